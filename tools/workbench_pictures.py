@@ -18,11 +18,11 @@ from oris.client.render.arrays import Size
 from oris.client.render.quality import BEST, Governor, Quality
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT))
 
-from serving.processes import Served  # noqa: E402
-from ui import tutorial  # noqa: E402
-from ui.driver import Driver, driving, xvfb  # noqa: E402
+from tests.app.serving.processes import ServerProcess  # noqa: E402
+from tests.client.ui import tutorial  # noqa: E402
+from tests.client.ui.driver import Driver, driving, xvfb  # noqa: E402
 
 # What another user adds to the meadow, so that every panel has something to show.
 SHEPHERDS_EDIT = """
@@ -86,7 +86,7 @@ class Tour:
         await self.save(panel.lower(), panel)
 
     async def follow_the_tutorial(self) -> None:
-        await self._window.until(lambda: not self._window.bench.loading)
+        await self._window.until(lambda: not self._window.workbench.loading)
         await tutorial.change_one_sheep(self._window)
         await self.save("tutorial")
 
@@ -96,7 +96,7 @@ class Tour:
         await other.submit(
             "execute { Sheep.3.mother = Sheep.1; new Shepherd; (new Call).sendTo(Sheep.3); }"
         )
-        await window.until(lambda: not window.bench.loading and other.clock > 240)
+        await window.until(lambda: not window.workbench.loading and other.clock > 240)
         await window.do("key F8 ctrl+b")
         await window.type("Sheep.3\n")
         await window.see("Attributes", "Inspector")
@@ -172,7 +172,7 @@ async def tour_of(world: str, size: Size, folder: Path, whole: bool) -> AsyncIte
         os.environ.update(DISPLAY=display, ORIS_WORKBENCH=scratch, ORIS_CACHE=scratch)
         os.environ.pop("WAYLAND_DISPLAY", None)
         state = Path(scratch) / "state"
-        served = Served(state, "serve", world, "--state", state).start()
+        served = ServerProcess(state, "serve", world, "--state", state).start()
         try:
             async with (
                 connect(served.links["creator"], "Борис") as other,

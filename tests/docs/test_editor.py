@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from docs.pages import ROOT
 
 from oris.server.interp.syntax.lexer import KEYWORDS, tokens_of
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import BUILT_IN
+from tests.docs.pages import ROOT
 
 EXTENSION = ROOT / "editors" / "vscode"
 

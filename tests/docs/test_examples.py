@@ -6,7 +6,7 @@ On every page, the words after a block's opening fence say what to do with it:
     oris edit          Sent as edit.ors to the world of the example before. One cycle follows.
     oris world=meadow  The same, sent to a bundled world that has just loaded.
     oris ... cycles=N  That many cycles instead.
-    oris typed         Typed into the workbench by tests/ui/test_tutorial.py.
+    oris typed         Typed into the workbench by tests/client/ui/test_tutorial.py.
     ANY file=NAME      Saved for the page's later examples. Say the name in the prose too.
     output             All that the block before prints, errors included. `...` matches anything.
 
@@ -32,11 +32,11 @@ from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout, sup
 from pathlib import Path
 
 import pytest
-from docs.pages import PAGES, blocks_of
 
 import oris
 from oris import terminal
 from oris.protocol.events import Failure
+from tests.docs.pages import PAGES, blocks_of
 
 RUN_WHOLE = (
     "epidemic",

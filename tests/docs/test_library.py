@@ -4,11 +4,11 @@ import runpy
 from types import SimpleNamespace
 
 import pytest
-from docs.pages import ROOT
 
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
 from oris.server.library.table import Topic
+from tests.docs.pages import ROOT
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from docs.pages import PAGES, prose_of
+
+from tests.docs.pages import PAGES, prose_of
 
 
 def anchors_of(page):

@@ -14,8 +14,7 @@ from oris.protocol.delta import Decoder, Encoder
 from oris.protocol.limits import MAX_ROWS
 from oris.protocol.packing import ProtocolError, deflate, pack
 from oris.protocol.picture import Asset, Ground, Part, Shape, Space
-
-from .pictures import assert_alike, flock, picture_of
+from tests.protocol.pictures import assert_alike, flock, picture_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

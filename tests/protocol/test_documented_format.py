@@ -12,8 +12,7 @@ import pytest
 from trimesh.transformations import quaternion_from_euler
 
 from oris.protocol.delta import Encoder
-
-from .pictures import flock
+from tests.protocol.pictures import flock
 
 
 def rows_of(table):

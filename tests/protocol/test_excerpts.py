@@ -5,8 +5,7 @@ import pytest
 
 from oris.protocol.delta import Decoder, Encoder, ExcerptEncoder
 from oris.protocol.picture import Part, Shape, Space
-
-from .pictures import picture_of
+from tests.protocol.pictures import picture_of
 
 ROWS = 30
 SHAPES = {key: Shape((Part("sphere", (key,)),)) for key in range(1, 9)}

@@ -6,13 +6,13 @@ import struct
 import av
 import numpy as np
 import pytest
-from immersion.tones import tone, wav
 from PIL import ExifTags, Image
 
 from oris.scene import films, measure
 from oris.scene.errors import SceneError
 from oris.scene.limits import Limits
 from oris.scene.loading import load_clip, load_texture
+from tests.scene.tones import tone, wav
 
 BOX = "Shape { geometry Box { } }"
 

@@ -16,7 +16,7 @@ ROUTE Slider.translation_changed TO Knob.translation  ROUTE Dial.rotation_change
 """
 
 
-class Room:
+class SensorHarness:
     def __init__(self, behaviour):
         self.state = {}
         self.senses = Senses(behaviour, self.state, {})
@@ -29,58 +29,60 @@ class Room:
 
 
 @pytest.fixture
-def room(vrml):
-    return Room(vrml(MODEL).rig.behaviour)
+def harness(vrml):
+    return SensorHarness(vrml(MODEL).rig.behaviour)
 
 
-def test_a_touch_starts_a_timer_but_does_not_restart_it(room):
+def test_a_touch_starts_a_timer_but_does_not_restart_it(harness):
     starts = []
     for now in 1, 3, 7:
-        room.work("Button", "touch", now=now)
-        starts += room["Clock", "startTime"]
+        harness.work("Button", "touch", now=now)
+        starts += harness["Clock", "startTime"]
     assert starts == [1, 1, 7]
 
 
-def test_a_region_is_active_until_its_last_user_leaves(room):
+def test_a_region_is_active_until_its_last_user_leaves(harness):
     lit = []
     for user, event in (1, "enter"), (2, "enter"), (1, "exit"), (1, "exit"), (2, "exit"):
-        room.work("Porch", event, user=user)
-        lit += room["Lamp", "on"]
+        harness.work("Porch", event, user=user)
+        lit += harness["Lamp", "on"]
     assert lit == [1, 1, 1, 1, 0]
 
 
-def test_a_region_follows_the_user_who_came_first(room):
+def test_a_region_follows_the_user_who_came_first(harness):
     for user in 1, 2:
-        room.work("Porch", "enter", user=user)
-        room.work("Porch", "move", user, 0, 0, 0, 1, 0, 0, user=user)
-    assert room["Lamp", "location"] == (1, 0, 0)
+        harness.work("Porch", "enter", user=user)
+        harness.work("Porch", "move", user, 0, 0, 0, 1, 0, 0, user=user)
+    assert harness["Lamp", "location"] == (1, 0, 0)
 
 
-def test_a_drag_is_limited_and_leaves_its_offset(room):
-    room.work("Slider", "press")
-    assert room.work("Slider", "drag", 5, -30, 99) == (2, -30, 7) == room["Knob", "translation"]
-    assert room["Slider", "offset"] is None
-    room.work("Slider", "release")
-    assert room["Slider", "offset"] == (2, -30, 7)
+def test_a_drag_is_limited_and_leaves_its_offset(harness):
+    harness.work("Slider", "press")
+    assert (
+        harness.work("Slider", "drag", 5, -30, 99) == (2, -30, 7) == harness["Knob", "translation"]
+    )
+    assert harness["Slider", "offset"] is None
+    harness.work("Slider", "release")
+    assert harness["Slider", "offset"] == (2, -30, 7)
 
 
-def test_without_auto_offset_a_drag_starts_afresh(room):
+def test_without_auto_offset_a_drag_starts_afresh(harness):
     for event, values in ("press", ()), ("drag", (3,)), ("release", ()):
-        room.work("Dial", event, *values)
-    assert (room["Knob", "rotation"], room["Dial", "offset"]) == ((0, 1, 0, 1), None)
+        harness.work("Dial", event, *values)
+    assert (harness["Knob", "rotation"], harness["Dial", "offset"]) == ((0, 1, 0, 1), None)
 
 
-def test_a_drag_sensor_takes_one_hand(room):
-    room.work("Ball", "press", user=1)
-    assert room.work("Ball", "press", user=2) is None
-    assert room.work("Ball", "drag", 0, 1, 0, 1, user=2) is None
-    assert room.work("Ball", "drag", 0, 0, 3, 1, user=1) == (0, 0, 1, 1)
+def test_a_drag_sensor_takes_one_hand(harness):
+    harness.work("Ball", "press", user=1)
+    assert harness.work("Ball", "press", user=2) is None
+    assert harness.work("Ball", "drag", 0, 1, 0, 1, user=2) is None
+    assert harness.work("Ball", "drag", 0, 0, 3, 1, user=1) == (0, 0, 1, 1)
 
 
-def test_a_route_enables_a_sensor(room):
-    assert room.work("Off", "touch") is None
-    room.work("Button", "over")
-    assert room.work("Off", "touch") == ()
+def test_a_route_enables_a_sensor(harness):
+    assert harness.work("Off", "touch") is None
+    harness.work("Button", "over")
+    assert harness.work("Off", "touch") == ()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_a_route_enables_a_sensor(room):
         ("Slider", "drag", 1e30, 0, 0),
     ],
 )
-def test_what_the_model_could_not_have_made_changes_nothing(room, event):
-    room.work("Slider", "press")
-    assert room.work(*event) is None
-    assert room.state == {}
+def test_what_the_model_could_not_have_made_changes_nothing(harness, event):
+    harness.work("Slider", "press")
+    assert harness.work(*event) is None
+    assert harness.state == {}

@@ -2,11 +2,11 @@
 
 import msgspec
 import pytest
-from regions.lands import WALKER, opened
-from support import world_of
 
 import oris
 from oris.server.world.snapshot import envelope
+from tests.server.regions.worlds import WALKER, opened
+from tests.support import world_of
 
 TEXT = WALKER + "execute { new Walker(48, 1); }"
 

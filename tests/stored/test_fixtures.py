@@ -10,13 +10,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stored.describing import describe, library_definitions, name_of
-from support import Heard, isolate_libraries
 
 import oris
 from oris import natives
 from oris.opening import bundled_worlds
 from oris.server.world.snapshot import envelope
+from tests.stored.describing import describe, library_definitions, name_of
+from tests.support import EventLog, isolate_libraries
 
 HERE = Path(__file__).parent
 WORLDS = sorted(HERE.glob("format-*/*.world"))
@@ -54,14 +54,14 @@ def check(world, path):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("path", WORLDS, ids=name_of)
 def test_a_stored_world_goes_on(path, plugin, folder):
-    check(oris.World.load(shutil.copy(path, folder), report=Heard()), path)
+    check(oris.World.load(shutil.copy(path, folder), report=EventLog()), path)
 
 
 @pytest.mark.parametrize("path", WORLDS, ids=name_of)
 def test_it_is_whole_when_stored_again_in_the_present_format(path, plugin, folder):
     first = oris.World.load(path)
     first.save(folder / "again")
-    second = oris.World.load(folder / "again", report=Heard())
+    second = oris.World.load(folder / "again", report=EventLog())
     assert second.digest() == first.digest()
     check(second, path)
 

@@ -4,9 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from serving.processes import Served
-from stored.describing import name_of
-from support import command
 
 import oris
 from oris.protocol.events import HOST
@@ -14,6 +11,9 @@ from oris.protocol.intents import Submit
 from oris.server.store import Folder
 from oris.server.store.segment import JournalWriter
 from oris.server.world.journal import Answered, Applied
+from tests.app.serving.processes import ServerProcess
+from tests.stored.describing import name_of
+from tests.support import command
 
 HERE = Path(__file__).parent
 STATES = sorted(HERE.glob("format-*/killed*"))
@@ -44,7 +44,7 @@ def served(request, tmp_path, monkeypatch, further_records):
     for name in ("fodder.ors", "poster.png"):  # The state has these, so it needs neither.
         (world / name).unlink()
     first = world / ("served.xml" if request.param.name.endswith("regions") else "served.ors")
-    served = Served(state, "serve", first, "--state", state, "--paused", "--port", 0).start()
+    served = ServerProcess(state, "serve", first, "--state", state, "--paused", "--port", 0).start()
     yield served
     served.kill()
 

@@ -4,13 +4,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import Heard, world_of
 
 import oris
 from oris.server.interp.emit import shortcuts
 from oris.server.interp.vm.code import Source
 from oris.server.library import flows, locks, topics
 from oris.server.world.snapshot.engine import engine_version
+from tests.support import EventLog, world_of
 
 PROGRAM = Path(__file__).parent / "programs" / "flows.ors"
 ABOUT = "format(reports(), takings, heard())"
@@ -105,7 +105,7 @@ def more_parameters(patch):
 def busy(request, tmp_path_factory):
     """Gives a stored world with a flow at every place, and how it ends if it is left unbroken."""
     (mode, cycles), path = request.param, tmp_path_factory.mktemp("busy") / "saved"
-    world = oris.World.open(PROGRAM, report=Heard())
+    world = oris.World.open(PROGRAM, report=EventLog())
     world.parse(f"execute {{ {mode}; }}")
     world.step(cycles)
     world.parse(PROGRAM.with_name("change.ors").read_text("utf-8"))
@@ -122,7 +122,7 @@ def test_every_flow_goes_on(busy, change, tmp_path):
     with later_library() as patch:
         change(patch)
         assert engine_version() != before
-        world = oris.World.load(path, report=Heard())
+        world = oris.World.load(path, report=EventLog())
         world.step(2)
         world.save(tmp_path / "again")
         again = oris.World.load(tmp_path / "again", report=world.report)
@@ -162,7 +162,7 @@ def test_a_call_of_a_native_that_changed_its_types_fails_that_flow_alone(tmp_pat
         entry = flows.topic.entries["flow.sleep"]._replace(signature="void sleep(string text)")
         patch.setitem(flows.topic.entries, "flow.sleep", entry)
         rewrite(patch, ("sleep(length + 500.0)", 'sleep("")'))
-        later = oris.World.load(tmp_path / "saved", report=Heard())
+        later = oris.World.load(tmp_path / "saved", report=EventLog())
         later.step()
     assert [each.message for each in later.report.failures] == [
         "'sleep' was changed or removed while this code ran"
@@ -178,6 +178,6 @@ def test_a_main_that_fails_in_an_earlier_compilers_code_stays_dead(tmp_path):
     world.save(tmp_path / "saved")
     with later_library() as patch:
         another_compiler(patch)
-        later = oris.World.load(tmp_path / "saved", report=Heard())
+        later = oris.World.load(tmp_path / "saved", report=EventLog())
         later.step(5)
     assert later.eval("A.1.n") == 1

@@ -1,10 +1,9 @@
 """A flow is stored and hashed as its code, its place and its live values, and as nothing else."""
 
-from support import Heard, world_of
-
 import oris
 from oris.server.interp.portable.instructions import NAMES
 from oris.server.interp.vm.opcodes import EFFECTS
+from tests.support import EventLog, world_of
 
 
 def test_every_opcode_has_a_stored_name():
@@ -69,7 +68,7 @@ def test_memory_is_weighed_alike_after_loading(tmp_path):
     )
     world.step()
     world.save(tmp_path / "saved")
-    loaded = oris.World.load(tmp_path / "saved", report=Heard())
+    loaded = oris.World.load(tmp_path / "saved", report=EventLog())
     assert loaded.engine.env.bytes_in_use() == world.engine.env.bytes_in_use()
 
 

@@ -2,12 +2,12 @@
 
 import msgspec
 import pytest
-from support import world_of
 
 import oris
 from oris.server.library.kept import Kept
 from oris.server.world.snapshot import envelope
 from oris.server.world.snapshot.native_state import FORMATS
+from tests.support import world_of
 
 
 def kinds_of(base):

@@ -7,13 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from serving.hall import ADA, BOB, Hall
-from support import Heard
 
 import oris
 from oris.outside import RealOutside
 from oris.server.library.plugins import Plugins
 from oris.server.store import Folder, KeptWorld, Player
+from tests.server.world.harness import ADA, BOB, WorldHarness
+from tests.support import EventLog
 
 STORED = Path(__file__).parent / "format-1" / "version-0.1"
 AT_THE_SNAPSHOT = {
@@ -31,7 +31,7 @@ AT_THE_SNAPSHOT = {
 def test_a_snapshot_keeps_every_value_and_restarts_each_main():
     (snapshot,) = STORED.glob("course/*.snapshot")
     with pytest.warns(UserWarning, match=r"flow \d+ had to end, in start"):
-        world = oris.World.load(snapshot, report=Heard())
+        world = oris.World.load(snapshot, report=EventLog())
     assert {text: world.eval(text) for text in AT_THE_SNAPSHOT} == AT_THE_SNAPSHOT
     assert world.eval("gate.acquire(0)")
     world.step()
@@ -44,9 +44,9 @@ def test_a_state_folder_keeps_the_edits_in_its_journal_and_their_history(tmp_pat
     folder = Folder(shutil.copytree(STORED, tmp_path / "state"))
     with folder.locked():
         played = Player.at_end(folder, Plugins()).world
-        hall = Hall(KeptWorld.going_on_from(played, folder, RealOutside(None)))
-        assert hall.eval("[getClock(), late]") == [9, 9]
-        assert [each["author"] for each in hall.inquire(ADA, "history")] == ["ada", "bob"]
-        hall.undo(BOB)
-        assert hall.eval('getSource("twice")') == "int twice(int x) { return 2 * x; }"
-        hall.world.close()
+        harness = WorldHarness(KeptWorld.going_on_from(played, folder, RealOutside(None)))
+        assert harness.eval("[getClock(), late]") == [9, 9]
+        assert [each["author"] for each in harness.inquire(ADA, "history")] == ["ada", "bob"]
+        harness.undo(BOB)
+        assert harness.eval('getSource("twice")') == "int twice(int x) { return 2 * x; }"
+        harness.world.close()

@@ -1,0 +1,56 @@
+"""`oris node`, and what keeps a cluster private."""
+
+import signal
+import stat
+import subprocess
+
+import pytest
+
+from tests.app.cluster.nodes import ADDRESS, MARKS
+
+pytestmark = MARKS
+
+SWEEP = ["sweep", "meadow", "--cycles", "1", "--csv", "out.csv", "--ray"]
+LISTENING = "0A"
+
+
+def test_by_default_nodes_listen_on_loopback_alone(cluster):
+    rows = [line.split() for name in ("tcp", "tcp6") for line in cluster.table(name).splitlines()]
+    hosts = {row[1].partition(":")[0] for row in rows if row[3] == LISTENING}
+    assert {host[-8:] for host in hosts} == {"0100007F"}
+
+
+def test_a_node_starts_though_the_temporary_folder_is_too_long_for_a_socket(cluster, tmp_path):
+    (long := tmp_path / ("é" * 30)).mkdir()
+    line = "node", "--port", 6390, "--cores", 0
+    node = cluster.start_oris(*line, variables={"TMPDIR": str(long)}, stderr=subprocess.STDOUT)
+    said = node.stdout.readline()
+    assert "is up" in said, said + node.stdout.read()
+    cluster.signal(node, signal.SIGTERM)
+    assert node.wait() == 0
+
+
+def test_a_caller_with_another_token_is_refused(cluster, tmp_path):
+    assert stat.S_IMODE((cluster.folder / "oris/cluster-token").stat().st_mode) == 0o600
+    (tmp_path / "oris").mkdir()
+    (tmp_path / "oris/cluster-token").write_text("0" * 64)
+    refused = cluster.oris(*SWEEP, ADDRESS, variables={"XDG_CONFIG_HOME": str(tmp_path)})
+    assert (refused.returncode, "wants its token" in refused.stderr) == (2, True), refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (
+            [*SWEEP, "127.0.0.1:6380"],
+            "cannot reach a cluster at 127.0.0.1:6380: Connection refused",
+        ),
+        ([*SWEEP, "auto"], "HOST:PORT"),
+        ([*SWEEP, f"ray://{ADDRESS}"], "HOST:PORT"),
+        ([*SWEEP, ADDRESS, "--allow", "files"], "--allow does not go with --ray"),
+        (["node"], "cannot listen on 127.0.0.1 port 6379: Address already in use"),
+    ],
+)
+def test_a_mistake_is_named_at_once(cluster, line, cause):
+    refused = cluster.oris(*line)
+    assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr

@@ -1,0 +1,109 @@
+"""The state folder and the world's own files, as `oris serve` handles them."""
+
+import errno
+import json
+import shutil
+
+import pytest
+
+from oris import watching
+from oris.keeping import Keeper, Opening
+from oris.protocol.errors import OrisError
+from oris.protocol.events import HOST, Rejection
+from oris.server.store import Folder
+from oris.server.world.budgets import Budgets
+from tests.app.serving.harness import watched
+from tests.server.world.harness import ADA, WorldHarness
+
+DESCRIPTION = '<world name="w"><source file="a.ors"/></world>'
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Opens the world as `oris serve` does, and stops the one that it opened before."""
+    monkeypatch.setattr(watching, "_SECONDS_BETWEEN_LOOKS", 0)
+    (tmp_path / "world.xml").write_text(DESCRIPTION)
+    (tmp_path / "a.ors").write_text("int f(void) { return 1; }")
+    folder, keepers = Folder(tmp_path / "state"), []
+
+    def start(world="world.xml", fresh=False):
+        while keepers:
+            keepers.pop().close()
+        keeper = Keeper(folder)
+        keeper.open(Opening((str(tmp_path / world),), None, {}, ()), fresh, Budgets())
+        keepers.append(keeper)
+        return keeper, WorldHarness(keeper.world)
+
+    with folder.locked():
+        yield start
+        for keeper in keepers:
+            keeper.close()
+
+
+async def test_a_source_added_to_the_description_is_applied_and_then_watched(start, tmp_path):
+    keeper, harness = start()
+    await watched(
+        keeper,
+        harness,
+        (tmp_path / "b.ors", "int b = 1;"),
+        (tmp_path / "world.xml", DESCRIPTION.replace("/>", '/><source file="b.ors"/>')),
+        (tmp_path / "b.ors", "\ufeffint b = 2;\r\n"),
+    )
+    assert harness.eval("b") == 2
+
+
+async def test_a_new_include_with_an_error_can_be_mended(start, tmp_path):
+    keeper, harness = start()
+    await watched(
+        keeper,
+        harness,
+        (tmp_path / "b.ors", "int b = true;"),
+        (tmp_path / "a.ors", 'include "b.ors"; int f(void) { return b; }'),
+        (tmp_path / "b.ors", "int b = 2;"),
+    )
+    assert (len(harness.told(HOST, Rejection)), harness.eval("f()")) == (1, 2)
+
+
+async def test_a_conflict_found_at_a_restart_waits_for_another_save(start, tmp_path):
+    start()[1].submit(ADA, "int f(void) { return 2; }")
+    (tmp_path / "a.ors").write_text("int f(void) { return 3; }")
+    (tmp_path / "b.ors").write_text("int b;")
+    (tmp_path / "world.xml").write_text(DESCRIPTION.replace("/>", '/><source file="b.ors"/>'))
+    keeper, harness = start()
+    await watched(keeper, harness)
+    assert harness.eval("f()") == 2
+    await watched(keeper, harness, (tmp_path / "a.ors", "int f(void) { return 3; }"))
+    assert harness.eval("f()") == 3
+
+
+@pytest.mark.parametrize("damage", [b"", b"\xff\0", b'{"world": []}'])
+def test_a_damaged_server_file_costs_only_the_keys(start, tmp_path, capsys, damage):
+    start()[1].submit(ADA, "int added = 7;")
+    (tmp_path / "state/server.json").write_bytes(damage)
+    (tmp_path / "other.ors").write_text("int other;")
+    with pytest.raises(OrisError, match="the stored world has other files"):
+        start("other.ors")
+    assert start()[1].eval("added") == 7
+    assert "with new links" in capsys.readouterr().err
+
+
+def test_keys_that_cannot_be_published_are_not_those_of_the_next_start(start):
+    keeper, _ = start()
+    keeper.publish({"host": "old"}, 1, {"host": "link"})
+    keeper.links_file.unlink()
+    keeper.links_file.mkdir()
+    with pytest.raises(OrisError, match="cannot write"):
+        keeper.publish({"host": "new"}, 1, {"host": "link"})
+    assert json.loads((keeper.folder.path / "server.json").read_text())["keys"] == {"host": "old"}
+
+
+def test_a_fresh_start_on_a_full_disk_leaves_the_world_in_its_place(start, tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    start()[1].submit(ADA, "int added = 7;")
+    monkeypatch.setattr(shutil, "copy", full)
+    with pytest.raises(OrisError, match=r"cannot set aside .* No space left"):
+        start(fresh=True)
+    assert not list(tmp_path.glob("state/set-aside-*"))
+    assert start()[1].eval("added") == 7

@@ -1,0 +1,10 @@
+import pytest
+
+from oris.client.render.context import gl_context
+from tests.client.render.harness import RenderHarness
+
+
+@pytest.fixture(scope="module")
+def harness():
+    with gl_context(headless=True) as context:
+        yield RenderHarness(context)

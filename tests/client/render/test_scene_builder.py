@@ -1,0 +1,133 @@
+"""Assets, placeholders and the floor."""
+
+import asyncio
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from oris.client.render import puppet
+from oris.client.render.library import Library
+from oris.client.render.stage import Stage
+from oris.protocol.errors import OrisError
+from oris.protocol.picture import Shape
+from tests.client.render.harness import (
+    BALL,
+    CUBE,
+    Body,
+    FakeAssets,
+    camera_at,
+    picture_of,
+    scene_of,
+)
+
+BIG_BALL = "Shape { geometry Sphere { radius 7 } }"
+
+
+async def test_a_placeholder_stands_in_until_the_model_arrives():
+    files, arrived = FakeAssets(), asyncio.Event()
+
+    async def slow_fetch(asset):
+        await arrived.wait()
+        return await files.fetch(asset)
+
+    library = Library(slow_fetch)
+    stage, picture = Stage(library), picture_of(Body(files.shape(BIG_BALL)))
+    await asyncio.sleep(0)
+    (placeholder,) = stage.arrange(picture).troupes
+    assert library.loading
+    assert placeholder.see_through
+
+    arrived.set()
+    await library.settled()
+    (model,) = stage.arrange(picture).troupes
+    assert model.radii == pytest.approx([7])
+    assert library.take_problems() == []
+
+
+async def test_a_broken_model_is_reported_once_and_keeps_a_placeholder():
+    files = FakeAssets()
+    library = Library(files.fetch)
+    stage, picture = Stage(library), picture_of(Body(files.shape("Shape {")), Body(BALL))
+    for _ in range(2):
+        scene = stage.arrange(picture)
+        await library.settled()
+    (problem,) = library.take_problems()
+    assert problem.startswith("cannot show m.wrl:2: ")
+    assert len(scene.troupes) == 2
+
+
+async def test_a_texture_that_cannot_be_fetched_leaves_its_body_plain():
+    async def fetch(asset):
+        raise OrisError("the server does not have it")
+
+    library = Library(fetch)
+    stage = Stage(library)
+    picture = picture_of(Body(Shape(CUBE.parts, texture=FakeAssets().add("wood.png", b""))))
+    stage.arrange(picture)
+    await library.settled()
+    assert stage.arrange(picture).troupes[0].figure.surfaces[0].finish.texture is None
+    assert library.take_problems() == ["cannot show wood.png: the server does not have it"]
+
+
+async def test_recent_assets_are_kept_and_old_ones_are_let_go():
+    files, fetched = FakeAssets(), []
+
+    async def fetch(asset):
+        fetched.append(asset)
+        return await files.fetch(asset)
+
+    library = Library(fetch)
+    stage = Stage(library)
+    shapes = [files.shape(f"# {number}") for number in range(40)]
+    for shape in [*shapes, shapes[-2], shapes[0]]:
+        stage.arrange(picture_of(Body(shape)))
+        await library.settled()
+    assert fetched == [shape.parts[0].model for shape in [*shapes, shapes[0]]]
+
+
+async def test_the_floor_sinks_to_the_lowest_point_and_stays_there():
+    stage = Stage(Library(FakeAssets().fetch))
+    floors = [stage.arrange(picture_of(Body(BALL, (0, y, 0)))).floor for y in (5, -2, 5)]
+    assert floors == pytest.approx([0, -2.5, -2.5])
+
+
+async def test_a_rolling_ball_does_not_lower_the_floor():
+    picture = picture_of(Body(BALL, (0, 0.5, 0)))
+    picture.orientations[0] = 0.5, 0.1, 0.3, 0.806
+    assert (await scene_of(picture)).floor == pytest.approx(0, abs=1e-3)
+
+
+async def test_a_model_with_too_many_moving_parts_is_shown_still(monkeypatch):
+    monkeypatch.setattr(puppet, "MOST_BONES", 5)
+    files = FakeAssets()
+    library = Library(files.fetch)
+    stage = Stage(library)
+    picture = picture_of(
+        Body(files.shape(f"Billboard {{ children {BIG_BALL} }}" * 9 + "Background { }"))
+    )
+    stage.arrange(picture)
+    await library.settled()
+    scene = stage.arrange(picture)
+    assert ([len(troupe.rows) for troupe in scene.troupes], bool(scene.sky)) == ([1], True)
+    assert library.take_problems() == ["m.wrl has too many moving parts, and is shown still"]
+
+
+async def test_of_too_many_jointed_bodies_the_nearest_are_shown(monkeypatch):
+    monkeypatch.setattr("oris.client.render.stage.MOST_FRAMES", 9)
+    files = FakeAssets()
+    sign = files.shape(f"Billboard {{ children {BIG_BALL} }}")
+    picture = picture_of(*(Body(sign, (0, 0, n - 20)) for n in range(20)))
+    (troupe,) = (await scene_of(picture, files, camera_at())).troupes
+    assert troupe.rows.tolist() == [17, 18, 19]
+
+
+async def test_a_shapes_number_may_come_back_with_another_meaning():
+    stage = Stage(Library(FakeAssets().fetch))
+    pictures = (
+        replace(picture_of(Body()), shape_ids=np.array([1]), shapes={1: each})
+        for each in (CUBE, BALL)
+    )
+    assert [stage.arrange(each).troupes[0].radii[0] for each in pictures] == pytest.approx(
+        [0.75**0.5, 0.5]
+    )

@@ -1,0 +1,84 @@
+"""The workbench with no window, as another host would run it: inputs in, a framebuffer out."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import numpy as np
+
+from oris.client.render.context import gl_context
+from oris.client.ui.attention import Attention
+from oris.client.ui.gui import open_gui
+from oris.client.ui.inputs import ButtonChange, KeyChange, Motion, Typed
+from oris.client.ui.notices import Notices
+from oris.client.ui.workbench import Layout, Workbench
+from tests.client.ui.driver import Driver, ImguiSpy
+
+NAMES = {"Return": "enter", "ctrl": "control"}
+
+
+class HeadlessDriver(Driver):
+    """A headless driver takes the same commands as xdotool."""
+
+    def __init__(self, user, context, gui, spy, size, scale):
+        self.attention, self.inputs, self.passed, self.pointer = Attention(), [], [], (0, 0)
+        self._context, self._size, self._scale = context, size, scale
+        super().__init__(self._run(user), spy)
+        workbench = Workbench(user, Notices(), self.attention, Layout(user.role))
+        self.sitting = SimpleNamespace(workbench=workbench, screen=SimpleNamespace(gui=gui))
+
+    async def _run(self, user):
+        while True:
+            for event in user.take_events():
+                self.workbench.hear(event)
+            inputs, self.inputs = self.inputs, []
+            self.passed += self.gui.frame(self.workbench, inputs, self._size, 0.1, self._scale)
+            await asyncio.sleep(0.004)
+
+    async def do(self, words):
+        command, *rest = words.split()
+        if command == "mousemove":
+            self.pointer = float(rest[0]), float(rest[1])
+            self.inputs.append(Motion(self.pointer, (0, 0)))
+        elif command == "click":
+            self.inputs += [ButtonChange("left", down, self.pointer) for down in (True, False)]
+        else:
+            for chord in rest:
+                names = [NAMES.get(name, name.lower()) for name in chord.split("+")]
+                held = "control" in names, "shift" in names
+                self.inputs += [KeyChange(name, name, True, False, *held) for name in names]
+                self.inputs += [KeyChange(name, name, False) for name in reversed(names)]
+
+    async def drag(self, start, end):
+        for pixel, down in (start, True), (end, False):
+            self.inputs += [Motion(pixel, (0, 0))]
+            await self.settled()
+            self.inputs += [ButtonChange("left", down, pixel)]
+            await self.settled()
+
+    async def type(self, text):
+        for letter in text:
+            if letter == "\n":
+                await self.do("key Return")
+            else:
+                self.inputs.append(Typed(letter))
+
+    def screen(self):
+        target = self._context.framebuffer(self._context.renderbuffer(self._size))
+        target.clear()
+        self.gui.paint(target)
+        pixels = np.frombuffer(target.read(components=4), np.uint8)
+        return pixels.reshape(*self._size[::-1], 4)[::-1]
+
+
+@asynccontextmanager
+async def headless_driver(user, size=(1280, 900), scale=1.0):
+    with gl_context(headless=True) as context, open_gui() as gui, ImguiSpy().watching() as spy:
+        driver = HeadlessDriver(user, context, gui, spy, size, scale)
+        try:
+            await driver.frames(5)
+            yield driver
+        finally:
+            driver.showing.cancel()
+            await asyncio.wait([driver.showing])
+            driver.workbench.close()

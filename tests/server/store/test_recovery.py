@@ -1,0 +1,346 @@
+"""Nothing is lost: the journal and snapshots, through crashes, damage and a full disk."""
+
+import errno
+import os
+import random
+import time
+
+import pytest
+
+from oris import CodeError, Denied
+from oris.outside import RealOutside
+from oris.protocol import intents
+from oris.protocol.events import HOST, Answer
+from oris.server.library.plugins import Plugins
+from oris.server.store import (
+    Folder,
+    KeptWorld,
+    Player,
+    Replay,
+    StoreError,
+    kept,
+    segment,
+    snapshots,
+)
+from oris.server.world.budgets import Budgets
+from oris.server.world.snapshot import digest
+from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
+
+WORLD = """
+float total;
+class Walker : Object2d { void main(void) { rotate(gaussian()); forward(1); total += getX(); } }
+execute { println("loaded"); for (int i = 0; i < 5; i++) new Walker; }
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = Folder(tmp_path / "state")
+    with folder.locked():
+        yield folder
+
+
+def begun(folder, text=WORLD, **budgets):
+    return WorldHarness(KeptWorld.going_on_from(loaded(text), folder, RealOutside(None)), **budgets)
+
+
+def crash(harness):
+    """Drops the world with no goodbye."""
+    if harness.world._background:
+        harness.world._background.is_done(wait=True)
+    harness.world._writer.close()
+
+
+def resumed(folder):
+    player = Player.at_end(folder, Plugins())
+    return WorldHarness(
+        KeptWorld.going_on_from(player.world, folder, RealOutside(None))
+    ), player.notes
+
+
+def digests(folder):
+    player = Player(folder, Plugins())
+    seen = {}
+    for _ in filter(None, player.play()):
+        seen[player.world.clock] = digest(player.world.services)
+    return seen, player.notes
+
+
+def full(*arguments):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def with_new_snapshot(harness):
+    harness.world._seconds_of_work = kept.SECONDS_OF_WORK
+    harness.step()
+    while harness.world._background:
+        time.sleep(0.01)
+        harness.world.take_events()
+
+
+def test_an_acknowledged_edit_survives_a_crash_with_no_second_loading(folder):
+    harness = begun(folder)
+    harness.step(7)
+    harness.submit(ADA, "int answer = 42;")
+    before = digest(harness.world.services)
+    crash(harness)
+    harness, notes = resumed(folder)
+    assert (digest(harness.world.services), notes) == (before, [])
+    assert harness.world.present_users() == [ADA, BOB]
+    assert harness.eval("answer") == 42
+    assert "loaded" not in harness.output(HOST)
+    assert harness.undo(ADA) == "edit 1 is undone, by edit 2"
+
+
+def test_an_edit_is_synced_before_it_is_answered(folder, monkeypatch):
+    harness, synced = begun(folder), []
+    harness.step()
+    monkeypatch.setattr(
+        os, "fsync", lambda file: synced.append(folder.segments()[-1].journal.read_bytes())
+    )
+    harness.submit(ADA, "int answer = 42;")
+    assert b"int answer = 42;" in synced[-1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
+    """With timed slices, wall-clock reads, spent budgets, avatars, snapshots and crashes."""
+    chance = random.Random(seed)
+    text = WORLD + "execute { setPreemptive(0.05); } start { while (true) total += 1; }"
+    harness, live = begun(folder, text, turn=200_000, share=20_000), {}
+    actions = [
+        lambda: harness.submit(ADA, "execute { total += getWallTime(); }"),
+        lambda: harness.submit(
+            BOB,
+            "void Walker::main(void) { execute { for (int i = 0; i < 3000; i++) total++; } }",
+            force=True,
+        ),
+        lambda: harness.submit(
+            BOB, "void Walker::main(void) { execute { while (true) { } } }", force=True
+        ),
+        lambda: harness.world.post(7, intents.Move((chance.random(), 0.0, 1.0))),
+        lambda: setattr(harness.world, "_seconds_of_work", kept.SECONDS_OF_WORK),
+    ]
+    harness.world.post(7, intents.Join("eve", "actor"))
+    for cycle in range(40):
+        chance.choice(actions)()
+        harness.eval("0")
+        live[harness.world.clock] = digest(harness.world.services)
+        if cycle == 20:
+            crash(harness)
+            harness, _ = resumed(folder)
+            harness.world.post(HOST, Budgets(turn=200_000, share=20_000))
+        harness.step()
+    live[harness.world.clock] = digest(harness.world.services)
+    harness.world.close()
+    assert digests(folder) == (live, [])
+
+
+@pytest.mark.parametrize("cut", [1, 9, 30])
+def test_a_torn_last_record_is_told_and_kept(folder, cut):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    harness.submit(ADA, "int second = 2;")
+    crash(harness)
+    journal = folder.segments()[-1].journal
+    torn = journal.read_bytes()[:-cut]
+    journal.write_bytes(torn)
+    harness, (note,) = resumed(folder)
+    assert "torn or damaged" in note
+    assert [each["changed"] for each in harness.inquire(ADA, "history")] == [["first"]]
+    assert journal.read_bytes() == torn
+
+
+def test_a_damaged_snapshot_is_bridged_by_the_journal(folder):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with_new_snapshot(harness)
+    harness.submit(ADA, "int second = 2;")
+    before = digest(harness.world.services)
+    crash(harness)
+    latest = folder.segments()[-1].snapshot
+    latest.write_bytes(damaged := latest.read_bytes()[:-20] + bytes(20))
+    harness, (note,) = resumed(folder)
+    assert "damaged" in note
+    assert digest(harness.world.services) == before
+    assert latest.read_bytes() == damaged
+
+
+def test_with_no_snapshot_that_opens_nothing_is_touched(folder):
+    crash(begun(folder))
+    folder.segments()[0].snapshot.write_bytes(b"rubbish")
+    before = sorted(folder.course.iterdir())
+    with pytest.raises(StoreError, match=r"no snapshot .* can be opened\n.*not a snapshot"):
+        resumed(folder)
+    assert sorted(folder.course.iterdir()) == before
+
+
+def test_a_gap_before_acknowledged_edits_is_refused(folder):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with_new_snapshot(harness)
+    harness.submit(ADA, "int second = 2;")
+    crash(harness)
+    older, newer = folder.segments()
+    newer.snapshot.unlink()
+    older.journal.write_bytes(older.journal.read_bytes()[:60])
+    with pytest.raises(StoreError, match=r"is lost\n(.*\n)*.* --to 0 --fork"):
+        resumed(folder)
+    assert next(filter(None, Player(folder, Plugins(), near=0).play()))
+
+
+def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monkeypatch):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with monkeypatch.context() as patch:
+        patch.setattr(segment.JournalWriter, "_write", full)
+        patch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+        with pytest.raises(Denied, match="a crash would lose it: No space left"):
+            harness.submit(ADA, "int second = 2;")
+        with pytest.raises(Denied, match="takes no code"):
+            harness.submit(ADA, "int third = 3;")
+        harness.step(20)
+        assert "int second = 2;" in harness.inquire(ADA, "export")["top-level.ors"]
+        assert harness.reasons(HOST).count("cannot write") == 1
+        assert Player.at_end(folder, Plugins()).world.services.history.count == 1
+    while harness.world.trouble:
+        harness.step()
+    harness.submit(ADA, "int fourth = 4;")
+    crash(harness)
+    assert resumed(folder)[0].eval("first + second + fourth") == 7
+    assert "the course is broken" in digests(folder)[1][0]
+
+
+def test_a_second_server_on_the_folder_is_refused(folder):
+    with pytest.raises(StoreError, match="another server is using"), Folder(folder.path).locked():
+        pass
+
+
+def test_the_past_is_dropped_beyond_the_retention(folder):
+    harness = begun(folder)
+    folder.retention = 4 * sum(path.stat().st_size for path in folder.course.iterdir())
+    for _ in range(10):
+        with_new_snapshot(harness)
+    harness.world.close()
+    assert 2 <= len(folder.segments()) <= 4
+    assert max(digests(folder)[0]) == harness.world.clock
+
+
+def test_a_served_recording_seeks_and_takes_no_input(folder):
+    harness, places = begun(folder), {}
+    for cycle in range(1, 13):
+        with_new_snapshot(harness) if cycle == 5 else harness.step()
+        places[cycle] = harness.world.picture().positions.tolist()
+    harness.world.close()
+    replay = Replay(folder, Plugins(), None)
+    replay.post(1, intents.Submit(1, "int x;"))
+    assert "replay" in replay.take_events()[0][1].denial
+    for request, cycle in enumerate([9, 3, 400], 2):
+        epoch = replay.epoch
+        replay.post(1, intents.Seek(request, cycle))
+        while not replay.settle(FUEL):
+            pass
+        assert (1, Answer(request, min(cycle, 12))) in replay.take_events()
+        assert replay.picture().positions.tolist() == places[min(cycle, 12)]
+        assert replay.epoch > epoch
+    assert replay.advance(FUEL)
+    assert replay.clock == 12
+
+
+def changes(harness):
+    return [name for each in harness.inquire(ADA, "history") for name in each["changed"]]
+
+
+def test_damage_anywhere_in_a_journal_costs_at_most_one_frame(folder):
+    harness, names = begun(folder), ["first", "second", "third"]
+    for name in names:
+        harness.step(3)
+        harness.submit(ADA, f"int {name} = 1;")
+    crash(harness)
+    (only,) = folder.segments()
+    whole, records = only.journal.read_bytes(), only.read().records
+    for at in range(len(whole)):
+        only.journal.write_bytes(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
+        tape = only.read()
+        assert len(tape.damage) == 1
+        assert len({each.clock for each in records if each not in tape.records}) <= 1
+
+    only.journal.write_bytes(whole.replace(b"second", bytes(6)))
+    harness, (note,) = resumed(folder)
+    assert "later inputs are applied" in note
+    assert (changes(harness), harness.world.clock) == (["first", "third"], 9)
+    crash(harness)
+
+
+def test_a_missing_journal_is_told(folder):
+    crash(begun(folder))
+    folder.segments()[0].journal.unlink()
+    (note,) = Player.at_end(folder, Plugins()).notes
+    assert "missing or empty" in note
+
+
+def test_nothing_is_acknowledged_into_a_deleted_journal(folder):
+    harness = begun(folder)
+    folder.segments()[0].delete()
+    with pytest.raises(Denied, match="its journal has been deleted"):
+        harness.submit(ADA, "int first = 1;")
+    crash(harness)
+
+
+def test_edits_are_taken_and_kept_while_only_snapshots_fail(folder, monkeypatch):
+    harness = begun(folder)
+    monkeypatch.setattr(snapshots, "_fill", full)
+    monkeypatch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+    for name in ("first", "second"):
+        with_new_snapshot(harness)
+        harness.submit(ADA, f"int {name} = 1;")
+    assert harness.reasons(HOST).count("cannot take a snapshot (No space left") == 1
+    crash(harness)
+    monkeypatch.undo()
+    harness, notes = resumed(folder)
+    assert (changes(harness), notes) == (["first", "second"], [])
+    crash(harness)
+
+
+def test_a_served_recording_outlives_its_files(folder):
+    crash(begun(folder))
+    replay = Replay(folder, Plugins(), None)
+    folder.segments()[0].delete()
+    replay.post(1, intents.Seek(1, 0))
+    assert "holds no world" in replay.take_events()[0][1].denial
+    assert replay.advance(FUEL)
+
+
+def test_a_refused_edit_after_a_restart_changes_nothing(folder):
+    crash(begun(folder))
+    harness, _ = resumed(folder)
+    before = digest(harness.world.services)
+    with pytest.raises(CodeError):
+        harness.submit(ADA, "int typo = true;")
+    assert digest(harness.world.services) == before
+    harness.world.close()
+    assert Player.at_end(folder, Plugins()).notes == []
+
+
+def test_saving_recovers_where_an_open_file_cannot_be_deleted(folder, monkeypatch):
+    """Windows has that rule."""
+    harness, delete = begun(folder), segment.Segment.delete
+    world = harness.world
+
+    def delete_if_closed(doomed):
+        if doomed == world._writer.segment and not world._writer._file.closed:
+            raise PermissionError(errno.EACCES, "the file is being used by another process")
+        delete(doomed)
+
+    monkeypatch.setattr(segment.Segment, "delete", delete_if_closed)
+    monkeypatch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+    world.forks = False
+    with monkeypatch.context() as while_full:
+        while_full.setattr(segment.JournalWriter, "append", full)
+        while_full.setattr(kept, "write_snapshot", full)
+        harness.step(3)
+        assert world.trouble
+    harness.step()
+    harness.submit(ADA, "int answer = 42;")
+    world.close()
+    assert resumed(folder)[0].eval("answer") == 42
