@@ -28,9 +28,9 @@ from oris.server.library.readable import names_in_values
 from oris.server.regions import SplitWorld
 from oris.server.store import Folder, KeptWorld, Player
 from oris.server.store.regions import KeptRegions
-from oris.server.world import World
 from oris.server.world.budgets import Budgets
 from oris.server.world.plan import Plan
+from oris.server.world.world import SingleWorld
 from oris.terminal import report, tell
 from oris.watching import FileWatcher
 
@@ -121,9 +121,9 @@ class Keeper:
 
     def _begin(self, opening: Opening) -> None:
         plan, outside = opening.plan()
-        loaded = World.from_plan(plan, outside, natives.plugins())
+        loaded = SingleWorld.from_plan(plan, outside, natives.plugins())
         _settle(loaded)
-        world: World | KeptRegions = loaded
+        world: SingleWorld | KeptRegions = loaded
         if plan.split and loaded.exit_status is None:
             world = KeptRegions.divide(loaded, plan.split, hire_for(outside))
         if self.folder.segments():  # Only now, when there is something to take its place.
@@ -167,7 +167,7 @@ class Keeper:
             tell(f"its speed is {origin.speed:g}, as the host left it")
         return True
 
-    def _played(self, opening: Opening) -> tuple[World | KeptRegions, list[str]]:
+    def _played(self, opening: Opening) -> tuple[SingleWorld | KeptRegions, list[str]]:
         """The stored world at its end, and what was damaged."""
         if self.folder.has_regions():
             outside = Origin(opening.paths(), 0, {}, opening.allowed()).outside()
@@ -175,7 +175,7 @@ class Keeper:
         player = Player.at_end(self.folder, natives.plugins())
         return player.world, player.notes
 
-    def adopt(self, played: World, state: Path) -> None:
+    def adopt(self, played: SingleWorld, state: Path) -> None:
         """Forks a world from another folder's recording. It gets keys of its own, and no users."""
         origin = _read_origin(state / self._origin_file.name)
         self.origin = replace(origin, keys=None, port=0, paused=False, speed=1.0)
@@ -186,7 +186,7 @@ class Keeper:
         self._impose(Budgets())
         _settle(self.world)
 
-    def _keep(self, world: World | KeptRegions, outside: RealOutside) -> None:
+    def _keep(self, world: SingleWorld | KeptRegions, outside: RealOutside) -> None:
         outside.allowed = self._allowed
         if isinstance(world, KeptRegions):
             world.keep_in(self.folder)
@@ -295,7 +295,7 @@ def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def _settle(world: World | SplitWorld) -> None:
+def _settle(world: SingleWorld | SplitWorld) -> None:
     is_done = False
     while not is_done:
         is_done = world.settle(FUEL)
@@ -320,7 +320,7 @@ def _read_origin(path: Path) -> Origin:
         raise OrisError(f"cannot read {path}: {cause_of(error)}") from None
 
 
-def _origin_again(opening: Opening, world: World | SplitWorld, loss: OrisError) -> Origin:
+def _origin_again(opening: Opening, world: SingleWorld | SplitWorld, loss: OrisError) -> Origin:
     """The course holds all that matters, so the loss of `server.json` costs only the keys."""
     plan, _ = opening.plan()
     if not any(source.path in world.sources() for source in plan.sources):

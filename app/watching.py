@@ -12,10 +12,10 @@ from oris.server.library.content import UPLOADS, hash_of
 from oris.server.library.file_notes import Stamp
 from oris.server.library.outside import BUNDLED, MISSING
 from oris.server.regions import SplitWorld
-from oris.server.world import World
 from oris.server.world.data_files import FilesChanged
 from oris.server.world.file_checks import check_files
 from oris.server.world.reloading import Reloaded
+from oris.server.world.world import SingleWorld
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 _FILES_PER_LOOK = 400  # A world with more takes them in turns, so that no look holds up a cycle.
@@ -27,7 +27,7 @@ _Stamps = dict[str, tuple[Stamp, int] | None]
 class FileWatcher:
     def __init__(
         self,
-        world: World | SplitWorld,
+        world: SingleWorld | SplitWorld,
         outside: RealOutside,
         root: str,
         sources: Callable[[], list[str]],
@@ -58,7 +58,7 @@ class FileWatcher:
 class _SourceFiles:
     def __init__(
         self,
-        world: World | SplitWorld,
+        world: SingleWorld | SplitWorld,
         outside: RealOutside,
         description: list[str],
         sources: Callable[[], list[str]],
@@ -119,7 +119,7 @@ class _SourceFiles:
 class _DataFiles:
     """These are the tables, models, images and sounds, with the files that models lack."""
 
-    def __init__(self, world: World | SplitWorld, outside: RealOutside) -> None:
+    def __init__(self, world: SingleWorld | SplitWorld, outside: RealOutside) -> None:
         self._world = world
         self._outside = outside
         self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.

@@ -18,10 +18,11 @@ from oris.protocol.errors import CodeError, OrisError, RunError, cause_of, check
 from oris.protocol.events import HOST, Answer, Diagnostic, Event, Failure
 from oris.protocol.intents import Evaluate, Submit
 from oris.protocol.values import as_texts, whole_number
-from oris.server import world as engine
-from oris.server.world import snapshot
 from oris.server.world.overwritten_settings import SettingWatcher
 from oris.server.world.plan import Plan
+from oris.server.world.snapshot.envelope import SnapshotError, is_split
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.world import SingleWorld
 from oris.signals import interrupt_held
 from oris.tables import AGENT, CLOCK, Row, agent_rows, data_extra, world_rows
 
@@ -47,7 +48,7 @@ class World:
     ) -> None:
         outside, plan = RealOutside(Path.cwd()), Plan(seed=whole_number(seed, "a seed"))
         self._listen(report, raise_errors)
-        self._start(engine.World.from_plan(plan, outside, natives.plugins()), outside)
+        self._start(SingleWorld.from_plan(plan, outside, natives.plugins()), outside)
 
     def _listen(self, report: Report | None, raise_errors: bool | None) -> Self:
         self.report = terminal.report if report is None else report
@@ -58,7 +59,7 @@ class World:
         self._regions_exit_at_cycle_end = False
         return self
 
-    def _start(self, world: "engine.World | SplitWorld", outside: RealOutside) -> Self:
+    def _start(self, world: "SingleWorld | SplitWorld", outside: RealOutside) -> Self:
         self.engine = world
         self.lockstep = False  # Each cycle waits for every blocking call, so that runs repeat.
         self._outside = outside
@@ -101,7 +102,7 @@ class World:
         refuses_lost_settings: bool = True,
     ) -> Self:
         """A sweep refuses no single run for its `lost_settings`, since it judges them together."""
-        opened = engine.World.from_plan(replace(plan, is_closed=True), outside, natives.plugins())
+        opened = SingleWorld.from_plan(replace(plan, is_closed=True), outside, natives.plugins())
         world = cls.__new__(cls)._listen(report, raise_errors)
         world._refuses_lost_settings = refuses_lost_settings
         world._settings.watch(opened.services, plan.overrides)
@@ -123,14 +124,14 @@ class World:
         outside = RealOutside(Path(path).parent)
         try:
             restored, notes = _restored(Path(path).read_bytes(), outside)
-        except (OSError, snapshot.SnapshotError) as error:
+        except (OSError, SnapshotError) as error:
             raise OrisError(f"cannot load {path}: {cause_of(error)}") from None
         if notes:
             warnings.warn(
                 "\n".join([f"{path} is from another version of oris:", *notes]), stacklevel=2
             )
         world = cls.__new__(cls)._listen(report, raise_errors)._start(restored, outside)
-        if isinstance(restored, engine.World):
+        if isinstance(restored, SingleWorld):
             restored.abandon_calls()
         return world
 
@@ -230,7 +231,7 @@ class World:
         """With no limit, a run that went on for every `onCycleEnd` or motion would never end."""
         if has_limit:
             return self.engine.can_change()
-        if isinstance(self.engine, engine.World):
+        if isinstance(self.engine, SingleWorld):
             return self.clock == 0 and self.engine.exits_at_cycle_end()
         return self.clock == 0 and self._regions_exit_at_cycle_end
 
@@ -319,15 +320,15 @@ class World:
                     self.report(event)
 
 
-def _restored(data: bytes, outside: RealOutside) -> "tuple[engine.World | SplitWorld, list[str]]":
-    if snapshot.is_split(data):
+def _restored(data: bytes, outside: RealOutside) -> "tuple[SingleWorld | SplitWorld, list[str]]":
+    if is_split(data):
         from oris.crews import hire_for
         from oris.server.regions import SplitWorld
 
         split = SplitWorld.restore(data, hire_for(outside))
         return split, split.records.notes
-    services, notes, _ = snapshot.restore(data, outside, natives.plugins())
-    return engine.World(services), notes
+    services, notes, _ = restore_world(data, outside, natives.plugins())
+    return SingleWorld(services), notes
 
 
 def _dataframe(rows: list[Row], index: list[str]) -> "DataFrame":

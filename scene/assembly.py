@@ -5,7 +5,7 @@ import numpy as np
 from oris.scene.errors import Place, SceneError
 from oris.scene.geometry import mirrored
 from oris.scene.limits import Allowance, Limits
-from oris.scene.model import Material, Mesh, Piece
+from oris.scene.mesh import Material, Mesh, Piece
 from oris.scene.transforms import Matrix, scaling
 
 ELEMENTS = "triangles, line segments and points"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from oris.scene.model import Rgb
+from oris.scene.mesh import Rgb
 
 WHITE: Rgb = (1.0, 1.0, 1.0)
 

@@ -7,7 +7,7 @@ import mapbox_earcut
 import numpy as np
 from numpy.typing import NDArray
 
-from oris.scene.model import Mesh
+from oris.scene.mesh import Mesh
 from oris.scene.transforms import dots, unit
 
 Floats: TypeAlias = NDArray[np.float64]

@@ -13,7 +13,7 @@ from oris.scene.containers import open_container
 from oris.scene.errors import Place
 from oris.scene.images import NoImageError, opened_image, texture_of
 from oris.scene.limits import Allowance
-from oris.scene.model import Film, Texture
+from oris.scene.mesh import Film, Texture
 from oris.scene.reading import Reading
 
 if TYPE_CHECKING:

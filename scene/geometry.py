@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oris.scene.faces import Faces, Floats, grid_quads
-from oris.scene.model import Mesh
+from oris.scene.mesh import Mesh
 from oris.scene.transforms import unit
 
 SIDES = 32  # Of a round shape, unless fewer are asked for.

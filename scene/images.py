@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from oris.scene.errors import Place, SceneError
-from oris.scene.model import Texture
+from oris.scene.mesh import Texture
 from oris.scene.reading import Reading
 
 Decode: TypeAlias = Callable[[bytes, Place, Reading], Texture]

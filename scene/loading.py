@@ -12,7 +12,8 @@ from oris.scene.clips import Clip, decode_clip
 from oris.scene.errors import Place, SceneError
 from oris.scene.films import decode_film
 from oris.scene.limits import DEFAULT_LIMITS, Limits
-from oris.scene.model import Model, Texture
+from oris.scene.mesh import Texture
+from oris.scene.model import Model
 from oris.scene.reading import Read, Reading
 from oris.scene.vrml import read_vrml
 

@@ -5,7 +5,8 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from oris.scene.model import Model, Piece
+from oris.scene.mesh import Piece
+from oris.scene.model import Model
 from oris.scene.transforms import apply
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oris.scene.behaviour import Behaviour
 from oris.scene.clips import Clip
-from oris.scene.model import Mesh, Piece, Sky
+from oris.scene.mesh import Mesh, Piece, Sky
 from oris.scene.transforms import Matrix
 
 ROOT = -1  # The model's own frame, in place of a joint's number.

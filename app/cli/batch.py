@@ -88,7 +88,7 @@ def run(
     """
     from oris.cli.outputs import Outputs
     from oris.cli.profiling import profiling
-    from oris.server.world import World as SingleWorld
+    from oris.server.world.world import SingleWorld
     from oris.tables import text_of
 
     outputs = Outputs(cycles, csv, parquet, agents, plot, record)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.state import State
 from oris.server.world.profile import Profile
-from oris.server.world.world import World
+from oris.server.world.world import SingleWorld
 from oris.terminal import tell
 
 _NANOSECONDS = 4  # Of a micro-instruction, roughly,
@@ -38,7 +38,7 @@ class _TimedProfile(Profile):
 
 
 @contextmanager
-def profiling(engine: World) -> Iterator[None]:
+def profiling(engine: SingleWorld) -> Iterator[None]:
     """Reports at the end, even of an interrupted run."""
     profile = _TimedProfile(engine.env.state)
     phases: Counter[str] = Counter()

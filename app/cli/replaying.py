@@ -42,7 +42,7 @@ def replay(
     from oris import natives
     from oris.hosting import Listening, serve_recording
     from oris.server.store import LATEST, Folder, Player, Replay
-    from oris.server.world import snapshot
+    from oris.server.world.snapshot.saving import world_digest
 
     folder, plugins = Folder(state), natives.plugins()
     if serve and fork:
@@ -57,7 +57,7 @@ def replay(
     tell(f"replayed cycles {first} to {player.world.clock}")
     if digest:
         show.end_line()
-        click.echo(snapshot.digest(player.world.services))
+        click.echo(world_digest(player.world.services))
     if fork:
         _serve_fork(player, state, fork, Listening(**listening))
 

@@ -13,8 +13,8 @@ from oris.files import writing
 from oris.opening import locate, plan_for
 from oris.protocol.errors import CodeError, OrisError
 from oris.protocol.events import Diagnostic
-from oris.server import world as engine
 from oris.server.world import scheduling
+from oris.server.world.world import SingleWorld
 from oris.signals import interrupt_held
 from oris.sweeps import ledger_beside
 from oris.sweeps.grid import Grid, is_number
@@ -157,7 +157,7 @@ def _check(experiment: Experiment, grid: Grid) -> None:
                 experiment.world, grid.first_seed, settings, experiment.allow_read
             )
             plan.is_closed = True
-            engine.World.from_plan(plan, outside, natives.plugins())
+            SingleWorld.from_plan(plan, outside, natives.plugins())
         except CodeError as error:
             has_settings = bool(experiment.settings)
             raise CodeError(

@@ -10,7 +10,7 @@ from oris.client.render.arrays import Floats, bounded
 from oris.client.render.camera import Camera
 from oris.client.render.programs import UNITS, Pass, Programs, assign
 from oris.client.render.scene import Scene
-from oris.scene.model import Sky, Texture
+from oris.scene.mesh import Sky, Texture
 
 DEFAULT_SKY = Sky(
     angles=(0.0, 1.0, 1.4, 1.57, 1.6, math.pi),

@@ -11,7 +11,7 @@ from oris.client.render.figure import Finish, Surface
 from oris.client.render.programs import UNITS, Pass, Programs, Uniforms, assign
 from oris.client.render.textures import Textures, table
 from oris.client.render.troupe import Troupe
-from oris.scene.model import Texture
+from oris.scene.mesh import Texture
 
 _MODES = {"triangles": moderngl.TRIANGLES, "lines": moderngl.LINES, "points": moderngl.POINTS}
 # The columns of each buffer, with how many floats each has.

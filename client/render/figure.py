@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oris.client.render.arrays import Floats, Singles, bounded
 from oris.client.render.sieve import Sieve
-from oris.scene.model import Material, Mesh, Physical, Piece, Rgb, Texture
+from oris.scene.mesh import Material, Mesh, Physical, Piece, Rgb, Texture
 from oris.scene.transforms import unit
 
 Kind = Literal["triangles", "lines", "points"]

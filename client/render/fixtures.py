@@ -13,7 +13,7 @@ from oris.client.render.scene import Fog, Navigation, Region, Viewpoint
 from oris.client.render.skeleton import Occasion, Pose, Skeleton
 from oris.client.render.troupe import Sensor
 from oris.scene import transforms
-from oris.scene.model import Sky
+from oris.scene.mesh import Sky
 from oris.scene.rig import Rig
 from oris.scene.sensors import REGIONS
 from oris.scene.transforms import unit

@@ -6,7 +6,7 @@ from oris.client.render.figure import bake_mesh
 from oris.client.render.troupe import Troupe
 from oris.protocol.picture import Ground
 from oris.scene import transforms
-from oris.scene.model import Material, Mesh, Texture
+from oris.scene.mesh import Material, Mesh, Texture
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 _SHEET = Mesh(

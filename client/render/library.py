@@ -11,7 +11,7 @@ from oris.protocol.picture import Asset
 from oris.scene.clips import Clip
 from oris.scene.errors import SceneError
 from oris.scene.loading import load_clip, load_model, load_texture
-from oris.scene.model import Texture
+from oris.scene.mesh import Texture
 from oris.scene.reading import Read
 
 Fetch: TypeAlias = Callable[[Asset], Awaitable[Mapping[str, bytes]]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from oris.client.render.arrays import Floats, bounded, to_linear
 from oris.client.render.camera import Camera
-from oris.scene.model import Sky
+from oris.scene.mesh import Sky
 from oris.scene.transforms import unit
 
 # A lamp's columns. `light.glsl` takes the first sixteen; light is in linear terms.

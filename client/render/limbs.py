@@ -12,7 +12,7 @@ from oris.client.render.arrays import Floats, Indices, Singles
 from oris.client.render.figure import Figure, bake, bake_morph
 from oris.client.render.skeleton import Occasion, Skeleton
 from oris.scene.colors import WHITE
-from oris.scene.model import Piece
+from oris.scene.mesh import Piece
 from oris.scene.rig import Dress, Morph, Rig
 
 _STILL = Dress()

@@ -13,7 +13,7 @@ from oris.client.render.programs import UNITS, Pass, Programs, assign
 from oris.client.render.sprays import PATH_STEPS, Spray
 from oris.client.render.textures import Textures, table
 from oris.client.render.veils import Veil
-from oris.scene.model import Texture
+from oris.scene.mesh import Texture
 
 MOST_IN_VIEW = 100_000  # The nearest emitters' are kept.
 _CORNERS = 6

@@ -13,7 +13,7 @@ from oris.client.render.sounding import Sounding
 from oris.client.render.sprays import Spray
 from oris.client.render.troupe import Sensor, Troupe
 from oris.protocol.picture import Ground, Space
-from oris.scene.model import Sky
+from oris.scene.mesh import Sky
 
 
 class Fog(NamedTuple):

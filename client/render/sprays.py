@@ -8,7 +8,7 @@ import numpy as np
 
 from oris.client.render.arrays import Floats, bounded
 from oris.protocol.picture import MOST_PARTICLES, Emitter
-from oris.scene.model import Texture
+from oris.scene.mesh import Texture
 
 PATH_STEPS = 16
 _MARKS_KEPT = 120  # Of an emitter's path, over a particle's life.

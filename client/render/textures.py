@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oris.client.render.arrays import Singles
-from oris.scene.model import Film, Texture
+from oris.scene.mesh import Film, Texture
 
 SRGB8_ALPHA8 = 0x8C43  # Texels are made linear before they are filtered.
 _RGBA8 = 0x8058

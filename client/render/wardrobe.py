@@ -17,7 +17,7 @@ from oris.client.render.library import Library
 from oris.client.render.puppet import Puppet
 from oris.protocol.picture import Asset, Color, Part, Shape
 from oris.scene import geometry, transforms
-from oris.scene.model import Material, Mesh, Texture
+from oris.scene.mesh import Material, Mesh, Texture
 
 _PLAIN = Material(diffuse=(1.0, 1.0, 1.0), specular=(0.25, 0.25, 0.25), shininess=0.25)
 _THINNEST = 1e-4  # A part with no thickness at all would have no normals.

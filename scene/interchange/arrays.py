@@ -11,7 +11,7 @@ from oris.scene.colors import WHITE
 from oris.scene.errors import Place
 from oris.scene.faces import Faces, Floats, Integers
 from oris.scene.limits import Allowance, check_concave_faces
-from oris.scene.model import Material, Mesh, Piece
+from oris.scene.mesh import Material, Mesh, Piece
 from oris.scene.reading import Reading
 from oris.scene.transforms import unit
 

@@ -16,7 +16,7 @@ from oris.scene.errors import Place, SceneError
 from oris.scene.interchange.arrays import Loaded, mesh_of
 from oris.scene.interchange.gltf_materials import EXTENSIONS, Json, Materials, to_srgb
 from oris.scene.limits import Allowance
-from oris.scene.model import Material, Mesh, Piece
+from oris.scene.mesh import Material, Mesh, Piece
 from oris.scene.reading import Reading, decode_text, explain
 from oris.scene.transforms import Matrix
 

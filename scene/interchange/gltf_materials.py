@@ -10,7 +10,7 @@ from oris.scene.colors import clamp, rgb
 from oris.scene.errors import Place
 from oris.scene.faces import Floats
 from oris.scene.images import Images, decode_texture
-from oris.scene.model import Material, Mesh, Physical, Texture
+from oris.scene.mesh import Material, Mesh, Physical, Texture
 from oris.scene.reading import Reading
 
 Json: TypeAlias = dict[str, Any]

@@ -21,7 +21,7 @@ from oris.scene.interchange.arrays import (
     piece_of,
 )
 from oris.scene.limits import Allowance, check_concave_faces
-from oris.scene.model import Material, Piece, Rgb
+from oris.scene.mesh import Material, Piece, Rgb
 from oris.scene.reading import Reading, decode_text, explain
 
 _COMMENT = re.compile(r"(?<!\S)#.*")

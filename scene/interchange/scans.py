@@ -10,7 +10,7 @@ from trimesh.exchange import ply, stl
 from oris.scene.errors import Place
 from oris.scene.images import Images
 from oris.scene.interchange.arrays import CREASE_ANGLE, geometries, mesh_of, piece_of
-from oris.scene.model import Material, Piece
+from oris.scene.mesh import Material, Piece
 from oris.scene.reading import Reading, decode_text
 
 _TEXTURE_FILE = re.compile(rb"^comment +TextureFile +(.+)", re.IGNORECASE | re.MULTILINE)

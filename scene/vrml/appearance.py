@@ -7,7 +7,7 @@ import numpy as np
 from oris.scene.colors import WHITE, clamp, rgb
 from oris.scene.films import decode_film
 from oris.scene.images import Images
-from oris.scene.model import Material, Mesh, Texture
+from oris.scene.mesh import Material, Mesh, Texture
 from oris.scene.reading import Reading
 from oris.scene.vrml.graph import Node
 

@@ -5,7 +5,7 @@ import numpy as np
 from oris.scene.colors import rgb
 from oris.scene.faces import Floats
 from oris.scene.images import Images
-from oris.scene.model import Sky
+from oris.scene.mesh import Sky
 from oris.scene.vrml.graph import Node
 
 _PANORAMA = ("rightUrl", "leftUrl", "topUrl", "bottomUrl", "backUrl", "frontUrl")

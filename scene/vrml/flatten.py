@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oris.scene.assembly import Assembly
-from oris.scene.model import Model, Piece
+from oris.scene.mesh import Piece
+from oris.scene.model import Model
 from oris.scene.reading import Reading
 from oris.scene.rig import ROOT, Billboard, Fixture, Handle, Hinge, Joint, Motion, Mount, Rig, Sound
 from oris.scene.sensors import POINTED, REGIONS

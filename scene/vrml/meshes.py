@@ -9,7 +9,7 @@ from oris.scene.assembly import ELEMENTS
 from oris.scene.errors import SceneError
 from oris.scene.faces import Faces, Floats, Integers, grid_quads
 from oris.scene.limits import Allowance, check_concave_faces
-from oris.scene.model import Mesh
+from oris.scene.mesh import Mesh
 from oris.scene.reading import Reading
 from oris.scene.transforms import unit
 from oris.scene.vrml.bindings import Runs, bind, bind_colors, check_indices, listed

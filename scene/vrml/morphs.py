@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oris.scene.faces import Floats
-from oris.scene.model import Mesh
+from oris.scene.mesh import Mesh
 from oris.scene.reading import Reading
 from oris.scene.rig import Morph
 from oris.scene.vrml.graph import Node

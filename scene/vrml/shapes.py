@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from oris.scene.model import Material, Mesh, Texture
+from oris.scene.mesh import Material, Mesh, Texture
 from oris.scene.reading import Reading
 from oris.scene.rig import Dress
 from oris.scene.vrml import appearance as looks

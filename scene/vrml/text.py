@@ -7,7 +7,7 @@ import numpy as np
 from oris.scene.faces import Floats
 from oris.scene.fonts import Family, Glyph, Typeface, typeface
 from oris.scene.limits import Allowance
-from oris.scene.model import Mesh
+from oris.scene.mesh import Mesh
 from oris.scene.reading import Reading
 from oris.scene.vrml.graph import Node
 from oris.scene.vrml.parts import part

@@ -23,7 +23,7 @@ from oris.server.regions.post import Letter, Post
 from oris.server.regions.territory import Territory
 from oris.server.world.plan import Split
 from oris.server.world.snapshot.envelope import FORMAT, packed, refusing_damage
-from oris.server.world.snapshot.migrations import up_to_date_letter
+from oris.server.world.snapshot.migrations.upgrade import up_to_date_letter
 
 
 class _Parcel(Struct, array_like=True):

@@ -8,7 +8,7 @@ from oris.server.interp import FUEL
 from oris.server.library.background import Work
 from oris.server.regions.calls import Call, Files, Question, Reply, Step, Task
 from oris.server.regions.crew import Crew
-from oris.server.world.snapshot import SnapshotError
+from oris.server.world.snapshot.envelope import SnapshotError
 
 T = TypeVar("T")
 

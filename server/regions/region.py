@@ -17,9 +17,11 @@ from oris.server.regions import calls, shares
 from oris.server.regions.border import Border
 from oris.server.regions.calls import HOME, Charter, Reply, Step
 from oris.server.regions.files import NewFiles, add_files, all_files
-from oris.server.world import World, snapshot
 from oris.server.world.chores import Script
 from oris.server.world.journal import Recording
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.snapshot.saving import save_world, world_digest
+from oris.server.world.world import SingleWorld
 
 if TYPE_CHECKING:
     from oris.protocol.picture import Picture
@@ -38,7 +40,7 @@ class _OnlyFiles(Recording):
         return self._read(*arguments) if question == "file" else False
 
 
-class _RegionWorld(World):
+class _RegionWorld(SingleWorld):
     def __init__(self, services: Services, charter: Charter) -> None:
         super().__init__(services)
         state = services.env.state
@@ -57,7 +59,7 @@ class _RegionWorld(World):
 class Region:
     def __init__(self, charter: Charter, read: Read, plugins: Plugins) -> None:
         """Raises `SnapshotError`."""
-        services, self._notes, _ = snapshot.restore(charter.snapshot, _OnlyFiles(read), plugins)
+        services, self._notes, _ = restore_world(charter.snapshot, _OnlyFiles(read), plugins)
         self._index, self._split = charter.index, charter.split
         self._world = _RegionWorld(services, charter)
         self._border = self._world.border
@@ -163,10 +165,10 @@ class Region:
         world, services = self._world, self._world.services
         match question:
             case calls.Save():
-                saved = snapshot.save(services), self._border.saved()
+                saved = save_world(services), self._border.saved()
                 return Charter(self._index, self._split, *saved, self._steps)
             case calls.Digest():
-                return snapshot.digest(services) + self._border.digest()
+                return world_digest(services) + self._border.digest()
             case calls.Paint():
                 return self._picture()
             case calls.GetPanels():

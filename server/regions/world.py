@@ -26,14 +26,14 @@ from oris.server.regions.calls import HOME, Apply, Charter, Reply
 from oris.server.regions.conductor import Conductor
 from oris.server.regions.crew import Hire
 from oris.server.regions.files import add_files
-from oris.server.world import World, snapshot
 from oris.server.world.budgets import Budgets
 from oris.server.world.data_files import FilesChanged
 from oris.server.world.engine import Engine
 from oris.server.world.journal import AnyInput, Applied, Record
 from oris.server.world.plan import Split
 from oris.server.world.snapshot import envelope
-from oris.server.world.world import Row
+from oris.server.world.snapshot.saving import save_world
+from oris.server.world.world import Row, SingleWorld
 
 if TYPE_CHECKING:
     from oris.server.regions.mosaic import Mosaic
@@ -87,14 +87,14 @@ class SplitWorld(Engine):
         self.records: calls.Records = self._ask_home(calls.GetRecords())
 
     @classmethod
-    def divide(cls, loaded: World, split: Split, hire: Hire) -> Self:
+    def divide(cls, loaded: SingleWorld, split: Split, hire: Hire) -> Self:
         """From a single world that is at rest. Raises `OrisError` if it cannot be split."""
         services, env = loaded.services, loaded.env
         if not env.space.plane.width:
             raise OrisError("<regions> needs bounds to split: add <space>, or call setSpace")
         if env.scheduler.next_mode.slice or services.scheduling.get("mode") == "preemptive":
             raise OrisError(_TIMED)
-        whole = snapshot.save(services)
+        whole = save_world(services)
         charters = [Charter(index, split, whole) for index in range(split.count)]
         observed = services.row, services.agent_rows, services.results
         world = cls(_Saved(charters, loaded.clock, *observed, [*loaded.curves()]), hire)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from oris.protocol.errors import cause_of
 from oris.server.store.segment import Segment, StoreError
-from oris.server.world.snapshot import is_split
+from oris.server.world.snapshot.envelope import is_split
 
 DEFAULT_RETENTION = 1 << 30  # Bytes.
 MOST_SEGMENTS = 1000

@@ -17,10 +17,10 @@ from oris.server.library.services import Services
 from oris.server.store.folder import Folder
 from oris.server.store.segment import FORMAT, Header, JournalWriter, StoreError
 from oris.server.store.snapshots import BackgroundSnapshot, write_snapshot
-from oris.server.world import World
 from oris.server.world.engine import Engine
 from oris.server.world.journal import AnyInput, Record
-from oris.server.world.snapshot import SnapshotError
+from oris.server.world.snapshot.envelope import SnapshotError
+from oris.server.world.world import SingleWorld
 
 # A new snapshot is due after this much, which is what a restart has to play again.
 SECONDS_OF_WORK = 5.0
@@ -224,7 +224,7 @@ class Keeping(Engine):
             self._warn("the world is being saved again")
 
 
-class KeptWorld(Keeping, World):
+class KeptWorld(Keeping, SingleWorld):
     def __init__(self, services: Services, folder: Folder) -> None:
         super().__init__(services)
         self.keep_in(folder)
@@ -234,7 +234,7 @@ class KeptWorld(Keeping, World):
         return self._timed_inputs(super().settle, fuel)
 
     @classmethod
-    def going_on_from(cls, played: World, folder: Folder, outside: Outside) -> Self:
+    def going_on_from(cls, played: SingleWorld, folder: Folder, outside: Outside) -> Self:
         """From one that was just loaded, or played from a recording."""
         services = played.services
         services.outside, services.content.assumes_header = outside, False

@@ -8,8 +8,12 @@ from oris.server.interp import FUEL
 from oris.server.library.plugins import Plugins
 from oris.server.store.folder import Folder
 from oris.server.store.segment import Header, Segment, StoreError, Tape
-from oris.server.world import World, snapshot
 from oris.server.world.journal import Recording
+from oris.server.world.snapshot.engine import read_summary
+from oris.server.world.snapshot.envelope import SnapshotError
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.world import SingleWorld
 
 LATEST = 1 << 62  # Past every clock.
 _CAUSES = 3  # A missing plug-in is the same cause for each of a thousand snapshots.
@@ -44,15 +48,15 @@ class Player:
         player.world.services.outlet.forget_failures()
         return player
 
-    def _open(self, segment: Segment) -> World | None:
+    def _open(self, segment: Segment) -> SingleWorld | None:
         try:
             data = segment.snapshot.read_bytes()
-            services, notes, self._is_exact = snapshot.restore(data, self._recording, self._plugins)
-        except (OSError, snapshot.SnapshotError) as error:
+            services, notes, self._is_exact = restore_world(data, self._recording, self._plugins)
+        except (OSError, SnapshotError) as error:
             self.notes.append(f"{segment.snapshot} is passed over: {cause_of(error)}")
             return None
         self.notes += notes
-        world = World(services)
+        world = SingleWorld(services)
         world.paces_inputs = False
         return world
 
@@ -117,11 +121,11 @@ class Player:
         if not self._is_exact:
             return True
         try:
-            stored = snapshot.summary(segment.snapshot.read_bytes())
-        except (OSError, snapshot.SnapshotError):
+            stored = read_summary(segment.snapshot.read_bytes())
+        except (OSError, SnapshotError):
             return True  # The journal alone will do.
         self._is_exact = stored.engine.is_this_one
-        if self._is_exact and stored.digest != snapshot.digest(services):
+        if self._is_exact and stored.digest != world_digest(services):
             self.notes.append(f"at cycle {segment.clock} the replay differs from what was recorded")
             return False
         return True

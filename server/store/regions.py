@@ -10,7 +10,7 @@ from oris.server.store.folder import Folder
 from oris.server.store.kept import SECONDS_OF_WORK, Keeping
 from oris.server.store.segment import StoreError, Tape
 from oris.server.world.journal import Recording
-from oris.server.world.snapshot import SnapshotError
+from oris.server.world.snapshot.envelope import SnapshotError
 
 _WORK_PER_SNAPSHOT = 20  # The world waits for a snapshot, so it works this many times as long.
 

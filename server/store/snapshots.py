@@ -10,8 +10,8 @@ from typing import IO
 
 from oris.server.store.disk import sync_file, sync_folder
 from oris.server.store.segment import Segment
-from oris.server.world import snapshot
 from oris.server.world.engine import Engine
+from oris.server.world.snapshot.envelope import SnapshotError
 
 _NOT_PLAIN = 255
 _MOST_DESCRIPTORS = 1 << 20  # This is Linux's usual ceiling.
@@ -77,7 +77,7 @@ def _as_child(file: IO[bytes], world: Engine) -> int:
     except OSError as error:
         return error.errno or errno.EIO
     except BaseException as error:
-        return _NOT_PLAIN if isinstance(error, snapshot.SnapshotError) else errno.EIO
+        return _NOT_PLAIN if isinstance(error, SnapshotError) else errno.EIO
     return 0
 
 

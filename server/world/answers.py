@@ -150,7 +150,7 @@ def _export(env: Environment, user: int, request: int) -> None:
 
 
 def _exported(env: Environment) -> Work[dict[str, str]]:
-    from oris.server.world.export import exported  # No batch run needs it.
+    from oris.server.world.export.exporter import exported  # No batch run needs it.
 
     return exported(env)
 

@@ -21,24 +21,25 @@ from oris.server.library.plugins import Plugins
 from oris.server.library.services import Services
 from oris.server.library.space import contact, kinematics
 from oris.server.library.space.shapes import shape_of
-from oris.server.world import loading, snapshot
+from oris.server.world import loading
 from oris.server.world.chores import Script, library_code, numbered
 from oris.server.world.engine import Engine
 from oris.server.world.inputs import apply_input
 from oris.server.world.journal import Answered, AnyInput, Applied, Record
 from oris.server.world.plan import Plan
 from oris.server.world.scheduling import imposed
+from oris.server.world.snapshot.saving import save_world, world_digest
 
 if TYPE_CHECKING:
     from oris.protocol.panels import Panel
     from oris.protocol.queries import Query
-    from oris.server.world.looking import Looker
+    from oris.server.world.looking.inspector import Looker
     from oris.server.world.painter import Painter
 
 Row = dict[str, object]
 
 
-class World(Engine):
+class SingleWorld(Engine):
     """However `advance` is cut up by its fuel, the same seed and inputs give the same world."""
 
     def __init__(self, services: Services) -> None:
@@ -107,10 +108,10 @@ class World(Engine):
         return self.services.history.included_in_vain
 
     def digest(self) -> str:
-        return snapshot.digest(self.services)
+        return world_digest(self.services)
 
     def save(self) -> bytes:
-        return snapshot.save(self.services)
+        return save_world(self.services)
 
     def release(self) -> None:
         """It holds nothing outside this process, as a world of regions may."""
@@ -198,7 +199,7 @@ class World(Engine):
 
     @cached_property
     def _looker(self) -> "Looker":
-        from oris.server.world.looking import Looker
+        from oris.server.world.looking.inspector import Looker
 
         return Looker(self.env)
 

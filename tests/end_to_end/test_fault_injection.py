@@ -23,8 +23,8 @@ from oris.protocol.intents import Submit
 from oris.server.net import Server, cells
 from oris.server.net.seats import GRACE_SECONDS
 from oris.server.store import Folder, KeptWorld, Player
-from oris.server.world import World
 from oris.server.world.plan import Plan
+from oris.server.world.world import SingleWorld
 from tests.end_to_end.virtual_loop import VirtualLoop
 
 PROGRAM = """
@@ -51,7 +51,7 @@ class CrashingServer:
         self.failures = []
 
     async def start(self):
-        world = World.from_plan(Plan(), self._outside, natives.plugins())
+        world = SingleWorld.from_plan(Plan(), self._outside, natives.plugins())
         world.post(HOST, Submit(0, PROGRAM))
         while not world.settle(10**6):
             pass

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from oris.scene import geometry, measure
-from oris.scene.model import Material, Model, Piece
+from oris.scene.mesh import Material, Piece
+from oris.scene.model import Model
 from oris.scene.transforms import translation
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from oris.scene.errors import SceneError
 from oris.scene.loading import load_texture
-from oris.scene.model import Material
+from oris.scene.mesh import Material
 
 RED = "material Material { diffuseColor 1 0 0 emissiveColor 0 0 1 transparency 0.25 }"
 POINTS = "coord Coordinate { point [ 0 0 0, 1 0 0, 0 1 0 ] } coordIndex [ 0 1 2 ]"

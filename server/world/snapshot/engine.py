@@ -49,6 +49,6 @@ class Summary(Struct):
     engine: StoredEngine
 
 
-def summary(data: bytes) -> Summary:
+def read_summary(data: bytes) -> Summary:
     """Passes over the world itself, and so is quick."""
     return opened(data, Summary)

@@ -22,10 +22,11 @@ from oris.server.library.plugins import Plugins
 from oris.server.library.retired import install_retired
 from oris.server.library.services import Services
 from oris.server.world.loading import load_library
-from oris.server.world.snapshot import accounts, content, definitions, history, migrations
+from oris.server.world.snapshot import accounts, content, definitions, history
 from oris.server.world.snapshot.envelope import SnapshotError, refusing_damage
 from oris.server.world.snapshot.flows import restore_flow
 from oris.server.world.snapshot.instances import InstanceReader, StoredInstance
+from oris.server.world.snapshot.migrations.upgrade import up_to_date
 from oris.server.world.snapshot.state import restore_counters
 from oris.server.world.snapshot.values import Reader
 from oris.server.world.snapshot.world import StoredWorld
@@ -51,9 +52,9 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 @refusing_damage()
-def restore(data: bytes, outside: Outside, plugins: Plugins) -> Restored:
+def restore_world(data: bytes, outside: Outside, plugins: Plugins) -> Restored:
     try:
-        stored, notes = migrations.up_to_date(data)
+        stored, notes = up_to_date(data)
         services = Services(stored.seed, outside, plugins)
         notes += _restore(services, stored)
     except CodeError as error:

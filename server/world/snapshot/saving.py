@@ -16,12 +16,12 @@ from oris.server.world.snapshot.values import Writer
 from oris.server.world.snapshot.world import StoredLibrary, StoredWorld
 
 
-def digest(services: Services) -> str:
+def world_digest(services: Services) -> str:
     """Of all that the world's course depends on, and not of where its texts were kept."""
     return _hashed_part(services, Exporter(services.program, lambda source: 0))[0]
 
 
-def save(services: Services) -> bytes:
+def save_world(services: Services) -> bytes:
     program, sources = services.program, definitions.Sources()
     exporter = Exporter(program, sources.number)
     digest, flows, state = _hashed_part(services, exporter)

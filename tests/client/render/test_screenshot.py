@@ -11,7 +11,8 @@ from oris.client.render.screenshot import photograph, photograph_model
 from oris.protocol.errors import OrisError
 from oris.scene import geometry, transforms
 from oris.scene.loading import load_model
-from oris.scene.model import Material, Model, Piece
+from oris.scene.mesh import Material, Piece
+from oris.scene.model import Model
 from tests.client.render.harness import BALL, GREEN, RED, SIZE, Body, FakeAssets, picture_of
 
 RED_BOX = (

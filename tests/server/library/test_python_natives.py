@@ -12,10 +12,10 @@ import oris
 from oris import natives
 from oris.server.library.outside import Returned
 from oris.server.library.plugins import Plugins
-from oris.server.world import World
 from oris.server.world.journal import Applied, Recording
 from oris.server.world.plan import Plan
-from oris.server.world.snapshot import digest
+from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.world import SingleWorld
 from tests.server.world.folders import write
 from tests.support import EventLog, command, world_of
 
@@ -296,12 +296,12 @@ def test_only_the_calling_flow_waits_and_the_journal_replays_it(gate):
 
     gate.clear()
     recording = Recording(records)
-    replay = World.from_plan(Plan(), recording, natives.plugins())
+    replay = SingleWorld.from_plan(Plan(), recording, natives.plugins())
     while replay.clock < world.clock:
         for each in recording.take_inputs(replay.clock):
             replay.post(each.user, each.input)
         replay.advance(10**9)
-    assert digest(replay.services) == world.digest()
+    assert world_digest(replay.services) == world.digest()
     assert world.eval("[got[0], ticks]") == [3, 5]
 
 

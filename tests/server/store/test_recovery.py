@@ -23,7 +23,7 @@ from oris.server.store import (
     snapshots,
 )
 from oris.server.world.budgets import Budgets
-from oris.server.world.snapshot import digest
+from oris.server.world.snapshot.saving import world_digest
 from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
 
 WORLD = """
@@ -62,7 +62,7 @@ def digests(folder):
     player = Player(folder, Plugins())
     seen = {}
     for _ in filter(None, player.play()):
-        seen[player.world.clock] = digest(player.world.services)
+        seen[player.world.clock] = world_digest(player.world.services)
     return seen, player.notes
 
 
@@ -82,10 +82,10 @@ def test_an_acknowledged_edit_survives_a_crash_with_no_second_loading(folder):
     harness = begun(folder)
     harness.step(7)
     harness.submit(ADA, "int answer = 42;")
-    before = digest(harness.world.services)
+    before = world_digest(harness.world.services)
     crash(harness)
     harness, notes = resumed(folder)
-    assert (digest(harness.world.services), notes) == (before, [])
+    assert (world_digest(harness.world.services), notes) == (before, [])
     assert harness.world.present_users() == [ADA, BOB]
     assert harness.eval("answer") == 42
     assert "loaded" not in harness.output(HOST)
@@ -125,13 +125,13 @@ def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
     for cycle in range(40):
         chance.choice(actions)()
         harness.eval("0")
-        live[harness.world.clock] = digest(harness.world.services)
+        live[harness.world.clock] = world_digest(harness.world.services)
         if cycle == 20:
             crash(harness)
             harness, _ = resumed(folder)
             harness.world.post(HOST, Budgets(turn=200_000, share=20_000))
         harness.step()
-    live[harness.world.clock] = digest(harness.world.services)
+    live[harness.world.clock] = world_digest(harness.world.services)
     harness.world.close()
     assert digests(folder) == (live, [])
 
@@ -156,13 +156,13 @@ def test_a_damaged_snapshot_is_bridged_by_the_journal(folder):
     harness.submit(ADA, "int first = 1;")
     with_new_snapshot(harness)
     harness.submit(ADA, "int second = 2;")
-    before = digest(harness.world.services)
+    before = world_digest(harness.world.services)
     crash(harness)
     latest = folder.segments()[-1].snapshot
     latest.write_bytes(damaged := latest.read_bytes()[:-20] + bytes(20))
     harness, (note,) = resumed(folder)
     assert "damaged" in note
-    assert digest(harness.world.services) == before
+    assert world_digest(harness.world.services) == before
     assert latest.read_bytes() == damaged
 
 
@@ -314,10 +314,10 @@ def test_a_served_recording_outlives_its_files(folder):
 def test_a_refused_edit_after_a_restart_changes_nothing(folder):
     crash(begun(folder))
     harness, _ = resumed(folder)
-    before = digest(harness.world.services)
+    before = world_digest(harness.world.services)
     with pytest.raises(CodeError):
         harness.submit(ADA, "int typo = true;")
-    assert digest(harness.world.services) == before
+    assert world_digest(harness.world.services) == before
     harness.world.close()
     assert Player.at_end(folder, Plugins()).notes == []
 

@@ -7,9 +7,9 @@ from oris.protocol import intents
 from oris.protocol.errors import checked
 from oris.protocol.events import HOST, Answer, Failure, Notice, Output
 from oris.server.interp.vm.code import Source
-from oris.server.world import World
 from oris.server.world.budgets import Budgets
 from oris.server.world.plan import Plan
+from oris.server.world.world import SingleWorld
 
 ADA, BOB = 1, 2
 FUEL = 250_000
@@ -24,7 +24,7 @@ class UntimedOutside(RealOutside):
 
 def loaded(text, folder=None, seed=0):
     plan = Plan(seed=seed, sources=[Source("world.ors", text, "world.ors")])
-    world = World.from_plan(plan, UntimedOutside(folder))
+    world = SingleWorld.from_plan(plan, UntimedOutside(folder))
     while not world.settle(FUEL):
         pass
     return world

@@ -4,7 +4,7 @@ import pytest
 
 import oris
 from oris.opening import plan_for
-from oris.server.world import World
+from oris.server.world.world import SingleWorld
 from tests.server.world.folders import opened, refusal, write
 from tests.support import command
 
@@ -198,7 +198,7 @@ def test_agents_of_a_description_keep_what_a_block_overwrites_in_others(tmp_path
 
 def test_a_served_world_keeps_a_setting_for_the_instances_that_its_users_make(tmp_path):
     path = model(tmp_path, running("(new Wolf).gain = 5;"))
-    world = World.from_plan(*plan_for([path], settings={"Wolf.gain": "2"}))
+    world = SingleWorld.from_plan(*plan_for([path], settings={"Wolf.gain": "2"}))
     assert world.services.program.settings == {("Wolf", "gain"): "2"}
     with pytest.raises(oris.CodeError):
         opened(path, set={"Wolf.gain": 2})

@@ -6,9 +6,9 @@ import oris
 from oris import CodeError, Denied
 from oris.protocol import intents
 from oris.protocol.events import HOST, Rejection
-from oris.server.world import snapshot
 from oris.server.world.reloading import Reloaded
 from oris.server.world.snapshot.definitions import program_text
+from oris.server.world.snapshot.saving import world_digest
 from tests.server.world.harness import ADA, BOB, WorldHarness
 from tests.support import EventLog
 
@@ -218,7 +218,7 @@ def test_watching_and_inspecting_leave_the_digest_alone():
         )
         watched.step()
         alone.step()
-    assert snapshot.digest(watched.world.services) == snapshot.digest(alone.world.services)
+    assert world_digest(watched.world.services) == world_digest(alone.world.services)
 
 
 def test_undoing_a_redo_leaves_the_edit_undone():

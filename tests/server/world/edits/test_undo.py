@@ -9,10 +9,11 @@ from oris.server.interp.check.settings import Setting
 from oris.server.interp.syntax.spans import whole
 from oris.server.interp.vm.code import Source
 from oris.server.library.plugins import Plugins
-from oris.server.world import World, snapshot
 from oris.server.world.former_undo import FormerUndo
 from oris.server.world.plan import Plan
 from oris.server.world.snapshot.definitions import program_text
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.world import SingleWorld
 from tests.server.world.harness import ADA, BOB, UntimedOutside, WorldHarness
 
 SHEEP_PROGRAM = """
@@ -44,8 +45,8 @@ int Hawk.2::luck = 7;
 
 def restart(harness):
     """Goes on from a snapshot, which must hold the very same world."""
-    services = snapshot.restore(harness.world.save(), UntimedOutside(None), Plugins()).services
-    digest, harness.world = harness.world.digest(), World(services)
+    services = restore_world(harness.world.save(), UntimedOutside(None), Plugins()).services
+    digest, harness.world = harness.world.digest(), SingleWorld(services)
     assert harness.world.digest() == digest
 
 
@@ -307,7 +308,7 @@ def test_undo_leaves_alone_a_value_that_the_edit_left_alone(edit):
 def test_undo_leaves_alone_a_setting_that_the_edit_left_alone():
     source = Source("world.ors", SHEEP_PROGRAM, "world.ors")
     plan = Plan(sources=[source], overrides=[Setting("Sheep.mood", "CALM", whole(source))])
-    harness = WorldHarness(World.from_plan(plan, UntimedOutside(None)))
+    harness = WorldHarness(SingleWorld.from_plan(plan, UntimedOutside(None)))
     for edit in ("Mood Sheep::mood;", 'execute { parse("Mood Sheep::mood = (Mood) 1;"); }'):
         harness.submit(ADA, edit)
         harness.undo(ADA)

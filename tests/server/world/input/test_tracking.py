@@ -11,7 +11,9 @@ from oris.protocol.packing import ProtocolError
 from oris.protocol.tracking import JOINTS, Pose, pack_points, pack_pose
 from oris.protocol.wire import write_client_message
 from oris.server.library.plugins import Plugins
-from oris.server.world import World, snapshot
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.snapshot.saving import save_world, world_digest
+from oris.server.world.world import SingleWorld
 from tests.server.world.harness import ADA, UntimedOutside, WorldHarness
 from tests.support import command, until
 
@@ -132,12 +134,12 @@ def test_what_is_held_swings_with_the_hand_and_is_always_dropped(ending):
 def test_a_wearer_is_saved_in_mid_gesture():
     ada = HeadsetHarness(MUG)
     ada.track(right=HAND, holding={"right": "Mug.1"}, joints={"right": [(0, 1, 0)] * 26}, turn=1.0)
-    saved = snapshot.save(ada.world.services)
+    saved = save_world(ada.world.services)
     digests = []
-    for world in ada.world, World(snapshot.restore(saved, UntimedOutside(None), Plugins())[0]):
+    for world in ada.world, SingleWorld(restore_world(saved, UntimedOutside(None), Plugins())[0]):
         ada.world = world
         ada.track(Pose((1.0, 1.0, 0.0)), right=HAND, holding={"right": "Mug.1"}, turn=2.0)
-        digests.append(snapshot.digest(world.services))
+        digests.append(world_digest(world.services))
     assert digests[0] == digests[1]
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 from oris.protocol.intents import Join
 from oris.protocol.queries import Inspect
-from oris.server.world import snapshot
+from oris.server.world.snapshot.saving import save_world
 from tests.server.world.harness import FUEL, WorldHarness
 
 SHEEP_PROGRAM = """\
@@ -102,7 +102,7 @@ class InspectionHarness(WorldHarness):
 
     def contents(self):
         """All that a snapshot holds, which is more than the digest covers."""
-        return snapshot.save(self.world.services)
+        return save_world(self.world.services)
 
     def fields(self, target):
         return {each.name: each for each in self.look(Inspect, target).attributes}

@@ -3,7 +3,7 @@ import pytest
 from oris.protocol import queries
 from oris.protocol.errors import Denied
 from oris.protocol.intents import ControlFlow, Restart
-from oris.server.world import snapshot
+from oris.server.world.snapshot.saving import world_digest
 from tests.server.world.harness import ADA, BOB
 from tests.server.world.inspection.harness import InspectionHarness, size_of
 
@@ -98,4 +98,4 @@ def test_the_profile_names_who_uses_the_cycle_and_changes_nothing():
         ("ada", pytest.approx(0.75, abs=0.1)),
         ("bob", pytest.approx(0.25, abs=0.1)),
     ]
-    assert len({snapshot.digest(harness.world.services) for harness in harnesses}) == 1
+    assert len({world_digest(harness.world.services) for harness in harnesses}) == 1

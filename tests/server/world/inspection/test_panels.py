@@ -4,7 +4,8 @@ from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST
 from oris.protocol.intents import Leave, Operate
 from oris.server.library.plugins import Plugins
-from oris.server.world import World, snapshot
+from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.world import SingleWorld
 from tests.server.world.harness import UntimedOutside
 from tests.server.world.inspection.harness import CLASSROOM, InspectionHarness
 
@@ -95,9 +96,9 @@ def test_a_sliders_reflex_link_fires(room):
 def test_panels_survive_a_snapshot(room):
     room.eval("Desk.1.showTo(Avatar.2)")
     room.ask(DI, Operate, "Slider.1", 0.8)
-    services = snapshot.restore(room.contents(), UntimedOutside(None), Plugins()).services
-    assert World(services).panels() == room.world.panels()
-    assert World(services).panels()[DI][0].widgets[2].value == 0.8
+    services = restore_world(room.contents(), UntimedOutside(None), Plugins()).services
+    assert SingleWorld(services).panels() == room.world.panels()
+    assert SingleWorld(services).panels()[DI][0].widgets[2].value == 0.8
 
 
 def test_whatever_a_program_does_to_its_panels_they_stay_small_and_sound(room):

@@ -1,0 +1,76 @@
+"""The current definitions, as files that load again."""
+
+from contextlib import suppress
+
+from oris.protocol.errors import CodeError
+from oris.protocol.exports import DESCRIPTION
+from oris.server.interp.check.program import Variable, is_instance
+from oris.server.library.background import Work
+from oris.server.library.environment import Environment
+from oris.server.world.dependencies import Dependencies, Name, reachable
+from oris.server.world.export.description import description_of, settings_of
+from oris.server.world.export.libraries import Libraries
+from oris.server.world.export.order import Order
+from oris.server.world.export.texts import set_aside_texts, source_texts
+from oris.server.world.export.trial import failing_definitions, unchecked
+
+
+def exported(env: Environment) -> Work[dict[str, str]]:
+    """The result has each text by its file's name. The world may change wherever this yields."""
+    with suppress(CodeError):
+        return (yield from _tried(env, set(), as_includes=True))
+    refused = unchecked(env.services.program)
+    with suppress(CodeError):
+        return (yield from _tried(env, refused, as_includes=True))
+    # Users have changed a library so that its file no longer fits the rest.
+    return (yield from _tried(env, refused, as_includes=False))
+
+
+def _tried(env: Environment, aside: set[Name], as_includes: bool) -> Work[dict[str, str]]:
+    """An initialiser may need an instance in ways that only running it shows."""
+    while True:
+        yield
+        export = _Export(env, Libraries(env.services, as_includes), aside)
+        failing = yield from failing_definitions(
+            env, export.sources, export.settings, export.variables, export.graph
+        )
+        if not (failing := failing & export.members.keys()):
+            return export.texts
+        aside = aside | failing
+
+
+class _Export:
+    """The texts of the world's definitions at one moment."""
+
+    def __init__(self, env: Environment, libraries: Libraries, failing: set[Name]) -> None:
+        self.graph = graph = Dependencies(env.services.program)
+        self._order = Order(graph, env.services.history)
+        self._own = own = {n: e for n, e in graph.definitions.items() if libraries.is_own(e)}
+        # Whatever needs these goes with them. A library's code gets its own version back.
+        users = graph.users(graph.needed_by)
+        unloadable = [name for name in own if is_instance(name.key[0]) or name in failing]
+        aside = reachable(unloadable, lambda name: users[name] & own.keys())
+        self.members = {name: each for name, each in own.items() if name not in aside}
+        self.variables = self._globals()
+        self.settings = settings_of(env, aside, self._order.circular(self.variables))
+        members = [*self.members.values()]
+        self.sources = source_texts(env, graph, libraries, members, self.variables, self.settings)
+        self.texts = dict(self.sources)
+        if description := description_of(env, list(self.sources), self.settings):
+            self.texts[DESCRIPTION] = description
+        if aside:
+            others = [each for name, each in own.items() if name in aside]
+            self.texts |= set_aside_texts(env, others, self._order)
+
+    def _globals(self) -> list[Variable]:
+        """A library's global is repeated if it needs one of the world's, which come after it."""
+        exported = self.members.keys()
+        return self._order.sorted(
+            [
+                each
+                for name, each in self.graph.definitions.items()
+                if isinstance(each, Variable) and each.is_global
+                if name in exported
+                or (name not in self._own and not exported.isdisjoint(self._order.needs(name)))
+            ]
+        )
