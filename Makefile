@@ -5,7 +5,7 @@ ORIS_COMPILE ?= 1
 export ORIS_COMPILE
 
 BIN := .venv/bin
-FOLDERS := app assets client protocol scene server
+FOLDERS := app assets client common protocol scene server
 # Not what the build itself, or an editor, leaves beside the sources.
 FILES := $(filter-out %.pyc %.so %~ %.swp,$(shell find $(FOLDERS) -type f ! -name '.*' | sort))
 # The install links to each file, so it is made again when one comes or goes, or is compiled in.
@@ -13,7 +13,7 @@ INSTALLED := .venv/installed-$(ORIS_COMPILE)-$(firstword $(shell echo $(FILES) |
 # The tests and the type check need the extras. The demo does without.
 EXTRAS := dev,cluster,java,prolog,sound,speech,xr
 WITH_EXTRAS := .venv/installed-extras
-COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(filter server/interp/vm/% server/scheduler/% server/library/%,$(FILES)))
+COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(filter server/interp/vm/% server/scheduler/% server/space/% server/runtime/% server/library/%,$(FILES)))
 
 .PHONY: demo test lint test-newest bench docs gallery pictures clean
 

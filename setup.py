@@ -13,10 +13,11 @@ from setuptools import setup
 COMPILED = {
     "server/interp/vm": "*",
     "server/scheduler": "*",
-    "server/library": "binding containers elementary environment flows kept maths objects pairs "
-    "randomness vectors",
-    "server/library/space": "algebra body colors columns contour convex finds grid index "
-    "kinematics lattice layer mesh outlines perception plane poses seating solids space",
+    "server/space": "algebra body broad_phase contour convex double_double elementary kd_tree "
+    "lattice mesh plane pose_buffers query_results solids space",
+    "server/runtime": "binding environment native_state occupancy",
+    "server/library": "containers flows maths objects randomness vectors",
+    "server/library/spatial": "colors grid kinematics layer perception poses",
 }
 STAGE = Path("build/stage")
 

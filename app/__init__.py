@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oris.client import OutcomeUnknown, User, connect
+    from oris.common.errors import OrisError
     from oris.natives import library, native
-    from oris.protocol.errors import CodeError, Denied, OrisError, RunError
-    from oris.server.library.handles import Call, CallLost, Handle
+    from oris.protocol.errors import CodeError, Denied, RunError
+    from oris.server.runtime.handles import Call, CallLost, Handle
     from oris.world import World
 
 __all__ = [
@@ -28,11 +29,12 @@ __all__ = [
 
 # Each is imported when first used: a client needs no engine, and a batch run no sockets.
 _HOMES = {
-    **dict.fromkeys(("CodeError", "Denied", "OrisError", "RunError"), "oris.protocol.errors"),
+    **dict.fromkeys(("CodeError", "Denied", "RunError"), "oris.protocol.errors"),
+    "OrisError": "oris.common.errors",
     **dict.fromkeys(("OutcomeUnknown", "User", "connect"), "oris.client"),
     "World": "oris.world",
     **dict.fromkeys(("library", "native"), "oris.natives"),
-    **dict.fromkeys(("Call", "CallLost", "Handle"), "oris.server.library.handles"),
+    **dict.fromkeys(("Call", "CallLost", "Handle"), "oris.server.runtime.handles"),
 }
 
 if not TYPE_CHECKING:

@@ -15,56 +15,58 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from oris.protocol.errors import OrisError
-from oris.protocol.extras import needs
+from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 
-PATIENCE = 60.0  # Seconds. A first import from a cold disk can take many.
-_AT_ONCE = 4
-_AMISS = 3  # The exit status of a check that says what to mend.
+TIMEOUT_SECONDS = 60.0  # Seconds. A first import from a cold disk can take many.
+_PARALLEL_CHECKS = 4
+_FAILED = 3  # The exit status of a check that says what to mend.
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     name: str
     function: str  # As `module:name`, so that only the check's own process imports it.
     suspect: str  # What to update if that process crashes or hangs.
 
 
 CHECKS = (
-    Check("graphics", "oris.client.checks:graphics", "your graphics driver"),
-    Check("window", "oris.client.checks:window", "your graphics driver"),
-    Check("headset", "oris.client.xr.runtime:check", "your headset's software"),
-    Check("prolog", "oris.bridges.checks:prolog", "SWI-Prolog"),
-    Check("java", "oris.bridges.checks:java", "your Java runtime"),
-    Check("audio", "oris.client.checks:audio", "your audio driver"),
-    Check("microphone", "oris.client.checks:microphone", "your audio driver"),
-    Check("speech", "oris.client.checks:speech", "the speech extra"),
-    Check("controllers", "oris.client.checks:controllers", "your controller's driver"),
-    Check("data", "oris.doctor:data", "the data extra"),
-    Check("cluster", "oris.cluster.access:installed", "the cluster extra"),
-    Check("settings", "oris.client.checks:settings", "oris"),
+    DoctorCheck("graphics", "oris.client.doctor:graphics", "your graphics driver"),
+    DoctorCheck("window", "oris.client.doctor:window", "your graphics driver"),
+    DoctorCheck("headset", "oris.client.xr.runtime:check", "your headset's software"),
+    DoctorCheck("prolog", "oris.bridges.checks:prolog", "SWI-Prolog"),
+    DoctorCheck("java", "oris.bridges.checks:java", "your Java runtime"),
+    DoctorCheck("audio", "oris.client.doctor:audio", "your audio driver"),
+    DoctorCheck("microphone", "oris.client.doctor:microphone", "your audio driver"),
+    DoctorCheck("speech", "oris.client.doctor:speech", "the speech extra"),
+    DoctorCheck("controllers", "oris.client.doctor:controllers", "your controller's driver"),
+    DoctorCheck("data", "oris.doctor:data", "the data extra"),
+    DoctorCheck("cluster", "oris.cluster.connection:installed", "the cluster extra"),
+    DoctorCheck("settings", "oris.client.doctor:settings", "oris"),
 )
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     name: str
     works: bool
     text: str
 
 
 def data() -> str:
-    with needs("data", "Writing Parquet, or a DataFrame,"):
+    with require_extra("data", "Writing Parquet, or a DataFrame,"):
         found = map(importlib.import_module, ("pandas", "pyarrow"))
         return ", ".join(f"{each.__name__} {each.__version__}" for each in found)
 
 
-def examine(checks: Sequence[Check], patience: float = PATIENCE) -> Iterator[Finding]:
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        yield from pool.map(lambda check: _run_apart(check, patience), checks)
+def run_checks(
+    checks: Sequence[DoctorCheck], timeout: float = TIMEOUT_SECONDS
+) -> Iterator[CheckResult]:
+    with ThreadPoolExecutor(_PARALLEL_CHECKS) as pool:
+        yield from pool.map(lambda check: _run_in_subprocess(check, timeout), checks)
 
 
-def _run_apart(check: Check, patience: float) -> Finding:
+def _run_in_subprocess(check: DoctorCheck, timeout: float) -> CheckResult:
     # Drivers write to both streams, so the answer comes in a file.
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer"
@@ -72,24 +74,24 @@ def _run_apart(check: Check, patience: float) -> Finding:
         nowhere = subprocess.DEVNULL
         try:
             status = subprocess.call(
-                line, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=patience
+                line, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=timeout
             )
         except subprocess.TimeoutExpired:
-            fate = f"gave no answer in {patience:g} s"
+            fate = f"gave no answer in {timeout:g} s"
         else:
-            if status in (0, _AMISS) and answer.exists():
-                return Finding(check.name, status == 0, answer.read_text(encoding="utf-8"))
+            if status in (0, _FAILED) and answer.exists():
+                return CheckResult(check.name, status == 0, answer.read_text(encoding="utf-8"))
             fate = f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"
-    return Finding(check.name, False, f"the check {fate}: update or reinstall {check.suspect}")
+    return CheckResult(check.name, False, f"the check {fate}: update or reinstall {check.suspect}")
 
 
 def _run_here(function: str, answer: Path) -> int:
     try:
         text, status = pkgutil.resolve_name(function)(), 0
     except OrisError as error:
-        text, status = str(error), _AMISS
+        text, status = str(error), _FAILED
     except Exception as error:  # A broken install can raise anything.
-        text, status = f"{type(error).__name__}: {error}", _AMISS
+        text, status = f"{type(error).__name__}: {error}", _FAILED
     answer.write_text(" ".join(text.split()), encoding="utf-8", errors="replace")
     return status
 

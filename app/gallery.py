@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from oris.opening import bundled_worlds
-from oris.protocol.errors import OrisError, cause_of
-from oris.server.interp.syntax.spans import did_you_mean
+from oris.common.errors import OrisError, cause_of
+from oris.loader import bundled_worlds
+from oris.server.interp.syntax.diagnostics import did_you_mean
 
 
 @dataclass(frozen=True)

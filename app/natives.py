@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from oris.bridges import BUNDLED_LIBRARIES
-from oris.protocol.errors import OrisError
-from oris.server.interp.syntax.spans import did_you_mean
-from oris.server.library.plugins import Library, Options, Plugins
+from oris.common.errors import OrisError
+from oris.server.interp.syntax.diagnostics import did_you_mean
+from oris.server.library.plugins.registry import NativeOptions, PluginLibrary, Plugins
 
 ENTRY_POINTS = "oris.plugins"
 T = TypeVar("T", bound=Callable[..., Any])
 
 _registered = Plugins()
-_libraries: dict[str, Library] = {}
+_libraries: dict[str, PluginLibrary] = {}
 _OPTIONS = "_oris_options"
 
 
@@ -47,7 +47,7 @@ def native(
     waits. Any other must be quick, and give the same result for the same arguments. On a method,
     this only sets those options.
     """
-    options = Options(target if isinstance(target, str) else name, blocking, host_only)
+    options = NativeOptions(target if isinstance(target, str) else name, blocking, host_only)
 
     def register(target: T) -> T:
         if not (inspect.isfunction(inspect.unwrap(target)) or inspect.isclass(target)):
@@ -56,7 +56,7 @@ def native(
         if enclosing and not enclosing.endswith("<locals>") and not isinstance(target, type):
             setattr(target, _OPTIONS, options)
         else:
-            inherited = Options(host_only=host_only)
+            inherited = NativeOptions(host_only=host_only)
             _registered.add(target, options, lambda method: getattr(method, _OPTIONS, inherited))
         return target
 
@@ -69,7 +69,7 @@ def library(
     *,
     guard: Callable[[str], str] | None = None,
     host_only: bool = False,
-) -> Library:
+) -> PluginLibrary:
     """Gives oRis code, and the natives that are added to it, to programs that include NAME.ors.
 
     With `host_only`, its natives are for the host's code. With a `guard`, the async ones are also
@@ -78,11 +78,11 @@ def library(
     """
     if not (name.isidentifier() and name.isascii()):
         raise OrisError(f"a library's name is one word, found {name!r}")
-    _libraries[name] = Library(name, source, guard, host_only)
+    _libraries[name] = PluginLibrary(name, source, guard, host_only)
     return _libraries[name]
 
 
-def find_library(name: str) -> Library | None:
+def find_library(name: str) -> PluginLibrary | None:
     if name in BUNDLED_LIBRARIES and name not in _libraries:
         importlib.import_module(f"oris.bridges.{name}")
     return _libraries.get(name)

@@ -8,23 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from oris import natives, terminal
-from oris.failures import Failures
-from oris.files import replacing
-from oris.garbage import rare_collections
-from oris.opening import plan_for
-from oris.outside import RealOutside
-from oris.protocol.errors import CodeError, OrisError, RunError, cause_of, checked
+from oris import natives
+from oris.common.errors import OrisError, cause_of
+from oris.loader import load_plan
+from oris.output import terminal
+from oris.output.failures import FailureCollector
+from oris.output.tables import AGENT, CLOCK, Row, agent_rows, import_data_extra, world_rows
+from oris.protocol.errors import CodeError, RunError, check_answer
 from oris.protocol.events import HOST, Answer, Diagnostic, Event, Failure
 from oris.protocol.intents import Evaluate, Submit
 from oris.protocol.values import as_texts, whole_number
-from oris.server.world.overwritten_settings import SettingWatcher
-from oris.server.world.plan import Plan
+from oris.server.world.loading.overwritten_settings import SettingWatcher
+from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.snapshot.envelope import SnapshotError, is_split
-from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
-from oris.signals import interrupt_held
-from oris.tables import AGENT, CLOCK, Row, agent_rows, data_extra, world_rows
+from oris.system.external import SystemSource
+from oris.system.files import replacing
+from oris.system.gc_tuning import infrequent_gc
+from oris.system.signals import defer_interrupt
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,32 +48,34 @@ class World:
     def __init__(
         self, seed: int = 0, *, report: Report | None = None, raise_errors: bool | None = None
     ) -> None:
-        outside, plan = RealOutside(Path.cwd()), Plan(seed=whole_number(seed, "a seed"))
-        self._listen(report, raise_errors)
-        self._start(SingleWorld.from_plan(plan, outside, natives.plugins()), outside)
+        external, spec = SystemSource(Path.cwd()), WorldSpec(seed=whole_number(seed, "a seed"))
+        self._init_reporting(report, raise_errors)
+        self._start(SingleWorld.from_spec(spec, external, natives.plugins()), external)
 
-    def _listen(self, report: Report | None, raise_errors: bool | None) -> Self:
+    def _init_reporting(self, report: Report | None, raise_errors: bool | None) -> Self:
         self.report = terminal.report if report is None else report
         self.raise_errors = report is None if raise_errors is None else raise_errors
-        self._failures = Failures()  # Since `step` or `run` last ended, or since loading began.
+        self._failures = (
+            FailureCollector()
+        )  # Since `step` or `run` last ended, or since loading began.
         self._settings = SettingWatcher()
         self._refuses_lost_settings = True
         self._regions_exit_at_cycle_end = False
         return self
 
-    def _start(self, world: "SingleWorld | SplitWorld", outside: RealOutside) -> Self:
+    def _start(self, world: "SingleWorld | SplitWorld", external: SystemSource) -> Self:
         self.engine = world
         self.lockstep = False  # Each cycle waits for every blocking call, so that runs repeat.
-        self._outside = outside
+        self._external = external
         self._rows: list[Row] = []
         self._agent_rows: list[Row] = []
         self._answers: list[Answer] = []
         self._unfinished: Callable[[int], bool] | None = None
-        world.on_rows = self._keep_rows
-        self._drive(world.settle)
+        world.on_rows = self._store_rows
+        self._drive(world.apply_inputs)
         return self
 
-    def _keep_rows(self, clock: int, row: Row, agents: Mapping[str, Row]) -> None:
+    def _store_rows(self, clock: int, row: Row, agents: Mapping[str, Row]) -> None:
         self._rows += world_rows(clock, row)
         self._agent_rows += agent_rows(clock, agents)
 
@@ -89,31 +93,31 @@ class World:
         if not world:
             raise OrisError("name the world's files, or a bundled world")
         seed = None if seed is None else whole_number(seed, "a seed")
-        plan, outside = plan_for(world, seed, as_texts(set), allow_read)
-        return cls.from_plan(plan, outside, report, raise_errors)
+        spec, external = load_plan(world, seed, as_texts(set), allow_read)
+        return cls.from_plan(spec, external, report, raise_errors)
 
     @classmethod
     def from_plan(
         cls,
-        plan: Plan,
-        outside: RealOutside,
+        spec: WorldSpec,
+        external: SystemSource,
         report: Report | None,
         raise_errors: bool | None = None,
         refuses_lost_settings: bool = True,
     ) -> Self:
         """A sweep refuses no single run for its `lost_settings`, since it judges them together."""
-        opened = SingleWorld.from_plan(replace(plan, is_closed=True), outside, natives.plugins())
-        world = cls.__new__(cls)._listen(report, raise_errors)
+        opened = SingleWorld.from_spec(replace(spec, is_closed=True), external, natives.plugins())
+        world = cls.__new__(cls)._init_reporting(report, raise_errors)
         world._refuses_lost_settings = refuses_lost_settings
-        world._settings.watch(opened.services, plan.overrides)
-        world._start(opened, outside)._refuse_lost_settings(has_ended=False)
-        if plan.split and world.exit_status is None:
-            from oris.crews import hire_for
+        world._settings.watch(opened.services, spec.overrides)
+        world._start(opened, external)._refuse_lost_settings(has_ended=False)
+        if spec.split and world.exit_status is None:
             from oris.server.regions import SplitWorld
+            from oris.workers import worker_factory
 
             world._settings.stop()  # The regions run copies of the world.
             world._regions_exit_at_cycle_end = opened.exits_at_cycle_end()
-            world._start(SplitWorld.divide(opened, plan.split, hire_for(outside)), outside)
+            world._start(SplitWorld.divide(opened, spec.split, worker_factory(external)), external)
         return world
 
     @classmethod
@@ -121,16 +125,16 @@ class World:
         cls, path: PathName, *, report: Report | None = None, raise_errors: bool | None = None
     ) -> Self:
         """From a file that `save` wrote. Any new file is sought beside it."""
-        outside = RealOutside(Path(path).parent)
+        external = SystemSource(Path(path).parent)
         try:
-            restored, notes = _restored(Path(path).read_bytes(), outside)
+            restored, notes = _restored(Path(path).read_bytes(), external)
         except (OSError, SnapshotError) as error:
             raise OrisError(f"cannot load {path}: {cause_of(error)}") from None
         if notes:
             warnings.warn(
                 "\n".join([f"{path} is from another version of oris:", *notes]), stacklevel=2
             )
-        world = cls.__new__(cls)._listen(report, raise_errors)._start(restored, outside)
+        world = cls.__new__(cls)._init_reporting(report, raise_errors)._start(restored, external)
         if isinstance(restored, SingleWorld):
             restored.abandon_calls()
         return world
@@ -170,13 +174,13 @@ class World:
     def allow(self, *bridges: str) -> Self:
         """As `--allow`, as in `world.allow("prolog", "files=data")`."""
         for name, allowed in natives.allowances(bridges).items():
-            self._outside.allowed.setdefault(name, []).extend(allowed)
+            self._external.allowed.setdefault(name, []).extend(allowed)
         return self
 
     def close(self) -> None:
         """Ends its bridges' calls, connections and processes, as collecting the world would."""
-        self._outside.close()
-        self.engine.release()
+        self._external.close()
+        self.engine.close()
 
     def parse(self, text: str, source: str = "<edit>") -> None:
         """Raises `CodeError` if the text is refused, and `RunError` if one of its blocks fails."""
@@ -188,7 +192,7 @@ class World:
 
     def step(self, cycles: int = 1) -> None:
         """Raises `RunError`, once the cycles are done, if a flow has failed."""
-        with rare_collections():
+        with infrequent_gc():
             for _ in range(whole_number(cycles, "a number of cycles")):
                 if self.exit_status is not None:
                     break
@@ -208,7 +212,7 @@ class World:
             math.inf if cycles is None else self.clock + whole_number(cycles, "a number of cycles")
         )
         goes_on_without_flows = False
-        with rare_collections():
+        with infrequent_gc():
             while self.clock < end and self.exit_status is None:
                 if stop_on_error and self._failures:
                     break
@@ -220,12 +224,12 @@ class World:
                 self._cycle()
                 after_cycle()
         self.engine.finish()
-        self._drive(self.engine.settle)
+        self._drive(self.engine.apply_inputs)
         self._raise_failures()
         self._refuse_lost_settings(has_ended=True)
 
     def _has_flows(self) -> bool:
-        return self.engine.can_run_again() or self._outside.calls_under_way > 0
+        return self.engine.can_run_again() or self._external.pending_calls > 0
 
     def _needs_no_flows(self, has_limit: bool) -> bool:
         """With no limit, a run that went on for every `onCycleEnd` or motion would never end."""
@@ -236,9 +240,9 @@ class World:
         return self.clock == 0 and self._regions_exit_at_cycle_end
 
     def _cycle(self) -> None:
-        if self._outside.calls_under_way:
+        if self._external.pending_calls:
             is_idle = not self.engine.can_run_again()
-            self._outside.wait_for_calls(is_idle=is_idle, lockstep=self.lockstep)
+            self._external.wait_for_calls(is_idle=is_idle, lockstep=self.lockstep)
         self._drive(self.engine.advance)
 
     def _raise_failures(self) -> None:
@@ -262,10 +266,10 @@ class World:
         width, height = whole_number(width, "a width"), whole_number(height, "a height")
         if min(width, height) < 1:
             raise OrisError(f"an image is at least 1 pixel a side, found {width} by {height}")
-        from oris.recording import photograph_world
+        from oris.output.video import render_image
 
-        self._complete()
-        return photograph_world(self, (width, height))
+        self._finish_interrupted()
+        return render_image(self, (width, height))
 
     def __repr__(self) -> str:
         return f"<oris.World at cycle {self.clock}>"
@@ -279,28 +283,28 @@ class World:
 
     def has_read(self, path: Path) -> bool:
         """Whether that file is one of its includes, models or tables."""
-        folder, names = self._outside.folder or Path(), self.engine.content.hashes
+        folder, names = self._external.folder or Path(), self.engine.content.hashes
         return path.resolve() in ((folder / name).resolve() for name in names)
 
     def digest(self) -> str:
-        self._complete()
+        self._finish_interrupted()
         return self.engine.digest()
 
     def save(self, path: PathName) -> None:
-        self._complete()
+        self._finish_interrupted()
         with replacing(Path(path)) as draft:
             draft.write_bytes(self.engine.save())
 
     def _ask(self, request: Submit | Evaluate) -> Answer:
-        self._complete()
+        self._finish_interrupted()
         self._settings.stop()  # A caller who changes a setting by hand means to.
         self._answers.clear()
         self.engine.reopen()
         self.engine.post(HOST, request)
-        self._drive(self.engine.settle)
-        return checked(self._answers[-1]) if self._answers else Answer(0)
+        self._drive(self.engine.apply_inputs)
+        return check_answer(self._answers[-1]) if self._answers else Answer(0)
 
-    def _complete(self) -> None:
+    def _finish_interrupted(self) -> None:
         """What Ctrl+C cut short goes on first: nothing else may happen in the middle of a cycle."""
         if self._unfinished is not None:
             self._drive(self._unfinished)
@@ -308,7 +312,7 @@ class World:
     def _drive(self, work: Callable[[int], bool]) -> None:
         self._unfinished = work
         while self._unfinished is not None:
-            with interrupt_held():
+            with defer_interrupt():
                 if work(_FUEL):
                     self._unfinished = None
             for _, event in self.engine.take_events():
@@ -320,17 +324,17 @@ class World:
                     self.report(event)
 
 
-def _restored(data: bytes, outside: RealOutside) -> "tuple[SingleWorld | SplitWorld, list[str]]":
+def _restored(data: bytes, external: SystemSource) -> "tuple[SingleWorld | SplitWorld, list[str]]":
     if is_split(data):
-        from oris.crews import hire_for
         from oris.server.regions import SplitWorld
+        from oris.workers import worker_factory
 
-        split = SplitWorld.restore(data, hire_for(outside))
-        return split, split.records.notes
-    services, notes, _ = restore_world(data, outside, natives.plugins())
+        split = SplitWorld.restore(data, worker_factory(external))
+        return split, split.info.notes
+    services, notes, _ = restore_world(data, external, natives.plugins())
     return SingleWorld(services), notes
 
 
 def _dataframe(rows: list[Row], index: list[str]) -> "DataFrame":
-    pandas = data_extra("pandas", "a DataFrame")
+    pandas = import_data_extra("pandas", "a DataFrame")
     return pandas.DataFrame(rows, columns=None if rows else index).set_index(index)

@@ -8,11 +8,11 @@ import numpy as np
 from flocks import flock, side_for
 
 import oris
-from oris.protocol.delta import Decoder, Encoder
+from oris.protocol.codec.delta import Decoder, Encoder
 from oris.protocol.messages import Delta
-from oris.protocol.packing import pack
-from oris.server.net.cells import Eye
-from oris.server.net.views import View, Views
+from oris.protocol.serialisation import pack
+from oris.server.net.interest import InterestPoint
+from oris.server.net.updates import Subscription, UpdateEncoder
 
 BIRDS = 1000
 UPDATES = 300
@@ -48,15 +48,15 @@ def scattered(birds: int) -> str:
     """Each of the users looks from a place of their own, and is sent the cells there."""
     world, places, side = oris.World(), random.Random(0), side_for(birds)
     world.parse(flock(birds))
-    held: list[View] = [()] * USERS
-    eyes = [Eye((places.uniform(0, side), 0, -places.uniform(0, side))) for _ in held]
+    held: list[Subscription] = [()] * USERS
+    eyes = [InterestPoint((places.uniform(0, side), 0, -places.uniform(0, side))) for _ in held]
     views, times = None, []
     for _ in range(9):  # In the first four, the cells find their size.
         world.step()
         began = time.process_time()
-        views = Views(world.engine.picture(), 0, tuple, (), views)
-        seen = [views.seen_by(eye, None) for eye in eyes]
-        sizes = [len(views.update(*pair).frame) for pair in zip(seen, held, strict=True)]
+        views = UpdateEncoder(world.engine.picture(), 0, tuple, (), views)
+        seen = [views.subscription_for(eye, None) for eye in eyes]
+        sizes = [len(views.encode(*pair).frame) for pair in zip(seen, held, strict=True)]
         times.append(time.process_time() - began)
         held = seen
     ms = statistics.median(times[4:]) * 1000

@@ -7,9 +7,8 @@ import math
 import time
 from itertools import pairwise
 
-from common import Served, serving
-
 import oris
+from common import Served, serving
 
 SECONDS = 15
 

@@ -6,9 +6,8 @@ import asyncio
 import time
 from contextlib import suppress
 
-from common import Served, serving
-
 import oris
+from common import Served, serving
 
 SECONDS = 4
 FLOCK = """

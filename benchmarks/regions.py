@@ -15,12 +15,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-from common import cpu_seconds
 from flocks import flock
 
 import oris
-from oris.crews import on_cluster
-from oris.garbage import rare_collections
+from common import cpu_seconds
+from oris.system.gc_tuning import infrequent_gc
+from oris.workers import on_cluster
 
 ADDRESS = "127.0.0.1:6379"
 DESCRIPTION = '<world><regions columns="2" rows="1" margin="5"/><source file="flock.ors"/></world>'
@@ -65,7 +65,7 @@ def timed(world: oris.World, cycles: int, processes: list[int]) -> list[float]:
 @click.option("--turns", type=click.IntRange(1), default=5, show_default=True)
 def main(birds: int, cycles: int, turns: int) -> None:
     enter_loopback()
-    with TemporaryDirectory() as folder, rare_collections():
+    with TemporaryDirectory() as folder, infrequent_gc():
         os.environ["XDG_CONFIG_HOME"] = folder  # For the cluster's token.
         Path(folder, "flock.ors").write_text(flock(birds))
         Path(folder, "world.xml").write_text(DESCRIPTION)

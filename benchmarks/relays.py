@@ -7,10 +7,10 @@ import resource
 from contextlib import ExitStack, closing
 
 import click
-from common import Served, listening, serving
 from flocks import flock
 from spectators import Crowd, Spectator
 
+from common import Served, listening, serving
 from oris.protocol.links import Link
 from oris.protocol.messages import Look
 

@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from common import resident_bytes
 from flocks import flock
 
 import oris
+from common import resident_bytes
 
 FEW, MANY, MILLION = 10_000, 100_000, 1_000_000
 COUNTERS = """

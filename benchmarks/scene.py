@@ -19,15 +19,15 @@ from unittest import mock
 import moderngl
 import numpy as np
 
-from oris.client.render.context import gl_context
-from oris.client.render.library import Library
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.render.gl.context import gl_context
+from oris.client.render.overlay.labels import label_sprites
 from oris.client.render.playback import Playback
 from oris.client.render.quality import Quality
 from oris.client.render.renderer import Renderer
-from oris.client.render.stage import Stage
-from oris.client.render.tags import tags
-from oris.client.render.viewpoints import Gaze
-from oris.protocol.picture import Asset, Part, Picture, Setting, Shape
+from oris.client.render.scene.framing import BodyView
+from oris.protocol.picture import Asset, FieldSetting, Part, Picture, Shape
 from oris.scene.loading import load_model_file
 
 SIZE = (1280, 720)
@@ -134,7 +134,7 @@ def crowd(count: int, shapes: list[Shape], posed: int = 0) -> Iterator[Picture]:
 
 def bent(shape: Shape, angle: float) -> Shape:
     joints = ("Shoulder", "Elbow")
-    settings = tuple(Setting(0, name, "rotation", 0.0, (0, 1, 0, angle)) for name in joints)
+    settings = tuple(FieldSetting(0, name, "rotation", 0.0, (0, 1, 0, angle)) for name in joints)
     return Shape(shape.parts, settings=settings)
 
 
@@ -146,8 +146,8 @@ def without_drawing() -> Iterator[None]:
         return None
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(moderngl.VertexArray, "render", nothing))
-        stack.enter_context(mock.patch.object(moderngl.Framebuffer, "clear", nothing))
+        stack.enter_context(mock.quad.object(moderngl.VertexArray, "render", nothing))
+        stack.enter_context(mock.quad.object(moderngl.Framebuffer, "clear", nothing))
         yield
 
 
@@ -155,19 +155,21 @@ async def frame_cost(
     context: moderngl.Context, pictures: Iterator[Picture], drawn: bool
 ) -> tuple[float, int]:
     """The median milliseconds and the draw calls of a frame, at two frames for each update."""
-    library = Library(fetch)
-    stage, playback, renderer = Stage(library), Playback(), Renderer(context)
+    library = AssetLoader(fetch)
+    stage, playback, renderer = SceneBuilder(library), Playback(), Renderer(context)
     target, known = context.framebuffer(context.renderbuffer(SIZE)), [next(pictures)]
-    stage.arrange(known[0])
-    await library.settled()
+    stage.build(known[0])
+    await library.wait_until_loaded()
     camera, costs, now = None, [], time.perf_counter if drawn else time.thread_time
     for newest in pictures:
         known, started = [*known[-7:], newest], now()
         for _ in range(2):
             picture = playback.advance(known, 1 / 60)
-            scene = stage.arrange(picture, camera)
-            camera = Gaze(0.0).clear_of_walls(picture, scene, 0).camera(picture, scene, 0, SIZE)
-            renderer.draw(scene, camera, target, tags(picture, scene, camera, 13), Quality(0, 2048))
+            scene = stage.build(picture, camera)
+            camera = BodyView(0.0).avoiding_walls(picture, scene, 0).camera(picture, scene, 0, SIZE)
+            renderer.draw(
+                scene, camera, target, label_sprites(picture, scene, camera, 13), Quality(0, 2048)
+            )
             context.finish()
         costs.append((now() - started) / 2)
     return median(costs) * 1000, renderer.draw_calls

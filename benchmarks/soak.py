@@ -5,9 +5,8 @@ import math
 import sys
 import time
 
-from common import Served, serving
-
 import oris
+from common import Served, serving
 
 AVATARS = 50
 VISIT_SECONDS = 45

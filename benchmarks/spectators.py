@@ -13,15 +13,15 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 import click
-from common import Served, serving
 from flocks import flock, side_for
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
+from common import Served, serving
 from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Delta, Hello, Look
-from oris.protocol.packing import pack
+from oris.protocol.serialisation import pack
 
 SWEEP_SECONDS = 0.02
 DELTA = pack(Delta(b""))[1:12]  # How its message goes on after the count of its fields.

@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 
-from oris.client.sound.microphone import RATE
+from oris.client.sound.microphone import SAMPLE_RATE
 from oris.client.speech.recogniser import Recogniser
 from oris.client.speech.voice import Voice
 
@@ -29,8 +29,10 @@ def takes_of(name):
     for command in COMMANDS:
         (sentence,) = voice(command)
         said = np.frombuffer(sentence.samples, np.int16)
-        said = np.interp(np.arange(0, len(said), sentence.rate / RATE), np.arange(len(said)), said)
-        take = np.pad(said, RATE // 4)
+        said = np.interp(
+            np.arange(0, len(said), sentence.rate / SAMPLE_RATE), np.arange(len(said)), said
+        )
+        take = np.pad(said, SAMPLE_RATE // 4)
         take += np.random.default_rng(0).normal(0, said.std() / 10**0.5, len(take))
         yield command, take.clip(-32767, 32767).astype(np.int16).tobytes()
 

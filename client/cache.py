@@ -16,7 +16,7 @@ def cache_folder() -> Path:
     )
 
 
-class Cache:
+class AssetCache:
     def __init__(self) -> None:
         self._folder = cache_folder() / "assets"
 

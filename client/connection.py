@@ -10,45 +10,46 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.frames import CloseCode
 from websockets.protocol import State
 
-from oris.protocol.errors import Denied, OrisError, cause_of_socket_error
+from oris.common.errors import OrisError, cause_of_socket_error
+from oris.protocol.errors import Denied
 from oris.protocol.limits import MAX_SERVER_MESSAGE_BYTES, TOKEN_BURST, TOKENS_PER_SECOND
 from oris.protocol.links import Link, fingerprint_of
 from oris.protocol.messages import KICKED, WRONG_KEY, ClientMessage
-from oris.protocol.rate import TokenBucket
+from oris.protocol.rate_limit import TokenBucket
 from oris.protocol.wire import printable, write_client_message
 
 OPEN_SECONDS = 10.0
 SEND_SECONDS = 30.0
 CLOSE_SECONDS = 2.0
-SILENT_SECONDS = 8  # Well within the time for which the server keeps a dropped user's avatar.
+IDLE_TIMEOUT_SECONDS = 8  # Well within the time for which the server keeps a dropped user's avatar.
 
 # At the debug level websockets logs the bytes of every frame, and so the key.
 _SOCKET_LOG = logging.getLogger("oris.client.websockets")
 _SOCKET_LOG.setLevel(logging.WARNING)
 
 
-class _Watchful(ClientConnection):
+class _IdleTimeoutConnection(ClientConnection):
     """Cuts itself off when no byte comes. A late pong may only be behind a large keyframe."""
 
-    _silent_seconds = 0
+    _idle_seconds = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._watch = self.loop.call_later(1, self._count_second)
+        self._timer = self.loop.call_later(1, self._count_second)
 
     def data_received(self, data: bytes) -> None:
-        self._silent_seconds = 0
+        self._idle_seconds = 0
         super().data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._watch.cancel()
+        self._timer.cancel()
         super().connection_lost(exc)
 
     def _count_second(self) -> None:
         """Counting, not timing, keeps a stall of this process from being taken for silence."""
-        self._silent_seconds += 1
-        self._watch = self.loop.call_later(1, self._count_second)
-        if self._silent_seconds > SILENT_SECONDS and self.state is not State.CONNECTING:
+        self._idle_seconds += 1
+        self._timer = self.loop.call_later(1, self._count_second)
+        if self._idle_seconds > IDLE_TIMEOUT_SECONDS and self.state is not State.CONNECTING:
             self.transport.abort()
 
 
@@ -58,7 +59,7 @@ class Connection:
         self.dropped = False  # Neither end chose to end it.
         self._error: type[OrisError] = OrisError
         self._websocket = websocket
-        self._turn = asyncio.Lock()
+        self._send_lock = asyncio.Lock()
         # Well under the server's limit, since a stall on the way delivers many seconds at once.
         self._rate = TokenBucket(0.8 * TOKENS_PER_SECOND, TOKEN_BURST / 8, websocket.loop.time())
 
@@ -79,8 +80,9 @@ class Connection:
                 proxy=None,
                 compression=None,
                 open_timeout=OPEN_SECONDS,
-                create_connection=_Watchful,
-                ping_interval=SILENT_SECONDS / 2,  # A server that is busy still has to answer.
+                create_connection=_IdleTimeoutConnection,
+                ping_interval=IDLE_TIMEOUT_SECONDS
+                / 2,  # A server that is busy still has to answer.
                 ping_timeout=None,
                 close_timeout=CLOSE_SECONDS,
                 max_size=MAX_SERVER_MESSAGE_BYTES,
@@ -103,7 +105,7 @@ class Connection:
             raise OrisError(
                 f"{link.address} does not answer as an oris server: {printable(str(error))}"
             ) from error
-        if link.fingerprint and link.fingerprint != _fingerprint_shown(websocket):
+        if link.fingerprint and link.fingerprint != _peer_fingerprint(websocket):
             websocket.transport.abort()
             raise OrisError(
                 f"the server at {link.address} is not the one in the link: "
@@ -114,7 +116,7 @@ class Connection:
     async def send(self, *messages: ClientMessage) -> None:
         """Messages leave in the order of the calls, and wait if they would be over the rate."""
         written = [write_client_message(message) for message in messages]
-        async with self._turn:
+        async with self._send_lock:
             for data in written:
                 self.require_open()
                 if early := self._rate.spend(len(data), self._websocket.loop.time()):
@@ -125,7 +127,7 @@ class Connection:
         try:
             return await self._websocket.recv()
         except ConnectionClosed as closing:
-            self._record(closing)
+            self._record_close(closing)
         raise self._error(self.closed)
 
     def require_open(self) -> None:
@@ -154,10 +156,10 @@ class Connection:
             self.dropped |= self.closed is None
             self.abort("the server has stopped reading")
         except ConnectionClosed as closing:
-            self._record(closing)
+            self._record_close(closing)
         raise self._error(self.closed)
 
-    def _record(self, closing: ConnectionClosed) -> None:
+    def _record_close(self, closing: ConnectionClosed) -> None:
         if self.closed is not None:
             return
         frame = closing.rcvd or closing.sent
@@ -179,6 +181,6 @@ def _pinning_context() -> ssl.SSLContext:
     return context
 
 
-def _fingerprint_shown(websocket: ClientConnection) -> str:
+def _peer_fingerprint(websocket: ClientConnection) -> str:
     tls = websocket.transport.get_extra_info("ssl_object")
     return fingerprint_of((tls and tls.getpeercert(binary_form=True)) or b"")

@@ -6,28 +6,28 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from oris.client.cache import Cache, hash_of
+from oris.client.cache import AssetCache, hash_of
 from oris.client.connection import Connection
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
+from oris.protocol.errors import ProtocolError
 from oris.protocol.limits import MAX_ASSET_BYTES, MAX_ASSET_FILES, MAX_OPEN_FETCHES, MIB
 from oris.protocol.messages import SHA256_PATTERN, Chunk, Fetch, Missing
-from oris.protocol.packing import ProtocolError
 from oris.protocol.picture import Asset
 
 
 @dataclass
 class _Transfer:
     received: bytearray = field(default_factory=bytearray)
-    over: asyncio.Event = field(default_factory=asyncio.Event)
+    done: asyncio.Event = field(default_factory=asyncio.Event)
     missing: bool = False
     interrupted: bool = False
 
 
-class Downloads:
+class Downloader:
     def __init__(self, connected: Callable[[], Awaitable[Connection]]) -> None:
         self._connected = connected
-        self._cache = Cache()
-        self._slots = asyncio.Semaphore(MAX_OPEN_FETCHES)
+        self._cache = AssetCache()
+        self._fetch_limit = asyncio.Semaphore(MAX_OPEN_FETCHES)
         self._tasks: dict[str, asyncio.Task[bytes | OrisError]] = {}
         self._transfers: dict[str, _Transfer] = {}
 
@@ -51,21 +51,21 @@ class Downloads:
 
     def receive(self, message: Chunk | Missing) -> None:
         transfer = self._transfers.get(message.sha256)
-        if transfer is None or transfer.over.is_set():
+        if transfer is None or transfer.done.is_set():
             raise ProtocolError("a file came that was not asked for")
         if isinstance(message, Missing):
             transfer.missing = True
-            transfer.over.set()
+            transfer.done.set()
             return
         transfer.received += message.data
         if len(transfer.received) >= message.size:
-            transfer.over.set()
+            transfer.done.set()
 
     def interrupt(self) -> None:
         """The connection has ended. The transfers under way start again on the next, if any."""
         for transfer in self._transfers.values():
-            transfer.interrupted |= not transfer.over.is_set()
-            transfer.over.set()
+            transfer.interrupted |= not transfer.done.is_set()
+            transfer.done.set()
 
     async def finish(self) -> None:
         """Once there will be no other connection."""
@@ -73,10 +73,10 @@ class Downloads:
 
     def _task(self, sha256: str) -> asyncio.Task[bytes | OrisError]:
         if sha256 not in self._tasks:
-            self._tasks[sha256] = asyncio.create_task(self._obtain(sha256))
+            self._tasks[sha256] = asyncio.create_task(self._load(sha256))
         return self._tasks[sha256]
 
-    async def _obtain(self, sha256: str) -> bytes | OrisError:
+    async def _load(self, sha256: str) -> bytes | OrisError:
         """Returns its error, since there may be nobody left to catch it."""
         try:
             contents = await asyncio.to_thread(self._cache.read, sha256)
@@ -90,7 +90,7 @@ class Downloads:
             del self._tasks[sha256]
 
     async def _download(self, sha256: str) -> bytes:
-        async with self._slots:
+        async with self._fetch_limit:
             while (transfer := await self._transfer(sha256)).interrupted:
                 continue
         if transfer.missing:
@@ -106,7 +106,7 @@ class Downloads:
         try:
             with suppress(OrisError):  # The connection has ended, and `interrupt` is called.
                 await connection.send(Fetch(sha256))
-            await transfer.over.wait()
+            await transfer.done.wait()
         finally:
             del self._transfers[sha256]
         return transfer

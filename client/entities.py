@@ -28,7 +28,7 @@ class Entities(Mapping[str, Entity]):
     def __init__(self, picture: Picture) -> None:
         self._picture = picture
 
-    def moved_on(self, picture: Picture) -> "Entities":
+    def successor(self, picture: Picture) -> "Entities":
         """The view of a later picture. It keeps this one's index if nobody was born or died."""
         entities = Entities(picture)
         if picture.names is self._picture.names and "_rows" in vars(self):

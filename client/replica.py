@@ -6,24 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from oris.client.entities import Entities
-from oris.protocol.delta import Decoder
+from oris.protocol.codec.delta import Decoder
+from oris.protocol.codec.subsets import find_row, merge_pictures
 from oris.protocol.events import Embodied, Event
-from oris.protocol.excerpts import find_row, joined
 from oris.protocol.messages import Cell, Delta, Keyframe, News
 from oris.protocol.picture import Picture, Vector
-from oris.protocol.plots import Plots
-from oris.protocol.wire import note_of_loss
+from oris.protocol.plots import PlotHistory
+from oris.protocol.wire import dropped_notice
 
-PICTURES_KEPT = 8
-NEWS_KEPT = 10_000
-NEWS_BYTES_KEPT = 16 << 20
+MAX_PICTURES = 8
+MAX_BUFFERED_NEWS = 10_000
+MAX_BUFFERED_NEWS_BYTES = 16 << 20
 
 
 class Replica:
     def __init__(self) -> None:
         self.pictures: tuple[Picture, ...] = ()
         self.entities: Entities | None = None
-        self.plots = Plots()
+        self.plots = PlotHistory()
         self.body: Embodied | None = None
         self._decoder = Decoder()
         self._cells: dict[tuple[int, int], Decoder] = {}
@@ -34,7 +34,7 @@ class Replica:
         self._news_bytes = 0
         self._news_dropped = 0
 
-    def expect_anything(self) -> None:
+    def forget_epoch(self) -> None:
         """The next keyframe need not follow from the pictures that are held."""
         self._epoch = None
 
@@ -42,21 +42,21 @@ class Replica:
         earlier = self.pictures
         if isinstance(message, Keyframe):
             picture = self._decoder.keyframe(message.picture)
-            self.plots, self._cells = Plots(), {}
+            self.plots, self._cells = PlotHistory(), {}
             if message.epoch != self._epoch:
                 earlier, self._epoch, self._shape_offset = (), message.epoch, self._last_shape
         else:
             picture = self._decoder.delta(message.picture)
         if message.cells is not None:
             parts = [picture, *self._update_cells(message.cells)]
-            picture = joined(parts, earlier[-1] if earlier else None)
-        picture = self._with_lasting_shape_ids(picture)
+            picture = merge_pictures(parts, earlier[-1] if earlier else None)
+        picture = self._with_stable_shape_ids(picture)
 
         self.plots.extend(message.plots)
         earlier = tuple(each for each in earlier if each.clock < picture.clock)
-        self.pictures = (*earlier, picture)[-PICTURES_KEPT:]
+        self.pictures = (*earlier, picture)[-MAX_PICTURES:]
         last = self.entities
-        self.entities = Entities(picture) if last is None else last.moved_on(picture)
+        self.entities = Entities(picture) if last is None else last.successor(picture)
 
     def avatar_position(self) -> Vector | None:
         """None unless the user steers their own avatar."""
@@ -70,12 +70,12 @@ class Replica:
         x, y, z = picture.positions[row].tolist()
         return x, y, z
 
-    def hear(self, news: list[News], size: int) -> None:
+    def add_news(self, news: list[News], size: int) -> None:
         for event in news:
             share = size // len(news)
             self._news.append((event, share))
             self._news_bytes += share
-        while len(self._news) > NEWS_KEPT or self._news_bytes > NEWS_BYTES_KEPT:
+        while len(self._news) > MAX_BUFFERED_NEWS or self._news_bytes > MAX_BUFFERED_NEWS_BYTES:
             _, share = self._news.popleft()
             self._news_bytes -= share
             self._news_dropped += 1
@@ -83,7 +83,7 @@ class Replica:
     def take_news(self) -> list[Event]:
         news: list[Event] = [event for event, _ in self._news]
         if self._news_dropped:
-            news.insert(0, note_of_loss(self._news_dropped, "they were not read in time"))
+            news.insert(0, dropped_notice(self._news_dropped, "they were not read in time"))
         self._news.clear()
         self._news_bytes = self._news_dropped = 0
         return news
@@ -97,7 +97,7 @@ class Replica:
             pictures.append((decoder.keyframe if cell.is_keyframe else decoder.delta)(cell.picture))
         return pictures
 
-    def _with_lasting_shape_ids(self, picture: Picture) -> Picture:
+    def _with_stable_shape_ids(self, picture: Picture) -> Picture:
         """Renderers count on an id never changing meaning, and in a new epoch the server's do."""
         if offset := self._shape_offset:
             shape_ids = np.where(picture.shape_ids, picture.shape_ids + offset, 0)

@@ -5,19 +5,19 @@ import errno
 import re
 from pathlib import Path
 
-from oris.client.line import Line
-from oris.protocol.errors import Denied, OrisError
+from oris.client.session import Session
+from oris.common.errors import OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.limits import CHUNK_BYTES, MAX_UPLOAD_BYTES
-from oris.protocol.roles import denial
 from oris.protocol.uploads import (
     BeginUpload,
     FinishUpload,
     Piece,
-    excess,
     is_safe_name,
     is_sound_name,
+    why_too_large,
 )
-from oris.protocol.wire import check_file_name
+from oris.protocol.wire import check_file_name, denial
 
 _IMAGE_SUFFIX = re.compile(r"\.(bmp|gif|jpe?g|png|p[bgp]m|rgba?|sgi|tga|tiff?|webp)", re.IGNORECASE)
 
@@ -26,23 +26,23 @@ def is_model_file(path: Path) -> bool:
     return not (_IMAGE_SUFFIX.fullmatch(path.suffix) or is_sound_name(path.name))
 
 
-async def upload(line: Line, path: Path) -> str:
-    if reason := denial(line.role, FinishUpload(1, True)):
+async def upload(session: Session, path: Path) -> str:
+    if reason := denial(session.role, FinishUpload(1, True)):
         raise Denied(reason)
     is_model = is_model_file(path)
-    files = await asyncio.to_thread(gather, path, is_model)
+    files = await asyncio.to_thread(collect_files, path, is_model)
     size = sum(map(len, files.values()))
 
-    connection = await line.connected()  # The server forgets an upload when its connection ends.
-    await line.request(lambda number: BeginUpload(number, size, len(files)), connection)
+    connection = await session.connected()  # The server forgets an upload when its connection ends.
+    await session.request(lambda number: BeginUpload(number, size, len(files)), connection)
     for name, data in files.items():
         for start in range(0, max(1, len(data)), CHUNK_BYTES):
             await connection.send(Piece(name, data[start : start + CHUNK_BYTES]))
-    answer = await line.request(lambda number: FinishUpload(number, is_model), connection)
+    answer = await session.request(lambda number: FinishUpload(number, is_model), connection)
     return str(answer.value)
 
 
-def gather(path: Path, is_model: bool) -> dict[str, bytes]:
+def collect_files(path: Path, is_model: bool) -> dict[str, bytes]:
     """The file, and then those that it names. A downloaded model cannot reach beyond its folder."""
     from oris.scene.errors import SceneError  # The readers are slow to import.
     from oris.scene.loading import load_model
@@ -61,7 +61,7 @@ def gather(path: Path, is_model: bool) -> dict[str, bytes]:
             check_file_name(name)
             with file.open("rb") as opened:
                 files[name] = opened.read(MAX_UPLOAD_BYTES + 1)
-            if reason := excess(sum(map(len, files.values())), len(files)):
+            if reason := why_too_large(sum(map(len, files.values())), len(files)):
                 raise OrisError(f"cannot upload {path}: {reason}")
         return files[name]
 

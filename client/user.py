@@ -9,23 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from oris.client.altering import Altering, vector
+from oris.client.alterations import AlterationMixin, to_vector
 from oris.client.entities import Entity
-from oris.client.inspecting import Inspecting
-from oris.client.line import Line
+from oris.client.headset import HeadsetMixin
+from oris.client.inspection import InspectionMixin
+from oris.client.session import Session
 from oris.client.uploads import upload
-from oris.client.wearing import Wearing
 from oris.protocol import controls, intents, roles
 from oris.protocol.events import Answer, Event
-from oris.protocol.intents import Role
 from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Hello, Look, Timeline
 from oris.protocol.panels import Panel
 from oris.protocol.picture import Asset, Picture, Vector
 from oris.protocol.plots import Point
+from oris.protocol.roles import Role
 from oris.protocol.wire import write_client_message
 
-_LOOK_METRES = 8.0  # A point of view that has moved less is not worth a message.
+_MIN_LOOK_METRES = 8.0  # A point of view that has moved less is not worth a message.
 
 
 @asynccontextmanager
@@ -37,27 +37,27 @@ async def connect(link: str, name: str = "guest", avatar: bool = True) -> AsyncI
     target = Link.parse(link)
     hello = Hello(VERSION, target.key, name, avatar)
     write_client_message(hello)  # A bad name is refused before any connection is made.
-    line = Line(target, hello)
+    session = Session(target, hello)
     try:
-        await line.open()
-        yield User(line, name)
+        await session.open()
+        yield User(session, name)
     finally:
-        await line.close()
+        await session.close()
 
 
-class User(Inspecting, Altering, Wearing):
+class User(InspectionMixin, AlterationMixin, HeadsetMixin):
     """Made by `connect`. After a drop it reconnects by itself, and calls wait for that.
 
     Once it is `closed`, what was seen can still be read, and whatever needs the server raises
     `OrisError` with the reason.
     """
 
-    def __init__(self, line: Line, name: str) -> None:
+    def __init__(self, session: Session, name: str) -> None:
         self.name = name
-        self.role: Role = line.role
-        self._line = line
-        self._replica = line.replica
-        self._request = line.request
+        self.role: Role = session.role
+        self._session = session
+        self._replica = session.replica
+        self._request = session.request
         self._now = asyncio.get_running_loop().time
         self._uploading = asyncio.Lock()
 
@@ -99,21 +99,21 @@ class User(Inspecting, Altering, Wearing):
 
     @property
     def paused(self) -> bool:
-        return self._line.pace.paused
+        return self._session.pace.paused
 
     @property
     def speed(self) -> float:
-        return self._line.pace.speed
+        return self._session.pace.speed
 
     @property
     def timeline(self) -> Timeline | None:
         """The first and last cycles of a replay; None in a live world."""
-        return self._line.timeline
+        return self._session.timeline
 
     @property
     def panels(self) -> Sequence[Panel]:
         """Those that the program shows to this user."""
-        return self._line.panels
+        return self._session.panels
 
     def why_not(self, ability: roles.Ability) -> str:
         """Why this user cannot do that here, to show beside a disabled control; else empty."""
@@ -121,20 +121,20 @@ class User(Inspecting, Altering, Wearing):
 
     @property
     def reconnecting(self) -> bool:
-        return not (self._line.is_up or self._line.ending)
+        return not (self._session.is_connected or self._session.end_reason)
 
     @property
     def closed(self) -> str | None:
         """Why the visit has ended, once it has."""
-        return str(self._line.ending) if self._line.ending else None
+        return str(self._session.end_reason) if self._session.end_reason else None
 
     def predicted_position(self) -> Vector | None:
         """Where to draw the avatar now. None if there is none, or an agent is taken over."""
-        return self._line.predictor.position(self._now())
+        return self._session.predictor.position(self._now())
 
     async def next_update(self) -> None:
         last = self.picture
-        await self._line.until(lambda: self.picture is not last)
+        await self._session.wait_until(lambda: self.picture is not last)
 
     def take_events(self) -> list[Event]:
         """The output, failures, rejections, notices and speech since the last call, in order."""
@@ -142,16 +142,16 @@ class User(Inspecting, Altering, Wearing):
 
     async def fetch(self, asset: Asset) -> dict[str, bytes]:
         """The contents of an asset's files, by name."""
-        return await self._line.downloads.fetch(asset)
+        return await self._session.downloads.fetch(asset)
 
     async def look_from(self, point: Iterable[float] | None) -> None:
         """With no body, see a large world only round this point; with None, as at first, all of it.
 
         It may be called at every frame, since it sends only a point that has moved some metres.
         """
-        new, old = None if point is None else vector(point), self._line.stance.look.point
-        if new != old and not (new and old and math.dist(new, old) < _LOOK_METRES):
-            await self._line.hold(Look(new))
+        new, old = None if point is None else to_vector(point), self._session.held_input.look.point
+        if new != old and not (new and old and math.dist(new, old) < _MIN_LOOK_METRES):
+            await self._session.send_held(Look(new))
 
     # Requests. When one returns, the picture shows its effect and its events have arrived. One
     # whose connection ends first raises `OutcomeUnknown`, and is not sent again.
@@ -197,7 +197,7 @@ class User(Inspecting, Altering, Wearing):
     async def upload(self, path: str | os.PathLike[str]) -> str:
         """Sends a model or an image. Gives the name by which code loads it."""
         async with self._uploading:
-            return await upload(self._line, Path(path))
+            return await upload(self._session, Path(path))
 
     async def take_over(self, target: str) -> None:
         await self._request(lambda number: intents.TakeOver(number, target))
@@ -235,9 +235,9 @@ class User(Inspecting, Altering, Wearing):
     async def renew(self, role: Role) -> str:
         """Ends the role's link, and the visits of the others who hold it. Gives the new link."""
         key = str((await self._request(lambda number: controls.Renew(number, role))).value)
-        link = replace(self._line.link, key=key)
+        link = replace(self._session.link, key=key)
         if role == self.role:
-            self._line.link = link
+            self._session.link = link
         return link.text
 
     # Input. It returns once sent, and raises `Denied` for a spectator.
@@ -250,29 +250,29 @@ class User(Inspecting, Altering, Wearing):
     ) -> None:
         """Steers until the next call: metres a second in the world's frame, and radians."""
         heading = None if yaw is None else float(yaw)
-        await self._line.hold(intents.Move(vector(velocity), heading, bool(flying)))
+        await self._session.send_held(intents.Move(to_vector(velocity), heading, bool(flying)))
 
     async def key(self, key: str, down: bool) -> None:
-        await self._line.hold(intents.Key(key, bool(down)))
+        await self._session.send_held(intents.Key(key, bool(down)))
 
     async def pad(
         self, axes: Mapping[str, float] | None = None, buttons: Iterable[str] = ()
     ) -> None:
         """Holds these axes and buttons of a controller until the next call, and no others."""
         held = {name: float(value) for name, value in (axes or {}).items()}
-        await self._line.hold(intents.Pad(held, tuple(buttons)))
+        await self._session.send_held(intents.Pad(held, tuple(buttons)))
 
     async def click(self, target: str) -> None:
-        await self._line.send(intents.Click(target))
+        await self._session.send(intents.Click(target))
 
     async def drag(self, target: str, to: Iterable[float]) -> None:
-        await self._line.send(intents.Drag(target, vector(to)))
+        await self._session.send(intents.Drag(target, to_vector(to)))
 
     async def sense(
         self, target: str, sensor: str, event: str, values: Iterable[float] = ()
     ) -> None:
         """Works one of the sensors in a body's model."""
-        await self._line.send(intents.Sense(target, sensor, event, tuple(map(float, values))))
+        await self._session.send(intents.Sense(target, sensor, event, tuple(map(float, values))))
 
     async def say(self, text: str) -> None:
-        await self._line.send(intents.Say(text))
+        await self._session.send(intents.Say(text))

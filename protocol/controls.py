@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from oris.protocol.intents import Role
+from oris.protocol.roles import Role
 
 
 class Pause(Struct, frozen=True, tag=True):

@@ -1,31 +1,13 @@
 """The errors that a world's callers catch, the same in a script and across a connection."""
 
-import os
 from collections.abc import Sequence
 
+from oris.common.errors import OrisError
 from oris.protocol.events import Answer, Diagnostic, Failure
 
 _EXCERPT_WIDTH = 120
-_FIRST_WINSOCK_ERROR = 10_000
 
 CONFLICT_HINT = "open it again and merge, or force this edit to replace theirs"
-
-
-class OrisError(Exception):
-    """A fault that is the user's to mend. Its text names the cause."""
-
-
-def cause_of(error: Exception) -> str:
-    return str(getattr(error, "strerror", None) or error)
-
-
-def cause_of_socket_error(error: OSError) -> str:
-    """Gives the system's own words, which asyncio and `socket.create_server` replace or add to."""
-    number = error.errno or 0
-    if number and number < _FIRST_WINSOCK_ERROR and not getattr(error, "winerror", None):
-        return os.strerror(number)
-    # `os.strerror` does not know Windows' codes, but Windows' text is in the error.
-    return cause_of(error).partition(" (while attempting")[0].rstrip(". ") or "it hung up"
 
 
 class CodeError(OrisError):
@@ -55,7 +37,7 @@ class Denied(OrisError):
     """The user may not do that."""
 
 
-def checked(answer: Answer) -> Answer:
+def check_answer(answer: Answer) -> Answer:
     """The answer, if its request succeeded."""
     if answer.denial:
         raise Denied(answer.denial)
@@ -91,3 +73,7 @@ def describe_failure(failure: Failure) -> str:
         for call in failure.stack
     ]
     return "\n".join([f"run-time error{where}: {failure.message}{others}", *calls])
+
+
+class ProtocolError(OrisError):
+    """A message breaks the protocol."""

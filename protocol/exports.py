@@ -5,8 +5,8 @@ import re
 from oris.protocol.limits import MAX_FILE_NAME_LENGTH
 from oris.protocol.uploads import is_safe_name, is_sound_name
 
-DESCRIPTION = "world.xml"
-SET_ASIDE = "single-instances.ors"
+DESCRIPTION_FILE = "world.xml"
+SINGLE_INSTANCES_FILE = "single-instances.ors"
 DATA_FILES = "files"  # The `name` of the `Inquire` that asks for them.
 
 _SOURCE = re.compile(r"\w[\w-]{0,199}(\.part[0-9]+)?\.ors")
@@ -19,7 +19,7 @@ _DATA_SUFFIXES = (
 
 
 def is_text_name(name: str) -> bool:
-    return name == DESCRIPTION or _SOURCE.fullmatch(name) is not None
+    return name == DESCRIPTION_FILE or _SOURCE.fullmatch(name) is not None
 
 
 def is_data_name(name: str) -> bool:

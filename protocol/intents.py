@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from oris.protocol.picture import Vector
+from oris.protocol.roles import Role
 
-Role: TypeAlias = Literal["spectator", "actor", "creator", "host"]
 Scheduling: TypeAlias = Literal["cooperative", "preemptive", "deep-parallel"]
 FlowAction: TypeAlias = Literal["suspend", "resume", "kill"]
 

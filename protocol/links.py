@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 
 KEY = re.compile(r"[A-Za-z0-9_-]{1,128}")
 _FINGERPRINT = re.compile(r"[0-9a-f]{64}")

@@ -6,12 +6,13 @@ from msgspec import Meta, Struct
 
 from oris.protocol.controls import Control
 from oris.protocol.events import Answer, Embodied, Failure, Notice, Output, Rejection, Speech
-from oris.protocol.intents import Command, Intent, Operate, Release, Role, TakeOver, Teleport, Wear
+from oris.protocol.intents import Command, Intent, Operate, Release, TakeOver, Teleport, Wear
 from oris.protocol.limits import MAX_ASSET_BYTES, MAX_CELLS, MAX_SPEED, MAX_TICKET_LENGTH
 from oris.protocol.panels import Panels
 from oris.protocol.picture import Vector
 from oris.protocol.plots import Curve
 from oris.protocol.queries import Query
+from oris.protocol.roles import Role
 from oris.protocol.uploads import BeginUpload, FinishUpload, Upload
 
 VERSION = 3
@@ -20,7 +21,7 @@ VERSION = 3
 SERVER_FAILED = 4000
 WRONG_KEY = 4001
 KICKED = 4002
-LAPSED = 4003
+TICKET_EXPIRED = 4003
 
 SHA256_PATTERN = r"\A[0-9a-f]{64}\Z"
 Sha256: TypeAlias = Annotated[str, Meta(pattern=SHA256_PATTERN)]

@@ -21,13 +21,13 @@ Color: TypeAlias = tuple[float, float, float, float]  # sRGB and opacity, each f
 PartKind: TypeAlias = Literal["box", "sphere", "cylinder", "cone", "mesh", "model"]
 
 EYE_HEIGHT = 1.6  # An avatar's origin is between its feet.
-MOST_PARTICLES = 20_000  # Of one emitter, at a time.
-MOST_SOUNDS = 8  # Of one body, at a time.
-PITCHES = (0.1, 10.0)
-LATEST_START = (
+MAX_PARTICLES = 20_000  # Of one emitter, at a time.
+MAX_SOUNDS = 8  # Of one body, at a time.
+PITCH_RANGE = (0.1, 10.0)
+MAX_SOUND_DELAY = (
     0.5  # Seconds. A client plays the whole of a sound that it is no later than this for.
 )
-TOP_SPEED = 20.0  # The server scales a user's faster velocity down to this.
+MAX_AVATAR_SPEED = 20.0  # The server scales a user's faster velocity down to this.
 
 
 class Asset(Struct, frozen=True, cache_hash=True):
@@ -59,7 +59,7 @@ class Part(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     distances: tuple[float, float] | None = None  # It is only seen from between these two.
 
 
-class Setting(Struct, frozen=True, array_like=True):
+class FieldSetting(Struct, frozen=True, array_like=True):
     """The last event that reached a field of a part's model, and its world time in seconds."""
 
     part: int
@@ -123,7 +123,7 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     flare: Flare | None = None
     emitter: Emitter | None = None
     scenery: bool = False  # Its model's sun, viewpoints and ways to move are the world's.
-    settings: tuple[Setting, ...] = ()  # At most one for each field, in the order first set.
+    settings: tuple[FieldSetting, ...] = ()  # At most one for each field, in the order first set.
     sounds: tuple[Playing, ...] = ()
 
 
@@ -138,7 +138,7 @@ def split_sensor(sensor: str) -> tuple[int | None, str]:
     return (int(part), name) if space and is_number else (None, sensor)
 
 
-class Space(Struct, frozen=True):
+class SpaceBounds(Struct, frozen=True):
     """The bounded plane: x from 0 to width, and z from 0 to -height."""
 
     width: float
@@ -177,4 +177,4 @@ class Picture:
     labels: Mapping[int, str]  # By row, for the bodies that have one.
     shapes: Mapping[int, Shape]  # Those in use.
     grounds: tuple[Ground, ...] = ()
-    space: Space | None = None
+    space: SpaceBounds | None = None

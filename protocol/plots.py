@@ -16,7 +16,7 @@ class Curve(Struct, frozen=True, array_like=True):
     points: list[Point]
 
 
-class Plots:
+class PlotHistory:
     """The last points of the curves that were last drawn on."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Plots:
 
     def add(self, chart: str, series: str, points: Iterable[Point]) -> None:
         name = chart[:MAX_CURVE_NAME_LENGTH], series[:MAX_CURVE_NAME_LENGTH]
-        curve = self._curves.pop(name, None) or self._begin(*name)
+        curve = self._curves.pop(name, None) or self._add_curve(*name)
         self._curves[name] = curve
         curve.points.extend(points)
         del curve.points[:-MAX_CURVE_POINTS]
@@ -39,12 +39,12 @@ class Plots:
             self._curves[chart, series] for chart in self.charts for series in self.charts[chart]
         )
 
-    def _begin(self, chart: str, series: str) -> Curve:
+    def _add_curve(self, chart: str, series: str) -> Curve:
         if len(self._curves) == MAX_CURVES:
-            neglected = self._curves.pop(next(iter(self._curves)))
-            del self.charts[neglected.chart][neglected.series]
-            if not self.charts[neglected.chart]:
-                del self.charts[neglected.chart]
+            stalest = self._curves.pop(next(iter(self._curves)))
+            del self.charts[stalest.chart][stalest.series]
+            if not self.charts[stalest.chart]:
+                del self.charts[stalest.chart]
         curve = Curve(chart, series, [])
         self.charts.setdefault(chart, {})[series] = curve.points
         return curve

@@ -1,24 +1,8 @@
 """What each role may ask for."""
 
-from types import UnionType
 from typing import Literal, TypeAlias
 
-from oris.protocol.controls import Control, ListUsers
-from oris.protocol.intents import (
-    Alteration,
-    Evaluate,
-    Gesture,
-    Inquire,
-    Role,
-    Seek,
-    SetScheduling,
-    Submit,
-    Undo,
-)
-from oris.protocol.messages import ClientMessage, Fetch, Hello, Look
-from oris.protocol.queries import Reading, Sighting
-from oris.protocol.uploads import Upload
-
+Role: TypeAlias = Literal["spectator", "actor", "creator", "host"]
 Ability: TypeAlias = Literal[
     "act",  # Move, click, speak, take an agent over, and work a panel.
     "read",  # See code, attributes, history and flows.
@@ -29,7 +13,7 @@ Ability: TypeAlias = Literal[
     "seek",
 ]
 
-REPLAY = "this is a replay: it can only be watched"
+REPLAY_DENIAL = "this is a replay: it can only be watched"
 _CREATORS = "that needs a creator's or the host's link"
 
 
@@ -48,28 +32,7 @@ def why_not(role: Role, ability: Ability, replay: bool | None = None) -> str:
         case "control" | "schedule" | "seek" if role != "host":
             return f"the {role} role cannot control the server: that needs the host's link"
         case "act" | "change" | "upload" | "schedule" if replay:
-            return REPLAY
+            return REPLAY_DENIAL
         case "seek" if replay is False:
             return "only a replay can seek"
     return ""
-
-
-# Each kind of message needs this ability. Every role may send those with None.
-_NEEDS: tuple[tuple[type | UnionType, Ability | None], ...] = (
-    (Hello | Fetch | Look | Sighting | ListUsers, None),
-    (Gesture, "act"),
-    (Submit | Evaluate | Undo | Alteration, "change"),
-    (Inquire | Reading, "read"),
-    (Upload, "upload"),
-    (Control, "control"),
-    (SetScheduling, "schedule"),
-    (Seek, "seek"),
-)
-
-
-def denial(role: Role, message: ClientMessage) -> str:
-    """Why a user in this role may not send this; empty if they may."""
-    for kinds, ability in _NEEDS:
-        if isinstance(message, kinds):
-            return why_not(role, ability) if ability else ""
-    return f"no role may send {type(message).__name__}"

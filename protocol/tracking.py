@@ -7,9 +7,9 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from oris.protocol.errors import ProtocolError
 from oris.protocol.intents import Track
 from oris.protocol.limits import MAX_TARGET_LENGTH
-from oris.protocol.packing import ProtocolError
 from oris.protocol.picture import Quaternion, Vector
 
 HEAD, ROOM = "head", "room"
@@ -26,37 +26,41 @@ JOINTS = (  # In OpenXR's order.
 )
 TELEPORT_RANGE = 15.0  # Metres, unless a program sets another.
 
-_LARGEST = (1 << 15) - 1
+_INT16_MAX = (1 << 15) - 1
 _UNITS_PER_METRE = 1024  # So a room reaches 32 m each way.
 _POSE = struct.Struct("<7h")
 _POINT = struct.Struct("<3h")
 
 
-class Pose(NamedTuple):
+class TrackedPose(NamedTuple):
     position: Vector
     orientation: Quaternion = (0.0, 0.0, 0.0, 1.0)  # It faces -Z.
 
 
-def _units(numbers: Iterable[float], scale: int) -> list[int]:
+def _quantise(numbers: Iterable[float], scale: int) -> list[int]:
     try:
-        return [max(-_LARGEST, min(round(float(each) * scale), _LARGEST)) for each in numbers]
+        return [max(-_INT16_MAX, min(round(float(each) * scale), _INT16_MAX)) for each in numbers]
     except (ValueError, OverflowError):
         raise ProtocolError("a tracked pose must be finite") from None
 
 
-def pack_pose(pose: Pose) -> bytes:
-    return _POSE.pack(*_units(pose.position, _UNITS_PER_METRE), *_units(pose.orientation, _LARGEST))
+def pack_pose(pose: TrackedPose) -> bytes:
+    return _POSE.pack(
+        *_quantise(pose.position, _UNITS_PER_METRE), *_quantise(pose.orientation, _INT16_MAX)
+    )
 
 
-def unpack_pose(data: bytes) -> Pose:
+def unpack_pose(data: bytes) -> TrackedPose:
     """Its quaternion is of length 1 only to within rounding."""
     x, y, z, *turn = _POSE.unpack(data)
-    i, j, k, w = (each / _LARGEST for each in turn)
-    return Pose((x / _UNITS_PER_METRE, y / _UNITS_PER_METRE, z / _UNITS_PER_METRE), (i, j, k, w))
+    i, j, k, w = (each / _INT16_MAX for each in turn)
+    return TrackedPose(
+        (x / _UNITS_PER_METRE, y / _UNITS_PER_METRE, z / _UNITS_PER_METRE), (i, j, k, w)
+    )
 
 
 def pack_points(points: Sequence[Sequence[float]]) -> bytes:
-    return b"".join(_POINT.pack(*_units(each, _UNITS_PER_METRE)) for each in points)
+    return b"".join(_POINT.pack(*_quantise(each, _UNITS_PER_METRE)) for each in points)
 
 
 def unpack_points(data: bytes) -> list[Vector]:

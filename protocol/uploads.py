@@ -34,7 +34,7 @@ class FinishUpload(Struct, frozen=True, tag=True):
 Upload: TypeAlias = BeginUpload | Piece | FinishUpload
 
 
-def excess(size: int, files: int) -> str:
+def why_too_large(size: int, files: int) -> str:
     """Why an upload is too large; empty if it is not."""
     if size > MAX_UPLOAD_BYTES:
         return f"an upload may take at most {MAX_UPLOAD_BYTES // MIB} MiB"

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 
 
-def builtin(value: Any) -> Any:
+def to_builtin(value: Any) -> Any:
     """A NumPy array becomes a list, and a NumPy scalar becomes Python's. Others are unchanged."""
     if not hasattr(value, "tolist"):
         return value
@@ -18,7 +18,7 @@ def builtin(value: Any) -> Any:
 
 def whole_number(value: object, what: str) -> int:
     """`what` names the value in the error for one that is not whole."""
-    number = builtin(value)
+    number = to_builtin(value)
     if isinstance(number, int) or (isinstance(number, float) and number.is_integer()):
         return int(number)
     raise OrisError(f"{what} must be a whole number, found {number!r:.60}")
@@ -26,7 +26,7 @@ def whole_number(value: object, what: str) -> int:
 
 def as_text(value: object, inside: bool = False) -> str:
     """The text is what oRis would print for the value. A tuple stands for a vector."""
-    match value := builtin(value):
+    match value := to_builtin(value):
         case None:
             return "NONE"
         case bool():

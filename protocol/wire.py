@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from types import UnionType
 
 from msgspec import Struct
 
 from oris.protocol import limits
-from oris.protocol.controls import Kick, SetSpeed, Step
+from oris.protocol.controls import Control, Kick, ListUsers, SetSpeed, Step
+from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Answer, Output
 from oris.protocol.intents import (
     AddAgents,
     AddModel,
+    Alteration,
     ControlFlow,
     Drag,
+    Evaluate,
+    Gesture,
     Inquire,
     Key,
     Move,
@@ -31,6 +36,7 @@ from oris.protocol.intents import (
 from oris.protocol.messages import (
     VERSION,
     ClientMessage,
+    Fetch,
     Hello,
     Look,
     News,
@@ -38,10 +44,11 @@ from oris.protocol.messages import (
     Request,
     ServerMessage,
 )
-from oris.protocol.packing import ProtocolError, pack, pack_array, unpack
-from oris.protocol.queries import GetEdit, GetFlow, Locate, Open
+from oris.protocol.queries import GetEdit, GetFlow, Locate, Open, Reading, Sighting
+from oris.protocol.roles import Ability, Role, why_not
+from oris.protocol.serialisation import pack, pack_array, unpack
 from oris.protocol.tracking import check_track
-from oris.protocol.uploads import BeginUpload, Piece, is_safe_name
+from oris.protocol.uploads import BeginUpload, Piece, Upload, is_safe_name
 
 # What could move a terminal's cursor, break a line, or reverse the text around it.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -131,13 +138,13 @@ def write_news(news: Sequence[News]) -> bytes:
         item = pack(event)
         room -= len(item)
         if room < 0:
-            items.append(pack(note_of_loss(len(news) - len(items), "there was too much at once")))
+            items.append(pack(dropped_notice(len(news) - len(items), "there was too much at once")))
             break
         items.append(item)
     return pack_array(items)
 
 
-def note_of_loss(count: int, reason: str) -> Output:
+def dropped_notice(count: int, reason: str) -> Output:
     return Output(f"[{count} {'message' if count == 1 else 'messages'} dropped: {reason}]\n")
 
 
@@ -259,3 +266,24 @@ def _check_depth(value: object) -> None:
             for item in (container.values() if isinstance(container, dict) else container)
         ]
     raise ProtocolError(f"a value is nested more than {limits.MAX_VALUE_DEPTH} deep")
+
+
+# Each kind of message needs this ability. Every role may send those with None.
+_NEEDS: tuple[tuple[type | UnionType, Ability | None], ...] = (
+    (Hello | Fetch | Look | Sighting | ListUsers, None),
+    (Gesture, "act"),
+    (Submit | Evaluate | Undo | Alteration, "change"),
+    (Inquire | Reading, "read"),
+    (Upload, "upload"),
+    (Control, "control"),
+    (SetScheduling, "schedule"),
+    (Seek, "seek"),
+)
+
+
+def denial(role: Role, message: ClientMessage) -> str:
+    """Why a user in this role may not send this; empty if they may."""
+    for kinds, ability in _NEEDS:
+        if isinstance(message, kinds):
+            return why_not(role, ability) if ability else ""
+    return f"no role may send {type(message).__name__}"

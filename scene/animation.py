@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oris.scene.behaviour import LOWEST_PITCH, NEVER, Behaviour, Event, Port, State
+from oris.scene.behaviour import MIN_PITCH, NEVER, Behaviour, Event, Port, State
 from oris.scene.faces import Floats
-from oris.scene.transforms import blend_quaternions, dots, quaternions_of, unit
+from oris.scene.transforms import dots, nlerp, quaternions_of, unit
 
-_DEEPEST = 24  # Timers and interpolators in a chain. A loop of routes ends here too.
+_MAX_DEPTH = 24  # Timers and interpolators in a chain. A loop of routes ends here too.
 _BLENDED = ("SFVec2f", "SFVec3f", "SFColor", "SFFloat", "SFRotation")
-_LARGEST = 1e12
+_MAX_VALUE = 1e12
 
 
 class _Signal(NamedTuple):
@@ -31,35 +31,35 @@ class Animation:
 
     def __init__(self, behaviour: Behaviour) -> None:
         self.behaviour = behaviour
-        self._curves: dict[str, tuple[Floats, Floats]] = {}
-        self._written: dict[tuple[tuple[str, ...], str], Floats] = {}
+        self._keyframes: dict[str, tuple[Floats, Floats]] = {}
+        self._initial: dict[tuple[tuple[str, ...], str], Floats] = {}
 
-    def at(self, now: float, states: Sequence[State] = ({},)) -> "Fields":
-        return Fields(self, now, states, states, 1.0)
+    def at(self, now: float, states: Sequence[State] = ({},)) -> "AnimatedFields":
+        return AnimatedFields(self, now, states, states, 1.0)
 
-    def written(self, nodes: tuple[str, ...], name: str) -> Floats:
+    def initial_values(self, nodes: tuple[str, ...], name: str) -> Floats:
         """What the file gives a field of each node."""
-        if (nodes, name) not in self._written:
-            values = [self.behaviour.actors[node].values[name] for node in nodes]
-            self._written[nodes, name] = self.as_array((nodes[0], name), values)
-        return self._written[nodes, name]
+        if (nodes, name) not in self._initial:
+            values = [self.behaviour.nodes[node].values[name] for node in nodes]
+            self._initial[nodes, name] = self.as_array((nodes[0], name), values)
+        return self._initial[nodes, name]
 
     def as_array(self, port: Port, values: Sequence[Sequence[float]]) -> Floats:
-        array = np.array(values, np.float64).clip(-_LARGEST, _LARGEST)
+        array = np.array(values, np.float64).clip(-_MAX_VALUE, _MAX_VALUE)
         return quaternions_of(array) if self.type_of(port) == "SFRotation" else array
 
     def type_of(self, port: Port) -> str:
-        return self.behaviour.actors[port[0]].types.get(port[1], "")
+        return self.behaviour.nodes[port[0]].types.get(port[1], "")
 
     def interpolate(self, node: str, fractions: Floats) -> Floats:
-        kind = self.behaviour.actors[node].kind
-        if node not in self._curves:
-            curve = self.behaviour.curves[node]
+        kind = self.behaviour.nodes[node].kind
+        if node not in self._keyframes:
+            curve = self.behaviour.keyframes[node]
             # The last key comes twice, so that a segment starts at each.
             keys, values = (np.array([*each, each[-1]], np.float64) for each in curve)
             prepare = {"OrientationInterpolator": quaternions_of, "ColorInterpolator": _to_hsv}
-            self._curves[node] = keys, prepare.get(kind, np.asarray)(values)
-        keys, values = self._curves[node]
+            self._keyframes[node] = keys, prepare.get(kind, np.asarray)(values)
+        keys, values = self._keyframes[node]
         first = (np.searchsorted(keys[:-1], fractions, "right") - 1).clip(0)
         spans = np.maximum(keys[first + 1] - keys[first], 1e-30)
         shares = ((fractions - keys[first]) / spans).clip(0, 1)[:, None]
@@ -67,7 +67,7 @@ class Animation:
         return blend.get(kind, _lerp)(values[first], values[first + 1], shares)
 
 
-class Fields:
+class AnimatedFields:
     """Each state is `progress` of the way from its earlier self, so that set joints glide."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Fields:
         self._states = states
         self._earlier = earlier
         self._progress = progress
-        self._held: set[Port] = set().union(*states)
+        self._set_ports: set[Port] = set().union(*states)
         self._signals: dict[Port, _Signal] = {}
         self._timers: dict[str, dict[str, _Signal]] = {}
         self._depth = 0
@@ -97,8 +97,8 @@ class Fields:
 
     def stack(self, nodes: tuple[str, ...], name: str) -> Floats:
         """One field of many nodes: nodes x states x width, with one state if all are alike."""
-        values = self._animation.written(nodes, name)[:, None]
-        drivers, held = self._behaviour.drivers, self._held
+        values = self._animation.initial_values(nodes, name)[:, None]
+        drivers, held = self._behaviour.drivers, self._set_ports
         live = [
             n for n, node in enumerate(nodes) if (node, name) in held or (node, name) in drivers
         ]
@@ -125,7 +125,7 @@ class Fields:
         """1 for each state whose timer runs, and otherwise 0."""
         return np.broadcast_to(self._timer(timer)["isActive"].values[:, 0], self.count)
 
-    def began(self, timer: str) -> Floats:
+    def start_time(self, timer: str) -> Floats:
         """The start that each state's timer last heeded."""
         return np.broadcast_to(self._timer(timer)["began"].values[:, 0], self.count)
 
@@ -134,7 +134,7 @@ class Fields:
             # This stands while the drivers are asked, so that a loop of routes finds an answer.
             times, values = self._signals[port] = self._last_set(port)
             self._depth += 1
-            for driver in self._behaviour.drivers.get(port, ()) if self._depth < _DEEPEST else ():
+            for driver in self._behaviour.drivers.get(port, ()) if self._depth < _MAX_DEPTH else ():
                 sent = self._output(driver)
                 newer = (sent.times >= times) & (sent.times > NEVER)
                 times = np.where(newer, sent.times, times)
@@ -145,21 +145,21 @@ class Fields:
 
     def _last_set(self, port: Port) -> _Signal:
         animation = self._animation
-        if port not in self._held:
-            return _Signal(np.array([NEVER]), animation.written(port[:1], port[1]))
-        written = Event(NEVER, self._behaviour.actors[port[0]].values[port[1]])
+        if port not in self._set_ports:
+            return _Signal(np.array([NEVER]), animation.initial_values(port[:1], port[1]))
+        written = Event(NEVER, self._behaviour.nodes[port[0]].values[port[1]])
         events = [state.get(port, written) for state in self._states]
         values = animation.as_array(port, [event.value for event in events])
         kind = animation.type_of(port)
         if self._progress < 1 and kind in _BLENDED:
             before = [state.get(port, written).value for state in self._earlier]
-            blend = blend_quaternions if kind == "SFRotation" else _lerp
+            blend = nlerp if kind == "SFRotation" else _lerp
             values = blend(animation.as_array(port, before), values, np.array(self._progress))
         return _Signal(np.minimum([event.time for event in events], self._now), values)
 
     def _output(self, port: Port) -> _Signal:
         node, name = port
-        if node not in self._behaviour.curves:
+        if node not in self._behaviour.keyframes:
             return self._timer(node)[name]
         times, fractions = self._field((node, "set_fraction"))
         return _Signal(times, self._animation.interpolate(node, fractions[:, 0]))
@@ -176,11 +176,13 @@ class Fields:
                 self._field((node, name)).values[:, 0]
                 for name in ("startTime", "stopTime", "cycleInterval")
             )
-            if "pitch" in self._behaviour.actors[node].values:
-                interval = interval / self._field((node, "pitch")).values[:, 0].clip(LOWEST_PITCH)
+            if "pitch" in self._behaviour.nodes[node].values:
+                interval = interval / self._field((node, "pitch")).values[:, 0].clip(MIN_PITCH)
             interval = np.maximum(interval, 1e-6)
-            if self._behaviour.actors[node].kind == "AudioClip":
-                start = self._heeded(node, start, np.where(loop.values[:, 0], _LARGEST, interval))
+            if self._behaviour.nodes[node].kind == "AudioClip":
+                start = self._effective_start(
+                    node, start, np.where(loop.values[:, 0], _MAX_VALUE, interval)
+                )
             allowed = np.ceil(np.maximum(loop.times - start, interval) / interval)
             end = np.where(loop.values[:, 0], np.inf, start + allowed * interval)
             end = np.minimum(end, np.where(stop > start, stop, np.inf))
@@ -202,10 +204,10 @@ class Fields:
             }
         return self._timers[node]
 
-    def _heeded(self, clip: str, start: Floats, length: Floats) -> Floats:
+    def _effective_start(self, clip: str, start: Floats, length: Floats) -> Floats:
         """A clip that another timer keeps starting ignores the starts that come while it plays."""
         for timer, output in self._behaviour.drivers.get((clip, "startTime"), ()):
-            if timer != clip and self._behaviour.actors[timer].kind == "TimeSensor":
+            if timer != clip and self._behaviour.nodes[timer].kind == "TimeSensor":
                 first = self._field((timer, "startTime")).values[:, 0]
                 beat = self._field((timer, "cycleInterval")).values[:, 0].clip(1e-6)
                 gap = beat * np.ceil(length / beat - 1e-9) if output == "cycleTime" else length

@@ -14,7 +14,7 @@ Value: TypeAlias = tuple[float, ...]  # Any single-valued field's; TRUE is (1.0,
 Port: TypeAlias = tuple[str, str]  # A node's name, and a field's.
 
 NEVER = -math.inf
-LOWEST_PITCH = 1e-3
+MIN_PITCH = 1e-3
 _FIXED_WHILE_RUNNING = ("startTime", "cycleInterval", "pitch")
 TIMERS = ("TimeSensor", "MovieTexture", "AudioClip")
 
@@ -27,16 +27,16 @@ class Event(NamedTuple):
 State: TypeAlias = Mapping[Port, Event]
 
 
-class Actor(NamedTuple):
+class NodeInfo(NamedTuple):
     """A node that has a name, or a part to play."""
 
     kind: str
     types: Mapping[str, str]  # Of the fields and events that can hold a `Value`.
     values: dict[str, Value]  # As the file gives them. An event has zeros.
-    texts: Mapping[str, str]
+    strings: Mapping[str, str]
 
 
-class Curve(NamedTuple):
+class Keyframes(NamedTuple):
     """An interpolator. One of many points has the numbers of `Morph` frames for its values."""
 
     keys: tuple[float, ...]
@@ -45,13 +45,13 @@ class Curve(NamedTuple):
 
 @dataclass(eq=False)
 class Behaviour:
-    actors: dict[str, Actor] = field(default_factory=dict)
-    curves: dict[str, Curve] = field(default_factory=dict)
+    nodes: dict[str, NodeInfo] = field(default_factory=dict)
+    keyframes: dict[str, Keyframes] = field(default_factory=dict)
     routes: dict[Port, list[Port]] = field(default_factory=dict)  # With those that IS implies.
     drivers: dict[Port, list[Port]] = field(default_factory=dict)  # Outputs that time changes.
-    changing: set[str] = field(default_factory=set)  # The nodes that time or a sensor can reach.
+    dynamic: set[str] = field(default_factory=set)  # The nodes that time or a sensor can reach.
 
-    def reach(self, port: Port) -> list[Port]:
+    def downstream(self, port: Port) -> list[Port]:
         """Where an event goes on to, passing each field once."""
         reached, seen = [port], {port}
         for each in reached:
@@ -61,16 +61,21 @@ class Behaviour:
                     reached.append(target)
         return reached[1:]
 
-    def last(self, state: State, node: str, name: str) -> Event:
-        return state.get((node, name)) or Event(NEVER, self.actors[node].values[name])
+    def last_event(self, state: State, node: str, name: str) -> Event:
+        return state.get((node, name)) or Event(NEVER, self.nodes[node].values[name])
 
     def is_running(self, state: State, timer: str, now: float) -> bool:
         """By its own fields, so not if another timer starts it."""
-        loop, enabled = self.last(state, timer, "loop"), self.last(state, timer, "enabled")
-        (start,), (stop,) = (self.last(state, timer, n).value for n in ("startTime", "stopTime"))
-        (interval,) = self.last(state, timer, "cycleInterval").value
-        if "pitch" in self.actors[timer].values:
-            interval /= max(self.last(state, timer, "pitch").value[0], LOWEST_PITCH)
+        loop, enabled = (
+            self.last_event(state, timer, "loop"),
+            self.last_event(state, timer, "enabled"),
+        )
+        (start,), (stop,) = (
+            self.last_event(state, timer, n).value for n in ("startTime", "stopTime")
+        )
+        (interval,) = self.last_event(state, timer, "cycleInterval").value
+        if "pitch" in self.nodes[timer].values:
+            interval /= max(self.last_event(state, timer, "pitch").value[0], MIN_PITCH)
         if not (enabled.value[0] and interval > 0 and start <= now) or start < stop <= now:
             return False
         # Once told to loop no more, it finishes the cycle that it is in.
@@ -79,11 +84,11 @@ class Behaviour:
 
     def send(self, state: dict[Port, Event], port: Port, event: Event) -> None:
         """Delivers an output's event. A running timer ignores a new start, as the standard says."""
-        for node, name in self.reach(port):
-            timed = self.actors[node].kind in TIMERS and name in _FIXED_WHILE_RUNNING
+        for node, name in self.downstream(port):
+            timed = self.nodes[node].kind in TIMERS and name in _FIXED_WHILE_RUNNING
             if not (timed and self.is_running(state, node, event.time)):
                 state[node, name] = event
 
     def assign(self, state: dict[Port, Event], port: Port, event: Event) -> None:
         """Sets a field, and those that it is routed to, whatever they are doing."""
-        state.update(dict.fromkeys([port, *self.reach(port)], event))
+        state.update(dict.fromkeys([port, *self.downstream(port)], event))

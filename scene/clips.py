@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oris.scene.containers import open_container
-from oris.scene.errors import Place
-from oris.scene.reading import Reading
+from oris.scene.errors import FileLocation
+from oris.scene.reading import LoadContext
 
 _FORMATS = "aac,aiff,au,avi,flac,matroska,mov,mp3,mpeg,mpegts,ogg,wav"
 _UNKNOWN = "not a WAV, Ogg, FLAC, MP3, AIFF or AU sound, nor a video"
@@ -24,7 +24,7 @@ class Clip:
         return len(self.samples) / self.rate
 
 
-def decode_clip(data: bytes, place: Place, reading: Reading) -> Clip:
+def decode_clip(data: bytes, location: FileLocation, context: LoadContext) -> Clip:
     """A sound, or a video's first sound track. Raises OSError if there is none that plays."""
     import av  # Slow to import, and seldom needed.
 
@@ -42,7 +42,7 @@ def decode_clip(data: bytes, place: Place, reading: Reading) -> Clip:
                     for frame in stream.decode(packet):
                         for block in converter.resample(frame):
                             blocks.append(block.to_ndarray().reshape(block.samples, -1))
-                            reading.samples.spend(blocks[-1].size, place)
+                            context.samples.spend(blocks[-1].size, location)
         except (av.FFmpegError, ValueError) as error:
             raise OSError(f"a broken sound: {error}") from error
     if not blocks:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Place(NamedTuple):
+class FileLocation(NamedTuple):
     file: str
     line: int | None = None
 
@@ -14,10 +14,10 @@ class Place(NamedTuple):
 class SceneError(Exception):
     """A file is refused. Reads as `file:line: cause`, or `file: cause`."""
 
-    def __init__(self, place: Place, cause: str) -> None:
-        super().__init__(place, cause)
-        self.place = place
+    def __init__(self, location: FileLocation, cause: str) -> None:
+        super().__init__(location, cause)
+        self.location = location
         self.cause = cause
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.cause}"
+        return f"{self.location}: {self.cause}"

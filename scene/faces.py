@@ -15,7 +15,7 @@ Integers: TypeAlias = NDArray[np.int64]
 
 # Smoothing compares the faces round a point in pairs. Where more meet, an even sample stands for
 # them all, which keeps the cost linear.
-_MOST_NEIGHBOURS = 48
+_MAX_NEIGHBOURS = 48
 _CORNERS_PER_BATCH = 1 << 15  # Bounds the memory that those pairs take.
 
 
@@ -90,7 +90,7 @@ class Faces:
         sums = np.empty_like(flat)
         for start in range(0, len(order), _CORNERS_PER_BATCH):
             batch = np.arange(start, min(start + _CORNERS_PER_BATCH, len(order)))
-            counts = np.minimum(valence[batch], _MOST_NEIGHBOURS)
+            counts = np.minimum(valence[batch], _MAX_NEIGHBOURS)
             own = np.repeat(batch, counts)
             steps = ranks(counts) * valence[own] // np.repeat(counts, counts)
             neighbours = by_point[first[own] + (own - first[own] + steps) % valence[own]]

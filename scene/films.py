@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence
 
 from oris.scene.containers import open_container
-from oris.scene.errors import Place
+from oris.scene.errors import FileLocation
 from oris.scene.images import NoImageError, opened_image, texture_of
-from oris.scene.limits import Allowance
+from oris.scene.limits import Quota
 from oris.scene.mesh import Film, Texture
-from oris.scene.reading import Reading
+from oris.scene.reading import LoadContext
 
 if TYPE_CHECKING:
     from av import VideoFrame
 
-MOST_FRAMES = 256  # The layers that every GL 3.3 driver allows. A longer film is thinned out.
+MAX_FRAMES = 256  # The layers that every GL 3.3 driver allows. A longer film is thinned out.
 _FRAME_AREA = 256 * 256
-_MOST_DECODED = 4000  # Frames; the rest of a film is left out.
-_PIXELS_DECODED = 16  # Times the limit on those that are kept.
-_BRIEFEST, _USUAL = 0.011, 0.1  # As browsers do, a frame with next to no delay gets the usual one.
+_MAX_DECODED_FRAMES = 4000  # Frames; the rest of a film is left out.
+_DECODED_PIXELS_FACTOR = 16  # Times the limit on those that are kept.
+_MIN_DELAY, _DEFAULT_DELAY = (
+    0.011,
+    0.1,
+)  # As browsers do, a frame with next to no delay gets the usual one.
 
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
 _UNKNOWN = "not an image or a video in a known format"
@@ -32,16 +35,16 @@ _Frame = tuple[Image.Image, float]  # With the seconds for which it shows.
 _Matrix = tuple[int, int, int, int]  # (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy).
 
 
-def decode_film(data: bytes, place: Place, reading: Reading) -> Texture:
+def decode_film(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
     """A still image stays one. Raises OSError if the data is no film either, or a broken one."""
     try:
-        with opened_image(data, place, reading) as image:
+        with opened_image(data, location, context) as image:
             # A phone's JPEG may hold a depth or gain map, which Pillow counts as another frame.
             if image.format == "MPO" or not getattr(image, "is_animated", False):
                 return texture_of(_upright(image))
-            return _texture(_image_frames(image), place, reading)
+            return _texture(_image_frames(image), location, context)
     except NoImageError:
-        return _texture(_video_frames(data, reading), place, reading)
+        return _texture(_video_frames(data, context), location, context)
 
 
 def _upright(image: Image.Image) -> Image.Image:
@@ -57,17 +60,19 @@ def _image_frames(image: Image.Image) -> Iterator[_Frame]:
     for frame in ImageSequence.Iterator(image):
         pixels = _upright(frame).convert("RGBA")
         seconds = frame.info.get("duration", 0) / 1000
-        yield pixels, seconds if seconds >= _BRIEFEST else _USUAL
+        yield pixels, seconds if seconds >= _MIN_DELAY else _DEFAULT_DELAY
 
 
-def _video_frames(data: bytes, reading: Reading) -> Iterator[_Frame]:
+def _video_frames(data: bytes, context: LoadContext) -> Iterator[_Frame]:
     import av  # Slow to import, and seldom needed.
 
-    most_pixels = str(reading.limits.pixels)
+    most_pixels = str(context.limits.pixels)
     with open_container(data, _FORMATS, _UNKNOWN, max_pixels=most_pixels) as container:
         try:
             for stream in container.streams.video[:1]:
-                seconds = 1 / float(stream.guessed_rate or stream.average_rate or 1 / _USUAL)
+                seconds = 1 / float(
+                    stream.guessed_rate or stream.average_rate or 1 / _DEFAULT_DELAY
+                )
                 matrix = None
                 for frame in container.decode(stream):
                     matrix = matrix or _display_matrix(frame)
@@ -95,26 +100,26 @@ def _as_displayed(pixels: NDArray[Any], matrix: _Matrix) -> NDArray[Any]:
     return pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
-def _texture(frames: Iterable[_Frame], place: Place, reading: Reading) -> Texture:
-    decoded = Allowance(reading.limits.pixels * _PIXELS_DECODED, "pixels of film")
+def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadContext) -> Texture:
+    decoded = Quota(context.limits.pixels * _DECODED_PIXELS_FACTOR, "pixels of film")
     kept: list[NDArray[np.uint8]] = []
     starts: list[float] = []
     seconds, stride, size = 0.0, 1, None
-    for number, (image, lasts) in enumerate(islice(frames, _MOST_DECODED)):
-        decoded.spend(image.width * image.height, place)
+    for number, (image, lasts) in enumerate(islice(frames, _MAX_DECODED_FRAMES)):
+        decoded.spend(image.width * image.height, location)
         size = size or _reduced(image)
         if number % stride == 0:
             kept.append(np.asarray(image.resize(size).convert("RGBA"))[::-1])
             starts.append(seconds)
-        if len(kept) > 2 * MOST_FRAMES:
+        if len(kept) > 2 * MAX_FRAMES:
             kept, starts, stride = kept[::2], starts[::2], stride * 2
         seconds += lasts
     if not kept:
         raise OSError("a video with no pictures")
     # Frames that last unequally long are repeated, so that those of the film are evenly spaced.
-    count = min(round(seconds / np.diff([*starts, seconds]).min()), MOST_FRAMES)
+    count = min(round(seconds / np.diff([*starts, seconds]).min()), MAX_FRAMES)
     chosen = np.searchsorted(starts, (np.arange(count) + 0.5) / count * seconds) - 1
-    reading.pixels.spend(count * kept[0].size // 4, place)
+    context.pixels.spend(count * kept[0].size // 4, location)
     film = Film(np.stack([kept[each] for each in chosen]), seconds)
     return Texture(film.frames[0], components=3 + int(film.frames[..., 3].min() < 255), film=film)
 

@@ -70,9 +70,9 @@ class _Font:
                 rings[-1] += points
             elif verb.endswith("urveTo"):
                 for curve in decomposeQuadraticSegment(points) if verb[0] == "q" else [points]:
-                    rings[-1].extend(_along(np.array([rings[-1][-1], *curve], float)))
+                    rings[-1].extend(_bezier_points(np.array([rings[-1][-1], *curve], float)))
         closed = [np.array(ring, float) / self._em for ring in rings if len(ring) > 2]
-        return Glyph(outline.width / self._em, *_filled(closed))
+        return Glyph(outline.width / self._em, *_tessellate(closed))
 
 
 class Typeface:
@@ -117,7 +117,7 @@ def _system_font(name: str) -> _Font | None:
         return None
 
 
-def _along(controls: Floats) -> Floats:
+def _bezier_points(controls: Floats) -> Floats:
     """Points on a Bézier curve, after its start, by de Casteljau's rule."""
     points = controls[:, None]
     while len(points) > 1:
@@ -126,7 +126,7 @@ def _along(controls: Floats) -> Floats:
     return result
 
 
-def _filled(rings: list[Floats]) -> tuple[Floats, Integers]:
+def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
     """Trapezoids wherever the outline winds round. Ear clipping will not do: the strokes of a
     variable font overlap, and cross themselves.
     """

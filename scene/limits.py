@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oris.scene.errors import Place, SceneError
+from oris.scene.errors import FileLocation, SceneError
 from oris.scene.faces import Faces
 
 
@@ -21,25 +21,25 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-class Allowance:
+class Quota:
     """A running total, charged before the work is done, that refuses to pass its limit."""
 
     def __init__(self, limit: int, unit: str) -> None:
-        self.left = limit
+        self.remaining = limit
         self._cause = f"more than the limit of {limit:,} {unit}"
 
-    def spend(self, amount: int, place: Place) -> None:
-        self.require(amount, place)
-        self.left -= amount
+    def spend(self, amount: int, location: FileLocation) -> None:
+        self.require(amount, location)
+        self.remaining -= amount
 
-    def require(self, amount: int, place: Place) -> None:
+    def require(self, amount: int, location: FileLocation) -> None:
         """Refuses at once what is sure to be spent bit by bit."""
-        if amount > self.left:
-            raise SceneError(place, self._cause)
+        if amount > self.remaining:
+            raise SceneError(location, self._cause)
 
 
-def check_concave_faces(faces: Faces, limits: Limits, place: Place) -> None:
+def check_concave_faces(faces: Faces, limits: Limits, location: FileLocation) -> None:
     """Clipping ears takes more than linear time."""
     if (faces.sizes[faces.concave] > limits.concave_corners).any():
         cause = f"more than the limit of {limits.concave_corners:,} corners in a concave face"
-        raise SceneError(place, cause)
+        raise SceneError(location, cause)

@@ -9,29 +9,29 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from oris.scene.clips import Clip, decode_clip
-from oris.scene.errors import Place, SceneError
+from oris.scene.errors import FileLocation, SceneError
 from oris.scene.films import decode_film
 from oris.scene.limits import DEFAULT_LIMITS, Limits
 from oris.scene.mesh import Texture
 from oris.scene.model import Model
-from oris.scene.reading import Read, Reading
+from oris.scene.reading import LoadContext, ReadFile
 from oris.scene.vrml import read_vrml
 
 _MESH_FORMATS = ("glb", "gltf", "obj", "ply", "stl")
 
 
-def load_model(name: str, read: Read, limits: Limits = DEFAULT_LIMITS) -> Model:
+def load_model(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Model:
     """Reads a mesh format by its suffix, and all else as VRML97. Raises SceneError."""
-    reading = Reading(read, limits)
-    data = _contents(name, reading)
+    context = LoadContext(read, limits)
+    data = _contents(name, context)
     suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix[1:]
     # A number that overflows is refused with its place when the model is assembled.
     with np.errstate(all="ignore"):
         if suffix in _MESH_FORMATS:
             from oris.scene.interchange import read_mesh_file  # trimesh is slow to import.
 
-            return read_mesh_file(name, data, suffix, reading)
-        return read_vrml(name, data, reading)
+            return read_mesh_file(name, data, suffix, context)
+        return read_vrml(name, data, context)
 
 
 def load_model_file(path: Path) -> Model:
@@ -39,29 +39,29 @@ def load_model_file(path: Path) -> Model:
     return load_model(path.as_posix(), read_regular_file)
 
 
-def load_texture(name: str, read: Read, limits: Limits = DEFAULT_LIMITS) -> Texture:
+def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Texture:
     """A still image, an animated one or a video. Raises SceneError."""
-    reading = Reading(read, limits)
+    context = LoadContext(read, limits)
     try:
-        return decode_film(_contents(name, reading), Place(name), reading)
+        return decode_film(_contents(name, context), FileLocation(name), context)
     except OSError as error:
-        raise SceneError(Place(name), str(error)) from error
+        raise SceneError(FileLocation(name), str(error)) from error
 
 
-def load_clip(name: str, read: Read, limits: Limits = DEFAULT_LIMITS) -> Clip:
+def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
     """A sound. Raises SceneError."""
-    reading = Reading(read, limits)
+    context = LoadContext(read, limits)
     try:
-        return decode_clip(_contents(name, reading), Place(name), reading)
+        return decode_clip(_contents(name, context), FileLocation(name), context)
     except OSError as error:
-        raise SceneError(Place(name), str(error)) from error
+        raise SceneError(FileLocation(name), str(error)) from error
 
 
-def _contents(name: str, reading: Reading) -> bytes:
+def _contents(name: str, context: LoadContext) -> bytes:
     try:
-        return reading.contents(name)
+        return context.contents(name)
     except OSError as error:
-        raise SceneError(Place(name), error.strerror or str(error)) from error
+        raise SceneError(FileLocation(name), error.strerror or str(error)) from error
 
 
 def read_regular_file(name: str) -> bytes:

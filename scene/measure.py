@@ -5,7 +5,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from oris.scene.mesh import Piece
+from oris.scene.mesh import ModelPiece
 from oris.scene.model import Model
 from oris.scene.transforms import apply
 
@@ -40,14 +40,14 @@ def summary(model: Model) -> Summary:
     )
 
 
-def _surfaces(pieces: list[Piece]) -> list[Piece]:
+def _surfaces(pieces: list[ModelPiece]) -> list[ModelPiece]:
     return [piece for piece in pieces if piece.mesh.kind == "triangles"]
 
 
-def _elements(piece: Piece) -> NDArray[np.float64]:
+def _elements(piece: ModelPiece) -> NDArray[np.float64]:
     return apply(piece.transform, piece.mesh.positions)[piece.mesh.indices]
 
 
-def _area(piece: Piece) -> float:
+def _area(piece: ModelPiece) -> float:
     a, b, c = _elements(piece).transpose(1, 0, 2)
     return float(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2)

@@ -24,7 +24,7 @@ class Texture:
 
 
 @dataclass(frozen=True)
-class Physical:
+class PbrMaterial:
     """glTF's way to reflect light. Each factor multiplies its map, where there is one."""
 
     metallic: float
@@ -49,7 +49,7 @@ class Material:
     opacity: float = 1.0
     texture: Texture | None = None
     lit: bool = True
-    physical: Physical | None = None  # It takes the place of `specular` and `shininess`.
+    pbr: PbrMaterial | None = None  # It takes the place of `specular` and `shininess`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class ModelPiece:
     """A mesh in its place. Readers fold mirroring into the mesh, so a transform keeps the front."""
 
     mesh: Mesh

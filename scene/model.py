@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from oris.scene.mesh import Piece, Sky
+from oris.scene.mesh import ModelPiece, Sky
 from oris.scene.rig import Rig
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    pieces: list[Piece]  # What shows at time 0, in full detail.
+    pieces: list[ModelPiece]  # What shows at time 0, in full detail.
     sky: Sky | None = None  # The one that shows at time 0.
     warnings: list[str] = field(default_factory=list)
-    obstacles: list[Piece] | None = None  # What is solid, if that is not just `pieces`.
+    obstacles: list[ModelPiece] | None = None  # What is solid, if that is not just `pieces`.
     rig: Rig | None = None  # All that may show at any time, and what makes it move.

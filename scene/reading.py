@@ -10,47 +10,47 @@ from contextlib import contextmanager, suppress
 from typing import TypeAlias, TypeVar
 from urllib.parse import unquote
 
-from oris.scene.errors import Place, SceneError
-from oris.scene.limits import Allowance, Limits
+from oris.scene.errors import FileLocation, SceneError
+from oris.scene.limits import Limits, Quota
 
-Read: TypeAlias = Callable[[str], bytes]
+ReadFile: TypeAlias = Callable[[str], bytes]
 T = TypeVar("T")
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_MOST_WARNINGS = 100
+_MAX_WARNINGS = 100
 _ABSOLUTE_PATH = re.compile(r"/|file:|[a-z]:/", re.IGNORECASE)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
-class Reading:
-    def __init__(self, read: Read, limits: Limits) -> None:
+class LoadContext:
+    def __init__(self, read: ReadFile, limits: Limits) -> None:
         self.limits = limits
-        self.pixels = Allowance(limits.pixels, "pixels of texture")
-        self.samples = Allowance(limits.samples, "samples of sound")
-        self._size = Allowance(limits.size, "bytes, once unpacked")
-        self._files = Allowance(limits.files, "files")
+        self.pixels = Quota(limits.pixels, "pixels of texture")
+        self.samples = Quota(limits.samples, "samples of sound")
+        self._size = Quota(limits.size, "bytes, once unpacked")
+        self._files = Quota(limits.files, "files")
         self._read = read
         self._exists: dict[str, bool] = {}
-        self._located: dict[str, bytes] = {}  # Until `contents` takes them.
+        self._prefetched: dict[str, bytes] = {}  # Until `contents` takes them.
         self._depth = 0
-        self._warnings: dict[tuple[str, str], Place] = {}
+        self._warnings: dict[tuple[str, str], FileLocation] = {}
 
     @property
     def warnings(self) -> list[str]:
-        lines = [f"{place}: {cause}" for (_, cause), place in self._warnings.items()]
-        if len(lines) > _MOST_WARNINGS:
-            lines[_MOST_WARNINGS:] = [f"and {len(lines) - _MOST_WARNINGS:,} more warnings"]
+        lines = [f"{location}: {cause}" for (_, cause), location in self._warnings.items()]
+        if len(lines) > _MAX_WARNINGS:
+            lines[_MAX_WARNINGS:] = [f"and {len(lines) - _MAX_WARNINGS:,} more warnings"]
         return lines
 
-    def warn(self, place: Place, cause: str) -> None:
+    def warn(self, location: FileLocation, cause: str) -> None:
         """A cause that comes back in the same file is told once, at its first place."""
-        self._warnings.setdefault((place.file, cause), place)
+        self._warnings.setdefault((location.file, cause), location)
 
-    def warn_once(self, place: Place, cause: str) -> None:
+    def warn_once(self, location: FileLocation, cause: str) -> None:
         """For a cause that is the same news in whichever file it comes back."""
-        self._warnings.setdefault(("", cause), place)
+        self._warnings.setdefault(("", cause), location)
 
-    def locate(self, referrer: str, url: str) -> str:
+    def resolve(self, referrer: str, url: str) -> str:
         """The name of the file that `url` stands for. Raises OSError if it is not a local one."""
         if url.startswith("data:"):
             return url
@@ -58,47 +58,49 @@ class Reading:
         return next(filter(self._has, names), names[0])
 
     def first_usable(
-        self, urls: Iterable[str], place: Place, what: str, load: Callable[[str], T]
+        self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
         """Tries `load` on the file of each URL in turn, and warns if none serves."""
         failures = []
         for url in filter(None, urls):
             try:
-                return load(self.locate(place.file, url))
+                return load(self.resolve(location.file, url))
             except OSError as error:
-                failures.append(explain(url, error))
+                failures.append(describe_failure(url, error))
         if failures:
-            self.warn(place, f"{what} is left out: {'; '.join(failures)}")
+            self.warn(location, f"{what} is left out: {'; '.join(failures)}")
         return None
 
     def _has(self, name: str) -> bool:
         if name not in self._exists:
             with suppress(OSError):
-                self._located[name] = self._read(name)
-            self._exists[name] = name in self._located
+                self._prefetched[name] = self._read(name)
+            self._exists[name] = name in self._prefetched
         return self._exists[name]
 
     def contents(self, name: str) -> bytes:
         """A file's bytes, unpacked if they are gzip. Raises OSError if they cannot be had."""
-        place = Place(name)
+        location = FileLocation(name)
         if name.startswith("data:"):
-            data, place = _decode_data_uri(name), Place("data: URI")
+            data, location = _decode_data_uri(name), FileLocation("data: URI")
         else:
-            self._files.spend(1, place)
-            data = self._located.pop(name) if name in self._located else self._read(name)
+            self._files.spend(1, location)
+            data = self._prefetched.pop(name) if name in self._prefetched else self._read(name)
         if data.startswith(_GZIP_MAGIC):
             try:
-                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(self._size.left + 1)
+                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(self._size.remaining + 1)
             except (OSError, EOFError, zlib.error) as error:
-                raise SceneError(place, f"broken gzip data: {error}") from error
-        self._size.spend(len(data), place)
+                raise SceneError(location, f"broken gzip data: {error}") from error
+        self._size.spend(len(data), location)
         return data
 
     @contextmanager
-    def deeper(self, place: Place) -> Iterator[None]:
+    def nested(self, location: FileLocation) -> Iterator[None]:
         """Wraps every recursion on a file's data, so that none can overflow the stack."""
         if self._depth >= self.limits.depth:
-            raise SceneError(place, f"nested deeper than the limit of {self.limits.depth} levels")
+            raise SceneError(
+                location, f"nested deeper than the limit of {self.limits.depth} levels"
+            )
         self._depth += 1
         try:
             yield
@@ -140,7 +142,7 @@ def decode_text(data: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="backslashreplace").read()
 
 
-def explain(url: str, error: OSError) -> str:
+def describe_failure(url: str, error: OSError) -> str:
     """Why a reference could not be followed, for a warning."""
     shown = url if len(url) <= 120 else url[:60] + "..."
     return f'"{shown}": {error.strerror or error}'

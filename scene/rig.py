@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from oris.scene.behaviour import Behaviour
 from oris.scene.clips import Clip
-from oris.scene.mesh import Mesh, Piece, Sky
+from oris.scene.mesh import Mesh, ModelPiece, Sky
 from oris.scene.transforms import Matrix
 
 ROOT = -1  # The model's own frame, in place of a joint's number.
 
 
-class Hinge(NamedTuple):
+class NodeTransform(NamedTuple):
     """It follows its node's translation, rotation and scale, as a Transform does."""
 
     node: str
@@ -30,14 +30,14 @@ class Billboard(NamedTuple):
     axis: tuple[float, ...]
 
 
-class Choice(NamedTuple):
+class SwitchChoice(NamedTuple):
     """It shows while its node's `whichChoice` is this number."""
 
     node: str
     number: int
 
 
-class Level(NamedTuple):
+class LodLevel(NamedTuple):
     """It shows while the eye is between two distances of a point."""
 
     centre: tuple[float, ...]
@@ -45,19 +45,19 @@ class Level(NamedTuple):
     far: float
 
 
-class Handle(NamedTuple):
+class SensorGroup(NamedTuple):
     """Pointing at what it holds works these sensors, whose frame it is."""
 
     sensors: tuple[str, ...]
 
 
-Motion: TypeAlias = Hinge | Billboard | Choice | Level | Handle
+JointKind: TypeAlias = NodeTransform | Billboard | SwitchChoice | LodLevel | SensorGroup
 
 
 class Joint(NamedTuple):
     parent: int  # Always an earlier one.
-    place: Matrix  # In its parent's frame, before its own motion.
-    motion: Motion
+    transform: Matrix  # In its parent's frame, before its own motion.
+    kind: JointKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Morph:
     frames: NDArray[np.float32]  # frames x vertices x 3
 
 
-class Dress(NamedTuple):
+class AppearanceNodes(NamedTuple):
     """The nodes through which a piece's looks can change."""
 
     material: str | None = None
@@ -83,22 +83,22 @@ class Dress(NamedTuple):
     normals: Morph | None = None
 
 
-class Mount(NamedTuple):
+class RiggedPiece(NamedTuple):
     joint: int
-    piece: Piece  # As it looks at time 0, in the joint's frame. Its transform may mirror it.
-    dress: Dress
+    piece: ModelPiece  # As it looks at time 0, in the joint's frame. Its transform may mirror it.
+    appearance: AppearanceNodes
 
 
-class Fixture(NamedTuple):
+class PlacedNode(NamedTuple):
     """A light, a viewpoint, a sensor of a region, or another node that only has a place."""
 
     joint: int
-    place: Matrix
+    transform: Matrix
     node: str
 
 
 class Sound(NamedTuple):
-    fixture: Fixture  # Its node has the location, the direction and the ranges.
+    placed: PlacedNode  # Its node has the location, the direction and the ranges.
     source: str  # The node that has the pitch and the timing.
     clip: Clip
 
@@ -107,8 +107,8 @@ class Sound(NamedTuple):
 class Rig:
     behaviour: Behaviour = field(default_factory=Behaviour)
     joints: list[Joint] = field(default_factory=list)
-    mounts: list[Mount] = field(default_factory=list)
-    fixtures: list[Fixture] = field(default_factory=list)  # In the order of the file.
+    pieces: list[RiggedPiece] = field(default_factory=list)
+    placed_nodes: list[PlacedNode] = field(default_factory=list)  # In the order of the file.
     sounds: list[Sound] = field(default_factory=list)
     skies: dict[str, Sky] = field(default_factory=dict)  # Of each Background.
     bound: dict[str, str] = field(default_factory=dict)  # The first Fog, Viewpoint and so on.

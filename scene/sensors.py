@@ -14,8 +14,8 @@ DRAG_OUTPUTS = {
     "CylinderSensor": "rotation_changed",
     "SphereSensor": "rotation_changed",
 }
-POINTED = ("TouchSensor", "Anchor", *DRAG_OUTPUTS)
-REGIONS = ("ProximitySensor", "VisibilitySensor")
+POINTING_SENSORS = ("TouchSensor", "Anchor", *DRAG_OUTPUTS)
+REGION_SENSORS = ("ProximitySensor", "VisibilitySensor")
 
 # The events of each kind of sensor, with how many values each may carry.
 _EVENTS: dict[str, dict[str, tuple[int, ...]]] = {
@@ -27,17 +27,17 @@ _EVENTS: dict[str, dict[str, tuple[int, ...]]] = {
     "ProximitySensor": {"enter": (0,), "move": (7,), "exit": (0,)},
     "VisibilitySensor": {"enter": (0,), "exit": (0,)},
 }
-_LETTING_GO = ("out", "release", "exit")
+_RELEASE_EVENTS = ("out", "release", "exit")
 _FLAGS = {"over": "isOver", "active": "isActive"}
-_FARTHEST = 1e9
+_MAX_VALUE = 1e9
 
 
-def parting_event(kind: str, hold: str) -> str:
+def release_event(kind: str, hold: str) -> str:
     """The event by which a user gives up a hold."""
-    return "out" if hold == "over" else "exit" if kind in REGIONS else "release"
+    return "out" if hold == "over" else "exit" if kind in REGION_SENSORS else "release"
 
 
-class Senses:
+class SensorInput:
     """The sensors of one copy of a model. It changes the state and the holders that it is given."""
 
     def __init__(self, behaviour: Behaviour, state: dict[Port, Event], holders: Holders) -> None:
@@ -45,41 +45,44 @@ class Senses:
         self._state = state
         self._holders = holders
 
-    def work(self, user: int, sensor: str, event: str, values: Value, now: float) -> Value | None:
+    def handle(self, user: int, sensor: str, event: str, values: Value, now: float) -> Value | None:
         """None if the event is refused, or is no news. For a drag, the sensor's new output."""
-        actor = self._behaviour.actors.get(sensor)
-        if actor is None or len(values) not in _EVENTS.get(actor.kind, {}).get(event, ()):
+        info = self._behaviour.nodes.get(sensor)
+        if info is None or len(values) not in _EVENTS.get(info.kind, {}).get(event, ()):
             return None
-        if not all(abs(each) <= _FARTHEST for each in values):
+        if not all(abs(each) <= _MAX_VALUE for each in values):
             return None
-        if event not in _LETTING_GO and not self._is_enabled(sensor):
+        if event not in _RELEASE_EVENTS and not self._is_enabled(sensor):
             return None
         if (outputs := self._outputs(user, sensor, event, values, now)) is None:
             return None
         for name, value in outputs.items():
             self._behaviour.send(self._state, (sensor, name), Event(now, value))
-        return outputs[DRAG_OUTPUTS[actor.kind]] if event == "drag" else ()
+        return outputs[DRAG_OUTPUTS[info.kind]] if event == "drag" else ()
 
     def _is_enabled(self, sensor: str) -> bool:
         """Where time decides it, the client's word is taken."""
         port = sensor, "enabled"
-        if "enabled" not in self._behaviour.actors[sensor].values:
+        if "enabled" not in self._behaviour.nodes[sensor].values:
             return True
         return port in self._behaviour.drivers or bool(self._field(*port)[0])
 
     def _outputs(
         self, user: int, sensor: str, event: str, values: Value, now: float
     ) -> _Outputs | None:
-        kind, holders = self._behaviour.actors[sensor].kind, self._holders.get((sensor, "active"))
+        kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, "active"))
         match event:
             case "touch":
                 return {"touchTime": (now,)}
             case "over" if values:
-                return {**(self._take(user, sensor, "over", now) or {}), "hitPoint_changed": values}
+                return {
+                    **(self._acquire(user, sensor, "over", now) or {}),
+                    "hitPoint_changed": values,
+                }
             case "over" | "press" | "enter":
-                return self._take(user, sensor, "over" if event == "over" else "active", now)
+                return self._acquire(user, sensor, "over" if event == "over" else "active", now)
             case "out" | "release" | "exit":
-                return self._let_go(user, sensor, "over" if event == "out" else "active", now)
+                return self._release(user, sensor, "over" if event == "out" else "active", now)
             case "drag" if holders == [user]:
                 output = self._limited(sensor, kind, values)
                 self._state[sensor, DRAG_OUTPUTS[kind]] = Event(now, output)  # For the offset.
@@ -88,19 +91,19 @@ class Senses:
                 return {"position_changed": values[:3], "orientation_changed": values[3:]}
         return None
 
-    def _take(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
+    def _acquire(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
         """The first user turns a sensor on. A drag sensor takes one hand at a time."""
-        kind, holders = self._behaviour.actors[sensor].kind, self._holders.get((sensor, hold), [])
+        kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, hold), [])
         if user in holders or (holders and kind in DRAG_OUTPUTS):
             return None
         self._holders[sensor, hold] = [*holders, user]
         if holders:
             return {}
-        return {_FLAGS[hold]: (1.0,), **({"enterTime": (now,)} if kind in REGIONS else {})}
+        return {_FLAGS[hold]: (1.0,), **({"enterTime": (now,)} if kind in REGION_SENSORS else {})}
 
-    def _let_go(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
+    def _release(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
         """The last user turns it off."""
-        kind, holders = self._behaviour.actors[sensor].kind, self._holders.get((sensor, hold), [])
+        kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, hold), [])
         if user not in holders:
             return None
         holders.remove(user)
@@ -108,7 +111,7 @@ class Senses:
             return {}
         del self._holders[sensor, hold]
         outputs: _Outputs = {_FLAGS[hold]: (0.0,)}
-        if kind in REGIONS:
+        if kind in REGION_SENSORS:
             outputs["exitTime"] = (now,)
         dragged = self._state.get((sensor, DRAG_OUTPUTS.get(kind, "")))
         if dragged and self._field(sensor, "autoOffset")[0]:
@@ -129,7 +132,7 @@ class Senses:
         return (x / length, y / length, z / length, angle) if length else (0.0, 1.0, 0.0, 0.0)
 
     def _field(self, sensor: str, name: str) -> Value:
-        return self._behaviour.last(self._state, sensor, name).value
+        return self._behaviour.last_event(self._state, sensor, name).value
 
 
 def _clamped(value: float, low: float, high: float) -> float:

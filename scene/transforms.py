@@ -114,7 +114,7 @@ def axis_and_angle(turn: Matrix) -> tuple[float, float, float, float]:
     return x, y, z, math.atan2(sine, (np.trace(turn) - 1) / 2)
 
 
-def blend_quaternions(a: ArrayLike, b: ArrayLike, t: ArrayLike) -> NDArray[np.float64]:
+def nlerp(a: ArrayLike, b: ArrayLike, t: ArrayLike) -> NDArray[np.float64]:
     """Normalised linear blend along the shorter arc. `t` is one number, or one for each row."""
     start, end, share = _floats(a), _floats(b), _floats(t)[..., None]
     end = np.where((start * end).sum(axis=-1, keepdims=True) < 0, -end, end)

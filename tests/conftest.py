@@ -2,7 +2,7 @@
 
 import pytest
 
-from oris import watching
+from oris.serving import file_watcher
 from tests.app.serving.harness import ServedFolder
 from tests.app.serving.processes import ServerProcess
 
@@ -38,7 +38,7 @@ def serve(tmp_path, cache_folder):
 
 
 def _served_folder(tmp_path, monkeypatch, regions):
-    monkeypatch.setattr(watching, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(file_watcher, "_POLL_SECONDS", 0)
     served_folder = ServedFolder(tmp_path / "site", regions)
     with served_folder.state.locked():
         yield served_folder

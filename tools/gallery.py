@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 import oris
-from oris.client.render.library import Library
-from oris.client.render.photographer import photographer
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.capture.offscreen import offscreen_renderer
 from oris.gallery import Example, edits_in, example, examples, opening_comment
 from oris.protocol.intents import Join
 from oris.protocol.picture import Asset
@@ -101,8 +101,8 @@ async def photograph(world: Example, path: Path) -> None:
     async def fetch(asset: Asset) -> dict[str, bytes]:
         return {name: running.engine.asset_bytes(digest) for name, digest in asset.files}
 
-    with photographer(Library(fetch), DRAWN) as camera:
-        image = await camera.shoot(
+    with offscreen_renderer(AssetLoader(fetch), DRAWN) as camera:
+        image = await camera.capture(
             running.engine.picture(), running.engine.services.avatars[1].name
         )
     image.resize(SAVED).save(path, quality=88)

@@ -26,7 +26,7 @@ from PIL import ImageGrab
 
 import oris
 from oris.protocol.picture import Vector
-from oris.protocol.tracking import Pose
+from oris.protocol.tracking import TrackedPose
 
 ORIS = sys.executable, "-P", "-m", "oris"
 RUNTIME = "/usr/share/openxr/1/openxr_monado.json"
@@ -181,7 +181,7 @@ async def simulated(out: Path) -> None:
 class Hand:
     """One of the remote driver's controllers, which are Valve Index ones."""
 
-    pose: Pose
+    pose: TrackedPose
     curl: float = 0.0
     trigger: float = 0.0
     squeeze: float = 0.0
@@ -194,7 +194,7 @@ class Hand:
         return _packed(self.pose) + struct.pack("<24x13f8?8x", *analogue, *switches)
 
 
-def _packed(pose: Pose) -> bytes:
+def _packed(pose: TrackedPose) -> bytes:
     return struct.pack("<7f", *pose.orientation, *pose.position)
 
 
@@ -203,23 +203,25 @@ class Puppet:
     """Speaks version 3 of the remote driver's protocol: a head and two hands, in 376 bytes."""
 
     line: socket.socket
-    head: Pose = field(default_factory=lambda: Pose((0.0, 1.6, 0.0)))
-    left: Hand = field(default_factory=lambda: Hand(Pose((-0.2, 1.3, -0.5))))
-    right: Hand = field(default_factory=lambda: Hand(Pose((0.2, 1.3, -0.5))))
+    head: TrackedPose = field(default_factory=lambda: TrackedPose((0.0, 1.6, 0.0)))
+    left: Hand = field(default_factory=lambda: Hand(TrackedPose((-0.2, 1.3, -0.5))))
+    right: Hand = field(default_factory=lambda: Hand(TrackedPose((0.2, 1.3, -0.5))))
 
     async def send(self, **right: object) -> None:
         vars(self.right).update(right)
         eyes = b""
         for side in -1, 1:  # Each sees farther to its own side, as in a real headset.
             angles = -0.75 + 0.15 * side, 0.75 + 0.15 * side, 0.75, -0.85
-            eyes += struct.pack("<4f", *angles) + _packed(Pose((0.032 * side, 0, 0))) + bytes(4)
+            eyes += (
+                struct.pack("<4f", *angles) + _packed(TrackedPose((0.032 * side, 0, 0))) + bytes(4)
+            )
         head = eyes + _packed(self.head) + struct.pack("<?3x", True)
         self.line.sendall(b"mndrmt3\0" + head + self.left.packed() + self.right.packed())
         await asyncio.sleep(2.5)  # Several frames, however slow they are.
 
 
-def pitched(position: tuple[float, float, float], angle: float) -> Pose:
-    return Pose(position, (math.sin(angle / 2), 0.0, 0.0, math.cos(angle / 2)))
+def pitched(position: tuple[float, float, float], angle: float) -> TrackedPose:
+    return TrackedPose(position, (math.sin(angle / 2), 0.0, 0.0, math.cos(angle / 2)))
 
 
 async def scripted(out: Path) -> None:
@@ -229,8 +231,11 @@ async def scripted(out: Path) -> None:
             puppet, right = Puppet(line), 'Avatar.1.getTracked("right")'
             await puppet.send()
             first = (places := await places_of(run))()
-            puppet.head, puppet.left.pose = Pose((0.0, 1.5, 0.0)), Pose((-0.2, 1.4, -0.5))
-            await puppet.send(pose=Pose((0.2, 1.3, -0.4)))
+            puppet.head, puppet.left.pose = (
+                TrackedPose((0.0, 1.5, 0.0)),
+                TrackedPose((-0.2, 1.4, -0.5)),
+            )
+            await puppet.send(pose=TrackedPose((0.2, 1.3, -0.4)))
             await until(
                 "a second client sees the head and each hand move by 10 cm",
                 lambda: all(
@@ -250,7 +255,7 @@ async def scripted(out: Path) -> None:
             await run.holds("the trigger clicks", 'log.contains("click")')
             await run.look("pointing")
             await puppet.send(trigger=0, squeeze=1)
-            await puppet.send(pose=Pose((0.2, 1.8, -0.5)))
+            await puppet.send(pose=TrackedPose((0.2, 1.8, -0.5)))
             await run.holds("a hand lifts what it holds", "mug.getPosition().y > 1.6")
             await run.look_as_another("holding")
             await puppet.send(squeeze=0, pose=pitched((0.2, 1.3, -0.5), -0.3))

@@ -11,8 +11,8 @@ from oris.natives import find_library
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.library.table import Topic
-from oris.server.library.topics import TOPICS, library_file, library_items
+from oris.server.library.catalog import TOPICS, library_items, library_source
+from oris.server.runtime.topic import Topic
 
 INTRODUCTION = """\
 # The library
@@ -120,7 +120,7 @@ def all_rows() -> list[Row]:
     for name in sorted(each.name for each in (files("oris.assets") / "lib").iterdir()):
         if name.endswith(".ors"):
             note = "" if name in always_loaded else f'Needs `include "{name}";`.'
-            rows += rows_of_items(parse_items(library_file(name)), name, note)
+            rows += rows_of_items(parse_items(library_source(name)), name, note)
     for library in filter(None, map(find_library, BUNDLED_LIBRARIES)):
         name = f"{library.name}.ors"
         items = parse_items(Source(name, library.source, library=True))

@@ -18,9 +18,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import oris
-from oris.opening import bundled_worlds
+from oris.loader import bundled_worlds
 from oris.protocol import intents
-from oris.protocol.tracking import Pose, pack_pose
+from oris.protocol.tracking import TrackedPose, pack_pose
 
 TESTS = Path(__file__).resolve().parent.parent / "tests" / "stored"
 DESCRIBING = runpy.run_path(str(TESTS / "describing.py"))
@@ -83,7 +83,7 @@ def store_natives(folder: Path) -> None:
     inputs = [
         (1, intents.Join("ada", "actor")),
         (1, intents.Wear(1)),
-        (1, intents.Track({part: pack_pose(Pose(place)) for part, place in poses.items()})),
+        (1, intents.Track({part: pack_pose(TrackedPose(place)) for part, place in poses.items()})),
         (1, intents.Pad({"left_x": 0.5}, ("a",))),
         (1, intents.Sense("Door.1", "Near", "enter")),
         (2, intents.Join("bob", "creator")),

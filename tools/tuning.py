@@ -10,20 +10,19 @@ import re
 # compiler takes every call for a rare one.
 INLINED = """
     CPyList_GetItemInt64 CPyList_GetItemInt64Borrow CPyList_SetItemInt64 CPyTagged_FromFloat
-    machine._copy machine._global machine._method machine._function
-    machine.Machine.settle integers.wrapped integers.shifted_unsigned
-    heap.Table.slot heap.Layout.method heap.Layout.is_a operations.as_array
-    operations.as_instance flow.Flow.push flow.Flow.pop flow.Flow.begin flow.Flow._has_room
-    flow.Flow.stack_words values.Cells.words
-    state.State.enter state.State.admit state.State.spend state.State.charge
-    chance.Chance.bits sorting._bin index.Index.enter
-    roster.Roster.enqueue meter.Meter.allowance meter.Meter.count
-    meter.Meter.begin_turn chance.Chance.below turns.Scheduler._advance
-    turns.Scheduler._begin_turn turns.Scheduler._take_turn turns.Scheduler._end_turn
-    body.body_of perception._offset plane.Plane.offset algebra.length
-    vectors.put_point vectors.put_vector vectors.vector_at kept.peek grid._cells environment.living
-    finds.Finds.add finds.Finds.instance
-    index.Scope.square_gap index._gap seating._first_seat lattice.Lattice.cell
+    machine._copy machine._global_slot machine._method machine._function
+    machine.Machine.deduct_native_cost integers.wrap integers.shift_unsigned
+    heap.AttributeTable.slot heap.Layout.method heap.Layout.is_a slow_path.as_array
+    slow_path.as_instance flow.Flow.push flow.Flow.pop flow.Flow.begin flow.Flow._has_room
+    flow.Flow.stack_words values.Storage.words state.VmState.enter state.VmState.admit
+    state.VmState.spend state.VmState.charge rng.Rng.bits bucket_sort._bucket kd_tree.KdTree.enter
+    flow_table.FlowTable.enqueue meter.Meter.allowance meter.Meter.count meter.Meter.begin_turn
+    rng.Rng.below scheduler.Scheduler._advance scheduler.Scheduler._begin_turn
+    scheduler.Scheduler._take_turn scheduler.Scheduler._end_turn body.body_of perception._offset
+    plane.Plane.offset algebra.length vectors.put_point vectors.put_vector vectors.vector_at
+    native_state.find_state grid._cells environment.require_alive query_results.QueryResults.add
+    query_results.QueryResults.instance kd_tree.QueryVolume.squared_distance kd_tree._gap
+    occupancy._first_occupant lattice.Lattice.cell
 """
 
 # `subject == value`, and the jump that follows, in each of the three ways that mypyc writes it.

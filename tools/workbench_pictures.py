@@ -15,7 +15,7 @@ from PIL import Image
 
 from oris.client import User, connect
 from oris.client.render.arrays import Size
-from oris.client.render.quality import BEST, Governor, Quality
+from oris.client.render.quality import BEST, AdaptiveQuality, Quality
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))
@@ -68,7 +68,7 @@ class Tour:
         window = self._window
         await window.do("mousemove 600 8")
         await window.settled()
-        with patch.object(Governor, "quality", BEST):
+        with patch.object(AdaptiveQuality, "quality", BEST):
             await window.frames(2)
             image = window.picture()
         if panel is None or self._whole:
@@ -167,7 +167,7 @@ async def tour_of(world: str, size: Size, folder: Path, whole: bool) -> AsyncIte
     with (
         tempfile.TemporaryDirectory() as scratch,
         xvfb(*size) as display,
-        patch.object(Governor, "quality", Quality(0, 0, 0.25)),
+        patch.object(AdaptiveQuality, "quality", Quality(0, 0, 0.25)),
     ):
         os.environ.update(DISPLAY=display, ORIS_WORKBENCH=scratch, ORIS_CACHE=scratch)
         os.environ.pop("WAYLAND_DISPLAY", None)

@@ -5,7 +5,7 @@ from importlib import resources
 BUNDLED_LIBRARIES = ("files", "streams", "sockets", "pipes", "bridged", "prolog", "java")
 
 # Of one file, line or answer. Each is journalled, and becomes a string of the world's.
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 
 
 def source(name: str) -> str:

@@ -11,7 +11,7 @@ _KINDS = {int: "int", float: "float", bool: "bool", str: "string", list: "list",
 bridged = oris.library("bridged", source("bridged"))
 
 
-def written(value: object) -> str:
+def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -23,7 +23,7 @@ def text_of(value: Any) -> str:
             return f"[{','.join(map(text_of, value))}]"
         case {"text": str(text)}:
             return text
-    return written(value)
+    return to_json(value)
 
 
 def _value(text: str) -> Any:
@@ -44,7 +44,7 @@ def _of_kind(text: str, what: str, *kinds: type) -> Any:
 @bridged.native
 def _bridgedOfFloats(numbers: list[float]) -> str:
     """Unlike `toJson`, it takes infinite ones."""
-    return written(numbers)
+    return to_json(numbers)
 
 
 @bridged.native
@@ -77,11 +77,11 @@ def _bridgedString(text: str) -> str:
 
 @bridged.native
 def _bridgedItems(text: str) -> list[str]:
-    return [*map(written, _of_kind(text, "a list", list))]
+    return [*map(to_json, _of_kind(text, "a list", list))]
 
 
 @bridged.native
 def _bridgedMember(text: str, name: str) -> str:
     """Empty if there is none."""
     value = json.loads(text)
-    return written(value[name]) if isinstance(value, dict) and name in value else ""
+    return to_json(value[name]) if isinstance(value, dict) and name in value else ""

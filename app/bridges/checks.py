@@ -4,7 +4,7 @@ import oris
 from oris.protocol.events import Event, Failure
 
 
-def _asked(bridge: str, expression: str) -> str:
+def _evaluate(bridge: str, expression: str) -> str:
     events: list[Event] = []
     world = oris.World(report=events.append).allow(bridge)
     world.parse(f'include "{bridge}.ors"; string found; start {{ found = {expression}; }}')
@@ -19,11 +19,11 @@ def prolog() -> str:
     goal = (
         "current_prolog_flag(version_data, swi(A, B, C, _)), atomic_list_concat([A, B, C], '.', V)"
     )
-    return "SWI-Prolog " + _asked(
+    return "SWI-Prolog " + _evaluate(
         "prolog", f'(new Prolog).query("{goal}").first().get("V").asString()'
     )
 
 
 def java() -> str:
     version = 'javaClass("java.lang.System").call("getProperty", "java.version").asString()'
-    return f"Java {_asked('java', version)}"
+    return f"Java {_evaluate('java', version)}"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from oris.protocol.errors import OrisError
-from oris.server.library.handles import Call
-from oris.state_folders import OUT_OF_REACH, is_out_of_reach
+from oris.common.errors import OrisError
+from oris.server.runtime.handles import Call
+from oris.system.protected_paths import PROTECTED, is_protected
 
-RUN_PROGRAMS = ("pipes", "prolog", "java")  # These bridges do.
+PROCESS_BRIDGES = ("pipes", "prolog", "java")  # These bridges do.
 METHODS = ("namespace", "Landlock")  # The launcher has these, and the better comes first.
 
 
@@ -48,12 +48,12 @@ def _launcher(method: str, folder: str) -> list[str]:
     return [sys.executable, "-I", "-S", script, method, folder]
 
 
-def require_in_reach(call: Call, name: str) -> None:
+def require_unprotected(call: Call, name: str) -> None:
     """Refuses to give a program a path that is out of reach, unless that is hidden from it."""
     try:
         path = Path(call.folder, name).resolve()
     except (OSError, ValueError, RuntimeError):
         return  # It is no path.
     is_hidden = call.hidden and path.is_relative_to(call.hidden)
-    if not is_hidden and is_out_of_reach(path, Path(call.folder)):
-        raise OrisError(f"'{name[:200]}' cannot be passed: {OUT_OF_REACH}")
+    if not is_hidden and is_protected(path, Path(call.folder)):
+        raise OrisError(f"'{name[:200]}' cannot be passed: {PROTECTED}")

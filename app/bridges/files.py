@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 import oris
-from oris.bridges import MOST_BYTES, source
-from oris.files import replacing
-from oris.protocol.errors import cause_of
-from oris.protocol.texts import text_of_file
-from oris.server.library.handles import FileUse
-from oris.state_folders import OUT_OF_REACH, is_one_of, is_out_of_reach, is_state_folder
+from oris.bridges import MAX_BYTES, source
+from oris.common.errors import cause_of
+from oris.protocol.source_text import decode_source
+from oris.server.runtime.handles import FileUse
+from oris.system.files import replacing
+from oris.system.protected_paths import PROTECTED, is_one_of, is_protected, is_state_folder
 
 T = TypeVar("T")
 _USES: dict[str, FileUse] = {"read": "read", "look for": "look", "list": "look"}  # By verb.
@@ -31,14 +31,14 @@ def _folder(what: str) -> str:
 files = oris.library("files", source("files"), guard=_folder)
 
 
-async def _do(call: oris.Call, verb: str, name: str, work: Callable[[Path], T]) -> T:
+async def _run(call: oris.Call, verb: str, name: str, work: Callable[[Path], T]) -> T:
     """In the order in which calls were made, even if their flows or their world end meanwhile."""
 
     def guarded() -> T:
         try:
-            path = _allowed(call, name, is_folder=verb == "list")
+            path = _allowed_path(call, name, is_folder=verb == "list")
             use = _USES.get(verb, "write")
-            _require_unsteered(call, use, name, path)
+            _check_read_rule(call, use, name, path)
             call.note_file(name.replace("\\", "/"), use)
             return work(path)
         except (OSError, ValueError, RuntimeError) as error:
@@ -51,7 +51,7 @@ async def _do(call: oris.Call, verb: str, name: str, work: Callable[[Path], T]) 
     return await asyncio.shield(asyncio.wrap_future(clerk.submit(guarded)))
 
 
-def _allowed(call: oris.Call, name: str, is_folder: bool = False) -> Path:
+def _allowed_path(call: oris.Call, name: str, is_folder: bool = False) -> Path:
     """Links are followed first, so that none leads out."""
     written = Path(call.folder, name.replace("\\", "/"))
     path, folders = written.resolve(), [Path(each or call.folder) for each in call.allowed]
@@ -61,14 +61,14 @@ def _allowed(call: oris.Call, name: str, is_folder: bool = False) -> Path:
         shown = path if any(map(plain.is_relative_to, folders)) else plain
         folder = shown if is_folder else shown.parent
         raise ValueError(f"it is outside the allowed folders: add --allow files={folder}")
-    if is_out_of_reach(path, Path(call.folder)):
-        raise ValueError(OUT_OF_REACH)
+    if is_protected(path, Path(call.folder)):
+        raise ValueError(PROTECTED)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise ValueError("it is not an ordinary file")
     return path
 
 
-def _require_unsteered(call: oris.Call, use: FileUse, name: str, path: Path) -> None:
+def _check_read_rule(call: oris.Call, use: FileUse, name: str, path: Path) -> None:
     """On a server, a creator may have chosen the name by setting a variable."""
     if (rule := call.read_rule) is None:
         return
@@ -84,15 +84,15 @@ def _require_unsteered(call: oris.Call, use: FileUse, name: str, path: Path) -> 
 
 def read_text(path: Path, name: str) -> str:
     with path.open("rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"it is larger than {MOST_BYTES >> 20} MiB")
-    return text_of_file(data, name)
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+    return decode_source(data, name)
 
 
 @files.native
 async def _fileRead(call: oris.Call, name: str) -> str:
-    return await _do(call, "read", name, lambda path: read_text(path, name))
+    return await _run(call, "read", name, lambda path: read_text(path, name))
 
 
 @files.native
@@ -102,7 +102,7 @@ async def _fileWrite(call: oris.Call, name: str, text: str) -> None:
         with replacing(path) as draft:
             draft.write_bytes(text.encode())
 
-    await _do(call, "write", name, write)
+    await _run(call, "write", name, write)
 
 
 @files.native
@@ -112,12 +112,12 @@ async def _fileAppend(call: oris.Call, name: str, text: str) -> None:
         with path.open("ab") as file:
             file.write(text.encode())
 
-    await _do(call, "write", name, append)
+    await _run(call, "write", name, append)
 
 
 @files.native
 async def _fileExists(call: oris.Call, name: str) -> bool:
-    return await _do(call, "look for", name, Path.exists)
+    return await _run(call, "look for", name, Path.exists)
 
 
 @files.native
@@ -127,12 +127,10 @@ async def _fileList(call: oris.Call, name: str) -> list[str]:
         return sorted(
             os.fsencode(each.name).decode(errors="replace") + "/" * each.is_dir()
             for each in folder.iterdir()
-            if not (
-                (holds_state or each.is_dir()) and is_out_of_reach(each.resolve(), world_folder)
-            )
+            if not ((holds_state or each.is_dir()) and is_protected(each.resolve(), world_folder))
         )
 
-    return await _do(call, "list", name, names)
+    return await _run(call, "list", name, names)
 
 
 @files.native
@@ -140,7 +138,7 @@ async def _fileDelete(call: oris.Call, name: str) -> None:
     def delete(path: Path) -> None:
         written = Path(call.folder, name)
         if written.is_symlink():  # The link goes, and not what it leads to.
-            path = _allowed(call, str(written.parent), is_folder=True) / written.name
+            path = _allowed_path(call, str(written.parent), is_folder=True) / written.name
         path.unlink()
 
-    await _do(call, "delete", name, delete)
+    await _run(call, "delete", name, delete)

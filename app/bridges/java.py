@@ -8,13 +8,13 @@ from pathlib import Path
 
 import oris
 from oris.bridges import source
-from oris.bridges.bridged import written
-from oris.bridges.helper import Helper
-from oris.protocol.extras import needs
+from oris.bridges.bridged import to_json
+from oris.bridges.runtime_process import RuntimeProcess
+from oris.common.extras import require_extra
 
 
 def _class_path(what: str) -> str:
-    with needs("java", "The bridge to Java"):
+    with require_extra("java", "The bridge to Java"):
         importlib.import_module("jpype")
     if what and not Path(what.removesuffix("*")).exists():
         raise oris.OrisError("there is no such jar file or folder")
@@ -24,7 +24,7 @@ def _class_path(what: str) -> str:
 java = oris.library("java", source("java"), guard=_class_path)
 
 
-class _Java(Helper):
+class _Java(RuntimeProcess):
     title = "Java"
 
 
@@ -38,7 +38,7 @@ def _command(call: oris.Call) -> list[str]:
     return [sys.executable, "-P", str(Path(__file__).with_name("jvm.py")), *class_path]
 
 
-def _helper(call: oris.Call) -> _Java:
+def _runtime(call: oris.Call) -> _Java:
     return _Java.of(call, partial(_command, call))
 
 
@@ -47,15 +47,15 @@ async def _javaAsk(
     call: oris.Call, result: oris.Handle, what: str, target: str, name: str, arguments: list[str]
 ) -> str:
     """Any objects in the answer stay in the JVM for as long as `result` lives."""
-    helper = _helper(call)
-    result.keep(helper, partial(helper.tell, do="forget", holder=result.name))
+    runtime = _runtime(call)
+    result.keep(runtime, partial(runtime.notify, do="forget", holder=result.name))
     given = {"target": json.loads(target), "arguments": [*map(json.loads, arguments)]}
-    return written(
-        await helper.ask(helper.new_id(), do=what, holder=result.name, name=name, **given)
+    return to_json(
+        await runtime.request(runtime.new_id(), do=what, holder=result.name, name=name, **given)
     )
 
 
 @java.native
 async def _javaIsOpen(call: oris.Call, value: str) -> bool:
-    helper = _helper(call)
-    return bool(await helper.ask(helper.new_id(), do="has", target=json.loads(value)))
+    runtime = _runtime(call)
+    return bool(await runtime.request(runtime.new_id(), do="has", target=json.loads(value)))

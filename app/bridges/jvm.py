@@ -17,29 +17,29 @@ from typing import IO, Any
 
 import jpype
 
-_MOST_CHARACTERS = 4_000_000  # Of an answer: none of them takes more than four bytes.
-_MOST_ITEMS = 1_000_000
+_MAX_CHARACTERS = 4_000_000  # Of an answer: none of them takes more than four bytes.
+_MAX_ITEMS = 1_000_000
 _PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double")
 _BOXES = {"byte": "Byte", "char": "Character", "short": "Short", "long": "Long", "float": "Float"}
 _INTS = range(-(1 << 31), 1 << 31)
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     pass
 
 
-class Request:
+class JavaRequest:
     def __init__(self, fields: dict[str, Any]) -> None:
         self.id: int = fields["id"]
         self.fields = fields
         self.done = threading.Event()
         self.is_stopped = False
         self.thread: Any = None  # Java's, while the call is under way.
-        self.after: Request | None = None  # The call before it on the same object.
+        self.after: JavaRequest | None = None  # The call before it on the same object.
         self.kept: list[Any] = []  # The objects in its answer.
 
 
-class Bridge:
+class JavaServer:
     def __init__(self, answers: IO[str], trouble: str) -> None:
         self._answers = answers
         self._trouble = trouble  # Why there is no JVM, if there is none.
@@ -47,8 +47,8 @@ class Bridge:
         # Its threads stay attached to the JVM, where they also let go of objects.
         self._threads = ThreadPoolExecutor(max_workers=sys.maxsize)
         self._held: dict[str, list[Any]] = {}
-        self._under_way: dict[int, Request] = {}
-        self._latest: dict[int, Request] = {}  # By the identity of the object called.
+        self._under_way: dict[int, JavaRequest] = {}
+        self._latest: dict[int, JavaRequest] = {}  # By the identity of the object called.
 
     def take(self, fields: dict[str, Any]) -> None:
         if fields["do"] == "forget":
@@ -56,7 +56,7 @@ class Bridge:
         elif fields["do"] == "stop":
             self._stop(fields["id"])
         else:
-            request = Request(fields)
+            request = JavaRequest(fields)
             self._answer_if_failed(request, lambda: self._begin(request))
 
     def _stop(self, id: int) -> None:
@@ -67,10 +67,10 @@ class Bridge:
                     request.thread.interrupt()
                     request.done.set()  # One that ignores this must not hold up its object.
 
-    def _begin(self, request: Request) -> None:
+    def _begin(self, request: JavaRequest) -> None:
         fields = request.fields
         if self._trouble:
-            raise Refusal(self._trouble)
+            raise RequestError(self._trouble)
         if fields["do"] == "has":
             target = fields["target"]
             is_object = isinstance(target, dict) and "holder" in target
@@ -86,9 +86,11 @@ class Bridge:
                 request.after, self._latest[identity] = self._latest.get(identity), request
         self._threads.submit(self._work, request, identity, target, arguments)
 
-    def _work(self, request: Request, identity: int | None, target: Any, arguments: Any) -> None:
+    def _work(
+        self, request: JavaRequest, identity: int | None, target: Any, arguments: Any
+    ) -> None:
         def answer() -> None:
-            value = _carry_out(request, _java(target), [*map(_java, arguments)])
+            value = _execute(request, _to_java(target), [*map(_to_java, arguments)])
             self._send({"id": request.id, "value": value})
 
         if request.after is not None:
@@ -110,7 +112,7 @@ class Bridge:
         match value:
             case {"holder": holder, "index": index}:
                 if holder not in self._held:
-                    raise Refusal(
+                    raise RequestError(
                         f"this {value['text']} is gone: Java or the world was started again"
                     )
                 return self._held[holder][index]
@@ -118,7 +120,7 @@ class Bridge:
                 return {"typed": typed, "value": self._found(inner)}
         return value
 
-    def _answer_if_failed(self, request: Request, work: Callable[[], None]) -> None:
+    def _answer_if_failed(self, request: JavaRequest, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception as error:
@@ -128,8 +130,8 @@ class Bridge:
 
     def _send(self, answer: dict[str, Any]) -> None:
         line = json.dumps(answer, ensure_ascii=False)
-        if len(line) > _MOST_CHARACTERS:
-            raise Refusal(f"the answer has more than {_MOST_CHARACTERS:,} characters")
+        if len(line) > _MAX_CHARACTERS:
+            raise RequestError(f"the answer has more than {_MAX_CHARACTERS:,} characters")
         with self._lock:
             print(line, file=self._answers, flush=True)
 
@@ -145,12 +147,12 @@ def _identity(target: Any) -> int | None:
     return int(jpype.JClass("java.lang.System").identityHashCode(target))
 
 
-def _java(value: Any) -> Any:
+def _to_java(value: Any) -> Any:
     match value:
         case dict({"class": name}):
             return _type(name)
         case dict({"typed": [name], "value": inner}):
-            kind, inner = _type(name), _java(inner)
+            kind, inner = _type(name), _to_java(inner)
             return kind(inner) if name in _PRIMITIVES or name.endswith("]") else kind @ inner
     return value
 
@@ -163,32 +165,32 @@ def _type(name: str) -> Any:
     return jpype.JClass(name)
 
 
-def _carry_out(request: Request, target: Any, arguments: list[Any]) -> Any:
+def _execute(request: JavaRequest, target: Any, arguments: list[Any]) -> Any:
     what, name = request.fields["do"], request.fields["name"]
     if what == "new":
-        return _plain(request, _called(target, arguments))
+        return _to_json(request, _call(target, arguments))
     if target is None:
-        raise Refusal("the object is null")
+        raise RequestError("the object is null")
     if not isinstance(target, jpype.JObject | jpype.JClass):
         target = jpype.JObject(_literal(target))
     if what == "items":
         is_map = isinstance(target, jpype.JClass("java.util.Map"))
-        items = list(islice(target.entrySet() if is_map else target, _MOST_ITEMS + 1))
-        if len(items) > _MOST_ITEMS:
-            raise Refusal(f"it has more than {_MOST_ITEMS:,} items")
-        return [_plain(request, each) for each in items]
+        items = list(islice(target.entrySet() if is_map else target, _MAX_ITEMS + 1))
+        if len(items) > _MAX_ITEMS:
+            raise RequestError(f"it has more than {_MAX_ITEMS:,} items")
+        return [_to_json(request, each) for each in items]
     if what == "call":
-        return _plain(request, _called(_method(target, name), arguments))
+        return _to_json(request, _call(_method(target, name), arguments))
     owner = None if isinstance(target, jpype.JClass) else target
     field = (target.class_ if owner is None else target.getClass()).getField(name)
     if what == "set":
-        _called(partial(setattr, target, name), arguments)
-    return _plain(request, field.get(owner))
+        _call(partial(setattr, target, name), arguments)
+    return _to_json(request, field.get(owner))
 
 
-def _called(function: Callable[..., Any], arguments: list[Any]) -> Any:
+def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
     """JPype would fit a bare number to any overload, even one that rounds it. So it may do that
-    only where Java itself would find none, as for a `float` or a `Collection`.
+    only where Java itself would find none, as for a `float` or a `CollectionTask`.
     """
     try:
         return function(*map(_literal, arguments))
@@ -221,10 +223,10 @@ def _method(target: Any, name: str) -> Any:
     for spelling in (f"{name}_", name):
         if isinstance(getattr(kind, spelling, None), jpype.JMethod):
             return getattr(target, spelling)
-    raise Refusal(f"{kind.class_.getName()} has no public method '{name}'")
+    raise RequestError(f"{kind.class_.getName()} has no public method '{name}'")
 
 
-def _plain(request: Request, value: Any) -> Any:
+def _to_json(request: JavaRequest, value: Any) -> Any:
     def is_a(name: str) -> bool:
         return isinstance(value, jpype.JClass(f"java.lang.{name}"))
 
@@ -259,7 +261,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    bridge = Bridge(answers, _start_jvm(sys.argv[1:]))
+    bridge = JavaServer(answers, _start_jvm(sys.argv[1:]))
     for line in requests:
         bridge.take(json.loads(line))
     os._exit(0)  # The world has gone, and Java's threads must not be waited for.

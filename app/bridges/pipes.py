@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 
 import oris
-from oris.bridges import MOST_BYTES, children, source
-from oris.bridges.confinement import require_in_reach
-from oris.bridges.streams import Stream, failing_to, opened
+from oris.bridges import MAX_BYTES, processes, source
+from oris.bridges.confinement import require_unprotected
+from oris.bridges.streams import LineStream, failing_to, opened
 
 
 def _is_path(program: str) -> bool:
     return bool({"/", os.sep} & set(program))
 
 
-def _located(program: str, folder: str) -> str:
+def _locate(program: str, folder: str) -> str:
     """Links are kept, since one program may act by the name that it is called by."""
     found = shutil.which(Path(folder, program) if _is_path(program) else program)
     if found is None:
@@ -29,11 +29,11 @@ def _located(program: str, folder: str) -> str:
 
 
 pipes = oris.library(
-    "pipes", source("pipes"), guard=lambda what: what and _located(what, str(Path.cwd()))
+    "pipes", source("pipes"), guard=lambda what: what and _locate(what, str(Path.cwd()))
 )
 
 
-class _Pipe(Stream):
+class _Pipe(LineStream):
     def __init__(self, process: Process) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
@@ -48,16 +48,16 @@ async def _start(call: oris.Call, command: list[str]) -> _Pipe:
         program = _allowed_program(call, command[0])
         for word in (program, *command[1:]):
             for name in filter(None, (word, word.partition("=")[2])):  # As in `--file=PATH`.
-                require_in_reach(call, name)
+                require_unprotected(call, name)
                 call.note_file(name, "pass")
-        return _Pipe(await children.start([program, *command[1:]], call))
+        return _Pipe(await processes.start([program, *command[1:]], call))
 
 
 def _allowed_program(call: oris.Call, written: str) -> str:
     if "" in call.allowed:
-        return _located(written, call.folder)
+        return _locate(written, call.folder)
     try:
-        if (program := _located(written, call.folder)) in call.allowed:
+        if (program := _locate(written, call.folder)) in call.allowed:
             return program
     except oris.OrisError:
         if not _is_path(written):  # For a path, the error would tell whether that file exists.
@@ -69,7 +69,7 @@ def _allowed_program(call: oris.Call, written: str) -> str:
 @pipes.native
 async def _pipeStart(call: oris.Call, handle: oris.Handle, command: list[str]) -> None:
     pipe = await _start(call, command)
-    handle.keep(pipe, partial(children.kill, pipe.process))
+    handle.keep(pipe, partial(processes.kill, pipe.process))
 
 
 @pipes.native
@@ -86,18 +86,18 @@ async def _pipeRun(call: oris.Call, command: list[str], input: str) -> str:
             pipe.writer.write(input.encode())  # It is buffered, so neither side holds the other up.
             pipe.writer.close()
         with failing_to(f"read what '{command[0]}' prints"):
-            printed = await _all_of(pipe)
+            printed = await _read_all(pipe)
         if status := await pipe.process.wait():
-            raise oris.OrisError(f"'{command[0]}' ended with {children.how_it_ended(status)}")
+            raise oris.OrisError(f"'{command[0]}' ended with {processes.describe_status(status)}")
         return printed
     finally:
-        children.kill(pipe.process)
+        processes.kill(pipe.process)
 
 
-async def _all_of(pipe: _Pipe) -> str:
+async def _read_all(pipe: _Pipe) -> str:
     assert pipe.process.stdout is not None
     try:
-        await pipe.process.stdout.readexactly(MOST_BYTES + 1)
+        await pipe.process.stdout.readexactly(MAX_BYTES + 1)
     except asyncio.IncompleteReadError as end:
         return end.partial.decode()
-    raise ValueError(f"it is more than {MOST_BYTES >> 20} MiB")
+    raise ValueError(f"it is more than {MAX_BYTES >> 20} MiB")

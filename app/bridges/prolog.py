@@ -11,12 +11,12 @@ from typing import Any
 
 import oris
 from oris.bridges import source
-from oris.bridges.bridged import written
+from oris.bridges.bridged import to_json
 from oris.bridges.files import read_text
-from oris.bridges.helper import Helper
+from oris.bridges.runtime_process import RuntimeProcess
 from oris.bridges.streams import failing_to
-from oris.server.library.content import ONLY_WRITTEN, name_from
-from oris.state_folders import OUT_OF_REACH, is_out_of_reach
+from oris.server.runtime.content import ONLY_WRITTEN, resolve_name
+from oris.system.protected_paths import PROTECTED, is_protected
 
 
 def command() -> list[str]:
@@ -36,33 +36,37 @@ def _installed(what: str) -> str:
 prolog = oris.library("prolog", source("prolog"), guard=_installed)
 
 
-class _Prolog(Helper):
+class _Prolog(RuntimeProcess):
     title = "Prolog"
 
 
 @dataclass
-class _Base:
+class _KnowledgeBase:
     """A module of the helper's, named as its instance is."""
 
-    helper: _Prolog
+    runtime: _Prolog
     loaded: int = 0  # How many of the instance's texts it has.
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 def _is_live(handle: oris.Handle) -> bool:
-    return handle.value is not None and not handle.value.helper.ending
+    return handle.value is not None and not handle.value.runtime.exit_reason
 
 
-async def _ready(call: oris.Call, handle: oris.Handle, texts: list[str], changed: bool) -> _Base:
+async def _ready(
+    call: oris.Call, handle: oris.Handle, texts: list[str], changed: bool
+) -> _KnowledgeBase:
     """With all its texts, which a Prolog that was started again has yet to load."""
     if not _is_live(handle):
         if changed:
             raise oris.OrisError(
                 f"Prolog was started again, and {handle.name} has lost what its queries asserted"
             )
-        helper = _Prolog.of(call, command)
-        handle.keep(_Base(helper), partial(helper.tell, do="forget", module=handle.name))
-    base: _Base = handle.value
+        runtime = _Prolog.of(call, command)
+        handle.keep(
+            _KnowledgeBase(runtime), partial(runtime.notify, do="forget", module=handle.name)
+        )
+    base: _KnowledgeBase = handle.value
     if base is None:
         raise oris.OrisError(f"{handle.name} was deleted")
     async with base.loading:
@@ -71,8 +75,10 @@ async def _ready(call: oris.Call, handle: oris.Handle, texts: list[str], changed
     return base
 
 
-async def _load(base: _Base, handle: oris.Handle, name: str, text: str) -> None:
-    await base.helper.ask(base.helper.new_id(), do="load", module=handle.name, name=name, text=text)
+async def _load(base: _KnowledgeBase, handle: oris.Handle, name: str, text: str) -> None:
+    await base.runtime.request(
+        base.runtime.new_id(), do="load", module=handle.name, name=name, text=text
+    )
     base.loaded += 1
 
 
@@ -85,12 +91,12 @@ def _prologGoal(goal: str) -> str:
 @prolog.native
 async def _prologRead(call: oris.Call, name: str) -> str:
     with failing_to(f"read '{name}'"):
-        if call.read_rule and not call.read_rule.allows(name, name_from("", name)):
+        if call.read_rule and not call.read_rule.allows(name, resolve_name("", name)):
             raise ValueError(ONLY_WRITTEN)
         # The name is normalised as the rule took it, so that no link and `..` lead elsewhere.
-        path = Path(call.folder, name_from("", name)).resolve()
-        if is_out_of_reach(path, Path(call.folder)):
-            raise ValueError(OUT_OF_REACH)
+        path = Path(call.folder, resolve_name("", name)).resolve()
+        if is_protected(path, Path(call.folder)):
+            raise ValueError(PROTECTED)
         call.note_file(name, "read")
         return await asyncio.to_thread(read_text, path, name)
 
@@ -120,20 +126,20 @@ async def _prologSolve(
     values: dict[str, str],
     most: int,
 ) -> list[str]:
-    helper = (await _ready(call, handle, texts, changed)).helper
-    id = helper.new_id()
-    search.keep((helper, id), partial(helper.tell, id=id, do="stop"))
+    runtime = (await _ready(call, handle, texts, changed)).runtime
+    id = runtime.new_id()
+    search.keep((runtime, id), partial(runtime.notify, id=id, do="stop"))
     given = [[variable, json.loads(value)] for variable, value in values.items()]
     request = {"module": handle.name, "goal": goal, "values": given, "most": most}
-    return _step(await helper.ask(id, do="solve", **request))
+    return _step(await runtime.request(id, do="solve", **request))
 
 
 @prolog.native
 async def _prologResume(search: oris.Handle, result: str) -> list[str]:
     if search.value is None:
         raise oris.CallLost("the world was restarted during a query")
-    helper, id = search.value
-    return _step(await helper.ask(id, do="resume", result=json.loads(result)))
+    runtime, id = search.value
+    return _step(await runtime.request(id, do="resume", result=json.loads(result)))
 
 
 def _step(answer: dict[str, Any]) -> list[str]:
@@ -141,7 +147,7 @@ def _step(answer: dict[str, Any]) -> list[str]:
     changed = "changed" if answer["changed"] else ""
     match answer:
         case {"call": [callee, member, arguments]}:
-            return ["call", changed, callee, member, written(arguments)]
+            return ["call", changed, callee, member, to_json(arguments)]
         case {"thrown": message}:
             return ["error", changed, f"Prolog: {message}"]
-    return ["solved", changed, *map(written, answer["solutions"])]
+    return ["solved", changed, *map(to_json, answer["solutions"])]

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import oris
 from oris.bridges import source
-from oris.bridges.streams import Stream, failing_to, opened
-from oris.protocol.errors import cause_of_socket_error
+from oris.bridges.streams import LineStream, failing_to, opened
+from oris.common.errors import cause_of_socket_error
 from oris.protocol.links import address_of
 
 _PORTS = range(1 << 16)
@@ -36,7 +36,7 @@ def _require_allowed(call: oris.Call, host: str, port: int) -> None:
 
 
 def _keep(handle: oris.Handle, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    handle.keep(Stream(reader, writer), writer.close)
+    handle.keep(LineStream(reader, writer), writer.close)
 
 
 @sockets.native

@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import oris
-from oris.bridges import MOST_BYTES, source
-from oris.protocol.errors import cause_of
+from oris.bridges import MAX_BYTES, source
+from oris.common.errors import cause_of
 
 _CHUNK = 1 << 16
 
 streams = oris.library("streams", source("streams"), host_only=True)
 
 
-class Stream:
+class LineStream:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.writer = writer
         self.is_being_read = False
@@ -36,8 +36,8 @@ class Stream:
                 self._partial_size += len(data)
                 if not data or ("\n" in text if whole_lines else text):
                     break
-                if self._partial_size > MOST_BYTES:
-                    raise ValueError(f"a line is longer than {MOST_BYTES >> 20} MiB")
+                if self._partial_size > MAX_BYTES:
+                    raise ValueError(f"a line is longer than {MAX_BYTES >> 20} MiB")
             whole_lines &= bool(data)
         pieces = io.StringIO("".join(self._partial), newline="\n").readlines()
         self._partial = [pieces.pop()] if whole_lines and not pieces[-1].endswith("\n") else []
@@ -64,7 +64,7 @@ def failing_to(action: str) -> Iterator[None]:
 @streams.native
 async def _streamReceive(handle: oris.Handle, whole_lines: bool, ms: float) -> list[str]:
     """The oldest last, and none after the time-out."""
-    stream: Stream = opened(handle)
+    stream: LineStream = opened(handle)
     if stream.is_being_read:
         raise oris.OrisError(f"another flow is reading {handle.name}")
     stream.is_being_read = True

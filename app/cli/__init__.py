@@ -9,40 +9,41 @@ from typing import Any
 
 import click
 
-from oris.garbage import rare_collections
-from oris.protocol.errors import CodeError, OrisError, RunError
-from oris.signals import outlive_terminal
-from oris.terminal import tell
+from oris.common.errors import OrisError
+from oris.output.terminal import tell
+from oris.protocol.errors import CodeError, RunError
+from oris.system.gc_tuning import infrequent_gc
+from oris.system.signals import ignore_closed_terminal
 
 FAILED = 1
 REFUSED = 2
 INTERRUPTED = 130
 
 _MODULES = {
-    "demo": "serving",
-    "new": "starting",
-    "check": "batch",
-    "run": "batch",
-    "sweep": "sweeping",
-    "serve": "serving",
-    "relay": "relaying",
-    "join": "joining",
-    "send": "joining",
+    "demo": "serve",
+    "new": "new",
+    "check": "run",
+    "run": "run",
+    "sweep": "sweep",
+    "serve": "serve",
+    "relay": "relay",
+    "join": "join",
+    "send": "join",
     "console": "console",
-    "history": "editing",
-    "show": "editing",
-    "undo": "editing",
-    "export": "editing",
-    "host": "hosting",
-    "upload": "hosting",
-    "replay": "replaying",
-    "asset": "assets",
-    "node": "cluster",
+    "history": "history",
+    "show": "history",
+    "undo": "history",
+    "export": "history",
+    "host": "host",
+    "upload": "host",
+    "replay": "replay",
+    "asset": "asset",
+    "node": "node",
     "doctor": "doctor",
 }
 
 
-class _Imported(UserDict[str, Any]):
+class _LazyCommands(UserDict[str, Any]):
     """Each command by name, imported only when it is asked for."""
 
     def __getitem__(self, name: str) -> Any:
@@ -66,7 +67,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=_Imported(_MODULES),
+    commands=_LazyCommands(_MODULES),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="oris-vr", prog_name="oris")
@@ -81,6 +82,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    outlive_terminal()
-    with rare_collections():
+    ignore_closed_terminal()
+    with infrequent_gc():
         commands(prog_name="oris")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 import click
 
-from oris.cli.visiting import Visit, name_option
+from oris.cli.remote import RemoteWorld, name_option
 from oris.protocol.errors import Denied
 
 if TYPE_CHECKING:
@@ -19,24 +19,24 @@ if TYPE_CHECKING:
 @name_option("Who the edits are from.")
 def console(link: str, target: str, name: str) -> None:
     """Evaluate and change a running world at a prompt, or from a pipe. Needs a creator's link."""
-    if Visit(link, name).do(lambda user: _attend(user, target)):
+    if RemoteWorld(link, name).run(lambda user: _run_console(user, target)):
         sys.exit(1)
 
 
-async def _attend(user: "User", target: str) -> bool:
+async def _run_console(user: "User", target: str) -> bool:
     """Says whether piped code failed."""
-    from oris.console.session import Console
-    from oris.waiting import until_first
+    from oris.console.session import TerminalConsole
+    from oris.system.waits import until_first
 
     if reason := user.why_not("read"):
         raise Denied(reason)
     is_terminal = sys.stdin.isatty()
-    session = Console(user, ends_lines=is_terminal)
+    session = TerminalConsole(user, ends_lines=is_terminal)
     await session.enter(f":as {target}")
     if is_terminal:
-        from oris.console.prompt import converse
+        from oris.console.prompt import run_prompt
 
-        await until_first(converse(session), session.relay_events())
+        await until_first(run_prompt(session), session.relay_events())
         return False
     from oris.console.pipe import read_pipe
 

@@ -2,7 +2,7 @@
 
 import click
 
-from oris.terminal import inert
+from oris.output.terminal import escape_controls
 
 
 @click.command()
@@ -12,7 +12,7 @@ def doctor(parts: tuple[str, ...]) -> None:
 
     Name some PARTS to try only those. The exit status is then 1 unless they all work.
     """
-    from oris.doctor import CHECKS, examine
+    from oris.doctor import CHECKS, run_checks
 
     known = {check.name: check for check in CHECKS}
     for part in parts:
@@ -20,9 +20,9 @@ def doctor(parts: tuple[str, ...]) -> None:
             raise click.UsageError(f"there is no part {part!r}: the parts are {', '.join(known)}")
     width = max(map(len, parts or known))
     all_work = True
-    for finding in examine([known[name] for name in parts or known]):
+    for finding in run_checks([known[name] for name in parts or known]):
         mark = click.style("ok", "green") if finding.works else click.style("no", "yellow")
-        click.echo(f"{finding.name:{width}}  {mark}  {inert(finding.text)}")
+        click.echo(f"{finding.name:{width}}  {mark}  {escape_controls(finding.text)}")
         all_work &= finding.works
     if parts and not all_work:
         raise SystemExit(1)

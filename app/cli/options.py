@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
+from oris.output.terminal import report
 from oris.protocol.events import Event
-from oris.terminal import report
 
 if TYPE_CHECKING:
-    from oris.outside import RealOutside
+    from oris.system.external import SystemSource
     from oris.world import World
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -81,10 +81,10 @@ def regions_option(command: F) -> F:
     def placed(ray: str | None, **options: Any) -> Any:
         if ray is None:
             return command(**options)
-        from oris.crews import on_cluster
-        from oris.opening import plan_for
+        from oris.loader import load_plan
+        from oris.workers import on_cluster
 
-        if not plan_for(options["world"], allow_read=options["allow_read"])[0].split:
+        if not load_plan(options["world"], allow_read=options["allow_read"])[0].split:
             raise OrisError("--ray runs a world's regions, and its world.xml has no <regions>")
         with on_cluster(ray, click.get_current_context().meta[PLUGINS], allowed_bridges()):
             return command(**options)
@@ -134,13 +134,13 @@ def open_world(
     settings: dict[str, str],
     allow_read: tuple[Path, ...],
     report: Callable[[Event], None] = report,
-    make_outside: "Callable[[Path, list[Path]], RealOutside] | None" = None,
+    make_external: "Callable[[Path, list[Path]], SystemSource] | None" = None,
 ) -> "World":
     from oris import natives
-    from oris.opening import plan_for
-    from oris.outside import RealOutside
+    from oris.loader import load_plan
+    from oris.system.external import SystemSource
     from oris.world import World
 
     natives.allowances(allowed_bridges())  # A wrong one is refused before any code runs.
-    plan, outside = plan_for(world, seed, settings, allow_read, make_outside or RealOutside)
-    return World.from_plan(plan, outside, report).allow(*allowed_bridges())
+    spec, external = load_plan(world, seed, settings, allow_read, make_external or SystemSource)
+    return World.from_plan(spec, external, report).allow(*allowed_bridges())

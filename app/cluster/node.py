@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oris.cluster import access
-from oris.protocol.errors import OrisError, cause_of
+from oris.cluster import connection
+from oris.common.errors import OrisError, cause_of
 from oris.protocol.links import address_of
 
 _OBJECT_STORE_BYTES = 1 << 30  # For messages on their way. What does not fit goes to disk.
@@ -29,7 +29,7 @@ _LONGEST_SOCKET = (
 )
 
 
-class Node:
+class RayNode:
     def __init__(self, processes: Any, logs: str) -> None:
         self.cluster: str = processes.address
         self._processes, self._logs = processes, logs
@@ -42,22 +42,22 @@ class Node:
 
 
 @contextmanager
-def running(join: str | None, host: str | None, port: int, cores: int) -> Iterator[Node]:
+def run_node(join: str | None, host: str | None, port: int, cores: int) -> Iterator[RayNode]:
     """The first node of a cluster, unless it is to `join` one."""
-    access.installed()
+    connection.installed()
     if join:
-        head, own = access.reach(join)
+        head, own = connection.resolve_head(join)
         settings: dict[str, Any] = {"gcs_address": head}
         own = _listenable(host, 0) if host else own
-        if not (access.token_file().exists() or "RAY_AUTH_MODE" in os.environ):
-            raise OrisError(f"copy the first node's token to {access.token_file()}")
+        if not (connection.token_file().exists() or "RAY_AUTH_MODE" in os.environ):
+            raise OrisError(f"copy the first node's token to {connection.token_file()}")
     else:
         own = _listenable(host or "127.0.0.1", port)
         settings = {"gcs_server_port": port, "_system_config": _SETTINGS}
-        access.make_token()
+        connection.make_token()
     # Ray's workers would give way to every other process, and a whole world waits for a region.
     os.environ.setdefault("RAY_worker_niceness", "0")
-    access.load_ray()
+    connection.load_ray()
     logging.getLogger("ray").setLevel(logging.CRITICAL)
 
     folder = _make_folder()
@@ -76,14 +76,14 @@ def running(join: str | None, host: str | None, port: int, cores: int) -> Iterat
     without_statistics = {"start_api_server": lambda *arguments, **options: None}
     kind = type("Node", (importlib.import_module("ray._private.node").Node,), without_statistics)
     try:
-        with access.admission(join or address_of(own, port)):
+        with connection.explain_join_errors(join or address_of(own, port)):
             # The reaper ends its processes if this one is killed outright.
             processes = kind(parameters, head=not join, shutdown_at_exit=False, spawn_reaper=True)
     except OSError as error:
         raise OrisError(f"cannot start a node in {folder}: {cause_of(error)}") from None
     has_failed = False
     try:
-        yield Node(processes, folder)
+        yield RayNode(processes, folder)
     except OrisError:
         has_failed = True
         raise

@@ -4,15 +4,15 @@ import re
 
 from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES
 from oris.server.interp.compiler import compiling
-from oris.server.interp.syntax.lexer import tokens_of
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.syntax.parser import parse_prompt
-from oris.server.interp.syntax.spans import Refusal
 from oris.server.interp.vm.code import Source
 
-_MARK = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*.*?\*/|(/\*.*|[(\[{]|[)\]}])')
+_BRACKET_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*.*?\*/|(/\*.*|[(\[{]|[)\]}])')
 
 
-class Entry:
+class EntryBuffer:
     def __init__(self, text: str = "") -> None:
         self.lines: list[str] = []
         self.depth = 0  # Of the brackets that are open. Counting them saves parsing at each line.
@@ -24,7 +24,11 @@ class Entry:
     def add(self, line: str) -> None:
         self.lines.append(line)
         self._length += len(line) + 1
-        marks = [each for each in _MARK.findall("/*" * self._is_in_comment + " " + line) if each]
+        marks = [
+            each
+            for each in _BRACKET_OR_COMMENT.findall("/*" * self._is_in_comment + " " + line)
+            if each
+        ]
         self.depth += sum((each in "([{") - (each in ")]}") for each in marks)
         self._is_in_comment = bool(marks) and marks[-1].startswith("/*")
 
@@ -32,7 +36,7 @@ class Entry:
     def text(self) -> str:
         return "\n".join(self.lines)
 
-    def finished(self) -> str | None:
+    def complete_text(self) -> str | None:
         """What to send, with the last `;` if that was left out; or None if more must come.
 
         A text with a mistake is finished too, so that the mistake is reported.
@@ -43,25 +47,25 @@ class Entry:
             return None
         text = self.text
         try:
-            end = tokens_of(Source("", text))[-1].span.start
-        except Refusal:
+            end = tokenize(Source("", text))[-1].span.start
+        except CompileError:
             return text
-        fault = _fault_in(text)
-        if fault is None or fault < end:
+        error_at = _syntax_error_at(text)
+        if error_at is None or error_at < end:
             return text if end else ""
         closed = f"{text[:end]};{text[end:]}"
-        awaits_body = _fault_in(text + "\n{}") is None
-        return closed if _fault_in(closed) is None and not awaits_body else None
+        awaits_body = _syntax_error_at(text + "\n{}") is None
+        return closed if _syntax_error_at(closed) is None and not awaits_body else None
 
     def may_take_else(self) -> bool:
-        return _fault_in(self.text + "\nelse {}") is None
+        return _syntax_error_at(self.text + "\nelse {}") is None
 
 
-def _fault_in(text: str) -> int | None:
+def _syntax_error_at(text: str) -> int | None:
     """Where its syntax first goes wrong."""
     with compiling():
         try:
             parse_prompt(Source("", text))
-        except Refusal as refusal:
+        except CompileError as refusal:
             return refusal.span.start
     return None

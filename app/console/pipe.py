@@ -9,27 +9,28 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from oris.console.entries import Entry
-from oris.console.session import Console, Quit
-from oris.protocol.errors import CodeError, OrisError
+from oris.common.errors import OrisError
+from oris.console.entries import EntryBuffer
+from oris.console.session import Quit, TerminalConsole
+from oris.output.terminal import tell
+from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
 from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES
-from oris.protocol.texts import text_of_file
-from oris.terminal import tell
-from oris.waiting import await_failures
+from oris.protocol.source_text import decode_source
+from oris.system.waits import await_failures
 
-_LINE_NAMED = re.compile(r"(?<= on line )\d+")
+_LINE_REFERENCE = re.compile(r"(?<= on line )\d+")
 
 
-async def read_pipe(console: Console, stream: BinaryIO) -> None:
+async def read_pipe(console: TerminalConsole, stream: BinaryIO) -> None:
     """Raises `OrisError` if an entry is refused."""
-    async for line, text in _entries(stream):
+    async for line, text in _read_entries(stream):
         try:
             has_run = await console.enter(text)
         except Quit:
             break
         except CodeError as error:
-            raise CodeError([_in_input(each, line) for each in error.diagnostics]) from None
+            raise CodeError([_relocate(each, line) for each in error.diagnostics]) from None
         except OrisError as error:
             raise OrisError(f"line {line}: {error}") from None
         if not has_run:
@@ -39,12 +40,12 @@ async def read_pipe(console: Console, stream: BinaryIO) -> None:
     await console.show_events()
 
 
-def _in_input(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
+def _relocate(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
     if diagnostic.source != "<prompt>":
         return diagnostic
 
     def counted_in_input(text: str) -> str:
-        return _LINE_NAMED.sub(lambda number: str(int(number[0]) + first_line - 1), text)
+        return _LINE_REFERENCE.sub(lambda number: str(int(number[0]) + first_line - 1), text)
 
     return replace(
         diagnostic,
@@ -55,25 +56,25 @@ def _in_input(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
     )
 
 
-async def _entries(stream: BinaryIO) -> AsyncIterator[tuple[int, str]]:
+async def _read_entries(stream: BinaryIO) -> AsyncIterator[tuple[int, str]]:
     """Each with the number of its first line."""
-    entry, first, number = Entry(), 1, 0
+    entry, first, number = EntryBuffer(), 1, 0
     held: str | None = None  # A whole `if`, until the next line shows that no `else` follows.
     while data := await _read_line(stream):
         try:
-            lines = text_of_file(data, "<stdin>").removesuffix("\n").split("\n")
+            lines = decode_source(data, "<stdin>").removesuffix("\n").split("\n")
         except CodeError as error:
             raise CodeError([replace(error.diagnostics[0], line=number + 1)]) from None
         for line in lines:
             number += 1
             if held is not None and not re.match(r"\s*(else\b|//|$)", line):
                 yield first, held
-                entry, first = Entry(), number
+                entry, first = EntryBuffer(), number
             entry.add(line)
-            held = entry.finished()
+            held = entry.complete_text()
             if held is not None and not entry.may_take_else():
                 yield first, held
-                entry, first, held = Entry(), number + 1, None
+                entry, first, held = EntryBuffer(), number + 1, None
     if entry.lines:
         yield first, entry.text
 

@@ -11,21 +11,22 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from oris.console.entries import Entry
-from oris.console.session import COMMANDS, Console, Quit
-from oris.protocol.errors import CodeError, OrisError
-from oris.terminal import inert, tell
+from oris.common.errors import OrisError
+from oris.console.entries import EntryBuffer
+from oris.console.session import COMMANDS, Quit, TerminalConsole
+from oris.output.terminal import escape_controls, tell
+from oris.protocol.errors import CodeError
 
 _INDENT = "  "
 
 
-async def converse(console: Console) -> None:
+async def run_prompt(console: TerminalConsole) -> None:
     session: PromptSession[str] = PromptSession(
-        lambda: inert(f"{console.target or 'oris'}> "),
-        history=_history(),
+        lambda: escape_controls(f"{console.target or 'oris'}> "),
+        history=_open_history(),
         completer=_Completer(console),
         complete_while_typing=False,
-        key_bindings=_keys(),
+        key_bindings=_key_bindings(),
         multiline=True,
         prompt_continuation=lambda width, line, is_wrapped: ". ".rjust(width),
     )
@@ -35,7 +36,9 @@ async def converse(console: Console) -> None:
             try:
                 with patch_stdout(raw=True):  # Only here, since it delays what is written.
                     text = await session.prompt_async()
-                await console.enter(Entry(text).finished() or text if text.strip() else "")
+                await console.enter(
+                    EntryBuffer(text).complete_text() or text if text.strip() else ""
+                )
             except KeyboardInterrupt:
                 continue
             except OrisError as error:
@@ -44,7 +47,7 @@ async def converse(console: Console) -> None:
                 tell(str(error) if isinstance(error, CodeError) else f"error: {error}")
 
 
-def _history() -> History:
+def _open_history() -> History:
     path = platformdirs.user_state_path("oris", appauthor=False) / "console-history"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +59,7 @@ def _history() -> History:
     return FileHistory(path)
 
 
-def _keys() -> KeyBindings:
+def _key_bindings() -> KeyBindings:
     keys = KeyBindings()
 
     @keys.add("enter")
@@ -65,10 +68,12 @@ def _keys() -> KeyBindings:
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
-        elif not buffer.text.strip() or Entry(buffer.text).finished() is not None:
+        elif not buffer.text.strip() or EntryBuffer(buffer.text).complete_text() is not None:
             buffer.validate_and_handle()
         else:
-            buffer.insert_text("\n" + _INDENT * Entry(buffer.document.text_before_cursor).depth)
+            buffer.insert_text(
+                "\n" + _INDENT * EntryBuffer(buffer.document.text_before_cursor).depth
+            )
 
     @keys.add("}")
     def close_block(event: KeyPressEvent) -> None:
@@ -81,7 +86,7 @@ def _keys() -> KeyBindings:
 
 
 class _Completer(Completer):
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: TerminalConsole) -> None:
         self._console = console
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
@@ -93,7 +98,9 @@ class _Completer(Completer):
         with suppress(OrisError):
             prefix, found = await self._offers(document.text_before_cursor)
             for name, detail in found:
-                yield Completion(inert(name), -len(prefix), display_meta=inert(detail))
+                yield Completion(
+                    escape_controls(name), -len(prefix), display_meta=escape_controls(detail)
+                )
 
     async def _offers(self, text: str) -> tuple[str, list[tuple[str, str]]]:
         user, target = self._console.user, self._console.target

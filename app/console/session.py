@@ -9,10 +9,11 @@ from typing import NoReturn
 import click
 
 from oris.client import User
-from oris.protocol.errors import Denied, OrisError, RunError, describe_failure
+from oris.common.errors import OrisError
+from oris.output.terminal import Reporter, escape_controls, tell
+from oris.protocol.errors import Denied, RunError, describe_failure
 from oris.protocol.events import Failure
 from oris.protocol.findings import Field, FlowSummary
-from oris.terminal import Reporter, inert, tell
 
 COMMANDS = {
     "as": ("[INSTANCE]", "Act as that instance, or with none, as yourself again."),
@@ -25,14 +26,14 @@ COMMANDS = {
     "help": ("", "Show this."),
     "quit": ("", "Leave. So does Ctrl-D."),
 }
-_CALLS_TRIED = 3  # Of a stack, for one whose text is kept.
+_MAX_CALLS_TRIED = 3  # Of a stack, for one whose text is kept.
 
 
 class Quit(Exception):
     pass
 
 
-class Console:
+class TerminalConsole:
     def __init__(self, user: User, ends_lines: bool) -> None:
         """`ends_lines` is for a terminal, where the prompt would overwrite an unfinished line."""
         self.user = user
@@ -40,7 +41,9 @@ class Console:
         self.has_seen_failure = False
         self._ends_lines = ends_lines
         self._report = Reporter()
-        self._turn = asyncio.Lock()  # Showing a failure takes a request, and nothing may overtake.
+        self._output_lock = (
+            asyncio.Lock()
+        )  # Showing a failure takes a request, and nothing may overtake.
 
     async def relay_events(self) -> NoReturn:
         """Raises `OrisError` once the visit has ended."""
@@ -51,7 +54,7 @@ class Console:
                 await self.show_events()
 
     async def show_events(self) -> None:
-        async with self._turn:
+        async with self._output_lock:
             for event in self.user.take_events():
                 if isinstance(event, Failure):
                     await self.show_failure(event)
@@ -63,7 +66,7 @@ class Console:
     async def show_failure(self, failure: Failure) -> None:
         """With the line at which it happened."""
         self.has_seen_failure, lines = True, describe_failure(failure).split("\n")
-        for at, call in enumerate(failure.stack[:_CALLS_TRIED]):
+        for at, call in enumerate(failure.stack[:_MAX_CALLS_TRIED]):
             with suppress(OrisError, IndexError):
                 found = await self.user.locate(call.function, call.source, call.line)
                 excerpt = found.text.split("\n")[found.line - 1].strip()[:200]
@@ -88,7 +91,7 @@ class Console:
             await self.show_failure(failure)
         if shown:
             self._report.end_line()
-            click.echo(inert(shown))
+            click.echo(escape_controls(shown))
         return not failures
 
     async def _command(self, name: str, argument: str) -> str:

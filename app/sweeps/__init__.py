@@ -7,19 +7,19 @@
 
 from pathlib import Path
 
-from oris.files import writing
+from oris.system.files import writing
 
-LEDGER_SUFFIX = ".sweep"
+CHECKPOINT_SUFFIX = ".sweep"
 
 
-def ledger_beside(table: Path) -> Path:
+def checkpoint_path(table: Path) -> Path:
     real = table.resolve()
-    return real.with_name(real.name + LEDGER_SUFFIX)
+    return real.with_name(real.name + CHECKPOINT_SUFFIX)
 
 
 def holds_sweep(table: Path) -> bool:
     """A ledger alone may be left from a table that was deleted."""
-    if not (table.is_file() and ledger_beside(table).exists()):
+    if not (table.is_file() and checkpoint_path(table).exists()):
         return False
     with writing(table), table.open("rb") as file:
         return b"seed,status" in file.readline(1 << 16)

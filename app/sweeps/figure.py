@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from oris import figures
-from oris.sweeps.grid import Grid, is_number
-from oris.sweeps.jobs import Outcome
-from oris.terminal import tell
+from oris.output import figures
+from oris.output.terminal import tell
+from oris.sweeps.grid import ParameterGrid, is_number
+from oris.sweeps.jobs import JobOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,13 +28,13 @@ def spread_of(sample: list[float]) -> Spread:
     return Spread(statistics.mean(sample), statistics.stdev(sample) if len(sample) > 1 else 0.0)
 
 
-def axis_of(grid: Grid) -> str:
+def axis_of(grid: ParameterGrid) -> str:
     """The first name with several numbers, or else the first name."""
     numeric = (n for n, values in grid.varied.items() if values[1:] and all(map(is_number, values)))
     return next(numeric, next(iter(grid.varied), ""))
 
 
-def samples_of(grid: Grid, outcomes: Iterable[Outcome]) -> dict[str, Samples]:
+def samples_of(grid: ParameterGrid, outcomes: Iterable[JobOutcome]) -> dict[str, Samples]:
     """By result. Only finite numbers and bools count, and only from runs that are ok."""
     axis = axis_of(grid)
     samples: dict[str, Samples] = {}
@@ -48,14 +48,14 @@ def samples_of(grid: Grid, outcomes: Iterable[Outcome]) -> dict[str, Samples]:
     return samples
 
 
-def draw(grid: Grid, outcomes: list[Outcome], path: Path, world: str) -> None:
+def draw(grid: ParameterGrid, outcomes: list[JobOutcome], path: Path, world: str) -> None:
     samples, axis = samples_of(grid, outcomes), axis_of(grid)
     if not samples:
         tell(f"warning: {path} is not drawn: no run that is ok gave a number to result()")
         return
-    results = figures.first(figures.MOST_PANELS, [*samples], "results")
+    results = figures.truncate(figures.MAX_PANELS, [*samples], "results")
     every_series = dict.fromkeys(series for name in results for series in samples[name])
-    shown = figures.first(figures.MOST_SERIES, [*every_series], "curves")
+    shown = figures.truncate(figures.MAX_SERIES, [*every_series], "curves")
     title = f"{figures.label(world)}: {grid.seeds} seed{'s' * (grid.seeds > 1)}"
     title += ", mean ± standard deviation" if axis and grid.seeds > 1 else ""
     if left_out := sum(each.status != "ok" for each in outcomes):

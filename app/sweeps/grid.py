@@ -9,22 +9,22 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 
-MOST_RUNS = 1_000_000
+MAX_RUNS = 1_000_000
 SEED, STATUS = "seed", "status"
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?", re.ASCII)
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
 _EXACT = Context(prec=400)  # More digits than sums of such numbers can have.
 
 
-class Job(Struct, frozen=True):
+class SweepJob(Struct, frozen=True):
     number: int
     values: dict[str, str]
     seed: int
 
 
-class Grid(Struct, frozen=True):
+class ParameterGrid(Struct, frozen=True):
     """Runs are numbered seed by seed, so that more seeds only add numbers."""
 
     varied: dict[str, list[str]]
@@ -32,8 +32,8 @@ class Grid(Struct, frozen=True):
     seeds: int
 
     def __post_init__(self) -> None:
-        if self.size > MOST_RUNS:
-            raise OrisError(f"this is {self.size:,} runs, and a sweep has at most {MOST_RUNS:,}")
+        if self.size > MAX_RUNS:
+            raise OrisError(f"this is {self.size:,} runs, and a sweep has at most {MAX_RUNS:,}")
         if self.first_seed + self.seeds > 1 << 64:
             raise OrisError(f"{self.seeds} seeds from {self.first_seed} do not fit in 64 bits")
 
@@ -50,20 +50,20 @@ class Grid(Struct, frozen=True):
         seed, combination = divmod(number, self.combinations)
         return combination, seed
 
-    def job(self, number: int) -> Job:
+    def job(self, number: int) -> SweepJob:
         rest, seed = self.place(number)
         chosen = {}
         for name, values in reversed(self.varied.items()):
             rest, at = divmod(rest, len(values))
             chosen[name] = values[at]
-        return Job(number, dict(reversed(chosen.items())), self.first_seed + seed)
+        return SweepJob(number, dict(reversed(chosen.items())), self.first_seed + seed)
 
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def read_varied(options: Sequence[str], settings: Sequence[str]) -> dict[str, list[str]]:
+def parse_varied(options: Sequence[str], settings: Sequence[str]) -> dict[str, list[str]]:
     """From each NAME=VALUES. `settings` are the names that `--set` has taken."""
     varied = {}
     taken = [name.strip().replace("::", ".") for name in settings]
@@ -92,7 +92,7 @@ def _values(text: str) -> list[str]:
         if len(item) > 1 and item[0] == item[-1] == '"':
             values.append(re.sub(r'\\(["\\])', r"\1", item[1:-1]))
         elif len(parts) > 1 and is_number(parts[0]):
-            values += _range(parts, MOST_RUNS - len(values))
+            values += _range(parts, MAX_RUNS - len(values))
         else:
             values.append(item)
     value, count = Counter(values).most_common(1)[0]
@@ -125,6 +125,6 @@ def _range(parts: list[str], most: int) -> list[str]:
     if 0 < steps < 1:
         raise ValueError(f"a step of {step} is longer than the range; the order is FROM:TO:STEP")
     if steps >= most:
-        raise ValueError(f"a sweep has at most {MOST_RUNS:,} runs")
+        raise ValueError(f"a sweep has at most {MAX_RUNS:,} runs")
     numbers = (_EXACT.fma(count, step, start) for count in range(math.floor(steps) + 1))
     return [f"{number.normalize(_EXACT):zf}" for number in numbers]

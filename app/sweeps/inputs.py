@@ -6,16 +6,18 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from oris.outside import RealOutside, bundled_folder
-from oris.server.library.content import hash_of
-from oris.server.library.outside import BUNDLED, MISSING
-from oris.sweeps import LEDGER_SUFFIX
+from oris.server.runtime.content import hash_of
+from oris.server.runtime.external import BUNDLED, MISSING
+from oris.sweeps import CHECKPOINT_SUFFIX
+from oris.system.external import SystemSource, bundled_folder
 
-Witness = Callable[[str, str], None]  # Is told a file's name, from the world's folder, and hash.
+InputRecorder = Callable[
+    [str, str], None
+]  # Is told a file's name, from the world's folder, and hash.
 LISTING = "/"  # A name that ends so stands for whether it exists, and for what a folder holds.
 
 
-def hash_now(folder: Path, name: str) -> str:
+def hash_file(folder: Path, name: str) -> str:
     """A file that is missing counts too: it may hide a bundled one once it is there."""
     is_bundled = name.startswith(f"{BUNDLED}/")
     path = (bundled_folder() if is_bundled else folder) / name.removeprefix(f"{BUNDLED}/")
@@ -35,27 +37,27 @@ def _listing_hash(path: Path) -> str:
     if not path.is_dir():
         return "a file" if path.exists() else MISSING
     names = {each.name for each in path.iterdir() if not each.name.startswith((".", "__pycache__"))}
-    ledgers = {name for name in names if name.endswith(LEDGER_SUFFIX)}
-    names -= ledgers | {name.removesuffix(LEDGER_SUFFIX) for name in ledgers}
+    checkpoints = {name for name in names if name.endswith(CHECKPOINT_SUFFIX)}
+    names -= checkpoints | {name.removesuffix(CHECKPOINT_SUFFIX) for name in checkpoints}
     return hash_of(os.fsencode("/".join(sorted(names))))
 
 
-def name_from(folder: Path, path: Path) -> str:
+def relative_name(folder: Path, path: Path) -> str:
     """Relative where it can be, so that a folder may be moved with its sweep."""
     folder, path = folder.absolute(), path.absolute()
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def note_read(witness: Witness, name: str, data: bytes | str) -> None:
+def record_read(record_input: InputRecorder, name: str, data: bytes | str) -> None:
     if isinstance(data, bytes) or data == MISSING:
-        witness(name, hash_of(data) if isinstance(data, bytes) else MISSING)
+        record_input(name, hash_of(data) if isinstance(data, bytes) else MISSING)
 
 
-def witnessed_outside(witness: Witness) -> type[RealOutside]:
-    class Witnessed(RealOutside):
+def recording_source(record_input: InputRecorder) -> type[SystemSource]:
+    class Witnessed(SystemSource):
         def read(self, name: str) -> bytes | str:
             data = super().read(name)
-            note_read(witness, name, data)
+            record_read(record_input, name, data)
             return data
 
     return Witnessed

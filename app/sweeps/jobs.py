@@ -9,17 +9,24 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from oris import natives
-from oris.opening import locate, plan_for
-from oris.outside import RealOutside
-from oris.protocol.errors import OrisError, describe_failure
+from oris.common.errors import OrisError
+from oris.loader import load_plan, locate
+from oris.protocol.errors import describe_failure
 from oris.protocol.events import Event, Failure
-from oris.server.world.plan import Plan
-from oris.sweeps.grid import Job
-from oris.sweeps.inputs import Witness, hash_now, name_from, python_files, witnessed_outside
-from oris.sweeps.used import UsedFiles
+from oris.server.world.loading.spec import WorldSpec
+from oris.sweeps.file_tracker import FileTracker
+from oris.sweeps.grid import SweepJob
+from oris.sweeps.inputs import (
+    InputRecorder,
+    hash_file,
+    python_files,
+    recording_source,
+    relative_name,
+)
+from oris.system.external import SystemSource
 from oris.world import World
 
-_LONGEST_CAUSE = 2000
+_MAX_CAUSE_LENGTH = 2000
 
 
 class Experiment(Struct, frozen=True):
@@ -36,7 +43,7 @@ class Experiment(Struct, frozen=True):
         return locate(self.world[0]).parent
 
 
-class Patience(Struct, frozen=True):
+class TimeLimit(Struct, frozen=True):
     seconds: float
     is_for_each_cycle: bool
 
@@ -44,7 +51,7 @@ class Patience(Struct, frozen=True):
         return f"{'a cycle' if self.is_for_each_cycle else 'it'} took over {self.seconds:g} s"
 
 
-class Outcome(Struct, frozen=True, array_like=True):
+class JobOutcome(Struct, frozen=True, array_like=True):
     number: int
     status: Literal["ok", "failed", "hung", "crashed"]
     cause: str = ""
@@ -53,47 +60,50 @@ class Outcome(Struct, frozen=True, array_like=True):
     lost_settings: dict[str, str] = {}  # Those that it overwrote unread, each with its message.
 
     @classmethod
-    def refused(cls, number: int, error: OrisError) -> "Outcome":
-        return cls(number, "failed", str(error)[:_LONGEST_CAUSE])
+    def refused(cls, number: int, error: OrisError) -> "JobOutcome":
+        return cls(number, "failed", str(error)[:_MAX_CAUSE_LENGTH])
 
 
-class Runner(Protocol):
+class JobRunner(Protocol):
     def __call__(
-        self, experiment: Experiment, jobs: Iterable[Job], patience: Patience
-    ) -> Generator[list[Outcome], None, None]:
+        self, experiment: Experiment, jobs: Iterable[SweepJob], limit: TimeLimit
+    ) -> Generator[list[JobOutcome], None, None]:
         """Gives one outcome for each job, in any order, whatever becomes of the job.
 
         It yields those that are new about once a second, or sooner. Closing it ends all its work.
         """
 
 
-def perform(
-    experiment: Experiment, job: Job, witness: Witness, after_cycle: Callable[[], None]
-) -> Outcome:
+def run_job(
+    experiment: Experiment,
+    job: SweepJob,
+    record_input: InputRecorder,
+    after_cycle: Callable[[], None],
+) -> JobOutcome:
     """As `oris run` would. The process must be fresh, since a plug-in may keep state."""
 
-    used = UsedFiles(experiment.folder(), witness)
+    used = FileTracker(experiment.folder(), record_input)
 
-    def prepare() -> tuple[Plan, RealOutside]:
+    def prepare() -> tuple[WorldSpec, SystemSource]:
         if experiment.plugins:
             used.watch_python([Path(), experiment.folder(), *map(Path, experiment.allow_read)])
-        _load_plugins(experiment, witness)
-        plan, outside = plan_of(experiment, job, witness)
-        outside.note_file = used.note
-        return plan, outside
+        _load_plugins(experiment, record_input)
+        spec, external = plan_of(experiment, job, record_input)
+        external.note_file = used.note
+        return spec, external
 
-    outcome = play(job.number, prepare, experiment.cycles, experiment.bridges, after_cycle)
-    used.conclude()
+    outcome = run_world(job.number, prepare, experiment.cycles, experiment.bridges, after_cycle)
+    used.finish()
     return outcome
 
 
-def play(
+def run_world(
     number: int,
-    prepare: Callable[[], tuple[Plan, RealOutside]],
+    prepare: Callable[[], tuple[WorldSpec, SystemSource]],
     cycles: int | None,
     bridges: tuple[str, ...],
     after_cycle: Callable[[], None],
-) -> Outcome:
+) -> JobOutcome:
     failures: list[Failure] = []
 
     def report(event: Event) -> None:
@@ -103,7 +113,7 @@ def play(
     try:
         world = World.from_plan(*prepare(), report, refuses_lost_settings=False)
     except OrisError as error:
-        return Outcome.refused(number, error)
+        return JobOutcome.refused(number, error)
     world.engine.on_rows = lambda clock, row, agents: None
     world.lockstep = True  # Otherwise a blocking call's cycle would depend on the machine's load.
     with closing(world.allow(*bridges)):
@@ -117,37 +127,43 @@ def play(
     }
     lost = {name: each.message for name, each in world.lost_settings().items()}
     status: Literal["ok", "failed"] = "failed" if cause else "ok"
-    return Outcome(number, status, cause[:_LONGEST_CAUSE], results, lost_settings=lost)
+    return JobOutcome(number, status, cause[:_MAX_CAUSE_LENGTH], results, lost_settings=lost)
 
 
-def plan_of(experiment: Experiment, job: Job, witness: Witness) -> tuple[Plan, RealOutside]:
+def plan_of(
+    experiment: Experiment, job: SweepJob, record_input: InputRecorder
+) -> tuple[WorldSpec, SystemSource]:
     paths = [*map(locate, experiment.world)]
-    _look_at(experiment, paths, witness)
+    _record_files(experiment, paths, record_input)
     try:
-        return plan_for(
+        return load_plan(
             experiment.world,
             job.seed,
             experiment.settings | job.values,
             experiment.allow_read,
-            witnessed_outside(witness),
+            recording_source(record_input),
         )
     finally:  # Again, in case one was saved while it was being read.
-        _look_at(experiment, paths, witness)
+        _record_files(experiment, paths, record_input)
 
 
-def _load_plugins(experiment: Experiment, witness: Witness) -> None:
+def _load_plugins(experiment: Experiment, record_input: InputRecorder) -> None:
     paths = [Path(name) for name in experiment.plugins if name.endswith(".py")]
-    _look_at(experiment, paths, witness)
+    _record_files(experiment, paths, record_input)
     imported = set(sys.modules)
     try:
         for name in experiment.plugins:
             natives.load_plugin(name)
         natives.plugins()
     finally:
-        _look_at(experiment, [*paths, *python_files(sys.modules.keys() - imported)], witness)
+        _record_files(
+            experiment, [*paths, *python_files(sys.modules.keys() - imported)], record_input
+        )
 
 
-def _look_at(experiment: Experiment, paths: Iterable[Path], witness: Witness) -> None:
+def _record_files(
+    experiment: Experiment, paths: Iterable[Path], record_input: InputRecorder
+) -> None:
     folder = experiment.folder()
-    for name in (name_from(folder, path) for path in paths):
-        witness(name, hash_now(folder, name))
+    for name in (relative_name(folder, path) for path in paths):
+        record_input(name, hash_file(folder, name))

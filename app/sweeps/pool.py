@@ -17,17 +17,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oris.protocol.errors import OrisError, cause_of
-from oris.signals import handling, hangup_signals, outlive_terminal
-from oris.sweeps.grid import Job
-from oris.sweeps.inputs import Witness
-from oris.sweeps.jobs import Experiment, Outcome, Patience, perform
+from oris.common.errors import OrisError, cause_of
+from oris.sweeps.grid import SweepJob
+from oris.sweeps.inputs import InputRecorder
+from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, run_job
+from oris.system.signals import hangup_signals, ignore_closed_terminal, signal_handler
 
 TICK_SECONDS = 0.25
 _CYCLE_ENDED = None
-_MOST_WORKERS_ON_WINDOWS = 61  # As in `concurrent.futures`: a wait there takes at most 63 handles.
+_MAX_WORKERS_ON_WINDOWS = 61  # As in `concurrent.futures`: a wait there takes at most 63 handles.
 
-Task = Callable[[Witness, Callable[[], None]], Outcome]  # The second is called after each cycle.
+JobTask = Callable[
+    [InputRecorder, Callable[[], None]], JobOutcome
+]  # The second is called after each cycle.
 
 
 def core_count() -> int:
@@ -39,32 +41,32 @@ class LocalPool:
     """A `Runner`."""
 
     def __init__(self, size: int) -> None:
-        self._size = min(size, _MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else size
+        self._size = min(size, _MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else size
 
     def __call__(
-        self, experiment: Experiment, jobs: Iterable[Job], patience: Patience
-    ) -> Generator[list[Outcome], None, None]:
+        self, experiment: Experiment, jobs: Iterable[SweepJob], limit: TimeLimit
+    ) -> Generator[list[JobOutcome], None, None]:
         waiting = iter(jobs)
-        workers: list[Worker] = []
+        workers: list[JobProcess] = []
         try:
             stopwatch = Stopwatch()
             while True:
                 for job in islice(waiting, self._size - len(workers)):
                     # It is listed first, so that Ctrl+C cannot leave it running.
-                    workers.append(Worker(partial(perform, experiment, job), job.number, patience))
+                    workers.append(JobProcess(partial(run_job, experiment, job), job.number, limit))
                     workers[-1].start()
                 if not workers:
                     return
-                wait([worker.line for worker in workers], TICK_SECONDS)
+                wait([worker.pipe for worker in workers], TICK_SECONDS)
                 passed = stopwatch.lap()
-                outcomes = {each: found for each in workers if (found := each.look(passed))}
+                outcomes = {each: found for each in workers if (found := each.poll(passed))}
                 for worker in outcomes:
                     workers.remove(worker)
-                    worker.end()
+                    worker.close()
                 yield list(outcomes.values())
         finally:
             for worker in workers:
-                worker.end()
+                worker.close()
 
 
 class Stopwatch:
@@ -77,52 +79,52 @@ class Stopwatch:
         return min(self._last - last, 4 * TICK_SECONDS)
 
 
-class Worker:
-    def __init__(self, task: Task, number: int, patience: Patience) -> None:
-        self._number, self._patience = number, patience
+class JobProcess:
+    def __init__(self, task: JobTask, number: int, limit: TimeLimit) -> None:
+        self._number, self._limit = number, limit
         self._inputs: dict[tuple[str, str], None] = {}
         self._seconds: float | None = None  # They count from its first word: it starts slowly.
         with _starting():
-            self.line, self._far = _context().Pipe(duplex=False)
-        arguments = task, number, self._far, gc.get_threshold()
+            self.pipe, self._child_pipe = _context().Pipe(duplex=False)
+        arguments = task, number, self._child_pipe, gc.get_threshold()
         self._process = _context().Process(target=_work, args=arguments)
 
     def start(self) -> None:
-        with _starting(), self._far:
+        with _starting(), self._child_pipe:
             self._process.start()
 
-    def look(self, passed: float) -> Outcome | None:
+    def poll(self, passed: float) -> JobOutcome | None:
         """Its outcome, once it has one."""
         if self._seconds is not None:
             self._seconds += passed
-        outcome = self._listen()
-        if outcome is None and (self._seconds or 0) > self._patience.seconds:
-            outcome = Outcome(self._number, "hung", str(self._patience))
+        outcome = self._receive()
+        if outcome is None and (self._seconds or 0) > self._limit.seconds:
+            outcome = JobOutcome(self._number, "hung", str(self._limit))
         return outcome and replace(outcome, inputs=list(self._inputs))
 
-    def _listen(self) -> Outcome | None:
+    def _receive(self) -> JobOutcome | None:
         try:
-            while self.line.poll():
-                message = self.line.recv()
-                if isinstance(message, Outcome):
+            while self.pipe.poll():
+                message = self.pipe.recv()
+                if isinstance(message, JobOutcome):
                     return message
                 if message is not _CYCLE_ENDED:
                     self._inputs[message] = None
-                elif self._seconds is None or self._patience.is_for_each_cycle:
+                elif self._seconds is None or self._limit.is_for_each_cycle:
                     self._seconds = 0.0
         except (EOFError, OSError):
             self._process.join(5)
             status = self._process.exitcode or 0
             how = signal.strsignal(-status) if status < 0 else f"status {status}"
-            return Outcome(self._number, "crashed", f"its process ended: {how}")
+            return JobOutcome(self._number, "crashed", f"its process ended: {how}")
         return None
 
-    def end(self) -> None:
+    def close(self) -> None:
         if self._process.is_alive():
             self._process.kill()
             self._process.join()
         self._process.close()
-        self.line.close()
+        self.pipe.close()
 
 
 @contextmanager
@@ -143,20 +145,20 @@ def _context() -> Any:
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload(["oris.sweeps.warm"])
+    forkserver.set_forkserver_preload(["oris.sweeps.preload"])
     # Ctrl+C and a hangup reach every process of the command. The others inherit this, and leave
     # them to us.
     with ExitStack() as stack:
         for number in (signal.SIGINT, *hangup_signals()):
-            stack.enter_context(handling(number, signal.SIG_IGN))
+            stack.enter_context(signal_handler(number, signal.SIG_IGN))
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 
 
-def _work(task: Task, number: int, line: Connection, thresholds: tuple[int, ...]) -> None:
+def _work(task: JobTask, number: int, line: Connection, thresholds: tuple[int, ...]) -> None:
     """It sends each file's name and hash, a word now and then that it lives, and its outcome."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    outlive_terminal()
+    ignore_closed_terminal()
     gc.set_threshold(*thresholds)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     due, lock = 0.0, threading.Lock()
@@ -176,7 +178,7 @@ def _work(task: Task, number: int, line: Connection, thresholds: tuple[int, ...]
         try:
             outcome = task(lambda *seen: send(seen), after_cycle)
         except Exception as error:  # Such as MemoryError. The other runs may well succeed.
-            outcome = Outcome(number, "crashed", f"{type(error).__name__}: {error}")
+            outcome = JobOutcome(number, "crashed", f"{type(error).__name__}: {error}")
         sys.stdout.flush()
         send(outcome)
 

@@ -9,79 +9,80 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from oris import natives
-from oris.files import writing
-from oris.opening import locate, plan_for
-from oris.protocol.errors import CodeError, OrisError
+from oris.common.errors import OrisError
+from oris.loader import load_plan, locate
+from oris.output.tables import require_table_path
+from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
-from oris.server.world import scheduling
+from oris.server.world.loading import scheduling
 from oris.server.world.world import SingleWorld
-from oris.signals import interrupt_held
-from oris.sweeps import ledger_beside
-from oris.sweeps.grid import Grid, is_number
-from oris.sweeps.inputs import LISTING, engine_hash, hash_now, name_from
-from oris.sweeps.jobs import Experiment, Outcome, Patience, Runner
-from oris.sweeps.ledger import ChangedInputError, Identity, Ledger
-from oris.sweeps.sheet import EditedTableError, Sheet
-from oris.tables import require_table_path
+from oris.sweeps import checkpoint_path
+from oris.sweeps.checkpoint import ChangedInputError, Checkpoint, Identity
+from oris.sweeps.grid import ParameterGrid, is_number
+from oris.sweeps.inputs import LISTING, engine_hash, hash_file, relative_name
+from oris.sweeps.jobs import Experiment, JobOutcome, JobRunner, TimeLimit
+from oris.sweeps.table import EditedTableError, SweepTable
+from oris.system.files import writing
+from oris.system.signals import defer_interrupt
 
-_MOST_VALUES_CHECKED = 20
+_MAX_VALUES_CHECKED = 20
 _SECONDS_BETWEEN_TABLES = 1.0
 
 
 class Sweep:
     """Get one from `opened`."""
 
-    def __init__(self, experiment: Experiment, grid: Grid, path: Path) -> None:
+    def __init__(self, experiment: Experiment, grid: ParameterGrid, path: Path) -> None:
         self._experiment, self._grid, self._path = experiment, grid, path
-        self._ledger = Ledger(ledger_beside(path))
-        self._sheet = Sheet(path, grid)
+        self._checkpoint = Checkpoint(checkpoint_path(path))
+        self._table = SweepTable(path, grid)
         identity = _identity(experiment, grid)
-        obstacle = self._obstacle(identity)
-        if obstacle and path.exists() and (self._ledger.entries or not self._sheet.is_blank()):
-            raise OrisError(f"{path} {obstacle}: choose another --csv, or delete it to start anew")
-        if obstacle or not path.exists():
-            self._ledger.begin(identity)
-        self.outcomes = {each.number: each for each in self._ledger.entries}
+        mismatch = self._mismatch(identity)
+        if mismatch and path.exists() and (self._checkpoint.entries or not self._table.is_blank()):
+            raise OrisError(f"{path} {mismatch}: choose another --csv, or delete it to start anew")
+        if mismatch or not path.exists():
+            self._checkpoint.begin(identity)
+        self.outcomes = {each.number: each for each in self._checkpoint.entries}
         self._write_table()
 
-    def _obstacle(self, identity: Identity) -> str:
+    def _mismatch(self, identity: Identity) -> str:
         """Why the runs that are on disk are not this sweep's."""
-        earlier, folder = self._ledger.identity, self._experiment.folder()
+        earlier, folder = self._checkpoint.identity, self._experiment.folder()
         if earlier is None:
-            return f"exists, and no {ledger_beside(self._path).name} says that it is this sweep's"
+            return f"exists, and no {checkpoint_path(self._path).name} says that it is this sweep's"
         if other := [part for part in identity if earlier.get(part) != identity[part]]:
             return f"holds another sweep, which differs in {' and '.join(other)}"
         seeds = max(
-            (self._grid.place(each.number)[1] + 1 for each in self._ledger.entries), default=0
+            (self._grid.place(each.number)[1] + 1 for each in self._checkpoint.entries), default=0
         )
         if seeds > self._grid.seeds:
             return f"holds runs of {seeds} seeds, which is more than --seeds"
-        for name, seen in self._ledger.inputs.items():
-            if hash_now(folder, name) != seen:
+        for name, seen in self._checkpoint.inputs.items():
+            if hash_file(folder, name) != seen:
                 return f"holds runs from before {name.removesuffix(LISTING)} changed"
         return ""
 
-    def pending(self, patience: Patience) -> list[int]:
+    def pending(self, limit: TimeLimit) -> list[int]:
         """A crash may be the machine's doing, and a hung run may end if given another limit."""
 
-        def is_settled(outcome: Outcome) -> bool:
-            return outcome.status in ("ok", "failed") or outcome.cause == str(patience)
+        def is_settled(outcome: JobOutcome) -> bool:
+            return outcome.status in ("ok", "failed") or outcome.cause == str(limit)
 
         settled = {number for number, each in self.outcomes.items() if is_settled(each)}
         return [number for number in range(self._grid.size) if number not in settled]
 
     def run(
-        self, runner: Runner, patience: Patience, on_news: Callable[[list[Outcome]], None]
+        self, runner: JobRunner, limit: TimeLimit, on_outcomes: Callable[[list[JobOutcome]], None]
     ) -> None:
-        jobs = map(self._grid.job, self.pending(patience))
+        jobs = map(self._grid.job, self.pending(limit))
         due, is_stale = 0.0, False
         try:
-            with closing(runner(self._experiment, jobs, patience)) as news:
+            with closing(runner(self._experiment, jobs, limit)) as news:
                 for outcomes in news:
                     for outcome in outcomes:
-                        self._ledger.add(outcome)
+                        self._checkpoint.add(outcome)
                         self.outcomes[outcome.number], is_stale = outcome, True
-                    on_news(outcomes)
+                    on_outcomes(outcomes)
                     if is_stale and (began := time.monotonic()) >= due:
                         is_stale = not self._try_writing_table()
                         # However long the table gets, writing it takes a small share of the time.
@@ -94,7 +95,7 @@ class Sweep:
             ) from None
         finally:
             if is_stale:
-                with interrupt_held():
+                with defer_interrupt():
                     self._write_table()
 
     def require_effective_settings(self) -> None:
@@ -117,12 +118,12 @@ class Sweep:
         return True
 
     def _write_table(self) -> None:
-        self._ledger.sync()
-        self._sheet.write(self.outcomes, self._ledger.entries)
+        self._checkpoint.sync()
+        self._table.write(self.outcomes, self._checkpoint.entries)
 
 
 @contextmanager
-def opened(experiment: Experiment, grid: Grid, path: Path) -> Iterator[Sweep]:
+def open_sweep(experiment: Experiment, grid: ParameterGrid, path: Path) -> Iterator[Sweep]:
     """The system lets go of the lock however the process ends."""
     require_table_path(path)
     if path.exists() and not path.is_file():
@@ -143,37 +144,39 @@ def opened(experiment: Experiment, grid: Grid, path: Path) -> Iterator[Sweep]:
         lock.release()
 
 
-def _check(experiment: Experiment, grid: Grid) -> None:
+def _check(experiment: Experiment, grid: ParameterGrid) -> None:
     """A wrong name or value is refused now, and not after hours. None of the world runs."""
     natives.allowances(experiment.bridges)
     firsts = {name: values[0] for name, values in grid.varied.items()}
     trials = [firsts]
     for name, values in grid.varied.items():
-        trials += [firsts | {name: value} for value in _telling(values) if value != firsts[name]]
+        trials += [
+            firsts | {name: value} for value in _boundary_values(values) if value != firsts[name]
+        ]
     for trial in trials:
         try:
             settings = experiment.settings | trial
-            plan, outside = plan_for(
+            spec, external = load_plan(
                 experiment.world, grid.first_seed, settings, experiment.allow_read
             )
-            plan.is_closed = True
-            SingleWorld.from_plan(plan, outside, natives.plugins())
+            spec.is_closed = True
+            SingleWorld.from_spec(spec, external, natives.plugins())
         except CodeError as error:
             has_settings = bool(experiment.settings)
             raise CodeError(
-                [_about_vary(each, has_settings) for each in error.diagnostics]
+                [_blame_vary(each, has_settings) for each in error.diagnostics]
             ) from None
 
 
-def _telling(values: list[str]) -> list[str]:
+def _boundary_values(values: list[str]) -> list[str]:
     """Those that are refused if any is: of numbers, the ends and one that may be no int."""
     if not all(map(is_number, values)):
-        return values[:_MOST_VALUES_CHECKED]
+        return values[:_MAX_VALUES_CHECKED]
     fractions = [value for value in values if not value.lstrip("+-").isdigit()]
     return [*dict.fromkeys([min(values, key=float), max(values, key=float), *fractions[:1]])]
 
 
-def _about_vary(fault: Diagnostic, has_settings: bool) -> Diagnostic:
+def _blame_vary(fault: Diagnostic, has_settings: bool) -> Diagnostic:
     """The loader takes every setting to be from --set."""
     if fault.source != "--set":
         return fault
@@ -182,17 +185,20 @@ def _about_vary(fault: Diagnostic, has_settings: bool) -> Diagnostic:
     return replace(fault, source="--set or --vary" if has_settings else "--vary", hint=hint)
 
 
-def _identity(experiment: Experiment, grid: Grid) -> Identity:
+def _identity(experiment: Experiment, grid: ParameterGrid) -> Identity:
     folder = experiment.folder()
     return {
-        "its world's files": [name_from(folder, locate(name)) for name in experiment.world],
+        "its world's files": [relative_name(folder, locate(name)) for name in experiment.world],
         "--vary": [[name, values] for name, values in grid.varied.items()],
         "--seed": grid.first_seed,
         "--cycles": experiment.cycles,
         "--set": [[name, text] for name, text in experiment.settings.items()],
-        "--allow-read": sorted(name_from(folder, Path(name)) for name in experiment.allow_read),
+        "--allow-read": sorted(relative_name(folder, Path(name)) for name in experiment.allow_read),
         "--plugin": [
-            *(name_from(folder, Path(n)) if n.endswith(".py") else n for n in experiment.plugins),
+            *(
+                relative_name(folder, Path(n)) if n.endswith(".py") else n
+                for n in experiment.plugins
+            ),
             *natives.plugins().topics,
         ],
         "--allow": sorted(experiment.bridges),

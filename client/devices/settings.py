@@ -9,11 +9,11 @@ import msgspec
 import platformdirs
 from msgspec import Meta, Struct
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.limits import KIB, MAX_KEY_NAME_LENGTH
 
 DEAD_ZONE = 0.12
-_LARGEST_FILE = 256 * KIB
+_MAX_FILE_SIZE = 256 * KIB
 
 _Number = Annotated[int, Meta(ge=0)]
 _Zone = Annotated[float, Meta(ge=0, lt=1)]
@@ -34,27 +34,27 @@ class SpeechSettings(_Table, frozen=True):
     language: str = "en"
 
 
-class Axis(_Table, frozen=True):
+class AxisMapping(_Table, frozen=True):
     number: _Number
     invert: bool = False
     pedal: bool = False  # It rests at one end, and so reads from 0 to 1.
     dead_zone: _Zone | None = None
 
 
-class Controller(_Table, frozen=True):
+class ControllerMapping(_Table, frozen=True):
     """With no axes and no buttons, it only sets the dead zone."""
 
     name: str = ""  # Any part of the device's name, in any case.
     dead_zone: _Zone = DEAD_ZONE
     ignore: bool = False
-    axes: dict[_Name, _Number | Axis] = {}
+    axes: dict[_Name, _Number | AxisMapping] = {}
     buttons: dict[_Name, _Number] = {}
 
 
-class Settings(_Table, frozen=True):
+class DeviceSettings(_Table, frozen=True):
     sound: SoundSettings = SoundSettings()
     speech: SpeechSettings = SpeechSettings()
-    controller: tuple[Controller, ...] = ()
+    controller: tuple[ControllerMapping, ...] = ()
 
 
 def settings_file() -> Path:
@@ -62,13 +62,13 @@ def settings_file() -> Path:
     return Path(os.environ.get("ORIS_DEVICES") or usual)
 
 
-def read_settings() -> Settings:
+def read_settings() -> DeviceSettings:
     """The defaults, if there is no file in the usual place."""
     path = settings_file()
     if not (path.exists() or os.environ.get("ORIS_DEVICES")):
-        return Settings()
+        return DeviceSettings()
     try:
-        return msgspec.convert(_tables_of(path), Settings)
+        return msgspec.convert(_read_toml(path), DeviceSettings)
     except OSError as error:
         raise OrisError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -79,11 +79,11 @@ def read_settings() -> Settings:
         raise OrisError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 
-def _tables_of(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> dict[str, Any]:
     with path.open(encoding="utf-8-sig") as file:
-        text = file.read(_LARGEST_FILE + 1)
-    if len(text) > _LARGEST_FILE:
-        raise OrisError(f"{path} is larger than {_LARGEST_FILE // KIB} KiB")
+        text = file.read(_MAX_FILE_SIZE + 1)
+    if len(text) > _MAX_FILE_SIZE:
+        raise OrisError(f"{path} is larger than {_MAX_FILE_SIZE // KIB} KiB")
     tables = tomllib.loads(text)
     if isinstance(tables.get("controller"), dict):
         raise ValueError("write [[controller]], in double brackets")

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Singles: TypeAlias = NDArray[np.float32]
+Floats32: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 Size: TypeAlias = tuple[int, int]  # Width and height, in pixels.
-Flags: TypeAlias = NDArray[np.bool_]
+Bools: TypeAlias = NDArray[np.bool_]
 
-FARTHEST = 1e7
+MAX_COORDINATE = 1e7
 
 
-def bounded(lengths: ArrayLike, limit: float = FARTHEST) -> Floats:
+def clamp(lengths: ArrayLike, limit: float = MAX_COORDINATE) -> Floats:
     """A world may send any finite number, and the GPU's single precision would overflow."""
     return np.asarray(lengths, np.float64).clip(-limit, limit)
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from oris.client.render.arrays import Floats, bounded
+from oris.client.render.arrays import Floats, clamp
 from oris.protocol.picture import Picture
 from oris.scene import transforms
 
-_SHORTEST_GAP = 1 / 30
-_LONGEST_GAP = 1 / 4
+_MIN_INTERVAL = 1 / 30
+_MAX_INTERVAL = 1 / 4
 
 
 class Playback:
@@ -25,53 +25,53 @@ class Playback:
 
     def __init__(self) -> None:
         self._newest = -1
-        self._eased = self._playhead = math.inf  # Held to the newest picture, at first.
-        self._gap = _SHORTEST_GAP  # The usual number of seconds between updates.
+        self._smoothed = self._playhead = math.inf  # Held to the newest picture, at first.
+        self._interval = _MIN_INTERVAL  # The usual number of seconds between updates.
         self._waited = 0.0
-        self._stride: _Stride | None = None
+        self._interpolator: _Interpolator | None = None
 
     def advance(self, pictures: Sequence[Picture], seconds: float) -> Picture:
         """The picture to draw, `seconds` after the last. `pictures` has the oldest first."""
         oldest, newest = pictures[0].clock, pictures[-1].clock
-        self._time_updates(sum(each.clock > self._newest for each in pictures), seconds)
+        self._measure_interval(sum(each.clock > self._newest for each in pictures), seconds)
         self._newest = newest
 
-        share = 1 - math.exp(-seconds / self._gap)
-        self._eased = min(max(self._eased, oldest), newest)
-        self._eased += (newest - self._eased) * share
+        share = 1 - math.exp(-seconds / self._interval)
+        self._smoothed = min(max(self._smoothed, oldest), newest)
+        self._smoothed += (newest - self._smoothed) * share
         self._playhead = min(max(self._playhead, oldest), newest)
-        self._playhead += (self._eased - self._playhead) * share
+        self._playhead += (self._smoothed - self._playhead) * share
 
         for before, after in pairwise(pictures):
             if before.clock <= self._playhead < after.clock:
-                stride = self._stride
+                stride = self._interpolator
                 if stride is None or stride.before is not before or stride.after is not after:
-                    stride = self._stride = _Stride(before, after)
+                    stride = self._interpolator = _Interpolator(before, after)
                 return stride.at((self._playhead - before.clock) / (after.clock - before.clock))
         return pictures[-1]
 
-    def _time_updates(self, arrivals: int, seconds: float) -> None:
+    def _measure_interval(self, arrivals: int, seconds: float) -> None:
         self._waited += seconds
         if arrivals:
-            gap = min(self._waited / arrivals, _LONGEST_GAP)
-            self._gap = max(self._gap + (gap - self._gap) * 0.1, _SHORTEST_GAP)
+            gap = min(self._waited / arrivals, _MAX_INTERVAL)
+            self._interval = max(self._interval + (gap - self._interval) * 0.1, _MIN_INTERVAL)
             self._waited = 0.0
 
 
 @dataclass(frozen=True)
-class Moment(Picture):
+class InterpolatedPicture(Picture):
     """A picture between two others. Its shapes are the later's."""
 
     earlier: Picture | None = None
     progress: float = 1.0
 
 
-def between(before: Picture, after: Picture, progress: float) -> Moment:
+def interpolate(before: Picture, after: Picture, progress: float) -> InterpolatedPicture:
     """The bodies of `after`, posed part of the way there from `before`."""
-    return _Stride(before, after).at(progress)
+    return _Interpolator(before, after).at(progress)
 
 
-class _Stride:
+class _Interpolator:
     """How each body moved from one picture to the next. It serves several frames."""
 
     def __init__(self, before: Picture, after: Picture) -> None:
@@ -87,21 +87,25 @@ class _Stride:
             start[new] = current[new]
             return start
 
-        self._steps = bounded(after.positions) - bounded(origins(before.positions, after.positions))
+        self._position_deltas = clamp(after.positions) - clamp(
+            origins(before.positions, after.positions)
+        )
         if after.space is not None and after.space.wrap:
             for axis, length in (0, after.space.width), (2, after.space.height):
-                self._steps[:, axis] -= length * np.round(self._steps[:, axis] / length)
-        self._growth = bounded(after.scales) - bounded(origins(before.scales, after.scales))
+                self._position_deltas[:, axis] -= length * np.round(
+                    self._position_deltas[:, axis] / length
+                )
+        self._scale_deltas = clamp(after.scales) - clamp(origins(before.scales, after.scales))
         start = origins(before.orientations, after.orientations)
         nearer_sign = np.copysign(1, transforms.dots(start, after.orientations))
-        self._turns = after.orientations - start * nearer_sign[:, None]
+        self._orientation_deltas = after.orientations - start * nearer_sign[:, None]
 
-    def at(self, progress: float) -> Moment:
+    def at(self, progress: float) -> InterpolatedPicture:
         before, after, left = self.before, self.after, 1 - progress
         changes: dict[str, Any] = {
             "time": after.time - (after.time - before.time) * left,
-            "positions": after.positions - self._steps * left,
-            "orientations": transforms.unit(after.orientations - self._turns * left),
-            "scales": after.scales - self._growth * left,
+            "positions": after.positions - self._position_deltas * left,
+            "orientations": transforms.unit(after.orientations - self._orientation_deltas * left),
+            "scales": after.scales - self._scale_deltas * left,
         }
-        return Moment(**vars(after) | changes, earlier=before, progress=progress)
+        return InterpolatedPicture(**vars(after) | changes, earlier=before, progress=progress)

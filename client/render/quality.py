@@ -24,20 +24,20 @@ _LEVELS = (
     (Quality(0, 1024, 0.5), 1 / 6),
     (Quality(0, 0, 0.5), math.inf),
 )
-_FIRST_IN_SOFTWARE = 2
+_SOFTWARE_START_LEVEL = 2
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
-_FRAMES_JUDGED = 9
+_WINDOW_FRAMES = 9
 _HEADROOM = 3  # A step up must leave this much, or the level would flicker.
 
 
-def in_software(gl_renderer: str) -> bool:
+def is_software_renderer(gl_renderer: str) -> bool:
     return any(name in gl_renderer.lower() for name in _SOFTWARE_RENDERERS)
 
 
-class Governor:
+class AdaptiveQuality:
     def __init__(self, gl_renderer: str) -> None:
-        self._level = _FIRST_IN_SOFTWARE if in_software(gl_renderer) else 0
-        self._frames: list[float] = []
+        self._level = _SOFTWARE_START_LEVEL if is_software_renderer(gl_renderer) else 0
+        self._frame_times: list[float] = []
 
     @property
     def quality(self) -> Quality:
@@ -45,11 +45,11 @@ class Governor:
 
     def record(self, seconds: float) -> None:
         """Notes how long a frame took to draw."""
-        self._frames.append(seconds)
-        if len(self._frames) < _FRAMES_JUDGED:
+        self._frame_times.append(seconds)
+        if len(self._frame_times) < _WINDOW_FRAMES:
             return
-        usual = median(self._frames)  # One frame that compiles a shader proves nothing.
-        self._frames.clear()
+        usual = median(self._frame_times)  # One frame that compiles a shader proves nothing.
+        self._frame_times.clear()
         if usual > _LEVELS[self._level][1]:
             self._level += 1
         elif self._level > 0 and usual * _HEADROOM < _LEVELS[self._level - 1][1]:

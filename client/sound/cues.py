@@ -5,31 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oris.client.render.arrays import Floats, bounded
-from oris.client.render.scene import Scene
-from oris.client.render.sounding import Sounding
-from oris.client.sound import acoustics
-from oris.protocol.picture import LATEST_START, PITCHES, Asset, Picture, Shape
+from oris.client.render.arrays import Floats, clamp
+from oris.client.render.scene.scene import Scene
+from oris.client.render.scene.sounds import SoundInstances
+from oris.client.sound import attenuation
+from oris.protocol.picture import MAX_SOUND_DELAY, PITCH_RANGE, Asset, Picture, Shape
 from oris.scene.clips import Clip
 
-MOST_CUES = 32
-_MOST_BODIES = 128  # Of those whose programs play sounds, the nearest are listened to.
+MAX_CUES = 32
+_MAX_BODIES = 128  # Of those whose programs play sounds, the nearest are listened to.
 
 
-class Ears(NamedTuple):
-    place: Floats
+class AudioListener(NamedTuple):
+    position: Floats
     axes: Floats  # The rows right, up and forward.
 
-    def bearing(self, point: Floats) -> Floats:
+    def to_local(self, point: Floats) -> Floats:
         """How far a point is to the right, above and ahead."""
-        return (point - self.place) @ self.axes.T
+        return (point - self.position) @ self.axes.T
 
 
 class Cue(NamedTuple):
     key: Hashable  # The same in each frame of one playing.
     clip: Clip
     gain: float
-    bearing: Floats | None = None  # None comes from no direction.
+    position: Floats | None = None  # None comes from no direction.
     age: float = 0.0  # Seconds since it began.
     pitch: float = 1.0
     loop: bool = False
@@ -40,7 +40,7 @@ class Cue(NamedTuple):
         """Seconds into the clip at which to join it. A knock that is a little late is not cut."""
         if self.loop:
             return self.age * self.pitch % self.clip.seconds
-        return self.age * self.pitch if self.age > LATEST_START else 0.0
+        return self.age * self.pitch if self.age > MAX_SOUND_DELAY else 0.0
 
 
 class Soundscape:
@@ -50,40 +50,42 @@ class Soundscape:
         self._shapes: Mapping[int, Shape] = {}
         self._ids: list[int] = []  # Of the shapes that have sounds.
 
-    def cues(self, picture: Picture, scene: Scene, ears: Ears) -> list[Cue]:
+    def cues(self, picture: Picture, scene: Scene, listener: AudioListener) -> list[Cue]:
         """Those of the highest priority, and of them the loudest."""
-        cues = list(self._of_programs(picture, ears))
-        for sounding in scene.soundings:
-            cues += _of_node(sounding, picture, ears)
-        return sorted(cues, key=lambda cue: (-cue.priority, -cue.gain))[:MOST_CUES]
+        cues = list(self._program_cues(picture, listener))
+        for sounding in scene.sounds:
+            cues += _node_cues(sounding, picture, listener)
+        return sorted(cues, key=lambda cue: (-cue.priority, -cue.gain))[:MAX_CUES]
 
-    def _of_programs(self, picture: Picture, ears: Ears) -> Iterator[Cue]:
+    def _program_cues(self, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
         if picture.shapes is not self._shapes:
             self._shapes = picture.shapes
             self._ids = [key for key, shape in picture.shapes.items() if shape.sounds]
         if not self._ids:
             return
         rows = np.flatnonzero(np.isin(picture.shape_ids, self._ids) & (picture.serials != 0))
-        bearings = ears.bearing(bounded(picture.positions[rows]))
+        bearings = listener.to_local(clamp(picture.positions[rows]))
         distances = np.linalg.norm(bearings, axis=1)
-        for near in np.argsort(distances)[:_MOST_BODIES].tolist():
+        for near in np.argsort(distances)[:_MAX_BODIES].tolist():
             row = rows[near]
             for sound in self._shapes[picture.shape_ids[row]].sounds:
                 age = picture.time - sound.since
-                is_over = sound.until is not None and picture.time > sound.until + LATEST_START
+                is_over = sound.until is not None and picture.time > sound.until + MAX_SOUND_DELAY
                 if age < 0 or is_over or distances[near] >= sound.reach:
                     continue
                 gain = min(sound.volume, 1.0) * float(
-                    acoustics.fading(distances[near], sound.reach)
+                    attenuation.distance_gain(distances[near], sound.reach)
                 )
                 if gain > 0 and (clip := self._clip_of(sound.clip)):
                     key = int(picture.serials[row]), sound.clip, sound.since, sound.until
-                    pitch = float(np.clip(sound.pitch, *PITCHES))
+                    pitch = float(np.clip(sound.pitch, *PITCH_RANGE))
                     yield Cue(key, clip, gain, bearings[near], age, pitch, sound.until is None)
 
 
-def _of_node(sounding: Sounding, picture: Picture, ears: Ears) -> Iterator[Cue]:
-    fields, states = sounding.occasion.fields, sounding.occasion.states
+def _node_cues(
+    sounding: SoundInstances, picture: Picture, listener: AudioListener
+) -> Iterator[Cue]:
+    fields, states = sounding.animation.fields, sounding.animation.states
     (_, _, node), source, clip = sounding.sound
 
     def timing(name: str) -> Floats:
@@ -93,33 +95,33 @@ def _of_node(sounding: Sounding, picture: Picture, ears: Ears) -> Iterator[Cue]:
         values: Floats = fields.value(node, name)[states]
         return values[:, 0] if values.shape[1] == 1 else values
 
-    starts, running = fields.began(source)[states], fields.running(source)[states] != 0
-    pitches = timing("pitch" if sounding.source.kind == "AudioClip" else "speed").clip(*PITCHES)
+    starts, running = fields.start_time(source)[states], fields.running(source)[states] != 0
+    pitches = timing("pitch" if sounding.source.kind == "AudioClip" else "speed").clip(*PITCH_RANGE)
     ages, lengths = picture.time - starts, clip.seconds / pitches
     # One that ran to its end may have been joined late, and is left to finish.
     unstopped = (timing("stopTime") <= starts) & (timing("enabled") != 0)
-    ringing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + LATEST_START)
+    ringing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + MAX_SOUND_DELAY)
     # A flattened frame has no inside to hear it in.
-    playing = (running | ringing) & sounding.shown & (np.linalg.det(sounding.frames) != 0)
+    playing = (running | ringing) & sounding.visible & (np.linalg.det(sounding.transforms) != 0)
     if not playing.any():
         return
 
-    frames = np.where(playing[:, None, None], sounding.frames, np.eye(4))
+    frames = np.where(playing[:, None, None], sounding.transforms, np.eye(4))
     locations = own("location")
-    heard_at = (np.append(ears.place, 1.0) @ np.linalg.inv(frames))[:, :3]
+    heard_at = (np.append(listener.position, 1.0) @ np.linalg.inv(frames))[:, :3]
     inner, outer = ((own(f"{end}Front"), own(f"{end}Back")) for end in ("min", "max"))
-    gains = acoustics.between_ellipsoids(heard_at - locations, own("direction"), inner, outer)
+    gains = attenuation.ellipsoid_gain(heard_at - locations, own("direction"), inner, outer)
     gains = np.nan_to_num(gains) * own("intensity").clip(0, 1) * playing
     loops = running & ((timing("loop") != 0) | (ages > lengths))
     placed, priorities = own("spatialize"), own("priority")
-    for n in np.argsort(-gains)[: min(np.count_nonzero(gains), MOST_CUES)].tolist():
+    for n in np.argsort(-gains)[: min(np.count_nonzero(gains), MAX_CUES)].tolist():
         key = int(picture.serials[sounding.rows[n]]), int(sounding.parts[n]), id(sounding.sound)
         origin = locations[n] @ frames[n, :3, :3] + frames[n, 3, :3]
         yield Cue(
             (*key, float(starts[n])),
             clip,
             float(gains[n]),
-            ears.bearing(origin) if placed[n] else None,
+            listener.to_local(origin) if placed[n] else None,
             float(ages[n]),
             float(pitches[n]),
             bool(loops[n]),

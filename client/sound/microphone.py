@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from oris.client.sound.openal import library, open_microphone
-from oris.protocol.errors import OrisError
+from oris.client.sound.openal import load_openal, open_microphone
+from oris.common.errors import OrisError
 
-RATE = 16_000
-LONGEST_TAKE = 30.0  # Seconds. A key that sticks does not leave it open.
+SAMPLE_RATE = 16_000
+MAX_RECORDING_SECONDS = 30.0  # Seconds. A key that sticks does not leave it open.
 _SAMPLE_BYTES = 2
 _POLL_SECONDS = 0.02
 
@@ -16,9 +16,12 @@ async def record(is_held: Callable[[], bool], on_open: Callable[[], None]) -> by
     """16-bit mono samples. Raises `OrisError` if the extra or the device is missing."""
     if not is_held():
         return b""
-    microphone, now = open_microphone(RATE, LONGEST_TAKE), asyncio.get_running_loop().time
-    deadline = now() + LONGEST_TAKE
-    take = bytearray()
+    microphone, now = (
+        open_microphone(SAMPLE_RATE, MAX_RECORDING_SECONDS),
+        asyncio.get_running_loop().time,
+    )
+    deadline = now() + MAX_RECORDING_SECONDS
+    samples = bytearray()
     try:
         microphone.start()
         on_open()
@@ -26,9 +29,9 @@ async def record(is_held: Callable[[], bool], on_open: Callable[[], None]) -> by
             await asyncio.sleep(_POLL_SECONDS)
             block = bytearray(microphone.available_samples * _SAMPLE_BYTES)
             microphone.capture_samples(block)
-            take += block
-    except library().exceptions.CyalError:
+            samples += block
+    except load_openal().exceptions.CyalError:
         raise OrisError("the microphone stopped working: connect it again") from None
     finally:
         del microphone  # An error's traceback would otherwise keep it open.
-    return bytes(take)
+    return bytes(samples)

@@ -9,26 +9,26 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from oris.client.sound.cues import Cue
-from oris.client.sound.openal import library, open_output
+from oris.client.sound.openal import load_openal, open_output
 from oris.scene.clips import Clip
 
 _SOURCE_RADIUS = 0.3  # Metres. A sound that passes through one's head does not jump across it.
-_FARTHEST = 1e6
-_QUIETLY = 0.1
-_REOPENING_GAP = 2.0
+_MAX_DISTANCE = 1e6
+_DUCKED_GAIN = 0.1
+_REOPEN_INTERVAL = 2.0
 
 
 class Mixer:
     def __init__(self, volume: float) -> None:
         """Raises `OrisError` if the extra or the device is missing."""
-        self._cyal = library()
+        self._cyal = load_openal()
         self._context = open_output()
         self._volume = volume
         self._buffers: WeakKeyDictionary[Clip, Any] = WeakKeyDictionary()
         self._sources: dict[Hashable, Any] = {}
         self._reopened_at = 0.0
 
-    def play(self, cues: Iterable[Cue], *, quietly: bool = False) -> None:
+    def play(self, cues: Iterable[Cue], *, ducked: bool = False) -> None:
         """Starts those that are new, moves the others, and stops all else."""
         if not self._context.is_connected:
             self._reopen()
@@ -37,10 +37,10 @@ class Mixer:
         # Deleting a source stops it, and OpenAL fades it out.
         self._sources = {key: each for key, each in self._sources.items() if key in wanted}
         with self._context.batch():
-            self._context.listener.gain = self._volume * (_QUIETLY if quietly else 1.0)
+            self._context.listener.gain = self._volume * (_DUCKED_GAIN if ducked else 1.0)
             for key, cue in wanted.items():
                 if key in self._sources:
-                    _adjust(self._sources[key], cue)
+                    _update_source(self._sources[key], cue)
                 else:
                     self._sources[key] = self._start(cue)
 
@@ -56,9 +56,9 @@ class Mixer:
         source = self._context.gen_source(
             buffer=self._buffer(cue.clip), relative=True, rolloff_factor=0.0, radius=_SOURCE_RADIUS
         )
-        source.spatialize = cue.bearing is not None
-        source.direct_channels = cue.bearing is None and "remix_unmatched"
-        _adjust(source, cue)
+        source.spatialize = cue.position is not None
+        source.direct_channels = cue.position is None and "remix_unmatched"
+        _update_source(source, cue)
         if (sample := int(cue.offset * cue.clip.rate)) < len(cue.clip.samples):
             source.set("sample_offset", sample)
             source.play()
@@ -78,14 +78,14 @@ class Mixer:
     def _reopen(self) -> None:
         """The headphones were pulled out, or the sound server ended. The default may be back."""
         self._sources.clear()
-        if time.monotonic() - self._reopened_at > _REOPENING_GAP:
+        if time.monotonic() - self._reopened_at > _REOPEN_INTERVAL:
             self._reopened_at = time.monotonic()
             with suppress(self._cyal.exceptions.CyalError):
                 self._context.device.reopen()
 
 
-def _adjust(source: Any, cue: Cue) -> None:
+def _update_source(source: Any, cue: Cue) -> None:
     source.gain, source.pitch, source.looping = cue.gain, cue.pitch, cue.loop
-    if cue.bearing is not None:
-        right, up, ahead = cue.bearing.clip(-_FARTHEST, _FARTHEST).tolist()
+    if cue.position is not None:
+        right, up, ahead = cue.position.clip(-_MAX_DISTANCE, _MAX_DISTANCE).tolist()
         source.position = right, up, -ahead

@@ -6,19 +6,19 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from oris.protocol.errors import OrisError
-from oris.protocol.extras import needs
+from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 
-_IGNORE = ctypes.CFUNCTYPE(None)(lambda: None)  # It must outlive ALSA's use of it.
+_IGNORE_ALSA_ERROR = ctypes.CFUNCTYPE(None)(lambda: None)  # It must outlive ALSA's use of it.
 
 
 @cache
-def library() -> Any:
+def load_openal() -> Any:
     # With no sound card, both libraries would write a page of complaints to the terminal.
     os.environ.setdefault("ALSOFT_LOGLEVEL", "0")
     with suppress(OSError):
-        ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(_IGNORE)
-    with needs("sound", "Sound"):
+        ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(_IGNORE_ALSA_ERROR)
+    with require_extra("sound", "Sound"):
         import cyal
         import cyal.exceptions
     return cyal
@@ -26,7 +26,7 @@ def library() -> Any:
 
 def open_output() -> Any:
     """A context on the system's default output."""
-    cyal = library()
+    cyal = load_openal()
     try:
         return cyal.Context(cyal.Device(), make_current=True)
     except cyal.exceptions.CyalError:
@@ -37,7 +37,7 @@ def open_output() -> Any:
 
 def open_microphone(rate: int, seconds: float) -> Any:
     """The default one, in 16-bit mono, with room for that long. Dropping it closes it."""
-    cyal = library()
+    cyal = load_openal()
     try:
         return cyal.CaptureExtension().open_device(sample_rate=rate, buf_size=int(rate * seconds))
     except cyal.exceptions.CyalError:

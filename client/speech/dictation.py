@@ -5,28 +5,28 @@ from collections.abc import Callable
 
 from oris.client import User
 from oris.client.sound.microphone import record
-from oris.client.speech.messages import Recognised
+from oris.client.speech.messages import Transcript
 from oris.client.speech.model import SpeechModel, require_speech
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.limits import MAX_SPEECH_LENGTH
 from oris.protocol.wire import printable
 
-_MOST_WAITING = 4  # Takes, while the recogniser loads or works.
+_MAX_QUEUED = 4  # Takes, while the recogniser loads or works.
 
 
 class Dictation:
-    def __init__(self, user: User, recogniser: SpeechModel, note: Callable[[str], None]) -> None:
+    def __init__(self, user: User, recogniser: SpeechModel, notify: Callable[[str], None]) -> None:
         self.is_listening = False  # Whether the microphone is open.
         self.is_recognising = False
         self._user = user
         self._recogniser = recogniser
-        self._note = note
+        self._notify = notify
         self._held = False
         self._pressed = asyncio.Event()
         self._opened = asyncio.Event()
-        self._takes: asyncio.Queue[bytes] = asyncio.Queue(_MOST_WAITING)
+        self._recordings: asyncio.Queue[bytes] = asyncio.Queue(_MAX_QUEUED)
 
-    def hold(self, held: bool) -> None:
+    def set_key_held(self, held: bool) -> None:
         if held and not self._held:
             self._pressed.set()
         self._held = held
@@ -37,12 +37,12 @@ class Dictation:
             self._pressed.clear()
             try:
                 require_speech()
-                if take := await record(lambda: self._held, self._on_open):
-                    self._takes.put_nowait(take)
+                if recording := await record(lambda: self._held, self._on_open):
+                    self._recordings.put_nowait(recording)
             except asyncio.QueueFull:
-                self._note("The recogniser is still busy, so that was not heard.")
+                self._notify("The recogniser is still busy, so that was not heard.")
             except OrisError as error:
-                self._note(str(error))
+                self._notify(str(error))
             finally:
                 self.is_listening = False
 
@@ -51,24 +51,24 @@ class Dictation:
         while await self._opened.wait():
             try:
                 await self._recogniser.load()
-                await self._pass_on(await self._takes.get())
+                await self._transcribe_and_say(await self._recordings.get())
             except OrisError as error:
-                self._note(str(error))
+                self._notify(str(error))
                 self._opened.clear()
-                while not self._takes.empty():
-                    self._takes.get_nowait()
+                while not self._recordings.empty():
+                    self._recordings.get_nowait()
 
     def _on_open(self) -> None:
         self.is_listening = True
         self._opened.set()
 
-    async def _pass_on(self, take: bytes) -> None:
+    async def _transcribe_and_say(self, recording: bytes) -> None:
         self.is_recognising = True
         try:
-            replies = [reply async for reply in self._recogniser.run(take)]
+            replies = [reply async for reply in self._recogniser.run(recording)]
         finally:
             self.is_recognising = False
-        if text := " ".join(each.text for each in replies if isinstance(each, Recognised)):
+        if text := " ".join(each.text for each in replies if isinstance(each, Transcript)):
             await self._user.say(printable(text)[:MAX_SPEECH_LENGTH])
         else:
-            self._note("No words were heard.")
+            self._notify("No words were heard.")

@@ -6,22 +6,22 @@ from typing import TypeAlias
 import msgspec
 from msgspec import Struct
 
-LENGTH = struct.Struct("<I")
+LENGTH_PREFIX = struct.Struct("<I")
 
 
-class Progress(Struct, frozen=True, tag=True):
-    doing: str
-    share: float | None = None  # From 0 to 1, where it is known.
+class LoadProgress(Struct, frozen=True, tag=True):
+    activity: str
+    fraction: float | None = None  # From 0 to 1, where it is known.
 
 
-class Voiced(Struct, frozen=True, tag=True):
+class SynthesisedAudio(Struct, frozen=True, tag=True):
     """One sentence, in 16-bit mono."""
 
     samples: bytes
     rate: int
 
 
-class Recognised(Struct, frozen=True, tag=True):
+class Transcript(Struct, frozen=True, tag=True):
     text: str
 
 
@@ -31,10 +31,10 @@ class Done(Struct, frozen=True, tag=True):
     error: str = ""
 
 
-Job: TypeAlias = str | bytes  # Text for a voice, and samples for a recogniser.
-Reply: TypeAlias = Progress | Voiced | Recognised | Done
+SpeechJob: TypeAlias = str | bytes  # Text for a voice, and samples for a recogniser.
+Reply: TypeAlias = LoadProgress | SynthesisedAudio | Transcript | Done
 
 
-def framed(message: Job | Reply) -> bytes:
+def encode_frame(message: SpeechJob | Reply) -> bytes:
     data = msgspec.msgpack.encode(message)
-    return LENGTH.pack(len(data)) + data
+    return LENGTH_PREFIX.pack(len(data)) + data

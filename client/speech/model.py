@@ -12,17 +12,17 @@ from typing import Literal
 import msgspec
 
 from oris.client.speech.messages import (
-    LENGTH,
+    LENGTH_PREFIX,
     Done,
-    Job,
-    Progress,
-    Recognised,
+    LoadProgress,
     Reply,
-    Voiced,
-    framed,
+    SpeechJob,
+    SynthesisedAudio,
+    Transcript,
+    encode_frame,
 )
-from oris.protocol.errors import OrisError
-from oris.protocol.extras import needs
+from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 
 _WORKER = "oris.client.speech.worker"
 
@@ -30,7 +30,7 @@ _WORKER = "oris.client.speech.worker"
 @cache
 def require_speech() -> None:
     """Raises `MissingExtra`. It imports none of the packages, which would take seconds."""
-    with needs("speech", "Speech"):
+    with require_extra("speech", "Speech"):
         for name in "cyal", "piper", "faster_whisper", "safetensors":
             if find_spec(name) is None:
                 raise ModuleNotFoundError(f"No module named {name!r}")
@@ -40,13 +40,13 @@ class SpeechModel:
     """It does one job at a time. After an `OrisError` it has ended, and `load` starts it anew."""
 
     def __init__(self, kind: Literal["voice", "recogniser"], name: str, language: str = "") -> None:
-        self.progress: Progress | None = None  # While it is being fetched and loaded.
+        self.progress: LoadProgress | None = None  # While it is being fetched and loaded.
         self._arguments = kind, name, language
         self._worker: Process | None = None
 
     async def load(self) -> None:
         if self._worker is None:
-            self.progress = Progress(f"Loading the {self._arguments[0]}")
+            self.progress = LoadProgress(f"Loading the {self._arguments[0]}")
             self._worker = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", _WORKER, *self._arguments),
                 stdin=PIPE,
@@ -54,17 +54,17 @@ class SpeechModel:
                 stderr=DEVNULL,
             )
             try:
-                while isinstance(reply := await self._receive(), Progress):
+                while isinstance(reply := await self._receive(), LoadProgress):
                     self.progress = reply
             finally:
                 self.progress = None
 
-    async def run(self, job: Job) -> AsyncIterator[Voiced | Recognised]:
+    async def run(self, job: SpeechJob) -> AsyncIterator[SynthesisedAudio | Transcript]:
         await self.load()
         assert self._worker
         assert self._worker.stdin
-        self._worker.stdin.write(framed(job))
-        while isinstance(reply := await self._receive(), Voiced | Recognised):
+        self._worker.stdin.write(encode_frame(job))
+        while isinstance(reply := await self._receive(), SynthesisedAudio | Transcript):
             yield reply
 
     async def close(self) -> None:
@@ -79,7 +79,9 @@ class SpeechModel:
         assert self._worker.stdout
         pipe = self._worker.stdout
         try:
-            data = await pipe.readexactly(*LENGTH.unpack(await pipe.readexactly(LENGTH.size)))
+            data = await pipe.readexactly(
+                *LENGTH_PREFIX.unpack(await pipe.readexactly(LENGTH_PREFIX.size))
+            )
             reply: Reply = msgspec.msgpack.decode(data, type=Reply)
         except asyncio.IncompleteReadError:
             reply = Done(f"the {self._arguments[0]} crashed: run oris doctor")

@@ -10,24 +10,24 @@ from faster_whisper import WhisperModel
 from filelock import FileLock
 
 from oris.client.cache import cache_folder
-from oris.client.speech.hub import Report, fetch
-from oris.client.speech.messages import Progress, Recognised
-from oris.client.speech.whisper import convert
-from oris.protocol.errors import OrisError
+from oris.client.speech.hub import ProgressCallback, fetch_model_file
+from oris.client.speech.messages import LoadProgress, Transcript
+from oris.client.speech.whisper_converter import convert
+from oris.common.errors import OrisError
 
 
 class Recogniser:
-    def __init__(self, name: str, language: str, report: Report) -> None:
+    def __init__(self, name: str, language: str, report: ProgressCallback) -> None:
         """`name` is a Whisper checkpoint on the hub, or a folder in CTranslate2's format."""
-        if not is_here(name):
+        if not is_downloaded(name):
             _prepare(name, report)
-        report(Progress("Loading the recogniser"))
+        report(LoadProgress("Loading the recogniser"))
         self._whisper = WhisperModel(str(_folder(name)), device="cpu", compute_type="int8")
         self._language = language
         if language not in self._whisper.supported_languages:
             raise OrisError(f"{name} knows no language {language!r}: give a code such as en or fr")
 
-    def __call__(self, samples: bytes) -> Iterator[Recognised]:
+    def __call__(self, samples: bytes) -> Iterator[Transcript]:
         # Whisper makes up words for silence, so only what sounds like a voice gets to it.
         segments, _ = self._whisper.transcribe(
             np.frombuffer(samples, np.int16) / np.float32(1 << 15),
@@ -36,7 +36,7 @@ class Recogniser:
             without_timestamps=True,
             vad_filter=True,
         )
-        yield Recognised(" ".join("".join(each.text for each in segments).split()))
+        yield Transcript(" ".join("".join(each.text for each in segments).split()))
 
 
 def _folder(name: str) -> Path:
@@ -45,14 +45,14 @@ def _folder(name: str) -> Path:
     return cache_folder() / "recognisers" / quote(name, safe="").replace(".", "%2E")
 
 
-def is_here(name: str) -> bool:
+def is_downloaded(name: str) -> bool:
     return _folder(name).is_dir()
 
 
-def _prepare(name: str, report: Report) -> None:
+def _prepare(name: str, report: ProgressCallback) -> None:
     def file(which: str) -> Path:
-        path = fetch(name, which, f"the recogniser {name}", report)
-        report(Progress("Preparing the recogniser"))
+        path = fetch_model_file(name, which, f"the recogniser {name}", report)
+        report(LoadProgress("Preparing the recogniser"))
         return path
 
     folder = _folder(name)

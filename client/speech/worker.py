@@ -10,14 +10,14 @@ from typing import Any
 
 import msgspec
 
-from oris.client.speech.messages import LENGTH, Done, Reply, framed
-from oris.protocol.errors import OrisError
-from oris.protocol.extras import needs
+from oris.client.speech.messages import LENGTH_PREFIX, Done, Reply, encode_frame
+from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 
 
 def _load(send: Callable[[Reply], None], *arguments: str) -> Callable[[Any], Iterator[Reply]]:
     kind, name, language = arguments
-    with needs("speech", "Speech"):
+    with require_extra("speech", "Speech"):
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -36,14 +36,16 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # The libraries may print.
 
     def send(reply: Reply) -> None:
-        replies.write(framed(reply))
+        replies.write(encode_frame(reply))
         replies.flush()
 
     try:
         model = _load(send, *sys.argv[1:])
         send(Done())
-        while head := sys.stdin.buffer.read(LENGTH.size):
-            for reply in model(msgspec.msgpack.decode(sys.stdin.buffer.read(*LENGTH.unpack(head)))):
+        while head := sys.stdin.buffer.read(LENGTH_PREFIX.size):
+            for reply in model(
+                msgspec.msgpack.decode(sys.stdin.buffer.read(*LENGTH_PREFIX.unpack(head)))
+            ):
                 send(reply)
             send(Done())
     except OrisError as error:

@@ -2,24 +2,24 @@
 
 import time
 
-from oris.client.render.showcase import Showcase
-from oris.client.ui.hud import Hud
-from oris.client.ui.notices import Notices
-from oris.client.ui.onlooker import OnlookerControls
+from oris.client.render.preview import ModelPreview
+from oris.client.ui.interaction.orbit_controls import OrbitControls
+from oris.client.ui.overlay.hud import Hud
+from oris.client.ui.overlay.notices import Notices
 from oris.client.ui.screen import open_screen
 from oris.scene.model import Model
 
 
 def view_model(model: Model, name: str) -> None:
     """Runs until the window is closed."""
-    showcase, notices = Showcase(model, name), Notices()
-    controls, hud, now = OnlookerControls(showcase.sense, notices.note), Hud(name, notices), 0.0
+    showcase, notices = ModelPreview(model, name), Notices()
+    controls, hud, now = OrbitControls(showcase.sense, notices.info), Hud(name, notices), 0.0
     for warning in model.warnings:
-        notices.complain(warning)
-    with open_screen(name, showcase.library) as screen:
+        notices.error(warning)
+    with open_screen(name, showcase.assets) as screen:
         while not (screen.window.closing or hud.quitting):
-            seconds = screen.begin()
+            seconds = screen.begin_frame()
             now += seconds
             notices.advance(seconds)
-            screen.take_input(hud, controls, seconds)
-            time.sleep(screen.show(showcase.picture(now), controls))
+            screen.process_input(hud, controls, seconds)
+            time.sleep(screen.end_frame(showcase.picture(now), controls))

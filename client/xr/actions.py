@@ -7,84 +7,99 @@ from typing import Any
 
 import xr
 
-from oris.client.xr.readings import Controller
-from oris.protocol.tracking import HANDS, JOINTS, TRACKERS, Pose
+from oris.client.xr.tracking import ControllerState
+from oris.protocol.tracking import HANDS, JOINTS, TRACKERS, TrackedPose
 
-HAND_JOINTS = "XR_EXT_hand_tracking"
-BARE_HANDS = "XR_EXT_hand_interaction"
+HAND_TRACKING = "XR_EXT_hand_tracking"
+HAND_INTERACTION = "XR_EXT_hand_interaction"
 VIVE_TRACKERS = "XR_HTCX_vive_tracker_interaction"
 
-_KINDS = {
+_ACTION_TYPES = {
     **dict.fromkeys(("grip", "aim"), xr.ActionType.POSE_INPUT),
     **dict.fromkeys(("trigger", "squeeze"), xr.ActionType.FLOAT_INPUT),
     **dict.fromkeys(("stick", "pad"), xr.ActionType.VECTOR2F_INPUT),
     **dict.fromkeys(("pad_click", "menu", "talk"), xr.ActionType.BOOLEAN_INPUT),
 }
-_POSES = {"grip": "grip/pose", "aim": "aim/pose"}
-_USUAL = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/value", "stick": "thumbstick"}
-_WAND = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/click", "menu": "menu/click"}
+_POSE_BINDINGS = {"grip": "grip/pose", "aim": "aim/pose"}
+_STICK_BINDINGS = _POSE_BINDINGS | {
+    "trigger": "trigger/value",
+    "squeeze": "squeeze/value",
+    "stick": "thumbstick",
+}
+_WAND_BINDINGS = _POSE_BINDINGS | {
+    "trigger": "trigger/value",
+    "squeeze": "squeeze/click",
+    "menu": "menu/click",
+}
 # A runtime fits other controllers to the nearest of these. A pair is the left's and the right's.
 _PROFILES: dict[str, Mapping[str, str | tuple[str, str]]] = {
     "khr/simple_controller": {
-        **_POSES,
+        **_POSE_BINDINGS,
         **{"trigger": "select/click", "squeeze": "select/click", "menu": "menu/click"},
     },
     "oculus/touch_controller": {
-        **_USUAL,
+        **_STICK_BINDINGS,
         **{"menu": ("y/click", "b/click"), "talk": ("x/click", "a/click")},
     },
-    "valve/index_controller": _USUAL | {"menu": "b/click", "talk": "a/click"},
-    "microsoft/motion_controller": _WAND | {"stick": "thumbstick", "talk": "trackpad/click"},
-    "htc/vive_controller": _WAND | {"pad": "trackpad", "pad_click": "trackpad/click"},
+    "valve/index_controller": _STICK_BINDINGS | {"menu": "b/click", "talk": "a/click"},
+    "microsoft/motion_controller": _WAND_BINDINGS
+    | {"stick": "thumbstick", "talk": "trackpad/click"},
+    "htc/vive_controller": _WAND_BINDINGS | {"pad": "trackpad", "pad_click": "trackpad/click"},
 }
-_BARE_PROFILE = _POSES | {"trigger": "aim_activate_ext/value", "squeeze": "grasp_ext/value"}
-_LOCATED = xr.SpaceLocationFlags.POSITION_VALID_BIT | xr.SpaceLocationFlags.ORIENTATION_VALID_BIT
+_HAND_BINDINGS = _POSE_BINDINGS | {
+    "trigger": "aim_activate_ext/value",
+    "squeeze": "grasp_ext/value",
+}
+_POSE_VALID = xr.SpaceLocationFlags.POSITION_VALID_BIT | xr.SpaceLocationFlags.ORIENTATION_VALID_BIT
 
 
-def plain_pose(pose: Any) -> Pose:
+def to_pose(pose: Any) -> TrackedPose:
     at, turn = pose.position, pose.orientation
-    return Pose((at.x, at.y, at.z), (turn.x, turn.y, turn.z, turn.w))
+    return TrackedPose((at.x, at.y, at.z), (turn.x, turn.y, turn.z, turn.w))
 
 
-def located(location: Any) -> Pose | None:
-    return plain_pose(location.pose) if location.location_flags & _LOCATED == _LOCATED else None
+def valid_pose(location: Any) -> TrackedPose | None:
+    return to_pose(location.pose) if location.location_flags & _POSE_VALID == _POSE_VALID else None
 
 
-class Actions:
+class XrActions:
     """What it makes is destroyed with the instance."""
 
     def __init__(self, instance: Any, session: Any, extensions: Set[str]) -> None:
         self._instance = instance
         self._session = session
-        self._set = xr.create_action_set(instance, xr.ActionSetCreateInfo("oris", "oris"))
+        self._action_set = xr.create_action_set(instance, xr.ActionSetCreateInfo("oris", "oris"))
         self._hands = {side: self._path(f"/user/hand/{side}") for side in HANDS}
         self._actions = {
-            name: self._action(name, kind, self._hands) for name, kind in _KINDS.items()
+            name: self._create_action(name, kind, self._hands)
+            for name, kind in _ACTION_TYPES.items()
         }
-        bare = {"ext/hand_interaction_ext": _BARE_PROFILE} if BARE_HANDS in extensions else {}
+        bare = (
+            {"ext/hand_interaction_ext": _HAND_BINDINGS} if HAND_INTERACTION in extensions else {}
+        )
         for profile, inputs in {**_PROFILES, **bare}.items():
-            self._suggest(profile, self._hand_bindings(inputs))
+            self._suggest_bindings(profile, self._hand_bindings(inputs))
         self._spaces = {
-            (name, side): self._space(self._actions[name], path)
-            for name in _POSES
+            (name, side): self._create_space(self._actions[name], path)
+            for name in _POSE_BINDINGS
             for side, path in self._hands.items()
         }
-        self._trackers = self._tracker_spaces() if VIVE_TRACKERS in extensions else {}
-        self._joints = self._hand_trackers() if HAND_JOINTS in extensions else {}
-        attaching = xr.SessionActionSetsAttachInfo(action_sets=[self._set])
+        self._trackers = self._create_tracker_spaces() if VIVE_TRACKERS in extensions else {}
+        self._joints = self._create_hand_trackers() if HAND_TRACKING in extensions else {}
+        attaching = xr.SessionActionSetsAttachInfo(action_sets=[self._action_set])
         xr.attach_session_action_sets(session, attaching)
 
     def _path(self, text: str) -> Any:
         return xr.string_to_path(self._instance, text)
 
-    def _action(self, name: str, kind: Any, users: Mapping[str, Any]) -> Any:
+    def _create_action(self, name: str, kind: Any, users: Mapping[str, Any]) -> Any:
         title = name.replace("_", " ").capitalize()
-        made = xr.ActionCreateInfo(
+        info = xr.ActionCreateInfo(
             name, kind, subaction_paths=list(users.values()), localized_action_name=title
         )
-        return xr.create_action(self._set, made)
+        return xr.create_action(self._action_set, info)
 
-    def _space(self, action: Any, user: Any) -> Any:
+    def _create_space(self, action: Any, user: Any) -> Any:
         return xr.create_action_space(self._session, xr.ActionSpaceCreateInfo(action, user))
 
     def _hand_bindings(self, inputs: Mapping[str, str | tuple[str, str]]) -> list[tuple[Any, str]]:
@@ -96,7 +111,7 @@ class Actions:
             )
         ]
 
-    def _suggest(self, profile: str, bindings: list[tuple[Any, str]]) -> None:
+    def _suggest_bindings(self, profile: str, bindings: list[tuple[Any, str]]) -> None:
         suggestion = xr.InteractionProfileSuggestedBinding(
             self._path(f"/interaction_profiles/{profile}"),
             suggested_bindings=[
@@ -106,17 +121,17 @@ class Actions:
         with suppress(xr.PathUnsupportedError):  # This runtime has no such device.
             xr.suggest_interaction_profile_bindings(self._instance, suggestion)
 
-    def _tracker_spaces(self) -> dict[str, Any]:
+    def _create_tracker_spaces(self) -> dict[str, Any]:
         roles = {role: f"/user/vive_tracker_htcx/role/{role}" for role in TRACKERS}
         users = {role: self._path(path) for role, path in roles.items()}
         with suppress(xr.PathUnsupportedError):
-            action = self._action("tracker", xr.ActionType.POSE_INPUT, users)
+            action = self._create_action("tracker", xr.ActionType.POSE_INPUT, users)
             bindings = [(action, f"{path}/input/grip/pose") for path in roles.values()]
-            self._suggest("htc/vive_tracker_htcx", bindings)
-            return {role: self._space(action, user) for role, user in users.items()}
+            self._suggest_bindings("htc/vive_tracker_htcx", bindings)
+            return {role: self._create_space(action, user) for role, user in users.items()}
         return {}
 
-    def _hand_trackers(self) -> dict[str, Any]:
+    def _create_hand_trackers(self) -> dict[str, Any]:
         return {
             side: xr.create_hand_tracker_ext(
                 self._session, xr.HandTrackerCreateInfoEXT(xr.HandEXT[side.upper()])
@@ -127,23 +142,26 @@ class Actions:
     def sync(self) -> bool:
         """False while another program has the user's input."""
         try:
-            active = [xr.ActiveActionSet(self._set)]
+            active = [xr.ActiveActionSet(self._action_set)]
             xr.sync_actions(self._session, xr.ActionsSyncInfo(active_action_sets=active))
         except xr.SessionNotFocused:
             return False
         return True
 
-    def controllers(self, room: Any, time: int) -> dict[str, Controller]:
+    def controllers(self, base_space: Any, time: int) -> dict[str, ControllerState]:
         found = {}
         for side in HANDS:
             grip, aim = (
-                located(xr.locate_space(self._spaces[name, side], room, time)) for name in _POSES
+                valid_pose(xr.locate_space(self._spaces[name, side], base_space, time))
+                for name in _POSE_BINDINGS
             )
             if grip and aim:
-                found[side] = self._controller(side, Pose(grip.position, aim.orientation))
+                found[side] = self._read_controller(
+                    side, TrackedPose(grip.position, aim.orientation)
+                )
         return found
 
-    def _controller(self, side: str, pose: Pose) -> Controller:
+    def _read_controller(self, side: str, pose: TrackedPose) -> ControllerState:
         def state(read: Any, name: str) -> Any:
             return read(
                 self._session, xr.ActionStateGetInfo(self._actions[name], self._hands[side])
@@ -160,18 +178,18 @@ class Actions:
         # A thumb rests on a pad, so that counts only while it is pressed.
         pushed = pad.current_state if pad_click else stick.current_state
         has_one = stick.is_active or pad.is_active
-        return Controller(
+        return ControllerState(
             pose, trigger, squeeze, (pushed.x, pushed.y) if has_one else None, menu, talk
         )
 
-    def trackers(self, room: Any, time: int) -> dict[str, Pose]:
+    def trackers(self, base_space: Any, time: int) -> dict[str, TrackedPose]:
         poses = {
-            role: located(xr.locate_space(space, room, time))
+            role: valid_pose(xr.locate_space(space, base_space, time))
             for role, space in self._trackers.items()
         }
         return {role: pose for role, pose in poses.items() if pose}
 
-    def joints(self, room: Any, time: int) -> dict[str, list[Pose]]:
+    def joints(self, base_space: Any, time: int) -> dict[str, list[TrackedPose]]:
         found = {}
         for side, tracker in self._joints.items():
             places = (xr.HandJointLocationEXT * len(JOINTS))()
@@ -179,8 +197,8 @@ class Actions:
             # pyopenxr's own function gives the runtime no room for the joints.
             address = xr.get_instance_proc_addr(self._instance, "xrLocateHandJointsEXT")
             locate = ctypes.cast(address, xr.PFN_xrLocateHandJointsEXT)
-            locate(tracker, xr.HandJointsLocateInfoEXT(room, time), ctypes.byref(hand))
-            poses = [pose for pose in map(located, places) if pose]
+            locate(tracker, xr.HandJointsLocateInfoEXT(base_space, time), ctypes.byref(hand))
+            poses = [pose for pose in map(valid_pose, places) if pose]
             if hand.is_active and len(poses) == len(JOINTS):
                 found[side] = poses
         return found

@@ -12,39 +12,46 @@ from typing import Any
 
 import moderngl
 
-from oris.client.render.textures import SRGB8_ALPHA8
-from oris.client.xr.readings import Eye, Reading
-from oris.protocol.errors import OrisError
-from oris.protocol.extras import needs
+from oris.client.render.gl.textures import SRGB8_ALPHA8
+from oris.client.xr.tracking import EyeView, TrackingState
+from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 from oris.protocol.picture import EYE_HEIGHT
 
 os.environ.setdefault("XR_LOADER_DEBUG", "none")  # Its errors come back as exceptions too.
 if sys.platform == "linux":
     os.environ.setdefault("PYOPENGL_PLATFORM", "glx")  # Runtimes take OpenGL through X11.
-with needs("xr", "A headset"):
+with require_extra("xr", "A headset"):
     import xr
     from xr.utils.gl import GLXGraphicsBinding, WGLGraphicsBinding
 
     from oris.client.xr import actions
 
 _OPENGL = "XR_KHR_opengl_enable"
-_WANTED = (_OPENGL, actions.HAND_JOINTS, actions.BARE_HANDS, actions.VIVE_TRACKERS)
+_WANTED_EXTENSIONS = (
+    _OPENGL,
+    actions.HAND_TRACKING,
+    actions.HAND_INTERACTION,
+    actions.VIVE_TRACKERS,
+)
 _STEREO = xr.ViewConfigurationType.PRIMARY_STEREO
-_SEEN = xr.ViewStateFlags.POSITION_VALID_BIT | xr.ViewStateFlags.ORIENTATION_VALID_BIT
+_VIEW_VALID = xr.ViewStateFlags.POSITION_VALID_BIT | xr.ViewStateFlags.ORIENTATION_VALID_BIT
 _IDLE_SECONDS = 0.05
 
 
-class System:
+class XrSystem:
     """A runtime, and the headset that it has."""
 
     def __init__(self, instance: Any, extensions: set[str]) -> None:
         self.instance = instance
         self.extensions = extensions
         self.id = xr.get_system(instance, xr.SystemGetInfo(xr.FormFactor.HEAD_MOUNTED_DISPLAY))
-        if actions.HAND_JOINTS in extensions and not self._tracks_hands():
-            extensions.remove(actions.HAND_JOINTS)
-        least = xr.get_opengl_graphics_requirements_khr(instance, self.id).min_api_version_supported
-        self.least_gl: tuple[int, int] = least.major, least.minor
+        if actions.HAND_TRACKING in extensions and not self._tracks_hands():
+            extensions.remove(actions.HAND_TRACKING)
+        minimum = xr.get_opengl_graphics_requirements_khr(
+            instance, self.id
+        ).min_api_version_supported
+        self.min_gl_version: tuple[int, int] = minimum.major, minimum.minor
         views = xr.enumerate_view_configuration_views(instance, self.id, _STEREO)
         self.sizes = [
             (each.recommended_image_rect_width, each.recommended_image_rect_height)
@@ -64,7 +71,7 @@ class System:
 
 
 @contextmanager
-def open_system() -> Iterator[System]:
+def open_system() -> Iterator[XrSystem]:
     """Any of the runtime's errors, within the block too, becomes one line."""
     try:
         offered = {
@@ -74,13 +81,13 @@ def open_system() -> Iterator[System]:
             raise OrisError(
                 "this OpenXR runtime takes no OpenGL: make SteamVR or Monado the active one"
             )
-        extensions = [name for name in _WANTED if name in offered]
+        extensions = [name for name in _WANTED_EXTENSIONS if name in offered]
         application = xr.ApplicationInfo("oris")
         instance = xr.create_instance(
             xr.InstanceCreateInfo(application_info=application, enabled_extension_names=extensions)
         )
         try:
-            yield System(instance, set(extensions))
+            yield XrSystem(instance, set(extensions))
         finally:
             with suppress(xr.XrException):
                 xr.destroy_instance(instance)
@@ -95,22 +102,22 @@ def open_system() -> Iterator[System]:
         raise OrisError(f"the OpenXR runtime failed: {type(error).__name__}: {error}") from None
 
 
-class Headset:
-    """For the OpenGL context of the current window, which must have the system's `least_gl`."""
+class XrSession:
+    """For the current OpenGL context, which must have the system's `min_gl_version`."""
 
-    def __init__(self, system: System, context: moderngl.Context) -> None:
+    def __init__(self, system: XrSystem, context: moderngl.Context) -> None:
         self.has_ended = False
         self._system = system
         self._is_running = False
         binding = WGLGraphicsBinding if sys.platform == "win32" else GLXGraphicsBinding
         self._binding = binding(SimpleNamespace(make_current=lambda: None))
-        made = xr.SessionCreateInfo(system_id=system.id, next=self._binding.pointer)
-        self._session = xr.create_session(system.instance, made)
-        self._room = self._floor_space()
+        info = xr.SessionCreateInfo(system_id=system.id, next=self._binding.pointer)
+        self._session = xr.create_session(system.instance, info)
+        self._stage_space = self._create_stage_space()
         head = xr.ReferenceSpaceCreateInfo(xr.ReferenceSpaceType.VIEW)
-        self._head = xr.create_reference_space(self._session, head)
-        self._actions = actions.Actions(system.instance, self._session, system.extensions)
-        self._chains = [self._chain(context, size) for size in system.sizes]
+        self._view_space = xr.create_reference_space(self._session, head)
+        self._actions = actions.XrActions(system.instance, self._session, system.extensions)
+        self._swapchains = [self._create_swapchain(context, size) for size in system.sizes]
         self._frame: Any = None
         self._views: Any = ()
 
@@ -119,16 +126,16 @@ class Headset:
         with suppress(xr.XrException):
             xr.destroy_session(self._session)
 
-    def _floor_space(self) -> Any:
+    def _create_stage_space(self) -> Any:
         """With no room set up, the floor is taken to be as far down as a standing user's."""
         kinds = xr.ReferenceSpaceType
-        made = xr.ReferenceSpaceCreateInfo(kinds.STAGE)
+        info = xr.ReferenceSpaceCreateInfo(kinds.STAGE)
         if kinds.STAGE.value not in map(int, xr.enumerate_reference_spaces(self._session)):
             below = xr.Posef(position=xr.Vector3f(0, -EYE_HEIGHT, 0))
-            made = xr.ReferenceSpaceCreateInfo(kinds.LOCAL, below)
-        return xr.create_reference_space(self._session, made)
+            info = xr.ReferenceSpaceCreateInfo(kinds.LOCAL, below)
+        return xr.create_reference_space(self._session, info)
 
-    def _chain(
+    def _create_swapchain(
         self, context: moderngl.Context, size: tuple[int, int]
     ) -> tuple[Any, list[moderngl.Framebuffer]]:
         # The renderer writes sRGB, which a runtime would take for linear light in another format.
@@ -136,23 +143,23 @@ class Headset:
             raise OrisError("this OpenXR runtime takes no sRGB pictures")
         uses = xr.SwapchainUsageFlags.COLOR_ATTACHMENT_BIT | xr.SwapchainUsageFlags.SAMPLED_BIT
         ones = dict.fromkeys(("sample_count", "face_count", "array_size", "mip_count"), 1)
-        made = xr.SwapchainCreateInfo(
+        info = xr.SwapchainCreateInfo(
             usage_flags=uses, format=SRGB8_ALPHA8, width=size[0], height=size[1], **ones
         )
-        chain = xr.create_swapchain(self._session, made)
-        images = xr.enumerate_swapchain_images(chain, xr.SwapchainImageOpenGLKHR)
+        swapchain = xr.create_swapchain(self._session, info)
+        images = xr.enumerate_swapchain_images(swapchain, xr.SwapchainImageOpenGLKHR)
         textures = (context.external_texture(each.image, size, 4, 0, "f1") for each in images)
-        return chain, [context.framebuffer(each) for each in textures]
+        return swapchain, [context.framebuffer(each) for each in textures]
 
     @property
     def period(self) -> float:
         """The seconds from one of its frames to the next."""
         return max(int(self._frame.predicted_display_period), 1_000_000) / 1e9
 
-    async def begin_frame(self) -> Reading | None:
+    async def begin_frame(self) -> TrackingState | None:
         """Waits for the headset's next frame. Gives None while it tracks or shows nothing."""
         self._frame, self._views = None, ()
-        self._take_events()
+        self._poll_events()
         if not self._is_running:
             await asyncio.sleep(_IDLE_SECONDS)
             return None
@@ -163,21 +170,27 @@ class Headset:
             await asyncio.wait([waiting])  # The session must outlive that call.
             raise
         xr.begin_frame(self._session)
-        return self._read(self._frame.predicted_display_time) if self._frame.should_render else None
+        return (
+            self._read_tracking(self._frame.predicted_display_time)
+            if self._frame.should_render
+            else None
+        )
 
-    def _read(self, time: int) -> Reading | None:
-        state, views = xr.locate_views(self._session, xr.ViewLocateInfo(_STEREO, time, self._room))
-        head = actions.located(xr.locate_space(self._head, self._room, time))
-        if head is None or state.view_state_flags & _SEEN != _SEEN:
+    def _read_tracking(self, time: int) -> TrackingState | None:
+        state, views = xr.locate_views(
+            self._session, xr.ViewLocateInfo(_STEREO, time, self._stage_space)
+        )
+        head = actions.valid_pose(xr.locate_space(self._view_space, self._stage_space, time))
+        if head is None or state.view_state_flags & _VIEW_VALID != _VIEW_VALID:
             return None
         self._views = views
-        eyes = [_eye(view, size) for view, size in zip(views, self._system.sizes, strict=True)]
+        eyes = [_eye_view(view, size) for view, size in zip(views, self._system.sizes, strict=True)]
         if not self._actions.sync():
-            return Reading(head, eyes)
+            return TrackingState(head, eyes)
         parts = self._actions.controllers, self._actions.joints, self._actions.trackers
         controllers, joints, trackers = parts
-        where = self._room, time
-        return Reading(head, eyes, controllers(*where), joints(*where), trackers(*where))
+        where = self._stage_space, time
+        return TrackingState(head, eyes, controllers(*where), joints(*where), trackers(*where))
 
     def end_frame(self, draw: Callable[[int, moderngl.Framebuffer], None]) -> None:
         """`draw` is given each eye's number and its target, if the frame had a reading."""
@@ -185,29 +198,29 @@ class Headset:
             return
         shown = []
         for number, view in enumerate(self._views):
-            chain, targets = self._chains[number]
-            target = targets[xr.acquire_swapchain_image(chain, xr.SwapchainImageAcquireInfo())]
-            xr.wait_swapchain_image(chain, xr.SwapchainImageWaitInfo(xr.INFINITE_DURATION))
+            swapchain, targets = self._swapchains[number]
+            target = targets[xr.acquire_swapchain_image(swapchain, xr.SwapchainImageAcquireInfo())]
+            xr.wait_swapchain_image(swapchain, xr.SwapchainImageWaitInfo(xr.INFINITE_DURATION))
             draw(number, target)
-            xr.release_swapchain_image(chain, xr.SwapchainImageReleaseInfo())
+            xr.release_swapchain_image(swapchain, xr.SwapchainImageReleaseInfo())
             whole = xr.Rect2Di(xr.Offset2Di(0, 0), xr.Extent2Di(*target.size))
-            image = xr.SwapchainSubImage(chain, whole)
+            image = xr.SwapchainSubImage(swapchain, whole)
             shown.append(xr.CompositionLayerProjectionView(view.pose, view.fov, image))
-        layer = xr.CompositionLayerProjection(space=self._room, views=shown)
+        layer = xr.CompositionLayerProjection(space=self._stage_space, views=shown)
         layers = [ctypes.byref(layer)] if shown else []
         time = self._frame.predicted_display_time
         xr.end_frame(self._session, xr.FrameEndInfo(time, layers=layers))
 
-    def _take_events(self) -> None:
+    def _poll_events(self) -> None:
         with suppress(xr.EventUnavailable):
             while event := xr.poll_event(self._system.instance):
                 if event.type == xr.StructureType.EVENT_DATA_INSTANCE_LOSS_PENDING:
                     raise OrisError("the OpenXR runtime is shutting down")
                 if event.type == xr.StructureType.EVENT_DATA_SESSION_STATE_CHANGED:
                     kind = ctypes.POINTER(xr.EventDataSessionStateChanged)
-                    self._enter(ctypes.cast(ctypes.byref(event), kind).contents.state)
+                    self._on_state_changed(ctypes.cast(ctypes.byref(event), kind).contents.state)
 
-    def _enter(self, state: int) -> None:
+    def _on_state_changed(self, state: int) -> None:
         match xr.SessionState(state):
             case xr.SessionState.READY:
                 xr.begin_session(self._session, xr.SessionBeginInfo(_STEREO))
@@ -221,16 +234,16 @@ class Headset:
                 raise OrisError("the headset was lost: plug it in, and join again")
 
 
-def _eye(view: Any, size: tuple[int, int]) -> Eye:
+def _eye_view(view: Any, size: tuple[int, int]) -> EyeView:
     fov = view.fov
     angles = fov.angle_left, fov.angle_right, fov.angle_down, fov.angle_up
     left, right, bottom, top = map(math.tan, angles)
-    return Eye(actions.plain_pose(view.pose), (left, right, bottom, top), size)
+    return EyeView(actions.to_pose(view.pose), (left, right, bottom, top), size)
 
 
 def check() -> str:
     """For `oris doctor`."""
     with open_system() as system:
-        offers = {actions.HAND_JOINTS: "hand joints", actions.VIVE_TRACKERS: "trackers"}
+        offers = {actions.HAND_TRACKING: "hand joints", actions.VIVE_TRACKERS: "trackers"}
         more = [what for name, what in offers.items() if name in system.extensions]
         return system.describe() + "".join(f"; it can report {what}" for what in more)

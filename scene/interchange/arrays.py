@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from oris.scene.assembly import ELEMENTS
 from oris.scene.colors import WHITE
-from oris.scene.errors import Place
+from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces, Floats, Integers
-from oris.scene.limits import Allowance, check_concave_faces
-from oris.scene.mesh import Material, Mesh, Piece
-from oris.scene.reading import Reading
+from oris.scene.limits import Quota, check_concave_faces
+from oris.scene.mesh import Material, Mesh, ModelPiece
+from oris.scene.reading import LoadContext
 from oris.scene.transforms import unit
 
 Loaded: TypeAlias = dict[str, Any]  # The arguments for a trimesh.Trimesh, Path3D or PointCloud.
@@ -20,11 +20,13 @@ Loaded: TypeAlias = dict[str, Any]  # The arguments for a trimesh.Trimesh, Path3
 CREASE_ANGLE = 0.7  # For formats whose surfaces may be smooth, yet have no normals.
 
 
-def piece_of(mesh: Mesh, material: Material) -> Piece:
+def piece_of(mesh: Mesh, material: Material) -> ModelPiece:
     """Vertex colours and textures take the place of the diffuse colour."""
     painted = mesh.colors is not None or material.texture is not None
     diffuse = WHITE if painted else material.diffuse
-    return Piece(mesh, replace(material, diffuse=diffuse, lit=mesh.kind == "triangles"), np.eye(4))
+    return ModelPiece(
+        mesh, replace(material, diffuse=diffuse, lit=mesh.kind == "triangles"), np.eye(4)
+    )
 
 
 def geometries(loaded: Loaded) -> list[Loaded]:
@@ -34,8 +36,8 @@ def geometries(loaded: Loaded) -> list[Loaded]:
 
 def mesh_of(
     loaded: Loaded,
-    place: Place,
-    reading: Reading,
+    location: FileLocation,
+    context: LoadContext,
     *,
     crease_angle: float = 0,
     double_sided: bool = True,
@@ -46,12 +48,12 @@ def mesh_of(
         getattr(visual, "vertex_attributes", {}).get("color", loaded.get("vertex_colors"))
     )
     if not len(loaded.get("faces", ())):
-        return _strokes(loaded, points, colors)
+        return _lines_or_points(loaded, points, colors)
     rows = np.asarray(loaded["faces"], np.int64)
     check_vertices(rows, len(points))
-    Allowance(reading.limits.elements, ELEMENTS).spend(rows.size - 2 * len(rows), place)
+    Quota(context.limits.elements, ELEMENTS).spend(rows.size - 2 * len(rows), location)
     faces = Faces.regular(points, rows)
-    check_concave_faces(faces, reading.limits, place)
+    check_concave_faces(faces, context.limits, location)
     given, uvs = loaded.get("vertex_normals"), getattr(visual, "uv", None)
     if colors is not None:
         colors = colors[faces.corners]
@@ -65,7 +67,7 @@ def mesh_of(
     )
 
 
-def _strokes(loaded: Loaded, points: Floats, colors: Floats | None) -> Mesh:
+def _lines_or_points(loaded: Loaded, points: Floats, colors: Floats | None) -> Mesh:
     positions = points.astype(np.float32)
     shades = None if colors is None else colors.astype(np.float32)
     if not len(loaded.get("entities", ())):

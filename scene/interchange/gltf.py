@@ -12,12 +12,12 @@ import numpy as np
 from trimesh.exchange.gltf import load_gltf
 
 from oris.scene.assembly import ELEMENTS
-from oris.scene.errors import Place, SceneError
+from oris.scene.errors import FileLocation, SceneError
 from oris.scene.interchange.arrays import Loaded, mesh_of
-from oris.scene.interchange.gltf_materials import EXTENSIONS, Json, Materials, to_srgb
-from oris.scene.limits import Allowance
-from oris.scene.mesh import Material, Mesh, Piece
-from oris.scene.reading import Reading, decode_text, explain
+from oris.scene.interchange.gltf_materials import EXTENSIONS, GltfMaterials, Json, to_srgb
+from oris.scene.limits import Quota
+from oris.scene.mesh import Material, Mesh, ModelPiece
+from oris.scene.reading import LoadContext, decode_text, describe_failure
 from oris.scene.transforms import Matrix
 
 _GLB_HEADER = struct.Struct("<4sIII4s")  # Magic, version, length; then the JSON's length and tag.
@@ -25,26 +25,30 @@ _CHUNK_HEADER = 8
 _READ_MODES = (0, 1, 4, 5)  # Points, lines, triangles and triangle strips.
 
 
-def read_glb(place: Place, data: bytes, reading: Reading) -> Iterator[Piece]:
+def read_glb(location: FileLocation, data: bytes, context: LoadContext) -> Iterator[ModelPiece]:
     if len(data) < _GLB_HEADER.size or not data.startswith(b"glTF"):
         raise ValueError("it does not start with a GLB header")
     _, version, length, json_length, _ = _GLB_HEADER.unpack_from(data)
     if version != 2:
-        raise SceneError(place, f"this is glTF {version}, not glTF 2")
+        raise SceneError(location, f"this is glTF {version}, not glTF 2")
     if len(data) < length:
         raise ValueError(f"it ends after {len(data):,} of its {length:,} bytes")
     end = _GLB_HEADER.size + json_length
-    return read_gltf(place, data[_GLB_HEADER.size : end], reading, data[end + _CHUNK_HEADER :])
+    return read_gltf(location, data[_GLB_HEADER.size : end], context, data[end + _CHUNK_HEADER :])
 
 
-def read_gltf(place: Place, data: bytes, reading: Reading, binary: bytes = b"") -> Iterator[Piece]:
+def read_gltf(
+    location: FileLocation, data: bytes, context: LoadContext, binary: bytes = b""
+) -> Iterator[ModelPiece]:
     try:
         document = json.loads(decode_text(data))
     except json.JSONDecodeError as error:
-        raise SceneError(Place(place.file, error.lineno), f"broken JSON: {error.msg}") from error
-    _check(document, place, reading)
-    buffers = [_buffer(each, binary, place, reading) for each in document.get("buffers", [])]
-    materials = Materials(document, buffers, place, reading)
+        raise SceneError(
+            FileLocation(location.file, error.lineno), f"broken JSON: {error.msg}"
+        ) from error
+    _check(document, location, context)
+    buffers = [_buffer(each, binary, location, context) for each in document.get("buffers", [])]
+    materials = GltfMaterials(document, buffers, location, context)
     loaded = load_gltf(
         io.StringIO(json.dumps(_for_trimesh(document))),
         resolver={str(number): buffer for number, buffer in enumerate(buffers)},
@@ -52,40 +56,44 @@ def read_gltf(place: Place, data: bytes, reading: Reading, binary: bytes = b"") 
     drawn: dict[str, tuple[Mesh, Material]] = {}
     for name, matrix in _placements(loaded):
         if name not in drawn:
-            drawn[name] = _primitive(loaded["geometry"][name], materials, place, reading)
-        yield Piece(*drawn[name], matrix)
+            drawn[name] = _primitive(loaded["geometry"][name], materials, location, context)
+        yield ModelPiece(*drawn[name], matrix)
 
 
-def _check(document: Json, place: Place, reading: Reading) -> None:
+def _check(document: Json, location: FileLocation, context: LoadContext) -> None:
     """Tells of what trimesh would silently get wrong, or would allocate without a limit."""
     if not (version := str(document["asset"]["version"])).startswith("2"):
-        raise SceneError(place, f"this is glTF {version}, not glTF 2")
+        raise SceneError(location, f"this is glTF {version}, not glTF 2")
     for extension in document.get("extensionsRequired", []):
         if extension not in EXTENSIONS:
-            raise SceneError(place, f"it needs {extension}, which is not supported")
+            raise SceneError(location, f"it needs {extension}, which is not supported")
     # Three indices, and three vertices with up to three more attributes, for each triangle.
-    entries = Allowance(15 * reading.limits.elements, "accessor entries")
+    entries = Quota(15 * context.limits.elements, "accessor entries")
     for accessor in document.get("accessors", []):
-        entries.spend(abs(accessor["count"]), place)
+        entries.spend(abs(accessor["count"]), location)
         if "sparse" in accessor:
-            reading.warn(place, "the changes in sparse accessors are not applied")
-    meshes, nodes = document.get("meshes", []), Allowance(reading.limits.nodes, "nodes")
+            context.warn(location, "the changes in sparse accessors are not applied")
+    meshes, nodes = document.get("meshes", []), Quota(context.limits.nodes, "nodes")
     for node in document.get("nodes", []):
-        nodes.spend(1 + (len(meshes[node["mesh"]]["primitives"]) if "mesh" in node else 0), place)
-    elements = Allowance(reading.limits.elements, ELEMENTS)
+        nodes.spend(
+            1 + (len(meshes[node["mesh"]]["primitives"]) if "mesh" in node else 0), location
+        )
+    elements = Quota(context.limits.elements, ELEMENTS)
     for primitive in (primitive for mesh in meshes for primitive in mesh["primitives"]):
         counted = primitive.get("indices", primitive["attributes"]["POSITION"])
-        elements.spend(document["accessors"][counted]["count"] // 3, place)
+        elements.spend(document["accessors"][counted]["count"] // 3, location)
         if primitive.get("mode", 4) not in _READ_MODES:
-            reading.warn(place, "line strips, line loops and triangle fans are left out")
+            context.warn(location, "line strips, line loops and triangle fans are left out")
 
 
-def _buffer(buffer: Json, binary: bytes, place: Place, reading: Reading) -> bytes:
+def _buffer(buffer: Json, binary: bytes, location: FileLocation, context: LoadContext) -> bytes:
     try:
         uri = buffer.get("uri")
-        data = binary if uri is None else reading.contents(reading.locate(place.file, uri))
+        data = binary if uri is None else context.contents(context.resolve(location.file, uri))
     except OSError as error:
-        raise SceneError(place, f"a buffer is missing: {explain(buffer['uri'], error)}") from error
+        raise SceneError(
+            location, f"a buffer is missing: {describe_failure(buffer['uri'], error)}"
+        ) from error
     if len(data) < buffer["byteLength"]:
         raise ValueError(f"a buffer has {len(data):,} of its {buffer['byteLength']:,} bytes")
     return data
@@ -124,12 +132,12 @@ def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
 
 
 def _primitive(
-    loaded: Loaded, materials: Materials, place: Place, reading: Reading
+    loaded: Loaded, materials: GltfMaterials, location: FileLocation, context: LoadContext
 ) -> tuple[Mesh, Material]:
-    mesh = mesh_of(loaded, place, reading, double_sided=False)
+    mesh = mesh_of(loaded, location, context, double_sided=False)
     if mesh.colors is not None:
         mesh.colors[:, :3] = to_srgb(mesh.colors[:, :3])
-    mesh, material = materials.dress(
+    mesh, material = materials.apply(
         mesh, int(loaded["visual"].material.name) if "visual" in loaded else None
     )
     return mesh, material if mesh.kind == "triangles" else replace(material, lit=False)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oris.scene.colors import clamp, rgb
-from oris.scene.errors import Place
+from oris.scene.errors import FileLocation
 from oris.scene.faces import Floats
-from oris.scene.images import Images, decode_texture
-from oris.scene.mesh import Material, Mesh, Physical, Texture
-from oris.scene.reading import Reading
+from oris.scene.images import ImageLoader, decode_texture
+from oris.scene.mesh import Material, Mesh, PbrMaterial, Texture
+from oris.scene.reading import LoadContext
 
 Json: TypeAlias = dict[str, Any]
 
@@ -23,7 +23,7 @@ EXTENSIONS = (
 )
 
 _CLAMP_TO_EDGE = 33071
-_STRONGEST = 1e4  # Of a factor that has no upper bound in the standard.
+_MAX_FACTOR = 1e4  # Of a factor that has no upper bound in the standard.
 
 
 def to_srgb(linear: ArrayLike) -> Floats:
@@ -31,19 +31,19 @@ def to_srgb(linear: ArrayLike) -> Floats:
     return np.where(values <= 0.0031308, 12.92 * values, 1.055 * values ** (1 / 2.4) - 0.055)
 
 
-class Materials:
+class GltfMaterials:
     def __init__(
-        self, document: Json, buffers: list[bytes], place: Place, reading: Reading
+        self, document: Json, buffers: list[bytes], location: FileLocation, context: LoadContext
     ) -> None:
         self._document = document
         self._buffers = buffers
-        self._place = place
-        self._reading = reading
-        self._files = Images(reading)
+        self._place = location
+        self._reading = context
+        self._files = ImageLoader(context)
         self._images: dict[int, Texture | None] = {}
         self._textures: dict[tuple[int, float | None], Texture | None] = {}
 
-    def dress(self, mesh: Mesh, number: int | None) -> tuple[Mesh, Material]:
+    def apply(self, mesh: Mesh, number: int | None) -> tuple[Mesh, Material]:
         """A material by its number, and the mesh as that material needs it."""
         source = {} if number is None else self._document["materials"][number]
         physical = source.get("pbrMetallicRoughness", {})
@@ -64,23 +64,23 @@ class Materials:
             opacity=clamp(opacity) if mode == "BLEND" else 1.0,
             texture=texture,
             lit="KHR_materials_unlit" not in source.get("extensions", {}),
-            physical=self._physical(source),
+            pbr=self._pbr(source),
         )
 
-    def _physical(self, source: Json) -> Physical:
+    def _pbr(self, source: Json) -> PbrMaterial:
         physical = source.get("pbrMetallicRoughness", {})
         normals, occlusion = source.get("normalTexture", {}), source.get("occlusionTexture", {})
         glow = source.get("extensions", {}).get("KHR_materials_emissive_strength", {})
-        return Physical(
+        return PbrMaterial(
             metallic=clamp(physical.get("metallicFactor", 1)),
             roughness=clamp(physical.get("roughnessFactor", 1)),
             metal_map=self._map(physical.get("metallicRoughnessTexture")),
             normal_map=self._map(normals),
-            normal_scale=float(np.clip(normals.get("scale", 1), -_STRONGEST, _STRONGEST)),
+            normal_scale=float(np.clip(normals.get("scale", 1), -_MAX_FACTOR, _MAX_FACTOR)),
             occlusion_map=self._map(occlusion),
             occlusion_strength=clamp(occlusion.get("strength", 1)),
             emissive_map=self._map(source.get("emissiveTexture")),
-            emissive_strength=float(np.clip(glow.get("emissiveStrength", 1), 0, _STRONGEST)),
+            emissive_strength=float(np.clip(glow.get("emissiveStrength", 1), 0, _MAX_FACTOR)),
         )
 
     def _map(self, reference: Json | None) -> Texture | None:

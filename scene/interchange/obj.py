@@ -10,9 +10,9 @@ from trimesh.exchange.obj import load_obj
 
 from oris.scene.assembly import ELEMENTS
 from oris.scene.colors import clamp, rgb
-from oris.scene.errors import Place
+from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces
-from oris.scene.images import Images
+from oris.scene.images import ImageLoader
 from oris.scene.interchange.arrays import (
     CREASE_ANGLE,
     check_vertices,
@@ -20,9 +20,9 @@ from oris.scene.interchange.arrays import (
     mesh_of,
     piece_of,
 )
-from oris.scene.limits import Allowance, check_concave_faces
-from oris.scene.mesh import Material, Piece, Rgb
-from oris.scene.reading import Reading, decode_text, explain
+from oris.scene.limits import Quota, check_concave_faces
+from oris.scene.mesh import Material, ModelPiece, Rgb
+from oris.scene.reading import LoadContext, decode_text, describe_failure
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _LIBRARY = re.compile(r"^mtllib (.+)", re.MULTILINE)
@@ -30,12 +30,12 @@ _AFTER_VERTEX = re.compile(r"/\S*")
 _MAP_OPTIONS = re.compile(r"(?:-\w+ (?:(?:[-+.\d]+|on|off) )+)*")
 
 
-def read_obj(place: Place, data: bytes, reading: Reading) -> Iterator[Piece]:
+def read_obj(location: FileLocation, data: bytes, context: LoadContext) -> Iterator[ModelPiece]:
     lines = list(_statements(data))
     _resolve_relative_indices(lines)
-    _split_concave_faces(lines, place, reading)
+    _split_concave_faces(lines, location, context)
     text = "\n".join(lines)
-    materials = _materials(_LIBRARY.findall(text), place, reading)
+    materials = _materials(_LIBRARY.findall(text), location, context)
     # trimesh only has to tell which material each mesh has, so it is given their bare names.
     names = "".join(f"newmtl {name}\n" for name in materials).encode()
     loaded = load_obj(io.StringIO(f"mtllib names\n{text}"), resolver={"names": names})
@@ -43,7 +43,7 @@ def read_obj(place: Place, data: bytes, reading: Reading) -> Iterator[Piece]:
         raise ValueError("it has no vertices")
     for surface in surfaces:
         name = surface["visual"].material.name if surface.get("visual") else None
-        mesh = mesh_of(surface, place, reading, crease_angle=CREASE_ANGLE)
+        mesh = mesh_of(surface, location, context, crease_angle=CREASE_ANGLE)
         yield piece_of(mesh, materials.get(name or "", Material()))
 
 
@@ -63,7 +63,7 @@ def _resolve_relative_indices(lines: list[str]) -> None:
             lines[number] = " ".join(["f", *(_absolute(each, seen) for each in corners.split())])
 
 
-def _split_concave_faces(lines: list[str], place: Place, reading: Reading) -> None:
+def _split_concave_faces(lines: list[str], location: FileLocation, context: LoadContext) -> None:
     """trimesh would make a fan of every polygon, and take index 0 for 1."""
     numbers = [n for n, line in enumerate(lines) if line.startswith("f ") and line.count(" ") > 2]
     if not numbers:
@@ -73,9 +73,9 @@ def _split_concave_faces(lines: list[str], place: Place, reading: Reading) -> No
     indices = np.loadtxt([_AFTER_VERTEX.sub("", corners)], np.int64, ndmin=1)
     vertices = [line for line in lines if line.startswith("v ")]
     check_vertices(indices, len(vertices), first=1)
-    Allowance(reading.limits.elements, ELEMENTS).spend(int((sizes - 2).sum()), place)
+    Quota(context.limits.elements, ELEMENTS).spend(int((sizes - 2).sum()), location)
     faces = Faces(np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2), indices - 1, sizes)
-    check_concave_faces(faces, reading.limits, place)
+    check_concave_faces(faces, context.limits, location)
     for face in faces.concave.tolist():
         words = lines[numbers[face]].split()[1:]
         triangles = ([words[corner] for corner in each] for each in faces.clip_ears(face))
@@ -92,19 +92,21 @@ def _absolute(corner: str, seen: Counter[str]) -> str:
     return "/".join(indices)
 
 
-def _materials(libraries: list[str], place: Place, reading: Reading) -> dict[str, Material]:
-    materials, images = {}, Images(reading)
+def _materials(
+    libraries: list[str], location: FileLocation, context: LoadContext
+) -> dict[str, Material]:
+    materials, images = {}, ImageLoader(context)
     for line in dict.fromkeys(libraries):
         # One line may name several files, and one name may hold spaces.
         for url in re.split(r"(?i)(?<=\.mtl) ", line):
             try:
-                name = reading.locate(place.file, url)
-                entries = _entries(reading.contents(name))
+                name = context.resolve(location.file, url)
+                entries = _entries(context.contents(name))
             except OSError as error:
-                reading.warn(place, f"materials are left out: {explain(url, error)}")
+                context.warn(location, f"materials are left out: {describe_failure(url, error)}")
                 continue
             for label, entry in entries.items():
-                materials[label] = _material(entry, Place(name), images)
+                materials[label] = _material(entry, FileLocation(name), images)
     return materials
 
 
@@ -120,7 +122,7 @@ def _entries(data: bytes) -> dict[str, dict[str, str]]:
     return entries
 
 
-def _material(entry: dict[str, str], place: Place, images: Images) -> Material:
+def _material(entry: dict[str, str], location: FileLocation, images: ImageLoader) -> Material:
     url = _MAP_OPTIONS.sub("", entry.get("map_kd", ""), count=1)
     return Material(
         diffuse=_color(entry.get("kd", "0.8")),
@@ -128,7 +130,7 @@ def _material(entry: dict[str, str], place: Place, images: Images) -> Material:
         specular=_color(entry.get("ks", "0")),
         shininess=clamp(float(entry.get("ns", "25")) / 128),
         opacity=clamp(float(entry["d"]) if "d" in entry else 1 - float(entry.get("tr", "0"))),
-        texture=images.first_usable([url], place),
+        texture=images.first_usable([url], location),
     )
 
 

@@ -6,10 +6,10 @@ model's behaviour.
 """
 
 from oris.scene.model import Model
-from oris.scene.reading import Reading
+from oris.scene.reading import LoadContext
 from oris.scene.vrml.flatten import flatten
-from oris.scene.vrml.linker import Linker
+from oris.scene.vrml.linker import VrmlLinker
 
 
-def read_vrml(name: str, data: bytes, reading: Reading) -> Model:
-    return flatten(Linker(reading).link(name, data), reading)
+def read_vrml(name: str, data: bytes, context: LoadContext) -> Model:
+    return flatten(VrmlLinker(context).link(name, data), context)

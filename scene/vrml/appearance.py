@@ -6,10 +6,10 @@ import numpy as np
 
 from oris.scene.colors import WHITE, clamp, rgb
 from oris.scene.films import decode_film
-from oris.scene.images import Images
+from oris.scene.images import ImageLoader
 from oris.scene.mesh import Material, Mesh, Texture
-from oris.scene.reading import Reading
-from oris.scene.vrml.graph import Node
+from oris.scene.reading import LoadContext
+from oris.scene.vrml.graph import VrmlNode
 
 TEXTURE_KINDS = ("ImageTexture", "MovieTexture", "PixelTexture")
 
@@ -17,7 +17,7 @@ TEXTURE_KINDS = ("ImageTexture", "MovieTexture", "PixelTexture")
 _PIXEL_BYTES = {1: [0, 0, 0, 4], 2: [1, 1, 1, 0], 3: [2, 1, 0, 4], 4: [3, 2, 1, 0]}
 
 
-def material_of(node: Node | None, texture: Texture | None, mesh: Mesh) -> Material:
+def material_of(node: VrmlNode | None, texture: Texture | None, mesh: Mesh) -> Material:
     """Vertex colours and RGB textures replace the diffuse colour; grey textures scale it."""
     if node is None:
         return Material(WHITE, texture=texture, lit=False)
@@ -43,7 +43,7 @@ def takes_transparency(texture: Texture | None) -> bool:
     return texture is None or texture.components in (1, 3)
 
 
-def transform_uvs(mesh: Mesh, node: Node) -> Mesh:
+def transform_uvs(mesh: Mesh, node: VrmlNode) -> Mesh:
     """A TextureTransform translates first, and then turns and scales about `-center`."""
     if mesh.uvs is None:
         return mesh
@@ -53,17 +53,17 @@ def transform_uvs(mesh: Mesh, node: Node) -> Mesh:
     return replace(mesh, uvs=(turned * node.floats("scale") - center).astype(np.float32))
 
 
-class Textures:
+class TextureLoader:
     """Decodes each image once, however many nodes name it."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._by_node: dict[Node, Texture | None] = {}
-        self.images = Images(reading)
-        self._films = Images(reading, decode_film)
+    def __init__(self, context: LoadContext) -> None:
+        self._reading = context
+        self._by_node: dict[VrmlNode, Texture | None] = {}
+        self.images = ImageLoader(context)
+        self._films = ImageLoader(context, decode_film)
         self._wrapped: dict[tuple[Texture, tuple[bool, bool]], Texture] = {}
 
-    def of(self, node: Node) -> Texture | None:
+    def of(self, node: VrmlNode) -> Texture | None:
         if node not in self._by_node:
             texture, repeat = self._image(node), (node.flag("repeatS"), node.flag("repeatT"))
             if texture is not None:
@@ -73,18 +73,18 @@ class Textures:
             self._by_node[node] = texture
         return self._by_node[node]
 
-    def _image(self, node: Node) -> Texture | None:
+    def _image(self, node: VrmlNode) -> Texture | None:
         if node.kind == "PixelTexture":
             return self._pixels(node)
         files = self.images if node.kind == "ImageTexture" else self._films
         return files.first_usable(*node.strings("url"))
 
-    def _pixels(self, node: Node) -> Texture | None:
+    def _pixels(self, node: VrmlNode) -> Texture | None:
         image = node.integers("image")
         width, height, components = image[:3].tolist()
         if not width * height:
             return None
-        self._reading.pixels.spend(width * height, node.place)
+        self._reading.pixels.spend(width * height, node.location)
         packed = ((image[3:] & 0xFFFFFFFF) | 0xFF << 32).astype("<i8")
         pixels = packed.view(np.uint8).reshape(height, width, 8)[..., _PIXEL_BYTES[components]]
         return Texture(np.ascontiguousarray(pixels), components=components)

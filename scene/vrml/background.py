@@ -4,15 +4,15 @@ import numpy as np
 
 from oris.scene.colors import rgb
 from oris.scene.faces import Floats
-from oris.scene.images import Images
+from oris.scene.images import ImageLoader
 from oris.scene.mesh import Sky
-from oris.scene.vrml.graph import Node
+from oris.scene.vrml.graph import VrmlNode
 
 _PANORAMA = ("rightUrl", "leftUrl", "topUrl", "bottomUrl", "backUrl", "frontUrl")
 _EDGE = 1e-4  # Radians over which the sky gives way to the ground.
 
 
-def sky_of(node: Node, images: Images) -> Sky:
+def sky_of(node: VrmlNode, images: ImageLoader) -> Sky:
     panorama = tuple(images.first_usable(*node.strings(side)) for side in _PANORAMA)
     sky = _gradient(node, "sky") or [(0.0, np.zeros(3))]
     ground = [(np.pi - angle, color) for angle, color in reversed(_gradient(node, "ground"))]
@@ -31,7 +31,7 @@ def sky_of(node: Node, images: Images) -> Sky:
     )
 
 
-def _gradient(node: Node, part: str) -> list[tuple[float, Floats]]:
+def _gradient(node: VrmlNode, part: str) -> list[tuple[float, Floats]]:
     """Colours by their angle from the pole, where the first one lies."""
     angles = np.maximum.accumulate(np.clip([0, *node.floats(f"{part}Angle")], 0, np.pi))
     return list(zip(angles, node.floats(f"{part}Color"), strict=False))

@@ -7,9 +7,9 @@ import numpy as np
 
 from oris.scene.errors import SceneError
 from oris.scene.faces import Floats, Integers, ranks
-from oris.scene.reading import Reading
-from oris.scene.vrml.graph import Node
-from oris.scene.vrml.parts import part
+from oris.scene.reading import LoadContext
+from oris.scene.vrml.children import checked_child
+from oris.scene.vrml.graph import VrmlNode
 
 # For each field: the node that it holds, and that node's list.
 _LISTS = {
@@ -21,7 +21,7 @@ _LISTS = {
 
 
 @dataclass(frozen=True)
-class Runs:
+class IndexRuns:
     """The faces or polylines of an index list, without those too short to be drawn."""
 
     points: Integers  # For each corner: its point,
@@ -40,23 +40,23 @@ class Runs:
         return cls(index[slots], slots, np.repeat(kept, sizes), sizes)
 
 
-def listed(node: Node, field: str, reading: Reading) -> Floats | None:
+def field_values(node: VrmlNode, field: str, context: LoadContext) -> Floats | None:
     """The values of a geometry's coord, color, normal or texCoord, if it has any."""
     kind, name = _LISTS[field]
-    holder = part(node, field, [kind], reading)
+    holder = checked_child(node, field, [kind], context)
     return holder.floats(name) if holder and len(holder.floats(name)) else None
 
 
-def check_indices(node: Node, field: str, indices: Integers, count: int) -> None:
+def check_indices(node: VrmlNode, field: str, indices: Integers, count: int) -> None:
     for index in (indices.min(), indices.max()):
         if not 0 <= index < count:
             cause = f"{field}Index has {index}, but {field} only has entries 0 to {count - 1}"
-            raise SceneError(node.place, cause)
+            raise SceneError(node.location, cause)
 
 
-def bind(node: Node, field: str, runs: Runs, reading: Reading) -> Floats | None:
+def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> Floats | None:
     """A colour, normal or texture coordinate for each corner, if the node gives them."""
-    values = listed(node, field, reading)
+    values = field_values(node, field, context)
     if values is None:
         return None
     per_vertex = node.type.defaults.get(f"{field}PerVertex") is None or node.flag(
@@ -67,17 +67,19 @@ def bind(node: Node, field: str, runs: Runs, reading: Reading) -> Floats | None:
         chosen = runs.points if per_vertex else runs.numbers
         if chosen.max() < len(values):
             return values[chosen]
-        reading.warn(node.place, f"{field} has too few entries, and is ignored")
+        context.warn(node.location, f"{field} has too few entries, and is ignored")
         return None
     slots = runs.slots if per_vertex else runs.numbers
     if slots[-1] >= len(index) or (index[slots] == -1).any():
-        reading.warn(node.place, f"{field}Index does not match coordIndex, so {field} is ignored")
+        context.warn(
+            node.location, f"{field}Index does not match coordIndex, so {field} is ignored"
+        )
         return None
     check_indices(node, field, index[slots], len(values))
     return values[index[slots]]
 
 
-def bind_colors(node: Node, runs: Runs, reading: Reading) -> Floats | None:
+def bind_colors(node: VrmlNode, runs: IndexRuns, context: LoadContext) -> Floats | None:
     """As `bind`, with an opacity of 1."""
-    colors = bind(node, "color", runs, reading)
+    colors = bind(node, "color", runs, context)
     return None if colors is None else np.column_stack([colors.clip(0, 1), np.ones(len(colors))])

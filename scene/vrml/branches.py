@@ -5,45 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oris.scene.limits import Allowance
-from oris.scene.reading import Reading
-from oris.scene.rig import Choice, Level
-from oris.scene.vrml.graph import Node
-from oris.scene.vrml.wiring import Wiring
+from oris.scene.limits import Quota
+from oris.scene.reading import LoadContext
+from oris.scene.rig import LodLevel, SwitchChoice
+from oris.scene.vrml.graph import VrmlNode
+from oris.scene.vrml.routing import Routing
 
 
 class Branch(NamedTuple):
-    node: Node
-    condition: Choice | Level | None = None
+    node: VrmlNode
+    condition: SwitchChoice | LodLevel | None = None
     shown: bool = True  # At time 0, in full detail.
     drawn: bool = True  # A Collision's proxy is not.
     solid: bool = True
 
 
-def branches(roots: list[Node], wiring: Wiring, reading: Reading) -> dict[Node, list[Branch]]:
+def branches(
+    roots: list[VrmlNode], routing: Routing, context: LoadContext
+) -> dict[VrmlNode, list[Branch]]:
     """Each reachable node's children.
 
     It also counts the tree that the graph unfolds to, without unfolding it: a few lines of USE
     can stand for billions of nodes.
     """
-    found: dict[Node, list[Branch]] = {}
-    sizes: dict[Node, int] = {}
+    found: dict[VrmlNode, list[Branch]] = {}
+    sizes: dict[VrmlNode, int] = {}
     stack = list(roots)
     while stack:
         node = stack[-1]
         if node not in found:
-            found[node] = _children(node, wiring)
+            found[node] = _children(node, routing)
             stack += [branch.node for branch in found[node]]
         elif stack.pop() not in sizes:
             below = sum(sizes[branch.node] for branch in found[node])
-            sizes[node] = min(1 + below, reading.limits.nodes + 1)
-    unfolded = Allowance(reading.limits.nodes, "nodes, counting each USE")
+            sizes[node] = min(1 + below, context.limits.nodes + 1)
+    unfolded = Quota(context.limits.nodes, "nodes, counting each USE")
     for root in roots:
-        unfolded.spend(sizes[root], root.place)
+        unfolded.spend(sizes[root], root.location)
     return found
 
 
-def _children(node: Node, wiring: Wiring) -> list[Branch]:
+def _children(node: VrmlNode, routing: Routing) -> list[Branch]:
     if node.type.is_prototype:
         return [Branch(first) for first in node.content.nodes[:1]] if node.content else []
     match node.kind:
@@ -60,26 +62,28 @@ def _children(node: Node, wiring: Wiring) -> list[Branch]:
         case "LOD":
             return _levels(node)
         case "Switch":
-            return _choices(node, wiring.names.get(node))
+            return _choices(node, routing.names.get(node))
         case _:
             return []
 
 
-def _levels(lod: Node) -> list[Branch]:
+def _levels(lod: VrmlNode) -> list[Branch]:
     """With no ranges the choice is free, and the first level is taken."""
     levels, centre = lod.nodes("level"), tuple(lod.floats("center").tolist())
     ranges = np.maximum.accumulate(lod.floats("range")).tolist()[: max(len(levels) - 1, 0)]
     if not ranges:
         return [Branch(first) for first in levels[:1]]
     spans = zip(levels, [-math.inf, *ranges], [*ranges, math.inf], strict=False)
-    return [Branch(each, Level(centre, near, far), near == -math.inf) for each, near, far in spans]
+    return [
+        Branch(each, LodLevel(centre, near, far), near == -math.inf) for each, near, far in spans
+    ]
 
 
-def _choices(switch: Node, name: str | None) -> list[Branch]:
+def _choices(switch: VrmlNode, name: str | None) -> list[Branch]:
     """Only a Switch with a name can ever make another choice."""
     chosen = int(switch.number("whichChoice"))
     return [
-        Branch(child, Choice(name, number) if name else None, shown=number == chosen)
+        Branch(child, SwitchChoice(name, number) if name else None, shown=number == chosen)
         for number, child in enumerate(switch.nodes("choice"))
         if name or number == chosen
     ]

@@ -4,12 +4,12 @@ import numpy as np
 
 from oris.scene.faces import Faces, Floats, grid_quads
 from oris.scene.transforms import matrices, quaternions_of, rotation, unit
-from oris.scene.vrml.graph import Node
+from oris.scene.vrml.graph import VrmlNode
 
 _STRAIGHT = 1e-7  # The sine of a bend too slight to give a direction.
 
 
-def extrude(node: Node) -> tuple[Faces, Floats]:
+def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
     """The faces, and a texture coordinate for each of their corners."""
     spine, section = node.floats("spine"), node.floats("crossSection")
     rings = _rings(node)
@@ -36,7 +36,7 @@ def extrude(node: Node) -> tuple[Faces, Floats]:
     return faces, np.concatenate(uvs)
 
 
-def _rings(node: Node) -> Floats:
+def _rings(node: VrmlNode) -> Floats:
     """The cross-section at each point of the spine: scaled, oriented, and then aligned with it."""
     spine, section = node.floats("spine"), node.floats("crossSection")
     scales = _for_each(spine, node.floats("scale"), (1, 1))

@@ -8,29 +8,31 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from oris.scene.errors import Place
+from oris.scene.errors import FileLocation
 
 
 class Strings(NamedTuple):
     """Strings with their place, because a URL is relative to the file that spells it out."""
 
     items: tuple[str, ...]
-    place: Place
+    location: FileLocation
 
 
 # SFNode and MFNode values are both lists, and SFString and MFString values both Strings.
-Value: TypeAlias = "bool | float | NDArray[np.float64] | NDArray[np.int64] | Strings | list[Node]"
+FieldValue: TypeAlias = (
+    "bool | float | NDArray[np.float64] | NDArray[np.int64] | Strings | list[VrmlNode]"
+)
 
 
 @dataclass(eq=False)
 class NodeType:
     name: str
-    place: Place
+    location: FileLocation
     field_types: dict[str, str] = field(default_factory=dict)  # Of fields and events, by name.
-    defaults: dict[str, Value] = field(default_factory=dict)
+    defaults: dict[str, FieldValue] = field(default_factory=dict)
     events: set[str] = field(default_factory=set)  # The names that never hold a value.
     access: dict[str, str] = field(default_factory=dict)  # A PROTO's: "field", "eventIn" and so on.
-    body: Scene | None = None  # A PROTO's.
+    body: VrmlScene | None = None  # A PROTO's.
     size: int = 0  # At least this many nodes lie in an instance's body, once it is expanded.
     urls: Strings | None = None  # An EXTERNPROTO's.
 
@@ -40,21 +42,21 @@ class NodeType:
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class VrmlNode:
     """USE shares a node, so it may have many parents. The parser has checked its fields' types."""
 
     type: NodeType
-    place: Place
+    location: FileLocation
     name: str | None = None
-    fields: dict[str, Value] = field(default_factory=dict)
+    fields: dict[str, FieldValue] = field(default_factory=dict)
     links: list[tuple[str, str]] = field(default_factory=list)  # `a IS b`, in a PROTO's body.
-    content: Scene | None = None  # Once linked: an instance's own body, or an Inline's file.
+    content: VrmlScene | None = None  # Once linked: an instance's own body, or an Inline's file.
 
     @property
     def kind(self) -> str:
         return self.type.name
 
-    def value(self, name: str) -> Value:
+    def value(self, name: str) -> FieldValue:
         return self.fields[name] if name in self.fields else self.type.defaults[name]
 
     def flag(self, name: str) -> bool:
@@ -72,14 +74,14 @@ class Node:
     def strings(self, name: str) -> Strings:
         return cast("Strings", self.value(name))
 
-    def nodes(self, name: str) -> list[Node]:
-        return cast("list[Node]", self.value(name))
+    def nodes(self, name: str) -> list[VrmlNode]:
+        return cast("list[VrmlNode]", self.value(name))
 
-    def child(self, name: str) -> Node | None:
+    def child(self, name: str) -> VrmlNode | None:
         """The standard node that an SFNode field holds or stands for."""
         return next((node.standard() for node in self.nodes(name)), None)
 
-    def standard(self) -> Node | None:
+    def standard(self) -> VrmlNode | None:
         """The node itself, or for an instance the first node of its body, which it acts as."""
         node = self
         while node.type.is_prototype:
@@ -90,18 +92,18 @@ class Node:
 
 
 class Route(NamedTuple):
-    source: Node
+    source: VrmlNode
     event_out: str
-    target: Node
+    target: VrmlNode
     event_in: str
-    place: Place
+    location: FileLocation
 
 
 @dataclass(eq=False)
-class Scene:
+class VrmlScene:
     """A scope of node names: a file, or the body of a PROTO."""
 
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[VrmlNode] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     prototypes: dict[str, NodeType] = field(default_factory=dict)
-    members: list[Node] = field(default_factory=list)  # Once linked: its nodes, at any depth.
+    members: list[VrmlNode] = field(default_factory=list)  # Once linked: its nodes, at any depth.

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from oris.scene.errors import Place, SceneError
-from oris.scene.limits import Allowance
-from oris.scene.reading import Reading, explain
-from oris.scene.vrml.graph import Node, NodeType, Scene, Strings, Value
+from oris.scene.errors import FileLocation, SceneError
+from oris.scene.limits import Quota
+from oris.scene.reading import LoadContext, describe_failure
+from oris.scene.vrml.graph import FieldValue, NodeType, Strings, VrmlNode, VrmlScene
 from oris.scene.vrml.parser import NotVrml97Error, parse
 
 T = TypeVar("T")
@@ -18,45 +18,45 @@ T = TypeVar("T")
 class _Instance:
     """One expansion of a scope: the values that IS refers to, and the nodes made so far."""
 
-    arguments: dict[str, Value] = field(default_factory=dict)
-    linked: dict[Node, Node] = field(default_factory=dict)
+    arguments: dict[str, FieldValue] = field(default_factory=dict)
+    linked: dict[VrmlNode, VrmlNode] = field(default_factory=dict)
 
 
-class Linker:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._written = Allowance(reading.limits.nodes, "nodes")
-        self._expanded = Allowance(reading.limits.nodes, "nodes, with PROTOs expanded")
-        self._parsed: dict[str, Scene] = {}
-        self._inlined: dict[str, Scene] = {}
+class VrmlLinker:
+    def __init__(self, context: LoadContext) -> None:
+        self._reading = context
+        self._written = Quota(context.limits.nodes, "nodes")
+        self._expanded = Quota(context.limits.nodes, "nodes, with PROTOs expanded")
+        self._parsed: dict[str, VrmlScene] = {}
+        self._inlined: dict[str, VrmlScene] = {}
         self._definitions: dict[NodeType, NodeType | None] = {}
-        self._unchanging: set[Node] = set()  # Every instance shares these, and so their meshes.
+        self._shared: set[VrmlNode] = set()  # Every instance shares these, and so their meshes.
         self._active: set[str | NodeType] = set()
 
-    def link(self, name: str, data: bytes) -> Scene:
+    def link(self, name: str, data: bytes) -> VrmlScene:
         self._parsed[name] = parse(name, data, self._reading, self._written, is_part=False)
-        return self._inline(name, Place(name))
+        return self._inline(name, FileLocation(name))
 
-    def _scene(self, scene: Scene, instance: _Instance) -> Scene:
-        linked = Scene([self._node(node, instance) for node in scene.nodes])
+    def _scene(self, scene: VrmlScene, instance: _Instance) -> VrmlScene:
+        linked = VrmlScene([self._node(node, instance) for node in scene.nodes])
         for route in scene.routes:
-            self._expanded.spend(1, route.place)
+            self._expanded.spend(1, route.location)
             source, target = self._node(route.source, instance), self._node(route.target, instance)
             linked.routes.append(route._replace(source=source, target=target))
         linked.members = list(instance.linked.values())
         return linked
 
-    def _node(self, node: Node, instance: _Instance) -> Node:
-        self._expanded.spend(1, node.place)
-        if node in self._unchanging:
+    def _node(self, node: VrmlNode, instance: _Instance) -> VrmlNode:
+        self._expanded.spend(1, node.location)
+        if node in self._shared:
             return node
         if node not in instance.linked:
-            with self._reading.deeper(node.place):
+            with self._reading.nested(node.location):
                 instance.linked[node] = self._copy(node, instance)
         return instance.linked[node]
 
-    def _copy(self, node: Node, instance: _Instance) -> Node:
-        copy = Node(node.type, node.place, node.name, dict(node.fields), node.links)
+    def _copy(self, node: VrmlNode, instance: _Instance) -> VrmlNode:
+        copy = VrmlNode(node.type, node.location, node.name, dict(node.fields), node.links)
         # A ROUTE may change a named node, and a user a sensor, so each instance needs its own.
         varies = bool(node.name or node.links) or node.kind.endswith("Sensor")
         for name, value in node.fields.items():
@@ -72,20 +72,20 @@ class Linker:
             copy.content = self._first_usable(
                 copy.strings("url"),
                 "Inline",
-                lambda name, _: self._inline(name, node.place),
+                lambda name, _: self._inline(name, node.location),
             )
         elif not varies:
-            self._unchanging.add(node)
+            self._shared.add(node)
             return node
         return copy
 
-    def _instantiate(self, node: Node) -> Scene | None:
+    def _instantiate(self, node: VrmlNode) -> VrmlScene | None:
         prototype = self._definition(node.type)
         if prototype is None or prototype.body is None:
             return None
-        self._expanded.require(prototype.size, node.place)
+        self._expanded.require(prototype.size, node.location)
         instance = _Instance()
-        with self._entering(prototype, f"PROTO {prototype.name}", node.place):
+        with self._entering(prototype, f"PROTO {prototype.name}", node.location):
             for name, default in prototype.defaults.items():
                 if name in node.fields:
                     instance.arguments[name] = node.fields[name]
@@ -100,14 +100,14 @@ class Linker:
         if declared.urls is None:
             return declared
         if declared not in self._definitions:
-            what, place = f"EXTERNPROTO {declared.name}", declared.place
-            with self._entering(declared, what, place), self._reading.deeper(place):
+            what, location = f"EXTERNPROTO {declared.name}", declared.location
+            with self._entering(declared, what, location), self._reading.nested(location):
                 found = self._first_usable(declared.urls, what, self._exported)
             self._definitions[declared] = found
             for name, given in declared.field_types.items():
                 if found and (wanted := found.field_types.get(name, given)) != given:
-                    cause = f"{what} declares {name} as {given}, but {found.place} says {wanted}"
-                    raise SceneError(place, cause)
+                    cause = f"{what} declares {name} as {given}, but {found.location} says {wanted}"
+                    raise SceneError(location, cause)
         return self._definitions[declared]
 
     def _exported(self, name: str, fragment: str) -> NodeType:
@@ -118,13 +118,13 @@ class Linker:
             raise OSError(f"it has no PROTO {fragment}".rstrip())
         return found
 
-    def _inline(self, name: str, place: Place) -> Scene:
+    def _inline(self, name: str, location: FileLocation) -> VrmlScene:
         if name not in self._inlined:
-            with self._entering(name, f"Inline {name}", place):
+            with self._entering(name, f"Inline {name}", location):
                 self._inlined[name] = self._scene(self._parse(name), _Instance())
         return self._inlined[name]
 
-    def _parse(self, name: str) -> Scene:
+    def _parse(self, name: str) -> VrmlScene:
         if name not in self._parsed:
             data = self._reading.contents(name)
             self._parsed[name] = parse(name, data, self._reading, self._written, is_part=True)
@@ -134,23 +134,23 @@ class Linker:
         """Tries `load(name, fragment)` on each URL in turn, and warns if none serves."""
         failures = []
         for url in filter(None, urls.items):
-            self._expanded.spend(1, urls.place)
+            self._expanded.spend(1, urls.location)
             path, _, fragment = url.partition("#")
             try:
-                here = urls.place.file
-                return load(self._reading.locate(here, path) if path else here, fragment)
+                here = urls.location.file
+                return load(self._reading.resolve(here, path) if path else here, fragment)
             except OSError as error:
-                failures.append(explain(url, error))
+                failures.append(describe_failure(url, error))
             except NotVrml97Error as error:
                 failures.append(str(error))
         if failures:
-            self._reading.warn(urls.place, f"{what} is left out: {'; '.join(failures)}")
+            self._reading.warn(urls.location, f"{what} is left out: {'; '.join(failures)}")
         return None
 
     @contextmanager
-    def _entering(self, key: str | NodeType, what: str, place: Place) -> Iterator[None]:
+    def _entering(self, key: str | NodeType, what: str, location: FileLocation) -> Iterator[None]:
         if key in self._active:
-            raise SceneError(place, f"{what} is recursive: it contains itself")
+            raise SceneError(location, f"{what} is recursive: it contains itself")
         self._active.add(key)
         try:
             yield

@@ -8,14 +8,14 @@ from oris.scene import geometry
 from oris.scene.assembly import ELEMENTS
 from oris.scene.errors import SceneError
 from oris.scene.faces import Faces, Floats, Integers, grid_quads
-from oris.scene.limits import Allowance, check_concave_faces
+from oris.scene.limits import Quota, check_concave_faces
 from oris.scene.mesh import Mesh
-from oris.scene.reading import Reading
+from oris.scene.reading import LoadContext
 from oris.scene.transforms import unit
-from oris.scene.vrml.bindings import Runs, bind, bind_colors, check_indices, listed
+from oris.scene.vrml.bindings import IndexRuns, bind, bind_colors, check_indices, field_values
 from oris.scene.vrml.extrusion import extrude
-from oris.scene.vrml.graph import Node
-from oris.scene.vrml.text import lettering
+from oris.scene.vrml.graph import VrmlNode
+from oris.scene.vrml.text import text_mesh
 
 GEOMETRY_KINDS = frozenset(
     {"Box", "Cone", "Cylinder", "Sphere", "Text"}
@@ -23,20 +23,20 @@ GEOMETRY_KINDS = frozenset(
 )
 
 
-class Meshes:
-    def __init__(self, reading: Reading, *, welded: bool = True) -> None:
-        self._reading = reading
+class MeshBuilder:
+    def __init__(self, context: LoadContext, *, welded: bool = True) -> None:
+        self._reading = context
         self._welded = welded
-        self._elements = Allowance(reading.limits.elements, ELEMENTS)
-        self._built: dict[Node, Mesh | None] = {}
+        self._elements = Quota(context.limits.elements, ELEMENTS)
+        self._built: dict[VrmlNode, Mesh | None] = {}
         self._primitives: dict[tuple[object, ...], Mesh] = {}
 
-    def of(self, node: Node) -> Mesh | None:
+    def of(self, node: VrmlNode) -> Mesh | None:
         if node not in self._built:
             self._built[node] = self._build(node)
         return self._built[node]
 
-    def _build(self, node: Node) -> Mesh | None:
+    def _build(self, node: VrmlNode) -> Mesh | None:
         match node.kind:
             case "IndexedFaceSet":
                 return self._face_set(node)
@@ -56,7 +56,7 @@ class Meshes:
             self._primitives[key] = _primitive(node)
         return self._primitives[key]
 
-    def _face_set(self, node: Node) -> Mesh | None:
+    def _face_set(self, node: VrmlNode) -> Mesh | None:
         if (indexed := self._indexed(node, shortest=3)) is None:
             return None
         points, runs = indexed
@@ -64,23 +64,25 @@ class Meshes:
         uvs = bind(node, "texCoord", runs, self._reading)
         return self._surface(node, faces, faces.planar_uvs() if uvs is None else uvs, runs)
 
-    def _line_set(self, node: Node) -> Mesh | None:
+    def _line_set(self, node: VrmlNode) -> Mesh | None:
         if (indexed := self._indexed(node, shortest=2)) is None:
             return None
         points, runs = indexed
         firsts = np.flatnonzero(runs.numbers[:-1] == runs.numbers[1:])
-        return self._strokes(node, "lines", points, runs, np.column_stack([firsts, firsts + 1]))
+        return self._lines_or_points(
+            node, "lines", points, runs, np.column_stack([firsts, firsts + 1])
+        )
 
-    def _point_set(self, node: Node) -> Mesh | None:
-        points = listed(node, "coord", self._reading)
+    def _point_set(self, node: VrmlNode) -> Mesh | None:
+        points = field_values(node, "coord", self._reading)
         if points is None:
             return None
-        self._elements.spend(len(points), node.place)
+        self._elements.spend(len(points), node.location)
         each = np.arange(len(points))
-        runs = Runs(each, each, each, np.ones_like(each))
-        return self._strokes(node, "points", points, runs, each[:, None])
+        runs = IndexRuns(each, each, each, np.ones_like(each))
+        return self._lines_or_points(node, "points", points, runs, each[:, None])
 
-    def _elevation_grid(self, node: Node) -> Mesh | None:
+    def _elevation_grid(self, node: VrmlNode) -> Mesh | None:
         columns, rows = int(node.number("xDimension")), int(node.number("zDimension"))
         heights = node.floats("height")
         if min(columns, rows) < 2:
@@ -89,43 +91,43 @@ class Meshes:
             cause = (
                 f"a grid of {columns} x {rows} needs {columns * rows} heights, not {len(heights)}"
             )
-            raise SceneError(node.place, cause)
-        self._elements.spend(2 * (columns - 1) * (rows - 1), node.place)
+            raise SceneError(node.location, cause)
+        self._elements.spend(2 * (columns - 1) * (rows - 1), node.location)
         z, x = np.divmod(np.arange(rows * columns), columns)
         points = np.column_stack(
             [x * node.number("xSpacing"), heights[: len(x)], z * node.number("zSpacing")]
         )
         faces = Faces.regular(points, grid_quads(rows, columns)[:, [0, 3, 2, 1]])
-        runs = Runs(faces.corners, np.arange(len(faces.corners)), faces.face_of, faces.sizes)
+        runs = IndexRuns(faces.corners, np.arange(len(faces.corners)), faces.face_of, faces.sizes)
         uvs = bind(node, "texCoord", runs, self._reading)
         if uvs is None:
             uvs = np.column_stack([x / (columns - 1), z / (rows - 1)])[faces.corners]
         return self._surface(node, faces, uvs, runs)
 
-    def _extrusion(self, node: Node) -> Mesh | None:
+    def _extrusion(self, node: VrmlNode) -> Mesh | None:
         joints, corners = len(node.floats("spine")), len(node.floats("crossSection"))
         if min(joints, corners) < 2:
             return None
-        self._elements.spend(2 * joints * corners, node.place)
+        self._elements.spend(2 * joints * corners, node.location)
         return self._surface(node, *extrude(node), None)
 
-    def _text(self, node: Node) -> Mesh | None:
-        return lettering(node, self._reading, self._elements)
+    def _text(self, node: VrmlNode) -> Mesh | None:
+        return text_mesh(node, self._reading, self._elements)
 
-    def _indexed(self, node: Node, shortest: int) -> tuple[Floats, Runs] | None:
-        points, index = listed(node, "coord", self._reading), node.integers("coordIndex")
+    def _indexed(self, node: VrmlNode, shortest: int) -> tuple[Floats, IndexRuns] | None:
+        points, index = field_values(node, "coord", self._reading), node.integers("coordIndex")
         if points is None:
             return None
         # A triangle takes up to four entries, and nothing takes more.
-        self._elements.spend(len(index) // 4, node.place)
-        runs = Runs.split(index, shortest)
+        self._elements.spend(len(index) // 4, node.location)
+        runs = IndexRuns.split(index, shortest)
         if not len(runs.sizes):
             return None
         check_indices(node, "coord", runs.points, len(points))
         return points, runs
 
-    def _surface(self, node: Node, faces: Faces, uvs: Floats, runs: Runs | None) -> Mesh:
-        check_concave_faces(faces, self._reading.limits, node.place)
+    def _surface(self, node: VrmlNode, faces: Faces, uvs: Floats, runs: IndexRuns | None) -> Mesh:
+        check_concave_faces(faces, self._reading.limits, node.location)
         given = bind(node, "normal", runs, self._reading) if runs else None
         if given is None:
             normals = faces.smooth_normals(node.number("creaseAngle"))
@@ -141,12 +143,12 @@ class Meshes:
             welded=self._welded,
         )
 
-    def _strokes(
+    def _lines_or_points(
         self,
-        node: Node,
+        node: VrmlNode,
         kind: Literal["lines", "points"],
         points: Floats,
-        runs: Runs,
+        runs: IndexRuns,
         indices: Integers,
     ) -> Mesh:
         colors = bind_colors(node, runs, self._reading)
@@ -158,7 +160,7 @@ class Meshes:
         )
 
 
-def _primitive(node: Node) -> Mesh:
+def _primitive(node: VrmlNode) -> Mesh:
     if node.kind == "Box":
         return geometry.box(*node.floats("size"))
     if node.kind == "Sphere":

@@ -4,11 +4,11 @@ import re
 from collections import ChainMap
 from dataclasses import dataclass, field
 
-from oris.scene.errors import Place, SceneError
-from oris.scene.limits import Allowance
-from oris.scene.reading import Reading, decode_text
-from oris.scene.vrml.graph import Node, NodeType, Route, Scene, Value
-from oris.scene.vrml.scanner import Scanner, UnfitNumberError
+from oris.scene.errors import FileLocation, SceneError
+from oris.scene.limits import Quota
+from oris.scene.reading import LoadContext, decode_text
+from oris.scene.vrml.graph import FieldValue, NodeType, Route, VrmlNode, VrmlScene
+from oris.scene.vrml.scanner import BadNumberError, Scanner
 from oris.scene.vrml.standard import standard_type
 from oris.scene.vrml.values import FLAGS, READERS, strings
 
@@ -26,54 +26,59 @@ _NO_SCRIPTS = (
 )
 _NODE_FIELD_TYPES = ("SFNode", "MFNode")
 _X3D_FIELDS = {("LOD", "children"): "level", ("Switch", "children"): "choice"}
-_VITAL_FIELDS = (("Coordinate", "point"), ("ElevationGrid", "height"))  # No default can stand in.
-_MOST_WORDS = 20  # Of one name.
+_REQUIRED_FIELDS = (
+    ("Coordinate", "point"),
+    ("ElevationGrid", "height"),
+)  # No default can stand in.
+_MAX_NAME_WORDS = 20  # Of one name.
 
 
 class NotVrml97Error(SceneError):
     """The file is of another kind, so the next URL of a list may still serve."""
 
 
-def parse(name: str, data: bytes, reading: Reading, nodes: Allowance, *, is_part: bool) -> Scene:
+def parse(
+    name: str, data: bytes, context: LoadContext, nodes: Quota, *, is_part: bool
+) -> VrmlScene:
     """A `.wrl` file that is part of another may lack the header, as robots' parts often do."""
-    text, place = decode_text(data), Place(name, 1)
+    text, location = decode_text(data), FileLocation(name, 1)
     start = " ".join(text[:80].split()[:2])
     for header, cause in _OTHER_FORMATS.items():
         if start.startswith(header):
-            raise NotVrml97Error(place, cause)
+            raise NotVrml97Error(location, cause)
     if not _HEADER.match(start):
         cause = "the first line is not '#VRML V2.0 utf8'"
         if not (is_part and name.lower().endswith(".wrl")):
-            raise NotVrml97Error(place, f"not a VRML97 file in UTF-8: {cause}")
-        reading.warn(place, cause)
-    return _Parser(Scanner(name, text), reading, nodes).file()
+            raise NotVrml97Error(location, f"not a VRML97 file in UTF-8: {cause}")
+        context.warn(location, cause)
+    return _Parser(Scanner(name, text), context, nodes).file()
 
 
 @dataclass
 class _Scope:
     types: ChainMap[str, NodeType] = field(default_factory=ChainMap)
     prototype: NodeType | None = None  # The one whose body this is.
-    scene: Scene = field(default_factory=Scene)
-    names: dict[str, Node] = field(default_factory=dict)
+    scene: VrmlScene = field(default_factory=VrmlScene)
+    names: dict[str, VrmlNode] = field(default_factory=dict)
 
 
 class _Parser:
-    def __init__(self, scanner: Scanner, reading: Reading, nodes: Allowance) -> None:
+    def __init__(self, scanner: Scanner, context: LoadContext, nodes: Quota) -> None:
         self._scanner = scanner
-        self._reading = reading
+        self._reading = context
         self._nodes = nodes
         self._scope = self._file_scope = _Scope()
-        self._open_nodes: list[Node] = []
+        self._open_nodes: list[VrmlNode] = []
         self._open_prototypes: list[str] = []
         self._spaced_names: set[str] = set()  # With each of their beginnings.
 
-    def file(self) -> Scene:
+    def file(self) -> VrmlScene:
         """file := statement*"""
         while self._scanner.token:
             self._statement(self._scope.scene.nodes)
         return self._scope.scene
 
-    def _statement(self, nodes: list[Node]) -> None:
+    def _statement(self, nodes: list[VrmlNode]) -> None:
         """statement := definition | node_statement"""
         if not self._definition():
             nodes += self._node_statement()
@@ -95,11 +100,11 @@ class _Parser:
 
     def _proto(self) -> None:
         """proto := 'PROTO' name '[' (declaration value?)* ']' '{' statement* '}'"""
-        scanner, outer, place = self._scanner, self._scope, self._scanner.place
+        scanner, outer, location = self._scanner, self._scope, self._scanner.location
         scanner.expect("PROTO")
-        prototype = NodeType(scanner.name(), place)
+        prototype = NodeType(scanner.name(), location)
         self._open_prototypes.append(prototype.name)
-        with self._reading.deeper(place):
+        with self._reading.nested(location):
             self._scope = _Scope(outer.types.new_child())
             scanner.expect("[")
             while not scanner.accept("]"):
@@ -108,7 +113,7 @@ class _Parser:
                     prototype.defaults[name] = self._value(prototype.field_types[name])
             self._scope.prototype = prototype
             scanner.expect("{")
-            while not self._closes("}", f"PROTO {prototype.name}", place):
+            while not self._closes("}", f"PROTO {prototype.name}", location):
                 self._statement(self._scope.scene.nodes)
         self._open_prototypes.pop()
         prototype.body, self._scope = self._scope.scene, outer
@@ -116,9 +121,9 @@ class _Parser:
 
     def _externproto(self) -> None:
         """externproto := 'EXTERNPROTO' name '[' declaration* ']' strings"""
-        scanner, place = self._scanner, self._scanner.place
+        scanner, location = self._scanner, self._scanner.location
         scanner.expect("EXTERNPROTO")
-        prototype = NodeType(scanner.name(), place)
+        prototype = NodeType(scanner.name(), location)
         scanner.expect("[")
         while not scanner.accept("]"):
             self._declaration(prototype)
@@ -137,9 +142,9 @@ class _Parser:
         access = scanner.take()
         if scanner.token not in READERS and scanner.token not in _NODE_FIELD_TYPES:
             scanner.fail("a field type, such as SFFloat")
-        field_type, place, name = scanner.take(), scanner.place, scanner.name()
+        field_type, location, name = scanner.take(), scanner.location, scanner.name()
         if owner.field_types.setdefault(name, field_type) != field_type:
-            raise SceneError(place, f"{name} is declared twice, with different types")
+            raise SceneError(location, f"{name} is declared twice, with different types")
         owner.access[name] = access
         if access.startswith("event"):
             owner.events.add(name)
@@ -147,18 +152,18 @@ class _Parser:
 
     def _route(self) -> None:
         """route := 'ROUTE' name '.' name 'TO' name '.' name"""
-        scanner, names, place = self._scanner, self._scope.names, self._scanner.place
+        scanner, names, location = self._scanner, self._scope.names, self._scanner.location
         scanner.expect("ROUTE")
         source, event_out = self._route_end()
         scanner.expect("TO")
         target, event_in = self._route_end()
         if source in names and target in names:
             self._scope.scene.routes.append(
-                Route(names[source], event_out, names[target], event_in, place)
+                Route(names[source], event_out, names[target], event_in, location)
             )
         else:
             unknown = target if source in names else source
-            self._reading.warn(place, f"ROUTE names {unknown}, which no DEF has named")
+            self._reading.warn(location, f"ROUTE names {unknown}, which no DEF has named")
 
     def _route_end(self) -> tuple[str, str]:
         scanner = self._scanner
@@ -172,60 +177,62 @@ class _Parser:
 
     def _x3d_statement(self) -> None:
         scanner = self._scanner
-        self._reading.warn(scanner.place, f"{scanner.token} is X3D, not VRML97, and is ignored")
+        self._reading.warn(scanner.location, f"{scanner.token} is X3D, not VRML97, and is ignored")
         for _ in range(_X3D_STATEMENTS[scanner.take()]):
             scanner.take()
         if scanner.accept("AS"):
             scanner.name()
 
-    def _node_statement(self) -> list[Node]:
+    def _node_statement(self) -> list[VrmlNode]:
         """node_statement := 'NULL' | 'USE' name | ('DEF' name)? node_type '{' element* '}'"""
         scanner = self._scanner
         if scanner.accept("NULL"):
             return []
         if scanner.accept("USE"):
             return self._use()
-        name, type_name, place = self._heading()
+        name, type_name, location = self._heading()
         if not scanner.accept("{"):
-            raise SceneError(place, f"expected a node, found {type_name[:40]!r} with no '{{'")
-        self._nodes.spend(1, place)
-        node_type = self._node_type(type_name, place)
+            raise SceneError(location, f"expected a node, found {type_name[:40]!r} with no '{{'")
+        self._nodes.spend(1, location)
+        node_type = self._node_type(type_name, location)
         # An unknown node stays as an empty instance, so that a Switch's choices keep their numbers.
-        node = Node(node_type or NodeType(type_name, place, body=Scene()), place, name)
+        node = VrmlNode(
+            node_type or NodeType(type_name, location, body=VrmlScene()), location, name
+        )
         if owner := self._scope.prototype:
             owner.size = min(owner.size + 1 + node.type.size, self._reading.limits.nodes + 1)
         if name is not None:
             self._scope.names[name] = node
         self._open_nodes.append(node)
-        with self._reading.deeper(place):
+        with self._reading.nested(location):
             if node_type is None:
-                self._skip_to("}", type_name, place)
+                self._skip_to("}", type_name, location)
             else:
-                while not self._closes("}", type_name, place):
+                while not self._closes("}", type_name, location):
                     self._element(node)
         return [self._open_nodes.pop()]
 
-    def _heading(self) -> tuple[str | None, str, Place]:
+    def _heading(self) -> tuple[str | None, str, FileLocation]:
         """A node's name, its type, and where that is.
 
         Exporters copy a part's name as it is, so it may have several words on its line, or none.
         """
         scanner, words = self._scanner, list[str]()
         if scanner.accept("DEF"):
-            start = scanner.place
+            start = scanner.location
             words.append(scanner.name())
-            while scanner.at_word and scanner.place == start and len(words) < _MOST_WORDS:
+            while scanner.at_word and scanner.location == start and len(words) < _MAX_NAME_WORDS:
                 if scanner.token == "USE":
                     scanner.fail("a node")
                 words.append(scanner.take())
         if words and scanner.token == "{":
-            place, type_name = start, words.pop()
+            location, type_name = start, words.pop()
         elif scanner.at_name:
-            place, type_name = scanner.place, scanner.take()
+            location, type_name = scanner.location, scanner.take()
         else:
             scanner.fail("a node")
         self._spaced_names.update(" ".join(words[: n + 1]) for n in range(1, len(words)))
-        return " ".join(words) or None, type_name, place
+        return " ".join(words) or None, type_name, location
 
     def _spaced_name(self) -> str:
         """As many words as a DEF has had. In a ROUTE, the last one goes on with its event."""
@@ -237,29 +244,29 @@ class _Parser:
                 return name
             name += f" {scanner.take()}"
 
-    def _use(self) -> list[Node]:
-        place, name = self._scanner.place, self._spaced_name()
+    def _use(self) -> list[VrmlNode]:
+        location, name = self._scanner.location, self._spaced_name()
         # Files do USE an outer node in a PROTO, though the standard keeps those names apart.
         node = self._scope.names.get(name) or self._file_scope.names.get(name)
         if node is None:
-            raise SceneError(place, f"USE {name}, but no DEF has given that name")
+            raise SceneError(location, f"USE {name}, but no DEF has given that name")
         if node not in self._open_nodes:
             return [node]
         if any(parent.kind == "Script" for parent in self._open_nodes):
             return []  # A script may refer to its own ancestors.
-        raise SceneError(place, f"USE {name} within {name} itself is recursive")
+        raise SceneError(location, f"USE {name} within {name} itself is recursive")
 
-    def _node_type(self, name: str, place: Place) -> NodeType | None:
+    def _node_type(self, name: str, location: FileLocation) -> NodeType | None:
         node_type = self._scope.types.get(name) or standard_type(name)
         if node_type is None and name in self._open_prototypes:
-            raise SceneError(place, f"PROTO {name} is recursive: it contains itself")
+            raise SceneError(location, f"PROTO {name} is recursive: it contains itself")
         if node_type is None:
-            self._reading.warn(place, f"unknown node {name} is ignored")
+            self._reading.warn(location, f"unknown node {name} is ignored")
         elif name == "Script":
-            self._reading.warn_once(place, _NO_SCRIPTS)
+            self._reading.warn_once(location, _NO_SCRIPTS)
         return node_type
 
-    def _element(self, node: Node) -> None:
+    def _element(self, node: VrmlNode) -> None:
         """element := definition | script_declaration | name ('IS' name | value)"""
         scanner = self._scanner
         if self._definition():
@@ -267,80 +274,82 @@ class _Parser:
         if node.kind == "Script" and scanner.token in _DECLARATIONS:
             self._script_declaration(node)
             return
-        place = scanner.place
+        location = scanner.location
         if not scanner.at_name:
             scanner.fail(f"a field of {node.kind} or '}}'")
         name = scanner.take()
         if name in ("DEF", "USE") or scanner.token == "{":
             hint = "; put nodes in 'children [ ]'" if "children" in node.type.field_types else ""
-            raise SceneError(place, f"{name} is not a field of {node.kind}{hint}")
+            raise SceneError(location, f"{name} is not a field of {node.kind}{hint}")
         if name not in node.type.field_types:
             name = _X3D_FIELDS.get((node.kind, name), name)
         if scanner.accept("IS"):
-            self._link(node, name, place)
+            self._link(node, name, location)
         elif name in node.type.field_types and name not in node.type.events:
             self._field(node, name)
         else:
-            self._reading.warn(place, f"unknown field {node.kind}.{name} is ignored")
+            self._reading.warn(location, f"unknown field {node.kind}.{name} is ignored")
             self._skip_value()
 
-    def _field(self, node: Node, name: str) -> None:
+    def _field(self, node: VrmlNode, name: str) -> None:
         """Exporters write nan for the normal of a sliver, or the axis of no rotation."""
         scanner = self._scanner
         is_list = scanner.token == "["
         try:
             node.fields[name] = self._value(node.type.field_types[name])
-        except UnfitNumberError as error:
-            if (node.kind, name) in _VITAL_FIELDS or node.type.field_types[
+        except BadNumberError as error:
+            if (node.kind, name) in _REQUIRED_FIELDS or node.type.field_types[
                 name
             ] in _NODE_FIELD_TYPES:
                 raise
-            self._reading.warn(error.place, f"{node.kind}.{name} is ignored: {error.cause}")
+            self._reading.warn(error.location, f"{node.kind}.{name} is ignored: {error.cause}")
             while scanner.at_number:
                 scanner.take()
             if is_list:
                 scanner.expect("]")
 
-    def _script_declaration(self, script: Node) -> None:
+    def _script_declaration(self, script: VrmlNode) -> None:
         """script_declaration := declaration ('IS' name | value)?"""
-        interface = NodeType(script.kind, script.place)
+        interface = NodeType(script.kind, script.location)
         name = self._declaration(interface)
         if self._scanner.accept("IS"):
             self._scanner.name()
         elif name not in interface.events:
             self._value(interface.field_types[name])
 
-    def _link(self, node: Node, name: str, place: Place) -> None:
+    def _link(self, node: VrmlNode, name: str, location: FileLocation) -> None:
         prototype, source = self._scope.prototype, self._scanner.name()
         if prototype is None:
-            raise SceneError(place, "IS can only be used in the body of a PROTO")
+            raise SceneError(location, "IS can only be used in the body of a PROTO")
         if source not in prototype.field_types:
-            raise SceneError(place, f"IS {source}, but PROTO {prototype.name} does not declare it")
+            raise SceneError(
+                location, f"IS {source}, but PROTO {prototype.name} does not declare it"
+            )
         types, given = node.type.field_types, prototype.field_types[source]
         wanted = types.get(name) or types.get(name.removeprefix("set_").removesuffix("_changed"))
         if wanted is None:
-            self._reading.warn(place, f"unknown field {node.kind}.{name} is ignored")
+            self._reading.warn(location, f"unknown field {node.kind}.{name} is ignored")
         elif wanted != given:
-            raise SceneError(place, f"{node.kind}.{name} is {wanted}, but {source} is {given}")
+            raise SceneError(location, f"{node.kind}.{name} is {wanted}, but {source} is {given}")
         else:
             node.links.append((name, source))
 
-    def _value(self, field_type: str) -> Value:
-        scanner, place = self._scanner, self._scanner.place
+    def _value(self, field_type: str) -> FieldValue:
+        scanner, location = self._scanner, self._scanner.location
         if field_type in READERS:
             return READERS[field_type](scanner)
         if field_type == "SFNode" or not scanner.accept("["):
             return self._node_statement()
-        nodes: list[Node] = []
-        while not self._closes("]", "the list", place):
+        nodes: list[VrmlNode] = []
+        while not self._closes("]", "the list", location):
             self._statement(nodes)
         return nodes
 
     def _skip_value(self) -> None:
         """Passes over a value of unknown type, which its first token gives away."""
-        scanner, place = self._scanner, self._scanner.place
+        scanner, location = self._scanner, self._scanner.location
         if scanner.accept("["):
-            self._skip_to("]", "the list", place)
+            self._skip_to("]", "the list", location)
         elif scanner.at_number:
             while scanner.at_number:
                 scanner.take()
@@ -349,7 +358,7 @@ class _Parser:
         elif scanner.token != "}":
             self._node_statement()
 
-    def _skip_to(self, closer: str, what: str, opened: Place) -> None:
+    def _skip_to(self, closer: str, what: str, opened: FileLocation) -> None:
         """Passes over what is not understood. Named nodes are still read, for a later USE."""
         scanner, depth = self._scanner, 0
         while not ((depth == 0 or not scanner.token) and self._closes(closer, what, opened)):
@@ -358,7 +367,7 @@ class _Parser:
             else:
                 depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(scanner.take(), 0)
 
-    def _closes(self, closer: str, what: str, opened: Place) -> bool:
+    def _closes(self, closer: str, what: str, opened: FileLocation) -> bool:
         if not self._scanner.token:
             self._scanner.fail(f"'{closer}' to close {what} of line {opened.line}")
         return self._scanner.accept(closer)

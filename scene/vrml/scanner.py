@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from oris.scene.errors import Place, SceneError
+from oris.scene.errors import FileLocation, SceneError
 
 _SPACE = r"\x00-\x20\xa0,"  # Text that was pasted from a web page has no-break spaces.
 _GAP = rf"(?:[{_SPACE}]++|#.*+)*+"
@@ -20,10 +20,10 @@ _COMMENT = re.compile(r"#.*")
 _ESCAPE = re.compile(r'\\(["\\])')
 _NUMBER = re.compile(r"[+-]?(?:0[xX][0-9a-fA-F]{1,8}|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)")
 _NOT_FINITE = re.compile(rf"[+-]?(?:nan(?:\(\w*+\))?|inf(?:inity)?|{_WINDOWS_NAN})", re.IGNORECASE)
-_LARGEST = float(np.finfo(np.float32).max)
+_MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-class UnfitNumberError(SceneError):
+class BadNumberError(SceneError):
     """It is nan, infinite or too large. That spoils one value, and not the syntax round it."""
 
 
@@ -37,11 +37,11 @@ class Scanner:
         self.take()
 
     @property
-    def place(self) -> Place:
+    def location(self) -> FileLocation:
         """Where the next token starts."""
         self._line += self._text.count("\n", self._counted, self._start)
         self._counted = self._start
-        return Place(self._file, self._line)
+        return FileLocation(self._file, self._line)
 
     @property
     def at_word(self) -> bool:
@@ -76,7 +76,7 @@ class Scanner:
     def fail(self, expected: str) -> NoReturn:
         special = {"": "the end of the file", '"': "a string that never ends"}
         found = special.get(self.token, repr(self.token[:40]))
-        raise SceneError(self.place, f"expected {expected}, found {found}")
+        raise SceneError(self.location, f"expected {expected}, found {found}")
 
     def name(self, expected: str = "a name") -> str:
         """Exporters put spare punctuation in names and start them with digits, so any word does."""
@@ -98,8 +98,8 @@ class Scanner:
             self.fail("a number")
         if whole and not (value.is_integer() and abs(value) < 2**32):
             self.fail("a whole number of 32 bits")
-        if not abs(value) <= _LARGEST:
-            raise UnfitNumberError(self.place, f"{self.token[:40]} is no finite number of 32 bits")
+        if not abs(value) <= _MAX_FLOAT32:
+            raise BadNumberError(self.location, f"{self.token[:40]} is no finite number of 32 bits")
         self.take()
         return value
 
@@ -126,7 +126,7 @@ class Scanner:
         except ValueError:
             return None
         largest = np.abs(values).max()
-        if not largest <= _LARGEST or (whole and (largest >= 2**32 or (values % 1).any())):
+        if not largest <= _MAX_FLOAT32 or (whole and (largest >= 2**32 or (values % 1).any())):
             return None
         self._end = run.end()
         self.take()

@@ -4,34 +4,34 @@ from collections.abc import Set
 
 from oris.scene.behaviour import TIMERS
 from oris.scene.clips import Clip, decode_clip
-from oris.scene.errors import Place
-from oris.scene.reading import Reading
-from oris.scene.vrml.graph import Node
-from oris.scene.vrml.wiring import Wiring, set_timing
+from oris.scene.errors import FileLocation
+from oris.scene.reading import LoadContext
+from oris.scene.vrml.graph import VrmlNode
+from oris.scene.vrml.routing import Routing, set_timing
 
 # A clip that the file plays once is this many cycles over, so no lower pitch brings its end back.
 _CYCLES_AGO = 1000
 
 
-class Clips:
-    def __init__(self, wiring: Wiring, reading: Reading) -> None:
-        self._wiring = wiring
-        self._reading = reading
+class ClipLoader:
+    def __init__(self, routing: Routing, context: LoadContext) -> None:
+        self._wiring = routing
+        self._reading = context
         self._by_file: dict[str, Clip] = {}
-        self._by_source: dict[Node, Clip | None] = {}
+        self._by_source: dict[VrmlNode, Clip | None] = {}
 
-    def of(self, source: Node) -> Clip | None:
+    def of(self, source: VrmlNode) -> Clip | None:
         """The first of its URLs that serves."""
         if source not in self._by_source:
-            urls, place = source.strings("url")
+            urls, location = source.strings("url")
             self._by_source[source] = self._reading.first_usable(
-                urls, place, "a sound", lambda name: self._decode(name, place)
+                urls, location, "a sound", lambda name: self._decode(name, location)
             )
         return self._by_source[source]
 
-    def _decode(self, name: str, place: Place) -> Clip:
+    def _decode(self, name: str, location: FileLocation) -> Clip:
         if name not in self._by_file:
-            self._by_file[name] = decode_clip(self._reading.contents(name), place, self._reading)
+            self._by_file[name] = decode_clip(self._reading.contents(name), location, self._reading)
         return self._by_file[name]
 
     def set_cycles(self, films_shown: Set[str | None]) -> None:
@@ -40,9 +40,9 @@ class Clips:
             if clip is not None and (name := self._wiring.name(source)) not in films_shown:
                 self._set_cycle(source, name, clip.seconds)
 
-    def _set_cycle(self, source: Node, name: str, seconds: float) -> None:
+    def _set_cycle(self, source: VrmlNode, name: str, seconds: float) -> None:
         behaviour = self._wiring.behaviour
-        timer, is_clip = behaviour.actors[name], source.kind == "AudioClip"
+        timer, is_clip = behaviour.nodes[name], source.kind == "AudioClip"
         pitch = source.number("pitch" if is_clip else "speed")
         timer.values.update({end: (source.number(end),) for end in ("startTime", "stopTime")})
         timer.values["enabled"] = (float(pitch > 0),)
@@ -52,6 +52,6 @@ class Clips:
             timer.values["cycleInterval"] = (seconds,)
             for end in "startTime", "stopTime":
                 timer.values[end] = (timer.values[end][0] - _CYCLES_AGO * cycle,)
-        for node, field in behaviour.reach((name, "duration_changed")):
-            if field == "cycleInterval" and behaviour.actors[node].kind in TIMERS:
-                set_timing(behaviour.actors[node], seconds)
+        for node, field in behaviour.downstream((name, "duration_changed")):
+            if field == "cycleInterval" and behaviour.nodes[node].kind in TIMERS:
+                set_timing(behaviour.nodes[node], seconds)

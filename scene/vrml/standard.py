@@ -6,8 +6,8 @@ A declaration is a type, a name and a default. One without a default is an event
 
 from functools import cache
 
-from oris.scene.errors import Place
-from oris.scene.vrml.graph import Node, NodeType
+from oris.scene.errors import FileLocation
+from oris.scene.vrml.graph import NodeType, VrmlNode
 from oris.scene.vrml.scanner import Scanner
 from oris.scene.vrml.values import READERS
 
@@ -16,7 +16,7 @@ _GROUP = _BOUNDED + "MFNode children []; MFNode addChildren; MFNode removeChildr
 _BINDABLE = "SFBool set_bind; SFBool isBound; SFTime bindTime;"
 _INTERPOLATOR = "SFFloat set_fraction; MFFloat key [];"
 _LIGHT = "SFFloat ambientIntensity 0; SFColor color 1 1 1; SFFloat intensity 1; SFBool on TRUE;"
-_LAMP = _LIGHT + "SFVec3f attenuation 1 0 0; SFVec3f location 0 0 0; SFFloat radius 100;"
+_LOCAL_LIGHT = _LIGHT + "SFVec3f attenuation 1 0 0; SFVec3f location 0 0 0; SFFloat radius 100;"
 _SENSOR = "SFBool enabled TRUE; SFBool isActive;"
 _DRAG_SENSOR = _SENSOR + "SFBool autoOffset TRUE; SFVec3f trackPoint_changed;"
 _REGION_SENSOR = (
@@ -25,7 +25,7 @@ _REGION_SENSOR = (
 _TIMED = "SFBool loop FALSE; SFTime startTime 0; SFTime stopTime 0; SFBool isActive;"
 _TEXTURE = "SFBool repeatS TRUE; SFBool repeatT TRUE;"
 _SURFACE = "SFBool ccw TRUE; SFFloat creaseAngle 0; SFBool solid TRUE;"
-_PAINTED = """SFNode color NULL; SFNode normal NULL; SFNode texCoord NULL;
+_VERTEX_ATTRIBUTES = """SFNode color NULL; SFNode normal NULL; SFNode texCoord NULL;
     SFBool colorPerVertex TRUE; SFBool normalPerVertex TRUE;"""
 
 _INTERFACES = {
@@ -49,7 +49,7 @@ _INTERFACES = {
     "CylinderSensor": f"""{_DRAG_SENSOR} SFFloat diskAngle 0.262; SFFloat maxAngle -1;
         SFFloat minAngle 0; SFFloat offset 0; SFRotation rotation_changed;""",
     "DirectionalLight": _LIGHT + "SFVec3f direction 0 0 -1;",
-    "ElevationGrid": f"""{_SURFACE} {_PAINTED} MFFloat height [];
+    "ElevationGrid": f"""{_SURFACE} {_VERTEX_ATTRIBUTES} MFFloat height [];
         SFInt32 xDimension 0; SFFloat xSpacing 1; SFInt32 zDimension 0; SFFloat zSpacing 1;""",
     "Extrusion": f"""{_SURFACE} SFBool beginCap TRUE; SFBool endCap TRUE; SFBool convex TRUE;
         MFVec2f crossSection [1 1, 1 -1, -1 -1, -1 1, 1 1]; MFRotation orientation 0 0 1 0;
@@ -60,7 +60,7 @@ _INTERFACES = {
         SFString style "PLAIN"; SFBool topToBottom TRUE;""",
     "Group": _GROUP,
     "ImageTexture": _TEXTURE + "MFString url [];",
-    "IndexedFaceSet": f"""{_SURFACE} {_PAINTED} SFNode coord NULL; SFBool convex TRUE;
+    "IndexedFaceSet": f"""{_SURFACE} {_VERTEX_ATTRIBUTES} SFNode coord NULL; SFBool convex TRUE;
         MFInt32 colorIndex []; MFInt32 coordIndex []; MFInt32 normalIndex [];
         MFInt32 texCoordIndex [];""",
     "IndexedLineSet": """SFNode color NULL; SFNode coord NULL; MFInt32 colorIndex [];
@@ -81,7 +81,7 @@ _INTERFACES = {
     "PixelTexture": _TEXTURE + "SFImage image 0 0 0;",
     "PlaneSensor": f"""{_DRAG_SENSOR} SFVec2f maxPosition -1 -1; SFVec2f minPosition 0 0;
         SFVec3f offset 0 0 0; SFVec3f translation_changed;""",
-    "PointLight": _LAMP,
+    "PointLight": _LOCAL_LIGHT,
     "PointSet": "SFNode color NULL; SFNode coord NULL;",
     "PositionInterpolator": _INTERPOLATOR + "MFVec3f keyValue []; SFVec3f value_changed;",
     "ProximitySensor": _REGION_SENSOR + "SFVec3f position_changed; SFRotation orientation_changed;",
@@ -93,7 +93,7 @@ _INTERFACES = {
         SFFloat priority 0; SFNode source NULL; SFBool spatialize TRUE;""",
     "Sphere": "SFFloat radius 1;",
     "SphereSensor": _DRAG_SENSOR + "SFRotation offset 0 1 0 0; SFRotation rotation_changed;",
-    "SpotLight": f"""{_LAMP} SFFloat beamWidth 1.570796; SFFloat cutOffAngle 0.785398;
+    "SpotLight": f"""{_LOCAL_LIGHT} SFFloat beamWidth 1.570796; SFFloat cutOffAngle 0.785398;
         SFVec3f direction 0 0 -1;""",
     "Switch": "MFNode choice []; SFInt32 whichChoice -1;",
     "Text": "MFString string []; SFNode fontStyle NULL; MFFloat length []; SFFloat maxExtent 0;",
@@ -117,13 +117,13 @@ def standard_type(name: str) -> NodeType | None:
     return _declare(name) if name in _INTERFACES else None
 
 
-def default_node(name: str) -> Node:
-    return Node(_declare(name), Place(name))
+def default_node(name: str) -> VrmlNode:
+    return VrmlNode(_declare(name), FileLocation(name))
 
 
 @cache
 def _declare(name: str) -> NodeType:
-    node_type = NodeType(name, Place(name))
+    node_type = NodeType(name, FileLocation(name))
     for declaration in _INTERFACES[name].split(";")[:-1]:
         scanner = Scanner(name, declaration)
         field_type, field = scanner.take(), scanner.take()

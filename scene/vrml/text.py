@@ -6,28 +6,28 @@ import numpy as np
 
 from oris.scene.faces import Floats
 from oris.scene.fonts import Family, Glyph, Typeface, typeface
-from oris.scene.limits import Allowance
+from oris.scene.limits import Quota
 from oris.scene.mesh import Mesh
-from oris.scene.reading import Reading
-from oris.scene.vrml.graph import Node
-from oris.scene.vrml.parts import part
+from oris.scene.reading import LoadContext
+from oris.scene.vrml.children import checked_child
+from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.standard import default_node
 
 _ASCENT = 0.8  # The share of a line that lies above its baseline.
-_SHARES = {"MIDDLE": 0.5, "END": 1.0}  # How much of the text comes before the origin.
+_ALIGNMENTS = {"MIDDLE": 0.5, "END": 1.0}  # How much of the text comes before the origin.
 _FAMILIES: dict[str, Family] = {"SERIF": "serif", "SANS": "sans", "TYPEWRITER": "mono"}
 _LETTER_COST = 20  # In triangles: charged before a letter's own are known, and for a space too.
 
 
-def lettering(text: Node, reading: Reading, elements: Allowance) -> Mesh | None:
-    style = part(text, "fontStyle", ["FontStyle"], reading) or default_node("FontStyle")
+def text_mesh(text: VrmlNode, context: LoadContext, elements: Quota) -> Mesh | None:
+    style = checked_child(text, "fontStyle", ["FontStyle"], context) or default_node("FontStyle")
     strings = text.strings("string").items
-    elements.spend(_LETTER_COST * sum(len(line) + 1 for line in strings), text.place)
-    lines = [_glyphs(line, _face(style), text, reading) for line in strings]
+    elements.spend(_LETTER_COST * sum(len(line) + 1 for line in strings), text.location)
+    lines = [_glyphs(line, _face(style), text, context) for line in strings]
     triangles = sum(len(glyph.triangles) for line in lines for glyph in line)
     if not triangles:
         return None
-    elements.spend(triangles, text.place)
+    elements.spend(triangles, text.location)
     horizontal, size = style.flag("horizontal"), style.number("size")
     onward = [style.flag("leftToRight"), style.flag("topToBottom")]
     letters_onward, lines_onward = onward if horizontal else reversed(onward)
@@ -37,13 +37,13 @@ def lettering(text: Node, reading: Reading, elements: Allowance) -> Mesh | None:
     advances = [np.array([each.advance if horizontal else 1 for each in line]) for line in lines]
     natural = np.array([each.sum() for each in advances], float)
     lengths = _lengths(text, natural * size) / (size or 1)
-    starts = -_share(major, letters_onward) * lengths
+    starts = -_alignment(major, letters_onward) * lengths
     # Where each line begins: downward for rows, rightward for columns.
     offsets = np.arange(len(lines))[:: 1 if lines_onward else -1] * style.number("spacing")
-    if horizontal and minor not in ("BEGIN", *_SHARES):
+    if horizontal and minor not in ("BEGIN", *_ALIGNMENTS):
         offsets -= offsets[0] + _ASCENT  # FIRST: the first baseline passes through the origin.
     else:
-        offsets -= _share(minor, lines_onward) * (offsets.max() + 1)
+        offsets -= _alignment(minor, lines_onward) * (offsets.max() + 1)
 
     placed = []
     for number, line in enumerate(lines):
@@ -59,29 +59,29 @@ def lettering(text: Node, reading: Reading, elements: Allowance) -> Mesh | None:
     return _mesh(placed, size)
 
 
-def _face(style: Node) -> Typeface:
+def _face(style: VrmlNode) -> Typeface:
     known = (_FAMILIES[name] for name in style.strings("family").items if name in _FAMILIES)
     weight = "".join(style.strings("style").items)
     return typeface(next(known, "serif"), bold="BOLD" in weight, italic="ITALIC" in weight)
 
 
-def _glyphs(line: str, face: Typeface, text: Node, reading: Reading) -> list[Glyph]:
+def _glyphs(line: str, face: Typeface, text: VrmlNode, context: LoadContext) -> list[Glyph]:
     letters = (each if each.isprintable() else " " for each in unicodedata.normalize("NFC", line))
     glyphs = list(map(face.glyph, letters))
     if None in glyphs:
-        reading.warn(text.place, "Text shows a box for each letter that no installed font has")
+        context.warn(text.location, "Text shows a box for each letter that no installed font has")
     return [glyph or face.box for glyph in glyphs]
 
 
-def _lengths(text: Node, natural: Floats) -> Floats:
+def _lengths(text: VrmlNode, natural: Floats) -> Floats:
     """Each line's length, once `length` has stretched it and `maxExtent` has squeezed them all."""
     asked = np.append(text.floats("length"), 0 * natural)[: len(natural)]
     lengths, extent = np.where(asked > 0, asked, natural), text.number("maxExtent")
     return lengths * extent / lengths.max() if 0 < extent < lengths.max() else lengths
 
 
-def _share(justify: str, onward: bool) -> float:
-    share = _SHARES.get(justify, 0.0)
+def _alignment(justify: str, onward: bool) -> float:
+    share = _ALIGNMENTS.get(justify, 0.0)
     return share if onward else 1 - share
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oris.scene.errors import SceneError
-from oris.scene.vrml.graph import Strings, Value
+from oris.scene.vrml.graph import FieldValue, Strings
 from oris.scene.vrml.scanner import Scanner
 
 # Exporters also spell them as X3D and Inventor do.
@@ -21,13 +21,13 @@ def _flag(scanner: Scanner) -> bool:
 
 
 def strings(scanner: Scanner) -> Strings:
-    place = scanner.place
+    location = scanner.location
     if not scanner.accept("["):
-        return Strings((scanner.string(),), place)
+        return Strings((scanner.string(),), location)
     items = []
     while not scanner.accept("]"):
         items.append(scanner.string())
-    return Strings(tuple(items), place)
+    return Strings(tuple(items), location)
 
 
 def _vector(scanner: Scanner, width: int) -> NDArray[np.float64]:
@@ -35,10 +35,12 @@ def _vector(scanner: Scanner, width: int) -> NDArray[np.float64]:
 
 
 def _vectors(scanner: Scanner, width: int) -> NDArray[np.float64]:
-    place = scanner.place
+    location = scanner.location
     values = scanner.numbers_to_bracket() if scanner.accept("[") else _vector(scanner, width)
     if len(values) % width:
-        raise SceneError(place, f"this list has {len(values)} numbers, not a multiple of {width}")
+        raise SceneError(
+            location, f"this list has {len(values)} numbers, not a multiple of {width}"
+        )
     return values.reshape(-1, width)
 
 
@@ -54,15 +56,17 @@ def _integers(scanner: Scanner) -> NDArray[np.int64]:
 
 def _image(scanner: Scanner) -> NDArray[np.int64]:
     """Width, height and components, and then one number for each pixel."""
-    place = scanner.place
+    location = scanner.location
     width, height, components = (int(scanner.number(whole=True)) for _ in range(3))
     if min(width, height) < 0 or not (1 if width * height else 0) <= components <= 4:
-        raise SceneError(place, "an image starts with its width, its height and 1 to 4 components")
+        raise SceneError(
+            location, "an image starts with its width, its height and 1 to 4 components"
+        )
     pixels = [scanner.number(whole=True) for _ in range(width * height)]
     return np.array([width, height, components, *pixels], np.int64)
 
 
-READERS: dict[str, Callable[[Scanner], Value]] = {
+READERS: dict[str, Callable[[Scanner], FieldValue]] = {
     "SFBool": _flag,
     "SFColor": partial(_vector, width=3),
     "SFFloat": Scanner.number,

@@ -9,68 +9,77 @@ from msgspec.structs import replace
 
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
-from oris.server.interp.check import definitions, hidden, hierarchy
-from oris.server.interp.check.declarations import Changes, declare
+from oris.server.interp.check import definitions, hierarchy, synthetic
+from oris.server.interp.check.declarations import DeclarationChanges, declare
 from oris.server.interp.check.program import (
-    Compiled,
+    CompiledCode,
     Function,
     Key,
     Program,
     Variable,
-    is_instance,
-    plain,
-    title,
+    demangle,
+    full_name,
+    is_instance_key,
 )
 from oris.server.interp.check.scope import NotInferredYet
-from oris.server.interp.check.settings import Setting, settled
+from oris.server.interp.check.settings import VariableSetting, resolve_setting
 from oris.server.interp.check.type_names import resolve_class
-from oris.server.interp.edit import Edit, Effect, Gains, OwnAttribute, OwnMethod, Run
-from oris.server.interp.emit.generator import generate
-from oris.server.interp.gathering import (
-    Surroundings,
-    forget_deleted,
+from oris.server.interp.edit import (
+    Edit,
+    Effect,
+    InitNewAttributes,
+    RunCode,
+    SetOwnAttribute,
+    SetOwnMethod,
+)
+from oris.server.interp.emit.codegen import generate
+from oris.server.interp.preprocessor import (
+    CompileContext,
+    expand_includes,
+    prune_deleted,
     require_instances,
-    with_includes,
 )
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.spans import Refusal
+from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Code, Source
 from oris.server.interp.vm.types import VOID, Type
 
 BUILDER = "<build>"
-MOST_DIAGNOSTICS = 20
-_PYTHON_FRAMES = 30_000  # Enough for every pass over the deepest tree that the parser lets through.
+MAX_DIAGNOSTICS = 20
+_RECURSION_LIMIT = (
+    30_000  # Enough for every pass over the deepest tree that the parser lets through.
+)
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
     """The passes recurse in Python alone, which takes no C stack."""
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
         yield
-    except Refusal as refusal:
-        raise CodeError([refusal.diagnostic()]) from None
+    except CompileError as error:
+        raise CodeError([error.diagnostic()]) from None
     finally:
         sys.setrecursionlimit(limit)
 
 
 def compile_edit(
     program: Program,
-    surroundings: Surroundings,
+    context: CompileContext,
     texts: Sequence[Source | list[tree.Item]],
-    settings: Sequence[Setting] = (),
+    settings: Sequence[VariableSetting] = (),
     review: Callable[[Edit], None] | None = None,
-    compiler: "MakeCompiler | None" = None,
+    compiler: "CompilerFactory | None" = None,
 ) -> Edit:
     """Raises `CodeError`, with the program unchanged; and so may `review`, which has the last
     word.
     """
     with compiling(), program.transaction():
-        items, files = with_includes(program, surroundings, texts)
-        forget_deleted(program, surroundings)
-        require_instances(program, surroundings, items)
-        edit = (compiler or Compiler)(program, surroundings, items).compile(settings)
+        items, files = expand_includes(program, context, texts)
+        prune_deleted(program, context)
+        require_instances(program, context, items)
+        edit = (compiler or Compiler)(program, context, items).compile(settings)
         edit.files = files
         if review is not None:
             review(edit)
@@ -83,50 +92,50 @@ def compile_expression(program: Program, node: tree.Expression, owner: str = "")
 
 
 class Compiler:
-    def __init__(
-        self, program: Program, surroundings: Surroundings, items: list[tree.Item]
-    ) -> None:
+    def __init__(self, program: Program, context: CompileContext, items: list[tree.Item]) -> None:
         self.program = program
-        self.surroundings = surroundings
+        self.context = context
         self.items = items
-        self.changes = Changes()
+        self.changes = DeclarationChanges()
         self.edit = Edit()
         self.diagnostics: dict[Diagnostic, None] = {}
-        self.to_build: set[str] = set()
+        self.stale_builders: set[str] = set()
 
-    def compile(self, settings: Sequence[Setting] = ()) -> Edit:
+    def compile(self, settings: Sequence[VariableSetting] = ()) -> Edit:
         program, edit = self.program, self.edit
         changes = self.changes = self.declare()
         self.infer_types()
-        self.settle(settings)
+        self.apply_settings(settings)
         self.check_hierarchy()
         dependents = self.dependents()
         constants: list[Effect] = []
         for item in self.items:
-            with self.collecting(item):
-                effects = constants if self.is_plain_constant(item) else edit.effects
-                effects += self.effects_of(item)
+            with self.collecting_errors(item):
+                effects = constants if self.is_literal_constant(item) else edit.effects
+                effects += self.compile_item(item)
         for definition in dependents:
-            with self.collecting(
-                definition.node, f"this edit would break '{title(definition.key)}': "
+            with self.collecting_errors(
+                definition.node, f"this edit would break '{full_name(definition.key)}': "
             ):
                 self.recompile(definition)
         if self.diagnostics:
             raise CodeError(list(self.diagnostics))
-        self.note_changes()
-        for key in program.family(self.to_build | changes.classes):
+        self.record_changes()
+        for key in program.descendants(self.stale_builders | changes.classes):
             mentions = () if program.classes[key].node.span.source.library else program.owners(key)
-            code = generate(hidden.builder(program, key))
-            program.changing(program.compiled)[key, BUILDER] = Compiled(code, frozenset(mentions))
+            code = generate(synthetic.builder(program, key))
+            program.writable(program.compiled)[key, BUILDER] = CompiledCode(
+                code, frozenset(mentions)
+            )
             edit.classes.add(key)
-        edit.effects.insert(self.moment_of_gains(), Gains())
+        edit.effects.insert(self.new_attributes_position(), InitNewAttributes())
         edit.effects[:0] = constants
         return edit
 
-    def declare(self) -> Changes:
+    def declare(self) -> DeclarationChanges:
         return declare(self.program, self.items)
 
-    def is_plain_constant(self, item: tree.Item) -> bool:
+    def is_literal_constant(self, item: tree.Item) -> bool:
         """A global `const` with a literal for its value, which is set before anything runs."""
         declared = self.changes.declared.get(id(item))
         if not (isinstance(declared, Variable) and declared.is_global):
@@ -137,14 +146,14 @@ class Compiler:
         return variable.const and isinstance(value, tree.Literal)
 
     @contextmanager
-    def collecting(self, item: tree.Item, prefix: str = "") -> Iterator[None]:
+    def collecting_errors(self, item: tree.Item, prefix: str = "") -> Iterator[None]:
         """An error in one definition does not hide those in the others."""
         try:
             yield
-        except Refusal as refusal:
-            diagnostic = refusal.diagnostic()
+        except CompileError as error:
+            diagnostic = error.diagnostic()
             self.diagnostics[replace(diagnostic, message=prefix + diagnostic.message)] = None
-            if len(self.diagnostics) >= MOST_DIAGNOSTICS:
+            if len(self.diagnostics) >= MAX_DIAGNOSTICS:
                 raise CodeError(list(self.diagnostics)) from None
 
     def infer_types(self) -> None:
@@ -156,36 +165,38 @@ class Compiler:
                 variable = program.variable(next(reversed(waiting)))
                 if variable is not None and variable.type is VOID:
                     try:
-                        variable = replace(variable, type=self.inferred(variable))
+                        variable = replace(variable, type=self.infer_type(variable))
                     except NotInferredYet as needed:
                         if needed.variable.key in waiting:
                             message = (
-                                f"the type of '{title(needed.variable.key)}' depends on itself"
+                                f"the type of '{full_name(needed.variable.key)}' depends on itself"
                             )
-                            raise Refusal(needed.span, message, "write the type") from None
+                            raise CompileError(needed.span, message, "write the type") from None
                         waiting[needed.variable.key] = needed.variable
                         continue
-                    program.members(program.variables, variable.owner)[variable.name] = variable
+                    program.writable_members(program.variables, variable.owner)[variable.name] = (
+                        variable
+                    )
                     self.changes.declared[id(variable.node)] = variable
                 waiting.popitem()
 
-    def inferred(self, variable: Variable) -> Type:
+    def infer_type(self, variable: Variable) -> Type:
         checker = definitions.checker_for(self.program, variable.owner, not variable.is_global)
         return checker.initial_value(variable.node.variable, None).type
 
-    def settle(self, settings: Sequence[Setting]) -> None:
+    def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
         """A setting lasts until the variable that it stands in for is written differently."""
         program = self.program
         for key in self.changes.variables:
-            if self.starts_anew(key):
+            if self.needs_reset(key):
                 for owner, name in list(program.settings):
                     if name == key[1] and key[0] in program.owners(owner):
-                        del program.changing(program.settings)[owner, name]
+                        del program.writable(program.settings)[owner, name]
         for setting in settings:
-            owner, variable = settled(program, setting)
-            program.changing(program.settings)[owner, variable.name] = setting.text
+            owner, variable = resolve_setting(program, setting)
+            program.writable(program.settings)[owner, variable.name] = setting.text
 
-    def starts_anew(self, key: Key) -> bool:
+    def needs_reset(self, key: Key) -> bool:
         old, new = self.changes.variables[key], self.program.variable(key)
         if old is None or new is None or old.member != new.member:
             return True
@@ -194,14 +205,14 @@ class Compiler:
     def check_hierarchy(self) -> None:
         program, changes = self.program, self.changes
         owners = {owner for owner, _ in [*changes.functions, *changes.variables]} | changes.classes
-        classes = program.family(owners)
+        classes = program.descendants(owners)
         affected, new = set(classes), set(changes.declared)
         instances = [
             owner
             for owner in {**program.functions, **program.variables}
-            if is_instance(owner)
+            if is_instance_key(owner)
             and (owner in owners or owner.partition(".")[0] in affected)
-            and self.surroundings.existence(owner) != "deleted"
+            and self.context.instance_status(owner) != "deleted"
         ]
         for owner in classes + instances:
             hierarchy.check_members(program, owner, new)
@@ -213,11 +224,15 @@ class Compiler:
         for key, function in changes.functions.items():
             if _interface(function) != _interface(program.function(key)):
                 names.add(
-                    key[0] if is_instance(key[0]) else "::".join(key) if key[1] == "new" else key[1]
+                    key[0]
+                    if is_instance_key(key[0])
+                    else "::".join(key)
+                    if key[1] == "new"
+                    else key[1]
                 )
         for key, variable in changes.variables.items():
             if _interface(variable) != _interface(program.variable(key)):
-                names.add(key[0] if is_instance(key[0]) else key[1])
+                names.add(key[0] if is_instance_key(key[0]) else key[1])
         if not names and not changes.rebased:
             return []
         found = [
@@ -231,28 +246,32 @@ class Compiler:
         ]
         return [each for each in found if each is not None and not each.node.span.source.library]
 
-    def effects_of(self, item: tree.Item) -> list[Effect]:
+    def compile_item(self, item: tree.Item) -> list[Effect]:
         program, span = self.program, item.span
         if isinstance(item, tree.TopBlock):
             owner = self.instance_key(item.instance) if item.instance else ""
             code = generate(definitions.block_routine(program, item, owner))
-            return [Run(code, span, owner, item.at_once)]
+            return [RunCode(code, span, owner, item.is_execute)]
         if isinstance(item, tree.Removal) and isinstance(item.owner, tree.InstanceName):
             owner = self.instance_key(item.owner)
             was_method = (owner, item.name) in self.changes.functions
-            return [(OwnMethod if was_method else OwnAttribute)(span, owner, item.name)]
+            return [(SetOwnMethod if was_method else SetOwnAttribute)(span, owner, item.name)]
         declared = self.changes.declared.get(id(item))
         if declared is None:
             return []
         code, (owner, name) = self.recompile(declared), declared.key
         if isinstance(declared, Function):
-            selector = program.numbers.selector(declared.selector) if is_instance(owner) else -1
-            return [OwnMethod(span, owner, name, selector, code)] if is_instance(owner) else []
+            selector = program.numbers.selector(declared.selector) if is_instance_key(owner) else -1
+            return (
+                [SetOwnMethod(span, owner, name, selector, code)] if is_instance_key(owner) else []
+            )
         effects: list[Effect] = []
-        if is_instance(owner):
-            effects.append(OwnAttribute(span, owner, name, program.numbers.member(declared.member)))
-        if (declared.is_global or effects) and self.starts_anew(declared.key):
-            effects.append(Run(code, span, owner if effects else ""))
+        if is_instance_key(owner):
+            effects.append(
+                SetOwnAttribute(span, owner, name, program.numbers.member(declared.member))
+            )
+        if (declared.is_global or effects) and self.needs_reset(declared.key):
+            effects.append(RunCode(code, span, owner if effects else ""))
         return effects
 
     def instance_key(self, node: tree.InstanceName) -> str:
@@ -264,13 +283,13 @@ class Compiler:
             routine, checker = definitions.initialiser_routine(program, definition)
             table = program.initialisers
         elif definition.in_library and definition.node.native is not None:
-            return self.library_native(definition, str(definition.node.native.value))
+            return self.bind_native(definition, str(definition.node.native.value))
         else:
             routine, checker = definitions.function_routine(program, definition)
             table = program.compiled
         code = generate(routine)
         mentions = () if definition.node.span.source.library else checker.mentions
-        program.changing(table)[key] = Compiled(
+        program.writable(table)[key] = CompiledCode(
             code,
             frozenset(mentions),
             frozenset(checker.constructors_called),
@@ -279,68 +298,70 @@ class Compiler:
         )
         if table is program.compiled:
             self.edit.recompiled.add(key)
-        if plain(key[1]) == "new" or (
+        if demangle(key[1]) == "new" or (
             isinstance(definition, Variable) and not definition.is_global
         ):
-            self.to_build.add(key[0])
+            self.stale_builders.add(key[0])
         return code
 
-    def library_native(self, function: Function, name: str) -> Code:
+    def bind_native(self, function: Function, name: str) -> Code:
         parameters, result = function.signature
         types = [*filter(None, [function.receiver]), *parameters]
-        native, argument, attribute = self.surroundings.native(name, types, result)
-        compiled = self.program.changing(self.program.compiled)
+        native, argument, attribute = self.context.find_native(name, types, result)
+        compiled = self.program.writable(self.program.compiled)
 
         def code_for(key: Key) -> Code:
-            code = Code(title(function.key), types, result)
+            code = Code(full_name(function.key), types, result)
             code.native = native
-            compiled[key] = Compiled(code, frozenset())
+            compiled[key] = CompiledCode(code, frozenset())
             return code
 
         code = code_for(function.key)
         if argument >= 0:
             bare_name = f"{function.name} unwatched"
             code_for((function.owner, bare_name))
-            routine = hidden.watched_native(self.program, function, bare_name, argument, attribute)
+            routine = synthetic.watched_native(
+                self.program, function, bare_name, argument, attribute
+            )
             code.watched_argument, code.watched = argument, generate(routine)
         self.edit.recompiled.add(function.key)
         return code
 
-    def note_changes(self) -> None:
+    def record_changes(self) -> None:
         program, changes, edit = self.program, self.changes, self.edit
         edit.replaced += [(old, program.function(key)) for key, old in changes.functions.items()]
         edit.replaced += [(old, program.variable(key)) for key, old in changes.variables.items()]
         edit.replaced = [pair for pair in edit.replaced if any(pair)]
         edit.has_blocks = any(isinstance(item, tree.TopBlock) for item in self.items)
         for key in changes.functions:
-            edit.redefined.add(title(key))
+            edit.redefined.add(full_name(key))
             if program.function(key) is None:
-                program.changing(program.compiled).pop(key, None)
+                program.writable(program.compiled).pop(key, None)
                 edit.recompiled.add(key)
-                self.to_build.update([key[0]] if key[1] == "new" else [])
+                self.stale_builders.update([key[0]] if key[1] == "new" else [])
         built_anew = set()
         for key, old in changes.variables.items():
             new = program.variable(key)
-            if old is not None and self.starts_anew(key):
+            if old is not None and self.needs_reset(key):
                 edit.reset.append(old)
             if new is None:
-                program.changing(program.initialisers).pop(key, None)
+                program.writable(program.initialisers).pop(key, None)
             for variable in filter(None, (old, new)):
                 edit.globals_changed |= variable.is_global
-                if not variable.is_global and not is_instance(key[0]):
-                    self.to_build.add(key[0])
-                    if self.starts_anew(key):
+                if not variable.is_global and not is_instance_key(key[0]):
+                    self.stale_builders.add(key[0])
+                    if self.needs_reset(key):
                         built_anew.add(key[0])
-        edit.redefined.update(title((each, "new")) for each in program.family(built_anew))
-        edit.classes.update(program.family({owner for owner, _ in edit.recompiled}))
+        edit.redefined.update(full_name((each, "new")) for each in program.descendants(built_anew))
+        edit.classes.update(program.descendants({owner for owner, _ in edit.recompiled}))
 
-    def moment_of_gains(self) -> int:
+    def new_attributes_position(self) -> int:
         """As early as can be, but after the globals that are written before the new attributes."""
         wait_for, last_global = None, None
         for item in self.items:
             declared = self.changes.declared.get(id(item))
             if isinstance(declared, Variable) and declared.is_global:
-                if self.starts_anew(declared.key) and not self.is_plain_constant(item):
+                if self.needs_reset(declared.key) and not self.is_literal_constant(item):
                     last_global = item.span
             elif isinstance(declared, Variable) or isinstance(item, tree.ClassDefinition):
                 wait_for = last_global
@@ -348,7 +369,7 @@ class Compiler:
         return spans.index(wait_for) + 1 if wait_for else 0
 
 
-MakeCompiler: TypeAlias = Callable[[Program, Surroundings, list[tree.Item]], Compiler]
+CompilerFactory: TypeAlias = Callable[[Program, CompileContext, list[tree.Item]], Compiler]
 
 
 def _interface(definition: Function | Variable | None) -> object:

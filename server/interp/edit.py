@@ -6,11 +6,11 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from oris.server.interp.check.program import Function, Key, Variable
-from oris.server.interp.syntax.spans import Span
+from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm.code import Code, Source
 
 
-class Run(Struct, frozen=True):
+class RunCode(Struct, frozen=True):
     """A top-level block or an initialiser."""
 
     code: Code
@@ -19,7 +19,7 @@ class Run(Struct, frozen=True):
     at_once: bool = True
 
 
-class OwnMethod(Struct, frozen=True):
+class SetOwnMethod(Struct, frozen=True):
     """One instance gains a method, or loses it."""
 
     span: Span
@@ -29,7 +29,7 @@ class OwnMethod(Struct, frozen=True):
     code: Code | None = None
 
 
-class OwnAttribute(Struct, frozen=True):
+class SetOwnAttribute(Struct, frozen=True):
     """One instance gains an attribute, or loses it."""
 
     span: Span
@@ -38,11 +38,11 @@ class OwnAttribute(Struct, frozen=True):
     member: int | None = None
 
 
-class Gains(Struct, frozen=True):
+class InitNewAttributes(Struct, frozen=True):
     """The moment when live instances initialise the attributes that their classes gained."""
 
 
-Effect: TypeAlias = Run | OwnMethod | OwnAttribute | Gains
+Effect: TypeAlias = RunCode | SetOwnMethod | SetOwnAttribute | InitNewAttributes
 
 
 @dataclass

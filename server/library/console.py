@@ -3,13 +3,13 @@
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ENTRY_BYTES, Instance
-from oris.server.library.environment import Environment, living
-from oris.server.library.table import Topic
+from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
 
-MOST_NAMES = 10_000  # Of columns, and of results.
-LONGEST_NAME = 200
+MAX_NAMES = 10_000  # Of columns, and of results.
+MAX_NAME_LENGTH = 200
 
 
 @topic.native("void print(any... values)", "Writes the values, with nothing between them.")
@@ -42,8 +42,8 @@ def exit_run(env: Environment, status: int) -> None:
 
 
 def _require_short(name: str) -> None:
-    if len(name) > LONGEST_NAME:
-        raise Fault(f"a name may have {LONGEST_NAME} characters, and this has {len(name)}")
+    if len(name) > MAX_NAME_LENGTH:
+        raise Fault(f"a name may have {MAX_NAME_LENGTH} characters, and this has {len(name)}")
 
 
 @topic.native(
@@ -57,27 +57,27 @@ def plot(env: Environment, chart: str, series: str, value: float) -> None:
     env.services.outlet.send(EVERYONE, Plotted(chart, series, env.clock.cycle, value))
 
 
-def _enter(env: Environment, table: dict[str, object], name: str, value: object) -> None:
+def _store(env: Environment, table: dict[str, object], name: str, value: object) -> None:
     _require_short(name)
-    if name not in table and len(table) >= MOST_NAMES:
-        raise Fault(f"there are {MOST_NAMES} names already, which is the limit")
+    if name not in table and len(table) >= MAX_NAMES:
+        raise Fault(f"there are {MAX_NAMES} names already, which is the limit")
     env.state.charge(ENTRY_BYTES)
     table[name] = value
 
 
 def record(env: Environment, column: str, value: object) -> None:
-    _enter(env, env.services.row, column, value)
+    _store(env, env.services.row, column, value)
 
 
 def record_for(env: Environment, agent: Instance | None, column: str, value: object) -> None:
-    rows, name = env.services.agent_rows, living(agent, "the agent").name
+    rows, name = env.services.agent_rows, require_alive(agent, "the agent").name
     row = rows.get(name, {})
-    _enter(env, row, column, value)
+    _store(env, row, column, value)
     rows[name] = row
 
 
 def result(env: Environment, name: str, value: object) -> None:
-    _enter(env, env.services.results, name, value)
+    _store(env, env.services.results, name, value)
 
 
 for _type in ("int", "float", "bool"):

@@ -7,12 +7,12 @@ from mypy_extensions import i64
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import CONTAINER_BYTES, WORD_BYTES
-from oris.server.interp.vm.operations import as_array
+from oris.server.interp.vm.slow_path import as_array
 from oris.server.interp.vm.types import BOUNDED, FLOATS, INTS, REFS, STRING, array_of
 from oris.server.interp.vm.values import Array, Map
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
 
 topic: Final = Topic("container", "Arrays and maps")
 
@@ -61,7 +61,7 @@ topic.add("T T[]::pop()", "Removes the last element, and gives it.", Pop)
 )
 def insert(env: Environment, this: Array, index: int, value: object) -> None:
     if index != this.length:
-        this.check(index)
+        this.check_index(index)
     env.state.charge(WORD_BYTES * this.type.element.width)
     env.state.spend((this.length - index) // 8)
     this.insert(index, value)
@@ -70,7 +70,7 @@ def insert(env: Environment, this: Array, index: int, value: object) -> None:
 class RemoveAt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array, index = as_array(flow.refs[r]), flow.ints[i]
-        array.check(index)
+        array.check_index(index)
         self.env.state.spend((array.length - index) // 8)
         array.get_into(index, flow, i, f, r)
         array.remove(index)
@@ -82,13 +82,13 @@ topic.add("T T[]::removeAt(int index)", "Removes an element, and gives it.", Rem
 def _index_of(env: Environment, flow: Flow, i: i64, f: i64, r: i64) -> i64:
     array = as_array(flow.refs[r])
     index: i64 = 0
-    while index < array.length and not _holds(array, index, flow, i, f, r + 1):
+    while index < array.length and not _equals_at(array, index, flow, i, f, r + 1):
         index += 1
     env.state.spend(index)
     return index if index < array.length else i64(-1)
 
 
-def _holds(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> bool:
+def _equals_at(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> bool:
     """Whether that element equals the value in the flow's registers."""
     element = array.type.element
     if element.file == INTS:
@@ -149,14 +149,14 @@ def shuffle(env: Environment, this: Array) -> None:
         this.swap(last, env.chance.below(last + 1))
 
 
-class Choice(Raw):
+class RandomChoice(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         _require_elements(array, "choose from")
         array.get_into(self.env.chance.below(array.length), flow, i, f, r)
 
 
-topic.add("T T[]::choice()", "One of the elements, at random.", Choice)
+topic.add("T T[]::choice()", "One of the elements, at random.", RandomChoice)
 
 
 @topic.native("T[] T[]::copy()", "A new array with the same elements.")
@@ -169,7 +169,7 @@ def copy(env: Environment, this: Array) -> Array:
 class Clear(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
-        array.clear_cells()
+        array.clear_storage()
         array.length = 0
 
 
@@ -195,12 +195,12 @@ def remove(env: Environment, this: Map, key: object) -> bool:
 
 @topic.native("K[] map<K, T>::keys()", "The keys, in the order in which they were added.")
 def keys(env: Environment, this: Map) -> Array:
-    return env.array(array_of(this.type.key), list(this.entries))
+    return env.new_array(array_of(this.type.key), list(this.entries))
 
 
 @topic.native("T[] map<K, T>::values()", "The values, in the same order.")
 def values(env: Environment, this: Map) -> Array:
-    return env.array(array_of(this.type.element), list(this.entries.values()))
+    return env.new_array(array_of(this.type.element), list(this.entries.values()))
 
 
 @topic.native("void map<K, T>::clear()", "Removes every key.")

@@ -3,17 +3,22 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from oris.server.interp.syntax.spans import did_you_mean
+from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import STRING_BYTES, WORD_BYTES, Instance
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, STRING, Type, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.content import Content
-from oris.server.library.environment import Environment
-from oris.server.library.file_notes import TableOptions
-from oris.server.library.kept import Kept, kept
-from oris.server.library.numerals import MARKS, MISSING_VALUES, marks_shown, read_number
-from oris.server.library.table import Topic
+from oris.server.library.tables.numerals import (
+    DECIMAL_MARKS,
+    MISSING_VALUES,
+    detect_decimal_marks,
+    read_number,
+)
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.file_metadata import TableOptions
+from oris.server.runtime.native_state import NativeState, state_of
+from oris.server.runtime.topic import Topic
 
 topic = Topic(
     "data",
@@ -25,13 +30,13 @@ topic = Topic(
 )
 
 T = TypeVar("T")
-LARGEST_FILE = 64 << 20
+MAX_FILE_BYTES = 64 << 20
 _WORK_PER_BYTE = 30
 _WORK_PER_CELL = 400
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Columns(Kept):
+class TableData(NativeState):
     def __init__(self) -> None:
         self.file = ""  # It is the name as the program wrote it.
         self.path = ""  # With the next two, it tells how to read the file again if that changes.
@@ -46,10 +51,10 @@ class Columns(Kept):
         self.exact: list[list[float | None]] = []  # A workbook's numbers, which need no mark.
         self.bytes = 0
 
-    def weight(self) -> int:
+    def byte_size(self) -> int:
         return self.bytes
 
-    def listed(self) -> list[str]:
+    def listed_names(self) -> list[str]:
         return self.names[: len(self.names) - self.unlisted]
 
     def find(self, name: str) -> int:
@@ -61,7 +66,7 @@ class Columns(Kept):
             return found[0]
         if found:
             raise Fault(f"{self.file} has {len(found)} columns called '{name[:80]}'")
-        hint = did_you_mean(name, self.names) or f"it has {', '.join(self.listed())[:300]}"
+        hint = did_you_mean(name, self.names) or f"it has {', '.join(self.listed_names())[:300]}"
         if not self.header_row:
             raise Fault(f"{self.file} has no header, and so no column '{name[:80]}'; {hint}")
         if len(self.names) == 1 and wanted in self.names[0].casefold().split():
@@ -96,20 +101,20 @@ class Columns(Kept):
             raise self._fault(row, column, f"is not a number{hint}")
         return readings[0]
 
-    def real(self, row: int, column: int) -> float:
+    def as_float(self, row: int, column: int) -> float:
         return float(self._number(row, column))
 
-    def whole(self, row: int, column: int) -> int:
+    def as_int(self, row: int, column: int) -> int:
         number = self._number(row, column)
         largest = 1 << (63 if isinstance(number, int) else 53)  # Past that, a float has gaps.
         if not -largest <= number < largest or number % 1:
             raise self._fault(row, column, "is not an int")
         return int(number)
 
-    def truth(self, row: int, column: int) -> bool:
-        truth = _TRUTHS.get(self.text(row, column).casefold())
+    def as_bool(self, row: int, column: int) -> bool:
+        truth = _BOOLEANS.get(self.text(row, column).casefold())
         if truth is None:
-            raise self._fault(row, column, f"is not one of {', '.join(_TRUTHS)}")
+            raise self._fault(row, column, f"is not one of {', '.join(_BOOLEANS)}")
         return truth
 
     def _fault(self, row: int, column: int, complaint: str) -> Fault:
@@ -130,29 +135,29 @@ def read_table(
         has_header = True
     options = TableOptions(sheet_name, has_header)
     path = content.find_data(file, env.author())
-    if (length := len(content.bytes_of(path))) <= LARGEST_FILE:
+    if (length := len(content.bytes_of(path))) <= MAX_FILE_BYTES:
         env.state.spend(_WORK_PER_BYTE * length)
-    table = columns_of(content, file, path, options)
-    content.note_table(path, options)
+    table = load_table(content, file, path, options)
+    content.record_table_options(path, options)
     env.state.charge(table.bytes)
-    instance = env.make("@Table")
-    give_columns(instance, table)
+    instance = env.create_instance("@Table")
+    set_table_data(instance, table)
     return instance
 
 
-def give_columns(instance: Instance, table: Columns) -> None:
-    instance.backings = {**(instance.backings or {}), Columns: table}
+def set_table_data(instance: Instance, table: TableData) -> None:
+    instance.native_states = {**(instance.native_states or {}), TableData: table}
 
 
-def columns_of(content: Content, file: str, path: str, options: TableOptions) -> Columns:
+def load_table(content: ContentStore, file: str, path: str, options: TableOptions) -> TableData:
     """Reads the file that the store has as `path`, and that errors call `file`."""
     # Most worlds read no table, and need not wait for these.
-    from oris.server.library.delimited import text_of
-    from oris.server.library.sheets import read_sheet
+    from oris.server.library.tables.delimited import cell_text
+    from oris.server.library.tables.sheets import read_sheet
 
     data = content.bytes_of(path)
-    if len(data) > LARGEST_FILE:
-        raise Fault(f"cannot read '{file}': a table's file has at most {LARGEST_FILE >> 20} MiB")
+    if len(data) > MAX_FILE_BYTES:
+        raise Fault(f"cannot read '{file}': a table's file has at most {MAX_FILE_BYTES >> 20} MiB")
     try:
         sheet = read_sheet(data, file, options.sheet, options.header)
     except Fault as fault:
@@ -164,20 +169,20 @@ def columns_of(content: Content, file: str, path: str, options: TableOptions) ->
         for at, name in enumerate(sheet.header.cells)
         if name != "" or any(row.cells[at] != "" for row in sheet.rows)
     }
-    texts = [[*map(text_of, cells)] for cells in named.values()]
+    texts = [[*map(cell_text, cells)] for cells in named.values()]
     size = sum(STRING_BYTES + 2 * WORD_BYTES + len(text) for each in texts for text in each)
 
-    table = Columns()
+    table = TableData()
     table.path, table.sheet, table.header = path, options.sheet, options.header
     table.file, table.bytes, table.cells = file, size, texts
-    table.names = [text_of(sheet.header.cells[at]) for at in named]
+    table.names = [cell_text(sheet.header.cells[at]) for at in named]
     table.unlisted = sheet.unlisted
     table.header_row, table.row_numbers = sheet.header.number, [row.number for row in sheet.rows]
     for cells in named.values():
         written = [cell for cell in cells if isinstance(cell, str)]
         # Where commas part the cells, 1.234 is what it seems, unless the column has commas too.
         is_plain = sheet.separator == "," and not any("," in text for text in written)
-        table.marks.append(["."] if is_plain else marks_shown(written) or [*MARKS])
+        table.marks.append(["."] if is_plain else detect_decimal_marks(written) or [*DECIMAL_MARKS])
         if not sheet.separator:
             table.exact.append([None if isinstance(cell, str) else cell for cell in cells])
     return table
@@ -194,12 +199,12 @@ topic.add(
 topic.add(
     "int Table::size()",
     "How many rows it has, below the header.",
-    lambda env, this: len(kept(this, Columns).row_numbers),
+    lambda env, this: len(state_of(this, TableData).row_numbers),
 )
 topic.add(
     "string[] Table::getColumns()",
     "The names in its header.",
-    lambda env, this: env.array(array_of(STRING), [*kept(this, Columns).listed()]),
+    lambda env, this: env.new_array(array_of(STRING), [*state_of(this, TableData).listed_names()]),
 )
 
 
@@ -210,14 +215,16 @@ topic.add(
 def set_decimal_mark(env: Environment, this: Instance, mark: str) -> None:
     if mark not in (".", ","):
         raise Fault(f'a decimal mark is "." or ",", found {mark[:20]!r}')
-    table = kept(this, Columns)
+    table = state_of(this, TableData)
     env.state.spend(10 * len(table.names))
     table.marks = [[mark] for _ in table.names]
 
 
-def _cell(read: Callable[[Columns, int, int], T]) -> Callable[[Environment, Instance, int, str], T]:
+def _cell(
+    read: Callable[[TableData, int, int], T],
+) -> Callable[[Environment, Instance, int, str], T]:
     def get(env: Environment, this: Instance, row: int, name: str) -> T:
-        table = kept(this, Columns)
+        table = state_of(this, TableData)
         env.state.spend(_WORK_PER_CELL + 4 * len(table.names))
         if not 0 <= row < len(table.row_numbers):
             raise Fault(f"row {row} is out of range for a table of size {len(table.row_numbers)}")
@@ -226,24 +233,26 @@ def _cell(read: Callable[[Columns, int, int], T]) -> Callable[[Environment, Inst
     return get
 
 
-def _column(read: Callable[[Columns, int, int], object], type: Type) -> Callable[..., Array]:
+def _column(read: Callable[[TableData, int, int], object], type: Type) -> Callable[..., Array]:
     def get(env: Environment, this: Instance, name: str) -> Array:
-        table = kept(this, Columns)
+        table = state_of(this, TableData)
         env.state.spend(_WORK_PER_CELL * len(table.row_numbers) + 4 * len(table.names))
         column, rows = table.find(name), range(len(table.row_numbers))
-        return env.array(array_of(type), [read(table, row, column) for row in rows])
+        return env.new_array(array_of(type), [read(table, row, column) for row in rows])
 
     return get
 
 
 def _float_or(env: Environment, this: Instance, row: int, name: str, instead: float) -> float:
-    is_missing = _cell(Columns.is_missing)(env, this, row, name)
-    return instead if is_missing else _cell(Columns.real)(env, this, row, name)
+    is_missing = _cell(TableData.is_missing)(env, this, row, name)
+    return instead if is_missing else _cell(TableData.as_float)(env, this, row, name)
 
 
-topic.add("string Table::getString(int row, string column)", "A cell's text.", _cell(Columns.text))
-topic.add("int Table::getInt(int row, string column)", "A whole number.", _cell(Columns.whole))
-topic.add("float Table::getFloat(int row, string column)", "", _cell(Columns.real))
+topic.add(
+    "string Table::getString(int row, string column)", "A cell's text.", _cell(TableData.text)
+)
+topic.add("int Table::getInt(int row, string column)", "A whole number.", _cell(TableData.as_int))
+topic.add("float Table::getFloat(int row, string column)", "", _cell(TableData.as_float))
 topic.add(
     "float Table::getFloat(int row, string column, float ifMissing)",
     "A number. A cell that is empty, or says NA, N/A, NaN or NULL, is an error or `ifMissing`.",
@@ -252,13 +261,13 @@ topic.add(
 topic.add(
     "bool Table::getBool(int row, string column)",
     "From true, yes or 1, and false, no or 0.",
-    _cell(Columns.truth),
+    _cell(TableData.as_bool),
 )
 for _name, _type, _read in (
-    ("Strings", STRING, Columns.text),
-    ("Ints", INT, Columns.whole),
-    ("Floats", FLOAT, Columns.real),
-    ("Bools", BOOL, Columns.truth),
+    ("Strings", STRING, TableData.text),
+    ("Ints", INT, TableData.as_int),
+    ("Floats", FLOAT, TableData.as_float),
+    ("Bools", BOOL, TableData.as_bool),
 ):
     topic.add(
         f"{_type}[] Table::get{_name}(string column)", "A whole column.", _column(_read, _type)

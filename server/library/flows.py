@@ -9,20 +9,20 @@ from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import SUSPENDED, Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
-from oris.server.scheduler.turns import Mode
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.scheduler.scheduler import SchedulingMode
 
 topic: Final = Topic("flow", "Flows and time")
 
-SHORTEST_STEP: Final = 1e-9
-LONGEST_STEP: Final = 1e12
+MIN_STEP: Final = 1e-9
+MAX_STEP: Final = 1e12
 
 
 class Yield(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        self.env.roster.give_up_turn(flow)
+        self.env.roster.yield_turn(flow)
 
 
 class GetClock(Raw):
@@ -42,10 +42,8 @@ topic.add("float getStep()", "The seconds of world time that each cycle adds.", 
 
 @topic.native("void setStep(float seconds)", "Sets it. It starts at 1/30.", host_only=True)
 def set_step(env: Environment, seconds: float) -> None:
-    if not SHORTEST_STEP <= seconds <= LONGEST_STEP:
-        raise Fault(
-            f"a step is from {SHORTEST_STEP} to {LONGEST_STEP:g} seconds, found {seconds!r}"
-        )
+    if not MIN_STEP <= seconds <= MAX_STEP:
+        raise Fault(f"a step is from {MIN_STEP} to {MAX_STEP:g} seconds, found {seconds!r}")
     env.clock.set_step(seconds)
 
 
@@ -69,7 +67,7 @@ class WaitCycles(Raw):
         if count < 0:
             raise Fault(f"cannot wait {count} cycles")
         if count == 1:
-            roster.give_up_turn(flow)
+            roster.yield_turn(flow)
         elif count > 1:
             roster.wait_for_cycle(flow, roster.clock.cycle + min(count, i64(1 << 52)))
 
@@ -152,7 +150,7 @@ def restart(env: Environment, this: Instance) -> None:
 
 
 def _set_turns(env: Environment, quantum: i64, slice: float) -> None:
-    env.scheduler.next_mode = Mode(quantum, slice, env.scheduler.next_mode.shuffled)
+    env.scheduler.next_mode = SchedulingMode(quantum, slice, env.scheduler.next_mode.shuffled)
 
 
 @topic.native(
@@ -191,4 +189,4 @@ def set_deep_parallel(env: Environment, count: int) -> None:
 )
 def set_random_order(env: Environment, shuffled: bool) -> None:
     mode = env.scheduler.next_mode
-    env.scheduler.next_mode = Mode(mode.quantum, mode.slice, shuffled)
+    env.scheduler.next_mode = SchedulingMode(mode.quantum, mode.slice, shuffled)

@@ -1,23 +1,23 @@
 """What a program can learn of a user's headset, hands and trackers."""
 
 from oris.protocol.tracking import HANDS, JOINTS, PARTS, ROOM, TELEPORT_RANGE, unpack_points
-from oris.server.interp.syntax.spans import did_you_mean
+from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DELETED, Instance
 from oris.server.interp.vm.types import VEC3, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.environment import Environment
-from oris.server.library.kept import Kept, kept, peek
-from oris.server.library.space import algebra
-from oris.server.library.space.algebra import Vector
-from oris.server.library.space.body import body_of
-from oris.server.library.space.shapes import not_negative
-from oris.server.library.table import Topic
+from oris.server.library.spatial.shapes import not_negative
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.topic import Topic
+from oris.server.space import algebra
+from oris.server.space.algebra import Vector
+from oris.server.space.body import body_of
 
 topic = Topic("headset", "Headsets")
 
 
-class Worn(Kept):
+class HeadsetState(NativeState):
     """Of an avatar whose user wears a headset, or may."""
 
     def __init__(self) -> None:
@@ -56,8 +56,8 @@ def _require_among(name: str, names: tuple[str, ...], what: str) -> None:
 )
 def get_tracked(env: Environment, this: Instance, part: str) -> Instance | None:
     _require_among(part, PARTS, "tracked part")
-    worn = peek(this, Worn)
-    return worn.part(part) if worn and part in worn.tracked else None
+    headset = find_state(this, HeadsetState)
+    return headset.part(part) if headset and part in headset.tracked else None
 
 
 @topic.native(
@@ -67,15 +67,15 @@ def get_tracked(env: Environment, this: Instance, part: str) -> Instance | None:
 )
 def get_joints(env: Environment, this: Instance, hand: str) -> Array:
     _require_among(hand, HANDS, "hand")
-    worn, points = peek(this, Worn), []
-    if worn and hand in worn.joints and (part := worn.part(ROOM)):
+    headset, points = find_state(this, HeadsetState), []
+    if headset and hand in headset.joints and (part := headset.part(ROOM)):
         env.state.spend(100 * len(JOINTS))
         room = body_of(part)
         points = [
-            algebra.plus(room.position, room.outward(each))
-            for each in unpack_points(worn.joints[hand])
+            algebra.plus(room.position, room.to_world(each))
+            for each in unpack_points(headset.joints[hand])
         ]
-    return env.array(array_of(VEC3), [*points])
+    return env.new_array(array_of(VEC3), [*points])
 
 
 @topic.native("int jointIndex(string joint)", 'Where `getJoints` has a joint, such as "index_tip".')
@@ -89,4 +89,4 @@ def joint_index(env: Environment, joint: str) -> int:
     f"How far its user may teleport: {TELEPORT_RANGE:g} at first, and 0 for not at all.",
 )
 def set_teleport_range(env: Environment, this: Instance, metres: float) -> None:
-    kept(this, Worn).teleport_range = not_negative(metres, "a range")
+    state_of(this, HeadsetState).teleport_range = not_negative(metres, "a range")

@@ -7,27 +7,27 @@ from oris.server.interp.check import calls, typed
 from oris.server.interp.check.program import Function, Program
 from oris.server.interp.check.statements import Checker
 from oris.server.interp.compiler import compiling
-from oris.server.interp.emit.generator import generate
-from oris.server.interp.syntax.spans import Refusal, whole
-from oris.server.interp.vm.code import ENGINE, Fault
+from oris.server.interp.emit.codegen import generate
+from oris.server.interp.syntax.diagnostics import CompileError, whole_span
+from oris.server.interp.vm.code import ENGINE_SOURCE, Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.text import text_of
 from oris.server.interp.vm.types import STRING, VOID, Type, array_of, class_type
+from oris.server.interp.vm.value_printer import format_value
 from oris.server.interp.vm.values import Array
-from oris.server.library.editing import WORK_PER_TEXT
-from oris.server.library.environment import Environment
-from oris.server.library.plain import oris_value, python_value
-from oris.server.library.reflection import attributes_of, missing
-from oris.server.library.table import Topic
+from oris.server.library.reflection import attributes_of, no_such_member
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.installer import WORK_PER_TEXT
+from oris.server.runtime.marshalling import oris_value, python_value
+from oris.server.runtime.topic import Topic
 
 topic = Topic("json", "Reflection")
 
-_SPAN = whole(ENGINE)
+_SPAN = whole_span(ENGINE_SOURCE)
 _WORK_PER_CHARACTER = 30
 
 
 def _json(env: Environment, value: object, type: Type) -> str:
-    size = len(text_of(env.state, value, type))  # First, since it refuses what is too large.
+    size = len(format_value(env.state, value, type))  # First, since it refuses what is too large.
     env.state.spend(_WORK_PER_CHARACTER * size)
     try:
         return json.dumps(python_value(env.state, value, type), ensure_ascii=False, allow_nan=False)
@@ -65,10 +65,10 @@ def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> 
     with compiling():
         try:
             code = generate(_caller(program, method, len(given)))
-        except Refusal as refusal:
+        except CompileError as refusal:
             raise Fault(str(refusal)) from None
     env.services.linker.link_numbers()
-    env.state.hand_over(code, [this, *values])
+    env.state.tail_call(code, [this, *values])
     return ""
 
 
@@ -85,7 +85,7 @@ def _list_in(text: str) -> list[Any]:
 def _attribute(env: Environment, this: Instance, name: str, given: list[Any]) -> str:
     attributes = attributes_of(env, this)
     if name not in attributes or given:
-        raise missing(this, "method" if given else "method or attribute", name, [])
+        raise no_such_member(this, "method" if given else "method or attribute", name, [])
     variable = attributes[name]
     holder = env.state.globals if variable.is_global else this
     return _json(env, holder.get(env.services.linker.member(variable.member)), variable.type)
@@ -102,11 +102,11 @@ def _caller(program: Program, method: Function, given: int) -> typed.Routine:
     """It stands for `return [this.method(...)].toJson();`."""
     this = typed.Local("this", class_type(method.owner.partition(".")[0]), const=True)
     parameters = [typed.Local("", type) for type in method.signature.parameters[:given]]
-    receiver, *arguments = (typed.Read(each.type, _SPAN, each) for each in (this, *parameters))
+    receiver, *arguments = (typed.LocalRef(each.type, _SPAN, each) for each in (this, *parameters))
     call = calls.invoke(Checker(program), [method], receiver, [*arguments], _SPAN)
     body: tuple[typed.Statement, ...]
     if call.type is VOID:
-        body = typed.Do(_SPAN, call), typed.Return(_SPAN, typed.Constant(STRING, _SPAN, "[]"))
+        body = typed.Evaluate(_SPAN, call), typed.Return(_SPAN, typed.Constant(STRING, _SPAN, "[]"))
     else:
         boxed = typed.MakeArray(array_of(call.type), _SPAN, (call,))
         writers = program.find_functions(("T[]",), "toJson", in_library=True)

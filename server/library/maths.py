@@ -7,12 +7,12 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.integers import truncated, wrapped
-from oris.server.interp.vm.operations import clamped
-from oris.server.library import elementary
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
+from oris.server.interp.vm.integers import truncate, wrap
+from oris.server.interp.vm.slow_path import clamp
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space import elementary
 
 topic: Final = Topic("math", "Numbers")
 _SERIES_WORK: Final = 15
@@ -32,7 +32,7 @@ def _is_angle(function: str, x: float) -> bool:
 class IntAbs(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         if flow.ints[i] < 0:
-            flow.ints[i] = wrapped(-flow.ints[i])
+            flow.ints[i] = wrap(-flow.ints[i])
 
 
 class Abs(Raw):
@@ -60,7 +60,7 @@ class Max(Raw):
         flow.floats[f] = max(flow.floats[f], flow.floats[f + 1])
 
 
-class Whole(Raw):
+class RoundInt(Raw):
     """An int is rounded already, and would lose digits as a float."""
 
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
@@ -69,19 +69,19 @@ class Whole(Raw):
 
 class Floor(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        whole = truncated(flow.floats[f])
+        whole = truncate(flow.floats[f])
         flow.ints[i] = whole - 1 if float(whole) > flow.floats[f] else whole
 
 
 class Ceil(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        whole = truncated(flow.floats[f])
+        whole = truncate(flow.floats[f])
         flow.ints[i] = whole + 1 if float(whole) < flow.floats[f] else whole
 
 
 class Round(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        whole = truncated(flow.floats[f])
+        whole = truncate(flow.floats[f])
         fraction = flow.floats[f] - float(whole)
         flow.ints[i] = whole + 1 if fraction >= 0.5 else whole - 1 if fraction <= -0.5 else whole
 
@@ -119,11 +119,11 @@ topic.add("int min(int a, int b)", "", IntMin)
 topic.add("float min(float a, float b)", "The smaller of the two.", Min)
 topic.add("int max(int a, int b)", "", IntMax)
 topic.add("float max(float a, float b)", "The larger of the two.", Max)
-topic.add("int floor(int x)", "", Whole)
+topic.add("int floor(int x)", "", RoundInt)
 topic.add("int floor(float x)", "Rounds down.", Floor)
-topic.add("int ceil(int x)", "", Whole)
+topic.add("int ceil(int x)", "", RoundInt)
 topic.add("int ceil(float x)", "Rounds up.", Ceil)
-topic.add("int round(int x)", "", Whole)
+topic.add("int round(int x)", "", RoundInt)
 topic.add("int round(float x)", "Rounds to the nearest int, and halves away from zero.", Round)
 topic.add("float sqrt(float x)", "The square root.", Sqrt)
 topic.add("float sin(float x)", "The sine. Angles are in radians.", Sin)
@@ -205,7 +205,7 @@ topic.add(
 )
 def bounded(env: Environment, value: float, low: float, high: float) -> tuple[float, float, float]:
     _require_range(low, high)
-    return clamped(value, low, high), low, high
+    return clamp(value, low, high), low, high
 
 
 @topic.native("bounded _within(bounded range, float value, string name)")

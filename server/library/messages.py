@@ -6,19 +6,26 @@ from typing import Any
 
 from oris.server.interp.check.program import visible_names
 from oris.server.interp.vm.code import Code, Fault
-from oris.server.interp.vm.heap import DELETED, DYING, ENTRY_BYTES, WORD_BYTES, Instance, Layout
+from oris.server.interp.vm.heap import (
+    DELETED,
+    DESTROYING,
+    ENTRY_BYTES,
+    WORD_BYTES,
+    Instance,
+    Layout,
+)
 from oris.server.interp.vm.types import class_type
 from oris.server.interp.vm.values import Array
-from oris.server.library.environment import OBJECTS, Environment, living
-from oris.server.library.kept import Kept, kept, peek
-from oris.server.library.reflection import missing
-from oris.server.library.table import Topic
-from oris.server.scheduler.roster import WaitQueue
+from oris.server.library.reflection import no_such_member
+from oris.server.runtime.environment import OBJECTS, Environment, require_alive
+from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.topic import Topic
+from oris.server.scheduler.flow_table import WaitQueue
 
 topic = Topic("message", "Messages")
 
 
-class Envelope(Kept):
+class MessageState(NativeState):
     def __init__(self) -> None:
         self.emitter: Instance | None = None
         self.mailboxes = 0  # That it was put in and not taken from.
@@ -30,7 +37,7 @@ class Envelope(Kept):
         return [self.emitter]
 
 
-class Mailbox(Kept):
+class Mailbox(NativeState):
     def __init__(self) -> None:
         self.messages: deque[Instance] = deque()
         self.waiters: dict[str, WaitQueue] = {}  # By the key of the class that they wait for.
@@ -71,7 +78,7 @@ class Mailbox(Kept):
     def references(self) -> list[object]:
         return [*self.messages]
 
-    def weight(self) -> int:
+    def byte_size(self) -> int:
         return 600 + WORD_BYTES * len(self.messages)
 
     def release(self, env: Environment, owner: Instance) -> None:
@@ -83,12 +90,12 @@ class Mailbox(Kept):
                 env.roster.wake(flow)
 
 
-class Sensitivities(Kept):
+class Subscriptions(NativeState):
     def __init__(self) -> None:
         self.rank = 0  # Its place among all subscribers, from its first subscription.
         self.reactions: dict[str, str] = {}  # A method's name by class key; "" is the mailbox.
 
-    def weight(self) -> int:
+    def byte_size(self) -> int:
         return ENTRY_BYTES * (1 + 2 * len(self.reactions))
 
     def release(self, env: Environment, owner: Instance) -> None:
@@ -102,7 +109,7 @@ class Sensitivities(Kept):
 
 
 def _message_class(env: Environment, name: str) -> Layout:
-    kind = env.state.class_named(name)
+    kind = env.state.require_class(name)
     if not kind.is_a(env.state.classes["Message"]):
         raise Fault(f"{name} is not a kind of Message")
     return kind
@@ -110,7 +117,7 @@ def _message_class(env: Environment, name: str) -> Layout:
 
 def _first(env: Environment, this: Instance, class_name: str) -> int | None:
     """Where the oldest live message of that class stands in the mailbox."""
-    kind, mailbox = _message_class(env, class_name), peek(this, Mailbox)
+    kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
     if mailbox is not None and mailbox.count(env, kind) > 0:
         for place, message in enumerate(mailbox.messages):
             if message.kind.is_a(kind):
@@ -121,21 +128,21 @@ def _first(env: Environment, this: Instance, class_name: str) -> int | None:
 
 @topic.native("Object Message::getEmitter()", "The object that last sent or broadcast it, or NONE.")
 def get_emitter(env: Environment, this: Instance) -> Instance | None:
-    envelope = peek(this, Envelope)
+    envelope = find_state(this, MessageState)
     return envelope.emitter if envelope else None
 
 
 @topic.native("void Message::_stamp()")
-def stamp(env: Environment, this: Instance) -> None:
+def set_emitter(env: Environment, this: Instance) -> None:
     """A message that sends itself does so for whoever called it."""
     flow = env.flow
-    emitter = flow.actor(False)
+    emitter = flow.nearest_this(False)
     if emitter is this:
         frames = flow.frames()
         env.state.spend(10 * len(frames))
         callers = (frame.this for frame in frames if frame.this and not frame.site.hidden)
         emitter = next((caller for caller in callers if caller is not this), flow.owner)
-    kept(this, Envelope).emitter = emitter
+    state_of(this, MessageState).emitter = emitter
 
 
 @topic.native("void _deliver(Object recipient, Message message)", assigns="mailbox")
@@ -143,24 +150,24 @@ def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
     """A recipient that was deleted since the sending began is skipped."""
     if recipient.stage == DELETED:
         return
-    mailbox = kept(recipient, Mailbox)
+    mailbox = state_of(recipient, Mailbox)
     env.state.charge(WORD_BYTES)
-    mailbox.add(living(message))
-    kept(message, Envelope).mailboxes += 1
+    mailbox.add(require_alive(message))
+    state_of(message, MessageState).mailboxes += 1
     if mailbox.waiters:
-        mailbox.wake(env, [kind.key for kind in message.kind.lineage])
+        mailbox.wake(env, [kind.key for kind in message.kind.ancestors])
 
 
 @topic.native("void _requireRecipient(Object recipient)")
 def require_recipient(env: Environment, recipient: Instance | None) -> None:
-    living(recipient, "the recipient")
+    require_alive(recipient, "the recipient")
 
 
 @topic.native("void _announce(Object recipient)")
 def announce(env: Environment, recipient: Instance) -> None:
     """Looks and calls in one step, so that no other flow deletes the recipient in between."""
-    if code := env.handler(recipient.layout, env.services.linker.on_message):
-        env.state.hand_over(code, [recipient])
+    if code := env.find_callback(recipient.layout, env.services.linker.on_message):
+        env.state.tail_call(code, [recipient])
 
 
 @topic.native(
@@ -168,7 +175,7 @@ def announce(env: Environment, recipient: Instance) -> None:
     "How many messages of that class are in its mailbox.",
 )
 def count_messages(env: Environment, this: Instance, class_name: str) -> int:
-    kind, mailbox = _message_class(env, class_name), peek(this, Mailbox)
+    kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
     return 0 if mailbox is None else mailbox.count(env, kind)
 
 
@@ -180,8 +187,8 @@ def next_message(env: Environment, this: Instance, class_name: str) -> Instance 
     place = _first(env, this, class_name)
     if place is None:
         return None
-    message = kept(this, Mailbox).take(place)
-    kept(message, Envelope).mailboxes -= 1
+    message = state_of(this, Mailbox).take(place)
+    state_of(message, MessageState).mailboxes -= 1
     return message
 
 
@@ -191,7 +198,7 @@ def await_message(env: Environment, this: Instance, class_name: str, deadline: f
     if _first(env, this, class_name) is None:
         if env.clock.has_reached(deadline):
             return False
-        waiters, key = kept(this, Mailbox).waiters, _message_class(env, class_name).key
+        waiters, key = state_of(this, Mailbox).waiters, _message_class(env, class_name).key
         env.roster.wait(env.flow, waiters.setdefault(key, WaitQueue()), deadline)
     return True
 
@@ -205,18 +212,18 @@ def set_sensitivity(env: Environment, this: Instance, class_name: str, method: s
     if method:
         _reaction(env, this, method, kind)
     env.state.charge(2 * ENTRY_BYTES)
-    sensitivities = kept(this, Sensitivities)
-    if not sensitivities.reactions:
+    subscriptions = state_of(this, Subscriptions)
+    if not subscriptions.reactions:
         services.subscriptions += 1
-        sensitivities.rank = services.subscriptions
-    sensitivities.reactions[kind.key] = method
-    services.subscribers.setdefault(kind.key, {})[this] = sensitivities
+        subscriptions.rank = services.subscriptions
+    subscriptions.reactions[kind.key] = method
+    services.subscribers.setdefault(kind.key, {})[this] = subscriptions
 
 
 @topic.native("void Object::removeSensitivity(Class<Message> className)", "Ends that subscription.")
 def remove_sensitivity(env: Environment, this: Instance, class_name: str) -> None:
-    key, sensitivities = _message_class(env, class_name).key, peek(this, Sensitivities)
-    if sensitivities and sensitivities.reactions.pop(key, None) is not None:
+    key, subscriptions = _message_class(env, class_name).key, find_state(this, Subscriptions)
+    if subscriptions and subscriptions.reactions.pop(key, None) is not None:
         del env.services.subscribers[key][this]
 
 
@@ -235,7 +242,7 @@ def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) ->
     found = program.find_functions(owners, name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
     if code is None or found[0].in_library or name in ("new", "delete"):
-        raise missing(this, "method", name, visible_names(program.functions, owners))
+        raise no_such_member(this, "method", name, visible_names(program.functions, owners))
     parameters = found[0].signature.parameters
     takes_message = parameters and program.is_subtype(class_type(kind.key), parameters[0])
     if not takes_message or not all(found[0].defaults[1:]):
@@ -244,13 +251,13 @@ def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) ->
 
 
 @topic.native("Object[] Message::_audience()")
-def audience(env: Environment, this: Instance) -> Array:
-    return env.array(OBJECTS, [*subscribers_to(env, this.kind)])
+def get_subscribers(env: Environment, this: Instance) -> Array:
+    return env.new_array(OBJECTS, [*subscribers_to(env, this.kind)])
 
 
 def subscribers_to(env: Environment, message_class: Layout) -> list[Instance]:
-    sensitive: dict[Instance, Sensitivities] = {}
-    for kind in message_class.lineage:
+    sensitive: dict[Instance, Subscriptions] = {}
+    for kind in message_class.ancestors:
         sensitive |= env.services.subscribers.get(kind.key, {})
     return sorted(sensitive, key=lambda each: sensitive[each].rank)
 
@@ -258,11 +265,11 @@ def subscribers_to(env: Environment, message_class: Layout) -> list[Instance]:
 @topic.native("void _react(Object subscriber, Message message)")
 def react(env: Environment, subscriber: Instance, message: Instance) -> None:
     """Looked up at the subscriber's turn, since an earlier reaction may have changed it."""
-    sensitivities = peek(subscriber, Sensitivities)
-    reactions = sensitivities.reactions if sensitivities and subscriber.stage < DYING else {}
-    key = next((kind.key for kind in message.kind.lineage if kind.key in reactions), None)
-    if key is not None and message.stage < DYING:
+    subscriptions = find_state(subscriber, Subscriptions)
+    reactions = subscriptions.reactions if subscriptions and subscriber.stage < DESTROYING else {}
+    key = next((kind.key for kind in message.kind.ancestors if kind.key in reactions), None)
+    if key is not None and message.stage < DESTROYING:
         method = reactions[key]
         post = env.services.program.compiled["", "@_post"].code
         code = _reaction(env, subscriber, method, message.kind) if method else post
-        env.state.hand_over(code, [subscriber, message])
+        env.state.tail_call(code, [subscriber, message])

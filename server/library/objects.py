@@ -6,12 +6,12 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, Instance
-from oris.server.interp.vm.operations import as_instance
+from oris.server.interp.vm.slow_path import as_instance
 from oris.server.interp.vm.types import STRING, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
 
 topic: Final = Topic("object", "Instances")
 
@@ -52,13 +52,13 @@ topic.add(
     "The live instances of a class and its subclasses, oldest first.",
 )
 def get_instances(env: Environment, class_name: str) -> Array:
-    return env.objects(list(env.instances(env.state.class_named(class_name))))
+    return env.new_object_array(list(env.instances(env.state.require_class(class_name))))
 
 
 class CountInstances(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = 0
-        for kind in self.env.state.class_named(str(flow.refs[r])).family:
+        for kind in self.env.state.require_class(str(flow.refs[r])).descendants:
             flow.ints[i] += kind.instances.size
 
 
@@ -70,7 +70,7 @@ topic.add(
 @topic.native("string[] getClasses()", "The name of every class, the library's first.")
 def get_classes(env: Environment) -> Array:
     names = dict.fromkeys([layout.name for layout in env.state.classes.values()])
-    return env.array(array_of(STRING), list(names))
+    return env.new_array(array_of(STRING), list(names))
 
 
 @topic.native("Object findObject(string name)", "The live instance of that name, or NONE.")

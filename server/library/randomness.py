@@ -7,21 +7,21 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.integers import wrapped
-from oris.server.library import elementary
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
+from oris.server.interp.vm.integers import wrap
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space import elementary
 
 topic: Final = Topic("random", "Chance")
 
 
-class Fraction(Raw):
+class RandomFraction(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.chance.fraction()
 
 
-class Between(Raw):
+class RandomBetween(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high = flow.floats[f], flow.floats[f + 1]
         if not low <= high or math.isinf(high - low):
@@ -30,12 +30,12 @@ class Between(Raw):
         flow.floats[f] = value if value < high else low  # Rounding can reach the high end.
 
 
-class IntBetween(Raw):
+class RandomInt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high, chance = flow.ints[i], flow.ints[i + 1], self.env.chance
         if low > high:
             raise Fault(f"cannot draw an int from {low} to {high}")
-        count = wrapped(high - low + 1)
+        count = wrap(high - low + 1)
         if count > 0:
             flow.ints[i] = low + chance.below(count)
             return
@@ -45,11 +45,13 @@ class IntBetween(Raw):
         flow.ints[i] = draw
 
 
-topic.add("float random()", "Uniform from 0 up to, but without, 1.", Fraction)
+topic.add("float random()", "Uniform from 0 up to, but without, 1.", RandomFraction)
 topic.add(
-    "float random(float low, float high)", "Uniform from low up to, but without, high.", Between
+    "float random(float low, float high)",
+    "Uniform from low up to, but without, high.",
+    RandomBetween,
 )
-topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.", IntBetween)
+topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.", RandomInt)
 
 
 class Gaussian(Raw):

@@ -1,18 +1,18 @@
 """Natives that look at code and attributes by name."""
 
-from oris.server.interp.check.program import Function, Variable, plain, title
-from oris.server.interp.edit_text import text_of_definition
-from oris.server.interp.syntax.spans import did_you_mean
+from oris.server.interp.check.program import Function, Variable, demangle, full_name
+from oris.server.interp.syntax.diagnostics import did_you_mean
+from oris.server.interp.unparse import unparse_definition
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Frame
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.operations import clamped, value_of
-from oris.server.interp.vm.text import text_of
-from oris.server.interp.vm.types import BOUNDED, FLOAT, LIBRARY_MARK
+from oris.server.interp.vm.slow_path import clamp, value_from_text
+from oris.server.interp.vm.types import BOUNDED, FLOAT, LIBRARY_PREFIX
+from oris.server.interp.vm.value_printer import format_value
 from oris.server.interp.vm.values import Array
-from oris.server.library.environment import OBJECTS, Environment
 from oris.server.library.strings import STRINGS
-from oris.server.library.table import Topic
+from oris.server.runtime.environment import OBJECTS, Environment
+from oris.server.runtime.topic import Topic
 
 topic = Topic("reflection", "Reflection")
 
@@ -25,10 +25,10 @@ def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
     """Bases' first. A definition for one instance counts once it has taken effect."""
     program, linker = env.services.program, env.services.linker
     return {
-        plain(variable.name): variable
+        demangle(variable.name): variable
         for owner in reversed(_owners(env, this))
         for variable in program.variables.get(owner, {}).values()
-        if not variable.name.startswith(f"{LIBRARY_MARK}_")  # The library's own.
+        if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # The library's own.
         and (variable.is_global or this.layout.slot(linker.member(variable.member).number) >= 0)
     }
 
@@ -45,7 +45,7 @@ def _methods_of(env: Environment, this: Instance) -> dict[str, Function]:
     }
 
 
-def missing(this: Instance, what: str, name: str, known: list[str]) -> Fault:
+def no_such_member(this: Instance, what: str, name: str, known: list[str]) -> Fault:
     hint = did_you_mean(name, known)
     return Fault(f"{this.name} has no {what} '{name[:80]}'" + (hint and f"; {hint}"))
 
@@ -55,19 +55,19 @@ def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, I
     attributes = attributes_of(env, this)
     env.state.spend(20 * len(attributes))
     if name not in attributes:
-        raise missing(this, "attribute", name, list(attributes))
+        raise no_such_member(this, "attribute", name, list(attributes))
     return attributes[name], env.state.globals if attributes[name].is_global else this
 
 
 @topic.native("string[] Object::getAttributes()", "The names of its attributes, its bases' first.")
 def get_attributes(env: Environment, this: Instance) -> Array:
     names = [name for name, variable in attributes_of(env, this).items() if not variable.is_global]
-    return env.array(STRINGS, [*names])
+    return env.new_array(STRINGS, [*names])
 
 
 @topic.native("string[] Object::getMethods()", "The names of the methods that the program gave it.")
 def get_methods(env: Environment, this: Instance) -> Array:
-    return env.array(STRINGS, [*_methods_of(env, this)])
+    return env.new_array(STRINGS, [*_methods_of(env, this)])
 
 
 @topic.native(
@@ -75,7 +75,7 @@ def get_methods(env: Environment, this: Instance) -> Array:
 )
 def get_attribute(env: Environment, this: Instance, name: str) -> str:
     variable, holder = _attribute(env, this, name)
-    return text_of(
+    return format_value(
         env.state, holder.get(env.services.linker.member(variable.member)), variable.type
     )
 
@@ -87,15 +87,15 @@ def get_attribute(env: Environment, this: Instance, name: str) -> str:
 def set_attribute(env: Environment, this: Instance, name: str, text: str) -> None:
     variable, holder = _attribute(env, this, name)
     if variable.node.variable.const:
-        raise Fault(f"'{title(variable.key)}' is const")
+        raise Fault(f"'{full_name(variable.key)}' is const")
     member, type = env.services.linker.member(variable.member), variable.type
-    value = value_of(env.state, text, FLOAT if type is BOUNDED else type)
+    value = value_from_text(env.state, text, FLOAT if type is BOUNDED else type)
     if isinstance(old := holder.get(member), tuple) and isinstance(value, float):
-        value = clamped(value, old[1], old[2]), old[1], old[2]
+        value = clamp(value, old[1], old[2]), old[1], old[2]
     if not holder.watched:
         holder.set(member, value)
         return
-    env.state.hand_over(env.assigner(member), [this, value])
+    env.state.tail_call(env.setter(member), [this, value])
 
 
 @topic.native("void Object::invoke(string method)", "Calls a method that takes no arguments.")
@@ -104,11 +104,11 @@ def invoke(env: Environment, this: Instance, name: str) -> None:
     found = program.find_functions(_owners(env, this), name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
     if code is None or name in ("new", "delete"):
-        raise missing(this, "method", name, list(_methods_of(env, this)))
+        raise no_such_member(this, "method", name, list(_methods_of(env, this)))
     if not all(found[0].defaults):
         raise Fault(f"'{found[0]}' takes arguments, and invoke gives none")
     env.state.spend(100)
-    env.state.hand_over(env.services.linker.invoker(found[0]), [this])
+    env.state.tail_call(env.services.linker.invoker(found[0]), [this])
 
 
 @topic.native(
@@ -116,11 +116,11 @@ def invoke(env: Environment, this: Instance, name: str) -> None:
     'The current text of a definition, such as "Sheep::main", in a form that `parse` takes.',
 )
 def get_source(env: Environment, name: str) -> str:
-    text = text_of_definition(env.services.program, name)
+    text = unparse_definition(env.services.program, name)
     if text is None:
         raise Fault(f"there is no definition of '{name[:80]}'")
     env.state.charge_text(len(text))
-    env.services.history.open(env.author().author, name, env.services.program)
+    env.services.history.mark_opened(env.author().author, name, env.services.program)
     return text
 
 
@@ -132,7 +132,7 @@ def _visible(env: Environment) -> list[Frame]:
 
 @topic.native("string[] getCallStack()", "The names of the functions under way, innermost first.")
 def get_call_stack(env: Environment) -> Array:
-    return env.array(
+    return env.new_array(
         STRINGS, [frame.code.name for frame in _visible(env) if not frame.code.is_block]
     )
 
@@ -142,7 +142,7 @@ def get_call_stack(env: Environment) -> Array:
     "The object of each method that led to this call, nearest first: the first is `that`.",
 )
 def get_callers(env: Environment) -> Array:
-    return env.array(OBJECTS, [frame.this for frame in _visible(env)[1:] if frame.this])
+    return env.new_array(OBJECTS, [frame.this for frame in _visible(env)[1:] if frame.this])
 
 
 @topic.native("bool isRandomOrder()", "Whether this cycle's turns come in a shuffle.")

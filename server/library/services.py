@@ -7,40 +7,41 @@ from oris.protocol.events import Call, Failure
 from oris.server.interp.check.program import Program
 from oris.server.interp.edit import Edit
 from oris.server.interp.linker import Linker
-from oris.server.interp.syntax.lexer import LONGEST_SOURCE
-from oris.server.interp.syntax.spans import Span
+from oris.server.interp.syntax.diagnostics import Span
+from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.state import State
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import Type
-from oris.server.library import failures, locks
-from oris.server.library.background import BackgroundJobs
-from oris.server.library.collection import Collection
-from oris.server.library.content import Content
-from oris.server.library.environment import Environment
-from oris.server.library.errands import Errand
-from oris.server.library.history import History
-from oris.server.library.messages import Sensitivities
-from oris.server.library.outlet import Outlet
-from oris.server.library.outside import Outside, Question
-from oris.server.library.plugins import Plugins
-from oris.server.library.readable import WrittenNames
-from oris.server.library.space import algebra, walking
-from oris.server.library.space.algebra import Vector
-from oris.server.library.space.body import Body
-from oris.server.library.space.contact import contour_maker
-from oris.server.library.space.outlines import Outlines
-from oris.server.library.topics import TOPICS
-from oris.server.library.warden import Warden
-from oris.server.scheduler.roster import WaitQueue
+from oris.server.library import locks
+from oris.server.library.catalog import TOPICS
+from oris.server.library.messages import Subscriptions
+from oris.server.library.plugins.registry import Plugins
+from oris.server.library.request_tasks import RequestTask
+from oris.server.library.spatial.collisions import contour_maker
+from oris.server.runtime import failures
+from oris.server.runtime.background_jobs import BackgroundJobs
+from oris.server.runtime.budget_enforcer import BudgetEnforcer
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.external import ExternalSource, Question
+from oris.server.runtime.garbage_collector import CollectionTask
+from oris.server.runtime.history import EditHistory
+from oris.server.runtime.host_file_names import HostFileNames
+from oris.server.scheduler.flow_table import WaitQueue
+from oris.server.space import algebra, walking
+from oris.server.space.algebra import Vector
+from oris.server.space.body import Body
+from oris.server.space.broad_phase import BroadPhase
 
 _BYTES_PER_INSTRUCTION = 600  # With the text and the trees that it came from.
 _BYTES_PER_OWN_LAYOUT = 4000
 
 
 class Services:
-    def __init__(self, seed: int, outside: Outside, plugins: Plugins) -> None:
-        state = State()
+    def __init__(self, seed: int, outside: ExternalSource, plugins: Plugins) -> None:
+        state = VmState()
         self.program = Program()
         self.linker = Linker(self.program, state)
         self.env = Environment(state, self.linker.main, seed, self)
@@ -49,12 +50,12 @@ class Services:
         self.plugins = plugins
         topics = [*TOPICS, *plugins.topics.values()]
         self.natives = {name: entry for topic in topics for name, entry in topic.entries.items()}
-        self.outlet = Outlet()
-        self.history = History()
+        self.outlet = EventQueue()
+        self.history = EditHistory()
         self.jobs = BackgroundJobs()
-        written_names = WrittenNames(self.program, self.history)
-        self.content = Content(lambda name: self.ask("file", name), written_names.current)
-        self.outlines = Outlines(self.env.space, contour_maker(self.content))
+        written_names = HostFileNames(self.program, self.history)
+        self.content = ContentStore(lambda name: self.ask("file", name), written_names.current)
+        self.outlines = BroadPhase(self.env.space, contour_maker(self.content))
         self.questions = 0
         self.on_answer: Callable[[int, Any, str], None] = lambda number, answer, file: None
         # Starts what has an effect outside. A world that is kept writes its journal first.
@@ -66,8 +67,8 @@ class Services:
         self.split: tuple[int, int, float] | None = None  # Its world's columns, rows and margin.
 
         self.default_addons = True
-        self.warden = Warden(self.env)
-        self.longest_text = LONGEST_SOURCE
+        self.warden = BudgetEnforcer(self.env)
+        self.longest_text = MAX_SOURCE_LENGTH
         self.exit_status: int | None = None
         self.failure_count = 0
         self.row: dict[str, object] = {}
@@ -82,14 +83,14 @@ class Services:
         # Indexes, which restoring each instance's own state builds again.
         self.has_solids = False
         self.messages_deleted = 0
-        self.subscribers: dict[str, dict[Instance, Sensitivities]] = {}
-        self.locks_held: dict[Flow, list[locks.Lock]] = {}
-        self.dead: dict[Instance, failures.DeadMain] = {}
+        self.subscribers: dict[str, dict[Instance, Subscriptions]] = {}
+        self.locks_held: dict[Flow, list[locks.MutexState]] = {}
+        self.dead: dict[Instance, failures.FailedMain] = {}
         self.avatars: dict[int, Instance] = {}  # By user.
 
         # Empty between cycles.
         self.watched_flows: dict[Flow | None, list[Failure]] = {}  # Their failures go to an answer.
-        self.errand: Errand | None = None
+        self.errand: RequestTask | None = None
         self.run_end: Flow | None = None  # That of `onRunEnd`.
         self.to_revive: list[Instance] = []
         self._stranded: list[tuple[WaitQueue, str]] = []
@@ -115,18 +116,18 @@ class Services:
         failure = Failure(message, (Call("top level", span.source.name, span.line),))
         self.failure_count += 1
         if gathered is None:
-            self.outlet.fail((span.source.author,), failure)
+            self.outlet.send_failure((span.source.author,), failure)
         else:
             gathered.append(failure)
 
     def revive(self, instance: Instance) -> None:
-        failures.revive(self.env, instance)
+        failures.restart_main(self.env, instance)
 
     def release_locks(self, flow: Flow) -> None:
         locks.release_all(self.env, flow)
 
     def collect_quietly(self) -> None:
-        self.env.scheduler.add_chore(Collection(self.env, with_destructors=False))
+        self.env.scheduler.add_task(CollectionTask(self.env, with_destructors=False))
 
     def strand(self, waiters: WaitQueue, message: str) -> None:
         """They fail in `tidy`, since failing them here could nest removals without end."""
@@ -151,9 +152,9 @@ class Services:
 
     def with_callback(self, selector: int) -> list[Instance]:
         """The instances for which the program defines it, oldest first."""
-        env, kinds = self.env, self.linker.definers(selector)
+        env, kinds = self.env, self.linker.classes_defining(selector)
         found = {each for kind in kinds for each in kind.instances.values()}
-        found.update(each for each in self.linker.own if env.handler(each.layout, selector))
+        found.update(each for each in self.linker.own if env.find_callback(each.layout, selector))
         return sorted(found, key=lambda each: each.serial)
 
     def program_weight(self) -> int:

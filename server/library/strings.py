@@ -2,11 +2,11 @@
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import STRING_BYTES
-from oris.server.interp.vm.operations import value_of
+from oris.server.interp.vm.slow_path import value_from_text
 from oris.server.interp.vm.types import FLOAT, INT, STRING, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.environment import Environment
-from oris.server.library.table import Topic
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
 
 topic = Topic("string", "Strings")
 STRINGS = array_of(STRING)
@@ -55,7 +55,7 @@ def find(env: Environment, this: str, part: str) -> int:
 def split(env: Environment, this: str, separator: str) -> Array:
     env.state.charge_text(len(this))
     env.state.charge_items(this.count(separator) + 1, STRING_BYTES)
-    return env.array(STRINGS, [*(this.split(separator) if separator else this)])
+    return env.new_array(STRINGS, [*(this.split(separator) if separator else this)])
 
 
 @topic.native("string string[]::join(string separator)", "The elements, with that between them.")
@@ -100,7 +100,7 @@ def words(env: Environment, this: str) -> Array:
     env.state.charge_text(len(this))
     pieces = this.split()
     env.state.charge_items(len(pieces), STRING_BYTES)
-    return env.array(STRINGS, [*pieces])
+    return env.new_array(STRINGS, [*pieces])
 
 
 @topic.native("string string::lower()", "In small letters.")
@@ -131,9 +131,9 @@ def fixed(env: Environment, x: float, digits: int) -> str:
 
 @topic.native("int toInt(string text)", "Reads an int. Text that is none is an error.")
 def to_int(env: Environment, text: str) -> object:
-    return value_of(env.state, text, INT)
+    return value_from_text(env.state, text, INT)
 
 
 @topic.native("float toFloat(string text)", "Reads a float. Text that is none is an error.")
 def to_float(env: Environment, text: str) -> object:
-    return value_of(env.state, text, FLOAT)
+    return value_from_text(env.state, text, FLOAT)

@@ -7,21 +7,21 @@ from oris.protocol.events import EVERYONE, Embodied, Speech
 from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import OBJECT, STRING, VEC3
-from oris.server.library.environment import Environment
-from oris.server.library.kept import Kept, kept, peek
-from oris.server.library.space import algebra, walking
-from oris.server.library.space.algebra import ZERO, Vector
-from oris.server.library.space.body import Body, body_of
-from oris.server.library.space.convex import TOUCH
-from oris.server.library.table import Topic
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.topic import Topic
+from oris.server.space import algebra, walking
+from oris.server.space.algebra import ZERO, Vector
+from oris.server.space.body import Body, body_of
+from oris.server.space.convex import CONTACT_TOLERANCE
 
 topic = Topic("user", "Users")
 
 GRAVITY = 9.81
-LONGEST_SPEECH = 1000
+MAX_SPEECH_LENGTH = 1000
 
 
-class Visitor(Kept):
+class AvatarState(NativeState):
     """Of an avatar that has a user."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Visitor(Kept):
         return [self.agent]
 
     def release(self, env: Environment, owner: Instance) -> None:
-        give_back(env, self)
+        end_takeover(env, self)
         del env.services.avatars[self.user]
         env.services.outlet.send(self.user, Embodied(None))
 
@@ -47,7 +47,7 @@ class Visitor(Kept):
         env.services.avatars[self.user] = owner
 
 
-class Steered(Kept):
+class TakeoverState(NativeState):
     """Of an agent that a user has taken over."""
 
     def __init__(self) -> None:
@@ -55,60 +55,71 @@ class Steered(Kept):
         self.own_velocity: Vector | None = None  # To go on with, unless `onControl` did the moving.
 
     def release(self, env: Environment, owner: Instance) -> None:
-        if self.avatar is not None and (visitor := peek(self.avatar, Visitor)):
-            visitor.agent = None
-            env.services.outlet.send(visitor.user, Embodied(self.avatar.name))
+        if self.avatar is not None and (avatar_state := find_state(self.avatar, AvatarState)):
+            avatar_state.agent = None
+            env.services.outlet.send(avatar_state.user, Embodied(self.avatar.name))
 
 
 def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
-    visitor, steered = kept(avatar, Visitor), kept(agent, Steered)
-    give_back(env, visitor)
-    visitor.agent, visitor.velocity, visitor.yaw, visitor.changed = agent, ZERO, None, False
-    steered.avatar = avatar
+    avatar_state, takeover = state_of(avatar, AvatarState), state_of(agent, TakeoverState)
+    end_takeover(env, avatar_state)
+    avatar_state.agent, avatar_state.velocity, avatar_state.yaw, avatar_state.changed = (
+        agent,
+        ZERO,
+        None,
+        False,
+    )
+    takeover.avatar = avatar
     env.space.motion_of(body_of(avatar)).velocity = ZERO
-    agent.main_blocks = TAKEN_OVER
+    agent.main_blocked_by = TAKEN_OVER
     if agent.main is not None:
         env.roster.block(agent.main, TAKEN_OVER)
 
 
-def give_back(env: Environment, visitor: Visitor) -> None:
-    agent, visitor.agent = visitor.agent, None
-    if agent is not None and agent.backings is not None:
-        velocity = kept(agent, Steered).own_velocity
-        del agent.backings[Steered]
+def end_takeover(env: Environment, avatar_state: AvatarState) -> None:
+    agent, avatar_state.agent = avatar_state.agent, None
+    if agent is not None and agent.native_states is not None:
+        velocity = state_of(agent, TakeoverState).own_velocity
+        del agent.native_states[TakeoverState]
         if velocity is not None:
             env.space.motion_of(body_of(agent)).velocity = velocity
-        visitor.velocity, visitor.yaw, agent.main_blocks = ZERO, None, 0
+        avatar_state.velocity, avatar_state.yaw, agent.main_blocked_by = ZERO, None, 0
         if agent.main is not None:
             env.roster.unblock(agent.main, TAKEN_OVER)
 
 
-def steer(env: Environment) -> None:
+def apply_steering(env: Environment) -> None:
     """Before each cycle: turns what each user holds down into velocity, or into `onControl`."""
     on_control = env.services.linker.selector("onControl", VEC3)
     for _, avatar in sorted(env.services.avatars.items()):
-        visitor = kept(avatar, Visitor)
-        puppet = visitor.agent or avatar
+        avatar_state = state_of(avatar, AvatarState)
+        puppet = avatar_state.agent or avatar
         body = body_of(puppet)
-        x, y, z = visitor.velocity
-        velocity = x, y if visitor.flying and not body.flat else 0.0, z
-        is_steering = visitor.changed or not algebra.is_zero(velocity)
+        x, y, z = avatar_state.velocity
+        velocity = x, y if avatar_state.flying and not body.flat else 0.0, z
+        is_steering = avatar_state.changed or not algebra.is_zero(velocity)
         if puppet is not avatar and _moves_itself(env, puppet, on_control):
             if is_steering:
-                env.call_back(puppet, on_control, [velocity])
+                env.start_callback(puppet, on_control, [velocity])
         elif is_steering:
-            motion, may_fall = env.space.motion_of(body), puppet is avatar and not visitor.flying
+            motion, may_fall = (
+                env.space.motion_of(body),
+                puppet is avatar and not avatar_state.flying,
+            )
             motion.velocity = (x, motion.velocity[1], z) if may_fall else velocity
-            _face(env, body, visitor.yaw, ZERO if puppet is avatar else velocity)
-        visitor.changed = False
+            _face(env, body, avatar_state.yaw, ZERO if puppet is avatar else velocity)
+        avatar_state.changed = False
 
 
 def _moves_itself(env: Environment, agent: Instance, on_control: int) -> bool:
     """If not, its own velocity is set aside. An edit may change the answer at any time."""
-    steered, has_control = kept(agent, Steered), bool(env.handler(agent.layout, on_control))
-    if has_control != (steered.own_velocity is None):
+    takeover, has_control = (
+        state_of(agent, TakeoverState),
+        bool(env.find_callback(agent.layout, on_control)),
+    )
+    if has_control != (takeover.own_velocity is None):
         motion = env.space.motion_of(body_of(agent))
-        steered.own_velocity, motion.velocity = None if has_control else motion.velocity, ZERO
+        takeover.own_velocity, motion.velocity = None if has_control else motion.velocity, ZERO
     return has_control
 
 
@@ -117,32 +128,32 @@ def _face(env: Environment, body: Body, yaw: float | None, heading: Vector) -> N
     if heading[0] or heading[2]:
         yaw = algebra.bearing(0.0 - heading[0], 0.0 - heading[2])
     if yaw is not None and body.flat:
-        env.space.head(body, yaw + math.pi / 2)
+        env.space.set_heading(body, yaw + math.pi / 2)
     elif yaw is not None:
-        env.space.turn(body, algebra.turn_about(algebra.UP, algebra.principal(yaw)))
+        env.space.set_rotation(body, algebra.from_axis_angle(algebra.UP, algebra.wrap_angle(yaw)))
 
 
-def fall(env: Environment) -> None:
+def apply_gravity(env: Environment) -> None:
     """After each cycle's motion: gravity, for the users who walk.
 
     It acts on their velocity, so that a program can make them jump, and its links see them fall.
     """
     for _, avatar in sorted(env.services.avatars.items()):
         body = body_of(avatar)
-        if not kept(avatar, Visitor).flying:
+        if not state_of(avatar, AvatarState).flying:
             x, rise, z = body.motion.velocity if body.motion else ZERO
-            new_rise = 0.0 if body.parent() else _rise(env, body, rise)
+            new_rise = 0.0 if body.parent() else _vertical_speed(env, body, rise)
             if new_rise != rise:
                 env.space.motion_of(body).velocity = x, new_rise, z
 
 
-def _rise(env: Environment, body: Body, rise: float) -> float:
+def _vertical_speed(env: Environment, body: Body, rise: float) -> float:
     """The ground bears those above it, and takes back those below who have nothing to stand on."""
     (x, y, z), step = body.position, env.clock.step
     if (
         y != 0.0
-        and y < TOUCH
-        and (y > -TOUCH or not walking.has_floor(env.services.outlines, body))
+        and y < CONTACT_TOLERANCE
+        and (y > -CONTACT_TOLERANCE or not walking.has_floor(env.services.outlines, body))
     ):
         env.space.move(body, (x, 0.0, z))
         return 0.0
@@ -150,14 +161,14 @@ def _rise(env: Environment, body: Body, rise: float) -> float:
     if rise >= 0.0:
         return rise
     landing = env.services.walk(body, (0.0, rise * step, 0.0))[1]
-    if landing < y - TOUCH:
+    if landing < y - CONTACT_TOLERANCE:
         return rise
     # It needs some weight to follow a floor that rises.
-    return -GRAVITY * step if landing > y + TOUCH else 0.0
+    return -GRAVITY * step if landing > y + CONTACT_TOLERANCE else 0.0
 
 
 def speak(env: Environment, speaker: Instance, label: str, text: str) -> None:
-    text = text[:LONGEST_SPEECH]
+    text = text[:MAX_SPEECH_LENGTH]
     env.services.outlet.send(EVERYONE, Speech(speaker.name, label, text, bodiless=not speaker.body))
     on_hear = env.services.linker.selector("onHear", OBJECT, STRING)
     listeners = env.services.with_callback(on_hear)
@@ -167,7 +178,7 @@ def speak(env: Environment, speaker: Instance, label: str, text: str) -> None:
         env.services.on_speech(speaker, text, listeners)
     for listener in listeners:
         if listener is not speaker and listener.stage == ALIVE:
-            env.call_back(listener, on_hear, [speaker, text])
+            env.start_callback(listener, on_hear, [speaker, text])
 
 
 @topic.native(
@@ -181,17 +192,17 @@ def say(env: Environment, this: Instance, text: str) -> None:
 @topic.native("void Avatar::tell(any... text)", "Only this avatar's user reads it.")
 def tell(env: Environment, this: Instance, text: str) -> None:
     env.state.spend(200)
-    if visitor := peek(this, Visitor):
+    if avatar_state := find_state(this, AvatarState):
         env.services.outlet.send(
-            visitor.user, Speech("", "to you", text[:LONGEST_SPEECH], private=True)
+            avatar_state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True)
         )
 
 
 @topic.native("string Avatar::getUser()", 'Its user\'s name; "" if a program made it.')
 def get_user(env: Environment, this: Instance) -> str:
-    return (peek(this, Visitor) or Visitor()).name
+    return (find_state(this, AvatarState) or AvatarState()).name
 
 
 @topic.native("string Avatar::getRole()", '"actor", "creator" or "host".')
 def get_role(env: Environment, this: Instance) -> str:
-    return (peek(this, Visitor) or Visitor()).role
+    return (find_state(this, AvatarState) or AvatarState()).role

@@ -5,11 +5,11 @@ from typing import Final
 from mypy_extensions import i64
 
 from oris.server.interp.vm.flow import Flow
-from oris.server.library.binding import Raw
-from oris.server.library.environment import Environment
-from oris.server.library.space import algebra
-from oris.server.library.space.algebra import Vector
-from oris.server.library.table import Topic
+from oris.server.runtime.binding import Raw
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space import algebra
+from oris.server.space.algebra import Vector
 
 topic: Final = Topic("vector", "Vectors")
 

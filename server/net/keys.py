@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Mapping
 from typing import get_args
 
-from oris.protocol.errors import OrisError
-from oris.protocol.intents import Role
+from oris.common.errors import OrisError
 from oris.protocol.links import KEY
-from oris.protocol.packing import pack
+from oris.protocol.roles import Role
+from oris.protocol.serialisation import pack
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -17,7 +17,7 @@ def new_key() -> str:
     return secrets.token_hex(16)
 
 
-class Keys:
+class RoleKeys:
     def __init__(self, given: Mapping[Role, str] | None = None) -> None:
         if given is None:
             given = {role: new_key() for role in ROLES}
@@ -28,15 +28,15 @@ class Keys:
 
     def role_of(self, offered: str) -> Role | None:
         """Compares with every key, so that timing gives none of them away."""
-        roles = [role for role, key in self.by_role.items() if is_same(key, offered)]
+        roles = [role for role, key in self.by_role.items() if secrets_match(key, offered)]
         return roles[0] if roles else None
 
-    def ticket(self, user: int, role: Role, name: str) -> str:
+    def sign_ticket(self, user: int, role: Role, name: str) -> str:
         """A restarted server makes the same one again, and no holder of a lesser link can."""
         claim = pack(["ticket", user, role, name])
         return f"{user}.{hmac.digest(self.by_role['host'].encode(), claim, 'sha256').hex()}"
 
 
-def is_same(secret: str, offered: str) -> bool:
+def secrets_match(secret: str, offered: str) -> bool:
     """In constant time."""
     return secrets.compare_digest(secret.encode(), offered.encode())

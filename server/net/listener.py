@@ -15,7 +15,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.frames import Frame, Opcode
 from websockets.http11 import Request, Response
 
-from oris.protocol.errors import OrisError, cause_of_socket_error
+from oris.common.errors import OrisError, cause_of_socket_error
 from oris.protocol.limits import KIB, MAX_CLIENT_MESSAGE_BYTES
 
 HANDSHAKE_SECONDS = 10.0
@@ -49,7 +49,7 @@ class _ListeningSocket(socket.socket):
 @asynccontextmanager
 async def listen(
     handler: Callable[[ServerConnection], Awaitable[None]],
-    pages: Callable[[ServerConnection, Request], Response | None],
+    endpoints: Callable[[ServerConnection, Request], Response | None],
     host: str,
     port: int,
     tls: ssl.SSLContext | None,
@@ -68,7 +68,7 @@ async def listen(
             accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _KERNEL_BUFFER_BYTES)
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
-    _allow_open_files()
+    _raise_open_file_limit()
     listening = _bind(host, port)
     address, port = listening.getsockname()[:2]
     start_server = partial(
@@ -77,7 +77,7 @@ async def listen(
         sock=listening,
         backlog=_BACKLOG,
         ssl=tls,
-        process_request=pages,
+        process_request=endpoints,
         create_connection=Connection,
         origins=[None],  # Only browsers name an origin, and any web page could drive one.
         compression=None,  # It would run once a client; updates are compressed once for all.
@@ -122,7 +122,7 @@ def public_name(host: str, bound_address: str) -> str:
     return socket.gethostname() if ip_address(bound_address).is_unspecified else host
 
 
-def framed(message: bytes) -> bytes:
+def encode_frame(message: bytes) -> bytes:
     """As it goes on the wire. With no extensions, that is the same for every connection."""
     return Frame(Opcode.BINARY, message).serialize(mask=False)
 
@@ -136,7 +136,7 @@ def unsent_bytes(transport: asyncio.Transport) -> int:
     return transport.get_write_buffer_size() + (beneath.get_write_buffer_size() if beneath else 0)
 
 
-async def dismiss(websocket: ServerConnection, code: int, reason: str) -> None:
+async def close_connection(websocket: ServerConnection, code: int, reason: str) -> None:
     reason = reason.encode()[:_CLOSE_REASON_BYTES].decode(errors="ignore")
     try:
         # websockets starts its own timeout only once the client has read all that was sent.
@@ -146,15 +146,17 @@ async def dismiss(websocket: ServerConnection, code: int, reason: str) -> None:
         websocket.transport.abort()
 
 
-def _allow_open_files() -> None:
+def _raise_open_file_limit() -> None:
     """Each user takes one, and a process starts with leave for 1,024 on Linux and 256 on macOS."""
     if sys.platform != "win32":
         import resource
 
-        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
-        if allowed != resource.RLIM_INFINITY and allowed < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+        soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = (
+            _OPEN_FILES if hard_limit == resource.RLIM_INFINITY else min(_OPEN_FILES, hard_limit)
+        )
+        if soft_limit != resource.RLIM_INFINITY and soft_limit < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
 
 
 def _bind(host: str, port: int) -> _ListeningSocket:

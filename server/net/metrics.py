@@ -39,7 +39,7 @@ class Metrics:
         self.sent_bytes = counter("sent_bytes", "Bytes of messages sent.")
         self.received_bytes = counter("received_bytes", "Bytes of messages from users.")
         self.drops = counter("drops", "Connections lost without a goodbye.")
-        self.returns = counter("returns", "Users who came back after a drop.")
+        self.reconnections = counter("returns", "Users who came back after a drop.")
         self.refusals = counter("refusals", "Connections closed for a fault.", "code")
         self.uploads = counter("uploads", "Uploads decoded.", "outcome")
         self.cycle_seconds = Histogram(

@@ -11,13 +11,13 @@ from websockets.protocol import OPEN
 
 from oris.protocol.limits import KIB, MAX_ANSWER_BYTES, MAX_NEWS_BYTES
 from oris.protocol.messages import Chunk, Missing, Reply, Welcome
-from oris.protocol.packing import pack
-from oris.protocol.wire import note_of_loss, write_news, write_reply
-from oris.server.net.listener import dismiss, framed, unsent_bytes
+from oris.protocol.serialisation import pack
+from oris.protocol.wire import dropped_notice, write_news, write_reply
+from oris.server.net.listener import close_connection, encode_frame, unsent_bytes
 from oris.server.net.metrics import Metrics
-from oris.server.net.views import View, Views
+from oris.server.net.updates import Subscription, UpdateEncoder
 
-BEHIND_BYTES = 64 * KIB
+LAG_BYTES = 64 * KIB
 NEWS_BACKLOG_BYTES = MAX_NEWS_BYTES
 REPLY_BACKLOG_BYTES = 4 * MAX_ANSWER_BYTES
 STUCK_SECONDS = 10.0
@@ -28,51 +28,51 @@ class Outbox:
         self._metrics = metrics
         self._websocket = websocket
         self._transport = websocket.transport
-        self._held: View = ()  # The streams whose last picture it was sent, so deltas will apply.
+        self._baseline: Subscription = ()  # The streams whose last picture it was sent.
         self._keyframe_bytes = 0  # A keyframe that is still leaving does not count as lag.
         self._event_bytes = 0  # News and replies, since it was last level.
         self._news_missed = 0
         self._unsent = 0  # The size of its buffer when last seen.
         self._stuck_since: float | None = None  # It has been seen to read nothing since then.
-        self._dismissal: asyncio.Task[None] | None = None
+        self._closing: asyncio.Task[None] | None = None
 
     @property
     def is_behind(self) -> bool:
-        return self._unsent > BEHIND_BYTES + self._keyframe_bytes
+        return self._unsent > LAG_BYTES + self._keyframe_bytes
 
-    def welcome(self, welcome: Welcome) -> None:
+    def send_welcome(self, welcome: Welcome) -> None:
         self._write(pack(welcome))
 
-    def update(self, view: View, views: Views) -> None:
+    def send_update(self, subscription: Subscription, encoder: UpdateEncoder) -> None:
         """Must be called for every update."""
-        self._observe()
+        self._check_backlog()
         if self.is_behind:
-            self._held, self._keyframe_bytes = (), 0
+            self._baseline, self._keyframe_bytes = (), 0
             self._metrics.skipped_updates.inc()
         else:
-            frame, has_keyframe = views.update(view, self._held)
+            frame, has_keyframe = encoder.encode(subscription, self._baseline)
             self._write_frame(frame, self._unsent)
-            self._held = view
+            self._baseline = subscription
             if has_keyframe:
                 self._keyframe_bytes = max(self._keyframe_bytes, len(frame))
 
         if self._news_missed and not self._event_bytes:
-            note = note_of_loss(self._news_missed, "the connection is too slow")
+            note = dropped_notice(self._news_missed, "the connection is too slow")
             self._write(write_news([note]))
             self._news_missed = 0
 
-    def news(self, data: bytes, count: int) -> None:
+    def send_news(self, data: bytes, count: int) -> None:
         if self._event_bytes > NEWS_BACKLOG_BYTES:
             self._news_missed += count
         else:
             self._event_bytes += len(data)
             self._write(data)
 
-    def reply(self, reply: Reply) -> None:
+    def send_reply(self, reply: Reply) -> None:
         data = write_reply(reply)
         self._event_bytes += len(data)
         if self._event_bytes > REPLY_BACKLOG_BYTES:
-            self.cut()
+            self.abort()
         else:
             self._write(data)
 
@@ -84,30 +84,30 @@ class Outbox:
         self._stuck_since = None
         await asyncio.sleep(0)  # Sending yields only when the buffer is full.
 
-    def dismiss(self, code: int, reason: str) -> asyncio.Task[None]:
+    def close(self, code: int, reason: str) -> asyncio.Task[None]:
         """Begins to close the connection, and tells the client why. It will not come back."""
-        if self._dismissal is None:
-            self._dismissal = asyncio.create_task(dismiss(self._websocket, code, reason))
-        return self._dismissal
+        if self._closing is None:
+            self._closing = asyncio.create_task(close_connection(self._websocket, code, reason))
+        return self._closing
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         """To the client this is a drop, after which it may come back."""
         self._transport.abort()
 
-    def _observe(self) -> None:
+    def _check_backlog(self) -> None:
         unsent = unsent_bytes(self._transport)
-        if unsent <= BEHIND_BYTES:
+        if unsent <= LAG_BYTES:
             self._keyframe_bytes = self._event_bytes = 0
         if unsent < self._unsent or not unsent:
             self._stuck_since = None
         elif self._stuck_since is None:
             self._stuck_since = self._websocket.loop.time()
         elif self._websocket.loop.time() - self._stuck_since > STUCK_SECONDS:
-            self.cut()
+            self.abort()
         self._unsent = unsent
 
     def _write(self, data: bytes) -> None:
-        self._write_frame(framed(data), unsent_bytes(self._transport))
+        self._write_frame(encode_frame(data), unsent_bytes(self._transport))
 
     def _write_frame(self, frame: bytes, unsent: int) -> None:
         """Straight to the transport, which never waits. `unsent` is what it holds now."""

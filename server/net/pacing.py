@@ -21,7 +21,7 @@ class Pacer:
         self._update_due = max(self._update_due + UPDATE_SECONDS, self.cycle_due)
         return True
 
-    def stretch(self, factor: float, now: float) -> None:
+    def rescale_wait(self, factor: float, now: float) -> None:
         """Scales what is left of the wait for the next cycle."""
         self.cycle_due = now + max(0.0, self.cycle_due - now) * factor
         self._update_due = min(self._update_due, self.cycle_due)

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from oris.protocol.intents import Role
 from oris.protocol.messages import Pace, Timeline
-from oris.server.net.runner import IDLE_UPDATE_SECONDS, PAUSED_UPDATE_SECONDS, Runner
+from oris.protocol.roles import Role
+from oris.server.net.loop import IDLE_UPDATE_SECONDS, PAUSED_UPDATE_SECONDS, ServerLoop
 from oris.server.net.served import ServedWorld
 from oris.server.net.server import Server
-from oris.server.net.tls import Tls
+from oris.server.net.tls import TlsIdentity
 
 
-class Feed(ServedWorld, Protocol):
+class RelayFeed(ServedWorld, Protocol):
     """A world that is only seen. It runs no cycle here, and takes no input."""
 
     @property
@@ -35,31 +35,31 @@ class Feed(ServedWorld, Protocol):
 class Relay(Server):
     """Only its spectator's key lets anyone in."""
 
-    _admitted: tuple[Role, ...] = ("spectator",)
+    _allowed_roles: tuple[Role, ...] = ("spectator",)
 
     def __init__(
         self,
-        feed: Feed,
+        feed: RelayFeed,
         *,
         host: str = "127.0.0.1",
         port: int = 0,
         keys: Mapping[Role, str] | None = None,
-        tls: Tls | None = None,
+        tls: TlsIdentity | None = None,
     ) -> None:
         self._feed = feed
         super().__init__(feed, host=host, port=port, keys=keys, tls=tls)
 
-    def _make_runner(self, *parts: Any) -> Runner:
-        return _Follower(self._feed, *parts)
+    def _make_loop(self, *parts: Any) -> ServerLoop:
+        return _RelayLoop(self._feed, *parts)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return await self._feed.fetch(sha256)
 
 
-class _Follower(Runner):
+class _RelayLoop(ServerLoop):
     """Of the pictures that come while it is busy it shows the last, so a delay cannot build up."""
 
-    def __init__(self, feed: Feed, *parts: Any) -> None:
+    def __init__(self, feed: RelayFeed, *parts: Any) -> None:
         super().__init__(feed, *parts)
         self._feed = feed
         self._timeline: Timeline | None = feed.timeline
@@ -71,26 +71,28 @@ class _Follower(Runner):
         self._updated_at = clock()
         while self._is_running():
             await feed.wait(PAUSED_UPDATE_SECONDS)
-            self._inquiries.answer()
-            self._pass_on_pace()
+            self._queries.process()
+            self._forward_pace()
             if keyframes != feed.keyframes:
-                self._audience.start_over()
+                self._broadcaster.force_keyframe()
             is_new, updates, keyframes = updates != feed.updates, feed.updates, feed.keyframes
             if is_new:
                 self._updated_at = clock()  # So /health tells of the origin's silence.
             # Without the origin, the last picture serves newcomers and shows up stuck clients.
-            patience = PAUSED_UPDATE_SECONDS if self._audience.is_waiting else IDLE_UPDATE_SECONDS
-            if is_new or clock() - shown_at >= patience:
-                self._update()
+            max_gap = (
+                PAUSED_UPDATE_SECONDS if self._broadcaster.has_activity else IDLE_UPDATE_SECONDS
+            )
+            if is_new or clock() - shown_at >= max_gap:
+                self._publish()
                 shown_at = clock()
             elif news := feed.take_events():
-                self._audience.tell(news)
+                self._broadcaster.send_events(news)
 
-    def _pass_on_pace(self) -> None:
+    def _forward_pace(self) -> None:
         if self.pace != self._feed.pace:
             self.pace = self._feed.pace
-            self._audience.announce(self.pace)
+            self._broadcaster.broadcast(self.pace)
         if self._timeline != self._feed.timeline:
             self._timeline = self._feed.timeline
             if self._timeline:
-                self._audience.announce(self._timeline)
+                self._broadcaster.broadcast(self._timeline)

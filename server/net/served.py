@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from oris.protocol.events import Event
-from oris.protocol.intents import Input, Role
+from oris.protocol.intents import Input
 from oris.protocol.messages import Timeline
 from oris.protocol.panels import Panel
 from oris.protocol.picture import Picture
 from oris.protocol.plots import Curve
 from oris.protocol.queries import Query
+from oris.protocol.roles import Role
 
 
 class ServedWorld(Protocol):
@@ -42,7 +43,7 @@ class ServedWorld(Protocol):
     def advance(self, fuel: int, /) -> bool:
         """Runs about `fuel` micro-instructions of a cycle. True when that cycle is complete."""
 
-    def settle(self, fuel: int, /) -> bool:
+    def apply_inputs(self, fuel: int, /) -> bool:
         """As `advance`, but it only applies inputs. True when they are all applied."""
 
     def take_events(self) -> list[tuple[int, Event]]:
@@ -57,7 +58,7 @@ class ServedWorld(Protocol):
     def panels(self) -> Mapping[int, tuple[Panel, ...]]:
         """By user, and under `EVERYONE` for all the others. Only between cycles."""
 
-    def look(self, role: Role, query: Query, /) -> object:
+    def answer_query(self, role: Role, query: Query, /) -> object:
         """Answers with one of `findings`, or raises `Denied`. Only between cycles."""
 
     def continue_jobs(self) -> bool:

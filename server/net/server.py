@@ -9,27 +9,27 @@ from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
+from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Event
-from oris.protocol.intents import Role
 from oris.protocol.links import Link, is_loopback
 from oris.protocol.messages import SERVER_FAILED, WRONG_KEY, Hello, Pace
-from oris.protocol.packing import ProtocolError
+from oris.protocol.roles import Role
 from oris.protocol.wire import read_hello
-from oris.server.net.audience import Audience
-from oris.server.net.boards import Boards
-from oris.server.net.hosting import Hosting, OnPace
-from oris.server.net.inquiries import Inquiries
-from oris.server.net.keys import ROLES, Keys
-from oris.server.net.listener import dismiss, listen
+from oris.server.net.broadcaster import Broadcaster
+from oris.server.net.endpoints import HttpEndpoints
+from oris.server.net.handler import ConnectionHandler, ServerContext
+from oris.server.net.host_controls import HostControls, OnPace
+from oris.server.net.keys import ROLES, RoleKeys
+from oris.server.net.listener import close_connection, listen
+from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import Metrics
-from oris.server.net.pages import Pages
-from oris.server.net.runner import Runner
-from oris.server.net.seats import Refusal, Seats
+from oris.server.net.panel_sync import PanelSync
+from oris.server.net.query_queue import QueryQueue
 from oris.server.net.served import ServedWorld
-from oris.server.net.session import House, Session
-from oris.server.net.tls import Tls, ephemeral
-from oris.server.net.uploads import Uploads
+from oris.server.net.slots import ConnectionRejected, UserSlots
+from oris.server.net.tls import TlsIdentity, ephemeral
+from oris.server.net.uploads import UploadReceiver
 
 HELLO_SECONDS = 10.0
 
@@ -44,7 +44,7 @@ class Server:
     this run.
     """
 
-    _admitted = ROLES
+    _allowed_roles = ROLES
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Server:
         report: Callable[[Event], None] = lambda event: None,
         keys: Mapping[Role, str] | None = None,
         on_keys: Callable[[Mapping[Role, str]], None] = lambda keys: None,
-        tls: Tls | None = None,
+        tls: TlsIdentity | None = None,
         paused: bool = False,
         speed: float = 1.0,
         on_pace: OnPace = lambda paused, speed: None,
@@ -64,18 +64,20 @@ class Server:
         self._world = world
         self._host = host
         self._tls = tls or (None if is_loopback(host) else ephemeral())
-        self._keys = Keys(keys)
+        self._keys = RoleKeys(keys)
         metrics = Metrics(world.gauges)
-        seats = Seats(world, self._keys, metrics)
-        inquiries, audience = Inquiries(world), Audience(seats, report, world.curves)
+        slots = UserSlots(world, self._keys, metrics)
+        queries, broadcaster = QueryQueue(world), Broadcaster(slots, report, world.curves)
         pace = Pace(paused, speed)
-        self._runner = self._make_runner(audience, inquiries, Boards(world, seats), metrics, pace)
-        hosting = Hosting(self._runner, seats, self._keys, on_keys, on_pace)
-        uploads = Uploads(seats, metrics)
-        self._house = House(world, seats, hosting, inquiries, uploads, metrics, self._read_file)
+        self._loop = self._make_loop(broadcaster, queries, PanelSync(world, slots), metrics, pace)
+        controls = HostControls(self._loop, slots, self._keys, on_keys, on_pace)
+        uploads = UploadReceiver(slots, metrics)
+        self._context = ServerContext(
+            world, slots, controls, queries, uploads, metrics, self._read_file
+        )
         self._listening = AsyncExitStack()
         self._serving: asyncio.Task[None] | None = None
-        self._farewell: tuple[int, str] | None = None
+        self._close_frame: tuple[int, str] | None = None
 
     @property
     def keys(self) -> dict[Role, str]:
@@ -90,27 +92,27 @@ class Server:
         return {
             role: Link(self._host, self.port, key, fingerprint).text
             for role, key in self._keys.by_role.items()
-            if role in self._admitted
+            if role in self._allowed_roles
         }
 
     @property
     def updates_sent(self) -> int:
         """One for all users, and counted when there are none."""
-        return self._runner.updates_sent
+        return self._loop.updates_sent
 
     async def __aenter__(self) -> Self:
         if self._serving is not None:
             raise OrisError("a server can be started only once")
-        pages = Pages(self._runner, self._house.seats, self._house.metrics)
-        context = self._tls.context if self._tls else None
-        listening = listen(self._attend, pages, self._host, self.port, context)
+        endpoints = HttpEndpoints(self._loop, self._context.slots, self._context.metrics)
+        ssl_context = self._tls.context if self._tls else None
+        listening = listen(self._handle_connection, endpoints, self._host, self.port, ssl_context)
         self._host, self.port = await self._listening.enter_async_context(listening)
-        self._house.seats.open()
+        self._context.slots.restore()
         self._serving = asyncio.create_task(self._serve())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._runner.stop()
+        self._loop.stop()
         await self.wait_closed()
 
     async def wait_closed(self) -> None:
@@ -119,39 +121,41 @@ class Server:
             raise OrisError("the server has not been started")
         await asyncio.shield(self._serving)
 
-    def _make_runner(self, *parts: Any) -> Runner:
-        return Runner(self._world, *parts)
+    def _make_loop(self, *parts: Any) -> ServerLoop:
+        return ServerLoop(self._world, *parts)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return self._world.asset_bytes(sha256)
 
     async def _serve(self) -> None:
-        farewell = SERVER_FAILED, "the server failed"
+        close_frame = SERVER_FAILED, "the server failed"
         async with self._listening:
             try:
-                await self._runner.run()
+                await self._loop.run()
                 reason = "the server has stopped"
-                if (status := self._house.world.exit_status) is not None:
+                if (status := self._context.world.exit_status) is not None:
                     reason = f"the world has ended, with exit status {status}"
-                farewell = CloseCode.GOING_AWAY, reason
+                close_frame = CloseCode.GOING_AWAY, reason
             finally:
-                self._farewell = farewell
-                await self._house.seats.close(*farewell)
-                await self._house.uploads.close()
+                self._close_frame = close_frame
+                await self._context.slots.close(*close_frame)
+                await self._context.uploads.close()
 
-    async def _attend(self, websocket: ServerConnection) -> None:
+    async def _handle_connection(self, websocket: ServerConnection) -> None:
         try:
             hello = await _receive_hello(websocket)
             role = self._keys.role_of(hello.key)
-            if role is None or role not in self._admitted:
-                raise Refusal(WRONG_KEY, "the link's key is wrong, or out of date")
-            if self._farewell:
-                raise Refusal(*self._farewell)
-            await Session(websocket, self._house, hello, role).run()
-        except (Refusal, ProtocolError) as error:
-            code = error.code if isinstance(error, Refusal) else CloseCode.POLICY_VIOLATION
-            self._house.metrics.refusals.labels(int(code)).inc()
-            await dismiss(websocket, code, str(error))
+            if role is None or role not in self._allowed_roles:
+                raise ConnectionRejected(WRONG_KEY, "the link's key is wrong, or out of date")
+            if self._close_frame:
+                raise ConnectionRejected(*self._close_frame)
+            await ConnectionHandler(websocket, self._context, hello, role).run()
+        except (ConnectionRejected, ProtocolError) as error:
+            code = (
+                error.code if isinstance(error, ConnectionRejected) else CloseCode.POLICY_VIOLATION
+            )
+            self._context.metrics.refusals.labels(int(code)).inc()
+            await close_connection(websocket, code, str(error))
         except ConnectionClosed:
             return
 

@@ -12,21 +12,21 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from oris.protocol.errors import OrisError
+from oris.common.atomic_write import atomic_write
+from oris.common.errors import OrisError
 from oris.protocol.links import fingerprint_of
-from oris.server.store.disk import atomic_write
 
 FILE_NAME = "tls.pem"  # The key and the certificate together, so that neither is ever alone.
 _NEVER_EXPIRES = datetime.datetime(9999, 12, 31, 23, 59, 59)  # RFC 5280, 4.1.2.5.
 
 
 @dataclass(frozen=True)
-class Tls:
+class TlsIdentity:
     context: ssl.SSLContext
     fingerprint: str
 
 
-def from_files(cert: Path, key: Path) -> Tls:
+def from_files(cert: Path, key: Path) -> TlsIdentity:
     """From PEM files. The server's own certificate comes first in `cert`."""
 
     def refuse_passphrase() -> NoReturn:
@@ -42,10 +42,10 @@ def from_files(cert: Path, key: Path) -> Tls:
         raise OrisError(f"cannot read {error.filename or key}: {error.strerror}") from None
     except ValueError:
         raise OrisError(f"{cert} does not hold a certificate in PEM form") from None
-    return Tls(context, fingerprint_of(certificate.public_bytes(Encoding.DER)))
+    return TlsIdentity(context, fingerprint_of(certificate.public_bytes(Encoding.DER)))
 
 
-def self_made(folder: Path) -> Tls:
+def self_signed(folder: Path) -> TlsIdentity:
     """The certificate kept in `folder`, which is made on first use."""
     path = folder / FILE_NAME
     try:
@@ -58,9 +58,9 @@ def self_made(folder: Path) -> Tls:
     return from_files(path, path)
 
 
-def ephemeral() -> Tls:
+def ephemeral() -> TlsIdentity:
     with tempfile.TemporaryDirectory() as folder:  # The ssl module reads keys only from files.
-        return self_made(Path(folder))
+        return self_signed(Path(folder))
 
 
 def _new_key_and_certificate() -> bytes:

@@ -1,4 +1,4 @@
-"""The process that decodes an upload: a `Job` on its input, and a `Verdict` on its output."""
+"""The process that decodes an upload: a `Job` on its input, and a `DecodeResult` on its output."""
 
 import errno
 import os
@@ -10,20 +10,25 @@ import msgspec
 from msgspec import Struct
 
 _FORBIDDEN_EVENTS = ("socket.", "subprocess.", "os.system", "os.exec", "os.posix_spawn", "os.fork")
-_READABLE = (*all_suffixes(), ".ttf", ".ttc", ".otf")  # Modules, and fonts for VRML's Text.
+_READABLE_SUFFIXES = (
+    *all_suffixes(),
+    ".ttf",
+    ".ttc",
+    ".otf",
+)  # Modules, and fonts for VRML's Text.
 _LIBRARIES = [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-_LONGEST_TEXT = 500
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_MAX_TEXT_LENGTH = 500
 
 
-class Job(Struct, frozen=True):
+class DecodeJob(Struct, frozen=True):
     files: dict[str, bytes]
     is_model: bool
     memory_bytes: int
     cpu_seconds: int
 
 
-class Verdict(Struct, frozen=True):
+class DecodeResult(Struct, frozen=True):
     needed: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
     refusal: str = ""
@@ -52,17 +57,19 @@ def confine(memory_bytes: int, cpu_seconds: int) -> None:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open":
         path, _, flags = arguments
-        if flags & _WRITING or not _is_installed(os.path.normpath(str(path))):
+        if flags & _WRITE_FLAGS or not _is_installed(os.path.normpath(str(path))):
             raise PermissionError(errno.EACCES, "it is not part of the upload")
     elif event.startswith(_FORBIDDEN_EVENTS):
         raise PermissionError(errno.EACCES, "a decoder may not do that")
 
 
 def _is_installed(path: str) -> bool:
-    return path.endswith(_READABLE) or any(path.startswith(each + os.sep) for each in _LIBRARIES)
+    return path.endswith(_READABLE_SUFFIXES) or any(
+        path.startswith(each + os.sep) for each in _LIBRARIES
+    )
 
 
-def decode(job: Job) -> Verdict:
+def decode(job: DecodeJob) -> DecodeResult:
     from oris.protocol.uploads import is_sound_name
     from oris.scene.errors import SceneError
     from oris.scene.loading import load_clip, load_model, load_texture
@@ -78,22 +85,22 @@ def decode(job: Job) -> Verdict:
     try:
         warnings = []
         if job.is_model:
-            warnings = [each[:_LONGEST_TEXT] for each in load_model(entry, read).warnings]
+            warnings = [each[:_MAX_TEXT_LENGTH] for each in load_model(entry, read).warnings]
         elif is_sound_name(entry):
             load_clip(entry, read)
         else:
             load_texture(entry, read)
     except SceneError as error:
-        return Verdict(refusal=str(error)[:_LONGEST_TEXT])
+        return DecodeResult(refusal=str(error)[:_MAX_TEXT_LENGTH])
     except MemoryError:
         raise
     except Exception as error:  # A reader's own fault is still this file's to answer for.
-        return Verdict(refusal=f"{entry}: its reader failed with {type(error).__name__}")
-    return Verdict(frozenset(needed), tuple(warnings))
+        return DecodeResult(refusal=f"{entry}: its reader failed with {type(error).__name__}")
+    return DecodeResult(frozenset(needed), tuple(warnings))
 
 
 def main() -> None:
-    job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job)
+    job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=DecodeJob)
     confine(job.memory_bytes, job.cpu_seconds)
     output, sys.stdout = sys.stdout.buffer, sys.stderr  # A reader may print.
     output.write(msgspec.msgpack.encode(decode(job)))

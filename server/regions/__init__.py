@@ -1,19 +1,19 @@
 """A world that is split into regions: worlds that step together, and trade plain data."""
 
-from oris.server.regions.calls import Call, Charter, Reply, Save, Step
-from oris.server.regions.crew import Crew, Hire, LocalCrew
+from oris.server.regions.calls import RegionCall, RegionSpec, RegionStep, Save, StepReply
 from oris.server.regions.region import Region
-from oris.server.regions.world import SplitWorld
+from oris.server.regions.split_world import SplitWorld
+from oris.server.regions.workers import LocalWorkers, WorkerFactory, Workers
 
 __all__ = [
-    "Call",
-    "Charter",
-    "Crew",
-    "Hire",
-    "LocalCrew",
+    "LocalWorkers",
     "Region",
-    "Reply",
+    "RegionCall",
+    "RegionSpec",
+    "RegionStep",
     "Save",
     "SplitWorld",
-    "Step",
+    "StepReply",
+    "WorkerFactory",
+    "Workers",
 ]

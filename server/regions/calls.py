@@ -5,18 +5,18 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from oris.protocol.events import Embodied, Event
-from oris.protocol.intents import Role
 from oris.protocol.picture import Asset
 from oris.protocol.queries import Query
-from oris.server.library.file_notes import FileNotes
+from oris.protocol.roles import Role
+from oris.server.runtime.file_metadata import FileMetadata
 from oris.server.world.journal import AnyInput
-from oris.server.world.plan import Split
+from oris.server.world.loading.spec import Split
 from oris.server.world.world import Row
 
 HOME = 0  # The region that has whatever is nowhere in space.
 
 
-class Charter(Struct, frozen=True):
+class RegionSpec(Struct, frozen=True):
     """What a region starts from."""
 
     index: int
@@ -26,62 +26,62 @@ class Charter(Struct, frozen=True):
     step: int = 0  # The last that it has taken.
 
 
-class Files(Struct, frozen=True):
+class ContentEntries(Struct, frozen=True):
     """Entries of a content store."""
 
     hashes: dict[str, str]
     blobs: dict[str, bytes]
     assets: dict[str, Asset]
     found: dict[str, str]
-    notes: FileNotes | None = None  # It is None if they have not changed.
+    notes: FileMetadata | None = None  # It is None if they have not changed.
 
 
-class Cycle(Struct, frozen=True):
+class RunCycle(Struct, frozen=True):
     pass
 
 
-class Vet(Struct, frozen=True):
+class CheckEdit(Struct, frozen=True):
     """Checks an edit, and takes none of it."""
 
     user: int
     input: AnyInput
 
 
-class Apply(Struct, frozen=True):
+class ApplyInputs(Struct, frozen=True):
     """Each region does its own part of these inputs. The one that leads does what is no one's."""
 
     inputs: tuple[tuple[int, AnyInput], ...]
     leads: bool
     # Without it nobody crosses. All must agree, or one who has just crossed is in no view.
-    renews_views: bool = True
+    refreshes_ghosts: bool = True
 
 
-class Summon(Struct, frozen=True):
+class MoveAvatar(Struct, frozen=True):
     """Sends a user's avatar to that region."""
 
     user: int
     region: int
 
 
-class Finish(Struct, frozen=True):
+class FinishRun(Struct, frozen=True):
     """Runs `onRunEnd`."""
 
 
-Task: TypeAlias = Cycle | Vet | Apply | Summon | Finish
+StepTask: TypeAlias = RunCycle | CheckEdit | ApplyInputs | MoveAvatar | FinishRun
 
 
-class Step(Struct, frozen=True):
+class RegionStep(Struct, frozen=True):
     """Takes in what the regions sent in the step before, and does the task. Gives a `Reply`."""
 
     number: int
-    files: tuple[Files, ...]
-    parcels: tuple[bytes, ...]
-    task: Task | None
+    files: tuple[ContentEntries, ...]
+    packets: tuple[bytes, ...]
+    task: StepTask | None
 
 
-class Reply(Struct, frozen=True):
-    parcels: tuple[bytes, ...]  # One for each region, itself included; or none.
-    files: Files | None  # Those that it has just read.
+class StepReply(Struct, frozen=True):
+    packets: tuple[bytes, ...]  # One for each region, itself included; or none.
+    files: ContentEntries | None  # Those that it has just read.
     events: list[tuple[int, Event]]
     row: Row
     agent_rows: dict[str, Row]
@@ -96,14 +96,14 @@ class Reply(Struct, frozen=True):
 
 
 class Save(Struct, frozen=True):
-    """Gives a `Charter`."""
+    """Gives a `RegionSpec`."""
 
 
-class Digest(Struct, frozen=True):
+class GetDigest(Struct, frozen=True):
     pass
 
 
-class Paint(Struct, frozen=True):
+class GetPicture(Struct, frozen=True):
     """Gives a `Picture` of its own bodies."""
 
 
@@ -112,10 +112,10 @@ class GetPanels(Struct, frozen=True):
 
 
 class GetFiles(Struct, frozen=True):
-    """Gives all its `Files`."""
+    """Gives all its `ContentEntries`."""
 
 
-class Look(Struct, frozen=True):
+class RunQuery(Struct, frozen=True):
     """Gives a finding, or the text of a denial."""
 
     role: Role
@@ -132,11 +132,11 @@ class Find(Struct, frozen=True):
     wanted: tuple[str | int, ...]
 
 
-class GetRecords(Struct, frozen=True):
-    """Gives `Records`."""
+class GetInfo(Struct, frozen=True):
+    """Gives `WorldInfo`."""
 
 
-class Records(Struct, frozen=True):
+class WorldInfo(Struct, frozen=True):
     """What all regions agree on, and only an input can change."""
 
     step_seconds: float
@@ -148,7 +148,7 @@ class Records(Struct, frozen=True):
     notes: list[str]  # What it could not keep of another engine's snapshot.
 
 
-Question: TypeAlias = (
-    Save | Digest | Paint | GetPanels | GetFiles | Look | ContinueJobs | Find | GetRecords
+RegionQuery: TypeAlias = (
+    Save | GetDigest | GetPicture | GetPanels | GetFiles | RunQuery | ContinueJobs | Find | GetInfo
 )
-Call: TypeAlias = Step | Question
+RegionCall: TypeAlias = RegionStep | RegionQuery

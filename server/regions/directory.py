@@ -7,17 +7,17 @@ from collections.abc import Collection
 from msgspec import Struct
 from mypy_extensions import i64
 
-from oris.server.interp.edit import OwnAttribute, OwnMethod
-from oris.server.interp.syntax.spans import whole
-from oris.server.interp.vm.code import ENGINE, Code
+from oris.server.interp.edit import SetOwnAttribute, SetOwnMethod
+from oris.server.interp.syntax.diagnostics import whole_span
+from oris.server.interp.vm.code import ENGINE_SOURCE, Code
 from oris.server.interp.vm.flow import Flow, Frame
-from oris.server.interp.vm.heap import DELETED, FAR, GONE, Instance, Layout, Member
-from oris.server.library.environment import Environment
-from oris.server.library.space.seating import unseat
-from oris.server.scheduler.roster import Listener
-from oris.server.world.naming import owner_of
+from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.occupancy import remove_from_grids
+from oris.server.scheduler.flow_table import FlowListener
+from oris.server.world.lookup import owner_of
 
-Name = tuple[int, str, int]  # An instance's serial, its class's key, and its number.
+InstanceId = tuple[int, str, int]  # An instance's serial, its class's key, and its number.
 
 _VALUES = frozenset(("@ShapePart", "@Hit", "@Table"))
 _ALWAYS_KNOWN = frozenset(
@@ -33,97 +33,101 @@ def is_copied(kind: Layout) -> bool:
     return (kind.collectable and not kind.situated) or kind.key in _VALUES
 
 
-def name_of(instance: Instance) -> Name:
+def id_of(instance: Instance) -> InstanceId:
     return instance.serial, instance.kind.key, instance.number
 
 
-class Changes(Struct, array_like=True):
-    born: list[Name]
-    deleted: list[Name]
+class DirectoryChanges(Struct, array_like=True):
+    born: list[InstanceId]
+    deleted: list[InstanceId]
 
 
-class Directory:
+class RemoteDirectory:
     def __init__(self, env: Environment) -> None:
         self._env = env
-        self._births = {kind: int(kind.births) for kind in env.state.classes.values()}
+        self._births = {kind: int(kind.last_number) for kind in env.state.classes.values()}
         self._layouts: dict[Layout, Layout] = {}
-        self._registrar = env.roster.listener = _Registrar(env.roster.listener)
+        self._listener = env.roster.listener = _DeletionListener(env.roster.listener)
         for kind in env.state.classes.values():
-            for instance in kind.afar.values():
-                self.blur(instance)
+            for instance in kind.remote_instances.values():
+                self.make_stub(instance)
 
-    def take_changes(self) -> Changes:
-        state, born = self._env.state, list[Name]()
+    def take_changes(self) -> DirectoryChanges:
+        state, born = self._env.state, list[InstanceId]()
         for kind in state.classes.values():
-            last, self._births[kind] = self._births.get(kind, 0), kind.births
-            if kind.births != last and not is_copied(kind):
-                numbers = range(state.number_after(last), kind.births + 1, state.regions)
-                born += map(name_of, filter(None, map(kind.instances.get, numbers)))
-        deleted, self._registrar.deleted = self._registrar.deleted, []
-        return Changes(born, deleted)
+            last, self._births[kind] = self._births.get(kind, 0), kind.last_number
+            if kind.last_number != last and not is_copied(kind):
+                numbers = range(state.next_number(last), kind.last_number + 1, state.regions)
+                born += map(id_of, filter(None, map(kind.instances.get, numbers)))
+        deleted, self._listener.deleted = self._listener.deleted, []
+        return DirectoryChanges(born, deleted)
 
-    def learn(self, changes: Changes) -> None:
+    def apply_changes(self, changes: DirectoryChanges) -> None:
         """Counters catch up with the highest, so that a higher number still means younger."""
         state = self._env.state
         for serial, key, number in changes.born:
             kind = state.classes[key]
-            state.births = max(state.births, serial)
-            self._births[kind] = kind.births = max(kind.births, number)
-            self._enter(Instance(kind, number, serial))
+            state.last_serial = max(state.last_serial, serial)
+            self._births[kind] = kind.last_number = max(kind.last_number, number)
+            self._register(Instance(kind, number, serial))
         for _, key, number in changes.deleted:
-            if instance := state.classes[key].afar.get(number):
-                self._withdraw(instance)
-                unseat(instance)
+            if instance := state.classes[key].remote_instances.get(number):
+                self._unregister(instance)
+                remove_from_grids(instance)
                 instance.stage = DELETED
 
-    def resolve(self, name: Name) -> Instance:
+    def resolve(self, name: InstanceId) -> Instance:
         _, key, number = name
-        return self._env.state.classes[key].named(number) or self.unlisted(name, DELETED)
+        return self._env.state.classes[key].find_instance(number) or self.unlisted(name, DELETED)
 
-    def unlisted(self, name: Name, stage: int) -> Instance:
+    def unlisted(self, name: InstanceId, stage: int) -> Instance:
         serial, key, number = name
         instance = Instance(self._env.state.classes[key], number, serial)
         instance.stage = stage
         return instance
 
-    def let_go(self, instance: Instance) -> None:
+    def make_remote(self, instance: Instance) -> None:
         """It has no flows left here, and the library has forgotten it."""
         if instance.body is not None:
-            self._env.space.disembody(instance)
+            self._env.space.remove_body(instance)
         self._env.services.linker.own.pop(instance, None)
         instance.kind.instances.discard(instance.number)
         if instance.account is not None:
             instance.account.objects -= 1
-        instance.account = instance.flows = instance.backings = None
-        instance.lose_members()
-        self._enter(instance)
+        instance.account = instance.flows = instance.native_states = None
+        instance.release_row()
+        self._register(instance)
 
-    def take_in(self, instance: Instance) -> None:
+    def make_local(self, instance: Instance) -> None:
         """With its own members, all blank."""
         env, kind = self._env, instance.kind
-        self._withdraw(instance)
+        self._unregister(instance)
         kind.instances.add(instance.number, instance)
-        instance.take_on(kind)
-        (methods, attributes), span = self._own_members(instance), whole(ENGINE)
+        instance.set_layout(kind)
+        (methods, attributes), span = self._own_members(instance), whole_span(ENGINE_SOURCE)
         for name, (selector, code) in methods.items():
-            env.services.linker.change_own(instance, OwnMethod(span, "", name, selector, code))
+            env.services.linker.set_own_member(
+                instance, SetOwnMethod(span, "", name, selector, code)
+            )
         for name, member in attributes.items():
-            env.services.linker.change_own(instance, OwnAttribute(span, "", name, member.number))
+            env.services.linker.set_own_member(
+                instance, SetOwnAttribute(span, "", name, member.number)
+            )
         if kind.situated:
-            env.space.embody(instance)
+            env.space.add_body(instance)
 
-    def blur(self, instance: Instance) -> None:
+    def make_stub(self, instance: Instance) -> None:
         """All that is left of it is its name."""
         if instance.body is not None:
-            self._env.space.disembody(instance)
+            self._env.space.remove_body(instance)
         kind = instance.kind
         if kind not in self._layouts:
             known = [each if each and each.name in _ALWAYS_KNOWN else None for each in kind.methods]
             self._layouts[kind] = _layout(kind, [], known)
-        instance.take_on(self._layouts[kind])
+        instance.set_layout(self._layouts[kind])
         instance.watched = False
 
-    def read_only(self, instance: Instance, natives: Collection[str]) -> Layout:
+    def read_only_layout(self, instance: Instance, natives: Collection[str]) -> Layout:
         """With all its members, but of its natives only these."""
         kind, (own_methods, own_attributes) = instance.kind, self._own_members(instance)
         methods = dict(enumerate(kind.methods)) | dict(own_methods.values())
@@ -148,46 +152,46 @@ class Directory:
         variables = program.variables.get(owner, {}).items()
         return methods, {name: services.linker.member(each.member) for name, each in variables}
 
-    def _enter(self, instance: Instance) -> None:
-        instance.stage = FAR
-        instance.kind.afar[instance.number] = instance
-        self.blur(instance)
+    def _register(self, instance: Instance) -> None:
+        instance.stage = REMOTE
+        instance.kind.remote_instances[instance.number] = instance
+        self.make_stub(instance)
 
-    def _withdraw(self, instance: Instance) -> None:
-        self.blur(instance)
-        del instance.kind.afar[instance.number]
-        instance.table.give_back(int(instance.row))
-        instance.layout, instance.table, instance.backings = GONE, GONE.table, None
+    def _unregister(self, instance: Instance) -> None:
+        self.make_stub(instance)
+        del instance.kind.remote_instances[instance.number]
+        instance.table.free_row(int(instance.row))
+        instance.layout, instance.table, instance.native_states = TOMBSTONE, TOMBSTONE.table, None
 
 
 def _layout(kind: Layout, members: list[Member], methods: list[Code | None]) -> Layout:
     layout = Layout(kind.number, kind.key)
-    layout.descend_from(kind.lineage)
+    layout.set_ancestors(kind.ancestors)
     layout.set_methods(methods)
-    layout.arrange(members)
+    layout.set_members(members)
     return layout
 
 
-class _Registrar(Listener):
+class _DeletionListener(FlowListener):
     """Notes deletions, and passes everything on."""
 
-    def __init__(self, library: Listener) -> None:
+    def __init__(self, library: FlowListener) -> None:
         self._library = library
-        self.deleted: list[Name] = []
+        self.deleted: list[InstanceId] = []
 
-    def removed(self, instance: Instance) -> None:
+    def on_removed(self, instance: Instance) -> None:
         if not is_copied(instance.kind):
-            self.deleted.append(name_of(instance))
-        self._library.removed(instance)
+            self.deleted.append(id_of(instance))
+        self._library.on_removed(instance)
 
-    def ended(self, flow: Flow) -> None:
-        self._library.ended(flow)
+    def on_ended(self, flow: Flow) -> None:
+        self._library.on_ended(flow)
 
-    def failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        self._library.failed(flow, message, frames, fatal)
+    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
+        self._library.on_failed(flow, message, frames, fatal)
 
-    def overran(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        self._library.overran(flow, frames, endless)
+    def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
+        self._library.on_overrun(flow, frames, endless)
 
     def overtime(self, work: i64) -> i64:
         """Real time never counts, since it would show where a region runs."""

@@ -4,35 +4,36 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from oris.protocol.errors import Denied, OrisError
+from oris.common.errors import OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.events import Event
 from oris.server.interp import FUEL
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import FAR, Instance
-from oris.server.library.background import Work, finished
-from oris.server.library.outside import Question
-from oris.server.library.plugins import Plugins
+from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.library.plugins.registry import Plugins
 from oris.server.library.services import Services
-from oris.server.regions import calls, shares
-from oris.server.regions.border import Border
-from oris.server.regions.calls import HOME, Charter, Reply, Step
+from oris.server.regions import calls, local_inputs
+from oris.server.regions.border import BorderExchange
+from oris.server.regions.calls import HOME, RegionSpec, RegionStep, StepReply
 from oris.server.regions.files import NewFiles, add_files, all_files
-from oris.server.world.chores import Script
-from oris.server.world.journal import Recording
-from oris.server.world.snapshot.restoring import restore_world
-from oris.server.world.snapshot.saving import save_world, world_digest
+from oris.server.runtime.background_jobs import Work, run_to_end
+from oris.server.runtime.external import Question
+from oris.server.world.journal import RecordedSource
+from oris.server.world.snapshot.restore import restore_world
+from oris.server.world.snapshot.save import save_world, world_digest
+from oris.server.world.tasks import FlowSequenceTask
 from oris.server.world.world import SingleWorld
 
 if TYPE_CHECKING:
     from oris.protocol.picture import Picture
 
-Read: TypeAlias = Callable[[str], bytes | str]  # A file's bytes, or why they cannot be had.
+ReadFile: TypeAlias = Callable[[str], bytes | str]  # A file's bytes, or why they cannot be had.
 
 
-class _OnlyFiles(Recording):
+class _OnlyFiles(RecordedSource):
     """A region's outside, which has no clock."""
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: ReadFile) -> None:
         super().__init__(())
         self._read = read
 
@@ -41,41 +42,41 @@ class _OnlyFiles(Recording):
 
 
 class _RegionWorld(SingleWorld):
-    def __init__(self, services: Services, charter: Charter) -> None:
+    def __init__(self, services: Services, spec: RegionSpec) -> None:
         super().__init__(services)
         state = services.env.state
-        state.region, state.regions = charter.index, charter.split.count
-        services.split = charter.split.columns, charter.split.rows, charter.split.margin
-        self.border = Border(services.env, charter.split)
+        state.region, state.regions = spec.index, spec.split.count
+        services.split = spec.split.columns, spec.split.rows, spec.split.margin
+        self.border = BorderExchange(services.env, spec.split)
 
-    def _begin(self) -> None:
-        super()._begin()
-        self.env.scheduler.add_chore(Script(self.border.post.deliveries()))
+    def _begin_cycle(self) -> None:
+        super()._begin_cycle()
+        self.env.scheduler.add_task(FlowSequenceTask(self.border.messages.deliveries()))
 
-    def _call_alone(self, function: str) -> Flow | None:
-        return super()._call_alone(function) if self.env.state.region == HOME else None
+    def _call_between_turns(self, function: str) -> Flow | None:
+        return super()._call_between_turns(function) if self.env.state.region == HOME else None
 
 
 class Region:
-    def __init__(self, charter: Charter, read: Read, plugins: Plugins) -> None:
+    def __init__(self, spec: RegionSpec, read: ReadFile, plugins: Plugins) -> None:
         """Raises `SnapshotError`."""
-        services, self._notes, _ = restore_world(charter.snapshot, _OnlyFiles(read), plugins)
-        self._index, self._split = charter.index, charter.split
-        self._world = _RegionWorld(services, charter)
+        services, self._notes, _ = restore_world(spec.snapshot, _OnlyFiles(read), plugins)
+        self._index, self._split = spec.index, spec.split
+        self._world = _RegionWorld(services, spec)
         self._border = self._world.border
-        self._steps = charter.step
-        self._reply: Reply | None = None
+        self._steps = spec.step
+        self._reply: StepReply | None = None
         services.row, services.agent_rows, services.results = {}, {}, {}
-        if charter.border:
-            self._border.restore(charter.border)
+        if spec.border:
+            self._border.restore(spec.border)
         else:
-            self._border.keep_own_share()
+            self._border.drop_foreign()
 
-    def call(self, call: calls.Call) -> Any:
-        return finished(self.work_on(call, FUEL))
+    def call(self, call: calls.RegionCall) -> Any:
+        return run_to_end(self.work_on(call, FUEL))
 
-    def work_on(self, call: calls.Call, fuel: int) -> Work[Any]:
-        if not isinstance(call, Step):
+    def work_on(self, call: calls.RegionCall, fuel: int) -> Work[Any]:
+        if not isinstance(call, RegionStep):
             return self._answer(call)
         if call.number == self._steps + 1:
             self._reply = yield from self._step(call, fuel)
@@ -84,66 +85,68 @@ class Region:
             raise OrisError(f"a region that has taken step {self._steps} was given {call.number}")
         return self._reply
 
-    def _step(self, step: Step, fuel: int) -> Work[Reply]:
+    def _step(self, step: RegionStep, fuel: int) -> Work[StepReply]:
         world, border, task = self._world, self._border, step.task
         services, env = world.services, world.env
         for files in step.files:
             add_files(services.content, files)
         new_files = NewFiles(services.content)
         # What the lead sent as it made an edit needs that edit, whose effects need what was sent.
-        follows = isinstance(task, calls.Apply) and not task.leads and _has_edit(task)
+        follows = isinstance(task, calls.ApplyInputs) and not task.leads and _has_edit(task)
         if not follows:
-            border.receive(step.parcels)
+            border.receive(step.packets)
         refusal: list[tuple[int, Event]] | None = None
         summoned: list[tuple[Instance, int]] = []
         match task:
-            case calls.Cycle():
+            case calls.RunCycle():
                 while not world.advance(fuel):
                     yield
-            case calls.Vet():
-                refusal = shares.vet(env, task.user, task.input)
-            case calls.Apply():
+            case calls.CheckEdit():
+                refusal = local_inputs.check_edit(env, task.user, task.input)
+            case calls.ApplyInputs():
                 for user, input in task.inputs:
                     world.reopen()
-                    far_avatar = border.glimpses.avatars.get(user)
-                    shares.apply_share(env, user, input, task.leads, far_avatar)
-                    if isinstance(input, shares.Edits):
+                    far_avatar = border.ghosts.avatars.get(user)
+                    local_inputs.apply_locally(env, user, input, task.leads, far_avatar)
+                    if isinstance(input, local_inputs.Edits):
                         border.after_edit()
                     if follows:
-                        border.receive(step.parcels)
-                        shares.forget_unborn(env)
+                        border.receive(step.packets)
+                        local_inputs.forget_unborn(env)
                     yield from self._settle(fuel)
-            case calls.Summon() if task.user in services.avatars:
+            case calls.MoveAvatar() if task.user in services.avatars:
                 summoned.append((services.avatars[task.user], task.region))
-            case calls.Finish():
+            case calls.FinishRun():
                 world.finish()
                 yield from self._settle(fuel)
-        return self._conclude(task, summoned, refusal, new_files)
+        return self._make_reply(task, summoned, refusal, new_files)
 
     def _settle(self, fuel: int) -> Work[None]:
-        while not self._world.settle(fuel):
+        while not self._world.apply_inputs(fuel):
             yield
 
-    def _conclude(
+    def _make_reply(
         self,
-        task: calls.Task | None,
+        task: calls.StepTask | None,
         summoned: list[tuple[Instance, int]],
         refusal: list[tuple[int, Event]] | None,
         new_files: NewFiles,
-    ) -> Reply:
-        world, services, post = self._world, self._world.services, self._border.post
+    ) -> StepReply:
+        world, services, post = self._world, self._world.services, self._border.messages
         # These four come before the parcels, in which some of what they count may leave.
         avatars = {user: world.embodiment(user) for user in sorted(services.avatars)}
         can_run_again = bool(post.inbox or post.outbox) or world.can_run_again()
         can_change = can_run_again or world.can_change()
         gauges = world.gauges()
-        parcels: tuple[bytes, ...] = ()
-        if task is not None and not isinstance(task, calls.Vet):
-            looks = not isinstance(task, calls.Apply) or task.renews_views
-            migrates = isinstance(task, calls.Cycle | calls.Apply) and world.exit_status is None
-            parcels = self._border.send(looks, migrates, summoned)
-        reply = Reply(
-            parcels,
+        packets: tuple[bytes, ...] = ()
+        if task is not None and not isinstance(task, calls.CheckEdit):
+            looks = not isinstance(task, calls.ApplyInputs) or task.refreshes_ghosts
+            migrates = (
+                isinstance(task, calls.RunCycle | calls.ApplyInputs) and world.exit_status is None
+            )
+            packets = self._border.send(looks, migrates, summoned)
+        reply = StepReply(
+            packets,
             new_files.files(),
             world.take_events() + (refusal or []),
             services.row,
@@ -161,37 +164,37 @@ class Region:
         services.failure_count = 0
         return reply
 
-    def _answer(self, question: calls.Question) -> object:
+    def _answer(self, question: calls.RegionQuery) -> object:
         world, services = self._world, self._world.services
         match question:
             case calls.Save():
-                saved = save_world(services), self._border.saved()
-                return Charter(self._index, self._split, *saved, self._steps)
-            case calls.Digest():
+                saved = save_world(services), self._border.save()
+                return RegionSpec(self._index, self._split, *saved, self._steps)
+            case calls.GetDigest():
                 return world_digest(services) + self._border.digest()
-            case calls.Paint():
+            case calls.GetPicture():
                 return self._picture()
             case calls.GetPanels():
                 return world.panels()
             case calls.GetFiles():
                 return all_files(services.content)
-            case calls.Look():
+            case calls.RunQuery():
                 try:
-                    return world.look(question.role, question.query)
+                    return world.answer_query(question.role, question.query)
                 except Denied as denial:
                     return str(denial)
             case calls.ContinueJobs():
                 return services.jobs.advance(), bool(services.jobs)
             case calls.Find():
                 return [*map(self._has, question.wanted)]
-            case calls.GetRecords():
-                return calls.Records(
+            case calls.GetInfo():
+                return calls.WorldInfo(
                     world.step_seconds,
                     services.history.count,
                     world.present_users(),
                     world.last_user,
                     world.sources(),
-                    set(world.included_in_vain()),
+                    set(world.refused_includes()),
                     self._notes,
                 )
 
@@ -199,15 +202,15 @@ class Region:
         if isinstance(wanted, int):
             return wanted in self._world.env.roster.flows
         instance = self._world.env.state.find(wanted)
-        return instance is not None and instance.stage != FAR
+        return instance is not None and instance.stage != REMOTE
 
     def _picture(self) -> "Picture":
         picture = self._world.picture()
         serials = picture.serials.copy()
-        seen = self._border.glimpses.seen.items()
+        seen = self._border.ghosts.bodies.items()
         serials[[body.row for each, body in seen if each.body is body]] = 0
         return replace(picture, serials=serials)
 
 
-def _has_edit(task: calls.Apply) -> bool:
-    return any(isinstance(input, shares.Edits) for _, input in task.inputs)
+def _has_edit(task: calls.ApplyInputs) -> bool:
+    return any(isinstance(input, local_inputs.Edits) for _, input in task.inputs)

@@ -10,12 +10,12 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_prompt
 from oris.server.interp.vm.code import Source
-from oris.server.regions.shares import Edits
-from oris.server.world.drafts import normalised
+from oris.server.regions.local_inputs import Edits
+from oris.server.world.edits.draft import normalise_text
 from oris.server.world.journal import AnyInput
 
 _INSTANCE = re.compile(r"\b[^\W\d]\w{0,200}\.[0-9]{1,18}\b")
-_MOST_NAMES = 20
+_MAX_NAMES = 20
 _Quiet = intents.Move | intents.Key | intents.Pad | intents.Click | intents.Drag
 _ForOne = (
     intents.Evaluate
@@ -37,7 +37,7 @@ def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
     if "." in target:
         return (target,)
     if isinstance(request, intents.Submit | intents.Evaluate):
-        return tuple(dict.fromkeys(_INSTANCE.findall(request.text)))[:_MOST_NAMES]
+        return tuple(dict.fromkeys(_INSTANCE.findall(request.text)))[:_MAX_NAMES]
     return ()
 
 
@@ -46,7 +46,9 @@ def is_edit(input: AnyInput) -> bool:
         return isinstance(input, Edits)
     try:
         with compiling():
-            return not isinstance(parse_prompt(Source("", normalised(input.text))), tree.Expression)
+            return not isinstance(
+                parse_prompt(Source("", normalise_text(input.text))), tree.Expression
+            )
     except CodeError:
         return False
 

@@ -6,29 +6,29 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from oris.server.interp.portable.exporting import Exporter
-from oris.server.interp.portable.importing import Importer
-from oris.server.interp.portable.routine import Routine
+from oris.server.interp.portable.exporter import Exporter
+from oris.server.interp.portable.importer import Importer
+from oris.server.interp.portable.routine import PortableRoutine
 from oris.server.interp.vm.code import Code, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.library.services import Services
-from oris.server.world.snapshot.definitions import Sources, StoredSource
-from oris.server.world.snapshot.envelope import packed
+from oris.server.world.snapshot.definitions import SourceTable, StoredSource
+from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow, restore_flow
-from oris.server.world.snapshot.values import Reader, Writer
+from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-_MOST_REMEMBERED = 1000
+_MAX_CACHED = 1000
 
 
-class _Table(Struct, array_like=True):
-    routines: list[Routine]
+class _RoutineTable(Struct, array_like=True):
+    routines: list[PortableRoutine]
     sources: list[StoredSource]
 
 
-class Stacks:
+class StackCodec:
     """Each stack of calls has a table of routines. What it remembers holds until the next edit."""
 
     def __init__(self, services: Services) -> None:
@@ -36,41 +36,43 @@ class Stacks:
         self._packed: dict[tuple[Code, ...], tuple[FlowWriter, bytes]] = {}
         self._unpacked: dict[bytes, Importer] = {}
 
-    def pack(self, flow: Flow, writer: Writer) -> tuple[StoredFlow, bytes]:
+    def pack(self, flow: Flow, writer: ValueWriter) -> tuple[StoredFlow, bytes]:
         """Gives the flow, and the table that its frames refer to."""
         stack = tuple(frame.code for frame in flow.frames())
-        flow_writer, table = _remembered(self._packed, stack, lambda: self._pack(stack))
+        flow_writer, table = _cached(self._packed, stack, lambda: self._pack(stack))
         return flow_writer.flow(flow, writer), table
 
-    def unpack(self, flow: Flow, stored: StoredFlow, table: bytes, reader: Reader) -> None:
-        importer = _remembered(self._unpacked, table, lambda: self._unpack(table))
+    def unpack(self, flow: Flow, stored: StoredFlow, table: bytes, reader: ValueReader) -> None:
+        importer = _cached(self._unpacked, table, lambda: self._unpack(table))
         restore_flow(flow, stored, importer, reader)
         self._services.linker.link_numbers()
 
     def _pack(self, stack: tuple[Code, ...]) -> tuple[FlowWriter, bytes]:
-        sources = Sources()
+        sources = SourceTable()
         exporter = Exporter(self._services.program, sources.number)
         for code in stack:
-            exporter.index(code)
+            exporter.export(code)
         exporter.add_library_callees()
-        return FlowWriter(exporter), packed(_Table(exporter.routines, sources.data()))
+        return FlowWriter(exporter), pack(_RoutineTable(exporter.routines, sources.data()))
 
     def _unpack(self, data: bytes) -> Importer:
-        table = msgspec.msgpack.decode(data, type=_Table)
+        table = msgspec.msgpack.decode(data, type=_RoutineTable)
         return Importer(self._services.program, table.routines, [*map(self._source, table.sources)])
 
     def _source(self, sent: StoredSource) -> Source:
         """An edit's is the one in the history, by which an undo finds the flows to end."""
         entries = self._services.history.entries
-        for each in (source for entry in entries for source in (*entry.sources, *entry.brought)):
+        for each in (
+            source for entry in entries for source in (*entry.sources, *entry.extra_sources)
+        ):
             if (each.name, each.author, each.text) == (sent.name, sent.author, sent.text):
                 return each
         return sent.source()
 
 
-def _remembered(memory: dict[K, V], key: K, make: Callable[[], V]) -> V:
+def _cached(memory: dict[K, V], key: K, make: Callable[[], V]) -> V:
     if key not in memory:
-        if len(memory) >= _MOST_REMEMBERED:
+        if len(memory) >= _MAX_CACHED:
             memory.clear()
         memory[key] = make()
     return memory[key]

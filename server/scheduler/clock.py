@@ -7,21 +7,21 @@ from typing import Final
 from mypy_extensions import i64
 
 from oris.server.interp.vm.flow import Flow
-from oris.server.scheduler.sorting import Sorter
+from oris.server.scheduler.bucket_sort import BucketSorter
 
 # Three steps of 1/30 s must reach a deadline of 100 ms, whichever way the sums were rounded.
-_SLACK_MS: Final = 1e-6
+_TOLERANCE_MS: Final = 1e-6
 
 
 class Clock:
-    def __init__(self, sorter: Sorter) -> None:
+    def __init__(self, sorter: BucketSorter) -> None:
         self.cycle: i64 = 0
         self.step = 1 / 30  # Seconds.
         # Time is a product from the last change of step, and not a sum whose errors pile up.
         self.epoch_cycle: i64 = 0
         self.epoch_time = 0.0
-        self._by_cycle = _Alarms(True, sorter)
-        self._by_time = _Alarms(False, sorter)
+        self._by_cycle = _TimerQueue(True, sorter)
+        self._by_time = _TimerQueue(False, sorter)
 
     def time(self) -> float:
         """In milliseconds."""
@@ -31,15 +31,15 @@ class Clock:
         self.epoch_time, self.epoch_cycle, self.step = self.time(), self.cycle, seconds
 
     def has_reached(self, time: float) -> bool:
-        return time <= self.time() + _SLACK_MS
+        return time <= self.time() + _TOLERANCE_MS
 
-    def set_alarm(self, flow: Flow) -> None:
+    def set_timer(self, flow: Flow) -> None:
         if flow.wake_cycle >= 0:
             self._by_cycle.add(flow)
         elif flow.wake_time >= 0.0:
             self._by_time.add(flow)
 
-    def cancel_alarm(self, flow: Flow) -> None:
+    def cancel_timer(self, flow: Flow) -> None:
         if flow.wake_cycle >= 0:
             flow.wake_cycle = -1
             self._by_cycle.note_cancelled()
@@ -47,43 +47,43 @@ class Clock:
             flow.wake_time = -1.0
             self._by_time.note_cancelled()
 
-    def has_alarms(self) -> bool:
+    def has_timers(self) -> bool:
         return self._by_cycle.pending + self._by_time.pending > 0
 
     def due_next_cycle(self) -> list[Flow]:
         """In an order that depends on the flows alone, and not on when they set their alarms."""
         due: list[Flow] = []
         self.cycle += 1
-        self._by_cycle.take(float(self.cycle), due)
-        self._by_time.take(self.time() + _SLACK_MS, due)
+        self._by_cycle.pop_due(float(self.cycle), due)
+        self._by_time.pop_due(self.time() + _TOLERANCE_MS, due)
         self.cycle -= 1
         return due
 
 
-class _Alarms:
+class _TimerQueue:
     """Flows by their moment. A cancelled one stays until then, or until such ones abound."""
 
-    def __init__(self, counts_cycles: bool, sorter: Sorter) -> None:
+    def __init__(self, counts_cycles: bool, sorter: BucketSorter) -> None:
         self.pending: i64 = 0
         self._counts_cycles = counts_cycles
         self._sorter = sorter
-        self._moments: list[float] = []  # A heap.
+        self._deadlines: list[float] = []  # A heap.
         self._flows: dict[float, list[Flow]] = {}
         self._entries: i64 = 0
 
-    def _moment_of(self, flow: Flow) -> float:
+    def _deadline_of(self, flow: Flow) -> float:
         return float(flow.wake_cycle) if self._counts_cycles else flow.wake_time
 
     def add(self, flow: Flow) -> None:
         self.pending += 1
-        self._file(flow)
+        self._insert(flow)
 
-    def _file(self, flow: Flow) -> None:
-        moment = self._moment_of(flow)
-        flows = self._flows.get(moment)
+    def _insert(self, flow: Flow) -> None:
+        deadline = self._deadline_of(flow)
+        flows = self._flows.get(deadline)
         if flows is None:
-            flows = self._flows[moment] = []
-            heapq.heappush(self._moments, moment)
+            flows = self._flows[deadline] = []
+            heapq.heappush(self._deadlines, deadline)
         flows.append(flow)
         self._entries += 1
 
@@ -91,25 +91,25 @@ class _Alarms:
         self.pending -= 1
         if self._entries > 2 * self.pending + 64:
             flows: list[Flow] = []
-            self.take(math.inf, flows)
+            self.pop_due(math.inf, flows)
             for flow in flows:
-                self._file(flow)
+                self._insert(flow)
 
-    def take(self, now: float, due: list[Flow]) -> None:
-        while self._moments and self._moments[0] <= now:
-            moment: float = heapq.heappop(self._moments)
-            flows = self._flows.pop(moment)
+    def pop_due(self, now: float, due: list[Flow]) -> None:
+        while self._deadlines and self._deadlines[0] <= now:
+            deadline: float = heapq.heappop(self._deadlines)
+            flows = self._flows.pop(deadline)
             self._entries -= len(flows)
             last: Flow | None = None  # A flow may have set the same alarm again.
-            for flow in oldest_first(flows, self._sorter):
-                if flow is not last and self._moment_of(flow) == moment:
+            for flow in sort_by_age(flows, self._sorter):
+                if flow is not last and self._deadline_of(flow) == deadline:
                     due.append(flow)
                 last = flow
 
 
-def oldest_first(flows: list[Flow], sorter: Sorter) -> list[Flow]:
+def sort_by_age(flows: list[Flow], sorter: BucketSorter) -> list[Flow]:
     count: i64 = len(flows)
-    sorter.make_room(count)
+    sorter.reserve(count)
     for place in range(count):
         sorter.keys[place] = float(flows[place].number)
     sorter.sort(count)

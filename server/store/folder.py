@@ -12,17 +12,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oris.protocol.errors import cause_of
+from oris.common.errors import cause_of
 from oris.server.store.segment import Segment, StoreError
 from oris.server.world.snapshot.envelope import is_split
 
 DEFAULT_RETENTION = 1 << 30  # Bytes.
-MOST_SEGMENTS = 1000
+MAX_SEGMENTS = 1000
 _HEAD_BYTES = 32
 _SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")
 
 
-class Folder:
+class StateFolder:
     def __init__(self, path: Path, retention: int = DEFAULT_RETENTION) -> None:
         self.path = path
         self.course = path / "course"
@@ -51,7 +51,7 @@ class Folder:
 
     def segments(self) -> list[Segment]:
         """Oldest first."""
-        return [Segment(self.course, number, clock) for number, clock in sorted(self._files())]
+        return [Segment(self.course, number, clock) for number, clock in sorted(self._list_files())]
 
     def has_regions(self) -> bool:
         for segment in reversed(self.segments()):
@@ -61,10 +61,10 @@ class Folder:
         return False
 
     def next_segment(self, clock: int) -> Segment:
-        last, _ = max(self._files(), default=(0, 0))
+        last, _ = max(self._list_files(), default=(0, 0))
         return Segment(self.course, last + 1, clock)
 
-    def _files(self) -> dict[tuple[int, int], list[os.DirEntry[str]]]:
+    def _list_files(self) -> dict[tuple[int, int], list[os.DirEntry[str]]]:
         """By their segment's number and clock. A served world waits while they are listed."""
         files = defaultdict(list)
         with (
@@ -78,7 +78,7 @@ class Folder:
 
     def prune(self) -> None:
         """Drops the oldest, but never the last two snapshots nor what follows them."""
-        segments = sorted(self._files().items())
+        segments = sorted(self._list_files().items())
         sizes = [sum(file.stat().st_size for file in files) for _, files in segments]
         with_snapshots = [
             at
@@ -87,12 +87,12 @@ class Folder:
         ]
         total = sum(sizes)
         for at in range(with_snapshots[-2] if len(with_snapshots) >= 2 else 0):
-            if total <= self.retention and len(segments) - at <= MOST_SEGMENTS:
+            if total <= self.retention and len(segments) - at <= MAX_SEGMENTS:
                 break
             Segment(self.course, *segments[at][0]).delete()
             total -= sizes[at]
 
-    def set_aside(self, *others: Path) -> Path:
+    def archive(self, *others: Path) -> Path:
         """Moves the world's course to a state folder of its own, with copies of these files.
 
         The move is the last step, so a crash leaves the world whole in one folder or the other.

@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 from typing import Self
 
-from oris.protocol.errors import cause_of
+from oris.common.errors import cause_of
 from oris.server.interp import FUEL
-from oris.server.library.plugins import Plugins
-from oris.server.store.folder import Folder
-from oris.server.store.segment import Header, Segment, StoreError, Tape
-from oris.server.world.journal import Recording
+from oris.server.library.plugins.registry import Plugins
+from oris.server.store.folder import StateFolder
+from oris.server.store.segment import JournalContents, JournalHeader, Segment, StoreError
+from oris.server.world.journal import RecordedSource
 from oris.server.world.snapshot.engine import read_summary
 from oris.server.world.snapshot.envelope import SnapshotError
-from oris.server.world.snapshot.restoring import restore_world
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.snapshot.restore import restore_world
+from oris.server.world.snapshot.save import world_digest
 from oris.server.world.world import SingleWorld
 
 LATEST = 1 << 62  # Past every clock.
-_CAUSES = 3  # A missing plug-in is the same cause for each of a thousand snapshots.
+_MAX_CAUSES = 3  # A missing plug-in is the same cause for each of a thousand snapshots.
 
 
-class Player:
-    def __init__(self, folder: Folder, plugins: Plugins, near: int | None = None) -> None:
+class JournalPlayer:
+    def __init__(self, folder: StateFolder, plugins: Plugins, near: int | None = None) -> None:
         """Starts from the last snapshot that opens at or before `near`, or else from the first."""
         self.notes: list[str] = []  # What was damaged, or could not be kept.
         self._plugins = plugins
-        self._recording = Recording(())
+        self._recording = RecordedSource(())
         segments = folder.segments()
         if not segments:
             raise StoreError(f"{folder.path} holds no world")
@@ -35,12 +35,14 @@ class Player:
                 break
         else:
             raise StoreError(
-                "\n".join([f"no snapshot in {folder.path} can be opened", *self.notes[:_CAUSES]])
+                "\n".join(
+                    [f"no snapshot in {folder.path} can be opened", *self.notes[:_MAX_CAUSES]]
+                )
             )
         self._segments = segments[segments.index(first) :]
 
     @classmethod
-    def at_end(cls, folder: Folder, plugins: Plugins) -> Self:
+    def at_end(cls, folder: StateFolder, plugins: Plugins) -> Self:
         """What the past printed stays unsaid."""
         player = cls(folder, plugins, LATEST)
         for _ in player.play():
@@ -65,33 +67,35 @@ class Player:
         work.
         """
         for segment in self._segments:
-            tape = segment.read()
-            self.notes += tape.damage
+            contents = segment.read()
+            self.notes += contents.damage
             try:
-                if segment is not self._segments[0] and not self._cross_to(segment, tape):
+                if segment is not self._segments[0] and not self._cross_to(segment, contents):
                     continue
             except StoreError:
                 yield True  # A fork may still take what there is.
                 raise
-            self._recording.add(tape.records)
+            self._recording.add(contents.records)
             world = self.world
-            world.content.assumes_header = tape.format == 1
+            world.content.assumes_header = contents.format == 1
             while True:
                 for applied in self._recording.take_inputs(world.clock):
                     world.post(applied.user, applied.input)
-                while not world.settle(FUEL):
+                while not world.apply_inputs(FUEL):
                     yield False
-                if world.clock >= tape.end or world.exit_status is not None:
+                if world.clock >= contents.end or world.exit_status is not None:
                     break
                 yield True
                 while not world.advance(FUEL):
                     yield False
         yield True
 
-    def _cross_to(self, segment: Segment, tape: Tape) -> bool:
+    def _cross_to(self, segment: Segment, contents: JournalContents) -> bool:
         """Says whether its journal can be played."""
         world = self.world
-        arrives = (tape.header is None or tape.follows) and self._arrives_at(segment, tape.header)
+        arrives = (contents.header is None or contents.follows) and self._arrives_at(
+            segment, contents.header
+        )
         # What another engine recorded may go otherwise here, so its snapshots have the last word.
         is_sure = arrives and self._is_exact
         if not is_sure and segment.snapshot.exists() and (reopened := self._open(segment)):
@@ -104,7 +108,7 @@ class Player:
             return True
         if arrives:
             return True
-        if not (tape.follows or segment.snapshot.exists()):
+        if not (contents.follows or segment.snapshot.exists()):
             return False  # It was never completed, so nothing in it was acknowledged.
         way_out = (
             f"`oris replay {segment.folder.parent} --to {world.clock} --fork NEW_DIR` goes on from "
@@ -113,7 +117,7 @@ class Player:
         lost = f"what led up to {segment.journal} is lost"
         raise StoreError("\n".join([lost, *self.notes, way_out]))
 
-    def _arrives_at(self, segment: Segment, header: Header | None) -> bool:
+    def _arrives_at(self, segment: Segment, header: JournalHeader | None) -> bool:
         services = self.world.services
         lacks_edits = self._is_exact and header and header.edits != services.history.count
         if self.world.clock != segment.clock or lacks_edits:
@@ -124,7 +128,7 @@ class Player:
             stored = read_summary(segment.snapshot.read_bytes())
         except (OSError, SnapshotError):
             return True  # The journal alone will do.
-        self._is_exact = stored.engine.is_this_one
+        self._is_exact = stored.engine.is_current
         if self._is_exact and stored.digest != world_digest(services):
             self.notes.append(f"at cycle {segment.clock} the replay differs from what was recorded")
             return False

@@ -9,10 +9,10 @@ from oris.protocol.panels import Panel
 from oris.protocol.picture import Picture
 from oris.protocol.plots import Curve
 from oris.protocol.queries import Query
-from oris.protocol.roles import REPLAY
-from oris.server.library.plugins import Plugins
-from oris.server.store.folder import Folder
-from oris.server.store.player import Player
+from oris.protocol.roles import REPLAY_DENIAL, Role
+from oris.server.library.plugins.registry import Plugins
+from oris.server.store.folder import StateFolder
+from oris.server.store.player import JournalPlayer
 from oris.server.store.segment import StoreError
 
 
@@ -20,7 +20,7 @@ class Replay:
     exit_status = None
     last_user = 0
 
-    def __init__(self, folder: Folder, plugins: Plugins, clock: int | None) -> None:
+    def __init__(self, folder: StateFolder, plugins: Plugins, clock: int | None) -> None:
         self._folder = folder
         self._plugins = plugins
         self._events: list[tuple[int, Event]] = []
@@ -32,7 +32,7 @@ class Replay:
         self.timeline = Timeline(first, segments[-1].read().end)
 
     def _seek(self, clock: int | None) -> None:
-        self._player = Player(self._folder, self._plugins, clock)
+        self._player = JournalPlayer(self._folder, self._plugins, clock)
         self._course: Iterator[bool] | None = self._player.play()
         self._target: int | None = clock or 0
         self._is_at_rest = False
@@ -55,9 +55,9 @@ class Replay:
             except StoreError as error:
                 self._events.append((user, Answer(input.request, denial=str(error))))
         elif request := getattr(input, "request", 0):
-            self._events.append((user, Answer(request, denial=REPLAY)))
+            self._events.append((user, Answer(request, denial=REPLAY_DENIAL)))
 
-    def settle(self, fuel: int) -> bool:
+    def apply_inputs(self, fuel: int) -> bool:
         """Works towards the cycle that was sought."""
         if not self._is_at_rest or self._target is not None:
             self._play_on()
@@ -112,8 +112,8 @@ class Replay:
         """What was for a user of that time is not for whoever has their number now."""
         return {EVERYONE: self._player.world.panels()[EVERYONE]}
 
-    def look(self, role: intents.Role, query: Query) -> object:
-        return self._player.world.look(role, query)
+    def answer_query(self, role: Role, query: Query) -> object:
+        return self._player.world.answer_query(role, query)
 
     def asset_bytes(self, sha256: str) -> bytes | None:
         return self._player.world.asset_bytes(sha256)

@@ -1,7 +1,7 @@
 """One stretch of a world's course: a snapshot, and the journal of what followed it.
 
 A journal is a run of frames, each a length, a CRC-32 and that many bytes of msgpack. The first
-holds a `Header`. Each other holds the clock reached and the records since the frame before.
+holds a `JournalHeader`. Each other holds the clock reached and the records since the frame before.
 """
 
 import errno
@@ -17,17 +17,17 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oris.protocol.errors import OrisError, cause_of
-from oris.server.store.disk import sync_file, sync_folder
-from oris.server.world.former_undo import input_from_format_1
+from oris.common.atomic_write import sync_file, sync_folder
+from oris.common.errors import OrisError, cause_of
+from oris.server.world.edits.format_1_undo import input_from_format_1
 from oris.server.world.journal import Applied, Record
 from oris.server.world.snapshot import envelope
 
 FORMAT = envelope.FORMAT
 _PREFIX = struct.Struct(">II")
-_STRETCH = msgspec.msgpack.Decoder(tuple[int, list[Record]])
+_FRAME = msgspec.msgpack.Decoder(tuple[int, list[Record]])
 # How msgpack begins a stretch: a pair, of an unsigned number and an array.
-_STRETCH_START = re.compile(
+_FRAME_START = re.compile(
     rb"(?=\x92(?:[\0-\x7f]|\xcc.|\xcd..|\xce.{4}|\xcf.{8})[\x90-\x9f\xdc\xdd])", re.DOTALL
 )
 
@@ -36,15 +36,15 @@ class StoreError(OrisError):
     pass
 
 
-class Header(Struct, frozen=True):
+class JournalHeader(Struct, frozen=True):
     format: int
     edits: int = 0  # Made before it.
     follows: bool = True  # False if the disk failed before it, and left a gap.
 
 
 @dataclass
-class Tape:
-    header: Header | None  # None if even that is torn.
+class JournalContents:
+    header: JournalHeader | None  # None if even that is torn.
     end: int
     records: list[Record] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
@@ -79,9 +79,9 @@ class Segment:
         self.snapshot.unlink(missing_ok=True)
         self.journal.unlink(missing_ok=True)
 
-    def read(self) -> Tape:
+    def read(self) -> JournalContents:
         """Every frame that is whole: one bad sector must not cost the edits that follow it."""
-        tape, expected = Tape(None, self.clock), 0
+        contents, expected = JournalContents(None, self.clock), 0
         try:
             data = memoryview(self.journal.read_bytes())
         except FileNotFoundError:
@@ -90,46 +90,48 @@ class Segment:
             raise StoreError(f"cannot read {self.journal}: {cause_of(error)}") from None
         for at, payload in _frames(data):
             if at > expected:
-                tape.damage.append(
-                    f"{self.journal} is damaged after cycle {tape.end}: what {at - expected:,} "
+                contents.damage.append(
+                    f"{self.journal} is damaged after cycle {contents.end}: what {at - expected:,} "
                     "bytes held is lost, later inputs are applied, and the file is kept as it is"
                 )
-            self._take(tape, payload, is_header=at == 0)
+            self._decode_frame(contents, payload, is_header=at == 0)
             expected = at + _PREFIX.size + len(payload)
         if expected < len(data):
-            tape.damage.append(
-                f"{self.journal} is torn or damaged after cycle {tape.end}: its last "
+            contents.damage.append(
+                f"{self.journal} is torn or damaged after cycle {contents.end}: its last "
                 f"{len(data) - expected:,} bytes are passed over, and the file is kept as it is"
             )
         elif not data:
-            tape.damage.append(f"{self.journal} is missing or empty: any edits in it are lost")
-        tape.format = self._format(tape)
-        if tape.format == 1:
-            tape.records = [*map(_from_format_1, tape.records)]
-        return tape
+            contents.damage.append(f"{self.journal} is missing or empty: any edits in it are lost")
+        contents.format = self._format(contents)
+        if contents.format == 1:
+            contents.records = [*map(_from_format_1, contents.records)]
+        return contents
 
-    def _format(self, tape: Tape) -> int:
+    def _format(self, contents: JournalContents) -> int:
         """A journal whose header is torn has the format of its snapshot."""
         try:
             return (
-                tape.header.format
-                if tape.header
+                contents.header.format
+                if contents.header
                 else envelope.format_of(self.snapshot.read_bytes())
             )
         except (OSError, msgspec.DecodeError):
             return FORMAT
 
-    def _take(self, tape: Tape, payload: memoryview, is_header: bool) -> None:
+    def _decode_frame(
+        self, contents: JournalContents, payload: memoryview, is_header: bool
+    ) -> None:
         try:
             if is_header:
-                tape.header = msgspec.msgpack.decode(payload, type=Header)
+                contents.header = msgspec.msgpack.decode(payload, type=JournalHeader)
             else:
-                tape.end, records = _STRETCH.decode(payload)
-                tape.records += records
+                contents.end, records = _FRAME.decode(payload)
+                contents.records += records
         except msgspec.DecodeError as error:
             raise StoreError(f"{self.journal} is from a later oris ({error}): upgrade") from None
-        if tape.header and tape.header.format > FORMAT:
-            raise StoreError(f"{self.journal} has format {tape.header.format}: upgrade oris")
+        if contents.header and contents.header.format > FORMAT:
+            raise StoreError(f"{self.journal} has format {contents.header.format}: upgrade oris")
 
 
 def _from_format_1(record: Record) -> Record:
@@ -145,7 +147,7 @@ def _frames(data: memoryview) -> Iterator[tuple[int, memoryview]]:
         if payload := _payload_at(data, at):
             yield at, payload
             at += _PREFIX.size + len(payload)
-        elif start := _STRETCH_START.search(data, at + _PREFIX.size + 1):
+        elif start := _FRAME_START.search(data, at + _PREFIX.size + 1):
             at = start.start() - _PREFIX.size
         else:
             return
@@ -162,7 +164,7 @@ def _payload_at(data: memoryview, at: int) -> memoryview | None:
 class JournalWriter:
     """Raises `OSError`. Nothing is buffered, so a killed process loses no frame that it wrote."""
 
-    def __init__(self, segment: Segment, header: Header) -> None:
+    def __init__(self, segment: Segment, header: JournalHeader) -> None:
         self.segment, self.header, self.size = segment, header, 0
         self._file = segment.journal.open("xb", buffering=0)
         try:

@@ -8,26 +8,26 @@ import warnings
 from pathlib import Path
 from typing import IO
 
-from oris.server.store.disk import sync_file, sync_folder
+from oris.common.atomic_write import sync_file, sync_folder
 from oris.server.store.segment import Segment
-from oris.server.world.engine import Engine
+from oris.server.world.simulation import Simulation
 from oris.server.world.snapshot.envelope import SnapshotError
 
 _NOT_PLAIN = 255
-_MOST_DESCRIPTORS = 1 << 20  # This is Linux's usual ceiling.
+_MAX_DESCRIPTORS = 1 << 20  # This is Linux's usual ceiling.
 
 
-def write_snapshot(segment: Segment, world: Engine) -> None:
+def write_snapshot(segment: Segment, world: Simulation) -> None:
     """Raises `OSError` or `SnapshotError`."""
     try:
         with segment.draft.open("wb") as file:
-            _fill(file, world)
+            _write(file, world)
         _publish(segment)
     finally:
         segment.draft.unlink(missing_ok=True)
 
 
-def _fill(file: IO[bytes], world: Engine) -> None:
+def _write(file: IO[bytes], world: Simulation) -> None:
     file.write(world.save())
     file.flush()
     sync_file(file.fileno())
@@ -41,14 +41,14 @@ def _publish(segment: Segment) -> None:
 class BackgroundSnapshot:
     """Only the parent gives the file its name, so a child that outlives a crash changes nothing."""
 
-    def __init__(self, segment: Segment, world: Engine) -> None:
+    def __init__(self, segment: Segment, world: Simulation) -> None:
         self.segment = segment
         with segment.draft.open("wb") as file, warnings.catch_warnings():
             # The child takes no lock that another thread could hold: it encodes, writes and exits.
             warnings.simplefilter("ignore", DeprecationWarning)
             self._child = os.fork()
             if self._child == 0:
-                os._exit(_as_child(file, world))
+                os._exit(_run_child(file, world))
 
     def is_done(self, wait: bool = False) -> bool:
         """Raises `OSError` if it failed."""
@@ -64,7 +64,7 @@ class BackgroundSnapshot:
         return True
 
 
-def _as_child(file: IO[bytes], world: Engine) -> int:
+def _run_child(file: IO[bytes], world: Simulation) -> int:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -73,7 +73,7 @@ def _as_child(file: IO[bytes], world: Engine) -> int:
         os.closerange(0, file.fileno())
         os.closerange(file.fileno() + 1, _descriptor_bound())
         os.nice(10)
-        _fill(file, world)
+        _write(file, world)
     except OSError as error:
         return error.errno or errno.EIO
     except BaseException as error:
@@ -86,4 +86,4 @@ def _descriptor_bound() -> int:
     try:
         return max(int(each.name) for each in Path("/dev/fd").iterdir()) + 1
     except OSError:  # Linux has no such list where /proc is not mounted.
-        return _MOST_DESCRIPTORS
+        return _MAX_DESCRIPTORS

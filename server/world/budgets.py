@@ -16,10 +16,10 @@ class Budgets(Struct, frozen=True, tag="Budgets"):
     objects: int = 200_000
     text: int = 60_000  # Characters in one edit.
 
-    def impose(self, services: Services) -> None:
+    def apply(self, services: Services) -> None:
         limits = services.env.state.limits
         limits.turn, limits.share, limits.memory = self.turn, self.share, self.memory
         limits.allocation, limits.flows, limits.objects = self.allocation, self.flows, self.objects
-        services.env.state.next_audit = 0
+        services.env.state.next_measurement = 0
         services.longest_text = self.text
         services.outlet.is_limited = True

@@ -9,14 +9,16 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from oris.protocol.intents import Input
-from oris.server.library.file_notes import ReadPolicy
-from oris.server.library.outside import MISSING, Question, Returned, Task
+from oris.server.runtime.external import MISSING, Question, Returned, Task
+from oris.server.runtime.file_metadata import ReadPolicy
 from oris.server.world.budgets import Budgets
-from oris.server.world.data_files import FilesChanged
-from oris.server.world.former_undo import FormerUndo
-from oris.server.world.reloading import Reloaded
+from oris.server.world.edits.format_1_undo import Format1Undo
+from oris.server.world.hot_reload.data_files import FilesChanged
+from oris.server.world.hot_reload.sources import Reloaded
 
-AnyInput: TypeAlias = Input | Returned | Reloaded | FilesChanged | Budgets | ReadPolicy | FormerUndo
+AnyInput: TypeAlias = (
+    Input | Returned | Reloaded | FilesChanged | Budgets | ReadPolicy | Format1Undo
+)
 
 
 class Applied(Struct, frozen=True, tag="Applied"):
@@ -39,14 +41,14 @@ Record: TypeAlias = Applied | Answered
 
 
 @dataclass
-class _Span:
+class _ClockRange:
     """Answers that lie between the same two inputs were given between these two clocks."""
 
     first: int
     last: float = math.inf
 
 
-class Recording:
+class RecordedSource:
     """Stands in for the outside: it touches no clock, file or thread.
 
     A later engine measures work at other moments, so its questions have other numbers. Files and
@@ -62,13 +64,13 @@ class Recording:
     def add(self, records: Iterable[Record]) -> None:
         """The records follow all that has been played, so the answers that are left over go."""
         self._measures: dict[int, int] = {}
-        self._times: deque[tuple[_Span, Any]] = deque()
-        self._files: dict[str, deque[tuple[_Span, Any]]] = defaultdict(deque)
-        span = _Span(0)
+        self._times: deque[tuple[_ClockRange, Any]] = deque()
+        self._files: dict[str, deque[tuple[_ClockRange, Any]]] = defaultdict(deque)
+        span = _ClockRange(0)
         for record in records:
             if isinstance(record, Applied):
                 self._inputs.setdefault(record.clock, []).append(record)
-                span.last, span = record.clock, _Span(record.clock)
+                span.last, span = record.clock, _ClockRange(record.clock)
             elif isinstance(record.answer, bytes | str):
                 self._files[record.file].append((span, record.answer))
             elif isinstance(record.answer, float):
@@ -90,7 +92,7 @@ class Recording:
         measure = self._measures.pop(number, False)
         return isinstance(measure, bool) == (question == "slice") and measure
 
-    def _next(self, answers: deque[tuple[_Span, Any]], default: object) -> Any:
+    def _next(self, answers: deque[tuple[_ClockRange, Any]], default: object) -> Any:
         """An answer that was given at another clock belongs to another question."""
         if self._clock is not None:
             while answers and answers[0][0].last < self._clock:

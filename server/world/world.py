@@ -7,39 +7,39 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from oris.protocol.events import HOST, Embodied, Event, Notice
-from oris.protocol.intents import Role
 from oris.protocol.picture import Picture, Shape
 from oris.protocol.plots import Curve
+from oris.protocol.roles import Role
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import OBJECT
 from oris.server.library import users
-from oris.server.library.collection import Collection
-from oris.server.library.content import Content
-from oris.server.library.kept import kept
-from oris.server.library.outside import Outside, Returned
-from oris.server.library.plugins import Plugins
+from oris.server.library.plugins.registry import Plugins
 from oris.server.library.services import Services
-from oris.server.library.space import contact, kinematics
-from oris.server.library.space.shapes import shape_of
-from oris.server.world import loading
-from oris.server.world.chores import Script, library_code, numbered
-from oris.server.world.engine import Engine
-from oris.server.world.inputs import apply_input
+from oris.server.library.spatial import collisions, kinematics
+from oris.server.library.spatial.shapes import shape_of
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.external import ExternalSource, Returned
+from oris.server.runtime.garbage_collector import CollectionTask
+from oris.server.runtime.native_state import state_of
+from oris.server.world.input.dispatch import apply_input
 from oris.server.world.journal import Answered, AnyInput, Applied, Record
-from oris.server.world.plan import Plan
-from oris.server.world.scheduling import imposed
-from oris.server.world.snapshot.saving import save_world, world_digest
+from oris.server.world.loading import loader
+from oris.server.world.loading.scheduling import override_mode
+from oris.server.world.loading.spec import WorldSpec
+from oris.server.world.simulation import Simulation
+from oris.server.world.snapshot.save import save_world, world_digest
+from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
 
 if TYPE_CHECKING:
     from oris.protocol.panels import Panel
     from oris.protocol.queries import Query
-    from oris.server.world.looking.inspector import Looker
-    from oris.server.world.painter import Painter
+    from oris.server.world.inspection.inspector import Inspector
+    from oris.server.world.picture_builder import PictureBuilder
 
 Row = dict[str, object]
 
 
-class SingleWorld(Engine):
+class SingleWorld(Simulation):
     """However `advance` is cut up by its fuel, the same seed and inputs give the same world."""
 
     def __init__(self, services: Services) -> None:
@@ -49,7 +49,7 @@ class SingleWorld(Engine):
         self.timing: Callable[[str], AbstractContextManager[object]] = nullcontext  # Of a phase.
         self._journal: Callable[[Record], None] = lambda record: None
         self._inputs: deque[tuple[int, AnyInput]] = deque()
-        self._phases: list[Callable[[], None]] = []  # What is left of the cycle under way.
+        self._phases_left: list[Callable[[], None]] = []  # What is left of the cycle under way.
         self._due_inputs = -1  # Those that the coming cycle waits for; -1 until it is asked for.
         self._input_work: Counter[int] = Counter()  # By user, among those.
         self._last_sender = HOST
@@ -57,10 +57,12 @@ class SingleWorld(Engine):
         self.paces_inputs = True  # A replay's were paced when they were recorded.
 
     @classmethod
-    def from_plan(cls, plan: Plan, outside: Outside, natives: Plugins | None = None) -> Self:
+    def from_spec(
+        cls, spec: WorldSpec, outside: ExternalSource, natives: Plugins | None = None
+    ) -> Self:
         """Raises `CodeError`. Its blocks have yet to run: `settle` or `advance` runs them."""
-        services = Services((plan.seed + 2**63) % 2**64 - 2**63, outside, natives or Plugins())
-        loading.load(services, plan)
+        services = Services((spec.seed + 2**63) % 2**64 - 2**63, outside, natives or Plugins())
+        loader.load(services, spec)
         return cls(services)
 
     @property
@@ -97,15 +99,15 @@ class SingleWorld(Engine):
         return self.services.results
 
     @property
-    def content(self) -> Content:
+    def content(self) -> ContentStore:
         return self.services.content
 
     def sources(self) -> dict[str, str]:
         """The texts of its own files, as last applied, by path."""
         return {path: source.text for path, source in self.services.history.files.items()}
 
-    def included_in_vain(self) -> set[str]:
-        return self.services.history.included_in_vain
+    def refused_includes(self) -> set[str]:
+        return self.services.history.refused_includes
 
     def digest(self) -> str:
         return world_digest(self.services)
@@ -113,13 +115,13 @@ class SingleWorld(Engine):
     def save(self) -> bytes:
         return save_world(self.services)
 
-    def release(self) -> None:
+    def close(self) -> None:
         """It holds nothing outside this process, as a world of regions may."""
 
-    def tell(self, audience: int, event: Event) -> None:
+    def send(self, audience: int, event: Event) -> None:
         self.services.outlet.send(audience, event)
 
-    def keep_journal(self, write: Callable[[Record], None]) -> None:
+    def set_journal(self, write: Callable[[Record], None]) -> None:
         self._journal = write
         self.services.on_answer = lambda number, answer, file: write(Answered(number, answer, file))
 
@@ -127,17 +129,17 @@ class SingleWorld(Engine):
         self._inputs.append((user, input))
 
     def take_events(self) -> list[tuple[int, Event]]:
-        more_may_fail = bool(self._phases or self.env.roster.deferred)
+        more_may_fail = bool(self._phases_left or self.env.roster.deferred)
         while self.services.content.warnings:
             self.services.outlet.send(HOST, Notice(self.services.content.warnings.pop(0)))
         return self.services.outlet.take(self.clock, more_may_fail and self.exit_status is None)
 
     def present_users(self) -> list[int]:
-        return [user for user in self.services.history.people if user != HOST]
+        return [user for user in self.services.history.participants if user != HOST]
 
     def embodiment(self, user: int) -> Embodied:
         avatar = self.services.avatars.get(user)
-        agent = kept(avatar, users.Visitor).agent if avatar else None
+        agent = state_of(avatar, users.AvatarState).agent if avatar else None
         return Embodied(avatar.name if avatar else None, agent.name if agent else None)
 
     @property
@@ -158,9 +160,9 @@ class SingleWorld(Engine):
         }
 
     @property
-    def is_at_rest(self) -> bool:
+    def is_at_boundary(self) -> bool:
         """Between two cycles, with no input half applied: the only time for a snapshot."""
-        return self.exit_status is not None or (not self._phases and self._due_inputs < 0)
+        return self.exit_status is not None or (not self._phases_left and self._due_inputs < 0)
 
     def abandon_calls(self) -> None:
         """For a restored world: the threads of its blocking calls are gone."""
@@ -170,43 +172,45 @@ class SingleWorld(Engine):
                 Returned(flow, error=f"the world was saved during a call of '{name}'", lost=True),
             )
 
-    def come_to_rest(self, fuel: int) -> None:
-        while not self.is_at_rest:
-            (self.advance if self._phases else self.settle)(fuel)
+    def run_to_boundary(self, fuel: int) -> None:
+        while not self.is_at_boundary:
+            (self.advance if self._phases_left else self.apply_inputs)(fuel)
 
     def asset_bytes(self, sha256: str) -> bytes | None:
         return self.services.content.asset_bytes(sha256)
 
     def picture(self) -> Picture:
-        return self._painter.picture()
+        return self._picture_builder.picture()
 
     @cached_property
-    def _painter(self) -> "Painter":
-        from oris.server.world.painter import Painter  # A run with no pictures needs no NumPy.
+    def _picture_builder(self) -> "PictureBuilder":
+        from oris.server.world.picture_builder import (
+            PictureBuilder,  # A run with no pictures needs no NumPy.
+        )
 
-        return Painter(self.env)
+        return PictureBuilder(self.env)
 
     def curves(self) -> tuple[Curve, ...]:
         return self.services.outlet.plots.curves()
 
     def panels(self) -> "dict[int, tuple[Panel, ...]]":
-        from oris.server.world.panels import shown_panels
+        from oris.server.world.inspection.panels import shown_panels
 
         return shown_panels(self.env)
 
-    def look(self, role: Role, query: "Query") -> object:
-        return self._looker.look(role, query)
+    def answer_query(self, role: Role, query: "Query") -> object:
+        return self._inspector.answer_query(role, query)
 
     @cached_property
-    def _looker(self) -> "Looker":
-        from oris.server.world.looking.inspector import Looker
+    def _inspector(self) -> "Inspector":
+        from oris.server.world.inspection.inspector import Inspector
 
-        return Looker(self.env)
+        return Inspector(self.env)
 
     def continue_jobs(self) -> bool:
         """Does a slice of the background jobs, and says whether any is left."""
         for user, answer in self.services.jobs.advance():
-            self.tell(user, answer)
+            self.send(user, answer)
         return bool(self.services.jobs)
 
     def can_run_again(self) -> bool:
@@ -247,24 +251,30 @@ class SingleWorld(Engine):
             }
         return "exit" in names
 
-    def settle(self, fuel: int) -> bool:
+    def apply_inputs(self, fuel: int) -> bool:
         """Applies the inputs that are waiting, and starts no cycle. True once that is done."""
-        return self._settle(fuel) > 0
+        return self._apply_inputs(fuel) > 0
 
     def advance(self, fuel: int) -> bool:
-        if not self._phases:
-            fuel = self._settle(fuel)
+        if not self._phases_left:
+            fuel = self._apply_inputs(fuel)
             if fuel <= 0 or self.exit_status is not None:
                 return fuel > 0
-            self._phases = [self._conclude, self._collect, self._observe, self._move, self._begin]
-        while self._phases:
+            self._phases_left = [
+                self._end_cycle,
+                self._collect_garbage,
+                self._collide_and_observe,
+                self._move_bodies,
+                self._begin_cycle,
+            ]
+        while self._phases_left:
             fuel = self._run(fuel)
             if self.exit_status is not None:
-                self._phases = []
+                self._phases_left = []
             elif fuel <= 0:
                 return False
             else:
-                self._phases.pop()()
+                self._phases_left.pop()()
         return True
 
     def reopen(self) -> None:
@@ -279,7 +289,7 @@ class SingleWorld(Engine):
     def finish(self) -> None:
         """Has `onRunEnd` run, once `settle` is called."""
         self.reopen()
-        self.services.run_end = self._call_alone("onRunEnd")
+        self.services.run_end = self._call_between_turns("onRunEnd")
 
     def flush_rows(self) -> None:
         services = self.services
@@ -288,7 +298,7 @@ class SingleWorld(Engine):
             services.row, services.agent_rows = {}, {}
             self.on_rows(self.clock, row, agent_rows)
 
-    def _settle(self, fuel: int) -> int:
+    def _apply_inputs(self, fuel: int) -> int:
         """Inputs that arrive meanwhile wait for the next time, so that none can hold up a cycle."""
         scheduler = self.env.scheduler
         if self._due_inputs < 0:
@@ -326,43 +336,45 @@ class SingleWorld(Engine):
         self._input_work[user] += work
         return work
 
-    def _begin(self) -> None:
+    def _begin_cycle(self) -> None:
         self.flush_rows()
         if scheduling := self.services.scheduling:
-            self.env.scheduler.next_mode = imposed(scheduling, self.env.scheduler.next_mode)
-        users.steer(self.env)
+            self.env.scheduler.next_mode = override_mode(scheduling, self.env.scheduler.next_mode)
+        users.apply_steering(self.env)
         self.env.scheduler.begin_cycle()
 
-    def _move(self) -> None:
+    def _move_bodies(self) -> None:
         with self.timing("motion"):
             watched = kinematics.integrate(self.env)
         if watched:
             drift = library_code(self.env, "_drift")
-            self._run_alone(numbered(self.env, drift, instance) for instance in watched)
+            self._run_between_turns(
+                numbered_flow(self.env, drift, instance) for instance in watched
+            )
 
-    def _observe(self) -> None:
-        users.fall(self.env)
+    def _collide_and_observe(self) -> None:
+        users.apply_gravity(self.env)
         with self.timing("collisions"):
-            contact.collide(self.env)
-        self._call_alone("onCycleEnd")
+            collisions.detect_collisions(self.env)
+        self._call_between_turns("onCycleEnd")
 
-    def _collect(self) -> None:
+    def _collect_garbage(self) -> None:
         if self.env.until_collection <= 0 or self.services.destructors_wait:
-            self.env.scheduler.add_chore(Collection(self.env, with_destructors=True))
+            self.env.scheduler.add_task(CollectionTask(self.env, with_destructors=True))
 
-    def _conclude(self) -> None:
+    def _end_cycle(self) -> None:
         self.services.tidy()
-        self.services.warden.review()
+        self.services.warden.end_cycle()
 
-    def _call_alone(self, function: str) -> Flow | None:
+    def _call_between_turns(self, function: str) -> Flow | None:
         if not (code := self.services.linker.function(function)):
             return None
-        flow = numbered(self.env, code)
-        self._run_alone(iter([flow]))
+        flow = numbered_flow(self.env, code)
+        self._run_between_turns(iter([flow]))
         return flow
 
-    def _run_alone(self, flows: Iterator[Flow]) -> None:
-        self.env.scheduler.add_chore(Script(flows))
+    def _run_between_turns(self, flows: Iterator[Flow]) -> None:
+        self.env.scheduler.add_task(FlowSequenceTask(flows))
 
 
 def _may_be_animated(shape: Shape) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 import oris
 from oris import natives
-from oris.server.library.plugins import Plugins
+from oris.server.library.plugins.registry import Plugins
 from tests.app.commands import model
 from tests.app.serving.processes import ServerProcess
 from tests.support import world_of

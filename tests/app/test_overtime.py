@@ -2,7 +2,7 @@
 
 import pytest
 
-from oris.outside import SLOWEST_INSTRUCTION_NS, RealOutside
+from oris.system.external import SLOWEST_INSTRUCTION_NS, SystemSource
 
 WORK, READINGS = 20_000, 4000
 TICKS = [1, 15_625_000]  # Linux has the first, and Windows the second.
@@ -11,7 +11,7 @@ TICKS = [1, 15_625_000]  # Linux has the first, and Windows the second.
 def charges(monkeypatch, tick, instruction_ns):
     now = 0
     monkeypatch.setattr("time.thread_time_ns", lambda: now // tick * tick)
-    outside, added = RealOutside(None), []
+    outside, added = SystemSource(None), []
     outside.note_running()
     for number in range(READINGS):
         now += WORK * instruction_ns

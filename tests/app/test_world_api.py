@@ -8,7 +8,7 @@ import pytest
 
 import oris
 from oris.protocol.events import Output
-from oris.signals import handling
+from oris.system.signals import signal_handler
 from tests.support import EventLog, world_of
 
 
@@ -102,7 +102,10 @@ def test_a_cycle_that_is_interrupted_is_completed_before_anything_else():
     world = world_of(text)
     world.report = lambda event: isinstance(event, Output) and signal.raise_signal(signal.SIGINT)
     # A shell has the commands that it runs in the background ignore SIGINT.
-    with handling(signal.SIGINT, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+    with (
+        signal_handler(signal.SIGINT, signal.default_int_handler),
+        pytest.raises(KeyboardInterrupt),
+    ):
         world.step()
     assert world.eval("[n, getClock()]") == [700000, 1]
 

@@ -7,7 +7,7 @@ import pytest
 
 from oris.client.prediction import HORIZON_SECONDS, Predictor
 from oris.protocol.intents import Move
-from oris.protocol.picture import TOP_SPEED
+from oris.protocol.picture import MAX_AVATAR_SPEED
 
 pytestmark = pytest.mark.usefixtures("cache_folder")
 
@@ -65,7 +65,7 @@ def test_a_shove_is_faded_in_and_a_teleport_is_not():
     [
         (Move((1, 5, 0)), 1, (1, 0, 0)),
         (Move((1, 5, 0), flying=True), 1, (1, 5, 0)),
-        (Move((0, 0, 1e30)), 1, (0, 0, TOP_SPEED)),
+        (Move((0, 0, 1e30)), 1, (0, 0, MAX_AVATAR_SPEED)),
         (Move((1, 0, 0)), 2, (2, 0, 0)),
         (Move((1, 0, 0)), 0, (0, 0, 0)),
     ],

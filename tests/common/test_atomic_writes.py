@@ -12,12 +12,12 @@ from types import SimpleNamespace
 import pytest
 
 from oris.client.files import write_atomically
-from oris.files import replacing
-from oris.protocol.errors import OrisError
+from oris.common import atomic_write
+from oris.common.errors import OrisError
 from oris.server.net import tls
-from oris.server.store import disk
-from oris.server.store.segment import Header, JournalWriter, Segment
+from oris.server.store.segment import JournalHeader, JournalWriter, Segment
 from oris.server.store.snapshots import BackgroundSnapshot, write_snapshot
+from oris.system.files import replacing
 
 F_FULLFSYNC = 51
 WORLD = SimpleNamespace(save=lambda: b"world")
@@ -127,7 +127,7 @@ def mac(monkeypatch):
             raise OSError(mac.failure, os.strerror(mac.failure))
         mac.full.append(os.fstat(descriptor).st_ino)
 
-    monkeypatch.setattr(disk, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(atomic_write, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", F_FULLFSYNC, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", control)
     monkeypatch.setattr(os, "fsync", lambda each: mac.plain.append(os.fstat(each).st_ino))
@@ -137,10 +137,10 @@ def mac(monkeypatch):
 @pytest.mark.parametrize(
     "store",
     [
-        lambda folder: JournalWriter(Segment(folder, 1, 0), Header(1)).close(),
+        lambda folder: JournalWriter(Segment(folder, 1, 0), JournalHeader(1)).close(),
         lambda folder: write_snapshot(Segment(folder, 1, 0), WORLD),
         lambda folder: write(folder / "table.csv"),
-        tls.self_made,
+        tls.self_signed,
     ],
     ids=["journal", "snapshot", "table", "certificate"],
 )

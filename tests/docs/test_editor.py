@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from oris.server.interp.syntax.lexer import KEYWORDS, tokens_of
+from oris.server.interp.syntax.lexer import KEYWORDS, tokenize
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import BUILT_IN
 from tests.docs.pages import ROOT
@@ -106,7 +106,7 @@ def test_it_cuts_real_code_where_the_lexer_does(path):
     text = path.read_text(encoding="utf-8")
     scopes = {(start, end): scope for start, end, scope in scopes_of(text)}
     kinds = {"int": "constant.numeric", "float": "constant.numeric", "string": "string.quoted"}
-    for token in tokens_of(Source(path.name, text, library=True)):
+    for token in tokenize(Source(path.name, text, library=True)):
         if token.kind in kinds or token.kind in KEYWORDS:
             scope = scopes[token.span.start, token.span.end]
             assert scope.startswith(kinds.get(token.kind, "")), token

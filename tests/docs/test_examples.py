@@ -34,7 +34,7 @@ from pathlib import Path
 import pytest
 
 import oris
-from oris import terminal
+from oris.output import terminal
 from oris.protocol.events import Failure
 from tests.docs.pages import PAGES, blocks_of
 

@@ -7,7 +7,7 @@ import pytest
 
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.library.table import Topic
+from oris.server.runtime.topic import Topic
 from tests.docs.pages import ROOT
 
 

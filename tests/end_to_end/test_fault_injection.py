@@ -16,15 +16,15 @@ import pytest
 
 from oris import natives
 from oris.client import OutcomeUnknown, connect
-from oris.outside import RealOutside
 from oris.protocol.errors import Denied
 from oris.protocol.events import HOST, Answer
 from oris.protocol.intents import Submit
-from oris.server.net import Server, cells
-from oris.server.net.seats import GRACE_SECONDS
-from oris.server.store import Folder, KeptWorld, Player
-from oris.server.world.plan import Plan
+from oris.server.net import Server, interest
+from oris.server.net.slots import GRACE_SECONDS
+from oris.server.store import JournalPlayer, PersistentWorld, StateFolder
+from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.world import SingleWorld
+from oris.system.external import SystemSource
 from tests.end_to_end.virtual_loop import VirtualLoop
 
 PROGRAM = """
@@ -46,14 +46,14 @@ class CrashingServer:
     """Runs a server on a folder. A crash keeps only what had been written there."""
 
     def __init__(self, root):
-        self._folders = (Folder(root / str(life)) for life in itertools.count())
-        self._outside = RealOutside(root)
+        self._folders = (StateFolder(root / str(life)) for life in itertools.count())
+        self._outside = SystemSource(root)
         self.failures = []
 
     async def start(self):
-        world = SingleWorld.from_plan(Plan(), self._outside, natives.plugins())
+        world = SingleWorld.from_spec(WorldSpec(), self._outside, natives.plugins())
         world.post(HOST, Submit(0, PROGRAM))
-        while not world.settle(10**6):
+        while not world.apply_inputs(10**6):
             pass
         assert world.take_events() == [(HOST, Answer(0, 1))]
         self.folder = next(self._folders)
@@ -69,7 +69,7 @@ class CrashingServer:
         await self.stop()  # Nobody hears it, and what it writes goes to the abandoned folder.
         await asyncio.sleep(seconds_down)
         self.folder = remains
-        player = Player.at_end(remains, natives.plugins())
+        player = JournalPlayer.at_end(remains, natives.plugins())
         assert player.notes == []
         await self._serve(player.world, self.server.keys)
 
@@ -78,7 +78,7 @@ class CrashingServer:
         self.world.close()
 
     async def _serve(self, world, keys):
-        self.world = KeptWorld.going_on_from(world, self.folder, self._outside)
+        self.world = PersistentWorld.going_on_from(world, self.folder, self._outside)
         self.server = await Server(self.world, keys=keys, report=self.failures.append).__aenter__()
 
 
@@ -208,7 +208,7 @@ class FaultInjector:
                 )
 
     def _due_to(self, user, truth, rows):
-        if not cells.is_large(truth, was_large=False):
+        if not interest.is_large(truth, was_large=False):
             return set(rows)
         if not user.avatar:
             return set()
@@ -229,9 +229,11 @@ class FaultInjector:
 def simulate(seed, root, monkeypatch):
     injector = FaultInjector(seed, root)
     monkeypatch.setattr("oris.server.net.listener._bind", VirtualLoop.bind)
-    monkeypatch.setattr("oris.client.line.random", injector.random)
-    monkeypatch.setattr("oris.server.store.kept.SECONDS_OF_WORK", float("inf"))  # It is physical.
-    monkeypatch.setattr("oris.server.net.runner.PAUSED_UPDATE_SECONDS", 2)  # To be quick.
+    monkeypatch.setattr("oris.client.session.random", injector.random)
+    monkeypatch.setattr(
+        "oris.server.store.persistent.SNAPSHOT_WORK_SECONDS", float("inf")
+    )  # It is physical.
+    monkeypatch.setattr("oris.server.net.loop.PAUSED_UPDATE_SECONDS", 2)  # To be quick.
     escaped = []
     with asyncio.Runner(loop_factory=lambda: VirtualLoop(injector.random)) as runner:
         runner.get_loop().set_exception_handler(lambda loop, context: escaped.append(context))
@@ -243,7 +245,7 @@ def simulate(seed, root, monkeypatch):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ORIS_SEEDS", 2))))
 def test_replicas_agree_and_no_acknowledged_edit_is_lost(seed, tmp_path, monkeypatch, caplog):
     if seed % 2:
-        monkeypatch.setattr(cells, "LARGE_BODIES", 10)
+        monkeypatch.setattr(interest, "LARGE_WORLD_BODIES", 10)
     injector = simulate(seed, tmp_path, monkeypatch)
     assert injector.acknowledged
     assert caplog.records == []

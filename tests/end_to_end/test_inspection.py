@@ -9,10 +9,10 @@ from oris.client import connect
 from oris.protocol import queries
 from oris.protocol.errors import CodeError, Denied
 from oris.protocol.messages import Timeline
-from oris.server.library.plugins import Plugins
-from oris.server.net import Server, inquiries
-from oris.server.store import Folder, KeptWorld, Player, Replay
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.library.plugins.registry import Plugins
+from oris.server.net import Server, query_queue
+from oris.server.store import JournalPlayer, PersistentWorld, Replay, StateFolder
+from oris.server.world.snapshot.save import world_digest
 from tests.server.world.harness import UntimedOutside, loaded
 from tests.server.world.inspection.harness import CLASSROOM, SHEEP_PROGRAM
 from tests.support import until
@@ -65,7 +65,7 @@ async def test_the_whole_loop_from_a_client_while_another_looks_on():
 
 @pytest.mark.parametrize("role", ["spectator", "actor", "creator", "host"])
 async def test_the_server_refuses_just_what_why_not_says(role, monkeypatch):
-    monkeypatch.setattr("oris.client.line.denial", lambda role, message: "")
+    monkeypatch.setattr("oris.client.session.denial", lambda role, message: "")
     async with Server(loaded(SHEEP_PROGRAM)) as server, connect(server.links[role]) as user:
         for ability, calls in {
             "act": [user.release],
@@ -126,14 +126,14 @@ async def test_panels_reach_late_joiners_and_follow_the_program():
 
 
 async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
-    folder = Folder(tmp_path)
+    folder = StateFolder(tmp_path)
     with folder.locked():
-        world = KeptWorld.going_on_from(
+        world = PersistentWorld.going_on_from(
             loaded(SHEEP_PROGRAM + PLOTTING), folder, UntimedOutside(None)
         )
         async with Server(world, paused=True) as server, connect(server.links["host"]) as host:
             await host.step(3)
-            world._next_segment(in_background=False)
+            world._start_segment(in_background=False)
             await host.assign("Sheep.1", "steps", 100)
             await host.add_agents("Sheep", 2, {"legs": 3})
             await host.apply("void Sheep::main(void) { steps += 2; }", "Sheep.1")
@@ -144,7 +144,7 @@ async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
             size, digest = world._writer.size, world_digest(world.services)
             await host.inspect("Sheep.1"), await host.open("Sheep"), await host.profile()
             assert world._writer.size == size
-            again = Player.at_end(folder, Plugins()).world
+            again = JournalPlayer.at_end(folder, Plugins()).world
         world._writer.close()
     assert world_digest(again.services) == digest
     points = [(1, 1), (2, 2), (3, 3), (4, 102), (5, 104)]
@@ -169,7 +169,7 @@ async def test_a_flood_of_costly_questions_holds_up_neither_the_world_nor_others
         order.append((role, world.clock))
         if isinstance(query, queries.GetProfile):
             raise KeyError("a fault of the server's own")
-        time.sleep(inquiries.BURST_SECONDS)
+        time.sleep(query_queue.BURST_SECONDS)
         return {"items": [], "total": 0}
 
     monkeypatch.setattr(world, "look", look)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import oris
-from oris.client.render.library import Library
-from oris.client.render.stage import Stage
-from oris.client.ui.controls import Controls
-from oris.client.ui.inputs import ButtonChange, Motion
-from oris.client.ui.outbox import Outbox
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.ui.interaction.controls import UserControls
+from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.windowing.input_events import MouseButtonEvent, MouseMove
 from oris.server.net import Server
 from tests.support import EventLog
 
@@ -44,11 +44,11 @@ ROUTE Shaft.value_changed TO Car.translation
 
 
 async def scene_for(user, time=None):
-    library = Library(user.fetch)
-    stage = Stage(library)
-    stage.arrange(user.picture)
-    await library.settled()
-    return stage.arrange(user.picture if time is None else replace(user.picture, time=time))
+    library = AssetLoader(user.fetch)
+    stage = SceneBuilder(library)
+    stage.build(user.picture)
+    await library.wait_until_loaded()
+    return stage.build(user.picture if time is None else replace(user.picture, time=time))
 
 
 async def test_a_dragged_part_reaches_the_program_and_a_late_joiner(tmp_path):
@@ -56,12 +56,12 @@ async def test_a_dragged_part_reaches_the_program_and_a_late_joiner(tmp_path):
     (tmp_path / "chest.ors").write_text(PROGRAM)
     world = oris.World.open(tmp_path / "chest.ors", report=EventLog())
     async with Server(world.engine) as server, oris.connect(server.links["creator"], "Ada") as ada:
-        outbox = Outbox(ada, pytest.fail)
-        controls, courier = Controls(ada, outbox, EventLog()), asyncio.create_task(outbox.deliver())
+        outbox = InputSender(ada, pytest.fail)
+        controls, courier = UserControls(ada, outbox, EventLog()), asyncio.create_task(outbox.run())
         view = controls.view(ada.picture, await scene_for(ada), (800, 600), False)
         start, end = map(tuple, view.camera.project(np.array([(3, 1, -3), (3.5, 2, -3)]))[0])
-        controls.handle([ButtonChange("left", True, start), Motion(end, (40, 0))], view, 0.1)
-        controls.handle([ButtonChange("left", False, end)], view, 0.1)
+        controls.handle([MouseButtonEvent("left", True, start), MouseMove(end, (40, 0))], view, 0.1)
+        controls.handle([MouseButtonEvent("left", False, end)], view, 0.1)
         while await ada.eval('Chest.1.pulled == 0.0 || Chest.1.visitor == ""'):
             await ada.next_update()
         courier.cancel()
@@ -69,7 +69,7 @@ async def test_a_dragged_part_reaches_the_program_and_a_late_joiner(tmp_path):
         assert await ada.eval("Chest.1.visitor") == "Ada"
 
         async with oris.connect(server.links["spectator"]) as late:
-            (drawer,) = (each for each in (await scene_for(late)).troupes if each.sensors)
+            (drawer,) = (each for each in (await scene_for(late)).batches if each.sensors)
     assert drawer.centres[:, 0] == pytest.approx([3.5, 1, -4], abs=0.01)
 
 
@@ -79,7 +79,7 @@ async def test_everyone_sees_the_same_moment_of_an_animation_that_one_user_start
     world = oris.World.open(tmp_path / "lift.ors", report=EventLog())
 
     async def height_for(user):
-        (lift,) = (each for each in (await scene_for(user, 500.0)).troupes if each.sensors)
+        (lift,) = (each for each in (await scene_for(user, 500.0)).batches if each.sensors)
         return lift.centres[1, 0]
 
     async with (

@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from oris.protocol.delta import Decoder, Encoder
+from oris.protocol.codec.delta import Decoder, Encoder
+from oris.protocol.errors import ProtocolError
 from oris.protocol.limits import MAX_ROWS
-from oris.protocol.packing import ProtocolError, deflate, pack
-from oris.protocol.picture import Asset, Ground, Part, Shape, Space
+from oris.protocol.picture import Asset, Ground, Part, Shape, SpaceBounds
+from oris.protocol.serialisation import deflate, pack
 from tests.protocol.pictures import assert_alike, flock, picture_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -62,7 +63,7 @@ grounds = st.lists(
     max_size=2,
     unique_by=lambda ground: ground.serial,
 ).map(tuple)
-spaces = st.sampled_from([None, Space(10.0, 20.0, True), Space(10.0, 20.0, False)])
+spaces = st.sampled_from([None, SpaceBounds(10.0, 20.0, True), SpaceBounds(10.0, 20.0, False)])
 
 
 @st.composite

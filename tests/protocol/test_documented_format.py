@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from trimesh.transformations import quaternion_from_euler
 
-from oris.protocol.delta import Encoder
+from oris.protocol.codec.delta import Encoder
 from tests.protocol.pictures import flock
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from oris.protocol.delta import Decoder, Encoder, ExcerptEncoder
-from oris.protocol.picture import Part, Shape, Space
+from oris.protocol.codec.delta import Decoder, Encoder, SubsetEncoder
+from oris.protocol.picture import Part, Shape, SpaceBounds
 from tests.protocol.pictures import picture_of
 
 ROWS = 30
@@ -30,7 +30,7 @@ def changing_pictures(random):
             shapes=SHAPES,
             names=[f"Bird.{serial}" for serial in serials],
             labels={labelled: f"at {clock}"} if serials[labelled] else {},
-            space=Space(99, 99, False),
+            space=SpaceBounds(99, 99, False),
         )
 
 
@@ -49,7 +49,7 @@ def bodies(picture, rows):
 @pytest.mark.parametrize("seed", range(4))
 def test_an_excerpt_arrives_intact_from_any_keyframe(seed):
     random, whole = np.random.default_rng(seed), Encoder()
-    excerpt, follower = ExcerptEncoder(whole, with_grounds=seed == 0), Decoder()
+    excerpt, follower = SubsetEncoder(whole, with_grounds=seed == 0), Decoder()
     chosen, seats = random.random(ROWS) < 0.5, {}
     for update, picture in zip(range(150), changing_pictures(random), strict=False):
         if update % 3 == 0:

@@ -1,6 +1,6 @@
 import pytest
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.links import Link
 
 

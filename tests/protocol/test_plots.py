@@ -1,9 +1,9 @@
 from oris.protocol.limits import MAX_CURVE_POINTS, MAX_CURVES
-from oris.protocol.plots import Plots
+from oris.protocol.plots import PlotHistory
 
 
 def test_a_curve_keeps_its_last_points():
-    plots = Plots()
+    plots = PlotHistory()
     points = [(clock, clock / 2) for clock in range(MAX_CURVE_POINTS + 5)]
     for point in points:
         plots.add("population", "sheep", [point])
@@ -11,7 +11,7 @@ def test_a_curve_keeps_its_last_points():
 
 
 def test_the_longest_neglected_curve_makes_room():
-    plots = Plots()
+    plots = PlotHistory()
     for index in range(MAX_CURVES + 1):
         plots.add("steady", "s", [(index, 0.0)])
         plots.add(f"once {index}", "s", [(index, 0.0)])

@@ -1,7 +1,7 @@
 import pytest
 
 from oris.protocol.limits import BYTES_PER_TOKEN
-from oris.protocol.rate import TokenBucket
+from oris.protocol.rate_limit import TokenBucket
 
 
 def test_a_burst_is_free_and_what_follows_is_early():

@@ -6,8 +6,9 @@ import pytest
 from msgspec import Struct
 
 from oris.protocol import roles
-from oris.protocol.intents import Join, Leave, Role, Uploaded
+from oris.protocol.intents import Join, Leave, Uploaded
 from oris.protocol.messages import ClientMessage
+from oris.protocol.roles import Role
 
 
 class Unheard(Struct):

@@ -5,9 +5,10 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from oris.protocol.packing import ProtocolError, pack
-from oris.protocol.picture import Asset, Emitter, Flare, Light, Part, Setting, Shape
-from oris.protocol.scenery import Scenery, diff_scenery, patch_scenery
+from oris.protocol.codec.scenery import SceneryState, diff_scenery, patch_scenery
+from oris.protocol.errors import ProtocolError
+from oris.protocol.picture import Asset, Emitter, FieldSetting, Flare, Light, Part, Shape
+from oris.protocol.serialisation import pack
 
 FILES = tuple((f"link{n}.wrl", f"{n * 7919**20:x}"[:64]) for n in range(1, 12))
 ROBOT = Shape((Part("model", model=Asset("link1.wrl", FILES)),))
@@ -15,15 +16,15 @@ ROBOT = Shape((Part("model", model=Asset("link1.wrl", FILES)),))
 
 def posed(*angles):
     joints = (
-        Setting(0, f"J{n}", "rotation", 0.0, (0.0, 0.0, 1.0, a)) for n, a in enumerate(angles)
+        FieldSetting(0, f"J{n}", "rotation", 0.0, (0.0, 0.0, 1.0, a)) for n, a in enumerate(angles)
     )
     return replace(ROBOT, settings=tuple(joints))
 
 
 def sent(before, after):
     """What arrives, and its size."""
-    before = Scenery(shapes=before)
-    change = diff_scenery(before, Scenery(shapes=after), [])
+    before = SceneryState(shapes=before)
+    change = diff_scenery(before, SceneryState(shapes=after), [])
     return patch_scenery(before, change, 0, [], []).shapes, len(pack(change))
 
 
@@ -52,9 +53,9 @@ def test_a_shape_that_lost_settings_or_changed_otherwise_arrives_whole(after):
 
 
 def test_a_pose_of_a_shape_that_is_not_held_is_refused():
-    change = diff_scenery(Scenery(shapes={1: ROBOT}), Scenery(shapes={2: posed(1.0)}), [])
+    change = diff_scenery(SceneryState(shapes={1: ROBOT}), SceneryState(shapes={2: posed(1.0)}), [])
     with pytest.raises(ProtocolError, match="never sent"):
-        patch_scenery(Scenery(), change, 0, [], [])
+        patch_scenery(SceneryState(), change, 0, [], [])
 
 
 def test_unsound_effects_are_left_out_and_the_rest_arrives():

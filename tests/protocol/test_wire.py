@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oris.protocol import limits
+from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Answer, Call, Diagnostic, Failure, Output, Rejection, Speech
 from oris.protocol.intents import (
     Click,
@@ -25,7 +26,7 @@ from oris.protocol.intents import (
     Uploaded,
 )
 from oris.protocol.messages import VERSION, Fetch, Hello, Look
-from oris.protocol.packing import ProtocolError, pack
+from oris.protocol.serialisation import pack
 from oris.protocol.uploads import Piece
 from oris.protocol.wire import (
     read_client_message,

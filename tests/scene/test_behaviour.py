@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from oris.scene.animation import Animation, Fields
+from oris.scene.animation import AnimatedFields, Animation
 from oris.scene.behaviour import Event
 
 SLIDE = """DEF Part Transform { translation 9 9 9 }
@@ -108,7 +108,7 @@ def test_a_field_that_was_set_glides_from_its_earlier_value(animation):
         ("Part", "translation"): Event(0, (4, 0, 0)),
         ("Part", "rotation"): Event(0, (0, 1, 0, 1)),
     }
-    fields = Fields(joint, 0.0, [now], [{}], 0.5)
+    fields = AnimatedFields(joint, 0.0, [now], [{}], 0.5)
     assert_allclose(fields.value("Part", "translation"), [(2, 0, 0)])
     assert fields.value("Part", "rotation")[0, 1] == pytest.approx(sin(0.25))
 
@@ -166,7 +166,7 @@ def test_the_main_files_names_come_first_and_a_second_use_is_numbered(folder, vr
     folder["b.wrl"] = "DEF Wheel Group { } DEF Axle Group { }"
     actors = vrml(
         'Inline { url "b.wrl" } DEF Wheel Transform { } TouchSensor { }'
-    ).rig.behaviour.actors
+    ).rig.behaviour.nodes
     assert {name: actor.kind for name, actor in actors.items()} == {
         "Wheel": "Transform",
         "TouchSensor": "TouchSensor",

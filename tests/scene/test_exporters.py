@@ -41,7 +41,7 @@ def test_a_name_with_spaces_can_be_routed(vrml):
     model = vrml("""DEF Left arm Transform { } DEF Arm mover PositionInterpolator { }
         ROUTE Arm mover.value_changed TO Left arm.translation""")
     assert model.warnings == []
-    assert {"Left arm", "Arm mover"} <= model.rig.behaviour.actors.keys()
+    assert {"Left arm", "Arm mover"} <= model.rig.behaviour.nodes.keys()
 
 
 def test_names_in_an_older_encoding_stay_apart(vrml):

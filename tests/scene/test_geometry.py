@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from oris.scene import geometry, measure
-from oris.scene.mesh import Material, Piece
+from oris.scene.mesh import Material, ModelPiece
 from oris.scene.model import Model
 from oris.scene.transforms import translation
 
 
 def summary(mesh):
-    return measure.summary(Model([Piece(mesh, Material(), np.eye(4))]))
+    return measure.summary(Model([ModelPiece(mesh, Material(), np.eye(4))]))
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,6 @@ def test_nothing_measures_as_nothing():
 
 
 def test_triangles_are_in_the_models_space():
-    model = Model([Piece(geometry.box(2, 2, 2), Material(), translation((10, 0, 0)))])
+    model = Model([ModelPiece(geometry.box(2, 2, 2), Material(), translation((10, 0, 0)))])
     assert measure.triangles(model).shape == (12, 3, 3)
     assert set(measure.triangles(model)[..., 0].ravel()) == {9, 11}

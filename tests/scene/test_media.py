@@ -158,7 +158,7 @@ def test_a_photograph_that_holds_a_second_image_is_no_film(folder):
 def test_a_long_film_keeps_its_length_and_a_large_one_its_shape(folder):
     folder.update(long=video(700), large=video(2, (1024, 256)))
     film = load_texture("long", folder.read).film
-    assert len(film.frames) <= films.MOST_FRAMES
+    assert len(film.frames) <= films.MAX_FRAMES
     assert film.seconds == pytest.approx(28)
     assert film.frames[len(film.frames) // 2, 0, 0, 0] == pytest.approx(128, abs=8)
     assert load_texture("large", folder.read).pixels.shape == (128, 512, 4)
@@ -196,9 +196,9 @@ def test_a_sound_is_read_with_its_clip_and_its_place(folder, vrml):
     model = vrml("""Transform { translation 1 2 3 children DEF Bell Sound { maxFront 30
         source DEF Clip AudioClip { url [ "gone.wav" "bell.wav" ] pitch 2 } } }
         Sound { source AudioClip { url "gone.wav" } }""")
-    (sound,), actors = model.rig.sounds, model.rig.behaviour.actors
-    assert (sound.clip.seconds, sound.fixture.place[3, :3].tolist()) == (0.5, [1, 2, 3])
-    assert actors[sound.fixture.node].values["maxFront"] + actors[sound.source].values["pitch"] == (
+    (sound,), actors = model.rig.sounds, model.rig.behaviour.nodes
+    assert (sound.clip.seconds, sound.placed.place[3, :3].tolist()) == (0.5, [1, 2, 3])
+    assert actors[sound.placed.node].values["maxFront"] + actors[sound.source].values["pitch"] == (
         30,
         2,
     )

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from oris.scene.sensors import Senses
+from oris.scene.sensors import SensorInput
 
 MODEL = """
 DEF Button TouchSensor { }  DEF Off TouchSensor { enabled FALSE }
@@ -19,10 +19,10 @@ ROUTE Slider.translation_changed TO Knob.translation  ROUTE Dial.rotation_change
 class SensorHarness:
     def __init__(self, behaviour):
         self.state = {}
-        self.senses = Senses(behaviour, self.state, {})
+        self.senses = SensorInput(behaviour, self.state, {})
 
     def work(self, sensor, event, *values, user=1, now=1.0):
-        return self.senses.work(user, sensor, event, values, now)
+        return self.senses.handle(user, sensor, event, values, now)
 
     def __getitem__(self, port):
         return self.state[port].value if port in self.state else None

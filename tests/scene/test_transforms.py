@@ -58,6 +58,6 @@ def test_projections_map_their_volume_to_the_unit_cube():
 def test_blending_takes_the_shorter_arc():
     start, quarter = np.array([0, 0, 0, 1]), t.unit([0, 1, 0, 1])
     eighth = [0, np.sin(pi / 8), 0, np.cos(pi / 8)]
-    blended = t.blend_quaternions([start] * 3, [quarter, -quarter, -start], 0.5)
+    blended = t.nlerp([start] * 3, [quarter, -quarter, -start], 0.5)
     close(blended, [eighth, eighth, start])
-    close(t.blend_quaternions([start] * 2, [quarter] * 2, [0, 1]), [start, quarter])
+    close(t.nlerp([start] * 2, [quarter] * 2, [0, 1]), [start, quarter])

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from oris.scene import measure
 from oris.scene.limits import Limits
 from oris.scene.loading import load_model_file
-from oris.scene.reading import Reading
-from oris.scene.vrml.linker import Linker
+from oris.scene.reading import LoadContext
+from oris.scene.vrml.linker import VrmlLinker
 
 HEADER = b"#VRML V2.0 utf8\n"
 BOX = "Shape { geometry Box { } }"
@@ -109,7 +109,7 @@ def test_each_instance_has_routes_between_its_own_nodes(folder):
         ROUTE Clock.fraction_changed TO Turn.set_fraction
         ROUTE Turn . value_changed TO Part.rotation
     } Spinner { } Spinner { }"""
-    one, two = Linker(Reading(folder.read, Limits())).link("a.wrl", HEADER + text).nodes
+    one, two = VrmlLinker(LoadContext(folder.read, Limits())).link("a.wrl", HEADER + text).nodes
     for instance in (one, two):
         part, _, turn = instance.content.nodes
         assert instance.content.routes[1][:4] == (turn, "value_changed", part, "rotation")

@@ -11,7 +11,9 @@ def name_of(path):
 
 def listed(world, query):
     items = []
-    while len(items) < (page := world.engine.look("host", query(0, start=len(items)))).total:
+    while (
+        len(items) < (page := world.engine.answer_query("host", query(0, start=len(items)))).total
+    ):
         items += page.items
     return items
 
@@ -20,7 +22,7 @@ def describe(world):
     """A fact for each attribute, position and flow, by its name."""
     facts = {}
     for name in (each.name for each in listed(world, queries.ListInstances)):
-        seen = world.engine.look("host", queries.Inspect(0, name))
+        seen = world.engine.answer_query("host", queries.Inspect(0, name))
         facts[name] = str(seen.position)
         facts |= {f"{name}.{each.name}": each.text for each in seen.attributes}
     for flow in listed(world, queries.ListFlows):

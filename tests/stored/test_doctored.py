@@ -14,7 +14,7 @@ TEXT = WALKER + "execute { new Walker(48, 1); }"
 def refuses(world, path, magic, change):
     world.step()
     world.save(path)
-    contents = envelope.opened(path.read_bytes(), dict, magic)
+    contents = envelope.unseal_as(path.read_bytes(), dict, magic)
     change(contents)
     path.write_bytes(envelope.seal(contents, magic))
     with pytest.raises(oris.OrisError, match=r"cannot load .*: its contents do not fit together"):
@@ -38,7 +38,7 @@ def test_a_single_world(tmp_path, change):
 
 def with_view(charter, view):
     border = msgspec.msgpack.decode(charter["border"])
-    charter["border"] = envelope.packed(border | {"views": {0: envelope.packed(view)}})
+    charter["border"] = envelope.pack(border | {"views": {0: envelope.pack(view)}})
 
 
 @pytest.mark.parametrize(

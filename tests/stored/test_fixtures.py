@@ -13,7 +13,7 @@ import pytest
 
 import oris
 from oris import natives
-from oris.opening import bundled_worlds
+from oris.loader import bundled_worlds
 from oris.server.world.snapshot import envelope
 from tests.stored.describing import describe, library_definitions, name_of
 from tests.support import EventLog, isolate_libraries

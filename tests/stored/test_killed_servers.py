@@ -8,7 +8,7 @@ import pytest
 import oris
 from oris.protocol.events import HOST
 from oris.protocol.intents import Submit
-from oris.server.store import Folder
+from oris.server.store import StateFolder
 from oris.server.store.segment import JournalWriter
 from oris.server.world.journal import Answered, Applied
 from tests.app.serving.processes import ServerProcess
@@ -26,7 +26,7 @@ def further_records():
 
 
 def extend_journal(state, records):
-    segment = Folder(state).segments()[-1]
+    segment = StateFolder(state).segments()[-1]
     tape = segment.read()
     segment.journal.unlink()
     writer = JournalWriter(segment, tape.header)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import oris
-from oris.server.interp.emit import shortcuts
+from oris.server.interp.emit import peephole
 from oris.server.interp.vm.code import Source
-from oris.server.library import flows, locks, topics
+from oris.server.library import catalog, flows, locks
 from oris.server.world.snapshot.engine import engine_version
 from tests.support import EventLog, world_of
 
@@ -20,16 +20,16 @@ ABOUT = "format(reports(), takings, heard())"
 def later_library():
     """Gives a `MonkeyPatch` to change the library with."""
     with pytest.MonkeyPatch.context() as patch:
-        for cached in (topics.library_items, engine_version):
+        for cached in (catalog.library_items, engine_version):
             cached.cache_clear()
         yield patch
-    for cached in (topics.library_items, engine_version):
+    for cached in (catalog.library_items, engine_version):
         cached.cache_clear()
 
 
 def rewrite(patch, *changes):
     """Each change is a piece of the library's oRis text, and what takes its place."""
-    original = topics.library_file
+    original = catalog.library_source
 
     def rewritten(name):
         text = original(name).text
@@ -39,7 +39,7 @@ def rewrite(patch, *changes):
 
     everything = "".join(original(name).text for name in ("core.ors", "effects.ors", "addons.ors"))
     assert all(old in everything for old, _ in changes)
-    patch.setattr(topics, "library_file", rewritten)
+    patch.setattr(catalog, "library_source", rewritten)
 
 
 def add_parameters(patch, topic, name):
@@ -59,7 +59,7 @@ def add_parameters(patch, topic, name):
 
 def another_compiler(patch):
     for name in ("operation_with_constant", "test_with_constant", "counting"):
-        patch.setattr(shortcuts, name, lambda node: None)
+        patch.setattr(peephole, name, lambda node: None)
     rewrite(patch, ("class Object { }", "class Object { } int _unused;"))
 
 

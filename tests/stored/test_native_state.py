@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import oris
-from oris.server.library.kept import Kept
+from oris.server.runtime.native_state import NativeState
 from oris.server.world.snapshot import envelope
 from oris.server.world.snapshot.native_state import FORMATS
 from tests.support import world_of
@@ -18,7 +18,7 @@ def kinds_of(base):
 
 def test_every_kind_has_a_tag_of_its_own():
     # What a private class holds is never saved.
-    kinds = {kind for kind in kinds_of(Kept) if not kind.__name__.startswith("_")}
+    kinds = {kind for kind in kinds_of(NativeState) if not kind.__name__.startswith("_")}
     assert kinds == {each.kind for each in FORMATS}
     assert len({each.tag for each in FORMATS}) == len(kinds)
 

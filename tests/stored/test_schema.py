@@ -8,27 +8,27 @@ from pathlib import Path
 
 from msgspec import inspect
 
-from oris.keeping import Origin
-from oris.server.interp.portable.instructions import FORMS
-from oris.server.regions import border, cargo, glimpses, world
-from oris.server.store.segment import Header
+from oris.server.interp.instructions import SPECS
+from oris.server.regions import border, ghosts, payload, split_world
+from oris.server.store.segment import JournalHeader
 from oris.server.world.journal import Record
 from oris.server.world.snapshot.envelope import FORMAT
 from oris.server.world.snapshot.native_state import FORMATS
 from oris.server.world.snapshot.world import StoredWorld
-from oris.sweeps.jobs import Outcome
+from oris.serving.hosted_world import ServerConfig
+from oris.sweeps.jobs import JobOutcome
 
 LISTED = Path(__file__).with_name("schema.txt")
 ROOTS = {
     "snapshot": StoredWorld,
-    "regions": world._Saved,
-    "border": border._Saved,
-    "view": glimpses._View,
-    "cargo": cargo.Cargo,
-    "journal header": Header,
+    "regions": split_world._StoredRegions,
+    "border": border._StoredBorder,
+    "view": ghosts._View,
+    "cargo": payload.Payload,
+    "journal header": JournalHeader,
     "journal": Record,
-    "server.json": Origin,
-    "sweep": Outcome,
+    "server.json": ServerConfig,
+    "sweep": JobOutcome,
 }
 SCALARS = {
     inspect.AnyType: "any",
@@ -91,7 +91,7 @@ def described():
         schema.text(inspect.type_info(root), name)
     states = [f"  {each.tag}, version {each.version}: {' '.join(each.fields)}" for each in FORMATS]
     instructions = [
-        f"  {name}: {form.writes} <- {form.reads}; {form.d}" for name, form in FORMS.items()
+        f"  {name}: {form.writes} <- {form.reads}; {form.d}" for name, form in SPECS.items()
     ]
     parts = [
         f"format {FORMAT}",

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import oris
-from oris.outside import RealOutside
-from oris.server.library.plugins import Plugins
-from oris.server.store import Folder, KeptWorld, Player
+from oris.server.library.plugins.registry import Plugins
+from oris.server.store import JournalPlayer, PersistentWorld, StateFolder
+from oris.system.external import SystemSource
 from tests.server.world.harness import ADA, BOB, WorldHarness
 from tests.support import EventLog
 
@@ -41,10 +41,10 @@ def test_a_snapshot_keeps_every_value_and_restarts_each_main():
 
 
 def test_a_state_folder_keeps_the_edits_in_its_journal_and_their_history(tmp_path):
-    folder = Folder(shutil.copytree(STORED, tmp_path / "state"))
+    folder = StateFolder(shutil.copytree(STORED, tmp_path / "state"))
     with folder.locked():
-        played = Player.at_end(folder, Plugins()).world
-        harness = WorldHarness(KeptWorld.going_on_from(played, folder, RealOutside(None)))
+        played = JournalPlayer.at_end(folder, Plugins()).world
+        harness = WorldHarness(PersistentWorld.going_on_from(played, folder, SystemSource(None)))
         assert harness.eval("[getClock(), late]") == [9, 9]
         assert [each["author"] for each in harness.inquire(ADA, "history")] == ["ada", "bob"]
         harness.undo(BOB)

@@ -4,30 +4,30 @@ import re
 
 from imgui_bundle import ImVec2, imgui
 
-from oris.client.render.text import legible, shortened
-from oris.client.ui import theme
-from oris.client.ui.inputs import KeyChange
-from oris.client.ui.widgets import code_font, em
-from oris.client.ui.workbench.desk import Desk
-from oris.client.ui.workbench.errands import Poll
+from oris.client.render.overlay.text import printable_line, truncate
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import code_font, em
+from oris.client.ui.windowing.input_events import KeyEvent
+from oris.client.ui.workbench.context import PanelContext
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol.findings import Completion, Completions
 
-_INVITING = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*)\Z")
-_MOST_SHOWN = 7
+_TRIGGER = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*)\Z")
+_MAX_SHOWN = 7
 
 
-class Completer:
+class CompletionPopup:
     """Tab takes the marked name. Enter does too, but only once the arrows have been used."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: PanelContext) -> None:
         self.prefix = ""
         self.signature = ""
-        self._user = desk.user
-        self._asking: Poll[Completions] = Poll(desk.errands)
+        self._user = context.user
+        self._poll: Poll[Completions] = Poll(context.requests)
         self._text = ""
-        self._open = self._summoned = self._browsing = False
+        self._open = self._requested = self._browsing = False
         self._items: tuple[Completion, ...] = ()
-        self._marked = 0
+        self._highlighted = 0
 
     @property
     def is_shown(self) -> bool:
@@ -36,17 +36,19 @@ class Completer:
     def close(self) -> None:
         self._open, self._items, self.signature = False, (), ""
 
-    def shortcut(self, key: KeyChange) -> tuple[bool, str | None]:
+    def shortcut(self, key: KeyEvent) -> tuple[bool, str | None]:
         """Whether it took the key, and the name to put in place of `prefix`."""
         if key.chord == "ctrl+space":
-            self._summoned = True
+            self._requested = True
         elif not self._items:
             return False, None
         elif key.chord in ("up", "down"):
-            self._marked = (self._marked + (1 if key.chord == "down" else -1)) % len(self._items)
+            self._highlighted = (self._highlighted + (1 if key.chord == "down" else -1)) % len(
+                self._items
+            )
             self._browsing = True
         elif key.chord == "tab" or (key.chord == "enter" and self._browsing):
-            name = self._items[self._marked].name
+            name = self._items[self._highlighted].name
             self.close()
             return True, name
         elif key.chord == "escape":
@@ -57,10 +59,10 @@ class Completer:
 
     def draw(self, text: str, target: str, typed: bool, cursor: ImVec2, line_height: float) -> None:
         """`text` is all that stands before the cursor."""
-        if text != self._text or self._summoned:
-            self._open = self._summoned or (typed and bool(_INVITING.search(text[-200:])))
-            self._text, self._marked, self._browsing, self._summoned = text, 0, False, False
-        found = self._asking.get(self._user.complete, text, target)
+        if text != self._text or self._requested:
+            self._open = self._requested or (typed and bool(_TRIGGER.search(text[-200:])))
+            self._text, self._highlighted, self._browsing, self._requested = text, 0, False, False
+        found = self._poll.get(self._user.complete, text, target)
         if found is not None:
             self.prefix, self.signature = found.prefix, found.signature
         whole = found is not None and [each.name for each in found.items] == [found.prefix]
@@ -70,10 +72,10 @@ class Completer:
 
     def _draw_list(self, cursor: ImVec2, line_height: float) -> None:
         """It is only painted, so that the keyboard stays with the text."""
-        first = max(self._marked - _MOST_SHOWN + 1, 0)
-        shown, pen = self._items[first : first + _MOST_SHOWN], imgui.get_foreground_draw_list()
-        details = [legible(shortened(each.detail or each.kind, 60)) for each in shown]
-        doc = legible(shortened(self._items[self._marked].doc, 80))
+        first = max(self._highlighted - _MAX_SHOWN + 1, 0)
+        shown, draw_list = self._items[first : first + _MAX_SHOWN], imgui.get_foreground_draw_list()
+        details = [printable_line(truncate(each.detail or each.kind, 60)) for each in shown]
+        doc = printable_line(truncate(self._items[self._highlighted].doc, 80))
         with code_font():
             margin, line, display = em(0.4), em(1.1), imgui.get_io().display_size
             column = max(imgui.calc_text_size(each.name).x for each in shown) + em()
@@ -85,15 +87,17 @@ class Completer:
             below = cursor.y + line_height + height <= display.y
             top = cursor.y + line_height if below else cursor.y - height
             corners = ImVec2(left, top), ImVec2(left + width, top + height)
-            pen.add_rect_filled(*corners, imgui.get_color_u32(imgui.Col_.frame_bg), em(0.2))
+            draw_list.add_rect_filled(*corners, imgui.get_color_u32(imgui.Col_.frame_bg), em(0.2))
             y = top + margin / 2
             for number, (item, detail) in enumerate(zip(shown, details, strict=True), first):
-                if number == self._marked:
-                    lit = imgui.get_color_u32(imgui.Col_.header_active)
-                    pen.add_rect_filled(ImVec2(left, y), ImVec2(left + width, y + line), lit)
-                pen.add_text(ImVec2(left + margin, y), theme.packed(theme.TEXT), item.name)
-                pen.add_text(
+                if number == self._highlighted:
+                    highlighted = imgui.get_color_u32(imgui.Col_.header_active)
+                    draw_list.add_rect_filled(
+                        ImVec2(left, y), ImVec2(left + width, y + line), highlighted
+                    )
+                draw_list.add_text(ImVec2(left + margin, y), theme.packed(theme.TEXT), item.name)
+                draw_list.add_text(
                     ImVec2(left + margin + column, y), theme.packed(theme.TEXT, 0.65), detail
                 )
                 y += line
-            pen.add_text(ImVec2(left + margin, y), theme.packed(theme.GOOD), doc)
+            draw_list.add_text(ImVec2(left + margin, y), theme.packed(theme.SUCCESS), doc)

@@ -6,49 +6,55 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from oris.client.ui.workbench.codebox import CodeBox
-from oris.client.ui.workbench.desk import Desk, class_of
+from oris.client.ui.workbench.code_box import CodeBox
+from oris.client.ui.workbench.context import PanelContext, class_of
 from oris.client.ui.workbench.drafts import Draft
-from oris.client.ui.workbench.errands import Poll
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol.errors import CONFLICT_HINT, CodeError, Denied
 from oris.protocol.events import Diagnostic
 from oris.protocol.findings import Definition
 
-_Case = tuple[str, str, int]  # A text, its target, and the number of the latest edit.
+_CheckKey = tuple[str, str, int]  # A text, its target, and the number of the latest edit.
 
 OWN_SOURCE = "<edit>"  # What the server calls the text that it was sent.
-_PAUSE_SECONDS = 0.5  # Code that is half typed is not worth checking.
+_DEBOUNCE_SECONDS = 0.5  # Code that is half typed is not worth checking.
 
 
 class Document:
     """While it has no unsent change, it follows the world: an undo or another's edit shows here."""
 
-    def __init__(self, desk: Desk, name: str, *, in_world: bool) -> None:
+    def __init__(self, context: PanelContext, name: str, *, in_world: bool) -> None:
         """`name` is as it was asked for, so "Sheep.3::main" even if that is the class's."""
         self.name = name
-        self.box = CodeBox(desk)
+        self.box = CodeBox(context)
         self.definition: Definition | None = None
         self.diagnostics: Sequence[Diagnostic] = ()
         self.outcome = ""  # Of the last time that it was applied, until it is changed again.
-        self.overtaken = False  # The world's text has changed under an unsent change.
+        self.has_conflict = False  # The world's text has changed under an unsent change.
         self.in_world = in_world
-        self._desk = desk
+        self._context = context
         self._base = ""
         self._as_of: int | None = None
         self._known_edit = 0
         self._sent = ""  # The last text that was applied from here.
-        self._turn = asyncio.Lock()
-        self._read: Definition | None = None
-        self._reading: Poll[Definition] = Poll(desk.errands, 1.0)  # Its instance may die.
-        self._checking: Poll[tuple[Diagnostic, ...]] = Poll(desk.errands)
-        self._judged: _Case | None = None  # What `diagnostics` are about.
-        self._seen, self._quiet_from = "", 0.0
+        self._send_lock = asyncio.Lock()
+        self._last_read: Definition | None = None
+        self._definition_poll: Poll[Definition] = Poll(
+            context.requests, 1.0
+        )  # Its instance may die.
+        self._check_poll: Poll[tuple[Diagnostic, ...]] = Poll(context.requests)
+        self._checked_key: _CheckKey | None = None  # What `diagnostics` are about.
+        self._last_text, self._check_after = "", 0.0
 
     @classmethod
-    def of(cls, desk: Desk, draft: Draft) -> "Document":
-        document = cls(desk, draft.name, in_world=draft.as_of is not None)
+    def from_draft(cls, context: PanelContext, draft: Draft) -> "Document":
+        document = cls(context, draft.name, in_world=draft.as_of is not None)
         document.box.load(draft.text)
-        document._base, document._as_of, document._seen = draft.base, draft.as_of, document.box.text
+        document._base, document._as_of, document._last_text = (
+            draft.base,
+            draft.as_of,
+            document.box.text,
+        )
         return document
 
     @property
@@ -61,7 +67,7 @@ class Document:
 
     @property
     def sending(self) -> bool:
-        return self._turn.locked()
+        return self._send_lock.locked()
 
     @property
     def loading(self) -> bool:
@@ -70,7 +76,7 @@ class Document:
     @property
     def refusal(self) -> str:
         """Why the world has no text for it."""
-        return self._reading.refusal
+        return self._definition_poll.refusal
 
     @property
     def member(self) -> str:
@@ -86,7 +92,7 @@ class Document:
         """The one to try it on: that which it was opened from, or failing that the selection."""
         if not self.member:
             return ""
-        owner, selected = self.name.partition("::")[0], self._desk.attention.selected or ""
+        owner, selected = self.name.partition("::")[0], self._context.selection.name or ""
         opened = "" if owner == self.class_name else owner
         stands_in = class_of(selected) == self.class_name and (not opened or self._is_gone(opened))
         return selected if stands_in else opened
@@ -105,11 +111,11 @@ class Document:
         return self.instance if self.instance and not self.is_orphan else self.class_name
 
     @property
-    def is_instances_own(self) -> bool:
+    def is_override(self) -> bool:
         found = self.definition.name if self.definition and not self.refusal else ""
         return bool(self.instance) and found.startswith(f"{self.instance}::")
 
-    def take(self, definition: Definition) -> None:
+    def receive(self, definition: Definition) -> None:
         before, self.definition = self.definition, definition
         if not self.unsent:
             if self.loading:
@@ -117,9 +123,13 @@ class Document:
             elif definition.text.strip() != self.box.text.strip():
                 self.box.replace(definition.text)
                 self.outcome = self._sent = ""
-            self._base, self._as_of, self._seen = self.box.text, definition.as_of, self.box.text
+            self._base, self._as_of, self._last_text = (
+                self.box.text,
+                definition.as_of,
+                self.box.text,
+            )
         elif definition.text.strip() != (before.text if before else self._base).strip():
-            self.overtaken = True
+            self.has_conflict = True
 
     def revert(self) -> None:
         self.box.replace(self.definition.text if self.definition else "")
@@ -128,42 +138,48 @@ class Document:
 
     def keep_mine(self) -> None:
         """The next apply replaces what the other user wrote."""
-        self.overtaken = False
-        self._mark(())
+        self.has_conflict = False
+        self._set_diagnostics(())
         if self.definition is not None:
             self._as_of = self.definition.as_of
 
     def refresh(self) -> None:
         """In each frame that shows it."""
-        desk, text = self._desk, self.box.text
+        context, text = self._context, self.box.text
         if self.in_world and not self.sending:
-            found = self._reading.get(desk.user.open, self.name, after=desk.edits)
+            found = self._definition_poll.get(
+                context.user.open, self.name, after=context.latest_edit
+            )
             # A late answer must not take back an edit that is known of, such as this window's.
-            if found and found is not self._read and found.as_of >= self._known_edit:
-                self._read = found
-                self.take(found)
+            if found and found is not self._last_read and found.as_of >= self._known_edit:
+                self._last_read = found
+                self.receive(found)
                 return
-        if text != self._seen:
-            self._seen, self._quiet_from, self.outcome = text, time.monotonic() + _PAUSE_SECONDS, ""
-            self._mark(())
-        busy = self.sending or self.box.completing or time.monotonic() < self._quiet_from
-        if self.unsent and not busy and (case := self._case()) != self._judged:
-            diagnostics = self._checking.get(self._check, *case)
+        if text != self._last_text:
+            self._last_text, self._check_after, self.outcome = (
+                text,
+                time.monotonic() + _DEBOUNCE_SECONDS,
+                "",
+            )
+            self._set_diagnostics(())
+        busy = self.sending or self.box.completing or time.monotonic() < self._check_after
+        if self.unsent and not busy and (key := self._check_key()) != self._checked_key:
+            diagnostics = self._check_poll.get(self._check, *key)
             if diagnostics is not None:
-                self._mark(diagnostics, case)
+                self._set_diagnostics(diagnostics, key)
 
-    def _case(self) -> _Case:
-        return self.box.text, self.scope, self._desk.edits
+    def _check_key(self) -> _CheckKey:
+        return self.box.text, self.scope, self._context.latest_edit
 
     async def _check(self, text: str, target: str, edits: int) -> tuple[Diagnostic, ...]:
-        return await self._desk.user.check(text, target)
+        return await self._context.user.check(text, target)
 
     def apply(self, target: str) -> None:
         self._send(partial(self._apply, self.box.text, target))
 
-    def give_to_class(self) -> None:
+    def apply_to_class(self) -> None:
         """The instance that it was tried on is left with no version of its own."""
-        self._send(partial(self._give_to_class, self.box.text))
+        self._send(partial(self._apply_to_class, self.box.text))
 
     def promote(self) -> None:
         self._send(self._promote)
@@ -172,61 +188,70 @@ class Document:
         """One at a time, since what a request means depends on how the last one ended."""
 
         async def send() -> None:
-            async with self._turn:
+            async with self._send_lock:
                 try:
                     await request()
                 except CodeError as error:
                     if self.in_world and error.diagnostics[0].hint == CONFLICT_HINT:
-                        await self._catch_up()
-                        self.overtaken = True
-                    self._refuse(error.diagnostics)
+                        await self._reload()
+                        self.has_conflict = True
+                    self._show_refusal(error.diagnostics)
 
         if not self.loading:
-            self._desk.errands.run(send())
+            self._context.requests.run(send())
 
     async def _apply(self, text: str, target: str) -> None:
         whom = f"every {target}" if target == self.class_name else target
         moves = target == self.instance or self._is_gone(self.name.partition("::")[0])
-        edit = await self._desk.user.apply(text, target, self._as_of)
+        edit = await self._context.user.apply(text, target, self._as_of)
         if target and moves:
             self.name = f"{target}::{self.member}"
         self._base = text
-        await self._settle(edit, f"Applied to {whom}." if target else "Applied.")
+        await self._finish_edit(edit, f"Applied to {whom}." if target else "Applied.")
 
     async def _promote(self) -> None:
-        edit = await self._desk.user.promote(self.instance, self.member)
-        await self._settle(edit, f"Every {self.class_name} now has this {self.member}.")
+        edit = await self._context.user.promote(self.instance, self.member)
+        await self._finish_edit(edit, f"Every {self.class_name} now has this {self.member}.")
 
-    async def _give_to_class(self, text: str) -> None:
-        if self.is_instances_own and text.strip() in (self._base.strip(), self._sent.strip()):
+    async def _apply_to_class(self, text: str) -> None:
+        if self.is_override and text.strip() in (self._base.strip(), self._sent.strip()):
             await self._promote()
-        elif self.is_instances_own and f"{self.instance}::" not in text:
+        elif self.is_override and f"{self.instance}::" not in text:
             await self._apply(text, self.instance)
             await self._promote()
         else:
             await self._apply(text, self.class_name)
 
-    async def _settle(self, edit: int, outcome: str) -> None:
+    async def _finish_edit(self, edit: int, outcome: str) -> None:
         sent, self._known_edit = self._base, edit
-        self._mark(())
+        self._set_diagnostics(())
         if self.in_world:
             self._as_of = edit
-            await self._catch_up()
-        self._seen, self._sent, self.outcome, self.overtaken = self.box.text, sent, outcome, False
+            await self._reload()
+        self._last_text, self._sent, self.outcome, self.has_conflict = (
+            self.box.text,
+            sent,
+            outcome,
+            False,
+        )
 
-    async def _catch_up(self) -> None:
+    async def _reload(self) -> None:
         with suppress(Denied):  # The text may have removed it.
-            found = await self._desk.user.open(self.name)
+            found = await self._context.user.open(self.name)
             self._known_edit = found.as_of
-            self.take(found)
+            self.receive(found)
 
-    def _refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
+    def _show_refusal(self, diagnostics: Sequence[Diagnostic]) -> None:
         """It stands until something changes: a check would not find a conflict."""
-        self._seen = self.box.text
-        self._mark(diagnostics, self._case())
+        self._last_text = self.box.text
+        self._set_diagnostics(diagnostics, self._check_key())
         if (first := diagnostics[0]).source == OWN_SOURCE and first.line:
             self.box.go_to(first.line, first.column)
 
-    def _mark(self, diagnostics: Sequence[Diagnostic], case: _Case | None = None) -> None:
-        self.box.mark([each for each in diagnostics if each.source == OWN_SOURCE and each.line])
-        self.diagnostics, self._judged = diagnostics, case
+    def _set_diagnostics(
+        self, diagnostics: Sequence[Diagnostic], key: _CheckKey | None = None
+    ) -> None:
+        self.box.set_markers(
+            [each for each in diagnostics if each.source == OWN_SOURCE and each.line]
+        )
+        self.diagnostics, self._checked_key = diagnostics, key

@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from oris.client.ui.workbench.keeping import state_folder, write_json
-from oris.protocol.errors import cause_of
+from oris.client.ui.workbench.files import state_folder, write_json
+from oris.common.errors import cause_of
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -23,44 +23,46 @@ class Draft(msgspec.Struct, frozen=True):
     as_of: int | None = None
 
 
-class Drafts:
-    def __init__(self, complain: Callable[[str], None]) -> None:
-        self._complain = complain
+class DraftStore:
+    def __init__(self, on_error: Callable[[str], None]) -> None:
+        self._on_error = on_error
         self._path = state_folder() / "drafts" / f"{secrets.token_hex(8)}.json"
-        self._lock = _lock_on(self._path)
-        self._kept: list[Draft] = []
+        self._lock = _lock_for(self._path)
+        self._saved: list[Draft] = []
         self._failing = False
 
     def recover(self) -> list[Draft]:
         """They become this window's."""
         for path in sorted(self._path.parent.glob("*.json")):
             try:
-                with _lock_on(path):
+                with _lock_for(path):
                     found = msgspec.json.decode(path.read_bytes(), type=list[Draft])
-                    self._write([*self._kept, *(each for each in found if each not in self._kept)])
+                    self._write(
+                        [*self._saved, *(each for each in found if each not in self._saved)]
+                    )
                     path.unlink()
                 path.with_suffix(".lock").unlink(missing_ok=True)
             except (Timeout, FileNotFoundError):
                 continue
             except (OSError, ValueError) as error:
-                self._complain(f"Cannot read the unsent text in {path}: {cause_of(error)}")
-        return list(self._kept)
+                self._on_error(f"Cannot read the unsent text in {path}: {cause_of(error)}")
+        return list(self._saved)
 
-    def keep(self, drafts: Sequence[Draft]) -> None:
-        if list(drafts) == self._kept:
+    def save(self, drafts: Sequence[Draft]) -> None:
+        if list(drafts) == self._saved:
             return
         try:
             self._write(list(drafts))
             self._failing = False
         except OSError as error:
             if not self._failing:
-                self._complain(f"Cannot keep unsent text in {self._path.parent}: {cause_of(error)}")
+                self._on_error(f"Cannot keep unsent text in {self._path.parent}: {cause_of(error)}")
             self._failing = True
 
     def close(self) -> None:
         self._lock.release()
         with suppress(OSError):
-            if not self._kept:
+            if not self._saved:
                 self._path.unlink(missing_ok=True)
             self._path.with_suffix(".lock").unlink(missing_ok=True)
 
@@ -69,8 +71,8 @@ class Drafts:
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._lock.acquire()
         write_json(self._path, drafts)
-        self._kept = drafts
+        self._saved = drafts
 
 
-def _lock_on(path: Path) -> FileLock:
+def _lock_for(path: Path) -> FileLock:
     return FileLock(path.with_suffix(".lock"), blocking=False)

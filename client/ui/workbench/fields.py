@@ -8,18 +8,18 @@ from typing import Any
 
 from imgui_bundle import imgui
 
-from oris.client.ui import theme
-from oris.client.ui.widgets import button, label, link, tip, unless, write
-from oris.client.ui.workbench.desk import Desk
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import button, disabled_if, draw_text, label, link, tooltip
+from oris.client.ui.workbench.context import PanelContext
 from oris.protocol.findings import Field
 
-_WIDEST_SLIDER = 1e30  # imgui's are of single floats.
+_MAX_SLIDER_VALUE = 1e30  # imgui's are of single floats.
 
 
 @contextmanager
-def form(identity: str) -> Iterator[bool]:
+def form(widget_id: str) -> Iterator[bool]:
     """Two columns, of names and of values. Gives whether they are in view."""
-    in_view = imgui.begin_table(identity, 2)
+    in_view = imgui.begin_table(widget_id, 2)
     if in_view:
         imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 2)
         imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 3)
@@ -28,29 +28,29 @@ def form(identity: str) -> Iterator[bool]:
         imgui.end_table()
 
 
-def row(name: str, about: str = "") -> None:
+def form_row(name: str, about: str = "") -> None:
     """Starts a form's row, and leaves the place of its value next."""
     imgui.table_next_column()
     imgui.align_text_to_frame_padding()
-    write(name, theme.FAINT)
-    tip(about)
+    draw_text(name, theme.MUTED)
+    tooltip(about)
     imgui.table_next_column()
     imgui.align_text_to_frame_padding()
     imgui.set_next_item_width(-1)
 
 
-def brief(value: object) -> str:
+def format_value(value: object) -> str:
     """A number or a vector, in as many digits as fit."""
     if isinstance(value, tuple | list):
         return "(" + ", ".join(f"{round(each, 4) + 0:.4g}" for each in value) + ")"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def slider(identity: str, value: float, low: float, high: float, step: float = 0) -> float | None:
+def slider(widget_id: str, value: float, low: float, high: float, step: float = 0) -> float | None:
     """The new value, if the user has moved it. Ctrl and a click types one."""
-    low, high = (min(max(each, -_WIDEST_SLIDER), _WIDEST_SLIDER) for each in (low, high))
+    low, high = (min(max(each, -_MAX_SLIDER_VALUE), _MAX_SLIDER_VALUE) for each in (low, high))
     flags = imgui.SliderFlags_.always_clamp | imgui.SliderFlags_.no_round_to_format
-    moved, new = imgui.slider_float(label("", identity), value, low, high, "%.4g", flags)
+    moved, new = imgui.slider_float(label("", widget_id), value, low, high, "%.4g", flags)
     if not moved:
         return None
     new -= math.remainder(new - low, step) if 0 < step < math.inf else 0
@@ -58,54 +58,54 @@ def slider(identity: str, value: float, low: float, high: float, step: float = 0
     return None if new == value else new
 
 
-class Fields:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+class FieldEditor:
+    def __init__(self, context: PanelContext) -> None:
+        self._context = context
         # By imgui's number for the box with the cursor: its text, and whether that was changed.
         self._typed: dict[int, tuple[str, bool]] = {}
         self._retargeting = 0  # The reference whose name is being typed.
 
-    def show(self, identity: str, fields: Sequence[Field]) -> None:
-        with form(identity) as in_view:
+    def show(self, widget_id: str, fields: Sequence[Field]) -> None:
+        with form(widget_id) as in_view:
             for number, field in enumerate(fields if in_view else ()):
                 imgui.push_id(number)
-                row(field.name, _about(field))
+                form_row(field.name, _tooltip_of(field))
                 self._show(field)
                 self._show_items(field)
                 imgui.pop_id()
 
     def assign(self, target: str, fields: Sequence[Field]) -> None:
         """Each change goes to the world at once."""
-        desk = self._desk
+        context = self._context
 
         def change(field: Field, value: Any) -> None:
-            send = partial(desk.user.assign, target, field.name)
-            desk.dials.turn((target, field.name), value, send)
+            send = partial(context.user.assign, target, field.name)
+            context.pending_values.set((target, field.name), value, send)
 
         def current(field: Field) -> Any:
-            return desk.dials.shown((target, field.name), field.value)
+            return context.pending_values.get((target, field.name), field.value)
 
-        self.edit(target or "globals", fields, current, change, desk.why_not("change"))
+        self.edit(target or "globals", fields, current, change, context.why_not("change"))
 
     def edit(
         self,
-        identity: str,
+        widget_id: str,
         fields: Sequence[Field],
         current: Callable[[Field], Any],
         change: Callable[[Field, Any], None],
         reason: str,
     ) -> None:
-        with form(identity) as in_view:
+        with form(widget_id) as in_view:
             for field in fields if in_view else ():
                 imgui.push_id(label(field.name))
-                row(field.name, _about(field))
+                form_row(field.name, _tooltip_of(field))
                 if field.const or field.clipped:
                     self._show(field)
                 else:
                     if (new := self._control(field, current(field), reason)) is not None:
                         change(field, new)
                     if later_lines := field.text.partition("\n")[2]:  # A box shows only one.
-                        write(later_lines, theme.FAINT)
+                        draw_text(later_lines, theme.MUTED)
                 self._show_items(field)
                 imgui.pop_id()
 
@@ -113,23 +113,23 @@ class Fields:
         if field.link:
             self._link(field.link)
         else:
-            write(_text_of(field, field.value))
+            draw_text(_text_of(field, field.value))
 
-    def _link(self, name: str, identity: str = "") -> None:
-        if link(name, identity):
-            self._desk.attention.select(name)
+    def _link(self, name: str, widget_id: str = "") -> None:
+        if link(name, widget_id):
+            self._context.selection.select(name)
 
     def _show_items(self, field: Field) -> None:
         if field.items and imgui.tree_node(label(f"{field.size:,} in all", "items")):
             for number, item in enumerate(field.items):
-                write(item.key, theme.FAINT)
+                draw_text(item.key, theme.MUTED)
                 imgui.same_line()
                 if item.link:
                     self._link(item.link, str(number))
                 else:
-                    write(item.text)
+                    draw_text(item.text)
             if field.size > len(field.items):
-                write(f"and {field.size - len(field.items):,} more", theme.FAINT)
+                draw_text(f"and {field.size - len(field.items):,} more", theme.MUTED)
             imgui.tree_pop()
 
     def _control(self, field: Field, value: Any, reason: str) -> Any:
@@ -140,21 +140,21 @@ class Fields:
             if button("…", reason, "Refer to another"):
                 self._retargeting = imgui.get_id("retarget")
             return None
-        with unless(reason):
+        with disabled_if(reason):
             imgui.set_next_item_width(-1)
             if field.kind == "bool":
                 ticked, new = imgui.checkbox(label("", field.name), bool(value))
                 return new if ticked else None
             if field.kind == "enum" and field.choices:
-                return _choose(field, value)
+                return _enum_combo(field, value)
             if field.range and field.range[0] < field.range[1] and isinstance(value, int | float):
                 return slider(field.name, value, *field.range)
-            return self._type(field, value)
+            return self._text_input(field, value)
 
-    def _type(self, field: Field, value: Any) -> str | None:
+    def _text_input(self, field: Field, value: Any) -> str | None:
         """The server reads the text, and says why if it is no such value."""
-        identity, context = label("", field.name), imgui.get_current_context()
-        box, retargeting = imgui.get_id(identity), self._retargeting == imgui.get_id("retarget")
+        widget_id, context = label("", field.name), imgui.get_current_context()
+        box, retargeting = imgui.get_id(widget_id), self._retargeting == imgui.get_id("retarget")
         if retargeting and not imgui.is_any_item_active():
             imgui.set_keyboard_focus_here()
         if box not in (context.active_id, context.active_id_previous_frame):
@@ -163,7 +163,7 @@ class Fields:
         shown, changed = self._typed.get(box, (_text_of(field, value), False))
         hint = field.initialiser or (field.type if value is None else "")
         flags = imgui.InputTextFlags_.auto_select_all
-        edited, text = imgui.input_text_with_hint(identity, hint, shown, flags)
+        edited, text = imgui.input_text_with_hint(widget_id, hint, shown, flags)
         changed |= edited
         if imgui.is_item_activated() and not edited and _is_rounded(value) and value == field.value:
             text = field.text  # With every digit, or a change to a vector's x would round its y.
@@ -182,7 +182,7 @@ def _is_rounded(value: object) -> bool:
     return isinstance(value, float | tuple | list)
 
 
-def _choose(field: Field, value: Any) -> str | None:
+def _enum_combo(field: Field, value: Any) -> str | None:
     chosen = None
     if imgui.begin_combo(label("", field.name), label(value or field.initialiser)):
         for name in field.choices:
@@ -193,10 +193,10 @@ def _choose(field: Field, value: Any) -> str | None:
 
 
 def _text_of(field: Field, value: Any) -> str:
-    return field.text if value is None or field.kind == "bool" else brief(value)
+    return field.text if value is None or field.kind == "bool" else format_value(value)
 
 
-def _about(field: Field) -> str:
+def _tooltip_of(field: Field) -> str:
     kind = f"from {field.range[0]:g} to {field.range[1]:g}" if field.range else field.type
     words = ["const"] * field.const + ["static"] * field.static + [kind]
     owner = f"{field.owner}::" if field.owner else ""

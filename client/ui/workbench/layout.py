@@ -6,52 +6,52 @@ from typing import Annotated
 import msgspec
 from imgui_bundle import imgui
 
-from oris.client.ui.gui import Box
-from oris.client.ui.widgets import em
-from oris.client.ui.workbench.keeping import state_folder, write_json
-from oris.protocol.intents import Role
+from oris.client.ui.overlay.gui import Rect
+from oris.client.ui.overlay.widgets import em
+from oris.client.ui.workbench.files import state_folder, write_json
+from oris.protocol.roles import Role
 
 _UPPER = ("Inspector", "Parameters")
 _LOWER = ("Browser", "Plots", "People")
 _BOTTOM = ("Editor", "Console", "History", "Flows", "Profile", "Host")
-_SMALLEST = 200
-_Side = Annotated[int, msgspec.Meta(ge=_SMALLEST, le=16384)]
+_MIN_WINDOW_SIDE = 200
+_Side = Annotated[int, msgspec.Meta(ge=_MIN_WINDOW_SIDE, le=16384)]
 
 
-class Arrangement(msgspec.Struct):
+class LayoutState(msgspec.Struct):
     open: set[str]
     docking: str = ""  # As imgui writes it.
     zoom: Annotated[float, msgspec.Meta(ge=0.5, le=4)] = 1.0
     size: tuple[_Side, _Side] = (1280, 720)  # Of the window, before the screen's own scale.
 
 
-class Layout:
+class DockLayout:
     """Those who cannot read code start with the world almost to themselves, and are remembered
     apart from those who can.
     """
 
     def __init__(self, role: Role, surface: str = "window") -> None:
-        self._creating = role in ("creator", "host")
-        kind = "creator" if self._creating else "visitor"
+        self._is_creator = role in ("creator", "host")
+        kind = "creator" if self._is_creator else "visitor"
         self._path = state_folder() / f"{surface}-{kind}.json"
-        self.now = Arrangement(self._first_open())
+        self.state = LayoutState(self._default_panels())
         with suppress(OSError, ValueError):
-            self.now = msgspec.json.decode(self._path.read_bytes(), type=Arrangement)
-        self._saved = msgspec.json.encode(self.now)
-        self.is_new = not self.now.docking  # The panels are yet to be given their places.
+            self.state = msgspec.json.decode(self._path.read_bytes(), type=LayoutState)
+        self._saved = msgspec.json.encode(self.state)
+        self.is_new = not self.state.docking  # The panels are yet to be given their places.
 
     def restore(self) -> None:
         """Before imgui's first frame."""
-        imgui.load_ini_settings_from_memory(self.now.docking)
+        imgui.load_ini_settings_from_memory(self.state.docking)
 
     def reset(self) -> None:
-        self.now.open, self.is_new = self._first_open(), True
+        self.state.open, self.is_new = self._default_panels(), True
 
-    def dock(self, *, shown: bool) -> Box | None:
+    def dock(self, *, shown: bool) -> Rect | None:
         """Gives the part of the display that the panels leave."""
         space, flags = imgui.get_id("workbench"), imgui.DockNodeFlags_
         if self.is_new:
-            _arrange(space)
+            _build_default_layout(space)
             self.is_new = False
         clear = flags.passthru_central_node | flags.no_docking_over_central_node
         if not shown:
@@ -59,27 +59,27 @@ class Layout:
             return None
         imgui.dock_space_over_viewport(space, None, clear)
         middle = imgui.internal.dock_builder_get_central_node(space)
-        return Box(*map(round, (*middle.pos, *middle.size))) if middle else None
+        return Rect(*map(round, (*middle.pos, *middle.size))) if middle else None
 
-    def note_size(self, pixels: tuple[int, int], scale: float) -> None:
-        if min(pixels) >= _SMALLEST * scale:
-            self.now.size = round(pixels[0] / scale), round(pixels[1] / scale)
+    def record_size(self, pixels: tuple[int, int], scale: float) -> None:
+        if min(pixels) >= _MIN_WINDOW_SIDE * scale:
+            self.state.size = round(pixels[0] / scale), round(pixels[1] / scale)
 
-    def save(self, *, at_once: bool = False) -> None:
+    def save(self, *, force: bool = False) -> None:
         io = imgui.get_io()
-        if io.want_save_ini_settings or at_once:
+        if io.want_save_ini_settings or force:
             io.want_save_ini_settings = False
-            self.now.docking = imgui.save_ini_settings_to_memory()
-            if (encoded := msgspec.json.encode(self.now)) != self._saved:
+            self.state.docking = imgui.save_ini_settings_to_memory()
+            if (encoded := msgspec.json.encode(self.state)) != self._saved:
                 self._saved = encoded
                 with suppress(OSError):
-                    write_json(self._path, self.now)
+                    write_json(self._path, self.state)
 
-    def _first_open(self) -> set[str]:
-        return {*_UPPER, *_LOWER, *_BOTTOM} if self._creating else {"Plots"}
+    def _default_panels(self) -> set[str]:
+        return {*_UPPER, *_LOWER, *_BOTTOM} if self._is_creator else {"Plots"}
 
 
-def _arrange(space: int) -> None:
+def _build_default_layout(space: int) -> None:
     builder, size = imgui.internal, imgui.get_main_viewport().work_size
     builder.dock_builder_remove_node(space)
     builder.dock_builder_add_node(space, builder.DockNodeFlagsPrivate_.dock_space)

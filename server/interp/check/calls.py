@@ -3,13 +3,20 @@
 from msgspec.structs import replace
 
 from oris.server.interp.check import typed
-from oris.server.interp.check.numbering import Selector, Signature, Slot
-from oris.server.interp.check.program import Function, Program, plain, title, visible_names
-from oris.server.interp.check.scope import Scope, Steps, as_float, as_text, is_number, must_exist
+from oris.server.interp.check.numbering import FunctionSlot, Selector, Signature
+from oris.server.interp.check.program import Function, Program, demangle, full_name, visible_names
+from oris.server.interp.check.scope import (
+    LetBuilder,
+    Scope,
+    as_float,
+    as_text,
+    is_number,
+    must_exist,
+)
 from oris.server.interp.check.type_names import resolve_class
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.habits import METHODS_ELSEWHERE, NAMES_ELSEWHERE
-from oris.server.interp.syntax.spans import Refusal, Span, did_you_mean
+from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
+from oris.server.interp.syntax.hints import METHOD_HINTS, NAME_HINTS
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm import types
 from oris.server.interp.vm.types import FLOAT, STRING, VOID, Type
@@ -23,7 +30,7 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
     if isinstance(callee, tree.Access):
         receiver, methods = find_methods(scope, scope.value(callee.target), callee.name, node.span)
         if not methods:
-            raise no_member(scope, receiver, callee.name, callee.name_span, "method")
+            raise no_member_error(scope, receiver, callee.name, callee.name_span, "method")
         span = Span(node.span.source, node.span.start, node.span.end, callee.name_span.line)
         return invoke(scope, methods, receiver, list(node.arguments), span)
     if isinstance(callee, tree.Scoped):
@@ -34,10 +41,10 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
     methods = scope.program.find_functions(_method_owners(scope), callee.name, in_library)
     functions = scope.program.find_functions(("",), callee.name, in_library)
     if methods and not _prefers_function(scope, methods[0], functions, len(node.arguments)):
-        this = scope.read_this(callee.span, title(methods[0].key))
+        this = scope.read_this(callee.span, full_name(methods[0].key))
         return invoke(scope, methods, this, list(node.arguments), node.span)
     if not functions:
-        raise _no_function(scope, callee)
+        raise _no_function_error(scope, callee)
     return invoke(scope, functions, None, list(node.arguments), node.span)
 
 
@@ -48,11 +55,11 @@ def _prefers_function(
     if not functions:
         return False
     if scope.this is not None and scope.this.type.kind != "class":
-        return not _takes(method, given) or any(_takes(each, given) for each in functions)
+        return not _accepts(method, given) or any(_accepts(each, given) for each in functions)
     return method.in_library and not functions[0].in_library
 
 
-def _takes(function: Function, count: int) -> bool:
+def _accepts(function: Function, count: int) -> bool:
     return function.defaults.count(None) <= count <= len(function.defaults)
 
 
@@ -89,9 +96,9 @@ def find_methods(
     )
 
 
-def no_member(
+def no_member_error(
     scope: Scope, receiver: typed.Expression, name: str, span: Span, what: str
-) -> Refusal:
+) -> CompileError:
     program, type = scope.program, receiver.type
     owners = scope.owners_of(receiver) if type.kind == "class" else _built_in_owners(type)
     methods = visible_names(program.functions, owners)
@@ -103,34 +110,38 @@ def no_member(
         hint = f"it is a method: write {name}(...)"
     elif name in attributes:
         hint = "it is an attribute: leave out the parentheses"
-    elif name in METHODS_ELSEWHERE and (type.is_container or type is STRING):
-        hint = METHODS_ELSEWHERE[name]
+    elif name in METHOD_HINTS and (type.is_container or type is STRING):
+        hint = METHOD_HINTS[name]
     elif type.kind == "class":
-        for key in program.family({type.name}):
+        for key in program.descendants({type.name}):
             if program.function((key, name)) or program.variable((key, name)):
-                hint = f"{plain(key)} has one: cast with ({plain(key)})"
+                hint = f"{demangle(key)} has one: cast with ({demangle(key)})"
                 break
-    return Refusal(span, f"{type} has no {what} '{name}'", hint)
+    return CompileError(span, f"{type} has no {what} '{name}'", hint)
 
 
-def _no_function(scope: Scope, callee: tree.Name) -> Refusal:
+def _no_function_error(scope: Scope, callee: tree.Name) -> CompileError:
     program, name = scope.program, callee.name
     hint = did_you_mean(name, visible_names(program.functions, (*_method_owners(scope), "")))
     if name in types.BUILT_IN:
         hint = f"a conversion is written ({name}) x, or with toInt, toFloat or format"
-    elif name in NAMES_ELSEWHERE:
-        hint = NAMES_ELSEWHERE[name]
+    elif name in NAME_HINTS:
+        hint = NAME_HINTS[name]
     elif program.class_key(name, False):
         hint = f"an instance is made with: new {name}(...)"
     elif scope.owner and program.find_functions(program.owners("Object2d"), name, False):
         hint = f"'{name}' is a method of Object2d: is that a base of this class?"
-    return Refusal(callee.span, f"unknown function '{name}'", hint)
+    return CompileError(callee.span, f"unknown function '{name}'", hint)
 
 
 def _vector(scope: Scope, type: Type, node: tree.Call) -> typed.Expression:
     if len(node.arguments) != type.width:
-        raise Refusal(node.span, f"{type} takes {type.width} numbers, found {len(node.arguments)}")
-    return typed.Compose(type, node.span, tuple(scope.converted(a, FLOAT) for a in node.arguments))
+        raise CompileError(
+            node.span, f"{type} takes {type.width} numbers, found {len(node.arguments)}"
+        )
+    return typed.MakeVector(
+        type, node.span, tuple(scope.value_as(a, FLOAT) for a in node.arguments)
+    )
 
 
 def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expression:
@@ -138,12 +149,12 @@ def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expr
     base = resolve_class(program, callee.owner.name, callee.owner.span)
     this = scope.read_this(callee.span, callee.span.text)
     if base not in scope.owners:
-        raise Refusal(callee.owner.span, f"{plain(base)} is not a base of {this.type}")
+        raise CompileError(callee.owner.span, f"{demangle(base)} is not a base of {this.type}")
     if name == "delete":
-        raise Refusal(callee.span, "the bases' destructors run by themselves")
+        raise CompileError(callee.span, "the bases' destructors run by themselves")
     if name == "new":
         if not scope.in_constructor or base == scope.owner:
-            raise Refusal(callee.span, "only a subclass's constructor can call a constructor")
+            raise CompileError(callee.span, "only a subclass's constructor can call a constructor")
         constructor = _constructor(scope, base, node.arguments, node.span)
         if constructor is None:
             return typed.Constant(VOID, node.span, None)
@@ -152,7 +163,7 @@ def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expr
     methods = program.find_functions(program.owners(base), name, node.span.source.library)
     if not methods:
         as_base = typed.Constant(types.class_type(base), callee.span, None)
-        raise no_member(scope, as_base, name, callee.span, "method")
+        raise no_member_error(scope, as_base, name, callee.span, "method")
     virtual = invoke(scope, methods, this, list(node.arguments), node.span)
     number = program.numbers.base_call((program.numbers.layout(base), virtual.number))
     return replace(virtual, opcode=op.CALL_BASE, number=number)
@@ -164,7 +175,9 @@ def _constructor(
     scope.mentions.update(f"{key}::new" for key in scope.program.owners(class_key))
     constructor = scope.program.constructor(class_key)
     if constructor is None and arguments:
-        raise Refusal(span, f"{plain(class_key)} has no constructor, so it takes no arguments")
+        raise CompileError(
+            span, f"{demangle(class_key)} has no constructor, so it takes no arguments"
+        )
     return constructor
 
 
@@ -180,8 +193,8 @@ def new(scope: Scope, node: tree.New) -> typed.Expression:
         return typed.Operation(type, node.span, op.NEW_CONTAINER, (), type)
     if type.kind != "class":
         message = f"'new' makes instances, arrays and maps, and not {type}"
-        raise Refusal(node.type.span, message, "leave out 'new'" * (type.kind == "vector"))
-    arguments: tuple[typed.Expression, ...] = (typed.Unborn(type, node.span),)
+        raise CompileError(node.type.span, message, "leave out 'new'" * (type.kind == "vector"))
+    arguments: tuple[typed.Expression, ...] = (typed.UninitialisedThis(type, node.span),)
     if constructor := _constructor(scope, type.name, node.arguments, node.span):
         arguments = invoke(
             scope, [constructor], arguments[0], [*node.arguments], node.span
@@ -198,7 +211,7 @@ def invoke(
     written: list[Argument],
     span: Span,
 ) -> typed.Call:
-    signatures = [_specialised(function, receiver) for function in overloads]
+    signatures = [_specialise(function, receiver) for function in overloads]
     hints = signatures[-1].parameters if len(overloads) == 1 else ()
     given = [
         scope.value(argument, hints[index] if index < len(hints) else None)
@@ -208,23 +221,23 @@ def invoke(
     ]
     for function, signature in zip(overloads, signatures, strict=True):
         try:
-            arguments = _fitted(scope, function, signature, given, span)
+            arguments = _match_arguments(scope, function, signature, given, span)
             break
-        except Refusal:
+        except CompileError:
             if function is overloads[-1]:
                 raise
-    name = plain(function.name)
+    name = demangle(function.name)
     scope.functions_used.add(function.key)
     if function.key == ("T[]", "@sort") and receiver and not is_ordered(receiver.type.element):
-        raise Refusal(span, f"{receiver.type.element} has no order", "use sortBy(keys)")
-    result = _narrowed(scope, function, signature.result, arguments)
+        raise CompileError(span, f"{receiver.type.element} has no order", "use sortBy(keys)")
+    result = _narrow_result(scope, function, signature.result, arguments)
     numbers = scope.program.numbers
     if receiver is not None and receiver.type.kind == "class":
         opcode, number = op.CALL_METHOD, numbers.selector(function.selector)
     else:
         owner = receiver.type.name if receiver else ""
         fallback = function.key if function.in_library else ("", "")
-        slot = Slot(owner, "" if span.source.library else name, signature, *fallback)
+        slot = FunctionSlot(owner, "" if span.source.library else name, signature, *fallback)
         opcode, number = op.CALL, numbers.slot(slot)
     return typed.Call(
         result,
@@ -240,7 +253,7 @@ def invoke(
 def _is_library_query(program: Program, function: Function) -> bool:
     """One that lists a class's instances, and that the program overrides nowhere."""
     return any(_names_class(function, each) for each in function.node.parameters) and not any(
-        plain(function.name) in table for table in program.functions.values()
+        demangle(function.name) in table for table in program.functions.values()
     )
 
 
@@ -248,17 +261,17 @@ def is_ordered(type: Type) -> bool:
     return is_number(type) or type.kind in ("string", "enum")
 
 
-def _specialised(function: Function, receiver: typed.Expression | None) -> Signature:
+def _specialise(function: Function, receiver: typed.Expression | None) -> Signature:
     if receiver is None or not receiver.type.is_container:
         return function.signature
     parameters, result = function.signature
     return Signature(
-        tuple(types.specialised(parameter, receiver.type) for parameter in parameters),
-        types.specialised(result, receiver.type),
+        tuple(types.specialise(parameter, receiver.type) for parameter in parameters),
+        types.specialise(result, receiver.type),
     )
 
 
-def _fitted(
+def _match_arguments(
     scope: Scope,
     function: Function,
     signature: Signature,
@@ -268,16 +281,16 @@ def _fitted(
     parameters = function.node.parameters
     if function.in_library and parameters and parameters[-1].type.name == "any":
         last = len(parameters) - 1
-        given = [*given[:last], joined(given[last:], span)] if len(given) >= last else given
+        given = [*given[:last], concatenate(given[last:], span)] if len(given) >= last else given
     least = sum(default is None for default in function.defaults)
     if not least <= len(given) <= len(parameters):
         count = str(least) if least == len(parameters) else f"{least} to {len(parameters)}"
         noun = "argument" if count == "1" else "arguments"
-        message = f"'{title(function.key)}' takes {count} {noun}, found {len(given)}"
-        raise Refusal(span, message, f"it is declared: {function}")
+        message = f"'{full_name(function.key)}' takes {count} {noun}, found {len(given)}"
+        raise CompileError(span, message, f"it is declared: {function}")
     arguments = [
         scope.convert(
-            value, type, f"'{parameter.name or 'a parameter'}' of '{title(function.key)}'"
+            value, type, f"'{parameter.name or 'a parameter'}' of '{full_name(function.key)}'"
         )
         for value, type, parameter in zip(given, signature.parameters, parameters, strict=False)
     ]
@@ -286,25 +299,25 @@ def _fitted(
     ]:
         assert default is not None
         if scope.in_default and not function.in_library:
-            raise Refusal(span, "a call inside a default value must give every argument")
-        arguments.append(scope.for_defaults_of(function.owner).converted(default, type))
+            raise CompileError(span, "a call inside a default value must give every argument")
+        arguments.append(scope.for_defaults_of(function.owner).value_as(default, type))
     return arguments
 
 
-def joined(values: list[typed.Expression], span: Span) -> typed.Expression:
+def concatenate(values: list[typed.Expression], span: Span) -> typed.Expression:
     """All are evaluated before any is written, since a later one may change a container."""
-    steps = Steps()
+    steps = LetBuilder()
     if any(value.type.is_container for value in values[:-1]):
-        values = [steps.keep(value) for value in values]
+        values = [steps.bind(value) for value in values]
     parts = tuple(map(as_text, values))
-    return steps.then(parts[0] if len(parts) == 1 else typed.Join(STRING, span, parts))
+    return steps.finish(parts[0] if len(parts) == 1 else typed.Concat(STRING, span, parts))
 
 
 def _names_class(function: Function, parameter: tree.Parameter) -> bool:
     return function.in_library and parameter.type.name == "Class"
 
 
-def _narrowed(
+def _narrow_result(
     scope: Scope, function: Function, result: Type, arguments: list[typed.Expression]
 ) -> Type:
     """Checks each class name that is given as a literal, and gives the result that class's type."""
@@ -316,7 +329,7 @@ def _narrowed(
             scope.mention_type(named)
             bound = scope.type(parameter.type.arguments[0])
             if not scope.program.is_subtype(named, bound):
-                raise Refusal(argument.span, f"{named} is not a kind of {bound}")
+                raise CompileError(argument.span, f"{named} is not a kind of {bound}")
             if result.element is bound:
                 result = types.array_of(named) if result.kind == "array" else named
     return result
@@ -338,5 +351,5 @@ def direct_call(
     span: Span,
 ) -> typed.Call:
     """A call to the library's own definition, which nothing overrides."""
-    number = program.numbers.slot(Slot("", "", signature, *key))
+    number = program.numbers.slot(FunctionSlot("", "", signature, *key))
     return typed.Call(signature.result, span, op.CALL, number, arguments)

@@ -3,12 +3,20 @@
 from msgspec.structs import replace
 
 from oris.server.interp.check import calls, operators, typed
-from oris.server.interp.check.program import Function, Program, Variable, plain, title
-from oris.server.interp.check.statements import Checker, failure
+from oris.server.interp.check.program import Function, Program, Variable, demangle, full_name
+from oris.server.interp.check.statements import Checker, fail_statement
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.spans import Refusal, Span, did_you_mean
+from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.types import BOUNDED, FLOAT, LIBRARY_MARK, STRING, VOID, Type, class_type
+from oris.server.interp.vm.types import (
+    BOUNDED,
+    FLOAT,
+    LIBRARY_PREFIX,
+    STRING,
+    VOID,
+    Type,
+    class_type,
+)
 
 
 def checker_for(program: Program, owner: str, has_this: bool) -> Checker:
@@ -18,27 +26,27 @@ def checker_for(program: Program, owner: str, has_this: bool) -> Checker:
 
 
 def function_routine(program: Program, function: Function) -> tuple[typed.Routine, Checker]:
-    node, name, (types, result) = function.node, title(function.key), function.signature
+    node, name, (types, result) = function.node, full_name(function.key), function.signature
     this = typed.Local("this", function.receiver, const=True) if function.receiver else None
     checker = Checker(program, function.owner, this)
-    checker.in_constructor = plain(function.name) == "new"
+    checker.in_constructor = demangle(function.name) == "new"
     for type in (function.receiver or VOID, result, *types):
         checker.mention_type(type)
     if this and not node.name.isidentifier():
         symbol = node.name.removeprefix("operator")
-        if operators.is_fixed(checker, symbol, (this.type, *types), node.span):
-            raise Refusal(node.span, f"'{function}' is built in, and cannot be replaced")
+        if operators.is_built_in(checker, symbol, (this.type, *types), node.span):
+            raise CompileError(node.span, f"'{function}' is built in, and cannot be replaced")
     parameters = []
     for parameter, type, default in zip(node.parameters, types, function.defaults, strict=True):
         if default is not None:
-            checker.for_defaults_of(function.owner).converted(default, type, f"'{parameter.name}'")
+            checker.for_defaults_of(function.owner).value_as(default, type, f"'{parameter.name}'")
         parameters.append(checker.define(parameter.name, type, parameter.span, parameter.const))
     if node.body is not None:
         return checker.routine(name, parameters, result, node.body), checker
     if node.native is not None:
         body = _native_call(program, function, node.native, this, parameters)
     else:
-        body = failure(f"'{name}' has no body: it is only a prototype", node.span)
+        body = fail_statement(f"'{name}' has no body: it is only a prototype", node.span)
     return checker.finish(name, parameters, result, body, node.span), checker
 
 
@@ -57,9 +65,9 @@ def _native_call(
     receiver = native.receiver
     fits = receiver is None or (this is not None and program.is_subtype(this.type, receiver))
     if native.signature != function.signature or not fits:
-        raise Refusal(written.span, f"'{function}' cannot be bound to '{native}'")
+        raise CompileError(written.span, f"'{function}' cannot be bound to '{native}'")
     given = [this, *parameters] if receiver and this else parameters
-    arguments = tuple(typed.Read(each.type, span, each) for each in given)
+    arguments = tuple(typed.LocalRef(each.type, span, each) for each in given)
     return typed.Return(
         span, calls.direct_call(program, native.key, native.signature, arguments, span)
     )
@@ -70,7 +78,7 @@ def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
     name = str(written.value)
     public: dict[str, list[Function]] = {}
     for registered, (owner, filed) in program.natives.items():
-        if not filed.startswith(LIBRARY_MARK + "_"):
+        if not filed.startswith(LIBRARY_PREFIX + "_"):
             stem, _, last = registered.rpartition(".")
             overloads = public.setdefault(stem if last.isdigit() else registered, [])
             overloads.append(program.functions[owner][filed])
@@ -78,7 +86,7 @@ def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
     name = by_last_name[0] if len(by_last_name) == 1 else name
     if name not in public:
         message = f"no native is registered as '{name}'"
-        raise Refusal(written.span, message, did_you_mean(name, public))
+        raise CompileError(written.span, message, did_you_mean(name, public))
     return public[name]
 
 
@@ -95,11 +103,11 @@ def initialisation(
     if setting is not None:
         given = _from_text(setting, FLOAT if type is BOUNDED else type, span)
         if type is BOUNDED:  # The initialiser still runs, for the range.
-            name = typed.Constant(STRING, span, title(variable.key))
+            name = typed.Constant(STRING, span, full_name(variable.key))
             value = calls.library_call(checker.program, "_within", (value, given, name), span)
         else:
             value = given
-    return [typed.Do(span, typed.Assign(type, span, checker.storage(variable, span), value))]
+    return [typed.Evaluate(span, typed.Assign(type, span, checker.storage(variable, span), value))]
 
 
 def _from_text(text: str, type: Type, span: Span) -> typed.Expression:
@@ -108,7 +116,7 @@ def _from_text(text: str, type: Type, span: Span) -> typed.Expression:
 
 def initialiser_routine(program: Program, variable: Variable) -> tuple[typed.Routine, Checker]:
     checker = checker_for(program, variable.owner, not variable.is_global)
-    name = checker.routine_name = title(variable.key)
+    name = checker.routine_name = full_name(variable.key)
     span = variable.node.span
     setting = program.settings.get(variable.key)
     body = typed.Block(span, tuple(initialisation(checker, variable, setting)))
@@ -116,9 +124,11 @@ def initialiser_routine(program: Program, variable: Variable) -> tuple[typed.Rou
 
 
 def block_routine(program: Program, block: tree.TopBlock, owner: str) -> typed.Routine:
-    keyword = "execute" if block.at_once else "start"
+    keyword = "execute" if block.is_execute else "start"
     checker = checker_for(program, owner, has_this=bool(owner))
-    return replace(checker.routine(title((owner, keyword)), [], VOID, block.body), is_block=True)
+    return replace(
+        checker.routine(full_name((owner, keyword)), [], VOID, block.body), is_block=True
+    )
 
 
 def expression_routine(program: Program, node: tree.Expression, owner: str) -> typed.Routine:

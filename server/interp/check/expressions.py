@@ -3,10 +3,10 @@
 from oris.server.interp.check import assignments, calls, operators, typed
 from oris.server.interp.check.program import visible_names
 from oris.server.interp.check.scope import Scope, must_exist
-from oris.server.interp.check.type_names import resolve_class, shallow
+from oris.server.interp.check.type_names import check_depth, resolve_class
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.habits import NAMES_ELSEWHERE
-from oris.server.interp.syntax.spans import Refusal, did_you_mean
+from oris.server.interp.syntax.diagnostics import CompileError, did_you_mean
+from oris.server.interp.syntax.hints import NAME_HINTS
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm import types
 from oris.server.interp.vm.types import (
@@ -14,7 +14,7 @@ from oris.server.interp.vm.types import (
     BOUNDED,
     FLOAT,
     INT,
-    NOTHING,
+    NONE_TYPE,
     OBJECT,
     STRING,
     VEC2,
@@ -22,7 +22,7 @@ from oris.server.interp.vm.types import (
     Type,
 )
 
-_LITERAL_TYPES = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NOTHING}
+_LITERAL_TYPES = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE_TYPE}
 _COMPONENTS = {VEC2: ("x", "y"), VEC3: ("x", "y", "z"), BOUNDED: ("", "low", "high")}
 
 
@@ -30,7 +30,7 @@ class ExpressionChecker(Scope):
     def start(self, node: tree.Start) -> typed.Expression:
         raise NotImplementedError
 
-    def expression(self, node: tree.Expression, wanted: Type | None = None) -> typed.Expression:
+    def expression(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
         span = node.span
         match node:
             case tree.Literal(value=value):
@@ -64,16 +64,16 @@ class ExpressionChecker(Scope):
             case tree.Scoped():
                 return self.scoped(node)
             case tree.ArrayLiteral():
-                return self.array(node, wanted)
+                return self.array(node, expected)
             case tree.Conditional():
-                return self.choice(node, wanted)
+                return self.conditional(node, expected)
             case tree.Cast():
                 target = self.type(node.type)
                 return operators.cast(self, target, self.value(node.operand, target), span)
             case tree.New():
                 return calls.new(self, node)
             case tree.NewArray():
-                sizes = tuple(self.converted(size, INT, "an array's size") for size in node.sizes)
+                sizes = tuple(self.value_as(size, INT, "an array's size") for size in node.sizes)
                 array_type = self.type(node.type)
                 listed = typed.MakeArray(types.array_of(INT), span, sizes)
                 return typed.Operation(array_type, span, op.FILL, (listed,), array_type)
@@ -82,7 +82,7 @@ class ExpressionChecker(Scope):
 
     def lookup(self, node: tree.Name) -> typed.Expression | None:
         if local := self.find_local(node.name):
-            return typed.Read(local.type, node.span, local)
+            return typed.LocalRef(local.type, node.span, local)
         if self.this and node.name in _COMPONENTS.get(self.this.type, ()):
             offset = _COMPONENTS[self.this.type].index(node.name)
             return typed.Component(FLOAT, node.span, self.read_this(node.span), offset)
@@ -102,13 +102,13 @@ class ExpressionChecker(Scope):
         enums = [enum for enum, each in program.enums.items() if name in each.values]
         if enums:
             hint = f"did you mean '{enums[0]}.{name}'?"
-        elif name in NAMES_ELSEWHERE:
-            hint = NAMES_ELSEWHERE[name]
+        elif name in NAME_HINTS:
+            hint = NAME_HINTS[name]
         elif name in visible_names(program.functions, owners):
             hint = f"it is a function: write {name}(...)"
         elif program.class_key(name, False):
             hint = f'it is a class: a call takes "{name}", and a static member is {name}::member'
-        raise Refusal(node.span, f"unknown name '{name}'", hint)
+        raise CompileError(node.span, f"unknown name '{name}'", hint)
 
     def instance(self, node: tree.InstanceName) -> typed.Expression:
         key = resolve_class(self.program, node.class_name, node.span)
@@ -120,7 +120,9 @@ class ExpressionChecker(Scope):
     def enum_value(self, enum: str, name: str, node: tree.Expression) -> typed.Expression:
         values = self.program.enums[enum].values
         if name not in values:
-            raise Refusal(node.span, f"{enum} has no value '{name}'", did_you_mean(name, values))
+            raise CompileError(
+                node.span, f"{enum} has no value '{name}'", did_you_mean(name, values)
+            )
         return typed.Constant(types.enum_type(enum), node.span, values.index(name))
 
     def scoped(self, node: tree.Scoped) -> typed.Expression:
@@ -132,9 +134,11 @@ class ExpressionChecker(Scope):
         variable = self.program.find_variable(owners, node.name, node.span.source.library)
         if variable is None:
             as_class = typed.Constant(types.class_type(key), node.span, None)
-            raise calls.no_member(self, as_class, node.name, node.span, "attribute")
+            raise calls.no_member_error(self, as_class, node.name, node.span, "attribute")
         if not variable.is_global and key not in self.owners:
-            raise Refusal(node.span, f"'{node.span.text}' is not static: each instance has its own")
+            raise CompileError(
+                node.span, f"'{node.span.text}' is not static: each instance has its own"
+            )
         return self.variable(variable, node.span)
 
     def access(self, node: tree.Access) -> typed.Expression:
@@ -157,50 +161,54 @@ class ExpressionChecker(Scope):
                 written, tree.Name | tree.This | tree.InstanceName
             ):
                 hint = f"write {target.type}::{name}"
-                raise Refusal(node.name_span, f"'{name}' is static, and needs no instance", hint)
+                raise CompileError(
+                    node.name_span, f"'{name}' is static, and needs no instance", hint
+                )
             return self.variable(variable, node.span, must_exist(target))
-        raise calls.no_member(self, target, name, node.name_span, "attribute")
+        raise calls.no_member_error(self, target, name, node.name_span, "attribute")
 
     def index(self, node: tree.Index) -> typed.Expression:
         target = self.value(node.target)
         container = target.type
         if container.kind == "array":
-            index = self.converted(node.index, INT, "an index")
+            index = self.value_as(node.index, INT, "an index")
             return typed.Element(container.element, node.span, target, index)
         if container.kind == "map":
-            key = self.converted(node.index, container.key, "a key")
-            return typed.Entry(container.element, node.span, target, key)
+            key = self.value_as(node.index, container.key, "a key")
+            return typed.MapEntry(container.element, node.span, target, key)
         receiver, methods = calls.find_methods(self, target, "operator[]", node.span)
         if methods:
             return calls.invoke(self, methods, receiver, [node.index], node.span)
         hint = "a string's characters are read with at(i)" if container is STRING else ""
-        raise Refusal(node.target.span, f"{container} cannot be indexed", hint)
+        raise CompileError(node.target.span, f"{container} cannot be indexed", hint)
 
-    def array(self, node: tree.ArrayLiteral, wanted: Type | None) -> typed.Expression:
-        element = wanted.element if wanted is not None and wanted.kind == "array" else None
+    def array(self, node: tree.ArrayLiteral, expected: Type | None) -> typed.Expression:
+        element = expected.element if expected is not None and expected.kind == "array" else None
         items = [self.value(item, element) for item in node.items]
         if element is None:
             element = self.shared_type(items)
-            if element is None or element is NOTHING:
+            if element is None or element is NONE_TYPE:
                 hint = "give it to a variable whose type is written, as in: int[] a = [];"
-                raise Refusal(node.span, "this array's type is not known", hint)
+                raise CompileError(node.span, "this array's type is not known", hint)
         converted = tuple(self.convert(item, element, "an element") for item in items)
-        return typed.MakeArray(shallow(types.array_of(element), node.span), node.span, converted)
+        return typed.MakeArray(
+            check_depth(types.array_of(element), node.span), node.span, converted
+        )
 
-    def choice(self, node: tree.Conditional, wanted: Type | None) -> typed.Expression:
+    def conditional(self, node: tree.Conditional, expected: Type | None) -> typed.Expression:
         condition = self.condition(node.condition)
-        both = [self.value(node.then, wanted), self.value(node.otherwise, wanted)]
-        fits = wanted is not None and all(self.try_convert(each, wanted) for each in both)
-        result = wanted if fits else self.shared_type(both)
+        both = [self.value(node.then, expected), self.value(node.otherwise, expected)]
+        fits = expected is not None and all(self.try_convert(each, expected) for each in both)
+        result = expected if fits else self.shared_type(both)
         assert result is not None
         then, otherwise = (self.convert(each, result) for each in both)
-        return typed.Choice(result, node.span, condition, then, otherwise)
+        return typed.Conditional(result, node.span, condition, then, otherwise)
 
     def shared_type(self, values: list[typed.Expression]) -> Type | None:
         shared = None
         for value in values:
             widened = self.common_type(shared or value.type, value.type)
             if widened is None:
-                raise Refusal(value.span, f"expected {shared} as before, found {value.type}")
+                raise CompileError(value.span, f"expected {shared} as before, found {value.type}")
             shared = widened
         return shared

@@ -5,16 +5,16 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
 
-from oris.server.interp.check.program import Function, Program, Variable, plain, title
-from oris.server.interp.syntax.spans import Refusal
+from oris.server.interp.check.program import Function, Program, Variable, demangle, full_name
+from oris.server.interp.syntax.diagnostics import CompileError
 
-MOST_ANCESTORS = 100
+MAX_ANCESTORS = 100
 
 
-def order_bases(program: Program, changed: set[str]) -> None:
+def linearise(program: Program, changed: set[str]) -> None:
     """Gives a lineage to these classes, whose bases changed, and to their subclasses."""
-    classes = program.changing(program.classes)
-    stale = {*changed, *program.family(changed)}
+    classes = program.writable(program.classes)
+    stale = {*changed, *program.descendants(changed)}
     graph = {key: classes[key].bases for key in classes if key in stale}
     try:
         order = [key for key in TopologicalSorter(graph).static_order() if key in stale]
@@ -22,25 +22,25 @@ def order_bases(program: Program, changed: set[str]) -> None:
         loop = error.args[1][::-1]
         culprit = next(key for key in loop if key in changed)
         message = f"class {culprit} inherits from itself: {' : '.join(loop[:10])}"
-        raise Refusal(classes[culprit].node.span, message) from None
+        raise CompileError(classes[culprit].node.span, message) from None
     for key in order:
         each = classes[key]
-        merged = _merge([*(classes[base].lineage for base in each.bases), each.bases])
+        merged = _c3_merge([*(classes[base].ancestors for base in each.bases), each.bases])
         if merged is None:
             message = f"the bases of {key} cannot be put in one order"
-            raise Refusal(each.node.span, message, "name a class before its own bases")
-        if len(merged) > MOST_ANCESTORS:
-            raise Refusal(each.node.span, f"{key} has more than {MOST_ANCESTORS} ancestors")
+            raise CompileError(each.node.span, message, "name a class before its own bases")
+        if len(merged) > MAX_ANCESTORS:
+            raise CompileError(each.node.span, f"{key} has more than {MAX_ANCESTORS} ancestors")
         if "Object2d" in merged and "Object3d" in (key, *merged):
-            raise Refusal(each.node.span, f"{key} cannot be both an Object2d and an Object3d")
-        classes[key] = replace(each, lineage=(key, *merged))
+            raise CompileError(each.node.span, f"{key} cannot be both an Object2d and an Object3d")
+        classes[key] = replace(each, ancestors=(key, *merged))
 
 
-def _merge(orders: list[tuple[str, ...]]) -> list[str] | None:
+def _c3_merge(orders: list[tuple[str, ...]]) -> list[str] | None:
     stacks = [list(reversed(order)) for order in orders if order]
     in_tails = Counter(key for stack in stacks for key in stack[:-1])
     merged: list[str] = []
-    while stacks and len(merged) <= MOST_ANCESTORS:
+    while stacks and len(merged) <= MAX_ANCESTORS:
         head = next((stack[-1] for stack in stacks if not in_tails[stack[-1]]), None)
         if head is None:
             return None
@@ -71,18 +71,22 @@ def check_members(program: Program, owner: str, new: set[int]) -> None:
                     blamed, other = (nearer, method) if id(nearer.node) in new else (method, nearer)
                     message = f"'{blamed}' does not match '{other}' at {other.node.span}"
                     hint = "there is no overloading: an override has the same types"
-                    raise Refusal(blamed.node.span, message, hint)
+                    raise CompileError(blamed.node.span, message, hint)
     for callback in callbacks:
-        override = methods.get(plain(callback.name))
+        override = methods.get(demangle(callback.name))
         if override and override.signature != callback.signature:
-            raise Refusal(override.node.span, f"'{override}' must have the types of '{callback}'")
+            raise CompileError(
+                override.node.span, f"'{override}' must have the types of '{callback}'"
+            )
     attributes: dict[str, Variable] = {}
     for attribute in program.attributes(owner):
         first = attributes.setdefault(attribute.name, attribute)
         if first.type is not attribute.type:
             this, that = (attribute, first) if id(attribute.node) in new else (first, attribute)
             message = (
-                f"{title(this.key)} is {this.type}, "
-                f"but {title(that.key)} at {that.node.span} is {that.type}"
+                f"{full_name(this.key)} is {this.type}, "
+                f"but {full_name(that.key)} at {that.node.span} is {that.type}"
             )
-            raise Refusal(this.node.span, message, f"{plain(owner)} has them as one attribute")
+            raise CompileError(
+                this.node.span, message, f"{demangle(owner)} has them as one attribute"
+            )

@@ -22,7 +22,7 @@ class Selector(NamedTuple):
     signature: Signature
 
 
-class Slot(NamedTuple):
+class FunctionSlot(NamedTuple):
     """A call that needs no receiver's class: of a function, or of a method of a built-in type."""
 
     owner: str
@@ -32,7 +32,7 @@ class Slot(NamedTuple):
     library_name: str
 
 
-class Register(Generic[T]):
+class InternTable(Generic[T]):
     def __init__(self) -> None:
         self.items: list[T] = []
         self._numbers: dict[T, int] = {}
@@ -43,18 +43,18 @@ class Register(Generic[T]):
             self.items.append(item)
         return number
 
-    def keep(self, count: int) -> None:
+    def truncate(self, count: int) -> None:
         while len(self.items) > count:
             del self._numbers[self.items.pop()]
 
 
 class Numbering:
     def __init__(self) -> None:
-        self.member = Register[tuple[str, Type]]()
-        self.selector = Register[Selector]()
-        self.slot = Register[Slot]()
-        self.layout = Register[str]()
-        self.base_call = Register[tuple[int, int]]()  # A layout's number and a selector's.
+        self.member = InternTable[tuple[str, Type]]()
+        self.selector = InternTable[Selector]()
+        self.slot = InternTable[FunctionSlot]()
+        self.layout = InternTable[str]()
+        self.base_call = InternTable[tuple[int, int]]()  # A layout's number and a selector's.
 
-    def registers(self) -> dict[str, Register[Any]]:
+    def tables(self) -> dict[str, InternTable[Any]]:
         return vars(self)

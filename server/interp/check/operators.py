@@ -1,11 +1,11 @@
 """Operators and casts, on operands that are checked already."""
 
 from oris.server.interp.check import calls, typed
-from oris.server.interp.check.scope import Scope, Steps, as_float, as_text, is_number
-from oris.server.interp.syntax.spans import Refusal, Span
+from oris.server.interp.check.scope import LetBuilder, Scope, as_float, as_text, is_number
+from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.integers import LARGEST
-from oris.server.interp.vm.types import BOOL, FLOAT, INT, NOTHING, STRING, Type
+from oris.server.interp.vm.integers import MAX_INT
+from oris.server.interp.vm.types import BOOL, FLOAT, INT, NONE_TYPE, STRING, Type
 
 _ON_INTS = {
     **{"+": op.ADD_INT, "-": op.SUBTRACT_INT, "*": op.MULTIPLY_INT},
@@ -28,12 +28,12 @@ def binary(
     result = _built_in(scope, operator, left, right, span)
     # A defined operator fills a gap in the language; on references it also replaces `==`.
     if result is None or (
-        left.type.kind in _BY_REFERENCE and NOTHING not in (left.type, right.type)
+        left.type.kind in _BY_REFERENCE and NONE_TYPE not in (left.type, right.type)
     ):
-        result = _defined(scope, operator, left, right, span, result is not None) or result
+        result = _overloaded(scope, operator, left, right, span, result is not None) or result
     if result is None:
         hint = "for a power, use pow(x, y)" if operator == "^" and is_number(left.type) else ""
-        raise Refusal(at, f"'{operator}' cannot take {left.type} and {right.type}", hint)
+        raise CompileError(at, f"'{operator}' cannot take {left.type} and {right.type}", hint)
     return result
 
 
@@ -42,21 +42,21 @@ def _built_in(
 ) -> typed.Expression | None:
     if operator in ("==", "!="):
         return _equality(scope, operator, left, right, span)
-    return _order(operator, left, right, span) or _arithmetic(operator, left, right, span)
+    return _ordering(operator, left, right, span) or _arithmetic(operator, left, right, span)
 
 
-def is_fixed(scope: Scope, operator: str, types: tuple[Type, ...], span: Span) -> bool:
+def is_built_in(scope: Scope, operator: str, types: tuple[Type, ...], span: Span) -> bool:
     """Whether the language has its own meaning for these operands, which no method replaces."""
     first = types[0]
     if operator == "-()":
         return is_number(first) or first.kind == "vector"
     if operator == "[]":
         return first.is_container
-    left, right = (typed.Read(type, span, typed.Local("", type)) for type in types)
+    left, right = (typed.LocalRef(type, span, typed.Local("", type)) for type in types)
     return first.kind not in _BY_REFERENCE and bool(_built_in(scope, operator, left, right, span))
 
 
-def _defined(
+def _overloaded(
     scope: Scope,
     operator: str,
     left: typed.Expression,
@@ -67,7 +67,7 @@ def _defined(
     """Where the operator has a meaning already, it keeps it for what the method does not take."""
     receiver, methods = calls.find_methods(scope, left, f"operator{operator}", span)
     if not methods and operator == "!=":
-        equal = _defined(scope, "==", left, right, span, has_meaning)
+        equal = _overloaded(scope, "==", left, right, span, has_meaning)
         return equal and typed.Not(BOOL, span, scope.convert(equal, BOOL, "'!='"))
     if not methods or (
         has_meaning and not scope.try_convert(right, *methods[0].signature.parameters)
@@ -83,7 +83,7 @@ def _arithmetic(
     if first is INT is second and operator in _ON_INTS:
         if operator in "+-" and isinstance(right, typed.Constant):
             assert isinstance(right.value, int)
-            if abs(right.value) <= op.LARGEST_OPERAND:
+            if abs(right.value) <= op.MAX_WIDE_OPERAND:
                 step = right.value if operator == "+" else -right.value
                 return typed.Operation(INT, span, op.ADD_SMALL, (left,), step)
         return typed.Operation(INT, span, _ON_INTS[operator], (left, right))
@@ -92,7 +92,7 @@ def _arithmetic(
     if is_number(first) and is_number(second) and operator in _ON_FLOATS:
         return typed.Operation(FLOAT, span, _ON_FLOATS[operator], (as_float(left), as_float(right)))
     if operator == "+" and STRING in (first, second):
-        return calls.joined([left, right], span)
+        return calls.concatenate([left, right], span)
     if first.kind == "vector" and first is second and operator in _ON_VECTORS:
         return typed.Operation(first, span, _ON_VECTORS[operator], (left, right), first.width)
     if first.kind == "vector" and is_number(second) and operator in _SCALING:
@@ -100,10 +100,10 @@ def _arithmetic(
             first, span, _SCALING[operator], (left, as_float(right)), first.width
         )
     if is_number(first) and second.kind == "vector" and operator == "*":
-        steps = Steps()
-        factor = steps.keep(as_float(left))
+        steps = LetBuilder()
+        factor = steps.bind(as_float(left))
         product = typed.Operation(second, span, op.MULTIPLY_VECTOR, (right, factor), second.width)
-        return steps.then(product)
+        return steps.finish(product)
     return None
 
 
@@ -115,10 +115,10 @@ def _equality(
         return None
     equal: typed.Expression
     if type.kind == "vector":
-        steps = Steps()
-        left, right = steps.keep(left), steps.keep(right)
+        steps = LetBuilder()
+        left, right = steps.bind(left), steps.bind(right)
         equal, *others = [
-            typed.Test(
+            typed.Compare(
                 BOOL,
                 span,
                 op.JUMP_EQUAL_FLOAT,
@@ -129,17 +129,17 @@ def _equality(
         ]
         for other in others:
             equal = typed.Logical(BOOL, span, True, equal, other)
-        equal = steps.then(equal)
+        equal = steps.finish(equal)
     elif type is FLOAT:
-        equal = typed.Test(BOOL, span, op.JUMP_EQUAL_FLOAT, as_float(left), as_float(right))
+        equal = typed.Compare(BOOL, span, op.JUMP_EQUAL_FLOAT, as_float(left), as_float(right))
     else:
         jumps = dict.fromkeys(("int", "bool", "enum"), op.JUMP_EQUAL_INT)
         opcode = op.JUMP_EQUAL_STRING if type is STRING else jumps.get(type.kind, op.JUMP_SAME)
-        equal = typed.Test(BOOL, span, opcode, left, right)
+        equal = typed.Compare(BOOL, span, opcode, left, right)
     return equal if operator == "==" else typed.Not(BOOL, span, equal)
 
 
-def _order(
+def _ordering(
     operator: str, left: typed.Expression, right: typed.Expression, span: Span
 ) -> typed.Expression | None:
     if operator not in ("<", "<=", ">", ">="):
@@ -148,12 +148,14 @@ def _order(
     if first is second and first.kind in ("int", "enum", "string"):
         opcode = op.JUMP_LESS_STRING if first is STRING else op.JUMP_LESS_INT
         if operator.endswith("="):
-            return typed.Not(BOOL, span, typed.Test(BOOL, span, opcode, left, right, not greater))
-        return typed.Test(BOOL, span, opcode, left, right, greater)
+            return typed.Not(
+                BOOL, span, typed.Compare(BOOL, span, opcode, left, right, not greater)
+            )
+        return typed.Compare(BOOL, span, opcode, left, right, greater)
     if is_number(first) and is_number(second):
         # Not the negation of the opposite test, since every comparison with nan is false.
         opcode = op.JUMP_AT_MOST_FLOAT if operator.endswith("=") else op.JUMP_LESS_FLOAT
-        return typed.Test(BOOL, span, opcode, as_float(left), as_float(right), greater)
+        return typed.Compare(BOOL, span, opcode, as_float(left), as_float(right), greater)
     return None
 
 
@@ -166,7 +168,7 @@ def unary(scope: Scope, operator: str, operand: typed.Expression, span: Span) ->
     if operator == "-":
         if is_number(type) and isinstance(operand, typed.Constant):
             assert isinstance(operand.value, int | float)
-            wraps = type is INT and operand.value == ~LARGEST
+            wraps = type is INT and operand.value == ~MAX_INT
             return typed.Constant(type, span, operand.value if wraps else -operand.value)
         if type is INT:
             return typed.Operation(
@@ -180,7 +182,7 @@ def unary(scope: Scope, operator: str, operand: typed.Expression, span: Span) ->
         receiver, methods = calls.find_methods(scope, operand, "operator-()", span)
         if methods:
             return calls.invoke(scope, methods, receiver, [], span)
-    raise Refusal(span, f"'{operator}' cannot take {type}")
+    raise CompileError(span, f"'{operator}' cannot take {type}")
 
 
 def cast(scope: Scope, type: Type, operand: typed.Expression, span: Span) -> typed.Expression:
@@ -200,4 +202,4 @@ def cast(scope: Scope, type: Type, operand: typed.Expression, span: Span) -> typ
     if converted := scope.try_convert(operand, type):
         return converted
     hint = "toInt and toFloat read numbers from text" if source is STRING else ""
-    raise Refusal(span, f"cannot cast {source} to {type}", hint)
+    raise CompileError(span, f"cannot cast {source} to {type}", hint)

@@ -1,7 +1,7 @@
 """A world's current definitions, and how a name finds one.
 
 Every definition has an owner: "" at top level, a class, an instance ("Sheep.3") or a built-in type
-("float[]"). The library's are filed under names that start with `LIBRARY_MARK`, so that a program
+("float[]"). The library's are filed under names that start with `LIBRARY_PREFIX`, so that a program
 hides them and never replaces them.
 """
 
@@ -14,27 +14,27 @@ from msgspec import Struct
 from oris.server.interp.check.numbering import Numbering, Selector, Signature
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.types import LIBRARY_MARK, NOTHING, Type
+from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
 
-COMPLETED_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
-OVERLOAD_MARK = "'"  # Ends the name of each further overload, which only the library may have.
+OPEN_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
+OVERLOAD_SUFFIX = "'"  # Ends the name of each further overload, which only the library may have.
 
 Key: TypeAlias = tuple[str, str]  # An owner and a name.
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-def plain(name: str) -> str:
-    return name.replace(LIBRARY_MARK, "").rstrip(OVERLOAD_MARK)
+def demangle(name: str) -> str:
+    return name.replace(LIBRARY_PREFIX, "").rstrip(OVERLOAD_SUFFIX)
 
 
-def title(key: Key) -> str:
+def full_name(key: Key) -> str:
     """As a program would write it."""
     owner, name = key
-    return plain(f"{owner}::{name}" if owner else name)
+    return demangle(f"{owner}::{name}" if owner else name)
 
 
-def is_instance(owner: str) -> bool:
+def is_instance_key(owner: str) -> bool:
     return "." in owner
 
 
@@ -42,7 +42,7 @@ class Class(Struct, frozen=True):
     key: str
     bases: tuple[str, ...]
     node: tree.ClassDefinition
-    lineage: tuple[str, ...] = ()  # Itself, then its bases in C3 order.
+    ancestors: tuple[str, ...] = ()  # Itself, then its bases in C3 order.
 
 
 class Enum(Struct, frozen=True):
@@ -65,13 +65,13 @@ class Function(Struct, frozen=True):
 
     @property
     def in_library(self) -> bool:
-        return self.name.startswith(LIBRARY_MARK)
+        return self.name.startswith(LIBRARY_PREFIX)
 
     @property
     def selector(self) -> Selector:
-        name = plain(self.name)
+        name = demangle(self.name)
         if name in ("new", "delete"):  # Each class's own is called, never an override.
-            name = f"{'instance' if is_instance(self.owner) else self.owner}::{name}"
+            name = f"{'instance' if is_instance_key(self.owner) else self.owner}::{name}"
         elif name.startswith("_") and self.in_library:
             name = self.name
         return Selector(name, self.signature)
@@ -83,7 +83,7 @@ class Function(Struct, frozen=True):
                 self.signature.parameters, self.node.parameters, self.defaults, strict=True
             )
         )
-        return f"{self.signature.result} {title(self.key).removesuffix('()')}({parameters})"
+        return f"{self.signature.result} {full_name(self.key).removesuffix('()')}({parameters})"
 
 
 class Variable(Struct, frozen=True):
@@ -104,11 +104,11 @@ class Variable(Struct, frozen=True):
     def member(self) -> tuple[str, Type]:
         """Attributes of one name are one attribute, whichever classes declare it."""
         if not self.is_global:
-            return plain(self.name), self.type
+            return demangle(self.name), self.type
         return (f"{self.owner}::{self.name}" if self.owner else self.name), self.type
 
 
-class Compiled(Struct, frozen=True):
+class CompiledCode(Struct, frozen=True):
     code: Code
     mentions: frozenset[str]  # Every name that checking it looked up, found or not.
     constructors_called: frozenset[str] = frozenset()
@@ -124,19 +124,19 @@ class Program:
         self.enums: dict[str, Enum] = {}
         self.functions: dict[str, dict[str, Function]] = {}  # By owner, then by name.
         self.variables: dict[str, dict[str, Variable]] = {}
-        self.compiled: dict[Key, Compiled] = {}
-        self.initialisers: dict[Key, Compiled] = {}
+        self.compiled: dict[Key, CompiledCode] = {}
+        self.initialisers: dict[Key, CompiledCode] = {}
         self.settings: dict[Key, str] = {}  # Values, as text, that stand in for initialisers.
         self.natives: dict[str, Key] = {}
         self.included: dict[str, bool] = {}
         # In a transaction: each table that it has written, with what that held before.
-        self._before: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
+        self._undo_log: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """An exception leaves the program as it was."""
-        counts = [(each, len(each.items)) for each in self.numbers.registers().values()]
-        before = self._before = {}
+        counts = [(each, len(each.items)) for each in self.numbers.tables().values()]
+        before = self._undo_log = {}
         try:
             yield
         except BaseException:
@@ -144,24 +144,24 @@ class Program:
                 table.clear()
                 table.update(contents)
             for register, count in counts:
-                register.keep(count)
+                register.truncate(count)
             raise
         finally:
-            self._before = None
+            self._undo_log = None
 
-    def changing(self, table: dict[K, V]) -> dict[K, V]:
+    def writable(self, table: dict[K, V]) -> dict[K, V]:
         """One of this program's tables, about to be written."""
-        if self._before is not None and id(table) not in self._before:
-            self._before[id(table)] = table, table.copy()
+        if self._undo_log is not None and id(table) not in self._undo_log:
+            self._undo_log[id(table)] = table, table.copy()
         return table
 
-    def members(self, tables: dict[str, dict[str, V]], owner: str) -> dict[str, V]:
+    def writable_members(self, tables: dict[str, dict[str, V]], owner: str) -> dict[str, V]:
         """An owner's functions or variables, about to be written."""
         if owner not in tables:
-            self.changing(tables)[owner] = {}
-        return self.changing(tables[owner])
+            self.writable(tables)[owner] = {}
+        return self.writable(tables[owner])
 
-    def forget(self, instance: str) -> None:
+    def remove_instance(self, instance: str) -> None:
         """Drops the definitions for an instance that never came to be."""
         self.functions.pop(instance, None)
         self.variables.pop(instance, None)
@@ -183,38 +183,38 @@ class Program:
             yield from functions.values()
 
     def class_key(self, name: str, in_library: bool) -> str | None:
-        if name in self.classes and (name in COMPLETED_CLASSES or not in_library):
+        if name in self.classes and (name in OPEN_CLASSES or not in_library):
             return name
         visible = in_library or not name.startswith("_")
-        return LIBRARY_MARK + name if visible and LIBRARY_MARK + name in self.classes else None
+        return LIBRARY_PREFIX + name if visible and LIBRARY_PREFIX + name in self.classes else None
 
     def owners(self, owner: str) -> tuple[str, ...]:
         """Where the members of a class or an instance come from, nearest first."""
-        if is_instance(owner):
+        if is_instance_key(owner):
             # The destructors of an instance run after an undo has removed its class.
             return owner, *self.owners(owner.partition(".")[0])
-        return self.classes[owner].lineage if owner in self.classes else (owner,)
+        return self.classes[owner].ancestors if owner in self.classes else (owner,)
 
-    def family(self, keys: set[str]) -> list[str]:
+    def descendants(self, keys: set[str]) -> list[str]:
         """These classes and all their subclasses."""
-        return [key for key, each in self.classes.items() if not keys.isdisjoint(each.lineage)]
+        return [key for key, each in self.classes.items() if not keys.isdisjoint(each.ancestors)]
 
     def is_subtype(self, type: Type, base: Type) -> bool:
-        if type.kind != "class" or base.kind != "class" or base is NOTHING:
+        if type.kind != "class" or base.kind != "class" or base is NONE_TYPE:
             return type is base
-        return type is NOTHING or base.name in self.classes[type.name].lineage
+        return type is NONE_TYPE or base.name in self.classes[type.name].ancestors
 
     def find_functions(
         self, owners: tuple[str, ...], name: str, in_library: bool
     ) -> list[Function]:
         """The program's nearest definition, or else the library's with its overloads."""
-        for filed in _filed_as(name, in_library):
+        for filed in _mangled_names(name, in_library):
             for owner in owners:
                 table = self.functions.get(owner, {})
                 overloads = []
                 while filed in table:
                     overloads.append(table[filed])
-                    filed += OVERLOAD_MARK
+                    filed += OVERLOAD_SUFFIX
                 if overloads:
                     return overloads
         return []
@@ -222,7 +222,7 @@ class Program:
     def find_variable(
         self, owners: tuple[str, ...], name: str, in_library: bool
     ) -> Variable | None:
-        for filed in _filed_as(name, in_library):
+        for filed in _mangled_names(name, in_library):
             for owner in owners:
                 if variable := self.variable((owner, filed)):
                     return variable
@@ -247,17 +247,17 @@ class Program:
         ]
 
 
-def _filed_as(name: str, in_library: bool) -> tuple[str, ...]:
+def _mangled_names(name: str, in_library: bool) -> tuple[str, ...]:
     if in_library:
-        return (LIBRARY_MARK + name,)
-    return (name,) if name.startswith("_") else (name, LIBRARY_MARK + name)
+        return (LIBRARY_PREFIX + name,)
+    return (name,) if name.startswith("_") else (name, LIBRARY_PREFIX + name)
 
 
 def visible_names(tables: dict[str, dict[str, V]], owners: tuple[str, ...]) -> list[str]:
     """For suggestions and completion."""
     return [
-        plain(name)
+        demangle(name)
         for owner in owners
         for name in tables.get(owner, ())
-        if not name.startswith(LIBRARY_MARK + "_")
+        if not name.startswith(LIBRARY_PREFIX + "_")
     ]

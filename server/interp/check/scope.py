@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from oris.server.interp.check import typed
-from oris.server.interp.check.program import Key, Program, Variable, is_instance, title
-from oris.server.interp.check.type_names import resolve
+from oris.server.interp.check.program import Key, Program, Variable, full_name, is_instance_key
+from oris.server.interp.check.type_names import resolve_type
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.spans import Refusal, Span
+from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.types import (
     BOOL,
     BOUNDED,
     FLOAT,
     INT,
-    LIBRARY_MARK,
-    NOTHING,
+    LIBRARY_PREFIX,
+    NONE_TYPE,
     STRING,
     VOID,
     Type,
@@ -37,7 +37,7 @@ class Scope:
         self.owner = owner
         self.owners = program.owners(owner) if owner else ()
         self.this = this
-        self.mentions: set[str] = {owner} if is_instance(owner) else set()
+        self.mentions: set[str] = {owner} if is_instance_key(owner) else set()
         self.constructors_called: set[str] = set()
         self.functions_used: set[Key] = set()
         self.variables_used: set[Key] = set()
@@ -45,9 +45,9 @@ class Scope:
         self.in_default = False
         self.blocks: list[dict[str, typed.Local]] = [{}]
         # For each `start` that is open: how many blocks lie outside it, and which locals it copies.
-        self.starts: list[tuple[int, dict[typed.Local, None]]] = []
+        self.captures: list[tuple[int, dict[typed.Local, None]]] = []
 
-    def expression(self, node: tree.Expression, wanted: Type | None = None) -> typed.Expression:
+    def expression(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
         """`wanted` is only a hint, for array literals."""
         raise NotImplementedError
 
@@ -66,14 +66,14 @@ class Scope:
 
     def define(self, name: str, type: Type, span: Span, const: bool = False) -> typed.Local:
         if name and name in self.blocks[-1]:
-            raise Refusal(span, f"'{name}' is already declared here")
+            raise CompileError(span, f"'{name}' is already declared here")
         local = self.blocks[-1][name] = typed.Local(name, type, const)
         return local
 
     def find_local(self, name: str) -> typed.Local | None:
         for depth in reversed(range(len(self.blocks))):
             if local := self.blocks[depth].get(name):
-                for outside, copied in self.starts:
+                for outside, copied in self.captures:
                     if depth < outside:
                         copied[local] = None
                 return local
@@ -81,12 +81,12 @@ class Scope:
 
     def read_this(self, span: Span, what: str = "this") -> typed.Expression:
         if self.this is None:
-            raise Refusal(span, f"'{what}' needs an instance, and there is none here")
-        return typed.Read(self.this.type, span, self.this)
+            raise CompileError(span, f"'{what}' needs an instance, and there is none here")
+        return typed.LocalRef(self.this.type, span, self.this)
 
     def owners_of(self, value: typed.Expression) -> tuple[str, ...]:
         """Where its members come from. `Sheep.3`, and `this` in its methods, show its own too."""
-        if isinstance(value, typed.Read) and value.local is self.this:
+        if isinstance(value, typed.LocalRef) and value.local is self.this:
             return self.owners
         if isinstance(value, typed.Operation) and value.opcode == op.FIND:
             number = value.operands[0]
@@ -95,7 +95,7 @@ class Scope:
         return self.program.owners(value.type.name)
 
     def type(self, node: tree.TypeName) -> Type:
-        type = resolve(self.program, node)
+        type = resolve_type(self.program, node)
         self.mention_type(type)
         return type
 
@@ -103,7 +103,7 @@ class Scope:
         if type.is_container:
             self.mention_type(type.key if type.kind == "map" else VOID)
             self.mention_type(type.element)
-        elif type.name.startswith(LIBRARY_MARK):
+        elif type.name.startswith(LIBRARY_PREFIX):
             self.mentions.add(type.name)
 
     def variable(
@@ -119,19 +119,19 @@ class Scope:
         if variable.type is VOID:
             raise NotInferredYet(variable, span)
         member = self.program.numbers.member(variable.member)
-        const = title(variable.key) if variable.node.variable.const else ""
+        const = full_name(variable.key) if variable.node.variable.const else ""
         if variable.is_global:
             return typed.Global(variable.type, span, member, const)
-        target = target or self.read_this(span, title(variable.key))
+        target = target or self.read_this(span, full_name(variable.key))
         return typed.Attribute(variable.type, span, target, member, const)
 
-    def value(self, node: tree.Expression, wanted: Type | None = None) -> typed.Expression:
-        value = self.expression(node, wanted)
+    def value(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
+        value = self.expression(node, expected)
         if value.type is VOID:
-            raise Refusal(node.span, "this gives no value: it is void")
+            raise CompileError(node.span, "this gives no value: it is void")
         return value
 
-    def converted(self, node: tree.Expression, type: Type, role: str = "") -> typed.Expression:
+    def value_as(self, node: tree.Expression, type: Type, role: str = "") -> typed.Expression:
         return self.convert(self.value(node, type), type, role)
 
     def condition(self, node: tree.Expression) -> typed.Expression:
@@ -142,7 +142,7 @@ class Scope:
         hint = f"compare it, as in: ... != {against}" if against else ""
         if isinstance(node, tree.Assignment) and not node.operator:
             hint = "did you mean '=='?"
-        raise Refusal(node.span, f"a condition must be bool, found {value.type}", hint)
+        raise CompileError(node.span, f"a condition must be bool, found {value.type}", hint)
 
     def try_convert(self, value: typed.Expression, type: Type) -> typed.Expression | None:
         if self.program.is_subtype(value.type, type):
@@ -163,23 +163,23 @@ class Scope:
         converted = self.try_convert(value, type)
         if converted is None:
             message = f"expected {type}{role and ' for '}{role}, found {value.type}"
-            raise Refusal(value.span, message, self._advice(value.type, type))
+            raise CompileError(value.span, message, self._conversion_hint(value.type, type))
         return converted
 
-    def _advice(self, found: Type, wanted: Type) -> str:
-        if wanted is INT and is_number(found):
+    def _conversion_hint(self, found: Type, expected: Type) -> str:
+        if expected is INT and is_number(found):
             return "convert it with (int), round, floor or ceil"
-        if wanted is BOUNDED and is_number(found):
+        if expected is BOUNDED and is_number(found):
             return "a bounded number starts with its range: bounded(value, low, high)"
-        if wanted is STRING:
+        if expected is STRING:
             return "format(...) gives any value as text"
         if (
-            found is not NOTHING
-            and wanted.kind == "class"
-            and self.program.is_subtype(wanted, found)
+            found is not NONE_TYPE
+            and expected.kind == "class"
+            and self.program.is_subtype(expected, found)
         ):
-            return f"({wanted}) casts it, and gives NONE if it is no {wanted}"
-        if found.kind == "array" == wanted.kind:
+            return f"({expected}) casts it, and gives NONE if it is no {expected}"
+        if found.kind == "array" == expected.kind:
             return "arrays are shared, so their element types must be the same"
         return ""
 
@@ -192,8 +192,8 @@ class Scope:
             classes = self.program.classes
             shared = (
                 key
-                for key in classes[first.name].lineage
-                if second is NOTHING or key in classes[second.name].lineage
+                for key in classes[first.name].ancestors
+                if second is NONE_TYPE or key in classes[second.name].ancestors
             )
             return class_type(next(shared))
         return None
@@ -219,11 +219,11 @@ def as_text(value: typed.Expression) -> typed.Expression:
     return typed.Operation(STRING, value.span, op.TO_TEXT, (value,), value.type)
 
 
-def blank_value(type: Type, span: Span) -> typed.Expression:
+def zero_expression(type: Type, span: Span) -> typed.Expression:
     if type.is_container:
         return typed.Operation(type, span, op.NEW_CONTAINER, (), type)
     if type.width > 1:
-        return typed.Compose(type, span, (typed.Constant(FLOAT, span, 0.0),) * type.width)
+        return typed.MakeVector(type, span, (typed.Constant(FLOAT, span, 0.0),) * type.width)
     blanks: dict[str, float | str | None] = {"float": 0.0, "string": "", "class": None}
     return typed.Constant(type, span, blanks.get(type.kind, 0))
 
@@ -235,23 +235,25 @@ def must_exist(value: typed.Expression) -> typed.Expression:
     return value
 
 
-class Steps:
+class LetBuilder:
     """Values that are evaluated once, in order, and then used as often as needed."""
 
     def __init__(self) -> None:
-        self.steps: list[tuple[typed.Local | None, typed.Expression]] = []
+        self.bindings: list[tuple[typed.Local | None, typed.Expression]] = []
 
-    def keep(self, value: typed.Expression) -> typed.Expression:
+    def bind(self, value: typed.Expression) -> typed.Expression:
         if isinstance(value, typed.Constant):
             return value
         local = typed.Local("", value.type, const=True)
-        self.steps.append((local, value))
-        return typed.Read(value.type, value.span, local)
+        self.bindings.append((local, value))
+        return typed.LocalRef(value.type, value.span, local)
 
-    def do(self, effect: typed.Expression) -> None:
-        self.steps.append((None, effect))
+    def evaluate(self, effect: typed.Expression) -> None:
+        self.bindings.append((None, effect))
 
-    def then(self, result: typed.Expression) -> typed.Expression:
+    def finish(self, result: typed.Expression) -> typed.Expression:
         return (
-            typed.Let(result.type, result.span, tuple(self.steps), result) if self.steps else result
+            typed.Let(result.type, result.span, tuple(self.bindings), result)
+            if self.bindings
+            else result
         )

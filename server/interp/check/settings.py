@@ -4,28 +4,28 @@ from msgspec import Struct
 
 from oris.server.interp.check.program import Program, Variable
 from oris.server.interp.check.type_names import resolve_class
-from oris.server.interp.syntax.spans import Refusal, Span, did_you_mean
+from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.reading import enum_value, read_value
 from oris.server.interp.vm.types import BOUNDED, FLOAT, Type
+from oris.server.interp.vm.value_parser import parse_enum, parse_value
 
 
-class Setting(Struct, frozen=True):
+class VariableSetting(Struct, frozen=True):
     name: str  # "regrowth", "Wolf.delta" or "Wolf::count"
     text: str
     span: Span
 
 
-def overwritten(setting: Setting, place: str) -> Refusal:
+def overwritten_error(setting: VariableSetting, place: str) -> CompileError:
     """`place` is the file and line that assign the variable."""
-    return Refusal(
+    return CompileError(
         setting.span,
         f"cannot set '{setting.name}': {place} overwrites it before anything reads it",
         "a setting replaces the initialiser, so give the usual value there instead",
     )
 
 
-def settled(program: Program, setting: Setting) -> tuple[str, Variable]:
+def resolve_setting(program: Program, setting: VariableSetting) -> tuple[str, Variable]:
     """The class that a setting is for, and the variable that it fits."""
     class_name, _, name = setting.name.strip().replace("::", ".").rpartition(".")
     owner = resolve_class(program, class_name, setting.span) if class_name else ""
@@ -39,17 +39,17 @@ def settled(program: Program, setting: Setting) -> tuple[str, Variable]:
         if holders and not owner:
             hint = f"did you mean '{holders[0]}.{name}'?"
         what = f"{class_name} has no attribute" if owner else "there is no global"
-        raise Refusal(setting.span, f"{what} '{name}'", hint)
+        raise CompileError(setting.span, f"{what} '{name}'", hint)
 
     def named(word: str, type: Type) -> object:
         if type.kind == "enum":
-            return enum_value(word, type, program.enums[type.name].values)
+            return parse_enum(word, type, program.enums[type.name].values)
         if word != "NONE":
             raise Fault("no instance exists yet when settings apply")
         return None
 
     try:
-        read_value(setting.text, FLOAT if variable.type is BOUNDED else variable.type, named)
+        parse_value(setting.text, FLOAT if variable.type is BOUNDED else variable.type, named)
     except Fault as fault:
-        raise Refusal(setting.span, f"cannot set '{setting.name}': {fault}") from None
+        raise CompileError(setting.span, f"cannot set '{setting.name}': {fault}") from None
     return variable.owner if variable.is_global else owner, variable

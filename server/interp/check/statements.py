@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from oris.server.interp.check import assignments, operators, typed
 from oris.server.interp.check.expressions import ExpressionChecker
 from oris.server.interp.check.program import Program
-from oris.server.interp.check.scope import blank_value
+from oris.server.interp.check.scope import zero_expression
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.spans import Refusal, Span
+from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.types import INT, NOTHING, STRING, VOID, Type
+from oris.server.interp.vm.types import INT, NONE_TYPE, STRING, VOID, Type
 
 
 @dataclass
-class _Target:
+class _JumpTarget:
     """A loop or a switch that is open."""
 
     is_loop: bool
@@ -28,7 +28,7 @@ class Checker(ExpressionChecker):
         super().__init__(program, owner, this)
         self.routine_name = ""
         self.result = VOID
-        self.targets: list[_Target] = []
+        self.targets: list[_JumpTarget] = []
         self.reachable = True
 
     def routine(
@@ -38,9 +38,9 @@ class Checker(ExpressionChecker):
         statements = [self.statement(statement) for statement in body.statements]
         if result is not VOID:
             if self.reachable:
-                raise Refusal(body.closing, f"'{name}' can end without returning {result}")
+                raise CompileError(body.closing, f"'{name}' can end without returning {result}")
             # A call under way may meet a value that its switch's enum has gained since.
-            statements.append(failure(f"'{name}' ended without returning", body.closing))
+            statements.append(fail_statement(f"'{name}' ended without returning", body.closing))
         return self.finish(
             name, parameters, result, typed.Block(body.span, tuple(statements)), body.closing
         )
@@ -61,9 +61,9 @@ class Checker(ExpressionChecker):
     def start(self, node: tree.Start) -> typed.Expression:
         outer = self.result, self.targets, self.reachable, self.in_constructor
         self.result, self.targets, self.in_constructor = VOID, [], False
-        self.starts.append((len(self.blocks), {}))
+        self.captures.append((len(self.blocks), {}))
         body = self.statement(node.body)
-        _, copied = self.starts.pop()
+        _, copied = self.captures.pop()
         self.result, self.targets, self.reachable, self.in_constructor = outer
         name = f"start in {self.routine_name}" if self.routine_name else "start"
         routine = self.finish(name, [*copied], VOID, body, node.body.closing)
@@ -73,11 +73,11 @@ class Checker(ExpressionChecker):
         span = node.span
         match node:
             case tree.Evaluate(expression=tree.Assignment() as assignment):
-                return typed.Do(span, assignments.assignment(self, assignment, used=False))
+                return typed.Evaluate(span, assignments.assignment(self, assignment, used=False))
             case tree.Evaluate():
                 effect = self.expression(node.expression)
                 self.reachable &= not isinstance(effect, typed.Call) or effect.returns
-                return typed.Do(span, effect)
+                return typed.Evaluate(span, effect)
             case tree.Declare():
                 return typed.Declare(span, tuple(map(self.local, node.variables)))
             case tree.Block():
@@ -98,12 +98,12 @@ class Checker(ExpressionChecker):
                 target = self.value(node.target)
                 if target.type.kind != "class":
                     hint = "strings, arrays and maps need no care"
-                    raise Refusal(
+                    raise CompileError(
                         node.target.span, f"only an instance is deleted, not {target.type}", hint
                     )
-                return typed.Do(span, typed.Call(VOID, span, op.DELETE, 0, (target,)))
+                return typed.Evaluate(span, typed.Call(VOID, span, op.DELETE, 0, (target,)))
             case tree.Execute():
-                return typed.Alone(span, self.statement(node.body))
+                return typed.Execute(span, self.statement(node.body))
         assert isinstance(node, tree.Attempt)
         attempt = typed.Attempt(span, self.statement(node.body))
         self.reachable = True
@@ -116,19 +116,23 @@ class Checker(ExpressionChecker):
     def body(self, node: tree.Statement) -> typed.Statement:
         return self.scoped_block(node.span, (node,))
 
-    def initial_value(self, node: tree.Variable, type: Type | None) -> typed.Expression:
+    def initial_value(self, node: tree.Declarator, type: Type | None) -> typed.Expression:
         if node.initialiser is None:
             if type is None or node.const:
-                raise Refusal(node.span, f"'{node.name}' needs a value: it is a 'def' or a 'const'")
-            return blank_value(type, node.span)
+                raise CompileError(
+                    node.span, f"'{node.name}' needs a value: it is a 'def' or a 'const'"
+                )
+            return zero_expression(type, node.span)
         if type is not None:
-            return self.converted(node.initialiser, type, f"'{node.name}'")
+            return self.value_as(node.initialiser, type, f"'{node.name}'")
         value = self.value(node.initialiser)
-        if value.type is NOTHING:
-            raise Refusal(node.initialiser.span, "NONE does not tell the type", "write the class")
+        if value.type is NONE_TYPE:
+            raise CompileError(
+                node.initialiser.span, "NONE does not tell the type", "write the class"
+            )
         return value
 
-    def local(self, node: tree.Variable) -> tuple[typed.Local, typed.Expression]:
+    def local(self, node: tree.Declarator) -> tuple[typed.Local, typed.Expression]:
         written = self.type(node.type) if node.type else None
         value = self.initial_value(node, written)
         return self.define(node.name, written or value.type, node.span, node.const), value
@@ -143,8 +147,8 @@ class Checker(ExpressionChecker):
         self.reachable |= leaves
         return typed.If(node.span, tuple(branches), otherwise)
 
-    def loop_body(self, node: tree.Statement) -> tuple[typed.Statement, _Target]:
-        self.targets.append(_Target(is_loop=True))
+    def loop_body(self, node: tree.Statement) -> tuple[typed.Statement, _JumpTarget]:
+        self.targets.append(_JumpTarget(is_loop=True))
         return self.body(node), self.targets.pop()
 
     def loop(self, node: tree.Loop) -> typed.Statement:
@@ -169,7 +173,7 @@ class Checker(ExpressionChecker):
             hint = {"map": "walk its keys()", "string": 'walk its split("")'}.get(
                 items.type.kind, ""
             )
-            raise Refusal(node.items.span, f"'for' walks an array, found {items.type}", hint)
+            raise CompileError(node.items.span, f"'for' walks an array, found {items.type}", hint)
         if not (
             isinstance(items, typed.MakeArray) or (isinstance(items, typed.Call) and items.fresh)
         ):
@@ -178,7 +182,7 @@ class Checker(ExpressionChecker):
         type = written or element.type
         with self.block():
             item = self.define(variable.name, type, variable.span, variable.const)
-            given = typed.Read(element.type, node.items.span, element)
+            given = typed.LocalRef(element.type, node.items.span, element)
             value = self.convert(given, type, f"'{variable.name}'")
             body, _ = self.loop_body(node.body)
         self.reachable = entered
@@ -192,16 +196,16 @@ class Checker(ExpressionChecker):
         value = self.value(node.subject)
         if value.type.kind not in ("int", "string", "enum", "bool"):
             message = f"'switch' takes an int, a string or an enum, found {value.type}"
-            raise Refusal(node.subject.span, message)
-        subject = typed.Read(value.type, span, typed.Local("", value.type))
-        self.targets.append(_Target(is_loop=False))
+            raise CompileError(node.subject.span, message)
+        subject = typed.LocalRef(value.type, span, typed.Local("", value.type))
+        self.targets.append(_JumpTarget(is_loop=False))
         seen: set[object] = set()
         cases = []
         for case in node.cases:
             label = self.label(case.label, value.type) if case.label else None
             key = label.value if isinstance(label, typed.Constant) else label and label.span.text
             if key in seen:
-                raise Refusal(case.span, "this switch has that case already")
+                raise CompileError(case.span, "this switch has that case already")
             seen.add(key)
             self.reachable = entered
             test = operators.binary(self, "==", subject, label, case.span) if label else None
@@ -217,26 +221,26 @@ class Checker(ExpressionChecker):
         enum = self.program.enums.get(type.name)
         if enum and isinstance(node, tree.Name) and node.name in enum.values:
             return self.enum_value(type.name, node.name, node)
-        label = self.converted(node, type, "a case")
+        label = self.value_as(node, type, "a case")
         named = isinstance(label, typed.Global | typed.Attribute) and label.const
         if not (
             named
             or isinstance(label, typed.Constant)
-            or (isinstance(label, typed.Read) and label.local.const)
+            or (isinstance(label, typed.LocalRef) and label.local.const)
         ):
-            raise Refusal(node.span, "a case is a literal, an enum's value or a const")
+            raise CompileError(node.span, "a case is a literal, an enum's value or a const")
         return label
 
     def jump(self, node: tree.Break | tree.Continue) -> typed.Statement:
         reached, self.reachable = self.reachable, False
         if isinstance(node, tree.Break):
             if not self.targets:
-                raise Refusal(node.span, "'break' is outside any loop or switch")
+                raise CompileError(node.span, "'break' is outside any loop or switch")
             self.targets[-1].broken |= reached
             return typed.Break(node.span)
         loops = [target for target in self.targets if target.is_loop]
         if not loops:
-            raise Refusal(node.span, "'continue' is outside any loop")
+            raise CompileError(node.span, "'continue' is outside any loop")
         loops[-1].continued |= reached
         return typed.Continue(node.span)
 
@@ -244,17 +248,17 @@ class Checker(ExpressionChecker):
         self.reachable = False
         if node.value is None:
             if self.result is not VOID:
-                raise Refusal(node.span, f"'{self.routine_name}' must return {self.result}")
+                raise CompileError(node.span, f"'{self.routine_name}' must return {self.result}")
             return typed.Return(node.span)
         if self.result is not VOID:
-            return typed.Return(node.span, self.converted(node.value, self.result, "the result"))
+            return typed.Return(node.span, self.value_as(node.value, self.result, "the result"))
         value = self.expression(node.value)
         if value.type is not VOID:
-            raise Refusal(node.value.span, "this code is void, and returns no value")
+            raise CompileError(node.value.span, "this code is void, and returns no value")
         return typed.Return(node.span, value)
 
 
-def failure(message: str, span: Span) -> typed.Statement:
-    return typed.Do(
+def fail_statement(message: str, span: Span) -> typed.Statement:
+    return typed.Evaluate(
         span, typed.Operation(VOID, span, op.FAIL, (typed.Constant(STRING, span, message),))
     )

@@ -1,10 +1,10 @@
 """From a type as written to the type."""
 
-from oris.server.interp.check.program import Program, plain
+from oris.server.interp.check.program import Program, demangle
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.cursor import DEEPEST_TYPE
-from oris.server.interp.syntax.habits import NAMES_ELSEWHERE
-from oris.server.interp.syntax.spans import Refusal, Span, did_you_mean
+from oris.server.interp.syntax.cursor import MAX_TYPE_DEPTH
+from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
+from oris.server.interp.syntax.hints import NAME_HINTS
 from oris.server.interp.vm import types
 from oris.server.interp.vm.types import Type
 
@@ -13,35 +13,35 @@ from oris.server.interp.vm.types import Type
 _LIBRARY_TYPES = {"T": types.ELEMENT, "K": types.KEY, "any": types.STRING, "Class": types.STRING}
 
 
-def resolve(program: Program, node: tree.TypeName, may_be_void: bool = False) -> Type:
-    type = _named(program, node)
+def resolve_type(program: Program, node: tree.TypeName, may_be_void: bool = False) -> Type:
+    type = _base_type(program, node)
     if type is types.VOID and (node.dimensions or not may_be_void):
-        raise Refusal(node.span, "only a function's result can be void")
+        raise CompileError(node.span, "only a function's result can be void")
     for _ in range(node.dimensions):
-        type = shallow(types.array_of(type), node.span)
+        type = check_depth(types.array_of(type), node.span)
     return type
 
 
-def shallow(type: Type, span: Span) -> Type:
-    if type.depth > DEEPEST_TYPE:
-        raise Refusal(span, f"this type is nested more than {DEEPEST_TYPE} deep")
+def check_depth(type: Type, span: Span) -> Type:
+    if type.depth > MAX_TYPE_DEPTH:
+        raise CompileError(span, f"this type is nested more than {MAX_TYPE_DEPTH} deep")
     return type
 
 
-def _named(program: Program, node: tree.TypeName) -> Type:
+def _base_type(program: Program, node: tree.TypeName) -> Type:
     name, in_library = node.name, node.span.source.library
     if in_library and name in _LIBRARY_TYPES:
         return _LIBRARY_TYPES[name]
     if name == "map":
         if len(node.arguments) != 2:
-            raise Refusal(node.span, "a map has two types", "as in map<string, int>")
-        key, element = (resolve(program, argument) for argument in node.arguments)
+            raise CompileError(node.span, "a map has two types", "as in map<string, int>")
+        key, element = (resolve_type(program, argument) for argument in node.arguments)
         if key.is_container or key is types.BOUNDED:
-            raise Refusal(node.arguments[0].span, f"a map's key cannot be a {key}")
-        return shallow(types.map_of(key, element), node.span)
+            raise CompileError(node.arguments[0].span, f"a map's key cannot be a {key}")
+        return check_depth(types.map_of(key, element), node.span)
     if node.arguments:
-        hint = NAMES_ELSEWHERE["Map" if len(node.arguments) == 2 else "List"]
-        raise Refusal(node.span, f"'{name}' takes no types in <>", hint)
+        hint = NAME_HINTS["Map" if len(node.arguments) == 2 else "List"]
+        raise CompileError(node.span, f"'{name}' takes no types in <>", hint)
     if name in types.BUILT_IN:
         return types.BUILT_IN[name]
     if name in program.enums and not in_library:
@@ -49,19 +49,19 @@ def _named(program: Program, node: tree.TypeName) -> Type:
     if class_key := program.class_key(name, in_library):
         return types.class_type(class_key)
     known = [*types.BUILT_IN, *program.enums, *class_names(program)]
-    hint = NAMES_ELSEWHERE.get(name) or did_you_mean(name, known)
-    raise Refusal(node.span, f"unknown type '{name}'", hint)
+    hint = NAME_HINTS.get(name) or did_you_mean(name, known)
+    raise CompileError(node.span, f"unknown type '{name}'", hint)
 
 
 def resolve_class(program: Program, name: str, span: Span) -> str:
     if class_key := program.class_key(name, span.source.library):
         return class_key
     if name in types.BUILT_IN or name in program.enums:
-        raise Refusal(span, f"'{name}' is not a class")
-    hint = NAMES_ELSEWHERE.get(name) or did_you_mean(name, class_names(program))
-    raise Refusal(span, f"unknown class '{name}'", hint)
+        raise CompileError(span, f"'{name}' is not a class")
+    hint = NAME_HINTS.get(name) or did_you_mean(name, class_names(program))
+    raise CompileError(span, f"unknown class '{name}'", hint)
 
 
 def class_names(program: Program) -> list[str]:
-    public = (key for key in program.classes if not key.startswith(types.LIBRARY_MARK + "_"))
-    return list(dict.fromkeys(map(plain, public)))
+    public = (key for key in program.classes if not key.startswith(types.LIBRARY_PREFIX + "_"))
+    return list(dict.fromkeys(map(demangle, public)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from oris.server.interp.syntax.spans import Span
+from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm.types import Type
 
 
@@ -23,11 +23,11 @@ class Constant(Expression, frozen=True):
     value: bool | int | float | str | None
 
 
-class Unborn(Expression, frozen=True):
+class UninitialisedThis(Expression, frozen=True):
     """The place of `this` among a constructor's arguments, which NEW fills."""
 
 
-class Read(Expression, frozen=True):
+class LocalRef(Expression, frozen=True):
     local: Local
 
 
@@ -40,7 +40,7 @@ class Attribute(Expression, frozen=True):
     target: Expression
     member: int
     const: str = ""
-    past_links: bool = False
+    skips_links: bool = False
 
 
 class Element(Expression, frozen=True):
@@ -48,19 +48,19 @@ class Element(Expression, frozen=True):
     index: Expression
 
 
-class Entry(Expression, frozen=True):
-    table: Expression
+class MapEntry(Expression, frozen=True):
+    map: Expression
     key: Expression
 
 
 class Component(Expression, frozen=True):
     """One of the floats of a vector or a bounded number."""
 
-    whole: Expression
+    vector: Expression
     offset: int
 
 
-class Compose(Expression, frozen=True):
+class MakeVector(Expression, frozen=True):
     parts: tuple[Expression, ...]
 
 
@@ -73,7 +73,7 @@ class Operation(Expression, frozen=True):
     c: int = 0  # If no second operand takes its place.
 
 
-class Test(Expression, frozen=True):
+class Compare(Expression, frozen=True):
     opcode: int  # A conditional jump.
     left: Expression
     right: Expression
@@ -90,7 +90,7 @@ class Logical(Expression, frozen=True):
     right: Expression
 
 
-class Choice(Expression, frozen=True):
+class Conditional(Expression, frozen=True):
     condition: Expression
     then: Expression
     otherwise: Expression
@@ -112,11 +112,11 @@ class Assign(Expression, frozen=True):
 class Let(Expression, frozen=True):
     """Evaluates each value in turn, keeping it in its local if it has one, and then `result`."""
 
-    steps: tuple[tuple[Local | None, Expression], ...]
+    bindings: tuple[tuple[Local | None, Expression], ...]
     result: Expression
 
 
-class Join(Expression, frozen=True):
+class Concat(Expression, frozen=True):
     parts: tuple[Expression, ...]
 
 
@@ -132,7 +132,7 @@ class Statement(Struct, frozen=True):
     span: Span
 
 
-class Do(Statement, frozen=True):
+class Evaluate(Statement, frozen=True):
     expression: Expression
 
 
@@ -180,7 +180,7 @@ class Return(Statement, frozen=True):
     value: Expression | None = None
 
 
-class Alone(Statement, frozen=True):
+class Execute(Statement, frozen=True):
     body: Statement
 
 

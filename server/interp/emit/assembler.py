@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oris.server.interp.syntax.spans import Refusal, Span
+from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.code import Code, Local, Site
-from oris.server.interp.vm.opcodes import LARGEST_OPERAND, MOST_REGISTERS
+from oris.server.interp.vm.code import Code, LocalVariable, Site
+from oris.server.interp.vm.opcodes import MAX_REGISTERS, MAX_WIDE_OPERAND
 from oris.server.interp.vm.types import REFS, Type
 
-_PAIRS = {op.MOVE_INT: op.MOVE_TWO_INTS, op.MOVE_REF: op.MOVE_TWO_REFS}
+_FUSED_MOVES = {op.MOVE_INT: op.MOVE_TWO_INTS, op.MOVE_REF: op.MOVE_TWO_REFS}
 
 
 class Label:
@@ -27,13 +27,13 @@ class Assembler:
         self.ints: dict[int, int] = {}
         self.floats: dict[str, int] = {}  # By their hex form, since 0.0 == -0.0.
         self.constants: dict[object, int] = {}
-        self.locals: list[Local] = []
-        self._in_scope: list[Local] = []
-        self.rescues: list[tuple[int, int]] = []
+        self.locals: list[LocalVariable] = []
+        self._in_scope: list[LocalVariable] = []
+        self.handlers: list[tuple[int, int]] = []
         self.tops = [0, 0, 0]
-        self.most = [0, 0, 0]
+        self.frame_size = [0, 0, 0]
         self.live_refs = 0
-        self._landing = 0  # The last address that a jump may reach.
+        self._last_label = 0  # The last address that a jump may reach.
 
     @property
     def address(self) -> int:
@@ -42,13 +42,18 @@ class Assembler:
     def emit(
         self, span: Span, opcode: int, a: int = 0, b: int = 0, c: int = 0, d: int | Label = 0
     ) -> None:
-        if self.address >= LARGEST_OPERAND or (isinstance(d, int) and d > LARGEST_OPERAND):
-            raise Refusal(span, "this code is too large", "split it into several functions")
+        if self.address >= MAX_WIDE_OPERAND or (isinstance(d, int) and d > MAX_WIDE_OPERAND):
+            raise CompileError(span, "this code is too large", "split it into several functions")
         site = self.sites[-1] if self.sites else None
-        if opcode in _PAIRS and site and site.line == span.line and self._landing < self.address:
+        if (
+            opcode in _FUSED_MOVES
+            and site
+            and site.line == span.line
+            and self._last_label < self.address
+        ):
             last_opcode, target, source, _, _ = self.instructions[-1]
             if (last_opcode, target + 1) == (opcode, a):
-                self.instructions[-1] = _PAIRS[opcode], target, source, b, 0
+                self.instructions[-1] = _FUSED_MOVES[opcode], target, source, b, 0
                 return
         live = self.live_refs
         if site is None or (site.source, site.line, site.live_refs) != (
@@ -61,8 +66,8 @@ class Assembler:
         self.instructions.append((opcode, a, b, c, d))
         self.span = span
 
-    def place(self, label: Label) -> None:
-        label.address = self._landing = self.address
+    def bind(self, label: Label) -> None:
+        label.address = self._last_label = self.address
 
     def int_constant(self, value: int) -> int:
         return self.ints.setdefault(value, len(self.ints))
@@ -76,22 +81,22 @@ class Assembler:
     def allocate(self, type: Type) -> int:
         register = self.tops[type.file]
         top = self.tops[type.file] = register + type.width
-        if top > MOST_REGISTERS:
-            message = f"this code holds more than {MOST_REGISTERS} values at once"
-            raise Refusal(self.span, message, "split it into several functions")
-        self.most[type.file] = max(self.most[type.file], top)
+        if top > MAX_REGISTERS:
+            message = f"this code holds more than {MAX_REGISTERS} values at once"
+            raise CompileError(self.span, message, "split it into several functions")
+        self.frame_size[type.file] = max(self.frame_size[type.file], top)
         return register
 
-    def written(self, type: Type, register: int) -> int:
+    def mark_live(self, type: Type, register: int) -> int:
         """From here on the collector counts what the register refers to as reachable."""
         if type.file == REFS:
             self.live_refs |= 1 << register
         return register
 
-    def name(self, name: str, type: Type, register: int) -> None:
+    def name_local(self, name: str, type: Type, register: int) -> None:
         """For debuggers, until the register is given back."""
         if name:
-            self.locals.append(Local(name, type, register, self.address, LARGEST_OPERAND))
+            self.locals.append(LocalVariable(name, type, register, self.address, MAX_WIDE_OPERAND))
             self._in_scope.append(self.locals[-1])
 
     @contextmanager
@@ -112,6 +117,6 @@ class Assembler:
         code.sites = self.sites
         code.locals = self.locals
         code.constants = list(self.constants)
-        code.rescues = self.rescues
-        code.int_registers, code.float_registers, code.ref_registers = self.most
+        code.handlers = self.handlers
+        code.int_registers, code.float_registers, code.ref_registers = self.frame_size
         return code

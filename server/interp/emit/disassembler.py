@@ -1,10 +1,10 @@
 """Micro-instructions as text, under the source lines that they came from."""
 
 from oris.server.interp.check.numbering import Numbering
-from oris.server.interp.check.program import plain, title
+from oris.server.interp.check.program import demangle, full_name
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.text import quoted
+from oris.server.interp.vm.value_printer import quote
 
 _NAMES = {
     number: name
@@ -58,21 +58,23 @@ class _Operands:
             case "constant":
                 return _constant(code.constants[d])
             case "member":
-                return plain(numbers.member.items[d][0])
+                return demangle(numbers.member.items[d][0])
             case "selector":
-                return plain(numbers.selector.items[d].name)
+                return demangle(numbers.selector.items[d].name)
             case "layout":
-                return plain(numbers.layout.items[d])
+                return demangle(numbers.layout.items[d])
             case "function":
                 slot = numbers.slot.items[d]
-                return title((slot.owner, slot.name or slot.library_name))
+                return full_name((slot.owner, slot.name or slot.library_name))
             case "base":
                 layout, selector = numbers.base_call.items[d]
-                return title((numbers.layout.items[layout], numbers.selector.items[selector].name))
+                return full_name(
+                    (numbers.layout.items[layout], numbers.selector.items[selector].name)
+                )
         return self.plain.get(field, d)
 
 
 def _constant(value: object) -> object:
     if isinstance(value, Code):
         return f"<{value.name}>"
-    return "NONE" if value is None else quoted(value) if isinstance(value, str) else value
+    return "NONE" if value is None else quote(value) if isinstance(value, str) else value

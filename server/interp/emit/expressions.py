@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from oris.server.interp.check import typed
-from oris.server.interp.emit import shortcuts
+from oris.server.interp.emit import peephole
 from oris.server.interp.emit.assembler import Assembler, Label
-from oris.server.interp.syntax.spans import Span
+from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import FLOATS, INTS, REFS, VOID, Type
@@ -37,37 +37,37 @@ class ExpressionEmitter(Assembler):
 
     def value(self, node: typed.Expression) -> int:
         """A register that holds the value: a local's own if it can be, and else a new one."""
-        if isinstance(node, typed.Read):
+        if isinstance(node, typed.LocalRef):
             return self.registers[node.local]
         if isinstance(node, typed.Component):
-            return self.value(node.whole) + node.offset
+            return self.value(node.vector) + node.offset
         return self.into(node, None)
 
     def operands(self, *nodes: typed.Expression) -> list[int]:
         """Left to right: a local is copied if a later operand may assign it."""
         return [
             self.into(node, None)
-            if isinstance(node, typed.Read | typed.Component)
-            and shortcuts.assigns_a_local(nodes[index + 1 :])
+            if isinstance(node, typed.LocalRef | typed.Component)
+            and peephole.assigns_a_local(nodes[index + 1 :])
             else self.value(node)
             for index, node in enumerate(nodes)
         ]
 
-    def effect(self, node: typed.Expression) -> None:
+    def discard(self, node: typed.Expression) -> None:
         with self.temporaries():
             if isinstance(node, typed.Assign):
                 self.assign(node)
             elif isinstance(node, typed.Let):
-                self.steps(node)
-                self.effect(node.result)
+                self.bindings(node)
+                self.discard(node.result)
             else:
                 self.value(node)
 
-    def steps(self, node: typed.Let) -> None:
-        may_share = not shortcuts.assigns_a_local((node,))
-        for local, value in node.steps:
+    def bindings(self, node: typed.Let) -> None:
+        may_share = not peephole.assigns_a_local((node,))
+        for local, value in node.bindings:
             if local is None:
-                self.effect(value)
+                self.discard(value)
             elif may_share:
                 self.registers[local] = self.value(value)
             else:
@@ -78,21 +78,21 @@ class ExpressionEmitter(Assembler):
         span, type = node.span, node.type
         home = self.tops[type.file] if target is None else target
         with self.temporaries():
-            if (instruction := self.instruction(node)) is not None:
+            if (instruction := self.single_instruction(node)) is not None:
                 opcode, b, c, d = instruction
                 self.emit(span, opcode, home, b, c, d)
-            elif isinstance(node, typed.Choice):
-                self.choice(node.condition, node.then, node.otherwise, home)
-            elif isinstance(node, typed.Test | typed.Not | typed.Logical):
+            elif isinstance(node, typed.Conditional):
+                self.conditional(node.condition, node.then, node.otherwise, home)
+            elif isinstance(node, typed.Compare | typed.Not | typed.Logical):
                 yes, no = (typed.Constant(type, span, truth) for truth in (True, False))
-                self.choice(node, yes, no, home)
-            elif not isinstance(node, typed.Unborn):
-                self.move(span, type, home, self.elsewhere(node))
+                self.conditional(node, yes, no, home)
+            elif not isinstance(node, typed.UninitialisedThis):
+                self.move(span, type, home, self.compute(node))
         if target is None:
             self.allocate(type)
-        return home if isinstance(node, typed.Unborn) else self.written(type, home)
+        return home if isinstance(node, typed.UninitialisedThis) else self.mark_live(type, home)
 
-    def instruction(self, node: typed.Expression) -> tuple[int, int, int, int] | None:
+    def single_instruction(self, node: typed.Expression) -> tuple[int, int, int, int] | None:
         """For a value that one instruction makes: its opcode, b, c and d, with the operands
         ready.
         """
@@ -101,7 +101,7 @@ class ExpressionEmitter(Assembler):
             case typed.Constant() if node.type is not VOID:
                 opcode, d = self.load(node)
                 return opcode, 0, 0, d
-            case typed.Operation() if short := shortcuts.operation_with_constant(node):
+            case typed.Operation() if short := peephole.match_constant_operation(node):
                 assert isinstance(short.constant, float)
                 operand = self.value(short.operand)
                 return short.opcode, operand, 0, self.float_constant(short.constant)
@@ -120,11 +120,11 @@ class ExpressionEmitter(Assembler):
             case typed.Element():
                 array, index = self.operands(node.array, node.index)
                 return _GET_ELEMENT[file], array, index, width
-            case typed.Entry():
-                table, key = self.operands(node.table, node.key)
+            case typed.MapEntry():
+                table, key = self.operands(node.map, node.key)
                 return op.GET_ENTRY, table, key, 0
-            case typed.Join():
-                return op.JOIN, self.window(node.parts)[REFS], len(node.parts), 0
+            case typed.Concat():
+                return op.JOIN, self.push_values(node.parts)[REFS], len(node.parts), 0
         return None
 
     def load(self, node: typed.Constant) -> tuple[int, int]:
@@ -133,30 +133,30 @@ class ExpressionEmitter(Assembler):
             return op.LOAD_FLOAT, self.float_constant(value)
         if not isinstance(value, int):
             return op.LOAD_REF, self.constant(value)
-        if abs(value) <= op.LARGEST_OPERAND:
+        if abs(value) <= op.MAX_WIDE_OPERAND:
             return op.LOAD_SMALL, int(value)
         return op.LOAD_INT, self.int_constant(value)
 
-    def elsewhere(self, node: typed.Expression) -> int:
+    def compute(self, node: typed.Expression) -> int:
         """For a value that turns up in a register of its own choosing."""
         span, type = node.span, node.type
         match node:
-            case typed.Read() | typed.Component():
+            case typed.LocalRef() | typed.Component():
                 return self.value(node)
             case typed.Call():
                 return self.call(span, type, node.opcode, node.number, node.arguments)
             case typed.Start(routine=routine):
-                copied = [typed.Read(local.type, span, local) for local in routine.parameters]
+                copied = [typed.LocalRef(local.type, span, local) for local in routine.parameters]
                 return self.call(
                     span, type, op.START, self.constant(self.nested_code(routine)), copied
                 )
             case typed.Assign():
                 return self.assign(node)
             case typed.Let():
-                self.steps(node)
+                self.bindings(node)
                 return self.value(node.result)
-            case typed.Compose():
-                return self.window(node.parts)[FLOATS]
+            case typed.MakeVector():
+                return self.push_values(node.parts)[FLOATS]
             case typed.MakeArray():
                 array = self.into(typed.Operation(type, span, op.NEW_CONTAINER, (), type), None)
                 for item in node.items:
@@ -165,7 +165,7 @@ class ExpressionEmitter(Assembler):
                 return array
         return 0
 
-    def window(self, nodes: Iterable[typed.Expression]) -> list[int]:
+    def push_values(self, nodes: Iterable[typed.Expression]) -> list[int]:
         starts = self.tops.copy()
         for node in nodes:
             self.into(node, None)
@@ -175,11 +175,11 @@ class ExpressionEmitter(Assembler):
         self, span: Span, result: Type, opcode: int, d: int, arguments: Iterable[typed.Expression]
     ) -> int:
         with self.temporaries():
-            window = self.window(arguments)
+            window = self.push_values(arguments)
             self.emit(span, opcode, window[INTS], window[FLOATS], window[REFS], d)
-        return self.written(result, self.allocate(result))
+        return self.mark_live(result, self.allocate(result))
 
-    def choice(
+    def conditional(
         self, test: typed.Expression, then: typed.Expression, otherwise: typed.Expression, home: int
     ) -> None:
         second, end = Label(), Label()
@@ -188,9 +188,9 @@ class ExpressionEmitter(Assembler):
         self.into(then, home)
         self.emit(then.span, op.JUMP, d=end)
         self.live_refs = live_refs
-        self.place(second)
+        self.bind(second)
         self.into(otherwise, home)
-        self.place(end)
+        self.bind(end)
 
     def branch(self, node: typed.Expression, when: bool, label: Label) -> None:
         """Jumps to `label` if the condition is `when`."""
@@ -205,8 +205,8 @@ class ExpressionEmitter(Assembler):
                     decided = Label()
                     self.branch(node.left, not when, decided)
                     self.branch(node.right, when, label)
-                    self.place(decided)
-                case typed.Test():
+                    self.bind(decided)
+                case typed.Compare():
                     self.emit(node.span, *self.comparison(node), when, label)
                 case typed.Constant():
                     if bool(node.value) == when:
@@ -214,12 +214,12 @@ class ExpressionEmitter(Assembler):
                 case _:
                     self.emit(node.span, op.JUMP_BOOL, self.value(node), 0, when, label)
 
-    def comparison(self, node: typed.Test) -> tuple[int, int, int]:
+    def comparison(self, node: typed.Compare) -> tuple[int, int, int]:
         """Its opcode, a and b, with the operands ready."""
-        if short := shortcuts.test_with_constant(node):
+        if short := peephole.match_constant_comparison(node):
             constant = short.constant
             b = self.float_constant(constant) if isinstance(constant, float) else constant or 0
-            if isinstance(b, int) and 0 <= b <= op.LARGEST_SMALL:
+            if isinstance(b, int) and 0 <= b <= op.MAX_OPERAND:
                 return short.opcode, self.value(short.operand), b
         left, right = self.operands(node.left, node.right)
         return (node.opcode, right, left) if node.swapped else (node.opcode, left, right)
@@ -233,13 +233,13 @@ class ExpressionEmitter(Assembler):
                 self.emit(span, _SET_GLOBAL[file], value, 0, width, place.member)
             case typed.Attribute():
                 target, value = self.operands(place.target, node.value)
-                opcode = op.STORE if place.past_links else _SET[file]
+                opcode = op.STORE if place.skips_links else _SET[file]
                 self.emit(span, opcode, value, target, width, place.member)
             case typed.Element():
                 array, index, value = self.operands(place.array, place.index, node.value)
                 self.emit(span, _SET_ELEMENT[file], value, array, index, width)
-            case typed.Entry():
-                table, key, value = self.operands(place.table, place.key, node.value)
+            case typed.MapEntry():
+                table, key, value = self.operands(place.map, place.key, node.value)
                 self.emit(span, op.SET_ENTRY, value, table, key)
             case _:
                 value = self.into(node.value, self.value(place))

@@ -6,7 +6,7 @@ The others hold whatever earlier calls left there, which is neither stored nor h
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from oris.server.interp.portable.instructions import FORMS
+from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.routine import (
     BaseMethodRef,
     BlockRef,
@@ -14,27 +14,27 @@ from oris.server.interp.portable.routine import (
     FunctionRef,
     Instruction,
     MemberRef,
-    Routine,
+    PortableRoutine,
     TypeRef,
 )
-from oris.server.interp.portable.type_data import type_from
+from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.types import BUILT_IN, FLOAT, INT, OBJECT, REFS, Type
 
 # A set of registers is an int, in which register n of a file has the bit `FILES * n + file`.
-Registers: TypeAlias = int
+RegisterSet: TypeAlias = int
 FILES = 3
 
 _UNTYPED = {"i": INT, "f": FLOAT, "r": OBJECT}
 
 
-class Access(NamedTuple):
+class RegisterAccess(NamedTuple):
     """An instruction's use of the registers that hold one value."""
 
     type: Type
     register: int
 
 
-def register_set(accesses: Iterable[Access]) -> Registers:
+def register_set(accesses: Iterable[RegisterAccess]) -> RegisterSet:
     found = 0
     for type, first in accesses:
         for register in range(first, first + type.width):
@@ -42,13 +42,13 @@ def register_set(accesses: Iterable[Access]) -> Registers:
     return found
 
 
-def numbers_in(registers: Registers, file: int) -> list[int]:
+def numbers_in(registers: RegisterSet, file: int) -> list[int]:
     return [
         bit // FILES for bit in range(file, registers.bit_length(), FILES) if registers >> bit & 1
     ]
 
 
-def live_registers(routine: Routine, table: Sequence[Routine]) -> list[Registers]:
+def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -> list[RegisterSet]:
     """Gives those that are live before each instruction. `table` has the routine's blocks."""
     reads, writes = _accesses(routine, table)
     live = [0] * len(routine.instructions)
@@ -66,30 +66,30 @@ def live_registers(routine: Routine, table: Sequence[Routine]) -> list[Registers
     return live
 
 
-def successors(routine: Routine, at: int) -> Iterator[int]:
+def successors(routine: PortableRoutine, at: int) -> Iterator[int]:
     instruction = routine.instructions[at]
-    form = FORMS[instruction.name]
-    if form.goes_on:
+    form = SPECS[instruction.name]
+    if form.falls_through:
         yield at + 1
     if form.d == "target":
         assert isinstance(instruction.d, int)
         yield instruction.d
 
 
-def handlers_at(routine: Routine, at: int) -> list[int]:
+def handlers_at(routine: PortableRoutine, at: int) -> list[int]:
     return [end for start, end in routine.handlers if start <= at < end]
 
 
 def _accesses(
-    routine: Routine, table: Sequence[Routine]
-) -> tuple[dict[int, Registers], dict[int, Registers]]:
+    routine: PortableRoutine, table: Sequence[PortableRoutine]
+) -> tuple[dict[int, RegisterSet], dict[int, RegisterSet]]:
     """Gives what each instruction that can be reached reads, and what it writes.
 
     That may depend on a container's type, so the types of the references are followed forwards.
     One path to each instruction is enough, since the checker has made all of them agree.
     """
-    reads, writes = dict[int, Registers](), dict[int, Registers]()
-    parameters = laid_out(map(type_from, routine.parameters), (0, 0, 0))
+    reads, writes = dict[int, RegisterSet](), dict[int, RegisterSet]()
+    parameters = lay_out(map(decode_type, routine.parameters), (0, 0, 0))
     pending = [(0, _with_types({}, parameters))]
     while pending:
         at, types = pending.pop()
@@ -102,34 +102,38 @@ def _accesses(
     return reads, writes
 
 
-def _with_types(types: dict[int, Type], written: list[Access]) -> dict[int, Type]:
+def _with_types(types: dict[int, Type], written: list[RegisterAccess]) -> dict[int, Type]:
     """The dicts are shared, and so never changed."""
     new = {each.register: each.type for each in written if each.type.file == REFS}
     return types if new.items() <= types.items() else types | new
 
 
 def accesses_of(
-    instruction: Instruction, types: dict[int, Type], table: Sequence[Routine]
-) -> tuple[list[Access], list[Access]]:
+    instruction: Instruction, types: dict[int, Type], table: Sequence[PortableRoutine]
+) -> tuple[list[RegisterAccess], list[RegisterAccess]]:
     """Gives what it reads and what it writes. `types` is by reference register."""
     name, a, b, c = instruction.name, instruction.a, int(instruction.b), instruction.c
-    form = FORMS[name]
-    read, written = (_spelt(each, instruction, types) for each in (form.reads, form.writes))
+    form = SPECS[name]
+    read, written = (
+        _parse_registers(each, instruction, types) for each in (form.reads, form.writes)
+    )
     if name in ("move_two_refs", "move_two_ints") and c == a:
         read[1] = read[0]  # The second move takes what the first has just written.
     if name in ("move_ref", "move_two_refs", "copy"):
-        written = [Access(types[each.register], a + at) for at, each in enumerate(read)]
+        written = [RegisterAccess(types[each.register], a + at) for at, each in enumerate(read)]
     if isinstance(block := instruction.d, BlockRef):
-        read += laid_out(map(type_from, table[block.routine].parameters), (a, b, c))
+        read += lay_out(map(decode_type, table[block.routine].parameters), (a, b, c))
     elif isinstance(callee := instruction.d, CallRef):
-        arguments = laid_out(argument_types(callee), (a, b, c))
+        arguments = lay_out(argument_types(callee), (a, b, c))
         read += arguments[1:] if name == "new" else arguments  # `new` makes its own receiver.
         result = (callee.method if isinstance(callee, BaseMethodRef) else callee).result
-        written += laid_out([type_from(result)], (a, b, c))
+        written += lay_out([decode_type(result)], (a, b, c))
     return read, written
 
 
-def _spelt(registers: str, instruction: Instruction, types: dict[int, Type]) -> list[Access]:
+def _parse_registers(
+    registers: str, instruction: Instruction, types: dict[int, Type]
+) -> list[RegisterAccess]:
     """Reads the notation of `instructions.py`."""
     operands = {"a": instruction.a, "b": instruction.b, "c": instruction.c, "d": instruction.d}
     accesses = []
@@ -139,23 +143,23 @@ def _spelt(registers: str, instruction: Instruction, types: dict[int, Type]) -> 
         assert isinstance(first, int)
         assert isinstance(count, int)
         type = _UNTYPED.get(file) or _type_of(file, instruction, types)
-        accesses += [Access(type, register) for register in range(first, first + count)]
+        accesses += [RegisterAccess(type, register) for register in range(first, first + count)]
     return accesses
 
 
 def _type_of(letter: str, instruction: Instruction, types: dict[int, Type]) -> Type:
     if isinstance(instruction.d, MemberRef | TypeRef):
-        return type_from(instruction.d.type)
-    is_in_a = FORMS[instruction.name].reads.startswith("ra")
+        return decode_type(instruction.d.type)
+    is_in_a = SPECS[instruction.name].reads.startswith("ra")
     container = types[instruction.a if is_in_a else int(instruction.b)]
     return container.key if letter == "k" else container.element
 
 
-def laid_out(types: Iterable[Type], starts: Sequence[int]) -> list[Access]:
+def lay_out(types: Iterable[Type], starts: Sequence[int]) -> list[RegisterAccess]:
     """Lays values out one after another, each in its own file."""
     tops, accesses = list(starts), []
     for type in types:
-        accesses.append(Access(type, tops[type.file]))
+        accesses.append(RegisterAccess(type, tops[type.file]))
         tops[type.file] += type.width
     return accesses
 
@@ -164,8 +168,8 @@ def argument_types(callee: CallRef) -> list[Type]:
     """The receiver's comes first. All that is exact about it is the registers that it takes."""
     if not isinstance(callee, FunctionRef):
         method = callee.method if isinstance(callee, BaseMethodRef) else callee
-        return [OBJECT, *map(type_from, method.parameters)]
-    parameters = [*map(type_from, callee.parameters)]
+        return [OBJECT, *map(decode_type, method.parameters)]
+    parameters = [*map(decode_type, callee.parameters)]
     owner = callee.owner or callee.library_owner
     if not owner:
         return parameters

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from oris.server.interp.portable.type_data import TypeData
-from oris.server.interp.vm.opcodes import MOST_REGISTERS
+from oris.server.interp.vm.opcodes import MAX_REGISTERS
 
-_Count = Annotated[int, Meta(ge=0, le=MOST_REGISTERS)]
+_Count = Annotated[int, Meta(ge=0, le=MAX_REGISTERS)]
 
 
 class _Tagged(Struct, array_like=True, tag_field="kind"):
@@ -100,7 +100,7 @@ class LocalEntry(Struct, array_like=True):
     end: int
 
 
-class Routine(Struct):
+class PortableRoutine(Struct):
     """One function or block."""
 
     name: str
@@ -117,7 +117,7 @@ class Routine(Struct):
     definition: tuple[str, str] | None  # Its owner and name, unless it is a block or was replaced.
 
 
-def fingerprint(routine: Routine, earlier: Sequence[bytes]) -> bytes:
+def fingerprint(routine: PortableRoutine, earlier: Sequence[bytes]) -> bytes:
     """A hash of what the routine does, and not of where it was written.
 
     `earlier` has the fingerprints of the routines before it in its table.

@@ -5,12 +5,12 @@ from typing import NamedTuple, TypeAlias
 
 from oris.server.interp.check.program import Program
 from oris.server.interp.portable import liveness
-from oris.server.interp.portable.exporting import Exporter
-from oris.server.interp.portable.liveness import Access
-from oris.server.interp.portable.routine import ClassRef, Routine, TypeRef
-from oris.server.interp.portable.type_data import type_from
+from oris.server.interp.portable.exporter import Exporter
+from oris.server.interp.portable.liveness import RegisterAccess
+from oris.server.interp.portable.routine import ClassRef, PortableRoutine, TypeRef
+from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.types import NOTHING, REFS, Type, class_type
+from oris.server.interp.vm.types import NONE_TYPE, REFS, Type, class_type
 
 _Register: TypeAlias = tuple[int, int]  # It is a file and a number.
 # What each register may hold, by any path. An int stands for that very constant, whose type no
@@ -27,15 +27,15 @@ class Temporary(NamedTuple):
     constants: list[int]
 
 
-class Temporaries:
+class TemporaryAnalysis:
     def __init__(self, program: Program) -> None:
         self._exporter = Exporter(program, lambda source: 0)
         self._analysed = cache(self._analyse)
         self.before = cache(self._before)
 
-    def _analyse(self, code: Code) -> tuple[Routine, list[int], dict[int, _Contents]]:
+    def _analyse(self, code: Code) -> tuple[PortableRoutine, list[int], dict[int, _Contents]]:
         table = self._exporter.routines
-        routine = table[self._exporter.index(code)]
+        routine = table[self._exporter.export(code)]
         return routine, liveness.live_registers(routine, table), _contents(routine, table)
 
     def _before(self, code: Code, place: int) -> list[Temporary]:
@@ -50,18 +50,18 @@ class Temporaries:
         ]
 
 
-def _variables(routine: Routine, at: int) -> _Contents:
+def _variables(routine: PortableRoutine, at: int) -> _Contents:
     in_scope = (each for each in routine.locals if each.start <= at < each.end)
-    return _holding([Access(type_from(each.type), each.register) for each in in_scope])
+    return _holding([RegisterAccess(decode_type(each.type), each.register) for each in in_scope])
 
 
-def _holding(accesses: list[Access]) -> _Contents:
+def _holding(accesses: list[RegisterAccess]) -> _Contents:
     return {(type.file, register): frozenset([type]) for type, register in accesses}
 
 
-def _contents(routine: Routine, table: list[Routine]) -> dict[int, _Contents]:
+def _contents(routine: PortableRoutine, table: list[PortableRoutine]) -> dict[int, _Contents]:
     """Gives them before each instruction that can be reached, by a forward data-flow analysis."""
-    found = {0: _holding(liveness.laid_out(map(type_from, routine.parameters), (0, 0, 0)))}
+    found = {0: _holding(liveness.lay_out(map(decode_type, routine.parameters), (0, 0, 0)))}
     pending = {0}
     while pending:
         pending.remove(at := min(pending))
@@ -84,11 +84,13 @@ def _types_in(held: frozenset[Type | int]) -> list[Type]:
     return sorted(types, key=lambda type: (not type.is_container, type.name))
 
 
-def _written(routine: Routine, at: int, before: _Contents, table: list[Routine]) -> _Contents:
+def _written(
+    routine: PortableRoutine, at: int, before: _Contents, table: list[PortableRoutine]
+) -> _Contents:
     instruction = routine.instructions[at]
     name, operand = instruction.name, instruction.d
     references = {
-        register: next(iter(_types_in(held)), NOTHING)
+        register: next(iter(_types_in(held)), NONE_TYPE)
         for (file, register), held in before.items()
         if file == REFS
     }
@@ -105,7 +107,7 @@ def _written(routine: Routine, at: int, before: _Contents, table: list[Routine])
     if name == "load_ref" and operand is None:
         return dict.fromkeys(contents, frozenset())
     if name == "to_enum" and isinstance(operand, TypeRef):
-        return dict.fromkeys(contents, frozenset([type_from(operand.type)]))
+        return dict.fromkeys(contents, frozenset([decode_type(operand.type)]))
     if name == "cast" and isinstance(operand, ClassRef):
         return dict.fromkeys(contents, frozenset([class_type(operand.key)]))
     return contents

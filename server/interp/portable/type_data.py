@@ -9,26 +9,26 @@ TypeData: TypeAlias = str | list[Any]
 
 _SIMPLE = {
     **types.BUILT_IN,
-    **{each.name: each for each in (types.NOTHING, types.ELEMENT, types.KEY)},
+    **{each.name: each for each in (types.NONE_TYPE, types.ELEMENT, types.KEY)},
 }
 
 
-def type_data(type: Type) -> TypeData:
+def encode_type(type: Type) -> TypeData:
     if type.kind == "array":
-        return ["array", type_data(type.element)]
+        return ["array", encode_type(type.element)]
     if type.kind == "map":
-        return ["map", type_data(type.key), type_data(type.element)]
+        return ["map", encode_type(type.key), encode_type(type.element)]
     if _SIMPLE.get(type.name) is type:
         return type.name
     return ["class" if type.kind == "class" else "enum", type.name]
 
 
-def type_from(data: TypeData) -> Type:
+def decode_type(data: TypeData) -> Type:
     match data:
         case ["array", element]:
-            return types.array_of(type_from(element))
+            return types.array_of(decode_type(element))
         case ["map", key, element]:
-            return types.map_of(type_from(key), type_from(element))
+            return types.map_of(decode_type(key), decode_type(element))
         case ["class", name]:
             return types.class_type(name)
         case ["enum", name]:

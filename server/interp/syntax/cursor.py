@@ -5,14 +5,14 @@ from itertools import pairwise
 from typing import TypeVar
 
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.habits import KEYWORDS_ELSEWHERE
-from oris.server.interp.syntax.lexer import KEYWORDS, Token, tokens_of
-from oris.server.interp.syntax.spans import Refusal, Span
+from oris.server.interp.syntax.diagnostics import CompileError, Span
+from oris.server.interp.syntax.hints import KEYWORD_HINTS
+from oris.server.interp.syntax.lexer import KEYWORDS, Token, tokenize
 from oris.server.interp.vm.code import Source
 
-DEEPEST_NESTING = 200  # Brackets, blocks and prefix operators inside one another.
-LONGEST_CHAIN = 2000  # Operators, calls and accesses in one statement's tree, root to leaf.
-DEEPEST_TYPE = 16
+MAX_NESTING = 200  # Brackets, blocks and prefix operators inside one another.
+MAX_CHAIN_LENGTH = 2000  # Operators, calls and accesses in one statement's tree, root to leaf.
+MAX_TYPE_DEPTH = 16
 
 _AFTER_A_KEYWORD = {"name", "instance", "string", "{", "(", "[", ":", *KEYWORDS}
 _AFTER_A_VARIABLE = ("=", ";", ",", ")")
@@ -20,10 +20,10 @@ _AFTER_A_VARIABLE = ("=", ";", ",", ")")
 T = TypeVar("T")
 
 
-class Cursor:
+class TokenCursor:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.tokens = tokens_of(source)
+        self.tokens = tokenize(source)
         self.position = 0
         self.nesting = 0
 
@@ -49,7 +49,7 @@ class Cursor:
     def at_word(self, word: str, followed_by: str) -> bool:
         return self.at("name") and self.token.value == word and self.peek(1).kind == followed_by
 
-    def take(self, kind: str) -> bool:
+    def accept(self, kind: str) -> bool:
         found = self.tokens[self.position].kind == kind
         self.position += found
         return found
@@ -61,24 +61,24 @@ class Cursor:
         if kind == ";" and self.previous.span.line < span.line:
             last = self.previous.span
             span = Span(self.source, last.end, last.end + 1, last.line)
-        raise Refusal(span, f"expected '{kind}'{where and ' '}{where}, found {self.token}")
+        raise CompileError(span, f"expected '{kind}'{where and ' '}{where}, found {self.token}")
 
     def expect_name(self, what: str) -> Token:
         if self.at("name"):
             return self.advance()
         hint = f"{self.token} is a keyword" if self.token.kind in KEYWORDS else ""
-        raise Refusal(self.token.span, f"expected {what}, found {self.token}", hint)
+        raise CompileError(self.token.span, f"expected {what}, found {self.token}", hint)
 
-    def close(self, opening: Token, kind: str) -> Token:
+    def expect_closing(self, opening: Token, kind: str) -> Token:
         if self.at(kind):
             return self.advance()
         hint = f"the {opening} on line {opening.span.line} is still open"
-        raise Refusal(self.token.span, f"expected '{kind}', found {self.token}", hint)
+        raise CompileError(self.token.span, f"expected '{kind}', found {self.token}", hint)
 
-    def explained(self, refusal: Refusal) -> Refusal:
+    def improve_error(self, error: CompileError) -> CompileError:
         """The same refusal, or a better one if another language's keyword led to it."""
         last = self.position
-        while last and self.tokens[last].span.start > refusal.span.start:
+        while last and self.tokens[last].span.start > error.span.start:
             last -= 1
         first = last
         while first and self.tokens[first - 1].kind not in (";", "{", "}"):
@@ -90,29 +90,29 @@ class Cursor:
                 span, as_keyword = token.span, index == last or after.kind in _AFTER_A_KEYWORD
             else:
                 span, as_keyword = token.span.to(after.span), index + 1 == last
-            if as_keyword and span.text in KEYWORDS_ELSEWHERE and span.text not in variables:
-                return Refusal(span, f"oRis has no '{span.text}'", KEYWORDS_ELSEWHERE[span.text])
-        return refusal
+            if as_keyword and span.text in KEYWORD_HINTS and span.text not in variables:
+                return CompileError(span, f"oRis has no '{span.text}'", KEYWORD_HINTS[span.text])
+        return error
 
-    def since(self, first: Span) -> Span:
+    def span_from(self, first: Span) -> Span:
         return first.to(self.previous.span)
 
     def nested(self, rule: Callable[[], T]) -> T:
         self.nesting += 1
-        if self.nesting > DEEPEST_NESTING:
-            raise Refusal(self.token.span, f"this is nested more than {DEEPEST_NESTING} deep")
+        if self.nesting > MAX_NESTING:
+            raise CompileError(self.token.span, f"this is nested more than {MAX_NESTING} deep")
         result = rule()
         self.nesting -= 1
         return result
 
-    def listed(self, rule: Callable[[], T], opening: Token, closing: str) -> tuple[T, ...]:
+    def comma_list(self, rule: Callable[[], T], opening: Token, closing: str) -> tuple[T, ...]:
         """listed := (rule (',' rule)*)? closing, where only brackets and braces allow a last ','"""
         items = []
         while not self.at(closing) or (closing == ")" and self.previous.kind == ","):
             items.append(rule())
-            if not self.take(","):
+            if not self.accept(","):
                 break
-        self.close(opening, closing)
+        self.expect_closing(opening, closing)
         return tuple(items)
 
     def type_name(self) -> tree.TypeName:
@@ -121,18 +121,18 @@ class Cursor:
         arguments: list[tree.TypeName] = []
         if self.at("<"):
             opening = self.advance()
-            while not arguments or self.take(","):
+            while not arguments or self.accept(","):
                 arguments.append(self.nested(self.type_name))
             self._split_angles()
-            self.close(opening, ">")
+            self.expect_closing(opening, ">")
         dimensions = 0
         while self.at("[") and self.peek(1).kind == "]":
             self.position += 2
             dimensions += 1
         if self.at("*", "&"):
             hint = "leave it out: instances, arrays and maps are passed by reference"
-            raise Refusal(self.token.span, f"a type takes no {self.token}", hint)
-        return tree.TypeName(self.since(first.span), first.value, tuple(arguments), dimensions)
+            raise CompileError(self.token.span, f"a type takes no {self.token}", hint)
+        return tree.TypeName(self.span_from(first.span), first.value, tuple(arguments), dimensions)
 
     def _split_angles(self) -> None:
         """The `>>` that ends `map<int, map<int, int>>` is two tokens."""
@@ -146,7 +146,7 @@ class Cursor:
                 Token(rest, rest, Span(self.source, span.start + 1, span.end, span.line)),
             ]
 
-    def past_type(self, offset: int = 0) -> int:
+    def scan_type(self, offset: int = 0) -> int:
         """The offset of the token after the type that starts at `offset`, or -1 if none does."""
         first = self.peek(offset)
         if first.kind != "name":
@@ -154,7 +154,7 @@ class Cursor:
         offset += 1
         if first.value == "map" and self.peek(offset).kind == "<":
             open_angles = 0
-            for _ in range(20 * DEEPEST_TYPE):
+            for _ in range(20 * MAX_TYPE_DEPTH):
                 kind = self.peek(offset).kind
                 if kind not in ("<", ">", ">>", ">>>", "name", ",", "[", "]"):
                     return -1

@@ -1,8 +1,8 @@
 """The grammar of expressions, with C's precedence."""
 
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.cursor import LONGEST_CHAIN, Cursor
-from oris.server.interp.syntax.spans import Refusal
+from oris.server.interp.syntax.cursor import MAX_CHAIN_LENGTH, TokenCursor
+from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Source
 
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >> >>>", "+ -", "* / %"]
@@ -13,13 +13,13 @@ _OPERAND_STARTS = {
     *("name", "instance", "int", "float", "string", "(", "!", "~", "new", "this", "that"),
     *_CONSTANTS,
 }
-_OUT_OF_PLACE = {
+_MISPLACED_HINTS = {
     "{": "an array is written [1, 2]",
     "else": "its 'if' has ended: is there a ';' too many, or are braces missing?",
 }
 
 
-class ExpressionParser(Cursor):
+class ExpressionParser(TokenCursor):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         # A chain like a + b + c is parsed by a loop, yet makes a deep tree for the later passes.
@@ -37,14 +37,14 @@ class ExpressionParser(Cursor):
 
     def _grow(self) -> None:
         self.height += 1
-        if self.height > LONGEST_CHAIN:
-            message = f"this expression chains more than {LONGEST_CHAIN} operations"
-            raise Refusal(self.previous.span, message, "split it into several statements")
+        if self.height > MAX_CHAIN_LENGTH:
+            message = f"this expression chains more than {MAX_CHAIN_LENGTH} operations"
+            raise CompileError(self.previous.span, message, "split it into several statements")
 
     def assignment(self) -> tree.Expression:
         """assignment := binary ('?' expression ':' expression | ASSIGNMENT expression)?"""
         left = self.binary(0)
-        if self.take("?"):
+        if self.accept("?"):
             then = self.expression()
             self.expect(":", "between the two choices")
             otherwise = self.expression()
@@ -73,11 +73,11 @@ class ExpressionParser(Cursor):
         first = self.token
         if self.at("-") and self.peek(1).kind == "int" and self.peek(1).value == 1 << 63:
             self.position += 2
-            return tree.Literal(self.since(first.span), -(1 << 63))
+            return tree.Literal(self.span_from(first.span), -(1 << 63))
         if self.at("-", "+", "!", "~", "++", "--"):
             self.advance()
             operand = self.nested(self.unary)
-            span = self.since(first.span)
+            span = self.span_from(first.span)
             if first.kind in ("++", "--"):
                 one = tree.Literal(first.span, 1)
                 return tree.Assignment(span, first.kind[0], operand, one, first.span)
@@ -85,13 +85,13 @@ class ExpressionParser(Cursor):
         if self.at("(") and self._at_cast():
             self.advance()
             type = self.type_name()
-            self.close(first, ")")
+            self.expect_closing(first, ")")
             operand = self.nested(self.unary)
-            return tree.Cast(self.since(first.span), type, operand)
+            return tree.Cast(self.span_from(first.span), type, operand)
         return self.postfix()
 
     def _at_cast(self) -> bool:
-        end = self.past_type(1)
+        end = self.scan_type(1)
         if end < 0 or self.peek(end).kind != ")":
             return False
         surely_a_type = end > 2 or self.peek(1).value in ("int", "float", "bool", "string")
@@ -105,19 +105,19 @@ class ExpressionParser(Cursor):
             token = self.advance()
             if token.kind == ".":
                 name = self.expect_name("a member's name")
-                operand = tree.Access(self.since(first), operand, name.value, name.span)
+                operand = tree.Access(self.span_from(first), operand, name.value, name.span)
             elif token.kind == "(":
                 if not isinstance(operand, tree.Name | tree.Scoped | tree.Access):
-                    raise Refusal(token.span, "only a function or a method can be called")
-                arguments = self.listed(self.expression, token, ")")
-                operand = tree.Call(self.since(first), operand, arguments)
+                    raise CompileError(token.span, "only a function or a method can be called")
+                arguments = self.comma_list(self.expression, token, ")")
+                operand = tree.Call(self.span_from(first), operand, arguments)
             elif token.kind == "[":
                 index = self.expression()
-                self.close(token, "]")
-                operand = tree.Index(self.since(first), operand, index)
+                self.expect_closing(token, "]")
+                operand = tree.Index(self.span_from(first), operand, index)
             else:
                 one = tree.Literal(token.span, 1)
-                span = self.since(first)
+                span = self.span_from(first)
                 operand = tree.Assignment(span, token.kind[0], operand, one, token.span, True)
             self._grow()
         return operand
@@ -130,20 +130,22 @@ class ExpressionParser(Cursor):
         token = self.advance()
         match token.kind:
             case "int" if token.value == 1 << 63:
-                raise Refusal(token.span, "this number does not fit in an int")
+                raise CompileError(token.span, "this number does not fit in an int")
             case "int" | "float" | "string":
                 return tree.Literal(token.span, token.value)
             case "true" | "false" | "NONE":
                 return tree.Literal(token.span, _CONSTANTS[token.kind])
-            case "name" if self.take("::"):
+            case "name" if self.accept("::"):
                 name = self.advance() if self.at("new", "delete") else self.expect_name("a name")
                 owner = tree.TypeName(token.span, token.value)
-                return tree.Scoped(self.since(token.span), owner, name.value)
+                return tree.Scoped(self.span_from(token.span), owner, name.value)
             case "name":
                 return tree.Name(token.span, token.value)
             case "instance" if self.at("::"):
                 hint = f"in code, write {token.span.text}.member"
-                raise Refusal(self.token.span, "'::' follows an instance at top level only", hint)
+                raise CompileError(
+                    self.token.span, "'::' follows an instance at top level only", hint
+                )
             case "instance":
                 return tree.InstanceName(token.span, *token.value)
             case "this":
@@ -154,18 +156,18 @@ class ExpressionParser(Cursor):
                 return self.new()
             case "(":
                 inner = self.expression()
-                self.close(token, ")")
+                self.expect_closing(token, ")")
                 return inner
             case "[":
-                items = self.listed(self.expression, token, "]")
-                return tree.ArrayLiteral(self.since(token.span), items)
-        hint = _OUT_OF_PLACE.get(token.kind, "")
-        raise Refusal(token.span, f"expected an expression, found {token}", hint)
+                items = self.comma_list(self.expression, token, "]")
+                return tree.ArrayLiteral(self.span_from(token.span), items)
+        hint = _MISPLACED_HINTS.get(token.kind, "")
+        raise CompileError(token.span, f"expected an expression, found {token}", hint)
 
     def new(self) -> tree.Expression:
         """new := 'new' type (('[' expression ']')+ ('[' ']')* | arguments?)"""
         first = self.previous.span
-        if self.past_type() == 1:
+        if self.scan_type() == 1:
             name = self.advance()
             type = tree.TypeName(name.span, name.value)
         else:
@@ -176,12 +178,12 @@ class ExpressionParser(Cursor):
             opening = self.advance()
             if len(sizes) == dimensions - type.dimensions and not self.at("]"):
                 sizes.append(self.expression())
-            self.close(opening, "]")
+            self.expect_closing(opening, "]")
             dimensions += 1
         if dimensions and self.at("{"):
-            raise Refusal(self.token.span, "an array takes no braces", "it is written [1, 2]")
+            raise CompileError(self.token.span, "an array takes no braces", "it is written [1, 2]")
         if sizes:
             whole = tree.TypeName(type.span, type.name, type.arguments, dimensions)
-            return tree.NewArray(self.since(first), whole, tuple(sizes))
-        arguments = self.listed(self.expression, self.advance(), ")") if self.at("(") else ()
-        return tree.New(self.since(first), type, arguments)
+            return tree.NewArray(self.span_from(first), whole, tuple(sizes))
+        arguments = self.comma_list(self.expression, self.advance(), ")") if self.at("(") else ()
+        return tree.New(self.span_from(first), type, arguments)

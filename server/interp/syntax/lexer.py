@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.server.interp.syntax.spans import Refusal, Span, whole
+from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span
 from oris.server.interp.vm.code import Source
 
-LONGEST_SOURCE = 1_000_000  # Characters.
+MAX_SOURCE_LENGTH = 1_000_000  # Characters.
 
 # `start`, `execute`, `map`, `include`, `native` and `operator` are keywords only where they can
 # mean nothing else, so a model may use them as names.
@@ -50,11 +50,11 @@ class Token(Struct, frozen=True, gc=False):
         return "the end of the text" if self.kind == "end" else f"'{self.span.text[:40]}'"
 
 
-def tokens_of(source: Source) -> list[Token]:
+def tokenize(source: Source) -> list[Token]:
     text = source.text
-    if len(text) > LONGEST_SOURCE:
-        message = f"the text has {len(text):,} characters, and the limit is {LONGEST_SOURCE:,}"
-        raise Refusal(whole(source), message, "split it into several files")
+    if len(text) > MAX_SOURCE_LENGTH:
+        message = f"the text has {len(text):,} characters, and the limit is {MAX_SOURCE_LENGTH:,}"
+        raise CompileError(whole_span(source), message, "split it into several files")
     tokens = []
     line = 1
     for match in _TOKEN.finditer(text):
@@ -70,9 +70,9 @@ def tokens_of(source: Source) -> list[Token]:
         elif kind == "number":
             tokens.append(_number(word, span))
         elif kind == "string":
-            tokens.append(Token("string", _unescaped(span), span))
+            tokens.append(Token("string", _unescape(span), span))
         else:
-            raise _stray(word, span)
+            raise _unexpected_character(word, span)
     last = tokens[-1].span if tokens else Span(source, 0, 0, 1)
     return [*tokens, Token("end", None, Span(source, last.end, last.end, last.line))]
 
@@ -82,7 +82,7 @@ def _name(word: str, span: Span) -> Token:
     if not dot:
         return Token("name", name, span)
     if len(number) > 18 or number.startswith("0"):
-        raise Refusal(span, f"'{word[:40]}' cannot name an instance: they count from {name}.1")
+        raise CompileError(span, f"'{word[:40]}' cannot name an instance: they count from {name}.1")
     return Token("instance", (name, int(number)), span)
 
 
@@ -92,19 +92,21 @@ def _number(word: str, span: Span) -> Token:
         value = int(word, 0) if len(word) <= 40 else 1 << 64
         # 2**63 passes here for the sake of its negative; the parser refuses it alone.
         if value > ((1 << 64) - 1 if is_hex else 1 << 63):
-            raise Refusal(span, "this number does not fit in an int", "add .0 to make it a float")
+            raise CompileError(
+                span, "this number does not fit in an int", "add .0 to make it a float"
+            )
         return Token("int", value - (1 << 64) if is_hex and value >= 1 << 63 else value, span)
     if _FLOAT.fullmatch(word):
         if math.isinf(float(word)):
-            raise Refusal(span, "this number does not fit in a float")
+            raise CompileError(span, "this number does not fit in a float")
         return Token("float", float(word), span)
     hint = (
         "leave out the leading zeros" if word.isdigit() else "numbers take no suffix or separator"
     )
-    raise Refusal(span, f"'{word[:40]}' is not a number", hint)
+    raise CompileError(span, f"'{word[:40]}' is not a number", hint)
 
 
-def _unescaped(span: Span) -> str:
+def _unescape(span: Span) -> str:
     def replace(match: re.Match[str]) -> str:
         code = match.group(1)
         if code in _ESCAPED:
@@ -112,7 +114,7 @@ def _unescaped(span: Span) -> str:
         if len(code) == 5 and not 0xD800 <= int(code[1:], 16) <= 0xDFFF:
             return chr(int(code[1:], 16))
         at = span.start + 1 + match.start()
-        raise Refusal(
+        raise CompileError(
             Span(span.source, at, at + len(code) + 1, span.line),
             f"unknown escape '\\{code}'",
             r"strings know \n \t \r \" \\ and \u00e9",
@@ -121,20 +123,24 @@ def _unescaped(span: Span) -> str:
     return _ESCAPE.sub(replace, span.text[1:-1])
 
 
-def _stray(character: str, span: Span) -> Refusal:
+def _unexpected_character(character: str, span: Span) -> CompileError:
     if character == '"':
-        return Refusal(span, "this string does not end on its line")
+        return CompileError(span, "this string does not end on its line")
     if character == "/":
-        return Refusal(span, "this comment never ends", "close it with */")
+        return CompileError(span, "this comment never ends", "close it with */")
     if character in "'\u2018\u2019\u201c\u201d\u00ab\u00bb":
-        return Refusal(span, f"unexpected {character}", 'strings take straight double quotes: "')
+        return CompileError(
+            span, f"unexpected {character}", 'strings take straight double quotes: "'
+        )
     if character == "#":
-        return Refusal(
+        return CompileError(
             span, "unexpected '#'", 'comments start with //, and includes are: include "x";'
         )
     if character == "@":
-        return Refusal(span, "unexpected '@'", "there are no annotations: leave it out")
+        return CompileError(span, "unexpected '@'", "there are no annotations: leave it out")
     if character == "\0":
-        return Refusal(span, "unexpected NUL character", "save the file as UTF-8, not as UTF-16")
+        return CompileError(
+            span, "unexpected NUL character", "save the file as UTF-8, not as UTF-16"
+        )
     name = unicodedata.name(character, "a control character").lower()
-    return Refusal(span, f"unexpected character U+{ord(character):04X} ({name})")
+    return CompileError(span, f"unexpected character U+{ord(character):04X} ({name})")

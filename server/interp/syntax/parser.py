@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.cursor import T
+from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.syntax.lexer import KEYWORDS
-from oris.server.interp.syntax.spans import Refusal, Span
 from oris.server.interp.syntax.statements import StatementParser
 from oris.server.interp.vm.code import Source
 
@@ -13,7 +13,7 @@ OPERATORS = (
     *("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", ">>>"),
     *("==", "!=", "<", "<=", ">", ">=", "["),
 )
-_IN_A_BLOCK = "statements go inside a function, or in execute { ... }"
+_STATEMENT_HINT = "statements go inside a function, or in execute { ... }"
 
 
 def parse_items(source: Source) -> list[tree.Item]:
@@ -24,31 +24,31 @@ def _parse(source: Source, rule: Callable[["Parser"], T]) -> T:
     parser = Parser(source)
     try:
         return rule(parser)
-    except Refusal as refusal:
-        raise parser.explained(refusal) from None
+    except CompileError as error:
+        raise parser.improve_error(error) from None
 
 
 def parse_prompt(source: Source) -> tree.Expression | list[tree.Item]:
     """What is typed at a prompt: an expression, a whole text, or statements to run at once."""
-    refusals = []
+    errors = []
     rules: list[Callable[[Parser], tree.Expression | list[tree.Item]]]
-    rules = [Parser.lone_expression, Parser.items, Parser.bare_statements]
+    rules = [Parser.single_expression, Parser.items, Parser.bare_statements]
     for rule in rules:
         try:
             return _parse(source, rule)
-        except Refusal as refusal:
-            refusals.append(refusal)
-    raise max(refusals, key=lambda refusal: refusal.span.start)
+        except CompileError as error:
+            errors.append(error)
+    raise max(errors, key=lambda error: error.span.start)
 
 
 class Parser(StatementParser):
-    def lone_expression(self) -> tree.Expression:
+    def single_expression(self) -> tree.Expression:
         if self.at_word("start", "{"):
-            raise Refusal(self.token.span, "expected an expression")
+            raise CompileError(self.token.span, "expected an expression")
         expression = self.expression()
-        self.take(";")
+        self.accept(";")
         if not self.at("end"):
-            raise Refusal(self.token.span, f"expected the end of the text, found {self.token}")
+            raise CompileError(self.token.span, f"expected the end of the text, found {self.token}")
         return expression
 
     def bare_statements(self) -> list[tree.Item]:
@@ -59,7 +59,7 @@ class Parser(StatementParser):
     def items(self) -> list[tree.Item]:
         items: list[tree.Item] = []
         while not self.at("end"):
-            if not self.take(";"):
+            if not self.accept(";"):
                 items += self.item()
         return items
 
@@ -70,13 +70,13 @@ class Parser(StatementParser):
             file = self.advance()
             self.expect(";", "after the include")
             return [tree.Include(file.span, file.value)]
-        if self.take("class"):
+        if self.accept("class"):
             return self.class_definition()
-        if self.take("enum"):
+        if self.accept("enum"):
             name = self.expect_name("the enum's name")
-            values = self.listed(self._enum_value, self.expect("{"), "}")
+            values = self.comma_list(self._enum_value, self.expect("{"), "}")
             return [tree.EnumDefinition(name.span, name.value, values)]
-        if self.take("delete"):
+        if self.accept("delete"):
             return [self.removal()]
         instance = self.owner() if self.at("instance") and self.peek(1).kind == "::" else None
         if self.at_word("start", "{") or self.at_word("execute", "{"):
@@ -84,30 +84,34 @@ class Parser(StatementParser):
             keyword = self.advance()
             return [tree.TopBlock(keyword.span, instance, keyword.value == "execute", self.block())]
         if instance is not None:
-            raise Refusal(self.token.span, f"expected 'start' or 'execute', found {self.token}")
+            raise CompileError(
+                self.token.span, f"expected 'start' or 'execute', found {self.token}"
+            )
         return self.definitions(None)
 
     def _enum_value(self) -> tree.Name:
         name = self.expect_name("a name")
         if self.at("="):
-            raise Refusal(self.token.span, "an enum's values take no numbers: they count from 0")
+            raise CompileError(
+                self.token.span, "an enum's values take no numbers: they count from 0"
+            )
         return tree.Name(name.span, name.value)
 
     def class_definition(self) -> list[tree.Item]:
         """class := 'class' NAME (':' type (',' type)*)? '{' definitions* '}'"""
         name = self.expect_name("the class's name")
         bases: list[tree.TypeName] = []
-        while self.take("," if bases else ":"):
+        while self.accept("," if bases else ":"):
             bases.append(self.type_name())
         if self.at(";") and not bases:
             hint = "leave it out: the order of definitions is free"
-            raise Refusal(name.span, "a class needs no declaration ahead of its body", hint)
+            raise CompileError(name.span, "a class needs no declaration ahead of its body", hint)
         opening = self.expect("{", "to open the class")
         members: list[tree.Item] = []
         while not self.at("}", "end", "class"):
-            if not self.take(";"):
+            if not self.accept(";"):
                 members += self.definitions(tree.TypeName(name.span, name.value))
-        self.close(opening, "}")
+        self.expect_closing(opening, "}")
         return [tree.ClassDefinition(name.span, name.value, tuple(bases)), *members]
 
     def removal(self) -> tree.Removal:
@@ -116,9 +120,9 @@ class Parser(StatementParser):
         owner = self.owner()
         if owner is None and self.at("instance"):
             hint = f"to delete the instance, write execute {{ delete {first.text}; }}"
-            raise Refusal(first, "at top level, 'delete' removes a definition", hint)
+            raise CompileError(first, "at top level, 'delete' removes a definition", hint)
         name = self.function_name()
-        removal = tree.Removal(self.since(first), owner, name)
+        removal = tree.Removal(self.span_from(first), owner, name)
         self.expect(";")
         return removal
 
@@ -128,7 +132,7 @@ class Parser(StatementParser):
         if self.at("instance") and self.peek(1).kind == "::":
             token = self.advance()
             owner = tree.InstanceName(token.span, *token.value)
-        elif (end := self.past_type()) > 0 and self.peek(end).kind == "::":
+        elif (end := self.scan_type()) > 0 and self.peek(end).kind == "::":
             owner = self.type_name()
         if owner is not None:
             self.advance()
@@ -139,28 +143,28 @@ class Parser(StatementParser):
         ';')
         """
         first = self.token
-        static = self.take("static")
+        static = self.accept("static")
         self._require_definition(enclosing)
         if self.at("const") and self.peek(1).kind == "static":
-            raise Refusal(self.peek(1).span, "write 'static' before 'const'")
+            raise CompileError(self.peek(1).span, "write 'static' before 'const'")
         const, type = self.variable_type()
         owner = enclosing or self.owner()
         if self.peek(1).kind == "(" or self._at_operator():
             if type is None and not const:
                 hint = "write its result's type, as in: void f(int x)"
-                raise Refusal(first.span, "a function cannot start with 'def'", hint)
+                raise CompileError(first.span, "a function cannot start with 'def'", hint)
             if type is None or const or static:
                 hint = "only variables take 'def', 'const' and 'static'"
-                raise Refusal(first.span, f"a function cannot start with {first}", hint)
+                raise CompileError(first.span, f"a function cannot start with {first}", hint)
             return [self.function(first.span, owner, type)]
         if static and not isinstance(owner, tree.TypeName):
-            raise Refusal(first.span, "only a class's attribute can be static")
+            raise CompileError(first.span, "only a class's attribute can be static")
         variables: list[tree.Item] = []
-        while not variables or self.take(","):
+        while not variables or self.accept(","):
             start = self.position + 2
             variable = self.variable(type, const)
             written = [token.span for token in self.tokens[start : self.position]]
-            text = self.since(written[0]).text if written else ""
+            text = self.span_from(written[0]).text if written else ""
             spelling = " ".join(span.text for span in written)
             variables.append(
                 tree.VariableDefinition(variable.span, owner, variable, static, text, spelling)
@@ -169,11 +173,11 @@ class Parser(StatementParser):
         return variables
 
     def _require_definition(self, enclosing: tree.TypeName | None) -> None:
-        end = self.past_type()
+        end = self.scan_type()
         follower = self.peek(end).kind if end > 0 else ""
         if self.at("def", "const") or follower in ("name", "instance", "*", "&", *KEYWORDS):
             return
-        hint = _IN_A_BLOCK
+        hint = _STATEMENT_HINT
         if enclosing and self.token.value in ("new", enclosing.name):
             hint = "a constructor is written: void new(...) { ... }"
         elif enclosing and self.at("~", "delete"):
@@ -184,7 +188,7 @@ class Parser(StatementParser):
             hint = "a function starts with its result's type, as in: void f(int x)"
         elif self.at("}"):
             hint = "this '}' closes nothing"
-        raise Refusal(self.token.span, f"expected a definition, found {self.token}", hint)
+        raise CompileError(self.token.span, f"expected a definition, found {self.token}", hint)
 
     def _at_body(self) -> bool:
         """Whether a '{' comes before the next ';'."""
@@ -201,7 +205,7 @@ class Parser(StatementParser):
             self.advance()
             if not self.at(*OPERATORS):
                 hint = "those that can are + - * / % & | ^ << >> >>> == != < <= > >= and []"
-                raise Refusal(self.token.span, f"{self.token} cannot be defined", hint)
+                raise CompileError(self.token.span, f"{self.token} cannot be defined", hint)
             symbol = self.advance().kind
             return "operator" + (symbol + self.expect("]").kind if symbol == "[" else symbol)
         name: str = (
@@ -215,37 +219,39 @@ class Parser(StatementParser):
         """
         name_start = self.token.span
         name = self.function_name()
-        span = self.since(name_start)
+        span = self.span_from(name_start)
         opening = self.expect("(")
         if self.at_word("void", ")"):
             self.advance()
-        parameters = self.listed(self.parameter, opening, ")")
+        parameters = self.comma_list(self.parameter, opening, ")")
         if name == "operator-" and not parameters:
             name = "operator-()"
         body = native = None
         if self.at("{"):
             body = self.block()
         else:
-            if self.take("="):
+            if self.accept("="):
                 if not self.at_word("native", "string"):
-                    raise Refusal(self.token.span, f'expected native "name", found {self.token}')
+                    raise CompileError(
+                        self.token.span, f'expected native "name", found {self.token}'
+                    )
                 self.advance()
                 native = tree.Literal(self.token.span, self.advance().value)
             self.expect(";", "or '{' after the parameters")
-        extent = self.since(first)
+        extent = self.span_from(first)
         return tree.FunctionDefinition(span, extent, owner, name, result, parameters, body, native)
 
     def parameter(self) -> tree.Parameter:
         """parameter := 'const'? type NAME? ('=' expression)?"""
-        const = self.take("const")
+        const = self.accept("const")
         type = self.type_name()
         if self.source.library:
-            self.take("...")
+            self.accept("...")
         if self.at(",", ")"):
             return tree.Parameter(type.span, "", type, None)
         name = self.expect_name("the parameter's name")
         if self.at("["):
             hint = f"write {type.span.text}[] {name.value}"
-            raise Refusal(self.token.span, "an array's brackets go after the type", hint)
-        default = self.expression() if self.take("=") else None
+            raise CompileError(self.token.span, "an array's brackets go after the type", hint)
+        default = self.expression() if self.accept("=") else None
         return tree.Parameter(name.span, name.value, type, default, const)

@@ -1,9 +1,9 @@
 """The grammar of statements."""
 
 from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.expressions import ExpressionParser
 from oris.server.interp.syntax.lexer import KEYWORDS, Token
-from oris.server.interp.syntax.spans import Refusal
 
 
 class StatementParser(ExpressionParser):
@@ -11,7 +11,7 @@ class StatementParser(ExpressionParser):
         """block := '{' statement* '}'"""
         opening = self.expect("{")
         statements = self.statements_until("}")
-        return tree.Block(opening.span, statements, self.close(opening, "}").span)
+        return tree.Block(opening.span, statements, self.expect_closing(opening, "}").span)
 
     def statements_until(self, *kinds: str) -> tuple[tree.Statement, ...]:
         statements = []
@@ -32,18 +32,18 @@ class StatementParser(ExpressionParser):
             return tree.Execute(self.advance().span, self.block())
         if self.at_word("attempt", "{") and self.source.library:
             return tree.Attempt(self.advance().span, self.block())
-        if self.take(";"):
+        if self.accept(";"):
             return tree.Block(first.span, (), first.span)
-        if self.take("if"):
+        if self.accept("if"):
             return self.if_chain(first)
-        if self.take("while"):
+        if self.accept("while"):
             return tree.Loop(first.span, (), self.condition(), (), self.statement())
-        if self.take("for"):
+        if self.accept("for"):
             return self.for_loop(first)
-        if self.take("switch"):
+        if self.accept("switch"):
             return self.switch(first)
         if self.at("class", "enum", "static"):
-            raise Refusal(
+            raise CompileError(
                 first.span, f"{first} cannot stand inside a function", "is a '}' missing?"
             )
         statement = self.simple_statement(first)
@@ -52,22 +52,22 @@ class StatementParser(ExpressionParser):
 
     def simple_statement(self, first: Token) -> tree.Statement:
         """Those that end with ';'."""
-        if self.take("do"):
+        if self.accept("do"):
             body = self.statement()
             self.expect("while", "after the body of 'do'")
             return tree.Loop(first.span, (), self.condition(), (), body, tests_first=False)
-        if self.take("break"):
+        if self.accept("break"):
             return tree.Break(first.span)
-        if self.take("continue"):
+        if self.accept("continue"):
             return tree.Continue(first.span)
-        if self.take("return"):
+        if self.accept("return"):
             return tree.Return(first.span, None if self.at(";") else self.expression())
-        if self.take("delete"):
+        if self.accept("delete"):
             return tree.Delete(first.span, self.expression())
         if self.at_declaration():
             const, type = self.variable_type()
             variables = [self.variable(type, const)]
-            while self.take(","):
+            while self.accept(","):
                 variables.append(self.variable(type, const))
             return tree.Declare(first.span, tuple(variables))
         return self.evaluation()
@@ -80,14 +80,14 @@ class StatementParser(ExpressionParser):
         """condition := '(' expression ')'"""
         opening = self.expect("(", f"after {self.previous}")
         condition = self.expression()
-        self.close(opening, ")")
+        self.expect_closing(opening, ")")
         return condition
 
     def if_chain(self, first: Token) -> tree.If:
         """if := 'if' condition statement ('else' 'if' condition statement)* ('else' statement)?"""
         branches = [(self.condition(), self.statement())]
-        while self.take("else"):
-            if not self.take("if"):
+        while self.accept("else"):
+            if not self.accept("if"):
                 return tree.If(first.span, tuple(branches), self.statement())
             branches.append((self.condition(), self.statement()))
         return tree.If(first.span, tuple(branches), None)
@@ -102,9 +102,9 @@ class StatementParser(ExpressionParser):
             declaration = self.simple_statement(self.token)
             assert isinstance(declaration, tree.Declare)
             variable, *others = declaration.variables
-            if not others and variable.initialiser is None and self.take(":"):
+            if not others and variable.initialiser is None and self.accept(":"):
                 items = self.expression()
-                self.close(opening, ")")
+                self.expect_closing(opening, ")")
                 return tree.ForEach(first.span, variable, items, self.statement())
             setup = (declaration,)
         else:
@@ -113,12 +113,12 @@ class StatementParser(ExpressionParser):
         condition = None if self.at(";") else self.expression()
         self.expect(";", "after the condition")
         steps = self._evaluations(")")
-        self.close(opening, ")")
+        self.expect_closing(opening, ")")
         return tree.Loop(first.span, setup, condition, steps, self.statement())
 
     def _evaluations(self, end: str) -> tuple[tree.Statement, ...]:
         evaluations = [] if self.at(end) else [self.evaluation()]
-        while self.take(","):
+        while self.accept(","):
             evaluations.append(self.evaluation())
         return tuple(evaluations)
 
@@ -129,18 +129,18 @@ class StatementParser(ExpressionParser):
         cases = []
         while not self.at("}", "end"):
             keyword = self.token
-            if not self.take("default"):
+            if not self.accept("default"):
                 self.expect("case")
             label = self.expression() if keyword.kind == "case" else None
             self.expect(":", "after the label")
             cases.append(
                 tree.Case(keyword.span, label, self.statements_until("case", "default", "}"))
             )
-        self.close(opening, "}")
+        self.expect_closing(opening, "}")
         return tree.Switch(first.span, subject, tuple(cases))
 
     def at_declaration(self) -> bool:
-        end = self.past_type()
+        end = self.scan_type()
         if end < 0:
             return self.at("def", "const")
         # `int class = 1;` and `Dog *d = ...` count too, to get the error that says what is wrong.
@@ -151,19 +151,21 @@ class StatementParser(ExpressionParser):
 
     def variable_type(self) -> tuple[bool, tree.TypeName | None]:
         """variable_type := 'const'? ('def' | type), where 'const' alone infers as 'def' does"""
-        const = self.take("const")
-        if self.take("def") or (const and self.peek(1).kind == "="):
+        const = self.accept("const")
+        if self.accept("def") or (const and self.peek(1).kind == "="):
             return const, None
         return const, self.type_name()
 
-    def variable(self, type: tree.TypeName | None, const: bool) -> tree.Variable:
+    def variable(self, type: tree.TypeName | None, const: bool) -> tree.Declarator:
         """variable := NAME ('=' expression)?"""
         name = self.expect_name("a name")
         if self.at("[") and type is not None:
             hint = f"write {type.span.text}[] {name.value} = new {type.span.text}[size];"
-            raise Refusal(self.token.span, "an array's brackets go after the type", hint)
+            raise CompileError(self.token.span, "an array's brackets go after the type", hint)
         if self.at("("):
             hint = "a function is defined at top level or in a class, and an instance made by 'new'"
-            raise Refusal(self.token.span, "expected '=' or ';' after the name, found '('", hint)
-        initialiser = self.expression() if self.take("=") else None
-        return tree.Variable(name.span, name.value, type, initialiser, const)
+            raise CompileError(
+                self.token.span, "expected '=' or ';' after the name, found '('", hint
+            )
+        initialiser = self.expression() if self.accept("=") else None
+        return tree.Declarator(name.span, name.value, type, initialiser, const)

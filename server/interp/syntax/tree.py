@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from oris.server.interp.syntax.spans import Span
+from oris.server.interp.syntax.diagnostics import Span
 
 
 class Node(Struct, frozen=True):
@@ -78,7 +78,7 @@ class Assignment(Expression, frozen=True):
     target: Expression
     value: Expression
     operator_span: Span
-    yields_old: bool = False  # `x++`
+    is_postfix: bool = False  # `x++`
 
 
 class Access(Expression, frozen=True):
@@ -129,7 +129,7 @@ class Evaluate(Statement, frozen=True):
     expression: Expression
 
 
-class Variable(Node, frozen=True):
+class Declarator(Node, frozen=True):
     name: str
     type: TypeName | None  # None for `def`.
     initialiser: Expression | None
@@ -137,7 +137,7 @@ class Variable(Node, frozen=True):
 
 
 class Declare(Statement, frozen=True):
-    variables: tuple[Variable, ...]
+    variables: tuple[Declarator, ...]
 
 
 class If(Statement, frozen=True):
@@ -156,7 +156,7 @@ class Loop(Statement, frozen=True):
 
 
 class ForEach(Statement, frozen=True):
-    variable: Variable
+    variable: Declarator
     items: Expression
     body: Statement
 
@@ -219,7 +219,7 @@ class FunctionDefinition(Node, frozen=True):
 
 class VariableDefinition(Node, frozen=True):
     owner: Owner
-    variable: Variable
+    variable: Declarator
     static: bool
     initialiser_text: str
     spelling: str  # The initialiser's tokens, by which a change to it is known.
@@ -239,7 +239,7 @@ class EnumDefinition(Node, frozen=True):
 
 class TopBlock(Node, frozen=True):
     instance: InstanceName | None
-    at_once: bool  # `execute`, and not `start`.
+    is_execute: bool  # `execute`, and not `start`.
     body: Block
 
 

@@ -14,11 +14,13 @@ class Account:
         self.flows: i64 = 0
         self.objects: i64 = 0
         self.allocated: i64 = 0  # Bytes since the last audit, garbage included.
-        self.starved = False  # It filled the users' memory, and gets no more until some is freed.
+        self.out_of_memory = (
+            False  # It filled the users' memory, and gets no more until some is freed.
+        )
         self.deferred: i64 = 0  # Turns put off in this cycle.
 
 
-class Limits:
+class ResourceLimits:
     def __init__(self) -> None:
         self.turn: i64 = UNLIMITED
         self.memory: i64 = 4 << 30
@@ -28,6 +30,6 @@ class Limits:
         self.flows: i64 = UNLIMITED
         self.objects: i64 = UNLIMITED
 
-    def are_shared(self) -> bool:
+    def has_quotas(self) -> bool:
         """Whether the world is on a server."""
         return self.share != UNLIMITED

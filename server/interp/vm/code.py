@@ -15,7 +15,7 @@ class Fault(Exception):
     """A run-time error: it ends one flow."""
 
 
-class Excess(Fault):
+class BudgetExceeded(Fault):
     """A budget is spent. Code that does this again and again is withdrawn."""
 
 
@@ -47,7 +47,7 @@ class Site:
         self.live_refs = live_refs  # A bit for each reference register in use before it runs.
 
 
-class Local:
+class LocalVariable:
     """A named variable, which holds a value before each instruction from `start` up to `end`."""
 
     def __init__(self, name: str, type: Type, register: i64, start: i64, end: i64) -> None:
@@ -77,7 +77,7 @@ class Code:
         self.result = result
         self.instructions = vec[i64]()
         self.sites: list[Site] = []
-        self.locals: list[Local] = []  # For debuggers.
+        self.locals: list[LocalVariable] = []  # For debuggers.
         self.int_constants = vec[i64]()
         self.float_constants = vec[float]()
         self.constants: list[object] = []  # Strings, types, and the code of `start` blocks.
@@ -89,16 +89,16 @@ class Code:
         self.removes_this = (
             False  # It builds or destroys `this`, which goes if the call is cut short.
         )
-        self.rescues: list[tuple[int, int]] = []  # An error in [start, end) goes on at end.
+        self.handlers: list[tuple[int, int]] = []  # An error in [start, end) goes on at end.
         self.author: i64 = 0  # The user who pays for running it, once it has been examined.
-        self.examined: i64 = 0
+        self.checked_epoch: i64 = 0
         self.native: Native | None = None
         # A native that assigns a watchable attribute of the argument in that reference register
         # is called through `watched` while the argument has reflex links.
         self.watched_argument: i64 = -1
         self.watched: Code | None = None
         # Code from a snapshot may be an earlier compiler's version of this other code.
-        self.stands_for: Code | None = None
+        self.current_version: Code | None = None
 
     def set_words(self, instructions: list[int], ints: list[int], floats: list[float]) -> None:
         """Here and elsewhere, because mypyc leaks a `vec` that uncompiled code assigns."""
@@ -107,5 +107,7 @@ class Code:
         self.float_constants = vec[float](floats)
 
 
-ENGINE: Final = Source("<engine>", "", library=True)  # Of the code that the compiler makes up.
-RESTING: Final = Code("", [], VOID)  # Of a flow that is between two runs of `main`, or has ended.
+ENGINE_SOURCE: Final = Source(
+    "<engine>", "", library=True
+)  # Of the code that the compiler makes up.
+IDLE: Final = Code("", [], VOID)  # Of a flow that is between two runs of `main`, or has ended.

@@ -6,10 +6,10 @@ from librt.vecs import append, vec
 from mypy_extensions import i32, i64, u8
 
 from oris.server.interp.vm.accounts import Account
-from oris.server.interp.vm.code import RESTING, Code, Site
+from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import REFS, Type
-from oris.server.interp.vm.values import NO_REFS, Cells
+from oris.server.interp.vm.values import NO_REFS, Storage
 
 # Why a flow cannot run. It is ready when none holds.
 WAITING: Final = 1
@@ -47,28 +47,32 @@ class Frame:
         ]
 
 
-class Flow(Cells):
+class Flow(Storage):
     def __init__(self, owner: Instance | None) -> None:
         super().__init__(NO_REFS)
         self.callers = _NO_CALLERS
-        self.returns = self.ints  # For each caller: its pc, and where its three windows start.
+        self.return_words = self.ints  # For each caller: its pc, and where its three windows start.
         self.owner = owner
-        self.code = RESTING
-        self.due: i64 = -1  # The cycle that it is queued for.
-        self.blocks: u8 = 0
-        self.alone = False  # Inside `execute`.
+        self.code = IDLE
+        self.due_cycle: i64 = -1  # The cycle that it is queued for.
+        self.blocked_by: u8 = 0
+        self.atomic = False  # Inside `execute`.
         self.returned = False  # Its outermost call has, at least once.
         self.holds_locks = False
         self.in_native = False  # A native stopped it, as a wait does, and that call is under way.
-        self.lowest: i32 = 0  # The least depth since the scheduler last reset it.
+        self.min_depth: i32 = 0  # The least depth since the scheduler last reset it.
         self.pc: i64 = 0  # Of the next instruction.
         self.int_base: i64 = 0
         self.float_base: i64 = 0
         self.ref_base: i64 = 0
         self.depth: i64 = 0
-        self.starter: Account | None = None  # Of the user whose code started it, or made its owner.
+        self.started_by: Account | None = (
+            None  # Of the user whose code started it, or made its owner.
+        )
         self.payer: Account | None = None  # Of its last turn.
-        self.patron: i64 = 0  # The user whose authority it has, if their code was in its `start`.
+        self.authority: i64 = (
+            0  # The user whose authority it has, if their code was in its `start`.
+        )
         self.number: i64 = 0
         self.wake_cycle: i64 = -1
         self.wake_time = -1.0
@@ -77,27 +81,27 @@ class Flow(Cells):
     def begin(self, code: Code) -> i64:
         self.code = code
         self.pc = 0
-        return i64(0) if self._has_room(code) else self._make_room(code)
+        return i64(0) if self._has_room(code) else self._grow_registers(code)
 
-    def trade_stacks(self, other: "Flow") -> None:
+    def swap_stacks(self, other: "Flow") -> None:
         """While neither has a call under way."""
         self.ints, other.ints = other.ints, self.ints
         self.floats, other.floats = other.floats, self.floats
         self.refs, other.refs = other.refs, self.refs
         self.callers, other.callers = other.callers, self.callers
-        self.returns, other.returns = other.returns, self.returns
+        self.return_words, other.return_words = other.return_words, self.return_words
 
     def stack_words(self) -> i64:
-        return self.words() + 2 * len(self.returns)
+        return self.words() + 2 * len(self.return_words)
 
     def capacity(self) -> tuple[int, int, int, int]:
         """How many ints, floats, references and calls its stack has room for."""
-        return len(self.ints), len(self.floats), len(self.refs), len(self.returns)
+        return len(self.ints), len(self.floats), len(self.refs), len(self.return_words)
 
     def reserve(self, ints: int, floats: int, refs: int, calls: int) -> None:
         """Gives a new flow a stack of that capacity."""
         self.ints, self.floats = vec[i64]([0] * ints), vec[float]([0.0] * floats)
-        self.callers, self.returns = vec[Code]([RESTING] * calls), vec[i64]([0] * calls)
+        self.callers, self.return_words = vec[Code]([IDLE] * calls), vec[i64]([0] * calls)
         for _ in range(refs):
             self.add_ref(None)
 
@@ -108,7 +112,7 @@ class Flow(Cells):
             and self.ref_base + code.ref_registers <= i64(len(self.refs))
         )
 
-    def _make_room(self, code: Code) -> i64:
+    def _grow_registers(self, code: Code) -> i64:
         """Grows the files to hold the current frame, and says by how many registers."""
         before = self.words()
         while len(self.ints) < self.int_base + code.int_registers:
@@ -122,18 +126,18 @@ class Flow(Cells):
     def push(self, code: Code, i: i64, f: i64, r: i64) -> i64:
         """Enters `code` at these windows of the current frame. Says how much the stack grew."""
         grown: i64 = 0
-        if self.depth == len(self.returns):
-            grown = self._deepen()
+        if self.depth == len(self.return_words):
+            grown = self._grow_call_stack()
         self.callers[self.depth] = self.code
-        self.returns[self.depth] = self.pc | i << 20 | f << 33 | r << 46
+        self.return_words[self.depth] = self.pc | i << 20 | f << 33 | r << 46
         self.depth += 1
         self.int_base += i
         self.float_base += f
         self.ref_base += r
         return grown + self.begin(code)
 
-    def _deepen(self) -> i64:
-        self.callers, self.returns = append(self.callers, RESTING), append(self.returns, 0)
+    def _grow_call_stack(self) -> i64:
+        self.callers, self.return_words = append(self.callers, IDLE), append(self.return_words, 0)
         return 2
 
     def bases(self) -> list[int]:
@@ -148,15 +152,15 @@ class Flow(Cells):
 
     def pop(self) -> None:
         self.depth -= 1
-        self.lowest = min(self.lowest, i32(self.depth))
-        word = self.returns[self.depth]
+        self.min_depth = min(self.min_depth, i32(self.depth))
+        word = self.return_words[self.depth]
         self.code = self.callers[self.depth]
         self.pc = word & _PC_MASK
         self.int_base -= word >> 20 & _WINDOW_MASK
         self.float_base -= word >> 33 & _WINDOW_MASK
         self.ref_base -= word >> 46
 
-    def result_place(self, file: i64) -> i64:
+    def result_index(self, file: i64) -> i64:
         """Where the native that this flow waits in must leave its result."""
         window = self.code.instructions[self.pc - 1] >> (8 + 12 * file) & 0xFFF
         return window + self.bases()[file]
@@ -165,7 +169,7 @@ class Flow(Cells):
         """Of the instruction under way in that call."""
         if depth == self.depth:
             return self.code.sites[max(self.pc - 1, 0)]
-        return self.callers[depth].sites[(self.returns[depth] & _PC_MASK) - 1]
+        return self.callers[depth].sites[(self.return_words[depth] & _PC_MASK) - 1]
 
     def is_building_or_destroying(self) -> bool:
         for depth in range(self.depth):
@@ -175,17 +179,17 @@ class Flow(Cells):
 
     def frames(self) -> list[Frame]:
         """Innermost first."""
-        if self.code is RESTING:
+        if self.code is IDLE:
             return []
         sites = self.code.sites
         live = sites[min(self.pc, len(sites) - 1)].live_refs
         if self.in_native:  # The call may be the last of a block, whose variables are still in use.
-            window = self.result_place(REFS) - self.ref_base
+            window = self.result_index(REFS) - self.ref_base
             live |= sites[self.pc - 1].live_refs & (1 << int(window)) - 1
         frames = [Frame(self, self.code, max(self.pc - 1, 0), self.bases(), live)]
         i, f, r = self.int_base, self.float_base, self.ref_base
         for depth in range(self.depth - 1, -1, -1):
-            code, word = self.callers[depth], self.returns[depth]
+            code, word = self.callers[depth], self.return_words[depth]
             pc = (word & _PC_MASK) - 1
             i -= word >> 20 & _WINDOW_MASK
             f -= word >> 33 & _WINDOW_MASK
@@ -194,7 +198,7 @@ class Flow(Cells):
             frames.append(Frame(self, code, pc, [int(i), int(f), int(r)], live))
         return frames
 
-    def forget_unused(self) -> None:
+    def clear_dead_refs(self) -> None:
         """Lets go of the references that linger in registers which no call is using."""
         end: i64 = len(self.refs)
         for frame in self.frames():
@@ -207,7 +211,7 @@ class Flow(Cells):
         for at in range(end):
             self.refs[at] = None
 
-    def actor(self, skip_current: bool) -> Instance | None:
+    def nearest_this(self, skip_current: bool) -> Instance | None:
         """The nearest object whose own code is on the stack, looking through plain functions."""
         code, pc, ref_base, depth = self.code, self.pc, self.ref_base, self.depth
         while True:
@@ -218,6 +222,6 @@ class Flow(Cells):
                 return None
             skip_current = False
             depth -= 1
-            code, word = self.callers[depth], self.returns[depth]
+            code, word = self.callers[depth], self.return_words[depth]
             pc = word & _PC_MASK
             ref_base -= word >> 46

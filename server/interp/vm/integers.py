@@ -6,12 +6,12 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 
-LARGEST: Final = 9223372036854775807
+MAX_INT: Final = 9223372036854775807
 
 
-def wrapped(value: i64) -> i64:
+def wrap(value: i64) -> i64:
     """Compiled, the sum has wrapped already and the C compiler removes this test."""
-    if value > LARGEST or ~value > LARGEST:
+    if value > MAX_INT or ~value > MAX_INT:
         return (int(value) + (1 << 63)) % (1 << 64) - (1 << 63)
     return value
 
@@ -20,7 +20,7 @@ def quotient(dividend: i64, divisor: i64) -> i64:
     if divisor == 0:
         raise Fault("division by zero")
     if divisor == -1:
-        return wrapped(-dividend)
+        return wrap(-dividend)
     floored = dividend // divisor
     return floored + 1 if floored < 0 and floored * divisor != dividend else floored
 
@@ -28,14 +28,14 @@ def quotient(dividend: i64, divisor: i64) -> i64:
 def remainder(dividend: i64, divisor: i64) -> i64:
     if dividend >= 0 and divisor > 0:
         return dividend % divisor
-    return wrapped(dividend - quotient(dividend, divisor) * divisor)
+    return wrap(dividend - quotient(dividend, divisor) * divisor)
 
 
-def shifted_unsigned(value: i64, count: i64) -> i64:
-    return value if count == 0 else (value >> 1 & LARGEST) >> (count - 1)
+def shift_unsigned(value: i64, count: i64) -> i64:
+    return value if count == 0 else (value >> 1 & MAX_INT) >> (count - 1)
 
 
-def truncated(value: float) -> i64:
+def truncate(value: float) -> i64:
     if not -9223372036854775808.0 <= value < 9223372036854775808.0:
         raise Fault(f"{value!r} is out of range for an int")
     return int(value)

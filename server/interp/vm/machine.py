@@ -11,30 +11,32 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.code import RESTING, Code, Fault
+from oris.server.interp.vm.code import IDLE, Code, Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import FAR, Instance
-from oris.server.interp.vm.integers import quotient, remainder, wrapped
-from oris.server.interp.vm.operations import operate
-from oris.server.interp.vm.state import State, retired, unusable
+from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.interp.vm.integers import quotient, remainder, wrap
+from oris.server.interp.vm.slow_path import run_slow_path
+from oris.server.interp.vm.state import VmState, member_error, removed_error
 from oris.server.interp.vm.types import INTS, REFS
 from oris.server.interp.vm.values import Array
 
-_SLOW_INSTRUCTION: Final = 12  # What one on containers or objects costs, in ordinary ones.
+_SLOW_PATH_COST: Final = 12  # What one on containers or objects costs, in ordinary ones.
 
 
 class Machine:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: VmState) -> None:
         self.state: Final = state
-        self.left: i64 = 0  # Of the budget; natives that work long take it below zero.
-        self.extra: i64 = 0  # How much of what was spent is natives' work, and not instructions.
+        self.remaining: i64 = 0  # Of the budget; natives that work long take it below zero.
+        self.native_work: i64 = (
+            0  # How much of what was spent is natives' work, and not instructions.
+        )
 
-    def settle(self) -> i64:
+    def deduct_native_cost(self) -> i64:
         """Takes the natives' work from the budget, and gives what is left."""
-        debt, self.state.debt = self.state.debt, 0
-        self.extra += debt
-        self.left -= debt
-        return self.left
+        debt, self.state.native_cost = self.state.native_cost, 0
+        self.native_work += debt
+        self.remaining -= debt
+        return self.remaining
 
     def run(self, flow: Flow, left: i64) -> None:
         """Goes on until the budget is spent, the scheduler is wanted, or the flow's code returns.
@@ -42,7 +44,7 @@ class Machine:
         Raises `Fault` with the flow stopped at the instruction that failed.
         """
         state = self.state
-        state.attention = state.interrupted = flow.in_native = False
+        state.break_loop = state.interrupted = flow.in_native = False
         while left > 0 and not state.interrupted:
             instructions = flow.code.instructions
             ints, floats, refs = flow.ints, flow.floats, flow.refs
@@ -53,11 +55,11 @@ class Machine:
                 left -= 1
                 # Two stores cost less than a handler, and leave all in order should this one fail.
                 flow.pc = pc
-                self.left = left
+                self.remaining = left
                 opcode = word & 0xFF
-                a = word >> 8 & op.LARGEST_SMALL
-                b = word >> 20 & op.LARGEST_SMALL
-                c = word >> 32 & op.LARGEST_SMALL
+                a = word >> 8 & op.MAX_OPERAND
+                b = word >> 20 & op.MAX_OPERAND
+                c = word >> 32 & op.MAX_OPERAND
                 d = word >> 44
 
                 match opcode:
@@ -92,17 +94,17 @@ class Machine:
                         else:
                             callee = _base_method(state, refs[r + c], d)
                         if callee.watched_argument >= 0:
-                            callee = _as_watched(callee, refs[r + c + callee.watched_argument])
+                            callee = _watched_variant(callee, refs[r + c + callee.watched_argument])
                         if callee.native is None:
                             if state.enter(flow, callee, a, b, c):
                                 break
                             instructions, i, f, r, pc = callee.instructions, i + a, f + b, r + c, 0
                             continue
                         callee.native.call(flow, i + a, f + b, r + c)
-                        if state.debt != 0:
-                            left = self.settle()
-                        if state.attention:
-                            _follow_native(state, flow, a, b, c)
+                        if state.native_cost != 0:
+                            left = self.deduct_native_cost()
+                        if state.break_loop:
+                            _after_native(state, flow, a, b, c)
                             break
                     case op.RETURN | op.RETURN_INT | op.RETURN_FLOATS | op.RETURN_REF:
                         if opcode == op.RETURN_INT:
@@ -112,7 +114,7 @@ class Machine:
                         elif opcode == op.RETURN_FLOATS:
                             _copy(floats, f + a, floats, f, d)
                         if flow.depth == 0:
-                            flow.code, flow.returned = RESTING, True
+                            flow.code, flow.returned = IDLE, True
                             return
                         flow.pop()
                         instructions = flow.code.instructions
@@ -121,12 +123,12 @@ class Machine:
                     case op.GET_FLOATS | op.GET_INT | op.GET_REF:
                         owner = refs[r + b]
                         if not isinstance(owner, Instance) or d >= len(owner.table.fast_slots):
-                            raise _no_member(state, owner, d)
+                            raise _no_member_error(state, owner, d)
                         slot, row = owner.table.fast_slots[d], i64(owner.row)
                         if slot < 0:
                             if owner.table.slots[d] < 0:
-                                raise _no_member(state, owner, d)
-                            slot = _watched_slot(state, owner, d, None)
+                                raise _no_member_error(state, owner, d)
+                            slot = _hit_watchpoints(state, owner, d, None)
                         if opcode == op.GET_INT:
                             at = row * owner.table.int_width + slot
                             ints[i + a] = owner.table.ints[at]
@@ -139,12 +141,12 @@ class Machine:
                     case op.SET_FLOATS | op.SET_INT | op.SET_REF:
                         owner = refs[r + b]
                         if not isinstance(owner, Instance) or d >= len(owner.table.fast_slots):
-                            raise _no_member(state, owner, d)
+                            raise _no_member_error(state, owner, d)
                         slot, row = owner.table.fast_slots[d], i64(owner.row)
                         if slot < 0:
                             if owner.table.slots[d] < 0:
-                                raise _no_member(state, owner, d)
-                            slot = _watched_slot(state, owner, d, flow)
+                                raise _no_member_error(state, owner, d)
+                            slot = _hit_watchpoints(state, owner, d, flow)
                         if owner.watched:
                             _assign_watched(state, flow, owner, a, d)
                             break
@@ -159,26 +161,26 @@ class Machine:
                             owner.table.refs[at] = refs[r + a]
 
                     case op.GET_GLOBAL_FLOATS:
-                        at = _global(state, d, None)
+                        at = _global_slot(state, d, None)
                         _copy(state.globals.table.floats, at, floats, f + a, c)
                     case op.GET_GLOBAL_INT:
-                        at = _global(state, d, None)
+                        at = _global_slot(state, d, None)
                         ints[i + a] = state.globals.table.ints[at]
                     case op.GET_GLOBAL_REF:
-                        at = _global(state, d, None)
+                        at = _global_slot(state, d, None)
                         refs[r + a] = state.globals.table.refs[at]
                     case op.SET_GLOBAL_FLOATS:
-                        at = _global(state, d, flow)
+                        at = _global_slot(state, d, flow)
                         _copy(floats, f + a, state.globals.table.floats, at, c)
                     case op.SET_GLOBAL_INT:
-                        state.globals.table.ints[_global(state, d, flow)] = ints[i + a]
+                        state.globals.table.ints[_global_slot(state, d, flow)] = ints[i + a]
                     case op.SET_GLOBAL_REF:
-                        state.globals.table.refs[_global(state, d, flow)] = refs[r + a]
+                        state.globals.table.refs[_global_slot(state, d, flow)] = refs[r + a]
 
                     case op.JUMP:
                         pc = flow.pc = d
                     case op.COUNT:
-                        ints[i + a] = count = wrapped(ints[i + a] + 1)
+                        ints[i + a] = count = wrap(ints[i + a] + 1)
                         if count < ints[i + b] or (c != 0 and count == ints[i + b]):
                             pc = flow.pc = d
                     case op.NEXT:
@@ -241,13 +243,13 @@ class Machine:
                             pc = flow.pc = d
 
                     case op.ADD_SMALL:
-                        ints[i + a] = wrapped(ints[i + b] + d)
+                        ints[i + a] = wrap(ints[i + b] + d)
                     case op.ADD_INT:
-                        ints[i + a] = wrapped(ints[i + b] + ints[i + c])
+                        ints[i + a] = wrap(ints[i + b] + ints[i + c])
                     case op.SUBTRACT_INT:
-                        ints[i + a] = wrapped(ints[i + b] - ints[i + c])
+                        ints[i + a] = wrap(ints[i + b] - ints[i + c])
                     case op.MULTIPLY_INT:
-                        ints[i + a] = wrapped(ints[i + b] * ints[i + c])
+                        ints[i + a] = wrap(ints[i + b] * ints[i + c])
                     case op.DIVIDE_INT:
                         ints[i + a] = quotient(ints[i + b], ints[i + c])
                     case op.REMAINDER_INT:
@@ -320,12 +322,12 @@ class Machine:
                             _copy(floats, f + a, array.floats, index * d, d)
 
                     case _:
-                        operate(state, flow, opcode, a, b, c, d)
+                        run_slow_path(state, flow, opcode, a, b, c, d)
                         if opcode >= op.NEW_CONTAINER:
-                            state.spend(_SLOW_INSTRUCTION)
-                            left = self.settle()
-                        if state.attention:
-                            state.attention = False
+                            state.spend(_SLOW_PATH_COST)
+                            left = self.deduct_native_cost()
+                        if state.break_loop:
+                            state.break_loop = False
                             break
 
 
@@ -338,78 +340,84 @@ def _copy(source: vec[float], start: i64, target: vec[float], at: i64, width: i6
             target[at + 2] = source[start + 2]
 
 
-def _global(state: State, member: i64, writer: Flow | None) -> i64:
+def _global_slot(state: VmState, member: i64, writer: Flow | None) -> i64:
     if member < len(state.globals.table.fast_slots):
         slot = state.globals.table.fast_slots[member]
         if slot >= 0:
             return slot
         if state.globals.table.slots[member] >= 0:
-            return _watched_slot(state, state.globals, member, writer)
-    raise retired(state.members[member].name)
+            return _hit_watchpoints(state, state.globals, member, writer)
+    raise removed_error(state.members[member].name)
 
 
-def _watched_slot(state: State, owner: Instance, member: i64, writer: Flow | None) -> i64:
+def _hit_watchpoints(state: VmState, owner: Instance, member: i64, writer: Flow | None) -> i64:
     """It tells the member's watchpoints of a store by `writer`, or of a read if that is None."""
     slot, is_watched = owner.table.slots[member], False
     for watchpoint in state.members[member].watchpoints:
-        if watchpoint.notice(owner, writer):
+        if watchpoint.on_access(owner, writer):
             is_watched = True
     if not is_watched:
         owner.table.fast_slots[member] = slot
     return slot
 
 
-def _no_member(state: State, owner: object, member: i64) -> Fault:
-    return unusable(owner, state.members[member].name)
+def _no_member_error(state: VmState, owner: object, member: i64) -> Fault:
+    return member_error(owner, state.members[member].name)
 
 
-def _follow_native(state: State, flow: Flow, i: i64, f: i64, r: i64) -> None:
-    state.attention = False
-    callee, state.successor = state.successor, None
+def _after_native(state: VmState, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    state.break_loop = False
+    callee, state.tail_callee = state.tail_callee, None
     flow.in_native = callee is None
     if callee is not None:
         state.enter(flow, callee, i, f, r)
-        flow.pass_arguments(state.successor_arguments)
+        flow.pass_arguments(state.tail_arguments)
 
 
-def _method(state: State, target: object, selector: i64) -> Code:
+def _method(state: VmState, target: object, selector: i64) -> Code:
     if isinstance(target, Instance) and selector < len(target.layout.methods):
         callee = target.layout.methods[selector]
         if callee is not None:
             return callee
-    raise unusable(target, state.selector_names[selector])
+    raise member_error(target, state.selector_names[selector])
 
 
-def _function(state: State, number: i64) -> Code:
+def _function(state: VmState, number: i64) -> Code:
     callee = state.functions[number]
     if callee is None:
-        raise retired(state.function_names[number])
+        raise removed_error(state.function_names[number])
     return callee
 
 
-def _base_method(state: State, target: object, call: i64) -> Code:
+def _base_method(state: VmState, target: object, call: i64) -> Code:
     base, selector = state.base_calls[call]
     callee = base.method(selector)
-    if callee is None or not isinstance(target, Instance) or not target.layout.lineage:
-        raise unusable(target, state.selector_names[selector])
-    if target.stage == FAR and callee.native is not None and target.layout.method(selector) is None:
-        raise unusable(target, state.selector_names[selector])
+    if callee is None or not isinstance(target, Instance) or not target.layout.ancestors:
+        raise member_error(target, state.selector_names[selector])
+    if (
+        target.stage == REMOTE
+        and callee.native is not None
+        and target.layout.method(selector) is None
+    ):
+        raise member_error(target, state.selector_names[selector])
     return callee
 
 
-def _as_watched(callee: Code, subject: object) -> Code:
+def _watched_variant(callee: Code, subject: object) -> Code:
     watched = callee.watched
     if watched is not None and isinstance(subject, Instance) and subject.watched:
         return watched
     return callee
 
 
-def _assign_watched(state: State, flow: Flow, owner: Instance, register: i64, number: i64) -> None:
+def _assign_watched(
+    state: VmState, flow: Flow, owner: Instance, register: i64, number: i64
+) -> None:
     """Turns the store into a call, with a window just past the current frame."""
     member, code = state.members[number], flow.code
     type = member.type
     bases = [flow.int_base, flow.float_base, flow.ref_base]
     value = flow.read(type, bases[type.file] + register)
-    assigner = state.supervisor.assigner(member)
+    assigner = state.hooks.setter(member)
     state.enter(flow, assigner, code.int_registers, code.float_registers, code.ref_registers)
     flow.pass_arguments([owner, value])

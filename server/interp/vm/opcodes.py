@@ -12,9 +12,9 @@ flow can see, so flows can interleave between any two reads or writes.
 
 from typing import Final
 
-MOST_REGISTERS: Final = 4000
-LARGEST_OPERAND: Final = (1 << 19) - 1  # Of d.
-LARGEST_SMALL: Final = (1 << 12) - 1  # Of a, b or c.
+MAX_REGISTERS: Final = 4000
+MAX_WIDE_OPERAND: Final = (1 << 19) - 1  # Of d.
+MAX_OPERAND: Final = (1 << 12) - 1  # Of a, b or c.
 
 MOVE_REF: Final = 0
 MOVE_TWO_REFS: Final = 1

@@ -14,28 +14,28 @@ from oris.server.interp.vm.heap import (
     WORD_BYTES,
     Instance,
 )
-from oris.server.interp.vm.state import State
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import REFS
 from oris.server.interp.vm.values import Array, Map
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Backing:
+class Traceable:
     """State that the library keeps for an instance, out of its attributes' sight."""
 
     def references(self) -> list[object]:
         """What it keeps reachable."""
         return []
 
-    def weight(self) -> int:
+    def byte_size(self) -> int:
         return CONTAINER_BYTES
 
 
-class Walk:
-    def __init__(self, state: State) -> None:
-        state.walks += 1
-        self.mark = state.walks
-        self.weight: i64 = 0
+class HeapWalk:
+    def __init__(self, state: VmState) -> None:
+        state.mark_epoch += 1
+        self.mark = state.mark_epoch
+        self.byte_size: i64 = 0
         self.visited: i64 = 0  # Instances and containers.
         self._pending: deque[object] = deque()
         self._long_strings: set[str] = set()
@@ -45,7 +45,7 @@ class Walk:
 
     def visit_flow(self, flow: Flow) -> None:
         """Only registers in use count: a value that is out of scope may linger in the others."""
-        self.weight += FLOW_BYTES + WORD_BYTES * flow.stack_words()
+        self.byte_size += FLOW_BYTES + WORD_BYTES * flow.stack_words()
         self._pending.append(flow.owner)
         for frame in flow.frames():
             live = frame.live_refs
@@ -66,39 +66,39 @@ class Walk:
                 if value.mark != mark:
                     value.mark = mark
                     self.visited += 1
-                    self.weight += INSTANCE_BYTES + WORD_BYTES * value.table.template.words()
+                    self.byte_size += INSTANCE_BYTES + WORD_BYTES * value.table.template.words()
                     pending.extend(value.references())
-                    for backing in (value.backings or {}).values():
-                        assert isinstance(backing, Backing)
-                        self.weight += backing.weight()
+                    for backing in (value.native_states or {}).values():
+                        assert isinstance(backing, Traceable)
+                        self.byte_size += backing.byte_size()
                         pending.extend(backing.references())
             elif isinstance(value, Array):
                 if value.mark != mark:
                     value.mark = mark
                     self.visited += 1
-                    self.weight += CONTAINER_BYTES + WORD_BYTES * value.words()
+                    self.byte_size += CONTAINER_BYTES + WORD_BYTES * value.words()
                     pending.extend(value.refs)
             elif isinstance(value, Map):
                 if value.mark != mark:
                     value.mark = mark
                     self.visited += 1
-                    self.weight += CONTAINER_BYTES + ENTRY_BYTES * len(value.entries)
+                    self.byte_size += CONTAINER_BYTES + ENTRY_BYTES * len(value.entries)
                     pending.extend(value.entries)
                     pending.extend(value.entries.values())
             elif isinstance(value, str) and value:
-                self._weigh_text(value)
+                self._count_string(value)
 
-    def _weigh_text(self, text: str) -> None:
+    def _count_string(self, text: str) -> None:
         """Equal long strings count once: whether they are one object is no part of the state."""
         if len(text) > 2 * STRING_BYTES:
             if text in self._long_strings:
                 return
             self._long_strings.add(text)
-        self.weight += STRING_BYTES + len(text)
+        self.byte_size += STRING_BYTES + len(text)
 
 
-def walk_heap(state: State, flows: list[Flow], collectables_too: bool) -> Walk:
-    walk = Walk(state)
+def walk_heap(state: VmState, flows: list[Flow], collectables_too: bool) -> HeapWalk:
+    walk = HeapWalk(state)
     walk.visit(state.globals)
     for flow in flows:
         walk.visit_flow(flow)

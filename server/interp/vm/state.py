@@ -5,51 +5,51 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from oris.server.interp.vm.accounts import Account, Limits
-from oris.server.interp.vm.code import Code, Excess, Fault
+from oris.server.interp.vm.accounts import Account, ResourceLimits
+from oris.server.interp.vm.code import BudgetExceeded, Code, Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import (
     CONTAINER_BYTES,
     DELETED,
-    FAR,
     INSTANCE_BYTES,
+    REMOTE,
     STRING_BYTES,
     WORD_BYTES,
     Instance,
     Layout,
     Member,
 )
-from oris.server.interp.vm.types import LIBRARY_MARK
+from oris.server.interp.vm.types import LIBRARY_PREFIX
 
-DEEPEST_CALL: Final = 10_000
-_FREE_CALLS: Final = 16  # A starved user's code may go this deep, to free what it holds.
-_MOST_WORK: Final = 50_000_000
+MAX_CALL_DEPTH: Final = 10_000
+_FREE_CALL_DEPTH: Final = 16  # A starved user's code may go this deep, to free what it holds.
+_MAX_NATIVE_COST: Final = 50_000_000
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Supervisor:
+class VmHooks:
     """What the machine needs from the layers above it."""
 
     def spawn(self, flow: Flow) -> None:
         raise NotImplementedError
 
-    def created(self, instance: Instance) -> None:
+    def on_created(self, instance: Instance) -> None:
         raise NotImplementedError
 
     def activate(self, instance: Instance) -> None:
         raise NotImplementedError
 
-    def doom(self, instance: Instance) -> None:
+    def begin_destruction(self, instance: Instance) -> None:
         raise NotImplementedError
 
     def remove(self, instance: Instance) -> None:
         raise NotImplementedError
 
-    def assigner(self, member: Member) -> Code:
+    def setter(self, member: Member) -> Code:
         """Code that takes an instance and a value, and stores it between the reflex links."""
         raise NotImplementedError
 
-    def examine(self, code: Code) -> str:
+    def check_code(self, code: Code) -> str:
         """Sets its `author`, and says why it is withdrawn, if it is."""
         raise NotImplementedError
 
@@ -57,9 +57,9 @@ class Supervisor:
         raise NotImplementedError
 
 
-class State:
+class VmState:
     def __init__(self) -> None:
-        self.supervisor = Supervisor()
+        self.hooks = VmHooks()
         self.members: list[Member] = []
         self.selector_names: list[str] = []
         self.function_names: list[str] = []
@@ -69,30 +69,30 @@ class State:
         self.classes: dict[str, Layout] = {}
         self.enums: dict[str, tuple[str, ...]] = {}
         self.globals: Final = Instance(Layout(-1, ""), 0, 0)  # The only row of its table.
-        self.globals.take_on(self.globals.kind)
-        self.births: i64 = 0
-        self.walks: i64 = 0
+        self.globals.set_layout(self.globals.kind)
+        self.last_serial: i64 = 0
+        self.mark_epoch: i64 = 0
         self.region: i64 = 0  # Which one this world is, of how many.
         self.regions: i64 = 1
 
-        self.limits: Final = Limits()
+        self.limits: Final = ResourceLimits()
         self.host: Final = Account(0)
         self.accounts: dict[int, Account] = {}  # Users', by number.
         self.has_users = False  # Until then, nobody but the host can pay for a turn.
         self.payer = self.host  # For the turn under way: the last user whose code it entered.
-        self.suspect: Code | None = None  # That code.
+        self.billed_code: Code | None = None  # That code.
         # It rises when code is withdrawn, so that all code is examined anew.
-        self.rulings: i64 = 1
+        self.withdrawal_epoch: i64 = 1
         self.charged: i64 = 0  # Never less than the bytes in use: it counts garbage too.
-        self.audited: i64 = 0  # The bytes in use at the last audit.
-        self.next_audit: i64 = 0
+        self.measured: i64 = 0  # The bytes in use at the last audit.
+        self.next_measurement: i64 = 0
 
         self.is_running = False  # The engine also calls natives' code between turns.
-        self.debt: i64 = 0
+        self.native_cost: i64 = 0
         # A native that sets any of these also sets `attention`, which leaves the machine's loop.
-        self.attention = False
-        self.successor: Code | None = None
-        self.successor_arguments: list[object] = []
+        self.break_loop = False
+        self.tail_callee: Code | None = None
+        self.tail_arguments: list[object] = []
         self.interrupted = False
 
     def set_functions(self, functions: list[Code | None]) -> None:
@@ -108,38 +108,38 @@ class State:
         """Counts a native's work against its flow's turn. Call this before doing the work."""
         if instructions > self.limits.turn and self.is_running:
             raise Fault("this is too much work for one turn")
-        self.debt += instructions
+        self.native_cost += instructions
 
-    def check_debt(self) -> None:
+    def check_native_cost(self) -> None:
         """For a native whose work is known only as it goes: no scheduler can stop it."""
-        if self.debt > _MOST_WORK:
+        if self.native_cost > _MAX_NATIVE_COST:
             raise Fault("this value is too large to handle in one step")
 
-    def hand_over(self, code: Code, arguments: list[object]) -> None:
+    def tail_call(self, code: Code, arguments: list[object]) -> None:
         """Has `code`, which is not a native, run in the place of the void native that asks."""
-        self.successor = code
-        self.successor_arguments = arguments
-        self.attention = True
+        self.tail_callee = code
+        self.tail_arguments = arguments
+        self.break_loop = True
 
     def interrupt(self) -> None:
         """Returns to the scheduler after this instruction."""
         self.interrupted = True
-        self.attention = True
+        self.break_loop = True
 
     def charge(self, size: i64) -> None:
         """Call this before taking the memory."""
-        if size > self.limits.allocation or self.payer.starved:
-            raise self._refusal(size)
+        if size > self.limits.allocation or self.payer.out_of_memory:
+            raise self._allocation_error(size)
         self.payer.allocated += size
         self.charged += size
-        if self.charged > self.next_audit:
-            self.audit(size)
+        if self.charged > self.next_measurement:
+            self.measure_heap(size)
 
-    def _refusal(self, size: i64) -> Fault:
+    def _allocation_error(self, size: i64) -> Fault:
         most = self.limits.allocation
         if size > most:
-            return Excess(f"one value may take {most >> 20} MiB, and this needs more")
-        return self._starvation()
+            return BudgetExceeded(f"one value may take {most >> 20} MiB, and this needs more")
+        return self._user_memory_error()
 
     def charge_items(self, count: i64, size: i64) -> None:
         """Charges for making `count` things, in memory and in time."""
@@ -150,7 +150,7 @@ class State:
         self.charge(STRING_BYTES + length)
         self.spend(10 + length // 16)
 
-    def audit(self, wanted: i64) -> None:
+    def measure_heap(self, expected: i64) -> None:
         """Weighs what is really in use, if the charges leave a doubt that it fits.
 
         Users' code may fill three quarters of the memory, so that it can never starve the host's.
@@ -159,27 +159,29 @@ class State:
         limit = self.limits.memory
         users_limit = limit - limit // 4 if self.accounts else limit
         if self.charged > users_limit:
-            in_use = self.charged - wanted if wanted > limit else self.supervisor.bytes_in_use()
-            grew = in_use + wanted > self.audited + limit // 64
-            self.charged = self.audited = in_use
+            in_use = self.charged - expected if expected > limit else self.hooks.bytes_in_use()
+            grew = in_use + expected > self.measured + limit // 64
+            self.charged = self.measured = in_use
             hungriest = self.host
             for account in self.accounts.values():
                 if hungriest is self.host or account.allocated > hungriest.allocated:
                     hungriest = account
-            hungriest.starved |= grew and hungriest is not self.host and hungriest.allocated > 0
+            hungriest.out_of_memory |= (
+                grew and hungriest is not self.host and hungriest.allocated > 0
+            )
             for account in self.accounts.values():
-                account.starved &= in_use + wanted > users_limit
+                account.out_of_memory &= in_use + expected > users_limit
                 account.allocated = 0
             # Some slack lets the others go on, and keeps each of them from paying for an audit.
-            self.next_audit = min(max(users_limit, in_use + limit // 16), limit + limit // 8)
-            if in_use + wanted > limit:
+            self.next_measurement = min(max(users_limit, in_use + limit // 16), limit + limit // 8)
+            if in_use + expected > limit:
                 raise Fault(f"out of memory: the world may use {limit >> 20} MiB")
-            if self.payer.starved:
-                raise self._starvation()
-            self.charged += wanted
-        self.next_audit = max(users_limit, self.charged + limit // 16)
+            if self.payer.out_of_memory:
+                raise self._user_memory_error()
+            self.charged += expected
+        self.next_measurement = max(users_limit, self.charged + limit // 16)
 
-    def _starvation(self) -> Fault:
+    def _user_memory_error(self) -> Fault:
         allowed = self.limits.memory - self.limits.memory // 4
         return Fault(
             f"out of memory: users' code may fill {allowed >> 20} MiB; let go of some data"
@@ -187,23 +189,25 @@ class State:
 
     def admit(self, code: Code) -> None:
         """Before any code runs."""
-        if code.examined != self.rulings or (code.author != 0 and code is not self.suspect):
-            self._examine(code)
+        if code.checked_epoch != self.withdrawal_epoch or (
+            code.author != 0 and code is not self.billed_code
+        ):
+            self._check_code(code)
 
-    def _examine(self, code: Code) -> None:
+    def _check_code(self, code: Code) -> None:
         verdict = ""
-        if code.examined != self.rulings:
-            verdict = self.supervisor.examine(code)
-            code.examined = 0 if verdict else self.rulings
+        if code.checked_epoch != self.withdrawal_epoch:
+            verdict = self.hooks.check_code(code)
+            code.checked_epoch = 0 if verdict else self.withdrawal_epoch
         if code.author != 0:
-            self.payer, self.suspect = self.account(code.author), code
+            self.payer, self.billed_code = self.account(code.author), code
         if verdict:
             raise Fault(verdict)
 
     def enter(self, flow: Flow, callee: Code, i: i64, f: i64, r: i64) -> bool:
         """Says whether the stack had to grow."""
-        if flow.depth >= DEEPEST_CALL:
-            raise _too_deep()
+        if flow.depth >= MAX_CALL_DEPTH:
+            raise _stack_overflow()
         grown = flow.push(callee, i, f, r)
         self.admit(callee)
         if grown != 0:
@@ -211,12 +215,12 @@ class State:
         return grown != 0
 
     def _charge_stack(self, flow: Flow, size: i64) -> None:
-        if flow.depth > _FREE_CALLS:
+        if flow.depth > _FREE_CALL_DEPTH:
             self.charge(size)
         else:
             self.charged += size
 
-    def number_after(self, last: i64) -> i64:
+    def next_number(self, last: i64) -> i64:
         """Regions take numbers in turn, so that no two give out the same."""
         if self.regions == 1:
             return last + 1
@@ -225,28 +229,28 @@ class State:
     def create(self, layout: Layout) -> Instance:
         payer = self.payer
         if payer.objects >= self.limits.objects and payer is not self.host:
-            raise Excess(f"a user's code may keep {self.limits.objects:,} instances")
+            raise BudgetExceeded(f"a user's code may keep {self.limits.objects:,} instances")
         words, containers = layout.table.template.words(), i64(len(layout.table.containers))
         self.charge(INSTANCE_BYTES + WORD_BYTES * words + CONTAINER_BYTES * containers)
         self.spend(60 + words + 20 * containers)
-        layout.births = self.number_after(layout.births)
-        self.births = self.number_after(self.births)
-        instance = Instance(layout, layout.births, self.births)
-        instance.take_on(layout)
+        layout.last_number = self.next_number(layout.last_number)
+        self.last_serial = self.next_number(self.last_serial)
+        instance = Instance(layout, layout.last_number, self.last_serial)
+        instance.set_layout(layout)
         if payer is not self.host:
             instance.account = payer
             payer.objects += 1
         layout.instances.add(instance.number, instance)
-        self.supervisor.created(instance)
+        self.hooks.on_created(instance)
         return instance
 
     def find_class(self, name: str) -> Layout | None:
         layout = self.classes.get(name)
         if layout is None and not name.startswith("_"):
-            return self.classes.get(LIBRARY_MARK + name)
+            return self.classes.get(LIBRARY_PREFIX + name)
         return layout
 
-    def class_named(self, name: str) -> Layout:
+    def require_class(self, name: str) -> Layout:
         layout = self.find_class(name)
         if layout is None:
             raise Fault(f"there is no class '{name}'")
@@ -257,28 +261,28 @@ class State:
         layout = self.find_class(class_name)
         if layout is None or not (number.isascii() and number.isdigit() and len(number) < 19):
             return None
-        return layout.named(int(number))
+        return layout.find_instance(int(number))
 
 
-def unusable(target: object, member: str) -> Fault:
+def member_error(target: object, member: str) -> Fault:
     """Why `target` has no such member."""
-    member = member.replace(LIBRARY_MARK, "")
+    member = member.replace(LIBRARY_PREFIX, "")
     if not isinstance(target, Instance):
         return Fault(f"cannot use '{member}' of NONE")
     if target.stage == DELETED:
         return Fault(f"cannot use '{member}' of {target.name}, which was deleted")
-    if target.stage == FAR:
-        return out_of_reach(f"use '{member}' of", target)
+    if target.stage == REMOTE:
+        return remote_error(f"use '{member}' of", target)
     return Fault(f"{target.name} has no '{member}' as this code knew it")
 
 
-def out_of_reach(deed: str, target: Instance) -> Fault:
+def remote_error(deed: str, target: Instance) -> Fault:
     return Fault(f"cannot {deed} {target.name}, which is in another region: send it a message")
 
 
-def _too_deep() -> Fault:
-    return Excess(f"the call stack is more than {DEEPEST_CALL} deep")
+def _stack_overflow() -> Fault:
+    return BudgetExceeded(f"the call stack is more than {MAX_CALL_DEPTH} deep")
 
 
-def retired(name: str) -> Fault:
-    return Fault(f"'{name.replace(LIBRARY_MARK, '')}' was changed or removed while this code ran")
+def removed_error(name: str) -> Fault:
+    return Fault(f"'{name.replace(LIBRARY_PREFIX, '')}' was changed or removed while this code ran")

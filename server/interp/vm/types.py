@@ -8,7 +8,7 @@ INTS: Final = 0
 FLOATS: Final = 1
 REFS: Final = 2
 
-LIBRARY_MARK: Final = "@"  # Starts the library's own names, so that a program's never collide.
+LIBRARY_PREFIX: Final = "@"  # Starts the library's own names, so that a program's never collide.
 
 
 class Type:
@@ -33,7 +33,7 @@ class Type:
         self.depth: i64 = 0 if element is None else element.depth + 1
 
     def __repr__(self) -> str:
-        return self.name.replace(LIBRARY_MARK, "")
+        return self.name.replace(LIBRARY_PREFIX, "")
 
 
 _interned: Final[dict[tuple[str, str, Type | None, Type | None], Type]] = {}
@@ -71,7 +71,7 @@ VEC2: Final = Type("vector", "vec2", FLOATS, 2)
 VEC3: Final = Type("vector", "vec3", FLOATS, 3)
 BOUNDED: Final = Type("bounded", "bounded", FLOATS, 3)  # The value, then its low and high ends.
 STRING: Final = Type("string", "string", REFS, 1)
-NOTHING: Final = Type("class", "NONE", REFS, 1)  # Of the literal NONE.
+NONE_TYPE: Final = Type("class", "NONE", REFS, 1)  # Of the literal NONE.
 OBJECT: Final = class_type("Object")
 
 # In the library's signatures, these stand for the receiver's element type and key type.
@@ -83,14 +83,14 @@ BUILT_IN: Final = {
 }
 
 
-def specialised(generic: Type, receiver: Type) -> Type:
+def specialise(generic: Type, receiver: Type) -> Type:
     """`generic`, with T and K taken from the container `receiver`."""
     if generic is ELEMENT:
         return receiver.element
     if generic is KEY:
         return receiver.key
     if generic.kind == "array":
-        return array_of(specialised(generic.element, receiver))
+        return array_of(specialise(generic.element, receiver))
     if generic.kind == "map":
-        return map_of(specialised(generic.key, receiver), specialised(generic.element, receiver))
+        return map_of(specialise(generic.key, receiver), specialise(generic.element, receiver))
     return generic

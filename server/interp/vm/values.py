@@ -13,7 +13,7 @@ _NO_INTS: Final = vec[i64]()
 _NO_FLOATS: Final = vec[float]()
 
 
-class Cells:
+class Storage:
     """Storage in the machine's three files. Values enter and leave it boxed, by type."""
 
     def __init__(self, refs: list[object]) -> None:
@@ -68,10 +68,10 @@ class Cells:
         else:
             self.refs.append(value)
 
-    def clear_cells(self) -> None:
+    def clear_storage(self) -> None:
         self.ints, self.floats, self.refs = _NO_INTS, _NO_FLOATS, NO_REFS
 
-    def copy_cells(self, other: "Cells") -> None:
+    def copy_storage(self, other: "Storage") -> None:
         if len(other.ints) > 0:
             self.ints = other.ints[:]
         if len(other.floats) > 0:
@@ -84,7 +84,7 @@ class Cells:
 
 
 @mypyc_attr(free_list_len=1)
-class Array(Cells):
+class Array(Storage):
     def __init__(self, type: Type, refs: list[object] = NO_REFS) -> None:
         """It takes `refs` over, as its elements."""
         super().__init__(refs)
@@ -93,14 +93,14 @@ class Array(Cells):
         self.file = type.element.file
         self.mark: i64 = 0
 
-    def check(self, index: i64) -> None:
+    def check_index(self, index: i64) -> None:
         if index < 0 or index >= self.length:
             raise self.out_of_range(index)
 
     def out_of_range(self, index: i64) -> Fault:
         return Fault(f"index {index} is out of range for an array of size {self.length}")
 
-    def get_into(self, index: i64, cells: Cells, i: i64, f: i64, r: i64) -> None:
+    def get_into(self, index: i64, cells: Storage, i: i64, f: i64, r: i64) -> None:
         """Copies an element, unboxed, to the one of these places that its type uses."""
         element = self.type.element
         if element.file == REFS:
@@ -130,7 +130,7 @@ class Array(Cells):
         self.add(self.type.element, value)
         self.length += 1
 
-    def push_from(self, cells: Cells, at: i64) -> None:
+    def push_from(self, cells: Storage, at: i64) -> None:
         element = self.type.element
         if element.file == REFS:
             self.add_ref(cells.refs[at])
@@ -170,7 +170,7 @@ class Array(Cells):
         return [self.get(index) for index in range(self.length)]
 
     def replace(self, values: list[object]) -> None:
-        self.clear_cells()
+        self.clear_storage()
         self.length = 0
         for value in values:
             self.push(value)
@@ -183,12 +183,12 @@ class Array(Cells):
         elif element.file == FLOATS:
             self.floats = vec[float]([0.0] * (length * element.width))
         else:
-            self.refs = [blank(element) for _ in range(length)]
+            self.refs = [zero_value(element) for _ in range(length)]
         self.length = length
 
     def copy(self) -> "Array":
         twin = Array(self.type)
-        twin.copy_cells(self)
+        twin.copy_storage(self)
         twin.length = self.length
         return twin
 
@@ -200,7 +200,7 @@ class Map:
         self.mark: i64 = 0
 
 
-def blank(type: Type) -> object:
+def zero_value(type: Type) -> object:
     """What a variable with no initialiser starts at."""
     if type.file == INTS:
         return 0

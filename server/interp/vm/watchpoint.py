@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from oris.server.interp.vm.flow import Flow
     from oris.server.interp.vm.heap import Instance, Layout
 
-_MOST_HOLDERS: Final = 1_000_000  # This bounds the memory for an attribute that nothing uses.
+_MAX_HOLDERS: Final = 1_000_000  # This bounds the memory for an attribute that nothing uses.
 
 
 class Watchpoint:
@@ -22,32 +22,32 @@ class Watchpoint:
         self._initialiser = initialiser
         self._holders: set[int] = set()  # These are the serials of those with the first value.
         self._first_overwrite: Site | None = None
-        self._is_on = True
+        self._enabled = True
 
-    def lost_at(self) -> Site | None:
+    def overwritten_at(self) -> Site | None:
         """It gives the first overwrite, if every holder has had one and none was read before."""
-        return self._first_overwrite if self._is_on and not self._holders else None
+        return self._first_overwrite if self._enabled and not self._holders else None
 
-    def turn_off(self) -> None:
-        self._is_on = False
+    def disable(self) -> None:
+        self._enabled = False
         self._holders.clear()
 
-    def notice(self, owner: "Instance", writer: "Flow | None") -> bool:
+    def on_access(self, owner: "Instance", writer: "Flow | None") -> bool:
         """`writer` is None for a read. It gives whether `owner`'s class is still watched."""
-        if not (self._is_on and owner.kind.is_a(self._kind)):
+        if not (self._enabled and owner.kind.is_a(self._kind)):
             return False
         if writer is not None and self._initialises(writer.code):
             self._holders.add(owner.serial)
-            if len(self._holders) > _MOST_HOLDERS:
-                self.turn_off()
+            if len(self._holders) > _MAX_HOLDERS:
+                self.disable()
         elif owner.serial in self._holders:
             if writer is None or owner.watched:  # A reflex link may read it before the store.
-                self.turn_off()
+                self.disable()
             else:
                 self._holders.remove(owner.serial)
                 if self._first_overwrite is None:
                     self._first_overwrite = writer.site_at(writer.depth)
-        return self._is_on
+        return self._enabled
 
     def _initialises(self, code: Code) -> bool:
         return code.removes_this if self._initialiser is None else code is self._initialiser

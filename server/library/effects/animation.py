@@ -4,18 +4,23 @@ import difflib
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from oris.scene.behaviour import TIMERS, Actor, Event, Value
+from oris.scene.behaviour import TIMERS, Event, NodeInfo, Value
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.effects.settings import Copy, changing, copies, seconds
-from oris.server.library.environment import Environment
-from oris.server.library.space import algebra
-from oris.server.library.space.algebra import Vector
-from oris.server.library.space.body import body_of, moderate, moderate_vector
-from oris.server.library.space.shapes import shape_of
-from oris.server.library.table import Topic
+from oris.server.library.effects.model_state import (
+    BodyModel,
+    editing_state,
+    models_of,
+    world_seconds,
+)
+from oris.server.library.spatial.shapes import shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space import algebra
+from oris.server.space.algebra import Vector
+from oris.server.space.body import body_of, check_number, check_vector
 
 topic = Topic("animation", "Animation")
 
@@ -24,65 +29,65 @@ _NAMES_COMPARED = 200  # For a hint.
 _SCALARS, _VECTORS = ("SFFloat", "SFInt32", "SFTime"), ("SFVec3f", "SFColor")
 
 
-def _is_timer(actor: Actor) -> bool:
+def _is_timer(actor: NodeInfo) -> bool:
     return actor.kind in TIMERS
 
 
-def _is_part(actor: Actor) -> bool:
+def _is_part(actor: NodeInfo) -> bool:
     return actor.types.get("rotation") == "SFRotation"
 
 
-def _is_sensor(actor: Actor) -> bool:
+def _is_sensor(actor: NodeInfo) -> bool:
     return actor.kind == "Anchor" or (actor.kind.endswith("Sensor") and not _is_timer(actor))
 
 
-def _models(env: Environment, this: Instance) -> Iterator[Copy]:
+def _models(env: Environment, this: Instance) -> Iterator[BodyModel]:
     shape = shape_of(body_of(this))
     env.state.spend(_WORK + len(shape.parts) + 10 * len(shape.settings))
-    return copies(env, body_of(this))
+    return models_of(env, body_of(this))
 
 
 def _all(
-    env: Environment, this: Instance, wanted: Callable[[Actor], bool]
-) -> Iterator[tuple[Copy, str]]:
-    for copy in _models(env, this):
-        env.state.spend(len(copy.behaviour.actors))
-        yield from ((copy, name) for name, each in copy.behaviour.actors.items() if wanted(each))
+    env: Environment, this: Instance, wanted: Callable[[NodeInfo], bool]
+) -> Iterator[tuple[BodyModel, str]]:
+    for model in _models(env, this):
+        env.state.spend(len(model.behaviour.nodes))
+        yield from ((model, name) for name, each in model.behaviour.nodes.items() if wanted(each))
 
 
 def _named(
-    env: Environment, this: Instance, name: str, what: str, wanted: Callable[[Actor], bool]
-) -> tuple[Copy, str]:
-    for copy in _models(env, this):
-        if (actor := copy.behaviour.actors.get(name)) and wanted(actor):
-            return copy, name
+    env: Environment, this: Instance, name: str, what: str, wanted: Callable[[NodeInfo], bool]
+) -> tuple[BodyModel, str]:
+    for model in _models(env, this):
+        if (actor := model.behaviour.nodes.get(name)) and wanted(actor):
+            return model, name
     known = [each for _, each in _all(env, this, wanted)][:_NAMES_COMPARED]
     close = difflib.get_close_matches(name[:100], [each[:100] for each in known], 1)
     hint = f"; did you mean '{close[0]}'?" if close else ""
     raise Fault(f"{this.name} has no {what} called '{name[:100]}'{hint}")
 
 
-def _timers(env: Environment, this: Instance, name: str) -> list[tuple[Copy, str]]:
+def _timers(env: Environment, this: Instance, name: str) -> list[tuple[BodyModel, str]]:
     if name:
         return [_named(env, this, name, "animation", _is_timer)]
     return list(_all(env, this, _is_timer))
 
 
-def _assign(env: Environment, copy: Copy, node: str, values: Mapping[str, Value]) -> None:
-    behaviour = copy.behaviour
-    with changing(env, copy) as state:
+def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
+    behaviour = model.behaviour
+    with editing_state(env, model) as state:
         for field, value in values.items():
-            ports = [(node, field), *behaviour.reach((node, field))]
+            ports = [(node, field), *behaviour.downstream((node, field))]
             env.state.spend(_WORK + 10 * (len(ports) + len(state)))
             # Where the moment cannot matter it is left out, so that bodies in one pose share a
             # shape, and a joint that stands still costs nothing.
             timed = any(
                 port in behaviour.drivers
                 or port[1].startswith("set_")
-                or _is_timer(behaviour.actors[port[0]])
+                or _is_timer(behaviour.nodes[port[0]])
                 for port in ports
             )
-            behaviour.assign(state, ports[0], Event(seconds(env) if timed else 0.0, value))
+            behaviour.assign(state, ports[0], Event(world_seconds(env) if timed else 0.0, value))
 
 
 @topic.native(
@@ -91,12 +96,12 @@ def _assign(env: Environment, copy: Copy, node: str, values: Mapping[str, Value]
     "It loops if its file says so.",
 )
 def play(env: Environment, this: Instance, name: str, loop: bool | None = None) -> None:
-    now = (seconds(env),)
+    now = (world_seconds(env),)
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
-    for copy, timer in _timers(env, this, name):
-        _assign(env, copy, timer, values)
+    for model, timer in _timers(env, this, name):
+        _assign(env, model, timer, values)
 
 
 topic.add(
@@ -108,11 +113,11 @@ topic.add(
     'void Situated::stopAnimation(string name = "")', 'Holds it where it is; "" stops them all.'
 )
 def stop(env: Environment, this: Instance, name: str) -> None:
-    now = seconds(env)
-    for copy, timer in _timers(env, this, name):
-        if copy.behaviour.is_running(copy.state(), timer, now):
+    now = world_seconds(env)
+    for model, timer in _timers(env, this, name):
+        if model.behaviour.is_running(model.state(), timer, now):
             # A stop that is no later than the start would mean "never".
-            _assign(env, copy, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
+            _assign(env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
 
 
 @topic.native(
@@ -120,9 +125,11 @@ def stop(env: Environment, this: Instance, name: str) -> None:
     'Whether it runs, or with "" whether any does. One that another timer starts does not count.',
 )
 def is_playing(env: Environment, this: Instance, name: str) -> bool:
-    just_after = seconds(env) + 1e-6
+    just_after = world_seconds(env) + 1e-6
     timers = _timers(env, this, name)
-    return any(copy.behaviour.is_running(copy.state(), each, just_after) for copy, each in timers)
+    return any(
+        model.behaviour.is_running(model.state(), each, just_after) for model, each in timers
+    )
 
 
 @topic.native(
@@ -130,7 +137,7 @@ def is_playing(env: Environment, this: Instance, name: str) -> bool:
     "Sets the `translation` of a model's DEF-named part. Contours stay as the file has them.",
 )
 def move_part(env: Environment, this: Instance, name: str, translation: Vector) -> None:
-    _set(env, this, name, "translation", _VECTORS, moderate_vector(translation), "part")
+    _set(env, this, name, "translation", _VECTORS, check_vector(translation), "part")
 
 
 @topic.native(
@@ -138,9 +145,9 @@ def move_part(env: Environment, this: Instance, name: str, translation: Vector) 
     "Sets its `rotation`, as for a robot's joint.",
 )
 def turn_part(env: Environment, this: Instance, name: str, axis: Vector, angle: float) -> None:
-    if algebra.is_zero(moderate_vector(axis)):
+    if algebra.is_zero(check_vector(axis)):
         raise Fault("a part needs an axis that is not zero to turn about")
-    _set(env, this, name, "rotation", ("SFRotation",), (*axis, moderate(angle)), "part")
+    _set(env, this, name, "rotation", ("SFRotation",), (*axis, check_number(angle)), "part")
 
 
 @topic.native("void Situated::setField(string node, string field, bool value)")
@@ -150,12 +157,12 @@ def set_flag(env: Environment, this: Instance, node: str, field: str, value: boo
 
 @topic.native("void Situated::setField(string node, string field, vec2 value)")
 def set_pair(env: Environment, this: Instance, node: str, field: str, value: Value) -> None:
-    _set(env, this, node, field, ("SFVec2f",), tuple(map(moderate, value)))
+    _set(env, this, node, field, ("SFVec2f",), tuple(map(check_number, value)))
 
 
 @topic.native("void Situated::setField(string node, string field, vec3 value)")
 def set_vector(env: Environment, this: Instance, node: str, field: str, value: Vector) -> None:
-    _set(env, this, node, field, _VECTORS, moderate_vector(value))
+    _set(env, this, node, field, _VECTORS, check_vector(value))
 
 
 @topic.native(
@@ -164,7 +171,7 @@ def set_vector(env: Environment, this: Instance, node: str, field: str, value: V
     "a Switch's `whichChoice`, a light's `on`, a Material's `diffuseColor`.",
 )
 def set_number(env: Environment, this: Instance, node: str, field: str, value: float) -> None:
-    _set(env, this, node, field, _SCALARS, (moderate(value),))
+    _set(env, this, node, field, _SCALARS, (check_number(value),))
 
 
 def _set(
@@ -176,18 +183,18 @@ def _set(
     value: Value,
     what: str = "node",
 ) -> None:
-    copy, _ = _named(env, this, node, what, _is_part if what == "part" else bool)
-    declared = copy.behaviour.actors[node].types
+    model, _ = _named(env, this, node, what, _is_part if what == "part" else bool)
+    declared = model.behaviour.nodes[node].types
     name = next((each for each in (field, f"set_{field}") if each in declared), None)
     if name is None:
         raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
     if declared[name] not in types:
         raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
-    _assign(env, copy, node, {name: value})
+    _assign(env, model, node, {name: value})
 
 
-def _lister(wanted: Callable[[Actor], bool]) -> Callable[[Environment, Instance], Array]:
-    return lambda env, this: env.array(
+def _lister(wanted: Callable[[NodeInfo], bool]) -> Callable[[Environment, Instance], Array]:
+    return lambda env, this: env.new_array(
         array_of(STRING), [name for _, name in _all(env, this, wanted)]
     )
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from oris.protocol.picture import Flare, Light
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.environment import Environment
-from oris.server.library.space.body import body_of
-from oris.server.library.space.shapes import not_negative, set_shape, shape_of
-from oris.server.library.table import Topic
+from oris.server.library.spatial.shapes import not_negative, set_shape, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space.body import body_of
 
 topic = Topic("light", "Lights")
 

@@ -5,19 +5,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oris.protocol.picture import MOST_PARTICLES, Emitter
+from oris.protocol.picture import MAX_PARTICLES, Emitter
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.effects.settings import seconds
-from oris.server.library.environment import Environment
-from oris.server.library.space.algebra import Vector
-from oris.server.library.space.body import body_of, moderate_vector
-from oris.server.library.space.shapes import color_of, not_negative, set_shape, shape_of
-from oris.server.library.table import Topic
+from oris.server.library.effects.model_state import world_seconds
+from oris.server.library.spatial.shapes import color_of, not_negative, set_shape, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space.algebra import Vector
+from oris.server.space.body import body_of, check_vector
 
 topic = Topic("particles", "Particles")
 
-LONGEST_LIFE = 600.0
+MAX_LIFETIME = 600.0
 _BURST_SECONDS = 0.05
 _IDLE = Emitter(until=0.0)
 
@@ -33,13 +33,13 @@ def _change(env: Environment, this: Instance, **fields: Any) -> None:
 
 @topic.native(
     "void ParticleSystem::emit(float perSecond)",
-    f"Starts a steady flow, or changes its rate. At most {MOST_PARTICLES:,} show at a time.",
+    f"Starts a steady flow, or changes its rate. At most {MAX_PARTICLES:,} show at a time.",
 )
 def emit(env: Environment, this: Instance, rate: float) -> None:
     if not_negative(rate, "a rate") == 0.0:
         stop(env, this)
     else:
-        since = _emitter(this).since if is_emitting(env, this) else seconds(env)
+        since = _emitter(this).since if is_emitting(env, this) else world_seconds(env)
         _change(env, this, rate=rate, since=since, until=None)
 
 
@@ -47,16 +47,16 @@ def emit(env: Environment, this: Instance, rate: float) -> None:
     "void ParticleSystem::burst(int count)", "Lets that many go at once, in place of any others."
 )
 def burst(env: Environment, this: Instance, count: int) -> None:
-    if not 1 <= count <= MOST_PARTICLES:
-        raise Fault(f"a burst has from 1 to {MOST_PARTICLES} particles, found {count}")
-    now = seconds(env)
+    if not 1 <= count <= MAX_PARTICLES:
+        raise Fault(f"a burst has from 1 to {MAX_PARTICLES} particles, found {count}")
+    now = world_seconds(env)
     _change(env, this, rate=(count - 0.5) / _BURST_SECONDS, since=now, until=now + _BURST_SECONDS)
 
 
 @topic.native("void ParticleSystem::stopEmitting()", "Those that have left live out their lives.")
 def stop(env: Environment, this: Instance) -> None:
     if is_emitting(env, this):
-        _change(env, this, until=seconds(env))
+        _change(env, this, until=world_seconds(env))
 
 
 @topic.native("bool ParticleSystem::isEmitting()", "Whether it has a steady flow.")
@@ -66,8 +66,8 @@ def is_emitting(env: Environment, this: Instance) -> bool:
 
 @topic.native("void ParticleSystem::setLifetime(float seconds)", "How long each lives.")
 def set_lifetime(env: Environment, this: Instance, lifetime: float) -> None:
-    if not 0.0 < lifetime <= LONGEST_LIFE:
-        raise Fault(f"a lifetime is above 0 and at most {LONGEST_LIFE:g} s, found {lifetime!r}")
+    if not 0.0 < lifetime <= MAX_LIFETIME:
+        raise Fault(f"a lifetime is above 0 and at most {MAX_LIFETIME:g} s, found {lifetime!r}")
     _change(env, this, lifetime=lifetime)
 
 
@@ -92,7 +92,7 @@ def set_spread(env: Environment, this: Instance, angle: float, radius: float) ->
     "In the world's frame. Drag is the share of its velocity that each loses in a second.",
 )
 def set_gravity(env: Environment, this: Instance, acceleration: Vector, drag: float) -> None:
-    _change(env, this, gravity=moderate_vector(acceleration), drag=not_negative(drag, "a drag"))
+    _change(env, this, gravity=check_vector(acceleration), drag=not_negative(drag, "a drag"))
 
 
 @topic.native(

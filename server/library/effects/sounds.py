@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from oris.protocol.picture import LATEST_START, MOST_SOUNDS, PITCHES, Playing
+from oris.protocol.picture import MAX_SOUND_DELAY, MAX_SOUNDS, PITCH_RANGE, Playing
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.effects.settings import seconds
-from oris.server.library.environment import Environment
-from oris.server.library.space.body import body_of
-from oris.server.library.space.shapes import not_negative, set_shape, shape_of
-from oris.server.library.table import Topic
+from oris.server.library.effects.model_state import world_seconds
+from oris.server.library.spatial.shapes import not_negative, set_shape, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space.body import body_of
 
 topic = Topic("sound", "Sounds")
 
@@ -19,12 +19,12 @@ _TUNING = "string file, float volume = 1.0, float pitch = 1.0, float reach = 40.
 
 def _sounds(env: Environment, this: Instance) -> list[Playing]:
     """Those that someone may still be hearing."""
-    long_ago = seconds(env) - LATEST_START
+    long_ago = world_seconds(env) - MAX_SOUND_DELAY
     sounds = shape_of(body_of(this)).sounds
     return [each for each in sounds if each.until is None or each.until > long_ago]
 
 
-def _keep(env: Environment, this: Instance, sounds: list[Playing]) -> None:
+def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None:
     shape = shape_of(body_of(this))
     if tuple(sounds) != shape.sounds:
         env.state.charge(_SOUND_BYTES * len(sounds))
@@ -34,21 +34,21 @@ def _keep(env: Environment, this: Instance, sounds: list[Playing]) -> None:
 def _looping(env: Environment, file: str, volume: float, pitch: float, reach: float) -> Playing:
     if not 0.0 <= volume <= 1.0:
         raise Fault(f"a volume is from 0 to 1, found {volume!r}")
-    if not PITCHES[0] <= pitch <= PITCHES[1]:
-        raise Fault(f"a pitch is from {PITCHES[0]:g} to {PITCHES[1]:g}, found {pitch!r}")
+    if not PITCH_RANGE[0] <= pitch <= PITCH_RANGE[1]:
+        raise Fault(f"a pitch is from {PITCH_RANGE[0]:g} to {PITCH_RANGE[1]:g}, found {pitch!r}")
     env.state.spend(200)
     clip = env.services.content.sound(file, env.author())
-    return Playing(clip, seconds(env), None, volume, pitch, not_negative(reach, "a reach"))
+    return Playing(clip, world_seconds(env), None, volume, pitch, not_negative(reach, "a reach"))
 
 
 def _add(env: Environment, this: Instance, sound: Playing) -> None:
     sounds = _sounds(env, this)
-    if len(sounds) == MOST_SOUNDS:
+    if len(sounds) == MAX_SOUNDS:
         passing = [each for each in sounds if each.until is not None]
         if not passing:
-            raise Fault(f"{this.name} loops {MOST_SOUNDS} sounds already: stop one first")
+            raise Fault(f"{this.name} loops {MAX_SOUNDS} sounds already: stop one first")
         sounds.remove(min(passing, key=lambda each: each.until or 0.0))
-    _keep(env, this, [*sounds, sound])
+    _set_sounds(env, this, [*sounds, sound])
 
 
 @topic.native(
@@ -72,7 +72,7 @@ def loop(env: Environment, this: Instance, file: str, *tuning: float) -> None:
     for number, each in enumerate(sounds):
         if each.clip == sound.clip and each.until is None:
             sounds[number] = replace(sound, since=each.since)
-            _keep(env, this, sounds)
+            _set_sounds(env, this, sounds)
             return
     _add(env, this, sound)
 
@@ -85,12 +85,12 @@ def _of_file(env: Environment, this: Instance, file: str) -> list[Playing]:
 @topic.native('void Situated::stopSound(string file = "")', 'Stops it; "" stops them all.')
 def stop(env: Environment, this: Instance, file: str) -> None:
     stopped = _of_file(env, this, file)
-    _keep(env, this, [each for each in _sounds(env, this) if each not in stopped])
+    _set_sounds(env, this, [each for each in _sounds(env, this) if each not in stopped])
 
 
 @topic.native(
     'bool Situated::isSounding(string file = "")', 'Whether it plays, or with "" whether any does.'
 )
 def is_sounding(env: Environment, this: Instance, file: str) -> bool:
-    now = seconds(env)
+    now = world_seconds(env)
     return any(each.until is None or each.until > now for each in _of_file(env, this, file))

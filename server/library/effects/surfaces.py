@@ -2,10 +2,10 @@
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.environment import Environment
-from oris.server.library.space.body import FARTHEST, moderate
-from oris.server.library.space.shapes import change_part, not_negative
-from oris.server.library.table import Topic
+from oris.server.library.spatial.shapes import change_part, not_negative
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.topic import Topic
+from oris.server.space.body import MAX_MAGNITUDE, check_number
 
 topic = Topic("surface", "Surfaces")
 
@@ -15,7 +15,7 @@ topic = Topic("surface", "Surfaces")
     "How many times its image fits on it.",
 )
 def set_repeat(env: Environment, this: Instance, across: float, up: float) -> Instance:
-    return change_part(env, this, repeat=(moderate(across), moderate(up)))
+    return change_part(env, this, repeat=(check_number(across), check_number(up)))
 
 
 @topic.native(
@@ -23,7 +23,7 @@ def set_repeat(env: Environment, this: Instance, across: float, up: float) -> In
     "Slides its image, in images a second. An animated image or a video plays by itself.",
 )
 def set_flow(env: Environment, this: Instance, across: float, up: float) -> Instance:
-    return change_part(env, this, flow=(moderate(across), moderate(up)))
+    return change_part(env, this, flow=(check_number(across), check_number(up)))
 
 
 @topic.native(
@@ -42,4 +42,4 @@ def set_glow(env: Environment, this: Instance, share: float) -> Instance:
 def set_distances(env: Environment, this: Instance, near: float, far: float) -> Instance:
     if not far >= not_negative(near, "a distance"):
         raise Fault(f"the far distance must be {near!r} or more, found {far!r}")
-    return change_part(env, this, distances=(near, min(far, FARTHEST)))
+    return change_part(env, this, distances=(near, min(far, MAX_MAGNITUDE)))

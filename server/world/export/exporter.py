@@ -3,34 +3,36 @@
 from contextlib import suppress
 
 from oris.protocol.errors import CodeError
-from oris.protocol.exports import DESCRIPTION
-from oris.server.interp.check.program import Variable, is_instance
-from oris.server.library.background import Work
-from oris.server.library.environment import Environment
-from oris.server.world.dependencies import Dependencies, Name, reachable
-from oris.server.world.export.description import description_of, settings_of
-from oris.server.world.export.libraries import Libraries
-from oris.server.world.export.order import Order
+from oris.protocol.exports import DESCRIPTION_FILE
+from oris.server.interp.check.program import Variable, is_instance_key
+from oris.server.runtime.background_jobs import Work
+from oris.server.runtime.environment import Environment
+from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
+from oris.server.world.export.libraries import LibraryDiff
+from oris.server.world.export.order import InitOrder
 from oris.server.world.export.texts import set_aside_texts, source_texts
-from oris.server.world.export.trial import failing_definitions, unchecked
+from oris.server.world.export.trial import failing_definitions, refused_definitions
+from oris.server.world.export.world_xml import settings_of, write_world_xml
 
 
-def exported(env: Environment) -> Work[dict[str, str]]:
+def export_sources(env: Environment) -> Work[dict[str, str]]:
     """The result has each text by its file's name. The world may change wherever this yields."""
     with suppress(CodeError):
-        return (yield from _tried(env, set(), as_includes=True))
-    refused = unchecked(env.services.program)
+        return (yield from _export_with_trials(env, set(), as_includes=True))
+    refused = refused_definitions(env.services.program)
     with suppress(CodeError):
-        return (yield from _tried(env, refused, as_includes=True))
+        return (yield from _export_with_trials(env, refused, as_includes=True))
     # Users have changed a library so that its file no longer fits the rest.
-    return (yield from _tried(env, refused, as_includes=False))
+    return (yield from _export_with_trials(env, refused, as_includes=False))
 
 
-def _tried(env: Environment, aside: set[Name], as_includes: bool) -> Work[dict[str, str]]:
+def _export_with_trials(
+    env: Environment, aside: set[DefinitionId], as_includes: bool
+) -> Work[dict[str, str]]:
     """An initialiser may need an instance in ways that only running it shows."""
     while True:
         yield
-        export = _Export(env, Libraries(env.services, as_includes), aside)
+        export = _Export(env, LibraryDiff(env.services, as_includes), aside)
         failing = yield from failing_definitions(
             env, export.sources, export.settings, export.variables, export.graph
         )
@@ -42,13 +44,15 @@ def _tried(env: Environment, aside: set[Name], as_includes: bool) -> Work[dict[s
 class _Export:
     """The texts of the world's definitions at one moment."""
 
-    def __init__(self, env: Environment, libraries: Libraries, failing: set[Name]) -> None:
-        self.graph = graph = Dependencies(env.services.program)
-        self._order = Order(graph, env.services.history)
+    def __init__(
+        self, env: Environment, libraries: LibraryDiff, failing: set[DefinitionId]
+    ) -> None:
+        self.graph = graph = DependencyGraph(env.services.program)
+        self._order = InitOrder(graph, env.services.history)
         self._own = own = {n: e for n, e in graph.definitions.items() if libraries.is_own(e)}
         # Whatever needs these goes with them. A library's code gets its own version back.
-        users = graph.users(graph.needed_by)
-        unloadable = [name for name in own if is_instance(name.key[0]) or name in failing]
+        users = graph.dependents(graph.needed_by)
+        unloadable = [name for name in own if is_instance_key(name.key[0]) or name in failing]
         aside = reachable(unloadable, lambda name: users[name] & own.keys())
         self.members = {name: each for name, each in own.items() if name not in aside}
         self.variables = self._globals()
@@ -56,8 +60,8 @@ class _Export:
         members = [*self.members.values()]
         self.sources = source_texts(env, graph, libraries, members, self.variables, self.settings)
         self.texts = dict(self.sources)
-        if description := description_of(env, list(self.sources), self.settings):
-            self.texts[DESCRIPTION] = description
+        if description := write_world_xml(env, list(self.sources), self.settings):
+            self.texts[DESCRIPTION_FILE] = description
         if aside:
             others = [each for name, each in own.items() if name in aside]
             self.texts |= set_aside_texts(env, others, self._order)

@@ -5,13 +5,13 @@ from collections import defaultdict
 
 from oris.protocol.exports import is_data_name
 from oris.protocol.limits import MAX_ANSWER_BYTES
-from oris.server.library.content import UPLOADS, Content
-from oris.server.library.outside import BUNDLED
+from oris.server.runtime.content import UPLOADS, ContentStore
+from oris.server.runtime.external import BUNDLED
 
-_ROOM = MAX_ANSWER_BYTES * 7 // 8  # The names need room in the answer too.
+_MAX_TOTAL_BYTES = MAX_ANSWER_BYTES * 7 // 8  # The names need room in the answer too.
 
 
-def data_files(content: Content) -> dict[str, bytes | None]:
+def data_files(content: ContentStore) -> dict[str, bytes | None]:
     """Each is under the name that code wrote, since all of the export's code is in one folder.
 
     None stands for a file that is too large, or whose name an export cannot have, or whose name
@@ -19,7 +19,7 @@ def data_files(content: Content) -> dict[str, bytes | None]:
     """
     needed = {asset.entry: asset.files for asset in content.assets.values()}
     digests: dict[str, set[str]] = defaultdict(set)
-    for memo, name in content.found.items():
+    for memo, name in content.resolved.items():
         if not name.startswith((f"{BUNDLED}/", f"{UPLOADS}/")) and not name.endswith(".ors"):
             written = posixpath.normpath(memo.split("\n", 3)[3].replace("\\", "/"))
             digests[written].add(content.hashes[name])
@@ -28,7 +28,7 @@ def data_files(content: Content) -> dict[str, bytes | None]:
                     digests[_moved(other, name, written)].add(digest)
     files: dict[str, bytes | None] = {name: None for name, each in digests.items() if len(each) > 1}
     contents = {name: content.blobs[min(each)] for name, each in digests.items() if len(each) == 1}
-    room = _ROOM
+    room = _MAX_TOTAL_BYTES
     for name, data in sorted(contents.items(), key=lambda each: (len(each[1]), each[0])):
         files[name] = data if is_data_name(name) and len(data) <= room else None
         room -= len(files[name] or b"")

@@ -1,23 +1,23 @@
 """What an export may leave out, because the library or an include line gives it."""
 
-from oris.server.interp.check.program import Function, Program, Variable, plain, title
+from oris.server.interp.check.program import Function, Program, Variable, demangle, full_name
 from oris.server.interp.compiler import compiling
-from oris.server.interp.edit_text import own_definitions, text_of_bases, text_of_enum
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
+from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
 from oris.server.interp.vm.code import Source
-from oris.server.interp.vm.types import LIBRARY_MARK
-from oris.server.library.libraries import library_names
-from oris.server.library.outside import BUNDLED
-from oris.server.library.retired import retired_texts
+from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.library.catalog import library_items
 from oris.server.library.services import Services
-from oris.server.library.topics import library_items
-from oris.server.world.titles import title_of
+from oris.server.runtime.external import BUNDLED
+from oris.server.runtime.plugin_libraries import library_names
+from oris.server.runtime.retired_classes import retired_texts
+from oris.server.world.edits.definitions import full_name_of
 
 _FOLDER = f"{BUNDLED}/lib/"
 
 
-class Libraries:
+class LibraryDiff:
     def __init__(self, services: Services, as_includes: bool) -> None:
         """Without `as_includes`, the code of the bundled libraries counts as the world's own."""
         self._program = program = services.program
@@ -36,12 +36,12 @@ class Libraries:
         self._built_in = _bases_in(library_items(services.default_addons))
         self._included = _bases_in(included)
         members = {
-            (title_of(each), type(each)): None
+            (full_name_of(each), type(each)): None
             for each in included
             if isinstance(each, tree.FunctionDefinition | tree.VariableDefinition)
         }
         current = [each for each in program.definitions() if not each.node.span.source.library]
-        present = {(title(each.key), type(each.node)) for each in current}
+        present = {(full_name(each.key), type(each.node)) for each in current}
         self._removed = [name for name, kind in members if (name, kind) not in present]
         self.owners = {name.rpartition("::")[0] for name, _ in members} | self._included.keys()
 
@@ -53,7 +53,7 @@ class Libraries:
                 if isinstance(definition, Function)
                 else self._program.variable
             )
-            return find((definition.owner, plain(definition.name))) is None
+            return find((definition.owner, demangle(definition.name))) is None
         return not (source.library or source.path in self._paths)
 
     def include_lines(self) -> list[str]:
@@ -65,24 +65,24 @@ class Libraries:
     def enum_lines(self) -> list[str]:
         enums = self._program.enums.items()
         changed = [name for name, each in enums if each.values != self._enums.get(name)]
-        return [text_of_enum(self._program, name) for name in changed]
+        return [unparse_enum(self._program, name) for name in changed]
 
     def class_lines(self, key: str) -> list[str]:
         """A library's class has bases already, so its new ones must be complete before it."""
         line, declared = self._class_line(key), self._program.classes[key]
         is_given = declared.node.span.source.library or key in self._included
-        return [*map(self._class_line, declared.lineage[::-1])] if line and is_given else [line]
+        return [*map(self._class_line, declared.ancestors[::-1])] if line and is_given else [line]
 
     def _class_line(self, key: str) -> str:
         """It is empty for a class that a library gives, with the bases that it has now."""
-        program, name = self._program, plain(key)
+        program, name = self._program, demangle(key)
         declared = program.classes[key]
-        if key.startswith(LIBRARY_MARK):
-            return text_of_bases(program, key) if key in self._retired else ""
+        if key.startswith(LIBRARY_PREFIX):
+            return unparse_bases(program, key) if key in self._retired else ""
         given = (self._built_in if declared.node.span.source.library else self._included).get(name)
-        if given is not None and {"Object", *given} >= set(map(plain, declared.bases)):
+        if given is not None and {"Object", *given} >= set(map(demangle, declared.bases)):
             return ""
-        return text_of_bases(program, key)
+        return unparse_bases(program, key)
 
 
 def _retired_in_use(program: Program) -> set[str]:
@@ -91,7 +91,7 @@ def _retired_in_use(program: Program) -> set[str]:
     keys = {key for key, each in program.classes.items() if each.node.span.source.text in texts}
     compiled = *program.compiled.values(), *program.initialisers.values()
     used = {name for each in compiled for name in each.mentions}
-    return keys & (used | {each.owner for each in own_definitions(program)})
+    return keys & (used | {each.owner for each in user_definitions(program)})
 
 
 def is_plug_in(source: Source) -> bool:

@@ -4,45 +4,50 @@ from functools import cache
 
 from oris.server.interp.check.program import Variable
 from oris.server.interp.vm.code import Source
-from oris.server.library.history import History
-from oris.server.world.dependencies import Dependencies, Name, name_of, reachable
+from oris.server.runtime.history import EditHistory
+from oris.server.world.edits.dependencies import (
+    DefinitionId,
+    DependencyGraph,
+    definition_id,
+    reachable,
+)
 
 
-class Order:
+class InitOrder:
     """Globals come as they were first defined, but each after those that it now needs."""
 
-    def __init__(self, graph: Dependencies, history: History) -> None:
+    def __init__(self, graph: DependencyGraph, history: EditHistory) -> None:
         self._graph = graph
         self._edits = {
             source: entry.number
             for entry in history.entries
-            for source in (*entry.sources, *entry.brought)
+            for source in (*entry.sources, *entry.extra_sources)
         }
         self.needs = cache(self._needs)
 
-    def _age(self, name: Name) -> int:
+    def _age(self, name: DefinitionId) -> int:
         """The number of the edit that wrote it, or 0 if that was before any in the history."""
         return self._edits.get(self._graph.definitions[name].node.span.source, 0)
 
-    def _is_global(self, name: Name) -> bool:
+    def _is_global(self, name: DefinitionId) -> bool:
         definition = self._graph.definitions[name]
         return isinstance(definition, Variable) and definition.is_global
 
-    def _read_by(self, name: Name, last_edit: float) -> set[Name]:
+    def _read_by(self, name: DefinitionId, last_edit: float) -> set[DefinitionId]:
         """The globals that an initialiser reaches by code which is no later than that edit."""
 
-        def following(each: Name) -> set[Name]:
+        def following(each: DefinitionId) -> set[DefinitionId]:
             is_open = not self._is_global(each) and self._age(each) <= last_edit
             return self._graph.used_by(each) if is_open else set()
 
         return set(filter(self._is_global, reachable(self._graph.used_by(name), following)))
 
-    def _needs(self, name: Name) -> set[Name]:
+    def _needs(self, name: DefinitionId) -> set[DefinitionId]:
         """An initialiser that has always run before a global's own must go on doing so."""
         definitions, age = self._graph.definitions, self._age(name)
         span = definitions[name].node.span
 
-        def follows(other: Name) -> bool:
+        def follows(other: DefinitionId) -> bool:
             its = definitions[other].node.span
             # An edit's initialiser may have read the value of the very global that it replaced.
             return its.source is span.source and (its.start > span.start or other == name)
@@ -51,13 +56,13 @@ class Order:
         return self._read_by(name, float("inf")) - (later - {name} if age else later)
 
     def sorted(self, variables: list[Variable]) -> list[Variable]:
-        waiting = {name_of(each): each for each in _as_defined(variables)}
+        waiting = {definition_id(each): each for each in _as_defined(variables)}
         ranks = {name: rank for rank, name in enumerate(waiting)}
         ordered = []
         for root in ranks:
             path = [waiting.pop(root)] if root in waiting else []
             while path:
-                if needed := self.needs(name_of(path[-1])) & waiting.keys():
+                if needed := self.needs(definition_id(path[-1])) & waiting.keys():
                     path.append(waiting.pop(min(needed, key=ranks.__getitem__)))
                 else:
                     ordered.append(path.pop())
@@ -65,8 +70,8 @@ class Order:
 
     def circular(self, ordered: list[Variable]) -> list[Variable]:
         """Those that need their own value, which no order can give them."""
-        unready, late = set(map(name_of, ordered)), set[Name]()
-        for name in map(name_of, ordered):
+        unready, late = set(map(definition_id, ordered)), set[DefinitionId]()
+        for name in map(definition_id, ordered):
             if not unready.isdisjoint(self.needs(name)):
                 late.add(name)
             unready.remove(name)
@@ -74,7 +79,7 @@ class Order:
         return [
             each
             for each in ordered
-            if (name := name_of(each)) in suspects
+            if (name := definition_id(each)) in suspects
             and name in reachable(self.needs(name), self.needs)
         ]
 

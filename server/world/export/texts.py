@@ -1,20 +1,20 @@
 """The source files of an export."""
 
-from oris.protocol.exports import DESCRIPTION, SET_ASIDE
+from oris.protocol.exports import DESCRIPTION_FILE, SINGLE_INSTANCES_FILE
 from oris.server.interp.check import definitions
-from oris.server.interp.check.program import Function, Program, Variable, is_instance, plain
+from oris.server.interp.check.program import Function, Program, Variable, demangle, is_instance_key
 from oris.server.interp.compiler import compiling
-from oris.server.interp.edit_text import text_of_member
-from oris.server.interp.syntax.lexer import LONGEST_SOURCE
-from oris.server.interp.syntax.spans import Refusal
-from oris.server.library.environment import Environment
-from oris.server.world.dependencies import Dependencies, name_of, reachable
-from oris.server.world.export.description import ADD_ONS, fits_in_xml
-from oris.server.world.export.libraries import Libraries
-from oris.server.world.export.order import Order
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
+from oris.server.interp.unparse import unparse_member
+from oris.server.runtime.environment import Environment
+from oris.server.world.edits.dependencies import DependencyGraph, definition_id, reachable
+from oris.server.world.export.libraries import LibraryDiff
+from oris.server.world.export.order import InitOrder
+from oris.server.world.export.world_xml import ADD_ONS, fits_in_xml
 
 _TOP_LEVEL = "top-level.ors"  # No class can have this name.
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 _ABOUT_INSTANCES = (
     "// These need instances or values that a new world does not have yet, so they are set aside.\n"
     "// Take the // away, and send them to a world that has those."
@@ -23,8 +23,8 @@ _ABOUT_INSTANCES = (
 
 def source_texts(
     env: Environment,
-    graph: Dependencies,
-    libraries: Libraries,
+    graph: DependencyGraph,
+    libraries: LibraryDiff,
     members: list[Function | Variable],
     variables: list[Variable],
     settings: dict[str, str],
@@ -39,10 +39,10 @@ def source_texts(
     for each in members:
         if not (isinstance(each, Variable) and each.is_global):
             files[names.get(each.owner, _TOP_LEVEL)].append(_text(program, graph, each))
-    files[_TOP_LEVEL] += [_remark(name, text) for name, text in settings.items()]
+    files[_TOP_LEVEL] += [_setting_comment(name, text) for name, text in settings.items()]
     files = {name: kept for name, texts in files.items() if (kept := [*filter(None, texts)])}
     # A change to a library must come after it, whichever of the files is loaded first.
-    changing = {names[key] for key in program.classes if plain(key) in libraries.owners}
+    changing = {names[key] for key in program.classes if demangle(key) in libraries.owners}
     if includes:
         files.setdefault(_TOP_LEVEL, [])
         for name in files.keys() & {_TOP_LEVEL, *changing}:
@@ -52,46 +52,48 @@ def source_texts(
         {} if env.services.default_addons else {ADD_ONS: _file(stamp, ["// No default add-ons."])}
     )
     for name, parts in files.items():
-        texts |= _in_parts(name, stamp, parts)
+        texts |= _split_file(name, stamp, parts)
     return texts
 
 
 def set_aside_texts(
-    env: Environment, aside: list[Function | Variable], order: Order
+    env: Environment, aside: list[Function | Variable], order: InitOrder
 ) -> dict[str, str]:
     shared = [each for each in aside if isinstance(each, Variable) and each.is_global]
     others = [each for each in aside if not (isinstance(each, Variable) and each.is_global)]
-    others.sort(key=lambda each: not is_instance(each.owner))
-    texts = map(text_of_member, others + order.sorted(shared))
+    others.sort(key=lambda each: not is_instance_key(each.owner))
+    texts = map(unparse_member, others + order.sorted(shared))
     commented = ["// " + text.replace("\n", "\n// ") for text in texts]
-    return _in_parts(SET_ASIDE, env.services.history.stamp(), [_ABOUT_INSTANCES, *commented])
+    return _split_file(
+        SINGLE_INSTANCES_FILE, env.services.history.stamp(), [_ABOUT_INSTANCES, *commented]
+    )
 
 
-def _file_names(program: Program, libraries: Libraries) -> dict[str, str]:
+def _file_names(program: Program, libraries: LibraryDiff) -> dict[str, str]:
     """Names that differ only in case share a file, as they would on some disks."""
     hidden = {name.casefold() for name in libraries.file_names}
     chosen: dict[str, str] = {}
     names = {}
     for key in program.classes:
-        stem = plain(key)[:_LONGEST_NAME]
+        stem = demangle(key)[:_MAX_NAME_LENGTH]
         # An include line would find a file of the export before the library of that name.
         suffix = "-class.ors" if f"{stem}.ors".casefold() in hidden else ".ors"
         names[key] = chosen.setdefault(stem.casefold(), stem + suffix)
     return names
 
 
-def _remark(name: str, text: str) -> str:
+def _setting_comment(name: str, text: str) -> str:
     if fits_in_xml(text):
-        return f"// {DESCRIPTION} sets {name}, so open the folder and not this file alone."
-    return f"// {DESCRIPTION} cannot hold the value of {name}: give it with --set."
+        return f"// {DESCRIPTION_FILE} sets {name}, so open the folder and not this file alone."
+    return f"// {DESCRIPTION_FILE} cannot hold the value of {name}: give it with --set."
 
 
-def _text(program: Program, graph: Dependencies, definition: Function | Variable) -> str:
+def _text(program: Program, graph: DependencyGraph, definition: Function | Variable) -> str:
     """A `def` keeps the type that it first got, so that is written if it would now get another."""
-    text = text_of_member(definition)
+    text = unparse_member(definition)
     if isinstance(definition, Function) or definition.node.variable.type:
         return text
-    name = name_of(definition)
+    name = definition_id(definition)
     is_circular = name in reachable(graph.needed_by(name), graph.needed_by)
     if not is_circular and _infers_its_type(program, definition):
         return text
@@ -103,7 +105,7 @@ def _infers_its_type(program: Program, variable: Variable) -> bool:
     with compiling():
         try:
             return checker.initial_value(variable.node.variable, None).type is variable.type
-        except Refusal:
+        except CompileError:
             return False
 
 
@@ -111,12 +113,12 @@ def _file(stamp: str, texts: list[str]) -> str:
     return stamp + "\n" + "\n\n".join(texts) + "\n"
 
 
-def _in_parts(name: str, stamp: str, texts: list[str]) -> dict[str, str]:
+def _split_file(name: str, stamp: str, texts: list[str]) -> dict[str, str]:
     """A source has a limit to its length. The parts' names sort in the order of loading."""
     empty = len(_file(stamp, []))
     parts, length = [list[str]()], empty
     for text in texts:
-        if parts[-1] and length + len(text) > LONGEST_SOURCE:
+        if parts[-1] and length + len(text) > MAX_SOURCE_LENGTH:
             parts.append([])
             length = empty
         parts[-1].append(text)

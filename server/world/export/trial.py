@@ -6,37 +6,42 @@ from typing import Any
 from oris.protocol.events import Failure
 from oris.server.interp import FUEL
 from oris.server.interp.check import definitions
-from oris.server.interp.check.program import Program, Variable, title
-from oris.server.interp.check.settings import Setting
+from oris.server.interp.check.program import Program, Variable, full_name
+from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.compiler import compiling
-from oris.server.interp.edit import Run
-from oris.server.interp.syntax.spans import Refusal, whole
-from oris.server.interp.vm.code import ENGINE, Fault, Source
+from oris.server.interp.edit import RunCode
+from oris.server.interp.syntax.diagnostics import CompileError, whole_span
+from oris.server.interp.vm.code import ENGINE_SOURCE, Fault, Source
 from oris.server.interp.vm.flow import Flow
-from oris.server.library.background import Work
-from oris.server.library.binding import Boxed
-from oris.server.library.content import Content
-from oris.server.library.editing import Effects, install
-from oris.server.library.environment import Environment
-from oris.server.library.outside import BUNDLED, MISSING, Question
 from oris.server.library.services import Services
-from oris.server.library.space.plane import Plane
-from oris.server.world.chores import Script
-from oris.server.world.dependencies import Dependencies, Name, name_of, reachable
+from oris.server.runtime.background_jobs import Work
+from oris.server.runtime.binding import Boxed
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.external import BUNDLED, MISSING, Question
+from oris.server.runtime.installer import ApplyEditTask, install
+from oris.server.space.plane import Plane
+from oris.server.world.edits.dependencies import (
+    DefinitionId,
+    DependencyGraph,
+    definition_id,
+    reachable,
+)
 from oris.server.world.export.files import data_files
 from oris.server.world.export.libraries import is_plug_in
-from oris.server.world.journal import Recording
-from oris.server.world.loading import load_library
+from oris.server.world.journal import RecordedSource
+from oris.server.world.loading.loader import load_library
+from oris.server.world.tasks import FlowSequenceTask
 
-_LONGEST_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
+_MAX_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
 _CALLBACKS = ("onRunEnd", "onCycleEnd")  # They run even in a world that has no instances.
 _NOT_TRIED = "a trial calls no plug-in"
 # The world's own files had no budgets when they loaded, and will have none in a new world.
 _SPENT_BUDGETS = ("giving up its turn", "work for one turn", "out of memory", "one value may take")
 
 
-class _Files(Recording):
-    def __init__(self, live: Content) -> None:
+class _TrialSource(RecordedSource):
+    def __init__(self, live: ContentStore) -> None:
         super().__init__(())
         self._contents = {name: data for name, data in data_files(live).items() if data is not None}
         for name, digest in live.hashes.items():
@@ -47,7 +52,7 @@ class _Files(Recording):
         return self._contents.get(arguments[0], MISSING) if question == "file" else False
 
 
-def unchecked(program: Program) -> set[Name]:
+def refused_definitions(program: Program) -> set[DefinitionId]:
     """A stored world may hold definitions that a later version of the language refuses."""
     refused = set()
     with compiling():
@@ -57,8 +62,8 @@ def unchecked(program: Program) -> set[Name]:
                     definitions.initialiser_routine(program, each)
                 elif not each.in_library:
                     definitions.function_routine(program, each)
-            except Refusal:
-                refused.add(name_of(each))
+            except CompileError:
+                refused.add(definition_id(each))
     return refused
 
 
@@ -67,22 +72,22 @@ def failing_definitions(
     texts: dict[str, str],
     settings: dict[str, str],
     variables: list[Variable],
-    graph: Dependencies,
-) -> Work[set[Name]]:
+    graph: DependencyGraph,
+) -> Work[set[DefinitionId]]:
     """Those of `variables` whose initialisers fail, and the callbacks that lack an instance.
 
     Raises `CodeError` if the texts are refused.
     """
     callbacks = [
         name
-        for name in (Name(("", each), True) for each in _CALLBACKS)
+        for name in (DefinitionId(("", each), True) for each in _CALLBACKS)
         if any(map(graph.names_instance, reachable([name], graph.used_by)))
     ]
-    by_title = {title(name.key): name for name in (*map(name_of, variables), *callbacks)}
+    by_title = {full_name(name.key): name for name in (*map(definition_id, variables), *callbacks)}
     failures = yield from _failures(env, texts, settings, [name.key[1] for name in callbacks])
-    graph = Dependencies(env.services.program)  # An edit may have come meanwhile.
+    graph = DependencyGraph(env.services.program)  # An edit may have come meanwhile.
     budgeted = _budgeted(env, graph)
-    failing, untried = set[Name](), set[Name]()
+    failing, untried = set[DefinitionId](), set[DefinitionId]()
     for failure in failures:
         if failure.stack and (name := by_title.get(failure.stack[-1].function)):
             is_over_budget = any(each in failure.message for each in _SPENT_BUDGETS)
@@ -93,16 +98,16 @@ def failing_definitions(
     return {name for name in failing if untried.isdisjoint(reachable([name], graph.used_by))}
 
 
-def _budgeted(env: Environment, graph: Dependencies) -> set[Name]:
+def _budgeted(env: Environment, graph: DependencyGraph) -> set[DefinitionId]:
     """The definitions that came after loading, and so have only run under a server's budgets."""
-    if not env.state.limits.are_shared():
+    if not env.state.limits.has_quotas():
         return set()
     edits = env.services.history.entries
     changed = {name for edit in edits if not (edit.undone or edit.undoes) for name in edit.changed}
     return {
         name
         for name, each in graph.definitions.items()
-        if title(name.key) in changed or not each.node.span.source.trusted
+        if full_name(name.key) in changed or not each.node.span.source.trusted
     }
 
 
@@ -112,10 +117,15 @@ def _failures(
     scratch = _scratch_like(env)
     yield
     sources = [Source(name, text, name) for name, text in texts.items()]
-    given = [Setting(name, text, whole(Source("--set", ""))) for name, text in settings.items()]
+    given = [
+        VariableSetting(name, text, whole_span(Source("--set", "")))
+        for name, text in settings.items()
+    ]
     effects = install(scratch.env, sources, given)
     codes = filter(None, map(scratch.linker.function, callbacks))
-    effects.effects[:0] = [Run(code, whole(ENGINE)) for code in codes]  # The first is run last.
+    effects.effects[:0] = [
+        RunCode(code, whole_span(ENGINE_SOURCE)) for code in codes
+    ]  # The first is run last.
     failures = effects.failures = []
     for function in scratch.program.definitions():
         compiled = scratch.program.compiled.get(function.key)
@@ -123,28 +133,28 @@ def _failures(
             code = compiled.code
             code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "")
     scheduler = scratch.env.scheduler
-    scheduler.add_chore(Script(_each_with_a_whole_turn(effects)))
+    scheduler.add_task(FlowSequenceTask(_each_with_a_whole_turn(effects)))
     while scheduler.run(FUEL) <= 0:
         yield
     return failures
 
 
-def _each_with_a_whole_turn(effects: Effects) -> Iterator[Flow]:
+def _each_with_a_whole_turn(effects: ApplyEditTask) -> Iterator[Flow]:
     """The flows of one edit share a turn's limit, but these may have come in many edits."""
     while flow := effects.next_flow():
         effects.flow = flow
-        effects.env.scheduler.meter.begin_chore()
+        effects.env.scheduler.meter.begin_task()
         yield flow
 
 
 def _scratch_like(env: Environment) -> Services:
     live, plane = env.services, env.space.plane
-    scratch = Services(live.seed, _Files(live.content), live.plugins)
+    scratch = Services(live.seed, _TrialSource(live.content), live.plugins)
     load_library(scratch, live.default_addons)
     scratch.env.clock.set_step(env.clock.step)
-    scratch.env.space.bound(Plane(plane.width, plane.height, plane.wrap))
+    scratch.env.space.set_plane(Plane(plane.width, plane.height, plane.wrap))
     limits, own = scratch.env.state.limits, env.state.limits
-    limits.turn = max(_LONGEST_TURN, own.turn if own.are_shared() else 0)
+    limits.turn = max(_MAX_TURN, own.turn if own.has_quotas() else 0)
     limits.memory, limits.allocation = own.memory, own.allocation
     limits.share = own.share  # With a share, a bug in a native is an error of its flow alone.
     # The models have been decoded once already.

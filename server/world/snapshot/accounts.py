@@ -61,14 +61,16 @@ def accounts_data(services: Services) -> StoredAccounts:
             text=services.longest_text,
         ),
         charged=state.charged,
-        audited=state.audited,
-        next_audit=state.next_audit,
-        users=[StoredAccount(e.user, e.allocated, e.starved) for e in state.accounts.values()],
+        audited=state.measured,
+        next_audit=state.next_measurement,
+        users=[
+            StoredAccount(e.user, e.allocated, e.out_of_memory) for e in state.accounts.values()
+        ],
         instances=[(each.serial, each.account.user) for each in instances if each.account],
         flows=[
-            (flow.number, user(flow.starter), user(flow.payer))
+            (flow.number, user(flow.started_by), user(flow.payer))
             for flow in env.roster.flows.values()
-            if flow.starter or flow.payer
+            if flow.started_by or flow.payer
         ],
     )
 
@@ -80,16 +82,16 @@ def restore_accounts(services: Services, stored: StoredAccounts, live: dict[int,
     limits.memory, limits.allocation = limit_from(given.memory), limit_from(given.allocation)
     limits.flows, limits.objects = limit_from(given.flows), limit_from(given.objects)
     services.longest_text = given.text
-    state.charged, state.audited = stored.charged, stored.audited
-    state.next_audit = stored.next_audit
+    state.charged, state.measured = stored.charged, stored.audited
+    state.next_measurement = stored.next_audit
     for each in stored.users:
         account = state.account(each.user)
-        account.allocated, account.starved = each.allocated, each.starved
+        account.allocated, account.out_of_memory = each.allocated, each.starved
     for serial, user in stored.instances:
         account = live[serial].account = state.account(user)
         account.objects += 1
     for number, starter, payer in stored.flows:
         flow = flows[number]
-        flow.starter, flow.payer = state.accounts.get(starter), state.accounts.get(payer)
-        if flow.starter and not (flow.owner and flow.owner.main is flow):
-            flow.starter.flows += 1
+        flow.started_by, flow.payer = state.accounts.get(starter), state.accounts.get(payer)
+        if flow.started_by and not (flow.owner and flow.owner.main is flow):
+            flow.started_by.flows += 1

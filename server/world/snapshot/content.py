@@ -4,8 +4,8 @@ import msgspec
 from msgspec import Struct
 
 from oris.protocol.picture import Asset
-from oris.server.library.content import Content
-from oris.server.library.file_notes import FileNotes
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.file_metadata import FileMetadata
 
 
 class StoredContent(Struct):
@@ -13,15 +13,15 @@ class StoredContent(Struct):
     blobs: dict[str, bytes]  # Each hash has its contents.
     found: dict[str, str]  # Each name that code wrote in some folder has the name that it meant.
     assets: dict[str, Asset]  # The keys are a kind and a name, as in "model sheep.wrl".
-    notes: FileNotes = msgspec.field(default_factory=FileNotes)  # Format 1 has none.
+    notes: FileMetadata = msgspec.field(default_factory=FileMetadata)  # Format 1 has none.
 
 
-def content_data(content: Content) -> StoredContent:
+def content_data(content: ContentStore) -> StoredContent:
     return StoredContent(
-        content.hashes, content.blobs, content.found, content.assets, content.notes
+        content.hashes, content.blobs, content.resolved, content.assets, content.metadata
     )
 
 
-def restore_content(content: Content, stored: StoredContent) -> None:
-    content.hashes, content.blobs, content.found = stored.hashes, stored.blobs, stored.found
-    content.assets, content.notes = stored.assets, stored.notes
+def restore_content(content: ContentStore, stored: StoredContent) -> None:
+    content.hashes, content.blobs, content.resolved = stored.hashes, stored.blobs, stored.found
+    content.assets, content.metadata = stored.assets, stored.notes

@@ -7,21 +7,21 @@ from msgspec import Struct
 from oris.server.interp.check.program import Program, Variable
 from oris.server.interp.compiler import compiling
 from oris.server.interp.edit import Edit
-from oris.server.interp.edit_text import (
-    nodes_of,
-    own_definitions,
-    text_of_bases,
-    text_of_enum,
-    text_of_member,
-)
-from oris.server.interp.portable.type_data import TypeData, type_data, type_from
-from oris.server.interp.restorer import restore_members, restore_types
+from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
+from oris.server.interp.restore import restore_members, restore_types
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
+from oris.server.interp.unparse import (
+    nodes_of,
+    unparse_bases,
+    unparse_enum,
+    unparse_member,
+    user_definitions,
+)
 from oris.server.interp.vm.code import Source
-from oris.server.interp.vm.types import LIBRARY_MARK
-from oris.server.library.editing import WorldSurroundings
-from oris.server.library.environment import Environment
+from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.installer import WorldCompileContext
 
 
 class StoredSource(Struct):
@@ -44,7 +44,7 @@ class StoredProgram(Struct):
     included: list[str]
 
 
-class Sources:
+class SourceTable:
     """Numbers the texts that a snapshot refers to, so that each is stored once."""
 
     def __init__(self) -> None:
@@ -68,39 +68,39 @@ class Sources:
 
 
 def _own_classes(program: Program) -> list[str]:
-    return [key for key in program.classes if not key.startswith(LIBRARY_MARK)]
+    return [key for key in program.classes if not key.startswith(LIBRARY_PREFIX)]
 
 
 def program_text(program: Program) -> list[str]:
     """What the program is, wherever it was written."""
-    enums = [text_of_enum(program, name) for name in program.enums]
-    classes = [text_of_bases(program, key) for key in _own_classes(program)]
-    return ["\n".join(enums + classes), *map(text_of_member, own_definitions(program))]
+    enums = [unparse_enum(program, name) for name in program.enums]
+    classes = [unparse_bases(program, key) for key in _own_classes(program)]
+    return ["\n".join(enums + classes), *map(unparse_member, user_definitions(program))]
 
 
-def program_data(program: Program, sources: Sources) -> StoredProgram:
-    members = own_definitions(program)
+def program_data(program: Program, sources: SourceTable) -> StoredProgram:
+    members = user_definitions(program)
     nodes = [node for each in members for node in nodes_of(each)]
     inferred = [
         each for each in members if isinstance(each, Variable) and not each.node.variable.type
     ]
     return StoredProgram(
-        enums=[text_of_enum(program, name) for name in program.enums],
+        enums=[unparse_enum(program, name) for name in program.enums],
         classes=[(key, list(program.classes[key].bases)) for key in _own_classes(program)],
         places=[(sources.number(node.span.source), node.span.start) for node in nodes],
-        inferred=[(*each.key, type_data(each.type)) for each in inferred],
+        inferred=[(*each.key, encode_type(each.type)) for each in inferred],
         included=list(program.included),
     )
 
 
-class _Stored(WorldSurroundings):
+class _RestoreContext(WorldCompileContext):
     """The instances are made after their classes, so their names answer for them."""
 
     def __init__(self, env: Environment, alive: set[str]) -> None:
         super().__init__(env)
         self.alive = alive
 
-    def existence(self, instance: str) -> Literal["unborn", "alive", "deleted"]:
+    def instance_status(self, instance: str) -> Literal["unborn", "alive", "deleted"]:
         return "deleted" if "." in instance and instance not in self.alive else "alive"
 
 
@@ -119,7 +119,7 @@ def restore_program(
                 parsed[source] = {item.span.start: item for item in parse_items(sources[source])}
             items.append(parsed[source][start])
     program.included = dict.fromkeys(data.included, True)
-    inferred = {(owner, name): type_from(type) for owner, name, type in data.inferred}
-    edit = restore_members(program, _Stored(env, alive), items, inferred)
+    inferred = {(owner, name): decode_type(type) for owner, name, type in data.inferred}
+    edit = restore_members(program, _RestoreContext(env, alive), items, inferred)
     env.services.linker.link(edit)
     return edit

@@ -9,27 +9,27 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from oris.server.interp.portable.instructions import FORMS
-from oris.server.interp.syntax.lexer import tokens_of
-from oris.server.interp.vm.opcodes import MOST_REGISTERS
-from oris.server.interp.vm.state import DEEPEST_CALL
-from oris.server.library.topics import library_items
-from oris.server.world.snapshot.envelope import opened, packed
+from oris.server.interp.instructions import SPECS
+from oris.server.interp.syntax.lexer import tokenize
+from oris.server.interp.vm.opcodes import MAX_REGISTERS
+from oris.server.interp.vm.state import MAX_CALL_DEPTH
+from oris.server.library.catalog import library_items
+from oris.server.world.snapshot.envelope import pack, unseal_as
 
 # Raise this when a seed comes to give another course or another digest, other than by a change to
 # the library's oRis text or to the instruction set. A test of recorded digests says when.
 REVISION = 2
 
 # The bound is far above any real stack, and keeps a damaged file from exhausting the memory.
-_Capacity = Annotated[int, Meta(ge=0, le=2 * DEEPEST_CALL * MOST_REGISTERS)]
+_Capacity = Annotated[int, Meta(ge=0, le=2 * MAX_CALL_DEPTH * MAX_REGISTERS)]
 
 
 @cache
 def engine_version() -> str:
     """Comments and spacing in the library make no difference to it."""
     sources = dict.fromkeys(item.span.source for item in library_items(True))
-    words = [token.span.text for source in sources for token in tokens_of(source)]
-    return hashlib.sha256(packed([REVISION, sorted(FORMS), words])).hexdigest()[:16]
+    words = [token.span.text for source in sources for token in tokenize(source)]
+    return hashlib.sha256(pack([REVISION, sorted(SPECS), words])).hexdigest()[:16]
 
 
 class StoredEngine(Struct):
@@ -40,15 +40,15 @@ class StoredEngine(Struct):
     capacities: list[tuple[_Capacity, _Capacity, _Capacity, _Capacity]] = []
 
     @property
-    def is_this_one(self) -> bool:
+    def is_current(self) -> bool:
         return self.version == engine_version()
 
 
-class Summary(Struct):
+class SnapshotSummary(Struct):
     digest: str
     engine: StoredEngine
 
 
-def read_summary(data: bytes) -> Summary:
+def read_summary(data: bytes) -> SnapshotSummary:
     """Passes over the world itself, and so is quick."""
-    return opened(data, Summary)
+    return unseal_as(data, SnapshotSummary)

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 import msgspec
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.server.interp.vm.code import Fault
 
 FORMAT = 2  # It is the version of snapshots and journals alike.
@@ -22,7 +22,7 @@ class SnapshotError(OrisError):
 
 
 @contextmanager
-def refusing_damage() -> Iterator[None]:
+def reporting_corruption() -> Iterator[None]:
     """A file may pass its checksum and still contradict itself, which a reader meets as these."""
     try:
         yield
@@ -40,26 +40,26 @@ def refusing_damage() -> Iterator[None]:
         raise SnapshotError(f"its contents do not fit together ({error!r})") from None
 
 
-def packed(value: object) -> bytes:
+def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value)
 
 
-def prepacked(value: T) -> T:
+def prepack(value: T) -> T:
     """Gives bytes that stand for the value, and are good only for packing a larger one.
 
     A large world's records then never exist all at once.
     """
-    return cast(T, msgspec.Raw(packed(value)))
+    return cast(T, msgspec.Raw(pack(value)))
 
 
 def seal(contents: object, magic: str = SINGLE) -> bytes:
-    body = zlib.compress(packed(contents), 1)
-    return packed([magic, FORMAT, hashlib.sha256(body).digest(), body])
+    body = zlib.compress(pack(contents), 1)
+    return pack([magic, FORMAT, hashlib.sha256(body).digest(), body])
 
 
 def is_split(data: bytes) -> bool:
     """Its first few bytes are enough."""
-    return data.startswith(packed(SPLIT), 1)
+    return data.startswith(pack(SPLIT), 1)
 
 
 def format_of(data: bytes) -> int:
@@ -71,7 +71,7 @@ def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
     """Gives the format's number, and the body as msgpack."""
     if magic != SPLIT and is_split(data):
         raise SnapshotError("its world has regions: `oris serve` resumes it, but it has no replay")
-    if not data.startswith(packed(magic), 1):
+    if not data.startswith(pack(magic), 1):
         raise SnapshotError("it is not a snapshot of an oris world")
     try:
         _, format, *rest = msgspec.msgpack.decode(data)
@@ -87,13 +87,13 @@ def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
     raise SnapshotError("it is damaged or cut short")
 
 
-def decoded(body: bytes, kind: type[T]) -> T:
+def unpack(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(body, type=kind)
     except (RecursionError, msgspec.DecodeError) as error:
         raise SnapshotError(f"its contents do not fit together ({error})") from None
 
 
-def opened(data: bytes, kind: type[T], magic: str = SINGLE) -> T:
+def unseal_as(data: bytes, kind: type[T], magic: str = SINGLE) -> T:
     """Decodes a record that is alike in every format."""
-    return decoded(unseal(data, magic)[1], kind)
+    return unpack(unseal(data, magic)[1], kind)

@@ -10,19 +10,23 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oris.server.interp.instructions import OPCODE_NAMES, SPECS
 from oris.server.interp.portable import liveness
-from oris.server.interp.portable.exporting import Exporter, set_bits
-from oris.server.interp.portable.importing import Importer
-from oris.server.interp.portable.instructions import FORMS, NAMES
-from oris.server.interp.portable.liveness import Access
+from oris.server.interp.portable.exporter import Exporter, set_bits
+from oris.server.interp.portable.importer import Importer
+from oris.server.interp.portable.liveness import RegisterAccess
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
 from oris.server.interp.vm.types import FLOAT, FLOATS, INT, INTS, OBJECT, REFS
-from oris.server.world.snapshot.values import Reader, Writer
+from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
-Block: TypeAlias = Literal["waiting", "suspended", "taken over"]
-_BLOCKS: dict[Block, int] = {"waiting": WAITING, "suspended": SUSPENDED, "taken over": TAKEN_OVER}
+BlockReason: TypeAlias = Literal["waiting", "suspended", "taken over"]
+_BLOCKS: dict[BlockReason, int] = {
+    "waiting": WAITING,
+    "suspended": SUSPENDED,
+    "taken over": TAKEN_OVER,
+}
 
 
 class StoredFrame(Struct, array_like=True, gc=False):
@@ -39,7 +43,7 @@ class StoredFlow(Struct, array_like=True, gc=False):
     number: int
     owner: Any
     is_main: bool
-    blocks: list[Block]  # These are the reasons why it cannot run.
+    blocks: list[BlockReason]  # These are the reasons why it cannot run.
     in_native: bool  # The instruction before its place is a call that has not ended, as in a wait.
     wake_cycle: int | None
     wake_time: float | None
@@ -47,7 +51,7 @@ class StoredFlow(Struct, array_like=True, gc=False):
     frames: list[StoredFrame]  # The outermost is first. A `main` has none between two runs.
 
 
-class _Stop(NamedTuple):
+class _StopPoint(NamedTuple):
     """Where a frame has stopped, which decides the registers that are stored."""
 
     routine: int
@@ -61,11 +65,11 @@ class FlowWriter:
 
     def __init__(self, exporter: Exporter) -> None:
         self.exporter = exporter
-        self._liveness: dict[int, list[liveness.Registers]] = {}  # By routine.
-        self._variables: dict[int, list[liveness.Registers]] = {}  # Likewise.
-        self._kept: dict[_Stop, list[list[int]]] = {}
+        self._liveness: dict[int, list[liveness.RegisterSet]] = {}  # By routine.
+        self._variables: dict[int, list[liveness.RegisterSet]] = {}  # Likewise.
+        self._stored_registers: dict[_StopPoint, list[list[int]]] = {}
 
-    def flow(self, flow: Flow, writer: Writer) -> StoredFlow:
+    def flow(self, flow: Flow, writer: ValueWriter) -> StoredFlow:
         frames, inner = [], None
         for frame in flow.frames():
             frames.append(self._frame(frame, inner, writer))
@@ -74,11 +78,11 @@ class FlowWriter:
             flow.number,
             writer.value(flow.owner),
             flow.owner is not None and flow.owner.main is flow,
-            [name for name, bit in _BLOCKS.items() if flow.blocks & bit],
+            [name for name, bit in _BLOCKS.items() if flow.blocked_by & bit],
             flow.in_native,
             None if flow.wake_cycle < 0 else flow.wake_cycle,
             None if flow.wake_time < 0 else flow.wake_time,
-            flow.patron,
+            flow.authority,
             frames[::-1],
         )
 
@@ -88,16 +92,16 @@ class FlowWriter:
         frames = [replace(each, routine=fingerprints[each.routine]) for each in stored.frames]
         return replace(stored, frames=frames)
 
-    def _frame(self, frame: Frame, inner: Frame | None, writer: Writer) -> StoredFrame:
-        flow, routine, (i, f, r) = frame.flow, self.exporter.index(frame.code), frame.bases
+    def _frame(self, frame: Frame, inner: Frame | None, writer: ValueWriter) -> StoredFrame:
+        flow, routine, (i, f, r) = frame.flow, self.exporter.export(frame.code), frame.bases
         if inner is None:
-            stop = _Stop(routine, flow.pc, flow.in_native, None)
+            stop = _StopPoint(routine, flow.pc, flow.in_native, None)
         else:
             window = inner.bases[INTS] - i, inner.bases[FLOATS] - f, inner.bases[REFS] - r
-            stop = _Stop(routine, frame.pc + 1, True, window)
-        if stop not in self._kept:
-            self._kept[stop] = self._registers_to_keep(frame, stop)
-        ints, floats, refs = self._kept[stop]
+            stop = _StopPoint(routine, frame.pc + 1, True, window)
+        if stop not in self._stored_registers:
+            self._stored_registers[stop] = self._registers_to_store(frame, stop)
+        ints, floats, refs = self._stored_registers[stop]
         return StoredFrame(
             routine,
             stop.place,
@@ -106,7 +110,7 @@ class FlowWriter:
             {each: writer.value(flow.refs[r + each]) for each in refs},
         )
 
-    def _registers_to_keep(self, frame: Frame, stop: _Stop) -> list[list[int]]:
+    def _registers_to_store(self, frame: Frame, stop: _StopPoint) -> list[list[int]]:
         """Gives, for each file, those that the code, the collector or the inspector may read."""
         code, routines = frame.code, self.exporter.routines
         routine, place, is_in_call, window = stop
@@ -114,7 +118,7 @@ class FlowWriter:
             self._liveness[routine] = liveness.live_registers(routines[routine], routines)
             self._variables[routine] = _variables_in_scope(code)
         variables = self._variables[routine]
-        roots = [Access(OBJECT, each) for each in set_bits(frame.live_refs | code.has_this)]
+        roots = [RegisterAccess(OBJECT, each) for each in set_bits(frame.live_refs | code.has_this)]
         kept = self._liveness[routine][place] | liveness.register_set(roots) | variables[place]
         if is_in_call:
             kept |= variables[place - 1]
@@ -124,28 +128,28 @@ class FlowWriter:
         ]
 
 
-def _variables_in_scope(code: Code) -> list[liveness.Registers]:
+def _variables_in_scope(code: Code) -> list[liveness.RegisterSet]:
     """Gives their registers at each instruction. No two that are in scope share a register."""
     count = len(code.instructions)
     toggles = [0] * (count + 1)
     for each in code.locals:
-        registers = liveness.register_set([Access(each.type, each.register)])
+        registers = liveness.register_set([RegisterAccess(each.type, each.register)])
         toggles[each.start] ^= registers
         toggles[min(each.end, count)] ^= registers
     return [*accumulate(toggles, xor)]
 
 
-def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: Reader) -> None:
+def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: ValueReader) -> None:
     """Fills a new flow. Registers that were not stored start blank."""
     flow.number, flow.owner = stored.number, reader.value(stored.owner)
     if stored.is_main and flow.owner is not None:
         flow.owner.main = flow
-    flow.blocks, flow.patron = sum(_BLOCKS[name] for name in stored.blocks), stored.authority
+    flow.blocked_by, flow.authority = sum(_BLOCKS[name] for name in stored.blocks), stored.authority
     flow.in_native = stored.in_native
     flow.wake_cycle = -1 if stored.wake_cycle is None else stored.wake_cycle
     flow.wake_time = -1.0 if stored.wake_time is None else stored.wake_time
     for frame in stored.frames:
-        code, addresses = importer.imported(frame.routine)
+        code, addresses = importer.load(frame.routine)
         if frame is stored.frames[0]:
             flow.begin(code)
         else:
@@ -163,6 +167,6 @@ def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: Rea
 def _window_of_call(code: Code, address: int) -> tuple[int, int, int]:
     """An assignment that calls reflex links has no window, so they run past its whole frame."""
     opcode, a, b, c, _ = opcodes.decode(code.instructions[address])
-    if FORMS[NAMES[opcode]].calls:
+    if SPECS[OPCODE_NAMES[opcode]].calls:
         return a, b, c
     return code.int_registers, code.float_registers, code.ref_registers

@@ -2,10 +2,17 @@
 
 from msgspec import Struct
 
-from oris.protocol.intents import Role
+from oris.protocol.roles import Role
 from oris.server.interp.vm.code import Source
-from oris.server.library.history import Entry, History, Person, Place, PlainValue, Reversal
-from oris.server.world.snapshot.definitions import Sources
+from oris.server.runtime.history import (
+    EditHistory,
+    EditRecord,
+    Participant,
+    PlainValue,
+    SourcePosition,
+    UndoRecord,
+)
+from oris.server.world.snapshot.definitions import SourceTable
 
 
 class StoredPlace(Struct):
@@ -63,14 +70,14 @@ class StoredHistory(Struct):
     failed_starts: dict[str, int] = {}
 
 
-def history_data(history: History, sources: Sources) -> StoredHistory:
+def history_data(history: EditHistory, sources: SourceTable) -> StoredHistory:
     return StoredHistory(
         edits=[_stored_edit(entry, sources) for entry in history.entries],
         count=history.count,
         last_user=history.last_user,
         people=[
-            StoredPerson(user, each.name, each.role, each.seen, each.arrived)
-            for user, each in history.people.items()
+            StoredPerson(user, each.name, each.role, each.seen, each.joined_at)
+            for user, each in history.participants.items()
         ],
         absent=history.absent,
         files=[*map(sources.number, history.files.values())],
@@ -78,7 +85,7 @@ def history_data(history: History, sources: Sources) -> StoredHistory:
     )
 
 
-def _stored_edit(entry: Entry, sources: Sources) -> StoredEdit:
+def _stored_edit(entry: EditRecord, sources: SourceTable) -> StoredEdit:
     return StoredEdit(
         number=entry.number,
         clock=entry.clock,
@@ -91,12 +98,12 @@ def _stored_edit(entry: Entry, sources: Sources) -> StoredEdit:
         undoes=entry.undoes,
         undone=entry.undone,
         texts={name: StoredChange(*texts) for name, texts in entry.texts.items()},
-        reversal=_stored_reversal(entry.reversal, sources) if entry.reversal else None,
-        brought=[*map(sources.number, entry.brought)],
+        reversal=_stored_reversal(entry.undo_record, sources) if entry.undo_record else None,
+        brought=[*map(sources.number, entry.extra_sources)],
     )
 
 
-def _stored_reversal(reversal: Reversal, sources: Sources) -> StoredReversal:
+def _stored_reversal(reversal: UndoRecord, sources: SourceTable) -> StoredReversal:
     return StoredReversal(
         members=_stored_places(reversal.members, sources),
         values=reversal.values,
@@ -112,7 +119,7 @@ def _stored_reversal(reversal: Reversal, sources: Sources) -> StoredReversal:
 
 
 def _stored_places(
-    places: dict[str, list[Place]], sources: Sources
+    places: dict[str, list[SourcePosition]], sources: SourceTable
 ) -> dict[str, list[StoredPlace]]:
     return {
         name: [StoredPlace(sources.number(source), start) for source, start in each]
@@ -120,19 +127,20 @@ def _stored_places(
     }
 
 
-def restore_history(history: History, stored: StoredHistory, sources: list[Source]) -> None:
+def restore_history(history: EditHistory, stored: StoredHistory, sources: list[Source]) -> None:
     history.entries.extend(_entry(edit, sources) for edit in stored.edits)
     history.count, history.last_user = stored.count, stored.last_user
-    history.people = {
-        each.user: Person(each.name, each.role, each.seen, each.arrived) for each in stored.people
+    history.participants = {
+        each.user: Participant(each.name, each.role, each.seen, each.arrived)
+        for each in stored.people
     }
     history.absent = stored.absent
     history.files = {sources[number].path: sources[number] for number in stored.files}
     history.failed_starts = stored.failed_starts
 
 
-def _entry(edit: StoredEdit, sources: list[Source]) -> Entry:
-    return Entry(
+def _entry(edit: StoredEdit, sources: list[Source]) -> EditRecord:
+    return EditRecord(
         number=edit.number,
         clock=edit.clock,
         user=edit.user,
@@ -144,13 +152,13 @@ def _entry(edit: StoredEdit, sources: list[Source]) -> Entry:
         undoes=edit.undoes,
         undone=edit.undone,
         texts={name: (change.before, change.after) for name, change in edit.texts.items()},
-        reversal=_reversal(edit.reversal, sources) if edit.reversal else None,
-        brought=[sources[number] for number in edit.brought],
+        undo_record=_reversal(edit.reversal, sources) if edit.reversal else None,
+        extra_sources=[sources[number] for number in edit.brought],
     )
 
 
-def _reversal(stored: StoredReversal, sources: list[Source]) -> Reversal:
-    return Reversal(
+def _reversal(stored: StoredReversal, sources: list[Source]) -> UndoRecord:
+    return UndoRecord(
         members=_places(stored.members, sources),
         values=stored.values,
         bases=stored.bases,
@@ -162,7 +170,9 @@ def _reversal(stored: StoredReversal, sources: list[Source]) -> Reversal:
     )
 
 
-def _places(stored: dict[str, list[StoredPlace]], sources: list[Source]) -> dict[str, list[Place]]:
+def _places(
+    stored: dict[str, list[StoredPlace]], sources: list[Source]
+) -> dict[str, list[SourcePosition]]:
     return {
         name: [(sources[place.source], place.start) for place in each]
         for name, each in stored.items()

@@ -5,20 +5,20 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 from oris.protocol.picture import Quaternion, Shape, Vector
-from oris.server.interp.portable.type_data import TypeData, type_data, type_from
+from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import TAKEN_OVER
-from oris.server.interp.vm.heap import ALIVE, BUILDING, DYING, Instance, Member
-from oris.server.library.environment import Environment
-from oris.server.library.space.body import Body, Carriage, Motion, body_of
+from oris.server.interp.vm.heap import ALIVE, BUILDING, DESTROYING, Instance, Member
+from oris.server.runtime.environment import Environment
+from oris.server.space.body import Attachment, Body, Kinematics, body_of
 from oris.server.world.snapshot.native_state import (
     NativeStates,
     native_states,
     restore_native_states,
 )
-from oris.server.world.snapshot.values import Reader, Writer
+from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
 Stage: TypeAlias = Literal["building", "alive", "dying"]
-_STAGES: dict[Stage, int] = {"building": BUILDING, "alive": ALIVE, "dying": DYING}
+_STAGES: dict[Stage, int] = {"building": BUILDING, "alive": ALIVE, "dying": DESTROYING}
 _STAGE_NAMES = {number: name for name, number in _STAGES.items()}
 
 
@@ -74,7 +74,7 @@ class StoredShared(Struct):
 
 
 class InstanceWriter:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: ValueWriter) -> None:
         self.writer = writer
         self._headers: dict[tuple[Member, ...], int] = {}
         self._shapes: dict[Shape, int] = {}
@@ -89,7 +89,7 @@ class InstanceWriter:
             instance.watched,
             instance.suspended,
             instance.collectable,
-            instance.main_blocks == TAKEN_OVER,
+            instance.main_blocked_by == TAKEN_OVER,
             self._headers.setdefault(tuple(members), len(self._headers)),
             [self.writer.value(instance.get(member)) for member in members],
             native_states(instance, self.writer),
@@ -97,7 +97,7 @@ class InstanceWriter:
         )
 
     def _body(self, body: Body) -> StoredBody:
-        shape, carriage = body.shape, body.carriage
+        shape, carriage = body.shape, body.attachment
         attachment = None
         if carriage is not None:
             children = [each.instance.serial for each in carriage.children]
@@ -118,20 +118,21 @@ class InstanceWriter:
         )
 
     def shared(self) -> StoredShared:
-        headers = [[(m.name, type_data(m.type)) for m in members] for members in self._headers]
+        headers = [[(m.name, encode_type(m.type)) for m in members] for members in self._headers]
         return StoredShared(headers, list(self._shapes))
 
 
 class InstanceReader:
     def __init__(
-        self, env: Environment, reader: Reader, shared: StoredShared, live: dict[int, Instance]
+        self, env: Environment, reader: ValueReader, shared: StoredShared, live: dict[int, Instance]
     ) -> None:
         self.env = env
         self.reader = reader
         self.live = live
         member = env.services.linker.member
         self._headers = [
-            [member((name, type_from(type))) for name, type in header] for header in shared.headers
+            [member((name, decode_type(type))) for name, type in header]
+            for header in shared.headers
         ]
         self._shapes = shared.shapes
 
@@ -139,7 +140,7 @@ class InstanceReader:
         instance = self.live[stored.serial]
         instance.stage, instance.watched = _STAGES[stored.stage], stored.watched
         instance.suspended, instance.collectable = stored.suspended, stored.collectable
-        instance.main_blocks = TAKEN_OVER if stored.taken_over else 0
+        instance.main_blocked_by = TAKEN_OVER if stored.taken_over else 0
         for member, value in zip(self._headers[stored.header], stored.values, strict=True):
             if instance.layout.slot(member.number) >= 0:  # A later library may have dropped it.
                 instance.set(member, self.reader.value(value))
@@ -147,7 +148,7 @@ class InstanceReader:
         if stored.body is not None:
             self._body(body_of(instance), stored.body)
 
-    def lacking(self, stored: StoredInstance) -> tuple[str, ...]:
+    def missing_attributes(self, stored: StoredInstance) -> tuple[str, ...]:
         """Gives the attributes that its class has gained since it was stored."""
         members, header = self.live[stored.serial].kind.members, self._headers[stored.header]
         return () if members == header else tuple(m.name for m in members if m not in header)
@@ -161,24 +162,29 @@ class InstanceReader:
         if stored.shape is not None:
             body.shape, body.shape_id = self._shapes[stored.shape], -1
         if (attachment := stored.attachment) is not None:
-            carriage = body.carriage = body.carriage or Carriage()
+            carriage = body.attachment = body.attachment or Attachment()
             carriage.offset, carriage.rotation = attachment.offset, attachment.rotation
             carriage.theta = attachment.theta
             for child in (body_of(self.live[serial]) for serial in attachment.children):
-                child.carriage = child.carriage or Carriage()
-                carriage.children[child], child.carriage.parent = None, body
+                child.attachment = child.attachment or Attachment()
+                carriage.children[child], child.attachment.parent = None, body
 
 
-def stored_motion(motion: Motion | None) -> StoredMotion | None:
+def stored_motion(motion: Kinematics | None) -> StoredMotion | None:
     if motion is None:
         return None
-    return StoredMotion(motion.velocity, motion.acceleration, motion.spin, motion.spin_acceleration)
+    return StoredMotion(
+        motion.velocity, motion.acceleration, motion.angular_velocity, motion.angular_acceleration
+    )
 
 
-def motion_from(stored: StoredMotion | None) -> Motion | None:
+def motion_from(stored: StoredMotion | None) -> Kinematics | None:
     if stored is None:
         return None
-    motion = Motion()
+    motion = Kinematics()
     motion.velocity, motion.acceleration = stored.velocity, stored.acceleration
-    motion.spin, motion.spin_acceleration = stored.angular_velocity, stored.angular_acceleration
+    motion.angular_velocity, motion.angular_acceleration = (
+        stored.angular_velocity,
+        stored.angular_acceleration,
+    )
     return motion

@@ -8,50 +8,47 @@ Raise the version with that, so that an earlier oris refuses what it would misre
 from typing import Any, NamedTuple
 
 from oris.server.interp.vm.heap import Instance
-from oris.server.library import (
-    data,
-    failures,
-    headset,
-    locks,
-    messages,
-    pads,
-    plugins,
-    reflexes,
-    users,
-)
-from oris.server.library.effects import sensing
-from oris.server.library.environment import Environment
-from oris.server.library.kept import Kept, kept
-from oris.server.library.space import layer, seating, shapes
+from oris.server.library import data, gamepads, headset, locks, messages, reflexes, users
+from oris.server.library.effects import sensors
+from oris.server.library.plugins import registry
+from oris.server.library.spatial import layer, shapes
+from oris.server.runtime import failures, occupancy
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import NativeState, state_of
 from oris.server.world.snapshot.envelope import SnapshotError
-from oris.server.world.snapshot.values import Reader, Writer
+from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
 
 class NativeFormat(NamedTuple):
     tag: str
     version: int
-    kind: type[Kept]
+    kind: type[NativeState]
     fields: dict[str, str]  # Each stored name has the key that `Kept.fields` gives its value under.
 
 
-def _format(tag: str, version: int, kind: type[Kept], /, **fields: str) -> NativeFormat:
+def _format(tag: str, version: int, kind: type[NativeState], /, **fields: str) -> NativeFormat:
     return NativeFormat(tag, version, kind, fields)
 
 
 FORMATS = (
-    _format("message", 1, messages.Envelope, emitter="emitter", mailboxes="mailboxes"),
+    _format("message", 1, messages.MessageState, emitter="emitter", mailboxes="mailboxes"),
     _format("mailbox", 1, messages.Mailbox, messages="messages", waiters_by_class="waiters"),
-    _format("subscriptions", 1, messages.Sensitivities, rank="rank", reactions="reactions"),
-    _format("reflex links", 1, reflexes.Watchers, by_attribute="links"),
-    _format("reflex", 1, reflexes.Link, subject="subject", attribute="attribute"),
-    _format("failed main", 1, failures.DeadMain, cures="cures", cycle="cycle"),
+    _format("subscriptions", 1, messages.Subscriptions, rank="rank", reactions="reactions"),
+    _format("reflex links", 1, reflexes.ReflexWatchers, by_attribute="links"),
+    _format("reflex", 1, reflexes.ReflexLink, subject="subject", attribute="attribute"),
+    _format("failed main", 1, failures.FailedMain, cures="cures", cycle="cycle"),
     _format(
-        "semaphore", 1, locks.Permits, permits="count", random_wake="random_wake", waiters="waiters"
+        "semaphore",
+        1,
+        locks.SemaphoreState,
+        permits="count",
+        random_wake="random_wake",
+        waiters="waiters",
     ),
     _format(
         "mutex",
         1,
-        locks.Lock,
+        locks.MutexState,
         permits="count",
         random_wake="random_wake",
         waiters="waiters",
@@ -61,7 +58,7 @@ FORMATS = (
     _format(
         "table",
         1,
-        data.Columns,
+        data.TableData,
         file="file",
         names="names",
         unlisted="unlisted",
@@ -75,12 +72,12 @@ FORMATS = (
         sheet="sheet",
         has_header="header",
     ),
-    _format("plug-in object", 1, plugins.Foreign, class_name="class", state="state"),
-    _format("plug-in handle", 1, plugins.Held),
+    _format("plug-in object", 1, registry.PluginObject, class_name="class", state="state"),
+    _format("plug-in handle", 1, registry.PluginHandle),
     _format(
         "user",
         1,
-        users.Visitor,
+        users.AvatarState,
         user="user",
         name="name",
         role="role",
@@ -90,11 +87,11 @@ FORMATS = (
         changed="changed",
         agent="agent",
     ),
-    _format("taken over", 1, users.Steered, avatar="avatar", own_velocity="own_velocity"),
+    _format("taken over", 1, users.TakeoverState, avatar="avatar", own_velocity="own_velocity"),
     _format(
         "headset",
         1,
-        headset.Worn,
+        headset.HeadsetState,
         parts="parts",
         tracked="tracked",
         joints="joints",
@@ -105,12 +102,14 @@ FORMATS = (
         teleport_range="teleport_range",
         teleported_at="teleported_at",
     ),
-    _format("controller", 1, pads.Gripped, axes="axes", buttons="buttons"),
-    _format("grid", 1, seating.Cells, lattice="lattice", occupants="places", empty_cells="empty"),
+    _format("controller", 1, gamepads.PadState, axes="axes", buttons="buttons"),
+    _format(
+        "grid", 1, occupancy.GridCells, lattice="lattice", occupants="places", empty_cells="empty"
+    ),
     _format(
         "layer",
         1,
-        layer.Field,
+        layer.LayerCells,
         lattice="lattice",
         values="values",
         colors="colors",
@@ -118,13 +117,18 @@ FORMATS = (
         visible="visible",
     ),
     _format(
-        "appearance", 1, shapes.Looks, generation="generation", points="points", settings="settings"
+        "appearance",
+        1,
+        shapes.Appearance,
+        generation="generation",
+        points="points",
+        settings="settings",
     ),
     _format(
         "shape part", 1, shapes.PartHandle, owner="owner", generation="generation", index="index"
     ),
-    _format("sensor holders", 1, sensing.Handled, generation="generation", holders="holders"),
-    _format("held sensors", 1, sensing.Handling, bodies="bodies"),
+    _format("sensor holders", 1, sensors.SensorHolders, generation="generation", holders="holders"),
+    _format("held sensors", 1, sensors.HeldSensors, bodies="bodies"),
 )
 BY_TAG = {each.tag: each for each in FORMATS}
 _BY_KIND: dict[type, NativeFormat] = {each.kind: each for each in FORMATS}
@@ -134,10 +138,10 @@ _STORED_NAMES = {each.kind: {key: name for name, key in each.fields.items()} for
 NativeStates = dict[str, tuple[int, dict[str, Any]]]
 
 
-def native_states(instance: Instance, writer: Writer) -> NativeStates:
+def native_states(instance: Instance, writer: ValueWriter) -> NativeStates:
     states: NativeStates = {}
-    for kind, state in (instance.backings or {}).items():
-        assert isinstance(state, Kept)
+    for kind, state in (instance.native_states or {}).items():
+        assert isinstance(state, NativeState)
         format = _BY_KIND[kind]
         names = _STORED_NAMES[format.kind]
         fields = {names[key]: writer.value(value) for key, value in state.fields().items()}
@@ -146,11 +150,11 @@ def native_states(instance: Instance, writer: Writer) -> NativeStates:
 
 
 def restore_native_states(
-    env: Environment, instance: Instance, states: NativeStates, reader: Reader
+    env: Environment, instance: Instance, states: NativeStates, reader: ValueReader
 ) -> None:
     for tag, (version, stored) in states.items():
         format = BY_TAG.get(tag)
         if format is None or version > format.version:
             raise SnapshotError(f"its '{tag}' of version {version} is from a later oris: upgrade")
         fields = {format.fields[name]: reader.value(value) for name, value in stored.items()}
-        kept(instance, format.kind).restore(env, instance, fields)
+        state_of(instance, format.kind).restore(env, instance, fields)

@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.server.interp.portable.type_data import TypeData, type_data, type_from
+from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import ENDED, Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.services import Services
-from oris.server.library.space.body import body_of
-from oris.server.library.space.plane import Plane
-from oris.server.scheduler.turns import Mode
+from oris.server.scheduler.scheduler import SchedulingMode
+from oris.server.space.body import body_of
+from oris.server.space.plane import Plane
 from oris.server.world.snapshot.accounts import limit_from, stored_limit
 from oris.server.world.snapshot.instances import StoredInstance, StoredShared
 from oris.server.world.snapshot.values import StoredHeap
@@ -87,10 +87,12 @@ def counters_data(services: Services) -> StoredCounters:
             slice=mode.slice,
             shuffled=mode.shuffled,
             imposed=services.scheduling,
-            last_flow=roster.started,
-            ready=_unended(roster.next_cycle),
+            last_flow=roster.last_number,
+            ready=_unended(roster.ready),
             deferred=_unended(roster.deferred),
-            calls=[(flow, name, type_data(type)) for flow, (name, type) in services.calls.items()],
+            calls=[
+                (flow, name, encode_type(type)) for flow, (name, type) in services.calls.items()
+            ],
             overruns=sorted((*key, count) for key, count in services.warden.overruns.items()),
         ),
         space=StoredSpace(
@@ -103,8 +105,8 @@ def counters_data(services: Services) -> StoredCounters:
         records=StoredRecords(services.row, services.agent_rows, services.results),
         generator=env.chance.state,
         exit_status=services.exit_status,
-        last_serial=env.state.births,
-        last_numbers={key: each.births for key, each in classes if each.births},
+        last_serial=env.state.last_serial,
+        last_numbers={key: each.last_number for key, each in classes if each.last_number},
         until_collection=env.until_collection,
         destructors_wait=services.destructors_wait,
         subscriptions=services.subscriptions,
@@ -113,7 +115,7 @@ def counters_data(services: Services) -> StoredCounters:
 
 def _unended(queue: list[Flow]) -> list[int]:
     """Not told by number, since a flow that has left a region and come back is queued twice."""
-    return [each.number for each in queue if not each.blocks & ENDED]
+    return [each.number for each in queue if not each.blocked_by & ENDED]
 
 
 def restore_counters(services: Services, stored: StoredCounters, live: dict[int, Instance]) -> None:
@@ -128,9 +130,9 @@ def restore_counters(services: Services, stored: StoredCounters, live: dict[int,
     services.row, services.agent_rows = records.row, records.agent_rows
     services.results = records.results
     env.chance.state, services.exit_status = stored.generator, stored.exit_status
-    env.state.births = stored.last_serial
+    env.state.last_serial = stored.last_serial
     for key, count in stored.last_numbers.items():
-        env.state.classes[key].births = count
+        env.state.classes[key].last_number = count
     env.until_collection = stored.until_collection
     services.destructors_wait = stored.destructors_wait
     services.subscriptions = stored.subscriptions
@@ -138,12 +140,12 @@ def restore_counters(services: Services, stored: StoredCounters, live: dict[int,
 
 def _restore_scheduler(services: Services, stored: StoredScheduler) -> None:
     roster = services.env.roster
-    mode = Mode(limit_from(stored.quantum), stored.slice, stored.shuffled)
+    mode = SchedulingMode(limit_from(stored.quantum), stored.slice, stored.shuffled)
     services.env.scheduler.next_mode, services.scheduling = mode, stored.imposed
-    roster.started = stored.last_flow
-    roster.next_cycle = [roster.flows[number] for number in stored.ready]
+    roster.last_number = stored.last_flow
+    roster.ready = [roster.flows[number] for number in stored.ready]
     roster.deferred = [roster.flows[number] for number in stored.deferred]
-    for flow in roster.next_cycle + roster.deferred:
-        flow.due = roster.clock.cycle + 1
-    services.calls = {flow: (name, type_from(type)) for flow, name, type in stored.calls}
+    for flow in roster.ready + roster.deferred:
+        flow.due_cycle = roster.clock.cycle + 1
+    services.calls = {flow: (name, decode_type(type)) for flow, name, type in stored.calls}
     services.warden.overruns = {(name, user, line): n for name, user, line, n in stored.overruns}

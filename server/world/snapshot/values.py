@@ -6,17 +6,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.server.interp.portable.type_data import TypeData, type_data, type_from
+from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import DELETED, FAR, GONE, Instance
-from oris.server.interp.vm.state import State
+from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import Array, Map
-from oris.server.scheduler.roster import WaitQueue
-from oris.server.world.snapshot.envelope import SnapshotError, prepacked
+from oris.server.scheduler.flow_table import WaitQueue
+from oris.server.world.snapshot.envelope import SnapshotError, prepack
 
-_SHORT_TEXT = 40  # A longer string is stored once, however often it is held.
-_DEEPEST = 64
-_AS_THEY_ARE = frozenset({type(None), bool, float, bytes})
+_MAX_INLINE_TEXT = 40  # A longer string is stored once, however often it is held.
+_MAX_DEPTH = 64
+_SCALARS = frozenset({type(None), bool, float, bytes})
 _SEQUENCES = {"list": list, "tuple": tuple, "deque": deque}
 _SEQUENCE_TAGS: dict[type, str] = {kind: tag for tag, kind in _SEQUENCES.items()}
 
@@ -31,7 +31,7 @@ class StoredHeap(Struct):
     far: list[tuple[int, str, int, bool]] = []
 
 
-class Writer:
+class ValueWriter:
     """Containers are numbered as they are met and written from a queue, so nothing recurses."""
 
     def __init__(self) -> None:
@@ -42,20 +42,20 @@ class Writer:
         self._far: dict[int, Instance] = {}
 
     def value(self, value: object, depth: int = 0) -> Any:
-        if type(value) in _AS_THEY_ARE:
+        if type(value) in _SCALARS:
             return value
         if type(value) is int:
             return value if -(1 << 63) <= value < 1 << 63 else ["int", hex(value)]
         if type(value) is str:
             return (
                 value
-                if len(value) <= _SHORT_TEXT
+                if len(value) <= _MAX_INLINE_TEXT
                 else ["text", self._texts.setdefault(value, len(self._texts))]
             )
         if isinstance(value, Instance):
             if value.stage == DELETED:
                 self._deleted[value.serial] = value
-            elif value.stage == FAR:
+            elif value.stage == REMOTE:
                 self._far[value.serial] = value
             return ["instance", value.serial]
         if isinstance(value, (Array, Map)):
@@ -67,12 +67,12 @@ class Writer:
             return ["flow", value.number]
         if isinstance(value, WaitQueue):
             return ["queue", *(flow.number for flow in value.flows)]
-        if depth < _DEEPEST and type(value) is dict:
+        if depth < _MAX_DEPTH and type(value) is dict:
             return [
                 "dict",
                 *[self.value(each, depth + 1) for pair in value.items() for each in pair],
             ]
-        if depth < _DEEPEST and isinstance(value, Iterable) and type(value) in _SEQUENCE_TAGS:
+        if depth < _MAX_DEPTH and isinstance(value, Iterable) and type(value) in _SEQUENCE_TAGS:
             return [_SEQUENCE_TAGS[type(value)], *(self.value(each, depth + 1) for each in value)]
         raise SnapshotError(
             f"a native object holds a {type(value).__name__}, which is not plain data"
@@ -83,12 +83,17 @@ class Writer:
         containers = []
         while self._unwritten:
             container = self._unwritten.popleft()
-            containers.append(prepacked((type_data(container.type), self._contents(container))))
+            containers.append(prepack((encode_type(container.type), self._contents(container))))
         deleted = [
             (serial, each.kind.key, each.number) for serial, each in sorted(self._deleted.items())
         ]
         far = [
-            (serial, each.kind.key, each.number, each.kind.afar.get(each.number) is each)
+            (
+                serial,
+                each.kind.key,
+                each.number,
+                each.kind.remote_instances.get(each.number) is each,
+            )
             for serial, each in sorted(self._far.items())
         ]
         return StoredHeap(containers, [*self._texts], deleted, far)
@@ -99,22 +104,22 @@ class Writer:
         return [*container.ints, *container.floats, *map(self.value, container.refs)]
 
 
-class Reader:
+class ValueReader:
     def __init__(
-        self, state: State, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
+        self, state: VmState, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
     ) -> None:
         self._texts = heap.texts
         self._flows = flows
         self._instances = dict(live)
         for serial, class_key, number in heap.deleted:
             instance = self._instances[serial] = Instance(state.classes[class_key], number, serial)
-            instance.stage, instance.layout = DELETED, GONE
+            instance.stage, instance.layout = DELETED, TOMBSTONE
         for serial, class_key, number, is_listed in heap.far:
             instance = self._instances[serial] = Instance(state.classes[class_key], number, serial)
-            instance.stage = FAR
+            instance.stage = REMOTE
             if is_listed:
-                instance.kind.afar[number] = instance
-        kinds = [type_from(type) for type, _ in heap.containers]
+                instance.kind.remote_instances[number] = instance
+        kinds = [decode_type(type) for type, _ in heap.containers]
         self._containers = [Array(type) if type.kind == "array" else Map(type) for type in kinds]
         for container, (_, contents) in zip(self._containers, heap.containers, strict=True):
             values = [self.value(each) for each in contents]

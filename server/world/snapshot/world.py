@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from oris.protocol.plots import Curve
-from oris.server.interp.portable.routine import Routine
+from oris.server.interp.portable.routine import PortableRoutine
 from oris.server.world.snapshot.accounts import StoredAccounts
 from oris.server.world.snapshot.content import StoredContent
 from oris.server.world.snapshot.definitions import StoredProgram, StoredSource
@@ -25,7 +25,7 @@ class StoredWorld(Struct):
     library: StoredLibrary
     sources: list[StoredSource]
     program: StoredProgram
-    routines: list[Routine]  # This is the code that the flows are in.
+    routines: list[PortableRoutine]  # This is the code that the flows are in.
     flows: list[StoredFlow]
     state: StoredState
     content: StoredContent

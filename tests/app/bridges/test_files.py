@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from oris.bridges import MOST_BYTES
+from oris.bridges import MAX_BYTES
 from tests.support import command
 
 pytestmark = pytest.mark.bridge
@@ -59,7 +59,7 @@ def test_what_cannot_be_read_is_named(bridged):
     Path("latin.txt").write_bytes(b"ok\ncaf\xe9")
     os.mkfifo("fifo")
     with Path("huge").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     run = bridged("files")
     for name, cause in {
         "latin.txt": "latin.txt:2: error: byte 0xE9 is not UTF-8",

@@ -7,7 +7,7 @@ import pytest
 import oris
 from oris import natives
 from oris.protocol.intents import Inquire, Undo
-from oris.server.library.plugins import Plugins
+from oris.server.library.plugins.registry import Plugins
 from oris.server.net import Server
 from tests.support import isolate_libraries, world_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from oris.outside import MOST_THREADS
+from oris.system.external import MAX_THREADS
 from tests.app.bridges.harness import is_running
 
 pytestmark = pytest.mark.bridge
@@ -105,7 +105,7 @@ def test_only_the_allowed_address_is_reached(bridged, peer):
 
 
 def test_more_flows_can_wait_than_there_are_threads(bridged):
-    run, count = bridged("sockets=127.0.0.1"), MOST_THREADS + 8
+    run, count = bridged("sockets=127.0.0.1"), MAX_THREADS + 8
     run.world.parse("SocketServer server; int waiting, served;")
     run.lines(f"""
         server = new SocketServer(0);

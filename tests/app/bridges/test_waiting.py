@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from oris import outside
+from oris.system import external
 from tests.support import command
 
 pytestmark = pytest.mark.bridge
@@ -48,9 +48,9 @@ def test_a_call_that_goes_on_and_on_stops_slowing_a_run(bridged, monkeypatch):
     run.lines("server = new SocketServer(0);")
     flow = run.begin("server.accept();")
     run.world.step()
-    monkeypatch.setattr(outside, "_SECONDS_OF_PATIENCE", 0.0)
-    monkeypatch.setattr(outside, "_SECONDS_FOR_TASKS", 30.0)
+    monkeypatch.setattr(external, "_STALE_TASK_SECONDS", 0.0)
+    monkeypatch.setattr(external, "_TASK_WAIT_SECONDS", 30.0)
     began = time.monotonic()
     run.world.step()
-    assert time.monotonic() - began < outside._SECONDS_FOR_TASKS
+    assert time.monotonic() - began < external._TASK_WAIT_SECONDS
     assert run.world.eval(f"isFlowAlive({flow})")

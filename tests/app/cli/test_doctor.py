@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from oris.doctor import Check, Finding, examine
+from oris.doctor import CheckResult, DoctorCheck, run_checks
 from tests.support import command
 
 DRIVERS = """
@@ -32,7 +32,9 @@ def findings(tmp_path, monkeypatch):
     (tmp_path / "drivers.py").write_text(DRIVERS)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     return lambda *names, **options: list(
-        examine([Check(name, f"drivers:{name}", "the driver") for name in names], **options)
+        run_checks(
+            [DoctorCheck(name, f"drivers:{name}", "the driver") for name in names], **options
+        )
     )
 
 
@@ -40,16 +42,16 @@ def findings(tmp_path, monkeypatch):
 def test_a_driver_that_crashes_is_a_finding_like_any_other(findings):
     remedy = "update or reinstall the driver"
     assert findings("crashing", "quitting", "broken", "lacking", "chatty") == [
-        Finding("crashing", False, f"the check crashed (Segmentation fault): {remedy}"),
-        Finding("quitting", False, f"the check crashed (status 0): {remedy}"),
-        Finding("broken", False, "OSError: libfoo.so: cannot open"),
-        Finding(
+        CheckResult("crashing", False, f"the check crashed (Segmentation fault): {remedy}"),
+        CheckResult("quitting", False, f"the check crashed (status 0): {remedy}"),
+        CheckResult("broken", False, "OSError: libfoo.so: cannot open"),
+        CheckResult(
             "lacking",
             False,
             "Sound needs the sound extra (No module named 'no_such_package'): "
             "in the folder of oris, run: pip install '.[sound]'",
         ),
-        Finding("chatty", True, "two lines"),
+        CheckResult("chatty", True, "two lines"),
     ]
 
 

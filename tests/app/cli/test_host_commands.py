@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from click.testing import CliRunner
 
-from oris.cli.hosting import host, upload
+from oris.cli.host import host, upload
 from oris.client import connect
 from oris.protocol.errors import Denied
 from oris.protocol.intents import Join, Seek

@@ -10,7 +10,7 @@ LIGHT = {
 HEAVY = (
     *("asyncio", "concurrent", "ctypes", "http", "logging", "multiprocessing", "sqlite3", "ssl"),
     *("subprocess", "oris.client", "oris.server.net", "oris.server.store", "oris.scene.vrml"),
-    *("oris.cli.serving", "oris.server.world.undoing", "oris.server.world.export"),
+    *("oris.cli.serve", "oris.server.world.edits.undo", "oris.server.world.export"),
 )
 SCRIPT = """
 import atexit, sys

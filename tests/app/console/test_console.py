@@ -8,7 +8,7 @@ import termios
 
 import pytest
 
-from oris.console.entries import Entry
+from oris.console.entries import EntryBuffer
 from tests.app.serving.processes import ServerProcess
 from tests.server.world.inspection.harness import SHEEP_PROGRAM
 from tests.support import command
@@ -34,7 +34,7 @@ from tests.support import command
     ],
 )
 def test_an_entry_is_sent_once_it_is_whole(text, sent):
-    assert Entry(text).finished() == sent
+    assert EntryBuffer(text).complete_text() == sent
 
 
 @pytest.fixture(scope="module")

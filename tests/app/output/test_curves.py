@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oris.curves import Curve, Curves
+from oris.output.curves import DecimatedCurve, RunCurves
 from oris.protocol.events import Plotted
 from tests.app.commands import model, oris
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
 
 def test_a_long_curve_is_thinned_and_keeps_its_peaks():
-    curve = Curve()
+    curve = DecimatedCurve()
     for cycle in range(50_000):
         curve.add((cycle, {777: 9.0, 31_001: -9.0}.get(cycle, cycle % 3)))
     points = curve.points()
@@ -24,7 +24,7 @@ def test_a_long_curve_is_thinned_and_keeps_its_peaks():
 
 
 def test_charts_come_first_and_columns_share_a_panel_by_scale():
-    curves = Curves()
+    curves = RunCurves()
     curves.add_point(Plotted("herd", "ewes", 1, 300))
     curves.add_row(1, {"ewes": 300, "rams": 90, "share": 0.3, "lambs": 40, "word": "x"})
     panels = [(chart, [*series]) for chart, series in curves.panels()]

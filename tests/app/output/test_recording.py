@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from oris.client.render.reels import reel_for
-from oris.protocol.errors import OrisError
-from oris.recording import record_run, record_visit
+from oris.client.render.capture.video import video_format
+from oris.common.errors import OrisError
+from oris.output.video import record_run, record_session
 from oris.scene.loading import load_texture
 from tests.client.render.harness import RED, Body, picture_of
 from tests.support import world_of
@@ -59,7 +59,7 @@ def test_a_film_keeps_world_time_whatever_the_step(tmp_path, name, step, cycles,
 @pytest.mark.parametrize("size", [SIZE, (1280, 720)])
 def test_a_video_has_the_colours_of_bt_709_and_says_so(tmp_path, size):
     green, path = (60, 180, 40), tmp_path / "a.mp4"
-    with path.open("wb") as file, reel_for(path).writer(file, size, 30) as add:
+    with path.open("wb") as file, video_format(path).writer(file, size, 30) as add:
         add(Image.new("RGB", size, green))
     with av.open(path) as container:
         (frame,) = container.decode(video=0)
@@ -95,7 +95,7 @@ async def test_a_visit_is_filmed_until_the_world_ends(tmp_path):
                 Body(at=(clock / 2, 0, 0), color=RED), Body(at=(9, 0, 0)), clock=clock
             )
 
-    await record_visit(Visitor(), tmp_path / "a.mp4", 600, SIZE)
+    await record_session(Visitor(), tmp_path / "a.mp4", 600, SIZE)
     columns = red_columns(frames_of(tmp_path / "a.mp4"))
     assert len(columns) == 10
     assert (np.diff(columns) > 1).all()

@@ -9,7 +9,8 @@ from pathlib import Path
 import pyarrow.parquet as parquet
 import pytest
 
-from oris import World, tables
+from oris import World
+from oris.output import tables
 from tests.app.commands import model, oris, records, started, terminal_shows
 from tests.support import command, wait_until
 
@@ -82,7 +83,7 @@ def test_other_text_is_written_as_it_is(text):
 
 def test_read_table_gives_back_the_text_that_was_recorded():
     texts = ["=1+1", "'tis", *NUMBERS, *DATES, *HARMLESS]
-    table = tables.table_for(Path("out.csv"), [])
+    table = tables.open_table(Path("out.csv"), [])
     table.add([{"cycle": cycle, "007": text} for cycle, text in enumerate(texts)])
     table.close()
     assert World().eval('readTable("out.csv").getStrings("007")') == texts
@@ -90,7 +91,7 @@ def test_read_table_gives_back_the_text_that_was_recorded():
 
 @pytest.mark.parametrize("text", [*FORMULAS, *NUMBERS, *DATES])
 def test_text_stays_text_in_a_spreadsheet(text):
-    table = tables.table_for(Path("out.csv"), [])
+    table = tables.open_table(Path("out.csv"), [])
     table.add([{text: text, "int": -1, "float": -1e-7}])
     table.add([{"late": "a-b"}])
     table.close()
@@ -109,7 +110,7 @@ def test_a_new_column_in_every_row_does_not_copy_the_table_each_time(monkeypatch
         return replacing(path)
 
     monkeypatch.setattr(tables, "replacing", counting)
-    table = tables.table_for(Path("out.csv"), [])
+    table = tables.open_table(Path("out.csv"), [])
     for number in range(400):
         table.add([{f"c{number}": "x" * (200_000 if number == 399 else 1)}])
     table.close()
@@ -124,7 +125,7 @@ def test_memory_does_not_grow_with_the_rows(name, monkeypatch):
 
     def peak(count):
         tracemalloc.start()
-        table = tables.table_for(Path(name), ["cycle"])
+        table = tables.open_table(Path(name), ["cycle"])
         for cycle in range(count):
             table.add([{"cycle": cycle, "text": f"{cycle:1000}"}])
         table.add([{"cycle": "changed", "late": 1}])

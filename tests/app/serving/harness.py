@@ -4,9 +4,9 @@ import asyncio
 import itertools
 import os
 
-from oris.keeping import Keeper, Opening
-from oris.server.store import Folder
+from oris.server.store import StateFolder
 from oris.server.world.budgets import Budgets
+from oris.serving.hosted_world import HostedWorld, WorldOptions
 from tests.server.world.harness import WorldHarness
 
 _SECONDS = itertools.count(1_700_000_000)
@@ -38,7 +38,7 @@ class ServedFolder:
 
     def __init__(self, path, regions=""):
         self.path = path
-        self.state = Folder(path / "state")
+        self.state = StateFolder(path / "state")
         self.keeper = None
         self._regions = regions
         self.describe()
@@ -57,8 +57,8 @@ class ServedFolder:
         self.stop()
         if text is not None:
             self.write({"model.ors": text})
-        opening = Opening((str(self.path / "world.xml"),), None, settings or {}, allow_read)
-        keeper = Keeper(self.state, allow)
+        opening = WorldOptions((str(self.path / "world.xml"),), None, settings or {}, allow_read)
+        keeper = HostedWorld(self.state, allow)
         keeper.open(opening, False, Budgets())
         self.keeper, self.harness = keeper, WorldHarness(keeper.world)
         self.harness.eval("0")  # It applies what the start has posted.

@@ -9,13 +9,13 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from oris import watching
 from oris.protocol.events import HOST
-from oris.server.library.data import Columns
-from oris.server.library.file_notes import FileNotes
-from oris.server.library.kept import kept
-from oris.server.library.plugins import Plugins
-from oris.server.store import Player
+from oris.server.library.data import TableData
+from oris.server.library.plugins.registry import Plugins
+from oris.server.runtime.file_metadata import FileMetadata
+from oris.server.runtime.native_state import state_of
+from oris.server.store import JournalPlayer
+from oris.serving import file_watcher
 from tests.scene.tones import tone, wav
 from tests.server.world.harness import ADA
 
@@ -110,14 +110,14 @@ async def test_a_saved_table_is_taken_up_and_no_initialiser_runs_again(served_fo
 
 
 async def test_many_files_are_looked_at_in_turns(single_world_folder, monkeypatch):
-    served_folder, counts, stamps = single_world_folder, [], watching._stamps
+    served_folder, counts, stamps = single_world_folder, [], file_watcher._stamps
     served_folder.write({f"{number}.csv": doses(1) for number in range(30)})
     text = 'execute { for (int n = 0; n < 30; n++) readTable(n + ".csv"); }'
     served_folder.start(text)
     harness = served_folder.start()
-    monkeypatch.setattr(watching, "_FILES_PER_LOOK", 4)
+    monkeypatch.setattr(file_watcher, "_FILES_PER_POLL", 4)
     monkeypatch.setattr(
-        watching,
+        file_watcher,
         "_stamps",
         lambda outside, paths: counts.append(len(paths)) or stamps(outside, paths),
     )
@@ -171,8 +171,8 @@ async def test_each_table_is_read_again_as_it_was_read(served_folder):
 async def test_a_table_whose_origin_was_not_stored_is_checked_and_taken_up(single_world_folder):
     single_world_folder.write({"d.csv": doses(1)})
     harness = single_world_folder.start(DOSES)
-    harness.world.content.notes = FileNotes()
-    kept(harness.world.env.state.find("Table.1"), Columns).path = ""
+    harness.world.content.metadata = FileMetadata()
+    state_of(harness.world.env.state.find("Table.1"), TableData).path = ""
     single_world_folder.write({"d.csv": '"'})
     single_world_folder.keeper.watcher.apply_changes()
     await single_world_folder.watch(("d.csv", doses(2)))
@@ -293,5 +293,5 @@ async def test_a_replay_has_each_version_at_its_time_and_needs_no_file(
     harness.eval("0")
     for name in ("d.csv", "m.wrl", "t.png"):
         shutil.move(served_folder.path / name, tmp_path)
-    player = Player.at_end(served_folder.state, Plugins())
+    player = JournalPlayer.at_end(served_folder.state, Plugins())
     assert (player.world.digest(), player.notes) == (harness.world.digest(), [])

@@ -54,7 +54,7 @@ async def test_several_users_export_at_once(serve, options):
         await ada.submit("int share = 1 / flock;")
         first, second, third = await asyncio.gather(ada.export(), bob.export(), ada.export())
     assert first == second == third
-    assert "int share" in first[exports.SET_ASIDE]
+    assert "int share" in first[exports.SINGLE_INSTANCES_FILE]
 
 
 @pytest.mark.parametrize(("link", "target"), [("data", ""), ("top-level.ors", "notes.txt")])

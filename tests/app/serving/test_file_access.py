@@ -9,8 +9,8 @@ from PIL import Image
 from oris import OrisError
 from oris.protocol import intents
 from oris.protocol.events import HOST, Rejection
-from oris.server.library.plugins import Plugins
-from oris.server.store import Player
+from oris.server.library.plugins.registry import Plugins
+from oris.server.store import JournalPlayer
 from tests.scene.tones import tone, wav
 from tests.server.world.harness import ADA
 
@@ -159,13 +159,13 @@ def test_what_the_host_types_counts_and_outlasts_a_kill(served_folder, write):
 
 
 def test_the_hosts_edit_counts_however_much_is_typed_later(single_world_folder, monkeypatch):
-    monkeypatch.setattr("oris.server.world.read_policy.MOST_TYPED", 2)
+    monkeypatch.setattr("oris.server.world.input.read_policy.MAX_TYPED_NAMES", 2)
     single_world_folder.write({"b.csv": TABLE})
     harness = single_world_folder.start(loader())
     harness.submit(HOST, 'string next(void) { return "b.csv"; }')
     for word in ("one", "two", "three"):
         harness.eval(f'"{word}"')
-    assert harness.world.content.notes.typed == ("two", "three")
+    assert harness.world.content.metadata.typed == ("two", "three")
     assert steer(harness, "b.csv") == ""
 
 
@@ -290,5 +290,5 @@ def test_a_replay_refuses_what_the_server_refused(single_world_folder):
     steer(harness, "a.csv")
     steer(harness, "b.csv", HOST)
     assert harness.eval("rows") == 1
-    player = Player.at_end(single_world_folder.state, Plugins())
+    player = JournalPlayer.at_end(single_world_folder.state, Plugins())
     assert player.world.digest() == harness.world.digest()

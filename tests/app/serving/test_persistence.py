@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
-from oris import watching
-from oris.keeping import Keeper, Opening
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.events import HOST, Rejection
-from oris.server.store import Folder
+from oris.server.store import StateFolder
 from oris.server.world.budgets import Budgets
+from oris.serving import file_watcher
+from oris.serving.hosted_world import HostedWorld, WorldOptions
 from tests.app.serving.harness import watched
 from tests.server.world.harness import ADA, WorldHarness
 
@@ -21,16 +21,16 @@ DESCRIPTION = '<world name="w"><source file="a.ors"/></world>'
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Opens the world as `oris serve` does, and stops the one that it opened before."""
-    monkeypatch.setattr(watching, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(file_watcher, "_POLL_SECONDS", 0)
     (tmp_path / "world.xml").write_text(DESCRIPTION)
     (tmp_path / "a.ors").write_text("int f(void) { return 1; }")
-    folder, keepers = Folder(tmp_path / "state"), []
+    folder, keepers = StateFolder(tmp_path / "state"), []
 
     def start(world="world.xml", fresh=False):
         while keepers:
             keepers.pop().close()
-        keeper = Keeper(folder)
-        keeper.open(Opening((str(tmp_path / world),), None, {}, ()), fresh, Budgets())
+        keeper = HostedWorld(folder)
+        keeper.open(WorldOptions((str(tmp_path / world),), None, {}, ()), fresh, Budgets())
         keepers.append(keeper)
         return keeper, WorldHarness(keeper.world)
 

@@ -8,8 +8,8 @@ import pytest
 
 import oris
 from oris.protocol.events import HOST, Rejection
-from oris.server.library.file_notes import FileNotes
-from oris.server.store import kept
+from oris.server.runtime.file_metadata import FileMetadata
+from oris.server.store import persistent
 from tests.app.serving.harness import ServedFolder
 from tests.server.world.harness import ADA, FUEL
 from tests.support import until
@@ -48,7 +48,7 @@ def test_a_copy_of_the_project_is_no_save(served_folder):
 def test_a_file_that_met_a_conflict_in_format_1_is_refused_again(single_world_folder):
     served_folder = single_world_folder
     served_folder.start(f(1)).submit(ADA, f(2))
-    served_folder.start(f(3)).world.content.notes = FileNotes()
+    served_folder.start(f(3)).world.content.metadata = FileMetadata()
     served_folder.stop()
     origin = served_folder.state.path / "server.json"
     origin.write_text(json.dumps(json.loads(origin.read_text()) | {"format": 1}))
@@ -97,10 +97,12 @@ def test_mending_the_file_that_it_includes_counts_as_a_save(served_folder):
 
 def test_work_with_no_cycle_leads_to_a_snapshot_and_idling_does_not(served_folder, monkeypatch):
     harness, ticks = served_folder.start(f(1)), iter(range(1_000_000))
-    monkeypatch.setattr(kept.time, "perf_counter", lambda: next(ticks) * kept.SECONDS_OF_WORK / 4)
+    monkeypatch.setattr(
+        persistent.time, "perf_counter", lambda: next(ticks) * persistent.SNAPSHOT_WORK_SECONDS / 4
+    )
     segments = len(served_folder.state.segments())
     for _ in range(20):
-        harness.world.settle(FUEL)
+        harness.world.apply_inputs(FUEL)
         harness.world.take_events()
     assert len(served_folder.state.segments()) == segments
     for value in range(5):

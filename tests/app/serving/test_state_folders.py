@@ -9,11 +9,11 @@ import pytest
 import oris
 from oris.bridges import confinement
 from oris.bridges.confinement import why_not_hidden
-from oris.hosting import Listening
 from oris.protocol.events import HOST
 from oris.server.net import tls
-from oris.server.store import Folder
-from oris.state_folders import OUT_OF_REACH, is_out_of_reach
+from oris.server.store import StateFolder
+from oris.serving.server import ListenOptions
+from oris.system.protected_paths import PROTECTED, is_protected
 from tests.app.bridges.harness import BridgedWorld
 
 SECRET = "the-hosts-key"
@@ -52,12 +52,12 @@ def test_no_reader_takes_a_file_from_it(served_folder, call):
     started(served_folder, allow_read=(served_folder.state.path,))
     (served_folder.path / "link").symlink_to("state")
     for name in ("state/links.json", "link/server.json", "state/absent"):
-        with pytest.raises(oris.RunError, match=OUT_OF_REACH):
+        with pytest.raises(oris.RunError, match=PROTECTED):
             served_folder.harness.submit(HOST, f"execute {{ {call.format(name)} }}")
 
 
 def test_not_even_while_the_world_loads(single_world_folder):
-    with pytest.raises(oris.CodeError, match=OUT_OF_REACH):
+    with pytest.raises(oris.CodeError, match=PROTECTED):
         single_world_folder.start('include "state/lock";')
 
 
@@ -78,9 +78,9 @@ def test_the_bridge_to_files_does_nothing_there(single_world_folder):
         f"{served_folder.state.path}/lock",
     ):
         for call in ("readFile", "fileExists", "listFiles", "deleteFile"):
-            assert OUT_OF_REACH in run(served_folder, f'{call}("{name}");')
+            assert PROTECTED in run(served_folder, f'{call}("{name}");')
         for call in ("writeFile", "appendFile"):
-            assert OUT_OF_REACH in run(served_folder, f'{call}("{name}", "x");')
+            assert PROTECTED in run(served_folder, f'{call}("{name}", "x");')
     assert {*served_folder.state.path.iterdir()} == before
     assert run(served_folder, "print(listFiles());") == '["keys", "model.ors", "world.xml"]'
 
@@ -90,18 +90,18 @@ def test_a_run_beside_a_server_is_kept_out_too(single_world_folder, monkeypatch)
     monkeypatch.chdir(single_world_folder.path)
     beside = BridgedWorld("files", "pipes")
     for call in ('readFile("{}")', 'runCommand(["cat", "{}"])', 'runCommand(["dd", "if={}"])'):
-        assert OUT_OF_REACH in beside.error(call.format("state/links.json") + ";")
+        assert PROTECTED in beside.error(call.format("state/links.json") + ";")
     beside.world.close()
 
 
 def test_a_state_folder_that_holds_the_world_hides_only_the_servers_files(single_world_folder):
     started(single_world_folder)
     state = single_world_folder.state.path
-    tls.self_made(state)
+    tls.self_signed(state)
     single_world_folder.stop()
-    single_world_folder.state.set_aside(state / "server.json")
-    assert all(is_out_of_reach(each, state) for each in (*state.rglob("*"), state / "links.json"))
-    assert not any(is_out_of_reach(each, state) for each in (state, state / "data.csv"))
+    single_world_folder.state.archive(state / "server.json")
+    assert all(is_protected(each, state) for each in (*state.rglob("*"), state / "links.json"))
+    assert not any(is_protected(each, state) for each in (state, state / "data.csv"))
 
 
 def test_a_refusal_does_not_tell_what_lies_outside(single_world_folder):
@@ -128,7 +128,7 @@ def test_a_program_finds_it_empty_and_all_else_as_it_was(single_world_folder):
 
 def test_without_namespaces_a_program_is_kept_out_by_landlock(single_world_folder, no_namespaces):
     served_folder = single_world_folder
-    served_folder.state = Folder(served_folder.path.parent / "data/state")
+    served_folder.state = StateFolder(served_folder.path.parent / "data/state")
     with served_folder.state.locked():
         need_hiding(served_folder)
         (served_folder.path.parent / "link").symlink_to("data/state")
@@ -156,14 +156,14 @@ def test_landlock_never_takes_the_worlds_folder_from_a_program(
 
 def test_the_servers_own_key_is_out_of_reach_by_any_name(single_world_folder):
     served_folder = single_world_folder
-    tls.self_made(served_folder.path)
+    tls.self_signed(served_folder.path)
     (served_folder.path / "link").symlink_to(tls.FILE_NAME)
     (served_folder.path / "twin").hardlink_to(served_folder.path / tls.FILE_NAME)
-    Listening(cert=served_folder.path / "link").security(None)
+    ListenOptions(cert=served_folder.path / "link").load_tls(None)
     started(served_folder, f"files={served_folder.path}", "pipes", allow_read=(served_folder.path,))
     for name in (tls.FILE_NAME, "link", "twin"):
         for call in ('readFile("{}")', 'readTable("{}")', 'runCommand(["cat", "{}"])'):
-            assert OUT_OF_REACH in run(served_folder, call.format(name) + ";")
+            assert PROTECTED in run(served_folder, call.format(name) + ";")
 
 
 def test_a_program_that_cannot_be_run_fails_its_flow(single_world_folder):
@@ -174,12 +174,12 @@ def test_a_program_that_cannot_be_run_fails_its_flow(single_world_folder):
 
 
 def test_where_it_cannot_be_hidden_the_host_is_told(single_world_folder, monkeypatch, capsys):
-    monkeypatch.setattr("oris.keeping.why_not_hidden", lambda *folders: "only Linux can hide it")
+    monkeypatch.setattr(
+        "oris.serving.hosted_world.why_not_hidden", lambda *folders: "only Linux can hide it"
+    )
     started(single_world_folder, f"pipes={sys.executable}")
     assert "the programs that bridges run can reach" in capsys.readouterr().err
-    assert OUT_OF_REACH in run(
-        single_world_folder, f'runCommand(["{sys.executable}", "state/lock"]);'
-    )
+    assert PROTECTED in run(single_world_folder, f'runCommand(["{sys.executable}", "state/lock"]);')
 
 
 @pytest.mark.bridge
@@ -191,7 +191,7 @@ def test_prolog_consults_only_what_the_host_named(single_world_folder):
     for name in ("hidden", "absent"):
         said = run(served_folder, f'(new Prolog).consult("{name}" + ".pl");')
         assert "only names that its host wrote" in said
-    assert OUT_OF_REACH in run(served_folder, '(new Prolog).consult("state/links.json");')
+    assert PROTECTED in run(served_folder, '(new Prolog).consult("state/links.json");')
 
 
 @pytest.mark.bridge
@@ -222,7 +222,7 @@ def test_prolog_and_java_are_given_no_name_of_its_files(
 ):
     monkeypatch.setattr(confinement, "METHODS", ())
     started(single_world_folder, bridge)
-    assert OUT_OF_REACH in run(single_world_folder, passing.format("state/links.json"))
+    assert PROTECTED in run(single_world_folder, passing.format("state/links.json"))
     assert [run(single_world_folder, passing.format(each)) for each in ("state", "model.ors")] == [
         "",
         "",

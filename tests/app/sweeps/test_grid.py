@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from oris import OrisError
 from oris.sweeps.figure import axis_of, draw, samples_of, spread_of
-from oris.sweeps.grid import Grid, read_varied
-from oris.sweeps.jobs import Outcome
+from oris.sweeps.grid import ParameterGrid, parse_varied
+from oris.sweeps.jobs import JobOutcome
 
 pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
     ],
 )
 def test_values(text, values):
-    assert read_varied([f"x={text}"], []) == {"x": values}
+    assert parse_varied([f"x={text}"], []) == {"x": values}
 
 
 @pytest.mark.parametrize(
@@ -50,18 +50,18 @@ def test_values(text, values):
 )
 def test_bad_values(option, message):
     with pytest.raises(OrisError, match=message):
-        read_varied([option], ["Wolf.delta"])
+        parse_varied([option], ["Wolf.delta"])
 
 
 def test_too_many_combinations():
     with pytest.raises(OrisError, match="2,000,000 runs"):
-        Grid(read_varied(["a=1:1000", "b=1:1000"], []), 0, 2)
+        ParameterGrid(parse_varied(["a=1:1000", "b=1:1000"], []), 0, 2)
 
 
 def test_a_figure_takes_the_runs_that_are_ok_against_the_first_numbers():
-    grid = Grid({"mode": ["a", "b"], "x": ["1", "2"]}, 0, 3)
+    grid = ParameterGrid({"mode": ["a", "b"], "x": ["1", "2"]}, 0, 3)
     outcomes = [
-        Outcome(number, "failed" if number == 5 else "ok", results={"y": number, "word": "w"})
+        JobOutcome(number, "failed" if number == 5 else "ok", results={"y": number, "word": "w"})
         for number in range(11)
     ]
     assert axis_of(grid) == "x"
@@ -75,8 +75,8 @@ def test_a_figure_takes_the_runs_that_are_ok_against_the_first_numbers():
 def test_the_figure_draws_the_mean_and_the_spread(values, monkeypatch):
     drawn = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **options: drawn.extend(figure.axes))
-    outcomes = [Outcome(number, "ok", results={"y": number}) for number in range(9)]
-    draw(Grid({"x": values}, 0, 3), outcomes, Path("out.png"), "a.ors")
+    outcomes = [JobOutcome(number, "ok", results={"y": number}) for number in range(9)]
+    draw(ParameterGrid({"x": values}, 0, 3), outcomes, Path("out.png"), "a.ors")
     (axes,) = drawn
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("x", "y")
     assert [*axes.lines[0].get_ydata()] == ([4, 3, 5] if values[0] == "2" else [3, 4, 5])

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from oris import OrisError, natives
-from oris.cli import sweeping
-from oris.sweeps import pool, sheet, sweep
+from oris.cli import sweep as sweeping
+from oris.sweeps import pool, sweep, table
 from tests.app.commands import model, oris, records, started, terminal_shows
 from tests.support import wait_until
 
@@ -131,15 +131,15 @@ def test_more_seeds_extend_a_sweep_and_fewer_lose_nothing():
     oris(*SWEEP)
     assert oris(*SWEEP, "--seeds=2").stderr.startswith("resuming: 3 of 6 runs are done\n")
     assert records() == records("whole.csv")
-    for table in (Path("out.csv").read_text(), ""):
-        model(table, "out.csv")
+    for text in (Path("out.csv").read_text(), ""):
+        model(text, "out.csv")
         before = files()
         assert "holds runs of 2 seeds" in oris(*SWEEP).stderr
         assert files() == before
 
 
 def test_a_table_that_cannot_be_replaced_for_a_while_does_not_stop_the_sweep(monkeypatch):
-    calls, replacing = [], sheet.replacing
+    calls, replacing = [], table.replacing
 
     def refusing_once(path):
         calls.append(path)
@@ -147,7 +147,7 @@ def test_a_table_that_cannot_be_replaced_for_a_while_does_not_stop_the_sweep(mon
             raise OrisError(f"cannot write {path}: Access is denied")
         return replacing(path)
 
-    monkeypatch.setattr(sheet, "replacing", refusing_once)
+    monkeypatch.setattr(table, "replacing", refusing_once)
     model(DICE)
     assert oris(*SWEEP, "--jobs=1").stderr == "saved out.csv: 3 ok\n"
     assert len(records()) == 4

@@ -3,12 +3,12 @@
 from collections import Counter
 
 from oris.bridges import BUNDLED_LIBRARIES, source
-from oris.outside import bundled_folder
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.library.topics import library_items
-from oris.server.world.titles import title_of
+from oris.server.library.catalog import library_items
+from oris.server.world.edits.definitions import full_name_of
+from oris.system.external import bundled_folder
 from tests.support import world_of
 
 BUILT_IN = ("core.ors", "effects.ors", "addons.ors")
@@ -33,7 +33,7 @@ def test_no_two_define_one_name():
     counts = Counter(
         name
         for items in (library_items(True), *map(parse_items, sources))
-        for name in {title_of(each) for each in items if not isinstance(each, tree.Include)}
+        for name in {full_name_of(each) for each in items if not isinstance(each, tree.Include)}
     )
     assert len(counts) > 500
     assert [name for name, count in counts.items() if count > 1 and name] == []

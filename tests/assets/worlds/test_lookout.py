@@ -1,6 +1,6 @@
 import pytest
 
-from oris.client.render.viewpoints import Gaze
+from oris.client.render.scene.framing import BodyView
 from oris.protocol.intents import Move
 from tests.assets.worlds.bundled import BundledWorld
 
@@ -16,7 +16,7 @@ def test_a_class_stands_on_the_deck_and_looks_down_at_the_field(run):
     assert run.each("Avatar", "it.getPosition().y") == pytest.approx([21] * 12, abs=0.01)
     picture = run.engine.picture()
     for name in names:
-        gaze = Gaze(1.0).facing_as(picture, picture.names.index(name))
+        gaze = BodyView(1.0).aligned_with_body(picture, picture.names.index(name))
         assert (gaze.yaw, gaze.pitch) == pytest.approx((0, -0.74), abs=0.01)
 
 

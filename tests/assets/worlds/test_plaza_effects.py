@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import oris
-from oris.client.render.library import Library
-from oris.client.render.photographer import photographer
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.capture.offscreen import offscreen_renderer
 from oris.protocol.intents import Join, Sense
 from tests.server.library.effects.shapes import shape_of
 from tests.support import EventLog
@@ -52,8 +52,8 @@ async def test_it_is_a_sunset_over_a_blue_sea(plaza, caplog):
     async def fetch(asset):
         return {name: plaza.engine.asset_bytes(digest) for name, digest in asset.files}
 
-    with photographer(Library(fetch), (160, 90)) as camera:
-        pixels = np.asarray(await camera.shoot(plaza.engine.picture()), int)
+    with offscreen_renderer(AssetLoader(fetch), (160, 90)) as camera:
+        pixels = np.asarray(await camera.capture(plaza.engine.picture()), int)
     sky, sea = pixels[40, 10], pixels[49, 4]
     assert sky[0] > sky[2] + 60
     assert sea[2] > sea[0] + 30

@@ -3,12 +3,12 @@
 import pytest
 
 import oris
-from oris.opening import bundled_worlds
-from oris.protocol.exports import SET_ASIDE
+from oris.loader import bundled_worlds
+from oris.protocol.exports import SINGLE_INSTANCES_FILE
 from oris.protocol.intents import Undo
 from oris.server.world.snapshot.definitions import program_text
 from tests.assets.worlds.bundled import BundledWorld
-from tests.server.world.edits.exports import exported
+from tests.server.world.export.harness import exported
 from tests.support import EventLog
 
 
@@ -44,7 +44,7 @@ def test_an_export_has_the_worlds_code_and_none_of_the_librarys(name, is_edited,
     again, sources = exported(world, tmp_path)
     again.run(2)
     assert not again.report.failures
-    aside = sources.get(SET_ASIDE, "").replace("\n// ", "\n")
+    aside = sources.get(SINGLE_INSTANCES_FILE, "").replace("\n// ", "\n")
     kept = [text for text in code_of(world) if text not in aside]
     assert sorted("\n".join(kept).split("\n")) == sorted("\n".join(code_of(again)).split("\n"))
     assert not {"Panel.ors", "Lookout.ors", "Object.ors", "Steerer.ors"} & sources.keys()

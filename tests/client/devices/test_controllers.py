@@ -6,8 +6,8 @@ import math
 import pytest
 
 import oris
-from oris.client.devices.mapping import Device, Levels, combined, steadied
-from oris.client.devices.settings import Settings, read_settings
+from oris.client.devices.mapping import DeviceState, Joystick, filter_jitter, merge_devices
+from oris.client.devices.settings import DeviceSettings, read_settings
 from oris.protocol.intents import Join, Leave, Pad, Release, TakeOver
 from oris.protocol.limits import PAD_BURST, PADS_PER_SECOND
 from oris.server.net import Server
@@ -38,7 +38,7 @@ ECHO += "Car car = new Car; execute { setRandomOrder(false); }"
 
 
 def gamepad(*axes, down=()):
-    return Device("Pad", Levels([], []), Levels(axes, [n in down for n in range(15)]))
+    return Joystick("Pad", DeviceState([], []), DeviceState(axes, [n in down for n in range(15)]))
 
 
 @pytest.fixture
@@ -52,11 +52,11 @@ def settings_of(tmp_path, monkeypatch):
 
 
 def test_a_gamepad_that_drifts_is_at_rest():
-    assert combined([gamepad(0.08, -0.08, 0, 0.11, -1, -0.8)], ()) == Pad()
+    assert merge_devices([gamepad(0.08, -0.08, 0, 0.11, -1, -0.8)], ()) == Pad()
 
 
 def test_a_stick_keeps_its_direction_and_up_is_positive():
-    pad = combined([gamepad(0.56, -0.05, 1, 1, 1, -1, down=(0, 11))], ())
+    pad = merge_devices([gamepad(0.56, -0.05, 1, 1, 1, -1, down=(0, 11))], ())
     assert pad.buttons == ("a", "dpad_up")
     assert pad.axes["left_y"] / pad.axes["left_x"] == pytest.approx(0.05 / 0.56, abs=0.002)
     assert math.hypot(pad.axes["left_x"], pad.axes["left_y"]) == pytest.approx(0.5, abs=0.005)
@@ -64,8 +64,8 @@ def test_a_stick_keeps_its_direction_and_up_is_positive():
 
 
 def test_an_unknown_device_has_numbers_for_names():
-    stick = Device("Stick", Levels([0.1, -1.0], [False, False, True]))
-    assert combined([stick], ()) == Pad({"axis1": -1.0}, ("button2",))
+    stick = Joystick("Stick", DeviceState([0.1, -1.0], [False, False, True]))
+    assert merge_devices([stick], ()) == Pad({"axis1": -1.0}, ("button2",))
 
 
 @pytest.mark.parametrize("text", [WHEEL, "\ufeff" + WHEEL.replace("\n", "\r\n")])
@@ -73,8 +73,8 @@ def test_a_file_names_a_wheel_and_its_pedal(settings_of, text):
     mappings = settings_of(text).controller
 
     def read(*axes):
-        wheel = Device("ACME Racing  Wheel 2", Levels(axes, [True, True]))
-        return combined([wheel, Device("Mouse", Levels([1.0], [True]))], mappings)
+        wheel = Joystick("ACME Racing  Wheel 2", DeviceState(axes, [True, True]))
+        return merge_devices([wheel, Joystick("Mouse", DeviceState([1.0], [True]))], mappings)
 
     assert read(0.0, 1.0) == Pad({}, ("horn",))
     assert read(-0.01, -0.2).axes == {"steer": -0.01, "throttle": 0.5}
@@ -83,7 +83,9 @@ def test_a_file_names_a_wheel_and_its_pedal(settings_of, text):
 
 def test_jitter_is_no_news_but_rest_and_full_travel_are():
     before = Pad({"a": 0.5, "b": 0.998, "c": 0.004})
-    assert steadied(Pad({"a": 0.502, "b": 1.0, "d": 0.002}), before) == Pad({"a": 0.5, "b": 1.0})
+    assert filter_jitter(Pad({"a": 0.502, "b": 1.0, "d": 0.002}), before) == Pad(
+        {"a": 0.5, "b": 1.0}
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,7 @@ def test_only_a_file_that_was_asked_for_must_exist(settings_of, monkeypatch, tmp
         read_settings()
     monkeypatch.delenv("ORIS_DEVICES")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    assert read_settings() == Settings()
+    assert read_settings() == DeviceSettings()
 
 
 def after(world, *inputs):

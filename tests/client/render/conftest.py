@@ -1,6 +1,6 @@
 import pytest
 
-from oris.client.render.context import gl_context
+from oris.client.render.gl.context import gl_context
 from tests.client.render.harness import RenderHarness
 
 

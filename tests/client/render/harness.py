@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oris.client.render.camera import Camera, axes
-from oris.client.render.library import Library
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.client.render.quality import Quality
 from oris.client.render.renderer import Renderer
-from oris.client.render.stage import Stage
+from oris.client.render.scene.camera import Camera, view_axes
 from oris.protocol.picture import Asset, Part, Picture, Shape
 
 SIZE = (200, 150)
@@ -57,7 +57,7 @@ def picture_of(*bodies, clock=0, time=None, **extras):
 
 
 def camera_at(eye=(0, 0, 5), yaw=0.0, pitch=0.0, size=SIZE):
-    return Camera(np.array(eye, float), axes(yaw, pitch), math.radians(45), size, focus=5.0)
+    return Camera(np.array(eye, float), view_axes(yaw, pitch), math.radians(45), size, focus=5.0)
 
 
 def png(pixels):
@@ -88,11 +88,11 @@ class FakeAssets:
 
 
 async def scene_of(picture, files=None, camera=None):
-    library = Library((files or FakeAssets()).fetch)
-    stage = Stage(library)
-    stage.arrange(picture)
-    await library.settled()
-    return stage.arrange(picture, camera)
+    library = AssetLoader((files or FakeAssets()).fetch)
+    stage = SceneBuilder(library)
+    stage.build(picture)
+    await library.wait_until_loaded()
+    return stage.build(picture, camera)
 
 
 class RenderedImage:

@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace as changed
 from PIL import Image
 
-from oris.client.render.playback import between
-from oris.protocol.picture import Part, Setting, Shape
+from oris.client.render.playback import interpolate
+from oris.protocol.picture import FieldSetting, Part, Shape
 from tests.client.render.harness import (
     BLUE,
     GREEN,
@@ -37,7 +37,7 @@ def driven(kind, values, target, keys="0 1"):
 
 
 def with_settings(shape, *settings):
-    return changed(shape, settings=tuple(Setting(0, *each) for each in settings))
+    return changed(shape, settings=tuple(FieldSetting(0, *each) for each in settings))
 
 
 def film():
@@ -74,7 +74,7 @@ async def test_a_joint_glides_between_two_pictures(harness):
     before, after = (
         picture_of(Body(with_settings(shape, ("Arm", "translation", 0, (0, y, 0))))) for y in (2, 6)
     )
-    (arm,) = (await scene_of(between(before, after, 0.25), harness.files)).troupes
+    (arm,) = (await scene_of(interpolate(before, after, 0.25), harness.files)).batches
     assert arm.centres[:, 0] == pytest.approx([1.5, 3, 0])
 
 

@@ -5,7 +5,7 @@ from importlib import resources
 import numpy as np
 import pytest
 
-from oris.client.render.figure import bake
+from oris.client.render.scene.mesh import bake
 from oris.scene.loading import load_model
 
 FOLDER = resources.files("oris.assets") / "vrml"
@@ -23,15 +23,15 @@ def figure_of(name):
 )
 def test_a_creature_is_light_and_stands_on_its_origin(name, axis, length, most_triangles):
     figure = figure_of(name)
-    assert np.ptp(figure.outline[:, axis]) == pytest.approx(length, rel=0.08)
-    assert figure.outline[:, 1].min() == pytest.approx(0, abs=1e-3)
+    assert np.ptp(figure.hull[:, axis]) == pytest.approx(length, rel=0.08)
+    assert figure.hull[:, 1].min() == pytest.approx(0, abs=1e-3)
     assert len(figure.triangles) <= most_triangles
-    assert len(figure.surfaces) == 1
+    assert len(figure.submeshes) == 1
 
 
 def test_the_village_has_a_clear_meadow():
     village = figure_of("village")
-    assert len(village.surfaces) <= 10
+    assert len(village.submeshes) <= 10
     corners = village.triangles.reshape(-1, 3)
     raised = corners[corners[:, 1] > 0]
     assert np.hypot(raised[:, 0], raised[:, 2]).min() > 28

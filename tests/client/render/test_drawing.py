@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oris.client.render.lighting import SUN
+from oris.client.render.overlay.sprites import Sprite
 from oris.client.render.quality import Quality
-from oris.client.render.sprites import Sprite
-from oris.client.render.viewpoints import overview
-from oris.protocol.picture import Ground, Part, Shape, Space
+from oris.client.render.scene.framing import overview
+from oris.client.render.scene.lighting import SUN
+from oris.protocol.picture import Ground, Part, Shape, SpaceBounds
 from tests.client.render.harness import (
     BALL,
     BLUE,
@@ -248,7 +248,7 @@ async def test_extreme_shapes_and_spaces_are_drawn_without_a_fault(harness, huge
         Part("mesh"),
     )
     bodies = Body(Shape(parts), (0, huge, 0), scale=huge, label="far"), Body(color=RED)
-    space = Space(abs(huge), abs(huge), wrap=True)
+    space = SpaceBounds(abs(huge), abs(huge), wrap=True)
     scene = await scene_of(picture_of(*bodies, space=space))
     shot = await harness.render(*bodies, camera=overview(scene, SIZE).camera(SIZE), space=space)
     assert shot.pixels.any()

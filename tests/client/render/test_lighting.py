@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from oris.client.render.lighting import MOST_LAMPS, SUN
-from oris.client.render.veils import MOST_RUNS
+from oris.client.render.scene.lighting import MAX_LIGHTS, SUN
+from oris.client.render.scene.transparency import MAX_RUNS
 from oris.protocol.picture import Light, Part, Shape
 from tests.client.render.harness import (
     BALL,
@@ -58,7 +58,7 @@ async def test_a_directional_light_takes_the_suns_place_and_casts_the_shadows(ha
 
 
 async def test_the_lamps_nearest_the_view_are_kept(harness):
-    distant = [lamp(at=(50 + n, 0, 0), reach=3) for n in range(3 * MOST_LAMPS)]
+    distant = [lamp(at=(50 + n, 0, 0), reach=3) for n in range(3 * MAX_LIGHTS)]
     shot = await harness.render(WALL, NIGHT, *distant, lamp(color=BLUE, reach=5, intensity=2))
     assert hue(shot.at(0, 0, -0.5)) == "b"
 
@@ -142,7 +142,7 @@ async def test_sorting_many_mingled_looks_takes_a_bounded_number_of_calls(harnes
         *(Body(looks[n % 2], (0, 0, -n / 50)) for n in range(500)),
         Body(BALL, (0, 0, 2), (0, 0, 255, 240)),
     )
-    assert harness.renderer.draw_calls <= MOST_RUNS
+    assert harness.renderer.draw_calls <= MAX_RUNS
     assert hue(shot.at(0, 0, 2.5)) == "b"
 
 

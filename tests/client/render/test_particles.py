@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from oris.client.render.effects.emitters import EmitterPath, live_particles
 from oris.client.render.quality import Quality
-from oris.client.render.sprays import Trail, alive
-from oris.protocol.picture import MOST_PARTICLES, Emitter, Flare, Light, Part, Shape
+from oris.protocol.picture import MAX_PARTICLES, Emitter, Flare, Light, Part, Shape
 from tests.client.render.harness import BLUE, CUBE, GREEN, RED, Body, RenderHarness, hue, png
 
 REDS = ((1.0, 0.0, 0.0, 1.0),) * 2
@@ -84,12 +84,12 @@ async def test_all_emitters_share_one_call(harness):
 
 def test_how_many_are_alive():
     steady = Emitter(rate=10, lifetime=2, since=1)
-    assert [alive(steady, now)[2] for now in (0, 1.55, 1e7 + 0.05)] == [0, 6, 20]
-    assert alive(Emitter(rate=1e300, lifetime=1e300), 1e300)[2] == MOST_PARTICLES
+    assert [live_particles(steady, now)[2] for now in (0, 1.55, 1e7 + 0.05)] == [0, 6, 20]
+    assert live_particles(Emitter(rate=1e300, lifetime=1e300), 1e300)[2] == MAX_PARTICLES
 
 
 def test_particles_stay_where_a_moving_emitter_let_them_go():
-    trail = Trail()
+    trail = EmitterPath()
     for frame in range(300):
         path = trail.follow(frame / 60, np.array([frame / 60, 0, 0]), np.array([0.0, 1, 0]), 2.0)
     assert path[[0, -1], 0, 0] == pytest.approx([299 / 60, 299 / 60 - 2])

@@ -3,37 +3,37 @@ import math
 import numpy as np
 import pytest
 
-from oris.client.render.playback import Playback, between
-from oris.client.render.viewpoints import heading
-from oris.protocol.picture import Space
+from oris.client.render.playback import Playback, interpolate
+from oris.client.render.scene.framing import heading
+from oris.protocol.picture import SpaceBounds
 from tests.client.render.harness import Body, picture_of
 
 
 def test_poses_are_blended():
     before, after = picture_of(Body()), picture_of(Body(at=(4, 0, 0), yaw=1, scale=3))
-    middle = between(before, after, 0.5)
+    middle = interpolate(before, after, 0.5)
     assert middle.positions.tolist() == [[2, 0, 0]]
     assert (heading(middle, 0), middle.scales[0]) == pytest.approx((0.5, 2))
     assert after.positions.tolist() == [[4, 0, 0]]
 
 
 def test_a_turn_takes_the_short_way():
-    middle = between(picture_of(Body(yaw=3)), picture_of(Body(yaw=-3)), 0.5)
+    middle = interpolate(picture_of(Body(yaw=3)), picture_of(Body(yaw=-3)), 0.5)
     assert abs(heading(middle, 0)) == pytest.approx(math.pi)
 
 
 def test_a_newcomer_does_not_slide_from_its_rows_last_body():
     before = picture_of(Body(serial=1))
     after = picture_of(Body(at=(9, 0, 0), serial=2), Body(at=(0, 5, 0), serial=3))
-    assert between(before, after, 0.1).positions.tolist() == [[9, 0, 0], [0, 5, 0]]
+    assert interpolate(before, after, 0.1).positions.tolist() == [[9, 0, 0], [0, 5, 0]]
 
 
 @pytest.mark.parametrize(("wrap", "expected"), [(True, [0, 0, -20]), (False, [5, 0, -10])])
 def test_a_body_crosses_a_wrapping_edge_by_the_short_way(wrap, expected):
-    space = Space(10, 20, wrap)
+    space = SpaceBounds(10, 20, wrap)
     before = picture_of(Body(at=(9.5, 0, -0.5)), space=space)
     after = picture_of(Body(at=(0.5, 0, -19.5)), space=space)
-    assert between(before, after, 0.5).positions[0] == pytest.approx(expected)
+    assert interpolate(before, after, 0.5).positions[0] == pytest.approx(expected)
 
 
 def replay(arrivals, frames, cycles_an_update=1):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from oris.client.render import puppet
-from oris.client.render.library import Library
-from oris.client.render.stage import Stage
-from oris.protocol.errors import OrisError
+from oris.client.render.animation import model
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.common.errors import OrisError
 from oris.protocol.picture import Shape
 from tests.client.render.harness import (
     BALL,
@@ -31,42 +31,42 @@ async def test_a_placeholder_stands_in_until_the_model_arrives():
         await arrived.wait()
         return await files.fetch(asset)
 
-    library = Library(slow_fetch)
-    stage, picture = Stage(library), picture_of(Body(files.shape(BIG_BALL)))
+    library = AssetLoader(slow_fetch)
+    stage, picture = SceneBuilder(library), picture_of(Body(files.shape(BIG_BALL)))
     await asyncio.sleep(0)
-    (placeholder,) = stage.arrange(picture).troupes
+    (placeholder,) = stage.build(picture).batches
     assert library.loading
-    assert placeholder.see_through
+    assert placeholder.transparent
 
     arrived.set()
-    await library.settled()
-    (model,) = stage.arrange(picture).troupes
+    await library.wait_until_loaded()
+    (model,) = stage.build(picture).batches
     assert model.radii == pytest.approx([7])
     assert library.take_problems() == []
 
 
 async def test_a_broken_model_is_reported_once_and_keeps_a_placeholder():
     files = FakeAssets()
-    library = Library(files.fetch)
-    stage, picture = Stage(library), picture_of(Body(files.shape("Shape {")), Body(BALL))
+    library = AssetLoader(files.fetch)
+    stage, picture = SceneBuilder(library), picture_of(Body(files.shape("Shape {")), Body(BALL))
     for _ in range(2):
-        scene = stage.arrange(picture)
-        await library.settled()
+        scene = stage.build(picture)
+        await library.wait_until_loaded()
     (problem,) = library.take_problems()
     assert problem.startswith("cannot show m.wrl:2: ")
-    assert len(scene.troupes) == 2
+    assert len(scene.batches) == 2
 
 
 async def test_a_texture_that_cannot_be_fetched_leaves_its_body_plain():
     async def fetch(asset):
         raise OrisError("the server does not have it")
 
-    library = Library(fetch)
-    stage = Stage(library)
+    library = AssetLoader(fetch)
+    stage = SceneBuilder(library)
     picture = picture_of(Body(Shape(CUBE.parts, texture=FakeAssets().add("wood.png", b""))))
-    stage.arrange(picture)
-    await library.settled()
-    assert stage.arrange(picture).troupes[0].figure.surfaces[0].finish.texture is None
+    stage.build(picture)
+    await library.wait_until_loaded()
+    assert stage.build(picture).batches[0].mesh.submeshes[0].material.texture is None
     assert library.take_problems() == ["cannot show wood.png: the server does not have it"]
 
 
@@ -77,57 +77,57 @@ async def test_recent_assets_are_kept_and_old_ones_are_let_go():
         fetched.append(asset)
         return await files.fetch(asset)
 
-    library = Library(fetch)
-    stage = Stage(library)
+    library = AssetLoader(fetch)
+    stage = SceneBuilder(library)
     shapes = [files.shape(f"# {number}") for number in range(40)]
     for shape in [*shapes, shapes[-2], shapes[0]]:
-        stage.arrange(picture_of(Body(shape)))
-        await library.settled()
+        stage.build(picture_of(Body(shape)))
+        await library.wait_until_loaded()
     assert fetched == [shape.parts[0].model for shape in [*shapes, shapes[0]]]
 
 
 async def test_the_floor_sinks_to_the_lowest_point_and_stays_there():
-    stage = Stage(Library(FakeAssets().fetch))
-    floors = [stage.arrange(picture_of(Body(BALL, (0, y, 0)))).floor for y in (5, -2, 5)]
+    stage = SceneBuilder(AssetLoader(FakeAssets().fetch))
+    floors = [stage.build(picture_of(Body(BALL, (0, y, 0)))).floor_height for y in (5, -2, 5)]
     assert floors == pytest.approx([0, -2.5, -2.5])
 
 
 async def test_a_rolling_ball_does_not_lower_the_floor():
     picture = picture_of(Body(BALL, (0, 0.5, 0)))
     picture.orientations[0] = 0.5, 0.1, 0.3, 0.806
-    assert (await scene_of(picture)).floor == pytest.approx(0, abs=1e-3)
+    assert (await scene_of(picture)).floor_height == pytest.approx(0, abs=1e-3)
 
 
 async def test_a_model_with_too_many_moving_parts_is_shown_still(monkeypatch):
-    monkeypatch.setattr(puppet, "MOST_BONES", 5)
+    monkeypatch.setattr(model, "MAX_BONES", 5)
     files = FakeAssets()
-    library = Library(files.fetch)
-    stage = Stage(library)
+    library = AssetLoader(files.fetch)
+    stage = SceneBuilder(library)
     picture = picture_of(
         Body(files.shape(f"Billboard {{ children {BIG_BALL} }}" * 9 + "Background { }"))
     )
-    stage.arrange(picture)
-    await library.settled()
-    scene = stage.arrange(picture)
-    assert ([len(troupe.rows) for troupe in scene.troupes], bool(scene.sky)) == ([1], True)
+    stage.build(picture)
+    await library.wait_until_loaded()
+    scene = stage.build(picture)
+    assert ([len(troupe.rows) for troupe in scene.batches], bool(scene.sky)) == ([1], True)
     assert library.take_problems() == ["m.wrl has too many moving parts, and is shown still"]
 
 
 async def test_of_too_many_jointed_bodies_the_nearest_are_shown(monkeypatch):
-    monkeypatch.setattr("oris.client.render.stage.MOST_FRAMES", 9)
+    monkeypatch.setattr("oris.client.render.builder.scene_builder.MAX_TRANSFORMS", 9)
     files = FakeAssets()
     sign = files.shape(f"Billboard {{ children {BIG_BALL} }}")
     picture = picture_of(*(Body(sign, (0, 0, n - 20)) for n in range(20)))
-    (troupe,) = (await scene_of(picture, files, camera_at())).troupes
+    (troupe,) = (await scene_of(picture, files, camera_at())).batches
     assert troupe.rows.tolist() == [17, 18, 19]
 
 
 async def test_a_shapes_number_may_come_back_with_another_meaning():
-    stage = Stage(Library(FakeAssets().fetch))
+    stage = SceneBuilder(AssetLoader(FakeAssets().fetch))
     pictures = (
         replace(picture_of(Body()), shape_ids=np.array([1]), shapes={1: each})
         for each in (CUBE, BALL)
     )
-    assert [stage.arrange(each).troupes[0].radii[0] for each in pictures] == pytest.approx(
+    assert [stage.build(each).batches[0].radii[0] for each in pictures] == pytest.approx(
         [0.75**0.5, 0.5]
     )

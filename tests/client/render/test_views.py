@@ -3,13 +3,19 @@
 import numpy as np
 import pytest
 
-from oris.client.render import text
-from oris.client.render.picking import pick
-from oris.client.render.quality import BEST, Governor
-from oris.client.render.sieve import Sieve
-from oris.client.render.tags import MOST_TAGS, tags
-from oris.client.render.viewpoints import Gaze, bound_viewpoint, orbit_from, overview, through
-from oris.protocol.picture import Part, Shape, Space
+from oris.client.render.overlay import text
+from oris.client.render.overlay.labels import MAX_LABELS, label_sprites
+from oris.client.render.quality import BEST, AdaptiveQuality
+from oris.client.render.scene.framing import (
+    BodyView,
+    bound_viewpoint,
+    orbit_from,
+    overview,
+    viewpoint_camera,
+)
+from oris.client.render.scene.picking import pick
+from oris.client.render.scene.raycast import RayAccelerator
+from oris.protocol.picture import Part, Shape, SpaceBounds
 from tests.client.render.harness import (
     BALL,
     CUBE,
@@ -29,14 +35,14 @@ PERSON = Shape((Part("box", (0.5, 1.75, 0.3), position=(0, 0.875, 0)),))
 async def test_the_overview_holds_everything_and_wastes_no_room(size, spread):
     places = np.random.default_rng(0).uniform(0, spread, (40, 3)) + np.array([300, 0, -50])
     scene = await scene_of(picture_of(*(Body(at=at, scale=max(spread) / 50) for at in places)))
-    pixels, depths = overview(scene, size).camera(size).project(scene.outline())
+    pixels, depths = overview(scene, size).camera(size).project(scene.hull_points())
     assert (depths > 0).all()
     assert ((pixels > 0) & (pixels < size)).all()
     assert (np.ptp(pixels, axis=0) / size).max() > 0.93
 
 
 async def test_the_overview_holds_the_whole_space():
-    scene = await scene_of(picture_of(Body(), space=Space(80, 50, wrap=False)))
+    scene = await scene_of(picture_of(Body(), space=SpaceBounds(80, 50, wrap=False)))
     pixels, _ = overview(scene, SIZE).camera(SIZE).project(np.array([(80, 0, -50), (80, 0, 0)]))
     assert ((pixels > 0) & (pixels < SIZE)).all()
 
@@ -48,11 +54,11 @@ async def test_an_empty_world_is_seen_from_above_the_ground():
 async def test_a_gaze_is_from_behind_the_body_or_from_its_eyes():
     picture = picture_of(Body(PERSON, (10, 2, 0)))
     scene = await scene_of(picture)
-    behind = Gaze(yaw=np.pi / 2).camera(picture, scene, 0, SIZE)
+    behind = BodyView(yaw=np.pi / 2).camera(picture, scene, 0, SIZE)
     assert behind.eye[0] > 13
     assert pick(scene, behind.ray((100, 100))).row == 0
-    inside = Gaze(yaw=0, boom=0).camera(picture, scene, 0, SIZE)
-    assert (inside.eye, inside.inside) == (pytest.approx([10, 3.6, 0], abs=0.01), 0)
+    inside = BodyView(yaw=0, boom=0).camera(picture, scene, 0, SIZE)
+    assert (inside.eye, inside.hidden_row) == (pytest.approx([10, 3.6, 0], abs=0.01), 0)
 
 
 def test_a_ray_leads_back_to_its_pixel():
@@ -77,7 +83,7 @@ async def test_a_near_body_is_picked_by_its_faces_and_a_far_one_with_some_slack(
 
 async def test_a_tag_sits_over_its_body_and_only_in_front_of_the_camera():
     picture = picture_of(Body(CUBE, (1, 0, 0), label="Ada"), Body(CUBE, (0, 0, 9), label="Behind"))
-    ((image, left, top),) = tags(picture, await scene_of(picture), camera_at(), 12)
+    ((image, left, top),) = label_sprites(picture, await scene_of(picture), camera_at(), 12)
     x, y = camera_at().project(np.array([(1, 0.5, 0)]))[0][0]
     assert left + image.width / 2 == pytest.approx(x, abs=1)
     assert y - 10 < top + image.height < y
@@ -85,18 +91,18 @@ async def test_a_tag_sits_over_its_body_and_only_in_front_of_the_camera():
 
 async def test_only_the_nearest_tags_are_shown():
     picture = picture_of(*(Body(None, (0, 0, -n), label=str(n)) for n in range(200)))
-    sprites = tags(picture, await scene_of(picture), camera_at(), 12)
-    assert len(sprites) == MOST_TAGS
-    assert sprites[-1].image is text.tablet("0", 12)
+    sprites = label_sprites(picture, await scene_of(picture), camera_at(), 12)
+    assert len(sprites) == MAX_LABELS
+    assert sprites[-1].image is text.render_label("0", 12)
 
 
 def test_accented_and_cyrillic_letters_have_glyphs_of_their_own():
     letters = "eéèëЖШ"
-    assert len({text.tablet(letter, 16).tobytes() for letter in letters}) == len(letters)
+    assert len({text.render_label(letter, 16).tobytes() for letter in letters}) == len(letters)
 
 
 def test_with_no_system_font_the_bundled_one_has_them_too(monkeypatch):
-    monkeypatch.setattr(text, "system_face", lambda: None)
+    monkeypatch.setattr(text, "system_font", lambda: None)
     font = text.font.__wrapped__(16)
     assert len({bytes(font.getmask(letter)) for letter in "eéèëЖШ"}) == 6
 
@@ -108,7 +114,7 @@ def settle(governor, seconds):
 
 
 def test_quality_steps_down_for_slow_frames_and_back_up_for_quick_ones():
-    governor = Governor("Some GPU")
+    governor = AdaptiveQuality("Some GPU")
     assert settle(governor, 1 / 60) == BEST
     slow = settle(governor, 1 / 8)
     assert slow.resolution < 1
@@ -118,21 +124,23 @@ def test_quality_steps_down_for_slow_frames_and_back_up_for_quick_ones():
 
 
 def test_a_hitch_does_not_lower_the_quality():
-    governor = Governor("Some GPU")
+    governor = AdaptiveQuality("Some GPU")
     for seconds in [0.01] * 8 + [2.0]:
         governor.record(seconds)
     assert governor.quality == BEST
 
 
 def test_a_software_gpu_starts_lower():
-    assert Governor("llvmpipe (LLVM 15.0.6, 256 bits)").quality.samples == 0
+    assert AdaptiveQuality("llvmpipe (LLVM 15.0.6, 256 bits)").quality.samples == 0
 
 
 async def test_a_wall_draws_the_camera_in_but_glass_and_small_things_do_not():
     async def behind(*others):
         picture = picture_of(Body(PERSON), *others)
         scene = await scene_of(picture)
-        return Gaze(yaw=0).clear_of_walls(picture, scene, 0).camera(picture, scene, 0, SIZE).eye[2]
+        return (
+            BodyView(yaw=0).avoiding_walls(picture, scene, 0).camera(picture, scene, 0, SIZE).eye[2]
+        )
 
     wall, free = Shape((Part("box", (9, 9, 0.2)),)), await behind()
     assert 2 < await behind(Body(wall, (0, 0, 3))) < 2.8 < free
@@ -145,7 +153,7 @@ def test_the_sieve_finds_what_testing_every_triangle_would():
     triangles = (random.uniform(-5, 5, (900, 1, 3)) + random.normal(0, 0.5, (900, 3, 3))).astype(
         "f4"
     )
-    sieve, singles = Sieve(triangles), [Sieve(each[None]) for each in triangles]
+    sieve, singles = RayAccelerator(triangles), [RayAccelerator(each[None]) for each in triangles]
     for origin, direction in [*random.normal(0, 2, (4, 2, 3)), np.array([(0, 0, 9), (0, 0, -1.0)])]:
         assert sieve.distance(origin, direction) == min(
             each.distance(origin, direction) for each in singles
@@ -157,7 +165,7 @@ async def test_a_viewpoint_is_seen_through_and_an_orbit_starts_from_it():
     view = "Viewpoint { position 0 1 4 orientation 1 0 0 -.3 fieldOfView .5 }"
     shape = files.shape(f"Transform {{ rotation 0 1 0 1.5708 children {view} }}", scenery=True)
     scene = await scene_of(picture_of(Body(shape, (0, 0, 2)), Body()), files)
-    camera = through(bound_viewpoint(scene), scene, SIZE)
+    camera = viewpoint_camera(bound_viewpoint(scene), scene, SIZE)
     assert (*camera.eye, camera.field_of_view) == pytest.approx((4, 1, 2, 0.5), abs=1e-4)
     assert camera.axes[2] == pytest.approx([-np.cos(0.3), -np.sin(0.3), 0], abs=1e-4)
     orbiting = orbit_from(camera).camera(SIZE)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import oris
-from oris.client.render.camera import axes
-from oris.client.render.library import Library
-from oris.client.render.stage import Stage
-from oris.client.sound.cues import MOST_CUES, Ears, Soundscape
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.render.scene.camera import view_axes
+from oris.client.sound.cues import MAX_CUES, AudioListener, Soundscape
 from oris.protocol.intents import Join, Sense
 from tests.scene.tones import encoded, tone, wav
 from tests.support import EventLog
@@ -25,8 +25,8 @@ ROUTE Rope.touchTime TO Clip.startTime
 class Listener:
     def __init__(self, world):
         self.world = world
-        self.library = Library(self._fetch)
-        self._stage = Stage(self.library)
+        self.library = AssetLoader(self._fetch)
+        self._stage = SceneBuilder(self.library)
         self._soundscape = Soundscape(lambda asset: self.library.clip(asset).item)
 
     async def _fetch(self, asset):
@@ -35,10 +35,10 @@ class Listener:
     async def hears(self, place=(0, 0, 0), yaw=0.0, time=None):
         picture = self.world.engine.picture()
         picture = picture if time is None else replace(picture, time=time)
-        ears = Ears(np.array(place, float), axes(yaw, 0.0))
+        ears = AudioListener(np.array(place, float), view_axes(yaw, 0.0))
         for _ in range(2):
-            await self.library.settled()
-            cues = self._soundscape.cues(picture, self._stage.arrange(picture), ears)
+            await self.library.wait_until_loaded()
+            cues = self._soundscape.cues(picture, self._stage.build(picture), ears)
         assert self.library.take_problems() == self.world.report.failures == []
         return cues
 
@@ -99,10 +99,10 @@ async def test_the_ellipsoids_follow_transforms_and_the_body(listen):
     )
     (cue,) = await listener.hears((30, 5, 0))
     assert cue.gain == pytest.approx(10**-0.5, abs=1e-4)
-    assert cue.bearing == pytest.approx([-20, 0, 0], abs=1e-4)
+    assert cue.position == pytest.approx([-20, 0, 0], abs=1e-4)
     assert await listener.hears((30, 9, 0)) == []
     (cue,) = await listener.hears((30, 5, 0), yaw=math.pi / 2)
-    assert cue.bearing == pytest.approx([0, 0, 20], abs=1e-4)
+    assert cue.position == pytest.approx([0, 0, 20], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ async def test_a_switch_lets_a_sound_be_heard_and_it_has_run_meanwhile(listen):
     listener = listen(f"DEF Radio Switch {{ choice Sound {{ spatialize FALSE {LOOP} }} }}")
     listener.world.eval('it.setField("Radio", "whichChoice", 0.0)')
     (cue,) = await listener.hears(time=9.5)
-    assert (cue.loop, cue.bearing, cue.offset) == (True, None, pytest.approx(1.5))
+    assert (cue.loop, cue.position, cue.offset) == (True, None, pytest.approx(1.5))
 
 
 async def test_a_touched_clip_plays_once_for_its_length_over_its_pitch(listen):
@@ -196,7 +196,7 @@ async def test_a_clip_gives_its_duration_to_a_timer(listen):
 async def test_priority_and_then_loudness_choose_among_too_many(listen):
     crowd = "".join(f"Sound {{ intensity {n / 100} {LOOP} }}" for n in range(10, 60))
     cues = await listen(f"{crowd} Sound {{ priority 1 intensity 0.01 {LOOP} }}").hears()
-    assert [round(cue.gain * 100) for cue in cues] == [1, *range(59, 60 - MOST_CUES, -1)]
+    assert [round(cue.gain * 100) for cue in cues] == [1, *range(59, 60 - MAX_CUES, -1)]
 
 
 async def test_an_agent_s_sound_halves_with_twice_the_distance_and_ends_at_its_reach(listen):
@@ -229,4 +229,4 @@ async def test_the_plaza_has_water_surf_a_bell_and_fireworks():
     cues = await Listener(world).hears((-2, 1.6, 14))
     heard = {cue.clip.seconds: cue for cue in cues}
     assert heard.keys() == {4, 7, 3, 1.4}
-    assert heard[7].bearing[0] < 0 < heard[4].bearing[0]
+    assert heard[7].position[0] < 0 < heard[4].position[0]

@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 import oris
-from oris.client.devices.settings import Settings
-from oris.client.render.library import Library
-from oris.client.render.stage import Stage
-from oris.client.senses import Senses
+from oris.client.devices.settings import DeviceSettings
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.client.sound import openal
-from oris.client.speech.captions import MOST_CAPTIONS, Captions
+from oris.client.speech.captions import MAX_CAPTIONS, Captions
 from oris.client.speech.model import SpeechModel, require_speech
-from oris.client.ui.gestures import View
+from oris.client.ui.interaction.gestures import SceneView
+from oris.client.ui.peripherals import Peripherals
 from oris.protocol.events import Speech
 from oris.server.net import Server
 from tests.client.render.harness import Body, camera_at, picture_of
@@ -26,7 +26,7 @@ SIZE = (800, 600)
 
 def captions_of(captions, *bodies):
     picture = picture_of(*bodies)
-    scene = Stage(Library(None)).arrange(picture)
+    scene = SceneBuilder(AssetLoader(None)).build(picture)
     return captions.sprites(picture, scene, camera_at(size=SIZE), 14)
 
 
@@ -49,14 +49,14 @@ def test_a_crowd_has_only_its_latest_captions():
     captions = Captions()
     for number in range(50):
         captions.show(Speech(f"Body.{number + 1}", "", "Baa"))
-    assert len(captions_of(captions, *[Body()] * 50)) == MOST_CAPTIONS
+    assert len(captions_of(captions, *[Body()] * 50)) == MAX_CAPTIONS
 
 
 @pytest.fixture
 def base_install(monkeypatch):
     for name in "cyal", "piper":
         monkeypatch.setitem(sys.modules, name, None)
-    for cached in openal.library, require_speech:
+    for cached in openal.load_openal, require_speech:
         cached.cache_clear()
 
 
@@ -64,20 +64,20 @@ def base_install(monkeypatch):
 async def sitting(world, role):
     """Gives the user, and a way to run some frames that gives all that they have been told."""
     async with Server(world.engine) as server, oris.connect(server.links[role]) as user:
-        library, notes = Library(user.fetch), EventLog()
-        stage = Stage(library)
+        library, notes = AssetLoader(user.fetch), EventLog()
+        stage = SceneBuilder(library)
 
         async def frames(talking=False):
             for _ in range(5):
                 await user.next_update()
                 for event in user.take_events():
-                    senses.hear(event)
-                view = View(user.picture, stage.arrange(user.picture), camera_at(), None)
+                    senses.handle_event(event)
+                view = SceneView(user.picture, stage.build(user.picture), camera_at(), None)
                 senses.advance(view, 0.03, talking=talking, muted=False)
-                await library.settled()
+                await library.wait_until_loaded()
             return [note.partition(" (")[0] for note in notes]
 
-        async with Senses(user, library, Settings(), notes) as senses:
+        async with Peripherals(user, library, DeviceSettings(), notes) as senses:
             yield user, frames
 
 
@@ -111,10 +111,10 @@ async def test_a_model_is_downloaded_once_with_its_progress(tmp_path, monkeypatc
             super().__setattr__(name, value)
 
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    seen, voice = [], Watched("voice", Settings().speech.voice)
+    seen, voice = [], Watched("voice", DeviceSettings().speech.voice)
     try:
         await voice.load()
-        shares = [each.share for each in seen if each.doing.endswith("medium (64 MB)")]
+        shares = [each.fraction for each in seen if each.activity.endswith("medium (64 MB)")]
         assert (shares[0], shares[-1], voice.progress) == (0, 1, None)
         assert shares == sorted(shares)
         await voice.close()
@@ -124,7 +124,7 @@ async def test_a_model_is_downloaded_once_with_its_progress(tmp_path, monkeypatc
         assert [each async for each in voice.run("")] == []
         first, second = [each async for each in voice.run("One [[\0. Two, three and four.")]
         assert 0.2 < len(first.samples) / 2 / first.rate < len(second.samples) / 2 / second.rate
-        assert {each.share for each in seen} == {None}
+        assert {each.fraction for each in seen} == {None}
     finally:
         await voice.close()
 

@@ -14,9 +14,9 @@ import numpy as np
 from imgui_bundle import imgui
 from PIL import ImageGrab
 
-from oris.client.render.viewpoints import row_of
+from oris.client.render.scene.framing import row_of
 from oris.client.ui import window
-from oris.client.ui.workbench import Layout
+from oris.client.ui.workbench import DockLayout
 from tests.support import until
 
 TIMEOUT_SECONDS = 40
@@ -154,7 +154,7 @@ class Driver:
     async def settled(self):
         """Until the window has taken in all that it was sent."""
         await self.frames(1)
-        await self.until(lambda: not self.gui.is_behind)
+        await self.until(lambda: not self.gui.has_queued_events)
         await self.frames(2)
 
     async def see(self, text, panel=None):
@@ -191,7 +191,7 @@ class Driver:
         row = await self.until(
             lambda: [each for each in [row_of(screen.view.picture, name)] if each is not None]
         )
-        view, room = screen.view, screen.gui.room
+        view, room = screen.view, screen.gui.viewport
         x, y = view.camera.project(view.picture.positions[row] + (0, height, 0))[0][0]
         await self.do(f"mousemove {room.left + x:.0f} {room.top + y:.0f}")
 
@@ -206,14 +206,14 @@ class Driver:
 async def driving(user, size=None):
     """Opens the user's window on the display that the environment names."""
 
-    class Found(window.Sitting):
+    class Found(window.WindowSession):
         async def run(self):
             driver.sitting = self
             await super().run()
 
     def laid_out(role):
-        layout = Layout(role)
-        layout.now.size = size or layout.now.size
+        layout = DockLayout(role)
+        layout.state.size = size or layout.state.size
         return layout
 
     with ImguiSpy().watching() as spy, patch.multiple(window, Sitting=Found, Layout=laid_out):

@@ -6,7 +6,7 @@ from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, Answer, Embodied, Speech
 from oris.protocol.intents import Join, Release, Say, TakeOver
 from oris.protocol.picture import Part, Picture, Shape
-from oris.protocol.plots import Plots
+from oris.protocol.plots import PlotHistory
 
 SHAPES = {
     1: Shape((Part("box", (60, 0.2, 60), position=(0, -0.1, 0)),)),
@@ -27,7 +27,7 @@ class StaticWorld:
         self.clock = 0
         self.inputs = []
         self.events = []
-        self.plots = Plots()
+        self.plots = PlotHistory()
 
     def heard(self, kind):
         return [each for each in self.inputs if isinstance(each, kind)]
@@ -56,13 +56,13 @@ class StaticWorld:
     def panels(self):
         return {EVERYONE: ()}
 
-    def look(self, role, query):
+    def answer_query(self, role, query):
         raise Denied("there is no program to ask about")
 
     def gauges(self):
         return {}
 
-    def settle(self, fuel):
+    def apply_inputs(self, fuel):
         return True
 
     def advance(self, fuel):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from oris.client.render.context import gl_context
-from oris.client.ui.attention import Attention
-from oris.client.ui.gui import open_gui
-from oris.client.ui.inputs import ButtonChange, KeyChange, Motion, Typed
-from oris.client.ui.notices import Notices
-from oris.client.ui.workbench import Layout, Workbench
+from oris.client.render.gl.context import gl_context
+from oris.client.ui.interaction.selection import Selection
+from oris.client.ui.overlay.gui import open_gui
+from oris.client.ui.overlay.notices import Notices
+from oris.client.ui.windowing.input_events import KeyEvent, MouseButtonEvent, MouseMove, TextInput
+from oris.client.ui.workbench import DockLayout, Workbench
 from tests.client.ui.driver import Driver, ImguiSpy
 
 NAMES = {"Return": "enter", "ctrl": "control"}
@@ -21,16 +21,16 @@ class HeadlessDriver(Driver):
     """A headless driver takes the same commands as xdotool."""
 
     def __init__(self, user, context, gui, spy, size, scale):
-        self.attention, self.inputs, self.passed, self.pointer = Attention(), [], [], (0, 0)
+        self.attention, self.inputs, self.passed, self.pointer = Selection(), [], [], (0, 0)
         self._context, self._size, self._scale = context, size, scale
         super().__init__(self._run(user), spy)
-        workbench = Workbench(user, Notices(), self.attention, Layout(user.role))
+        workbench = Workbench(user, Notices(), self.attention, DockLayout(user.role))
         self.sitting = SimpleNamespace(workbench=workbench, screen=SimpleNamespace(gui=gui))
 
     async def _run(self, user):
         while True:
             for event in user.take_events():
-                self.workbench.hear(event)
+                self.workbench.handle_event(event)
             inputs, self.inputs = self.inputs, []
             self.passed += self.gui.frame(self.workbench, inputs, self._size, 0.1, self._scale)
             await asyncio.sleep(0.004)
@@ -39,21 +39,21 @@ class HeadlessDriver(Driver):
         command, *rest = words.split()
         if command == "mousemove":
             self.pointer = float(rest[0]), float(rest[1])
-            self.inputs.append(Motion(self.pointer, (0, 0)))
+            self.inputs.append(MouseMove(self.pointer, (0, 0)))
         elif command == "click":
-            self.inputs += [ButtonChange("left", down, self.pointer) for down in (True, False)]
+            self.inputs += [MouseButtonEvent("left", down, self.pointer) for down in (True, False)]
         else:
             for chord in rest:
                 names = [NAMES.get(name, name.lower()) for name in chord.split("+")]
                 held = "control" in names, "shift" in names
-                self.inputs += [KeyChange(name, name, True, False, *held) for name in names]
-                self.inputs += [KeyChange(name, name, False) for name in reversed(names)]
+                self.inputs += [KeyEvent(name, name, True, False, *held) for name in names]
+                self.inputs += [KeyEvent(name, name, False) for name in reversed(names)]
 
     async def drag(self, start, end):
         for pixel, down in (start, True), (end, False):
-            self.inputs += [Motion(pixel, (0, 0))]
+            self.inputs += [MouseMove(pixel, (0, 0))]
             await self.settled()
-            self.inputs += [ButtonChange("left", down, pixel)]
+            self.inputs += [MouseButtonEvent("left", down, pixel)]
             await self.settled()
 
     async def type(self, text):
@@ -61,7 +61,7 @@ class HeadlessDriver(Driver):
             if letter == "\n":
                 await self.do("key Return")
             else:
-                self.inputs.append(Typed(letter))
+                self.inputs.append(TextInput(letter))
 
     def screen(self):
         target = self._context.framebuffer(self._context.renderbuffer(self._size))

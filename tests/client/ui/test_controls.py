@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from oris.client.render.highlight import highlight
-from oris.client.render.library import Library
-from oris.client.render.stage import Stage
-from oris.client.ui.controls import Controls
-from oris.client.ui.inputs import ButtonChange, KeyChange, Motion
-from oris.client.ui.notices import ERROR, Notices
-from oris.client.ui.outbox import Outbox
-from oris.client.ui.rigs import WALKING_SPEED
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.render.overlay.highlight import make_highlight
+from oris.client.ui.interaction.cameras import WALKING_SPEED
+from oris.client.ui.interaction.controls import UserControls
+from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.overlay.notices import ERROR, Notices
+from oris.client.ui.windowing.input_events import KeyEvent, MouseButtonEvent, MouseMove
 from oris.protocol.errors import Denied
 from oris.protocol.events import Call, Failure, Notice, Speech
 from oris.protocol.findings import Perception
@@ -30,10 +30,10 @@ class Actor:
     def __init__(self):
         self.sent = []
         self.notices = Notices()
-        self.outbox = Outbox(self, self.notices.complain)
-        self.controls = Controls(self, self.outbox, self.notices.note)
+        self.outbox = InputSender(self, self.notices.error)
+        self.controls = UserControls(self, self.outbox, self.notices.info)
         picture = StaticWorld().picture()
-        self._seen = picture, Stage(Library(None)).arrange(picture), (800, 600), False
+        self._seen = picture, SceneBuilder(AssetLoader(None)).build(picture), (800, 600), False
 
     @property
     def view(self):
@@ -62,17 +62,17 @@ class Actor:
 @pytest.fixture
 async def actor():
     actor = Actor()
-    courier = asyncio.create_task(actor.outbox.deliver())
+    courier = asyncio.create_task(actor.outbox.run())
     yield actor
     courier.cancel()
 
 
 def down(name, place=None):
-    return KeyChange(name, place or name, True)
+    return KeyEvent(name, place or name, True)
 
 
 def up(name):
-    return KeyChange(name, name, False)
+    return KeyEvent(name, name, False)
 
 
 async def test_nothing_is_sent_until_something_changes(actor):
@@ -86,8 +86,8 @@ async def test_a_user_with_no_body_tells_the_server_where_they_look(actor):
     await actor.frame()
     assert actor.sent == []  # The whole scene is in frame.
 
-    await actor.frame(ButtonChange("right", True, (0, 0)), Motion((0, 0), (200, 0)))
-    await actor.frame(ButtonChange("right", False, (0, 0)))
+    await actor.frame(MouseButtonEvent("right", True, (0, 0)), MouseMove((0, 0), (200, 0)))
+    await actor.frame(MouseButtonEvent("right", False, (0, 0)))
     (point,) = actor.sent
     assert actor.view.camera.project(np.array([point]))[0][0] == pytest.approx((400, 300))
 
@@ -96,12 +96,12 @@ async def test_a_user_with_no_body_tells_the_server_where_they_look(actor):
 
 
 async def test_moves_are_held_to_thirty_a_second_and_the_last_is_never_lost(actor):
-    await actor.frame(ButtonChange("right", True, (0, 0)), Motion((0, 0), (10, 0)))
+    await actor.frame(MouseButtonEvent("right", True, (0, 0)), MouseMove((0, 0), (10, 0)))
     for _ in range(240):
-        await actor.frame(Motion((0, 0), (1, 0)), seconds=1 / 240)
+        await actor.frame(MouseMove((0, 0), (1, 0)), seconds=1 / 240)
     assert 25 <= len(actor.moves()) <= 31
     await actor.frame()
-    assert actor.moves()[-1] == actor.controls.pilot.move(set())
+    assert actor.moves()[-1] == actor.controls.first_person_camera.move(set())
 
 
 async def test_a_diagonal_is_no_faster_and_a_walker_does_not_rise(actor):
@@ -124,16 +124,16 @@ async def test_keys_steer_by_their_place_and_are_sent_by_their_name(actor):
 
 
 async def test_a_captured_mouse_turns_the_view_with_no_button(actor):
-    await actor.frame(Motion((0, 0), (50, 0)))
+    await actor.frame(MouseMove((0, 0), (50, 0)))
     assert actor.moves() == []
-    await actor.frame(down("tab"), Motion((0, 0), (-50, 0)))
+    await actor.frame(down("tab"), MouseMove((0, 0), (-50, 0)))
     await actor.frame()
     assert actor.moves()[-1].yaw > 0.1
 
 
 async def test_a_refusal_is_shown_and_later_input_still_goes(actor):
     pixel = actor.view.camera.project(np.add([BALL_AT], (0, 1, 0)))[0][0]
-    await actor.frame(Motion(tuple(pixel), (0, 0)), down("t"), down("x"))
+    await actor.frame(MouseMove(tuple(pixel), (0, 0)), down("t"), down("x"))
     assert actor.notices.lines[-1][:2] == ("Ball.1 is taken", ERROR)
     assert actor.sent[-1] == Key("x", True)
 
@@ -146,16 +146,16 @@ async def test_an_agent_that_is_taken_over_is_told_to_stand_still(actor):
 
 
 async def test_scenery_is_not_taken_over(actor):
-    await actor.frame(Motion((100, 550), (0, 0)), down("t"))
+    await actor.frame(MouseMove((100, 550), (0, 0)), down("t"))
     assert actor.notices.lines[-1].text.startswith("Point at an agent")
 
 
 def test_notices_are_brief_and_fade():
     notices = Notices()
     stack = Call("Sheep::graze", "flock.ors", 12), Call("Sheep::main", "flock.ors", 3)
-    notices.hear(Failure("division by zero", stack, "Sheep.3"))
+    notices.handle_event(Failure("division by zero", stack, "Sheep.3"))
     notices.advance(8)
-    notices.hear(Speech("Avatar.1", "Ada", "hello"))
+    notices.handle_event(Speech("Avatar.1", "Ada", "hello"))
     assert [line.text for line in notices.lines] == [
         "run-time error in Sheep.3: division by zero",
         "  at Sheep::graze (flock.ors:12)",
@@ -167,14 +167,14 @@ def test_notices_are_brief_and_fade():
 
 def test_the_servers_word_is_shown():
     notices = Notices()
-    notices.hear(Notice("the world is paused"))
+    notices.handle_event(Notice("the world is paused"))
     assert [line.text for line in notices.lines] == ["the world is paused"]
 
 
 async def test_from_above_the_agents_are_a_map_and_the_keys_go_up_the_screen(actor):
-    await actor.frame(ButtonChange("right", True, (0, 0)), Motion((0, 0), (300, 0)))
-    await actor.frame(ButtonChange("right", False, (0, 0)))
-    actor.controls.attention.toggle("above")
+    await actor.frame(MouseButtonEvent("right", True, (0, 0)), MouseMove((0, 0), (300, 0)))
+    await actor.frame(MouseButtonEvent("right", False, (0, 0)))
+    actor.controls.selection.toggle_camera("above")
     points = np.array([(0, 0, 0), BALL_AT, np.add(BALL_AT, (0, 2, 0))])
     origin, ball, top = actor.view.camera.project(points)[0]
     assert (ball - origin) / np.linalg.norm(ball - origin) == pytest.approx((0.6, -0.8))
@@ -185,20 +185,20 @@ async def test_from_above_the_agents_are_a_map_and_the_keys_go_up_the_screen(act
 
 
 async def test_escape_leaves_the_other_view_and_then_drops_the_selection(actor):
-    attention = actor.controls.attention
+    attention = actor.controls.selection
     attention.select("Ball.1")
-    attention.toggle("follow")
+    attention.toggle_camera("follow")
     await actor.frame(down("escape"), up("escape"))
-    assert (attention.vantage, attention.selected) == ("own", "Ball.1")
+    assert (attention.camera_mode, attention.name) == ("own", "Ball.1")
     await actor.frame(down("escape"))
-    assert attention.selected is None
+    assert attention.name is None
 
 
 @pytest.mark.parametrize("flat", [True, False])
 def test_a_field_of_perception_reaches_its_range_and_opens_by_its_aperture(flat):
     west = np.tile((0, math.sqrt(0.5), 0, math.sqrt(0.5)), (3, 1))
     picture = replace(StaticWorld().picture(), orientations=west)
-    fans = highlight(picture, 1, Perception(1.0, 5.0, flat), 1.0).fans
+    fans = make_highlight(picture, 1, Perception(1.0, 5.0, flat), 1.0).fans
     rays = np.concatenate([fan[1:] - fan[0] for fan in fans])
     assert fans[0][0] == pytest.approx(BALL_AT, abs=0.05)
     assert np.linalg.norm(rays, axis=1) == pytest.approx(5)

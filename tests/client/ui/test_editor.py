@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from oris.client.ui.workbench.drafts import Draft, Drafts
+from oris.client.ui.workbench.drafts import Draft, DraftStore
 from tests.client.ui.headless import headless_driver
 from tests.client.ui.served_world import served_world, wait_for_value
 
@@ -97,13 +97,13 @@ async def test_a_refusal_over_a_change_that_does_not_show_can_be_overruled():
 async def test_text_for_an_agent_that_has_died_goes_to_another_or_to_its_class(heir):
     async with editing("Sheep::main") as (driver, bob):
         driver.attention.select("Sheep.1")
-        driver.attention.toggle("follow")
+        driver.attention.toggle_camera("follow")
         await driver.type(" marks = 5;")
         await driver.do("key ctrl+Return")
         await driver.see("Applied to Sheep.1.")
         await bob.eval("delete Sheep.1;")
         await driver.see("Sheep.1 was deleted. Select another Sheep to try this on.", "Editor")
-        await driver.until(lambda: driver.attention.vantage == "own")
+        await driver.until(lambda: driver.attention.camera_mode == "own")
         await driver.type(" marks = true;")
         await driver.see("Line 1: ", "Editor")
         await driver.do("key BackSpace BackSpace BackSpace BackSpace BackSpace")
@@ -182,12 +182,12 @@ def test_drafts_are_taken_from_a_window_that_was_killed_and_not_from_one_that_ru
     with subprocess.Popen([sys.executable, "-P", "-c", program], stdin=pipe, stdout=pipe) as other:
         try:
             assert other.stdout.readline().strip() == b"kept"
-            assert Drafts(pytest.fail).recover() == []
+            assert DraftStore(pytest.fail).recover() == []
         finally:
             other.kill()
-    heir = Drafts(pytest.fail)
+    heir = DraftStore(pytest.fail)
     assert heir.recover() == [Draft("f", "é")]
-    assert Drafts(pytest.fail).recover() == []
+    assert DraftStore(pytest.fail).recover() == []
     heir.close()
 
 
@@ -196,13 +196,13 @@ def test_drafts_that_cannot_be_read_or_kept_are_reported_and_left_alone(tmp_path
     damaged.parent.mkdir(parents=True)
     damaged.write_text('[{"name": "f", "text": "precious')
     complaints = []
-    assert Drafts(complaints.append).recover() == []
+    assert DraftStore(complaints.append).recover() == []
     assert "precious" in damaged.read_text()
 
     monkeypatch.setenv("ORIS_WORKBENCH", str(damaged))
-    drafts = Drafts(complaints.append)
+    drafts = DraftStore(complaints.append)
     for text in "a", "ab":
-        drafts.keep([Draft("f", text)])
+        drafts.save([Draft("f", text)])
     assert [each.split(" in ")[0] for each in complaints] == [
         "Cannot read the unsent text",
         "Cannot keep unsent text",

@@ -8,14 +8,14 @@ import pytest
 from imgui_bundle import imgui
 
 from oris.client import connect
-from oris.client.ui.inputs import KeyChange
-from oris.client.ui.widgets import label
-from oris.client.ui.workbench import Layout
+from oris.client.ui.overlay.widgets import label
+from oris.client.ui.windowing.input_events import KeyEvent
+from oris.client.ui.workbench import DockLayout
 from oris.client.ui.workbench.panels.plots import columns
 from oris.protocol.events import Speech
-from oris.server.library.plugins import Plugins
+from oris.server.library.plugins.registry import Plugins
 from oris.server.net import Server
-from oris.server.store import Folder, KeptWorld, Replay
+from oris.server.store import PersistentWorld, Replay, StateFolder
 from tests.client.ui.headless import headless_driver
 from tests.client.ui.served_world import SHEEP_PROGRAM, served_world, wait_for_value
 from tests.server.world.harness import UntimedOutside, loaded
@@ -38,7 +38,7 @@ async def test_the_browser_lists_classes_and_finds_an_instance():
     async with open_workbench() as (driver, _, _):
         await driver.click("Sheep", "Browser")
         await driver.click("Sheep.2", "Browser")
-        assert driver.attention.selected == "Sheep.2"
+        assert driver.attention.name == "Sheep.2"
         await driver.until(lambda: driver.attention.perception)
         assert (driver.attention.perception.aperture, driver.attention.perception.range) == (1, 2)
         await driver.fill("search", "zebra")
@@ -70,7 +70,7 @@ async def test_the_inspector_edits_each_kind_of_value_and_follows_a_link():
 
         await bob.assign("Sheep.1", "friend", "Sheep.2")
         await driver.click("Sheep.2", "Inspector", "text_link")
-        assert driver.attention.selected == "Sheep.2"
+        assert driver.attention.name == "Sheep.2"
         await bob.submit("execute { delete Sheep.2; }")
         await driver.until(lambda: not driver.spy.find("Its eyes"))
 
@@ -252,12 +252,12 @@ async def test_people_are_listed_and_chat_is_kept():
 
 async def test_opening_the_line_lets_go_of_held_keys_and_escape_says_nothing():
     async with open_workbench("actor") as (driver, _, bob):
-        driver.inputs.append(KeyChange("w", "w", True))
+        driver.inputs.append(KeyEvent("w", "w", True))
         await driver.do("key Return")
         await driver.type("never mind")
         await driver.do("key Escape")
         await driver.settled()
-        assert driver.passed == [KeyChange("w", "w", True), KeyChange("w", "w", False)]
+        assert driver.passed == [KeyEvent("w", "w", True), KeyEvent("w", "w", False)]
         await driver.until(lambda: not driver.gui.typing)
         await bob.next_update()
         assert bob.take_events() == []
@@ -302,7 +302,7 @@ async def test_a_programs_panel_is_shown_as_written_and_calls_back():
 @pytest.mark.parametrize("role", ["spectator", "actor"])
 async def test_what_a_role_may_not_do_is_disabled_and_says_why(role):
     async with open_workbench(role) as (driver, _, _):
-        assert driver.gui.room.width == 1280
+        assert driver.gui.viewport.width == 1280
         assert (await driver.point_at("Pause")).disabled
         await driver.see("needs the host's link")
         await driver.click("Panels")
@@ -318,20 +318,20 @@ async def test_what_a_role_may_not_do_is_disabled_and_says_why(role):
 async def test_the_layout_is_remembered_and_a_damaged_one_is_not_fatal(tmp_path):
     async with served_world() as world:
         async with headless_driver(world.ada) as driver:
-            first = driver.gui.room
+            first = driver.gui.viewport
             await driver.tab("Flows")
             await driver.drag((400, first.top + first.height), (400, 300))
-            moved = driver.gui.room
+            moved = driver.gui.viewport
             assert moved.height < first.height - 200
         async with headless_driver(world.ada) as driver:
-            assert driver.gui.room == moved
+            assert driver.gui.viewport == moved
             await driver.see("Choose a flow", "Flows")
             await driver.click("Panels")
             await driver.click("Reset the layout")
-            await driver.until(lambda: driver.gui.room == pytest.approx(first, abs=12))
+            await driver.until(lambda: driver.gui.viewport == pytest.approx(first, abs=12))
         (tmp_path / "workbench/window-creator.json").write_text('{"open": [1')
         async with headless_driver(world.ada) as driver:
-            assert driver.gui.room == first
+            assert driver.gui.viewport == first
 
 
 async def test_a_framebuffer_is_clear_between_the_panels_and_a_dense_screen_doubles_them():
@@ -347,7 +347,7 @@ async def test_a_framebuffer_is_clear_between_the_panels_and_a_dense_screen_doub
                 await driver.settled()
                 opacity, box = driver.screen()[..., 3], driver.spy.find("Step").box
                 assert (opacity[200 * scale, 400 * scale], opacity[-40, -40]) == (0, 255)
-                sizes.append((box[2] - box[0], box[3] - box[1], driver.gui.room.width))
+                sizes.append((box[2] - box[0], box[3] - box[1], driver.gui.viewport.width))
         assert sizes[1] == pytest.approx([each * 2 for each in sizes[0]], rel=0.06)
 
 
@@ -372,9 +372,9 @@ async def test_any_series_can_be_plotted():
 
 
 async def test_a_replays_timeline_seeks_and_nothing_can_be_changed(tmp_path):
-    folder = Folder(tmp_path)
+    folder = StateFolder(tmp_path)
     with folder.locked():
-        world = KeptWorld.going_on_from(loaded(SHEEP_PROGRAM), folder, UntimedOutside(None))
+        world = PersistentWorld.going_on_from(loaded(SHEEP_PROGRAM), folder, UntimedOutside(None))
         async with Server(world, paused=True) as server, connect(server.links["host"]) as host:
             await host.step(40)
             await host.assign("Sheep.1", "marks", 1)  # An answer, after which all is on disk.
@@ -425,7 +425,7 @@ async def test_no_text_number_or_stray_input_brings_the_workbench_down(size):
     async with open_workbench("host", size=size) as (driver, ada, _):
         await ada.submit(AWKWARD)
         driver.attention.select("Sheep.1")
-        for title in sorted(Layout("host").now.open):
+        for title in sorted(DockLayout("host").state.open):
             await driver.tab(title)
         for _ in range(25):
             left, top, right, bottom = chance.choice(driver.spy.seen).box

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from oris.client.render.showcase import Showcase
-from oris.client.render.stage import Stage
-from oris.client.ui.inputs import ButtonChange, KeyChange, Motion, Scroll
-from oris.client.ui.onlooker import OnlookerControls
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.render.preview import ModelPreview
+from oris.client.ui.interaction.orbit_controls import OrbitControls
+from oris.client.ui.windowing.input_events import KeyEvent, MouseButtonEvent, MouseMove, MouseWheel
 from oris.scene.loading import load_model
 
 SIZE = (800, 600)
@@ -21,10 +21,10 @@ class Viewer:
 
     def __init__(self, vrml):
         text = f"#VRML V2.0 utf8\n{vrml} DEF Front Viewpoint {{ }}".encode()
-        self.showcase = Showcase(load_model("m.wrl", lambda name: text))
-        self.stage = Stage(self.showcase.library)
+        self.showcase = ModelPreview(load_model("m.wrl", lambda name: text))
+        self.stage = SceneBuilder(self.showcase.assets)
         self.sent, self.notes, self.view = [], [], None
-        self.controls = OnlookerControls(self.sense, self.notes.append)
+        self.controls = OrbitControls(self.sense, self.notes.append)
         self.frame()
 
     def sense(self, sense):
@@ -35,7 +35,7 @@ class Viewer:
         if self.view:
             self.controls.handle(inputs, self.view, 0.1)
         picture = self.showcase.picture(1.0)
-        self.view = self.controls.view(picture, self.stage.arrange(picture), SIZE, False)
+        self.view = self.controls.view(picture, self.stage.build(picture), SIZE, False)
 
     def pixel(self, *point):
         picture = self.view.picture
@@ -43,13 +43,13 @@ class Viewer:
         return tuple(self.view.camera.project(world)[0][0])
 
     def point_at(self, *point):
-        self.frame(Motion(self.pixel(*point), (0, 0)))
+        self.frame(MouseMove(self.pixel(*point), (0, 0)))
 
     def drag(self, start, *path):
-        self.frame(ButtonChange("left", True, self.pixel(*start)))
+        self.frame(MouseButtonEvent("left", True, self.pixel(*start)))
         for point in path:
-            self.frame(Motion(self.pixel(*point), (20, 0)))
-        self.frame(ButtonChange("left", False, self.pixel(*[start, *path][-1])))
+            self.frame(MouseMove(self.pixel(*point), (20, 0)))
+        self.frame(MouseButtonEvent("left", False, self.pixel(*[start, *path][-1])))
 
     @property
     def events(self):
@@ -119,7 +119,7 @@ def test_regions_are_entered_by_the_eye_and_by_coming_into_view():
         DEF Far ProximitySensor {{ size 2 2 2 }}  DEF Ahead VisibilitySensor {{ size 1 1 1 }}
         DEF Behind VisibilitySensor {{ center 0 0 20 size 1 1 1 }}""")
     viewer.frame()
-    viewer.frame(Scroll(3))
+    viewer.frame(MouseWheel(3))
     viewer.frame()
     assert viewer.events == ["Ahead enter", "Near enter", "Near exit"]
 
@@ -150,7 +150,7 @@ def test_keys_go_round_the_viewpoints_and_a_route_binds_one():
         DEF Back Viewpoint {{ position 0 0 -10 orientation 0 1 0 3.14 }}
         ROUTE T.isActive TO Back.set_bind""")
     for key in "page_down", "page_down", "page_down", "page_up":
-        viewer.frame(KeyChange(key, key, True))
+        viewer.frame(KeyEvent(key, key, True))
     assert viewer.notes == ["Back", "Front", "First", "Front"]
-    viewer.frame(ButtonChange("left", True, viewer.pixel(0, 0, 1)))
+    viewer.frame(MouseButtonEvent("left", True, viewer.pixel(0, 0, 1)))
     assert viewer.view.camera.axes[2, 2] > 0.99

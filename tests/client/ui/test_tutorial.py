@@ -19,7 +19,7 @@ async def test_the_tutorial_can_be_followed():
         await driver.until(lambda: golden() == 40)
         await driver.see("Every Sheep now has this main.")
         await driver.do("key ctrl+u")
-        await driver.until(lambda: driver.document.is_instances_own)
+        await driver.until(lambda: driver.document.is_override)
         assert golden() == 40
 
         await driver.do("key ctrl+j")

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from oris.client import connect
-from oris.client.render.screenshot import photograph
-from oris.client.ui.screen import rest_after
+from oris.client.render.capture.screenshot import save_screenshot
+from oris.client.ui.screen import idle_seconds
 from oris.client.ui.window import show
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.events import EVERYONE, Output, Plotted, Speech
 from oris.protocol.intents import Click, Drag, Key, Move, Say
 from oris.server.net import Server
@@ -155,10 +155,10 @@ async def test_the_window_ends_with_the_world_and_loses_no_event(display):
 @pytest.mark.window
 async def test_a_window_may_follow_a_photograph_and_precede_another(display, tmp_path):
     async with Server(StaticWorld()) as server, connect(server.links["spectator"]) as user:
-        await photograph(user, tmp_path / "before.png", (64, 48))
+        await save_screenshot(user, tmp_path / "before.png", (64, 48))
         async with driver_of("spectator"):
             pass
-        await photograph(user, tmp_path / "after.png", (64, 48))
+        await save_screenshot(user, tmp_path / "after.png", (64, 48))
     assert (tmp_path / "before.png").read_bytes() == (tmp_path / "after.png").read_bytes()
 
 
@@ -186,8 +186,8 @@ async def test_the_viewer_plays_a_models_animation_when_its_sensor_is_clicked(di
 
 
 def test_only_slow_frames_make_way_for_loading():
-    assert rest_after(0.004, loading=True) == rest_after(0.004, loading=False)
-    assert rest_after(0.2, loading=True) >= 0.2 > rest_after(0.2, loading=False) > 0
+    assert idle_seconds(0.004, loading=True) == idle_seconds(0.004, loading=False)
+    assert idle_seconds(0.2, loading=True) >= 0.2 > idle_seconds(0.2, loading=False) > 0
 
 
 async def test_no_display_is_a_clear_error(monkeypatch):

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 import numpy as np
 import pytest
 
-from oris.client.render.highlight import INK
-from oris.client.render.quality import Governor, Quality
+from oris.client.render.overlay.highlight import HIGHLIGHT_COLOR
+from oris.client.render.quality import AdaptiveQuality, Quality
 from tests.client.ui.driver import driving
 from tests.client.ui.served_world import served_world, wait_for_value
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.window
 
 @pytest.fixture(autouse=True)
 def cheap_frames(monkeypatch):
-    monkeypatch.setattr(Governor, "quality", Quality(0, 0, 0.5))
+    monkeypatch.setattr(AdaptiveQuality, "quality", Quality(0, 0, 0.5))
 
 
 @asynccontextmanager
@@ -26,9 +26,9 @@ async def at_the_window(role="creator"):
 
 def outlined(window):
     """The middle of the outline's pixels in the view, or None."""
-    room = window.gui.room
+    room = window.gui.viewport
     pixels = window.screen()[room.top : room.top + room.height, : room.width]
-    ys, xs = np.nonzero(np.abs(pixels - np.multiply(INK, 255)).max(axis=2) < 3)
+    ys, xs = np.nonzero(np.abs(pixels - np.multiply(HIGHLIGHT_COLOR, 255)).max(axis=2) < 3)
     return (xs.mean(), ys.mean()) if len(xs) > 20 else None
 
 
@@ -46,7 +46,7 @@ async def test_point_read_change_try_promote_and_undo(display):
         await window.point_at_body("Sheep.2")
         await window.do("click 1")
         await window.see("Sheep.2", "Inspector")
-        assert (await window.until(lambda: outlined(window)))[0] > window.gui.room.width / 2
+        assert (await window.until(lambda: outlined(window)))[0] > window.gui.viewport.width / 2
 
         await window.point_at("pace", "Inspector", "slider_float", across=0.25)
         await window.do("mousedown 1 mousemove_relative 60 0 mousemove_relative 200 0 mouseup 1")
@@ -104,7 +104,7 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await window.do("key F3")
         await bob.place("Sheep.1", (20, 0, -9))
         await window.until(lambda: np.linalg.norm(camera().eye[::2] - (20, -9)) < 13)
-        middle = np.divide(window.gui.room[2:], 2)
+        middle = np.divide(window.gui.viewport[2:], 2)
         await window.until(lambda: outlined(window) == pytest.approx(tuple(middle), abs=25))
 
         await window.do("key F4")
@@ -115,7 +115,7 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await window.until(lambda: camera().axes[2][1] == -1 and camera().size == (1280, 720))
         await window.point_at_body("Sheep.2")
         await window.do("click 1")
-        await window.until(lambda: window.sitting.controls.attention.selected == "Sheep.2")
+        await window.until(lambda: window.sitting.controls.selection.name == "Sheep.2")
         assert (await window.until(lambda: outlined(window)))[0] < 640  # And nothing covers it.
 
 
@@ -126,7 +126,7 @@ async def test_a_model_that_is_dropped_stands_where_it_fell(display, tmp_path):
         await window.settled()
         # xdotool cannot drag a file, so this is the call that GLFW would make.
         window.sitting.screen.window._on_drop(None, [str(tmp_path / "кольцо.wrl")])
-        name = await window.until(lambda: window.sitting.controls.attention.selected)
+        name = await window.until(lambda: window.sitting.controls.selection.name)
         await window.until(lambda: name in bob.entities)
         assert bob.entities[name].position == pytest.approx((2, 0.5, -6), abs=0.7)
         assert bob.entities[name].shape.parts[0].model.entry.endswith("кольцо.wrl")
@@ -153,4 +153,4 @@ async def test_a_double_click_opens_main_and_a_click_on_the_view_leaves_it(displ
         assert window.document.name == "Sheep.1::main"
         await window.do("mousemove 100 100 click 1")
         await window.until(lambda: not window.gui.typing)
-        assert window.sitting.controls.attention.selected == "Sheep.1"
+        assert window.sitting.controls.selection.name == "Sheep.1"

@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 
 import oris
-from oris.client.devices.settings import Settings, SoundSettings, SpeechSettings
-from oris.client.render.context import gl_context
-from oris.client.ui.inputs import KeyChange, Typed
-from oris.client.xr import board
-from oris.client.xr.lens import lens_of
-from oris.client.xr.readings import Controller, Eye, Reading
-from oris.client.xr.room import frame_of
-from oris.client.xr.wearer import wearing
+from oris.client.devices.settings import DeviceSettings, SoundSettings, SpeechSettings
+from oris.client.render.gl.context import gl_context
+from oris.client.ui.windowing.input_events import KeyEvent, TextInput
+from oris.client.xr import ui_surface
+from oris.client.xr.eye_camera import camera_for_eye
+from oris.client.xr.play_area import matrix_of
+from oris.client.xr.session import open_headset_session
+from oris.client.xr.tracking import ControllerState, EyeView, TrackingState
 from oris.protocol.intents import Track
 from oris.protocol.limits import PAD_BURST, PADS_PER_SECOND
-from oris.protocol.tracking import JOINTS, Pose
+from oris.protocol.tracking import JOINTS, TrackedPose
 from oris.scene import transforms
 from oris.server.net import Server
 from tests.client.ui.driver import ImguiSpy
@@ -31,9 +31,9 @@ pytestmark = pytest.mark.immersion
 SIZE = 200, 220
 # As in a real headset, each eye sees farther to its own side, and farther down than up.
 WINDOWS = (-1.3, 0.8, -1.2, 0.9), (-0.8, 1.3, -1.2, 0.9)
-HEAD = Pose((0.0, 1.6, 0.0))
+HEAD = TrackedPose((0.0, 1.6, 0.0))
 FIST = 0.25, 1.25, -0.25
-QUIET = Settings(SoundSettings(volume=0), SpeechSettings(voice="", recogniser=""))
+QUIET = DeviceSettings(SoundSettings(volume=0), SpeechSettings(voice="", recogniser=""))
 WORLD = """
 include "panels.ors";
 string[] log;
@@ -59,13 +59,13 @@ def facing(start, target):
     x, y, z = np.subtract(target, start)
     yaw, pitch = math.atan2(-x, -z) / 2, math.atan2(y, math.hypot(x, z)) / 2
     sy, cy, sp, cp = math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
-    return Pose(tuple(start), (cy * sp, sy * cp, -sy * sp, cy * cp))
+    return TrackedPose(tuple(start), (cy * sp, sy * cp, -sy * sp, cy * cp))
 
 
 def eyes_of(head):
-    places = transforms.apply(frame_of(head), [(-0.032, 0, 0), (0.032, 0, 0)]).tolist()
+    places = transforms.apply(matrix_of(head), [(-0.032, 0, 0), (0.032, 0, 0)]).tolist()
     return [
-        Eye(Pose(tuple(place), head.orientation), window, SIZE)
+        EyeView(TrackedPose(tuple(place), head.orientation), window, SIZE)
         for place, window in zip(places, WINDOWS, strict=True)
     ]
 
@@ -82,7 +82,7 @@ class FakeHeadset:
     async def frames(self, count=1, keys=()):
         for _ in range(count):
             parts = self.hands, self.joints, self.trackers
-            reading = Reading(self.head, eyes_of(self.head), *map(dict, parts))
+            reading = TrackingState(self.head, eyes_of(self.head), *map(dict, parts))
             self.wearer.advance(reading if self.is_worn else None, 1 / 30, [*keys])
             keys = ()
             await asyncio.sleep(0.01)
@@ -93,9 +93,9 @@ class FakeHeadset:
 
     async def hold(self, side="right", at=None, **controls):
         """`at` is a point of the world."""
-        hand = self.hands.get(side, Controller(Pose(FIST)))
+        hand = self.hands.get(side, ControllerState(TrackedPose(FIST)))
         if at is not None:
-            in_room = transforms.apply(np.linalg.inv(self.wearer.presence.room.frame), at)
+            in_room = transforms.apply(np.linalg.inv(self.wearer.rig.room.frame), at)
             controls["pose"] = facing(hand.pose.position, in_room)
         self.hands[side] = replace(hand, **controls)
         await self.frames(4)
@@ -105,7 +105,7 @@ class FakeHeadset:
         await self.hold(**{name: (0.0, 0.0) if name == "stick" else 0 for name in control})
 
     def is_at(self, place, tolerance=0.05):
-        return math.dist(self.wearer.presence.room.feet(self.head), place) < tolerance
+        return math.dist(self.wearer.rig.room.feet(self.head), place) < tolerance
 
     def pictures(self):
         target, pictures = self._context.framebuffer(self._context.texture(SIZE, 4)), []
@@ -134,7 +134,7 @@ def worn(context, tmp_path, monkeypatch):
             Server(world.engine, report=heard) as server,
             oris.connect(server.links["host"], avatar=False) as host,
             oris.connect(server.links[role], name="ada") as user,
-            wearing(user, context, QUIET, heard) as wearer,
+            open_headset_session(user, context, QUIET, heard) as wearer,
         ):
             headset = FakeHeadset(wearer, user, host, server, context)
             await headset.frames()
@@ -157,7 +157,7 @@ async def test_each_eye_sees_through_its_own_off_centre_window(worn):
         await ada.frames(3)
         for picture, eye in zip(ada.pictures(), eyes_of(HEAD), strict=True):
             x, y, z = np.subtract((0.3, 1.5, -1), eye.pose.position)
-            left, right, bottom, top = eye.window
+            left, right, bottom, top = eye.tangents
             wanted = (x / -z - left) / (right - left), (top - y / -z) / (top - bottom)
             assert middle_of_red(picture) == pytest.approx(np.multiply(wanted, SIZE), abs=1.5)
             horizon = round(top / (top - bottom) * SIZE[1])
@@ -168,7 +168,7 @@ async def test_each_eye_sees_through_its_own_off_centre_window(worn):
 
 def test_a_lens_and_its_inset_agree_with_its_projection():
     eye = eyes_of(facing((1, 2, 3), (0, 1, 0)))[0]
-    lens, point = lens_of(eye, frame_of(eye.pose), None), np.array([0.3, 1.2, 0.1])
+    lens, point = camera_for_eye(eye, matrix_of(eye.pose), None), np.array([0.3, 1.2, 0.1])
     (pixel,), _ = lens.project(point[None])
     clip = transforms.apply(lens.view_projection(0.1, 10), point)
     assert pixel == pytest.approx((clip[:2] * (1, -1) + 1) / 2 * SIZE)
@@ -179,7 +179,7 @@ def test_a_lens_and_its_inset_agree_with_its_projection():
 
 async def test_another_user_sees_the_head_and_hands_move(worn):
     async with worn() as ada, oris.connect(ada.server.links["spectator"]) as other:
-        names = ada.wearer.presence.parts
+        names = ada.wearer.rig.parts
 
         def sees(part, pose):
             body = other.entities[names[part]]
@@ -196,11 +196,11 @@ async def test_another_user_sees_the_head_and_hands_move(worn):
 
 async def test_poses_are_journalled_at_a_limited_rate_and_the_last_is_kept():
     world, journal, now = oris.World(), [], asyncio.get_running_loop().time
-    world.engine.keep_journal(journal.append)
+    world.engine.set_journal(journal.append)
     async with Server(world.engine) as server, oris.connect(server.links["actor"]) as user:
         head, began = (await user.wear())["head"], now()
         for step in range(301):
-            await user.track({"head": Pose((0.0, 1 + step / 500, 0.0))})
+            await user.track({"head": TrackedPose((0.0, 1 + step / 500, 0.0))})
         await until(lambda: user.entities[head].position[1] > 1.599, user.next_update, timeout=30)
         tracks = [each for each in journal if isinstance(getattr(each, "input", None), Track)]
         assert 0 < len(tracks) <= min(PAD_BURST + 1 + PADS_PER_SECOND * (now() - began), 300)
@@ -215,15 +215,15 @@ async def test_the_trigger_clicks_what_the_hand_points_at(worn):
         await ada.tap(trigger=1)
         await ada.until("log.size() >= 3")
         assert sorted(await ada.host.eval("log")) == ["click", "right_trigger", "right_trigger"]
-        assert ada.wearer.attention.selected == "Ball.1"
+        assert ada.wearer.selection.name == "Ball.1"
 
 
 async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
     async with worn() as ada:
-        await ada.hold("left", pose=Pose((0.3, 1.4, -1.0)))
+        await ada.hold("left", pose=TrackedPose((0.3, 1.4, -1.0)))
         await ada.hold("left", squeeze=1)
         await ada.until('log.contains("grab")')
-        await ada.hold("left", pose=Pose((-0.5, 1.0, -0.5)))
+        await ada.hold("left", pose=TrackedPose((-0.5, 1.0, -0.5)))
         await ada.until("(Ball.1.getPosition() - vec3(-0.5, 1.1, -0.5)).length() < 0.01")
         ada.is_worn = False
         await ada.until('log.contains("drop") && Avatar.1.getTracked("left") == NONE')
@@ -234,20 +234,18 @@ async def test_the_sticks_teleport_turn_and_walk(worn, role):
     async with worn(role) as ada:
         await ada.frames(5)
         if role == "spectator":  # Who starts at a distance.
-            ada.wearer.presence.teleport(np.zeros(3))
+            ada.wearer.rig.teleport(np.zeros(3))
         await ada.hold(at=(-3, 0.5, -4))
         await ada.tap(stick=(0.0, 1.0))
         await ada.until(lambda: ada.is_at((-3, 0.5, -4)))
         await ada.hold(stick=(1.0, 0.0))  # Held, it still turns only once.
-        await ada.until(
-            lambda: ada.wearer.presence.room.yaw == pytest.approx(-math.pi / 6, abs=0.01)
-        )
+        await ada.until(lambda: ada.wearer.rig.room.yaw == pytest.approx(-math.pi / 6, abs=0.01))
         await ada.tap(stick=(1.0, 0.0))
         assert ada.is_at((-3, 0.5, -4))
-        start = ada.wearer.presence.room.feet(HEAD)
+        start = ada.wearer.rig.room.feet(HEAD)
         await ada.hold("left", stick=(0.0, 1.0))
         await ada.until(lambda: not ada.is_at((-3, 0.5, -4), 0.4))
-        x, _, z = ada.wearer.presence.room.feet(HEAD) - start
+        x, _, z = ada.wearer.rig.room.feet(HEAD) - start
         assert math.atan2(x, -z) == pytest.approx(math.pi / 6, abs=0.03)
 
 
@@ -267,11 +265,11 @@ async def test_a_teleport_at_a_wall_stops_short_and_a_refusal_is_told(worn):
 async def test_a_bare_hand_pinches_to_teleport_and_its_joints_reach_the_program(worn):
     async with worn() as ada:
         palm = facing(FIST, (1, 0, -3))
-        spread = [Pose(tuple(np.add(FIST, (0, 0, -n / 50)))) for n in range(1, len(JOINTS))]
+        spread = [TrackedPose(tuple(np.add(FIST, (0, 0, -n / 50)))) for n in range(1, len(JOINTS))]
         open_hand = [palm, *spread]
         pinched = open_hand.copy()
         pinched[JOINTS.index("thumb_tip")] = open_hand[JOINTS.index("index_tip")]
-        ada.joints["right"], ada.trackers["waist"] = open_hand, Pose((0.0, 1.0, 0.0))
+        ada.joints["right"], ada.trackers["waist"] = open_hand, TrackedPose((0.0, 1.0, 0.0))
         await ada.until('Avatar.1.getJoints("right").size() == 26')
         assert await ada.host.eval('Avatar.1.getTracked("waist").getPosition().y') == 1
         tip = await ada.host.eval('Avatar.1.getJoints("right")[jointIndex("index_tip")]')
@@ -286,8 +284,8 @@ async def point_at(ada, spy, text):
     await ada.until(lambda: spy.find(text))
     await ada.frames(3)
     left, top, right, bottom = spy.find(text).box
-    corner, across, up = ada.wearer.board.patch(ada.wearer.presence.room)
-    x, y = (left + right) / 2 / board.SIZE[0], 1 - (top + bottom) / 2 / board.SIZE[1]
+    corner, across, up = ada.wearer.surface.quad(ada.wearer.rig.room)
+    x, y = (left + right) / 2 / ui_surface.SIZE[0], 1 - (top + bottom) / 2 / ui_surface.SIZE[1]
     await ada.hold(at=corner + x * across + y * up)
 
 
@@ -299,7 +297,9 @@ async def test_a_programs_panel_comes_up_and_its_button_is_pressed_with_the_poin
                 execute { Panel p = new Door("Door"); p.addButton("Ring"); p.show(); }""")
             await point_at(ada, spy, "Ring")
             await ada.hold(trigger=1)
-            shaken = Pose(tuple(np.add(FIST, (0.008, 0, 0))), ada.hands["right"].pose.orientation)
+            shaken = TrackedPose(
+                tuple(np.add(FIST, (0.008, 0, 0))), ada.hands["right"].pose.orientation
+            )
             await ada.hold(pose=shaken, trigger=0)
             await ada.until('log.contains("ring")')
             assert "click" not in await ada.host.eval("log")
@@ -316,14 +316,14 @@ async def test_a_creator_sees_the_workbench_and_types_into_its_console(worn):
             for before, after in zip(bare, ada.pictures(), strict=True):
                 assert (before.sum(axis=2) - after.sum(axis=2).astype(int) > 150).mean() > 0.08
             panels = ada.pictures()[0]
-            await ada.hold("left", pose=Pose((-0.1, 1.45, -0.4)))
-            await ada.until(lambda: ada.user.entities[ada.wearer.presence.parts["left"]].scale)
+            await ada.hold("left", pose=TrackedPose((-0.1, 1.45, -0.4)))
+            await ada.until(lambda: ada.user.entities[ada.wearer.rig.parts["left"]].scale)
             is_panel = panels.sum(axis=2) < 150
             await ada.until(lambda: (ada.pictures()[0].sum(axis=2)[is_panel] > 300).sum() > 100)
-            keys = [KeyChange("j", "j", down, control=True) for down in (True, False)]
-            await ada.frames(8, [*keys, KeyChange("control", "control", False)])
-            await ada.frames(4, [Typed('log.push("typed");')])
-            await ada.frames(4, [KeyChange("enter", "enter", down) for down in (True, False)])
+            keys = [KeyEvent("j", "j", down, control=True) for down in (True, False)]
+            await ada.frames(8, [*keys, KeyEvent("control", "control", False)])
+            await ada.frames(4, [TextInput('log.push("typed");')])
+            await ada.frames(4, [KeyEvent("enter", "enter", down) for down in (True, False)])
             await ada.until('log.contains("typed")')
 
 
@@ -331,10 +331,10 @@ async def test_talking_ends_with_its_key_even_if_the_panels_came_up_meanwhile(wo
     async with worn() as ada:
         held = []
         monkeypatch.setattr(
-            ada.wearer.senses, "advance", lambda *_, talking, muted: held.append(talking)
+            ada.wearer.peripherals, "advance", lambda *_, talking, muted: held.append(talking)
         )
         for key, down in ("m", True), ("f2", True), ("m", False):
-            await ada.frames(1, [KeyChange(key, key, down)])
+            await ada.frames(1, [KeyEvent(key, key, down)])
         assert held == [True, True, False]
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from tests.client.ui.driver import xvfb
 
 pytestmark = [pytest.mark.window, pytest.mark.immersion]
@@ -17,8 +17,8 @@ class Opened(Exception):
 @pytest.fixture
 def join(monkeypatch):
     """Joins with a runtime that asks for a version, as far as the start of a session."""
-    from oris.client.ui.desktop import glfw
-    from oris.client.xr import runtime, visit
+    from oris.client.ui.windowing.glfw_window import glfw
+    from oris.client.xr import main_loop, runtime
 
     xr, hints, give_hint = runtime.xr, {}, glfw.window_hint
 
@@ -33,12 +33,14 @@ def join(monkeypatch):
     async def join(major, minor):
         wanted = xr.GraphicsRequirementsOpenGLKHR(xr.Version(major, minor, 0))
         monkeypatch.setattr(xr, "get_opengl_graphics_requirements_khr", lambda *system: wanted)
-        await visit.show(SimpleNamespace(name="ada"), runtime.System(None, set()), None, print)
+        await main_loop.show(
+            SimpleNamespace(name="ada"), runtime.XrSystem(None, set()), None, print
+        )
 
     monkeypatch.setattr(xr, "get_system", lambda *instance: 1)
     monkeypatch.setattr(xr, "enumerate_view_configuration_views", lambda *system: [])
     monkeypatch.setattr(glfw, "window_hint", note_hint)
-    monkeypatch.setattr(visit, "Headset", start_session)
+    monkeypatch.setattr(main_loop, "XrSession", start_session)
     with xvfb() as name:
         monkeypatch.setenv("DISPLAY", name)
         yield join

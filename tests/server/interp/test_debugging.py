@@ -1,7 +1,7 @@
 """What the workbench and the profiler see of running flows."""
 
 import oris
-from oris.server.world.profile import Profile
+from oris.server.world.inspection.sampler import ProfileSampler
 
 
 def locals_of(world):
@@ -50,9 +50,9 @@ execute { for (int i = 0; i < 10; i++) new Worker; }
 
 
 def profiled(text, cycles):
-    world, profile = oris.World(), Profile(period=500)
+    world, profile = oris.World(), ProfileSampler(period=500)
     world.parse(text)
-    world.engine.env.scheduler.meter.sample_with(profile)
+    world.engine.env.scheduler.meter.set_sampler(profile)
     world.step(cycles)
     return world, profile
 

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 import oris
-from oris.server.interp.check.hierarchy import MOST_ANCESTORS
-from oris.server.interp.syntax.cursor import DEEPEST_NESTING, DEEPEST_TYPE, LONGEST_CHAIN
-from oris.server.interp.syntax.lexer import LONGEST_SOURCE
-from oris.server.interp.vm.opcodes import MOST_REGISTERS
+from oris.server.interp.check.hierarchy import MAX_ANCESTORS
+from oris.server.interp.syntax.cursor import MAX_CHAIN_LENGTH, MAX_NESTING, MAX_TYPE_DEPTH
+from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
+from oris.server.interp.vm.opcodes import MAX_REGISTERS
 from tests.support import world_of
 
 
@@ -22,35 +22,39 @@ def shown(expression):
 
 # A program of a given size that prints 1, the size that is refused, and the reason.
 BOUNDED = {
-    "length": (lambda n: shown("1").ljust(n), LONGEST_SOURCE + 1, "characters"),
-    "parentheses": (lambda n: shown("(" * n + "1" + ")" * n), DEEPEST_NESTING, "nested"),
-    "calls": (lambda n: shown("same(" * n + "1" + ")" * n), DEEPEST_NESTING, "nested"),
-    "prefixes": (lambda n: shown("+ " * n + "n"), DEEPEST_NESTING, "nested"),
-    "choices": (lambda n: shown("n < 0 ? 0 : " * n + "1"), DEEPEST_NESTING, "nested"),
-    "assignments": (lambda n: shown("n *= " * n + "1"), DEEPEST_NESTING, "nested"),
-    "blocks": (lambda n: "execute " + "{" * n + "println(1);" + "}" * n, DEEPEST_NESTING, "nested"),
-    "ifs": (lambda n: f"execute {{ {'if (true) ' * n} println(1); }}", DEEPEST_NESTING, "nested"),
-    "sum": (lambda n: shown("1" + " + 0 * n" * n), LONGEST_CHAIN + 1, "chains"),
-    "joins": (lambda n: shown("1" + ' + ""' * n), LONGEST_CHAIN + 1, "chains"),
-    "logic": (lambda n: shown("true" + " && n > 0" * n + " ? 1 : 0"), LONGEST_CHAIN + 1, "chains"),
+    "length": (lambda n: shown("1").ljust(n), MAX_SOURCE_LENGTH + 1, "characters"),
+    "parentheses": (lambda n: shown("(" * n + "1" + ")" * n), MAX_NESTING, "nested"),
+    "calls": (lambda n: shown("same(" * n + "1" + ")" * n), MAX_NESTING, "nested"),
+    "prefixes": (lambda n: shown("+ " * n + "n"), MAX_NESTING, "nested"),
+    "choices": (lambda n: shown("n < 0 ? 0 : " * n + "1"), MAX_NESTING, "nested"),
+    "assignments": (lambda n: shown("n *= " * n + "1"), MAX_NESTING, "nested"),
+    "blocks": (lambda n: "execute " + "{" * n + "println(1);" + "}" * n, MAX_NESTING, "nested"),
+    "ifs": (lambda n: f"execute {{ {'if (true) ' * n} println(1); }}", MAX_NESTING, "nested"),
+    "sum": (lambda n: shown("1" + " + 0 * n" * n), MAX_CHAIN_LENGTH + 1, "chains"),
+    "joins": (lambda n: shown("1" + ' + ""' * n), MAX_CHAIN_LENGTH + 1, "chains"),
+    "logic": (
+        lambda n: shown("true" + " && n > 0" * n + " ? 1 : 0"),
+        MAX_CHAIN_LENGTH + 1,
+        "chains",
+    ),
     "accesses": (
         lambda n: shown("vec2(1, 0)" + ".normalized" * n + ".x > 0 ? 1 : 0"),
-        LONGEST_CHAIN,
+        MAX_CHAIN_LENGTH,
         "chains",
     ),
     "type": (
         lambda n: f"int{'[]' * n} a; execute {{ println(a.size + 1); }}",
-        DEEPEST_TYPE + 1,
+        MAX_TYPE_DEPTH + 1,
         "nested",
     ),
     "locals": (
         lambda n: f"execute {{ {each('int v#;', n)} println(1); }}",
-        MOST_REGISTERS + 1,
+        MAX_REGISTERS + 1,
         "at once",
     ),
     "ancestors": (
         lambda n: "class C0 { }" + each("class C^ : C# { }", n) + shown("1"),
-        MOST_ANCESTORS,
+        MAX_ANCESTORS,
         "ancestors",
     ),
 }

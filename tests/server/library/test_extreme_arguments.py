@@ -6,7 +6,7 @@ import random
 import pytest
 
 import oris
-from oris.server.interp.check.program import plain
+from oris.server.interp.check.program import demangle
 from tests.support import world_of
 
 PRELUDE = """
@@ -41,7 +41,7 @@ def calls_by_function(chance, most):
     """Of each public function whose types all have values above."""
     program = world_of().engine.services.program
     for function in [each for table in program.functions.values() for each in table.values()]:
-        name, receiver = plain(function.name), function.receiver
+        name, receiver = demangle(function.name), function.receiver
         types = map(str, [*filter(None, [receiver]), *function.signature.parameters])
         choices = [VALUES.get(GENERIC.get(type, type)) for type in types]
         if all(choices) and name[0] != "_" and name not in ("exit", "new"):

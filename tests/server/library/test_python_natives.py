@@ -10,11 +10,11 @@ import pytest
 
 import oris
 from oris import natives
-from oris.server.library.outside import Returned
-from oris.server.library.plugins import Plugins
-from oris.server.world.journal import Applied, Recording
-from oris.server.world.plan import Plan
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.library.plugins.registry import Plugins
+from oris.server.runtime.external import Returned
+from oris.server.world.journal import Applied, RecordedSource
+from oris.server.world.loading.spec import WorldSpec
+from oris.server.world.snapshot.save import world_digest
 from oris.server.world.world import SingleWorld
 from tests.server.world.folders import write
 from tests.support import EventLog, command, world_of
@@ -285,7 +285,7 @@ start { while (got.size() == 0 && ticks < 5) { ticks++; yield(); } }"""
 
 def test_only_the_calling_flow_waits_and_the_journal_replays_it(gate):
     world, records = oris.World(report=EventLog()), []
-    world.engine.keep_journal(records.append)
+    world.engine.set_journal(records.append)
     world.parse(FETCHING)
     world.step(5)
     assert (world.engine.clock, len(records)) == (5, 1)
@@ -295,8 +295,8 @@ def test_only_the_calling_flow_waits_and_the_journal_replays_it(gate):
     assert records[1].input == Returned(records[1].input.flow, [3.0, 0.5])
 
     gate.clear()
-    recording = Recording(records)
-    replay = SingleWorld.from_plan(Plan(), recording, natives.plugins())
+    recording = RecordedSource(records)
+    replay = SingleWorld.from_spec(WorldSpec(), recording, natives.plugins())
     while replay.clock < world.clock:
         for each in recording.take_inputs(replay.clock):
             replay.post(each.user, each.input)

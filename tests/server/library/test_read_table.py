@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 
 import oris
-from oris.server.library import sheets
-from oris.server.library.numerals import read_number
+from oris.server.library.tables import sheets
+from oris.server.library.tables.numerals import read_number
 from tests.support import EventLog, command, world_of
 
 pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
@@ -293,7 +293,7 @@ def test_a_cell_may_be_long():
 
 
 def test_too_many_cells(monkeypatch):
-    monkeypatch.setattr(sheets, "MOST_CELLS", 10)
+    monkeypatch.setattr(sheets, "MAX_CELLS", 10)
     with pytest.raises(oris.RunError, match="more than 10 cells"):
         table_of(CLEAN)
 

@@ -13,7 +13,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-from oris.protocol.delta import Encoder
+from oris.protocol.codec.delta import Encoder
 from oris.protocol.events import EVERYONE, Answer, Embodied, Plotted
 from oris.protocol.intents import (
     Inquire,
@@ -29,11 +29,11 @@ from oris.protocol.intents import (
 from oris.protocol.limits import KIB
 from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Hello, Keyframe, Request, Welcome
-from oris.protocol.packing import pack
-from oris.protocol.picture import Asset, Ground, Part, Picture, Shape, Space
-from oris.protocol.plots import Plots
+from oris.protocol.picture import Asset, Ground, Part, Picture, Shape, SpaceBounds
+from oris.protocol.plots import PlotHistory
+from oris.protocol.serialisation import pack
 from oris.protocol.wire import read_server_message
-from oris.server.net.cells import CELL_METRES
+from oris.server.net.interest import MIN_CELL_METRES
 from tests.support import until
 
 BALL = Shape((Part("sphere", (0.5,)),))
@@ -51,7 +51,7 @@ class FakeWorld:
         self.ball = "Ball.1"
         self.epoch = 0
         self.timeline = None
-        self.plots = Plots()
+        self.plots = PlotHistory()
         self.last_user = 0
         self.inputs = []
         self.events = []
@@ -75,7 +75,7 @@ class FakeWorld:
             self.each_cycle()
         return not self._in_cycle
 
-    def settle(self, fuel):
+    def apply_inputs(self, fuel):
         assert not self._in_cycle
         self._apply_inputs()
         return True
@@ -165,7 +165,7 @@ class FakeWorld:
 class LargeFakeWorld(FakeWorld):
     """A terrain, and a herd that wanders over 10 by 10 cells. An avatar goes where it steers."""
 
-    def __init__(self, count=2500, side=10 * CELL_METRES):
+    def __init__(self, count=2500, side=10 * MIN_CELL_METRES):
         super().__init__()
         self._random = np.random.default_rng(0)
         self.herd = self._random.uniform(0, side, (count, 3)) * (1, 0, 1)
@@ -191,7 +191,7 @@ class LargeFakeWorld(FakeWorld):
             labels={count + row: label for row, label in few.labels.items()},
             shapes={1: BALL, 2: TERRAIN},
             grounds=(GRASS,),
-            space=Space(1280, 1280, False),
+            space=SpaceBounds(1280, 1280, False),
         )
 
 

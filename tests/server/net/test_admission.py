@@ -8,9 +8,10 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from oris.client import connect
+from oris.common.errors import OrisError
 from oris.protocol import limits
 from oris.protocol.controls import Kick, Pause, Renew, Resume, SetSpeed, Step
-from oris.protocol.errors import Denied, OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.events import Answer
 from oris.protocol.intents import (
     Evaluate,
@@ -28,7 +29,7 @@ from oris.protocol.intents import (
 )
 from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Fetch, Hello, Welcome
-from oris.protocol.packing import pack
+from oris.protocol.serialisation import pack
 from oris.protocol.uploads import BeginUpload
 from oris.server.net import Server
 from oris.server.net.keys import ROLES
@@ -79,7 +80,7 @@ async def test_a_version_mismatch_reaches_the_user(server, monkeypatch):
 
 
 async def test_a_full_server_says_so(server, monkeypatch):
-    monkeypatch.setattr("oris.server.net.seats.MAX_USERS", 1)
+    monkeypatch.setattr("oris.server.net.slots.MAX_USERS", 1)
     async with connect(server.links["actor"]):
         with pytest.raises(OrisError, match="server is full"):
             async with connect(server.links["actor"]):
@@ -144,7 +145,7 @@ async def test_a_bad_message_closes_one_connection_and_leaves_no_ghost(
 async def test_a_user_who_vanishes_leaves_no_ghost_and_their_number_is_not_reused(
     server, world, monkeypatch
 ):
-    monkeypatch.setattr("oris.server.net.seats.GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("oris.server.net.slots.GRACE_SECONDS", 0.01)
     async with bare_client(server.links["actor"]) as websocket:
         await receive(websocket, Welcome)
     await until(lambda: (1, Leave()) in world.inputs)

@@ -4,11 +4,11 @@ import random
 import pytest
 
 from oris.client import connect
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.limits import CHUNK_BYTES, MAX_OPEN_FETCHES, MIB
 from oris.protocol.messages import Chunk, Delta, Fetch, Keyframe
-from oris.protocol.packing import pack
 from oris.protocol.picture import Asset
+from oris.protocol.serialisation import pack
 from tests.server.net.fakes import bare_client, receive, scripted_server
 from tests.support import until
 

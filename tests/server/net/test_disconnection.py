@@ -7,11 +7,11 @@ from http import HTTPStatus
 import pytest
 
 from oris.client import connect
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.events import HOST, Answer, Output
 from oris.protocol.links import Link
 from oris.protocol.messages import Chunk, Delta, Welcome
-from oris.protocol.packing import pack
+from oris.protocol.serialisation import pack
 from oris.server.net import Server
 from tests.server.net.fakes import scripted_server
 from tests.support import until
@@ -109,7 +109,7 @@ async def test_a_port_with_no_server_is_explained(monkeypatch, listening, reason
 
 
 async def test_a_world_that_never_shows_itself_is_given_up_on(server, world, monkeypatch):
-    monkeypatch.setattr("oris.client.line.JOIN_SECONDS", 0.05)
+    monkeypatch.setattr("oris.client.session.JOIN_SECONDS", 0.05)
     world.advance = lambda fuel: False
     with pytest.raises(OrisError, match="showed no world"):
         await visit(server.links["actor"])

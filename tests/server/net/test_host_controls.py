@@ -5,11 +5,12 @@ import asyncio
 import pytest
 
 from oris.client import connect
-from oris.protocol.errors import Denied, OrisError
+from oris.common.errors import OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, Notice, Plotted
 from oris.protocol.intents import Inquire, Leave, Seek, Sense, Submit, Undo
 from oris.protocol.messages import KICKED, Ticket
-from oris.protocol.plots import Plots
+from oris.protocol.plots import PlotHistory
 from oris.server.net import Server
 from tests.server.net.fakes import TcpProxy, bare_client, closing_frame, pass_cycles, receive
 from tests.support import until
@@ -196,7 +197,7 @@ async def test_a_new_epoch_replaces_all_that_a_client_holds(world, host):
     await host.step(50)
     before = host.picture
     world.clock, world.epoch, world.ball = 5, 1, "Cube.1"  # Under the same serial.
-    world.plots = Plots()
+    world.plots = PlotHistory()
     await until(lambda: host.clock == 5)
     assert list(host.entities) == ["Cube.1", "Avatar.1"]
     assert (len(host.pictures), host.plots) == (1, {})

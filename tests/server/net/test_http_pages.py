@@ -36,7 +36,7 @@ async def test_pages_use_tls_when_the_server_does(world):
 
 
 async def test_a_world_that_completes_no_cycle_is_not_healthy(world, monkeypatch):
-    monkeypatch.setattr("oris.server.net.pages.STALLED_SECONDS", 0)
+    monkeypatch.setattr("oris.server.net.endpoints.STALLED_SECONDS", 0)
     world.advance = lambda fuel: False
     async with Server(world) as server:
         assert await get(server, "/health") == (503, "stalled\n")

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 
 from oris.client import connect
-from oris.protocol.delta import Stream
-from oris.protocol.picture import Space
-from oris.server.net.cells import (
-    CELL_METRES,
-    LARGE_BODIES,
-    WATCHED_CELLS,
-    Eye,
+from oris.protocol.codec.delta import PictureStream
+from oris.protocol.picture import SpaceBounds
+from oris.server.net.interest import (
+    LARGE_WORLD_BODIES,
+    MAX_WATCHED_CELLS,
+    MIN_CELL_METRES,
+    InterestPoint,
     Tiling,
     is_large,
     next_cell_metres,
 )
-from oris.server.net.views import Views
+from oris.server.net.updates import UpdateEncoder
 from tests.server.net.fakes import FakeWorld, LargeFakeWorld
 from tests.support import until
 
@@ -38,7 +38,7 @@ async def host(server):
 
 def assert_sees_round(user, world, x, z):
     picture = world.picture()
-    near = (np.abs(np.floor(picture.positions[:, ::2] / CELL_METRES) - (x, z)) <= 1).all(axis=1)
+    near = (np.abs(np.floor(picture.positions[:, ::2] / MIN_CELL_METRES) - (x, z)) <= 1).all(axis=1)
     rows = {picture.names[row]: row for row in np.flatnonzero(near)}
     assert user.entities.keys() == rows.keys() | {"Terrain.1"}
     for name, row in rows.items():
@@ -54,7 +54,7 @@ def assert_sees_round(user, world, x, z):
 async def test_a_traveller_sees_the_cells_round_them_and_the_landmarks(world, host):
     assert_sees_round(host, world, 0, 0)
     for x, z in (1, 0), (2, 1), (8, 8), (-50, 3), (5, 5):
-        await host.move(((x + 0.5) * CELL_METRES, 0, (z + 0.5) * CELL_METRES))
+        await host.move(((x + 0.5) * MIN_CELL_METRES, 0, (z + 0.5) * MIN_CELL_METRES))
         for _ in range(2):
             await host.step()
             assert_sees_round(host, world, x, z)
@@ -92,7 +92,7 @@ async def test_a_user_who_takes_over_an_agent_sees_from_it(world, host):
 
 
 async def test_a_cell_is_encoded_once_however_many_see_it(server, host, monkeypatch):
-    encodings, delta = Counter(), Stream.delta
+    encodings, delta = Counter(), PictureStream.delta
 
     def counting(encoder):
         encodings[server.updates_sent, id(encoder)] += 1
@@ -100,7 +100,7 @@ async def test_a_cell_is_encoded_once_however_many_see_it(server, host, monkeypa
 
     async with connect(server.links["actor"]) as ada, connect(server.links["actor"]) as bob:
         await asyncio.gather(ada.move((200, 0, 200)), bob.move((330, 0, 200)))
-        monkeypatch.setattr(Stream, "delta", counting)
+        monkeypatch.setattr(PictureStream, "delta", counting)
         await host.step(2)
         await host.next_update()
     assert set(encodings.values()) == {1}
@@ -109,15 +109,15 @@ async def test_a_cell_is_encoded_once_however_many_see_it(server, host, monkeypa
 
 def test_cells_grow_while_users_are_scattered_and_shrink_when_they_gather():
     picture, views = LargeFakeWorld().picture(), None
-    eyes = [Eye((x, 0, z)) for x in range(64, 1280, 256) for z in range(64, 1280, 256)]
+    eyes = [InterestPoint((x, 0, z)) for x in range(64, 1280, 256) for z in range(64, 1280, 256)]
 
     def cells_watched(eyes):
         nonlocal views
-        views = Views(picture, 0, tuple, (), views)
-        return {stream for eye in eyes for stream in views.seen_by(eye, None)[1:]}
+        views = UpdateEncoder(picture, 0, tuple, (), views)
+        return {stream for eye in eyes for stream in views.subscription_for(eye, None)[1:]}
 
     scattered = [cells_watched(eyes) for _ in range(3)]
-    assert len(scattered[0]) > WATCHED_CELLS >= len(scattered[1])
+    assert len(scattered[0]) > MAX_WATCHED_CELLS >= len(scattered[1])
     assert scattered[1] == scattered[2]
     sizes = [sum(len(each.keyframe()) for each in cells_watched(eyes[:1])) for _ in range(2)]
     assert sizes[1] < sizes[0] / 2
@@ -129,7 +129,7 @@ def test_a_larger_world_affords_more_cells():
 
 @pytest.mark.parametrize("width", [100, 300, 700, 1280])
 async def test_a_user_sees_across_the_edges_of_a_space_that_wraps(server, world, host, width):
-    space, plain = Space(width, 1300, True), world.picture
+    space, plain = SpaceBounds(width, 1300, True), world.picture
     world.herd *= (width / 1280, 1, -1300 / 1280)
     world.each_cycle = lambda: None
     world.picture = lambda: replace(plain(), space=space)
@@ -151,14 +151,14 @@ async def test_a_user_sees_across_the_edges_of_a_space_that_wraps(server, world,
 
 def test_only_a_crowd_that_is_spread_out_is_large():
     assert is_large(LargeFakeWorld().picture(), was_large=False)
-    assert not is_large(LargeFakeWorld(side=CELL_METRES).picture(), was_large=False)
-    borderline = LargeFakeWorld(LARGE_BODIES - 10).picture()
+    assert not is_large(LargeFakeWorld(side=MIN_CELL_METRES).picture(), was_large=False)
+    borderline = LargeFakeWorld(LARGE_WORLD_BODIES - 10).picture()
     assert [is_large(borderline, was_large) for was_large in (False, True)] == [False, True]
 
 
 def test_pacing_over_a_border_swaps_no_cells():
-    eye, picture, centres = Eye(), FakeWorld().picture(), []
+    eye, picture, centres = InterestPoint(), FakeWorld().picture(), []
     for x in 120, 135, 120, 150, 120, 1e30:
         eye.point = x, 0, 1
-        centres.append(eye.centre(picture, None, Tiling(CELL_METRES))[0])
+        centres.append(eye.centre(picture, None, Tiling(MIN_CELL_METRES))[0])
     assert centres == [0, 0, 0, 1, 1, 2**20 - 2]

@@ -10,7 +10,7 @@ import pytest
 from websockets.asyncio.client import connect
 
 from oris.client.connection import Connection
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.links import Link
 from oris.server.net.listener import listen
 

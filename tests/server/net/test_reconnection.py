@@ -5,22 +5,23 @@ import asyncio
 import pytest
 
 from oris.client import OutcomeUnknown, connect
-from oris.protocol.errors import Denied, OrisError
+from oris.common.errors import OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.events import Embodied
 from oris.protocol.intents import Evaluate, Join, Key, Leave, Move, Pad, Track
 from oris.protocol.limits import MAX_HELD_KEYS, MIB
-from oris.protocol.messages import LAPSED, Ticket, Welcome
-from oris.protocol.packing import pack
-from oris.server.net import Server, seats
-from oris.server.net.keys import ROLES, Keys
+from oris.protocol.messages import TICKET_EXPIRED, Ticket, Welcome
+from oris.protocol.serialisation import pack
+from oris.server.net import Server, slots
+from oris.server.net.keys import ROLES, RoleKeys
 from tests.server.net.fakes import TcpProxy, bare_client, closing_frame, receive
 from tests.support import until
 
 
 @pytest.fixture(autouse=True)
 def long_grace_and_quick_retries(monkeypatch):
-    monkeypatch.setattr(seats, "GRACE_SECONDS", 3600)
-    monkeypatch.setattr("oris.client.line._LONGEST_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(slots, "GRACE_SECONDS", 3600)
+    monkeypatch.setattr("oris.client.session._MAX_RETRY_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -119,7 +120,7 @@ async def test_a_download_goes_on_after_a_drop(proxy, world):
 
 
 async def test_one_who_stays_away_too_long_leaves_and_is_told(proxy, world, monkeypatch):
-    monkeypatch.setattr(seats, "GRACE_SECONDS", 0.01)
+    monkeypatch.setattr(slots, "GRACE_SECONDS", 0.01)
     async with connect(proxy.link("actor")) as ada:
         await drop(proxy, ada)
         await until(lambda: world.heard(Leave))
@@ -140,7 +141,7 @@ async def test_one_who_is_kicked_while_away_is_told_on_return(server, proxy):
 
 
 async def test_a_client_gives_up_in_the_end(proxy, monkeypatch):
-    monkeypatch.setattr("oris.client.line.RECONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("oris.client.session.RECONNECT_SECONDS", 0.1)
     async with connect(proxy.link("actor")) as ada:
         proxy.cut(block=True)
         await until(lambda: ada.closed)
@@ -181,9 +182,9 @@ async def test_users_return_to_a_restarted_server_and_numbers_go_on(world, monke
 
 
 async def test_users_of_an_earlier_run_who_never_return_leave(world, monkeypatch):
-    monkeypatch.setattr(seats, "GRACE_SECONDS", 0.01)
+    monkeypatch.setattr(slots, "GRACE_SECONDS", 0.01)
     world.post(7, Join("ada", "actor"))
-    world.settle(0)
+    world.apply_inputs(0)
     async with Server(world):
         await until(lambda: not world.present_users())
     assert world.inputs[1:] == [(7, Move((0, 0, 0))), (7, Pad()), (7, Track()), (7, Leave())]
@@ -199,10 +200,10 @@ async def test_no_other_holder_of_the_link_can_take_a_seat(world, restarted):
         await server.__aexit__()
         server = await Server(world, keys=keys, port=server.port).__aenter__()
 
-    guessed = Keys({role: role for role in ROLES} | {"host": keys["actor"]})
-    for forged in "1" + own[1:], guessed.ticket(1, "actor", "ada"), "1", "²", "9" * 800:
+    guessed = RoleKeys({role: role for role in ROLES} | {"host": keys["actor"]})
+    for forged in "1" + own[1:], guessed.sign_ticket(1, "actor", "ada"), "1", "²", "9" * 800:
         async with bare_client(link, name="ada", ticket=forged) as websocket:
-            assert (await closing_frame(websocket)).code == LAPSED
+            assert (await closing_frame(websocket)).code == TICKET_EXPIRED
     async with bare_client(link, name="ada", ticket=real) as websocket:
         await receive(websocket, Welcome)
         await websocket.send(pack(Key("k", True)))

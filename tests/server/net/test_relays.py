@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 
 from oris.client import connect
-from oris.client.cache import Cache
+from oris.client.cache import AssetCache
 from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST, Notice, Output, Plotted, Speech
 from oris.protocol.intents import Move
 from oris.protocol.links import Link
 from oris.protocol.messages import Chunk, Fetch, Keyframe, Missing
-from oris.protocol.packing import pack
 from oris.protocol.panels import Panel
 from oris.protocol.picture import Part, Shape
-from oris.relaying import uplink
+from oris.protocol.serialisation import pack
 from oris.server.net import Server
 from oris.server.net.relay import Relay
+from oris.serving import uplink
 from tests.server.net import fakes
 from tests.server.net.fakes import (
     FakeWorld,
@@ -129,7 +129,7 @@ async def test_a_file_comes_from_the_origin_once_and_only_if_it_was_shown(
     model, picture = world.add_asset({"tree.wrl": b"tree"}), world.picture
     shown = {2: Shape((Part("model", model=model),))}
     world.picture = lambda: replace(picture(), shapes=shown, shape_ids=np.array([2]))
-    Cache().write(b"another world's")
+    AssetCache().write(b"another world's")
     wanted, other = model.files[0][1], hashlib.sha256(b"another world's").hexdigest()
 
     async def fetch(sha256):
@@ -149,7 +149,7 @@ async def test_a_slow_spectator_holds_up_nobody_and_skips_to_a_keyframe(world, r
         await receive(slow, Keyframe)
         slow.transport.pause_reading()
         enlarge_updates(world)
-        await until(lambda: relay._house.seats.get(1).outbox.is_behind)
+        await until(lambda: relay._context.slots.get(1).outbox.is_behind)
         later = world.clock + 5
         await until(lambda: quick.clock > later)
         slow.transport.resume_reading()
@@ -160,7 +160,7 @@ async def test_plots_stay_whole_when_the_relay_itself_misses_updates(server, wor
     plot_each_cycle(world)
     async with connect(relay.link) as user, connect(server.links["host"]) as host:
         await pass_cycles(world, 3)
-        server._house.seats.get(1).outbox._held = ()
+        server._context.slots.get(1).outbox._held = ()
         await pass_cycles(world, 3)
         await host.pause()
         await until(lambda: user.clock == host.clock)

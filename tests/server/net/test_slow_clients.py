@@ -8,7 +8,7 @@ from oris.protocol.events import Answer, Output
 from oris.protocol.intents import Evaluate, Leave
 from oris.protocol.limits import KIB, MIB
 from oris.protocol.messages import Delta, Keyframe
-from oris.protocol.packing import pack
+from oris.protocol.serialisation import pack
 from oris.server.net import Server, outbox
 from oris.server.net.listener import unsent_bytes
 from oris.server.net.tls import ephemeral
@@ -26,7 +26,7 @@ from tests.support import until
 @pytest.fixture(autouse=True)
 def patient_server(monkeypatch):
     monkeypatch.setattr(outbox, "STUCK_SECONDS", 3600)
-    monkeypatch.setattr("oris.server.net.seats.GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("oris.server.net.slots.GRACE_SECONDS", 0.01)
 
 
 @pytest.fixture(params=["plain", "tls"])
@@ -36,7 +36,7 @@ async def server(request, world):
 
 
 def unsent(server, user):
-    return unsent_bytes(server._house.seats.get(user).outbox._transport)
+    return unsent_bytes(server._context.slots.get(user).outbox._transport)
 
 
 async def test_a_slow_client_skips_to_a_keyframe_and_misses_no_answer(server, world):
@@ -49,7 +49,7 @@ async def test_a_slow_client_skips_to_a_keyframe_and_misses_no_answer(server, wo
             await slow.send(pack(Evaluate(1, "kept")))
             await until(lambda: (1, Evaluate(1, "kept")) in world.inputs)
             assert await bystander.eval("alive") == "alive"
-        assert outbox.BEHIND_BYTES < unsent(server, 1) < 300 * KIB
+        assert outbox.LAG_BYTES < unsent(server, 1) < 300 * KIB
 
         skipped = world.clock
         slow.transport.resume_reading()

@@ -5,7 +5,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from oris.client import connect
-from oris.protocol.errors import OrisError
+from oris.common.errors import OrisError
 from oris.protocol.links import Link
 from oris.server.net import Server, tls
 from tests.server.net.fakes import TcpProxy
@@ -14,7 +14,7 @@ from tests.support import until
 
 @pytest.fixture
 async def secure(world, tmp_path):
-    async with Server(world, tls=tls.self_made(tmp_path / "state")) as server:
+    async with Server(world, tls=tls.self_signed(tmp_path / "state")) as server:
         yield server
 
 
@@ -56,7 +56,7 @@ async def test_tls_is_on_for_any_host_that_is_not_plainly_loopback(world):
 
 def test_a_certificate_is_made_once_and_is_its_owners_alone(tmp_path):
     folder = tmp_path / "state"
-    assert tls.self_made(folder).fingerprint == tls.self_made(folder).fingerprint
+    assert tls.self_signed(folder).fingerprint == tls.self_signed(folder).fingerprint
     [file] = folder.iterdir()
     assert [stat.S_IMODE(each.stat().st_mode) for each in (folder, file)] == [0o700, 0o600]
 
@@ -64,7 +64,7 @@ def test_a_certificate_is_made_once_and_is_its_owners_alone(tmp_path):
 @pytest.fixture
 def files(tmp_path):
     for name in "own", "other":
-        tls.self_made(tmp_path / name)
+        tls.self_signed(tmp_path / name)
         text = (tmp_path / name / tls.FILE_NAME).read_text()
         start = text.index("-----BEGIN CERTIFICATE")
         (tmp_path / f"{name}.key").write_text(text[:start])
@@ -81,7 +81,7 @@ def files(tmp_path):
 
 async def test_the_hosts_own_certificate_is_pinned(world, files):
     async with Server(world, tls=tls.from_files(files / "own.crt", files / "own.key")) as server:
-        assert server.links["host"].endswith(tls.self_made(files / "own").fingerprint)
+        assert server.links["host"].endswith(tls.self_signed(files / "own").fingerprint)
         assert await join(server.links["host"]) == "host"
 
 

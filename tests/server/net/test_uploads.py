@@ -9,15 +9,16 @@ import pytest
 from PIL import Image
 
 from oris.client import connect
-from oris.client.uploads import gather
-from oris.protocol.errors import Denied, OrisError
+from oris.client.uploads import collect_files
+from oris.common.errors import OrisError
+from oris.protocol.errors import Denied
 from oris.protocol.events import Answer
 from oris.protocol.intents import Leave, Uploaded
 from oris.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MIB
-from oris.protocol.packing import pack
+from oris.protocol.serialisation import pack
 from oris.protocol.uploads import BeginUpload, FinishUpload, Piece
-from oris.server.net import Server, uploads, vetting
-from oris.server.net.worker import Verdict
+from oris.server.net import Server, upload_check, uploads
+from oris.server.net.worker import DecodeResult
 from tests.server.net.fakes import bare_client, closing_frame, pass_cycles, receive
 from tests.support import until
 
@@ -55,9 +56,9 @@ async def send_unchecked(websocket, files, first_request=1):
 @pytest.fixture
 def quick_verdicts(monkeypatch):
     async def accept(files, is_model):
-        return Verdict(frozenset(files))
+        return DecodeResult(frozenset(files))
 
-    monkeypatch.setattr(uploads, "vet", accept)
+    monkeypatch.setattr(uploads, "check_upload", accept)
 
 
 async def test_a_model_goes_with_what_it_needs_and_an_image_alone(server, world, tmp_path):
@@ -78,7 +79,7 @@ def test_a_model_cannot_make_the_client_send_files_from_beyond_its_folder(tmp_pa
     secret = write(tmp_path, {"secret.png": png()})
     path = write(tmp_path / "model", {"a.wrl": textured("../secret.png", secret, "link.png")})
     (tmp_path / "model/link.png").symlink_to(secret)
-    assert list(gather(path, is_model=True)) == ["a.wrl"]
+    assert list(collect_files(path, is_model=True)) == ["a.wrl"]
 
 
 async def test_the_server_reads_only_what_was_sent_and_keeps_only_what_is_needed(
@@ -155,7 +156,7 @@ async def test_too_much_is_refused_before_it_is_sent(server, size, files, compla
 
 @pytest.mark.usefixtures("quick_verdicts")
 async def test_room_is_used_by_what_is_kept_or_promised(server, world, tmp_path, monkeypatch):
-    monkeypatch.setattr(uploads, "ROOM_BYTES", len(BOX))
+    monkeypatch.setattr(uploads, "QUOTA_BYTES", len(BOX))
     path = write(tmp_path, {"a.wrl": BOX})
     async with connect(server.links["creator"]) as user:
         async with bare_client(server.links["creator"]) as idler:
@@ -182,28 +183,28 @@ async def test_uploads_have_a_rate(world, tmp_path, monkeypatch):
 
 
 async def test_a_file_that_needs_too_much_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(vetting, "MEMORY_BYTES", 300 * MIB)
+    monkeypatch.setattr(upload_check, "MEMORY_BYTES", 300 * MIB)
     bomb = gzip.compress(BOX) + gzip.compress(b" " * MIB) * 200
     with pytest.raises(Denied, match="cannot be decoded within 300 MiB"):
-        await vetting.vet({"a.wrl": bomb}, is_model=True)
+        await upload_check.check_upload({"a.wrl": bomb}, is_model=True)
 
 
 @pytest.fixture
 def endless_worker(tmp_path, monkeypatch):
     script = write(tmp_path, {"endless.py": b"import time; time.sleep(3600)"})
-    monkeypatch.setattr(vetting, "_WORKER", script)
+    monkeypatch.setattr(upload_check, "_WORKER", script)
 
 
 @pytest.mark.usefixtures("endless_worker")
 async def test_a_decoder_that_takes_too_long_is_ended(monkeypatch):
-    monkeypatch.setattr(vetting, "WALL_SECONDS", 0.05)
+    monkeypatch.setattr(upload_check, "WALL_SECONDS", 0.05)
     with pytest.raises(Denied, match="not decoded within"):
-        await vetting.vet({"a.wrl": BOX}, is_model=True)
+        await upload_check.check_upload({"a.wrl": BOX}, is_model=True)
 
 
 @pytest.mark.usefixtures("endless_worker")
 async def test_decoding_holds_up_neither_the_world_nor_stopping(server, world, monkeypatch):
-    monkeypatch.setattr(vetting, "WALL_SECONDS", 3600)
+    monkeypatch.setattr(upload_check, "WALL_SECONDS", 3600)
     async with bare_client(server.links["creator"]) as websocket:
         await send_unchecked(websocket, {"a.wrl": BOX})
         await pass_cycles(world, 3)

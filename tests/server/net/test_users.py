@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from oris.client import Entity, connect, replica
-from oris.protocol.errors import CodeError, Denied, OrisError, RunError
+from oris.common.errors import OrisError
+from oris.protocol.errors import CodeError, Denied, RunError
 from oris.protocol.events import (
     EVERYONE,
     HOST,
@@ -131,7 +132,7 @@ async def test_many_requests_at_once_each_get_their_own_answer(server):
 
 
 async def test_an_eager_script_is_slowed_and_not_thrown_out(server, monkeypatch):
-    monkeypatch.setattr("oris.protocol.rate.BYTES_PER_TOKEN", 2)
+    monkeypatch.setattr("oris.protocol.rate_limit.BYTES_PER_TOKEN", 2)
     monkeypatch.setattr("oris.protocol.limits.TOKENS_PER_SECOND", 2500)
     monkeypatch.setattr("oris.client.connection.TOKENS_PER_SECOND", 2500)
     async with connect(server.links["creator"]) as user:

@@ -5,9 +5,9 @@ import pickle
 import pytest
 
 import oris
-from oris import crews, natives
+from oris import natives, workers
 from oris.protocol import intents, queries
-from oris.server.regions import Region, Save, Step
+from oris.server.regions import Region, RegionStep, Save
 from tests.server.regions.worlds import FLOCK, WALKER, describe, errors, regions_of
 from tests.support import EventLog, command
 
@@ -55,7 +55,7 @@ def unbroken(split):
 def test_it_depends_on_the_seed_and_not_on_looking_or_fuel(split, unbroken, monkeypatch):
     def look(world):
         world.engine.picture()
-        world.engine.look("host", queries.ListInstances(0))
+        world.engine.answer_query("host", queries.ListInstances(0))
         world.eval('countInstances("Bird")')
 
     assert digest_of(split(BUSY, LAYOUT, seed=1)) != unbroken
@@ -77,7 +77,7 @@ class FlakyWorkers:
         ]
 
     def result(self, at, call):
-        if isinstance(call, Step):
+        if isinstance(call, RegionStep):
             if call.number % 11 == at:
                 self.regions[at] = self.revived(self.charters[at])
                 for step in self.journals[at]:
@@ -93,7 +93,9 @@ class FlakyWorkers:
 
 
 def test_a_killed_region_returns_from_its_snapshot_and_steps(split, unbroken, monkeypatch):
-    monkeypatch.setattr(crews, "hire_for", lambda outside: lambda c: FlakyWorkers(c, outside.read))
+    monkeypatch.setattr(
+        workers, "worker_factory", lambda outside: lambda c: FlakyWorkers(c, outside.read)
+    )
     assert digest_of(split(BUSY, LAYOUT)) == unbroken
 
 
@@ -130,7 +132,7 @@ def test_one_that_left_and_came_back_between_cycles_is_saved_once(split, tmp_pat
 
 def test_a_step_out_of_turn_is_refused(split):
     with pytest.raises(oris.OrisError, match="was given 99"):
-        regions_of(split(WALKER))[0].call(Step(99, (), (), None))
+        regions_of(split(WALKER))[0].call(RegionStep(99, (), (), None))
 
 
 def test_nothing_is_saved_once_a_region_has_failed_in_a_step(split, monkeypatch):

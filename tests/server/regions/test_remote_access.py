@@ -90,7 +90,7 @@ def test_any_other_use_is_an_error(split, statement, error):
 
 
 def flow_of(world, name):
-    return world.engine.look("host", ListFlows(0, owner=name)).items[0].number
+    return world.engine.answer_query("host", ListFlows(0, owner=name)).items[0].number
 
 
 def test_a_change_inside_a_far_array_is_told_of(split):

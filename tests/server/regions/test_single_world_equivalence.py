@@ -22,7 +22,7 @@ def open_world(split, request):
 def send(world, *inputs):
     for each in inputs:
         world.engine.post(1, each)
-    while not world.engine.settle(10_000):
+    while not world.engine.apply_inputs(10_000):
         pass
 
 

@@ -5,7 +5,7 @@ import pytest
 import oris
 from oris.protocol.intents import Undo
 from tests.server.regions.worlds import WALKER, describe, errors, opened, regions_of
-from tests.server.world.edits.exports import exported
+from tests.server.world.export.harness import exported
 from tests.support import EventLog, command
 
 THREE = 'columns="3" margin="5"'

@@ -1,7 +1,7 @@
 """Small worlds of regions. The plane is 100 by 100, so with two columns the border is at x = 50."""
 
 import oris
-from oris.server.regions import LocalCrew
+from oris.server.regions import LocalWorkers
 from tests.support import EventLog
 
 FLOCK = """
@@ -46,8 +46,8 @@ def opened(folder, text, *layout, seed=0, **options):
 
 
 def regions_of(world):
-    crew = world.engine._conductor.crew
-    assert isinstance(crew, LocalCrew)
+    crew = world.engine._coordinator.workers
+    assert isinstance(crew, LocalWorkers)
     return crew.regions
 
 

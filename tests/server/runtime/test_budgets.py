@@ -3,11 +3,11 @@
 import pytest
 
 from oris import CodeError, RunError, World
-from oris.outside import RealOutside
 from oris.protocol import intents
 from oris.protocol.events import HOST, Failure, Notice
-from oris.server.library import outlet
+from oris.server.runtime import event_queue
 from oris.server.world.budgets import Budgets
+from oris.system.external import SystemSource
 from tests.server.world.harness import ADA, BOB, WorldHarness, loaded
 from tests.support import EventLog
 
@@ -149,8 +149,8 @@ def test_the_same_error_from_ten_thousand_agents_arrives_once():
 def test_an_error_in_every_cycle_is_reported_now_and_then():
     harness = WorldHarness("")
     harness.submit(ADA, 'void onCycleEnd(void) { error("again"); }')
-    harness.step(outlet.QUIET_CYCLES + 1)
-    assert [each.count for each in harness.told(ADA, Failure)] == [1, outlet.QUIET_CYCLES]
+    harness.step(event_queue.QUIET_CYCLES + 1)
+    assert [each.count for each in harness.told(ADA, Failure)] == [1, event_queue.QUIET_CYCLES]
 
 
 def test_many_requests_do_not_hold_up_a_cycle_or_another_user():
@@ -247,7 +247,7 @@ def test_a_fault_of_the_engine_ends_one_flow(monkeypatch):
 def test_a_native_that_is_slower_than_its_formula_is_charged_for_the_time(monkeypatch):
     """Each call takes a millisecond, by a clock that nothing else moves."""
     harness, calls = WorldHarness("int calls;"), []
-    harness.world.services.outside = RealOutside(None)
+    harness.world.services.outside = SystemSource(None)
     monkeypatch.setattr(harness.world.services, "wall_time", lambda: calls.append(0) or 0.0)
     monkeypatch.setattr("time.thread_time_ns", lambda: len(calls) * 1_000_000)
     with pytest.raises(RunError, match="without giving up its turn"):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from oris.server.scheduler.chance import Chance
+from oris.server.scheduler.rng import Rng
 from tests.support import world_of
 
 # The first outputs of the reference implementation, by seed.
@@ -14,7 +14,7 @@ REFERENCE = {
 
 def test_the_reference_values():
     for seed, words in REFERENCE.items():
-        chance = Chance(seed)
+        chance = Rng(seed)
         assert [chance.bits() % 2**64 for _ in words] == words
 
 
@@ -31,13 +31,13 @@ def test_a_seed_replays_and_seeds_differ():
 
 def test_a_range_that_does_not_divide_the_words_favours_no_part():
     for count in (3 << 29, 3 << 61):
-        chance = Chance(1)
+        chance = Rng(1)
         thirds = Counter(chance.below(count) * 3 // count for _ in range(3000))
         assert sum((thirds[third] - 1000) ** 2 / 1000 for third in range(3)) < 13.8  # p = 0.001
 
 
 def test_every_order_of_a_shuffle_is_as_likely():
-    chance, orders = Chance(2), Counter()
+    chance, orders = Rng(2), Counter()
     for _ in range(4800):
         items = [0, 1, 2, 3]
         chance.shuffle(items)

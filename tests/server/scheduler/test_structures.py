@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from oris.server.interp.vm.census import Census
+from oris.server.interp.vm.id_map import IdMap
 from oris.server.interp.vm.values import Array
-from oris.server.scheduler.sorting import Sorter
+from oris.server.scheduler.bucket_sort import BucketSorter
 from tests.support import world_of
 
 SPREADS = {
@@ -20,10 +20,10 @@ SPREADS = {
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_a_sort_is_stable_however_the_keys_are_spread(spread):
-    chance, sorter = random.Random(1), Sorter()
+    chance, sorter = random.Random(1), BucketSorter()
     for count in [*range(20), 700, 3, 100]:
         keys = [SPREADS[spread](chance) for _ in range(count)]
-        sorter.make_room(count)
+        sorter.reserve(count)
         for place, key in enumerate(keys):
             sorter.keys[place] = key
         sorter.sort(count)
@@ -31,7 +31,7 @@ def test_a_sort_is_stable_however_the_keys_are_spread(spread):
 
 
 def test_a_census_behaves_as_a_dict():
-    chance, census, plain = random.Random(2), Census(), {}
+    chance, census, plain = random.Random(2), IdMap(), {}
     for number in range(1, 2000):
         census.add(number, str(number))
         plain[number] = str(number)

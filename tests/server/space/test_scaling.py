@@ -42,8 +42,8 @@ def visits_each(case, count):
     world.step(3)
     assert not world.report.failures
     env = world.engine.env
-    indexes = [env.space.index_of(env.state.classes["Sheep"])]
-    indexes += world.engine.services.outlines.indexes.values()
+    indexes = [env.space.tree_of(env.state.classes["Sheep"])]
+    indexes += world.engine.services.outlines.trees.values()
     return sum(index.visits for index in indexes) / count
 
 

@@ -8,22 +8,22 @@ import time
 import pytest
 
 from oris import CodeError, Denied
-from oris.outside import RealOutside
 from oris.protocol import intents
 from oris.protocol.events import HOST, Answer
-from oris.server.library.plugins import Plugins
+from oris.server.library.plugins.registry import Plugins
 from oris.server.store import (
-    Folder,
-    KeptWorld,
-    Player,
+    JournalPlayer,
+    PersistentWorld,
     Replay,
+    StateFolder,
     StoreError,
-    kept,
+    persistent,
     segment,
     snapshots,
 )
 from oris.server.world.budgets import Budgets
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.snapshot.save import world_digest
+from oris.system.external import SystemSource
 from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
 
 WORLD = """
@@ -35,13 +35,15 @@ execute { println("loaded"); for (int i = 0; i < 5; i++) new Walker; }
 
 @pytest.fixture
 def folder(tmp_path):
-    folder = Folder(tmp_path / "state")
+    folder = StateFolder(tmp_path / "state")
     with folder.locked():
         yield folder
 
 
 def begun(folder, text=WORLD, **budgets):
-    return WorldHarness(KeptWorld.going_on_from(loaded(text), folder, RealOutside(None)), **budgets)
+    return WorldHarness(
+        PersistentWorld.going_on_from(loaded(text), folder, SystemSource(None)), **budgets
+    )
 
 
 def crash(harness):
@@ -52,14 +54,14 @@ def crash(harness):
 
 
 def resumed(folder):
-    player = Player.at_end(folder, Plugins())
+    player = JournalPlayer.at_end(folder, Plugins())
     return WorldHarness(
-        KeptWorld.going_on_from(player.world, folder, RealOutside(None))
+        PersistentWorld.going_on_from(player.world, folder, SystemSource(None))
     ), player.notes
 
 
 def digests(folder):
-    player = Player(folder, Plugins())
+    player = JournalPlayer(folder, Plugins())
     seen = {}
     for _ in filter(None, player.play()):
         seen[player.world.clock] = world_digest(player.world.services)
@@ -71,7 +73,7 @@ def full(*arguments):
 
 
 def with_new_snapshot(harness):
-    harness.world._seconds_of_work = kept.SECONDS_OF_WORK
+    harness.world._seconds_of_work = persistent.SNAPSHOT_WORK_SECONDS
     harness.step()
     while harness.world._background:
         time.sleep(0.01)
@@ -119,7 +121,7 @@ def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
             BOB, "void Walker::main(void) { execute { while (true) { } } }", force=True
         ),
         lambda: harness.world.post(7, intents.Move((chance.random(), 0.0, 1.0))),
-        lambda: setattr(harness.world, "_seconds_of_work", kept.SECONDS_OF_WORK),
+        lambda: setattr(harness.world, "_seconds_of_work", persistent.SNAPSHOT_WORK_SECONDS),
     ]
     harness.world.post(7, intents.Join("eve", "actor"))
     for cycle in range(40):
@@ -186,7 +188,7 @@ def test_a_gap_before_acknowledged_edits_is_refused(folder):
     older.journal.write_bytes(older.journal.read_bytes()[:60])
     with pytest.raises(StoreError, match=r"is lost\n(.*\n)*.* --to 0 --fork"):
         resumed(folder)
-    assert next(filter(None, Player(folder, Plugins(), near=0).play()))
+    assert next(filter(None, JournalPlayer(folder, Plugins(), near=0).play()))
 
 
 def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monkeypatch):
@@ -194,7 +196,7 @@ def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monke
     harness.submit(ADA, "int first = 1;")
     with monkeypatch.context() as patch:
         patch.setattr(segment.JournalWriter, "_write", full)
-        patch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+        patch.setattr(persistent, "_RETRY_SECONDS", 0)
         with pytest.raises(Denied, match="a crash would lose it: No space left"):
             harness.submit(ADA, "int second = 2;")
         with pytest.raises(Denied, match="takes no code"):
@@ -202,8 +204,8 @@ def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monke
         harness.step(20)
         assert "int second = 2;" in harness.inquire(ADA, "export")["top-level.ors"]
         assert harness.reasons(HOST).count("cannot write") == 1
-        assert Player.at_end(folder, Plugins()).world.services.history.count == 1
-    while harness.world.trouble:
+        assert JournalPlayer.at_end(folder, Plugins()).world.services.history.count == 1
+    while harness.world.disk_error:
         harness.step()
     harness.submit(ADA, "int fourth = 4;")
     crash(harness)
@@ -212,7 +214,10 @@ def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monke
 
 
 def test_a_second_server_on_the_folder_is_refused(folder):
-    with pytest.raises(StoreError, match="another server is using"), Folder(folder.path).locked():
+    with (
+        pytest.raises(StoreError, match="another server is using"),
+        StateFolder(folder.path).locked(),
+    ):
         pass
 
 
@@ -238,7 +243,7 @@ def test_a_served_recording_seeks_and_takes_no_input(folder):
     for request, cycle in enumerate([9, 3, 400], 2):
         epoch = replay.epoch
         replay.post(1, intents.Seek(request, cycle))
-        while not replay.settle(FUEL):
+        while not replay.apply_inputs(FUEL):
             pass
         assert (1, Answer(request, min(cycle, 12))) in replay.take_events()
         assert replay.picture().positions.tolist() == places[min(cycle, 12)]
@@ -275,7 +280,7 @@ def test_damage_anywhere_in_a_journal_costs_at_most_one_frame(folder):
 def test_a_missing_journal_is_told(folder):
     crash(begun(folder))
     folder.segments()[0].journal.unlink()
-    (note,) = Player.at_end(folder, Plugins()).notes
+    (note,) = JournalPlayer.at_end(folder, Plugins()).notes
     assert "missing or empty" in note
 
 
@@ -289,8 +294,8 @@ def test_nothing_is_acknowledged_into_a_deleted_journal(folder):
 
 def test_edits_are_taken_and_kept_while_only_snapshots_fail(folder, monkeypatch):
     harness = begun(folder)
-    monkeypatch.setattr(snapshots, "_fill", full)
-    monkeypatch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+    monkeypatch.setattr(snapshots, "_write", full)
+    monkeypatch.setattr(persistent, "_RETRY_SECONDS", 0)
     for name in ("first", "second"):
         with_new_snapshot(harness)
         harness.submit(ADA, f"int {name} = 1;")
@@ -319,7 +324,7 @@ def test_a_refused_edit_after_a_restart_changes_nothing(folder):
         harness.submit(ADA, "int typo = true;")
     assert world_digest(harness.world.services) == before
     harness.world.close()
-    assert Player.at_end(folder, Plugins()).notes == []
+    assert JournalPlayer.at_end(folder, Plugins()).notes == []
 
 
 def test_saving_recovers_where_an_open_file_cannot_be_deleted(folder, monkeypatch):
@@ -333,13 +338,13 @@ def test_saving_recovers_where_an_open_file_cannot_be_deleted(folder, monkeypatc
         delete(doomed)
 
     monkeypatch.setattr(segment.Segment, "delete", delete_if_closed)
-    monkeypatch.setattr(kept, "_SECONDS_BETWEEN_RETRIES", 0)
+    monkeypatch.setattr(persistent, "_RETRY_SECONDS", 0)
     world.forks = False
     with monkeypatch.context() as while_full:
         while_full.setattr(segment.JournalWriter, "append", full)
-        while_full.setattr(kept, "write_snapshot", full)
+        while_full.setattr(persistent, "write_snapshot", full)
         harness.step(3)
-        assert world.trouble
+        assert world.disk_error
     harness.step()
     harness.submit(ADA, "int answer = 42;")
     world.close()

@@ -2,20 +2,20 @@
 
 import itertools
 
-from oris.outside import RealOutside
 from oris.protocol import intents
-from oris.protocol.errors import checked
+from oris.protocol.errors import check_answer
 from oris.protocol.events import HOST, Answer, Failure, Notice, Output
 from oris.server.interp.vm.code import Source
 from oris.server.world.budgets import Budgets
-from oris.server.world.plan import Plan
+from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.world import SingleWorld
+from oris.system.external import SystemSource
 
 ADA, BOB = 1, 2
 FUEL = 250_000
 
 
-class UntimedOutside(RealOutside):
+class UntimedOutside(SystemSource):
     """Only the counting of instructions limits code, so that a slow machine changes no result."""
 
     def answer(self, number, question, *arguments):
@@ -23,9 +23,9 @@ class UntimedOutside(RealOutside):
 
 
 def loaded(text, folder=None, seed=0):
-    plan = Plan(seed=seed, sources=[Source("world.ors", text, "world.ors")])
-    world = SingleWorld.from_plan(plan, UntimedOutside(folder))
-    while not world.settle(FUEL):
+    plan = WorldSpec(seed=seed, sources=[Source("world.ors", text, "world.ors")])
+    world = SingleWorld.from_spec(plan, UntimedOutside(folder))
+    while not world.apply_inputs(FUEL):
         pass
     return world
 
@@ -54,11 +54,11 @@ class WorldHarness:
     def ask(self, user, kind, *arguments, **options):
         request = next(self._requests)
         self.world.post(user, kind(request, *arguments, **options))
-        while not self.world.settle(FUEL) or self.world.continue_jobs():
+        while not self.world.apply_inputs(FUEL) or self.world.continue_jobs():
             pass
         self.heard += self.world.take_events()
         (answer,) = [each for each in self.told(user, Answer) if each.request == request]
-        return checked(answer)
+        return check_answer(answer)
 
     def submit(self, user, text, **options):
         return self.ask(user, intents.Submit, text, **options)

@@ -1,12 +1,12 @@
 """A journal gives each question its own answer, even to an engine that numbers them otherwise."""
 
 from oris.protocol.intents import Leave
-from oris.server.library.outside import MISSING
-from oris.server.world.journal import Answered, Applied, Recording
+from oris.server.runtime.external import MISSING
+from oris.server.world.journal import Answered, Applied, RecordedSource
 
 
 def test_files_are_found_by_name_and_times_by_order():
-    recording = Recording(
+    recording = RecordedSource(
         [
             Answered(1, 5.0),
             Answered(2, b"first", "a.csv"),
@@ -24,7 +24,7 @@ def test_files_are_found_by_name_and_times_by_order():
 
 
 def test_a_file_with_no_name_is_given_only_at_its_own_clock():
-    recording = Recording(
+    recording = RecordedSource(
         [
             Applied(2, 1, Leave()),
             Answered(1, b"never asked for"),

@@ -2,30 +2,40 @@
 
 from imgui_bundle import imgui
 
-from oris.client.ui import theme
-from oris.client.ui.widgets import aside, choice, label, link, pane, remark, text_box, tip, visible
-from oris.client.ui.workbench.desk import Desk, Panel
-from oris.client.ui.workbench.errands import Poll
-from oris.client.ui.workbench.paging import Pager
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import (
+    label,
+    link,
+    pane,
+    placeholder,
+    right_aligned,
+    selectable,
+    text_box,
+    tooltip,
+    visible_rows,
+)
+from oris.client.ui.workbench.context import DockPanel, PanelContext
+from oris.client.ui.workbench.pager import Pager
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol.findings import ClassSummary, InstanceSummary, Page
 
 
-class Browser(Panel):
+class BrowserPanel(DockPanel):
     title = "Browser"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._classes: Poll[Page[ClassSummary]] = Poll(desk.errands, 0.5)
-        self._instances: Poll[Page[InstanceSummary]] = Poll(desk.errands, 0.5)
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self._classes: Poll[Page[ClassSummary]] = Poll(context.requests, 0.5)
+        self._instances: Poll[Page[InstanceSummary]] = Poll(context.requests, 0.5)
         self._class_pages, self._instance_pages = Pager(), Pager()
-        self._search = self._unfolded = ""
+        self._search = self._expanded = ""
         self._focusing = self._accepting = False
 
     def focus(self) -> None:
         self._focusing, self._search = True, ""
 
     def draw(self) -> None:
-        if self._focusing and self.title not in self._desk.to_reveal:
+        if self._focusing and self.title not in self._context.to_reveal:
             self._focusing = False
             imgui.set_keyboard_focus_here()
         entered, search = text_box("search", "Find a class or an instance (Ctrl+B)", self._search)
@@ -49,46 +59,46 @@ class Browser(Panel):
                     and classes
                     and not (classes.total or self._instances.latest.total)
                 ):
-                    remark("Nothing has that in its name or its label")
+                    placeholder("Nothing has that in its name or its label")
 
     def _draw_class(self, summary: ClassSummary, *, searching: bool) -> None:
-        unfolded = summary.name == self._unfolded and not searching
+        expanded = summary.name == self._expanded and not searching
         imgui.push_id(summary.name)
-        imgui.set_next_item_open(unfolded)
+        imgui.set_next_item_open(expanded)
         flags = imgui.TreeNodeFlags_.no_tree_push_on_open
-        if imgui.tree_node_ex(label(summary.name), flags) != unfolded:
-            self._unfolded, self._search = "" if unfolded else summary.name, ""
+        if imgui.tree_node_ex(label(summary.name), flags) != expanded:
+            self._expanded, self._search = "" if expanded else summary.name, ""
             self._instance_pages.start = 0
-        tip(" : ".join([summary.name, *summary.bases]))
+        tooltip(" : ".join([summary.name, *summary.bases]))
         if not self._user.why_not("read"):
             imgui.same_line()
             if link("source"):
-                self._desk.edit(summary.name)
-        aside(f"{summary.instances:,}")
-        if unfolded:
+                self._context.open_definition(summary.name)
+        right_aligned(f"{summary.instances:,}")
+        if expanded:
             imgui.indent()
             self._draw_instances("", summary.name)
             imgui.unindent()
         imgui.pop_id()
 
     def _draw_instances(self, search: str, class_name: str) -> None:
-        attention, start = self._desk.attention, self._instance_pages.start
+        selection, start = self._context.selection, self._instance_pages.start
         page = self._instances.get(self._user.instances, search, class_name, start)
         if page is None:
             return
         if self._accepting and page.items:
-            attention.select(
+            selection.select(
                 min(page.items, key=lambda each: each.name.lower() != search.lower()).name
             )
         self._accepting = False
         imgui.push_id("instances")
         self._instance_pages.draw(page)
-        for number in visible(len(page.items)):
+        for number in visible_rows(len(page.items)):
             each = page.items[number]
-            if choice(
-                f"{each.name}  {each.label}".strip(), each.name == attention.selected, each.name
+            if selectable(
+                f"{each.name}  {each.label}".strip(), each.name == selection.name, each.name
             ):
-                attention.select(each.name)
+                selection.select(each.name)
             if each.customised:
-                aside("own code", theme.ACCENT)
+                right_aligned("own code", theme.ACCENT)
         imgui.pop_id()

@@ -6,64 +6,59 @@ from typing import NamedTuple
 
 from imgui_bundle import imgui
 
-from oris.client.ui import theme
-from oris.client.ui.inputs import KeyChange
-from oris.client.ui.widgets import (
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import (
+    auto_scroll,
     button,
     code_font,
+    disabled_if,
+    draw_text,
     em,
-    keep_at_end,
     link,
     pane,
-    remark,
-    unless,
-    visible,
-    write,
+    placeholder,
+    visible_rows,
 )
-from oris.client.ui.workbench.codebox import CodeBox
-from oris.client.ui.workbench.desk import Desk, Panel
+from oris.client.ui.windowing.input_events import KeyEvent
+from oris.client.ui.workbench.code_box import CodeBox
+from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.drafts import Draft
-from oris.protocol.errors import (
-    CodeError,
-    OrisError,
-    RunError,
-    describe_diagnostic,
-    describe_failure,
-)
+from oris.common.errors import OrisError
+from oris.protocol.errors import CodeError, RunError, describe_diagnostic, describe_failure
 from oris.protocol.events import Call, Event, Failure, Notice, Output, Rejection
 
 _DRAFT = "<console>"
-_MOST_LINES = 2000
-_TALLEST_PROMPT = 6
+_MAX_LINES = 2000
+_MAX_PROMPT_LINES = 6
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     text: str
     colour: theme.Colour
     call: Call | None = None  # Where a click on it leads.
 
 
-class Console(Panel):
+class ConsolePanel(DockPanel):
     title = "Console"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.lines: deque[Line] = deque(maxlen=_MOST_LINES)
-        self._prompt = CodeBox(desk, numbered=False)
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self.lines: deque[LogLine] = deque(maxlen=_MAX_LINES)
+        self._prompt = CodeBox(context, numbered=False)
         self._as_selection = False
-        self._entered: list[str] = []
-        self._recalled = 0  # How far back the arrows have gone.
-        self._set_aside = ""
+        self._history: list[str] = []
+        self._history_index = 0  # How far back the arrows have gone.
+        self._stashed = ""
         self._running: list[str] = []
         # They wait for the next frame, so that what the code printed comes before them.
         self._outcomes: deque[str | OrisError] = deque()
         self._line_open = False  # The last output ended with no newline.
-        self._jumping = False
-        desk.record = self._record
-        desk.log = lambda text: self._add(text, theme.GOOD)
+        self._scroll_to_end = False
+        context.log_error = self._log_error
+        context.log = lambda text: self._add(text, theme.SUCCESS)
 
     def drafts(self) -> list[Draft]:
-        set_aside = self._set_aside if self._recalled else ""
+        set_aside = self._stashed if self._history_index else ""
         texts = *self._running, set_aside, "" if self._is_recalled() else self._prompt.text
         return [Draft(_DRAFT, text) for text in texts if text.strip()]
 
@@ -75,46 +70,46 @@ class Console(Panel):
     def focus(self) -> None:
         self._prompt.focus()
 
-    def hear(self, event: Event) -> None:
+    def handle_event(self, event: Event) -> None:
         match event:
             case Output(text):
                 self._print(text)
             case Notice(text):
-                self._add(text, theme.GOOD)
+                self._add(text, theme.SUCCESS)
             case Failure():
-                self._record(RunError([event]))
+                self._log_error(RunError([event]))
             case Rejection(diagnostics):
-                self._record(CodeError(diagnostics))
+                self._log_error(CodeError(diagnostics))
 
-    def shortcut(self, key: KeyChange) -> bool:
+    def shortcut(self, key: KeyEvent) -> bool:
         if self._prompt.shortcut(key):
             return True
         if key.chord in ("enter", "ctrl+enter") and not self._user.why_not("change"):
             self._enter()
         elif key.chord in ("up", "down") and (self._prompt.lines == 1 or self._is_recalled()):
-            self._recall(self._recalled + (1 if key.chord == "up" else -1))
+            self._recall(self._history_index + (1 if key.chord == "up" else -1))
         else:
-            return self._prompt.breaks_line(key)
+            return self._prompt.handle_enter(key)
         return True
 
     def draw(self) -> None:
         while self._outcomes:
             outcome = self._outcomes.popleft()
             if isinstance(outcome, OrisError):
-                self._record(outcome)
+                self._log_error(outcome)
             elif outcome:
                 self._add(outcome, theme.ACCENT)
         with code_font():
             height = (
-                em(min(self._prompt.lines, _TALLEST_PROMPT) + 0.5) + em(0.25) * self._prompt.lines
+                em(min(self._prompt.lines, _MAX_PROMPT_LINES) + 0.5) + em(0.25) * self._prompt.lines
             )
         with pane("log", height=-height - em(0.25)):
             self._draw_log()
         if reason := self._user.why_not("change"):
-            remark(reason)
+            placeholder(reason)
             return
-        selected = self._desk.attention.selected
-        with unless(
+        selected = self._context.selection.name
+        with disabled_if(
             "" if selected else "Select an instance to act as it",
             "Run the code as one of its methods",
         ):
@@ -128,45 +123,49 @@ class Console(Panel):
 
     def _draw_log(self) -> None:
         if not self.lines and not self._user.why_not("change"):
-            remark("Type an expression, statements or definitions below. Shift+Enter adds a line")
+            placeholder(
+                "Type an expression, statements or definitions below. Shift+Enter adds a line"
+            )
         with code_font():
-            for number in visible(len(self.lines)):
+            for number in visible_rows(len(self.lines)):
                 line = self.lines[number]
                 if line.call is None:
-                    write(line.text, line.colour)
+                    draw_text(line.text, line.colour)
                     continue
-                write("  at", theme.FAINT)
+                draw_text("  at", theme.MUTED)
                 imgui.same_line()
                 if link(line.text, str(number)):
-                    self._desk.locate(line.call)
-        if self._jumping:
+                    self._context.open_call(line.call)
+        if self._scroll_to_end:
             imgui.set_scroll_here_y(1.0)
-        self._jumping = False
-        keep_at_end()
+        self._scroll_to_end = False
+        auto_scroll()
 
     def _target(self) -> str:
-        return (self._desk.attention.selected or "") if self._as_selection else ""
+        return (self._context.selection.name or "") if self._as_selection else ""
 
     def _is_recalled(self) -> bool:
-        return bool(self._recalled) and self._prompt.text == self._entered[-self._recalled]
+        return (
+            bool(self._history_index) and self._prompt.text == self._history[-self._history_index]
+        )
 
     def _recall(self, steps_back: int) -> None:
-        if 0 <= steps_back <= len(self._entered):
-            self._set_aside = self._set_aside if self._recalled else self._prompt.text
-            self._recalled = steps_back
-            self._prompt.load(self._entered[-steps_back] if steps_back else self._set_aside)
+        if 0 <= steps_back <= len(self._history):
+            self._stashed = self._stashed if self._history_index else self._prompt.text
+            self._history_index = steps_back
+            self._prompt.load(self._history[-steps_back] if steps_back else self._stashed)
             self._prompt.go_to_end()
 
     def _enter(self) -> None:
         text, target = self._prompt.text, self._target()
         if not text.strip():
             return
-        self._entered = [*(each for each in self._entered if each != text), text]
-        self._recalled, self._jumping = 0, True
+        self._history = [*(each for each in self._history if each != text), text]
+        self._history_index, self._scroll_to_end = 0, True
         self._prompt.load("")
         self._add(f"{target}> {text}", theme.LINK)
         self._running.append(text)
-        self._desk.errands.run(self._evaluate(text, target))
+        self._context.requests.run(self._evaluate(text, target))
 
     async def _evaluate(self, text: str, target: str) -> None:
         try:
@@ -177,17 +176,17 @@ class Console(Panel):
                 return  # It stays among the drafts.
         self._running.remove(text)
 
-    def _record(self, error: OrisError) -> None:
+    def _log_error(self, error: OrisError) -> None:
         if isinstance(error, RunError):
             for failure in error.failures:
-                self._add(describe_failure(failure).partition("\n  at ")[0], theme.BAD)
+                self._add(describe_failure(failure).partition("\n  at ")[0], theme.ERROR)
                 for call in failure.stack:
                     place = f" ({call.source}:{call.line})" if call.line else ""
-                    self.lines.append(Line(call.function + place, theme.BAD, call))
+                    self.lines.append(LogLine(call.function + place, theme.ERROR, call))
         elif isinstance(error, CodeError):
-            self._add("\n".join(map(describe_diagnostic, error.diagnostics)), theme.BAD)
+            self._add("\n".join(map(describe_diagnostic, error.diagnostics)), theme.ERROR)
         else:
-            self._add(str(error), theme.BAD)
+            self._add(str(error), theme.ERROR)
 
     def _print(self, text: str) -> None:
         start = self.lines.pop().text if self._line_open and self.lines else ""
@@ -195,5 +194,5 @@ class Console(Panel):
         self._line_open = bool(text) and not text.endswith("\n")
 
     def _add(self, text: str, colour: theme.Colour) -> None:
-        self.lines.extend(Line(line, colour) for line in text.splitlines()[-_MOST_LINES:])
+        self.lines.extend(LogLine(line, colour) for line in text.splitlines()[-_MAX_LINES:])
         self._line_open = False

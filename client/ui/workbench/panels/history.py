@@ -4,78 +4,78 @@ import re
 
 from imgui_bundle import imgui
 
-from oris.client.ui import theme
-from oris.client.ui.widgets import (
-    aside,
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import (
     button,
-    choice,
     code_font,
+    draw_text,
     em,
     link,
     pane,
-    remark,
-    tip,
-    write,
+    placeholder,
+    right_aligned,
+    selectable,
+    tooltip,
 )
-from oris.client.ui.workbench.desk import Desk, Panel
-from oris.client.ui.workbench.errands import Poll
-from oris.client.ui.workbench.paging import Pager
+from oris.client.ui.workbench.context import DockPanel, PanelContext
+from oris.client.ui.workbench.pager import Pager
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol.findings import EditDetail, EditSummary, Page
 
-_INKS = {"+": theme.GOOD, "-": theme.BAD, "@": theme.FAINT}
-_MOST_LINES = 500
+_DIFF_COLOURS = {"+": theme.SUCCESS, "-": theme.ERROR, "@": theme.MUTED}
+_MAX_LINES = 500
 
 
-class History(Panel):
+class HistoryPanel(DockPanel):
     title = "History"
     needs = "read"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._edits: Poll[Page[EditSummary]] = Poll(desk.errands)
-        self._detail: Poll[EditDetail] = Poll(desk.errands)
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self._edits: Poll[Page[EditSummary]] = Poll(context.requests)
+        self._detail: Poll[EditDetail] = Poll(context.requests)
         self._pages = Pager()
-        self._chosen: int | None = None  # None follows the latest.
+        self._selected: int | None = None  # None follows the latest.
 
     def draw(self) -> None:
-        self._edits.get(self._user.edits, self._pages.start, after=self._desk.edits)
+        self._edits.get(self._user.edits, self._pages.start, after=self._context.latest_edit)
         if (page := self._edits.latest) is None:
             return
         if not page.items:
-            remark("Nobody has changed this world yet")
+            placeholder("Nobody has changed this world yet")
             return
-        chosen = page.items[0].number if self._chosen is None else self._chosen
+        chosen = page.items[0].number if self._selected is None else self._selected
         with pane("edits", imgui.get_content_region_avail().x * 0.4):
             self._pages.draw(page)
             for edit in page.items:
                 self._draw_summary(edit, edit.number == chosen, edit is page.items[0])
         imgui.same_line(spacing=em(0.7))
         with pane("detail"):
-            if detail := self._detail.get(self._user.edit, chosen, after=self._desk.edits):
+            if detail := self._detail.get(self._user.edit, chosen, after=self._context.latest_edit):
                 self._draw_detail(detail)
 
     def _draw_summary(self, edit: EditSummary, chosen: bool, latest: bool) -> None:
         what = f"undid {edit.undoes}" if edit.undoes else ", ".join(edit.changed) or edit.summary
-        if choice(f"{edit.number}  {edit.author}: {what}", chosen, str(edit.number)):
-            self._chosen = None if latest else edit.number
-        tip(f"At cycle {edit.clock:,}: {edit.summary}")
+        if selectable(f"{edit.number}  {edit.author}: {what}", chosen, str(edit.number)):
+            self._selected = None if latest else edit.number
+        tooltip(f"At cycle {edit.clock:,}: {edit.summary}")
         if edit.undone:
-            aside("undone")
+            right_aligned("undone")
 
     def _draw_detail(self, detail: EditDetail) -> None:
-        edit, reason = detail.edit, self._desk.why_not("change")
+        edit, reason = detail.edit, self._context.why_not("change")
         if edit.undone:
             reason = reason or "It has been undone"
         if button(f"Undo edit {edit.number}", reason):
-            self._desk.undo(edit.number)
+            self._context.undo(edit.number)
         imgui.same_line()
-        write(f"By {edit.author}, at cycle {edit.clock:,}", theme.FAINT)
+        draw_text(f"By {edit.author}, at cycle {edit.clock:,}", theme.MUTED)
         with pane("changes"):
             for change in detail.changes:
                 if not change.after:
-                    write(change.name, theme.FAINT)
+                    draw_text(change.name, theme.MUTED)
                 elif link(change.name):
-                    self._desk.edit(change.name)
+                    self._context.open_definition(change.name)
                 _draw_lines(re.sub(r"\A@.*\n", "", change.diff), coloured=True)
             if not detail.changes:
                 _draw_lines(detail.text, coloured=False)
@@ -84,7 +84,7 @@ class History(Panel):
 def _draw_lines(text: str, *, coloured: bool) -> None:
     lines = text.splitlines()
     with code_font():
-        for line in lines[:_MOST_LINES]:
-            write(line, _INKS.get(line[:1], theme.TEXT) if coloured else theme.TEXT)
-    if lines[_MOST_LINES:]:
-        remark(f"And {len(lines) - _MOST_LINES:,} more lines")
+        for line in lines[:_MAX_LINES]:
+            draw_text(line, _DIFF_COLOURS.get(line[:1], theme.TEXT) if coloured else theme.TEXT)
+    if lines[_MAX_LINES:]:
+        placeholder(f"And {len(lines) - _MAX_LINES:,} more lines")

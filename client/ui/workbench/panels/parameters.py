@@ -4,25 +4,25 @@ from typing import Any
 
 from imgui_bundle import imgui
 
-from oris.client.ui.widgets import button, em, label, remark, unless
-from oris.client.ui.workbench.desk import Desk, Panel
-from oris.client.ui.workbench.errands import Poll
-from oris.client.ui.workbench.fields import Fields
+from oris.client.ui.overlay.widgets import button, disabled_if, em, label, placeholder
+from oris.client.ui.workbench.context import DockPanel, PanelContext
+from oris.client.ui.workbench.fields import FieldEditor
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol.findings import ClassSummary, Field, Form, Page
 
 _WORLD = "The world"
-_MOST_ADDED = 10_000
+_MAX_ADDED = 10_000
 
 
-class Parameters(Panel):
+class ParametersPanel(DockPanel):
     title = "Parameters"
     needs = "read"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._fields = Fields(desk)
-        self._classes: Poll[Page[ClassSummary]] = Poll(desk.errands)
-        self._forms: Poll[Form] = Poll(desk.errands, 0.25)
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self._fields = FieldEditor(context)
+        self._classes: Poll[Page[ClassSummary]] = Poll(context.requests)
+        self._forms: Poll[Form] = Poll(context.requests, 0.25)
         self._class_name = ""
         self._count = 1
         # What the user has entered, by class. The rest is left to the initialisers.
@@ -30,11 +30,11 @@ class Parameters(Panel):
         self._arguments: dict[str, dict[str, Any]] = {}
 
     def draw(self) -> None:
-        self._draw_choice()
+        self._draw_class_combo()
         form = self._forms.get(self._user.form, self._class_name)
         if form is None:
             if self._forms.refusal:
-                remark(self._forms.refusal)
+                placeholder(self._forms.refusal)
             return
         if form.shared:
             if form.class_name:
@@ -43,10 +43,10 @@ class Parameters(Panel):
         if form.class_name:
             self._draw_new_agents(form)
         elif not form.shared:
-            remark("This world has no globals. Choose a class above to add agents")
+            placeholder("This world has no globals. Choose a class above to add agents")
 
-    def _draw_choice(self) -> None:
-        classes = self._classes.get(self._user.classes, after=self._desk.edits)
+    def _draw_class_combo(self) -> None:
+        classes = self._classes.get(self._user.classes, after=self._context.latest_edit)
         imgui.set_next_item_width(-1)
         if imgui.begin_combo(
             "##class", label(self._class_name or _WORLD), imgui.ComboFlags_.height_large
@@ -59,24 +59,24 @@ class Parameters(Panel):
             imgui.end_combo()
 
     def _draw_new_agents(self, form: Form) -> None:
-        name, reason = form.class_name, self._desk.why_not("change")
+        name, reason = form.class_name, self._context.why_not("change")
         values, arguments = self._values.setdefault(name, {}), self._arguments.setdefault(name, {})
         imgui.separator_text("New ones start with")
         self._draw_entries("attributes", form.attributes, values, reason)
         self._draw_entries("arguments", form.parameters, arguments, reason)
-        with unless(reason, "How many"):
+        with disabled_if(reason, "How many"):
             imgui.set_next_item_width(em(6))
-            self._count = min(max(imgui.input_int("##count", self._count)[1], 1), _MOST_ADDED)
+            self._count = min(max(imgui.input_int("##count", self._count)[1], 1), _MAX_ADDED)
         imgui.same_line()
-        if button(f"Add {name}", reason, lit=True):
-            self._desk.errands.run(self._add(name, self._count, dict(values), dict(arguments)))
+        if button(f"Add {name}", reason, highlighted=True):
+            self._context.requests.run(self._add(name, self._count, dict(values), dict(arguments)))
         imgui.same_line()
         if button("Reset", "" if values or arguments else "These are the class's own values"):
             values.clear()
             arguments.clear()
 
     def _draw_entries(
-        self, identity: str, fields: tuple[Field, ...], entered: dict[str, Any], reason: str
+        self, widget_id: str, fields: tuple[Field, ...], entered: dict[str, Any], reason: str
     ) -> None:
         def change(field: Field, value: Any) -> None:
             entered[field.name] = value
@@ -86,7 +86,7 @@ class Parameters(Panel):
         for gone in entered.keys() - {field.name for field in fields}:
             del entered[gone]
         self._fields.edit(
-            identity, fields, lambda field: entered.get(field.name, field.value), change, reason
+            widget_id, fields, lambda field: entered.get(field.name, field.value), change, reason
         )
 
     async def _add(
@@ -94,4 +94,4 @@ class Parameters(Panel):
     ) -> None:
         names = await self._user.add_agents(class_name, count, values, arguments)
         more = f" and {count - 1:,} more" if count > 1 else ""
-        self._desk.notices.confirm(f"Added {names[0] if names else class_name}{more}.")
+        self._context.notices.success(f"Added {names[0] if names else class_name}{more}.")

@@ -6,13 +6,13 @@ import numpy as np
 from imgui_bundle import ImVec2, imgui, implot
 
 from oris.client.render.arrays import Floats
-from oris.client.ui.widgets import beside, em, label, remark, write
-from oris.client.ui.workbench.desk import Desk, Panel
+from oris.client.ui.overlay.widgets import draw_text, em, label, placeholder, same_line_if_fits
+from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.protocol.limits import MAX_CURVES
 from oris.protocol.plots import Point
 
-_LARGEST = 1e150  # The span of an axis must stay finite.
-_INKS = (
+_MAX_VALUE = 1e150  # The span of an axis must stay finite.
+_SERIES_COLOURS = (
     (0.47, 0.78, 1.0, 1.0),
     (1.0, 0.7, 0.35, 1.0),
     (0.59, 0.9, 0.55, 1.0),
@@ -27,10 +27,10 @@ _INKS = (
 def columns(points: Sequence[Point]) -> tuple[Floats, Floats]:
     """Clocks and values. What is not finite becomes a gap in the line."""
     clocks, values = np.array(points, float).reshape(-1, 2).T.copy()
-    return clocks, np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
+    return clocks, np.where(np.isfinite(values), np.clip(values, -_MAX_VALUE, _MAX_VALUE), np.nan)
 
 
-class Charts:
+class ChartDrawer:
     def __init__(self) -> None:
         # Each with the last point that it was made from.
         self._columns: dict[tuple[str, str], tuple[Point, tuple[Floats, Floats]]] = {}
@@ -39,11 +39,11 @@ class Charts:
         """The title and each series' latest value, and the lines beneath."""
         top = imgui.get_cursor_pos_y()
         curves = [(name, points) for name, points in series.items() if points]
-        write(title)
+        draw_text(title)
         for number, (name, points) in enumerate(curves):
             latest = f"{name} {points[-1][1]:.4g}".strip()
-            beside(latest)
-            write(latest, _INKS[number % len(_INKS)])
+            same_line_if_fits(latest)
+            draw_text(latest, _SERIES_COLOURS[number % len(_SERIES_COLOURS)])
 
         size = ImVec2(-1, max(height - (imgui.get_cursor_pos_y() - top), em(4)))
         flags = implot.Flags_.no_legend | implot.Flags_.no_inputs | implot.Flags_.no_frame
@@ -53,7 +53,9 @@ class Charts:
         if implot.begin_plot(label("", title or "chart"), size, flags):
             implot.setup_axes("", "", implot.AxisFlags_.auto_fit, implot.AxisFlags_.auto_fit)
             for number, (name, points) in enumerate(curves):
-                look = implot.Spec(line_color=_INKS[number % len(_INKS)], line_weight=em(0.11))
+                look = implot.Spec(
+                    line_color=_SERIES_COLOURS[number % len(_SERIES_COLOURS)], line_weight=em(0.11)
+                )
                 implot.plot_line(f"##{number}", *self._columns_of((title, name), points), look)
             implot.end_plot()
         imgui.pop_font()
@@ -67,16 +69,18 @@ class Charts:
         return self._columns[key][1]
 
 
-class Plots(Panel):
+class PlotsPanel(DockPanel):
     title = "Plots"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._charts = Charts()
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self._charts = ChartDrawer()
 
     def draw(self) -> None:
         if not (charts := self._user.plots):
-            remark('Nothing is plotted. A program draws here with plot("Chart", "series", value)')
+            placeholder(
+                'Nothing is plotted. A program draws here with plot("Chart", "series", value)'
+            )
             return
         spacing = imgui.get_style().item_spacing.y
         share = (imgui.get_content_region_avail().y + spacing) / len(charts) - spacing

@@ -2,29 +2,29 @@
 
 from imgui_bundle import ImVec2, imgui
 
-from oris.client.ui import theme
-from oris.client.ui.widgets import em, pane, remark, table, write
-from oris.client.ui.workbench.desk import Desk, Panel
-from oris.client.ui.workbench.errands import Poll
-from oris.client.ui.workbench.panels.flows import draw_call
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import draw_text, em, pane, placeholder, table
+from oris.client.ui.workbench.context import DockPanel, PanelContext
+from oris.client.ui.workbench.panels.flows import draw_call_link
+from oris.client.ui.workbench.requests import Poll
 from oris.protocol import findings
 
 
-class Profile(Panel):
+class ProfilePanel(DockPanel):
     title = "Profile"
     needs = "read"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._profile: Poll[findings.Profile] = Poll(desk.errands, 0.5)
+    def __init__(self, context: PanelContext) -> None:
+        super().__init__(context)
+        self._profile: Poll[findings.Profile] = Poll(context.requests, 0.5)
 
     def draw(self) -> None:
         profile = self._profile.get(self._user.profile)
         if profile is None or not profile.cycles:
-            remark(self._profile.refusal or "Waiting for some cycles to run…")
+            placeholder(self._profile.refusal or "Waiting for some cycles to run…")
             return
         average = f"{profile.instructions:,.0f} micro-instructions a cycle"
-        write(f"{average}, over the last {profile.cycles:,}", theme.FAINT)
+        draw_text(f"{average}, over the last {profile.cycles:,}", theme.MUTED)
         columns = {"Share": 2.0, "Function, and its busiest line": 5, "Author": 2}
         with pane("functions", imgui.get_content_region_avail().x * 0.66):
             self._draw_functions(profile, columns)
@@ -32,15 +32,15 @@ class Profile(Panel):
         with pane("authors"), table("authors", {"Share": 1, "Author": 1}) as in_view:
             for share in profile.authors if in_view else ():
                 _draw_share(share)
-                write(share.name)
+                draw_text(share.name)
 
     def _draw_functions(self, profile: findings.Profile, columns: dict[str, float]) -> None:
         with table("functions", columns) as in_view:
             for number, share in enumerate(profile.functions if in_view else ()):
                 _draw_share(share)
-                draw_call(self._desk, share.name, share.source, share.line, number)
+                draw_call_link(self._context, share.name, share.source, share.line, number)
                 imgui.table_next_column()
-                write(share.author, theme.FAINT)
+                draw_text(share.author, theme.MUTED)
 
 
 def _draw_share(share: findings.Share) -> None:

@@ -16,7 +16,7 @@ _PANEL = """class Panel : Object3d {
 }"""
 
 
-def upgraded(old: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+def upgrade(old: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     state, engine = old["state"], old["engine"]
     if engine["version"] == format_1_code.ENGINE:
         routines = [format_1_code.routine(each, engine["numbering"]) for each in engine["codes"]]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oris.server.interp.portable.instructions import FORMS
+from oris.server.interp.instructions import SPECS
 
 # Format 1 has the version of the engine that wrote it. This one is that of oris 0.2.0.
 ENGINE = "8f9641d634278107"
@@ -55,8 +55,8 @@ def _set_bits(mask: int) -> list[int]:
 
 def _instruction(word: int, code: dict[str, Any], numbering: dict[str, Any]) -> list[Any]:
     name, (a, b, c) = _NAMES[word & 0xFF], (word >> shift & 0xFFF for shift in (8, 20, 32))
-    second = code["words"][2][b] if FORMS[name].b_is_float else b
-    return [name, a, second, c, _operand(FORMS[name].d, word >> 44, code, numbering)]
+    second = code["words"][2][b] if SPECS[name].b_is_float else b
+    return [name, a, second, c, _operand(SPECS[name].d, word >> 44, code, numbering)]
 
 
 def _operand(kind: str, d: int, code: dict[str, Any], numbering: dict[str, Any]) -> Any:

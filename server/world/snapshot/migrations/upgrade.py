@@ -8,27 +8,27 @@ from typing import Any
 
 import msgspec
 
-from oris.server.world.snapshot.envelope import FORMAT, decoded, packed, unseal
+from oris.server.world.snapshot.envelope import FORMAT, pack, unpack, unseal
 from oris.server.world.snapshot.migrations import format_1, format_1_instances
 from oris.server.world.snapshot.world import StoredWorld
 
-_FROM_FORMAT = {1: format_1.upgraded}
+_FROM_FORMAT = {1: format_1.upgrade}
 
 
-def up_to_date(data: bytes) -> tuple[StoredWorld, list[str]]:
+def upgrade_snapshot(data: bytes) -> tuple[StoredWorld, list[str]]:
     """Gives a snapshot's body, and a note for each thing that could not be kept."""
     format, body = unseal(data)
     if format == FORMAT:
-        return decoded(body, StoredWorld), []
-    contents, notes = decoded(body, dict[str, Any]), list[str]()
+        return unpack(body, StoredWorld), []
+    contents, notes = unpack(body, dict[str, Any]), list[str]()
     for each in range(format, FORMAT):
         contents = _FROM_FORMAT[each](contents, notes)
     return msgspec.convert(contents, StoredWorld), notes
 
 
-def up_to_date_letter(contents: bytes, format: int) -> bytes:
+def upgrade_message(contents: bytes, format: int) -> bytes:
     """A snapshot of regions holds the messages that are on their way between them."""
     if format == 1:
         value, (names, records, *rest) = msgspec.msgpack.decode(contents)
-        contents = packed([value, [names, [*map(format_1_instances.instance, records)], *rest]])
+        contents = pack([value, [names, [*map(format_1_instances.instance, records)], *rest]])
     return contents

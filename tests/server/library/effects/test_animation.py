@@ -4,7 +4,7 @@ import pytest
 
 import oris
 from oris.protocol.errors import RunError
-from oris.server.library.effects import settings
+from oris.server.library.effects import model_state
 from tests.server.library.effects.shapes import fields_of, shape_of
 
 
@@ -82,7 +82,7 @@ def test_a_mistake_is_named(world, call, message):
 
 
 def test_a_body_keeps_a_limited_number_of_settings(world, monkeypatch):
-    monkeypatch.setattr(settings, "MOST_SETTINGS", 2)
+    monkeypatch.setattr(model_state, "MAX_SETTINGS", 2)
     with pytest.raises(RunError, match="more than 2 fields set"):
         world.eval("Robot.1.playAnimation()")
 

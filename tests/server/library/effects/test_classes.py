@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from oris.client.render.sprays import alive
+from oris.client.render.effects.emitters import live_particles
 from oris.protocol.errors import RunError
 from oris.protocol.picture import Flare, Light
 from tests.server.library.effects.shapes import shape_of
@@ -27,7 +27,9 @@ def test_an_emitter_starts_changes_stops_and_bursts():
     def alive_after(call, seconds):
         world.eval(f"ParticleSystem.1.{call}")
         world.step(round(seconds * 30))
-        return alive(shape_of(world, "ParticleSystem.1").emitter, world.engine.picture().time)[2]
+        return live_particles(
+            shape_of(world, "ParticleSystem.1").emitter, world.engine.picture().time
+        )[2]
 
     assert alive_after("isEmitting()", 1) == 0
     assert alive_after("emit(10)", 2) == pytest.approx(20, abs=1)

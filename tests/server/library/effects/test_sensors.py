@@ -4,7 +4,7 @@ import pytest
 
 import oris
 from oris.protocol.intents import Join, Leave, Sense
-from oris.server.library.effects import sensing
+from oris.server.library.effects import sensors
 from tests.server.library.effects.shapes import fields_of
 from tests.support import EventLog
 
@@ -103,7 +103,7 @@ def test_a_body_may_go_or_change_while_it_is_held(world):
 
 
 def test_a_user_holds_a_limited_number_of_sensors(world, monkeypatch):
-    monkeypatch.setattr(sensing, "MOST_HOLDS", 1)
+    monkeypatch.setattr(sensors, "MAX_HOLDS", 1)
     sense(world, "Button", "over")
     sense(world, "Porch", "enter")
     assert world.report.lines == []

@@ -6,9 +6,9 @@ import oris
 from oris import CodeError, Denied
 from oris.protocol import intents
 from oris.protocol.events import HOST, Rejection
-from oris.server.world.reloading import Reloaded
+from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.snapshot.definitions import program_text
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.snapshot.save import world_digest
 from tests.server.world.harness import ADA, BOB, WorldHarness
 from tests.support import EventLog
 

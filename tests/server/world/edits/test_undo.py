@@ -5,14 +5,14 @@ import pytest
 from oris import CodeError, Denied, RunError
 from oris.protocol import intents
 from oris.protocol.events import HOST
-from oris.server.interp.check.settings import Setting
-from oris.server.interp.syntax.spans import whole
+from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.vm.code import Source
-from oris.server.library.plugins import Plugins
-from oris.server.world.former_undo import FormerUndo
-from oris.server.world.plan import Plan
+from oris.server.library.plugins.registry import Plugins
+from oris.server.world.edits.format_1_undo import Format1Undo
+from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.snapshot.definitions import program_text
-from oris.server.world.snapshot.restoring import restore_world
+from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
 from tests.server.world.harness import ADA, BOB, UntimedOutside, WorldHarness
 
@@ -285,7 +285,7 @@ def test_an_edit_that_parses_for_ever_keeps_only_the_texts_in_use():
         'void onCycleEnd(void) { parse(format("int best(void) { return ", getClock(), "; }")); }',
     )
     harness.step(200)
-    assert len(harness.world.services.history.entries[0].brought) <= 64
+    assert len(harness.world.services.history.entries[0].extra_sources) <= 64
     harness.undo(ADA)
     harness.step()
     assert (code_of(harness), harness.eval("level")) == (code_of(WorldHarness(SHEEP_PROGRAM)), 205)
@@ -307,8 +307,10 @@ def test_undo_leaves_alone_a_value_that_the_edit_left_alone(edit):
 
 def test_undo_leaves_alone_a_setting_that_the_edit_left_alone():
     source = Source("world.ors", SHEEP_PROGRAM, "world.ors")
-    plan = Plan(sources=[source], overrides=[Setting("Sheep.mood", "CALM", whole(source))])
-    harness = WorldHarness(SingleWorld.from_plan(plan, UntimedOutside(None)))
+    plan = WorldSpec(
+        sources=[source], overrides=[VariableSetting("Sheep.mood", "CALM", whole_span(source))]
+    )
+    harness = WorldHarness(SingleWorld.from_spec(plan, UntimedOutside(None)))
     for edit in ("Mood Sheep::mood;", 'execute { parse("Mood Sheep::mood = (Mood) 1;"); }'):
         harness.submit(ADA, edit)
         harness.undo(ADA)
@@ -444,5 +446,5 @@ def test_an_undo_from_a_journal_of_format_1_keeps_its_meaning():
     harness.submit(
         ADA, 'class Bee { int legs; } enum Mood { SAD } execute { parse("int hives;"); }'
     )
-    assert harness.ask(BOB, FormerUndo).text == "edit 1 is undone, by edit 2"
+    assert harness.ask(BOB, Format1Undo).text == "edit 1 is undone, by edit 2"
     assert harness.eval("format((new Bee).getAttributes(), Mood.SAD, hives)") == "[]SAD0"

@@ -5,20 +5,19 @@ import math
 import pytest
 
 import oris
-from oris.protocol.errors import Denied
+from oris.protocol.errors import Denied, ProtocolError
 from oris.protocol.intents import Join, Leave, Teleport, Track, Wear
-from oris.protocol.packing import ProtocolError
-from oris.protocol.tracking import JOINTS, Pose, pack_points, pack_pose
+from oris.protocol.tracking import JOINTS, TrackedPose, pack_points, pack_pose
 from oris.protocol.wire import write_client_message
-from oris.server.library.plugins import Plugins
-from oris.server.world.snapshot.restoring import restore_world
-from oris.server.world.snapshot.saving import save_world, world_digest
+from oris.server.library.plugins.registry import Plugins
+from oris.server.world.snapshot.restore import restore_world
+from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.world import SingleWorld
 from tests.server.world.harness import ADA, UntimedOutside, WorldHarness
 from tests.support import command, until
 
-HEAD = Pose((0.0, 1.625, 0.0))
-HAND = Pose((0.25, 1.25, -0.5))
+HEAD = TrackedPose((0.0, 1.625, 0.0))
+HAND = TrackedPose((0.25, 1.25, -0.5))
 QUARTER_LEFT = 0.0, math.sqrt(0.5), 0.0, math.sqrt(0.5)
 BLOCK = """
 Object3d block(vec3 at, float x, float y, float z) {
@@ -57,19 +56,19 @@ class HeadsetHarness(WorldHarness):
 
 
 def test_the_room_is_put_so_that_the_head_starts_where_the_avatar_stands_and_looks():
-    head = Pose((2.0, 1.5, 1.0), QUARTER_LEFT)
+    head = TrackedPose((2.0, 1.5, 1.0), QUARTER_LEFT)
     ada = HeadsetHarness("class Avatar { void new(void) { setPosition(vec3(10, 0, 5)); } }", head)
-    ada.track(head, right=Pose((1.5, 1.0, 1.0)))
+    ada.track(head, right=TrackedPose((1.5, 1.0, 1.0)))
     assert (ada.at("Avatar.1"), ada.at("head"), ada.yaw("head")) == ((10, 0, 5), (10, 1.5, 5), 0)
     assert ada.at("right") == (10, 1, 4.5)
 
 
 def test_the_avatar_follows_a_user_who_walks_and_the_room_stays_still():
     ada = HeadsetHarness()
-    ada.track(Pose((0.125, 1.5, 0.0)))
+    ada.track(TrackedPose((0.125, 1.5, 0.0)))
     assert ada.at("Avatar.1") == (0, 0, 0)
     for step in range(1, 11):
-        ada.track(Pose((step / 8, 1.5, 0.0), QUARTER_LEFT))
+        ada.track(TrackedPose((step / 8, 1.5, 0.0), QUARTER_LEFT))
     assert (ada.at("Avatar.1"), ada.at("head")) == ((1.05, 0, 0), (1.25, 1.5, 0))
     assert (ada.at("room"), ada.yaw("room")) == ((0, 0, 0), 0)
     assert ada.yaw("Avatar.1") == math.pi / 2 - math.pi / 5
@@ -78,14 +77,14 @@ def test_the_avatar_follows_a_user_who_walks_and_the_room_stays_still():
 def test_no_head_goes_through_a_wall():
     ada = HeadsetHarness("Object3d wall = block(vec3(1, 1, 0), 0.1, 2, 9);")
     for step in range(1, 25):
-        ada.track(Pose((step / 8, 1.5, 0.0)))
-    ada.track(Pose((30.0, 1.5, 0.0)))
+        ada.track(TrackedPose((step / 8, 1.5, 0.0)))
+    ada.track(TrackedPose((30.0, 1.5, 0.0)))
     assert 0.7 < ada.eval(f"{ada.names['head']}.getPosition().x") < 0.95
 
 
 def test_a_snap_turn_is_about_the_head():
     ada = HeadsetHarness()
-    leaning = Pose((0.125, 1.5, 0.0))
+    leaning = TrackedPose((0.125, 1.5, 0.0))
     ada.track(leaning, times=2, turn=math.pi / 2, right=HAND)
     assert (ada.at("head"), ada.yaw("head")) == ((0.125, 1.5, 0), math.pi / 2)
     assert ada.at("right") == (-0.375, 1.25, -0.125)
@@ -96,7 +95,7 @@ def test_a_program_reads_hands_joints_and_trackers():
         'class Avatar { void onTrack(string part, Tracked body) { print(part, " "); } }'
     )
     joints = [(n / 64, 1.0, -0.5) for n in range(len(JOINTS))]
-    ada.track(left=HAND, joints={"left": joints}, left_foot=Pose((0.0, 0.125, 0.25)))
+    ada.track(left=HAND, joints={"left": joints}, left_foot=TrackedPose((0.0, 0.125, 0.25)))
     ada.eval("Avatar.1.setPosition(vec3(100, 0, 0))")
     assert ada.eval('Avatar.1.getJoints("left")[jointIndex("index_tip")]') == (
         100 + 10 / 64,
@@ -106,7 +105,7 @@ def test_a_program_reads_hands_joints_and_trackers():
     assert ada.at('Avatar.1.getTracked("left_foot")') == (100, 0.125, 0.25)
     assert ada.eval('Avatar.1.getTracked("right")') is None
     assert sorted(ada.output(0).split()) == ["head", "left", "left_foot", "right"]
-    ada.track(left=Pose((5.0, 1.0, 0.0)), joints={"left": joints})  # It was put on a table.
+    ada.track(left=TrackedPose((5.0, 1.0, 0.0)), joints={"left": joints})  # It was put on a table.
     assert ada.eval('Avatar.1.getTracked("left")') is None
     assert ada.eval('Avatar.1.getJoints("left")') == []
 
@@ -123,7 +122,7 @@ execute { (new Mug).setPosition(vec3(0.25, 1.25, -1)); }"""
 def test_what_is_held_swings_with_the_hand_and_is_always_dropped(ending):
     ada = HeadsetHarness(MUG)
     ada.track(right=HAND, holding={"right": "Mug.1"})
-    ada.track(right=Pose(HAND.position, QUARTER_LEFT), holding={"right": "Mug.1"})
+    ada.track(right=TrackedPose(HAND.position, QUARTER_LEFT), holding={"right": "Mug.1"})
     assert ada.at("Mug.1") == (-0.25, 1.25, -0.5)
     ada.world.post(ADA, ending)
     ada.step()
@@ -138,7 +137,7 @@ def test_a_wearer_is_saved_in_mid_gesture():
     digests = []
     for world in ada.world, SingleWorld(restore_world(saved, UntimedOutside(None), Plugins())[0]):
         ada.world = world
-        ada.track(Pose((1.0, 1.0, 0.0)), right=HAND, holding={"right": "Mug.1"}, turn=2.0)
+        ada.track(TrackedPose((1.0, 1.0, 0.0)), right=HAND, holding={"right": "Mug.1"}, turn=2.0)
         digests.append(world_digest(world.services))
     assert digests[0] == digests[1]
 
@@ -237,7 +236,7 @@ async def test_a_wearers_visit_replays_exactly(serve):
     async with oris.connect(served.links["actor"]) as user:
         await user.wear()
         for x in 0.0, 0.5:
-            poses = {"head": Pose((x, 1.5, 0.0)), "right": HAND}
+            poses = {"head": TrackedPose((x, 1.5, 0.0)), "right": HAND}
             await user.track(poses, {"right": [(x, 1, 0)] * 26}, {"right": "Mug.1"}, turn=x)
         await user.teleport((3, 0, 0))
         await user.track({"head": HEAD})

@@ -4,7 +4,7 @@ import msgspec
 
 from oris.protocol.intents import Join
 from oris.protocol.queries import Inspect
-from oris.server.world.snapshot.saving import save_world
+from oris.server.world.snapshot.save import save_world
 from tests.server.world.harness import FUEL, WorldHarness
 
 SHEEP_PROGRAM = """\
@@ -90,7 +90,7 @@ execute { new Desk; }
 class InspectionHarness(WorldHarness):
     def join(self, user, name, role="creator", avatar=False):
         self.world.post(user, Join(name, role, avatar))
-        while not self.world.settle(FUEL):
+        while not self.world.apply_inputs(FUEL):
             pass
 
     def look(self, kind, *arguments, role="creator", **options):

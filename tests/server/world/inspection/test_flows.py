@@ -3,7 +3,7 @@ import pytest
 from oris.protocol import queries
 from oris.protocol.errors import Denied
 from oris.protocol.intents import ControlFlow, Restart
-from oris.server.world.snapshot.saving import world_digest
+from oris.server.world.snapshot.save import world_digest
 from tests.server.world.harness import ADA, BOB
 from tests.server.world.inspection.harness import InspectionHarness, size_of
 

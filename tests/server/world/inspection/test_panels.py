@@ -3,8 +3,8 @@ import pytest
 from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST
 from oris.protocol.intents import Leave, Operate
-from oris.server.library.plugins import Plugins
-from oris.server.world.snapshot.restoring import restore_world
+from oris.server.library.plugins.registry import Plugins
+from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
 from tests.server.world.harness import UntimedOutside
 from tests.server.world.inspection.harness import CLASSROOM, InspectionHarness

@@ -96,7 +96,10 @@ def saved(tmp_path):
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged or cut short"),
         (lambda data: data[:15] + b"\x63" + data[16:], "it has format 99"),
         (lambda data: envelope.seal({}), "do not fit together"),
-        (lambda data: envelope.seal(envelope.opened(data, dict) | {"sources": []}), "do not fit"),
+        (
+            lambda data: envelope.seal(envelope.unseal_as(data, dict) | {"sources": []}),
+            "do not fit",
+        ),
     ],
 )
 def test_a_damaged_or_foreign_file_is_refused(saved, spoil, message):

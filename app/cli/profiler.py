@@ -1,0 +1,88 @@
+"""`oris run --profile`: which functions and lines cost most."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from oris.output.terminal import tell
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.state import VmState
+from oris.server.world.inspection.sampler import ProfileSampler
+from oris.server.world.world import SingleWorld
+
+_NANOSECONDS = 4  # Of a micro-instruction, roughly,
+_CLOCK_NANOSECONDS = 150  # and of timing a call.
+_ROWS = 12
+_MIN_SHARE = 0.005
+_MAX_TEXT_WIDTH = 70
+
+
+class _TimedProfile(ProfileSampler):
+    """The price of a native that is a plain function is a guess, so its real time counts too."""
+
+    def __init__(self, state: VmState) -> None:
+        super().__init__()
+        self._state = state
+        self._unpriced = 0
+
+    def call_native(
+        self, flow: Flow, native: Callable[..., object], arguments: list[object]
+    ) -> object:
+        began = time.perf_counter_ns()
+        result = native(*arguments)
+        work = (time.perf_counter_ns() - began - _CLOCK_NANOSECONDS) // _NANOSECONDS
+        self._unpriced += max(0, work - self._state.native_cost)
+        if self._unpriced >= self.period:
+            self.count(flow, self._unpriced, just_ran=True)
+            self._unpriced = 0
+        return result
+
+
+@contextmanager
+def profiling(engine: SingleWorld) -> Iterator[None]:
+    """Reports at the end, even of an interrupted run."""
+    profile = _TimedProfile(engine.env.state)
+    phases: Counter[str] = Counter()
+
+    @contextmanager
+    def timing(phase: str) -> Iterator[None]:
+        began = time.process_time_ns()
+        try:
+            yield
+        finally:
+            phases[phase] += time.process_time_ns() - began
+
+    engine.env.scheduler.meter.set_sampler(profile)
+    engine.timing = timing
+    try:
+        with timing("all"):
+            yield
+    finally:
+        tell("\n".join(_report(profile, phases)))
+
+
+def _report(profile: ProfileSampler, phases: Counter[str]) -> Iterator[str]:
+    total = max(phases.pop("all"), 1)  # Some systems' clocks tick every 16 ms.
+    phases["the program's code"] = total - phases.total()
+    parts = [f"{phase} {spent / total:.0%}" for phase, spent in phases.most_common()]
+    yield f"{total / 1e9:.2f} s of CPU: {', '.join(parts)}"
+    if not profile.total:
+        yield "Too little code ran to share its time out."
+        return
+
+    def share(work: int) -> str:
+        return f"{work / profile.total:6.1%}"
+
+    least = _MIN_SHARE * profile.total
+    yield "\n   own  with calls  function"
+    for name, work in profile.with_calls.most_common(_ROWS):
+        if work >= least:
+            yield f"{share(profile.own[name])}      {share(work)}  {name}"
+    lines = [each for each in profile.lines.most_common(_ROWS) if each[1] >= least]
+    places = [f"{source.path or source.name}:{line}" for (source, line), _ in lines]
+    yield "\n   own  line"
+    for place, ((source, line), work) in zip(places, lines, strict=True):
+        text = source.text.split("\n")[line - 1].strip()
+        text = text if len(text) <= _MAX_TEXT_WIDTH else f"{text[: _MAX_TEXT_WIDTH - 3]}..."
+        yield f"{share(work)}  {place:{max(map(len, places))}}  {text}".rstrip()

@@ -1,0 +1,97 @@
+"""`oris replay`: a served world's course, again."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from oris.cli import serve
+from oris.cli.options import allow_option, allowed_bridges, plugin_option
+from oris.common.errors import OrisError
+from oris.output.terminal import Reporter, tell
+from oris.protocol.events import EVERYONE, HOST, Event, Failure
+
+if TYPE_CHECKING:
+    from oris.server.store import JournalPlayer
+    from oris.serving.server import ListenOptions
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("state", metavar="DIR", type=_FOLDER)
+@click.option("--to", type=click.IntRange(min=0), metavar="CYCLE", help="Stop after this cycle.")
+@click.option("--digest", is_flag=True, help="Print a hash of the final state as the last line.")
+@click.option("--serve", is_flag=True, help="Serve the recording, from its start or from --to.")
+@click.option(
+    "--fork",
+    type=_FOLDER,
+    metavar="NEW_DIR",
+    help="Serve a new live world from that cycle, kept there.",
+)
+@plugin_option
+@allow_option
+@serve.listening_options
+def replay(
+    state: Path, to: int | None, digest: bool, serve: bool, fork: Path | None, **listening: Any
+) -> None:
+    """Play again the world that `oris serve` kept in DIR."""
+    import asyncio
+
+    from oris import natives
+    from oris.server.store import LATEST, JournalPlayer, Replay, StateFolder
+    from oris.server.world.snapshot.save import world_digest
+    from oris.serving.server import ListenOptions, serve_replay
+
+    folder, plugins = StateFolder(state), natives.plugins()
+    if serve and fork:
+        raise click.UsageError("give --serve or --fork, and not both")
+    if serve:
+        asyncio.run(serve_replay(Replay(folder, plugins, to), ListenOptions(**listening)))
+        return
+    # A fork needs no more than the last stretch. A replay checks and shows the whole course.
+    player = JournalPlayer(folder, plugins, near=(LATEST if to is None else to) if fork else None)
+    first, show = player.world.clock, Reporter()
+    _play(player, to, (lambda event: None) if fork else show)
+    tell(f"replayed cycles {first} to {player.world.clock}")
+    if digest:
+        show.end_line()
+        click.echo(world_digest(player.world.services))
+    if fork:
+        _serve_fork(player, state, fork, ListenOptions(**listening))
+
+
+def _play(player: "JournalPlayer", to: int | None, show: Callable[[Event], None]) -> None:
+    if to is not None and to < player.world.clock:
+        raise OrisError(f"cycle {to} is no longer kept: the first is {player.world.clock}")
+    for is_at_rest in player.play():
+        shown = None
+        for audience, event in player.world.take_events():
+            if (audience in (HOST, EVERYONE) or isinstance(event, Failure)) and event is not shown:
+                show(shown := event)
+        if is_at_rest and to is not None and player.world.clock >= to:
+            break
+    for note in player.notes:
+        tell(f"warning: {note}")
+    if to not in (None, player.world.clock):
+        raise OrisError(f"the recording has no cycle {to}: the nearest is {player.world.clock}")
+
+
+def _serve_fork(
+    player: "JournalPlayer", state: Path, new_state: Path, listening: "ListenOptions"
+) -> None:
+    from oris.server.store import StateFolder
+    from oris.serving.hosted_world import HostedWorld
+
+    folder = StateFolder(new_state)
+    with folder.locked():
+        if folder.segments():
+            raise OrisError(
+                f"{new_state} holds a world already: fork into a new folder, "
+                f"or resume that one with: oris serve WORLD --state {new_state}"
+            )
+        listening.load_tls(new_state)  # A wrong certificate must not use up the folder.
+        hosted = HostedWorld(folder, allowed_bridges())
+        hosted.fork(player.world, state)
+        serve.serve_until_stopped(hosted, listening, watch=False)

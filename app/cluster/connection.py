@@ -1,0 +1,137 @@
+"""The one way to Ray: with its looking outside switched off, and behind a token."""
+
+import importlib
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from oris.common.errors import OrisError, cause_of
+from oris.common.extras import require_extra
+from oris.protocol.links import address_of
+from oris.system.files import replacing, writing
+
+DEFAULT_PORT = 6379
+_CONNECT_SECONDS = 10
+
+# Ray reads these as it is imported, and its processes inherit them.
+_OFFLINE_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On Linux too, this is what keeps it from probing 8.8.8.8 to learn its own address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+
+
+def installed() -> str:
+    """What `oris doctor` says. It starts nothing."""
+    with require_extra("cluster", "a cluster"):
+        return f"Ray {version('ray')}"
+
+
+def token_file() -> Path:
+    return platformdirs.user_config_path("oris", appauthor=False) / "cluster-token"
+
+
+def make_token() -> None:
+    path = token_file()
+    if not path.exists():
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, private=True) as draft:
+            draft.write_text(secrets.token_hex(32), encoding="ascii")
+
+
+@cache
+def load_ray() -> Any:
+    os.environ.update(_OFFLINE_SETTINGS)
+    if "RAY_AUTH_MODE" not in os.environ and token_file().exists():
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token_file()))
+    with require_extra("cluster", "a cluster"):
+        return importlib.import_module("ray")
+
+
+def resolve_head(address: str) -> tuple[str, str]:
+    """The head's address as Ray takes it, and this machine's own on the way there.
+
+    Ray would try a wrong one for minutes, and take some words as a wish for a cluster of its own.
+    """
+    try:
+        parts = urlsplit(f"//{address.strip()}")
+        host, port = parts.hostname, parts.port or DEFAULT_PORT
+    except ValueError:
+        host = None
+    if not host or parts.path or host in ("auto", "local"):
+        raise OrisError(f"a cluster's address is its first node's HOST:PORT, found {address!r}")
+    try:
+        with socket.create_connection((host, port), _CONNECT_SECONDS) as probe:
+            return address_of(probe.getpeername()[0], port), probe.getsockname()[0]
+    except (OSError, UnicodeError) as error:
+        raise OrisError(
+            f"cannot reach a cluster at {address}: {cause_of(error)}; `oris node` starts one"
+        ) from None
+
+
+@contextmanager
+def explain_join_errors(address: str) -> Iterator[None]:
+    """Goes around the call that joins a cluster."""
+    try:
+        yield
+    except load_ray().exceptions.AuthenticationError:
+        raise OrisError(
+            f"the cluster at {address} wants its token: copy the first node's to {token_file()}"
+        ) from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        if cause.startswith("No node info"):
+            cause = f"this machine is no node of it; run `oris node --join {address} --cores 0`"
+        raise OrisError(f"cannot join the cluster at {address}: {cause}") from None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Gives the module `ray`, connected. Leaving ends every actor that was made meanwhile."""
+    installed()
+    head, _ = resolve_head(address)
+    os.environ.setdefault("RAY_gcs_server_request_timeout_seconds", str(_CONNECT_SECONDS))
+    ray, on_terminate = load_ray(), signal.getsignal(signal.SIGTERM)
+    # Whatever `log_to_driver` says, it reports each lost worker in the program's own output.
+    ray._private.worker._worker_logs_enabled = False
+    try:
+        with explain_join_errors(address):
+            ray.init(head, log_to_driver=False, logging_level=logging.CRITICAL)
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own would exit on the spot.
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+class ActorLostError(Exception):
+    """An actor's process or node has gone, and its state with it."""
+
+
+def get_result(ray: Any, call: Any) -> Any:
+    """Waits for an actor's call. Raises `ActorLostError`, or the call's own `OrisError`."""
+    try:
+        return ray.get(call)
+    except ray.exceptions.RayTaskError as error:
+        if isinstance(error.cause, OrisError):
+            raise error.cause from None
+        raise OrisError(f"a node failed: {_last_line(error)}") from error
+    except ray.exceptions.RayError as error:
+        if getattr(error, "actor_init_failed", False):
+            raise OrisError(f"a node cannot run oris: {_last_line(error)}") from error
+        raise ActorLostError("its worker or its node was lost") from error
+
+
+def _last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]

@@ -1,0 +1,150 @@
+"""Does a sweep's runs on a Ray cluster. A run whose process or node is lost is done again."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from oris.cluster.connection import ActorLostError, get_result
+from oris.cluster.provisioning import NodeEnvironment, PluginBundle
+from oris.cluster.sweep_actor import JobRequest, SweepActor
+from oris.common.errors import OrisError
+from oris.server.runtime.content import hash_of
+from oris.sweeps.grid import SweepJob
+from oris.sweeps.inputs import hash_file, relative_name
+from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, plan_of
+from oris.system.external import SystemSource
+
+MAX_ATTEMPTS = 3  # A run that loses its process so often is taken to be the cause.
+_TICK_SECONDS = 0.5
+_RECOUNT_SECONDS = 2.0
+_WAITING_SECONDS = 30.0
+
+
+class RayPool:
+    """A `Runner`. With no `size`, it takes a slot for each core that the cluster has or gains."""
+
+    def __init__(
+        self, ray: Any, bundle: PluginBundle, size: int | None, tell: Callable[[str], None]
+    ) -> None:
+        self._ray, self._kit, self._size, self._tell = ray, bundle, size, tell
+
+    def __call__(
+        self, experiment: Experiment, jobs: Iterable[SweepJob], limit: TimeLimit
+    ) -> Generator[list[JobOutcome], None, None]:
+        session = _SweepSession(self._ray, self._kit, experiment, limit)
+        waiting = iter(jobs)
+        size, counted_at, busy_at = 1, -_RECOUNT_SECONDS, time.monotonic()
+        try:
+            while True:
+                now = time.monotonic()
+                if now - counted_at >= _RECOUNT_SECONDS:
+                    cores = int(self._ray.cluster_resources().get("CPU", 0))
+                    size, counted_at = self._size or max(1, cores), now
+                session.queue += map(_Run, islice(waiting, max(0, size - len(session.queue))))
+                if not (session.queue or session.is_busy):
+                    return
+                if session.is_busy:
+                    busy_at = now
+                elif now - busy_at > _WAITING_SECONDS:
+                    self._tell("waiting for a free core in the cluster")
+                    busy_at = float("inf")
+                yield session.work(size)
+        finally:
+            session.end()
+
+
+@dataclass
+class _Run:
+    job: SweepJob
+    attempts: int = 0
+    inputs: dict[tuple[str, str], None] = field(default_factory=dict)  # Those read here.
+    external: SystemSource = field(default_factory=lambda: SystemSource(None))
+
+
+class _SweepSession:
+    """The slots of one sweep. Each has one call under way, or is idle."""
+
+    def __init__(
+        self, ray: Any, bundle: PluginBundle, experiment: Experiment, limit: TimeLimit
+    ) -> None:
+        self.queue: deque[_Run] = deque()
+        self._ray, self._kit, self._experiment, self._limit = ray, bundle, experiment, limit
+        self._new_slot = ray.remote(num_cpus=1)(SweepActor).remote
+        self._calls: dict[Any, tuple[Any, _Run | None]] = {}  # With no run, the slot is starting.
+        self._idle: list[Any] = []
+        self._outcomes: list[JobOutcome] = []
+        self._folder = experiment.folder()
+        self._plugins = {
+            (relative_name(self._folder, Path(name)), hash_of(contents))
+            for name, contents in bundle.plugins
+            if contents is not None
+        }
+
+    @property
+    def is_busy(self) -> bool:
+        return any(run for _, run in self._calls.values())
+
+    def work(self, size: int) -> list[JobOutcome]:
+        while self._idle and self.queue:
+            self._begin(self.queue.popleft())
+        starting = sum(run is None for _, run in self._calls.values())
+        for _ in range(min(size - len(self._calls) - len(self._idle), len(self.queue) - starting)):
+            slot = self._new_slot(self._kit)
+            self._calls[slot.fittings.remote()] = slot, None
+        if calls := [*self._calls]:
+            self._ray.wait(calls, timeout=_TICK_SECONDS)
+            for call in self._ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+                self._take(call)
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def end(self) -> None:
+        for slot in (*self._idle, *(slot for slot, _ in self._calls.values())):
+            self._ray.kill(slot)
+
+    def _begin(self, run: _Run) -> None:
+        try:
+            plan, run.external = plan_of(
+                self._experiment, run.job, lambda name, seen: run.inputs.setdefault((name, seen))
+            )
+        except OrisError as error:
+            self._finish(run, JobOutcome.refused(run.job.number, error))
+            return
+        slot, order = (
+            self._idle.pop(),
+            JobRequest(run.job.number, plan, self._experiment.cycles, self._limit),
+        )
+        run.attempts += 1
+        self._calls[slot.begin.remote(order)] = slot, run
+
+    def _take(self, call: Any) -> None:
+        slot, run = self._calls.pop(call)
+        try:
+            answer = get_result(self._ray, call)
+        except ActorLostError as loss:
+            self._ray.kill(slot)
+            if run:
+                self._finish(run, JobOutcome(run.job.number, "crashed", str(loss)))
+            return
+        if isinstance(answer, NodeEnvironment):
+            for name in (relative_name(self._folder, path) for path in answer.require_matching()):
+                self._plugins.add((name, hash_file(self._folder, name)))
+        elif run and isinstance(answer, str):
+            self._calls[slot.lend.remote(answer, run.external.read(answer))] = slot, run
+            return
+        elif run:
+            self._finish(run, answer)
+        self._idle.append(slot)
+
+    def _finish(self, run: _Run, outcome: JobOutcome) -> None:
+        if outcome.status == "crashed" and run.attempts < MAX_ATTEMPTS:
+            self.queue.appendleft(_Run(run.job, run.attempts))
+        else:
+            inputs = [*run.inputs, *outcome.inputs, *sorted(self._plugins)]
+            self._outcomes.append(replace(outcome, inputs=inputs))

@@ -1,0 +1,62 @@
+"""A progress bar on stderr. It shows only on a terminal, and only for work that takes a while."""
+
+import math
+import sys
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.progress import Progress
+
+_DELAY_SECONDS = 0.5
+_REFRESH_SECONDS = 0.1
+
+
+class ProgressBar:
+    def __init__(self, unit: str, total: int | None, done: int = 0) -> None:
+        self._unit, self._total, self._done_before = unit, total, done
+        self._due = time.monotonic() + _DELAY_SECONDS if sys.stderr.isatty() else math.inf
+        self._progress: Progress | None = None
+        self._live: Live | None = None
+
+    def show(self, done: int) -> None:
+        """It is cheap to call far more often than the bar is drawn."""
+        if time.monotonic() < self._due:
+            return
+        from rich.live import Live
+
+        progress = self._progress = self._progress or self._make_progress()
+        progress.update(progress.task_ids[0], completed=done)
+        if self._live is None:
+            self._live = Live(
+                progress,
+                console=progress.console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        self._live.refresh()
+        self._due = time.monotonic() + _REFRESH_SECONDS
+
+    def hide(self) -> None:
+        """Before anything else is written. It comes back when it is next shown."""
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+    def _make_progress(self) -> "Progress":
+        from rich import progress
+        from rich.console import Console
+
+        count = "{task.completed:,}" + ("" if self._total is None else " of {task.total:,}")
+        made = progress.Progress(
+            progress.BarColumn(),
+            progress.TextColumn(f"{count} {self._unit}"),
+            *([] if self._total is None else [progress.TimeRemainingColumn()]),
+            console=Console(stderr=True),
+        )
+        made.add_task("", total=self._total, completed=self._done_before)
+        return made

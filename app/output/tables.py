@@ -1,0 +1,210 @@
+"""Writes tables as CSV or Parquet, in memory that does not grow with their rows.
+
+In either, a column may first appear in the last row, or change its type there.
+"""
+
+import csv
+import importlib
+import shutil
+import tempfile
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any, Protocol
+
+import msgpack
+
+from oris.common.csv_cells import escape_cell, unlimited_cell_size
+from oris.common.errors import OrisError
+from oris.system.files import replacing, require_writable, writing
+
+CLOCK = "cycle"
+AGENT = "agent"
+_NOT_TABLES = (".ors", ".xml", ".py", ".sweep", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_CELLS_PER_GROUP = 200_000
+_MAX_EXACT_INT = 1 << 53
+
+Row = dict[str, object]
+
+
+def world_rows(clock: int, row: Row) -> list[Row]:
+    return [_joined({CLOCK: clock}, row)] if row else []
+
+
+def agent_rows(clock: int, rows: Mapping[str, Row]) -> list[Row]:
+    return [_joined({CLOCK: clock, AGENT: name}, row) for name, row in rows.items()]
+
+
+def _joined(built_in: Row, recorded: Row) -> Row:
+    return built_in | {column_for(name, built_in): value for name, value in recorded.items()}
+
+
+def column_for(name: str, taken: Container[str], prefix: str = "record:") -> str:
+    """A name that is taken gets the prefix. So does one that has it, so that no two can meet."""
+    return prefix + name if name in taken or name.startswith(prefix) else name
+
+
+def import_data_extra(module: str, purpose: str) -> ModuleType:
+    """pandas and pyarrow are together larger than all else that oris installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise OrisError(f"{purpose} needs {package}: pip install 'oris-vr[data]'") from None
+
+
+def text_of(value: object) -> str:
+    """As oRis prints it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def csv_cell(value: object) -> str:
+    if isinstance(value, str):
+        return escape_cell(value)
+    return "" if value is None else text_of(value)
+
+
+@contextmanager
+def csv_records(file: Iterable[str]) -> Iterator[Iterator[list[str]]]:
+    """Of a file that oris wrote, whose cells may be of any length."""
+    with unlimited_cell_size():
+        yield csv.reader(file)
+
+
+class TableWriter(Protocol):
+    """It leaves an older file alone until it has a row, or is closed."""
+
+    def add(self, rows: Sequence[Row]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def require_table_path(path: Path) -> None:
+    """A path that cannot be written fails now, and not after the run."""
+    if path.suffix.lower() in _NOT_TABLES:
+        raise OrisError(f"cannot write a table as {path}: end its name with .csv")
+    require_writable(path)
+
+
+def is_parquet_name(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def open_table(path: Path, first_columns: Sequence[str], is_parquet: bool = False) -> TableWriter:
+    require_table_path(path)
+    return (ParquetWriter if is_parquet or is_parquet_name(path) else CsvWriter)(
+        path, first_columns
+    )
+
+
+class CsvWriter:
+    """Rows reach the file as they come, so it has them even if the process is killed."""
+
+    def __init__(self, path: Path, first_columns: Sequence[str]) -> None:
+        self._path = path
+        self._columns = dict.fromkeys(first_columns)
+        self._file: IO[str] | None = None
+        self._header_width = 0
+        self._copied = 0  # Bytes, by all the changes of header so far.
+        # A pipe cannot be given another header, so it gets the table at the end.
+        self._scratch = (
+            tempfile.TemporaryDirectory() if path.exists() and not path.is_file() else None
+        )
+        self._growing = Path(self._scratch.name) / "table" if self._scratch else path.resolve()
+
+    def add(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        columns = self._columns
+        for row in rows:
+            if not row.keys() <= columns.keys():
+                columns.update(dict.fromkeys(row))
+        with writing(self._path):
+            file = self._file
+            # A program that never stops adding columns must not have its table copied for each.
+            if file is None or (self._is_header_short() and self._copied <= 4 * file.tell()):
+                file = self._write_header()
+            csv.writer(file).writerows(
+                [csv_cell(row.get(name)) for name in columns] for row in rows
+            )
+            file.flush()
+
+    def close(self) -> None:
+        with writing(self._path):
+            file = self._file
+            (self._write_header() if file is None or self._is_header_short() else file).close()
+            if self._scratch:
+                with self._scratch, self._growing.open("rb") as table, self._path.open("wb") as out:
+                    shutil.copyfileobj(table, out)
+
+    def _is_header_short(self) -> bool:
+        return self._header_width < len(self._columns)
+
+    def _write_header(self) -> IO[str]:
+        """Over the rows so far, which are padded to its width."""
+        width = len(self._columns)
+        with replacing(self._growing) as draft, _open_csv(draft, "w") as new:
+            writer = csv.writer(new)
+            writer.writerow(map(csv_cell, self._columns))
+            if self._file:
+                self._copied += self._file.tell()
+                self._file.close()
+                with _open_csv(self._growing, "r") as old, csv_records(old) as records:
+                    rows = islice(records, 1, None)
+                    writer.writerows(row + [""] * (width - len(row)) for row in rows)
+        self._header_width, self._file = width, _open_csv(self._growing, "a")
+        return self._file
+
+
+def _open_csv(path: Path, mode: str) -> IO[str]:
+    return path.open(mode, encoding="utf-8", newline="")
+
+
+class ParquetWriter:
+    """Rows wait on disk until the end, since a Parquet file has one schema for all of them."""
+
+    def __init__(self, path: Path, first_columns: Sequence[str]) -> None:
+        self._arrow = import_data_extra("pyarrow", "Parquet")
+        self._path = path
+        self._kinds: dict[str, set[str]] = {name: set() for name in first_columns}
+        # Beside the table, since the system's scratch folder may be in memory.
+        folder = None if path.exists() and not path.is_file() else path.resolve().parent
+        self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
+
+    def add(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            for name, value in row.items():
+                is_long = type(value) is int and abs(value) > _MAX_EXACT_INT
+                self._kinds.setdefault(name, set()).add("long" if is_long else type(value).__name__)
+        with writing(self._path):
+            self._spool.writelines(map(msgpack.packb, rows))
+
+    def close(self) -> None:
+        arrow, parquet = self._arrow, import_data_extra("pyarrow.parquet", "Parquet")
+        schema = arrow.schema([(name, self._type_of(name)) for name in self._kinds])
+        with (
+            self._spool,
+            replacing(self._path) as draft,
+            draft.open("wb") as file,
+            parquet.ParquetWriter(file, schema) as writer,
+        ):
+            self._spool.seek(0)
+            rows = msgpack.Unpacker(self._spool, max_buffer_size=0)
+            while group := list(islice(rows, 1 + _CELLS_PER_GROUP // len(schema))):
+                columns = [self._cells(group, field) for field in schema]
+                writer.write_table(arrow.table(columns, schema=schema))
+
+    def _type_of(self, name: str) -> str:
+        """The narrowest that loses nothing."""
+        kinds = self._kinds[name] or {"str" if name == AGENT else "int"}
+        if kinds <= {"int", "long"}:
+            return "int64"
+        return "double" if kinds <= {"int", "float"} else "bool" if kinds == {"bool"} else "string"
+
+    def _cells(self, rows: list[Row], field: Any) -> list[object]:
+        name = field.name
+        cells = [row.get(name) for row in rows]
+        is_text = self._type_of(name) == "string"
+        return [None if cell is None else text_of(cell) for cell in cells] if is_text else cells

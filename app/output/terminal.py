@@ -1,0 +1,74 @@
+"""Shows a world's events: its own output on stdout, and all else on stderr."""
+
+import re
+import sys
+from contextlib import suppress
+
+from oris.protocol.errors import describe_diagnostic, describe_failure
+from oris.protocol.events import Event, Failure, Notice, Output, Rejection, Speech
+
+# All but tab and newline, and the marks that reorder text. A terminal would obey them.
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STYLES = {
+    r"(?m)\b(run-time )?error\b(?=[: ])": "bold red",
+    r"(?m)^warning\b": "bold yellow",
+    r"(?m)(?<=\| ) *\^+$": "bold red",
+    r"(?m)^ *\d* \|": "blue",
+    r"(?m)^ +(= .*)": "cyan",
+    r"\boris://\S+": "cyan",
+}
+
+
+def escape_controls(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def tell(text: str) -> None:
+    """A line for the person at the terminal."""
+    sys.stdout.flush()
+    if not sys.stderr.isatty():
+        print(escape_controls(text), file=sys.stderr, flush=True)
+        return
+    from rich.console import Console  # It is slow to import, and a pipe gains nothing from it.
+    from rich.text import Text
+
+    styled = Text(escape_controls(text))
+    for pattern, style in _STYLES.items():
+        styled.highlight_regex(pattern, style)
+    Console(stderr=True).print(styled, soft_wrap=True)
+
+
+def report(event: Event) -> None:
+    match event:
+        case Output():
+            sys.stdout.write(escape_controls(event.text))
+            sys.stdout.flush()
+        case Failure():
+            tell(describe_failure(event))
+        case Rejection():
+            tell("\n".join(map(describe_diagnostic, event.diagnostics)))
+        case Notice():
+            tell(f"warning: {event.text}")
+        case Speech():
+            tell(f"{event.label}: {event.text}".replace("\n", " "))
+
+
+class Reporter:
+    """`report`, for a command that prints a line of its own after the program's output."""
+
+    def __init__(self) -> None:
+        self._line_is_open = False
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Output) and event.text:
+            self._line_is_open = not event.text.endswith("\n")
+        report(event)
+
+    def end_line(self) -> None:
+        self(Output("\n" * self._line_is_open))
+
+
+def log(text: str) -> None:
+    """As `tell`, for whatever has users: a full disk or a closed pipe must not stop it."""
+    with suppress(OSError):
+        tell(text)

@@ -1,0 +1,129 @@
+"""Films of a world, in world time however slowly they are drawn, and stills. No display needed."""
+
+import asyncio
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL.Image import Image
+
+from oris.client import User
+from oris.client.render.arrays import Size
+from oris.client.render.builder.assets import AssetLoader, FetchAsset
+from oris.client.render.capture.offscreen import OffscreenRenderer, offscreen_renderer
+from oris.client.render.capture.video import AddFrame, video_format
+from oris.client.render.playback import interpolate
+from oris.client.render.quality import Quality
+from oris.common.errors import OrisError
+from oris.protocol.picture import Asset, Picture
+from oris.system.files import replacing
+
+if TYPE_CHECKING:
+    from oris.world import World
+
+_QUALITY = Quality(samples=4, shadow_size=2048)
+_MAX_STEP_SECONDS = 0.5  # Seconds. A world with a longer step gets one frame for each picture.
+
+
+class _VideoRecorder:
+    """Cuts a run of pictures into evenly spaced frames."""
+
+    def __init__(self, camera: OffscreenRenderer, add_frame: AddFrame, rate: int) -> None:
+        self._camera = camera
+        self._add_frame = add_frame
+        self._gap = 1 / rate
+        self._last: Picture | None = None
+        self._due = 0.0
+
+    async def prepare(self, picture: Picture) -> None:
+        await self._camera.load(picture)
+
+    async def add(self, picture: Picture, body: str | None = None) -> None:
+        last, self._last = self._last, picture
+        cycles = 0 if last is None else picture.clock - last.clock
+        if last is None or not 0 <= picture.time - last.time <= _MAX_STEP_SECONDS * cycles:
+            self._add_frame(await self._camera.capture(picture, body))
+            self._due = picture.time + self._gap
+            return
+        for _ in range(math.floor((picture.time - self._due) / self._gap + 1e-6) + 1):
+            progress = (self._due - last.time) / (picture.time - last.time)
+            self._add_frame(await self._camera.capture(interpolate(last, picture, progress), body))
+            self._due += self._gap
+
+
+@contextmanager
+def _open_recorder(fetch: FetchAsset, path: Path, size: Size | None) -> Iterator[_VideoRecorder]:
+    """The file appears when the film is whole. A bad path is refused before anything is drawn."""
+    reel = video_format(path)
+    with ExitStack() as stack:
+        file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        camera = stack.enter_context(offscreen_renderer(AssetLoader(fetch), size or reel.size))
+        camera.quality = _QUALITY
+        add_frame = stack.enter_context(reel.writer(file, size or reel.size, reel.rate))
+        yield _VideoRecorder(camera, add_frame, reel.rate)
+
+
+async def record_session(user: User, path: Path, seconds: float, size: Size | None = None) -> None:
+    """Watches for that long, or until the world ends, and then draws what the user saw.
+
+    To draw while watching would starve the connection on a slow GPU, and lose updates.
+    If it is cancelled, it saves what it has seen, or drawn, so far.
+    """
+    task = asyncio.current_task()
+
+    def is_cancelled() -> bool:
+        return task is not None and task.cancelling() > 0
+
+    with _open_recorder(user.fetch, path, size) as recorder:
+        with suppress(asyncio.CancelledError):
+            await recorder.prepare(user.picture)  # In case the world ends before the film is drawn.
+        seen = [(user.picture, user.agent or user.avatar)]
+        with suppress(TimeoutError, OrisError, asyncio.CancelledError):
+            async with asyncio.timeout(0 if is_cancelled() else seconds):
+                while True:
+                    await user.next_update()
+                    seen.append((user.picture, user.agent or user.avatar))
+        await recorder.add(*seen[0])
+        with suppress(asyncio.CancelledError):
+            for picture, body in seen[1:]:
+                await asyncio.sleep(0)  # The connection must live on, for assets that came in late.
+                await recorder.add(picture, body)
+    if is_cancelled():
+        raise asyncio.CancelledError
+
+
+@contextmanager
+def record_run(
+    world: "World", path: Path, size: Size | None = None
+) -> Iterator[Callable[[], None]]:
+    """Films the world as it is now. Call what it gives after each cycle."""
+    with asyncio.Runner() as runner, _open_recorder(_fetch_from(world), path, size) as recorder:
+
+        def add_picture() -> None:
+            runner.run(recorder.add(world.engine.picture()))
+
+        add_picture()
+        yield add_picture
+
+
+def render_image(world: "World", size: Size) -> Image:
+    picture = world.engine.picture()
+
+    async def shoot() -> Image:
+        with offscreen_renderer(AssetLoader(_fetch_from(world)), size) as camera:
+            camera.quality = _QUALITY
+            return await camera.capture(picture)
+
+    # A notebook's own event loop is already running in this thread.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, shoot()).result()
+
+
+def _fetch_from(world: "World") -> FetchAsset:
+    async def fetch(asset: Asset) -> dict[str, bytes]:
+        return {name: world.engine.asset_bytes(digest) or b"" for name, digest in asset.files}
+
+    return fetch

@@ -1,0 +1,187 @@
+"""Notices that a served world's files were saved."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from oris.protocol.errors import CodeError
+from oris.protocol.events import HOST, Notice, Rejection
+from oris.protocol.source_text import decode_source
+from oris.server.regions import SplitWorld
+from oris.server.runtime.content import UPLOADS, hash_of
+from oris.server.runtime.external import BUNDLED, MISSING
+from oris.server.runtime.file_metadata import FileStamp
+from oris.server.world.hot_reload.data_files import FilesChanged
+from oris.server.world.hot_reload.file_checks import check_files
+from oris.server.world.hot_reload.sources import Reloaded
+from oris.server.world.world import SingleWorld
+from oris.system.external import SystemSource
+
+_POLL_SECONDS = 0.2
+_FILES_PER_POLL = 400  # A world with more takes them in turns, so that no look holds up a cycle.
+
+# Each path has its stamp and its inode, or None if it is not there.
+_Stamps = dict[str, tuple[FileStamp, int] | None]
+
+
+class FileWatcher:
+    def __init__(
+        self,
+        world: SingleWorld | SplitWorld,
+        external: SystemSource,
+        root: str,
+        sources: Callable[[], list[str]],
+    ) -> None:
+        """`root` is the world's first file. `sources` says which the world should have by now."""
+        self._external = external
+        description = [root] if root.lower().endswith(".xml") else []
+        self._sources = _SourceFiles(world, external, description, sources)
+        self._data = _DataFiles(world, external)
+
+    def apply_changes(self, may_be_unsaved: bool = False) -> None:
+        """Data goes first, so that new code finds the tables and models that were saved with it."""
+        self._data.apply(_stamps(self._external, self._data.paths()))
+        self._sources.apply(find_sources=True, may_be_unsaved=may_be_unsaved)
+
+    async def watch(self) -> None:
+        """A world's files are cheap to poll, and polling works on every kind of disk."""
+        last_sources = self._sources.handled
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            sources = self._sources.stamps()
+            self._data.poll(at_all=sources != last_sources)
+            if sources == last_sources:  # They have stopped changing.
+                self._sources.apply_if_saved(sources)
+            last_sources = sources
+
+
+class _SourceFiles:
+    def __init__(
+        self,
+        world: SingleWorld | SplitWorld,
+        external: SystemSource,
+        description: list[str],
+        sources: Callable[[], list[str]],
+    ) -> None:
+        self._world = world
+        self._external = external
+        self._description = description
+        self._sources = sources
+        self._named: list[str] = []
+        self.handled = self.stamps()
+
+    def stamps(self) -> _Stamps:
+        to_mend = *self._world.refused_includes(), *self._world.content.metadata.refused
+        return _stamps(self._external, [*self._description, *self._paths(), *to_mend])
+
+    def apply_if_saved(self, now: _Stamps) -> None:
+        self.handled = now | self.handled  # The world has just read any that are new.
+        if saved := {path for path in now if now[path] != self.handled[path]}:
+            self.apply(find_sources=not saved.isdisjoint(self._description))
+
+    def apply(self, find_sources: bool, may_be_unsaved: bool = False) -> None:
+        """What was refused is offered again only after a save, and a conflict after its own."""
+        if find_sources:
+            self._named = self._sources()
+        self.handled = self.stamps()  # First, so that a save from now on is not missed.
+        stamps = {path: each[0] for path, each in self.handled.items() if each}
+        try:
+            changed = self._changed()
+        except CodeError as error:
+            self._world.send(HOST, Rejection(error.diagnostics))
+            return
+        refused = self._world.content.metadata.refused
+        unsaved = {path for path, save in refused.items() if save.stamp == stamps.get(path)}
+        held = unsaved & changed.keys()
+        if not unsaved >= {*changed, *refused}:
+            held = {path for path in held if refused[path].is_conflict}
+        for path in sorted(held):
+            why = "would replace a user's edit" if refused[path].is_conflict else "was refused"
+            self._world.send(HOST, Notice(f"{path} {why}, and waits until it is saved again"))
+        if offered := tuple(each for each in changed.items() if each[0] not in held):
+            self._world.post(HOST, Reloaded(offered, stamps, may_be_unsaved))
+
+    def _changed(self) -> dict[str, str]:
+        """A file that is missing or empty is taken to be in the middle of being saved."""
+        applied, changed = self._world.sources(), {}
+        for path in self._paths():
+            data = self._external.read(path)
+            text = decode_source(data, path) if isinstance(data, bytes) else ""
+            if text and text != applied.get(path):
+                changed[path] = text
+        return changed
+
+    def _paths(self) -> list[str]:
+        paths = dict.fromkeys([*self._world.sources(), *self._named])
+        return [path for path in paths if not path.startswith(BUNDLED)]
+
+
+class _DataFiles:
+    """These are the tables, models, images and sounds, with the files that models lack."""
+
+    def __init__(self, world: SingleWorld | SplitWorld, external: SystemSource) -> None:
+        self._world = world
+        self._external = external
+        self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.
+        self._unsettled: _Stamps = {}  # These had changed at the last look.
+        self._next_paths: list[str] = []  # They have yet to have their turn.
+        self._refused: dict[str, str] = {}  # They are tried again whenever another file changes.
+        self._sought: set[str] = set()  # The refused files refer to these.
+        self._posted: dict[str, str] = {}  # The world may have yet to apply these hashes.
+
+    def paths(self) -> list[str]:
+        content, sources = self._world.content, self._world.sources()
+        lacking = (name for names in content.metadata.lacking.values() for name in names)
+        return [
+            name
+            for name in dict.fromkeys([*content.hashes, *lacking, *self._sought])
+            if name not in sources and not name.startswith((f"{BUNDLED}/", f"{UPLOADS}/"))
+        ]
+
+    def poll(self, at_all: bool) -> None:
+        """Each file settles by itself, since one of them may be written all the time."""
+        if at_all or not self._next_paths:
+            self._next_paths = self.paths()
+        count = len(self._next_paths) if at_all else _FILES_PER_POLL
+        stamps = _stamps(self._external, [*self._unsettled, *self._next_paths[:count]])
+        del self._next_paths[:count]
+        self.apply(dict(stamps.items() & self._unsettled.items()))
+        self._unsettled = {
+            path: now for path, now in stamps.items() if now != self._handled.get(path)
+        }
+
+    def apply(self, stamps: _Stamps) -> None:
+        saved = {path for path, now in stamps.items() if now and now != self._handled.get(path)}
+        self._handled |= stamps
+        if not saved:
+            return
+        content, changed = self._world.content, {}
+        wanted = set().union(content.hashes, *content.metadata.lacking.values())
+        refused: dict[str, str] = {}
+        for path in sorted((saved | self._refused.keys()) & wanted):
+            data = self._external.read(path)
+            if isinstance(data, bytes):
+                if hash_of(data) != self._posted.get(path, content.hashes.get(path)):
+                    changed[path] = data
+            elif data != MISSING and path in content.hashes:
+                refused[path] = data
+        checked = check_files(content, changed, self._external.read)
+        refused |= checked.refused
+        for path, reason in refused.items():
+            if path in saved or reason != self._refused.get(path):
+                notice = f"{path} is refused, and the world keeps what it had: {reason}"
+                self._world.send(HOST, Notice(notice))
+        self._refused, self._sought = refused, checked.referenced if refused else set()
+        if checked.accepted:
+            self._posted |= {path: hash_of(data) for path, data in checked.accepted.items()}
+            self._world.post(HOST, FilesChanged(checked.accepted))
+
+
+def _stamps(external: SystemSource, paths: Iterable[str]) -> _Stamps:
+    assert external.folder is not None
+    stamps: _Stamps = dict.fromkeys(paths)
+    for path in stamps:
+        with suppress(OSError, ValueError):
+            status = (external.folder / path).stat()
+            stamps[path] = (status.st_mtime_ns, status.st_size), status.st_ino
+    return stamps

@@ -1,0 +1,64 @@
+"""Runs a relay in this process, and keeps what makes its link last."""
+
+from pathlib import Path
+
+import msgspec
+
+from oris.common.errors import OrisError, cause_of
+from oris.output.terminal import log
+from oris.protocol.errors import Denied
+from oris.protocol.links import Link
+from oris.protocol.roles import Role
+from oris.server.net.relay import Relay
+from oris.serving.hosted_world import write_links
+from oris.serving.server import ListenOptions, announce, on_last_port, stop_event
+from oris.serving.uplink import Uplink
+from oris.system.files import replacing
+from oris.system.waits import until_first
+
+USER_NAME = "relay"  # Among the origin's users.
+
+
+class _Identity(msgspec.Struct):
+    """`relay.json`."""
+
+    keys: dict[Role, str] | None = None
+    port: int = 0
+
+
+async def serve_relay(origin: Link, listening: ListenOptions, folder: Path) -> None:
+    """The caller has locked the folder."""
+    identity_file, links_file = folder / "relay.json", folder / "links.json"
+    if (folder / "server.json").exists():
+        raise OrisError(f"{folder} holds a world: choose another --state")
+    links_file.unlink(missing_ok=True)  # It says that a relay is listening.
+    identity, security = _read_identity(identity_file), listening.load_tls(folder)
+    uplink = Uplink(origin, USER_NAME, log)
+
+    def relay_on(port: int) -> Relay:
+        return Relay(uplink, host=listening.host, port=port, keys=identity.keys, tls=security)
+
+    async with uplink.opened():
+        with stop_event() as stopping:
+            async with on_last_port(relay_on, listening.port, identity.port) as relay:
+                with replacing(identity_file, private=True) as draft:
+                    draft.write_bytes(msgspec.json.encode(_Identity(relay.keys, relay.port)))
+                write_links(links_file, relay.links)
+                announce(relay.links, relay.port, links_file)
+                try:
+                    await until_first(relay.wait_closed(), stopping.wait(), uplink.follow())
+                except Denied as denial:
+                    raise Denied(f"{origin.address} has turned the relay away: {denial}") from None
+                finally:
+                    links_file.unlink(missing_ok=True)
+
+
+def _read_identity(path: Path) -> _Identity:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Identity)
+    except FileNotFoundError:
+        return _Identity()
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise OrisError(
+            f"cannot read {path}: {cause_of(error)}; delete it for a new link"
+        ) from None

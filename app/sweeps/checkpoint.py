@@ -1,0 +1,85 @@
+"""The file beside a sweep's table that says what the sweep is, and has each outcome so far.
+
+It is JSON, one value a line, and is only ever appended to. The table is made from it.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from oris.common.atomic_write import sync_file
+from oris.common.errors import OrisError
+from oris.sweeps.inputs import LISTING
+from oris.sweeps.jobs import JobOutcome
+from oris.system.files import replacing, writing
+
+_FIRST_LINE = b'"oris sweep, format 1"\n'
+
+Identity = dict[str, Any]  # By the words that a message calls each part.
+
+
+class ChangedInputError(OrisError):
+    """Its text is the file's name."""
+
+
+class Checkpoint:
+    def __init__(self, path: Path) -> None:
+        """Reads it, if it is there."""
+        self._path = path
+        self.identity: Identity | None = None
+        self.entries: list[JobOutcome] = []  # A run that was tried again has several.
+        self.inputs: dict[str, str] = {}
+        self._ends_torn = False
+        if os.path.lexists(path):
+            with writing(path), path.open("rb") as file:
+                if file.readline(len(_FIRST_LINE)) != _FIRST_LINE:
+                    raise OrisError(f"{path} is in the way of the sweep's own file: move it")
+                self._read(file)
+
+    def _read(self, lines: Iterable[bytes]) -> None:
+        for at, line in enumerate(lines):
+            self._ends_torn = not line.endswith(b"\n")
+            try:
+                if at == 0:
+                    self.identity = msgspec.convert(json.loads(line), Identity)
+                    continue
+                entry = msgspec.convert(json.loads(line), dict[str, str] | list[Any])
+                if isinstance(entry, dict):
+                    self.inputs |= entry
+                else:
+                    self.entries.append(msgspec.convert(entry, JobOutcome))
+            except (ValueError, msgspec.ValidationError):
+                pass  # A crash tore it, so its run is done again.
+
+    def begin(self, identity: Identity) -> None:
+        with replacing(self._path) as draft:
+            draft.write_bytes(_FIRST_LINE + _line(identity))
+        self.identity, self.entries, self.inputs, self._ends_torn = identity, [], {}, False
+
+    def add(self, outcome: JobOutcome) -> None:
+        """Refuses one that saw a file otherwise than an earlier run did."""
+        new: dict[str, str] = {}
+        for name, seen in outcome.inputs:
+            if seen != (self.inputs.get(name) or new.setdefault(name, seen)):
+                raise ChangedInputError(name.removesuffix(LISTING))
+        outcome = replace(outcome, inputs=[])
+        lines = [b"\n" * self._ends_torn, _line(new) if new else b""]
+        with writing(self._path), self._path.open("ab") as file:
+            file.write(b"".join([*lines, _line(msgspec.to_builtins(outcome))]))
+        self._ends_torn = False
+        self.inputs |= new
+        self.entries.append(outcome)
+
+    def sync(self) -> None:
+        with writing(self._path), self._path.open("ab") as file:
+            sync_file(file.fileno())
+
+
+def _line(value: object) -> bytes:
+    # Python's own JSON keeps nan and inf, which a result may be.
+    return json.dumps(value).encode() + b"\n"

@@ -1,0 +1,91 @@
+"""Finds which of the files that a run's bridges and plug-ins use are inputs of that run."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from oris.server.runtime.handles import FileUse
+from oris.sweeps.inputs import LISTING, InputRecorder, hash_file, relative_name
+
+Stamp = tuple[int, ...] | None
+
+
+class FileTracker:
+    """A file that the run makes itself, such as a log or a scratch file, is no input."""
+
+    def __init__(self, folder: Path, record_input: InputRecorder) -> None:
+        self._folder, self._record_input = folder, record_input
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+        self._unless_written: dict[tuple[str, Stamp], str] = {}  # The hash of each version used.
+        self._passed: dict[str, Stamp] = {}
+
+    def note(self, name: str, use: FileUse) -> None:
+        path = self._folder / name
+        name = relative_name(self._folder, path)
+        if use == "write":
+            self._written.update(
+                relative_name(self._folder, each) for each in (path, *path.parents)
+            )
+        elif use == "look":
+            self._note_unless_written(name + LISTING)
+        elif use == "pass":
+            self._passed.setdefault(name, _stamp(path))
+        elif name not in self._written and name not in self._read:
+            self._read.add(name)
+            self._record_input(name, hash_file(self._folder, name))
+
+    def _note_unless_written(self, name: str) -> None:
+        version = name, _stamp(self._folder / name)
+        if version not in self._unless_written:
+            self._unless_written[version] = ""  # Hashing opens the file, which may lead back here.
+            self._unless_written[version] = hash_file(self._folder, name)
+
+    def watch_python(self, folders: Sequence[Path]) -> None:
+        """Notes each file in these folders that Python opens, for as long as the process lives."""
+        roots = [folder.absolute() for folder in folders]
+
+        def hear(event: str, details: tuple[Any, ...]) -> None:
+            if event == "os.rename":
+                self.note(str(Path(os.fsdecode(details[1])).absolute()), "write")
+            elif event == "open" and not isinstance(details[0], int):
+                path = Path(os.fsdecode(details[0])).absolute()
+                if details[2] & (os.O_WRONLY | os.O_RDWR):
+                    self.note(str(path), "write")
+                elif any(map(path.is_relative_to, roots)) and _is_data(path):
+                    self._note_unless_written(relative_name(self._folder, path))
+
+        sys.addaudithook(hear)
+
+    def finish(self) -> None:
+        """What a bridge read is hashed again, in case it was saved meanwhile."""
+        looked_at = set()
+        for (name, _), seen in [*self._unless_written.items()]:
+            if seen and name.removesuffix(LISTING) not in self._written:
+                self._record_input(name, seen)
+                looked_at.update([name] if name.endswith(LISTING) else [])
+        # One that has changed since it was passed to a program is taken to be that one's output.
+        unchanged = {
+            name
+            for name, stamp in [*self._passed.items()]
+            if stamp and stamp == _stamp(self._folder / name)
+        }
+        for name in sorted({*looked_at, *self._read, *unchanged} - self._written):
+            self._record_input(name, hash_file(self._folder, name))
+
+
+def _stamp(path: Path) -> Stamp:
+    """It is None for whatever is not a file."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            status = path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def _is_data(path: Path) -> bool:
+    is_installed = "site-packages" in path.parts or path.suffix == ".pyc"
+    return not is_installed and _stamp(path) is not None

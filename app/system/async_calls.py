@@ -1,0 +1,77 @@
+"""Runs one world's async natives, on an event loop in a thread of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Container
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from oris.server.runtime.external import Returned, Task, failed_call
+from oris.server.runtime.handles import HandleTable
+
+_SHUTDOWN_SECONDS = 10.0
+
+
+class AsyncCalls:
+    """Its methods are for the world's thread. What they ask for happens in the same order."""
+
+    def __init__(self, holdings: HandleTable, finish: Callable[[Returned], None]) -> None:
+        self._holdings = holdings
+        self._finish = finish
+        self._loop = asyncio.new_event_loop()
+        self._running: dict[int, asyncio.Task[Any]] = {}  # By flow. For the loop's thread.
+        self._closing = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="oris natives", daemon=True)
+        self._thread.start()
+
+    def start(self, flow: int, task: Task) -> None:
+        self._loop.call_soon_threadsafe(self._start, flow, task)
+
+    def release(self, serial: int) -> None:
+        self._after_first_steps(partial(self._holdings.release, serial))
+
+    def cancel(self, flows: Container[int]) -> None:
+        self._after_first_steps(partial(self._cancel, flows))
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        if threading.current_thread() is not self._thread:  # The collector may call it anywhere.
+            self._thread.join(2 * _SHUTDOWN_SECONDS)
+
+    def _after_first_steps(self, action: Callable[[], None]) -> None:
+        """A task takes its first step one round after its start."""
+        self._loop.call_soon_threadsafe(self._loop.call_soon, action)
+
+    def _run(self) -> None:
+        self._loop.run_until_complete(self._serve())
+        self._loop.close()
+
+    async def _serve(self) -> None:
+        await self._closing.wait()
+        self._cancel(self._running)
+        self._holdings.release_all()
+        # Closing a handle may leave work, such as waiting for a process that was killed.
+        own = asyncio.current_task()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SHUTDOWN_SECONDS):
+                while others := asyncio.all_tasks() - {own}:
+                    await asyncio.wait(others)
+
+    def _start(self, flow: int, task: Task) -> None:
+        self._running[flow] = self._loop.create_task(task(self._holdings))
+        self._running[flow].add_done_callback(partial(self._done, flow))
+
+    def _cancel(self, flows: Container[int]) -> None:
+        for flow, running in self._running.items():
+            if flow in flows:
+                running.cancel()
+
+    def _done(self, flow: int, running: asyncio.Task[Any]) -> None:
+        del self._running[flow]
+        try:
+            self._finish(Returned(flow, running.result()))
+        except asyncio.CancelledError:
+            self._finish(Returned(flow, error="the call was cancelled"))
+        except BaseException as error:  # Whatever it was, the flow must not wait for ever.
+            self._finish(failed_call(flow, error))

@@ -1,0 +1,96 @@
+"""How a command meets the signals that tell it to stop, and the loss of its terminal."""
+
+import errno
+import io
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+_DEBOUNCE_SECONDS = 1.0
+
+
+def hangup_signals() -> list[signal.Signals]:
+    """SIGHUP is left out where the system has none, and where it is ignored, as under `nohup`."""
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return []
+    return [signal.SIGHUP]
+
+
+def stop_signals() -> list[signal.Signals]:
+    return [signal.SIGINT, signal.SIGTERM, *hangup_signals()]
+
+
+@contextmanager
+def signal_handler(number: signal.Signals, handler: Any) -> Iterator[None]:
+    usual = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, usual)
+
+
+@contextmanager
+def terminate_as_interrupt() -> Iterator[None]:
+    """SIGTERM and SIGHUP get the same orderly end as Ctrl+C."""
+    last = -math.inf
+
+    def interrupt(*details: object) -> None:
+        nonlocal last
+        # A closing terminal and `timeout` each send two, and the second must not force the end.
+        if time.monotonic() - last > _DEBOUNCE_SECONDS:
+            last = time.monotonic()
+            signal.raise_signal(signal.SIGINT)
+
+    with ExitStack() as stack:
+        for number in stop_signals():
+            handler = signal.default_int_handler if number == signal.SIGINT else interrupt
+            stack.enter_context(signal_handler(number, handler))
+        yield
+
+
+@contextmanager
+def defer_interrupt() -> Iterator[None]:
+    """Ctrl+C waits for the block's end, so that it cannot tear an instruction or a file.
+
+    A second does not.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = False
+
+    def hold(*details: object) -> None:
+        nonlocal held
+        if held:
+            raise KeyboardInterrupt
+        held = True
+
+    with signal_handler(signal.SIGINT, hold):
+        yield
+    if held:
+        signal.raise_signal(signal.SIGINT)
+
+
+class _Terminal(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            return len(data)
+
+
+def ignore_closed_terminal() -> None:
+    """What is printed to a terminal that has closed is dropped, where it would be an error."""
+    for name in () if sys.platform == "win32" else ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is not None and stream.isatty():
+            file = io.BufferedWriter(_Terminal(stream.fileno(), "w", closefd=False))
+            text = io.TextIOWrapper(file, stream.encoding, stream.errors, line_buffering=True)
+            setattr(sys, name, text)

@@ -1,0 +1,44 @@
+"""Follows a user's controllers from frame to frame, and tells the world what they hold."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from oris.client import User
+from oris.client.devices.mapping import Joystick, filter_jitter, merge_devices
+from oris.client.devices.settings import ControllerMapping
+from oris.protocol.intents import Pad
+from oris.protocol.limits import PADS_PER_SECOND
+
+
+class GamepadInput:
+    def __init__(
+        self, user: User, mappings: Sequence[ControllerMapping], notify: Callable[[str], None]
+    ) -> None:
+        self.pad = Pad()
+        self._user = user
+        self._mappings = mappings
+        self._notify = notify
+        self._connected: Counter[str] = Counter()
+        self._changed = asyncio.Event()
+
+    def update(self, devices: Sequence[Joystick], *, focused: bool) -> None:
+        """Unless it is `attentive`, the user is busy elsewhere, and all is taken to be at rest."""
+        connected = Counter(device.name for device in devices)
+        for name in connected - self._connected:
+            self._notify(f"{name} is connected.")
+        for name in self._connected - connected:
+            self._notify(f"{name} was unplugged.")
+        self._connected = connected
+        pad = filter_jitter(merge_devices(devices if focused else (), self._mappings), self.pad)
+        if pad != self.pad:
+            self.pad = pad
+            self._changed.set()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, or the visit ends."""
+        while await self._changed.wait():
+            self._changed.clear()
+            if not self._user.why_not("act"):
+                await self._user.pad(self.pad.axes, self.pad.buttons)
+            await asyncio.sleep(1 / PADS_PER_SECOND)

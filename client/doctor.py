@@ -1,0 +1,97 @@
+"""What `oris doctor` asks of the client's side. Each imports only what it tries."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from oris.common.errors import OrisError
+
+if TYPE_CHECKING:
+    import moderngl
+
+    from oris.client.devices.mapping import Joystick
+
+
+def graphics() -> str:
+    from oris.client.render.gl.context import gl_context
+
+    with gl_context(headless=True) as context:
+        return _driver_of(context)
+
+
+def window() -> str:
+    from oris.client.ui.windowing.display import has_display, no_display_reason
+
+    if not has_display():
+        raise OrisError(f"{no_display_reason()}: set DISPLAY, or use --screenshot and --record")
+    from oris.client.render.gl.context import gl_context
+    from oris.client.ui.windowing.glfw_window import open_window
+
+    with open_window("oris doctor", (64, 64)), gl_context(headless=False) as context:
+        return _driver_of(context)
+
+
+def _driver_of(context: "moderngl.Context") -> str:
+    return f"OpenGL {context.info['GL_VERSION']}, on {context.info['GL_RENDERER']}"
+
+
+def audio() -> str:
+    from oris.client.sound.openal import open_output
+
+    return f"OpenAL Soft, on {open_output().device.output_name}"
+
+
+def microphone() -> str:
+    """ALSA lists one even where there is none, so it is opened. Nothing is recorded."""
+    from oris.client.sound.microphone import SAMPLE_RATE
+    from oris.client.sound.openal import open_microphone
+
+    return str(open_microphone(SAMPLE_RATE, 1.0).name.decode(errors="replace"))
+
+
+def speech() -> str:
+    from oris.client.devices.settings import read_settings
+    from oris.common.extras import require_extra
+
+    with require_extra("speech", "Speech"):
+        from oris.client.speech import recogniser, voice
+
+    chosen = read_settings().speech
+    models = ("voice", chosen.voice, voice), ("recogniser", chosen.recogniser, recogniser)
+    return "; ".join(
+        f"{kind} {name}, {'ready' if module.is_here(name) else 'to be downloaded on first use'}"
+        if name
+        else f"no {kind}, by your settings"
+        for kind, name, module in models
+    )
+
+
+def settings() -> str:
+    from oris.client.devices.settings import read_settings, settings_file
+
+    read_settings()
+    path = settings_file()
+    return str(path) if path.exists() else f"the defaults, since there is no {path}"
+
+
+def controllers() -> str:
+    """With what each reports now, from which to write a mapping."""
+    from oris.client.ui.windowing.display import has_display, no_display_reason
+
+    if not has_display():
+        raise OrisError(f"controllers are read through a window, and {no_display_reason()}")
+    from oris.client.ui.windowing.glfw_window import open_window
+    from oris.client.ui.windowing.joysticks import read_devices
+
+    with open_window("oris doctor", (64, 64)):
+        devices = read_devices()
+    if not devices:
+        access = ", and check that you may read /dev/input/event*" * (sys.platform == "linux")
+        raise OrisError(f"there is no gamepad, joystick or wheel: plug one in{access}")
+    return "; ".join(map(_describe, devices))
+
+
+def _describe(device: "Joystick") -> str:
+    axes = " ".join(f"{n}={value:+.2f}" for n, value in enumerate(device.raw.axes))
+    down = " ".join(str(n) for n, is_down in enumerate(device.raw.buttons) if is_down)
+    kind = "a known gamepad" if device.gamepad else "not a known gamepad"
+    return f"{device.name} ({kind}), axes {axes or 'none'}, buttons down {down or 'none'}"

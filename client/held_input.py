@@ -1,0 +1,35 @@
+"""What a user is doing until they say otherwise. It is said again after a drop."""
+
+from oris.protocol.intents import Key, Move, Pad
+from oris.protocol.limits import MAX_HELD_KEYS
+from oris.protocol.messages import Look
+
+
+class HeldInput:
+    def __init__(self) -> None:
+        self.move: Move | None = None
+        self.look = Look(None)
+        self._pad: Pad | None = None
+        self._held: set[str] = set()
+        self._held_at_drop: set[str] = set()
+
+    def record(self, message: Move | Key | Pad | Look) -> None:
+        match message:
+            case Move():
+                self.move = message
+            case Pad():
+                self._pad = message
+            case Look():
+                self.look = message
+            case Key(key, down=False):
+                self._held.discard(key)
+            case Key(key) if len(self._held) < MAX_HELD_KEYS:
+                self._held.add(key)
+
+    def note_drop(self) -> None:
+        self._held_at_drop = set(self._held)
+
+    def messages_to_resend(self) -> list[Move | Key | Pad | Look]:
+        """A restarted server does not know which keys were down, and so cannot release them."""
+        keys = [Key(key, key in self._held) for key in sorted(self._held | self._held_at_drop)]
+        return [self.look, *keys, *filter(None, [self._pad, self.move])]

@@ -1,0 +1,118 @@
+"""Fetches and reads assets in the background, so that no frame waits for one."""
+
+import asyncio
+import errno
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
+
+from oris.client.render.animation.model import AnimatedModel
+from oris.protocol.picture import Asset
+from oris.scene.clips import Clip
+from oris.scene.errors import SceneError
+from oris.scene.loading import load_clip, load_model, load_texture
+from oris.scene.mesh import Texture
+from oris.scene.reading import ReadFile
+
+FetchAsset: TypeAlias = Callable[[Asset], Awaitable[Mapping[str, bytes]]]
+T = TypeVar("T")
+
+_MAX_UNUSED = 32  # Unused assets kept of each kind, for worlds that switch back and forth.
+
+
+@dataclass
+class AssetHandle(Generic[T]):
+    """An asset that was asked for. It is loading while it has no item and is not broken."""
+
+    item: T | None = None
+    failed: bool = False
+
+
+class AssetLoader:
+    """Asking for an asset for the first time starts to load it."""
+
+    def __init__(self, fetch: FetchAsset) -> None:
+        self.version = 0  # Rises whenever an asset arrives or fails.
+        self._fetch = fetch
+        self._models: dict[Asset, AssetHandle[AnimatedModel]] = {}
+        self._textures: dict[Asset, AssetHandle[Texture]] = {}
+        self._clips: dict[Asset, AssetHandle[Clip]] = {}
+        self._problems: list[str] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._decode_lock = asyncio.Lock()  # More would only take the GIL from the frame loop.
+
+    def model(self, asset: Asset) -> AssetHandle[AnimatedModel]:
+        return self._request(
+            self._models, asset, lambda name, read: AnimatedModel(load_model(name, read))
+        )
+
+    def texture(self, asset: Asset) -> AssetHandle[Texture]:
+        return self._request(self._textures, asset, load_texture)
+
+    def clip(self, asset: Asset) -> AssetHandle[Clip]:
+        return self._request(self._clips, asset, load_clip)
+
+    def add_model(self, asset: Asset, puppet: AnimatedModel) -> None:
+        """Takes a model that was read already."""
+        self._models[asset] = AssetHandle(puppet)
+
+    @property
+    def loading(self) -> bool:
+        return not all(task.done() for task in self._tasks)
+
+    async def wait_until_loaded(self) -> None:
+        """Waits until each asset that was asked for has arrived or failed."""
+        while self.loading:
+            await asyncio.wait(self._tasks)
+
+    def take_problems(self) -> list[str]:
+        problems, self._problems = self._problems, []
+        return problems
+
+    def evict_unused(self, in_use: Collection[Asset | None]) -> None:
+        for orders in self._models, self._textures, self._clips:
+            for asset in [each for each in orders if each not in in_use][:-_MAX_UNUSED]:
+                del orders[asset]
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def _request(
+        self,
+        orders: dict[Asset, AssetHandle[T]],
+        asset: Asset,
+        decode: Callable[[str, ReadFile], T],
+    ) -> AssetHandle[T]:
+        if asset not in orders:
+            orders[asset] = AssetHandle()
+            task = asyncio.create_task(self._load(orders[asset], asset, decode))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        return orders[asset]
+
+    async def _load(
+        self, order: AssetHandle[T], asset: Asset, decode: Callable[[str, ReadFile], T]
+    ) -> None:
+        try:
+            files = await self._fetch(asset)
+            async with self._decode_lock:
+                order.item = await asyncio.to_thread(decode, asset.entry, _reader(files))
+            if isinstance(order.item, AnimatedModel) and order.item.is_frozen:
+                self._problems.append(
+                    f"{asset.entry} has too many moving parts, and is shown still"
+                )
+        except Exception as error:  # Another user's file must not end this client, whatever it is.
+            order.failed = True
+            cause = error if isinstance(error, SceneError) else f"{asset.entry}: {error}"
+            self._problems.append(f"cannot show {cause}")
+        self.version += 1
+
+
+def _reader(files: Mapping[str, bytes]) -> ReadFile:
+    def read(name: str) -> bytes:
+        if name not in files:
+            raise FileNotFoundError(errno.ENOENT, "No such file", name)
+        return files[name]
+
+    return read

@@ -1,0 +1,82 @@
+"""Writes images to a video or an animated GIF."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from oris.client.render.arrays import Size
+from oris.common.errors import OrisError
+
+AddFrame: TypeAlias = Callable[[Image.Image], None]
+
+_MAX_GIF_SECONDS = 120  # Seconds. Pillow holds all of its frames until the end.
+_BT709 = 1  # It has this code as a matrix, as primaries and as a transfer function.
+
+logger = logging.getLogger(__name__)
+
+
+class VideoFormat(NamedTuple):
+    """A kind of file."""
+
+    size: Size
+    rate: int  # Frames a second.
+    writer: Callable[[BinaryIO, Size, int], AbstractContextManager[AddFrame]]
+
+
+def video_format(path: Path) -> VideoFormat:
+    reels = {
+        ".mp4": VideoFormat((1280, 720), 30, _mp4_writer),
+        ".gif": VideoFormat((640, 360), 20, _gif_writer),
+    }
+    if path.suffix.lower() not in reels:
+        raise OrisError(f"cannot record to {path}: end its name with .mp4 or .gif")
+    return reels[path.suffix.lower()]
+
+
+@contextmanager
+def _mp4_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
+    import av  # Slow to import, and a GIF does without it.
+    from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+    with av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+        codec = stream.codec_context
+        (codec.width, codec.height), codec.pix_fmt = size, "yuv420p"
+        # Without these tags, a player guesses the colours from the picture's size.
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        codec.color_range = ColorRange.MPEG
+        reformatter = VideoReformatter()
+
+        def add(image: Image.Image) -> None:
+            frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
+            converted = reformatter.reformat(
+                frame, format="yuv420p", dst_colorspace=Colorspace.ITU709
+            )
+            container.mux(stream.encode(converted))
+
+        yield add
+        container.mux(stream.encode())
+
+
+@contextmanager
+def _gif_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
+    frames: list[Image.Image] = []
+    left_out = False
+
+    def add(image: Image.Image) -> None:
+        nonlocal left_out
+        left_out = len(frames) == _MAX_GIF_SECONDS * rate
+        if not left_out:
+            frames.append(image.quantize(255, Image.Quantize.MEDIANCUT))
+
+    yield add
+    if left_out:
+        logger.warning("warning: a GIF keeps only its first %d seconds: use .mp4", _MAX_GIF_SECONDS)
+    frames[0].save(
+        file, "GIF", save_all=True, append_images=frames[1:], duration=1000 // rate, loop=0
+    )

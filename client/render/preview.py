@@ -1,0 +1,75 @@
+"""A model as a world of its own, with no server: its timers run, and its sensors work."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from oris.client.render.animation.model import AnimatedModel
+from oris.client.render.builder.assets import AssetLoader
+from oris.protocol.intents import Sense
+from oris.protocol.picture import Asset, FieldSetting, Part, Picture, Shape, split_sensor
+from oris.scene import measure, transforms
+from oris.scene.behaviour import Event, Port
+from oris.scene.model import Model
+from oris.scene.sensors import SensorInput
+
+_RADIUS = 3.0
+_Z_TO_Y = (-(0.5**0.5), 0.0, 0.0, 0.5**0.5)
+_ASSET = Asset("the model", ())
+
+
+class ModelPreview:
+    """Files come in any unit and at any offset, so it is scaled and stood on the origin."""
+
+    def __init__(self, model: Model, name: str = "Model") -> None:
+        puppet = AnimatedModel(model)
+        self.assets = AssetLoader(_no_files)
+        self.assets.add_model(_ASSET, puppet)
+        self._name = name
+        self._state: dict[Port, Event] = {}
+        self._senses = SensorInput(puppet.animation.behaviour, self._state, {})
+        self._shapes = {1: Shape((Part("model", model=_ASSET),), scenery=True)}
+        self._time = 0.0
+        box = measure.bounds(model)
+        self._turn = _Z_TO_Y if _has_z_up(model) else (0.0, 0.0, 0.0, 1.0)
+        corners = np.zeros((2, 3)) if box is None else box
+        low, high = np.sort(
+            transforms.apply(transforms.from_quaternion(self._turn), corners), axis=0
+        )
+        self._scale = _RADIUS / (float(np.linalg.norm(high - low)) / 2 or _RADIUS)
+        self._position = -np.where([0, 1, 0], low, (low + high) / 2) * self._scale
+
+    def picture(self, time: float) -> Picture:
+        self._time = time
+        return Picture(
+            clock=0,
+            time=time,
+            serials=np.array([1]),
+            positions=self._position[None],
+            orientations=np.array([self._turn]),
+            scales=np.array([self._scale]),
+            colors=np.full((1, 4), 255, np.uint8),
+            shape_ids=np.array(list(self._shapes)),
+            names=[self._name],
+            labels={},
+            shapes=self._shapes,
+        )
+
+    def sense(self, sense: Sense) -> None:
+        self._senses.handle(1, split_sensor(sense.sensor)[1], sense.event, sense.values, self._time)
+        settings = tuple(FieldSetting(0, *port, *event) for port, event in self._state.items())
+        ((number, shape),) = self._shapes.items()
+        self._shapes = {number + 1: replace(shape, settings=settings)}
+
+
+def _has_z_up(model: Model) -> bool:
+    """Files from robot simulators do, and their first viewpoint gives it away."""
+    if model.rig is None or "Viewpoint" not in model.rig.bound:
+        return False
+    *axis, angle = model.rig.behaviour.nodes[model.rig.bound["Viewpoint"]].values["orientation"]
+    return bool(transforms.rotation(axis, angle)[1, 2] > 0.7)
+
+
+async def _no_files(asset: Asset) -> Mapping[str, bytes]:
+    raise FileNotFoundError("a showcase has only its own model")

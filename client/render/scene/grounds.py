@@ -1,0 +1,49 @@
+"""Lays each `Ground` out as a textured sheet."""
+
+import numpy as np
+
+from oris.client.render.scene.instances import InstanceBatch
+from oris.client.render.scene.mesh import bake_mesh
+from oris.protocol.picture import Ground
+from oris.scene import transforms
+from oris.scene.mesh import Material, Mesh, Texture
+
+_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+_QUAD = Mesh(
+    positions=_CORNERS @ np.array([(1, 0, 0), (0, 0, -1)], np.float32),
+    indices=np.array([(0, 1, 2), (0, 2, 3)], np.uint32),
+    normals=np.tile(np.array([0, 1, 0], np.float32), (4, 1)),
+    uvs=_CORNERS,
+    double_sided=True,
+)
+# Not quite opaque, so that a partly clear colour scale is always blended and never cut out.
+_QUAD_MESH = bake_mesh(_QUAD, Material(diffuse=(1.0, 1.0, 1.0), opacity=0.999))
+
+
+class GroundCache:
+    """Colours a ground again only when its levels or its scale have changed."""
+
+    def __init__(self) -> None:
+        self._cached: dict[int, tuple[Ground, InstanceBatch]] = {}
+
+    def batches(self, grounds: tuple[Ground, ...]) -> list[InstanceBatch]:
+        self._cached = {
+            each.serial: (each, self._batch(each)) for each in grounds if each.levels.size
+        }
+        return [sheet for _, sheet in self._cached.values()]
+
+    def _batch(self, ground: Ground) -> InstanceBatch:
+        if ground.serial in self._cached:
+            old, sheet = self._cached[ground.serial]
+            same_scale = (old.low, old.high) == (ground.low, ground.high)
+            if same_scale and np.array_equal(old.levels, ground.levels):
+                return sheet
+        palette = np.round(np.linspace(ground.low, ground.high, 256).clip(0, 1) * 255)
+        texture = Texture(palette.astype(np.uint8)[ground.levels], repeat=(False, False))
+        deep, wide = ground.levels.shape
+        return InstanceBatch(
+            _QUAD_MESH.with_texture(texture),
+            rows=np.array([-1]),
+            transforms=transforms.scaling((wide, 1, deep))[:, :3, None].astype(np.float32),
+            colors=np.ones((1, 4), np.float32),
+        )

@@ -1,0 +1,238 @@
+"""The ways to get about: in a body, circling the scene, with an agent, or straight above."""
+
+import math
+from collections.abc import Set
+from dataclasses import replace
+
+import numpy as np
+
+from oris.client.render.arrays import Floats, Size, clamp
+from oris.client.render.scene.camera import Camera, view_axes
+from oris.client.render.scene.framing import (
+    BodyView,
+    Orbit,
+    bound_viewpoint,
+    orbit_from,
+    overview,
+    viewpoint_camera,
+)
+from oris.client.render.scene.scene import Scene
+from oris.client.ui.windowing.input_events import Pixel
+from oris.protocol.intents import Move
+from oris.protocol.picture import Picture, Vector
+from oris.scene import transforms
+
+WALKING_SPEED = 3.5
+_FLIGHT_FACTOR = 2.0
+_SPRINT_FACTOR = 2.5
+_MAX_PITCH = math.radians(88)
+_TURN_RADIANS = 2.6  # Radians for a drag of the view's height.
+_ZOOM_FACTOR = 0.87  # For each notch of the wheel.
+_BOOM_RANGE = (1.0, 40.0)
+_TOP_DOWN_FOV = math.radians(6)  # From so far away, heights hardly shift what is seen.
+_FRAMING_MARGIN = 3.0
+_BOOM_RECOVERY_RATE = 1.5  # How quickly the camera draws back once a wall is out of its way.
+
+
+def _move_axes(held: Set[str]) -> tuple[int, int, int]:
+    """Right, up and forward, each -1, 0 or 1."""
+    return (
+        ("d" in held) - ("a" in held),
+        ("space" in held) - ("c" in held),
+        ("w" in held) - ("s" in held),
+    )
+
+
+def _clamp_pitch(pitch: float) -> float:
+    return min(max(pitch, -_MAX_PITCH), _MAX_PITCH)
+
+
+class FirstPersonCamera:
+    """Steers a body, and looks over its shoulder or through its eyes."""
+
+    def __init__(self) -> None:
+        self.flying = False
+        self.first_person = False
+        self._gaze = BodyView(yaw=0.0)
+        self._serial = 0
+        self._speed = WALKING_SPEED
+        self._world_flies = False
+
+    def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
+        # A body that is new to the user keeps the way that it faces.
+        if picture.serials[row] != self._serial:
+            self._serial = int(picture.serials[row])
+            self._gaze = self._gaze.aligned_with_body(picture, row)
+        self._speed = scene.navigation.speed or WALKING_SPEED
+        if scene.navigation.flying != self._world_flies:
+            self.flying = self._world_flies = scene.navigation.flying
+        if self.first_person:
+            return replace(self._gaze, boom=0.0).camera(picture, scene, row, size)
+        self._gaze = self._gaze.avoiding_walls(picture, scene, row)
+        return self._gaze.camera(picture, scene, row, size)
+
+    def extend_boom(self, seconds: float) -> None:
+        self._gaze = replace(
+            self._gaze,
+            boom_fraction=min(self._gaze.boom_fraction + seconds * _BOOM_RECOVERY_RATE, 1),
+        )
+
+    def turn(self, step: Pixel, camera: Camera) -> None:
+        across, down = (each * _TURN_RADIANS / camera.size[1] for each in step)
+        yaw = math.remainder(self._gaze.yaw - across, math.tau)
+        self._gaze = replace(self._gaze, yaw=yaw, pitch=_clamp_pitch(self._gaze.pitch - down))
+
+    def zoom(self, notches: float) -> None:
+        boom = float(np.clip(self._gaze.boom * _ZOOM_FACTOR**notches, *_BOOM_RANGE))
+        self._gaze = replace(self._gaze, boom=boom)
+
+    def move(
+        self, held: Set[str], ahead: float | None = None, stick: tuple[float, float] = (0, 0)
+    ) -> Move:
+        """Forward is level even in flight, since the camera mostly looks down on the body.
+
+        `ahead` is the yaw of a camera other than this one. A `stick` goes as fast as it tilts.
+        """
+        right, up, forward = _move_axes(held)
+        frame = view_axes(self._gaze.yaw if ahead is None else ahead, 0.0)
+        wish = np.array([right + stick[0], up * self.flying, forward + stick[1]], float)
+        direction = wish / max(float(np.linalg.norm(wish)), 1.0) @ frame
+        speed = self._speed * _FLIGHT_FACTOR**self.flying * _SPRINT_FACTOR ** ("shift" in held)
+        x, y, z = (direction * speed).tolist()
+        return Move((x, y, z), self._gaze.yaw, self.flying)
+
+
+class OrbitCamera:
+    """Circles a point, once the user takes hold. Until then it rides on the scene's viewpoint, or
+    frames the whole scene.
+    """
+
+    def __init__(self) -> None:
+        self._orbit = Orbit(np.zeros(3), 0.0, 0.0, 1.0)
+        self._framed_for: Size | None = None
+        self._is_manual = False
+        self._bound_viewpoint: str | None = None  # The viewpoint that the world last chose.
+        self._viewpoint: str | None = None
+
+    @property
+    def target(self) -> Vector | None:
+        """What the user has chosen to look at."""
+        x, y, z = self._orbit.target.tolist()
+        return (x, y, z) if self._is_manual else None
+
+    def camera(self, scene: Scene, size: Size, loading: bool) -> Camera:
+        if (bound := bound_viewpoint(scene)) and bound.name != self._bound_viewpoint:
+            self._bound_viewpoint = bound.name
+            self.go_to_viewpoint(bound.name)
+        if not self._is_manual:
+            for viewpoint in scene.viewpoints:
+                if viewpoint.name == self._viewpoint:
+                    self._orbit = orbit_from(camera := viewpoint_camera(viewpoint, scene, size))
+                    return camera
+            if size != self._framed_for:
+                self._orbit = overview(scene, size)
+                self._framed_for = size if scene.batches and not loading else None
+        return self._orbit.camera(size)
+
+    def go_to_viewpoint(self, viewpoint: str | None) -> None:
+        """None frames the whole scene."""
+        self._viewpoint, self._framed_for, self._is_manual = viewpoint, None, False
+
+    def cycle_viewpoint(self, scene: Scene, step: int) -> str:
+        """Says where that is."""
+        if not (names := [each.name for each in scene.viewpoints]):
+            return "There are no viewpoints."
+        start = names.index(self._viewpoint) if self._viewpoint in names else min(-step, 0)
+        viewpoint = scene.viewpoints[(start + step) % len(names)]
+        self.go_to_viewpoint(viewpoint.name)
+        return viewpoint.description or viewpoint.name
+
+    def turn(self, step: Pixel, camera: Camera) -> None:
+        across, down = (each * _TURN_RADIANS / camera.size[1] for each in step)
+        orbit = self._orbit
+        self._set_orbit(
+            replace(orbit, yaw=orbit.yaw - across, pitch=_clamp_pitch(orbit.pitch - down))
+        )
+
+    def pan(self, step: Pixel, camera: Camera) -> None:
+        metres_per_pixel = 2 * camera.half_extent[1] * self._orbit.distance / camera.size[1]
+        shift = np.array([-step[0], step[1], 0]) @ camera.axes * metres_per_pixel
+        self._set_orbit(replace(self._orbit, target=self._orbit.target + shift))
+
+    def zoom(self, notches: float, pixel: Pixel, size: Size) -> None:
+        """Closes in on what is under the pointer."""
+        orbit, camera = self._orbit, self._orbit.camera(size)
+        ray = camera.ray(pixel)
+        distance = float(np.clip(orbit.distance * _ZOOM_FACTOR**notches, 0.01, 1e7))
+        aim = ray.at(orbit.distance / float(ray.direction @ camera.axes[2]))
+        target = aim + (orbit.target - aim) * distance / orbit.distance
+        self._set_orbit(replace(orbit, target=target, distance=distance))
+
+    def move(self, held: Set[str], seconds: float) -> None:
+        if any(wish := _move_axes(held)):
+            orbit = self._orbit
+            speed = orbit.distance * math.tan(orbit.field_of_view / 2) * 1.4
+            shift = np.array(wish) @ view_axes(orbit.yaw, 0.0) * speed * seconds
+            self._set_orbit(replace(orbit, target=orbit.target + shift))
+
+    def _set_orbit(self, orbit: Orbit) -> None:
+        self._orbit, self._is_manual = orbit, True
+
+
+class FollowCamera(OrbitCamera):
+    """Circles a body, wherever it goes."""
+
+    def __init__(self, picture: Picture, scene: Scene, row: int, start: Camera) -> None:
+        """It sets out from the side where the user was."""
+        super().__init__()
+        parts = [each.hull_points(np.flatnonzero(each.rows == row)) for each in scene.batches]
+        points = np.concatenate([*parts, np.empty((0, 3))])
+        extent = np.ptp(points, axis=0) if len(points) else np.ones(3)
+        self._target_offset = np.array([0, extent[1] / 2, 0])
+        distance = max(float(extent.max()), 0.1) * 9
+        self._set_orbit(
+            Orbit(np.zeros(3), orbit_from(start).yaw, -0.5, distance, is_overview=False)
+        )
+
+    def follow(self, picture: Picture, row: int, size: Size) -> Camera:
+        self._set_orbit(
+            replace(self._orbit, target=clamp(picture.positions[row]) + self._target_offset)
+        )
+        return self._orbit.camera(size)
+
+
+class TopDownCamera(OrbitCamera):
+    """Looks straight down, with the plane's x to the right and its y upward, as on a map."""
+
+    def look_down(self, picture: Picture, size: Size) -> Camera:
+        if not self._is_manual and size != self._framed_for:
+            points = _points_to_frame(picture)
+            low, high = (points.min(0), points.max(0)) if len(points) else (np.zeros(3),) * 2
+            wide, _, deep = high - low
+            reach = max(deep, wide * size[1] / size[0], 4.0) * 0.53
+            target, distance = (low + high) / 2 * (1, 0, 1), reach / math.tan(_TOP_DOWN_FOV / 2)
+            self._orbit = Orbit(target, 0.0, -math.pi / 2, distance, field_of_view=_TOP_DOWN_FOV)
+            self._framed_for = size if len(points) else None
+        return self._orbit.camera(size)
+
+    def turn(self, step: Pixel, camera: Camera) -> None:
+        self.pan(step, camera)
+
+
+def _points_to_frame(picture: Picture) -> Floats:
+    """Points round the bounded space and the layers, or else round the bodies. Not the scenery."""
+    plots: list[tuple[float, float]] = [each.levels.shape for each in picture.grounds]
+    if picture.space is not None:
+        plots.append((picture.space.height, picture.space.width))
+    if plots:
+        return clamp([(0, 0, 0), *((wide, 0, -deep) for deep, wide in plots)])
+    actors = [key for key, shape in picture.shapes.items() if not shape.scenery]
+    places = clamp(picture.positions[(picture.serials != 0) & np.isin(picture.shape_ids, actors)])
+    return np.concatenate([places - _FRAMING_MARGIN, places + _FRAMING_MARGIN])
+
+
+def eye_camera(picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
+    """What a body sees: its own heading, pitch and roll."""
+    camera = BodyView(0.0, boom=0.0).camera(picture, scene, row, size)
+    frame = transforms.from_quaternion(picture.orientations[row])[:3, :3] * [[1], [1], [-1]]
+    return replace(camera, axes=frame)

@@ -1,0 +1,99 @@
+"""Sends a user's input in order, without holding up the frame."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from oris.client import User
+from oris.common.errors import OrisError
+from oris.protocol.intents import Click, Drag, Key, Move, Say, Sense
+from oris.protocol.picture import Vector
+
+_Send: TypeAlias = Callable[[], Awaitable[None]]
+
+STEERING_INTERVAL = 1 / 30  # The least time between two moves, or two drags.
+
+
+class InputSender:
+    def __init__(self, user: User, on_error: Callable[[str], None]) -> None:
+        self._user = user
+        self._on_error = on_error
+        self._queue: asyncio.Queue[_Send] = asyncio.Queue()
+        self._move: Move | None = None
+        self._drag: Drag | None = None
+        self._placement: tuple[str, Vector] | None = None
+        self._point: Vector | None = None
+        self._sent_move: Move | None = None
+        self._since_steering = STEERING_INTERVAL
+        self._steering_queued = False
+
+    def send(self, intent: Key | Click | Say | Sense) -> None:
+        match intent:
+            case Key(key, down):
+                self._queue.put_nowait(lambda: self._user.key(key, down))
+            case Click(target):
+                self._queue.put_nowait(lambda: self._user.click(target))
+            case Say(text):
+                self._queue.put_nowait(lambda: self._user.say(text))
+            case Sense(target, sensor, event, values):
+                self._queue.put_nowait(lambda: self._user.sense(target, sensor, event, values))
+
+    def look_from(self, point: Vector | None) -> None:
+        """A large world shows a user with no body only what is round this point."""
+        if point != self._point:
+            self._point = point
+            self._queue.put_nowait(lambda: self._user.look_from(self._point))
+
+    def take_over(self, target: str) -> None:
+        self._queue.put_nowait(lambda: self._user.take_over(target))
+
+    def release(self) -> None:
+        self._queue.put_nowait(self._user.release)
+
+    def steer(self, intent: Move | Drag) -> None:
+        """Of these, only the latest matters."""
+        if isinstance(intent, Drag):
+            self._drag = intent
+        else:
+            self._move = intent
+
+    def place(self, target: str, to: Vector) -> None:
+        """Moves an object by hand. Here too only the latest matters."""
+        if self._placement is None:
+            self._queue.put_nowait(self._send_placement)
+        self._placement = target, to
+
+    def assume_move(self, move: Move | None) -> None:
+        """Sets what the body is taken to be doing already. After None, any move is news."""
+        self._move = self._sent_move = move
+
+    def advance(self, seconds: float) -> None:
+        """Lets time pass, and sends the steering that has changed if it is due."""
+        self._since_steering += seconds
+        changed = self._move != self._sent_move or self._drag is not None
+        if changed and self._since_steering >= STEERING_INTERVAL and not self._steering_queued:
+            self._steering_queued, self._since_steering = True, 0.0
+            self._queue.put_nowait(self._send_steering)
+
+    async def run(self) -> None:
+        """Runs until it is cancelled."""
+        while True:
+            send = await self._queue.get()
+            try:
+                await send()
+            except OrisError as error:
+                self._on_error(str(error))
+
+    async def _send_placement(self) -> None:
+        placement, self._placement = self._placement, None
+        if placement is not None:
+            await self._user.place(*placement)
+
+    async def _send_steering(self) -> None:
+        move, drag = self._move, self._drag
+        self._steering_queued, self._drag = False, None
+        if move is not None and move != self._sent_move:
+            self._sent_move = move
+            await self._user.move(move.velocity, move.yaw, move.flying)
+        if drag is not None:
+            await self._user.drag(drag.target, drag.to)

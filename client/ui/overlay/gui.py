@@ -1,0 +1,242 @@
+"""Runs imgui from plain inputs, and paints it into any framebuffer. It knows of no window."""
+
+import string
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import moderngl
+from imgui_bundle import ImVec2, imgui, implot
+
+from oris.client.render.arrays import Size
+from oris.client.ui.overlay import theme
+from oris.client.ui.windowing.input_events import (
+    InputEvent,
+    KeyEvent,
+    MouseButtonEvent,
+    MouseMove,
+    MouseWheel,
+    TextInput,
+)
+
+_BUTTONS = {"left": 0, "right": 1, "middle": 2}
+_PLAIN_KEYS = "space enter escape tab backspace delete insert home end page_up page_down"
+_KEYS: dict[str, imgui.Key] = {
+    **{name: imgui.Key[name] for name in (*_PLAIN_KEYS.split(), *string.ascii_lowercase)},
+    **{name: imgui.Key[f"{name}_arrow"] for name in ("up", "down", "left", "right")},
+    "/": imgui.Key.slash,
+    "[": imgui.Key.left_bracket,
+    "]": imgui.Key.right_bracket,
+}
+_MODIFIERS = {"control": imgui.Key.mod_ctrl, "shift": imgui.Key.mod_shift, "alt": imgui.Key.mod_alt}
+_FOCUS_KEYS = ("enter", "escape")  # Either may take the keyboard from a box, or give it to one.
+_FRAMES_TO_FOCUS = 4  # From a click or a shortcut until imgui says who has the keyboard.
+_MAX_FRAME_SECONDS = 0.1  # Or in a slow frame a tap would repeat, and a double click be two.
+_NO_POSITION = -imgui.FLT_MAX
+_ZOOM_FACTORS = {"ctrl+=": 1.1, "ctrl++": 1.1, "ctrl+shift+=": 1.1, "ctrl+-": 1 / 1.1}
+
+
+class Rect(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+class Overlay(Protocol):
+    zoom: float  # The user's own factor on the size of text.
+
+    def shortcut(self, key: KeyEvent, typing: bool) -> bool:
+        """Is offered each key that goes down, before imgui or the world. Says if it took it."""
+
+    def draw(self) -> Rect:
+        """Lays everything out, and gives the part that is left for the world."""
+
+
+class Gui:
+    """imgui decides who has the pointer and the keyboard once a frame. So an input that depends on
+    an earlier one waits for a frame to pass, and a slow frame never sends text to the wrong place.
+    """
+
+    def __init__(self, context: imgui.internal.Context) -> None:
+        self.viewport = Rect(0, 0, 1, 1)  # What the last frame left for the world.
+        self.cursor_shape = "arrow"
+        self.wants_mouse = False  # Whether the pointer is on a panel, or is dragging from one.
+        self.typing = False
+        self._context = context
+        self._queue: deque[InputEvent] = deque()
+        self._focus_wait_frames = 0
+        self._scale = 0.0
+        self._world_keys: dict[str, KeyEvent] = {}  # The keys that the world saw go down.
+
+    @property
+    def has_queued_events(self) -> bool:
+        """Whether some input still waits for its frame."""
+        return bool(self._queue)
+
+    def set_clipboard(self, paste: Callable[[], str], copy: Callable[[str], None]) -> None:
+        platform = imgui.get_platform_io()
+        platform.platform_get_clipboard_text_fn = lambda _: paste()
+        platform.platform_set_clipboard_text_fn = lambda _, text: copy(text)
+
+    def frame(
+        self,
+        overlay: Overlay,
+        inputs: Iterable[InputEvent],
+        size: Size,
+        seconds: float,
+        scale: float = 1.0,
+        mouse_enabled: bool = True,
+    ) -> list[InputEvent]:
+        """Gives the inputs that are the world's. Unless `pointing`, that is all of the mouse's."""
+        imgui.set_current_context(self._context)
+        io = imgui.get_io()
+        self._queue.extend(inputs)
+        passed = list(self._route(overlay, mouse_enabled))
+        if not mouse_enabled:
+            io.add_mouse_pos_event(_NO_POSITION, _NO_POSITION)
+        if scale * overlay.zoom != self._scale:
+            self._scale = scale * overlay.zoom
+            theme.apply(self._scale)
+        io.display_size, io.delta_time = ImVec2(*size), min(max(seconds, 1e-4), _MAX_FRAME_SECONDS)
+
+        imgui.backends.opengl3_new_frame()
+        imgui.new_frame()
+        self.viewport = overlay.draw()
+        imgui.render()
+
+        self.wants_mouse = io.want_capture_mouse
+        self.typing = io.want_text_input or self._context.want_text_input_next_frame == 1
+        self.cursor_shape = str(imgui.MouseCursor_(imgui.get_mouse_cursor()).name)
+        if self.typing:
+            passed += [replace(key, down=False) for key in self._world_keys.values()]
+            self._world_keys.clear()
+        return passed
+
+    def paint(self, target: moderngl.Framebuffer) -> None:
+        """Lays the last frame over what the target holds, with premultiplied opacity."""
+        imgui.set_current_context(self._context)
+        target.use()
+        imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
+
+    def _route(self, overlay: Overlay, mouse_enabled: bool) -> Iterator[InputEvent]:
+        self._focus_wait_frames = max(self._focus_wait_frames - 1, 0)
+        first = True
+        while self._queue:
+            event = self._queue[0]
+            alone = self._needs_own_frame(event)
+            pressed = isinstance(event, KeyEvent) and event.down
+            if (alone and not first) or (
+                self._focus_wait_frames and (pressed or isinstance(event, TextInput))
+            ):
+                return
+            self._queue.popleft()
+            if isinstance(event, KeyEvent):
+                yield from self._route_key(event, overlay)
+            elif not mouse_enabled or not self._send_event(event):
+                yield event
+            if alone:
+                return
+            first = False
+
+    def _needs_own_frame(self, event: InputEvent) -> bool:
+        """Whether imgui must have seen all that came before it, and see it before any more."""
+        if not isinstance(event, KeyEvent):
+            return isinstance(event, MouseButtonEvent)
+        if not event.down or event.repeat:
+            return False
+        if event.name in _MODIFIERS:  # Text that shares a frame with Control is dropped.
+            return self.typing and event.name != "shift"
+        return event.control or (self.typing and _is_named(event))
+
+    def _route_key(self, key: KeyEvent, overlay: Overlay) -> Iterator[InputEvent]:
+        """Unless text is being typed, a program's `onKey` hears the shortcuts too."""
+        io = imgui.get_io()
+        if key.name in _MODIFIERS:
+            io.add_key_event(_MODIFIERS[key.name], key.down)
+        elif key.down:
+            io.add_key_event(imgui.Key.mod_ctrl, key.control)
+            io.add_key_event(imgui.Key.mod_shift, key.shift)
+        if not key.down:
+            self._send_key(key)
+            if key.physical in self._world_keys:
+                del self._world_keys[key.physical]
+                yield key
+            return
+
+        taken = self._handle_shortcut(key, overlay)
+        if self.typing and not (taken or key.repeat):  # imgui repeats a held key by itself.
+            self._send_key(key)
+        elif not (self.typing or key.repeat or (taken and key.name in _FOCUS_KEYS)):
+            self._world_keys[key.physical] = key
+            yield key
+
+    def _handle_shortcut(self, key: KeyEvent, overlay: Overlay) -> bool:
+        if key.chord in _ZOOM_FACTORS:
+            overlay.zoom = min(max(overlay.zoom * _ZOOM_FACTORS[key.chord], 0.6), 3.0)
+            return True
+        if key.repeat or not overlay.shortcut(key, self.typing):
+            return False
+        if not (self.typing and key.chord in ("enter", "tab", "up", "down")):
+            self._focus_wait_frames = _FRAMES_TO_FOCUS
+        return True
+
+    def _send_key(self, key: KeyEvent) -> None:
+        # A letter is typed as text. As a key too, it would cost a frame each way.
+        if key.command in _KEYS and (key.control or not key.down or _is_named(key)):
+            imgui.get_io().add_key_event(_KEYS[key.command], key.down)
+        if key.down and key.name in _FOCUS_KEYS:
+            self._focus_wait_frames = _FRAMES_TO_FOCUS
+
+    def _send_event(self, event: InputEvent) -> bool:
+        """Tells imgui, and says whether it is for imgui alone."""
+        io = imgui.get_io()
+        match event:
+            case TextInput(text):
+                if self.typing:
+                    io.add_input_characters_utf8(text)
+                return True
+            case MouseButtonEvent(button, down, pixel):
+                io.add_mouse_pos_event(*pixel)
+                io.add_mouse_button_event(_BUTTONS[button], down)
+                self._focus_wait_frames = (
+                    _FRAMES_TO_FOCUS if down and self.wants_mouse else self._focus_wait_frames
+                )
+                return down and self.wants_mouse
+            case MouseMove(pixel):
+                io.add_mouse_pos_event(*pixel)
+                return False
+            case MouseWheel(notches):
+                io.add_mouse_wheel_event(0.0, notches)
+                return self.wants_mouse
+        return False
+
+
+def _is_named(key: KeyEvent) -> bool:
+    return len(key.name) > 1 and key.name != "space"
+
+
+@contextmanager
+def open_gui() -> Iterator[Gui]:
+    """For the OpenGL context that is current."""
+    context, plots = imgui.create_context(), implot.create_context()
+    imgui.set_current_context(context)
+    implot.set_current_context(plots)
+    io = imgui.get_io()
+    io.set_ini_filename("")
+    io.config_flags |= imgui.ConfigFlags_.docking_enable
+    io.config_mac_osx_behaviors = False  # The Command key arrives as Control.
+    io.config_input_trickle_event_queue = False
+    io.config_debug_highlight_id_conflicts = False
+    io.config_windows_move_from_title_bar_only = True
+    theme.load_fonts()
+    imgui.backends.opengl3_init("#version 330 core")
+    try:
+        yield Gui(context)
+    finally:
+        imgui.set_current_context(context)
+        imgui.backends.opengl3_shutdown()
+        implot.destroy_context(plots)
+        imgui.destroy_context(context)

@@ -1,0 +1,128 @@
+"""What is written over the view: notices, a sensor's hint, and the keys."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from imgui_bundle import ImVec2, imgui
+
+from oris.client.render.overlay.text import printable_line, truncate
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.gui import Rect
+from oris.client.ui.overlay.notices import Notices
+from oris.client.ui.overlay.widgets import draw_text, em
+from oris.client.ui.windowing.input_events import KeyEvent
+
+KeyHelp: TypeAlias = Mapping[str, Mapping[str, str]]  # By heading: each key, and what it does.
+
+ORBIT_KEYS = {
+    "Drag": "orbit",
+    "Right drag, WASD": "pan",
+    "Wheel": "zoom",
+    "R": "show everything",
+    "Page Up, Down": "viewpoints",
+}
+_MAX_NOTICE_LENGTH = 300
+
+
+class Hud:
+    def __init__(self, title: str, notices: Notices) -> None:
+        self.notices = notices
+        self.zoom = 1.0
+        self.quitting = False
+        self.keys_shown = False
+        self.hint: str | None = None
+        self.crosshair_shown = False  # With no pointer, a dot marks what a click would hit.
+        self.loading = False
+        self._title = title
+
+    def shortcut(self, key: KeyEvent, typing: bool) -> bool:
+        if key.chord == "f1" or (key.chord == "escape" and self.keys_shown):
+            self.keys_shown = not self.keys_shown
+        elif key.chord == "ctrl+q":
+            self.quitting = True
+        else:
+            return False
+        return True
+
+    def draw(self) -> Rect:
+        viewport = display_rect()
+        self._draw_overlay(viewport, f"{self._status()}  ·  F1 shows the keys")
+        return viewport
+
+    def _status(self) -> str:
+        return f"{self._title} (loading)" if self.loading else self._title
+
+    def _key_help(self) -> KeyHelp:
+        return {"Look": ORBIT_KEYS | {"F1": "these keys", "Ctrl+Q": "close"}}
+
+    def _draw_overlay(self, viewport: Rect, caption: str, foot: float = 0.0) -> None:
+        """`foot` is the height to leave free beneath the notices."""
+        margin, middle = em(0.5), viewport.left + viewport.width / 2
+        widest = max(min(viewport.width - margin * 4, em(40)), em(4))
+        if caption:
+            _draw_label(
+                caption,
+                theme.TEXT,
+                ImVec2(viewport.left + margin, viewport.top + margin),
+                (0, 0),
+                widest,
+            )
+        if self.hint:
+            _draw_label(
+                self.hint, theme.ACCENT, ImVec2(middle, viewport.top + em(2.4)), (0.5, 0), widest
+            )
+        bottom = viewport.top + viewport.height - margin - foot
+        for notice in reversed(self.notices.lines):
+            if bottom < viewport.top + viewport.height * 0.55:
+                break
+            red, green, blue = (each / 255 for each in notice.colour)
+            corner = ImVec2(viewport.left + margin, bottom)
+            bottom -= _draw_label(notice.text, (red, green, blue, 1), corner, (0, 1), widest) + em(
+                0.15
+            )
+        if self.crosshair_shown:
+            draw_list, centre = (
+                imgui.get_background_draw_list(),
+                ImVec2(middle, viewport.top + viewport.height / 2),
+            )
+            draw_list.add_circle_filled(centre, em(0.22), theme.packed(theme.LABEL_BACKGROUND))
+            draw_list.add_circle_filled(centre, em(0.14), theme.packed(theme.TEXT))
+        if self.keys_shown:
+            self._draw_key_help()
+
+    def _draw_key_help(self) -> None:
+        middle = imgui.get_main_viewport().get_center()
+        imgui.set_next_window_pos(middle, imgui.Cond_.always, ImVec2(0.5, 0.5))
+        flags = imgui.WindowFlags_
+        plain = flags.always_auto_resize | flags.no_docking | flags.no_saved_settings
+        _, keep_open = imgui.begin("Keys", True, plain | flags.no_collapse | flags.no_move)
+        self.keys_shown = bool(keep_open)
+        for heading, keys in self._key_help().items():
+            imgui.begin_group()
+            draw_text(heading, theme.MUTED)
+            column = max(imgui.calc_text_size(key).x for key in keys) + em(0.7)
+            for key, use in keys.items():
+                draw_text(key, theme.ACCENT)
+                imgui.same_line(column)
+                draw_text(use)
+            imgui.end_group()
+            imgui.same_line(spacing=em(1.4))
+        imgui.end()
+
+
+def display_rect() -> Rect:
+    size = imgui.get_io().display_size
+    return Rect(0, 0, int(size.x), int(size.y))
+
+
+def _draw_label(
+    text: str, colour: theme.Colour, at: ImVec2, anchor: tuple[float, float], widest: float
+) -> float:
+    """Text on a dark plate, beneath all panels. Gives its height."""
+    text, padding = printable_line(truncate(text, _MAX_NOTICE_LENGTH)), ImVec2(em(0.4), em(0.1))
+    size = imgui.calc_text_size(text, wrap_width=widest) + padding * 2
+    corner = ImVec2(round(at.x - size.x * anchor[0]), round(at.y - size.y * anchor[1]))
+    draw_list = imgui.get_background_draw_list()
+    draw_list.add_rect_filled(corner, corner + size, theme.packed(theme.LABEL_BACKGROUND), em(0.25))
+    draw_list.add_text(imgui.get_font(), em(), corner + padding, theme.packed(colour), text, widest)
+    return size.y

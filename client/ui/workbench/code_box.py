@@ -1,0 +1,182 @@
+"""A box to write oRis in: colours, errors on their line, and completion from the live world."""
+
+import re
+from collections.abc import Sequence
+
+from imgui_bundle import ImVec2, imgui
+from imgui_bundle.imgui_color_text_edit import TextEditor
+
+from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.widgets import code_font
+from oris.client.ui.windowing.input_events import KeyEvent
+from oris.client.ui.workbench.completion import CompletionPopup
+from oris.client.ui.workbench.context import PanelContext
+from oris.protocol.events import Diagnostic
+
+Position = TextEditor.DocPos
+
+_INDENT = "  "
+# The widget takes no language of one's own, and C++ has all of oRis's words but these.
+_OWN_WORDS = re.compile(
+    r'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"?'
+    r"|\b(def|that|NONE|string|vec[23]|bounded|start(?=\s*\{)|execute(?=\s*\{)|map(?=\s*<))\b"
+)
+
+
+class CodeBox:
+    def __init__(self, context: PanelContext, *, numbered: bool = True) -> None:
+        self.text = ""
+        self.focused = False
+        self._context = context
+        self._completion = CompletionPopup(context)
+        self._focusing = False
+        self._undo_index = 0
+        self._widget = widget = TextEditor()
+        widget.set_language(TextEditor.Language.cpp())
+        widget.set_tab_size(len(_INDENT))
+        widget.set_auto_indent_enabled(False)
+        widget.set_insert_spaces_on_tabs(True)
+        widget.set_complete_paired_glyphs(False)
+        widget.set_show_whitespaces_enabled(False)
+        widget.set_show_scrollbar_mini_map_enabled(False)
+        widget.set_show_line_numbers_enabled(numbered)
+        widget.set_show_current_line_highlight_enabled(numbered)
+        widget.set_find_replace_enabled(numbered)
+        widget.set_text_left_margin(1)
+
+    @property
+    def lines(self) -> int:
+        return self._widget.get_line_count()
+
+    @property
+    def signature(self) -> str:
+        """Of the call that is being written."""
+        return self._completion.signature
+
+    @property
+    def completing(self) -> bool:
+        return self._completion.is_shown
+
+    def load(self, text: str) -> None:
+        """Starts afresh, with nothing to undo."""
+        self._widget.set_text(text)
+        self._read_text()
+
+    def replace(self, text: str) -> None:
+        """Ctrl+Z brings the old text back, and the cursor stays."""
+        widget, cursor = self._widget, self._widget.get_main_cursor_position()
+        widget.replace_section_text(Position(0, 0), self._end(), text)
+        widget.set_cursor(cursor)
+        self._read_text()
+
+    def focus(self) -> None:
+        self._focusing = True
+
+    def go_to(self, line: int, column: int = 1) -> None:
+        """Both count from 1."""
+        self._widget.set_cursor(Position(max(line - 1, 0), max(column - 1, 0)))
+
+    def go_to_end(self) -> None:
+        self._widget.set_cursor(self._end())
+
+    def set_markers(self, diagnostics: Sequence[Diagnostic], called_line: int = 0) -> None:
+        widget, red = self._widget, theme.packed(theme.ERROR)
+        widget.clear_markers()
+        widget.clear_squiggles()
+        if 0 < called_line <= self.lines:
+            widget.add_marker(called_line - 1, 0, theme.packed(theme.ACCENT, 0.2), "", "")
+        for each in diagnostics:
+            line, start = min(max(each.line, 1), self.lines) - 1, max(each.column - 1, 0)
+            widget.add_marker(line, 0, theme.packed(theme.ERROR, 0.2), "", "")
+            widget.add_squiggle(Position(line, start), Position(line, start + each.length), 0, red)
+
+    def shortcut(self, key: KeyEvent) -> bool:
+        taken, name = self._completion.shortcut(key)
+        if name is not None:
+            cursor, typed = self._widget.get_main_cursor_position(), self._completion.prefix
+            start = Position(cursor.line, max(cursor.index - len(typed), 0))
+            self._replace_range(start, cursor, name)
+        return taken
+
+    def handle_enter(self, key: KeyEvent) -> bool:
+        writable = self.focused and not self._widget.is_read_only_enabled()
+        if taken := writable and key.chord in ("enter", "shift+enter"):
+            self._break_line()
+        return taken
+
+    def draw(self, height: float, target: str, *, read_only: bool = False) -> None:
+        """Names are completed as in the code of `target`."""
+        widget = self._widget
+        widget.set_read_only_enabled(read_only)
+        if self._focusing:
+            widget.set_focus()
+        with code_font():
+            widget.render("code", ImVec2(0, height), imgui.ChildFlags_.borders)
+            imgui.begin_child("code")  # Back into the widget's own, to draw over its text.
+            self._highlight_keywords()
+            self.focused = focused = imgui.is_window_focused()
+            imgui.end_child()
+        self._focusing = self._focusing and (not focused or bool(self._context.to_reveal))
+
+        typed = widget.get_undo_index() != self._undo_index
+        if typed or focused:
+            before = self.text
+            self._read_text()
+            typed = len(self.text) > len(before)
+        if typed:
+            self._outdent_brace()
+        if focused and not read_only:
+            cursor = widget.get_main_cursor_position()
+            start, corner = (
+                widget.get_section_text(Position(0, 0), cursor),
+                widget.doc_pos2_screen_pos(cursor),
+            )
+            self._completion.draw(start, target, typed, corner, widget.get_line_height())
+        else:
+            self._completion.close()
+
+    def _read_text(self) -> None:
+        # `get_text` would add a newline.
+        self.text = self._widget.get_section_text(Position(0, 0), self._end())
+        self._undo_index = self._widget.get_undo_index()
+
+    def _replace_range(self, start: Position, end: Position, text: str) -> None:
+        """Leaves the cursor after the text."""
+        self._widget.replace_section_text(start, end, text)
+        *earlier, last = text.split("\n")
+        index = len(last) + (0 if earlier else start.index)
+        self._widget.set_cursor(Position(start.line + len(earlier), index))
+        self._read_text()
+
+    def _break_line(self) -> None:
+        """The widget's own indenting leaves the cursor one place short after a brace."""
+        chosen = self._widget.get_main_cursor_selection()
+        before = self._widget.get_line_text(chosen.start.line)[: chosen.start.index]
+        margin = before[: len(before) - len(before.lstrip())]
+        self._replace_range(
+            chosen.start, chosen.end, "\n" + margin + _INDENT * before.rstrip().endswith("{")
+        )
+
+    def _outdent_brace(self) -> None:
+        """One that was just typed on a line as deep as those that it closes."""
+        cursor = self._widget.get_main_cursor_position()
+        line = self._widget.get_line_text(cursor.line)
+        if cursor.line and cursor.index == len(line) and line.strip() == "}":
+            above = self._widget.get_line_text(cursor.line - 1).rstrip()
+            depth = len(above) - len(above.lstrip()) - len(_INDENT) * (not above.endswith("{"))
+            if 0 <= depth < len(line) - 1:
+                self._replace_range(Position(cursor.line, 0), cursor, line[:depth] + "}")
+
+    def _end(self) -> Position:
+        return Position(self.lines - 1, len(self._widget.get_line_text(self.lines - 1)))
+
+    def _highlight_keywords(self) -> None:
+        widget, draw_list = self._widget, imgui.get_window_draw_list()
+        ink = widget.get_palette().get(TextEditor.Color.keyword)
+        last = min(widget.get_last_visible_row(), self.lines - 1)
+        for line in range(widget.get_first_visible_row(), last + 1):
+            for match in _OWN_WORDS.finditer(widget.get_line_text(line)):
+                if match[1] and match.start() >= widget.get_first_visible_column():
+                    draw_list.add_text(
+                        widget.doc_pos2_screen_pos(Position(line, match.start())), ink, match[1]
+                    )

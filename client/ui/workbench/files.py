@@ -1,0 +1,34 @@
+"""The files that the workbench keeps, and the sources that it is given."""
+
+import os
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from oris.client.files import write_atomically
+from oris.common.errors import OrisError, cause_of
+from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES, MIB
+from oris.protocol.source_text import decode_source
+
+
+def state_folder() -> Path:
+    chosen = os.environ.get("ORIS_WORKBENCH")
+    return Path(chosen) if chosen else platformdirs.user_state_path("oris", False) / "workbench"
+
+
+def write_json(path: Path, value: object) -> None:
+    """A crash leaves the old file or the new one."""
+    write_atomically(path, msgspec.json.encode(value))
+
+
+def read_source(given: Path) -> str:
+    try:
+        path = given.expanduser()
+        if path.exists() and not path.is_file():  # A pipe or a device might never end.
+            raise OrisError(f"cannot read {given}: it is not a regular file")
+        if path.stat().st_size > MAX_CLIENT_MESSAGE_BYTES:
+            raise OrisError(f"{given} is too large: at most {MAX_CLIENT_MESSAGE_BYTES // MIB} MiB")
+        return decode_source(path.read_bytes(), path.name)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise OrisError(f"cannot read {given}: {cause_of(error)}") from None

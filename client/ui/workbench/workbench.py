@@ -1,0 +1,278 @@
+"""Puts the panels on the display, and gives each its events and keys."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from imgui_bundle import ImVec2, imgui
+
+from oris.client import User
+from oris.client.render.overlay.text import printable_line
+from oris.client.ui.interaction.selection import Selection
+from oris.client.ui.overlay.gui import Rect
+from oris.client.ui.overlay.hud import Hud, KeyHelp, display_rect
+from oris.client.ui.overlay.notices import Notices
+from oris.client.ui.overlay.widgets import as_sentence, em, placeholder
+from oris.client.ui.windowing.input_events import KeyEvent
+from oris.client.ui.workbench.context import DockPanel, PanelContext, main_definition
+from oris.client.ui.workbench.drafts import DraftStore
+from oris.client.ui.workbench.files import read_source
+from oris.client.ui.workbench.key_help import key_help_for
+from oris.client.ui.workbench.layout import DockLayout, is_in_front
+from oris.client.ui.workbench.menu_bar import MenuBar, status_of
+from oris.client.ui.workbench.panels.browser import BrowserPanel
+from oris.client.ui.workbench.panels.console import ConsolePanel
+from oris.client.ui.workbench.panels.editor import EditorPanel
+from oris.client.ui.workbench.panels.flows import FlowsPanel
+from oris.client.ui.workbench.panels.history import HistoryPanel
+from oris.client.ui.workbench.panels.host import HostPanel, step, toggle_pause
+from oris.client.ui.workbench.panels.inspector import InspectorPanel
+from oris.client.ui.workbench.panels.parameters import ParametersPanel
+from oris.client.ui.workbench.panels.people import ChatInput, PeoplePanel
+from oris.client.ui.workbench.panels.plots import PlotsPanel
+from oris.client.ui.workbench.panels.profile import ProfilePanel
+from oris.client.ui.workbench.panels.programs import ProgramPanels
+from oris.client.uploads import is_model_file
+from oris.protocol.events import Event
+from oris.protocol.picture import Vector
+from oris.protocol.roles import Ability
+
+_WELCOME_SECONDS = 15
+
+
+class Workbench(Hud):
+    """Make it inside `open_gui`, give it to `Gui.frame`, and close it before the `Gui`."""
+
+    def __init__(
+        self, user: User, notices: Notices, selection: Selection, layout: DockLayout
+    ) -> None:
+        super().__init__(user.name, notices)
+        self.shown = True
+        self.zoom = layout.state.zoom
+        self._user = user
+        self._layout = layout
+        self._context = context = PanelContext(user, notices, selection)
+        self.editor, self.console, self._browser = (
+            EditorPanel(context),
+            ConsolePanel(context),
+            BrowserPanel(context),
+        )
+        self._panels: list[DockPanel] = [
+            *(
+                InspectorPanel(context),
+                ParametersPanel(context),
+                self._browser,
+                PlotsPanel(context),
+                PeoplePanel(context),
+            ),
+            *(
+                self.editor,
+                self.console,
+                HistoryPanel(context),
+                FlowsPanel(context),
+                ProfilePanel(context),
+                HostPanel(context),
+            ),
+        ]
+        self._programs = ProgramPanels(context)
+        self._menu_bar = MenuBar(
+            context, layout, [panel.title for panel in self._panels], self._run_shortcut
+        )
+        self._chat_input = ChatInput(context)
+        self._focused: DockPanel | None = None
+        self._selected: str | None = None
+        self._shortcuts = self._make_shortcuts()
+        self._drafts = DraftStore(notices.error)
+        if not user.why_not("change"):
+            self.editor.restore(self.console.restore(self._drafts.recover()))
+        layout.restore()
+
+    def close(self) -> None:
+        self._save(closing=True)
+        self._drafts.close()
+        self._context.requests.cancel()
+
+    def handle_event(self, event: Event) -> None:
+        self.notices.handle_event(event)
+        for panel in self._panels:
+            panel.handle_event(event)
+
+    def edit_selection(self) -> None:
+        """What a double click does, for those who can read code and have the panels out."""
+
+        async def edit(name: str) -> None:
+            if (seen := await self._user.inspect(name)).methods:  # Plain scenery has no code.
+                self.editor.open(main_definition(seen))
+
+        selected = self._context.selection.name
+        if selected and self.shown and not self._user.why_not("read"):
+            self._context.requests.run(edit(selected))
+
+    def drop(self, path: Path, place: Vector) -> None:
+        """A model is uploaded and placed. Code opens in the editor, to be read before it runs."""
+        is_code = path.suffix.lower() == ".ors"
+        if reason := self._context.why_not("change" if is_code else "upload"):
+            self.notices.error(as_sentence(reason))
+        else:
+            self._context.requests.run(
+                self._open_file(path) if is_code else self._place_file(path, place)
+            )
+
+    def shortcut(self, key: KeyEvent, typing: bool) -> bool:
+        if super().shortcut(key, typing) or (self._focused and self._focused.shortcut(key)):
+            return True
+        if key.chord == "escape" and typing and not imgui.is_any_item_active():
+            imgui.set_window_focus(None)
+        elif key.chord == "enter" and not typing and not self._user.why_not("act"):
+            self._chat_input.open()
+        elif key.chord in self._shortcuts and self._is_offered(key.chord):
+            self._run_shortcut(key.chord)
+        else:
+            return False
+        return True
+
+    def draw(self) -> Rect:
+        context, selection = self._context, self._context.selection
+        context.refresh(panels_shown=self.shown and not self._user.why_not("read"))
+        behind = self._is_open(InspectorPanel.title) and not is_in_front(InspectorPanel.title)
+        if behind and selection.name not in (None, self._selected):
+            context.to_reveal.append(InspectorPanel.title)
+        self._selected = selection.name
+        self.shown = self.shown or bool(context.to_reveal)
+        selection.movable = self.shown and not context.why_not("change")
+
+        if self.shown:
+            self._menu_bar.draw(self.loading)
+        if self._layout.is_new:
+            lower = PlotsPanel if self._user.plots else BrowserPanel
+            fronts = [EditorPanel.title, lower.title, InspectorPanel.title]
+            context.to_reveal[:0] = filter(self._is_open, fronts)
+        viewport = self._layout.dock(shown=self.shown) or display_rect()
+        self._draw_panels()
+        self._programs.draw(viewport)
+        foot = self._chat_input.draw_over(viewport)
+        self._draw_overlay(viewport, self._caption(), foot)
+        self._save(closing=False)
+        return viewport
+
+    def _is_open(self, title: str) -> bool:
+        return self.shown and title in self._layout.state.open
+
+    def _draw_panels(self) -> None:
+        wanted, opened = self._context.to_reveal, self._layout.state.open
+        opened.update(wanted)
+        self._focused = None
+        for panel in self._panels:
+            title = panel.title
+            # With nothing to plot, those who only visit are better served by more of the world.
+            idle = title == PlotsPanel.title and not self._user.plots and opened == {title}
+            if self._is_open(title) and not idle:
+                self._draw_panel(panel)
+        # One a frame, and after it has been drawn: only then does imgui bring its tab forward.
+        if wanted:
+            imgui.set_window_focus(wanted.pop(0))
+
+    def _draw_panel(self, panel: DockPanel) -> None:
+        imgui.set_next_window_size(ImVec2(em(24), em(18)), imgui.Cond_.first_use_ever)
+        flags = imgui.WindowFlags_.no_focus_on_appearing | imgui.WindowFlags_.no_collapse
+        in_view, keep_open = imgui.begin(panel.title, True, flags)
+        if in_view:
+            if imgui.is_window_focused(imgui.FocusedFlags_.child_windows):
+                self._focused = panel
+            if reason := panel.needs and self._user.why_not(panel.needs):
+                placeholder(reason)
+            else:
+                panel.draw()
+        imgui.end()
+        if not keep_open:
+            self._layout.state.open.discard(panel.title)
+
+    def _caption(self) -> str:
+        """What would else be a puzzle: where the panels have gone, or whose view this is."""
+        selection = self._context.selection
+        parts = [] if self.shown else [status_of(self._user, self.loading), "F2 shows the panels"]
+        if self.shown and imgui.get_time() < _WELCOME_SECONDS and _is_untouched(selection):
+            ways = "WASD walks, a drag looks around" if self._user.avatar else "A drag orbits"
+            parts.append(f"{ways}, a click selects")
+        match selection.camera_mode:
+            case "follow":
+                parts.append(f"Following {selection.name}  ·  Esc goes back")
+            case "eyes":
+                parts.append(f"Through the eyes of {selection.name}  ·  Esc goes back")
+            case "above":
+                parts.append("From above  ·  Esc goes back")
+            case "own" if selection.name and not self._is_open(InspectorPanel.title):
+                parts.append(selection.name)
+        return "  ·  ".join(parts)
+
+    def _key_help(self) -> KeyHelp:
+        return key_help_for(self._user)
+
+    def _save(self, *, closing: bool) -> None:
+        self._layout.state.zoom = self.zoom
+        self._layout.save(force=closing)
+        self._drafts.save([*self.editor.drafts(), *self.console.drafts()])
+
+    def _make_shortcuts(self) -> dict[str, tuple[Ability | None, Callable[[], None]]]:
+        context, editor = self._context, self.editor
+        return {
+            "f2": (None, self._toggle_panels),
+            "f3": (None, lambda: self._watch_selection(through_its_eyes=False)),
+            "f4": (None, lambda: self._watch_selection(through_its_eyes=True)),
+            "f6": (None, lambda: context.selection.toggle_camera("above")),
+            "f8": ("control", lambda: toggle_pause(context)),
+            "f10": ("control", lambda: step(context)),
+            "ctrl+b": (None, lambda: self._focus_panel(self._browser)),
+            "ctrl+e": ("read", editor.open_selection),
+            "ctrl+j": ("change", lambda: self._focus_panel(self.console)),
+            "ctrl+p": ("read", editor.quick_open),
+            "ctrl+u": ("change", context.undo),
+            "ctrl+enter": ("change", editor.apply),
+            "ctrl+shift+enter": ("change", editor.apply_to_class),
+        }
+
+    def _is_offered(self, chord: str) -> bool:
+        """A world may have its own use for the host's keys, so others are not told off for them."""
+        return self._shortcuts[chord][0] != "control" or self._user.role == "host"
+
+    def _run_shortcut(self, chord: str) -> None:
+        if chord == "f1":
+            self.keys_shown = not self.keys_shown
+            return
+        ability, command = self._shortcuts[chord]
+        if reason := ability and self._context.why_not(ability):
+            self.notices.error(as_sentence(reason))
+        else:
+            command()
+
+    def _toggle_panels(self) -> None:
+        self.shown = not self.shown
+        self._context.to_reveal.clear()
+
+    def _focus_panel(self, panel: DockPanel) -> None:
+        self._context.to_reveal.append(panel.title)
+        panel.focus()
+
+    def _watch_selection(self, *, through_its_eyes: bool) -> None:
+        selection = self._context.selection
+        if selection.name in self._user.entities:
+            selection.toggle_camera("eyes" if through_its_eyes else "follow")
+        else:
+            self.notices.info("Click on an agent first.")
+
+    async def _open_file(self, path: Path) -> None:
+        self.editor.open_text(printable_line(path.name), await asyncio.to_thread(read_source, path))
+
+    async def _place_file(self, path: Path, place: Vector) -> None:
+        self.notices.info(f"Uploading {path.name}…")
+        uploaded = await self._user.upload(path)
+        if not is_model_file(path):
+            self.notices.success(f'Code can now use {path.name} as "{uploaded}".')
+            return
+        name = await self._user.add_model(uploaded, place)
+        self.notices.success(f"{path.name} is now {name}. Drag it to move it.")
+        self._context.selection.select(name)
+
+
+def _is_untouched(selection: Selection) -> bool:
+    return selection.name is None and selection.camera_mode == "own"

@@ -1,0 +1,87 @@
+"""An eye's camera, whose line of sight need not pass through the middle of its picture."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oris.client.render.arrays import Floats
+from oris.client.render.scene.camera import Camera, Ray
+from oris.client.xr.tracking import EyeView
+from oris.scene import transforms
+
+_FOCUS_DISTANCE = 5.0
+_NEAR_PLANE = 0.05  # A hand comes much nearer than anything does on a screen.
+
+
+@dataclass(frozen=True, eq=False)
+class EyeCamera(Camera):
+    tangents: tuple[float, float, float, float] = (-1, 1, -1, 1)  # As an `Eye` has it.
+
+    @cached_property
+    def half_extent(self) -> Floats:
+        left, right, bottom, top = self.tangents
+        return np.array([(right - left) / 2, (top - bottom) / 2])
+
+    @cached_property
+    def _centre(self) -> Floats:
+        left, right, bottom, top = self.tangents
+        return np.array([(right + left) / 2, (top + bottom) / 2])
+
+    @property
+    def near(self) -> float:
+        return _NEAR_PLANE
+
+    @property
+    def ray_matrix(self) -> Floats:
+        return np.vstack([super().ray_matrix[:2], np.append(self._centre, 1) @ self.axes])
+
+    def view_projection(self, near: float, far: float) -> Floats:
+        _, up, forward = self.axes
+        view = transforms.look_at(self.eye, self.eye + forward, up)
+        wide, tall = self.half_extent
+        lens = transforms.perspective(2 * math.atan(tall), wide / tall, near, far)
+        lens[2, :2] = self._centre / self.half_extent
+        return view @ lens
+
+    def ray(self, pixel: tuple[float, float]) -> Ray:
+        x, y = 2 * np.divide(pixel, self.size) - 1
+        return Ray(self.eye, transforms.unit(np.array([x, -y, 1.0]) @ self.ray_matrix))
+
+    def project(self, points: Floats) -> tuple[Floats, Floats]:
+        pixels, depths = super().project(points)
+        return pixels - self._centre / self.half_extent * (1, -1) / 2 * self.size, depths
+
+    def inset(self, point: Floats, reach: float) -> tuple["EyeCamera", tuple[int, int]]:
+        """A square of the same picture round a point, and its corner. `reach` is as `spread`.
+
+        What is laid out in it, for each eye, is seen at that point's distance.
+        """
+        half = np.round(reach / self.half_extent * self.size / 2)
+        corner = np.round(self.project(point[None])[0][0]) - half
+        step = 2 * self.half_extent / self.size
+        left, top = np.array([self.tangents[0], self.tangents[3]]) + corner * step * (1, -1)
+        wide, tall = 2 * half * step
+        size = int(2 * half[0]), int(2 * half[1])
+        square = replace(self, size=size, tangents=(left, left + wide, top - tall, top))
+        return square, (int(corner[0]), int(corner[1]))
+
+
+def camera_for_eye(eye: EyeView, frame: Floats, inside: int | None) -> EyeCamera:
+    """`frame` is the eye's pose in the world."""
+    _, _, bottom, top = eye.tangents
+    axes, field = frame[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
+    return EyeCamera(
+        frame[3, :3], axes, field, eye.size, _FOCUS_DISTANCE, inside, tangents=eye.tangents
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class PointerCamera(EyeCamera):
+    """It sees as the head does, but its pointer is a hand's, wherever the pixel."""
+
+    aim: Ray | None = None
+
+    def ray(self, pixel: tuple[float, float]) -> Ray:
+        return self.aim or super().ray(pixel)

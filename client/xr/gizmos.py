@@ -1,0 +1,88 @@
+"""Draws what only the wearer sees, over the scene: the panels, the beam, and their own joints."""
+
+import math
+from typing import Any, NamedTuple
+
+import moderngl
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oris.client.render.arrays import Floats
+from oris.client.render.gl.programs import TEXTURE_UNITS, ProgramCache, set_uniforms
+from oris.client.render.scene.camera import Camera
+from oris.scene.transforms import unit
+
+Rgba = tuple[float, float, float, float]  # sRGB and opacity.
+
+_BLEND_OVER: Any = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
+_UNIT_QUAD = np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)], float)
+_BEAM_ANGLE = 0.002  # Half its width, as the eye sees it.
+_RING_RADII = 0.24, 0.3
+_FAR_PLANE = 1e4
+
+
+class Gizmo(NamedTuple):
+    """Parallelograms, each as a corner and its two sides."""
+
+    quads: Floats
+    colour: Rgba = (1, 1, 1, 1)
+    image: moderngl.Texture | None = None  # With premultiplied opacity.
+
+
+def beam(start: Floats, end: Floats, eye: Floats, ink: Rgba) -> Gizmo:
+    """In lengths that grow with their distance, so that it is as wide on the eye throughout."""
+    stops = start + np.linspace(0, 1, 9)[:, None] ** 2 * (end - start)
+    near, along = stops[:-1], np.diff(stops, axis=0)
+    distances = np.linalg.norm(near + along / 2 - eye, axis=1, keepdims=True)
+    across = unit(np.cross(along, near - eye)) * distances * _BEAM_ANGLE
+    return Gizmo(np.stack([near - across, along, 2 * across], axis=1), ink)
+
+
+def dots(points: Floats, radius: float, camera: Camera, ink: Rgba) -> Gizmo:
+    right, up = camera.axes[:2] * radius
+    sides = np.broadcast_to([right + up, up - right], (len(points), 2, 3))
+    return Gizmo(np.concatenate([(points - up)[:, None], sides], axis=1), ink)
+
+
+def ring(centre: Floats, ink: Rgba) -> Gizmo:
+    angles = np.linspace(0, math.tau, 33)
+    ways = np.column_stack([np.cos(angles), np.zeros_like(angles), np.sin(angles)])
+    inner, outer = _RING_RADII
+    sides = np.diff(ways, axis=0) * inner, ways[:-1] * (outer - inner)
+    return Gizmo(np.stack([centre + ways[:-1] * inner, *sides], axis=1), ink)
+
+
+class GizmoRenderer:
+    def __init__(self, context: moderngl.Context) -> None:
+        self._context = context
+        self._program = ProgramCache(context).get("mark")
+        self._vertices = context.buffer(reserve=4, dynamic=True)
+        content = [(self._vertices, "3f 2f", "in_position", "in_uv")]
+        self._array = context.vertex_array(self._program, content)
+        self._white = context.texture((1, 1), 4, b"\xff" * 4)
+
+    def draw(
+        self,
+        marks: list[Gizmo],
+        camera: Camera,
+        target: moderngl.Framebuffer,
+        depths: tuple[moderngl.Texture, ArrayLike],
+    ) -> None:
+        """`depths` are the scene's, with their range."""
+        depths[0].use(TEXTURE_UNITS["depths"])
+        set_uniforms(self._program, {"depth_range": depths[1]})
+        target.use()
+        self._context.enable_only(moderngl.BLEND)
+        self._context.blend_func = _BLEND_OVER
+        set_uniforms(
+            self._program, {"view_projection": camera.view_projection(camera.near, _FAR_PLANE)}
+        )
+        for quads, (*colour, opacity), image in marks:
+            corners = quads[:, :1] + _UNIT_QUAD @ quads[:, 1:]
+            uvs = np.broadcast_to(_UNIT_QUAD, (len(quads), *_UNIT_QUAD.shape))
+            vertices = np.concatenate([corners, uvs], axis=2).astype(np.float32)
+            self._vertices.orphan(vertices.nbytes)
+            self._vertices.write(vertices.tobytes())
+            (image or self._white).use(TEXTURE_UNITS["image"])
+            set_uniforms(self._program, {"ink": np.multiply([*colour, 1], opacity)})
+            self._array.render(moderngl.TRIANGLES, len(quads) * len(_UNIT_QUAD))

@@ -1,0 +1,252 @@
+"""What the hands mean: pointing, clicking, grabbing, and the sticks."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+
+import numpy as np
+
+from oris.client.render.arrays import Floats
+from oris.client.render.scene.camera import Camera, Ray
+from oris.client.render.scene.framing import row_of
+from oris.client.render.scene.picking import Hit, pick
+from oris.client.ui.interaction.gestures import SceneView
+from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.interaction.selection import Selection
+from oris.client.ui.interaction.sensors import SensorTracker
+from oris.client.xr import gizmos, locomotion
+from oris.client.xr.eye_camera import PointerCamera
+from oris.client.xr.play_area import ray_of, yaw_of
+from oris.client.xr.rig import XrRig
+from oris.client.xr.tracking import ControllerState, TrackingState
+from oris.client.xr.ui_surface import UiSurface
+from oris.protocol.intents import Click, Key
+from oris.protocol.tracking import HANDS
+from oris.scene import transforms
+
+_PRESS_LEVEL, _RELEASE_LEVEL = (
+    0.6,
+    0.4,
+)  # Apart, so that a trigger that is held half way does not chatter.
+_BEAM_OFFSET = 0.12  # How far ahead of the fist the beam starts.
+_IDLE_BEAM_LENGTH = 1.5
+_TOUCH_DISTANCE = 0.08
+_MAX_TOUCH_RADIUS, _SCENERY_RADIUS = (
+    0.5,
+    2.5,
+)  # Radii: of what a touch takes, and of what nothing does.
+_SCROLL_RATE = 12.0
+_ANY_PIXEL = 0.0, 0.0
+_IDLE_COLOUR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
+_HOVER_COLOUR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
+_TELEPORT_COLOUR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
+
+
+class HandControls:
+    def __init__(
+        self,
+        rig: XrRig,
+        surface: UiSurface,
+        sender: InputSender,
+        selection: Selection,
+        can_act: bool,
+    ) -> None:
+        """Unless the user `acts`, they only select, travel and work the panels."""
+        self._rig = rig
+        self._surface = surface
+        self._sender = sender
+        self._selection = selection
+        self._can_act = can_act
+        self._sensors = SensorTracker(sender.send, lambda viewpoint: None) if can_act else None
+        self._stick = locomotion.TurnTeleportStick(rig.turn, self._teleport)
+        self._pointer = "right"  # The hand whose trigger was last pulled.
+        self._down: set[str] = set()  # Such as "left_trigger".
+        self._is_on_surface = False
+        self._is_trigger_down = False  # The pointer stays in one hand until its trigger is let go.
+        self._is_trigger_aiming = False
+        self._grab_offsets: dict[
+            str, Floats
+        ] = {}  # Where what each hand holds is, in the hand's frame.
+        self._beam: tuple[Floats, Floats] | None = None
+        self._beam_colour = _IDLE_COLOUR
+        self._teleport_target: Floats | None = None
+
+    @property
+    def hint(self) -> str | None:
+        return self._sensors.hint if self._sensors else None
+
+    def advance(self, tracking: TrackingState, view: SceneView, seconds: float) -> None:
+        hands = tracking.hands
+        pressed = self._update_buttons(hands)
+        self._stick.advance(hands, may_aim=not self._is_on_surface)
+        self._choose_pointer(hands, pressed)
+        self._use_pointer(hands.get(self._pointer), view, pressed, seconds)
+        for side in HANDS:
+            self._grab(side, hands.get(side), view, pressed)
+        if any(f"{side}_menu" in pressed for side in HANDS):
+            self._surface.toggle(tracking.head)
+
+        left, right = (hands[side].stick if side in hands else None for side in HANDS)
+        if self._is_on_surface and right and abs(right[1]) > locomotion.DEAD_ZONE:
+            self._surface.scroll(right[1] * _SCROLL_RATE * seconds)
+        speed = min(
+            view.scene.navigation.speed or locomotion.WALKING_SPEED, 4 * locomotion.WALKING_SPEED
+        )
+        yaw = yaw_of(self._rig.room.to_world(tracking.head))
+        self._rig.walk(locomotion.walk_velocity(left, yaw, speed), seconds)
+
+    def gizmos(self, camera: Camera) -> list[gizmos.Gizmo]:
+        found = (
+            []
+            if self._teleport_target is None
+            else [gizmos.ring(self._teleport_target, _TELEPORT_COLOUR)]
+        )
+        if self._beam is not None:
+            start, end = self._beam
+            size = 0.006 * float(np.linalg.norm(end - camera.eye))
+            found += [gizmos.beam(start, end, camera.eye, self._beam_colour)]
+            found += [gizmos.dots(end[None], size, camera, self._beam_colour)]
+        return found
+
+    def _update_buttons(self, hands: Mapping[str, ControllerState]) -> set[str]:
+        """The buttons that went down. A program hears each as a key, and its release too."""
+        levels = {
+            f"{side}_{name}": level
+            for side, hand in hands.items()
+            for name, level in {
+                "trigger": hand.trigger,
+                "squeeze": hand.squeeze,
+                "menu": hand.menu,
+            }.items()
+        }
+        down = {
+            name
+            for name, level in levels.items()
+            if level > (_RELEASE_LEVEL if name in self._down else _PRESS_LEVEL)
+        }
+        pressed, released, self._down = down - self._down, self._down - down, down
+        for name in sorted(pressed | released) if self._can_act else ():
+            self._sender.send(Key(name, name in pressed))
+        return pressed
+
+    def _choose_pointer(self, hands: Mapping[str, ControllerState], pressed: set[str]) -> None:
+        if self._is_trigger_down:
+            return
+        pulled = [side for side in HANDS if f"{side}_trigger" in pressed]
+        if self._stick.is_aiming:
+            self._pointer = "right"
+        elif pulled or (hands and self._pointer not in hands):
+            self._pointer = (pulled or sorted(hands))[-1]
+
+    def _use_pointer(
+        self, hand: ControllerState | None, view: SceneView, pressed: set[str], seconds: float
+    ) -> None:
+        ray = ray_of(self._rig.room.to_world(hand.pose)) if hand else None
+        ray = ray and replace(ray, origin=ray.at(_BEAM_OFFSET))
+        aimed, trigger = _with_pointer_ray(view, ray), f"{self._pointer}_trigger"
+        self._update_beam(view, ray)
+        if hand and ray and trigger in pressed:
+            self._press(aimed, ray, has_stick=hand.stick is not None)
+        elif self._is_trigger_down and trigger not in self._down:
+            self._release(aimed, is_lost=hand is None)
+        if self._sensors:
+            self._sensors.advance(
+                aimed, _ANY_PIXEL if ray and not self._is_on_surface else None, seconds
+            )
+
+    def _hit(self, view: SceneView, ray: Ray, side: str) -> Hit | None:
+        parts = self._rig.parts
+        hit = pick(view.scene, ray, row_of(view.picture, parts.get(side)))
+        return None if hit is None or view.picture.names[hit.row] in parts.values() else hit
+
+    def _update_beam(self, view: SceneView, ray: Ray | None) -> None:
+        is_aiming = self._stick.is_aiming or self._is_trigger_aiming
+        distance = self._surface.point(None if is_aiming else ray, self._rig.room)
+        self._is_on_surface, self._beam, self._teleport_target = distance is not None, None, None
+        if ray is not None and is_aiming:
+            self._teleport_target = locomotion.teleport_target(view.scene, ray)
+            self._beam, self._beam_colour = (ray.origin, self._teleport_target), _TELEPORT_COLOUR
+        elif ray is not None:
+            hit = None if distance else self._hit(view, ray, self._pointer)
+            is_live = bool(distance or (hit and (hit.sensors or not _is_scenery(view, hit))))
+            end = ray.at(distance or (hit.distance if hit else _IDLE_BEAM_LENGTH))
+            self._beam, self._beam_colour = (
+                (ray.origin, end),
+                _HOVER_COLOUR if is_live else _IDLE_COLOUR,
+            )
+
+    def _press(self, view: SceneView, ray: Ray, has_stick: bool) -> None:
+        self._is_trigger_down = True
+        if self._is_on_surface:
+            self._surface.press(True)
+            return
+        hit = self._hit(view, ray, self._pointer)
+        is_ground = hit is None or (_is_scenery(view, hit) and not hit.sensors)
+        if is_ground and not has_stick:
+            self._is_trigger_aiming = ray.direction[1] < 0
+        elif hit is not None:
+            name = view.picture.names[hit.row]
+            if not _is_scenery(view, hit):
+                self._selection.select(name)
+            if self._sensors:
+                self._sensors.press(view, _ANY_PIXEL)
+                self._sender.send(Click(name))
+
+    def _release(self, view: SceneView, is_lost: bool) -> None:
+        self._is_trigger_down = False
+        self._surface.press(False)
+        if self._is_trigger_aiming and not is_lost:
+            self._teleport()
+        self._is_trigger_aiming = False
+        if self._sensors:
+            self._sensors.release(view, _ANY_PIXEL, slipped=is_lost)
+
+    def _teleport(self) -> None:
+        if self._teleport_target is not None:
+            self._rig.teleport(self._teleport_target)
+
+    def _grab(
+        self, side: str, hand: ControllerState | None, view: SceneView, pressed: set[str]
+    ) -> None:
+        holding, button = self._rig.holding, f"{side}_squeeze"
+        if hand is None or button not in self._down or not self._can_act:
+            holding.pop(side, None)
+            return
+        frame = self._rig.room.to_world(hand.pose)
+        if button in pressed and not (self._is_on_surface and side == self._pointer):
+            if (row := self._grab_target(view, frame, side)) is not None:
+                holding[side] = view.picture.names[row]
+                self._grab_offsets[side] = frame[:3, :3] @ (
+                    view.picture.positions[row] - frame[3, :3]
+                )
+        elif (
+            self._selection.movable
+            and self._surface.is_shown
+            and holding.get(side, "") == self._selection.name
+        ):
+            x, y, z = transforms.apply(frame, self._grab_offsets[side]).tolist()
+            self._sender.place(holding[side], (x, y, z))
+
+    def _grab_target(self, view: SceneView, hand: Floats, side: str) -> int | None:
+        """The nearest small body that the hand touches, or else the one that it points at."""
+        own = set(self._rig.parts.values())
+        touched: list[tuple[float, int]] = []
+        for troupe in view.scene.batches:
+            gaps = np.linalg.norm(troupe.centres - hand[3, :3, None], axis=0)
+            near = (gaps < troupe.radii + _TOUCH_DISTANCE) & (troupe.radii < _MAX_TOUCH_RADIUS)
+            touched += zip(gaps[near].tolist(), troupe.rows[near].tolist(), strict=True)
+        for _, row in sorted(touched):
+            shape = view.picture.shapes[int(view.picture.shape_ids[row])]
+            if view.picture.names[row] not in own and not shape.scenery:
+                return int(row)
+        hit = self._hit(view, ray_of(hand), side)
+        return None if hit is None or _is_scenery(view, hit) else hit.row
+
+
+def _is_scenery(view: SceneView, hit: Hit) -> bool:
+    shape = view.picture.shapes[int(view.picture.shape_ids[hit.row])]
+    return shape.scenery or hit.radius > _SCENERY_RADIUS
+
+
+def _with_pointer_ray(view: SceneView, ray: Ray | None) -> SceneView:
+    given = {each.name: getattr(view.camera, each.name) for each in fields(view.camera)}
+    return replace(view, camera=PointerCamera(**given, aim=ray))

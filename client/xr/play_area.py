@@ -1,0 +1,94 @@
+"""Where the user's room stands in the world."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from oris.client.render.arrays import Floats, clamp
+from oris.client.render.scene.camera import Ray
+from oris.client.render.scene.framing import bound_viewpoint, heading, row_of
+from oris.client.render.scene.scene import Scene
+from oris.protocol.picture import EYE_HEIGHT, Picture
+from oris.protocol.tracking import TrackedPose
+from oris.scene import transforms
+
+_UP = 0.0, 1.0, 0.0
+# From one update to the next, more than these is a teleport or a snap turn.
+_JUMP_METRES, _JUMP_RADIANS = 1.0, 0.2
+_MAX_START_DISTANCE = 12.0
+
+
+def matrix_of(pose: TrackedPose) -> Floats:
+    """From its own frame to the room's. The rows are right, up, back and its place."""
+    return transforms.from_quaternion(pose.orientation) @ transforms.translation(pose.position)
+
+
+def ray_of(frame: Floats) -> Ray:
+    return Ray(frame[3, :3], -frame[2, :3])
+
+
+def yaw_of(frame: Floats) -> float:
+    """By its right side, which looking up or down leaves alone."""
+    return math.atan2(-frame[0, 2], frame[0, 0])
+
+
+@dataclass(frozen=True, eq=False)
+class PlayArea:
+    origin: Floats
+    yaw: float = 0.0
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return transforms.rotation(_UP, self.yaw) @ transforms.translation(self.origin)
+
+    def to_world(self, pose: TrackedPose) -> Floats:
+        """From the pose's own frame to the world's."""
+        return matrix_of(pose) @ self.matrix
+
+    def orientation_to_world(self, quaternion: Sequence[float]) -> Floats:
+        """An orientation in the room, in the world."""
+        x, y, z, w = quaternion
+        sine, cosine = math.sin(self.yaw / 2), math.cos(self.yaw / 2)
+        return np.add(np.multiply([x, y, z, w], cosine), np.multiply([z, w, -x, -y], sine))
+
+    def feet(self, head: TrackedPose) -> Floats:
+        x, _, z = head.position
+        return transforms.apply(self.matrix, (x, 0, z))
+
+    def with_feet_at(self, place: Floats, head: TrackedPose, turn: float = 0.0) -> "PlayArea":
+        turned = replace(self, yaw=self.yaw + turn)
+        return replace(turned, origin=turned.origin + place - turned.feet(head))
+
+
+def server_play_area(name: str, shown: Picture, recent: Sequence[Picture]) -> PlayArea | None:
+    """As it is shown, unless a jump is on its way: to glide through one makes people sick."""
+    for before, after in reversed(list(pairwise(recent))):
+        if after.clock < shown.clock:
+            break
+        old, new = _play_area_in(before, name), _play_area_in(after, name)
+        if old and new and _is_jump(old, new):
+            return new
+    return _play_area_in(shown, name)
+
+
+def _play_area_in(picture: Picture, name: str) -> PlayArea | None:
+    row = row_of(picture, name)
+    return None if row is None else PlayArea(clamp(picture.positions[row]), heading(picture, row))
+
+
+def _is_jump(old: PlayArea, new: PlayArea) -> bool:
+    turn = abs(math.remainder(new.yaw - old.yaw, math.tau))
+    return math.dist(old.origin, new.origin) > _JUMP_METRES or turn > _JUMP_RADIANS
+
+
+def initial_play_area(scene: Scene, head: TrackedPose) -> PlayArea:
+    """For a user with no avatar: at the scenery's viewpoint, or on the ground facing its middle."""
+    middle, radius = scene.bounding_sphere
+    feet, yaw = np.array([middle[0], 0.0, middle[2] + min(radius + 2, _MAX_START_DISTANCE)]), 0.0
+    if viewpoint := bound_viewpoint(scene):
+        feet, yaw = clamp(viewpoint.eye) - (0, EYE_HEIGHT, 0), yaw_of(viewpoint.axes)
+    return PlayArea(np.zeros(3)).with_feet_at(feet, head, yaw - yaw_of(matrix_of(head)))

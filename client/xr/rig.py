@@ -1,0 +1,132 @@
+"""The wearer as the world has them: their room, and their head and hands."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from oris.client import User
+from oris.client.render.arrays import Floats
+from oris.client.render.scene.framing import row_of
+from oris.client.render.scene.scene import Scene
+from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.xr.play_area import PlayArea, initial_play_area, server_play_area
+from oris.client.xr.tracking import TrackingState
+from oris.common.errors import OrisError
+from oris.protocol.intents import Move
+from oris.protocol.limits import PADS_PER_SECOND
+from oris.protocol.picture import Picture
+from oris.protocol.tracking import HANDS, HEAD, ROOM, TrackedPose
+
+_RETRY_SECONDS = 1.0
+
+
+class XrRig:
+    """With an avatar, the server places the room. With none, the user moves it freely."""
+
+    def __init__(self, user: User, sender: InputSender, on_error: Callable[[str], None]) -> None:
+        self.room = PlayArea(np.zeros(3))
+        self.holding: dict[str, str] = {}  # By hand.
+        self.parts: dict[str, str] = {}  # The names of their bodies.
+        self._user = user
+        self._sender = sender
+        self._on_error = on_error
+        self._tracking: TrackingState | None = None
+        self._changed = asyncio.Event()
+        self._turn = 0.0
+        self._destination: Floats | None = None
+        self._has_place = False
+        sender.assume_move(Move((0.0, 0.0, 0.0)))
+
+    def set_tracking(self, tracking: TrackingState | None) -> None:
+        """None is a headset that tracks nothing, or that another program has the use of."""
+        if tracking is not None or self._tracking is not None:
+            self._tracking = tracking
+            self._changed.set()
+
+    def apply_poses(self, picture: Picture, tracking: TrackingState) -> Picture:
+        """Finds the room. Gives the picture with the user's hands where they are this moment, and
+        without the head and the figure that they look out of.
+        """
+        user, hands = self._user, tracking.hands
+        if user.avatar is None:
+            return picture
+        if room := server_play_area(self.parts.get(ROOM, ""), picture, user.pictures):
+            self.room, self._has_place = room, True
+        elif (row := row_of(picture, user.avatar)) is not None:
+            self.room = self.room.with_feet_at(picture.positions[row], tracking.head)
+        positions, turns, scales = (
+            each.copy() for each in (picture.positions, picture.orientations, picture.scales)
+        )
+        for side in HANDS:
+            if side in hands and (row := row_of(picture, self.parts.get(side))) is not None:
+                positions[row] = self.room.to_world(hands[side].pose)[3, :3]
+                turns[row] = self.room.orientation_to_world(hands[side].pose.orientation)
+        for name in user.avatar, self.parts.get(HEAD):
+            if (row := row_of(picture, name)) is not None:
+                scales[row] = 0
+        return replace(picture, positions=positions, orientations=turns, scales=scales)
+
+    def place_free_room(self, scene: Scene, head: TrackedPose, loading: bool) -> None:
+        """For a user with no avatar, who has a place once there is something to see."""
+        if self._user.avatar is None:
+            if not self._has_place:
+                self.room, self._has_place = initial_play_area(scene, head), not loading
+            x, y, z = self.room.feet(head).tolist()
+            self._sender.look_from((x, y, z))
+
+    def walk(self, velocity: Floats, seconds: float) -> None:
+        if self._user.avatar is None:
+            self.room = replace(self.room, origin=self.room.origin + velocity * seconds)
+        else:
+            x, y, z = (np.round(velocity, 2) + 0.0).tolist()
+            self._sender.steer(Move((x, y, z)))
+
+    def turn(self, angle: float) -> None:
+        self._turn = math.remainder(self._turn + angle, math.tau)
+        if self._user.avatar is None and self._tracking:
+            head = self._tracking.head
+            self.room = self.room.with_feet_at(self.room.feet(head), head, angle)
+
+    def teleport(self, place: Floats) -> None:
+        if self._user.avatar is not None:
+            self._destination = place
+        elif self._tracking:
+            self.room = self.room.with_feet_at(place, self._tracking.head)
+
+    async def run(self) -> None:
+        """Runs until it is cancelled. Of the readings that come meanwhile, it sends the last."""
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            try:
+                await self._send()
+            except OrisError as error:
+                self._on_error(str(error))
+                await asyncio.sleep(0 if self.parts else _RETRY_SECONDS)
+            await asyncio.sleep(1 / PADS_PER_SECOND)
+
+    async def _send(self) -> None:
+        user, place, self._destination = self._user, self._destination, None
+        if user.avatar is None:
+            return
+        # A program may have deleted them. Seen from an agent far off, they are only out of view.
+        if not self.parts or (user.avatar in user.entities and self._is_part_missing()):
+            self.parts = {}
+            self.parts = await user.wear()
+        if (tracking := self._tracking) is None:
+            await user.track({}, turn=self._turn)
+            return
+        hands = {side: each.pose for side, each in tracking.hands.items()}
+        joints = {side: [each.position for each in hand] for side, hand in tracking.joints.items()}
+        holding = {side: name for side, name in self.holding.items() if side in hands}
+        await user.track(
+            {HEAD: tracking.head, **hands, **tracking.trackers}, joints, holding, self._turn
+        )
+        if place is not None:
+            await user.teleport(place.tolist())
+
+    def _is_part_missing(self) -> bool:
+        return any(name not in self._user.entities for name in self.parts.values())

@@ -1,0 +1,209 @@
+"""One frame in a headset after another, whatever gives the poses and takes the pictures."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+
+import moderngl
+
+from oris.client import User
+from oris.client.devices.settings import DeviceSettings
+from oris.client.render.builder.assets import AssetLoader
+from oris.client.render.builder.scene_builder import SceneBuilder
+from oris.client.render.overlay import text
+from oris.client.render.overlay.highlight import make_highlight
+from oris.client.render.overlay.labels import label_sprites
+from oris.client.render.overlay.sprites import Sprite
+from oris.client.render.playback import Playback
+from oris.client.render.quality import AdaptiveQuality
+from oris.client.render.renderer import Renderer
+from oris.client.render.scene.framing import row_of
+from oris.client.ui.interaction.gestures import SceneView
+from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.interaction.selection import Selection
+from oris.client.ui.overlay.gui import Gui, open_gui
+from oris.client.ui.overlay.notices import Notices
+from oris.client.ui.peripherals import Peripherals
+from oris.client.ui.screen import idle_share
+from oris.client.ui.windowing.input_events import InputEvent, KeyEvent, TextInput
+from oris.client.ui.workbench import DockLayout, Workbench
+from oris.client.xr import gizmos
+from oris.client.xr.eye_camera import EyeCamera, camera_for_eye
+from oris.client.xr.hand_controls import HandControls
+from oris.client.xr.rig import XrRig
+from oris.client.xr.tracking import EyeView, TrackingState
+from oris.client.xr.ui_surface import UiSurface
+from oris.protocol.events import Event
+from oris.scene import transforms
+
+_GREETING = "The menu button, or F2, shows the panels."
+_TEXT_DISTANCE = 1.8  # How far off notices and captions seem.
+_TEXT_SPREAD = 0.5  # They keep to the middle of the view, where a lens is sharp.
+_TEXT_ANGLE = 0.022
+_MAX_LINES, _MAX_LINE_LENGTH = 3, 70
+_JOINT_COLOUR: gizmos.Rgba = 1.0, 1.0, 1.0, 0.9
+_BEST_QUALITY_FRAME_SECONDS = 1 / 40  # What the governor allows a frame at the best quality.
+
+
+class HeadsetSession:
+    """A frame is `advance`, and then `draw` for each eye."""
+
+    def __init__(
+        self,
+        user: User,
+        context: moderngl.Context,
+        gui: Gui,
+        library: AssetLoader,
+        settings: DeviceSettings,
+        report: Callable[[Event], None],
+    ) -> None:
+        self._user = user
+        self._assets = library
+        self._report = report
+        self._playback = Playback()
+        self._scene_builder = SceneBuilder(library)
+        self._renderer = Renderer(context)
+        self._gizmo_renderer = gizmos.GizmoRenderer(context)
+        self._quality = AdaptiveQuality(context.info["GL_RENDERER"])
+        self.notices, self.selection = Notices(), Selection()
+        self.sender = InputSender(user, self.notices.error)
+        self.peripherals = Peripherals(user, library, settings, self.notices.info)
+        self.rig = XrRig(user, self.sender, self.notices.error)
+        self.workbench = Workbench(
+            user, self.notices, self.selection, DockLayout(user.role, "headset")
+        )
+        self.surface = UiSurface(context, gui, self.workbench)
+        can_act = not user.why_not("act")
+        self._controls = HandControls(self.rig, self.surface, self.sender, self.selection, can_act)
+        self._frame: tuple[TrackingState, SceneView] | None = None
+        self._panels_seen: set[str] = set()
+        self._talk_key = False
+        self.notices.info(_GREETING)
+
+    def advance(
+        self, tracking: TrackingState | None, seconds: float, inputs: list[InputEvent]
+    ) -> None:
+        """With no reading there is nothing to draw, and the user lets go of everything."""
+        self.notices.advance(seconds)
+        self.dispatch_events()
+        self.rig.set_tracking(tracking)
+        picture = self._playback.advance(self._user.pictures, seconds)
+        if tracking is None and self._frame is not None:
+            last, view = self._frame
+            tracking = TrackingState(last.head, last.eyes)
+        if tracking is None:
+            return
+        picture = self.rig.apply_poses(picture, tracking)
+        scene = self._scene_builder.build(picture, self._frame[1].camera if self._frame else None)
+        self.rig.place_free_room(scene, tracking.head, self._assets.loading)
+        own = row_of(picture, self._user.avatar)
+        between_the_eyes = replace(tracking.eyes[0], pose=tracking.head)
+        view = SceneView(picture, scene, self._eye_camera(between_the_eyes, own), own)
+        self._frame = tracking, view
+
+        self._controls.advance(tracking, view, seconds)
+        self._update_panels(tracking, inputs, seconds)
+        self.sender.advance(seconds)
+        talking = self._talk_key or any(hand.talk for hand in tracking.controllers.values())
+        self.peripherals.advance(view, seconds, talking=talking, muted=False)
+
+    def draw(self, eye: EyeView, target: moderngl.Framebuffer) -> None:
+        assert self._frame is not None
+        (tracking, seen), room = self._frame, self.rig.room
+        camera = self._eye_camera(eye, seen.own_row)
+        view = replace(seen, camera=camera)
+        text_size = max(round(_TEXT_ANGLE * camera.size[1] / 2 / camera.half_extent[1]), 9)
+        sprites = label_sprites(view.picture, view.scene, camera, text_size)
+        sprites += self._text_sprites(view, camera, seen, text_size)
+        marked = None
+        if self.surface.is_shown and (row := row_of(view.picture, self.selection.name)) is not None:
+            marked = make_highlight(view.picture, row, self.selection.perception, 1.0)
+        self._renderer.draw(view.scene, camera, target, sprites, self._quality.quality, marked)
+
+        drawn = self.surface.gizmos(room) + self._controls.gizmos(camera)
+        for side in tracking.joints.keys() - tracking.controllers.keys():
+            joints = transforms.apply(
+                room.matrix, [each.position for each in tracking.joints[side]]
+            )
+            drawn.append(gizmos.dots(joints, 0.006, camera, _JOINT_COLOUR))
+        self._gizmo_renderer.draw(drawn, camera, target, self._renderer.depths)
+
+    def idle_seconds(self, spent: float, period: float) -> float:
+        """Gives the seconds to leave to other tasks. Only a late frame has left them none."""
+        loading = self._assets.loading
+        if not loading:
+            self._quality.record(spent * _BEST_QUALITY_FRAME_SECONDS / period)
+        return spent * idle_share(loading) if loading or spent > period else 0.0
+
+    def dispatch_events(self) -> None:
+        for event in self._user.take_events():
+            self.workbench.handle_event(event)
+            self.peripherals.handle_event(event)
+            self._report(event)
+        for problem in self._assets.take_problems():
+            self.notices.error(problem)
+
+    def _eye_camera(self, eye: EyeView, inside: int | None) -> EyeCamera:
+        return camera_for_eye(eye, self.rig.room.to_world(eye.pose), inside)
+
+    def _update_panels(
+        self, tracking: TrackingState, inputs: list[InputEvent], seconds: float
+    ) -> None:
+        surface = self.surface
+        keys: list[InputEvent] = []
+        panels = {each.name for each in self._user.panels}
+        if panels - self._panels_seen and not surface.is_shown:  # A program has something to ask.
+            surface.show(tracking.head)
+        self._panels_seen = panels
+        for each in inputs:
+            match each:
+                case KeyEvent("f2", down=True, repeat=False):
+                    surface.toggle(tracking.head)
+                case KeyEvent("q", control=True):
+                    self.workbench.quitting = True
+                case KeyEvent(command="m", down=False):  # The panels may keep it to themselves.
+                    self._talk_key = False
+                    keys.append(each)
+                case KeyEvent() | TextInput():
+                    keys.append(each)
+        self.workbench.loading = self._assets.loading
+        self.selection.camera_mode = "own"  # A view that moves by itself makes people sick.
+        for unhandled in surface.advance(keys, seconds):
+            if isinstance(unhandled, KeyEvent) and unhandled.command == "m":
+                self._talk_key = unhandled.down and not unhandled.control
+
+    def _text_sprites(
+        self, view: SceneView, camera: EyeCamera, seen: SceneView, text_size: int
+    ) -> list[Sprite]:
+        ahead = seen.camera.eye + seen.camera.axes[2] * _TEXT_DISTANCE
+        square, (unhandled, top) = camera.inset(ahead, _TEXT_SPREAD)
+        sprites = self.peripherals.sprites(replace(view, camera=square), text_size)
+        lines = (
+            [] if self.surface.is_shown else [each[:2] for each in self.notices.lines][-_MAX_LINES:]
+        )
+        if hint := self._controls.hint:
+            lines.append((hint, text.WHITE))
+        bottom = square.size[1]
+        for line, ink in reversed(lines):
+            image = text.render_label(text.truncate(line, _MAX_LINE_LENGTH), text_size, ink)
+            bottom -= image.height + 1
+            sprites.append(Sprite(image, (square.size[0] - image.width) // 2, bottom))
+        return [Sprite(image, x + unhandled, y + top) for image, x, y in sprites]
+
+
+@asynccontextmanager
+async def open_headset_session(
+    user: User, context: moderngl.Context, settings: DeviceSettings, report: Callable[[Event], None]
+) -> AsyncIterator[HeadsetSession]:
+    with closing(AssetLoader(user.fetch)) as library, open_gui() as gui:
+        session = HeadsetSession(user, context, gui, library, settings, report)
+        tasks = [*map(asyncio.create_task, (session.sender.run(), session.rig.run()))]
+        try:
+            async with session.peripherals:
+                yield session
+            session.dispatch_events()
+        finally:
+            for each in tasks:
+                each.cancel()
+            session.workbench.close()

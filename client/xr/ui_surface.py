@@ -1,0 +1,111 @@
+"""The workbench's panels, on a surface that stands in the user's room."""
+
+import moderngl
+import numpy as np
+
+from oris.client.render.arrays import Floats
+from oris.client.render.scene.camera import Ray
+from oris.client.ui.overlay.gui import Gui, Overlay
+from oris.client.ui.windowing.input_events import (
+    InputEvent,
+    MouseButtonEvent,
+    MouseMove,
+    MouseWheel,
+    Pixel,
+)
+from oris.client.xr.gizmos import Gizmo
+from oris.client.xr.play_area import PlayArea, matrix_of, yaw_of
+from oris.protocol.tracking import TrackedPose
+from oris.scene import transforms
+
+SIZE = 1440, 900
+_SIZE_METRES = 1.6, 1.0
+_DISTANCE = 1.25
+_DROP_BELOW_EYES = 0.12
+_TEXT_SCALE = 1.25
+_DRAG_THRESHOLD = 12.0  # Pixels that a hand may shake while the trigger is down, and still click.
+_NO_PIXEL = -1e4, -1e4
+
+
+class UiSurface:
+    def __init__(self, context: moderngl.Context, gui: Gui, overlay: Overlay) -> None:
+        self.is_shown = False
+        self._gui = gui
+        self._overlay = overlay
+        self._texture = context.texture(SIZE, 4)
+        self._texture.repeat_x = self._texture.repeat_y = False
+        self._texture.anisotropy = 8
+        self._texture.build_mipmaps()  # Later, Mesa would leave the framebuffer on the old storage.
+        self._target = context.framebuffer(self._texture)
+        self._quad = np.eye(3)  # In the room: its lower left corner, its width and its height.
+        self._events: list[InputEvent] = []
+        self._pixel: Pixel = _NO_PIXEL
+        self._is_pressed = False
+        self._is_dragging = False
+
+    def show(self, head: TrackedPose) -> None:
+        """Upright, before the user's face. It then travels with their room."""
+        turn = transforms.rotation((0.0, 1.0, 0.0), yaw_of(matrix_of(head)))[:3, :3]
+        (width, height), self.is_shown = _SIZE_METRES, True
+        corner = -width / 2, -height / 2 - _DROP_BELOW_EYES, -_DISTANCE
+        self._quad = np.array([corner, (width, 0, 0), (0, height, 0)]) @ turn
+        self._quad[0] += head.position
+
+    def toggle(self, head: TrackedPose) -> None:
+        if self.is_shown:
+            self.press(False)
+            self.is_shown = False
+        else:
+            self.show(head)
+
+    def quad(self, room: PlayArea) -> Floats:
+        return np.vstack(
+            [transforms.apply(room.matrix, self._quad[0]), self._quad[1:] @ room.matrix[:3, :3]]
+        )
+
+    def point(self, ray: Ray | None, room: PlayArea) -> float | None:
+        """Gives how far off the panel is that the ray meets. Between panels it passes through."""
+        if not self.is_shown:
+            return None
+        distance, pixel = self._intersect(ray, room) if ray else (0.0, _NO_PIXEL)
+        step = pixel[0] - self._pixel[0], pixel[1] - self._pixel[1]
+        self._is_dragging = self._is_pressed and (
+            self._is_dragging or np.hypot(*step) > _DRAG_THRESHOLD
+        )
+        if self._is_pressed and pixel == _NO_PIXEL:
+            return None
+        if pixel != self._pixel and (self._is_dragging or not self._is_pressed):
+            self._pixel = pixel
+            self._events.append(MouseMove(pixel, step))
+        is_within = 0 <= pixel[0] < SIZE[0] and 0 <= pixel[1] < SIZE[1]
+        return distance if self._is_pressed or (is_within and self._gui.wants_mouse) else None
+
+    def _intersect(self, ray: Ray, room: PlayArea) -> tuple[float, Pixel]:
+        corner, across, up = self.quad(room)
+        if ray.direction @ np.cross(across, up) > -1e-6:  # Along it, or from behind.
+            return 0.0, _NO_PIXEL
+        sides = np.array([across, up, -ray.direction])
+        x, y, distance = np.linalg.solve(sides.T, ray.origin - corner).tolist()
+        return (distance, (x * SIZE[0], (1 - y) * SIZE[1])) if distance > 0 else (0.0, _NO_PIXEL)
+
+    def press(self, down: bool) -> None:
+        if down != self._is_pressed:
+            self._is_pressed = down
+            self._events.append(MouseButtonEvent("left", down, self._pixel))
+
+    def scroll(self, notches: float) -> None:
+        self._events.append(MouseWheel(notches))
+
+    def advance(self, keys: list[InputEvent], seconds: float) -> list[InputEvent]:
+        """Draws the panels. Gives back what the keyboard did that they have no use for."""
+        if not self.is_shown:
+            return keys
+        inputs, self._events = self._events + keys, []
+        unhandled = self._gui.frame(self._overlay, inputs, SIZE, seconds, _TEXT_SCALE)
+        self._target.clear(0, 0, 0, 0)
+        self._gui.paint(self._target)
+        self._texture.build_mipmaps()
+        return unhandled
+
+    def gizmos(self, room: PlayArea) -> list[Gizmo]:
+        return [Gizmo(self.quad(room)[None], image=self._texture)] if self.is_shown else []

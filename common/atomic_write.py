@@ -1,0 +1,84 @@
+"""Writes files so that they survive a crash or a power cut. Every failure is an `OSError`."""
+
+import errno
+import os
+import secrets
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+_TEMPORARY_PREFIX = ".oris-"
+_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
+
+
+def sync_file(descriptor: int) -> None:
+    """Returns when the data is on the disk. On macOS, `fsync` leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:  # Some network file systems have only `fsync`.
+                raise
+    os.fsync(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file is not safe until its name is. Windows cannot open a folder, and has no need."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            sync_file(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def atomic_write(path: Path, private: bool = False) -> Iterator[Path]:
+    """Gives an empty file to write, which takes `path`'s place only if the block ends well.
+
+    The result has the permissions of the file that it replaces, or else those of any new file in
+    its folder. A `private` one is always for its owner alone.
+    """
+    target = path.resolve()
+    folder = target.parent
+    keeps_permissions = not private and os.name == "posix" and target.exists()
+    with ExitStack() as cleanup:
+        if private:
+            # Windows ignores a file's mode, and gives it the rights of the folder it was made in.
+            private_folder = tempfile.TemporaryDirectory(dir=folder, prefix=_TEMPORARY_PREFIX)
+            folder = Path(cleanup.enter_context(private_folder))
+        draft = folder / f"{_TEMPORARY_PREFIX}{secrets.token_hex(8)}"
+        draft.touch(0o600 if private or keeps_permissions else 0o666, exist_ok=False)
+        cleanup.callback(draft.unlink, missing_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            if keeps_permissions:
+                # The old file may be gone by now, and a FAT disk refuses any change of mode.
+                with suppress(FileNotFoundError, PermissionError):
+                    _copy_permissions(target, draft)
+            sync_file(file.fileno())
+        draft.replace(target)
+    with suppress(OSError):  # The file is in place, so its writer must not be told otherwise.
+        sync_folder(target.parent)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    wanted = old.stat()
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(OSError):  # Only a member may choose a group, and only root an owner.
+            os.chown(new, owner, group)
+    try:
+        shutil.copystat(old, new)  # It copies Linux's access control lists too.
+    finally:
+        os.utime(new)
+    if new.stat().st_gid != wanted.st_gid:
+        # Another group gets only what everybody had.
+        everybody = wanted.st_mode & stat.S_IRWXO
+        new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG | everybody << 3)

@@ -1,0 +1,39 @@
+"""Text in a CSV cell. A spreadsheet runs or converts some, quoted or not, unless a ' leads it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_FORMULA = r"[\t\r].*|\s*[=+\-@\uff1d\uff0b\uff0d\uff20].*"  # Excel takes the full-width signs too.
+_MONTH = (
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t(ember)?)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+_VECTOR = r"\(.*, "
+_NUMBER_OR_DATE = (
+    rf"(?!{_VECTOR})[\s($€£¥.,+-]*+(({_MONTH})[\s./-]*+)?\d"
+    rf"([\d\s)$€£¥.,+:/%-]|{_MONTH}|[ap]m?|[etz])*+"
+)
+_CONSTANT = r"\s*(true|false|#n/a|#[\w/]+[!?])\s*"
+_NEEDS_ESCAPE = re.compile(
+    rf"'.*|{_FORMULA}|{_NUMBER_OR_DATE}|{_CONSTANT}", re.IGNORECASE | re.DOTALL
+)
+
+
+@contextmanager
+def unlimited_cell_size() -> Iterator[None]:
+    """Python's `csv` otherwise refuses a cell of more than 131,072 characters."""
+    previous = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)
+
+
+def escape_cell(text: str) -> str:
+    return f"'{text}" if _NEEDS_ESCAPE.fullmatch(text) else text
+
+
+def unescape_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_ESCAPE.fullmatch(cell, 1) else cell

@@ -1,0 +1,268 @@
+"""Pictures as a stream of differences.
+
+Both ends hold each body's quantised pose and its last step, and expect it to step so again. Only
+the error of that guess is sent: a few bits for a body that steers smoothly, and nothing for one at
+rest. A keyframe is the difference from an empty picture.
+"""
+
+import sys
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from oris.protocol.codec import quantise
+from oris.protocol.codec.quantise import LOOK_COLUMNS, POSE_COLUMNS, wrap_angles
+from oris.protocol.codec.scenery import SceneryChange, SceneryState, diff_scenery, patch_scenery
+from oris.protocol.codec.subsets import assign_rows
+from oris.protocol.codec.tables import Integers, PackedTable, pack_table, unpack_table
+from oris.protocol.errors import ProtocolError
+from oris.protocol.limits import MAX_ROWS, MAX_SERVER_MESSAGE_ITEMS
+from oris.protocol.picture import Picture
+from oris.protocol.serialisation import pack, unpack
+
+_MAX_CLOCK = 1 << 62
+_POSES = slice(1, 1 + POSE_COLUMNS)
+_STEPS = slice(_POSES.stop, _POSES.stop + POSE_COLUMNS)
+_LOOKS = slice(_STEPS.stop, _STEPS.stop + LOOK_COLUMNS)
+
+
+class _Delta(Struct, array_like=True):
+    clock: Annotated[int, Meta(ge=0, le=_MAX_CLOCK)]
+    span: Annotated[int, Meta(ge=-_MAX_CLOCK, le=_MAX_CLOCK)]
+    time: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+    row_count: Annotated[int, Meta(ge=0, le=MAX_ROWS)]
+    replaced: PackedTable | None  # Where the serial changed: the new serial, pose and step.
+    steered: PackedTable | None  # The step, less the one expected.
+    restyled: PackedTable | None  # The look, less the last one.
+    scenery: SceneryChange
+
+
+@dataclass(frozen=True)
+class _State:
+    """What both ends hold after an update. A free row is zero in every column."""
+
+    clock: int
+    span: int  # The cycles that `steps` took.
+    time: float
+    serials: Integers
+    poses: Integers
+    steps: Integers
+    looks: Integers
+    scenery: SceneryState
+
+    def resized(self, row_count: int) -> "_State":
+        if row_count == len(self.serials):
+            return self
+
+        def fit(columns: Integers) -> Integers:
+            fitted = np.zeros((*columns.shape[:-1], row_count), np.int64)
+            fitted[..., : len(self.serials)] = columns[..., :row_count]
+            return fitted
+
+        return replace(
+            self,
+            serials=fit(self.serials),
+            poses=fit(self.poses),
+            steps=fit(self.steps),
+            looks=fit(self.looks),
+        )
+
+    def subset(self, sources: Integers, names: list[str], with_grounds: bool) -> "_State":
+        """`sources` has a row of this one for each of the new one's, or -1 for a free row."""
+        columns = self._rows.take(sources, axis=0).T.copy()
+        serials, poses, steps = columns[0], columns[_POSES], columns[_STEPS]
+        looks, whole = columns[_LOOKS], self.scenery
+        labelled = columns[-1].nonzero()[0].tolist()
+        scenery = SceneryState(
+            names,
+            {row: whole.labels[int(sources[row])] for row in labelled},
+            {key: whole.shapes[key] for key in set(quantise.shape_ids_of(looks).tolist()) if key},
+            whole.grounds if with_grounds else (),
+            whole.space if with_grounds else None,
+        )
+        return _State(self.clock, self.span, self.time, serials, poses, steps, looks, scenery)
+
+    @cached_property
+    def _rows(self) -> Integers:
+        """Each body's columns side by side, and whether it has a label. The last row is free."""
+        rows = np.zeros((len(self.serials) + 1, _LOOKS.stop + 1), np.int64)
+        rows[:-1, 0], rows[:-1, _POSES] = self.serials, self.poses.T
+        rows[:-1, _STEPS], rows[:-1, _LOOKS] = self.steps.T, self.looks.T
+        rows[list(self.scenery.labels), -1] = 1
+        return rows
+
+    def expected_steps(self, span: int) -> Integers:
+        """Updates cover unequal numbers of cycles, unless the world's step divides their period."""
+        if span == self.span:
+            return self.steps
+        last_span = max(1, self.span)
+        return (self.steps * span + last_span // 2) // last_span
+
+
+_EMPTY = _State(
+    clock=0,
+    span=0,
+    time=0.0,
+    serials=np.zeros(0, np.int64),
+    poses=np.zeros((POSE_COLUMNS, 0), np.int64),
+    steps=np.zeros((POSE_COLUMNS, 0), np.int64),
+    looks=np.zeros((LOOK_COLUMNS, 0), np.int64),
+    scenery=SceneryState(),
+)
+
+
+class PictureStream:
+    """Pictures for any number of decoders, each of which may enter it at any picture."""
+
+    def __init__(self) -> None:
+        self._before = self._after = _EMPTY
+
+    def delta(self) -> bytes:
+        """The last picture pushed, for a decoder that holds the one before."""
+        return pack(_diff(self._before, self._after))
+
+    def keyframe(self) -> bytes:
+        """The last picture pushed, for any decoder."""
+        return pack(_diff(_EMPTY.resized(len(self._after.serials)), self._after))
+
+
+class Encoder(PictureStream):
+    def push(self, picture: Picture) -> None:
+        before = self._after.resized(len(picture.serials))
+        poses = quantise.poses_of(picture)
+        steps = wrap_angles(poses - before.poses)
+        steps[:, picture.serials != before.serials] = 0
+        self._before = before
+        self._after = _State(
+            picture.clock,
+            picture.clock - before.clock,
+            picture.time,
+            picture.serials,
+            poses,
+            steps,
+            quantise.looks_of(picture),
+            SceneryState(
+                picture.names, picture.labels, picture.shapes, picture.grounds, picture.space
+            ),
+        )
+
+
+class SubsetEncoder(PictureStream):
+    """Some of another stream's bodies, in rows of their own. They are quantised once for all."""
+
+    def __init__(self, whole: Encoder, with_grounds: bool) -> None:
+        super().__init__()
+        self._whole = whole
+        self._with_grounds = with_grounds
+        self._serials = self._sources = _EMPTY.serials
+        self._names: list[str] = []
+
+    def push(self, rows: Integers) -> None:
+        """Those rows of the whole's last picture. It must follow every `push` of the whole."""
+        whole = self._whole._after
+        members = whole.serials.take(rows)
+        if not np.array_equal(members, self._serials):
+            self._serials = members
+            self._sources, newcomers = assign_rows(rows, members, self._after.serials)
+            self._names += [""] * (len(self._sources) - len(self._names))
+            for row, source in zip(
+                newcomers.tolist(), self._sources[newcomers].tolist(), strict=True
+            ):
+                self._names[row] = whole.scenery.names[source]
+        self._before = self._after.resized(len(self._sources))
+        self._after = whole.subset(self._sources, self._names, self._with_grounds)
+
+
+class Decoder:
+    """Raises `ProtocolError` for bytes that no encoder would write, and is then unchanged."""
+
+    def __init__(self) -> None:
+        self._state = _EMPTY
+
+    def keyframe(self, data: bytes) -> Picture:
+        self._state = _patch(_EMPTY, unpack(data, _Delta, MAX_SERVER_MESSAGE_ITEMS))
+        return _picture(self._state)
+
+    def delta(self, data: bytes) -> Picture:
+        change: _Delta = unpack(data, _Delta, MAX_SERVER_MESSAGE_ITEMS)
+        if self._state is _EMPTY or change.clock - change.span != self._state.clock:
+            raise ProtocolError("a delta came without the picture that it changes")
+        self._state = _patch(self._state, change)
+        return _picture(self._state)
+
+
+def _diff(before: _State, after: _State) -> _Delta:
+    replaced = (after.serials != before.serials).nonzero()[0]
+    errors = wrap_angles(after.steps - before.expected_steps(after.span))
+    newcomers, born = None, []
+    if len(replaced):
+        serials = after.serials[replaced]
+        poses, steps = after.poses.take(replaced, axis=1), after.steps.take(replaced, axis=1)
+        newcomers = pack_table(replaced, np.concatenate([[serials], poses, steps]))
+        born = replaced[serials != 0].tolist()
+        errors[:, replaced] = 0
+    return _Delta(
+        after.clock,
+        after.span,
+        after.time,
+        len(after.serials),
+        newcomers,
+        _pack_nonzero(errors),
+        _pack_nonzero(after.looks - before.looks),
+        diff_scenery(before.scenery, after.scenery, born),
+    )
+
+
+def _pack_nonzero(values: Integers) -> PackedTable | None:
+    rows = np.bitwise_or.reduce(values).nonzero()[0]
+    return pack_table(rows, values.take(rows, axis=1))
+
+
+def _patch(before: _State, change: _Delta) -> _State:
+    row_count = change.row_count
+    before = before.resized(row_count)
+
+    steps = before.expected_steps(change.span).copy()
+    rows, errors = unpack_table(change.steered, POSE_COLUMNS, row_count)
+    steps[:, rows] += errors
+    poses = before.poses + steps
+
+    looks = before.looks.copy()
+    rows, differences = unpack_table(change.restyled, LOOK_COLUMNS, row_count)
+    looks[:, rows] += differences
+
+    serials = before.serials.copy()
+    rows, newcomers = unpack_table(change.replaced, 1 + 2 * POSE_COLUMNS, row_count)
+    serials[rows] = newcomers[0]
+    poses[:, rows], steps[:, rows] = np.split(newcomers[1:], 2)
+
+    born, dead = rows[newcomers[0] != 0].tolist(), rows[newcomers[0] == 0].tolist()
+    scenery = patch_scenery(before.scenery, change.scenery, row_count, born, dead)
+    if change.restyled or scenery.shapes is not before.scenery.shapes:
+        used = set(np.unique(quantise.shape_ids_of(looks)).tolist())
+        if not used <= {0, *scenery.shapes}:
+            raise ProtocolError("a body has a shape that was not sent")
+
+    poses, steps = wrap_angles(poses), wrap_angles(steps)
+    return _State(change.clock, change.span, change.time, serials, poses, steps, looks, scenery)
+
+
+def _picture(state: _State) -> Picture:
+    return Picture(
+        clock=state.clock,
+        time=state.time,
+        serials=state.serials,
+        positions=quantise.positions_of(state.poses),
+        orientations=quantise.orientations_of(state.poses),
+        scales=quantise.scales_of(state.looks),
+        colors=quantise.colors_of(state.looks),
+        shape_ids=quantise.shape_ids_of(state.looks),
+        names=state.scenery.names,
+        labels=state.scenery.labels,
+        shapes=state.scenery.shapes,
+        grounds=state.scenery.grounds,
+        space=state.scenery.space,
+    )

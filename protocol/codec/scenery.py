@@ -1,0 +1,242 @@
+"""Differences in what a picture holds besides its columns: names, labels, shapes and grounds."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
+
+import numpy as np
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import astuple, replace
+
+from oris.protocol.errors import ProtocolError
+from oris.protocol.limits import (
+    MAX_GROUND_CELLS,
+    MAX_SERVER_MESSAGE_BYTES,
+    MAX_SERVER_MESSAGE_ITEMS,
+)
+from oris.protocol.picture import MAX_SOUNDS, Color, FieldSetting, Ground, Part, Shape, SpaceBounds
+from oris.protocol.serialisation import deflate, inflate, inflate_exactly, pack, unpack
+
+_Value = TypeVar("_Value")
+_Side = Annotated[int, Meta(ge=0, le=MAX_GROUND_CELLS)]
+_SIZE_LENGTHS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
+
+
+@dataclass(frozen=True)
+class SceneryState:
+    names: Sequence[str] = ()
+    labels: Mapping[int, str] = field(default_factory=dict)
+    shapes: Mapping[int, Shape] = field(default_factory=dict)
+    grounds: tuple[Ground, ...] = ()
+    space: SpaceBounds | None = None
+
+
+class _ShapeVariant(Struct, array_like=True):
+    """A shape, told as one that the client holds with some settings added or replaced."""
+
+    base: int
+    settings: tuple[FieldSetting, ...]
+
+
+class _Details(Struct, omit_defaults=True):
+    names: tuple[str, ...] = ()  # Of the bodies born, by ascending row.
+    labels: dict[int, str | None] = {}  # None removes.
+    shapes: dict[int, Shape | None] = {}
+    space: SpaceBounds | UnsetType | None = UNSET
+    poses: dict[int, _ShapeVariant] = {}
+
+
+class _GroundChange(Struct, array_like=True):
+    serial: int
+    columns: _Side
+    rows: _Side
+    low: Color
+    high: Color
+    levels: bytes  # Deflated differences, modulo 256; empty if there are none.
+
+
+class SceneryChange(Struct, frozen=True, array_like=True):
+    details: bytes  # A deflated `_Details`; empty if there are none.
+    grounds: tuple[_GroundChange, ...] | None  # All of them, if any has changed.
+
+
+def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> SceneryChange:
+    shapes = _diff_mapping(before.shapes, after.shapes)
+    poses = _as_variants(before.shapes, shapes)
+    details = _Details(
+        tuple(after.names[row] for row in born),
+        _diff_mapping(before.labels, after.labels),
+        {key: shape for key, shape in shapes.items() if key not in poses},
+        UNSET if before.space == after.space else after.space,
+        poses,
+    )
+    return SceneryChange(
+        b"" if details == _Details() else deflate(pack(details)),
+        _diff_grounds(before.grounds, after.grounds),
+    )
+
+
+def patch_scenery(
+    before: SceneryState, change: SceneryChange, row_count: int, born: list[int], dead: list[int]
+) -> SceneryState:
+    details = _Details()
+    if change.details:
+        data = inflate(change.details, MAX_SERVER_MESSAGE_BYTES)
+        details = unpack(data, _Details, MAX_SERVER_MESSAGE_ITEMS)
+    if len(details.names) != len(born):
+        raise ProtocolError(f"{len(born)} bodies came with {len(details.names)} names")
+
+    names = before.names
+    if born or dead or len(names) != row_count:
+        names = [*names[:row_count], *[""] * (row_count - len(names))]
+        for row in dead:
+            names[row] = ""
+        for row, name in zip(born, details.names, strict=True):
+            names[row] = name
+
+    labels = _patch_mapping(before.labels, details.labels)
+    if labels and not 0 <= min(labels) <= max(labels) < row_count:
+        raise ProtocolError("a label is on a row outside its picture")
+
+    shapes = {key: shape and _sanitise(shape) for key, shape in details.shapes.items()}
+    shapes.update((key, _apply_variant(before.shapes, pose)) for key, pose in details.poses.items())
+    space = before.space if details.space is UNSET else details.space
+    return SceneryState(
+        names,
+        labels,
+        _patch_mapping(before.shapes, shapes),
+        _patch_grounds(before.grounds, change.grounds),
+        space,
+    )
+
+
+def _diff_mapping(
+    before: Mapping[int, _Value], after: Mapping[int, _Value]
+) -> dict[int, _Value | None]:
+    if before == after:
+        return {}
+    changed = {key: value for key, value in after.items() if before.get(key) != value}
+    return {**dict.fromkeys(before.keys() - after.keys()), **changed}
+
+
+def _patch_mapping(
+    before: Mapping[int, _Value], changes: Mapping[int, _Value | None]
+) -> Mapping[int, _Value]:
+    if not changes:
+        return before
+    return {key: value for key, value in {**before, **changes}.items() if value is not None}
+
+
+def _as_variants(
+    held: Mapping[int, Shape], changes: Mapping[int, Shape | None]
+) -> dict[int, _ShapeVariant]:
+    """The new shapes that only settings set apart from a held one: a moving joint costs its own
+    setting, and not its model's list of files.
+    """
+    moved = {key: shape for key, shape in sorted(changes.items()) if shape and shape.settings}
+    if not moved:
+        return {}
+    # Bodies get new shapes in the order of their rows, so they likely drop the old in that order.
+    bases: dict[Shape, list[int]] = {}
+    for key in sorted(held, key=lambda key: (key in changes, -key)):
+        bases.setdefault(replace(held[key], settings=()), []).append(key)
+    poses = {}
+    for key, shape in moved.items():
+        if alike := bases.get(replace(shape, settings=())):
+            base = alike.pop() if len(alike) > 1 else alike[0]
+            known = set(held[base].settings)
+            news = tuple(each for each in shape.settings if each not in known)
+            if _merge_settings(held[base].settings, news) == shape.settings:
+                poses[key] = _ShapeVariant(base, news)
+    return poses
+
+
+def _apply_variant(held: Mapping[int, Shape], pose: _ShapeVariant) -> Shape:
+    if pose.base not in held:
+        raise ProtocolError("a pose is of a shape that was never sent")
+    base = held[pose.base]
+    return replace(base, settings=_merge_settings(base.settings, filter(_is_finite, pose.settings)))
+
+
+def _merge_settings(
+    settings: tuple[FieldSetting, ...], news: Iterable[FieldSetting]
+) -> tuple[FieldSetting, ...]:
+    return tuple({(each.part, each.node, each.field): each for each in (*settings, *news)}.values())
+
+
+def _diff_grounds(
+    before: tuple[Ground, ...], after: tuple[Ground, ...]
+) -> tuple[_GroundChange, ...] | None:
+    def outline(grounds: tuple[Ground, ...]) -> list[object]:
+        return [(ground.serial, ground.levels.shape, ground.low, ground.high) for ground in grounds]
+
+    held = {(ground.serial, ground.levels.shape): ground.levels for ground in before}
+    changes = []
+    for ground in after:
+        rows, columns = ground.levels.shape
+        difference = ground.levels - held.get((ground.serial, (rows, columns)), np.uint8(0))
+        levels = deflate(difference.tobytes(), noisy=True) if difference.any() else b""
+        changes.append(_GroundChange(ground.serial, columns, rows, ground.low, ground.high, levels))
+    if outline(before) == outline(after) and not any(change.levels for change in changes):
+        return None
+    return tuple(changes)
+
+
+def _patch_grounds(
+    before: tuple[Ground, ...], changes: tuple[_GroundChange, ...] | None
+) -> tuple[Ground, ...]:
+    if changes is None:
+        return before
+    if sum(change.rows * change.columns for change in changes) > MAX_GROUND_CELLS:
+        raise ProtocolError(f"the grounds have more than {MAX_GROUND_CELLS:,} cells")
+    held = {(ground.serial, ground.levels.shape): ground.levels for ground in before}
+    grounds = []
+    for change in changes:
+        size = change.rows, change.columns
+        levels = held.get((change.serial, size))
+        if levels is None:
+            levels = np.zeros(size, np.uint8)
+        if change.levels:
+            difference = np.frombuffer(inflate_exactly(change.levels, levels.size), np.uint8)
+            levels = levels + difference.reshape(size)
+        grounds.append(Ground(change.serial, levels, change.low, change.high))
+    return tuple(grounds)
+
+
+def _sanitise(shape: Shape) -> Shape:
+    """Leaves out what is unsound. To refuse it would let one bad shape disconnect everyone."""
+    emitter = shape.emitter
+    flowing = emitter is not None and emitter.rate > 0 and emitter.lifetime > 0
+    return replace(
+        shape,
+        # Settings name parts by number, so an unsound one leaves an empty mesh in its place.
+        parts=tuple(
+            part if _is_valid(part) else Part("mesh")
+            for part in shape.parts
+            if shape.settings or _is_valid(part)
+        ),
+        light=shape.light if _is_finite(shape.light) else None,
+        flare=shape.flare if _is_finite(shape.flare) else None,
+        emitter=emitter if flowing and _is_finite(emitter) else None,
+        settings=tuple(filter(_is_finite, shape.settings)),
+        sounds=tuple(filter(_is_finite, shape.sounds[:MAX_SOUNDS])),
+    )
+
+
+def _is_valid(part: Part) -> bool:
+    return (
+        len(part.size) == _SIZE_LENGTHS.get(part.kind, len(part.size))
+        and (part.kind != "model" or part.model is not None)
+        and _is_finite(replace(part, faces=()))
+        and all(0 <= corner < len(part.points) for face in part.faces for corner in face)
+    )
+
+
+def _is_finite(value: object) -> bool:
+    """Whether every number in it is. The types that were decoded nest only a few levels deep."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, Struct):
+        value = astuple(value)
+    return not isinstance(value, tuple) or all(map(_is_finite, value))

@@ -1,0 +1,88 @@
+"""Pictures of some of a world's bodies, in which each still keeps its row while it stays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, chain
+
+import numpy as np
+
+from oris.protocol.codec.tables import Integers
+from oris.protocol.picture import Picture
+
+
+def _subset(picture: Picture, rows: Integers, previous: Picture | None) -> Picture:
+    """The bodies in those `rows`. Any that `previous` holds are in the row that they had there."""
+    held = np.zeros(0, np.int64) if previous is None else previous.serials
+    sources, _ = assign_rows(rows, picture.serials[rows], held)
+    taken = sources >= 0  # A free row is a copy of the last, and then cleared.
+    serials = picture.serials[sources] * taken
+    shape_ids = picture.shape_ids[sources] * taken
+
+    if previous is not None and np.array_equal(serials, held):
+        names = previous.names
+    else:
+        names = [picture.names[row] if row >= 0 else "" for row in sources.tolist()]
+    labelled = np.flatnonzero(np.isin(sources, list(picture.labels)) & taken).tolist()
+    return replace(
+        picture,
+        serials=serials,
+        positions=picture.positions.take(sources, axis=0),
+        orientations=picture.orientations.take(sources, axis=0),
+        scales=picture.scales[sources],
+        colors=picture.colors.take(sources, axis=0),
+        shape_ids=shape_ids,
+        names=names,
+        labels={row: picture.labels[int(sources[row])] for row in labelled},
+        shapes={key: picture.shapes[key] for key in np.unique(shape_ids).tolist() if key},
+    )
+
+
+def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Picture:
+    """The bodies of all the parts, with the clock, grounds and space of the first."""
+    starts = accumulate((len(part.serials) for part in parts), initial=0)
+    stacked = replace(
+        parts[0],
+        serials=np.concatenate([part.serials for part in parts]),
+        positions=np.concatenate([part.positions for part in parts]),
+        orientations=np.concatenate([part.orientations for part in parts]),
+        scales=np.concatenate([part.scales for part in parts]),
+        colors=np.concatenate([part.colors for part in parts]),
+        shape_ids=np.concatenate([part.shape_ids for part in parts]),
+        names=list(chain.from_iterable(part.names for part in parts)),
+        labels={
+            start + row: label
+            for part, start in zip(parts, starts, strict=False)
+            for row, label in part.labels.items()
+        },
+        shapes={key: shape for part in parts for key, shape in part.shapes.items()},
+    )
+    return _subset(stacked, np.flatnonzero(stacked.serials), previous)
+
+
+def find_row(picture: Picture, name: str, likely: int) -> int | None:
+    """The row of the body with this name. It costs nothing if that is still the `likely` one."""
+    names = picture.names
+    if likely < len(names) and names[likely] == name:
+        return likely
+    return names.index(name) if name in names else None
+
+
+def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Integers, Integers]:
+    """Seats the bodies that have these `rows` and `serials` in an excerpt that `held` those.
+
+    Gives, for each row of the excerpt, one of `rows` or -1; and where the newcomers went, which is
+    in the lowest free rows.
+    """
+    if not len(rows):
+        return rows, rows
+    by_age = serials.argsort()
+    nearest = by_age.take(serials[by_age].searchsorted(held), mode="clip")
+    kept = (serials[nearest] == held).nonzero()[0]
+    is_new = np.ones(len(rows), bool)
+    is_new[nearest[kept]] = False
+    newcomers = rows[is_new]
+    sources = np.full(len(held) + len(newcomers), -1, np.int64)
+    sources[kept] = rows[nearest[kept]]
+    places = (sources < 0).nonzero()[0][: len(newcomers)]
+    sources[places] = newcomers
+    return sources[: (sources >= 0).nonzero()[0][-1] + 1], places

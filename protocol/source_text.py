@@ -1,0 +1,16 @@
+"""A source file's bytes as text, read the same way by a server and by a client."""
+
+import io
+
+from oris.protocol.errors import CodeError
+from oris.protocol.events import Diagnostic
+
+
+def decode_source(data: bytes, name: str) -> str:
+    """Raises `CodeError` unless it is UTF-8."""
+    try:
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = f"byte 0x{error.object[error.start]:02X} is not UTF-8"
+        raise CodeError([Diagnostic(message, name, line, hint="save the file as UTF-8")]) from None

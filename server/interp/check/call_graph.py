@@ -1,0 +1,107 @@
+"""Finds the definitions that a call in a typed tree may reach, and gives their typed trees."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import astuple
+
+from oris.server.interp.check import definitions, synthetic, typed
+from oris.server.interp.check.numbering import Selector
+from oris.server.interp.check.program import Function, Key, Program, demangle, is_instance_key
+from oris.server.interp.vm import opcodes as op
+
+Node = typed.Expression | typed.Statement
+
+
+def children(node: Node) -> Iterator[Node]:
+    """They come in the order of the node's fields. The body of a `start` is not among them."""
+    pending = [*reversed(astuple(node))]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, typed.Expression | typed.Statement):
+            yield part
+        elif isinstance(part, tuple):
+            pending += reversed(part)
+
+
+def descendants(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += [node.routine.body] if isinstance(node, typed.Start) else children(node)
+
+
+def native_name(function: Function) -> str:
+    """It is the registered name, as in "flow.sleep", or empty for a function that has a body."""
+    native = function.node.native
+    return str(native.value) if native is not None and function.in_library else ""
+
+
+class CallGraph:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        functions = [each for each in program.definitions() if isinstance(each, Function)]
+        self.user_functions = [each for each in functions if not each.node.span.source.library]
+        self._routines: dict[Key, typed.Routine] = {}
+        self._builders: dict[str, typed.Routine] = {}
+
+    def routine(self, function: Function) -> typed.Routine:
+        if function.key not in self._routines:
+            self._routines[function.key] = definitions.function_routine(self.program, function)[0]
+        return self._routines[function.key]
+
+    def builder(self, class_key: str, presets: Mapping[str, str] | None) -> typed.Routine:
+        if presets is not None:
+            return synthetic.builder(self.program, class_key, presets)
+        if class_key not in self._builders:
+            self._builders[class_key] = synthetic.builder(self.program, class_key)
+        return self._builders[class_key]
+
+    def callees(self, call: typed.Call, exact_class: str = "") -> list[Function]:
+        """`exact_class` is the receiver's, where that is known. `call` is no `new` or `delete`."""
+        program, numbers = self.program, self.program.numbers
+        if call.opcode == op.CALL:
+            slot = numbers.slot.items[call.number]
+            own = program.function((slot.owner, slot.name))
+            if own is None or own.signature != slot.signature:
+                own = program.function((slot.library_owner, slot.library_name))
+            return [own] if own else []
+        if call.opcode == op.CALL_BASE:
+            layout, number = numbers.base_call.items[call.number]
+            return self.methods([numbers.layout.items[layout]], numbers.selector.items[number])
+        classes = (
+            [exact_class] if exact_class else program.descendants({call.arguments[0].type.name})
+        )
+        selector = numbers.selector.items[call.number]
+        return self.methods(classes, selector) + [
+            each
+            for each in self.user_functions
+            if is_instance_key(each.owner) and each.selector == selector
+        ]
+
+    def methods(self, classes: list[str], selector: Selector) -> list[Function]:
+        """Each is what one of these classes has. The program's own hide the library's."""
+        found = {}
+        for key in classes:
+            fitting = [
+                each
+                for owner in self.program.owners(key)
+                for each in self.program.functions.get(owner, {}).values()
+                if each.selector == selector
+            ]
+            if fitting:
+                nearest = min(fitting, key=lambda each: each.in_library)
+                found[nearest.key] = nearest
+        return [*found.values()]
+
+    def methods_named(self, *names: str) -> list[Function]:
+        """They are the methods with those names, in any class or instance, that have bodies."""
+        return [
+            each
+            for table in self.program.functions.values()
+            for each in table.values()
+            if each.receiver and demangle(each.name) in names and not native_name(each)
+        ]
+
+    def class_made_by(self, new: typed.Call) -> str:
+        numbers = self.program.numbers
+        return numbers.layout.items[numbers.base_call.items[new.number][0]]

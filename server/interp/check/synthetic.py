@@ -1,0 +1,184 @@
+"""Routines that nobody wrote: construction, destruction, and stores between reflex links.
+
+They are ordinary code, so they can be paused, saved and failed like any other. Their own
+instructions come from `ENGINE`, which `that` and call stacks look through.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from oris.server.interp.check import calls, typed
+from oris.server.interp.check.definitions import initialisation
+from oris.server.interp.check.program import Function, Program, demangle, full_name
+from oris.server.interp.check.statements import Checker, fail_statement
+from oris.server.interp.syntax.diagnostics import whole_span
+from oris.server.interp.vm import opcodes as op
+from oris.server.interp.vm.code import ENGINE_SOURCE
+from oris.server.interp.vm.types import BOOL, INT, OBJECT, STRING, VOID, Type, class_type
+
+_SPAN = whole_span(ENGINE_SOURCE)
+
+
+def _read(local: typed.Local) -> typed.Expression:
+    return typed.LocalRef(local.type, _SPAN, local)
+
+
+def _evaluate(*effects: typed.Expression) -> typed.Statement:
+    return typed.Block(_SPAN, tuple(typed.Evaluate(_SPAN, effect) for effect in effects))
+
+
+def _routine(
+    name: str, parameters: list[typed.Local], body: list[typed.Statement], removes_this: bool
+) -> typed.Routine:
+    block = typed.Block(_SPAN, tuple(body))
+    return typed.Routine(name, tuple(parameters), VOID, block, _SPAN, True, removes_this)
+
+
+def _this(class_key: str) -> typed.Local:
+    return typed.Local("this", class_type(class_key), const=True)
+
+
+def builder(
+    program: Program,
+    class_key: str,
+    presets: Mapping[str, str] | None = None,
+    fixed: Sequence[typed.Expression] = (),
+) -> typed.Routine:
+    """With `presets`, it is for instances that the engine makes, and takes no arguments:
+    the constructor gets the `fixed` ones.
+    """
+    this = _this(class_key)
+    own = program.constructor(class_key)
+    given = own.signature.parameters if own and presets is None else ()
+    parameters = [typed.Local("", type) for type in given]
+    body = _initialisers(program, class_key, this, presets or {})
+    for constructor in _constructors_to_run(program, class_key):
+        arguments: list[calls.Argument] = (
+            [*fixed, *map(_read, parameters)] if constructor is own else []
+        )
+        body.append(
+            _evaluate(calls.invoke(Checker(program), [constructor], _read(this), arguments, _SPAN))
+        )
+    body.append(_evaluate(typed.Operation(VOID, _SPAN, op.ACTIVATE, (_read(this),))))
+    return _routine(full_name((class_key, "new")), [this, *parameters], body, removes_this=True)
+
+
+def _constructors_to_run(program: Program, class_key: str) -> list[Function]:
+    """Bases first, without those that need arguments or that another calls itself."""
+    own = program.constructor(class_key)
+    called: set[str] = set()
+    to_run = []
+    for key in program.owners(class_key):
+        constructor = program.own_constructor(key)
+        if constructor is not None:
+            by_itself = key not in called and (constructor is own or all(constructor.defaults))
+            if by_itself:
+                to_run.append(constructor)
+            if by_itself or key in called:
+                called |= program.compiled[constructor.key].constructors_called
+    return to_run[::-1]
+
+
+def attribute_initialiser(
+    program: Program, class_key: str, names: Collection[str]
+) -> typed.Routine | None:
+    """Initialises the attributes that a live instance has just gained, if any needs it."""
+    this = _this(class_key)
+    body = _initialisers(program, class_key, this, {}, names)
+    return (
+        _routine(full_name((class_key, "new")), [this], body, removes_this=False) if body else None
+    )
+
+
+def _initialisers(
+    program: Program,
+    class_key: str,
+    this: typed.Local,
+    presets: Mapping[str, str],
+    only: Collection[str] | None = None,
+) -> list[typed.Statement]:
+    ancestors = program.owners(class_key)
+    statements = []
+    for attribute in program.attributes(class_key):
+        name = demangle(attribute.name)
+        if only is None or name in only:
+            # A setting for a class stands in for its own initialiser and for its bases'.
+            heirs = ancestors[: ancestors.index(attribute.owner) + 1]
+            settings = [
+                program.settings[key, name] for key in heirs if (key, name) in program.settings
+            ]
+            setting = presets.get(name, settings[0] if settings else None)
+            checker = Checker(program, attribute.owner, this)
+            checker.routine_name = full_name(attribute.key)
+            statements += initialisation(checker, attribute, setting)
+    return statements
+
+
+def destructor(class_key: str, destructors: list[int]) -> typed.Routine:
+    """Calls each of these selectors. One that fails fails the caller, but only after the others."""
+    this, left = _this(class_key), typed.Local("", INT)
+    count_down = typed.Operation(INT, _SPAN, op.ADD_SMALL, (_read(left),), -1)
+    body: list[typed.Statement] = [
+        typed.Declare(_SPAN, ((left, typed.Constant(INT, _SPAN, len(destructors))),))
+    ]
+    for selector in destructors:
+        call = typed.Call(VOID, _SPAN, op.CALL_METHOD, selector, (_read(this),))
+        body.append(
+            typed.Attempt(_SPAN, _evaluate(call, typed.Assign(INT, _SPAN, _read(left), count_down)))
+        )
+    body.append(_evaluate(typed.Operation(VOID, _SPAN, op.REMOVE, (_read(this),))))
+    any_left = typed.Compare(
+        BOOL, _SPAN, op.JUMP_LESS_INT, typed.Constant(INT, _SPAN, 0), _read(left)
+    )
+    message = f"the {demangle(class_key)} is deleted, but its destructor failed"
+    body.append(typed.If(_SPAN, ((any_left, fail_statement(message, _SPAN)),), None))
+    return _routine(full_name((class_key, "delete")), [this], body, removes_this=True)
+
+
+def invoker(program: Program, method: Function, given: int) -> typed.Routine:
+    """Calls a method with that many arguments and then its defaults, and drops its result."""
+    this = _this(method.owner.partition(".")[0])
+    parameters = [typed.Local("", type) for type in method.signature.parameters[:given]]
+    call = calls.invoke(Checker(program), [method], _read(this), [*map(_read, parameters)], _SPAN)
+    return _routine("invoke", [this, *parameters], [_evaluate(call)], removes_this=False)
+
+
+def setter(program: Program, member: int) -> typed.Routine:
+    name, type = program.numbers.member.items[member]
+    owner, value = typed.Local("", OBJECT), typed.Local("", type)
+    place = typed.Attribute(type, _SPAN, _read(owner), member, skips_links=True)
+    store = typed.Assign(type, _SPAN, place, _read(value))
+    return _between_links(program, f"assign {name}", [owner, value], VOID, owner, name, store)
+
+
+def watched_native(
+    program: Program, native: Function, bare_name: str, argument: int, attribute: str
+) -> typed.Routine:
+    """Calls the native as `bare_name`, between the links on its `argument`'s `attribute`."""
+    types = [*([native.receiver] if native.receiver else []), *native.signature.parameters]
+    parameters = [typed.Local("", type) for type in types]
+    key, arguments = (native.owner, bare_name), tuple(map(_read, parameters))
+    call = calls.direct_call(program, key, native.signature, arguments, _SPAN)
+    subject = [each for each in parameters if each.type.kind == "class"][argument]
+    return _between_links(
+        program, full_name(native.key), parameters, call.type, subject, attribute, call
+    )
+
+
+def _between_links(
+    program: Program,
+    name: str,
+    parameters: list[typed.Local],
+    result: Type,
+    subject: typed.Local,
+    attribute: str,
+    assignment: typed.Expression,
+) -> typed.Routine:
+    def notify(after: bool) -> typed.Expression:
+        told = typed.Constant(STRING, _SPAN, attribute), typed.Constant(BOOL, _SPAN, after)
+        return calls.library_call(program, "_notify", (_read(subject), *told), _SPAN)
+
+    kept = None if result is VOID else typed.Local("", result)
+    steps = (None, notify(after=False)), (kept, assignment), (None, notify(after=True))
+    value = _read(kept) if kept else typed.Constant(VOID, _SPAN, None)
+    body = typed.Return(_SPAN, typed.Let(result, _SPAN, steps, value))
+    return typed.Routine(name, tuple(parameters), result, body, _SPAN)

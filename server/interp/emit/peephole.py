@@ -1,0 +1,94 @@
+"""Finds the shapes in a typed tree that take fewer instructions than the plain way."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from oris.server.interp.check import typed
+from oris.server.interp.vm import opcodes as op
+
+# With the constant as the test's second operand, and as its first.
+_JUMPS_ON_CONSTANT = {
+    op.JUMP_LESS_INT: (op.JUMP_LESS_SMALL, op.JUMP_MORE_SMALL),
+    op.JUMP_EQUAL_INT: (op.JUMP_EQUAL_SMALL, op.JUMP_EQUAL_SMALL),
+    op.JUMP_LESS_FLOAT: (op.JUMP_LESS_CONSTANT, op.JUMP_MORE_CONSTANT),
+    op.JUMP_SAME: (op.JUMP_NONE, op.JUMP_NONE),
+}
+_WITH_CONSTANT = {op.ADD_FLOAT: op.ADD_CONSTANT, op.MULTIPLY_FLOAT: op.MULTIPLY_CONSTANT}
+
+
+class ConstantForm(NamedTuple):
+    opcode: int
+    operand: typed.Expression
+    constant: object
+
+
+def match_constant_operation(node: typed.Operation) -> ConstantForm | None:
+    match node.opcode, node.operands:
+        case op.SUBTRACT_FLOAT, (operand, typed.Constant(value=float(value))):
+            return ConstantForm(op.ADD_CONSTANT, operand, -value)
+        case opcode, (operand, typed.Constant() as constant) | (
+            typed.Constant() as constant,
+            operand,
+        ) if opcode in _WITH_CONSTANT:
+            return ConstantForm(_WITH_CONSTANT[opcode], operand, constant.value)
+    return None
+
+
+def match_constant_comparison(node: typed.Compare) -> ConstantForm | None:
+    first, second = (node.right, node.left) if node.swapped else (node.left, node.right)
+    jumps = _JUMPS_ON_CONSTANT.get(node.opcode, ())
+    for opcode, operand, other in zip(jumps, (first, second), (second, first), strict=False):
+        if isinstance(other, typed.Constant):
+            return ConstantForm(opcode, operand, other.value)
+    return None
+
+
+class CountedLoop(NamedTuple):
+    counter: typed.Local
+    limit: typed.Expression  # A constant or a local.
+    inclusive: bool
+
+
+def match_counted_loop(loop: typed.Loop) -> CountedLoop | None:
+    """For `for (...; i < n; i++)`, or `i <= n`."""
+    reaches = isinstance(loop.condition, typed.Not)
+    test = loop.condition.operand if isinstance(loop.condition, typed.Not) else loop.condition
+    match test, loop.step:
+        case (
+            typed.Compare(
+                opcode=op.JUMP_LESS_INT,
+                left=typed.LocalRef(local=counter),
+                right=typed.Constant() | typed.LocalRef() as limit,
+                swapped=swapped,
+            ),
+            typed.Block(statements=(typed.Evaluate(expression=typed.Assign() as step),)),
+        ) if swapped == reaches and _adds_one(step, counter):
+            return CountedLoop(counter, limit, reaches)
+    return None
+
+
+def _adds_one(step: typed.Assign, counter: typed.Local) -> bool:
+    match step.place, step.value:
+        case (
+            typed.LocalRef(local=place),
+            typed.Operation(opcode=op.ADD_SMALL, operands=(typed.LocalRef(local=operand),), d=1),
+        ):
+            return place is counter is operand
+    return False
+
+
+def assigns_a_local(nodes: Iterable[object]) -> bool:
+    pending = [*nodes]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, typed.Assign) and isinstance(
+            node.place, typed.LocalRef | typed.Component
+        ):
+            return True
+        if isinstance(node, typed.Expression):
+            pending += astuple(node)[2:]
+        elif isinstance(node, tuple):
+            pending += node
+    return False

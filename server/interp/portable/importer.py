@@ -1,0 +1,152 @@
+"""Assembles portable routines into code for this engine and this world."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from oris.server.interp.check.program import CompiledCode, Key, Program
+from oris.server.interp.emit.assembler import Label
+from oris.server.interp.emit.expressions import ExpressionEmitter
+from oris.server.interp.instructions import SPECS
+from oris.server.interp.portable.exporter import Exporter
+from oris.server.interp.portable.liveness import argument_types
+from oris.server.interp.portable.resolver import CallResolver
+from oris.server.interp.portable.routine import (
+    BlockRef,
+    CallRef,
+    ClassRef,
+    FunctionRef,
+    Instruction,
+    MemberRef,
+    PortableRoutine,
+    TypeRef,
+    fingerprint,
+)
+from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.syntax.diagnostics import Span, whole_span
+from oris.server.interp.vm.code import ENGINE_SOURCE, Code, LocalVariable, Source
+
+
+class ImportedCode(NamedTuple):
+    code: Code
+    addresses: Sequence[int]  # It says where each of the routine's instructions starts in the code.
+
+
+class Importer:
+    """Assembles routines of one table as they are asked for. Link the program's numbers after."""
+
+    def __init__(
+        self, program: Program, routines: Sequence[PortableRoutine], sources: Sequence[Source]
+    ) -> None:
+        self._program = program
+        self._routines = routines
+        self._sources = sources
+        self._resolver = CallResolver(program)
+        self._exporter = Exporter(program, lambda source: 0)
+        self._loaded: dict[int, ImportedCode] = {}
+        self._by_definition = {each.definition: at for at, each in enumerate(routines)}
+        self._fingerprints: list[bytes] = []
+        for routine in routines:
+            self._fingerprints.append(fingerprint(routine, self._fingerprints))
+
+    def load(self, index: int) -> ImportedCode:
+        """Gives the program's own code if that is the same, instruction for instruction."""
+        if index in self._loaded:
+            return self._loaded[index]
+        routine = self._routines[index]
+        compiled = self._program.compiled.get(routine.definition or ("", ""))
+        if compiled is not None and self._is_same(compiled.code, index):
+            self._loaded[index] = ImportedCode(compiled.code, range(len(routine.instructions)))
+            return self._loaded[index]
+        code = Code(
+            routine.name, [*map(decode_type, routine.parameters)], decode_type(routine.result)
+        )
+        if compiled is not None and compiled.code.parameters == code.parameters:
+            code.current_version = compiled.code
+        addresses: list[int] = []
+        self._loaded[index] = ImportedCode(code, addresses)  # It is entered first, as it may recur.
+        addresses += self._assemble(routine, code)
+        return self._loaded[index]
+
+    def _is_same(self, code: Code, index: int) -> bool:
+        if code.native is not None:
+            return False
+        at = self._exporter.export(code)
+        return self._exporter.fingerprints[at] == self._fingerprints[index]
+
+    def _assemble(self, routine: PortableRoutine, code: Code) -> list[int]:
+        emitter = ExpressionEmitter(whole_span(ENGINE_SOURCE))
+        emitter.frame_size = list(routine.registers)
+        for each in routine.instructions:
+            if SPECS[each.name].b_is_float:  # These need the lowest indexes, as b has few bits.
+                emitter.float_constant(each.b)
+        labels = [Label() for _ in range(len(routine.instructions) + 1)]
+        lines, line = {each.start: each for each in routine.lines}, routine.lines[0]
+        for at, instruction in enumerate(routine.instructions):
+            line = lines.get(at, line)
+            emitter.bind(labels[at])
+            emitter.live_refs = sum(1 << register for register in line.roots)
+            span = Span(self._sources[line.source], 0, 0, line.line)
+            form = SPECS[instruction.name]
+            b = emitter.float_constant(instruction.b) if form.b_is_float else int(instruction.b)
+            d = self._operand(emitter, instruction, labels)
+            emitter.emit(span, form.opcode, instruction.a, b, instruction.c, d)
+        emitter.bind(labels[-1])
+
+        addresses = [label.address for label in labels]
+        emitter.handlers = [(addresses[start], addresses[end]) for start, end in routine.handlers]
+        emitter.locals = [
+            LocalVariable(
+                e.name, decode_type(e.type), e.register, addresses[e.start], addresses[e.end]
+            )
+            for e in routine.locals
+        ]
+        code.has_this, code.is_block = routine.has_this, routine.is_block
+        code.removes_this = routine.removes_this
+        emitter.finish(code)
+        return addresses
+
+    def _operand(
+        self, emitter: ExpressionEmitter, instruction: Instruction, labels: list[Label]
+    ) -> int | Label:
+        numbers = self._program.numbers
+        match SPECS[instruction.name].d, instruction.d:
+            case "number", int(number):
+                return number
+            case "target", int(target):
+                return labels[target]
+            case "int", int(value):
+                return emitter.int_constant(value)
+            case "float", float(value):
+                return emitter.float_constant(value)
+            case "text", str() | None as text:
+                return emitter.constant(text)
+            case "type", TypeRef(type=type):
+                return emitter.constant(decode_type(type))
+            case "block", BlockRef(routine=index):
+                return emitter.constant(self.load(index).code)
+            case "member", MemberRef(name=name, type=type):
+                return numbers.member((name, decode_type(type)))
+            case "class", ClassRef(key=key):
+                return numbers.layout(key)
+            case "method" | "base method" | "function", callee if isinstance(callee, CallRef):
+                return self._callee(emitter, instruction, callee)
+        raise ValueError(f"{instruction.name} cannot take {instruction.d}")
+
+    def _callee(self, emitter: ExpressionEmitter, instruction: Instruction, callee: CallRef) -> int:
+        """Also emits the arguments that the callee has gained since the routine was stored."""
+        substitute = self._substitute(callee) if isinstance(callee, FunctionRef) else None
+        number, defaults = self._resolver.resolve(callee, instruction.name == "new", substitute)
+        emitter.tops = [instruction.a, int(instruction.b), instruction.c]
+        for type in argument_types(callee):
+            emitter.allocate(type)
+        emitter.push_values(defaults)
+        return number
+
+    def _substitute(self, callee: FunctionRef) -> Key | None:
+        """Installs the table's own copy of a function, if the library no longer has that one."""
+        index = self._by_definition.get((callee.library_owner, callee.library_name))
+        if index is None or self._resolver.library_function(callee):
+            return None
+        key = callee.library_owner, f"@stored-{self._fingerprints[index].hex()[:16]}"
+        self._program.compiled[key] = CompiledCode(self.load(index).code, frozenset())
+        return key

@@ -1,0 +1,122 @@
+"""Finds what a stored call means in the present library, which may be a later one.
+
+A library may move an overload, or give a function more parameters that have defaults. A stored
+call then goes to the new definition, and passes those defaults.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from oris.server.interp.check import typed
+from oris.server.interp.check.calls import builder_selector
+from oris.server.interp.check.numbering import FunctionSlot, Selector, Signature
+from oris.server.interp.check.program import Function, Key, Program, demangle
+from oris.server.interp.check.statements import Checker
+from oris.server.interp.portable.routine import BaseMethodRef, CallRef, FunctionRef, MethodRef
+from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.vm.types import ELEMENT, KEY, Type
+
+
+class ResolvedCall(NamedTuple):
+    number: int  # It is the operand d of the instruction.
+    defaults: list[typed.Expression]  # These arguments follow the stored ones.
+
+
+class CallResolver:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def resolve(self, callee: CallRef, is_new: bool, substitute: Key | None) -> ResolvedCall:
+        """`substitute` is called if the library has no such function."""
+        numbers = self._program.numbers
+        if isinstance(callee, FunctionRef):
+            slot, defaults = self._slot(callee, substitute)
+            return ResolvedCall(numbers.slot(slot), defaults)
+        if isinstance(callee, MethodRef):
+            selector, defaults = self._method(callee)
+            return ResolvedCall(numbers.selector(selector), defaults)
+        selector, defaults = self._builder(callee) if is_new else self._method(callee.method)
+        pair = numbers.layout(callee.class_key), numbers.selector(selector)
+        return ResolvedCall(numbers.base_call(pair), defaults)
+
+    def library_function(self, callee: FunctionRef) -> Function | None:
+        name, _, _ = callee.library_name.partition(" ")
+        overloads = self._program.find_functions((callee.library_owner,), demangle(name), True)
+        return _best_fit(overloads, _signature(callee))
+
+    def _slot(
+        self, callee: FunctionRef, substitute: Key | None
+    ) -> tuple[FunctionSlot, list[typed.Expression]]:
+        signature, found = _signature(callee), self.library_function(callee)
+        if found is None:
+            return FunctionSlot(callee.owner, callee.name, signature, *(substitute or ("", ""))), []
+        gained = found.signature.parameters[len(signature.parameters) :]
+        own = self._program.function((callee.owner, callee.name))
+        if gained and own is not None and own.signature == signature:
+            return FunctionSlot(callee.owner, callee.name, signature, "", ""), []
+        # A native has a variant that fires no reflex links, and a word after its name says so.
+        _, space, variant = callee.library_name.partition(" ")
+        longer = Signature(signature.parameters + gained, signature.result)
+        slot = FunctionSlot(
+            callee.owner, callee.name, longer, found.owner, found.name + space + variant
+        )
+        return slot, self._defaults(found, signature)
+
+    def _method(self, method: MethodRef) -> tuple[Selector, list[typed.Expression]]:
+        selector = Selector(method.name, _signature(method))
+        namesakes = self._methods.get(method.name, [])
+        found = _best_fit(namesakes, selector.signature)
+        if found is None or not found.in_library:
+            return selector, []
+        return found.selector, self._defaults(found, selector.signature)
+
+    def _builder(self, callee: BaseMethodRef) -> tuple[Selector, list[typed.Expression]]:
+        program, key, signature = self._program, callee.class_key, _signature(callee.method)
+        constructor = program.constructor(key) if key in program.classes else None
+        if constructor and constructor.in_library and _best_fit([constructor], signature):
+            return builder_selector(program, key), self._defaults(constructor, signature)
+        return Selector(callee.method.name, signature), []
+
+    @cached_property
+    def _methods(self) -> dict[str, list[Function]]:
+        """Every method of a class or an instance, by the name that calls know it by."""
+        methods: dict[str, list[Function]] = {}
+        for functions in self._program.functions.values():
+            for each in functions.values():
+                if each.receiver is not None and each.receiver.kind == "class":
+                    methods.setdefault(each.selector.name, []).append(each)
+        return methods
+
+    def _defaults(self, function: Function, stored: Signature) -> list[typed.Expression]:
+        pairs = [*zip(function.defaults, function.signature.parameters, strict=True)]
+        return [
+            Checker(self._program).for_defaults_of(function.owner).value_as(default, type)
+            for default, type in pairs[len(stored.parameters) :]
+            if default is not None
+        ]
+
+
+def _signature(callee: FunctionRef | MethodRef) -> Signature:
+    return Signature(tuple(map(decode_type, callee.parameters)), decode_type(callee.result))
+
+
+def _best_fit(functions: list[Function], stored: Signature) -> Function | None:
+    """Of those that can take the stored call's arguments, the one that needs fewest defaults."""
+    count = len(stored.parameters)
+    fitting = [
+        each
+        for each in functions
+        if len(each.signature.parameters) >= count
+        and all(map(_fits, each.signature.parameters, stored.parameters))
+        and _fits(each.signature.result, stored.result)
+        and all(each.defaults[count:])
+    ]
+    return min(fitting, key=lambda each: len(each.defaults), default=None)
+
+
+def _fits(declared: Type, stored: Type) -> bool:
+    """The library's T and K stand for any type."""
+    if declared.is_container and declared.kind == stored.kind:
+        keys_fit = declared.kind == "array" or _fits(declared.key, stored.key)
+        return keys_fit and _fits(declared.element, stored.element)
+    return declared in (stored, ELEMENT, KEY)

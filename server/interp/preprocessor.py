@@ -1,0 +1,84 @@
+"""What comes before checking an edit: its includes, and the instances that it may name."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from oris.server.interp.check.program import Program, is_instance_key
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.syntax.parser import parse_items
+from oris.server.interp.vm.code import Native, Source
+from oris.server.interp.vm.types import Type
+
+
+class CompileContext(Protocol):
+    def read_include(self, node: tree.Include) -> Source:
+        """Raises `Refusal` if the file cannot be had."""
+
+    def instance_status(self, instance: str) -> Literal["unborn", "alive", "deleted"]: ...
+
+    def find_native(
+        self, name: str, parameters: list[Type], result: Type
+    ) -> tuple[Native, int, str]:
+        """Also the reference argument that it assigns a watchable attribute of (or -1), and
+        which.
+        """
+
+
+def expand_includes(
+    program: Program, context: CompileContext, texts: Sequence[Source | list[tree.Item]]
+) -> tuple[list[tree.Item], list[Source]]:
+    items: list[tree.Item] = []
+    files = []
+    pending: list[Source | tree.Item] = [
+        each for text in texts for each in ([text] if isinstance(text, Source) else text)
+    ][::-1]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tree.Include):
+            pending.append(context.read_include(item))
+        elif not isinstance(item, Source):
+            items.append(item)
+        elif item.path not in program.included:
+            if item.path:
+                program.writable(program.included)[item.path] = True
+                files.append(item)
+            pending += reversed(parse_items(item))
+    return items, files
+
+
+def prune_deleted(program: Program, context: CompileContext) -> None:
+    """A deleted instance's code goes. Its declarations stay while other code names it."""
+    owners = {*program.functions, *program.variables}
+    gone = {
+        each
+        for each in owners
+        if is_instance_key(each) and context.instance_status(each) == "deleted"
+    }
+    if gone:
+        mentioned: set[str] = set()
+        for table in (program.compiled, program.initialisers):
+            for key, compiled in list(table.items()):
+                if key[0] in gone:
+                    del program.writable(table)[key]
+                else:
+                    mentioned |= compiled.mentions & gone
+        for owner in gone - mentioned:
+            program.writable(program.functions).pop(owner, None)
+            program.writable(program.variables).pop(owner, None)
+
+
+def require_instances(program: Program, context: CompileContext, items: list[tree.Item]) -> None:
+    code_has_run = False
+    for item in items:
+        named = item.instance if isinstance(item, tree.TopBlock) else getattr(item, "owner", None)
+        if isinstance(named, tree.InstanceName):
+            key = program.class_key(named.class_name, False) or named.class_name
+            existence = context.instance_status(f"{key}.{named.number}")
+            if existence == "deleted":
+                raise CompileError(named.span, f"{named.span.text} was deleted")
+            if existence == "unborn" and not code_has_run:
+                raise CompileError(named.span, f"{named.span.text} does not exist")
+        elif isinstance(item, tree.VariableDefinition):
+            code_has_run |= item.variable.initialiser is not None
+        code_has_run |= isinstance(item, tree.TopBlock) and item.is_execute

@@ -1,0 +1,75 @@
+"""Compiles the definitions of a stored world."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from oris.server.interp.check import hierarchy
+from oris.server.interp.check.declarations import declare
+from oris.server.interp.check.program import Function, Key, Program, Variable, full_name
+from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.compiler import Compiler, compiling
+from oris.server.interp.edit import Edit
+from oris.server.interp.preprocessor import CompileContext
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.types import Type
+
+
+def restore_types(
+    program: Program, items: list[tree.Item], bases: Mapping[str, Sequence[str]]
+) -> None:
+    """Bases come by key, for a base's name may since have been taken by another class."""
+    with compiling():
+        declare(program, items)
+        classes = program.writable(program.classes)
+        for key, its_bases in bases.items():
+            classes[key] = replace(classes[key], bases=tuple(its_bases))
+        hierarchy.linearise(program, set(bases))
+
+
+def restore_members(
+    program: Program, context: CompileContext, items: list[tree.Item], types: Mapping[Key, Type]
+) -> Edit:
+    """Compiles stored definitions. `types` has the type that each `def` was given at first."""
+    with compiling():
+        return _RestoreCompiler(program, context, items, types).compile()
+
+
+class _RestoreCompiler(Compiler):
+    """A function that no longer checks is withdrawn, so that the rest of its world still opens."""
+
+    def __init__(
+        self,
+        program: Program,
+        context: CompileContext,
+        items: list[tree.Item],
+        types: Mapping[Key, Type],
+    ) -> None:
+        super().__init__(program, context, items)
+        self.types = types
+        self.stale_builders.update(program.classes)
+
+    def infer_type(self, variable: Variable) -> Type:
+        return self.types[variable.key]
+
+    def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
+        pass
+
+    def recompile(self, definition: Function | Variable) -> Code:
+        try:
+            return super().recompile(definition)
+        except CompileError as error:
+            if self.context.instance_status(definition.owner) != "deleted":
+                self.edit.notes.append(
+                    f"{error.span}: '{full_name(definition.key)}' is withdrawn: {error}"
+                )
+        if isinstance(definition, Function):
+            return super().recompile(
+                replace(definition, node=replace(definition.node, body=None, native=None))
+            )
+        written = replace(definition.node.variable, initialiser=None)
+        emptied = replace(definition, node=replace(definition.node, variable=written))
+        self.program.variables[definition.owner][definition.name] = emptied
+        return super().recompile(emptied)

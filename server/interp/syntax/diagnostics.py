@@ -1,0 +1,60 @@
+"""Places in a text, and the refusals that point at them."""
+
+import difflib
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from oris.protocol.events import Diagnostic
+from oris.server.interp.vm.code import Source
+
+
+class Span(Struct, frozen=True, gc=False):
+    source: Source
+    start: int
+    end: int
+    line: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def to(self, last: "Span") -> "Span":
+        return Span(self.source, self.start, last.end, self.line)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}"
+
+
+class CompileError(Exception):
+    """One reason to refuse a text."""
+
+    def __init__(self, span: Span, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.span = span
+        self.message = message
+        self.hint = hint
+
+    def diagnostic(self) -> Diagnostic:
+        span, text = self.span, self.span.source.text
+        if span.line == 0:
+            return Diagnostic(self.message, span.source.name, hint=self.hint)
+        line_start = text.rfind("\n", 0, span.start) + 1
+        line_end = text.find("\n", span.start)
+        excerpt = text[line_start:] if line_end < 0 else text[line_start:line_end]
+        column = span.start - line_start + 1
+        length = max(1, min(span.end - span.start, len(excerpt) - column + 1))
+        return Diagnostic(
+            self.message, span.source.name, span.line, column, length, excerpt, self.hint
+        )
+
+
+def whole_span(source: Source) -> Span:
+    """For what concerns a text as a whole."""
+    return Span(source, 0, 0, 0)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    by_lower_case = {each.lower(): each for each in sorted(known) if each != name}
+    close = difflib.get_close_matches(name[:80].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"did you mean '{by_lower_case[close[0]]}'?" if close else ""

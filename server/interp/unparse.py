@@ -1,0 +1,76 @@
+"""The program's definitions as text that `parse` takes again."""
+
+from oris.server.interp.check.program import Function, Program, Variable, demangle
+from oris.server.interp.syntax import tree
+
+
+def user_definitions(program: Program) -> list[Function | Variable]:
+    """All but the library's. Each owner's are in the order of their first definition."""
+    definitions: list[Function | Variable] = []
+    for owner in sorted({*program.variables, *program.functions}):
+        definitions += program.variables.get(owner, {}).values()
+        definitions += program.functions.get(owner, {}).values()
+    return [each for each in definitions if not each.node.span.source.library]
+
+
+def nodes_of(definition: Function | Variable) -> list[tree.Item]:
+    prototype = definition.prototype if isinstance(definition, Function) else None
+    return [node for node in (prototype, definition.node) if node]
+
+
+def is_rewritten(before: Function | Variable | None, after: Function | Variable | None) -> bool:
+    return not (before and after and unparse_member(before) == unparse_member(after))
+
+
+def unparse_definition(program: Program, name: str) -> str | None:
+    """Of "twice", "Sheep::main", "Sheep.3::jumps" or a whole "Sheep". A member may be inherited."""
+    written_owner, _, member = name.strip().rpartition("::")
+    class_name, dot, number = written_owner.partition(".")
+    class_key = program.class_key(class_name, in_library=False)
+    if dot and class_key is None:
+        return None
+    owners = program.owners(f"{class_key}{dot}{number}" if class_key else written_owner)
+    functions = program.find_functions(owners, member, in_library=False)
+    if definition := functions[-1] if functions else program.find_variable(owners, member, False):
+        return unparse_member(definition)
+    if written_owner:
+        return None
+    if member in program.enums:
+        return unparse_enum(program, member)
+    key = program.class_key(member, in_library=False)
+    if key is None:
+        return None
+    members = [unparse_member(each) for each in user_definitions(program) if each.owner == key]
+    return "\n".join([unparse_bases(program, key), *members])
+
+
+def unparse_bases(program: Program, key: str) -> str:
+    bases = ", ".join(demangle(base) for base in program.classes[key].bases if base != "Object")
+    return f"class {demangle(key)}{bases and ' : '}{bases} {{ }}"
+
+
+def unparse_enum(program: Program, name: str) -> str:
+    return f"enum {name} {{ {', '.join(program.enums[name].values)} }}"
+
+
+def unparse_member(definition: Function | Variable) -> str:
+    """As it was written, with its owner's name put in if it stood inside a class."""
+    node = definition.node
+    text, prefix = (
+        node.span.source.text,
+        f"{demangle(definition.owner)}::" if definition.owner else "",
+    )
+    if isinstance(node, tree.VariableDefinition):
+        written = node.variable
+        words = ["static"] * node.static + ["const"] * written.const
+        words += [written.type.span.text if written.type else "def", prefix + written.name]
+        return (
+            " ".join([*words, *(["=", node.initialiser_text] if written.initialiser else [])]) + ";"
+        )
+    assert isinstance(definition, Function)
+    own = f"{node.result.span.text} {prefix}{text[node.span.start : node.extent.end]}"
+    if definition.prototype is None:
+        return own
+    prototype = definition.prototype
+    declared = prototype.span.source.text[prototype.span.start : prototype.extent.end]
+    return f"{node.result.span.text} {prefix}{declared}\n{own}"

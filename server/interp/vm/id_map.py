@@ -1,0 +1,90 @@
+"""Who is alive, by number: a class's instances, or a world's flows."""
+
+from typing import Generic, TypeVar
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+T = TypeVar("T")
+
+
+class IdMap(Generic[T]):
+    """Numbers rise, so a sorted array serves, in a quarter of the memory of a dict.
+
+    Only those that come from another region are out of order. They wait apart until all are asked
+    for, so that each costs no more than a look-up.
+    """
+
+    def __init__(self) -> None:
+        self.size: i64 = 0
+        self._numbers = vec[i64]()
+        self._items: list[T | None] = []  # With holes, until they outnumber the rest.
+        self._unsorted: dict[int, T] = {}
+
+    def add(self, number: i64, item: T) -> None:
+        count = len(self._numbers)
+        if count > 0 and number <= self._numbers[count - 1]:
+            self._unsorted[number] = item
+            self.size += 1
+            return
+        self._numbers = append(self._numbers, number)
+        self._items.append(item)
+        self.size += 1
+
+    def discard(self, number: i64) -> None:
+        place = self._index_of(number)
+        if place >= 0 and self._items[place] is not None:
+            self._items[place] = None
+            self.size -= 1
+            if len(self._items) > 2 * self.size + 16:
+                self._compact()
+        elif self._unsorted and self._unsorted.pop(number, None) is not None:
+            self.size -= 1
+
+    def get(self, number: int) -> T | None:
+        place = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)
+        item = None if place < 0 else self._items[place]
+        return self._unsorted.get(number) if item is None and self._unsorted else item
+
+    def values(self) -> list[T]:
+        """Oldest first."""
+        if self._unsorted:
+            self._compact()
+        return [item for item in self._items if item is not None]
+
+    def __getitem__(self, number: int) -> T:
+        item = self.get(number)
+        if item is None:
+            raise KeyError(number)
+        return item
+
+    def __contains__(self, number: object) -> bool:
+        return isinstance(number, int) and self.get(number) is not None
+
+    def __len__(self) -> int:
+        return int(self.size)
+
+    def _index_of(self, number: i64) -> i64:
+        """A binary search with no branch to mispredict."""
+        numbers = self._numbers
+        low: i64 = 0
+        count = len(numbers)
+        while count > 1:
+            half = count >> 1
+            low += half & ~((number - numbers[low + half]) >> 63)
+            count -= half
+        return low if count == 1 and numbers[low] == number else i64(-1)
+
+    def _compact(self) -> None:
+        """Takes the strays in, too."""
+        old_numbers, old_items, strays = self._numbers, self._items, self._unsorted
+        self._numbers, self._items, self._unsorted = vec[i64](capacity=2 * self.size), [], {}
+        self.size = 0
+        waiting = sorted(strays, reverse=True)
+        for place in range(len(old_numbers)):
+            item = old_items[place]
+            while waiting and waiting[-1] <= old_numbers[place]:
+                self.add(waiting[-1], strays[waiting[-1]])
+                waiting.pop()
+            if item is not None:
+                self.add(old_numbers[place], item)

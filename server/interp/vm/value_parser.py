@@ -1,0 +1,97 @@
+"""Values from text, for `setAttribute`, `--set` and `world.xml`: the reverse of printing."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.types import BOOL, FLOAT, INT, Type
+from oris.server.interp.vm.values import Array, Map
+
+_INT = re.compile(r"[+-]?[0-9]{1,30}")
+_FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|inf)")
+_PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\](){},:]+|.', re.DOTALL)
+
+# Gives the value of an enum or class type that has that name, or raises `Fault`.
+NameResolver = Callable[[str, Type], object]
+
+
+def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
+    """A string is taken as it stands; inside an array or a map it may be quoted."""
+    if type.kind == "string":
+        return text
+    word = text.strip()
+    if type is INT and _INT.fullmatch(word) and -(1 << 63) <= int(word) < 1 << 63:
+        return int(word)
+    if type is FLOAT and _FLOAT.fullmatch(word):
+        number = float(word)
+        if math.isfinite(number) or word.endswith("inf"):
+            return number
+    if type is BOOL and word in ("true", "false"):
+        return word == "true"
+    if type.kind in ("enum", "class"):
+        return resolve(word, type)
+    if type.kind == "vector":
+        inner = word.removeprefix(type.name)
+        parts = _split(inner[1:-1] if inner[:1] + inner[-1:] in ("()", "[]") else inner, ",")
+        if len(parts) == type.width:
+            return tuple([parse_value(part, FLOAT, resolve) for part in parts])
+    if type.kind == "array" and word[:1] + word[-1:] == "[]":
+        array = Array(type)
+        array.replace(
+            [_parse_item(part, type.element, resolve) for part in _split(word[1:-1], ",")]
+        )
+        return array
+    if type.kind == "map" and word[:1] + word[-1:] == "{}":
+        pairs = [_split(part, ":") for part in _split(word[1:-1], ",")]
+        if all(len(pair) == 2 for pair in pairs):
+            table = Map(type)
+            for key, item in pairs:
+                table.entries[_parse_item(key, type.key, resolve)] = _parse_item(
+                    item, type.element, resolve
+                )
+            return table
+    raise parse_error(text, type)
+
+
+def parse_error(text: str, type: Type) -> Fault:
+    shown = text if len(text) <= 60 else text[:57] + "..."
+    hint = ""
+    if type is FLOAT and _FLOAT.fullmatch(text.strip().replace(",", ".", 1)) and "," in text:
+        hint = " (write decimals with a point, and no separator for thousands)"
+    return Fault(f"{shown!r} is not a value of type {type}{hint}")
+
+
+def _parse_item(text: str, type: Type, resolve: NameResolver) -> object:
+    word = text.strip()
+    if type.kind != "string" or not word.startswith('"'):
+        return parse_value(word, type, resolve)
+    try:
+        decoded: str = json.loads(word)
+        decoded.encode()  # JSON can spell half a surrogate pair, which is not text.
+    except ValueError:
+        raise parse_error(word, type) from None
+    return decoded
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """At each separator that is outside all brackets and quotes."""
+    if not text.strip():
+        return []
+    parts: list[str] = []
+    start = depth = 0
+    for match in _PIECE.finditer(text):
+        piece = match.group()
+        depth += (piece in ("[", "(", "{")) - (piece in ("]", ")", "}"))
+        if piece == separator and depth == 0:
+            parts.append(text[start : match.start()])
+            start = match.end()
+    return [*parts, text[start:]]
+
+
+def parse_enum(name: str, type: Type, names: tuple[str, ...]) -> int:
+    member = name.removeprefix(f"{type}.")
+    if member not in names:
+        raise Fault(f"{name!r} is not one of {type}'s values: {', '.join(names)}")
+    return names.index(member)

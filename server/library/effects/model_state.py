@@ -1,0 +1,59 @@
+"""Keeps the state of a body's models in its shape, as the last event that reached each field."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from oris.protocol.picture import FieldSetting
+from oris.scene.behaviour import Behaviour, Event, Port, State
+from oris.server.interp.vm.code import Fault
+from oris.server.library.spatial.shapes import SETTING_BYTES, Appearance, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import state_of
+from oris.server.space.body import Body
+
+MAX_SETTINGS = 2000  # Of one body.
+
+
+class BodyModel(NamedTuple):
+    """One of a body's models."""
+
+    body: Body
+    part: int
+    behaviour: Behaviour
+
+    def state(self) -> State:
+        settings = (each for each in shape_of(self.body).settings if each.part == self.part)
+        return {(each.node, each.field): Event(each.time, each.value) for each in settings}
+
+
+def models_of(env: Environment, body: Body) -> Iterator[BodyModel]:
+    for number, part in enumerate(shape_of(body).parts):
+        if part.model is not None and (rig := env.services.content.model(part.model).rig):
+            yield BodyModel(body, number, rig.behaviour)
+
+
+@contextmanager
+def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Event]]:
+    """What the block leaves in the state is kept. Contours do not follow it, so they stay."""
+    before = model.state()
+    state = dict(before)
+    yield state
+    if state == before:
+        return
+    body, shape = model.body, shape_of(model.body)
+    settings = {(each.part, each.node, each.field): each for each in shape.settings}
+    for port, event in state.items():
+        if event != before.get(port):
+            settings[model.part, *port] = FieldSetting(model.part, *port, *event)
+    if len(settings) > MAX_SETTINGS:
+        raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
+    env.state.charge(SETTING_BYTES * (len(settings) - len(shape.settings)))
+    state_of(body.instance, Appearance).settings = len(settings)
+    body.shape, body.shape_id = replace(shape, settings=tuple(settings.values())), -1
+
+
+def world_seconds(env: Environment) -> float:
+    return env.clock.time() / 1000.0

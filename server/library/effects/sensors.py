@@ -1,0 +1,133 @@
+"""Applies what users do to the sensors in bodies' models, and finds the callbacks for it."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from oris.protocol.picture import split_sensor
+from oris.scene.behaviour import Value
+from oris.scene.sensors import Holders, SensorInput, release_event
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.heap import ALIVE, Instance
+from oris.server.interp.vm.types import FLOAT, STRING, VEC3, class_type
+from oris.server.library.effects.model_state import (
+    BodyModel,
+    editing_state,
+    models_of,
+    world_seconds,
+)
+from oris.server.library.spatial.shapes import Appearance
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.space.body import body_of
+
+MAX_HOLDS = 256  # Sensors that one user can be over, pressing or inside at a time.
+_HOLD_BYTES = 200
+_HOLDING_EVENTS = ("over", "press", "enter")
+_AVATAR = class_type("Avatar")
+
+
+class SensorCallback(NamedTuple):
+    target: Instance
+    selector: int
+    arguments: list[object]
+
+
+class SensorHolders(NativeState):
+    """Of a body: who holds its sensors, by the serials of their avatars."""
+
+    def __init__(self) -> None:
+        self.generation = 0  # Of the shape that they are in.
+        self.holders: dict[int, Holders] = {}  # By part.
+
+
+class HeldSensors(NativeState):
+    """Of an avatar: the bodies whose sensors it holds, with how many of each."""
+
+    def __init__(self) -> None:
+        self.bodies: dict[Instance, int] = {}
+
+    def byte_size(self) -> int:
+        return _HOLD_BYTES * (1 + sum(self.bodies.values()))
+
+    def release(self, env: Environment, owner: Instance) -> None:
+        release_sensors(env, owner)
+
+
+def apply_sensor_event(
+    env: Environment, avatar: Instance, target: Instance, sensor: str, event: str, values: Value
+) -> SensorCallback | None:
+    """Does nothing with an event that the model could not have made."""
+    part, name = split_sensor(sensor)
+    handling = state_of(avatar, HeldSensors)
+    handling.bodies = {body: n for body, n in handling.bodies.items() if body.stage == ALIVE}
+    if event in _HOLDING_EVENTS and sum(handling.bodies.values()) >= MAX_HOLDS:
+        return None
+    for model in models_of(env, body_of(target)):
+        if name in model.behaviour.nodes and part in (None, model.part):
+            return _operate(env, avatar, model, name, event, values)
+    return None
+
+
+def release_sensors(env: Environment, avatar: Instance) -> list[SensorCallback]:
+    """For an avatar that is going: it leaves every sensor as its user would have."""
+    handling, callbacks = find_state(avatar, HeldSensors), []
+    for target in [each for each in (handling.bodies if handling else ()) if each.stage == ALIVE]:
+        for model in models_of(env, body_of(target)):
+            for sensor, hold in _holds(avatar, _holders(model)):
+                event = release_event(model.behaviour.nodes[sensor].kind, hold)
+                callbacks.append(_operate(env, avatar, model, sensor, event, ()))
+    return list(filter(None, callbacks))
+
+
+def _holders(model: BodyModel) -> Holders:
+    instance = model.body.instance
+    handled, generation = (
+        state_of(instance, SensorHolders),
+        state_of(instance, Appearance).generation,
+    )
+    if handled.generation != generation:
+        handled.generation, handled.holders = generation, {}
+    return handled.holders.setdefault(model.part, {})
+
+
+def _holds(avatar: Instance, holders: Holders) -> list[tuple[str, str]]:
+    return [hold for hold, serials in holders.items() if avatar.serial in serials]
+
+
+def _operate(
+    env: Environment, avatar: Instance, model: BodyModel, sensor: str, event: str, values: Value
+) -> SensorCallback | None:
+    target, outcome = model.body.instance, None
+    # If the body can keep no more settings, its model stays as it is, and the program is told.
+    with suppress(Fault), editing_state(env, model) as state:
+        senses = SensorInput(model.behaviour, state, _holders(model))
+        outcome = senses.handle(int(avatar.serial), sensor, event, values, world_seconds(env))
+    bodies = state_of(avatar, HeldSensors).bodies
+    bodies[target] = sum(
+        len(_holds(avatar, each)) for each in state_of(target, SensorHolders).holders.values()
+    )
+    if not bodies[target]:
+        del bodies[target]
+    return None if outcome is None else _callback(env, avatar, model, sensor, event, outcome)
+
+
+def _callback(
+    env: Environment, avatar: Instance, model: BodyModel, sensor: str, event: str, output: Value
+) -> SensorCallback | None:
+    actor, selector = model.behaviour.nodes[sensor], env.services.linker.selector
+    arguments: list[object] = [avatar, sensor]
+    match actor.kind, event:
+        case "Anchor", "touch":
+            found = selector("onAnchor", _AVATAR, STRING)
+            arguments = [avatar, actor.strings["url"].partition("\n")[0]]
+        case _, "touch" | "enter" | "exit":
+            found = selector(f"on{event.title()}", _AVATAR, STRING)
+        case "PlaneSensor", "drag":
+            found = selector("onSlide", _AVATAR, STRING, VEC3)
+            arguments.append(output)
+        case _, "drag":
+            found = selector("onTurn", _AVATAR, STRING, VEC3, FLOAT)
+            arguments += [output[:3], output[3]]
+        case _:
+            return None
+    return SensorCallback(model.body.instance, found, arguments)

@@ -1,0 +1,109 @@
+"""Cuts the text of a table into rows and cells, at commas, semicolons, tabs or spaces."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from oris.common.csv_cells import unescape_cell
+from oris.server.interp.vm.code import Fault
+from oris.server.library.tables.numerals import DECIMAL_MARKS, MISSING_VALUES, read_number
+
+SAMPLE_ROWS = 100  # The rows that the separator and the header are told from.
+SPACE = " "
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?\n')
+
+Cell: TypeAlias = str | float  # Only a workbook knows that a cell is a number.
+
+
+class TableRow(NamedTuple):
+    number: int  # As a spreadsheet shows it.
+    cells: list[Cell]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+def cell_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def normalize_cell(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def possible_numbers(cell: Cell) -> list[float]:
+    """The numbers that it may be, with either decimal mark."""
+    numbers = [read_number(cell, mark) if isinstance(cell, str) else cell for mark in DECIMAL_MARKS]
+    return [number for number in numbers if number is not None]
+
+
+def are_numbers(cells: list[Cell]) -> bool:
+    """Some of them may be missing, but not all."""
+    present = [cell for cell in cells if cell_text(cell).casefold() not in MISSING_VALUES]
+    return bool(present) and all(map(possible_numbers, present))
+
+
+def text_rows(text: str, separator: str) -> Iterator[TableRow]:
+    number, lines = 0, io.StringIO(text)
+    reader = csv.reader(
+        (f"{line.strip()}\n" for line in lines) if separator == SPACE else lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        for number, cells in enumerate(reader, 1):
+            yield TableRow(number, [normalize_cell(unescape_cell(cell)) for cell in cells])
+    except csv.Error as error:
+        raise Fault(f"row {number + 1} has a quote out of place ({error})") from None
+
+
+def named_separator(text: str) -> tuple[str, str]:
+    """Gives the separator that a first line `sep=X` names, if any does, and the rest."""
+    named = _SEPARATOR_LINE.match(text)
+    return (named[1], text[named.end() :]) if named else ("", text)
+
+
+def _sample(text: str, separator: str) -> list[TableRow]:
+    rows: list[TableRow] = []
+    with suppress(Fault):
+        for row in islice(text_rows(text, separator), SAMPLE_ROWS):
+            rows += [row] if row.filled else []
+    return rows
+
+
+def detect_separator(text: str) -> str:
+    """The one that cuts most rows to one width. A comma loses a tie, as numbers have them too."""
+
+    def evenness(separator: str) -> int:
+        widths = Counter(len(row.cells) for row in _sample(text, separator) if len(row.cells) > 1)
+        return max(widths.values(), default=0)
+
+    best = max("\t;,", key=evenness)
+    lines = [cell_text(row.cells[0]) for row in _sample(text, "\t")]
+    is_one_column_of_numbers = (
+        best == ","
+        and lines
+        and "," not in lines[0]
+        and all(read_number(line, ",") is not None for line in lines[1:])
+    )
+    return "\t" if is_one_column_of_numbers else best
+
+
+def may_be_space_separated(text: str) -> bool:
+    """Whether it has spaces, and no other separator outside quotes, comments and numbers."""
+    lines = [line.strip() for line in islice(io.StringIO(text), SAMPLE_ROWS)]
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("#")]
+    words = [word for line in unquoted for word in line.split(SPACE)]
+    return any(SPACE in line for line in unquoted) and all(
+        re.search("[,;\t]", word) is None
+        or (bool(possible_numbers(word)) and not word.endswith(","))
+        for word in words
+    )

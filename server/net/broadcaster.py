@@ -1,0 +1,123 @@
+"""Fans out the world's pictures and events. What several users get is encoded once."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+from oris.protocol.events import EVERYONE, HOST, Answer, Embodied, Event, Failure, Plotted, Speech
+from oris.protocol.messages import News, Reply
+from oris.protocol.picture import Picture
+from oris.protocol.plots import Curve, PlotHistory
+from oris.protocol.wire import write_news
+from oris.server.net.slots import UserSlots
+from oris.server.net.updates import UpdateEncoder
+
+AddressedEvents: TypeAlias = Sequence[tuple[int, Event]]
+_Event = TypeVar("_Event", bound=Event)
+
+
+class Broadcaster:
+    def __init__(
+        self,
+        slots: UserSlots,
+        report: Callable[[Event], None],
+        curves: Callable[[], tuple[Curve, ...]],
+    ) -> None:
+        self._slots = slots
+        self._report = report
+        self._epoch = 0
+        self._encoder: UpdateEncoder | None = None
+        self._curves = curves
+
+    @property
+    def has_clients(self) -> bool:
+        return any(slot.outbox for slot in self._slots)
+
+    @property
+    def has_activity(self) -> bool:
+        """Someone has come or acted since the last update."""
+        return self._slots.has_activity
+
+    def publish(self, picture: Picture | None, epoch: int, events: AddressedEvents) -> None:
+        """Replies go last, so whoever gets one has already seen what their request did."""
+        self._slots.has_activity = False
+        if epoch != self._epoch:
+            self._epoch, self._encoder = epoch, None
+        new_points = PlotHistory()
+        for _, event in events:
+            if isinstance(event, Plotted):
+                new_points.add(event.chart, event.series, [(event.clock, event.value)])
+        if picture is not None:
+            self._send_update(picture, new_points, events)
+        self.send_events(events)
+
+    def send_events(self, events: AddressedEvents) -> None:
+        self._send_news(events)
+        self._send_replies(events)
+        self._report_to_operator(events)
+
+    def broadcast(self, reply: Reply) -> None:
+        for slot in self._slots:
+            slot.reply(reply)
+
+    def force_keyframe(self) -> None:
+        """Everyone's next update is a keyframe."""
+        self._encoder = None
+
+    def _send_update(
+        self, picture: Picture, new_points: PlotHistory, events: AddressedEvents
+    ) -> None:
+        encoder = UpdateEncoder(
+            picture, self._epoch, self._curves, new_points.curves(), self._encoder
+        )
+        self._encoder = encoder
+        new_bodies = {user: event for user, event in events if isinstance(event, Embodied)}
+        for slot in self._slots:
+            body = new_bodies.get(slot.user, slot.body)
+            # Until a newcomer has a body, it is not known which cells they need.
+            if slot.outbox and (body or not slot.is_joining):
+                steered = body.agent or body.avatar if body else None
+                slot.outbox.send_update(encoder.subscription_for(slot.interest, steered), encoder)
+
+    def _send_replies(self, events: AddressedEvents) -> None:
+        for user, event in events:
+            if isinstance(event, Answer) and (slot := self._slots.get(user)):
+                slot.reply(event)
+            elif isinstance(event, Embodied) and (slot := self._slots.get(user)):
+                self._slots.set_body(slot, event)
+
+    def _send_news(self, events: AddressedEvents) -> None:
+        news = [(recipient, event) for recipient, event in events if isinstance(event, News)]
+        if not news:
+            return
+        hosts = [slot.user for slot in self._slots if slot.role == "host"]
+        public: list[News] = []
+        personal: dict[int, list[News]] = {}  # With the public news in its place among it.
+        for recipient, event in news:
+            if recipient == EVERYONE:
+                for feed in (public, *personal.values()):
+                    feed.append(event)
+                continue
+            for user in hosts if recipient == HOST else (recipient,):
+                if user not in personal:
+                    personal[user] = public.copy()
+                _append_once(personal[user], event)
+
+        shared = write_news(public)
+        for slot in self._slots:
+            if slot.outbox and (feed := personal.get(slot.user, public)):
+                slot.outbox.send_news(shared if feed is public else write_news(feed), len(feed))
+
+    def _report_to_operator(self, events: AddressedEvents) -> None:
+        reports: list[Event] = []
+        for recipient, event in events:
+            public_speech = isinstance(event, Speech) and recipient == EVERYONE
+            if recipient == HOST or public_speech or isinstance(event, Failure):
+                _append_once(reports, event)
+        for event in reports:
+            self._report(event)
+
+
+def _append_once(feed: list[_Event], event: _Event) -> None:
+    """A failure is addressed to each author on its stack, and one reader may stand for several."""
+    if not (isinstance(event, Failure) and feed and feed[-1] is event):
+        feed.append(event)

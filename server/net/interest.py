@@ -1,0 +1,159 @@
+"""How a large world is cut into square cells, and which of them a user is among."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from oris.protocol.codec.subsets import find_row
+from oris.protocol.codec.tables import Integers
+from oris.protocol.picture import Picture, SpaceBounds, Vector
+
+CellKey: TypeAlias = tuple[int, int]  # Of a cell: x and z, counted in cells.
+_Int = TypeVar("_Int", int, Integers)
+
+MIN_CELL_METRES = 128.0  # At the least.
+# A watched cell takes a fixed time to encode, about that of 1,000 bodies, however little is in it.
+MAX_WATCHED_CELLS = 64
+BODIES_PER_WATCHED_CELL = 1000
+LARGE_WORLD_BODIES = 2000
+MAX_LANDMARKS = 256
+
+_RARE_SHAPE_BODIES = 16
+_HUGE_SCALE = 32.0
+_HYSTERESIS_CELLS = 1 / 8  # Pacing to and fro over a border must not swap cells at every turn.
+_MAX_CELL_METRES = 2.0**100
+_FIELD_BITS = 21  # A cell's x and z and a body's row make one number, which is quick to sort.
+_MAX_CELL_INDEX = (1 << _FIELD_BITS - 1) - 2
+
+
+def is_large(picture: Picture, was_large: bool) -> bool:
+    """Many bodies, spread wider than a user sees. Once so, it stays so until a quarter are gone."""
+    live = picture.serials != 0
+    count = np.count_nonzero(live)
+    if was_large:
+        return bool(count > LARGE_WORLD_BODIES * 3 // 4)
+    if count <= LARGE_WORLD_BODIES:
+        return False
+    level = picture.positions[live][:, ::2] / MIN_CELL_METRES
+    return bool(np.ptp(level, axis=0).max() > 3)
+
+
+def next_cell_metres(metres: float, watched_cells: int, bodies: int) -> float:
+    """Cells grow while users are so scattered that too many are watched, and then shrink again."""
+    limit = max(MAX_WATCHED_CELLS, bodies // BODIES_PER_WATCHED_CELL)
+    if watched_cells > limit:
+        return min(2 * metres, _MAX_CELL_METRES)
+    return max(metres / 2, MIN_CELL_METRES) if 4 * watched_cells <= limit else metres
+
+
+class CellAxis(NamedTuple):
+    """The cells along x or z. The first and the last also hold whatever lies beyond them."""
+
+    first: int = -_MAX_CELL_INDEX
+    last: int = _MAX_CELL_INDEX
+    wraps: bool = False
+
+    def clamp(self, place: float) -> float:
+        return min(max(place, self.first), self.last + 0.5)
+
+    def neighbourhood(self, cell: int) -> list[int]:
+        near = cell - 1, cell, cell + 1
+        if not self.wraps:
+            return list(near)
+        return sorted(
+            {self.first + (each - self.first) % (self.last - self.first + 1) for each in near}
+        )
+
+
+class Tiling(NamedTuple):
+    metres: float
+    x: CellAxis = CellAxis()
+    z: CellAxis = CellAxis()
+
+    @classmethod
+    def of(cls, space: SpaceBounds | None, metres: float) -> "Tiling":
+        """Where a space wraps, its last cells take the remainder, so that none is too narrow."""
+        if space is None or not space.wrap:
+            return cls(metres)
+        across, down = (
+            min(max(1, math.floor(side / metres)), _MAX_CELL_INDEX)
+            for side in (space.width, space.height)
+        )
+        return cls(metres, CellAxis(0, across - 1, True), CellAxis(-down, -1, True))
+
+    def neighbourhood(self, centre: CellKey) -> list[CellKey]:
+        return [
+            (x, z) for x in self.x.neighbourhood(centre[0]) for z in self.z.neighbourhood(centre[1])
+        ]
+
+
+class InterestGrid:
+    """The rows of one picture, by cell.
+
+    Landmarks are in no cell, since everyone is sent them. How far a shape reaches is not known
+    here, so they are the bodies that look like few others or are scaled far up, as terrain is.
+    """
+
+    def __init__(self, picture: Picture, tiling: Tiling) -> None:
+        rows = np.flatnonzero(picture.serials)
+        shape_ids = picture.shape_ids[rows]
+        shapes, counts = np.unique(shape_ids, return_counts=True)
+        rare = np.isin(shape_ids, shapes[counts <= _RARE_SHAPE_BODIES])
+        huge = np.abs(picture.scales[rows]) >= _HUGE_SCALE
+        notable = np.flatnonzero((rare | huge) & (shape_ids != 0))
+        oldest = notable[np.argsort(picture.serials[rows[notable]])[:MAX_LANDMARKS]]
+        self.landmarks: Integers = rows[oldest]
+
+        rows = np.delete(rows, oldest)
+        x, z = (
+            np.floor(metres[rows] / tiling.metres).clip(axis.first, axis.last).astype(np.int64)
+            for metres, axis in zip(picture.positions.T[::2], (tiling.x, tiling.z), strict=True)
+        )
+        self._keys = np.sort(_sort_key(x, z) + rows)
+        self._rows = self._keys & (1 << _FIELD_BITS) - 1
+
+    def rows_in(self, place: CellKey) -> Integers:
+        x, z = place
+        start, end = self._keys.searchsorted([_sort_key(x, z), _sort_key(x, z + 1)]).tolist()
+        rows: Integers = self._rows[start:end]
+        return rows
+
+
+def _sort_key(x: _Int, z: _Int) -> _Int:
+    return ((x << _FIELD_BITS) + z) << _FIELD_BITS
+
+
+@dataclass
+class InterestPoint:
+    """Where one user sees from: their body, or else the point that they last gave."""
+
+    point: Vector | None = None
+    _row: int = 0
+    _centre: CellKey | None = None
+
+    def centre(self, picture: Picture, body: str | None, tiling: Tiling) -> CellKey | None:
+        """The cell in the middle of what they see. None if they see everything."""
+        point = self._position_of(body, picture) or self.point
+        if point is None:
+            return None
+        x, z = (
+            tiling.x.clamp(point[0] / tiling.metres),
+            tiling.z.clamp(point[2] / tiling.metres),
+        )
+        if self._centre is None or _has_left(self._centre, x, z):
+            self._centre = math.floor(x), math.floor(z)
+        return self._centre
+
+    def _position_of(self, body: str | None, picture: Picture) -> Vector | None:
+        row = find_row(picture, body, self._row) if body else None
+        if row is None:
+            return None
+        self._row = row
+        x, y, z = picture.positions[row].tolist()
+        return x, y, z
+
+
+def _has_left(place: CellKey, x: float, z: float) -> bool:
+    return max(abs(x - place[0] - 0.5), abs(z - place[1] - 0.5)) > 0.5 + _HYSTERESIS_CELLS

@@ -1,0 +1,149 @@
+"""Runs a world against the physical clock, at the pace that its host sets."""
+
+import asyncio
+import math
+from collections.abc import Callable
+
+from oris.protocol.messages import Pace
+from oris.server.interp import FUEL
+from oris.server.net.broadcaster import AddressedEvents, Broadcaster
+from oris.server.net.metrics import Metrics
+from oris.server.net.pacing import UPDATE_SECONDS, Pacer
+from oris.server.net.panel_sync import PanelSync
+from oris.server.net.query_queue import QueryQueue
+from oris.server.net.served import ServedWorld
+
+# The longest gap between two updates while no cycle runs and nobody does anything.
+PAUSED_UPDATE_SECONDS = 0.1
+IDLE_UPDATE_SECONDS = 1.0
+
+_SOON_SECONDS = 1.5 * UPDATE_SECONDS  # Inputs wait for a cycle that is no further off than this.
+
+
+class ServerLoop:
+    def __init__(
+        self,
+        world: ServedWorld,
+        broadcaster: Broadcaster,
+        queries: QueryQueue,
+        panels: PanelSync,
+        metrics: Metrics,
+        pace: Pace,
+    ) -> None:
+        self.pace = pace
+        self.updates_sent = 0
+        self._world = world
+        self._broadcaster = broadcaster
+        self._queries = queries
+        self._panels = panels
+        self._metrics = metrics
+        self._pacer = Pacer(-math.inf)
+        self._updated_at = -math.inf
+        self._steps_left = 0
+        self._on_paused: list[Callable[[], None]] = []
+        self._stopping = False
+
+    async def run(self) -> None:
+        """Until `stop`, or until the program exits."""
+        self._updated_at = _now()
+        self._pacer = Pacer(_now())
+        while self._is_running():
+            self._queries.process()
+            wait = math.inf if self.pace.paused else self._pacer.cycle_due - _now()
+            if self._steps_left:
+                await self._step()
+            elif wait <= 0:
+                await self._cycle()
+            elif wait <= _SOON_SECONDS:
+                await asyncio.sleep(wait)
+            else:
+                await self._idle()
+        # There is no last picture, since a cycle may be unfinished.
+        self._broadcaster.publish(None, self._world.epoch, self._world.take_events())
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def pause(self, then: Callable[[], None]) -> None:
+        """`then` is called once users have been sent the last cycle that runs."""
+        self._steps_left = 0
+        self.step(0, then)
+
+    def step(self, cycles: int, then: Callable[[], None]) -> None:
+        self.pace = Pace(True, self.pace.speed)
+        self._steps_left += cycles
+        self._on_paused.append(then)
+
+    def resume(self) -> None:
+        if self.pace.paused:
+            self.pace, self._steps_left = Pace(False, self.pace.speed), 0
+            self._pacer = Pacer(_now())
+
+    def set_speed(self, factor: float) -> None:
+        self._pacer.rescale_wait(self.pace.speed / factor, _now())
+        self.pace = Pace(self.pace.paused, factor)
+
+    def seconds_since_update(self) -> float:
+        return _now() - self._updated_at
+
+    def _is_running(self) -> bool:
+        return self._world.exit_status is None and not self._stopping
+
+    async def _cycle(self) -> None:
+        if await self._advance():
+            show = self._pacer.end_cycle(self._world.step_seconds / self.pace.speed, _now())
+            self._publish_if(show)
+        await asyncio.sleep(0)
+
+    async def _step(self) -> None:
+        if await self._advance():
+            self._steps_left = max(0, self._steps_left - 1)
+            self._publish_if(not self._steps_left or self.seconds_since_update() >= UPDATE_SECONDS)
+        await asyncio.sleep(0)
+
+    async def _idle(self) -> None:
+        """While no cycle is near, edits and joins still take effect and are seen."""
+        if await self._run_to_completion(self._world.apply_inputs):
+            events = self._world.take_events()
+            max_gap = PAUSED_UPDATE_SECONDS if self.pace.paused else IDLE_UPDATE_SECONDS
+            overdue = self.seconds_since_update() >= max_gap
+            self._publish_if(bool(events or self._broadcaster.has_activity or overdue), events)
+            await asyncio.sleep(UPDATE_SECONDS)
+
+    async def _advance(self) -> bool:
+        began = _now()
+        completed = await self._run_to_completion(self._world.advance)
+        self._metrics.cycle_seconds.observe(_now() - began)
+        return completed
+
+    async def _run_to_completion(self, work: Callable[[int], bool]) -> bool:
+        """False if it was cut short, and the world is in no state to be pictured."""
+        while not work(FUEL):
+            await asyncio.sleep(0)
+            if not self._is_running():
+                return False
+        return True
+
+    def _publish_if(self, is_due: bool, taken: AddressedEvents = ()) -> None:
+        awaited = self._on_paused and not self._steps_left
+        if not (is_due or awaited or self._world.exit_status is not None):
+            return
+        self._publish(taken)
+        self._updated_at = _now()
+        if awaited:
+            for callback in self._on_paused:
+                callback()
+            self._on_paused.clear()
+
+    def _publish(self, taken: AddressedEvents = ()) -> None:
+        picture = self._world.picture() if self._broadcaster.has_clients else None
+        events = [*taken, *self._world.take_events()]
+        if picture is not None:
+            self._panels.refresh(events)
+        self._broadcaster.publish(picture, self._world.epoch, events)
+        self.updates_sent += 1
+        self._metrics.updates.inc()
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

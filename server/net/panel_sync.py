@@ -1,0 +1,43 @@
+"""Keeps each user's panels as the program shows them."""
+
+import time
+
+from oris.protocol.events import EVERYONE, Answer, Embodied
+from oris.protocol.panels import Panel, Panels
+from oris.server.net.broadcaster import AddressedEvents
+from oris.server.net.outbox import Outbox
+from oris.server.net.query_queue import TimeBudget
+from oris.server.net.served import ServedWorld
+from oris.server.net.slots import UserSlots
+
+REFRESH_SECONDS = 0.1
+TIME_SHARE = 0.1  # Of the server's time.
+
+
+class PanelSync:
+    def __init__(self, world: ServedWorld, slots: UserSlots) -> None:
+        self._world = world
+        self._slots = slots
+        self._sent: dict[Outbox, tuple[Panel, ...]] = {}
+        self._refreshed_at = 0.0
+        self._budget = TimeBudget(TIME_SHARE)
+
+    def refresh(self, events: AddressedEvents) -> None:
+        """Before an update, so that a newcomer, or whoever gets an answer, has them already."""
+        is_awaited = any(isinstance(event, Answer | Embodied) for _, event in events) or any(
+            slot.outbox not in self._sent for slot in self._slots if slot.outbox
+        )
+        is_due = time.monotonic() - self._refreshed_at >= REFRESH_SECONDS
+        if (is_awaited or is_due) and self._budget.has_time():
+            self._refreshed_at = time.monotonic()
+            self._budget.run(self._send)
+
+    def _send(self) -> None:
+        shown, sent, self._sent = self._world.panels(), self._sent, {}
+        for slot in self._slots:
+            if outbox := slot.outbox:
+                self._sent[outbox] = sent.get(outbox, ())
+                panels = shown.get(slot.user, shown[EVERYONE])
+                if panels != self._sent[outbox] and not outbox.is_behind:
+                    self._sent[outbox] = panels
+                    slot.reply(Panels(panels))

@@ -1,0 +1,236 @@
+"""Who is here. A user's seat outlasts a dropped connection by a grace time."""
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from websockets.frames import CloseCode
+
+from oris.common.errors import OrisError
+from oris.protocol import limits
+from oris.protocol.events import Answer, Embodied
+from oris.protocol.intents import Input, Join, Key, Leave, Move, Pad, Track
+from oris.protocol.messages import KICKED, TICKET_EXPIRED, Hello, Reply, Ticket, Welcome
+from oris.protocol.roles import Role
+from oris.server.net.interest import InterestPoint
+from oris.server.net.keys import RoleKeys, secrets_match
+from oris.server.net.metrics import Metrics
+from oris.server.net.outbox import Outbox
+from oris.server.net.served import ServedWorld
+from oris.server.net.throttle import InputThrottle
+
+GRACE_SECONDS = 15.0
+MAX_USERS = 4096
+
+_KICKED_REASON = "the host has removed you from the world"
+_ZERO_VELOCITY = (0.0, 0.0, 0.0)
+
+
+class ConnectionRejected(OrisError):
+    def __init__(self, code: int, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+@dataclass(eq=False)
+class UserSlot:
+    user: int
+    name: str = ""
+    role: Role | None = None  # None for a user of an earlier run, until they come back.
+    outbox: Outbox | None = None  # None while they are away.
+    body: Embodied | None = None
+    interest: InterestPoint = field(default_factory=InterestPoint)
+    open_requests: set[int] = field(default_factory=set)
+    last_request: int = 0
+    tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # The last may be lost.
+    move: Move = field(default_factory=lambda: Move(_ZERO_VELOCITY))
+    held_keys: set[str] = field(default_factory=set)
+    released_keys: set[str] = field(default_factory=set)  # Released for them, at their last drop.
+    pad_throttle: InputThrottle[Pad] | None = None  # Once they have used a controller.
+    track_throttle: InputThrottle[Track] | None = None  # Or a headset.
+    grace_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def is_joining(self) -> bool:
+        """The world has yet to take in their `Join`."""
+        return self.role is not None and not self.tickets
+
+    def reply(self, reply: Reply) -> None:
+        if isinstance(reply, Answer):
+            self.open_requests.discard(reply.request)
+        if self.outbox:
+            self.outbox.send_reply(reply)
+
+
+class UserSlots:
+    def __init__(self, world: ServedWorld, keys: RoleKeys, metrics: Metrics) -> None:
+        self.has_activity = False  # Someone has come or acted. Whoever shows that clears it.
+        self._world = world
+        self._keys = keys
+        self._metrics = metrics
+        self._slots: dict[int, UserSlot] = {}
+        self._numbers = itertools.count(world.last_user + 1)
+        self._kicked_tickets: deque[str] = deque(maxlen=2 * MAX_USERS)  # Their tickets.
+
+    def __iter__(self) -> Iterator[UserSlot]:
+        return iter(list(self._slots.values()))
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def get(self, user: int) -> UserSlot | None:
+        return self._slots.get(user)
+
+    def restore(self) -> None:
+        """Whoever the world holds from an earlier run has just been dropped."""
+        for user in self._world.present_users():
+            slot = self._slots[user] = UserSlot(user)
+            self.post(slot, Move(_ZERO_VELOCITY))
+            self._post_to_world(slot, Pad())
+            self._post_to_world(slot, Track())
+            self._start_grace_timer(slot)
+
+    async def close(self, code: int, reason: str) -> None:
+        """The world is told nothing: if it is served again, they count as dropped."""
+        slots, self._slots = self._slots.values(), {}
+        outboxes = [outbox for slot in slots if (outbox := self._detach(slot))]
+        await asyncio.gather(*(outbox.close(code, reason) for outbox in outboxes))
+
+    def admit(self, hello: Hello, role: Role, outbox: Outbox) -> UserSlot:
+        """A new seat, or the one that the ticket is for. Raises `Refusal`."""
+        if hello.ticket and hello.ticket in self._kicked_tickets:
+            raise ConnectionRejected(KICKED, _KICKED_REASON)
+        # A spectator has nothing to come back to, and so is simply let in again.
+        returning = bool(hello.ticket) and role != "spectator"
+        slot = self._reclaim(hello, role) if returning else self._add()
+        slot.name, slot.role, slot.outbox = hello.name, role, outbox
+        self.has_activity = True
+        outbox.send_welcome(Welcome(role))
+        if returning or role == "spectator":
+            self.issue_ticket(slot)
+        else:
+            self.post(slot, Join(hello.name, role, hello.avatar))
+        if slot.body:
+            slot.reply(slot.body)
+        return slot
+
+    def set_body(self, slot: UserSlot, body: Embodied) -> None:
+        if slot.is_joining:  # Only now is their number sure to be theirs after a crash.
+            self.issue_ticket(slot)
+        slot.body = body
+        slot.reply(body)
+
+    def issue_ticket(self, slot: UserSlot) -> None:
+        if slot.role is not None and slot.outbox:
+            ticket = self._keys.sign_ticket(slot.user, slot.role, slot.name)
+            if ticket not in slot.tickets:
+                slot.tickets.append(ticket)
+            slot.reply(Ticket(ticket))
+
+    def post(self, slot: UserSlot, input: Input) -> None:
+        """Keeps track of what a user holds down, to let go of it if they are dropped."""
+        match input:
+            case Move():
+                slot.move = input
+            case Key(key, down=True):
+                if len(slot.held_keys) >= limits.MAX_HELD_KEYS:
+                    return
+                slot.held_keys.add(key)
+                slot.released_keys.discard(key)
+            case Key(key) if key in slot.released_keys:
+                slot.released_keys.remove(key)
+                return
+            case Key(key):
+                slot.held_keys.discard(key)
+            case Pad():
+                slot.pad_throttle = slot.pad_throttle or InputThrottle(
+                    partial(self._post_to_world, slot), Pad()
+                )
+                slot.pad_throttle.offer(input)
+                return
+            case Track():
+                slot.track_throttle = slot.track_throttle or InputThrottle(
+                    partial(self._post_to_world, slot), Track()
+                )
+                slot.track_throttle.offer(input)
+                return
+        self._post_to_world(slot, input)
+
+    def _post_to_world(self, slot: UserSlot, input: Input) -> None:
+        self._world.post(slot.user, input)
+        self.has_activity = True
+
+    def drop(self, slot: UserSlot) -> None:
+        """Their connection has ended with no goodbye."""
+        self._metrics.drops.inc()
+        if slot.role == "spectator" or slot.is_joining:
+            self.remove(slot)
+        else:
+            self._detach(slot)
+            self._release_input(slot)
+            self._start_grace_timer(slot)
+
+    def remove(self, slot: UserSlot) -> None:
+        self._detach(slot)
+        del self._slots[slot.user]
+        if slot.role != "spectator":
+            self.post(slot, Leave())
+
+    def kick(self, slot: UserSlot) -> None:
+        self._kicked_tickets.extend(slot.tickets)  # The close frame may never reach them.
+        self.disconnect(slot, KICKED, _KICKED_REASON)
+
+    def disconnect(self, slot: UserSlot, code: int, reason: str) -> None:
+        if slot.outbox:
+            slot.outbox.close(code, reason)
+        self.remove(slot)
+
+    def _add(self) -> UserSlot:
+        if len(self._slots) >= MAX_USERS:
+            raise ConnectionRejected(CloseCode.TRY_AGAIN_LATER, "the server is full")
+        slot = UserSlot(next(self._numbers))
+        self._slots[slot.user] = slot
+        return slot
+
+    def _reclaim(self, hello: Hello, role: Role) -> UserSlot:
+        number = hello.ticket.partition(".")[0]
+        slot = self._slots.get(int(number)) if number.isdecimal() else None
+        if slot is None or not self._ticket_matches(slot, hello, role):
+            raise ConnectionRejected(
+                TICKET_EXPIRED, "you were away too long, and have left the world: join again"
+            )
+        if stale := self._detach(slot):  # The client saw the drop before the server did.
+            stale.abort()
+            self._release_input(slot)
+        self._metrics.reconnections.inc()
+        return slot
+
+    def _ticket_matches(self, slot: UserSlot, hello: Hello, role: Role) -> bool:
+        if slot.role is None:
+            return secrets_match(self._keys.sign_ticket(slot.user, role, hello.name), hello.ticket)
+        is_alike = (slot.role, slot.name) == (role, hello.name)
+        return is_alike and any(secrets_match(each, hello.ticket) for each in slot.tickets)
+
+    def _detach(self, slot: UserSlot) -> Outbox | None:
+        if slot.grace_timer:
+            slot.grace_timer.cancel()
+        if slot.pad_throttle:
+            slot.pad_throttle.release()
+        if slot.track_throttle:
+            slot.track_throttle.release()
+        outbox, slot.outbox, slot.grace_timer = slot.outbox, None, None
+        return outbox
+
+    def _release_input(self, slot: UserSlot) -> None:
+        if any(slot.move.velocity):
+            self.post(slot, Move(_ZERO_VELOCITY, flying=slot.move.flying))
+        held = sorted(slot.held_keys)
+        for key in held:
+            self.post(slot, Key(key, down=False))
+        slot.released_keys = set(held) or slot.released_keys
+
+    def _start_grace_timer(self, slot: UserSlot) -> None:
+        slot.grace_timer = asyncio.get_running_loop().call_later(GRACE_SECONDS, self.remove, slot)

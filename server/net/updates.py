@@ -1,0 +1,122 @@
+"""The streams of pictures that users are sent. Each is encoded once, and only while it is watched.
+
+A small world is one stream. A large one is a stream of what everyone sees, and one for each cell.
+"""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from oris.protocol.codec.delta import Encoder, PictureStream, SubsetEncoder
+from oris.protocol.messages import Cell, Delta, Keyframe
+from oris.protocol.picture import Picture
+from oris.protocol.plots import Curve
+from oris.protocol.serialisation import pack
+from oris.server.net.interest import (
+    MIN_CELL_METRES,
+    CellKey,
+    InterestGrid,
+    InterestPoint,
+    Tiling,
+    is_large,
+    next_cell_metres,
+)
+from oris.server.net.listener import encode_frame
+
+_StreamKey: TypeAlias = Literal["landmarks"] | CellKey
+Subscription: TypeAlias = tuple[PictureStream, ...]  # The whole; or the landmarks, and then cells.
+
+
+class EncodedUpdate(NamedTuple):
+    frame: bytes
+    has_keyframe: bool
+
+
+class UpdateEncoder:
+    """Of one update. A stream goes on from the update before, if anyone watched it then."""
+
+    def __init__(
+        self,
+        picture: Picture,
+        epoch: int,
+        plots: Callable[[], tuple[Curve, ...]],
+        new_points: tuple[Curve, ...],
+        before: "UpdateEncoder | None",
+    ) -> None:
+        self._picture = picture
+        self._epoch = epoch
+        self._plots = cache(plots)
+        self._new_points = new_points
+        self._is_large: bool = is_large(picture, before is not None and before._is_large)
+        metres = before._next_metres() if before else MIN_CELL_METRES
+        self._tiling: Tiling = Tiling.of(picture.space, metres)
+        self._whole: Encoder = before._whole if before else Encoder()
+        self._whole.push(picture)
+        self._previous_subsets: dict[_StreamKey, SubsetEncoder | None] = {}
+        if before and before._tiling == self._tiling:
+            self._previous_subsets = before._subsets
+        self._subsets: dict[_StreamKey, SubsetEncoder | None] = {}  # None for a cell that is empty.
+        self._cells: dict[PictureStream, CellKey] = {}
+        self._subscriptions: dict[CellKey | None, Subscription] = {
+            None: (self._whole,)
+        }  # By their centres.
+        self._encodings: dict[tuple[PictureStream, bool], bytes] = {}
+        self._updates: dict[tuple[Subscription, Subscription], EncodedUpdate] = {}
+
+    def subscription_for(self, interest: InterestPoint, body: str | None) -> Subscription:
+        centre = interest.centre(self._picture, body, self._tiling) if self._is_large else None
+        if centre is not None and centre not in self._subscriptions:
+            keys: list[_StreamKey] = ["landmarks", *self._tiling.neighbourhood(centre)]
+            self._subscriptions[centre] = tuple(filter(None, map(self._subset, keys)))
+        return self._subscriptions[centre]
+
+    def encode(self, subscription: Subscription, baseline: Subscription) -> EncodedUpdate:
+        """For a client that was sent the last pictures of the streams that it `held`."""
+        update = self._updates.get((subscription, baseline))
+        if update is None:
+            fresh = [stream not in baseline for stream in subscription]
+            update = EncodedUpdate(
+                encode_frame(pack(self._compose(subscription, fresh))), any(fresh)
+            )
+            self._updates[subscription, baseline] = update
+        return update
+
+    def _next_metres(self) -> float:
+        return next_cell_metres(self._tiling.metres, len(self._cells), len(self._picture.serials))
+
+    def _compose(self, subscription: Subscription, fresh: list[bool]) -> Keyframe | Delta:
+        cells = None
+        if subscription[0] is not self._whole:
+            cells = tuple(
+                Cell(*self._cells[stream], is_new, self._encode_stream(stream, is_new))
+                for stream, is_new in zip(subscription[1:], fresh[1:], strict=True)
+            )
+        picture = self._encode_stream(subscription[0], fresh[0])
+        if fresh[0]:
+            return Keyframe(picture, self._plots(), cells, self._epoch)
+        return Delta(picture, self._new_points, cells)
+
+    def _encode_stream(self, stream: PictureStream, as_keyframe: bool) -> bytes:
+        if (stream, as_keyframe) not in self._encodings:
+            encode = stream.keyframe if as_keyframe else stream.delta
+            self._encodings[stream, as_keyframe] = encode()
+        return self._encodings[stream, as_keyframe]
+
+    def _subset(self, key: _StreamKey) -> SubsetEncoder | None:
+        if key not in self._subsets:
+            stream = self._previous_subsets.get(key)
+            if key == "landmarks":
+                stream = stream or SubsetEncoder(self._whole, with_grounds=True)
+                stream.push(self._grid.landmarks)
+            elif len(rows := self._grid.rows_in(key)):
+                stream = stream or SubsetEncoder(self._whole, with_grounds=False)
+                stream.push(rows)
+                self._cells[stream] = key
+            else:
+                stream = None
+            self._subsets[key] = stream
+        return self._subsets[key]
+
+    @cached_property
+    def _grid(self) -> InterestGrid:
+        return InterestGrid(self._picture, self._tiling)

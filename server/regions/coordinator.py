@@ -1,0 +1,73 @@
+"""Has all regions take each step together, and carries their parcels from one to the next."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from oris.protocol.events import Embodied
+from oris.server.interp import FUEL
+from oris.server.regions.calls import (
+    ContentEntries,
+    RegionCall,
+    RegionQuery,
+    RegionStep,
+    StepReply,
+    StepTask,
+)
+from oris.server.regions.workers import Workers
+from oris.server.runtime.background_jobs import Work
+from oris.server.world.snapshot.envelope import SnapshotError
+
+T = TypeVar("T")
+
+
+class Coordinator:
+    def __init__(
+        self, workers: Workers, regions: int, steps: int, on_reply: Callable[[StepReply], None]
+    ) -> None:
+        self.workers = workers
+        self.regions = regions
+        self.fuel = FUEL
+        self.replies: list[StepReply] = []  # To the last step.
+        self._steps = steps
+        self._on_reply = on_reply
+        self._is_out_of_step = False  # A step failed, so some regions may be past it and some not.
+
+    @property
+    def avatars(self) -> dict[int, Embodied]:
+        return {user: each for reply in self.replies for user, each in reply.avatars.items()}
+
+    def step(self, tasks: Sequence[StepTask | None]) -> Work[list[StepReply]]:
+        self._require_in_step()
+        self._steps, self._is_out_of_step = self._steps + 1, True
+        files: tuple[ContentEntries, ...] = tuple(each.files for each in self.replies if each.files)
+        sent = [each.packets for each in self.replies if each.packets]
+        self.replies = yield from self._call(
+            [
+                RegionStep(self._steps, files, tuple(packets[region] for packets in sent), task)
+                for region, task in enumerate(tasks)
+            ]
+        )
+        self._is_out_of_step = False
+        for reply in self.replies:
+            self._on_reply(reply)
+        return self.replies
+
+    def ask(self, questions: Sequence[RegionQuery | None]) -> Work[list[Any]]:
+        """First has the parcels delivered, so that nobody is on their way."""
+        self._require_in_step()
+        if any(each.packets or each.files for each in self.replies):
+            yield from self.step([None] * self.regions)
+        return (yield from self._call(questions))
+
+    def one_region(self, region: int, its: T | None, others: T | None = None) -> list[T | None]:
+        return [its if each == region else others for each in range(self.regions)]
+
+    def _require_in_step(self) -> None:
+        if self._is_out_of_step:
+            raise SnapshotError("its regions are out of step, since one of them has failed")
+
+    def _call(self, calls: Sequence[RegionCall | None]) -> Work[list[Any]]:
+        self.workers.start(calls)
+        while (results := self.workers.gather(self.fuel)) is None:
+            yield
+        return results

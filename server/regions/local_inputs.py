@@ -1,0 +1,109 @@
+"""A region's own part of an input that reaches them all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oris.protocol import intents
+from oris.protocol.errors import CodeError
+from oris.protocol.events import Event
+from oris.server.interp.check.program import is_instance_key
+from oris.server.interp.edit import Edit, InitNewAttributes
+from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.installer import WorldCompileContext
+from oris.server.world.hot_reload.sources import Reloaded
+from oris.server.world.input.dispatch import apply_input
+from oris.server.world.journal import AnyInput
+from oris.server.world.lookup import declarations
+
+Edits = intents.Submit | intents.Evaluate | intents.Undo | intents.Promote | Reloaded
+_Aimed = intents.Click | intents.Drag | intents.Sense
+
+
+class _Checked(CodeError):
+    """Undoes an edit that has passed every check."""
+
+
+def check_edit(env: Environment, user: int, edit: AnyInput) -> list[tuple[int, Event]] | None:
+    """None if it would be taken. Otherwise, what its author is to be told."""
+    services, passed = env.services, list[Edit]()
+
+    def stop(checked: Edit) -> None:
+        passed.append(checked)
+        raise _Checked([])
+
+    outlet, services.outlet, services.on_checked = services.outlet, EventQueue(), stop
+    try:
+        apply_input(env, user, edit)
+        return None if passed else services.outlet.take(env.clock.cycle, False)
+    finally:
+        services.outlet, services.on_checked = outlet, None
+
+
+def apply_locally(
+    env: Environment, user: int, input: AnyInput, leads: bool, far_avatar: Instance | None
+) -> None:
+    if isinstance(input, Edits):
+        with _keeping_own_effects(env, leads):
+            apply_input(env, user, input)
+    elif isinstance(input, intents.Gesture):
+        _apply_gesture(env, user, input, leads, far_avatar)
+    elif isinstance(input, intents.Join) and not leads:
+        env.services.history.join(user, input.name, input.role)
+    elif leads or not (isinstance(input, intents.Assign) and _is_static(env, input)):
+        apply_input(env, user, input)
+
+
+def forget_unborn(env: Environment) -> None:
+    """As the lead has: an edit may define members for an instance that it then fails to make."""
+    program, world = env.services.program, WorldCompileContext(env)
+    for owner in {*program.functions, *program.variables}:
+        if is_instance_key(owner) and world.instance_status(owner) == "unborn":
+            program.remove_instance(owner)
+
+
+@contextmanager
+def _keeping_own_effects(env: Environment, leads: bool) -> Iterator[None]:
+    """Definitions are for all. A block runs where its instance is, or else in the lead."""
+
+    def is_own(owner: str) -> bool:
+        key, _, number = owner.partition(".")
+        kind = env.state.classes.get(key)
+        instance = kind.find_instance(int(number)) if kind and number else None
+        return leads if instance is None else instance.stage != REMOTE
+
+    def sift(edit: Edit) -> None:
+        edit.effects = [
+            e for e in edit.effects if isinstance(e, InitNewAttributes) or is_own(e.instance)
+        ]
+
+    env.services.on_checked = sift
+    try:
+        yield
+    finally:
+        env.services.on_checked = None
+
+
+def _apply_gesture(
+    env: Environment, user: int, gesture: intents.Gesture, leads: bool, far_avatar: Instance | None
+) -> None:
+    """What is done to an object is done where it lives, and all else where the avatar does."""
+    avatars, name = env.services.avatars, ""
+    if isinstance(gesture, _Aimed | intents.Operate):
+        name = gesture.widget if isinstance(gesture, intents.Operate) else gesture.target
+    target = env.state.find(name)
+    if leads or (user in avatars and not (target and target.stage == REMOTE)):
+        apply_input(env, user, gesture)
+    elif far_avatar and target and target.stage != REMOTE:
+        avatars[user] = far_avatar
+        try:
+            apply_input(env, user, gesture)
+        finally:
+            del avatars[user]
+
+
+def _is_static(env: Environment, request: intents.Assign) -> bool:
+    kind = env.state.find_class(request.target)
+    variable = declarations(env, kind.key).get(request.attribute) if kind else None
+    return variable is not None and variable.is_global

@@ -1,0 +1,161 @@
+"""Takes a party out of one region, and puts it into another, with its flows where they were."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from oris.server.interp.vm.accounts import Account
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.heap import ALIVE, FLOW_BYTES, INSTANCE_BYTES, Instance
+from oris.server.library.locks import MutexState, SemaphoreState
+from oris.server.library.messages import Mailbox, Subscriptions
+from oris.server.library.plugins.registry import PluginObject
+from oris.server.library.users import AvatarState
+from oris.server.regions.directory import RemoteDirectory
+from oris.server.regions.migration_groups import Group
+from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
+from oris.server.regions.stacks import StackCodec
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.failures import FailedMain
+from oris.server.runtime.native_state import find_state
+from oris.server.space.body import body_of
+from oris.server.world.snapshot.envelope import pack
+from oris.server.world.snapshot.flows import StoredFlow
+
+Contacts = dict[int, list[tuple[int, int]]]  # By the serial of either one.
+
+
+class _MigratingFlow(Struct, array_like=True):
+    flow: StoredFlow
+    routines: bytes
+    starter: int | None
+    payer: int | None
+
+
+class _Migrants(Struct, array_like=True):
+    members: list[tuple[Any, int | None, bool]]  # Each with its account, and whether it is moving.
+    flows: list[_MigratingFlow]
+    contacts: list[tuple[int, int]]
+    payload: Payload
+
+
+_MIGRANTS = msgspec.msgpack.Decoder(_Migrants)
+
+
+class Migration:
+    def __init__(self, env: Environment, directory: RemoteDirectory) -> None:
+        self._env = env
+        self._directory = directory
+        self._stacks = StackCodec(env.services)
+
+    def after_edit(self) -> None:
+        self._stacks = StackCodec(self._env.services)
+
+    def is_ready(self, group: Group) -> bool:
+        """A constructor or a destructor must end where it began."""
+        return all(each.stage == ALIVE for each in group) and not any(
+            flow.is_building_or_destroying() for flow in self._flows_of(group)
+        )
+
+    def contacts(self) -> Contacts:
+        found: Contacts = {}
+        for pair in self._env.services.contacts:
+            for serial in pair:
+                found.setdefault(serial, []).append(pair)
+        return found
+
+    def send(self, group: Group, packer: PayloadWriter, contacts: Contacts) -> bytes:
+        """Raises `OrisError`, with the party still here, if a native object is not plain data."""
+        env = self._env
+        self._fail_blocked_flows(group)
+        members = [
+            (packer.value(each), _user(each.account), each.body in env.space.moving)
+            for each in group
+        ]
+        flows = [self._pack_flow(flow, packer) for flow in self._flows_of(group)]
+        touching = sorted({pair for each in group for pair in contacts.get(each.serial, ())})
+        data = pack(_Migrants(members, flows, touching, packer.payload()))
+        self.remove(group)
+        return data
+
+    def remove(self, group: Group) -> None:
+        env = self._env
+        for lock in filter(None, (find_state(each, MutexState) for each in group)):
+            lock.set_holder(env, None)
+        for flow in self._flows_of(group):
+            env.roster.end(flow)
+        for member in group:
+            for backing in (member.native_states or {}).values():
+                if isinstance(backing, Mailbox | Subscriptions | FailedMain | PluginObject):
+                    backing.release(env, member)
+                elif isinstance(backing, AvatarState):
+                    del env.services.avatars[backing.user]
+            self._directory.make_remote(member)
+
+    def receive(self, data: bytes) -> list[Instance]:
+        env, migrants = self._env, _MIGRANTS.decode(data)
+        flows = {each.flow.number: Flow(None) for each in migrants.flows}
+        reader = PayloadReader(env, self._directory, migrants.payload, flows)
+        group = [
+            self._install(reader.value(each), user, moving)
+            for each, user, moving in migrants.members
+        ]
+        for each in migrants.flows:
+            flow = flows[each.flow.number]
+            self._stacks.unpack(flow, each.flow, each.routines, reader)
+            flow.started_by, flow.payer = self._account(each.starter), self._account(each.payer)
+            env.roster.last_number = max(env.roster.last_number, flow.number)
+            env.roster.register(flow)
+            env.clock.set_timer(flow)
+            env.roster.enqueue(flow)
+        env.services.contacts.update(migrants.contacts)
+        env.state.charged += INSTANCE_BYTES * len(group) + FLOW_BYTES * len(flows) + len(data)
+        return group
+
+    def _install(self, member: Instance, user: int | None, is_moving: bool) -> Instance:
+        env = self._env
+        member.account = self._account(user)
+        if member.account is not None:
+            member.account.objects += 1
+        if member.body:
+            body = body_of(member)
+            env.space.put(body, body.position)
+            env.space.mark_reshaped(body)
+            if is_moving:
+                env.space.motion_of(body)
+        if sensitivities := find_state(member, Subscriptions):
+            env.services.subscriptions += 1
+            sensitivities.rank = env.services.subscriptions
+        return member
+
+    def _account(self, user: int | None) -> Account | None:
+        return None if user is None else self._env.state.account(user)
+
+    def _flows_of(self, group: Group) -> list[Flow]:
+        flows = (flow for each in group for flow in self._env.roster.flows_of(each))
+        return sorted(flows, key=lambda flow: flow.number)
+
+    def _pack_flow(self, flow: Flow, packer: PayloadWriter) -> _MigratingFlow:
+        return _MigratingFlow(
+            *self._stacks.pack(flow, packer), _user(flow.started_by), _user(flow.payer)
+        )
+
+    def _fail_blocked_flows(self, group: Group) -> None:
+        services = self._env.services
+        backings = [each for member in group for each in (member.native_states or {}).values()]
+        queues = [None, *(each.waiters for each in backings if isinstance(each, SemaphoreState))]
+        queues += [
+            q for each in backings if isinstance(each, Mailbox) for q in each.waiters.values()
+        ]
+        for flow in self._flows_of(group):
+            locks = services.locks_held.get(flow, ())
+            if flow.queue not in queues or any(each not in backings for each in locks):
+                deed = "waits for" if flow.queue not in queues else "holds"
+                message = f"{flow.owner} crossed a border, and what this flow {deed} stays behind"
+                self._env.roster.fail(flow, message, False)
+        services.tidy()
+
+
+def _user(account: Account | None) -> int | None:
+    return int(account.user) if account and account.user else None

@@ -1,0 +1,46 @@
+"""Finds changes that the machine does not report: those inside arrays, maps and messages."""
+
+from oris.server.interp.vm.heap import DELETED, Instance, Member
+from oris.server.interp.vm.types import REFS
+from oris.server.interp.vm.values import Array, Map
+from oris.server.regions.directory import is_copied
+from oris.server.regions.payload import references_in
+from oris.server.world.snapshot.envelope import pack
+
+
+class MutationCheck:
+    """Tells whether anything in a value has changed since, however deep."""
+
+    def __init__(self, value: object) -> None:
+        self._copies: dict[Array | Map | Instance, object] = {}
+        pending = [value]
+        while pending:
+            each = pending.pop()
+            if isinstance(each, Array | Map) and each not in self._copies:
+                self._copies[each] = _shallow_copy(each)
+                pending += references_in(each)
+            elif isinstance(each, Instance) and _is_value(each) and each not in self._copies:
+                self._copies[each] = _shallow_copy(each)
+                pending += each.references()
+
+    def has_changed(self) -> bool:
+        return any(_shallow_copy(each) != copy for each, copy in self._copies.items())
+
+
+def comparable(holder: Instance, member: Member) -> object:
+    value = holder.get(member)
+    return value if member.type.file == REFS else pack(value)  # So that nan equals itself.
+
+
+def _is_value(instance: Instance) -> bool:
+    return instance.stage < DELETED and is_copied(instance.kind)
+
+
+def _shallow_copy(value: Array | Map | Instance) -> object:
+    if isinstance(value, Instance):
+        return [comparable(value, member) for member in value.layout.members]
+    if isinstance(value, Map):
+        return list(value.entries.items())
+    if value.refs:
+        return value.refs[:]
+    return bytes(memoryview(value.ints)), bytes(memoryview(value.floats))

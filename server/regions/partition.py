@@ -1,0 +1,47 @@
+"""Which part of the plane each region has. They count along x first, from the origin."""
+
+import math
+
+from oris.server.space.algebra import Vector
+from oris.server.space.plane import Area, Plane
+from oris.server.world.loading.spec import Split
+
+_SLACK = 1e-9  # Of the plane's size: more than any rounding at a border.
+
+
+class Partition:
+    def __init__(self, split: Split, plane: Plane) -> None:
+        self._split = split
+        self._plane = plane
+        self.margin = split.margin
+        self._slack = _SLACK * max(plane.width, plane.height)
+
+    def region_at(self, position: Vector) -> int:
+        columns, rows = self._split.columns, self._split.rows
+        column = min(int(position[0] / self._plane.width * columns), columns - 1)
+        row = min(int(-position[2] / self._plane.height * rows), rows - 1)
+        return row * columns + column
+
+    def known_to(self, region: int, reach: float = 0.0) -> Area:
+        """Its own part and the margin round it, with all that is within reach of those."""
+        return self._grown(region, self.margin + reach + self._slack)
+
+    def private_to(self, region: int, reach: float = 0.0) -> Area:
+        """What is out of reach of all that another region knows of."""
+        return self._grown(region, -self.margin - reach - 2 * self._slack)
+
+    def _grown(self, region: int, margin: float) -> Area:
+        row, column = divmod(region, self._split.columns)
+        plane = self._plane
+        return Area(
+            plane,
+            *self._span(column, self._split.columns, plane.width, margin),
+            *self._span(row, self._split.rows, plane.height, margin),
+        )
+
+    def _span(self, at: int, count: int, size: float, margin: float) -> tuple[float, float]:
+        low, high = size * at / count - margin, size * (at + 1) / count + margin
+        if not self._plane.wrap:
+            is_first, is_last = at == 0 or low <= 0, at == count - 1 or high >= size
+            return -math.inf if is_first else low, math.inf if is_last else high
+        return (-math.inf, math.inf) if count == 1 or high - low >= size else (low, high)

@@ -1,0 +1,33 @@
+"""One picture of all regions, in which a body keeps its row as it crosses a border."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from oris.protocol.codec.subsets import merge_pictures
+from oris.protocol.picture import Picture, Shape
+
+
+class PictureMerger:
+    def __init__(self) -> None:
+        self._previous: Picture | None = None
+        self._ids: dict[Shape, int] = {}
+        self._new_ids = count(1)
+
+    def merge(self, parts: list[Picture]) -> Picture:
+        shapes = dict.fromkeys(shape for part in parts for shape in part.shapes.values())
+        self._ids = {shape: self._ids.get(shape) or next(self._new_ids) for shape in shapes}
+        whole = merge_pictures([*map(self._with_common_ids, parts)], self._previous)
+        grounds = tuple(ground for part in parts for ground in part.grounds)
+        self._previous = replace(whole, grounds=grounds)
+        return self._previous
+
+    def _with_common_ids(self, part: Picture) -> Picture:
+        own = sorted(part.shapes)
+        common = np.array([0, *(self._ids[part.shapes[each]] for each in own)], np.int64)
+        return replace(
+            part,
+            shape_ids=common[np.searchsorted([0, *own], part.shape_ids)],
+            shapes={self._ids[shape]: shape for shape in part.shapes.values()},
+        )

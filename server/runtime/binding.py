@@ -1,0 +1,83 @@
+"""The two ways in which Python stands behind an oRis signature."""
+
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Final
+
+from mypy_extensions import i64
+
+from oris.server.interp.vm.code import Native
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.types import ELEMENT, FLOATS, INTS, KEY, VOID, Type
+from oris.server.interp.vm.values import Array, Map
+
+if TYPE_CHECKING:
+    from oris.server.runtime.environment import Environment
+
+
+# What boxing and a short function cost, in micro-instructions.
+_COMPILED_WORK: Final = 30
+_PYTHON_WORK: Final = 150
+
+
+class Raw(Native):
+    """A native that works on the registers themselves: for the few in a model's inner loops."""
+
+    def __init__(self, environment: "Environment") -> None:
+        self.env: Final = environment
+
+
+class Boxed(Native):
+    """A native that is a plain function. Vectors are tuples, and an enum's values are ints."""
+
+    def __init__(
+        self,
+        environment: "Environment",
+        function: Callable[..., Any],
+        parameters: list[Type],
+        result: Type,
+        permission: str,
+    ) -> None:
+        self.env: Final = environment
+        self.function = function
+        self.parameters = parameters
+        self.result = result
+        self.work: i64 = (
+            _PYTHON_WORK if isinstance(function, FunctionType | partial) else _COMPILED_WORK
+        )
+        self.permission = permission  # What to call it in the error, if it needs the host.
+
+    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+        self.env.state.spend(self.work)
+        if self.permission:
+            self.env.require_host(self.permission)
+        arguments: list[object] = [self.env]
+        next_int, next_float, next_ref = i, f, r
+        for parameter in self.parameters:
+            type = _concrete(parameter, arguments)
+            if type.file == INTS:
+                arguments.append(flow.read(type, next_int))
+                next_int += 1
+            elif type.file == FLOATS:
+                arguments.append(flow.read(type, next_float))
+                next_float += type.width
+            else:
+                arguments.append(flow.refs[next_ref])
+                next_ref += 1
+        sampler = self.env.scheduler.meter.sampler
+        if sampler is None:
+            value = self.function(*arguments)
+        else:
+            value = sampler.call_native(flow, self.function, arguments)
+        if self.result is not VOID:
+            type = _concrete(self.result, arguments)
+            flow.write(type, i if type.file == INTS else f if type.file == FLOATS else r, value)
+
+
+def _concrete(type: Type, arguments: list[object]) -> Type:
+    if type is not ELEMENT and type is not KEY:
+        return type
+    receiver = arguments[1]
+    assert isinstance(receiver, Array | Map)
+    return receiver.type.element if type is ELEMENT else receiver.type.key

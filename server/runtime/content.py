@@ -1,0 +1,311 @@
+"""The world's content store: every file that it has read, by name and by hash.
+
+A name is a POSIX path from the world's folder. The first reading of a name stands until an input
+replaces it. Only the host's code makes the store read a new file, and on a server only by a name
+that the host wrote or allowed; users' code reaches what is there, or is bundled.
+"""
+
+import hashlib
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
+
+import msgpack
+from msgspec.structs import replace
+
+from oris.protocol.picture import Asset, Part
+from oris.protocol.source_text import decode_source
+from oris.protocol.uploads import is_sound_name
+from oris.server.interp.vm.code import Fault, Source
+from oris.server.runtime.external import BUNDLED, MISSING
+from oris.server.runtime.file_metadata import FileMetadata, ReadRule, TableOptions
+
+if TYPE_CHECKING:
+    from oris.scene.model import Model
+
+UPLOADS = "@uploads"
+_MODEL_CACHE_SIZE = 16
+ONLY_WRITTEN = (
+    "a served world reads only names that its host wrote, and folders given to --allow-read"
+)
+
+AssetKind: TypeAlias = Literal["model", "image", "sound"]
+_KIND_NAMES: dict[AssetKind, str] = {"model": "a model", "image": "an image", "sound": "a sound"}
+
+
+class ContentStore:
+    def __init__(
+        self,
+        read: Callable[[str], bytes | str],
+        written_names: Callable[[], frozenset[str]] = frozenset,
+    ) -> None:
+        self._read = read
+        self._written_names = written_names
+        self.revision = 0  # It counts the times that files were replaced, and is not stored.
+        self.hashes: dict[str, str] = {}
+        self.blobs: dict[str, bytes] = {}
+        self.assets: dict[
+            str, Asset
+        ] = {}  # By kind and name: those that were decoded and found good.
+        self.resolved: dict[str, str] = {}  # What a name has meant when written in a folder.
+        self.metadata = FileMetadata()
+        # A journal of format 1 is being played, whose `readTable` took any first row as the header.
+        self.assumes_header = False
+        self._models: dict[Asset, Model] = {}  # Decoded, and last used last.
+        self._lengths: dict[Asset, float] = {}  # Of sounds, in seconds.
+        self.warnings: list[str] = []  # From the readers, until they are passed on.
+
+    def scratch_copy(self, read: Callable[[str], bytes | str]) -> "ContentStore":
+        """A copy in which to read files that this one is not to remember."""
+        copy = ContentStore(read)
+        copy.hashes, copy.blobs, copy.resolved = (
+            dict(self.hashes),
+            dict(self.blobs),
+            dict(self.resolved),
+        )
+        copy.metadata = FileMetadata(lacking=self.metadata.lacking)
+        return copy
+
+    def adopt(self, revised: "ContentStore") -> None:
+        """Takes the files and assets of a scratch copy, and drops what they replace."""
+        self.hashes = revised.hashes
+        self.blobs = {digest: revised.blobs[digest] for digest in self.hashes.values()}
+        self.assets |= revised.assets
+        lacking = self.metadata.lacking | revised.metadata.lacking
+        self.metadata = replace(self.metadata, lacking=lacking)
+        self.warnings += revised.warnings
+        self._models.clear()
+        self._lengths.clear()
+        self.revision += 1
+
+    def read_rule(self) -> ReadRule:
+        return ReadRule(
+            self.metadata, self._written_names() if self.metadata.policy else frozenset()
+        )
+
+    def add(self, name: str, data: bytes) -> None:
+        digest = self.hashes[name] = hash_of(data)
+        self.blobs[digest] = data
+
+    def asset_bytes(self, digest: str) -> bytes | None:
+        """Source files are in the store too, and are not for every client to fetch."""
+        in_asset = any(digest == each for asset in self.assets.values() for _, each in asset.files)
+        return self.blobs[digest] if in_asset else None
+
+    def _contents(self, name: str, may_read: bool) -> bytes:
+        """Raises `OSError`, as a model's reader expects."""
+        if name not in self.hashes:
+            # A forbidden file is not looked for, so no error tells whether it exists.
+            answer = self._read(name) if may_read or name.startswith(f"{BUNDLED}/") else MISSING
+            if isinstance(answer, str):
+                raise (FileNotFoundError if answer == MISSING else OSError)(answer)
+            self.add(name, answer)
+        return self.bytes_of(name)
+
+    def find(self, written: str, source: Source, bundled_folder: str, in_file: bool = False) -> str:
+        """Beside the text that names it, then in the world's folder, then among the bundled.
+
+        With `in_file`, the name stands in a source file, so no creator can have chosen it.
+        """
+        folder = posixpath.dirname(source.path)
+        memo = f"{bundled_folder}\n{folder}\n{source.trusted}\n{written}"
+        if memo not in self.resolved:
+            places = dict.fromkeys([folder, "", f"{BUNDLED}/{bundled_folder}"])
+            names = [resolve_name(place, written) for place in places]
+            may_read = [
+                source.trusted and (in_file or self.read_rule().allows(written, name))
+                for name in names
+            ]
+            for name, may in zip(names, may_read, strict=True):
+                try:
+                    self._contents(name, may)
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    raise Fault(f"cannot read '{written}': {error}") from None
+                self.resolved[memo] = name
+                break
+            else:
+                where = "beside the code" if may_read[0] else "among the world's files"
+                hint = f"; {ONLY_WRITTEN}" if source.trusted and not may_read[0] else ""
+                raise Fault(
+                    f"there is no file '{written[:200]}' {where} or bundled with oris{hint}"
+                )
+        return self.resolved[memo]
+
+    def unique_data_file(self, written: str) -> str:
+        """Gives the file of data that was found by that name, or "" unless there is just one."""
+        names = {name for asked, name in self._resolved_data_files() if asked == written}
+        return names.pop() if len(names) == 1 else ""
+
+    def is_data_file(self, name: str) -> bool:
+        return not name.endswith(".ors") and any(
+            name == each for _, each in self._resolved_data_files()
+        )
+
+    def _resolved_data_files(self) -> Iterator[tuple[str, str]]:
+        for memo, name in self.resolved.items():
+            bundled_folder, _, _, written = memo.split("\n", 3)
+            if bundled_folder == "lib":
+                yield written, name
+
+    def find_data(self, written: str, source: Source, in_file: bool = False) -> str:
+        """An upload is never a table or a source: only a worker decodes a stranger's file."""
+        name = self.find(written, source, "lib", in_file)
+        if name.startswith(f"{UPLOADS}/"):
+            raise Fault(f"'{written}' was uploaded as a model or an image")
+        return name
+
+    def bytes_of(self, name: str) -> bytes:
+        return self.blobs[self.hashes[name]]
+
+    def record_table_options(self, name: str, options: TableOptions) -> None:
+        """A later version of the file is taken only if it too can be read with these options."""
+        tables = self.metadata.tables
+        if options not in (known := tables.get(name, ())):
+            self.metadata = replace(self.metadata, tables=tables | {name: (*known, options)})
+
+    def read_include(self, written: str, includer: Source) -> Source:
+        name = self.find_data(written, includer, in_file=bool(includer.path))
+        shown = (
+            name
+            if name.startswith(BUNDLED) or not includer.path
+            else posixpath.join(posixpath.dirname(includer.name), written)
+        )
+        text = decode_source(self.bytes_of(name), shown)
+        return Source(shown, text, name, includer.author, includer.trusted)
+
+    def asset(self, written: str, source: Source, is_model: bool) -> Asset:
+        return self._asset("model" if is_model else "image", written, source)
+
+    def sound(self, written: str, source: Source) -> Asset:
+        return self._asset("sound", written, source)
+
+    def _asset(self, kind: AssetKind, written: str, source: Source) -> Asset:
+        name = self.find(written, source, "vrml")
+        if asset := self.assets.get(_asset_key(kind, name)):
+            return asset
+        if name.startswith(f"{UPLOADS}/"):  # Only a worker decodes a stranger's file first.
+            raise Fault(f"'{written}' was not uploaded as {_KIND_NAMES[kind]}")
+        return self.load_asset(kind, name, source.trusted)
+
+    def load_asset(self, kind: AssetKind, name: str, may_read: bool) -> Asset:
+        """Decodes it, to refuse a broken file and to learn which others it needs."""
+        # NumPy and the readers are slow to import, and many worlds never need them.
+        from oris.scene.errors import SceneError
+        from oris.scene.loading import load_clip, load_model, load_texture
+
+        needed: dict[str, str] = {}
+        sought: dict[str, None] = {}
+
+        def read(other: str) -> bytes:
+            sought[other] = None
+            data = self._contents(other, may_read)
+            needed[other] = self.hashes[other]
+            return data
+
+        try:
+            model = load_model(name, read) if kind == "model" else None
+            clip = load_clip(name, read) if kind == "sound" else None
+            if kind == "image":
+                load_texture(name, read)
+        except SceneError as error:
+            raise Fault(str(error)) from None
+        asset = self.assets[_asset_key(kind, name)] = Asset(name, tuple(needed.items()))
+        if clip is not None:
+            self._lengths[asset] = clip.seconds
+        if model is not None:
+            self.warnings += model.warnings
+            self._cache_model(asset, model)
+            lacking = tuple(each for each in sought if each not in needed)
+            if may_read and lacking != self.metadata.lacking.get(name, ()):
+                self.metadata = replace(
+                    self.metadata, lacking=self.metadata.lacking | {name: lacking}
+                )
+        return asset
+
+    def kinds_and_assets(self) -> list[tuple[AssetKind, Asset]]:
+        return [(cast(AssetKind, memo.split()[0]), each) for memo, each in self.assets.items()]
+
+    def seconds_of(self, clip: Asset) -> float:
+        if clip not in self._lengths:
+            from oris.scene.errors import SceneError
+            from oris.scene.loading import load_clip
+
+            data = self.blobs[dict(clip.files)[clip.entry]]
+            try:
+                self._lengths[clip] = load_clip(clip.entry, lambda _: data).seconds
+            except SceneError as error:
+                raise Fault(str(error)) from None
+        return self._lengths[clip]
+
+    def triangles(self, part: Part) -> list[float]:
+        """Nine coordinates each.
+
+        A model's are rounded to 32 bits, below which machines may differ.
+        """
+        import numpy as np
+
+        from oris.scene import geometry, measure
+
+        if part.model is None:
+            mesh = geometry.polygons(part.points, part.faces)
+            # The mesh has 32-bit corners; a program's own points keep all their bits.
+            rounded = np.array(part.points, np.float32).tolist()
+            exact = {
+                tuple(corner): point for corner, point in zip(rounded, part.points, strict=True)
+            }
+            corners = mesh.positions[mesh.indices.ravel()].tolist()
+            return [coordinate for corner in corners for coordinate in exact[tuple(corner)]]
+        triangles = measure.triangles(self.model(part.model))
+        return list(triangles.astype("f4").ravel().tolist())
+
+    def model(self, asset: Asset) -> "Model":
+        is_kept = asset in self._models
+        return self._cache_model(asset, self._models.pop(asset) if is_kept else self._decode(asset))
+
+    def _cache_model(self, asset: Asset, model: "Model") -> "Model":
+        self._models[asset] = model
+        if len(self._models) > _MODEL_CACHE_SIZE:
+            del self._models[next(iter(self._models))]
+        return model
+
+    def _decode(self, asset: Asset) -> "Model":
+        from oris.scene.loading import load_model
+
+        files = dict(asset.files)
+
+        def read(name: str) -> bytes:
+            if name not in files:
+                raise FileNotFoundError(MISSING)
+            return self.blobs[files[name]]
+
+        return load_model(asset.entry, read)
+
+    def add_upload(self, files: Sequence[tuple[str, bytes]], is_model: bool) -> str:
+        """They get a folder named for their contents, so that no name ever changes its meaning."""
+        stamp = hash_of(msgpack.packb([list(each) for each in files]))[:8]
+        named = [(f"{UPLOADS}/{stamp}/{name}", data) for name, data in files]
+        for name, data in named:
+            self.add(name, data)
+        entry = named[0][0]
+        asset = Asset(entry, tuple((name, self.hashes[name]) for name, _ in named))
+        kind: AssetKind = "model" if is_model else "sound" if is_sound_name(entry) else "image"
+        self.assets[_asset_key(kind, entry)] = asset
+        return entry
+
+    def uploaded_bytes(self) -> int:
+        uploads = {digest for name, digest in self.hashes.items() if name.startswith(f"{UPLOADS}/")}
+        return sum(len(self.blobs[digest]) for digest in uploads)
+
+
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def resolve_name(folder: str, written: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, written.replace("\\", "/")))
+
+
+def _asset_key(kind: AssetKind, name: str) -> str:
+    return f"{kind} {name}"

@@ -1,0 +1,149 @@
+"""Gathers the events that leave the world, and keeps floods small. No program can read them."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from oris.protocol.events import (
+    HOST,
+    Call,
+    Event,
+    Failure,
+    Notice,
+    Output,
+    Plotted,
+    Rejection,
+    Speech,
+)
+from oris.protocol.plots import PlotHistory
+
+_MAX_MESSAGES_PER_STACK = 3  # Further errors on the same stack are counted with the last of these.
+_MAX_DELAYS = 15  # Times that a failure which keeps coming is held back, to be counted whole.
+
+# On a server.
+OUTPUT_BURST = 1 << 20  # Characters that an author's code may print at once,
+OUTPUT_PER_CYCLE = 4 << 10  # and go on printing.
+EVENTS_PER_UPDATE: dict[type, int] = {Speech: 200, Plotted: 5000, Rejection: 20, Failure: 50}
+QUIET_CYCLES = 150  # Between two reports of one error, or two notices of one kind.
+
+
+class _FailureGroup:
+    """The failures with one stack that are yet to be reported."""
+
+    def __init__(self, audiences: tuple[int, ...], stack: tuple[Call, ...]) -> None:
+        self.key = audiences, stack
+        self._failures: dict[str, Failure] = {}  # The first of each wording.
+        self._counts: Counter[str] = Counter()
+        self._has_grown = False
+        self._waits = 0
+
+    def add(self, failure: Failure) -> None:
+        wording = failure.message.replace(failure.owner, "")
+        if wording not in self._failures and len(self._failures) == _MAX_MESSAGES_PER_STACK:
+            wording = next(reversed(self._failures))
+        self._failures.setdefault(wording, failure)
+        self._counts[wording] += 1
+        self._has_grown = True
+
+    def should_wait(self, more_may_fail: bool) -> bool:
+        has_grown, self._has_grown = self._has_grown, False
+        self._waits += 1
+        return more_may_fail and has_grown and self._waits < _MAX_DELAYS
+
+    def reports(self) -> list[tuple[int, Event]]:
+        counted = [replace(each, count=self._counts[key]) for key, each in self._failures.items()]
+        return [(audience, failure) for failure in counted for audience in self.key[0]]
+
+
+class EventQueue:
+    def __init__(self) -> None:
+        self.is_limited = False
+        self.plots = (
+            PlotHistory()
+        )  # Of the events taken so far. Snapshots keep them, outside the digest.
+        self._cycle = 0
+        self._events: list[tuple[int, Event | list[str] | _FailureGroup]] = []
+        self._failures: dict[object, _FailureGroup] = {}
+        self._sent: Counter[type] = Counter()
+        self._printed: dict[int, int] = {}  # By author, less what the cycles since have allowed.
+        self._quiet_until: dict[object, int] = {}
+
+    def send(self, audience: int, event: Event) -> None:
+        if self._is_within_limit(type(event)):
+            self._events.append((audience, event))
+
+    def _is_within_limit(self, kind: type) -> bool:
+        self._sent[kind] += 1
+        if not self.is_limited or self._sent[kind] <= EVENTS_PER_UPDATE.get(kind, self._sent[kind]):
+            return True
+        text = (
+            f"more than {EVENTS_PER_UPDATE[kind]} {kind.__name__} events in one update are dropped"
+        )
+        self.notify(HOST, kind, text)
+        return False
+
+    def notify(self, user: int, topic: object, text: str) -> None:
+        """Tells a user and the host, but not too often."""
+        if self._quiet_until.get((user, topic), 0) <= self._cycle:
+            self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
+            self._events += [(audience, Notice(text)) for audience in {user, HOST}]
+
+    def write(self, author: int, text: str) -> None:
+        if self.is_limited:
+            printed = self._printed.get(author, 0) + len(text)
+            if printed > OUTPUT_BURST:
+                self._printed[author] = OUTPUT_BURST
+                limit = f"{OUTPUT_BURST:,} characters, and {OUTPUT_PER_CYCLE:,} more each cycle"
+                self.notify(author, Output, f"output is being dropped: code may print {limit}")
+                return
+            self._printed[author] = printed
+        last_author, last = self._events[-1] if self._events else (None, None)
+        if last_author == author and isinstance(last, list):
+            last.append(text)
+        else:
+            self._events.append((author, [text]))
+
+    def send_failure(self, audiences: tuple[int, ...], failure: Failure) -> None:
+        """Failures that differ only in their object become one, with a count."""
+        place = self._failures.get((audiences, failure.stack))
+        if place is None:
+            if not self._is_within_limit(Failure):
+                return
+            place = self._failures[audiences, failure.stack] = _FailureGroup(
+                audiences, failure.stack
+            )
+            self._events.append((HOST, place))
+        place.add(failure)
+
+    def forget_failures(self) -> None:
+        self._failures.clear()
+        self.forget_repeats()
+
+    def forget_repeats(self) -> None:
+        """After an edit, its author must hear at once whether the error is still there."""
+        self._quiet_until.clear()
+
+    def take(self, cycle: int, more_may_fail: bool) -> list[tuple[int, Event]]:
+        allowed = OUTPUT_PER_CYCLE * max(cycle - self._cycle, 1)
+        self._printed = {author: n - allowed for author, n in self._printed.items() if n > allowed}
+        self._quiet_until = {
+            key: until for key, until in self._quiet_until.items() if until > cycle
+        }
+        self._cycle = cycle
+        self._sent.clear()
+        gathered, self._events = self._events, []
+        events: list[tuple[int, Event]] = []
+        for audience, event in gathered:
+            if isinstance(event, Plotted):
+                self.plots.add(event.chart, event.series, [(event.clock, event.value)])
+            if not isinstance(event, _FailureGroup):
+                events.append(
+                    (audience, Output("".join(event)) if isinstance(event, list) else event)
+                )
+            elif event.should_wait(more_may_fail) or event.key in self._quiet_until:
+                self._events.append((audience, event))
+            elif self._failures.pop(event.key, None):
+                events += event.reports()
+                if self.is_limited:
+                    self._quiet_until[event.key] = cycle + QUIET_CYCLES
+        return events

@@ -1,0 +1,79 @@
+"""Finds the names of files that the host has written.
+
+Creators can set any variable, so a name that reaches a reader is trusted only if the host wrote it.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from oris.server.interp.check.program import Program
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.syntax.lexer import tokenize
+from oris.server.interp.unparse import user_definitions
+from oris.server.interp.vm.code import Source
+from oris.server.runtime.external import BUNDLED
+from oris.server.runtime.history import EditHistory
+
+PARSE_SOURCE_NAME = "<parse>"  # The name of a text that a program gave to `parse`.
+_MAX_NAME_LENGTH = 4096
+_WRITERS = ("writeFile", "appendFile", "deleteFile")  # The bridge to files has these.
+
+
+def names_in_values(values: Iterable[str]) -> list[str]:
+    """A value may be a name, or hold some in quotes, as an array or a text for `parse` does."""
+    pieces = (piece.rstrip("\\") for value in values for piece in (value, *value.split('"')))
+    return [each for each in dict.fromkeys(pieces) if 0 < len(each) <= _MAX_NAME_LENGTH]
+
+
+def names_in_code(source: Source) -> list[str]:
+    """A string that only names an output does not count."""
+    try:
+        tokens = tokenize(source)
+    except CompileError:
+        return []
+    outputs = {
+        index + 2
+        for index, (callee, bracket) in enumerate(pairwise(tokens))
+        if callee.kind == "name" and callee.value in _WRITERS and bracket.kind == "("
+    }
+    return names_in_values(
+        each.value
+        for index, each in enumerate(tokens)
+        if each.kind == "string" and index not in outputs
+    )
+
+
+class HostFileNames:
+    """The strings in the host's files, edits and settings."""
+
+    def __init__(self, program: Program, history: EditHistory) -> None:
+        self._program = program
+        self._history = history
+        self._as_of: object = None
+        self._by_source: dict[Source, list[str]] = {}
+        self._names = frozenset[str]()
+
+    def current(self) -> frozenset[str]:
+        program, history = self._program, self._history
+        if (now := (history.count, *history.files.values())) != self._as_of:
+            sources = {
+                *history.files.values(),
+                *(source for entry in history.entries for source in entry.sources),
+                *(each.node.span.source for each in user_definitions(program)),
+            }
+            known = self._by_source
+            self._as_of, self._by_source = now, {}
+            for source in filter(_is_by_host, sources):
+                self._by_source[source] = known.get(source) or names_in_code(source)
+            settings = names_in_values(program.settings.values())
+            self._names = frozenset(settings).union(*self._by_source.values())
+        return self._names
+
+
+def _is_by_host(source: Source) -> bool:
+    """A text for `parse` has the host's authority, though a creator may have put it together."""
+    return (
+        source.trusted
+        and source.name != PARSE_SOURCE_NAME
+        and not source.path.startswith(f"{BUNDLED}/")
+    )

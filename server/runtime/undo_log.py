@@ -1,0 +1,93 @@
+"""Notes what an undo will need, as an edit or its `parse` changes the program."""
+
+from typing import cast
+
+from oris.server.interp.check.program import Program, full_name
+from oris.server.interp.edit import Edit
+from oris.server.interp.unparse import is_rewritten
+from oris.server.interp.vm.code import Source
+from oris.server.interp.vm.flow import Frame
+from oris.server.runtime.budget_enforcer import function_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditRecord, PlainValue, positions_of
+
+_MIN_SOURCES_TO_PRUNE = 64
+
+
+class ProgramOutline:
+    """A program's classes, enums and settings at one moment."""
+
+    def __init__(self, program: Program) -> None:
+        self.bases = {key: each.bases for key, each in program.classes.items()}
+        self.enums = {name: each.values for name, each in program.enums.items()}
+        self.settings = dict(program.settings)
+
+
+def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: ProgramOutline) -> None:
+    """Call this before the edit is linked, while the globals still have their values."""
+    services, reversal = env.services, entry.undo_record
+    assert reversal is not None
+    after = ProgramOutline(services.program)
+    for noted, old, new in (
+        (reversal.bases, before.bases, after.bases),
+        (reversal.enums, before.enums, after.enums),
+    ):
+        for name in old | new:
+            if old.get(name) != new.get(name):
+                noted.setdefault(name, old.get(name))
+    for key in sorted(before.settings.keys() - after.settings.keys()):
+        entry.settings[".".join(filter(None, key))] = before.settings[key]
+    for variable in edit.reset:
+        member = services.linker.member(variable.member)
+        value = env.state.globals.get(member) if variable.is_global else None
+        is_plain = isinstance(value, int | float | str | tuple)
+        reversal.values.setdefault(
+            full_name(variable.key), cast(PlainValue, value) if is_plain else None
+        )
+    for file in edit.files:
+        reversal.files.setdefault(file.path, None)
+    entry.extra_sources += edit.files
+    reversal.has_blocks |= edit.has_blocks
+
+
+def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit) -> None:
+    assert entry.undo_record is not None
+    members = entry.undo_record.members
+    noted = set(members)
+    for before, after in edit.replaced:
+        definition = before or after
+        assert definition is not None
+        if (name := full_name(definition.key)) not in noted and is_rewritten(before, after):
+            members[name] = members.get(name, []) + positions_of(before)
+    # A `main` may parse in every cycle, so the texts that are no longer in use are let go.
+    if (
+        len(entry.extra_sources) >= _MIN_SOURCES_TO_PRUNE
+        and len(entry.extra_sources).bit_count() == 1
+    ):
+        in_use = _sources_in_use(env)
+        entry.extra_sources = [each for each in entry.extra_sources if each in in_use]
+    entry.extra_sources.append(source)
+
+
+def _sources_in_use(env: Environment) -> set[Source]:
+    sources = {each.node.span.source for each in env.services.program.definitions()}
+    return sources | {frame.site.source for flow in env.all_flows() for frame in flow.frames()}
+
+
+def is_code_of(entry: EditRecord, frame: Frame) -> bool:
+    """A definition that an edit only sent again, as it was, is not that edit's code."""
+    name = function_of(frame.code.name)
+    is_own = name not in entry.replaced or entry.has_changed(name)
+    return is_own and entry.has_source(frame.site.source)
+
+
+def running_edit(env: Environment) -> EditRecord | None:
+    """The latest edit that has code on the stack of the running flow."""
+    frames = {frame.site: frame for frame in env.flow.frames()}.values()
+    sources = {frame.site.source for frame in frames}
+    for entry in reversed(env.services.history.entries):
+        is_open = entry.undo_record is not None and not entry.undone
+        is_near = is_open and any(map(entry.has_source, sources))
+        if is_near and any(is_code_of(entry, frame) for frame in frames):
+            return entry
+    return None

@@ -1,0 +1,253 @@
+"""Every flow's life: started, made to wait, woken, suspended and ended."""
+
+from collections import OrderedDict
+from typing import Final
+
+from mypy_extensions import i64, mypyc_attr, u8
+
+from oris.server.interp.vm.code import IDLE, BudgetExceeded, Fault
+from oris.server.interp.vm.flow import ENDED, SUSPENDED, WAITING, Flow, Frame
+from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, FLOW_BYTES, Instance
+from oris.server.interp.vm.id_map import IdMap
+from oris.server.interp.vm.state import VmState
+from oris.server.scheduler.bucket_sort import BucketSorter
+from oris.server.scheduler.clock import Clock
+
+NEVER: Final = float("inf")
+
+
+class WaitQueue:
+    """The one way to wait for something other than the clock. Flows stand in order of arrival."""
+
+    def __init__(self) -> None:
+        self.flows: OrderedDict[Flow, None] = OrderedDict()
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class FlowListener:
+    """What the layers above need to hear of."""
+
+    def on_removed(self, instance: Instance) -> None:
+        """The instance has left the world, but still has its library state."""
+
+    def on_ended(self, flow: Flow) -> None:
+        """Only for a flow that `holds_locks`."""
+
+    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
+        pass
+
+    def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
+        """Before `failed`, when the error is a spent budget."""
+
+    def overtime(self, work: i64) -> i64:
+        """How much more work the last `work` counts as, by the time that it really took."""
+        return 0
+
+    def slice_is_over(self, milliseconds: float, first_ask: bool) -> bool:
+        return False
+
+
+class FlowTable:
+    def __init__(self, state: VmState, main_selector: i64) -> None:
+        self.state: Final = state
+        self.main_selector = main_selector
+        self.listener = FlowListener()
+        self.sorter: Final = BucketSorter()
+        self.clock: Final = Clock(self.sorter)
+        self.flows: Final[IdMap[Flow]] = IdMap()
+        self.last_number: i64 = 0
+        self.ready: list[Flow] = []  # May also hold flows that were blocked since.
+        self.deferred: list[Flow] = []  # Put off in this cycle, and so first in the next.
+        self.current: Flow | None = None
+        self.yielded = False  # The current flow has given up its turn.
+
+    def assign_number(self, flow: Flow) -> None:
+        """Enters a flow in the books, without giving it turns."""
+        self.last_number = self.state.next_number(self.last_number)
+        flow.number = self.last_number
+        self.register(flow)
+
+    def register(self, flow: Flow) -> None:
+        self.flows.add(flow.number, flow)
+        owner = flow.owner
+        if flow.started_by is not None and (owner is None or owner.main is not flow):
+            flow.started_by.flows += 1
+        if owner is not None and owner.main is not flow:
+            if owner.flows is None:
+                owner.flows = {}
+            owner.flows[flow.number] = flow
+
+    def spawn(self, flow: Flow) -> None:
+        """Whoever pays for the turn under way pays for the new flow too."""
+        state = self.state
+        if state.payer is not state.host:
+            if state.payer.flows >= state.limits.flows:
+                raise BudgetExceeded(f"a user's code may keep {state.limits.flows:,} flows")
+            flow.started_by = state.payer
+        state.spend(100)
+        self.add(flow)
+
+    def add(self, flow: Flow) -> None:
+        self.assign_number(flow)
+        if flow.owner is not None and flow.owner.suspended:
+            flow.blocked_by |= SUSPENDED
+        self.enqueue(flow)
+
+    def enqueue(self, flow: Flow) -> None:
+        """Whatever becomes ready in a cycle runs in the next one."""
+        if flow.blocked_by == 0 and flow.due_cycle != self.clock.cycle + 1:
+            flow.due_cycle = self.clock.cycle + 1
+            self.ready.append(flow)
+
+    def start_main(self, instance: Instance) -> None:
+        idle = instance.main is None and instance.stage == ALIVE
+        if idle and instance.layout.method(self.main_selector) is not None:
+            self.state.charged += FLOW_BYTES
+            instance.main = flow = Flow(instance)
+            flow.blocked_by, flow.started_by = instance.main_blocked_by, instance.account
+            self.add(flow)
+
+    def activate(self, instance: Instance) -> None:
+        if instance.stage == BUILDING:
+            instance.stage = ALIVE
+            self.start_main(instance)
+
+    def yield_turn(self, flow: Flow) -> None:
+        self.require_may_wait(flow)
+        self.yielded = True
+        self.state.interrupt()
+
+    def require_may_wait(self, flow: Flow) -> None:
+        if flow.atomic:
+            raise Fault("cannot wait inside 'execute' or an initialiser: no other flow can run")
+
+    def block(self, flow: Flow, reason: u8) -> None:
+        flow.blocked_by |= reason
+        if flow is self.current:
+            self.state.interrupt()
+
+    def unblock(self, flow: Flow, reason: u8) -> None:
+        if flow.blocked_by & reason:
+            flow.blocked_by &= ~reason
+            self.enqueue(flow)
+
+    def wait_for_cycle(self, flow: Flow, cycle: i64) -> None:
+        self.require_may_wait(flow)
+        flow.wake_cycle = cycle
+        self.clock.set_timer(flow)
+        self.block(flow, WAITING)
+
+    def wait(self, flow: Flow, queue: WaitQueue | None, deadline: float) -> None:
+        """Until `wake`, or the first later cycle at or past the deadline."""
+        self.require_may_wait(flow)
+        if queue is not None:
+            queue.flows[flow] = None
+            flow.queue = queue
+        if deadline < NEVER:
+            flow.wake_time = max(deadline, 0.0)
+            self.clock.set_timer(flow)
+        self.block(flow, WAITING)
+
+    def wake(self, flow: Flow) -> None:
+        self._stop_waiting(flow)
+        self.unblock(flow, WAITING)
+
+    def _stop_waiting(self, flow: Flow) -> None:
+        self.clock.cancel_timer(flow)
+        queue = flow.queue
+        if isinstance(queue, WaitQueue):
+            del queue.flows[flow]
+            flow.queue = None
+
+    def suspend(self, flow: Flow) -> None:
+        self.require_may_wait(flow)  # It runs alone only if it is this one, or awaits its `parse`.
+        self.block(flow, SUSPENDED)
+
+    def flows_of(self, instance: Instance) -> list[Flow]:
+        flows = [] if instance.main is None else [instance.main]
+        return flows if instance.flows is None else flows + list(instance.flows.values())
+
+    def end(self, flow: Flow) -> None:
+        self._tear_down([flow], [])
+
+    def begin_destruction(self, instance: Instance) -> None:
+        """Its other flows end first, so that they never see what the destructors leave."""
+        instance.stage = DESTROYING
+        self._tear_down([each for each in self.flows_of(instance) if each is not self.current], [])
+
+    def remove(self, instance: Instance) -> None:
+        main = instance.main
+        if instance.flows is not None or (main is not None and main.is_building_or_destroying()):
+            self._tear_down([], [instance])
+        elif instance.stage != DELETED:  # The usual case, in which nothing more follows.
+            self._remove_one(instance)
+            if main is not None:
+                self._end_one(main)
+
+    def _tear_down(self, flows: list[Flow], instances: list[Instance]) -> None:
+        """A removal ends flows, and an ended flow removes what it was building or destroying."""
+        while flows or instances:
+            if flows:
+                flow = flows.pop()
+                if flow.is_building_or_destroying():
+                    instances += _unfinished_instances(flow.frames())
+                self._end_one(flow)
+            else:
+                instance = instances.pop()
+                if instance.stage != DELETED:
+                    flows = self.flows_of(instance)
+                    self._remove_one(instance)
+
+    def _end_one(self, flow: Flow) -> None:
+        if flow.blocked_by & ENDED:
+            return
+        self._stop_waiting(flow)
+        self.block(flow, ENDED)
+        self.flows.discard(flow.number)
+        owner = flow.owner
+        if owner is not None and owner.main is flow:
+            owner.main = None
+        else:
+            if owner is not None and owner.flows is not None:
+                owner.flows.pop(flow.number, None)
+            if flow.started_by is not None:
+                flow.started_by.flows -= 1
+        flow.code, flow.depth = IDLE, 0
+        if flow.holds_locks:
+            self.listener.on_ended(flow)
+
+    def _remove_one(self, instance: Instance) -> None:
+        instance.stage = DELETED
+        instance.kind.instances.discard(instance.number)
+        if instance.account is not None:
+            instance.account.objects -= 1
+        self.listener.on_removed(instance)
+        instance.watched = False
+        instance.native_states = None
+        instance.release_row()
+
+    def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:
+        """Ends the flow, or only the call that the library is attempting for it."""
+        frames = flow.frames()
+        for depth in range(len(frames) if catchable else 0):
+            frame = frames[depth]
+            for start, end in frame.code.handlers:
+                if start <= frame.pc < end:
+                    self.listener.on_failed(flow, message, frames, False)
+                    for _ in range(depth):
+                        flow.pop()
+                    flow.pc, flow.in_native = end, False
+                    self._tear_down([], _unfinished_instances(frames[:depth]))
+                    self.wake(flow)
+                    return
+        self.listener.on_failed(flow, message, frames, True)
+        self.end(flow)
+
+    def can_run_again(self) -> bool:
+        return self.clock.has_timers() or any(
+            flow.blocked_by == 0 for queue in (self.ready, self.deferred) for flow in queue
+        )
+
+
+def _unfinished_instances(frames: list[Frame]) -> list[Instance]:
+    return [frame.this for frame in frames if frame.code.removes_this and frame.this is not None]

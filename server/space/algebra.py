@@ -1,0 +1,149 @@
+"""Vectors and rotations as tuples, which compiled code keeps in registers."""
+
+import math
+from typing import TypeAlias
+
+from mypy_extensions import i64
+
+from oris.server.space.elementary import atan2, sin_cos
+
+Vector: TypeAlias = tuple[float, float, float]
+Rotation: TypeAlias = tuple[float, float, float, float]  # A unit quaternion: x, y, z, w.
+
+# Not Final: mypyc 2.5 takes a Final tuple of floats for one that was never set.
+ZERO: Vector = (0.0, 0.0, 0.0)
+RIGHT: Vector = (1.0, 0.0, 0.0)
+UP: Vector = (0.0, 1.0, 0.0)
+BACK: Vector = (0.0, 0.0, 1.0)
+FORWARD: Vector = (0.0, 0.0, -1.0)
+IDENTITY: Rotation = (0.0, 0.0, 0.0, 1.0)
+
+
+def plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+def scaled(a: Vector, k: float) -> Vector:
+    return a[0] * k, a[1] * k, a[2] * k
+
+
+def along(start: Vector, direction: Vector, distance: float) -> Vector:
+    return plus(start, scaled(direction, distance))
+
+
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def component(a: Vector, axis: i64) -> float:
+    return a[0] if axis == 0 else a[1] if axis == 1 else a[2]
+
+
+def minimum(a: Vector, b: Vector) -> Vector:
+    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
+
+
+def maximum(a: Vector, b: Vector) -> Vector:
+    return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
+
+
+def is_zero(a: Vector) -> bool:
+    return a[0] == 0.0 and a[1] == 0.0 and a[2] == 0.0
+
+
+def length(a: Vector) -> float:
+    square = dot(a, a)
+    return math.sqrt(square) if 1e-290 < square < 1e290 else _extreme_length(a, square)
+
+
+def _extreme_length(a: Vector, square: float) -> float:
+    """The square left the range of floats; a power of two brings it back and loses nothing."""
+    factor = 2.0**-600 if square > 1.0 else 2.0**600
+    b = scaled(a, factor)
+    return math.sqrt(dot(b, b)) / factor
+
+
+def normalized(a: Vector) -> Vector:
+    size = length(a)
+    return (0.0, 0.0, 0.0) if size == 0.0 else (a[0] / size, a[1] / size, a[2] / size)
+
+
+def from_plane(x: float, y: float) -> Vector:
+    """The plane's (x, y) lies at (x, 0, -y). Subtracting from 0.0 makes no negative zero."""
+    return x, 0.0, 0.0 - y
+
+
+def to_plane(a: Vector) -> tuple[float, float]:
+    return a[0], 0.0 - a[2]
+
+
+def from_axis_angle(axis: Vector, angle: float) -> Rotation:
+    sine, cosine = sin_cos(0.5 * angle)
+    return axis[0] * sine, axis[1] * sine, axis[2] * sine, cosine
+
+
+def composed(outer: Rotation, inner: Rotation) -> Rotation:
+    """`inner` first. Normalised, so that errors cannot pile up."""
+    a, b = (outer[0], outer[1], outer[2]), (inner[0], inner[1], inner[2])
+    v = plus(plus(scaled(b, outer[3]), scaled(a, inner[3])), cross(a, b))
+    w = outer[3] * inner[3] - dot(a, b)
+    size = math.sqrt(dot(v, v) + w * w)
+    return v[0] / size, v[1] / size, v[2] / size, w / size
+
+
+def inverse(q: Rotation) -> Rotation:
+    return -q[0], -q[1], -q[2], q[3]
+
+
+def rotated(q: Rotation, a: Vector) -> Vector:
+    axis = q[0], q[1], q[2]
+    twice = scaled(cross(axis, a), 2.0)
+    return plus(along(a, twice, q[3]), cross(axis, twice))
+
+
+def from_angles(yaw: float, pitch: float, roll: float) -> Rotation:
+    right, up, back = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)  # Globals are looked up.
+    return composed(
+        composed(from_axis_angle(up, yaw), from_axis_angle(right, pitch)),
+        from_axis_angle(back, roll),
+    )
+
+
+def to_angles(q: Rotation) -> Vector:
+    """Yaw, pitch and roll. Facing straight up or down, all of the turn counts as yaw."""
+    ahead, right, up = rotated(q, FORWARD), rotated(q, RIGHT), rotated(q, UP)
+    level = length((ahead[0], 0.0, ahead[2]))
+    pitch = atan2(ahead[1], level) + 0.0
+    if level < 1e-9:
+        return bearing(0.0 - right[2], right[0]), pitch, 0.0
+    return bearing(0.0 - ahead[0], 0.0 - ahead[2]), pitch, bearing(right[1], up[1])
+
+
+def look_rotation(direction: Vector) -> Rotation:
+    """With no roll."""
+    pitch = atan2(direction[1], length((direction[0], 0.0, direction[2])))
+    return from_angles(bearing(0.0 - direction[0], 0.0 - direction[2]), pitch, 0.0)
+
+
+def bearing(left: float, ahead: float) -> float:
+    """In (-PI, PI]. Straight behind is PI, on whichever side rounding has put it."""
+    angle = atan2(left + 0.0, ahead + 0.0)
+    return math.pi if angle <= 1e-14 - math.pi else angle
+
+
+def wrap_angle(angle: float) -> float:
+    """The same direction, in (-PI, PI]."""
+    if -math.pi < angle <= math.pi:
+        return angle
+    rest = angle if abs(angle) < 2.0 * math.pi else math.fmod(angle, 2.0 * math.pi)
+    if rest > math.pi:
+        return rest - 2.0 * math.pi
+    return rest + 2.0 * math.pi if rest <= -math.pi else rest + 0.0

@@ -1,0 +1,132 @@
+"""What a situated object has besides its attributes."""
+
+from typing import TYPE_CHECKING, Final
+
+from mypy_extensions import i64
+
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.heap import DELETED, REMOTE, Instance
+from oris.server.space import algebra
+from oris.server.space.algebra import IDENTITY, UP, ZERO, Rotation, Vector
+from oris.server.space.elementary import sin_cos
+
+if TYPE_CHECKING:
+    from oris.server.space.kd_tree import KdEntry
+
+MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
+WHITE: Final = 0xFFFFFFFF
+
+
+class Kinematics:
+    def __init__(self) -> None:
+        self.velocity = ZERO
+        self.acceleration = ZERO
+        self.angular_velocity = ZERO  # Its axis, times radians a second.
+        self.angular_acceleration = ZERO
+
+
+class Body:
+    """A flat body's own frame has +x ahead, and a solid one's has -z."""
+
+    def __init__(self, instance: Instance, flat: bool, row: i64) -> None:
+        # What each turn needs comes first, in as few lines of the cache as can be.
+        self.position: Vector = (0.0, 0.0, 0.0)
+        self.flat = flat
+        self.is_avatar = False  # It is an avatar, which solids stop.
+        self.solid = False
+        self.instance = instance
+        self.attachment: Attachment | None = None
+        self.entry: KdEntry | None = None  # In the index of origins,
+        self.contour_entry: KdEntry | None = None  # and of contours.
+        self.theta = 0.0
+        self.sine = 0.0
+        self.cosine = 1.0
+        self.aperture = 0.0  # Of the field that it last perceived, for the workbench to draw.
+        self.range = 0.0
+        self.motion: Kinematics | None = None
+        self.rotation: Rotation = (0.0, 0.0, 0.0, 1.0)  # Kept up only if it is not flat.
+
+        self.row = row
+        self.scale = 1.0
+        self.color: i64 = WHITE  # Red in the lowest byte, opacity in the highest.
+        self.label = ""
+        self.shape: object = None  # A `Shape` of the protocol's, in its own frame.
+        self.shape_id: i64 = 0  # In pictures; -1 when the shape has changed since the last one.
+        self.contour: object = None  # Made from the shape when it is needed.
+
+    def orientation(self) -> Rotation:
+        return algebra.from_axis_angle(UP, self.theta) if self.flat else self.rotation
+
+    def set_theta(self, theta: float) -> None:
+        self.theta = algebra.wrap_angle(theta)
+        self.sine, self.cosine = sin_cos(self.theta)
+
+    def to_world(self, local: Vector) -> Vector:
+        """A direction in its own frame, in the world's."""
+        if not self.flat:
+            return algebra.rotated(self.rotation, local)
+        x, y, z = local
+        return x * self.cosine + z * self.sine, y, z * self.cosine - x * self.sine
+
+    def to_local(self, world: Vector) -> Vector:
+        if not self.flat:
+            return algebra.rotated(algebra.inverse(self.rotation), world)
+        x, y, z = world
+        return x * self.cosine - z * self.sine, y, z * self.cosine + x * self.sine
+
+    def forward(self) -> Vector:
+        return (
+            self.to_world((0.0, 0.0, -1.0))
+            if not self.flat
+            else (self.cosine, 0.0, 0.0 - self.sine)
+        )
+
+    def parent(self) -> "Body | None":
+        return None if self.attachment is None else self.attachment.parent
+
+    def is_carried_by(self, other: "Body") -> bool:
+        """It is `other`, or `other` carries it, directly or not."""
+        body: Body | None = self
+        while body is not None and body is not other:
+            body = body.parent()
+        return body is not None
+
+
+class Attachment:
+    """For a body that carries others, or is carried."""
+
+    def __init__(self) -> None:
+        self.parent: Body | None = None
+        self.children: dict[Body, None] = {}
+        self.offset = ZERO  # In the parent's frame, as are the next two.
+        self.rotation = IDENTITY
+        self.theta = 0.0
+
+
+def body_of(value: object) -> Body:
+    if isinstance(value, Instance) and isinstance(body := value.body, Body):
+        return body
+    raise _no_body(value)
+
+
+def _no_body(value: object) -> Fault:
+    if not isinstance(value, Instance):
+        return Fault("the object is NONE")
+    if value.stage == REMOTE and value.kind.situated:
+        return Fault(f"{value.name} is in another region, and beyond the margin that this one sees")
+    why = "was deleted" if value.stage == DELETED else "is neither an Object2d nor an Object3d"
+    return Fault(f"{value.name} {why}")
+
+
+def check_number(value: float) -> float:
+    if not abs(value) <= MAX_MAGNITUDE:
+        raise _out_of_range(value)
+    return value
+
+
+def _out_of_range(value: float) -> Fault:
+    return Fault(f"{value!r} is no use in space, whose numbers are at most {MAX_MAGNITUDE:g}")
+
+
+def check_vector(value: Vector) -> Vector:
+    return check_number(value[0]), check_number(value[1]), check_number(value[2])

@@ -1,0 +1,207 @@
+"""Finds the shaped bodies that a sphere or a ray may touch. Nothing is built until it is asked."""
+
+import math
+from collections.abc import Callable
+from typing import Final
+
+from oris.server.interp.vm.heap import Layout
+from oris.server.space import algebra
+from oris.server.space.algebra import ZERO, Vector
+from oris.server.space.body import Body, body_of
+from oris.server.space.contour import Contour
+from oris.server.space.convex import CONTACT_TOLERANCE, Convex, SolidPose
+from oris.server.space.kd_tree import SERIAL_AXIS, KdNode, KdTree, QueryVolume
+from oris.server.space.solids import RayCast
+from oris.server.space.space import Space
+
+MAX_LAPS: Final = 4.0  # That a ray makes round a torus.
+
+
+class BroadPhase:
+    """One index for each class, so that a crowd does not slow a ray that is thrown at walls."""
+
+    def __init__(self, space: Space, contour_of: Callable[[Body], Contour | None]) -> None:
+        self.space = space
+        self.trees: dict[Layout, KdTree] = {}
+        self._contour_of = contour_of
+
+    def _refresh(self) -> None:
+        space = self.space
+        if space.stale_contours is None:
+            self.trees, stale = {}, space.bodies()
+        elif space.stale_contours:
+            stale = list(space.stale_contours)
+        else:
+            return
+        space.stale_contours = {}
+        for body in stale:
+            if body.contour_entry is not None:
+                body.contour_entry.tree.remove(body.contour_entry)
+                body.contour_entry = None
+            body.contour = contour = self._contour_of(body) if body.scale > 0.0 else None
+            if contour is not None:
+                kind = body.instance.kind
+                if kind not in self.trees:
+                    self.trees[kind] = KdTree()
+                body.contour_entry = self.trees[kind].add(body, _bounding_radius(body, contour))
+
+    def contour(self, body: Body) -> Contour | None:
+        self._refresh()
+        contour = body.contour
+        return contour if isinstance(contour, Contour) else None
+
+    def bounding_radius(self, body: Body) -> float:
+        """How far its shape reaches from its origin. This builds no index."""
+        contour = self._contour_of(body) if body.scale > 0.0 else None
+        return 0.0 if contour is None else _bounding_radius(body, contour)
+
+    def _poses(self, body: Body, contour: Contour, point: Vector, radius: float) -> list[SolidPose]:
+        """As seen from the point, for each of its images on a torus that may be within radius."""
+        ways = self.space.plane.offsets(
+            point, body.position, radius + _bounding_radius(body, contour)
+        )
+        return [SolidPose(way, body.orientation(), body.scale) for way in ways]
+
+    def near(self, centre: Vector, radius: float) -> list[Body]:
+        """Those whose bounding spheres reach the sphere, oldest first."""
+        self._refresh()
+        plane = self.space.plane
+        volume = QueryVolume(plane, plane.confined(centre) if plane.wrap else centre, radius)
+        found = self.space.results.clear()
+        for tree in self.trees.values():
+            tree.query(volume, found)
+        return [body_of(instance) for instance in found.oldest_first()]
+
+    def contains(self, body: Body, point: Vector) -> bool:
+        contour = self.contour(body)
+        if contour is not None:
+            for pose in self._poses(body, contour, point, 0.0):
+                if contour.contains(ZERO, pose):
+                    return True
+        return False
+
+    def are_touching(self, body: Body, other: Body) -> bool:
+        if other.instance.serial < body.instance.serial:
+            body, other = other, body  # So that both round alike, and always agree.
+        contour, other_contour = self.contour(body), self.contour(other)
+        if contour is not None and other_contour is not None:
+            own = SolidPose(ZERO, body.orientation(), body.scale)
+            for pose in self._poses(
+                other, other_contour, body.position, _bounding_radius(body, contour)
+            ):
+                if contour.touches(own, other_contour, pose):
+                    return True
+        return False
+
+    def obstructs(self, body: Body, probe: Convex, at: Vector) -> bool:
+        """Whether an upright probe meets it. A mesh is only its surface: one can be in a house."""
+        contour = self.contour(body)
+        if contour is not None:
+            for pose in self._poses(body, contour, at, probe.bounding_radius):
+                if contour.obstructs(pose, probe):
+                    return True
+        return False
+
+    def contacts(self, bodies: list[Body]) -> list[tuple[Body, Body]]:
+        """Each pair in contact that has one of them in it, once."""
+        pairs: list[tuple[Body, Body]] = []
+        tested: set[Body] = set()
+        for body in bodies:
+            contour = self.contour(body)
+            if contour is not None:
+                tested.add(body)
+                for other in self.near(body.position, _bounding_radius(body, contour)):
+                    if other not in tested and self.are_touching(body, other):
+                        pairs.append((body, other))
+        return pairs
+
+    def cast_ray(
+        self, ray: RayCast, kind: Layout | None, counts: Callable[[Body], bool]
+    ) -> Body | None:
+        """The first body of that class, or of any, that the ray meets; the oldest in a tie."""
+        self._refresh()
+        best: Body | None = None
+        for each, tree in self.trees.items():
+            if tree.size > 0 and (kind is None or each.is_a(kind)):
+                for shift in self._laps(ray, tree.root.max_radius):
+                    best = self._cast_in_tree(tree, ray, shift, counts, best)
+        return best
+
+    def _laps(self, ray: RayCast, reach: float) -> list[Vector]:
+        """The shifts of the copies of a torus that the ray may meet, nearest first."""
+        plane = self.space.plane
+        if not plane.wrap:
+            return [ZERO]
+        x, _, z = ray.origin
+        dx, _, dz = ray.direction
+        laps_a_metre = max(abs(dx) / plane.width, abs(dz) / plane.height)
+        if laps_a_metre > 0.0:
+            ray.distance = min(ray.distance, MAX_LAPS / laps_a_metre)
+        across = _tiles(x, dx * ray.distance if dx != 0.0 else 0.0, reach, plane.width)
+        deep = _tiles(-z, -dz * ray.distance if dz != 0.0 else 0.0, reach, plane.height)
+        return [algebra.from_plane(i, j) for i in across for j in deep]
+
+    def _cast_in_tree(
+        self,
+        tree: KdTree,
+        ray: RayCast,
+        shift: Vector,
+        counts: Callable[[Body], bool],
+        best: Body | None,
+    ) -> Body | None:
+        pending = [tree.root]
+        while pending:
+            node = pending.pop()
+            if node.is_empty() or not _is_on(ray, node, shift):
+                continue
+            tree.enter(node)
+            # The nearer half goes on top, so that a hit there rules the other out.
+            forwards = (
+                node.axis == SERIAL_AXIS or algebra.component(ray.direction, node.axis) >= 0.0
+            )
+            pending += node.children[::-1] if forwards else node.children
+            for entry in node.entries:
+                origin = algebra.plus(entry.body.position, shift)
+                if ray.crosses_box(origin, origin, entry.radius) and counts(entry.body):
+                    best = entry.body if self._hits(ray, entry.body, origin, best) else best
+        return best
+
+    def _hits(self, ray: RayCast, body: Body, origin: Vector, best: Body | None) -> bool:
+        contour = self.contour(body)
+        trial = RayCast(
+            ray.origin,
+            ray.direction,
+            ray.min_distance,
+            ray.distance * (1.0 + 1e-12) + CONTACT_TOLERANCE,
+        )
+        if contour is None or not contour.intersect_ray(
+            trial, SolidPose(origin, body.orientation(), body.scale)
+        ):
+            return False
+        if best is not None and (trial.distance, _serial(body)) >= (ray.distance, _serial(best)):
+            return False
+        ray.distance, ray.normal, ray.hit = trial.distance, trial.normal, True
+        return True
+
+
+def _bounding_radius(body: Body, contour: Contour) -> float:
+    return contour.bounding_radius * body.scale * (1.0 + 1e-12) + 2.0 * CONTACT_TOLERANCE
+
+
+def _is_on(ray: RayCast, node: KdNode, shift: Vector) -> bool:
+    return ray.crosses_box(
+        algebra.plus(node.low, shift), algebra.plus(node.high, shift), node.max_radius
+    )
+
+
+def _tiles(start: float, run: float, reach: float, size: float) -> list[float]:
+    """Where each copy of an axis begins, for those whose bodies may reach that run along it."""
+    spill = min(reach, 1.5 * size)
+    first = math.floor((start + min(run, 0.0) - spill) / size)
+    last = math.floor((start + max(run, 0.0) + spill) / size)
+    starts = [size * lap for lap in range(first, last + 1)]
+    return starts if run >= 0.0 else starts[::-1]
+
+
+def _serial(body: Body) -> int:
+    return int(body.instance.serial)

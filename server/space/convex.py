@@ -1,0 +1,143 @@
+"""Whether two convex solids touch, by the distance algorithm of Gilbert, Johnson and Keerthi."""
+
+import math
+from typing import Final
+
+from oris.server.space import algebra
+from oris.server.space.algebra import ZERO, Rotation, Vector, cross, dot, minus, plus, scaled
+
+CONTACT_TOLERANCE: Final = 1e-9  # Metres. Solids this close are in contact.
+_MAX_ITERATIONS: Final = 100
+
+
+class SolidPose:
+    """Takes a solid's own frame to another."""
+
+    def __init__(self, origin: Vector, rotation: Rotation, scale: float) -> None:
+        self.origin = origin
+        self.rotation = rotation
+        self.scale = scale
+
+    def to_outer(self, point: Vector) -> Vector:
+        return algebra.along(self.origin, algebra.rotated(self.rotation, point), self.scale)
+
+    def to_local(self, point: Vector) -> Vector:
+        return scaled(self.direction_to_local(minus(point, self.origin)), 1.0 / self.scale)
+
+    def direction_to_local(self, direction: Vector) -> Vector:
+        return algebra.rotated(algebra.inverse(self.rotation), direction)
+
+    def then(self, outer: "SolidPose") -> "SolidPose":
+        rotation = algebra.composed(outer.rotation, self.rotation)
+        return SolidPose(outer.to_outer(self.origin), rotation, outer.scale * self.scale)
+
+
+class Convex:
+    """A core, and all that lies within `margin` of it."""
+
+    def __init__(self, reach: float) -> None:
+        self.bounding_radius = reach  # No point of it is farther from its origin.
+        self.margin = 0.0
+
+    def support(self, direction: Vector) -> Vector:
+        """The core's farthest point that way."""
+        return ZERO
+
+
+class Triangle(Convex):
+    def __init__(self, a: Vector, b: Vector, c: Vector) -> None:
+        super().__init__(math.sqrt(max(dot(a, a), max(dot(b, b), dot(c, c)))))
+        self.a = a
+        self.b = b
+        self.c = c
+
+    def support(self, direction: Vector) -> Vector:
+        best = self.a if dot(self.a, direction) >= dot(self.b, direction) else self.b
+        return best if dot(best, direction) >= dot(self.c, direction) else self.c
+
+
+class SweptConvex(Convex):
+    """All that a core passes through, between two places."""
+
+    def __init__(self, core: Convex, start: Vector, end: Vector) -> None:
+        super().__init__(core.bounding_radius + max(algebra.length(start), algebra.length(end)))
+        self.core = core
+        self.start = start
+        self.end = end
+
+    def support(self, direction: Vector) -> Vector:
+        ahead = dot(self.end, direction) > dot(self.start, direction)
+        return plus(self.core.support(direction), self.end if ahead else self.start)
+
+
+def bounds(convex: Convex, pose: SolidPose, frame: SolidPose) -> tuple[Vector, Vector]:
+    """The box round it, in another frame."""
+    low = high = frame.to_local(pose.to_outer(convex.support(algebra.UP)))
+    for axis in (algebra.RIGHT, algebra.UP, algebra.BACK):
+        way = pose.direction_to_local(algebra.rotated(frame.rotation, axis))
+        for direction in (way, minus(ZERO, way)):
+            extreme = frame.to_local(pose.to_outer(convex.support(direction)))
+            low, high = algebra.minimum(low, extreme), algebra.maximum(high, extreme)
+    pad = (convex.margin * pose.scale + CONTACT_TOLERANCE) / frame.scale
+    return minus(low, (pad, pad, pad)), plus(high, (pad, pad, pad))
+
+
+def gjk_intersects(
+    first: Convex, first_pose: SolidPose, second: Convex, second_pose: SolidPose
+) -> bool:
+    """Closes in on the point of their difference that is nearest the origin."""
+    margin = first.margin * first_pose.scale + second.margin * second_pose.scale + CONTACT_TOLERANCE
+    nearest = minus(first_pose.origin, second_pose.origin)
+    nearest = algebra.RIGHT if algebra.is_zero(nearest) else nearest
+    simplex: list[Vector] = []
+    for _ in range(_MAX_ITERATIONS):
+        corner = minus(
+            first_pose.to_outer(
+                first.support(first_pose.direction_to_local(scaled(nearest, -1.0)))
+            ),
+            second_pose.to_outer(second.support(second_pose.direction_to_local(nearest))),
+        )
+        distance = math.sqrt(dot(nearest, nearest))
+        if dot(corner, nearest) > margin * distance:
+            return False  # A plane parts them.
+        previous = dot(nearest, nearest) if simplex else math.inf
+        nearest, simplex = _nearest_on([*simplex, corner])
+        if dot(nearest, nearest) <= margin * margin:
+            return True
+        if dot(nearest, nearest) >= previous:
+            break
+    # Rounding has stopped the descent before either side was shown, so they are very near.
+    return dot(nearest, nearest) <= (margin + 1e-6) * (margin + 1e-6)
+
+
+def _nearest_on(corners: list[Vector]) -> tuple[Vector, list[Vector]]:
+    """The simplex's point nearest the origin, and the fewest corners that span it."""
+    if len(corners) == 1:
+        return corners[0], corners
+    a, ab = corners[0], minus(corners[1], corners[0])
+    if len(corners) == 2:
+        if dot(a, ab) < 0.0 < dot(corners[1], ab):
+            return algebra.along(a, ab, -dot(a, ab) / dot(ab, ab)), corners
+    elif len(corners) == 3:
+        b, c = corners[1], corners[2]
+        normal = cross(ab, minus(c, a))
+        if (
+            min(min(dot(cross(a, b), normal), dot(cross(b, c), normal)), dot(cross(c, a), normal))
+            > 0.0
+        ):
+            return scaled(normal, dot(a, normal) / dot(normal, normal)), corners
+    elif _encloses_origin(a, corners[1], corners[2], corners[3]):
+        return ZERO, corners
+    best, best_corners = _nearest_on(corners[1:])
+    for left_out in range(1, len(corners)):
+        point, fewer = _nearest_on(corners[:left_out] + corners[left_out + 1 :])
+        if dot(point, point) < dot(best, best):
+            best, best_corners = point, fewer
+    return best, best_corners
+
+
+def _encloses_origin(a: Vector, b: Vector, c: Vector, d: Vector) -> bool:
+    volumes = [dot(b, cross(c, d)), -dot(a, cross(c, d)), dot(a, cross(b, d)), -dot(a, cross(b, c))]
+    size = algebra.length(plus(plus(minus(b, a), minus(c, a)), minus(d, a)))
+    noise = 1e-14 * size * size * size  # A flat simplex has volumes of any sign.
+    return min(volumes) > noise or max(volumes) < -noise

@@ -1,0 +1,337 @@
+"""Finds bodies by place, in a k-d tree that grows where it is asked and is rebuilt by parts.
+
+It is only a cache: callers put what it finds in an order of their own, so its history cannot show
+in a world's results.
+"""
+
+import math
+from typing import Final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64, mypyc_attr
+
+from oris.server.interp.vm.heap import Instance
+from oris.server.space import algebra
+from oris.server.space.algebra import Vector
+from oris.server.space.body import Body
+from oris.server.space.plane import Plane
+from oris.server.space.query_results import QueryResults
+
+_LEAF_SIZE: Final = 24
+_STRIDE: Final = 5  # Floats for each entry of a leaf.
+_CACHED_BODIES: Final = 2000  # So few stay in the cache anyway.
+_REBUILD_INSERTS_PER_ENTRY: Final = (
+    6  # A node is split afresh after this many filings for each entry that it had.
+)
+SERIAL_AXIS: Final = 3  # The axis that parts a crowd on one point, after x, y and z.
+_ROUNDING: Final = 1.0 + 1e-12  # Squares are compared loosely first, and then roots exactly.
+
+
+class KdEntry:
+    def __init__(self, tree: "KdTree", body: Body, reach: float) -> None:
+        self.tree = tree
+        self.body = body
+        self.radius = reach  # It counts as a sphere of this radius.
+        self.serial = float(body.instance.serial)
+        self.leaf = tree.root
+        self.slot: i64 = 0
+
+    def key(self, axis: i64) -> float:
+        return self.serial if axis == SERIAL_AXIS else algebra.component(self.body.position, axis)
+
+
+class KdNode:
+    """Its bounds hold for every entry beneath it. They only grow, until it is split afresh."""
+
+    def __init__(self) -> None:
+        self.low: Vector = (math.inf, math.inf, math.inf)
+        self.high: Vector = (-math.inf, -math.inf, -math.inf)
+        self.max_radius = 0.0
+        # A search that passes over a node goes on to `after`, and so needs no stack.
+        self.first_child: KdNode | None = None
+        self.after: KdNode | None = None
+        # Each entry's x, y, z, reach and age, and its instance: a search fetches nothing else.
+        self.spheres = vec[float]()
+        self.instances: list[object] = []
+        self.entries: list[KdEntry] = []
+        self.children: list[KdNode] = []  # Up to `split`, past it, and those that are off `spot`.
+        self.axis: i64 = 0
+        self.split = 0.0
+        self.crowd_position: Vector = (
+            0.0,
+            0.0,
+            0.0,
+        )  # Where the crowd stands, if the axis is `SERIAL_AXIS`.
+        self.inserts_until_rebuild: i64 = 0
+        self.oldest: i64 = 1 << 62
+
+    def prefetch(self) -> float:
+        """Reads from each line of the cache that a search of this leaf needs."""
+        total = self.low[0] + self.max_radius + float(len(self.instances))
+        for at in range(0, len(self.spheres), 8):
+            total += self.spheres[at]
+        return total
+
+    def is_empty(self) -> bool:
+        return self.low[0] > self.high[0]
+
+    def covers(self, point: Vector) -> bool:
+        x, y, z = point
+        low, high = self.low, self.high
+        return low[0] <= x <= high[0] and low[2] <= z <= high[2] and low[1] <= y <= high[1]
+
+    def enclose(self, entry: KdEntry) -> None:
+        self.low = algebra.minimum(self.low, entry.body.position)
+        self.high = algebra.maximum(self.high, entry.body.position)
+        self.max_radius = max(self.max_radius, entry.radius)
+        self.oldest = min(self.oldest, entry.body.instance.serial)
+
+    def add(self, entry: KdEntry) -> None:
+        self.enclose(entry)
+        entry.leaf, entry.slot = self, len(self.entries)
+        self.entries.append(entry)
+        self.instances.append(entry.body.instance)
+        while len(self.spheres) < _STRIDE * len(self.entries):
+            self.spheres = append(self.spheres, 0.0)
+        self.copy_sphere(entry)
+
+    def copy_sphere(self, entry: KdEntry) -> None:
+        spheres, at = self.spheres, _STRIDE * entry.slot
+        spheres[at], spheres[at + 1], spheres[at + 2] = entry.body.position
+        spheres[at + 3], spheres[at + 4] = entry.radius, entry.serial
+
+    def remove(self, entry: KdEntry) -> None:
+        last, instance = self.entries.pop(), self.instances.pop()
+        if last is not entry:
+            last.slot = place = entry.slot
+            self.entries[place], self.instances[place] = last, instance
+            self.copy_sphere(last)
+
+    def child_for(self, entry: KdEntry) -> "KdNode":
+        if self.axis == SERIAL_AXIS and not algebra.is_zero(
+            algebra.minus(entry.body.position, self.crowd_position)
+        ):
+            return self.children[2]
+        return self.children[0 if entry.key(self.axis) <= self.split else 1]
+
+    def collapse(self) -> None:
+        """Becomes a leaf, with tight bounds."""
+        pending, entries = self.children, self.entries
+        while pending:
+            node = pending.pop()
+            pending += node.children
+            entries += node.entries
+        self.entries, self.instances, self.first_child = [], [], None
+        self.max_radius, self.oldest = 0.0, 1 << 62
+        self.low, self.high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
+        for entry in entries:
+            self.add(entry)
+
+    def divide(self) -> None:
+        """At the mean of its longest side, which keeps both halves fair with no sorting."""
+        self.collapse()
+        x, y, z = algebra.minus(self.high, self.low)
+        longest = max(x, max(y, z))
+        self.axis = (
+            SERIAL_AXIS if longest == 0.0 else 0 if longest == x else 1 if longest == y else 2
+        )
+        entries, total, least, most = self.entries, 0.0, math.inf, -math.inf
+        for entry in entries:
+            key = entry.key(self.axis)
+            total, least, most = total + key, min(least, key), max(most, key)
+        mean = total / float(len(entries))
+        self.split, self.crowd_position = mean if least <= mean < most else least, self.low
+        self.children = (
+            [KdNode(), KdNode(), KdNode()] if self.axis == SERIAL_AXIS else [KdNode(), KdNode()]
+        )
+        self.first_child = self.after
+        for child in reversed(self.children):
+            child.after, self.first_child = self.first_child, child
+        self.entries, self.instances, self.spheres = [], [], vec[float]()
+        self.inserts_until_rebuild = _REBUILD_INSERTS_PER_ENTRY * len(entries)
+        for entry in entries:
+            self.child_for(entry).add(entry)
+
+
+@mypyc_attr(free_list_len=1)
+class QueryVolume:
+    """What a query asks for: a sphere, edge included, or the part of it that lies in a cone."""
+
+    def __init__(self, plane: Plane, centre: Vector, radius: float) -> None:
+        self.plane = plane
+        self.centre = centre
+        self.radius = radius
+        self.viewer: Instance | None = None  # It is never found.
+        self.ignores_height = False  # Height is ignored.
+        self.is_cone = False
+        self.forward: Vector = (0.0, 0.0, 0.0)
+        self.sine = 0.0  # Of half the cone's angle.
+        self.cosine = 0.0
+
+    def scan(self, leaf: KdNode, found: QueryResults) -> None:
+        size: i64 = len(leaf.instances)
+        found.reserve(size)
+        spheres, ages, distances = leaf.spheres, found.sorter.keys, found.distances
+        x, y, z = self.centre
+        radius, height, count = self.radius, 0.0 if self.ignores_height else 1.0, found.count
+        round_x, round_z = self.plane.period_x, self.plane.period_z
+        for place in range(size):
+            at = _STRIDE * place
+            limit = radius + spheres[at + 3]
+            across, deep = abs(spheres[at] - x), abs(spheres[at + 2] - z)
+            across, deep = min(across, round_x - across), min(deep, round_z - deep)
+            up = (spheres[at + 1] - y) * height
+            square = across * across + up * up + deep * deep
+            if square > limit * limit * _ROUNDING:
+                continue
+            if self.is_cone and self._is_outside_cone(
+                (spheres[at], spheres[at + 1], spheres[at + 2])
+            ):
+                continue
+            distance, instance = math.sqrt(square), leaf.instances[place]
+            if distance <= limit and instance is not self.viewer:
+                found.instances[count] = instance
+                ages[count], distances[count] = spheres[at + 4], distance
+                count += 1
+        found.count = count
+
+    def _is_outside_cone(self, point: Vector) -> bool:
+        x, y, z = self.plane.offset(self.centre, point)
+        return self._off_cone((x, 0.0 if self.ignores_height else y, z)) > 0.0
+
+    def squared_distance(self, node: KdNode) -> float:
+        """No origin beneath it is nearer, to the last bit. It is infinite for a bare node."""
+        x = _gap(self.centre[0], node.low[0], node.high[0], self.plane.period_x)
+        z = _gap(self.centre[2], node.low[2], node.high[2], self.plane.period_z)
+        y = (
+            0.0
+            if self.ignores_height
+            else _gap(self.centre[1], node.low[1], node.high[1], math.inf)
+        )
+        return x * x + y * y + z * z
+
+    def misses(self, node: KdNode) -> bool:
+        """Whether all of it is outside the cone."""
+        return self.is_cone and (node.is_empty() or self._is_node_outside_cone(node))
+
+    def _is_node_outside_cone(self, node: KdNode) -> bool:
+        x, y, z = algebra.scaled(algebra.minus(node.high, node.low), 0.5)
+        plane = self.plane
+        way = plane.offset(self.centre, algebra.plus(node.low, (x, y, z)))
+        slack = 1e-12 * (algebra.length(self.centre) + algebra.length(way) + x + y + z)
+        if plane.wrap and (
+            abs(way[0]) + x + slack >= 0.5 * plane.width
+            or abs(way[2]) + z + slack >= 0.5 * plane.height
+        ):
+            return False  # The short way to a part of it goes round the other side.
+        if self.ignores_height:
+            way, y = (way[0], 0.0, way[2]), 0.0
+        return self._off_cone(way) > algebra.length((x, y, z)) + slack
+
+    def _off_cone(self, way: Vector) -> float:
+        """Positive outside the cone, and never more than the distance to it."""
+        aside = algebra.length(algebra.cross(self.forward, way))
+        return aside * self.cosine - algebra.dot(self.forward, way) * self.sine
+
+
+class KdTree:
+    def __init__(self) -> None:
+        self.root = KdNode()
+        self.size: i64 = 0
+        self.visits: i64 = 0  # Nodes and entries looked at, ever, in queries and in upkeep.
+        self._removals: i64 = 0
+
+    def add(self, body: Body, reach: float) -> KdEntry:
+        entry = KdEntry(self, body, reach)
+        self.size += 1
+        self._insert(entry)
+        return entry
+
+    def remove(self, entry: KdEntry) -> None:
+        entry.leaf.remove(entry)
+        self.size -= 1
+        self._removals += 1
+        if self._removals > self.size:  # Or searches would wander among empty leaves.
+            self._removals = 0
+            self.root.collapse()
+
+    def update(self, entry: KdEntry) -> None:
+        if entry.leaf.covers(entry.body.position):
+            entry.leaf.copy_sphere(entry)
+        else:
+            entry.leaf.remove(entry)
+            self._insert(entry)
+
+    def _insert(self, entry: KdEntry) -> None:
+        node = self.root
+        while node.children:
+            self.visits += 1
+            node.inserts_until_rebuild -= 1
+            if node.inserts_until_rebuild < 0:
+                node.collapse()
+            else:
+                node.enclose(entry)
+                node = node.child_for(entry)
+        node.add(entry)
+
+    def enter(self, node: KdNode) -> None:
+        """Call this before reading a node's entries or children."""
+        self.visits += 1 + len(node.entries)
+        if len(node.entries) > _LEAF_SIZE:
+            node.divide()
+
+    def query(self, volume: QueryVolume, found: QueryResults) -> None:
+        node: KdNode | None = self.root
+        start = found.count
+        while node is not None:
+            limit = volume.radius + node.max_radius
+            if volume.squared_distance(node) > limit * limit * _ROUNDING or volume.misses(node):
+                node = node.after
+                continue
+            self.enter(node)
+            if node.first_child is None:
+                volume.scan(node, found)
+                node = node.after
+            else:
+                node = node.first_child
+        if self.size > _CACHED_BODIES:
+            found.prefetch_bodies(start)
+
+    def nearest(
+        self, volume: QueryVolume, best: Instance | None, found: QueryResults
+    ) -> Instance | None:
+        """The oldest of the nearest, if it beats `best`. The scope shrinks to its distance."""
+        pending = [self.root]
+        while pending:
+            node = pending.pop()
+            gap = math.sqrt(volume.squared_distance(node))
+            is_younger = best is not None and node.oldest >= best.serial
+            if gap > volume.radius or (gap == volume.radius and is_younger) or volume.misses(node):
+                continue
+            self.enter(node)
+            if node.children:
+                _push_nearest_last(node, volume, pending)
+                continue
+            volume.scan(node, found.clear())
+            for place in range(found.count):
+                distance, each = found.distances[place], found.instance(place)
+                is_older = best is None or each.serial < best.serial
+                if distance < volume.radius or (distance == volume.radius and is_older):
+                    best, volume.radius = each, distance
+        return best
+
+
+def _push_nearest_last(node: KdNode, volume: QueryVolume, pending: list[KdNode]) -> None:
+    first, second = node.children[0], node.children[1]
+    if node.axis == SERIAL_AXIS:
+        pending.append(node.children[2])
+    elif volume.squared_distance(second) < volume.squared_distance(first):
+        first, second = second, first
+    pending.append(second)
+    pending.append(first)
+
+
+def _gap(value: float, low: float, high: float, round: float) -> float:
+    """From a value to a range, the short way round."""
+    near, far = max(low - value, value - high), max(high - value, value - low)
+    return max(0.0, min(near, round - far))

@@ -1,0 +1,85 @@
+"""The extent of the ground: endless, walled, or a torus."""
+
+import math
+
+from oris.server.space.algebra import Vector
+from oris.server.space.body import MAX_MAGNITUDE
+
+
+class Plane:
+    def __init__(self, width: float = 0.0, height: float = 0.0, wrap: bool = False) -> None:
+        self.width = width  # 0 if there are no bounds.
+        self.height = height
+        self.wrap = wrap
+        self.period_x = width if wrap else math.inf  # How far it is round the torus.
+        self.period_z = height if wrap else math.inf
+
+    def confined(self, point: Vector) -> Vector:
+        x, up, y = _clamp(point[0], -MAX_MAGNITUDE, MAX_MAGNITUDE), point[1], 0.0 - point[2]
+        y = _clamp(y, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+        if self.wrap:
+            x, y = _wrapped(x, self.width), _wrapped(y, self.height)
+        elif self.width > 0.0:
+            x, y = _clamp(x, 0.0, self.width), _clamp(y, 0.0, self.height)
+        return x + 0.0, _clamp(up, -MAX_MAGNITUDE, MAX_MAGNITUDE) + 0.0, 0.0 - y
+
+    def offset(self, start: Vector, end: Vector) -> Vector:
+        """The short way round."""
+        x, z = end[0] - start[0], end[2] - start[2]
+        if abs(x) > 0.5 * self.period_x or abs(z) > 0.5 * self.period_z:
+            x, z = _shortest(x, self.width), _shortest(z, self.height)
+        return x, end[1] - start[1], z
+
+    def offsets(self, start: Vector, end: Vector, reach: float) -> list[Vector]:
+        """The short way, and on a torus the other ways round that may be within reach."""
+        x, y, z = self.offset(start, end)
+        if not self.wrap or 2.0 * reach < min(self.width, self.height):
+            return [(x, y, z)]
+        across = [each for each in [x, x - self.width, x + self.width] if abs(each) <= reach]
+        deep = [each for each in [z, z - self.height, z + self.height] if abs(each) <= reach]
+        return [(i, y, k) for i in across for k in deep]
+
+
+class Area:
+    """A rectangle on the plane. A side may be infinitely far, or round the edge of a torus."""
+
+    def __init__(self, plane: Plane, west: float, east: float, south: float, north: float) -> None:
+        self.plane = plane
+        self.west = west
+        self.east = east
+        self.south = south
+        self.north = north
+
+    def contains(self, point: Vector, reach: float) -> bool:
+        """The point, and all that is within reach of it."""
+        return _spans(self.west, self.east, point[0], reach, self.plane.period_x) and _spans(
+            self.south, self.north, 0.0 - point[2], reach, self.plane.period_z
+        )
+
+
+def _spans(low: float, high: float, value: float, reach: float, round: float) -> bool:
+    if round < math.inf:
+        value = value - round if value > high else value + round if value < low else value
+    return low <= value - reach and value + reach <= high
+
+
+def _clamp(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
+def _wrapped(value: float, size: float) -> float:
+    if 0.0 <= value < size:
+        return value
+    rest = value - size if value >= size else value  # Exact, and the usual case.
+    if abs(rest) >= size:
+        rest = math.fmod(value, size)
+    rest = rest + size if rest < 0.0 else rest
+    return rest if rest < size else 0.0
+
+
+def _shortest(difference: float, size: float) -> float:
+    if abs(difference) > size:
+        difference = math.fmod(difference, size)
+    if difference > 0.5 * size:
+        return difference - size
+    return difference + size if difference < -0.5 * size else difference

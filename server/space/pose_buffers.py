@@ -1,0 +1,41 @@
+"""Every body's pose and look in flat columns, for NumPy to read through the buffer protocol."""
+
+import math
+from typing import Final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from oris.server.space.body import Body
+from oris.server.space.space import Space
+
+FLOATS_PER_ROW: Final = 8  # Position, orientation, scale.
+INTS_PER_ROW: Final = 3  # Serial, colour, shape id.
+
+
+class PoseBuffers:
+    def __init__(self, space: Space) -> None:
+        rows: i64 = len(space.rows)
+        self.floats = floats = vec[float]([0.0] * (FLOATS_PER_ROW * rows))
+        self.ints = ints = vec[i64]([0] * (INTS_PER_ROW * rows))
+        self.labels: dict[int, str] = {}
+        self.reshaped: list[Body] = []  # Their shape ids are yet to be given.
+        for row in range(rows):
+            body, at = space.rows[row], FLOATS_PER_ROW * row
+            floats[at + 6] = 1.0
+            if body is None:
+                continue
+            floats[at], floats[at + 1], floats[at + 2] = body.position
+            if body.flat:
+                # In a picture all bodies face -Z. It is no part of the world, so libm will do.
+                half_yaw = 0.5 * body.theta - 0.25 * math.pi
+                floats[at + 4], floats[at + 6] = math.sin(half_yaw), math.cos(half_yaw)
+            else:
+                floats[at + 3], floats[at + 4], floats[at + 5], floats[at + 6] = body.rotation
+            floats[at + 7] = body.scale
+            at = INTS_PER_ROW * row
+            ints[at], ints[at + 1], ints[at + 2] = body.instance.serial, body.color, body.shape_id
+            if body.label:
+                self.labels[row] = body.label
+            if body.shape_id < 0:
+                self.reshaped.append(body)

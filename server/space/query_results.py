@@ -1,0 +1,77 @@
+"""What a query has found so far. One serves all queries, so that none grows a list of its own."""
+
+from typing import Final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.values import NO_REFS
+from oris.server.scheduler.bucket_sort import BucketSorter
+from oris.server.space.body import Body
+
+_MAX_RETAINED: Final = 10_000  # So that one huge query does not hold its memory for ever.
+
+
+class QueryResults:
+    def __init__(self) -> None:
+        self.count: i64 = 0
+        self.instances: list[object] = []
+        self.distances = vec[float]()
+        self.sorter = BucketSorter()  # A search of space puts each one's age in its keys.
+        self._touched = 0.0
+
+    def clear(self) -> "QueryResults":
+        if self.count > _MAX_RETAINED:
+            self.instances, self.distances, self.sorter = [], vec[float](), BucketSorter()
+        self.count = 0
+        return self
+
+    def add(self, instance: object) -> None:
+        count = self.count
+        if count == len(self.distances):
+            self.reserve(1)
+        self.instances[count] = instance
+        self.count = count + 1
+
+    def reserve(self, more: i64) -> None:
+        while len(self.distances) < self.count + more:
+            self.instances.append(None)
+            self.distances = append(self.distances, 0.0)
+        self.sorter.reserve(len(self.distances))
+
+    def prefetch_bodies(self, start: i64) -> None:
+        """The finder will want them one by one, and `Prefetcher` says why this is quicker."""
+        for place in range(start, self.count):
+            body = self.instance(place).body
+            if isinstance(body, Body):
+                self._touched += body.position[0]
+
+    def instance(self, place: i64) -> Instance:
+        instance = self.instances[place]
+        assert isinstance(instance, Instance)
+        return instance
+
+    def as_found(self) -> list[object]:
+        return NO_REFS if self.count == 0 else self.instances[: self.count]
+
+    def oldest_first(self) -> list[object]:
+        if self.count < 2:
+            return self.as_found()
+        self.sorter.sort(self.count)
+        found, order = self.as_found(), self.sorter.order
+        for at in range(self.count):
+            found[at] = self.instances[order[at]]
+        return found
+
+    def nearest_first(self) -> list[object]:
+        """And the oldest first among those that are as near."""
+        found, sorter = self.oldest_first(), self.sorter
+        if self.count >= 2:
+            for at in range(self.count):
+                sorter.keys[at] = self.distances[sorter.order[at]]
+                self.instances[at] = found[at]
+            sorter.sort(self.count)
+            for at in range(self.count):
+                found[at] = self.instances[sorter.order[at]]
+        return found

@@ -1,0 +1,165 @@
+"""The solids that contours are made of, each in its own frame."""
+
+import math
+
+from oris.server.space import algebra
+from oris.server.space.algebra import UP, ZERO, Vector, along, component, dot
+from oris.server.space.convex import CONTACT_TOLERANCE, Convex
+
+
+class RayCast:
+    """Keeps the nearest crossing of a surface that it is told of."""
+
+    def __init__(self, origin: Vector, direction: Vector, least: float, most: float) -> None:
+        self.origin = origin
+        self.direction = direction  # Of length 1.
+        self.min_distance = least
+        self.distance = most  # Of the nearest crossing, once `hit`.
+        self.hit = False
+        self.normal = ZERO
+
+    def at(self, distance: float) -> Vector:
+        return along(self.origin, self.direction, distance)
+
+    def crosses_box(self, low: Vector, high: Vector, margin: float) -> bool:
+        """Whether what is left of it comes through a box, or within that margin of its faces."""
+        enter, leave = self.min_distance, self.distance
+        for axis in range(3):
+            start, speed = component(self.origin, axis), component(self.direction, axis)
+            first, last = (
+                component(low, axis) - start - margin,
+                component(high, axis) - start + margin,
+            )
+            if speed != 0.0:
+                enter = max(enter, min(first / speed, last / speed))
+                leave = min(leave, max(first / speed, last / speed))
+            elif first > 0.0 or last < 0.0:
+                return False
+        return enter <= leave
+
+    def record_hit(self, distance: float, normal: Vector) -> None:
+        if self.min_distance <= distance <= self.distance and not (
+            self.hit and distance == self.distance
+        ):
+            self.distance, self.normal, self.hit = distance, normal, True
+
+
+class Solid(Convex):
+    def intersect_ray(self, ray: RayCast) -> None:
+        raise NotImplementedError
+
+    def contains(self, point: Vector) -> bool:
+        raise NotImplementedError
+
+
+def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
+    """Of a t^2 + 2 half_b t + c."""
+    discriminant = half_b * half_b - a * c
+    if discriminant < 0.0 or (a == 0.0 and half_b == 0.0):
+        return -math.inf, -math.inf
+    q = -(half_b + math.copysign(math.sqrt(discriminant), half_b))
+    return (q / a if a != 0.0 else -math.inf), (c / q if q != 0.0 else 0.0)
+
+
+def _flattened(point: Vector, axis: Vector) -> Vector:
+    """A far point that is worked out to lie on a face may miss it by more than the tolerance."""
+    return along(point, axis, -dot(point, axis))
+
+
+class SphereSolid(Solid):
+    def __init__(self, radius: float) -> None:
+        super().__init__(radius)
+        self.margin = radius
+
+    def intersect_ray(self, ray: RayCast) -> None:
+        closest = -dot(ray.origin, ray.direction)
+        aside = ray.at(closest)
+        square = self.bounding_radius * self.bounding_radius - dot(aside, aside)
+        if square >= 0.0:
+            for distance in (closest - math.sqrt(square), closest + math.sqrt(square)):
+                ray.record_hit(distance, ray.at(distance))
+
+    def contains(self, point: Vector) -> bool:
+        return algebra.length(point) <= self.bounding_radius + CONTACT_TOLERANCE
+
+
+class BoxSolid(Solid):
+    def __init__(self, size: Vector) -> None:
+        half = algebra.scaled(size, 0.5)
+        super().__init__(algebra.length(half))
+        self.half = half
+
+    def support(self, direction: Vector) -> Vector:
+        x, y, z = self.half
+        return (
+            math.copysign(x, direction[0]),
+            math.copysign(y, direction[1]),
+            math.copysign(z, direction[2]),
+        )
+
+    def intersect_ray(self, ray: RayCast) -> None:
+        for axis in (algebra.RIGHT, UP, algebra.BACK):
+            speed, start, half = (
+                dot(ray.direction, axis),
+                dot(ray.origin, axis),
+                dot(self.half, axis),
+            )
+            if speed != 0.0:
+                for distance in ((-half - start) / speed, (half - start) / speed):
+                    if self.contains(_flattened(ray.at(distance), axis)):
+                        ray.record_hit(distance, axis)
+
+    def contains(self, point: Vector) -> bool:
+        x, y, z = self.half
+        return (
+            abs(point[0]) <= x + CONTACT_TOLERANCE
+            and abs(point[1]) <= y + CONTACT_TOLERANCE
+            and abs(point[2]) <= z + CONTACT_TOLERANCE
+        )
+
+
+class FrustumSolid(Solid):
+    """A cylinder or a cone, round the Y axis."""
+
+    def __init__(self, bottom: float, top: float, height: float) -> None:
+        super().__init__(algebra.length((bottom, 0.5 * height, 0.0)))
+        self.half = 0.5 * height
+        self.middle = 0.5 * (bottom + top)
+        self.flare = (top - bottom) / height if height > 0.0 else 0.0
+
+    def radius_at(self, y: float) -> float:
+        return self.middle + self.flare * y
+
+    def support(self, direction: Vector) -> Vector:
+        level = direction[0], 0.0, direction[2]
+        y = math.copysign(self.half, direction[1] + self.flare * algebra.length(level))
+        return along((0.0, y, 0.0), algebra.normalized(level), self.radius_at(y))
+
+    def intersect_ray(self, ray: RayCast) -> None:
+        # Solved from the ray's nearest approach, since a far origin would swamp the radius.
+        closest = -dot(ray.origin, ray.direction)
+        x, y, z = ray.at(closest)
+        dx, dy, dz = ray.direction
+        radius, growth = self.radius_at(y), self.flare * dy
+        for root in _roots(
+            dx * dx + dz * dz - growth * growth,
+            x * dx + z * dz - radius * growth,
+            x * x + z * z - radius * radius,
+        ):
+            if abs(y + dy * root) <= self.half + CONTACT_TOLERANCE:
+                px, py, pz = along((x, y, z), ray.direction, root)
+                normal = (px, -self.flare * self.radius_at(py), pz) if px or pz else UP
+                ray.record_hit(closest + root, normal)
+        if dy != 0.0:
+            for level in (-self.half, self.half):
+                distance = (level - ray.origin[1]) / dy
+                px, _, pz = ray.at(distance)
+                if self.contains((px, level, pz)):
+                    ray.record_hit(distance, UP)
+
+    def contains(self, point: Vector) -> bool:
+        x, y, z = point
+        return (
+            abs(y) <= self.half + CONTACT_TOLERANCE
+            and algebra.length((x, 0.0, z)) <= self.radius_at(y) + CONTACT_TOLERANCE
+        )

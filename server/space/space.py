@@ -1,0 +1,208 @@
+"""All bodies: placing them, carrying them and finding them."""
+
+from typing import Final
+
+from librt.vecs import append, pop, vec
+from mypy_extensions import i64
+
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.space import algebra
+from oris.server.space.algebra import RIGHT, Rotation, Vector
+from oris.server.space.body import Attachment, Body, Kinematics, body_of
+from oris.server.space.kd_tree import KdTree
+from oris.server.space.plane import Area, Plane
+from oris.server.space.query_results import QueryResults
+
+MAX_CHAIN_LENGTH: Final = 1000  # Of bodies attached one to the next, when one is attached.
+
+
+class Space:
+    def __init__(self) -> None:
+        self.plane = Plane()
+        self.known_area: Area | None = None  # In a region: where it knows of every body.
+        self.results: Final = QueryResults()
+        self.rows: list[Body | None] = []
+        self._free_rows = vec[i64]()
+        self.moving: dict[Body, None] = {}  # In the order in which they are integrated.
+        self.stale_contours: dict[Body, None] | None = (
+            None  # Once contours are in use: their stale ones.
+        )
+        # In a region: those whose shape or scale has changed since it last measured them.
+        self.reshaped: dict[Body, None] | None = None
+        self.carried: i64 = 0  # Bodies that parents have moved, for natives to count as work.
+        self._trees: list[KdTree | None] = []  # By class number, made when first asked for.
+
+    def add_body(self, instance: Instance) -> Body:
+        kind = instance.kind
+        flat = False
+        walks = False
+        for ancestor in kind.ancestors:
+            flat = flat or ancestor.key == "Object2d"
+            walks = walks or ancestor.key == "Avatar"
+        if len(self._free_rows) == 0:
+            self._free_rows = append(self._free_rows, len(self.rows))
+            self.rows.append(None)
+        self._free_rows, row = pop(self._free_rows)
+        body = Body(instance, flat, row)
+        body.is_avatar = walks
+        instance.body = self.rows[row] = body
+        tree = self._trees[kind.number] if kind.number < len(self._trees) else None
+        if tree is not None:
+            body.entry = tree.add(body, 0.0)
+        return body
+
+    def remove_body(self, instance: Instance) -> None:
+        body = body_of(instance)
+        if body.attachment is not None:
+            self.detach(body)
+            for child in list(body.attachment.children):
+                self.detach(child)
+        if body.entry is not None:
+            body.entry.tree.remove(body.entry)
+        if body.contour_entry is not None:
+            body.contour_entry.tree.remove(body.contour_entry)
+        if body.motion is not None:
+            self.moving.pop(body, None)
+        if self.stale_contours is not None:
+            self.stale_contours.pop(body, None)
+        body.entry = body.contour_entry = instance.body = self.rows[body.row] = None
+        self._free_rows = append(self._free_rows, body.row)
+
+    def bodies(self) -> list[Body]:
+        return [body for body in self.rows if body is not None]
+
+    def bodies_outside(self, area: Area) -> list[Body]:
+        return [
+            body for body in self.rows if body is not None and not area.contains(body.position, 0.0)
+        ]
+
+    def require_known(self, centre: Vector, reach: float) -> None:
+        if self.known_area is not None and not self.known_area.contains(centre, reach):
+            raise Fault(
+                "this looks farther across a border than the region sees: "
+                "shorten the range, or widen the margin of <regions>"
+            )
+
+    def set_plane(self, plane: Plane) -> None:
+        """The indexes start afresh, since their bounds may lie outside the new plane."""
+        self.plane, self._trees, self.stale_contours = plane, [], None
+        for body in self.bodies():
+            body.entry = body.contour_entry = None
+            self.put(body, body.position)
+
+    def put(self, body: Body, position: Vector) -> None:
+        """Leaves what it carries behind: `move` is the whole operation."""
+        body.position = self.plane.confined(
+            (position[0], 0.0, position[2]) if body.flat else position
+        )
+        if body.entry is not None:
+            body.entry.tree.update(body.entry)
+        if body.contour_entry is not None:
+            body.contour_entry.tree.update(body.contour_entry)
+
+    def move(self, body: Body, position: Vector) -> None:
+        self.put(body, position)
+        self.update_attachments(body)
+
+    def set_heading(self, body: Body, theta: float) -> None:
+        body.set_theta(theta)
+        self.update_attachments(body)
+
+    def set_rotation(self, body: Body, rotation: Rotation) -> None:
+        body.rotation = rotation
+        self.update_attachments(body)
+
+    def update_attachments(self, body: Body) -> None:
+        """After a change of pose: notes its new place on its parent, and brings its load along."""
+        if body.attachment is None:
+            return
+        self._record_offset(body, body.attachment)
+        pending = [body]
+        while pending:
+            parent = pending.pop()
+            for child in _attachment_of(parent).children:
+                self._follow(child, parent)
+                pending.append(child)
+                self.carried += 1
+
+    def _record_offset(self, body: Body, attachment: Attachment) -> None:
+        parent = attachment.parent
+        if parent is not None:
+            attachment.offset = parent.to_local(self.plane.offset(parent.position, body.position))
+            if parent.flat and body.flat:
+                attachment.theta = body.theta - parent.theta
+            else:
+                attachment.rotation = algebra.composed(
+                    algebra.inverse(parent.orientation()), body.orientation()
+                )
+
+    def _follow(self, child: Body, parent: Body) -> None:
+        attachment = _attachment_of(child)
+        self.put(child, algebra.plus(parent.position, parent.to_world(attachment.offset)))
+        if parent.flat and child.flat:
+            child.set_theta(parent.theta + attachment.theta)
+            return
+        rotation = algebra.composed(parent.orientation(), attachment.rotation)
+        if child.flat:
+            ahead = algebra.rotated(rotation, RIGHT)
+            child.set_theta(algebra.bearing(0.0 - ahead[2], ahead[0]))
+        else:
+            child.rotation = rotation
+
+    def attach(self, body: Body, parent: Body) -> None:
+        ancestor: Body | None = parent
+        for _ in range(MAX_CHAIN_LENGTH):
+            if ancestor is body:
+                raise Fault(
+                    f"attaching {body.instance.name} to {parent.instance.name} makes a loop"
+                )
+            ancestor = None if ancestor is None else ancestor.parent()
+            if ancestor is None:
+                self.detach(body)
+                _attachment_of(parent).children[body] = None
+                _attachment_of(body).parent = parent
+                self._record_offset(body, _attachment_of(body))
+                return
+        raise Fault(f"a chain of attachments is at most {MAX_CHAIN_LENGTH} long")
+
+    def detach(self, body: Body) -> None:
+        parent = body.parent()
+        if parent is not None:
+            del _attachment_of(parent).children[body]
+            _attachment_of(body).parent = None
+
+    def motion_of(self, body: Body) -> Kinematics:
+        """About to be changed."""
+        self.moving[body] = None
+        if body.motion is None:
+            body.motion = Kinematics()
+        return body.motion
+
+    def mark_reshaped(self, body: Body) -> None:
+        """After a change of shape or scale."""
+        if self.stale_contours is not None:
+            self.stale_contours[body] = None
+        if self.reshaped is not None:
+            self.reshaped[body] = None
+
+    def tree_of(self, kind: Layout) -> KdTree:
+        """Of the instances of exactly that class."""
+        while len(self._trees) <= kind.number:
+            self._trees.append(None)
+        tree = self._trees[kind.number]
+        if tree is None:
+            tree = self._trees[kind.number] = KdTree()
+            for instance in kind.instances.values():
+                body = body_of(instance)
+                body.entry = tree.add(body, 0.0)
+            for instance in kind.remote_instances.values():
+                if isinstance(glimpsed := instance.body, Body):
+                    glimpsed.entry = tree.add(glimpsed, 0.0)
+        return tree
+
+
+def _attachment_of(body: Body) -> Attachment:
+    if body.attachment is None:
+        body.attachment = Attachment()
+    return body.attachment

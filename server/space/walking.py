@@ -1,0 +1,126 @@
+"""How solids stop an avatar, and bear it."""
+
+import math
+from collections.abc import Iterator
+
+from oris.server.space import algebra
+from oris.server.space.algebra import UP, ZERO, Vector
+from oris.server.space.body import Body
+from oris.server.space.broad_phase import BroadPhase
+from oris.server.space.convex import SweptConvex
+from oris.server.space.solids import FrustumSolid, RayCast
+
+RADIUS = 0.3
+HEIGHT = 1.75
+STEP_UP = 0.45  # What is lower than this is stepped on, and not walked into.
+_CLIMB = STEP_UP + 0.02  # So that one who hangs on a ledge can step back up.
+_SQUEEZED = 0.01
+_STRIDE = 0.25  # Short enough to find each step of a stair.
+_MAX_STRIDES = 400
+_STRIDE_WORK = 2000
+_DOWN = algebra.scaled(UP, -1.0)
+_SWERVES = [
+    algebra.from_axis_angle(UP, angle) for angle in (math.pi / 9, math.pi / 4, 7 * math.pi / 18)
+]
+
+
+def _strides(offset: Vector) -> int:
+    return min(math.ceil(algebra.length(offset) / _STRIDE), _MAX_STRIDES)
+
+
+def work_of(offset: Vector) -> int:
+    """In micro-instructions."""
+    return _STRIDE_WORK * _strides(offset)
+
+
+def walk(broad_phase: BroadPhase, body: Body, offset: Vector) -> Vector:
+    """Where a move ends. It slides along what it cannot pass, and may leave what it is inside."""
+    position, distance = body.position, algebra.length(offset)
+    strides = _strides(offset)
+    nearby = broad_phase.near(position, distance + 2 * HEIGHT)
+    solids = [each for each in nearby if each.solid and not each.is_carried_by(body)]
+    if not solids or not strides:
+        return algebra.plus(position, offset)
+    stride, is_straight = algebra.scaled(offset, 1 / strides), True
+    for _ in range(strides):
+        target = _Walker(broad_phase, body, solids, position).advance(stride)
+        if target == position:
+            return position
+        is_straight &= target == algebra.plus(position, stride)
+        position = target
+    # Where nothing was in the way, the strides' rounding must not show.
+    return algebra.plus(body.position, offset) if is_straight else position
+
+
+class _Walker:
+    def __init__(
+        self, broad_phase: BroadPhase, body: Body, solids: list[Body], feet: Vector
+    ) -> None:
+        self.outlines = broad_phase
+        self.body = body
+        self.feet = feet
+        self.obstacles: list[tuple[Body, float]] = []
+        for solid in solids:
+            # One who was put too near a wall squeezes along it, and still cannot pass it.
+            fitting = (each for each in (RADIUS, _SQUEEZED) if not self._blocks(solid, each, ZERO))
+            if radius := next(fitting, None):
+                self.obstacles.append((solid, radius))
+
+    def advance(self, stride: Vector) -> Vector:
+        return next(filter(None, self._attempts(stride)), self.feet)
+
+    def _attempts(self, stride: Vector) -> Iterator[Vector | None]:
+        x, y, z = stride
+        for step in dict.fromkeys([stride, (x, 0.0, z), (x, y, 0.0), (0.0, y, z)]):
+            if step[0] or step[2] or step is stride:
+                yield self._after(step)
+        if x or z:
+            for turn in _SWERVES:
+                left = self._after(_swerved(stride, turn))
+                right = self._after(_swerved(stride, algebra.inverse(turn)))
+                if left and right:
+                    break  # It is straight ahead, so neither way is along it.
+                yield left or right
+            yield self._after((0.0, y, 0.0))
+
+    def _after(self, step: Vector) -> Vector | None:
+        target = algebra.plus(self.feet, step)
+        floor = _floor(self.outlines, self.body, algebra.along(target, UP, _CLIMB), _CLIMB)
+        if floor is not None and abs(floor - target[1]) > 1e-12:
+            target = target[0], floor, target[2]
+        way = algebra.minus(target, self.feet)
+        is_blocked = any(self._blocks(solid, radius, way) for solid, radius in self.obstacles)
+        return None if is_blocked else target
+
+    def _blocks(self, solid: Body, radius: float, way: Vector) -> bool:
+        return self.outlines.obstructs(solid, swept_column(solid, radius, ZERO, way), self.feet)
+
+
+def swept_column(solid: Body, radius: float, start: Vector, end: Vector) -> SweptConvex:
+    """All of a walker that this solid could stop, as its feet go from one place to the other."""
+    bottom = 0.0 if solid.flat else STEP_UP  # A flat solid is a wall, however thin it is drawn.
+    middle = 0.0, (bottom + HEIGHT) / 2, 0.0
+    column = FrustumSolid(radius, radius, HEIGHT - bottom)
+    return SweptConvex(column, algebra.plus(middle, start), algebra.plus(middle, end))
+
+
+def _swerved(stride: Vector, turn: algebra.Rotation) -> Vector:
+    """The part of the stride that lies in the turned direction."""
+    level = stride[0], 0.0, stride[2]
+    way = algebra.normalized(algebra.rotated(turn, level))
+    return algebra.along((0.0, stride[1], 0.0), way, algebra.dot(way, level))
+
+
+def has_floor(broad_phase: BroadPhase, body: Body) -> bool:
+    """Whether there is any solid under it, however far down."""
+    return _floor(broad_phase, body, algebra.along(body.position, UP, _CLIMB), math.inf) is not None
+
+
+def _floor(broad_phase: BroadPhase, body: Body, start: Vector, depth: float) -> float | None:
+    """The height of the first solid surface within that depth of a point."""
+    ray = RayCast(start, _DOWN, 0.0, depth)
+    found = broad_phase.cast_ray(
+        ray, None, lambda each: each.solid and not each.flat and not each.is_carried_by(body)
+    )
+    # Rounded, so that one who stands on a box 1 high is at 1.0 and stays there.
+    return None if found is None else round(ray.at(ray.distance)[1], 12)

@@ -1,0 +1,55 @@
+"""Finds and removes definitions by title, which a function and a variable may share."""
+
+from msgspec.structs import replace
+
+from oris.server.interp.check.program import Function, Program, Variable, full_name
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.parser import parse_items
+from oris.server.interp.unparse import nodes_of, user_definitions
+from oris.server.interp.vm.code import Source
+
+AnyDefinition = Function | Variable
+
+
+def by_full_name(program: Program) -> dict[str, list[AnyDefinition]]:
+    found: dict[str, list[AnyDefinition]] = {}
+    for each in user_definitions(program):
+        found.setdefault(full_name(each.key), []).append(each)
+    return found
+
+
+def full_name_of(item: tree.Item) -> str:
+    """As `title` gives it for a definition. Any other item gets one that no definition has."""
+    match item:
+        case (
+            tree.FunctionDefinition(name=name)
+            | tree.VariableDefinition(variable=tree.Declarator(name=name))
+        ):
+            owner = "".join(item.owner.span.text.split()) if item.owner else ""
+            return f"{owner}::{name}" if owner else name
+        case tree.ClassDefinition() | tree.EnumDefinition():
+            return f"type {item.name}"
+    return f"{type(item).__name__} {item.span.text}"
+
+
+def removal_text(removed: list[AnyDefinition]) -> str:
+    return "".join(f"delete {full_name(each.key).removesuffix('()')};\n" for each in removed)
+
+
+def removal_items(
+    program: Program, source: Source, removed: list[AnyDefinition], following: list[tree.Item]
+) -> list[tree.Item]:
+    """The items that remove just these, to go before `following`. `source` is their text."""
+    gone = {each.key for each in removed if isinstance(each, Function)}
+    redefined = {
+        full_name_of(each) for each in following if isinstance(each, tree.FunctionDefinition)
+    }
+    items: list[tree.Item] = []
+    for definition, written in zip(removed, parse_items(source), strict=True):
+        items.append(removal := replace(written, name=definition.name))  # Unary minus has no text.
+        namesake = program.function(definition.key)
+        if namesake and definition.key not in gone:
+            # `delete` takes the function first, so that one has to go too, and come back.
+            items.append(removal)
+            items += [] if full_name(namesake.key) in redefined else nodes_of(namesake)
+    return items

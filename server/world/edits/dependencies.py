@@ -1,0 +1,108 @@
+"""Which of a program's definitions use which."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from oris.server.interp.check.program import (
+    CompiledCode,
+    Function,
+    Key,
+    Program,
+    Variable,
+    demangle,
+    is_instance_key,
+)
+
+T = TypeVar("T")
+
+
+class DefinitionId(NamedTuple):
+    """Of a definition. A function and a variable may have the same key."""
+
+    key: Key
+    is_function: bool
+
+
+def definition_id(definition: Function | Variable) -> DefinitionId:
+    return DefinitionId(definition.key, isinstance(definition, Function))
+
+
+def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
+    """The result includes the starts."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        for each in following(pending.pop()):
+            if each not in found:
+                found.add(each)
+                pending.append(each)
+    return found
+
+
+class DependencyGraph:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.definitions = {definition_id(each): each for each in program.definitions()}
+        self.used_by = cache(self._used_by)
+        self._methods: dict[str, list[Function]] = {}
+        for each in self.definitions.values():
+            if isinstance(each, Function) and each.receiver and not each.in_library:
+                self._methods.setdefault(each.name, []).append(each)
+
+    def _compiled(self, name: DefinitionId) -> CompiledCode | None:
+        """A deleted instance's definitions have none."""
+        program = self._program
+        return (program.compiled if name.is_function else program.initialisers).get(name.key)
+
+    def _instantiated_by(self, compiled: CompiledCode) -> list[str]:
+        """The classes of which it makes instances, with their bases."""
+        return [each.removesuffix("::new") for each in compiled.mentions if each.endswith("::new")]
+
+    def names_instance(self, name: DefinitionId) -> bool:
+        compiled = self._compiled(name)
+        return compiled is not None and any(map(is_instance_key, compiled.mentions))
+
+    def needed_by(self, name: DefinitionId) -> set[DefinitionId]:
+        """The definitions that its text names, and the constructors that its `new` runs."""
+        if (compiled := self._compiled(name)) is None:
+            return set()
+        functions = {
+            *compiled.functions_used,
+            *((key, "new") for key in self._instantiated_by(compiled)),
+        }
+        names = {DefinitionId(key, True) for key in functions}
+        names |= {DefinitionId(key, False) for key in compiled.variables_used}
+        return {each for each in names if each in self.definitions}
+
+    def _used_by(self, name: DefinitionId) -> set[DefinitionId]:
+        """This adds what a call may reach by overriding, and the initialisers that `new` runs."""
+        program, used = self._program, self.needed_by(name)
+        for (owner, called), is_function in list(used):
+            if is_function and owner in program.classes and demangle(called) != "new":
+                overrides = self._methods.get(demangle(called), ())
+                used.update(
+                    definition_id(each) for each in overrides if self._may_override(each, owner)
+                )
+        if compiled := self._compiled(name):
+            for key in self._instantiated_by(compiled):
+                variables = program.variables.get(key, {}).values()
+                used.update(definition_id(each) for each in variables if not each.is_global)
+        return used
+
+    def _may_override(self, method: Function, class_key: str) -> bool:
+        """Whether some instance has both that class and the method's owner."""
+        program = self._program
+        subclasses = (method.owner, *program.descendants({method.owner}))
+        return any(class_key in program.owners(each) for each in subclasses)
+
+    def dependents(
+        self, uses: Callable[[DefinitionId], set[DefinitionId]]
+    ) -> dict[DefinitionId, set[DefinitionId]]:
+        """For each definition, those among the program's own that have it in their `uses`."""
+        found: dict[DefinitionId, set[DefinitionId]] = {name: set() for name in self.definitions}
+        for name, definition in self.definitions.items():
+            if not definition.node.span.source.library:
+                for used in uses(name):
+                    found[used].add(name)
+        return found

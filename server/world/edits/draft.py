@@ -1,0 +1,305 @@
+"""A user's text on its way in, and the rewriting that gives its members to another owner.
+
+The text itself is rewritten, and not its tree, since snapshots and undo parse it again. No line
+moves, so an error still points into what the user wrote.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from oris.protocol.errors import CodeError
+from oris.protocol.events import Diagnostic
+from oris.protocol.source_text import decode_source
+from oris.server.interp.check.program import (
+    Function,
+    Variable,
+    demangle,
+    full_name,
+    is_instance_key,
+)
+from oris.server.interp.compiler import compiling
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span
+from oris.server.interp.syntax.lexer import tokenize
+from oris.server.interp.syntax.parser import parse_items, parse_prompt
+from oris.server.interp.unparse import unparse_member
+from oris.server.interp.vm.code import Source
+from oris.server.interp.vm.heap import Instance
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.installer import too_long_message
+from oris.server.world.edits.definitions import removal_text
+from oris.server.world.edits.source_text import editable_text
+from oris.server.world.lookup import find_owner, owner_of
+
+UNNAMED = "<edit>"
+_COLONS = re.compile(r"\s*::")
+
+MemberNode = tree.FunctionDefinition | tree.VariableDefinition
+
+
+class _Replacement(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def normalise_text(text: str) -> str:
+    """As if it were read from a file, wherever it was pasted from."""
+    return decode_source(text.encode(errors="replace"), "")
+
+
+class EditDraft:
+    def __init__(self, env: Environment, written: Source) -> None:
+        """Raises `CodeError` if it is too long."""
+        self._env = env
+        self._program = env.services.program
+        self._name = written.name
+        if len(written.text) > env.services.longest_text:
+            message = too_long_message(env, written.text)
+            raise CodeError([Diagnostic(message, written.name, hint="send it in parts")])
+        is_numbered = written.name == UNNAMED and written.author
+        name = f"<edit {env.services.history.count + 1}>" if is_numbered else written.name
+        self._text = normalise_text(written.text)
+        self.source = Source(name, self._text, "", written.author, written.trusted)
+        self._replacements: list[_Replacement] = []
+
+    @contextmanager
+    def original_positions(self) -> Iterator[None]:
+        """A refusal speaks of the text as it was written."""
+        try:
+            with compiling():
+                yield
+        except CodeError as error:
+            raise CodeError([*map(self._as_written, error.diagnostics)]) from None
+
+    def _as_written(self, diagnostic: Diagnostic) -> Diagnostic:
+        if diagnostic.source != self.source.name:
+            return diagnostic
+        at, lines = diagnostic.line - 1, self._text.split("\n")
+        if at < 0 or self.source.text.split("\n")[at : at + 1] != [diagnostic.excerpt]:
+            return replace(diagnostic, source=self._name)
+        if at >= len(lines):
+            return Diagnostic(diagnostic.message, self._name, hint=diagnostic.hint)
+        start, column = sum(map(len, lines[:at])) + at, diagnostic.column
+        for replacement in self._replacements:
+            if start <= replacement.start < start + column - 1:
+                growth = len(replacement.text) - (replacement.end - replacement.start)
+                column = max(column - growth, replacement.start - start + 1)
+        length = max(1, min(diagnostic.length, len(lines[at]) - column + 1))
+        return replace(
+            diagnostic, source=self._name, column=column, length=length, excerpt=lines[at]
+        )
+
+    def parse_for(self, target: str) -> list[tree.Item]:
+        """With its members given to that instance or class, if any. Call it within `blamed`."""
+        items = parse_items(self.source)
+        if not target:
+            return items
+        owner = find_owner(self._env, target)
+        members = [each for each in items if isinstance(each, MemberNode)]
+        if is_instance_key(owner):
+            self._rewrite(self._for_instance(members, owner), "")
+        else:
+            self._rewrite(*_Promotion(self._env, self.source, owner).promote(members))
+        return parse_items(self.source)
+
+    def parse_at_prompt(self, this: Instance | None) -> tree.Expression | list[tree.Item]:
+        """Statements run as the instance, and a bare method becomes its own."""
+        parsed = parse_prompt(self.source)
+        if this is None or isinstance(parsed, tree.Expression):
+            return parsed
+        owner = owner_of(this)
+        bare = [each for each in parsed if isinstance(each, MemberNode) and each.owner is None]
+        if replacements := [
+            _owner_replacement(each, owner) for each in bare if _is_for(self._env, each, owner)
+        ]:
+            self._rewrite(replacements, "")
+            parsed = parse_items(self.source)
+        return [
+            replace(each, instance=tree.InstanceName(each.span, this.kind.name, this.number))
+            if isinstance(each, tree.TopBlock) and each.instance is None
+            else each
+            for each in parsed
+        ]
+
+    def _rewrite(self, replacements: list[_Replacement], addition: str) -> None:
+        self._replacements, pieces, done = sorted(set(replacements)), list[str](), 0
+        for replacement in self._replacements:
+            pieces += self._text[done : replacement.start], replacement.text
+            done = replacement.end
+        text = "".join([*pieces, self._text[done:], addition and "\n", addition])
+        old = self.source
+        self.source = Source(old.name, text, "", old.author, old.trusted)
+
+    def _for_instance(self, members: list[MemberNode], owner: str) -> list[_Replacement]:
+        """Of a whole class's text, it takes only the members that differ from the class's."""
+        own = [each for each in members if _is_for(self._env, each, owner)]
+        if not own:
+            message = f"nothing in this text is a member of {demangle(owner)}"
+            raise CompileError(
+                whole_span(self.source), message, "apply it to the whole world instead"
+            )
+        replacements = []
+        for member in own:
+            if member.owner and _is_in_braces(member):
+                hint = f"write it outside the braces, as {member.owner.span.text}::{_name(member)}"
+                raise CompileError(
+                    member.span, "a member inside a class is the whole class's", hint
+                )
+            if len(own) > 1 and (span := self._if_unchanged(member, owner)):
+                replacements.append(_Replacement(span.start, span.end, re.sub(".", " ", span.text)))
+            else:
+                replacements.append(_owner_replacement(member, owner))
+        return replacements
+
+    def _if_unchanged(self, member: MemberNode, owner: str) -> Span | None:
+        """All of its text, if the instance has just this from its class."""
+        program, owners = self._program, self._program.owners(owner)
+        current: Function | Variable | None
+        if isinstance(member, tree.FunctionDefinition):
+            current = next(iter(program.find_functions(owners, member.name, False)), None)
+        else:
+            current = program.find_variable(owners, _name(member), False)
+        if current is None or current.owner == owner:
+            return None
+        words = r"\s+".join(map(re.escape, unparse_member(current).split()))
+        line_start = self._text.rfind("\n", 0, member.span.start) + 1
+        match = re.compile(rf"[ \t]*{words}").match(self._text, line_start)
+        if match is None or match.end() < member.span.end:
+            return None
+        return Span(self.source, *match.span(), member.span.line)
+
+
+def _name(member: MemberNode) -> str:
+    return member.name if isinstance(member, tree.FunctionDefinition) else member.variable.name
+
+
+def _is_in_braces(member: MemberNode) -> bool:
+    span = member.owner.span if member.owner else None
+    return span is not None and not _COLONS.match(span.source.text, span.end)
+
+
+def _written_owner(env: Environment, member: MemberNode) -> str:
+    """As the program files it; empty if it is no class's or instance's."""
+    match member.owner:
+        case tree.InstanceName(class_name=name, number=number):
+            key = env.services.program.class_key(name, False)
+            return f"{key}.{number}" if key else ""
+        case tree.TypeName(name=name, dimensions=0):
+            return env.services.program.class_key(name, False) or ""
+    return ""
+
+
+def _is_for(env: Environment, member: MemberNode, owner: str) -> bool:
+    """A bare `void main(void)` is too, since it has the name of a method and of no function."""
+    program = env.services.program
+    owners = program.owners(owner)
+    if member.owner is not None:
+        written = _written_owner(env, member)
+        return written in owners or (
+            is_instance_key(written) and owner.partition(".")[0] in program.owners(written)
+        )
+    if not isinstance(member, tree.FunctionDefinition) or program.function(("", member.name)):
+        return False
+    return member.name == "main" or bool(program.find_functions(owners, member.name, False))
+
+
+def _owner_replacement(member: MemberNode, owner: str) -> _Replacement:
+    if member.owner is None:
+        return _Replacement(member.span.start, member.span.start, f"{demangle(owner)}::")
+    return _Replacement(member.owner.span.start, member.owner.span.end, demangle(owner))
+
+
+class _Promotion:
+    """Gives members to a class, so that all its instances do as one of them did."""
+
+    def __init__(self, env: Environment, source: Source, class_key: str) -> None:
+        self._env = env
+        self._program = env.services.program
+        self._source = source
+        self._class_key = class_key
+        self._renamed_originals: dict[
+            str, str
+        ] = {}  # The class's old methods, under their new names.
+
+    def promote(self, members: list[MemberNode]) -> tuple[list[_Replacement], str]:
+        """The swaps, and the text to add."""
+        text, replacements = self._source.text, []
+        instances: dict[str, list[MemberNode]] = {}
+        for member in members:
+            if not _is_in_braces(member) and _is_for(self._env, member, self._class_key):
+                replacements.append(_owner_replacement(member, self._class_key))
+                if is_instance_key(written := _written_owner(self._env, member)):
+                    instances.setdefault(written, []).append(member)
+                    replacements += self._base_calls(member)
+        needed: list[Function | Variable] = []
+        hidden: list[Function | Variable] = []
+        for instance, promoted in instances.items():
+            own = self._own(instance)
+            names = {_name(each) for each in promoted}
+            needed += self._needed([each for each in own if each.name not in names], text)
+            hidden += [each for each in own if each.name in names]
+        copies = [self._class_member_text(each, each.name) for each in needed]
+        is_alive = self._env.services.linker.instance
+        removals = removal_text([each for each in hidden + needed if is_alive(each.owner)])
+        return replacements, "".join([*copies, *self._renamed_originals.values(), removals])
+
+    def _own(self, instance: str) -> list[Function | Variable]:
+        program = self._program
+        return [
+            *program.variables.get(instance, {}).values(),
+            *program.functions.get(instance, {}).values(),
+        ]
+
+    def _needed(self, own: list[Function | Variable], text: str) -> list[Function | Variable]:
+        """Those of the instance's own that the text leads to, and that the class lacks."""
+        program, lineage = self._program, self._program.owners(self._class_key)
+        lacking = {
+            each.name: each
+            for each in own
+            if not program.find_functions(lineage, each.name, False)
+            and not program.find_variable(lineage, each.name, False)
+        }
+        found, unread = set[str](), [text]
+        while unread:
+            for token in tokenize(Source("", unread.pop())):
+                if token.kind == "name" and token.value in lacking and token.value not in found:
+                    found.add(token.value)
+                    unread.append(unparse_member(lacking[token.value]))
+        return [each for each in own if each.name in found]
+
+    def _class_member_text(self, definition: Function | Variable, name: str) -> str:
+        """Its text, as a member of the class."""
+        header = rf"(?m)^((?!//)[^(=\n]*?){re.escape(full_name(definition.key))}\b"
+        count = 2 if isinstance(definition, Function) and definition.prototype else 1
+        renamed = rf"\g<1>{demangle(self._class_key)}::{name}"
+        return re.sub(header, renamed, editable_text(definition), count=count)
+
+    def _base_calls(self, member: MemberNode) -> list[_Replacement]:
+        """In the class itself, a call of the class's method would be a call of itself."""
+        if not isinstance(member, tree.FunctionDefinition) or member.body is None:
+            return []
+        program, key, body = self._program, self._class_key, member.body
+        found = program.find_functions(program.owners(key), member.name, False)
+        text = self._source.text[body.span.start : body.closing.end]
+        tokens, replacements = tokenize(Source("", text)), []
+        for first, colons, last in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            if found and (first.value, colons.kind, last.value) == (
+                demangle(key),
+                "::",
+                member.name,
+            ):
+                start, end = (body.span.start + at for at in (first.span.start, last.span.end))
+                replacements.append(_Replacement(start, end, self._preserve(found[0])))
+        return replacements
+
+    def _preserve(self, replaced: Function) -> str:
+        if replaced.owner != self._class_key:
+            return full_name(replaced.key)
+        name = f"{demangle(replaced.name)}Before{self._env.services.history.count + 1}"
+        self._renamed_originals[name] = self._class_member_text(replaced, name)
+        return name

@@ -1,0 +1,132 @@
+"""Makes a world's values fit again after an undo has taken away types, bases or enums' values."""
+
+from collections.abc import Collection, Mapping
+
+from oris.server.interp.portable.liveness import FILES
+from oris.server.interp.portable.temporaries import Temporary, TemporaryAnalysis
+from oris.server.interp.undo import named_types
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
+from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.values import Array, Map
+from oris.server.library import users
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import find_state, state_of
+from oris.server.runtime.occupancy import remove_from_grids
+from oris.server.space.body import Body
+
+
+class Retyper:
+    """A lost value of an enum becomes its first, and a reference of a lost base becomes NONE.
+
+    A map loses the entries with such keys.
+    """
+
+    def __init__(self, env: Environment, enums: Mapping[str, int], bases: Collection[str]) -> None:
+        """`enums` says how many values of each stand, and some class has lost each of `bases`."""
+        self._env = env
+        self._enums = enums
+        self._suspects = {*enums, *bases}
+        self._members: dict[Layout, list[Member]] = {}
+        self._seen: set[Array | Map] = set()
+        self.changed: set[str] = set()  # The types of which a value was replaced.
+
+    def retype_world(self) -> None:
+        state = self._env.state
+        self.retype_instance(state.globals)
+        for kind in state.classes.values():
+            for instance in (*kind.instances.values(), *kind.remote_instances.values()):
+                self.retype_instance(instance)
+        temporaries = TemporaryAnalysis(self._env.services.program)
+        for flow in self._env.roster.flows.values():
+            self._retype_registers(flow, temporaries)
+
+    def retype_instance(self, instance: Instance) -> None:
+        layout = instance.layout
+        if layout not in self._members:
+            self._members[layout] = [each for each in layout.members if self._is_suspect(each.type)]
+        for member in self._members[layout]:
+            instance.set(member, self._retyped(instance.get(member), member.type))
+
+    def _retype_registers(self, flow: Flow, temporaries: TemporaryAnalysis) -> None:
+        # The registers from these up belong to the call that a frame is in.
+        ends = [flow.result_index(file) for file in range(FILES)] if flow.in_native else None
+        for depth, frame in enumerate(flow.frames()):
+            # A flow that was stopped between two instructions has finished the earlier one.
+            pc = frame.pc if depth or flow.in_native else flow.pc
+            for local in frame.code.locals:
+                if local.start <= pc < local.end and self._is_suspect(local.type):
+                    at = frame.bases[local.type.file] + local.register
+                    flow.write(local.type, at, self._retyped(flow.read(local.type, at), local.type))
+            for each in temporaries.before(frame.code, frame.pc + 1 if depth else flow.pc):
+                at = frame.bases[each.file] + each.register
+                if ends is None or at < ends[each.file]:
+                    self._retype_temporary(flow, at, each)
+            ends = frame.bases
+
+    def _retype_temporary(self, flow: Flow, at: int, temporary: Temporary) -> None:
+        """It stays if it may have come by a path on which nothing is wrong with it."""
+        types = temporary.types
+        if types and all(map(self._is_suspect, types)):
+            value = flow.read(types[0], at)
+            if value not in temporary.constants and not any(
+                self._fits(value, other) for other in types[1:] if not other.is_container
+            ):
+                flow.write(types[0], at, self._retyped(value, types[0]))
+
+    def _is_suspect(self, type: Type) -> bool:
+        return not self._suspects.isdisjoint(named_types(type))
+
+    def _retyped(self, value: object, type: Type) -> object:
+        if not isinstance(value, Array | Map):
+            return value if self._is_kept(value, type) else 0 if type.kind == "enum" else None
+        if value not in self._seen:
+            self._seen.add(value)
+            if isinstance(value, Array):
+                value.replace([self._retyped(each, type.element) for each in value.values()])
+            else:
+                value.entries = {
+                    key: self._retyped(each, type.element)
+                    for key, each in value.entries.items()
+                    if self._is_kept(key, type.key)
+                }
+        return value
+
+    def _fits(self, value: object, type: Type) -> bool:
+        if type.kind == "enum" and isinstance(value, int) and type.name in self._enums:
+            return value < self._enums[type.name]
+        return not isinstance(value, Instance) or is_of_type(self._env, value, type)
+
+    def _is_kept(self, value: object, type: Type) -> bool:
+        if not (fits := self._fits(value, type)):
+            self.changed.add(type.name)
+        return fits
+
+
+def is_of_type(env: Environment, instance: Instance, type: Type) -> bool:
+    return instance.stage == DELETED or instance.kind.is_a(env.state.classes[type.name])
+
+
+def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> None:
+    """Its instances lose what the engine gave them for being situated, or for being messages."""
+    is_flat = kind.is_a(env.state.classes["Object2d"])
+    for instance in (*kind.instances.values(), *kind.remote_instances.values()):
+        if isinstance(instance.body, Body) and (not kind.situated or instance.body.flat != is_flat):
+            takeover = find_state(instance, users.TakeoverState)
+            if takeover is not None and takeover.avatar is not None:
+                users.end_takeover(env, state_of(takeover.avatar, users.AvatarState))
+            env.space.remove_body(instance)
+            if kind.situated and instance.stage != REMOTE:
+                env.space.add_body(instance)
+        if was_collectable and not kind.collectable:
+            instance.collectable = False
+
+
+def delete_proxies(env: Environment, kind: Layout) -> None:
+    """Each region deletes its own instances of a removed class, so none is left anywhere."""
+    for instance in kind.remote_instances.values():
+        if instance.body is not None:
+            env.space.remove_body(instance)
+        remove_from_grids(instance)
+        instance.stage, instance.layout, instance.table = DELETED, TOMBSTONE, TOMBSTONE.table
+    kind.remote_instances = {}

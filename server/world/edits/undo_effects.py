@@ -1,0 +1,245 @@
+"""What an undo does to the running world, and its account of what it cannot bring back."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from oris.server.interp.check.program import Variable, demangle, full_name, is_instance_key
+from oris.server.interp.undo import named_types
+from oris.server.interp.vm.code import IDLE, Code
+from oris.server.interp.vm.flow import ENDED, Frame
+from oris.server.interp.vm.types import Type
+from oris.server.library.locks import SemaphoreState
+from oris.server.runtime import failures
+from oris.server.runtime.budget_enforcer import function_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditRecord, UndoRecord, block_location
+from oris.server.runtime.installer import ApplyEditTask
+from oris.server.runtime.native_state import find_state
+from oris.server.runtime.undo_log import ProgramOutline, is_code_of
+from oris.server.world.edits.definitions import by_full_name
+from oris.server.world.edits.dependencies import DependencyGraph, reachable
+from oris.server.world.edits.retyping import Retyper, delete_proxies, drop_lost_bases, is_of_type
+
+_MAX_VALUE_LENGTH = 60
+_MAX_LINES = 20
+_QUALIFIED = re.compile(r"\b(\w+)\s*(?:\.|::)\s*(?=(\w+))")
+
+
+class UndoEffects:
+    """It is made before the undo is installed, and carried out after."""
+
+    def __init__(self, env: Environment, undone: EditRecord, changed: list[str]) -> None:
+        self._env = env
+        self._undone = undone
+        self._reversal = undone.undo_record or UndoRecord()
+        self._changed = changed
+        program = env.services.program
+        self._types = ProgramOutline(program)
+        self._lineages = {key: each.ancestors for key, each in program.classes.items()}
+        self._members = {name: each.member for name, each in self._reset_variables().items()}
+        self._related = self._related_names()
+        self._losses: list[str] = []
+
+    def _reset_variables(self) -> dict[str, Variable]:
+        namesakes = by_full_name(self._env.services.program)
+        current = (each for name in self._reversal.values for each in namesakes.get(name, []))
+        return {full_name(each.key): each for each in current if isinstance(each, Variable)}
+
+    def _related_names(self) -> set[str]:
+        """The code that the edit's changes can have reached, by calls or through variables."""
+        services = self._env.services
+        if not (services.dead or services.warden.overruns):
+            return set()
+        graph, changed = DependencyGraph(services.program), set(self._changed)
+        users = graph.dependents(graph.used_by)
+        own = {n for n, each in graph.definitions.items() if not each.node.span.source.library}
+        # The users of a removed definition now use what it had hidden, which has the same name.
+        missing = changed - {full_name(name.key) for name in own}
+        uncovered = {name.rpartition("::")[2] for name in missing}
+        starts = [
+            name
+            for name in graph.definitions
+            if full_name(name.key) in changed or demangle(name.key[1]) in uncovered
+        ]
+        related = reachable(starts, lambda name: users[name] | (graph.used_by(name) & own))
+        return {full_name(name.key) for name in related}
+
+    def apply(self, effects: ApplyEditTask, redo: UndoRecord) -> None:
+        """`redo` is what the undo's own entry keeps."""
+        env, history = self._env, self._env.services.history
+        in_calls = [flow for flow in env.roster.flows.values() if flow.code is not IDLE]
+        self._restore_values()
+        self._remove_instances(effects, redo)
+        # An undo of a redo takes back the edit at the start of the chain once more.
+        original: EditRecord | None = self._undone
+        while original is not None and original.undoes:
+            original = history.entry(original.undoes)
+        if original is not None and original.undone:
+            is_edits_code = partial(is_code_of, original)
+            ended = [each for each in end_flows(env, is_edits_code) if not is_edits_code(each)]
+            self._note_ended(ended, "in the edit's code")
+        self._retype()
+        if any(flow.blocked_by & ENDED for flow in in_calls):
+            self._note_spent_semaphores()
+        self._restart_failed()
+        if original is not None and original.undo_record and original.undo_record.has_blocks:
+            fate = "what {} did to the world stays" if original.undone else "{} do not run again"
+            self._losses.append(fate.format(f"the blocks of edit {original.number}"))
+        if self._undone.undo_record is None:
+            self._losses.append(
+                "an earlier oris stored this edit, so any class, base, enum or include of it stays"
+            )
+        names = {each.name for each in self._undone.sources if not each.path}
+        for place, cycle in history.failed_starts.items():
+            if cycle > self._undone.clock and place.rpartition(":")[0] not in names:
+                self._losses.append(
+                    f"the flow from {place} has failed since the edit, and is not started again"
+                )
+
+    def _restore_values(self) -> None:
+        """A global with no initialiser to run gets back the value that it held."""
+        state, linker = self._env.state, self._env.services.linker
+        for name, variable in self._reset_variables().items():
+            if (
+                not variable.node.spelling
+                and (value := self._saved_value(name, variable)) is not None
+            ):
+                state.globals.set(linker.member(variable.member), value)
+
+    def _saved_value(self, name: str, variable: Variable) -> object:
+        """None if the value is not known, or is one that its enum no longer has."""
+        value, type = self._reversal.values[name], variable.type
+        if type.kind == "enum" and value not in range(len(self._env.state.enums[type.name])):
+            return None
+        return value if variable.is_global else None
+
+    def _remove_instances(self, effects: ApplyEditTask, redo: UndoRecord) -> None:
+        for kind in effects.removed:
+            if kind.remote_instances or kind.instances.values():
+                redo.emptied.append(kind.key)
+                self._losses.append(f"the instances of {kind.name} are deleted with their class")
+            delete_proxies(self._env, kind)
+            for instance in kind.instances.values():
+                for flow in self._env.roster.flows_of(instance):
+                    self._env.roster.end(flow)
+        self._losses += [f"{key} comes back with no instances" for key in self._reversal.emptied]
+
+    def _note_ended(self, outermost_frames: list[Frame], why: str) -> None:
+        for frame in outermost_frames:
+            place = block_location(frame.code)
+            self._losses.append(f"the flow from {place} is ended, since it was {why}")
+
+    def _note_spent_semaphores(self) -> None:
+        """A permit has no owner, so nothing shows whether an ended flow should have returned it."""
+        for instance in self._env.instances(self._env.state.classes["@Semaphore"]):
+            if (permits := find_state(instance, SemaphoreState)) and not permits.count:
+                self._losses.append(
+                    f"{instance.name} has no permit left, and those of ended flows stay taken"
+                )
+
+    def _retype(self) -> None:
+        env, program = self._env, self._env.services.program
+        lost_bases: set[str] = set()
+        for key, old in self._lineages.items():
+            if key in program.classes and (lost := {*old} - {*program.owners(key)}):
+                drop_lost_bases(env, env.state.classes[key], "Message" in old)
+                lost_bases |= lost
+        standing, lost_values = dict[str, int](), set[tuple[str, str]]()
+        for name, old in self._types.enums.items():
+            new = env.state.enums.get(name, ())
+            count = next((n for n, each in enumerate(old) if new[n : n + 1] != (each,)), None)
+            if count is not None:
+                standing[name] = count
+                lost_values.update((name, value) for value in old[count:])
+        if not (lost_bases or standing):
+            return
+        gone = self._types.enums.keys() - program.enums.keys()
+        verdicts: dict[Code, bool] = {}
+
+        def is_stranded(frame: Frame) -> bool:
+            code = frame.code
+            if code not in verdicts:
+                verdicts[code] = _uses(code, gone, lost_values)
+            this = frame.this
+            return verdicts[code] or bool(this and not is_of_type(env, this, code.parameters[0]))
+
+        self._note_ended(end_flows(env, is_stranded), "in code that needs what the edit defined")
+        retyper = Retyper(env, standing, lost_bases)
+        retyper.retype_world()
+        for name in sorted(retyper.changed):
+            if name in program.enums:
+                first = f"{name}.{program.enums[name].values[0]}"
+                self._losses.append(f"whatever held a lost value of {name} now holds {first}")
+            elif name in lost_bases:
+                self._losses.append(
+                    f"references to what is no longer a {demangle(name)} are now NONE"
+                )
+
+    def _restart_failed(self) -> None:
+        """Related code that has failed or been withdrawn since the edit gets another chance."""
+        services = self._env.services
+        related = self._related - set(self._reversal.withdrawn)
+        services.warden.reset_overruns(related)
+        for instance, dead in sorted(services.dead.items(), key=lambda each: each[0].serial):
+            is_since = dead.cycle is None or dead.cycle > self._undone.clock
+            if is_since and not related.isdisjoint(map(function_of, dead.cures)):
+                failures.restart_main(self._env, instance)
+
+    def losses(self) -> list[str]:
+        """Call this once the undo's initialisers have run."""
+        lines = [*dict.fromkeys([*self._lost_values(), *self._losses])]
+        hidden = len(lines) - _MAX_LINES
+        return lines if hidden <= 1 else [*lines[-_MAX_LINES:], f"and {hidden} more such losses"]
+
+    def _lost_values(self) -> Iterator[str]:
+        from oris.server.world.inspection.values import text_within  # No batch run needs it.
+
+        env = self._env
+        for name, variable in self._reset_variables().items():
+            held = self._saved_value(name, variable)
+            if variable.node.variable.const:
+                continue
+            if held is not None:
+                if held != env.state.globals.get(env.services.linker.member(variable.member)):
+                    text, _ = text_within(env.state, held, variable.type, _MAX_VALUE_LENGTH)
+                    yield f"'{name}' starts again from its initialiser, though it held {text}"
+            elif variable.is_global or is_instance_key(variable.owner):
+                yield f"'{name}' does not get back the value that it held"
+            elif self._members.get(name) != variable.member and variable.owner in self._lineages:
+                yield f"instances do not get back the values that they held in '{name}'"
+        for name, places in self._undone.replaced.items():
+            if places and name in self._changed and not owner_exists(env, name):
+                yield f"'{name}' does not come back, since its instance is deleted"
+
+
+def owner_exists(env: Environment, name: str) -> bool:
+    owner = name.rpartition("::")[0]
+    return not is_instance_key(owner) or env.state.find(owner) is not None
+
+
+def end_flows(env: Environment, is_caught: Callable[[Frame], bool]) -> list[Frame]:
+    """A `main` starts afresh. The result has the outermost frame of each other flow."""
+    lost = []
+    for flow in list(env.roster.flows.values()):
+        frames = flow.frames()
+        if not flow.blocked_by & ENDED and any(map(is_caught, frames)):
+            owner = flow.owner if flow.owner is not None and flow.owner.main is flow else None
+            env.roster.end(flow)
+            if owner is not None:
+                env.roster.start_main(owner)
+            else:
+                lost.append(frames[-1])
+    return lost
+
+
+def _uses(code: Code, enums: set[str], values: set[tuple[str, str]]) -> bool:
+    """An enum's value is compiled to its number, so only the code's text shows which it names."""
+    types = [*code.parameters, code.result, *(each.type for each in code.locals)]
+    types += [each for each in code.constants if isinstance(each, Type)]
+    if any(not enums.isdisjoint(named_types(each)) for each in types):
+        return True
+    source = code.sites[0].source
+    lines = [site.line for site in code.sites if site.source is source]
+    text = "\n".join(source.text.split("\n")[max(min(lines) - 1, 0) : max(lines)])
+    return not source.library and not values.isdisjoint(_QUALIFIED.findall(text))

@@ -1,0 +1,131 @@
+"""Puts new versions of tables, models, images and sounds in the place of those that were read."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oris.protocol.events import HOST, Notice
+from oris.protocol.picture import Asset, FieldSetting, Shape
+from oris.server.interp.vm.code import Fault
+from oris.server.library.data import TableData, load_table, set_table_data
+from oris.server.library.spatial.shapes import Appearance
+from oris.server.runtime.content import AssetKind, ContentStore
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.external import MISSING
+from oris.server.runtime.file_metadata import TableOptions
+from oris.server.runtime.native_state import find_state
+
+
+class FilesChanged(Struct, frozen=True, tag="FilesChanged"):
+    """It has the contents of each changed file, and of any others that those now need."""
+
+    files: dict[str, bytes]
+
+
+def with_files(
+    content: ContentStore, files: Mapping[str, bytes], read: Callable[[str], bytes | str]
+) -> ContentStore:
+    """Gives a scratch copy of the store, in which those names have those contents."""
+    revised = content.scratch_copy(read)
+    for name, data in files.items():
+        revised.add(name, data)
+    return revised
+
+
+def referenced_files(content: ContentStore, asset: Asset) -> set[str]:
+    return {*dict(asset.files), *content.metadata.lacking.get(asset.entry, ())}
+
+
+def assets_using(content: ContentStore, names: Collection[str]) -> list[tuple[AssetKind, Asset]]:
+    return [
+        (kind, asset)
+        for kind, asset in content.kinds_and_assets()
+        if not referenced_files(content, asset).isdisjoint(names)
+    ]
+
+
+def reload_data_files(env: Environment, change: FilesChanged) -> None:
+    """It reads nothing from outside, so every region and every replay comes to the same end."""
+    content, outlet = env.services.content, env.services.outlet
+    revised, shown = (
+        with_files(content, change.files, lambda name: MISSING),
+        ", ".join(change.files),
+    )
+    try:
+        replacements = {
+            asset: revised.load_asset(kind, asset.entry, may_read=True)
+            for kind, asset in assets_using(content, change.files)
+        }
+    except Fault as fault:
+        outlet.send(HOST, Notice(f"the world keeps what it had of {shown}: {fault}"))
+        return
+    content.adopt(revised)
+    outlet.send(HOST, Notice(f"the world now has the latest version of {shown}"))
+    _update_tables(env, change.files)
+    if replacements:
+        _update_bodies(env, replacements)
+
+
+def _update_tables(env: Environment, files: Mapping[str, bytes]) -> None:
+    content = env.services.content
+
+    @cache
+    def read_again(file: str, path: str, options: TableOptions) -> TableData:
+        return load_table(content, file, path, options)
+
+    for instance in env.instances(env.state.classes["@Table"]):
+        if (old := find_state(instance, TableData)) is None:
+            continue
+        # A table from a snapshot of format 1 has only the name that was written, and no sheet.
+        path = old.path or content.unique_data_file(old.file)
+        if path not in files:
+            continue
+        try:
+            if old.exact and not old.path:
+                raise Fault("it is not known which sheet that was, so call readTable again")
+            new = read_again(old.file, path, TableOptions(old.sheet, old.header))
+        except Fault as fault:
+            notice = f"{instance.name} keeps the old rows of {path}: {fault}"
+            env.services.outlet.send(HOST, Notice(notice))
+        else:
+            set_table_data(instance, new)  # Nothing changes a table's cells, so they can be shared.
+
+
+def _update_bodies(env: Environment, replacements: Mapping[Asset, Asset]) -> None:
+    renewed = cache(partial(_updated_shape, env.services.content, replacements))
+    for body in env.space.bodies():
+        if isinstance(old := body.shape, Shape) and (new := renewed(old)) != old:
+            body.shape, body.shape_id = new, -1
+            env.space.mark_reshaped(body)
+            if looks := find_state(body.instance, Appearance):
+                looks.settings = len(new.settings)
+
+
+def _updated_shape(
+    content: ContentStore, replacements: Mapping[Asset, Asset], shape: Shape
+) -> Shape:
+    def latest(asset: Asset | None) -> Asset | None:
+        return asset and replacements.get(asset, asset)
+
+    def still_fits(setting: FieldSetting) -> bool:
+        """A pose or an animation outlasts the change if the new model has the same field."""
+        old, new = shape.parts[setting.part].model, parts[setting.part].model
+        if new is None or new == old:
+            return True
+        rig = content.model(new).rig
+        actor = rig.behaviour.nodes.get(setting.node) if rig else None
+        return actor is not None and len(actor.values.get(setting.field, ())) == len(setting.value)
+
+    parts = tuple(
+        replace(each, model=latest(each.model), texture=latest(each.texture))
+        for each in shape.parts
+    )
+    return replace(
+        shape,
+        parts=parts,
+        texture=latest(shape.texture),
+        settings=tuple(filter(still_fits, shape.settings)),
+        sounds=tuple(replace(each, clip=latest(each.clip)) for each in shape.sounds),
+    )

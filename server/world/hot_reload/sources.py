@@ -1,0 +1,178 @@
+"""Applies what changed in the world's own files, and not what they did when they were loaded."""
+
+from collections.abc import Container
+from difflib import SequenceMatcher
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oris.protocol.errors import CodeError
+from oris.protocol.events import HOST, Notice, Rejection
+from oris.server.interp.check.program import Program
+from oris.server.interp.compiler import compiling
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.parser import parse_items
+from oris.server.interp.vm.code import Source
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.file_metadata import FileStamp, RefusedSave
+from oris.server.world.edits.commit import EditConflict
+from oris.server.world.edits.definitions import (
+    by_full_name,
+    full_name_of,
+    removal_items,
+    removal_text,
+)
+from oris.server.world.hot_reload.undone import commit_save
+
+_MAX_NAMES_SHOWN = 8
+
+
+class Reloaded(Struct, frozen=True, tag="Reloaded"):
+    """The new text of each file that differs from the one last applied, by its path."""
+
+    files: tuple[tuple[str, str], ...]
+    # These are of the same files, and of those that an earlier refusal involved.
+    stamps: dict[str, FileStamp] = {}
+    # The stamps cannot tell whether the files were saved again, so a conflict counts anew.
+    may_be_unsaved: bool = False
+
+
+def reload_sources(env: Environment, reloaded: Reloaded) -> None:
+    """All the files are one edit, since a change in one may need that in another."""
+    history, outlet = env.services.history, env.services.outlet
+    earlier = [history.files.get(path) or Source(path, "", path) for path, _ in reloaded.files]
+    sources = [
+        Source(old.name, text, old.path)
+        for old, (_, text) in zip(earlier, reloaded.files, strict=True)
+    ]
+    try:
+        with compiling():
+            old = [item for each in earlier for item in parse_items(each)]
+            new = [item for each in sources for item in parse_items(each)]
+            added_blocks, changed_blocks = _blocks(old, new)
+            items = _changed(old, new, added_blocks)
+            items = _removals(env.services.program, old, new, items) + items
+        # Whoever edits a file has had it open since it was last applied.
+        seen = history.participant(HOST).seen
+        for name in map(full_name_of, old):
+            seen.setdefault(name, 0)
+        if reloaded.may_be_unsaved:
+            seen.update({name: 0 for name in map(full_name_of, old + new) if name in seen})
+        if items:
+            entry, effects = commit_save(env, sources, new, items)
+            env.scheduler.add_task(effects)
+            names = ", ".join(entry.changed[:_MAX_NAMES_SHOWN]) or "no definition"
+            outlet.send(
+                HOST, Notice(f"{sources[0].name} is edit {entry.number}, which changes {names}")
+            )
+    except EditConflict as conflict:
+        history.mark_seen(HOST, conflict.names)
+        at_fault = {
+            item.span.source.path for item in old + new if full_name_of(item) in conflict.names
+        }
+        _record_outcome(env, reloaded, is_refused=True, in_conflict=at_fault)
+        hint = "save the file again to replace theirs"
+        outlet.send(
+            HOST, Rejection(tuple(replace(each, hint=hint) for each in conflict.diagnostics))
+        )
+    except CodeError as error:
+        if error.diagnostics:  # A region stops an edit that it only checks with an empty error.
+            _record_outcome(env, reloaded, is_refused=True)
+        outlet.send(HOST, Rejection(error.diagnostics))
+    else:
+        _record_outcome(env, reloaded, is_refused=False)
+        history.files.update({each.path: each for each in sources})
+        env.services.program.included.update({each.path: True for each in sources})
+        for block in changed_blocks:
+            outlet.send(HOST, Notice(f"{block.span}: this block has changed, and is not run again"))
+
+
+def _record_outcome(
+    env: Environment, reloaded: Reloaded, is_refused: bool, in_conflict: Container[str] = ()
+) -> None:
+    """The note is part of the world, so a restart knows of the refusal even after a kill."""
+    content, offered = env.services.content, dict(reloaded.files)
+    refused = {
+        path: save
+        for path, save in content.metadata.refused.items()
+        if save.is_conflict and path not in offered and reloaded.stamps.get(path) == save.stamp
+    }
+    if is_refused:
+        # The error may lie in a file that the edit includes, so a save of that counts too.
+        included = () if in_conflict else sorted(env.services.history.refused_includes)
+        for path in (*offered, *included):
+            refused.setdefault(path, RefusedSave(reloaded.stamps.get(path), path in in_conflict))
+    content.metadata = replace(content.metadata, refused=refused)
+
+
+def _text(item: tree.Item) -> object:
+    match item:
+        case tree.FunctionDefinition():
+            return item.extent.text
+        case tree.VariableDefinition(variable=variable):
+            return (
+                variable.type and variable.type.span.text,
+                variable.const,
+                item.static,
+                item.spelling,
+            )
+        case tree.ClassDefinition():
+            return tuple(base.name for base in item.bases)
+        case tree.EnumDefinition():
+            return tuple(value.name for value in item.values)
+        case tree.TopBlock():
+            return (item.instance or item).span.to(item.body.closing).text
+    return None
+
+
+def _texts(items: list[tree.Item]) -> dict[str, list[object]]:
+    """A prototype and its body go together: alone, the prototype would withdraw the function."""
+    texts: dict[str, list[object]] = {}
+    for item in items:
+        texts.setdefault(full_name_of(item), []).append(_text(item))
+    return texts
+
+
+def _changed(
+    old: list[tree.Item], new: list[tree.Item], added_blocks: list[tree.Item]
+) -> list[tree.Item]:
+    before, after = _texts(old), _texts(new)
+    added = set(map(id, added_blocks))
+    return [
+        item
+        for item in new
+        if (
+            id(item) in added
+            if isinstance(item, tree.TopBlock)
+            else before.get(full_name_of(item)) != after[full_name_of(item)]
+        )
+    ]
+
+
+def _blocks(old: list[tree.Item], new: list[tree.Item]) -> tuple[list[tree.Item], list[tree.Item]]:
+    """Those that are new, and those that stand in the place of an old one."""
+    old_texts = [_text(each) for each in old if isinstance(each, tree.TopBlock)]
+    blocks = [each for each in new if isinstance(each, tree.TopBlock)]
+    matcher = SequenceMatcher(None, old_texts, [_text(each) for each in blocks], autojunk=False)
+    found: dict[str, list[tree.Item]] = {"insert": [], "replace": []}
+    for change, _, _, start, end in matcher.get_opcodes():
+        found.get(change, []).extend(
+            each for each in blocks[start:end] if _text(each) not in old_texts
+        )
+    return found["insert"], found["replace"]
+
+
+def _removals(
+    program: Program, old: list[tree.Item], new: list[tree.Item], changed: list[tree.Item]
+) -> list[tree.Item]:
+    """What was cut from a file goes, unless someone has defined it anew since."""
+    kept = {(full_name_of(item), type(item)) for item in new}
+    paths = {(full_name_of(item), type(item)): item.span.source.path for item in old}
+    cut = [
+        each
+        for name, namesakes in by_full_name(program).items()
+        for each in namesakes
+        if (name, type(each.node)) not in kept
+        and each.node.span.source.path == paths.get((name, type(each.node)))
+    ]
+    return removal_items(program, Source("<cut from the file>", removal_text(cut)), cut, changed)

@@ -1,0 +1,224 @@
+"""The changes that users make with no code: values, new agents, places, flows and the mode."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oris.protocol import intents
+from oris.protocol.errors import Denied
+from oris.protocol.picture import Vector
+from oris.server.interp.check import synthetic, typed
+from oris.server.interp.check.program import Function, Variable, full_name
+from oris.server.interp.check.statements import Checker
+from oris.server.interp.compiler import compiling
+from oris.server.interp.emit.codegen import generate
+from oris.server.interp.syntax.diagnostics import whole_span
+from oris.server.interp.vm import opcodes
+from oris.server.interp.vm.code import ENGINE_SOURCE, Code, Fault, Source
+from oris.server.interp.vm.flow import SUSPENDED
+from oris.server.interp.vm.heap import ALIVE, Instance, Layout
+from oris.server.interp.vm.slow_path import clamp, value_from_text
+from oris.server.interp.vm.types import BOUNDED, FLOAT, STRING, Type
+from oris.server.library import flows
+from oris.server.library.request_tasks import PendingCall, RequestTask
+from oris.server.library.spatial import poses, shapes
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.installer import too_long_message
+from oris.server.space import algebra
+from oris.server.space.body import body_of, check_vector
+from oris.server.world.inspection.values import MAX_TEXT_LENGTH, text_within
+from oris.server.world.lookup import (
+    declarations,
+    find_class,
+    find_flow,
+    find_instance,
+    owner_of,
+    unknown_name,
+)
+
+MAX_AGENTS = 10_000  # In one request.
+_MAX_NAMES_RETURNED = 100
+_STORES_PER_STEP = 100
+
+Direct = intents.ControlFlow | intents.Restart | intents.SetScheduling
+WithErrand = intents.Assign | intents.AddAgents | intents.AddModel | intents.Place
+Steps = Iterator[PendingCall | None]
+
+
+def alter(
+    env: Environment, requester: Source, request: Direct | WithErrand, answer: Callable[..., None]
+) -> None:
+    """Raises `Denied` or `Fault`, or answers in the end."""
+    if isinstance(request, WithErrand):
+        work = _Work(env)
+
+        def finish(errand: RequestTask) -> None:
+            failures = tuple(errand.failures[:1])
+            answer(**work.outcome, denial=errand.denial, failures=failures)
+
+        env.scheduler.add_task(RequestTask(env, requester, work.steps(request), finish))
+    else:
+        _do(env, request)
+        answer()
+
+
+def _do(env: Environment, request: Direct) -> None:
+    match request:
+        case intents.ControlFlow(action="suspend"):
+            env.roster.suspend(find_flow(env, request.flow))
+        case intents.ControlFlow(action="resume"):
+            env.roster.unblock(find_flow(env, request.flow), SUSPENDED)
+        case intents.ControlFlow():
+            env.roster.end(find_flow(env, request.flow))
+        case intents.Restart():
+            env.services.revive(find_instance(env, request.target))
+        case intents.SetScheduling():
+            if request.scheduling == "preemptive":
+                flows.set_preemptive(env, request.turn)
+            elif request.scheduling == "deep-parallel":
+                flows.set_deep_parallel(env, int(max(0.0, min(request.turn, 2.0**60))))
+            else:
+                flows.set_cooperative(env)
+            flows.set_random_order(env, request.shuffled)
+
+
+class _Work:
+    """The steps of one errand, and what they leave for its answer."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._program = env.services.program
+        self.outcome: dict[str, Any] = {}
+
+    def steps(self, request: WithErrand) -> Steps:
+        match request:
+            case intents.Assign():
+                yield from self._assign(request)
+            case intents.AddAgents():
+                yield from self._add_agents(request)
+            case intents.AddModel():
+                self._add_model(request)
+            case intents.Place():
+                yield self._place(find_instance(self._env, request.target), request.to)
+
+    def _variable(self, owner: str, shown: str, name: str) -> Variable:
+        known = declarations(self._env, owner)
+        if name not in known:
+            what = f"{shown} has no attribute" if owner else "there is no global"
+            raise unknown_name(what, name, list(known))
+        if known[name].node.variable.const:
+            raise Denied(f"'{full_name(known[name].key)}' is const")
+        return known[name]
+
+    def _value(self, name: str, text: str, type: Type) -> object:
+        if len(text) > self._env.services.longest_text:
+            raise Denied(too_long_message(self._env, text))
+        try:
+            return value_from_text(self._env.state, text, FLOAT if type is BOUNDED else type)
+        except Fault as fault:
+            raise Denied(f"cannot set '{name}': {fault}") from None
+
+    def _assign(self, request: intents.Assign) -> Steps:
+        env, target = self._env, request.target
+        owner, holders = "", [env.state.globals]
+        if "." in target:
+            holders = [find_instance(env, target)]
+            owner = owner_of(holders[0])
+        elif target:
+            kind = find_class(env, target)
+            owner, holders = kind.key, env.instances(kind)
+        variable = self._variable(owner, target, request.attribute)
+        member, type = env.services.linker.member(variable.member), variable.type
+        value = self._value(request.attribute, request.value, type)
+        for count, holder in enumerate([env.state.globals] if variable.is_global else holders, 1):
+            if holder.layout.slot(member.number) < 0:
+                continue  # A reflex link has deleted it, or taken the attribute away.
+            stored = value
+            if type.is_container:  # Each gets its own.
+                stored = self._value(request.attribute, request.value, type)
+            elif isinstance(value, float) and isinstance(old := holder.get(member), tuple):
+                stored = clamp(value, old[1], old[2]), old[1], old[2]
+            if not self.outcome:
+                self.outcome = {"text": text_within(env.state, stored, type, MAX_TEXT_LENGTH)[0]}
+            if holder.watched:
+                yield env.setter(member), [holder, stored]
+            else:
+                env.state.spend(20)
+                holder.set(member, stored)
+            if type.is_container or count % _STORES_PER_STEP == 0:
+                yield None
+
+    def _add_agents(self, request: intents.AddAgents) -> Steps:
+        env, kind = self._env, find_class(self._env, request.class_name)
+        if request.count > MAX_AGENTS:
+            raise Denied(f"at most {MAX_AGENTS:,} agents can be added at once")
+        if request.at is not None and not kind.situated:
+            raise Denied(
+                f"a {kind.name} has no position: it is neither an Object2d nor an Object3d"
+            )
+        check_vector(request.at or algebra.ZERO)
+        builder, names = self._builder(kind, request), list[str]()
+        self.outcome = {"value": names}
+        for _ in range(request.count):
+            agent = env.state.create(kind)
+            yield builder, [agent]
+            names += [agent.name] * (len(names) < _MAX_NAMES_RETURNED)
+            if request.at is not None and agent.stage == ALIVE:
+                yield self._place(agent, request.at)
+
+    def _builder(self, kind: Layout, request: intents.AddAgents) -> Code:
+        for name, text in request.values.items():
+            variable = self._variable(kind.key, kind.name, name)
+            if variable.is_global:
+                raise Denied(f"'{full_name(variable.key)}' is static, and so not each agent's own")
+            self._value(name, text, variable.type)
+        constructor = self._program.constructor(kind.key)
+        parameters = [each.name for each in constructor.node.parameters] if constructor else []
+        for name in request.arguments:
+            if name not in parameters:
+                raise unknown_name(f"{kind.name}'s constructor has no parameter", name, parameters)
+        with compiling():
+            arguments = [*self._arguments(constructor, request.arguments)] if constructor else []
+            code = generate(synthetic.builder(self._program, kind.key, request.values, arguments))
+        self._env.services.linker.link_numbers()
+        return code
+
+    def _arguments(
+        self, constructor: Function, given: dict[str, str]
+    ) -> Iterator[typed.Expression]:
+        span, scope = (
+            whole_span(ENGINE_SOURCE),
+            Checker(self._program).for_defaults_of(constructor.owner),
+        )
+        for parameter, type, default in zip(
+            constructor.node.parameters,
+            constructor.signature.parameters,
+            constructor.defaults,
+            strict=True,
+        ):
+            if parameter.name in given and type is not BOUNDED:
+                self._value(parameter.name, given[parameter.name], type)
+                text = typed.Constant(STRING, span, given[parameter.name])
+                yield typed.Operation(type, span, opcodes.FROM_TEXT, (text,), type)
+            elif parameter.name in given:
+                raise Denied(f"'{parameter.name}' needs a range too, which only code can give")
+            elif default is None:
+                raise Denied(f"'{constructor}' needs a value for '{parameter.name}'")
+            else:
+                yield scope.value_as(default, type)
+
+    def _add_model(self, request: intents.AddModel) -> None:
+        env, at = self._env, check_vector(request.at)
+        env.services.content.asset(request.file, env.author(), is_model=True)  # It may be refused.
+        scenery = env.state.create(env.state.classes["@Scenery"])
+        env.activate(scenery)
+        shapes.load_shape(env, scenery, request.file)
+        poses.place(env, body_of(scenery), at)
+        self.outcome = {"value": scenery.name}
+
+    def _place(self, instance: Instance, to: Vector) -> PendingCall | None:
+        body, to = body_of(instance), check_vector(to)
+        setter = "Object2d" if body.flat else "Object3d", "@setPosition"
+        if instance.watched and (between_links := self._program.compiled[setter].code.watched):
+            return between_links, [instance, algebra.to_plane(to) if body.flat else to]
+        poses.place(self._env, body, (to[0], 0.0, to[2]) if body.flat else to)
+        return None

@@ -1,0 +1,43 @@
+"""Notes the names of files that the host gives in a request, as opposed to a source file."""
+
+from msgspec.structs import replace
+
+from oris.protocol import intents
+from oris.protocol.errors import CodeError
+from oris.server.interp.vm.code import Source
+from oris.server.library.services import Services
+from oris.server.runtime.host_file_names import names_in_code, names_in_values
+from oris.server.world.edits.draft import normalise_text
+from oris.server.world.journal import AnyInput
+
+MAX_TYPED_NAMES = 1000  # Older ones are dropped, since a host's bot may send new strings for ever.
+
+
+def record_typed_names(services: Services, user: int, input: AnyInput) -> None:
+    content = services.content
+    if content.metadata.policy is None or not (names := _names_by_host(services, user, input)):
+        return
+    earlier = dict.fromkeys(content.metadata.typed)
+    for name in names:
+        earlier.pop(name, None)
+    typed = (*earlier, *names)[-max(MAX_TYPED_NAMES, len(names)) :]
+    if typed != content.metadata.typed:
+        content.metadata = replace(content.metadata, typed=typed)
+
+
+def _names_by_host(services: Services, user: int, input: AnyInput) -> list[str]:
+    if services.history.participant(user).role != "host":
+        return []
+    match input:
+        case intents.Submit() | intents.Evaluate():
+            try:
+                return names_in_code(Source("", normalise_text(input.text)))
+            except CodeError:
+                return []
+        case intents.Assign():
+            return names_in_values([input.value])
+        case intents.AddAgents():
+            return names_in_values([*input.values.values(), *input.arguments.values()])
+        case intents.AddModel():
+            return [input.file]
+    return []

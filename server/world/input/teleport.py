@@ -1,0 +1,81 @@
+"""Judges a teleport, which must go to a place that the user could see and stand in."""
+
+import math
+
+from oris.protocol.picture import EYE_HEIGHT
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.types import VEC3
+from oris.server.library.headset import HeadsetState
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import state_of
+from oris.server.space import algebra, walking
+from oris.server.space.algebra import UP, ZERO, Vector
+from oris.server.space.body import Body, body_of
+from oris.server.space.solids import RayCast
+from oris.server.world.input.tracking import move_avatar
+
+_COOLDOWN_SECONDS = 0.2
+_SIGHT_RADIUS = 0.01
+_DOWN = 0.0, -1.0, 0.0
+
+
+def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
+    """Gives the reason why not, if any."""
+    body, worn, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
+    now, start = env.clock.time() / 1000, body.position
+    if worn.teleport_range == 0 or body.parent() is not None:
+        return "you cannot teleport now"
+    if now < worn.teleported_at + _COOLDOWN_SECONDS:
+        return "you have only just teleported"
+    if algebra.length(algebra.minus(to, start)) > worn.teleport_range:
+        return f"that is more than {worn.teleport_range:g} m away"
+    if not plane.wrap and plane.confined(to) != to:
+        return "that is outside the world"
+    landing = to[0], _floor_height(env, body, to), to[2]
+    if algebra.length(algebra.minus(landing, start)) > worn.teleport_range:
+        return "there is nothing to stand on there"
+    if _is_obstructed(env, body, landing, ZERO, walking.RADIUS):
+        return "there is no room to stand there"
+    if not _is_in_sight(env, body, landing):
+        return "something is in the way"
+    worn.teleported_at = now
+    move_avatar(env, avatar, landing)
+    env.start_callback(avatar, env.services.linker.selector("onTeleport", VEC3), [start])
+    return ""
+
+
+def _floor_height(env: Environment, body: Body, point: Vector) -> float:
+    """The height of what a walker who was let go there would come to stand on."""
+    ray = RayCast(algebra.along(point, UP, walking.STEP_UP), _DOWN, 0.0, math.inf)
+    if not env.services.outlines.cast_ray(ray, None, lambda each: _is_obstacle(each, body)):
+        return 0.0
+    height = round(ray.at(ray.distance)[1], 12)
+    return max(height, 0.0) if point[1] >= 0 and body.position[1] >= 0 else height
+
+
+def _is_obstacle(solid: Body, walker: Body) -> bool:
+    return solid.solid and not solid.flat and not solid.is_carried_by(walker)
+
+
+def _is_obstructed(
+    env: Environment, body: Body, start: Vector, way: Vector, radius: float, only_flat: bool = False
+) -> bool:
+    outlines = env.services.outlines
+    return any(
+        outlines.obstructs(each, walking.swept_column(each, radius, ZERO, way), start)
+        for each in outlines.near(start, algebra.length(way) + 2 * walking.HEIGHT)
+        if each.solid and not each.is_carried_by(body) and (each.flat or not only_flat)
+    )
+
+
+def _is_in_sight(env: Environment, body: Body, landing: Vector) -> bool:
+    """From eye to eye. A flat solid is a wall of any height, as it is to a walker."""
+    way = algebra.minus(landing, body.position)
+    level_start, level_way = (body.position[0], 0.0, body.position[2]), (way[0], 0.0, way[2])
+    if _is_obstructed(env, body, level_start, level_way, _SIGHT_RADIUS, only_flat=True):
+        return False
+    eye = algebra.along(body.position, UP, EYE_HEIGHT)
+    ray = RayCast(eye, algebra.normalized(way), 0.0, algebra.length(way))
+    return algebra.is_zero(way) or not env.services.outlines.cast_ray(
+        ray, None, lambda each: _is_obstacle(each, body)
+    )

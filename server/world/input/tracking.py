@@ -1,0 +1,197 @@
+"""Applies a headset's poses.
+
+The user's room is a body with no shape, which their avatar carries. A client draws from the room's
+pose and its own latest head, so looking round never waits for the server. When the user walks, the
+avatar follows their head, and whatever stops the avatar pushes the room back.
+"""
+
+import math
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from oris.protocol.intents import Track
+from oris.protocol.picture import EYE_HEIGHT, Asset, Part, Shape
+from oris.protocol.tracking import HANDS, HEAD, ROOM, TrackedPose, unpack_pose
+from oris.server.interp.vm.code import ENGINE_SOURCE
+from oris.server.interp.vm.heap import ALIVE, Instance
+from oris.server.interp.vm.types import LIBRARY_PREFIX, STRING, VEC3, class_type
+from oris.server.library.headset import HeadsetState
+from oris.server.library.spatial.shapes import set_shape, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.external import BUNDLED
+from oris.server.runtime.native_state import find_state, state_of
+from oris.server.space import algebra
+from oris.server.space.algebra import IDENTITY, UP, ZERO, Vector
+from oris.server.space.body import Body, body_of
+from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
+
+Callback = tuple[Instance, int, list[object]]
+
+_AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
+_MAX_LEAN = (
+    0.2  # How far the head strays from the feet: less than a walker's radius, so into no wall.
+)
+_MAX_STEP = 0.3  # The most that one message walks. A jump in the tracking moves the room instead.
+_MAX_HEAD_TURN = math.pi / 5  # How far the head turns before the body does.
+_MAX_REACH = 2.0  # Of a hand from the head. One that is farther has been put down.
+_CROUCH_STEP = 0.05  # The steps by which the figure follows the head's height. Each is a new shape.
+_MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
+
+
+def create_parts(env: Environment, avatar: Instance) -> dict[str, str]:
+    """Gives the names of the room, the head and the hands, which are made if need be."""
+    worn = state_of(avatar, HeadsetState)
+    return {name: _part(env, avatar, worn, name).name for name in (ROOM, HEAD, *HANDS)}
+
+
+def _model(env: Environment, name: str) -> Asset:
+    return env.services.content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
+
+
+def _part(env: Environment, avatar: Instance, worn: HeadsetState, name: str) -> Instance:
+    if found := worn.part(name):
+        return found
+    part = worn.parts[name] = env.state.create(env.state.classes[_TRACKED.name])
+    body, owner = body_of(part), body_of(avatar)
+    env.roster.activate(part)
+    env.space.move(body, owner.position)
+    env.space.set_rotation(body, algebra.from_axis_angle(UP, _heading(owner)))
+    env.space.attach(body, owner)
+    if name == ROOM:
+        worn.turn = None
+        return part
+    if name in _MODELS:
+        set_shape(env, body, Shape((Part("model", model=_model(env, _MODELS[name])),)))
+        body.color, body.scale = owner.color, 0.0  # It is shown once it is tracked.
+    env.start_callback(
+        avatar, env.services.linker.selector("onTrack", STRING, _TRACKED), [name, part]
+    )
+    return part
+
+
+def track(env: Environment, avatar: Instance, message: Track) -> None:
+    worn = find_state(avatar, HeadsetState)
+    if worn is None or ROOM not in worn.parts:
+        return
+    poses = {name: unpack_pose(data) for name, data in sorted(message.poses.items())}
+    for hand in HANDS:
+        if hand in poses and _distance(poses[hand].position, poses[HEAD].position) > _MAX_REACH:
+            del poses[hand]
+    parts = {name: body_of(_part(env, avatar, worn, name)) for name in (ROOM, *poses)}
+    _update_visibility(env, worn, list(poses))
+    worn.joints = {hand: data for hand, data in sorted(message.joints.items()) if hand in poses}
+    if poses:
+        body, room = body_of(avatar), parts[ROOM]
+        step = _follow_head(env, body, room, worn, poses[HEAD], float(message.turn))
+        for name, pose in poses.items():
+            env.space.move(parts[name], algebra.plus(room.position, room.to_world(pose.position)))
+            env.space.set_rotation(parts[name], algebra.composed(room.rotation, pose.orientation))
+        _update_crouch(env, body, worn, poses[HEAD].position[1])
+        if step != ZERO:
+            move_avatar(env, avatar, algebra.plus(body.position, step))
+    named = {hand: name for hand, name in message.holding.items() if hand in poses}
+    for callback in _update_held(env, avatar, worn, named):
+        env.start_callback(*callback)
+
+
+def _distance(a: Vector, b: Vector) -> float:
+    return algebra.length(algebra.minus(a, b))
+
+
+def _heading(body: Body) -> float:
+    return algebra.to_angles(body.orientation())[0]
+
+
+def _update_visibility(env: Environment, worn: HeadsetState, tracked: list[str]) -> None:
+    """A hand that is lost is hidden. A head stays where it was last."""
+    for name in _MODELS:
+        is_tracked = name in tracked
+        if (part := worn.part(name)) and is_tracked != (name in worn.tracked):
+            body = body_of(part)
+            body.scale = (body.scale or 1.0) if is_tracked or name == HEAD else 0.0
+            env.space.mark_reshaped(body)
+    worn.tracked = tracked
+
+
+def _follow_head(
+    env: Environment, body: Body, room: Body, worn: HeadsetState, head: TrackedPose, turn: float
+) -> Vector:
+    """Turns the avatar and places the room. Gives the step that is left for the avatar to take,
+    which will carry the room to where it belongs.
+    """
+    under_head = head.position[0], 0.0, head.position[2]
+    right = algebra.rotated(algebra.composed(IDENTITY, head.orientation), algebra.RIGHT)
+    gaze = algebra.bearing(0.0 - right[2], right[0])  # By the ears, which looking down leaves.
+    if worn.turn is None:
+        heading, yaw, lean = _heading(body), _heading(body) - gaze, ZERO
+    else:
+        heading, yaw = _heading(body) + turn - worn.turn, _heading(room) + turn - worn.turn
+        now = algebra.plus(room.position, room.to_world(under_head))
+        x, _, z = env.space.plane.offset(body.position, now)
+        lean = x, 0.0, z
+    worn.turn = turn
+    glance = algebra.wrap_angle(yaw + gaze - heading)
+    heading += glance - max(-_MAX_HEAD_TURN, min(glance, _MAX_HEAD_TURN))
+    step, strayed = ZERO, algebra.length(lean)
+    if strayed > _MAX_LEAN:
+        wanted = algebra.scaled(lean, min(strayed - _MAX_LEAN, _MAX_STEP) / strayed)
+        reached = env.space.plane.confined(env.services.walk(body, wanted))
+        step = env.space.plane.offset(body.position, reached)
+        lean = algebra.scaled(lean, _MAX_LEAN / strayed)
+    env.space.set_rotation(body, algebra.from_axis_angle(UP, algebra.wrap_angle(heading)))
+    env.space.set_rotation(room, algebra.from_axis_angle(UP, algebra.wrap_angle(yaw)))
+    env.space.move(
+        room, algebra.minus(algebra.plus(body.position, lean), room.to_world(under_head))
+    )
+    return step
+
+
+def move_avatar(env: Environment, avatar: Instance, position: Vector) -> None:
+    """As `setPosition` would, so that the links on its position see it."""
+    if avatar.watched:
+        flow = numbered_flow(env, library_code(env, "_put"), avatar, position)
+        env.scheduler.add_task(FlowSequenceTask(iter([flow])))
+    else:
+        env.space.move(body_of(avatar), position)
+
+
+def _update_crouch(env: Environment, body: Body, worn: HeadsetState, eye_height: float) -> None:
+    """The default figure gives way to one with no head or arms. A program's own shape stays."""
+    shape, wanted = shape_of(body), EYE_HEIGHT - max(0.0, min(eye_height, 2 * EYE_HEIGHT))
+    files = [part.model.entry for part in shape.parts[:2] if part.model]
+    is_whole = files == [f"{BUNDLED}/vrml/avatar.wrl"]
+    is_out_of_place = files == [f"{BUNDLED}/vrml/wearer_body.wrl"] and (
+        abs(wanted - worn.stoop) > _CROUCH_STEP
+    )
+    if len(shape.parts) == 1 and (is_whole or is_out_of_place):
+        worn.stoop = round(wanted / _CROUCH_STEP) * _CROUCH_STEP
+        figure = Part("model", model=_model(env, "wearer_body"), position=(0.0, -worn.stoop, 0.0))
+        set_shape(env, body, replace(shape, parts=(figure,)))
+
+
+def _update_held(
+    env: Environment, avatar: Instance, worn: HeadsetState, named: dict[str, str]
+) -> Iterator[Callback]:
+    selector = env.services.linker.selector
+    for side in HANDS:
+        hand, is_new = worn.part(side), named.get(side) != worn.named.get(side)
+        target, offset = worn.held.pop(side, (None, ZERO))
+        if target is not None and target.stage == ALIVE:
+            if is_new or hand is None:
+                yield target, selector("onDrop", _AVATAR), [avatar]
+            else:
+                worn.held[side] = target, offset
+                to = algebra.plus(body_of(hand).position, body_of(hand).to_world(offset))
+                yield target, selector("onDrag", _AVATAR, VEC3), [avatar, to]
+        target = env.state.find(named[side]) if is_new and side in named else None
+        if hand and target and target.body and target.stage == ALIVE:
+            way = env.space.plane.offset(body_of(hand).position, body_of(target).position)
+            worn.held[side] = target, body_of(hand).to_local(way)
+            yield target, selector("onGrab", _AVATAR, _TRACKED), [avatar, hand]
+    worn.named = dict(sorted(named.items()))
+
+
+def drop_held(env: Environment, avatar: Instance) -> list[Callback]:
+    worn = find_state(avatar, HeadsetState)
+    return list(_update_held(env, avatar, worn, {})) if worn else []

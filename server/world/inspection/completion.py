@@ -1,0 +1,293 @@
+"""What may be typed next. The text is unfinished, so only its tokens and its parts are parsed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+
+from oris.protocol import queries
+from oris.protocol.errors import Denied
+from oris.protocol.findings import Completion, Completions
+from oris.server.interp.check import calls, typed
+from oris.server.interp.check.definitions import checker_for
+from oris.server.interp.check.program import Function, Program, Variable, demangle, is_instance_key
+from oris.server.interp.check.statements import Checker
+from oris.server.interp.check.type_names import class_names
+from oris.server.interp.compiler import compiling
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.diagnostics import CompileError
+from oris.server.interp.syntax.lexer import KEYWORDS
+from oris.server.interp.syntax.parser import Parser
+from oris.server.interp.vm.code import Source
+from oris.server.interp.vm.types import BOUNDED, BUILT_IN, FLOAT, INT, LIBRARY_PREFIX, Type
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.installer import too_long_message
+from oris.server.world.edits.draft import normalise_text
+from oris.server.world.edits.source_text import comment_of
+from oris.server.world.inspection.sources import rolled_back
+from oris.server.world.lookup import find_owner
+
+MAX_COMPLETIONS = 200
+_MAX_LOCALS = 100
+_MAX_PASSES = 4  # Of the text in all, since one declaration may hold others, in a `start`.
+_WORDS = sorted({*KEYWORDS, *BUILT_IN, "start", "execute", "map", "include"})
+_OPENERS = {")": "(", "]": "["}
+_OPERANDS = ("name", "instance", "this", "that", "string", "int", "float")
+# The last of these in a text shows whether the text ends inside a comment or a string.
+_QUOTED = re.compile(r'(//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:[^"\\\n]|\\[^\n])*+("?)', re.DOTALL)
+
+
+def complete(env: Environment, query: queries.Complete) -> Completions:
+    if len(query.text) > env.services.longest_text:
+        raise Denied(too_long_message(env, query.text))
+    text, program = normalise_text(query.text), env.services.program
+    target = find_owner(env, query.target) if query.target else ""
+    prefix = re.split(r"\W", text[-200:])[-1]
+    *_, last = None, *_QUOTED.finditer(text)
+    found: Iterator[Completion] = iter(())
+    signature = ""
+    with compiling(), rolled_back(program), suppress(CompileError):
+        if last is None or last.end() < len(text) or last[2] or last[0].endswith("*/"):
+            context = _Context(env, text.removesuffix(prefix), target)
+            signature = context.signature()
+            found = context.candidates(prefix)
+        elif last[0] == f'"{prefix}':  # Library calls take classes as strings.
+            found = _classes(program)
+        found = iter(_best(found, prefix))
+    return Completions(prefix, tuple(found), signature)
+
+
+def _classes(program: Program) -> Iterator[Completion]:
+    """The program's own come before the library's."""
+    names = sorted(class_names(program), key=lambda name: (name not in program.classes, name))
+    return (Completion(name, "class") for name in names)
+
+
+def _best(candidates: Iterator[Completion], prefix: str) -> list[Completion]:
+    """The nearest first, and of one name only the nearest."""
+    wanted, found = prefix.casefold(), dict[str, Completion]()
+    for each in candidates:
+        if each.name.casefold().startswith(wanted):
+            found.setdefault(each.name, each)
+            if len(found) == MAX_COMPLETIONS:
+                break
+    return sorted(found.values(), key=lambda each: not each.name.startswith(prefix))
+
+
+@dataclass
+class _Block:
+    """One that is open at the cursor."""
+
+    owner: str
+    is_class: bool = False
+    declarations: list[int] = field(default_factory=list)  # Where each local's starts.
+
+
+class _Context:
+    def __init__(self, env: Environment, text: str, target: str) -> None:
+        self._env = env
+        self._program = env.services.program
+        self._parser = Parser(Source("", text))
+        self._kinds = [token.kind for token in self._parser.tokens[:-1]]
+        self._open: list[int] = []  # The brackets that are.
+        self._opener: dict[int, int] = {}  # Of each that is closed.
+        blocks = self._walk(target)
+        owner = blocks[-1].owner
+        if owner in self._program.owners(target):
+            owner = target
+        self._checker: Checker = checker_for(self._program, owner, has_this=bool(owner))
+        room = _MAX_PASSES * len(self._kinds)
+        for start in [each for block in blocks for each in block.declarations][-_MAX_LOCALS:]:
+            if room > 0:
+                with suppress(CompileError):
+                    self._declare(start)
+                room -= self._parser.position - start
+
+    def _walk(self, target: str) -> list[_Block]:
+        parser, kinds, blocks = self._parser, self._kinds, [_Block(target)]
+        header = _Block(target)  # What is known so far of the next block.
+        for at, kind in enumerate(kinds):
+            parser.position, inner = at, blocks[-1]
+            is_outside = len(blocks) == 1 or inner.is_class
+            if kind in ("(", "["):
+                self._open.append(at)
+            elif kind in _OPENERS and self._open:
+                self._opener[at] = self._open.pop()
+            elif kind == "{":
+                blocks.append(header)
+                header, self._open = _Block(header.owner), []
+            elif kind == "}" or (kind == ";" and not self._open):
+                del blocks[max(1, len(blocks) - (kind == "}")) :]
+                header = _Block(blocks[-1].owner)
+            elif kind == "class":
+                header = _Block(self._owner_at(at + 1), is_class=True)
+            elif is_outside and not self._open and parser.peek(1).kind == "::":
+                header.owner = self._owner_at(at) or header.owner
+            elif (at == 0 or kinds[at - 1] in "{};(,") and self._is_declaration():
+                (header if self._open else inner).declarations.append(at)
+        return [*blocks, header]
+
+    def _owner_at(self, at: int) -> str:
+        token = self._parser.tokens[at]
+        name, number = token.value if token.kind == "instance" else (token.value, 0)
+        key = self._program.class_key(name, False) if isinstance(name, str) else None
+        return "" if key is None else f"{key}.{number}" if number else key
+
+    def _is_declaration(self) -> bool:
+        parser = self._parser
+        end = parser.scan_type()
+        if parser.at("def", "const"):
+            return True
+        return end > 0 and parser.peek(end).kind == "name" and parser.peek(end + 1).kind != "("
+
+    def _declare(self, start: int) -> None:
+        parser, checker = self._parser, self._checker
+        parser.position, parser.nesting = start, 0
+        _, written = parser.variable_type()
+        while True:
+            name = parser.expect_name("a name")
+            if written is not None:
+                self._define(name.value, checker.type(written))
+            if (is_loop := parser.accept(":")) or parser.accept("="):
+                value = parser.expression()
+                if written is None:
+                    type = checker.value(value).type
+                    self._define(name.value, type.element if is_loop else type)
+            if not parser.accept(",") or parser.peek(1).kind not in ("=", ",", ";"):
+                return
+
+    def _define(self, name: str, type: Type) -> None:
+        self._checker.blocks[-1][name] = typed.Local(name, type)
+
+    def _operand_before(self, dot: int) -> tree.Expression:
+        """The chain of names, calls and indices that ends there."""
+        kinds, at = self._kinds, dot
+        while at > 0:
+            is_group = at - 1 in self._opener
+            if not is_group and kinds[at - 1] not in _OPERANDS:
+                break
+            at = self._opener.get(at - 1, at - 1)
+            if not is_group and (at == 0 or kinds[at - 1] not in (".", "::")):
+                break
+            at -= not is_group
+        tokens = self._parser.tokens
+        return Parser(
+            Source("", self._parser.source.text[tokens[at].span.start : tokens[dot].span.start])
+        ).expression()
+
+    def candidates(self, prefix: str) -> Iterator[Completion]:
+        kinds, program, checker = self._kinds, self._program, self._checker
+        last = kinds[-1] if kinds else ""
+        word = self._parser.tokens[len(kinds) - 2].value if len(kinds) > 1 else None
+        if last in (".", "::") and isinstance(word, str) and word in program.enums:
+            return (Completion(each, "value", word) for each in program.enums[word].values)
+        owner = self._owner_at(len(kinds) - 2) if last in (".", "::") and word else ""
+        if last == "::":
+            return self._members(program.owners(owner) if owner else ())
+        if last == "." and owner and not is_instance_key(owner):
+            return self._instances(owner, prefix)
+        if last == ".":
+            return self._members_of(checker.value(self._operand_before(len(kinds) - 1)))
+        if last == "new":
+            return _classes(program)
+        return chain(
+            (
+                Completion(each.name, "local", str(each.type))
+                for each in checker.blocks[-1].values()
+            ),
+            self._members((*checker.owners, "")),
+            _classes(program),
+            (Completion(name, "class", "enum") for name in program.enums),
+            (Completion(word, "word") for word in _WORDS),
+        )
+
+    def _instances(self, class_key: str, prefix: str) -> Iterator[Completion]:
+        numbers = (
+            str(each.number) for each in self._env.state.classes[class_key].instances.values()
+        )
+        return (Completion(each, "instance") for each in numbers if each.startswith(prefix))
+
+    def _members_of(self, value: typed.Expression) -> Iterator[Completion]:
+        type = value.type
+        if type.kind == "class":
+            return self._members(self._checker.owners_of(value), without=("new", "delete"))
+        parts = (
+            ("low", "high") if type is BOUNDED else "xyz"[: type.width * (type.kind == "vector")]
+        )
+        generic = {"array": "T[]", "map": "map<K, T>"}.get(type.kind, type.name)
+        owners = type.name, generic, *[FLOAT.name] * (type in (INT, BOUNDED))
+        return chain(
+            (Completion(each, "attribute", "float") for each in parts), self._members(owners)
+        )
+
+    def _members(
+        self, owners: tuple[str, ...], without: tuple[str, ...] = ()
+    ) -> Iterator[Completion]:
+        """The program's own come before the library's."""
+        program = self._program
+        found: list[Function | Variable] = [
+            each
+            for owner in owners
+            for table in (program.variables, program.functions)
+            for name, each in table.get(owner, {}).items()
+            if demangle(name).isidentifier() and demangle(name) not in without
+            if not name.startswith(LIBRARY_PREFIX + "_")
+        ]
+        for each in sorted(found, key=lambda each: each.name.startswith(LIBRARY_PREFIX)):
+            if isinstance(each, Variable):
+                yield Completion(
+                    demangle(each.name),
+                    "attribute" if each.owner else "global",
+                    str(each.type),
+                    comment_of(each),
+                )
+            else:
+                yield Completion(
+                    demangle(each.name),
+                    "method" if each.owner else "function",
+                    _signature(each),
+                    self._doc(each),
+                )
+
+    def _doc(self, function: Function) -> str:
+        """In the table of natives, an entry with no doc shares that of the next."""
+        if function.node.native is None:
+            return comment_of(function)
+        natives, name = self._env.services.natives, str(function.node.native.value)
+        if name not in natives or natives[name].doc:
+            return natives[name].doc if name in natives else ""
+        entries = list(natives.values())[list(natives).index(name) :]
+        return next((each.doc for each in entries if each.doc), "")
+
+    def signature(self) -> str:
+        kinds, program, checker = self._kinds, self._program, self._checker
+        for at in reversed(self._open[-10:]):
+            if kinds[at] == "(" and at and kinds[at - 1] == "name":
+                token, before = self._parser.tokens[at - 1], kinds[at - 2] if at > 1 else ""
+                found = program.find_functions((*checker.owners, ""), token.value, False)
+                if before == "new" and (key := self._owner_at(at - 1)):
+                    found = [*filter(None, [program.constructor(key)])]
+                elif before == ".":
+                    with suppress(CompileError):
+                        receiver = checker.value(self._operand_before(at - 2))
+                        found = calls.find_methods(checker, receiver, token.value, token.span)[1]
+                return _signature(found[-1]) if found else ""
+        return ""
+
+
+def _signature(function: Function) -> str:
+    """The library's as it is written, for its `any...` and its `Class<Base>`."""
+    node = function.node
+    if not function.in_library:
+        return str(function)
+    end = (
+        node.body.span.start
+        if node.body
+        else node.native.span.start
+        if node.native
+        else node.extent.end
+    )
+    written = " ".join(node.span.source.text[node.span.start : end].split())
+    owner = function.owner and f"{demangle(function.owner)}::"
+    return f"{node.result.span.text} {owner}{written[: written.rindex(')') + 1]}"

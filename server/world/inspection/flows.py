@@ -1,0 +1,123 @@
+"""Flows: where each is, and why it does not run."""
+
+from functools import cache
+
+from oris.protocol import queries
+from oris.protocol.findings import FlowDetail, FlowState, FlowSummary, Overview, Page, StackEntry
+from oris.protocol.intents import Scheduling
+from oris.server.interp.vm.accounts import UNLIMITED
+from oris.server.interp.vm.code import IDLE, Code, Site
+from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
+from oris.server.runtime.environment import Environment
+from oris.server.world.inspection.pages import page, search_key
+from oris.server.world.inspection.values import MAX_BRIEF_LENGTH, field_of
+from oris.server.world.lookup import find_flow, find_instance
+
+_MAX_CALLS = 50
+_MAX_LOCALS = 50
+_CALLS_WITH_ITEMS = 3  # In the others, containers are only shown in brief.
+
+
+def overview(env: Environment) -> Overview:
+    mode = env.scheduler.next_mode
+    scheduling: Scheduling = "cooperative"
+    turn = 0.0
+    if mode.slice:
+        scheduling, turn = "preemptive", mode.slice
+    elif mode.quantum < UNLIMITED:
+        scheduling, turn = "deep-parallel", float(mode.quantum)
+    return Overview(
+        env.clock.cycle,
+        env.clock.step,
+        sum(len(kind.instances) for kind in env.state.classes.values()),
+        len(env.roster.flows),
+        env.services.history.count,
+        scheduling,
+        turn,
+        mode.shuffled,
+    )
+
+
+def _entry_code(env: Environment, flow: Flow) -> Code:
+    """A `main` that is between two runs has no stack."""
+    if flow.code is IDLE and flow.owner is not None:
+        return flow.owner.layout.method(env.roster.main_selector) or IDLE
+    return flow.callers[0] if flow.depth else flow.code
+
+
+def list_flows(env: Environment, query: queries.ListFlows) -> Page[FlowSummary]:
+    owner = find_instance(env, query.owner) if query.owner else None
+    found = env.roster.flows_of(owner) if owner else list(env.roster.flows.values())
+    if needle := search_key(query.search):
+        holds_it = cache(lambda name: needle in name.casefold())
+        found = [
+            flow
+            for flow in found
+            if holds_it(_entry_code(env, flow).name)
+            or (flow.owner is not None and needle in flow.owner.name.casefold())
+        ]
+    return page(found, lambda flow: summary(env, flow), query.start)
+
+
+def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
+    """The innermost call that a program wrote."""
+    if flow.code is IDLE:
+        code = _entry_code(env, flow)
+        return code, code.sites[0] if code.sites else None
+    for depth in range(flow.depth, max(flow.depth - _MAX_CALLS, -1), -1):
+        if not (site := flow.site_at(depth)).hidden:
+            return flow.code if depth == flow.depth else flow.callers[depth], site
+    return flow.code, None
+
+
+def summary(env: Environment, flow: Flow) -> FlowSummary:
+    code, site = _current_site(env, flow)
+    return FlowSummary(
+        flow.number,
+        flow.owner.name if flow.owner else "",
+        _entry_code(env, flow).name,
+        *_state(env, flow),
+        code.name,
+        site.source.name if site else "",
+        site.line if site else 0,
+    )
+
+
+def _state(env: Environment, flow: Flow) -> tuple[FlowState, str]:
+    state, detail = _wait(env, flow)
+    if flow.blocked_by & TAKEN_OVER:
+        return "taken over", ""
+    return ("suspended" if flow.blocked_by & SUSPENDED else state), detail
+
+
+def _wait(env: Environment, flow: Flow) -> tuple[FlowState, str]:
+    if not flow.blocked_by & WAITING:
+        return "ready", "between two runs" if flow.code is IDLE else ""
+    if call := env.services.calls.get(flow.number):
+        return "waiting", f"for '{call[0]}' to return"
+    if flow.queue is not None:
+        is_for_mail = flow.code.name == "Object::waitMessage"
+        return "waiting", "for a message" if is_for_mail else "for a semaphore or a mutex"
+    if flow.wake_cycle >= 0:
+        return "sleeping", f"until cycle {flow.wake_cycle}"
+    if flow.wake_time >= 0:
+        return "sleeping", f"for {max(0.0, flow.wake_time - env.clock.time()):,.0f} ms more"
+    return "sleeping", "for ever"
+
+
+def flow_detail(env: Environment, number: int) -> FlowDetail:
+    def entry(frame: Frame) -> StackEntry:
+        site, is_brief = frame.site, frame not in frames[:_CALLS_WITH_ITEMS]
+        variables = [each for each in frame.locals() if each[0] != "this" or not frame.this]
+        return StackEntry(
+            frame.code.name,
+            site.source.name,
+            site.line,
+            lines(site.source.text)[site.line - 1].strip()[:MAX_BRIEF_LENGTH] if site.line else "",
+            frame.this.name if frame.this else "",
+            tuple(field_of(env.state, *each, is_brief) for each in variables[:_MAX_LOCALS]),
+        )
+
+    flow, lines = find_flow(env, number), cache(lambda text: text.split("\n"))
+    frames = [each for each in flow.frames() if not each.site.hidden]
+    return FlowDetail(summary(env, flow), page(frames, entry, 0, _MAX_CALLS))

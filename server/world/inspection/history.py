@@ -1,0 +1,52 @@
+"""The history of edits, with what each changed."""
+
+import difflib
+
+from oris.protocol.errors import Denied
+from oris.protocol.findings import Change, EditDetail, EditSummary, Page
+from oris.server.runtime.history import EditHistory, EditRecord
+from oris.server.world.inspection.pages import page
+from oris.server.world.inspection.values import MAX_BRIEF_LENGTH
+
+_MAX_CHANGES = 100
+_NAMES_IN_SUMMARY = 4
+_MAX_DIFF_LINES = 2000  # In one answer, since comparing is quadratic at worst.
+
+
+def list_edits(history: EditHistory, start: int) -> Page[EditSummary]:
+    return page(list(reversed(history.entries)), _summary, start)
+
+
+def _summary(entry: EditRecord) -> EditSummary:
+    changed, source = entry.changed, entry.sources[0]
+    line = ", ".join(changed[:_NAMES_IN_SUMMARY])
+    line += f" and {len(changed) - _NAMES_IN_SUMMARY} more" * (len(changed) > _NAMES_IN_SUMMARY)
+    if entry.undoes:
+        line = f"undo of edit {entry.undoes}" + (line and f": {line}")
+    return EditSummary(
+        entry.number,
+        entry.clock,
+        entry.author,
+        source.name,
+        tuple(changed[:_MAX_CHANGES]),
+        line or " ".join(source.text[: 4 * MAX_BRIEF_LENGTH].split())[:MAX_BRIEF_LENGTH],
+        entry.undoes,
+        entry.undone,
+    )
+
+
+def edit_detail(history: EditHistory, number: int) -> EditDetail:
+    entry = next((each for each in history.entries if each.number == number), None)
+    if entry is None:
+        raise Denied(f"there is no edit {number} in the history")
+    changes, room = [], _MAX_DIFF_LINES
+    for name, (before, after) in list(entry.texts.items())[:_MAX_CHANGES]:
+        old, new = before.splitlines(), after.splitlines()
+        if len(old) + len(new) <= room:
+            room -= len(old) + len(new)
+            lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+        else:
+            lines = [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+        changes.append(Change(name, before, after, "\n".join(lines)))
+    text = "\n".join(source.text for source in entry.sources)
+    return EditDetail(_summary(entry), text, tuple(changes))

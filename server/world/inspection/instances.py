@@ -1,0 +1,204 @@
+"""Classes and instances: to browse, and one by one."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+from string import digits
+
+from msgspec.structs import replace
+
+from oris.protocol import queries
+from oris.protocol.errors import Denied
+from oris.protocol.findings import (
+    ClassSummary,
+    Field,
+    Inspection,
+    InstanceSummary,
+    Mail,
+    Method,
+    Origin,
+    Page,
+    Perception,
+)
+from oris.protocol.limits import PAGE_LENGTH
+from oris.server.interp.check.program import Function, demangle, full_name
+from oris.server.interp.vm.heap import ALIVE, DELETED, Instance, Layout
+from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.library.messages import Mailbox, MessageState
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import find_state
+from oris.server.space.algebra import ZERO
+from oris.server.space.body import Body
+from oris.server.world.inspection import flows
+from oris.server.world.inspection.pages import page, search_key
+from oris.server.world.inspection.values import (
+    MAX_BRIEF_LENGTH,
+    MAX_FIELDS,
+    field_of,
+    with_declaration,
+)
+from oris.server.world.lookup import find_class, find_instance, owner_of, variables_of
+
+_MAX_MAIL = 20
+_MAX_MAIL_SCANNED = 1000  # For messages that have not been deleted.
+_MAX_MAIL_FIELDS = 8
+_MAX_FLOWS = 20
+
+
+def _classes(env: Environment, bodies_only: bool) -> list[Layout]:
+    """The library's are of interest only once they have instances."""
+    program = env.services.program
+
+    def is_listed(kind: Layout) -> bool:
+        if bodies_only or program.classes[kind.key].node.span.source.library:
+            is_private = kind.key.startswith(LIBRARY_PREFIX + "_")
+            return bool(kind.instances) and not is_private and (kind.situated or not bodies_only)
+        return True
+
+    return sorted(filter(is_listed, env.state.classes.values()), key=lambda each: each.name)
+
+
+def list_classes(
+    env: Environment, query: queries.ListClasses, bodies_only: bool
+) -> Page[ClassSummary]:
+    def summary(kind: Layout) -> ClassSummary:
+        declaration = env.services.program.classes[kind.key]
+        bases, is_library = map(demangle, declaration.bases), declaration.node.span.source.library
+        return ClassSummary(kind.name, tuple(bases), len(kind.instances), kind.situated, is_library)
+
+    needle = search_key(query.search)
+    found = [each for each in _classes(env, bodies_only) if needle in each.name.casefold()]
+    return page(found, summary, query.start)
+
+
+def list_instances(
+    env: Environment, query: queries.ListInstances, bodies_only: bool
+) -> Page[InstanceSummary]:
+    def summary(instance: Instance) -> InstanceSummary:
+        own = env.services.linker.own.get(instance)
+        is_customised = own is not None and bool(own.methods or own.attributes)
+        return InstanceSummary(instance.name, _label(instance), bool(instance.body), is_customised)
+
+    kinds, needle = _classes(env, bodies_only), search_key(query.search)
+    if query.class_name:
+        wanted = env.state.find_class(query.class_name)
+        if wanted is None and not bodies_only:
+            find_class(env, query.class_name)
+        kinds = [each for each in kinds if each is wanted]
+    shown: list[Instance] = []
+    total = 0
+    for kind in kinds:
+        found = _matching(kind, needle)
+        first = max(0, query.start - total)
+        shown += found[first : first + PAGE_LENGTH - len(shown)]
+        total += len(found)
+    return Page(tuple(map(summary, shown)), total)
+
+
+def _matching(kind: Layout, needle: str) -> Sequence[Instance]:
+    stem, instances = f"{kind.name.casefold()}.", list(kind.instances.values())
+    if needle in stem:
+        return instances
+    # The world waits for this, so it makes no call for an instance that has no label.
+    may_be_name = needle[-1].isdigit() and needle.rstrip(digits) in stem
+    return [
+        each
+        for each in instances
+        if (may_be_name and needle in f"{stem}{each.number}")
+        or (
+            isinstance(body := each.body, Body) and body.label and needle in _label(each).casefold()
+        )
+    ]
+
+
+def _label(instance: Instance) -> str:
+    body = instance.body
+    return body.label[:MAX_BRIEF_LENGTH] if isinstance(body, Body) else ""
+
+
+def inspect(env: Environment, name: str, withheld: str) -> Inspection:
+    if withheld and not ((found := env.state.find(name)) and found.body):
+        raise Denied(f"there is no situated object called {name!r}")
+    instance = find_instance(env, name)
+    lineage = tuple(each.name for each in instance.kind.ancestors)
+    seen = Inspection(instance.name, lineage, _label(instance), withheld=withheld)
+    if isinstance(body := instance.body, Body):
+        perception = Perception(min(body.aperture, math.tau), body.range, body.flat)
+        seen = replace(
+            seen,
+            position=body.position,
+            orientation=body.orientation(),
+            velocity=body.motion.velocity if body.motion else ZERO,
+            perception=perception if body.range or body.aperture else None,
+        )
+    if withheld:
+        return seen
+    has_main = instance.layout.method(env.roster.main_selector) is not None
+    variables = islice(variables_of(env, instance), MAX_FIELDS)
+    return replace(
+        seen,
+        attributes=tuple(
+            with_declaration(field_of(env.state, name, variable.type, holder.get(member)), variable)
+            for name, variable, holder, member in variables
+        ),
+        methods=_methods(env, instance),
+        mailbox=_mailbox(env, instance),
+        flows=page(
+            env.roster.flows_of(instance), lambda flow: flows.summary(env, flow), 0, _MAX_FLOWS
+        ),
+        stopped=has_main and instance.main is None and instance.stage == ALIVE,
+    )
+
+
+def brief_fields(
+    env: Environment, instance: Instance, most: int, names: Sequence[str] = ()
+) -> tuple[Field, ...]:
+    """Its own attributes' values, or those of the named ones, with nothing of its code."""
+    fields = (
+        field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
+        for name, variable, holder, member in variables_of(env, instance)
+        if (name in names if names else holder is instance)
+    )
+    return tuple(islice(fields, most))
+
+
+def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
+    """Those that the program wrote, each as a call on this instance would find it."""
+    program = env.services.program
+    owners = program.owners(owner_of(instance))
+    nearest: dict[str, Function] = {}
+    for owner in owners:
+        for name, function in program.functions.get(owner, {}).items():
+            if not function.in_library:
+                nearest.setdefault(name, function)
+    origins: dict[str, Origin] = {owners[0]: "instance", owners[1]: "class"}
+    return tuple(
+        Method(
+            name,
+            str(function).replace(f"{demangle(function.owner)}::", "", 1),
+            origins.get(function.owner, "inherited"),
+            full_name(function.key),
+            function.owner == owners[0] and bool(program.find_functions(owners[1:], name, False)),
+        )
+        for name, function in islice(nearest.items(), MAX_FIELDS)
+    )
+
+
+def _mailbox(env: Environment, instance: Instance) -> Page[Mail]:
+    def mail(message: Instance) -> Mail:
+        envelope, fields = (
+            find_state(message, MessageState),
+            brief_fields(env, message, _MAX_MAIL_FIELDS),
+        )
+        sender = envelope.emitter.name if envelope and envelope.emitter else ""
+        return Mail(
+            message.name, sender, ", ".join(f"{each.name} = {each.text}" for each in fields)
+        )
+
+    mailbox = find_state(instance, Mailbox)
+    if mailbox is None:
+        return Page((), 0)
+    oldest = list(islice(mailbox.messages, _MAX_MAIL_SCANNED))
+    live = [each for each in oldest if each.stage != DELETED]
+    total = len(mailbox.messages) - len(oldest) + len(live)
+    return Page(tuple(map(mail, live[:_MAX_MAIL])), total)

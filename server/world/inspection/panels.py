@@ -1,0 +1,188 @@
+"""Reads the panels that a program has made with `panels.ors`, and applies what users do to them.
+
+A program may rewrite those classes like any other, so an attribute that is gone reads as blank.
+"""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache
+from typing import Any, Literal, cast
+
+from msgspec.structs import replace
+
+from oris.protocol.errors import Denied
+from oris.protocol.events import EVERYONE
+from oris.protocol.intents import Operate
+from oris.protocol.limits import MAX_MAGNITUDE
+from oris.protocol.panels import Panel, Widget
+from oris.server.interp.vm.heap import ALIVE, Instance, Layout, Member
+from oris.server.interp.vm.types import BOOL, FLOAT, OBJECT, STRING, Type, array_of, class_type
+from oris.server.interp.vm.values import Array, zero_value
+from oris.server.library.users import AvatarState
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import find_state
+from oris.server.world.inspection.instances import brief_fields
+from oris.server.world.tasks import FlowSequenceTask, numbered_flow
+
+MAX_PANELS = 16  # For one user.
+MAX_WIDGETS = 64  # In one panel.
+MAX_FIELDS = 128  # In all of one panel's inspectors.
+MAX_TEXT_LENGTH = 2000
+MAX_LABEL_LENGTH = 200
+_MAX_VIEWERS = 8192
+
+Kind = Literal["text", "button", "slider", "checkbox", "plot", "inspector"]
+_KINDS: dict[str, Kind] = {
+    "Text": "text",
+    "Button": "button",
+    "Slider": "slider",
+    "CheckBox": "checkbox",
+    "Plot": "plot",
+    "Inspector": "inspector",
+}
+_CALLBACKS = {"button": "onPress", "slider": "onSlide", "checkbox": "onCheck"}
+_AVATAR = class_type("Avatar")
+_PANEL = class_type("Panel")
+_WIDGETS = array_of(class_type("Widget"))
+
+
+class PanelReader:
+    """Good for one moment."""
+
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self._members = cache(self._members_of)
+
+    def _members_of(self, layout: Layout) -> dict[tuple[str, Type], Member]:
+        return {(each.name, each.type): each for each in layout.members}
+
+    def member(self, instance: Instance, name: str, type: Type) -> Member | None:
+        return self._members(instance.layout).get((name, type))
+
+    def get(self, instance: Instance, name: str, type: Type) -> Any:
+        member = self.member(instance, name, type)
+        return instance.get(member) if member else zero_value(type)
+
+    def listed(self, instance: Instance, name: str, type: Type, most: int) -> Iterator[Any]:
+        array = cast(Array, self.get(instance, name, type))
+        return (array.get(index) for index in range(min(array.length, most)))
+
+    def panels(self) -> list[Instance]:
+        """Oldest first. A program that does not include the file may mean something else by it."""
+        kind = self.env.state.classes.get("Panel")
+        is_ours = kind is not None and ("widgets", _WIDGETS) in self._members(kind)
+        return self.env.instances(kind) if kind and is_ours else []
+
+    def audience(self, panel: Instance) -> set[int]:
+        if panel.stage != ALIVE:
+            return set()
+        if self.get(panel, "shownToAll", BOOL):
+            return {EVERYONE}
+        viewers = self.listed(panel, "viewers", array_of(_AVATAR), _MAX_VIEWERS)
+        return {
+            visitor.user for each in viewers if each and (visitor := find_state(each, AvatarState))
+        }
+
+    def shown(self) -> dict[int, list[Instance]]:
+        """By user. `EVERYONE` stands for those who have no panel of their own."""
+        shown: dict[int, list[Instance]] = {EVERYONE: []}
+        for panel in self.panels():
+            audience = self.audience(panel)
+            if EVERYONE in audience:
+                audience = set(shown) if len(shown[EVERYONE]) < MAX_PANELS else set()
+            for user in audience:
+                panels = shown.setdefault(user, shown[EVERYONE].copy())
+                panels += [panel] * (len(panels) < MAX_PANELS)
+        return shown
+
+    def widgets(self, panel: Instance) -> Iterator[tuple[Instance, Widget]]:
+        for each in self.listed(panel, "widgets", _WIDGETS, MAX_WIDGETS):
+            lineage = each.kind.ancestors if each and each.stage == ALIVE else ()
+            if kind := next((_KINDS[base.key] for base in lineage if base.key in _KINDS), None):
+                yield each, self._widget(each, kind)
+
+    def _widget(self, instance: Instance, kind: Kind) -> Widget:
+        label = self.get(instance, "label", STRING)
+        label = label[: MAX_TEXT_LENGTH if kind == "text" else MAX_LABEL_LENGTH]
+        widget = Widget(instance.name, kind, label, bool(self.get(instance, "enabled", BOOL)))
+        if kind == "checkbox":
+            return replace(widget, value=float(self.get(instance, "checked", BOOL)))
+        if kind == "slider":
+            value, low, high, step = (
+                _clamp_magnitude(self.get(instance, name, FLOAT))
+                for name in ("value", "low", "high", "step")
+            )
+            high = max(low, high)
+            value = min(max(value, low), high)
+            return replace(widget, value=value, low=low, high=high, step=max(step, 0.0))
+        return widget
+
+    def describe(self, panel: Instance) -> Panel:
+        widgets, room = [], MAX_FIELDS
+        for instance, widget in self.widgets(panel):
+            target = self.get(instance, "target", OBJECT) if widget.kind == "inspector" else None
+            if target is not None and target.stage == ALIVE:
+                names = [*self.listed(instance, "attributes", array_of(STRING), MAX_FIELDS)]
+                fields = brief_fields(self.env, target, room, names)
+                widget, room = (
+                    replace(widget, target=target.name, fields=fields),
+                    room - len(fields),
+                )
+            widgets.append(widget)
+        return Panel(
+            panel.name, self.get(panel, "title", STRING)[:MAX_LABEL_LENGTH], tuple(widgets)
+        )
+
+
+def _clamp_magnitude(number: float) -> float:
+    return 0.0 if math.isnan(number) else max(-MAX_MAGNITUDE, min(number, MAX_MAGNITUDE))
+
+
+def shown_panels(env: Environment) -> dict[int, tuple[Panel, ...]]:
+    """By user, and under `EVERYONE` for all the others. It changes nothing."""
+    reader = PanelReader(env)
+    describe = cache(reader.describe)
+    return {user: tuple(map(describe, panels)) for user, panels in reader.shown().items()}
+
+
+def operate(env: Environment, user: int, request: Operate) -> None:
+    """Raises `Denied`. A panel that is hidden from the user is as if it did not exist."""
+    reader, avatar = PanelReader(env), env.services.avatars.get(user)
+    if avatar is None:
+        raise Denied("you have no avatar")
+    instance = env.state.find(request.widget)
+    panel = reader.get(instance, "panel", _PANEL) if instance else None
+    is_shown = panel is not None and not reader.audience(panel).isdisjoint((user, EVERYONE))
+    widget = dict(reader.widgets(panel)).get(instance) if instance and panel and is_shown else None
+    if instance is None or widget is None or widget.kind not in _CALLBACKS:
+        raise Denied(f"no panel of yours has a control called {request.widget!r}")
+    if not widget.enabled:
+        raise Denied(f"'{widget.label}' is disabled")
+    if widget.kind == "slider":
+        _store(
+            env, instance, reader.member(instance, "value", FLOAT), _snapped(widget, request.value)
+        )
+    elif widget.kind == "checkbox":
+        _store(env, instance, reader.member(instance, "checked", BOOL), request.value != 0)
+    env.start_callback(
+        instance, env.services.linker.selector(_CALLBACKS[widget.kind], _AVATAR), [avatar]
+    )
+
+
+def _snapped(slider: Widget, value: float) -> float:
+    """In decimals, so that three steps of 0.1 are 0.3."""
+    value = min(max(float(value), slider.low), slider.high)
+    if slider.step:
+        low, step = Decimal(repr(slider.low)), Decimal(repr(slider.step))
+        value = float(low + round((Decimal(repr(value)) - low) / step) * step)
+    return min(value, slider.high)
+
+
+def _store(env: Environment, widget: Instance, member: Member | None, value: object) -> None:
+    if member and widget.watched:
+        env.scheduler.add_task(
+            FlowSequenceTask(iter([numbered_flow(env, env.setter(member), widget, value)]))
+        )
+    elif member:
+        widget.set(member, value)

@@ -1,0 +1,55 @@
+"""Where the work goes, by function, line and author, from samples of the running flows.
+
+Work is micro-instructions, with a native counted as those that would take as long.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from oris.server.interp.vm.code import IDLE, Source
+from oris.server.interp.vm.flow import Flow
+from oris.server.scheduler.meter import Sampler
+from oris.server.scheduler.rng import Rng
+
+_TARGET_SAMPLES = 2000  # A long run is sampled ever more rarely, and so is hardly slowed.
+_MAX_DEPTH = 200  # Calls that one sample looks at.
+
+
+class ProfileSampler(Sampler):
+    """Each count is an estimate of work. The library's own goes to the line that called it."""
+
+    def __init__(self, period: int = 2000) -> None:
+        self.total = 0
+        self.lines: Counter[tuple[Source, int]] = Counter()
+        self.own: Counter[str] = Counter()  # By function.
+        self.with_calls: Counter[str] = Counter()
+        self.authors: Counter[int] = Counter()
+        self._min_period = self.period = period
+        self._random = Rng(0)  # A fixed period could fall in step with a loop.
+
+    def sample(self, flow: Flow, excess: int) -> int:
+        periods, over = divmod(excess, self.period)
+        self.count(flow, self.period * (1 + periods), just_ran=excess > 0)
+        self.period = max(self._min_period, self.total // _TARGET_SAMPLES)
+        return max(1, round(self.period * (0.5 + self._random.fraction())) - over)
+
+    def call_native(
+        self, flow: Flow, native: Callable[..., object], arguments: list[object]
+    ) -> object:
+        return native(*arguments)
+
+    def count(self, flow: Flow, weight: int, just_ran: bool) -> None:
+        code, depth = flow.code, flow.depth
+        if code is IDLE:  # What has just run ended the flow, and left no line to blame.
+            return
+        site = flow.site_at(depth) if just_ran else code.sites[min(flow.pc, len(code.sites) - 1)]
+        callers = range(depth - 1, max(depth - _MAX_DEPTH, -1), -1)
+        calls = [(code, site), *((flow.callers[at], flow.site_at(at)) for at in callers)]
+        calls = [call for call in calls if not call[1].hidden] or calls[-1:]
+        code, site = calls[0]
+        self.total += weight
+        self.lines[site.source, site.line] += weight
+        self.own[code.name] += weight
+        self.authors[site.source.author] += weight
+        for name in {code.name for code, _ in calls}:
+            self.with_calls[name] += weight

@@ -1,0 +1,72 @@
+"""Settings such as `scheduler.order=fixed`. They hold whatever the description or the code says.
+
+Otherwise a sweep over them would show no effect in a model that sets its own mode.
+"""
+
+import math
+from collections.abc import Sequence
+
+from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.syntax.diagnostics import CompileError, did_you_mean
+from oris.server.interp.vm.accounts import UNLIMITED
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.types import FLOAT, INT
+from oris.server.interp.vm.value_parser import parse_value
+from oris.server.scheduler.scheduler import SchedulingMode
+
+PREFIX = "scheduler."
+MODES = ("cooperative", "preemptive", "deep-parallel")
+ORDERS = ("random", "fixed")
+_WORDS = {"mode": MODES, "order": ORDERS}
+_NUMBERS = {"quantum": INT, "slice": FLOAT}
+NAMES = (*_WORDS, *_NUMBERS)
+
+
+def is_for_scheduler(setting: VariableSetting) -> bool:
+    return setting.name.strip().startswith(PREFIX)
+
+
+def parse_settings(settings: Sequence[VariableSetting]) -> dict[str, str]:
+    """By their names without the prefix. Raises `Refusal`."""
+    scheduling = {}
+    for setting in settings:
+        name, text = setting.name.strip().removeprefix(PREFIX), setting.text.strip()
+        if name not in NAMES:
+            hint = did_you_mean(name, NAMES) or f"it has {', '.join(NAMES)}"
+            raise CompileError(setting.span, f"the scheduler has no setting '{name}'", hint)
+        try:
+            _check(name, text)
+        except Fault as fault:
+            raise CompileError(setting.span, f"cannot set '{setting.name}': {fault}") from None
+        scheduling[name] = text
+        if _NUMBERS.keys() <= scheduling.keys() and not any(
+            each.name.strip() == f"{PREFIX}mode" for each in settings
+        ):
+            message = f"a quantum and a slice are for different modes: set '{PREFIX}mode' too"
+            raise CompileError(setting.span, message)
+    return dict(sorted(scheduling.items()))
+
+
+def _check(name: str, text: str) -> None:
+    if name in _NUMBERS:
+        parse_value(text, _NUMBERS[name], lambda word, type: None)
+        if not 0 < float(text) < math.inf:
+            raise Fault(f"it must be above 0, found {text}")
+    elif text not in _WORDS[name]:
+        raise Fault(f"it is one of {', '.join(_WORDS[name])}, found '{text}'")
+
+
+def override_mode(scheduling: dict[str, str], mode: SchedulingMode) -> SchedulingMode:
+    """A quantum or a slice alone implies its mode. What is not set stays as in `mode`."""
+    quantum, slice = mode.quantum, mode.slice
+    implied = "deep-parallel" * ("quantum" in scheduling) or "preemptive" * ("slice" in scheduling)
+    match scheduling.get("mode", implied):
+        case "cooperative":
+            quantum, slice = UNLIMITED, 0.0
+        case "deep-parallel":
+            given = scheduling.get("quantum", 1 if quantum == UNLIMITED else quantum)
+            quantum, slice = min(int(given), UNLIMITED), 0.0
+        case "preemptive":
+            quantum, slice = UNLIMITED, float(scheduling.get("slice", slice or 1.0))
+    order = scheduling.get("order")
+    return SchedulingMode(quantum, slice, mode.shuffled if order is None else order == "random")

@@ -1,0 +1,86 @@
+"""Finds what a user names in a request. Each raises `Denied` if there is no such thing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oris.protocol.errors import Denied
+from oris.server.interp.check.program import Variable, demangle
+from oris.server.interp.check.type_names import class_names
+from oris.server.interp.syntax.diagnostics import did_you_mean
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.heap import Instance, Layout, Member
+from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.runtime.environment import Environment
+
+
+class BoundVariable(NamedTuple):
+    """A variable, and where its value is."""
+
+    name: str
+    variable: Variable
+    holder: Instance
+    member: Member
+
+
+def unknown_name(message: str, name: str, known: list[str]) -> Denied:
+    hint = did_you_mean(name, known)
+    return Denied(f"{message} '{name[:80]}'" + (hint and f"; {hint}"))
+
+
+def find_class(env: Environment, name: str) -> Layout:
+    kind = env.state.find_class(name)
+    if kind is None:
+        raise unknown_name("there is no class", name, class_names(env.services.program))
+    return kind
+
+
+def find_instance(env: Environment, name: str) -> Instance:
+    if instance := env.state.find(name):
+        return instance
+    class_name, _, number = name.partition(".")
+    kind = find_class(env, class_name)
+    if not (number.isascii() and number.isdigit()):
+        raise Denied(f"'{name}' does not name an instance, as {kind.name}.1 would")
+    raise Denied(
+        f"{name} {'was deleted' if 0 < int(number) <= kind.last_number else 'does not exist'}"
+    )
+
+
+def find_flow(env: Environment, number: int) -> Flow:
+    flow = env.roster.flows.get(number)
+    if flow is None:
+        why = "has ended" if 0 < number <= env.roster.last_number else "does not exist"
+        raise Denied(f"flow {number} {why}")
+    return flow
+
+
+def owner_of(instance: Instance) -> str:
+    """As the program files the instance's own members."""
+    return f"{instance.kind.key}.{instance.number}"
+
+
+def find_owner(env: Environment, name: str) -> str:
+    """Of an instance or a class."""
+    return owner_of(find_instance(env, name)) if "." in name else find_class(env, name).key
+
+
+def declarations(env: Environment, owner: str) -> dict[str, Variable]:
+    """The nearest of each name, in the order in which they are initialised."""
+    program = env.services.program
+    return {
+        demangle(name): variable
+        for each in reversed(program.owners(owner))
+        for name, variable in program.variables.get(each, {}).items()
+        if not name.startswith(LIBRARY_PREFIX + "_")
+    }
+
+
+def variables_of(env: Environment, whose: Instance | str) -> Iterator[BoundVariable]:
+    """An instance's attributes and statics; a class's statics; or with "", the globals."""
+    holders = [env.state.globals, *([whose] if isinstance(whose, Instance) else [])]
+    places = [{(each.name, each.type): each for each in one.layout.members} for one in holders]
+    owner = owner_of(whose) if isinstance(whose, Instance) else whose
+    for name, variable in declarations(env, owner).items():
+        at = 0 if variable.is_global else 1
+        if at < len(holders) and (member := places[at].get(variable.member)):
+            yield BoundVariable(name, variable, holders[at], member)

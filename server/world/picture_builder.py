@@ -1,0 +1,110 @@
+"""Makes pictures of a world. Nothing that it keeps or changes is part of the world's state."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from oris.protocol import picture
+from oris.protocol.picture import Ground, Part, Picture, Shape
+from oris.server.interp.vm.heap import Instance
+from oris.server.library.spatial.layer import LayerCells
+from oris.server.library.spatial.shapes import shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.native_state import find_state
+from oris.server.space import algebra
+from oris.server.space.body import Body
+from oris.server.space.pose_buffers import FLOATS_PER_ROW, INTS_PER_ROW, PoseBuffers
+
+_FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # From +x ahead to -z ahead.
+_LAYER_HEIGHT = 0.002
+_MAX_LAYERS = 20
+
+
+class PictureBuilder:
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self._ids: dict[tuple[Shape, bool], int] = {}
+        self._shapes: dict[int, Shape] = {}
+        self._last_id = 0
+        self._serials = np.zeros(0, np.int64)
+        self._names: list[str] = []
+
+    def picture(self) -> Picture:
+        env, plane = self.env, self.env.space.plane
+        columns = PoseBuffers(env.space)
+        floats = np.array(memoryview(columns.floats), np.float64).reshape(-1, FLOATS_PER_ROW)
+        ints = np.array(memoryview(columns.ints), np.int64).reshape(-1, INTS_PER_ROW)
+        serials, colors, shape_ids = ints.T.copy()
+        for body in columns.reshaped:
+            shape_ids[body.row] = body.shape_id = self._shape_id(body)
+        self._drop_unused_shapes(set(np.unique(shape_ids).tolist()))
+        return Picture(
+            clock=env.clock.cycle,
+            time=env.clock.time() / 1000,
+            serials=serials,
+            positions=floats[:, :3].copy(),
+            orientations=floats[:, 3:7].copy(),
+            scales=floats[:, 7].copy(),
+            colors=colors.astype("<u4").view(np.uint8).reshape(-1, 4),
+            shape_ids=shape_ids,
+            names=self._current_names(serials),
+            labels=columns.labels,
+            shapes=dict(self._shapes),
+            grounds=tuple(filter(None, map(_ground, env.instances(env.state.classes["@Layer"])))),
+            space=picture.SpaceBounds(plane.width, plane.height, plane.wrap)
+            if plane.width
+            else None,
+        )
+
+    def _shape_id(self, body: Body) -> int:
+        shape = shape_of(body)
+        if not (shape.parts or shape.light or shape.flare or shape.emitter or shape.sounds):
+            return 0
+        if body.instance.kind.is_a(self.env.state.classes["@Scenery"]):
+            shape = replace(shape, scenery=True)
+        shape_id = self._ids.setdefault((shape, body.flat), self._last_id + 1)
+        if shape_id > self._last_id:
+            self._last_id = shape_id
+            self._shapes[shape_id] = _flat_shape(shape) if body.flat else shape
+        return shape_id
+
+    def _drop_unused_shapes(self, in_use: set[int]) -> None:
+        if not in_use.issuperset(self._shapes):
+            self._shapes = {key: shape for key, shape in self._shapes.items() if key in in_use}
+            self._ids = {key: shape_id for key, shape_id in self._ids.items() if shape_id in in_use}
+
+    def _current_names(self, serials: np.ndarray) -> list[str]:
+        known = np.pad(self._serials, (0, len(serials) - len(self._serials)), constant_values=-1)
+        changed = np.flatnonzero(serials != known).tolist()
+        if changed:  # Earlier pictures hold the old list.
+            self._names = self._names + [""] * (len(serials) - len(self._names))
+            for row in changed:
+                body = self.env.space.rows[row]
+                self._names[row] = body.instance.name if body else ""
+        self._serials = serials
+        return self._names
+
+
+def _flat_shape(shape: Shape) -> Shape:
+    return replace(shape, parts=tuple(_flat_part(part, n) for n, part in enumerate(shape.parts)))
+
+
+def _flat_part(part: Part, number: int) -> Part:
+    """Later parts lie a little higher, or tops in one plane would flicker through each other."""
+    x, y, z = part.position
+    if part.model is None:
+        y += _LAYER_HEIGHT * min(number, _MAX_LAYERS)
+    orientation = algebra.composed(_FLAT_TO_PICTURE, part.orientation)
+    return replace(part, position=(z, y, -x), orientation=orientation)
+
+
+def _ground(layer: Instance) -> Ground | None:
+    field = find_state(layer, LayerCells)
+    if field is None or not field.visible:
+        return None
+    values = np.nan_to_num(np.array(memoryview(field.values)), posinf=1e300, neginf=-1e300)
+    low, high = field.range or (min(values.min(), 0.0), values.max())
+    levels = np.clip(values, low, high) - low
+    levels = np.rint(levels / (high - low) * 255 if high > low else levels).astype(np.uint8)
+    red, green, blue, *top = field.colors
+    rows = levels.reshape(field.lattice.rows, field.lattice.columns)
+    return Ground(layer.serial, rows, (red, green, blue, 1.0), (top[0], top[1], top[2], 1.0))

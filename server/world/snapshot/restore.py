@@ -1,0 +1,165 @@
+"""Makes a world from a snapshot. The program is always compiled again from its source."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+from oris.protocol.errors import CodeError
+from oris.server.interp.compiler import compiling
+from oris.server.interp.edit import Edit, InitNewAttributes, SetOwnAttribute, SetOwnMethod
+from oris.server.interp.portable.importer import Importer
+from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.vm.accounts import UNLIMITED
+from oris.server.interp.vm.code import Source
+from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.heap import Instance
+from oris.server.library.plugins.registry import Plugins
+from oris.server.library.services import Services
+from oris.server.runtime.external import ExternalSource
+from oris.server.runtime.installer import ApplyEditTask, install_library
+from oris.server.runtime.plugin_libraries import library_names, path_of
+from oris.server.runtime.retired_classes import install_retired
+from oris.server.world.loading.loader import load_library
+from oris.server.world.snapshot import accounts, content, definitions, history
+from oris.server.world.snapshot.envelope import SnapshotError, reporting_corruption
+from oris.server.world.snapshot.flows import restore_flow
+from oris.server.world.snapshot.instances import InstanceReader, StoredInstance
+from oris.server.world.snapshot.migrations.upgrade import upgrade_snapshot
+from oris.server.world.snapshot.state import restore_counters
+from oris.server.world.snapshot.values import ValueReader
+from oris.server.world.snapshot.world import StoredWorld
+
+
+class Restored(NamedTuple):
+    services: Services
+    notes: list[str]  # One for each thing that another engine's snapshot could not keep.
+    is_exact: bool  # This engine wrote it.
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Python's would walk a large world again and again as it grows, and find no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_gc_paused()
+@reporting_corruption()
+def restore_world(data: bytes, outside: ExternalSource, plugins: Plugins) -> Restored:
+    try:
+        stored, notes = upgrade_snapshot(data)
+        services = Services(stored.seed, outside, plugins)
+        notes += _restore(services, stored)
+    except CodeError as error:
+        raise SnapshotError(f"its program no longer compiles:\n{error}") from None
+    return Restored(services, notes, stored.engine.is_current)
+
+
+def _restore(services: Services, stored: StoredWorld) -> list[str]:
+    """Gives a note for each function that no longer checks."""
+    env, state = services.env, stored.state
+    sources = [each.source() for each in stored.sources]
+    _restore_library(services, stored)
+    content.restore_content(services.content, stored.content)
+    edit = _restore_program(services, stored, sources)
+
+    # Instances and flows refer to each other, so all exist before any is filled.
+    live = {each.serial: _blank_instance(services, each) for each in state.instances}
+    for effect in edit.effects:
+        if isinstance(effect, SetOwnMethod | SetOwnAttribute) and (
+            owner := services.linker.instance(effect.instance)
+        ):
+            services.linker.set_own_member(owner, effect)
+    flows = {each.number: Flow(None) for each in stored.flows}
+    reader = ValueReader(env.state, state.heap, live, flows)
+    instances = InstanceReader(env, reader, state.shared, live)
+    for name, type, value in state.globals:
+        member = services.linker.member((name, decode_type(type)))
+        if env.state.globals.layout.slot(member.number) >= 0:
+            env.state.globals.set(member, reader.value(value))
+    for each in state.instances:
+        instances.instance(each)
+    _restore_flows(
+        services, stored, flows, Importer(services.program, stored.routines, sources), reader
+    )
+
+    restore_counters(services, state.counters, live)
+    history.restore_history(services.history, stored.history, sources)
+    accounts.restore_accounts(services, stored.accounts, live)
+    services.outlet.plots.extend(stored.plots)
+    services.questions = stored.engine.questions
+    if not stored.engine.is_current:
+        _initialise_gained_attributes(services, instances, state.instances)
+    return edit.notes
+
+
+def _restore_library(services: Services, stored: StoredWorld) -> None:
+    plugins = services.plugins
+    if missing := [name for name in stored.library.plugins if name not in plugins.topics]:
+        raise SnapshotError(f"it needs the plug-in that gives {', '.join(missing)}")
+    load_library(services, stored.library.addons)
+    install_retired(services.env, stored.library.retired)
+    for name in library_names(stored.program.included):
+        if (library := plugins.find_library(name)) is None:
+            raise SnapshotError(f"it needs the plug-in that gives {name}.ors")
+        if path_of(library) not in services.program.included:
+            install_library(services.env, library)
+
+
+def _restore_program(services: Services, stored: StoredWorld, sources: list[Source]) -> Edit:
+    state = stored.state
+    services.program.settings = {(owner, name): text for owner, name, text in state.settings}
+    alive = {f"{each.class_key}.{each.number}" for each in state.instances}
+    alive.update(f"{key}.{number}" for _, key, number, _ in state.heap.far)
+    return definitions.restore_program(services.env, stored.program, sources, alive)
+
+
+def _blank_instance(services: Services, stored: StoredInstance) -> Instance:
+    kind = services.env.state.classes[stored.class_key]
+    instance = Instance(kind, stored.number, stored.serial)
+    kind.instances.add(stored.number, instance)
+    instance.set_layout(kind)
+    if kind.situated:
+        services.env.space.add_body(instance)
+    return instance
+
+
+def _restore_flows(
+    services: Services,
+    stored: StoredWorld,
+    flows: dict[int, Flow],
+    importer: Importer,
+    reader: ValueReader,
+) -> None:
+    roster = services.env.roster
+    if stored.engine.is_current:
+        for flow, capacity in zip(flows.values(), stored.engine.capacities, strict=True):
+            flow.reserve(*capacity)
+    with compiling():
+        for each in stored.flows:
+            restore_flow(flow := flows[each.number], each, importer, reader)
+            roster.register(flow)
+            roster.clock.set_timer(flow)
+    services.linker.link_numbers()
+
+
+def _initialise_gained_attributes(
+    services: Services, instances: InstanceReader, stored: list[StoredInstance]
+) -> None:
+    """A later library may give its classes more, which then start as after a live edit."""
+    gainer, gains = cache(services.linker.attribute_initialiser), []
+    for each in stored:
+        if (lacking := instances.missing_attributes(each)) and (
+            code := gainer(each.class_key, lacking)
+        ):
+            gains.append((code, [instances.live[each.serial]]))
+    if gains:
+        services.env.scheduler.add_task(ApplyEditTask(services.env, [InitNewAttributes()], gains))
+        services.env.scheduler.run(UNLIMITED)
