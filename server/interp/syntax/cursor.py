@@ -4,10 +4,11 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeVar
 
+from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.syntax.hints import KEYWORD_HINTS
-from oris.server.interp.syntax.lexer import KEYWORDS, Token, tokenize
+from oris.server.interp.syntax.lexer import Token, tokenize
 from oris.server.interp.vm.code import Source
 
 MAX_NESTING = 200  # Brackets, blocks and prefix operators inside one another.

@@ -7,20 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from oris.common.keywords import KEYWORDS as KEYWORDS  # TEMP
 from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span
 from oris.server.interp.vm.code import Source
 
 MAX_SOURCE_LENGTH = 1_000_000  # Characters.
-
-# `start`, `execute`, `map`, `include`, `native` and `operator` are keywords only where they can
-# mean nothing else, so a model may use them as names.
-KEYWORDS = frozenset(
-    [
-        *("if", "else", "while", "do", "for", "switch", "case", "default"),
-        *("break", "continue", "return", "class", "enum", "new", "delete"),
-        *("def", "const", "static", "this", "that", "true", "false", "NONE"),
-    ]
-)
 
 _TOKEN = re.compile(
     r"""

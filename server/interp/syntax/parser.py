@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.cursor import T
 from oris.server.interp.syntax.diagnostics import CompileError, Span
-from oris.server.interp.syntax.lexer import KEYWORDS
 from oris.server.interp.syntax.statements import StatementParser
 from oris.server.interp.vm.code import Source
 

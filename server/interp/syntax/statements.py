@@ -1,9 +1,10 @@
 """The grammar of statements."""
 
+from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.expressions import ExpressionParser
-from oris.server.interp.syntax.lexer import KEYWORDS, Token
+from oris.server.interp.syntax.lexer import Token
 
 
 class StatementParser(ExpressionParser):
