@@ -1,0 +1,3 @@
+"""This package has the plumbing that the client and the server share. It imports nothing else of
+oris.
+"""

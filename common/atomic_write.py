@@ -1,8 +1,10 @@
-"""Writes files so that they survive a crash or a power cut. Every failure is an `OSError`."""
+"""This module writes files atomically and durably, so that they survive a crash or a power cut.
+
+The data goes to a temporary file, which is synced and then renamed. Every failure is an `OSError`.
+"""
 
 import errno
 import os
-import secrets
 import shutil
 import stat
 import sys
@@ -16,7 +18,10 @@ _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 
 
 def sync_file(descriptor: int) -> None:
-    """Returns when the data is on the disk. On macOS, `fsync` leaves it in the drive's cache."""
+    """Returns once the file's data is on the disk.
+
+    On macOS, `fsync` alone would leave it in the drive's cache.
+    """
     if sys.platform == "darwin":
         import fcntl
 
@@ -30,7 +35,10 @@ def sync_file(descriptor: int) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """A new file is not safe until its name is. Windows cannot open a folder, and has no need."""
+    """Syncs a folder, since a new file is not durable until its name is.
+
+    Windows cannot open a folder, and does not need to.
+    """
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -41,10 +49,10 @@ def sync_folder(folder: Path) -> None:
 
 @contextmanager
 def atomic_write(path: Path, private: bool = False) -> Iterator[Path]:
-    """Gives an empty file to write, which takes `path`'s place only if the block ends well.
+    """Yields an empty temporary file, which replaces `path` only if the block succeeds.
 
     The result has the permissions of the file that it replaces, or else those of any new file in
-    its folder. A `private` one is always for its owner alone.
+    its folder. A `private` file is always for its owner alone.
     """
     target = path.resolve()
     folder = target.parent
@@ -54,7 +62,7 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[Path]:
             # Windows ignores a file's mode, and gives it the rights of the folder it was made in.
             private_folder = tempfile.TemporaryDirectory(dir=folder, prefix=_TEMPORARY_PREFIX)
             folder = Path(cleanup.enter_context(private_folder))
-        draft = folder / f"{_TEMPORARY_PREFIX}{secrets.token_hex(8)}"
+        draft = folder / f"{_TEMPORARY_PREFIX}{os.urandom(8).hex()}"
         draft.touch(0o600 if private or keeps_permissions else 0o666, exist_ok=False)
         cleanup.callback(draft.unlink, missing_ok=True)
         yield draft
@@ -69,6 +77,13 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[Path]:
         sync_folder(target.parent)
 
 
+def write_atomically(path: Path, contents: bytes) -> None:
+    """Writes the bytes with `atomic_write`. A missing folder is made, for its owner alone."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with atomic_write(path) as draft:
+        draft.write_bytes(contents)
+
+
 def _copy_permissions(old: Path, new: Path) -> None:
     wanted = old.stat()
     for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
@@ -79,6 +94,6 @@ def _copy_permissions(old: Path, new: Path) -> None:
     finally:
         os.utime(new)
     if new.stat().st_gid != wanted.st_gid:
-        # Another group gets only what everybody had.
+        # The old group could not be kept, so the new one gets only the rights that everybody had.
         everybody = wanted.st_mode & stat.S_IRWXO
         new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG | everybody << 3)

@@ -1,4 +1,8 @@
-"""Text in a CSV cell. A spreadsheet runs or converts some, quoted or not, unless a ' leads it."""
+"""This module escapes text for CSV cells, against formula injection and unwanted conversion.
+
+A spreadsheet runs some text as a formula, and converts other text to a number or a date, whether or
+not it is quoted. A leading ' prevents both.
+"""
 
 import csv
 import re
@@ -23,7 +27,7 @@ _NEEDS_ESCAPE = re.compile(
 
 @contextmanager
 def unlimited_cell_size() -> Iterator[None]:
-    """Python's `csv` otherwise refuses a cell of more than 131,072 characters."""
+    """Lifts the limit of 131,072 characters that Python's `csv` puts on a cell."""
     previous = csv.field_size_limit(2**31 - 1)
     try:
         yield

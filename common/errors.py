@@ -6,15 +6,16 @@ _FIRST_WINSOCK_ERROR = 10_000
 
 
 class OrisError(Exception):
-    """A fault that is the user's to mend. Its text names the cause."""
+    """An OrisError is a fault that the user can mend. Its text names the cause."""
 
 
 def cause_of(error: Exception) -> str:
+    """Returns an error's text, without the number and the file name that an `OSError` adds."""
     return str(getattr(error, "strerror", None) or error)
 
 
 def cause_of_socket_error(error: OSError) -> str:
-    """Gives the system's own words, which asyncio and `socket.create_server` replace or add to."""
+    """Returns the system's own words, which asyncio and `socket.create_server` replace or add to."""
     number = error.errno or 0
     if number and number < _FIRST_WINSOCK_ERROR and not getattr(error, "winerror", None):
         return os.strerror(number)

@@ -1,4 +1,4 @@
-"""The optional parts of an install, and the one line that says that one is missing."""
+"""This module reports a missing extra, which is an optional part of an install, in one line."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +7,12 @@ from oris.common.errors import OrisError
 
 
 class MissingExtra(OrisError):
-    """What was asked for needs packages that are not installed."""
+    """This error says that a feature needs packages that are not installed."""
 
 
 @contextmanager
 def require_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Goes around the imports of an extra's packages. `purpose` starts the error's sentence."""
+    """Turns an `ImportError` in the block into `MissingExtra`. `purpose` starts the message."""
     try:
         yield
     except ImportError as error:

@@ -2,7 +2,7 @@
 
 import click
 
-from oris.output.terminal import escape_controls
+from oris.common.control_chars import escape_controls
 
 
 @click.command()

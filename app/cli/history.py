@@ -9,8 +9,9 @@ import click
 
 from oris.cli.options import plugin_option
 from oris.cli.remote import RemoteWorld, name_option
+from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
-from oris.output.terminal import escape_controls, tell
+from oris.output.terminal import tell
 from oris.protocol import exports
 from oris.system.files import replacing
 

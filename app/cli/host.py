@@ -8,7 +8,8 @@ import click
 
 from oris.cli.options import FILE
 from oris.cli.remote import RemoteWorld, default_name, name_option
-from oris.output.terminal import escape_controls, report, tell
+from oris.common.control_chars import escape_controls
+from oris.output.terminal import report, tell
 from oris.protocol.events import Notice
 from oris.protocol.limits import MAX_SPEED, MIN_SPEED
 from oris.protocol.roles import Role

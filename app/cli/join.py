@@ -8,9 +8,10 @@ import click
 
 from oris.cli.options import FILE, screenshot
 from oris.cli.remote import RemoteWorld, name_option, read_link
+from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
 from oris.output.backups import backed_up
-from oris.output.terminal import escape_controls, report, tell
+from oris.output.terminal import report, tell
 from oris.protocol.events import Failure, Notice, Output, Rejection
 from oris.system.signals import terminate_as_interrupt
 

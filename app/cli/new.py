@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from oris.output.terminal import escape_controls, tell
+from oris.common.control_chars import escape_controls
+from oris.output.terminal import tell
 
 
 def _columns(rows: list[tuple[str, str]]) -> str:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oris.cli.options import FILE, open_world, regions_option, world_options
-from oris.output.terminal import escape_controls, tell
+from oris.common.control_chars import escape_controls
+from oris.output.terminal import tell
 from oris.system.signals import defer_interrupt, terminate_as_interrupt
 
 if TYPE_CHECKING:

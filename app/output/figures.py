@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
-from oris.output.terminal import escape_controls, tell
+from oris.output.terminal import tell
 from oris.system.files import replacing, require_writable
 
 if TYPE_CHECKING:

@@ -1,14 +1,12 @@
 """Shows a world's events: its own output on stdout, and all else on stderr."""
 
-import re
 import sys
 from contextlib import suppress
 
+from oris.common.control_chars import escape_controls as escape_controls  # TEMP
 from oris.protocol.errors import describe_diagnostic, describe_failure
 from oris.protocol.events import Event, Failure, Notice, Output, Rejection, Speech
 
-# All but tab and newline, and the marks that reorder text. A terminal would obey them.
-_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {
     r"(?m)\b(run-time )?error\b(?=[: ])": "bold red",
     r"(?m)^warning\b": "bold yellow",
@@ -17,10 +15,6 @@ _STYLES = {
     r"(?m)^ +(= .*)": "cyan",
     r"\boris://\S+": "cyan",
 }
-
-
-def escape_controls(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def tell(text: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from oris.common.atomic_write import atomic_write
 from oris.common.errors import OrisError, cause_of
 
 
@@ -31,8 +32,6 @@ def require_writable(path: Path) -> None:
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     """Gives a path to write, which takes `path`'s place only if the block ends well."""
-    from oris.common.atomic_write import atomic_write  # A run that writes nothing needs no store.
-
     with writing(path):
         if path.exists() and not (path.is_file() or path.is_dir()):
             yield path  # A pipe or a device is written, never replaced.
