@@ -54,17 +54,17 @@ class Animation:
     def interpolate(self, node: str, fractions: Floats) -> Floats:
         kind = self.behaviour.nodes[node].kind
         if node not in self._keyframes:
-            curve = self.behaviour.keyframes[node]
+            keyframes = self.behaviour.keyframes[node]
             # The last key comes twice, so that a segment starts at each.
-            keys, values = (np.array([*each, each[-1]], np.float64) for each in curve)
+            keys, values = (np.array([*each, each[-1]], np.float64) for each in keyframes)
             prepare = {"OrientationInterpolator": quaternions_of, "ColorInterpolator": _to_hsv}
             self._keyframes[node] = keys, prepare.get(kind, np.asarray)(values)
         keys, values = self._keyframes[node]
         first = (np.searchsorted(keys[:-1], fractions, "right") - 1).clip(0)
         spans = np.maximum(keys[first + 1] - keys[first], 1e-30)
-        shares = ((fractions - keys[first]) / spans).clip(0, 1)[:, None]
+        weights = ((fractions - keys[first]) / spans).clip(0, 1)[:, None]
         blend = {"OrientationInterpolator": _slerp, "ColorInterpolator": _blend_colors}
-        return blend.get(kind, _lerp)(values[first], values[first + 1], shares)
+        return blend.get(kind, _lerp)(values[first], values[first + 1], weights)
 
 
 class AnimatedFields:
@@ -98,9 +98,11 @@ class AnimatedFields:
     def stack(self, nodes: tuple[str, ...], name: str) -> Floats:
         """One field of many nodes: nodes x states x width, with one state if all are alike."""
         values = self._animation.initial_values(nodes, name)[:, None]
-        drivers, held = self._behaviour.drivers, self._set_ports
+        drivers, set_ports = self._behaviour.drivers, self._set_ports
         live = [
-            n for n, node in enumerate(nodes) if (node, name) in held or (node, name) in drivers
+            n
+            for n, node in enumerate(nodes)
+            if (node, name) in set_ports or (node, name) in drivers
         ]
         if live:
             values = values.repeat(self.count, axis=1)
@@ -126,8 +128,8 @@ class AnimatedFields:
         return np.broadcast_to(self._timer(timer)["isActive"].values[:, 0], self.count)
 
     def start_time(self, timer: str) -> Floats:
-        """The start that each state's timer last heeded."""
-        return np.broadcast_to(self._timer(timer)["began"].values[:, 0], self.count)
+        """The start that each state's timer last accepted."""
+        return np.broadcast_to(self._timer(timer)["start"].values[:, 0], self.count)
 
     def _field(self, port: Port) -> _Signal:
         if port not in self._signals:
@@ -167,11 +169,7 @@ class AnimatedFields:
     def _timer(self, node: str) -> dict[str, _Signal]:
         """Its outputs. `Behaviour.is_running` has the same rule for one state."""
         if node not in self._timers:
-            now, loop, enabled = (
-                self._now,
-                self._field((node, "loop")),
-                self._field((node, "enabled")),
-            )
+            loop, enabled = self._field((node, "loop")), self._field((node, "enabled"))
             start, stop, interval = (
                 self._field((node, name)).values[:, 0]
                 for name in ("startTime", "stopTime", "cycleInterval")
@@ -180,15 +178,14 @@ class AnimatedFields:
                 interval = interval / self._field((node, "pitch")).values[:, 0].clip(MIN_PITCH)
             interval = np.maximum(interval, 1e-6)
             if self._behaviour.nodes[node].kind == "AudioClip":
-                start = self._effective_start(
-                    node, start, np.where(loop.values[:, 0], _MAX_VALUE, interval)
-                )
+                length = np.where(loop.values[:, 0], _MAX_VALUE, interval)
+                start = self._effective_start(node, start, length)
             allowed = np.ceil(np.maximum(loop.times - start, interval) / interval)
             end = np.where(loop.values[:, 0], np.inf, start + allowed * interval)
             end = np.minimum(end, np.where(stop > start, stop, np.inf))
             end = np.minimum(end, np.where(enabled.values[:, 0], np.inf, enabled.times))
 
-            last, running = np.minimum(now, end), (start <= now) & (now < end)
+            last, running = np.minimum(self._now, end), (start <= self._now) & (self._now < end)
             has_run = (last >= start) & (end > 0)
             turns = np.where(has_run, last - start, 0) / interval
             # One that stops at the end of a cycle rests at 1, and not at the next cycle's 0.
@@ -199,7 +196,7 @@ class AnimatedFields:
                 "fraction_changed": _Signal(sent, np.minimum(turns - cycles, 1)[:, None]),
                 "time": _Signal(sent, np.maximum(sent, 0)[:, None]),
                 "cycleTime": _Signal(np.where(has_run, cycle_start, NEVER), cycle_start[:, None]),
-                "began": _Signal(sent, start[:, None]),
+                "start": _Signal(sent, start[:, None]),
                 "isActive": _Signal(switched, running[:, None].astype(np.float64)),
             }
         return self._timers[node]
@@ -209,35 +206,35 @@ class AnimatedFields:
         for timer, output in self._behaviour.drivers.get((clip, "startTime"), ()):
             if timer != clip and self._behaviour.nodes[timer].kind == "TimeSensor":
                 first = self._field((timer, "startTime")).values[:, 0]
-                beat = self._field((timer, "cycleInterval")).values[:, 0].clip(1e-6)
-                gap = beat * np.ceil(length / beat - 1e-9) if output == "cycleTime" else length
-                heeded = first + gap * np.floor((start - first) / gap + 1e-9)
-                start = np.where(start == self._timer(timer)[output].values[:, 0], heeded, start)
+                period = self._field((timer, "cycleInterval")).values[:, 0].clip(1e-6)
+                gap = period * np.ceil(length / period - 1e-9) if output == "cycleTime" else length
+                accepted = first + gap * np.floor((start - first) / gap + 1e-9)
+                start = np.where(start == self._timer(timer)[output].values[:, 0], accepted, start)
         return start
 
 
-def _lerp(start: Floats, end: Floats, shares: Floats) -> Floats:
-    return start + (end - start) * shares
+def _lerp(start: Floats, end: Floats, weights: Floats) -> Floats:
+    return start + (end - start) * weights
 
 
-def _slerp(start: Floats, end: Floats, shares: Floats) -> Floats:
+def _slerp(start: Floats, end: Floats, weights: Floats) -> Floats:
     """Along the shorter arc, at an even speed."""
     cosines = dots(start, end)[:, None]
     angles = np.maximum(np.arccos(np.minimum(np.abs(cosines), 1)), 1e-9)
     ends = np.where(cosines < 0, -end, end)
-    return unit(start * np.sin((1 - shares) * angles) + ends * np.sin(shares * angles))
+    return unit(start * np.sin((1 - weights) * angles) + ends * np.sin(weights * angles))
 
 
 def _to_hsv(colors: Floats) -> Floats:
     return np.array([colorsys.rgb_to_hsv(*each) for each in colors.clip(0, 1).tolist()])
 
 
-def _blend_colors(start: Floats, end: Floats, shares: Floats) -> Floats:
+def _blend_colors(start: Floats, end: Floats, weights: Floats) -> Floats:
     """In HSV, as the standard says, the short way round. A grey takes the other's hue."""
     first = np.where(start[:, 1] > 0, start[:, 0], end[:, 0])
     turn = np.where(end[:, 1] > 0, (end[:, 0] - first + 0.5) % 1 - 0.5, 0)
-    hues = (first + turn * shares[:, 0])[:, None]
-    _, saturations, brightness = _lerp(start, end, shares).T[..., None]
+    hues = (first + turn * weights[:, 0])[:, None]
+    _, saturations, brightness = _lerp(start, end, weights).T[..., None]
     pure = (np.abs((hues * 6 + (0, 4, 2)) % 6 - 3) - 1).clip(0, 1)
     colors: Floats = brightness * (1 + saturations * (pure - 1))
     return colors

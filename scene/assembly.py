@@ -4,36 +4,32 @@ import numpy as np
 
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.geometry import mirrored
-from oris.scene.limits import Limits, Quota
-from oris.scene.mesh import Material, Mesh, ModelPiece
-from oris.scene.transforms import Matrix, scaling
-
-ELEMENTS = "triangles, line segments and points"
+from oris.scene.limits import MAX_FLOAT32, Limits, element_quota
+from oris.scene.mesh import Mesh, ModelPiece
+from oris.scene.transforms import scaling
 
 _MIRROR = scaling((-1, 1, 1))
-_MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class ModelBuilder:
     def __init__(self, limits: Limits) -> None:
         self.pieces: list[ModelPiece] = []
-        self._elements = Quota(limits.elements, ELEMENTS)
+        self._elements = element_quota(limits)
         self._checked: set[Mesh] = set()
         self._mirrored: dict[Mesh, Mesh] = {}
 
-    def add(
-        self, mesh: Mesh, material: Material, transform: Matrix, location: FileLocation
-    ) -> None:
+    def add(self, piece: ModelPiece, location: FileLocation) -> None:
+        mesh, transform = piece.mesh, piece.transform
         if not len(mesh.indices):
             return
         self._elements.spend(len(mesh.indices), location)
         if mesh not in self._checked and not np.isfinite(mesh.positions).all():
             raise SceneError(location, "a coordinate is too large, or not a number")
         self._checked.add(mesh)
-        if not np.abs(transform).max() <= _MAX_FLOAT32:
+        if not np.abs(transform).max() <= MAX_FLOAT32:
             raise SceneError(location, "a transform is too large, or not a number")
         if np.linalg.det(transform) < 0:
             if mesh not in self._mirrored:
                 self._mirrored[mesh] = mirrored(mesh)
             mesh, transform = self._mirrored[mesh], _MIRROR @ transform
-        self.pieces.append(ModelPiece(mesh, material, transform))
+        self.pieces.append(ModelPiece(mesh, piece.material, transform))

@@ -8,6 +8,7 @@ and the time, so whoever holds the state sees the same moment. A world runs this
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 Value: TypeAlias = tuple[float, ...]  # Any single-valued field's; TRUE is (1.0,).
@@ -66,16 +67,12 @@ class Behaviour:
 
     def is_running(self, state: State, timer: str, now: float) -> bool:
         """By its own fields, so not if another timer starts it."""
-        loop, enabled = (
-            self.last_event(state, timer, "loop"),
-            self.last_event(state, timer, "enabled"),
-        )
-        (start,), (stop,) = (
-            self.last_event(state, timer, n).value for n in ("startTime", "stopTime")
-        )
-        (interval,) = self.last_event(state, timer, "cycleInterval").value
+        last = partial(self.last_event, state, timer)
+        loop, enabled = last("loop"), last("enabled")
+        (start,), (stop,) = last("startTime").value, last("stopTime").value
+        (interval,) = last("cycleInterval").value
         if "pitch" in self.nodes[timer].values:
-            interval /= max(self.last_event(state, timer, "pitch").value[0], MIN_PITCH)
+            interval /= max(last("pitch").value[0], MIN_PITCH)
         if not (enabled.value[0] and interval > 0 and start <= now) or start < stop <= now:
             return False
         # Once told to loop no more, it finishes the cycle that it is in.

@@ -21,3 +21,7 @@ class SceneError(Exception):
 
     def __str__(self) -> str:
         return f"{self.location}: {self.cause}"
+
+
+class WrongFormatError(SceneError):
+    """x"""

@@ -140,8 +140,8 @@ class Faces:
         """
         _, firsts, point_of = np.unique(self.corners, return_index=True, return_inverse=True)
         first, own = firsts[point_of], np.arange(len(self.corners))
-        looks = np.hstack(attributes)
-        owner = np.where((np.abs(looks - looks[first]) < 1e-6).all(axis=1), first, own)
+        values = np.hstack(attributes)
+        owner = np.where((np.abs(values - values[first]) < 1e-6).all(axis=1), first, own)
         kept = owner == own
         return kept, (np.cumsum(kept) - 1)[owner]
 

@@ -23,10 +23,7 @@ MAX_FRAMES = 256  # The layers that every GL 3.3 driver allows. A longer film is
 _FRAME_AREA = 256 * 256
 _MAX_DECODED_FRAMES = 4000  # Frames; the rest of a film is left out.
 _DECODED_PIXELS_FACTOR = 16  # Times the limit on those that are kept.
-_MIN_DELAY, _DEFAULT_DELAY = (
-    0.011,
-    0.1,
-)  # As browsers do, a frame with next to no delay gets the usual one.
+_MIN_DELAY, _DEFAULT_DELAY = 0.011, 0.1  # As in browsers, a shorter delay becomes the default.
 
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
 _UNKNOWN = "not an image or a video in a known format"
@@ -66,18 +63,16 @@ def _image_frames(image: Image.Image) -> Iterator[_Frame]:
 def _video_frames(data: bytes, context: LoadContext) -> Iterator[_Frame]:
     import av  # Slow to import, and seldom needed.
 
-    most_pixels = str(context.limits.pixels)
-    with open_container(data, _FORMATS, _UNKNOWN, max_pixels=most_pixels) as container:
+    max_pixels = str(context.limits.pixels)
+    with open_container(data, _FORMATS, _UNKNOWN, max_pixels=max_pixels) as container:
         try:
             for stream in container.streams.video[:1]:
-                seconds = 1 / float(
-                    stream.guessed_rate or stream.average_rate or 1 / _DEFAULT_DELAY
-                )
+                rate = stream.guessed_rate or stream.average_rate or 1 / _DEFAULT_DELAY
                 matrix = None
                 for frame in container.decode(stream):
                     matrix = matrix or _display_matrix(frame)
                     pixels = _as_displayed(frame.to_ndarray(format="rgb24"), matrix)
-                    yield Image.fromarray(pixels), seconds
+                    yield Image.fromarray(pixels), 1 / float(rate)
         except (av.FFmpegError, ValueError) as error:
             raise OSError(f"a broken video: {error}") from error
 
@@ -105,7 +100,7 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
     kept: list[NDArray[np.uint8]] = []
     starts: list[float] = []
     seconds, stride, size = 0.0, 1, None
-    for number, (image, lasts) in enumerate(islice(frames, _MAX_DECODED_FRAMES)):
+    for number, (image, duration) in enumerate(islice(frames, _MAX_DECODED_FRAMES)):
         decoded.spend(image.width * image.height, location)
         size = size or _reduced(image)
         if number % stride == 0:
@@ -113,7 +108,7 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
             starts.append(seconds)
         if len(kept) > 2 * MAX_FRAMES:
             kept, starts, stride = kept[::2], starts[::2], stride * 2
-        seconds += lasts
+        seconds += duration
     if not kept:
         raise OSError("a video with no pictures")
     # Frames that last unequally long are repeated, so that those of the film are evenly spaced.
@@ -125,5 +120,5 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
 
 
 def _reduced(image: Image.Image) -> tuple[int, int]:
-    share = min((_FRAME_AREA / (image.width * image.height)) ** 0.5, 1024 / max(image.size), 1)
-    return max(round(image.width * share), 1), max(round(image.height * share), 1)
+    scale = min((_FRAME_AREA / (image.width * image.height)) ** 0.5, 1024 / max(image.size), 1)
+    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)

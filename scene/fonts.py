@@ -135,9 +135,9 @@ def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
     slopes = (end_x - x) / (end_y - y)
     bases, lows, highs = x - slopes * y, np.minimum(y, end_y), np.maximum(y, end_y)
     with np.errstate(all="ignore"):
-        meetings = (bases[:, None] - bases) / (slopes - slopes[:, None])
-    within = (lows + 1e-9 < meetings) & (meetings < highs - 1e-9)
-    levels = np.unique(np.concatenate([lows, highs, meetings[within & within.T]])).tolist()
+        crossings = (bases[:, None] - bases) / (slopes - slopes[:, None])
+    within = (lows + 1e-9 < crossings) & (crossings < highs - 1e-9)
+    levels = np.unique(np.concatenate([lows, highs, crossings[within & within.T]])).tolist()
 
     # A trapezoid grows upward for as long as the same two edges bound it.
     trapezoids: list[tuple[int, int, float, float]] = []
@@ -145,8 +145,8 @@ def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
     for bottom, top in pairwise([*levels, np.inf]):
         crossed = np.flatnonzero((lows <= bottom) & (top <= highs))
         crossed = crossed[np.argsort(bases[crossed] + slopes[crossed] * (bottom + top) / 2)]
-        inked = np.cumsum(np.sign(end_y - y)[crossed]) != 0
-        bounds = crossed[np.diff(inked, prepend=False)].tolist()
+        inside = np.cumsum(np.sign(end_y - y)[crossed]) != 0
+        bounds = crossed[np.diff(inside, prepend=False)].tolist()
         spans = {
             pair: growing.pop(pair, bottom) for pair in zip(bounds[::2], bounds[1::2], strict=True)
         }

@@ -29,22 +29,22 @@ class ImageLoader:
     """The image files of one model, each read once."""
 
     def __init__(self, context: LoadContext, decode: Decode | None = None) -> None:
-        self._reading = context
+        self._context = context
         self._decode = decode or decode_texture
         self._textures: dict[str, Texture] = {}
         self._failures: dict[str, OSError] = {}
 
     def first_usable(self, urls: Iterable[str], location: FileLocation) -> Texture | None:
         load = partial(self._texture, location=location)
-        return self._reading.first_usable(urls, location, "a texture", load)
+        return self._context.first_usable(urls, location, "a texture", load)
 
     def _texture(self, name: str, location: FileLocation) -> Texture:
         if name in self._failures:
             raise self._failures[name].with_traceback(None)
         if name not in self._textures:
             try:
-                data = self._reading.contents(name)
-                self._textures[name] = self._decode(data, location, self._reading)
+                data = self._context.contents(name)
+                self._textures[name] = self._decode(data, location, self._context)
             except OSError as error:
                 self._failures[name] = error
                 raise

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.faces import Faces
 
+MAX_FLOAT32 = 3.4028234663852886e38
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -36,6 +38,10 @@ class Quota:
         """Refuses at once what is sure to be spent bit by bit."""
         if amount > self.remaining:
             raise SceneError(location, self._cause)
+
+
+def element_quota(limits: Limits) -> Quota:
+    return Quota(limits.elements, "triangles, line segments and points")
 
 
 def check_concave_faces(faces: Faces, limits: Limits, location: FileLocation) -> None:

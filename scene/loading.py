@@ -4,6 +4,8 @@ Every byte comes through `read`, which takes a normalised POSIX name, relative l
 and raises OSError for a file that is missing or not allowed.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -15,7 +17,8 @@ from oris.scene.limits import DEFAULT_LIMITS, Limits
 from oris.scene.mesh import Texture
 from oris.scene.model import Model
 from oris.scene.reading import LoadContext, ReadFile
-from oris.scene.vrml import read_vrml
+from oris.scene.vrml.flatten import flatten
+from oris.scene.vrml.linker import VrmlLinker
 
 _MESH_FORMATS = ("glb", "gltf", "obj", "ply", "stl")
 
@@ -23,15 +26,16 @@ _MESH_FORMATS = ("glb", "gltf", "obj", "ply", "stl")
 def load_model(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Model:
     """Reads a mesh format by its suffix, and all else as VRML97. Raises SceneError."""
     context = LoadContext(read, limits)
-    data = _contents(name, context)
+    with _as_scene_error(name):
+        data = context.contents(name)
     suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix[1:]
     # A number that overflows is refused with its place when the model is assembled.
     with np.errstate(all="ignore"):
         if suffix in _MESH_FORMATS:
-            from oris.scene.interchange import read_mesh_file  # trimesh is slow to import.
+            from oris.scene.interchange.readers import read_mesh_file  # trimesh is slow to import.
 
             return read_mesh_file(name, data, suffix, context)
-        return read_vrml(name, data, context)
+        return flatten(VrmlLinker(context).link(name, data), context)
 
 
 def load_model_file(path: Path) -> Model:
@@ -40,26 +44,21 @@ def load_model_file(path: Path) -> Model:
 
 
 def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Texture:
-    """A still image, an animated one or a video. Raises SceneError."""
     context = LoadContext(read, limits)
-    try:
-        return decode_film(_contents(name, context), FileLocation(name), context)
-    except OSError as error:
-        raise SceneError(FileLocation(name), str(error)) from error
+    with _as_scene_error(name):
+        return decode_film(context.contents(name), FileLocation(name), context)
 
 
 def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
-    """A sound. Raises SceneError."""
     context = LoadContext(read, limits)
-    try:
-        return decode_clip(_contents(name, context), FileLocation(name), context)
-    except OSError as error:
-        raise SceneError(FileLocation(name), str(error)) from error
+    with _as_scene_error(name):
+        return decode_clip(context.contents(name), FileLocation(name), context)
 
 
-def _contents(name: str, context: LoadContext) -> bytes:
+@contextmanager
+def _as_scene_error(name: str) -> Iterator[None]:
     try:
-        return context.contents(name)
+        yield
     except OSError as error:
         raise SceneError(FileLocation(name), error.strerror or str(error)) from error
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeAlias, TypeVar
 from urllib.parse import unquote
 
-from oris.scene.errors import FileLocation, SceneError
+from oris.scene.errors import FileLocation, SceneError, WrongFormatError
 from oris.scene.limits import Limits, Quota
 
 ReadFile: TypeAlias = Callable[[str], bytes]
@@ -60,13 +60,19 @@ class LoadContext:
     def first_usable(
         self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
-        """Tries `load` on the file of each URL in turn, and warns if none serves."""
+        return self.try_urls(urls, location, what, lambda u: load(self.resolve(location.file, u)))
+
+    def try_urls(
+        self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
+    ) -> T | None:
         failures = []
         for url in filter(None, urls):
             try:
-                return load(self.resolve(location.file, url))
+                return load(url)
             except OSError as error:
                 failures.append(describe_failure(url, error))
+            except WrongFormatError as error:
+                failures.append(str(error))
         if failures:
             self.warn(location, f"{what} is left out: {'; '.join(failures)}")
         return None
@@ -98,9 +104,8 @@ class LoadContext:
     def nested(self, location: FileLocation) -> Iterator[None]:
         """Wraps every recursion on a file's data, so that none can overflow the stack."""
         if self._depth >= self.limits.depth:
-            raise SceneError(
-                location, f"nested deeper than the limit of {self.limits.depth} levels"
-            )
+            cause = f"nested deeper than the limit of {self.limits.depth} levels"
+            raise SceneError(location, cause)
         self._depth += 1
         try:
             yield

@@ -75,10 +75,8 @@ class SensorInput:
             case "touch":
                 return {"touchTime": (now,)}
             case "over" if values:
-                return {
-                    **(self._acquire(user, sensor, "over", now) or {}),
-                    "hitPoint_changed": values,
-                }
+                acquired = self._acquire(user, sensor, "over", now) or {}
+                return acquired | {"hitPoint_changed": values}
             case "over" | "press" | "enter":
                 return self._acquire(user, sensor, "over" if event == "over" else "active", now)
             case "out" | "release" | "exit":
@@ -125,8 +123,8 @@ class SensorInput:
             low, high = self._field(sensor, "minPosition"), self._field(sensor, "maxPosition")
             return *map(_clamped, values, low, high), self._field(sensor, "offset")[2]
         if kind == "CylinderSensor":
-            (least,), (most,) = self._field(sensor, "minAngle"), self._field(sensor, "maxAngle")
-            return 0.0, 1.0, 0.0, _clamped(values[0], least, most)
+            low, high = self._field(sensor, "minAngle"), self._field(sensor, "maxAngle")
+            return 0.0, 1.0, 0.0, _clamped(values[0], low[0], high[0])
         x, y, z, angle = values
         length = math.sqrt(x * x + y * y + z * z)
         return (x / length, y / length, z / length, angle) if length else (0.0, 1.0, 0.0, 0.0)

@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oris.scene.assembly import ELEMENTS
 from oris.scene.colors import WHITE
 from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces, Floats, Integers
-from oris.scene.limits import Quota, check_concave_faces
+from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Material, Mesh, ModelPiece
 from oris.scene.reading import LoadContext
 from oris.scene.transforms import unit
@@ -22,11 +21,10 @@ CREASE_ANGLE = 0.7  # For formats whose surfaces may be smooth, yet have no norm
 
 def piece_of(mesh: Mesh, material: Material) -> ModelPiece:
     """Vertex colours and textures take the place of the diffuse colour."""
-    painted = mesh.colors is not None or material.texture is not None
-    diffuse = WHITE if painted else material.diffuse
-    return ModelPiece(
-        mesh, replace(material, diffuse=diffuse, lit=mesh.kind == "triangles"), np.eye(4)
-    )
+    is_colored = mesh.colors is not None or material.texture is not None
+    diffuse = WHITE if is_colored else material.diffuse
+    lit = mesh.kind == "triangles"
+    return ModelPiece(mesh, replace(material, diffuse=diffuse, lit=lit), np.eye(4))
 
 
 def geometries(loaded: Loaded) -> list[Loaded]:
@@ -51,7 +49,7 @@ def mesh_of(
         return _lines_or_points(loaded, points, colors)
     rows = np.asarray(loaded["faces"], np.int64)
     check_vertices(rows, len(points))
-    Quota(context.limits.elements, ELEMENTS).spend(rows.size - 2 * len(rows), location)
+    element_quota(context.limits).spend(rows.size - 2 * len(rows), location)
     faces = Faces.regular(points, rows)
     check_concave_faces(faces, context.limits, location)
     given, uvs = loaded.get("vertex_normals"), getattr(visual, "uv", None)
@@ -69,13 +67,13 @@ def mesh_of(
 
 def _lines_or_points(loaded: Loaded, points: Floats, colors: Floats | None) -> Mesh:
     positions = points.astype(np.float32)
-    shades = None if colors is None else colors.astype(np.float32)
+    vertex_colors = None if colors is None else colors.astype(np.float32)
     if not len(loaded.get("entities", ())):
         each = np.arange(len(points) * ("faces" not in loaded), dtype=np.uint32)
-        return Mesh(positions, each[:, None], colors=shades, kind="points")
+        return Mesh(positions, each[:, None], colors=vertex_colors, kind="points")
     segments = np.concatenate([line.nodes for line in loaded["entities"]])
     check_vertices(segments, len(points))
-    return Mesh(positions, segments.astype(np.uint32), colors=shades, kind="lines")
+    return Mesh(positions, segments.astype(np.uint32), colors=vertex_colors, kind="lines")
 
 
 def check_vertices(indices: Integers, count: int, first: int = 0) -> None:

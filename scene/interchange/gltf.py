@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from trimesh.exchange.gltf import load_gltf
 
-from oris.scene.assembly import ELEMENTS
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.interchange.arrays import Loaded, mesh_of
 from oris.scene.interchange.gltf_materials import EXTENSIONS, GltfMaterials, Json, to_srgb
-from oris.scene.limits import Quota
+from oris.scene.limits import Quota, element_quota
 from oris.scene.mesh import Material, Mesh, ModelPiece
 from oris.scene.reading import LoadContext, decode_text, describe_failure
 from oris.scene.transforms import Matrix
@@ -43,9 +42,8 @@ def read_gltf(
     try:
         document = json.loads(decode_text(data))
     except json.JSONDecodeError as error:
-        raise SceneError(
-            FileLocation(location.file, error.lineno), f"broken JSON: {error.msg}"
-        ) from error
+        location = FileLocation(location.file, error.lineno)
+        raise SceneError(location, f"broken JSON: {error.msg}") from error
     _check(document, location, context)
     buffers = [_buffer(each, binary, location, context) for each in document.get("buffers", [])]
     materials = GltfMaterials(document, buffers, location, context)
@@ -75,10 +73,9 @@ def _check(document: Json, location: FileLocation, context: LoadContext) -> None
             context.warn(location, "the changes in sparse accessors are not applied")
     meshes, nodes = document.get("meshes", []), Quota(context.limits.nodes, "nodes")
     for node in document.get("nodes", []):
-        nodes.spend(
-            1 + (len(meshes[node["mesh"]]["primitives"]) if "mesh" in node else 0), location
-        )
-    elements = Quota(context.limits.elements, ELEMENTS)
+        primitives = len(meshes[node["mesh"]]["primitives"]) if "mesh" in node else 0
+        nodes.spend(1 + primitives, location)
+    elements = element_quota(context.limits)
     for primitive in (primitive for mesh in meshes for primitive in mesh["primitives"]):
         counted = primitive.get("indices", primitive["attributes"]["POSITION"])
         elements.spend(document["accessors"][counted]["count"] // 3, location)
@@ -91,9 +88,8 @@ def _buffer(buffer: Json, binary: bytes, location: FileLocation, context: LoadCo
         uri = buffer.get("uri")
         data = binary if uri is None else context.contents(context.resolve(location.file, uri))
     except OSError as error:
-        raise SceneError(
-            location, f"a buffer is missing: {describe_failure(buffer['uri'], error)}"
-        ) from error
+        cause = f"a buffer is missing: {describe_failure(buffer['uri'], error)}"
+        raise SceneError(location, cause) from error
     if len(data) < buffer["byteLength"]:
         raise ValueError(f"a buffer has {len(data):,} of its {buffer['byteLength']:,} bytes")
     return data
@@ -137,7 +133,6 @@ def _primitive(
     mesh = mesh_of(loaded, location, context, double_sided=False)
     if mesh.colors is not None:
         mesh.colors[:, :3] = to_srgb(mesh.colors[:, :3])
-    mesh, material = materials.apply(
-        mesh, int(loaded["visual"].material.name) if "visual" in loaded else None
-    )
+    number = int(loaded["visual"].material.name) if "visual" in loaded else None
+    mesh, material = materials.apply(mesh, number)
     return mesh, material if mesh.kind == "triangles" else replace(material, lit=False)

@@ -37,8 +37,8 @@ class GltfMaterials:
     ) -> None:
         self._document = document
         self._buffers = buffers
-        self._place = location
-        self._reading = context
+        self._location = location
+        self._context = context
         self._files = ImageLoader(context)
         self._images: dict[int, Texture | None] = {}
         self._textures: dict[tuple[int, float | None], Texture | None] = {}
@@ -46,16 +46,15 @@ class GltfMaterials:
     def apply(self, mesh: Mesh, number: int | None) -> tuple[Mesh, Material]:
         """A material by its number, and the mesh as that material needs it."""
         source = {} if number is None else self._document["materials"][number]
-        physical = source.get("pbrMetallicRoughness", {})
-        *base, opacity = physical.get("baseColorFactor", (1, 1, 1, 1))
+        pbr = source.get("pbrMetallicRoughness", {})
+        *base, opacity = pbr.get("baseColorFactor", (1, 1, 1, 1))
         mode = source.get("alphaMode", "OPAQUE")
         cutoff = {"OPAQUE": 0, "MASK": source.get("alphaCutoff", 0.5)}.get(mode)
         texture = None
-        if reference := physical.get("baseColorTexture"):
+        if reference := pbr.get("baseColorTexture"):
             texture = self._texture(reference["index"], cutoff)
-            mesh = _transform_uvs(
-                mesh, reference.get("extensions", {}).get("KHR_texture_transform")
-            )
+            transform = reference.get("extensions", {}).get("KHR_texture_transform")
+            mesh = _transform_uvs(mesh, transform)
         if mesh.colors is not None and mode != "BLEND":
             mesh.colors[:, 3] = 1
         return replace(mesh, double_sided=bool(source.get("doubleSided"))), Material(
@@ -68,13 +67,13 @@ class GltfMaterials:
         )
 
     def _pbr(self, source: Json) -> PbrMaterial:
-        physical = source.get("pbrMetallicRoughness", {})
+        pbr = source.get("pbrMetallicRoughness", {})
         normals, occlusion = source.get("normalTexture", {}), source.get("occlusionTexture", {})
         glow = source.get("extensions", {}).get("KHR_materials_emissive_strength", {})
         return PbrMaterial(
-            metallic=clamp(physical.get("metallicFactor", 1)),
-            roughness=clamp(physical.get("roughnessFactor", 1)),
-            metal_map=self._map(physical.get("metallicRoughnessTexture")),
+            metallic=clamp(pbr.get("metallicFactor", 1)),
+            roughness=clamp(pbr.get("roughnessFactor", 1)),
+            metal_map=self._map(pbr.get("metallicRoughnessTexture")),
             normal_map=self._map(normals),
             normal_scale=float(np.clip(normals.get("scale", 1), -_MAX_FACTOR, _MAX_FACTOR)),
             occlusion_map=self._map(occlusion),
@@ -85,7 +84,7 @@ class GltfMaterials:
 
     def _map(self, reference: Json | None) -> Texture | None:
         if reference and reference.get("texCoord", 0):
-            self._reading.warn(self._place, "maps on a second set of coordinates are left out")
+            self._context.warn(self._location, "maps on a second set of coordinates are left out")
             return None
         return self._texture(reference["index"], None) if reference else None
 
@@ -100,7 +99,7 @@ class GltfMaterials:
                 across, up = (sampler.get(axis) != _CLAMP_TO_EDGE for axis in ("wrapS", "wrapT"))
                 texture = replace(texture, repeat=(across, up))
             if texture is not None and cutoff is not None and texture.components in (2, 4):
-                self._reading.pixels.spend(texture.pixels.size // 4, self._place)
+                self._context.pixels.spend(texture.pixels.size // 4, self._location)
                 pixels = texture.pixels.copy()
                 pixels[..., 3] = 255 * (pixels[..., 3] >= 255 * cutoff)
                 texture = replace(texture, pixels=pixels)
@@ -110,16 +109,18 @@ class GltfMaterials:
     def _image(self, number: int) -> Texture | None:
         image = self._document["images"][number]
         if "uri" in image:
-            return self._files.first_usable([image["uri"]], self._place)
+            return self._files.first_usable([image["uri"]], self._location)
         if number not in self._images:
             view = self._document["bufferViews"][image["bufferView"]]
             start = view.get("byteOffset", 0)
             data = self._buffers[view["buffer"]][start : start + view["byteLength"]]
             try:
-                self._images[number] = decode_texture(data, self._place, self._reading)
+                self._images[number] = decode_texture(data, self._location, self._context)
             except OSError as error:
                 self._images[number] = None
-                self._reading.warn(self._place, f"a texture is left out: image {number}: {error}")
+                self._context.warn(
+                    self._location, f"a texture is left out: image {number}: {error}"
+                )
         return self._images[number]
 
 

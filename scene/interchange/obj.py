@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 from trimesh.exchange.obj import load_obj
 
-from oris.scene.assembly import ELEMENTS
 from oris.scene.colors import clamp, rgb
 from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces
@@ -20,7 +19,7 @@ from oris.scene.interchange.arrays import (
     mesh_of,
     piece_of,
 )
-from oris.scene.limits import Quota, check_concave_faces
+from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Material, ModelPiece, Rgb
 from oris.scene.reading import LoadContext, decode_text, describe_failure
 
@@ -73,7 +72,7 @@ def _split_concave_faces(lines: list[str], location: FileLocation, context: Load
     indices = np.loadtxt([_AFTER_VERTEX.sub("", corners)], np.int64, ndmin=1)
     vertices = [line for line in lines if line.startswith("v ")]
     check_vertices(indices, len(vertices), first=1)
-    Quota(context.limits.elements, ELEMENTS).spend(int((sizes - 2).sum()), location)
+    element_quota(context.limits).spend(int((sizes - 2).sum()), location)
     faces = Faces(np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2), indices - 1, sizes)
     check_concave_faces(faces, context.limits, location)
     for face in faces.concave.tolist():

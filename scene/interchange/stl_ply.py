@@ -40,8 +40,8 @@ def read_ply(location: FileLocation, data: bytes, context: LoadContext) -> Itera
     lines = [line for line in decode_text(header).splitlines() if line.strip()]
     if b"format ascii" in header:
         body = decode_text(body).encode()
-    tidy = "\n".join([*lines, ""]).encode() + end + body
-    loaded = ply.load_ply(io.BytesIO(tidy), skip_materials=True)
+    cleaned = "\n".join([*lines, ""]).encode() + end + body
+    loaded = ply.load_ply(io.BytesIO(cleaned), skip_materials=True)
     for name, element in loaded["metadata"]["_ply_raw"].items():
         if name in ("vertex", "face") and _rows(element.get("data")) < element["length"]:
             raise ValueError(f"it ends before the last of its {element['length']} {name} lines")

@@ -8,7 +8,6 @@ import numpy as np
 from oris.scene.errors import SceneError
 from oris.scene.faces import Floats, Integers, ranks
 from oris.scene.reading import LoadContext
-from oris.scene.vrml.children import checked_child
 from oris.scene.vrml.graph import VrmlNode
 
 # For each field: the node that it holds, and that node's list.
@@ -43,7 +42,7 @@ class IndexRuns:
 def field_values(node: VrmlNode, field: str, context: LoadContext) -> Floats | None:
     """The values of a geometry's coord, color, normal or texCoord, if it has any."""
     kind, name = _LISTS[field]
-    holder = checked_child(node, field, [kind], context)
+    holder = node.child_in(field, [kind], context)
     return holder.floats(name) if holder and len(holder.floats(name)) else None
 
 
@@ -59,9 +58,8 @@ def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> F
     values = field_values(node, field, context)
     if values is None:
         return None
-    per_vertex = node.type.defaults.get(f"{field}PerVertex") is None or node.flag(
-        f"{field}PerVertex"
-    )
+    flag = f"{field}PerVertex"
+    per_vertex = flag not in node.type.defaults or node.flag(flag)
     index = node.integers(f"{field}Index") if f"{field}Index" in node.type.defaults else None
     if index is None or not len(index):
         chosen = runs.points if per_vertex else runs.numbers
@@ -71,9 +69,8 @@ def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> F
         return None
     slots = runs.slots if per_vertex else runs.numbers
     if slots[-1] >= len(index) or (index[slots] == -1).any():
-        context.warn(
-            node.location, f"{field}Index does not match coordIndex, so {field} is ignored"
-        )
+        cause = f"{field}Index does not match coordIndex, so {field} is ignored"
+        context.warn(node.location, cause)
         return None
     check_indices(node, field, index[slots], len(values))
     return values[index[slots]]

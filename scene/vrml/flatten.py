@@ -4,27 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oris.scene import rig
 from oris.scene.assembly import ModelBuilder
 from oris.scene.mesh import ModelPiece
 from oris.scene.model import Model
 from oris.scene.reading import LoadContext
-from oris.scene.rig import (
-    ROOT,
-    Billboard,
-    Joint,
-    JointKind,
-    NodeTransform,
-    PlacedNode,
-    Rig,
-    RiggedPiece,
-    SensorGroup,
-    Sound,
-)
 from oris.scene.sensors import POINTING_SENSORS, REGION_SENSORS
 from oris.scene.transforms import Matrix, rotation, scaling
 from oris.scene.vrml.background import sky_of
 from oris.scene.vrml.branches import Branch, branches
-from oris.scene.vrml.children import checked_child
 from oris.scene.vrml.graph import VrmlNode, VrmlScene
 from oris.scene.vrml.meshes import GEOMETRY_KINDS
 from oris.scene.vrml.routing import MOVABLE, Routing
@@ -32,16 +20,14 @@ from oris.scene.vrml.shapes import ShapeBuilder
 from oris.scene.vrml.sounds import ClipLoader
 
 _BINDABLE = ("Background", "Fog", "NavigationInfo", "Viewpoint")
-_PLACED_KINDS = frozenset(
-    {*_BINDABLE, *REGION_SENSORS, "DirectionalLight", "PointLight", "SpotLight"}
-)
+_PLACED_KINDS = {*_BINDABLE, *REGION_SENSORS, "DirectionalLight", "PointLight", "SpotLight"}
 _IDENTITY = np.eye(4)
 
 
 class _Inherited(NamedTuple):
     """What a node inherits from those above it."""
 
-    joint: int = ROOT
+    joint: int = rig.ROOT
     transform: Matrix = _IDENTITY  # In the joint's frame.
     rest: Matrix = _IDENTITY  # In the model's, at time 0.
     shown: bool = True
@@ -57,119 +43,116 @@ def flatten(scene: VrmlScene, context: LoadContext) -> Model:
 class _Flattener:
     def __init__(self, scene: VrmlScene, context: LoadContext) -> None:
         self._roots = scene.nodes
-        self._reading = context
-        self._wiring = Routing(scene, context)
-        self._branches = branches(scene.nodes, self._wiring, context)
-        self._shapes = ShapeBuilder(self._wiring, context)
+        self._context = context
+        self._routing = Routing(scene, context)
+        self._branches = branches(scene.nodes, self._routing, context)
+        self._shapes = ShapeBuilder(self._routing, context)
         self._builder = ModelBuilder(context.limits)
-        self._rig = Rig(self._wiring.behaviour)
+        self._rig = rig.Rig(self._routing.behaviour)
         self._shown: list[ModelPiece] = []
         self._obstacles: list[ModelPiece] = []
         self._transforms: dict[VrmlNode, Matrix] = {}
-        self._clips = ClipLoader(self._wiring, context)
+        self._clips = ClipLoader(self._routing, context)
 
     def model(self) -> Model:
-        rig, stack = self._rig, self._enter([Branch(root) for root in self._roots], _Inherited())
+        stack = self._enter([Branch(root) for root in self._roots], _Inherited())
         while stack:
-            branch, where = stack.pop()
-            where = self._visit(branch.node, self._follow(branch, where))
-            stack += self._enter(self._branches[branch.node], where, branch.node)
-        self._clips.set_cycles({mount.appearance.movie for mount in rig.pieces})
-        sky = rig.skies.get(rig.bound.get("Background", ""))
-        return Model(self._shown, sky, self._reading.warnings, self._obstacles, rig)
+            branch, state = stack.pop()
+            state = self._visit(branch.node, self._follow(branch, state))
+            stack += self._enter(self._branches[branch.node], state, branch.node)
+        self._clips.set_cycles({each.appearance.movie for each in self._rig.pieces})
+        sky = self._rig.skies.get(self._rig.bound.get("Background", ""))
+        return Model(self._shown, sky, self._context.warnings, self._obstacles, self._rig)
 
     def _enter(
-        self, children: list[Branch], where: _Inherited, parent: VrmlNode | None = None
+        self, children: list[Branch], state: _Inherited, parent: VrmlNode | None = None
     ) -> list[tuple[Branch, _Inherited]]:
         """A pointing sensor belongs to all that its siblings show, and an Anchor to its own."""
-        nodes = [node for child in children if (node := child.node.standard())]
-        sensors = [
-            node for node in nodes if node.kind in POINTING_SENSORS and node.kind != "Anchor"
-        ]
+        nodes = filter(None, (child.node.standard() for child in children))
+        sensors = [n for n in nodes if n.kind in POINTING_SENSORS and n.kind != "Anchor"]
         if parent is not None and parent.kind == "Anchor" and not parent.type.is_prototype:
             sensors.append(parent)
         # An instance that stands for a sensor has been seen by its own parent.
         if sensors and not (parent and parent.type.is_prototype):
-            where = self._add_joint(where, SensorGroup(tuple(map(self._wiring.name, sensors))))
-        return [(child, where) for child in reversed(children)]
+            state = self._add_joint(state, rig.SensorGroup(tuple(map(self._routing.name, sensors))))
+        return [(child, state) for child in reversed(children)]
 
-    def _follow(self, branch: Branch, where: _Inherited) -> _Inherited:
+    def _follow(self, branch: Branch, state: _Inherited) -> _Inherited:
         if branch.condition is not None:
-            where = self._add_joint(where, branch.condition)
+            state = self._add_joint(state, branch.condition)
         if branch.shown and branch.drawn and branch.solid:
-            return where
-        return where._replace(
-            shown=where.shown and branch.shown,
-            drawn=where.drawn and branch.drawn,
-            solid=where.solid and branch.solid,
+            return state
+        return state._replace(
+            shown=state.shown and branch.shown,
+            drawn=state.drawn and branch.drawn,
+            solid=state.solid and branch.solid,
         )
 
-    def _visit(self, node: VrmlNode, where: _Inherited) -> _Inherited:
+    def _visit(self, node: VrmlNode, state: _Inherited) -> _Inherited:
         """Takes what the node itself adds, and says where its children are."""
         if node.type.is_prototype:
-            return where
+            return state
         if node.kind in MOVABLE:
-            where = self._move(node, where)
+            state = self._move(node, state)
         if node.kind == "Shape":
-            self._add_shape(node, where)
+            self._add_shape(node, state)
         elif node.kind == "Billboard":
-            return self._add_joint(where, Billboard(tuple(node.floats("axisOfRotation").tolist())))
+            axis = tuple(node.floats("axisOfRotation").tolist())
+            return self._add_joint(state, rig.Billboard(axis))
         elif node.kind == "Inline":
-            return where._replace(inlined=True)
-        elif node.kind in _PLACED_KINDS and where.drawn:
-            self._add_placed_node(node, where)
-        elif node.kind == "Sound" and where.drawn:
-            self._add_sound(node, where)
+            return state._replace(inlined=True)
+        elif node.kind in _PLACED_KINDS and state.drawn:
+            self._add_placed_node(node, state)
+        elif node.kind == "Sound" and state.drawn:
+            self._add_sound(node, state)
         elif node.kind in GEOMETRY_KINDS:
-            self._reading.warn(
-                node.location, f"{node.kind} is only drawn as the geometry of a Shape"
-            )
-        return where
+            cause = f"{node.kind} is only drawn as the geometry of a Shape"
+            self._context.warn(node.location, cause)
+        return state
 
-    def _move(self, node: VrmlNode, where: _Inherited) -> _Inherited:
+    def _move(self, node: VrmlNode, state: _Inherited) -> _Inherited:
         own = _IDENTITY
         if node.kind == "Transform":
             if node not in self._transforms:
                 self._transforms[node] = _transform(node)
             own = self._transforms[node]
-            where = where._replace(rest=own @ where.rest)
+            state = state._replace(rest=own @ state.rest)
         # An Anchor is named for its callback's sake, so only DEF or IS makes it a part.
-        if node in self._wiring.names and (node.kind != "Anchor" or node.name or node.links):
-            return self._add_joint(where, NodeTransform(self._wiring.names[node], own))
-        return where if own is _IDENTITY else where._replace(transform=own @ where.transform)
+        if node in self._routing.names and (node.kind != "Anchor" or node.name or node.links):
+            return self._add_joint(state, rig.NodeTransform(self._routing.names[node], own))
+        return state if own is _IDENTITY else state._replace(transform=own @ state.transform)
 
-    def _add_joint(self, where: _Inherited, motion: JointKind) -> _Inherited:
-        self._rig.joints.append(Joint(where.joint, where.transform, motion))
-        return where._replace(joint=len(self._rig.joints) - 1, transform=_IDENTITY)
+    def _add_joint(self, state: _Inherited, kind: rig.JointKind) -> _Inherited:
+        self._rig.joints.append(rig.Joint(state.joint, state.transform, kind))
+        return state._replace(joint=len(self._rig.joints) - 1, transform=_IDENTITY)
 
-    def _add_shape(self, shape: VrmlNode, where: _Inherited) -> None:
-        if (drawn := self._shapes.build(shape)) is None or not len(drawn.mesh.indices):
+    def _add_shape(self, shape: VrmlNode, state: _Inherited) -> None:
+        if (built := self._shapes.build(shape)) is None or not len(built.mesh.indices):
             return
-        mesh, material, nodes, solid = drawn
-        self._builder.add(mesh, material, where.rest, shape.location)
+        mesh, material, nodes, solid = built
+        self._builder.add(ModelPiece(mesh, material, state.rest), shape.location)
         at_rest = self._builder.pieces[-1]
-        if where.drawn:
-            self._rig.pieces.append(
-                RiggedPiece(where.joint, ModelPiece(mesh, material, where.transform), nodes)
-            )
-        if where.shown and where.drawn:
+        if state.drawn:
+            piece = ModelPiece(mesh, material, state.transform)
+            self._rig.pieces.append(rig.RiggedPiece(state.joint, piece, nodes))
+        if state.shown and state.drawn:
             self._shown.append(at_rest)
-        if where.shown and where.solid and solid:
+        if state.shown and state.solid and solid:
             self._obstacles.append(at_rest)
 
-    def _add_placed_node(self, node: VrmlNode, where: _Inherited) -> None:
-        rig, name = self._rig, self._wiring.name(node)
-        rig.placed_nodes.append(PlacedNode(where.joint, where.transform, name))
-        if node.kind in _BINDABLE and where.shown and not where.inlined:
-            rig.bound.setdefault(node.kind, name)
-        if node.kind == "Background" and name not in rig.skies:
-            rig.skies[name] = sky_of(node, self._shapes.textures.images)
+    def _add_placed_node(self, node: VrmlNode, state: _Inherited) -> None:
+        name = self._routing.name(node)
+        self._rig.placed_nodes.append(rig.PlacedNode(state.joint, state.transform, name))
+        if node.kind in _BINDABLE and state.shown and not state.inlined:
+            self._rig.bound.setdefault(node.kind, name)
+        if node.kind == "Background" and name not in self._rig.skies:
+            self._rig.skies[name] = sky_of(node, self._shapes.textures.images)
 
-    def _add_sound(self, node: VrmlNode, where: _Inherited) -> None:
-        source = checked_child(node, "source", ["AudioClip", "MovieTexture"], self._reading)
+    def _add_sound(self, node: VrmlNode, state: _Inherited) -> None:
+        source = node.child_in("source", ["AudioClip", "MovieTexture"], self._context)
         if source is not None and (clip := self._clips.of(source)) is not None:
-            fixture = PlacedNode(where.joint, where.transform, self._wiring.name(node))
-            self._rig.sounds.append(Sound(fixture, self._wiring.name(source), clip))
+            placed = rig.PlacedNode(state.joint, state.transform, self._routing.name(node))
+            self._rig.sounds.append(rig.Sound(placed, self._routing.name(source), clip))
 
 
 def _transform(node: VrmlNode) -> Matrix:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from oris.scene.errors import FileLocation
+from oris.scene.faces import Floats, Integers
+from oris.scene.reading import LoadContext
 
 
 class Strings(NamedTuple):
@@ -19,9 +19,7 @@ class Strings(NamedTuple):
 
 
 # SFNode and MFNode values are both lists, and SFString and MFString values both Strings.
-FieldValue: TypeAlias = (
-    "bool | float | NDArray[np.float64] | NDArray[np.int64] | Strings | list[VrmlNode]"
-)
+FieldValue: TypeAlias = "bool | float | Floats | Integers | Strings | list[VrmlNode]"
 
 
 @dataclass(eq=False)
@@ -65,11 +63,11 @@ class VrmlNode:
     def number(self, name: str) -> float:
         return cast("float", self.value(name))
 
-    def floats(self, name: str) -> NDArray[np.float64]:
-        return cast("NDArray[np.float64]", self.value(name))
+    def floats(self, name: str) -> Floats:
+        return cast("Floats", self.value(name))
 
-    def integers(self, name: str) -> NDArray[np.int64]:
-        return cast("NDArray[np.int64]", self.value(name))
+    def integers(self, name: str) -> Integers:
+        return cast("Integers", self.value(name))
 
     def strings(self, name: str) -> Strings:
         return cast("Strings", self.value(name))
@@ -80,6 +78,13 @@ class VrmlNode:
     def child(self, name: str) -> VrmlNode | None:
         """The standard node that an SFNode field holds or stands for."""
         return next((node.standard() for node in self.nodes(name)), None)
+
+    def child_in(self, name: str, kinds: Container[str], context: LoadContext) -> VrmlNode | None:
+        node = self.child(name)
+        if node and node.kind not in kinds:
+            context.warn(node.location, f"{node.kind} cannot be {self.kind}.{name}, and is ignored")
+            return None
+        return node
 
     def standard(self) -> VrmlNode | None:
         """The node itself, or for an instance the first node of its body, which it acts as."""

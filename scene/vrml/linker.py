@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.limits import Quota
-from oris.scene.reading import LoadContext, describe_failure
+from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import FieldValue, NodeType, Strings, VrmlNode, VrmlScene
-from oris.scene.vrml.parser import NotVrml97Error, parse
+from oris.scene.vrml.parser import parse
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class _Instance:
 
 class VrmlLinker:
     def __init__(self, context: LoadContext) -> None:
-        self._reading = context
+        self._context = context
         self._written = Quota(context.limits.nodes, "nodes")
         self._expanded = Quota(context.limits.nodes, "nodes, with PROTOs expanded")
         self._parsed: dict[str, VrmlScene] = {}
@@ -34,7 +34,7 @@ class VrmlLinker:
         self._active: set[str | NodeType] = set()
 
     def link(self, name: str, data: bytes) -> VrmlScene:
-        self._parsed[name] = parse(name, data, self._reading, self._written, is_part=False)
+        self._parsed[name] = parse(name, data, self._context, self._written, is_part=False)
         return self._inline(name, FileLocation(name))
 
     def _scene(self, scene: VrmlScene, instance: _Instance) -> VrmlScene:
@@ -51,7 +51,7 @@ class VrmlLinker:
         if node in self._shared:
             return node
         if node not in instance.linked:
-            with self._reading.nested(node.location):
+            with self._context.nested(node.location):
                 instance.linked[node] = self._copy(node, instance)
         return instance.linked[node]
 
@@ -70,9 +70,7 @@ class VrmlLinker:
             copy.content = self._instantiate(copy)
         elif node.kind == "Inline":
             copy.content = self._first_usable(
-                copy.strings("url"),
-                "Inline",
-                lambda name, _: self._inline(name, node.location),
+                copy.strings("url"), "Inline", lambda name, _: self._inline(name, node.location)
             )
         elif not varies:
             self._shared.add(node)
@@ -101,7 +99,7 @@ class VrmlLinker:
             return declared
         if declared not in self._definitions:
             what, location = f"EXTERNPROTO {declared.name}", declared.location
-            with self._entering(declared, what, location), self._reading.nested(location):
+            with self._entering(declared, what, location), self._context.nested(location):
                 found = self._first_usable(declared.urls, what, self._exported)
             self._definitions[declared] = found
             for name, given in declared.field_types.items():
@@ -126,26 +124,17 @@ class VrmlLinker:
 
     def _parse(self, name: str) -> VrmlScene:
         if name not in self._parsed:
-            data = self._reading.contents(name)
-            self._parsed[name] = parse(name, data, self._reading, self._written, is_part=True)
+            data = self._context.contents(name)
+            self._parsed[name] = parse(name, data, self._context, self._written, is_part=True)
         return self._parsed[name]
 
     def _first_usable(self, urls: Strings, what: str, load: Callable[[str, str], T]) -> T | None:
-        """Tries `load(name, fragment)` on each URL in turn, and warns if none serves."""
-        failures = []
-        for url in filter(None, urls.items):
+        def load_url(url: str) -> T:
             self._expanded.spend(1, urls.location)
-            path, _, fragment = url.partition("#")
-            try:
-                here = urls.location.file
-                return load(self._reading.resolve(here, path) if path else here, fragment)
-            except OSError as error:
-                failures.append(describe_failure(url, error))
-            except NotVrml97Error as error:
-                failures.append(str(error))
-        if failures:
-            self._reading.warn(urls.location, f"{what} is left out: {'; '.join(failures)}")
-        return None
+            here, (path, _, fragment) = urls.location.file, url.partition("#")
+            return load(self._context.resolve(here, path) if path else here, fragment)
+
+        return self._context.try_urls(*urls, what, load_url)
 
     @contextmanager
     def _entering(self, key: str | NodeType, what: str, location: FileLocation) -> Iterator[None]:

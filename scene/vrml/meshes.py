@@ -5,10 +5,9 @@ from typing import Literal
 import numpy as np
 
 from oris.scene import geometry
-from oris.scene.assembly import ELEMENTS
 from oris.scene.errors import SceneError
 from oris.scene.faces import Faces, Floats, Integers, grid_quads
-from oris.scene.limits import Quota, check_concave_faces
+from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Mesh
 from oris.scene.reading import LoadContext
 from oris.scene.transforms import unit
@@ -25,9 +24,9 @@ GEOMETRY_KINDS = frozenset(
 
 class MeshBuilder:
     def __init__(self, context: LoadContext, *, welded: bool = True) -> None:
-        self._reading = context
+        self._context = context
         self._welded = welded
-        self._elements = Quota(context.limits.elements, ELEMENTS)
+        self._elements = element_quota(context.limits)
         self._built: dict[VrmlNode, Mesh | None] = {}
         self._primitives: dict[tuple[object, ...], Mesh] = {}
 
@@ -49,7 +48,7 @@ class MeshBuilder:
             case "Extrusion":
                 return self._extrusion(node)
             case "Text":
-                return self._text(node)
+                return text_mesh(node, self._context, self._elements)
         # Equal primitives share a mesh, so that they can be drawn as instances.
         key = (node.kind, *(np.array(node.value(name)).tobytes() for name in node.type.defaults))
         if key not in self._primitives:
@@ -61,7 +60,7 @@ class MeshBuilder:
             return None
         points, runs = indexed
         faces = Faces(points, runs.points, runs.sizes)
-        uvs = bind(node, "texCoord", runs, self._reading)
+        uvs = bind(node, "texCoord", runs, self._context)
         return self._surface(node, faces, faces.planar_uvs() if uvs is None else uvs, runs)
 
     def _line_set(self, node: VrmlNode) -> Mesh | None:
@@ -69,12 +68,11 @@ class MeshBuilder:
             return None
         points, runs = indexed
         firsts = np.flatnonzero(runs.numbers[:-1] == runs.numbers[1:])
-        return self._lines_or_points(
-            node, "lines", points, runs, np.column_stack([firsts, firsts + 1])
-        )
+        segments = np.column_stack([firsts, firsts + 1])
+        return self._lines_or_points(node, "lines", points, runs, segments)
 
     def _point_set(self, node: VrmlNode) -> Mesh | None:
-        points = field_values(node, "coord", self._reading)
+        points = field_values(node, "coord", self._context)
         if points is None:
             return None
         self._elements.spend(len(points), node.location)
@@ -84,22 +82,20 @@ class MeshBuilder:
 
     def _elevation_grid(self, node: VrmlNode) -> Mesh | None:
         columns, rows = int(node.number("xDimension")), int(node.number("zDimension"))
-        heights = node.floats("height")
+        heights, count = node.floats("height"), rows * columns
         if min(columns, rows) < 2:
             return None
-        if len(heights) < columns * rows:
-            cause = (
-                f"a grid of {columns} x {rows} needs {columns * rows} heights, not {len(heights)}"
-            )
+        if len(heights) < count:
+            cause = f"a grid of {columns} x {rows} needs {count} heights, not {len(heights)}"
             raise SceneError(node.location, cause)
         self._elements.spend(2 * (columns - 1) * (rows - 1), node.location)
-        z, x = np.divmod(np.arange(rows * columns), columns)
+        z, x = np.divmod(np.arange(count), columns)
         points = np.column_stack(
             [x * node.number("xSpacing"), heights[: len(x)], z * node.number("zSpacing")]
         )
         faces = Faces.regular(points, grid_quads(rows, columns)[:, [0, 3, 2, 1]])
         runs = IndexRuns(faces.corners, np.arange(len(faces.corners)), faces.face_of, faces.sizes)
-        uvs = bind(node, "texCoord", runs, self._reading)
+        uvs = bind(node, "texCoord", runs, self._context)
         if uvs is None:
             uvs = np.column_stack([x / (columns - 1), z / (rows - 1)])[faces.corners]
         return self._surface(node, faces, uvs, runs)
@@ -111,11 +107,8 @@ class MeshBuilder:
         self._elements.spend(2 * joints * corners, node.location)
         return self._surface(node, *extrude(node), None)
 
-    def _text(self, node: VrmlNode) -> Mesh | None:
-        return text_mesh(node, self._reading, self._elements)
-
     def _indexed(self, node: VrmlNode, shortest: int) -> tuple[Floats, IndexRuns] | None:
-        points, index = field_values(node, "coord", self._reading), node.integers("coordIndex")
+        points, index = field_values(node, "coord", self._context), node.integers("coordIndex")
         if points is None:
             return None
         # A triangle takes up to four entries, and nothing takes more.
@@ -127,8 +120,8 @@ class MeshBuilder:
         return points, runs
 
     def _surface(self, node: VrmlNode, faces: Faces, uvs: Floats, runs: IndexRuns | None) -> Mesh:
-        check_concave_faces(faces, self._reading.limits, node.location)
-        given = bind(node, "normal", runs, self._reading) if runs else None
+        check_concave_faces(faces, self._context.limits, node.location)
+        given = bind(node, "normal", runs, self._context) if runs else None
         if given is None:
             normals = faces.smooth_normals(node.number("creaseAngle"))
             normals *= 1 if node.flag("ccw") else -1
@@ -137,7 +130,7 @@ class MeshBuilder:
         return faces.mesh(
             normals,
             uvs,
-            bind_colors(node, runs, self._reading) if runs else None,
+            bind_colors(node, runs, self._context) if runs else None,
             clockwise=not node.flag("ccw"),
             double_sided=not node.flag("solid"),
             welded=self._welded,
@@ -151,7 +144,7 @@ class MeshBuilder:
         runs: IndexRuns,
         indices: Integers,
     ) -> Mesh:
-        colors = bind_colors(node, runs, self._reading)
+        colors = bind_colors(node, runs, self._context)
         return Mesh(
             points[runs.points].astype(np.float32),
             indices.astype(np.uint32),

@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from dataclasses import dataclass, field
 
-from oris.scene.errors import FileLocation, SceneError
+from oris.scene.errors import FileLocation, SceneError, WrongFormatError
 from oris.scene.limits import Quota
 from oris.scene.reading import LoadContext, decode_text
 from oris.scene.vrml.graph import FieldValue, NodeType, Route, VrmlNode, VrmlScene
@@ -26,15 +26,8 @@ _NO_SCRIPTS = (
 )
 _NODE_FIELD_TYPES = ("SFNode", "MFNode")
 _X3D_FIELDS = {("LOD", "children"): "level", ("Switch", "children"): "choice"}
-_REQUIRED_FIELDS = (
-    ("Coordinate", "point"),
-    ("ElevationGrid", "height"),
-)  # No default can stand in.
+_REQUIRED_FIELDS = (("Coordinate", "point"), ("ElevationGrid", "height"))  # No default will do.
 _MAX_NAME_WORDS = 20  # Of one name.
-
-
-class NotVrml97Error(SceneError):
-    """The file is of another kind, so the next URL of a list may still serve."""
 
 
 def parse(
@@ -45,11 +38,11 @@ def parse(
     start = " ".join(text[:80].split()[:2])
     for header, cause in _OTHER_FORMATS.items():
         if start.startswith(header):
-            raise NotVrml97Error(location, cause)
+            raise WrongFormatError(location, cause)
     if not _HEADER.match(start):
         cause = "the first line is not '#VRML V2.0 utf8'"
         if not (is_part and name.lower().endswith(".wrl")):
-            raise NotVrml97Error(location, f"not a VRML97 file in UTF-8: {cause}")
+            raise WrongFormatError(location, f"not a VRML97 file in UTF-8: {cause}")
         context.warn(location, cause)
     return _Parser(Scanner(name, text), context, nodes).file()
 
@@ -65,7 +58,7 @@ class _Scope:
 class _Parser:
     def __init__(self, scanner: Scanner, context: LoadContext, nodes: Quota) -> None:
         self._scanner = scanner
-        self._reading = context
+        self._context = context
         self._nodes = nodes
         self._scope = self._file_scope = _Scope()
         self._open_nodes: list[VrmlNode] = []
@@ -104,7 +97,7 @@ class _Parser:
         scanner.expect("PROTO")
         prototype = NodeType(scanner.name(), location)
         self._open_prototypes.append(prototype.name)
-        with self._reading.nested(location):
+        with self._context.nested(location):
             self._scope = _Scope(outer.types.new_child())
             scanner.expect("[")
             while not scanner.accept("]"):
@@ -163,7 +156,7 @@ class _Parser:
             )
         else:
             unknown = target if source in names else source
-            self._reading.warn(location, f"ROUTE names {unknown}, which no DEF has named")
+            self._context.warn(location, f"ROUTE names {unknown}, which no DEF has named")
 
     def _route_end(self) -> tuple[str, str]:
         scanner = self._scanner
@@ -177,7 +170,7 @@ class _Parser:
 
     def _x3d_statement(self) -> None:
         scanner = self._scanner
-        self._reading.warn(scanner.location, f"{scanner.token} is X3D, not VRML97, and is ignored")
+        self._context.warn(scanner.location, f"{scanner.token} is X3D, not VRML97, and is ignored")
         for _ in range(_X3D_STATEMENTS[scanner.take()]):
             scanner.take()
         if scanner.accept("AS"):
@@ -196,15 +189,14 @@ class _Parser:
         self._nodes.spend(1, location)
         node_type = self._node_type(type_name, location)
         # An unknown node stays as an empty instance, so that a Switch's choices keep their numbers.
-        node = VrmlNode(
-            node_type or NodeType(type_name, location, body=VrmlScene()), location, name
-        )
+        known_type = node_type or NodeType(type_name, location, body=VrmlScene())
+        node = VrmlNode(known_type, location, name)
         if owner := self._scope.prototype:
-            owner.size = min(owner.size + 1 + node.type.size, self._reading.limits.nodes + 1)
+            owner.size = min(owner.size + 1 + node.type.size, self._context.limits.nodes + 1)
         if name is not None:
             self._scope.names[name] = node
         self._open_nodes.append(node)
-        with self._reading.nested(location):
+        with self._context.nested(location):
             if node_type is None:
                 self._skip_to("}", type_name, location)
             else:
@@ -261,9 +253,9 @@ class _Parser:
         if node_type is None and name in self._open_prototypes:
             raise SceneError(location, f"PROTO {name} is recursive: it contains itself")
         if node_type is None:
-            self._reading.warn(location, f"unknown node {name} is ignored")
+            self._context.warn(location, f"unknown node {name} is ignored")
         elif name == "Script":
-            self._reading.warn_once(location, _NO_SCRIPTS)
+            self._context.warn_once(location, _NO_SCRIPTS)
         return node_type
 
     def _element(self, node: VrmlNode) -> None:
@@ -288,21 +280,19 @@ class _Parser:
         elif name in node.type.field_types and name not in node.type.events:
             self._field(node, name)
         else:
-            self._reading.warn(location, f"unknown field {node.kind}.{name} is ignored")
+            self._context.warn(location, f"unknown field {node.kind}.{name} is ignored")
             self._skip_value()
 
     def _field(self, node: VrmlNode, name: str) -> None:
         """Exporters write nan for the normal of a sliver, or the axis of no rotation."""
         scanner = self._scanner
-        is_list = scanner.token == "["
+        is_list, field_type = scanner.token == "[", node.type.field_types[name]
         try:
-            node.fields[name] = self._value(node.type.field_types[name])
+            node.fields[name] = self._value(field_type)
         except BadNumberError as error:
-            if (node.kind, name) in _REQUIRED_FIELDS or node.type.field_types[
-                name
-            ] in _NODE_FIELD_TYPES:
+            if (node.kind, name) in _REQUIRED_FIELDS or field_type in _NODE_FIELD_TYPES:
                 raise
-            self._reading.warn(error.location, f"{node.kind}.{name} is ignored: {error.cause}")
+            self._context.warn(error.location, f"{node.kind}.{name} is ignored: {error.cause}")
             while scanner.at_number:
                 scanner.take()
             if is_list:
@@ -322,13 +312,12 @@ class _Parser:
         if prototype is None:
             raise SceneError(location, "IS can only be used in the body of a PROTO")
         if source not in prototype.field_types:
-            raise SceneError(
-                location, f"IS {source}, but PROTO {prototype.name} does not declare it"
-            )
+            cause = f"IS {source}, but PROTO {prototype.name} does not declare it"
+            raise SceneError(location, cause)
         types, given = node.type.field_types, prototype.field_types[source]
         wanted = types.get(name) or types.get(name.removeprefix("set_").removesuffix("_changed"))
         if wanted is None:
-            self._reading.warn(location, f"unknown field {node.kind}.{name} is ignored")
+            self._context.warn(location, f"unknown field {node.kind}.{name} is ignored")
         elif wanted != given:
             raise SceneError(location, f"{node.kind}.{name} is {wanted}, but {source} is {given}")
         else:

@@ -31,7 +31,7 @@ class Routing:
         self.behaviour = Behaviour()
         self.names: dict[VrmlNode, str] = {}
         self.nodes: dict[str, VrmlNode] = {}
-        self._reading = context
+        self._context = context
         self._uses: Counter[str] = Counter()
         self._frames = 1  # The next number for a key of many points.
         self._followed = Quota(context.limits.nodes, "ROUTEs, counting each one followed")
@@ -86,11 +86,11 @@ class Routing:
         fields = [_field_of(node.type, event) for node, event in ends]
         for (node, event), field in zip(ends, fields, strict=True):
             if field not in node.type.field_types:
-                self._reading.warn(route.location, f"ROUTE is ignored: {node.kind} has no {event}")
+                self._context.warn(route.location, f"ROUTE is ignored: {node.kind} has no {event}")
                 return
         sent, taken = (n.type.field_types[f] for (n, _), f in zip(ends, fields, strict=True))
         if sent != taken:
-            self._reading.warn(route.location, f"ROUTE is ignored: it goes from {sent} to {taken}")
+            self._context.warn(route.location, f"ROUTE is ignored: it goes from {sent} to {taken}")
         else:
             self._connect(route.source, fields[0], route.target, fields[1], route.location)
 
@@ -139,25 +139,23 @@ class Routing:
             values = self._frames + np.arange(count, dtype=float)
             self._frames += count
         if len(keys) != len(values):
-            self._reading.warn(node.location, f"{node.kind} has unequal numbers of keys and values")
+            self._context.warn(node.location, f"{node.kind} has unequal numbers of keys and values")
         if count := min(len(keys), len(values)):
-            rows = values[:count].reshape(count, -1).tolist()
-            self.behaviour.keyframes[name] = Keyframes(
-                tuple(keys[:count].tolist()), (*map(tuple, rows),)
-            )
+            rows = tuple(map(tuple, values[:count].reshape(count, -1).tolist()))
+            self.behaviour.keyframes[name] = Keyframes(tuple(keys[:count].tolist()), rows)
 
 
 def set_timing(timer: NodeInfo, interval: float) -> None:
-    """Gives a timer its cycle, and moves the file's times to before world time began.
+    """Gives a timer its cycle, and moves the file's times to before world time shifted.
 
     They count from 1970, so what a file plays once is long over, and what it loops is under way.
     """
     values = timer.values
     (start,), (stop,) = values["startTime"], values["stopTime"]
     interval = max(interval, 1e-6)
-    began = math.fmod(start, interval) - interval * (1 + (math.fmod(start, interval) > 0))
-    values["startTime"] = (began,)
-    values["stopTime"] = (began / 2 if stop > start else began,)
+    shifted = math.fmod(start, interval) - interval * (1 + (math.fmod(start, interval) > 0))
+    values["startTime"] = (shifted,)
+    values["stopTime"] = (shifted / 2 if stop > start else shifted,)
     values["cycleInterval"] = (interval,)
     values.setdefault("enabled", (1.0,))
 
@@ -175,12 +173,12 @@ def _node_info(node: VrmlNode) -> NodeInfo:
     values = values | {
         name: _value(value, types[name]) for name, value in node.fields.items() if name in types
     }
-    texts = {
+    strings = {
         name: "\n".join(value.items)
         for name, value in (node.type.defaults | node.fields).items()
         if isinstance(value, Strings)
     }
-    return NodeInfo("PROTO" if node.type.is_prototype else node.kind, types, values, texts)
+    return NodeInfo("PROTO" if node.type.is_prototype else node.kind, types, values, strings)
 
 
 def _interface(node_type: NodeType, movable: bool) -> tuple[dict[str, str], dict[str, Value]]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oris.scene.errors import FileLocation, SceneError
+from oris.scene.limits import MAX_FLOAT32
 
 _SPACE = r"\x00-\x20\xa0,"  # Text that was pasted from a web page has no-break spaces.
 _GAP = rf"(?:[{_SPACE}]++|#.*+)*+"
@@ -20,7 +21,6 @@ _COMMENT = re.compile(r"#.*")
 _ESCAPE = re.compile(r'\\(["\\])')
 _NUMBER = re.compile(r"[+-]?(?:0[xX][0-9a-fA-F]{1,8}|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)")
 _NOT_FINITE = re.compile(rf"[+-]?(?:nan(?:\(\w*+\))?|inf(?:inity)?|{_WINDOWS_NAN})", re.IGNORECASE)
-_MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class BadNumberError(SceneError):
@@ -98,7 +98,7 @@ class Scanner:
             self.fail("a number")
         if whole and not (value.is_integer() and abs(value) < 2**32):
             self.fail("a whole number of 32 bits")
-        if not abs(value) <= _MAX_FLOAT32:
+        if not abs(value) <= MAX_FLOAT32:
             raise BadNumberError(self.location, f"{self.token[:40]} is no finite number of 32 bits")
         self.take()
         return value
@@ -126,7 +126,7 @@ class Scanner:
         except ValueError:
             return None
         largest = np.abs(values).max()
-        if not largest <= _MAX_FLOAT32 or (whole and (largest >= 2**32 or (values % 1).any())):
+        if not largest <= MAX_FLOAT32 or (whole and (largest >= 2**32 or (values % 1).any())):
             return None
         self._end = run.end()
         self.take()

@@ -15,8 +15,8 @@ _CYCLES_AGO = 1000
 
 class ClipLoader:
     def __init__(self, routing: Routing, context: LoadContext) -> None:
-        self._wiring = routing
-        self._reading = context
+        self._routing = routing
+        self._context = context
         self._by_file: dict[str, Clip] = {}
         self._by_source: dict[VrmlNode, Clip | None] = {}
 
@@ -24,24 +24,24 @@ class ClipLoader:
         """The first of its URLs that serves."""
         if source not in self._by_source:
             urls, location = source.strings("url")
-            self._by_source[source] = self._reading.first_usable(
+            self._by_source[source] = self._context.first_usable(
                 urls, location, "a sound", lambda name: self._decode(name, location)
             )
         return self._by_source[source]
 
     def _decode(self, name: str, location: FileLocation) -> Clip:
         if name not in self._by_file:
-            self._by_file[name] = decode_clip(self._reading.contents(name), location, self._reading)
+            self._by_file[name] = decode_clip(self._context.contents(name), location, self._context)
         return self._by_file[name]
 
     def set_cycles(self, films_shown: Set[str | None]) -> None:
         """Makes each source a timer whose cycle is its clip. A film that shows has its own."""
         for source, clip in self._by_source.items():
-            if clip is not None and (name := self._wiring.name(source)) not in films_shown:
+            if clip is not None and (name := self._routing.name(source)) not in films_shown:
                 self._set_cycle(source, name, clip.seconds)
 
     def _set_cycle(self, source: VrmlNode, name: str, seconds: float) -> None:
-        behaviour = self._wiring.behaviour
+        behaviour = self._routing.behaviour
         timer, is_clip = behaviour.nodes[name], source.kind == "AudioClip"
         pitch = source.number("pitch" if is_clip else "speed")
         timer.values.update({end: (source.number(end),) for end in ("startTime", "stopTime")})

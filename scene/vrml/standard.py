@@ -70,9 +70,8 @@ _INTERFACES = {
     "Material": """SFFloat ambientIntensity 0.2; SFColor diffuseColor 0.8 0.8 0.8;
         SFColor emissiveColor 0 0 0; SFFloat shininess 0.2; SFColor specularColor 0 0 0;
         SFFloat transparency 0;""",
-    "MovieTexture": _TEXTURE
-    + _TIMED
-    + "SFFloat speed 1; MFString url []; SFTime duration_changed;",
+    "MovieTexture": f"""{_TEXTURE} {_TIMED} SFFloat speed 1; MFString url [];
+        SFTime duration_changed;""",
     "NavigationInfo": f"""{_BINDABLE} MFFloat avatarSize [0.25, 1.6, 0.75]; SFBool headlight TRUE;
         SFFloat speed 1; MFString type ["WALK", "ANY"]; SFFloat visibilityLimit 0;""",
     "Normal": "MFVec3f vector [];",
@@ -131,7 +130,6 @@ def _declare(name: str) -> NodeType:
         if not scanner.token:
             node_type.events.add(field)
         else:
-            node_type.defaults[field] = (
-                READERS[field_type](scanner) if field_type in READERS else []
-            )
+            read = READERS.get(field_type)
+            node_type.defaults[field] = read(scanner) if read else []
     return node_type

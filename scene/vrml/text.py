@@ -9,18 +9,17 @@ from oris.scene.fonts import Family, Glyph, Typeface, typeface
 from oris.scene.limits import Quota
 from oris.scene.mesh import Mesh
 from oris.scene.reading import LoadContext
-from oris.scene.vrml.children import checked_child
 from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.standard import default_node
 
-_ASCENT = 0.8  # The share of a line that lies above its baseline.
+_ASCENT = 0.8  # The fraction of a line that lies above its baseline.
 _ALIGNMENTS = {"MIDDLE": 0.5, "END": 1.0}  # How much of the text comes before the origin.
 _FAMILIES: dict[str, Family] = {"SERIF": "serif", "SANS": "sans", "TYPEWRITER": "mono"}
 _LETTER_COST = 20  # In triangles: charged before a letter's own are known, and for a space too.
 
 
 def text_mesh(text: VrmlNode, context: LoadContext, elements: Quota) -> Mesh | None:
-    style = checked_child(text, "fontStyle", ["FontStyle"], context) or default_node("FontStyle")
+    style = text.child_in("fontStyle", ["FontStyle"], context) or default_node("FontStyle")
     strings = text.strings("string").items
     elements.spend(_LETTER_COST * sum(len(line) + 1 for line in strings), text.location)
     lines = [_glyphs(line, _face(style), text, context) for line in strings]
@@ -29,21 +28,21 @@ def text_mesh(text: VrmlNode, context: LoadContext, elements: Quota) -> Mesh | N
         return None
     elements.spend(triangles, text.location)
     horizontal, size = style.flag("horizontal"), style.number("size")
-    onward = [style.flag("leftToRight"), style.flag("topToBottom")]
-    letters_onward, lines_onward = onward if horizontal else reversed(onward)
+    forward = [style.flag("leftToRight"), style.flag("topToBottom")]
+    letters_forward, lines_forward = forward if horizontal else reversed(forward)
     major, minor = (*style.strings("justify").items, "", "")[:2]
 
-    lines = [line if letters_onward else line[::-1] for line in lines]
+    lines = [line if letters_forward else line[::-1] for line in lines]
     advances = [np.array([each.advance if horizontal else 1 for each in line]) for line in lines]
     natural = np.array([each.sum() for each in advances], float)
     lengths = _lengths(text, natural * size) / (size or 1)
-    starts = -_alignment(major, letters_onward) * lengths
+    starts = -_alignment(major, letters_forward) * lengths
     # Where each line begins: downward for rows, rightward for columns.
-    offsets = np.arange(len(lines))[:: 1 if lines_onward else -1] * style.number("spacing")
+    offsets = np.arange(len(lines))[:: 1 if lines_forward else -1] * style.number("spacing")
     if horizontal and minor not in ("BEGIN", *_ALIGNMENTS):
         offsets -= offsets[0] + _ASCENT  # FIRST: the first baseline passes through the origin.
     else:
-        offsets -= _alignment(minor, lines_onward) * (offsets.max() + 1)
+        offsets -= _alignment(minor, lines_forward) * (offsets.max() + 1)
 
     placed = []
     for number, line in enumerate(lines):
@@ -80,9 +79,9 @@ def _lengths(text: VrmlNode, natural: Floats) -> Floats:
     return lengths * extent / lengths.max() if 0 < extent < lengths.max() else lengths
 
 
-def _alignment(justify: str, onward: bool) -> float:
-    share = _ALIGNMENTS.get(justify, 0.0)
-    return share if onward else 1 - share
+def _alignment(justify: str, forward: bool) -> float:
+    fraction = _ALIGNMENTS.get(justify, 0.0)
+    return fraction if forward else 1 - fraction
 
 
 def _mesh(glyphs: list[Glyph], size: float) -> Mesh:

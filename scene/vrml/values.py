@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oris.scene.errors import SceneError
+from oris.scene.faces import Floats, Integers
 from oris.scene.vrml.graph import FieldValue, Strings
 from oris.scene.vrml.scanner import Scanner
 
@@ -30,38 +30,36 @@ def strings(scanner: Scanner) -> Strings:
     return Strings(tuple(items), location)
 
 
-def _vector(scanner: Scanner, width: int) -> NDArray[np.float64]:
+def _vector(scanner: Scanner, width: int) -> Floats:
     return np.array([scanner.number() for _ in range(width)])
 
 
-def _vectors(scanner: Scanner, width: int) -> NDArray[np.float64]:
+def _vectors(scanner: Scanner, width: int) -> Floats:
     location = scanner.location
     values = scanner.numbers_to_bracket() if scanner.accept("[") else _vector(scanner, width)
     if len(values) % width:
-        raise SceneError(
-            location, f"this list has {len(values)} numbers, not a multiple of {width}"
-        )
+        cause = f"this list has {len(values)} numbers, not a multiple of {width}"
+        raise SceneError(location, cause)
     return values.reshape(-1, width)
 
 
-def _floats(scanner: Scanner) -> NDArray[np.float64]:
+def _floats(scanner: Scanner) -> Floats:
     return _vectors(scanner, 1).ravel()
 
 
-def _integers(scanner: Scanner) -> NDArray[np.int64]:
+def _integers(scanner: Scanner) -> Integers:
     if scanner.accept("["):
         return scanner.numbers_to_bracket(whole=True).astype(np.int64)
     return np.array([scanner.number(whole=True)], np.int64)
 
 
-def _image(scanner: Scanner) -> NDArray[np.int64]:
+def _image(scanner: Scanner) -> Integers:
     """Width, height and components, and then one number for each pixel."""
     location = scanner.location
     width, height, components = (int(scanner.number(whole=True)) for _ in range(3))
     if min(width, height) < 0 or not (1 if width * height else 0) <= components <= 4:
-        raise SceneError(
-            location, "an image starts with its width, its height and 1 to 4 components"
-        )
+        cause = "an image starts with its width, its height and 1 to 4 components"
+        raise SceneError(location, cause)
     pixels = [scanner.number(whole=True) for _ in range(width * height)]
     return np.array([width, height, components, *pixels], np.int64)
 

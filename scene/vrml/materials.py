@@ -11,8 +11,6 @@ from oris.scene.mesh import Material, Mesh, Texture
 from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import VrmlNode
 
-TEXTURE_KINDS = ("ImageTexture", "MovieTexture", "PixelTexture")
-
 # For 1 to 4 components: which bytes of a pixel are red, green, blue and opacity. Byte 4 is 255.
 _PIXEL_BYTES = {1: [0, 0, 0, 4], 2: [1, 1, 1, 0], 3: [2, 1, 0, 4], 4: [3, 2, 1, 0]}
 
@@ -57,7 +55,7 @@ class TextureLoader:
     """Decodes each image once, however many nodes name it."""
 
     def __init__(self, context: LoadContext) -> None:
-        self._reading = context
+        self._context = context
         self._by_node: dict[VrmlNode, Texture | None] = {}
         self.images = ImageLoader(context)
         self._films = ImageLoader(context, decode_film)
@@ -67,9 +65,8 @@ class TextureLoader:
         if node not in self._by_node:
             texture, repeat = self._image(node), (node.flag("repeatS"), node.flag("repeatT"))
             if texture is not None:
-                texture = self._wrapped.setdefault(
-                    (texture, repeat), replace(texture, repeat=repeat)
-                )
+                wrapped = replace(texture, repeat=repeat)
+                texture = self._wrapped.setdefault((texture, repeat), wrapped)
             self._by_node[node] = texture
         return self._by_node[node]
 
@@ -84,7 +81,7 @@ class TextureLoader:
         width, height, components = image[:3].tolist()
         if not width * height:
             return None
-        self._reading.pixels.spend(width * height, node.location)
+        self._context.pixels.spend(width * height, node.location)
         packed = ((image[3:] & 0xFFFFFFFF) | 0xFF << 32).astype("<i8")
         pixels = packed.view(np.uint8).reshape(height, width, 8)[..., _PIXEL_BYTES[components]]
         return Texture(np.ascontiguousarray(pixels), components=components)
