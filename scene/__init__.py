@@ -1,1 +1,1 @@
-"""Model files as plain data, with no GL and no network."""
+"""This package loads model, image and sound files as plain data. It uses no GL and no network."""

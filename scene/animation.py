@@ -1,7 +1,9 @@
-"""The fields of a model at a moment, for many of its states at once.
+"""This module evaluates a model's animated fields at one time, for many copies of the model at
+once.
 
-A field has the value of the latest event that reached it: one that the state holds, or one that
-a timer or an interpolator sends. Those are worked out on demand, backwards along the routes.
+A field has the value of the latest event that reached it: either one that the copy's state holds,
+or one that a timer or an interpolator sends. Timers and interpolators are evaluated on demand,
+backwards along the routes.
 """
 
 import colorsys
@@ -14,20 +16,23 @@ from oris.scene.behaviour import MIN_PITCH, NEVER, Behaviour, Event, Port, State
 from oris.scene.faces import Floats
 from oris.scene.transforms import dots, nlerp, quaternions_of, unit
 
-_MAX_DEPTH = 24  # Timers and interpolators in a chain. A loop of routes ends here too.
+_MAX_DEPTH = 24  # This bounds chains of timers and interpolators, and loops of routes.
 _BLENDED = ("SFVec2f", "SFVec3f", "SFColor", "SFFloat", "SFRotation")
 _MAX_VALUE = 1e12
 
 
 class _Signal(NamedTuple):
-    """A row for each state, or one row for them all. A rotation is a quaternion."""
+    """A signal is a field's latest event, with a row for each state or one row for all.
+
+    Rotations are stored as quaternions.
+    """
 
     times: Floats
     values: Floats
 
 
 class Animation:
-    """A behaviour, with what does not change kept as arrays."""
+    """An animation is a behaviour with its keyframes and initial values cached as arrays."""
 
     def __init__(self, behaviour: Behaviour) -> None:
         self.behaviour = behaviour
@@ -38,7 +43,7 @@ class Animation:
         return AnimatedFields(self, now, states, states, 1.0)
 
     def initial_values(self, nodes: tuple[str, ...], name: str) -> Floats:
-        """What the file gives a field of each node."""
+        """Returns the value that the file gives the named field of each node."""
         if (nodes, name) not in self._initial:
             values = [self.behaviour.nodes[node].values[name] for node in nodes]
             self._initial[nodes, name] = self.as_array((nodes[0], name), values)
@@ -52,10 +57,11 @@ class Animation:
         return self.behaviour.nodes[port[0]].types.get(port[1], "")
 
     def interpolate(self, node: str, fractions: Floats) -> Floats:
+        """Returns an interpolator's output for each fraction."""
         kind = self.behaviour.nodes[node].kind
         if node not in self._keyframes:
             keyframes = self.behaviour.keyframes[node]
-            # The last key comes twice, so that a segment starts at each.
+            # The last key is repeated, so that a segment starts at every key.
             keys, values = (np.array([*each, each[-1]], np.float64) for each in keyframes)
             prepare = {"OrientationInterpolator": quaternions_of, "ColorInterpolator": _to_hsv}
             self._keyframes[node] = keys, prepare.get(kind, np.asarray)(values)
@@ -68,7 +74,11 @@ class Animation:
 
 
 class AnimatedFields:
-    """Each state is `progress` of the way from its earlier self, so that set joints glide."""
+    """Animated fields are the values of a model's fields at one time, for several states.
+
+    Each state is blended from its `earlier` version by `progress`, so that a joint which a program
+    sets moves smoothly between pictures.
+    """
 
     def __init__(
         self,
@@ -91,12 +101,15 @@ class AnimatedFields:
         self._depth = 0
 
     def value(self, node: str, name: str) -> Floats:
-        """states x width"""
+        """Returns one field of one node, with the shape states x width."""
         values = self._field((node, name)).values
         return np.broadcast_to(values, (self.count, values.shape[1]))
 
     def stack(self, nodes: tuple[str, ...], name: str) -> Floats:
-        """One field of many nodes: nodes x states x width, with one state if all are alike."""
+        """Returns one field of many nodes, with the shape nodes x states x width.
+
+        The states axis has length 1 if nothing has changed the field.
+        """
         values = self._animation.initial_values(nodes, name)[:, None]
         drivers, set_ports = self._behaviour.drivers, self._set_ports
         live = [
@@ -111,7 +124,7 @@ class AnimatedFields:
         return values
 
     def bound(self, nodes: Sequence[str], first: str | None, state: int) -> str | None:
-        """Which bindable node is on top: the last that was told to bind, and has not unbound."""
+        """Returns the bindable node that is active: the last one bound and not unbound, or `first`."""
         chosen, latest = first, NEVER
         for node in nodes:
             times, values = self._field((node, "set_bind"))
@@ -120,20 +133,20 @@ class AnimatedFields:
         return chosen
 
     def fraction(self, timer: str) -> Floats:
-        """How far each state's timer is through its cycle: 0 until it has run."""
+        """Returns how far the timer is through its cycle in each state: 0 until it has run."""
         return np.broadcast_to(self._timer(timer)["fraction_changed"].values[:, 0], self.count)
 
     def running(self, timer: str) -> Floats:
-        """1 for each state whose timer runs, and otherwise 0."""
+        """Returns 1 for each state in which the timer is running, and 0 for the others."""
         return np.broadcast_to(self._timer(timer)["isActive"].values[:, 0], self.count)
 
     def start_time(self, timer: str) -> Floats:
-        """The start that each state's timer last accepted."""
+        """Returns the start time that the timer last accepted in each state."""
         return np.broadcast_to(self._timer(timer)["start"].values[:, 0], self.count)
 
     def _field(self, port: Port) -> _Signal:
         if port not in self._signals:
-            # This stands while the drivers are asked, so that a loop of routes finds an answer.
+            # Cache a provisional value first, so that a loop of routes finds an answer.
             times, values = self._signals[port] = self._last_set(port)
             self._depth += 1
             for driver in self._behaviour.drivers.get(port, ()) if self._depth < _MAX_DEPTH else ():
@@ -167,7 +180,7 @@ class AnimatedFields:
         return _Signal(times, self._animation.interpolate(node, fractions[:, 0]))
 
     def _timer(self, node: str) -> dict[str, _Signal]:
-        """Its outputs. `Behaviour.is_running` has the same rule for one state."""
+        """Returns a timer's outputs. `Behaviour.is_running` applies the same rule to one state."""
         if node not in self._timers:
             loop, enabled = self._field((node, "loop")), self._field((node, "enabled"))
             start, stop, interval = (
@@ -188,7 +201,7 @@ class AnimatedFields:
             last, running = np.minimum(self._now, end), (start <= self._now) & (self._now < end)
             has_run = (last >= start) & (end > 0)
             turns = np.where(has_run, last - start, 0) / interval
-            # One that stops at the end of a cycle rests at 1, and not at the next cycle's 0.
+            # A timer that stops at the end of a cycle stays at 1, not at the next cycle's 0.
             cycles = np.where(running, np.floor(turns), np.maximum(np.ceil(turns - 1e-9) - 1, 0))
             cycle_start, sent = start + cycles * interval, np.where(has_run, last, NEVER)
             switched = np.where(running, np.maximum(start, enabled.times), sent)
@@ -202,7 +215,10 @@ class AnimatedFields:
         return self._timers[node]
 
     def _effective_start(self, clip: str, start: Floats, length: Floats) -> Floats:
-        """A clip that another timer keeps starting ignores the starts that come while it plays."""
+        """Returns when a clip really started, if a timer keeps restarting it.
+
+        A clip ignores the starts that arrive while it plays.
+        """
         for timer, output in self._behaviour.drivers.get((clip, "startTime"), ()):
             if timer != clip and self._behaviour.nodes[timer].kind == "TimeSensor":
                 first = self._field((timer, "startTime")).values[:, 0]
@@ -218,7 +234,7 @@ def _lerp(start: Floats, end: Floats, weights: Floats) -> Floats:
 
 
 def _slerp(start: Floats, end: Floats, weights: Floats) -> Floats:
-    """Along the shorter arc, at an even speed."""
+    """Interpolates quaternions along the shorter arc, at an even speed."""
     cosines = dots(start, end)[:, None]
     angles = np.maximum(np.arccos(np.minimum(np.abs(cosines), 1)), 1e-9)
     ends = np.where(cosines < 0, -end, end)
@@ -230,7 +246,10 @@ def _to_hsv(colors: Floats) -> Floats:
 
 
 def _blend_colors(start: Floats, end: Floats, weights: Floats) -> Floats:
-    """In HSV, as the standard says, the short way round. A grey takes the other's hue."""
+    """Interpolates in HSV, as the standard says, by the shorter way round the hue circle.
+
+    A grey takes the hue of the other colour.
+    """
     first = np.where(start[:, 1] > 0, start[:, 0], end[:, 0])
     turn = np.where(end[:, 1] > 0, (end[:, 0] - first + 0.5) % 1 - 0.5, 0)
     hues = (first + turn * weights[:, 0])[:, None]

@@ -1,4 +1,4 @@
-"""Gathers placed meshes into a model, and holds what `Piece` promises."""
+"""This module collects the pieces of a model, checking each one against the limits."""
 
 import numpy as np
 
@@ -12,6 +12,8 @@ _MIRROR = scaling((-1, 1, 1))
 
 
 class ModelBuilder:
+    """A model builder validates pieces, and moves any mirroring from a transform into its mesh."""
+
     def __init__(self, limits: Limits) -> None:
         self.pieces: list[ModelPiece] = []
         self._elements = element_quota(limits)

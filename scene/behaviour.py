@@ -1,8 +1,8 @@
-"""What can happen in a model: its nodes' fields, and the routes between them.
+"""This module describes what can change in a model: its nodes' fields and the routes between them.
 
-The state of a model is only the last event that reached each field. All else follows from that
-and the time, so whoever holds the state sees the same moment. A world runs this module and
-`sensors`, so they use plain arithmetic alone.
+The state of a model is only the last event that reached each field. Everything else follows from
+that state and the time, so the server and all clients agree on it. Worlds run this module and
+`sensors`, so both use only plain arithmetic, which gives the same bits on every machine.
 """
 
 import math
@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-Value: TypeAlias = tuple[float, ...]  # Any single-valued field's; TRUE is (1.0,).
-Port: TypeAlias = tuple[str, str]  # A node's name, and a field's.
+Value: TypeAlias = tuple[float, ...]  # The value of any single-valued field. TRUE is (1.0,).
+Port: TypeAlias = tuple[str, str]  # A port is a node's name and a field's name.
 
 NEVER = -math.inf
 MIN_PITCH = 1e-3
@@ -21,7 +21,9 @@ TIMERS = ("TimeSensor", "MovieTexture", "AudioClip")
 
 
 class Event(NamedTuple):
-    time: float  # NEVER for the value that the file gives.
+    """An event is a value that reached a field, with the time at which it arrived."""
+
+    time: float  # The file's own value has the time NEVER.
     value: Value
 
 
@@ -29,16 +31,19 @@ State: TypeAlias = Mapping[Port, Event]
 
 
 class NodeInfo(NamedTuple):
-    """A node that has a name, or a part to play."""
+    """A node's info holds the type and the fields of a node that routes or programs can address."""
 
     kind: str
-    types: Mapping[str, str]  # Of the fields and events that can hold a `Value`.
-    values: dict[str, Value]  # As the file gives them. An event has zeros.
+    types: Mapping[str, str]  # The VRML type of each field or event that can hold a `Value`.
+    values: dict[str, Value]  # The initial values. Events start as zeros.
     strings: Mapping[str, str]
 
 
 class Keyframes(NamedTuple):
-    """An interpolator. One of many points has the numbers of `Morph` frames for its values."""
+    """Keyframes are an interpolator's keys and values.
+
+    For an interpolator of points or normals, the values are the numbers of `Morph` frames.
+    """
 
     keys: tuple[float, ...]
     values: tuple[Value, ...]
@@ -46,14 +51,16 @@ class Keyframes(NamedTuple):
 
 @dataclass(eq=False)
 class Behaviour:
+    """A behaviour is a model's event graph: its addressable nodes, keyframes and routes."""
+
     nodes: dict[str, NodeInfo] = field(default_factory=dict)
     keyframes: dict[str, Keyframes] = field(default_factory=dict)
-    routes: dict[Port, list[Port]] = field(default_factory=dict)  # With those that IS implies.
-    drivers: dict[Port, list[Port]] = field(default_factory=dict)  # Outputs that time changes.
-    dynamic: set[str] = field(default_factory=set)  # The nodes that time or a sensor can reach.
+    routes: dict[Port, list[Port]] = field(default_factory=dict)  # IS links count as routes.
+    drivers: dict[Port, list[Port]] = field(default_factory=dict)  # Timed outputs, by their target.
+    dynamic: set[str] = field(default_factory=set)  # The nodes that a timer or a sensor can reach.
 
     def downstream(self, port: Port) -> list[Port]:
-        """Where an event goes on to, passing each field once."""
+        """Returns every field that an event from this port reaches along routes, each one once."""
         reached, seen = [port], {port}
         for each in reached:
             for target in self.routes.get(each, ()):
@@ -63,10 +70,14 @@ class Behaviour:
         return reached[1:]
 
     def last_event(self, state: State, node: str, name: str) -> Event:
+        """Returns the last event that reached a field, or else the value that the file gives it."""
         return state.get((node, name)) or Event(NEVER, self.nodes[node].values[name])
 
     def is_running(self, state: State, timer: str, now: float) -> bool:
-        """By its own fields, so not if another timer starts it."""
+        """Returns whether a timer is running, by its own fields.
+
+        A start that another timer sends is not seen.
+        """
         last = partial(self.last_event, state, timer)
         loop, enabled = last("loop"), last("enabled")
         (start,), (stop,) = last("startTime").value, last("stopTime").value
@@ -75,7 +86,7 @@ class Behaviour:
             interval /= max(last("pitch").value[0], MIN_PITCH)
         if not (enabled.value[0] and interval > 0 and start <= now) or start < stop <= now:
             return False
-        # Once told to loop no more, it finishes the cycle that it is in.
+        # A timer that is told to stop looping finishes its current cycle.
         cycles = math.ceil(min(max(loop.time - start, interval) / interval, 1e15))
         return bool(loop.value[0]) or now < start + cycles * interval
 
@@ -87,5 +98,5 @@ class Behaviour:
                 state[node, name] = event
 
     def assign(self, state: dict[Port, Event], port: Port, event: Event) -> None:
-        """Sets a field, and those that it is routed to, whatever they are doing."""
+        """Sets a field and those that it is routed to, even the fields of a running timer."""
         state.update(dict.fromkeys([port, *self.downstream(port)], event))

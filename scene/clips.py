@@ -1,4 +1,4 @@
-"""Sound files to samples."""
+"""This module decodes sound files into samples."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,8 +16,10 @@ _UNKNOWN = "not a WAV, Ogg, FLAC, MP3, AIFF or AU sound, nor a video"
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    samples: NDArray[np.int16]  # moments x channels, of which there are one or two
-    rate: int  # Moments a second.
+    """A clip is a decoded sound, in mono or stereo."""
+
+    samples: NDArray[np.int16]  # frames x channels, of which there are one or two
+    rate: int  # Frames per second.
 
     @property
     def seconds(self) -> float:
@@ -25,7 +27,7 @@ class Clip:
 
 
 def decode_clip(data: bytes, location: FileLocation, context: LoadContext) -> Clip:
-    """A sound, or a video's first sound track. Raises OSError if there is none that plays."""
+    """Decodes a sound, or a video's first sound track. Raises OSError if none is playable."""
     import av  # Slow to import, and seldom needed.
 
     with open_container(data, _FORMATS, _UNKNOWN) as container:
@@ -37,7 +39,7 @@ def decode_clip(data: bytes, location: FileLocation, context: LoadContext) -> Cl
         try:
             converter = av.AudioResampler("s16", layout, stream.codec_context.rate)
             for packet in container.demux(stream):
-                # As players do, it passes over a damaged stretch, or a tag at the end of an MP3.
+                # Skip damaged packets and trailing MP3 tags, as media players do.
                 with suppress(av.InvalidDataError):
                     for frame in stream.decode(packet):
                         for block in converter.resample(frame):

@@ -1,4 +1,4 @@
-"""Colours from files, which are often out of range."""
+"""This module clamps the colours found in files, which are often out of range."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Opens the bytes of a sound or a video with FFmpeg."""
+"""This module opens a sound or video container from memory, with FFmpeg."""
 
 import io
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def open_container(data: bytes, formats: str, unknown: str, **options: str) -> "InputContainer":
-    """Raises `OSError(unknown)` unless the data is in one of `formats`, as FFmpeg names them."""
+    """Opens data in one of `formats`, as FFmpeg names them, or else raises `OSError(unknown)`."""
     import av  # Slow to import, and seldom needed.
 
     # Some of FFmpeg's other formats are playlists, which would have it open files and addresses.

@@ -1,9 +1,11 @@
-"""How a fault in a file is told."""
+"""This module defines the errors that loading a file can raise."""
 
 from typing import NamedTuple
 
 
 class FileLocation(NamedTuple):
+    """A file location is a file's name, with a line number if one is known."""
+
     file: str
     line: int | None = None
 
@@ -12,7 +14,7 @@ class FileLocation(NamedTuple):
 
 
 class SceneError(Exception):
-    """A file is refused. Reads as `file:line: cause`, or `file: cause`."""
+    """A scene error says why a file is refused, as `file:line: cause` or `file: cause`."""
 
     def __init__(self, location: FileLocation, cause: str) -> None:
         super().__init__(location, cause)
@@ -24,4 +26,4 @@ class SceneError(Exception):
 
 
 class WrongFormatError(SceneError):
-    """x"""
+    """This error says that a file is of another format, so the next URL of a list may be tried."""

@@ -1,4 +1,4 @@
-"""Polygons of any shape to triangle meshes, whole arrays at a time."""
+"""This module triangulates polygons and computes their normals, with whole-array operations."""
 
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -13,16 +13,17 @@ from oris.scene.transforms import dots, unit
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
-# Smoothing compares the faces round a point in pairs. Where more meet, an even sample stands for
-# them all, which keeps the cost linear.
+# Smoothing compares the faces round a point in pairs. Where more than this many meet, it takes an
+# even sample of them, which keeps the cost linear.
 _MAX_NEIGHBOURS = 48
 _CORNERS_PER_BATCH = 1 << 15  # Bounds the memory that those pairs take.
 
 
 class Faces:
-    """Polygons laid end to end: `corners` indexes `points`, and `sizes` counts each one's corners.
+    """Faces are polygons stored end to end: `corners` indexes `points`, and `sizes` has each
+    polygon's number of corners.
 
-    Every size is at least 3. Normals, uvs and colours are given for each corner.
+    Every size is at least 3. Normals, texture coordinates and colours are given per corner.
     """
 
     def __init__(self, points: Floats, corners: Integers, sizes: Integers) -> None:
@@ -36,18 +37,21 @@ class Faces:
 
     @classmethod
     def regular(cls, points: Floats, rows: Integers) -> Self:
-        """Faces that all have as many corners, one row each."""
+        """Makes faces that all have the same number of corners, from one row of indices each."""
         return cls(points, rows.ravel(), np.full(len(rows), rows.shape[1]))
 
     @cached_property
     def face_normals(self) -> Floats:
-        """By Newell's method, which is right for concave and warped faces. Zero without an area."""
+        """Returns each face's normal by Newell's method, which suits concave and warped faces.
+
+        A face with no area gets zero.
+        """
         spokes = self.positions - self.positions[self._starts][self.face_of]
         return unit(np.add.reduceat(_cross(spokes, spokes[self._next]), self._starts))
 
     @cached_property
     def concave(self) -> NDArray[np.intp]:
-        """The faces that a fan of triangles would not cover."""
+        """Returns the indices of the faces that a triangle fan would not cover."""
         if self.sizes.max() == 3:
             return np.empty(0, np.intp)
         edges = unit(self.positions[self._next] - self.positions)
@@ -57,7 +61,7 @@ class Faces:
         return np.flatnonzero(np.logical_or.reduceat(suspect, self._starts) & (self.sizes > 3))
 
     def triangulate(self) -> Integers:
-        """Triangles x 3 corner numbers, wound as their faces are."""
+        """Returns three corner indices for each triangle, wound the same way as its face."""
         counts = self.sizes - 2
         counts[self.concave] = 0
         hubs = np.repeat(self._starts, counts)
@@ -67,7 +71,7 @@ class Faces:
         return np.concatenate([fans, *clipped])
 
     def clip_ears(self, face: int) -> Integers:
-        """One face's triangles, with its corners numbered from 0."""
+        """Triangulates one face by ear clipping. The face's corners are numbered from 0."""
         start, normal = self._starts[face], self.face_normals[face]
         outline = self.positions[start : start + self.sizes[face]]
         axis = int(np.abs(normal).argmax())
@@ -78,7 +82,7 @@ class Faces:
         return triangles if normal[axis] > 0 else triangles[:, ::-1]
 
     def smooth_normals(self, crease_angle: float) -> Floats:
-        """At each corner, the mean of the faces there that bend less than the crease angle."""
+        """Returns each corner's normal: the mean of the adjacent faces within the crease angle."""
         flat = self.face_normals[self.face_of]
         if crease_angle <= 0:
             return flat
@@ -99,7 +103,11 @@ class Faces:
         return np.where(dots(sums, sums)[:, None] > 1e-12, unit(sums), flat)
 
     def planar_uvs(self) -> Floats:
-        """VRML's default: s runs from 0 to 1 along the longest side, t along the next, to scale."""
+        """Returns VRML's default texture coordinates.
+
+        S runs from 0 to 1 along the longest side of the bounding box, and T along the next longest,
+        at the same scale.
+        """
         low = self.positions.min(axis=0)
         extent = self.positions.max(axis=0) - low
         axes = np.argsort(-extent, kind="stable")[:2]
@@ -116,7 +124,7 @@ class Faces:
         double_sided: bool = False,
         welded: bool = True,
     ) -> Mesh:
-        """Unless it is welded, each corner is a vertex, whatever the shape of the faces."""
+        """Builds the triangle mesh. If it is not welded, every corner becomes its own vertex."""
         # A shader would turn a zero normal into NaN.
         normals = np.where(normals.any(axis=1, keepdims=True), normals, (0.0, 1.0, 0.0))
         if welded:
@@ -134,9 +142,9 @@ class Faces:
         )
 
     def _weld(self, attributes: list[Floats]) -> tuple[NDArray[np.bool_], Integers]:
-        """Which corners become vertices, and each corner's vertex.
+        """Returns a mask of the corners that become vertices, and each corner's vertex.
 
-        A corner shares the vertex of its point's first corner if the two look the same.
+        A corner shares the vertex of its point's first corner if their attributes are equal.
         """
         _, firsts, point_of = np.unique(self.corners, return_index=True, return_inverse=True)
         first, own = firsts[point_of], np.arange(len(self.corners))
@@ -153,12 +161,15 @@ def ranks(counts: Integers) -> Integers:
 
 
 def grid_quads(rows: int, columns: int) -> Integers:
-    """The cells of a grid numbered row by row: each goes along its row, then back by the next."""
+    """Returns the four point indices of each cell, in a grid whose points are numbered row by row.
+
+    Each quad runs along its row and comes back along the next.
+    """
     firsts = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
     quads: Integers = firsts + np.array([0, 1, columns + 1, columns])
     return quads
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
-    """Several times quicker than `np.cross` on the small faces that most files are made of."""
+    """Computes cross products several times faster than `np.cross` does on small arrays."""
     return a[:, [1, 2, 0]] * b[:, [2, 0, 1]] - a[:, [2, 0, 1]] * b[:, [1, 2, 0]]

@@ -1,4 +1,4 @@
-"""Animated images and videos to textures."""
+"""This module decodes animated images and videos into textures."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -19,21 +19,24 @@ from oris.scene.reading import LoadContext
 if TYPE_CHECKING:
     from av import VideoFrame
 
-MAX_FRAMES = 256  # The layers that every GL 3.3 driver allows. A longer film is thinned out.
+MAX_FRAMES = 256  # GL 3.3 guarantees this many texture layers. Longer films are thinned out.
 _FRAME_AREA = 256 * 256
-_MAX_DECODED_FRAMES = 4000  # Frames; the rest of a film is left out.
-_DECODED_PIXELS_FACTOR = 16  # Times the limit on those that are kept.
+_MAX_DECODED_FRAMES = 4000  # The rest of a longer film is left out.
+_DECODED_PIXELS_FACTOR = 16  # A film may decode this many times the limit on pixels.
 _MIN_DELAY, _DEFAULT_DELAY = 0.011, 0.1  # As in browsers, a shorter delay becomes the default.
 
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
 _UNKNOWN = "not an image or a video in a known format"
 
-_Frame = tuple[Image.Image, float]  # With the seconds for which it shows.
+_Frame = tuple[Image.Image, float]  # An image, and the seconds for which it shows.
 _Matrix = tuple[int, int, int, int]  # (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy).
 
 
 def decode_film(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
-    """A still image stays one. Raises OSError if the data is no film either, or a broken one."""
+    """Decodes a still image, an animated image or a video.
+
+    Raises OSError if the data is none of those, or is broken.
+    """
     try:
         with opened_image(data, location, context) as image:
             # A phone's JPEG may hold a depth or gain map, which Pillow counts as another frame.
@@ -45,7 +48,7 @@ def decode_film(data: bytes, location: FileLocation, context: LoadContext) -> Te
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    """Turns a photograph as its Exif data says. Broken Exif data does not spoil the picture."""
+    """Turns a photograph as its Exif data says. Broken Exif data is ignored."""
     image.load()
     try:
         return ImageOps.exif_transpose(image)
@@ -78,7 +81,7 @@ def _video_frames(data: bytes, context: LoadContext) -> Iterator[_Frame]:
 
 
 def _display_matrix(frame: "VideoFrame") -> _Matrix:
-    """Gives the turn or mirroring that a phone records in place of moving the pixels."""
+    """Returns the rotation or mirroring that a phone records instead of moving the pixels."""
     stored = frame.side_data.get("DISPLAYMATRIX")
     if stored is None:
         return 1, 0, 0, 1
@@ -96,13 +99,14 @@ def _as_displayed(pixels: NDArray[Any], matrix: _Matrix) -> NDArray[Any]:
 
 
 def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadContext) -> Texture:
+    """Builds an animated texture from evenly spaced frames, shrunk to a bounded size."""
     decoded = Quota(context.limits.pixels * _DECODED_PIXELS_FACTOR, "pixels of film")
     kept: list[NDArray[np.uint8]] = []
     starts: list[float] = []
     seconds, stride, size = 0.0, 1, None
     for number, (image, duration) in enumerate(islice(frames, _MAX_DECODED_FRAMES)):
         decoded.spend(image.width * image.height, location)
-        size = size or _reduced(image)
+        size = size or _reduced_size(image)
         if number % stride == 0:
             kept.append(np.asarray(image.resize(size).convert("RGBA"))[::-1])
             starts.append(seconds)
@@ -111,7 +115,7 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
         seconds += duration
     if not kept:
         raise OSError("a video with no pictures")
-    # Frames that last unequally long are repeated, so that those of the film are evenly spaced.
+    # Longer frames are repeated, so that the film's frames are evenly spaced in time.
     count = min(round(seconds / np.diff([*starts, seconds]).min()), MAX_FRAMES)
     chosen = np.searchsorted(starts, (np.arange(count) + 0.5) / count * seconds) - 1
     context.pixels.spend(count * kept[0].size // 4, location)
@@ -119,6 +123,6 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
     return Texture(film.frames[0], components=3 + int(film.frames[..., 3].min() < 255), film=film)
 
 
-def _reduced(image: Image.Image) -> tuple[int, int]:
+def _reduced_size(image: Image.Image) -> tuple[int, int]:
     scale = min((_FRAME_AREA / (image.width * image.height)) ** 0.5, 1024 / max(image.size), 1)
     return max(round(image.width * scale), 1), max(round(image.height * scale), 1)

@@ -1,7 +1,7 @@
-"""Letters as triangles, from the outlines in font files.
+"""This module tessellates the glyph outlines in font files into triangles.
 
-Three families come with oris, so that Latin, Greek and Cyrillic look the same on every machine.
-Other scripts are taken from the system's fonts.
+Three font families come with oris, so that Latin, Greek and Cyrillic look the same on every
+machine. Other scripts are taken from the system's fonts.
 """
 
 from collections.abc import Iterator
@@ -33,11 +33,14 @@ _SYSTEM_FONTS = (
     "msyh.ttc",
     "malgun.ttf",
 )
-_STEPS = np.array([1 / 3, 2 / 3, 1])[:, None]  # Where a curve is cut.
+_STEPS = np.array([1 / 3, 2 / 3, 1])[:, None]  # The parameters at which a curve is sampled.
 
 
 class Glyph(NamedTuple):
-    """Lengths are in ems, from the pen's place on the baseline."""
+    """A glyph is one letter's triangles.
+
+    Lengths are in ems, from the pen position on the baseline.
+    """
 
     advance: float
     points: Floats
@@ -76,13 +79,15 @@ class _Font:
 
 
 class Typeface:
+    """A typeface caches the glyphs of one bundled font, and falls back on the system's fonts."""
+
     def __init__(self, own: _Font) -> None:
         self._own = own
         self._glyphs: dict[str, Glyph | None] = {}
 
     @cached_property
     def box(self) -> Glyph:
-        """What stands for a letter that no font has."""
+        """Returns the glyph that is shown for a letter which no font has."""
         return self._own.glyph(".notdef")
 
     def glyph(self, letter: str) -> Glyph | None:
@@ -97,7 +102,7 @@ class Typeface:
 
 
 def bundled_font(family: Family, *, italic: bool = False) -> str:
-    """The path of a font file that has every weight."""
+    """Returns the path of a bundled variable font, which has every weight."""
     files = (resources.files(_PACKAGES[family]) / "files").iterdir()
     return next(str(each) for each in files if ("Italic" in each.name) == italic)
 
@@ -118,7 +123,7 @@ def _system_font(name: str) -> _Font | None:
 
 
 def _bezier_points(controls: Floats) -> Floats:
-    """Points on a Bézier curve, after its start, by de Casteljau's rule."""
+    """Returns points on a Bézier curve, without its start, by de Casteljau's algorithm."""
     points = controls[:, None]
     while len(points) > 1:
         points = points[:-1] * (1 - _STEPS) + points[1:] * _STEPS
@@ -127,8 +132,10 @@ def _bezier_points(controls: Floats) -> Floats:
 
 
 def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
-    """Trapezoids wherever the outline winds round. Ear clipping will not do: the strokes of a
-    variable font overlap, and cross themselves.
+    """Fills an outline with trapezoids, by the non-zero winding rule.
+
+    Ear clipping would fail here, because the strokes of a variable font overlap and cross
+    themselves.
     """
     edges = np.concatenate([np.empty((0, 4)), *(np.hstack([r, np.roll(r, -1, 0)]) for r in rings)])
     x, y, end_x, end_y = edges[edges[:, 1] != edges[:, 3]].T

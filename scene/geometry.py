@@ -1,4 +1,7 @@
-"""Primitive shapes, by VRML's conventions: centred on the origin, with Y as their axis."""
+"""This module builds primitive meshes.
+
+As in VRML, they are centred on the origin, with Y as axis.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +13,11 @@ from oris.scene.faces import Faces, Floats, grid_quads
 from oris.scene.mesh import Mesh
 from oris.scene.transforms import unit
 
-SIDES = 32  # Of a round shape, unless fewer are asked for.
+SIDES = 32  # The default number of sides of a round shape.
 
 _UP = np.array([0.0, 1.0, 0.0])
 
-# Rightward and upward on each side of a box, seen from outside.
+# The right and up directions on each side of a box, seen from outside.
 _BOX_SIDES = np.array(
     [
         [(1, 0, 0), (0, 1, 0)],
@@ -71,9 +74,10 @@ def cone(
 
 
 def polygons(points: Sequence[Sequence[float]], faces: Sequence[Sequence[int]]) -> Mesh:
-    """Flat, double-sided faces, concave or not. Those with fewer than 3 corners are left out.
+    """Builds flat-shaded, double-sided faces, which may be concave.
 
-    Raises ValueError if a face names a point that does not exist.
+    Faces with fewer than 3 corners are left out. Raises ValueError if a face names a point that
+    does not exist.
     """
     whole = [face for face in faces if len(face) >= 3]
     corners = [corner for face in whole for corner in face]
@@ -87,7 +91,7 @@ def polygons(points: Sequence[Sequence[float]], faces: Sequence[Sequence[int]]) 
 
 
 def mirrored(mesh: Mesh) -> Mesh:
-    """The mesh reflected in X, with its fronts still outside."""
+    """Returns the mesh reflected in X, with its front faces still pointing outward."""
     flip = np.array([-1, 1, 1], np.float32)
     return replace(
         mesh,
@@ -98,13 +102,16 @@ def mirrored(mesh: Mesh) -> Mesh:
 
 
 def _ring(sides: int) -> Floats:
-    """Textures wrap counter-clockwise, seen from above, and start at the back."""
+    """Returns a unit circle that starts at the back and runs counter-clockwise seen from above.
+
+    VRML wraps textures that way.
+    """
     angles = 2 * np.pi * (np.arange(sides + 1) % sides) / sides
     return np.column_stack([-np.sin(angles), 0 * angles, -np.cos(angles)])
 
 
 def _lathe(profile: ArrayLike, normals: ArrayLike, sides: int) -> Mesh:
-    """Turns rising (radius, y) pairs, and their normals, about Y."""
+    """Revolves a profile of (radius, y) pairs about Y. The pairs and their normals run upward."""
     outline = np.asarray(profile, float)
     positions, turned_normals = (
         pairs[:, 0, None, None] * _ring(sides) + pairs[:, 1, None, None] * _UP
@@ -130,7 +137,7 @@ def _cap(radius: float, half_height: float, facing: int, sides: int) -> Mesh:
 
 
 def _join(parts: list[tuple[Mesh, bool]]) -> Mesh:
-    """One mesh of the parts that are wanted."""
+    """Merges the meshes whose flag is true."""
     meshes = [_mesh([], [], [], []), *(mesh for mesh, wanted in parts if wanted)]
     offsets = np.cumsum([0, *(len(mesh.positions) for mesh in meshes[:-1])])
     return _mesh(

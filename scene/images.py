@@ -1,4 +1,4 @@
-"""Image files to textures."""
+"""This module decodes image files into textures, with Pillow."""
 
 import io
 import struct
@@ -17,16 +17,16 @@ from oris.scene.reading import LoadContext
 
 Decode: TypeAlias = Callable[[bytes, FileLocation, LoadContext], Texture]
 
-# Pillow knows many more, and runs an outside program for some of them.
+# Pillow knows many more formats, but runs an external program for some of them.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "SGI", "PPM", "TGA")
 
 
 class NoImageError(OSError):
-    """The data is of no kind that Pillow is asked to read."""
+    """This error says that the data is in none of the accepted image formats."""
 
 
 class ImageLoader:
-    """The image files of one model, each read once."""
+    """An image loader decodes the image files of one model, and caches results and failures."""
 
     def __init__(self, context: LoadContext, decode: Decode | None = None) -> None:
         self._context = context
@@ -52,7 +52,7 @@ class ImageLoader:
 
 
 def decode_texture(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
-    """The first frame. Raises OSError if the data is no image, or a broken one."""
+    """Decodes an image's first frame. Raises OSError if the data is no image, or a broken one."""
     with opened_image(data, location, context) as image:
         return texture_of(image)
 
@@ -61,9 +61,12 @@ def decode_texture(data: bytes, location: FileLocation, context: LoadContext) ->
 def opened_image(
     data: bytes, location: FileLocation, context: LoadContext
 ) -> Iterator[Image.Image]:
-    """One frame is charged. Whatever Pillow raises within the block comes out as OSError."""
+    """Opens an image and charges one frame to the pixel quota.
+
+    Whatever Pillow raises within the block comes out as OSError.
+    """
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of sizes, which have our own limit.
+        with warnings.catch_warnings(action="ignore"):  # The quota replaces Pillow's size warning.
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
             context.pixels.spend(image.width * image.height, location)
             yield image

@@ -1,7 +1,7 @@
-"""The way in: a file's name and a way to read files, to a model or a texture.
+"""This module has the entry points that load a model, a texture or a sound by name.
 
-Every byte comes through `read`, which takes a normalised POSIX name, relative like the one given,
-and raises OSError for a file that is missing or not allowed.
+Every byte comes through the caller's `read` function. It takes a normalised POSIX name, relative
+like the one given, and raises OSError for a file that is missing or not allowed.
 """
 
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ _MESH_FORMATS = ("glb", "gltf", "obj", "ply", "stl")
 
 
 def load_model(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Model:
-    """Reads a mesh format by its suffix, and all else as VRML97. Raises SceneError."""
+    """Loads a mesh format by its suffix, and any other file as VRML97. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
         data = context.contents(name)
     suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix[1:]
-    # A number that overflows is refused with its place when the model is assembled.
+    # `ModelBuilder` refuses a number that overflows, and names its location.
     with np.errstate(all="ignore"):
         if suffix in _MESH_FORMATS:
             from oris.scene.interchange.readers import read_mesh_file  # trimesh is slow to import.
@@ -39,17 +39,19 @@ def load_model(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Mo
 
 
 def load_model_file(path: Path) -> Model:
-    """Reads a model, and any file that it names, straight from the disk."""
+    """Loads a model, and any file that it names, straight from the disk."""
     return load_model(path.as_posix(), read_regular_file)
 
 
 def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Texture:
+    """Loads a still image, an animated image or a video. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
         return decode_film(context.contents(name), FileLocation(name), context)
 
 
 def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
+    """Loads a sound. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
         return decode_clip(context.contents(name), FileLocation(name), context)

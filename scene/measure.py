@@ -1,4 +1,4 @@
-"""The size of what a model shows, in the model's own space."""
+"""This module measures a model's triangles, area and bounds, in the model's own space."""
 
 from typing import TypedDict
 
@@ -11,19 +11,21 @@ from oris.scene.transforms import apply
 
 
 class Summary(TypedDict):
+    """A summary is what `oris asset --json` prints about a model."""
+
     triangles: int
     area: float
     bounds: list[list[float]] | None
 
 
 def triangles(model: Model) -> NDArray[np.float64]:
-    """What is solid, as triangles x 3 corners x 3 coordinates."""
+    """Returns the solid triangles, with the shape triangles x 3 corners x 3 coordinates."""
     solid = _surfaces(model.pieces if model.obstacles is None else model.obstacles)
     return np.concatenate([np.empty((0, 3, 3)), *map(_elements, solid)])
 
 
 def bounds(model: Model) -> NDArray[np.float64] | None:
-    """The lowest and highest corner of the box round all triangles, lines and points."""
+    """Returns the lowest and highest corners of the box round all triangles, lines and points."""
     extremes = []
     for piece in model.pieces:
         if len(points := _elements(piece).reshape(-1, 3)):

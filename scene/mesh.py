@@ -11,21 +11,25 @@ Rgb: TypeAlias = tuple[float, float, float]  # sRGB, each from 0 to 1
 
 @dataclass(frozen=True, eq=False)
 class Film:
-    frames: NDArray[np.uint8]  # Each laid out as a texture's pixels, and shown equally long.
+    """A film is the frames of an animated texture, which all show equally long."""
+
+    frames: NDArray[np.uint8]  # Each frame is laid out as `Texture.pixels` is.
     seconds: float
 
 
 @dataclass(frozen=True, eq=False)
 class Texture:
+    """A texture is a decoded image, with its wrapping mode and its animation, if any."""
+
     pixels: NDArray[np.uint8]  # height x width x 4, sRGB and opacity; row 0 is at v = 0
     repeat: tuple[bool, bool] = (True, True)
-    components: int = 4  # What the file held: grey, grey and opacity, RGB, or RGB and opacity.
-    film: Film | None = None  # If it moves; `pixels` is then the first frame.
+    components: int = 4  # The file's channels: grey, grey and opacity, RGB, or RGB and opacity.
+    film: Film | None = None  # With a film, `pixels` is the first frame.
 
 
 @dataclass(frozen=True)
 class PbrMaterial:
-    """glTF's way to reflect light. Each factor multiplies its map, where there is one."""
+    """A PBR material has glTF's metallic-roughness parameters. Each factor multiplies its map."""
 
     metallic: float
     roughness: float
@@ -40,7 +44,11 @@ class PbrMaterial:
 
 @dataclass(frozen=True)
 class Material:
-    """The colour is diffuse x vertex colour x texture; readers fold their format's rule in."""
+    """A material says how a surface is shaded.
+
+    Its colour is the product of `diffuse`, the vertex colour and the texture. Each reader converts
+    its format's own rule to that product.
+    """
 
     diffuse: Rgb = (0.8, 0.8, 0.8)
     emissive: Rgb = (0.0, 0.0, 0.0)
@@ -49,11 +57,13 @@ class Material:
     opacity: float = 1.0
     texture: Texture | None = None
     lit: bool = True
-    pbr: PbrMaterial | None = None  # It takes the place of `specular` and `shininess`.
+    pbr: PbrMaterial | None = None  # If given, it replaces `specular` and `shininess`.
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
+    """A mesh is an indexed list of triangles, lines or points, with their vertex attributes."""
+
     positions: NDArray[np.float32]  # vertices x 3
     indices: NDArray[np.uint32]  # elements x 3, 2 or 1; a triangle's front is counter-clockwise
     normals: NDArray[np.float32] | None = None  # vertices x 3; triangles always have them
@@ -65,7 +75,10 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class ModelPiece:
-    """A mesh in its place. Readers fold mirroring into the mesh, so a transform keeps the front."""
+    """A model piece is a mesh with a material and a transform.
+
+    Readers move mirroring into the mesh, so the transform preserves the winding.
+    """
 
     mesh: Mesh
     material: Material
@@ -74,7 +87,10 @@ class ModelPiece:
 
 @dataclass(frozen=True)
 class Sky:
-    """Colours by angle from straight up, from 0 to pi, in rising order."""
+    """A sky is a colour gradient, with an optional cube map.
+
+    Its angles rise from 0, straight up, to pi.
+    """
 
     angles: tuple[float, ...]
     colors: tuple[Rgb, ...]

@@ -1,4 +1,4 @@
-"""A model as it is drawn or measured, whatever file it came from."""
+"""This module defines the model, which is what every file format loads to."""
 
 from dataclasses import dataclass, field
 
@@ -8,8 +8,10 @@ from oris.scene.rig import Rig
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    pieces: list[ModelPiece]  # What shows at time 0, in full detail.
-    sky: Sky | None = None  # The one that shows at time 0.
+    """A model is what a file shows at time 0, with the rig that animates it, if it has one."""
+
+    pieces: list[ModelPiece]  # The pieces that show at time 0, in full detail.
+    sky: Sky | None = None  # The sky that shows at time 0.
     warnings: list[str] = field(default_factory=list)
-    obstacles: list[ModelPiece] | None = None  # What is solid, if that is not just `pieces`.
+    obstacles: list[ModelPiece] | None = None  # The solid pieces, if they differ from `pieces`.
     rig: Rig | None = None  # All that may show at any time, and what makes it move.

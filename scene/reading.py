@@ -1,4 +1,4 @@
-"""One model being read: its files, its running costs and its warnings."""
+"""This module resolves and reads the files of one model, and tracks its quotas and warnings."""
 
 import gzip
 import io
@@ -23,6 +23,8 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 class LoadContext:
+    """A load context is the state that all readers share while one model loads."""
+
     def __init__(self, read: ReadFile, limits: Limits) -> None:
         self.limits = limits
         self.pixels = Quota(limits.pixels, "pixels of texture")
@@ -31,7 +33,7 @@ class LoadContext:
         self._files = Quota(limits.files, "files")
         self._read = read
         self._exists: dict[str, bool] = {}
-        self._prefetched: dict[str, bytes] = {}  # Until `contents` takes them.
+        self._prefetched: dict[str, bytes] = {}  # Read by `resolve`, and held for `contents`.
         self._depth = 0
         self._warnings: dict[tuple[str, str], FileLocation] = {}
 
@@ -43,15 +45,18 @@ class LoadContext:
         return lines
 
     def warn(self, location: FileLocation, cause: str) -> None:
-        """A cause that comes back in the same file is told once, at its first place."""
+        """Adds a warning.
+
+        One that recurs in the same file is reported only at its first location.
+        """
         self._warnings.setdefault((location.file, cause), location)
 
     def warn_once(self, location: FileLocation, cause: str) -> None:
-        """For a cause that is the same news in whichever file it comes back."""
+        """Adds a warning that is reported only once, whichever files it recurs in."""
         self._warnings.setdefault(("", cause), location)
 
     def resolve(self, referrer: str, url: str) -> str:
-        """The name of the file that `url` stands for. Raises OSError if it is not a local one."""
+        """Returns the name of the file that `url` refers to. Raises OSError if it is not local."""
         if url.startswith("data:"):
             return url
         names = _candidates(referrer, url)
@@ -60,11 +65,13 @@ class LoadContext:
     def first_usable(
         self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
+        """Loads the first usable file of a list of URLs. `load` gets the file's resolved name."""
         return self.try_urls(urls, location, what, lambda u: load(self.resolve(location.file, u)))
 
     def try_urls(
         self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
+        """Tries `load` on each URL in turn, and warns that `what` is left out if all fail."""
         failures = []
         for url in filter(None, urls):
             try:
@@ -85,7 +92,7 @@ class LoadContext:
         return self._exists[name]
 
     def contents(self, name: str) -> bytes:
-        """A file's bytes, unpacked if they are gzip. Raises OSError if they cannot be had."""
+        """Returns a file's bytes, unpacked if they are gzip. Raises OSError if it is unreadable."""
         location = FileLocation(name)
         if name.startswith("data:"):
             data, location = _decode_data_uri(name), FileLocation("data: URI")
@@ -102,7 +109,10 @@ class LoadContext:
 
     @contextmanager
     def nested(self, location: FileLocation) -> Iterator[None]:
-        """Wraps every recursion on a file's data, so that none can overflow the stack."""
+        """Counts a level of nesting.
+
+        Every recursion on a file's data uses it, so none can overflow the stack.
+        """
         if self._depth >= self.limits.depth:
             cause = f"nested deeper than the limit of {self.limits.depth} levels"
             raise SceneError(location, cause)
@@ -114,11 +124,11 @@ class LoadContext:
 
 
 def _candidates(referrer: str, url: str) -> list[str]:
-    """The names that a URL may mean, the likeliest first."""
+    """Returns the file names that a URL may mean, the likeliest first."""
     path = unquote(url.strip()).replace("\\", "/")
     if _ABSOLUTE_PATH.match(path):
-        # The folder was on the author's machine. Such a file travels beside its model, or in
-        # its own folder there.
+        # The path is from the author's machine. Such a file is usually shipped beside its model, or
+        # in a subfolder of the same name.
         steps = [step for step in re.split("[/:]", path) if step not in ("", "..")] or [""]
         paths = [steps[-1], "/".join(steps[-2:])]
     elif _SCHEME.match(path):
@@ -133,22 +143,22 @@ def _candidates(referrer: str, url: str) -> list[str]:
 
 
 def _spellings(path: str) -> list[str]:
-    """Where the author's disk ignored case, the file's own may differ in these usual ways."""
+    """Returns the usual case variants of a path, since the author's disk may have ignored case."""
     (folder, name), (stem, suffix) = posixpath.split(path), posixpath.splitext(path)
     names = (posixpath.join(folder, each) for each in (name.lower(), name.upper()))
     return [path, stem + suffix.lower(), stem + suffix.upper(), *names, path.lower(), path.upper()]
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, with any kind of line ending as a newline.
+    """Decodes UTF-8, and turns every kind of line ending into a newline.
 
-    Other bytes become escapes, which keeps names in an older encoding apart from each other.
+    Other bytes become escapes, which keeps names in an older encoding distinct from each other.
     """
     return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="backslashreplace").read()
 
 
 def describe_failure(url: str, error: OSError) -> str:
-    """Why a reference could not be followed, for a warning."""
+    """Says why a URL could not be loaded, for a warning."""
     shown = url if len(url) <= 120 else url[:60] + "..."
     return f'"{shown}": {error.strerror or error}'
 

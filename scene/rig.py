@@ -1,6 +1,7 @@
-"""The skeleton of a model: the frames that can move, and what is fixed to each.
+"""This module defines a model's rig: the tree of joints that can move, and what is attached to
+them.
 
-Nodes are named as in the model's `Behaviour`, which has their fields.
+Nodes are named as in the model's `Behaviour`, which holds their fields.
 """
 
 from dataclasses import dataclass, field
@@ -14,31 +15,31 @@ from oris.scene.clips import Clip
 from oris.scene.mesh import Mesh, ModelPiece, Sky
 from oris.scene.transforms import Matrix
 
-ROOT = -1  # The model's own frame, in place of a joint's number.
+ROOT = -1  # This joint index stands for the model's own frame.
 
 
 class NodeTransform(NamedTuple):
-    """It follows its node's translation, rotation and scale, as a Transform does."""
+    """This joint follows its node's translation, rotation and scale, as a Transform does."""
 
     node: str
     rest: Matrix
 
 
 class Billboard(NamedTuple):
-    """It turns its +Z to the eye: about the axis, or freely if that is zero."""
+    """A billboard joint turns its +Z towards the eye: about the axis, or freely if that is zero."""
 
     axis: tuple[float, ...]
 
 
 class SwitchChoice(NamedTuple):
-    """It shows while its node's `whichChoice` is this number."""
+    """This joint is visible while its Switch node's `whichChoice` equals this number."""
 
     node: str
     number: int
 
 
 class LodLevel(NamedTuple):
-    """It shows while the eye is between two distances of a point."""
+    """This joint is a level of detail, visible while the eye is in a range of distances."""
 
     centre: tuple[float, ...]
     near: float
@@ -46,7 +47,7 @@ class LodLevel(NamedTuple):
 
 
 class SensorGroup(NamedTuple):
-    """Pointing at what it holds works these sensors, whose frame it is."""
+    """This joint groups the geometry that triggers some pointing sensors, and is their frame."""
 
     sensors: tuple[str, ...]
 
@@ -55,23 +56,28 @@ JointKind: TypeAlias = NodeTransform | Billboard | SwitchChoice | LodLevel | Sen
 
 
 class Joint(NamedTuple):
-    parent: int  # Always an earlier one.
-    transform: Matrix  # In its parent's frame, before its own motion.
+    """A joint is a coordinate frame in the rig's tree.
+
+    Its kind says how it moves or when it shows.
+    """
+
+    parent: int  # A parent comes before its children in `Rig.joints`.
+    transform: Matrix  # Relative to the parent, before the joint's own motion.
     kind: JointKind
 
 
 @dataclass(frozen=True, eq=False)
 class Morph:
-    """A mesh's positions or normals at each key of the interpolators that drive a field."""
+    """A morph holds a mesh's positions or normals at each key of its interpolators."""
 
     node: str
     field: str
-    numbers: tuple[float, ...]  # What the field reads when each frame shows; the file's is 0.
+    numbers: tuple[float, ...]  # The field's value when each frame shows. The file's frame is 0.
     frames: NDArray[np.float32]  # frames x vertices x 3
 
 
 class AppearanceNodes(NamedTuple):
-    """The nodes through which a piece's looks can change."""
+    """Appearance nodes are the nodes whose fields animate a piece's material, texture or shape."""
 
     material: str | None = None
     color_field: str | None = None  # The material's field that gives it its colour, if any does.
@@ -84,13 +90,15 @@ class AppearanceNodes(NamedTuple):
 
 
 class RiggedPiece(NamedTuple):
+    """A rigged piece is a model piece that is attached to a joint."""
+
     joint: int
     piece: ModelPiece  # As it looks at time 0, in the joint's frame. Its transform may mirror it.
     appearance: AppearanceNodes
 
 
 class PlacedNode(NamedTuple):
-    """A light, a viewpoint, a sensor of a region, or another node that only has a place."""
+    """A placed node has a pose but no geometry, as a light, a viewpoint or a region sensor does."""
 
     joint: int
     transform: Matrix
@@ -98,6 +106,8 @@ class PlacedNode(NamedTuple):
 
 
 class Sound(NamedTuple):
+    """A sound is a placed Sound node, with the clip that it plays."""
+
     placed: PlacedNode  # Its node has the location, the direction and the ranges.
     source: str  # The node that has the pitch and the timing.
     clip: Clip
@@ -105,10 +115,12 @@ class Sound(NamedTuple):
 
 @dataclass(eq=False)
 class Rig:
+    """A rig holds all that a model may show at any time, and the behaviour that animates it."""
+
     behaviour: Behaviour = field(default_factory=Behaviour)
     joints: list[Joint] = field(default_factory=list)
     pieces: list[RiggedPiece] = field(default_factory=list)
     placed_nodes: list[PlacedNode] = field(default_factory=list)  # In the order of the file.
     sounds: list[Sound] = field(default_factory=list)
-    skies: dict[str, Sky] = field(default_factory=dict)  # Of each Background.
+    skies: dict[str, Sky] = field(default_factory=dict)  # By the name of the Background node.
     bound: dict[str, str] = field(default_factory=dict)  # The first Fog, Viewpoint and so on.

@@ -1,11 +1,11 @@
-"""What a user's work on a sensor does to a model's state. Nothing that they send is trusted."""
+"""This module applies users' input on VRML sensors to a model's state. No input is trusted."""
 
 import math
 from typing import TypeAlias
 
 from oris.scene.behaviour import Behaviour, Event, Port, Value
 
-# For each sensor, and "over" or "active": the users who make it so, first come first.
+# For each sensor and hold ("over" or "active"), the users who hold it, in order of arrival.
 Holders: TypeAlias = dict[tuple[str, str], list[int]]
 _Outputs: TypeAlias = dict[str, Value]
 
@@ -33,12 +33,15 @@ _MAX_VALUE = 1e9
 
 
 def release_event(kind: str, hold: str) -> str:
-    """The event by which a user gives up a hold."""
+    """Returns the event by which a user stops hovering over a sensor, or stops activating it."""
     return "out" if hold == "over" else "exit" if kind in REGION_SENSORS else "release"
 
 
 class SensorInput:
-    """The sensors of one copy of a model. It changes the state and the holders that it is given."""
+    """Sensor input drives the sensors of one copy of a model.
+
+    It updates the state and the holders that it is given, in place.
+    """
 
     def __init__(self, behaviour: Behaviour, state: dict[Port, Event], holders: Holders) -> None:
         self._behaviour = behaviour
@@ -46,7 +49,11 @@ class SensorInput:
         self._holders = holders
 
     def handle(self, user: int, sensor: str, event: str, values: Value, now: float) -> Value | None:
-        """None if the event is refused, or is no news. For a drag, the sensor's new output."""
+        """Applies one event from a user.
+
+        Returns None if the event is refused or changes nothing, the sensor's new output for a drag,
+        and otherwise an empty value.
+        """
         info = self._behaviour.nodes.get(sensor)
         if info is None or len(values) not in _EVENTS.get(info.kind, {}).get(event, ()):
             return None
@@ -61,7 +68,7 @@ class SensorInput:
         return outputs[DRAG_OUTPUTS[info.kind]] if event == "drag" else ()
 
     def _is_enabled(self, sensor: str) -> bool:
-        """Where time decides it, the client's word is taken."""
+        """Returns whether a sensor is enabled. If a timer drives that, the client is believed."""
         port = sensor, "enabled"
         if "enabled" not in self._behaviour.nodes[sensor].values:
             return True
@@ -83,14 +90,14 @@ class SensorInput:
                 return self._release(user, sensor, "over" if event == "out" else "active", now)
             case "drag" if holders == [user]:
                 output = self._limited(sensor, kind, values)
-                self._state[sensor, DRAG_OUTPUTS[kind]] = Event(now, output)  # For the offset.
+                self._state[sensor, DRAG_OUTPUTS[kind]] = Event(now, output)  # For `autoOffset`.
                 return {DRAG_OUTPUTS[kind]: output}
             case "move" if holders and holders[0] == user:
                 return {"position_changed": values[:3], "orientation_changed": values[3:]}
         return None
 
     def _acquire(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
-        """The first user turns a sensor on. A drag sensor takes one hand at a time."""
+        """Adds a holder. The first one turns the sensor on, and a drag sensor takes only one."""
         kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, hold), [])
         if user in holders or (holders and kind in DRAG_OUTPUTS):
             return None
@@ -100,7 +107,7 @@ class SensorInput:
         return {_FLAGS[hold]: (1.0,), **({"enterTime": (now,)} if kind in REGION_SENSORS else {})}
 
     def _release(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
-        """The last user turns it off."""
+        """Removes a holder. The last one turns the sensor off."""
         kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, hold), [])
         if user not in holders:
             return None
@@ -118,7 +125,7 @@ class SensorInput:
         return outputs
 
     def _limited(self, sensor: str, kind: str, values: Value) -> Value:
-        """A drag's output, within the sensor's limits. The client has added the offset."""
+        """Returns a drag's output within the sensor's limits. The client has added the offset."""
         if kind == "PlaneSensor":
             low, high = self._field(sensor, "minPosition"), self._field(sensor, "maxPosition")
             return *map(_clamped, values, low, high), self._field(sensor, "offset")[2]
@@ -134,5 +141,5 @@ class SensorInput:
 
 
 def _clamped(value: float, low: float, high: float) -> float:
-    """Limits that are the wrong way round are none."""
+    """Clamps a value. As in VRML, a low limit above the high one means no limit."""
     return min(max(value, low), high) if low <= high else value

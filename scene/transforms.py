@@ -1,7 +1,8 @@
-"""Right-handed 4 x 4 matrices for row vectors: `point @ model @ view @ projection`.
+"""This module builds right-handed 4 x 4 matrices for row vectors: `point @ model @ view @
+projection`.
 
-Quaternions are xyzw and angles are radians. Only this module imports pyrr, which silently gives
-zeros for integers, NaN for zero vectors, and the inverse rotation for a quaternion.
+Quaternions are xyzw, and angles are in radians. Only this module imports pyrr, because pyrr
+silently gives zeros for integers, NaN for zero vectors, and the inverse rotation for a quaternion.
 """
 
 import math
@@ -29,7 +30,7 @@ def scaling(factors: ArrayLike) -> Matrix:
 
 
 def rotation(axis: ArrayLike, angle: float) -> Matrix:
-    """Turns counter-clockwise, seen from the axis's tip. A zero axis does not turn."""
+    """Returns a counter-clockwise rotation, seen from the axis's tip. A zero axis does not turn."""
     direction = _floats(axis)
     if angle == 0 or direction @ direction == 0:
         return np.eye(4)
@@ -41,7 +42,7 @@ def from_quaternion(quaternion: ArrayLike) -> Matrix:
 
 
 def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike) -> Matrix:
-    """The view matrix, looking down -Z. It stays finite when the view is along `up`."""
+    """Returns the view matrix, looking down -Z. It stays finite when the view is along `up`."""
     origin, upward = _floats(eye), unit(up)
     forward = unit(_floats(target) - origin)
     if not forward.any():
@@ -65,19 +66,19 @@ def orthographic(
 
 
 def apply(matrix: Matrix, points: ArrayLike) -> NDArray[np.float64]:
-    """Moves N x 3 points, dividing by w if the matrix projects."""
+    """Transforms N x 3 points, dividing by w if the matrix is a projection."""
     moved = _floats(points) @ matrix[:3] + matrix[3]
     return _floats(moved[..., :3] / moved[..., 3:])
 
 
 def rotations(quaternions: ArrayLike) -> Matrix:
-    """... x 3 x 3, of ... x 4. A zero quaternion does not turn."""
+    """Converts ... x 4 quaternions to ... x 3 x 3 matrices. A zero quaternion does not turn."""
     x, y, z, w = np.moveaxis(unit(quaternions), -1, 0)
     return np.moveaxis(np.array(rotation_rows(x, y, z, w)), (0, 1), (-2, -1))
 
 
 def rotation_rows(x: Column, y: Column, z: Column, w: Column) -> list[list[Column]]:
-    """Where unit quaternions take each axis, in the precision that they are given in."""
+    """Returns the rotation matrix's rows for unit quaternions, in the precision of the input."""
     xx, yy, zz, xy, xz, yz = x * x, y * y, z * z, x * y, x * z, y * z
     xw, yw, zw = x * w, y * w, z * w
     return [
@@ -88,7 +89,7 @@ def rotation_rows(x: Column, y: Column, z: Column, w: Column) -> list[list[Colum
 
 
 def matrices(positions: ArrayLike, quaternions: ArrayLike, scales: ArrayLike) -> Matrix:
-    """N x 4 x 4: each scales, then turns, then moves. A zero quaternion does not turn."""
+    """Returns N matrices that scale, rotate and then translate. A zero quaternion does not turn."""
     turns = rotations(quaternions)
     result = np.zeros((len(turns), 4, 4))
     result[:, :3, :3] = turns * _floats(scales)[..., None]
@@ -98,16 +99,16 @@ def matrices(positions: ArrayLike, quaternions: ArrayLike, scales: ArrayLike) ->
 
 
 def quaternions_of(turns: ArrayLike) -> NDArray[np.float64]:
-    """Rows of an axis and an angle, as quaternions. A zero axis does not turn."""
+    """Converts rows of an axis and an angle to quaternions. A zero axis does not turn."""
     axes, halves = unit(_floats(turns)[..., :3]), _floats(turns)[..., 3:] / 2
     halves = halves * axes.any(axis=-1, keepdims=True)
     return np.concatenate([axes * np.sin(halves), np.cos(halves)], axis=-1)
 
 
 def axis_and_angle(turn: Matrix) -> tuple[float, float, float, float]:
-    """Of the rotation in a matrix that does not scale."""
+    """Returns the axis and the angle of the rotation in a matrix that does not scale."""
     turn = turn[:3, :3]
-    # The axis is what the rotation leaves alone, which holds up even at half a turn.
+    # The axis is the null vector of R - I, which is well defined even at half a turn.
     axis = np.linalg.svd(turn - np.eye(3))[2][-1]
     sine = axis @ (turn - turn.T)[[1, 2, 0], [2, 0, 1]] / 2
     x, y, z = axis.tolist()
@@ -115,14 +116,17 @@ def axis_and_angle(turn: Matrix) -> tuple[float, float, float, float]:
 
 
 def nlerp(a: ArrayLike, b: ArrayLike, t: ArrayLike) -> NDArray[np.float64]:
-    """Normalised linear blend along the shorter arc. `t` is one number, or one for each row."""
+    """Blends quaternions linearly along the shorter arc, and normalises the result.
+
+    `t` is one number, or one for each row.
+    """
     start, end, share = _floats(a), _floats(b), _floats(t)[..., None]
     end = np.where((start * end).sum(axis=-1, keepdims=True) < 0, -end, end)
     return unit(start + (end - start) * share)
 
 
 def dots(left: Column, right: Column) -> NDArray[np.float64]:
-    """The dot product of each pair of rows."""
+    """Returns the dot product of each pair of rows."""
     products: NDArray[np.float64] = np.einsum("ij,ij->i", left, right)
     return products
 

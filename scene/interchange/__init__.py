@@ -1,1 +1,1 @@
-"""x"""
+"""This package reads the mesh interchange formats glTF, OBJ, PLY and STL, with trimesh."""

@@ -1,4 +1,4 @@
-"""The arrays that trimesh's loaders give, as meshes."""
+"""This module converts the arrays that trimesh's loaders return into meshes."""
 
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -16,11 +16,11 @@ from oris.scene.transforms import unit
 
 Loaded: TypeAlias = dict[str, Any]  # The arguments for a trimesh.Trimesh, Path3D or PointCloud.
 
-CREASE_ANGLE = 0.7  # For formats whose surfaces may be smooth, yet have no normals.
+CREASE_ANGLE = 0.7  # In radians, for formats whose surfaces may be smooth but lack normals.
 
 
 def piece_of(mesh: Mesh, material: Material) -> ModelPiece:
-    """Vertex colours and textures take the place of the diffuse colour."""
+    """Makes an untransformed piece. Vertex colours and textures replace the diffuse colour."""
     is_colored = mesh.colors is not None or material.texture is not None
     diffuse = WHITE if is_colored else material.diffuse
     lit = mesh.kind == "triangles"
@@ -28,7 +28,7 @@ def piece_of(mesh: Mesh, material: Material) -> ModelPiece:
 
 
 def geometries(loaded: Loaded) -> list[Loaded]:
-    """A loader gives one geometry, or several by name."""
+    """Returns the geometries in a loader's result, which is either one or several by name."""
     return list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
 
 
@@ -40,7 +40,7 @@ def mesh_of(
     crease_angle: float = 0,
     double_sided: bool = True,
 ) -> Mesh:
-    """`crease_angle` only matters where the file gives no normals."""
+    """Builds a mesh from one geometry. `crease_angle` applies only if the file has no normals."""
     points, visual = np.asarray(loaded["vertices"], np.float64), loaded.get("visual")
     colors = _rgba(
         getattr(visual, "vertex_attributes", {}).get("color", loaded.get("vertex_colors"))
@@ -83,7 +83,10 @@ def check_vertices(indices: Integers, count: int, first: int = 0) -> None:
 
 
 def _rgba(colors: ArrayLike | None) -> Floats | None:
-    """Integers count up to 255 or 65535; floats to 1, though some scanners write 255 there too."""
+    """Scales colours to RGBA from 0 to 1.
+
+    Integers count up to 255 or 65535, and floats to 1, though some scanners write floats up to 255.
+    """
     if colors is None:
         return None
     values = np.asarray(colors)

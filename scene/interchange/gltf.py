@@ -1,4 +1,4 @@
-"""glTF 2.0. trimesh decodes the buffers and the nodes; the materials are read from the JSON."""
+"""This module reads glTF 2.0. trimesh decodes the buffers and nodes, but not the materials."""
 
 import io
 import json
@@ -59,7 +59,7 @@ def read_gltf(
 
 
 def _check(document: Json, location: FileLocation, context: LoadContext) -> None:
-    """Tells of what trimesh would silently get wrong, or would allocate without a limit."""
+    """Reports what trimesh would silently get wrong, or would allocate without a limit."""
     if not (version := str(document["asset"]["version"])).startswith("2"):
         raise SceneError(location, f"this is glTF {version}, not glTF 2")
     for extension in document.get("extensionsRequired", []):
@@ -96,7 +96,10 @@ def _buffer(buffer: Json, binary: bytes, location: FileLocation, context: LoadCo
 
 
 def _for_trimesh(document: Json) -> Json:
-    """Buffers and materials by number, and no images. Cameras would hide their nodes' children."""
+    """Returns the document with its buffers and materials named by number, and with no images.
+
+    Cameras are removed too, since trimesh would drop the children of their nodes.
+    """
     return {
         **{key: value for key, value in document.items() if key != "images"},
         "buffers": [{"uri": str(n)} for n, _ in enumerate(document.get("buffers", []))],
@@ -109,7 +112,7 @@ def _for_trimesh(document: Json) -> Json:
 
 
 def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
-    """Each use of a geometry, with its matrix."""
+    """Yields each use of a geometry in the node tree, with its world matrix."""
     edges: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for edge in loaded["graph"]:
         edges[edge["frame_from"]].append(edge)

@@ -1,4 +1,4 @@
-"""glTF's metallic-roughness materials, with all their maps."""
+"""This module reads glTF's metallic-roughness materials and their texture maps."""
 
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -23,7 +23,7 @@ EXTENSIONS = (
 )
 
 _CLAMP_TO_EDGE = 33071
-_MAX_FACTOR = 1e4  # Of a factor that has no upper bound in the standard.
+_MAX_FACTOR = 1e4  # This caps the factors that the standard leaves unbounded.
 
 
 def to_srgb(linear: ArrayLike) -> Floats:
@@ -32,6 +32,8 @@ def to_srgb(linear: ArrayLike) -> Floats:
 
 
 class GltfMaterials:
+    """This class builds the materials of one glTF document, and decodes each image once."""
+
     def __init__(
         self, document: Json, buffers: list[bytes], location: FileLocation, context: LoadContext
     ) -> None:
@@ -44,7 +46,7 @@ class GltfMaterials:
         self._textures: dict[tuple[int, float | None], Texture | None] = {}
 
     def apply(self, mesh: Mesh, number: int | None) -> tuple[Mesh, Material]:
-        """A material by its number, and the mesh as that material needs it."""
+        """Returns the mesh adjusted for the material of that number, and the material itself."""
         source = {} if number is None else self._document["materials"][number]
         pbr = source.get("pbrMetallicRoughness", {})
         *base, opacity = pbr.get("baseColorFactor", (1, 1, 1, 1))
@@ -89,7 +91,7 @@ class GltfMaterials:
         return self._texture(reference["index"], None) if reference else None
 
     def _texture(self, number: int, cutoff: float | None) -> Texture | None:
-        """With a cutoff, each pixel is either opaque or clear."""
+        """Returns a texture by number. With an alpha cutoff, each pixel is opaque or clear."""
         if (number, cutoff) not in self._textures:
             source = self._document["textures"][number]
             holder = source.get("extensions", {}).get("EXT_texture_webp", source)

@@ -1,4 +1,4 @@
-"""Wavefront OBJ, with its MTL files and their textures."""
+"""This module reads Wavefront OBJ files, with their MTL files and textures."""
 
 import io
 import re
@@ -47,13 +47,16 @@ def read_obj(location: FileLocation, data: bytes, context: LoadContext) -> Itera
 
 
 def _statements(data: bytes) -> Iterator[str]:
-    """Lines without comments and with single spaces; trimesh silently drops any others."""
+    """Yields the lines without comments and with single spaces, since trimesh drops any others."""
     text = _COMMENT.sub("", decode_text(data)).replace("\\\n", " ")
     return (" ".join(words) for words in map(str.split, text.split("\n")) if words)
 
 
 def _resolve_relative_indices(lines: list[str]) -> None:
-    """A negative index counts back from its own line; trimesh would count from the file's end."""
+    """Makes negative indices absolute.
+
+    They count back from their own line, but trimesh would count from the end of the file.
+    """
     seen: Counter[str] = Counter()
     for number, line in enumerate(lines):
         keyword, _, corners = line.partition(" ")
@@ -63,7 +66,10 @@ def _resolve_relative_indices(lines: list[str]) -> None:
 
 
 def _split_concave_faces(lines: list[str], location: FileLocation, context: LoadContext) -> None:
-    """trimesh would make a fan of every polygon, and take index 0 for 1."""
+    """Checks the faces' indices and triangulates the concave faces.
+
+    Left alone, trimesh would make a fan of every polygon, and read index 0 as 1.
+    """
     numbers = [n for n, line in enumerate(lines) if line.startswith("f ") and line.count(" ") > 2]
     if not numbers:
         return
@@ -134,5 +140,5 @@ def _material(entry: dict[str, str], location: FileLocation, images: ImageLoader
 
 
 def _color(text: str) -> Rgb:
-    """Three numbers, or one for a grey."""
+    """Parses three numbers, or one number for a grey."""
     return rgb([float(word) for word in (text.split() * 3)[:3]])

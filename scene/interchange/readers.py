@@ -1,7 +1,7 @@
-"""glTF, OBJ, PLY and STL, decoded by trimesh.
+"""This module picks the reader for a mesh file, and reports its failures as scene errors.
 
-Its format loaders are called directly: they take bytes and a resolver and give plain arrays, so
-they open no path and need no SciPy.
+The readers call trimesh's format loaders directly. Those take bytes and a resolver and return plain
+arrays, so they open no path and need no SciPy.
 """
 
 from oris.scene.assembly import ModelBuilder

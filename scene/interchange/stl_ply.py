@@ -1,4 +1,4 @@
-"""STL and PLY: bare surfaces, from CAD tools and scanners."""
+"""This module reads STL and PLY files, the bare surfaces that CAD tools and scanners write."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""A Background's sky and ground as one gradient, and its panorama."""
+"""This module converts a Background node to a sky, with one gradient for the sky and the ground."""
 
 import numpy as np
 
@@ -32,6 +32,6 @@ def sky_of(node: VrmlNode, images: ImageLoader) -> Sky:
 
 
 def _gradient(node: VrmlNode, part: str) -> list[tuple[float, Floats]]:
-    """Colours by their angle from the pole, where the first one lies."""
+    """Returns the colour stops by their angle from the pole, where the first one lies."""
     angles = np.maximum.accumulate(np.clip([0, *node.floats(f"{part}Angle")], 0, np.pi))
     return list(zip(angles, node.floats(f"{part}Color"), strict=False))

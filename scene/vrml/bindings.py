@@ -1,4 +1,4 @@
-"""How index lists give points, colours, normals and texture coordinates to corners."""
+"""This module binds points, colours, normals and texture coordinates to corners, by index lists."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from oris.scene.faces import Floats, Integers, ranks
 from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import VrmlNode
 
-# For each field: the node that it holds, and that node's list.
+# Each field has the kind of node that it holds, and the name of that node's list.
 _LISTS = {
     "coord": ("Coordinate", "point"),
     "color": ("Color", "color"),
@@ -21,16 +21,16 @@ _LISTS = {
 
 @dataclass(frozen=True)
 class IndexRuns:
-    """The faces or polylines of an index list, without those too short to be drawn."""
+    """Index runs are the faces or polylines of an index list, less those too short to be drawn."""
 
-    points: Integers  # For each corner: its point,
-    slots: Integers  # its place in the index list,
-    numbers: Integers  # and its run's number, which counts short runs too.
-    sizes: Integers  # For each run.
+    points: Integers  # Each corner's point.
+    slots: Integers  # Each corner's position in the index list.
+    numbers: Integers  # The number of each corner's run, counting short runs too.
+    sizes: Integers  # Each run's number of corners.
 
     @classmethod
     def split(cls, index: Integers, shortest: int) -> Self:
-        """-1 ends a run, and the last one needs none."""
+        """Splits an index list at each -1. The last run needs no terminator."""
         ends = np.append(np.flatnonzero(index == -1), len(index))
         starts = np.append(0, ends[:-1] + 1)
         kept = np.flatnonzero(ends - starts >= shortest)
@@ -40,7 +40,7 @@ class IndexRuns:
 
 
 def field_values(node: VrmlNode, field: str, context: LoadContext) -> Floats | None:
-    """The values of a geometry's coord, color, normal or texCoord, if it has any."""
+    """Returns the values of a geometry's coord, color, normal or texCoord, if it has any."""
     kind, name = _LISTS[field]
     holder = node.child_in(field, [kind], context)
     return holder.floats(name) if holder and len(holder.floats(name)) else None
@@ -54,7 +54,7 @@ def check_indices(node: VrmlNode, field: str, indices: Integers, count: int) -> 
 
 
 def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> Floats | None:
-    """A colour, normal or texture coordinate for each corner, if the node gives them."""
+    """Returns a colour, normal or texture coordinate for each corner, if the node gives them."""
     values = field_values(node, field, context)
     if values is None:
         return None
@@ -77,6 +77,6 @@ def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> F
 
 
 def bind_colors(node: VrmlNode, runs: IndexRuns, context: LoadContext) -> Floats | None:
-    """As `bind`, with an opacity of 1."""
+    """Returns an opaque RGBA colour for each corner, if the node gives colours."""
     colors = bind(node, "color", runs, context)
     return None if colors is None else np.column_stack([colors.clip(0, 1), np.ones(len(colors))])

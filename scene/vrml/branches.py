@@ -1,4 +1,4 @@
-"""Which children of a node can ever show, and when."""
+"""This module finds which children of each node can ever be shown, and on what condition."""
 
 import math
 from typing import NamedTuple
@@ -13,20 +13,22 @@ from oris.scene.vrml.routing import Routing
 
 
 class Branch(NamedTuple):
+    """A branch is a child node, with the condition on which it shows and whether it is solid."""
+
     node: VrmlNode
     condition: SwitchChoice | LodLevel | None = None
-    shown: bool = True  # At time 0, in full detail.
-    drawn: bool = True  # A Collision's proxy is not.
+    shown: bool = True  # Whether it shows at time 0, in full detail.
+    drawn: bool = True  # A Collision's proxy is solid, but is not drawn.
     solid: bool = True
 
 
 def branches(
     roots: list[VrmlNode], routing: Routing, context: LoadContext
 ) -> dict[VrmlNode, list[Branch]]:
-    """Each reachable node's children.
+    """Returns the children of each reachable node.
 
-    It also counts the tree that the graph unfolds to, without unfolding it: a few lines of USE
-    can stand for billions of nodes.
+    It also checks the size of the tree that the graph would expand to, without expanding it, since
+    a few lines of USE can stand for billions of nodes.
     """
     found: dict[VrmlNode, list[Branch]] = {}
     sizes: dict[VrmlNode, int] = {}
@@ -68,7 +70,7 @@ def _children(node: VrmlNode, routing: Routing) -> list[Branch]:
 
 
 def _levels(lod: VrmlNode) -> list[Branch]:
-    """With no ranges the choice is free, and the first level is taken."""
+    """Returns an LOD's levels. With no ranges, the standard allows any, and the first is taken."""
     levels, centre = lod.nodes("level"), tuple(lod.floats("center").tolist())
     ranges = np.maximum.accumulate(lod.floats("range")).tolist()[: max(len(levels) - 1, 0)]
     if not ranges:
@@ -80,7 +82,7 @@ def _levels(lod: VrmlNode) -> list[Branch]:
 
 
 def _choices(switch: VrmlNode, name: str | None) -> list[Branch]:
-    """Only a Switch with a name can ever make another choice."""
+    """Returns a Switch's choices. One with no name can never change, so it has only the current."""
     chosen = int(switch.number("whichChoice"))
     return [
         Branch(child, SwitchChoice(name, number) if name else None, shown=number == chosen)

@@ -1,4 +1,4 @@
-"""Extrusion: a cross-section swept along a spine."""
+"""This module builds the Extrusion node's geometry, a cross-section swept along a spine."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _STRAIGHT = 1e-7  # The sine of a bend too slight to give a direction.
 
 
 def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
-    """The faces, and a texture coordinate for each of their corners."""
+    """Returns an extrusion's faces, and a texture coordinate for each of their corners."""
     spine, section = node.floats("spine"), node.floats("crossSection")
     rings = _rings(node)
     numbers = np.arange(len(spine) * len(section)).reshape(len(spine), len(section))
@@ -37,7 +37,7 @@ def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
 
 
 def _rings(node: VrmlNode) -> Floats:
-    """The cross-section at each point of the spine: scaled, oriented, and then aligned with it."""
+    """Returns the cross-section at each point of the spine: scaled, oriented, and then aligned."""
     spine, section = node.floats("spine"), node.floats("crossSection")
     scales = _for_each(spine, node.floats("scale"), (1, 1))
     turns = _for_each(spine, node.floats("orientation"), (0, 0, 1, 0))
@@ -47,13 +47,13 @@ def _rings(node: VrmlNode) -> Floats:
 
 
 def _for_each(spine: Floats, values: Floats, default: tuple[float, ...]) -> Floats:
-    """A value for each point of the spine. The last of a short list goes on."""
+    """Returns a value for each point of the spine. A short list repeats its last value."""
     values = values if len(values) else np.array([default], float)
     return values[np.minimum(np.arange(len(spine)), len(values) - 1)]
 
 
 def _frames(spine: Floats) -> Floats:
-    """The X, Y and Z axes of the spine-aligned cross-section plane at each point."""
+    """Returns the X, Y and Z axes of the spine-aligned cross-section plane at each point."""
     is_new = np.append(True, np.diff(spine, axis=0).any(axis=1))
     path = spine[is_new]  # Points that coincide share a frame.
     if len(path) == 1:
@@ -89,6 +89,6 @@ def _is_closed(curve: Floats) -> bool:
 
 
 def _progress(curve: Floats) -> Floats:
-    """How far along the curve each point lies, from 0 to 1."""
+    """Returns how far along the curve each point lies, from 0 to 1."""
     lengths: Floats = np.append(0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum())
     return lengths / (float(lengths[-1]) or 1)

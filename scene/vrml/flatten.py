@@ -1,4 +1,4 @@
-"""A linked node graph to a model: its rig, and what that shows at time 0 in full detail."""
+"""This module flattens a linked node graph into a model: a rig, and the pieces shown at time 0."""
 
 from typing import NamedTuple
 
@@ -25,11 +25,11 @@ _IDENTITY = np.eye(4)
 
 
 class _Inherited(NamedTuple):
-    """What a node inherits from those above it."""
+    """This is the traversal state, which a node inherits from its ancestors."""
 
     joint: int = rig.ROOT
-    transform: Matrix = _IDENTITY  # In the joint's frame.
-    rest: Matrix = _IDENTITY  # In the model's, at time 0.
+    transform: Matrix = _IDENTITY  # Relative to the joint.
+    rest: Matrix = _IDENTITY  # Relative to the model, at time 0.
     shown: bool = True
     drawn: bool = True
     solid: bool = True
@@ -67,12 +67,15 @@ class _Flattener:
     def _enter(
         self, children: list[Branch], state: _Inherited, parent: VrmlNode | None = None
     ) -> list[tuple[Branch, _Inherited]]:
-        """A pointing sensor belongs to all that its siblings show, and an Anchor to its own."""
+        """Returns the children to push on the stack, under a new joint if they have sensors.
+
+        A pointing sensor applies to its siblings, and an Anchor to its own children.
+        """
         nodes = filter(None, (child.node.standard() for child in children))
         sensors = [n for n in nodes if n.kind in POINTING_SENSORS and n.kind != "Anchor"]
         if parent is not None and parent.kind == "Anchor" and not parent.type.is_prototype:
             sensors.append(parent)
-        # An instance that stands for a sensor has been seen by its own parent.
+        # A PROTO instance that acts as a sensor was already handled with its own parent.
         if sensors and not (parent and parent.type.is_prototype):
             state = self._add_joint(state, rig.SensorGroup(tuple(map(self._routing.name, sensors))))
         return [(child, state) for child in reversed(children)]
@@ -89,7 +92,7 @@ class _Flattener:
         )
 
     def _visit(self, node: VrmlNode, state: _Inherited) -> _Inherited:
-        """Takes what the node itself adds, and says where its children are."""
+        """Adds what the node itself contributes, and returns the state for its children."""
         if node.type.is_prototype:
             return state
         if node.kind in MOVABLE:
@@ -117,7 +120,7 @@ class _Flattener:
                 self._transforms[node] = _transform(node)
             own = self._transforms[node]
             state = state._replace(rest=own @ state.rest)
-        # An Anchor is named for its callback's sake, so only DEF or IS makes it a part.
+        # Every Anchor is named, for its callback, so only DEF or IS makes one movable.
         if node in self._routing.names and (node.kind != "Anchor" or node.name or node.links):
             return self._add_joint(state, rig.NodeTransform(self._routing.names[node], own))
         return state if own is _IDENTITY else state._replace(transform=own @ state.transform)
@@ -156,7 +159,10 @@ class _Flattener:
 
 
 def _transform(node: VrmlNode) -> Matrix:
-    """Scales along `scaleOrientation` and turns, both about `center`, and then translates."""
+    """Returns a Transform node's matrix.
+
+    It scales along `scaleOrientation` and rotates, both about `center`, and then translates.
+    """
     turn, axes, center = (node.floats(n) for n in ("rotation", "scaleOrientation", "center"))
     scale_axes = rotation(axes[:3], axes[3])
     matrix = scale_axes.T @ scaling(node.floats("scale")) @ scale_axes @ rotation(turn[:3], turn[3])

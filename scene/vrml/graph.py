@@ -1,4 +1,4 @@
-"""The node graph: what a VRML97 file says, before anything is drawn."""
+"""This module defines the node graph that a VRML97 file is parsed into."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from oris.scene.reading import LoadContext
 
 
 class Strings(NamedTuple):
-    """Strings with their place, because a URL is relative to the file that spells it out."""
+    """Strings carry their location, because a URL is relative to the file that spells it out."""
 
     items: tuple[str, ...]
     location: FileLocation
@@ -24,15 +24,18 @@ FieldValue: TypeAlias = "bool | float | Floats | Integers | Strings | list[VrmlN
 
 @dataclass(eq=False)
 class NodeType:
+    """A node type is the interface of a standard node, a PROTO or an EXTERNPROTO."""
+
     name: str
     location: FileLocation
     field_types: dict[str, str] = field(default_factory=dict)  # Of fields and events, by name.
     defaults: dict[str, FieldValue] = field(default_factory=dict)
     events: set[str] = field(default_factory=set)  # The names that never hold a value.
-    access: dict[str, str] = field(default_factory=dict)  # A PROTO's: "field", "eventIn" and so on.
-    body: VrmlScene | None = None  # A PROTO's.
+    # For a PROTO: "field", "eventIn" and so on.
+    access: dict[str, str] = field(default_factory=dict)
+    body: VrmlScene | None = None  # Only a PROTO has one.
     size: int = 0  # At least this many nodes lie in an instance's body, once it is expanded.
-    urls: Strings | None = None  # An EXTERNPROTO's.
+    urls: Strings | None = None  # Only an EXTERNPROTO has these.
 
     @property
     def is_prototype(self) -> bool:
@@ -41,7 +44,10 @@ class NodeType:
 
 @dataclass(eq=False, slots=True)
 class VrmlNode:
-    """USE shares a node, so it may have many parents. The parser has checked its fields' types."""
+    """A VRML node holds field values whose types the parser has checked.
+
+    USE shares a node, so it may have many parents.
+    """
 
     type: NodeType
     location: FileLocation
@@ -76,10 +82,14 @@ class VrmlNode:
         return cast("list[VrmlNode]", self.value(name))
 
     def child(self, name: str) -> VrmlNode | None:
-        """The standard node that an SFNode field holds or stands for."""
+        """Returns the standard node that an SFNode field holds, looking through PROTO instances."""
         return next((node.standard() for node in self.nodes(name)), None)
 
     def child_in(self, name: str, kinds: Container[str], context: LoadContext) -> VrmlNode | None:
+        """Returns the same as `child` if it is one of `kinds`.
+
+        Any other is ignored with a warning.
+        """
         node = self.child(name)
         if node and node.kind not in kinds:
             context.warn(node.location, f"{node.kind} cannot be {self.kind}.{name}, and is ignored")
@@ -87,7 +97,7 @@ class VrmlNode:
         return node
 
     def standard(self) -> VrmlNode | None:
-        """The node itself, or for an instance the first node of its body, which it acts as."""
+        """Returns the node itself, or for a PROTO instance the first node of its body."""
         node = self
         while node.type.is_prototype:
             if node.content is None or not node.content.nodes:
@@ -97,6 +107,8 @@ class VrmlNode:
 
 
 class Route(NamedTuple):
+    """A route sends one node's output events to another node's input."""
+
     source: VrmlNode
     event_out: str
     target: VrmlNode
@@ -106,7 +118,7 @@ class Route(NamedTuple):
 
 @dataclass(eq=False)
 class VrmlScene:
-    """A scope of node names: a file, or the body of a PROTO."""
+    """A VRML scene is one scope of node names: a file, or the body of a PROTO."""
 
     nodes: list[VrmlNode] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)

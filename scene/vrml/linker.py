@@ -1,4 +1,4 @@
-"""Gives each PROTO instance its own body, and each Inline its file."""
+"""This module expands the PROTO instances and the Inlines in a parsed node graph."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,13 +16,15 @@ T = TypeVar("T")
 
 @dataclass
 class _Instance:
-    """One expansion of a scope: the values that IS refers to, and the nodes made so far."""
+    """An instance is one expansion of a scope, with the values that IS refers to and its nodes."""
 
     arguments: dict[str, FieldValue] = field(default_factory=dict)
     linked: dict[VrmlNode, VrmlNode] = field(default_factory=dict)
 
 
 class VrmlLinker:
+    """The linker gives each PROTO instance its own copy of the body, and each Inline its file."""
+
     def __init__(self, context: LoadContext) -> None:
         self._context = context
         self._written = Quota(context.limits.nodes, "nodes")
@@ -30,7 +32,7 @@ class VrmlLinker:
         self._parsed: dict[str, VrmlScene] = {}
         self._inlined: dict[str, VrmlScene] = {}
         self._definitions: dict[NodeType, NodeType | None] = {}
-        self._shared: set[VrmlNode] = set()  # Every instance shares these, and so their meshes.
+        self._shared: set[VrmlNode] = set()  # All instances share these nodes and their meshes.
         self._active: set[str | NodeType] = set()
 
     def link(self, name: str, data: bytes) -> VrmlScene:
@@ -94,7 +96,7 @@ class VrmlLinker:
             return self._scene(prototype.body, instance)
 
     def _definition(self, declared: NodeType) -> NodeType | None:
-        """The PROTO behind a node type, which an EXTERNPROTO fetches when it is first used."""
+        """Returns the PROTO behind a node type. An EXTERNPROTO is fetched when it is first used."""
         if declared.urls is None:
             return declared
         if declared not in self._definitions:
@@ -129,6 +131,8 @@ class VrmlLinker:
         return self._parsed[name]
 
     def _first_usable(self, urls: Strings, what: str, load: Callable[[str, str], T]) -> T | None:
+        """Tries `load(name, fragment)` on each URL in turn, and warns if all fail."""
+
         def load_url(url: str) -> T:
             self._expanded.spend(1, urls.location)
             here, (path, _, fragment) = urls.location.file, url.partition("#")

@@ -1,4 +1,4 @@
-"""Materials and textures, with VRML97's lighting rules folded into plain products."""
+"""This module builds materials and textures, converting VRML97's lighting rules to `Material`'s."""
 
 from dataclasses import replace
 
@@ -16,7 +16,10 @@ _PIXEL_BYTES = {1: [0, 0, 0, 4], 2: [1, 1, 1, 0], 3: [2, 1, 0, 4], 4: [3, 2, 1, 
 
 
 def material_of(node: VrmlNode | None, texture: Texture | None, mesh: Mesh) -> Material:
-    """Vertex colours and RGB textures replace the diffuse colour; grey textures scale it."""
+    """Builds a material.
+
+    Vertex colours and RGB textures replace the diffuse colour, and grey textures scale it.
+    """
     if node is None:
         return Material(WHITE, texture=texture, lit=False)
     emissive = rgb(node.floats("emissiveColor"))
@@ -34,15 +37,17 @@ def material_of(node: VrmlNode | None, texture: Texture | None, mesh: Mesh) -> M
 
 
 def takes_color(texture: Texture | None, mesh: Mesh) -> bool:
+    """Returns whether the Material node's colour applies to a shape."""
     return mesh.colors is None and (texture is None or texture.components < 3)
 
 
 def takes_transparency(texture: Texture | None) -> bool:
+    """Returns whether the Material node's transparency applies. A texture's opacity replaces it."""
     return texture is None or texture.components in (1, 3)
 
 
 def transform_uvs(mesh: Mesh, node: VrmlNode) -> Mesh:
-    """A TextureTransform translates first, and then turns and scales about `-center`."""
+    """Applies a TextureTransform, which translates, and then rotates and scales about `-center`."""
     if mesh.uvs is None:
         return mesh
     cos, sin = np.cos(node.number("rotation")), np.sin(node.number("rotation"))
@@ -52,7 +57,7 @@ def transform_uvs(mesh: Mesh, node: VrmlNode) -> Mesh:
 
 
 class TextureLoader:
-    """Decodes each image once, however many nodes name it."""
+    """A texture loader decodes each image once, however many nodes name it."""
 
     def __init__(self, context: LoadContext) -> None:
         self._context = context

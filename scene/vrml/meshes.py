@@ -1,4 +1,4 @@
-"""Geometry nodes to meshes."""
+"""This module converts VRML's geometry nodes to meshes."""
 
 from typing import Literal
 
@@ -23,6 +23,8 @@ GEOMETRY_KINDS = frozenset(
 
 
 class MeshBuilder:
+    """A mesh builder makes one mesh for each geometry node, and charges it to the element quota."""
+
     def __init__(self, context: LoadContext, *, welded: bool = True) -> None:
         self._context = context
         self._welded = welded

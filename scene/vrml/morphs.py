@@ -1,4 +1,4 @@
-"""Geometry whose points or normals an interpolator drives, as one frame for each key."""
+"""This module bakes morph targets for geometry whose points or normals an interpolator drives."""
 
 from dataclasses import replace
 
@@ -16,12 +16,15 @@ _FIELDS = {"coord": "point", "normal": "vector"}
 
 
 class MorphBuilder:
+    """A morph builder makes one frame of a geometry for each key of its interpolators."""
+
     def __init__(self, routing: Routing, context: LoadContext) -> None:
         self._routing = routing
         self._context = context
         self._meshes = MeshBuilder(context, welded=False)  # Every frame needs the same vertices.
 
     def of(self, geometry: VrmlNode) -> tuple[Mesh, AppearanceNodes] | None:
+        """Returns a geometry's mesh and its morphs, or None if no interpolator drives it."""
         points, vectors = self._keys(geometry, "coord"), self._keys(geometry, "normal")
         if not (points or vectors) or (mesh := self._meshes.of(geometry)) is None:
             return None
@@ -31,7 +34,7 @@ class MorphBuilder:
         return mesh, AppearanceNodes(positions=positions, normals=normals)
 
     def _keys(self, geometry: VrmlNode, holder_field: str) -> dict[float, VrmlNode]:
-        """The geometry as it is at each key that drives its Coordinate or its Normal."""
+        """Returns a copy of the geometry for each key that drives its Coordinate or its Normal."""
         holder = geometry.child(holder_field) if holder_field in geometry.type.defaults else None
         behaviour, field = self._routing.behaviour, _FIELDS[holder_field]
         if holder is None or holder not in self._routing.names:

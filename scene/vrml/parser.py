@@ -1,4 +1,4 @@
-"""The text of one file to a node graph, with PROTOs and Inlines still unexpanded."""
+"""This module parses one VRML97 file by recursive descent. PROTOs and Inlines stay unexpanded."""
 
 import re
 from collections import ChainMap
@@ -27,13 +27,16 @@ _NO_SCRIPTS = (
 _NODE_FIELD_TYPES = ("SFNode", "MFNode")
 _X3D_FIELDS = {("LOD", "children"): "level", ("Switch", "children"): "choice"}
 _REQUIRED_FIELDS = (("Coordinate", "point"), ("ElevationGrid", "height"))  # No default will do.
-_MAX_NAME_WORDS = 20  # Of one name.
+_MAX_NAME_WORDS = 20
 
 
 def parse(
     name: str, data: bytes, context: LoadContext, nodes: Quota, *, is_part: bool
 ) -> VrmlScene:
-    """A `.wrl` file that is part of another may lack the header, as robots' parts often do."""
+    """Parses a file.
+
+    A `.wrl` that is part of another may lack the header, as robot parts often do.
+    """
     text, location = decode_text(data), FileLocation(name, 1)
     start = " ".join(text[:80].split()[:2])
     for header, cause in _OTHER_FORMATS.items():
@@ -50,7 +53,7 @@ def parse(
 @dataclass
 class _Scope:
     types: ChainMap[str, NodeType] = field(default_factory=ChainMap)
-    prototype: NodeType | None = None  # The one whose body this is.
+    prototype: NodeType | None = None  # The PROTO whose body this scope is.
     scene: VrmlScene = field(default_factory=VrmlScene)
     names: dict[str, VrmlNode] = field(default_factory=dict)
 
@@ -63,7 +66,7 @@ class _Parser:
         self._scope = self._file_scope = _Scope()
         self._open_nodes: list[VrmlNode] = []
         self._open_prototypes: list[str] = []
-        self._spaced_names: set[str] = set()  # With each of their beginnings.
+        self._spaced_names: set[str] = set()  # The names that have spaces, and their prefixes.
 
     def file(self) -> VrmlScene:
         """file := statement*"""
@@ -205,7 +208,7 @@ class _Parser:
         return [self._open_nodes.pop()]
 
     def _heading(self) -> tuple[str | None, str, FileLocation]:
-        """A node's name, its type, and where that is.
+        """Parses the start of a node, and returns its name, its type and the type's location.
 
         Exporters copy a part's name as it is, so it may have several words on its line, or none.
         """
@@ -227,7 +230,10 @@ class _Parser:
         return " ".join(words) or None, type_name, location
 
     def _spaced_name(self) -> str:
-        """As many words as a DEF has had. In a ROUTE, the last one goes on with its event."""
+        """Parses a name with as many words as some DEF had.
+
+        In a ROUTE, the last word includes the event.
+        """
         scanner = self._scanner
         name = scanner.name()
         while True:
@@ -284,7 +290,10 @@ class _Parser:
             self._skip_value()
 
     def _field(self, node: VrmlNode, name: str) -> None:
-        """Exporters write nan for the normal of a sliver, or the axis of no rotation."""
+        """Parses a field's value, and skips one that is not finite.
+
+        Exporters write nan for the normal of a sliver, or for the axis of no rotation.
+        """
         scanner = self._scanner
         is_list, field_type = scanner.token == "[", node.type.field_types[name]
         try:
@@ -335,7 +344,7 @@ class _Parser:
         return nodes
 
     def _skip_value(self) -> None:
-        """Passes over a value of unknown type, which its first token gives away."""
+        """Skips a value of unknown type, judging its extent by its first token."""
         scanner, location = self._scanner, self._scanner.location
         if scanner.accept("["):
             self._skip_to("]", "the list", location)
@@ -348,7 +357,7 @@ class _Parser:
             self._node_statement()
 
     def _skip_to(self, closer: str, what: str, opened: FileLocation) -> None:
-        """Passes over what is not understood. Named nodes are still read, for a later USE."""
+        """Skips what is not understood, up to `closer`. Named nodes are read, for a later USE."""
         scanner, depth = self._scanner, 0
         while not ((depth == 0 or not scanner.token) and self._closes(closer, what, opened)):
             if scanner.token == "DEF":

@@ -1,4 +1,4 @@
-"""Names a linked graph's nodes, and turns its ROUTEs and IS links into a `Behaviour`."""
+"""This module names a linked graph's nodes, and turns its ROUTEs and IS links into a behaviour."""
 
 import math
 from collections import Counter, deque
@@ -25,7 +25,7 @@ _TIMED_OUTPUTS = ("fraction_changed", "isActive", "cycleTime", "time")
 
 
 class Routing:
-    """A node is in `names` if anything could ever address it."""
+    """Routing builds a model's behaviour. Its `names` has every node that could be addressed."""
 
     def __init__(self, scene: VrmlScene, context: LoadContext) -> None:
         self.behaviour = Behaviour()
@@ -33,7 +33,7 @@ class Routing:
         self.nodes: dict[str, VrmlNode] = {}
         self._context = context
         self._uses: Counter[str] = Counter()
-        self._frames = 1  # The next number for a key of many points.
+        self._frames = 1  # The next unused number of a morph frame.
         self._followed = Quota(context.limits.nodes, "ROUTEs, counting each one followed")
         self._locations: dict[Port, FileLocation] = {}
         scopes = list(self._name_scopes(scene))
@@ -45,7 +45,10 @@ class Routing:
         self._find_drivers()
 
     def name(self, node: VrmlNode, prefix: str = "") -> str:
-        """Its DEF name, or else its kind. A second use of a name ends in `#2`."""
+        """Returns a node's unique name, registering the node if it is new.
+
+        That is its DEF name, or else its kind. The second use of a name ends in `#2`.
+        """
         if node not in self.names:
             wanted = name = prefix + (node.name or node.kind)
             while name in self.nodes:
@@ -60,7 +63,10 @@ class Routing:
         return self.names[node]
 
     def _name_scopes(self, scene: VrmlScene) -> Iterator[tuple[VrmlScene, VrmlNode | None]]:
-        """Outer scopes first, so that the main file's names stay as it wrote them."""
+        """Names the nodes, and yields each scope with its PROTO instance, if that is addressable.
+
+        Outer scopes come first, so that the main file's names stay as it wrote them.
+        """
         queue: deque[tuple[VrmlScene, VrmlNode | None, str]] = deque([(scene, None, "")])
         seen = {scene}
         while queue:
@@ -80,7 +86,7 @@ class Routing:
 
     def _route(self, route: Route) -> None:
         ends = (route.source, route.event_out), (route.target, route.event_in)
-        # A Script has had its warning, and so has a node that is unknown or was not found.
+        # Scripts and unknown or missing nodes have been warned about already.
         if any(node.kind == "Script" or not node.type.field_types for node, _ in ends):
             return
         fields = [_field_of(node.type, event) for node, event in ends]
@@ -95,7 +101,7 @@ class Routing:
             self._connect(route.source, fields[0], route.target, fields[1], route.location)
 
     def _link(self, body: VrmlScene, instance: VrmlNode) -> None:
-        """An event passes through IS as it does along a ROUTE."""
+        """Connects a PROTO instance to its body, since events pass through IS as along a ROUTE."""
         for node in body.members:
             for event, outer in node.links:
                 inner, access = _field_of(node.type, event), instance.type.access.get(outer)
@@ -103,7 +109,7 @@ class Routing:
                     self._connect(instance, outer, node, inner, node.location)
                 if access in ("eventOut", "exposedField"):
                     self._connect(node, inner, instance, outer, node.location)
-        # An instance is moved as the node that it stands for, unless it has a field of that name.
+        # An instance moves as its first node does, unless it declares a field of that name.
         if body.nodes and (first := instance.standard()) and first.kind in MOVABLE:
             for field in POSE_FIELDS:
                 if field not in instance.type.field_types:
@@ -146,9 +152,10 @@ class Routing:
 
 
 def set_timing(timer: NodeInfo, interval: float) -> None:
-    """Gives a timer its cycle, and moves the file's times to before world time shifted.
+    """Sets a timer's cycle, and moves the file's times to before world time began.
 
-    They count from 1970, so what a file plays once is long over, and what it loops is under way.
+    A file's times count from 1970, so what it plays once is long over, and what it loops is under
+    way.
     """
     values = timer.values
     (start,), (stop,) = values["startTime"], values["stopTime"]
@@ -161,7 +168,10 @@ def set_timing(timer: NodeInfo, interval: float) -> None:
 
 
 def _field_of(node_type: NodeType, event: str) -> str:
-    """Exporters add and drop `set_` and `_changed` freely."""
+    """Returns the field that an event names.
+
+    Exporters add and drop `set_` and `_changed` freely.
+    """
     bare = event.removeprefix("set_").removesuffix("_changed")
     spellings = event, bare, f"set_{bare}", f"{bare}_changed"
     return next((each for each in spellings if each in node_type.field_types), event)
@@ -182,7 +192,10 @@ def _node_info(node: VrmlNode) -> NodeInfo:
 
 
 def _interface(node_type: NodeType, movable: bool) -> tuple[dict[str, str], dict[str, Value]]:
-    """Any node that can have a place is given the fields of a Transform, for programs to set."""
+    """Returns a node type's field types and defaults.
+
+    Any movable node also gets the fields of a Transform, for programs to set.
+    """
     declare = _declare if node_type.is_prototype else _declare_once
     types, values = declare(node_type)
     if movable and node_type.name != "Transform":
@@ -197,7 +210,7 @@ def _declare(node_type: NodeType) -> tuple[dict[str, str], dict[str, Value]]:
     return types, {name: _value(node_type.defaults.get(name), kind) for name, kind in types.items()}
 
 
-_declare_once = cache(_declare)  # For the standard types, which live for good anyway.
+_declare_once = cache(_declare)  # Only the standard types are cached: they are never freed.
 
 
 def _value(value: object, field_type: str) -> Value:

@@ -1,4 +1,4 @@
-"""VRML97's tokens. The parser asks for what it expects, so that long lists are read in bulk."""
+"""This module tokenises VRML97 text."""
 
 import math
 import re
@@ -24,12 +24,14 @@ _NOT_FINITE = re.compile(rf"[+-]?(?:nan(?:\(\w*+\))?|inf(?:inity)?|{_WINDOWS_NAN
 
 
 class BadNumberError(SceneError):
-    """It is nan, infinite or too large. That spoils one value, and not the syntax round it."""
+    """This error says that a number is nan, infinite or too large. The syntax round it is sound."""
 
 
 class Scanner:
+    """The scanner reads tokens on demand, so that the parser can have long lists read in bulk."""
+
     def __init__(self, file: str, text: str) -> None:
-        self.token = ""  # The next one to be taken; empty at the end of the file.
+        self.token = ""  # The next token, which is empty at the end of the file.
         self._file = file
         self._text = text
         self._start = self._end = self._counted = 0
@@ -38,7 +40,7 @@ class Scanner:
 
     @property
     def location(self) -> FileLocation:
-        """Where the next token starts."""
+        """Returns where the next token starts."""
         self._line += self._text.count("\n", self._counted, self._start)
         self._counted = self._start
         return FileLocation(self._file, self._line)
@@ -79,7 +81,7 @@ class Scanner:
         raise SceneError(self.location, f"expected {expected}, found {found}")
 
     def name(self, expected: str = "a name") -> str:
-        """Exporters put spare punctuation in names and start them with digits, so any word does."""
+        """Takes any word as a name, since exporters use punctuation and leading digits in names."""
         if not self.at_word:
             self.fail(expected)
         return self.take()
@@ -104,9 +106,9 @@ class Scanner:
         return value
 
     def numbers_to_bracket(self, whole: bool = False) -> NDArray[np.float64]:
-        """The rest of a list, and its closing bracket."""
+        """Takes the rest of a list of numbers, and its closing bracket."""
         values = self._bulk_numbers(whole) if self.at_number else None
-        if values is None:  # One by one reads hexadecimal too, and finds the line of a fault.
+        if values is None:  # The slow path reads hexadecimal too, and finds the line of an error.
             found = []
             while self.at_number:
                 found.append(self.number(whole))

@@ -1,4 +1,4 @@
-"""Shape nodes to a mesh and a material. Nodes that are shared give shared meshes."""
+"""This module converts Shape nodes to meshes and materials."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _TEXTURE_KINDS = ("ImageTexture", "MovieTexture", "PixelTexture")
 
 
 class BuiltShape(NamedTuple):
+    """A built shape is a Shape node's mesh and material, with the nodes that animate them."""
+
     mesh: Mesh
     material: Material
     appearance: AppearanceNodes
@@ -24,6 +26,8 @@ class BuiltShape(NamedTuple):
 
 
 class ShapeBuilder:
+    """A shape builder converts each pair of geometry and appearance once, so meshes are shared."""
+
     def __init__(self, routing: Routing, context: LoadContext) -> None:
         self.textures = materials.TextureLoader(context)
         self._routing = routing
@@ -70,7 +74,7 @@ class ShapeBuilder:
         return BuiltShape(mesh, materials.material_of(material, texture, mesh), nodes, solid)
 
     def _movie(self, node: VrmlNode, texture: Texture | None) -> str | None:
-        """A MovieTexture is a timer, whose cycle is its film."""
+        """Makes a MovieTexture a timer whose cycle is its film, and returns the timer's name."""
         if texture is not None and texture.film is not None and node not in self._movies:
             name = self._movies[node] = self._routing.name(node)
             timer, speed = self._routing.behaviour.nodes[name], abs(node.number("speed"))

@@ -1,4 +1,4 @@
-"""The clips that Sound nodes play, and their timing."""
+"""This module loads the clips that Sound nodes play, and sets their timing."""
 
 from collections.abc import Set
 
@@ -9,11 +9,13 @@ from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.routing import Routing, set_timing
 
-# A clip that the file plays once is this many cycles over, so no lower pitch brings its end back.
+# A clip that the file plays once ended this many cycles ago, so a lower pitch cannot revive it.
 _CYCLES_AGO = 1000
 
 
 class ClipLoader:
+    """A clip loader decodes each sound file of a model once."""
+
     def __init__(self, routing: Routing, context: LoadContext) -> None:
         self._routing = routing
         self._context = context
@@ -21,7 +23,7 @@ class ClipLoader:
         self._by_source: dict[VrmlNode, Clip | None] = {}
 
     def of(self, source: VrmlNode) -> Clip | None:
-        """The first of its URLs that serves."""
+        """Returns the clip at a source node's first usable URL."""
         if source not in self._by_source:
             urls, location = source.strings("url")
             self._by_source[source] = self._context.first_usable(
@@ -35,7 +37,10 @@ class ClipLoader:
         return self._by_file[name]
 
     def set_cycles(self, films_shown: Set[str | None]) -> None:
-        """Makes each source a timer whose cycle is its clip. A film that shows has its own."""
+        """Makes each source a timer whose cycle is its clip.
+
+        A film that shows already is a timer.
+        """
         for source, clip in self._by_source.items():
             if clip is not None and (name := self._routing.name(source)) not in films_shown:
                 self._set_cycle(source, name, clip.seconds)

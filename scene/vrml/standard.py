@@ -1,4 +1,4 @@
-"""The interfaces of VRML97's 54 standard nodes.
+"""This module declares the interfaces of VRML97's 54 standard nodes.
 
 A declaration is a type, a name and a default. One without a default is an event. The `set_` and
 `_changed` events of a field are implied.

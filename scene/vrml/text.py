@@ -1,4 +1,4 @@
-"""Text as flat triangles, laid out by its FontStyle."""
+"""This module lays out a Text node by its FontStyle, as a flat triangle mesh."""
 
 import unicodedata
 
@@ -73,7 +73,7 @@ def _glyphs(line: str, face: Typeface, text: VrmlNode, context: LoadContext) -> 
 
 
 def _lengths(text: VrmlNode, natural: Floats) -> Floats:
-    """Each line's length, once `length` has stretched it and `maxExtent` has squeezed them all."""
+    """Returns each line's length, as stretched by `length` and limited by `maxExtent`."""
     asked = np.append(text.floats("length"), 0 * natural)[: len(natural)]
     lengths, extent = np.where(asked > 0, asked, natural), text.number("maxExtent")
     return lengths * extent / lengths.max() if 0 < extent < lengths.max() else lengths
@@ -85,7 +85,10 @@ def _alignment(justify: str, forward: bool) -> float:
 
 
 def _mesh(glyphs: list[Glyph], size: float) -> Mesh:
-    """A texture starts at the origin, and is as large as the font."""
+    """Joins placed glyphs into a mesh.
+
+    A texture starts at the origin, and is as large as the font.
+    """
     points = np.concatenate([glyph.points for glyph in glyphs])
     firsts = np.cumsum([0, *(len(glyph.points) for glyph in glyphs[:-1])])
     triangles = [glyph.triangles + first for glyph, first in zip(glyphs, firsts, strict=True)]

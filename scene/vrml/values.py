@@ -1,4 +1,4 @@
-"""Field values that hold no nodes."""
+"""This module parses the values of the field types that hold no nodes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ from oris.scene.faces import Floats, Integers
 from oris.scene.vrml.graph import FieldValue, Strings
 from oris.scene.vrml.scanner import Scanner
 
-# Exporters also spell them as X3D and Inventor do.
+# Exporters also spell booleans as X3D and Inventor do.
 FLAGS = {"TRUE": True, "true": True, "1": True, "FALSE": False, "false": False, "0": False}
 
 
@@ -54,7 +54,7 @@ def _integers(scanner: Scanner) -> Integers:
 
 
 def _image(scanner: Scanner) -> Integers:
-    """Width, height and components, and then one number for each pixel."""
+    """Parses an SFImage: its width, height and components, and then one number for each pixel."""
     location = scanner.location
     width, height, components = (int(scanner.number(whole=True)) for _ in range(3))
     if min(width, height) < 0 or not (1 if width * height else 0) <= components <= 4:
@@ -71,7 +71,7 @@ READERS: dict[str, Callable[[Scanner], FieldValue]] = {
     "SFImage": _image,
     "SFInt32": partial(Scanner.number, whole=True),
     "SFRotation": partial(_vector, width=4),
-    "SFString": strings,  # Authors put brackets round these too.
+    "SFString": strings,  # Authors put brackets round single strings too.
     "SFTime": Scanner.number,
     "SFVec2f": partial(_vector, width=2),
     "SFVec3f": partial(_vector, width=3),
