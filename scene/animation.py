@@ -133,7 +133,7 @@ class AnimatedFields:
         return chosen
 
     def fraction(self, timer: str) -> Floats:
-        """Returns how far the timer is through its cycle in each state: 0 until it has run."""
+        """Returns the timer's position in its cycle for each state, or 0 before it has run."""
         return np.broadcast_to(self._timer(timer)["fraction_changed"].values[:, 0], self.count)
 
     def running(self, timer: str) -> Floats:

@@ -23,7 +23,3 @@ class SceneError(Exception):
 
     def __str__(self) -> str:
         return f"{self.location}: {self.cause}"
-
-
-class WrongFormatError(SceneError):
-    """This error says that a file is of another format, so the next URL of a list may be tried."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeAlias, TypeVar
 from urllib.parse import unquote
 
-from oris.scene.errors import FileLocation, SceneError, WrongFormatError
+from oris.scene.errors import FileLocation, SceneError
 from oris.scene.limits import Limits, Quota
 
 ReadFile: TypeAlias = Callable[[str], bytes]
@@ -65,21 +65,13 @@ class LoadContext:
     def first_usable(
         self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
-        """Loads the first usable file of a list of URLs. `load` gets the file's resolved name."""
-        return self.try_urls(urls, location, what, lambda u: load(self.resolve(location.file, u)))
-
-    def try_urls(
-        self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
-    ) -> T | None:
-        """Tries `load` on each URL in turn, and warns that `what` is left out if all fail."""
+        """Tries `load` on each URL's file in turn. If all fail, warns that `what` is left out."""
         failures = []
         for url in filter(None, urls):
             try:
-                return load(url)
+                return load(self.resolve(location.file, url))
             except OSError as error:
                 failures.append(describe_failure(url, error))
-            except WrongFormatError as error:
-                failures.append(str(error))
         if failures:
             self.warn(location, f"{what} is left out: {'; '.join(failures)}")
         return None

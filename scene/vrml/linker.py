@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.limits import Quota
-from oris.scene.reading import LoadContext
+from oris.scene.reading import LoadContext, describe_failure
 from oris.scene.vrml.graph import FieldValue, NodeType, Strings, VrmlNode, VrmlScene
-from oris.scene.vrml.parser import parse
+from oris.scene.vrml.parser import NotVrml97Error, parse
 
 T = TypeVar("T")
 
@@ -131,14 +131,24 @@ class VrmlLinker:
         return self._parsed[name]
 
     def _first_usable(self, urls: Strings, what: str, load: Callable[[str, str], T]) -> T | None:
-        """Tries `load(name, fragment)` on each URL in turn, and warns if all fail."""
+        """Tries `load(name, fragment)` on each URL in turn, and warns if all fail.
 
-        def load_url(url: str) -> T:
+        The loop is not shared with `LoadContext`: Inlines recurse through it, and one more call on
+        each level would overflow Python's stack before the limit on nesting is reached.
+        """
+        failures, here = [], urls.location.file
+        for url in filter(None, urls.items):
             self._expanded.spend(1, urls.location)
-            here, (path, _, fragment) = urls.location.file, url.partition("#")
-            return load(self._context.resolve(here, path) if path else here, fragment)
-
-        return self._context.try_urls(*urls, what, load_url)
+            path, _, fragment = url.partition("#")
+            try:
+                return load(self._context.resolve(here, path) if path else here, fragment)
+            except OSError as error:
+                failures.append(describe_failure(url, error))
+            except NotVrml97Error as error:
+                failures.append(str(error))
+        if failures:
+            self._context.warn(urls.location, f"{what} is left out: {'; '.join(failures)}")
+        return None
 
     @contextmanager
     def _entering(self, key: str | NodeType, what: str, location: FileLocation) -> Iterator[None]:

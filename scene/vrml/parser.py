@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from dataclasses import dataclass, field
 
-from oris.scene.errors import FileLocation, SceneError, WrongFormatError
+from oris.scene.errors import FileLocation, SceneError
 from oris.scene.limits import Quota
 from oris.scene.reading import LoadContext, decode_text
 from oris.scene.vrml.graph import FieldValue, NodeType, Route, VrmlNode, VrmlScene
@@ -30,6 +30,10 @@ _REQUIRED_FIELDS = (("Coordinate", "point"), ("ElevationGrid", "height"))  # No 
 _MAX_NAME_WORDS = 20
 
 
+class NotVrml97Error(SceneError):
+    """This error says that a file has another format, so the next URL of a list may be tried."""
+
+
 def parse(
     name: str, data: bytes, context: LoadContext, nodes: Quota, *, is_part: bool
 ) -> VrmlScene:
@@ -41,11 +45,11 @@ def parse(
     start = " ".join(text[:80].split()[:2])
     for header, cause in _OTHER_FORMATS.items():
         if start.startswith(header):
-            raise WrongFormatError(location, cause)
+            raise NotVrml97Error(location, cause)
     if not _HEADER.match(start):
         cause = "the first line is not '#VRML V2.0 utf8'"
         if not (is_part and name.lower().endswith(".wrl")):
-            raise WrongFormatError(location, f"not a VRML97 file in UTF-8: {cause}")
+            raise NotVrml97Error(location, f"not a VRML97 file in UTF-8: {cause}")
         context.warn(location, cause)
     return _Parser(Scanner(name, text), context, nodes).file()
 
