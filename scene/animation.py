@@ -124,7 +124,7 @@ class AnimatedFields:
         return values
 
     def bound(self, nodes: Sequence[str], first: str | None, state: int) -> str | None:
-        """Returns the bindable node that is active: the last one bound and not unbound, or `first`."""
+        """Returns the active bindable node: the last one bound and not unbound, or `first`."""
         chosen, latest = first, NEVER
         for node in nodes:
             times, values = self._field((node, "set_bind"))
