@@ -180,7 +180,7 @@ class World:
     def close(self) -> None:
         """Ends its bridges' calls, connections and processes, as collecting the world would."""
         self._external.close()
-        self.engine.close()
+        self.engine.release()
 
     def parse(self, text: str, source: str = "<edit>") -> None:
         """Raises `CodeError` if the text is refused, and `RunError` if one of its blocks fails."""

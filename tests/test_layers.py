@@ -9,13 +9,18 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 # Each may use those before.
-SERVER = ["interp", "scheduler", "library", "world", "regions", "store", "net"]
+SERVER = ["interp", "scheduler", "space", "runtime", "library", "world", "regions", "store", "net"]
 MAY_IMPORT = {
-    "protocol": ["protocol"],
-    "scene": ["scene"],
-    "client": ["client", "protocol", "scene"],
+    "protocol": ["protocol", "common"],
+    "scene": ["scene", "common"],
+    "client": ["client", "protocol", "scene", "common"],
     **{
-        f"server/{layer}": ["protocol", "scene", *(f"server.{each}" for each in SERVER[: at + 1])]
+        f"server/{layer}": [
+            "common",
+            "protocol",
+            "scene",
+            *(f"server.{each}" for each in SERVER[: at + 1]),
+        ]
         for at, layer in enumerate(SERVER)
     },
 }
@@ -65,7 +70,7 @@ def test_only_one_module_imports_pyrr():
 def test_a_server_and_a_bot_need_no_gl():
     script = (
         "import sys; sys.modules.update(moderngl=None, glfw=None);"
-        "import oris, oris.cli, oris.hosting; oris.connect;"
+        "import oris, oris.cli, oris.serving.server; oris.connect;"
         "print(len(oris.World.open('meadow').engine.picture().names))"
     )
     run = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)

@@ -110,7 +110,7 @@ def serve_until_stopped(hosted: "HostedWorld", listening: "ListenOptions", watch
     from oris.serving.server import serve_world
 
     with ExitStack() as stack:
-        stack.callback(hosted.world.close)
+        stack.callback(hosted.world.release)
         try:
             asyncio.run(serve_world(hosted, listening, watch))
         finally:

@@ -150,7 +150,7 @@ class HostedWorld:
             raise OrisError(f"{place} holds another world, {config.world[0]}; {_FRESH_HINT}")
         if world.exit_status is not None:
             tell(f"the world in {place} had called exit, so it starts anew")
-            world.close()
+            world.release()
             return False
         if options.seed not in (None, config.seed) or options.settings not in ({}, config.settings):
             raise OrisError(

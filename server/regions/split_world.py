@@ -124,7 +124,7 @@ class SplitWorld(Simulation):
         state = [self._ask_all(calls.GetDigest()), self.row, self.agent_rows, self.results]
         return hashlib.sha256(envelope.pack(state)).hexdigest()
 
-    def close(self) -> None:
+    def release(self) -> None:
         self._coordinator.workers.close()
 
     @property

@@ -26,7 +26,7 @@ def inquire(
     try:
         return [_ask(world, each) for each in requests], notes
     finally:
-        world.close()
+        world.release()
 
 
 def _ask(world: SplitWorld, request: Inquire) -> Any:

@@ -40,7 +40,7 @@ class PersistentRegions(Persistence, SplitWorld):
             if segment is first or (contents.follows and segment.clock == world.clock):
                 world._play(contents)
             elif contents.records:
-                world.close()
+                world.release()
                 lost = f"what led up to {segment.journal} is lost: `oris serve --fresh` starts anew"
                 raise StoreError("\n".join([lost, *notes]))
         world.paces_inputs = True

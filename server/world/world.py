@@ -115,7 +115,7 @@ class SingleWorld(Simulation):
     def save(self) -> bytes:
         return save_world(self.services)
 
-    def close(self) -> None:
+    def release(self) -> None:
         """It holds nothing outside this process, as a world of regions may."""
 
     def send(self, audience: int, event: Event) -> None:

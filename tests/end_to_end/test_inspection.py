@@ -172,7 +172,7 @@ async def test_a_flood_of_costly_questions_holds_up_neither_the_world_nor_others
         time.sleep(query_queue.BURST_SECONDS)
         return {"items": [], "total": 0}
 
-    monkeypatch.setattr(world, "look", look)
+    monkeypatch.setattr(world, "answer_query", look)
     async with (
         Server(world) as server,
         connect(server.links["spectator"]) as pest,

@@ -197,7 +197,7 @@ def test_a_sound_is_read_with_its_clip_and_its_place(folder, vrml):
         source DEF Clip AudioClip { url [ "gone.wav" "bell.wav" ] pitch 2 } } }
         Sound { source AudioClip { url "gone.wav" } }""")
     (sound,), actors = model.rig.sounds, model.rig.behaviour.nodes
-    assert (sound.clip.seconds, sound.placed.place[3, :3].tolist()) == (0.5, [1, 2, 3])
+    assert (sound.clip.seconds, sound.placed.transform[3, :3].tolist()) == (0.5, [1, 2, 3])
     assert actors[sound.placed.node].values["maxFront"] + actors[sound.source].values["pitch"] == (
         30,
         2,

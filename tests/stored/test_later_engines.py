@@ -58,7 +58,7 @@ def add_parameters(patch, topic, name):
 
 
 def another_compiler(patch):
-    for name in ("operation_with_constant", "test_with_constant", "counting"):
+    for name in ("match_constant_operation", "match_constant_comparison", "match_counted_loop"):
         patch.setattr(peephole, name, lambda node: None)
     rewrite(patch, ("class Object { }", "class Object { } int _unused;"))
 

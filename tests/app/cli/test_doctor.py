@@ -10,7 +10,7 @@ from tests.support import command
 
 DRIVERS = """
 import ctypes, os, threading
-from oris.protocol.extras import needs
+from oris.common.extras import require_extra
 
 def chatty():
     os.write(1, b"ALSA lib \\xff")
@@ -22,7 +22,7 @@ def hanging(): threading.Event().wait()
 def broken(): raise OSError("libfoo.so: cannot open")
 
 def lacking():
-    with needs("sound", "Sound"):
+    with require_extra("sound", "Sound"):
         import no_such_package
 """
 
@@ -56,7 +56,7 @@ def test_a_driver_that_crashes_is_a_finding_like_any_other(findings):
 
 
 def test_a_driver_that_hangs_is_given_up(findings):
-    (finding,) = findings("hanging", patience=0.2)
+    (finding,) = findings("hanging", timeout=0.2)
     assert finding.text.startswith("the check gave no answer in 0.2 s")
 
 

@@ -59,8 +59,8 @@ def report(folder: str, sentry: str, clock: int) -> None:
 """
 # So that a short run has several snapshots.
 EAGER = """
-import oris.cli, oris.cluster.crew as crew
-crew.JOURNAL_BYTES, crew.SNAPSHOT_SECONDS = 30_000, 1e9
+import oris.cli, oris.cluster.region_workers as workers
+workers.MAX_JOURNAL_BYTES, workers.SNAPSHOT_SECONDS = 30_000, 1e9
 oris.cli.main()
 """
 
@@ -146,13 +146,13 @@ def test_users_see_one_world_across_a_border_a_loss_and_a_restart(cluster, serve
         return said
 
     server = served()
-    actors = cluster.actors("Resident")
+    actors = cluster.actors("RegionActor")
     assert (len(actors), len({*actors} & {*cluster.on_second_node()})) == (2, 1)
     visit("count_the_flock")
     visit("edit_a_bird")
     visit("walk_across", *actors)
     assert stop(server).count("was lost") == 2
-    wait_until(lambda: not cluster.actors("Resident"))
+    wait_until(lambda: not cluster.actors("RegionActor"))
 
     server = served()
     visit("find_the_edit")

@@ -72,7 +72,7 @@ def test_the_table_is_the_same_when_a_worker_and_a_node_die(cluster, tmp_path):
         wait_until(lambda: sweep.poll() is not None or len([*tmp_path.iterdir()]) >= count)
 
     await_runs(2)
-    (on_first,) = set(cluster.actors("Slot")) - set(cluster.on_second_node())
+    (on_first,) = set(cluster.actors("SweepActor")) - set(cluster.on_second_node())
     cluster.kill(on_first)
     await_runs(3)
     cluster.kill_second_node()

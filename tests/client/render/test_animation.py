@@ -243,6 +243,8 @@ async def test_extreme_settings_do_not_spoil_the_rest(harness, size):
     wild = ((node, name, size, (size,) * 3) for node in "AB" for name in ("scale", "translation"))
     bodies = Body(with_settings(nest, *wild), (0, 0, -9)), Body(color=GREEN)
     assert (
-        hue((await harness.render(*bodies, camera=replace(camera_at(), inside=0))).at(0, 0, 0.5))
+        hue(
+            (await harness.render(*bodies, camera=replace(camera_at(), hidden_row=0))).at(0, 0, 0.5)
+        )
         == "g"
     )

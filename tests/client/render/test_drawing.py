@@ -216,7 +216,7 @@ async def test_a_lower_resolution_shows_the_same_view(harness):
 
 
 async def test_a_camera_does_not_see_the_body_that_it_is_in(harness):
-    shot = await harness.render(Body(color=RED), camera=replace(camera_at(), inside=0))
+    shot = await harness.render(Body(color=RED), camera=replace(camera_at(), hidden_row=0))
     assert hue(shot.at(0, 0, 0)) is None
 
 

@@ -77,8 +77,9 @@ def test_a_path_that_cannot_be_written_is_named(tmp_path, name, cause):
 def test_missing_gl_is_one_line_with_the_remedy(tmp_path):
     program = (
         "from pathlib import Path\n"
-        "from oris.client.render.screenshot import Model, OrisError, photograph_model\n"
-        "try: photograph_model(Model([]), Path('out.png'))\n"
+        "from oris.client.render.capture.screenshot import Model, OrisError\n"
+        "from oris.client.render.capture.screenshot import save_model_screenshot\n"
+        "try: save_model_screenshot(Model([]), Path('out.png'))\n"
         "except OrisError as error: print(error)"
     )
     environment = {**os.environ, "GLCONTEXT_LINUX_LIBEGL": str(tmp_path / "absent.so")}

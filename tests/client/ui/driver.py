@@ -216,7 +216,10 @@ async def driving(user, size=None):
         layout.state.size = size or layout.state.size
         return layout
 
-    with ImguiSpy().watching() as spy, patch.multiple(window, Sitting=Found, Layout=laid_out):
+    with (
+        ImguiSpy().watching() as spy,
+        patch.multiple(window, WindowSession=Found, DockLayout=laid_out),
+    ):
         driver = Driver(window.show(user, report=lambda event: driver.reported.append(event)), spy)
         try:
             await driver.frames(2)

@@ -175,8 +175,9 @@ async def test_unsent_text_outlives_its_server_and_its_window():
 
 def test_drafts_are_taken_from_a_window_that_was_killed_and_not_from_one_that_runs():
     program = (
-        "from oris.client.ui.workbench.drafts import Draft, Drafts\n"
-        "drafts = Drafts(print); drafts.keep([Draft('f', 'é')]); print('kept', flush=True); input()"
+        "from oris.client.ui.workbench.drafts import Draft, DraftStore\n"
+        "drafts = DraftStore(print); drafts.save([Draft('f', 'é')])\n"
+        "print('kept', flush=True); input()"
     )
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-P", "-c", program], stdin=pipe, stdout=pipe) as other:

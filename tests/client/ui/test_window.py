@@ -214,6 +214,7 @@ async def test_a_display_that_does_not_answer_is_a_clear_error(monkeypatch):
 
 def test_asking_for_a_display_loads_no_gl():
     program = (
-        "import sys, oris.client.ui.display\nassert not {'glfw', 'moderngl'} & sys.modules.keys()"
+        "import sys, oris.client.ui.windowing.display\n"
+        "assert not {'glfw', 'moderngl'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -95,7 +95,7 @@ class FakeHeadset:
         """`at` is a point of the world."""
         hand = self.hands.get(side, ControllerState(TrackedPose(FIST)))
         if at is not None:
-            in_room = transforms.apply(np.linalg.inv(self.wearer.rig.room.frame), at)
+            in_room = transforms.apply(np.linalg.inv(self.wearer.rig.room.matrix), at)
             controls["pose"] = facing(hand.pose.position, in_room)
         self.hands[side] = replace(hand, **controls)
         await self.frames(4)

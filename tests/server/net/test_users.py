@@ -179,7 +179,9 @@ async def test_events_reach_their_audience_and_the_operator(server, world, repor
         assert reported == [Output("log"), public, failure, lone_failure]
 
 
-@pytest.mark.parametrize(("limit", "value"), [("NEWS_KEPT", 3), ("NEWS_BYTES_KEPT", 70)])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_BUFFERED_NEWS", 3), ("MAX_BUFFERED_NEWS_BYTES", 70)]
+)
 async def test_unread_events_are_bounded(server, world, monkeypatch, limit, value):
     monkeypatch.setattr(replica, limit, value)
     async with connect(server.links["creator"]) as user:

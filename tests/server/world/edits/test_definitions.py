@@ -61,9 +61,9 @@ def test_every_definition_opens_and_applies_again_as_it_was(sheep_world):
         "attribute",
     }
     for name in [*(each.name for each in listed), "Sheep.2"]:
-        text = sheep_world.world.look("creator", queries.Open(1, name)).text
+        text = sheep_world.world.answer_query("creator", queries.Open(1, name)).text
         sheep_world.submit(BOB, text)
-        assert sheep_world.world.look("creator", queries.Open(1, name)).text == text
+        assert sheep_world.world.answer_query("creator", queries.Open(1, name)).text == text
     assert steps_in_a_cycle(sheep_world) == [1, 1]
 
 
@@ -319,7 +319,9 @@ def test_no_unfinished_text_breaks_completion_or_checking(sheep_world):
             ["", ".", "::", "(", ")."]
         )
         target = chance.choice(["", "Sheep", "Sheep.1"])
-        offers += bool(sheep_world.world.look("creator", queries.Complete(1, text, target)).items)
-        sheep_world.world.look("creator", queries.Check(1, text, target))
+        offers += bool(
+            sheep_world.world.answer_query("creator", queries.Complete(1, text, target)).items
+        )
+        sheep_world.world.answer_query("creator", queries.Check(1, text, target))
     assert offers > 50
     assert sheep_world.contents() == before

@@ -96,7 +96,7 @@ class InspectionHarness(WorldHarness):
     def look(self, kind, *arguments, role="creator", **options):
         before = self.contents()
         try:
-            return self.world.look(role, kind(1, *arguments, **options))
+            return self.world.answer_query(role, kind(1, *arguments, **options))
         finally:
             assert self.contents() == before
 
