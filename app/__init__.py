@@ -1,4 +1,9 @@
-"""oris: shared virtual worlds whose agents are rewritten while they run."""
+"""oris serves shared virtual worlds whose agents are rewritten while they run.
+
+This package is the public Python API and the command line. `world.py` and `natives.py` are the API,
+`cli/` has the commands, and `serving/`, `sweeps/`, `cluster/` and `bridges/` do their work.
+`system/` and `output/` are what those share.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -27,8 +32,8 @@ __all__ = [
     "native",
 ]
 
-# Each is imported when first used: a client needs no engine, and a batch run no sockets.
-_HOMES = {
+# Each name is imported on first use, since a client needs no engine, and a batch run no sockets.
+_MODULES = {
     **dict.fromkeys(("CodeError", "Denied", "RunError"), "oris.protocol.errors"),
     "OrisError": "oris.common.errors",
     **dict.fromkeys(("OutcomeUnknown", "User", "connect"), "oris.client"),
@@ -40,9 +45,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'oris' has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(importlib.import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
         return __all__

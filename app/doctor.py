@@ -1,7 +1,7 @@
-"""Finds out what this machine can do.
+"""This module runs the checks of `oris doctor`, which find out what this machine can do.
 
-A check is a function that returns what it found, or raises an `OrisError` that says how to mend
-what it did not. Each runs in a process of its own, since a driver may crash or hang.
+A check is a function that returns what it found, or raises an `OrisError` that says how to mend the
+fault. Each check runs in a process of its own, since a driver may crash or hang.
 """
 
 import importlib
@@ -18,16 +18,18 @@ from pathlib import Path
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
-TIMEOUT_SECONDS = 60.0  # Seconds. A first import from a cold disk can take many.
+TIMEOUT_SECONDS = 60.0  # A first import from a cold disk can be slow.
 _PARALLEL_CHECKS = 4
-_FAILED = 3  # The exit status of a check that says what to mend.
+_FAILED = 3  # A check's process exits with this status if it has found a fault.
 
 
 @dataclass(frozen=True)
 class DoctorCheck:
+    """A check tries one part of the install, such as the graphics driver or a bridge."""
+
     name: str
-    function: str  # As `module:name`, so that only the check's own process imports it.
-    suspect: str  # What to update if that process crashes or hangs.
+    function: str  # It is written `module:name`, so that only the check's process imports it.
+    suspect: str  # The user is told to update this if that process crashes or hangs.
 
 
 CHECKS = (
@@ -48,12 +50,15 @@ CHECKS = (
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A result says whether a part works, and what was found or how to mend it."""
+
     name: str
     works: bool
     text: str
 
 
 def data() -> str:
+    """Checks the data extra, and returns the versions of its packages."""
     with require_extra("data", "Writing Parquet, or a DataFrame,"):
         found = map(importlib.import_module, ("pandas", "pyarrow"))
         return ", ".join(f"{each.__name__} {each.__version__}" for each in found)
@@ -67,22 +72,20 @@ def run_checks(
 
 
 def _run_in_subprocess(check: DoctorCheck, timeout: float) -> CheckResult:
-    # Drivers write to both streams, so the answer comes in a file.
+    # Drivers write to both stdout and stderr, so the answer comes in a file.
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer"
-        line = [sys.executable, "-P", "-m", __name__, check.function, str(answer)]
-        nowhere = subprocess.DEVNULL
+        command = [sys.executable, "-P", "-m", __name__, check.function, str(answer)]
+        null = subprocess.DEVNULL
         try:
-            status = subprocess.call(
-                line, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=timeout
-            )
+            status = subprocess.call(command, stdin=null, stdout=null, stderr=null, timeout=timeout)
         except subprocess.TimeoutExpired:
-            fate = f"gave no answer in {timeout:g} s"
+            end = f"gave no answer in {timeout:g} s"
         else:
             if status in (0, _FAILED) and answer.exists():
                 return CheckResult(check.name, status == 0, answer.read_text(encoding="utf-8"))
-            fate = f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"
-    return CheckResult(check.name, False, f"the check {fate}: update or reinstall {check.suspect}")
+            end = f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"
+    return CheckResult(check.name, False, f"the check {end}: update or reinstall {check.suspect}")
 
 
 def _run_here(function: str, answer: Path) -> int:

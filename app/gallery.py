@@ -1,4 +1,4 @@
-"""The bundled worlds: what each says of itself in its opening comments, and copies of one."""
+"""This module lists the bundled example worlds, reads their opening comments, and copies them."""
 
 from dataclasses import dataclass
 from itertools import takewhile
@@ -11,7 +11,9 @@ from oris.server.interp.syntax.diagnostics import did_you_mean
 
 @dataclass(frozen=True)
 class Example:
-    """A bundled world. `NAME.ors` opens with `// Title: summary.`, and then tells its rules."""
+    """An example is a bundled world. Its `NAME.ors` opens with `// Title: summary.`, and then gives
+    its rules.
+    """
 
     name: str
     folder: Path
@@ -25,7 +27,7 @@ class Example:
         return opening_comment(self.model).partition("\n")[0]
 
     def copy_to(self, target: Path) -> None:
-        """Into a new or empty folder. The copy can be edited even if the original is read-only."""
+        """Copies the world into a new or empty folder, as files that can be edited."""
         try:
             if target.exists() and (not target.is_dir() or any(target.iterdir())):
                 raise OrisError(

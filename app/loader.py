@@ -1,4 +1,7 @@
-"""From what a user names as a world (files, `world.xml`, a folder, a bundled name) to its plan."""
+"""This module reads the world that a user names into a `WorldSpec`.
+
+The name may be `.ors` files, a `world.xml` or its folder, or the name of a bundled world.
+"""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -17,16 +20,13 @@ from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.loading.world_xml import read_world_xml
 from oris.system.external import SystemSource, bundled_folder
 
-_MAX_TEXT_BYTES = 4 * MAX_SOURCE_LENGTH  # No character takes more bytes.
+_MAX_TEXT_BYTES = 4 * MAX_SOURCE_LENGTH  # No character takes more than four bytes.
 
 
 def bundled_worlds() -> dict[str, Path]:
-    folders = sorted((bundled_folder() / "worlds").iterdir())
-    return {
-        folder.name: folder / DESCRIPTION_FILE
-        for folder in folders
-        if (folder / DESCRIPTION_FILE).is_file()
-    }
+    """Returns the path of each bundled world's `world.xml`, by the world's name."""
+    paths = sorted(bundled_folder().glob(f"worlds/*/{DESCRIPTION_FILE}"))
+    return {path.parent.name: path for path in paths}
 
 
 def read_text_file(path: Path) -> bytes:
@@ -47,9 +47,10 @@ def load_plan(
     allow_read: Sequence[str | os.PathLike[str]] = (),
     make_external: Callable[[Path, list[Path]], SystemSource] = SystemSource,
 ) -> tuple[WorldSpec, SystemSource]:
+    """Returns a world's specification, and the source through which it may read its files."""
     paths = [locate(os.fspath(name)) for name in names]
     folder = paths[0].parent
-    # Naming a file on the command line is what allows its folder.
+    # A world may read the folder of each file that is named on the command line.
     external = make_external(folder, [*(path.parent for path in paths), *map(Path, allow_read)])
 
     def read_source(name: str, span: Span) -> Source:
@@ -59,32 +60,30 @@ def load_plan(
         return Source(str(folder / name), decode_source(data, str(folder / name)), name)
 
     try:
-        described = paths[0].suffix.lower() == ".xml"
-        spec = (
-            read_world_xml(read_text_file(paths[0]), str(paths[0]), read_source)
-            if described
-            else WorldSpec(paths[0].stem)
-        )
-    except CompileError as refusal:
-        raise CodeError([refusal.diagnostic()]) from None
-    for path in paths[described:]:
-        if path.suffix.lower() == ".xml":
-            raise OrisError(f"{path}: a world has one description, and it comes first")
-        name = _name_from(folder, path)
-        spec.sources.append(Source(str(path), decode_source(read_text_file(path), str(path)), name))
-    spec.seed = spec.seed if seed is None else seed
-    overrides = [_override(name, text) for name, text in (settings or {}).items()]
+        spec = _read_spec(paths, read_source)
+        overrides = [_override(name, text) for name, text in (settings or {}).items()]
+        for_scheduler = [*filter(scheduling.is_for_scheduler, overrides)]
+        spec.scheduling = scheduling.parse_settings(for_scheduler)
+    except CompileError as error:
+        raise CodeError([error.diagnostic()]) from None
     spec.overrides = [each for each in overrides if not scheduling.is_for_scheduler(each)]
-    try:
-        spec.scheduling = scheduling.parse_settings(
-            [*filter(scheduling.is_for_scheduler, overrides)]
-        )
-    except CompileError as refusal:
-        raise CodeError([refusal.diagnostic()]) from None
+    spec.seed = spec.seed if seed is None else seed
     return spec, external
 
 
-def _name_from(folder: Path, path: Path) -> str:
+def _read_spec(paths: list[Path], read_source: Callable[[str, Span], Source]) -> WorldSpec:
+    first, spec = paths[0], WorldSpec(paths[0].stem)
+    if has_xml := first.suffix.lower() == ".xml":
+        spec = read_world_xml(read_text_file(first), str(first), read_source)
+    for path in paths[has_xml:]:
+        if path.suffix.lower() == ".xml":
+            raise OrisError(f"{path}: a world has one description, and it comes first")
+        name = _relative_name(first.parent, path)
+        spec.sources.append(Source(str(path), decode_source(read_text_file(path), str(path)), name))
+    return spec
+
+
+def _relative_name(folder: Path, path: Path) -> str:
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:  # On Windows, no relative path leads to another drive.
@@ -96,14 +95,15 @@ def _override(name: str, text: str) -> VariableSetting:
     try:
         text.encode()
     except UnicodeError:
-        refusal = CompileError(span, f"cannot set '{name}': the value is not UTF-8")
-        raise CodeError([refusal.diagnostic()]) from None
+        raise CompileError(span, f"cannot set '{name}': the value is not UTF-8") from None
     return VariableSetting(name, text, span)
 
 
 def locate(name: str) -> Path:
+    """Returns the file that a world's name stands for."""
     path, bundled = Path(name), bundled_worlds()
-    if os.path.isfile(path / DESCRIPTION_FILE):  # noqa: PTH113 (Path's own raises for a name that is too long)
+    # Path's own methods raise for a name that is too long.
+    if os.path.isfile(path / DESCRIPTION_FILE):  # noqa: PTH113
         return path / DESCRIPTION_FILE
     if name in bundled and not path.is_file():
         return bundled[name]

@@ -1,4 +1,4 @@
-"""`@oris.native`, `oris.library`, and the finding of plug-ins."""
+"""This module has the plug-in API, `@oris.native` and `oris.library`, and loads plug-ins."""
 
 import importlib
 import importlib.util
@@ -41,11 +41,11 @@ def native(
     blocking: bool = False,
     host_only: bool = False,
 ) -> Any:
-    """Gives a function or a class, by its type hints, to every world made afterwards.
+    """Registers a function or a class, by its type hints, with every world that is made afterwards.
 
-    A `blocking` one runs in a thread, and an async one on an event loop, while only its own flow
-    waits. Any other must be quick, and give the same result for the same arguments. On a method,
-    this only sets those options.
+    A `blocking` native runs in a thread, and an async native on an event loop, while only the
+    calling flow waits. Any other native must be quick, and give the same result for the same
+    arguments. On a method, the decorator only sets those options.
     """
     options = NativeOptions(target if isinstance(target, str) else name, blocking, host_only)
 
@@ -70,11 +70,12 @@ def library(
     guard: Callable[[str], str] | None = None,
     host_only: bool = False,
 ) -> PluginLibrary:
-    """Gives oRis code, and the natives that are added to it, to programs that include NAME.ors.
+    """Registers oRis code, and the natives that are added to it, for programs that include
+    NAME.ors.
 
-    With `host_only`, its natives are for the host's code. With a `guard`, the async ones are also
-    off until `--allow NAME[=WHAT]`. The guard is given each WHAT, or "", and raises `OrisError`
-    or gives what `Call.allowed` is to hold.
+    With `host_only`, its natives are for the host's code alone. With a `guard`, its async natives
+    are also off until `--allow NAME[=WHAT]`. The guard is given each WHAT, or "", and raises
+    `OrisError` or returns what `Call.allowed` is to hold.
     """
     if not (name.isidentifier() and name.isascii()):
         raise OrisError(f"a library's name is one word, found {name!r}")
@@ -83,13 +84,14 @@ def library(
 
 
 def find_library(name: str) -> PluginLibrary | None:
+    """Returns the library of that name. A bundled bridge is imported when it is first asked for."""
     if name in BUNDLED_LIBRARIES and name not in _libraries:
         importlib.import_module(f"oris.bridges.{name}")
     return _libraries.get(name)
 
 
 def allowances(given: Iterable[str]) -> dict[str, list[str]]:
-    """What each guarded library may do, from words such as "prolog" and "files=data"."""
+    """Returns what each guarded library may do, given words such as "prolog" and "files=data"."""
     _load_installed()
     allowed: dict[str, list[str]] = {}
     for word in [given] if isinstance(given, str) else given:
@@ -100,7 +102,7 @@ def allowances(given: Iterable[str]) -> dict[str, list[str]]:
             names = [each.name for each in libraries if each.guard]
             hint = did_you_mean(name, names) or f"give one of: {', '.join(names)}"
             raise OrisError(f"cannot allow '{name}', which is no bridge; {hint}")
-        if equals and not what:  # An unset variable of the shell must not allow everything.
+        if equals and not what:  # An unset shell variable must not allow everything.
             raise OrisError(f"cannot allow '{word}': nothing follows the =")
         try:
             allowed.setdefault(name, []).append(found.guard(what))
@@ -110,7 +112,7 @@ def allowances(given: Iterable[str]) -> dict[str, list[str]]:
 
 
 def load_plugin(name: str) -> None:
-    """A Python file, or a module's name."""
+    """Imports a plug-in, given the path of a Python file or the name of a module."""
     try:
         if name.endswith(".py"):
             _run_file(name)
@@ -126,7 +128,7 @@ def _run_file(path: str) -> None:
     assert spec is not None
     assert spec.loader is not None
     module = importlib.util.module_from_spec(spec)
-    sys.modules.setdefault(spec.name, module)  # Hints and dataclasses look their module up.
+    sys.modules.setdefault(spec.name, module)  # Type hints and dataclasses look their module up.
     try:
         spec.loader.exec_module(module)
     except BaseException:
@@ -137,6 +139,7 @@ def _run_file(path: str) -> None:
 
 @cache
 def _load_installed() -> None:
+    """Loads the plug-ins that installed packages declare as entry points."""
     from importlib.metadata import entry_points
 
     for entry_point in sorted(entry_points(group=ENTRY_POINTS), key=lambda each: each.name):
@@ -144,7 +147,7 @@ def _load_installed() -> None:
 
 
 def plugins() -> Plugins:
-    """As they are now."""
+    """Returns a copy of the plug-ins that are registered now."""
     _load_installed()
     current = _registered.copy()
     current.find_library = find_library

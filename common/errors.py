@@ -15,7 +15,7 @@ def cause_of(error: Exception) -> str:
 
 
 def cause_of_socket_error(error: OSError) -> str:
-    """Returns the system's words, which asyncio and `socket.create_server` replace or add to."""
+    """Returns the system's own words, which asyncio and `socket` replace or add to."""
     number = error.errno or 0
     if number and number < _FIRST_WINSOCK_ERROR and not getattr(error, "winerror", None):
         return os.strerror(number)

@@ -1,4 +1,6 @@
-"""Reads the values that Prolog and Java give, which a world holds as JSON."""
+"""This module has the natives that read the values from Prolog and Java, which a world holds as
+JSON.
+"""
 
 import json
 from typing import Any
@@ -27,7 +29,7 @@ def text_of(value: Any) -> str:
 
 
 def _value(text: str) -> Any:
-    """Less the Java type that it may have."""
+    """Decodes a value, without the Java type that may wrap it."""
     value = json.loads(text)
     while isinstance(value, dict) and "typed" in value:
         value = value["value"]
@@ -43,7 +45,7 @@ def _of_kind(text: str, what: str, *kinds: type) -> Any:
 
 @bridged.native
 def _bridgedOfFloats(numbers: list[float]) -> str:
-    """Unlike `toJson`, it takes infinite ones."""
+    """Encodes the numbers. Unlike `toJson`, it accepts infinities."""
     return to_json(numbers)
 
 
@@ -82,6 +84,6 @@ def _bridgedItems(text: str) -> list[str]:
 
 @bridged.native
 def _bridgedMember(text: str, name: str) -> str:
-    """Empty if there is none."""
+    """Returns an object's member as JSON, or "" if it has none of that name."""
     value = json.loads(text)
     return to_json(value[name]) if isinstance(value, dict) and name in value else ""

@@ -1,4 +1,4 @@
-"""What `oris doctor` asks of the bridges: each answers a question, as a world would have it."""
+"""This module has `oris doctor`'s checks of the bridges. Each makes a call from a real world."""
 
 import oris
 from oris.protocol.events import Event, Failure

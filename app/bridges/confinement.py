@@ -1,4 +1,4 @@
-"""Keeps the programs that bridges run out of a server's state folder."""
+"""This module sandboxes the programs that bridges run, to hide a server's state folder."""
 
 import subprocess
 import sys
@@ -10,17 +10,17 @@ from oris.common.errors import OrisError
 from oris.server.runtime.handles import Call
 from oris.system.protected_paths import PROTECTED, is_protected
 
-PROCESS_BRIDGES = ("pipes", "prolog", "java")  # These bridges do.
-METHODS = ("namespace", "Landlock")  # The launcher has these, and the better comes first.
+PROCESS_BRIDGES = ("pipes", "prolog", "java")  # These bridges run programs.
+METHODS = ("namespace", "Landlock")  # launcher.py has these; the better comes first.
 
 
 def confined(command: Sequence[str], hidden: str) -> Sequence[str]:
-    """Gives a command that runs this one with that folder hidden, unless `hidden` is empty."""
+    """Returns a command that runs this one with that folder hidden, unless `hidden` is empty."""
     return [*_launcher(_method_for(hidden), hidden), *command] if hidden else command
 
 
 def why_not_hidden(state: Path, world_folder: Path) -> str:
-    """It is empty if programs can be run with the state folder hidden."""
+    """Returns why programs cannot be run with the state folder hidden, or "" if they can."""
     if sys.platform != "linux":
         return "only Linux can hide it"
     if world_folder.resolve().is_relative_to(state):
@@ -35,7 +35,7 @@ def why_not_hidden(state: Path, world_folder: Path) -> str:
 
 @cache
 def _method_for(folder: str) -> str:
-    """It is empty if none works."""
+    """Returns the first method that can hide the folder on this system, or "" if none can."""
     for method in METHODS:
         trial = subprocess.run(_launcher(method, folder), capture_output=True, check=False)
         if trial.returncode == 0:
@@ -49,7 +49,7 @@ def _launcher(method: str, folder: str) -> list[str]:
 
 
 def require_unprotected(call: Call, name: str) -> None:
-    """Refuses to give a program a path that is out of reach, unless that is hidden from it."""
+    """Refuses to pass a protected path to a program, unless the sandbox hides that path."""
     try:
         path = Path(call.folder, name).resolve()
     except (OSError, ValueError, RuntimeError):

@@ -1,4 +1,4 @@
-"""The bridge to files. No file stays open between calls, so a restart has nothing to lose."""
+"""This module is the bridge to files. None stays open between calls, so restarts lose nothing."""
 
 import asyncio
 import os
@@ -22,17 +22,20 @@ _ONLY_WRITTEN = (
 )
 
 
-def _folder(what: str) -> str:
+def _check_folder(what: str) -> str:
     if what and not Path(what).is_dir():
         raise oris.OrisError("there is no such folder")
     return what and str(Path(what).resolve())
 
 
-files = oris.library("files", source("files"), guard=_folder)
+files = oris.library("files", source("files"), guard=_check_folder)
 
 
 async def _run(call: oris.Call, verb: str, name: str, work: Callable[[Path], T]) -> T:
-    """In the order in which calls were made, even if their flows or their world end meanwhile."""
+    """Runs a file operation in the world's one file thread.
+
+    Operations happen in the order of the calls, even if their flows or their world end meanwhile.
+    """
 
     def guarded() -> T:
         try:
@@ -44,19 +47,19 @@ async def _run(call: oris.Call, verb: str, name: str, work: Callable[[Path], T])
         except (OSError, ValueError, RuntimeError) as error:
             raise oris.OrisError(f"cannot {verb} '{name}': {cause_of(error)}") from None
 
-    clerk: ThreadPoolExecutor | None = call.shared.value
-    if clerk is None:
-        clerk = ThreadPoolExecutor(1)
-        call.shared.keep(clerk, clerk.shutdown)
-    return await asyncio.shield(asyncio.wrap_future(clerk.submit(guarded)))
+    executor: ThreadPoolExecutor | None = call.shared.value
+    if executor is None:
+        executor = ThreadPoolExecutor(1)
+        call.shared.keep(executor, executor.shutdown)
+    return await asyncio.shield(asyncio.wrap_future(executor.submit(guarded)))
 
 
 def _allowed_path(call: oris.Call, name: str, is_folder: bool = False) -> Path:
-    """Links are followed first, so that none leads out."""
+    """Resolves a name, and refuses it outside the allowed folders, so that no link leads out."""
     written = Path(call.folder, name.replace("\\", "/"))
     path, folders = written.resolve(), [Path(each or call.folder) for each in call.allowed]
     if not any(path.is_relative_to(each.resolve()) for each in folders):
-        # The advice tells nothing of what is out there, beyond where an allowed link leads.
+        # The advice reveals nothing outside them, other than where an allowed link leads.
         plain = Path(os.path.normpath(written))
         shown = path if any(map(plain.is_relative_to, folders)) else plain
         folder = shown if is_folder else shown.parent
@@ -69,7 +72,7 @@ def _allowed_path(call: oris.Call, name: str, is_folder: bool = False) -> Path:
 
 
 def _check_read_rule(call: oris.Call, use: FileUse, name: str, path: Path) -> None:
-    """On a server, a creator may have chosen the name by setting a variable."""
+    """Applies a served world's limits, since a creator may choose a name by setting a variable."""
     if (rule := call.read_rule) is None:
         return
     home = Path(call.folder).resolve()

@@ -1,4 +1,4 @@
-"""The bridge to Java, whose other half is jvm.py."""
+"""This module is the bridge to Java. Its other half, jvm.py, runs in a child process."""
 
 import importlib
 import json
@@ -13,7 +13,7 @@ from oris.bridges.runtime_process import RuntimeProcess
 from oris.common.extras import require_extra
 
 
-def _class_path(what: str) -> str:
+def _check_class_path(what: str) -> str:
     with require_extra("java", "The bridge to Java"):
         importlib.import_module("jpype")
     if what and not Path(what.removesuffix("*")).exists():
@@ -21,7 +21,7 @@ def _class_path(what: str) -> str:
     return what and str(Path(what).absolute())
 
 
-java = oris.library("java", source("java"), guard=_class_path)
+java = oris.library("java", source("java"), guard=_check_class_path)
 
 
 class _Java(RuntimeProcess):
@@ -46,7 +46,7 @@ def _runtime(call: oris.Call) -> _Java:
 async def _javaAsk(
     call: oris.Call, result: oris.Handle, what: str, target: str, name: str, arguments: list[str]
 ) -> str:
-    """Any objects in the answer stay in the JVM for as long as `result` lives."""
+    """Sends a request. Any objects in the answer stay in the JVM for as long as `result` lives."""
     runtime = _runtime(call)
     result.keep(runtime, partial(runtime.notify, do="forget", holder=result.name))
     given = {"target": json.loads(target), "arguments": [*map(json.loads, arguments)]}

@@ -1,8 +1,8 @@
-"""The Java half of the bridge: a script that holds the JVM. helper.py describes its lines.
+"""This script hosts the JVM for the Java bridge. runtime_process.py describes its protocol.
 
 Its arguments are the class path. An object travels as `{"holder": ..., "index": ..., "text": ...}`,
-and is kept here until its holder is forgotten. A copy that is no int, double, boolean or String
-travels as `{"typed": [...], "value": ...}`, so that it goes back as what it was.
+and is kept here until its holder is forgotten. A copied value that is no int, double, boolean or
+String travels as `{"typed": [...], "value": ...}`, so that it goes back to Java with the same type.
 """
 
 import json
@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import jpype
 
-_MAX_CHARACTERS = 4_000_000  # Of an answer: none of them takes more than four bytes.
+_MAX_CHARACTERS = 4_000_000  # In one answer. At four bytes each, they fit the bridge's limit.
 _MAX_ITEMS = 1_000_000
 _PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double")
 _BOXES = {"byte": "Byte", "char": "Character", "short": "Short", "long": "Long", "float": "Float"}
@@ -25,32 +25,36 @@ _INTS = range(-(1 << 31), 1 << 31)
 
 
 class RequestError(Exception):
-    pass
+    """This error refuses one request, and its text goes back as the answer."""
 
 
 class JavaRequest:
+    """A request is one construction, method call or field access that a flow waits for."""
+
     def __init__(self, fields: dict[str, Any]) -> None:
         self.id: int = fields["id"]
         self.fields = fields
         self.done = threading.Event()
         self.is_stopped = False
-        self.thread: Any = None  # Java's, while the call is under way.
-        self.after: JavaRequest | None = None  # The call before it on the same object.
-        self.kept: list[Any] = []  # The objects in its answer.
+        self.thread: Any = None  # It is the Java thread, while the call is under way.
+        self.after: JavaRequest | None = None  # It is the previous call on the same object.
+        self.kept: list[Any] = []  # These are the objects in its answer.
 
 
 class JavaServer:
-    def __init__(self, answers: IO[str], trouble: str) -> None:
+    """The server runs each request in a thread, and holds the objects that the world refers to."""
+
+    def __init__(self, answers: IO[str], start_error: str) -> None:
         self._answers = answers
-        self._trouble = trouble  # Why there is no JVM, if there is none.
+        self._start_error = start_error  # It says why the JVM did not start, if so.
         self._lock = threading.Lock()
-        # Its threads stay attached to the JVM, where they also let go of objects.
+        # The pool's threads stay attached to the JVM, where they also release objects.
         self._threads = ThreadPoolExecutor(max_workers=sys.maxsize)
         self._held: dict[str, list[Any]] = {}
-        self._under_way: dict[int, JavaRequest] = {}
+        self._pending: dict[int, JavaRequest] = {}
         self._latest: dict[int, JavaRequest] = {}  # By the identity of the object called.
 
-    def take(self, fields: dict[str, Any]) -> None:
+    def handle(self, fields: dict[str, Any]) -> None:
         if fields["do"] == "forget":
             self._held.pop(fields["holder"], None)
         elif fields["do"] == "stop":
@@ -61,27 +65,27 @@ class JavaServer:
 
     def _stop(self, id: int) -> None:
         with self._lock:
-            if request := self._under_way.get(id):
+            if request := self._pending.get(id):
                 request.is_stopped = True
                 if request.thread is not None:
                     request.thread.interrupt()
-                    request.done.set()  # One that ignores this must not hold up its object.
+                    request.done.set()  # A call that ignores this must not hold up its object.
 
     def _begin(self, request: JavaRequest) -> None:
         fields = request.fields
-        if self._trouble:
-            raise RequestError(self._trouble)
+        if self._start_error:
+            raise RequestError(self._start_error)
         if fields["do"] == "has":
             target = fields["target"]
             is_object = isinstance(target, dict) and "holder" in target
             self._send({"id": request.id, "value": not is_object or target["holder"] in self._held})
             return
-        # At once, since the next line may forget them.
-        target, *arguments = map(self._found, [fields["target"], *fields["arguments"]])
+        # The objects are looked up now, since the next line may forget them.
+        target, *arguments = map(self._resolve, [fields["target"], *fields["arguments"]])
         self._held[fields["holder"]] = request.kept
         identity = _identity(target)
         with self._lock:
-            self._under_way[request.id] = request
+            self._pending[request.id] = request
             if identity is not None:
                 request.after, self._latest[identity] = self._latest.get(identity), request
         self._threads.submit(self._work, request, identity, target, arguments)
@@ -102,13 +106,14 @@ class JavaServer:
         if request.thread is not None:
             self._answer_if_failed(request, answer)
         with self._lock:
-            del self._under_way[request.id]
+            del self._pending[request.id]
             if identity is not None and self._latest.get(identity) is request:
                 del self._latest[identity]
         threads.interrupted()  # This clears a stop that came too late, before the next call.
         request.done.set()
 
-    def _found(self, value: Any) -> Any:
+    def _resolve(self, value: Any) -> Any:
+        """Replaces a reference to a held object with that object."""
         match value:
             case {"holder": holder, "index": index}:
                 if holder not in self._held:
@@ -117,14 +122,14 @@ class JavaServer:
                     )
                 return self._held[holder][index]
             case {"typed": typed, "value": inner}:
-                return {"typed": typed, "value": self._found(inner)}
+                return {"typed": typed, "value": self._resolve(inner)}
         return value
 
     def _answer_if_failed(self, request: JavaRequest, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception as error:
-            is_thrown = not self._trouble and isinstance(error, jpype.JException)
+            is_thrown = not self._start_error and isinstance(error, jpype.JException)
             cause = str(error.toString() if is_thrown else error)  # type: ignore[attr-defined]
             self._send({"id": request.id, "error": " ".join(cause.split())[:1000]})
 
@@ -137,8 +142,10 @@ class JavaServer:
 
 
 def _identity(target: Any) -> int | None:
-    """Few classes bear two threads at once, so calls on one object take turns. Those that are made
-    for it do not: a queue's `take` would wait for ever for the `put` behind it.
+    """Returns the key on which calls to this object queue up, or None if they need not.
+
+    Few classes are thread-safe, so calls on one object take turns. Those of `java.util.concurrent`
+    are exempt, since a queue's `take` would wait for ever for the `put` behind it.
     """
     if not isinstance(target, jpype.JObject):
         return None
@@ -189,8 +196,10 @@ def _execute(request: JavaRequest, target: Any, arguments: list[Any]) -> Any:
 
 
 def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
-    """JPype would fit a bare number to any overload, even one that rounds it. So it may do that
-    only where Java itself would find none, as for a `float` or a `CollectionTask`.
+    """Calls with the types of Java's literals, or failing that lets JPype convert the values.
+
+    JPype would fit a bare number to any overload, even one that rounds it. So it may do that only
+    where Java itself would find no overload, as for a `float` or a `Collection`.
     """
     try:
         return function(*map(_literal, arguments))
@@ -199,14 +208,14 @@ def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
 
 
 def _loose(value: Any) -> Any:
-    """A list's ints would be boxed as `Long`, and then no `int` would equal them."""
+    """Types a list's ints, which JPype would box as `Long`, so that no `int` would equal them."""
     if type(value) is list:
         return [_literal(each) if type(each) is int else each for each in value]
     return value
 
 
 def _literal(value: Any) -> Any:
-    """With the type that it would have in Java's source."""
+    """Returns the value with the type that it would have in Java source."""
     if type(value) is list and value:
         kinds = {type(_literal(each)) for each in value}
         kind = jpype.JLong if jpype.JLong in kinds else kinds.pop()
@@ -218,7 +227,7 @@ def _literal(value: Any) -> Any:
 
 
 def _method(target: Any, name: str) -> Any:
-    """Where JPype gives a name another meaning, or it is Python's keyword, Java's gains a `_`."""
+    """Finds a method. JPype adds `_` to a name that is a Python keyword, or that it uses itself."""
     kind = target if isinstance(target, jpype.JClass) else type(target)
     for spelling in (f"{name}_", name):
         if isinstance(getattr(kind, spelling, None), jpype.JMethod):
@@ -263,7 +272,7 @@ def main() -> None:
     os.dup2(2, 1)
     bridge = JavaServer(answers, _start_jvm(sys.argv[1:]))
     for line in requests:
-        bridge.take(json.loads(line))
+        bridge.handle(json.loads(line))
     os._exit(0)  # The world has gone, and Java's threads must not be waited for.
 
 

@@ -1,7 +1,8 @@
-"""Runs a program that is kept out of one folder: `python launcher.py METHOD FOLDER [COMMAND...]`.
+"""This script sandboxes a program, to hide one folder: `launcher.py METHOD FOLDER [COMMAND...]`.
 
-Both methods need Linux. This is a script of its own, since a process with threads cannot enter a
-user namespace. With no command, its exit status only says whether the method works here.
+Both methods, a mount namespace and Landlock, need Linux. This is a script of its own, since a
+process with threads cannot enter a user namespace. With no command, its exit status only says
+whether the method works here.
 """
 
 import ctypes
@@ -33,7 +34,7 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 
 
 def _enter_namespaces() -> None:
-    """The process keeps its user and group, and gets a table of mounts of its own."""
+    """Gives the process its own table of mounts, and leaves its user and group as they are."""
     user, group = os.geteuid(), os.getegid()
     _call("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
@@ -48,16 +49,16 @@ def _mount_over(folder: Path) -> None:
 
 
 def _restrict_with_landlock(folder: Path) -> None:
-    """Landlock can only grant access, so it grants all that lies beside the way to the folder.
+    """Grants access to everything beside the path to the folder, since Landlock cannot deny.
 
-    Listing stays free everywhere, since the folders on that way could not be listed otherwise.
+    Listing stays free everywhere, since the folders on that path could not be listed otherwise.
     """
     version = _call("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
     on_folders = ((1 << _COUNT_OF_RIGHTS[min(version, 3)]) - 1) & ~_READ_DIR
     on_files = on_folders & (_EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE)
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("=Q", on_folders), 8, 0)
-    way = {folder, *folder.parents}
-    for entry in {each for parent in folder.parents for each in parent.iterdir()} - way:
+    ancestors = {folder, *folder.parents}
+    for entry in {each for parent in folder.parents for each in parent.iterdir()} - ancestors:
         with suppress(OSError):  # It may have gone meanwhile.
             if not entry.is_symlink():  # What a link leads to has its own rule, or must have none.
                 descriptor = os.open(entry, os.O_PATH | os.O_NOFOLLOW)

@@ -1,4 +1,4 @@
-"""The bridge to other programs. Their arguments never pass through a shell."""
+"""This module is the bridge to other programs. Their arguments never pass through a shell."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ def _is_path(program: str) -> bool:
 
 
 def _locate(program: str, folder: str) -> str:
-    """Links are kept, since one program may act by the name that it is called by."""
+    """Finds a program. A link keeps its name, since a program may act by how it is called."""
     found = shutil.which(Path(folder, program) if _is_path(program) else program)
     if found is None:
         raise oris.OrisError(f"there is no program called '{program}'")

@@ -1,4 +1,4 @@
-"""Child processes that end with their world."""
+"""This module starts the bridges' child processes, and kills them when their world ends."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ _reapers: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakl
 
 
 async def start(command: Sequence[str], call: oris.Call) -> Process:
-    """In a session of its own, where Ctrl+C cannot reach it before the world has stopped."""
+    """Starts a program in its own session, where Ctrl+C cannot reach it before the world stops."""
     return await asyncio.create_subprocess_exec(
         *confined(command, call.hidden),
         stdin=PIPE,
@@ -28,7 +28,7 @@ async def start(command: Sequence[str], call: oris.Call) -> Process:
 
 
 def kill(process: Process) -> None:
-    """With any that it has started."""
+    """Kills a process and any that it has started, and reaps it in the background."""
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":

@@ -1,4 +1,4 @@
-% The Prolog half of the bridge; helper.py describes the lines that it reads and writes.
+% The Prolog half of the bridge; runtime_process.py describes the lines that it reads and writes.
 % Each request runs in a thread of its own, and each knowledge base is a module.
 
 :- module(oris, [oris/2, oris/3]).

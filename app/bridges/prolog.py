@@ -1,4 +1,4 @@
-"""The bridge to SWI-Prolog, whose other half is prolog.pl."""
+"""This module is the bridge to SWI-Prolog. Its other half, prolog.pl, runs in a child process."""
 
 import asyncio
 import json
@@ -26,14 +26,14 @@ def command() -> list[str]:
     return [program, "--quiet", "--no-tty", "-f", "none", "-g", "oris:serve", "-t", "halt", script]
 
 
-def _installed(what: str) -> str:
+def _check_installed(what: str) -> str:
     if what:
         raise oris.OrisError("Prolog is allowed whole, with no =")
     command()
     return what
 
 
-prolog = oris.library("prolog", source("prolog"), guard=_installed)
+prolog = oris.library("prolog", source("prolog"), guard=_check_installed)
 
 
 class _Prolog(RuntimeProcess):
@@ -42,10 +42,10 @@ class _Prolog(RuntimeProcess):
 
 @dataclass
 class _KnowledgeBase:
-    """A module of the helper's, named as its instance is."""
+    """A knowledge base is a module in the Prolog process, named after its oRis instance."""
 
     runtime: _Prolog
-    loaded: int = 0  # How many of the instance's texts it has.
+    loaded: int = 0  # It has loaded this many of the instance's texts.
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -53,10 +53,10 @@ def _is_live(handle: oris.Handle) -> bool:
     return handle.value is not None and not handle.value.runtime.exit_reason
 
 
-async def _ready(
+async def _loaded_base(
     call: oris.Call, handle: oris.Handle, texts: list[str], changed: bool
 ) -> _KnowledgeBase:
-    """With all its texts, which a Prolog that was started again has yet to load."""
+    """Returns the knowledge base with all its texts loaded, which a restarted Prolog lacks."""
     if not _is_live(handle):
         if changed:
             raise oris.OrisError(
@@ -84,7 +84,7 @@ async def _load(base: _KnowledgeBase, handle: oris.Handle, name: str, text: str)
 
 @prolog.native
 def _prologGoal(goal: str) -> str:
-    """A goal is code. As a native, this keeps users from making one for the host's code to ask."""
+    """Returns the goal. A goal is code, so this native keeps users from making one for the host."""
     return goal
 
 
@@ -105,7 +105,7 @@ async def _prologRead(call: oris.Call, name: str) -> str:
 async def _prologLoad(
     call: oris.Call, handle: oris.Handle, texts: list[str], changed: bool, name: str, text: str
 ) -> None:
-    base = await _ready(call, handle, texts, changed)
+    base = await _loaded_base(call, handle, texts, changed)
     async with base.loading:
         await _load(base, handle, name, text)
 
@@ -126,12 +126,12 @@ async def _prologSolve(
     values: dict[str, str],
     most: int,
 ) -> list[str]:
-    runtime = (await _ready(call, handle, texts, changed)).runtime
+    runtime = (await _loaded_base(call, handle, texts, changed)).runtime
     id = runtime.new_id()
     search.keep((runtime, id), partial(runtime.notify, id=id, do="stop"))
     given = [[variable, json.loads(value)] for variable, value in values.items()]
     request = {"module": handle.name, "goal": goal, "values": given, "most": most}
-    return _step(await runtime.request(id, do="solve", **request))
+    return _to_strings(await runtime.request(id, do="solve", **request))
 
 
 @prolog.native
@@ -139,11 +139,11 @@ async def _prologResume(search: oris.Handle, result: str) -> list[str]:
     if search.value is None:
         raise oris.CallLost("the world was restarted during a query")
     runtime, id = search.value
-    return _step(await runtime.request(id, do="resume", result=json.loads(result)))
+    return _to_strings(await runtime.request(id, do="resume", result=json.loads(result)))
 
 
-def _step(answer: dict[str, Any]) -> list[str]:
-    """What happened, whether the knowledge base has changed, and then the details."""
+def _to_strings(answer: dict[str, Any]) -> list[str]:
+    """Returns what happened, whether the knowledge base has changed, and then the details."""
     changed = "changed" if answer["changed"] else ""
     match answer:
         case {"call": [callee, member, arguments]}:

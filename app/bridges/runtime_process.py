@@ -1,6 +1,7 @@
-"""Another language's runtime, in a process of its own, so that its crash is only an error.
+"""This module talks to another language's runtime in a child process, so that its crash is only an
+error.
 
-Each way there is one JSON object a line. A request has an `id`, which its answer repeats, with a
+The protocol is JSON Lines both ways. A request has an `id`, which its answer repeats, with a
 `value` or an `error`. `{"id": ..., "do": "stop"}` says that nobody waits for that answer any more.
 """
 
@@ -20,10 +21,12 @@ from oris.common.errors import cause_of
 
 
 class RuntimeProcess:
-    title = ""  # What errors call it.
+    """A runtime process is one world's connection to its Prolog or its JVM."""
+
+    title = ""  # Error messages call the runtime by this name.
 
     def __init__(self, command: Sequence[str], call: oris.Call) -> None:
-        self.exit_reason = ""  # Why it is gone, once it is.
+        self.exit_reason = ""  # It stays empty while the process lives.
         self._call = call
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
@@ -33,7 +36,7 @@ class RuntimeProcess:
 
     @classmethod
     def of(cls, call: oris.Call, command: Callable[[], Sequence[str]]) -> Self:
-        """The world's, which is started when it is first needed, and again if it has ended."""
+        """Returns the world's runtime, which is started on first use, and again if it has ended."""
         runtime: Self | None = call.shared.value
         if runtime is None or runtime.exit_reason:
             runtime = cls(command(), call)
@@ -44,6 +47,7 @@ class RuntimeProcess:
         return next(self._numbers)
 
     def notify(self, **request: object) -> None:
+        """Sends a line, and waits for no answer."""
         line = f"{to_json(request)}\n".encode()
         if self._process is None:
             self._unsent.append(line)
@@ -68,7 +72,7 @@ class RuntimeProcess:
             del self._waiting[id]
 
     async def _run(self, command: Sequence[str], call: oris.Call) -> None:
-        ending = f"{self.title} was closed"
+        reason = f"{self.title} was closed"
         try:
             process = self._process = await processes.start(command, call)
             assert process.stdin is not None
@@ -76,18 +80,18 @@ class RuntimeProcess:
             process.stdin.writelines(self._unsent)
             while (line := await process.stdout.readline()).endswith(b"\n"):
                 self._on_answer(json.loads(line))
-            ending = f"{self.title} ended, with {processes.describe_status(await process.wait())}"
+            reason = f"{self.title} ended, with {processes.describe_status(await process.wait())}"
         except OSError as error:
-            ending = f"cannot start {self.title}: {cause_of(error)}"
+            reason = f"cannot start {self.title}: {cause_of(error)}"
         except (ValueError, LookupError, TypeError):
-            ending = (
+            reason = (
                 f"{self.title} was stopped: its answer was garbled, or over {MAX_BYTES >> 20} MiB"
             )
         finally:
-            self.exit_reason = ending
+            self.exit_reason = reason
             for waiting in self._waiting.values():
                 if not waiting.done():
-                    waiting.set_exception(oris.OrisError(ending))
+                    waiting.set_exception(oris.OrisError(reason))
             if self._process is not None:
                 processes.kill(self._process)
 

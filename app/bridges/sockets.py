@@ -1,4 +1,4 @@
-"""The bridge to TCP sockets."""
+"""This module is the bridge to TCP sockets."""
 
 import asyncio
 import socket
@@ -13,8 +13,8 @@ from oris.protocol.links import address_of
 _PORTS = range(1 << 16)
 
 
-def _address(what: str) -> str:
-    """HOST, HOST:PORT or [IPV6]:PORT, as "host port"."""
+def _parse_address(what: str) -> str:
+    """Parses HOST, HOST:PORT or [IPV6]:PORT, and returns "host port", with * for any port."""
     try:
         parts = urlsplit(f"//{what}")
         host, port = parts.hostname, parts.port
@@ -25,7 +25,7 @@ def _address(what: str) -> str:
     return what and f"{host} {'*' if port is None else port}"
 
 
-sockets = oris.library("sockets", source("sockets"), guard=_address)
+sockets = oris.library("sockets", source("sockets"), guard=_parse_address)
 
 
 def _require_allowed(call: oris.Call, host: str, port: int) -> None:
@@ -50,12 +50,12 @@ async def _socketConnect(call: oris.Call, handle: oris.Handle, host: str, port: 
 
 
 class _Listener:
-    """It accepts only while a flow asks, so the system's backlog bounds those who wait."""
+    """A listener accepts only while a flow asks, so the system's backlog bounds those who wait."""
 
     def __init__(self, listening: socket.socket) -> None:
         listening.setblocking(False)
         self.socket = listening
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self.accepting: asyncio.Task[tuple[socket.socket, object]] | None = None
 
     def close(self) -> None:
@@ -81,12 +81,12 @@ async def _socketListen(call: oris.Call, handle: oris.Handle, host: str, port: i
 async def _socketAccept(server: oris.Handle, connection: oris.Handle) -> None:
     listener: _Listener = opened(server)
     with failing_to(f"accept a connection to {server.name}"):
-        async with listener.turn:
+        async with listener.lock:
             loop = asyncio.get_running_loop()
             listener.accepting = loop.create_task(loop.sock_accept(opened(server).socket))
             try:
                 accepted, _ = await listener.accepting
             except asyncio.CancelledError:
-                opened(server)  # That is the cause, unless this call's flow was killed.
+                opened(server)  # It raises if the listener was closed; else the flow was killed.
                 raise
         _keep(connection, *await asyncio.open_connection(sock=accepted))

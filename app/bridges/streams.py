@@ -1,4 +1,4 @@
-"""What sockets and pipes share: text that is read by lines."""
+"""This module has the natives that sockets and pipes share, which read and write text."""
 
 import asyncio
 import codecs
@@ -18,16 +18,18 @@ streams = oris.library("streams", source("streams"), host_only=True)
 
 
 class LineStream:
+    """A line stream decodes what a socket or a pipe receives as UTF-8, and splits it into lines."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.writer = writer
         self.is_being_read = False
         self._reader = reader
         self._decoder = codecs.getincrementaldecoder("utf-8")()
-        self._partial: list[str] = []  # Of a line whose end has not come.
+        self._partial: list[str] = []  # These pieces start a line whose end has not come.
         self._partial_size = 0
 
     async def receive(self, whole_lines: bool) -> list[str]:
-        """At least one piece, each with its line's end if it has one. The end of all is [""]."""
+        """Returns at least one piece, each with its newline if it has one, or [""] at the end."""
         if whole_lines or not self._partial:
             while True:
                 data = await self._reader.read(_CHUNK)
@@ -46,6 +48,7 @@ class LineStream:
 
 
 def opened(handle: oris.Handle) -> Any:
+    """Returns what the handle holds, or raises if it is closed."""
     if handle.value is None:
         raise oris.OrisError(f"{handle.name} is not open: it was closed, or the world restarted")
     return handle.value
@@ -53,6 +56,7 @@ def opened(handle: oris.Handle) -> Any:
 
 @contextmanager
 def failing_to(action: str) -> Iterator[None]:
+    """Turns a failure in the block into an `OrisError` that says "cannot ACTION"."""
     try:
         yield
     except UnicodeDecodeError:
@@ -63,21 +67,21 @@ def failing_to(action: str) -> Iterator[None]:
 
 @streams.native
 async def _streamReceive(handle: oris.Handle, whole_lines: bool, ms: float) -> list[str]:
-    """The oldest last, and none after the time-out."""
+    """Returns the pieces with the oldest last, or none after the time-out."""
     stream: LineStream = opened(handle)
     if stream.is_being_read:
         raise oris.OrisError(f"another flow is reading {handle.name}")
     stream.is_being_read = True
     try:
         with failing_to(f"read {handle.name}"):
-            patience = asyncio.timeout(max(ms, 0) / 1000 if ms < math.inf else None)
+            timeout = asyncio.timeout(max(ms, 0) / 1000 if ms < math.inf else None)
             try:
-                async with patience:
+                async with timeout:
                     return (await stream.receive(whole_lines))[::-1]
             except TimeoutError:
-                if patience.expired():
+                if timeout.expired():
                     return []
-                raise  # The connection's own.
+                raise  # The connection itself has timed out.
     finally:
         stream.is_being_read = False
 

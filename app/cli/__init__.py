@@ -1,4 +1,7 @@
-"""The command line. Each command imports what it needs when it runs, so that all start quickly."""
+"""This package is the command line, with a module for each command or group of commands.
+
+Each command imports what it needs only when it runs, so that all start quickly.
+"""
 
 import importlib
 import io
@@ -44,13 +47,15 @@ _MODULES = {
 
 
 class _LazyCommands(UserDict[str, Any]):
-    """Each command by name, imported only when it is asked for."""
+    """This mapping imports a command's module when the command is first asked for."""
 
     def __getitem__(self, name: str) -> Any:
         return getattr(importlib.import_module(f"oris.cli.{self.data[name]}"), name)
 
 
 class _Commands(click.Group):
+    """This group turns errors and interruptions into messages and exit statuses."""
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)

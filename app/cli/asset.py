@@ -1,4 +1,4 @@
-"""`oris asset`: what a model file holds."""
+"""This module has `oris asset`, which measures and shows a model file."""
 
 import json
 from pathlib import Path

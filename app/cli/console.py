@@ -1,4 +1,4 @@
-"""`oris console`."""
+"""This module has `oris console`, which is a prompt on a served world."""
 
 import io
 import sys
@@ -24,7 +24,7 @@ def console(link: str, target: str, name: str) -> None:
 
 
 async def _run_console(user: "User", target: str) -> bool:
-    """Says whether piped code failed."""
+    """Runs the console, and says whether piped code failed."""
     from oris.console.session import TerminalConsole
     from oris.system.waits import until_first
 
@@ -40,7 +40,7 @@ async def _run_console(user: "User", target: str) -> bool:
         return False
     from oris.console.pipe import read_pipe
 
-    # Detached, or Python would abort at exit on finding that a thread still reads it.
+    # The stream is detached, or Python would abort at exit on finding that a thread still reads it.
     stream = cast("io.TextIOWrapper[BinaryIO]", sys.stdin).detach()
     await until_first(read_pipe(session, stream), session.relay_events())
     return session.has_seen_failure

@@ -1,4 +1,4 @@
-"""`oris doctor`: what works on this machine."""
+"""This module has `oris doctor`, which reports what works on this machine."""
 
 import click
 
@@ -20,9 +20,9 @@ def doctor(parts: tuple[str, ...]) -> None:
             raise click.UsageError(f"there is no part {part!r}: the parts are {', '.join(known)}")
     width = max(map(len, parts or known))
     all_work = True
-    for finding in run_checks([known[name] for name in parts or known]):
-        mark = click.style("ok", "green") if finding.works else click.style("no", "yellow")
-        click.echo(f"{finding.name:{width}}  {mark}  {escape_controls(finding.text)}")
-        all_work &= finding.works
+    for result in run_checks([known[name] for name in parts or known]):
+        mark = click.style("ok", "green") if result.works else click.style("no", "yellow")
+        click.echo(f"{result.name:{width}}  {mark}  {escape_controls(result.text)}")
+        all_work &= result.works
     if parts and not all_work:
         raise SystemExit(1)

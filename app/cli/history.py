@@ -1,4 +1,4 @@
-"""`oris history`, `show`, `undo` and `export`: what was done to a served world's code."""
+"""This module has `oris history`, `show`, `undo` and `export`, which deal with a world's edits."""
 
 import os
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
 from oris.output.terminal import tell
 from oris.protocol import exports
-from oris.system.files import replacing
+from oris.system.files import replace_file
 
 if TYPE_CHECKING:
     from oris.client import User
@@ -25,7 +25,7 @@ _name_option = name_option("Who you are in the history.")
 
 
 def _inquire(where: str, name: str, *questions: _Question) -> list[Any]:
-    """Of a served world by its link, or of a stored one by its folder."""
+    """Puts the questions to a served world by its link, or to a stored world by its folder."""
     if where != "-" and ":/" not in where[2:]:  # A mistyped link must not be echoed as a path.
         return _inquire_of_folder(Path(where), questions)
 
@@ -66,12 +66,12 @@ def history(where: str, edit: int | None, name: str) -> None:
         click.echo(escape_controls(texts[0].rstrip("\n")))
         return
     for each in entries:
-        click.echo(escape_controls(_line(each).replace("\n", " ")))
+        click.echo(escape_controls(_describe_edit(each).replace("\n", " ")))
     if not entries:
         tell("there are no edits yet")
 
 
-def _line(entry: dict[str, Any]) -> str:
+def _describe_edit(entry: dict[str, Any]) -> str:
     changed = entry["changed"]
     what = ", ".join(changed[:_MAX_NAMES_SHOWN]) or " ".join(entry["text"].split())[:60]
     what += f" and {len(changed) - _MAX_NAMES_SHOWN} more" * (len(changed) > _MAX_NAMES_SHOWN)
@@ -128,8 +128,7 @@ def export(where: str, folder: Path, force: bool, name: str) -> None:
         except OSError as error:
             raise OrisError(f"cannot make {place}: {error.strerror}") from None
     for file_name, contents in files.items():
-        with replacing(folder / file_name) as draft:
-            draft.write_bytes(contents)
+        replace_file(folder / file_name, contents)
     tell(f"wrote {', '.join(files) or 'nothing'} in {folder}")
     if exports.SINGLE_INSTANCES_FILE in files:
         tell(f"what a new world cannot load yet is set aside in {exports.SINGLE_INSTANCES_FILE}")
@@ -138,5 +137,5 @@ def export(where: str, folder: Path, force: bool, name: str) -> None:
             "warning: the world has read these too, so copy them: "
             f"{escape_controls(', '.join(left_out))}"
         )
-    if strays := sorted(each.name for each in earlier if each.name not in files):
-        tell(f"warning: these in {folder} are no part of this export: {', '.join(strays)}")
+    if stale := sorted(each.name for each in earlier if each.name not in files):
+        tell(f"warning: these in {folder} are no part of this export: {', '.join(stale)}")

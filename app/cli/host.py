@@ -1,4 +1,4 @@
-"""`oris host` and `oris upload`: running a served world from outside it."""
+"""This module has `oris host` and `oris upload`, which control a served world from outside."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 def _set_pace(remote: RemoteWorld, action: Callable[["User"], Awaitable[None]]) -> None:
-    async def do_and_describe(user: "User") -> str:
+    async def run_and_describe(user: "User") -> str:
         await action(user)
         state = "paused" if user.paused else "running"
         return f"{state} at cycle {user.clock}, speed {user.speed:g}"
 
-    tell(remote.run(do_and_describe))
+    tell(remote.run(run_and_describe))
 
 
 @click.group()
@@ -78,10 +78,10 @@ def seek(remote: RemoteWorld, cycle: int) -> None:
 def users(remote: RemoteWorld) -> None:
     """List who is there, this command included."""
     for user in remote.run(lambda user: user.users()):
-        click.echo(escape_controls(_line_for(user)))
+        click.echo(escape_controls(_describe_user(user)))
 
 
-def _line_for(user: dict[str, Any]) -> str:
+def _describe_user(user: dict[str, Any]) -> str:
     agent = f"steering {user['agent']}" if user["agent"] else ""
     notes = ", ".join(filter(None, [user["avatar"], agent, "" if user["connected"] else "away"]))
     return f"@{user['number']:<4} {user['role'] or '?':10} {user['name']:16} {notes}".strip()

@@ -1,4 +1,4 @@
-"""`oris join` and `oris send`: a user of a served world."""
+"""This module has `oris join` and `oris send`, which connect to a served world as a user."""
 
 import sys
 from pathlib import Path
@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 
 
 async def _join(
-    link: str, name: str, picture: Path | None, film: Path | None, seconds: float
+    link: str, name: str, screenshot: Path | None, video: Path | None, seconds: float
 ) -> None:
     from oris.client import connect
     from oris.client.ui.windowing.display import has_display, no_display_reason
 
-    if not (picture or film or has_display()):
+    if not (screenshot or video or has_display()):
         raise OrisError(f"{no_display_reason()} for a window: use --screenshot out.png")
     async with connect(link, name=name) as user:
-        if not (picture or film):
+        if not (screenshot or video):
             from oris.client.ui.window import show
 
             await show(user, report=report)
@@ -36,16 +36,16 @@ async def _join(
                 tell(user.closed)
             return
         await user.next_update()  # A model places its avatars in `onJoin`.
-        if picture:
+        if screenshot:
             from oris.client.render.capture.screenshot import save_screenshot
 
-            await save_screenshot(user, picture)
-            tell(f"saved {picture}")
-        if film:
+            await save_screenshot(user, screenshot)
+            tell(f"saved {screenshot}")
+        if video:
             from oris.output.video import record_session
 
-            await record_session(user, film, seconds)
-            tell(f"saved {film}")
+            await record_session(user, video, seconds)
+            tell(f"saved {video}")
 
 
 async def _join_in_headset(link: str, name: str) -> None:
@@ -55,7 +55,7 @@ async def _join_in_headset(link: str, name: str) -> None:
     from oris.client.xr.runtime import open_system
 
     settings = read_settings()
-    with open_system() as system:  # First, so that nobody sees an avatar come and go in vain.
+    with open_system() as system:  # It comes first, so that a missing headset adds no avatar.
         if not has_display():
             raise OrisError(f"{no_display_reason()} for the headset's window: set DISPLAY")
         from oris.client.xr.main_loop import show
@@ -129,7 +129,7 @@ def send(link: str, file: str | None, code: str | None, name: str, force: bool) 
 
 
 async def _send(user: "User", code: str, file: str | None, force: bool) -> bool:
-    """Says whether any flow failed meanwhile in this code."""
+    """Sends the code, shows what comes back, and says whether any flow failed in it meanwhile."""
     from oris.system.waits import await_failures
 
     value = ""

@@ -1,4 +1,4 @@
-"""`oris new` and `oris demo --list`: finding a world to start from."""
+"""This module has `oris new` and `oris demo --list`, which help to find a world to start from."""
 
 import shlex
 from pathlib import Path
@@ -44,7 +44,7 @@ def _edits_to_try(folder: Path) -> str:
 
 
 def suggest_edits(world: str) -> None:
-    """If it is a bundled one."""
+    """Prints the sample edits of a bundled world, and nothing for any other."""
     from oris.loader import bundled_worlds, locate
 
     if (description := locate(world)) in bundled_worlds().values():

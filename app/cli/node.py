@@ -1,4 +1,4 @@
-"""`oris node`: this machine's part in a cluster."""
+"""This module has `oris node`, which makes this machine a node of a Ray cluster."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""This module has the options that several commands share."""
 
 import gc
 from collections.abc import Callable
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PLUGINS = "oris.plugins"  # Where a command's context has what --plugin named.
+PLUGINS = "oris.plugins"  # A command's context has what --plugin named under this key.
 _ALLOWED = "oris.allowed"
 FILE = click.Path(path_type=Path)
 screenshot = click.option(
@@ -26,7 +26,7 @@ screenshot = click.option(
 )
 
 
-def _settings(
+def _parse_settings(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
     for each in given:
@@ -35,11 +35,11 @@ def _settings(
     return {name: value for name, _, value in (each.partition("=") for each in given)}
 
 
-def _plugins(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> None:
+def _load_plugins(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> None:
     from oris.natives import load_plugin
 
-    # The engine stays to the end, so the collector need not walk it. What a plug-in holds must be
-    # collected, or a file of its might never be flushed.
+    # The engine's modules live to the end, so the garbage collector need not walk them. Plug-ins
+    # load afterwards, since a frozen object's file might never be flushed.
     gc.freeze()
     context.meta[PLUGINS] = names
     for name in names:
@@ -50,7 +50,7 @@ plugin_option = click.option(
     "--plugin",
     multiple=True,
     metavar="FILE.py|MODULE",
-    callback=_plugins,
+    callback=_load_plugins,
     expose_value=False,
     help="Load natives written in Python.",
 )
@@ -75,10 +75,10 @@ def ray_option(help: str) -> Callable[[F], F]:
 
 
 def regions_option(command: F) -> F:
-    """`--ray`, for a command that has the `world_options`. It goes next to the function."""
+    """Adds `--ray` to a command with the `world_options`. It must be the innermost decorator."""
 
     @wraps(command)
-    def placed(ray: str | None, **options: Any) -> Any:
+    def with_ray(ray: str | None, **options: Any) -> Any:
         if ray is None:
             return command(**options)
         from oris.loader import load_plan
@@ -89,11 +89,11 @@ def regions_option(command: F) -> F:
         with on_cluster(ray, click.get_current_context().meta[PLUGINS], allowed_bridges()):
             return command(**options)
 
-    return ray_option("Run the world's regions on this Ray cluster.")(cast(F, placed))
+    return ray_option("Run the world's regions on this Ray cluster.")(cast(F, with_ray))
 
 
 def allowed_bridges() -> tuple[str, ...]:
-    """What this command's --allow named."""
+    """Returns what the current command's --allow named."""
     return tuple(click.get_current_context().meta.get(_ALLOWED, ()))
 
 
@@ -113,7 +113,7 @@ def world_options(command: F) -> F:
             "settings",
             multiple=True,
             metavar="NAME=VALUE",
-            callback=_settings,
+            callback=_parse_settings,
             help="Set a global, Class.attribute, scheduler.mode or scheduler.order.",
         ),
         click.option(
@@ -136,11 +136,12 @@ def open_world(
     report: Callable[[Event], None] = report,
     make_external: "Callable[[Path, list[Path]], SystemSource] | None" = None,
 ) -> "World":
+    """Opens the world that the `world_options` describe."""
     from oris import natives
     from oris.loader import load_plan
     from oris.system.external import SystemSource
     from oris.world import World
 
-    natives.allowances(allowed_bridges())  # A wrong one is refused before any code runs.
+    natives.allowances(allowed_bridges())  # A wrong --allow is refused before any code runs.
     spec, external = load_plan(world, seed, settings, allow_read, make_external or SystemSource)
     return World.from_plan(spec, external, report).allow(*allowed_bridges())

@@ -1,4 +1,4 @@
-"""`oris run --profile`: which functions and lines cost most."""
+"""This module has `oris run --profile`, which reports the functions and lines that cost most."""
 
 import time
 from collections import Counter
@@ -11,15 +11,15 @@ from oris.server.interp.vm.state import VmState
 from oris.server.world.inspection.sampler import ProfileSampler
 from oris.server.world.world import SingleWorld
 
-_NANOSECONDS = 4  # Of a micro-instruction, roughly,
-_CLOCK_NANOSECONDS = 150  # and of timing a call.
+_INSTRUCTION_NS = 4  # A micro-instruction takes about this long.
+_TIMER_NS = 150  # Timing a call takes about this long.
 _ROWS = 12
 _MIN_SHARE = 0.005
 _MAX_TEXT_WIDTH = 70
 
 
 class _TimedProfile(ProfileSampler):
-    """The price of a native that is a plain function is a guess, so its real time counts too."""
+    """This profile also counts natives' real time, since their fixed costs are only estimates."""
 
     def __init__(self, state: VmState) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class _TimedProfile(ProfileSampler):
     ) -> object:
         began = time.perf_counter_ns()
         result = native(*arguments)
-        work = (time.perf_counter_ns() - began - _CLOCK_NANOSECONDS) // _NANOSECONDS
+        work = (time.perf_counter_ns() - began - _TIMER_NS) // _INSTRUCTION_NS
         self._unpriced += max(0, work - self._state.native_cost)
         if self._unpriced >= self.period:
             self.count(flow, self._unpriced, just_ran=True)
@@ -41,7 +41,7 @@ class _TimedProfile(ProfileSampler):
 
 @contextmanager
 def profiling(engine: SingleWorld) -> Iterator[None]:
-    """Reports at the end, even of an interrupted run."""
+    """Profiles the block, and prints the report at its end, even if the run is interrupted."""
     profile = _TimedProfile(engine.env.state)
     phases: Counter[str] = Counter()
 
@@ -74,12 +74,12 @@ def _report(profile: ProfileSampler, phases: Counter[str]) -> Iterator[str]:
     def share(work: int) -> str:
         return f"{work / profile.total:6.1%}"
 
-    least = _MIN_SHARE * profile.total
+    threshold = _MIN_SHARE * profile.total
     yield "\n   own  with calls  function"
     for name, work in profile.with_calls.most_common(_ROWS):
-        if work >= least:
+        if work >= threshold:
             yield f"{share(profile.own[name])}      {share(work)}  {name}"
-    lines = [each for each in profile.lines.most_common(_ROWS) if each[1] >= least]
+    lines = [each for each in profile.lines.most_common(_ROWS) if each[1] >= threshold]
     places = [f"{source.path or source.name}:{line}" for (source, line), _ in lines]
     yield "\n   own  line"
     for place, ((source, line), work) in zip(places, lines, strict=True):

@@ -1,4 +1,4 @@
-"""`oris relay`: one spectator of a world, who serves many."""
+"""This module has `oris relay`, which joins a world as one spectator and serves it to many."""
 
 from contextlib import ExitStack
 from pathlib import Path

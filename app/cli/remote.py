@@ -1,4 +1,4 @@
-"""What the commands that are given a link share."""
+"""This module has what the commands that are given a link share."""
 
 import getpass
 import sys
@@ -28,24 +28,25 @@ def name_option(help: str) -> Callable[[F], F]:
 
 
 def read_link(given: str) -> str:
-    """`-` is the first line of standard input, which, unlike an argument, `ps` does not show."""
+    """Returns the link, or for `-` the first line of standard input, which `ps` does not show."""
     return sys.stdin.buffer.readline().decode(errors="replace") if given == "-" else given
 
 
 @dataclass(frozen=True)
 class RemoteWorld:
-    """A short one, with no avatar."""
+    """A remote world is a served world that a command joins briefly, with no avatar."""
 
     link: str
     name: str
 
     def run(self, action: Callable[["User"], Awaitable[_Result]]) -> _Result:
+        """Connects, awaits the action, disconnects, and returns what the action gave."""
         import asyncio
 
         from oris.client import connect
 
-        async def visit(link: str) -> _Result:
+        async def connect_and_run(link: str) -> _Result:
             async with connect(link, name=self.name, avatar=False) as user:
                 return await action(user)
 
-        return asyncio.run(visit(read_link(self.link)))
+        return asyncio.run(connect_and_run(read_link(self.link)))

@@ -1,4 +1,4 @@
-"""What `oris run` shows and writes while its world runs."""
+"""This module has what `oris run` shows and writes while its world runs."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class RunOutputs:
-    """Made before the world, so that a bad path is refused before anything runs."""
+    """The outputs are a run's tables, figure, progress bar and printed text.
+
+    They are made before the world, so that a bad path is refused before anything runs.
+    """
 
     def __init__(
         self,
@@ -30,9 +33,9 @@ class RunOutputs:
         parquet: Path | None,
         agents: Path | None,
         plot: Path | None,
-        film: Path | None,
+        video: Path | None,
     ) -> None:
-        self._paths = [path for path in (csv, parquet, agents, plot, film) if path]
+        self._paths = [path for path in (csv, parquet, agents, plot, video) if path]
         require_distinct(self._paths)
         for path in self._paths:
             if holds_sweep(path):
@@ -51,15 +54,17 @@ class RunOutputs:
         self._bar = ProgressBar("cycles", cycles)
         self._reporter = Reporter()
         self._bar_must_wait = False
-        self._older = OutputBackups()
+        self._backups = OutputBackups()
 
     @contextmanager
     def without_older_files(self) -> Iterator[type[SystemSource]]:
-        """Gives the world's outside, which puts back a file that the world turns out to read."""
+        """Moves old outputs aside, and yields a kind of source that puts back any that the world
+        reads.
+        """
         with backed_up(*self._paths) as backups:
-            self._older = backups
+            self._backups = backups
 
-            class Outside(SystemSource):
+            class _Restoring(SystemSource):
                 def __init__(self, folder: Path, readable: Sequence[Path]) -> None:
                     super().__init__(folder, readable)
                     self.note_file = lambda name, use: backups.restore(folder / name)
@@ -68,7 +73,7 @@ class RunOutputs:
                     self.note_file(name, "read")
                     return super().read(name)
 
-            yield Outside
+            yield _Restoring
 
     def report(self, event: Event) -> None:
         if isinstance(event, Plotted):
@@ -91,7 +96,7 @@ class RunOutputs:
 
     @contextmanager
     def following(self, world: "World", title: str) -> Iterator[None]:
-        """However the block ends, the files have the rows that the run made."""
+        """Writes the world's rows during the block. The files have them however the block ends."""
 
         def require_unread() -> None:
             for path in self._paths:
@@ -104,7 +109,7 @@ class RunOutputs:
                 require_unread()
             self._add(clock, row, agents)
             if starts_a_file:
-                self._older.copy_modes()
+                self._backups.copy_modes()
 
         def close(table: TableWriter) -> None:
             require_unread()

@@ -1,4 +1,4 @@
-"""`oris serve` and `oris demo`: a world with users."""
+"""This module has `oris serve` and `oris demo`, which run a world for users."""
 
 import sys
 from contextlib import ExitStack
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from oris.serving.server import ListenOptions
 
 DEFAULT_DEMO = "meadow"
-_CYCLES_BEFORE_PICTURE = 150  # Long enough for a flock to form.
+_CYCLES_BEFORE_PICTURE = 150  # This is long enough for a flock to form.
 _BUDGETS = ("turn", "share", "memory", "allocation", "flows", "objects", "text")
 
 
@@ -45,7 +45,7 @@ def address_options(command: F) -> F:
     return command
 
 
-def _budgets(
+def _parse_budgets(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, int]:
     budgets = {}
@@ -79,7 +79,7 @@ def _budgets(
     "--budget",
     multiple=True,
     metavar="NAME=AMOUNT",
-    callback=_budgets,
+    callback=_parse_budgets,
     help=f"Change one of: {', '.join(_BUDGETS)}.",
 )
 @regions_option
@@ -98,7 +98,7 @@ def serve(
     folder = StateFolder(state or opening.default_folder(), keep << 20)
     listening = ListenOptions(**options)
     with folder.locked():
-        listening.load_tls(folder.path)  # A wrong certificate must not cost a --fresh.
+        listening.load_tls(folder.path)  # A wrong certificate must fail before --fresh acts.
         hosted = HostedWorld(folder, allowed_bridges())
         hosted.open(opening, fresh, Budgets(**budget))
         serve_until_stopped(hosted, listening, watch)
@@ -163,13 +163,13 @@ def demo(name: str, screenshot: Path | None) -> None:
 
 
 async def _join(link: str, *options: str) -> int:
-    """In a process of its own, since a frame drawn in software would hold up the world."""
+    """Runs a client in its own process, since a frame drawn in software would hold up the world."""
     import asyncio
 
     command = sys.executable, "-P", "-m", "oris", "join", "-", *options
     client = await asyncio.create_subprocess_exec(*command, stdin=asyncio.subprocess.PIPE)
     try:
-        await client.communicate(f"{link}\n".encode())  # Not an argument, which `ps` would show.
+        await client.communicate(f"{link}\n".encode())  # `ps` would show an argument.
     finally:
         if client.returncode is None:
             client.terminate()

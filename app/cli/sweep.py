@@ -1,4 +1,4 @@
-"""`oris sweep`: a world, run for many values and seeds."""
+"""This module has `oris sweep`, which runs a world for many values and seeds."""
 
 import shlex
 import sys
@@ -96,28 +96,28 @@ def sweep(
         world, settings, cycles, readable, context.meta[PLUGINS], allowed_bridges()
     )
     # With no --cycles, a run can go on for ever although each of its cycles ends.
-    usual = (
+    default = (
         TimeLimit(_OPEN_RUN_SECONDS, False) if cycles is None else TimeLimit(_CYCLE_SECONDS, True)
     )
-    limit = TimeLimit(timeout, False) if timeout else usual
+    limit = TimeLimit(timeout, False) if timeout else default
 
     with terminate_as_interrupt(), ExitStack() as stack:
         runner = stack.enter_context(_runner(experiment, jobs, ray))
-        under_way = stack.enter_context(open_sweep(experiment, grid, csv))
+        opened = stack.enter_context(open_sweep(experiment, grid, csv))
         stack.enter_context(backed_up(plot))
         _warn_if_preemptive(experiment, grid)
-        watch = _SweepProgress(experiment, grid, under_way, limit)
+        progress = _SweepProgress(experiment, grid, opened, limit)
         try:
-            under_way.run(runner, limit, watch.show)
+            opened.run(runner, limit, progress.show)
         except KeyboardInterrupt:
-            watch.bar.hide()
-            done = f"{len(under_way.outcomes):,} of {grid.size:,} runs"
+            progress.bar.hide()
+            done = f"{len(opened.outcomes):,} of {grid.size:,} runs"
             tell(f"stopped with {done} in {csv}: the same command goes on")
             raise
         finally:
-            watch.bar.hide()
-        under_way.require_effective_settings()
-        outcomes = [*under_way.outcomes.values()]
+            progress.bar.hide()
+        opened.require_effective_settings()
+        outcomes = [*opened.outcomes.values()]
         counts = Counter(each.status for each in outcomes)
         tell(f"saved {csv}: " + ", ".join(f"{n:,} {status}" for status, n in counts.most_common()))
         if counts["ok"] and not any(each.results for each in outcomes):
@@ -152,7 +152,7 @@ def _warn_if_preemptive(experiment: "Experiment", grid: "ParameterGrid") -> None
 
 
 class _SweepProgress:
-    """Shows progress, and the first few runs that go wrong, as soon as they do."""
+    """This shows a sweep's progress, and the first few runs that go wrong, as soon as they do."""
 
     def __init__(
         self, experiment: "Experiment", grid: "ParameterGrid", sweep: "Sweep", limit: "TimeLimit"
@@ -179,6 +179,7 @@ class _SweepProgress:
 
 
 def _command_for(experiment: "Experiment", job: "SweepJob") -> str:
+    """Returns the `oris run` command that repeats one job."""
     words = ["oris", "run", *experiment.world, "--seed", str(job.seed)]
     for option, values in {
         "--set": [f"{name}={text}" for name, text in (experiment.settings | job.values).items()],

@@ -1,0 +1,1 @@
+"""This package has what commands show and write: terminal text, tables, figures and videos."""

@@ -1,4 +1,7 @@
-"""Keeps the files of an earlier command from passing for the outputs of one that is killed."""
+"""This module moves a command's old output files aside while it runs.
+
+If the command is killed, an earlier run's files then cannot pass for its outputs.
+"""
 
 import os
 import shutil
@@ -10,11 +13,11 @@ from oris.system.files import writing
 
 
 class OutputBackups:
-    """Each is renamed `.NAME.previous` while the command runs. Get one from `set_aside`."""
+    """The backups are old output files, each renamed `.NAME.previous`. `backed_up` makes them."""
 
     def __init__(self) -> None:
-        self._hidden: dict[Path, Path] = {}  # By the real path of the output.
-        self._left_over: dict[Path, Path] = {}  # Those that a killed command had hidden.
+        self._hidden: dict[Path, Path] = {}  # The backups, by their outputs' real paths.
+        self._left_over: dict[Path, Path] = {}  # The backups that a killed command left.
 
     def hide(self, path: Path) -> None:
         with writing(path):
@@ -27,7 +30,7 @@ class OutputBackups:
                 self._left_over[real] = hidden
 
     def restore(self, path: Path) -> None:
-        """Nothing happens unless that file was set aside, and its place is still free."""
+        """Puts a file back, if it was moved aside and its place is still free."""
         with suppress(OSError, ValueError):
             real = Path(os.path.realpath(path))
             if real in self._hidden and not real.exists():
@@ -38,13 +41,13 @@ class OutputBackups:
             self.restore(real)
 
     def copy_modes(self) -> None:
-        """An output that replaces a private file is private too."""
+        """Gives each output its backup's permissions, so that a private file stays private."""
         for real, hidden in [*self._hidden.items()]:
             with suppress(OSError):
                 shutil.copymode(hidden, real)
 
     def delete_replaced(self) -> None:
-        """One that has no successor stays hidden, since it is then the only copy."""
+        """Deletes each backup that has a successor. Any other is the only copy, and stays."""
         self.copy_modes()
         for real, hidden in (self._left_over | self._hidden).items():
             with suppress(OSError):
@@ -54,7 +57,7 @@ class OutputBackups:
 
 @contextmanager
 def backed_up(*paths: Path | None) -> Iterator[OutputBackups]:
-    """An error puts back those that have not been replaced. The replaced ones are deleted."""
+    """Moves the files aside for the block. After an error, those not yet replaced are put back."""
     backups = OutputBackups()
     try:
         for path in filter(None, paths):

@@ -1,4 +1,4 @@
-"""`oris run --plot`: a run's curves, kept in bounded memory, and their figure."""
+"""This module collects a run's curves in bounded memory, and draws them for `oris run --plot`."""
 
 import math
 from pathlib import Path
@@ -8,15 +8,18 @@ from oris.output.tables import CLOCK, Row, column_for
 from oris.output.terminal import tell
 from oris.protocol.events import Plotted
 
-_MAX_SPANS = 4000  # More than a panel has pixels.
+_MAX_SPANS = 4000  # This is more than a panel has pixels.
 _MAX_CURVES = 200
-_MAX_HEIGHT_RATIO = 20  # Between the heights of columns that share a panel.
+_MAX_HEIGHT_RATIO = 20  # Columns whose heights differ more do not share a panel.
 
 Point = tuple[int, float]
 
 
 class DecimatedCurve:
-    """Keeps the lowest and the highest point of each span of cycles, so no peak is thinned away."""
+    """A decimated curve keeps the lowest and the highest point of each span of cycles.
+
+    The spans double in length as the run grows, so memory is bounded and no peak is lost.
+    """
 
     def __init__(self) -> None:
         self._cycles_per_span = 1
@@ -46,6 +49,8 @@ Panel = tuple[str, dict[str, DecimatedCurve]]
 
 
 class RunCurves:
+    """A RunCurves holds the series that a run gave to `plot`, and the columns that it recorded."""
+
     def __init__(self) -> None:
         self._curves: dict[tuple[str | None, str], DecimatedCurve] = {}  # A column has no chart.
 
@@ -63,7 +68,7 @@ class RunCurves:
             self._curves.setdefault(key, DecimatedCurve()).add(point)
 
     def panels(self) -> list[Panel]:
-        """The program's charts, and then the columns that those do not name, by their scale."""
+        """Returns a panel for each chart, and then the other columns, grouped by their scale."""
         charts: dict[str, dict[str, DecimatedCurve]] = {}
         for (chart, name), curve in self._curves.items():
             if chart is not None:

@@ -1,4 +1,4 @@
-"""Gathers the run-time errors that `World.step` and `World.run` raise, in bounded memory."""
+"""This module collects the run-time errors that `World.step` and `World.run` raise."""
 
 from msgspec.structs import replace
 
@@ -8,22 +8,24 @@ _MAX_MESSAGES = 100  # Past this many, errors with one call stack count as one.
 
 
 class FailureCollector:
+    """A collector merges errors that are alike, so that its memory stays bounded."""
+
     def __init__(self) -> None:
-        self._gathered: dict[tuple[tuple[Call, ...], str], Failure] = {}
+        self._failures: dict[tuple[tuple[Call, ...], str], Failure] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._gathered)
+        return bool(self._failures)
 
     def add(self, failure: Failure) -> None:
-        """Errors that differ only in their object become one, with a count."""
+        """Adds an error. Errors that differ only in their object become one, with a count."""
         key = failure.stack, failure.message.replace(failure.owner, "")
-        if key not in self._gathered and len(self._gathered) >= _MAX_MESSAGES:
+        if key not in self._failures and len(self._failures) >= _MAX_MESSAGES:
             key = failure.stack, ""
-        first = self._gathered.get(key)
-        self._gathered[key] = (
+        first = self._failures.get(key)
+        self._failures[key] = (
             failure if first is None else replace(first, count=first.count + failure.count)
         )
 
     def take(self) -> list[Failure]:
-        gathered, self._gathered = self._gathered, {}
-        return [*gathered.values()]
+        failures, self._failures = self._failures, {}
+        return [*failures.values()]

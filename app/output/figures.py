@@ -1,4 +1,6 @@
-"""What the figures of runs and of sweeps share. They need no display."""
+"""This module has the Matplotlib plumbing that runs' and sweeps' figures share. It needs no
+display.
+"""
 
 import logging
 import math
@@ -19,10 +21,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_PANELS = 12
-MAX_SERIES = 10  # As many as there are colours.
+MAX_SERIES = 10  # Matplotlib's cycle has this many colours.
 _FORMATS = (".png", ".svg", ".pdf")
 _STYLE: Any = {
-    "text.parse_math": False,  # A $ in a user's name is a dollar.
+    "text.parse_math": False,  # A $ in a label must not start a formula.
     "text.usetex": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -40,39 +42,41 @@ def require_figure_path(path: Path) -> None:
     require_writable(path)
 
 
-def truncate(most: int, items: Sequence[T], what: str) -> Sequence[T]:
-    if len(items) > most:
-        tell(f"warning: the figure shows only the first {most} of {len(items)} {what}")
-    return items[:most]
+def truncate(limit: int, items: Sequence[T], what: str) -> Sequence[T]:
+    """Returns the first items, with a warning if any are left out."""
+    if len(items) > limit:
+        tell(f"warning: the figure shows only the first {limit} of {len(items)} {what}")
+    return items[:limit]
 
 
 def label(name: str) -> str:
+    """Returns a user's name for something as one short line."""
     line = escape_controls(" ".join(name.split()))
     return line if len(line) <= 60 else f"{line[:59]}…"
 
 
 def add_legend(axes: "Axes", entries: Sequence[tuple["Artist", str]]) -> None:
-    """Beside the panel, where it covers nothing."""
+    """Adds a legend beside the panel, where it covers nothing."""
     artists, names = zip(*entries, strict=True)
     axes.legend(artists, [*map(label, names)], loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
 @contextmanager
 def panels(path: Path, count: int, title: str) -> Iterator[list["Axes"]]:
-    """The figure is saved when the block ends."""
-    # On a slow machine, its first use would say that it is listing the fonts.
+    """Yields the axes of a new figure, and saves the figure when the block ends."""
+    # On a slow machine, Matplotlib's first use would log that it is listing the fonts.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     import matplotlib
     from matplotlib.figure import Figure
 
     columns = 1 if count <= 3 else 2
     rows = math.ceil(count / columns)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as complaints:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
         figure = Figure((8 if columns == 1 else 14, 1.6 + 2.6 * rows), layout="constrained")
         figure.suptitle(title)
         yield [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
         with replacing(path) as draft:
             figure.savefig(draft, format=path.suffix[1:].lower(), dpi=150)
-    if any("missing from font" in str(each.message) for each in complaints):
+    if any("missing from font" in str(each.message) for each in caught):
         tell("warning: the figure's font lacks some letters of its names")
     tell(f"saved {path}")

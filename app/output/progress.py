@@ -1,4 +1,4 @@
-"""A progress bar on stderr. It shows only on a terminal, and only for work that takes a while."""
+"""This module draws a progress bar on stderr."""
 
 import math
 import sys
@@ -14,6 +14,8 @@ _REFRESH_SECONDS = 0.1
 
 
 class ProgressBar:
+    """A progress bar shows only on a terminal, and only for work that takes a while."""
+
     def __init__(self, unit: str, total: int | None, done: int = 0) -> None:
         self._unit, self._total, self._done_before = unit, total, done
         self._due = time.monotonic() + _DELAY_SECONDS if sys.stderr.isatty() else math.inf
@@ -21,7 +23,7 @@ class ProgressBar:
         self._live: Live | None = None
 
     def show(self, done: int) -> None:
-        """It is cheap to call far more often than the bar is drawn."""
+        """Updates the bar if that is due. It is cheap to call far more often than it draws."""
         if time.monotonic() < self._due:
             return
         from rich.live import Live
@@ -42,7 +44,7 @@ class ProgressBar:
         self._due = time.monotonic() + _REFRESH_SECONDS
 
     def hide(self) -> None:
-        """Before anything else is written. It comes back when it is next shown."""
+        """Erases the bar, so that something else can be written. The next `show` brings it back."""
         if self._live is not None:
             self._live.stop()
             self._live = None
@@ -52,11 +54,11 @@ class ProgressBar:
         from rich.console import Console
 
         count = "{task.completed:,}" + ("" if self._total is None else " of {task.total:,}")
-        made = progress.Progress(
+        bar = progress.Progress(
             progress.BarColumn(),
             progress.TextColumn(f"{count} {self._unit}"),
             *([] if self._total is None else [progress.TimeRemainingColumn()]),
             console=Console(stderr=True),
         )
-        made.add_task("", total=self._total, completed=self._done_before)
-        return made
+        bar.add_task("", total=self._total, completed=self._done_before)
+        return bar

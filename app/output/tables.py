@@ -1,6 +1,6 @@
-"""Writes tables as CSV or Parquet, in memory that does not grow with their rows.
+"""This module writes tables as CSV or Parquet, in memory that does not grow with their rows.
 
-In either, a column may first appear in the last row, or change its type there.
+In either format, a column may first appear in the last row, or change its type there.
 """
 
 import csv
@@ -18,7 +18,7 @@ import msgpack
 
 from oris.common.csv_cells import escape_cell, unlimited_cell_size
 from oris.common.errors import OrisError
-from oris.system.files import replacing, require_writable, writing
+from oris.system.files import is_special, replacing, require_writable, writing
 
 CLOCK = "cycle"
 AGENT = "agent"
@@ -30,24 +30,27 @@ Row = dict[str, object]
 
 
 def world_rows(clock: int, row: Row) -> list[Row]:
-    return [_joined({CLOCK: clock}, row)] if row else []
+    return [_merge({CLOCK: clock}, row)] if row else []
 
 
 def agent_rows(clock: int, rows: Mapping[str, Row]) -> list[Row]:
-    return [_joined({CLOCK: clock, AGENT: name}, row) for name, row in rows.items()]
+    return [_merge({CLOCK: clock, AGENT: name}, row) for name, row in rows.items()]
 
 
-def _joined(built_in: Row, recorded: Row) -> Row:
+def _merge(built_in: Row, recorded: Row) -> Row:
     return built_in | {column_for(name, built_in): value for name, value in recorded.items()}
 
 
 def column_for(name: str, taken: Container[str], prefix: str = "record:") -> str:
-    """A name that is taken gets the prefix. So does one that has it, so that no two can meet."""
+    """Returns the column for a name, with the prefix if the name is taken.
+
+    A name that already has the prefix gets it again, so that no two columns collide.
+    """
     return prefix + name if name in taken or name.startswith(prefix) else name
 
 
 def import_data_extra(module: str, purpose: str) -> ModuleType:
-    """pandas and pyarrow are together larger than all else that oris installs."""
+    """Imports pandas or pyarrow, which are optional since they are larger than all else in oris."""
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -56,7 +59,7 @@ def import_data_extra(module: str, purpose: str) -> ModuleType:
 
 
 def text_of(value: object) -> str:
-    """As oRis prints it."""
+    """Returns a value as oRis prints it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -68,13 +71,13 @@ def csv_cell(value: object) -> str:
 
 @contextmanager
 def csv_records(file: Iterable[str]) -> Iterator[Iterator[list[str]]]:
-    """Of a file that oris wrote, whose cells may be of any length."""
+    """Yields a reader for a file that oris wrote, whose cells may be of any length."""
     with unlimited_cell_size():
         yield csv.reader(file)
 
 
 class TableWriter(Protocol):
-    """It leaves an older file alone until it has a row, or is closed."""
+    """A table writer streams rows to a file. An old file stays until it has a row, or is closed."""
 
     def add(self, rows: Sequence[Row]) -> None: ...
 
@@ -82,7 +85,7 @@ class TableWriter(Protocol):
 
 
 def require_table_path(path: Path) -> None:
-    """A path that cannot be written fails now, and not after the run."""
+    """Refuses a path that cannot be written now, so that it does not fail after the run."""
     if path.suffix.lower() in _NOT_TABLES:
         raise OrisError(f"cannot write a table as {path}: end its name with .csv")
     require_writable(path)
@@ -94,25 +97,22 @@ def is_parquet_name(path: Path) -> bool:
 
 def open_table(path: Path, first_columns: Sequence[str], is_parquet: bool = False) -> TableWriter:
     require_table_path(path)
-    return (ParquetWriter if is_parquet or is_parquet_name(path) else CsvWriter)(
-        path, first_columns
-    )
+    writer = ParquetWriter if is_parquet or is_parquet_name(path) else CsvWriter
+    return writer(path, first_columns)
 
 
 class CsvWriter:
-    """Rows reach the file as they come, so it has them even if the process is killed."""
+    """A CsvWriter flushes rows as they come, so the file has them even if the process is killed."""
 
     def __init__(self, path: Path, first_columns: Sequence[str]) -> None:
         self._path = path
         self._columns = dict.fromkeys(first_columns)
         self._file: IO[str] | None = None
         self._header_width = 0
-        self._copied = 0  # Bytes, by all the changes of header so far.
+        self._copied = 0  # All the changes of header so far have copied this many bytes.
         # A pipe cannot be given another header, so it gets the table at the end.
-        self._scratch = (
-            tempfile.TemporaryDirectory() if path.exists() and not path.is_file() else None
-        )
-        self._growing = Path(self._scratch.name) / "table" if self._scratch else path.resolve()
+        self._scratch = tempfile.TemporaryDirectory() if is_special(path) else None
+        self._working = Path(self._scratch.name) / "table" if self._scratch else path.resolve()
 
     def add(self, rows: Sequence[Row]) -> None:
         if not rows:
@@ -136,25 +136,25 @@ class CsvWriter:
             file = self._file
             (self._write_header() if file is None or self._is_header_short() else file).close()
             if self._scratch:
-                with self._scratch, self._growing.open("rb") as table, self._path.open("wb") as out:
+                with self._scratch, self._working.open("rb") as table, self._path.open("wb") as out:
                     shutil.copyfileobj(table, out)
 
     def _is_header_short(self) -> bool:
         return self._header_width < len(self._columns)
 
     def _write_header(self) -> IO[str]:
-        """Over the rows so far, which are padded to its width."""
+        """Rewrites the file with the current header, and pads the rows so far to its width."""
         width = len(self._columns)
-        with replacing(self._growing) as draft, _open_csv(draft, "w") as new:
+        with replacing(self._working) as draft, _open_csv(draft, "w") as new:
             writer = csv.writer(new)
             writer.writerow(map(csv_cell, self._columns))
             if self._file:
                 self._copied += self._file.tell()
                 self._file.close()
-                with _open_csv(self._growing, "r") as old, csv_records(old) as records:
+                with _open_csv(self._working, "r") as old, csv_records(old) as records:
                     rows = islice(records, 1, None)
                     writer.writerows(row + [""] * (width - len(row)) for row in rows)
-        self._header_width, self._file = width, _open_csv(self._growing, "a")
+        self._header_width, self._file = width, _open_csv(self._working, "a")
         return self._file
 
 
@@ -163,27 +163,27 @@ def _open_csv(path: Path, mode: str) -> IO[str]:
 
 
 class ParquetWriter:
-    """Rows wait on disk until the end, since a Parquet file has one schema for all of them."""
+    """A ParquetWriter spools rows to disk until the end, since a Parquet file has one schema."""
 
     def __init__(self, path: Path, first_columns: Sequence[str]) -> None:
         self._arrow = import_data_extra("pyarrow", "Parquet")
         self._path = path
-        self._kinds: dict[str, set[str]] = {name: set() for name in first_columns}
-        # Beside the table, since the system's scratch folder may be in memory.
-        folder = None if path.exists() and not path.is_file() else path.resolve().parent
+        self._types: dict[str, set[str]] = {name: set() for name in first_columns}
+        # The spool goes beside the table, since the system's temporary folder may be in memory.
+        folder = None if is_special(path) else path.resolve().parent
         self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
 
     def add(self, rows: Sequence[Row]) -> None:
         for row in rows:
             for name, value in row.items():
                 is_long = type(value) is int and abs(value) > _MAX_EXACT_INT
-                self._kinds.setdefault(name, set()).add("long" if is_long else type(value).__name__)
+                self._types.setdefault(name, set()).add("long" if is_long else type(value).__name__)
         with writing(self._path):
             self._spool.writelines(map(msgpack.packb, rows))
 
     def close(self) -> None:
         arrow, parquet = self._arrow, import_data_extra("pyarrow.parquet", "Parquet")
-        schema = arrow.schema([(name, self._type_of(name)) for name in self._kinds])
+        schema = arrow.schema([(name, self._type_of(name)) for name in self._types])
         with (
             self._spool,
             replacing(self._path) as draft,
@@ -197,11 +197,11 @@ class ParquetWriter:
                 writer.write_table(arrow.table(columns, schema=schema))
 
     def _type_of(self, name: str) -> str:
-        """The narrowest that loses nothing."""
-        kinds = self._kinds[name] or {"str" if name == AGENT else "int"}
-        if kinds <= {"int", "long"}:
+        """Returns the narrowest Arrow type that loses none of the column's values."""
+        types = self._types[name] or {"str" if name == AGENT else "int"}
+        if types <= {"int", "long"}:
             return "int64"
-        return "double" if kinds <= {"int", "float"} else "bool" if kinds == {"bool"} else "string"
+        return "double" if types <= {"int", "float"} else "bool" if types == {"bool"} else "string"
 
     def _cells(self, rows: list[Row], field: Any) -> list[object]:
         name = field.name

@@ -1,4 +1,4 @@
-"""Shows a world's events: its own output on stdout, and all else on stderr."""
+"""This module shows a world's events: the program's output on stdout, and all else on stderr."""
 
 import sys
 from contextlib import suppress
@@ -18,12 +18,12 @@ _STYLES = {
 
 
 def tell(text: str) -> None:
-    """A line for the person at the terminal."""
+    """Prints a message for the user on stderr, in colour if that is a terminal."""
     sys.stdout.flush()
     if not sys.stderr.isatty():
         print(escape_controls(text), file=sys.stderr, flush=True)
         return
-    from rich.console import Console  # It is slow to import, and a pipe gains nothing from it.
+    from rich.console import Console  # Rich is slow to import, and a pipe has no use for it.
     from rich.text import Text
 
     styled = Text(escape_controls(text))
@@ -48,7 +48,7 @@ def report(event: Event) -> None:
 
 
 class Reporter:
-    """`report`, for a command that prints a line of its own after the program's output."""
+    """A reporter shows events as `report` does, and can end a line that the program left open."""
 
     def __init__(self) -> None:
         self._line_is_open = False
@@ -63,6 +63,8 @@ class Reporter:
 
 
 def log(text: str) -> None:
-    """As `tell`, for whatever has users: a full disk or a closed pipe must not stop it."""
+    """Prints as `tell` does, but ignores a full disk or a closed pipe, which must not stop a
+    server.
+    """
     with suppress(OSError):
         tell(text)

@@ -1,4 +1,7 @@
-"""Films of a world, in world time however slowly they are drawn, and stills. No display needed."""
+"""This module records videos and still images of a world, with no display.
+
+A video runs in world time, however slowly its frames are drawn.
+"""
 
 import asyncio
 import math
@@ -25,52 +28,54 @@ if TYPE_CHECKING:
     from oris.world import World
 
 _QUALITY = Quality(samples=4, shadow_size=2048)
-_MAX_STEP_SECONDS = 0.5  # Seconds. A world with a longer step gets one frame for each picture.
+_MAX_STEP_SECONDS = 0.5  # A world with a longer step gets one frame for each picture.
 
 
 class _VideoRecorder:
-    """Cuts a run of pictures into evenly spaced frames."""
+    """A recorder interpolates a series of pictures into evenly spaced frames."""
 
-    def __init__(self, camera: OffscreenRenderer, add_frame: AddFrame, rate: int) -> None:
-        self._camera = camera
+    def __init__(self, renderer: OffscreenRenderer, add_frame: AddFrame, rate: int) -> None:
+        self._renderer = renderer
         self._add_frame = add_frame
-        self._gap = 1 / rate
+        self._interval = 1 / rate
         self._last: Picture | None = None
         self._due = 0.0
 
     async def prepare(self, picture: Picture) -> None:
-        await self._camera.load(picture)
+        await self._renderer.load(picture)
 
     async def add(self, picture: Picture, body: str | None = None) -> None:
         last, self._last = self._last, picture
         cycles = 0 if last is None else picture.clock - last.clock
         if last is None or not 0 <= picture.time - last.time <= _MAX_STEP_SECONDS * cycles:
-            self._add_frame(await self._camera.capture(picture, body))
-            self._due = picture.time + self._gap
+            self._add_frame(await self._renderer.capture(picture, body))
+            self._due = picture.time + self._interval
             return
-        for _ in range(math.floor((picture.time - self._due) / self._gap + 1e-6) + 1):
+        for _ in range(math.floor((picture.time - self._due) / self._interval + 1e-6) + 1):
             progress = (self._due - last.time) / (picture.time - last.time)
-            self._add_frame(await self._camera.capture(interpolate(last, picture, progress), body))
-            self._due += self._gap
+            self._add_frame(
+                await self._renderer.capture(interpolate(last, picture, progress), body)
+            )
+            self._due += self._interval
 
 
 @contextmanager
 def _open_recorder(fetch: FetchAsset, path: Path, size: Size | None) -> Iterator[_VideoRecorder]:
-    """The file appears when the film is whole. A bad path is refused before anything is drawn."""
-    reel = video_format(path)
+    """Yields a recorder whose file appears once the video is whole. A bad path fails at once."""
+    format = video_format(path)
     with ExitStack() as stack:
         file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
-        camera = stack.enter_context(offscreen_renderer(AssetLoader(fetch), size or reel.size))
-        camera.quality = _QUALITY
-        add_frame = stack.enter_context(reel.writer(file, size or reel.size, reel.rate))
-        yield _VideoRecorder(camera, add_frame, reel.rate)
+        renderer = stack.enter_context(offscreen_renderer(AssetLoader(fetch), size or format.size))
+        renderer.quality = _QUALITY
+        add_frame = stack.enter_context(format.writer(file, size or format.size, format.rate))
+        yield _VideoRecorder(renderer, add_frame, format.rate)
 
 
 async def record_session(user: User, path: Path, seconds: float, size: Size | None = None) -> None:
     """Watches for that long, or until the world ends, and then draws what the user saw.
 
-    To draw while watching would starve the connection on a slow GPU, and lose updates.
-    If it is cancelled, it saves what it has seen, or drawn, so far.
+    Drawing while watching would starve the connection on a slow GPU, and lose updates. If it is
+    cancelled, it saves what it has seen, or drawn, so far.
     """
     task = asyncio.current_task()
 
@@ -79,7 +84,7 @@ async def record_session(user: User, path: Path, seconds: float, size: Size | No
 
     with _open_recorder(user.fetch, path, size) as recorder:
         with suppress(asyncio.CancelledError):
-            await recorder.prepare(user.picture)  # In case the world ends before the film is drawn.
+            await recorder.prepare(user.picture)  # The server may be gone by the time of drawing.
         seen = [(user.picture, user.agent or user.avatar)]
         with suppress(TimeoutError, OrisError, asyncio.CancelledError):
             async with asyncio.timeout(0 if is_cancelled() else seconds):
@@ -99,7 +104,7 @@ async def record_session(user: User, path: Path, seconds: float, size: Size | No
 def record_run(
     world: "World", path: Path, size: Size | None = None
 ) -> Iterator[Callable[[], None]]:
-    """Films the world as it is now. Call what it gives after each cycle."""
+    """Records the world as it is now, and yields a function to call after each cycle."""
     with asyncio.Runner() as runner, _open_recorder(_fetch_from(world), path, size) as recorder:
 
         def add_picture() -> None:
@@ -112,14 +117,14 @@ def record_run(
 def render_image(world: "World", size: Size) -> Image:
     picture = world.engine.picture()
 
-    async def shoot() -> Image:
-        with offscreen_renderer(AssetLoader(_fetch_from(world)), size) as camera:
-            camera.quality = _QUALITY
-            return await camera.capture(picture)
+    async def capture() -> Image:
+        with offscreen_renderer(AssetLoader(_fetch_from(world)), size) as renderer:
+            renderer.quality = _QUALITY
+            return await renderer.capture(picture)
 
     # A notebook's own event loop is already running in this thread.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, shoot()).result()
+        return thread.submit(asyncio.run, capture()).result()
 
 
 def _fetch_from(world: "World") -> FetchAsset:

@@ -1,4 +1,4 @@
-"""Notices that a served world's files were saved."""
+"""This module does hot reload: it polls a served world's files, and posts changes as inputs."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -18,13 +18,15 @@ from oris.server.world.world import SingleWorld
 from oris.system.external import SystemSource
 
 _POLL_SECONDS = 0.2
-_FILES_PER_POLL = 400  # A world with more takes them in turns, so that no look holds up a cycle.
+_FILES_PER_POLL = 400  # A world with more takes them in turns, so that no poll holds up a cycle.
 
 # Each path has its stamp and its inode, or None if it is not there.
 _Stamps = dict[str, tuple[FileStamp, int] | None]
 
 
 class FileWatcher:
+    """A watcher applies a world's saved sources and data files, once they have stopped changing."""
+
     def __init__(
         self,
         world: SingleWorld | SplitWorld,
@@ -32,30 +34,34 @@ class FileWatcher:
         root: str,
         sources: Callable[[], list[str]],
     ) -> None:
-        """`root` is the world's first file. `sources` says which the world should have by now."""
+        """Takes the world's first file as `root`. `sources` lists those that it should have."""
         self._external = external
         description = [root] if root.lower().endswith(".xml") else []
         self._sources = _SourceFiles(world, external, description, sources)
         self._data = _DataFiles(world, external)
 
     def apply_changes(self, may_be_unsaved: bool = False) -> None:
-        """Data goes first, so that new code finds the tables and models that were saved with it."""
+        """Applies data first, so that new code finds the tables and models saved with it."""
         self._data.apply(_stamps(self._external, self._data.paths()))
         self._sources.apply(find_sources=True, may_be_unsaved=may_be_unsaved)
 
     async def watch(self) -> None:
-        """A world's files are cheap to poll, and polling works on every kind of disk."""
+        """Polls for ever. A world's files are cheap to poll, and polling works on every kind of
+        disk.
+        """
         last_sources = self._sources.handled
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             sources = self._sources.stamps()
-            self._data.poll(at_all=sources != last_sources)
+            self._data.poll(everything=sources != last_sources)
             if sources == last_sources:  # They have stopped changing.
                 self._sources.apply_if_saved(sources)
             last_sources = sources
 
 
 class _SourceFiles:
+    """These are the world's description and oRis sources, whose changes become edits."""
+
     def __init__(
         self,
         world: SingleWorld | SplitWorld,
@@ -80,10 +86,14 @@ class _SourceFiles:
             self.apply(find_sources=not saved.isdisjoint(self._description))
 
     def apply(self, find_sources: bool, may_be_unsaved: bool = False) -> None:
-        """What was refused is offered again only after a save, and a conflict after its own."""
+        """Posts the changed sources.
+
+        A refused file is offered again only after some save, and one with a conflict only after its
+        own.
+        """
         if find_sources:
             self._named = self._sources()
-        self.handled = self.stamps()  # First, so that a save from now on is not missed.
+        self.handled = self.stamps()  # This comes first, so that no save from now on is missed.
         stamps = {path: each[0] for path, each in self.handled.items() if each}
         try:
             changed = self._changed()
@@ -102,7 +112,9 @@ class _SourceFiles:
             self._world.post(HOST, Reloaded(offered, stamps, may_be_unsaved))
 
     def _changed(self) -> dict[str, str]:
-        """A file that is missing or empty is taken to be in the middle of being saved."""
+        """Returns the changed texts. A missing or empty file counts as in the middle of being
+        saved.
+        """
         applied, changed = self._world.sources(), {}
         for path in self._paths():
             data = self._external.read(path)
@@ -123,10 +135,10 @@ class _DataFiles:
         self._world = world
         self._external = external
         self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.
-        self._unsettled: _Stamps = {}  # These had changed at the last look.
+        self._changing: _Stamps = {}  # These had changed at the last poll.
         self._next_paths: list[str] = []  # They have yet to have their turn.
         self._refused: dict[str, str] = {}  # They are tried again whenever another file changes.
-        self._sought: set[str] = set()  # The refused files refer to these.
+        self._referenced: set[str] = set()  # The refused files refer to these.
         self._posted: dict[str, str] = {}  # The world may have yet to apply these hashes.
 
     def paths(self) -> list[str]:
@@ -134,19 +146,21 @@ class _DataFiles:
         lacking = (name for names in content.metadata.lacking.values() for name in names)
         return [
             name
-            for name in dict.fromkeys([*content.hashes, *lacking, *self._sought])
+            for name in dict.fromkeys([*content.hashes, *lacking, *self._referenced])
             if name not in sources and not name.startswith((f"{BUNDLED}/", f"{UPLOADS}/"))
         ]
 
-    def poll(self, at_all: bool) -> None:
-        """Each file settles by itself, since one of them may be written all the time."""
-        if at_all or not self._next_paths:
+    def poll(self, everything: bool) -> None:
+        """Applies each file that is as it was at the last poll, since another may be written all
+        the time.
+        """
+        if everything or not self._next_paths:
             self._next_paths = self.paths()
-        count = len(self._next_paths) if at_all else _FILES_PER_POLL
-        stamps = _stamps(self._external, [*self._unsettled, *self._next_paths[:count]])
+        count = len(self._next_paths) if everything else _FILES_PER_POLL
+        stamps = _stamps(self._external, [*self._changing, *self._next_paths[:count]])
         del self._next_paths[:count]
-        self.apply(dict(stamps.items() & self._unsettled.items()))
-        self._unsettled = {
+        self.apply(dict(stamps.items() & self._changing.items()))
+        self._changing = {
             path: now for path, now in stamps.items() if now != self._handled.get(path)
         }
 
@@ -171,7 +185,7 @@ class _DataFiles:
             if path in saved or reason != self._refused.get(path):
                 notice = f"{path} is refused, and the world keeps what it had: {reason}"
                 self._world.send(HOST, Notice(notice))
-        self._refused, self._sought = refused, checked.referenced if refused else set()
+        self._refused, self._referenced = refused, checked.referenced if refused else set()
         if checked.accepted:
             self._posted |= {path: hash_of(data) for path, data in checked.accepted.items()}
             self._world.post(HOST, FilesChanged(checked.accepted))

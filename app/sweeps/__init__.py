@@ -1,8 +1,8 @@
-"""Sweeps: many runs of one world, with a row for each.
+"""This package runs parameter sweeps: many runs of one world, with a row of results for each.
 
-`grid` says which runs there are, `jobs` does one, `pool` does many on this machine's cores,
-`inputs` hashes what they read, `used` finds what their bridges read, `ledger` keeps their outcomes,
-`sheet` writes the table, and `sweep` joins those. `figure` draws the result.
+`grid` says which runs there are, `jobs` does one, and `pool` does many on this machine's cores.
+`inputs` and `file_tracker` hash what they read, `checkpoint` keeps their outcomes, and `table`
+writes the CSV file. `sweep` joins those, and `figure` draws the result.
 """
 
 from pathlib import Path
@@ -18,7 +18,7 @@ def checkpoint_path(table: Path) -> Path:
 
 
 def holds_sweep(table: Path) -> bool:
-    """A ledger alone may be left from a table that was deleted."""
+    """Says whether the file is a sweep's table. A checkpoint alone may outlive its table."""
     if not (table.is_file() and checkpoint_path(table).exists()):
         return False
     with writing(table), table.open("rb") as file:

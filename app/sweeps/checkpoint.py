@@ -1,7 +1,4 @@
-"""The file beside a sweep's table that says what the sweep is, and has each outcome so far.
-
-It is JSON, one value a line, and is only ever appended to. The table is made from it.
-"""
+"""This module keeps a sweep's checkpoint, from which an interrupted sweep resumes."""
 
 import json
 import os
@@ -20,16 +17,21 @@ from oris.system.files import replacing, writing
 
 _FIRST_LINE = b'"oris sweep, format 1"\n'
 
-Identity = dict[str, Any]  # By the words that a message calls each part.
+Identity = dict[str, Any]  # Its keys are the words by which error messages call each part.
 
 
 class ChangedInputError(OrisError):
-    """Its text is the file's name."""
+    """This error says that a file changed between two runs. Its text is the file's name."""
 
 
 class Checkpoint:
+    """A checkpoint is the file beside the table that identifies the sweep, and has its outcomes.
+
+    It is append-only JSON Lines, and the table is made from it.
+    """
+
     def __init__(self, path: Path) -> None:
-        """Reads it, if it is there."""
+        """Reads the file, if it exists."""
         self._path = path
         self.identity: Identity | None = None
         self.entries: list[JobOutcome] = []  # A run that was tried again has several.
@@ -54,7 +56,7 @@ class Checkpoint:
                 else:
                     self.entries.append(msgspec.convert(entry, JobOutcome))
             except (ValueError, msgspec.ValidationError):
-                pass  # A crash tore it, so its run is done again.
+                pass  # A crash tore this line, so its run is done again.
 
     def begin(self, identity: Identity) -> None:
         with replacing(self._path) as draft:
@@ -62,7 +64,7 @@ class Checkpoint:
         self.identity, self.entries, self.inputs, self._ends_torn = identity, [], {}, False
 
     def add(self, outcome: JobOutcome) -> None:
-        """Refuses one that saw a file otherwise than an earlier run did."""
+        """Appends an outcome, unless its run saw another version of a file than earlier runs."""
         new: dict[str, str] = {}
         for name, seen in outcome.inputs:
             if seen != (self.inputs.get(name) or new.setdefault(name, seen)):

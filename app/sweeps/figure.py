@@ -1,4 +1,4 @@
-"""`oris sweep --plot`: each result's mean and spread over the seeds, against a varied name."""
+"""This module draws `oris sweep --plot`: each result's mean and spread, against a varied name."""
 
 import math
 import statistics
@@ -18,6 +18,8 @@ Samples = dict[str, dict[str, list[float]]]  # By series, and then by the axis's
 
 
 class Spread(NamedTuple):
+    """A spread is the mean and the standard deviation of a result over the seeds."""
+
     mean: float
     deviation: float
 
@@ -29,13 +31,13 @@ def spread_of(sample: list[float]) -> Spread:
 
 
 def axis_of(grid: ParameterGrid) -> str:
-    """The first name with several numbers, or else the first name."""
+    """Returns the name for the x axis: the first with several numbers, or else the first of all."""
     numeric = (n for n, values in grid.varied.items() if values[1:] and all(map(is_number, values)))
     return next(numeric, next(iter(grid.varied), ""))
 
 
 def samples_of(grid: ParameterGrid, outcomes: Iterable[JobOutcome]) -> dict[str, Samples]:
-    """By result. Only finite numbers and bools count, and only from runs that are ok."""
+    """Returns each result's samples. Only finite numbers and bools count, from runs that are ok."""
     axis = axis_of(grid)
     samples: dict[str, Samples] = {}
     for outcome in sorted(outcomes, key=lambda each: grid.place(each.number)):
@@ -71,7 +73,7 @@ def draw(grid: ParameterGrid, outcomes: list[JobOutcome], path: Path, world: str
 
 
 def _draw_curves(axes: "Axes", values: list[str], samples: Samples) -> None:
-    """Numbers get a line in a band, and words get points with bars."""
+    """Draws a line in a band for numeric values, and points with error bars for any others."""
     is_numeric = all(map(is_number, values))
     values = sorted(values, key=float) if is_numeric else values
     entries = []
@@ -84,8 +86,8 @@ def _draw_curves(axes: "Axes", values: list[str], samples: Samples) -> None:
             (line,) = axes.plot(places, means, marker="o", markersize=3.5)
             axes.fill_between(places, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
         else:
-            aside = 0.4 * ((at + 0.5) / len(samples) - 0.5)
-            places = [place + aside for place in range(len(values))]
+            offset = 0.4 * ((at + 0.5) / len(samples) - 0.5)
+            places = [place + offset for place in range(len(values))]
             (line,) = axes.plot(places, means, "o")
             axes.vlines(places, low, high, color=line.get_color())
             axes.set_xticks(range(len(values)), [*map(figures.label, values)])

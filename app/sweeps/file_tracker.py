@@ -1,4 +1,4 @@
-"""Finds which of the files that a run's bridges and plug-ins use are inputs of that run."""
+"""This module finds which of the files that a run's bridges and plug-ins use are its inputs."""
 
 import os
 import sys
@@ -14,13 +14,13 @@ Stamp = tuple[int, ...] | None
 
 
 class FileTracker:
-    """A file that the run makes itself, such as a log or a scratch file, is no input."""
+    """A tracker records what a run reads. A file that the run makes, such as a log, is no input."""
 
-    def __init__(self, folder: Path, record_input: InputRecorder) -> None:
-        self._folder, self._record_input = folder, record_input
+    def __init__(self, folder: Path, record: InputRecorder) -> None:
+        self._folder, self._record = folder, record
         self._read: set[str] = set()
         self._written: set[str] = set()
-        self._unless_written: dict[tuple[str, Stamp], str] = {}  # The hash of each version used.
+        self._unless_written: dict[tuple[str, Stamp], str] = {}  # It has each version's hash.
         self._passed: dict[str, Stamp] = {}
 
     def note(self, name: str, use: FileUse) -> None:
@@ -36,7 +36,7 @@ class FileTracker:
             self._passed.setdefault(name, _stamp(path))
         elif name not in self._written and name not in self._read:
             self._read.add(name)
-            self._record_input(name, hash_file(self._folder, name))
+            self._record(name, hash_file(self._folder, name))
 
     def _note_unless_written(self, name: str) -> None:
         version = name, _stamp(self._folder / name)
@@ -45,10 +45,10 @@ class FileTracker:
             self._unless_written[version] = hash_file(self._folder, name)
 
     def watch_python(self, folders: Sequence[Path]) -> None:
-        """Notes each file in these folders that Python opens, for as long as the process lives."""
+        """Notes each file in these folders that Python opens, through a permanent audit hook."""
         roots = [folder.absolute() for folder in folders]
 
-        def hear(event: str, details: tuple[Any, ...]) -> None:
+        def audit(event: str, details: tuple[Any, ...]) -> None:
             if event == "os.rename":
                 self.note(str(Path(os.fsdecode(details[1])).absolute()), "write")
             elif event == "open" and not isinstance(details[0], int):
@@ -58,27 +58,27 @@ class FileTracker:
                 elif any(map(path.is_relative_to, roots)) and _is_data(path):
                     self._note_unless_written(relative_name(self._folder, path))
 
-        sys.addaudithook(hear)
+        sys.addaudithook(audit)
 
     def finish(self) -> None:
-        """What a bridge read is hashed again, in case it was saved meanwhile."""
+        """Records the inputs. What a bridge read is hashed again, in case it was saved since."""
         looked_at = set()
         for (name, _), seen in [*self._unless_written.items()]:
             if seen and name.removesuffix(LISTING) not in self._written:
-                self._record_input(name, seen)
+                self._record(name, seen)
                 looked_at.update([name] if name.endswith(LISTING) else [])
-        # One that has changed since it was passed to a program is taken to be that one's output.
+        # A file that has changed since it was passed to a program counts as that program's output.
         unchanged = {
             name
             for name, stamp in [*self._passed.items()]
             if stamp and stamp == _stamp(self._folder / name)
         }
         for name in sorted({*looked_at, *self._read, *unchanged} - self._written):
-            self._record_input(name, hash_file(self._folder, name))
+            self._record(name, hash_file(self._folder, name))
 
 
 def _stamp(path: Path) -> Stamp:
-    """It is None for whatever is not a file."""
+    """Returns a file's inode, size and time, or None for whatever is not a file."""
     with suppress(OSError, ValueError):
         if path.is_file():
             status = path.stat()

@@ -1,4 +1,4 @@
-"""Which runs a sweep has, and in what order."""
+"""This module parses `--vary`, and says which runs a sweep has, and in what order."""
 
 import math
 import re
@@ -15,17 +15,22 @@ MAX_RUNS = 1_000_000
 SEED, STATUS = "seed", "status"
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?", re.ASCII)
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
-_EXACT = Context(prec=400)  # More digits than sums of such numbers can have.
+_EXACT = Context(prec=400)  # No sum of such numbers has more digits.
 
 
 class SweepJob(Struct, frozen=True):
+    """A job is one run of a sweep: a value for each varied name, and a seed."""
+
     number: int
     values: dict[str, str]
     seed: int
 
 
 class ParameterGrid(Struct, frozen=True):
-    """Runs are numbered seed by seed, so that more seeds only add numbers."""
+    """A grid is every combination of the varied values, for each of the seeds.
+
+    Runs are numbered seed by seed, so that more seeds only add numbers.
+    """
 
     varied: dict[str, list[str]]
     first_seed: int
@@ -46,7 +51,9 @@ class ParameterGrid(Struct, frozen=True):
         return self.combinations * self.seeds
 
     def place(self, number: int) -> tuple[int, int]:
-        """In a table, where the first name varies slowest and the seed fastest."""
+        """Returns a run's sort key in the table, where the first name varies slowest, the seed
+        fastest.
+        """
         seed, combination = divmod(number, self.combinations)
         return combination, seed
 
@@ -64,7 +71,7 @@ def is_number(text: str) -> bool:
 
 
 def parse_varied(options: Sequence[str], settings: Sequence[str]) -> dict[str, list[str]]:
-    """From each NAME=VALUES. `settings` are the names that `--set` has taken."""
+    """Parses each NAME=VALUES. `settings` are the names that `--set` has taken."""
     varied = {}
     taken = [name.strip().replace("::", ".") for name in settings]
     for option in options:
@@ -102,7 +109,7 @@ def _values(text: str) -> list[str]:
 
 
 def _items(text: str) -> list[str]:
-    """Parted by the commas that are outside all brackets and quotes."""
+    """Splits the text at the commas that are outside all brackets and quotes."""
     items, depth = [""], 0
     for piece in _PIECE.findall(text):
         depth += (piece in "[({") - (piece in "])}")
@@ -113,8 +120,8 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in items]
 
 
-def _range(parts: list[str], most: int) -> list[str]:
-    """In decimal, so that each value is the one that a person would write."""
+def _range(parts: list[str], max_count: int) -> list[str]:
+    """Expands FROM:TO:STEP in decimal, so that each value is the one that a person would write."""
     if len(parts) > 3 or not all(map(is_number, parts)):
         raise ValueError("a range is FROM:TO:STEP, or FROM:TO for whole numbers")
     start, end, step = map(Decimal, [*parts, "1"][:3])
@@ -124,7 +131,7 @@ def _range(parts: list[str], most: int) -> list[str]:
         raise ValueError(f"steps of {step} never lead from {start} to {end}")
     if 0 < steps < 1:
         raise ValueError(f"a step of {step} is longer than the range; the order is FROM:TO:STEP")
-    if steps >= most:
+    if steps >= max_count:
         raise ValueError(f"a sweep has at most {MAX_RUNS:,} runs")
     numbers = (_EXACT.fma(count, step, start) for count in range(math.floor(steps) + 1))
     return [f"{number.normalize(_EXACT):zf}" for number in numbers]

@@ -1,4 +1,4 @@
-"""Hashes of all that a run's outcome depends on, so that a sweep never mixes two models."""
+"""This module hashes all that a run depends on, so that a sweep never mixes two models."""
 
 import hashlib
 import os
@@ -11,14 +11,13 @@ from oris.server.runtime.external import BUNDLED, MISSING
 from oris.sweeps import CHECKPOINT_SUFFIX
 from oris.system.external import SystemSource, bundled_folder
 
-InputRecorder = Callable[
-    [str, str], None
-]  # Is told a file's name, from the world's folder, and hash.
-LISTING = "/"  # A name that ends so stands for whether it exists, and for what a folder holds.
+# A recorder is given a file's name, relative to the world's folder, and its hash.
+InputRecorder = Callable[[str, str], None]
+LISTING = "/"  # With this suffix, a name stands for whether it exists, and for what a folder holds.
 
 
 def hash_file(folder: Path, name: str) -> str:
-    """A file that is missing counts too: it may hide a bundled one once it is there."""
+    """Returns a file's hash. A missing file counts too, since a new one may hide a bundled one."""
     is_bundled = name.startswith(f"{BUNDLED}/")
     path = (bundled_folder() if is_bundled else folder) / name.removeprefix(f"{BUNDLED}/")
     try:
@@ -33,7 +32,7 @@ def hash_file(folder: Path, name: str) -> str:
 
 
 def _listing_hash(path: Path) -> str:
-    """Hidden files are left out, and so are sweeps' own, which come and go as they run."""
+    """Hashes a folder's names, except hidden files and sweeps' own, which come and go."""
     if not path.is_dir():
         return "a file" if path.exists() else MISSING
     names = {each.name for each in path.iterdir() if not each.name.startswith((".", "__pycache__"))}
@@ -43,28 +42,30 @@ def _listing_hash(path: Path) -> str:
 
 
 def relative_name(folder: Path, path: Path) -> str:
-    """Relative where it can be, so that a folder may be moved with its sweep."""
+    """Returns the path as relative if it can be, so that a folder may be moved with its sweep."""
     folder, path = folder.absolute(), path.absolute()
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def record_read(record_input: InputRecorder, name: str, data: bytes | str) -> None:
+def record_read(record: InputRecorder, name: str, data: bytes | str) -> None:
     if isinstance(data, bytes) or data == MISSING:
-        record_input(name, hash_of(data) if isinstance(data, bytes) else MISSING)
+        record(name, hash_of(data) if isinstance(data, bytes) else MISSING)
 
 
-def recording_source(record_input: InputRecorder) -> type[SystemSource]:
-    class Witnessed(SystemSource):
+def recording_source(record: InputRecorder) -> type[SystemSource]:
+    """Returns a kind of `SystemSource` that records each file that it reads."""
+
+    class _Recording(SystemSource):
         def read(self, name: str) -> bytes | str:
             data = super().read(name)
-            record_read(record_input, name, data)
+            record_read(record, name, data)
             return data
 
-    return Witnessed
+    return _Recording
 
 
 def python_files(modules: Iterable[str]) -> list[Path]:
-    """Of those that are neither Python's own nor oris's."""
+    """Returns the source files of those modules that are neither Python's own nor oris's."""
     ours = {"oris", *sys.stdlib_module_names}
     foreign = (sys.modules[name] for name in sorted(modules) if name.partition(".")[0] not in ours)
     files = (getattr(module, "__file__", None) for module in foreign)
@@ -72,7 +73,7 @@ def python_files(modules: Iterable[str]) -> list[Path]:
 
 
 def engine_hash() -> str:
-    """Of its sources, since a version number stays the same from one commit to the next."""
+    """Hashes the engine's sources, since the version number is the same for many commits."""
     package = Path(__file__).parents[1]
     parts = "server", "scene", "bridges"
     paths = [path for part in parts for path in (package / part).rglob("*.py")]

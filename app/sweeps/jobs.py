@@ -1,4 +1,7 @@
-"""One run of a sweep, and the seam to whatever does many. All that crosses it is plain data."""
+"""This module does one run of a sweep, and has the interface of whatever does many.
+
+All that crosses that interface is plain data, since runs are done in other processes.
+"""
 
 import sys
 from collections.abc import Callable, Generator, Iterable
@@ -30,7 +33,7 @@ _MAX_CAUSE_LENGTH = 2000
 
 
 class Experiment(Struct, frozen=True):
-    """What all the runs share."""
+    """An experiment is what all the runs of a sweep share."""
 
     world: tuple[str, ...]
     settings: dict[str, str]
@@ -44,6 +47,8 @@ class Experiment(Struct, frozen=True):
 
 
 class TimeLimit(Struct, frozen=True):
+    """A time limit says how long a run, or each cycle, may take before the run counts as hung."""
+
     seconds: float
     is_for_each_cycle: bool
 
@@ -52,12 +57,14 @@ class TimeLimit(Struct, frozen=True):
 
 
 class JobOutcome(Struct, frozen=True, array_like=True):
+    """An outcome says how one run ended, and what it gave to `result`."""
+
     number: int
     status: Literal["ok", "failed", "hung", "crashed"]
     cause: str = ""
     results: dict[str, bool | int | float | str] = {}
-    inputs: list[tuple[str, str]] = []  # Each file that it read, with its hash at that time.
-    lost_settings: dict[str, str] = {}  # Those that it overwrote unread, each with its message.
+    inputs: list[tuple[str, str]] = []  # The run read these files, which then had these hashes.
+    lost_settings: dict[str, str] = {}  # The run overwrote these unread; each has a message.
 
     @classmethod
     def refused(cls, number: int, error: OrisError) -> "JobOutcome":
@@ -65,35 +72,34 @@ class JobOutcome(Struct, frozen=True, array_like=True):
 
 
 class JobRunner(Protocol):
+    """A runner does a sweep's jobs, on this machine or on a cluster."""
+
     def __call__(
         self, experiment: Experiment, jobs: Iterable[SweepJob], limit: TimeLimit
     ) -> Generator[list[JobOutcome], None, None]:
-        """Gives one outcome for each job, in any order, whatever becomes of the job.
+        """Yields one outcome for each job, in any order, whatever becomes of the job.
 
-        It yields those that are new about once a second, or sooner. Closing it ends all its work.
+        It yields the new outcomes at least once a second. Closing it ends all its work.
         """
 
 
 def run_job(
-    experiment: Experiment,
-    job: SweepJob,
-    record_input: InputRecorder,
-    after_cycle: Callable[[], None],
+    experiment: Experiment, job: SweepJob, record: InputRecorder, after_cycle: Callable[[], None]
 ) -> JobOutcome:
-    """As `oris run` would. The process must be fresh, since a plug-in may keep state."""
+    """Runs a job as `oris run` would. The process must be fresh, since a plug-in may keep state."""
 
-    used = FileTracker(experiment.folder(), record_input)
+    tracker = FileTracker(experiment.folder(), record)
 
     def prepare() -> tuple[WorldSpec, SystemSource]:
         if experiment.plugins:
-            used.watch_python([Path(), experiment.folder(), *map(Path, experiment.allow_read)])
-        _load_plugins(experiment, record_input)
-        spec, external = plan_of(experiment, job, record_input)
-        external.note_file = used.note
+            tracker.watch_python([Path(), experiment.folder(), *map(Path, experiment.allow_read)])
+        _load_plugins(experiment, record)
+        spec, external = plan_of(experiment, job, record)
+        external.note_file = tracker.note
         return spec, external
 
     outcome = run_world(job.number, prepare, experiment.cycles, experiment.bridges, after_cycle)
-    used.finish()
+    tracker.finish()
     return outcome
 
 
@@ -104,6 +110,7 @@ def run_world(
     bridges: tuple[str, ...],
     after_cycle: Callable[[], None],
 ) -> JobOutcome:
+    """Runs the world that `prepare` returns, and turns its end into an outcome."""
     failures: list[Failure] = []
 
     def report(event: Event) -> None:
@@ -131,39 +138,35 @@ def run_world(
 
 
 def plan_of(
-    experiment: Experiment, job: SweepJob, record_input: InputRecorder
+    experiment: Experiment, job: SweepJob, record: InputRecorder
 ) -> tuple[WorldSpec, SystemSource]:
     paths = [*map(locate, experiment.world)]
-    _record_files(experiment, paths, record_input)
+    _record_files(experiment, paths, record)
     try:
         return load_plan(
             experiment.world,
             job.seed,
             experiment.settings | job.values,
             experiment.allow_read,
-            recording_source(record_input),
+            recording_source(record),
         )
-    finally:  # Again, in case one was saved while it was being read.
-        _record_files(experiment, paths, record_input)
+    finally:  # They are hashed again, in case one was saved while it was being read.
+        _record_files(experiment, paths, record)
 
 
-def _load_plugins(experiment: Experiment, record_input: InputRecorder) -> None:
+def _load_plugins(experiment: Experiment, record: InputRecorder) -> None:
     paths = [Path(name) for name in experiment.plugins if name.endswith(".py")]
-    _record_files(experiment, paths, record_input)
+    _record_files(experiment, paths, record)
     imported = set(sys.modules)
     try:
         for name in experiment.plugins:
             natives.load_plugin(name)
         natives.plugins()
     finally:
-        _record_files(
-            experiment, [*paths, *python_files(sys.modules.keys() - imported)], record_input
-        )
+        _record_files(experiment, [*paths, *python_files(sys.modules.keys() - imported)], record)
 
 
-def _record_files(
-    experiment: Experiment, paths: Iterable[Path], record_input: InputRecorder
-) -> None:
+def _record_files(experiment: Experiment, paths: Iterable[Path], record: InputRecorder) -> None:
     folder = experiment.folder()
     for name in (relative_name(folder, path) for path in paths):
-        record_input(name, hash_file(folder, name))
+        record(name, hash_file(folder, name))

@@ -1,4 +1,4 @@
-"""Does a sweep's runs on this machine, each in a process that can be killed if it hangs."""
+"""This module does a sweep's runs on this machine, each in a process that is killed if it hangs."""
 
 import gc
 import multiprocessing
@@ -24,21 +24,20 @@ from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, run_job
 from oris.system.signals import hangup_signals, ignore_closed_terminal, signal_handler
 
 TICK_SECONDS = 0.25
-_CYCLE_ENDED = None
-_MAX_WORKERS_ON_WINDOWS = 61  # As in `concurrent.futures`: a wait there takes at most 63 handles.
+_HEARTBEAT = None
+_MAX_WORKERS_ON_WINDOWS = 61  # A wait there takes at most 63 handles; see `concurrent.futures`.
 
-JobTask = Callable[
-    [InputRecorder, Callable[[], None]], JobOutcome
-]  # The second is called after each cycle.
+# A task is given a recorder, and a function to call after each cycle.
+JobTask = Callable[[InputRecorder, Callable[[], None]], JobOutcome]
 
 
 def core_count() -> int:
-    """Those that this process may use, which under a job scheduler are not all."""
+    """Counts the cores that this process may use, which under a job scheduler are not all."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class LocalPool:
-    """A `Runner`."""
+    """A local pool is the `JobRunner` that keeps up to `size` job processes going."""
 
     def __init__(self, size: int) -> None:
         self._size = min(size, _MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else size
@@ -70,20 +69,26 @@ class LocalPool:
 
 
 class Stopwatch:
+    """A stopwatch measures the time between polls, without any time spent suspended."""
+
     def __init__(self) -> None:
         self._last = time.monotonic()
 
     def lap(self) -> float:
-        """A long gap means that we were all suspended, which is no run's fault."""
+        """Returns the time since the last lap, capped, since a long gap means that all were
+        suspended.
+        """
         last, self._last = self._last, time.monotonic()
         return min(self._last - last, 4 * TICK_SECONDS)
 
 
 class JobProcess:
+    """A job process does one run, and reports its inputs, heartbeats and outcome through a pipe."""
+
     def __init__(self, task: JobTask, number: int, limit: TimeLimit) -> None:
         self._number, self._limit = number, limit
         self._inputs: dict[tuple[str, str], None] = {}
-        self._seconds: float | None = None  # They count from its first word: it starts slowly.
+        self._seconds: float | None = None  # The count starts at the first heartbeat.
         with _starting():
             self.pipe, self._child_pipe = _context().Pipe(duplex=False)
         arguments = task, number, self._child_pipe, gc.get_threshold()
@@ -94,7 +99,9 @@ class JobProcess:
             self._process.start()
 
     def poll(self, passed: float) -> JobOutcome | None:
-        """Its outcome, once it has one."""
+        """Charges the run for the seconds that have passed, and returns its outcome once it has
+        one.
+        """
         if self._seconds is not None:
             self._seconds += passed
         outcome = self._receive()
@@ -108,7 +115,7 @@ class JobProcess:
                 message = self.pipe.recv()
                 if isinstance(message, JobOutcome):
                     return message
-                if message is not _CYCLE_ENDED:
+                if message is not _HEARTBEAT:
                     self._inputs[message] = None
                 elif self._seconds is None or self._limit.is_for_each_cycle:
                     self._seconds = 0.0
@@ -129,7 +136,7 @@ class JobProcess:
 
 @contextmanager
 def _starting() -> Iterator[None]:
-    """A child would run the script that launched us again, and needs nothing from it."""
+    """Hides `__main__` while a child starts, since the child would run that script again."""
     launcher, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield
@@ -146,8 +153,8 @@ def _context() -> Any:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload(["oris.sweeps.preload"])
-    # Ctrl+C and a hangup reach every process of the command. The others inherit this, and leave
-    # them to us.
+    # Ctrl+C and a hangup reach every process of the command. The children inherit these handlers,
+    # and so leave both signals to the parent.
     with ExitStack() as stack:
         for number in (signal.SIGINT, *hangup_signals()):
             stack.enter_context(signal_handler(number, signal.SIG_IGN))
@@ -155,36 +162,36 @@ def _context() -> Any:
     return multiprocessing.get_context("forkserver")
 
 
-def _work(task: JobTask, number: int, line: Connection, thresholds: tuple[int, ...]) -> None:
-    """It sends each file's name and hash, a word now and then that it lives, and its outcome."""
+def _work(task: JobTask, number: int, pipe: Connection, thresholds: tuple[int, ...]) -> None:
+    """Runs in the child, and sends each input's name and hash, heartbeats, and then the outcome."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     ignore_closed_terminal()
     gc.set_threshold(*thresholds)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     due, lock = 0.0, threading.Lock()
 
     def send(message: object) -> None:
         with lock:  # Bridges name their files from other threads.
-            line.send(message)
+            pipe.send(message)
 
     def after_cycle() -> None:
         nonlocal due
         if time.monotonic() >= due:
-            send(_CYCLE_ENDED)
+            send(_HEARTBEAT)
             due = time.monotonic() + TICK_SECONDS
 
     with suppress(BrokenPipeError):
         after_cycle()
         try:
             outcome = task(lambda *seen: send(seen), after_cycle)
-        except Exception as error:  # Such as MemoryError. The other runs may well succeed.
+        except Exception as error:  # After a MemoryError, say, the other runs may well succeed.
             outcome = JobOutcome(number, "crashed", f"{type(error).__name__}: {error}")
         sys.stdout.flush()
         send(outcome)
 
 
-def _end_with_parent() -> None:
-    """A sweep that is killed outright cannot end its runs."""
+def _exit_with_parent() -> None:
+    """Waits for the parent to end, since a sweep that is killed outright cannot end its runs."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

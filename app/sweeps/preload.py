@@ -1,4 +1,4 @@
-"""Imported once by the process that runs are forked from, so that no run repeats this work."""
+"""This module is imported once by the fork server, so that no run repeats its work."""
 
 import gc
 import importlib.metadata
@@ -6,6 +6,6 @@ import importlib.metadata
 import oris.sweeps.pool  # noqa: F401
 from oris.server.library.catalog import library_items
 
-importlib.metadata.entry_points()  # For what it imports. The plug-ins are each run's to load.
+importlib.metadata.entry_points()  # This warms its imports. Each run loads the plug-ins itself.
 library_items(True)
 gc.freeze()

@@ -1,4 +1,4 @@
-"""Starts or resumes a sweep, and keeps its files true however it ends."""
+"""This module starts or resumes a sweep, and keeps its files consistent however it ends."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -22,15 +22,15 @@ from oris.sweeps.grid import ParameterGrid, is_number
 from oris.sweeps.inputs import LISTING, engine_hash, hash_file, relative_name
 from oris.sweeps.jobs import Experiment, JobOutcome, JobRunner, TimeLimit
 from oris.sweeps.table import EditedTableError, SweepTable
-from oris.system.files import writing
+from oris.system.files import is_special, writing
 from oris.system.signals import defer_interrupt
 
 _MAX_VALUES_CHECKED = 20
-_SECONDS_BETWEEN_TABLES = 1.0
+_TABLE_SECONDS = 1.0
 
 
 class Sweep:
-    """Get one from `opened`."""
+    """A sweep runs the jobs that have no outcome yet, and saves each. `open_sweep` makes one."""
 
     def __init__(self, experiment: Experiment, grid: ParameterGrid, path: Path) -> None:
         self._experiment, self._grid, self._path = experiment, grid, path
@@ -46,7 +46,7 @@ class Sweep:
         self._write_table()
 
     def _mismatch(self, identity: Identity) -> str:
-        """Why the runs that are on disk are not this sweep's."""
+        """Returns why the runs on disk are not this sweep's, or "" if they are."""
         earlier, folder = self._checkpoint.identity, self._experiment.folder()
         if earlier is None:
             return f"exists, and no {checkpoint_path(self._path).name} says that it is this sweep's"
@@ -63,7 +63,11 @@ class Sweep:
         return ""
 
     def pending(self, limit: TimeLimit) -> list[int]:
-        """A crash may be the machine's doing, and a hung run may end if given another limit."""
+        """Returns the numbers of the runs to do.
+
+        A crashed run is tried again, since the machine may have been the cause. So is a hung run,
+        if the time limit has changed.
+        """
 
         def is_settled(outcome: JobOutcome) -> bool:
             return outcome.status in ("ok", "failed") or outcome.cause == str(limit)
@@ -77,8 +81,8 @@ class Sweep:
         jobs = map(self._grid.job, self.pending(limit))
         due, is_stale = 0.0, False
         try:
-            with closing(runner(self._experiment, jobs, limit)) as news:
-                for outcomes in news:
+            with closing(runner(self._experiment, jobs, limit)) as batches:
+                for outcomes in batches:
                     for outcome in outcomes:
                         self._checkpoint.add(outcome)
                         self.outcomes[outcome.number], is_stale = outcome, True
@@ -86,7 +90,7 @@ class Sweep:
                     if is_stale and (began := time.monotonic()) >= due:
                         is_stale = not self._try_writing_table()
                         # However long the table gets, writing it takes a small share of the time.
-                        pause = max(_SECONDS_BETWEEN_TABLES, 50 * (time.monotonic() - began))
+                        pause = max(_TABLE_SECONDS, 50 * (time.monotonic() - began))
                         due = began + pause
         except ChangedInputError as name:
             raise OrisError(
@@ -99,7 +103,10 @@ class Sweep:
                     self._write_table()
 
     def require_effective_settings(self) -> None:
-        """Some runs may lose a setting, as a control does that puts a dose to 0. Not all may."""
+        """Raises if every run overwrote a setting unread.
+
+        Some runs may do that, as a control does that sets a dose to 0.
+        """
         lost = [each.lost_settings for each in self.outcomes.values() if each.status == "ok"]
         for name, message in lost[0].items() if lost else ():
             if all(name in each for each in lost):
@@ -108,7 +115,7 @@ class Sweep:
                 raise CodeError([Diagnostic(message, option, hint=hint)])
 
     def _try_writing_table(self) -> bool:
-        """Windows refuses while another program has the table open. The ledger has the runs."""
+        """Returns False if the table is locked, as on Windows while another program has it open."""
         try:
             self._write_table()
         except EditedTableError:
@@ -124,9 +131,9 @@ class Sweep:
 
 @contextmanager
 def open_sweep(experiment: Experiment, grid: ParameterGrid, path: Path) -> Iterator[Sweep]:
-    """The system lets go of the lock however the process ends."""
+    """Checks a sweep and locks its table. The system frees the lock however the process ends."""
     require_table_path(path)
-    if path.exists() and not path.is_file():
+    if is_special(path):
         raise OrisError(f"cannot write {path}: a sweep needs a plain file, to resume from")
     _check(experiment, grid)
     real = path.resolve()
@@ -145,48 +152,44 @@ def open_sweep(experiment: Experiment, grid: ParameterGrid, path: Path) -> Itera
 
 
 def _check(experiment: Experiment, grid: ParameterGrid) -> None:
-    """A wrong name or value is refused now, and not after hours. None of the world runs."""
+    """Loads the world with sample values, to refuse a wrong one now and not after hours."""
     natives.allowances(experiment.bridges)
     firsts = {name: values[0] for name, values in grid.varied.items()}
     trials = [firsts]
     for name, values in grid.varied.items():
-        trials += [
-            firsts | {name: value} for value in _boundary_values(values) if value != firsts[name]
-        ]
-    for trial in trials:
+        trials += [firsts | {name: each} for each in _boundary_values(values) if each != values[0]]
+    for settings in (experiment.settings | trial for trial in trials):
         try:
-            settings = experiment.settings | trial
             spec, external = load_plan(
                 experiment.world, grid.first_seed, settings, experiment.allow_read
             )
             spec.is_closed = True
             SingleWorld.from_spec(spec, external, natives.plugins())
         except CodeError as error:
-            has_settings = bool(experiment.settings)
-            raise CodeError(
-                [_blame_vary(each, has_settings) for each in error.diagnostics]
-            ) from None
+            raise CodeError([_blame_vary(each, experiment) for each in error.diagnostics]) from None
 
 
 def _boundary_values(values: list[str]) -> list[str]:
-    """Those that are refused if any is: of numbers, the ends and one that may be no int."""
+    """Returns the values that are refused if any is: of numbers, the ends and one fraction."""
     if not all(map(is_number, values)):
         return values[:_MAX_VALUES_CHECKED]
     fractions = [value for value in values if not value.lstrip("+-").isdigit()]
     return [*dict.fromkeys([min(values, key=float), max(values, key=float), *fractions[:1]])]
 
 
-def _blame_vary(fault: Diagnostic, has_settings: bool) -> Diagnostic:
-    """The loader takes every setting to be from --set."""
+def _blame_vary(fault: Diagnostic, experiment: Experiment) -> Diagnostic:
+    """Points a diagnostic at --vary, since the loader takes every setting to be from --set."""
     if fault.source != "--set":
         return fault
     meant = [name for name in scheduling.NAMES if fault.message.endswith(f"no global '{name}'")]
     hint = f"did you mean '{scheduling.PREFIX}{meant[0]}'?" if meant else fault.hint
-    return replace(fault, source="--set or --vary" if has_settings else "--vary", hint=hint)
+    return replace(fault, source="--set or --vary" if experiment.settings else "--vary", hint=hint)
 
 
 def _identity(experiment: Experiment, grid: ParameterGrid) -> Identity:
-    folder = experiment.folder()
+    """Returns all that must be the same for a sweep to resume from a checkpoint."""
+    folder, names = experiment.folder(), experiment.plugins
+    plugins = [relative_name(folder, Path(n)) if n.endswith(".py") else n for n in names]
     return {
         "its world's files": [relative_name(folder, locate(name)) for name in experiment.world],
         "--vary": [[name, values] for name, values in grid.varied.items()],
@@ -194,13 +197,7 @@ def _identity(experiment: Experiment, grid: ParameterGrid) -> Identity:
         "--cycles": experiment.cycles,
         "--set": [[name, text] for name, text in experiment.settings.items()],
         "--allow-read": sorted(relative_name(folder, Path(name)) for name in experiment.allow_read),
-        "--plugin": [
-            *(
-                relative_name(folder, Path(n)) if n.endswith(".py") else n
-                for n in experiment.plugins
-            ),
-            *natives.plugins().topics,
-        ],
+        "--plugin": [*plugins, *natives.plugins().topics],
         "--allow": sorted(experiment.bridges),
         "the version of oris": engine_hash(),
     }

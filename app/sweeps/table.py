@@ -1,4 +1,4 @@
-"""A sweep's CSV file: a row for each run that has ended, in the grid's order."""
+"""This module writes a sweep's CSV file, and never overwrites what a user has changed in it."""
 
 import csv
 import re
@@ -13,20 +13,22 @@ from oris.system.files import replacing, writing
 
 
 class EditedTableError(OrisError):
-    """The table holds something that its sweep did not write."""
+    """This error says that the table holds something that its sweep did not write."""
 
 
 class SweepTable:
+    """A sweep's table has a row for each run that has ended, in the grid's order."""
+
     def __init__(self, path: Path, grid: ParameterGrid) -> None:
         self._path, self._grid = path, grid
         self._keys = [*grid.varied, SEED]
-        self._stamp: tuple[int, ...] | None = None  # Of the file as we left it.
+        self._stamp: tuple[int, ...] | None = None  # It identifies the file as it was last written.
 
     def is_blank(self) -> bool:
         return not self._path.exists() or self._path.stat().st_size == 0
 
     def write(self, outcomes: Mapping[int, JobOutcome], history: Iterable[JobOutcome]) -> None:
-        """`history` has every outcome that an earlier version of the file may show."""
+        """Rewrites the file. `history` has every outcome that an earlier version of it may show."""
         with writing(self._path):
             if not self.is_blank() and self._stamp != self._stamp_now():
                 self._require_unedited(history)
@@ -55,7 +57,7 @@ class SweepTable:
         return key | {STATUS: outcome.status} | results
 
     def _require_unedited(self, history: Iterable[JobOutcome]) -> None:
-        """It may lack rows or end in a torn one, and may hold nothing that writing would lose."""
+        """Raises if rewriting would lose anything. The file may lack rows, or end in a torn one."""
         versions: dict[tuple[str, ...], list[dict[str, str]]] = {
             self._key(number): [] for number in range(self._grid.size)
         }
@@ -91,8 +93,8 @@ class SweepTable:
 
 
 def _value_cell(text: str) -> str:
-    """A value that was varied is text, unless it is written as a number or a bool is."""
-    is_code = re.match(r"0\d", text)  # Such as 007.
+    """Returns a varied value's cell, which is text unless the value reads as a number or a bool."""
+    is_code = re.match(r"0\d", text)  # A code such as 007 is text.
     is_plain = text in ("true", "false", "-inf") or (is_number(text) and not is_code)
     return text if is_plain else csv_cell(text)
 

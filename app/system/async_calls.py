@@ -1,4 +1,4 @@
-"""Runs one world's async natives, on an event loop in a thread of its own."""
+"""This module runs one world's async natives, on an event loop in a thread of its own."""
 
 import asyncio
 import threading
@@ -14,13 +14,17 @@ _SHUTDOWN_SECONDS = 10.0
 
 
 class AsyncCalls:
-    """Its methods are for the world's thread. What they ask for happens in the same order."""
+    """An AsyncCalls owns that loop and its tasks.
 
-    def __init__(self, holdings: HandleTable, finish: Callable[[Returned], None]) -> None:
-        self._holdings = holdings
-        self._finish = finish
+    Its public methods are called from the world's thread, and take effect in the order of the
+    calls.
+    """
+
+    def __init__(self, handles: HandleTable, on_result: Callable[[Returned], None]) -> None:
+        self._handles = handles
+        self._on_result = on_result
         self._loop = asyncio.new_event_loop()
-        self._running: dict[int, asyncio.Task[Any]] = {}  # By flow. For the loop's thread.
+        self._running: dict[int, asyncio.Task[Any]] = {}  # By flow; only the loop's thread uses it.
         self._closing = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="oris natives", daemon=True)
         self._thread.start()
@@ -29,18 +33,18 @@ class AsyncCalls:
         self._loop.call_soon_threadsafe(self._start, flow, task)
 
     def release(self, serial: int) -> None:
-        self._after_first_steps(partial(self._holdings.release, serial))
+        self._after_first_steps(partial(self._handles.release, serial))
 
     def cancel(self, flows: Container[int]) -> None:
         self._after_first_steps(partial(self._cancel, flows))
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
-        if threading.current_thread() is not self._thread:  # The collector may call it anywhere.
+        if threading.current_thread() is not self._thread:  # A finalizer may run in any thread.
             self._thread.join(2 * _SHUTDOWN_SECONDS)
 
     def _after_first_steps(self, action: Callable[[], None]) -> None:
-        """A task takes its first step one round after its start."""
+        """Schedules the action two rounds ahead, by when each task started so far has begun."""
         self._loop.call_soon_threadsafe(self._loop.call_soon, action)
 
     def _run(self) -> None:
@@ -50,7 +54,7 @@ class AsyncCalls:
     async def _serve(self) -> None:
         await self._closing.wait()
         self._cancel(self._running)
-        self._holdings.release_all()
+        self._handles.release_all()
         # Closing a handle may leave work, such as waiting for a process that was killed.
         own = asyncio.current_task()
         with suppress(TimeoutError):
@@ -59,7 +63,7 @@ class AsyncCalls:
                     await asyncio.wait(others)
 
     def _start(self, flow: int, task: Task) -> None:
-        self._running[flow] = self._loop.create_task(task(self._holdings))
+        self._running[flow] = self._loop.create_task(task(self._handles))
         self._running[flow].add_done_callback(partial(self._done, flow))
 
     def _cancel(self, flows: Container[int]) -> None:
@@ -70,8 +74,8 @@ class AsyncCalls:
     def _done(self, flow: int, running: asyncio.Task[Any]) -> None:
         del self._running[flow]
         try:
-            self._finish(Returned(flow, running.result()))
+            self._on_result(Returned(flow, running.result()))
         except asyncio.CancelledError:
-            self._finish(Returned(flow, error="the call was cancelled"))
+            self._on_result(Returned(flow, error="the call was cancelled"))
         except BaseException as error:  # Whatever it was, the flow must not wait for ever.
-            self._finish(failed_call(flow, error))
+            self._on_result(failed_call(flow, error))

@@ -1,4 +1,4 @@
-"""The real outside of a world: the clock, its folder, and what runs its blocking calls."""
+"""This module connects a world to the real clock and files, and runs its blocking calls."""
 
 import math
 import os
@@ -27,8 +27,8 @@ SLOWEST_INSTRUCTION_NS = 15
 _COARSE_CLOCK_SLACK = 4 * 15_625_000 // SLOWEST_INSTRUCTION_NS  # In micro-instructions.
 MAX_FILE_BYTES = 512 << 20
 MAX_THREADS = 32
-_TASK_WAIT_SECONDS = 1 / 30  # As long as a cycle of a served world lasts.
-_STALE_TASK_SECONDS = 5.0  # A call that takes longer may never end, and slows nothing more.
+_TASK_WAIT_SECONDS = 1 / 30  # A cycle of a served world lasts this long.
+_STALE_TASK_SECONDS = 5.0  # An older task may never end, so cycles no longer wait for it.
 
 
 def bundled_folder() -> Path:
@@ -36,14 +36,20 @@ def bundled_folder() -> Path:
 
 
 def _resolve(path: Path) -> Path:
-    """Follows links, but for the bundled files: in an editable install each of them is one."""
+    """Follows symbolic links, except among the bundled files, which an editable install links."""
     plain = Path(os.path.normpath(path))
     return plain if plain.is_relative_to(bundled_folder()) else path.resolve()
 
 
 class SystemSource:
+    """A SystemSource is the `ExternalSource` of a live world.
+
+    It reads only the world's folder, the `readable` folders and the bundled files. Blocking natives
+    run in a pool of threads, and async natives as tasks on an event loop.
+    """
+
     def __init__(self, folder: Path | None, readable: Sequence[Path] = ()) -> None:
-        """With no folder, only bundled files can be read."""
+        """Takes None as the folder of a world that may read only bundled files."""
         self.folder = folder
         self.readable = [_resolve(each) for each in (folder, *readable) if each is not None]
         self._slice_began = 0.0
@@ -53,16 +59,16 @@ class SystemSource:
         self._calls: deque[tuple[int, Callable[[], Any]]] = deque()
         self._finished: queue.SimpleQueue[Returned] = queue.SimpleQueue()
         self._threads = 0
-        self._lock = threading.Lock()  # For the calls and the count of threads together.
+        self._lock = threading.Lock()  # It guards `_calls` and `_threads`.
         self._arrived: list[Returned] = []
-        self._in_threads: set[int] = set()  # The flows whose calls have not arrived.
-        self._in_tasks: dict[int, float] = {}  # With when each began, the latest last.
+        self._in_threads: set[int] = set()  # These flows wait for a thread.
+        self._in_tasks: dict[int, float] = {}  # By flow, when each task began, oldest first.
         self._cancelled: set[int] = set()
         self._tasks: AsyncCalls | None = None
         self.allowed: dict[str, list[str]] = {}  # What each guarded library may do.
-        self.note_file: NoteFile = lambda name, use: None  # A sweep puts its own here.
+        self.note_file: NoteFile = lambda name, use: None  # A sweep tracks files through it.
         self.hidden = ""  # The programs that bridges run are kept out of this folder.
-        self.read_rule: Callable[[], ReadRule] | None = None  # A server gives its world's.
+        self.read_rule: Callable[[], ReadRule] | None = None  # A server sets it, to limit bridges.
 
     def answer(self, number: int, question: Question, *arguments: Any) -> Any:
         if question == "time":
@@ -82,7 +88,11 @@ class SystemSource:
         self._running_since = time.thread_time_ns()
 
     def _overtime(self, work: int) -> int | bool:
-        """By this thread's own time, so that a busy machine costs nobody their turn."""
+        """Returns what the work since the last reading is worth in micro-instructions, if that is
+        over twice `work`, and otherwise False.
+
+        It goes by this thread's CPU time, so that a busy machine costs nobody their turn.
+        """
         began = self._running_since
         self.note_running()
         if self._running_since == began:  # Only a coarse clock stands still through real work.
@@ -94,7 +104,7 @@ class SystemSource:
         return excess > self._slack and excess - self._slack + work
 
     def read(self, name: str) -> bytes | str:
-        """The file's bytes, or why not."""
+        """Returns the file's bytes, or a text that says why it cannot be read."""
         try:
             is_bundled = name.startswith(f"{BUNDLED}/")
             folder = bundled_folder() if is_bundled else self.folder
@@ -120,11 +130,11 @@ class SystemSource:
             self._calls.append((flow, call))
             if self._threads < MAX_THREADS:
                 self._threads += 1
-                # Not an executor, whose threads would keep the process alive while one blocks.
+                # An executor's threads would keep the process alive while a call blocks.
                 threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
-        """Ends when no call is waiting, so that a discarded world leaves no thread behind."""
+        """Runs calls until none is waiting, so that a discarded world leaves no thread behind."""
         while True:
             with self._lock:
                 if not self._calls:
@@ -138,15 +148,13 @@ class SystemSource:
 
     def start_task(self, flow: int, task: Task) -> None:
         if self._tasks is None:
-            from oris.system.async_calls import (
-                AsyncCalls,  # asyncio is slow to import, and most runs need none.
-            )
+            from oris.system.async_calls import AsyncCalls  # asyncio is slow to import.
 
             folder = str((self.folder or Path()).absolute())
-            self._holdings = HandleTable(folder, self.allowed, self.note_file, self.hidden)
-            self._tasks = AsyncCalls(self._holdings, self._finished.put)
+            self._handles = HandleTable(folder, self.allowed, self.note_file, self.hidden)
+            self._tasks = AsyncCalls(self._handles, self._finished.put)
             self._close_tasks = weakref.finalize(self, self._tasks.close)
-        self._holdings.read_rule = self.read_rule and self.read_rule()
+        self._handles.read_rule = self.read_rule and self.read_rule()
         self._in_tasks[flow] = time.monotonic()
         self._tasks.start(flow, task)
 
@@ -172,7 +180,11 @@ class SystemSource:
         return len(self._in_threads) + len(self._in_tasks) + len(self._arrived)
 
     def wait_for_calls(self, *, is_idle: bool, lockstep: bool) -> None:
-        """For a world with no pace of its own, whose cycles would race by while a call works."""
+        """Gives the pending calls time to finish, in a world whose cycles would otherwise race by.
+
+        In lockstep it waits for all of them, in an idle world for one, and otherwise briefly for
+        recent async calls.
+        """
         while (self._in_threads or self._in_tasks) and (
             lockstep or (is_idle and not self._arrived)
         ):
@@ -202,4 +214,4 @@ class SystemSource:
         for _ in range(self._finished.qsize()):
             self._arrive(self._finished.get())
         arrived, self._arrived = self._arrived, []
-        return sorted(arrived, key=lambda each: each.flow)  # The order of arrival is by chance.
+        return sorted(arrived, key=lambda each: each.flow)  # They arrive in no fixed order.

@@ -1,4 +1,4 @@
-"""Writing files so that a failure loses nothing."""
+"""This module writes a user's files atomically, and reports failures with the file's name."""
 
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from oris.common.errors import OrisError, cause_of
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Names the file in any error of the system's."""
+    """Turns an `OSError` in the block into an `OrisError` that names the file."""
     try:
         yield
     except BrokenPipeError:
@@ -20,23 +20,33 @@ def writing(path: Path) -> Iterator[None]:
         raise OrisError(f"cannot write {path}: {cause_of(error)}") from None
 
 
+def is_special(path: Path) -> bool:
+    """Says whether the path is something other than a regular file, such as a pipe or a device."""
+    return path.exists() and not path.is_file()
+
+
 def require_writable(path: Path) -> None:
-    """That `replacing` would work. Nothing is changed."""
+    """Raises unless `replacing` would work for that path. It changes nothing."""
     with writing(path):
         if path.is_dir():
             raise OrisError(f"cannot write {path}: it is a folder")
-        if path.is_file() or not path.exists():
+        if not is_special(path):
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
-    """Gives a path to write, which takes `path`'s place only if the block ends well."""
+    """Yields a path to write, which replaces `path` only if the block succeeds."""
     with writing(path):
-        if path.exists() and not (path.is_file() or path.is_dir()):
-            yield path  # A pipe or a device is written, never replaced.
-            return
         if path.is_dir():
             raise OrisError(f"cannot write {path}: it is a folder")
+        if is_special(path):
+            yield path  # A pipe or a device is written, never replaced.
+            return
         with atomic_write(path, private) as draft:
             yield draft
+
+
+def replace_file(path: Path, contents: bytes, private: bool = False) -> None:
+    with replacing(path, private) as draft:
+        draft.write_bytes(contents)

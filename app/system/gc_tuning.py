@@ -1,17 +1,19 @@
-"""A world makes many objects that live long, and Python's collector would walk them too often."""
+"""This module tunes Python's garbage collector, which would walk a world's many long-lived objects
+too often.
+"""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_YOUNG_OBJECTS = 50_000  # Between two collections.
+_YOUNG_OBJECTS = 50_000  # So many objects are allocated between two collections.
 
 
 @contextmanager
 def infrequent_gc() -> Iterator[None]:
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS), *usual[1:])
+    previous = gc.get_threshold()
+    gc.set_threshold(previous[0] and max(previous[0], _YOUNG_OBJECTS), *previous[1:])
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*previous)

@@ -1,4 +1,4 @@
-"""How a command meets the signals that tell it to stop, and the loss of its terminal."""
+"""This module handles the signals that stop a command, and the loss of its terminal."""
 
 import errno
 import io
@@ -15,7 +15,7 @@ _DEBOUNCE_SECONDS = 1.0
 
 
 def hangup_signals() -> list[signal.Signals]:
-    """SIGHUP is left out where the system has none, and where it is ignored, as under `nohup`."""
+    """Returns SIGHUP, unless the system has none, or it is ignored, as under `nohup`."""
     if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         return []
     return [signal.SIGHUP]
@@ -27,21 +27,21 @@ def stop_signals() -> list[signal.Signals]:
 
 @contextmanager
 def signal_handler(number: signal.Signals, handler: Any) -> Iterator[None]:
-    usual = signal.signal(number, handler)
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(number, usual)
+        signal.signal(number, previous)
 
 
 @contextmanager
 def terminate_as_interrupt() -> Iterator[None]:
-    """SIGTERM and SIGHUP get the same orderly end as Ctrl+C."""
+    """Makes SIGTERM and SIGHUP end the block in the same orderly way as Ctrl+C."""
     last = -math.inf
 
     def interrupt(*details: object) -> None:
         nonlocal last
-        # A closing terminal and `timeout` each send two, and the second must not force the end.
+        # A closing terminal and `timeout` each send two signals, which must count as one.
         if time.monotonic() - last > _DEBOUNCE_SECONDS:
             last = time.monotonic()
             signal.raise_signal(signal.SIGINT)
@@ -55,9 +55,9 @@ def terminate_as_interrupt() -> Iterator[None]:
 
 @contextmanager
 def defer_interrupt() -> Iterator[None]:
-    """Ctrl+C waits for the block's end, so that it cannot tear an instruction or a file.
+    """Holds Ctrl+C back until the block ends, so that it cannot tear an instruction or a file.
 
-    A second does not.
+    A second Ctrl+C interrupts at once.
     """
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -77,6 +77,8 @@ def defer_interrupt() -> Iterator[None]:
 
 
 class _Terminal(io.FileIO):
+    """This file drops what is written to it once its terminal has closed."""
+
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
@@ -87,7 +89,7 @@ class _Terminal(io.FileIO):
 
 
 def ignore_closed_terminal() -> None:
-    """What is printed to a terminal that has closed is dropped, where it would be an error."""
+    """Makes stdout and stderr drop their output, and not fail, if their terminal closes."""
     for name in () if sys.platform == "win32" else ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is not None and stream.isatty():

@@ -1,4 +1,4 @@
-"""Waits that several commands share."""
+"""This module has the asyncio waits that several commands share."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -14,6 +14,7 @@ _UPDATES_FOR_ERRORS = 3  # An edit's new code has run by then, and may have fail
 
 
 async def until_first(*awaited: Awaitable[object]) -> None:
+    """Waits until one of them ends, cancels the others, and raises what it raised."""
     tasks = [asyncio.ensure_future(each) for each in awaited]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -25,6 +26,7 @@ async def until_first(*awaited: Awaitable[object]) -> None:
 
 
 async def await_failures(user: "User") -> None:
+    """Waits a few updates after an edit, so that any run-time error in its code arrives."""
     with suppress(OrisError):  # The edit stands, even if it has ended the world.
         for _ in range(_UPDATES_FOR_ERRORS):
             await user.next_update()
