@@ -15,7 +15,7 @@ COMPILED = {
     "server/scheduler": "*",
     "server/space": "algebra body broad_phase contour convex double_double elementary kd_tree "
     "lattice mesh plane pose_buffers query_results solids space",
-    "server/runtime": "binding environment native_state occupancy",
+    "server/runtime": "binding environment hooks native_state occupancy",
     "server/library": "containers flows maths objects randomness vectors",
     "server/library/spatial": "colors grid kinematics layer perception poses",
 }

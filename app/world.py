@@ -109,7 +109,7 @@ class World:
         opened = SingleWorld.from_spec(replace(spec, is_closed=True), external, natives.plugins())
         world = cls.__new__(cls)._init_reporting(report, raise_errors)
         world._refuses_lost_settings = refuses_lost_settings
-        world._settings.watch(opened.services, spec.overrides)
+        world._settings.watch(opened.env, spec.overrides)
         world._start(opened, external)._refuse_lost_settings(has_ended=False)
         if spec.split and world.exit_status is None:
             from oris.server.regions import SplitWorld
@@ -331,8 +331,8 @@ def _restored(data: bytes, external: SystemSource) -> "tuple[SingleWorld | Split
 
         split = SplitWorld.restore(data, worker_factory(external))
         return split, split.info.notes
-    services, notes, _ = restore_world(data, external, natives.plugins())
-    return SingleWorld(services), notes
+    systems, notes, _ = restore_world(data, external, natives.plugins())
+    return SingleWorld(systems), notes
 
 
 def _dataframe(rows: list[Row], index: list[str]) -> "DataFrame":

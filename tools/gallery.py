@@ -103,7 +103,7 @@ async def photograph(world: Example, path: Path) -> None:
 
     with offscreen_renderer(AssetLoader(fetch), DRAWN) as camera:
         image = await camera.capture(
-            running.engine.picture(), running.engine.services.avatars[1].name
+            running.engine.picture(), running.engine.systems.users.avatars[1].name
         )
     image.resize(SAVED).save(path, quality=88)
 

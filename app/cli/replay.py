@@ -57,7 +57,7 @@ def replay(
     tell(f"replayed cycles {first} to {player.world.clock}")
     if digest:
         show.end_line()
-        click.echo(world_digest(player.world.services))
+        click.echo(world_digest(player.world.systems))
     if fork:
         _serve_fork(player, state, fork, ListenOptions(**listening))
 

@@ -34,15 +34,15 @@ def check(
     """Type-check a world, and run none of it."""
     from oris import natives
     from oris.loader import load_plan
-    from oris.server.library.services import Services
     from oris.server.world.loading import loader
+    from oris.server.world.subsystems import Subsystems
 
     spec, external = load_plan(world, seed, settings, allow_read)
-    services = Services(0, external, natives.plugins())
+    systems = Subsystems(0, external, natives.plugins())
     if disassemble:
-        click.echo(escape_controls(loader.disassembly(services, spec)))
+        click.echo(escape_controls(loader.disassembly(systems, spec)))
     else:
-        loader.load(services, spec)
+        loader.load(systems, spec)
 
 
 @click.command()

@@ -1,75 +1,38 @@
-"""The whole library: its topics of natives, and its texts."""
+"""This module finds the topics of natives, and parses the oRis source of the standard library."""
 
+import pkgutil
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
 
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.library import (
-    console,
-    containers,
-    data,
-    flows,
-    gamepads,
-    headset,
-    json_calls,
-    locks,
-    maths,
-    messages,
-    objects,
-    randomness,
-    reflection,
-    reflexes,
-    regions,
-    request_tasks,
-    strings,
-    users,
-    vectors,
-)
-from oris.server.library.effects import animation, lights, particles, sounds, surfaces
-from oris.server.library.spatial import (
-    clearance,
-    collisions,
-    grid,
-    kinematics,
-    layer,
-    perception,
-    poses,
-    shapes,
-)
-from oris.server.runtime import garbage_collector, installer
+from oris.server.runtime.topic import Topic
 
-# In the order of the reference manual.
-TOPICS = [
-    module.topic
-    for module in (
-        *(
-            console,
-            data,
-            maths,
-            randomness,
-            strings,
-            vectors,
-            containers,
-            objects,
-            garbage_collector,
-        ),
-        *(
-            regions,
-            reflection,
-            json_calls,
-            installer,
-            request_tasks,
-            flows,
-            locks,
-            messages,
-            reflexes,
-        ),
-        *(poses, kinematics, shapes, perception, collisions, clearance, grid, layer, users),
-        *(animation, surfaces, lights, particles, sounds, gamepads, headset),
-    )
-]
+_PACKAGES = ("oris.server.library", "oris.server.library.spatial", "oris.server.library.effects")
+# This order numbers the natives and arranges the manual. Other topics follow, in order of name.
+_ORDER = """
+    console data math random string vector container object collection region reflection json edit
+    errand flow lock message reflex pose motion shape perception contact clearance grid layer user
+    animation surface light particles sound pad headset
+"""
+
+
+def _find_topics() -> list[Topic]:
+    """Imports each module of the library's packages, and returns their `topic` variables."""
+    names = [
+        module.name
+        for package in _PACKAGES
+        for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
+        if not module.ispkg
+    ]
+    found = filter(None, (getattr(import_module(name), "topic", None) for name in names))
+    ranks = {name: rank for rank, name in enumerate(_ORDER.split())}
+    return sorted(found, key=lambda topic: (ranks.get(topic.name, len(ranks)), topic.name))
+
+
+TOPICS = _find_topics()
 
 
 def library_source(name: str) -> Source:

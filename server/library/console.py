@@ -4,6 +4,8 @@ from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ENTRY_BYTES, Instance
 from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.recorder import RowRecorder
 from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
@@ -13,14 +15,14 @@ MAX_NAME_LENGTH = 200
 
 
 @topic.native("void print(any... values)", "Writes the values, with nothing between them.")
-def print_values(env: Environment, text: str) -> None:
+def print_values(env: Environment, events: EventQueue, text: str) -> None:
     env.state.spend(100 + len(text) // 8)
-    env.services.outlet.write(env.author().author, text)
+    events.write(env.author().author, text)
 
 
 @topic.native("void println(any... values)", "The same, and ends the line.")
-def print_line(env: Environment, text: str) -> None:
-    print_values(env, text + "\n")
+def print_line(env: Environment, events: EventQueue, text: str) -> None:
+    print_values(env, events, text + "\n")
 
 
 @topic.native("void error(any... text)", "Ends this flow with a run-time error.")
@@ -37,7 +39,7 @@ def assert_that(env: Environment, condition: bool, text: str) -> None:
 @topic.native("void exit(int status = 0)", "Ends the run at once.", host_only=True)
 def exit_run(env: Environment, status: int) -> None:
     # A system keeps 8 bits of it, which must not turn a failure into a success.
-    env.services.exit_status = status & 255 or int(status != 0)
+    env.exit_status = status & 255 or int(status != 0)
     env.scheduler.stop()
 
 
@@ -50,11 +52,11 @@ def _require_short(name: str) -> None:
     "void plot(string chart, string series, float value)",
     "Adds a point, at this cycle, to a curve that every user sees.",
 )
-def plot(env: Environment, chart: str, series: str, value: float) -> None:
+def plot(env: Environment, events: EventQueue, chart: str, series: str, value: float) -> None:
     _require_short(chart)
     _require_short(series)
     env.state.spend(100)
-    env.services.outlet.send(EVERYONE, Plotted(chart, series, env.clock.cycle, value))
+    events.send(EVERYONE, Plotted(chart, series, env.clock.cycle, value))
 
 
 def _store(env: Environment, table: dict[str, object], name: str, value: object) -> None:
@@ -65,19 +67,21 @@ def _store(env: Environment, table: dict[str, object], name: str, value: object)
     table[name] = value
 
 
-def record(env: Environment, column: str, value: object) -> None:
-    _store(env, env.services.row, column, value)
+def record(env: Environment, recorder: RowRecorder, column: str, value: object) -> None:
+    _store(env, recorder.row, column, value)
 
 
-def record_for(env: Environment, agent: Instance | None, column: str, value: object) -> None:
-    rows, name = env.services.agent_rows, require_alive(agent, "the agent").name
+def record_for(
+    env: Environment, recorder: RowRecorder, agent: Instance | None, column: str, value: object
+) -> None:
+    rows, name = recorder.agent_rows, require_alive(agent, "the agent").name
     row = rows.get(name, {})
     _store(env, row, column, value)
     rows[name] = row
 
 
-def result(env: Environment, name: str, value: object) -> None:
-    _store(env, env.services.results, name, value)
+def result(env: Environment, recorder: RowRecorder, name: str, value: object) -> None:
+    _store(env, recorder.results, name, value)
 
 
 for _type in ("int", "float", "bool"):

@@ -146,14 +146,14 @@ topic.add(
 def shuffle(env: Environment, this: Array) -> None:
     env.state.spend(4 * this.length)
     for last in range(this.length - 1, 0, -1):
-        this.swap(last, env.chance.below(last + 1))
+        this.swap(last, env.rng.below(last + 1))
 
 
 class RandomChoice(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         _require_elements(array, "choose from")
-        array.get_into(self.env.chance.below(array.length), flow, i, f, r)
+        array.get_into(self.env.rng.below(array.length), flow, i, f, r)
 
 
 topic.add("T T[]::choice()", "One of the elements, at random.", RandomChoice)

@@ -17,7 +17,7 @@ from oris.server.library.tables.numerals import (
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.file_metadata import TableOptions
-from oris.server.runtime.native_state import NativeState, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, state_of
 from oris.server.runtime.topic import Topic
 
 topic = Topic(
@@ -37,6 +37,23 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 class TableData(NativeState):
+    format = StateFormat(
+        "table",
+        1,
+        file="file",
+        names="names",
+        unlisted="unlisted",
+        header_row="header_row",
+        row_numbers="row_numbers",
+        cells="cells",
+        decimal_marks="marks",
+        numbers="exact",
+        size="bytes",
+        path="path",
+        sheet="sheet",
+        has_header="header",
+    )
+
     def __init__(self) -> None:
         self.file = ""  # It is the name as the program wrote it.
         self.path = ""  # With the next two, it tells how to read the file again if that changes.
@@ -128,9 +145,12 @@ class TableData(NativeState):
     "Reads a CSV file, or a sheet of a workbook such as .xlsx or .ods.",
 )
 def read_table(
-    env: Environment, file: str, sheet_name: str, has_header: bool | None = None
+    env: Environment,
+    content: ContentStore,
+    file: str,
+    sheet_name: str,
+    has_header: bool | None = None,
 ) -> Instance:
-    content = env.services.content
     if has_header is None and content.assumes_header:
         has_header = True
     options = TableOptions(sheet_name, has_header)
@@ -188,11 +208,14 @@ def load_table(content: ContentStore, file: str, path: str, options: TableOption
     return table
 
 
-topic.add(
+@topic.native(
     "Table readTable(string file, bool header)",
     'Says whether its first row is the header. If not, the columns are called "1", "2" and so on.',
-    lambda env, file, has_header: read_table(env, file, "", has_header),
 )
+def read_first_sheet(env: Environment, content: ContentStore, file: str, header: bool) -> Instance:
+    return read_table(env, content, file, "", header)
+
+
 topic.add(
     "Table readTable(string file, string sheet, bool header)", "The same, for a sheet.", read_table
 )

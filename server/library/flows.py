@@ -11,6 +11,8 @@ from oris.server.interp.vm.flow import SUSPENDED, Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.external_io import ExternalIO
+from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.scheduler import SchedulingMode
 
@@ -22,7 +24,7 @@ MAX_STEP: Final = 1e12
 
 class Yield(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        self.env.roster.yield_turn(flow)
+        self.env.flow_table.yield_turn(flow)
 
 
 class GetClock(Raw):
@@ -55,15 +57,19 @@ class GetTime(Raw):
 topic.add("float getTime()", "World time in milliseconds.", GetTime)
 
 
-@topic.native("float getWallTime()", "Physical milliseconds since 1970. It makes runs differ.")
-def get_wall_time(env: Environment) -> float:
+@topic.native(
+    "float getWallTime()",
+    "Physical milliseconds since 1970. It makes runs differ.",
+    uses=(Environment, ExternalIO),
+)
+def get_wall_time(env: Environment, external: ExternalIO) -> float:
     env.state.spend(200)
-    return env.services.wall_time()
+    return float(external.ask("time"))
 
 
 class WaitCycles(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        roster, count = self.env.roster, flow.ints[i]
+        roster, count = self.env.flow_table, flow.ints[i]
         if count < 0:
             raise Fault(f"cannot wait {count} cycles")
         if count == 1:
@@ -81,7 +87,7 @@ topic.add(
     "void sleep(float ms)", "Goes on in the first later cycle at or past that much world time."
 )
 def sleep(env: Environment, milliseconds: float) -> None:
-    env.roster.wait(env.flow, None, deadline_after(env, milliseconds))
+    env.flow_table.wait(env.flow, None, deadline_after(env, milliseconds))
 
 
 def deadline_after(env: Environment, milliseconds: float) -> float:
@@ -100,53 +106,55 @@ def get_flow(env: Environment) -> int:
 
 @topic.native("bool isFlowAlive(int flow)", "Whether it has started and not yet ended.")
 def is_flow_alive(env: Environment, number: int) -> bool:
-    return number in env.roster.flows
+    return number in env.flow_table.flows
 
 
 @topic.native(
     "void suspendFlow(int flow)", "Takes its turns away. A flow that has ended is passed over."
 )
 def suspend_flow(env: Environment, number: int) -> None:
-    if number in env.roster.flows:
-        env.roster.suspend(env.roster.flows[number])
+    if number in env.flow_table.flows:
+        env.flow_table.suspend(env.flow_table.flows[number])
 
 
 @topic.native("void resumeFlow(int flow)", "Gives them back from the next cycle. A wait goes on.")
 def resume_flow(env: Environment, number: int) -> None:
-    if number in env.roster.flows:
-        env.roster.unblock(env.roster.flows[number], SUSPENDED)
+    if number in env.flow_table.flows:
+        env.flow_table.unblock(env.flow_table.flows[number], SUSPENDED)
 
 
 @topic.native("void killFlow(int flow)", "Ends it. A `main` stays ended until `restart()`.")
 def kill_flow(env: Environment, number: int) -> None:
-    if number in env.roster.flows:
-        env.roster.end(env.roster.flows[number])
+    if number in env.flow_table.flows:
+        env.flow_table.end(env.flow_table.flows[number])
 
 
 @topic.native(
     "void Object::suspend()", "Suspends all its flows, and those that it starts meanwhile."
 )
 def suspend(env: Environment, this: Instance) -> None:
-    flows = env.roster.flows_of(this)
+    flows = env.flow_table.flows_of(this)
     for flow in flows:
-        env.roster.require_may_wait(flow)
+        env.flow_table.require_may_wait(flow)
     this.suspended = True
     for flow in flows:
-        env.roster.suspend(flow)
+        env.flow_table.suspend(flow)
 
 
 @topic.native("void Object::resume()", "Resumes all its flows.")
 def resume(env: Environment, this: Instance) -> None:
     this.suspended = False
-    for flow in env.roster.flows_of(this):
-        env.roster.unblock(flow, SUSPENDED)
+    for flow in env.flow_table.flows_of(this):
+        env.flow_table.unblock(flow, SUSPENDED)
 
 
 @topic.native(
-    "void Object::restart()", "Starts a `main` that died or was killed. A live one goes on."
+    "void Object::restart()",
+    "Starts a `main` that died or was killed. A live one goes on.",
+    uses=(FailureTracker,),
 )
-def restart(env: Environment, this: Instance) -> None:
-    env.services.revive(this)
+def restart(failures: FailureTracker, this: Instance) -> None:
+    failures.restart_main(this)
 
 
 def _set_turns(env: Environment, quantum: i64, slice: float) -> None:

@@ -4,7 +4,7 @@ from oris.protocol.intents import Pad
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import BOOL, FLOAT, STRING
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.topic import Topic
 
 topic = Topic("pad", "Controllers")
@@ -14,6 +14,8 @@ _CONTROL_BYTES = 150
 
 class PadState(NativeState):
     """Of an avatar, or an agent taken over: its user's controls that are not at rest."""
+
+    format = StateFormat("controller", 1, axes="axes", buttons="buttons")
 
     def __init__(self) -> None:
         self.axes: dict[str, float] = {}
@@ -25,7 +27,7 @@ class PadState(NativeState):
 
 def apply_pad(env: Environment, body: Instance, pad: Pad) -> None:
     """Calls the body back for each control that differs from what it was last told."""
-    held, selector = find_state(body, PadState) or PadState(), env.services.linker.selector
+    held, selector = find_state(body, PadState) or PadState(), env.linker.selector
     axes = {name: float(value) for name, value in sorted(pad.axes.items()) if value}
     buttons = sorted(set(pad.buttons))
     moved = sorted({name for name, _ in axes.items() ^ held.axes.items()})

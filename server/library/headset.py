@@ -8,7 +8,8 @@ from oris.server.interp.vm.types import VEC3, array_of
 from oris.server.interp.vm.values import Array
 from oris.server.library.spatial.shapes import not_negative
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
@@ -19,6 +20,20 @@ topic = Topic("headset", "Headsets")
 
 class HeadsetState(NativeState):
     """Of an avatar whose user wears a headset, or may."""
+
+    format = StateFormat(
+        "headset",
+        1,
+        parts="parts",
+        tracked="tracked",
+        joints="joints",
+        holding_names="named",
+        holding="held",
+        turn="turn",
+        stoop="stoop",
+        teleport_range="teleport_range",
+        teleported_at="teleported_at",
+    )
 
     def __init__(self) -> None:
         self.parts: dict[str, Instance] = {}  # With the room. The avatar carries them all.
@@ -34,9 +49,9 @@ class HeadsetState(NativeState):
     def references(self) -> list[object]:
         return [*self.parts.values(), *(target for target, _ in self.held.values())]
 
-    def release(self, env: Environment, owner: Instance) -> None:
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for part in self.parts.values():
-            env.roster.remove(part)
+            systems.env.flow_table.remove(part)
 
     def part(self, name: str) -> Instance | None:
         found = self.parts.get(name)

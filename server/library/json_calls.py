@@ -49,7 +49,7 @@ def to_json(env: Environment, this: Array) -> str:
     "the one result, which is empty for a void method.",
 )
 def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> str:
-    program = env.services.program
+    program = env.program
     env.state.spend(WORK_PER_TEXT + _WORK_PER_CHARACTER * len(arguments))
     given, owners = _list_in(arguments), program.owners(f"{this.kind.key}.{this.number}")
     overloads = [] if name in ("new", "delete") else program.find_functions(owners, name, False)
@@ -67,7 +67,7 @@ def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> 
             code = generate(_caller(program, method, len(given)))
         except CompileError as refusal:
             raise Fault(str(refusal)) from None
-    env.services.linker.link_numbers()
+    env.linker.link_numbers()
     env.state.tail_call(code, [this, *values])
     return ""
 
@@ -88,7 +88,7 @@ def _attribute(env: Environment, this: Instance, name: str, given: list[Any]) ->
         raise no_such_member(this, "method" if given else "method or attribute", name, [])
     variable = attributes[name]
     holder = env.state.globals if variable.is_global else this
-    return _json(env, holder.get(env.services.linker.member(variable.member)), variable.type)
+    return _json(env, holder.get(env.linker.member(variable.member)), variable.type)
 
 
 def _arguments(env: Environment, method: Function, given: list[Any]) -> list[object]:

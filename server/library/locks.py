@@ -10,7 +10,9 @@ from oris.server.interp.vm.integers import MAX_INT
 from oris.server.interp.vm.types import INTS
 from oris.server.library.flows import deadline_after
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, state_of
+from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.native_state import NativeState, StateFormat, state_of
+from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.flow_table import WaitQueue
 
@@ -18,6 +20,10 @@ topic = Topic("lock", "Semaphores and mutexes")
 
 
 class SemaphoreState(NativeState):
+    format = StateFormat(
+        "semaphore", 1, permits="count", random_wake="random_wake", waiters="waiters"
+    )
+
     def __init__(self) -> None:
         self.count = 1
         self.random_wake = False
@@ -29,7 +35,7 @@ class SemaphoreState(NativeState):
             self.count -= 1
             return True
         if not milliseconds <= 0.0:
-            env.roster.wait(env.flow, self.waiters, deadline_after(env, milliseconds))
+            env.flow_table.wait(env.flow, self.waiters, deadline_after(env, milliseconds))
         return False
 
     def give_permit(self, env: Environment) -> Flow | None:
@@ -38,47 +44,65 @@ class SemaphoreState(NativeState):
         if not waiting:
             self.count += 1
             return None
-        place = env.chance.below(len(waiting)) if self.random_wake else 0
+        place = env.rng.below(len(waiting)) if self.random_wake else 0
         flow = next(islice(waiting, place, None))
         flow.ints[flow.result_index(INTS)] = 1
-        env.roster.wake(flow)
+        env.flow_table.wake(flow)
         return flow
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        env.services.strand(self.waiters, f"{owner.name} was deleted while this flow waited for it")
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        systems[FailureTracker].fail_later(
+            self.waiters, f"{owner.name} was deleted while this flow waited for it"
+        )
 
 
 class MutexState(SemaphoreState):
+    format = StateFormat(
+        "mutex",
+        1,
+        permits="count",
+        random_wake="random_wake",
+        waiters="waiters",
+        holder="holder",
+        serial="serial",
+    )
+
     def __init__(self) -> None:
         super().__init__()
         self.holder: Flow | None = None
         self.serial = 0  # Its instance's, which orders the releases when a flow ends.
 
-    def set_holder(self, env: Environment, flow: Flow | None) -> None:
-        held = env.services.locks_held
-        if self.holder is not None:
-            held[self.holder].remove(self)
-            if not held[self.holder]:
-                del held[self.holder]
-                self.holder.holds_locks = False
-        self.holder = flow
-        if flow is not None:
-            held.setdefault(flow, []).append(self)
-            flow.holds_locks = True
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        systems[HeldLocks].set_holder(self, None)
+        super().release(systems, owner)
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        self.set_holder(env, None)
-        super().release(env, owner)
-
-    def restore(self, env: Environment, owner: Instance, fields: dict[str, Any]) -> None:
-        super().restore(env, owner, fields | {"holder": None})
-        self.set_holder(env, fields["holder"])
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
+        super().restore(systems, owner, fields | {"holder": None})
+        systems[HeldLocks].set_holder(self, fields["holder"])
         self.count = int(self.holder is None)
 
 
-def release_all(env: Environment, flow: Flow) -> None:
-    for lock in sorted(env.services.locks_held[flow], key=lambda lock: lock.serial):
-        lock.set_holder(env, lock.give_permit(env))
+class HeldLocks(Subsystem):
+    """This subsystem indexes the mutexes by their holders, and releases them when a holder ends."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self.by_flow: dict[Flow, list[MutexState]] = {}
+
+    def set_holder(self, lock: MutexState, flow: Flow | None) -> None:
+        if lock.holder is not None:
+            self.by_flow[lock.holder].remove(lock)
+            if not self.by_flow[lock.holder]:
+                del self.by_flow[lock.holder]
+                lock.holder.holds_locks = False
+        lock.holder = flow
+        if flow is not None:
+            self.by_flow.setdefault(flow, []).append(lock)
+            flow.holds_locks = True
+
+    def on_lock_holder_ended(self, flow: Flow) -> None:
+        for lock in sorted(self.by_flow[flow], key=lambda lock: lock.serial):
+            self.set_holder(lock, lock.give_permit(self._env))
 
 
 @topic.native(
@@ -124,23 +148,23 @@ def new_mutex(env: Environment, this: Instance, random_wake: bool) -> None:
     "bool Mutex::acquire(float ms = INFINITY)",
     "Takes it, waiting at most that long. It is released however this flow ends.",
 )
-def acquire_mutex(env: Environment, this: Instance, milliseconds: float) -> bool:
+def acquire_mutex(env: Environment, held: HeldLocks, this: Instance, milliseconds: float) -> bool:
     lock = state_of(this, MutexState)
     lock.serial = this.serial
     if lock.holder is env.flow:
         raise Fault(f"this flow holds {this.name} already")
     taken = lock.acquire(env, milliseconds)
     if taken:
-        lock.set_holder(env, env.flow)
+        held.set_holder(lock, env.flow)
     return taken
 
 
 @topic.native("void Mutex::release()", "Releases it. Only the flow that holds it may.")
-def release_mutex(env: Environment, this: Instance) -> None:
+def release_mutex(env: Environment, held: HeldLocks, this: Instance) -> None:
     lock = state_of(this, MutexState)
     if lock.holder is not env.flow:
         raise Fault(f"this flow does not hold {this.name}")
-    lock.set_holder(env, lock.give_permit(env))
+    held.set_holder(lock, lock.give_permit(env))
 
 
 @topic.native("int Mutex::waiting()", "How many flows wait for it.")

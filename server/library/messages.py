@@ -18,7 +18,8 @@ from oris.server.interp.vm.types import class_type
 from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.flow_table import WaitQueue
 
@@ -26,18 +27,22 @@ topic = Topic("message", "Messages")
 
 
 class MessageState(NativeState):
+    format = StateFormat("message", 1, emitter="emitter", mailboxes="mailboxes")
+
     def __init__(self) -> None:
         self.emitter: Instance | None = None
         self.mailboxes = 0  # That it was put in and not taken from.
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        env.services.messages_deleted += self.mailboxes > 0
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        systems[MessageBus].deletions += self.mailboxes > 0
 
     def references(self) -> list[object]:
         return [self.emitter]
 
 
 class Mailbox(NativeState):
+    format = StateFormat("mailbox", 1, messages="messages", waiters_by_class="waiters")
+
     def __init__(self) -> None:
         self.messages: deque[Instance] = deque()
         self.waiters: dict[str, WaitQueue] = {}  # By the key of the class that they wait for.
@@ -55,10 +60,10 @@ class Mailbox(NativeState):
         self._tally[message.kind] -= 1
         return message
 
-    def count(self, env: Environment, kind: Layout) -> int:
+    def count(self, bus: "MessageBus", kind: Layout) -> int:
         """First drops the messages that a program deleted while they lay here."""
-        if self._deletions_seen != env.services.messages_deleted:
-            self._deletions_seen = env.services.messages_deleted
+        if self._deletions_seen != bus.deletions:
+            self._deletions_seen = bus.deletions
             messages, self.messages = self.messages, deque()
             self._tally.clear()
             for message in messages:
@@ -81,16 +86,18 @@ class Mailbox(NativeState):
     def byte_size(self) -> int:
         return 600 + WORD_BYTES * len(self.messages)
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        self.wake(env, sorted(self.waiters))  # They find the mailbox's owner gone.
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        self.wake(systems.env, sorted(self.waiters))  # They find the mailbox's owner gone.
 
     def wake(self, env: Environment, class_keys: Iterable[str]) -> None:
         for queue in filter(None, map(self.waiters.get, class_keys)):
             for flow in list(queue.flows):
-                env.roster.wake(flow)
+                env.flow_table.wake(flow)
 
 
 class Subscriptions(NativeState):
+    format = StateFormat("subscriptions", 1, rank="rank", reactions="reactions")
+
     def __init__(self) -> None:
         self.rank = 0  # Its place among all subscribers, from its first subscription.
         self.reactions: dict[str, str] = {}  # A method's name by class key; "" is the mailbox.
@@ -98,14 +105,41 @@ class Subscriptions(NativeState):
     def byte_size(self) -> int:
         return ENTRY_BYTES * (1 + 2 * len(self.reactions))
 
-    def release(self, env: Environment, owner: Instance) -> None:
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for key in self.reactions:
-            del env.services.subscribers[key][owner]
+            del systems[MessageBus].subscribers[key][owner]
 
-    def restore(self, env: Environment, owner: Instance, fields: dict[str, Any]) -> None:
-        super().restore(env, owner, fields)
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
+        super().restore(systems, owner, fields)
         for key in self.reactions:
-            env.services.subscribers.setdefault(key, {})[owner] = self
+            systems[MessageBus].subscribers.setdefault(key, {})[owner] = self
+
+
+class MessageBus(Subsystem):
+    """The bus indexes a world's subscribers by the class of message that they react to."""
+
+    def __init__(self) -> None:
+        self.subscribers: dict[str, dict[Instance, Subscriptions]] = {}
+        self.deletions = 0  # It counts the messages that were deleted while in a mailbox.
+        self._last_rank = 0
+
+    def next_rank(self) -> int:
+        self._last_rank += 1
+        return self._last_rank
+
+    def subscribers_to(self, message_class: Layout) -> list[Instance]:
+        """Returns the subscribers to a class or to its bases, in the order that they subscribed."""
+        found: dict[Instance, Subscriptions] = {}
+        for kind in message_class.ancestors:
+            found |= self.subscribers.get(kind.key, {})
+        return sorted(found, key=lambda each: found[each].rank)
+
+    def save(self) -> int:
+        """Returns the last rank. Each `Subscriptions` enters the index again as it is restored."""
+        return self._last_rank
+
+    def restore(self, last_rank: int) -> None:
+        self._last_rank = last_rank
 
 
 def _message_class(env: Environment, name: str) -> Layout:
@@ -115,10 +149,10 @@ def _message_class(env: Environment, name: str) -> Layout:
     return kind
 
 
-def _first(env: Environment, this: Instance, class_name: str) -> int | None:
+def _first(env: Environment, bus: MessageBus, this: Instance, class_name: str) -> int | None:
     """Where the oldest live message of that class stands in the mailbox."""
     kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
-    if mailbox is not None and mailbox.count(env, kind) > 0:
+    if mailbox is not None and mailbox.count(bus, kind) > 0:
         for place, message in enumerate(mailbox.messages):
             if message.kind.is_a(kind):
                 env.state.spend(10 * place)
@@ -166,7 +200,7 @@ def require_recipient(env: Environment, recipient: Instance | None) -> None:
 @topic.native("void _announce(Object recipient)")
 def announce(env: Environment, recipient: Instance) -> None:
     """Looks and calls in one step, so that no other flow deletes the recipient in between."""
-    if code := env.find_callback(recipient.layout, env.services.linker.on_message):
+    if code := env.find_callback(recipient.layout, env.linker.on_message):
         env.state.tail_call(code, [recipient])
 
 
@@ -174,17 +208,19 @@ def announce(env: Environment, recipient: Instance) -> None:
     'int Object::getNbMessages(Class<Message> className = "Message")',
     "How many messages of that class are in its mailbox.",
 )
-def count_messages(env: Environment, this: Instance, class_name: str) -> int:
+def count_messages(env: Environment, bus: MessageBus, this: Instance, class_name: str) -> int:
     kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
-    return 0 if mailbox is None else mailbox.count(env, kind)
+    return 0 if mailbox is None else mailbox.count(bus, kind)
 
 
 @topic.native(
     'Message Object::getNextMessage(Class<Message> className = "Message")',
     "Takes the oldest such message out of its mailbox, or gives NONE.",
 )
-def next_message(env: Environment, this: Instance, class_name: str) -> Instance | None:
-    place = _first(env, this, class_name)
+def next_message(
+    env: Environment, bus: MessageBus, this: Instance, class_name: str
+) -> Instance | None:
+    place = _first(env, bus, this, class_name)
     if place is None:
         return None
     message = state_of(this, Mailbox).take(place)
@@ -193,13 +229,15 @@ def next_message(env: Environment, this: Instance, class_name: str) -> Instance 
 
 
 @topic.native("bool Object::_awaitMessage(string className, float deadline)")
-def await_message(env: Environment, this: Instance, class_name: str, deadline: float) -> bool:
+def await_message(
+    env: Environment, bus: MessageBus, this: Instance, class_name: str, deadline: float
+) -> bool:
     """Looks and waits in one step, so that no message slips in between. False is a time-out."""
-    if _first(env, this, class_name) is None:
+    if _first(env, bus, this, class_name) is None:
         if env.clock.has_reached(deadline):
             return False
         waiters, key = state_of(this, Mailbox).waiters, _message_class(env, class_name).key
-        env.roster.wait(env.flow, waiters.setdefault(key, WaitQueue()), deadline)
+        env.flow_table.wait(env.flow, waiters.setdefault(key, WaitQueue()), deadline)
     return True
 
 
@@ -207,37 +245,38 @@ def await_message(env: Environment, this: Instance, class_name: str, deadline: f
     'void Object::setSensitivity(Class<Message> className, string method = "")',
     "Has a broadcast of that class call this method, or with no method, go to the mailbox.",
 )
-def set_sensitivity(env: Environment, this: Instance, class_name: str, method: str) -> None:
-    kind, services = _message_class(env, class_name), env.services
+def set_sensitivity(
+    env: Environment, bus: MessageBus, this: Instance, class_name: str, method: str
+) -> None:
+    kind = _message_class(env, class_name)
     if method:
         _reaction(env, this, method, kind)
     env.state.charge(2 * ENTRY_BYTES)
     subscriptions = state_of(this, Subscriptions)
     if not subscriptions.reactions:
-        services.subscriptions += 1
-        subscriptions.rank = services.subscriptions
+        subscriptions.rank = bus.next_rank()
     subscriptions.reactions[kind.key] = method
-    services.subscribers.setdefault(kind.key, {})[this] = subscriptions
+    bus.subscribers.setdefault(kind.key, {})[this] = subscriptions
 
 
 @topic.native("void Object::removeSensitivity(Class<Message> className)", "Ends that subscription.")
-def remove_sensitivity(env: Environment, this: Instance, class_name: str) -> None:
+def remove_sensitivity(env: Environment, bus: MessageBus, this: Instance, class_name: str) -> None:
     key, subscriptions = _message_class(env, class_name).key, find_state(this, Subscriptions)
     if subscriptions and subscriptions.reactions.pop(key, None) is not None:
-        del env.services.subscribers[key][this]
+        del bus.subscribers[key][this]
 
 
 def _reaction(env: Environment, this: Instance, name: str, kind: Layout) -> Code:
-    if f"{this.kind.key}.{this.number}" in env.services.program.functions:
+    if f"{this.kind.key}.{this.number}" in env.program.functions:
         return _find_reaction(env, this, name, kind)  # It has methods of its own.
-    known, key = env.services.linker.reactions, (this.layout, name, kind)
+    known, key = env.linker.reactions, (this.layout, name, kind)
     if key not in known:
         known[key] = _find_reaction(env, this, name, kind)
     return known[key]
 
 
 def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) -> Code:
-    program = env.services.program
+    program = env.program
     owners = program.owners(f"{this.kind.key}.{this.number}")
     found = program.find_functions(owners, name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
@@ -247,19 +286,12 @@ def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) ->
     takes_message = parameters and program.is_subtype(class_type(kind.key), parameters[0])
     if not takes_message or not all(found[0].defaults[1:]):
         raise Fault(f"'{found[0]}' cannot react to a {kind.name}: it must take just the message")
-    return code if len(parameters) == 1 else env.services.linker.invoker(found[0], 1)
+    return code if len(parameters) == 1 else env.linker.invoker(found[0], 1)
 
 
 @topic.native("Object[] Message::_audience()")
-def get_subscribers(env: Environment, this: Instance) -> Array:
-    return env.new_array(OBJECTS, [*subscribers_to(env, this.kind)])
-
-
-def subscribers_to(env: Environment, message_class: Layout) -> list[Instance]:
-    sensitive: dict[Instance, Subscriptions] = {}
-    for kind in message_class.ancestors:
-        sensitive |= env.services.subscribers.get(kind.key, {})
-    return sorted(sensitive, key=lambda each: sensitive[each].rank)
+def get_subscribers(env: Environment, bus: MessageBus, this: Instance) -> Array:
+    return env.new_array(OBJECTS, [*bus.subscribers_to(this.kind)])
 
 
 @topic.native("void _react(Object subscriber, Message message)")
@@ -270,6 +302,6 @@ def react(env: Environment, subscriber: Instance, message: Instance) -> None:
     key = next((kind.key for kind in message.kind.ancestors if kind.key in reactions), None)
     if key is not None and message.stage < DESTROYING:
         method = reactions[key]
-        post = env.services.program.compiled["", "@_post"].code
+        post = env.program.compiled["", "@_post"].code
         code = _reaction(env, subscriber, method, message.kind) if method else post
         env.state.tail_call(code, [subscriber, message])

@@ -18,7 +18,7 @@ topic: Final = Topic("random", "Chance")
 
 class RandomFraction(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.floats[f] = self.env.chance.fraction()
+        flow.floats[f] = self.env.rng.fraction()
 
 
 class RandomBetween(Raw):
@@ -26,13 +26,13 @@ class RandomBetween(Raw):
         low, high = flow.floats[f], flow.floats[f + 1]
         if not low <= high or math.isinf(high - low):
             raise Fault(f"cannot draw a number from {low!r} to {high!r}")
-        value = low + (high - low) * self.env.chance.fraction()
+        value = low + (high - low) * self.env.rng.fraction()
         flow.floats[f] = value if value < high else low  # Rounding can reach the high end.
 
 
 class RandomInt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        low, high, chance = flow.ints[i], flow.ints[i + 1], self.env.chance
+        low, high, chance = flow.ints[i], flow.ints[i + 1], self.env.rng
         if low > high:
             raise Fault(f"cannot draw an int from {low} to {high}")
         count = wrap(high - low + 1)
@@ -56,7 +56,7 @@ topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.
 
 class Gaussian(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        mean, sd, chance = flow.floats[f], flow.floats[f + 1], self.env.chance
+        mean, sd, chance = flow.floats[f], flow.floats[f + 1], self.env.rng
         if not sd >= 0.0:
             raise Fault(f"a standard deviation cannot be {sd!r}")
         self.env.state.spend(40)
@@ -71,4 +71,4 @@ topic.add("float gaussian(float mean = 0.0, float sd = 1.0)", "Normally distribu
 def exponential(env: Environment, mean: float) -> float:
     if not mean >= 0.0:
         raise Fault(f"an exponential distribution cannot have the mean {mean!r}")
-    return 0.0 - mean * elementary.log(1.0 - env.chance.fraction())
+    return 0.0 - mean * elementary.log(1.0 - env.rng.fraction())

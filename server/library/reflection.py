@@ -12,18 +12,19 @@ from oris.server.interp.vm.value_printer import format_value
 from oris.server.interp.vm.values import Array
 from oris.server.library.strings import STRINGS
 from oris.server.runtime.environment import OBJECTS, Environment
+from oris.server.runtime.history import EditHistory
 from oris.server.runtime.topic import Topic
 
 topic = Topic("reflection", "Reflection")
 
 
 def _owners(env: Environment, this: Instance) -> tuple[str, ...]:
-    return env.services.program.owners(f"{this.kind.key}.{this.number}")
+    return env.program.owners(f"{this.kind.key}.{this.number}")
 
 
 def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
     """Bases' first. A definition for one instance counts once it has taken effect."""
-    program, linker = env.services.program, env.services.linker
+    program, linker = env.program, env.linker
     return {
         demangle(variable.name): variable
         for owner in reversed(_owners(env, this))
@@ -34,7 +35,7 @@ def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
 
 
 def _methods_of(env: Environment, this: Instance) -> dict[str, Function]:
-    program = env.services.program
+    program = env.program
     return {
         function.name: function
         for owner in reversed(_owners(env, this))
@@ -75,9 +76,7 @@ def get_methods(env: Environment, this: Instance) -> Array:
 )
 def get_attribute(env: Environment, this: Instance, name: str) -> str:
     variable, holder = _attribute(env, this, name)
-    return format_value(
-        env.state, holder.get(env.services.linker.member(variable.member)), variable.type
-    )
+    return format_value(env.state, holder.get(env.linker.member(variable.member)), variable.type)
 
 
 @topic.native(
@@ -88,19 +87,19 @@ def set_attribute(env: Environment, this: Instance, name: str, text: str) -> Non
     variable, holder = _attribute(env, this, name)
     if variable.node.variable.const:
         raise Fault(f"'{full_name(variable.key)}' is const")
-    member, type = env.services.linker.member(variable.member), variable.type
+    member, type = env.linker.member(variable.member), variable.type
     value = value_from_text(env.state, text, FLOAT if type is BOUNDED else type)
     if isinstance(old := holder.get(member), tuple) and isinstance(value, float):
         value = clamp(value, old[1], old[2]), old[1], old[2]
     if not holder.watched:
         holder.set(member, value)
         return
-    env.state.tail_call(env.setter(member), [this, value])
+    env.state.tail_call(env.linker.setter(member), [this, value])
 
 
 @topic.native("void Object::invoke(string method)", "Calls a method that takes no arguments.")
 def invoke(env: Environment, this: Instance, name: str) -> None:
-    program = env.services.program
+    program = env.program
     found = program.find_functions(_owners(env, this), name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
     if code is None or name in ("new", "delete"):
@@ -108,19 +107,19 @@ def invoke(env: Environment, this: Instance, name: str) -> None:
     if not all(found[0].defaults):
         raise Fault(f"'{found[0]}' takes arguments, and invoke gives none")
     env.state.spend(100)
-    env.state.tail_call(env.services.linker.invoker(found[0]), [this])
+    env.state.tail_call(env.linker.invoker(found[0]), [this])
 
 
 @topic.native(
     "string getSource(string name)",
     'The current text of a definition, such as "Sheep::main", in a form that `parse` takes.',
 )
-def get_source(env: Environment, name: str) -> str:
-    text = unparse_definition(env.services.program, name)
+def get_source(env: Environment, history: EditHistory, name: str) -> str:
+    text = unparse_definition(env.program, name)
     if text is None:
         raise Fault(f"there is no definition of '{name[:80]}'")
     env.state.charge_text(len(text))
-    env.services.history.mark_opened(env.author().author, name, env.services.program)
+    history.mark_opened(env.author().author, name, env.program)
     return text
 
 

@@ -6,13 +6,16 @@ from oris.server.interp.vm.types import REFS
 from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import attributes_of, no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.runtime.topic import Topic
 
 topic = Topic("reflex", "Reflex links")
 
 
 class ReflexWatchers(NativeState):
+    format = StateFormat("reflex links", 1, by_attribute="links")
+
     def __init__(self) -> None:
         self.links: dict[str, dict[Instance, None]] = {}  # By attribute, oldest first.
 
@@ -21,11 +24,13 @@ class ReflexWatchers(NativeState):
 
 
 class ReflexLink(NativeState):
+    format = StateFormat("reflex", 1, subject="subject", attribute="attribute")
+
     def __init__(self) -> None:
         self.subject: Instance | None = None
         self.attribute = ""
 
-    def release(self, env: Environment, owner: Instance) -> None:
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         subject = self.subject
         if subject is not None and (watchers := find_state(subject, ReflexWatchers)):
             del watchers.links[self.attribute][owner]
@@ -82,6 +87,6 @@ def may_fire(env: Environment, link: Instance) -> bool:
 @topic.native("void _tell(Reflex link, bool after)")
 def call_link(env: Environment, link: Instance, after: bool) -> None:
     """Looks and calls in one step, so that no other flow deletes the link in between."""
-    selector = env.services.linker.selector("after" if after else "before")
+    selector = env.linker.selector("after" if after else "before")
     if link.stage < DESTROYING and (code := env.find_callback(link.layout, selector)):
         env.state.tail_call(code, [link])

@@ -15,12 +15,23 @@ from oris.server.interp.vm.code import Code, Fault, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import VOID
 from oris.server.runtime.environment import Environment, new_flow
+from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.subsystems import Subsystem
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.scheduler import SystemTask
 
 topic = Topic("errand", "Errands")
 
 PendingCall = tuple[Code, list[object]]
+
+
+class RequestRunner(Subsystem):
+    """This subsystem tells the natives below which user's request they are running."""
+
+    def __init__(self, env: Environment, failures: FailureTracker) -> None:
+        self.env = env
+        self.failures = failures
+        self.current: RequestTask | None = None
 
 
 class RequestTask(SystemTask):
@@ -31,13 +42,14 @@ class RequestTask(SystemTask):
 
     def __init__(
         self,
-        env: Environment,
+        runner: RequestRunner,
         requester: Source,
         steps: Iterator[PendingCall | None],
         when_done: Callable[["RequestTask"], None],
     ) -> None:
         super().__init__()
-        self.env = env
+        self.runner = runner
+        self.env = runner.env
         self.requester = requester
         self.steps = steps
         self.when_done = when_done
@@ -46,41 +58,41 @@ class RequestTask(SystemTask):
         self.failures: list[Failure] = []
 
     def next_flow(self) -> Flow | None:
-        services = self.env.services
+        captured = self.runner.failures.captured
         if self.flow is not None:
-            services.watched_flows.pop(self.flow)
+            captured.pop(self.flow)
             self.cancel()
             return None
         flow = new_flow(self._loop(), None, [])
-        self.env.roster.assign_number(flow)
-        services.errand, services.watched_flows[flow] = self, self.failures
+        self.env.flow_table.assign_number(flow)
+        self.runner.current, captured[flow] = self, self.failures
         return flow
 
     def cancel(self) -> None:
-        self.env.services.errand = None
+        self.runner.current = None
         self.when_done(self)
 
     def _loop(self) -> Code:
         """while (_hasErrand()) _runErrand();"""
-        span, services = whole_span(self.requester), self.env.services
+        span = whole_span(self.requester)
         condition, step = (
-            calls.library_call(services.program, name, (), span)
+            calls.library_call(self.env.program, name, (), span)
             for name in ("_hasErrand", "_runErrand")
         )
         loop = typed.Loop(span, condition, typed.Block(span, ()), typed.Evaluate(span, step))
         code = generate(typed.Routine(self.requester.name, (), VOID, loop, span, is_block=True))
-        services.linker.link_numbers()
+        self.env.linker.link_numbers()
         return code
 
 
 @topic.native("bool _hasErrand()")
-def has_request(env: Environment) -> bool:
-    return env.services.errand is not None and not env.services.errand.is_done
+def has_request(runner: RequestRunner) -> bool:
+    return runner.current is not None and not runner.current.is_done
 
 
 @topic.native("void _runErrand()")
-def run_request_step(env: Environment) -> None:
-    task = env.services.errand
+def run_request_step(env: Environment, runner: RequestRunner) -> None:
+    task = runner.current
     assert task is not None
     env.state.spend(40)
     try:

@@ -1,6 +1,7 @@
 """Avatars and speech, and how a user's input moves their avatar or the agent taken over."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from oris.protocol.events import EVERYONE, Embodied, Speech
@@ -8,7 +9,9 @@ from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import OBJECT, STRING, VEC3
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, walking
 from oris.server.space.algebra import ZERO, Vector
@@ -24,6 +27,19 @@ MAX_SPEECH_LENGTH = 1000
 class AvatarState(NativeState):
     """Of an avatar that has a user."""
 
+    format = StateFormat(
+        "user",
+        1,
+        user="user",
+        name="name",
+        role="role",
+        velocity="velocity",
+        yaw="yaw",
+        flying="flying",
+        changed="changed",
+        agent="agent",
+    )
+
     def __init__(self) -> None:
         self.user = 0
         self.name = ""
@@ -37,27 +53,56 @@ class AvatarState(NativeState):
     def references(self) -> list[object]:
         return [self.agent]
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        end_takeover(env, self)
-        del env.services.avatars[self.user]
-        env.services.outlet.send(self.user, Embodied(None))
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        end_takeover(systems.env, self)
+        del systems[Users].avatars[self.user]
+        systems[EventQueue].send(self.user, Embodied(None))
 
-    def restore(self, env: Environment, owner: Instance, fields: dict[str, Any]) -> None:
-        super().restore(env, owner, fields)
-        env.services.avatars[self.user] = owner
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
+        super().restore(systems, owner, fields)
+        systems[Users].avatars[self.user] = owner
 
 
 class TakeoverState(NativeState):
     """Of an agent that a user has taken over."""
 
+    format = StateFormat("taken over", 1, avatar="avatar", own_velocity="own_velocity")
+
     def __init__(self) -> None:
         self.avatar: Instance | None = None
         self.own_velocity: Vector | None = None  # To go on with, unless `onControl` did the moving.
 
-    def release(self, env: Environment, owner: Instance) -> None:
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         if self.avatar is not None and (avatar_state := find_state(self.avatar, AvatarState)):
             avatar_state.agent = None
-            env.services.outlet.send(avatar_state.user, Embodied(self.avatar.name))
+            systems[EventQueue].send(avatar_state.user, Embodied(self.avatar.name))
+
+
+class Users(Subsystem):
+    """This subsystem knows each user's avatar, and carries speech to the users and the listeners.
+
+    Snapshots hold nothing of it: each `AvatarState` registers its avatar again when it is restored.
+    """
+
+    def __init__(self, env: Environment, events: EventQueue) -> None:
+        self._env = env
+        self._events = events
+        self.avatars: dict[int, Instance] = {}  # The keys are the users' numbers.
+        # A region passes speech on with this. It takes the speaker, the text and the listeners.
+        self.on_speech: Callable[[Instance, str, list[Instance]], None] | None = None
+
+    def speak(self, speaker: Instance, label: str, text: str) -> None:
+        env, text = self._env, text[:MAX_SPEECH_LENGTH]
+        self._events.send(EVERYONE, Speech(speaker.name, label, text, bodiless=not speaker.body))
+        on_hear = env.linker.selector("onHear", OBJECT, STRING)
+        listeners = env.instances_with_callback(on_hear)
+        env.state.spend(200 + 50 * len(listeners))
+        env.state.charge(400 * len(listeners))
+        if self.on_speech:
+            self.on_speech(speaker, text, listeners)
+        for listener in listeners:
+            if listener is not speaker and listener.stage == ALIVE:
+                env.start_callback(listener, on_hear, [speaker, text])
 
 
 def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
@@ -73,7 +118,7 @@ def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
     env.space.motion_of(body_of(avatar)).velocity = ZERO
     agent.main_blocked_by = TAKEN_OVER
     if agent.main is not None:
-        env.roster.block(agent.main, TAKEN_OVER)
+        env.flow_table.block(agent.main, TAKEN_OVER)
 
 
 def end_takeover(env: Environment, avatar_state: AvatarState) -> None:
@@ -85,13 +130,13 @@ def end_takeover(env: Environment, avatar_state: AvatarState) -> None:
             env.space.motion_of(body_of(agent)).velocity = velocity
         avatar_state.velocity, avatar_state.yaw, agent.main_blocked_by = ZERO, None, 0
         if agent.main is not None:
-            env.roster.unblock(agent.main, TAKEN_OVER)
+            env.flow_table.unblock(agent.main, TAKEN_OVER)
 
 
-def apply_steering(env: Environment) -> None:
+def apply_steering(env: Environment, users: Users) -> None:
     """Before each cycle: turns what each user holds down into velocity, or into `onControl`."""
-    on_control = env.services.linker.selector("onControl", VEC3)
-    for _, avatar in sorted(env.services.avatars.items()):
+    on_control = env.linker.selector("onControl", VEC3)
+    for _, avatar in sorted(users.avatars.items()):
         avatar_state = state_of(avatar, AvatarState)
         puppet = avatar_state.agent or avatar
         body = body_of(puppet)
@@ -133,12 +178,12 @@ def _face(env: Environment, body: Body, yaw: float | None, heading: Vector) -> N
         env.space.set_rotation(body, algebra.from_axis_angle(algebra.UP, algebra.wrap_angle(yaw)))
 
 
-def apply_gravity(env: Environment) -> None:
+def apply_gravity(env: Environment, users: Users) -> None:
     """After each cycle's motion: gravity, for the users who walk.
 
     It acts on their velocity, so that a program can make them jump, and its links see them fall.
     """
-    for _, avatar in sorted(env.services.avatars.items()):
+    for _, avatar in sorted(users.avatars.items()):
         body = body_of(avatar)
         if not state_of(avatar, AvatarState).flying:
             x, rise, z = body.motion.velocity if body.motion else ZERO
@@ -153,49 +198,33 @@ def _vertical_speed(env: Environment, body: Body, rise: float) -> float:
     if (
         y != 0.0
         and y < CONTACT_TOLERANCE
-        and (y > -CONTACT_TOLERANCE or not walking.has_floor(env.services.outlines, body))
+        and (y > -CONTACT_TOLERANCE or not walking.has_floor(env.broad_phase, body))
     ):
         env.space.move(body, (x, 0.0, z))
         return 0.0
     rise = max(rise - GRAVITY * step, -y / step if y >= 0.0 else -math.inf) + 0.0
     if rise >= 0.0:
         return rise
-    landing = env.services.walk(body, (0.0, rise * step, 0.0))[1]
+    landing = env.walk(body, (0.0, rise * step, 0.0))[1]
     if landing < y - CONTACT_TOLERANCE:
         return rise
     # It needs some weight to follow a floor that rises.
     return -GRAVITY * step if landing > y + CONTACT_TOLERANCE else 0.0
 
 
-def speak(env: Environment, speaker: Instance, label: str, text: str) -> None:
-    text = text[:MAX_SPEECH_LENGTH]
-    env.services.outlet.send(EVERYONE, Speech(speaker.name, label, text, bodiless=not speaker.body))
-    on_hear = env.services.linker.selector("onHear", OBJECT, STRING)
-    listeners = env.services.with_callback(on_hear)
-    env.state.spend(200 + 50 * len(listeners))
-    env.state.charge(400 * len(listeners))
-    if env.services.on_speech:
-        env.services.on_speech(speaker, text, listeners)
-    for listener in listeners:
-        if listener is not speaker and listener.stage == ALIVE:
-            env.start_callback(listener, on_hear, [speaker, text])
-
-
 @topic.native(
     "void Object::say(any... text)",
     "Every user reads it, under this object's name, and every other object's `onHear` is called.",
 )
-def say(env: Environment, this: Instance, text: str) -> None:
-    speak(env, this, this.name, text)
+def say(users: Users, this: Instance, text: str) -> None:
+    users.speak(this, this.name, text)
 
 
 @topic.native("void Avatar::tell(any... text)", "Only this avatar's user reads it.")
-def tell(env: Environment, this: Instance, text: str) -> None:
+def tell(env: Environment, events: EventQueue, this: Instance, text: str) -> None:
     env.state.spend(200)
     if avatar_state := find_state(this, AvatarState):
-        env.services.outlet.send(
-            avatar_state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True)
-        )
+        events.send(avatar_state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True))
 
 
 @topic.native("string Avatar::getUser()", 'Its user\'s name; "" if a program made it.')

@@ -20,10 +20,10 @@ from oris.server.regions.migration import Migration
 from oris.server.regions.migration_groups import Group, MigrationGroups
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import PayloadWriter
-from oris.server.runtime.environment import Environment
 from oris.server.world.loading.spec import Split
 from oris.server.world.snapshot.envelope import FORMAT, pack, reporting_corruption
 from oris.server.world.snapshot.migrations.upgrade import upgrade_message
+from oris.server.world.subsystems import Subsystems
 
 
 class _Packet(Struct, array_like=True):
@@ -46,16 +46,17 @@ _PACKET = msgspec.msgpack.Decoder(_Packet)
 
 
 class BorderExchange:
-    def __init__(self, env: Environment, split: Split) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems, split: Split) -> None:
+        self._env = env = systems.env
+        self._failures = systems.failures
         self._partition = Partition(split, env.space.plane)
         self._directory = RemoteDirectory(env)
-        self._globals = GlobalsSync(env, self._directory)
-        self._migration = Migration(env, self._directory)
-        self.ghosts = Ghosts(env, self._directory, self._partition)
-        self.messages = RemoteMessages(env, self._directory)
+        self._globals = GlobalsSync(systems, self._directory)
+        self._migration = Migration(systems, self._directory)
+        self.ghosts = Ghosts(systems, self._directory, self._partition)
+        self.messages = RemoteMessages(systems, self._directory)
         natives.adapt(env, self.messages, self.ghosts)
-        env.services.on_speech = self.messages.speak
+        systems.users.on_speech = self.messages.speak
 
     def after_edit(self) -> None:
         self._migration.after_edit()
@@ -127,17 +128,17 @@ class BorderExchange:
             for member in groups.led_by(body):
                 homes.setdefault(member, region)
         if here != HOME:
-            for flow in env.roster.flows.values():
+            for flow in env.flow_table.flows.values():
                 if flow.owner is None:
-                    env.roster.end(flow)
+                    env.flow_table.end(flow)
         values = [each for each in everyone if is_copied(each.kind)]
         self._migration.remove(
             {e: None for e in everyone if homes.get(e, HOME) != here and not is_copied(e.kind)}
         )
         self._keep_reachable(values)
         for _ in range(here + 1):
-            seed = env.chance.bits()
-        env.chance.state = seed
+            seed = env.rng.bits()
+        env.rng.state = seed
 
     def _keep_reachable(self, values: list[Instance]) -> None:
         """Each region has its own copy of a message, and so all but the first rename theirs."""
@@ -148,7 +149,7 @@ class BorderExchange:
         walk = walk_heap(state, flows, False)
         for value in values:
             if not walk.reached(value) and (state.region != HOME or not value.layout.destructor):
-                env.roster.remove(value)
+                env.flow_table.remove(value)
             elif state.region != HOME:
                 kind = value.kind
                 kind.instances.discard(value.number)
@@ -175,7 +176,5 @@ class BorderExchange:
         ).hexdigest()
 
     def _fail(self, messages: list[str]) -> None:
-        services = self._env.services
         for message in messages:
-            services.failure_count += 1
-            services.outlet.send_failure((HOST,), Failure(message, ()))
+            self._failures.add((HOST,), Failure(message, ()))

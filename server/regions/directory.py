@@ -47,7 +47,7 @@ class RemoteDirectory:
         self._env = env
         self._births = {kind: int(kind.last_number) for kind in env.state.classes.values()}
         self._layouts: dict[Layout, Layout] = {}
-        self._listener = env.roster.listener = _DeletionListener(env.roster.listener)
+        self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
         for kind in env.state.classes.values():
             for instance in kind.remote_instances.values():
                 self.make_stub(instance)
@@ -90,7 +90,7 @@ class RemoteDirectory:
         """It has no flows left here, and the library has forgotten it."""
         if instance.body is not None:
             self._env.space.remove_body(instance)
-        self._env.services.linker.own.pop(instance, None)
+        self._env.linker.own.pop(instance, None)
         instance.kind.instances.discard(instance.number)
         if instance.account is not None:
             instance.account.objects -= 1
@@ -106,13 +106,9 @@ class RemoteDirectory:
         instance.set_layout(kind)
         (methods, attributes), span = self._own_members(instance), whole_span(ENGINE_SOURCE)
         for name, (selector, code) in methods.items():
-            env.services.linker.set_own_member(
-                instance, SetOwnMethod(span, "", name, selector, code)
-            )
+            env.linker.set_own_member(instance, SetOwnMethod(span, "", name, selector, code))
         for name, member in attributes.items():
-            env.services.linker.set_own_member(
-                instance, SetOwnAttribute(span, "", name, member.number)
-            )
+            env.linker.set_own_member(instance, SetOwnAttribute(span, "", name, member.number))
         if kind.situated:
             env.space.add_body(instance)
 
@@ -143,14 +139,13 @@ class RemoteDirectory:
         self, instance: Instance
     ) -> tuple[dict[str, tuple[int, Code]], dict[str, Member]]:
         """Every region has every definition, wherever its owner lives."""
-        services, owner = self._env.services, owner_of(instance)
-        program = services.program
+        program, owner = self._env.program, owner_of(instance)
         methods = {
             name: (program.numbers.selector(each.selector), program.compiled[each.key].code)
             for name, each in program.functions.get(owner, {}).items()
         }
         variables = program.variables.get(owner, {}).items()
-        return methods, {name: services.linker.member(each.member) for name, each in variables}
+        return methods, {name: self._env.linker.member(each.member) for name, each in variables}
 
     def _register(self, instance: Instance) -> None:
         instance.stage = REMOTE

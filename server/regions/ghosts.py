@@ -15,13 +15,13 @@ from oris.server.regions.mutation_check import MutationCheck
 from oris.server.regions.overlaps import Overlaps
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
-from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import state_of
 from oris.server.space.body import Body
 from oris.server.world.lookup import owner_of
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.instances import StoredMotion, motion_from, stored_motion
 from oris.server.world.snapshot.values import ValueReader
+from oris.server.world.subsystems import Subsystems
 
 _READERS = frozenset(
     (
@@ -70,8 +70,11 @@ _unpacked_shape = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Shape | None).
 
 
 class Ghosts:
-    def __init__(self, env: Environment, directory: RemoteDirectory, partition: Partition) -> None:
-        self._env = env
+    def __init__(
+        self, systems: Subsystems, directory: RemoteDirectory, partition: Partition
+    ) -> None:
+        self._systems = systems
+        self._env = env = systems.env
         self._directory = directory
         self._known = [partition.known_to(region) for region in range(env.state.regions)]
         self._private = partition.private_to(env.state.region)
@@ -113,7 +116,7 @@ class Ghosts:
         """Scenery and solids are seen from everywhere, since they may be of any size."""
         env = self._env
         scenery = [each.body for each in env.instances(env.state.classes["@Scenery"])]
-        solids = [b for b in env.space.bodies() if b.solid] if env.services.has_solids else []
+        solids = [b for b in env.space.bodies() if b.solid] if env.space.has_solids else []
         return {
             b for b in (*scenery, *solids) if isinstance(b, Body) and b.instance.stage != REMOTE
         }
@@ -147,7 +150,7 @@ class Ghosts:
                 state_of(avatar, AvatarState).name,
                 state_of(avatar, AvatarState).role,
             )
-            for user, avatar in sorted(self._env.services.avatars.items())
+            for user, avatar in sorted(self._systems.users.avatars.items())
         ]
         packed_shapes = [*map(_packed_shape, shapes)]
         return pack(
@@ -156,10 +159,10 @@ class Ghosts:
 
     def _own_flows(self) -> list[int] | None:
         """A region never stops listing them, since a snapshot forgets the code that is gone."""
-        slots = self._env.services.program.numbers.slot.items
+        slots = self._env.program.numbers.slot.items
         if not self._lists_flows and _ON_FLOWS.isdisjoint(slot.library_name for slot in slots):
             return None
-        return [flow.number for flow in self._env.roster.flows.values()]
+        return [flow.number for flow in self._env.flow_table.flows.values()]
 
     def refresh(self) -> None:
         """From `views`."""
@@ -179,12 +182,15 @@ class Ghosts:
         self._lists_flows = self._env.state.region in listed
         self.flows = None
         if len(listed) == len(views):
-            own = self._env.roster.flows
+            own = self._env.flow_table.flows
             self.flows = {n for numbers in listed.values() for n in numbers if n not in own}
 
     def _apply_view(self, view: _View) -> list[Body]:
         env, bodies = self._env, []
-        reader, member = PayloadReader(env, self._directory, view.cargo), env.services.linker.member
+        reader, member = (
+            PayloadReader(self._systems, self._directory, view.cargo),
+            env.linker.member,
+        )
         headers = [[member((name, decode_type(type))) for name, type in h] for h in view.headers]
         shapes, classes = [*map(_unpacked_shape, view.shapes)], env.state.classes
         for ghost in view.glimpses:
@@ -204,7 +210,7 @@ class Ghosts:
         body.rotation, body.solid = ghost.rotation, ghost.solid
         body.set_theta(ghost.theta)
         if ghost.solid:
-            self._env.services.has_solids = True
+            self._env.space.has_solids = True
         if body.shape is not shape or body.scale != ghost.scale:
             body.shape, body.scale = shape, ghost.scale
             space.mark_reshaped(body)
@@ -213,7 +219,7 @@ class Ghosts:
     def _update_attributes(
         self, instance: Instance, members: list[Member], values: list[Any], reader: ValueReader
     ) -> None:
-        program, owner = self._env.services.program, owner_of(instance)
+        program, owner = self._env.program, owner_of(instance)
         if owner not in program.functions and owner not in program.variables:
             owner = instance.kind.key
         layout = self._layouts.get(owner)

@@ -12,8 +12,8 @@ from oris.server.interp.vm.values import Array, Map
 from oris.server.regions.directory import RemoteDirectory
 from oris.server.regions.mutation_check import MutationCheck, comparable
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
-from oris.server.runtime.environment import Environment
 from oris.server.world.snapshot.envelope import pack
+from oris.server.world.subsystems import Subsystems
 
 
 class _Write(Struct, array_like=True):
@@ -28,8 +28,9 @@ _WRITE = msgspec.msgpack.Decoder(_Write)
 
 
 class GlobalsSync:
-    def __init__(self, env: Environment, directory: RemoteDirectory) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
+        self._systems = systems
+        self._env = env = systems.env
         self._directory = directory
         self._synced: dict[Member, tuple[object, MutationCheck]] = {}
         for member in env.state.globals.layout.members:
@@ -60,7 +61,7 @@ class GlobalsSync:
         first: dict[Member, tuple[int, Any]] = {}
         for region, data in writes:
             write = _WRITE.decode(data)
-            member = env.services.linker.member((write.name, decode_type(write.type)))
+            member = env.linker.member((write.name, decode_type(write.type)))
             if member not in first:
                 first[member] = region, write.value
                 if region != env.state.region and env.state.globals.layout.slot(member.number) >= 0:
@@ -75,7 +76,7 @@ class GlobalsSync:
     def _apply(self, member: Member, write: _Write) -> None:
         holder = self._env.state.globals
         old = holder.get(member)
-        new = PayloadReader(self._env, self._directory, write.payload).value(write.value)
+        new = PayloadReader(self._systems, self._directory, write.payload).value(write.value)
         if write.in_place and isinstance(old, Array):
             old.replace(new.values())
         elif write.in_place and isinstance(old, Map):

@@ -9,13 +9,14 @@ from oris.protocol.events import Event
 from oris.server.interp.check.program import is_instance_key
 from oris.server.interp.edit import Edit, InitNewAttributes
 from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.runtime.edit_task import instance_status
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
-from oris.server.runtime.installer import WorldCompileContext
 from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.journal import AnyInput
 from oris.server.world.lookup import declarations
+from oris.server.world.subsystems import Subsystems
 
 Edits = intents.Submit | intents.Evaluate | intents.Undo | intents.Promote | Reloaded
 _Aimed = intents.Click | intents.Drag | intents.Sense
@@ -25,51 +26,51 @@ class _Checked(CodeError):
     """Undoes an edit that has passed every check."""
 
 
-def check_edit(env: Environment, user: int, edit: AnyInput) -> list[tuple[int, Event]] | None:
+def check_edit(systems: Subsystems, user: int, edit: AnyInput) -> list[tuple[int, Event]] | None:
     """None if it would be taken. Otherwise, what its author is to be told."""
-    services, passed = env.services, list[Edit]()
+    installer, passed = systems.installer, list[Edit]()
 
     def stop(checked: Edit) -> None:
         passed.append(checked)
         raise _Checked([])
 
-    outlet, services.outlet, services.on_checked = services.outlet, EventQueue(), stop
+    events, systems.events, installer.on_checked = systems.events, EventQueue(), stop
     try:
-        apply_input(env, user, edit)
-        return None if passed else services.outlet.take(env.clock.cycle, False)
+        apply_input(systems, user, edit)
+        return None if passed else systems.events.take(systems.env.clock.cycle, False)
     finally:
-        services.outlet, services.on_checked = outlet, None
+        systems.events, installer.on_checked = events, None
 
 
 def apply_locally(
-    env: Environment, user: int, input: AnyInput, leads: bool, far_avatar: Instance | None
+    systems: Subsystems, user: int, input: AnyInput, leads: bool, far_avatar: Instance | None
 ) -> None:
     if isinstance(input, Edits):
-        with _keeping_own_effects(env, leads):
-            apply_input(env, user, input)
+        with _keeping_own_effects(systems, leads):
+            apply_input(systems, user, input)
     elif isinstance(input, intents.Gesture):
-        _apply_gesture(env, user, input, leads, far_avatar)
+        _apply_gesture(systems, user, input, leads, far_avatar)
     elif isinstance(input, intents.Join) and not leads:
-        env.services.history.join(user, input.name, input.role)
-    elif leads or not (isinstance(input, intents.Assign) and _is_static(env, input)):
-        apply_input(env, user, input)
+        systems.history.join(user, input.name, input.role)
+    elif leads or not (isinstance(input, intents.Assign) and _is_static(systems.env, input)):
+        apply_input(systems, user, input)
 
 
 def forget_unborn(env: Environment) -> None:
     """As the lead has: an edit may define members for an instance that it then fails to make."""
-    program, world = env.services.program, WorldCompileContext(env)
+    program = env.program
     for owner in {*program.functions, *program.variables}:
-        if is_instance_key(owner) and world.instance_status(owner) == "unborn":
+        if is_instance_key(owner) and instance_status(env.state, owner) == "unborn":
             program.remove_instance(owner)
 
 
 @contextmanager
-def _keeping_own_effects(env: Environment, leads: bool) -> Iterator[None]:
+def _keeping_own_effects(systems: Subsystems, leads: bool) -> Iterator[None]:
     """Definitions are for all. A block runs where its instance is, or else in the lead."""
 
     def is_own(owner: str) -> bool:
         key, _, number = owner.partition(".")
-        kind = env.state.classes.get(key)
+        kind = systems.env.state.classes.get(key)
         instance = kind.find_instance(int(number)) if kind and number else None
         return leads if instance is None else instance.stage != REMOTE
 
@@ -78,27 +79,31 @@ def _keeping_own_effects(env: Environment, leads: bool) -> Iterator[None]:
             e for e in edit.effects if isinstance(e, InitNewAttributes) or is_own(e.instance)
         ]
 
-    env.services.on_checked = sift
+    systems.installer.on_checked = sift
     try:
         yield
     finally:
-        env.services.on_checked = None
+        systems.installer.on_checked = None
 
 
 def _apply_gesture(
-    env: Environment, user: int, gesture: intents.Gesture, leads: bool, far_avatar: Instance | None
+    systems: Subsystems,
+    user: int,
+    gesture: intents.Gesture,
+    leads: bool,
+    far_avatar: Instance | None,
 ) -> None:
     """What is done to an object is done where it lives, and all else where the avatar does."""
-    avatars, name = env.services.avatars, ""
+    avatars, name = systems.users.avatars, ""
     if isinstance(gesture, _Aimed | intents.Operate):
         name = gesture.widget if isinstance(gesture, intents.Operate) else gesture.target
-    target = env.state.find(name)
+    target = systems.env.state.find(name)
     if leads or (user in avatars and not (target and target.stage == REMOTE)):
-        apply_input(env, user, gesture)
+        apply_input(systems, user, gesture)
     elif far_avatar and target and target.stage != REMOTE:
         avatars[user] = far_avatar
         try:
-            apply_input(env, user, gesture)
+            apply_input(systems, user, gesture)
         finally:
             del avatars[user]
 

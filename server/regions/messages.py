@@ -16,12 +16,12 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
 from oris.server.interp.vm.types import OBJECT, STRING
-from oris.server.library.messages import subscribers_to
+from oris.server.library.messages import MessageBus
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter, Transfer
-from oris.server.runtime.environment import Environment
 from oris.server.world.edits.retyping import Retyper
 from oris.server.world.snapshot.envelope import pack
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow
 
 _MESSAGE_WORK = 3000  # Micro-instructions, and one more for each byte.
@@ -39,8 +39,9 @@ _CONTENTS = msgspec.msgpack.Decoder(tuple[Any, Payload])
 
 
 class RemoteMessages:
-    def __init__(self, env: Environment, directory: RemoteDirectory) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
+        self._systems = systems
+        self._env = systems.env
         self._directory = directory
         self.outbox: list[RemoteMessage] = []
         self.inbox: list[RemoteMessage] = []
@@ -67,8 +68,8 @@ class RemoteMessages:
         """In the order of the regions, and each one's in the order of sending."""
         env, letters, newcomers = self._env, self.inbox, self.newcomers
         self.inbox, self.newcomers = [], set()
-        on_hear = env.services.linker.selector("onHear", OBJECT, STRING)
-        gainer = cache(env.services.linker.attribute_initialiser)
+        on_hear = env.linker.selector("onHear", OBJECT, STRING)
+        gainer = cache(env.linker.attribute_initialiser)
         if self._follows_undo():
             letters = [each for each in letters if not self._has_removed_class(each)]
         for letter in letters:
@@ -77,13 +78,15 @@ class RemoteMessages:
                     message = yield from self._unpack(letter, gainer)
                     yield numbered_flow(env, library_code(env, "_post"), recipient, message)
             elif letter.kind == "broadcast":
-                audience = subscribers_to(env, env.state.classes[letter.subject[1]])
+                audience = self._systems[MessageBus].subscribers_to(
+                    env.state.classes[letter.subject[1]]
+                )
                 if audience := self._undelivered(letter, audience, newcomers):
                     message = yield from self._unpack(letter, gainer)
                     arguments = message, env.new_object_array([*audience])
                     yield numbered_flow(env, library_code(env, "_spread"), *arguments)
             elif audience := self._undelivered(
-                letter, env.services.with_callback(on_hear), newcomers
+                letter, env.instances_with_callback(on_hear), newcomers
             ):
                 speaker, text = yield from self._unpack(letter, gainer)
                 for listener in audience:
@@ -92,7 +95,7 @@ class RemoteMessages:
 
     def _follows_undo(self) -> bool:
         """Whether an undo may have taken types away while the letters were on their way."""
-        entries, cycle = self._env.services.history.entries, self._env.clock.cycle
+        entries, cycle = self._systems.history.entries, self._env.clock.cycle
         recent = takewhile(lambda each: each.clock >= cycle - 1, reversed(entries))
         return any(each.undoes for each in recent)
 
@@ -117,7 +120,7 @@ class RemoteMessages:
         """Like any live instance, a message initialises the attributes that an edit has added."""
         value, payload = _CONTENTS.decode(letter.contents)
         self._env.state.charged += len(letter.contents)
-        unpacker = PayloadReader(self._env, self._directory, payload)
+        unpacker = PayloadReader(self._systems, self._directory, payload)
         if self._follows_undo():
             enums = {name: len(values) for name, values in self._env.state.enums.items()}
             for copy in unpacker.copies:

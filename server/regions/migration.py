@@ -8,20 +8,20 @@ from msgspec import Struct
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, FLOW_BYTES, INSTANCE_BYTES, Instance
-from oris.server.library.locks import MutexState, SemaphoreState
-from oris.server.library.messages import Mailbox, Subscriptions
-from oris.server.library.plugins.registry import PluginObject
+from oris.server.library.locks import HeldLocks, MutexState, SemaphoreState
+from oris.server.library.messages import Mailbox, MessageBus, Subscriptions
+from oris.server.library.plugins.objects import PluginObject
 from oris.server.library.users import AvatarState
 from oris.server.regions.directory import RemoteDirectory
 from oris.server.regions.migration_groups import Group
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
 from oris.server.regions.stacks import StackCodec
-from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailedMain
 from oris.server.runtime.native_state import find_state
 from oris.server.space.body import body_of
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import StoredFlow
+from oris.server.world.subsystems import Subsystems
 
 Contacts = dict[int, list[tuple[int, int]]]  # By the serial of either one.
 
@@ -44,13 +44,14 @@ _MIGRANTS = msgspec.msgpack.Decoder(_Migrants)
 
 
 class Migration:
-    def __init__(self, env: Environment, directory: RemoteDirectory) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
+        self._systems = systems
+        self._env = systems.env
         self._directory = directory
-        self._stacks = StackCodec(env.services)
+        self._stacks = StackCodec(systems.env, systems.history)
 
     def after_edit(self) -> None:
-        self._stacks = StackCodec(self._env.services)
+        self._stacks = StackCodec(self._env, self._systems.history)
 
     def is_ready(self, group: Group) -> bool:
         """A constructor or a destructor must end where it began."""
@@ -60,7 +61,7 @@ class Migration:
 
     def contacts(self) -> Contacts:
         found: Contacts = {}
-        for pair in self._env.services.contacts:
+        for pair in self._env.space.contacts:
             for serial in pair:
                 found.setdefault(serial, []).append(pair)
         return found
@@ -82,21 +83,21 @@ class Migration:
     def remove(self, group: Group) -> None:
         env = self._env
         for lock in filter(None, (find_state(each, MutexState) for each in group)):
-            lock.set_holder(env, None)
+            self._systems[HeldLocks].set_holder(lock, None)
         for flow in self._flows_of(group):
-            env.roster.end(flow)
+            env.flow_table.end(flow)
         for member in group:
             for backing in (member.native_states or {}).values():
                 if isinstance(backing, Mailbox | Subscriptions | FailedMain | PluginObject):
-                    backing.release(env, member)
+                    backing.release(self._systems, member)
                 elif isinstance(backing, AvatarState):
-                    del env.services.avatars[backing.user]
+                    del self._systems.users.avatars[backing.user]
             self._directory.make_remote(member)
 
     def receive(self, data: bytes) -> list[Instance]:
         env, migrants = self._env, _MIGRANTS.decode(data)
         flows = {each.flow.number: Flow(None) for each in migrants.flows}
-        reader = PayloadReader(env, self._directory, migrants.payload, flows)
+        reader = PayloadReader(self._systems, self._directory, migrants.payload, flows)
         group = [
             self._install(reader.value(each), user, moving)
             for each, user, moving in migrants.members
@@ -105,11 +106,11 @@ class Migration:
             flow = flows[each.flow.number]
             self._stacks.unpack(flow, each.flow, each.routines, reader)
             flow.started_by, flow.payer = self._account(each.starter), self._account(each.payer)
-            env.roster.last_number = max(env.roster.last_number, flow.number)
-            env.roster.register(flow)
+            env.flow_table.last_number = max(env.flow_table.last_number, flow.number)
+            env.flow_table.register(flow)
             env.clock.set_timer(flow)
-            env.roster.enqueue(flow)
-        env.services.contacts.update(migrants.contacts)
+            env.flow_table.enqueue(flow)
+        env.space.contacts.update(migrants.contacts)
         env.state.charged += INSTANCE_BYTES * len(group) + FLOW_BYTES * len(flows) + len(data)
         return group
 
@@ -125,15 +126,14 @@ class Migration:
             if is_moving:
                 env.space.motion_of(body)
         if sensitivities := find_state(member, Subscriptions):
-            env.services.subscriptions += 1
-            sensitivities.rank = env.services.subscriptions
+            sensitivities.rank = self._systems[MessageBus].next_rank()
         return member
 
     def _account(self, user: int | None) -> Account | None:
         return None if user is None else self._env.state.account(user)
 
     def _flows_of(self, group: Group) -> list[Flow]:
-        flows = (flow for each in group for flow in self._env.roster.flows_of(each))
+        flows = (flow for each in group for flow in self._env.flow_table.flows_of(each))
         return sorted(flows, key=lambda flow: flow.number)
 
     def _pack_flow(self, flow: Flow, packer: PayloadWriter) -> _MigratingFlow:
@@ -142,19 +142,18 @@ class Migration:
         )
 
     def _fail_blocked_flows(self, group: Group) -> None:
-        services = self._env.services
         backings = [each for member in group for each in (member.native_states or {}).values()]
         queues = [None, *(each.waiters for each in backings if isinstance(each, SemaphoreState))]
         queues += [
             q for each in backings if isinstance(each, Mailbox) for q in each.waiters.values()
         ]
         for flow in self._flows_of(group):
-            locks = services.locks_held.get(flow, ())
+            locks = self._systems[HeldLocks].by_flow.get(flow, ())
             if flow.queue not in queues or any(each not in backings for each in locks):
                 deed = "waits for" if flow.queue not in queues else "holds"
                 message = f"{flow.owner} crossed a border, and what this flow {deed} stays behind"
-                self._env.roster.fail(flow, message, False)
-        services.tidy()
+                self._env.flow_table.fail(flow, message, False)
+        self._systems.failures.flush()
 
 
 def _user(account: Account | None) -> int | None:

@@ -47,7 +47,7 @@ class MigrationGroups:
                     group[member] = None
                     tied += _ties(member)
                     held += member.references()
-                    for flow in self._env.roster.flows_of(member):
+                    for flow in self._env.flow_table.flows_of(member):
                         held += [flow.refs[at] for at in registers_in_use(flow)]
             elif isinstance(value := held.pop(), Instance):
                 if value not in group and self._moves_with(value, group):
@@ -71,7 +71,7 @@ class MigrationGroups:
     def _is_portable(self, instance: Instance) -> bool:
         if instance.stage != ALIVE or instance.body or is_copied(instance.kind):
             return False
-        has_main = instance.layout.method(self._env.roster.main_selector)
+        has_main = instance.layout.method(self._env.flow_table.main_selector)
         return not has_main and instance not in self._anchored
 
     def _moves_with(self, instance: Instance, group: Group) -> bool:

@@ -52,13 +52,17 @@ def adapt(env: Environment, messages: RemoteMessages, ghosts: Ghosts) -> None:
         "isFlowAlive": partial(_is_flow_alive, ghosts),
         **dict.fromkeys(("suspendFlow", "resumeFlow", "killFlow"), partial(_on_flow, ghosts)),
     }
-    for compiled in env.services.program.compiled.values():
+    for compiled in env.program.compiled.values():
         code, native = compiled.code, compiled.code.native
         change = _on_part if code.name.startswith("ShapePart::") else changed.get(code.name)
         if native is not None and change is not None:
-            original: Any = native.function if isinstance(native, Boxed) else None
+            original = partial(_call_original, native)
             function = partial(change, original)
-            code.native = Boxed(env, function, code.parameters, code.result, "")
+            code.native = Boxed(env, function, code.parameters, code.result, "", [env])
+
+
+def _call_original(native: Any, env: Environment, *arguments: object) -> Any:
+    return native.function(*native.injected, *arguments)
 
 
 def _refuse(name: str, reason: str, *arguments: object) -> None:
@@ -147,7 +151,7 @@ def _throw_ray(
     body = body_of(this)
     direction = algebra.from_plane(*way) if len(way) == 2 else (way[0], way[1], way[2])
     if hit is not None:
-        range = cast(float, hit.get(env.services.linker.member(("distance", FLOAT))))
+        range = cast(float, hit.get(env.linker.member(("distance", FLOAT))))
     _require_known(env, body.position, algebra.normalized(body.to_world(direction)), range)
     return hit
 
@@ -173,11 +177,11 @@ def _require_known(env: Environment, start: Vector, way: Vector, length: float) 
 
 
 def _is_flow_alive(ghosts: Ghosts, original: Usual, env: Environment, number: int) -> bool:
-    return number in env.roster.flows or _is_elsewhere(ghosts, number)
+    return number in env.flow_table.flows or _is_elsewhere(ghosts, number)
 
 
 def _on_flow(ghosts: Ghosts, original: Usual, env: Environment, number: int) -> None:
-    if number not in env.roster.flows and _is_elsewhere(ghosts, number):
+    if number not in env.flow_table.flows and _is_elsewhere(ghosts, number):
         raise Fault(f"flow {number} is in another region: send its owner a message")
     original(env, number)
 

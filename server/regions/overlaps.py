@@ -17,7 +17,7 @@ from oris.server.space.body import Body
 class Overlaps:
     def __init__(self, env: Environment, partition: Partition) -> None:
         self._env = env
-        self._outlines = env.services.outlines
+        self._outlines = env.broad_phase
         self._partition = partition
         # The few that reach farther than the margin are kept apart, or all would be near a border.
         self._wide: set[Body] = set()
@@ -58,7 +58,7 @@ class Overlaps:
         It may move by the margin before it is seen again, and so be in any region by then.
         """
         env, partition, near = self._env, self._partition, set[Body]()
-        on_collision = env.services.linker.selector("onCollision", OBJECT)
+        on_collision = env.linker.selector("onCollision", OBJECT)
         for sender, bodies in ghosts.items():
             known = partition.known_to(sender)
             for ghost in (e for e in bodies if env.find_callback(e.instance.layout, on_collision)):

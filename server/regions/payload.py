@@ -26,6 +26,7 @@ from oris.server.interp.vm.heap import (
 from oris.server.interp.vm.values import Array, Map
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of, is_copied
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.world.snapshot.instances import (
     InstanceReader,
     InstanceWriter,
@@ -104,12 +105,12 @@ class PayloadReader(ValueReader):
 
     def __init__(
         self,
-        env: Environment,
+        systems: SubsystemRegistry,
         directory: RemoteDirectory,
         payload: Payload,
         flows: dict[int, Flow] | None = None,
     ) -> None:
-        self._env = env
+        self._env = env = systems.env
         # Copies that lack attributes, since an edit came while they were on their way.
         self.outdated: list[tuple[Instance, tuple[str, ...]]] = []
         live, copies = dict[int, Instance](), dict[int, Instance]()
@@ -126,7 +127,7 @@ class PayloadReader(ValueReader):
                     directory.make_local(live[name[0]])
         super().__init__(env.state, payload.heap, live, flows or {})
         if payload.records:
-            instances = InstanceReader(env, self, payload.shared, live)
+            instances = InstanceReader(systems, self, payload.shared, live)
             for record in payload.records:
                 if copy := copies.get(record.serial):
                     states = record.native_states.items()
@@ -137,12 +138,12 @@ class PayloadReader(ValueReader):
         self.copies = list(copies.values())
         for copy in self.copies:
             copy.watched, copy.stage = False, BUILDING
-            env.activate(copy)
+            env.flow_table.activate(copy)
             env.make_collectable(copy)
 
     def value(self, data: Any) -> Any:
         if type(data) is list and data[0] == "global":
-            member = self._env.services.linker.member((data[1], decode_type(data[2])))
+            member = self._env.linker.member((data[1], decode_type(data[2])))
             return self._env.state.globals.get(member)
         return super().value(data)
 

@@ -11,7 +11,6 @@ from oris.server.interp import FUEL
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import REMOTE, Instance
 from oris.server.library.plugins.registry import Plugins
-from oris.server.library.services import Services
 from oris.server.regions import calls, local_inputs
 from oris.server.regions.border import BorderExchange
 from oris.server.regions.calls import HOME, RegionSpec, RegionStep, StepReply
@@ -21,6 +20,7 @@ from oris.server.runtime.external import Question
 from oris.server.world.journal import RecordedSource
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.snapshot.save import save_world, world_digest
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
 from oris.server.world.world import SingleWorld
 
@@ -42,12 +42,12 @@ class _OnlyFiles(RecordedSource):
 
 
 class _RegionWorld(SingleWorld):
-    def __init__(self, services: Services, spec: RegionSpec) -> None:
-        super().__init__(services)
-        state = services.env.state
+    def __init__(self, systems: Subsystems, spec: RegionSpec) -> None:
+        super().__init__(systems)
+        state = systems.env.state
         state.region, state.regions = spec.index, spec.split.count
-        services.split = spec.split.columns, spec.split.rows, spec.split.margin
-        self.border = BorderExchange(services.env, spec.split)
+        systems.setup.split = spec.split.columns, spec.split.rows, spec.split.margin
+        self.border = BorderExchange(systems, spec.split)
 
     def _begin_cycle(self) -> None:
         super()._begin_cycle()
@@ -60,13 +60,13 @@ class _RegionWorld(SingleWorld):
 class Region:
     def __init__(self, spec: RegionSpec, read: ReadFile, plugins: Plugins) -> None:
         """Raises `SnapshotError`."""
-        services, self._notes, _ = restore_world(spec.snapshot, _OnlyFiles(read), plugins)
+        systems, self._notes, _ = restore_world(spec.snapshot, _OnlyFiles(read), plugins)
         self._index, self._split = spec.index, spec.split
-        self._world = _RegionWorld(services, spec)
+        self._world = _RegionWorld(systems, spec)
         self._border = self._world.border
         self._steps = spec.step
         self._reply: StepReply | None = None
-        services.row, services.agent_rows, services.results = {}, {}, {}
+        systems.recorder.clear()
         if spec.border:
             self._border.restore(spec.border)
         else:
@@ -87,10 +87,10 @@ class Region:
 
     def _step(self, step: RegionStep, fuel: int) -> Work[StepReply]:
         world, border, task = self._world, self._border, step.task
-        services, env = world.services, world.env
+        systems, env = world.systems, world.env
         for files in step.files:
-            add_files(services.content, files)
-        new_files = NewFiles(services.content)
+            add_files(systems.content, files)
+        new_files = NewFiles(systems.content)
         # What the lead sent as it made an edit needs that edit, whose effects need what was sent.
         follows = isinstance(task, calls.ApplyInputs) and not task.leads and _has_edit(task)
         if not follows:
@@ -102,20 +102,20 @@ class Region:
                 while not world.advance(fuel):
                     yield
             case calls.CheckEdit():
-                refusal = local_inputs.check_edit(env, task.user, task.input)
+                refusal = local_inputs.check_edit(world.systems, task.user, task.input)
             case calls.ApplyInputs():
                 for user, input in task.inputs:
                     world.reopen()
                     far_avatar = border.ghosts.avatars.get(user)
-                    local_inputs.apply_locally(env, user, input, task.leads, far_avatar)
+                    local_inputs.apply_locally(world.systems, user, input, task.leads, far_avatar)
                     if isinstance(input, local_inputs.Edits):
                         border.after_edit()
                     if follows:
                         border.receive(step.packets)
                         local_inputs.forget_unborn(env)
                     yield from self._settle(fuel)
-            case calls.MoveAvatar() if task.user in services.avatars:
-                summoned.append((services.avatars[task.user], task.region))
+            case calls.MoveAvatar() if task.user in systems.users.avatars:
+                summoned.append((systems.users.avatars[task.user], task.region))
             case calls.FinishRun():
                 world.finish()
                 yield from self._settle(fuel)
@@ -132,9 +132,9 @@ class Region:
         refusal: list[tuple[int, Event]] | None,
         new_files: NewFiles,
     ) -> StepReply:
-        world, services, post = self._world, self._world.services, self._border.messages
+        world, systems, post = self._world, self._world.systems, self._border.messages
         # These four come before the parcels, in which some of what they count may leave.
-        avatars = {user: world.embodiment(user) for user in sorted(services.avatars)}
+        avatars = {user: world.embodiment(user) for user in sorted(systems.users.avatars)}
         can_run_again = bool(post.inbox or post.outbox) or world.can_run_again()
         can_change = can_run_again or world.can_change()
         gauges = world.gauges()
@@ -149,10 +149,10 @@ class Region:
             packets,
             new_files.files(),
             world.take_events() + (refusal or []),
-            services.row,
-            services.agent_rows,
-            services.results,
-            services.failure_count,
+            systems.recorder.row,
+            systems.recorder.agent_rows,
+            systems.recorder.results,
+            systems.failures.count,
             avatars,
             gauges,
             world.exit_status,
@@ -160,37 +160,37 @@ class Region:
             accepts=refusal is None,
             can_change=can_change,
         )
-        services.row, services.agent_rows, services.results = {}, {}, {}
-        services.failure_count = 0
+        systems.recorder.clear()
+        systems.failures.count = 0
         return reply
 
     def _answer(self, question: calls.RegionQuery) -> object:
-        world, services = self._world, self._world.services
+        world, systems = self._world, self._world.systems
         match question:
             case calls.Save():
-                saved = save_world(services), self._border.save()
+                saved = save_world(systems), self._border.save()
                 return RegionSpec(self._index, self._split, *saved, self._steps)
             case calls.GetDigest():
-                return world_digest(services) + self._border.digest()
+                return world_digest(systems) + self._border.digest()
             case calls.GetPicture():
                 return self._picture()
             case calls.GetPanels():
                 return world.panels()
             case calls.GetFiles():
-                return all_files(services.content)
+                return all_files(systems.content)
             case calls.RunQuery():
                 try:
                     return world.answer_query(question.role, question.query)
                 except Denied as denial:
                     return str(denial)
             case calls.ContinueJobs():
-                return services.jobs.advance(), bool(services.jobs)
+                return systems.jobs.advance(), bool(systems.jobs)
             case calls.Find():
                 return [*map(self._has, question.wanted)]
             case calls.GetInfo():
                 return calls.WorldInfo(
                     world.step_seconds,
-                    services.history.count,
+                    systems.history.count,
                     world.present_users(),
                     world.last_user,
                     world.sources(),
@@ -200,7 +200,7 @@ class Region:
 
     def _has(self, wanted: str | int) -> bool:
         if isinstance(wanted, int):
-            return wanted in self._world.env.roster.flows
+            return wanted in self._world.env.flow_table.flows
         instance = self._world.env.state.find(wanted)
         return instance is not None and instance.stage != REMOTE
 

@@ -95,18 +95,18 @@ class SplitWorld(Simulation):
     @classmethod
     def divide(cls, loaded: SingleWorld, split: Split, make_workers: WorkerFactory) -> Self:
         """From a single world that is at rest. Raises `OrisError` if it cannot be split."""
-        services, env = loaded.services, loaded.env
+        systems, env = loaded.systems, loaded.env
         if not env.space.plane.width:
             raise OrisError("<regions> needs bounds to split: add <space>, or call setSpace")
-        if env.scheduler.next_mode.slice or services.scheduling.get("mode") == "preemptive":
+        if env.scheduler.next_mode.slice or systems.setup.scheduling.get("mode") == "preemptive":
             raise OrisError(_TIMED)
-        whole = save_world(services)
+        whole = save_world(systems)
         specs = [RegionSpec(index, split, whole) for index in range(split.count)]
-        observed = services.row, services.agent_rows, services.results
+        observed = systems.recorder.row, systems.recorder.agent_rows, systems.recorder.results
         world = cls(
             _StoredRegions(specs, loaded.clock, *observed, [*loaded.curves()]), make_workers
         )
-        world.failure_count += services.failure_count
+        world.failure_count += systems.failures.count
         return world
 
     @classmethod

@@ -11,7 +11,8 @@ from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.routine import PortableRoutine
 from oris.server.interp.vm.code import Code, Source
 from oris.server.interp.vm.flow import Flow
-from oris.server.library.services import Services
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditHistory
 from oris.server.world.snapshot.definitions import SourceTable, StoredSource
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow, restore_flow
@@ -31,8 +32,9 @@ class _RoutineTable(Struct, array_like=True):
 class StackCodec:
     """Each stack of calls has a table of routines. What it remembers holds until the next edit."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, env: Environment, history: EditHistory) -> None:
+        self._env = env
+        self._history = history
         self._packed: dict[tuple[Code, ...], tuple[FlowWriter, bytes]] = {}
         self._unpacked: dict[bytes, Importer] = {}
 
@@ -45,11 +47,11 @@ class StackCodec:
     def unpack(self, flow: Flow, stored: StoredFlow, table: bytes, reader: ValueReader) -> None:
         importer = _cached(self._unpacked, table, lambda: self._unpack(table))
         restore_flow(flow, stored, importer, reader)
-        self._services.linker.link_numbers()
+        self._env.linker.link_numbers()
 
     def _pack(self, stack: tuple[Code, ...]) -> tuple[FlowWriter, bytes]:
         sources = SourceTable()
-        exporter = Exporter(self._services.program, sources.number)
+        exporter = Exporter(self._env.program, sources.number)
         for code in stack:
             exporter.export(code)
         exporter.add_library_callees()
@@ -57,11 +59,11 @@ class StackCodec:
 
     def _unpack(self, data: bytes) -> Importer:
         table = msgspec.msgpack.decode(data, type=_RoutineTable)
-        return Importer(self._services.program, table.routines, [*map(self._source, table.sources)])
+        return Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
 
     def _source(self, sent: StoredSource) -> Source:
         """An edit's is the one in the history, by which an undo finds the flows to end."""
-        entries = self._services.history.entries
+        entries = self._history.entries
         for each in (
             source for entry in entries for source in (*entry.sources, *entry.extra_sources)
         ):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from mypy_extensions import i64
 
@@ -11,10 +11,7 @@ from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import ELEMENT, FLOATS, INTS, KEY, VOID, Type
 from oris.server.interp.vm.values import Array, Map
-
-if TYPE_CHECKING:
-    from oris.server.runtime.environment import Environment
-
+from oris.server.runtime.environment import Environment
 
 # What boxing and a short function cost, in micro-instructions.
 _COMPILED_WORK: Final = 30
@@ -24,7 +21,7 @@ _PYTHON_WORK: Final = 150
 class Raw(Native):
     """A native that works on the registers themselves: for the few in a model's inner loops."""
 
-    def __init__(self, environment: "Environment") -> None:
+    def __init__(self, environment: Environment) -> None:
         self.env: Final = environment
 
 
@@ -33,14 +30,16 @@ class Boxed(Native):
 
     def __init__(
         self,
-        environment: "Environment",
+        environment: Environment,
         function: Callable[..., Any],
         parameters: list[Type],
         result: Type,
         permission: str,
+        injected: list[object],
     ) -> None:
         self.env: Final = environment
         self.function = function
+        self.injected = injected  # The function takes these before its oRis arguments.
         self.parameters = parameters
         self.result = result
         self.work: i64 = (
@@ -52,10 +51,10 @@ class Boxed(Native):
         self.env.state.spend(self.work)
         if self.permission:
             self.env.require_host(self.permission)
-        arguments: list[object] = [self.env]
+        arguments = self.injected.copy()
         next_int, next_float, next_ref = i, f, r
         for parameter in self.parameters:
-            type = _concrete(parameter, arguments)
+            type = self._concrete(parameter, arguments)
             if type.file == INTS:
                 arguments.append(flow.read(type, next_int))
                 next_int += 1
@@ -71,13 +70,13 @@ class Boxed(Native):
         else:
             value = sampler.call_native(flow, self.function, arguments)
         if self.result is not VOID:
-            type = _concrete(self.result, arguments)
+            type = self._concrete(self.result, arguments)
             flow.write(type, i if type.file == INTS else f if type.file == FLOATS else r, value)
 
-
-def _concrete(type: Type, arguments: list[object]) -> Type:
-    if type is not ELEMENT and type is not KEY:
-        return type
-    receiver = arguments[1]
-    assert isinstance(receiver, Array | Map)
-    return receiver.type.element if type is ELEMENT else receiver.type.key
+    def _concrete(self, type: Type, arguments: list[object]) -> Type:
+        """Resolves `T` and `K` to the element and key types of the receiver."""
+        if type is not ELEMENT and type is not KEY:
+            return type
+        receiver = arguments[len(self.injected)]
+        assert isinstance(receiver, Array | Map)
+        return receiver.type.element if type is ELEMENT else receiver.type.key

@@ -7,15 +7,23 @@ from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Code, Fault
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.history import EditHistory
+from oris.server.runtime.subsystems import Subsystem
 
 MAX_OVERRUNS = 3
 _CYCLES_BETWEEN_AUDITS = 60  # While a user's code is refused memory.
 START_BLOCK_PREFIX = "start in "  # Before a function's name, in that of a block which it starts.
 
 
-class BudgetEnforcer:
-    def __init__(self, env: Environment) -> None:
+StoredOverruns = list[tuple[str, int, int, int]]  # Each has a function, author, line and count.
+
+
+class BudgetEnforcer(Subsystem):
+    def __init__(self, env: Environment, events: EventQueue, history: EditHistory) -> None:
         self.env = env
+        self._events = events
+        self._history = history
         # By the code's name and place, which outlive its being compiled again.
         self.overruns: dict[tuple[str, int, int], int] = {}
 
@@ -33,7 +41,7 @@ class BudgetEnforcer:
         if count == MAX_OVERRUNS:
             self.env.state.withdrawal_epoch += 1
             for audience in {code.author, HOST}:
-                self.env.services.outlet.send(audience, Notice(_withdrawal_notice(code)))
+                self._events.send(audience, Notice(_withdrawal_notice(code)))
 
     def _code_to_blame(self, flow: Flow, frames: list[Frame], endless: bool) -> Code | None:
         """For an endless turn, the call that holds the loop; for another excess, the innermost.
@@ -49,15 +57,15 @@ class BudgetEnforcer:
 
     def end_cycle(self) -> None:
         """At the end of a cycle: tells of the turns put off."""
-        state, services = self.env.state, self.env.services
+        state = self.env.state
         for user, account in state.accounts.items():
             if account.deferred:
-                name = services.history.name_of(user)
+                name = self._history.name_of(user)
                 text = (
                     f"the code of {name} has spent its share of a cycle ({state.limits.share:,} "
                     f"micro-instructions), so {account.deferred:,} flows wait, in rotation"
                 )
-                services.outlet.notify(user, "share", text)
+                self._events.notify(user, "share", text)
         if self.env.clock.cycle % _CYCLES_BETWEEN_AUDITS == 0:
             self.audit_memory()
 
@@ -78,6 +86,12 @@ class BudgetEnforcer:
         pardoned = [key for key in self.overruns if function_of(key[0]) in titles]
         for key in pardoned:
             del self.overruns[key]
+
+    def save(self) -> StoredOverruns:
+        return sorted((*key, count) for key, count in self.overruns.items())
+
+    def restore(self, stored: StoredOverruns) -> None:
+        self.overruns = {(name, author, line): count for name, author, line, count in stored}
 
 
 def function_of(code_name: str) -> str:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import msgpack
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from oris.protocol.picture import Asset, Part
@@ -19,6 +21,7 @@ from oris.protocol.uploads import is_sound_name
 from oris.server.interp.vm.code import Fault, Source
 from oris.server.runtime.external import BUNDLED, MISSING
 from oris.server.runtime.file_metadata import FileMetadata, ReadRule, TableOptions
+from oris.server.runtime.subsystems import Subsystem
 
 if TYPE_CHECKING:
     from oris.scene.model import Model
@@ -33,7 +36,15 @@ AssetKind: TypeAlias = Literal["model", "image", "sound"]
 _KIND_NAMES: dict[AssetKind, str] = {"model": "a model", "image": "an image", "sound": "a sound"}
 
 
-class ContentStore:
+class StoredContent(Struct):
+    hashes: dict[str, str]  # Each name has the SHA-256 of its contents, in hex.
+    blobs: dict[str, bytes]  # Each hash has its contents.
+    found: dict[str, str]  # Each name that code wrote in some folder has the name that it meant.
+    assets: dict[str, Asset]  # The keys are a kind and a name, as in "model sheep.wrl".
+    notes: FileMetadata = msgspec.field(default_factory=FileMetadata)  # Format 1 has none.
+
+
+class ContentStore(Subsystem):
     def __init__(
         self,
         read: Callable[[str], bytes | str],
@@ -54,6 +65,13 @@ class ContentStore:
         self._models: dict[Asset, Model] = {}  # Decoded, and last used last.
         self._lengths: dict[Asset, float] = {}  # Of sounds, in seconds.
         self.warnings: list[str] = []  # From the readers, until they are passed on.
+
+    def save(self) -> StoredContent:
+        return StoredContent(self.hashes, self.blobs, self.resolved, self.assets, self.metadata)
+
+    def restore(self, stored: StoredContent) -> None:
+        self.hashes, self.blobs, self.resolved = stored.hashes, stored.blobs, stored.found
+        self.assets, self.metadata = stored.assets, stored.notes
 
     def scratch_copy(self, read: Callable[[str], bytes | str]) -> "ContentStore":
         """A copy in which to read files that this one is not to remember."""

@@ -1,11 +1,15 @@
-"""All that a native can reach, and the library's answers to the machine and the scheduler."""
+"""This module defines the execution context that natives run in."""
 
-from typing import TYPE_CHECKING, Final
+from collections.abc import Callable
+from typing import Final
 
 from mypy_extensions import i64
 
+from oris.server.interp.check.program import Program
+from oris.server.interp.linker import Linker
+from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.vm.code import Code, Fault, Source
-from oris.server.interp.vm.flow import Flow, Frame
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import (
     CONTAINER_BYTES,
     DELETED,
@@ -13,100 +17,70 @@ from oris.server.interp.vm.heap import (
     WORD_BYTES,
     Instance,
     Layout,
-    Member,
 )
-from oris.server.interp.vm.reachability import walk_heap
-from oris.server.interp.vm.state import VmHooks, VmState
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import OBJECT, Type, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.runtime.native_state import NativeState
-from oris.server.runtime.occupancy import Occupant, remove_from_grids
 from oris.server.scheduler.bucket_sort import BucketSorter
-from oris.server.scheduler.flow_table import FlowListener, FlowTable
-from oris.server.scheduler.prefetch import Prefetcher
+from oris.server.scheduler.flow_table import FlowTable
 from oris.server.scheduler.rng import Rng
 from oris.server.scheduler.scheduler import Scheduler
+from oris.server.space import algebra, walking
+from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
+from oris.server.space.broad_phase import BroadPhase
+from oris.server.space.contour import Contour
 from oris.server.space.space import Space
-
-if TYPE_CHECKING:
-    from oris.server.library.services import Services
 
 OBJECTS: Final = array_of(OBJECT)
 _ARRAY_WORK: Final = 20
 MIN_COLLECTION_INTERVAL: Final = 2000  # New collectable instances.
 
 
-class Environment(VmHooks):
-    def __init__(self, state: VmState, main_selector: i64, seed: i64, services: "Services") -> None:
-        self.state: Final = state
-        self.roster: Final = FlowTable(state, main_selector)
-        self.clock: Final = self.roster.clock
-        self.chance: Final = Rng(seed)
-        self.scheduler: Final = Scheduler(self.roster, self.chance)
+class Environment:
+    """The environment is the core of a running world: its program, heap, flows, clock, random
+    number generator and space.
+
+    It leads to no subsystem. Output, files, the edit history and the users are injected separately,
+    into the natives that ask for them.
+    """
+
+    def __init__(self, seed: i64, contour_of: Callable[[Body], Contour | None]) -> None:
+        self.state: Final = VmState()
+        self.program = Program()
+        self.linker = Linker(self.program, self.state)
+        self.flow_table: Final = FlowTable(self.state, self.linker.main)
+        self.clock: Final = self.flow_table.clock
+        self.rng: Final = Rng(seed)
+        self.scheduler: Final = Scheduler(self.flow_table, self.rng)
         self.space: Final = Space()
-        self.services = services  # The parts that need no speed.
+        self.broad_phase: Final = BroadPhase(self.space, contour_of)
+        self.exit_status: int | None = None
         self.until_collection: i64 = MIN_COLLECTION_INTERVAL
-        state.hooks = self
-        self.roster.listener = _Listener(self)
-        self.scheduler.prefetcher = _LookAhead()
+        self.on_collection_due: Callable[[], None] | None = None
+        self.state.limits.text = MAX_SOURCE_LENGTH
 
     @property
     def flow(self) -> Flow:
         """The one whose native is running."""
-        flow = self.roster.current
+        flow = self.flow_table.current
         assert flow is not None
         return flow
-
-    def spawn(self, flow: Flow) -> None:
-        """A `start` lends no authority that the starting flow lacks."""
-        author = self.author()
-        if not author.trusted:
-            flow.authority = author.author
-        self.roster.spawn(flow)
-
-    def on_created(self, instance: Instance) -> None:
-        if instance.kind.situated and instance.body is None:
-            self.space.add_body(instance)
-        if instance.kind.collectable:
-            self.make_collectable(instance)
 
     def make_collectable(self, instance: Instance) -> None:
         instance.collectable = True
         self.until_collection -= 1
-        if self.until_collection <= 0 and self.roster.current is not None:
-            self.services.collect_quietly()
-
-    def activate(self, instance: Instance) -> None:
-        self.roster.activate(instance)
-
-    def begin_destruction(self, instance: Instance) -> None:
-        self.roster.begin_destruction(instance)
-
-    def remove(self, instance: Instance) -> None:
-        self.roster.remove(instance)
-
-    def setter(self, member: Member) -> Code:
-        return self.services.linker.setter(member)
-
-    def check_code(self, code: Code) -> str:
-        for site in code.sites:
-            if site.source.author != 0:
-                code.author = site.source.author
-                break
-        return self.services.warden.withdrawal_reason(code)
-
-    def bytes_in_use(self) -> i64:
-        heap = walk_heap(self.state, self.all_flows(), True).byte_size
-        return heap + self.services.program_weight()
+        if self.until_collection <= 0 and self.flow_table.current is not None:
+            assert self.on_collection_due is not None
+            self.on_collection_due()
 
     def all_flows(self) -> list[Flow]:
-        return self.roster.flows.values() + self.scheduler.task_flows()
+        return self.flow_table.flows.values() + self.scheduler.task_flows()
 
     def create_instance(self, class_key: str) -> Instance:
         """A collectable instance of a library class that has nothing to construct."""
         instance = self.state.create(self.state.classes[class_key])
-        self.roster.activate(instance)
+        self.flow_table.activate(instance)
         self.make_collectable(instance)
         return instance
 
@@ -162,12 +136,28 @@ class Environment(VmHooks):
         code = layout.method(selector)
         return None if code is None or code.sites[0].hidden else code
 
+    def instances_with_callback(self, selector: i64) -> list[Instance]:
+        """Returns the instances for which the program defines a callback, oldest first."""
+        kinds = self.linker.classes_defining(selector)
+        found = {each for kind in kinds for each in kind.instances.values()}
+        found.update(
+            [each for each in self.linker.own if self.find_callback(each.layout, selector)]
+        )
+        return sorted(found, key=lambda each: each.serial)
+
     def start_callback(self, instance: Instance, selector: i64, arguments: list[object]) -> None:
         """Starts a flow for one of the instance's callbacks, if the program defines it."""
         code = self.find_callback(instance.layout, selector)
         if code is not None:
             self.state.charged += FLOW_BYTES
-            self.roster.spawn(new_flow(code, instance, [instance, *arguments]))
+            self.flow_table.spawn(new_flow(code, instance, [instance, *arguments]))
+
+    def walk(self, body: Body, offset: Vector) -> Vector:
+        """Returns where an avatar's move ends among the solids, and charges for the work."""
+        if not self.space.has_solids:
+            return algebra.plus(body.position, offset)
+        self.state.spend(walking.work_of(offset))
+        return walking.walk(self.broad_phase, body, offset)
 
 
 def new_flow(code: Code, owner: Instance | None, arguments: list[object]) -> Flow:
@@ -186,46 +176,3 @@ def require_alive(value: object, role: str = "the object") -> Instance:
 
 def _not_alive(value: object, role: str) -> Fault:
     return Fault(f"{role} is NONE" if value is None else f"{value} was deleted")
-
-
-class _LookAhead(Prefetcher):
-    def prefetch_instance(self, owner: Instance) -> None:
-        body, seat = owner.body, owner.occupant
-        if isinstance(body, Body):
-            self.sink += body.position[0] + body.range
-            if body.entry is not None:
-                self.sink += body.entry.leaf.prefetch()
-        if isinstance(seat, Occupant):
-            self.sink += float(seat.cell)
-
-
-class _Listener(FlowListener):
-    def __init__(self, env: Environment) -> None:
-        self.env = env
-
-    def on_removed(self, instance: Instance) -> None:
-        env = self.env
-        if instance.body is not None:
-            env.space.remove_body(instance)
-        remove_from_grids(instance)
-        if instance.native_states is not None:
-            for backing in list(instance.native_states.values()):
-                assert isinstance(backing, NativeState)
-                backing.release(env, instance)
-        if instance.layout is not instance.kind:
-            env.services.linker.own.pop(instance, None)
-
-    def on_ended(self, flow: Flow) -> None:
-        self.env.services.release_locks(flow)
-
-    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        self.env.services.failed(flow, message, frames, fatal)
-
-    def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        self.env.services.warden.record_overrun(flow, frames, endless)
-
-    def overtime(self, work: i64) -> i64:
-        return int(self.env.services.ask("overtime", int(work)))
-
-    def slice_is_over(self, milliseconds: float, first_ask: bool) -> bool:
-        return self.env.services.slice_is_over(milliseconds, first_ask)

@@ -15,7 +15,8 @@ from oris.protocol.events import (
     Rejection,
     Speech,
 )
-from oris.protocol.plots import PlotHistory
+from oris.protocol.plots import Curve, PlotHistory
+from oris.server.runtime.subsystems import Subsystem
 
 _MAX_MESSAGES_PER_STACK = 3  # Further errors on the same stack are counted with the last of these.
 _MAX_DELAYS = 15  # Times that a failure which keeps coming is held back, to be counted whole.
@@ -55,7 +56,7 @@ class _FailureGroup:
         return [(audience, failure) for failure in counted for audience in self.key[0]]
 
 
-class EventQueue:
+class EventQueue(Subsystem):
     def __init__(self) -> None:
         self.is_limited = False
         self.plots = (
@@ -147,3 +148,9 @@ class EventQueue:
                 if self.is_limited:
                     self._quiet_until[event.key] = cycle + QUIET_CYCLES
         return events
+
+    def save(self) -> list[Curve]:
+        return list(self.plots.curves())
+
+    def restore(self, curves: list[Curve]) -> None:
+        self.plots.extend(curves)

@@ -1,52 +1,118 @@
 """Tells authors of run-time errors, and remembers which edits would bring a dead `main` back."""
 
+from collections.abc import Callable
+
 from oris.protocol.events import HOST, Call, Failure
 from oris.server.interp.check.program import demangle, full_name
+from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import Instance
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.history import EditHistory
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
+from oris.server.scheduler.flow_table import WaitQueue
 
 MAX_MESSAGE_LENGTH = 1000
 _CALLS_AT_EACH_END = 10  # Of a stack that is too deep to show whole.
 
 
 class FailedMain(NativeState):
+    format = StateFormat("failed main", 1, cures="fixes", cycle="cycle")
+
     def __init__(self) -> None:
-        self.cures: list[str] = []  # The definitions whose change starts it again.
+        self.fixes: list[str] = []  # The definitions whose change starts it again.
         self.cycle: int | None = None  # It failed in this one. Format 1 does not say.
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        env.services.dead.pop(owner, None)
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        systems[FailureTracker].failed_mains.pop(owner, None)
 
-    def restore(self, env: Environment, owner: Instance, fields: dict[str, list[str]]) -> None:
-        super().restore(env, owner, fields)
-        env.services.dead[owner] = self
+    def restore(
+        self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, list[str]]
+    ) -> None:
+        super().restore(systems, owner, fields)
+        systems[FailureTracker].failed_mains[owner] = self
 
 
-def report(env: Environment, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-    services, owner = env.services, flow.owner
-    visible = [frame for frame in frames if not frame.site.hidden]
-    failure = Failure(message[:MAX_MESSAGE_LENGTH], _stack(visible), owner.name if owner else "")
-    services.failure_count += 1
-    if flow in services.watched_flows:
-        services.watched_flows[flow].append(failure)
-    else:
-        # An error that shows in the host's code may come of a user's, which has returned by now.
-        authors = {frame.site.source.author for frame in visible} | {env.state.payer.user}
-        services.outlet.send_failure(tuple(sorted(authors - {HOST})) or (HOST,), failure)
-    if fatal and owner is not None and owner.main is flow:
-        if any(not services.linker.is_current(frame.code) for frame in visible):
-            services.to_revive.append(owner)  # It died in code that was replaced already.
+class FailureTracker(Subsystem):
+    """The tracker reports run-time errors to their authors, and restarts the `main`s that failed.
+
+    Snapshots hold nothing of it: each `FailedMain` registers itself again when it is restored.
+    """
+
+    def __init__(self, env: Environment, events: EventQueue, history: EditHistory) -> None:
+        self._env = env
+        self._events = events
+        self._history = history
+        self.count = 0
+        self.failed_mains: dict[Instance, FailedMain] = {}
+        # The failures of these flows go into the answer to a request, and are not sent as events.
+        self.captured: dict[Flow | None, list[Failure]] = {}
+        self._to_restart: list[Instance] = []
+        self._to_fail: list[tuple[WaitQueue, str]] = []
+
+    def add(
+        self, users: tuple[int, ...], failure: Failure, captured: list[Failure] | None = None
+    ) -> None:
+        """Counts a failure, and adds it to `captured` or else sends it to the users."""
+        self.count += 1
+        if captured is None:
+            self._events.send_failure(users, failure)
         else:
-            dead = services.dead[owner] = state_of(owner, FailedMain)
-            distinct = {frame.code: frame for frame in frames}.values()
-            cures = {cure for frame in distinct for cure in _possible_fixes(frame)}
-            dead.cures = sorted(cures | _native_called(env, frames[0]))
-            dead.cycle = env.clock.cycle
-    elif fatal and not flow.atomic and frames and frames[-1].code.is_block:
-        services.history.record_failed_start(frames[-1].code, env.clock.cycle)
+            captured.append(failure)
+
+    def report_at(self, span: Span, message: str, captured: list[Failure] | None = None) -> None:
+        """Reports a run-time error outside any flow."""
+        failure = Failure(message, (Call("top level", span.source.name, span.line),))
+        self.add((span.source.author,), failure, captured)
+
+    def report(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
+        """Reports a flow's run-time error. For a `main`, it also notes which edits may fix that."""
+        env, owner = self._env, flow.owner
+        visible = [frame for frame in frames if not frame.site.hidden]
+        failure = Failure(
+            message[:MAX_MESSAGE_LENGTH], _stack(visible), owner.name if owner else ""
+        )
+        # An error that shows in the host's code may come from a user's, which has returned by now.
+        authors = {frame.site.source.author for frame in visible} | {env.state.payer.user}
+        self.add(tuple(sorted(authors - {HOST})) or (HOST,), failure, self.captured.get(flow))
+        if fatal and owner is not None and owner.main is flow:
+            if any(not env.linker.is_current(frame.code) for frame in visible):
+                self._to_restart.append(owner)  # It failed in code that was replaced already.
+            else:
+                failed = self.failed_mains[owner] = state_of(owner, FailedMain)
+                distinct = {frame.code: frame for frame in frames}.values()
+                fixes = {name for frame in distinct for name in _possible_fixes(frame)}
+                failed.fixes = sorted(fixes | _native_called(env, frames[0]))
+                failed.cycle = env.clock.cycle
+        elif fatal and not flow.atomic and frames and frames[-1].code.is_block:
+            self._history.record_failed_start(frames[-1].code, env.clock.cycle)
+
+    def restart_main(self, instance: Instance) -> None:
+        if instance.native_states is not None and find_state(instance, FailedMain):
+            del instance.native_states[FailedMain], self.failed_mains[instance]
+        self._env.flow_table.start_main(instance)
+
+    def restart_where(self, is_fixed: Callable[[FailedMain], bool]) -> None:
+        """Restarts the failed `main`s that pass the test, oldest instance first."""
+        fixed = [instance for instance, failed in self.failed_mains.items() if is_fixed(failed)]
+        for instance in sorted(fixed, key=lambda each: each.serial):
+            self.restart_main(instance)
+
+    def fail_later(self, waiters: WaitQueue, message: str) -> None:
+        """Has `flush` fail the waiting flows. Failing them now could nest removals without end."""
+        self._to_fail.append((waiters, message))
+
+    def flush(self) -> None:
+        """Carries out the deferred failures and restarts. Call it while no flow is running."""
+        while self._to_fail:
+            waiters, message = self._to_fail.pop()
+            while waiters.flows:
+                self._env.flow_table.fail(next(iter(waiters.flows)), message)
+        while self._to_restart:
+            self.restart_main(self._to_restart.pop())
 
 
 def _native_called(env: Environment, frame: Frame) -> set[str]:
@@ -54,7 +120,7 @@ def _native_called(env: Environment, frame: Frame) -> set[str]:
     opcode, *_, number = opcodes.decode(frame.code.instructions[frame.pc])
     if opcode != opcodes.CALL:
         return set()
-    slot = env.services.program.numbers.slot.items[number]
+    slot = env.program.numbers.slot.items[number]
     return {full_name((slot.owner, slot.name))}
 
 
@@ -72,7 +138,7 @@ def _stack(frames: list[Frame]) -> tuple[Call, ...]:
 def _possible_fixes(frame: Frame) -> list[str]:
     """The frame's own function, and each override that would take its place."""
     defined_in, _, method = frame.code.name.rpartition("::")
-    cures = [frame.code.name]
+    fixes = [frame.code.name]
     if frame.this is not None:
         for owner in [
             frame.this.name,
@@ -80,11 +146,5 @@ def _possible_fixes(frame: Frame) -> list[str]:
         ]:
             if owner == defined_in:
                 break
-            cures.append(f"{owner}::{method}")
-    return cures
-
-
-def restart_main(env: Environment, instance: Instance) -> None:
-    if instance.native_states is not None and find_state(instance, FailedMain):
-        del instance.native_states[FailedMain], env.services.dead[instance]
-    env.roster.start_main(instance)
+            fixes.append(f"{owner}::{method}")
+    return fixes

@@ -1,36 +1,53 @@
 """Deletes the collectable instances that nothing reaches."""
 
+from functools import partial
+
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DESTROYING, Instance
 from oris.server.interp.vm.reachability import walk_heap
 from oris.server.runtime.environment import MIN_COLLECTION_INTERVAL, Environment, new_flow
-from oris.server.runtime.topic import Topic
+from oris.server.runtime.subsystems import Subsystem
 from oris.server.scheduler.scheduler import SystemTask
 
-topic = Topic("collection", "Instances")
+
+class GarbageCollector(Subsystem):
+    """The collector schedules a mark-and-sweep pass once enough collectable instances are made."""
+
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.has_pending_destructors = False  # They wait for the end of the cycle.
+        env.on_collection_due = partial(self.collect, with_destructors=False)
+
+    def is_due(self) -> bool:
+        return self.env.until_collection <= 0 or self.has_pending_destructors
+
+    def collect(self, with_destructors: bool) -> None:
+        """Schedules a pass. One that interrupts a turn spares the instances with destructors."""
+        self.env.until_collection = MIN_COLLECTION_INTERVAL
+        self.env.scheduler.add_task(_CollectionTask(self, with_destructors))
+
+    def save(self) -> tuple[int, bool]:
+        return self.env.until_collection, self.has_pending_destructors
+
+    def restore(self, until_collection: int, has_pending_destructors: bool) -> None:
+        self.env.until_collection = until_collection
+        self.has_pending_destructors = has_pending_destructors
 
 
-@topic.native("void collect()", "Deletes every collectable instance that nothing reaches, now.")
-def collect(env: Environment) -> None:
-    env.scheduler.check_task_depth()
-    env.state.spend(100 * sum(len(layout.instances) for layout in env.state.classes.values()))
-    env.scheduler.add_task(CollectionTask(env, with_destructors=True))
-
-
-class CollectionTask(SystemTask):
+class _CollectionTask(SystemTask):
     """In the middle of a turn, which may be in `execute`, destructors wait for the cycle's end."""
 
-    def __init__(self, env: Environment, with_destructors: bool) -> None:
+    def __init__(self, collector: GarbageCollector, with_destructors: bool) -> None:
         super().__init__()
-        self.env = env
+        self.collector = collector
+        self.env = collector.env
         self.with_destructors = with_destructors
         self.garbage: list[Instance] | None = None
-        env.until_collection = MIN_COLLECTION_INTERVAL
 
     def next_flow(self) -> Flow | None:
         if self.garbage is None:
             self.garbage = self._find_garbage()
-        roster = self.env.roster
+        roster = self.env.flow_table
         while self.garbage:
             instance = self.garbage.pop()
             if instance.stage < DESTROYING and instance.collectable:
@@ -49,7 +66,9 @@ class CollectionTask(SystemTask):
         everyone = env.instances(env.state.classes["Object"])
         garbage = [each for each in everyone if not walk.reached(each)]
         with_destructors = [each for each in garbage if each.layout.destructor]
-        env.services.destructors_wait = bool(with_destructors) and not self.with_destructors
+        self.collector.has_pending_destructors = (
+            bool(with_destructors) and not self.with_destructors
+        )
         if not self.with_destructors:
             for instance in with_destructors:
                 walk.visit(instance)

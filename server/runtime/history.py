@@ -5,14 +5,22 @@ It is saved with the world, but is no part of its digest: looking things up chan
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from oris.protocol.events import HOST
 from oris.protocol.roles import Role
-from oris.server.interp.check.program import Function, Program, Variable, full_name
-from oris.server.interp.unparse import nodes_of
+from oris.server.interp.check.program import Program, full_name
 from oris.server.interp.vm.code import Code, Source
+from oris.server.runtime.edit_record import (
+    EditRecord,
+    SourceNumbering,
+    StoredEdit,
+    restore_edit,
+    save_edit,
+)
+from oris.server.runtime.subsystems import Subsystem
 
 MAX_EDITS = 1000
 MAX_CHARACTERS = 4_000_000  # Of the edits kept.
@@ -20,68 +28,9 @@ MAX_ABSENT_NAMES = 1000
 MAX_FAILED_STARTS = 100
 _AS_OF = re.compile(r"^// as of edit ([0-9]{1,18})$", re.MULTILINE)
 
-SourcePosition = tuple[Source, int]  # Where a definition starts.
-PlainValue = bool | int | float | str | tuple[float, ...]
-
-
-def positions_of(definition: Function | Variable | None) -> list[SourcePosition]:
-    nodes = nodes_of(definition) if definition else []
-    return [(node.span.source, node.span.start) for node in nodes]
-
 
 def block_location(code: Code) -> str:
     return f"{code.sites[0].source.name}:{code.sites[0].line}"
-
-
-@dataclass
-class UndoRecord:
-    """What else an edit changed, by its text or through `parse`, each as it first was.
-
-    None stands for a type or a file that the world did not have.
-    """
-
-    members: dict[str, list[SourcePosition]] = field(default_factory=dict)  # Only those of `parse`.
-    # The variables that were reset, by title. A global of a plain type has the value that it held.
-    values: dict[str, PlainValue | None] = field(default_factory=dict)
-    bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # By class.
-    enums: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
-    files: dict[str, Source | None] = field(default_factory=dict)  # Included ones, by path.
-    withdrawn: list[str] = field(default_factory=list)  # The code that was so before the edit.
-    has_blocks: bool = False
-    emptied: list[str] = field(default_factory=list)  # The classes that went with instances.
-
-
-@dataclass
-class EditRecord:
-    number: int
-    clock: int
-    user: int
-    author: str
-    sources: list[Source]
-    changed: list[str]  # The definitions whose text it changed, by title.
-    replaced: dict[str, list[SourcePosition]]  # All that it defined or removed, as each was before.
-    settings: dict[str, str]  # Those that it ended.
-    undoes: int = 0
-    undone: bool = False
-    texts: dict[str, Sequence[str]] = field(default_factory=dict)  # Of `changed`: before, after.
-    undo_record: UndoRecord | None = None  # An edit that format 1 stored has none.
-    extra_sources: list[Source] = field(
-        default_factory=list
-    )  # The texts that it included or parsed.
-
-    def size(self) -> int:
-        sent = sum(len(source.text) for source in (*self.sources, *self.extra_sources))
-        values = self.undo_record.values.values() if self.undo_record else ()
-        kept = sum(len(value) for value in values if isinstance(value, str))
-        return sent + kept + sum(len(before) for before, _ in self.texts.values())
-
-    def has_source(self, source: Source) -> bool:
-        return source in self.sources or source in self.extra_sources
-
-    def has_changed(self, name: str) -> bool:
-        return name in self.changed or (
-            self.undo_record is not None and name in self.undo_record.members
-        )
 
 
 @dataclass
@@ -93,7 +42,25 @@ class Participant:
     joined_at: int = 0  # The number of the latest edit when they joined.
 
 
-class EditHistory:
+class StoredParticipant(Struct):
+    user: int
+    name: str
+    role: Role
+    seen: dict[str, int]
+    arrived: int = 0
+
+
+class StoredHistory(Struct):
+    edits: list[StoredEdit]
+    count: int
+    last_user: int
+    people: list[StoredParticipant]
+    absent: dict[str, dict[str, int]]
+    files: list[int]
+    failed_starts: dict[str, int] = {}
+
+
+class EditHistory(Subsystem):
     def __init__(self) -> None:
         self.entries: deque[EditRecord] = deque()
         self.count = 0
@@ -196,3 +163,28 @@ class EditHistory:
             for name, entry in latest.items()
             if entry.number > opened_at(name) and not self.is_by(entry, user)
         }
+
+    def save(self, number: SourceNumbering) -> StoredHistory:
+        return StoredHistory(
+            edits=[save_edit(entry, number) for entry in self.entries],
+            count=self.count,
+            last_user=self.last_user,
+            people=[
+                StoredParticipant(user, each.name, each.role, each.seen, each.joined_at)
+                for user, each in self.participants.items()
+            ],
+            absent=self.absent,
+            files=[*map(number, self.files.values())],
+            failed_starts=self.failed_starts,
+        )
+
+    def restore(self, stored: StoredHistory, sources: list[Source]) -> None:
+        self.entries.extend(restore_edit(edit, sources) for edit in stored.edits)
+        self.count, self.last_user = stored.count, stored.last_user
+        self.participants = {
+            each.user: Participant(each.name, each.role, each.seen, each.arrived)
+            for each in stored.people
+        }
+        self.absent = stored.absent
+        self.files = {sources[number].path: sources[number] for number in stored.files}
+        self.failed_starts = stored.failed_starts

@@ -1,29 +1,56 @@
 """State that the library keeps for an instance: a mailbox, a lock, a grid's cells."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
 from mypy_extensions import mypyc_attr
 
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.reachability import Traceable
+from oris.server.runtime.subsystems import SubsystemRegistry
 
-if TYPE_CHECKING:
-    from oris.server.runtime.environment import Environment
+
+class StateFormat:
+    """A format says how snapshots store one class of native state.
+
+    Each keyword is a field's stored name, and its value is the key in `NativeState.fields`, which
+    is usually an attribute's name. So a class or an attribute may be renamed, as long as the tag
+    and the stored names stay. A field may be added, since one that a snapshot lacks keeps the
+    value that the constructor gave it. Raise the version then, so that an earlier oris refuses
+    what it would misread.
+    """
+
+    def __init__(self, tag: str, version: int, /, **fields: str) -> None:
+        self.tag = tag
+        self.version = version
+        self.fields = fields
+        self.stored_names = {key: name for name, key in fields.items()}
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class NativeState(Traceable):
     """A subclass is made with no arguments. `snapshot/native_state.py` says how it is stored."""
 
-    def release(self, env: "Environment", owner: Instance) -> None:
+    format: ClassVar[StateFormat]
+
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         """The instance is being removed."""
 
     def fields(self) -> dict[str, Any]:
         """What a snapshot may store of it: plain data, oRis values, flows and wait queues."""
         return dict(vars(self))
 
-    def restore(self, env: "Environment", owner: Instance, fields: dict[str, Any]) -> None:
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
+
+
+@cache
+def state_classes() -> dict[str, type[NativeState]]:
+    """Returns every subclass of `NativeState` by its tag. Call it once the topics are imported."""
+    found = NativeState.__subclasses__()
+    for kind in found:
+        found += kind.__subclasses__()
+    return {kind.format.tag: kind for kind in found}
 
 
 K = TypeVar("K", bound=NativeState)

@@ -1,17 +1,15 @@
 """Who is in which cell of a grid."""
 
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, ClassVar, Final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from oris.server.interp.vm.heap import ENTRY_BYTES, Instance, Layout
-from oris.server.runtime.native_state import NativeState
+from oris.server.runtime.native_state import NativeState, StateFormat
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.lattice import Lattice
 from oris.server.space.query_results import QueryResults
-
-if TYPE_CHECKING:
-    from oris.server.runtime.environment import Environment
 
 CELL_BYTES: Final = 24
 
@@ -31,6 +29,10 @@ class Occupant:
 
 
 class GridCells(NativeState):
+    format: ClassVar = StateFormat(
+        "grid", 1, lattice="lattice", occupants="places", empty_cells="empty"
+    )
+
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
         # For each cell: None, its only occupant, or the first seat of several.
@@ -156,7 +158,7 @@ class GridCells(NativeState):
     def byte_size(self) -> int:
         return int(CELL_BYTES * self.lattice.size + ENTRY_BYTES * self.occupant_count)
 
-    def release(self, env: "Environment", owner: Instance) -> None:
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for seat in self._occupants():
             self.remove(seat)
 
@@ -165,7 +167,7 @@ class GridCells(NativeState):
         empty = list(self.order[: self.vacancies])
         return {"lattice": self.lattice.fields(), "places": places, "empty": empty}
 
-    def restore(self, env: "Environment", owner: Instance, fields: dict[str, Any]) -> None:
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         self.allocate(Lattice(*fields["lattice"]))
         for instance, cell in fields["places"].items():
             self.put(instance, cell)

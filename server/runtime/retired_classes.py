@@ -4,18 +4,17 @@ from oris.server.interp.check.program import Program
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.environment import Environment
-from oris.server.runtime.installer import install
+from oris.server.runtime.installer import Installer
 
 _NAME = "<retired>"
 
 
-def install_retired(env: Environment, texts: list[str]) -> None:
+def install_retired(installer: Installer, texts: list[str]) -> None:
     """They join the library, so a program's own names hide them as they always did."""
     for text in texts:
         with compiling():
             items = parse_items(Source(_NAME, text, library=True))
-        install(env, [items])
+        installer.install([items])
 
 
 def retired_texts(program: Program) -> list[str]:

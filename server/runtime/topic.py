@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.types import Type
 from oris.server.runtime.binding import Boxed, Raw
-
-if TYPE_CHECKING:
-    from oris.server.runtime.environment import Environment
+from oris.server.runtime.subsystems import SubsystemRegistry, dependencies
 
 F = TypeVar("F", bound=Callable[..., Any])
 _NAME = re.compile(r"(?:([\w\[\]]+|map<K, T>)::)?(\w+)\(")
@@ -23,12 +21,18 @@ class NativeEntry(NamedTuple):
     host_only: bool = False
     assigns: str = ""  # The attribute whose reflex links fire round it.
     subject: int = 0  # Which reference argument has that attribute.
+    # A lambda or a compiled function has no annotations, so it gets these, or else the environment.
+    uses: tuple[type, ...] = ()
 
-    def bind(self, environment: "Environment", parameters: list[Type], result: Type) -> Native:
-        if isinstance(self.implementation, type) and issubclass(self.implementation, Raw):
-            return self.implementation(environment)
+    def bind(self, systems: SubsystemRegistry, parameters: list[Type], result: Type) -> Native:
+        """Returns the native as one world's VM calls it, with the subsystems that it asks for."""
+        env, function = systems.env, self.implementation
+        if isinstance(function, type) and issubclass(function, Raw):
+            return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
-        return Boxed(environment, self.implementation, parameters, result, permission)
+        asked = self.uses or dependencies(function)
+        injected: list[object] = [env] if asked is None else [systems[each] for each in asked]
+        return Boxed(env, function, parameters, result, permission, injected)
 
 
 class Topic:
@@ -41,14 +45,9 @@ class Topic:
         self.entries: dict[str, NativeEntry] = {}
 
     def add(
-        self,
-        signature: str,
-        doc: str,
-        implementation: Callable[..., Any],
-        host_only: bool = False,
-        assigns: str = "",
-        subject: int = 0,
+        self, signature: str, doc: str, implementation: Callable[..., Any], **options: Any
     ) -> None:
+        """Declares a native. The options are the optional fields of `NativeEntry`."""
         match = _NAME.search(signature)
         assert match is not None
         first = name = ".".join(filter(None, (self.name, *match.groups())))
@@ -56,22 +55,17 @@ class Topic:
         while name in self.entries:
             overloads += 1
             name = f"{first}.{overloads}"
-        self.entries[name] = NativeEntry(
-            name, signature, doc, implementation, host_only, assigns, subject
-        )
+        self.entries[name] = NativeEntry(name, signature, doc, implementation, **options)
 
-    def native(
-        self,
-        signature: str,
-        doc: str = "",
-        host_only: bool = False,
-        assigns: str = "",
-        subject: int = 0,
-    ) -> Callable[[F], F]:
-        """For a function that takes the environment and then the boxed arguments."""
+    def native(self, signature: str, doc: str = "", **options: Any) -> Callable[[F], F]:
+        """Declares the decorated function as a native, as `add` does.
+
+        The function takes the environment and the subsystems that it needs, if any, and then the
+        oRis arguments, of which a method's first is `this`.
+        """
 
         def register(function: F) -> F:
-            self.add(signature, doc, function, host_only, assigns, subject)
+            self.add(signature, doc, function, **options)
             return function
 
         return register

@@ -8,8 +8,9 @@ from oris.server.interp.unparse import is_rewritten
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.flow import Frame
 from oris.server.runtime.budget_enforcer import function_of
+from oris.server.runtime.edit_record import EditRecord, PlainValue, positions_of
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.history import EditRecord, PlainValue, positions_of
+from oris.server.runtime.history import EditHistory
 
 _MIN_SOURCES_TO_PRUNE = 64
 
@@ -25,9 +26,9 @@ class ProgramOutline:
 
 def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: ProgramOutline) -> None:
     """Call this before the edit is linked, while the globals still have their values."""
-    services, reversal = env.services, entry.undo_record
+    reversal = entry.undo_record
     assert reversal is not None
-    after = ProgramOutline(services.program)
+    after = ProgramOutline(env.program)
     for noted, old, new in (
         (reversal.bases, before.bases, after.bases),
         (reversal.enums, before.enums, after.enums),
@@ -38,7 +39,7 @@ def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: Program
     for key in sorted(before.settings.keys() - after.settings.keys()):
         entry.settings[".".join(filter(None, key))] = before.settings[key]
     for variable in edit.reset:
-        member = services.linker.member(variable.member)
+        member = env.linker.member(variable.member)
         value = env.state.globals.get(member) if variable.is_global else None
         is_plain = isinstance(value, int | float | str | tuple)
         reversal.values.setdefault(
@@ -70,7 +71,7 @@ def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit
 
 
 def _sources_in_use(env: Environment) -> set[Source]:
-    sources = {each.node.span.source for each in env.services.program.definitions()}
+    sources = {each.node.span.source for each in env.program.definitions()}
     return sources | {frame.site.source for flow in env.all_flows() for frame in flow.frames()}
 
 
@@ -81,11 +82,11 @@ def is_code_of(entry: EditRecord, frame: Frame) -> bool:
     return is_own and entry.has_source(frame.site.source)
 
 
-def running_edit(env: Environment) -> EditRecord | None:
+def running_edit(env: Environment, history: EditHistory) -> EditRecord | None:
     """The latest edit that has code on the stack of the running flow."""
     frames = {frame.site: frame for frame in env.flow.frames()}.values()
     sources = {frame.site.source for frame in frames}
-    for entry in reversed(env.services.history.entries):
+    for entry in reversed(history.entries):
         is_open = entry.undo_record is not None and not entry.undone
         is_near = is_open and any(map(entry.has_source, sources))
         if is_near and any(is_code_of(entry, frame) for frame in frames):

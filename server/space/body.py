@@ -1,6 +1,6 @@
 """What a situated object has besides its attributes."""
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from mypy_extensions import i64
 
@@ -9,9 +9,6 @@ from oris.server.interp.vm.heap import DELETED, REMOTE, Instance
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, ZERO, Rotation, Vector
 from oris.server.space.elementary import sin_cos
-
-if TYPE_CHECKING:
-    from oris.server.space.kd_tree import KdEntry
 
 MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
 WHITE: Final = 0xFFFFFFFF
@@ -25,6 +22,19 @@ class Kinematics:
         self.angular_acceleration = ZERO
 
 
+class IndexEntry:
+    """An entry is a body's place in a spatial index, which must hear of its moves."""
+
+    def update(self) -> None:
+        raise NotImplementedError
+
+    def remove(self) -> None:
+        raise NotImplementedError
+
+    def prefetch(self) -> float:
+        raise NotImplementedError
+
+
 class Body:
     """A flat body's own frame has +x ahead, and a solid one's has -z."""
 
@@ -36,8 +46,8 @@ class Body:
         self.solid = False
         self.instance = instance
         self.attachment: Attachment | None = None
-        self.entry: KdEntry | None = None  # In the index of origins,
-        self.contour_entry: KdEntry | None = None  # and of contours.
+        self.entry: IndexEntry | None = None  # In the index of origins,
+        self.contour_entry: IndexEntry | None = None  # and of contours.
         self.theta = 0.0
         self.sine = 0.0
         self.cosine = 1.0

@@ -36,7 +36,7 @@ class BroadPhase:
         space.stale_contours = {}
         for body in stale:
             if body.contour_entry is not None:
-                body.contour_entry.tree.remove(body.contour_entry)
+                body.contour_entry.remove()
                 body.contour_entry = None
             body.contour = contour = self._contour_of(body) if body.scale > 0.0 else None
             if contour is not None:

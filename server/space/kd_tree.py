@@ -13,7 +13,7 @@ from mypy_extensions import i64, mypyc_attr
 from oris.server.interp.vm.heap import Instance
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
-from oris.server.space.body import Body
+from oris.server.space.body import Body, IndexEntry
 from oris.server.space.plane import Plane
 from oris.server.space.query_results import QueryResults
 
@@ -27,7 +27,7 @@ SERIAL_AXIS: Final = 3  # The axis that parts a crowd on one point, after x, y a
 _ROUNDING: Final = 1.0 + 1e-12  # Squares are compared loosely first, and then roots exactly.
 
 
-class KdEntry:
+class KdEntry(IndexEntry):
     def __init__(self, tree: "KdTree", body: Body, reach: float) -> None:
         self.tree = tree
         self.body = body
@@ -35,6 +35,15 @@ class KdEntry:
         self.serial = float(body.instance.serial)
         self.leaf = tree.root
         self.slot: i64 = 0
+
+    def update(self) -> None:
+        self.tree.update(self)
+
+    def remove(self) -> None:
+        self.tree.remove(self)
+
+    def prefetch(self) -> float:
+        return self.leaf.prefetch()
 
     def key(self, axis: i64) -> float:
         return self.serial if axis == SERIAL_AXIS else algebra.component(self.body.position, axis)

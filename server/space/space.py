@@ -31,6 +31,8 @@ class Space:
         # In a region: those whose shape or scale has changed since it last measured them.
         self.reshaped: dict[Body, None] | None = None
         self.carried: i64 = 0  # Bodies that parents have moved, for natives to count as work.
+        self.has_solids = False  # Until a body is made solid, walking needs no collision tests.
+        self.contacts: set[tuple[int, int]] = set()  # The serials of the pairs that touch.
         self._trees: list[KdTree | None] = []  # By class number, made when first asked for.
 
     def add_body(self, instance: Instance) -> Body:
@@ -59,9 +61,9 @@ class Space:
             for child in list(body.attachment.children):
                 self.detach(child)
         if body.entry is not None:
-            body.entry.tree.remove(body.entry)
+            body.entry.remove()
         if body.contour_entry is not None:
-            body.contour_entry.tree.remove(body.contour_entry)
+            body.contour_entry.remove()
         if body.motion is not None:
             self.moving.pop(body, None)
         if self.stale_contours is not None:
@@ -97,9 +99,9 @@ class Space:
             (position[0], 0.0, position[2]) if body.flat else position
         )
         if body.entry is not None:
-            body.entry.tree.update(body.entry)
+            body.entry.update()
         if body.contour_entry is not None:
-            body.contour_entry.tree.update(body.contour_entry)
+            body.contour_entry.update()
 
     def move(self, body: Body, position: Vector) -> None:
         self.put(body, position)

@@ -21,7 +21,7 @@ def inquire(
     """The result has the answers, and a note on each thing that was damaged."""
     if not folder.has_regions():
         player = JournalPlayer.at_end(folder, plugins)
-        return [answer_inquiry(player.world.env, HOST, each) for each in requests], player.notes
+        return [answer_inquiry(player.world.systems, HOST, each) for each in requests], player.notes
     world, notes = PersistentRegions.at_end(folder, make_workers)
     try:
         return [_ask(world, each) for each in requests], notes

@@ -12,7 +12,6 @@ from oris.common.errors import cause_of
 from oris.protocol.events import HOST, Answer, Embodied, Event, Notice
 from oris.protocol.intents import Alteration, Evaluate, SetScheduling, Submit, Undo, Uploaded
 from oris.server.interp import FUEL
-from oris.server.library.services import Services
 from oris.server.runtime.external import ExternalSource
 from oris.server.store.folder import StateFolder
 from oris.server.store.segment import FORMAT, JournalHeader, JournalWriter, StoreError
@@ -20,6 +19,7 @@ from oris.server.store.snapshots import BackgroundSnapshot, write_snapshot
 from oris.server.world.journal import AnyInput, Record
 from oris.server.world.simulation import Simulation
 from oris.server.world.snapshot.envelope import SnapshotError
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.world import SingleWorld
 
 # A new snapshot is due after this much, which is what a restart has to play again.
@@ -231,10 +231,10 @@ class Persistence(Simulation):
 
 
 class PersistentWorld(Persistence, SingleWorld):
-    def __init__(self, services: Services, folder: StateFolder) -> None:
-        super().__init__(services)
+    def __init__(self, systems: Subsystems, folder: StateFolder) -> None:
+        super().__init__(systems)
         self.keep_in(folder)
-        services.reach_out = self._pending_calls.append
+        systems.external.perform = self._pending_calls.append
 
     def apply_inputs(self, fuel: int) -> bool:
         return self._timed_inputs(super().apply_inputs, fuel)
@@ -244,9 +244,9 @@ class PersistentWorld(Persistence, SingleWorld):
         cls, played: SingleWorld, folder: StateFolder, external: ExternalSource
     ) -> Self:
         """From one that was just loaded, or played from a recording."""
-        services = played.services
-        services.outside, services.content.assumes_header = external, False
-        world = cls(services, folder)
+        systems = played.systems
+        systems.external.source, systems.content.assumes_header = external, False
+        world = cls(systems, folder)
         world.abandon_calls()
         for user in world.present_users():
             world.send(user, world.embodiment(user))

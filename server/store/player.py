@@ -47,18 +47,18 @@ class JournalPlayer:
         player = cls(folder, plugins, LATEST)
         for _ in player.play():
             player.world.take_events()
-        player.world.services.outlet.forget_failures()
+        player.world.systems.events.forget_failures()
         return player
 
     def _open(self, segment: Segment) -> SingleWorld | None:
         try:
             data = segment.snapshot.read_bytes()
-            services, notes, self._is_exact = restore_world(data, self._recording, self._plugins)
+            systems, notes, self._is_exact = restore_world(data, self._recording, self._plugins)
         except (OSError, SnapshotError) as error:
             self.notes.append(f"{segment.snapshot} is passed over: {cause_of(error)}")
             return None
         self.notes += notes
-        world = SingleWorld(services)
+        world = SingleWorld(systems)
         world.paces_inputs = False
         return world
 
@@ -118,8 +118,8 @@ class JournalPlayer:
         raise StoreError("\n".join([lost, *self.notes, way_out]))
 
     def _arrives_at(self, segment: Segment, header: JournalHeader | None) -> bool:
-        services = self.world.services
-        lacks_edits = self._is_exact and header and header.edits != services.history.count
+        systems = self.world.systems
+        lacks_edits = self._is_exact and header and header.edits != systems.history.count
         if self.world.clock != segment.clock or lacks_edits:
             return False
         if not self._is_exact:
@@ -129,7 +129,7 @@ class JournalPlayer:
         except (OSError, SnapshotError):
             return True  # The journal alone will do.
         self._is_exact = stored.engine.is_current
-        if self._is_exact and stored.digest != world_digest(services):
+        if self._is_exact and stored.digest != world_digest(systems):
             self.notes.append(f"at cycle {segment.clock} the replay differs from what was recorded")
             return False
         return True

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from oris.server.library.services import Services
+from oris.server.interp.vm.state import VmState
+from oris.server.runtime.event_queue import EventQueue
 
 
 class Budgets(Struct, frozen=True, tag="Budgets"):
@@ -16,10 +17,10 @@ class Budgets(Struct, frozen=True, tag="Budgets"):
     objects: int = 200_000
     text: int = 60_000  # Characters in one edit.
 
-    def apply(self, services: Services) -> None:
-        limits = services.env.state.limits
+    def apply(self, state: VmState, events: EventQueue) -> None:
+        limits = state.limits
         limits.turn, limits.share, limits.memory = self.turn, self.share, self.memory
         limits.allocation, limits.flows, limits.objects = self.allocation, self.flows, self.objects
-        services.env.state.next_measurement = 0
-        services.longest_text = self.text
-        services.outlet.is_limited = True
+        state.next_measurement = 0
+        limits.text = self.text
+        events.is_limited = True

@@ -30,7 +30,7 @@ def unknown_name(message: str, name: str, known: list[str]) -> Denied:
 def find_class(env: Environment, name: str) -> Layout:
     kind = env.state.find_class(name)
     if kind is None:
-        raise unknown_name("there is no class", name, class_names(env.services.program))
+        raise unknown_name("there is no class", name, class_names(env.program))
     return kind
 
 
@@ -47,9 +47,9 @@ def find_instance(env: Environment, name: str) -> Instance:
 
 
 def find_flow(env: Environment, number: int) -> Flow:
-    flow = env.roster.flows.get(number)
+    flow = env.flow_table.flows.get(number)
     if flow is None:
-        why = "has ended" if 0 < number <= env.roster.last_number else "does not exist"
+        why = "has ended" if 0 < number <= env.flow_table.last_number else "does not exist"
         raise Denied(f"flow {number} {why}")
     return flow
 
@@ -66,7 +66,7 @@ def find_owner(env: Environment, name: str) -> str:
 
 def declarations(env: Environment, owner: str) -> dict[str, Variable]:
     """The nearest of each name, in the order in which they are initialised."""
-    program = env.services.program
+    program = env.program
     return {
         demangle(name): variable
         for each in reversed(program.owners(owner))

@@ -22,9 +22,9 @@ class FlowSequenceTask(SystemTask):
 
 def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
     flow = new_flow(code, None, list(arguments))
-    env.roster.assign_number(flow)
+    env.flow_table.assign_number(flow)
     return flow
 
 
 def library_code(env: Environment, name: str) -> Code:
-    return env.services.program.compiled["", f"@{name}"].code
+    return env.program.compiled["", f"@{name}"].code

@@ -14,12 +14,10 @@ from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import OBJECT
 from oris.server.library import users
 from oris.server.library.plugins.registry import Plugins
-from oris.server.library.services import Services
 from oris.server.library.spatial import collisions, kinematics
 from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.external import ExternalSource, Returned
-from oris.server.runtime.garbage_collector import CollectionTask
 from oris.server.runtime.native_state import state_of
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.journal import Answered, AnyInput, Applied, Record
@@ -28,6 +26,7 @@ from oris.server.world.loading.scheduling import override_mode
 from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.simulation import Simulation
 from oris.server.world.snapshot.save import save_world, world_digest
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
 
 if TYPE_CHECKING:
@@ -42,10 +41,9 @@ Row = dict[str, object]
 class SingleWorld(Simulation):
     """However `advance` is cut up by its fuel, the same seed and inputs give the same world."""
 
-    def __init__(self, services: Services) -> None:
-        self.services = services
-        self.env = services.env
-        self.on_rows: Callable[[int, Row, dict[str, Row]], None] = lambda clock, row, agents: None
+    def __init__(self, systems: Subsystems) -> None:
+        self.systems = systems
+        self.env = systems.env
         self.timing: Callable[[str], AbstractContextManager[object]] = nullcontext  # Of a phase.
         self._journal: Callable[[Record], None] = lambda record: None
         self._inputs: deque[tuple[int, AnyInput]] = deque()
@@ -61,9 +59,17 @@ class SingleWorld(Simulation):
         cls, spec: WorldSpec, outside: ExternalSource, natives: Plugins | None = None
     ) -> Self:
         """Raises `CodeError`. Its blocks have yet to run: `settle` or `advance` runs them."""
-        services = Services((spec.seed + 2**63) % 2**64 - 2**63, outside, natives or Plugins())
-        loader.load(services, spec)
-        return cls(services)
+        systems = Subsystems((spec.seed + 2**63) % 2**64 - 2**63, outside, natives or Plugins())
+        loader.load(systems, spec)
+        return cls(systems)
+
+    @property
+    def on_rows(self) -> Callable[[int, Row, dict[str, Row]], None]:
+        return self.systems.recorder.on_rows
+
+    @on_rows.setter
+    def on_rows(self, callback: Callable[[int, Row, dict[str, Row]], None]) -> None:
+        self.systems.recorder.on_rows = callback
 
     @property
     def clock(self) -> int:
@@ -75,88 +81,90 @@ class SingleWorld(Simulation):
 
     @property
     def exit_status(self) -> int | None:
-        return self.services.exit_status
+        return self.env.exit_status
 
     @property
     def edit_count(self) -> int:
-        return self.services.history.count
+        return self.systems.history.count
 
     @property
     def failure_count(self) -> int:
-        return self.services.failure_count
+        return self.systems.failures.count
 
     @property
     def row(self) -> Row:
         """What `record` has written in this cycle."""
-        return self.services.row
+        return self.systems.recorder.row
 
     @property
     def agent_rows(self) -> dict[str, Row]:
-        return self.services.agent_rows
+        return self.systems.recorder.agent_rows
 
     @property
     def results(self) -> Row:
-        return self.services.results
+        return self.systems.recorder.results
 
     @property
     def content(self) -> ContentStore:
-        return self.services.content
+        return self.systems.content
 
     def sources(self) -> dict[str, str]:
         """The texts of its own files, as last applied, by path."""
-        return {path: source.text for path, source in self.services.history.files.items()}
+        return {path: source.text for path, source in self.systems.history.files.items()}
 
     def refused_includes(self) -> set[str]:
-        return self.services.history.refused_includes
+        return self.systems.history.refused_includes
 
     def digest(self) -> str:
-        return world_digest(self.services)
+        return world_digest(self.systems)
 
     def save(self) -> bytes:
-        return save_world(self.services)
+        return save_world(self.systems)
 
     def release(self) -> None:
         """It holds nothing outside this process, as a world of regions may."""
 
     def send(self, audience: int, event: Event) -> None:
-        self.services.outlet.send(audience, event)
+        self.systems.events.send(audience, event)
 
     def set_journal(self, write: Callable[[Record], None]) -> None:
         self._journal = write
-        self.services.on_answer = lambda number, answer, file: write(Answered(number, answer, file))
+        self.systems.external.on_answer = lambda number, answer, file: write(
+            Answered(number, answer, file)
+        )
 
     def post(self, user: int, input: AnyInput) -> None:
         self._inputs.append((user, input))
 
     def take_events(self) -> list[tuple[int, Event]]:
-        more_may_fail = bool(self._phases_left or self.env.roster.deferred)
-        while self.services.content.warnings:
-            self.services.outlet.send(HOST, Notice(self.services.content.warnings.pop(0)))
-        return self.services.outlet.take(self.clock, more_may_fail and self.exit_status is None)
+        more_may_fail = bool(self._phases_left or self.env.flow_table.deferred)
+        while self.systems.content.warnings:
+            self.systems.events.send(HOST, Notice(self.systems.content.warnings.pop(0)))
+        return self.systems.events.take(self.clock, more_may_fail and self.exit_status is None)
 
     def present_users(self) -> list[int]:
-        return [user for user in self.services.history.participants if user != HOST]
+        return [user for user in self.systems.history.participants if user != HOST]
 
     def embodiment(self, user: int) -> Embodied:
-        avatar = self.services.avatars.get(user)
+        avatar = self.systems.users.avatars.get(user)
         agent = state_of(avatar, users.AvatarState).agent if avatar else None
         return Embodied(avatar.name if avatar else None, agent.name if agent else None)
 
     @property
     def last_user(self) -> int:
-        return self.services.history.last_user
+        return self.systems.history.last_user
 
     def gauges(self) -> dict[str, float]:
         state = self.env.state
         return {
             "clock": self.clock,
             "instances": sum(len(kind.instances) for kind in state.classes.values()),
-            "flows": len(self.env.roster.flows),
-            "deferred_flows": len(self.env.roster.deferred),
+            "flows": len(self.env.flow_table.flows),
+            "deferred_flows": len(self.env.flow_table.deferred),
             "instructions": int(self.env.scheduler.executed),
             "charged_bytes": int(state.charged),
-            "edits": self.services.history.count,
-            "failures": self.services.failure_count,
+            "edits": self.systems.history.count,
+            "failures": self.systems.failures.count,
         }
 
     @property
@@ -166,7 +174,7 @@ class SingleWorld(Simulation):
 
     def abandon_calls(self) -> None:
         """For a restored world: the threads of its blocking calls are gone."""
-        for flow, (name, _) in self.services.calls.items():
+        for flow, (name, _) in self.systems.external.calls.items():
             self.post(
                 HOST,
                 Returned(flow, error=f"the world was saved during a call of '{name}'", lost=True),
@@ -177,7 +185,7 @@ class SingleWorld(Simulation):
             (self.advance if self._phases_left else self.apply_inputs)(fuel)
 
     def asset_bytes(self, sha256: str) -> bytes | None:
-        return self.services.content.asset_bytes(sha256)
+        return self.systems.content.asset_bytes(sha256)
 
     def picture(self) -> Picture:
         return self._picture_builder.picture()
@@ -191,7 +199,7 @@ class SingleWorld(Simulation):
         return PictureBuilder(self.env)
 
     def curves(self) -> tuple[Curve, ...]:
-        return self.services.outlet.plots.curves()
+        return self.systems.events.plots.curves()
 
     def panels(self) -> "dict[int, tuple[Panel, ...]]":
         from oris.server.world.inspection.panels import shown_panels
@@ -205,43 +213,42 @@ class SingleWorld(Simulation):
     def _inspector(self) -> "Inspector":
         from oris.server.world.inspection.inspector import Inspector
 
-        return Inspector(self.env)
+        return Inspector(self.systems)
 
     def continue_jobs(self) -> bool:
         """Does a slice of the background jobs, and says whether any is left."""
-        for user, answer in self.services.jobs.advance():
+        for user, answer in self.systems.jobs.advance():
             self.send(user, answer)
-        return bool(self.services.jobs)
+        return bool(self.systems.jobs)
 
     def can_run_again(self) -> bool:
         """Whether any flow can, with no more input.
 
         A body that is new or moving may yet start one by colliding.
         """
-        if self.env.roster.can_run_again() or self._inputs:
+        if self.env.flow_table.can_run_again() or self._inputs:
             return True
         moving = self.env.space.moving
         may_collide = (moving or self.clock == 0) and self._awaits_collisions()
         return may_collide or any(body.instance.watched for body in moving)
 
     def can_change(self) -> bool:
-        services, space = self.services, self.env.space
+        space = self.env.space
         return bool(
-            services.linker.function("onCycleEnd")
+            self.env.linker.function("onCycleEnd")
             or space.moving
-            or services.destructors_wait
-            or self.env.until_collection <= 0
+            or self.systems.collector.is_due()
             or self._awaits_collisions()
             or any(_may_be_animated(shape_of(body)) for body in space.rows if body)
         )
 
     def _awaits_collisions(self) -> bool:
-        on_collision = self.services.linker.selector("onCollision", OBJECT)
-        return bool(self.services.with_callback(on_collision))
+        on_collision = self.env.linker.selector("onCollision", OBJECT)
+        return bool(self.env.instances_with_callback(on_collision))
 
     def exits_at_cycle_end(self) -> bool:
         """Whether `onCycleEnd`, or a function that it may call, names `exit`."""
-        compiled = self.services.program.compiled
+        compiled = self.env.program.compiled
         names: set[str] = set()
         found = {"onCycleEnd"}
         while found - names:
@@ -289,27 +296,23 @@ class SingleWorld(Simulation):
     def finish(self) -> None:
         """Has `onRunEnd` run, once `settle` is called."""
         self.reopen()
-        self.services.run_end = self._call_between_turns("onRunEnd")
+        self.systems.external.final_flow = self._call_between_turns("onRunEnd")
 
     def flush_rows(self) -> None:
-        services = self.services
-        if services.row or services.agent_rows:
-            row, agent_rows = services.row, services.agent_rows
-            services.row, services.agent_rows = {}, {}
-            self.on_rows(self.clock, row, agent_rows)
+        self.systems.recorder.flush(self.clock)
 
     def _apply_inputs(self, fuel: int) -> int:
         """Inputs that arrive meanwhile wait for the next time, so that none can hold up a cycle."""
         scheduler = self.env.scheduler
         if self._due_inputs < 0:
-            self._inputs += [(HOST, each) for each in self.services.outside.finished_calls()]
+            self._inputs += [(HOST, each) for each in self.systems.external.source.finished_calls()]
             self._due_inputs = len(self._inputs)
         while True:
             left = self._run(fuel)
             self._input_work[self._last_sender] += fuel - left
             if scheduler.stopped or left <= 0:
                 return 1 if scheduler.stopped else left
-            self.services.tidy()
+            self._clean_up()
             if not self._due_inputs:
                 break
             self._due_inputs -= 1
@@ -320,8 +323,12 @@ class SingleWorld(Simulation):
         self._input_work.clear()
         return left
 
+    def _clean_up(self) -> None:
+        self.systems.failures.flush()
+        self.systems.external.cancel_orphaned_calls(self.env.flow_table.flows)
+
     def _run(self, fuel: int) -> int:
-        self.services.outside.note_running()
+        self.systems.external.source.note_running()
         return int(self.env.scheduler.run(fuel))
 
     def _take_input(self, user: int, input: AnyInput) -> int:
@@ -331,16 +338,16 @@ class SingleWorld(Simulation):
             self._postponed.append((user, input))
             return 0
         self._journal(Applied(self.clock, user, input))
-        work = apply_input(self.env, user, input)
+        work = apply_input(self.systems, user, input)
         self._last_sender = user
         self._input_work[user] += work
         return work
 
     def _begin_cycle(self) -> None:
         self.flush_rows()
-        if scheduling := self.services.scheduling:
+        if scheduling := self.systems.setup.scheduling:
             self.env.scheduler.next_mode = override_mode(scheduling, self.env.scheduler.next_mode)
-        users.apply_steering(self.env)
+        users.apply_steering(self.env, self.systems.users)
         self.env.scheduler.begin_cycle()
 
     def _move_bodies(self) -> None:
@@ -353,21 +360,21 @@ class SingleWorld(Simulation):
             )
 
     def _collide_and_observe(self) -> None:
-        users.apply_gravity(self.env)
+        users.apply_gravity(self.env, self.systems.users)
         with self.timing("collisions"):
             collisions.detect_collisions(self.env)
         self._call_between_turns("onCycleEnd")
 
     def _collect_garbage(self) -> None:
-        if self.env.until_collection <= 0 or self.services.destructors_wait:
-            self.env.scheduler.add_task(CollectionTask(self.env, with_destructors=True))
+        if self.systems.collector.is_due():
+            self.systems.collector.collect(with_destructors=True)
 
     def _end_cycle(self) -> None:
-        self.services.tidy()
-        self.services.warden.end_cycle()
+        self._clean_up()
+        self.systems.budgets.end_cycle()
 
     def _call_between_turns(self, function: str) -> Flow | None:
-        if not (code := self.services.linker.function(function)):
+        if not (code := self.env.linker.function(function)):
             return None
         flow = numbered_flow(self.env, code)
         self._run_between_turns(iter([flow]))

@@ -91,10 +91,10 @@ def test_worlds_share_nothing():
 def test_a_discarded_world_is_freed():
     world = world_of("class A : Object2d { void main() { circle(1); } } execute { new A; }")
     world.step()
-    services = weakref.ref(world.engine.services)
+    systems = weakref.ref(world.engine.systems)
     del world
     gc.collect()
-    assert services() is None
+    assert systems() is None
 
 
 def test_a_cycle_that_is_interrupted_is_completed_before_anything_else():

@@ -141,12 +141,12 @@ async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
             await host.set_scheduling("deep-parallel", 500)
             await host.step(2)
             await host.restart("Sheep.1")  # An answer, after which all is on disk.
-            size, digest = world._writer.size, world_digest(world.services)
+            size, digest = world._writer.size, world_digest(world.systems)
             await host.inspect("Sheep.1"), await host.open("Sheep"), await host.profile()
             assert world._writer.size == size
             again = JournalPlayer.at_end(folder, Plugins()).world
         world._writer.close()
-    assert world_digest(again.services) == digest
+    assert world_digest(again.systems) == digest
     points = [(1, 1), (2, 2), (3, 3), (4, 102), (5, 104)]
     async with Server(again, paused=True) as server, connect(server.links["spectator"]) as guest:
         assert guest.plots["Flock"]["steps"] == points

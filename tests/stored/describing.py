@@ -37,7 +37,7 @@ def library_definitions():
     """
     world = oris.World()
     world.parse("".join(f'include "{name}.ors";' for name in BUNDLED_LIBRARIES))
-    program = world.engine.services.program
+    program = world.engine.systems.env.program
     found = [[key, "", [], 0] for key in program.classes]
     for table in program.variables.values():
         found += [[*each.key, [each.type.name], 0] for each in table.values()]

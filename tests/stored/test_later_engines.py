@@ -9,6 +9,7 @@ import oris
 from oris.server.interp.emit import peephole
 from oris.server.interp.vm.code import Source
 from oris.server.library import catalog, flows, locks
+from oris.server.runtime.subsystems import dependencies
 from oris.server.world.snapshot.engine import engine_version
 from tests.support import EventLog, world_of
 
@@ -50,10 +51,13 @@ def add_parameters(patch, topic, name):
         assert arguments[-3:] == (7, (0.5, float("inf")), "extra")
         return entry.implementation(*arguments[:-3])
 
+    uses = dependencies(entry.implementation) or ()
     extra = ', int n = 7, vec2 v = vec2(0.5, INFINITY), string s = "extra")'
     longer = entry.signature.removesuffix(")") + extra
     patch.setitem(
-        topic.entries, name, entry._replace(signature=longer, implementation=implementation)
+        topic.entries,
+        name,
+        entry._replace(signature=longer, implementation=implementation, uses=uses),
     )
 
 

@@ -39,7 +39,7 @@ def test_replaced_code_still_shows_its_variables(tmp_path):
     world.step()
     world.parse("void f(void) { }")
     world.save(tmp_path / "saved")
-    (flow,) = oris.World.load(tmp_path / "saved").engine.env.roster.flows.values()
+    (flow,) = oris.World.load(tmp_path / "saved").engine.env.flow_table.flows.values()
     assert [(name, value) for name, _, value in flow.frames()[0].locals()] == [("unread", (1, 2))]
 
 
@@ -69,7 +69,9 @@ def test_memory_is_weighed_alike_after_loading(tmp_path):
     world.step()
     world.save(tmp_path / "saved")
     loaded = oris.World.load(tmp_path / "saved", report=EventLog())
-    assert loaded.engine.env.bytes_in_use() == world.engine.env.bytes_in_use()
+    assert (
+        loaded.engine.env.state.hooks.bytes_in_use() == world.engine.env.state.hooks.bytes_in_use()
+    )
 
 
 def test_a_loops_variable_is_no_root_before_the_first_round(tmp_path):

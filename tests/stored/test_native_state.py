@@ -4,9 +4,8 @@ import msgspec
 import pytest
 
 import oris
-from oris.server.runtime.native_state import NativeState
+from oris.server.runtime.native_state import NativeState, state_classes
 from oris.server.world.snapshot import envelope
-from oris.server.world.snapshot.native_state import FORMATS
 from tests.support import world_of
 
 
@@ -17,15 +16,12 @@ def kinds_of(base):
 
 
 def test_every_kind_has_a_tag_of_its_own():
-    # What a private class holds is never saved.
-    kinds = {kind for kind in kinds_of(NativeState) if not kind.__name__.startswith("_")}
-    assert kinds == {each.kind for each in FORMATS}
-    assert len({each.tag for each in FORMATS}) == len(kinds)
+    assert set(kinds_of(NativeState)) == set(state_classes().values())
 
 
-@pytest.mark.parametrize("format", FORMATS, ids=lambda each: each.tag)
-def test_every_field_has_a_stored_name(format):
-    unlisted = format.kind().fields().keys() - format.fields.values()
+@pytest.mark.parametrize("kind", state_classes().values(), ids=state_classes())
+def test_every_field_has_a_stored_name(kind):
+    unlisted = kind().fields().keys() - kind.format.fields.values()
     assert not unlisted
 
 

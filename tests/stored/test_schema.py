@@ -10,10 +10,10 @@ from msgspec import inspect
 
 from oris.server.interp.instructions import SPECS
 from oris.server.regions import border, ghosts, payload, split_world
+from oris.server.runtime.native_state import state_classes
 from oris.server.store.segment import JournalHeader
 from oris.server.world.journal import Record
 from oris.server.world.snapshot.envelope import FORMAT
-from oris.server.world.snapshot.native_state import FORMATS
 from oris.server.world.snapshot.world import StoredWorld
 from oris.serving.hosted_world import ServerConfig
 from oris.sweeps.jobs import JobOutcome
@@ -85,11 +85,21 @@ class Schema:
         return self._paths[type.cls]
 
 
+def native_formats():
+    """Their order means nothing, so they keep the order of the list, and new ones come last."""
+    listed = LISTED.read_text("utf-8")
+    formats = [kind.format for kind in state_classes().values()]
+    return sorted(formats, key=lambda each: len(listed.partition(f"\n  {each.tag}, version")[0]))
+
+
 def described():
     schema = Schema()
     for name, root in ROOTS.items():
         schema.text(inspect.type_info(root), name)
-    states = [f"  {each.tag}, version {each.version}: {' '.join(each.fields)}" for each in FORMATS]
+    states = [
+        f"  {each.tag}, version {each.version}: {' '.join(each.fields)}"
+        for each in native_formats()
+    ]
     instructions = [
         f"  {name}: {form.writes} <- {form.reads}; {form.d}" for name, form in SPECS.items()
     ]

@@ -25,6 +25,7 @@ class ResourceLimits:
         self.turn: i64 = UNLIMITED
         self.memory: i64 = 4 << 30
         self.allocation: i64 = UNLIMITED  # Bytes at once.
+        self.text: i64 = UNLIMITED  # Characters in one edit.
         # Each user's.
         self.share: i64 = UNLIMITED
         self.flows: i64 = UNLIMITED

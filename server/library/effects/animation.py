@@ -16,6 +16,7 @@ from oris.server.library.effects.model_state import (
     world_seconds,
 )
 from oris.server.library.spatial.shapes import shape_of
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
@@ -41,36 +42,43 @@ def _is_sensor(actor: NodeInfo) -> bool:
     return actor.kind == "Anchor" or (actor.kind.endswith("Sensor") and not _is_timer(actor))
 
 
-def _models(env: Environment, this: Instance) -> Iterator[BodyModel]:
+def _models(env: Environment, content: ContentStore, this: Instance) -> Iterator[BodyModel]:
     shape = shape_of(body_of(this))
     env.state.spend(_WORK + len(shape.parts) + 10 * len(shape.settings))
-    return models_of(env, body_of(this))
+    return models_of(content, body_of(this))
 
 
 def _all(
-    env: Environment, this: Instance, wanted: Callable[[NodeInfo], bool]
+    env: Environment, content: ContentStore, this: Instance, wanted: Callable[[NodeInfo], bool]
 ) -> Iterator[tuple[BodyModel, str]]:
-    for model in _models(env, this):
+    for model in _models(env, content, this):
         env.state.spend(len(model.behaviour.nodes))
         yield from ((model, name) for name, each in model.behaviour.nodes.items() if wanted(each))
 
 
 def _named(
-    env: Environment, this: Instance, name: str, what: str, wanted: Callable[[NodeInfo], bool]
+    env: Environment,
+    content: ContentStore,
+    this: Instance,
+    name: str,
+    what: str,
+    wanted: Callable[[NodeInfo], bool],
 ) -> tuple[BodyModel, str]:
-    for model in _models(env, this):
+    for model in _models(env, content, this):
         if (actor := model.behaviour.nodes.get(name)) and wanted(actor):
             return model, name
-    known = [each for _, each in _all(env, this, wanted)][:_NAMES_COMPARED]
+    known = [each for _, each in _all(env, content, this, wanted)][:_NAMES_COMPARED]
     close = difflib.get_close_matches(name[:100], [each[:100] for each in known], 1)
     hint = f"; did you mean '{close[0]}'?" if close else ""
     raise Fault(f"{this.name} has no {what} called '{name[:100]}'{hint}")
 
 
-def _timers(env: Environment, this: Instance, name: str) -> list[tuple[BodyModel, str]]:
+def _timers(
+    env: Environment, content: ContentStore, this: Instance, name: str
+) -> list[tuple[BodyModel, str]]:
     if name:
-        return [_named(env, this, name, "animation", _is_timer)]
-    return list(_all(env, this, _is_timer))
+        return [_named(env, content, this, name, "animation", _is_timer)]
+    return list(_all(env, content, this, _is_timer))
 
 
 def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
@@ -95,12 +103,14 @@ def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, 
     'Starts the TimeSensor or MovieTexture with that DEF name afresh; "" starts them all. '
     "It loops if its file says so.",
 )
-def play(env: Environment, this: Instance, name: str, loop: bool | None = None) -> None:
+def play(
+    env: Environment, content: ContentStore, this: Instance, name: str, loop: bool | None = None
+) -> None:
     now = (world_seconds(env),)
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
-    for model, timer in _timers(env, this, name):
+    for model, timer in _timers(env, content, this, name):
         _assign(env, model, timer, values)
 
 
@@ -112,9 +122,9 @@ topic.add(
 @topic.native(
     'void Situated::stopAnimation(string name = "")', 'Holds it where it is; "" stops them all.'
 )
-def stop(env: Environment, this: Instance, name: str) -> None:
+def stop(env: Environment, content: ContentStore, this: Instance, name: str) -> None:
     now = world_seconds(env)
-    for model, timer in _timers(env, this, name):
+    for model, timer in _timers(env, content, this, name):
         if model.behaviour.is_running(model.state(), timer, now):
             # A stop that is no later than the start would mean "never".
             _assign(env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
@@ -124,9 +134,9 @@ def stop(env: Environment, this: Instance, name: str) -> None:
     'bool Situated::isPlaying(string name = "")',
     'Whether it runs, or with "" whether any does. One that another timer starts does not count.',
 )
-def is_playing(env: Environment, this: Instance, name: str) -> bool:
+def is_playing(env: Environment, content: ContentStore, this: Instance, name: str) -> bool:
     just_after = world_seconds(env) + 1e-6
-    timers = _timers(env, this, name)
+    timers = _timers(env, content, this, name)
     return any(
         model.behaviour.is_running(model.state(), each, just_after) for model, each in timers
     )
@@ -136,33 +146,45 @@ def is_playing(env: Environment, this: Instance, name: str) -> bool:
     "void Situated::movePart(string name, vec3 translation)",
     "Sets the `translation` of a model's DEF-named part. Contours stay as the file has them.",
 )
-def move_part(env: Environment, this: Instance, name: str, translation: Vector) -> None:
-    _set(env, this, name, "translation", _VECTORS, check_vector(translation), "part")
+def move_part(
+    env: Environment, content: ContentStore, this: Instance, name: str, translation: Vector
+) -> None:
+    _set(env, content, this, name, "translation", _VECTORS, check_vector(translation), "part")
 
 
 @topic.native(
     "void Situated::turnPart(string name, vec3 axis, float angle)",
     "Sets its `rotation`, as for a robot's joint.",
 )
-def turn_part(env: Environment, this: Instance, name: str, axis: Vector, angle: float) -> None:
+def turn_part(
+    env: Environment, content: ContentStore, this: Instance, name: str, axis: Vector, angle: float
+) -> None:
     if algebra.is_zero(check_vector(axis)):
         raise Fault("a part needs an axis that is not zero to turn about")
-    _set(env, this, name, "rotation", ("SFRotation",), (*axis, check_number(angle)), "part")
+    _set(
+        env, content, this, name, "rotation", ("SFRotation",), (*axis, check_number(angle)), "part"
+    )
 
 
 @topic.native("void Situated::setField(string node, string field, bool value)")
-def set_flag(env: Environment, this: Instance, node: str, field: str, value: bool) -> None:
-    _set(env, this, node, field, ("SFBool",), (float(value),))
+def set_flag(
+    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: bool
+) -> None:
+    _set(env, content, this, node, field, ("SFBool",), (float(value),))
 
 
 @topic.native("void Situated::setField(string node, string field, vec2 value)")
-def set_pair(env: Environment, this: Instance, node: str, field: str, value: Value) -> None:
-    _set(env, this, node, field, ("SFVec2f",), tuple(map(check_number, value)))
+def set_pair(
+    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Value
+) -> None:
+    _set(env, content, this, node, field, ("SFVec2f",), tuple(map(check_number, value)))
 
 
 @topic.native("void Situated::setField(string node, string field, vec3 value)")
-def set_vector(env: Environment, this: Instance, node: str, field: str, value: Vector) -> None:
-    _set(env, this, node, field, _VECTORS, check_vector(value))
+def set_vector(
+    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Vector
+) -> None:
+    _set(env, content, this, node, field, _VECTORS, check_vector(value))
 
 
 @topic.native(
@@ -170,12 +192,15 @@ def set_vector(env: Environment, this: Instance, node: str, field: str, value: V
     "Sends a number, a bool, a vector or a colour to a DEF-named node, as a ROUTE would: "
     "a Switch's `whichChoice`, a light's `on`, a Material's `diffuseColor`.",
 )
-def set_number(env: Environment, this: Instance, node: str, field: str, value: float) -> None:
-    _set(env, this, node, field, _SCALARS, (check_number(value),))
+def set_number(
+    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: float
+) -> None:
+    _set(env, content, this, node, field, _SCALARS, (check_number(value),))
 
 
 def _set(
     env: Environment,
+    content: ContentStore,
     this: Instance,
     node: str,
     field: str,
@@ -183,7 +208,7 @@ def _set(
     value: Value,
     what: str = "node",
 ) -> None:
-    model, _ = _named(env, this, node, what, _is_part if what == "part" else bool)
+    model, _ = _named(env, content, this, node, what, _is_part if what == "part" else bool)
     declared = model.behaviour.nodes[node].types
     name = next((each for each in (field, f"set_{field}") if each in declared), None)
     if name is None:
@@ -193,10 +218,12 @@ def _set(
     _assign(env, model, node, {name: value})
 
 
-def _lister(wanted: Callable[[NodeInfo], bool]) -> Callable[[Environment, Instance], Array]:
-    return lambda env, this: env.new_array(
-        array_of(STRING), [name for _, name in _all(env, this, wanted)]
-    )
+def _lister(wanted: Callable[[NodeInfo], bool]) -> Callable[..., Array]:
+    def list_names(env: Environment, content: ContentStore, this: Instance) -> Array:
+        names = _all(env, content, this, wanted)
+        return env.new_array(array_of(STRING), [name for _, name in names])
+
+    return list_names
 
 
 topic.add("string[] Situated::getAnimations()", "The names that can be played.", _lister(_is_timer))

@@ -10,6 +10,7 @@ from oris.protocol.picture import FieldSetting
 from oris.scene.behaviour import Behaviour, Event, Port, State
 from oris.server.interp.vm.code import Fault
 from oris.server.library.spatial.shapes import SETTING_BYTES, Appearance, shape_of
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import state_of
 from oris.server.space.body import Body
@@ -29,9 +30,9 @@ class BodyModel(NamedTuple):
         return {(each.node, each.field): Event(each.time, each.value) for each in settings}
 
 
-def models_of(env: Environment, body: Body) -> Iterator[BodyModel]:
+def models_of(content: ContentStore, body: Body) -> Iterator[BodyModel]:
     for number, part in enumerate(shape_of(body).parts):
-        if part.model is not None and (rig := env.services.content.model(part.model).rig):
+        if part.model is not None and (rig := content.model(part.model).rig):
             yield BodyModel(body, number, rig.behaviour)
 
 

@@ -16,8 +16,10 @@ from oris.server.library.effects.model_state import (
     world_seconds,
 )
 from oris.server.library.spatial.shapes import Appearance
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.body import body_of
 
 MAX_HOLDS = 256  # Sensors that one user can be over, pressing or inside at a time.
@@ -35,6 +37,8 @@ class SensorCallback(NamedTuple):
 class SensorHolders(NativeState):
     """Of a body: who holds its sensors, by the serials of their avatars."""
 
+    format = StateFormat("sensor holders", 1, generation="generation", holders="holders")
+
     def __init__(self) -> None:
         self.generation = 0  # Of the shape that they are in.
         self.holders: dict[int, Holders] = {}  # By part.
@@ -43,18 +47,26 @@ class SensorHolders(NativeState):
 class HeldSensors(NativeState):
     """Of an avatar: the bodies whose sensors it holds, with how many of each."""
 
+    format = StateFormat("held sensors", 1, bodies="bodies")
+
     def __init__(self) -> None:
         self.bodies: dict[Instance, int] = {}
 
     def byte_size(self) -> int:
         return _HOLD_BYTES * (1 + sum(self.bodies.values()))
 
-    def release(self, env: Environment, owner: Instance) -> None:
-        release_sensors(env, owner)
+    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
+        release_sensors(systems.env, systems[ContentStore], owner)
 
 
 def apply_sensor_event(
-    env: Environment, avatar: Instance, target: Instance, sensor: str, event: str, values: Value
+    env: Environment,
+    content: ContentStore,
+    avatar: Instance,
+    target: Instance,
+    sensor: str,
+    event: str,
+    values: Value,
 ) -> SensorCallback | None:
     """Does nothing with an event that the model could not have made."""
     part, name = split_sensor(sensor)
@@ -62,17 +74,19 @@ def apply_sensor_event(
     handling.bodies = {body: n for body, n in handling.bodies.items() if body.stage == ALIVE}
     if event in _HOLDING_EVENTS and sum(handling.bodies.values()) >= MAX_HOLDS:
         return None
-    for model in models_of(env, body_of(target)):
+    for model in models_of(content, body_of(target)):
         if name in model.behaviour.nodes and part in (None, model.part):
             return _operate(env, avatar, model, name, event, values)
     return None
 
 
-def release_sensors(env: Environment, avatar: Instance) -> list[SensorCallback]:
+def release_sensors(
+    env: Environment, content: ContentStore, avatar: Instance
+) -> list[SensorCallback]:
     """For an avatar that is going: it leaves every sensor as its user would have."""
     handling, callbacks = find_state(avatar, HeldSensors), []
     for target in [each for each in (handling.bodies if handling else ()) if each.stage == ALIVE]:
-        for model in models_of(env, body_of(target)):
+        for model in models_of(content, body_of(target)):
             for sensor, hold in _holds(avatar, _holders(model)):
                 event = release_event(model.behaviour.nodes[sensor].kind, hold)
                 callbacks.append(_operate(env, avatar, model, sensor, event, ()))
@@ -114,7 +128,7 @@ def _operate(
 def _callback(
     env: Environment, avatar: Instance, model: BodyModel, sensor: str, event: str, output: Value
 ) -> SensorCallback | None:
-    actor, selector = model.behaviour.nodes[sensor], env.services.linker.selector
+    actor, selector = model.behaviour.nodes[sensor], env.linker.selector
     arguments: list[object] = [avatar, sensor]
     match actor.kind, event:
         case "Anchor", "touch":

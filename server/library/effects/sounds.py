@@ -7,6 +7,7 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.effects.model_state import world_seconds
 from oris.server.library.spatial.shapes import not_negative, set_shape, shape_of
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space.body import body_of
@@ -31,13 +32,15 @@ def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None
         set_shape(env, body_of(this), replace(shape, sounds=tuple(sounds)))
 
 
-def _looping(env: Environment, file: str, volume: float, pitch: float, reach: float) -> Playing:
+def _looping(
+    env: Environment, content: ContentStore, file: str, volume: float, pitch: float, reach: float
+) -> Playing:
     if not 0.0 <= volume <= 1.0:
         raise Fault(f"a volume is from 0 to 1, found {volume!r}")
     if not PITCH_RANGE[0] <= pitch <= PITCH_RANGE[1]:
         raise Fault(f"a pitch is from {PITCH_RANGE[0]:g} to {PITCH_RANGE[1]:g}, found {pitch!r}")
     env.state.spend(200)
-    clip = env.services.content.sound(file, env.author())
+    clip = content.sound(file, env.author())
     return Playing(clip, world_seconds(env), None, volume, pitch, not_negative(reach, "a reach"))
 
 
@@ -56,9 +59,11 @@ def _add(env: Environment, this: Instance, sound: Playing) -> None:
     "Plays it once from where this is, and gives its length in milliseconds. A pitch of 2 is an "
     "octave up and twice as fast. It fades to nothing over `reach` metres.",
 )
-def play(env: Environment, this: Instance, file: str, *tuning: float) -> float:
-    sound = _looping(env, file, *tuning)
-    length = env.services.content.seconds_of(sound.clip) / sound.pitch
+def play(
+    env: Environment, content: ContentStore, this: Instance, file: str, *tuning: float
+) -> float:
+    sound = _looping(env, content, file, *tuning)
+    length = content.seconds_of(sound.clip) / sound.pitch
     _add(env, this, replace(sound, until=sound.since + length))
     return 1000.0 * length
 
@@ -67,8 +72,10 @@ def play(env: Environment, this: Instance, file: str, *tuning: float) -> float:
     f"void Situated::loopSound({_TUNING})",
     "Plays it over and over. If it loops already, it goes on with these settings.",
 )
-def loop(env: Environment, this: Instance, file: str, *tuning: float) -> None:
-    sound, sounds = _looping(env, file, *tuning), _sounds(env, this)
+def loop(
+    env: Environment, content: ContentStore, this: Instance, file: str, *tuning: float
+) -> None:
+    sound, sounds = _looping(env, content, file, *tuning), _sounds(env, this)
     for number, each in enumerate(sounds):
         if each.clip == sound.clip and each.until is None:
             sounds[number] = replace(sound, since=each.since)
@@ -77,20 +84,22 @@ def loop(env: Environment, this: Instance, file: str, *tuning: float) -> None:
     _add(env, this, sound)
 
 
-def _of_file(env: Environment, this: Instance, file: str) -> list[Playing]:
-    clip = env.services.content.sound(file, env.author()) if file else None
+def _of_file(env: Environment, content: ContentStore, this: Instance, file: str) -> list[Playing]:
+    clip = content.sound(file, env.author()) if file else None
     return [each for each in _sounds(env, this) if clip in (None, each.clip)]
 
 
 @topic.native('void Situated::stopSound(string file = "")', 'Stops it; "" stops them all.')
-def stop(env: Environment, this: Instance, file: str) -> None:
-    stopped = _of_file(env, this, file)
+def stop(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
+    stopped = _of_file(env, content, this, file)
     _set_sounds(env, this, [each for each in _sounds(env, this) if each not in stopped])
 
 
 @topic.native(
     'bool Situated::isSounding(string file = "")', 'Whether it plays, or with "" whether any does.'
 )
-def is_sounding(env: Environment, this: Instance, file: str) -> bool:
+def is_sounding(env: Environment, content: ContentStore, this: Instance, file: str) -> bool:
     now = world_seconds(env)
-    return any(each.until is None or each.until > now for each in _of_file(env, this, file))
+    return any(
+        each.until is None or each.until > now for each in _of_file(env, content, this, file)
+    )

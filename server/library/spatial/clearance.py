@@ -26,7 +26,7 @@ def is_clear(
 ) -> bool:
     if not check_number(radius) > 0.0:
         raise Fault(f"a walker's radius must be above 0, and this is {radius!r}")
-    plane, broad_phase = env.space.plane, env.services.outlines
+    plane, broad_phase = env.space.plane, env.broad_phase
     first, last = (check_vector(algebra.from_plane(*each)) for each in (start, end))
     if not plane.wrap and (plane.confined(first), plane.confined(last)) != (first, last):
         return False

@@ -1,62 +1,20 @@
 """Natives that test contours, and the collisions at the end of each cycle."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
-from oris.protocol.picture import Part
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ALIVE, REMOTE, Instance
 from oris.server.interp.vm.types import OBJECT
-from oris.server.library.spatial.shapes import shape_of
-from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
-from oris.server.space.body import Body, body_of, check_vector
-from oris.server.space.contour import Contour
-from oris.server.space.convex import CONTACT_TOLERANCE, SolidPose
-from oris.server.space.mesh import CollisionMesh
-from oris.server.space.solids import BoxSolid, FrustumSolid, RayCast, Solid, SphereSolid
+from oris.server.space.body import body_of, check_vector
+from oris.server.space.convex import CONTACT_TOLERANCE
+from oris.server.space.solids import RayCast
 
 topic = Topic("contact", "Contours")
 _WORK = 300  # What one test counts as, in micro-instructions.
-
-
-def contour_maker(content: ContentStore) -> Callable[[Body], Contour | None]:
-    """Bodies that look alike share one contour."""
-
-    @lru_cache(maxsize=256)
-    def mesh_of(part: Part) -> CollisionMesh | None:
-        coordinates = content.triangles(part)
-        return CollisionMesh(coordinates) if coordinates else None
-
-    def solid_of(part: Part) -> Solid | None:
-        match part.kind, part.size:
-            case "box", (x, y, z):
-                return BoxSolid((x, y, z))
-            case "sphere", (radius,):
-                return SphereSolid(radius)
-            case "cylinder" | "cone", (radius, height):
-                return FrustumSolid(radius, radius if part.kind == "cylinder" else 0.0, height)
-        return mesh_of(Part(part.kind, points=part.points, faces=part.faces, model=part.model))
-
-    @lru_cache(maxsize=1024)
-    def contour_of(parts: tuple[Part, ...]) -> Contour | None:
-        solids = [
-            (solid, SolidPose(part.position, part.orientation, 1.0))
-            for part in parts
-            if _is_finest(part) and (solid := solid_of(part))
-        ]
-        return Contour(solids) if solids else None
-
-    return lambda body: contour_of(shape_of(body).parts)
-
-
-def _is_finest(part: Part) -> bool:
-    """The coarser levels of detail, which are seen from afar, are no part of a contour."""
-    return part.distances is None or part.distances[0] <= 0.0
 
 
 @topic.native("Hit Object2d::throwRay(Class<Object> className, vec2 direction, float range)")
@@ -79,7 +37,7 @@ def throw_ray(
         raise Fault("a ray needs a direction that is not zero, and a range of 0 or more")
     env.state.spend(_WORK)
     ray = RayCast(body.position, algebra.normalized(body.to_world(direction)), 0.0, range)
-    struck = env.services.outlines.cast_ray(ray, kind, lambda other: not other.is_carried_by(body))
+    struck = env.broad_phase.cast_ray(ray, kind, lambda other: not other.is_carried_by(body))
     if struck is None:
         return None
     point = plane.confined(ray.at(ray.distance)) if plane.wrap else ray.at(ray.distance)
@@ -92,9 +50,9 @@ def throw_ray(
         "normal2d": algebra.to_plane(ray.normal),
     }
     hit = env.create_instance("@Hit")
-    for variable in env.services.program.variables["@Hit"].values():
+    for variable in env.program.variables["@Hit"].values():
         if variable.node.span.source.library:
-            hit.set(env.services.linker.member(variable.member), values[variable.member[0]])
+            hit.set(env.linker.member(variable.member), values[variable.member[0]])
     return hit
 
 
@@ -114,7 +72,7 @@ def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
         CONTACT_TOLERANCE,
         algebra.length(way) - CONTACT_TOLERANCE,
     )
-    return not env.services.outlines.cast_ray(
+    return not env.broad_phase.cast_ray(
         ray, None, lambda each: not (each.is_carried_by(body) or each.is_carried_by(target))
     )
 
@@ -122,7 +80,7 @@ def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
 @topic.native("bool Situated::intersects(Object other)", "Whether their shapes overlap or touch.")
 def intersects(env: Environment, this: Instance, other: Instance | None) -> bool:
     env.state.spend(_WORK)
-    return env.services.outlines.are_touching(body_of(this), body_of(other))
+    return env.broad_phase.are_touching(body_of(this), body_of(other))
 
 
 @topic.native("bool Object2d::contains(vec2 p)")
@@ -135,20 +93,19 @@ def contains_flat(env: Environment, this: Instance, point: tuple[float, float]) 
 )
 def contains(env: Environment, this: Instance, point: Vector) -> bool:
     env.state.spend(_WORK)
-    return env.services.outlines.contains(body_of(this), check_vector(point))
+    return env.broad_phase.contains(body_of(this), check_vector(point))
 
 
 def detect_collisions(env: Environment) -> None:
     """Calls back both sides of each contact that the last cycle did not have."""
-    services = env.services
-    selector = services.linker.selector("onCollision", OBJECT)
-    listeners = [body_of(each) for each in services.with_callback(selector) if each.body]
-    before, services.contacts = services.contacts, set()
-    for body, other_body in services.outlines.contacts(listeners):
+    selector = env.linker.selector("onCollision", OBJECT)
+    listeners = [body_of(each) for each in env.instances_with_callback(selector) if each.body]
+    before, env.space.contacts = env.space.contacts, set()
+    for body, other_body in env.broad_phase.contacts(listeners):
         first, second = body.instance, other_body.instance
         if first.stage == ALIVE and second.stage in (ALIVE, REMOTE):
             pair = min(first.serial, second.serial), max(first.serial, second.serial)
-            services.contacts.add(pair)
+            env.space.contacts.add(pair)
             if pair not in before:
                 env.start_callback(first, selector, [second])
                 if second.stage == ALIVE:  # If not, its own region calls it.

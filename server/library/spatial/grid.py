@@ -57,7 +57,7 @@ class MoveToEmpty(Raw):
         cells, instance = _cells(flow.refs[r]), require_alive(flow.refs[r + 1])
         flow.ints[i] = min(cells.vacancies, i64(1))
         if cells.vacancies > 0:
-            _put(self.env, cells, instance, cells.order[self.env.chance.below(cells.vacancies)])
+            _put(self.env, cells, instance, cells.order[self.env.rng.below(cells.vacancies)])
 
 
 class ColumnOf(Raw):

@@ -158,7 +158,7 @@ def apply_velocity(env: Environment, this: Instance) -> None:
     offset = algebra.scaled(_motion(this).velocity, env.clock.step)
     target = algebra.plus(body.position, offset)
     if body.is_avatar:
-        target = env.services.walk(body, offset)
+        target = env.walk(body, offset)
     env.space.move(body, target)
 
 

@@ -1,7 +1,7 @@
 """`Layer`: a float for each cell, drawn on the ground."""
 
 import math
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 from librt.vecs import vec
 from mypy_extensions import i64
@@ -12,7 +12,8 @@ from oris.server.interp.vm.heap import WORD_BYTES, Instance
 from oris.server.interp.vm.slow_path import as_instance
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.space.algebra import Vector, to_plane
 from oris.server.space.body import check_number
@@ -23,6 +24,16 @@ Point = tuple[float, float]
 
 
 class LayerCells(NativeState):
+    format: ClassVar = StateFormat(
+        "layer",
+        1,
+        lattice="lattice",
+        values="values",
+        colors="colors",
+        range="range",
+        visible="visible",
+    )
+
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
         self.values = vec[float]()
@@ -46,7 +57,7 @@ class LayerCells(NativeState):
         looks = {"colors": self.colors, "range": self.range, "visible": self.visible}
         return {"lattice": self.lattice.fields(), "values": list(self.values), **looks}
 
-    def restore(self, env: Environment, owner: Instance, fields: dict[str, Any]) -> None:
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         self.lattice, self.values = Lattice(*fields["lattice"]), vec[float](fields["values"])
         self.colors, self.range, self.visible = fields["colors"], fields["range"], fields["visible"]
 

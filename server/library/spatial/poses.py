@@ -38,7 +38,7 @@ def shift(env: Environment, body: Body, offset: Vector) -> None:
     """A move, as opposed to a jump: solids stop an avatar."""
     target = check_vector(algebra.plus(body.position, offset))
     if body.is_avatar:
-        target = env.services.walk(body, offset)
+        target = env.walk(body, offset)
     place(env, body, target)
 
 

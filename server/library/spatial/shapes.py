@@ -10,8 +10,9 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.values import Array
 from oris.server.library.spatial import colors
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat, state_of
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
@@ -31,6 +32,10 @@ _MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -1.5707963267948966)  # A m
 class Appearance(NativeState):
     """Counts the times that a body lost its shape, after which its old parts are no more."""
 
+    format = StateFormat(
+        "appearance", 1, generation="generation", points="points", settings="settings"
+    )
+
     def __init__(self) -> None:
         self.generation = 0
         self.points = 0
@@ -41,6 +46,8 @@ class Appearance(NativeState):
 
 
 class PartHandle(NativeState):
+    format = StateFormat("shape part", 1, owner="owner", generation="generation", index="index")
+
     def __init__(self) -> None:
         self.owner: Instance | None = None
         self.generation = 0
@@ -190,8 +197,8 @@ def _mesh(
     "ShapePart Situated::loadShape(string file)",
     "Adds a model: VRML97, glTF, GLB, OBJ, STL or PLY.",
 )
-def load_shape(env: Environment, this: Instance, file: str) -> Instance:
-    model = env.services.content.asset(file, env.author(), is_model=True)
+def load_shape(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
+    model = content.asset(file, env.author(), is_model=True)
     turn = _MODEL_ON_FLAT if body_of(this).flat else algebra.IDENTITY
     return add_part(env, this, Part("model", model=model, orientation=turn))
 
@@ -219,8 +226,8 @@ topic.add(
     "void Situated::setTexture(string file)",
     'An image for the parts that have none; "" removes it.',
 )
-def set_texture(env: Environment, this: Instance, file: str) -> None:
-    texture = env.services.content.asset(file, env.author(), is_model=False) if file else None
+def set_texture(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
+    texture = content.asset(file, env.author(), is_model=False) if file else None
     set_shape(env, body_of(this), replace(shape_of(body_of(this)), texture=texture))
 
 
@@ -240,7 +247,7 @@ def set_label(env: Environment, this: Instance, text: str) -> None:
 )
 def set_solid(env: Environment, this: Instance, solid: bool) -> None:
     body_of(this).solid = solid
-    env.services.has_solids |= solid
+    env.space.has_solids |= solid
 
 
 def _part(this: Instance) -> tuple[Body, int]:
@@ -302,6 +309,6 @@ def color_part(env: Environment, this: Instance, *channels: float) -> Instance:
 
 
 @topic.native("ShapePart ShapePart::setTexture(string file)", "Gives it an image of its own.")
-def texture_part(env: Environment, this: Instance, file: str) -> Instance:
-    texture = env.services.content.asset(file, env.author(), is_model=False) if file else None
+def texture_part(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
+    texture = content.asset(file, env.author(), is_model=False) if file else None
     return change_part(env, this, texture=texture)

@@ -12,12 +12,13 @@ from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span
 from oris.server.interp.unparse import is_rewritten
 from oris.server.interp.vm.code import Source
-from oris.server.library.services import Services
-from oris.server.runtime.environment import Environment
-from oris.server.runtime.history import EditRecord, UndoRecord, positions_of
-from oris.server.runtime.installer import ApplyEditTask, install
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.edit_record import EditRecord, UndoRecord, positions_of
+from oris.server.runtime.edit_task import ApplyEditTask
+from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.definitions import AnyDefinition
 from oris.server.world.edits.source_text import editable_text
+from oris.server.world.subsystems import Subsystems
 
 
 class EditConflict(CodeError):
@@ -31,7 +32,7 @@ class EditConflict(CodeError):
 
 
 def commit_edit(
-    env: Environment,
+    systems: Subsystems,
     user: int,
     sources: list[Source],
     items: list[tree.Item],
@@ -41,10 +42,10 @@ def commit_edit(
     compiler: CompilerFactory | None = None,
 ) -> tuple[EditRecord, ApplyEditTask]:
     """Raises `CodeError`, also if it would replace what the user has not seen."""
-    history = env.services.history
+    history = systems.history
     entry = EditRecord(
         history.count + 1,
-        env.clock.cycle,
+        systems.env.clock.cycle,
         user,
         history.participant(user).name,
         sources,
@@ -52,7 +53,7 @@ def commit_edit(
         {},
         {},
     )
-    entry.undo_record = UndoRecord(withdrawn=env.services.warden.withdrawn())
+    entry.undo_record = UndoRecord(withdrawn=systems.budgets.withdrawn())
 
     def review(edit: Edit) -> None:
         spans = {}
@@ -72,22 +73,21 @@ def commit_edit(
         if not force and (unseen := history.unseen_changes(user, entry.changed, stamp)):
             raise EditConflict(unseen, spans)
 
-    with _rolling_back_reads(env.services):
-        effects = install(env, [items], settings, review, entry, compiler)
+    with _rolling_back_reads(systems.content, history):
+        effects = systems.installer.install([items], settings, review, entry, compiler)
     history.add(entry)
-    env.services.outlet.forget_repeats()
+    systems.events.forget_repeats()
     return entry, effects
 
 
 @contextmanager
-def _rolling_back_reads(services: Services) -> Iterator[None]:
+def _rolling_back_reads(content: ContentStore, history: EditHistory) -> Iterator[None]:
     """A file's first reading stands for good, so one included in vain could never be mended."""
-    content = services.content
     before = dict(content.hashes), dict(content.blobs), dict(content.resolved)
     try:
         yield
     except CodeError:
-        services.history.refused_includes |= content.hashes.keys() - before[0].keys()
+        history.refused_includes |= content.hashes.keys() - before[0].keys()
         content.hashes, content.blobs, content.resolved = before
         raise
 

@@ -30,6 +30,7 @@ from oris.server.interp.unparse import unparse_member
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.heap import Instance
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditHistory
 from oris.server.runtime.installer import too_long_message
 from oris.server.world.edits.definitions import removal_text
 from oris.server.world.edits.source_text import editable_text
@@ -53,16 +54,17 @@ def normalise_text(text: str) -> str:
 
 
 class EditDraft:
-    def __init__(self, env: Environment, written: Source) -> None:
+    def __init__(self, env: Environment, history: EditHistory, written: Source) -> None:
         """Raises `CodeError` if it is too long."""
         self._env = env
-        self._program = env.services.program
+        self._program = env.program
         self._name = written.name
-        if len(written.text) > env.services.longest_text:
+        self._number = history.count + 1
+        if len(written.text) > env.state.limits.text:
             message = too_long_message(env, written.text)
             raise CodeError([Diagnostic(message, written.name, hint="send it in parts")])
         is_numbered = written.name == UNNAMED and written.author
-        name = f"<edit {env.services.history.count + 1}>" if is_numbered else written.name
+        name = f"<edit {self._number}>" if is_numbered else written.name
         self._text = normalise_text(written.text)
         self.source = Source(name, self._text, "", written.author, written.trusted)
         self._replacements: list[_Replacement] = []
@@ -104,7 +106,7 @@ class EditDraft:
         if is_instance_key(owner):
             self._rewrite(self._for_instance(members, owner), "")
         else:
-            self._rewrite(*_Promotion(self._env, self.source, owner).promote(members))
+            self._rewrite(*_Promotion(self._env, self.source, owner, self._number).promote(members))
         return parse_items(self.source)
 
     def parse_at_prompt(self, this: Instance | None) -> tree.Expression | list[tree.Item]:
@@ -187,16 +189,16 @@ def _written_owner(env: Environment, member: MemberNode) -> str:
     """As the program files it; empty if it is no class's or instance's."""
     match member.owner:
         case tree.InstanceName(class_name=name, number=number):
-            key = env.services.program.class_key(name, False)
+            key = env.program.class_key(name, False)
             return f"{key}.{number}" if key else ""
         case tree.TypeName(name=name, dimensions=0):
-            return env.services.program.class_key(name, False) or ""
+            return env.program.class_key(name, False) or ""
     return ""
 
 
 def _is_for(env: Environment, member: MemberNode, owner: str) -> bool:
     """A bare `void main(void)` is too, since it has the name of a method and of no function."""
-    program = env.services.program
+    program = env.program
     owners = program.owners(owner)
     if member.owner is not None:
         written = _written_owner(env, member)
@@ -217,11 +219,12 @@ def _owner_replacement(member: MemberNode, owner: str) -> _Replacement:
 class _Promotion:
     """Gives members to a class, so that all its instances do as one of them did."""
 
-    def __init__(self, env: Environment, source: Source, class_key: str) -> None:
+    def __init__(self, env: Environment, source: Source, class_key: str, edit_number: int) -> None:
         self._env = env
-        self._program = env.services.program
+        self._program = env.program
         self._source = source
         self._class_key = class_key
+        self._edit_number = edit_number
         self._renamed_originals: dict[
             str, str
         ] = {}  # The class's old methods, under their new names.
@@ -244,7 +247,7 @@ class _Promotion:
             needed += self._needed([each for each in own if each.name not in names], text)
             hidden += [each for each in own if each.name in names]
         copies = [self._class_member_text(each, each.name) for each in needed]
-        is_alive = self._env.services.linker.instance
+        is_alive = self._env.linker.instance
         removals = removal_text([each for each in hidden + needed if is_alive(each.owner)])
         return replacements, "".join([*copies, *self._renamed_originals.values(), removals])
 
@@ -300,6 +303,6 @@ class _Promotion:
     def _preserve(self, replaced: Function) -> str:
         if replaced.owner != self._class_key:
             return full_name(replaced.key)
-        name = f"{demangle(replaced.name)}Before{self._env.services.history.count + 1}"
+        name = f"{demangle(replaced.name)}Before{self._edit_number}"
         self._renamed_originals[name] = self._class_member_text(replaced, name)
         return name

@@ -37,8 +37,8 @@ class Retyper:
         for kind in state.classes.values():
             for instance in (*kind.instances.values(), *kind.remote_instances.values()):
                 self.retype_instance(instance)
-        temporaries = TemporaryAnalysis(self._env.services.program)
-        for flow in self._env.roster.flows.values():
+        temporaries = TemporaryAnalysis(self._env.program)
+        for flow in self._env.flow_table.flows.values():
             self._retype_registers(flow, temporaries)
 
     def retype_instance(self, instance: Instance) -> None:

@@ -12,9 +12,10 @@ from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.undo import UndoCompiler, UndoTarget
 from oris.server.interp.vm.code import Source
+from oris.server.runtime.edit_record import EditRecord, SourcePosition, UndoRecord
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.history import EditHistory, EditRecord, SourcePosition, UndoRecord
-from oris.server.runtime.installer import ApplyEditTask
+from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.commit import commit_edit
 from oris.server.world.edits.definitions import (
     AnyDefinition,
@@ -23,16 +24,17 @@ from oris.server.world.edits.definitions import (
     removal_text,
 )
 from oris.server.world.edits.undo_effects import UndoEffects, end_flows, owner_exists
+from oris.server.world.subsystems import Subsystems
 
 
 def undo(
-    env: Environment, user: int, number: int, force: bool
+    systems: Subsystems, user: int, number: int, force: bool
 ) -> tuple[ApplyEditTask, Callable[[], str]]:
     """The second result gives the answer, once the effects are done.
 
     Raises `Denied` or `CodeError`.
     """
-    program, history = env.services.program, env.services.history
+    program, history = systems.env.program, systems.history
     undone = _numbered_edit(history, number) if number else _own_latest(history, user)
     reversal, namesakes = undone.undo_record or UndoRecord(), by_full_name(program)
     changed = _changed_by(undone)
@@ -50,21 +52,21 @@ def undo(
     }
     kept = _not_reset(undone, namesakes) - changed_again.keys()
     target = UndoTarget(reversal.bases, reversal.enums, kept, reversal.values)
-    consequences = UndoEffects(env, undone, changed)
+    consequences = UndoEffects(systems, undone, changed)
     entry, effects = _restore(
-        env, user, undone, places, _by_age(history), partial(UndoCompiler, target)
+        systems, user, undone, places, _by_age(history), partial(UndoCompiler, target)
     )
     assert entry.undo_record is not None
-    _restore_files(env, reversal, entry.undo_record)
+    _restore_files(systems.env, history, reversal, entry.undo_record)
     consequences.apply(effects, entry.undo_record)
     return effects, lambda: "\n".join([_confirmation(entry), *consequences.losses()])
 
 
 def undo_format_1(
-    env: Environment, user: int, number: int, force: bool
+    systems: Subsystems, user: int, number: int, force: bool
 ) -> tuple[ApplyEditTask, Callable[[], str]]:
     """Carries out a `Format1Undo`, and gives what `undo` does."""
-    history = env.services.history
+    history = systems.history
     standing = _active_edits(history)
     if number:
         undone = _numbered_edit(history, number)
@@ -76,8 +78,8 @@ def undo_format_1(
         _require_unchanged(
             _changes_since(history, undone, [*undone.replaced], lambda each: each.changed)
         )
-    entry, effects = _restore(env, user, undone, undone.replaced)
-    end_flows(env, lambda frame: frame.site.source in undone.sources)
+    entry, effects = _restore(systems, user, undone, undone.replaced)
+    end_flows(systems.env, lambda frame: frame.site.source in undone.sources)
     return effects, lambda: _confirmation(entry)
 
 
@@ -184,7 +186,7 @@ def _by_age(history: EditHistory) -> Callable[[tree.Item], tuple[int, int]]:
 
 
 def _restore(
-    env: Environment,
+    systems: Subsystems,
     user: int,
     undone: EditRecord,
     places: Mapping[str, list[SourcePosition]],
@@ -192,13 +194,13 @@ def _restore(
     compiler: CompilerFactory | None = None,
 ) -> tuple[EditRecord, ApplyEditTask]:
     """Makes the edit after which each of these titles has just the definitions at its places."""
-    program, history = env.services.program, env.services.history
+    program, history = systems.env.program, systems.history
     with compiling():
         parsed = cache(lambda origin: {item.span.start: item for item in parse_items(origin)})
         restored = {
             name: [parsed(origin)[start] for origin, start in each]
             for name, each in places.items()
-            if owner_exists(env, name)
+            if owner_exists(systems.env, name)
         }
         namesakes = by_full_name(program)
         added = [
@@ -215,7 +217,7 @@ def _restore(
     settings = [
         VariableSetting(name, text, whole_span(source)) for name, text in undone.settings.items()
     ]
-    entry, effects = commit_edit(env, user, [source], items, True, settings, compiler=compiler)
+    entry, effects = commit_edit(systems, user, [source], items, True, settings, compiler=compiler)
     entry.undoes = undone.number
     _mark_undone(history, undone)
     return entry, effects
@@ -241,9 +243,11 @@ def _mark_undone(history: EditHistory, undone: EditRecord) -> None:
             number, is_undone = entry.undoes, not is_undone
 
 
-def _restore_files(env: Environment, reversal: UndoRecord, redo: UndoRecord) -> None:
+def _restore_files(
+    env: Environment, history: EditHistory, reversal: UndoRecord, redo: UndoRecord
+) -> None:
     """A file that is no longer included can be included again."""
-    files, included = env.services.history.files, env.services.program.included
+    files, included = history.files, env.program.included
     for path, source in reversal.files.items():
         redo.files[path] = files.pop(path, None)
         included.pop(path, None)

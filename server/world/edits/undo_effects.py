@@ -10,16 +10,18 @@ from oris.server.interp.vm.code import IDLE, Code
 from oris.server.interp.vm.flow import ENDED, Frame
 from oris.server.interp.vm.types import Type
 from oris.server.library.locks import SemaphoreState
-from oris.server.runtime import failures
 from oris.server.runtime.budget_enforcer import function_of
+from oris.server.runtime.edit_record import EditRecord, UndoRecord
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.history import EditRecord, UndoRecord, block_location
-from oris.server.runtime.installer import ApplyEditTask
+from oris.server.runtime.failures import FailedMain
+from oris.server.runtime.history import block_location
 from oris.server.runtime.native_state import find_state
 from oris.server.runtime.undo_log import ProgramOutline, is_code_of
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.dependencies import DependencyGraph, reachable
 from oris.server.world.edits.retyping import Retyper, delete_proxies, drop_lost_bases, is_of_type
+from oris.server.world.subsystems import Subsystems
 
 _MAX_VALUE_LENGTH = 60
 _MAX_LINES = 20
@@ -29,12 +31,14 @@ _QUALIFIED = re.compile(r"\b(\w+)\s*(?:\.|::)\s*(?=(\w+))")
 class UndoEffects:
     """It is made before the undo is installed, and carried out after."""
 
-    def __init__(self, env: Environment, undone: EditRecord, changed: list[str]) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems, undone: EditRecord, changed: list[str]) -> None:
+        self._env = env = systems.env
+        self._history, self._failures = systems.history, systems.failures
+        self._budgets = systems.budgets
         self._undone = undone
         self._reversal = undone.undo_record or UndoRecord()
         self._changed = changed
-        program = env.services.program
+        program = env.program
         self._types = ProgramOutline(program)
         self._lineages = {key: each.ancestors for key, each in program.classes.items()}
         self._members = {name: each.member for name, each in self._reset_variables().items()}
@@ -42,16 +46,15 @@ class UndoEffects:
         self._losses: list[str] = []
 
     def _reset_variables(self) -> dict[str, Variable]:
-        namesakes = by_full_name(self._env.services.program)
+        namesakes = by_full_name(self._env.program)
         current = (each for name in self._reversal.values for each in namesakes.get(name, []))
         return {full_name(each.key): each for each in current if isinstance(each, Variable)}
 
     def _related_names(self) -> set[str]:
         """The code that the edit's changes can have reached, by calls or through variables."""
-        services = self._env.services
-        if not (services.dead or services.warden.overruns):
+        if not (self._failures.failed_mains or self._budgets.overruns):
             return set()
-        graph, changed = DependencyGraph(services.program), set(self._changed)
+        graph, changed = DependencyGraph(self._env.program), set(self._changed)
         users = graph.dependents(graph.used_by)
         own = {n for n, each in graph.definitions.items() if not each.node.span.source.library}
         # The users of a removed definition now use what it had hidden, which has the same name.
@@ -67,8 +70,8 @@ class UndoEffects:
 
     def apply(self, effects: ApplyEditTask, redo: UndoRecord) -> None:
         """`redo` is what the undo's own entry keeps."""
-        env, history = self._env, self._env.services.history
-        in_calls = [flow for flow in env.roster.flows.values() if flow.code is not IDLE]
+        env, history = self._env, self._history
+        in_calls = [flow for flow in env.flow_table.flows.values() if flow.code is not IDLE]
         self._restore_values()
         self._remove_instances(effects, redo)
         # An undo of a redo takes back the edit at the start of the chain once more.
@@ -99,7 +102,7 @@ class UndoEffects:
 
     def _restore_values(self) -> None:
         """A global with no initialiser to run gets back the value that it held."""
-        state, linker = self._env.state, self._env.services.linker
+        state, linker = self._env.state, self._env.linker
         for name, variable in self._reset_variables().items():
             if (
                 not variable.node.spelling
@@ -121,8 +124,8 @@ class UndoEffects:
                 self._losses.append(f"the instances of {kind.name} are deleted with their class")
             delete_proxies(self._env, kind)
             for instance in kind.instances.values():
-                for flow in self._env.roster.flows_of(instance):
-                    self._env.roster.end(flow)
+                for flow in self._env.flow_table.flows_of(instance):
+                    self._env.flow_table.end(flow)
         self._losses += [f"{key} comes back with no instances" for key in self._reversal.emptied]
 
     def _note_ended(self, outermost_frames: list[Frame], why: str) -> None:
@@ -139,7 +142,7 @@ class UndoEffects:
                 )
 
     def _retype(self) -> None:
-        env, program = self._env, self._env.services.program
+        env, program = self._env, self._env.program
         lost_bases: set[str] = set()
         for key, old in self._lineages.items():
             if key in program.classes and (lost := {*old} - {*program.owners(key)}):
@@ -178,13 +181,14 @@ class UndoEffects:
 
     def _restart_failed(self) -> None:
         """Related code that has failed or been withdrawn since the edit gets another chance."""
-        services = self._env.services
         related = self._related - set(self._reversal.withdrawn)
-        services.warden.reset_overruns(related)
-        for instance, dead in sorted(services.dead.items(), key=lambda each: each[0].serial):
-            is_since = dead.cycle is None or dead.cycle > self._undone.clock
-            if is_since and not related.isdisjoint(map(function_of, dead.cures)):
-                failures.restart_main(self._env, instance)
+        self._budgets.reset_overruns(related)
+
+        def is_fixed(failed: FailedMain) -> bool:
+            is_since = failed.cycle is None or failed.cycle > self._undone.clock
+            return is_since and not related.isdisjoint(map(function_of, failed.fixes))
+
+        self._failures.restart_where(is_fixed)
 
     def losses(self) -> list[str]:
         """Call this once the undo's initialisers have run."""
@@ -201,7 +205,7 @@ class UndoEffects:
             if variable.node.variable.const:
                 continue
             if held is not None:
-                if held != env.state.globals.get(env.services.linker.member(variable.member)):
+                if held != env.state.globals.get(env.linker.member(variable.member)):
                     text, _ = text_within(env.state, held, variable.type, _MAX_VALUE_LENGTH)
                     yield f"'{name}' starts again from its initialiser, though it held {text}"
             elif variable.is_global or is_instance_key(variable.owner):
@@ -221,13 +225,13 @@ def owner_exists(env: Environment, name: str) -> bool:
 def end_flows(env: Environment, is_caught: Callable[[Frame], bool]) -> list[Frame]:
     """A `main` starts afresh. The result has the outermost frame of each other flow."""
     lost = []
-    for flow in list(env.roster.flows.values()):
+    for flow in list(env.flow_table.flows.values()):
         frames = flow.frames()
         if not flow.blocked_by & ENDED and any(map(is_caught, frames)):
             owner = flow.owner if flow.owner is not None and flow.owner.main is flow else None
-            env.roster.end(flow)
+            env.flow_table.end(flow)
             if owner is not None:
-                env.roster.start_main(owner)
+                env.flow_table.start_main(owner)
             else:
                 lost.append(frames[-1])
     return lost

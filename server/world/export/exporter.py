@@ -6,35 +6,41 @@ from oris.protocol.errors import CodeError
 from oris.protocol.exports import DESCRIPTION_FILE
 from oris.server.interp.check.program import Variable, is_instance_key
 from oris.server.runtime.background_jobs import Work
-from oris.server.runtime.environment import Environment
 from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.libraries import LibraryDiff
 from oris.server.world.export.order import InitOrder
 from oris.server.world.export.texts import set_aside_texts, source_texts
 from oris.server.world.export.trial import failing_definitions, refused_definitions
 from oris.server.world.export.world_xml import settings_of, write_world_xml
+from oris.server.world.subsystems import Subsystems
 
 
-def export_sources(env: Environment) -> Work[dict[str, str]]:
+def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
     """The result has each text by its file's name. The world may change wherever this yields."""
     with suppress(CodeError):
-        return (yield from _export_with_trials(env, set(), as_includes=True))
-    refused = refused_definitions(env.services.program)
+        return (yield from _export_with_trials(systems, set(), as_includes=True))
+    refused = refused_definitions(systems.env.program)
     with suppress(CodeError):
-        return (yield from _export_with_trials(env, refused, as_includes=True))
+        return (yield from _export_with_trials(systems, refused, as_includes=True))
     # Users have changed a library so that its file no longer fits the rest.
-    return (yield from _export_with_trials(env, refused, as_includes=False))
+    return (yield from _export_with_trials(systems, refused, as_includes=False))
 
 
 def _export_with_trials(
-    env: Environment, aside: set[DefinitionId], as_includes: bool
+    systems: Subsystems, aside: set[DefinitionId], as_includes: bool
 ) -> Work[dict[str, str]]:
     """An initialiser may need an instance in ways that only running it shows."""
     while True:
         yield
-        export = _Export(env, LibraryDiff(env.services, as_includes), aside)
+        export = _Export(
+            systems,
+            LibraryDiff(
+                systems.env.program, systems.history, systems.setup.default_addons, as_includes
+            ),
+            aside,
+        )
         failing = yield from failing_definitions(
-            env, export.sources, export.settings, export.variables, export.graph
+            systems, export.sources, export.settings, export.variables, export.graph
         )
         if not (failing := failing & export.members.keys()):
             return export.texts
@@ -45,10 +51,10 @@ class _Export:
     """The texts of the world's definitions at one moment."""
 
     def __init__(
-        self, env: Environment, libraries: LibraryDiff, failing: set[DefinitionId]
+        self, systems: Subsystems, libraries: LibraryDiff, failing: set[DefinitionId]
     ) -> None:
-        self.graph = graph = DependencyGraph(env.services.program)
-        self._order = InitOrder(graph, env.services.history)
+        self.graph = graph = DependencyGraph(systems.env.program)
+        self._order = InitOrder(graph, systems.history)
         self._own = own = {n: e for n, e in graph.definitions.items() if libraries.is_own(e)}
         # Whatever needs these goes with them. A library's code gets its own version back.
         users = graph.dependents(graph.needed_by)
@@ -56,15 +62,19 @@ class _Export:
         aside = reachable(unloadable, lambda name: users[name] & own.keys())
         self.members = {name: each for name, each in own.items() if name not in aside}
         self.variables = self._globals()
-        self.settings = settings_of(env, aside, self._order.circular(self.variables))
+        self.settings = settings_of(systems.env, aside, self._order.circular(self.variables))
         members = [*self.members.values()]
-        self.sources = source_texts(env, graph, libraries, members, self.variables, self.settings)
+        self.sources = source_texts(
+            systems, graph, libraries, members, self.variables, self.settings
+        )
         self.texts = dict(self.sources)
-        if description := write_world_xml(env, list(self.sources), self.settings):
+        if description := write_world_xml(
+            systems.env, systems.setup, list(self.sources), self.settings
+        ):
             self.texts[DESCRIPTION_FILE] = description
         if aside:
             others = [each for name, each in own.items() if name in aside]
-            self.texts |= set_aside_texts(env, others, self._order)
+            self.texts |= set_aside_texts(systems.history.stamp(), others, self._order)
 
     def _globals(self) -> list[Variable]:
         """A library's global is repeated if it needs one of the world's, which come after it."""

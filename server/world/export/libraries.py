@@ -8,8 +8,8 @@ from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definit
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.library.catalog import library_items
-from oris.server.library.services import Services
 from oris.server.runtime.external import BUNDLED
+from oris.server.runtime.history import EditHistory
 from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.edits.definitions import full_name_of
@@ -18,10 +18,12 @@ _FOLDER = f"{BUNDLED}/lib/"
 
 
 class LibraryDiff:
-    def __init__(self, services: Services, as_includes: bool) -> None:
+    def __init__(
+        self, program: Program, history: EditHistory, default_addons: bool, as_includes: bool
+    ) -> None:
         """Without `as_includes`, the code of the bundled libraries counts as the world's own."""
-        self._program = program = services.program
-        files = services.history.files
+        self._program = program
+        files = history.files
         self._paths = [path for path in files if as_includes and path.startswith(_FOLDER)]
         with compiling():
             included = [item for path in self._paths for item in parse_items(files[path])]
@@ -33,7 +35,7 @@ class LibraryDiff:
             if isinstance(each, tree.EnumDefinition)
         }
         self._retired = _retired_in_use(program)
-        self._built_in = _bases_in(library_items(services.default_addons))
+        self._built_in = _bases_in(library_items(default_addons))
         self._included = _bases_in(included)
         members = {
             (full_name_of(each), type(each)): None

@@ -7,11 +7,11 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.unparse import unparse_member
-from oris.server.runtime.environment import Environment
 from oris.server.world.edits.dependencies import DependencyGraph, definition_id, reachable
 from oris.server.world.export.libraries import LibraryDiff
 from oris.server.world.export.order import InitOrder
 from oris.server.world.export.world_xml import ADD_ONS, fits_in_xml
+from oris.server.world.subsystems import Subsystems
 
 _TOP_LEVEL = "top-level.ors"  # No class can have this name.
 _MAX_NAME_LENGTH = 60
@@ -22,7 +22,7 @@ _ABOUT_INSTANCES = (
 
 
 def source_texts(
-    env: Environment,
+    systems: Subsystems,
     graph: DependencyGraph,
     libraries: LibraryDiff,
     members: list[Function | Variable],
@@ -30,7 +30,7 @@ def source_texts(
     settings: dict[str, str],
 ) -> dict[str, str]:
     """There is a file for each class and one for the rest, which has the global `variables`."""
-    program, includes = env.services.program, "\n".join(libraries.include_lines())
+    program, includes = systems.env.program, "\n".join(libraries.include_lines())
     names = _file_names(program, libraries)
     files = {_TOP_LEVEL: [*libraries.removal_lines(), *libraries.enum_lines()]}
     for key in program.classes:
@@ -47,9 +47,9 @@ def source_texts(
         files.setdefault(_TOP_LEVEL, [])
         for name in files.keys() & {_TOP_LEVEL, *changing}:
             files[name].insert(0, includes)
-    stamp = env.services.history.stamp()
+    stamp = systems.history.stamp()
     texts = (
-        {} if env.services.default_addons else {ADD_ONS: _file(stamp, ["// No default add-ons."])}
+        {} if systems.setup.default_addons else {ADD_ONS: _file(stamp, ["// No default add-ons."])}
     )
     for name, parts in files.items():
         texts |= _split_file(name, stamp, parts)
@@ -57,16 +57,14 @@ def source_texts(
 
 
 def set_aside_texts(
-    env: Environment, aside: list[Function | Variable], order: InitOrder
+    stamp: str, aside: list[Function | Variable], order: InitOrder
 ) -> dict[str, str]:
     shared = [each for each in aside if isinstance(each, Variable) and each.is_global]
     others = [each for each in aside if not (isinstance(each, Variable) and each.is_global)]
     others.sort(key=lambda each: not is_instance_key(each.owner))
     texts = map(unparse_member, others + order.sorted(shared))
     commented = ["// " + text.replace("\n", "\n// ") for text in texts]
-    return _split_file(
-        SINGLE_INSTANCES_FILE, env.services.history.stamp(), [_ABOUT_INSTANCES, *commented]
-    )
+    return _split_file(SINGLE_INSTANCES_FILE, stamp, [_ABOUT_INSTANCES, *commented])
 
 
 def _file_names(program: Program, libraries: LibraryDiff) -> dict[str, str]:

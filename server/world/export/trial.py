@@ -13,13 +13,13 @@ from oris.server.interp.edit import RunCode
 from oris.server.interp.syntax.diagnostics import CompileError, whole_span
 from oris.server.interp.vm.code import ENGINE_SOURCE, Fault, Source
 from oris.server.interp.vm.flow import Flow
-from oris.server.library.services import Services
 from oris.server.runtime.background_jobs import Work
 from oris.server.runtime.binding import Boxed
 from oris.server.runtime.content import ContentStore
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import BUNDLED, MISSING, Question
-from oris.server.runtime.installer import ApplyEditTask, install
+from oris.server.runtime.history import EditHistory
 from oris.server.space.plane import Plane
 from oris.server.world.edits.dependencies import (
     DefinitionId,
@@ -31,6 +31,7 @@ from oris.server.world.export.files import data_files
 from oris.server.world.export.libraries import is_plug_in
 from oris.server.world.journal import RecordedSource
 from oris.server.world.loading.loader import load_library
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
 
 _MAX_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
@@ -68,7 +69,7 @@ def refused_definitions(program: Program) -> set[DefinitionId]:
 
 
 def failing_definitions(
-    env: Environment,
+    systems: Subsystems,
     texts: dict[str, str],
     settings: dict[str, str],
     variables: list[Variable],
@@ -84,9 +85,9 @@ def failing_definitions(
         if any(map(graph.names_instance, reachable([name], graph.used_by)))
     ]
     by_title = {full_name(name.key): name for name in (*map(definition_id, variables), *callbacks)}
-    failures = yield from _failures(env, texts, settings, [name.key[1] for name in callbacks])
-    graph = DependencyGraph(env.services.program)  # An edit may have come meanwhile.
-    budgeted = _budgeted(env, graph)
+    failures = yield from _failures(systems, texts, settings, [name.key[1] for name in callbacks])
+    graph = DependencyGraph(systems.env.program)  # An edit may have come meanwhile.
+    budgeted = _budgeted(systems.env, systems.history, graph)
     failing, untried = set[DefinitionId](), set[DefinitionId]()
     for failure in failures:
         if failure.stack and (name := by_title.get(failure.stack[-1].function)):
@@ -98,11 +99,11 @@ def failing_definitions(
     return {name for name in failing if untried.isdisjoint(reachable([name], graph.used_by))}
 
 
-def _budgeted(env: Environment, graph: DependencyGraph) -> set[DefinitionId]:
+def _budgeted(env: Environment, history: EditHistory, graph: DependencyGraph) -> set[DefinitionId]:
     """The definitions that came after loading, and so have only run under a server's budgets."""
     if not env.state.limits.has_quotas():
         return set()
-    edits = env.services.history.entries
+    edits = history.entries
     changed = {name for edit in edits if not (edit.undone or edit.undoes) for name in edit.changed}
     return {
         name
@@ -112,26 +113,26 @@ def _budgeted(env: Environment, graph: DependencyGraph) -> set[DefinitionId]:
 
 
 def _failures(
-    env: Environment, texts: dict[str, str], settings: dict[str, str], callbacks: list[str]
+    systems: Subsystems, texts: dict[str, str], settings: dict[str, str], callbacks: list[str]
 ) -> Work[list[Failure]]:
-    scratch = _scratch_like(env)
+    scratch = _scratch_like(systems)
     yield
     sources = [Source(name, text, name) for name, text in texts.items()]
     given = [
         VariableSetting(name, text, whole_span(Source("--set", "")))
         for name, text in settings.items()
     ]
-    effects = install(scratch.env, sources, given)
-    codes = filter(None, map(scratch.linker.function, callbacks))
+    effects = scratch.installer.install(sources, given)
+    codes = filter(None, map(scratch.env.linker.function, callbacks))
     effects.effects[:0] = [
         RunCode(code, whole_span(ENGINE_SOURCE)) for code in codes
     ]  # The first is run last.
     failures = effects.failures = []
-    for function in scratch.program.definitions():
-        compiled = scratch.program.compiled.get(function.key)
+    for function in scratch.env.program.definitions():
+        compiled = scratch.env.program.compiled.get(function.key)
         if compiled and compiled.code.native and is_plug_in(function.node.span.source):
             code = compiled.code
-            code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "")
+            code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "", [])
     scheduler = scratch.env.scheduler
     scheduler.add_task(FlowSequenceTask(_each_with_a_whole_turn(effects)))
     while scheduler.run(FUEL) <= 0:
@@ -147,10 +148,10 @@ def _each_with_a_whole_turn(effects: ApplyEditTask) -> Iterator[Flow]:
         yield flow
 
 
-def _scratch_like(env: Environment) -> Services:
-    live, plane = env.services, env.space.plane
-    scratch = Services(live.seed, _TrialSource(live.content), live.plugins)
-    load_library(scratch, live.default_addons)
+def _scratch_like(live: Subsystems) -> Subsystems:
+    env, plane = live.env, live.env.space.plane
+    scratch = Subsystems(live.setup.seed, _TrialSource(live.content), live.plugins)
+    load_library(scratch, live.setup.default_addons)
     scratch.env.clock.set_step(env.clock.step)
     scratch.env.space.set_plane(Plane(plane.width, plane.height, plane.wrap))
     limits, own = scratch.env.state.limits, env.state.limits

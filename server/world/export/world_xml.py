@@ -15,6 +15,7 @@ from oris.server.scheduler.bucket_sort import BucketSorter
 from oris.server.scheduler.clock import Clock
 from oris.server.world.edits.dependencies import DefinitionId, definition_id
 from oris.server.world.loading.scheduling import override_mode
+from oris.server.world.subsystems import WorldSetup
 
 ADD_ONS = "add-ons.ors"  # No class can have this name.
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -25,10 +26,10 @@ def settings_of(
     env: Environment, aside: Container[DefinitionId], pinned: list[Variable]
 ) -> dict[str, str]:
     """The world's own settings, and the present values of the `pinned` globals, by name."""
-    program, settings = env.services.program, {}
+    program, settings = env.program, {}
     for variable in pinned:
         if named_types(variable.type) <= program.enums.keys():
-            value = env.state.globals.get(env.services.linker.member(variable.member))
+            value = env.state.globals.get(env.linker.member(variable.member))
             with suppress(Fault):  # The value is too large to be written.
                 settings[full_name(variable.key)] = format_value(env.state, value, variable.type)
     for (owner, name), text in program.settings.items():
@@ -42,20 +43,22 @@ def fits_in_xml(text: str) -> bool:
     return len(text) <= _MAX_VALUE_LENGTH and not _NOT_XML.search(text)
 
 
-def write_world_xml(env: Environment, sources: list[str], settings: dict[str, str]) -> str:
+def write_world_xml(
+    env: Environment, setup: WorldSetup, sources: list[str], settings: dict[str, str]
+) -> str:
     """It is empty if the sources alone give the same world."""
     world, plane = ElementTree.Element("world"), env.space.plane
-    if env.services.seed:
-        world.set("seed", str(env.services.seed))
+    if setup.seed:
+        world.set("seed", str(setup.seed))
     if env.clock.step != Clock(BucketSorter()).step:
         world.set("step", repr(env.clock.step))
     if plane.width:
         size = {"width": repr(plane.width), "height": repr(plane.height)}
         ElementTree.SubElement(world, "space", size, wrap=str(plane.wrap).lower())
-    if split := env.services.split:
+    if split := setup.split:
         names = "columns", "rows", "margin"
         ElementTree.SubElement(world, "regions", dict(zip(names, map(repr, split), strict=True)))
-    if scheduler := _scheduler(env):
+    if scheduler := _scheduler(env, setup):
         ElementTree.SubElement(world, "scheduler", scheduler)
     if ADD_ONS in sources:
         ElementTree.SubElement(world, "addons", file=ADD_ONS)
@@ -71,8 +74,8 @@ def write_world_xml(env: Environment, sources: list[str], settings: dict[str, st
     return ElementTree.tostring(world, "unicode") + "\n"
 
 
-def _scheduler(env: Environment) -> dict[str, str]:
-    mode = override_mode(env.services.scheduling, env.scheduler.next_mode)
+def _scheduler(env: Environment, setup: WorldSetup) -> dict[str, str]:
+    mode = override_mode(setup.scheduling, env.scheduler.next_mode)
     attributes = {} if mode.shuffled else {"order": "fixed"}
     if mode.slice:
         return {"mode": "preemptive", "slice": repr(mode.slice), **attributes}

@@ -13,6 +13,7 @@ from oris.server.library.data import TableData, load_table, set_table_data
 from oris.server.library.spatial.shapes import Appearance
 from oris.server.runtime.content import AssetKind, ContentStore
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.external import MISSING
 from oris.server.runtime.file_metadata import TableOptions
 from oris.server.runtime.native_state import find_state
@@ -46,9 +47,10 @@ def assets_using(content: ContentStore, names: Collection[str]) -> list[tuple[As
     ]
 
 
-def reload_data_files(env: Environment, change: FilesChanged) -> None:
+def reload_data_files(
+    env: Environment, content: ContentStore, events: EventQueue, change: FilesChanged
+) -> None:
     """It reads nothing from outside, so every region and every replay comes to the same end."""
-    content, outlet = env.services.content, env.services.outlet
     revised, shown = (
         with_files(content, change.files, lambda name: MISSING),
         ", ".join(change.files),
@@ -59,17 +61,18 @@ def reload_data_files(env: Environment, change: FilesChanged) -> None:
             for kind, asset in assets_using(content, change.files)
         }
     except Fault as fault:
-        outlet.send(HOST, Notice(f"the world keeps what it had of {shown}: {fault}"))
+        events.send(HOST, Notice(f"the world keeps what it had of {shown}: {fault}"))
         return
     content.adopt(revised)
-    outlet.send(HOST, Notice(f"the world now has the latest version of {shown}"))
-    _update_tables(env, change.files)
+    events.send(HOST, Notice(f"the world now has the latest version of {shown}"))
+    _update_tables(env, content, events, change.files)
     if replacements:
-        _update_bodies(env, replacements)
+        _update_bodies(env, content, replacements)
 
 
-def _update_tables(env: Environment, files: Mapping[str, bytes]) -> None:
-    content = env.services.content
+def _update_tables(
+    env: Environment, content: ContentStore, events: EventQueue, files: Mapping[str, bytes]
+) -> None:
 
     @cache
     def read_again(file: str, path: str, options: TableOptions) -> TableData:
@@ -88,13 +91,15 @@ def _update_tables(env: Environment, files: Mapping[str, bytes]) -> None:
             new = read_again(old.file, path, TableOptions(old.sheet, old.header))
         except Fault as fault:
             notice = f"{instance.name} keeps the old rows of {path}: {fault}"
-            env.services.outlet.send(HOST, Notice(notice))
+            events.send(HOST, Notice(notice))
         else:
             set_table_data(instance, new)  # Nothing changes a table's cells, so they can be shared.
 
 
-def _update_bodies(env: Environment, replacements: Mapping[Asset, Asset]) -> None:
-    renewed = cache(partial(_updated_shape, env.services.content, replacements))
+def _update_bodies(
+    env: Environment, content: ContentStore, replacements: Mapping[Asset, Asset]
+) -> None:
+    renewed = cache(partial(_updated_shape, content, replacements))
     for body in env.space.bodies():
         if isinstance(old := body.shape, Shape) and (new := renewed(old)) != old:
             body.shape, body.shape_id = new, -1

@@ -13,8 +13,9 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.environment import Environment
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.file_metadata import FileStamp, RefusedSave
+from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.commit import EditConflict
 from oris.server.world.edits.definitions import (
     by_full_name,
@@ -23,6 +24,7 @@ from oris.server.world.edits.definitions import (
     removal_text,
 )
 from oris.server.world.hot_reload.undone import commit_save
+from oris.server.world.subsystems import Subsystems
 
 _MAX_NAMES_SHOWN = 8
 
@@ -37,9 +39,9 @@ class Reloaded(Struct, frozen=True, tag="Reloaded"):
     may_be_unsaved: bool = False
 
 
-def reload_sources(env: Environment, reloaded: Reloaded) -> None:
+def reload_sources(systems: Subsystems, reloaded: Reloaded) -> None:
     """All the files are one edit, since a change in one may need that in another."""
-    history, outlet = env.services.history, env.services.outlet
+    history, events = systems.history, systems.events
     earlier = [history.files.get(path) or Source(path, "", path) for path, _ in reloaded.files]
     sources = [
         Source(old.name, text, old.path)
@@ -51,7 +53,7 @@ def reload_sources(env: Environment, reloaded: Reloaded) -> None:
             new = [item for each in sources for item in parse_items(each)]
             added_blocks, changed_blocks = _blocks(old, new)
             items = _changed(old, new, added_blocks)
-            items = _removals(env.services.program, old, new, items) + items
+            items = _removals(systems.env.program, old, new, items) + items
         # Whoever edits a file has had it open since it was last applied.
         seen = history.participant(HOST).seen
         for name in map(full_name_of, old):
@@ -59,10 +61,10 @@ def reload_sources(env: Environment, reloaded: Reloaded) -> None:
         if reloaded.may_be_unsaved:
             seen.update({name: 0 for name in map(full_name_of, old + new) if name in seen})
         if items:
-            entry, effects = commit_save(env, sources, new, items)
-            env.scheduler.add_task(effects)
+            entry, effects = commit_save(systems, sources, new, items)
+            systems.env.scheduler.add_task(effects)
             names = ", ".join(entry.changed[:_MAX_NAMES_SHOWN]) or "no definition"
-            outlet.send(
+            events.send(
                 HOST, Notice(f"{sources[0].name} is edit {entry.number}, which changes {names}")
             )
     except EditConflict as conflict:
@@ -70,28 +72,32 @@ def reload_sources(env: Environment, reloaded: Reloaded) -> None:
         at_fault = {
             item.span.source.path for item in old + new if full_name_of(item) in conflict.names
         }
-        _record_outcome(env, reloaded, is_refused=True, in_conflict=at_fault)
+        _record_outcome(systems.content, history, reloaded, is_refused=True, in_conflict=at_fault)
         hint = "save the file again to replace theirs"
-        outlet.send(
+        events.send(
             HOST, Rejection(tuple(replace(each, hint=hint) for each in conflict.diagnostics))
         )
     except CodeError as error:
         if error.diagnostics:  # A region stops an edit that it only checks with an empty error.
-            _record_outcome(env, reloaded, is_refused=True)
-        outlet.send(HOST, Rejection(error.diagnostics))
+            _record_outcome(systems.content, history, reloaded, is_refused=True)
+        events.send(HOST, Rejection(error.diagnostics))
     else:
-        _record_outcome(env, reloaded, is_refused=False)
+        _record_outcome(systems.content, history, reloaded, is_refused=False)
         history.files.update({each.path: each for each in sources})
-        env.services.program.included.update({each.path: True for each in sources})
+        systems.env.program.included.update({each.path: True for each in sources})
         for block in changed_blocks:
-            outlet.send(HOST, Notice(f"{block.span}: this block has changed, and is not run again"))
+            events.send(HOST, Notice(f"{block.span}: this block has changed, and is not run again"))
 
 
 def _record_outcome(
-    env: Environment, reloaded: Reloaded, is_refused: bool, in_conflict: Container[str] = ()
+    content: ContentStore,
+    history: EditHistory,
+    reloaded: Reloaded,
+    is_refused: bool,
+    in_conflict: Container[str] = (),
 ) -> None:
     """The note is part of the world, so a restart knows of the refusal even after a kill."""
-    content, offered = env.services.content, dict(reloaded.files)
+    offered = dict(reloaded.files)
     refused = {
         path: save
         for path, save in content.metadata.refused.items()
@@ -99,7 +105,7 @@ def _record_outcome(
     }
     if is_refused:
         # The error may lie in a file that the edit includes, so a save of that counts too.
-        included = () if in_conflict else sorted(env.services.history.refused_includes)
+        included = () if in_conflict else sorted(history.refused_includes)
         for path in (*offered, *included):
             refused.setdefault(path, RefusedSave(reloaded.stamps.get(path), path in in_conflict))
     content.metadata = replace(content.metadata, refused=refused)

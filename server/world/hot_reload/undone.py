@@ -7,39 +7,43 @@ from oris.protocol.events import HOST
 from oris.server.interp.check.program import demangle
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Source
+from oris.server.runtime.edit_record import EditRecord
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.history import EditRecord
-from oris.server.runtime.installer import ApplyEditTask
+from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.commit import EditConflict, commit_edit
 from oris.server.world.edits.definitions import full_name_of
 from oris.server.world.edits.dependencies import reachable
+from oris.server.world.subsystems import Subsystems
 
 _ANY_WORD = ""  # Includes are filed under it, since any word may be from an included file.
 
 
 def commit_save(
-    env: Environment, sources: list[Source], saved: list[tree.Item], changes: list[tree.Item]
+    systems: Subsystems, sources: list[Source], saved: list[tree.Item], changes: list[tree.Item]
 ) -> tuple[EditRecord, ApplyEditTask]:
     """`saved` has all the files' items. What was undone stays so, unless `changes` need it."""
-    undone = _undone(env, saved)
+    undone = _undone(systems.env, systems.history, saved)
     # A class that is missing from the world never comes back without its members.
     classes = [each.name for each in changes if isinstance(each, tree.ClassDefinition)]
     least = _merged(changes, [item for name in classes for item in undone.get(name, [])], saved)
     try:
-        return commit_edit(env, HOST, sources, least, force=False)
+        return commit_edit(systems, HOST, sources, least, force=False)
     except CodeError as error:
         words = reachable(_words_in(least), lambda word: _words_in(undone.get(word, [])))
         needed = _merged(least, [item for word in words for item in undone.get(word, [])], saved)
         # A region stops an edit that it only checks with an empty error.
         if isinstance(error, EditConflict) or not error.diagnostics or len(needed) == len(least):
             raise
-    return commit_edit(env, HOST, sources, needed, force=False)
+    return commit_edit(systems, HOST, sources, needed, force=False)
 
 
-def _undone(env: Environment, saved: list[tree.Item]) -> dict[str, list[tree.Item]]:
+def _undone(
+    env: Environment, history: EditHistory, saved: list[tree.Item]
+) -> dict[str, list[tree.Item]]:
     """Each item is filed under the word by which other code would ask for it."""
     titles, has_lost_files = set[str](), False
-    for edit in env.services.history.entries:
+    for edit in history.entries:
         if edit.undone and edit.sources[0].path and (reversal := edit.undo_record):
             titles.update(edit.changed)
             titles.update(f"type {demangle(key)}" for key in (*reversal.bases, *reversal.enums))
@@ -50,7 +54,7 @@ def _undone(env: Environment, saved: list[tree.Item]) -> dict[str, list[tree.Ite
         owner, _, name = title.removeprefix("type ").rpartition("::")
         if isinstance(item, tree.Include) and has_lost_files:
             found.setdefault(_ANY_WORD, []).append(item)
-        elif f"type {owner}" in titles and not env.services.program.class_key(owner, False):
+        elif f"type {owner}" in titles and not env.program.class_key(owner, False):
             found.setdefault(owner, []).append(item)
         elif title in titles:
             found.setdefault(name, []).append(item)

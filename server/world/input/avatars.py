@@ -12,11 +12,13 @@ from oris.server.interp.vm.code import ENGINE_SOURCE, Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
 from oris.server.interp.vm.types import BOOL, STRING, VEC3, class_type
-from oris.server.library import gamepads, users
+from oris.server.library import gamepads
 from oris.server.library.effects import sensors
 from oris.server.library.spatial import colors, shapes
-from oris.server.library.users import AvatarState, TakeoverState
+from oris.server.library.users import AvatarState, TakeoverState, Users, end_takeover, take_over
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.external import BUNDLED
 from oris.server.runtime.native_state import find_state, state_of
 from oris.server.space import algebra
@@ -27,6 +29,7 @@ from oris.server.space.solids import FrustumSolid
 from oris.server.space.walking import HEIGHT, RADIUS, STEP_UP
 from oris.server.world.input import tracking
 from oris.server.world.input.teleport import teleport
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow
 
 _AVATAR = class_type("Avatar")
@@ -40,31 +43,31 @@ _SPAWN_OFFSETS = sorted(
 _HUE_STEP = 0.381966  # Of the colour wheel, between one user's colour and the next's.
 
 
-def join(env: Environment, user: int, joining: intents.Join) -> Iterator[Flow]:
+def join(systems: Subsystems, user: int, joining: intents.Join) -> Iterator[Flow]:
     """A user gets an avatar even if the model's constructor for it fails."""
-    services = env.services
+    env = systems.env
     if not joining.avatar:
-        services.outlet.send(user, Embodied(None))
+        systems.events.send(user, Embodied(None))
         return
     try:
-        avatar = _create_avatar(env, user, joining)
-        yield numbered_flow(env, services.linker.builder("Avatar", {}), avatar)
+        avatar = _create_avatar(env, systems.users, user, joining)
+        yield numbered_flow(env, env.linker.builder("Avatar", {}), avatar)
         if avatar.stage == DELETED:
-            avatar = _create_avatar(env, user, joining)
-            env.roster.activate(avatar)
+            avatar = _create_avatar(env, systems.users, user, joining)
+            env.flow_table.activate(avatar)
         if body_of(avatar).shape is None:
-            model = services.content.asset(
+            model = systems.content.asset(
                 f"{BUNDLED}/vrml/avatar.wrl", ENGINE_SOURCE, is_model=True
             )
             shapes.set_shape(env, body_of(avatar), Shape((Part("model", model=model),)))
     except Fault:  # Memory is full.
-        services.outlet.send(user, Embodied(None))
+        systems.events.send(user, Embodied(None))
         return
-    services.outlet.send(user, Embodied(avatar.name))
-    env.start_callback(avatar, services.linker.selector("onJoin"), [])
+    systems.events.send(user, Embodied(avatar.name))
+    env.start_callback(avatar, env.linker.selector("onJoin"), [])
 
 
-def _create_avatar(env: Environment, user: int, joining: intents.Join) -> Instance:
+def _create_avatar(env: Environment, users: Users, user: int, joining: intents.Join) -> Instance:
     avatar = env.state.create(env.state.classes["Avatar"])
     visitor, body, plane = state_of(avatar, AvatarState), body_of(avatar), env.space.plane
     visitor.user, visitor.name, visitor.role = user, joining.name, joining.role
@@ -76,13 +79,13 @@ def _create_avatar(env: Environment, user: int, joining: intents.Join) -> Instan
     red, green, blue = colorsys.hsv_to_rgb(number * _HUE_STEP % 1, 0.3, 1)
     body_of(avatar).color = colors.pack_color(red, green, blue, 1.0)
     body.label = joining.name
-    env.services.avatars[user] = avatar
+    users.avatars[user] = avatar
     return avatar
 
 
 def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
     """A model's origin is often in a wall, where a newcomer could neither see nor walk."""
-    outlines = env.services.outlines
+    outlines = env.broad_phase
     reach = algebra.length(_SPAWN_OFFSETS[-1]) + 2 * HEIGHT
     solids = [each for each in outlines.near(wanted, reach) if each.solid]
     middle = 0.0, (STEP_UP + HEIGHT) / 2, 0.0
@@ -94,29 +97,34 @@ def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
     return wanted
 
 
-def leave(env: Environment, user: int) -> Iterator[Flow]:
-    if avatar := env.services.avatars.get(user):
+def leave(systems: Subsystems, user: int) -> Iterator[Flow]:
+    env = systems.env
+    if avatar := systems.users.avatars.get(user):
         gamepads.apply_pad(env, _controlled_by(avatar), intents.Pad())
-        users.end_takeover(env, state_of(avatar, AvatarState))
+        end_takeover(env, state_of(avatar, AvatarState))
         # These run alone and at once, so that they still find the avatar there.
         for target, selector, arguments in [
-            *sensors.release_sensors(env, avatar),
+            *sensors.release_sensors(env, systems.content, avatar),
             *tracking.drop_held(env, avatar),
         ]:
             if target.stage == ALIVE and (code := env.find_callback(target.layout, selector)):
                 yield numbered_flow(env, code, target, *arguments)
         yield numbered_flow(env, library_code(env, "_seeOff"), avatar)
-        env.roster.remove(avatar)  # Whatever became of that flow.
+        env.flow_table.remove(avatar)  # Whatever became of that flow.
 
 
-def act(env: Environment, user: int, intent: intents.Gesture) -> None:
-    services = env.services
-    avatar, selector = services.avatars.get(user), services.linker.selector
+def act(systems: Subsystems, user: int, intent: intents.Gesture) -> None:
+    env = systems.env
+    avatar, selector = systems.users.avatars.get(user), env.linker.selector
     if isinstance(intent, intents.TakeOver | intents.Release):
-        denial = _transfer_control(env, avatar, intent) if avatar else "you have no avatar"
-        services.outlet.send(user, Answer(intent.request, denial=denial))
+        denial = (
+            _transfer_control(env, systems.events, avatar, intent)
+            if avatar
+            else "you have no avatar"
+        )
+        systems.events.send(user, Answer(intent.request, denial=denial))
     if isinstance(intent, intents.Wear | intents.Teleport):
-        services.outlet.send(user, _immerse(env, avatar, intent))
+        systems.events.send(user, _immerse(env, systems.content, avatar, intent))
     if avatar is None:
         return
     visitor = state_of(avatar, AvatarState)
@@ -132,13 +140,13 @@ def act(env: Environment, user: int, intent: intents.Gesture) -> None:
         case intents.Pad():
             gamepads.apply_pad(env, _controlled_by(avatar), intent)
         case intents.Track():
-            tracking.track(env, avatar, intent)
+            tracking.track(env, systems.content, avatar, intent)
         case intents.Say():
             # Others must see no difference in an agent that is taken over, so it speaks as itself.
             speaker = visitor.agent or avatar
             with suppress(Fault):
-                users.speak(
-                    env, speaker, speaker.name if visitor.agent else visitor.name, intent.text
+                systems.users.speak(
+                    speaker, speaker.name if visitor.agent else visitor.name, intent.text
                 )
         case intents.Click() if target := _situated(env, intent.target):
             env.start_callback(target, selector("onClick", _AVATAR), [avatar])
@@ -148,19 +156,22 @@ def act(env: Environment, user: int, intent: intents.Gesture) -> None:
         case intents.Sense() if target := _situated(env, intent.target):
             values = tuple(map(float, intent.values))
             if callback := sensors.apply_sensor_event(
-                env, avatar, target, intent.sensor, intent.event, values
+                env, systems.content, avatar, target, intent.sensor, intent.event, values
             ):
                 env.start_callback(*callback)
 
 
 def _immerse(
-    env: Environment, avatar: Instance | None, intent: intents.Wear | intents.Teleport
+    env: Environment,
+    content: ContentStore,
+    avatar: Instance | None,
+    intent: intents.Wear | intents.Teleport,
 ) -> Answer:
     try:
         if avatar is None:
             return Answer(intent.request, denial="you have no avatar")
         if isinstance(intent, intents.Wear):
-            return Answer(intent.request, value=tracking.create_parts(env, avatar))
+            return Answer(intent.request, value=tracking.create_parts(env, content, avatar))
         x, y, z = map(float, intent.to)
         return Answer(intent.request, denial=teleport(env, avatar, (x, y, z)))
     except Fault as fault:  # Memory is full.
@@ -177,12 +188,15 @@ def _situated(env: Environment, name: str) -> Instance | None:
 
 
 def _transfer_control(
-    env: Environment, avatar: Instance, intent: intents.TakeOver | intents.Release
+    env: Environment,
+    events: EventQueue,
+    avatar: Instance,
+    intent: intents.TakeOver | intents.Release,
 ) -> str:
     """Gives the reason why not, if any."""
     visitor, steered = state_of(avatar, AvatarState), _controlled_by(avatar)
     if isinstance(intent, intents.Release):
-        users.end_takeover(env, visitor)
+        end_takeover(env, visitor)
     elif (agent := _situated(env, intent.target)) is None:
         return f"there is no situated object called {intent.target!r}"
     elif find_state(agent, AvatarState):
@@ -190,9 +204,7 @@ def _transfer_control(
     elif agent is not visitor.agent:
         if find_state(agent, TakeoverState):
             return f"another user has taken over {agent.name}"
-        users.take_over(env, avatar, agent)
+        take_over(env, avatar, agent)
     gamepads.transfer_pad(env, steered, _controlled_by(avatar))
-    env.services.outlet.send(
-        visitor.user, Embodied(avatar.name, visitor.agent.name if visitor.agent else None)
-    )
+    events.send(visitor.user, Embodied(avatar.name, visitor.agent.name if visitor.agent else None))
     return ""

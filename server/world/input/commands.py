@@ -19,9 +19,11 @@ from oris.server.interp.vm.heap import ALIVE, Instance, Layout
 from oris.server.interp.vm.slow_path import clamp, value_from_text
 from oris.server.interp.vm.types import BOUNDED, FLOAT, STRING, Type
 from oris.server.library import flows
-from oris.server.library.request_tasks import PendingCall, RequestTask
+from oris.server.library.request_tasks import PendingCall, RequestRunner, RequestTask
 from oris.server.library.spatial import poses, shapes
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.installer import too_long_message
 from oris.server.space import algebra
 from oris.server.space.body import body_of, check_vector
@@ -34,6 +36,7 @@ from oris.server.world.lookup import (
     owner_of,
     unknown_name,
 )
+from oris.server.world.subsystems import Subsystems
 
 MAX_AGENTS = 10_000  # In one request.
 _MAX_NAMES_RETURNED = 100
@@ -45,32 +48,37 @@ Steps = Iterator[PendingCall | None]
 
 
 def alter(
-    env: Environment, requester: Source, request: Direct | WithErrand, answer: Callable[..., None]
+    systems: Subsystems,
+    requester: Source,
+    request: Direct | WithErrand,
+    answer: Callable[..., None],
 ) -> None:
     """Raises `Denied` or `Fault`, or answers in the end."""
     if isinstance(request, WithErrand):
-        work = _Work(env)
+        work = _Work(systems.env, systems.content)
 
         def finish(errand: RequestTask) -> None:
             failures = tuple(errand.failures[:1])
             answer(**work.outcome, denial=errand.denial, failures=failures)
 
-        env.scheduler.add_task(RequestTask(env, requester, work.steps(request), finish))
+        systems.env.scheduler.add_task(
+            RequestTask(systems[RequestRunner], requester, work.steps(request), finish)
+        )
     else:
-        _do(env, request)
+        _do(systems.env, systems.failures, request)
         answer()
 
 
-def _do(env: Environment, request: Direct) -> None:
+def _do(env: Environment, failures: FailureTracker, request: Direct) -> None:
     match request:
         case intents.ControlFlow(action="suspend"):
-            env.roster.suspend(find_flow(env, request.flow))
+            env.flow_table.suspend(find_flow(env, request.flow))
         case intents.ControlFlow(action="resume"):
-            env.roster.unblock(find_flow(env, request.flow), SUSPENDED)
+            env.flow_table.unblock(find_flow(env, request.flow), SUSPENDED)
         case intents.ControlFlow():
-            env.roster.end(find_flow(env, request.flow))
+            env.flow_table.end(find_flow(env, request.flow))
         case intents.Restart():
-            env.services.revive(find_instance(env, request.target))
+            failures.restart_main(find_instance(env, request.target))
         case intents.SetScheduling():
             if request.scheduling == "preemptive":
                 flows.set_preemptive(env, request.turn)
@@ -84,9 +92,10 @@ def _do(env: Environment, request: Direct) -> None:
 class _Work:
     """The steps of one errand, and what they leave for its answer."""
 
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, content: ContentStore) -> None:
         self._env = env
-        self._program = env.services.program
+        self._content = content
+        self._program = env.program
         self.outcome: dict[str, Any] = {}
 
     def steps(self, request: WithErrand) -> Steps:
@@ -110,7 +119,7 @@ class _Work:
         return known[name]
 
     def _value(self, name: str, text: str, type: Type) -> object:
-        if len(text) > self._env.services.longest_text:
+        if len(text) > self._env.state.limits.text:
             raise Denied(too_long_message(self._env, text))
         try:
             return value_from_text(self._env.state, text, FLOAT if type is BOUNDED else type)
@@ -127,7 +136,7 @@ class _Work:
             kind = find_class(env, target)
             owner, holders = kind.key, env.instances(kind)
         variable = self._variable(owner, target, request.attribute)
-        member, type = env.services.linker.member(variable.member), variable.type
+        member, type = env.linker.member(variable.member), variable.type
         value = self._value(request.attribute, request.value, type)
         for count, holder in enumerate([env.state.globals] if variable.is_global else holders, 1):
             if holder.layout.slot(member.number) < 0:
@@ -140,7 +149,7 @@ class _Work:
             if not self.outcome:
                 self.outcome = {"text": text_within(env.state, stored, type, MAX_TEXT_LENGTH)[0]}
             if holder.watched:
-                yield env.setter(member), [holder, stored]
+                yield env.linker.setter(member), [holder, stored]
             else:
                 env.state.spend(20)
                 holder.set(member, stored)
@@ -179,7 +188,7 @@ class _Work:
         with compiling():
             arguments = [*self._arguments(constructor, request.arguments)] if constructor else []
             code = generate(synthetic.builder(self._program, kind.key, request.values, arguments))
-        self._env.services.linker.link_numbers()
+        self._env.linker.link_numbers()
         return code
 
     def _arguments(
@@ -208,10 +217,10 @@ class _Work:
 
     def _add_model(self, request: intents.AddModel) -> None:
         env, at = self._env, check_vector(request.at)
-        env.services.content.asset(request.file, env.author(), is_model=True)  # It may be refused.
+        self._content.asset(request.file, env.author(), is_model=True)  # It may be refused.
         scenery = env.state.create(env.state.classes["@Scenery"])
-        env.activate(scenery)
-        shapes.load_shape(env, scenery, request.file)
+        env.flow_table.activate(scenery)
+        shapes.load_shape(env, self._content, scenery, request.file)
         poses.place(env, body_of(scenery), at)
         self.outcome = {"value": scenery.name}
 

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from oris.protocol import intents
 from oris.server.interp.vm.code import Fault
-from oris.server.library.plugins import registry
-from oris.server.runtime.environment import Environment
+from oris.server.library.plugins.calls import PluginCalls
 from oris.server.runtime.external import Returned
 from oris.server.runtime.file_metadata import ReadPolicy
 from oris.server.runtime.installer import WORK_PER_CHARACTER, WORK_PER_TEXT
@@ -17,45 +16,46 @@ from oris.server.world.hot_reload.sources import Reloaded, reload_sources
 from oris.server.world.input import avatars, requests
 from oris.server.world.input.read_policy import record_typed_names
 from oris.server.world.journal import AnyInput
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
 
 _SMALL_WORK = 2000  # In micro-instructions, as are the other costs.
 _LARGE_WORK = 2_500_000
 
 
-def apply_input(env: Environment, user: int, input: AnyInput) -> int:
+def apply_input(systems: Subsystems, user: int, input: AnyInput) -> int:
     """Says about how much work that was, apart from the chores that it leaves."""
-    services = env.services
-    record_typed_names(services, user, input)
+    env = systems.env
+    record_typed_names(systems.content, systems.history, user, input)
     match input:
         case intents.Submit() | intents.Evaluate():
-            services.warden.audit_memory()
-            requests.handle_request(env, user, input)
+            systems.budgets.audit_memory()
+            requests.handle_request(systems, user, input)
             return WORK_PER_TEXT + WORK_PER_CHARACTER * len(input.text)
         case intents.Inquire() | intents.Undo() | intents.Promote() | intents.Uploaded():
-            requests.handle_request(env, user, input)
+            requests.handle_request(systems, user, input)
             return _LARGE_WORK
         case intents.Join():
-            services.history.join(user, input.name, input.role)
-            env.scheduler.add_task(FlowSequenceTask(avatars.join(env, user, input)))
+            systems.history.join(user, input.name, input.role)
+            env.scheduler.add_task(FlowSequenceTask(avatars.join(systems, user, input)))
         case intents.Leave():
-            services.history.leave(user)
-            services.jobs.cancel(user)
-            env.scheduler.add_task(FlowSequenceTask(avatars.leave(env, user)))
+            systems.history.leave(user)
+            systems.jobs.cancel(user)
+            env.scheduler.add_task(FlowSequenceTask(avatars.leave(systems, user)))
         case Returned():
-            registry.finish_call(env, input)
+            systems[PluginCalls].finish(input)
         case Reloaded():
-            reload_sources(env, input)
+            reload_sources(systems, input)
         case FilesChanged():
-            reload_data_files(env, input)
+            reload_data_files(env, systems.content, systems.events, input)
         case ReadPolicy():
-            services.content.metadata = replace(services.content.metadata, policy=input)
+            systems.content.metadata = replace(systems.content.metadata, policy=input)
         case Budgets():
-            input.apply(services)
+            input.apply(env.state, systems.events)
         case _ if isinstance(input, intents.Command | intents.Operate):
-            requests.handle_request(env, user, input)
+            requests.handle_request(systems, user, input)
             return WORK_PER_TEXT
         case _:
             with suppress(Fault):  # When memory is full, a gesture has no effect.
-                avatars.act(env, user, input)
+                avatars.act(systems, user, input)
     return _SMALL_WORK

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from oris.protocol import intents
 from oris.protocol.errors import CodeError
 from oris.server.interp.vm.code import Source
-from oris.server.library.services import Services
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.history import EditHistory
 from oris.server.runtime.host_file_names import names_in_code, names_in_values
 from oris.server.world.edits.draft import normalise_text
 from oris.server.world.journal import AnyInput
@@ -13,9 +14,10 @@ from oris.server.world.journal import AnyInput
 MAX_TYPED_NAMES = 1000  # Older ones are dropped, since a host's bot may send new strings for ever.
 
 
-def record_typed_names(services: Services, user: int, input: AnyInput) -> None:
-    content = services.content
-    if content.metadata.policy is None or not (names := _names_by_host(services, user, input)):
+def record_typed_names(
+    content: ContentStore, history: EditHistory, user: int, input: AnyInput
+) -> None:
+    if content.metadata.policy is None or not (names := _names_by_host(history, user, input)):
         return
     earlier = dict.fromkeys(content.metadata.typed)
     for name in names:
@@ -25,8 +27,8 @@ def record_typed_names(services: Services, user: int, input: AnyInput) -> None:
         content.metadata = replace(content.metadata, typed=typed)
 
 
-def _names_by_host(services: Services, user: int, input: AnyInput) -> list[str]:
-    if services.history.participant(user).role != "host":
+def _names_by_host(history: EditHistory, user: int, input: AnyInput) -> list[str]:
+    if history.participant(user).role != "host":
         return []
     match input:
         case intents.Submit() | intents.Evaluate():

@@ -26,9 +26,11 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import VOID
 from oris.server.interp.vm.value_printer import format_value
 from oris.server.runtime.background_jobs import Work, run_to_end
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.edit_record import EditRecord
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment, new_flow
-from oris.server.runtime.history import EditRecord
-from oris.server.runtime.installer import ApplyEditTask
+from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.marshalling import python_value
 from oris.server.scheduler.scheduler import SystemTask
 from oris.server.world.edits.commit import commit_edit
@@ -37,17 +39,20 @@ from oris.server.world.edits.draft import UNNAMED, EditDraft
 from oris.server.world.edits.format_1_undo import Format1Undo
 from oris.server.world.edits.source_text import editable_text
 from oris.server.world.lookup import find_instance, owner_of, unknown_name
+from oris.server.world.subsystems import Subsystems
 
 MAX_UPLOAD_BYTES = 256 << 20
 _MAX_FAILURES = 20  # In one answer.
 
 
-def handle_request(env: Environment, user: int, request: Command | Operate | Uploaded) -> None:
+def handle_request(systems: Subsystems, user: int, request: Command | Operate | Uploaded) -> None:
+    env = systems.env
+
     def answer(**outcome: Any) -> None:
-        env.services.outlet.send(user, Answer(request.request, **outcome))
+        systems.events.send(user, Answer(request.request, **outcome))
 
     def source(name: str, text: str = "") -> Source:
-        return Source(name, text, "", user, env.services.history.participant(user).role == "host")
+        return Source(name, text, "", user, systems.history.participant(user).role == "host")
 
     def run(effects: ApplyEditTask, text: Callable[[], str] = str, value: object = None) -> None:
         failures = effects.failures = []
@@ -59,27 +64,33 @@ def handle_request(env: Environment, user: int, request: Command | Operate | Upl
     def apply(draft: EditDraft, target: str, force: bool, as_of: int | None = None) -> None:
         with draft.original_positions():
             items = draft.parse_for(target)
-            entry, effects = commit_edit(env, user, [draft.source], items, force, as_of=as_of)
+            entry, effects = commit_edit(systems, user, [draft.source], items, force, as_of=as_of)
         run(effects, value=entry.number)
 
     try:
         match request:
             case Submit():
-                draft = EditDraft(env, source(request.source, request.text))
+                draft = EditDraft(env, systems.history, source(request.source, request.text))
                 apply(draft, request.target, request.force, request.as_of)
             case Promote():
                 instance = find_instance(env, request.target)
-                draft = EditDraft(env, source(UNNAMED, _own_method(env, instance, request.method)))
+                draft = EditDraft(
+                    env,
+                    systems.history,
+                    source(UNNAMED, _own_method(env, instance, request.method)),
+                )
                 apply(draft, instance.kind.name, force=True)
             case Evaluate():
                 this = find_instance(env, request.target) if request.target else None
-                draft = EditDraft(env, source("<prompt>", request.text))
+                draft = EditDraft(env, systems.history, source("<prompt>", request.text))
                 with draft.original_positions():
                     parsed = draft.parse_at_prompt(this)
                     if isinstance(parsed, tree.Expression):
-                        env.scheduler.add_task(_EvaluationTask(env, parsed, this, answer))
+                        env.scheduler.add_task(
+                            _EvaluationTask(env, systems.failures, parsed, this, answer)
+                        )
                     else:
-                        run(commit_edit(env, user, [draft.source], parsed, force=False)[1])
+                        run(commit_edit(systems, user, [draft.source], parsed, force=False)[1])
             case Undo():
                 from oris.server.world.edits.undo import (  # No batch run needs it.
                     undo,
@@ -87,13 +98,13 @@ def handle_request(env: Environment, user: int, request: Command | Operate | Upl
                 )
 
                 take_back = undo_format_1 if isinstance(request, Format1Undo) else undo
-                run(*take_back(env, user, request.edit, request.force))
+                run(*take_back(systems, user, request.edit, request.force))
             case Inquire(about="export") if request.name != DATA_FILES:
-                _export(env, user, request.request)
+                _export(systems, user, request.request)
             case Inquire():
-                answer(value=answer_inquiry(env, user, request))
+                answer(value=answer_inquiry(systems, user, request))
             case Uploaded():
-                answer(value=_upload(env, request))
+                answer(value=_upload(systems.content, request))
             case Seek():
                 raise Denied("only a replay can seek")
             case Operate():
@@ -101,12 +112,12 @@ def handle_request(env: Environment, user: int, request: Command | Operate | Upl
                     operate,  # No batch run needs these two.
                 )
 
-                operate(env, user, request)
+                operate(env, systems.users, user, request)
                 answer()
             case _:
                 from oris.server.world.input.commands import alter
 
-                alter(env, source("<request>"), request, answer)
+                alter(systems, source("<request>"), request, answer)
     except CodeError as error:
         answer(diagnostics=error.diagnostics)
     except (Denied, Fault) as denial:
@@ -114,18 +125,22 @@ def handle_request(env: Environment, user: int, request: Command | Operate | Upl
 
 
 def _own_method(env: Environment, instance: Instance, name: str) -> str:
-    own = env.services.program.functions.get(owner_of(instance), {})
+    own = env.program.functions.get(owner_of(instance), {})
     if name not in own:
         raise unknown_name(f"{instance.name} has no method of its own called", name, list(own))
     return editable_text(own[name])
 
 
-def answer_inquiry(env: Environment, user: int, request: Inquire) -> object:
-    program, history = env.services.program, env.services.history
+def answer_inquiry(systems: Subsystems, user: int, request: Inquire) -> object:
+    program, history = systems.env.program, systems.history
     if request.about == "history":
         return [_described(entry) for entry in history.entries]
     if request.about == "export":
-        return _exported_files(env) if request.name == DATA_FILES else run_to_end(_exported(env))
+        return (
+            _exported_files(systems)
+            if request.name == DATA_FILES
+            else run_to_end(_exported(systems))
+        )
     text = unparse_definition(program, request.name)
     if text is None:
         raise unknown_name("there is no definition of", request.name, list(by_full_name(program)))
@@ -133,37 +148,36 @@ def answer_inquiry(env: Environment, user: int, request: Inquire) -> object:
     return f"{history.stamp()}{text}\n"
 
 
-def _export(env: Environment, user: int, request: int) -> None:
+def _export(systems: Subsystems, user: int, request: int) -> None:
     """On a server it is a background job, since its trial load may take long."""
 
     def job() -> Work[Answer]:
         try:
-            return Answer(request, value=(yield from _exported(env)))
+            return Answer(request, value=(yield from _exported(systems)))
         except CodeError as error:
             return Answer(request, diagnostics=error.diagnostics)
         except Fault as fault:
             return Answer(request, denial=str(fault))
 
-    services = env.services
-    services.history.mark_seen(user, list(by_full_name(services.program)))
-    if env.state.region:
+    systems.history.mark_seen(user, list(by_full_name(systems.env.program)))
+    if systems.env.state.region:
         return  # The first region answers for all.
-    if env.state.limits.has_quotas():
-        services.jobs.add(user, job())
+    if systems.env.state.limits.has_quotas():
+        systems.jobs.add(user, job())
     else:
-        services.outlet.send(user, run_to_end(job()))
+        systems.events.send(user, run_to_end(job()))
 
 
-def _exported(env: Environment) -> Work[dict[str, str]]:
+def _exported(systems: Subsystems) -> Work[dict[str, str]]:
     from oris.server.world.export.exporter import export_sources  # No batch run needs it.
 
-    return export_sources(env)
+    return export_sources(systems)
 
 
-def _exported_files(env: Environment) -> object:
+def _exported_files(systems: Subsystems) -> object:
     from oris.server.world.export.files import data_files
 
-    return None if env.state.region else data_files(env.services.content)
+    return None if systems.env.state.region else data_files(systems.content)
 
 
 def _described(entry: EditRecord) -> dict[str, object]:
@@ -175,8 +189,7 @@ def _described(entry: EditRecord) -> dict[str, object]:
     }
 
 
-def _upload(env: Environment, upload: Uploaded) -> str:
-    content = env.services.content
+def _upload(content: ContentStore, upload: Uploaded) -> str:
     if content.uploaded_bytes() + sum(len(data) for _, data in upload.files) > MAX_UPLOAD_BYTES:
         raise Denied(f"a world keeps at most {MAX_UPLOAD_BYTES >> 20} MiB of uploads")
     return content.add_upload(upload.files, upload.is_model)
@@ -188,6 +201,7 @@ class _EvaluationTask(SystemTask):
     def __init__(
         self,
         env: Environment,
+        failures: FailureTracker,
         node: tree.Expression,
         this: Instance | None,
         answer: Callable[..., None],
@@ -195,13 +209,14 @@ class _EvaluationTask(SystemTask):
         """Raises `CodeError`."""
         super().__init__()
         self.env = env
-        self.code = compile_expression(env.services.program, node, owner_of(this) if this else "")
-        env.services.linker.link_numbers()
+        self.captured = failures.captured
+        self.code = compile_expression(env.program, node, owner_of(this) if this else "")
+        env.linker.link_numbers()
         self.this = this
         self.answer = answer
 
     def next_flow(self) -> Flow | None:
-        state, watched, type = self.env.state, self.env.services.watched_flows, self.code.result
+        state, watched, type = self.env.state, self.captured, self.code.result
         if self.flow is None:
             flow = new_flow(self.code, None, [self.this] if self.this else [])
             watched[flow] = []

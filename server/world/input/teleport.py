@@ -40,14 +40,14 @@ def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
         return "something is in the way"
     worn.teleported_at = now
     move_avatar(env, avatar, landing)
-    env.start_callback(avatar, env.services.linker.selector("onTeleport", VEC3), [start])
+    env.start_callback(avatar, env.linker.selector("onTeleport", VEC3), [start])
     return ""
 
 
 def _floor_height(env: Environment, body: Body, point: Vector) -> float:
     """The height of what a walker who was let go there would come to stand on."""
     ray = RayCast(algebra.along(point, UP, walking.STEP_UP), _DOWN, 0.0, math.inf)
-    if not env.services.outlines.cast_ray(ray, None, lambda each: _is_obstacle(each, body)):
+    if not env.broad_phase.cast_ray(ray, None, lambda each: _is_obstacle(each, body)):
         return 0.0
     height = round(ray.at(ray.distance)[1], 12)
     return max(height, 0.0) if point[1] >= 0 and body.position[1] >= 0 else height
@@ -60,7 +60,7 @@ def _is_obstacle(solid: Body, walker: Body) -> bool:
 def _is_obstructed(
     env: Environment, body: Body, start: Vector, way: Vector, radius: float, only_flat: bool = False
 ) -> bool:
-    outlines = env.services.outlines
+    outlines = env.broad_phase
     return any(
         outlines.obstructs(each, walking.swept_column(each, radius, ZERO, way), start)
         for each in outlines.near(start, algebra.length(way) + 2 * walking.HEIGHT)
@@ -76,6 +76,6 @@ def _is_in_sight(env: Environment, body: Body, landing: Vector) -> bool:
         return False
     eye = algebra.along(body.position, UP, EYE_HEIGHT)
     ray = RayCast(eye, algebra.normalized(way), 0.0, algebra.length(way))
-    return algebra.is_zero(way) or not env.services.outlines.cast_ray(
+    return algebra.is_zero(way) or not env.broad_phase.cast_ray(
         ray, None, lambda each: _is_obstacle(each, body)
     )

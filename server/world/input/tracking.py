@@ -18,6 +18,7 @@ from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import LIBRARY_PREFIX, STRING, VEC3, class_type
 from oris.server.library.headset import HeadsetState
 from oris.server.library.spatial.shapes import set_shape, shape_of
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import BUNDLED
 from oris.server.runtime.native_state import find_state, state_of
@@ -39,22 +40,24 @@ _CROUCH_STEP = 0.05  # The steps by which the figure follows the head's height. 
 _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 
 
-def create_parts(env: Environment, avatar: Instance) -> dict[str, str]:
+def create_parts(env: Environment, content: ContentStore, avatar: Instance) -> dict[str, str]:
     """Gives the names of the room, the head and the hands, which are made if need be."""
     worn = state_of(avatar, HeadsetState)
-    return {name: _part(env, avatar, worn, name).name for name in (ROOM, HEAD, *HANDS)}
+    return {name: _part(env, content, avatar, worn, name).name for name in (ROOM, HEAD, *HANDS)}
 
 
-def _model(env: Environment, name: str) -> Asset:
-    return env.services.content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
+def _model(content: ContentStore, name: str) -> Asset:
+    return content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
 
 
-def _part(env: Environment, avatar: Instance, worn: HeadsetState, name: str) -> Instance:
+def _part(
+    env: Environment, content: ContentStore, avatar: Instance, worn: HeadsetState, name: str
+) -> Instance:
     if found := worn.part(name):
         return found
     part = worn.parts[name] = env.state.create(env.state.classes[_TRACKED.name])
     body, owner = body_of(part), body_of(avatar)
-    env.roster.activate(part)
+    env.flow_table.activate(part)
     env.space.move(body, owner.position)
     env.space.set_rotation(body, algebra.from_axis_angle(UP, _heading(owner)))
     env.space.attach(body, owner)
@@ -62,15 +65,13 @@ def _part(env: Environment, avatar: Instance, worn: HeadsetState, name: str) -> 
         worn.turn = None
         return part
     if name in _MODELS:
-        set_shape(env, body, Shape((Part("model", model=_model(env, _MODELS[name])),)))
+        set_shape(env, body, Shape((Part("model", model=_model(content, _MODELS[name])),)))
         body.color, body.scale = owner.color, 0.0  # It is shown once it is tracked.
-    env.start_callback(
-        avatar, env.services.linker.selector("onTrack", STRING, _TRACKED), [name, part]
-    )
+    env.start_callback(avatar, env.linker.selector("onTrack", STRING, _TRACKED), [name, part])
     return part
 
 
-def track(env: Environment, avatar: Instance, message: Track) -> None:
+def track(env: Environment, content: ContentStore, avatar: Instance, message: Track) -> None:
     worn = find_state(avatar, HeadsetState)
     if worn is None or ROOM not in worn.parts:
         return
@@ -78,7 +79,7 @@ def track(env: Environment, avatar: Instance, message: Track) -> None:
     for hand in HANDS:
         if hand in poses and _distance(poses[hand].position, poses[HEAD].position) > _MAX_REACH:
             del poses[hand]
-    parts = {name: body_of(_part(env, avatar, worn, name)) for name in (ROOM, *poses)}
+    parts = {name: body_of(_part(env, content, avatar, worn, name)) for name in (ROOM, *poses)}
     _update_visibility(env, worn, list(poses))
     worn.joints = {hand: data for hand, data in sorted(message.joints.items()) if hand in poses}
     if poses:
@@ -87,7 +88,7 @@ def track(env: Environment, avatar: Instance, message: Track) -> None:
         for name, pose in poses.items():
             env.space.move(parts[name], algebra.plus(room.position, room.to_world(pose.position)))
             env.space.set_rotation(parts[name], algebra.composed(room.rotation, pose.orientation))
-        _update_crouch(env, body, worn, poses[HEAD].position[1])
+        _update_crouch(env, content, body, worn, poses[HEAD].position[1])
         if step != ZERO:
             move_avatar(env, avatar, algebra.plus(body.position, step))
     named = {hand: name for hand, name in message.holding.items() if hand in poses}
@@ -136,7 +137,7 @@ def _follow_head(
     step, strayed = ZERO, algebra.length(lean)
     if strayed > _MAX_LEAN:
         wanted = algebra.scaled(lean, min(strayed - _MAX_LEAN, _MAX_STEP) / strayed)
-        reached = env.space.plane.confined(env.services.walk(body, wanted))
+        reached = env.space.plane.confined(env.walk(body, wanted))
         step = env.space.plane.offset(body.position, reached)
         lean = algebra.scaled(lean, _MAX_LEAN / strayed)
     env.space.set_rotation(body, algebra.from_axis_angle(UP, algebra.wrap_angle(heading)))
@@ -156,7 +157,9 @@ def move_avatar(env: Environment, avatar: Instance, position: Vector) -> None:
         env.space.move(body_of(avatar), position)
 
 
-def _update_crouch(env: Environment, body: Body, worn: HeadsetState, eye_height: float) -> None:
+def _update_crouch(
+    env: Environment, content: ContentStore, body: Body, worn: HeadsetState, eye_height: float
+) -> None:
     """The default figure gives way to one with no head or arms. A program's own shape stays."""
     shape, wanted = shape_of(body), EYE_HEIGHT - max(0.0, min(eye_height, 2 * EYE_HEIGHT))
     files = [part.model.entry for part in shape.parts[:2] if part.model]
@@ -166,14 +169,16 @@ def _update_crouch(env: Environment, body: Body, worn: HeadsetState, eye_height:
     )
     if len(shape.parts) == 1 and (is_whole or is_out_of_place):
         worn.stoop = round(wanted / _CROUCH_STEP) * _CROUCH_STEP
-        figure = Part("model", model=_model(env, "wearer_body"), position=(0.0, -worn.stoop, 0.0))
+        figure = Part(
+            "model", model=_model(content, "wearer_body"), position=(0.0, -worn.stoop, 0.0)
+        )
         set_shape(env, body, replace(shape, parts=(figure,)))
 
 
 def _update_held(
     env: Environment, avatar: Instance, worn: HeadsetState, named: dict[str, str]
 ) -> Iterator[Callback]:
-    selector = env.services.linker.selector
+    selector = env.linker.selector
     for side in HANDS:
         hand, is_new = worn.part(side), named.get(side) != worn.named.get(side)
         target, offset = worn.held.pop(side, (None, ZERO))

@@ -23,6 +23,7 @@ from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import BOUNDED, BUILT_IN, FLOAT, INT, LIBRARY_PREFIX, Type
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import too_long_message
+from oris.server.runtime.topic import NativeEntry
 from oris.server.world.edits.draft import normalise_text
 from oris.server.world.edits.source_text import comment_of
 from oris.server.world.inspection.sources import rolled_back
@@ -38,10 +39,12 @@ _OPERANDS = ("name", "instance", "this", "that", "string", "int", "float")
 _QUOTED = re.compile(r'(//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:[^"\\\n]|\\[^\n])*+("?)', re.DOTALL)
 
 
-def complete(env: Environment, query: queries.Complete) -> Completions:
-    if len(query.text) > env.services.longest_text:
+def complete(
+    env: Environment, natives: dict[str, NativeEntry], query: queries.Complete
+) -> Completions:
+    if len(query.text) > env.state.limits.text:
         raise Denied(too_long_message(env, query.text))
-    text, program = normalise_text(query.text), env.services.program
+    text, program = normalise_text(query.text), env.program
     target = find_owner(env, query.target) if query.target else ""
     prefix = re.split(r"\W", text[-200:])[-1]
     *_, last = None, *_QUOTED.finditer(text)
@@ -49,7 +52,7 @@ def complete(env: Environment, query: queries.Complete) -> Completions:
     signature = ""
     with compiling(), rolled_back(program), suppress(CompileError):
         if last is None or last.end() < len(text) or last[2] or last[0].endswith("*/"):
-            context = _Context(env, text.removesuffix(prefix), target)
+            context = _Context(env, natives, text.removesuffix(prefix), target)
             signature = context.signature()
             found = context.candidates(prefix)
         elif last[0] == f'"{prefix}':  # Library calls take classes as strings.
@@ -85,9 +88,12 @@ class _Block:
 
 
 class _Context:
-    def __init__(self, env: Environment, text: str, target: str) -> None:
+    def __init__(
+        self, env: Environment, natives: dict[str, NativeEntry], text: str, target: str
+    ) -> None:
         self._env = env
-        self._program = env.services.program
+        self._natives = natives
+        self._program = env.program
         self._parser = Parser(Source("", text))
         self._kinds = [token.kind for token in self._parser.tokens[:-1]]
         self._open: list[int] = []  # The brackets that are.
@@ -254,7 +260,7 @@ class _Context:
         """In the table of natives, an entry with no doc shares that of the next."""
         if function.node.native is None:
             return comment_of(function)
-        natives, name = self._env.services.natives, str(function.node.native.value)
+        natives, name = self._natives, str(function.node.native.value)
         if name not in natives or natives[name].doc:
             return natives[name].doc if name in natives else ""
         entries = list(natives.values())[list(natives).index(name) :]

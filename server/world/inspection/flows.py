@@ -9,6 +9,8 @@ from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.external_io import ExternalIO
+from oris.server.runtime.history import EditHistory
 from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.inspection.values import MAX_BRIEF_LENGTH, field_of
 from oris.server.world.lookup import find_flow, find_instance
@@ -18,7 +20,7 @@ _MAX_LOCALS = 50
 _CALLS_WITH_ITEMS = 3  # In the others, containers are only shown in brief.
 
 
-def overview(env: Environment) -> Overview:
+def overview(env: Environment, history: EditHistory) -> Overview:
     mode = env.scheduler.next_mode
     scheduling: Scheduling = "cooperative"
     turn = 0.0
@@ -30,8 +32,8 @@ def overview(env: Environment) -> Overview:
         env.clock.cycle,
         env.clock.step,
         sum(len(kind.instances) for kind in env.state.classes.values()),
-        len(env.roster.flows),
-        env.services.history.count,
+        len(env.flow_table.flows),
+        history.count,
         scheduling,
         turn,
         mode.shuffled,
@@ -41,13 +43,15 @@ def overview(env: Environment) -> Overview:
 def _entry_code(env: Environment, flow: Flow) -> Code:
     """A `main` that is between two runs has no stack."""
     if flow.code is IDLE and flow.owner is not None:
-        return flow.owner.layout.method(env.roster.main_selector) or IDLE
+        return flow.owner.layout.method(env.flow_table.main_selector) or IDLE
     return flow.callers[0] if flow.depth else flow.code
 
 
-def list_flows(env: Environment, query: queries.ListFlows) -> Page[FlowSummary]:
+def list_flows(
+    env: Environment, external: ExternalIO, query: queries.ListFlows
+) -> Page[FlowSummary]:
     owner = find_instance(env, query.owner) if query.owner else None
-    found = env.roster.flows_of(owner) if owner else list(env.roster.flows.values())
+    found = env.flow_table.flows_of(owner) if owner else list(env.flow_table.flows.values())
     if needle := search_key(query.search):
         holds_it = cache(lambda name: needle in name.casefold())
         found = [
@@ -56,7 +60,7 @@ def list_flows(env: Environment, query: queries.ListFlows) -> Page[FlowSummary]:
             if holds_it(_entry_code(env, flow).name)
             or (flow.owner is not None and needle in flow.owner.name.casefold())
         ]
-    return page(found, lambda flow: summary(env, flow), query.start)
+    return page(found, lambda flow: summary(env, external, flow), query.start)
 
 
 def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
@@ -70,30 +74,30 @@ def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
     return flow.code, None
 
 
-def summary(env: Environment, flow: Flow) -> FlowSummary:
+def summary(env: Environment, external: ExternalIO, flow: Flow) -> FlowSummary:
     code, site = _current_site(env, flow)
     return FlowSummary(
         flow.number,
         flow.owner.name if flow.owner else "",
         _entry_code(env, flow).name,
-        *_state(env, flow),
+        *_state(env, external, flow),
         code.name,
         site.source.name if site else "",
         site.line if site else 0,
     )
 
 
-def _state(env: Environment, flow: Flow) -> tuple[FlowState, str]:
-    state, detail = _wait(env, flow)
+def _state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
+    state, detail = _wait(env, external, flow)
     if flow.blocked_by & TAKEN_OVER:
         return "taken over", ""
     return ("suspended" if flow.blocked_by & SUSPENDED else state), detail
 
 
-def _wait(env: Environment, flow: Flow) -> tuple[FlowState, str]:
+def _wait(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
     if not flow.blocked_by & WAITING:
         return "ready", "between two runs" if flow.code is IDLE else ""
-    if call := env.services.calls.get(flow.number):
+    if call := external.calls.get(flow.number):
         return "waiting", f"for '{call[0]}' to return"
     if flow.queue is not None:
         is_for_mail = flow.code.name == "Object::waitMessage"
@@ -105,7 +109,7 @@ def _wait(env: Environment, flow: Flow) -> tuple[FlowState, str]:
     return "sleeping", "for ever"
 
 
-def flow_detail(env: Environment, number: int) -> FlowDetail:
+def flow_detail(env: Environment, external: ExternalIO, number: int) -> FlowDetail:
     def entry(frame: Frame) -> StackEntry:
         site, is_brief = frame.site, frame not in frames[:_CALLS_WITH_ITEMS]
         variables = [each for each in frame.locals() if each[0] != "this" or not frame.this]
@@ -120,4 +124,4 @@ def flow_detail(env: Environment, number: int) -> FlowDetail:
 
     flow, lines = find_flow(env, number), cache(lambda text: text.split("\n"))
     frames = [each for each in flow.frames() if not each.site.hidden]
-    return FlowDetail(summary(env, flow), page(frames, entry, 0, _MAX_CALLS))
+    return FlowDetail(summary(env, external, flow), page(frames, entry, 0, _MAX_CALLS))

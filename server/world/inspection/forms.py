@@ -55,7 +55,7 @@ class _InitialValues:
     def __init__(self, env: Environment, kind: Layout) -> None:
         self._env = env
         self._kind = kind
-        self._program = env.services.program
+        self._program = env.program
         self._lineage = self._program.owners(kind.key)
         self._hidden = {
             name for name, each in declarations(env, kind.key).items() if not each.is_global

@@ -4,7 +4,8 @@ import difflib
 
 from oris.protocol.errors import Denied
 from oris.protocol.findings import Change, EditDetail, EditSummary, Page
-from oris.server.runtime.history import EditHistory, EditRecord
+from oris.server.runtime.edit_record import EditRecord
+from oris.server.runtime.history import EditHistory
 from oris.server.world.inspection.pages import page
 from oris.server.world.inspection.values import MAX_BRIEF_LENGTH
 

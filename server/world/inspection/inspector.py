@@ -2,47 +2,48 @@
 
 from oris.protocol import queries
 from oris.protocol.roles import Role, why_not
-from oris.server.runtime.environment import Environment
 from oris.server.world.inspection import completion, flows, forms, history, instances, sources
 from oris.server.world.inspection.profiler import Profiler
+from oris.server.world.subsystems import Subsystems
 
 
 class Inspector:
-    def __init__(self, env: Environment) -> None:
-        self._env = env
-        self._profiler = Profiler(env)
+    def __init__(self, systems: Subsystems) -> None:
+        self._systems = systems
+        self._profiler = Profiler(systems.env, systems.history)
 
     def answer_query(self, role: Role, query: queries.Query) -> object:
         """Only between cycles. Raises `Denied`."""
-        env, withheld = self._env, why_not(role, "read")
+        systems, withheld = self._systems, why_not(role, "read")
+        env, edits = systems.env, systems.history
         match query:
             case queries.GetOverview():
-                return flows.overview(env)
+                return flows.overview(env, edits)
             case queries.ListClasses():
                 return instances.list_classes(env, query, bodies_only=bool(withheld))
             case queries.ListInstances():
                 return instances.list_instances(env, query, bodies_only=bool(withheld))
             case queries.Inspect():
-                return instances.inspect(env, query.target, withheld)
+                return instances.inspect(env, systems.external, query.target, withheld)
             case queries.GetForm():
                 return forms.form(env, query.class_name)
             case queries.ListDefinitions():
-                return sources.list_definitions(env, query)
+                return sources.list_definitions(env, edits, query)
             case queries.Open():
-                return sources.open_definition(env, query.name)
+                return sources.open_definition(env, edits, query.name)
             case queries.Locate():
-                return sources.locate(env, query.call)
+                return sources.locate(env, edits, query.call)
             case queries.Check():
-                return sources.check(env, query, trusted=role == "host")
+                return sources.check(systems, query, trusted=role == "host")
             case queries.Complete():
-                return completion.complete(env, query)
+                return completion.complete(env, systems.installer.natives, query)
             case queries.ListEdits():
-                return history.list_edits(env.services.history, query.start)
+                return history.list_edits(edits, query.start)
             case queries.GetEdit():
-                return history.edit_detail(env.services.history, query.edit)
+                return history.edit_detail(edits, query.edit)
             case queries.ListFlows():
-                return flows.list_flows(env, query)
+                return flows.list_flows(env, systems.external, query)
             case queries.GetFlow():
-                return flows.flow_detail(env, query.flow)
+                return flows.flow_detail(env, systems.external, query.flow)
             case queries.GetProfile():
                 return self._profiler.profile()

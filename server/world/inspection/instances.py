@@ -26,6 +26,7 @@ from oris.server.interp.vm.heap import ALIVE, DELETED, Instance, Layout
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.library.messages import Mailbox, MessageState
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.native_state import find_state
 from oris.server.space.algebra import ZERO
 from oris.server.space.body import Body
@@ -47,7 +48,7 @@ _MAX_FLOWS = 20
 
 def _classes(env: Environment, bodies_only: bool) -> list[Layout]:
     """The library's are of interest only once they have instances."""
-    program = env.services.program
+    program = env.program
 
     def is_listed(kind: Layout) -> bool:
         if bodies_only or program.classes[kind.key].node.span.source.library:
@@ -62,7 +63,7 @@ def list_classes(
     env: Environment, query: queries.ListClasses, bodies_only: bool
 ) -> Page[ClassSummary]:
     def summary(kind: Layout) -> ClassSummary:
-        declaration = env.services.program.classes[kind.key]
+        declaration = env.program.classes[kind.key]
         bases, is_library = map(demangle, declaration.bases), declaration.node.span.source.library
         return ClassSummary(kind.name, tuple(bases), len(kind.instances), kind.situated, is_library)
 
@@ -75,7 +76,7 @@ def list_instances(
     env: Environment, query: queries.ListInstances, bodies_only: bool
 ) -> Page[InstanceSummary]:
     def summary(instance: Instance) -> InstanceSummary:
-        own = env.services.linker.own.get(instance)
+        own = env.linker.own.get(instance)
         is_customised = own is not None and bool(own.methods or own.attributes)
         return InstanceSummary(instance.name, _label(instance), bool(instance.body), is_customised)
 
@@ -116,7 +117,7 @@ def _label(instance: Instance) -> str:
     return body.label[:MAX_BRIEF_LENGTH] if isinstance(body, Body) else ""
 
 
-def inspect(env: Environment, name: str, withheld: str) -> Inspection:
+def inspect(env: Environment, external: ExternalIO, name: str, withheld: str) -> Inspection:
     if withheld and not ((found := env.state.find(name)) and found.body):
         raise Denied(f"there is no situated object called {name!r}")
     instance = find_instance(env, name)
@@ -133,7 +134,7 @@ def inspect(env: Environment, name: str, withheld: str) -> Inspection:
         )
     if withheld:
         return seen
-    has_main = instance.layout.method(env.roster.main_selector) is not None
+    has_main = instance.layout.method(env.flow_table.main_selector) is not None
     variables = islice(variables_of(env, instance), MAX_FIELDS)
     return replace(
         seen,
@@ -144,7 +145,10 @@ def inspect(env: Environment, name: str, withheld: str) -> Inspection:
         methods=_methods(env, instance),
         mailbox=_mailbox(env, instance),
         flows=page(
-            env.roster.flows_of(instance), lambda flow: flows.summary(env, flow), 0, _MAX_FLOWS
+            env.flow_table.flows_of(instance),
+            lambda flow: flows.summary(env, external, flow),
+            0,
+            _MAX_FLOWS,
         ),
         stopped=has_main and instance.main is None and instance.stage == ALIVE,
     )
@@ -164,7 +168,7 @@ def brief_fields(
 
 def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
     """Those that the program wrote, each as a call on this instance would find it."""
-    program = env.services.program
+    program = env.program
     owners = program.owners(owner_of(instance))
     nearest: dict[str, Function] = {}
     for owner in owners:

@@ -19,7 +19,7 @@ from oris.protocol.panels import Panel, Widget
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout, Member
 from oris.server.interp.vm.types import BOOL, FLOAT, OBJECT, STRING, Type, array_of, class_type
 from oris.server.interp.vm.values import Array, zero_value
-from oris.server.library.users import AvatarState
+from oris.server.library.users import AvatarState, Users
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state
 from oris.server.world.inspection.instances import brief_fields
@@ -146,9 +146,9 @@ def shown_panels(env: Environment) -> dict[int, tuple[Panel, ...]]:
     return {user: tuple(map(describe, panels)) for user, panels in reader.shown().items()}
 
 
-def operate(env: Environment, user: int, request: Operate) -> None:
+def operate(env: Environment, users: Users, user: int, request: Operate) -> None:
     """Raises `Denied`. A panel that is hidden from the user is as if it did not exist."""
-    reader, avatar = PanelReader(env), env.services.avatars.get(user)
+    reader, avatar = PanelReader(env), users.avatars.get(user)
     if avatar is None:
         raise Denied("you have no avatar")
     instance = env.state.find(request.widget)
@@ -165,9 +165,7 @@ def operate(env: Environment, user: int, request: Operate) -> None:
         )
     elif widget.kind == "checkbox":
         _store(env, instance, reader.member(instance, "checked", BOOL), request.value != 0)
-    env.start_callback(
-        instance, env.services.linker.selector(_CALLBACKS[widget.kind], _AVATAR), [avatar]
-    )
+    env.start_callback(instance, env.linker.selector(_CALLBACKS[widget.kind], _AVATAR), [avatar])
 
 
 def _snapped(slider: Widget, value: float) -> float:
@@ -182,7 +180,7 @@ def _snapped(slider: Widget, value: float) -> float:
 def _store(env: Environment, widget: Instance, member: Member | None, value: object) -> None:
     if member and widget.watched:
         env.scheduler.add_task(
-            FlowSequenceTask(iter([numbered_flow(env, env.setter(member), widget, value)]))
+            FlowSequenceTask(iter([numbered_flow(env, env.linker.setter(member), widget, value)]))
         )
     elif member:
         widget.set(member, value)

@@ -8,6 +8,7 @@ from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.budget_enforcer import START_BLOCK_PREFIX
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.source_text import lines_of
 from oris.server.world.inspection.sampler import ProfileSampler
@@ -38,8 +39,9 @@ class _Window(ProfileSampler):
 
 
 class Profiler:
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, history: EditHistory) -> None:
         self._env = env
+        self._history = history
         self._window: _Window | None = None
         self._last: findings.Profile | None = None
 
@@ -51,8 +53,8 @@ class Profiler:
         return self._last or self._shares(window)
 
     def _shares(self, window: _Window) -> findings.Profile:
-        name_of = self._env.services.history.name_of
-        definitions, functions = by_full_name(self._env.services.program), []
+        name_of = self._history.name_of
+        definitions, functions = by_full_name(self._env.program), []
         for name, work in window.own.most_common(_MAX_SHARES):
             share = Share(name, work / window.total)
             for definition in definitions.get(name.removeprefix(START_BLOCK_PREFIX), [])[-1:]:

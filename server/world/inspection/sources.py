@@ -23,30 +23,33 @@ from oris.server.interp.edit import Edit
 from oris.server.interp.syntax import tree
 from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
 from oris.server.interp.vm.code import Source
-from oris.server.library.plugins.registry import PluginLibrary
 from oris.server.runtime.budget_enforcer import START_BLOCK_PREFIX
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditHistory
 from oris.server.runtime.host_file_names import PARSE_SOURCE_NAME
 from oris.server.runtime.installer import WorldCompileContext
-from oris.server.runtime.plugin_libraries import source_of
+from oris.server.runtime.plugin_libraries import IncludableLibrary
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.draft import UNNAMED, EditDraft
 from oris.server.world.edits.source_text import editable_text, lines_of
 from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_owner, unknown_name
+from oris.server.world.subsystems import Subsystems
 
 _SHARED_NAMES = ("<prompt>", PARSE_SOURCE_NAME)  # Of many texts each, so they tell nothing apart.
 
 
 def _definitions(env: Environment) -> list[Function | Variable]:
     """The program's own, less those of deleted instances, which linger until the next edit."""
-    is_alive = env.services.linker.instance
-    found = user_definitions(env.services.program)
+    is_alive = env.linker.instance
+    found = user_definitions(env.program)
     return [each for each in found if not is_instance_key(each.owner) or is_alive(each.owner)]
 
 
-def list_definitions(env: Environment, query: queries.ListDefinitions) -> Page[DefinitionSummary]:
-    program, name_of = env.services.program, env.services.history.name_of
+def list_definitions(
+    env: Environment, history: EditHistory, query: queries.ListDefinitions
+) -> Page[DefinitionSummary]:
+    program, name_of = env.program, history.name_of
     members = _definitions(env)
     owners = {each.owner for each in members}
     nodes: list[tuple[DefinitionSummary, tree.Node]] = [
@@ -75,18 +78,17 @@ def _kind(member: Function | Variable) -> Literal["method", "function", "attribu
     return "attribute" if member.owner else "global"
 
 
-def _opened(env: Environment, name: str, text: str, source: Source) -> Definition:
-    history = env.services.history
+def _opened(history: EditHistory, name: str, text: str, source: Source) -> Definition:
     author = history.name_of(source.author)
     return Definition(name, text, history.count, author, library=source.library)
 
 
-def _member(env: Environment, member: Function | Variable) -> Definition:
-    return _opened(env, full_name(member.key), editable_text(member), member.node.span.source)
+def _member(history: EditHistory, member: Function | Variable) -> Definition:
+    return _opened(history, full_name(member.key), editable_text(member), member.node.span.source)
 
 
-def open_definition(env: Environment, name: str) -> Definition:
-    program, name = env.services.program, name.strip()
+def open_definition(env: Environment, history: EditHistory, name: str) -> Definition:
+    program, name = env.program, name.strip()
     written, _, member = name.rpartition("::")
     is_built_in = written in program.functions and written not in program.classes
     if written and (is_instance_key(written) or not is_built_in):
@@ -94,27 +96,27 @@ def open_definition(env: Environment, name: str) -> Definition:
     owners = program.owners(written)
     functions = program.find_functions(owners, member, in_library=False)
     if found := functions[-1] if functions else program.find_variable(owners, member, False):
-        return _member(env, found)
+        return _member(history, found)
     if name in program.enums:
         text = unparse_enum(program, name) + "\n"
-        return _opened(env, name, text, program.enums[name].node.span.source)
+        return _opened(history, name, text, program.enums[name].node.span.source)
     if written or not program.class_key(name.partition(".")[0], in_library=False):
         raise unknown_name("there is no definition of", name, list(by_full_name(program)))
-    return _whole(env, find_owner(env, name))
+    return _whole(env, history, find_owner(env, name))
 
 
-def _whole(env: Environment, owner: str) -> Definition:
+def _whole(env: Environment, history: EditHistory, owner: str) -> Definition:
     """All the members of a class, or all that an instance has of its own."""
-    program = env.services.program
+    program = env.program
     members = [each for each in user_definitions(program) if each.owner == owner]
     parts = [] if is_instance_key(owner) else [unparse_bases(program, owner) + "\n"]
     parts.append("".join(editable_text(each) for each in members if isinstance(each, Variable)))
     parts += [editable_text(each) for each in members if isinstance(each, Function)]
     first = members[0].node if members else program.classes[owner.partition(".")[0]].node
-    return _opened(env, demangle(owner), "\n".join(filter(None, parts)), first.span.source)
+    return _opened(history, demangle(owner), "\n".join(filter(None, parts)), first.span.source)
 
 
-def locate(env: Environment, call: Call) -> Definition:
+def locate(env: Environment, history: EditHistory, call: Call) -> Definition:
     name = call.function.removeprefix(START_BLOCK_PREFIX)
     for each in _definitions(env):
         # An attribute's initialiser runs as part of a constructor.
@@ -122,13 +124,12 @@ def locate(env: Environment, call: Call) -> Definition:
             isinstance(each, Variable) and name.endswith("::new")
         )
         if may_be and each.node.span.source.name == call.source and call.line in lines_of(each):
-            found = _member(env, each)
+            found = _member(history, each)
             return replace(found, line=found.text.count("\n") - (lines_of(each)[-1] - call.line))
-    history = env.services.history
     sent = [source for entry in reversed(history.entries) for source in entry.sources]
     for source in [*sent, *history.files.values()]:
         if source.name == call.source and source.name not in _SHARED_NAMES:
-            found = _opened(env, source.name, source.text, source)
+            found = _opened(history, source.name, source.text, source)
             return replace(found, line=call.line, current=False)
     raise Denied(f"the text of {call.source[:80] or 'that call'} is not kept")
 
@@ -148,27 +149,27 @@ def rolled_back(program: Program) -> Iterator[None]:
 class _ReadOnlyContext(WorldCompileContext):
     """Reads an included file without the world having read it."""
 
-    def __init__(self, env: Environment) -> None:
-        super().__init__(env)
-        outside = env.services.outside
-        self.content = env.services.content.scratch_copy(
-            lambda name: outside.answer(0, "file", name)
-        )
+    def __init__(self, systems: Subsystems) -> None:
+        super().__init__(systems)
+        source = systems.external.source
+        self.content = systems.content.scratch_copy(lambda name: source.answer(0, "file", name))
 
-    def library_source(self, library: PluginLibrary) -> Source:
+    def library_source(self, library: IncludableLibrary) -> Source:
         self.natives = self.natives | library.topic.entries
-        return source_of(library)
+        return library.full_source()
 
 
-def check(env: Environment, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
+def check(systems: Subsystems, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
     def take_back(edit: Edit) -> None:
         raise _Rollback
 
     try:
-        draft = EditDraft(env, Source(UNNAMED, query.text, trusted=trusted))
+        draft = EditDraft(
+            systems.env, systems.history, Source(UNNAMED, query.text, trusted=trusted)
+        )
         with draft.original_positions(), suppress(_Rollback):
             items = draft.parse_for(query.target)
-            compile_edit(env.services.program, _ReadOnlyContext(env), [items], review=take_back)
+            compile_edit(systems.env.program, _ReadOnlyContext(systems), [items], review=take_back)
     except CodeError as error:
         return error.diagnostics
     return ()

@@ -20,70 +20,77 @@ from oris.server.interp.vm.code import Fault, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import BOUNDED
 from oris.server.library.catalog import library_items
-from oris.server.library.services import Services
 from oris.server.library.spatial.shapes import set_shape
+from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.installer import ApplyEditTask, install
+from oris.server.runtime.failures import FailureTracker
 from oris.server.space.body import body_of
 from oris.server.space.plane import Plane
 from oris.server.world.loading.spec import AgentsSpec, WorldSpec
+from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask, numbered_flow
 
 _PROBE_FUEL = 200_000_000
 
 
-def load_library(services: Services, default_addons: bool) -> None:
-    declarations = "\n".join(topic.declarations() for topic in services.plugins.topics.values())
+def load_library(systems: Subsystems, default_addons: bool) -> None:
+    declarations = "\n".join(topic.declarations() for topic in systems.plugins.topics.values())
     plugins = parse_items(Source("<plug-ins>", declarations, library=True))
-    services.default_addons = default_addons
-    services.env.scheduler.add_task(install(services.env, [library_items(default_addons), plugins]))
-    services.env.scheduler.run(UNLIMITED)
+    systems.setup.default_addons = default_addons
+    systems.env.scheduler.add_task(
+        systems.installer.install([library_items(default_addons), plugins])
+    )
+    systems.env.scheduler.run(UNLIMITED)
 
 
-def load(services: Services, spec: WorldSpec) -> ApplyEditTask:
+def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
     """Checks everything, and leaves the running of it to chores. Raises `CodeError`."""
-    env = services.env
+    env = systems.env
     with compiling():
-        settings = [*_not_overridden(services, spec), *spec.overrides]
-        effects = _install(services, spec, settings)
-        presets = [_presets(services, agents, spec.overrides) for agents in spec.agents]
-        _check_ranges(services, spec, settings)
-        _reject_dead_settings(services.program, spec, settings, effects, presets)
+        settings = [*_not_overridden(systems, spec), *spec.overrides]
+        effects = _install(systems, spec, settings)
+        presets = [_presets(env.program, agents, spec.overrides) for agents in spec.agents]
+        _check_ranges(systems, spec, settings)
+        _reject_dead_settings(systems.env.program, spec, settings, effects, presets)
         for scenery in spec.scenery:
             try:
-                model = services.content.asset(scenery.file, scenery.span.source, is_model=True)
+                model = systems.content.asset(scenery.file, scenery.span.source, is_model=True)
             except Fault as fault:
                 raise CompileError(scenery.span, str(fault)) from None
             body = body_of(env.state.create(env.state.classes["@Scenery"]))
-            env.activate(body.instance)
+            env.flow_table.activate(body.instance)
             set_shape(env, body, Shape((Part("model", model=model),)))
             body.solid = scenery.solid
-            services.has_solids |= scenery.solid
-    env.scheduler.add_task(FlowSequenceTask(_make_agents(env, spec.agents, presets)))
+            systems.env.space.has_solids |= scenery.solid
+    env.scheduler.add_task(
+        FlowSequenceTask(_make_agents(env, systems.failures, spec.agents, presets))
+    )
     env.scheduler.add_task(effects)
     return effects
 
 
-def disassembly(services: Services, spec: WorldSpec) -> str:
+def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
     """Of the plan's own definitions and blocks, none of which runs."""
-    effects, program = load(services, spec).effects, services.program
+    effects, program = load(systems, spec).effects, systems.env.program
     codes = [each.code for each in program.compiled.values() if each.code.native is None]
     codes += [each.code for each in reversed(effects) if isinstance(each, RunCode)]
     own = [code for code in codes if not all(site.hidden for site in code.sites)]
     return "\n\n".join(disassemble(code, program.numbers) for code in own)
 
 
-def _install(services: Services, spec: WorldSpec, settings: list[VariableSetting]) -> ApplyEditTask:
-    env = services.env
-    load_library(services, default_addons=spec.addons is None)
+def _install(
+    systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]
+) -> ApplyEditTask:
+    env = systems.env
+    load_library(systems, default_addons=spec.addons is None)
     if spec.step is not None:
         env.clock.set_step(spec.step)
     if spec.mode is not None:
         env.scheduler.next_mode = spec.mode
-    services.scheduling = spec.scheduling
+    systems.setup.scheduling = spec.scheduling
     if spec.space is not None:
         env.space.set_plane(Plane(*spec.space))
-    return install(env, [*filter(None, [spec.addons]), *spec.sources], settings)
+    return systems.installer.install([*filter(None, [spec.addons]), *spec.sources], settings)
 
 
 def _settings_of(agents: AgentsSpec) -> list[VariableSetting]:
@@ -93,9 +100,8 @@ def _settings_of(agents: AgentsSpec) -> list[VariableSetting]:
 
 
 def _presets(
-    services: Services, agents: AgentsSpec, overrides: list[VariableSetting]
+    program: Program, agents: AgentsSpec, overrides: list[VariableSetting]
 ) -> dict[str, str]:
-    program = services.program
     class_key = resolve_class(program, agents.class_name, agents.span)
     constructor = program.constructor(class_key)
     if constructor is not None and not all(constructor.defaults):
@@ -119,21 +125,26 @@ def _presets(
 
 
 def _make_agents(
-    env: Environment, groups: list[AgentsSpec], presets: list[dict[str, str]]
+    env: Environment,
+    failures: FailureTracker,
+    groups: list[AgentsSpec],
+    presets: list[dict[str, str]],
 ) -> Iterator[Flow]:
     for agents, preset in zip(groups, presets, strict=True):
         kind = env.state.require_class(agents.class_name)
         try:
-            builder = env.services.linker.builder(kind.key, preset)
+            builder = env.linker.builder(kind.key, preset)
             for _ in range(agents.count):
                 yield numbered_flow(env, builder, env.state.create(kind))
         except (Fault, CodeError) as error:  # Memory is full, or the sources changed the class.
-            env.services.fail_at(agents.span, str(error))
+            failures.report_at(agents.span, str(error))
 
 
-def _probe_world(services: Services, spec: WorldSpec, settings: list[VariableSetting]) -> Services:
+def _probe_world(
+    systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]
+) -> Subsystems:
     """A world to ask about the plan, in which only the globals' initialisers have run."""
-    scratch = Services(spec.seed, services.outside, services.plugins)
+    scratch = Subsystems(spec.seed, systems.external.source, systems.plugins)
     effects = _install(scratch, spec, settings)
     effects.effects = [
         each for each in effects.effects if isinstance(each, RunCode) and not each.code.is_block
@@ -147,37 +158,39 @@ def _last_name(setting: VariableSetting) -> str:
     return setting.name.replace("::", ".").rpartition(".")[2].strip()
 
 
-def _not_overridden(services: Services, spec: WorldSpec) -> list[VariableSetting]:
+def _not_overridden(systems: Subsystems, spec: WorldSpec) -> list[VariableSetting]:
     """An option for a class wins over the file's settings for its subclasses too."""
     pairs = itertools.product(spec.settings, spec.overrides)
     if not any(a.name != b.name and _last_name(a) == _last_name(b) for a, b in pairs):
         return spec.settings
-    scratch = Services(spec.seed, services.outside, services.plugins)
+    scratch = Subsystems(spec.seed, systems.external.source, systems.plugins)
     _install(scratch, spec, [])
-    overrides = [resolve_setting(scratch.program, each) for each in spec.overrides]
+    overrides = [resolve_setting(scratch.env.program, each) for each in spec.overrides]
 
     def is_overridden(subclass: str, variable: Variable) -> bool:
-        lineage = scratch.program.owners(subclass)
+        lineage = scratch.env.program.owners(subclass)
         return any(owner in lineage and other is variable for owner, other in overrides)
 
     return [
-        each for each in spec.settings if not is_overridden(*resolve_setting(scratch.program, each))
+        each
+        for each in spec.settings
+        if not is_overridden(*resolve_setting(scratch.env.program, each))
     ]
 
 
-def _check_ranges(services: Services, spec: WorldSpec, settings: list[VariableSetting]) -> None:
+def _check_ranges(systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]) -> None:
     """A range is known only by running an initialiser, and may follow from other settings."""
     everywhere = [*settings, *(each for agents in spec.agents for each in _settings_of(agents))]
     bounded = [
-        each for each in everywhere if resolve_setting(services.program, each)[1].type is BOUNDED
+        each for each in everywhere if resolve_setting(systems.env.program, each)[1].type is BOUNDED
     ]
     if not bounded:
         return
-    scratch = _probe_world(services, spec, settings)
+    scratch = _probe_world(systems, spec, settings)
     for setting in bounded:
         others = [each for each in settings if _last_name(each) != _last_name(setting)]
         bounds = _range_of(scratch, setting) or _range_of(
-            _probe_world(services, spec, others), setting
+            _probe_world(systems, spec, others), setting
         )
         if bounds and not bounds[0] <= float(setting.text) <= bounds[1]:
             cause = f"{setting.text} is outside its range, {bounds[0]!r} to {bounds[1]!r}"
@@ -216,16 +229,18 @@ def _reject_dead_settings(
                 checker.require_effect(setting, group)
 
 
-def _range_of(scratch: Services, setting: VariableSetting) -> tuple[float, ...]:
+def _range_of(scratch: Subsystems, setting: VariableSetting) -> tuple[float, ...]:
     """Empty if its initialiser failed, as it does for a setting that is out of range."""
     env, holder = scratch.env, scratch.env.state.globals
-    owner, variable = resolve_setting(scratch.program, setting)
+    owner, variable = resolve_setting(scratch.env.program, setting)
     if not variable.is_global:
         holder = env.state.create(env.state.classes[owner])
-        if code := scratch.linker.attribute_initialiser(
+        if code := scratch.env.linker.attribute_initialiser(
             owner, [member.name for member in holder.kind.members]
         ):
             env.scheduler.add_task(FlowSequenceTask(iter([numbered_flow(env, code, holder)])))
             env.scheduler.run(_PROBE_FUEL)
-    value = holder.get(scratch.linker.member(variable.member)) if holder.layout.members else None
+    value = (
+        holder.get(scratch.env.linker.member(variable.member)) if holder.layout.members else None
+    )
     return value[1:] if isinstance(value, tuple) and any(value) else ()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from oris.protocol.events import Diagnostic
 from oris.server.interp.check.settings import VariableSetting, overwritten_error, resolve_setting
 from oris.server.interp.vm.watchpoint import Watchpoint
-from oris.server.library.services import Services
+from oris.server.runtime.environment import Environment
 
 
 class _Watched(NamedTuple):
@@ -25,8 +25,8 @@ class SettingWatcher:
     def __init__(self) -> None:
         self._watched: list[_Watched] = []
 
-    def watch(self, services: Services, settings: Sequence[VariableSetting]) -> None:
-        program, state = services.program, services.env.state
+    def watch(self, env: Environment, settings: Sequence[VariableSetting]) -> None:
+        program, state = env.program, env.state
         for setting in settings:
             owner, variable = resolve_setting(program, setting)
             if variable.is_global:
@@ -35,7 +35,7 @@ class SettingWatcher:
             else:
                 kind = state.classes[owner]
                 watchpoint = Watchpoint(kind, None)
-            member = services.linker.member(variable.member)
+            member = env.linker.member(variable.member)
             member.watchpoints.append(watchpoint)
             for layout in (kind, *kind.descendants):
                 layout.table.trap_watchpoints(member)

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from oris.server.interp.vm.accounts import UNLIMITED, Account
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.services import Services
+from oris.server.runtime.environment import Environment
 
 
 class StoredLimits(Struct):
@@ -43,8 +43,8 @@ def limit_from(stored: int | None) -> int:
     return UNLIMITED if stored is None else stored
 
 
-def accounts_data(services: Services) -> StoredAccounts:
-    env, state, limits = services.env, services.env.state, services.env.state.limits
+def accounts_data(env: Environment) -> StoredAccounts:
+    state, limits = env.state, env.state.limits
 
     def user(account: Account | None) -> int:
         return account.user if account else 0
@@ -58,7 +58,7 @@ def accounts_data(services: Services) -> StoredAccounts:
             share=stored_limit(limits.share),
             flows=stored_limit(limits.flows),
             objects=stored_limit(limits.objects),
-            text=services.longest_text,
+            text=limits.text,
         ),
         charged=state.charged,
         audited=state.measured,
@@ -69,19 +69,19 @@ def accounts_data(services: Services) -> StoredAccounts:
         instances=[(each.serial, each.account.user) for each in instances if each.account],
         flows=[
             (flow.number, user(flow.started_by), user(flow.payer))
-            for flow in env.roster.flows.values()
+            for flow in env.flow_table.flows.values()
             if flow.started_by or flow.payer
         ],
     )
 
 
-def restore_accounts(services: Services, stored: StoredAccounts, live: dict[int, Instance]) -> None:
-    state, flows = services.env.state, services.env.roster.flows
+def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, Instance]) -> None:
+    state, flows = env.state, env.flow_table.flows
     limits, given = state.limits, stored.limits
     limits.turn, limits.share = limit_from(given.turn), limit_from(given.share)
     limits.memory, limits.allocation = limit_from(given.memory), limit_from(given.allocation)
     limits.flows, limits.objects = limit_from(given.flows), limit_from(given.objects)
-    services.longest_text = given.text
+    limits.text = given.text
     state.charged, state.measured = stored.charged, stored.audited
     state.next_measurement = stored.next_audit
     for each in stored.users:

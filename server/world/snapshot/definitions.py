@@ -20,8 +20,8 @@ from oris.server.interp.unparse import (
 )
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
-from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import WorldCompileContext
+from oris.server.world.subsystems import Subsystems
 
 
 class StoredSource(Struct):
@@ -96,8 +96,8 @@ def program_data(program: Program, sources: SourceTable) -> StoredProgram:
 class _RestoreContext(WorldCompileContext):
     """The instances are made after their classes, so their names answer for them."""
 
-    def __init__(self, env: Environment, alive: set[str]) -> None:
-        super().__init__(env)
+    def __init__(self, systems: Subsystems, alive: set[str]) -> None:
+        super().__init__(systems)
         self.alive = alive
 
     def instance_status(self, instance: str) -> Literal["unborn", "alive", "deleted"]:
@@ -105,9 +105,9 @@ class _RestoreContext(WorldCompileContext):
 
 
 def restore_program(
-    env: Environment, data: StoredProgram, sources: list[Source], alive: set[str]
+    systems: Subsystems, data: StoredProgram, sources: list[Source], alive: set[str]
 ) -> Edit:
-    program = env.services.program
+    program = systems.env.program
     bases = dict(data.classes)
     types = "\n".join([*data.enums, *(f"class {key} {{ }}" for key in bases)])
     with compiling():
@@ -120,6 +120,6 @@ def restore_program(
             items.append(parsed[source][start])
     program.included = dict.fromkeys(data.included, True)
     inferred = {(owner, name): decode_type(type) for owner, name, type in data.inferred}
-    edit = restore_members(program, _RestoreContext(env, alive), items, inferred)
-    env.services.linker.link(edit)
+    edit = restore_members(program, _RestoreContext(systems, alive), items, inferred)
+    systems.env.linker.link(edit)
     return edit

@@ -8,7 +8,7 @@ from oris.protocol.picture import Quaternion, Shape, Vector
 from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DESTROYING, Instance, Member
-from oris.server.runtime.environment import Environment
+from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.body import Attachment, Body, Kinematics, body_of
 from oris.server.world.snapshot.native_state import (
     NativeStates,
@@ -124,12 +124,16 @@ class InstanceWriter:
 
 class InstanceReader:
     def __init__(
-        self, env: Environment, reader: ValueReader, shared: StoredShared, live: dict[int, Instance]
+        self,
+        systems: SubsystemRegistry,
+        reader: ValueReader,
+        shared: StoredShared,
+        live: dict[int, Instance],
     ) -> None:
-        self.env = env
+        self.systems = systems
         self.reader = reader
         self.live = live
-        member = env.services.linker.member
+        member = systems.env.linker.member
         self._headers = [
             [member((name, decode_type(type))) for name, type in header]
             for header in shared.headers
@@ -144,7 +148,7 @@ class InstanceReader:
         for member, value in zip(self._headers[stored.header], stored.values, strict=True):
             if instance.layout.slot(member.number) >= 0:  # A later library may have dropped it.
                 instance.set(member, self.reader.value(value))
-        restore_native_states(self.env, instance, stored.native_states, self.reader)
+        restore_native_states(self.systems, instance, stored.native_states, self.reader)
         if stored.body is not None:
             self._body(body_of(instance), stored.body)
 
@@ -158,7 +162,7 @@ class InstanceReader:
         body.color, body.label, body.solid = stored.color, stored.label, stored.solid
         body.set_theta(stored.theta)
         body.motion = motion_from(stored.motion)
-        self.env.services.has_solids |= body.solid
+        self.systems.env.space.has_solids |= body.solid
         if stored.shape is not None:
             body.shape, body.shape_id = self._shapes[stored.shape], -1
         if (attachment := stored.attachment) is not None:

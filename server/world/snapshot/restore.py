@@ -16,13 +16,13 @@ from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.plugins.registry import Plugins
-from oris.server.library.services import Services
+from oris.server.runtime.edit_task import ApplyEditTask
+from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import ExternalSource
-from oris.server.runtime.installer import ApplyEditTask, install_library
-from oris.server.runtime.plugin_libraries import library_names, path_of
+from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import install_retired
 from oris.server.world.loading.loader import load_library
-from oris.server.world.snapshot import accounts, content, definitions, history
+from oris.server.world.snapshot import accounts, definitions
 from oris.server.world.snapshot.envelope import SnapshotError, reporting_corruption
 from oris.server.world.snapshot.flows import restore_flow
 from oris.server.world.snapshot.instances import InstanceReader, StoredInstance
@@ -30,10 +30,11 @@ from oris.server.world.snapshot.migrations.upgrade import upgrade_snapshot
 from oris.server.world.snapshot.state import restore_counters
 from oris.server.world.snapshot.values import ValueReader
 from oris.server.world.snapshot.world import StoredWorld
+from oris.server.world.subsystems import Subsystems
 
 
 class Restored(NamedTuple):
-    services: Services
+    systems: Subsystems
     notes: list[str]  # One for each thing that another engine's snapshot could not keep.
     is_exact: bool  # This engine wrote it.
 
@@ -55,90 +56,90 @@ def _gc_paused() -> Iterator[None]:
 def restore_world(data: bytes, outside: ExternalSource, plugins: Plugins) -> Restored:
     try:
         stored, notes = upgrade_snapshot(data)
-        services = Services(stored.seed, outside, plugins)
-        notes += _restore(services, stored)
+        systems = Subsystems(stored.seed, outside, plugins)
+        notes += _restore(systems, stored)
     except CodeError as error:
         raise SnapshotError(f"its program no longer compiles:\n{error}") from None
-    return Restored(services, notes, stored.engine.is_current)
+    return Restored(systems, notes, stored.engine.is_current)
 
 
-def _restore(services: Services, stored: StoredWorld) -> list[str]:
+def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     """Gives a note for each function that no longer checks."""
-    env, state = services.env, stored.state
+    env, state = systems.env, stored.state
     sources = [each.source() for each in stored.sources]
-    _restore_library(services, stored)
-    content.restore_content(services.content, stored.content)
-    edit = _restore_program(services, stored, sources)
+    _restore_library(systems, stored)
+    systems.content.restore(stored.content)
+    edit = _restore_program(systems, stored, sources)
 
     # Instances and flows refer to each other, so all exist before any is filled.
-    live = {each.serial: _blank_instance(services, each) for each in state.instances}
+    live = {each.serial: _blank_instance(env, each) for each in state.instances}
     for effect in edit.effects:
         if isinstance(effect, SetOwnMethod | SetOwnAttribute) and (
-            owner := services.linker.instance(effect.instance)
+            owner := systems.env.linker.instance(effect.instance)
         ):
-            services.linker.set_own_member(owner, effect)
+            systems.env.linker.set_own_member(owner, effect)
     flows = {each.number: Flow(None) for each in stored.flows}
     reader = ValueReader(env.state, state.heap, live, flows)
-    instances = InstanceReader(env, reader, state.shared, live)
+    instances = InstanceReader(systems, reader, state.shared, live)
     for name, type, value in state.globals:
-        member = services.linker.member((name, decode_type(type)))
+        member = systems.env.linker.member((name, decode_type(type)))
         if env.state.globals.layout.slot(member.number) >= 0:
             env.state.globals.set(member, reader.value(value))
     for each in state.instances:
         instances.instance(each)
     _restore_flows(
-        services, stored, flows, Importer(services.program, stored.routines, sources), reader
+        env, stored, flows, Importer(systems.env.program, stored.routines, sources), reader
     )
 
-    restore_counters(services, state.counters, live)
-    history.restore_history(services.history, stored.history, sources)
-    accounts.restore_accounts(services, stored.accounts, live)
-    services.outlet.plots.extend(stored.plots)
-    services.questions = stored.engine.questions
+    restore_counters(systems, state.counters, live)
+    systems.history.restore(stored.history, sources)
+    accounts.restore_accounts(env, stored.accounts, live)
+    systems.events.restore(stored.plots)
+    systems.external.restore(state.counters.scheduler.calls, stored.engine.questions)
     if not stored.engine.is_current:
-        _initialise_gained_attributes(services, instances, state.instances)
+        _initialise_gained_attributes(systems, instances, state.instances)
     return edit.notes
 
 
-def _restore_library(services: Services, stored: StoredWorld) -> None:
-    plugins = services.plugins
+def _restore_library(systems: Subsystems, stored: StoredWorld) -> None:
+    plugins = systems.plugins
     if missing := [name for name in stored.library.plugins if name not in plugins.topics]:
         raise SnapshotError(f"it needs the plug-in that gives {', '.join(missing)}")
-    load_library(services, stored.library.addons)
-    install_retired(services.env, stored.library.retired)
+    load_library(systems, stored.library.addons)
+    install_retired(systems.installer, stored.library.retired)
     for name in library_names(stored.program.included):
         if (library := plugins.find_library(name)) is None:
             raise SnapshotError(f"it needs the plug-in that gives {name}.ors")
-        if path_of(library) not in services.program.included:
-            install_library(services.env, library)
+        if library.path not in systems.env.program.included:
+            systems.installer.install_library(library)
 
 
-def _restore_program(services: Services, stored: StoredWorld, sources: list[Source]) -> Edit:
+def _restore_program(systems: Subsystems, stored: StoredWorld, sources: list[Source]) -> Edit:
     state = stored.state
-    services.program.settings = {(owner, name): text for owner, name, text in state.settings}
+    systems.env.program.settings = {(owner, name): text for owner, name, text in state.settings}
     alive = {f"{each.class_key}.{each.number}" for each in state.instances}
     alive.update(f"{key}.{number}" for _, key, number, _ in state.heap.far)
-    return definitions.restore_program(services.env, stored.program, sources, alive)
+    return definitions.restore_program(systems, stored.program, sources, alive)
 
 
-def _blank_instance(services: Services, stored: StoredInstance) -> Instance:
-    kind = services.env.state.classes[stored.class_key]
+def _blank_instance(env: Environment, stored: StoredInstance) -> Instance:
+    kind = env.state.classes[stored.class_key]
     instance = Instance(kind, stored.number, stored.serial)
     kind.instances.add(stored.number, instance)
     instance.set_layout(kind)
     if kind.situated:
-        services.env.space.add_body(instance)
+        env.space.add_body(instance)
     return instance
 
 
 def _restore_flows(
-    services: Services,
+    env: Environment,
     stored: StoredWorld,
     flows: dict[int, Flow],
     importer: Importer,
     reader: ValueReader,
 ) -> None:
-    roster = services.env.roster
+    roster = env.flow_table
     if stored.engine.is_current:
         for flow, capacity in zip(flows.values(), stored.engine.capacities, strict=True):
             flow.reserve(*capacity)
@@ -147,19 +148,21 @@ def _restore_flows(
             restore_flow(flow := flows[each.number], each, importer, reader)
             roster.register(flow)
             roster.clock.set_timer(flow)
-    services.linker.link_numbers()
+    env.linker.link_numbers()
 
 
 def _initialise_gained_attributes(
-    services: Services, instances: InstanceReader, stored: list[StoredInstance]
+    systems: Subsystems, instances: InstanceReader, stored: list[StoredInstance]
 ) -> None:
     """A later library may give its classes more, which then start as after a live edit."""
-    gainer, gains = cache(services.linker.attribute_initialiser), []
+    gainer, gains = cache(systems.env.linker.attribute_initialiser), []
     for each in stored:
         if (lacking := instances.missing_attributes(each)) and (
             code := gainer(each.class_key, lacking)
         ):
             gains.append((code, [instances.live[each.serial]]))
     if gains:
-        services.env.scheduler.add_task(ApplyEditTask(services.env, [InitNewAttributes()], gains))
-        services.env.scheduler.run(UNLIMITED)
+        systems.env.scheduler.add_task(
+            ApplyEditTask(systems.env, systems.failures, [InitNewAttributes()], gains)
+        )
+        systems.env.scheduler.run(UNLIMITED)

@@ -4,9 +4,8 @@ import hashlib
 
 from oris.server.interp.portable.exporter import Exporter
 from oris.server.interp.portable.type_data import encode_type
-from oris.server.library.services import Services
 from oris.server.runtime.retired_classes import retired_texts
-from oris.server.world.snapshot import accounts, content, definitions, history
+from oris.server.world.snapshot import accounts, definitions
 from oris.server.world.snapshot.engine import StoredEngine, engine_version
 from oris.server.world.snapshot.envelope import pack, prepack, seal
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow
@@ -14,63 +13,64 @@ from oris.server.world.snapshot.instances import InstanceWriter
 from oris.server.world.snapshot.state import StoredState, counters_data
 from oris.server.world.snapshot.values import ValueWriter
 from oris.server.world.snapshot.world import StoredLibrary, StoredWorld
+from oris.server.world.subsystems import Subsystems
 
 
-def world_digest(services: Services) -> str:
+def world_digest(systems: Subsystems) -> str:
     """Of all that the world's course depends on, and not of where its texts were kept."""
-    return _hashed_part(services, Exporter(services.program, lambda source: 0))[0]
+    return _hashed_part(systems, Exporter(systems.env.program, lambda source: 0))[0]
 
 
-def save_world(services: Services) -> bytes:
-    program, sources = services.program, definitions.SourceTable()
+def save_world(systems: Subsystems) -> bytes:
+    program, sources = systems.env.program, definitions.SourceTable()
     exporter = Exporter(program, sources.number)
-    digest, flows, state = _hashed_part(services, exporter)
+    digest, flows, state = _hashed_part(systems, exporter)
     exporter.add_library_callees()
-    capacities = [prepack(flow.capacity()) for flow in services.env.roster.flows.values()]
-    plugins = list(services.plugins.topics)
+    capacities = [prepack(flow.capacity()) for flow in systems.env.flow_table.flows.values()]
+    plugins = list(systems.plugins.topics)
     return seal(
         StoredWorld(
             digest=digest,
-            engine=StoredEngine(engine_version(), services.questions, capacities),
-            library=StoredLibrary(services.default_addons, plugins, retired_texts(program)),
+            engine=StoredEngine(engine_version(), systems.external.questions, capacities),
+            library=StoredLibrary(systems.setup.default_addons, plugins, retired_texts(program)),
             program=definitions.program_data(program, sources),
             routines=exporter.routines,
             flows=flows,
             state=state,
-            content=content.content_data(services.content),
-            history=history.history_data(services.history, sources),
-            accounts=accounts.accounts_data(services),
-            plots=list(services.outlet.plots.curves()),
-            seed=services.seed,
+            content=systems.content.save(),
+            history=systems.history.save(sources.number),
+            accounts=accounts.accounts_data(systems.env),
+            plots=systems.events.save(),
+            seed=systems.setup.seed,
             sources=sources.data(),  # It comes last, since the others add to it.
         )
     )
 
 
 def _hashed_part(
-    services: Services, exporter: Exporter
+    systems: Subsystems, exporter: Exporter
 ) -> tuple[str, list[StoredFlow], StoredState]:
     """Gives the digest, and the flows and the state that went into it."""
-    hasher = hashlib.sha256(pack(definitions.program_text(services.program)))
+    hasher = hashlib.sha256(pack(definitions.program_text(systems.env.program)))
     writer, flow_writer, flows = ValueWriter(), FlowWriter(exporter), []
-    for flow in services.env.roster.flows.values():
+    for flow in systems.env.flow_table.flows.values():
         stored = flow_writer.flow(flow, writer)
         hasher.update(pack(flow_writer.for_digest(stored)))
         flows.append(prepack(stored))
-    state = _state(services, writer)
+    state = _state(systems, writer)
     hasher.update(pack(state))
     return hasher.hexdigest(), flows, state
 
 
-def _state(services: Services, writer: ValueWriter) -> StoredState:
-    env, state, instances = services.env, services.env.state, InstanceWriter(writer)
+def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
+    env, state, instances = systems.env, systems.env.state, InstanceWriter(writer)
     for kind in state.classes.values():
         for far in kind.remote_instances.values():
             writer.value(far)
     globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
     return StoredState(
-        counters=counters_data(services),
-        settings=sorted((*key, text) for key, text in services.program.settings.items()),
+        counters=counters_data(systems),
+        settings=sorted((*key, text) for key, text in systems.env.program.settings.items()),
         globals=[
             (each.name, encode_type(each.type), writer.value(state.globals.get(each)))
             for each in globals_by_name

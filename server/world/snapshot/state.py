@@ -4,16 +4,20 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
+from oris.server.interp.portable.type_data import TypeData
 from oris.server.interp.vm.flow import ENDED, Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.services import Services
+from oris.server.library.messages import MessageBus
+from oris.server.runtime.budget_enforcer import StoredOverruns
+from oris.server.runtime.external_io import StoredCalls
+from oris.server.runtime.recorder import StoredRecords
 from oris.server.scheduler.scheduler import SchedulingMode
 from oris.server.space.body import body_of
 from oris.server.space.plane import Plane
 from oris.server.world.snapshot.accounts import limit_from, stored_limit
 from oris.server.world.snapshot.instances import StoredInstance, StoredShared
 from oris.server.world.snapshot.values import StoredHeap
+from oris.server.world.subsystems import Subsystems
 
 
 class StoredClock(Struct):
@@ -31,8 +35,8 @@ class StoredScheduler(Struct):
     last_flow: int  # It is the number that was last given out.
     ready: list[int]  # These flows have a turn in the next cycle,
     deferred: list[int]  # and these come first in it.
-    calls: list[tuple[int, str, TypeData]]  # Each blocking call has a flow, a name and a result.
-    overruns: list[tuple[str, int, int, int]]  # Each has a function, an author, a line and a count.
+    calls: StoredCalls
+    overruns: StoredOverruns
 
 
 class StoredSpace(Struct):
@@ -41,14 +45,6 @@ class StoredSpace(Struct):
     wrap: bool
     moving: list[int]
     contacts: list[tuple[int, int]]
-
-
-class StoredRecords(Struct):
-    """What `record` and `result` have written, and the caller has yet to take."""
-
-    row: dict[str, Any]
-    agent_rows: dict[str, dict[str, Any]]
-    results: dict[str, Any]
 
 
 class StoredCounters(Struct):
@@ -76,40 +72,39 @@ class StoredState(Struct):
     heap: StoredHeap
 
 
-def counters_data(services: Services) -> StoredCounters:
-    env = services.env
-    roster, clock, plane, mode = env.roster, env.clock, env.space.plane, env.scheduler.next_mode
+def counters_data(systems: Subsystems) -> StoredCounters:
+    env = systems.env
+    roster, clock, plane, mode = env.flow_table, env.clock, env.space.plane, env.scheduler.next_mode
     classes = sorted(env.state.classes.items())
+    until_collection, destructors_wait = systems.collector.save()
     return StoredCounters(
         clock=StoredClock(clock.cycle, clock.step, clock.epoch_cycle, clock.epoch_time),
         scheduler=StoredScheduler(
             quantum=stored_limit(mode.quantum),
             slice=mode.slice,
             shuffled=mode.shuffled,
-            imposed=services.scheduling,
+            imposed=systems.setup.scheduling,
             last_flow=roster.last_number,
             ready=_unended(roster.ready),
             deferred=_unended(roster.deferred),
-            calls=[
-                (flow, name, encode_type(type)) for flow, (name, type) in services.calls.items()
-            ],
-            overruns=sorted((*key, count) for key, count in services.warden.overruns.items()),
+            calls=systems.external.save(),
+            overruns=systems.budgets.save(),
         ),
         space=StoredSpace(
             width=plane.width,
             height=plane.height,
             wrap=plane.wrap,
             moving=[body.instance.serial for body in env.space.moving],
-            contacts=sorted(services.contacts),
+            contacts=sorted(env.space.contacts),
         ),
-        records=StoredRecords(services.row, services.agent_rows, services.results),
-        generator=env.chance.state,
-        exit_status=services.exit_status,
+        records=systems.recorder.save(),
+        generator=env.rng.state,
+        exit_status=env.exit_status,
         last_serial=env.state.last_serial,
         last_numbers={key: each.last_number for key, each in classes if each.last_number},
-        until_collection=env.until_collection,
-        destructors_wait=services.destructors_wait,
-        subscriptions=services.subscriptions,
+        until_collection=until_collection,
+        destructors_wait=destructors_wait,
+        subscriptions=systems[MessageBus].save(),
     )
 
 
@@ -118,34 +113,33 @@ def _unended(queue: list[Flow]) -> list[int]:
     return [each.number for each in queue if not each.blocked_by & ENDED]
 
 
-def restore_counters(services: Services, stored: StoredCounters, live: dict[int, Instance]) -> None:
+def restore_counters(
+    systems: Subsystems, stored: StoredCounters, live: dict[int, Instance]
+) -> None:
     """Call this once the instances are restored, and the flows enrolled."""
-    env, clock, space, records = services.env, stored.clock, stored.space, stored.records
+    env, clock, space = systems.env, stored.clock, stored.space
     env.clock.cycle, env.clock.step = clock.cycle, clock.step
     env.clock.epoch_cycle, env.clock.epoch_time = clock.epoch_cycle, clock.epoch_time
-    _restore_scheduler(services, stored.scheduler)
+    _restore_scheduler(systems, stored.scheduler)
     env.space.plane = Plane(space.width, space.height, space.wrap)
     env.space.moving = {body_of(live[serial]): None for serial in space.moving}
-    services.contacts = set(space.contacts)
-    services.row, services.agent_rows = records.row, records.agent_rows
-    services.results = records.results
-    env.chance.state, services.exit_status = stored.generator, stored.exit_status
+    env.space.contacts = set(space.contacts)
+    systems.recorder.restore(stored.records)
+    env.rng.state, env.exit_status = stored.generator, stored.exit_status
     env.state.last_serial = stored.last_serial
     for key, count in stored.last_numbers.items():
         env.state.classes[key].last_number = count
-    env.until_collection = stored.until_collection
-    services.destructors_wait = stored.destructors_wait
-    services.subscriptions = stored.subscriptions
+    systems.collector.restore(stored.until_collection, stored.destructors_wait)
+    systems[MessageBus].restore(stored.subscriptions)
 
 
-def _restore_scheduler(services: Services, stored: StoredScheduler) -> None:
-    roster = services.env.roster
+def _restore_scheduler(systems: Subsystems, stored: StoredScheduler) -> None:
+    roster = systems.env.flow_table
     mode = SchedulingMode(limit_from(stored.quantum), stored.slice, stored.shuffled)
-    services.env.scheduler.next_mode, services.scheduling = mode, stored.imposed
+    systems.env.scheduler.next_mode, systems.setup.scheduling = mode, stored.imposed
     roster.last_number = stored.last_flow
     roster.ready = [roster.flows[number] for number in stored.ready]
     roster.deferred = [roster.flows[number] for number in stored.deferred]
     for flow in roster.ready + roster.deferred:
         flow.due_cycle = roster.clock.cycle + 1
-    services.calls = {flow: (name, decode_type(type)) for flow, name, type in stored.calls}
-    services.warden.overruns = {(name, user, line): n for name, user, line, n in stored.overruns}
+    systems.budgets.restore(stored.overruns)

@@ -4,12 +4,12 @@ from msgspec import Struct
 
 from oris.protocol.plots import Curve
 from oris.server.interp.portable.routine import PortableRoutine
+from oris.server.runtime.content import StoredContent
+from oris.server.runtime.history import StoredHistory
 from oris.server.world.snapshot.accounts import StoredAccounts
-from oris.server.world.snapshot.content import StoredContent
 from oris.server.world.snapshot.definitions import StoredProgram, StoredSource
 from oris.server.world.snapshot.engine import StoredEngine
 from oris.server.world.snapshot.flows import StoredFlow
-from oris.server.world.snapshot.history import StoredHistory
 from oris.server.world.snapshot.state import StoredState
 
 

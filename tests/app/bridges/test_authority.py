@@ -169,4 +169,4 @@ def test_a_creator_cannot_have_the_engine_start_a_program(tmp_path):
     command = f'["touch", "{tmp_path}/made"]'
     with pytest.raises(oris.OrisError, match=r"cannot wait|needs the host"):
         WorldHarness(world.engine).ask(ADA, AddAgents, "Pipe", 1, arguments={"command": command})
-    assert not world.engine.services.calls
+    assert not world.engine.systems.external.calls

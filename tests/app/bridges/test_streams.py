@@ -58,7 +58,7 @@ def test_a_killed_read_leaves_the_socket_open(connected):
     run.world.step(2)
     assert run.error("s.readLine();") == "another flow is reading Socket.1"
     run.kill(flow)
-    run.until(lambda: not run.world.engine.services.calls)
+    run.until(lambda: not run.world.engine.systems.external.calls)
     far.sendall(b"late\n")
     assert run.lines("println(s.readLine());") == ["late"]
 

@@ -68,8 +68,8 @@ class ServedFolder:
         if keeper := self.keeper:
             self.keeper = None
             keeper.close()
-            if hasattr(keeper.world, "services"):
-                keeper.world.services.outside.close()
+            if hasattr(keeper.world, "systems"):
+                keeper.world.systems.external.source.close()
 
     def kill(self):
         world, self.keeper = self.keeper.world, None

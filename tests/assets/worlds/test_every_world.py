@@ -55,7 +55,7 @@ def test_a_copy_runs_alone_with_plots_results_and_all_its_edits(world, tmp_path)
     assert any(isinstance(event, Plotted) for event in copy.report)
     assert copy.results
     parts = [part for shape in copy.engine.picture().shapes.values() for part in shape.parts]
-    models = {copy.engine.services.content.model(part.model) for part in parts if part.model}
+    models = {copy.engine.systems.content.model(part.model) for part in parts if part.model}
     assert [warning for model in models for warning in model.warnings] == []
 
 

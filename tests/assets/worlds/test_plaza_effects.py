@@ -25,7 +25,7 @@ def test_it_has_every_effect_and_no_fault(plaza):
         assert any(getattr(shape, effect) for shape in shapes)
     assert any(any(part.flow) for part in parts)
     assert any(part.distances for part in parts)
-    models = {plaza.engine.services.content.model(part.model) for part in parts if part.model}
+    models = {plaza.engine.systems.content.model(part.model) for part in parts if part.model}
     assert [warning for model in models for warning in model.warnings] == []
     assert plaza.report.failures == []
 

@@ -13,7 +13,7 @@ from tests.support import EventLog
 
 
 def code_of(world):
-    return sorted(program_text(world.engine.services.program))
+    return sorted(program_text(world.engine.systems.env.program))
 
 
 def edits_of(world):

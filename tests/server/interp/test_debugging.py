@@ -5,7 +5,7 @@ from oris.server.world.inspection.sampler import ProfileSampler
 
 
 def locals_of(world):
-    (flow,) = world.engine.env.roster.flows.values()
+    (flow,) = world.engine.env.flow_table.flows.values()
     return [{name: value for name, _, value in frame.locals()} for frame in flow.frames()]
 
 
@@ -27,7 +27,7 @@ def test_a_flow_stopped_at_any_instruction_shows_only_values_that_were_given():
         start { for (int i = 10; i < 13; i++) { int a = twice(i); if (a > 21) { int b = -a; } } }
     """)
     seen = {}
-    while world.engine.env.roster.flows:
+    while world.engine.env.flow_table.flows:
         for frame in locals_of(world):
             for name, value in frame.items():
                 seen.setdefault(name, set()).add(value)

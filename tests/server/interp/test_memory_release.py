@@ -10,17 +10,17 @@ from tests.support import world_of
 def test_a_dropped_world_is_freed():
     world = world_of("class Cell { void main(void) { sqrt(2); } } execute { new Cell; }")
     world.step(2)
-    services = weakref.ref(world.engine.services)
+    systems = weakref.ref(world.engine.systems)
     del world
     gc.collect()
-    assert services() is None
+    assert systems() is None
 
 
 def test_edits_leave_no_old_tables_behind():
     world = world_of(
         "class Cell { void kept(void) { } } int kept(void) { return 1; } int n = kept();"
     )
-    compiled = world.engine.services.program.compiled
+    compiled = world.engine.systems.env.program.compiled
     codes = [compiled["Cell", "kept"].code, compiled["", "kept"].code]
 
     def holders_after_edits():

@@ -39,7 +39,7 @@ GENERIC = {"T": "float", "K": "float", "T[]": "float[]", "map<K, T>": "map<float
 
 def calls_by_function(chance, most):
     """Of each public function whose types all have values above."""
-    program = world_of().engine.services.program
+    program = world_of().engine.systems.env.program
     for function in [each for table in program.functions.values() for each in table.values()]:
         name, receiver = demangle(function.name), function.receiver
         types = map(str, [*filter(None, [receiver]), *function.signature.parameters])

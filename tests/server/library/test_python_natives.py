@@ -301,7 +301,7 @@ def test_only_the_calling_flow_waits_and_the_journal_replays_it(gate):
         for each in recording.take_inputs(replay.clock):
             replay.post(each.user, each.input)
         replay.advance(10**9)
-    assert world_digest(replay.services) == world.digest()
+    assert world_digest(replay.systems) == world.digest()
     assert world.eval("[got[0], ticks]") == [3, 5]
 
 

@@ -172,7 +172,7 @@ def test_an_edit_is_applied_everywhere_or_nowhere(split):
 def test_an_edit_that_one_region_cannot_take_is_taken_by_none(split, tmp_path):
     world = split(WALKER + "execute { new Walker(10); new Walker(70); }")
     (tmp_path / "more.ors").write_text("void Walker::main(void) { forward(1); }")
-    regions_of(world)[1]._world.services.outside._read = lambda name: "the disk is gone"
+    regions_of(world)[1]._world.systems.external.source._read = lambda name: "the disk is gone"
     with pytest.raises(oris.CodeError, match="the disk is gone"):
         world.parse('include "more.ors";')
     world.step()

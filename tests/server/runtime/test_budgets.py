@@ -75,7 +75,7 @@ def test_life_goes_on_and_an_undo_brings_the_agents_back(text, reason):
     harness.step(3)
     assert harness.eval("[Sheep.1.steps, Sheep.10000.steps]") == [each + 3 for each in before]
     assert harness.work_of_cycles[-1] < Budgets().turn / 10
-    assert len(harness.world.env.roster.flows) == 10_001
+    assert len(harness.world.env.flow_table.flows) == 10_001
 
 
 def test_deep_nesting_and_a_long_text_are_refused():
@@ -133,7 +133,7 @@ def test_a_hog_is_starved_and_the_others_are_not():
     assert "out of memory" in harness.reasons(ADA)
     assert not harness.reasons(BOB)
     assert harness.eval("[heartbeat, made]") == [100, 10_000]
-    assert harness.world.env.bytes_in_use() < 32 << 20
+    assert harness.world.env.state.hooks.bytes_in_use() < 32 << 20
     harness.submit(ADA, "execute { hoard.clear(); }")
     assert harness.eval("new float[20000].size()", ADA) == 20_000
 
@@ -160,9 +160,9 @@ def test_many_requests_do_not_hold_up_a_cycle_or_another_user():
     harness.world.post(BOB, intents.Submit(1, 'execute { print("at once"); }'))
     harness.step()
     assert harness.output(BOB) == "at once"
-    assert harness.world.services.history.count == 2
+    assert harness.world.systems.history.count == 2
     harness.step(10)
-    assert harness.world.services.history.count == 11
+    assert harness.world.systems.history.count == 11
 
 
 @pytest.mark.parametrize(
@@ -232,12 +232,21 @@ def test_a_users_code_reaches_no_file_of_the_hosts(template, tmp_path):
     for name in ("secret.wrl", tmp_path / "secret.wrl", "@oris/../secret.wrl", "@oris/../setup.py"):
         with pytest.raises((CodeError, RunError), match="there is no file"):
             harness.submit(ADA, template % name)
-    assert not world.services.content.hashes
+    assert not world.systems.content.hashes
+
+
+def fake_wall_time(monkeypatch, source, read):
+    answer = source.answer
+    monkeypatch.setattr(
+        source,
+        "answer",
+        lambda n, asked, *rest: read() if asked == "time" else answer(n, asked, *rest),
+    )
 
 
 def test_a_fault_of_the_engine_ends_one_flow(monkeypatch):
     harness = WorldHarness(FLOCK % 1)
-    monkeypatch.setattr(harness.world.services, "wall_time", lambda: 1 / 0)
+    fake_wall_time(monkeypatch, harness.world.systems.external.source, lambda: 1 / 0)
     with pytest.raises(RunError, match="oris itself failed"):
         harness.eval("getWallTime()", ADA)
     harness.step()
@@ -247,8 +256,10 @@ def test_a_fault_of_the_engine_ends_one_flow(monkeypatch):
 def test_a_native_that_is_slower_than_its_formula_is_charged_for_the_time(monkeypatch):
     """Each call takes a millisecond, by a clock that nothing else moves."""
     harness, calls = WorldHarness("int calls;"), []
-    harness.world.services.outside = SystemSource(None)
-    monkeypatch.setattr(harness.world.services, "wall_time", lambda: calls.append(0) or 0.0)
+    harness.world.systems.external.source = SystemSource(None)
+    fake_wall_time(
+        monkeypatch, harness.world.systems.external.source, lambda: calls.append(0) or 0.0
+    )
     monkeypatch.setattr("time.thread_time_ns", lambda: len(calls) * 1_000_000)
     with pytest.raises(RunError, match="without giving up its turn"):
         harness.submit(ADA, "execute { while (true) getWallTime(); }")

@@ -93,6 +93,6 @@ def test_a_flow_that_waits_does_not_hold_on_to_the_garbage_of_others():
         }
         execute { setRandomOrder(false); new Clerk; }""")
     world.step(12)
-    flows = world.engine.env.roster.flows.values()
+    flows = world.engine.env.flow_table.flows.values()
     assert len(flows) == 13
     assert not any(isinstance(each, Array) for flow in flows for each in flow.refs)

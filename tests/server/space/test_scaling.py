@@ -43,7 +43,7 @@ def visits_each(case, count):
     assert not world.report.failures
     env = world.engine.env
     indexes = [env.space.tree_of(env.state.classes["Sheep"])]
-    indexes += world.engine.services.outlines.trees.values()
+    indexes += world.engine.systems.env.broad_phase.trees.values()
     return sum(index.visits for index in indexes) / count
 
 

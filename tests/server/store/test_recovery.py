@@ -64,7 +64,7 @@ def digests(folder):
     player = JournalPlayer(folder, Plugins())
     seen = {}
     for _ in filter(None, player.play()):
-        seen[player.world.clock] = world_digest(player.world.services)
+        seen[player.world.clock] = world_digest(player.world.systems)
     return seen, player.notes
 
 
@@ -84,10 +84,10 @@ def test_an_acknowledged_edit_survives_a_crash_with_no_second_loading(folder):
     harness = begun(folder)
     harness.step(7)
     harness.submit(ADA, "int answer = 42;")
-    before = world_digest(harness.world.services)
+    before = world_digest(harness.world.systems)
     crash(harness)
     harness, notes = resumed(folder)
-    assert (world_digest(harness.world.services), notes) == (before, [])
+    assert (world_digest(harness.world.systems), notes) == (before, [])
     assert harness.world.present_users() == [ADA, BOB]
     assert harness.eval("answer") == 42
     assert "loaded" not in harness.output(HOST)
@@ -127,13 +127,13 @@ def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
     for cycle in range(40):
         chance.choice(actions)()
         harness.eval("0")
-        live[harness.world.clock] = world_digest(harness.world.services)
+        live[harness.world.clock] = world_digest(harness.world.systems)
         if cycle == 20:
             crash(harness)
             harness, _ = resumed(folder)
             harness.world.post(HOST, Budgets(turn=200_000, share=20_000))
         harness.step()
-    live[harness.world.clock] = world_digest(harness.world.services)
+    live[harness.world.clock] = world_digest(harness.world.systems)
     harness.world.close()
     assert digests(folder) == (live, [])
 
@@ -158,13 +158,13 @@ def test_a_damaged_snapshot_is_bridged_by_the_journal(folder):
     harness.submit(ADA, "int first = 1;")
     with_new_snapshot(harness)
     harness.submit(ADA, "int second = 2;")
-    before = world_digest(harness.world.services)
+    before = world_digest(harness.world.systems)
     crash(harness)
     latest = folder.segments()[-1].snapshot
     latest.write_bytes(damaged := latest.read_bytes()[:-20] + bytes(20))
     harness, (note,) = resumed(folder)
     assert "damaged" in note
-    assert world_digest(harness.world.services) == before
+    assert world_digest(harness.world.systems) == before
     assert latest.read_bytes() == damaged
 
 
@@ -204,7 +204,7 @@ def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monke
         harness.step(20)
         assert "int second = 2;" in harness.inquire(ADA, "export")["top-level.ors"]
         assert harness.reasons(HOST).count("cannot write") == 1
-        assert JournalPlayer.at_end(folder, Plugins()).world.services.history.count == 1
+        assert JournalPlayer.at_end(folder, Plugins()).world.systems.history.count == 1
     while harness.world.disk_error:
         harness.step()
     harness.submit(ADA, "int fourth = 4;")
@@ -319,10 +319,10 @@ def test_a_served_recording_outlives_its_files(folder):
 def test_a_refused_edit_after_a_restart_changes_nothing(folder):
     crash(begun(folder))
     harness, _ = resumed(folder)
-    before = world_digest(harness.world.services)
+    before = world_digest(harness.world.systems)
     with pytest.raises(CodeError):
         harness.submit(ADA, "int typo = true;")
-    assert world_digest(harness.world.services) == before
+    assert world_digest(harness.world.systems) == before
     harness.world.close()
     assert JournalPlayer.at_end(folder, Plugins()).notes == []
 

@@ -218,7 +218,7 @@ def test_watching_and_inspecting_leave_the_digest_alone():
         )
         watched.step()
         alone.step()
-    assert world_digest(watched.world.services) == world_digest(alone.world.services)
+    assert world_digest(watched.world.systems) == world_digest(alone.world.systems)
 
 
 def test_undoing_a_redo_leaves_the_edit_undone():
@@ -265,7 +265,7 @@ def test_another_worlds_stamp_hides_no_conflict():
 )
 def test_a_saved_file_gives_the_definitions_that_loading_it_would_and_can_be_undone(old, new):
     def definitions(harness):
-        return sorted(program_text(harness.world.services.program))
+        return sorted(program_text(harness.world.systems.env.program))
 
     harness = WorldHarness(WORLD + old)
     before = definitions(harness)

@@ -45,13 +45,13 @@ int Hawk.2::luck = 7;
 
 def restart(harness):
     """Goes on from a snapshot, which must hold the very same world."""
-    services = restore_world(harness.world.save(), UntimedOutside(None), Plugins()).services
-    digest, harness.world = harness.world.digest(), SingleWorld(services)
+    systems = restore_world(harness.world.save(), UntimedOutside(None), Plugins()).systems
+    digest, harness.world = harness.world.digest(), SingleWorld(systems)
     assert harness.world.digest() == digest
 
 
 def code_of(harness):
-    program = harness.world.services.program
+    program = harness.world.systems.env.program
     return sorted(program_text(program)), sorted(program.included), sorted(harness.world.sources())
 
 
@@ -285,7 +285,7 @@ def test_an_edit_that_parses_for_ever_keeps_only_the_texts_in_use():
         'void onCycleEnd(void) { parse(format("int best(void) { return ", getClock(), "; }")); }',
     )
     harness.step(200)
-    assert len(harness.world.services.history.entries[0].extra_sources) <= 64
+    assert len(harness.world.systems.history.entries[0].extra_sources) <= 64
     harness.undo(ADA)
     harness.step()
     assert (code_of(harness), harness.eval("level")) == (code_of(WorldHarness(SHEEP_PROGRAM)), 205)
@@ -416,7 +416,7 @@ def test_what_had_failed_before_the_edit_stays_so():
     harness.undo(ADA)
     harness.step(2)
     assert harness.eval("Dot.1.turns") == 0
-    assert harness.world.services.warden.withdrawn() == ["Dot::main"]
+    assert harness.world.systems.budgets.withdrawn() == ["Dot::main"]
 
 
 @pytest.mark.parametrize(("permits", "is_told"), [(2, True), (3, False)])

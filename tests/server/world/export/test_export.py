@@ -239,7 +239,7 @@ def plugged_in(monkeypatch):
 
 def test_a_function_that_an_upgrade_has_withdrawn_is_set_aside(tmp_path):
     world = start(tmp_path, "int old(void) { return abs(1); } int one(void) { return 1; }")
-    source = world.engine.services.history.files["world.ors"]
+    source = world.engine.systems.history.files["world.ors"]
     source.text = source.text.replace("abs", "sba")  # As if the library had lost that name.
     world.save(tmp_path / "saved")
     with pytest.warns(UserWarning, match="'old' is withdrawn"):

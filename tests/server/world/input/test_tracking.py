@@ -133,12 +133,12 @@ def test_what_is_held_swings_with_the_hand_and_is_always_dropped(ending):
 def test_a_wearer_is_saved_in_mid_gesture():
     ada = HeadsetHarness(MUG)
     ada.track(right=HAND, holding={"right": "Mug.1"}, joints={"right": [(0, 1, 0)] * 26}, turn=1.0)
-    saved = save_world(ada.world.services)
+    saved = save_world(ada.world.systems)
     digests = []
     for world in ada.world, SingleWorld(restore_world(saved, UntimedOutside(None), Plugins())[0]):
         ada.world = world
         ada.track(TrackedPose((1.0, 1.0, 0.0)), right=HAND, holding={"right": "Mug.1"}, turn=2.0)
-        digests.append(world_digest(world.services))
+        digests.append(world_digest(world.systems))
     assert digests[0] == digests[1]
 
 

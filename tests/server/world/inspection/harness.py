@@ -102,7 +102,7 @@ class InspectionHarness(WorldHarness):
 
     def contents(self):
         """All that a snapshot holds, which is more than the digest covers."""
-        return save_world(self.world.services)
+        return save_world(self.world.systems)
 
     def fields(self, target):
         return {each.name: each for each in self.look(Inspect, target).attributes}

@@ -98,4 +98,4 @@ def test_the_profile_names_who_uses_the_cycle_and_changes_nothing():
         ("ada", pytest.approx(0.75, abs=0.1)),
         ("bob", pytest.approx(0.25, abs=0.1)),
     ]
-    assert len({world_digest(harness.world.services) for harness in harnesses}) == 1
+    assert len({world_digest(harness.world.systems) for harness in harnesses}) == 1

@@ -96,9 +96,9 @@ def test_a_sliders_reflex_link_fires(room):
 def test_panels_survive_a_snapshot(room):
     room.eval("Desk.1.showTo(Avatar.2)")
     room.ask(DI, Operate, "Slider.1", 0.8)
-    services = restore_world(room.contents(), UntimedOutside(None), Plugins()).services
-    assert SingleWorld(services).panels() == room.world.panels()
-    assert SingleWorld(services).panels()[DI][0].widgets[2].value == 0.8
+    systems = restore_world(room.contents(), UntimedOutside(None), Plugins()).systems
+    assert SingleWorld(systems).panels() == room.world.panels()
+    assert SingleWorld(systems).panels()[DI][0].widgets[2].value == 0.8
 
 
 def test_whatever_a_program_does_to_its_panels_they_stay_small_and_sound(room):

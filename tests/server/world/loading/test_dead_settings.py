@@ -160,7 +160,7 @@ def test_a_setting_that_is_overwritten_unread_is_refused(tmp_path, name, text):
 @pytest.mark.parametrize(("name", "text"), cases(ATTRIBUTES_KEPT, GLOBALS_KEPT))
 def test_a_setting_that_may_count_is_taken(tmp_path, name, text):
     world = opened(model(tmp_path, text), set={name: 2})
-    assert [*world.engine.services.program.settings.values()] == ["2"]
+    assert [*world.engine.systems.env.program.settings.values()] == ["2"]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_agents_of_a_description_keep_what_a_block_overwrites_in_others(tmp_path
 def test_a_served_world_keeps_a_setting_for_the_instances_that_its_users_make(tmp_path):
     path = model(tmp_path, running("(new Wolf).gain = 5;"))
     world = SingleWorld.from_spec(*load_plan([path], settings={"Wolf.gain": "2"}))
-    assert world.services.program.settings == {("Wolf", "gain"): "2"}
+    assert world.systems.env.program.settings == {("Wolf", "gain"): "2"}
     with pytest.raises(oris.CodeError):
         opened(path, set={"Wolf.gain": 2})
 

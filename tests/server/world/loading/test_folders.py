@@ -76,7 +76,7 @@ def test_a_model_brings_in_nothing_from_outside(home, url):
         "world.xml": '<world><scene file="a.wrl"/></world>',
         "a.wrl": f'{BOX} Inline {{ url "{url.format(home=home)}" }}',
     }
-    content = opened(write(home, files)).engine.services.content
+    content = opened(write(home, files)).engine.systems.content
     assert list(content.hashes) == ["a.wrl"]
 
 

@@ -1,0 +1,169 @@
+"""This module calls the natives of plug-ins: at once, in a thread, or on an event loop."""
+
+import math
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from oris.common.errors import OrisError
+from oris.server.interp.vm import types
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.flow import WAITING
+from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.values import zero_value
+from oris.server.library.plugins.conversion import check_result, to_oris, to_python
+from oris.server.library.plugins.objects import PluginHandle, PluginObjects
+from oris.server.library.plugins.signatures import NativeSignature
+from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.external import Returned
+from oris.server.runtime.external_io import ExternalIO
+from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.handles import CallLost, HandleTable
+from oris.server.runtime.native_state import state_of
+from oris.server.runtime.subsystems import Subsystem
+
+
+class PluginCalls(Subsystem):
+    """This subsystem suspends a flow during its blocking call, and resumes it with the result."""
+
+    def __init__(
+        self,
+        env: Environment,
+        objects: PluginObjects,
+        external: ExternalIO,
+        failures: FailureTracker,
+    ) -> None:
+        self.env = env
+        self.objects = objects
+        self.external = external
+        self._failures = failures
+
+    def from_python(self, name: str, value: Any, type: Type) -> object:
+        return to_oris(self.env, self.objects, name, check_result(name, value, type), type)
+
+    def wait_for(self, name: str, result: Type, start: Callable[[int], None]) -> object:
+        """Starts a blocking call for the running flow. `finish` overwrites the value returned."""
+        if self.env.state.regions > 1:
+            raise Fault(
+                f"'{name}' cannot be used in a world with regions: it waits for the outside"
+            )
+        flow, external = self.env.flow, self.external
+        if flow is external.final_flow:  # No cycle follows, and there is no other flow to hold up.
+            start(int(flow.number))
+            return self._result_of(name, external.source.wait_for(int(flow.number)), result)
+        self.env.flow_table.wait(flow, None, math.inf)
+        external.calls[flow.number] = name, result
+        external.perform(partial(start, int(flow.number)))
+        return zero_value(result)
+
+    def finish(self, returned: Returned) -> None:
+        """Wakes the flow whose blocking call has returned, or fails it if the call did."""
+        name, type = self.external.calls.pop(returned.flow, ("", types.VOID))
+        flow = self.env.flow_table.flows.get(returned.flow)
+        if flow is None or not name or not flow.blocked_by & WAITING:
+            return
+        try:
+            value = self._result_of(name, returned, type)
+            if type is not types.VOID:
+                flow.write(type, flow.result_index(type.file), value)
+            self.env.flow_table.wake(flow)
+        except Fault as fault:
+            is_main = flow.owner is not None and flow.owner.main is flow
+            self.env.flow_table.fail(flow, str(fault))
+            if returned.lost and is_main and flow.owner is not None:
+                self._failures.restart_main(flow.owner)  # Its code was not at fault.
+
+    def _result_of(self, name: str, returned: Returned, type: Type) -> object:
+        if returned.error:
+            raise Fault(returned.error)
+        return self.from_python(name, returned.value, type)
+
+
+class PluginNative(NamedTuple):
+    """A plug-in's native is a Python function or method, or a class that stands for `new`."""
+
+    target: Callable[..., Any]
+    name: str
+    signature: NativeSignature
+    library: str  # Natives share a handle and their permissions under this name.
+    host_only: bool  # Its whole library is for the host's code.
+
+    def call(self, blocking: bool, calls: PluginCalls, *arguments: Any) -> object:
+        target, name, signature, *_ = self
+        self._check_permission(calls.env)
+        if isinstance(target, type):
+            values = [*map(to_python, arguments[1:], signature.parameters)]
+            calls.objects.attach(arguments[0], _guarded(name, target, values))
+            return None
+        values, result = _values(name, signature, arguments), signature.result
+        if not blocking:
+            return calls.from_python(name, _guarded(name, target, values), result)
+
+        def call() -> Any:
+            return check_result(name, _guarded(name, target, values), result)
+
+        return calls.wait_for(name, result, partial(calls.external.source.start_call, call=call))
+
+    def call_async(self, is_guarded: bool, calls: PluginCalls, *arguments: Any) -> object:
+        target, name, signature, library, _ = self
+        self._check_permission(calls.env)
+        values, result = _values(name, signature, arguments), signature.result
+
+        def task(handles: HandleTable) -> Coroutine[Any, Any, Any]:
+            call = handles.call_context(library)
+            given = [handles.handle(*each) if isinstance(each, _Owner) else each for each in values]
+            if signature.takes_call:
+                given.insert("::" in name, call)
+            return run(given, is_off=is_guarded and not call.allowed)
+
+        async def run(given: list[Any], is_off: bool) -> Any:
+            if is_off:  # This is decided outside the world, so that a replay needs no permission.
+                raise Fault(f"'{library}' is off: add --allow {library}")
+            with _as_faults(name, passing=(CallLost,)):
+                value = await target(*given)
+            return check_result(name, value, result)
+
+        return calls.wait_for(name, result, partial(calls.external.source.start_task, task=task))
+
+    def _check_permission(self, env: Environment) -> None:
+        if self.host_only:
+            env.require_host(self.library)
+
+
+class _Owner(NamedTuple):
+    """Stands for an instance's handle, which only the outside has."""
+
+    serial: int
+    name: str
+
+
+def _values(name: str, signature: NativeSignature, arguments: tuple[Any, ...]) -> list[Any]:
+    is_method = "::" in name
+    values = [to_python(each, types.OBJECT) for each in arguments[:is_method]]
+    for argument, type in zip(arguments[is_method:], signature.parameters, strict=True):
+        if type is types.OBJECT:
+            owner = require_alive(argument, "the argument")
+            state_of(owner, PluginHandle)
+            values.append(_Owner(int(owner.serial), owner.name))
+        else:
+            values.append(to_python(argument, type))
+    return values
+
+
+@contextmanager
+def _as_faults(name: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    try:
+        yield
+    except passing:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = str(error).encode(errors="backslashreplace").decode()  # It may be journalled.
+        if isinstance(error, OrisError):
+            raise Fault(cause) from None
+        raise Fault(f"native '{name}' raised {type(error).__name__}: {cause}") from None
+
+
+def _guarded(name: str, target: Callable[..., Any], arguments: list[Any]) -> Any:
+    with _as_faults(name):
+        return target(*arguments)

@@ -1,0 +1,66 @@
+"""This module is a world's composition root: it constructs the subsystems and connects them.
+
+Only code that coordinates several subsystems takes the whole set. Other functions take the ones
+that they use, and no native can import this module.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from oris.server.library.catalog import TOPICS
+from oris.server.library.plugins.objects import PluginObjects
+from oris.server.library.plugins.registry import Plugins
+from oris.server.library.spatial.contours import contour_maker
+from oris.server.library.users import Users
+from oris.server.runtime.background_jobs import BackgroundJobs
+from oris.server.runtime.budget_enforcer import BudgetEnforcer
+from oris.server.runtime.content import ContentStore
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.external import ExternalSource
+from oris.server.runtime.external_io import ExternalIO
+from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.garbage_collector import GarbageCollector
+from oris.server.runtime.history import EditHistory
+from oris.server.runtime.hooks import install_hooks
+from oris.server.runtime.host_file_names import HostFileNames
+from oris.server.runtime.installer import Installer
+from oris.server.runtime.recorder import RowRecorder
+from oris.server.runtime.subsystems import SubsystemRegistry
+
+
+@dataclass
+class WorldSetup:
+    """The setup is how a world was opened, which its snapshots and exports repeat."""
+
+    seed: int
+    default_addons: bool = True
+    scheduling: dict[str, str] = field(default_factory=dict)  # These override the program's mode.
+    split: tuple[int, int, float] | None = None  # A region has the columns, rows and margin here.
+
+
+class Subsystems(SubsystemRegistry):
+    """This registry names the subsystems that the world's own code uses. It has no other state."""
+
+    def __init__(self, seed: int, source: ExternalSource, plugins: Plugins) -> None:
+        super().__init__(
+            Environment(seed, contour_maker(lambda part: self.content.triangles(part)))
+        )
+        self.setup = WorldSetup(seed)
+        self.plugins = plugins
+        self.jobs = BackgroundJobs()
+        self.external = self.add(ExternalIO(source))
+        self.events = self[EventQueue]
+        self.history = self[EditHistory]
+        self.recorder = self[RowRecorder]
+        self.failures = self[FailureTracker]
+        self.budgets = self[BudgetEnforcer]
+        self.collector = self[GarbageCollector]
+        self.users = self[Users]
+        host_names = HostFileNames(self.env.program, self.history)
+        read = partial(self.external.ask, "file")
+        self.content: ContentStore = self.add(ContentStore(read, host_names.current))
+        topics = [*TOPICS, *plugins.topics.values()]
+        self.installer = self.add(Installer(self, topics, plugins.find_library))
+        self.add(PluginObjects(plugins.classes))
+        install_hooks(self)
