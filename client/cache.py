@@ -1,13 +1,13 @@
-"""Files kept on disk under their own hash. A cache that fails only costs another download."""
+"""This module caches downloaded files on disk, so that a client fetches each only once."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from oris.client.files import write_atomically
+from oris.common.atomic_write import write_atomically
+from oris.common.hashes import hash_of
 
 
 def cache_folder() -> Path:
@@ -17,11 +17,16 @@ def cache_folder() -> Path:
 
 
 class AssetCache:
+    """The asset cache stores each file under its own hash. A failure only costs a download."""
+
     def __init__(self) -> None:
         self._folder = cache_folder() / "assets"
 
     def read(self, sha256: str) -> bytes | None:
-        """`sha256` has been checked to be a hash, and so cannot name any other file."""
+        """Returns the file, or None if it is absent or damaged.
+
+        The caller has checked that `sha256` is a hash, so it cannot name any other file.
+        """
         try:
             contents = (self._folder / sha256).read_bytes()
         except OSError:
@@ -31,7 +36,3 @@ class AssetCache:
     def write(self, contents: bytes) -> None:
         with suppress(OSError):
             write_atomically(self._folder / hash_of(contents), contents)
-
-
-def hash_of(contents: bytes) -> str:
-    return hashlib.sha256(contents).hexdigest()

@@ -1,4 +1,4 @@
-"""The client's socket. Whatever goes wrong with it becomes an `OrisError` that says what."""
+"""This module has the client's WebSocket, and turns each of its failures into an `OrisError`."""
 
 import asyncio
 import logging
@@ -10,13 +10,15 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.frames import CloseCode
 from websockets.protocol import State
 
+from oris.common.control_chars import printable
 from oris.common.errors import OrisError, cause_of_socket_error
+from oris.protocol.client_message import ClientMessage
 from oris.protocol.errors import Denied
 from oris.protocol.limits import MAX_SERVER_MESSAGE_BYTES, TOKEN_BURST, TOKENS_PER_SECOND
 from oris.protocol.links import Link, fingerprint_of
-from oris.protocol.messages import KICKED, WRONG_KEY, ClientMessage
+from oris.protocol.messages import KICKED, WRONG_KEY
 from oris.protocol.rate_limit import TokenBucket
-from oris.protocol.wire import printable, write_client_message
+from oris.protocol.wire import write_client_message
 
 OPEN_SECONDS = 10.0
 SEND_SECONDS = 30.0
@@ -29,7 +31,10 @@ _SOCKET_LOG.setLevel(logging.WARNING)
 
 
 class _IdleTimeoutConnection(ClientConnection):
-    """Cuts itself off when no byte comes. A late pong may only be behind a large keyframe."""
+    """This connection aborts itself when no byte has come for a while.
+
+    A ping timeout would not do, since a pong may only be queued behind a large keyframe.
+    """
 
     _idle_seconds = 0
 
@@ -46,7 +51,7 @@ class _IdleTimeoutConnection(ClientConnection):
         super().connection_lost(exc)
 
     def _count_second(self) -> None:
-        """Counting, not timing, keeps a stall of this process from being taken for silence."""
+        """Counts an idle second. A clock would mistake a stall of this process for silence."""
         self._idle_seconds += 1
         self._timer = self.loop.call_later(1, self._count_second)
         if self._idle_seconds > IDLE_TIMEOUT_SECONDS and self.state is not State.CONNECTING:
@@ -54,10 +59,12 @@ class _IdleTimeoutConnection(ClientConnection):
 
 
 class Connection:
+    """A connection is one rate-limited WebSocket to a server. It remembers why it ended."""
+
     def __init__(self, websocket: ClientConnection) -> None:
         self.closed: str | None = None  # The first reason for which it ended.
         self.dropped = False  # Neither end chose to end it.
-        self._error: type[OrisError] = OrisError
+        self.denied = False  # The server ended it for a wrong key, or kicked the user.
         self._websocket = websocket
         self._send_lock = asyncio.Lock()
         # Well under the server's limit, since a stall on the way delivers many seconds at once.
@@ -65,12 +72,15 @@ class Connection:
 
     @property
     def round_trip(self) -> float:
-        """In seconds, as the last ping found it; 0 until there has been one."""
+        """Returns the round-trip time of the last ping in seconds, or 0 before there is one."""
         return self._websocket.latency
 
     @classmethod
     async def open(cls, link: Link) -> "Connection":
-        """The key goes to the link's server alone: through no proxy, and after no redirect."""
+        """Connects to the link's server, and checks its certificate against the link.
+
+        No proxy is used and no redirect is followed, so the key goes to that server alone.
+        """
         try:
             websocket = await connect(
                 f"{'wss' if link.fingerprint else 'ws'}://{link.address}/",
@@ -88,19 +98,8 @@ class Connection:
                 max_size=MAX_SERVER_MESSAGE_BYTES,
                 logger=_SOCKET_LOG,
             )
-        except TimeoutError as error:
-            raise OrisError(f"cannot connect to {link.address}: it does not answer") from error
-        except socket.gaierror as error:
-            raise OrisError(f"cannot connect to {link.address}: unknown host") from error
-        except ssl.SSLError as error:
-            raise OrisError(
-                f"cannot connect to {link.address}: it does not use TLS as the link says"
-            ) from error
         except OSError as error:
-            reason = cause_of_socket_error(error)
-            raise OrisError(
-                f"cannot connect to {link.address}: {reason}; is the server running?"
-            ) from error
+            raise OrisError(f"cannot connect to {link.address}: {_why_failed(error)}") from error
         except (WebSocketException, ValueError) as error:
             raise OrisError(
                 f"{link.address} does not answer as an oris server: {printable(str(error))}"
@@ -114,7 +113,7 @@ class Connection:
         return cls(websocket)
 
     async def send(self, *messages: ClientMessage) -> None:
-        """Messages leave in the order of the calls, and wait if they would be over the rate."""
+        """Sends the messages in the order of the calls, and waits rather than exceed the rate."""
         written = [write_client_message(message) for message in messages]
         async with self._send_lock:
             for data in written:
@@ -128,11 +127,11 @@ class Connection:
             return await self._websocket.recv()
         except ConnectionClosed as closing:
             self._record_close(closing)
-        raise self._error(self.closed)
+        raise self._error()
 
     def require_open(self) -> None:
         if self.closed is not None:
-            raise self._error(self.closed)
+            raise self._error()
 
     def abort(self, reason: str) -> None:
         self.closed = self.closed or reason
@@ -157,7 +156,10 @@ class Connection:
             self.abort("the server has stopped reading")
         except ConnectionClosed as closing:
             self._record_close(closing)
-        raise self._error(self.closed)
+        raise self._error()
+
+    def _error(self) -> OrisError:
+        return (Denied if self.denied else OrisError)(self.closed)
 
     def _record_close(self, closing: ConnectionClosed) -> None:
         if self.closed is not None:
@@ -168,13 +170,24 @@ class Connection:
         self.closed = "the connection to the server was lost"
         if closing.rcvd is not None and closing.rcvd.reason and not self.dropped:
             self.closed = printable(closing.rcvd.reason)
-            self._error = Denied if closing.rcvd.code in (WRONG_KEY, KICKED) else OrisError
+            self.denied = closing.rcvd.code in (WRONG_KEY, KICKED)
         elif frame is not None and frame.reason:
             self.closed += f": {printable(frame.reason)}"
 
 
+def _why_failed(error: OSError) -> str:
+    match error:
+        case TimeoutError():
+            return "it does not answer"
+        case socket.gaierror():
+            return "unknown host"
+        case ssl.SSLError():
+            return "it does not use TLS as the link says"
+    return f"{cause_of_socket_error(error)}; is the server running?"
+
+
 def _pinning_context() -> ssl.SSLContext:
-    """It checks no signer and no name: the link's fingerprint is checked in their place."""
+    """Returns a TLS context for certificate pinning, which checks no signer and no name."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

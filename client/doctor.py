@@ -1,4 +1,7 @@
-"""What `oris doctor` asks of the client's side. Each imports only what it tries."""
+"""This module has the client's checks for `oris doctor`.
+
+Each check imports only what it tries. It returns a line about what it found, or raises.
+"""
 
 import sys
 from typing import TYPE_CHECKING
@@ -41,7 +44,7 @@ def audio() -> str:
 
 
 def microphone() -> str:
-    """ALSA lists one even where there is none, so it is opened. Nothing is recorded."""
+    """Opens the microphone, since ALSA lists one even where there is none. Nothing is recorded."""
     from oris.client.sound.microphone import SAMPLE_RATE
     from oris.client.sound.openal import open_microphone
 
@@ -74,7 +77,7 @@ def settings() -> str:
 
 
 def controllers() -> str:
-    """With what each reports now, from which to write a mapping."""
+    """Lists the controllers with what each reports now, from which a user can write a mapping."""
     from oris.client.ui.windowing.display import has_display, no_display_reason
 
     if not has_display():

@@ -1,4 +1,4 @@
-"""Gets the files of assets by hash: from the cache, or else from the server."""
+"""This module gets the files of assets by their hashes, from the cache or else from the server."""
 
 import asyncio
 import re
@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from oris.client.cache import AssetCache, hash_of
+from oris.client.cache import AssetCache
 from oris.client.connection import Connection
 from oris.common.errors import OrisError
+from oris.common.hashes import hash_of
 from oris.protocol.errors import ProtocolError
 from oris.protocol.limits import MAX_ASSET_BYTES, MAX_ASSET_FILES, MAX_OPEN_FETCHES, MIB
 from oris.protocol.messages import SHA256_PATTERN, Chunk, Fetch, Missing
@@ -24,6 +25,8 @@ class _Transfer:
 
 
 class Downloader:
+    """The downloader fetches each file once however many ask for it, and retries after a drop."""
+
     def __init__(self, connected: Callable[[], Awaitable[Connection]]) -> None:
         self._connected = connected
         self._cache = AssetCache()
@@ -32,6 +35,7 @@ class Downloader:
         self._transfers: dict[str, _Transfer] = {}
 
     async def fetch(self, asset: Asset) -> dict[str, bytes]:
+        """Returns the contents of the asset's files, by name."""
         if len(asset.files) > MAX_ASSET_FILES:
             raise OrisError(f"{asset.entry!r} has more than {MAX_ASSET_FILES} files")
         if not all(re.match(SHA256_PATTERN, sha256) for _, sha256 in asset.files):
@@ -62,13 +66,13 @@ class Downloader:
             transfer.done.set()
 
     def interrupt(self) -> None:
-        """The connection has ended. The transfers under way start again on the next, if any."""
+        """Notes that the connection has ended. Transfers under way start again on the next one."""
         for transfer in self._transfers.values():
             transfer.interrupted |= not transfer.done.is_set()
             transfer.done.set()
 
     async def finish(self) -> None:
-        """Once there will be no other connection."""
+        """Waits for every download to end. Call it once there will be no other connection."""
         await asyncio.gather(*self._tasks.values())
 
     def _task(self, sha256: str) -> asyncio.Task[bytes | OrisError]:
@@ -77,7 +81,7 @@ class Downloader:
         return self._tasks[sha256]
 
     async def _load(self, sha256: str) -> bytes | OrisError:
-        """Returns its error, since there may be nobody left to catch it."""
+        """Returns the file or else the error, which is not raised since nobody may be waiting."""
         try:
             contents = await asyncio.to_thread(self._cache.read, sha256)
             if contents is None:

@@ -1,4 +1,4 @@
-"""A picture's bodies by name, as plain Python values."""
+"""This module presents a picture's bodies by name, as plain Python values."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,25 +11,25 @@ from oris.protocol.picture import Color, Picture, Quaternion, Shape, Vector
 
 @dataclass(frozen=True)
 class Entity:
-    """One body at one moment."""
+    """An entity is one body at one moment."""
 
     name: str
     position: Vector
     orientation: Quaternion
     color: Color
     scale: float
-    label: str  # Empty if it has none.
+    label: str  # It is empty if the body has none.
     shape: Shape | None
 
 
 class Entities(Mapping[str, Entity]):
-    """A view of one picture, which costs nothing until it is read."""
+    """This mapping is a lazy view of one picture's bodies, which costs nothing until it is read."""
 
     def __init__(self, picture: Picture) -> None:
         self._picture = picture
 
     def successor(self, picture: Picture) -> "Entities":
-        """The view of a later picture. It keeps this one's index if nobody was born or died."""
+        """Returns the view of a later picture, which reuses the index if no body came or went."""
         entities = Entities(picture)
         if picture.names is self._picture.names and "_rows" in vars(self):
             entities._rows = self._rows

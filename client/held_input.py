@@ -1,4 +1,4 @@
-"""What a user is doing until they say otherwise. It is said again after a drop."""
+"""This module remembers the input that holds until it is changed, to send it again after a drop."""
 
 from oris.protocol.intents import Key, Move, Pad
 from oris.protocol.limits import MAX_HELD_KEYS
@@ -6,6 +6,8 @@ from oris.protocol.messages import Look
 
 
 class HeldInput:
+    """Held input is a user's steering, keys, controller state and point of view."""
+
     def __init__(self) -> None:
         self.move: Move | None = None
         self.look = Look(None)
@@ -30,6 +32,10 @@ class HeldInput:
         self._held_at_drop = set(self._held)
 
     def messages_to_resend(self) -> list[Move | Key | Pad | Look]:
-        """A restarted server does not know which keys were down, and so cannot release them."""
+        """Returns the messages that restore this state on a new connection.
+
+        They release the keys that have come up since the drop, since a restarted server does not
+        know which were down.
+        """
         keys = [Key(key, key in self._held) for key in sorted(self._held | self._held_at_drop)]
         return [self.look, *keys, *filter(None, [self._pad, self.move])]

@@ -1,12 +1,14 @@
-"""Where a user's own avatar will be once the server has caught up with their steering.
+"""This module does client-side prediction: it shows a user's avatar ahead of the server's word.
 
-A picture shows the steering of one round trip ago, so the steering since then is added to it. The
-server alone knows solids and rules: where it disagrees, the difference is faded out, not jumped.
+A picture shows the steering of one round trip ago, so the steering since then is added to it. Only
+the server knows solids and rules. Where it disagrees, reconciliation fades the error out, so that
+the avatar does not jump.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,23 +16,25 @@ from oris.protocol.codec.quantise import Floats
 from oris.protocol.intents import Move
 from oris.protocol.picture import MAX_AVATAR_SPEED, Vector
 
-HORIZON_SECONDS = 0.5  # With no word from the server, the avatar goes on for no longer than this.
+HORIZON_SECONDS = 0.5  # The avatar is extrapolated for no longer than this after a picture.
 FADE_SECONDS = 0.1
 SNAP_METRES = 5.0  # A greater error is a teleport, and is not faded.
 
-_SETTLING_SECONDS = 0.05  # How unsure it is when the server began to obey a move.
+_SETTLING_SECONDS = 0.05  # The uncertainty in when the server began to obey a move.
 _MAX_STEERINGS = 256
 
 
 @dataclass(frozen=True)
 class _Steering:
+    """A steering is a velocity that the user asked for, from one moment until the next steering."""
+
     since: float
     velocity: Floats
 
 
 @dataclass(frozen=True)
 class _Observation:
-    """The avatar in one picture."""
+    """An observation is the avatar's authoritative position, from one picture."""
 
     position: Floats
     world_time: float
@@ -38,16 +42,20 @@ class _Observation:
     arrived: float
 
 
+_Obstruction: TypeAlias = tuple[_Steering, Floats]  # The second is the velocity that is achieved.
+
+
 class Predictor:
-    """All times but `world_time` are seconds on the caller's clock."""
+    """The predictor extrapolates the avatar from its last known position and the steering since.
+
+    All times but `world_time` are seconds on the caller's clock.
+    """
 
     def __init__(self) -> None:
         self._steerings = deque([_Steering(-math.inf, np.zeros(3))], _MAX_STEERINGS)
         self._observation: _Observation | None = None
         self._rate = 1.0
-        self._obstruction: tuple[_Steering, Floats] | None = (
-            None  # With the velocity that it achieves.
-        )
+        self._obstruction: _Obstruction | None = None
         self._error: Floats = np.zeros(3)
         self._error_at = 0.0
 
@@ -59,50 +67,46 @@ class Predictor:
             self._steerings.append(_Steering(now, velocity))
 
     def set_rate(self, rate: float, now: float) -> None:
-        """World seconds in one of the caller's: 0 while the world is paused."""
+        """Sets how many world seconds pass in one of the caller's: 0 while the world is paused."""
         shown = self._smoothed(now)
         self._rate = rate
         self._reconcile(shown, now)
 
     def observe(self, position: Vector, world_time: float, round_trip: float, now: float) -> None:
         """Takes the avatar's position from a picture that has just arrived."""
-        last, observation = (
-            self._observation,
-            _Observation(np.array(position, float), world_time, now - round_trip, now),
-        )
-        if last and last.world_time == world_time and (last.position == observation.position).all():
+        last = self._observation
+        latest = _Observation(np.array(position, float), world_time, now - round_trip, now)
+        if last and last.world_time == world_time and (last.position == latest.position).all():
             return  # No cycle has run, so it says nothing new.
         shown = self._smoothed(now)
-        while len(self._steerings) > 1 and self._steerings[1].since <= observation.as_of:
+        while len(self._steerings) > 1 and self._steerings[1].since <= latest.as_of:
             self._steerings.popleft()
-        self._observation, self._obstruction = (
-            observation,
-            self._detect_obstruction(last, observation) if last else None,
-        )
+        self._observation = latest
+        self._obstruction = self._detect_obstruction(last, latest) if last else None
         self._reconcile(shown, now)
 
     def reset(self) -> None:
         self._observation = self._obstruction = None
 
     def position(self, now: float) -> Vector | None:
+        """Returns where to draw the avatar now, or None if no picture has shown it."""
         shown = self._smoothed(now)
         if shown is None:
             return None
         x, y, z = shown.tolist()
         return x, y, z
 
-    def _detect_obstruction(
-        self, last: _Observation, observation: _Observation
-    ) -> tuple[_Steering, Floats] | None:
-        """An avatar that a wall holds back must not be drawn inside the wall."""
-        steering, elapsed = self._steerings[0], observation.world_time - last.world_time
+    def _detect_obstruction(self, last: _Observation, latest: _Observation) -> _Obstruction | None:
+        """Detects that something holds the avatar back, so that it is not drawn inside a wall."""
+        steering, elapsed = self._steerings[0], latest.world_time - last.world_time
         if elapsed <= 0 or steering.since > last.as_of - _SETTLING_SECONDS:
             return None
-        achieved = (observation.position - last.position) / elapsed
+        achieved = (latest.position - last.position) / elapsed
         is_slower = math.hypot(*achieved) < 0.95 * math.hypot(*steering.velocity)
         return (steering, achieved) if is_slower else None
 
     def _reconcile(self, shown: Floats | None, now: float) -> None:
+        """Records how far the new prediction is from what was shown, to fade that error out."""
         self._error, self._error_at = np.zeros(3), now
         if shown is not None and self._observation is not None:
             predicted = self._extrapolate(self._observation, now)
@@ -115,17 +119,12 @@ class Predictor:
         fade = math.exp((self._error_at - now) / FADE_SECONDS)
         return self._extrapolate(self._observation, now) + self._error * fade
 
-    def _extrapolate(self, observation: _Observation, now: float) -> Floats:
-        position, until = (
-            observation.position.copy(),
-            min(now, observation.arrived + HORIZON_SECONDS),
-        )
+    def _extrapolate(self, latest: _Observation, now: float) -> Floats:
+        position, until = latest.position.copy(), min(now, latest.arrived + HORIZON_SECONDS)
         for steering in reversed(self._steerings):
             velocity = steering.velocity
             if self._obstruction and self._obstruction[0] is steering:
                 velocity = self._obstruction[1]
-            position += (
-                velocity * self._rate * max(0.0, until - max(steering.since, observation.as_of))
-            )
+            position += velocity * self._rate * max(0.0, until - max(steering.since, latest.as_of))
             until = min(until, steering.since)
         return position

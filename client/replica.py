@@ -1,4 +1,4 @@
-"""What a client knows of a world, kept up by the server's messages. No I/O."""
+"""This module keeps a client's copy of the world up to date from the server's messages."""
 
 from collections import deque
 from dataclasses import replace
@@ -20,6 +20,8 @@ MAX_BUFFERED_NEWS_BYTES = 16 << 20
 
 
 class Replica:
+    """A replica holds the latest pictures, the plots and the unread news. It does no I/O."""
+
     def __init__(self) -> None:
         self.pictures: tuple[Picture, ...] = ()
         self.entities: Entities | None = None
@@ -30,12 +32,12 @@ class Replica:
         self._epoch: int | None = None
         self._shape_offset = self._last_shape = 0
         self._avatar_row = 0
-        self._news: deque[tuple[News, int]] = deque()  # Each with its share of its message's size.
+        self._news: deque[tuple[News, int]] = deque()  # Each has its share of its message's bytes.
         self._news_bytes = 0
         self._news_dropped = 0
 
     def forget_epoch(self) -> None:
-        """The next keyframe need not follow from the pictures that are held."""
+        """Treats the next keyframe as unrelated to the pictures that are held."""
         self._epoch = None
 
     def update(self, message: Keyframe | Delta) -> None:
@@ -59,7 +61,7 @@ class Replica:
         self.entities = Entities(picture) if last is None else last.successor(picture)
 
     def avatar_position(self) -> Vector | None:
-        """None unless the user steers their own avatar."""
+        """Returns the avatar's position, or None unless the user steers their own avatar."""
         if not (self.pictures and self.body and self.body.avatar) or self.body.agent:
             return None
         picture = self.pictures[-1]
@@ -71,6 +73,7 @@ class Replica:
         return x, y, z
 
     def add_news(self, news: list[News], size: int) -> None:
+        """Buffers the news from a message of `size` bytes. Beyond the limits, the oldest goes."""
         for event in news:
             share = size // len(news)
             self._news.append((event, share))
@@ -89,7 +92,7 @@ class Replica:
         return news
 
     def _update_cells(self, cells: tuple[Cell, ...]) -> list[Picture]:
-        """A cell that is not listed is forgotten."""
+        """Decodes the picture of each cell, and forgets the cells that are not listed."""
         held, self._cells = self._cells, {}
         pictures = []
         for cell in cells:
@@ -98,7 +101,10 @@ class Replica:
         return pictures
 
     def _with_stable_shape_ids(self, picture: Picture) -> Picture:
-        """Renderers count on an id never changing meaning, and in a new epoch the server's do."""
+        """Offsets the shape ids so that none is reused, which renderers count on.
+
+        The server's own ids may mean other shapes in a new epoch.
+        """
         if offset := self._shape_offset:
             shape_ids = np.where(picture.shape_ids, picture.shape_ids + offset, 0)
             shapes = {key + offset: shape for key, shape in picture.shapes.items()}

@@ -1,9 +1,11 @@
-"""A user's tie to the server, which outlasts any one connection."""
+"""This module keeps a user's session with a server alive across any number of connections."""
 
 import asyncio
 import itertools
 import random
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec
 
 from msgspec import structs
 
@@ -12,7 +14,9 @@ from oris.client.downloads import Downloader
 from oris.client.held_input import HeldInput
 from oris.client.prediction import Predictor
 from oris.client.replica import Replica
+from oris.common.control_chars import printable
 from oris.common.errors import OrisError
+from oris.protocol.client_message import ClientMessage, Request, why_denied
 from oris.protocol.errors import Denied, ProtocolError, check_answer
 from oris.protocol.events import Answer, Embodied
 from oris.protocol.intents import Key, Move, Pad
@@ -20,34 +24,49 @@ from oris.protocol.limits import MAX_OPEN_REQUESTS
 from oris.protocol.links import Link
 from oris.protocol.messages import (
     Chunk,
-    ClientMessage,
     Delta,
     Hello,
     Keyframe,
     Look,
     Missing,
     Pace,
-    Request,
     Ticket,
     Timeline,
     Welcome,
 )
 from oris.protocol.panels import Panel, Panels
 from oris.protocol.roles import Role
-from oris.protocol.wire import denial, printable, read_server_message, write_client_message
+from oris.protocol.wire import read_server_message, write_client_message
 
 JOIN_SECONDS = 60.0
-RECONNECT_SECONDS = 120.0  # Longer than the server's grace, which starts anew if it restarts.
-_FIRST_RETRY_SECONDS = 0.05
-_MAX_RETRY_SECONDS = 2.0
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """A retry policy says when a session reconnects, with exponential backoff and jitter."""
+
+    timeout: float = 120.0  # It outlasts the server's grace period, which a restart begins anew.
+    first_delay: float = 0.05
+    max_delay: float = 2.0
+    after_close: bool = False  # Reconnect even after a deliberate close, unless it is a denial.
+
+    def applies_to(self, ended: Connection) -> bool:
+        return ended.dropped or (self.after_close and not ended.denied)
 
 
 class OutcomeUnknown(OrisError):
-    """The connection ended between a request and its answer."""
+    """An unknown outcome means that the connection ended between a request and its answer."""
 
 
 class Session:
-    def __init__(self, link: Link, hello: Hello) -> None:
+    """A session sends a user's messages, applies the server's, and reconnects after a drop.
+
+    It resumes with the server's latest ticket, so the user keeps their avatar.
+    """
+
+    def __init__(self, link: Link, hello: Hello, retry: RetryPolicy) -> None:
         self.link = link
         self.role: Role = "spectator"
         self.pace = Pace()
@@ -57,16 +76,17 @@ class Session:
         self.held_input = HeldInput()
         self.predictor = Predictor()
         self.downloads = Downloader(self.connected)
-        self.end_reason: OrisError | None = None  # Why it has ended for good.
+        self.end_reason: OrisError | None = None  # Why the session has ended for good.
         self._hello = hello
+        self._retry = retry
         self._now = asyncio.get_running_loop().time
-        self._connection: Connection | None = None  # The latest, however far it has got.
-        self._welcomed: Connection | None = None  # The same, from `Welcome` until it is read out.
+        self._connection: Connection | None = None  # The latest one, in any state.
+        self._welcomed: Connection | None = None  # That one, from `Welcome` to its last message.
         self._round_trip = 0.0
         self._task: asyncio.Task[None] | None = None
         self._request_numbers = itertools.count(1)
         self._request_limit = asyncio.Semaphore(MAX_OPEN_REQUESTS)
-        self._answers: dict[int, Answer | None] = {}  # None until it comes.
+        self._answers: dict[int, Answer | None] = {}  # By request; None until the answer comes.
         self._changed = asyncio.Event()
 
     @property
@@ -74,6 +94,8 @@ class Session:
         return self._welcomed is not None and self._welcomed.closed is None
 
     async def open(self) -> None:
+        """Connects, and returns once the first picture and the user's avatar are known."""
+
         def arrived() -> bool:
             embodied = self.role == "spectator" or self.replica.body is not None
             return embodied and bool(self.replica.pictures)
@@ -99,8 +121,8 @@ class Session:
         if self._task and not self._task.cancelled():
             self._task.result()
 
-    async def wait_until(self, condition: Callable[[], bool]) -> None:
-        """Raises the reason if the line ends first."""
+    async def wait_until(self, condition: Callable[[], object]) -> None:
+        """Waits until the condition holds. If the session ends first, raises the reason."""
         while not condition():
             if self.end_reason:
                 raise type(self.end_reason)(*self.end_reason.args)
@@ -108,7 +130,7 @@ class Session:
             await self._changed.wait()
 
     async def connected(self) -> Connection:
-        """Waits out a drop."""
+        """Returns the open connection, and first waits for a reconnection if need be."""
         await self.wait_until(lambda: self.is_connected and not self.end_reason)
         assert self._welcomed is not None
         return self._welcomed
@@ -120,7 +142,10 @@ class Session:
         await (await self.connected()).send(message)
 
     async def send_held(self, message: Move | Key | Pad | Look) -> None:
-        """Never waits out a drop, since the stance is restated after one."""
+        """Sends input that holds until it is changed.
+
+        It never waits for a reconnection, since held input is sent again after one.
+        """
         self._check(message)
         self.held_input.record(message)
         if isinstance(message, Move):
@@ -134,34 +159,38 @@ class Session:
                     raise
 
     async def request(
-        self, numbered: Callable[[int], Request], connection: Connection | None = None
+        self, kind: Callable[Concatenate[int, P], Request], *args: P.args, **kwargs: P.kwargs
     ) -> Answer:
-        """Raises `CodeError`, `RunError`, `Denied` or `OutcomeUnknown`. It is never sent twice."""
-        self._check(numbered(1))
+        """Sends a request of this class, whose fields after its number are the arguments."""
+        return await self.send_request(kind(1, *args, **kwargs))
+
+    async def send_request(self, request: Request, connection: Connection | None = None) -> Answer:
+        """Gives the request the next number, sends it at most once, and returns its answer.
+
+        Raises `CodeError`, `RunError`, `Denied` or `OutcomeUnknown`.
+        """
+        self._check(request)
         async with self._request_limit:
-            over = connection or await self.connected()
-            over.require_open()
+            used = connection or await self.connected()
+            used.require_open()
             number = next(self._request_numbers)
             self._answers[number] = None
             try:
-                await over.send(numbered(number))
-                await self.wait_until(
-                    lambda: bool(self._answers[number]) or self._welcomed is not over
-                )
+                await used.send(structs.replace(request, request=number))
+                await self.wait_until(lambda: self._answers[number] or self._welcomed is not used)
             except OrisError:
-                if not (over.closed or self.end_reason):
+                if not (used.closed or self.end_reason):
                     raise
             finally:
                 answer = self._answers.pop(number)
         if answer is None:
-            raise OutcomeUnknown(
-                f"{self.end_reason or over.closed}; "
-                "no answer came, so the request's outcome is unknown"
-            )
+            reason = self.end_reason or used.closed
+            raise OutcomeUnknown(f"{reason}; no answer came, so the request's outcome is unknown")
         return check_answer(answer)
 
     def _check(self, message: ClientMessage) -> None:
-        if reason := denial(self.role, message):
+        """Raises here what the server would deny the message for, or close the connection for."""
+        if reason := why_denied(self.role, message):
             raise Denied(reason)
         write_client_message(message)
 
@@ -170,7 +199,7 @@ class Session:
     async def _run(self, connection: Connection) -> None:
         try:
             await self._run_connection(connection)
-            while connection.dropped and self._hello.ticket and not self.end_reason:
+            while self._retry.applies_to(connection) and self._hello.ticket and not self.end_reason:
                 self.held_input.note_drop()
                 connection = await self._reconnect(connection)
             connection.require_open()
@@ -180,23 +209,24 @@ class Session:
             self._end(OrisError("the client failed"))
 
     async def _reconnect(self, lost: Connection) -> Connection:
-        """Tries until a connection is welcomed or refused, and gives that once it has ended."""
-        deadline, pause = self._now() + RECONNECT_SECONDS, _FIRST_RETRY_SECONDS
-        obstacle = lost.closed
+        """Retries until a connection is welcomed or refused, and returns it once it has ended."""
+        retry, last_error = self._retry, lost.closed
+        deadline = self._now() + retry.timeout
+        delay = retry.first_delay if lost.dropped else retry.max_delay
         while self._now() < deadline:
-            await asyncio.sleep(pause * random.uniform(0.5, 1.5))  # Lest all come back at once.
-            pause = min(2 * pause, _MAX_RETRY_SECONDS)
+            await asyncio.sleep(delay * random.uniform(0.5, 1.5))  # Or all would return at once.
+            delay = min(2 * delay, retry.max_delay)
             try:
                 connection = self._connection = await Connection.open(self.link)
             except OrisError as error:
-                obstacle = str(error)
+                last_error = str(error)
                 continue
-            if await self._run_connection(connection) or not connection.dropped:
+            if await self._run_connection(connection) or not retry.applies_to(connection):
                 return connection
-        raise OrisError(f"gave up reconnecting after {RECONNECT_SECONDS:g} seconds: {obstacle}")
+        raise OrisError(f"gave up reconnecting after {retry.timeout:g} seconds: {last_error}")
 
     async def _run_connection(self, connection: Connection) -> bool:
-        """Until the connection ends. Says whether it was ever welcomed."""
+        """Handles a connection until it ends, and returns whether it was ever welcomed."""
         reason, was_welcomed = "the client failed", False
         try:
             await self._handshake(connection)

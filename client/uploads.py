@@ -1,4 +1,4 @@
-"""Sends a model or an image, with the files that it needs from its own folder."""
+"""This module uploads a model, an image or a sound, with the other files that it needs."""
 
 import asyncio
 import errno
@@ -9,15 +9,16 @@ from oris.client.session import Session
 from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
 from oris.protocol.limits import CHUNK_BYTES, MAX_UPLOAD_BYTES
+from oris.protocol.roles import why_not
 from oris.protocol.uploads import (
     BeginUpload,
     FinishUpload,
     Piece,
+    check_file_name,
     is_safe_name,
     is_sound_name,
     why_too_large,
 )
-from oris.protocol.wire import check_file_name, denial
 
 _IMAGE_SUFFIX = re.compile(r"\.(bmp|gif|jpe?g|png|p[bgp]m|rgba?|sgi|tga|tiff?|webp)", re.IGNORECASE)
 
@@ -27,23 +28,27 @@ def is_model_file(path: Path) -> bool:
 
 
 async def upload(session: Session, path: Path) -> str:
-    if reason := denial(session.role, FinishUpload(1, True)):
+    """Uploads the file, and returns the name by which code loads it."""
+    if reason := why_not(session.role, "upload"):
         raise Denied(reason)
     is_model = is_model_file(path)
     files = await asyncio.to_thread(collect_files, path, is_model)
     size = sum(map(len, files.values()))
 
-    connection = await session.connected()  # The server forgets an upload when its connection ends.
-    await session.request(lambda number: BeginUpload(number, size, len(files)), connection)
+    connection = await session.connected()  # An upload does not outlast its connection.
+    await session.send_request(BeginUpload(1, size, len(files)), connection)
     for name, data in files.items():
         for start in range(0, max(1, len(data)), CHUNK_BYTES):
             await connection.send(Piece(name, data[start : start + CHUNK_BYTES]))
-    answer = await session.request(lambda number: FinishUpload(number, is_model), connection)
+    answer = await session.send_request(FinishUpload(1, is_model), connection)
     return str(answer.value)
 
 
 def collect_files(path: Path, is_model: bool) -> dict[str, bytes]:
-    """The file, and then those that it names. A downloaded model cannot reach beyond its folder."""
+    """Reads the file, and then the files that it names.
+
+    Only those in its own folder are read, since the model may have come from a stranger.
+    """
     from oris.scene.errors import SceneError  # The readers are slow to import.
     from oris.scene.loading import load_model
 

@@ -1,4 +1,4 @@
-"""A user of a served world: what they can see, and what they can ask."""
+"""This module has the client's public API: `connect`, and the `User` that it gives."""
 
 import asyncio
 import math
@@ -13,7 +13,7 @@ from oris.client.alterations import AlterationMixin, to_vector
 from oris.client.entities import Entity
 from oris.client.headset import HeadsetMixin
 from oris.client.inspection import InspectionMixin
-from oris.client.session import Session
+from oris.client.session import RetryPolicy, Session
 from oris.client.uploads import upload
 from oris.protocol import controls, intents, roles
 from oris.protocol.events import Answer, Event
@@ -25,6 +25,7 @@ from oris.protocol.plots import Point
 from oris.protocol.roles import Role
 from oris.protocol.wire import write_client_message
 
+_RETRY = RetryPolicy()
 _MIN_LOOK_METRES = 8.0  # A point of view that has moved less is not worth a message.
 
 
@@ -37,7 +38,7 @@ async def connect(link: str, name: str = "guest", avatar: bool = True) -> AsyncI
     target = Link.parse(link)
     hello = Hello(VERSION, target.key, name, avatar)
     write_client_message(hello)  # A bad name is refused before any connection is made.
-    session = Session(target, hello)
+    session = Session(target, hello, _RETRY)
     try:
         await session.open()
         yield User(session, name)
@@ -46,10 +47,10 @@ async def connect(link: str, name: str = "guest", avatar: bool = True) -> AsyncI
 
 
 class User(InspectionMixin, AlterationMixin, HeadsetMixin):
-    """Made by `connect`. After a drop it reconnects by itself, and calls wait for that.
+    """A user is one visitor's handle on a served world, for a window or a bot. `connect` makes it.
 
-    Once it is `closed`, what was seen can still be read, and whatever needs the server raises
-    `OrisError` with the reason.
+    After a drop it reconnects by itself, and calls wait for that. Once it is `closed`, what was
+    seen can still be read, and whatever needs the server raises `OrisError` with the reason.
     """
 
     def __init__(self, session: Session, name: str) -> None:
@@ -65,12 +66,12 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     @property
     def picture(self) -> Picture:
-        """In a large world, it holds only the bodies round the user."""
+        """Returns the latest picture. In a large world it holds only the bodies near the user."""
         return self._replica.pictures[-1]
 
     @property
     def pictures(self) -> Sequence[Picture]:
-        """The last few, by rising clock, to interpolate between."""
+        """Returns the last few pictures, by rising clock, to interpolate between."""
         return self._replica.pictures
 
     @property
@@ -79,13 +80,13 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     @property
     def entities(self) -> Mapping[str, Entity]:
-        """The bodies of the latest picture, by name. Read it again after an update."""
+        """Returns the bodies of the latest picture, by name. Read it again after an update."""
         entities = self._replica.entities
         return {} if entities is None else entities
 
     @property
     def plots(self) -> Mapping[str, Mapping[str, Sequence[Point]]]:
-        """Recent (clock, value) points, by chart and then by series."""
+        """Returns the recent (clock, value) points, by chart and then by series."""
         return self._replica.plots.charts
 
     @property
@@ -94,7 +95,7 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     @property
     def agent(self) -> str | None:
-        """The agent taken over, which `move` steers in place of the avatar."""
+        """Returns the name of the agent taken over, which `move` steers in place of the avatar."""
         return self._replica.body.agent if self._replica.body else None
 
     @property
@@ -107,16 +108,16 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     @property
     def timeline(self) -> Timeline | None:
-        """The first and last cycles of a replay; None in a live world."""
+        """Returns the first and last cycles of a replay, or None in a live world."""
         return self._session.timeline
 
     @property
     def panels(self) -> Sequence[Panel]:
-        """Those that the program shows to this user."""
+        """Returns the panels that the program shows to this user."""
         return self._session.panels
 
     def why_not(self, ability: roles.Ability) -> str:
-        """Why this user cannot do that here, to show beside a disabled control; else empty."""
+        """Returns why this user lacks the ability here, to show by a disabled control, or ""."""
         return roles.why_not(self.role, ability, replay=self.timeline is not None)
 
     @property
@@ -125,11 +126,11 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     @property
     def closed(self) -> str | None:
-        """Why the visit has ended, once it has."""
+        """Returns why the session has ended, or None while it lasts."""
         return str(self._session.end_reason) if self._session.end_reason else None
 
     def predicted_position(self) -> Vector | None:
-        """Where to draw the avatar now. None if there is none, or an agent is taken over."""
+        """Returns where to draw the avatar now: None if there is none, or an agent is steered."""
         return self._session.predictor.position(self._now())
 
     async def next_update(self) -> None:
@@ -137,15 +138,15 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
         await self._session.wait_until(lambda: self.picture is not last)
 
     def take_events(self) -> list[Event]:
-        """The output, failures, rejections, notices and speech since the last call, in order."""
+        """Returns the output, failures, rejections, notices and speech since the last call."""
         return self._replica.take_news()
 
     async def fetch(self, asset: Asset) -> dict[str, bytes]:
-        """The contents of an asset's files, by name."""
+        """Returns the contents of an asset's files, by name."""
         return await self._session.downloads.fetch(asset)
 
     async def look_from(self, point: Iterable[float] | None) -> None:
-        """With no body, see a large world only round this point; with None, as at first, all of it.
+        """Sets the point round which a user with no body sees a large world. None shows it all.
 
         It may be called at every frame, since it sends only a point that has moved some metres.
         """
@@ -161,52 +162,52 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
         With `force`, it replaces even what another user has changed since this one opened it.
         """
-        await self._request(lambda number: intents.Submit(number, text, source, bool(force)))
+        await self._request(intents.Submit, text, source, bool(force))
 
     async def eval(self, text: str, target: str = "") -> Any:
-        """An expression's value, with `target` as `this`. Raises as `submit` does."""
+        """Returns an expression's value, with `target` as `this`. Raises as `submit` does."""
         return (await self.ask(text, target)).value
 
     async def ask(self, text: str, target: str = "") -> Answer:
-        """As `eval`, keeping the value's printed form."""
-        return await self._request(lambda number: intents.Evaluate(number, text, target))
+        """Evaluates as `eval` does, and returns the whole answer, with the value's printed form."""
+        return await self._request(intents.Evaluate, text, target)
 
     async def inquire(self, about: Literal["history", "export", "source"], name: str = "") -> Any:
-        """Gives the value that answers the protocol's `Inquire`."""
-        return (await self._request(lambda number: intents.Inquire(number, about, name))).value
+        """Returns the value that answers the protocol's `Inquire`."""
+        return (await self._request(intents.Inquire, about, name)).value
 
     async def history(self) -> list[dict[str, Any]]:
-        """The edits made so far."""
+        """Returns the edits made so far."""
         return cast(list[dict[str, Any]], await self.inquire("history"))
 
     async def export(self) -> dict[str, str]:
-        """The current definitions, as texts by file name."""
+        """Returns the current definitions, as texts by file name."""
         return cast(dict[str, str], await self.inquire("export"))
 
     async def source(self, name: str) -> str:
-        """The text of one definition."""
+        """Returns the text of one definition."""
         return cast(str, await self.inquire("source", name))
 
     async def undo(self, edit: int = 0, force: bool = False) -> str:
-        """Undoes that edit, or this user's own latest. Its later lines say what stays lost.
+        """Undoes that edit, or this user's own latest. The result's later lines list any losses.
 
         If an initialiser or a destructor fails, the undo stands, and `RunError` has this `text`.
         """
-        return (await self._request(lambda number: intents.Undo(number, edit, bool(force)))).text
+        return (await self._request(intents.Undo, edit, bool(force))).text
 
     async def upload(self, path: str | os.PathLike[str]) -> str:
-        """Sends a model or an image. Gives the name by which code loads it."""
+        """Uploads a model, an image or a sound, and returns the name by which code loads it."""
         async with self._uploading:
             return await upload(self._session, Path(path))
 
     async def take_over(self, target: str) -> None:
-        await self._request(lambda number: intents.TakeOver(number, target))
+        await self._request(intents.TakeOver, target)
 
     async def release(self) -> None:
         await self._request(intents.Release)
 
     async def users(self) -> list[dict[str, Any]]:
-        """Who is here. Each has `number`, `name`, `role`, `connected`, `avatar` and `agent`."""
+        """Lists each user's `number`, `name`, `role`, `connected`, `avatar` and `agent`."""
         return cast(list[dict[str, Any]], (await self._request(controls.ListUsers)).value)
 
     # The host's requests.
@@ -219,28 +220,28 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
 
     async def step(self, cycles: int = 1) -> None:
         """Pauses, and returns once that many more cycles have run."""
-        await self._request(lambda number: controls.Step(number, cycles))
+        await self._request(controls.Step, cycles)
 
     async def set_speed(self, factor: float) -> None:
-        await self._request(lambda number: controls.SetSpeed(number, float(factor)))
+        await self._request(controls.SetSpeed, float(factor))
 
     async def seek(self, clock: int) -> None:
         """Takes a replay to that cycle."""
-        await self._request(lambda number: intents.Seek(number, clock))
+        await self._request(intents.Seek, clock)
 
     async def kick(self, name: str) -> None:
-        """Takes a name, or "@" and a user's number. Their link still works: see `renew`."""
-        await self._request(lambda number: controls.Kick(number, name))
+        """Removes the user with this name, or "@" and number. Their link works until `renew`."""
+        await self._request(controls.Kick, name)
 
     async def renew(self, role: Role) -> str:
-        """Ends the role's link, and the visits of the others who hold it. Gives the new link."""
-        key = str((await self._request(lambda number: controls.Renew(number, role))).value)
+        """Revokes the role's link, disconnects its other holders, and returns the new link."""
+        key = str((await self._request(controls.Renew, role)).value)
         link = replace(self._session.link, key=key)
         if role == self.role:
             self._session.link = link
         return link.text
 
-    # Input. It returns once sent, and raises `Denied` for a spectator.
+    # Input. Each method returns once its message is sent, and raises `Denied` for a spectator.
 
     async def move(
         self,
@@ -248,7 +249,7 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
         yaw: float | None = None,
         flying: bool = False,
     ) -> None:
-        """Steers until the next call: metres a second in the world's frame, and radians."""
+        """Steers until the next call. `velocity` is in world metres a second, `yaw` in radians."""
         heading = None if yaw is None else float(yaw)
         await self._session.send_held(intents.Move(to_vector(velocity), heading, bool(flying)))
 

@@ -1,4 +1,7 @@
-"""The errors that a world's callers catch, the same in a script and across a connection."""
+"""This module has the errors that a request can end in, and formats them for people to read.
+
+A caller catches the same errors whether the world is in its own process or across a connection.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +14,7 @@ CONFLICT_HINT = "open it again and merge, or force this edit to replace theirs"
 
 
 class CodeError(OrisError):
-    """A text was refused, and nothing changed."""
+    """A code error means that a text was refused, and that nothing changed."""
 
     def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         super().__init__(tuple(diagnostics))
@@ -22,7 +25,7 @@ class CodeError(OrisError):
 
 
 class RunError(OrisError):
-    """A text was taken, and failed as it ran."""
+    """A run error means that a text was accepted, and then failed as it ran."""
 
     def __init__(self, failures: Sequence[Failure], text: str = "") -> None:
         super().__init__(tuple(failures))
@@ -34,11 +37,11 @@ class RunError(OrisError):
 
 
 class Denied(OrisError):
-    """The user may not do that."""
+    """A denial means that the user may not do what they asked, or that it cannot be done."""
 
 
 def check_answer(answer: Answer) -> Answer:
-    """The answer, if its request succeeded."""
+    """Returns the answer if its request succeeded, and otherwise raises the matching error."""
     if answer.denial:
         raise Denied(answer.denial)
     if answer.diagnostics:
@@ -49,6 +52,7 @@ def check_answer(answer: Answer) -> Answer:
 
 
 def describe_diagnostic(diagnostic: Diagnostic) -> str:
+    """Formats a diagnostic as a compiler does, with carets under the line's faulty part."""
     place = diagnostic.source
     if diagnostic.line:
         place += f":{diagnostic.line}" + (f":{diagnostic.column}" if diagnostic.column else "")
@@ -66,6 +70,7 @@ def describe_diagnostic(diagnostic: Diagnostic) -> str:
 
 
 def describe_failure(failure: Failure) -> str:
+    """Formats a run-time error with its stack trace."""
     where = f" in {failure.owner}" if failure.owner else ""
     others = f" (and {failure.count - 1} more like it)" if failure.count > 1 else ""
     calls = [
@@ -76,4 +81,4 @@ def describe_failure(failure: Failure) -> str:
 
 
 class ProtocolError(OrisError):
-    """A message breaks the protocol."""
+    """A protocol error means that a message is malformed, out of turn or beyond a limit."""

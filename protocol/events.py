@@ -1,15 +1,18 @@
-"""What the world tells its users, besides how it looks."""
+"""This module declares the events: what a world tells its users, besides how it looks."""
 
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 HOST = 0  # The author of the world's own files. Users are numbered from 1.
-EVERYONE = -1
+EVERYONE = -1  # The recipient of an event that is for all users.
 
 
 class Diagnostic(Struct, frozen=True):
-    """Why a text was refused. Lines and columns count from 1; line 0 is the text as a whole."""
+    """A diagnostic is a compile error: the reason why a text was refused, and the place.
+
+    Lines and columns count from 1, and line 0 means the text as a whole.
+    """
 
     message: str
     source: str
@@ -21,19 +24,21 @@ class Diagnostic(Struct, frozen=True):
 
 
 class Call(Struct, frozen=True):
+    """A call is one entry of a stack trace."""
+
     function: str
     source: str
     line: int
 
 
 class Output(Struct, frozen=True, tag=True):
-    """What `print` wrote, for the author of the code that printed."""
+    """The world sends `Output` with what `print` wrote, to the author of the code that printed."""
 
     text: str
 
 
 class Failure(Struct, frozen=True, tag=True):
-    """A run-time error, for the authors of the code on its stack."""
+    """The world sends `Failure` for a run-time error, to the authors of the code on its stack."""
 
     message: str
     stack: tuple[Call, ...]  # Innermost first.
@@ -42,18 +47,20 @@ class Failure(Struct, frozen=True, tag=True):
 
 
 class Rejection(Struct, frozen=True, tag=True):
-    """A text that a program gave to `parse` was refused."""
+    """The world sends `Rejection` when it refuses a text that a program gave to `parse`."""
 
     diagnostics: tuple[Diagnostic, ...]
 
 
 class Notice(Struct, frozen=True, tag=True):
-    """The server's own word, such as that a budget is spent."""
+    """The server sends `Notice` with a remark of its own, such as that a budget is spent."""
 
     text: str
 
 
 class Speech(Struct, frozen=True, tag=True):
+    """The world sends `Speech` when an avatar or an agent speaks, to everyone or to one user."""
+
     speaker: str  # The object's name.
     label: str  # What to call the speaker: a user's name, for an avatar.
     text: str
@@ -62,13 +69,15 @@ class Speech(Struct, frozen=True, tag=True):
 
 
 class Embodied(Struct, frozen=True, tag=True):
-    """The user's avatar, and the agent that their input moves in its place, if any."""
+    """The world sends `Embodied` to name a user's avatar, and any agent that they steer instead."""
 
     avatar: str | None
     agent: str | None = None
 
 
 class Plotted(Struct, frozen=True, tag=True):
+    """The world emits `Plotted` for a new point on a curve. Clients get it inside an update."""
+
     chart: str
     series: str
     clock: int
@@ -76,12 +85,14 @@ class Plotted(Struct, frozen=True, tag=True):
 
 
 class Answer(Struct, frozen=True, tag=True):
-    """The one reply to a request. It succeeded if it has no diagnostics, failures or denial."""
+    """The server sends one `Answer` to each request, with that request's number.
+
+    The request succeeded if there are no diagnostics, no failures and no denial. The keys of a dict
+    in `value` may be any scalar.
+    """
 
     request: int
-    value: Any = (
-        None  # None, bool, int, float, str, or lists and dicts of them; keys may be any scalar.
-    )
+    value: Any = None  # None, a bool, a number, a str, or lists and dicts of those.
     text: str = ""  # The value as oRis prints it; empty for a statement.
     diagnostics: tuple[Diagnostic, ...] = ()  # The text was refused, and nothing changed.
     failures: tuple[Failure, ...] = ()  # The text was taken, and these of its blocks failed.

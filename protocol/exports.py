@@ -1,4 +1,4 @@
-"""The names of an export's files. A client writes no others, whatever a server sends."""
+"""This module says which file names an export may hold. A client refuses to write any others."""
 
 import re
 
@@ -19,11 +19,12 @@ _DATA_SUFFIXES = (
 
 
 def is_text_name(name: str) -> bool:
+    """Returns whether the name is that of the world's description or of a source file."""
     return name == DESCRIPTION_FILE or _SOURCE.fullmatch(name) is not None
 
 
 def is_data_name(name: str) -> bool:
-    """It is that of a table, a model, an image, a film or a sound, and is not hidden."""
+    """Returns whether the name is that of a visible table, model, image, film or sound."""
     is_plain = is_safe_name(name) and name.isprintable() and "/." not in f"/{name}"
     is_data = name.lower().endswith(_DATA_SUFFIXES) or is_sound_name(name)
     return is_plain and is_data and len(name) <= MAX_FILE_NAME_LENGTH

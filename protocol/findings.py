@@ -1,4 +1,4 @@
-"""What the questions of `queries.py` are answered with. Lines count from 1."""
+"""This module declares the results of the queries in `queries.py`. Lines count from 1."""
 
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -17,32 +17,38 @@ FlowState: TypeAlias = Literal["ready", "sleeping", "waiting", "suspended", "tak
 
 
 class Page(Struct, Generic[T], frozen=True):
-    """Some of a list, from the `start` that was asked for."""
+    """A page is part of a longer list, from the `start` that the query gave."""
 
     items: tuple[T, ...]
     total: int
 
 
 class Overview(Struct, frozen=True):
+    """An overview has the world's clock, its totals and its scheduling mode."""
+
     clock: int
     step: float  # Seconds of world time in a cycle.
     instances: int
     flows: int
-    edits: int  # The number of the latest.
+    edits: int  # The number of the latest edit.
     scheduling: Scheduling
     turn: float  # Milliseconds if preemptive, and micro-instructions if deep-parallel.
     shuffled: bool
 
 
 class ClassSummary(Struct, frozen=True):
+    """A class summary is one row of the list of classes."""
+
     name: str
     bases: tuple[str, ...]
-    instances: int  # Without its subclasses'.
+    instances: int  # Its subclasses' instances are not counted.
     situated: bool
     library: bool
 
 
 class InstanceSummary(Struct, frozen=True):
+    """An instance summary is one row of the list of instances."""
+
     name: str
     label: str
     situated: bool
@@ -50,7 +56,7 @@ class InstanceSummary(Struct, frozen=True):
 
 
 class Item(Struct, frozen=True):
-    """An element of an array, or an entry of a map."""
+    """An item is an element of an array, or an entry of a map."""
 
     key: str
     text: str
@@ -58,7 +64,7 @@ class Item(Struct, frozen=True):
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
-    """A variable and its value."""
+    """A field is a variable with its value, and what an editor needs to offer a widget for it."""
 
     name: str
     type: str  # As a program writes it.
@@ -68,17 +74,19 @@ class Field(Struct, frozen=True, omit_defaults=True):
     range: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()  # An enum's values.
     link: str = ""  # The live instance that it refers to.
-    size: int = 0  # Of an array, a map or a string.
-    items: tuple[Item, ...] = ()  # The first of a container's.
+    size: int = 0  # The length of an array, a map or a string.
+    items: tuple[Item, ...] = ()  # A container's first items.
     clipped: bool = False  # `text` is only the start, and must not be assigned back.
     const: bool = False
     static: bool = False
     owner: str = ""  # The class or the instance that declares it.
-    initialiser: str = ""  # As written; or a parameter's default.
+    initialiser: str = ""  # Its initialiser as written, or a parameter's default.
     doc: str = ""  # The comment beside or above its declaration.
 
 
 class Method(Struct, frozen=True):
+    """A method is listed with the place where the inspected instance gets it from."""
+
     name: str
     signature: str
     origin: Origin
@@ -87,13 +95,15 @@ class Method(Struct, frozen=True):
 
 
 class Mail(Struct, frozen=True):
-    name: str  # Of the message, which is an instance too.
+    """A piece of mail is one message that waits in an agent's mailbox."""
+
+    name: str  # The message's own name, since it is an instance too.
     sender: str
-    summary: str  # Its attributes.
+    summary: str  # The message's attributes, as text.
 
 
 class Perception(Struct, frozen=True):
-    """The field of an agent's latest `view`, `viewFirst` or `neighbors`."""
+    """A perception is the field of view of an agent's latest `view`, `viewFirst` or `neighbors`."""
 
     aperture: float  # The full angle about the way that it faces, up to a whole turn.
     range: float  # It may be infinite.
@@ -101,17 +111,21 @@ class Perception(Struct, frozen=True):
 
 
 class FlowSummary(Struct, frozen=True):
+    """A flow summary is one row of the list of flows."""
+
     number: int
     owner: str
     entry: str  # The function that it started in.
     state: FlowState
-    detail: str  # Such as what it waits for.
-    function: str  # With `source` and `line`: where it is.
+    detail: str  # More about its state, such as what it waits for.
+    function: str  # This, `source` and `line` say where the flow is now.
     source: str
     line: int
 
 
 class Inspection(Struct, frozen=True):
+    """An inspection is all that a user may see of one instance."""
+
     name: str
     lineage: tuple[str, ...]  # Its class, and then the bases.
     label: str = ""
@@ -128,32 +142,38 @@ class Inspection(Struct, frozen=True):
 
 
 class Form(Struct, frozen=True):
-    """A class's declarations, or the world's."""
+    """A form lists the variables of a class or of the world, so that a user can set them."""
 
     class_name: str
     shared: tuple[Field, ...]  # The globals or the static attributes, with their live values.
-    attributes: tuple[Field, ...] = ()  # With what a new instance starts at, where that is known.
-    parameters: tuple[Field, ...] = ()  # The constructor's.
+    attributes: tuple[Field, ...] = ()  # Each has a new instance's initial value, if known.
+    parameters: tuple[Field, ...] = ()  # The constructor's parameters.
     situated: bool = False
 
 
 class DefinitionSummary(Struct, frozen=True):
-    name: str  # To open it by.
+    """A definition summary is one row of the list of the program's definitions."""
+
+    name: str  # The name to give in `Open`.
     kind: Literal["class", "enum", "function", "method", "global", "attribute"]
     author: str
 
 
 class Definition(Struct, frozen=True):
+    """A definition is source text that has been opened for reading or editing."""
+
     name: str  # Where it was found: "Sheep.3::main" may give "Animal::main".
     text: str
     as_of: int  # The latest edit. Give it back with the text, to be told of a conflict.
     author: str
-    line: int = 0  # Of the call that was located, in `text`.
+    line: int = 0  # The line in `text` of the call that `Locate` asked about.
     current: bool = True  # If not, `text` is all of a file or an edit, as it was sent.
     library: bool = False
 
 
 class Completion(Struct, frozen=True):
+    """A completion is one name that may be typed at the cursor."""
+
     name: str
     kind: Literal[
         "local", "attribute", "method", "global", "function", "class", "instance", "value", "word"
@@ -163,23 +183,29 @@ class Completion(Struct, frozen=True):
 
 
 class Completions(Struct, frozen=True):
+    """The completions are all that an editor may offer at the cursor."""
+
     prefix: str  # What was typed just before the cursor, which an item's name replaces.
     items: tuple[Completion, ...]
-    signature: str = ""  # Of the call whose arguments the cursor is among.
+    signature: str = ""  # The signature of the call whose arguments the cursor is among.
 
 
 class EditSummary(Struct, frozen=True):
+    """An edit summary is one row of the history of edits."""
+
     number: int
     clock: int
     author: str
     source: str
     changed: tuple[str, ...]  # The first of the definitions that it changed.
     summary: str  # One line.
-    undoes: int  # 0 unless it is an undo.
+    undoes: int  # The edit that this one undoes, or 0.
     undone: bool
 
 
 class Change(Struct, frozen=True):
+    """A change is what one edit did to one definition."""
+
     name: str
     before: str  # Empty if the edit added it.
     after: str  # Empty if the edit removed it.
@@ -187,37 +213,48 @@ class Change(Struct, frozen=True):
 
 
 class EditDetail(Struct, frozen=True):
+    """An edit's detail has the text that was sent, and a diff of each changed definition."""
+
     edit: EditSummary
     text: str
     changes: tuple[Change, ...]
 
 
 class StackEntry(Struct, frozen=True):
+    """A stack entry is one frame of a flow's stack, with its local variables."""
+
     function: str
     source: str
     line: int
-    excerpt: str  # That line.
+    excerpt: str  # The text of that line.
     this: str
     locals: tuple[Field, ...]
 
 
 class FlowDetail(Struct, frozen=True):
+    """A flow's detail has its stack."""
+
     flow: FlowSummary
     stack: Page[StackEntry]  # The innermost first.
 
 
 class Share(Struct, frozen=True):
-    name: str  # A function's, or an author's.
+    """A share is the fraction of the work that is due to one function or one author."""
+
+    name: str  # The name of a function or of an author.
     fraction: float
     author: str = ""
     source: str = ""
-    line: int = 0  # For a function, its busiest.
+    line: int = 0  # A function's busiest line.
 
 
 class Profile(Struct, frozen=True):
-    """Where the recent cycles' micro-instructions went, by sampling. The largest share is first."""
+    """A profile says where recent cycles' micro-instructions went, as found by sampling.
+
+    The largest share is first.
+    """
 
     cycles: int  # 0 until some have run since it was first asked for.
-    instructions: float  # In a cycle, on average.
+    instructions: float  # The mean number in a cycle.
     functions: tuple[Share, ...]
     authors: tuple[Share, ...]

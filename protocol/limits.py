@@ -1,9 +1,9 @@
-"""The bounds that both ends of a connection know."""
+"""This module has the limits on sizes and rates that both ends of a connection enforce."""
 
 KIB = 1024
 MIB = 1024 * KIB
 
-# From a client.
+# These bound what a client sends.
 MAX_HELLO_BYTES = 1 * KIB
 MAX_CLIENT_MESSAGE_BYTES = 1 * MIB
 MAX_CLIENT_MESSAGE_ITEMS = 1024
@@ -33,7 +33,7 @@ TOKEN_BURST = 2500
 PADS_PER_SECOND = 30
 PAD_BURST = 30
 
-# From a server.
+# These bound what a server sends.
 MAX_SERVER_MESSAGE_BYTES = 128 * MIB
 MAX_SERVER_MESSAGE_ITEMS = 1 << 23
 MAX_ANSWER_BYTES = 8 * MIB

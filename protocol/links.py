@@ -1,12 +1,12 @@
-"""Links: where a world is served, the key that lets its holder in, and how to know the server."""
+"""This module parses and formats links, the URLs with which users join a served world."""
 
-import hashlib
 import re
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from oris.common.errors import OrisError
+from oris.common.hashes import hash_of
 
 KEY = re.compile(r"[A-Za-z0-9_-]{1,128}")
 _FINGERPRINT = re.compile(r"[0-9a-f]{64}")
@@ -14,9 +14,10 @@ _FINGERPRINT = re.compile(r"[0-9a-f]{64}")
 
 @dataclass(frozen=True)
 class Link:
-    """Written `oris://HOST:PORT/KEY`, and then `/FINGERPRINT` if the server uses TLS.
+    """A link has a server's address, a role's key and, under TLS, the certificate's fingerprint.
 
-    Only `text` shows the key, so a link is safe to log.
+    It is written `oris://HOST:PORT/KEY[/FINGERPRINT]`. Only `text` shows the key, so a link is safe
+    to log.
     """
 
     host: str
@@ -57,7 +58,7 @@ def address_of(host: str, port: int) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """Judged from the text alone, so that both ends agree and no resolver is trusted."""
+    """Judges the host by its text alone, so that both ends agree and no resolver is trusted."""
     try:
         return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
@@ -65,8 +66,8 @@ def is_loopback(host: str) -> bool:
 
 
 def fingerprint_of(certificate: bytes) -> str:
-    """Of a certificate in DER form."""
-    return hashlib.sha256(certificate).hexdigest()
+    """Returns the fingerprint that a link has for this certificate, which is in DER form."""
+    return hash_of(certificate)
 
 
 def _bad_link(reason: str) -> OrisError:

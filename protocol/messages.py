@@ -1,19 +1,22 @@
-"""The messages of a connection, besides the intents and events that travel as they are."""
+"""This module declares the messages of the connection itself: its handshake, updates and files.
+
+The other client messages are in `intents.py`, `queries.py`, `controls.py` and `uploads.py`, and the
+server's events are in `events.py`.
+"""
 
 from typing import Annotated, TypeAlias
 
 from msgspec import Meta, Struct
 
-from oris.protocol.controls import Control
+from oris.protocol.client_message import ClientMessage, Policy
+from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Answer, Embodied, Failure, Notice, Output, Rejection, Speech
-from oris.protocol.intents import Command, Intent, Operate, Release, TakeOver, Teleport, Wear
 from oris.protocol.limits import MAX_ASSET_BYTES, MAX_CELLS, MAX_SPEED, MAX_TICKET_LENGTH
 from oris.protocol.panels import Panels
 from oris.protocol.picture import Vector
 from oris.protocol.plots import Curve
-from oris.protocol.queries import Query
 from oris.protocol.roles import Role
-from oris.protocol.uploads import BeginUpload, FinishUpload, Upload
+from oris.protocol.validation import UserName, finite
 
 VERSION = 3
 
@@ -27,52 +30,73 @@ SHA256_PATTERN = r"\A[0-9a-f]{64}\Z"
 Sha256: TypeAlias = Annotated[str, Meta(pattern=SHA256_PATTERN)]
 
 
-class Hello(Struct, frozen=True, tag=True):
-    """A client's first message. Every version of the protocol keeps its `version` field."""
+def _check_not_blank(name: str) -> None:
+    if not name.strip():
+        raise ProtocolError("a name must not be blank")
 
+
+class Hello(ClientMessage, frozen=True, tag=True):
+    """A client sends `Hello` first, to be let in. `Welcome` answers it, or a close frame.
+
+    Every version of the protocol keeps the `version` field.
+    """
+
+    policy = Policy(needs="watch", routing="server", durable=False)
     version: int
     key: str
-    name: str
+    name: Annotated[UserName, _check_not_blank]
     avatar: bool = True  # A tool that only sends code needs none.
-    ticket: str = ""  # To come back after a drop.
+    ticket: str = ""  # The last `Ticket`, to resume a session after a drop.
 
 
-class Fetch(Struct, frozen=True, tag=True):
-    """Asks for a file: the server sends its `Chunk`s, or `Missing`."""
+class Fetch(ClientMessage, frozen=True, tag=True):
+    """Any user sends `Fetch` to download a file. Its `Chunk`s answer it, or `Missing`."""
 
+    policy = Policy(needs="watch", routing="server", durable=False)
     sha256: Sha256
 
 
-class Look(Struct, frozen=True, tag=True):
-    """Where a user with no body is looking at a large world from. None asks for all of it."""
+class Look(ClientMessage, frozen=True, tag=True):
+    """A user with no body sends `Look` to set the point from which they see a large world.
 
-    point: Vector | None
+    Nothing answers it, but later updates hold only the cells round that point.
+    """
+
+    policy = Policy(needs="watch", routing="server", durable=False)
+    point: Annotated[Vector | None, finite("a point of view")]  # None asks for all the world.
 
 
 class Welcome(Struct, frozen=True, tag=True):
+    """The server answers `Hello` with `Welcome`, which names the role that the key gives."""
+
     role: Role
 
 
 class Ticket(Struct, frozen=True, tag=True):
-    """What to give in `Hello` to come back as the same user. It replaces any earlier one."""
+    """The server sends `Ticket` with the token that resumes this user's session after a drop.
+
+    It replaces any earlier ticket.
+    """
 
     ticket: Annotated[str, Meta(max_length=MAX_TICKET_LENGTH, pattern=r"\A[!-~]*\Z")]
 
 
 class Pace(Struct, frozen=True, tag=True):
+    """The server sends `Pace` on arrival, and when the host pauses, resumes or sets the speed."""
+
     paused: bool = False
     speed: Annotated[float, Meta(gt=0, le=MAX_SPEED)] = 1.0
 
 
 class Timeline(Struct, frozen=True, tag=True):
-    """The world is a replay, of these cycles."""
+    """The server sends `Timeline` on arrival at a replay, with its first and last cycles."""
 
     first: int
     last: int
 
 
 class Cell(Struct, frozen=True, array_like=True):
-    """The bodies in one square of a large world, as a stream of pictures of its own."""
+    """A cell is one square of a large world, whose bodies are a stream of pictures of their own."""
 
     x: int
     z: int
@@ -84,16 +108,16 @@ Cells: TypeAlias = Annotated[tuple[Cell, ...], Meta(max_length=MAX_CELLS)]
 
 
 class Keyframe(Struct, frozen=True, tag=True, omit_defaults=True):
-    """Replaces the picture and the plots that the client holds."""
+    """The server sends `Keyframe` to replace the picture and the plots that a client holds."""
 
     picture: bytes
     plots: tuple[Curve, ...] = ()
-    cells: Cells | None = None  # None if `picture` is the whole world.
+    cells: Cells | None = None  # It is None if `picture` is the whole world.
     epoch: int = 0  # In another epoch, the same serials and shape numbers may mean other things.
 
 
 class Delta(Struct, frozen=True, tag=True, omit_defaults=True):
-    """What has changed since the last `Keyframe` or `Delta`."""
+    """The server sends `Delta` with what has changed since the last `Keyframe` or `Delta`."""
 
     picture: bytes
     plots: tuple[Curve, ...] = ()
@@ -101,7 +125,7 @@ class Delta(Struct, frozen=True, tag=True, omit_defaults=True):
 
 
 class Chunk(Struct, frozen=True, tag=True):
-    """The next part of a file of `size` bytes."""
+    """The server answers `Fetch` with `Chunk`s, each the next part of a file of `size` bytes."""
 
     sha256: Sha256
     size: Annotated[int, Meta(ge=0, le=MAX_ASSET_BYTES)]
@@ -109,16 +133,13 @@ class Chunk(Struct, frozen=True, tag=True):
 
 
 class Missing(Struct, frozen=True, tag=True):
+    """The server answers `Fetch` with `Missing` if it has no such file to give."""
+
     sha256: Sha256
 
-
-# Each gets one `Answer`.
-WorldRequest: TypeAlias = TakeOver | Release | Operate | Wear | Teleport | Command
-Request: TypeAlias = WorldRequest | Query | Control | BeginUpload | FinishUpload
 
 # A client that falls behind may miss news. A reply arrives, or the connection ends.
 News: TypeAlias = Output | Failure | Rejection | Notice | Speech
 Reply: TypeAlias = Answer | Embodied | Ticket | Pace | Timeline | Panels
 
-ClientMessage: TypeAlias = Hello | Fetch | Look | Intent | Query | Control | Upload
 ServerMessage: TypeAlias = Welcome | Keyframe | Delta | list[News] | Reply | Chunk | Missing

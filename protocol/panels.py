@@ -1,4 +1,4 @@
-"""The panels that programs show to users."""
+"""This module declares the panels of widgets that programs show to users."""
 
 from typing import Literal
 
@@ -8,25 +8,29 @@ from oris.protocol.findings import Field
 
 
 class Widget(Struct, frozen=True, omit_defaults=True):
-    name: str  # Of its instance, to give in `Operate`.
+    """A widget is one control or display in a panel."""
+
+    name: str  # The name of its instance, to give in `Operate`.
     kind: Literal["text", "button", "slider", "checkbox", "plot", "inspector"]
-    label: str  # All of a text; the chart of a plot.
+    label: str  # For a text this is the whole text, and for a plot the chart's name.
     enabled: bool = True
     value: float = 0.0  # A check box's is 0 or 1.
     low: float = 0.0
     high: float = 0.0
-    step: float = 0.0  # 0 for any value.
-    target: str = ""  # What an inspector shows.
-    fields: tuple[Field, ...] = ()  # Its attributes, which are only to be read.
+    step: float = 0.0  # A slider's increment, or 0 for any value.
+    target: str = ""  # The instance that an inspector shows.
+    fields: tuple[Field, ...] = ()  # That instance's attributes, which are read-only.
 
 
 class Panel(Struct, frozen=True):
-    name: str  # Of its instance.
+    """A panel is a titled group of widgets."""
+
+    name: str  # The name of its instance.
     title: str
     widgets: tuple[Widget, ...]
 
 
 class Panels(Struct, frozen=True, tag=True):
-    """All that are shown to this user now."""
+    """The server sends `Panels` with all that a user is shown, whenever any of them changes."""
 
     panels: tuple[Panel, ...]

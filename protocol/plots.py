@@ -1,4 +1,4 @@
-"""The recent points of a world's curves, bounded in the same way at both ends."""
+"""This module keeps the recent points of a world's plots, within the same bounds at both ends."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -11,17 +11,19 @@ Point: TypeAlias = tuple[int, float]  # Clock and value.
 
 
 class Curve(Struct, frozen=True, array_like=True):
+    """A curve is one series of points on a chart."""
+
     chart: str
     series: str
     points: list[Point]
 
 
 class PlotHistory:
-    """The last points of the curves that were last drawn on."""
+    """A plot history holds the latest points of the curves that were most recently drawn on."""
 
     def __init__(self) -> None:
         self.charts: dict[str, dict[str, list[Point]]] = {}  # In order of appearance.
-        self._curves: dict[tuple[str, str], Curve] = {}  # The longest neglected first.
+        self._curves: dict[tuple[str, str], Curve] = {}  # The least recently used first.
 
     def add(self, chart: str, series: str, points: Iterable[Point]) -> None:
         name = chart[:MAX_CURVE_NAME_LENGTH], series[:MAX_CURVE_NAME_LENGTH]

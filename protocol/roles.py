@@ -1,16 +1,17 @@
-"""What each role may ask for."""
+"""This module is the role-based access control: it says which abilities each role has."""
 
 from typing import Literal, TypeAlias
 
 Role: TypeAlias = Literal["spectator", "actor", "creator", "host"]
 Ability: TypeAlias = Literal[
+    "watch",  # See the picture, and ask about what it shows. Every role can.
     "act",  # Move, click, speak, take an agent over, and work a panel.
     "read",  # See code, attributes, history and flows.
     "change",  # Run code, set values, add and move objects, and stop flows.
-    "upload",
+    "upload",  # Send models, images and sounds.
     "control",  # Pause, step, set the speed, and manage users.
     "schedule",  # Set the scheduling mode.
-    "seek",
+    "seek",  # Take a replay to another cycle.
 ]
 
 REPLAY_DENIAL = "this is a replay: it can only be watched"
@@ -18,7 +19,10 @@ _CREATORS = "that needs a creator's or the host's link"
 
 
 def why_not(role: Role, ability: Ability, replay: bool | None = None) -> str:
-    """Why a user in this role cannot do that; empty if they can. `replay` is None if unknown."""
+    """Returns why a user in this role lacks the ability, or "" if they have it.
+
+    `replay` says whether the world is a replay, and is None where that is not known.
+    """
     creates = role in ("creator", "host")
     match ability:
         case "act" if role == "spectator":

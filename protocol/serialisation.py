@@ -1,4 +1,7 @@
-"""Typed values to bytes and back, at a bounded cost whoever wrote the bytes."""
+"""This module serialises values as MessagePack, and compresses bytes with DEFLATE.
+
+Decoding takes bounded time and memory, whoever wrote the bytes.
+"""
 
 import zlib
 from collections.abc import Sequence, Sized
@@ -26,12 +29,12 @@ def _from_numpy(value: object) -> object:
 
 
 def pack_array(items: Sequence[bytes]) -> bytes:
-    """An array of items that are packed already."""
+    """Returns a MessagePack array of items that are already packed."""
     return b"".join([msgpack.Packer().pack_array_header(len(items)), *items])
 
 
 def unpack(data: bytes, kind: object, max_items: int) -> Any:
-    """A value of type `kind`, with at most `max_items` in all of its arrays and maps."""
+    """Decodes a value of type `kind`, with at most `max_items` in all of its arrays and maps."""
     items = 0
 
     def count(container: Sized) -> Sized:
@@ -64,7 +67,7 @@ def unpack(data: bytes, kind: object, max_items: int) -> Any:
 
 
 def deflate(data: bytes, *, noisy: bool = False) -> bytes:
-    """`noisy` data has runs but no repeated phrases: looking for those costs time and space."""
+    """Compresses the data. If it is `noisy` only runs are sought, since phrases do not repeat."""
     strategy = zlib.Z_RLE if noisy else zlib.Z_DEFAULT_STRATEGY
     compressor = zlib.compressobj(1, wbits=_RAW_DEFLATE, strategy=strategy)
     return compressor.compress(data) + compressor.flush()

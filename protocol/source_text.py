@@ -1,4 +1,4 @@
-"""A source file's bytes as text, read the same way by a server and by a client."""
+"""This module decodes source files, so that a server and a client read them in the same way."""
 
 import io
 
@@ -7,7 +7,10 @@ from oris.protocol.events import Diagnostic
 
 
 def decode_source(data: bytes, name: str) -> str:
-    """Raises `CodeError` unless it is UTF-8."""
+    """Returns the text with no byte order mark and with plain newlines.
+
+    Raises `CodeError` unless the bytes are UTF-8.
+    """
     try:
         return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:

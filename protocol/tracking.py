@@ -1,6 +1,6 @@
-"""How a headset's poses travel: as 16-bit integers, which are small to journal and never NaN.
+"""This module quantises a headset's poses to 16-bit integers, which are small and never NaN.
 
-They are in the frame of the user's room: metres, with Y up from its floor.
+Poses are in the frame of the user's room: in metres, with Y up from its floor.
 """
 
 import struct
@@ -8,13 +8,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from oris.protocol.errors import ProtocolError
-from oris.protocol.intents import Track
 from oris.protocol.limits import MAX_TARGET_LENGTH
 from oris.protocol.picture import Quaternion, Vector
 
 HEAD, ROOM = "head", "room"
 HANDS = ("left", "right")
-TRACKERS = (  # OpenXR's roles.
+TRACKERS = (  # These are OpenXR's names for the roles of trackers.
     *("waist", "chest", "camera", "keyboard"),
     *(f"{side}_{limb}" for side in HANDS for limb in ("foot", "knee", "elbow", "shoulder")),
 )
@@ -24,17 +23,19 @@ JOINTS = (  # In OpenXR's order.
     *("palm", "wrist", *(f"thumb_{bone}" for bone in _BONES if bone != "intermediate")),
     *(f"{finger}_{bone}" for finger in ("index", "middle", "ring", "little") for bone in _BONES),
 )
-TELEPORT_RANGE = 15.0  # Metres, unless a program sets another.
+TELEPORT_RANGE = 15.0  # In metres, unless a program sets another.
 
 _INT16_MAX = (1 << 15) - 1
-_UNITS_PER_METRE = 1024  # So a room reaches 32 m each way.
+_UNITS_PER_METRE = 1024  # A room therefore reaches 32 m each way.
 _POSE = struct.Struct("<7h")
 _POINT = struct.Struct("<3h")
 
 
 class TrackedPose(NamedTuple):
+    """A tracked pose is the position and the orientation of a head, a hand or a tracker."""
+
     position: Vector
-    orientation: Quaternion = (0.0, 0.0, 0.0, 1.0)  # It faces -Z.
+    orientation: Quaternion = (0.0, 0.0, 0.0, 1.0)  # Unrotated, a part faces -Z.
 
 
 def _quantise(numbers: Iterable[float], scale: int) -> list[int]:
@@ -51,7 +52,7 @@ def pack_pose(pose: TrackedPose) -> bytes:
 
 
 def unpack_pose(data: bytes) -> TrackedPose:
-    """Its quaternion is of length 1 only to within rounding."""
+    """Returns the pose, whose quaternion is of length 1 only to within rounding."""
     x, y, z, *turn = _POSE.unpack(data)
     i, j, k, w = (each / _INT16_MAX for each in turn)
     return TrackedPose(
@@ -70,21 +71,24 @@ def unpack_points(data: bytes) -> list[Vector]:
     ]
 
 
-def check_track(track: Track) -> None:
-    for part, data in track.poses.items():
+def check_tracking(
+    poses: dict[str, bytes], joints: dict[str, bytes], holding: dict[str, str], turn: float
+) -> None:
+    """Raises `ProtocolError` unless these fields of a `Track` are valid and agree."""
+    for part, data in poses.items():
         if part not in PARTS:
             raise ProtocolError(f"a tracked part is one of: {', '.join(PARTS)}")
         if len(data) != _POSE.size:
             raise ProtocolError(f"a tracked pose takes {_POSE.size} bytes")
         if not 0.9 < sum(each * each for each in unpack_pose(data).orientation) < 1.1:
             raise ProtocolError("a tracked orientation must be a quaternion of length 1")
-    if track.poses and HEAD not in track.poses:
+    if poses and HEAD not in poses:
         raise ProtocolError("nothing is tracked without the head")
-    if not all(hand in HANDS and hand in track.poses for hand in (*track.joints, *track.holding)):
+    if not all(hand in HANDS and hand in poses for hand in (*joints, *holding)):
         raise ProtocolError("only a tracked hand has joints, or holds anything")
-    if any(len(data) != len(JOINTS) * _POINT.size for data in track.joints.values()):
+    if any(len(data) != len(JOINTS) * _POINT.size for data in joints.values()):
         raise ProtocolError(f"a hand has {len(JOINTS)} joints, of {_POINT.size} bytes each")
-    if any(len(name) > MAX_TARGET_LENGTH for name in track.holding.values()):
+    if any(len(name) > MAX_TARGET_LENGTH for name in holding.values()):
         raise ProtocolError(f"an object's name may have at most {MAX_TARGET_LENGTH} characters")
-    if not abs(track.turn) <= 7:  # NaN fails too.
+    if not abs(turn) <= 7:  # NaN fails too.
         raise ProtocolError("a turn must be within one whole turn of zero")

@@ -1,4 +1,4 @@
-"""Takes the values that Python callers give, which may be NumPy's, without importing NumPy."""
+"""This module converts Python callers' values, NumPy's included, without importing NumPy."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from oris.common.errors import OrisError
 
 
 def to_builtin(value: Any) -> Any:
-    """A NumPy array becomes a list, and a NumPy scalar becomes Python's. Others are unchanged."""
+    """Returns a NumPy array as a list, a NumPy scalar as Python's, and any other value as it is."""
     if not hasattr(value, "tolist"):
         return value
     converted = value.tolist()
@@ -17,7 +17,7 @@ def to_builtin(value: Any) -> Any:
 
 
 def whole_number(value: object, what: str) -> int:
-    """`what` names the value in the error for one that is not whole."""
+    """Returns the value as an int. If it is not whole, the error calls it `what`."""
     number = to_builtin(value)
     if isinstance(number, int) or (isinstance(number, float) and number.is_integer()):
         return int(number)
@@ -25,7 +25,7 @@ def whole_number(value: object, what: str) -> int:
 
 
 def as_text(value: object, inside: bool = False) -> str:
-    """The text is what oRis would print for the value. A tuple stands for a vector."""
+    """Returns what oRis would print for the value. A tuple stands for a vector."""
     match value := to_builtin(value):
         case None:
             return "NONE"

@@ -1,4 +1,4 @@
-"""Runs a relay in this process, and keeps what makes its link last."""
+"""This module runs `oris relay`, and stores the keys and the port that make its link last."""
 
 from pathlib import Path
 
@@ -16,27 +16,27 @@ from oris.serving.uplink import Uplink
 from oris.system.files import replacing
 from oris.system.waits import until_first
 
-USER_NAME = "relay"  # Among the origin's users.
+USER_NAME = "relay"  # The origin lists the relay among its users by this name.
 
 
 class _Identity(msgspec.Struct):
-    """`relay.json`."""
+    """A relay's identity is the content of `relay.json`."""
 
     keys: dict[Role, str] | None = None
     port: int = 0
 
 
 async def serve_relay(origin: Link, listening: ListenOptions, folder: Path) -> None:
-    """The caller has locked the folder."""
+    """Relays the origin until told to stop. The caller has locked the folder."""
     identity_file, links_file = folder / "relay.json", folder / "links.json"
     if (folder / "server.json").exists():
         raise OrisError(f"{folder} holds a world: choose another --state")
-    links_file.unlink(missing_ok=True)  # It says that a relay is listening.
-    identity, security = _read_identity(identity_file), listening.load_tls(folder)
+    links_file.unlink(missing_ok=True)  # The file exists only while a relay is listening.
+    identity, tls = _read_identity(identity_file), listening.load_tls(folder)
     uplink = Uplink(origin, USER_NAME, log)
 
     def relay_on(port: int) -> Relay:
-        return Relay(uplink, host=listening.host, port=port, keys=identity.keys, tls=security)
+        return Relay(uplink, host=listening.host, port=port, keys=identity.keys, tls=tls)
 
     async with uplink.opened():
         with stop_event() as stopping:

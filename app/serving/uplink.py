@@ -1,12 +1,12 @@
-"""A relay's one connection to its origin, and the world as that shows it."""
+"""This module connects a relay to its origin, the server whose world it shows."""
 
 import asyncio
-import random
+import math
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from oris.client.replica import Replica
-from oris.client.session import Session
+from oris.client.session import RetryPolicy, Session
 from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, Event, Notice, Plotted
@@ -20,12 +20,14 @@ from oris.protocol.queries import Query
 from oris.protocol.roles import Role
 from oris.server.net.pacing import UPDATE_SECONDS
 
-_RETRY_SECONDS = 1.0
-_CHECK_SECONDS = 0.25
+_RETRY = RetryPolicy(timeout=math.inf, max_delay=1.0, after_close=True)
 
 
 class Uplink:
-    """A `RelayFeed`. While the origin is away, it holds the last picture."""
+    """An uplink joins the origin as one spectator, and presents what it sees as a `RelayFeed`.
+
+    While the origin is away, it holds the last picture and keeps trying to reconnect.
+    """
 
     step_seconds = UPDATE_SECONDS
     exit_status = None
@@ -33,71 +35,43 @@ class Uplink:
 
     def __init__(self, link: Link, name: str, log: Callable[[str], None]) -> None:
         self.epoch = self.updates = self.keyframes = 0
-        self._link, self._log = link, log
-        self._hello = Hello(VERSION, link.key, name, avatar=False)
+        self._log = log
+        self._session = Session(link, Hello(VERSION, link.key, name, avatar=False), _RETRY)
+        self._session.replica = _ForwardingReplica(self._on_update, self._on_news)
         self._events: list[Event] = []
         self._received = asyncio.Event()
-        self._reopened = asyncio.Event()
         self._shapes: Mapping[int, Shape] = {}
-        # Only the files that pictures have named. An audience that could ask for any other would
-        # make work for the origin, and could read this machine's cache of other worlds.
+        # This has only the files that pictures have named. Spectators who could ask for any other
+        # would make work for the origin, and could read this machine's cache of other worlds.
         self._files: dict[str, bytes | None] = {}
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        """Raises if the origin cannot be reached now, which is more likely a wrong link."""
-        self._session = await self._open()
+        """Connects for the length of the block.
+
+        This first attempt is not retried, since its failure most likely means a wrong link.
+        """
         try:
+            await self._session.open()
+            if (role := self._session.role) != "spectator":  # Any other is sent private events.
+                raise Denied(f"a relay takes a spectator's link, and that is the {role}'s")
             yield
         finally:
             await self._session.close()
 
     async def follow(self) -> None:
-        """Rides out every absence of the origin. It ends only by raising `Denied`."""
+        """Tells the spectators of every absence of the origin. It ends only by raising `Denied`."""
         while True:
-            while self._session.is_connected:
-                await asyncio.sleep(_CHECK_SECONDS)
+            await self._session.wait_until(lambda: not self._session.is_connected)
             self._announce("the relay has lost the world, and waits for it")
-            await self._regain()
+            await self._session.connected()
             self._announce("the relay has the world again")
-
-    async def _regain(self) -> None:
-        try:
-            await self._session.connected()  # A line mends a drop by itself, for a while.
-            return
-        except Denied:
-            raise
-        except OrisError:
-            await self._session.close()
-        while True:
-            await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.5, 1.5))
-            try:
-                self._session = await self._open()
-            except Denied:
-                raise
-            except OrisError:
-                continue
-            self._reopened.set()
-            return
-
-    async def _open(self) -> Session:
-        session = Session(self._link, self._hello)
-        session.replica = _ForwardingReplica(self._on_update, self._on_news)
-        try:
-            await session.open()
-            if session.role != "spectator":  # Any other is sent what is not for everyone.
-                raise Denied(f"a relay takes a spectator's link, and that is the {session.role}'s")
-        except BaseException:
-            await session.close()
-            raise
-        return session
 
     def _announce(self, text: str) -> None:
         self._log(text)
         self._on_news([Notice(text)])
 
-    def _on_update(self, replica: Replica, update: Keyframe | Delta, has_jumped: bool) -> None:
-        self._replica = replica
+    def _on_update(self, update: Keyframe | Delta, has_jumped: bool) -> None:
         self.updates += 1
         if has_jumped:
             self.epoch += 1
@@ -110,7 +84,7 @@ class Uplink:
                 for curve in update.plots
                 for point in curve.points
             )
-        shapes = replica.pictures[-1].shapes
+        shapes = self.picture().shapes
         for key in shapes.keys() - self._shapes.keys():
             for sha256 in _files_of(shapes[key]):
                 self._files.setdefault(sha256)
@@ -129,22 +103,14 @@ class Uplink:
         self._received.clear()
 
     async def fetch(self, sha256: str) -> bytes | None:
-        """From the origin once, however many ask."""
-        while sha256 in self._files and self._files[sha256] is None:
-            session = self._session
-            try:
-                fetched = await session.downloads.fetch(Asset(sha256, ((sha256, sha256),)))
-            except OrisError:
-                if not session.end_reason:
-                    return None
-                while self._session is session:
-                    self._reopened.clear()
-                    await self._reopened.wait()
-            else:
+        """Returns a file that a picture has named, which is downloaded once however many ask."""
+        if sha256 in self._files and self._files[sha256] is None:
+            with suppress(OrisError):
+                fetched = await self._session.downloads.fetch(Asset(sha256, ((sha256, sha256),)))
                 self._files[sha256] = fetched[sha256]
         return self._files.get(sha256)
 
-    # What a server asks of a world.
+    # The rest is what a server asks of any world.
 
     @property
     def pace(self) -> Pace:
@@ -155,10 +121,10 @@ class Uplink:
         return self._session.timeline
 
     def picture(self) -> Picture:
-        return self._replica.pictures[-1]
+        return self._session.replica.pictures[-1]
 
     def curves(self) -> tuple[Curve, ...]:
-        return self._replica.plots.curves()
+        return self._session.replica.plots.curves()
 
     def panels(self) -> Mapping[int, tuple[Panel, ...]]:
         return {EVERYONE: self._session.panels}
@@ -192,11 +158,11 @@ class Uplink:
 
 
 class _ForwardingReplica(Replica):
-    """Passes on what it is sent, as it comes."""
+    """This replica hands each update and all news to the uplink as they arrive."""
 
     def __init__(
         self,
-        on_update: Callable[[Replica, Keyframe | Delta, bool], None],
+        on_update: Callable[[Keyframe | Delta, bool], None],
         on_news: Callable[[list[News]], None],
     ) -> None:
         super().__init__()
@@ -205,7 +171,7 @@ class _ForwardingReplica(Replica):
     def update(self, message: Keyframe | Delta) -> None:
         has_jumped = isinstance(message, Keyframe) and message.epoch != self._epoch
         super().update(message)
-        self._on_update(self, message, has_jumped)
+        self._on_update(message, has_jumped)
 
     def add_news(self, news: list[News], size: int) -> None:
         self._on_news(news)

@@ -1,8 +1,8 @@
-"""Pictures as a stream of differences.
+"""This module encodes each picture as a delta from the one before, with linear prediction.
 
-Both ends hold each body's quantised pose and its last step, and expect it to step so again. Only
-the error of that guess is sent: a few bits for a body that steers smoothly, and nothing for one at
-rest. A keyframe is the difference from an empty picture.
+Both ends hold each body's quantised pose and its last step, and predict that it will step so again.
+Only the error of that prediction is sent: a few bits for a body that steers smoothly, and nothing
+for one at rest. A keyframe is the delta from an empty picture.
 """
 
 import sys
@@ -30,22 +30,24 @@ _LOOKS = slice(_STEPS.stop, _STEPS.stop + LOOK_COLUMNS)
 
 
 class _Delta(Struct, array_like=True):
+    """A delta is the wire form of one picture. `docs/protocol.md` describes its layout."""
+
     clock: Annotated[int, Meta(ge=0, le=_MAX_CLOCK)]
     span: Annotated[int, Meta(ge=-_MAX_CLOCK, le=_MAX_CLOCK)]
     time: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
     row_count: Annotated[int, Meta(ge=0, le=MAX_ROWS)]
     replaced: PackedTable | None  # Where the serial changed: the new serial, pose and step.
-    steered: PackedTable | None  # The step, less the one expected.
-    restyled: PackedTable | None  # The look, less the last one.
+    steered: PackedTable | None  # The step, minus the predicted step.
+    restyled: PackedTable | None  # The look, minus the previous look.
     scenery: SceneryChange
 
 
 @dataclass(frozen=True)
 class _State:
-    """What both ends hold after an update. A free row is zero in every column."""
+    """The state is what both ends hold after an update. A free row is zero in every column."""
 
     clock: int
-    span: int  # The cycles that `steps` took.
+    span: int  # How many cycles the `steps` took.
     time: float
     serials: Integers
     poses: Integers
@@ -71,7 +73,7 @@ class _State:
         )
 
     def subset(self, sources: Integers, names: list[str], with_grounds: bool) -> "_State":
-        """`sources` has a row of this one for each of the new one's, or -1 for a free row."""
+        """Returns the state of some bodies. `sources` has each new row's old row, or -1."""
         columns = self._rows.take(sources, axis=0).T.copy()
         serials, poses, steps = columns[0], columns[_POSES], columns[_STEPS]
         looks, whole = columns[_LOOKS], self.scenery
@@ -87,15 +89,21 @@ class _State:
 
     @cached_property
     def _rows(self) -> Integers:
-        """Each body's columns side by side, and whether it has a label. The last row is free."""
+        """Returns each body's columns side by side, with a last one that flags a label.
+
+        An extra free row at the end is what the source -1 selects.
+        """
         rows = np.zeros((len(self.serials) + 1, _LOOKS.stop + 1), np.int64)
         rows[:-1, 0], rows[:-1, _POSES] = self.serials, self.poses.T
         rows[:-1, _STEPS], rows[:-1, _LOOKS] = self.steps.T, self.looks.T
         rows[list(self.scenery.labels), -1] = 1
         return rows
 
-    def expected_steps(self, span: int) -> Integers:
-        """Updates cover unequal numbers of cycles, unless the world's step divides their period."""
+    def predicted_steps(self, span: int) -> Integers:
+        """Returns the last steps, scaled to an update that covers `span` cycles.
+
+        Updates cover unequal numbers of cycles, unless the world's step divides their period.
+        """
         if span == self.span:
             return self.steps
         last_span = max(1, self.span)
@@ -115,21 +123,23 @@ _EMPTY = _State(
 
 
 class PictureStream:
-    """Pictures for any number of decoders, each of which may enter it at any picture."""
+    """A picture stream serves any number of decoders, each of which may join at any picture."""
 
     def __init__(self) -> None:
         self._before = self._after = _EMPTY
 
     def delta(self) -> bytes:
-        """The last picture pushed, for a decoder that holds the one before."""
+        """Encodes the last picture pushed, for a decoder that holds the one before."""
         return pack(_diff(self._before, self._after))
 
     def keyframe(self) -> bytes:
-        """The last picture pushed, for any decoder."""
+        """Encodes the last picture pushed, for any decoder."""
         return pack(_diff(_EMPTY.resized(len(self._after.serials)), self._after))
 
 
 class Encoder(PictureStream):
+    """An encoder is the stream of a whole world's pictures."""
+
     def push(self, picture: Picture) -> None:
         before = self._after.resized(len(picture.serials))
         poses = quantise.poses_of(picture)
@@ -151,7 +161,10 @@ class Encoder(PictureStream):
 
 
 class SubsetEncoder(PictureStream):
-    """Some of another stream's bodies, in rows of their own. They are quantised once for all."""
+    """A subset encoder is the stream of some of a world's bodies, such as those in one cell.
+
+    It gives them rows of their own, and reuses the whole stream's quantisation.
+    """
 
     def __init__(self, whole: Encoder, with_grounds: bool) -> None:
         super().__init__()
@@ -161,7 +174,7 @@ class SubsetEncoder(PictureStream):
         self._names: list[str] = []
 
     def push(self, rows: Integers) -> None:
-        """Those rows of the whole's last picture. It must follow every `push` of the whole."""
+        """Pushes these rows of the whole's last picture, after every `push` of the whole."""
         whole = self._whole._after
         members = whole.serials.take(rows)
         if not np.array_equal(members, self._serials):
@@ -177,7 +190,10 @@ class SubsetEncoder(PictureStream):
 
 
 class Decoder:
-    """Raises `ProtocolError` for bytes that no encoder would write, and is then unchanged."""
+    """A decoder rebuilds the pictures of one stream.
+
+    It raises `ProtocolError` for bytes that no encoder would write, and is then unchanged.
+    """
 
     def __init__(self) -> None:
         self._state = _EMPTY
@@ -196,7 +212,7 @@ class Decoder:
 
 def _diff(before: _State, after: _State) -> _Delta:
     replaced = (after.serials != before.serials).nonzero()[0]
-    errors = wrap_angles(after.steps - before.expected_steps(after.span))
+    errors = wrap_angles(after.steps - before.predicted_steps(after.span))
     newcomers, born = None, []
     if len(replaced):
         serials = after.serials[replaced]
@@ -225,7 +241,7 @@ def _patch(before: _State, change: _Delta) -> _State:
     row_count = change.row_count
     before = before.resized(row_count)
 
-    steps = before.expected_steps(change.span).copy()
+    steps = before.predicted_steps(change.span).copy()
     rows, errors = unpack_table(change.steered, POSE_COLUMNS, row_count)
     steps[:, rows] += errors
     poses = before.poses + steps

@@ -1,7 +1,7 @@
-"""A picture's columns as integers, whose differences are exact and so never drift.
+"""This module quantises a picture's columns to integers, whose deltas are exact and never drift.
 
-A pose is x, y, z, yaw, pitch and roll. A look is scale, red, green, blue, opacity and shape.
-Both are held as [column, row].
+A pose is x, y, z, yaw, pitch and roll. A look is scale, red, green, blue, opacity and shape. Both
+are indexed as [column, row].
 """
 
 from typing import TypeAlias
@@ -45,7 +45,7 @@ def looks_of(picture: Picture) -> Integers:
 
 
 def wrap_angles(poses: Integers) -> Integers:
-    """Brings the angles of poses, or of their differences, within half a turn. Works in place."""
+    """Wraps the angles of poses, or of their differences, to within half a turn, in place."""
     half = UNITS_PER_TURN // 2
     angles = poses[3:]
     angles += half
@@ -64,7 +64,9 @@ def positions_of(poses: Integers) -> Floats:
 
 
 def orientations_of(poses: Integers) -> Floats:
-    """Yaw about Y, then pitch about the body's own X, then roll about its own Z."""
+    """Returns the quaternions for yaw about Y, then pitch about the body's X, then roll about its
+    Z.
+    """
     halves = poses[3:] * (np.pi / UNITS_PER_TURN)
     (cy, cp, cr), (sy, sp, sr) = np.cos(halves), np.sin(halves)
     return np.column_stack(
@@ -100,10 +102,11 @@ def _lengths(metres: Floats) -> Integers:
 
 
 def _angles(quaternions: Floats) -> Integers:
-    """Angles beat a quaternion's components: a walker changes one, and most fliers two.
+    """Returns quantised Euler angles, of which a walker changes only one and most fliers two.
 
-    Going through the half sum and half difference of yaw and roll stays accurate when the body
-    points straight up or down, where only one of the two matters.
+    They therefore compress better than a quaternion's components. Going through the half sum and
+    half difference of yaw and roll stays accurate when the body points straight up or down, where
+    only one of the two matters.
     """
     x, y, z, w = quaternions
     sum_sin, sum_cos, difference_sin, difference_cos = y + z, w - x, y - z, w + x

@@ -1,4 +1,7 @@
-"""Pictures of some of a world's bodies, in which each still keeps its row while it stays."""
+"""This module makes pictures of subsets of a world's bodies, and merges such pictures again.
+
+A body keeps its row for as long as it stays in a subset, as it does in the whole picture.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +14,7 @@ from oris.protocol.picture import Picture
 
 
 def _subset(picture: Picture, rows: Integers, previous: Picture | None) -> Picture:
-    """The bodies in those `rows`. Any that `previous` holds are in the row that they had there."""
+    """Returns a picture of the bodies in `rows`. Any that `previous` holds keep their row there."""
     held = np.zeros(0, np.int64) if previous is None else previous.serials
     sources, _ = assign_rows(rows, picture.serials[rows], held)
     taken = sources >= 0  # A free row is a copy of the last, and then cleared.
@@ -38,7 +41,7 @@ def _subset(picture: Picture, rows: Integers, previous: Picture | None) -> Pictu
 
 
 def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Picture:
-    """The bodies of all the parts, with the clock, grounds and space of the first."""
+    """Returns one picture of all the parts' bodies, with the first's clock, grounds and space."""
     starts = accumulate((len(part.serials) for part in parts), initial=0)
     stacked = replace(
         parts[0],
@@ -59,19 +62,20 @@ def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Pictur
     return _subset(stacked, np.flatnonzero(stacked.serials), previous)
 
 
-def find_row(picture: Picture, name: str, likely: int) -> int | None:
-    """The row of the body with this name. It costs nothing if that is still the `likely` one."""
+def find_row(picture: Picture, name: str, hint: int = 0) -> int | None:
+    """Returns the row of the body with this name, with no search if that is still `hint`."""
     names = picture.names
-    if likely < len(names) and names[likely] == name:
-        return likely
+    if hint < len(names) and names[hint] == name:
+        return hint
     return names.index(name) if name in names else None
 
 
 def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Integers, Integers]:
-    """Seats the bodies that have these `rows` and `serials` in an excerpt that `held` those.
+    """Gives a row in a subset to each of the bodies that have these `rows` and `serials`.
 
-    Gives, for each row of the excerpt, one of `rows` or -1; and where the newcomers went, which is
-    in the lowest free rows.
+    `held` has the serials in the subset's rows so far. The first result has, for each row of the
+    subset, one of `rows` or -1. The second has the rows of the newcomers, which take the lowest
+    that are free.
     """
     if not len(rows):
         return rows, rows
@@ -83,6 +87,6 @@ def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Inte
     newcomers = rows[is_new]
     sources = np.full(len(held) + len(newcomers), -1, np.int64)
     sources[kept] = rows[nearest[kept]]
-    places = (sources < 0).nonzero()[0][: len(newcomers)]
-    sources[places] = newcomers
-    return sources[: (sources >= 0).nonzero()[0][-1] + 1], places
+    new_rows = (sources < 0).nonzero()[0][: len(newcomers)]
+    sources[new_rows] = newcomers
+    return sources[: (sources >= 0).nonzero()[0][-1] + 1], new_rows

@@ -1,4 +1,4 @@
-"""Sparse tables of integers, packed so that small numbers cost a few bits and zeros nothing."""
+"""This module packs sparse tables of integers, so that small numbers cost a few bits."""
 
 from functools import lru_cache, partial
 from typing import Annotated, TypeAlias
@@ -12,25 +12,25 @@ from oris.protocol.serialisation import deflate, inflate_exactly
 
 Integers: TypeAlias = NDArray[np.int64]
 
-# Zigzag codes, split into planes of one byte each, the lowest first. Each plane is deflated
+# A column is zigzag codes, split into byte planes, the lowest first. Each plane is deflated
 # apart, since each has its own statistics. The high planes that are all zero are left out.
 Column: TypeAlias = Annotated[tuple[bytes, ...], Meta(max_length=8)]
 
 _deflate = partial(deflate, noisy=True)
-_MAX_CACHED_ROWS = (
-    2  # As when a body crosses into a cell. Planes so short recur, so theirs are kept.
-)
+_MAX_CACHED_ROWS = 2  # Planes so short recur, as when one body crosses into a cell.
 _deflate_cached = lru_cache(4096)(_deflate)
 
 
 class PackedTable(Struct, frozen=True, array_like=True):
+    """A packed table lists some of a picture's rows, with a value for each in every column."""
+
     count: Annotated[int, Meta(ge=1)]
     gaps: Column  # How many rows are passed over before each that is listed.
     columns: tuple[Column, ...]
 
 
 def pack_table(rows: Integers, values: Integers) -> PackedTable | None:
-    """`rows` ascend, and `values[column, i]` belongs to `rows[i]`."""
+    """Packs the ascending `rows`, where `values[column, i]` belongs to `rows[i]`."""
     if not len(rows):
         return None
     codes = np.empty((1 + len(values), len(rows)), "<i8")
@@ -59,7 +59,7 @@ def pack_table(rows: Integers, values: Integers) -> PackedTable | None:
 def unpack_table(
     table: PackedTable | None, columns: int, row_count: int
 ) -> tuple[Integers, Integers]:
-    """The rows, each below `row_count`, and their values."""
+    """Returns the table's rows, each checked to be below `row_count`, and their values."""
     if table is None:
         return np.zeros(0, np.int64), np.zeros((columns, 0), np.int64)
     if len(table.columns) != columns:

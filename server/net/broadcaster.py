@@ -1,10 +1,10 @@
-"""Fans out the world's pictures and events. What several users get is encoded once."""
+"""This module fans out the world's pictures and events to the users."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
 from oris.protocol.events import EVERYONE, HOST, Answer, Embodied, Event, Failure, Plotted, Speech
-from oris.protocol.messages import News, Reply
+from oris.protocol.messages import News
 from oris.protocol.picture import Picture
 from oris.protocol.plots import Curve, PlotHistory
 from oris.protocol.wire import write_news
@@ -16,6 +16,8 @@ _Event = TypeVar("_Event", bound=Event)
 
 
 class Broadcaster:
+    """The broadcaster sends each user their part of an update, and encodes shared parts once."""
+
     def __init__(
         self,
         slots: UserSlots,
@@ -28,26 +30,16 @@ class Broadcaster:
         self._encoder: UpdateEncoder | None = None
         self._curves = curves
 
-    @property
-    def has_clients(self) -> bool:
-        return any(slot.outbox for slot in self._slots)
-
-    @property
-    def has_activity(self) -> bool:
-        """Someone has come or acted since the last update."""
-        return self._slots.has_activity
-
     def publish(self, picture: Picture | None, epoch: int, events: AddressedEvents) -> None:
-        """Replies go last, so whoever gets one has already seen what their request did."""
+        """Sends the picture, the news and then the replies.
+
+        In that order, whoever gets an answer has already seen what their request did.
+        """
         self._slots.has_activity = False
         if epoch != self._epoch:
             self._epoch, self._encoder = epoch, None
-        new_points = PlotHistory()
-        for _, event in events:
-            if isinstance(event, Plotted):
-                new_points.add(event.chart, event.series, [(event.clock, event.value)])
         if picture is not None:
-            self._send_update(picture, new_points, events)
+            self._send_update(picture, events)
         self.send_events(events)
 
     def send_events(self, events: AddressedEvents) -> None:
@@ -55,21 +47,18 @@ class Broadcaster:
         self._send_replies(events)
         self._report_to_operator(events)
 
-    def broadcast(self, reply: Reply) -> None:
-        for slot in self._slots:
-            slot.reply(reply)
-
     def force_keyframe(self) -> None:
-        """Everyone's next update is a keyframe."""
+        """Makes everyone's next update a keyframe."""
         self._encoder = None
 
-    def _send_update(
-        self, picture: Picture, new_points: PlotHistory, events: AddressedEvents
-    ) -> None:
-        encoder = UpdateEncoder(
+    def _send_update(self, picture: Picture, events: AddressedEvents) -> None:
+        new_points = PlotHistory()
+        for _, event in events:
+            if isinstance(event, Plotted):
+                new_points.add(event.chart, event.series, [(event.clock, event.value)])
+        self._encoder = encoder = UpdateEncoder(
             picture, self._epoch, self._curves, new_points.curves(), self._encoder
         )
-        self._encoder = encoder
         new_bodies = {user: event for user, event in events if isinstance(event, Embodied)}
         for slot in self._slots:
             body = new_bodies.get(slot.user, slot.body)
@@ -91,7 +80,7 @@ class Broadcaster:
             return
         hosts = [slot.user for slot in self._slots if slot.role == "host"]
         public: list[News] = []
-        personal: dict[int, list[News]] = {}  # With the public news in its place among it.
+        personal: dict[int, list[News]] = {}  # Each has the public news too, in order.
         for recipient, event in news:
             if recipient == EVERYONE:
                 for feed in (public, *personal.values()):
@@ -118,6 +107,10 @@ class Broadcaster:
 
 
 def _append_once(feed: list[_Event], event: _Event) -> None:
-    """A failure is addressed to each author on its stack, and one reader may stand for several."""
+    """Appends the event, unless it is the failure that was just appended.
+
+    A failure is addressed to each author on its stack, and one reader may stand for several of
+    them.
+    """
     if not (isinstance(event, Failure) and feed and feed[-1] is event):
         feed.append(event)

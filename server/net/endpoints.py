@@ -1,4 +1,4 @@
-"""The plain HTTP pages on the server's port: `/health` and `/metrics`. They need no key."""
+"""This module serves `/health` and `/metrics` over plain HTTP on the server's port, with no key."""
 
 from collections import Counter
 from http import HTTPStatus
@@ -15,6 +15,8 @@ STALLED_SECONDS = 5.0
 
 
 class HttpEndpoints:
+    """The endpoints answer an HTTP request, or return None to let it become a WebSocket."""
+
     def __init__(self, loop: ServerLoop, slots: UserSlots, metrics: Metrics) -> None:
         self._loop = loop
         self._slots = slots

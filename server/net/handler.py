@@ -1,4 +1,4 @@
-"""One connection of an admitted user: judges what they send, and passes it on."""
+"""This module handles one admitted connection: it checks each message, and dispatches it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,19 +9,21 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
 from oris.protocol import limits
+from oris.protocol.client_message import ClientMessage, Request, why_denied
 from oris.protocol.controls import Control
 from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Answer
-from oris.protocol.messages import Chunk, ClientMessage, Fetch, Hello, Look, Missing, Request
+from oris.protocol.intents import Intent
+from oris.protocol.messages import Chunk, Fetch, Hello, Look, Missing
 from oris.protocol.queries import Query
 from oris.protocol.rate_limit import TokenBucket
 from oris.protocol.roles import Role
-from oris.protocol.uploads import Upload
-from oris.protocol.wire import denial, read_client_message
+from oris.protocol.uploads import BeginUpload, FinishUpload, Piece
+from oris.protocol.wire import read_client_message
 from oris.server.net.host_controls import HostControls
+from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import Metrics
 from oris.server.net.outbox import Outbox
-from oris.server.net.query_queue import QueryQueue
 from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlots
 from oris.server.net.uploads import UploadReceiver
@@ -31,22 +33,27 @@ _CLEAN_CLOSE_CODES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.
 
 @dataclass(frozen=True)
 class ServerContext:
-    """What the sessions of a server share."""
+    """The context holds the parts of a server that all its connection handlers share."""
 
     world: ServedWorld
     slots: UserSlots
+    loop: ServerLoop
     controls: HostControls
-    queries: QueryQueue
     uploads: UploadReceiver
     metrics: Metrics
     read_file: Callable[[str], Awaitable[bytes | None]]
 
 
 class ConnectionHandler:
+    """A connection handler rate-limits, validates and authorises what one client sends.
+
+    It also streams the files that the client fetches.
+    """
+
     def __init__(
         self, websocket: ServerConnection, context: ServerContext, hello: Hello, role: Role
     ) -> None:
-        """Takes a seat, or raises `Refusal`."""
+        """Takes a slot for the user, or raises `ConnectionRejected`."""
         self._websocket = websocket
         self._context = context
         self._role = role
@@ -55,13 +62,13 @@ class ConnectionHandler:
         self._now = websocket.loop.time
         self._rate = TokenBucket(limits.TOKENS_PER_SECOND, limits.TOKEN_BURST, self._now())
         self._fetches: asyncio.Queue[str] = asyncio.Queue(limits.MAX_OPEN_FETCHES)
-        context.uploads.abandon(self._slot)  # That of a connection which this one replaces.
-        context.controls.greet(self._slot)
+        context.uploads.abandon(self._slot)  # A connection that this replaces may have begun one.
+        self._slot.reply(context.loop.pace)
         if timeline := context.world.timeline:
             self._slot.reply(timeline)
 
     async def run(self) -> None:
-        """Until the connection ends. Raises `ProtocolError` for a bad message."""
+        """Receives messages until the connection ends. Raises `ProtocolError` for a bad one."""
         sender = asyncio.create_task(self._send_files())
         depart = self._context.slots.remove
         try:
@@ -81,7 +88,7 @@ class ConnectionHandler:
 
     @property
     def _owns_slot(self) -> bool:
-        """False once the user is expelled, or is back on another connection."""
+        """Returns False once the user has been removed, or is back on another connection."""
         return self._slot.outbox is self._outbox
 
     def _receive(self, data: bytes | str) -> None:
@@ -93,7 +100,7 @@ class ConnectionHandler:
         message = read_client_message(data)
         if isinstance(message, Request):
             self._accept_request(message)
-        elif reason := denial(self._role, message):
+        elif reason := why_denied(self._role, message):
             raise ProtocolError(reason)
         else:
             self._dispatch(message)
@@ -103,7 +110,7 @@ class ConnectionHandler:
         if request.request <= slot.last_request:
             raise ProtocolError("each request's number must be greater than the last")
         slot.last_request = request.request
-        reason = denial(self._role, request)
+        reason = why_denied(self._role, request)
         if len(slot.open_requests) >= limits.MAX_OPEN_REQUESTS:
             reason = f"{limits.MAX_OPEN_REQUESTS} earlier requests are still unanswered"
         if reason:
@@ -113,20 +120,21 @@ class ConnectionHandler:
             self._dispatch(request)
 
     def _dispatch(self, message: ClientMessage) -> None:
-        if isinstance(message, Hello):
-            raise ProtocolError("Hello came twice")
-        if isinstance(message, Fetch):
-            self._fetch(message)
-        elif isinstance(message, Look):
-            self._slot.interest.point = message.point
-        elif isinstance(message, Control):
-            self._context.controls.handle(self._slot, message)
-        elif isinstance(message, Query):
-            self._context.queries.add(self._slot, message)
-        elif isinstance(message, Upload):
-            self._context.uploads.receive(self._slot, message)
-        else:
-            self._context.slots.post(self._slot, message)
+        match message:
+            case Intent():
+                self._context.slots.post(self._slot, message)
+            case Query():
+                self._context.loop.queries.add(self._slot, message)
+            case Control():
+                self._context.controls.handle(self._slot, message)
+            case BeginUpload() | Piece() | FinishUpload():
+                self._context.uploads.receive(self._slot, message)
+            case Fetch():
+                self._fetch(message)
+            case Look():
+                self._slot.interest.point = message.point
+            case Hello():
+                raise ProtocolError("Hello came twice")
 
     def _fetch(self, fetch: Fetch) -> None:
         if self._fetches.full():
@@ -151,7 +159,10 @@ class ConnectionHandler:
 
 
 def _is_drop(closing: ConnectionClosed) -> bool:
-    """Neither a goodbye nor a bad frame. websockets itself closes with 1011 for a late pong."""
+    """Returns whether the connection was lost, and not closed on purpose or for a bad frame.
+
+    A close with code 1011 is a drop too, since websockets sends that when a pong is late.
+    """
     if closing.sent is not None and not closing.rcvd_then_sent:
         return closing.sent.code == CloseCode.INTERNAL_ERROR
     return closing.rcvd is None or closing.rcvd.code not in _CLEAN_CLOSE_CODES

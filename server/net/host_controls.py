@@ -1,4 +1,4 @@
-"""Carries out the host's controls."""
+"""This module handles the controls, by which the host manages the pace, users and keys."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,12 +14,14 @@ from oris.server.net.keys import RoleKeys, new_key
 from oris.server.net.loop import ServerLoop
 from oris.server.net.slots import UserSlot, UserSlots
 
-# It is given whether the world is paused, or None if the host only set the speed, and that speed.
-# It raises `OrisError` if it cannot keep them.
+# This callback stores the pace, or raises `OrisError`. Its arguments are whether the world is
+# paused, which is None if the host only set the speed, and the speed.
 OnPace: TypeAlias = Callable[[bool | None, float], None]
 
 
 class HostControls:
+    """The host controls carry out each `Control` on the server, and answer it."""
+
     def __init__(
         self,
         loop: ServerLoop,
@@ -33,9 +35,6 @@ class HostControls:
         self._keys = keys
         self._on_keys = on_keys
         self._on_pace = on_pace
-
-    def greet(self, slot: UserSlot) -> None:
-        slot.reply(self._loop.pace)
 
     def handle(self, host: UserSlot, control: Control) -> None:
         def answer(value: object = None) -> None:
@@ -55,19 +54,19 @@ class HostControls:
             match control:
                 case Pause():
                     self._loop.pause(then=save_pace_and_answer)
-                    self._announce_pace()
+                    self._slots.broadcast(self._loop.pace)
                 case Step(cycles=cycles):
                     self._loop.step(cycles, then=save_pace_and_answer)
-                    self._announce_pace()
-                    with suppress(OrisError):  # The answer may be far off, and tells of a failure.
+                    self._slots.broadcast(self._loop.pace)
+                    with suppress(OrisError):  # The answer, which may be far off, reports it.
                         self._on_pace(True, self._loop.pace.speed)
                 case Resume():
                     self._loop.resume()
-                    self._announce_pace()
+                    self._slots.broadcast(self._loop.pace)
                     save_pace_and_answer()
                 case SetSpeed(factor=factor):
                     self._loop.set_speed(factor)
-                    self._announce_pace()
+                    self._slots.broadcast(self._loop.pace)
                     save_pace_and_answer()
                 case ListUsers():
                     answer([_describe(slot, host) for slot in self._slots])
@@ -76,12 +75,10 @@ class HostControls:
                     answer()
                 case Renew(role=role):
                     answer(self._renew(role, host))
+                case _:
+                    raise NotImplementedError(type(control).__name__)
         except OrisError as error:
             host.reply(Answer(control.request, denial=str(error)))
-
-    def _announce_pace(self) -> None:
-        for slot in self._slots:
-            slot.reply(self._loop.pace)
 
     def _find(self, name: str, host: UserSlot) -> UserSlot:
         others = [slot for slot in self._slots if slot is not host]
@@ -100,18 +97,18 @@ class HostControls:
         try:
             self._on_keys(dict(keys))
         except (OrisError, OSError) as error:
-            keys[role] = old  # A restart would bring it back to life.
+            keys[role] = old  # A restart would otherwise make the old key valid again.
             raise Denied(f"the key stays as it was: {error}") from error
         for slot in self._slots:
             if slot.role == role and slot is not host:
                 self._slots.disconnect(slot, WRONG_KEY, "the host has renewed your link's key")
-            elif role == "host" and not slot.is_joining:  # It signs the tickets.
+            elif role == "host" and not slot.is_joining:  # The host's key signs the tickets.
                 self._slots.issue_ticket(slot)
         return keys[role]
 
 
 def _describe(slot: UserSlot, asker: UserSlot) -> dict[str, object]:
-    """To actors and spectators, an agent that is taken over must seem like any other."""
+    """Describes a user. Only creators and the host learn which agents others have taken over."""
     may_know = slot is asker or not why_not(asker.role or "spectator", "read")
     return {
         "number": slot.user,

@@ -1,4 +1,7 @@
-"""How a large world is cut into square cells, and which of them a user is among."""
+"""This module does interest management: in a large world, a user is sent only what is near them.
+
+The world is cut into square cells, and a user's area of interest is the nine cells round them.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,10 +13,10 @@ from oris.protocol.codec.subsets import find_row
 from oris.protocol.codec.tables import Integers
 from oris.protocol.picture import Picture, SpaceBounds, Vector
 
-CellKey: TypeAlias = tuple[int, int]  # Of a cell: x and z, counted in cells.
+CellKey: TypeAlias = tuple[int, int]  # A cell's x and z, counted in cells.
 _Int = TypeVar("_Int", int, Integers)
 
-MIN_CELL_METRES = 128.0  # At the least.
+MIN_CELL_METRES = 128.0
 # A watched cell takes a fixed time to encode, about that of 1,000 bodies, however little is in it.
 MAX_WATCHED_CELLS = 64
 BODIES_PER_WATCHED_CELL = 1000
@@ -22,14 +25,17 @@ MAX_LANDMARKS = 256
 
 _RARE_SHAPE_BODIES = 16
 _HUGE_SCALE = 32.0
-_HYSTERESIS_CELLS = 1 / 8  # Pacing to and fro over a border must not swap cells at every turn.
+_HYSTERESIS_CELLS = 1 / 8  # Walking to and fro over a border must not swap cells at every turn.
 _MAX_CELL_METRES = 2.0**100
 _FIELD_BITS = 21  # A cell's x and z and a body's row make one number, which is quick to sort.
 _MAX_CELL_INDEX = (1 << _FIELD_BITS - 1) - 2
 
 
 def is_large(picture: Picture, was_large: bool) -> bool:
-    """Many bodies, spread wider than a user sees. Once so, it stays so until a quarter are gone."""
+    """Returns whether the world has many bodies, spread wider than a user sees.
+
+    Once it is large, it stays so until it is a quarter below the threshold.
+    """
     live = picture.serials != 0
     count = np.count_nonzero(live)
     if was_large:
@@ -41,7 +47,7 @@ def is_large(picture: Picture, was_large: bool) -> bool:
 
 
 def next_cell_metres(metres: float, watched_cells: int, bodies: int) -> float:
-    """Cells grow while users are so scattered that too many are watched, and then shrink again."""
+    """Returns the side of the next update's cells, which grow while too many are watched."""
     limit = max(MAX_WATCHED_CELLS, bodies // BODIES_PER_WATCHED_CELL)
     if watched_cells > limit:
         return min(2 * metres, _MAX_CELL_METRES)
@@ -49,14 +55,14 @@ def next_cell_metres(metres: float, watched_cells: int, bodies: int) -> float:
 
 
 class CellAxis(NamedTuple):
-    """The cells along x or z. The first and the last also hold whatever lies beyond them."""
+    """A cell axis is the range of cells along x or z. Its end cells hold all beyond them."""
 
     first: int = -_MAX_CELL_INDEX
     last: int = _MAX_CELL_INDEX
     wraps: bool = False
 
-    def clamp(self, place: float) -> float:
-        return min(max(place, self.first), self.last + 0.5)
+    def clamp(self, position: float) -> float:
+        return min(max(position, self.first), self.last + 0.5)
 
     def neighbourhood(self, cell: int) -> list[int]:
         near = cell - 1, cell, cell + 1
@@ -68,13 +74,15 @@ class CellAxis(NamedTuple):
 
 
 class Tiling(NamedTuple):
+    """A tiling says how a world is cut into cells, and which of them are neighbours."""
+
     metres: float
     x: CellAxis = CellAxis()
     z: CellAxis = CellAxis()
 
     @classmethod
     def of(cls, space: SpaceBounds | None, metres: float) -> "Tiling":
-        """Where a space wraps, its last cells take the remainder, so that none is too narrow."""
+        """Tiles a space. If it wraps, its last cells take the remainder, so none is too narrow."""
         if space is None or not space.wrap:
             return cls(metres)
         across, down = (
@@ -90,7 +98,7 @@ class Tiling(NamedTuple):
 
 
 class InterestGrid:
-    """The rows of one picture, by cell.
+    """An interest grid is a spatial index of one picture's rows by cell.
 
     Landmarks are in no cell, since everyone is sent them. How far a shape reaches is not known
     here, so they are the bodies that look like few others or are scaled far up, as terrain is.
@@ -114,8 +122,8 @@ class InterestGrid:
         self._keys = np.sort(_sort_key(x, z) + rows)
         self._rows = self._keys & (1 << _FIELD_BITS) - 1
 
-    def rows_in(self, place: CellKey) -> Integers:
-        x, z = place
+    def rows_in(self, cell: CellKey) -> Integers:
+        x, z = cell
         start, end = self._keys.searchsorted([_sort_key(x, z), _sort_key(x, z + 1)]).tolist()
         rows: Integers = self._rows[start:end]
         return rows
@@ -127,21 +135,18 @@ def _sort_key(x: _Int, z: _Int) -> _Int:
 
 @dataclass
 class InterestPoint:
-    """Where one user sees from: their body, or else the point that they last gave."""
+    """An interest point is where a user sees from: their body, or else their last `Look`."""
 
     point: Vector | None = None
     _row: int = 0
     _centre: CellKey | None = None
 
     def centre(self, picture: Picture, body: str | None, tiling: Tiling) -> CellKey | None:
-        """The cell in the middle of what they see. None if they see everything."""
+        """Returns the middle cell of the area of interest, or None if they see everything."""
         point = self._position_of(body, picture) or self.point
         if point is None:
             return None
-        x, z = (
-            tiling.x.clamp(point[0] / tiling.metres),
-            tiling.z.clamp(point[2] / tiling.metres),
-        )
+        x, z = tiling.x.clamp(point[0] / tiling.metres), tiling.z.clamp(point[2] / tiling.metres)
         if self._centre is None or _has_left(self._centre, x, z):
             self._centre = math.floor(x), math.floor(z)
         return self._centre
@@ -155,5 +160,5 @@ class InterestPoint:
         return x, y, z
 
 
-def _has_left(place: CellKey, x: float, z: float) -> bool:
-    return max(abs(x - place[0] - 0.5), abs(z - place[1] - 0.5)) > 0.5 + _HYSTERESIS_CELLS
+def _has_left(cell: CellKey, x: float, z: float) -> bool:
+    return max(abs(x - cell[0] - 0.5), abs(z - cell[1] - 0.5)) > 0.5 + _HYSTERESIS_CELLS

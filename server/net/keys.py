@@ -1,4 +1,4 @@
-"""One key for each role, and the tickets that are signed with the host's."""
+"""This module authenticates users, by one secret key for each role and by signed tickets."""
 
 import hmac
 import secrets
@@ -18,6 +18,8 @@ def new_key() -> str:
 
 
 class RoleKeys:
+    """The role keys are a server's secrets. Whoever offers one of them gets that role."""
+
     def __init__(self, given: Mapping[Role, str] | None = None) -> None:
         if given is None:
             given = {role: new_key() for role in ROLES}
@@ -27,16 +29,19 @@ class RoleKeys:
             raise OrisError("each role needs a key of its own, of letters, digits, _ and -")
 
     def role_of(self, offered: str) -> Role | None:
-        """Compares with every key, so that timing gives none of them away."""
+        """Returns the role of this key, or None. All keys are compared, so timing reveals none."""
         roles = [role for role, key in self.by_role.items() if secrets_match(key, offered)]
         return roles[0] if roles else None
 
     def sign_ticket(self, user: int, role: Role, name: str) -> str:
-        """A restarted server makes the same one again, and no holder of a lesser link can."""
+        """Returns the user's ticket: their number, and an HMAC under the host's key.
+
+        A restarted server makes the same ticket again, and no holder of a lesser link can.
+        """
         claim = pack(["ticket", user, role, name])
         return f"{user}.{hmac.digest(self.by_role['host'].encode(), claim, 'sha256').hex()}"
 
 
 def secrets_match(secret: str, offered: str) -> bool:
-    """In constant time."""
+    """Compares two secrets in constant time."""
     return secrets.compare_digest(secret.encode(), offered.encode())

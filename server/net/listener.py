@@ -1,4 +1,4 @@
-"""The listening socket, and how each connection is set up and closed."""
+"""This module has the listening socket, and the low-level handling of each WebSocket."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ _SOCKET_LOG.setLevel(logging.WARNING)
 
 
 class _ListeningSocket(socket.socket):
-    """A socket that can stay open when the event loop gives it up.
+    """This socket can stay open when the event loop gives it up.
 
     Windows' loop closes a listening socket, and accepts no more, when one client resets its
     connection before it is accepted (python/cpython#93821).
@@ -54,9 +54,10 @@ async def listen(
     port: int,
     tls: ssl.SSLContext | None,
 ) -> AsyncIterator[tuple[str, int]]:
-    """Gives the host name and port by which others reach it. On leaving, cuts off whoever stays.
+    """Listens for the length of the block, and yields the public host name and the port.
 
-    `pages` answers plain HTTP requests, and gives None for those that are to become WebSockets.
+    `endpoints` answers plain HTTP requests, and returns None for those that are to become
+    WebSockets. Connections that are still open when the block ends are aborted.
     """
     transports: WeakSet[asyncio.Transport] = WeakSet()
 
@@ -80,7 +81,7 @@ async def listen(
         process_request=endpoints,
         create_connection=Connection,
         origins=[None],  # Only browsers name an origin, and any web page could drive one.
-        compression=None,  # It would run once a client; updates are compressed once for all.
+        compression=None,  # It would run for each client, and updates are compressed already.
         open_timeout=HANDSHAKE_SECONDS,
         close_timeout=CLOSE_SECONDS,
         ping_interval=10,
@@ -111,7 +112,7 @@ async def listen(
         closing = list(servers)
         for server in closing:
             server.close(close_connections=False)
-        await asyncio.sleep(0)  # Let it stop accepting, so that nobody slips in after the cut.
+        await asyncio.sleep(0)  # Let it stop accepting, so that nobody slips in after the aborts.
         for transport in list(transports):
             transport.abort()
         for server in closing:
@@ -123,11 +124,12 @@ def public_name(host: str, bound_address: str) -> str:
 
 
 def encode_frame(message: bytes) -> bytes:
-    """As it goes on the wire. With no extensions, that is the same for every connection."""
+    """Returns the message's WebSocket frame, which is the same for every connection."""
     return Frame(Opcode.BINARY, message).serialize(mask=False)
 
 
 def unsent_bytes(transport: asyncio.Transport) -> int:
+    """Returns the size of the transport's send buffer, which shows how far a client lags."""
     if transport.is_closing():
         return 0
     # A TLS transport leaves out what it has handed down, which may be a whole large message,
@@ -147,7 +149,7 @@ async def close_connection(websocket: ServerConnection, code: int, reason: str) 
 
 
 def _raise_open_file_limit() -> None:
-    """Each user takes one, and a process starts with leave for 1,024 on Linux and 256 on macOS."""
+    """Allows a file for each user. The default is 1,024 on Linux, and 256 on macOS."""
     if sys.platform != "win32":
         import resource
 
@@ -160,7 +162,7 @@ def _raise_open_file_limit() -> None:
 
 
 def _bind(host: str, port: int) -> _ListeningSocket:
-    """One socket, since a name with two addresses would get two different free ports."""
+    """Binds a single socket, since a name with two addresses would get two different free ports."""
     if not 0 <= port <= 0xFFFF:
         raise OrisError(f"cannot listen on port {port}: a port is a number from 0 to 65535")
     try:

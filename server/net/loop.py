@@ -1,9 +1,10 @@
-"""Runs a world against the physical clock, at the pace that its host sets."""
+"""This module is the server's main loop, which runs a world against the physical clock."""
 
 import asyncio
 import math
 from collections.abc import Callable
 
+from oris.protocol.events import Event
 from oris.protocol.messages import Pace
 from oris.server.interp import FUEL
 from oris.server.net.broadcaster import AddressedEvents, Broadcaster
@@ -12,6 +13,7 @@ from oris.server.net.pacing import UPDATE_SECONDS, Pacer
 from oris.server.net.panel_sync import PanelSync
 from oris.server.net.query_queue import QueryQueue
 from oris.server.net.served import ServedWorld
+from oris.server.net.slots import UserSlots
 
 # The longest gap between two updates while no cycle runs and nobody does anything.
 PAUSED_UPDATE_SECONDS = 0.1
@@ -21,21 +23,27 @@ _SOON_SECONDS = 1.5 * UPDATE_SECONDS  # Inputs wait for a cycle that is no furth
 
 
 class ServerLoop:
+    """The server loop runs fixed-timestep cycles (ticks) at the pace that the host sets.
+
+    Between cycles it answers queries and publishes updates. It gives the world its fuel in slices,
+    so that a long cycle never blocks the sockets.
+    """
+
     def __init__(
         self,
         world: ServedWorld,
-        broadcaster: Broadcaster,
-        queries: QueryQueue,
-        panels: PanelSync,
+        slots: UserSlots,
         metrics: Metrics,
+        report: Callable[[Event], None],
         pace: Pace,
     ) -> None:
         self.pace = pace
         self.updates_sent = 0
+        self.queries = QueryQueue(world)
         self._world = world
-        self._broadcaster = broadcaster
-        self._queries = queries
-        self._panels = panels
+        self._slots = slots
+        self._broadcaster = Broadcaster(slots, report, world.curves)
+        self._panels = PanelSync(world, slots)
         self._metrics = metrics
         self._pacer = Pacer(-math.inf)
         self._updated_at = -math.inf
@@ -44,11 +52,11 @@ class ServerLoop:
         self._stopping = False
 
     async def run(self) -> None:
-        """Until `stop`, or until the program exits."""
+        """Runs until `stop` is called, or until the program exits."""
         self._updated_at = _now()
         self._pacer = Pacer(_now())
         while self._is_running():
-            self._queries.process()
+            self.queries.process()
             wait = math.inf if self.pace.paused else self._pacer.cycle_due - _now()
             if self._steps_left:
                 await self._step()
@@ -65,11 +73,12 @@ class ServerLoop:
         self._stopping = True
 
     def pause(self, then: Callable[[], None]) -> None:
-        """`then` is called once users have been sent the last cycle that runs."""
+        """Pauses, and calls `then` once users have been sent the last cycle that runs."""
         self._steps_left = 0
         self.step(0, then)
 
     def step(self, cycles: int, then: Callable[[], None]) -> None:
+        """Pauses, runs that many more cycles, and calls `then` once users have been sent them."""
         self.pace = Pace(True, self.pace.speed)
         self._steps_left += cycles
         self._on_paused.append(then)
@@ -102,12 +111,12 @@ class ServerLoop:
         await asyncio.sleep(0)
 
     async def _idle(self) -> None:
-        """While no cycle is near, edits and joins still take effect and are seen."""
+        """Applies and shows inputs while no cycle is near, so that edits and joins still work."""
         if await self._run_to_completion(self._world.apply_inputs):
             events = self._world.take_events()
             max_gap = PAUSED_UPDATE_SECONDS if self.pace.paused else IDLE_UPDATE_SECONDS
             overdue = self.seconds_since_update() >= max_gap
-            self._publish_if(bool(events or self._broadcaster.has_activity or overdue), events)
+            self._publish_if(bool(events or self._slots.has_activity or overdue), events)
             await asyncio.sleep(UPDATE_SECONDS)
 
     async def _advance(self) -> bool:
@@ -117,7 +126,7 @@ class ServerLoop:
         return completed
 
     async def _run_to_completion(self, work: Callable[[int], bool]) -> bool:
-        """False if it was cut short, and the world is in no state to be pictured."""
+        """Does the work in slices. Returns False if it was cut short, and cannot be pictured."""
         while not work(FUEL):
             await asyncio.sleep(0)
             if not self._is_running():
@@ -136,7 +145,7 @@ class ServerLoop:
             self._on_paused.clear()
 
     def _publish(self, taken: AddressedEvents = ()) -> None:
-        picture = self._world.picture() if self._broadcaster.has_clients else None
+        picture = self._world.picture() if any(slot.outbox for slot in self._slots) else None
         events = [*taken, *self._world.take_events()]
         if picture is not None:
             self._panels.refresh(events)

@@ -1,4 +1,4 @@
-"""What a server counts, for Prometheus. No name or label here comes from a user."""
+"""This module has the server's Prometheus metrics. No name or label in them comes from a user."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +19,8 @@ _CYCLE_BUCKETS = (0.001, 0.002, 0.005, 0.01, 0.02, 1 / 30, 0.05, 0.1, 0.25, 0.5,
 
 
 class Metrics:
+    """The metrics are one server's counters and gauges, together with its world's gauges."""
+
     def __init__(self, world_gauges: Callable[[], Mapping[str, float]]) -> None:
         self._registry = registry = CollectorRegistry()  # A process may run several servers.
         registry.register(_WorldGauges(world_gauges))

@@ -1,7 +1,7 @@
-"""What is sent to one client. The world never waits for it, and its memory is bounded.
+"""This module sends to one client, with backpressure that never makes the world wait.
 
-A client that falls behind first misses updates, then news, of which it is told. It never misses a
-reply: if even those pile up, or if it reads nothing at all, it is cut off.
+A client that falls behind first misses updates, and then news, of which it is told. It never misses
+a reply: if even those pile up, or if it reads nothing at all, it is disconnected.
 """
 
 import asyncio
@@ -24,16 +24,18 @@ STUCK_SECONDS = 10.0
 
 
 class Outbox:
+    """An outbox writes to one client's socket, and keeps what lies unsent there bounded."""
+
     def __init__(self, websocket: ServerConnection, metrics: Metrics) -> None:
         self._metrics = metrics
         self._websocket = websocket
         self._transport = websocket.transport
-        self._baseline: Subscription = ()  # The streams whose last picture it was sent.
+        self._baseline: Subscription = ()  # The client holds these streams' last pictures.
         self._keyframe_bytes = 0  # A keyframe that is still leaving does not count as lag.
-        self._event_bytes = 0  # News and replies, since it was last level.
+        self._event_bytes = 0  # The news and replies sent since the client last kept up.
         self._news_missed = 0
-        self._unsent = 0  # The size of its buffer when last seen.
-        self._stuck_since: float | None = None  # It has been seen to read nothing since then.
+        self._unsent = 0  # The size of the send buffer when it was last seen.
+        self._stuck_since: float | None = None  # The client has read nothing since then.
         self._closing: asyncio.Task[None] | None = None
 
     @property
@@ -44,7 +46,7 @@ class Outbox:
         self._write(pack(welcome))
 
     def send_update(self, subscription: Subscription, encoder: UpdateEncoder) -> None:
-        """Must be called for every update."""
+        """Sends the update, or skips it if the client lags. It must be called for every update."""
         self._check_backlog()
         if self.is_behind:
             self._baseline, self._keyframe_bytes = (), 0
@@ -77,7 +79,7 @@ class Outbox:
             self._write(data)
 
     async def send_file_part(self, part: Chunk | Missing) -> None:
-        """Waits for the buffer to empty, so that an update never queues behind much of a file."""
+        """Sends part of a file and waits for room, so that no update queues behind much of it."""
         data = pack(part)
         await self._websocket.send(data)
         self._metrics.sent_bytes.inc(len(data))
@@ -85,13 +87,13 @@ class Outbox:
         await asyncio.sleep(0)  # Sending yields only when the buffer is full.
 
     def close(self, code: int, reason: str) -> asyncio.Task[None]:
-        """Begins to close the connection, and tells the client why. It will not come back."""
+        """Begins to close the connection with a reason, after which the client does not resume."""
         if self._closing is None:
             self._closing = asyncio.create_task(close_connection(self._websocket, code, reason))
         return self._closing
 
     def abort(self) -> None:
-        """To the client this is a drop, after which it may come back."""
+        """Ends the connection at once. To the client this is a drop, so it may come back."""
         self._transport.abort()
 
     def _check_backlog(self) -> None:
@@ -110,7 +112,7 @@ class Outbox:
         self._write_frame(encode_frame(data), unsent_bytes(self._transport))
 
     def _write_frame(self, frame: bytes, unsent: int) -> None:
-        """Straight to the transport, which never waits. `unsent` is what it holds now."""
+        """Writes straight to the transport, which never waits. It holds `unsent` bytes now."""
         if self._websocket.protocol.state is OPEN and not self._transport.is_closing():
             self._transport.write(frame)
             self._unsent += unsent_bytes(self._transport) - unsent

@@ -1,4 +1,4 @@
-"""When cycles run, and which of them are shown. The caller passes in the time."""
+"""This module decides when each cycle runs, and which cycles are sent to the users."""
 
 UPDATE_SECONDS = 1 / 30
 MAX_LAG_SECONDS = 0.25
@@ -6,14 +6,17 @@ _ROUNDING_SECONDS = 1e-6
 
 
 class Pacer:
-    """Keeps a schedule, not a stopwatch: a late cycle delays no other, so nothing drifts."""
+    """The pacer keeps a fixed timestep, and at most 30 updates a second. The caller gives the time.
+
+    It works from a schedule, so a late cycle delays no other and nothing drifts.
+    """
 
     def __init__(self, now: float) -> None:
         self.cycle_due = now
         self._update_due = now
 
     def end_cycle(self, step_seconds: float, now: float) -> bool:
-        """Schedules the next cycle. True if the one that ended is to be shown."""
+        """Schedules the next cycle, and returns whether the one that ended is to be shown."""
         # Time lost beyond the lag stays lost, or the world would race after an overload.
         self.cycle_due = max(self.cycle_due + step_seconds, now - MAX_LAG_SECONDS)
         if self.cycle_due < self._update_due - _ROUNDING_SECONDS:

@@ -1,4 +1,4 @@
-"""Keeps each user's panels as the program shows them."""
+"""This module replicates the program's panels to the users who are shown them."""
 
 import time
 
@@ -6,15 +6,17 @@ from oris.protocol.events import EVERYONE, Answer, Embodied
 from oris.protocol.panels import Panel, Panels
 from oris.server.net.broadcaster import AddressedEvents
 from oris.server.net.outbox import Outbox
-from oris.server.net.query_queue import TimeBudget
 from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlots
+from oris.server.net.time_budget import TimeBudget
 
 REFRESH_SECONDS = 0.1
-TIME_SHARE = 0.1  # Of the server's time.
+TIME_SHARE = 0.1  # The share of the server's time that panels may take.
 
 
 class PanelSync:
+    """The panel sync polls the world's panels, and sends each user theirs when they change."""
+
     def __init__(self, world: ServedWorld, slots: UserSlots) -> None:
         self._world = world
         self._slots = slots
@@ -23,7 +25,10 @@ class PanelSync:
         self._budget = TimeBudget(TIME_SHARE)
 
     def refresh(self, events: AddressedEvents) -> None:
-        """Before an update, so that a newcomer, or whoever gets an answer, has them already."""
+        """Sends the panels if they are due, or if a newcomer or an answer awaits them.
+
+        It is called before an update, so that the panels arrive ahead of the answer.
+        """
         is_awaited = any(isinstance(event, Answer | Embodied) for _, event in events) or any(
             slot.outbox not in self._sent for slot in self._slots if slot.outbox
         )

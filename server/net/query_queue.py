@@ -1,9 +1,7 @@
-"""Answers queries and makes exports between cycles, each in a limited share of the time."""
+"""This module answers queries and runs background jobs, such as exports, between cycles."""
 
 import logging
-import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,52 +10,31 @@ from oris.protocol.events import Answer
 from oris.protocol.queries import Query
 from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlot
+from oris.server.net.time_budget import TimeBudget
 
-TIME_SHARE = 0.2  # Of the server's time.
-BURST_SECONDS = 0.05
-_MAX_COST_SECONDS = 1.0  # Anything longer was a stall of the whole process.
+TIME_SHARE = 0.2  # The share of the server's time that queries may take, and jobs too.
 
 _log = logging.getLogger(__name__)
 
 
-class TimeBudget:
-    """Time, earned as the clock runs. A cost is known only afterwards, so time can be owed."""
-
-    def __init__(self, share: float) -> None:
-        self._share = share
-        self._seconds = BURST_SECONDS
-        self._refilled_at = time.monotonic()
-
-    def has_time(self) -> bool:
-        now = time.monotonic()
-        earned, self._refilled_at = (now - self._refilled_at) * self._share, now
-        self._seconds = min(BURST_SECONDS, self._seconds + earned)
-        return self._seconds > 0
-
-    def run(self, work: Callable[[], None]) -> float:
-        """By the clock, since on a busy machine the world waits far longer than the work takes."""
-        began = time.monotonic()
-        work()
-        spent = min(time.monotonic() - began, _MAX_COST_SECONDS)
-        self._seconds -= spent
-        self._refilled_at = max(self._refilled_at, time.monotonic() - spent)
-        return spent
-
-
 @dataclass
 class _UserQueries:
-    seconds: float  # Spent on them, as against the others who are waiting.
+    seconds: float  # The time spent on this user, to compare with the others who are waiting.
     queries: deque[Query] = field(default_factory=deque)
 
 
 class QueryQueue:
+    """The query queue answers each user's queries in order, within a budget of time.
+
+    It uses fair queueing: whoever has had the least time goes first, so costly queries delay only
+    the user who sent them.
+    """
+
     def __init__(self, world: ServedWorld) -> None:
         self._world = world
         self._queues: dict[UserSlot, _UserQueries] = {}
         self._query_budget = TimeBudget(TIME_SHARE)
-        self._job_budget = TimeBudget(
-            TIME_SHARE
-        )  # Neither kind of work can then hold up the other.
+        self._job_budget = TimeBudget(TIME_SHARE)  # Apart, so neither can starve the other.
         self._has_jobs = False
 
     def add(self, slot: UserSlot, query: Query) -> None:
@@ -67,7 +44,7 @@ class QueryQueue:
         self._queues[slot].queries.append(query)
 
     def process(self) -> None:
-        """Whoever has had the least goes first, so costly questions delay only their asker."""
+        """Answers queries, and then continues jobs, for as long as their budgets last."""
         while self._queues and self._query_budget.has_time():
             slot = min(self._queues, key=lambda each: self._queues[each].seconds)
             queue = self._queues[slot]
@@ -84,13 +61,13 @@ class QueryQueue:
 
     def _reply(self, slot: UserSlot, query: Query) -> None:
         if slot.outbox is None or slot.role is None:
-            slot.reply(Answer(query.request))  # To nobody.
+            slot.reply(Answer(query.request))  # The user is gone, and this frees the request.
             return
         try:
             answer = Answer(query.request, self._world.answer_query(slot.role, query))
         except Denied as denial:
             answer = Answer(query.request, denial=str(denial))
-        except Exception:  # Looking changes nothing, so the world is whole and can go on.
+        except Exception:  # A query changes nothing, so the world is whole and can go on.
             _log.exception("%s could not be answered", type(query).__name__)
             answer = Answer(query.request, denial="the server failed to answer: see its log")
         slot.reply(answer)

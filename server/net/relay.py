@@ -1,39 +1,42 @@
-"""Serves spectators a world that runs elsewhere, as fast as its pictures come."""
+"""This module is the relay server, which shows spectators a world that runs elsewhere."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
+from oris.protocol.events import Event
 from oris.protocol.messages import Pace, Timeline
 from oris.protocol.roles import Role
 from oris.server.net.loop import IDLE_UPDATE_SECONDS, PAUSED_UPDATE_SECONDS, ServerLoop
+from oris.server.net.metrics import Metrics
 from oris.server.net.served import ServedWorld
 from oris.server.net.server import Server
+from oris.server.net.slots import UserSlots
 from oris.server.net.tls import TlsIdentity
 
 
 class RelayFeed(ServedWorld, Protocol):
-    """A world that is only seen. It runs no cycle here, and takes no input."""
+    """A relay feed is a world that can only be watched: it runs no cycle and takes no input."""
 
     @property
     def pace(self) -> Pace: ...
 
     @property
     def updates(self) -> int:
-        """How many have come."""
+        """Returns how many updates have arrived."""
 
     @property
     def keyframes(self) -> int:
-        """How many of those replaced the plots, whose new points are then not among the events."""
+        """Returns how many of those were keyframes, whose plots come with no events."""
 
     async def wait(self, seconds: float) -> None:
-        """Until something has come since the last wait, or for that long."""
+        """Waits until something has arrived since the last wait, or for that long at most."""
 
     async def fetch(self, sha256: str) -> bytes | None: ...
 
 
 class Relay(Server):
-    """Only its spectator's key lets anyone in."""
+    """A relay is a server for a feed. Only its spectator's key lets anyone in."""
 
     _allowed_roles: tuple[Role, ...] = ("spectator",)
 
@@ -49,21 +52,27 @@ class Relay(Server):
         self._feed = feed
         super().__init__(feed, host=host, port=port, keys=keys, tls=tls)
 
-    def _make_loop(self, *parts: Any) -> ServerLoop:
-        return _RelayLoop(self._feed, *parts)
+    def _make_loop(
+        self, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None], pace: Pace
+    ) -> ServerLoop:
+        return _RelayLoop(self._feed, slots, metrics, report)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return await self._feed.fetch(sha256)
 
 
 class _RelayLoop(ServerLoop):
-    """Of the pictures that come while it is busy it shows the last, so a delay cannot build up."""
+    """The relay's loop publishes as the feed's pictures arrive, and keeps no clock of its own.
 
-    def __init__(self, feed: RelayFeed, *parts: Any) -> None:
-        super().__init__(feed, *parts)
+    Of the pictures that come while it is busy it shows the last, so a delay cannot build up.
+    """
+
+    def __init__(
+        self, feed: RelayFeed, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None]
+    ) -> None:
+        super().__init__(feed, slots, metrics, report, feed.pace)
         self._feed = feed
         self._timeline: Timeline | None = feed.timeline
-        self.pace = feed.pace
 
     async def run(self) -> None:
         feed, clock = self._feed, asyncio.get_running_loop().time
@@ -71,17 +80,15 @@ class _RelayLoop(ServerLoop):
         self._updated_at = clock()
         while self._is_running():
             await feed.wait(PAUSED_UPDATE_SECONDS)
-            self._queries.process()
+            self.queries.process()
             self._forward_pace()
             if keyframes != feed.keyframes:
                 self._broadcaster.force_keyframe()
             is_new, updates, keyframes = updates != feed.updates, feed.updates, feed.keyframes
             if is_new:
-                self._updated_at = clock()  # So /health tells of the origin's silence.
+                self._updated_at = clock()  # /health then tells of the origin's silence.
             # Without the origin, the last picture serves newcomers and shows up stuck clients.
-            max_gap = (
-                PAUSED_UPDATE_SECONDS if self._broadcaster.has_activity else IDLE_UPDATE_SECONDS
-            )
+            max_gap = PAUSED_UPDATE_SECONDS if self._slots.has_activity else IDLE_UPDATE_SECONDS
             if is_new or clock() - shown_at >= max_gap:
                 self._publish()
                 shown_at = clock()
@@ -91,8 +98,8 @@ class _RelayLoop(ServerLoop):
     def _forward_pace(self) -> None:
         if self.pace != self._feed.pace:
             self.pace = self._feed.pace
-            self._broadcaster.broadcast(self.pace)
+            self._slots.broadcast(self.pace)
         if self._timeline != self._feed.timeline:
             self._timeline = self._feed.timeline
             if self._timeline:
-                self._broadcaster.broadcast(self._timeline)
+                self._slots.broadcast(self._timeline)

@@ -1,9 +1,9 @@
-"""Serves a world, and lets in those who hold a key."""
+"""This module has the server, which joins the parts of this package and admits users by key."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from typing import Any, Self
+from typing import Self
 
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
@@ -16,7 +16,6 @@ from oris.protocol.links import Link, is_loopback
 from oris.protocol.messages import SERVER_FAILED, WRONG_KEY, Hello, Pace
 from oris.protocol.roles import Role
 from oris.protocol.wire import read_hello
-from oris.server.net.broadcaster import Broadcaster
 from oris.server.net.endpoints import HttpEndpoints
 from oris.server.net.handler import ConnectionHandler, ServerContext
 from oris.server.net.host_controls import HostControls, OnPace
@@ -24,8 +23,6 @@ from oris.server.net.keys import ROLES, RoleKeys
 from oris.server.net.listener import close_connection, listen
 from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import Metrics
-from oris.server.net.panel_sync import PanelSync
-from oris.server.net.query_queue import QueryQueue
 from oris.server.net.served import ServedWorld
 from oris.server.net.slots import ConnectionRejected, UserSlots
 from oris.server.net.tls import TlsIdentity, ephemeral
@@ -35,13 +32,13 @@ HELLO_SECONDS = 10.0
 
 
 class Server:
-    """Serves `world` for the length of an `async with` block, or until its program exits.
+    """A server serves `world` for the length of an `async with` block, or until its program exits.
 
     `report` is given what the operator should see: the events for the host, every failure, and
-    public speech. `on_keys` is given the keys when the host renews one; if it raises `OrisError`
-    or `OSError`, the old key stays. `on_pace` is told how the host has set the clock, before the
-    host is answered. Beyond loopback, a server given no `tls` makes a certificate that lasts for
-    this run.
+    public speech. `on_keys` is given the keys when the host renews one; if it raises `OrisError` or
+    `OSError`, the old key stays. `on_pace` is told how the host has set the clock, before the host
+    is answered. Beyond loopback, a server given no `tls` makes a certificate that lasts for this
+    run.
     """
 
     _allowed_roles = ROLES
@@ -60,20 +57,18 @@ class Server:
         speed: float = 1.0,
         on_pace: OnPace = lambda paused, speed: None,
     ) -> None:
-        self.port = port  # The real one, once it listens.
+        self.port = port  # Once the server listens, this is the port that it got.
         self._world = world
         self._host = host
         self._tls = tls or (None if is_loopback(host) else ephemeral())
         self._keys = RoleKeys(keys)
         metrics = Metrics(world.gauges)
         slots = UserSlots(world, self._keys, metrics)
-        queries, broadcaster = QueryQueue(world), Broadcaster(slots, report, world.curves)
-        pace = Pace(paused, speed)
-        self._loop = self._make_loop(broadcaster, queries, PanelSync(world, slots), metrics, pace)
-        controls = HostControls(self._loop, slots, self._keys, on_keys, on_pace)
+        self._loop = loop = self._make_loop(slots, metrics, report, Pace(paused, speed))
+        controls = HostControls(loop, slots, self._keys, on_keys, on_pace)
         uploads = UploadReceiver(slots, metrics)
         self._context = ServerContext(
-            world, slots, controls, queries, uploads, metrics, self._read_file
+            world, slots, loop, controls, uploads, metrics, self._read_file
         )
         self._listening = AsyncExitStack()
         self._serving: asyncio.Task[None] | None = None
@@ -85,7 +80,7 @@ class Server:
 
     @property
     def links(self) -> dict[Role, str]:
-        """Empty until it listens."""
+        """Returns the link for each role that may join. There are none until the server listens."""
         if self._serving is None:
             return {}
         fingerprint = self._tls.fingerprint if self._tls else ""
@@ -97,7 +92,7 @@ class Server:
 
     @property
     def updates_sent(self) -> int:
-        """One for all users, and counted when there are none."""
+        """Returns the number of updates so far. Each counts once, for any number of users."""
         return self._loop.updates_sent
 
     async def __aenter__(self) -> Self:
@@ -116,13 +111,15 @@ class Server:
         await self.wait_closed()
 
     async def wait_closed(self) -> None:
-        """Returns once it has stopped serving. A fault in the world or in `report` is raised."""
+        """Waits until the server has stopped, and raises any fault of the world or of `report`."""
         if self._serving is None:
             raise OrisError("the server has not been started")
         await asyncio.shield(self._serving)
 
-    def _make_loop(self, *parts: Any) -> ServerLoop:
-        return ServerLoop(self._world, *parts)
+    def _make_loop(
+        self, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None], pace: Pace
+    ) -> ServerLoop:
+        return ServerLoop(self._world, slots, metrics, report, pace)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return self._world.asset_bytes(sha256)
@@ -133,7 +130,7 @@ class Server:
             try:
                 await self._loop.run()
                 reason = "the server has stopped"
-                if (status := self._context.world.exit_status) is not None:
+                if (status := self._world.exit_status) is not None:
                     reason = f"the world has ended, with exit status {status}"
                 close_frame = CloseCode.GOING_AWAY, reason
             finally:

@@ -1,4 +1,4 @@
-"""Who is here. A user's seat outlasts a dropped connection by a grace time."""
+"""This module tracks who is in the world, through joins, drops, reconnections and kicks."""
 
 import asyncio
 import itertools
@@ -30,6 +30,8 @@ _ZERO_VELOCITY = (0.0, 0.0, 0.0)
 
 
 class ConnectionRejected(OrisError):
+    """A rejection refuses a connection, with a WebSocket close code and a reason for the user."""
+
     def __init__(self, code: int, reason: str) -> None:
         super().__init__(reason)
         self.code = code
@@ -37,6 +39,11 @@ class ConnectionRejected(OrisError):
 
 @dataclass(eq=False)
 class UserSlot:
+    """A user slot is the server's state for one user, as a player slot is in a game server.
+
+    It outlasts a dropped connection by a grace period, in which the user's ticket reclaims it.
+    """
+
     user: int
     name: str = ""
     role: Role | None = None  # None for a user of an earlier run, until they come back.
@@ -45,17 +52,16 @@ class UserSlot:
     interest: InterestPoint = field(default_factory=InterestPoint)
     open_requests: set[int] = field(default_factory=set)
     last_request: int = 0
-    tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # The last may be lost.
+    tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # The latest may be lost.
     move: Move = field(default_factory=lambda: Move(_ZERO_VELOCITY))
     held_keys: set[str] = field(default_factory=set)
-    released_keys: set[str] = field(default_factory=set)  # Released for them, at their last drop.
-    pad_throttle: InputThrottle[Pad] | None = None  # Once they have used a controller.
-    track_throttle: InputThrottle[Track] | None = None  # Or a headset.
+    released_keys: set[str] = field(default_factory=set)  # The server released these at a drop.
+    throttles: dict[type[Pad | Track], InputThrottle] = field(default_factory=dict)
     grace_timer: asyncio.TimerHandle | None = None
 
     @property
     def is_joining(self) -> bool:
-        """The world has yet to take in their `Join`."""
+        """Returns whether the world has yet to apply this user's `Join`."""
         return self.role is not None and not self.tickets
 
     def reply(self, reply: Reply) -> None:
@@ -66,14 +72,16 @@ class UserSlot:
 
 
 class UserSlots:
+    """The user slots are a server's table of users. Their inputs pass through it to the world."""
+
     def __init__(self, world: ServedWorld, keys: RoleKeys, metrics: Metrics) -> None:
-        self.has_activity = False  # Someone has come or acted. Whoever shows that clears it.
+        self.has_activity = False  # Someone has come or acted since the last update.
         self._world = world
         self._keys = keys
         self._metrics = metrics
         self._slots: dict[int, UserSlot] = {}
         self._numbers = itertools.count(world.last_user + 1)
-        self._kicked_tickets: deque[str] = deque(maxlen=2 * MAX_USERS)  # Their tickets.
+        self._kicked_tickets: deque[str] = deque(maxlen=2 * MAX_USERS)
 
     def __iter__(self) -> Iterator[UserSlot]:
         return iter(list(self._slots.values()))
@@ -84,23 +92,26 @@ class UserSlots:
     def get(self, user: int) -> UserSlot | None:
         return self._slots.get(user)
 
+    def broadcast(self, reply: Reply) -> None:
+        for slot in self:
+            slot.reply(reply)
+
     def restore(self) -> None:
-        """Whoever the world holds from an earlier run has just been dropped."""
+        """Gives a slot to each user who is in the world from an earlier run, as if dropped."""
         for user in self._world.present_users():
             slot = self._slots[user] = UserSlot(user)
-            self.post(slot, Move(_ZERO_VELOCITY))
-            self._post_to_world(slot, Pad())
-            self._post_to_world(slot, Track())
+            for neutral in slot.move, Pad(), Track():
+                self._post_to_world(slot, neutral)
             self._start_grace_timer(slot)
 
     async def close(self, code: int, reason: str) -> None:
-        """The world is told nothing: if it is served again, they count as dropped."""
+        """Disconnects everyone. The world is not told, so they can resume after a restart."""
         slots, self._slots = self._slots.values(), {}
         outboxes = [outbox for slot in slots if (outbox := self._detach(slot))]
         await asyncio.gather(*(outbox.close(code, reason) for outbox in outboxes))
 
     def admit(self, hello: Hello, role: Role, outbox: Outbox) -> UserSlot:
-        """A new seat, or the one that the ticket is for. Raises `Refusal`."""
+        """Returns a new slot, or the one that the ticket is for. Raises `ConnectionRejected`."""
         if hello.ticket and hello.ticket in self._kicked_tickets:
             raise ConnectionRejected(KICKED, _KICKED_REASON)
         # A spectator has nothing to come back to, and so is simply let in again.
@@ -131,7 +142,7 @@ class UserSlots:
             slot.reply(Ticket(ticket))
 
     def post(self, slot: UserSlot, input: Input) -> None:
-        """Keeps track of what a user holds down, to let go of it if they are dropped."""
+        """Passes an input to the world, and notes what is held down, to release it at a drop."""
         match input:
             case Move():
                 slot.move = input
@@ -145,17 +156,10 @@ class UserSlots:
                 return
             case Key(key):
                 slot.held_keys.discard(key)
-            case Pad():
-                slot.pad_throttle = slot.pad_throttle or InputThrottle(
-                    partial(self._post_to_world, slot), Pad()
-                )
-                slot.pad_throttle.offer(input)
-                return
-            case Track():
-                slot.track_throttle = slot.track_throttle or InputThrottle(
-                    partial(self._post_to_world, slot), Track()
-                )
-                slot.track_throttle.offer(input)
+            case Pad() | Track():
+                if (kind := type(input)) not in slot.throttles:
+                    slot.throttles[kind] = InputThrottle(partial(self._post_to_world, slot), kind())
+                slot.throttles[kind].offer(input)
                 return
         self._post_to_world(slot, input)
 
@@ -164,7 +168,7 @@ class UserSlots:
         self.has_activity = True
 
     def drop(self, slot: UserSlot) -> None:
-        """Their connection has ended with no goodbye."""
+        """Handles a connection that was lost. A user who has joined gets the grace period."""
         self._metrics.drops.inc()
         if slot.role == "spectator" or slot.is_joining:
             self.remove(slot)
@@ -217,10 +221,8 @@ class UserSlots:
     def _detach(self, slot: UserSlot) -> Outbox | None:
         if slot.grace_timer:
             slot.grace_timer.cancel()
-        if slot.pad_throttle:
-            slot.pad_throttle.release()
-        if slot.track_throttle:
-            slot.track_throttle.release()
+        for throttle in slot.throttles.values():
+            throttle.release()
         outbox, slot.outbox, slot.grace_timer = slot.outbox, None, None
         return outbox
 

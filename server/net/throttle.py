@@ -1,26 +1,27 @@
-"""Holds controllers and headsets to a rate, since each message is journalled and starts flows."""
+"""This module throttles controllers and headsets, whose inputs are journalled and start flows."""
 
 import asyncio
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import TypeAlias
 
 from oris.protocol.intents import Pad, Track
 from oris.protocol.limits import PAD_BURST, PADS_PER_SECOND
 from oris.protocol.rate_limit import TokenBucket
 
-_State = TypeVar("_State", Pad, Track)
+_State: TypeAlias = Pad | Track
 
 
-class InputThrottle(Generic[_State]):
-    """Each message is the whole state, so of those that come too quickly the last is enough."""
+class InputThrottle:
+    """An input throttle coalesces one user's `Pad` or `Track` messages that come too quickly.
+
+    Each message is the whole state, so the last is enough.
+    """
 
     def __init__(self, post: Callable[[_State], None], neutral: _State) -> None:
-        self._post: Callable[[_State], None] = post
-        self._neutral: _State = neutral
+        self._post = post
+        self._neutral = self._latest = self._posted = neutral
         self._loop = asyncio.get_running_loop()
         self._rate = TokenBucket(PADS_PER_SECOND, PAD_BURST, self._loop.time())
-        self._latest: _State = neutral
-        self._posted: _State = neutral
         self._timer: asyncio.TimerHandle | None = None
 
     def offer(self, state: _State) -> None:
@@ -29,7 +30,7 @@ class InputThrottle(Generic[_State]):
             self._send_or_defer()
 
     def release(self) -> None:
-        """Puts every control at rest, at once."""
+        """Posts the neutral state at once, so that nothing stays held."""
         if self._timer:
             self._timer.cancel()
         self._timer, self._latest = None, self._neutral

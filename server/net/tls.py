@@ -1,4 +1,7 @@
-"""The server's certificate. Clients know it by the fingerprint in their link, not by its signer."""
+"""This module loads or makes the server's TLS certificate.
+
+Clients pin it by the fingerprint in their link, so it needs no trusted signer.
+"""
 
 import datetime
 import ssl
@@ -22,12 +25,14 @@ _NEVER_EXPIRES = datetime.datetime(9999, 12, 31, 23, 59, 59)  # RFC 5280, 4.1.2.
 
 @dataclass(frozen=True)
 class TlsIdentity:
+    """A TLS identity is a loaded key and certificate, with the fingerprint that links carry."""
+
     context: ssl.SSLContext
     fingerprint: str
 
 
 def from_files(cert: Path, key: Path) -> TlsIdentity:
-    """From PEM files. The server's own certificate comes first in `cert`."""
+    """Loads PEM files. The server's own certificate comes first in `cert`."""
 
     def refuse_passphrase() -> NoReturn:
         raise OrisError(f"the key in {key} has a passphrase: give a key without one")
@@ -46,7 +51,7 @@ def from_files(cert: Path, key: Path) -> TlsIdentity:
 
 
 def self_signed(folder: Path) -> TlsIdentity:
-    """The certificate kept in `folder`, which is made on first use."""
+    """Loads the self-signed certificate in `folder`, which is made on first use."""
     path = folder / FILE_NAME
     try:
         if not path.exists():
@@ -59,6 +64,7 @@ def self_signed(folder: Path) -> TlsIdentity:
 
 
 def ephemeral() -> TlsIdentity:
+    """Makes a self-signed certificate that lasts only as long as this process."""
     with tempfile.TemporaryDirectory() as folder:  # The ssl module reads keys only from files.
         return self_signed(Path(folder))
 

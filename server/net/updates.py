@@ -1,6 +1,7 @@
-"""The streams of pictures that users are sent. Each is encoded once, and only while it is watched.
+"""This module encodes each update as a delta from the baseline that its client holds.
 
-A small world is one stream. A large one is a stream of what everyone sees, and one for each cell.
+A small world is one stream of pictures. A large one is a stream of what everyone sees, and one for
+each cell. A stream is encoded once for all its users, and only while it has any.
 """
 
 from collections.abc import Callable
@@ -24,16 +25,22 @@ from oris.server.net.interest import (
 from oris.server.net.listener import encode_frame
 
 _StreamKey: TypeAlias = Literal["landmarks"] | CellKey
-Subscription: TypeAlias = tuple[PictureStream, ...]  # The whole; or the landmarks, and then cells.
+# The streams that one user is sent: the whole world's, or else the landmarks' and some cells'.
+Subscription: TypeAlias = tuple[PictureStream, ...]
 
 
 class EncodedUpdate(NamedTuple):
+    """An encoded update is a WebSocket frame that is ready for any number of clients."""
+
     frame: bytes
     has_keyframe: bool
 
 
 class UpdateEncoder:
-    """Of one update. A stream goes on from the update before, if anyone watched it then."""
+    """An update encoder makes and caches all the frames of one update.
+
+    A stream goes on from the update `before`, if anyone watched it then.
+    """
 
     def __init__(
         self,
@@ -57,28 +64,24 @@ class UpdateEncoder:
             self._previous_subsets = before._subsets
         self._subsets: dict[_StreamKey, SubsetEncoder | None] = {}  # None for a cell that is empty.
         self._cells: dict[PictureStream, CellKey] = {}
-        self._subscriptions: dict[CellKey | None, Subscription] = {
-            None: (self._whole,)
-        }  # By their centres.
+        self._by_centre: dict[CellKey | None, Subscription] = {None: (self._whole,)}
         self._encodings: dict[tuple[PictureStream, bool], bytes] = {}
         self._updates: dict[tuple[Subscription, Subscription], EncodedUpdate] = {}
 
     def subscription_for(self, interest: InterestPoint, body: str | None) -> Subscription:
+        """Returns the streams in the area of interest of a user who steers this body."""
         centre = interest.centre(self._picture, body, self._tiling) if self._is_large else None
-        if centre is not None and centre not in self._subscriptions:
+        if centre is not None and centre not in self._by_centre:
             keys: list[_StreamKey] = ["landmarks", *self._tiling.neighbourhood(centre)]
-            self._subscriptions[centre] = tuple(filter(None, map(self._subset, keys)))
-        return self._subscriptions[centre]
+            self._by_centre[centre] = tuple(filter(None, map(self._subset, keys)))
+        return self._by_centre[centre]
 
     def encode(self, subscription: Subscription, baseline: Subscription) -> EncodedUpdate:
-        """For a client that was sent the last pictures of the streams that it `held`."""
-        update = self._updates.get((subscription, baseline))
-        if update is None:
+        """Encodes the update for a client that holds the `baseline` streams' last pictures."""
+        if (update := self._updates.get((subscription, baseline))) is None:
             fresh = [stream not in baseline for stream in subscription]
-            update = EncodedUpdate(
-                encode_frame(pack(self._compose(subscription, fresh))), any(fresh)
-            )
-            self._updates[subscription, baseline] = update
+            frame = encode_frame(pack(self._compose(subscription, fresh)))
+            update = self._updates[subscription, baseline] = EncodedUpdate(frame, any(fresh))
         return update
 
     def _next_metres(self) -> float:

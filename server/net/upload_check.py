@@ -1,4 +1,4 @@
-"""Has an upload decoded in a process of its own, where a bad file can harm nothing."""
+"""This module checks an upload by decoding it in a worker process, which a bad file may crash."""
 
 import asyncio
 import os
@@ -10,19 +10,20 @@ from pathlib import Path
 from oris.protocol.errors import Denied
 from oris.protocol.limits import MIB
 from oris.protocol.serialisation import pack, unpack
-from oris.server.net.worker import DecodeJob, DecodeResult
+from oris.server.net.upload_worker import DecodeJob, DecodeResult
 
 MEMORY_BYTES = 2048 * MIB
 CPU_SECONDS = 20
 WALL_SECONDS = 60.0
 
-_WORKER = Path(__file__).with_name("worker.py")  # Run as a script, it imports no server code.
+# The worker is run as a script, so that it imports no server code.
+_WORKER = Path(__file__).with_name("upload_worker.py")
 _INHERITED_VARIABLES = ("PYTHON", "LD_LIBRARY_PATH", "DYLD_", "SYSTEMROOT", "HOME")
 _MAX_RESULT_ITEMS = 10_000
 
 
 async def check_upload(files: dict[str, bytes], is_model: bool) -> DecodeResult:
-    """The first file is the one to decode. Raises an `OrisError` that says why it is no good."""
+    """Decodes the first file, or raises an `OrisError` that says why it is refused."""
     name = next(iter(files))
     try:
         async with asyncio.timeout(WALL_SECONDS):
@@ -43,7 +44,7 @@ async def check_upload(files: dict[str, bytes], is_model: bool) -> DecodeResult:
 
 
 async def _run_worker(job: DecodeJob) -> bytes:
-    """Gives the worker's output, or nothing if it died."""
+    """Returns the worker's output, or nothing if it died."""
     environment = {
         key: value for key, value in os.environ.items() if key.startswith(_INHERITED_VARIABLES)
     }

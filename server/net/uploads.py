@@ -1,4 +1,4 @@
-"""Takes in uploads within their budgets, and gives the world only those that decode."""
+"""This module receives uploads within their quotas, and gives the world only those that decode."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from oris.server.net.metrics import Metrics
 from oris.server.net.slots import UserSlot, UserSlots
 from oris.server.net.upload_check import check_upload
 
-# For the whole server, since anyone may join again under another name.
+# These limits are for the whole server, since anyone may join again under another name.
 QUOTA_BYTES = 512 * MIB
 UPLOADS_PER_SECOND = 0.5
 UPLOAD_BURST = 60
@@ -27,12 +27,12 @@ class _PendingUpload:
     file_count: int
     files: dict[str, bytearray] = field(default_factory=dict)
     received: int = 0
-    request: int = 0  # Of its `FinishUpload`.
+    request: int = 0  # The number of its `FinishUpload`.
     check: asyncio.Task[None] | None = None
 
 
 class UploadReceiver:
-    """A user has one under way at most."""
+    """The upload receiver assembles each user's upload, of which one at most is under way."""
 
     def __init__(self, slots: UserSlots, metrics: Metrics) -> None:
         self._slots = slots
@@ -73,7 +73,7 @@ class UploadReceiver:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _begin(self, slot: UserSlot, begin: BeginUpload) -> str:
-        """Gives the reason why not, if any."""
+        """Reserves room for an upload. Returns why it cannot, or ""."""
         if (earlier := self._pending.get(slot)) and earlier.check:
             return "your last upload is still being decoded"
         self.abandon(slot)

@@ -10,7 +10,7 @@ from oris.protocol import queries
 from oris.protocol.errors import CodeError, Denied
 from oris.protocol.messages import Timeline
 from oris.server.library.plugins.registry import Plugins
-from oris.server.net import Server, query_queue
+from oris.server.net import Server, time_budget
 from oris.server.store import JournalPlayer, PersistentWorld, Replay, StateFolder
 from oris.server.world.snapshot.save import world_digest
 from tests.server.world.harness import UntimedOutside, loaded
@@ -65,7 +65,7 @@ async def test_the_whole_loop_from_a_client_while_another_looks_on():
 
 @pytest.mark.parametrize("role", ["spectator", "actor", "creator", "host"])
 async def test_the_server_refuses_just_what_why_not_says(role, monkeypatch):
-    monkeypatch.setattr("oris.client.session.denial", lambda role, message: "")
+    monkeypatch.setattr("oris.client.session.why_denied", lambda role, message: "")
     async with Server(loaded(SHEEP_PROGRAM)) as server, connect(server.links[role]) as user:
         for ability, calls in {
             "act": [user.release],
@@ -169,7 +169,7 @@ async def test_a_flood_of_costly_questions_holds_up_neither_the_world_nor_others
         order.append((role, world.clock))
         if isinstance(query, queries.GetProfile):
             raise KeyError("a fault of the server's own")
-        time.sleep(query_queue.BURST_SECONDS)
+        time.sleep(time_budget.BURST_SECONDS)
         return {"items": [], "total": 0}
 
     monkeypatch.setattr(world, "answer_query", look)

@@ -42,7 +42,6 @@ MAX_AGENTS = 10_000  # In one request.
 _MAX_NAMES_RETURNED = 100
 _STORES_PER_STEP = 100
 
-Direct = intents.ControlFlow | intents.Restart | intents.SetScheduling
 WithErrand = intents.Assign | intents.AddAgents | intents.AddModel | intents.Place
 Steps = Iterator[PendingCall | None]
 
@@ -50,7 +49,7 @@ Steps = Iterator[PendingCall | None]
 def alter(
     systems: Subsystems,
     requester: Source,
-    request: Direct | WithErrand,
+    request: intents.Command,
     answer: Callable[..., None],
 ) -> None:
     """Raises `Denied` or `Fault`, or answers in the end."""
@@ -69,7 +68,7 @@ def alter(
         answer()
 
 
-def _do(env: Environment, failures: FailureTracker, request: Direct) -> None:
+def _do(env: Environment, failures: FailureTracker, request: intents.Command) -> None:
     match request:
         case intents.ControlFlow(action="suspend"):
             env.flow_table.suspend(find_flow(env, request.flow))
@@ -87,6 +86,8 @@ def _do(env: Environment, failures: FailureTracker, request: Direct) -> None:
             else:
                 flows.set_cooperative(env)
             flows.set_random_order(env, request.shuffled)
+        case _:
+            raise NotImplementedError(type(request).__name__)
 
 
 class _Work:

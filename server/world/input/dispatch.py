@@ -55,7 +55,7 @@ def apply_input(systems: Subsystems, user: int, input: AnyInput) -> int:
         case _ if isinstance(input, intents.Command | intents.Operate):
             requests.handle_request(systems, user, input)
             return WORK_PER_TEXT
-        case _:
+        case intents.Gesture():
             with suppress(Fault):  # When memory is full, a gesture has no effect.
                 avatars.act(systems, user, input)
     return _SMALL_WORK

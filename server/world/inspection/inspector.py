@@ -47,3 +47,4 @@ class Inspector:
                 return flows.flow_detail(env, systems.external, query.flow)
             case queries.GetProfile():
                 return self._profiler.profile()
+        raise NotImplementedError(type(query).__name__)

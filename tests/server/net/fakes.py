@@ -13,6 +13,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
+from oris.protocol.client_message import Request
 from oris.protocol.codec.delta import Encoder
 from oris.protocol.events import EVERYONE, Answer, Embodied, Plotted
 from oris.protocol.intents import (
@@ -28,7 +29,7 @@ from oris.protocol.intents import (
 )
 from oris.protocol.limits import KIB
 from oris.protocol.links import Link
-from oris.protocol.messages import VERSION, Hello, Keyframe, Request, Welcome
+from oris.protocol.messages import VERSION, Hello, Keyframe, Welcome
 from oris.protocol.picture import Asset, Ground, Part, Picture, Shape, SpaceBounds
 from oris.protocol.plots import PlotHistory
 from oris.protocol.serialisation import pack

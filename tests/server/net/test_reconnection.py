@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from oris.client import OutcomeUnknown, connect
+from oris.client.session import RetryPolicy
 from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
 from oris.protocol.events import Embodied
@@ -21,7 +22,7 @@ from tests.support import until
 @pytest.fixture(autouse=True)
 def long_grace_and_quick_retries(monkeypatch):
     monkeypatch.setattr(slots, "GRACE_SECONDS", 3600)
-    monkeypatch.setattr("oris.client.session._MAX_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("oris.client.user._RETRY", RetryPolicy(max_delay=0.05))
 
 
 @pytest.fixture
@@ -141,7 +142,7 @@ async def test_one_who_is_kicked_while_away_is_told_on_return(server, proxy):
 
 
 async def test_a_client_gives_up_in_the_end(proxy, monkeypatch):
-    monkeypatch.setattr("oris.client.session.RECONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("oris.client.user._RETRY", RetryPolicy(timeout=0.1))
     async with connect(proxy.link("actor")) as ada:
         proxy.cut(block=True)
         await until(lambda: ada.closed)

@@ -10,6 +10,7 @@ import pytest
 
 from oris.client import connect
 from oris.client.cache import AssetCache
+from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST, Notice, Output, Plotted, Speech
 from oris.protocol.intents import Move
@@ -36,8 +37,7 @@ from tests.support import until
 
 @pytest.fixture(autouse=True)
 def eager_relays(monkeypatch):
-    monkeypatch.setattr(uplink, "_RETRY_SECONDS", 0.02)
-    monkeypatch.setattr(uplink, "_CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(uplink, "_RETRY", replace(uplink._RETRY, max_delay=0.02))
 
 
 @asynccontextmanager
@@ -160,7 +160,7 @@ async def test_plots_stay_whole_when_the_relay_itself_misses_updates(server, wor
     plot_each_cycle(world)
     async with connect(relay.link) as user, connect(server.links["host"]) as host:
         await pass_cycles(world, 3)
-        server._context.slots.get(1).outbox._held = ()
+        server._context.slots.get(1).outbox._baseline = ()
         await pass_cycles(world, 3)
         await host.pause()
         await until(lambda: user.clock == host.clock)
@@ -192,6 +192,43 @@ async def test_it_rides_out_a_restart_and_serves_newcomers_meanwhile():
         again.ball = "Ball.2"  # With the serial that the first had.
         await stack.enter_async_context(Server(again, port=first.port, keys=first.keys))
         await until(lambda: list(stayer.entities) == list(newcomer.entities) == ["Ball.2"])
+
+
+async def test_it_does_not_retry_an_origin_that_refuses_it_at_the_start(server, monkeypatch):
+    monkeypatch.setattr("oris.server.net.slots.MAX_USERS", 0)
+    with pytest.raises(OrisError, match="the server is full"):
+        async with relaying(server.links["spectator"]):
+            pass
+
+
+async def test_it_keeps_trying_an_origin_that_is_full_after_a_restart(monkeypatch):
+    async with AsyncExitStack() as stack:
+        async with Server(FakeWorld()) as first:
+            relay = await stack.enter_async_context(relaying(first.links["spectator"]))
+            user = await stack.enter_async_context(connect(relay.link))
+        with monkeypatch.context() as full:
+            full.setattr("oris.server.net.slots.MAX_USERS", 0)
+            second = Server(FakeWorld(), port=first.port, keys=first.keys)
+            await stack.enter_async_context(second)
+            await until(lambda: 'refusals_total{code="1013"} 2' in second._context.metrics.text())
+        await hear(user, Notice("the relay has the world again"))
+
+
+async def test_it_is_not_let_back_in_with_a_higher_role():
+    async with AsyncExitStack() as stack:
+        async with Server(FakeWorld()) as first:
+            await stack.enter_async_context(relaying(first.links["spectator"]))
+        keys = first.keys | {"spectator": first.keys["host"], "host": first.keys["spectator"]}
+        second = await stack.enter_async_context(Server(FakeWorld(), port=first.port, keys=keys))
+        await until(lambda: 'refusals_total{code="4003"}' in second._context.metrics.text())
+        assert list(second._context.slots) == []
+
+
+async def test_kicking_it_ends_it(server, relay):
+    async with connect(server.links["host"]) as host:
+        await host.kick("relay")
+    with pytest.raises(Denied, match="removed you"):
+        await relay.following
 
 
 async def test_renewing_the_spectators_key_ends_it(server, relay):

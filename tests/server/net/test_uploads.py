@@ -18,7 +18,7 @@ from oris.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MIB
 from oris.protocol.serialisation import pack
 from oris.protocol.uploads import BeginUpload, FinishUpload, Piece
 from oris.server.net import Server, upload_check, uploads
-from oris.server.net.worker import DecodeResult
+from oris.server.net.upload_worker import DecodeResult
 from tests.server.net.fakes import bare_client, closing_frame, pass_cycles, receive
 from tests.support import until
 
@@ -216,7 +216,7 @@ async def test_decoding_holds_up_neither_the_world_nor_stopping(server, world, m
 def test_a_confined_process_opens_and_starts_nothing_and_runs_out_of_time(tmp_path):
     script = f"""
 import socket, subprocess, sys
-from oris.server.net.worker import confine
+from oris.server.net.upload_worker import confine
 confine(1 << 40, 2)
 for attempt in (
     lambda: open({str(write(tmp_path, {"secret": b"x"}))!r}),

@@ -1,4 +1,7 @@
-"""The process that decodes an upload: a `Job` on its input, and a `DecodeResult` on its output."""
+"""This script is the sandboxed worker that decodes one upload.
+
+It reads a `DecodeJob` from its standard input, and writes a `DecodeResult` to its standard output.
+"""
 
 import errno
 import os
@@ -22,6 +25,8 @@ _MAX_TEXT_LENGTH = 500
 
 
 class DecodeJob(Struct, frozen=True):
+    """A decode job has an upload's files, of which the first is decoded, and the limits."""
+
     files: dict[str, bytes]
     is_model: bool
     memory_bytes: int
@@ -29,13 +34,15 @@ class DecodeJob(Struct, frozen=True):
 
 
 class DecodeResult(Struct, frozen=True):
+    """A decode result names the files that the decoder needed, or says why it refused them."""
+
     needed: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
     refusal: str = ""
 
 
 def confine(memory_bytes: int, cpu_seconds: int) -> None:
-    """From here on, this process starts nothing, and opens nothing but libraries and fonts."""
+    """Limits this process, which then starts nothing and opens only libraries and fonts."""
     if sys.platform != "win32":
         import resource
 

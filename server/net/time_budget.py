@@ -1,0 +1,37 @@
+"""This module limits side work, such as answering queries, to a share of the server's time."""
+
+import time
+from collections.abc import Callable
+
+BURST_SECONDS = 0.05
+_MAX_COST_SECONDS = 1.0  # Anything longer was a stall of the whole process.
+
+
+class TimeBudget:
+    """A time budget is a token bucket of seconds, which refills at a share of the clock's rate.
+
+    A cost is known only afterwards, so the budget can run into debt.
+    """
+
+    def __init__(self, share: float) -> None:
+        self._share = share
+        self._seconds = BURST_SECONDS
+        self._refilled_at = time.monotonic()
+
+    def has_time(self) -> bool:
+        now = time.monotonic()
+        earned, self._refilled_at = (now - self._refilled_at) * self._share, now
+        self._seconds = min(BURST_SECONDS, self._seconds + earned)
+        return self._seconds > 0
+
+    def run(self, work: Callable[[], None]) -> float:
+        """Does the work, and charges and returns the seconds that it took.
+
+        That is wall time, since on a busy machine the world waits far longer than the CPU time.
+        """
+        began = time.monotonic()
+        work()
+        spent = min(time.monotonic() - began, _MAX_COST_SECONDS)
+        self._seconds -= spent
+        self._refilled_at = max(self._refilled_at, time.monotonic() - spent)
+        return spent
