@@ -2,6 +2,7 @@
 
 import re
 
+from oris.client.console.commands import is_command
 from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax.diagnostics import CompileError
@@ -41,7 +42,7 @@ class EntryBuffer:
 
         A text with a mistake is finished too, so that the mistake is reported.
         """
-        if self._length > MAX_CLIENT_MESSAGE_BYTES or self.lines[0].lstrip().startswith(":"):
+        if self._length > MAX_CLIENT_MESSAGE_BYTES or is_command(self.lines[0]):
             return self.text
         if self.depth > 0 or self._is_in_comment:
             return None

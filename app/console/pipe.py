@@ -9,9 +9,10 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from oris.client.console.commands import Quit
 from oris.common.errors import OrisError
 from oris.console.entries import EntryBuffer
-from oris.console.session import Quit, TerminalConsole
+from oris.console.session import TerminalConsole
 from oris.output.terminal import tell
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic

@@ -11,9 +11,10 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from oris.client.console.commands import Quit
 from oris.common.errors import OrisError
 from oris.console.entries import EntryBuffer
-from oris.console.session import COMMANDS, Quit, TerminalConsole
+from oris.console.session import TerminalConsole
 from oris.output.terminal import escape_controls, tell
 from oris.protocol.errors import CodeError
 
@@ -96,26 +97,7 @@ class _Completer(Completer):
         self, document: Document, complete_event: CompleteEvent
     ) -> AsyncGenerator[Completion, None]:
         with suppress(OrisError):
-            prefix, found = await self._offers(document.text_before_cursor)
-            for name, detail in found:
-                yield Completion(
-                    escape_controls(name), -len(prefix), display_meta=escape_controls(detail)
-                )
-
-    async def _offers(self, text: str) -> tuple[str, list[tuple[str, str]]]:
-        user, target = self._console.user, self._console.target
-        if not text.startswith(":"):
-            found = await user.complete(text, target)
-            return found.prefix, [(each.name, each.detail) for each in found.items]
-        command, space, prefix = text[1:].partition(" ")
-        offers: list[tuple[str, str]] = []
-        if not space:
-            prefix, offers = command, [(name, doc) for name, (_, doc) in COMMANDS.items()]
-        elif command in ("as", "inspect"):
-            offers = [(each.name, each.label) for each in (await user.instances(prefix)).items]
-        elif command == "show":
-            offers = [(each.name, each.kind) for each in (await user.definitions(prefix)).items]
-        elif command == "promote" and target:
-            methods = (await user.inspect(target)).methods
-            offers = [(each.name, each.signature) for each in methods if each.origin == "instance"]
-        return prefix, [each for each in offers if each[0].casefold().startswith(prefix.casefold())]
+            found = await self._console.complete(document.text_before_cursor)
+            for each in found.items:
+                name, detail = escape_controls(each.name), escape_controls(each.detail)
+                yield Completion(name, -len(found.prefix), display_meta=detail)

@@ -9,7 +9,7 @@ from imgui_bundle.imgui_color_text_edit import TextEditor
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.widgets import code_font
 from oris.client.ui.windowing.input_events import KeyEvent
-from oris.client.ui.workbench.completion import CompletionPopup
+from oris.client.ui.workbench.completion import Complete, CompletionPopup
 from oris.client.ui.workbench.context import PanelContext
 from oris.protocol.events import Diagnostic
 
@@ -24,11 +24,11 @@ _OWN_WORDS = re.compile(
 
 
 class CodeBox:
-    def __init__(self, context: PanelContext, *, numbered: bool = True) -> None:
+    def __init__(self, context: PanelContext, complete: Complete, *, numbered: bool = True) -> None:
         self.text = ""
         self.focused = False
         self._context = context
-        self._completion = CompletionPopup(context)
+        self._completion = CompletionPopup(context.requests, complete)
         self._focusing = False
         self._undo_index = 0
         self._widget = widget = TextEditor()

@@ -1,6 +1,7 @@
 """The list of names that opens under the cursor as code is typed."""
 
 import re
+from collections.abc import Awaitable, Callable
 
 from imgui_bundle import ImVec2, imgui
 
@@ -8,22 +9,23 @@ from oris.client.render.overlay.text import printable_line, truncate
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.widgets import code_font, em
 from oris.client.ui.windowing.input_events import KeyEvent
-from oris.client.ui.workbench.context import PanelContext
-from oris.client.ui.workbench.requests import Poll
+from oris.client.ui.workbench.requests import BackgroundRequests, Poll
 from oris.protocol.findings import Completion, Completions
 
-_TRIGGER = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*)\Z")
+Complete = Callable[[str, str], Awaitable[Completions]]  # Takes the text and its target.
+
+_TRIGGER = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*|\A:.*)\Z")
 _MAX_SHOWN = 7
 
 
 class CompletionPopup:
     """Tab takes the marked name. Enter does too, but only once the arrows have been used."""
 
-    def __init__(self, context: PanelContext) -> None:
+    def __init__(self, requests: BackgroundRequests, complete: Complete) -> None:
         self.prefix = ""
         self.signature = ""
-        self._user = context.user
-        self._poll: Poll[Completions] = Poll(context.requests)
+        self._complete = complete
+        self._poll: Poll[Completions] = Poll(requests)
         self._text = ""
         self._open = self._requested = self._browsing = False
         self._items: tuple[Completion, ...] = ()
@@ -62,7 +64,7 @@ class CompletionPopup:
         if text != self._text or self._requested:
             self._open = self._requested or (typed and bool(_TRIGGER.search(text[-200:])))
             self._text, self._highlighted, self._browsing, self._requested = text, 0, False, False
-        found = self._poll.get(self._user.complete, text, target)
+        found = self._poll.get(self._complete, text, target)
         if found is not None:
             self.prefix, self.signature = found.prefix, found.signature
         whole = found is not None and [each.name for each in found.items] == [found.prefix]

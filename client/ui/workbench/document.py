@@ -26,7 +26,7 @@ class Document:
     def __init__(self, context: PanelContext, name: str, *, in_world: bool) -> None:
         """`name` is as it was asked for, so "Sheep.3::main" even if that is the class's."""
         self.name = name
-        self.box = CodeBox(context)
+        self.box = CodeBox(context, context.user.complete)
         self.definition: Definition | None = None
         self.diagnostics: Sequence[Diagnostic] = ()
         self.outcome = ""  # Of the last time that it was applied, until it is changed again.

@@ -138,6 +138,7 @@ class Workbench(Hud):
         if behind and selection.name not in (None, self._selected):
             context.to_reveal.append(InspectorPanel.title)
         self._selected = selection.name
+        self.quitting |= self.console.quitting
         self.shown = self.shown or bool(context.to_reveal)
         selection.movable = self.shown and not context.why_not("change")
 
@@ -224,7 +225,7 @@ class Workbench(Hud):
             "f10": ("control", lambda: step(context)),
             "ctrl+b": (None, lambda: self._focus_panel(self._browser)),
             "ctrl+e": ("read", editor.open_selection),
-            "ctrl+j": ("change", lambda: self._focus_panel(self.console)),
+            "ctrl+j": ("read", lambda: self._focus_panel(self.console)),
             "ctrl+p": ("read", editor.quick_open),
             "ctrl+u": ("change", context.undo),
             "ctrl+enter": ("change", editor.apply),

@@ -1,17 +1,17 @@
 """Evaluates code, as the world or as the selection, and lists output and errors."""
 
+import asyncio
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from imgui_bundle import imgui
 
+from oris.client.console.commands import Console, Quit, is_command
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.widgets import (
     auto_scroll,
-    button,
     code_font,
-    disabled_if,
     draw_text,
     em,
     link,
@@ -26,6 +26,7 @@ from oris.client.ui.workbench.drafts import Draft
 from oris.common.errors import OrisError
 from oris.protocol.errors import CodeError, RunError, describe_diagnostic, describe_failure
 from oris.protocol.events import Call, Event, Failure, Notice, Output, Rejection
+from oris.protocol.findings import Completions
 
 _DRAFT = "<console>"
 _MAX_LINES = 2000
@@ -44,7 +45,9 @@ class ConsolePanel(DockPanel):
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
         self.lines: deque[LogLine] = deque(maxlen=_MAX_LINES)
-        self._prompt = CodeBox(context, numbered=False)
+        self.quitting = False
+        self._prompt = CodeBox(context, self._complete, numbered=False)
+        self._command_lock = asyncio.Lock()
         self._as_selection = False
         self._history: list[str] = []
         self._history_index = 0  # How far back the arrows have gone.
@@ -84,7 +87,7 @@ class ConsolePanel(DockPanel):
     def shortcut(self, key: KeyEvent) -> bool:
         if self._prompt.shortcut(key):
             return True
-        if key.chord in ("enter", "ctrl+enter") and not self._user.why_not("change"):
+        if key.chord in ("enter", "ctrl+enter") and not self._user.why_not("read"):
             self._enter()
         elif key.chord in ("up", "down") and (self._prompt.lines == 1 or self._is_recalled()):
             self._recall(self._history_index + (1 if key.chord == "up" else -1))
@@ -105,7 +108,7 @@ class ConsolePanel(DockPanel):
             )
         with pane("log", height=-height - em(0.25)):
             self._draw_log()
-        if reason := self._user.why_not("change"):
+        if reason := self._user.why_not("read"):
             placeholder(reason)
             return
         selected = self._context.selection.name
@@ -122,10 +125,8 @@ class ConsolePanel(DockPanel):
         self._prompt.draw(height, self._target())
 
     def _draw_log(self) -> None:
-        if not self.lines and not self._user.why_not("change"):
-            placeholder(
-                "Type an expression, statements or definitions below. Shift+Enter adds a line"
-            )
+        if not self.lines and not self._user.why_not("read"):
+            placeholder("Type oRis code or :help below. Shift+Enter adds a line")
         with code_font():
             for number in visible_rows(len(self.lines)):
                 line = self.lines[number]
@@ -157,27 +158,46 @@ class ConsolePanel(DockPanel):
             self._prompt.go_to_end()
 
     def _enter(self) -> None:
-        text, target = self._prompt.text, self._target()
-        if not text.strip():
+        if not (text := self._prompt.text).strip():
             return
         self._history = [*(each for each in self._history if each != text), text]
         self._history_index, self._scroll_to_end = 0, True
         self._prompt.load("")
-        self._add(f"{target}> {text}", theme.LINK)
         self._running.append(text)
-        self._context.requests.run(self._evaluate(text, target))
+        self._context.requests.run(self._run_entry(text))
 
-    async def _evaluate(self, text: str, target: str) -> None:
+    async def _run_entry(self, text: str) -> None:
+        """Runs an entry once the commands before it have ended, since `:as` changes its target.
+
+        Code holds up no later entry, because it may run for a long time.
+        """
         try:
-            self._outcomes.append((await self._user.ask(text, target)).text)
+            async with self._command_lock:
+                console = Console(self._user, self._target(), self._act_as)
+                self._add(f"{console.target}> {text}", theme.LINK)
+                if is_command(text):
+                    self._outcomes.append(await console.run(text))
+            if not is_command(text):
+                self._outcomes.append(await console.run(text))
+        except Quit:
+            self.quitting = True
         except OrisError as error:
             self._outcomes.append(error)
             if self._user.closed:
-                return  # It stays among the drafts.
+                return  # The entry stays among the drafts.
         self._running.remove(text)
+
+    def _act_as(self, name: str) -> None:
+        """Shows the effect of `:as` by selecting the instance and setting the check box."""
+        self._as_selection = bool(name)
+        self._context.selection.select(name or self._context.selection.name)
+
+    async def _complete(self, text: str, target: str) -> Completions:
+        return await Console(self._user, target).complete(text)
 
     def _log_error(self, error: OrisError) -> None:
         if isinstance(error, RunError):
+            self._add(error.text, theme.ACCENT)
             for failure in error.failures:
                 self._add(describe_failure(failure).partition("\n  at ")[0], theme.ERROR)
                 for call in failure.stack:
