@@ -25,11 +25,8 @@ class EntryBuffer:
     def add(self, line: str) -> None:
         self.lines.append(line)
         self._length += len(line) + 1
-        marks = [
-            each
-            for each in _BRACKET_OR_COMMENT.findall("/*" * self._is_in_comment + " " + line)
-            if each
-        ]
+        found = _BRACKET_OR_COMMENT.findall("/*" * self._is_in_comment + " " + line)
+        marks = [each for each in found if each]
         self.depth += sum((each in "([{") - (each in ")]}") for each in marks)
         self._is_in_comment = bool(marks) and marks[-1].startswith("/*")
 
@@ -67,6 +64,6 @@ def _syntax_error_at(text: str) -> int | None:
     with compiling():
         try:
             parse_prompt(Source("", text))
-        except CompileError as refusal:
-            return refusal.span.start
+        except CompileError as error:
+            return error.span.start
     return None

@@ -45,15 +45,15 @@ def _relocate(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
     if diagnostic.source != "<prompt>":
         return diagnostic
 
-    def counted_in_input(text: str) -> str:
+    def renumber(text: str) -> str:
         return _LINE_REFERENCE.sub(lambda number: str(int(number[0]) + first_line - 1), text)
 
     return replace(
         diagnostic,
         source="<stdin>",
         line=max(diagnostic.line, 1) + first_line - 1,
-        message=counted_in_input(diagnostic.message),
-        hint=counted_in_input(diagnostic.hint),
+        message=renumber(diagnostic.message),
+        hint=renumber(diagnostic.hint),
     )
 
 

@@ -12,10 +12,11 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from oris.client.console.commands import Quit
+from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
 from oris.console.entries import EntryBuffer
 from oris.console.session import TerminalConsole
-from oris.output.terminal import escape_controls, tell
+from oris.output.terminal import tell
 from oris.protocol.errors import CodeError
 
 _INDENT = "  "
@@ -37,9 +38,8 @@ async def run_prompt(console: TerminalConsole) -> None:
             try:
                 with patch_stdout(raw=True):  # Only here, since it delays what is written.
                     text = await session.prompt_async()
-                await console.enter(
-                    EntryBuffer(text).complete_text() or text if text.strip() else ""
-                )
+                entry = (EntryBuffer(text).complete_text() or text) if text.strip() else ""
+                await console.enter(entry)
             except KeyboardInterrupt:
                 continue
             except OrisError as error:
@@ -64,7 +64,7 @@ def _key_bindings() -> KeyBindings:
     keys = KeyBindings()
 
     @keys.add("enter")
-    def send_or_go_on(event: KeyPressEvent) -> None:
+    def send_or_continue(event: KeyPressEvent) -> None:
         """Alt-Enter, which prompt_toolkit binds, sends the text whether it is whole or not."""
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
@@ -72,9 +72,8 @@ def _key_bindings() -> KeyBindings:
         elif not buffer.text.strip() or EntryBuffer(buffer.text).complete_text() is not None:
             buffer.validate_and_handle()
         else:
-            buffer.insert_text(
-                "\n" + _INDENT * EntryBuffer(buffer.document.text_before_cursor).depth
-            )
+            depth = EntryBuffer(buffer.document.text_before_cursor).depth
+            buffer.insert_text("\n" + _INDENT * depth)
 
     @keys.add("}")
     def close_block(event: KeyPressEvent) -> None:

@@ -8,8 +8,9 @@ import click
 
 from oris.client import User
 from oris.client.console.commands import Console
+from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
-from oris.output.terminal import Reporter, escape_controls, tell
+from oris.output.terminal import Reporter, tell
 from oris.protocol.errors import RunError, describe_failure
 from oris.protocol.events import Failure
 

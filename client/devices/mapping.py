@@ -31,9 +31,8 @@ class Joystick(NamedTuple):
 
 def mapping_for(device: Joystick, mappings: Iterable[ControllerMapping]) -> ControllerMapping:
     name = _normalise_name(device.name)
-    return next(
-        (each for each in mappings if _normalise_name(each.name) in name), ControllerMapping()
-    )
+    matches = (each for each in mappings if _normalise_name(each.name) in name)
+    return next(matches, ControllerMapping())
 
 
 def _normalise_name(name: str) -> str:
@@ -107,8 +106,5 @@ def _map_gamepad(state: DeviceState, zone: float) -> Pad:
 
 def _apply_dead_zone(value: float, zone: float) -> float:
     """0 within the dead zone, from whose edge it rises to 1 with no jump."""
-    return (
-        math.copysign(min((abs(value) - zone) / (1 - zone), 1.0), value)
-        if abs(value) > zone
-        else 0.0
-    )
+    size = min((abs(value) - zone) / (1 - zone), 1.0)
+    return math.copysign(size, value) if abs(value) > zone else 0.0

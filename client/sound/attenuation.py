@@ -5,18 +5,16 @@ import numpy as np
 from oris.client.render.arrays import Floats
 from oris.scene.transforms import dots, unit
 
-_FULL_VOLUME_FRACTION = 0.1  # Of its reach, within which a program's sound is as loud as it gets.
+_FULL_VOLUME = 0.1  # Of its reach, within which a program's sound is as loud as it gets.
 _OUTER_DECIBELS = -20.0
 _EPSILON = 1e-12
 
 
 def distance_gain(distances: Floats, reaches: Floats | float) -> Floats:
     """A program's sound: as in open air it halves with twice the distance, but it also ends."""
-    shares = distances / np.maximum(reaches, _EPSILON)
+    fractions = distances / np.maximum(reaches, _EPSILON)
     gains: Floats = (
-        _FULL_VOLUME_FRACTION
-        / np.maximum(shares, _FULL_VOLUME_FRACTION)
-        * (1 - shares.clip(0, 1) ** 4)
+        _FULL_VOLUME / np.maximum(fractions, _FULL_VOLUME) * (1 - fractions.clip(0, 1) ** 4)
     )
     return gains
 
@@ -31,8 +29,8 @@ def ellipsoid_gain(
     distances = np.linalg.norm(offsets, axis=-1)
     cosines = dots(unit(offsets), unit(directions)).clip(-1, 1)
     near, far = _radii(*inner, cosines), _radii(*outer, cosines)
-    shares = ((distances - near) / np.maximum(far - near, _EPSILON)).clip(0, 1)
-    return np.where(distances <= far, 10 ** (_OUTER_DECIBELS * shares / 20), 0.0)
+    fractions = ((distances - near) / np.maximum(far - near, _EPSILON)).clip(0, 1)
+    return np.where(distances <= far, 10 ** (_OUTER_DECIBELS * fractions / 20), 0.0)
 
 
 def _radii(fronts: Floats, backs: Floats, cosines: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from oris.client.render.arrays import Floats, clamp
 from oris.client.render.scene.scene import Scene
 from oris.client.render.scene.sounds import SoundInstances
-from oris.client.sound import attenuation
+from oris.client.sound.attenuation import distance_gain, ellipsoid_gain
 from oris.protocol.picture import MAX_SOUND_DELAY, PITCH_RANGE, Asset, Picture, Shape
 from oris.scene.clips import Clip
 
@@ -53,8 +53,8 @@ class Soundscape:
     def cues(self, picture: Picture, scene: Scene, listener: AudioListener) -> list[Cue]:
         """Those of the highest priority, and of them the loudest."""
         cues = list(self._program_cues(picture, listener))
-        for sounding in scene.sounds:
-            cues += _node_cues(sounding, picture, listener)
+        for sounds in scene.sounds:
+            cues += _node_cues(sounds, picture, listener)
         return sorted(cues, key=lambda cue: (-cue.priority, -cue.gain))[:MAX_CUES]
 
     def _program_cues(self, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
@@ -64,8 +64,8 @@ class Soundscape:
         if not self._ids:
             return
         rows = np.flatnonzero(np.isin(picture.shape_ids, self._ids) & (picture.serials != 0))
-        bearings = listener.to_local(clamp(picture.positions[rows]))
-        distances = np.linalg.norm(bearings, axis=1)
+        positions = listener.to_local(clamp(picture.positions[rows]))
+        distances = np.linalg.norm(positions, axis=1)
         for near in np.argsort(distances)[:_MAX_BODIES].tolist():
             row = rows[near]
             for sound in self._shapes[picture.shape_ids[row]].sounds:
@@ -73,55 +73,51 @@ class Soundscape:
                 is_over = sound.until is not None and picture.time > sound.until + MAX_SOUND_DELAY
                 if age < 0 or is_over or distances[near] >= sound.reach:
                     continue
-                gain = min(sound.volume, 1.0) * float(
-                    attenuation.distance_gain(distances[near], sound.reach)
-                )
+                gain = min(sound.volume, 1.0) * float(distance_gain(distances[near], sound.reach))
                 if gain > 0 and (clip := self._clip_of(sound.clip)):
                     key = int(picture.serials[row]), sound.clip, sound.since, sound.until
                     pitch = float(np.clip(sound.pitch, *PITCH_RANGE))
-                    yield Cue(key, clip, gain, bearings[near], age, pitch, sound.until is None)
+                    yield Cue(key, clip, gain, positions[near], age, pitch, sound.until is None)
 
 
-def _node_cues(
-    sounding: SoundInstances, picture: Picture, listener: AudioListener
-) -> Iterator[Cue]:
-    fields, states = sounding.animation.fields, sounding.animation.states
-    (_, _, node), source, clip = sounding.sound
+def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
+    fields, states = sounds.animation.fields, sounds.animation.states
+    (_, _, node), source, clip = sounds.sound
 
     def timing(name: str) -> Floats:
         return np.take(fields.value(source, name)[:, 0], states)
 
-    def own(name: str) -> Floats:
+    def field(name: str) -> Floats:
         values: Floats = fields.value(node, name)[states]
         return values[:, 0] if values.shape[1] == 1 else values
 
     starts, running = fields.start_time(source)[states], fields.running(source)[states] != 0
-    pitches = timing("pitch" if sounding.source.kind == "AudioClip" else "speed").clip(*PITCH_RANGE)
+    pitches = timing("pitch" if sounds.source.kind == "AudioClip" else "speed").clip(*PITCH_RANGE)
     ages, lengths = picture.time - starts, clip.seconds / pitches
     # One that ran to its end may have been joined late, and is left to finish.
     unstopped = (timing("stopTime") <= starts) & (timing("enabled") != 0)
-    ringing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + MAX_SOUND_DELAY)
+    finishing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + MAX_SOUND_DELAY)
     # A flattened frame has no inside to hear it in.
-    playing = (running | ringing) & sounding.visible & (np.linalg.det(sounding.transforms) != 0)
+    playing = (running | finishing) & sounds.visible & (np.linalg.det(sounds.transforms) != 0)
     if not playing.any():
         return
 
-    frames = np.where(playing[:, None, None], sounding.transforms, np.eye(4))
-    locations = own("location")
-    heard_at = (np.append(listener.position, 1.0) @ np.linalg.inv(frames))[:, :3]
-    inner, outer = ((own(f"{end}Front"), own(f"{end}Back")) for end in ("min", "max"))
-    gains = attenuation.ellipsoid_gain(heard_at - locations, own("direction"), inner, outer)
-    gains = np.nan_to_num(gains) * own("intensity").clip(0, 1) * playing
+    transforms = np.where(playing[:, None, None], sounds.transforms, np.eye(4))
+    locations = field("location")
+    heard_at = (np.append(listener.position, 1.0) @ np.linalg.inv(transforms))[:, :3]
+    inner, outer = ((field(f"{end}Front"), field(f"{end}Back")) for end in ("min", "max"))
+    gains = ellipsoid_gain(heard_at - locations, field("direction"), inner, outer)
+    gains = np.nan_to_num(gains) * field("intensity").clip(0, 1) * playing
     loops = running & ((timing("loop") != 0) | (ages > lengths))
-    placed, priorities = own("spatialize"), own("priority")
+    spatial, priorities = field("spatialize"), field("priority")
     for n in np.argsort(-gains)[: min(np.count_nonzero(gains), MAX_CUES)].tolist():
-        key = int(picture.serials[sounding.rows[n]]), int(sounding.parts[n]), id(sounding.sound)
-        origin = locations[n] @ frames[n, :3, :3] + frames[n, 3, :3]
+        key = int(picture.serials[sounds.rows[n]]), int(sounds.parts[n]), id(sounds.sound)
+        origin = locations[n] @ transforms[n, :3, :3] + transforms[n, 3, :3]
         yield Cue(
             (*key, float(starts[n])),
             clip,
             float(gains[n]),
-            listener.to_local(origin) if placed[n] else None,
+            listener.to_local(origin) if spatial[n] else None,
             float(ages[n]),
             float(pitches[n]),
             bool(loops[n]),

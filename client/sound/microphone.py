@@ -16,10 +16,8 @@ async def record(is_held: Callable[[], bool], on_open: Callable[[], None]) -> by
     """16-bit mono samples. Raises `OrisError` if the extra or the device is missing."""
     if not is_held():
         return b""
-    microphone, now = (
-        open_microphone(SAMPLE_RATE, MAX_RECORDING_SECONDS),
-        asyncio.get_running_loop().time,
-    )
+    microphone = open_microphone(SAMPLE_RATE, MAX_RECORDING_SECONDS)
+    now = asyncio.get_running_loop().time
     deadline = now() + MAX_RECORDING_SECONDS
     samples = bytearray()
     try:

@@ -67,9 +67,8 @@ class Captions:
 
 @lru_cache(maxsize=2 * MAX_CAPTIONS)
 def _bubble(words: str, size: int) -> Image.Image:
-    lines = textwrap.wrap(text.printable_line(words), _LETTERS_PER_LINE, max_lines=_MAX_LINES) or [
-        ""
-    ]
+    words = text.printable_line(words)
+    lines = textwrap.wrap(words, _LETTERS_PER_LINE, max_lines=_MAX_LINES) or [""]
     font, leading, tail = text.font(size), size * 1.3, size // 2
     width = round(max(map(font.getlength, lines)) + 1.4 * size)
     height = round(len(lines) * leading + 0.8 * size)
@@ -83,28 +82,28 @@ def _bubble(words: str, size: int) -> Image.Image:
 
 def _bubble_mask(width: int, height: int, tail: int, radius: float) -> Image.Image:
     """Drawn large and reduced, since Pillow does not smooth an edge."""
-    fine, opacity = 3, _BUBBLE_COLOUR[3]
-    outline = Image.new("L", (width * fine, (height + tail) * fine))
-    pen, x, y, side = ImageDraw.Draw(outline), outline.width / 2, height * fine - 1, tail * fine
-    pen.rounded_rectangle((0, 0, outline.width - 1, y), radius * fine, opacity)
-    pen.polygon([(x - side, y), (x + side, y), (x, y + side)], opacity)
-    return outline.reduce(fine)
+    scale, opacity = 3, _BUBBLE_COLOUR[3]
+    mask = Image.new("L", (width * scale, (height + tail) * scale))
+    draw, x, y, side = ImageDraw.Draw(mask), mask.width / 2, height * scale - 1, tail * scale
+    draw.rounded_rectangle((0, 0, mask.width - 1, y), radius * scale, opacity)
+    draw.polygon([(x - side, y), (x + side, y), (x, y + side)], opacity)
+    return mask.reduce(scale)
 
 
-def status_image(words: str, share: float | None, size: int) -> Image.Image:
+def status_image(words: str, fraction: float | None, size: int) -> Image.Image:
     """A line, with a progress bar if there is a share."""
-    if share is None:
+    if fraction is None:
         return text.render_label(words, size)
-    return _progress_image(words, round(share * _BAR_STEPS), size)
+    return _progress_image(words, round(fraction * _BAR_STEPS), size)
 
 
 @lru_cache(maxsize=4)
 def _progress_image(words: str, steps: int, size: int) -> Image.Image:
     label = text.render_label(words, size)
     image = text.rounded_background((label.width, label.height + size // 2), size * 0.45)
-    pen, margin = ImageDraw.Draw(image), size * 0.55
-    pen.text((label.width / 2, label.height / 2), words, text.WHITE, text.font(size), anchor="mm")
-    for ink, share in ((90, 100, 115), 1.0), (_BAR_COLOUR, steps / _BAR_STEPS):
-        right = margin + (label.width - 2 * margin) * share
-        pen.line((margin, label.height, right, label.height), ink, max(size // 4, 2))
+    draw, margin = ImageDraw.Draw(image), size * 0.55
+    draw.text((label.width / 2, label.height / 2), words, text.WHITE, text.font(size), anchor="mm")
+    for colour, fraction in ((90, 100, 115), 1.0), (_BAR_COLOUR, steps / _BAR_STEPS):
+        right = margin + (label.width - 2 * margin) * fraction
+        draw.line((margin, label.height, right, label.height), colour, max(size // 4, 2))
     return image

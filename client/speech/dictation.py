@@ -7,9 +7,9 @@ from oris.client import User
 from oris.client.sound.microphone import record
 from oris.client.speech.messages import Transcript
 from oris.client.speech.model import SpeechModel, require_speech
+from oris.common.control_chars import printable
 from oris.common.errors import OrisError
 from oris.protocol.limits import MAX_SPEECH_LENGTH
-from oris.protocol.wire import printable
 
 _MAX_QUEUED = 4  # Takes, while the recogniser loads or works.
 

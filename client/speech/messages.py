@@ -1,12 +1,11 @@
 """What passes between the window and a speech worker: msgpack, each after its length."""
 
-import struct
 from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
 
-LENGTH_PREFIX = struct.Struct("<I")
+LENGTH_BYTES = 4
 
 
 class LoadProgress(Struct, frozen=True, tag=True):
@@ -37,4 +36,4 @@ Reply: TypeAlias = LoadProgress | SynthesisedAudio | Transcript | Done
 
 def encode_frame(message: SpeechJob | Reply) -> bytes:
     data = msgspec.msgpack.encode(message)
-    return LENGTH_PREFIX.pack(len(data)) + data
+    return len(data).to_bytes(LENGTH_BYTES) + data

@@ -11,16 +11,8 @@ from typing import Literal
 
 import msgspec
 
-from oris.client.speech.messages import (
-    LENGTH_PREFIX,
-    Done,
-    LoadProgress,
-    Reply,
-    SpeechJob,
-    SynthesisedAudio,
-    Transcript,
-    encode_frame,
-)
+from oris.client.speech import messages
+from oris.client.speech.messages import Done, LoadProgress, Reply, SynthesisedAudio, Transcript
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
@@ -59,11 +51,11 @@ class SpeechModel:
             finally:
                 self.progress = None
 
-    async def run(self, job: SpeechJob) -> AsyncIterator[SynthesisedAudio | Transcript]:
+    async def run(self, job: messages.SpeechJob) -> AsyncIterator[SynthesisedAudio | Transcript]:
         await self.load()
         assert self._worker
         assert self._worker.stdin
-        self._worker.stdin.write(encode_frame(job))
+        self._worker.stdin.write(messages.encode_frame(job))
         while isinstance(reply := await self._receive(), SynthesisedAudio | Transcript):
             yield reply
 
@@ -79,10 +71,8 @@ class SpeechModel:
         assert self._worker.stdout
         pipe = self._worker.stdout
         try:
-            data = await pipe.readexactly(
-                *LENGTH_PREFIX.unpack(await pipe.readexactly(LENGTH_PREFIX.size))
-            )
-            reply: Reply = msgspec.msgpack.decode(data, type=Reply)
+            length = int.from_bytes(await pipe.readexactly(messages.LENGTH_BYTES))
+            reply: Reply = msgspec.msgpack.decode(await pipe.readexactly(length), type=Reply)
         except asyncio.IncompleteReadError:
             reply = Done(f"the {self._arguments[0]} crashed: run oris doctor")
         if isinstance(reply, Done) and reply.error:

@@ -78,9 +78,9 @@ class SpeechQueue:
             return [Cue(sentence, sentence.clip, 1.0, pitch=pitch)]
         if (position := last_position(utterance.speech.speaker, [picture])) is not None:
             utterance.position = position
-        bearing = listener.to_local(utterance.position)
-        gain = float(distance_gain(np.linalg.norm(bearing, axis=-1), SPEECH_RANGE))
-        return [Cue(sentence, sentence.clip, gain, bearing, pitch=pitch)]
+        offset = listener.to_local(utterance.position)
+        gain = float(distance_gain(np.linalg.norm(offset, axis=-1), SPEECH_RANGE))
+        return [Cue(sentence, sentence.clip, gain, offset, pitch=pitch)]
 
     async def synthesise(self) -> None:
         """Keeps one line ahead of what is being spoken. Runs until the voice fails."""

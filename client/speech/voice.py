@@ -23,12 +23,9 @@ def _file_on_hub(name: str) -> str | None:
 
 
 def is_downloaded(name: str) -> bool:
-    file = _file_on_hub(name)
-    return (
-        isinstance(try_to_load_from_cache(_VOICE_REPOSITORY, file), str)
-        if file
-        else _local_file(name).is_file()
-    )
+    if file := _file_on_hub(name):
+        return isinstance(try_to_load_from_cache(_VOICE_REPOSITORY, file), str)
+    return _local_file(name).is_file()
 
 
 def _local_file(name: str) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from oris.client.speech.messages import LENGTH_PREFIX, Done, Reply, encode_frame
+from oris.client.speech.messages import LENGTH_BYTES, Done, Reply, encode_frame
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
@@ -42,10 +42,8 @@ def main() -> None:
     try:
         model = _load(send, *sys.argv[1:])
         send(Done())
-        while head := sys.stdin.buffer.read(LENGTH_PREFIX.size):
-            for reply in model(
-                msgspec.msgpack.decode(sys.stdin.buffer.read(*LENGTH_PREFIX.unpack(head)))
-            ):
+        while head := sys.stdin.buffer.read(LENGTH_BYTES):
+            for reply in model(msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(head)))):
                 send(reply)
             send(Done())
     except OrisError as error:

@@ -33,27 +33,26 @@ class Peripherals:
     def __init__(
         self,
         user: User,
-        library: AssetLoader,
+        assets: AssetLoader,
         settings: DeviceSettings,
         notify: Callable[[str], None],
     ) -> None:
         """`note` is given one line for each thing that is missing or fails."""
         self.gamepads = GamepadInput(user, settings.controller, notify)
         self._user = user
-        self._assets = library
+        self._assets = assets
         self._settings = settings
         self._notify = notify
-        self._voice = SpeechModel("voice", settings.speech.voice)
-        self._recogniser = SpeechModel(
-            "recogniser", settings.speech.recogniser, settings.speech.language
-        )
+        speech = settings.speech
+        self._voice = SpeechModel("voice", speech.voice)
+        self._recogniser = SpeechModel("recogniser", speech.recogniser, speech.language)
         self._speech_queue = SpeechQueue(self._voice)
         self._dictation = Dictation(user, self._recogniser, notify)
         self._captions = Captions()
         self._soundscape = Soundscape(self._clip)
         self._mixer: Mixer | None = None
         self._has_output = settings.sound.volume > 0  # Until it is found to have none.
-        self._has_voice = bool(settings.speech.voice)
+        self._has_voice = bool(speech.voice)
         self._muted = False
         self._pending_speech: list[Speech] = []
         self._time = 0.0
@@ -126,17 +125,17 @@ class Peripherals:
     def _speak_if_near(self, speech: Speech, listener: AudioListener) -> None:
         if not (self._has_voice and self._has_output):
             return
-        place = None
+        position = None
         if not (speech.private or speech.bodiless):
-            place = last_position(speech.speaker, self._user.pictures)
-            if place is None or np.linalg.norm(place - listener.position) >= SPEECH_RANGE:
+            position = last_position(speech.speaker, self._user.pictures)
+            if position is None or np.linalg.norm(position - listener.position) >= SPEECH_RANGE:
                 return
         try:
             require_speech()
         except OrisError as error:
             self._disable_voice(error)
         if self._has_voice and self._output():
-            self._speech_queue.add(speech, place)
+            self._speech_queue.add(speech, position)
 
     async def _speak(self) -> None:
         try:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import moderngl
 
+from oris.client.render.arrays import Size
 from oris.client.render.builder.assets import AssetLoader
 from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.client.render.gl.context import gl_context
@@ -44,15 +45,15 @@ class Screen:
     """A frame is `begin`, `process_input` and `show`."""
 
     def __init__(
-        self, window: Window, context: moderngl.Context, gui: Gui, library: AssetLoader
+        self, window: Window, context: moderngl.Context, gui: Gui, assets: AssetLoader
     ) -> None:
         self.window = window
         self.gui = gui
         self.view: SceneView | None = None  # What the user last saw.
         self.captions: Callable[[SceneView, int], list[Sprite]] = lambda view, text_size: []
         self._target = context.screen
-        self._assets = library
-        self._scene_builder = SceneBuilder(library)
+        self.assets = assets
+        self._scene_builder = SceneBuilder(assets)
         self._renderer = Renderer(context)
         self._quality = AdaptiveQuality(context.info["GL_RENDERER"])
         self._started = time.perf_counter()
@@ -63,62 +64,59 @@ class Screen:
         before, self._started = self._started, time.perf_counter()
         return self._started - before
 
-    def process_input(self, hud: Hud, controls: OrbitControls, seconds: float) -> list[InputEvent]:
+    def process_input(self, hud: Hud, controls: OrbitControls, seconds: float) -> None:
         """Lays out the panels. What they leave goes to the controls, and is given back too."""
         window, gui, viewport = self.window, self.gui, self.gui.viewport
         hud.hint = None if gui.wants_mouse else controls.hint
-        hud.crosshair_shown, hud.loading = controls.captured, self._assets.loading
+        hud.crosshair_shown, hud.loading = controls.captured, self.assets.loading
         size = max(window.size[0], 1), max(window.size[1], 1)
-        unhandled = gui.frame(
-            hud, window.poll_events(), size, seconds, window.scale, not hud.crosshair_shown
-        )
-        inputs = [_relative_to(viewport, each) for each in unhandled]
-        if self.view is not None:  # The user pointed at what they saw.
-            controls.handle(inputs, self.view, seconds)
+        events = window.poll_events()
+        events = gui.frame(hud, events, size, seconds, window.scale, not controls.captured)
+        if self.view is not None:  # The user pointed at what the last frame showed.
+            controls.handle([_relative_to(viewport, each) for each in events], self.view, seconds)
         window.capture_mouse(controls.captured)
         window.set_cursor_shape(gui.cursor_shape if hud.hint is None else "hand")
-        return inputs
 
     def end_frame(
         self, picture: Picture, controls: OrbitControls, selection: Selection | None = None
     ) -> float:
         """Ends the frame, and gives the seconds to rest before the next."""
-        viewport, loading = self.gui.viewport, self._assets.loading
+        viewport, loading = self.gui.viewport, self.assets.loading
         scene = self._scene_builder.build(picture, self.view.camera if self.view else None)
         size = max(viewport.width, 1), max(viewport.height, 1)
-        self.view = controls.view(picture, scene, size, self._assets.loading)
+        self.view = controls.view(picture, scene, size, self.assets.loading)
         if self.window.visible:
-            marked = None
+            highlight = None
             if selection and (row := row_of(picture, selection.name)) is not None:
-                marked = make_highlight(picture, row, selection.perception, self.window.scale)
-            self._draw(self.view, marked)
+                highlight = make_highlight(picture, row, selection.perception, self.window.scale)
+            self._draw(self.view, highlight)
         spent = time.perf_counter() - self._started
         if self.window.visible and not loading:
             self._quality.record(spent)
-        return idle_seconds(spent, loading=self._assets.loading)
+        return idle_seconds(spent, loading=self.assets.loading)
 
-    def _draw(self, view: SceneView, marked: Highlight | None) -> None:
+    def _draw(self, view: SceneView, highlight: Highlight | None) -> None:
         window, viewport, quality = self.window, self.gui.viewport, self._quality.quality
         text_size = round(_TEXT_SIZE * window.scale)
         sprites = label_sprites(view.picture, view.scene, view.camera, text_size)
         sprites += self.captions(view, text_size)
         corner = viewport.left, window.size[1] - viewport.top - viewport.height
         self._target.clear(0.07, 0.08, 0.1, 1.0, viewport=(0, 0, *window.size))
-        self._renderer.draw(view.scene, view.camera, self._target, sprites, quality, marked, corner)
+        self._renderer.draw(
+            view.scene, view.camera, self._target, sprites, quality, highlight, corner
+        )
         self.gui.paint(self._target)
         window.present()
 
 
 @contextmanager
-def open_screen(
-    title: str, library: AssetLoader, size: tuple[int, int] = DEFAULT_SIZE
-) -> Iterator[Screen]:
+def open_screen(title: str, assets: AssetLoader, size: Size = DEFAULT_SIZE) -> Iterator[Screen]:
     with (
         open_window(f"oris: {title}", size) as window,
         gl_context(headless=False) as context,
         open_gui() as gui,
     ):
-        yield Screen(window, context, gui, library)
+        yield Screen(window, context, gui, assets)
 
 
 def _relative_to(viewport: Rect, event: InputEvent) -> InputEvent:

@@ -12,14 +12,14 @@ from oris.scene.model import Model
 
 def view_model(model: Model, name: str) -> None:
     """Runs until the window is closed."""
-    showcase, notices = ModelPreview(model, name), Notices()
-    controls, hud, now = OrbitControls(showcase.sense, notices.info), Hud(name, notices), 0.0
+    preview, notices = ModelPreview(model, name), Notices()
+    controls, hud, now = OrbitControls(preview.sense, notices.info), Hud(name, notices), 0.0
     for warning in model.warnings:
         notices.error(warning)
-    with open_screen(name, showcase.assets) as screen:
+    with open_screen(name, preview.assets) as screen:
         while not (screen.window.closing or hud.quitting):
             seconds = screen.begin_frame()
             now += seconds
             notices.advance(seconds)
             screen.process_input(hud, controls, seconds)
-            time.sleep(screen.end_frame(showcase.picture(now), controls))
+            time.sleep(screen.end_frame(preview.picture(now), controls))

@@ -20,35 +20,20 @@ _ACTION_TYPES = {
     **dict.fromkeys(("stick", "pad"), xr.ActionType.VECTOR2F_INPUT),
     **dict.fromkeys(("pad_click", "menu", "talk"), xr.ActionType.BOOLEAN_INPUT),
 }
-_POSE_BINDINGS = {"grip": "grip/pose", "aim": "aim/pose"}
-_STICK_BINDINGS = _POSE_BINDINGS | {
-    "trigger": "trigger/value",
-    "squeeze": "squeeze/value",
-    "stick": "thumbstick",
-}
-_WAND_BINDINGS = _POSE_BINDINGS | {
-    "trigger": "trigger/value",
-    "squeeze": "squeeze/click",
-    "menu": "menu/click",
-}
-# A runtime fits other controllers to the nearest of these. A pair is the left's and the right's.
+_POSES = {"grip": "grip/pose", "aim": "aim/pose"}
+_ANALOG = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/value", "stick": "thumbstick"}
+_WAND = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/click", "menu": "menu/click"}
+_BARE_HAND = _POSES | {"trigger": "aim_activate_ext/value", "squeeze": "grasp_ext/value"}
+# A runtime maps other controllers to the closest interaction profile. A pair is (left, right).
 _PROFILES: dict[str, Mapping[str, str | tuple[str, str]]] = {
-    "khr/simple_controller": {
-        **_POSE_BINDINGS,
-        **{"trigger": "select/click", "squeeze": "select/click", "menu": "menu/click"},
-    },
+    "khr/simple_controller": _WAND | {"trigger": "select/click", "squeeze": "select/click"},
     "oculus/touch_controller": {
-        **_STICK_BINDINGS,
+        **_ANALOG,
         **{"menu": ("y/click", "b/click"), "talk": ("x/click", "a/click")},
     },
-    "valve/index_controller": _STICK_BINDINGS | {"menu": "b/click", "talk": "a/click"},
-    "microsoft/motion_controller": _WAND_BINDINGS
-    | {"stick": "thumbstick", "talk": "trackpad/click"},
-    "htc/vive_controller": _WAND_BINDINGS | {"pad": "trackpad", "pad_click": "trackpad/click"},
-}
-_HAND_BINDINGS = _POSE_BINDINGS | {
-    "trigger": "aim_activate_ext/value",
-    "squeeze": "grasp_ext/value",
+    "valve/index_controller": _ANALOG | {"menu": "b/click", "talk": "a/click"},
+    "microsoft/motion_controller": _WAND | {"stick": "thumbstick", "talk": "trackpad/click"},
+    "htc/vive_controller": _WAND | {"pad": "trackpad", "pad_click": "trackpad/click"},
 }
 _POSE_VALID = xr.SpaceLocationFlags.POSITION_VALID_BIT | xr.SpaceLocationFlags.ORIENTATION_VALID_BIT
 
@@ -74,14 +59,12 @@ class XrActions:
             name: self._create_action(name, kind, self._hands)
             for name, kind in _ACTION_TYPES.items()
         }
-        bare = (
-            {"ext/hand_interaction_ext": _HAND_BINDINGS} if HAND_INTERACTION in extensions else {}
-        )
+        bare = {"ext/hand_interaction_ext": _BARE_HAND} if HAND_INTERACTION in extensions else {}
         for profile, inputs in {**_PROFILES, **bare}.items():
             self._suggest_bindings(profile, self._hand_bindings(inputs))
         self._spaces = {
             (name, side): self._create_space(self._actions[name], path)
-            for name in _POSE_BINDINGS
+            for name in _POSES
             for side, path in self._hands.items()
         }
         self._trackers = self._create_tracker_spaces() if VIVE_TRACKERS in extensions else {}
@@ -92,15 +75,15 @@ class XrActions:
     def _path(self, text: str) -> Any:
         return xr.string_to_path(self._instance, text)
 
-    def _create_action(self, name: str, kind: Any, users: Mapping[str, Any]) -> Any:
+    def _create_action(self, name: str, kind: Any, subactions: Mapping[str, Any]) -> Any:
         title = name.replace("_", " ").capitalize()
         info = xr.ActionCreateInfo(
-            name, kind, subaction_paths=list(users.values()), localized_action_name=title
+            name, kind, subaction_paths=list(subactions.values()), localized_action_name=title
         )
         return xr.create_action(self._action_set, info)
 
-    def _create_space(self, action: Any, user: Any) -> Any:
-        return xr.create_action_space(self._session, xr.ActionSpaceCreateInfo(action, user))
+    def _create_space(self, action: Any, subaction: Any) -> Any:
+        return xr.create_action_space(self._session, xr.ActionSpaceCreateInfo(action, subaction))
 
     def _hand_bindings(self, inputs: Mapping[str, str | tuple[str, str]]) -> list[tuple[Any, str]]:
         return [
@@ -123,21 +106,20 @@ class XrActions:
 
     def _create_tracker_spaces(self) -> dict[str, Any]:
         roles = {role: f"/user/vive_tracker_htcx/role/{role}" for role in TRACKERS}
-        users = {role: self._path(path) for role, path in roles.items()}
+        subactions = {role: self._path(path) for role, path in roles.items()}
         with suppress(xr.PathUnsupportedError):
-            action = self._create_action("tracker", xr.ActionType.POSE_INPUT, users)
+            action = self._create_action("tracker", xr.ActionType.POSE_INPUT, subactions)
             bindings = [(action, f"{path}/input/grip/pose") for path in roles.values()]
             self._suggest_bindings("htc/vive_tracker_htcx", bindings)
-            return {role: self._create_space(action, user) for role, user in users.items()}
+            return {
+                role: self._create_space(action, subaction)
+                for role, subaction in subactions.items()
+            }
         return {}
 
     def _create_hand_trackers(self) -> dict[str, Any]:
-        return {
-            side: xr.create_hand_tracker_ext(
-                self._session, xr.HandTrackerCreateInfoEXT(xr.HandEXT[side.upper()])
-            )
-            for side in HANDS
-        }
+        infos = {side: xr.HandTrackerCreateInfoEXT(xr.HandEXT[side.upper()]) for side in HANDS}
+        return {side: xr.create_hand_tracker_ext(self._session, infos[side]) for side in HANDS}
 
     def sync(self) -> bool:
         """False while another program has the user's input."""
@@ -153,19 +135,17 @@ class XrActions:
         for side in HANDS:
             grip, aim = (
                 valid_pose(xr.locate_space(self._spaces[name, side], base_space, time))
-                for name in _POSE_BINDINGS
+                for name in _POSES
             )
             if grip and aim:
-                found[side] = self._read_controller(
-                    side, TrackedPose(grip.position, aim.orientation)
-                )
+                pose = TrackedPose(grip.position, aim.orientation)
+                found[side] = self._read_controller(side, pose)
         return found
 
     def _read_controller(self, side: str, pose: TrackedPose) -> ControllerState:
         def state(read: Any, name: str) -> Any:
-            return read(
-                self._session, xr.ActionStateGetInfo(self._actions[name], self._hands[side])
-            )
+            info = xr.ActionStateGetInfo(self._actions[name], self._hands[side])
+            return read(self._session, info)
 
         stick, pad = (state(xr.get_action_state_vector2f, name) for name in ("stick", "pad"))
         trigger, squeeze = (
@@ -177,10 +157,8 @@ class XrActions:
         )
         # A thumb rests on a pad, so that counts only while it is pressed.
         pushed = pad.current_state if pad_click else stick.current_state
-        has_one = stick.is_active or pad.is_active
-        return ControllerState(
-            pose, trigger, squeeze, (pushed.x, pushed.y) if has_one else None, menu, talk
-        )
+        tilt = (pushed.x, pushed.y) if stick.is_active or pad.is_active else None
+        return ControllerState(pose, trigger, squeeze, tilt, menu, talk)
 
     def trackers(self, base_space: Any, time: int) -> dict[str, TrackedPose]:
         poses = {
@@ -192,13 +170,13 @@ class XrActions:
     def joints(self, base_space: Any, time: int) -> dict[str, list[TrackedPose]]:
         found = {}
         for side, tracker in self._joints.items():
-            places = (xr.HandJointLocationEXT * len(JOINTS))()
-            hand = xr.HandJointLocationsEXT(joint_locations=places)
+            locations = (xr.HandJointLocationEXT * len(JOINTS))()
+            hand = xr.HandJointLocationsEXT(joint_locations=locations)
             # pyopenxr's own function gives the runtime no room for the joints.
             address = xr.get_instance_proc_addr(self._instance, "xrLocateHandJointsEXT")
             locate = ctypes.cast(address, xr.PFN_xrLocateHandJointsEXT)
             locate(tracker, xr.HandJointsLocateInfoEXT(base_space, time), ctypes.byref(hand))
-            poses = [pose for pose in map(valid_pose, places) if pose]
+            poses = [pose for pose in map(valid_pose, locations) if pose]
             if hand.is_active and len(poses) == len(JOINTS):
                 found[side] = poses
         return found

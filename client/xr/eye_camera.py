@@ -11,7 +11,7 @@ from oris.client.render.scene.camera import Camera, Ray
 from oris.client.xr.tracking import EyeView
 from oris.scene import transforms
 
-_FOCUS_DISTANCE = 5.0
+_FOCUS = 5.0
 _NEAR_PLANE = 0.05  # A hand comes much nearer than anything does on a screen.
 
 
@@ -41,9 +41,9 @@ class EyeCamera(Camera):
         _, up, forward = self.axes
         view = transforms.look_at(self.eye, self.eye + forward, up)
         wide, tall = self.half_extent
-        lens = transforms.perspective(2 * math.atan(tall), wide / tall, near, far)
-        lens[2, :2] = self._centre / self.half_extent
-        return view @ lens
+        projection = transforms.perspective(2 * math.atan(tall), wide / tall, near, far)
+        projection[2, :2] = self._centre / self.half_extent
+        return view @ projection
 
     def ray(self, pixel: tuple[float, float]) -> Ray:
         x, y = 2 * np.divide(pixel, self.size) - 1
@@ -53,12 +53,12 @@ class EyeCamera(Camera):
         pixels, depths = super().project(points)
         return pixels - self._centre / self.half_extent * (1, -1) / 2 * self.size, depths
 
-    def inset(self, point: Floats, reach: float) -> tuple["EyeCamera", tuple[int, int]]:
+    def inset(self, point: Floats, half_extent: float) -> tuple["EyeCamera", tuple[int, int]]:
         """A square of the same picture round a point, and its corner. `reach` is as `spread`.
 
         What is laid out in it, for each eye, is seen at that point's distance.
         """
-        half = np.round(reach / self.half_extent * self.size / 2)
+        half = np.round(half_extent / self.half_extent * self.size / 2)
         corner = np.round(self.project(point[None])[0][0]) - half
         step = 2 * self.half_extent / self.size
         left, top = np.array([self.tangents[0], self.tangents[3]]) + corner * step * (1, -1)
@@ -68,13 +68,11 @@ class EyeCamera(Camera):
         return square, (int(corner[0]), int(corner[1]))
 
 
-def camera_for_eye(eye: EyeView, frame: Floats, inside: int | None) -> EyeCamera:
+def camera_for_eye(eye: EyeView, pose: Floats, hidden_row: int | None) -> EyeCamera:
     """`frame` is the eye's pose in the world."""
     _, _, bottom, top = eye.tangents
-    axes, field = frame[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
-    return EyeCamera(
-        frame[3, :3], axes, field, eye.size, _FOCUS_DISTANCE, inside, tangents=eye.tangents
-    )
+    axes, fov = pose[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
+    return EyeCamera(pose[3, :3], axes, fov, eye.size, _FOCUS, hidden_row, tangents=eye.tangents)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,27 +29,27 @@ class Gizmo(NamedTuple):
     image: moderngl.Texture | None = None  # With premultiplied opacity.
 
 
-def beam(start: Floats, end: Floats, eye: Floats, ink: Rgba) -> Gizmo:
+def beam(start: Floats, end: Floats, eye: Floats, colour: Rgba) -> Gizmo:
     """In lengths that grow with their distance, so that it is as wide on the eye throughout."""
     stops = start + np.linspace(0, 1, 9)[:, None] ** 2 * (end - start)
     near, along = stops[:-1], np.diff(stops, axis=0)
     distances = np.linalg.norm(near + along / 2 - eye, axis=1, keepdims=True)
     across = unit(np.cross(along, near - eye)) * distances * _BEAM_ANGLE
-    return Gizmo(np.stack([near - across, along, 2 * across], axis=1), ink)
+    return Gizmo(np.stack([near - across, along, 2 * across], axis=1), colour)
 
 
-def dots(points: Floats, radius: float, camera: Camera, ink: Rgba) -> Gizmo:
+def dots(points: Floats, radius: float, camera: Camera, colour: Rgba) -> Gizmo:
     right, up = camera.axes[:2] * radius
     sides = np.broadcast_to([right + up, up - right], (len(points), 2, 3))
-    return Gizmo(np.concatenate([(points - up)[:, None], sides], axis=1), ink)
+    return Gizmo(np.concatenate([(points - up)[:, None], sides], axis=1), colour)
 
 
-def ring(centre: Floats, ink: Rgba) -> Gizmo:
+def ring(centre: Floats, colour: Rgba) -> Gizmo:
     angles = np.linspace(0, math.tau, 33)
-    ways = np.column_stack([np.cos(angles), np.zeros_like(angles), np.sin(angles)])
+    directions = np.column_stack([np.cos(angles), np.zeros_like(angles), np.sin(angles)])
     inner, outer = _RING_RADII
-    sides = np.diff(ways, axis=0) * inner, ways[:-1] * (outer - inner)
-    return Gizmo(np.stack([centre + ways[:-1] * inner, *sides], axis=1), ink)
+    sides = np.diff(directions, axis=0) * inner, directions[:-1] * (outer - inner)
+    return Gizmo(np.stack([centre + directions[:-1] * inner, *sides], axis=1), colour)
 
 
 class GizmoRenderer:
@@ -63,21 +63,19 @@ class GizmoRenderer:
 
     def draw(
         self,
-        marks: list[Gizmo],
+        gizmos: list[Gizmo],
         camera: Camera,
         target: moderngl.Framebuffer,
         depths: tuple[moderngl.Texture, ArrayLike],
     ) -> None:
         """`depths` are the scene's, with their range."""
         depths[0].use(TEXTURE_UNITS["depths"])
-        set_uniforms(self._program, {"depth_range": depths[1]})
+        matrix = camera.view_projection(camera.near, _FAR_PLANE)
+        set_uniforms(self._program, {"depth_range": depths[1], "view_projection": matrix})
         target.use()
         self._context.enable_only(moderngl.BLEND)
         self._context.blend_func = _BLEND_OVER
-        set_uniforms(
-            self._program, {"view_projection": camera.view_projection(camera.near, _FAR_PLANE)}
-        )
-        for quads, (*colour, opacity), image in marks:
+        for quads, (*colour, opacity), image in gizmos:
             corners = quads[:, :1] + _UNIT_QUAD @ quads[:, 1:]
             uvs = np.broadcast_to(_UNIT_QUAD, (len(quads), *_UNIT_QUAD.shape))
             vertices = np.concatenate([corners, uvs], axis=2).astype(np.float32)

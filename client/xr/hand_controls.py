@@ -5,16 +5,17 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from oris.client.alterations import to_vector
 from oris.client.render.arrays import Floats
 from oris.client.render.scene.camera import Camera, Ray
 from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.picking import Hit, pick
 from oris.client.ui.interaction.gestures import SceneView
-from oris.client.ui.interaction.input_sender import InputSender
-from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.interaction.sensors import SensorTracker
+from oris.client.ui.session import InteractiveSession
 from oris.client.xr import gizmos, locomotion
 from oris.client.xr.eye_camera import PointerCamera
+from oris.client.xr.locomotion import WALKING_SPEED
 from oris.client.xr.play_area import ray_of, yaw_of
 from oris.client.xr.rig import XrRig
 from oris.client.xr.tracking import ControllerState, TrackingState
@@ -23,52 +24,38 @@ from oris.protocol.intents import Click, Key
 from oris.protocol.tracking import HANDS
 from oris.scene import transforms
 
-_PRESS_LEVEL, _RELEASE_LEVEL = (
-    0.6,
-    0.4,
-)  # Apart, so that a trigger that is held half way does not chatter.
+_PRESS_LEVEL, _RELEASE_LEVEL = 0.6, 0.4  # Hysteresis keeps a half-pulled trigger from chattering.
 _BEAM_OFFSET = 0.12  # How far ahead of the fist the beam starts.
 _IDLE_BEAM_LENGTH = 1.5
 _TOUCH_DISTANCE = 0.08
-_MAX_TOUCH_RADIUS, _SCENERY_RADIUS = (
-    0.5,
-    2.5,
-)  # Radii: of what a touch takes, and of what nothing does.
+_MAX_TOUCH_RADIUS = 0.5  # A larger body is grabbed only by pointing.
+_SCENERY_RADIUS = 2.5  # A larger body is never grabbed.
 _SCROLL_RATE = 12.0
-_ANY_PIXEL = 0.0, 0.0
+_BUTTONS = "trigger", "squeeze", "menu"
+_ANY_PIXEL = 0.0, 0.0  # A `PointerCamera` ignores the pixel.
 _IDLE_COLOUR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
 _HOVER_COLOUR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
 _TELEPORT_COLOUR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
 
 
 class HandControls:
-    def __init__(
-        self,
-        rig: XrRig,
-        surface: UiSurface,
-        sender: InputSender,
-        selection: Selection,
-        can_act: bool,
-    ) -> None:
-        """Unless the user `acts`, they only select, travel and work the panels."""
+    def __init__(self, session: InteractiveSession, rig: XrRig, surface: UiSurface) -> None:
         self._rig = rig
         self._surface = surface
-        self._sender = sender
-        self._selection = selection
-        self._can_act = can_act
-        self._sensors = SensorTracker(sender.send, lambda viewpoint: None) if can_act else None
+        self._sender = sender = session.sender
+        self._selection = session.selection
+        self._can_act = not session.user.why_not("act")
+        self._sensors = SensorTracker(sender.send, lambda _: None) if self._can_act else None
         self._stick = locomotion.TurnTeleportStick(rig.turn, self._teleport)
         self._pointer = "right"  # The hand whose trigger was last pulled.
         self._down: set[str] = set()  # Such as "left_trigger".
         self._is_on_surface = False
         self._is_trigger_down = False  # The pointer stays in one hand until its trigger is let go.
         self._is_trigger_aiming = False
-        self._grab_offsets: dict[
-            str, Floats
-        ] = {}  # Where what each hand holds is, in the hand's frame.
+        self._offsets: dict[str, Floats] = {}  # Each held body's position, in its hand's frame.
         self._beam: tuple[Floats, Floats] | None = None
         self._beam_colour = _IDLE_COLOUR
-        self._teleport_target: Floats | None = None
+        self._destination: Floats | None = None
 
     @property
     def hint(self) -> str | None:
@@ -88,18 +75,14 @@ class HandControls:
         left, right = (hands[side].stick if side in hands else None for side in HANDS)
         if self._is_on_surface and right and abs(right[1]) > locomotion.DEAD_ZONE:
             self._surface.scroll(right[1] * _SCROLL_RATE * seconds)
-        speed = min(
-            view.scene.navigation.speed or locomotion.WALKING_SPEED, 4 * locomotion.WALKING_SPEED
-        )
+        speed = min(view.scene.navigation.speed or WALKING_SPEED, 4 * WALKING_SPEED)
         yaw = yaw_of(self._rig.room.to_world(tracking.head))
         self._rig.walk(locomotion.walk_velocity(left, yaw, speed), seconds)
 
     def gizmos(self, camera: Camera) -> list[gizmos.Gizmo]:
-        found = (
-            []
-            if self._teleport_target is None
-            else [gizmos.ring(self._teleport_target, _TELEPORT_COLOUR)]
-        )
+        found = []
+        if self._destination is not None:
+            found += [gizmos.ring(self._destination, _TELEPORT_COLOUR)]
         if self._beam is not None:
             start, end = self._beam
             size = 0.006 * float(np.linalg.norm(end - camera.eye))
@@ -109,19 +92,11 @@ class HandControls:
 
     def _update_buttons(self, hands: Mapping[str, ControllerState]) -> set[str]:
         """The buttons that went down. A program hears each as a key, and its release too."""
-        levels = {
-            f"{side}_{name}": level
-            for side, hand in hands.items()
-            for name, level in {
-                "trigger": hand.trigger,
-                "squeeze": hand.squeeze,
-                "menu": hand.menu,
-            }.items()
-        }
         down = {
-            name
-            for name, level in levels.items()
-            if level > (_RELEASE_LEVEL if name in self._down else _PRESS_LEVEL)
+            f"{side}_{name}"
+            for side, hand in hands.items()
+            for name, level in zip(_BUTTONS, (hand.trigger, hand.squeeze, hand.menu), strict=True)
+            if level > (_RELEASE_LEVEL if f"{side}_{name}" in self._down else _PRESS_LEVEL)
         }
         pressed, released, self._down = down - self._down, self._down - down, down
         for name in sorted(pressed | released) if self._can_act else ():
@@ -149,9 +124,8 @@ class HandControls:
         elif self._is_trigger_down and trigger not in self._down:
             self._release(aimed, is_lost=hand is None)
         if self._sensors:
-            self._sensors.advance(
-                aimed, _ANY_PIXEL if ray and not self._is_on_surface else None, seconds
-            )
+            pixel = _ANY_PIXEL if ray and not self._is_on_surface else None
+            self._sensors.advance(aimed, pixel, seconds)
 
     def _hit(self, view: SceneView, ray: Ray, side: str) -> Hit | None:
         parts = self._rig.parts
@@ -161,18 +135,16 @@ class HandControls:
     def _update_beam(self, view: SceneView, ray: Ray | None) -> None:
         is_aiming = self._stick.is_aiming or self._is_trigger_aiming
         distance = self._surface.point(None if is_aiming else ray, self._rig.room)
-        self._is_on_surface, self._beam, self._teleport_target = distance is not None, None, None
+        self._is_on_surface, self._beam, self._destination = distance is not None, None, None
         if ray is not None and is_aiming:
-            self._teleport_target = locomotion.teleport_target(view.scene, ray)
-            self._beam, self._beam_colour = (ray.origin, self._teleport_target), _TELEPORT_COLOUR
+            self._destination = locomotion.teleport_target(view.scene, ray)
+            self._beam, self._beam_colour = (ray.origin, self._destination), _TELEPORT_COLOUR
         elif ray is not None:
             hit = None if distance else self._hit(view, ray, self._pointer)
-            is_live = bool(distance or (hit and (hit.sensors or not _is_scenery(view, hit))))
+            is_hovering = bool(distance or (hit and (hit.sensors or not _is_scenery(view, hit))))
             end = ray.at(distance or (hit.distance if hit else _IDLE_BEAM_LENGTH))
-            self._beam, self._beam_colour = (
-                (ray.origin, end),
-                _HOVER_COLOUR if is_live else _IDLE_COLOUR,
-            )
+            self._beam = ray.origin, end
+            self._beam_colour = _HOVER_COLOUR if is_hovering else _IDLE_COLOUR
 
     def _press(self, view: SceneView, ray: Ray, has_stick: bool) -> None:
         self._is_trigger_down = True
@@ -201,8 +173,8 @@ class HandControls:
             self._sensors.release(view, _ANY_PIXEL, slipped=is_lost)
 
     def _teleport(self) -> None:
-        if self._teleport_target is not None:
-            self._rig.teleport(self._teleport_target)
+        if self._destination is not None:
+            self._rig.teleport(self._destination)
 
     def _grab(
         self, side: str, hand: ControllerState | None, view: SceneView, pressed: set[str]
@@ -211,29 +183,27 @@ class HandControls:
         if hand is None or button not in self._down or not self._can_act:
             holding.pop(side, None)
             return
-        frame = self._rig.room.to_world(hand.pose)
+        pose = self._rig.room.to_world(hand.pose)
         if button in pressed and not (self._is_on_surface and side == self._pointer):
-            if (row := self._grab_target(view, frame, side)) is not None:
+            if (row := self._grab_target(view, pose, side)) is not None:
                 holding[side] = view.picture.names[row]
-                self._grab_offsets[side] = frame[:3, :3] @ (
-                    view.picture.positions[row] - frame[3, :3]
-                )
+                self._offsets[side] = pose[:3, :3] @ (view.picture.positions[row] - pose[3, :3])
         elif (
             self._selection.movable
             and self._surface.is_shown
             and holding.get(side, "") == self._selection.name
         ):
-            x, y, z = transforms.apply(frame, self._grab_offsets[side]).tolist()
-            self._sender.place(holding[side], (x, y, z))
+            position = transforms.apply(pose, self._offsets[side])
+            self._sender.place(holding[side], to_vector(position))
 
     def _grab_target(self, view: SceneView, hand: Floats, side: str) -> int | None:
         """The nearest small body that the hand touches, or else the one that it points at."""
         own = set(self._rig.parts.values())
         touched: list[tuple[float, int]] = []
-        for troupe in view.scene.batches:
-            gaps = np.linalg.norm(troupe.centres - hand[3, :3, None], axis=0)
-            near = (gaps < troupe.radii + _TOUCH_DISTANCE) & (troupe.radii < _MAX_TOUCH_RADIUS)
-            touched += zip(gaps[near].tolist(), troupe.rows[near].tolist(), strict=True)
+        for batch in view.scene.batches:
+            gaps = np.linalg.norm(batch.centres - hand[3, :3, None], axis=0)
+            near = (gaps < batch.radii + _TOUCH_DISTANCE) & (batch.radii < _MAX_TOUCH_RADIUS)
+            touched += zip(gaps[near].tolist(), batch.rows[near].tolist(), strict=True)
         for _, row in sorted(touched):
             shape = view.picture.shapes[int(view.picture.shape_ids[row])]
             if view.picture.names[row] not in own and not shape.scenery:

@@ -24,17 +24,17 @@ _DOWN = np.array([0.0, -1.0, 0.0])
 
 def teleport_target(scene: Scene, ray: Ray) -> Floats:
     """Where the ray meets a floor, or else the floor beneath where it ends."""
-    farthest = _MAX_TELEPORT_DISTANCE
+    limit = _MAX_TELEPORT_DISTANCE
     if ray.direction[1] < 0 < ray.origin[1] - scene.floor_height:
-        farthest = min(farthest, (scene.floor_height - ray.origin[1]) / ray.direction[1])
-    reach = _free_distance(scene, ray, farthest)
+        limit = min(limit, (scene.floor_height - ray.origin[1]) / ray.direction[1])
+    reach = _free_distance(scene, ray, limit)
     floor = _floor_below(scene, ray.at(reach - _EPSILON))
-    is_a_wall = reach < farthest and ray.at(reach)[1] - floor[1] > 0.1
+    is_a_wall = reach < limit and ray.at(reach)[1] - floor[1] > 0.1
     return _floor_below(scene, ray.at(max(reach - _WALL_CLEARANCE, 0))) if is_a_wall else floor
 
 
-def _free_distance(scene: Scene, ray: Ray, farthest: float) -> float:
-    return distance_to_obstacle(scene, ray, farthest, _MIN_OBSTACLE_RADIUS, ignored=-1)
+def _free_distance(scene: Scene, ray: Ray, limit: float) -> float:
+    return distance_to_obstacle(scene, ray, limit, _MIN_OBSTACLE_RADIUS, ignored=-1)
 
 
 def _floor_below(scene: Scene, point: Floats) -> Floats:
@@ -50,8 +50,8 @@ def walk_velocity(stick: tuple[float, float] | None, yaw: float, speed: float) -
     """Level, and the way that the head faces."""
     right, forward = stick or (0.0, 0.0)
     push = math.hypot(right, forward)
-    share = float(np.interp(push, (DEAD_ZONE, 1), (0, 1))) / max(push, DEAD_ZONE)
-    velocity: Floats = np.array([right, 0, forward]) @ view_axes(yaw, 0.0) * share * speed
+    gain = float(np.interp(push, (DEAD_ZONE, 1), (0, 1))) / max(push, DEAD_ZONE)
+    velocity: Floats = np.array([right, 0, forward]) @ view_axes(yaw, 0.0) * gain * speed
     return velocity
 
 

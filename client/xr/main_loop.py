@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from typing import cast
 
 import moderngl
@@ -17,8 +16,8 @@ from oris.client.render.gl.programs import ProgramCache
 from oris.client.render.overlay.sprites import SpriteRenderer
 from oris.client.ui.windowing.glfw_window import Window, open_window
 from oris.client.xr.runtime import XrSession, XrSystem
-from oris.client.xr.session import HeadsetSession, open_headset_session
-from oris.client.xr.tracking import TrackingState
+from oris.client.xr.session import open_headset_session
+from oris.client.xr.tracking import EyeView
 from oris.protocol.events import Event
 
 _WINDOW_SIZE = 1280, 720
@@ -36,16 +35,20 @@ async def show(
     ):
         async with open_headset_session(user, context, settings, report) as session:
             mirror, began = _MirrorWindow(window, context), time.perf_counter()
+
+            def draw_eye(number: int, eye: EyeView, target: moderngl.Framebuffer) -> None:
+                session.draw(eye, target)
+                mirror.copy(number, target)
+
             while not (window.closing or headset.has_ended or user.closed):
                 tracking = await headset.begin_frame()
                 before, began = began, time.perf_counter()
                 session.advance(tracking, began - before, window.poll_events())
-                headset.end_frame(partial(_draw_eye, session, tracking, mirror))
+                headset.end_frame(draw_eye)
                 if tracking is not None:
                     mirror.present()
-                    await asyncio.sleep(
-                        session.idle_seconds(time.perf_counter() - began, headset.period)
-                    )
+                    spent = time.perf_counter() - began
+                    await asyncio.sleep(session.idle_seconds(spent, headset.period))
                 if session.workbench.quitting:
                     break
 
@@ -73,15 +76,3 @@ class _MirrorWindow:
     def present(self) -> None:
         if self._window.visible:
             self._window.present()
-
-
-def _draw_eye(
-    session: HeadsetSession,
-    tracking: TrackingState | None,
-    mirror: _MirrorWindow,
-    number: int,
-    target: moderngl.Framebuffer,
-) -> None:
-    assert tracking is not None
-    session.draw(tracking.eyes[number], target)
-    mirror.copy(number, target)

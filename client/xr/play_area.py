@@ -27,13 +27,13 @@ def matrix_of(pose: TrackedPose) -> Floats:
     return transforms.from_quaternion(pose.orientation) @ transforms.translation(pose.position)
 
 
-def ray_of(frame: Floats) -> Ray:
-    return Ray(frame[3, :3], -frame[2, :3])
+def ray_of(matrix: Floats) -> Ray:
+    return Ray(matrix[3, :3], -matrix[2, :3])
 
 
-def yaw_of(frame: Floats) -> float:
+def yaw_of(matrix: Floats) -> float:
     """By its right side, which looking up or down leaves alone."""
-    return math.atan2(-frame[0, 2], frame[0, 0])
+    return math.atan2(-matrix[0, 2], matrix[0, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +59,9 @@ class PlayArea:
         x, _, z = head.position
         return transforms.apply(self.matrix, (x, 0, z))
 
-    def with_feet_at(self, place: Floats, head: TrackedPose, turn: float = 0.0) -> "PlayArea":
+    def with_feet_at(self, position: Floats, head: TrackedPose, turn: float = 0.0) -> "PlayArea":
         turned = replace(self, yaw=self.yaw + turn)
-        return replace(turned, origin=turned.origin + place - turned.feet(head))
+        return replace(turned, origin=turned.origin + position - turned.feet(head))
 
 
 def server_play_area(name: str, shown: Picture, recent: Sequence[Picture]) -> PlayArea | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from oris.client import User
+from oris.client.alterations import to_vector
 from oris.client.render.arrays import Floats
 from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.scene import Scene
@@ -37,7 +38,7 @@ class XrRig:
         self._changed = asyncio.Event()
         self._turn = 0.0
         self._destination: Floats | None = None
-        self._has_place = False
+        self._is_placed = False
         sender.assume_move(Move((0.0, 0.0, 0.0)))
 
     def set_tracking(self, tracking: TrackingState | None) -> None:
@@ -54,35 +55,33 @@ class XrRig:
         if user.avatar is None:
             return picture
         if room := server_play_area(self.parts.get(ROOM, ""), picture, user.pictures):
-            self.room, self._has_place = room, True
+            self.room, self._is_placed = room, True
         elif (row := row_of(picture, user.avatar)) is not None:
             self.room = self.room.with_feet_at(picture.positions[row], tracking.head)
-        positions, turns, scales = (
+        positions, orientations, scales = (
             each.copy() for each in (picture.positions, picture.orientations, picture.scales)
         )
         for side in HANDS:
             if side in hands and (row := row_of(picture, self.parts.get(side))) is not None:
                 positions[row] = self.room.to_world(hands[side].pose)[3, :3]
-                turns[row] = self.room.orientation_to_world(hands[side].pose.orientation)
+                orientations[row] = self.room.orientation_to_world(hands[side].pose.orientation)
         for name in user.avatar, self.parts.get(HEAD):
             if (row := row_of(picture, name)) is not None:
                 scales[row] = 0
-        return replace(picture, positions=positions, orientations=turns, scales=scales)
+        return replace(picture, positions=positions, orientations=orientations, scales=scales)
 
     def place_free_room(self, scene: Scene, head: TrackedPose, loading: bool) -> None:
         """For a user with no avatar, who has a place once there is something to see."""
         if self._user.avatar is None:
-            if not self._has_place:
-                self.room, self._has_place = initial_play_area(scene, head), not loading
-            x, y, z = self.room.feet(head).tolist()
-            self._sender.look_from((x, y, z))
+            if not self._is_placed:
+                self.room, self._is_placed = initial_play_area(scene, head), not loading
+            self._sender.look_from(to_vector(self.room.feet(head)))
 
     def walk(self, velocity: Floats, seconds: float) -> None:
         if self._user.avatar is None:
             self.room = replace(self.room, origin=self.room.origin + velocity * seconds)
         else:
-            x, y, z = (np.round(velocity, 2) + 0.0).tolist()
-            self._sender.steer(Move((x, y, z)))
+            self._sender.steer(Move(to_vector(np.round(velocity, 2) + 0.0)))
 
     def turn(self, angle: float) -> None:
         self._turn = math.remainder(self._turn + angle, math.tau)
@@ -90,11 +89,11 @@ class XrRig:
             head = self._tracking.head
             self.room = self.room.with_feet_at(self.room.feet(head), head, angle)
 
-    def teleport(self, place: Floats) -> None:
+    def teleport(self, position: Floats) -> None:
         if self._user.avatar is not None:
-            self._destination = place
+            self._destination = position
         elif self._tracking:
-            self.room = self.room.with_feet_at(place, self._tracking.head)
+            self.room = self.room.with_feet_at(position, self._tracking.head)
 
     async def run(self) -> None:
         """Runs until it is cancelled. Of the readings that come meanwhile, it sends the last."""
@@ -109,7 +108,7 @@ class XrRig:
             await asyncio.sleep(1 / PADS_PER_SECOND)
 
     async def _send(self) -> None:
-        user, place, self._destination = self._user, self._destination, None
+        user, position, self._destination = self._user, self._destination, None
         if user.avatar is None:
             return
         # A program may have deleted them. Seen from an agent far off, they are only out of view.
@@ -122,11 +121,10 @@ class XrRig:
         hands = {side: each.pose for side, each in tracking.hands.items()}
         joints = {side: [each.position for each in hand] for side, hand in tracking.joints.items()}
         holding = {side: name for side, name in self.holding.items() if side in hands}
-        await user.track(
-            {HEAD: tracking.head, **hands, **tracking.trackers}, joints, holding, self._turn
-        )
-        if place is not None:
-            await user.teleport(place.tolist())
+        poses = {HEAD: tracking.head, **hands, **tracking.trackers}
+        await user.track(poses, joints, holding, self._turn)
+        if position is not None:
+            await user.teleport(position.tolist())
 
     def _is_part_missing(self) -> bool:
         return any(name not in self._user.entities for name in self.parts.values())

@@ -28,12 +28,7 @@ with require_extra("xr", "A headset"):
     from oris.client.xr import actions
 
 _OPENGL = "XR_KHR_opengl_enable"
-_WANTED_EXTENSIONS = (
-    _OPENGL,
-    actions.HAND_TRACKING,
-    actions.HAND_INTERACTION,
-    actions.VIVE_TRACKERS,
-)
+_EXTENSIONS = _OPENGL, actions.HAND_TRACKING, actions.HAND_INTERACTION, actions.VIVE_TRACKERS
 _STEREO = xr.ViewConfigurationType.PRIMARY_STEREO
 _VIEW_VALID = xr.ViewStateFlags.POSITION_VALID_BIT | xr.ViewStateFlags.ORIENTATION_VALID_BIT
 _IDLE_SECONDS = 0.05
@@ -48,9 +43,8 @@ class XrSystem:
         self.id = xr.get_system(instance, xr.SystemGetInfo(xr.FormFactor.HEAD_MOUNTED_DISPLAY))
         if actions.HAND_TRACKING in extensions and not self._tracks_hands():
             extensions.remove(actions.HAND_TRACKING)
-        minimum = xr.get_opengl_graphics_requirements_khr(
-            instance, self.id
-        ).min_api_version_supported
+        requirements = xr.get_opengl_graphics_requirements_khr(instance, self.id)
+        minimum = requirements.min_api_version_supported
         self.min_gl_version: tuple[int, int] = minimum.major, minimum.minor
         views = xr.enumerate_view_configuration_views(instance, self.id, _STEREO)
         self.sizes = [
@@ -74,14 +68,13 @@ class XrSystem:
 def open_system() -> Iterator[XrSystem]:
     """Any of the runtime's errors, within the block too, becomes one line."""
     try:
-        offered = {
-            each.extension_name.decode() for each in xr.enumerate_instance_extension_properties()
-        }
+        properties = xr.enumerate_instance_extension_properties()
+        offered = {each.extension_name.decode() for each in properties}
         if _OPENGL not in offered:
             raise OrisError(
                 "this OpenXR runtime takes no OpenGL: make SteamVR or Monado the active one"
             )
-        extensions = [name for name in _WANTED_EXTENSIONS if name in offered]
+        extensions = [name for name in _EXTENSIONS if name in offered]
         application = xr.ApplicationInfo("oris")
         instance = xr.create_instance(
             xr.InstanceCreateInfo(application_info=application, enabled_extension_names=extensions)
@@ -170,29 +163,24 @@ class XrSession:
             await asyncio.wait([waiting])  # The session must outlive that call.
             raise
         xr.begin_frame(self._session)
-        return (
-            self._read_tracking(self._frame.predicted_display_time)
-            if self._frame.should_render
-            else None
-        )
+        time = self._frame.predicted_display_time
+        return self._read_tracking(time) if self._frame.should_render else None
 
     def _read_tracking(self, time: int) -> TrackingState | None:
-        state, views = xr.locate_views(
-            self._session, xr.ViewLocateInfo(_STEREO, time, self._stage_space)
-        )
-        head = actions.valid_pose(xr.locate_space(self._view_space, self._stage_space, time))
+        space = self._stage_space
+        state, views = xr.locate_views(self._session, xr.ViewLocateInfo(_STEREO, time, space))
+        head = actions.valid_pose(xr.locate_space(self._view_space, space, time))
         if head is None or state.view_state_flags & _VIEW_VALID != _VIEW_VALID:
             return None
         self._views = views
         eyes = [_eye_view(view, size) for view, size in zip(views, self._system.sizes, strict=True)]
         if not self._actions.sync():
             return TrackingState(head, eyes)
-        parts = self._actions.controllers, self._actions.joints, self._actions.trackers
-        controllers, joints, trackers = parts
-        where = self._stage_space, time
-        return TrackingState(head, eyes, controllers(*where), joints(*where), trackers(*where))
+        controllers = self._actions.controllers(space, time)
+        joints, trackers = self._actions.joints(space, time), self._actions.trackers(space, time)
+        return TrackingState(head, eyes, controllers, joints, trackers)
 
-    def end_frame(self, draw: Callable[[int, moderngl.Framebuffer], None]) -> None:
+    def end_frame(self, draw: Callable[[int, EyeView, moderngl.Framebuffer], None]) -> None:
         """`draw` is given each eye's number and its target, if the frame had a reading."""
         if self._frame is None:
             return
@@ -201,7 +189,7 @@ class XrSession:
             swapchain, targets = self._swapchains[number]
             target = targets[xr.acquire_swapchain_image(swapchain, xr.SwapchainImageAcquireInfo())]
             xr.wait_swapchain_image(swapchain, xr.SwapchainImageWaitInfo(xr.INFINITE_DURATION))
-            draw(number, target)
+            draw(number, _eye_view(view, target.size), target)
             xr.release_swapchain_image(swapchain, xr.SwapchainImageReleaseInfo())
             whole = xr.Rect2Di(xr.Offset2Di(0, 0), xr.Extent2Di(*target.size))
             image = xr.SwapchainSubImage(swapchain, whole)

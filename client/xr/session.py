@@ -1,6 +1,5 @@
 """One frame in a headset after another, whatever gives the poses and takes the pictures."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
@@ -15,19 +14,15 @@ from oris.client.render.overlay import text
 from oris.client.render.overlay.highlight import make_highlight
 from oris.client.render.overlay.labels import label_sprites
 from oris.client.render.overlay.sprites import Sprite
-from oris.client.render.playback import Playback
 from oris.client.render.quality import AdaptiveQuality
 from oris.client.render.renderer import Renderer
 from oris.client.render.scene.framing import row_of
 from oris.client.ui.interaction.gestures import SceneView
-from oris.client.ui.interaction.input_sender import InputSender
-from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.overlay.gui import Gui, open_gui
-from oris.client.ui.overlay.notices import Notices
-from oris.client.ui.peripherals import Peripherals
 from oris.client.ui.screen import idle_share
+from oris.client.ui.session import InteractiveSession
 from oris.client.ui.windowing.input_events import InputEvent, KeyEvent, TextInput
-from oris.client.ui.workbench import DockLayout, Workbench
+from oris.client.ui.workbench import DockLayout
 from oris.client.xr import gizmos
 from oris.client.xr.eye_camera import EyeCamera, camera_for_eye
 from oris.client.xr.hand_controls import HandControls
@@ -46,7 +41,7 @@ _JOINT_COLOUR: gizmos.Rgba = 1.0, 1.0, 1.0, 0.9
 _BEST_QUALITY_FRAME_SECONDS = 1 / 40  # What the governor allows a frame at the best quality.
 
 
-class HeadsetSession:
+class HeadsetSession(InteractiveSession):
     """A frame is `advance`, and then `draw` for each eye."""
 
     def __init__(
@@ -54,41 +49,29 @@ class HeadsetSession:
         user: User,
         context: moderngl.Context,
         gui: Gui,
-        library: AssetLoader,
+        assets: AssetLoader,
         settings: DeviceSettings,
         report: Callable[[Event], None],
     ) -> None:
-        self._user = user
-        self._assets = library
-        self._report = report
-        self._playback = Playback()
-        self._scene_builder = SceneBuilder(library)
+        super().__init__(user, assets, DockLayout(user.role, "headset"), settings, report)
+        self._scene_builder = SceneBuilder(assets)
         self._renderer = Renderer(context)
         self._gizmo_renderer = gizmos.GizmoRenderer(context)
         self._quality = AdaptiveQuality(context.info["GL_RENDERER"])
-        self.notices, self.selection = Notices(), Selection()
-        self.sender = InputSender(user, self.notices.error)
-        self.peripherals = Peripherals(user, library, settings, self.notices.info)
         self.rig = XrRig(user, self.sender, self.notices.error)
-        self.workbench = Workbench(
-            user, self.notices, self.selection, DockLayout(user.role, "headset")
-        )
         self.surface = UiSurface(context, gui, self.workbench)
-        can_act = not user.why_not("act")
-        self._controls = HandControls(self.rig, self.surface, self.sender, self.selection, can_act)
+        self._controls = HandControls(self, self.rig, self.surface)
         self._frame: tuple[TrackingState, SceneView] | None = None
         self._panels_seen: set[str] = set()
         self._talk_key = False
         self.notices.info(_GREETING)
 
     def advance(
-        self, tracking: TrackingState | None, seconds: float, inputs: list[InputEvent]
+        self, tracking: TrackingState | None, seconds: float, events: list[InputEvent]
     ) -> None:
         """With no reading there is nothing to draw, and the user lets go of everything."""
-        self.notices.advance(seconds)
-        self.dispatch_events()
+        picture = self._next_picture(seconds)
         self.rig.set_tracking(tracking)
-        picture = self._playback.advance(self._user.pictures, seconds)
         if tracking is None and self._frame is not None:
             last, view = self._frame
             tracking = TrackingState(last.head, last.eyes)
@@ -97,35 +80,33 @@ class HeadsetSession:
         picture = self.rig.apply_poses(picture, tracking)
         scene = self._scene_builder.build(picture, self._frame[1].camera if self._frame else None)
         self.rig.place_free_room(scene, tracking.head, self._assets.loading)
-        own = row_of(picture, self._user.avatar)
+        own_row = row_of(picture, self.user.avatar)
         between_the_eyes = replace(tracking.eyes[0], pose=tracking.head)
-        view = SceneView(picture, scene, self._eye_camera(between_the_eyes, own), own)
+        view = SceneView(picture, scene, self._eye_camera(between_the_eyes, own_row), own_row)
         self._frame = tracking, view
 
         self._controls.advance(tracking, view, seconds)
-        self._update_panels(tracking, inputs, seconds)
+        self._update_panels(tracking, events, seconds)
         self.sender.advance(seconds)
         talking = self._talk_key or any(hand.talk for hand in tracking.controllers.values())
         self.peripherals.advance(view, seconds, talking=talking, muted=False)
 
     def draw(self, eye: EyeView, target: moderngl.Framebuffer) -> None:
         assert self._frame is not None
-        (tracking, seen), room = self._frame, self.rig.room
-        camera = self._eye_camera(eye, seen.own_row)
-        view = replace(seen, camera=camera)
+        (tracking, head_view), room = self._frame, self.rig.room
+        camera = self._eye_camera(eye, head_view.own_row)
+        view = replace(head_view, camera=camera)
         text_size = max(round(_TEXT_ANGLE * camera.size[1] / 2 / camera.half_extent[1]), 9)
         sprites = label_sprites(view.picture, view.scene, camera, text_size)
-        sprites += self._text_sprites(view, camera, seen, text_size)
-        marked = None
+        sprites += self._text_sprites(view, camera, head_view, text_size)
+        highlight = None
         if self.surface.is_shown and (row := row_of(view.picture, self.selection.name)) is not None:
-            marked = make_highlight(view.picture, row, self.selection.perception, 1.0)
-        self._renderer.draw(view.scene, camera, target, sprites, self._quality.quality, marked)
+            highlight = make_highlight(view.picture, row, self.selection.perception, 1.0)
+        self._renderer.draw(view.scene, camera, target, sprites, self._quality.quality, highlight)
 
         drawn = self.surface.gizmos(room) + self._controls.gizmos(camera)
         for side in tracking.joints.keys() - tracking.controllers.keys():
-            joints = transforms.apply(
-                room.matrix, [each.position for each in tracking.joints[side]]
-            )
+            joints = transforms.apply(room.matrix, [j.position for j in tracking.joints[side]])
             drawn.append(gizmos.dots(joints, 0.006, camera, _JOINT_COLOUR))
         self._gizmo_renderer.draw(drawn, camera, target, self._renderer.depths)
 
@@ -136,27 +117,19 @@ class HeadsetSession:
             self._quality.record(spent * _BEST_QUALITY_FRAME_SECONDS / period)
         return spent * idle_share(loading) if loading or spent > period else 0.0
 
-    def dispatch_events(self) -> None:
-        for event in self._user.take_events():
-            self.workbench.handle_event(event)
-            self.peripherals.handle_event(event)
-            self._report(event)
-        for problem in self._assets.take_problems():
-            self.notices.error(problem)
-
-    def _eye_camera(self, eye: EyeView, inside: int | None) -> EyeCamera:
-        return camera_for_eye(eye, self.rig.room.to_world(eye.pose), inside)
+    def _eye_camera(self, eye: EyeView, hidden_row: int | None) -> EyeCamera:
+        return camera_for_eye(eye, self.rig.room.to_world(eye.pose), hidden_row)
 
     def _update_panels(
-        self, tracking: TrackingState, inputs: list[InputEvent], seconds: float
+        self, tracking: TrackingState, events: list[InputEvent], seconds: float
     ) -> None:
         surface = self.surface
         keys: list[InputEvent] = []
-        panels = {each.name for each in self._user.panels}
+        panels = {each.name for each in self.user.panels}
         if panels - self._panels_seen and not surface.is_shown:  # A program has something to ask.
             surface.show(tracking.head)
         self._panels_seen = panels
-        for each in inputs:
+        for each in events:
             match each:
                 case KeyEvent("f2", down=True, repeat=False):
                     surface.toggle(tracking.head)
@@ -174,36 +147,28 @@ class HeadsetSession:
                 self._talk_key = unhandled.down and not unhandled.control
 
     def _text_sprites(
-        self, view: SceneView, camera: EyeCamera, seen: SceneView, text_size: int
+        self, view: SceneView, camera: EyeCamera, head_view: SceneView, text_size: int
     ) -> list[Sprite]:
-        ahead = seen.camera.eye + seen.camera.axes[2] * _TEXT_DISTANCE
-        square, (unhandled, top) = camera.inset(ahead, _TEXT_SPREAD)
+        ahead = head_view.camera.eye + head_view.camera.axes[2] * _TEXT_DISTANCE
+        square, (left, top) = camera.inset(ahead, _TEXT_SPREAD)
         sprites = self.peripherals.sprites(replace(view, camera=square), text_size)
-        lines = (
-            [] if self.surface.is_shown else [each[:2] for each in self.notices.lines][-_MAX_LINES:]
-        )
+        notices = [] if self.surface.is_shown else list(self.notices.lines)[-_MAX_LINES:]
+        lines = [(each.text, each.colour) for each in notices]
         if hint := self._controls.hint:
             lines.append((hint, text.WHITE))
         bottom = square.size[1]
-        for line, ink in reversed(lines):
-            image = text.render_label(text.truncate(line, _MAX_LINE_LENGTH), text_size, ink)
+        for line, color in reversed(lines):
+            image = text.render_label(text.truncate(line, _MAX_LINE_LENGTH), text_size, color)
             bottom -= image.height + 1
             sprites.append(Sprite(image, (square.size[0] - image.width) // 2, bottom))
-        return [Sprite(image, x + unhandled, y + top) for image, x, y in sprites]
+        return [Sprite(image, x + left, y + top) for image, x, y in sprites]
 
 
 @asynccontextmanager
 async def open_headset_session(
     user: User, context: moderngl.Context, settings: DeviceSettings, report: Callable[[Event], None]
 ) -> AsyncIterator[HeadsetSession]:
-    with closing(AssetLoader(user.fetch)) as library, open_gui() as gui:
-        session = HeadsetSession(user, context, gui, library, settings, report)
-        tasks = [*map(asyncio.create_task, (session.sender.run(), session.rig.run()))]
-        try:
-            async with session.peripherals:
-                yield session
-            session.dispatch_events()
-        finally:
-            for each in tasks:
-                each.cancel()
-            session.workbench.close()
+    with closing(AssetLoader(user.fetch)) as assets, open_gui() as gui:
+        session = HeadsetSession(user, context, gui, assets, settings, report)
+        async with session.running(session.rig.run()):
+            yield session

@@ -59,24 +59,22 @@ class UiSurface:
             self.show(head)
 
     def quad(self, room: PlayArea) -> Floats:
-        return np.vstack(
-            [transforms.apply(room.matrix, self._quad[0]), self._quad[1:] @ room.matrix[:3, :3]]
-        )
+        corner, sides = self._quad[0], self._quad[1:]
+        return np.vstack([transforms.apply(room.matrix, corner), sides @ room.matrix[:3, :3]])
 
     def point(self, ray: Ray | None, room: PlayArea) -> float | None:
         """Gives how far off the panel is that the ray meets. Between panels it passes through."""
         if not self.is_shown:
             return None
         distance, pixel = self._intersect(ray, room) if ray else (0.0, _NO_PIXEL)
-        step = pixel[0] - self._pixel[0], pixel[1] - self._pixel[1]
-        self._is_dragging = self._is_pressed and (
-            self._is_dragging or np.hypot(*step) > _DRAG_THRESHOLD
-        )
+        delta = pixel[0] - self._pixel[0], pixel[1] - self._pixel[1]
+        has_moved = np.hypot(*delta) > _DRAG_THRESHOLD
+        self._is_dragging = self._is_pressed and (self._is_dragging or has_moved)
         if self._is_pressed and pixel == _NO_PIXEL:
             return None
         if pixel != self._pixel and (self._is_dragging or not self._is_pressed):
             self._pixel = pixel
-            self._events.append(MouseMove(pixel, step))
+            self._events.append(MouseMove(pixel, delta))
         is_within = 0 <= pixel[0] < SIZE[0] and 0 <= pixel[1] < SIZE[1]
         return distance if self._is_pressed or (is_within and self._gui.wants_mouse) else None
 
@@ -100,8 +98,8 @@ class UiSurface:
         """Draws the panels. Gives back what the keyboard did that they have no use for."""
         if not self.is_shown:
             return keys
-        inputs, self._events = self._events + keys, []
-        unhandled = self._gui.frame(self._overlay, inputs, SIZE, seconds, _TEXT_SCALE)
+        events, self._events = self._events + keys, []
+        unhandled = self._gui.frame(self._overlay, events, SIZE, seconds, _TEXT_SCALE)
         self._target.clear(0, 0, 0, 0)
         self._gui.paint(self._target)
         self._texture.build_mipmaps()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Set
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -47,13 +48,13 @@ def _clamp_pitch(pitch: float) -> float:
     return min(max(pitch, -_MAX_PITCH), _MAX_PITCH)
 
 
-class FirstPersonCamera:
+class BodyCamera:
     """Steers a body, and looks over its shoulder or through its eyes."""
 
     def __init__(self) -> None:
         self.flying = False
         self.first_person = False
-        self._gaze = BodyView(yaw=0.0)
+        self._view = BodyView(yaw=0.0)
         self._serial = 0
         self._speed = WALKING_SPEED
         self._world_flies = False
@@ -62,29 +63,27 @@ class FirstPersonCamera:
         # A body that is new to the user keeps the way that it faces.
         if picture.serials[row] != self._serial:
             self._serial = int(picture.serials[row])
-            self._gaze = self._gaze.aligned_with_body(picture, row)
+            self._view = self._view.aligned_with_body(picture, row)
         self._speed = scene.navigation.speed or WALKING_SPEED
         if scene.navigation.flying != self._world_flies:
             self.flying = self._world_flies = scene.navigation.flying
         if self.first_person:
-            return replace(self._gaze, boom=0.0).camera(picture, scene, row, size)
-        self._gaze = self._gaze.avoiding_walls(picture, scene, row)
-        return self._gaze.camera(picture, scene, row, size)
+            return replace(self._view, boom=0.0).camera(picture, scene, row, size)
+        self._view = self._view.avoiding_walls(picture, scene, row)
+        return self._view.camera(picture, scene, row, size)
 
     def extend_boom(self, seconds: float) -> None:
-        self._gaze = replace(
-            self._gaze,
-            boom_fraction=min(self._gaze.boom_fraction + seconds * _BOOM_RECOVERY_RATE, 1),
-        )
+        fraction = min(self._view.boom_fraction + seconds * _BOOM_RECOVERY_RATE, 1)
+        self._view = replace(self._view, boom_fraction=fraction)
 
-    def turn(self, step: Pixel, camera: Camera) -> None:
-        across, down = (each * _TURN_RADIANS / camera.size[1] for each in step)
-        yaw = math.remainder(self._gaze.yaw - across, math.tau)
-        self._gaze = replace(self._gaze, yaw=yaw, pitch=_clamp_pitch(self._gaze.pitch - down))
+    def turn(self, delta: Pixel, camera: Camera) -> None:
+        across, down = (each * _TURN_RADIANS / camera.size[1] for each in delta)
+        yaw = math.remainder(self._view.yaw - across, math.tau)
+        self._view = replace(self._view, yaw=yaw, pitch=_clamp_pitch(self._view.pitch - down))
 
     def zoom(self, notches: float) -> None:
-        boom = float(np.clip(self._gaze.boom * _ZOOM_FACTOR**notches, *_BOOM_RANGE))
-        self._gaze = replace(self._gaze, boom=boom)
+        boom = float(np.clip(self._view.boom * _ZOOM_FACTOR**notches, *_BOOM_RANGE))
+        self._view = replace(self._view, boom=boom)
 
     def move(
         self, held: Set[str], ahead: float | None = None, stick: tuple[float, float] = (0, 0)
@@ -94,12 +93,12 @@ class FirstPersonCamera:
         `ahead` is the yaw of a camera other than this one. A `stick` goes as fast as it tilts.
         """
         right, up, forward = _move_axes(held)
-        frame = view_axes(self._gaze.yaw if ahead is None else ahead, 0.0)
-        wish = np.array([right + stick[0], up * self.flying, forward + stick[1]], float)
-        direction = wish / max(float(np.linalg.norm(wish)), 1.0) @ frame
+        frame = view_axes(self._view.yaw if ahead is None else ahead, 0.0)
+        wanted = np.array([right + stick[0], up * self.flying, forward + stick[1]], float)
+        direction = wanted / max(float(np.linalg.norm(wanted)), 1.0) @ frame
         speed = self._speed * _FLIGHT_FACTOR**self.flying * _SPRINT_FACTOR ** ("shift" in held)
         x, y, z = (direction * speed).tolist()
-        return Move((x, y, z), self._gaze.yaw, self.flying)
+        return Move((x, y, z), self._view.yaw, self.flying)
 
 
 class OrbitCamera:
@@ -147,17 +146,14 @@ class OrbitCamera:
         self.go_to_viewpoint(viewpoint.name)
         return viewpoint.description or viewpoint.name
 
-    def turn(self, step: Pixel, camera: Camera) -> None:
-        across, down = (each * _TURN_RADIANS / camera.size[1] for each in step)
-        orbit = self._orbit
-        self._set_orbit(
-            replace(orbit, yaw=orbit.yaw - across, pitch=_clamp_pitch(orbit.pitch - down))
-        )
+    def turn(self, delta: Pixel, camera: Camera) -> None:
+        across, down = (each * _TURN_RADIANS / camera.size[1] for each in delta)
+        self._steer(yaw=self._orbit.yaw - across, pitch=_clamp_pitch(self._orbit.pitch - down))
 
-    def pan(self, step: Pixel, camera: Camera) -> None:
+    def pan(self, delta: Pixel, camera: Camera) -> None:
         metres_per_pixel = 2 * camera.half_extent[1] * self._orbit.distance / camera.size[1]
-        shift = np.array([-step[0], step[1], 0]) @ camera.axes * metres_per_pixel
-        self._set_orbit(replace(self._orbit, target=self._orbit.target + shift))
+        shift = np.array([-delta[0], delta[1], 0]) @ camera.axes * metres_per_pixel
+        self._steer(target=self._orbit.target + shift)
 
     def zoom(self, notches: float, pixel: Pixel, size: Size) -> None:
         """Closes in on what is under the pointer."""
@@ -166,17 +162,18 @@ class OrbitCamera:
         distance = float(np.clip(orbit.distance * _ZOOM_FACTOR**notches, 0.01, 1e7))
         aim = ray.at(orbit.distance / float(ray.direction @ camera.axes[2]))
         target = aim + (orbit.target - aim) * distance / orbit.distance
-        self._set_orbit(replace(orbit, target=target, distance=distance))
+        self._steer(target=target, distance=distance)
 
     def move(self, held: Set[str], seconds: float) -> None:
-        if any(wish := _move_axes(held)):
+        if any(wanted := _move_axes(held)):
             orbit = self._orbit
             speed = orbit.distance * math.tan(orbit.field_of_view / 2) * 1.4
-            shift = np.array(wish) @ view_axes(orbit.yaw, 0.0) * speed * seconds
-            self._set_orbit(replace(orbit, target=orbit.target + shift))
+            shift = np.array(wanted) @ view_axes(orbit.yaw, 0.0) * speed * seconds
+            self._steer(target=orbit.target + shift)
 
-    def _set_orbit(self, orbit: Orbit) -> None:
-        self._orbit, self._is_manual = orbit, True
+    def _steer(self, **changes: Any) -> None:
+        """Changes fields of the orbit, and stops following the scene's viewpoint."""
+        self._orbit, self._is_manual = replace(self._orbit, **changes), True
 
 
 class FollowCamera(OrbitCamera):
@@ -188,16 +185,12 @@ class FollowCamera(OrbitCamera):
         parts = [each.hull_points(np.flatnonzero(each.rows == row)) for each in scene.batches]
         points = np.concatenate([*parts, np.empty((0, 3))])
         extent = np.ptp(points, axis=0) if len(points) else np.ones(3)
-        self._target_offset = np.array([0, extent[1] / 2, 0])
+        self._offset = np.array([0, extent[1] / 2, 0])
         distance = max(float(extent.max()), 0.1) * 9
-        self._set_orbit(
-            Orbit(np.zeros(3), orbit_from(start).yaw, -0.5, distance, is_overview=False)
-        )
+        self._steer(yaw=orbit_from(start).yaw, pitch=-0.5, distance=distance, is_overview=False)
 
     def follow(self, picture: Picture, row: int, size: Size) -> Camera:
-        self._set_orbit(
-            replace(self._orbit, target=clamp(picture.positions[row]) + self._target_offset)
-        )
+        self._steer(target=clamp(picture.positions[row]) + self._offset)
         return self._orbit.camera(size)
 
 
@@ -215,20 +208,22 @@ class TopDownCamera(OrbitCamera):
             self._framed_for = size if len(points) else None
         return self._orbit.camera(size)
 
-    def turn(self, step: Pixel, camera: Camera) -> None:
-        self.pan(step, camera)
+    def turn(self, delta: Pixel, camera: Camera) -> None:
+        self.pan(delta, camera)
 
 
 def _points_to_frame(picture: Picture) -> Floats:
     """Points round the bounded space and the layers, or else round the bodies. Not the scenery."""
-    plots: list[tuple[float, float]] = [each.levels.shape for each in picture.grounds]
+    areas: list[tuple[float, float]] = [each.levels.shape for each in picture.grounds]
     if picture.space is not None:
-        plots.append((picture.space.height, picture.space.width))
-    if plots:
-        return clamp([(0, 0, 0), *((wide, 0, -deep) for deep, wide in plots)])
+        areas.append((picture.space.height, picture.space.width))
+    if areas:
+        return clamp([(0, 0, 0), *((wide, 0, -deep) for deep, wide in areas)])
     actors = [key for key, shape in picture.shapes.items() if not shape.scenery]
-    places = clamp(picture.positions[(picture.serials != 0) & np.isin(picture.shape_ids, actors)])
-    return np.concatenate([places - _FRAMING_MARGIN, places + _FRAMING_MARGIN])
+    positions = clamp(
+        picture.positions[(picture.serials != 0) & np.isin(picture.shape_ids, actors)]
+    )
+    return np.concatenate([positions - _FRAMING_MARGIN, positions + _FRAMING_MARGIN])
 
 
 def eye_camera(picture: Picture, scene: Scene, row: int, size: Size) -> Camera:

@@ -10,7 +10,7 @@ from oris.client.render.scene.camera import Camera
 from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.scene import Scene
 from oris.client.ui.interaction.cameras import (
-    FirstPersonCamera,
+    BodyCamera,
     FollowCamera,
     TopDownCamera,
     eye_camera,
@@ -30,16 +30,18 @@ _MAX_STICK_TURN_SECONDS = 0.1  # Seconds. A slow frame must not spin the view.
 class UserControls(OrbitControls):
     """For a user of a served world, who steers a body whenever they have one."""
 
-    def __init__(self, user: User, sender: InputSender, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, user: User, sender: InputSender, notify: Callable[[str], None], selection: Selection
+    ) -> None:
         self._can_act = user.role != "spectator"
         super().__init__(sender.send if self._can_act else None, notify)
-        self.first_person_camera = FirstPersonCamera()
-        self.selection = Selection()
+        self.body_camera = BodyCamera()
+        self.selection = selection
         self.sticks: Mapping[str, float] = {}  # The axes of the user's controllers.
         self.muted = False
         self._talk_key: str | None = None  # Of the talk key, while it is held.
         self.on_double_click: Callable[[], None] = lambda: None
-        self.on_drop: Callable[[Path, Vector], None] = lambda path, place: None
+        self.on_drop: Callable[[Path, Vector], None] = lambda path, position: None
         self._user = user
         self._sender = sender
         self._steered_serial = 0
@@ -58,12 +60,11 @@ class UserControls(OrbitControls):
             self._steered_serial = 0
             camera = self._free_camera.camera(scene, size, loading)
         else:
-            camera = self.first_person_camera.camera(picture, scene, row, size)
+            camera = self.body_camera.camera(picture, scene, row, size)
             if picture.serials[row] != self._steered_serial:
                 # A first body is at rest. One that is taken over or given back must be told.
-                self._sender.assume_move(
-                    None if self._steered_serial else self.first_person_camera.move(set())
-                )
+                known = None if self._steered_serial else self.body_camera.move(set())
+                self._sender.assume_move(known)
                 self._steered_serial = int(picture.serials[row])
         other = self._mode_camera(picture, scene, camera)
         self._is_steering_view = row is not None and other is None
@@ -74,9 +75,8 @@ class UserControls(OrbitControls):
         camera_mode, row = self.selection.camera_mode, row_of(picture, self.selection.name)
         self._orbit_camera = self._free_camera
         if camera_mode == "follow" and row is not None:
-            self._orbit_camera = self._follow_camera = self._follow_camera or FollowCamera(
-                picture, scene, row, own
-            )
+            self._follow_camera = self._follow_camera or FollowCamera(picture, scene, row, own)
+            self._orbit_camera = self._follow_camera
             return self._follow_camera.follow(picture, row, own.size)
         self._follow_camera = None
         if camera_mode == "eyes" and row is not None:
@@ -93,29 +93,29 @@ class UserControls(OrbitControls):
         else:
             super()._handle_event(event, view)
 
-    def _key_down(self, change: KeyEvent) -> None:
-        super()._key_down(change)
-        if change.command == "m" and not change.control:
-            self._talk_key = change.physical
+    def _key_down(self, event: KeyEvent) -> None:
+        super()._key_down(event)
+        if event.command == "m" and not event.control:
+            self._talk_key = event.physical
         if self._can_act:
-            self._sender.send(Key(change.name, True))
+            self._sender.send(Key(event.name, True))
 
-    def _key_up(self, place: str) -> None:
-        if self._can_act and place in self._held:
-            self._sender.send(Key(self._held[place], False))
-        if place == self._talk_key:
+    def _key_up(self, physical: str) -> None:
+        if self._can_act and physical in self._held:
+            self._sender.send(Key(self._held[physical], False))
+        if physical == self._talk_key:
             self._talk_key = None
-        super()._key_up(place)
+        super()._key_up(physical)
 
     def _run_key_command(self, name: str, view: SceneView) -> None:
         match name:
             case "f":
-                self.first_person_camera.flying = not self.first_person_camera.flying
+                self.body_camera.flying = not self.body_camera.flying
             case "n":
                 self.muted = not self.muted
                 self._notify("Sound is off. N turns it on." if self.muted else "Sound is on.")
             case "v":
-                self.first_person_camera.first_person = not self.first_person_camera.first_person
+                self.body_camera.first_person = not self.body_camera.first_person
             case "t" if self._user.agent is not None:
                 self._sender.release()
             case "t" if self._can_act:
@@ -146,7 +146,7 @@ class UserControls(OrbitControls):
         if self._can_act:
             self._sender.send(Click(target.name))
 
-    def _drag(self, press: MousePress, step: Pixel, view: SceneView) -> None:
+    def _drag(self, press: MousePress, delta: Pixel, view: SceneView) -> None:
         target = press.target
         if self._can_act and target is not None and not target.scenery:
             to = target.drag_position(self._aim_pixel(view), view.camera)
@@ -155,25 +155,23 @@ class UserControls(OrbitControls):
             else:
                 self._sender.steer(Drag(target.name, to))
         elif self.selection.camera_mode == "own":
-            super()._drag(press, step, view)
+            super()._drag(press, delta, view)
         elif not self.captured:
-            self._turn(step, view)
+            self._turn(delta, view)
 
-    def _turn(self, step: Pixel, view: SceneView) -> None:
-        (self.first_person_camera if self._is_steering_view else self._orbit_camera).turn(
-            step, view.camera
-        )
+    def _turn(self, delta: Pixel, view: SceneView) -> None:
+        camera = self.body_camera if self._is_steering_view else self._orbit_camera
+        camera.turn(delta, view.camera)
 
     def _zoom(self, notches: float, view: SceneView) -> None:
         if self._is_steering_view:
-            self.first_person_camera.zoom(notches)
+            self.body_camera.zoom(notches)
         else:
             super()._zoom(notches, view)
 
     def _move(self, held: set[str], view: SceneView, seconds: float) -> None:
-        self._since_click += min(
-            seconds, _DOUBLE_CLICK_SECONDS / 5
-        )  # Or slow frames would part it.
+        # Each frame counts for little, or a few slow frames would split a double click.
+        self._since_click += min(seconds, _DOUBLE_CLICK_SECONDS / 5)
         if any(look := self._stick("right")):
             # At full tilt, it turns the view as a drag of the view's height in each second would.
             pixels = view.camera.size[1] * min(seconds, _MAX_STICK_TURN_SECONDS)
@@ -182,10 +180,9 @@ class UserControls(OrbitControls):
             super()._move(held, view, seconds)
             self._sender.look_from(self._orbit_camera.target)
         else:
-            self.first_person_camera.extend_boom(seconds)
-            self._sender.steer(
-                self.first_person_camera.move(held, self._movement_yaw(view), self._stick("left"))
-            )
+            self.body_camera.extend_boom(seconds)
+            move = self.body_camera.move(held, self._movement_yaw(view), self._stick("left"))
+            self._sender.steer(move)
         self._sender.advance(seconds)
 
     def _stick(self, side: str) -> tuple[float, float]:

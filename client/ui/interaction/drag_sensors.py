@@ -12,9 +12,7 @@ from oris.scene.behaviour import Value
 from oris.scene.transforms import unit
 
 _XZ_MASK = np.array([1.0, 0.0, 1.0])
-_MAX_DISTANCE_FACTOR = (
-    1e3  # Times the distance to where it was grabbed: a plane seen edge on has no end.
-)
+_MAX_DISTANCE_FACTOR = 1e3  # This limits a drag on a plane that is seen edge on.
 
 
 class SensorDrag:
@@ -40,8 +38,8 @@ class SensorDrag:
                 return self._sphere_output(self._intersect_round(origin, direction, np.ones(3)))
 
     def _local_ray(self, ray: Ray) -> tuple[Floats, Floats]:
-        inward = self._to_local
-        return ray.origin @ inward[:3, :3] + inward[3, :3], ray.direction @ inward[:3, :3]
+        matrix = self._to_local
+        return ray.origin @ matrix[:3, :3] + matrix[3, :3], ray.direction @ matrix[:3, :3]
 
     def _cylinder_output(self, origin: Floats, direction: Floats) -> Value | None:
         """Grabbed from near its axis it is a disc, and otherwise a drum."""

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from oris.client.alterations import to_vector
 from oris.client.render.arrays import Floats
-from oris.client.render.scene.camera import Camera
+from oris.client.render.scene.camera import Camera, Ray
 from oris.client.render.scene.picking import SMALL_ANGLE, pick
 from oris.client.render.scene.scene import Scene
 from oris.client.ui.windowing.input_events import MouseButton, Pixel
@@ -28,26 +29,23 @@ class SceneView:
     def target_at(self, pixel: Pixel) -> "PickTarget | None":
         ray = self.camera.ray(pixel)
         # A long lens makes everything look larger than its distance says.
-        lens = min(float(self.camera.half_extent[1]) / _DEFAULT_SPREAD, 1.0)
-        if (hit := pick(self.scene, ray, self.own_row, SMALL_ANGLE * lens)) is None:
+        fov_ratio = min(float(self.camera.half_extent[1]) / _DEFAULT_SPREAD, 1.0)
+        if (hit := pick(self.scene, ray, self.own_row, SMALL_ANGLE * fov_ratio)) is None:
             return None
         point = ray.at(hit.distance)
         offset = self.picture.positions[hit.row] - point
         shape = self.picture.shapes[int(self.picture.shape_ids[hit.row])]
-        large = hit.radius > min(hit.distance, 4 * self.camera.focus) * _SCENERY_RATIO * lens**1.5
+        large = (
+            hit.radius > min(hit.distance, 4 * self.camera.focus) * _SCENERY_RATIO * fov_ratio**1.5
+        )
         return PickTarget(self.picture.names[hit.row], point, offset, large or shape.scenery)
 
     def drop_point(self, pixel: Pixel) -> Vector:
         """Where to put something: on what is there, or else on the ground, but never far off."""
-        ray, farthest = self.camera.ray(pixel), self.camera.focus * _MAX_DRAG_FACTOR
         if (target := self.target_at(pixel)) is not None:
-            point = target.point
-        else:
-            rise, slope = -self.camera.eye[1], ray.direction[1]
-            point = ray.at(min(rise / slope, farthest) if rise * slope > 0 else farthest)
-            point[1] = 0.0
-        x, y, z = point.tolist()
-        return x, y, z
+            return to_vector(target.point)
+        limit = self.camera.focus * _MAX_DRAG_FACTOR
+        return to_vector(_point_at_height(self.camera.ray(pixel), 0.0, limit))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +57,8 @@ class PickTarget:
 
     def drag_position(self, pixel: Pixel, camera: Camera) -> Vector:
         """Where its origin goes, on the level, to keep the grabbed point under the pointer."""
-        ray = camera.ray(pixel)
-        farthest = math.dist(self.point, camera.eye) * _MAX_DRAG_FACTOR
-        rise, slope = self.point[1] - camera.eye[1], ray.direction[1]
-        point = ray.at(min(rise / slope, farthest) if rise * slope > 0 else farthest)
-        point[1] = self.point[1]
-        x, y, z = (point + self.offset).tolist()
-        return x, y, z
+        limit = math.dist(self.point, camera.eye) * _MAX_DRAG_FACTOR
+        return to_vector(_point_at_height(camera.ray(pixel), self.point[1], limit) + self.offset)
 
 
 @dataclass
@@ -79,3 +72,11 @@ class MousePress:
     @property
     def dragging(self) -> bool:
         return self.distance > _DRAG_THRESHOLD
+
+
+def _point_at_height(ray: Ray, height: float, limit: float) -> Floats:
+    """Returns where the ray meets a horizontal plane, going no farther along it than `limit`."""
+    rise, slope = height - ray.origin[1], ray.direction[1]
+    point = ray.at(min(rise / slope, limit) if rise * slope > 0 else limit)
+    point[1] = height
+    return point

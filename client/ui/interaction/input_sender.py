@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from oris.client import User
 from oris.common.errors import OrisError
-from oris.protocol.intents import Click, Drag, Key, Move, Say, Sense
+from oris.protocol.intents import Click, Drag, Key, Move, Sense
 from oris.protocol.picture import Vector
 
 _Send: TypeAlias = Callable[[], Awaitable[None]]
@@ -27,14 +27,12 @@ class InputSender:
         self._since_steering = STEERING_INTERVAL
         self._steering_queued = False
 
-    def send(self, intent: Key | Click | Say | Sense) -> None:
+    def send(self, intent: Key | Click | Sense) -> None:
         match intent:
             case Key(key, down):
                 self._queue.put_nowait(lambda: self._user.key(key, down))
             case Click(target):
                 self._queue.put_nowait(lambda: self._user.click(target))
-            case Say(text):
-                self._queue.put_nowait(lambda: self._user.say(text))
             case Sense(target, sensor, event, values):
                 self._queue.put_nowait(lambda: self._user.sense(target, sensor, event, values))
 

@@ -28,10 +28,8 @@ class OrbitControls:
     ) -> None:
         self.captured = False  # Whether the mouse turns the view with no button down.
         self._notify = notify
-        self._orbit_camera = OrbitCamera()
-        self._sensors = (
-            None if sense is None else SensorTracker(sense, self._orbit_camera.go_to_viewpoint)
-        )
+        self._orbit_camera = camera = OrbitCamera()
+        self._sensors = SensorTracker(sense, camera.go_to_viewpoint) if sense else None
         self._held: dict[str, str] = {}  # Each key's name, by its place.
         self._tapped: set[str] = set()  # Pressed in this frame: a slow frame must not lose a step.
         self._pointer: Pixel | None = None
@@ -45,9 +43,9 @@ class OrbitControls:
     def view(self, picture: Picture, scene: Scene, size: Size, loading: bool) -> SceneView:
         return SceneView(picture, scene, self._orbit_camera.camera(scene, size, loading), None)
 
-    def handle(self, inputs: Iterable[InputEvent], view: SceneView, seconds: float) -> None:
+    def handle(self, events: Iterable[InputEvent], view: SceneView, seconds: float) -> None:
         """Acts on one frame's input."""
-        for each in inputs:
+        for each in events:
             self._handle_event(each, view)
         held, self._tapped = self._held.keys() | self._tapped, set()
         self._move(held, view, seconds)
@@ -78,17 +76,16 @@ class OrbitControls:
         self._held[event.physical] = event.name
         self._tapped.add(event.physical)
 
-    def _key_up(self, place: str) -> None:
-        self._held.pop(place, None)
+    def _key_up(self, physical: str) -> None:
+        self._held.pop(physical, None)
 
     def _run_key_command(self, name: str, view: SceneView) -> None:
         match name:
             case "r":
                 self._orbit_camera.go_to_viewpoint(None)
             case "page_down" | "page_up" if view.own_row is None:
-                self._notify(
-                    self._orbit_camera.cycle_viewpoint(view.scene, 1 if name == "page_down" else -1)
-                )
+                step = 1 if name == "page_down" else -1
+                self._notify(self._orbit_camera.cycle_viewpoint(view.scene, step))
             case "tab":
                 self.captured = not self.captured
             case "escape":
@@ -121,14 +118,14 @@ class OrbitControls:
     def _click(self, target: PickTarget) -> None:
         self._notify(target.name)
 
-    def _drag(self, press: MousePress, step: Pixel, view: SceneView) -> None:
+    def _drag(self, press: MousePress, delta: Pixel, view: SceneView) -> None:
         if view.own_row is None and (press.button != "left" or "shift" in self._held):
-            self._orbit_camera.pan(step, view.camera)
+            self._orbit_camera.pan(delta, view.camera)
         elif not self.captured:
-            self._turn(step, view)
+            self._turn(delta, view)
 
-    def _turn(self, step: Pixel, view: SceneView) -> None:
-        self._orbit_camera.turn(step, view.camera)
+    def _turn(self, delta: Pixel, view: SceneView) -> None:
+        self._orbit_camera.turn(delta, view.camera)
 
     def _zoom(self, notches: float, view: SceneView) -> None:
         self._orbit_camera.zoom(notches, self._aim_pixel(view), view.camera.size)

@@ -1,7 +1,7 @@
 """Notices when a user works a model's sensors: by pointing, pressing, dragging or being there."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import TypeAlias
 
 import numpy as np
@@ -21,10 +21,11 @@ from oris.scene import transforms
 from oris.scene.behaviour import Value
 from oris.scene.sensors import DRAG_OUTPUTS
 
-_SensorKey: TypeAlias = tuple[str, str]  # A body's name, and a sensor's as `Sense` has it.
+_Key: TypeAlias = tuple[str, str]  # A body's name, and a sensor's as `Sense` has it.
+_Sensors: TypeAlias = dict[_Key, SensorInstance]
 
 _REPORT_INTERVAL = 1 / 30  # The least time between two reports of what changes all the time.
-_MAX_REGIONS = 32  # That a user is in at once.
+_MAX_VOLUMES = 32  # That a user is in at once.
 _PROBE_OFFSETS = np.outer([1, 0.5, 0.05], (0, EYE_HEIGHT, 0))  # An avatar enters with any of these.
 
 
@@ -36,11 +37,11 @@ class SensorTracker:
         self.hint: str | None = None
         self._send = send
         self._go_to_viewpoint = go_to_viewpoint
-        self._over: set[_SensorKey] = set()
-        self._inside: set[_SensorKey] = set()
-        self._pressed: dict[_SensorKey, SensorInstance] = {}
-        self._drags: dict[_SensorKey, SensorDrag] = {}
-        self._reported: dict[_SensorKey, Value] = {}
+        self._over: set[_Key] = set()
+        self._inside: set[_Key] = set()
+        self._pressed: _Sensors = {}
+        self._drags: dict[_Key, SensorDrag] = {}
+        self._reported: dict[_Key, Value] = {}
         self._since_report = _REPORT_INTERVAL
 
     @property
@@ -80,7 +81,7 @@ class SensorTracker:
             self._report_drags(view, pixel)
         elif pixel is not None:
             self._update_pointer(view, pixel)
-        self._update_regions(view)
+        self._update_volumes(view)
 
     def _update_pointer(self, view: SceneView, pixel: Pixel) -> None:
         hit, sensors = _sensors_at(view, pixel)
@@ -92,66 +93,50 @@ class SensorTracker:
                 point = view.camera.ray(pixel).at(hit.distance)
                 self._report(key, "over", tuple(_to_local(point, sensor.transform).tolist()))
 
-    def _update_hover(self, sensors: Mapping[_SensorKey, SensorInstance]) -> None:
+    def _update_hover(self, sensors: _Sensors) -> None:
         over = {key for key, sensor in sensors.items() if sensor.actor.kind == "TouchSensor"}
         self._send_transitions(self._over, over, "over", "out")
         self._over = over
 
-    def _update_regions(self, view: SceneView) -> None:
-        places = view.camera.eye[None]
+    def _update_volumes(self, view: SceneView) -> None:
+        probes = view.camera.eye[None]
         if view.own_row is not None:
-            places = clamp(view.picture.positions[view.own_row]) + _PROBE_OFFSETS
-        found = (
-            sensor
-            for region in view.scene.sensor_volumes
-            for sensor in _triggered_sensors(region, view, places)
-        )
-        inside = _by_key(view, tuple(islice(found, _MAX_REGIONS)))
+            probes = clamp(view.picture.positions[view.own_row]) + _PROBE_OFFSETS
+        found = (_triggered_sensors(each, view, probes) for each in view.scene.sensor_volumes)
+        inside = _by_key(view, tuple(islice(chain.from_iterable(found), _MAX_VOLUMES)))
         self._send_transitions(self._inside, set(inside), "enter", "exit")
         self._inside = set(inside)
         for key, sensor in inside.items():
             if sensor.wants_tracking:
-                turn = (
-                    view.camera.axes
-                    * [[1], [1], [-1]]
-                    @ transforms.unit(sensor.transform[:3, :3]).T
-                )
-                pose = (
-                    *_to_local(places[0], sensor.transform).tolist(),
-                    *transforms.axis_and_angle(turn),
-                )
-                self._report(key, "move", pose)
+                sensor_axes = transforms.unit(sensor.transform[:3, :3])
+                turn = view.camera.axes * [[1], [1], [-1]] @ sensor_axes.T
+                position = _to_local(probes[0], sensor.transform).tolist()
+                self._report(key, "move", (*position, *transforms.axis_and_angle(turn)))
 
-    def _send_transitions(
-        self, before: set[_SensorKey], now: set[_SensorKey], enter_event: str, exit_event: str
-    ) -> None:
+    def _send_transitions(self, before: set[_Key], now: set[_Key], start: str, end: str) -> None:
         for key in sorted(before - now):
             self._reported.pop(key, None)
-            self._send(Sense(*key, exit_event))
+            self._send(Sense(*key, end))
         for key in sorted(now - before):
-            self._send(Sense(*key, enter_event))
+            self._send(Sense(*key, start))
 
     def _report_drags(self, view: SceneView, pixel: Pixel) -> None:
         for key, drag in self._drags.items():
             if (output := drag.output(view.camera.ray(pixel))) is not None:
                 self._report(key, "drag", output)
 
-    def _report(self, key: _SensorKey, event: str, values: Value) -> None:
+    def _report(self, key: _Key, event: str, values: Value) -> None:
         if values != self._reported.get(key):
             self._reported[key] = values
             self._send(Sense(*key, event, tuple(clamp(values).tolist())))
 
 
-def _sensors_at(
-    view: SceneView, pixel: Pixel
-) -> tuple[Hit | None, dict[_SensorKey, SensorInstance]]:
+def _sensors_at(view: SceneView, pixel: Pixel) -> tuple[Hit | None, _Sensors]:
     hit = pick_sensors(view.scene, view.camera.ray(pixel), view.own_row)
     return hit, _by_key(view, hit.sensors if hit else ())
 
 
-def _by_key(
-    view: SceneView, sensors: tuple[SensorInstance, ...]
-) -> dict[_SensorKey, SensorInstance]:
+def _by_key(view: SceneView, sensors: tuple[SensorInstance, ...]) -> _Sensors:
     """Without those whose names could not be sent."""
     named = ((join_sensor(each.part, each.name), each) for each in sensors)
     return {
@@ -162,24 +147,24 @@ def _by_key(
 
 
 def _triggered_sensors(
-    region: SensorVolumes, view: SceneView, places: Floats
+    volumes: SensorVolumes, view: SceneView, probes: Floats
 ) -> Iterator[SensorInstance]:
     """The copies of a ProximitySensor that the user is in, or of a VisibilitySensor in view."""
-    axes, centres = region.boxes[:, :3, :3], region.boxes[:, 3, :3]
-    if region.kind == "VisibilitySensor":
-        sides = frustum_planes(view.camera.view_projection(0.1, 1.0))
-        reach = np.abs(axes @ sides[:, :3].T).sum(axis=1)
-        in_view = (centres @ sides[:, :3].T + sides[:, 3] + reach > 0).all(axis=1)
+    axes, centres = volumes.boxes[:, :3, :3], volumes.boxes[:, 3, :3]
+    if volumes.kind == "VisibilitySensor":
+        planes = frustum_planes(view.camera.view_projection(0.1, 1.0))
+        reach = np.abs(axes @ planes[:, :3].T).sum(axis=1)
+        in_view = (centres @ planes[:, :3].T + planes[:, 3] + reach > 0).all(axis=1)
         candidates = np.flatnonzero(in_view).tolist()
     else:
-        gaps = np.linalg.norm(centres - places[-1], axis=1) - EYE_HEIGHT
+        gaps = np.linalg.norm(centres - probes[-1], axis=1) - EYE_HEIGHT
         near = np.flatnonzero(gaps <= np.linalg.norm(axes, axis=2).sum(axis=1)).tolist()
         candidates = [
-            n for n in near if np.abs(_to_local(places, region.boxes[n])).max(-1).min() <= 1
+            n for n in near if np.abs(_to_local(probes, volumes.boxes[n])).max(-1).min() <= 1
         ]
-    return (sensor for sensor in map(region.sensor, candidates) if sensor.row != view.own_row)
+    return (sensor for sensor in map(volumes.sensor, candidates) if sensor.row != view.own_row)
 
 
-def _to_local(points: Floats, frame: Floats) -> Floats:
-    local: Floats = (points - frame[3, :3]) @ np.linalg.pinv(frame[:3, :3])
+def _to_local(points: Floats, transform: Floats) -> Floats:
+    local: Floats = (points - transform[3, :3]) @ np.linalg.pinv(transform[:3, :3])
     return local

@@ -13,6 +13,7 @@ from imgui_bundle import ImVec2, imgui, implot
 from oris.client.render.arrays import Size
 from oris.client.ui.overlay import theme
 from oris.client.ui.windowing.input_events import (
+    EDITING_KEYS,
     InputEvent,
     KeyEvent,
     MouseButtonEvent,
@@ -22,9 +23,8 @@ from oris.client.ui.windowing.input_events import (
 )
 
 _BUTTONS = {"left": 0, "right": 1, "middle": 2}
-_PLAIN_KEYS = "space enter escape tab backspace delete insert home end page_up page_down"
 _KEYS: dict[str, imgui.Key] = {
-    **{name: imgui.Key[name] for name in (*_PLAIN_KEYS.split(), *string.ascii_lowercase)},
+    **{name: imgui.Key[name] for name in (*EDITING_KEYS.split(), *string.ascii_lowercase)},
     **{name: imgui.Key[f"{name}_arrow"] for name in ("up", "down", "left", "right")},
     "/": imgui.Key.slash,
     "[": imgui.Key.left_bracket,
@@ -84,7 +84,7 @@ class Gui:
     def frame(
         self,
         overlay: Overlay,
-        inputs: Iterable[InputEvent],
+        events: Iterable[InputEvent],
         size: Size,
         seconds: float,
         scale: float = 1.0,
@@ -93,8 +93,8 @@ class Gui:
         """Gives the inputs that are the world's. Unless `pointing`, that is all of the mouse's."""
         imgui.set_current_context(self._context)
         io = imgui.get_io()
-        self._queue.extend(inputs)
-        passed = list(self._route(overlay, mouse_enabled))
+        self._queue.extend(events)
+        unhandled = list(self._route(overlay, mouse_enabled))
         if not mouse_enabled:
             io.add_mouse_pos_event(_NO_POSITION, _NO_POSITION)
         if scale * overlay.zoom != self._scale:
@@ -111,9 +111,9 @@ class Gui:
         self.typing = io.want_text_input or self._context.want_text_input_next_frame == 1
         self.cursor_shape = str(imgui.MouseCursor_(imgui.get_mouse_cursor()).name)
         if self.typing:
-            passed += [replace(key, down=False) for key in self._world_keys.values()]
+            unhandled += [replace(key, down=False) for key in self._world_keys.values()]
             self._world_keys.clear()
-        return passed
+        return unhandled
 
     def paint(self, target: moderngl.Framebuffer) -> None:
         """Lays the last frame over what the target holds, with premultiplied opacity."""
@@ -127,10 +127,8 @@ class Gui:
         while self._queue:
             event = self._queue[0]
             alone = self._needs_own_frame(event)
-            pressed = isinstance(event, KeyEvent) and event.down
-            if (alone and not first) or (
-                self._focus_wait_frames and (pressed or isinstance(event, TextInput))
-            ):
+            types = isinstance(event, TextInput) or (isinstance(event, KeyEvent) and event.down)
+            if (alone and not first) or (types and self._focus_wait_frames):
                 return
             self._queue.popleft()
             if isinstance(event, KeyEvent):
@@ -201,13 +199,11 @@ class Gui:
             case MouseButtonEvent(button, down, pixel):
                 io.add_mouse_pos_event(*pixel)
                 io.add_mouse_button_event(_BUTTONS[button], down)
-                self._focus_wait_frames = (
-                    _FRAMES_TO_FOCUS if down and self.wants_mouse else self._focus_wait_frames
-                )
+                if down and self.wants_mouse:
+                    self._focus_wait_frames = _FRAMES_TO_FOCUS
                 return down and self.wants_mouse
             case MouseMove(pixel):
                 io.add_mouse_pos_event(*pixel)
-                return False
             case MouseWheel(notches):
                 io.add_mouse_wheel_event(0.0, notches)
                 return self.wants_mouse

@@ -46,45 +46,30 @@ class Hud:
 
     def draw(self) -> Rect:
         viewport = display_rect()
-        self._draw_overlay(viewport, f"{self._status()}  ·  F1 shows the keys")
+        title = f"{self._title} (loading)" if self.loading else self._title
+        self._draw_overlay(viewport, f"{title}  ·  F1 shows the keys")
         return viewport
-
-    def _status(self) -> str:
-        return f"{self._title} (loading)" if self.loading else self._title
 
     def _key_help(self) -> KeyHelp:
         return {"Look": ORBIT_KEYS | {"F1": "these keys", "Ctrl+Q": "close"}}
 
-    def _draw_overlay(self, viewport: Rect, caption: str, foot: float = 0.0) -> None:
+    def _draw_overlay(self, viewport: Rect, caption: str, reserved: float = 0.0) -> None:
         """`foot` is the height to leave free beneath the notices."""
-        margin, middle = em(0.5), viewport.left + viewport.width / 2
-        widest = max(min(viewport.width - margin * 4, em(40)), em(4))
+        left, top, width, height = viewport
+        margin, middle = em(0.5), left + width / 2
+        wrap_at = max(min(width - margin * 4, em(40)), em(4))
         if caption:
-            _draw_label(
-                caption,
-                theme.TEXT,
-                ImVec2(viewport.left + margin, viewport.top + margin),
-                (0, 0),
-                widest,
-            )
+            _draw_label(caption, theme.TEXT, ImVec2(left + margin, top + margin), (0, 0), wrap_at)
         if self.hint:
-            _draw_label(
-                self.hint, theme.ACCENT, ImVec2(middle, viewport.top + em(2.4)), (0.5, 0), widest
-            )
-        bottom = viewport.top + viewport.height - margin - foot
-        for notice in reversed(self.notices.lines):
-            if bottom < viewport.top + viewport.height * 0.55:
+            _draw_label(self.hint, theme.ACCENT, ImVec2(middle, top + em(2.4)), (0.5, 0), wrap_at)
+        bottom = top + height - margin - reserved
+        for text, (red, green, blue), _ in reversed(self.notices.lines):
+            if bottom < top + height * 0.55:
                 break
-            red, green, blue = (each / 255 for each in notice.colour)
-            corner = ImVec2(viewport.left + margin, bottom)
-            bottom -= _draw_label(notice.text, (red, green, blue, 1), corner, (0, 1), widest) + em(
-                0.15
-            )
+            colour, corner = (red / 255, green / 255, blue / 255, 1), ImVec2(left + margin, bottom)
+            bottom -= _draw_label(text, colour, corner, (0, 1), wrap_at) + em(0.15)
         if self.crosshair_shown:
-            draw_list, centre = (
-                imgui.get_background_draw_list(),
-                ImVec2(middle, viewport.top + viewport.height / 2),
-            )
+            draw_list, centre = imgui.get_background_draw_list(), ImVec2(middle, top + height / 2)
             draw_list.add_circle_filled(centre, em(0.22), theme.packed(theme.LABEL_BACKGROUND))
             draw_list.add_circle_filled(centre, em(0.14), theme.packed(theme.TEXT))
         if self.keys_shown:
@@ -116,13 +101,15 @@ def display_rect() -> Rect:
 
 
 def _draw_label(
-    text: str, colour: theme.Colour, at: ImVec2, anchor: tuple[float, float], widest: float
+    text: str, colour: theme.Colour, at: ImVec2, anchor: tuple[float, float], wrap_at: float
 ) -> float:
     """Text on a dark plate, beneath all panels. Gives its height."""
     text, padding = printable_line(truncate(text, _MAX_NOTICE_LENGTH)), ImVec2(em(0.4), em(0.1))
-    size = imgui.calc_text_size(text, wrap_width=widest) + padding * 2
+    size = imgui.calc_text_size(text, wrap_width=wrap_at) + padding * 2
     corner = ImVec2(round(at.x - size.x * anchor[0]), round(at.y - size.y * anchor[1]))
     draw_list = imgui.get_background_draw_list()
     draw_list.add_rect_filled(corner, corner + size, theme.packed(theme.LABEL_BACKGROUND), em(0.25))
-    draw_list.add_text(imgui.get_font(), em(), corner + padding, theme.packed(colour), text, widest)
+    draw_list.add_text(
+        imgui.get_font(), em(), corner + padding, theme.packed(colour), text, wrap_at
+    )
     return size.y

@@ -54,8 +54,8 @@ class Notices:
     def error(self, text: str) -> None:
         self._add(text, ERROR)
 
-    def _add(self, text: str, ink: TextColor) -> None:
+    def _add(self, text: str, colour: TextColor) -> None:
         expiry = self._now + _SECONDS_SHOWN
-        self.lines.extend(
-            NoticeLine(line, ink, expiry) for line in text.splitlines() if line.strip()
+        self.lines += (
+            NoticeLine(line, colour, expiry) for line in text.splitlines() if line.strip()
         )

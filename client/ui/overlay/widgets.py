@@ -88,11 +88,11 @@ def link(text: str, widget_id: str = "") -> bool:
     return imgui.text_link(label(text, widget_id))
 
 
-def selectable(text: str, chosen: bool = False, widget_id: str = "") -> bool:
+def selectable(text: str, selected: bool = False, widget_id: str = "") -> bool:
     """A line of a list, or a whole row of a table."""
     flags = imgui.SelectableFlags_.span_all_columns | imgui.SelectableFlags_.allow_overlap
     imgui.push_style_color(imgui.Col_.header, ImVec4(*theme.SELECTED))
-    clicked, _ = imgui.selectable(label(f" {text}", widget_id), chosen, flags)
+    clicked, _ = imgui.selectable(label(f" {text}", widget_id), selected, flags)
     imgui.pop_style_color()
     return clicked
 

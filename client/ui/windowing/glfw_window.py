@@ -17,6 +17,7 @@ import glfw
 from oris.client.render.arrays import Size
 from oris.client.render.gl.context import GL_INSTALL_HINT
 from oris.client.ui.windowing.input_events import (
+    EDITING_KEYS,
     FileDrop,
     InputEvent,
     KeyEvent,
@@ -34,12 +35,11 @@ _BUTTONS: dict[int, MouseButton] = {
     glfw.MOUSE_BUTTON_RIGHT: "right",
     glfw.MOUSE_BUTTON_MIDDLE: "middle",
 }
-_PLAIN_KEYS = "space enter escape tab backspace delete insert home end page_up page_down"
 _NAMED_KEYS: dict[int, str] = {
     glfw.KEY_KP_ENTER: "enter",
     **{
         getattr(glfw, f"KEY_{name.upper()}"): name
-        for name in (*_PLAIN_KEYS.split(), "up", "down", "left", "right")
+        for name in (*EDITING_KEYS.split(), "up", "down", "left", "right")
     },
     **{glfw.KEY_F1 + number: f"f{number + 1}" for number in range(12)},
     **{
@@ -66,7 +66,7 @@ class Window:
     def __init__(self, handle: Any) -> None:
         self._handle = handle
         self._events: list[InputEvent] = []
-        self._cursor_position: Pixel | None = None
+        self._pointer: Pixel | None = None
         self._captured = False
         self._cursors = {name: glfw.create_standard_cursor(each) for name, each in _CURSORS.items()}
         self._cursor_shape = "arrow"
@@ -105,15 +105,12 @@ class Window:
             glfw.poll_events()
         except UnicodeDecodeError as error:  # The binding takes a dropped file's name for UTF-8.
             self._on_drop(None, [os.fsdecode(error.object)])
-        inputs, self._events = self._events, []
-        return inputs
+        events, self._events = self._events, []
+        return events
 
     def capture_mouse(self, captured: bool) -> None:
         if captured != self._captured:
-            self._captured, self._cursor_position = (
-                captured,
-                None,
-            )  # The cursor jumps, which is no motion.
+            self._captured, self._pointer = captured, None  # The cursor's jump must not be a move.
             mode = glfw.CURSOR_DISABLED if captured else glfw.CURSOR_NORMAL
             glfw.set_input_mode(self._handle, glfw.CURSOR, mode)
 
@@ -137,8 +134,8 @@ class Window:
             down, repeat = action != glfw.RELEASE, action == glfw.REPEAT
             # Windows reports AltGr, which types braces on many layouts, as Control with Alt.
             control = bool(mods & (glfw.MOD_CONTROL | glfw.MOD_SUPER)) and not mods & glfw.MOD_ALT
-            place, shift = _LETTERS.get(key, name), bool(mods & glfw.MOD_SHIFT)
-            self._events.append(KeyEvent(name.lower(), place, down, repeat, control, shift))
+            physical, shift = _LETTERS.get(key, name), bool(mods & glfw.MOD_SHIFT)
+            self._events.append(KeyEvent(name.lower(), physical, down, repeat, control, shift))
 
     def _on_drop(self, _: object, paths: list[str]) -> None:
         pixel = self._to_pixels(*glfw.get_cursor_pos(self._handle))
@@ -146,16 +143,13 @@ class Window:
 
     def _on_button(self, _: object, button: int, action: int, mods: int) -> None:
         if button in _BUTTONS:
-            self._cursor_position = self._cursor_position or self._to_pixels(
-                *glfw.get_cursor_pos(self._handle)
-            )
-            self._events.append(
-                MouseButtonEvent(_BUTTONS[button], action == glfw.PRESS, self._cursor_position)
-            )
+            self._pointer = self._pointer or self._to_pixels(*glfw.get_cursor_pos(self._handle))
+            down = action == glfw.PRESS
+            self._events.append(MouseButtonEvent(_BUTTONS[button], down, self._pointer))
 
     def _on_motion(self, _: object, x: float, y: float) -> None:
         now = self._to_pixels(x, y)
-        before, self._cursor_position = self._cursor_position or now, now
+        before, self._pointer = self._pointer or now, now
         self._events.append(MouseMove(now, (now[0] - before[0], now[1] - before[1])))
 
     def _to_pixels(self, x: float, y: float) -> Pixel:

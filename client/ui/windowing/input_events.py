@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 Pixel: TypeAlias = tuple[float, float]  # From the view's top left corner.
 MouseButton: TypeAlias = Literal["left", "right", "middle"]
 
+EDITING_KEYS = "space enter escape tab backspace delete insert home end page_up page_down"
+
 
 @dataclass(frozen=True)
 class KeyEvent:

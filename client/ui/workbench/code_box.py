@@ -11,16 +11,16 @@ from oris.client.ui.overlay.widgets import code_font
 from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.completion import Complete, CompletionPopup
 from oris.client.ui.workbench.context import PanelContext
+from oris.common.keywords import CONTEXTUAL_KEYWORDS, KEYWORDS, TYPE_NAMES
 from oris.protocol.events import Diagnostic
 
 Position = TextEditor.DocPos
 
 _INDENT = "  "
-# The widget takes no language of one's own, and C++ has all of oRis's words but these.
-_OWN_WORDS = re.compile(
-    r'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"?'
-    r"|\b(def|that|NONE|string|vec[23]|bounded|start(?=\s*\{)|execute(?=\s*\{)|map(?=\s*<))\b"
-)
+_CONTEXTUAL = (rf"{word}(?=\s*{re.escape(mark)})" for word, mark in CONTEXTUAL_KEYWORDS.items())
+_WORDS = "|".join([*sorted(KEYWORDS | TYPE_NAMES), *_CONTEXTUAL])
+# Comments and strings are matched too, so that the words inside them are skipped.
+_KEYWORD = re.compile(rf'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"?|\b({_WORDS})\b')
 
 
 class CodeBox:
@@ -127,11 +127,9 @@ class CodeBox:
             self._outdent_brace()
         if focused and not read_only:
             cursor = widget.get_main_cursor_position()
-            start, corner = (
-                widget.get_section_text(Position(0, 0), cursor),
-                widget.doc_pos2_screen_pos(cursor),
-            )
-            self._completion.draw(start, target, typed, corner, widget.get_line_height())
+            before = widget.get_section_text(Position(0, 0), cursor)
+            corner = widget.doc_pos2_screen_pos(cursor)
+            self._completion.draw(before, target, typed, corner, widget.get_line_height())
         else:
             self._completion.close()
 
@@ -150,12 +148,11 @@ class CodeBox:
 
     def _break_line(self) -> None:
         """The widget's own indenting leaves the cursor one place short after a brace."""
-        chosen = self._widget.get_main_cursor_selection()
-        before = self._widget.get_line_text(chosen.start.line)[: chosen.start.index]
-        margin = before[: len(before) - len(before.lstrip())]
-        self._replace_range(
-            chosen.start, chosen.end, "\n" + margin + _INDENT * before.rstrip().endswith("{")
-        )
+        selection = self._widget.get_main_cursor_selection()
+        before = self._widget.get_line_text(selection.start.line)[: selection.start.index]
+        indent = before[: len(before) - len(before.lstrip())]
+        indent += _INDENT * before.rstrip().endswith("{")
+        self._replace_range(selection.start, selection.end, "\n" + indent)
 
     def _outdent_brace(self) -> None:
         """One that was just typed on a line as deep as those that it closes."""
@@ -172,11 +169,10 @@ class CodeBox:
 
     def _highlight_keywords(self) -> None:
         widget, draw_list = self._widget, imgui.get_window_draw_list()
-        ink = widget.get_palette().get(TextEditor.Color.keyword)
+        colour = widget.get_palette().get(TextEditor.Color.keyword)
         last = min(widget.get_last_visible_row(), self.lines - 1)
         for line in range(widget.get_first_visible_row(), last + 1):
-            for match in _OWN_WORDS.finditer(widget.get_line_text(line)):
+            for match in _KEYWORD.finditer(widget.get_line_text(line)):
                 if match[1] and match.start() >= widget.get_first_visible_column():
-                    draw_list.add_text(
-                        widget.doc_pos2_screen_pos(Position(line, match.start())), ink, match[1]
-                    )
+                    corner = widget.doc_pos2_screen_pos(Position(line, match.start()))
+                    draw_list.add_text(corner, colour, match[1])

@@ -29,7 +29,7 @@ class CompletionPopup:
         self._text = ""
         self._open = self._requested = self._browsing = False
         self._items: tuple[Completion, ...] = ()
-        self._highlighted = 0
+        self._index = 0
 
     @property
     def is_shown(self) -> bool:
@@ -45,12 +45,10 @@ class CompletionPopup:
         elif not self._items:
             return False, None
         elif key.chord in ("up", "down"):
-            self._highlighted = (self._highlighted + (1 if key.chord == "down" else -1)) % len(
-                self._items
-            )
+            self._index = (self._index + (1 if key.chord == "down" else -1)) % len(self._items)
             self._browsing = True
         elif key.chord == "tab" or (key.chord == "enter" and self._browsing):
-            name = self._items[self._highlighted].name
+            name = self._items[self._index].name
             self.close()
             return True, name
         elif key.chord == "escape":
@@ -63,7 +61,7 @@ class CompletionPopup:
         """`text` is all that stands before the cursor."""
         if text != self._text or self._requested:
             self._open = self._requested or (typed and bool(_TRIGGER.search(text[-200:])))
-            self._text, self._highlighted, self._browsing, self._requested = text, 0, False, False
+            self._text, self._index, self._browsing, self._requested = text, 0, False, False
         found = self._poll.get(self._complete, text, target)
         if found is not None:
             self.prefix, self.signature = found.prefix, found.signature
@@ -74,10 +72,10 @@ class CompletionPopup:
 
     def _draw_list(self, cursor: ImVec2, line_height: float) -> None:
         """It is only painted, so that the keyboard stays with the text."""
-        first = max(self._highlighted - _MAX_SHOWN + 1, 0)
+        first = max(self._index - _MAX_SHOWN + 1, 0)
         shown, draw_list = self._items[first : first + _MAX_SHOWN], imgui.get_foreground_draw_list()
         details = [printable_line(truncate(each.detail or each.kind, 60)) for each in shown]
-        doc = printable_line(truncate(self._items[self._highlighted].doc, 80))
+        doc = printable_line(truncate(self._items[self._index].doc, 80))
         with code_font():
             margin, line, display = em(0.4), em(1.1), imgui.get_io().display_size
             column = max(imgui.calc_text_size(each.name).x for each in shown) + em()
@@ -90,16 +88,12 @@ class CompletionPopup:
             top = cursor.y + line_height if below else cursor.y - height
             corners = ImVec2(left, top), ImVec2(left + width, top + height)
             draw_list.add_rect_filled(*corners, imgui.get_color_u32(imgui.Col_.frame_bg), em(0.2))
-            y = top + margin / 2
+            x, y = left + margin, top + margin / 2
             for number, (item, detail) in enumerate(zip(shown, details, strict=True), first):
-                if number == self._highlighted:
-                    highlighted = imgui.get_color_u32(imgui.Col_.header_active)
-                    draw_list.add_rect_filled(
-                        ImVec2(left, y), ImVec2(left + width, y + line), highlighted
-                    )
-                draw_list.add_text(ImVec2(left + margin, y), theme.packed(theme.TEXT), item.name)
-                draw_list.add_text(
-                    ImVec2(left + margin + column, y), theme.packed(theme.TEXT, 0.65), detail
-                )
+                if number == self._index:
+                    fill = imgui.get_color_u32(imgui.Col_.header_active)
+                    draw_list.add_rect_filled(ImVec2(left, y), ImVec2(left + width, y + line), fill)
+                draw_list.add_text(ImVec2(x, y), theme.packed(theme.TEXT), item.name)
+                draw_list.add_text(ImVec2(x + column, y), theme.packed(theme.TEXT, 0.65), detail)
                 y += line
-            draw_list.add_text(ImVec2(left + margin, y), theme.packed(theme.SUCCESS), doc)
+            draw_list.add_text(ImVec2(x, y), theme.packed(theme.SUCCESS), doc)

@@ -44,12 +44,10 @@ class PanelContext:
         self.requests.reraise()
         if panels_shown:
             self.overview = self._overview_poll.get(self.user.overview) or self.overview
-        selected = self.selection.name
-        self.inspection = (
-            self.inspection_poll.get(self.user.inspect, selected) if selected else None
-        )
+        selected, poll = self.selection.name, self.inspection_poll
+        self.inspection = poll.get(self.user.inspect, selected) if selected else None
         self.selection.perception = self.inspection.perception if self.inspection else None
-        gone = self.inspection_poll.refusal and selected not in self.user.entities
+        gone = poll.refusal and selected not in self.user.entities
         if gone and self.selection.camera_mode in ("follow", "eyes"):
             self.selection.camera_mode = "own"
             self.notices.info(f"{selected} is gone.")
@@ -85,10 +83,10 @@ def class_of(instance: str) -> str:
     return instance.partition(".")[0]
 
 
-def main_definition(seen: Inspection) -> str:
+def main_definition(inspection: Inspection) -> str:
     """The name of its `main`, or of its class if it has none."""
-    acts = any(method.name == "main" for method in seen.methods)
-    return f"{seen.name}::main" if acts else class_of(seen.name)
+    acts = any(method.name == "main" for method in inspection.methods)
+    return f"{inspection.name}::main" if acts else class_of(inspection.name)
 
 
 class DockPanel:

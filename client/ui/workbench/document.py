@@ -39,9 +39,7 @@ class Document:
         self._sent = ""  # The last text that was applied from here.
         self._send_lock = asyncio.Lock()
         self._last_read: Definition | None = None
-        self._definition_poll: Poll[Definition] = Poll(
-            context.requests, 1.0
-        )  # Its instance may die.
+        self._read_poll: Poll[Definition] = Poll(context.requests, 1.0)  # The instance may die.
         self._check_poll: Poll[tuple[Diagnostic, ...]] = Poll(context.requests)
         self._checked_key: _CheckKey | None = None  # What `diagnostics` are about.
         self._last_text, self._check_after = "", 0.0
@@ -50,11 +48,8 @@ class Document:
     def from_draft(cls, context: PanelContext, draft: Draft) -> "Document":
         document = cls(context, draft.name, in_world=draft.as_of is not None)
         document.box.load(draft.text)
-        document._base, document._as_of, document._last_text = (
-            draft.base,
-            draft.as_of,
-            document.box.text,
-        )
+        document._base, document._as_of = draft.base, draft.as_of
+        document._last_text = document.box.text
         return document
 
     @property
@@ -76,7 +71,7 @@ class Document:
     @property
     def refusal(self) -> str:
         """Why the world has no text for it."""
-        return self._definition_poll.refusal
+        return self._read_poll.refusal
 
     @property
     def member(self) -> str:
@@ -123,11 +118,8 @@ class Document:
             elif definition.text.strip() != self.box.text.strip():
                 self.box.replace(definition.text)
                 self.outcome = self._sent = ""
-            self._base, self._as_of, self._last_text = (
-                self.box.text,
-                definition.as_of,
-                self.box.text,
-            )
+            self._base = self._last_text = self.box.text
+            self._as_of = definition.as_of
         elif definition.text.strip() != (before.text if before else self._base).strip():
             self.has_conflict = True
 
@@ -147,20 +139,15 @@ class Document:
         """In each frame that shows it."""
         context, text = self._context, self.box.text
         if self.in_world and not self.sending:
-            found = self._definition_poll.get(
-                context.user.open, self.name, after=context.latest_edit
-            )
+            found = self._read_poll.get(context.user.open, self.name, after=context.latest_edit)
             # A late answer must not take back an edit that is known of, such as this window's.
             if found and found is not self._last_read and found.as_of >= self._known_edit:
                 self._last_read = found
                 self.receive(found)
                 return
         if text != self._last_text:
-            self._last_text, self._check_after, self.outcome = (
-                text,
-                time.monotonic() + _DEBOUNCE_SECONDS,
-                "",
-            )
+            self._last_text, self.outcome = text, ""
+            self._check_after = time.monotonic() + _DEBOUNCE_SECONDS
             self._set_diagnostics(())
         busy = self.sending or self.box.completing or time.monotonic() < self._check_after
         if self.unsent and not busy and (key := self._check_key()) != self._checked_key:
@@ -201,13 +188,13 @@ class Document:
             self._context.requests.run(send())
 
     async def _apply(self, text: str, target: str) -> None:
-        whom = f"every {target}" if target == self.class_name else target
-        moves = target == self.instance or self._is_gone(self.name.partition("::")[0])
+        scope = f"every {target}" if target == self.class_name else target
+        renames = target == self.instance or self._is_gone(self.name.partition("::")[0])
         edit = await self._context.user.apply(text, target, self._as_of)
-        if target and moves:
+        if target and renames:
             self.name = f"{target}::{self.member}"
         self._base = text
-        await self._finish_edit(edit, f"Applied to {whom}." if target else "Applied.")
+        await self._finish_edit(edit, f"Applied to {scope}." if target else "Applied.")
 
     async def _promote(self) -> None:
         edit = await self._context.user.promote(self.instance, self.member)
@@ -228,12 +215,8 @@ class Document:
         if self.in_world:
             self._as_of = edit
             await self._reload()
-        self._last_text, self._sent, self.outcome, self.has_conflict = (
-            self.box.text,
-            sent,
-            outcome,
-            False,
-        )
+        self._last_text, self._sent = self.box.text, sent
+        self.outcome, self.has_conflict = outcome, False
 
     async def _reload(self) -> None:
         with suppress(Denied):  # The text may have removed it.
@@ -248,10 +231,6 @@ class Document:
         if (first := diagnostics[0]).source == OWN_SOURCE and first.line:
             self.box.go_to(first.line, first.column)
 
-    def _set_diagnostics(
-        self, diagnostics: Sequence[Diagnostic], key: _CheckKey | None = None
-    ) -> None:
-        self.box.set_markers(
-            [each for each in diagnostics if each.source == OWN_SOURCE and each.line]
-        )
-        self.diagnostics, self._checked_key = diagnostics, key
+    def _set_diagnostics(self, found: Sequence[Diagnostic], key: _CheckKey | None = None) -> None:
+        self.box.set_markers([each for each in found if each.source == OWN_SOURCE and each.line])
+        self.diagnostics, self._checked_key = found, key

@@ -5,7 +5,8 @@ whose locks are free, since their windows have closed or crashed.
 """
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,10 +25,12 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 class DraftStore:
-    def __init__(self, on_error: Callable[[str], None]) -> None:
+    def __init__(self, on_error: Callable[[str], object]) -> None:
         self._on_error = on_error
         self._path = state_folder() / "drafts" / f"{secrets.token_hex(8)}.json"
         self._lock = _lock_for(self._path)
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         self._saved: list[Draft] = []
         self._failing = False
 
@@ -37,9 +40,7 @@ class DraftStore:
             try:
                 with _lock_for(path):
                     found = msgspec.json.decode(path.read_bytes(), type=list[Draft])
-                    self._write(
-                        [*self._saved, *(each for each in found if each not in self._saved)]
-                    )
+                    self._write(self._saved + [each for each in found if each not in self._saved])
                     path.unlink()
                 path.with_suffix(".lock").unlink(missing_ok=True)
             except (Timeout, FileNotFoundError):
@@ -48,11 +49,20 @@ class DraftStore:
                 self._on_error(f"Cannot read the unsent text in {path}: {cause_of(error)}")
         return list(self._saved)
 
-    def save(self, drafts: Sequence[Draft]) -> None:
-        if list(drafts) == self._saved:
-            return
+    def save(self, drafts: list[Draft], *, wait: bool = True) -> None:
+        """Writes the drafts on a thread, since a sync of the disk would hold up the frame.
+
+        Unless `wait` is set, the call is skipped while a write is under way.
+        """
+        if wait:
+            self._writer.submit(self._save, drafts).result()
+        elif (self._writing is None or self._writing.done()) and drafts != self._saved:
+            self._writing = self._writer.submit(self._save, drafts)
+
+    def _save(self, drafts: list[Draft]) -> None:
         try:
-            self._write(list(drafts))
+            if drafts != self._saved:
+                self._write(drafts)
             self._failing = False
         except OSError as error:
             if not self._failing:
@@ -60,6 +70,7 @@ class DraftStore:
             self._failing = True
 
     def close(self) -> None:
+        self._writer.shutdown()
         self._lock.release()
         with suppress(OSError):
             if not self._saved:
@@ -75,4 +86,4 @@ class DraftStore:
 
 
 def _lock_for(path: Path) -> FileLock:
-    return FileLock(path.with_suffix(".lock"), blocking=False)
+    return FileLock(path.with_suffix(".lock"), blocking=False, thread_local=False)

@@ -143,8 +143,8 @@ class FieldEditor:
         with disabled_if(reason):
             imgui.set_next_item_width(-1)
             if field.kind == "bool":
-                ticked, new = imgui.checkbox(label("", field.name), bool(value))
-                return new if ticked else None
+                clicked, new = imgui.checkbox(label("", field.name), bool(value))
+                return new if clicked else None
             if field.kind == "enum" and field.choices:
                 return _enum_combo(field, value)
             if field.range and field.range[0] < field.range[1] and isinstance(value, int | float):
@@ -174,8 +174,8 @@ class FieldEditor:
             return None
         self._retargeting = 0
         self._typed.pop(box, None)
-        meant = changed or imgui.is_key_pressed(imgui.Key.enter)
-        return text if meant and not imgui.is_key_pressed(imgui.Key.escape) else None
+        confirmed = changed or imgui.is_key_pressed(imgui.Key.enter)
+        return text if confirmed and not imgui.is_key_pressed(imgui.Key.escape) else None
 
 
 def _is_rounded(value: object) -> bool:

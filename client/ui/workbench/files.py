@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from oris.client.files import write_atomically
+from oris.common.atomic_write import write_atomically
 from oris.common.errors import OrisError, cause_of
 from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES, MIB
 from oris.protocol.source_text import decode_source

@@ -14,6 +14,7 @@ from oris.protocol.roles import Role
 _UPPER = ("Inspector", "Parameters")
 _LOWER = ("Browser", "Plots", "People")
 _BOTTOM = ("Editor", "Console", "History", "Flows", "Profile", "Host")
+PANEL_TITLES = *_UPPER, *_LOWER, *_BOTTOM
 _MIN_WINDOW_SIDE = 200
 _Side = Annotated[int, msgspec.Meta(ge=_MIN_WINDOW_SIDE, le=16384)]
 
@@ -76,7 +77,7 @@ class DockLayout:
                     write_json(self._path, self.state)
 
     def _default_panels(self) -> set[str]:
-        return {*_UPPER, *_LOWER, *_BOTTOM} if self._is_creator else {"Plots"}
+        return set(PANEL_TITLES) if self._is_creator else {"Plots"}
 
 
 def _build_default_layout(space: int) -> None:

@@ -1,6 +1,6 @@
 """The bar along the top: menus, the world's clock, and who the user is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from imgui_bundle import imgui
 
@@ -8,7 +8,7 @@ from oris.client import User
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.widgets import em, right_aligned
 from oris.client.ui.workbench.context import PanelContext
-from oris.client.ui.workbench.layout import DockLayout
+from oris.client.ui.workbench.layout import PANEL_TITLES, DockLayout
 from oris.client.ui.workbench.panels.host import draw_timeline, draw_transport
 
 _CAMERA_MODES = (
@@ -26,17 +26,11 @@ def status_of(user: User, loading: bool) -> str:
 
 class MenuBar:
     def __init__(
-        self,
-        context: PanelContext,
-        layout: DockLayout,
-        titles: Sequence[str],
-        run_shortcut: Callable[[str], None],
+        self, context: PanelContext, layout: DockLayout, press: Callable[[str], None]
     ) -> None:
-        """`perform` does what a key would."""
         self._context = context
         self._layout = layout
-        self._titles = titles
-        self._run_shortcut = run_shortcut
+        self._press = press
 
     def draw(self, loading: bool) -> None:
         if not imgui.begin_main_menu_bar():
@@ -49,7 +43,7 @@ class MenuBar:
             self._draw_view_menu()
             imgui.end_menu()
         if imgui.menu_item("Keys (F1)", "", False)[0]:
-            self._run_shortcut("f1")
+            self._press("f1")
         imgui.separator()
         draw_transport(self._context)
         status = f"cycle {user.clock:,}  ·  {status_of(user, loading)}"
@@ -60,12 +54,12 @@ class MenuBar:
         imgui.end_main_menu_bar()
 
     def _draw_panels_menu(self) -> None:
-        for title in self._titles:
+        for title in PANEL_TITLES:
             if imgui.menu_item(title, "", title in self._layout.state.open)[0]:
                 self._context.to_reveal.append(title)
         imgui.separator()
         if imgui.menu_item("Hide them all", "F2", False)[0]:
-            self._run_shortcut("f2")
+            self._press("f2")
         if imgui.menu_item("Reset the layout", "", False)[0]:
             self._layout.reset()
 
@@ -75,4 +69,4 @@ class MenuBar:
             selection.camera_mode = "own"
         for camera_mode, text, key in _CAMERA_MODES:
             if imgui.menu_item(text, key, selection.camera_mode == camera_mode)[0]:
-                self._run_shortcut(key.lower())
+                self._press(key.lower())

@@ -45,11 +45,9 @@ class QuickOpen:
         if self._opening and not self._context.to_reveal:
             self._opening = False
             imgui.open_popup("definitions")
-        corner = imgui.get_item_rect_min()
-        height = min(em(16), imgui.get_io().display_size.y)
-        imgui.set_next_window_pos(
-            ImVec2(corner.x, min(corner.y, imgui.get_io().display_size.y - height))
-        )
+        corner, display = imgui.get_item_rect_min(), imgui.get_io().display_size
+        height = min(em(16), display.y)
+        imgui.set_next_window_pos(ImVec2(corner.x, min(corner.y, display.y - height)))
         imgui.set_next_window_size(ImVec2(em(24), height))
         self.is_open = imgui.begin_popup("definitions")
         if not self.is_open:
@@ -70,15 +68,10 @@ class QuickOpen:
         context, search = self._context, self._search.strip()
         fresh = self._listing.get(context.user.definitions, search, after=context.latest_edit)
         found = self._listing.latest.items if self._listing.latest else ()
-        lines: list[tuple[str, str, Document | str]] = [
-            *(
-                (each.name, "unsent", each)
-                for each in unsent
-                if search.lower() in each.name.lower()
-            ),
-            *((each.name, each.kind, each.name) for each in sorted(found, key=self._rank)),
-            ("New text", "", ""),
-        ]
+        lines: list[tuple[str, str, Document | str]]
+        lines = [(d.name, "unsent", d) for d in unsent if search.lower() in d.name.lower()]
+        lines += [(each.name, each.kind, each.name) for each in sorted(found, key=self._rank)]
+        lines.append(("New text", "", ""))
         self._highlighted %= len(lines)
         chosen = lines[self._highlighted][2] if self._accepting and fresh else None
         for number, (name, kind, value) in enumerate(lines):

@@ -8,7 +8,7 @@ from imgui_bundle import ImVec2, imgui
 
 from oris.client import User
 from oris.client.render.overlay.text import printable_line
-from oris.client.ui.interaction.selection import Selection
+from oris.client.ui.interaction.selection import CameraMode, Selection
 from oris.client.ui.overlay.gui import Rect
 from oris.client.ui.overlay.hud import Hud, KeyHelp, display_rect
 from oris.client.ui.overlay.notices import Notices
@@ -52,37 +52,20 @@ class Workbench(Hud):
         self._user = user
         self._layout = layout
         self._context = context = PanelContext(user, notices, selection)
-        self.editor, self.console, self._browser = (
-            EditorPanel(context),
-            ConsolePanel(context),
-            BrowserPanel(context),
-        )
-        self._panels: list[DockPanel] = [
-            *(
-                InspectorPanel(context),
-                ParametersPanel(context),
-                self._browser,
-                PlotsPanel(context),
-                PeoplePanel(context),
-            ),
-            *(
-                self.editor,
-                self.console,
-                HistoryPanel(context),
-                FlowsPanel(context),
-                ProfilePanel(context),
-                HostPanel(context),
-            ),
-        ]
+        self.editor, self.console = EditorPanel(context), ConsolePanel(context)
+        self._browser = BrowserPanel(context)
+        upper = InspectorPanel(context), ParametersPanel(context)
+        lower = self._browser, PlotsPanel(context), PeoplePanel(context)
+        tools = HistoryPanel(context), FlowsPanel(context), ProfilePanel(context)
+        self._panels = *upper, *lower, self.editor, self.console, *tools, HostPanel(context)
         self._programs = ProgramPanels(context)
-        self._menu_bar = MenuBar(
-            context, layout, [panel.title for panel in self._panels], self._run_shortcut
-        )
+        self._menu_bar = MenuBar(context, layout, self._run_shortcut)
         self._chat_input = ChatInput(context)
         self._focused: DockPanel | None = None
         self._selected: str | None = None
         self._shortcuts = self._make_shortcuts()
-        self._drafts = DraftStore(notices.error)
+        loop = asyncio.get_running_loop()
+        self._drafts = DraftStore(lambda text: loop.call_soon_threadsafe(notices.error, text))
         if not user.why_not("change"):
             self.editor.restore(self.console.restore(self._drafts.recover()))
         layout.restore()
@@ -101,22 +84,21 @@ class Workbench(Hud):
         """What a double click does, for those who can read code and have the panels out."""
 
         async def edit(name: str) -> None:
-            if (seen := await self._user.inspect(name)).methods:  # Plain scenery has no code.
-                self.editor.open(main_definition(seen))
+            if (inspection := await self._user.inspect(name)).methods:  # Plain scenery has no code.
+                self.editor.open(main_definition(inspection))
 
         selected = self._context.selection.name
         if selected and self.shown and not self._user.why_not("read"):
             self._context.requests.run(edit(selected))
 
-    def drop(self, path: Path, place: Vector) -> None:
+    def drop(self, path: Path, position: Vector) -> None:
         """A model is uploaded and placed. Code opens in the editor, to be read before it runs."""
         is_code = path.suffix.lower() == ".ors"
         if reason := self._context.why_not("change" if is_code else "upload"):
             self.notices.error(as_sentence(reason))
         else:
-            self._context.requests.run(
-                self._open_file(path) if is_code else self._place_file(path, place)
-            )
+            request = self._open_file(path) if is_code else self._place_file(path, position)
+            self._context.requests.run(request)
 
     def shortcut(self, key: KeyEvent, typing: bool) -> bool:
         if super().shortcut(key, typing) or (self._focused and self._focused.shortcut(key)):
@@ -135,7 +117,12 @@ class Workbench(Hud):
         context, selection = self._context, self._context.selection
         context.refresh(panels_shown=self.shown and not self._user.why_not("read"))
         behind = self._is_open(InspectorPanel.title) and not is_in_front(InspectorPanel.title)
-        if behind and selection.name not in (None, self._selected):
+        # After `:as`, the inspector must not take the keyboard from the console.
+        if (
+            behind
+            and selection.name not in (None, self._selected)
+            and self._focused != self.console
+        ):
             context.to_reveal.append(InspectorPanel.title)
         self._selected = selection.name
         self.quitting |= self.console.quitting
@@ -151,8 +138,8 @@ class Workbench(Hud):
         viewport = self._layout.dock(shown=self.shown) or display_rect()
         self._draw_panels()
         self._programs.draw(viewport)
-        foot = self._chat_input.draw_over(viewport)
-        self._draw_overlay(viewport, self._caption(), foot)
+        reserved = self._chat_input.draw_over(viewport)
+        self._draw_overlay(viewport, self._caption(), reserved)
         self._save(closing=False)
         return viewport
 
@@ -191,8 +178,9 @@ class Workbench(Hud):
     def _caption(self) -> str:
         """What would else be a puzzle: where the panels have gone, or whose view this is."""
         selection = self._context.selection
+        untouched = selection.name is None and selection.camera_mode == "own"
         parts = [] if self.shown else [status_of(self._user, self.loading), "F2 shows the panels"]
-        if self.shown and imgui.get_time() < _WELCOME_SECONDS and _is_untouched(selection):
+        if self.shown and imgui.get_time() < _WELCOME_SECONDS and untouched:
             ways = "WASD walks, a drag looks around" if self._user.avatar else "A drag orbits"
             parts.append(f"{ways}, a click selects")
         match selection.camera_mode:
@@ -212,14 +200,14 @@ class Workbench(Hud):
     def _save(self, *, closing: bool) -> None:
         self._layout.state.zoom = self.zoom
         self._layout.save(force=closing)
-        self._drafts.save([*self.editor.drafts(), *self.console.drafts()])
+        self._drafts.save([*self.editor.drafts(), *self.console.drafts()], wait=closing)
 
     def _make_shortcuts(self) -> dict[str, tuple[Ability | None, Callable[[], None]]]:
         context, editor = self._context, self.editor
         return {
             "f2": (None, self._toggle_panels),
-            "f3": (None, lambda: self._watch_selection(through_its_eyes=False)),
-            "f4": (None, lambda: self._watch_selection(through_its_eyes=True)),
+            "f3": (None, lambda: self._watch_selection("follow")),
+            "f4": (None, lambda: self._watch_selection("eyes")),
             "f6": (None, lambda: context.selection.toggle_camera("above")),
             "f8": ("control", lambda: toggle_pause(context)),
             "f10": ("control", lambda: step(context)),
@@ -254,26 +242,22 @@ class Workbench(Hud):
         self._context.to_reveal.append(panel.title)
         panel.focus()
 
-    def _watch_selection(self, *, through_its_eyes: bool) -> None:
+    def _watch_selection(self, mode: CameraMode) -> None:
         selection = self._context.selection
         if selection.name in self._user.entities:
-            selection.toggle_camera("eyes" if through_its_eyes else "follow")
+            selection.toggle_camera(mode)
         else:
             self.notices.info("Click on an agent first.")
 
     async def _open_file(self, path: Path) -> None:
         self.editor.open_text(printable_line(path.name), await asyncio.to_thread(read_source, path))
 
-    async def _place_file(self, path: Path, place: Vector) -> None:
+    async def _place_file(self, path: Path, position: Vector) -> None:
         self.notices.info(f"Uploading {path.name}…")
         uploaded = await self._user.upload(path)
         if not is_model_file(path):
             self.notices.success(f'Code can now use {path.name} as "{uploaded}".')
             return
-        name = await self._user.add_model(uploaded, place)
+        name = await self._user.add_model(uploaded, position)
         self.notices.success(f"{path.name} is now {name}. Drag it to move it.")
         self._context.selection.select(name)
-
-
-def _is_untouched(selection: Selection) -> bool:
-    return selection.name is None and selection.camera_mode == "own"

@@ -3,17 +3,7 @@
 from imgui_bundle import imgui
 
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import (
-    label,
-    link,
-    pane,
-    placeholder,
-    right_aligned,
-    selectable,
-    text_box,
-    tooltip,
-    visible_rows,
-)
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.pager import Pager
 from oris.client.ui.workbench.requests import Poll
@@ -38,43 +28,40 @@ class BrowserPanel(DockPanel):
         if self._focusing and self.title not in self._context.to_reveal:
             self._focusing = False
             imgui.set_keyboard_focus_here()
-        entered, search = text_box("search", "Find a class or an instance (Ctrl+B)", self._search)
+        entered, search = ui.text_box(
+            "search", "Find a class or an instance (Ctrl+B)", self._search
+        )
         if search != self._search:
             self._search, self._accepting = search, False
             self._class_pages.start = self._instance_pages.start = 0
         search = search.strip()
         self._accepting = bool(search) and (self._accepting or entered)
-        with pane("found"):
+        with ui.pane("found"):
             self._classes.get(self._user.classes, search, self._class_pages.start)
             if classes := self._classes.latest:
-                for summary in sorted(
-                    classes.items, key=lambda each: (not each.instances, each.library)
-                ):
+                for summary in sorted(classes.items, key=lambda c: (not c.instances, c.library)):
                     self._draw_class(summary, searching=bool(search))
                 self._class_pages.draw(classes)
             if search:
                 self._draw_instances(search, "")
-                if (
-                    self._instances.latest
-                    and classes
-                    and not (classes.total or self._instances.latest.total)
-                ):
-                    placeholder("Nothing has that in its name or its label")
+                instances = self._instances.latest
+                if instances and classes and not (classes.total or instances.total):
+                    ui.placeholder("Nothing has that in its name or its label")
 
     def _draw_class(self, summary: ClassSummary, *, searching: bool) -> None:
         expanded = summary.name == self._expanded and not searching
         imgui.push_id(summary.name)
         imgui.set_next_item_open(expanded)
         flags = imgui.TreeNodeFlags_.no_tree_push_on_open
-        if imgui.tree_node_ex(label(summary.name), flags) != expanded:
+        if imgui.tree_node_ex(ui.label(summary.name), flags) != expanded:
             self._expanded, self._search = "" if expanded else summary.name, ""
             self._instance_pages.start = 0
-        tooltip(" : ".join([summary.name, *summary.bases]))
+        ui.tooltip(" : ".join([summary.name, *summary.bases]))
         if not self._user.why_not("read"):
             imgui.same_line()
-            if link("source"):
+            if ui.link("source"):
                 self._context.open_definition(summary.name)
-        right_aligned(f"{summary.instances:,}")
+        ui.right_aligned(f"{summary.instances:,}")
         if expanded:
             imgui.indent()
             self._draw_instances("", summary.name)
@@ -87,18 +74,16 @@ class BrowserPanel(DockPanel):
         if page is None:
             return
         if self._accepting and page.items:
-            selection.select(
-                min(page.items, key=lambda each: each.name.lower() != search.lower()).name
-            )
+            best = min(page.items, key=lambda each: each.name.lower() != search.lower())
+            selection.select(best.name)
         self._accepting = False
         imgui.push_id("instances")
         self._instance_pages.draw(page)
-        for number in visible_rows(len(page.items)):
+        for number in ui.visible_rows(len(page.items)):
             each = page.items[number]
-            if selectable(
-                f"{each.name}  {each.label}".strip(), each.name == selection.name, each.name
-            ):
+            text = f"{each.name}  {each.label}".strip()
+            if ui.selectable(text, each.name == selection.name, each.name):
                 selection.select(each.name)
             if each.customised:
-                right_aligned("own code", theme.ACCENT)
+                ui.right_aligned("own code", theme.ACCENT)
         imgui.pop_id()

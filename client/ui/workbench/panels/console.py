@@ -9,22 +9,13 @@ from imgui_bundle import imgui
 
 from oris.client.console.commands import Console, Quit, is_command
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import (
-    auto_scroll,
-    code_font,
-    draw_text,
-    em,
-    link,
-    pane,
-    placeholder,
-    visible_rows,
-)
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.code_box import CodeBox
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.drafts import Draft
 from oris.common.errors import OrisError
-from oris.protocol.errors import CodeError, RunError, describe_diagnostic, describe_failure
+from oris.protocol.errors import CodeError, RunError, describe_failure
 from oris.protocol.events import Call, Event, Failure, Notice, Output, Rejection
 from oris.protocol.findings import Completions
 
@@ -50,7 +41,7 @@ class ConsolePanel(DockPanel):
         self._command_lock = asyncio.Lock()
         self._as_selection = False
         self._history: list[str] = []
-        self._history_index = 0  # How far back the arrows have gone.
+        self._recalled = 0  # How far back the arrows have gone.
         self._stashed = ""
         self._running: list[str] = []
         # They wait for the next frame, so that what the code printed comes before them.
@@ -61,8 +52,8 @@ class ConsolePanel(DockPanel):
         context.log = lambda text: self._add(text, theme.SUCCESS)
 
     def drafts(self) -> list[Draft]:
-        set_aside = self._stashed if self._history_index else ""
-        texts = *self._running, set_aside, "" if self._is_recalled() else self._prompt.text
+        stashed = self._stashed if self._recalled else ""
+        texts = *self._running, stashed, "" if self._is_recalled() else self._prompt.text
         return [Draft(_DRAFT, text) for text in texts if text.strip()]
 
     def restore(self, drafts: Sequence[Draft]) -> list[Draft]:
@@ -90,7 +81,7 @@ class ConsolePanel(DockPanel):
         if key.chord in ("enter", "ctrl+enter") and not self._user.why_not("read"):
             self._enter()
         elif key.chord in ("up", "down") and (self._prompt.lines == 1 or self._is_recalled()):
-            self._recall(self._history_index + (1 if key.chord == "up" else -1))
+            self._recall(self._recalled + (1 if key.chord == "up" else -1))
         else:
             return self._prompt.handle_enter(key)
         return True
@@ -102,58 +93,53 @@ class ConsolePanel(DockPanel):
                 self._log_error(outcome)
             elif outcome:
                 self._add(outcome, theme.ACCENT)
-        with code_font():
-            height = (
-                em(min(self._prompt.lines, _MAX_PROMPT_LINES) + 0.5) + em(0.25) * self._prompt.lines
-            )
-        with pane("log", height=-height - em(0.25)):
+        with ui.code_font():
+            lines = self._prompt.lines
+            height = ui.em(min(lines, _MAX_PROMPT_LINES) + 0.5) + ui.em(0.25) * lines
+        with ui.pane("log", height=-height - ui.em(0.25)):
             self._draw_log()
         if reason := self._user.why_not("read"):
-            placeholder(reason)
+            ui.placeholder(reason)
             return
         selected = self._context.selection.name
-        with disabled_if(
-            "" if selected else "Select an instance to act as it",
-            "Run the code as one of its methods",
-        ):
+        reason = "" if selected else "Select an instance to act as it"
+        with ui.disabled_if(reason, "Run the code as one of its methods"):
             text = f"As {selected or 'the selection'}###as"
             self._as_selection = imgui.checkbox(text, self._as_selection)[1]
         imgui.same_line()
-        if button("Clear"):
+        if ui.button("Clear"):
             self.lines.clear()
         imgui.same_line()
         self._prompt.draw(height, self._target())
 
     def _draw_log(self) -> None:
         if not self.lines and not self._user.why_not("read"):
-            placeholder("Type oRis code or :help below. Shift+Enter adds a line")
-        with code_font():
-            for number in visible_rows(len(self.lines)):
+            ui.placeholder("Type oRis code or :help below. Shift+Enter adds a line")
+        with ui.code_font():
+            for number in ui.visible_rows(len(self.lines)):
                 line = self.lines[number]
                 if line.call is None:
-                    draw_text(line.text, line.colour)
+                    ui.draw_text(line.text, line.colour)
                     continue
-                draw_text("  at", theme.MUTED)
+                ui.draw_text("  at", theme.MUTED)
                 imgui.same_line()
-                if link(line.text, str(number)):
+                if ui.link(line.text, str(number)):
                     self._context.open_call(line.call)
         if self._scroll_to_end:
             imgui.set_scroll_here_y(1.0)
         self._scroll_to_end = False
-        auto_scroll()
+        ui.auto_scroll()
 
     def _target(self) -> str:
         return (self._context.selection.name or "") if self._as_selection else ""
 
     def _is_recalled(self) -> bool:
-        return (
-            bool(self._history_index) and self._prompt.text == self._history[-self._history_index]
-        )
+        return bool(self._recalled) and self._prompt.text == self._history[-self._recalled]
 
     def _recall(self, steps_back: int) -> None:
         if 0 <= steps_back <= len(self._history):
-            self._stashed = self._stashed if self._history_index else self._prompt.text
-            self._history_index = steps_back
+            self._stashed = self._stashed if self._recalled else self._prompt.text
+            self._recalled = steps_back
             self._prompt.load(self._history[-steps_back] if steps_back else self._stashed)
             self._prompt.go_to_end()
 
@@ -161,7 +147,7 @@ class ConsolePanel(DockPanel):
         if not (text := self._prompt.text).strip():
             return
         self._history = [*(each for each in self._history if each != text), text]
-        self._history_index, self._scroll_to_end = 0, True
+        self._recalled, self._scroll_to_end = 0, True
         self._prompt.load("")
         self._running.append(text)
         self._context.requests.run(self._run_entry(text))
@@ -203,8 +189,6 @@ class ConsolePanel(DockPanel):
                 for call in failure.stack:
                     place = f" ({call.source}:{call.line})" if call.line else ""
                     self.lines.append(LogLine(call.function + place, theme.ERROR, call))
-        elif isinstance(error, CodeError):
-            self._add("\n".join(map(describe_diagnostic, error.diagnostics)), theme.ERROR)
         else:
             self._add(str(error), theme.ERROR)
 

@@ -5,16 +5,7 @@ from collections.abc import Iterable
 from imgui_bundle import imgui
 
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import (
-    as_sentence,
-    button,
-    draw_text,
-    link,
-    placeholder,
-    right_aligned,
-    same_line_if_fits,
-    tooltip,
-)
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.context import DockPanel, PanelContext, main_definition
 from oris.client.ui.workbench.document import OWN_SOURCE, Document
@@ -24,6 +15,7 @@ from oris.client.ui.workbench.quick_open import QuickOpen
 from oris.protocol.events import Call
 
 _MAX_CLEAN_DOCUMENTS = 8  # Of those with nothing unsent, for their cursors and what they can undo.
+_NOTHING_OPEN = "Double-click an agent to edit its main, or press Ctrl+P to open any definition"
 
 
 class EditorPanel(DockPanel):
@@ -34,10 +26,8 @@ class EditorPanel(DockPanel):
         super().__init__(context)
         self.documents: list[Document] = []  # The one in view is last.
         self._quick_open = QuickOpen(context)
-        context.open_definition, context.open_call = (
-            self.open,
-            lambda call: context.requests.run(self._locate(call)),
-        )
+        context.open_definition = self.open
+        context.open_call = lambda call: context.requests.run(self._locate(call))
 
     @property
     def document(self) -> Document | None:
@@ -60,15 +50,15 @@ class EditorPanel(DockPanel):
         self._show(Document.from_draft(self._context, Draft(name, text)))
 
     def open_selection(self) -> None:
-        selected, seen = self._context.selection.name, self._context.inspection
+        selected, found = self._context.selection.name, self._context.inspection
         if selected is None and self.document is not None:
             self._show(self.document)
         elif selected is None:
             self.quick_open()
+        elif found and found.name == selected:
+            self.open(main_definition(found))
         else:
-            self.open(
-                main_definition(seen) if seen and seen.name == selected else f"{selected}::main"
-            )
+            self.open(f"{selected}::main")
 
     def quick_open(self) -> None:
         self._context.to_reveal.append(self.title)
@@ -91,7 +81,7 @@ class EditorPanel(DockPanel):
     def draw(self) -> None:
         document = self.document
         name = f"{document.name}{' •' * document.unsent}" if document else "Open…"
-        if button(name, hint="Open a definition (Ctrl+P)"):
+        if ui.button(name, hint="Open a definition (Ctrl+P)"):
             self._quick_open.open()
         match self._quick_open.draw([each for each in self.documents if each.unsent]):
             case Document() as chosen:
@@ -101,15 +91,13 @@ class EditorPanel(DockPanel):
             case str(chosen_name):
                 self.open(chosen_name)
         if document is None:
-            placeholder(
-                "Double-click an agent to edit its main, or press Ctrl+P to open any definition"
-            )
+            ui.placeholder(_NOTHING_OPEN)
             return
         document.refresh()
         self._draw_buttons(document)
         imgui.push_id(str(id(document)))
-        foot = imgui.get_text_line_height_with_spacing()
-        document.box.draw(-foot, document.scope, read_only=document.loading)
+        status_height = imgui.get_text_line_height_with_spacing()
+        document.box.draw(-status_height, document.scope, read_only=document.loading)
         imgui.pop_id()
         self._draw_status(document)
 
@@ -122,8 +110,8 @@ class EditorPanel(DockPanel):
 
     def _show(self, document: Document) -> None:
         others = [each for each in self.documents if each is not document]
-        spare = [each for each in others if not each.unsent][:-_MAX_CLEAN_DOCUMENTS]
-        self.documents = [*(each for each in others if each not in spare), document]
+        evicted = [each for each in others if not each.unsent][:-_MAX_CLEAN_DOCUMENTS]
+        self.documents = [*(each for each in others if each not in evicted), document]
         self._context.to_reveal.append(self.title)
         document.box.focus()
 
@@ -131,37 +119,26 @@ class EditorPanel(DockPanel):
         definition = await self._user.locate(call.function, call.source, call.line)
         if definition.current:
             self.open(definition.name)
+            self.documents[-1].receive(definition)
         else:
-            text = definition.text
-            self._show(
-                Document.from_draft(
-                    self._context, Draft(f"{definition.name}, as it was", text, text)
-                )
-            )
+            draft = Draft(f"{definition.name}, as it was", definition.text, definition.text)
+            self._show(Document.from_draft(self._context, draft))
         document = self.documents[-1]
-        if definition.current:
-            document.receive(definition)
         document.box.go_to(definition.line)
         document.box.set_markers((), definition.line)
 
     def _draw_buttons(self, document: Document) -> None:
         reason = self._context.why_not("change")
-        instance, class_name, own = (
-            document.instance,
-            document.class_name,
-            document.is_override,
-        )
+        instance, class_name, own = document.instance, document.class_name, document.is_override
 
         def pressed(text: str, why_not: str, hint: str, highlighted: bool = False) -> bool:
-            same_line_if_fits(text)
-            if clicked := button(text, why_not, hint, highlighted):
+            ui.same_line_if_fits(text)
+            if clicked := ui.button(text, why_not, hint, highlighted):
                 document.box.focus()
             return clicked
 
-        unsent = document.unsent
-        if instance and pressed(
-            f"Apply to {instance}", reason, "Only this one (Ctrl+Enter)", unsent
-        ):
+        unsent, hint = document.unsent, "Only this one (Ctrl+Enter)"
+        if instance and pressed(f"Apply to {instance}", reason, hint, unsent):
             document.apply(instance)
         if class_name:
             hint = f"Every one (Ctrl+{'Shift+' * bool(instance)}Enter)"
@@ -182,30 +159,32 @@ class EditorPanel(DockPanel):
     def _draw_status(self, document: Document) -> None:
         definition = document.definition
         if document.has_conflict:
-            if link("Take theirs"):
+            if ui.link("Take theirs"):
                 document.revert()
             imgui.same_line()
-            if link("Keep mine"):
+            if ui.link("Keep mine"):
                 document.keep_mine()
             imgui.same_line()
             why = document.diagnostics[0].message if document.diagnostics else ""
-            draw_text(why or "This has changed in the world since you opened it.", theme.ACCENT)
+            ui.draw_text(why or "This has changed in the world since you opened it.", theme.ACCENT)
         elif document.diagnostics:
             self._draw_diagnostics(document)
         elif document.refusal:
             advice = f" Select another {document.class_name} to try this on." * document.is_orphan
-            draw_text(as_sentence(document.refusal) + advice, theme.ERROR)
+            ui.draw_text(ui.as_sentence(document.refusal) + advice, theme.ERROR)
         elif document.sending:
-            draw_text("Sending…", theme.MUTED)
+            ui.draw_text("Sending…", theme.MUTED)
         elif document.outcome:
-            draw_text(document.outcome, theme.SUCCESS)
+            ui.draw_text(document.outcome, theme.SUCCESS)
         elif document.box.signature and document.unsent:
-            draw_text(document.box.signature, theme.LINK)
+            ui.draw_text(document.box.signature, theme.LINK)
         elif definition is not None:
             author = "the library" if definition.library else definition.author
-            draw_text(f"{definition.name}, by {author}" if author else definition.name, theme.MUTED)
+            ui.draw_text(
+                f"{definition.name}, by {author}" if author else definition.name, theme.MUTED
+            )
             if document.unsent:
-                right_aligned("Not sent yet")
+                ui.right_aligned("Not sent yet")
 
     def _draw_diagnostics(self, document: Document) -> None:
         texts = []
@@ -214,8 +193,8 @@ class EditorPanel(DockPanel):
             place = f"{where}{each.line}: " if each.line else ""
             texts.append(place + each.message + (f" ({each.hint})" if each.hint else ""))
         more = f"  (and {len(texts) - 1} more)" if texts[1:] else ""
-        draw_text(texts[0] + more, theme.ERROR)
-        tooltip("\n".join(texts))
+        ui.draw_text(texts[0] + more, theme.ERROR)
+        ui.tooltip("\n".join(texts))
         first = document.diagnostics[0]
         if imgui.is_item_clicked() and first.source == OWN_SOURCE:
             document.box.go_to(first.line, first.column)

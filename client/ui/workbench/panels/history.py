@@ -5,18 +5,7 @@ import re
 from imgui_bundle import imgui
 
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import (
-    button,
-    code_font,
-    draw_text,
-    em,
-    link,
-    pane,
-    placeholder,
-    right_aligned,
-    selectable,
-    tooltip,
-)
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.pager import Pager
 from oris.client.ui.workbench.requests import Poll
@@ -42,39 +31,39 @@ class HistoryPanel(DockPanel):
         if (page := self._edits.latest) is None:
             return
         if not page.items:
-            placeholder("Nobody has changed this world yet")
+            ui.placeholder("Nobody has changed this world yet")
             return
         chosen = page.items[0].number if self._selected is None else self._selected
-        with pane("edits", imgui.get_content_region_avail().x * 0.4):
+        with ui.pane("edits", imgui.get_content_region_avail().x * 0.4):
             self._pages.draw(page)
             for edit in page.items:
                 self._draw_summary(edit, edit.number == chosen, edit is page.items[0])
-        imgui.same_line(spacing=em(0.7))
-        with pane("detail"):
+        imgui.same_line(spacing=ui.em(0.7))
+        with ui.pane("detail"):
             if detail := self._detail.get(self._user.edit, chosen, after=self._context.latest_edit):
                 self._draw_detail(detail)
 
     def _draw_summary(self, edit: EditSummary, chosen: bool, latest: bool) -> None:
         what = f"undid {edit.undoes}" if edit.undoes else ", ".join(edit.changed) or edit.summary
-        if selectable(f"{edit.number}  {edit.author}: {what}", chosen, str(edit.number)):
+        if ui.selectable(f"{edit.number}  {edit.author}: {what}", chosen, str(edit.number)):
             self._selected = None if latest else edit.number
-        tooltip(f"At cycle {edit.clock:,}: {edit.summary}")
+        ui.tooltip(f"At cycle {edit.clock:,}: {edit.summary}")
         if edit.undone:
-            right_aligned("undone")
+            ui.right_aligned("undone")
 
     def _draw_detail(self, detail: EditDetail) -> None:
         edit, reason = detail.edit, self._context.why_not("change")
         if edit.undone:
             reason = reason or "It has been undone"
-        if button(f"Undo edit {edit.number}", reason):
+        if ui.button(f"Undo edit {edit.number}", reason):
             self._context.undo(edit.number)
         imgui.same_line()
-        draw_text(f"By {edit.author}, at cycle {edit.clock:,}", theme.MUTED)
-        with pane("changes"):
+        ui.draw_text(f"By {edit.author}, at cycle {edit.clock:,}", theme.MUTED)
+        with ui.pane("changes"):
             for change in detail.changes:
                 if not change.after:
-                    draw_text(change.name, theme.MUTED)
-                elif link(change.name):
+                    ui.draw_text(change.name, theme.MUTED)
+                elif ui.link(change.name):
                     self._context.open_definition(change.name)
                 _draw_lines(re.sub(r"\A@.*\n", "", change.diff), coloured=True)
             if not detail.changes:
@@ -83,8 +72,8 @@ class HistoryPanel(DockPanel):
 
 def _draw_lines(text: str, *, coloured: bool) -> None:
     lines = text.splitlines()
-    with code_font():
+    with ui.code_font():
         for line in lines[:_MAX_LINES]:
-            draw_text(line, _DIFF_COLOURS.get(line[:1], theme.TEXT) if coloured else theme.TEXT)
+            ui.draw_text(line, _DIFF_COLOURS.get(line[:1], theme.TEXT) if coloured else theme.TEXT)
     if lines[_MAX_LINES:]:
-        placeholder(f"And {len(lines) - _MAX_LINES:,} more lines")
+        ui.placeholder(f"And {len(lines) - _MAX_LINES:,} more lines")

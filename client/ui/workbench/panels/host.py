@@ -8,16 +8,18 @@ from typing import get_args
 
 from imgui_bundle import imgui, portable_file_dialogs
 
-from oris.client.ui.overlay.widgets import button, disabled_if, draw_text, em, placeholder, text_box
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.files import read_source
 from oris.protocol.findings import Overview
 from oris.protocol.intents import Scheduling
 
 _DIALOG_PROGRAMS = ("zenity", "matedialog", "qarma", "kdialog")  # Linux has no dialog of its own.
+_NO_DIALOG = "There is no file dialog here: type a path, or drop the file."
 _SPEED_RANGE = (0.05, 20.0)
-_TURN_SLIDERS: dict[Scheduling, tuple[str, float]] = {
-    "preemptive": ("%.3g ms a turn", 1.0),
+# Each mode that has turns has its slider's label and lowest value here.
+_TURN_SLIDERS = {
+    "preemptive": ("%.3g ms a turn", 0.1),
     "deep-parallel": ("%.0f micro-instructions a turn", 1.0),
 }
 
@@ -32,10 +34,10 @@ def step(context: PanelContext) -> None:
 
 def draw_transport(context: PanelContext) -> None:
     reason, paused = context.why_not("control"), context.user.paused
-    if button("Resume" if paused else "Pause", reason, "F8", highlighted=paused):
+    if ui.button("Resume" if paused else "Pause", reason, "F8", highlighted=paused):
         toggle_pause(context)
     imgui.same_line()
-    if button("Step", reason, "One cycle (F10)"):
+    if ui.button("Step", reason, "One cycle (F10)"):
         step(context)
 
 
@@ -44,7 +46,7 @@ def draw_timeline(context: PanelContext, width: float) -> None:
     if user.timeline is None:
         return
     first, last = user.timeline.first, user.timeline.last
-    with disabled_if(context.why_not("seek"), "Drag to any cycle of the replay"):
+    with ui.disabled_if(context.why_not("seek"), "Drag to any cycle of the replay"):
         imgui.set_next_item_width(width)
         # imgui's whole numbers have 32 bits, so it is given the offset from the first cycle.
         shown = context.pending_values.get("timeline", user.clock)
@@ -65,7 +67,7 @@ class HostPanel(DockPanel):
     def draw(self) -> None:
         context = self._context
         if reason := self._user.why_not("control"):
-            placeholder(reason)
+            ui.placeholder(reason)
         _heading("Time")
         draw_transport(context)
         imgui.same_line()
@@ -81,62 +83,58 @@ class HostPanel(DockPanel):
         if (overview := context.overview) is not None:
             _heading("World")
             counts = f"{overview.instances:,} instances, {overview.flows:,} flows"
-            draw_text(f"{counts}, {overview.edits:,} edits; a cycle is {overview.step:.3g} s")
+            ui.draw_text(f"{counts}, {overview.edits:,} edits; a cycle is {overview.step:.3g} s")
 
     def _draw_speed(self) -> None:
         context, reason = self._context, self._context.why_not("control")
         speed = context.pending_values.get("speed", self._user.speed)
-        with disabled_if(reason, "Ctrl and a click types any speed"):
-            imgui.set_next_item_width(em(12))
+        with ui.disabled_if(reason, "Ctrl and a click types any speed"):
+            imgui.set_next_item_width(ui.em(12))
             flags = imgui.SliderFlags_.logarithmic
             moved, speed = imgui.slider_float("##speed", speed, *_SPEED_RANGE, "speed %.3g", flags)
         imgui.same_line()
-        if button("Real time", reason):
+        if ui.button("Real time", reason):
             moved, speed = True, 1.0
         if moved:
             context.pending_values.set("speed", float(f"{speed:.3g}"), self._user.set_speed)
 
     def _draw_scheduling(self, overview: Overview) -> None:
-        context = self._context
-        now = context.pending_values.get(
-            "scheduling", (overview.scheduling, overview.turn, overview.shuffled)
-        )
-        mode, turn, shuffled = now
-        with disabled_if(context.why_not("schedule")):
-            imgui.set_next_item_width(em(8))
+        context, pending = self._context, self._context.pending_values
+        current = pending.get("scheduling", (overview.scheduling, overview.turn, overview.shuffled))
+        mode, turn, shuffled = current
+        with ui.disabled_if(context.why_not("schedule")):
+            imgui.set_next_item_width(ui.em(8))
             if imgui.begin_combo("##mode", mode):
                 for each in get_args(Scheduling):
                     if imgui.selectable(each, each == mode)[0] and each != mode:
-                        mode, turn = each, _TURN_SLIDERS.get(each, ("", 0.0))[1]
+                        mode, turn = each, 1.0 if each in _TURN_SLIDERS else 0.0
                 imgui.end_combo()
             if mode in _TURN_SLIDERS:
                 imgui.same_line()
-                imgui.set_next_item_width(em(13))
-                least, flags = 0.1 if mode == "preemptive" else 1.0, imgui.SliderFlags_.logarithmic
-                moved, new = imgui.slider_float(
-                    "##turn", turn, least, 1000, _TURN_SLIDERS[mode][0], flags
-                )
+                imgui.set_next_item_width(ui.em(13))
+                (text, lowest), flags = _TURN_SLIDERS[mode], imgui.SliderFlags_.logarithmic
+                moved, new = imgui.slider_float("##turn", turn, lowest, 1000, text, flags)
                 turn = float(f"{new:.4g}") if moved else turn
             imgui.same_line()
             shuffled = imgui.checkbox("Shuffle each cycle", shuffled)[1]
-        if (mode, turn, shuffled) != now:
+        if (mode, turn, shuffled) != current:
             chosen = mode, turn, shuffled
-            context.pending_values.set(
-                "scheduling", chosen, lambda each: self._user.set_scheduling(*each)
-            )
+            pending.set("scheduling", chosen, lambda each: self._user.set_scheduling(*each))
 
     def _draw_loading(self) -> None:
         reason = self._context.why_not("change")
-        with disabled_if(reason):
-            width = max(imgui.get_content_region_avail().x - em(8), em(4))
-            entered, self._path = text_box(
-                "path", "An .ors file on this computer", self._path, width
-            )
+        with ui.disabled_if(reason):
+            width = max(imgui.get_content_region_avail().x - ui.em(8), ui.em(4))
+            hint = "An .ors file on this computer"
+            entered, self._path = ui.text_box("path", hint, self._path, width)
         imgui.same_line()
-        if button("Load", reason or ("" if self._path.strip() else "Name a file first")) or entered:
+        if (
+            ui.button("Load", reason or ("" if self._path.strip() else "Name a file first"))
+            or entered
+        ):
             self._context.requests.run(self._load(self._path))
         imgui.same_line()
-        if button("Choose…", reason):
+        if ui.button("Choose…", reason):
             self._open_dialog()
         if self._dialog is not None and self._dialog.ready(0):
             self._path, self._dialog = next(iter(self._dialog.result()), self._path), None
@@ -145,9 +143,7 @@ class HostPanel(DockPanel):
         if sys.platform != "linux" or any(map(shutil.which, _DIALOG_PROGRAMS)):
             self._dialog = portable_file_dialogs.open_file("Load", "", ["oRis", "*.ors"])
         else:
-            self._context.notices.info(
-                "There is no file dialog here: type a path, or drop the file."
-            )
+            self._context.notices.info(_NO_DIALOG)
 
     async def _load(self, typed: str) -> None:
         path = Path(typed.strip().strip("\"'"))
@@ -158,4 +154,4 @@ class HostPanel(DockPanel):
 def _heading(text: str) -> None:
     imgui.align_text_to_frame_padding()
     imgui.text_disabled(text)
-    imgui.same_line(em(5.5))
+    imgui.same_line(ui.em(5.5))

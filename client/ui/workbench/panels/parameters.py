@@ -4,7 +4,7 @@ from typing import Any
 
 from imgui_bundle import imgui
 
-from oris.client.ui.overlay.widgets import button, disabled_if, em, label, placeholder
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.fields import FieldEditor
 from oris.client.ui.workbench.requests import Poll
@@ -34,7 +34,7 @@ class ParametersPanel(DockPanel):
         form = self._forms.get(self._user.form, self._class_name)
         if form is None:
             if self._forms.refusal:
-                placeholder(self._forms.refusal)
+                ui.placeholder(self._forms.refusal)
             return
         if form.shared:
             if form.class_name:
@@ -43,18 +43,17 @@ class ParametersPanel(DockPanel):
         if form.class_name:
             self._draw_new_agents(form)
         elif not form.shared:
-            placeholder("This world has no globals. Choose a class above to add agents")
+            ui.placeholder("This world has no globals. Choose a class above to add agents")
 
     def _draw_class_combo(self) -> None:
         classes = self._classes.get(self._user.classes, after=self._context.latest_edit)
         imgui.set_next_item_width(-1)
-        if imgui.begin_combo(
-            "##class", label(self._class_name or _WORLD), imgui.ComboFlags_.height_large
-        ):
+        preview = ui.label(self._class_name or _WORLD)
+        if imgui.begin_combo("##class", preview, imgui.ComboFlags_.height_large):
             found = sorted(classes.items, key=lambda each: not each.instances) if classes else []
             names = [each.name for each in found if not each.library]
             for name in ("", *names):
-                if imgui.selectable(label(name or _WORLD), name == self._class_name)[0]:
+                if imgui.selectable(ui.label(name or _WORLD), name == self._class_name)[0]:
                     self._class_name = name
             imgui.end_combo()
 
@@ -64,14 +63,14 @@ class ParametersPanel(DockPanel):
         imgui.separator_text("New ones start with")
         self._draw_entries("attributes", form.attributes, values, reason)
         self._draw_entries("arguments", form.parameters, arguments, reason)
-        with disabled_if(reason, "How many"):
-            imgui.set_next_item_width(em(6))
+        with ui.disabled_if(reason, "How many"):
+            imgui.set_next_item_width(ui.em(6))
             self._count = min(max(imgui.input_int("##count", self._count)[1], 1), _MAX_ADDED)
         imgui.same_line()
-        if button(f"Add {name}", reason, highlighted=True):
+        if ui.button(f"Add {name}", reason, highlighted=True):
             self._context.requests.run(self._add(name, self._count, dict(values), dict(arguments)))
         imgui.same_line()
-        if button("Reset", "" if values or arguments else "These are the class's own values"):
+        if ui.button("Reset", "" if values or arguments else "These are the class's own values"):
             values.clear()
             arguments.clear()
 

@@ -6,17 +6,8 @@ from typing import Any
 from imgui_bundle import ImVec2, imgui
 
 from oris.client.ui.overlay import theme
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.overlay.gui import Rect
-from oris.client.ui.overlay.widgets import (
-    auto_scroll,
-    disabled_if,
-    draw_text,
-    em,
-    link,
-    pane,
-    right_aligned,
-    text_box,
-)
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.requests import Poll
 from oris.common.errors import OrisError
@@ -41,8 +32,8 @@ class ChatInput:
         """Says whether a line was entered."""
         if self._focusing:
             imgui.set_keyboard_focus_here()
-        with disabled_if(self._context.user.why_not("act")):
-            entered, self._text = text_box("say", "Say something", self._text)
+        with ui.disabled_if(self._context.user.why_not("act")):
+            entered, self._text = ui.text_box("say", "Say something", self._text)
             self._opened = self._opened and not imgui.is_item_deactivated()
         self._focusing = False
         if entered and self._text.strip():
@@ -54,17 +45,17 @@ class ChatInput:
         """Gives the height that it takes."""
         if not self._opened:
             return 0.0
-        corner = ImVec2(viewport.left + em(0.5), viewport.top + viewport.height - em(0.5))
+        corner = ImVec2(viewport.left + ui.em(0.5), viewport.top + viewport.height - ui.em(0.5))
         imgui.set_next_window_pos(corner, imgui.Cond_.always, ImVec2(0, 1))
         height = imgui.get_frame_height() + 2 * imgui.get_style().window_padding.y
-        imgui.set_next_window_size(ImVec2(min(em(28), viewport.width - em()), height))
+        imgui.set_next_window_size(ImVec2(min(ui.em(28), viewport.width - ui.em()), height))
         flags = imgui.WindowFlags_
         imgui.begin("Say", None, flags.no_decoration | flags.no_docking | flags.no_saved_settings)
         self.draw()
         imgui.end()
         if not self._opened:
             imgui.set_window_focus(None)
-        return height + em(0.2)
+        return height + ui.em(0.2)
 
     async def _say(self, text: str) -> None:
         try:
@@ -89,23 +80,21 @@ class PeoplePanel(DockPanel):
 
     def draw(self) -> None:
         people = self._users.get(self._user.users) or []
-        line = imgui.get_text_line_height_with_spacing()
-        with pane(
-            "here", height=min(line * max(len(people), 1), imgui.get_content_region_avail().y * 0.4)
-        ):
+        height = imgui.get_text_line_height_with_spacing() * max(len(people), 1)
+        with ui.pane("here", height=min(height, imgui.get_content_region_avail().y * 0.4)):
             for number, person in enumerate(people[:_MAX_LISTED]):
                 body = person["agent"] or person["avatar"]
                 if not body:
-                    draw_text(person["name"])
-                elif link(person["name"], str(number)):
+                    ui.draw_text(person["name"])
+                elif ui.link(person["name"], str(number)):
                     self._context.selection.select(body)
                 doing = f", as {person['agent']}" if person["agent"] else ""
-                right_aligned(person["role"] + doing + ("" if person["connected"] else ", away"))
+                ui.right_aligned(person["role"] + doing + ("" if person["connected"] else ", away"))
         imgui.separator()
-        with pane("said", height=-imgui.get_frame_height_with_spacing()):
+        with ui.pane("said", height=-imgui.get_frame_height_with_spacing()):
             for speech in self._messages:
                 colour = theme.ACCENT if speech.private else theme.TEXT
-                draw_text(f"{speech.label}: {speech.text}", colour, wrap=True)
-            auto_scroll()
+                ui.draw_text(f"{speech.label}: {speech.text}", colour, wrap=True)
+            ui.auto_scroll()
         if self._input.draw():
             self._input.open()

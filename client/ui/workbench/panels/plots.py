@@ -1,17 +1,19 @@
 """The charts that a world draws with `plot`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 from imgui_bundle import ImVec2, imgui, implot
 
 from oris.client.render.arrays import Floats
-from oris.client.ui.overlay.widgets import draw_text, em, label, placeholder, same_line_if_fits
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.protocol.limits import MAX_CURVES
 from oris.protocol.plots import Point
 
 _MAX_VALUE = 1e150  # The span of an axis must stay finite.
+_NO_PLOTS = 'Nothing is plotted. A program draws here with plot("Chart", "series", value)'
 _SERIES_COLOURS = (
     (0.47, 0.78, 1.0, 1.0),
     (1.0, 0.7, 0.35, 1.0),
@@ -38,25 +40,24 @@ class ChartDrawer:
     def draw(self, title: str, series: Mapping[str, Sequence[Point]], height: float) -> None:
         """The title and each series' latest value, and the lines beneath."""
         top = imgui.get_cursor_pos_y()
-        curves = [(name, points) for name, points in series.items() if points]
-        draw_text(title)
-        for number, (name, points) in enumerate(curves):
+        drawn = [(name, points) for name, points in series.items() if points]
+        curves = list(zip(drawn, cycle(_SERIES_COLOURS)))
+        ui.draw_text(title)
+        for (name, points), colour in curves:
             latest = f"{name} {points[-1][1]:.4g}".strip()
-            same_line_if_fits(latest)
-            draw_text(latest, _SERIES_COLOURS[number % len(_SERIES_COLOURS)])
+            ui.same_line_if_fits(latest)
+            ui.draw_text(latest, colour)
 
-        size = ImVec2(-1, max(height - (imgui.get_cursor_pos_y() - top), em(4)))
+        size = ImVec2(-1, max(height - (imgui.get_cursor_pos_y() - top), ui.em(4)))
         flags = implot.Flags_.no_legend | implot.Flags_.no_inputs | implot.Flags_.no_frame
-        implot.push_style_var(implot.StyleVar_.plot_padding, ImVec2(0, em(0.3)))
+        implot.push_style_var(implot.StyleVar_.plot_padding, ImVec2(0, ui.em(0.3)))
         implot.push_style_var(implot.StyleVar_.fit_padding, ImVec2(0, 0.1))
         imgui.push_font(None, imgui.get_style().font_size_base * 0.85)
-        if implot.begin_plot(label("", title or "chart"), size, flags):
+        if implot.begin_plot(ui.label("", title or "chart"), size, flags):
             implot.setup_axes("", "", implot.AxisFlags_.auto_fit, implot.AxisFlags_.auto_fit)
-            for number, (name, points) in enumerate(curves):
-                look = implot.Spec(
-                    line_color=_SERIES_COLOURS[number % len(_SERIES_COLOURS)], line_weight=em(0.11)
-                )
-                implot.plot_line(f"##{number}", *self._columns_of((title, name), points), look)
+            for number, ((name, points), colour) in enumerate(curves):
+                spec = implot.Spec(line_color=colour, line_weight=ui.em(0.11))
+                implot.plot_line(f"##{number}", *self._columns_of((title, name), points), spec)
             implot.end_plot()
         imgui.pop_font()
         implot.pop_style_var(2)
@@ -78,12 +79,10 @@ class PlotsPanel(DockPanel):
 
     def draw(self) -> None:
         if not (charts := self._user.plots):
-            placeholder(
-                'Nothing is plotted. A program draws here with plot("Chart", "series", value)'
-            )
+            ui.placeholder(_NO_PLOTS)
             return
         spacing = imgui.get_style().item_spacing.y
         share = (imgui.get_content_region_avail().y + spacing) / len(charts) - spacing
-        height = min(max(share, em(6)), imgui.get_content_region_avail().x * 0.75)
+        height = min(max(share, ui.em(6)), imgui.get_content_region_avail().x * 0.75)
         for title, series in charts.items():
             self._charts.draw(title, series, height)

@@ -3,11 +3,12 @@
 from imgui_bundle import ImVec2, imgui
 
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import draw_text, em, pane, placeholder, table
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.panels.flows import draw_call_link
 from oris.client.ui.workbench.requests import Poll
-from oris.protocol import findings
+from oris.protocol.events import Call
+from oris.protocol.findings import Profile, Share
 
 
 class ProfilePanel(DockPanel):
@@ -16,36 +17,38 @@ class ProfilePanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._profile: Poll[findings.Profile] = Poll(context.requests, 0.5)
+        self._profile: Poll[Profile] = Poll(context.requests, 0.5)
 
     def draw(self) -> None:
         profile = self._profile.get(self._user.profile)
         if profile is None or not profile.cycles:
-            placeholder(self._profile.refusal or "Waiting for some cycles to run…")
+            ui.placeholder(self._profile.refusal or "Waiting for some cycles to run…")
             return
         average = f"{profile.instructions:,.0f} micro-instructions a cycle"
-        draw_text(f"{average}, over the last {profile.cycles:,}", theme.MUTED)
-        columns = {"Share": 2.0, "Function, and its busiest line": 5, "Author": 2}
-        with pane("functions", imgui.get_content_region_avail().x * 0.66):
-            self._draw_functions(profile, columns)
-        imgui.same_line(spacing=em(0.7))
-        with pane("authors"), table("authors", {"Share": 1, "Author": 1}) as in_view:
+        ui.draw_text(f"{average}, over the last {profile.cycles:,}", theme.MUTED)
+        with ui.pane("functions", imgui.get_content_region_avail().x * 0.66):
+            self._draw_functions(profile)
+        imgui.same_line(spacing=ui.em(0.7))
+        with (
+            ui.pane("authors"),
+            ui.table("authors", {"Share": 1, "Author": 1}) as in_view,
+        ):
             for share in profile.authors if in_view else ():
                 _draw_share(share)
-                draw_text(share.name)
+                ui.draw_text(share.name)
 
-    def _draw_functions(self, profile: findings.Profile, columns: dict[str, float]) -> None:
-        with table("functions", columns) as in_view:
+    def _draw_functions(self, profile: Profile) -> None:
+        columns = {"Share": 2.0, "Function, and its busiest line": 5, "Author": 2}
+        with ui.table("functions", columns) as in_view:
             for number, share in enumerate(profile.functions if in_view else ()):
                 _draw_share(share)
-                draw_call_link(self._context, share.name, share.source, share.line, number)
+                draw_call_link(self._context, Call(share.name, share.source, share.line), number)
                 imgui.table_next_column()
-                draw_text(share.author, theme.MUTED)
+                ui.draw_text(share.author, theme.MUTED)
 
 
-def _draw_share(share: findings.Share) -> None:
+def _draw_share(share: Share) -> None:
     imgui.table_next_column()
-    imgui.progress_bar(
-        share.fraction, ImVec2(-1, imgui.get_text_line_height()), f"{share.fraction:.1%}"
-    )
+    size = ImVec2(-1, imgui.get_text_line_height())
+    imgui.progress_bar(share.fraction, size, f"{share.fraction:.1%}")
     imgui.table_next_column()

@@ -6,8 +6,8 @@ from functools import partial
 from imgui_bundle import ImVec2, imgui
 
 from oris.client.ui.overlay import theme
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.overlay.gui import Rect
-from oris.client.ui.overlay.widgets import button, disabled_if, draw_text, em, label
 from oris.client.ui.workbench.context import PanelContext
 from oris.client.ui.workbench.fields import FieldEditor, form, form_row, slider
 from oris.client.ui.workbench.panels.plots import ChartDrawer
@@ -24,28 +24,29 @@ class ProgramPanels:
 
     def draw(self, viewport: Rect) -> None:
         """They start down the right side of the view, and fit what they hold."""
-        right, top = viewport.left + viewport.width - em(0.5), viewport.top + em(0.5)
+        right, top = viewport.left + viewport.width - ui.em(0.5), viewport.top + ui.em(0.5)
         seen: Counter[str] = Counter()
         for panel in self._context.user.panels:
             seen[panel.title] += 1
             # Its place is remembered by its title, since its name differs from run to run.
             widget_id = f"program {seen[panel.title]} {panel.title}"
             first = imgui.Cond_.first_use_ever
-            imgui.set_next_window_pos(ImVec2(right - em(_WIDTH), top), first)
-            tallest = max(viewport.height - em(), em(6))
-            imgui.set_next_window_size_constraints(
-                ImVec2(em(_WIDTH), 0), ImVec2(em(_WIDTH), tallest)
-            )
+            imgui.set_next_window_pos(ImVec2(right - ui.em(_WIDTH), top), first)
+            largest = ImVec2(ui.em(_WIDTH), max(viewport.height - ui.em(), ui.em(6)))
+            imgui.set_next_window_size_constraints(ImVec2(ui.em(_WIDTH), 0), largest)
             flags = imgui.WindowFlags_.always_auto_resize | imgui.WindowFlags_.no_focus_on_appearing
-            if imgui.begin(label(panel.title, widget_id), None, flags)[0]:
+            if imgui.begin(ui.label(panel.title, widget_id), None, flags)[0]:
                 for widget in panel.widgets:
                     imgui.push_id(widget.name)
                     self._draw_widget(widget)
                     imgui.pop_id()
-            top += max(imgui.get_window_height(), imgui.get_cursor_pos_y()) + em(0.5)
+            top += max(imgui.get_window_height(), imgui.get_cursor_pos_y()) + ui.em(0.5)
             imgui.end()
-            if top > viewport.top + viewport.height - em(6):
-                right, top = max(right - em(_WIDTH + 0.5), em(_WIDTH)), viewport.top + em(0.5)
+            if top > viewport.top + viewport.height - ui.em(6):
+                right, top = (
+                    max(right - ui.em(_WIDTH + 0.5), ui.em(_WIDTH)),
+                    viewport.top + ui.em(0.5),
+                )
 
     def _draw_widget(self, widget: Widget) -> None:
         context = self._context
@@ -53,24 +54,24 @@ class ProgramPanels:
         value, new = context.pending_values.get(widget.name, widget.value), None
         match widget.kind:
             case "text":
-                draw_text(widget.label, wrap=True)
+                ui.draw_text(widget.label, wrap=True)
             case "button":
-                if button(widget.label, reason):
+                if ui.button(widget.label, reason):
                     context.requests.run(context.user.operate(widget.name))
             case "checkbox":
-                with disabled_if(reason):
-                    ticked, state = imgui.checkbox(label(widget.label, "tick"), bool(value))
-                new = float(state) if ticked else None
+                with ui.disabled_if(reason):
+                    clicked, state = imgui.checkbox(ui.label(widget.label, "tick"), bool(value))
+                new = float(state) if clicked else None
             case "slider":
                 with form("slider") as in_view:
                     if in_view:
                         form_row(widget.label, widget.label)
-                        with disabled_if(reason):
+                        with ui.disabled_if(reason):
                             new = slider(widget.label, value, widget.low, widget.high, widget.step)
             case "plot":
-                self._charts.draw(widget.label, context.user.plots.get(widget.label, {}), em(8))
+                self._charts.draw(widget.label, context.user.plots.get(widget.label, {}), ui.em(8))
             case "inspector":
-                draw_text(widget.label or widget.target, theme.ACCENT)
+                ui.draw_text(widget.label or widget.target, theme.ACCENT)
                 self._fields.show("fields", widget.fields)
         if new is not None:
             context.pending_values.set(widget.name, new, partial(context.user.operate, widget.name))
