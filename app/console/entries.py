@@ -1,4 +1,4 @@
-"""Gathers lines into entries, each of which is sent as soon as it is whole."""
+"""This module decides when the lines typed so far make a complete console entry."""
 
 import re
 
@@ -14,9 +14,11 @@ _BRACKET_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*.*?\*/|(/\*.*|[(\[
 
 
 class EntryBuffer:
+    """An entry buffer collects lines until they parse as one whole entry, as a REPL does."""
+
     def __init__(self, text: str = "") -> None:
         self.lines: list[str] = []
-        self.depth = 0  # Of the brackets that are open. Counting them saves parsing at each line.
+        self.depth = 0  # Counting open brackets saves parsing at each line.
         self._length = 0
         self._is_in_comment = False
         for line in text.split("\n") if text else ():
@@ -35,9 +37,10 @@ class EntryBuffer:
         return "\n".join(self.lines)
 
     def complete_text(self) -> str | None:
-        """What to send, with the last `;` if that was left out; or None if more must come.
+        """Returns the text to send, or None if more lines must come.
 
-        A text with a mistake is finished too, so that the mistake is reported.
+        A missing last `;` is added. A text with a syntax error counts as complete, so that the
+        server reports the error.
         """
         if self._length > MAX_CLIENT_MESSAGE_BYTES or is_command(self.lines[0]):
             return self.text
@@ -56,11 +59,12 @@ class EntryBuffer:
         return closed if _syntax_error_at(closed) is None and not awaits_body else None
 
     def may_take_else(self) -> bool:
+        """Returns whether the entry ends in an `if` that an `else` could continue."""
         return _syntax_error_at(self.text + "\nelse {}") is None
 
 
 def _syntax_error_at(text: str) -> int | None:
-    """Where its syntax first goes wrong."""
+    """Returns the offset of the first syntax error, or None if the text parses."""
     with compiling():
         try:
             parse_prompt(Source("", text))

@@ -1,4 +1,4 @@
-"""A console that reads a pipe or a file. It stops at the first entry that fails."""
+"""This module feeds the console from a pipe or a file."""
 
 import asyncio
 import re
@@ -24,7 +24,10 @@ _LINE_REFERENCE = re.compile(r"(?<= on line )\d+")
 
 
 async def read_pipe(console: TerminalConsole, stream: BinaryIO) -> None:
-    """Raises `OrisError` if an entry is refused."""
+    """Runs the entries in order, and stops at the first that fails.
+
+    Raises `OrisError` if an entry is refused.
+    """
     async for line, text in _read_entries(stream):
         try:
             has_run = await console.enter(text)
@@ -42,6 +45,7 @@ async def read_pipe(console: TerminalConsole, stream: BinaryIO) -> None:
 
 
 def _relocate(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
+    """Returns the diagnostic with its lines counted from the start of the input."""
     if diagnostic.source != "<prompt>":
         return diagnostic
 
@@ -58,9 +62,9 @@ def _relocate(diagnostic: Diagnostic, first_line: int) -> Diagnostic:
 
 
 async def _read_entries(stream: BinaryIO) -> AsyncIterator[tuple[int, str]]:
-    """Each with the number of its first line."""
+    """Yields each entry with the number of its first line."""
     entry, first, number = EntryBuffer(), 1, 0
-    held: str | None = None  # A whole `if`, until the next line shows that no `else` follows.
+    held: str | None = None  # A complete `if` waits here, in case an `else` follows.
     while data := await _read_line(stream):
         try:
             lines = decode_source(data, "<stdin>").removesuffix("\n").split("\n")
@@ -81,7 +85,10 @@ async def _read_entries(stream: BinaryIO) -> AsyncIterator[tuple[int, str]]:
 
 
 async def _read_line(stream: BinaryIO) -> bytes:
-    """Not in an executor, whose thread would keep the process alive while the pipe is silent."""
+    """Reads a line on a daemon thread.
+
+    An executor's thread would keep the process alive while the pipe is silent.
+    """
     future: Future[bytes] = Future()
     future.set_running_or_notify_cancel()
 

@@ -1,4 +1,4 @@
-"""A console in a terminal, with history, completion and entries of several lines."""
+"""This module is the console's interactive prompt, with history and completion."""
 
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
@@ -23,6 +23,7 @@ _INDENT = "  "
 
 
 async def run_prompt(console: TerminalConsole) -> None:
+    """Reads and runs entries until the user quits or the connection ends."""
     session: PromptSession[str] = PromptSession(
         lambda: escape_controls(f"{console.target or 'oris'}> "),
         history=_open_history(),
@@ -36,7 +37,7 @@ async def run_prompt(console: TerminalConsole) -> None:
     with suppress(EOFError, Quit):
         while True:
             try:
-                with patch_stdout(raw=True):  # Only here, since it delays what is written.
+                with patch_stdout(raw=True):  # Patching delays output, so it lasts no longer.
                     text = await session.prompt_async()
                 entry = (EntryBuffer(text).complete_text() or text) if text.strip() else ""
                 await console.enter(entry)
@@ -65,7 +66,10 @@ def _key_bindings() -> KeyBindings:
 
     @keys.add("enter")
     def send_or_continue(event: KeyPressEvent) -> None:
-        """Alt-Enter, which prompt_toolkit binds, sends the text whether it is whole or not."""
+        """Accepts a completion, sends a complete entry, or starts an indented line.
+
+        Alt+Enter, which prompt_toolkit binds, sends the text whether it is complete or not.
+        """
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
@@ -90,7 +94,7 @@ class _Completer(Completer):
         self._console = console
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        return ()  # Each needs the server.
+        return ()  # Every completion needs the server, so only the async method yields any.
 
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent

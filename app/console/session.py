@@ -1,4 +1,4 @@
-"""Carries out a console's entries, and shows what comes of them."""
+"""This module prints a console's results, and the world's events, to the terminal."""
 
 import asyncio
 from contextlib import suppress
@@ -14,12 +14,16 @@ from oris.output.terminal import Reporter, tell
 from oris.protocol.errors import RunError, describe_failure
 from oris.protocol.events import Failure
 
-_MAX_CALLS_TRIED = 3  # Of a stack, for one whose text is kept.
+_MAX_CALLS_TRIED = 3  # A failure is shown with the first of these calls whose text is known.
 
 
 class TerminalConsole(Console):
+    """A terminal console prints results on stdout and errors on stderr.
+
+    With `ends_lines`, it ends any unfinished line of output, which a prompt would overwrite.
+    """
+
     def __init__(self, user: User, ends_lines: bool) -> None:
-        """`ends_lines` is for a terminal, where the prompt would overwrite an unfinished line."""
         super().__init__(user)
         self.has_seen_failure = False
         self._ends_lines = ends_lines
@@ -27,7 +31,7 @@ class TerminalConsole(Console):
         self._output_lock = asyncio.Lock()  # Keeps the order while a failure's line is fetched.
 
     async def relay_events(self) -> NoReturn:
-        """Raises `OrisError` once the visit has ended."""
+        """Prints events as they arrive. Raises `OrisError` once the connection has ended."""
         while True:
             try:
                 await self.user.next_update()
@@ -45,7 +49,7 @@ class TerminalConsole(Console):
                 self._report.end_line()
 
     async def show_failure(self, failure: Failure) -> None:
-        """With the line at which it happened."""
+        """Prints a run-time error, with the source line at which it happened."""
         self.has_seen_failure, lines = True, describe_failure(failure).split("\n")
         for at, call in enumerate(failure.stack[:_MAX_CALLS_TRIED]):
             with suppress(OrisError, IndexError):
@@ -56,7 +60,10 @@ class TerminalConsole(Console):
         tell("\n".join(lines))
 
     async def enter(self, text: str) -> bool:
-        """Says whether its code ran with no error. Raises any other `OrisError`, and `Quit`."""
+        """Runs an entry and prints its result. Returns False after a run-time error.
+
+        Any other `OrisError` is raised, and so is `Quit`.
+        """
         failures: tuple[Failure, ...] = ()
         shown = ""
         try:

@@ -1,1 +1,1 @@
-"""One user's own equipment: its settings, and what their controllers' axes and buttons mean."""
+"""This package reads a user's device settings, and maps their game controllers to named inputs."""

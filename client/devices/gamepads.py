@@ -1,4 +1,4 @@
-"""Follows a user's controllers from frame to frame, and tells the world what they hold."""
+"""This module tracks a user's game controllers, and sends their state to the world."""
 
 import asyncio
 from collections import Counter
@@ -12,6 +12,8 @@ from oris.protocol.limits import PADS_PER_SECOND
 
 
 class GamepadInput:
+    """Gamepad input is the merged state of all controllers, which is sent when it changes."""
+
     def __init__(
         self, user: User, mappings: Sequence[ControllerMapping], notify: Callable[[str], None]
     ) -> None:
@@ -23,7 +25,7 @@ class GamepadInput:
         self._changed = asyncio.Event()
 
     def update(self, devices: Sequence[Joystick], *, focused: bool) -> None:
-        """Unless it is `attentive`, the user is busy elsewhere, and all is taken to be at rest."""
+        """Takes one frame's readings. Unless the window is `focused`, all are at rest."""
         connected = Counter(device.name for device in devices)
         for name in connected - self._connected:
             self._notify(f"{name} is connected.")
@@ -36,7 +38,7 @@ class GamepadInput:
             self._changed.set()
 
     async def run(self) -> None:
-        """Runs until it is cancelled, or the visit ends."""
+        """Sends the latest state at a limited rate, until cancelled or disconnected."""
         while await self._changed.wait():
             self._changed.clear()
             if not self._user.why_not("act"):

@@ -1,4 +1,4 @@
-"""From what controllers report to named axes and buttons, with dead zones."""
+"""This module maps controllers' raw readings to named axes and buttons, with dead zones."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,39 +9,47 @@ from oris.client.devices.settings import AxisMapping, ControllerMapping
 from oris.protocol.intents import Pad
 from oris.protocol.limits import MAX_PAD_AXES, MAX_PAD_BUTTONS
 
-# In GLFW's order.
+# These are in the order of GLFW's gamepad state.
 _STICKS = ("left", "right")
 _GAMEPAD_BUTTONS = (
     *("a", "b", "x", "y", "left_bumper", "right_bumper", "back", "start", "guide"),
     *("left_thumb", "right_thumb", "dpad_up", "dpad_right", "dpad_down", "dpad_left"),
 )
-_JITTER = 0.004  # A hand at rest, or a worn sensor, moves an axis by less.
+_JITTER = 0.004  # A resting hand or a worn sensor moves an axis by less than this.
 
 
 class DeviceState(NamedTuple):
-    axes: Sequence[float]  # Each from -1 to 1.
+    """A device state is one reading of a controller's axes and buttons."""
+
+    axes: Sequence[float]  # Each axis runs from -1 to 1.
     buttons: Sequence[bool]
 
 
 class Joystick(NamedTuple):
+    """A joystick is any controller that GLFW reports, such as a gamepad, a wheel or pedals."""
+
     name: str
     raw: DeviceState  # A hat is four buttons, after the others.
-    gamepad: DeviceState | None = None  # In an Xbox pad's layout, if GLFW knows this one.
+    gamepad: DeviceState | None = None  # If GLFW knows the device, this has the Xbox layout.
 
 
 def mapping_for(device: Joystick, mappings: Iterable[ControllerMapping]) -> ControllerMapping:
+    """Returns the first mapping whose name is part of the device's name, or the default."""
     name = _normalise_name(device.name)
     matches = (each for each in mappings if _normalise_name(each.name) in name)
     return next(matches, ControllerMapping())
 
 
 def _normalise_name(name: str) -> str:
-    """Devices pad their names with spaces, which `oris doctor` does not show."""
+    """Folds case and spaces. Devices pad their names, which `oris doctor` does not show."""
     return " ".join(name.casefold().split())
 
 
 def merge_devices(devices: Iterable[Joystick], mappings: Sequence[ControllerMapping]) -> Pad:
-    """A wheel and its pedals may be two devices. Where two have one axis, the farther counts."""
+    """Merges all devices into one pad, since a wheel and its pedals may be two devices.
+
+    Where two have the same axis, the larger deflection wins.
+    """
     axes: dict[str, float] = {}
     buttons: set[str] = set()
     for device in devices:
@@ -54,7 +62,7 @@ def merge_devices(devices: Iterable[Joystick], mappings: Sequence[ControllerMapp
 
 
 def filter_jitter(pad: Pad, before: Pad) -> Pad:
-    """With each axis that has hardly moved where it was. Rest and full travel are exact."""
+    """Keeps the old value of each axis that has barely moved. Rest and full travel are exact."""
 
     def steady(name: str, value: float) -> float:
         old = before.axes.get(name, 0.0)
@@ -79,7 +87,7 @@ def _map_device(device: Joystick, mapping: ControllerMapping) -> Pad:
 
 
 def _apply_mapping(state: DeviceState, mapping: ControllerMapping) -> Pad:
-    """What the device lacks stays at rest."""
+    """Applies a user's mapping. An axis or a button that the device lacks stays at rest."""
     axes = {}
     for name, written in mapping.axes.items():
         axis = AxisMapping(written) if isinstance(written, int) else written
@@ -94,7 +102,7 @@ def _apply_mapping(state: DeviceState, mapping: ControllerMapping) -> Pad:
 def _map_gamepad(state: DeviceState, zone: float) -> Pad:
     axes: dict[str, float] = {}
     for n, side in enumerate(_STICKS):
-        # A stick's dead zone is round: one for each axis would pull it to the compass points.
+        # The dead zone is radial, since one for each axis would snap the stick to the axes.
         x, y = state.axes[2 * n], -state.axes[2 * n + 1]
         tilt = math.hypot(x, y)
         gain = _apply_dead_zone(tilt, zone) / tilt if tilt else 0.0
@@ -105,6 +113,6 @@ def _map_gamepad(state: DeviceState, zone: float) -> Pad:
 
 
 def _apply_dead_zone(value: float, zone: float) -> float:
-    """0 within the dead zone, from whose edge it rises to 1 with no jump."""
+    """Returns 0 inside the dead zone, and rescales the rest so that there is no jump."""
     size = min((abs(value) - zone) / (1 - zone), 1.0)
     return math.copysign(size, value) if abs(value) > zone else 0.0

@@ -1,4 +1,4 @@
-"""`devices.toml`: the volume, the speech models and the mappings of controllers."""
+"""This module reads `devices.toml`: the volume, the speech models and the controller mappings."""
 
 import os
 import tomllib
@@ -21,30 +21,39 @@ _Name = Annotated[str, Meta(pattern=r"\A\w[\w -]*\Z", max_length=MAX_KEY_NAME_LE
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A TOML table refuses unknown keys, so that a misspelt one is reported."""
 
 
 class SoundSettings(_Table, frozen=True):
+    """Sound settings are the `[sound]` table."""
+
     volume: Annotated[float, Meta(ge=0, le=1)] = 1.0
 
 
 class SpeechSettings(_Table, frozen=True):
+    """Speech settings are the `[speech]` table, which names the two models."""
+
     voice: str = "en_US-john-medium"  # "" leaves only the captions.
     recogniser: str = "openai/whisper-base"  # With "", the microphone is never opened.
     language: str = "en"
 
 
 class AxisMapping(_Table, frozen=True):
+    """An axis mapping says which raw axis feeds a named axis, and how to read it."""
+
     number: _Number
     invert: bool = False
-    pedal: bool = False  # It rests at one end, and so reads from 0 to 1.
+    pedal: bool = False  # A pedal rests at one end, and so reads from 0 to 1.
     dead_zone: _Zone | None = None
 
 
 class ControllerMapping(_Table, frozen=True):
-    """With no axes and no buttons, it only sets the dead zone."""
+    """A controller mapping is one `[[controller]]` table.
 
-    name: str = ""  # Any part of the device's name, in any case.
+    With no axes and no buttons, it only sets the dead zone.
+    """
+
+    name: str = ""  # This matches any part of the device's name, ignoring case.
     dead_zone: _Zone = DEAD_ZONE
     ignore: bool = False
     axes: dict[_Name, _Number | AxisMapping] = {}
@@ -52,6 +61,8 @@ class ControllerMapping(_Table, frozen=True):
 
 
 class DeviceSettings(_Table, frozen=True):
+    """Device settings are the whole of `devices.toml`."""
+
     sound: SoundSettings = SoundSettings()
     speech: SpeechSettings = SpeechSettings()
     controller: tuple[ControllerMapping, ...] = ()
@@ -63,7 +74,7 @@ def settings_file() -> Path:
 
 
 def read_settings() -> DeviceSettings:
-    """The defaults, if there is no file in the usual place."""
+    """Returns the user's settings, or the defaults if there is no file in the usual place."""
     path = settings_file()
     if not (path.exists() or os.environ.get("ORIS_DEVICES")):
         return DeviceSettings()

@@ -1,1 +1,1 @@
-"""3D sound. `cues` works out what one listener hears, and `mixer` has OpenAL Soft play it."""
+"""This package plays 3D sound: `cues` works out what is heard, and `mixer` plays it with OpenAL."""

@@ -1,17 +1,17 @@
-"""How loud a sound is where it is heard."""
+"""This module computes distance attenuation: the gain of a sound where the listener is."""
 
 import numpy as np
 
 from oris.client.render.arrays import Floats
 from oris.scene.transforms import dots, unit
 
-_FULL_VOLUME = 0.1  # Of its reach, within which a program's sound is as loud as it gets.
+_FULL_VOLUME = 0.1  # A program's sound is at full volume within this fraction of its reach.
 _OUTER_DECIBELS = -20.0
 _EPSILON = 1e-12
 
 
 def distance_gain(distances: Floats, reaches: Floats | float) -> Floats:
-    """A program's sound: as in open air it halves with twice the distance, but it also ends."""
+    """Returns the gain of a program's sound: inverse distance, faded to zero at its reach."""
     fractions = distances / np.maximum(reaches, _EPSILON)
     gains: Floats = (
         _FULL_VOLUME / np.maximum(fractions, _FULL_VOLUME) * (1 - fractions.clip(0, 1) ** 4)
@@ -22,9 +22,11 @@ def distance_gain(distances: Floats, reaches: Floats | float) -> Floats:
 def ellipsoid_gain(
     offsets: Floats, directions: Floats, inner: tuple[Floats, Floats], outer: tuple[Floats, Floats]
 ) -> Floats:
-    """VRML97's Sound: full in the inner one, down to -20 dB at the outer, and silent beyond.
+    """Returns the gain of a VRML97 Sound node.
 
-    `offsets` go from each sound to the listener, and an ellipsoid is its front and its back.
+    The gain is full in the inner ellipsoid, falls to -20 dB at the outer one, and is zero beyond.
+    `offsets` go from each sound to the listener. An ellipsoid is given as its front and back
+    distances.
     """
     distances = np.linalg.norm(offsets, axis=-1)
     cosines = dots(unit(offsets), unit(directions)).clip(-1, 1)
@@ -34,7 +36,7 @@ def ellipsoid_gain(
 
 
 def _radii(fronts: Floats, backs: Floats, cosines: Floats) -> Floats:
-    """From the focus to the surface: an ellipse's polar equation."""
+    """Returns the distances from an ellipsoid's focus to its surface, by the polar equation."""
     front, back = np.maximum(fronts, _EPSILON), np.maximum(backs, _EPSILON)
     radii: Floats = 2 * front * back / (front * (1 - cosines) + back * (1 + cosines))
     return radii

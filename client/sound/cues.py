@@ -1,4 +1,4 @@
-"""What one listener should be hearing at one moment of a world."""
+"""This module works out which sounds a listener should hear in one frame, and how loud."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
@@ -13,45 +13,56 @@ from oris.protocol.picture import MAX_SOUND_DELAY, PITCH_RANGE, Asset, Picture, 
 from oris.scene.clips import Clip
 
 MAX_CUES = 32
-_MAX_BODIES = 128  # Of those whose programs play sounds, the nearest are listened to.
+_MAX_BODIES = 128  # Only this many of the nearest bodies are checked for programs' sounds.
 
 
 class AudioListener(NamedTuple):
+    """An audio listener is the position and orientation from which the user hears."""
+
     position: Floats
-    axes: Floats  # The rows right, up and forward.
+    axes: Floats  # The rows are right, up and forward.
 
     def to_local(self, point: Floats) -> Floats:
-        """How far a point is to the right, above and ahead."""
+        """Returns how far a point is to the right, above and ahead."""
         return (point - self.position) @ self.axes.T
 
 
 class Cue(NamedTuple):
-    key: Hashable  # The same in each frame of one playing.
+    """A cue is a sound that should be playing in this frame."""
+
+    key: Hashable  # The key stays the same from frame to frame while the sound plays.
     clip: Clip
     gain: float
-    position: Floats | None = None  # None comes from no direction.
-    age: float = 0.0  # Seconds since it began.
+    position: Floats | None = None  # This is relative to the listener. None is not spatial.
+    age: float = 0.0  # This is the seconds since the sound began.
     pitch: float = 1.0
     loop: bool = False
     priority: float = 0.0
 
     @property
     def offset(self) -> float:
-        """Seconds into the clip at which to join it. A knock that is a little late is not cut."""
+        """Returns the seconds into the clip at which to start playing.
+
+        A one-shot sound that is only a little late plays from its beginning.
+        """
         if self.loop:
             return self.age * self.pitch % self.clip.seconds
         return self.age * self.pitch if self.age > MAX_SOUND_DELAY else 0.0
 
 
 class Soundscape:
+    """A soundscape finds the cues of programs' sounds and of models' Sound nodes.
+
+    `clip_of` returns None for a file that has not arrived yet.
+    """
+
     def __init__(self, clip_of: Callable[[Asset], Clip | None]) -> None:
-        """`clip_of` gives None for a file that has not arrived."""
         self._clip_of = clip_of
         self._shapes: Mapping[int, Shape] = {}
-        self._ids: list[int] = []  # Of the shapes that have sounds.
+        self._ids: list[int] = []  # These shapes have sounds.
 
     def cues(self, picture: Picture, scene: Scene, listener: AudioListener) -> list[Cue]:
-        """Those of the highest priority, and of them the loudest."""
+        """Returns at most `MAX_CUES` cues, chosen by priority and then by gain."""
         cues = list(self._program_cues(picture, listener))
         for sounds in scene.sounds:
             cues += _node_cues(sounds, picture, listener)
@@ -81,6 +92,7 @@ class Soundscape:
 
 
 def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
+    """Yields a cue for each audible instance of one Sound node."""
     fields, states = sounds.animation.fields, sounds.animation.states
     (_, _, node), source, clip = sounds.sound
 
@@ -94,10 +106,10 @@ def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener
     starts, running = fields.start_time(source)[states], fields.running(source)[states] != 0
     pitches = timing("pitch" if sounds.source.kind == "AudioClip" else "speed").clip(*PITCH_RANGE)
     ages, lengths = picture.time - starts, clip.seconds / pitches
-    # One that ran to its end may have been joined late, and is left to finish.
+    # A clip that has ended in the world may have started late here, and is left to finish.
     unstopped = (timing("stopTime") <= starts) & (timing("enabled") != 0)
     finishing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + MAX_SOUND_DELAY)
-    # A flattened frame has no inside to hear it in.
+    # A singular transform cannot be inverted, so its sound is silent.
     playing = (running | finishing) & sounds.visible & (np.linalg.det(sounds.transforms) != 0)
     if not playing.any():
         return

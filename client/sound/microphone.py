@@ -1,4 +1,4 @@
-"""Records while a key is held. The device is not even open at any other time."""
+"""This module records from the microphone for push-to-talk. The device is closed at other times."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,13 +7,16 @@ from oris.client.sound.openal import load_openal, open_microphone
 from oris.common.errors import OrisError
 
 SAMPLE_RATE = 16_000
-MAX_RECORDING_SECONDS = 30.0  # Seconds. A key that sticks does not leave it open.
+MAX_RECORDING_SECONDS = 30.0  # A stuck key must not leave the microphone open.
 _SAMPLE_BYTES = 2
 _POLL_SECONDS = 0.02
 
 
 async def record(is_held: Callable[[], bool], on_open: Callable[[], None]) -> bytes:
-    """16-bit mono samples. Raises `OrisError` if the extra or the device is missing."""
+    """Records while `is_held` is true, and returns 16-bit mono samples.
+
+    Raises `OrisError` if the extra or the device is missing.
+    """
     if not is_held():
         return b""
     microphone = open_microphone(SAMPLE_RATE, MAX_RECORDING_SECONDS)

@@ -1,4 +1,4 @@
-"""Keeps a source of OpenAL playing for each cue. OpenAL pans them; the cues say how loud."""
+"""This module plays cues through OpenAL, which pans them. Each cue brings its own gain."""
 
 import time
 from collections.abc import Hashable, Iterable
@@ -12,15 +12,19 @@ from oris.client.sound.cues import Cue
 from oris.client.sound.openal import load_openal, open_output
 from oris.scene.clips import Clip
 
-_SOURCE_RADIUS = 0.3  # Metres. A sound that passes through one's head does not jump across it.
+_SOURCE_RADIUS = 0.3  # With a radius in metres, a sound crosses the head without a jump.
 _MAX_DISTANCE = 1e6
 _DUCKED_GAIN = 0.1
 _REOPEN_INTERVAL = 2.0
 
 
 class Mixer:
+    """A mixer keeps one OpenAL source playing for each cue.
+
+    Its constructor raises `OrisError` if the extra or the device is missing.
+    """
+
     def __init__(self, volume: float) -> None:
-        """Raises `OrisError` if the extra or the device is missing."""
         self._cyal = load_openal()
         self._context = open_output()
         self._volume = volume
@@ -29,7 +33,10 @@ class Mixer:
         self._reopened_at = 0.0
 
     def play(self, cues: Iterable[Cue], *, ducked: bool = False) -> None:
-        """Starts those that are new, moves the others, and stops all else."""
+        """Starts new cues, updates those that go on, and stops all others.
+
+        `ducked` lowers the volume of them all.
+        """
         if not self._context.is_connected:
             self._reopen()
             return
@@ -76,7 +83,7 @@ class Mixer:
         return self._buffers[clip]
 
     def _reopen(self) -> None:
-        """The headphones were pulled out, or the sound server ended. The default may be back."""
+        """Tries the default device again, after headphones or the sound server went away."""
         self._sources.clear()
         if time.monotonic() - self._reopened_at > _REOPEN_INTERVAL:
             self._reopened_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""Gets hold of OpenAL Soft's devices, or says in one line why it cannot."""
+"""This module opens OpenAL Soft's devices, and turns each failure into a one-line error."""
 
 import ctypes
 import os
@@ -9,12 +9,15 @@ from typing import Any
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
-_IGNORE_ALSA_ERROR = ctypes.CFUNCTYPE(None)(lambda: None)  # It must outlive ALSA's use of it.
+_IGNORE_ALSA_ERROR = ctypes.CFUNCTYPE(None)(lambda: None)  # ALSA keeps a pointer to this.
 
 
 @cache
 def load_openal() -> Any:
-    # With no sound card, both libraries would write a page of complaints to the terminal.
+    """Imports the OpenAL binding with its logging and ALSA's turned off.
+
+    With no sound card, both libraries would write a page of errors to the terminal.
+    """
     os.environ.setdefault("ALSOFT_LOGLEVEL", "0")
     with suppress(OSError):
         ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(_IGNORE_ALSA_ERROR)
@@ -25,7 +28,7 @@ def load_openal() -> Any:
 
 
 def open_output() -> Any:
-    """A context on the system's default output."""
+    """Returns an OpenAL context on the system's default output."""
     cyal = load_openal()
     try:
         return cyal.Context(cyal.Device(), make_current=True)
@@ -36,7 +39,10 @@ def open_output() -> Any:
 
 
 def open_microphone(rate: int, seconds: float) -> Any:
-    """The default one, in 16-bit mono, with room for that long. Dropping it closes it."""
+    """Opens the default microphone in 16-bit mono, with a buffer of that many seconds.
+
+    The device closes when the last reference to it is dropped.
+    """
     cyal = load_openal()
     try:
         return cyal.CaptureExtension().open_device(sample_rate=rate, buf_size=int(rate * seconds))

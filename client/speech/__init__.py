@@ -1,1 +1,4 @@
-"""Speech, out and in. The models run in processes of their own, on the user's machine."""
+"""This package does text-to-speech, speech recognition and captions.
+
+The models run on the user's machine, each in a worker process.
+"""

@@ -1,4 +1,4 @@
-"""Draws what is said above whoever said it, and what the speech models are doing."""
+"""This module draws speech bubbles, and the status lines of the speech models."""
 
 import textwrap
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from oris.protocol.picture import Picture
 MAX_CAPTIONS = 12
 _MIN_SECONDS, _LETTERS_PER_SECOND = 4.0, 14.0
 _LETTERS_PER_LINE, _MAX_LINES = 36, 5
-_BUBBLE_COLOUR, _TEXT_COLOUR, _BAR_COLOUR = (250, 248, 240, 235), (24, 28, 36), (120, 200, 255)
+_BUBBLE_COLOR, _TEXT_COLOR, _BAR_COLOR = (250, 248, 240, 235), (24, 28, 36), (120, 200, 255)
 _BAR_STEPS = 50
 
 
@@ -30,8 +30,10 @@ class _Caption:
 
 
 class Captions:
+    """Captions are the speech bubbles above the latest speakers, one for each."""
+
     def __init__(self) -> None:
-        self._shown: dict[str, _Caption] = {}  # By speaker, the latest last.
+        self._shown: dict[str, _Caption] = {}  # The keys are speakers, with the latest last.
 
     def show(self, speech: Speech) -> None:
         words = speech.text[: 2 * _LETTERS_PER_LINE * _MAX_LINES]
@@ -59,7 +61,7 @@ class Captions:
         for (row, name), (x, y), depth in zip(seen.items(), *camera.project(anchors), strict=True):
             if depth > 0 and 0 <= x <= camera.size[0] and y <= camera.size[1]:
                 image = _bubble(self._shown[name].text, size)
-                lift = size * (2.2 if row in picture.labels else 0.3)  # Clear of its name tag.
+                lift = size * (2.2 if row in picture.labels else 0.3)  # It clears the label.
                 top = max(round(y - lift - image.height), 0)
                 sprites.append(Sprite(image, round(x - image.width / 2), top))
         return sprites
@@ -72,17 +74,17 @@ def _bubble(words: str, size: int) -> Image.Image:
     font, leading, tail = text.font(size), size * 1.3, size // 2
     width = round(max(map(font.getlength, lines)) + 1.4 * size)
     height = round(len(lines) * leading + 0.8 * size)
-    image = Image.new("RGBA", (width, height + tail), _BUBBLE_COLOUR)
+    image = Image.new("RGBA", (width, height + tail), _BUBBLE_COLOR)
     image.putalpha(_bubble_mask(width, height, tail, size * 0.6))
     for number, line in enumerate(lines):
         middle = width / 2, 0.4 * size + (number + 0.5) * leading
-        ImageDraw.Draw(image).text(middle, line, _TEXT_COLOUR, font, anchor="mm")
+        ImageDraw.Draw(image).text(middle, line, _TEXT_COLOR, font, anchor="mm")
     return image
 
 
 def _bubble_mask(width: int, height: int, tail: int, radius: float) -> Image.Image:
-    """Drawn large and reduced, since Pillow does not smooth an edge."""
-    scale, opacity = 3, _BUBBLE_COLOUR[3]
+    """Returns a bubble's alpha mask, supersampled because Pillow does not antialias shapes."""
+    scale, opacity = 3, _BUBBLE_COLOR[3]
     mask = Image.new("L", (width * scale, (height + tail) * scale))
     draw, x, y, side = ImageDraw.Draw(mask), mask.width / 2, height * scale - 1, tail * scale
     draw.rounded_rectangle((0, 0, mask.width - 1, y), radius * scale, opacity)
@@ -91,7 +93,7 @@ def _bubble_mask(width: int, height: int, tail: int, radius: float) -> Image.Ima
 
 
 def status_image(words: str, fraction: float | None, size: int) -> Image.Image:
-    """A line, with a progress bar if there is a share."""
+    """Returns a line of text, with a progress bar if `fraction` is given."""
     if fraction is None:
         return text.render_label(words, size)
     return _progress_image(words, round(fraction * _BAR_STEPS), size)
@@ -103,7 +105,7 @@ def _progress_image(words: str, steps: int, size: int) -> Image.Image:
     image = text.rounded_background((label.width, label.height + size // 2), size * 0.45)
     draw, margin = ImageDraw.Draw(image), size * 0.55
     draw.text((label.width / 2, label.height / 2), words, text.WHITE, text.font(size), anchor="mm")
-    for colour, fraction in ((90, 100, 115), 1.0), (_BAR_COLOUR, steps / _BAR_STEPS):
+    for color, fraction in ((90, 100, 115), 1.0), (_BAR_COLOR, steps / _BAR_STEPS):
         right = margin + (label.width - 2 * margin) * fraction
-        draw.line((margin, label.height, right, label.height), colour, max(size // 4, 2))
+        draw.line((margin, label.height, right, label.height), color, max(size // 4, 2))
     return image

@@ -1,4 +1,4 @@
-"""Push-to-talk: what is said while a key is held is recognised here, and only its text is sent."""
+"""This module implements push-to-talk. Speech is recognised locally, and only its text is sent."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,12 +11,14 @@ from oris.common.control_chars import printable
 from oris.common.errors import OrisError
 from oris.protocol.limits import MAX_SPEECH_LENGTH
 
-_MAX_QUEUED = 4  # Takes, while the recogniser loads or works.
+_MAX_QUEUED = 4  # This many recordings may wait while the recogniser loads or works.
 
 
 class Dictation:
+    """Dictation records while the talk key is held, and then says the transcript."""
+
     def __init__(self, user: User, recogniser: SpeechModel, notify: Callable[[str], None]) -> None:
-        self.is_listening = False  # Whether the microphone is open.
+        self.is_listening = False  # This is true while the microphone is open.
         self.is_recognising = False
         self._user = user
         self._recogniser = recogniser
@@ -32,7 +34,7 @@ class Dictation:
         self._held = held
 
     async def listen(self) -> None:
-        """Runs until it is cancelled."""
+        """Queues a recording for each press of the key, until cancelled."""
         while await self._pressed.wait():
             self._pressed.clear()
             try:
@@ -47,7 +49,10 @@ class Dictation:
                 self.is_listening = False
 
     async def recognise(self) -> None:
-        """Runs until it is cancelled. The model loads while the user first speaks."""
+        """Transcribes the queued recordings, until cancelled.
+
+        The model loads while the user first speaks.
+        """
         while await self._opened.wait():
             try:
                 await self._recogniser.load()

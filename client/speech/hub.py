@@ -1,4 +1,4 @@
-"""Gets a model's files from Hugging Face, once."""
+"""This module downloads model files from the Hugging Face Hub into its local cache."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,9 +16,11 @@ ProgressCallback: TypeAlias = Callable[[LoadProgress], None]
 
 
 def fetch_model_file(repository: str, file: str, title: str, report: ProgressCallback) -> Path:
-    """A file that is here already is used with no word to the hub."""
+    """Returns a file's local path. The hub is contacted only if it is not cached."""
 
     class Bar(tqdm):  # type: ignore[misc]
+        """This progress bar reports to the client, and draws nothing."""
+
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"disable": False})
 
@@ -32,7 +34,7 @@ def fetch_model_file(repository: str, file: str, title: str, report: ProgressCal
             return Path(hf_hub_download(repository, file, local_files_only=True))
         report(LoadProgress(f"Downloading {title}", 0.0))
         return Path(hf_hub_download(repository, file, tqdm_class=Bar))
-    except Exception as error:  # Those of the hub, of its HTTP client and of the disk.
+    except Exception as error:  # The hub, its HTTP client and the disk each raise their own.
         cause = getattr(error, "strerror", None) or type(error).__name__
         raise OrisError(
             f"cannot download {title} from Hugging Face ({cause}): check its name and the network"

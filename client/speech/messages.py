@@ -1,4 +1,7 @@
-"""What passes between the window and a speech worker: msgpack, each after its length."""
+"""This module defines the messages between the client and a speech worker.
+
+Each travels as msgpack, after a length prefix.
+"""
 
 from typing import TypeAlias
 
@@ -9,28 +12,32 @@ LENGTH_BYTES = 4
 
 
 class LoadProgress(Struct, frozen=True, tag=True):
+    """Load progress reports a step in downloading or loading a model."""
+
     activity: str
-    fraction: float | None = None  # From 0 to 1, where it is known.
+    fraction: float | None = None  # This runs from 0 to 1, if it is known.
 
 
 class SynthesisedAudio(Struct, frozen=True, tag=True):
-    """One sentence, in 16-bit mono."""
+    """Synthesised audio is one spoken sentence, in 16-bit mono."""
 
     samples: bytes
     rate: int
 
 
 class Transcript(Struct, frozen=True, tag=True):
+    """A transcript is the text that was recognised in one recording."""
+
     text: str
 
 
 class Done(Struct, frozen=True, tag=True):
-    """Ends the loading of the model, and then the replies to each job."""
+    """This message ends the loading of the model, and then the replies to each job."""
 
     error: str = ""
 
 
-SpeechJob: TypeAlias = str | bytes  # Text for a voice, and samples for a recogniser.
+SpeechJob: TypeAlias = str | bytes  # A voice takes text, and a recogniser takes samples.
 Reply: TypeAlias = LoadProgress | SynthesisedAudio | Transcript | Done
 
 

@@ -1,4 +1,4 @@
-"""The window's end of a speech worker."""
+"""This module starts a speech worker process, and exchanges messages with it."""
 
 import asyncio
 import sys
@@ -21,7 +21,10 @@ _WORKER = "oris.client.speech.worker"
 
 @cache
 def require_speech() -> None:
-    """Raises `MissingExtra`. It imports none of the packages, which would take seconds."""
+    """Raises `MissingExtra` unless the speech packages are installed.
+
+    It imports none of them, since that would take seconds.
+    """
     with require_extra("speech", "Speech"):
         for name in "cyal", "piper", "faster_whisper", "safetensors":
             if find_spec(name) is None:
@@ -29,10 +32,13 @@ def require_speech() -> None:
 
 
 class SpeechModel:
-    """It does one job at a time. After an `OrisError` it has ended, and `load` starts it anew."""
+    """A speech model is the client's handle on one worker, which does one job at a time.
+
+    After an `OrisError` the worker has ended, and `load` starts a new one.
+    """
 
     def __init__(self, kind: Literal["voice", "recogniser"], name: str, language: str = "") -> None:
-        self.progress: LoadProgress | None = None  # While it is being fetched and loaded.
+        self.progress: LoadProgress | None = None  # This is set while the model loads.
         self._arguments = kind, name, language
         self._worker: Process | None = None
 

@@ -1,4 +1,4 @@
-"""Speech to text, with Whisper."""
+"""This module turns speech into text with Whisper. It runs in a worker process."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,8 +17,12 @@ from oris.common.errors import OrisError
 
 
 class Recogniser:
+    """A recogniser transcribes 16-bit mono recordings.
+
+    `name` is a Whisper checkpoint on the hub, or a folder in CTranslate2's format.
+    """
+
     def __init__(self, name: str, language: str, report: ProgressCallback) -> None:
-        """`name` is a Whisper checkpoint on the hub, or a folder in CTranslate2's format."""
         if not is_downloaded(name):
             _prepare(name, report)
         report(LoadProgress("Loading the recogniser"))
@@ -28,7 +32,7 @@ class Recogniser:
             raise OrisError(f"{name} knows no language {language!r}: give a code such as en or fr")
 
     def __call__(self, samples: bytes) -> Iterator[Transcript]:
-        # Whisper makes up words for silence, so only what sounds like a voice gets to it.
+        # Whisper invents words for silence, so voice activity detection filters its input.
         segments, _ = self._whisper.transcribe(
             np.frombuffer(samples, np.int16) / np.float32(1 << 15),
             language=self._language,
@@ -50,6 +54,8 @@ def is_downloaded(name: str) -> bool:
 
 
 def _prepare(name: str, report: ProgressCallback) -> None:
+    """Downloads a checkpoint and converts it into the cache."""
+
     def file(which: str) -> Path:
         path = fetch_model_file(name, which, f"the recogniser {name}", report)
         report(LoadProgress("Preparing the recogniser"))

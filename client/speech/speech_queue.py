@@ -1,4 +1,4 @@
-"""Speaks what agents say, one line after another, each from where its speaker stands."""
+"""This module speaks what agents say, one utterance at a time, from where each speaker stands."""
 
 import asyncio
 import time
@@ -19,27 +19,34 @@ from oris.protocol.events import Speech
 from oris.protocol.picture import Picture
 from oris.scene.clips import Clip
 
-SPEECH_RANGE = 60.0  # Metres.
-_MAX_QUEUED = 8  # Lines. A crowd says more than one voice can, and the oldest are dropped.
+SPEECH_RANGE = 60.0  # Speech is heard within this many metres.
+_MAX_QUEUED = 8  # A crowd says more than one voice can, so the oldest utterances are dropped.
 _STALE_SECONDS = 20.0
-_PITCHES = np.linspace(0.9, 1.1, 7).tolist()  # One voice plays every part.
+_PITCHES = np.linspace(0.9, 1.1, 7).tolist()  # Each speaker gets one of these, to sound different.
 
 
 @dataclass(eq=False)
 class Utterance:
+    """An utterance is something that was said, with where and when."""
+
     speech: Speech
-    position: Floats | None  # Where its speaker was last seen. None is a voice from nowhere.
+    position: Floats | None  # The speaker was last seen here. None is not spatial.
     said_at: float
 
 
 @dataclass(frozen=True, eq=False)
 class Sentence:
+    """A sentence is one synthesised part of an utterance."""
+
     utterance: Utterance
     clip: Clip
 
 
 def last_position(name: str, pictures: Sequence[Picture]) -> Floats | None:
-    """In the latest picture that has it, so that an agent's last words have a place."""
+    """Returns a body's position in the latest picture that has it.
+
+    Earlier pictures are searched so that the last words of a deleted agent have a position.
+    """
     for picture in reversed(pictures):
         if (row := row_of(picture, name)) is not None:
             return clamp(picture.positions[row])
@@ -47,6 +54,8 @@ def last_position(name: str, pictures: Sequence[Picture]) -> Floats | None:
 
 
 class SpeechQueue:
+    """A speech queue synthesises utterances in order, and plays their sentences as cues."""
+
     def __init__(self, voice: SpeechModel) -> None:
         self.current: Sentence | None = None
         self._voice = voice
@@ -66,7 +75,7 @@ class SpeechQueue:
     def cues(
         self, picture: Picture, listener: AudioListener, is_playing: Callable[[Sentence], bool]
     ) -> list[Cue]:
-        """For one frame. `is_playing` says whether the last frame's cue has yet to end."""
+        """Returns this frame's cue, if any. `is_playing` says whether a sentence goes on."""
         if self.current is None or not is_playing(self.current):
             self.current = self._sentences.popleft() if self._sentences else None
             self._wake.set()
@@ -83,14 +92,14 @@ class SpeechQueue:
         return [Cue(sentence, sentence.clip, gain, offset, pitch=pitch)]
 
     async def synthesise(self) -> None:
-        """Keeps one line ahead of what is being spoken. Runs until the voice fails."""
+        """Synthesises one utterance ahead of playback, until the voice fails."""
         while await self._wake.wait():
             self._wake.clear()
             if self._waiting:
                 await self._voice.load()
             while self._waiting and not self._sentences:
                 utterance = self._waiting.popleft()
-                # The last word is spoken however late, as after the voice's download.
+                # The latest utterance is spoken even if stale, as it is after a download.
                 if not self._waiting or time.monotonic() - utterance.said_at < _STALE_SECONDS:
                     await self._synthesise_utterance(utterance)
 

@@ -1,4 +1,4 @@
-"""Text to speech, with Piper."""
+"""This module turns text into speech with Piper. It runs in a worker process."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from oris.common.errors import OrisError
 
 _VOICE_REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<speaker>\w+)-(?P<quality>\w+)")
-# With no noise, everyone hears a line alike, and it is easier to make out.
+# Without noise, every user hears the same audio, and it is easier to understand.
 _SYNTHESIS_CONFIG = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.8)
 
 
@@ -35,8 +35,12 @@ def _local_file(name: str) -> Path:
 
 
 class Voice:
+    """A voice synthesises text, one sentence at a time.
+
+    `name` is one of Piper's voices, or the path of an .onnx file.
+    """
+
     def __init__(self, name: str, report: ProgressCallback) -> None:
-        """`name` is one of Piper's voices, or the path of an .onnx file."""
         if file := _file_on_hub(name):
             settings, model = (
                 fetch_model_file(_VOICE_REPOSITORY, each, f"the voice {name}", report)

@@ -1,4 +1,4 @@
-"""Rewrites a Whisper checkpoint for CTranslate2, whose own converter would need PyTorch."""
+"""This module converts a Whisper checkpoint for CTranslate2, whose own converter needs PyTorch."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ _COPIED = ("tokenizer.json", "preprocessor_config.json")
 
 
 def convert(file: Callable[[str], Path], destination: Path) -> None:
-    """`file` finds the checkpoint's files by name. The weights are kept in 8 bits."""
+    """Writes the model to `destination` with 8-bit weights. `file` finds a source file by name."""
     sizes, generation = (
         json.loads(file(name).read_bytes()) for name in ("config.json", "generation_config.json")
     )
@@ -42,7 +42,7 @@ def convert(file: Callable[[str], Path], destination: Path) -> None:
 
 
 class _Weights:
-    """Those of one module of the network. `/` goes down to a module within it."""
+    """Weights are the tensors of one module of the network. `/` selects a submodule."""
 
     def __init__(self, tensors: dict[str, Any], prefix: str) -> None:
         self._tensors = tensors
@@ -57,7 +57,7 @@ class _Weights:
 
     @property
     def bias(self) -> Any:
-        """Attention's keys have none."""
+        """Returns the bias, or zeros for the attention's key projection, which has none."""
         bias = self._tensors.get(f"{self._prefix}bias", np.zeros(len(self.weight)))
         return bias.astype(np.float32)
 
@@ -81,7 +81,7 @@ def _fill_decoder(decoder: Any, weights: _Weights) -> None:
 
 
 def _fill_stack(stack: Any, weights: _Weights) -> None:
-    """What the encoder and the decoder have in common."""
+    """Fills the layers that the encoder and the decoder have in common."""
     stack.position_encodings.encodings = (weights / "embed_positions").weight
     _fill_norm(stack, weights / "layer_norm")
     for number, layer in enumerate(stack.layer):

@@ -1,6 +1,7 @@
-"""The process that runs one model: jobs on its input, and replies on its output.
+"""This module is the worker process that runs one speech model.
 
-In the window's own process, importing and loading a model would hold up frames for seconds.
+It reads jobs on stdin and writes replies on stdout. In the window's own process, importing and
+loading a model would hold up frames for seconds.
 """
 
 import os

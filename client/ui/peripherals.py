@@ -1,4 +1,4 @@
-"""Sound, speech and controllers for one user, joined to the frames of a window or a headset."""
+"""This module joins sound, speech and game controllers to the frames of a window or a headset."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -28,7 +28,11 @@ from oris.scene.clips import Clip
 
 
 class Peripherals:
-    """Nothing is opened, loaded or found missing until the world or the user has a use for it."""
+    """The peripherals are one user's audio output, microphone, speech models and gamepads.
+
+    Each is opened only when it is first needed. `notify` gets one line for each that is missing or
+    fails.
+    """
 
     def __init__(
         self,
@@ -37,7 +41,6 @@ class Peripherals:
         settings: DeviceSettings,
         notify: Callable[[str], None],
     ) -> None:
-        """`note` is given one line for each thing that is missing or fails."""
         self.gamepads = GamepadInput(user, settings.controller, notify)
         self._user = user
         self._assets = assets
@@ -51,7 +54,7 @@ class Peripherals:
         self._captions = Captions()
         self._soundscape = Soundscape(self._clip)
         self._mixer: Mixer | None = None
-        self._has_output = settings.sound.volume > 0  # Until it is found to have none.
+        self._has_output = settings.sound.volume > 0  # Failing to open the device clears this.
         self._has_voice = bool(speech.voice)
         self._muted = False
         self._pending_speech: list[Speech] = []
@@ -77,10 +80,10 @@ class Peripherals:
                 self._pending_speech.append(event)
 
     def advance(self, view: SceneView, seconds: float, *, talking: bool, muted: bool) -> None:
-        """`talking` is whether the key is held now."""
+        """Runs one frame. `talking` says whether the push-to-talk key is held."""
         may_talk = bool(self._settings.speech.recogniser) and not self._user.why_not("act")
         self._dictation.set_key_held(talking and may_talk)
-        if self._muted and not muted:  # They may have plugged something in meanwhile.
+        if self._muted and not muted:  # The user may have plugged in a device meanwhile.
             self._has_output = self._settings.sound.volume > 0
         self._muted, listener = muted, _listener_of(view)
         pending, self._pending_speech = self._pending_speech, []
@@ -93,6 +96,7 @@ class Peripherals:
         self._mix(view, listener)
 
     def sprites(self, view: SceneView, text_size: int) -> list[Sprite]:
+        """Returns the speech bubbles and the status lines, to draw over the scene."""
         sprites = self._captions.sprites(view.picture, view.scene, view.camera, text_size + 1)
         top = text_size
         for image in self._status_images(text_size):
@@ -109,7 +113,11 @@ class Peripherals:
             yield status_image(progress.activity, progress.fraction, size)
 
     def _mix(self, view: SceneView, listener: AudioListener) -> None:
-        # After a pause, or a replay's step back, each sound is joined again where it then is.
+        """Plays this frame's cues, ducked while the microphone might hear them.
+
+        A pause or a replay's step back stops every sound, and each then restarts at the right
+        offset.
+        """
         went_back, self._time = view.picture.time < self._time, view.picture.time
         cues = []
         if self._has_output and not (self._muted or self._user.paused or went_back):
@@ -119,7 +127,6 @@ class Peripherals:
             cues += self._speech_queue.cues(view.picture, listener, mixer.is_playing)
             if (sentence := self._speech_queue.current) and sentence is not before:
                 self._captions.show(sentence.utterance.speech)  # It may have waited for its turn.
-            # A microphone would hear the loudspeakers.
             mixer.play(cues, ducked=self._dictation.is_listening)
 
     def _speak_if_near(self, speech: Speech, listener: AudioListener) -> None:
@@ -161,7 +168,7 @@ class Peripherals:
 
 
 def _listener_of(view: SceneView) -> AudioListener:
-    """They are on the user's body even when the camera is behind it, and turn with the view."""
+    """Returns a listener that faces as the camera does, but stays on the user's body."""
     if view.own_row is None or view.camera.hidden_row is not None:
         return AudioListener(view.camera.eye, view.camera.axes)
     feet = clamp(view.picture.positions[view.own_row])
@@ -169,5 +176,5 @@ def _listener_of(view: SceneView) -> AudioListener:
 
 
 async def _run_until_disconnected(loop: Callable[[], Awaitable[None]]) -> None:
-    with suppress(OrisError):  # The window tells why.
+    with suppress(OrisError):  # The window reports why the connection ended.
         await loop()

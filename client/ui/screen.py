@@ -1,4 +1,4 @@
-"""One frame in a window after another: input and the panels, then the scene beneath them."""
+"""This module draws a window's frames: the 3D scene, with the overlay on top."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -29,27 +29,32 @@ from oris.protocol.picture import Picture
 DEFAULT_SIZE = (1280, 720)
 _TEXT_SIZE = 13
 _FRAME_SECONDS = 1 / 60
-_MIN_IDLE_SHARE = 0.12  # Of a frame's time: however slow frames are, other tasks need their share.
-_LOADING_IDLE_SHARE = 1.0  # GL calls hold the GIL, so a model is only read between slow frames.
+_MIN_IDLE_SHARE = 0.12  # However slow a frame is, other tasks get this share of its time.
+_LOADING_IDLE_SHARE = 1.0  # GL calls hold the GIL, so models load only between frames.
 
 
 def idle_share(loading: bool) -> float:
+    """Returns the share of a frame's time to leave to other tasks afterwards."""
     return _LOADING_IDLE_SHARE if loading else _MIN_IDLE_SHARE
 
 
 def idle_seconds(frame_seconds: float, *, loading: bool) -> float:
+    """Returns how long to sleep after a frame that took this long."""
     return max(_FRAME_SECONDS - frame_seconds, frame_seconds * idle_share(loading))
 
 
 class Screen:
-    """A frame is `begin`, `process_input` and `show`."""
+    """A screen is a window with its renderer and GUI.
+
+    A frame is `begin_frame`, then `process_input`, then `end_frame`.
+    """
 
     def __init__(
         self, window: Window, context: moderngl.Context, gui: Gui, assets: AssetLoader
     ) -> None:
         self.window = window
         self.gui = gui
-        self.view: SceneView | None = None  # What the user last saw.
+        self.view: SceneView | None = None  # The last frame showed this.
         self.captions: Callable[[SceneView, int], list[Sprite]] = lambda view, text_size: []
         self._target = context.screen
         self.assets = assets
@@ -60,12 +65,12 @@ class Screen:
         gui.set_clipboard(window.paste, window.copy)
 
     def begin_frame(self) -> float:
-        """Starts a frame, and gives the seconds since the last began."""
+        """Starts a frame, and returns the seconds since the last one began."""
         before, self._started = self._started, time.perf_counter()
         return self._started - before
 
     def process_input(self, hud: Hud, controls: OrbitControls, seconds: float) -> None:
-        """Lays out the panels. What they leave goes to the controls, and is given back too."""
+        """Lays out the overlay, and passes the input that it leaves to the controls."""
         window, gui, viewport = self.window, self.gui, self.gui.viewport
         hud.hint = None if gui.wants_mouse else controls.hint
         hud.crosshair_shown, hud.loading = controls.captured, self.assets.loading
@@ -80,7 +85,7 @@ class Screen:
     def end_frame(
         self, picture: Picture, controls: OrbitControls, selection: Selection | None = None
     ) -> float:
-        """Ends the frame, and gives the seconds to rest before the next."""
+        """Draws the frame, and returns the seconds to sleep before the next."""
         viewport, loading = self.gui.viewport, self.assets.loading
         scene = self._scene_builder.build(picture, self.view.camera if self.view else None)
         size = max(viewport.width, 1), max(viewport.height, 1)

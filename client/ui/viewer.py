@@ -1,4 +1,4 @@
-"""Shows one model in a window, with its animations running and its sensors working."""
+"""This module shows one model in a window, with its animations and sensors working."""
 
 import time
 
@@ -11,7 +11,7 @@ from oris.scene.model import Model
 
 
 def view_model(model: Model, name: str) -> None:
-    """Runs until the window is closed."""
+    """Shows the model until the window is closed."""
     preview, notices = ModelPreview(model, name), Notices()
     controls, hud, now = OrbitControls(preview.sense, notices.info), Hud(name, notices), 0.0
     for warning in model.warnings:

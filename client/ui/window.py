@@ -1,4 +1,4 @@
-"""Shows a served world in a window, with the workbench round it."""
+"""This module shows a served world in a window, with the workbench."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from oris.protocol.picture import Picture
 
 
 async def show(user: User, *, report: Callable[[Event], None]) -> None:
-    """Runs until the window is closed or the connection ends. Each event is also reported."""
+    """Runs until the window is closed or the connection ends. Each event also goes to `report`."""
     if not has_display():
         raise OrisError(f"{no_display_reason()} for a window: set DISPLAY, or use --screenshot")
     assets, layout = AssetLoader(user.fetch), DockLayout(user.role)
@@ -70,7 +70,10 @@ class WindowSession(InteractiveSession):
 
 
 def with_predicted_avatar(picture: Picture, user: User) -> Picture:
-    """With one's own avatar where it will be, so that it answers the keys at once."""
+    """Moves the user's avatar to where client-side prediction puts it.
+
+    The avatar then answers the keys at once, without waiting for the server.
+    """
     position, row = user.predicted_position(), row_of(picture, user.avatar)
     if position is None or row is None:
         return picture

@@ -1,1 +1,3 @@
-"""A headset. Only `runtime` and `actions` know of OpenXR; the rest works on plain poses."""
+"""This package is the VR client. Only `runtime` and `actions` use OpenXR; the rest take plain
+poses.
+"""

@@ -1,4 +1,4 @@
-"""Reads controllers, hand joints and trackers through OpenXR's actions."""
+"""This module reads controllers, hand joints and trackers through OpenXR's action system."""
 
 import ctypes
 from collections.abc import Mapping, Set
@@ -44,11 +44,15 @@ def to_pose(pose: Any) -> TrackedPose:
 
 
 def valid_pose(location: Any) -> TrackedPose | None:
+    """Returns a location's pose, or None unless its position and orientation are both valid."""
     return to_pose(location.pose) if location.location_flags & _POSE_VALID == _POSE_VALID else None
 
 
 class XrActions:
-    """What it makes is destroyed with the instance."""
+    """XR actions are the session's action set, with its bindings and spaces.
+
+    The runtime destroys them all with the instance.
+    """
 
     def __init__(self, instance: Any, session: Any, extensions: Set[str]) -> None:
         self._instance = instance
@@ -122,7 +126,7 @@ class XrActions:
         return {side: xr.create_hand_tracker_ext(self._session, infos[side]) for side in HANDS}
 
     def sync(self) -> bool:
-        """False while another program has the user's input."""
+        """Updates the actions' states. Returns False while another program has the focus."""
         try:
             active = [xr.ActiveActionSet(self._action_set)]
             xr.sync_actions(self._session, xr.ActionsSyncInfo(active_action_sets=active))
@@ -155,7 +159,7 @@ class XrActions:
             bool(state(xr.get_action_state_boolean, name).current_state)
             for name in ("pad_click", "menu", "talk")
         )
-        # A thumb rests on a pad, so that counts only while it is pressed.
+        # A thumb rests on a trackpad, so the pad counts only while it is clicked.
         pushed = pad.current_state if pad_click else stick.current_state
         tilt = (pushed.x, pushed.y) if stick.is_active or pad.is_active else None
         return ControllerState(pose, trigger, squeeze, tilt, menu, talk)
@@ -172,7 +176,7 @@ class XrActions:
         for side, tracker in self._joints.items():
             locations = (xr.HandJointLocationEXT * len(JOINTS))()
             hand = xr.HandJointLocationsEXT(joint_locations=locations)
-            # pyopenxr's own function gives the runtime no room for the joints.
+            # pyopenxr's wrapper passes no array for the joints, so this calls the C function.
             address = xr.get_instance_proc_addr(self._instance, "xrLocateHandJointsEXT")
             locate = ctypes.cast(address, xr.PFN_xrLocateHandJointsEXT)
             locate(tracker, xr.HandJointsLocateInfoEXT(base_space, time), ctypes.byref(hand))

@@ -1,4 +1,4 @@
-"""An eye's camera, whose line of sight need not pass through the middle of its picture."""
+"""This module holds the headset's cameras, which have asymmetric (off-axis) frustums."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,7 +17,9 @@ _NEAR_PLANE = 0.05  # A hand comes much nearer than anything does on a screen.
 
 @dataclass(frozen=True, eq=False)
 class EyeCamera(Camera):
-    tangents: tuple[float, float, float, float] = (-1, 1, -1, 1)  # As an `Eye` has it.
+    """An eye camera's line of sight need not pass through the middle of its image."""
+
+    tangents: tuple[float, float, float, float] = (-1, 1, -1, 1)  # See `EyeView`.
 
     @cached_property
     def half_extent(self) -> Floats:
@@ -54,9 +56,10 @@ class EyeCamera(Camera):
         return pixels - self._centre / self.half_extent * (1, -1) / 2 * self.size, depths
 
     def inset(self, point: Floats, half_extent: float) -> tuple["EyeCamera", tuple[int, int]]:
-        """A square of the same picture round a point, and its corner. `reach` is as `spread`.
+        """Returns a camera for a square of this image round a point, and the square's corner.
 
-        What is laid out in it, for each eye, is seen at that point's distance.
+        `half_extent` is the tangent of half the square's angle. A sprite that is laid out in the
+        square for each eye appears at the point's distance.
         """
         half = np.round(half_extent / self.half_extent * self.size / 2)
         corner = np.round(self.project(point[None])[0][0]) - half
@@ -69,7 +72,7 @@ class EyeCamera(Camera):
 
 
 def camera_for_eye(eye: EyeView, pose: Floats, hidden_row: int | None) -> EyeCamera:
-    """`frame` is the eye's pose in the world."""
+    """Returns the camera of an eye whose world matrix is `pose`."""
     _, _, bottom, top = eye.tangents
     axes, fov = pose[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
     return EyeCamera(pose[3, :3], axes, fov, eye.size, _FOCUS, hidden_row, tangents=eye.tangents)
@@ -77,7 +80,10 @@ def camera_for_eye(eye: EyeView, pose: Floats, hidden_row: int | None) -> EyeCam
 
 @dataclass(frozen=True, eq=False)
 class PointerCamera(EyeCamera):
-    """It sees as the head does, but its pointer is a hand's, wherever the pixel."""
+    """A pointer camera sees as the head does, but returns a hand's ray for every pixel.
+
+    That lets a hand work sensors through the code that the mouse uses.
+    """
 
     aim: Ray | None = None
 

@@ -1,4 +1,4 @@
-"""What the hands mean: pointing, clicking, grabbing, and the sticks."""
+"""This module turns VR controllers and hands into pointing, clicks, grabs and locomotion."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -25,7 +25,7 @@ from oris.protocol.tracking import HANDS
 from oris.scene import transforms
 
 _PRESS_LEVEL, _RELEASE_LEVEL = 0.6, 0.4  # Hysteresis keeps a half-pulled trigger from chattering.
-_BEAM_OFFSET = 0.12  # How far ahead of the fist the beam starts.
+_BEAM_OFFSET = 0.12  # The beam starts this far ahead of the fist.
 _IDLE_BEAM_LENGTH = 1.5
 _TOUCH_DISTANCE = 0.08
 _MAX_TOUCH_RADIUS = 0.5  # A larger body is grabbed only by pointing.
@@ -33,12 +33,17 @@ _SCENERY_RADIUS = 2.5  # A larger body is never grabbed.
 _SCROLL_RATE = 12.0
 _BUTTONS = "trigger", "squeeze", "menu"
 _ANY_PIXEL = 0.0, 0.0  # A `PointerCamera` ignores the pixel.
-_IDLE_COLOUR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
-_HOVER_COLOUR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
-_TELEPORT_COLOUR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
+_IDLE_COLOR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
+_HOVER_COLOR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
+_TELEPORT_COLOR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
 
 
 class HandControls:
+    """Hand controls act on each frame's controller states.
+
+    A user who may not act can still select, move about and work the panels.
+    """
+
     def __init__(self, session: InteractiveSession, rig: XrRig, surface: UiSurface) -> None:
         self._rig = rig
         self._surface = surface
@@ -47,14 +52,14 @@ class HandControls:
         self._can_act = not session.user.why_not("act")
         self._sensors = SensorTracker(sender.send, lambda _: None) if self._can_act else None
         self._stick = locomotion.TurnTeleportStick(rig.turn, self._teleport)
-        self._pointer = "right"  # The hand whose trigger was last pulled.
-        self._down: set[str] = set()  # Such as "left_trigger".
+        self._pointer = "right"  # The hand that last pulled its trigger has the pointer.
+        self._down: set[str] = set()  # These buttons are held, such as "left_trigger".
         self._is_on_surface = False
         self._is_trigger_down = False  # The pointer stays in one hand until its trigger is let go.
         self._is_trigger_aiming = False
         self._offsets: dict[str, Floats] = {}  # Each held body's position, in its hand's frame.
         self._beam: tuple[Floats, Floats] | None = None
-        self._beam_colour = _IDLE_COLOUR
+        self._beam_color = _IDLE_COLOR
         self._destination: Floats | None = None
 
     @property
@@ -82,16 +87,16 @@ class HandControls:
     def gizmos(self, camera: Camera) -> list[gizmos.Gizmo]:
         found = []
         if self._destination is not None:
-            found += [gizmos.ring(self._destination, _TELEPORT_COLOUR)]
+            found += [gizmos.ring(self._destination, _TELEPORT_COLOR)]
         if self._beam is not None:
             start, end = self._beam
             size = 0.006 * float(np.linalg.norm(end - camera.eye))
-            found += [gizmos.beam(start, end, camera.eye, self._beam_colour)]
-            found += [gizmos.dots(end[None], size, camera, self._beam_colour)]
+            found += [gizmos.beam(start, end, camera.eye, self._beam_color)]
+            found += [gizmos.dots(end[None], size, camera, self._beam_color)]
         return found
 
     def _update_buttons(self, hands: Mapping[str, ControllerState]) -> set[str]:
-        """The buttons that went down. A program hears each as a key, and its release too."""
+        """Returns the newly pressed buttons, and sends each change as a key."""
         down = {
             f"{side}_{name}"
             for side, hand in hands.items()
@@ -128,6 +133,7 @@ class HandControls:
             self._sensors.advance(aimed, pixel, seconds)
 
     def _hit(self, view: SceneView, ray: Ray, side: str) -> Hit | None:
+        """Returns what the ray hits, unless that is one of the user's own parts."""
         parts = self._rig.parts
         hit = pick(view.scene, ray, row_of(view.picture, parts.get(side)))
         return None if hit is None or view.picture.names[hit.row] in parts.values() else hit
@@ -138,15 +144,16 @@ class HandControls:
         self._is_on_surface, self._beam, self._destination = distance is not None, None, None
         if ray is not None and is_aiming:
             self._destination = locomotion.teleport_target(view.scene, ray)
-            self._beam, self._beam_colour = (ray.origin, self._destination), _TELEPORT_COLOUR
+            self._beam, self._beam_color = (ray.origin, self._destination), _TELEPORT_COLOR
         elif ray is not None:
             hit = None if distance else self._hit(view, ray, self._pointer)
             is_hovering = bool(distance or (hit and (hit.sensors or not _is_scenery(view, hit))))
             end = ray.at(distance or (hit.distance if hit else _IDLE_BEAM_LENGTH))
             self._beam = ray.origin, end
-            self._beam_colour = _HOVER_COLOUR if is_hovering else _IDLE_COLOUR
+            self._beam_color = _HOVER_COLOR if is_hovering else _IDLE_COLOR
 
     def _press(self, view: SceneView, ray: Ray, has_stick: bool) -> None:
+        """Handles the trigger. On the ground, a hand with no stick aims a teleport."""
         self._is_trigger_down = True
         if self._is_on_surface:
             self._surface.press(True)
@@ -197,7 +204,7 @@ class HandControls:
             self._sender.place(holding[side], to_vector(position))
 
     def _grab_target(self, view: SceneView, hand: Floats, side: str) -> int | None:
-        """The nearest small body that the hand touches, or else the one that it points at."""
+        """Returns the nearest small body that the hand touches, or else points at."""
         own = set(self._rig.parts.values())
         touched: list[tuple[float, int]] = []
         for batch in view.scene.batches:

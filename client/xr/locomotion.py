@@ -1,4 +1,4 @@
-"""Getting about with the sticks: walking, snap turns and teleports."""
+"""This module implements VR locomotion: smooth walking, snap turns and teleports."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,17 +13,17 @@ from oris.client.xr.tracking import ControllerState
 from oris.protocol.tracking import TELEPORT_RANGE
 
 SNAP_ANGLE = math.radians(30)
-WALKING_SPEED = 2.0  # Slower than at a screen, since the body feels none of it.
+WALKING_SPEED = 2.0  # This is slower than at a screen, to limit motion sickness.
 _PUSH_LEVEL, _CENTRE_LEVEL, DEAD_ZONE = 0.7, 0.3, 0.15
 _MAX_TELEPORT_DISTANCE = TELEPORT_RANGE * 0.8
 _WALL_CLEARANCE = 0.4
-_MIN_OBSTACLE_RADIUS = 0.75  # The radius of a thing. The ray passes through a smaller one.
+_MIN_OBSTACLE_RADIUS = 0.75  # The teleport ray passes through anything smaller.
 _EPSILON = 0.02
 _DOWN = np.array([0.0, -1.0, 0.0])
 
 
 def teleport_target(scene: Scene, ray: Ray) -> Floats:
-    """Where the ray meets a floor, or else the floor beneath where it ends."""
+    """Returns where the ray meets a floor, or else the floor beneath where it ends."""
     limit = _MAX_TELEPORT_DISTANCE
     if ray.direction[1] < 0 < ray.origin[1] - scene.floor_height:
         limit = min(limit, (scene.floor_height - ray.origin[1]) / ray.direction[1])
@@ -41,13 +41,13 @@ def _floor_below(scene: Scene, point: Floats) -> Floats:
     start = point - _DOWN * _EPSILON
     depth = start[1] - scene.floor_height
     drop = _free_distance(scene, Ray(start, _DOWN), depth)
-    # Over nothing, a walker comes to the ground, however far the picture goes on beneath it.
+    # With nothing beneath, the target is at ground level, even if the scene goes lower.
     height = start[1] - drop if drop < depth else max(min(0.0, point[1]), scene.floor_height)
     return np.array([point[0], height, point[2]])
 
 
 def walk_velocity(stick: tuple[float, float] | None, yaw: float, speed: float) -> Floats:
-    """Level, and the way that the head faces."""
+    """Returns the stick's level velocity, relative to the way that the head faces."""
     right, forward = stick or (0.0, 0.0)
     push = math.hypot(right, forward)
     gain = float(np.interp(push, (DEAD_ZONE, 1), (0, 1))) / max(push, DEAD_ZONE)
@@ -56,7 +56,7 @@ def walk_velocity(stick: tuple[float, float] | None, yaw: float, speed: float) -
 
 
 class TurnTeleportStick:
-    """Each push of the right stick does one thing: a turn at once, or a teleport when let go."""
+    """The right stick does one thing for each push: a snap turn, or a teleport on release."""
 
     def __init__(self, turn: Callable[[float], None], teleport: Callable[[], None]) -> None:
         self.is_aiming = False
@@ -65,7 +65,7 @@ class TurnTeleportStick:
         self._is_consumed = False
 
     def advance(self, hands: Mapping[str, ControllerState], may_aim: bool) -> None:
-        if "right" not in hands:  # A hand that is lost has let go of nothing.
+        if "right" not in hands:  # Losing tracking must not count as releasing the stick.
             self.is_aiming, self._is_consumed = False, True
             return
         right, forward = hands["right"].stick or (0.0, 0.0)

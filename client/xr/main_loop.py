@@ -1,4 +1,4 @@
-"""`oris join --vr`: a served world in a headset, mirrored in a window that has the keyboard."""
+"""This module is the frame loop of `oris join --vr`. A mirror window takes the keyboard."""
 
 import asyncio
 import sys
@@ -54,7 +54,7 @@ async def show(
 
 
 class _MirrorWindow:
-    """Both eyes, side by side."""
+    """A mirror window shows both eyes' images side by side."""
 
     def __init__(self, window: Window, context: moderngl.Context) -> None:
         self._window = window

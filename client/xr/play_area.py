@@ -1,4 +1,4 @@
-"""Where the user's room stands in the world."""
+"""This module places the user's play area, their real room, in the world."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from oris.protocol.tracking import TrackedPose
 from oris.scene import transforms
 
 _UP = 0.0, 1.0, 0.0
-# From one update to the next, more than these is a teleport or a snap turn.
+# A larger change between two pictures is a teleport or a snap turn.
 _JUMP_METRES, _JUMP_RADIANS = 1.0, 0.2
 _MAX_START_DISTANCE = 12.0
 
 
 def matrix_of(pose: TrackedPose) -> Floats:
-    """From its own frame to the room's. The rows are right, up, back and its place."""
+    """Returns a pose's matrix in the play area. Its rows are right, up, back and position."""
     return transforms.from_quaternion(pose.orientation) @ transforms.translation(pose.position)
 
 
@@ -32,12 +32,14 @@ def ray_of(matrix: Floats) -> Ray:
 
 
 def yaw_of(matrix: Floats) -> float:
-    """By its right side, which looking up or down leaves alone."""
+    """Returns the yaw of the right axis, which looking up or down does not change."""
     return math.atan2(-matrix[0, 2], matrix[0, 0])
 
 
 @dataclass(frozen=True, eq=False)
 class PlayArea:
+    """A play area is the origin and yaw of the tracking space, in world coordinates."""
+
     origin: Floats
     yaw: float = 0.0
 
@@ -46,26 +48,31 @@ class PlayArea:
         return transforms.rotation(_UP, self.yaw) @ transforms.translation(self.origin)
 
     def to_world(self, pose: TrackedPose) -> Floats:
-        """From the pose's own frame to the world's."""
+        """Returns a tracked pose's matrix in the world."""
         return matrix_of(pose) @ self.matrix
 
     def orientation_to_world(self, quaternion: Sequence[float]) -> Floats:
-        """An orientation in the room, in the world."""
+        """Returns a tracked orientation as a quaternion in the world."""
         x, y, z, w = quaternion
         sine, cosine = math.sin(self.yaw / 2), math.cos(self.yaw / 2)
         return np.add(np.multiply([x, y, z, w], cosine), np.multiply([z, w, -x, -y], sine))
 
     def feet(self, head: TrackedPose) -> Floats:
+        """Returns the point of the floor beneath the head, in the world."""
         x, _, z = head.position
         return transforms.apply(self.matrix, (x, 0, z))
 
     def with_feet_at(self, position: Floats, head: TrackedPose, turn: float = 0.0) -> "PlayArea":
+        """Returns the area turned by `turn`, and moved so that the user stands there."""
         turned = replace(self, yaw=self.yaw + turn)
         return replace(turned, origin=turned.origin + position - turned.feet(head))
 
 
 def server_play_area(name: str, shown: Picture, recent: Sequence[Picture]) -> PlayArea | None:
-    """As it is shown, unless a jump is on its way: to glide through one makes people sick."""
+    """Returns the play area as the server has placed it.
+
+    A jump is taken at once and not interpolated, since gliding through one causes motion sickness.
+    """
     for before, after in reversed(list(pairwise(recent))):
         if after.clock < shown.clock:
             break
@@ -86,7 +93,10 @@ def _is_jump(old: PlayArea, new: PlayArea) -> bool:
 
 
 def initial_play_area(scene: Scene, head: TrackedPose) -> PlayArea:
-    """For a user with no avatar: at the scenery's viewpoint, or on the ground facing its middle."""
+    """Returns where a user with no avatar starts.
+
+    That is the scene's bound viewpoint, or else on the ground, facing the scene's centre.
+    """
     middle, radius = scene.bounding_sphere
     feet, yaw = np.array([middle[0], 0.0, middle[2] + min(radius + 2, _MAX_START_DISTANCE)]), 0.0
     if viewpoint := bound_viewpoint(scene):

@@ -1,4 +1,4 @@
-"""The wearer as the world has them: their room, and their head and hands."""
+"""This module keeps the user's play area, head and hands in step with the server."""
 
 import asyncio
 import math
@@ -25,12 +25,15 @@ _RETRY_SECONDS = 1.0
 
 
 class XrRig:
-    """With an avatar, the server places the room. With none, the user moves it freely."""
+    """An XR rig is the play area with the tracked head and hands in it.
+
+    With an avatar, the server places the play area. With none, the user moves it freely.
+    """
 
     def __init__(self, user: User, sender: InputSender, on_error: Callable[[str], None]) -> None:
         self.room = PlayArea(np.zeros(3))
-        self.holding: dict[str, str] = {}  # By hand.
-        self.parts: dict[str, str] = {}  # The names of their bodies.
+        self.holding: dict[str, str] = {}  # This maps each hand to the body that it holds.
+        self.parts: dict[str, str] = {}  # This maps the room, head and hands to their bodies.
         self._user = user
         self._sender = sender
         self._on_error = on_error
@@ -42,14 +45,16 @@ class XrRig:
         sender.assume_move(Move((0.0, 0.0, 0.0)))
 
     def set_tracking(self, tracking: TrackingState | None) -> None:
-        """None is a headset that tracks nothing, or that another program has the use of."""
+        """Sets the state to send. None means that the headset is idle or has lost tracking."""
         if tracking is not None or self._tracking is not None:
             self._tracking = tracking
             self._changed.set()
 
     def apply_poses(self, picture: Picture, tracking: TrackingState) -> Picture:
-        """Finds the room. Gives the picture with the user's hands where they are this moment, and
-        without the head and the figure that they look out of.
+        """Updates the play area, and returns the picture to draw.
+
+        In that picture the hands are where they are tracked now, and the user's own head and avatar
+        are hidden.
         """
         user, hands = self._user, tracking.hands
         if user.avatar is None:
@@ -71,7 +76,10 @@ class XrRig:
         return replace(picture, positions=positions, orientations=orientations, scales=scales)
 
     def place_free_room(self, scene: Scene, head: TrackedPose, loading: bool) -> None:
-        """For a user with no avatar, who has a place once there is something to see."""
+        """Starts a user with no avatar in the scene, and sends their interest point.
+
+        The start is chosen afresh in each frame until the scene has loaded.
+        """
         if self._user.avatar is None:
             if not self._is_placed:
                 self.room, self._is_placed = initial_play_area(scene, head), not loading
@@ -96,7 +104,7 @@ class XrRig:
             self.room = self.room.with_feet_at(position, self._tracking.head)
 
     async def run(self) -> None:
-        """Runs until it is cancelled. Of the readings that come meanwhile, it sends the last."""
+        """Sends the latest tracking state at a limited rate, until cancelled."""
         while True:
             await self._changed.wait()
             self._changed.clear()
@@ -111,7 +119,7 @@ class XrRig:
         user, position, self._destination = self._user, self._destination, None
         if user.avatar is None:
             return
-        # A program may have deleted them. Seen from an agent far off, they are only out of view.
+        # A program may delete the parts. If the avatar is unseen too, they are only far away.
         if not self.parts or (user.avatar in user.entities and self._is_part_missing()):
             self.parts = {}
             self.parts = await user.wear()

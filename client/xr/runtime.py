@@ -1,4 +1,4 @@
-"""A session with an OpenXR runtime: it gives poses, and takes each eye's picture."""
+"""This module talks to the OpenXR runtime, which supplies poses and takes each eye's image."""
 
 import asyncio
 import ctypes
@@ -18,7 +18,7 @@ from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 from oris.protocol.picture import EYE_HEIGHT
 
-os.environ.setdefault("XR_LOADER_DEBUG", "none")  # Its errors come back as exceptions too.
+os.environ.setdefault("XR_LOADER_DEBUG", "none")  # The loader's errors are raised as well.
 if sys.platform == "linux":
     os.environ.setdefault("PYOPENGL_PLATFORM", "glx")  # Runtimes take OpenGL through X11.
 with require_extra("xr", "A headset"):
@@ -35,7 +35,7 @@ _IDLE_SECONDS = 0.05
 
 
 class XrSystem:
-    """A runtime, and the headset that it has."""
+    """An XR system is an OpenXR instance and its headset."""
 
     def __init__(self, instance: Any, extensions: set[str]) -> None:
         self.instance = instance
@@ -66,7 +66,7 @@ class XrSystem:
 
 @contextmanager
 def open_system() -> Iterator[XrSystem]:
-    """Any of the runtime's errors, within the block too, becomes one line."""
+    """Connects to the runtime. Any OpenXR error, in the block too, becomes an `OrisError`."""
     try:
         properties = xr.enumerate_instance_extension_properties()
         offered = {each.extension_name.decode() for each in properties}
@@ -96,7 +96,10 @@ def open_system() -> Iterator[XrSystem]:
 
 
 class XrSession:
-    """For the current OpenGL context, which must have the system's `min_gl_version`."""
+    """An XR session owns the swapchains and the reference spaces, and paces the frames.
+
+    It uses the current OpenGL context, which must have the system's `min_gl_version`.
+    """
 
     def __init__(self, system: XrSystem, context: moderngl.Context) -> None:
         self.has_ended = False
@@ -115,12 +118,12 @@ class XrSession:
         self._views: Any = ()
 
     def close(self) -> None:
-        """While the context is still there."""
+        """Destroys the session. The OpenGL context must still exist."""
         with suppress(xr.XrException):
             xr.destroy_session(self._session)
 
     def _create_stage_space(self) -> Any:
-        """With no room set up, the floor is taken to be as far down as a standing user's."""
+        """Returns the stage space, or else a local one lowered to the floor."""
         kinds = xr.ReferenceSpaceType
         info = xr.ReferenceSpaceCreateInfo(kinds.STAGE)
         if kinds.STAGE.value not in map(int, xr.enumerate_reference_spaces(self._session)):
@@ -131,7 +134,7 @@ class XrSession:
     def _create_swapchain(
         self, context: moderngl.Context, size: tuple[int, int]
     ) -> tuple[Any, list[moderngl.Framebuffer]]:
-        # The renderer writes sRGB, which a runtime would take for linear light in another format.
+        # The renderer writes sRGB, which the runtime would treat as linear in another format.
         if SRGB8_ALPHA8 not in xr.enumerate_swapchain_formats(self._session):
             raise OrisError("this OpenXR runtime takes no sRGB pictures")
         uses = xr.SwapchainUsageFlags.COLOR_ATTACHMENT_BIT | xr.SwapchainUsageFlags.SAMPLED_BIT
@@ -146,11 +149,11 @@ class XrSession:
 
     @property
     def period(self) -> float:
-        """The seconds from one of its frames to the next."""
+        """Returns the seconds between the headset's frames."""
         return max(int(self._frame.predicted_display_period), 1_000_000) / 1e9
 
     async def begin_frame(self) -> TrackingState | None:
-        """Waits for the headset's next frame. Gives None while it tracks or shows nothing."""
+        """Waits for the next frame. Returns None if nothing is tracked or shown."""
         self._frame, self._views = None, ()
         self._poll_events()
         if not self._is_running:
@@ -181,7 +184,7 @@ class XrSession:
         return TrackingState(head, eyes, controllers, joints, trackers)
 
     def end_frame(self, draw: Callable[[int, EyeView, moderngl.Framebuffer], None]) -> None:
-        """`draw` is given each eye's number and its target, if the frame had a reading."""
+        """Submits the frame. If it was tracked, `draw` is first called for each eye."""
         if self._frame is None:
             return
         shown = []
@@ -230,7 +233,7 @@ def _eye_view(view: Any, size: tuple[int, int]) -> EyeView:
 
 
 def check() -> str:
-    """For `oris doctor`."""
+    """Describes the headset and its runtime, for `oris doctor`."""
     with open_system() as system:
         offers = {actions.HAND_TRACKING: "hand joints", actions.VIVE_TRACKERS: "trackers"}
         more = [what for name, what in offers.items() if name in system.extensions]

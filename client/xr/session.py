@@ -1,4 +1,4 @@
-"""One frame in a headset after another, whatever gives the poses and takes the pictures."""
+"""This module runs a headset's frames. It does not use OpenXR, so tests can supply the poses."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
@@ -33,16 +33,16 @@ from oris.protocol.events import Event
 from oris.scene import transforms
 
 _GREETING = "The menu button, or F2, shows the panels."
-_TEXT_DISTANCE = 1.8  # How far off notices and captions seem.
-_TEXT_SPREAD = 0.5  # They keep to the middle of the view, where a lens is sharp.
+_TEXT_DISTANCE = 1.8  # Notices and captions appear this many metres away.
+_TEXT_HALF_EXTENT = 0.5  # Text stays in the middle of the view, where a lens is sharp.
 _TEXT_ANGLE = 0.022
 _MAX_LINES, _MAX_LINE_LENGTH = 3, 70
-_JOINT_COLOUR: gizmos.Rgba = 1.0, 1.0, 1.0, 0.9
-_BEST_QUALITY_FRAME_SECONDS = 1 / 40  # What the governor allows a frame at the best quality.
+_JOINT_COLOR: gizmos.Rgba = 1.0, 1.0, 1.0, 0.9
+_BEST_QUALITY_FRAME_SECONDS = 1 / 40  # This is `AdaptiveQuality`'s budget at the best level.
 
 
 class HeadsetSession(InteractiveSession):
-    """A frame is `advance`, and then `draw` for each eye."""
+    """A headset session runs a frame as `advance`, and then `draw` for each eye."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class HeadsetSession(InteractiveSession):
     def advance(
         self, tracking: TrackingState | None, seconds: float, events: list[InputEvent]
     ) -> None:
-        """With no reading there is nothing to draw, and the user lets go of everything."""
+        """Runs a frame's input. With no tracking, the user lets go of everything."""
         picture = self._next_picture(seconds)
         self.rig.set_tracking(tracking)
         if tracking is None and self._frame is not None:
@@ -107,11 +107,14 @@ class HeadsetSession(InteractiveSession):
         drawn = self.surface.gizmos(room) + self._controls.gizmos(camera)
         for side in tracking.joints.keys() - tracking.controllers.keys():
             joints = transforms.apply(room.matrix, [j.position for j in tracking.joints[side]])
-            drawn.append(gizmos.dots(joints, 0.006, camera, _JOINT_COLOUR))
+            drawn.append(gizmos.dots(joints, 0.006, camera, _JOINT_COLOR))
         self._gizmo_renderer.draw(drawn, camera, target, self._renderer.depths)
 
     def idle_seconds(self, spent: float, period: float) -> float:
-        """Gives the seconds to leave to other tasks. Only a late frame has left them none."""
+        """Returns the seconds to sleep after a frame, for other tasks' sake.
+
+        A frame that is on time needs none, since it waits for the headset.
+        """
         loading = self._assets.loading
         if not loading:
             self._quality.record(spent * _BEST_QUALITY_FRAME_SECONDS / period)
@@ -126,7 +129,7 @@ class HeadsetSession(InteractiveSession):
         surface = self.surface
         keys: list[InputEvent] = []
         panels = {each.name for each in self.user.panels}
-        if panels - self._panels_seen and not surface.is_shown:  # A program has something to ask.
+        if panels - self._panels_seen and not surface.is_shown:  # A program has a new panel.
             surface.show(tracking.head)
         self._panels_seen = panels
         for each in events:
@@ -135,13 +138,13 @@ class HeadsetSession(InteractiveSession):
                     surface.toggle(tracking.head)
                 case KeyEvent("q", control=True):
                     self.workbench.quitting = True
-                case KeyEvent(command="m", down=False):  # The panels may keep it to themselves.
+                case KeyEvent(command="m", down=False):  # The panels may swallow a release.
                     self._talk_key = False
                     keys.append(each)
                 case KeyEvent() | TextInput():
                     keys.append(each)
         self.workbench.loading = self._assets.loading
-        self.selection.camera_mode = "own"  # A view that moves by itself makes people sick.
+        self.selection.camera_mode = "own"  # A camera that moves by itself causes motion sickness.
         for unhandled in surface.advance(keys, seconds):
             if isinstance(unhandled, KeyEvent) and unhandled.command == "m":
                 self._talk_key = unhandled.down and not unhandled.control
@@ -150,10 +153,10 @@ class HeadsetSession(InteractiveSession):
         self, view: SceneView, camera: EyeCamera, head_view: SceneView, text_size: int
     ) -> list[Sprite]:
         ahead = head_view.camera.eye + head_view.camera.axes[2] * _TEXT_DISTANCE
-        square, (left, top) = camera.inset(ahead, _TEXT_SPREAD)
+        square, (left, top) = camera.inset(ahead, _TEXT_HALF_EXTENT)
         sprites = self.peripherals.sprites(replace(view, camera=square), text_size)
         notices = [] if self.surface.is_shown else list(self.notices.lines)[-_MAX_LINES:]
-        lines = [(each.text, each.colour) for each in notices]
+        lines = [(each.text, each.color) for each in notices]
         if hint := self._controls.hint:
             lines.append((hint, text.WHITE))
         bottom = square.size[1]

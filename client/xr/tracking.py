@@ -1,4 +1,4 @@
-"""What a headset and its controllers report in one frame, in the frame of the user's room."""
+"""This module defines what a headset and its controllers report, in the play area's coordinates."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,44 +9,54 @@ import numpy as np
 from oris.client.render.arrays import Size
 from oris.protocol.tracking import JOINTS, TrackedPose
 
-# Metres between two joints: when a gesture is fully made, and when it is not made at all.
+# Each range is the metres between two joints for a full gesture, and for none.
 _PINCH_RANGE = 0.015, 0.045
 _FIST_RANGE = 0.04, 0.075
 
 
 @dataclass(frozen=True)
 class EyeView:
+    """An eye view is one eye's pose, field of view and image size.
+
+    `tangents` are those of the frustum's left, right, bottom and top angles.
+    """
+
     pose: TrackedPose
-    tangents: tuple[float, float, float, float]  # Left, right, bottom and top, one metre ahead.
+    tangents: tuple[float, float, float, float]
     size: Size
 
 
 @dataclass(frozen=True)
 class ControllerState:
-    pose: TrackedPose  # In the fist, and facing the way that it points.
+    """A controller state is one hand's pose and buttons."""
+
+    pose: TrackedPose  # This has the grip's position and the aim's orientation.
     trigger: float = 0.0
     squeeze: float = 0.0
-    stick: tuple[float, float] | None = (0.0, 0.0)  # Right and forward. None if it has none.
+    stick: tuple[float, float] | None = (0.0, 0.0)  # This is (right, forward), if it has one.
     menu: bool = False
     talk: bool = False
 
 
 @dataclass(frozen=True)
 class TrackingState:
+    """A tracking state is everything that the runtime reported for one frame."""
+
     head: TrackedPose
     eyes: Sequence[EyeView]
-    controllers: Mapping[str, ControllerState] = field(default_factory=dict)  # By hand.
+    controllers: Mapping[str, ControllerState] = field(default_factory=dict)  # Keys are hands.
     joints: Mapping[str, Sequence[TrackedPose]] = field(default_factory=dict)
-    trackers: Mapping[str, TrackedPose] = field(default_factory=dict)  # By role.
+    trackers: Mapping[str, TrackedPose] = field(default_factory=dict)  # Keys are roles.
 
     @property
     def hands(self) -> dict[str, ControllerState]:
-        """A bare hand stands in for a controller."""
+        """Returns each hand's controller, which is emulated for a bare hand."""
         bare = {side: _emulate_controller(joints) for side, joints in self.joints.items()}
         return bare | dict(self.controllers)
 
 
 def _emulate_controller(joints: Sequence[TrackedPose]) -> ControllerState:
+    """Maps an index pinch to trigger, a fist to squeeze, and a little pinch to menu."""
     named = dict(zip(JOINTS, joints, strict=True))
 
     def closed(one: str, other: str, span: tuple[float, float]) -> float:

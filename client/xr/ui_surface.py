@@ -1,4 +1,4 @@
-"""The workbench's panels, on a surface that stands in the user's room."""
+"""This module shows the workbench in VR, as world-space UI."""
 
 import moderngl
 import numpy as np
@@ -23,11 +23,13 @@ _SIZE_METRES = 1.6, 1.0
 _DISTANCE = 1.25
 _DROP_BELOW_EYES = 0.12
 _TEXT_SCALE = 1.25
-_DRAG_THRESHOLD = 12.0  # Pixels that a hand may shake while the trigger is down, and still click.
+_DRAG_THRESHOLD = 12.0  # A hand may shake this many pixels with the trigger down, and still click.
 _NO_PIXEL = -1e4, -1e4
 
 
 class UiSurface:
+    """A UI surface is a textured quad in the play area. A hand's ray acts as its mouse."""
+
     def __init__(self, context: moderngl.Context, gui: Gui, overlay: Overlay) -> None:
         self.is_shown = False
         self._gui = gui
@@ -35,16 +37,16 @@ class UiSurface:
         self._texture = context.texture(SIZE, 4)
         self._texture.repeat_x = self._texture.repeat_y = False
         self._texture.anisotropy = 8
-        self._texture.build_mipmaps()  # Later, Mesa would leave the framebuffer on the old storage.
+        self._texture.build_mipmaps()  # Done later, this would detach the framebuffer on Mesa.
         self._target = context.framebuffer(self._texture)
-        self._quad = np.eye(3)  # In the room: its lower left corner, its width and its height.
+        self._quad = np.eye(3)  # The rows are its lower left corner and its two sides.
         self._events: list[InputEvent] = []
         self._pixel: Pixel = _NO_PIXEL
         self._is_pressed = False
         self._is_dragging = False
 
     def show(self, head: TrackedPose) -> None:
-        """Upright, before the user's face. It then travels with their room."""
+        """Stands the surface upright before the user's face. It then moves with the play area."""
         turn = transforms.rotation((0.0, 1.0, 0.0), yaw_of(matrix_of(head)))[:3, :3]
         (width, height), self.is_shown = _SIZE_METRES, True
         corner = -width / 2, -height / 2 - _DROP_BELOW_EYES, -_DISTANCE
@@ -59,11 +61,15 @@ class UiSurface:
             self.show(head)
 
     def quad(self, room: PlayArea) -> Floats:
+        """Returns the surface's corner and sides in the world."""
         corner, sides = self._quad[0], self._quad[1:]
         return np.vstack([transforms.apply(room.matrix, corner), sides @ room.matrix[:3, :3]])
 
     def point(self, ray: Ray | None, room: PlayArea) -> float | None:
-        """Gives how far off the panel is that the ray meets. Between panels it passes through."""
+        """Moves the mouse along the ray, and returns the distance to the panel that it hits.
+
+        Between panels the ray passes through, and the result is None.
+        """
         if not self.is_shown:
             return None
         distance, pixel = self._intersect(ray, room) if ray else (0.0, _NO_PIXEL)
@@ -80,7 +86,7 @@ class UiSurface:
 
     def _intersect(self, ray: Ray, room: PlayArea) -> tuple[float, Pixel]:
         corner, across, up = self.quad(room)
-        if ray.direction @ np.cross(across, up) > -1e-6:  # Along it, or from behind.
+        if ray.direction @ np.cross(across, up) > -1e-6:  # The ray is parallel, or from behind.
             return 0.0, _NO_PIXEL
         sides = np.array([across, up, -ray.direction])
         x, y, distance = np.linalg.solve(sides.T, ray.origin - corner).tolist()
@@ -95,7 +101,7 @@ class UiSurface:
         self._events.append(MouseWheel(notches))
 
     def advance(self, keys: list[InputEvent], seconds: float) -> list[InputEvent]:
-        """Draws the panels. Gives back what the keyboard did that they have no use for."""
+        """Draws the panels, and returns the events that they did not use."""
         if not self.is_shown:
             return keys
         events, self._events = self._events + keys, []

@@ -1,4 +1,4 @@
-"""The ways to get about: in a body, circling the scene, with an agent, or straight above."""
+"""This module holds the camera controllers: body, orbit, follow and top-down."""
 
 import math
 from collections.abc import Set
@@ -27,16 +27,16 @@ WALKING_SPEED = 3.5
 _FLIGHT_FACTOR = 2.0
 _SPRINT_FACTOR = 2.5
 _MAX_PITCH = math.radians(88)
-_TURN_RADIANS = 2.6  # Radians for a drag of the view's height.
-_ZOOM_FACTOR = 0.87  # For each notch of the wheel.
+_TURN_RADIANS = 2.6  # A drag of the view's height turns the camera this far.
+_ZOOM_FACTOR = 0.87  # Each notch of the wheel scales the distance by this.
 _BOOM_RANGE = (1.0, 40.0)
-_TOP_DOWN_FOV = math.radians(6)  # From so far away, heights hardly shift what is seen.
+_TOP_DOWN_FOV = math.radians(6)  # So narrow a view is nearly orthographic.
 _FRAMING_MARGIN = 3.0
-_BOOM_RECOVERY_RATE = 1.5  # How quickly the camera draws back once a wall is out of its way.
+_BOOM_RECOVERY_RATE = 1.5  # The boom regains this fraction a second once it clears a wall.
 
 
 def _move_axes(held: Set[str]) -> tuple[int, int, int]:
-    """Right, up and forward, each -1, 0 or 1."""
+    """Returns the keys' movement right, up and forward, each as -1, 0 or 1."""
     return (
         ("d" in held) - ("a" in held),
         ("space" in held) - ("c" in held),
@@ -49,7 +49,7 @@ def _clamp_pitch(pitch: float) -> float:
 
 
 class BodyCamera:
-    """Steers a body, and looks over its shoulder or through its eyes."""
+    """A body camera steers the user's body, and views it in first or third person."""
 
     def __init__(self) -> None:
         self.flying = False
@@ -60,7 +60,7 @@ class BodyCamera:
         self._world_flies = False
 
     def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
-        # A body that is new to the user keeps the way that it faces.
+        # On a change of body, the camera turns to face the way that the body does.
         if picture.serials[row] != self._serial:
             self._serial = int(picture.serials[row])
             self._view = self._view.aligned_with_body(picture, row)
@@ -73,6 +73,7 @@ class BodyCamera:
         return self._view.camera(picture, scene, row, size)
 
     def extend_boom(self, seconds: float) -> None:
+        """Lets the boom grow back after a wall has shortened it."""
         fraction = min(self._view.boom_fraction + seconds * _BOOM_RECOVERY_RATE, 1)
         self._view = replace(self._view, boom_fraction=fraction)
 
@@ -88,9 +89,10 @@ class BodyCamera:
     def move(
         self, held: Set[str], ahead: float | None = None, stick: tuple[float, float] = (0, 0)
     ) -> Move:
-        """Forward is level even in flight, since the camera mostly looks down on the body.
+        """Returns the move that the held keys and the stick ask for.
 
-        `ahead` is the yaw of a camera other than this one. A `stick` goes as fast as it tilts.
+        Forward is level even in flight, since the camera mostly looks down on the body. `ahead` is
+        the yaw of another camera to move relative to. The stick's tilt sets the speed.
         """
         right, up, forward = _move_axes(held)
         frame = view_axes(self._view.yaw if ahead is None else ahead, 0.0)
@@ -102,20 +104,21 @@ class BodyCamera:
 
 
 class OrbitCamera:
-    """Circles a point, once the user takes hold. Until then it rides on the scene's viewpoint, or
-    frames the whole scene.
+    """An orbit camera circles a target point.
+
+    Until the user first moves it, it follows the scene's viewpoint or frames the whole scene.
     """
 
     def __init__(self) -> None:
         self._orbit = Orbit(np.zeros(3), 0.0, 0.0, 1.0)
         self._framed_for: Size | None = None
         self._is_manual = False
-        self._bound_viewpoint: str | None = None  # The viewpoint that the world last chose.
+        self._bound_viewpoint: str | None = None  # The world last chose this viewpoint.
         self._viewpoint: str | None = None
 
     @property
     def target(self) -> Vector | None:
-        """What the user has chosen to look at."""
+        """Returns the point that the user has chosen to look at, or None."""
         x, y, z = self._orbit.target.tolist()
         return (x, y, z) if self._is_manual else None
 
@@ -134,11 +137,11 @@ class OrbitCamera:
         return self._orbit.camera(size)
 
     def go_to_viewpoint(self, viewpoint: str | None) -> None:
-        """None frames the whole scene."""
+        """Moves to the named viewpoint, or with None frames the whole scene."""
         self._viewpoint, self._framed_for, self._is_manual = viewpoint, None, False
 
     def cycle_viewpoint(self, scene: Scene, step: int) -> str:
-        """Says where that is."""
+        """Moves to the next or previous viewpoint, and returns a notice."""
         if not (names := [each.name for each in scene.viewpoints]):
             return "There are no viewpoints."
         start = names.index(self._viewpoint) if self._viewpoint in names else min(-step, 0)
@@ -156,7 +159,7 @@ class OrbitCamera:
         self._steer(target=self._orbit.target + shift)
 
     def zoom(self, notches: float, pixel: Pixel, size: Size) -> None:
-        """Closes in on what is under the pointer."""
+        """Zooms towards the point under the pointer."""
         orbit, camera = self._orbit, self._orbit.camera(size)
         ray = camera.ray(pixel)
         distance = float(np.clip(orbit.distance * _ZOOM_FACTOR**notches, 0.01, 1e7))
@@ -177,10 +180,9 @@ class OrbitCamera:
 
 
 class FollowCamera(OrbitCamera):
-    """Circles a body, wherever it goes."""
+    """A follow camera orbits a moving body. It starts on the side where `start` was."""
 
     def __init__(self, picture: Picture, scene: Scene, row: int, start: Camera) -> None:
-        """It sets out from the side where the user was."""
         super().__init__()
         parts = [each.hull_points(np.flatnonzero(each.rows == row)) for each in scene.batches]
         points = np.concatenate([*parts, np.empty((0, 3))])
@@ -195,7 +197,7 @@ class FollowCamera(OrbitCamera):
 
 
 class TopDownCamera(OrbitCamera):
-    """Looks straight down, with the plane's x to the right and its y upward, as on a map."""
+    """A top-down camera looks straight down, with the plane's x to the right and y upward."""
 
     def look_down(self, picture: Picture, size: Size) -> Camera:
         if not self._is_manual and size != self._framed_for:
@@ -213,7 +215,10 @@ class TopDownCamera(OrbitCamera):
 
 
 def _points_to_frame(picture: Picture) -> Floats:
-    """Points round the bounded space and the layers, or else round the bodies. Not the scenery."""
+    """Returns points that enclose the bounded space and the layers.
+
+    A world with neither is framed by its bodies, apart from scenery.
+    """
     areas: list[tuple[float, float]] = [each.levels.shape for each in picture.grounds]
     if picture.space is not None:
         areas.append((picture.space.height, picture.space.width))
@@ -227,7 +232,7 @@ def _points_to_frame(picture: Picture) -> Floats:
 
 
 def eye_camera(picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
-    """What a body sees: its own heading, pitch and roll."""
+    """Returns the view through a body's eyes, with its own heading, pitch and roll."""
     camera = BodyView(0.0, boom=0.0).camera(picture, scene, row, size)
     frame = transforms.from_quaternion(picture.orientations[row])[:3, :3] * [[1], [1], [-1]]
     return replace(camera, axes=frame)

@@ -1,4 +1,4 @@
-"""What keys and gestures mean to a user of a served world."""
+"""This module holds the keyboard, mouse and gamepad controls of a user in a served world."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -24,11 +24,14 @@ from oris.protocol.intents import Click, Drag, Key
 from oris.protocol.picture import Picture, Vector
 
 _DOUBLE_CLICK_SECONDS = 0.4
-_MAX_STICK_TURN_SECONDS = 0.1  # Seconds. A slow frame must not spin the view.
+_MAX_STICK_TURN_SECONDS = 0.1  # A slow frame must not spin the view.
 
 
 class UserControls(OrbitControls):
-    """For a user of a served world, who steers a body whenever they have one."""
+    """User controls steer the user's body, select and drag, and forward input to the world.
+
+    A user with no body gets the orbit controls of the base class.
+    """
 
     def __init__(
         self, user: User, sender: InputSender, notify: Callable[[str], None], selection: Selection
@@ -37,9 +40,9 @@ class UserControls(OrbitControls):
         super().__init__(sender.send if self._can_act else None, notify)
         self.body_camera = BodyCamera()
         self.selection = selection
-        self.sticks: Mapping[str, float] = {}  # The axes of the user's controllers.
+        self.sticks: Mapping[str, float] = {}  # These are the axes of the user's controllers.
         self.muted = False
-        self._talk_key: str | None = None  # Of the talk key, while it is held.
+        self._talk_key: str | None = None  # This is the physical key, while it is held.
         self.on_double_click: Callable[[], None] = lambda: None
         self.on_drop: Callable[[Path, Vector], None] = lambda path, position: None
         self._user = user
@@ -62,7 +65,7 @@ class UserControls(OrbitControls):
         else:
             camera = self.body_camera.camera(picture, scene, row, size)
             if picture.serials[row] != self._steered_serial:
-                # A first body is at rest. One that is taken over or given back must be told.
+                # A first body is at rest, but after a change of body the move must be resent.
                 known = None if self._steered_serial else self.body_camera.move(set())
                 self._sender.assume_move(known)
                 self._steered_serial = int(picture.serials[row])
@@ -71,7 +74,10 @@ class UserControls(OrbitControls):
         return SceneView(picture, scene, other or camera, row)
 
     def _mode_camera(self, picture: Picture, scene: Scene, own: Camera) -> Camera | None:
-        """Also hands the mouse to the rig that the user looks through."""
+        """Returns the camera of the selection's mode, or None for the user's own.
+
+        It also chooses the orbit camera that the mouse controls.
+        """
         camera_mode, row = self.selection.camera_mode, row_of(picture, self.selection.name)
         self._orbit_camera = self._free_camera
         if camera_mode == "follow" and row is not None:
@@ -136,7 +142,10 @@ class UserControls(OrbitControls):
             self.selection.camera_mode = "own"
 
     def _click(self, target: PickTarget) -> None:
-        """Scenery takes a double click, or a click to leave a panel would lose the selection."""
+        """Selects the target, and sends the click.
+
+        Scenery needs a double click, so that a click to leave a panel keeps the selection.
+        """
         twice = target.name == self._last_clicked and self._since_click < _DOUBLE_CLICK_SECONDS
         self._last_clicked, self._since_click = target.name, 0.0
         if twice or not target.scenery:
@@ -173,7 +182,7 @@ class UserControls(OrbitControls):
         # Each frame counts for little, or a few slow frames would split a double click.
         self._since_click += min(seconds, _DOUBLE_CLICK_SECONDS / 5)
         if any(look := self._stick("right")):
-            # At full tilt, it turns the view as a drag of the view's height in each second would.
+            # Full tilt turns as fast as a drag of the view's height each second.
             pixels = view.camera.size[1] * min(seconds, _MAX_STICK_TURN_SECONDS)
             self._turn((look[0] * pixels, -look[1] * pixels), view)
         if view.own_row is None:
@@ -189,6 +198,6 @@ class UserControls(OrbitControls):
         return self.sticks.get(f"{side}_x", 0.0), self.sticks.get(f"{side}_y", 0.0)
 
     def _movement_yaw(self, view: SceneView) -> float | None:
-        """Seen from elsewhere, one's body still goes up the screen at W."""
+        """Returns another camera's yaw, so that W still moves up the screen."""
         x, _, z = view.camera.axes[0]
         return None if self._is_steering_view else math.atan2(-z, x)

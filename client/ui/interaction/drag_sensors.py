@@ -1,4 +1,4 @@
-"""Turns the pointer's ray into a drag sensor's output, in the frame that it had when grabbed."""
+"""This module computes the output of VRML's PlaneSensor, CylinderSensor and SphereSensor."""
 
 import math
 
@@ -16,16 +16,18 @@ _MAX_DISTANCE_FACTOR = 1e3  # This limits a drag on a plane that is seen edge on
 
 
 class SensorDrag:
+    """A sensor drag turns pointer rays into output, in the sensor's frame as it was grabbed."""
+
     def __init__(self, sensor: SensorInstance, ray: Ray, distance: float) -> None:
         self._sensor = sensor
         self._to_local = np.linalg.pinv(sensor.transform)
         origin, self._grab_direction = self._local_ray(ray)
         self._start = self._last = origin + self._grab_direction * distance
         self._max_distance = distance * _MAX_DISTANCE_FACTOR
-        self._angle = 0.0  # A cylinder's, summed step by step so that it can pass half a turn.
+        self._angle = 0.0  # A cylinder's angle is summed by steps, so that it can pass half a turn.
 
     def output(self, ray: Ray) -> Value | None:
-        """With the sensor's offset added. None where the ray says nothing."""
+        """Returns the output with the sensor's offset added, or None if the ray misses."""
         origin, direction = self._local_ray(ray)
         match self._sensor.actor.kind:
             case "PlaneSensor":
@@ -42,7 +44,7 @@ class SensorDrag:
         return ray.origin @ matrix[:3, :3] + matrix[3, :3], ray.direction @ matrix[:3, :3]
 
     def _cylinder_output(self, origin: Floats, direction: Floats) -> Value | None:
-        """Grabbed from near its axis it is a disc, and otherwise a drum."""
+        """Returns the angle, of a disc if grabbed along the axis, else of a drum."""
         (disc_angle,) = self._sensor.actor.values["diskAngle"]
         if abs(unit(self._grab_direction)[1]) > math.cos(disc_angle):
             point = self._intersect_plane(origin, direction, axis=1)
@@ -67,7 +69,10 @@ class SensorDrag:
         return point
 
     def _intersect_round(self, origin: Floats, direction: Floats, mask: Floats) -> Floats:
-        """On the side of the sphere or drum that was grabbed, or its rim if the ray misses."""
+        """Intersects the ray with the grabbed side of a sphere or a cylinder.
+
+        If the ray misses, this returns its closest approach to the centre.
+        """
         start, origin, direction = self._start * mask, origin * mask, unit(direction * mask)
         nearest = origin - direction * (origin @ direction)
         depth = math.sqrt(max(float(start @ start - nearest @ nearest), 0))

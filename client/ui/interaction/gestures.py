@@ -1,4 +1,4 @@
-"""Tells a click from a drag, and a drag on a body from one that turns the view."""
+"""This module finds what the pointer is on, and tells a click from a drag."""
 
 import math
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from oris.client.render.scene.scene import Scene
 from oris.client.ui.windowing.input_events import MouseButton, Pixel
 from oris.protocol.picture import Picture, Vector
 
-_DRAG_THRESHOLD = 5.0  # Pixels that a hand may slip during a click.
+_DRAG_THRESHOLD = 5.0  # The pointer may slip this many pixels during a click.
 _SCENERY_RATIO = 0.75  # A body is scenery when its radius is more than this share of its distance.
-_DEFAULT_SPREAD = 0.36  # Half the height of a 40 degree view, one metre ahead.
-_MAX_DRAG_FACTOR = 4.0  # In distances to where the body was grabbed.
+_DEFAULT_HALF_EXTENT = 0.36  # This is the tangent of half of a 40 degree field of view.
+_MAX_DRAG_FACTOR = 4.0  # A drag or a drop goes at most this many times the starting distance.
 
 
 @dataclass(frozen=True)
 class SceneView:
-    """What the user saw in the last frame, and so what they are pointing at."""
+    """A scene view is what the last frame showed, which is what the user points at."""
 
     picture: Picture
     scene: Scene
@@ -28,8 +28,8 @@ class SceneView:
 
     def target_at(self, pixel: Pixel) -> "PickTarget | None":
         ray = self.camera.ray(pixel)
-        # A long lens makes everything look larger than its distance says.
-        fov_ratio = min(float(self.camera.half_extent[1]) / _DEFAULT_SPREAD, 1.0)
+        # A narrow field of view makes everything look larger than its distance says.
+        fov_ratio = min(float(self.camera.half_extent[1]) / _DEFAULT_HALF_EXTENT, 1.0)
         if (hit := pick(self.scene, ray, self.own_row, SMALL_ANGLE * fov_ratio)) is None:
             return None
         point = ray.at(hit.distance)
@@ -41,7 +41,7 @@ class SceneView:
         return PickTarget(self.picture.names[hit.row], point, offset, large or shape.scenery)
 
     def drop_point(self, pixel: Pixel) -> Vector:
-        """Where to put something: on what is there, or else on the ground, but never far off."""
+        """Returns the point under the pixel, on a body or else on the ground nearby."""
         if (target := self.target_at(pixel)) is not None:
             return to_vector(target.point)
         limit = self.camera.focus * _MAX_DRAG_FACTOR
@@ -50,20 +50,22 @@ class SceneView:
 
 @dataclass(frozen=True, eq=False)
 class PickTarget:
+    """A pick target is the body that a pointer ray hit."""
+
     name: str
-    point: Floats  # Where the ray met it.
-    offset: Floats  # From there to its origin.
-    scenery: bool  # So large that a drag on it is meant to turn the view.
+    point: Floats  # The ray hit the body here.
+    offset: Floats  # This leads from that point to the body's origin.
+    scenery: bool  # A drag on scenery turns the view, and does not move the body.
 
     def drag_position(self, pixel: Pixel, camera: Camera) -> Vector:
-        """Where its origin goes, on the level, to keep the grabbed point under the pointer."""
+        """Returns the position, at the same height, that keeps the body under the pointer."""
         limit = math.dist(self.point, camera.eye) * _MAX_DRAG_FACTOR
         return to_vector(_point_at_height(camera.ray(pixel), self.point[1], limit) + self.offset)
 
 
 @dataclass
 class MousePress:
-    """A mouse button that is down."""
+    """A mouse press is a button that is down, and how far the pointer has since moved."""
 
     button: MouseButton
     target: PickTarget | None

@@ -1,4 +1,4 @@
-"""Sends a user's input in order, without holding up the frame."""
+"""This module sends a user's input to the server without blocking the frame."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,10 +11,12 @@ from oris.protocol.picture import Vector
 
 _Send: TypeAlias = Callable[[], Awaitable[None]]
 
-STEERING_INTERVAL = 1 / 30  # The least time between two moves, or two drags.
+STEERING_INTERVAL = 1 / 30  # Moves and drags are sent at most once in this many seconds.
 
 
 class InputSender:
+    """An input sender queues intents in order, and coalesces those that change every frame."""
+
     def __init__(self, user: User, on_error: Callable[[str], None]) -> None:
         self._user = user
         self._on_error = on_error
@@ -37,7 +39,7 @@ class InputSender:
                 self._queue.put_nowait(lambda: self._user.sense(target, sensor, event, values))
 
     def look_from(self, point: Vector | None) -> None:
-        """A large world shows a user with no body only what is round this point."""
+        """Sets the interest point, round which a user with no body sees a large world."""
         if point != self._point:
             self._point = point
             self._queue.put_nowait(lambda: self._user.look_from(self._point))
@@ -49,24 +51,24 @@ class InputSender:
         self._queue.put_nowait(self._user.release)
 
     def steer(self, intent: Move | Drag) -> None:
-        """Of these, only the latest matters."""
+        """Sets the move or the drag to send next, in place of any that is still unsent."""
         if isinstance(intent, Drag):
             self._drag = intent
         else:
             self._move = intent
 
     def place(self, target: str, to: Vector) -> None:
-        """Moves an object by hand. Here too only the latest matters."""
+        """Moves an object directly. A placement that is still unsent is replaced."""
         if self._placement is None:
             self._queue.put_nowait(self._send_placement)
         self._placement = target, to
 
     def assume_move(self, move: Move | None) -> None:
-        """Sets what the body is taken to be doing already. After None, any move is news."""
+        """Records the move that the body is already making. After None, any is sent."""
         self._move = self._sent_move = move
 
     def advance(self, seconds: float) -> None:
-        """Lets time pass, and sends the steering that has changed if it is due."""
+        """Advances the clock, and queues a changed move or drag once it is due."""
         self._since_steering += seconds
         changed = self._move != self._sent_move or self._drag is not None
         if changed and self._since_steering >= STEERING_INTERVAL and not self._steering_queued:
@@ -74,7 +76,7 @@ class InputSender:
             self._queue.put_nowait(self._send_steering)
 
     async def run(self) -> None:
-        """Runs until it is cancelled."""
+        """Sends what is queued, until cancelled."""
         while True:
             send = await self._queue.get()
             try:

@@ -1,4 +1,4 @@
-"""What keys and gestures mean to someone who looks on."""
+"""This module holds the keyboard and mouse controls of a viewer who has no body."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -21,23 +21,23 @@ from oris.protocol.picture import Picture
 
 
 class OrbitControls:
-    """For someone with no body: they circle the scene, and may be allowed to work its sensors."""
+    """Orbit controls move an orbit camera. Given `sense`, they also work models' sensors."""
 
     def __init__(
         self, sense: Callable[[Sense], None] | None, notify: Callable[[str], None]
     ) -> None:
-        self.captured = False  # Whether the mouse turns the view with no button down.
+        self.captured = False  # A captured mouse turns the view with no button down.
         self._notify = notify
         self._orbit_camera = camera = OrbitCamera()
         self._sensors = SensorTracker(sense, camera.go_to_viewpoint) if sense else None
-        self._held: dict[str, str] = {}  # Each key's name, by its place.
-        self._tapped: set[str] = set()  # Pressed in this frame: a slow frame must not lose a step.
+        self._held: dict[str, str] = {}  # This maps each held physical key to its name.
+        self._tapped: set[str] = set()  # A key that is pressed and released in one frame counts.
         self._pointer: Pixel | None = None
         self._press: MousePress | None = None
 
     @property
     def hint(self) -> str | None:
-        """While the pointer is on a sensor: what its file says of it, which may be nothing."""
+        """Returns the description of the sensor under the pointer, or None if there is none."""
         return self._sensors.hint if self._sensors else None
 
     def view(self, picture: Picture, scene: Scene, size: Size, loading: bool) -> SceneView:
@@ -69,6 +69,7 @@ class OrbitControls:
                 self._zoom(notches, view)
 
     def _aim_pixel(self, view: SceneView) -> Pixel:
+        """Returns the pointer's pixel, or the view's centre if there is no pointer."""
         width, height = view.camera.size
         return (width / 2, height / 2) if self.captured or not self._pointer else self._pointer
 

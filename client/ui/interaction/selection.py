@@ -1,4 +1,4 @@
-"""What a user has selected, and where they look from. The view and the panels share it."""
+"""This module holds the selection, which the 3D view and the panels share."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -10,10 +10,12 @@ CameraMode: TypeAlias = Literal["own", "follow", "eyes", "above"]
 
 @dataclass
 class Selection:
+    """A selection is the instance that the user has picked, and how the camera views it."""
+
     name: str | None = None
-    perception: Perception | None = None  # The selection's, once the server has told.
+    perception: Perception | None = None  # This is set once the server has reported it.
     camera_mode: CameraMode = "own"
-    movable: bool = False  # Whether a drag moves the selection, whatever its `onDrag` does.
+    movable: bool = False  # If set, a drag moves the body and does not call its `onDrag`.
 
     def select(self, name: str | None) -> None:
         if name != self.name:

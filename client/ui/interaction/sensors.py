@@ -1,4 +1,4 @@
-"""Notices when a user works a model's sensors: by pointing, pressing, dragging or being there."""
+"""This module detects when a user triggers a model's VRML sensors, and reports it to the world."""
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
@@ -21,19 +21,23 @@ from oris.scene import transforms
 from oris.scene.behaviour import Value
 from oris.scene.sensors import DRAG_OUTPUTS
 
-_Key: TypeAlias = tuple[str, str]  # A body's name, and a sensor's as `Sense` has it.
+_Key: TypeAlias = tuple[str, str]  # A key is a body's name and a sensor's, as in `Sense`.
 _Sensors: TypeAlias = dict[_Key, SensorInstance]
 
-_REPORT_INTERVAL = 1 / 30  # The least time between two reports of what changes all the time.
-_MAX_VOLUMES = 32  # That a user is in at once.
-_PROBE_OFFSETS = np.outer([1, 0.5, 0.05], (0, EYE_HEIGHT, 0))  # An avatar enters with any of these.
+_REPORT_INTERVAL = 1 / 30  # Continuous values are reported at most once in this many seconds.
+_MAX_VOLUMES = 32  # A user is inside at most this many sensors at once.
+_PROBE_OFFSETS = np.outer([1, 0.5, 0.05], (0, EYE_HEIGHT, 0))  # Head, waist and feet are probed.
 
 
 class SensorTracker:
+    """A sensor tracker sends `Sense` intents for hovering, pressing, dragging and entering.
+
+    `go_to_viewpoint` is called with the viewpoint that a clicked Anchor names.
+    """
+
     def __init__(
         self, send: Callable[[Sense], None], go_to_viewpoint: Callable[[str], None]
     ) -> None:
-        """`visit` is given the viewpoint that a clicked Anchor names."""
         self.hint: str | None = None
         self._send = send
         self._go_to_viewpoint = go_to_viewpoint
@@ -58,7 +62,7 @@ class SensorTracker:
                 self._drags[key] = SensorDrag(sensor, view.camera.ray(pixel), hit.distance)
 
     def release(self, view: SceneView, pixel: Pixel, *, slipped: bool) -> None:
-        """A press that `slipped` was meant to turn the view, and is no touch."""
+        """Ends a press. If the pointer `slipped`, the press does not count as a touch."""
         self._report_drags(view, pixel)
         touched = {} if slipped else _sensors_at(view, pixel)[1]
         for key, sensor in self._pressed.items():
@@ -137,7 +141,7 @@ def _sensors_at(view: SceneView, pixel: Pixel) -> tuple[Hit | None, _Sensors]:
 
 
 def _by_key(view: SceneView, sensors: tuple[SensorInstance, ...]) -> _Sensors:
-    """Without those whose names could not be sent."""
+    """Returns the sensors by key, leaving out any whose name the protocol would refuse."""
     named = ((join_sensor(each.part, each.name), each) for each in sensors)
     return {
         (view.picture.names[sensor.row], name): sensor
@@ -149,7 +153,7 @@ def _by_key(view: SceneView, sensors: tuple[SensorInstance, ...]) -> _Sensors:
 def _triggered_sensors(
     volumes: SensorVolumes, view: SceneView, probes: Floats
 ) -> Iterator[SensorInstance]:
-    """The copies of a ProximitySensor that the user is in, or of a VisibilitySensor in view."""
+    """Yields the ProximitySensors that hold a probe, or the VisibilitySensors in view."""
     axes, centres = volumes.boxes[:, :3, :3], volumes.boxes[:, 3, :3]
     if volumes.kind == "VisibilitySensor":
         planes = frustum_planes(view.camera.view_projection(0.1, 1.0))

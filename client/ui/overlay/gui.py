@@ -1,4 +1,7 @@
-"""Runs imgui from plain inputs, and paints it into any framebuffer. It knows of no window."""
+"""This module runs Dear ImGui from plain input events, and paints it into any framebuffer.
+
+It needs no window, so the headset and the tests use it too.
+"""
 
 import string
 from collections import deque
@@ -31,14 +34,16 @@ _KEYS: dict[str, imgui.Key] = {
     "]": imgui.Key.right_bracket,
 }
 _MODIFIERS = {"control": imgui.Key.mod_ctrl, "shift": imgui.Key.mod_shift, "alt": imgui.Key.mod_alt}
-_FOCUS_KEYS = ("enter", "escape")  # Either may take the keyboard from a box, or give it to one.
-_FRAMES_TO_FOCUS = 4  # From a click or a shortcut until imgui says who has the keyboard.
-_MAX_FRAME_SECONDS = 0.1  # Or in a slow frame a tap would repeat, and a double click be two.
+_FOCUS_KEYS = ("enter", "escape")  # Either key may move the keyboard focus.
+_FRAMES_TO_FOCUS = 4  # After a click or a shortcut, imgui needs this long to settle the focus.
+_MAX_FRAME_SECONDS = 0.1  # A longer frame would repeat a tapped key and split a double click.
 _NO_POSITION = -imgui.FLT_MAX
 _ZOOM_FACTORS = {"ctrl+=": 1.1, "ctrl++": 1.1, "ctrl+shift+=": 1.1, "ctrl+-": 1 / 1.1}
 
 
 class Rect(NamedTuple):
+    """A rectangle is measured in pixels from the display's top left corner."""
+
     left: int
     top: int
     width: int
@@ -46,34 +51,38 @@ class Rect(NamedTuple):
 
 
 class Overlay(Protocol):
-    zoom: float  # The user's own factor on the size of text.
+    """An overlay is what a `Gui` draws: the HUD or the workbench."""
+
+    zoom: float  # This is the user's own scale for text.
 
     def shortcut(self, key: KeyEvent, typing: bool) -> bool:
-        """Is offered each key that goes down, before imgui or the world. Says if it took it."""
+        """Handles a key press before imgui or the world sees it. Returns whether it did."""
 
     def draw(self) -> Rect:
-        """Lays everything out, and gives the part that is left for the world."""
+        """Lays out the overlay, and returns the viewport that is left for the world."""
 
 
 class Gui:
-    """imgui decides who has the pointer and the keyboard once a frame. So an input that depends on
-    an earlier one waits for a frame to pass, and a slow frame never sends text to the wrong place.
+    """A GUI routes each input event to imgui, to the overlay's shortcuts or to the world.
+
+    imgui decides once a frame who has the mouse and the keyboard. An event that depends on an
+    earlier one therefore waits for a frame, so that a slow frame never sends text to the wrong
+    place.
     """
 
     def __init__(self, context: imgui.internal.Context) -> None:
-        self.viewport = Rect(0, 0, 1, 1)  # What the last frame left for the world.
+        self.viewport = Rect(0, 0, 1, 1)  # The last frame left this for the world.
         self.cursor_shape = "arrow"
-        self.wants_mouse = False  # Whether the pointer is on a panel, or is dragging from one.
+        self.wants_mouse = False  # The pointer is on a panel, or is dragging from one.
         self.typing = False
         self._context = context
         self._queue: deque[InputEvent] = deque()
         self._focus_wait_frames = 0
         self._scale = 0.0
-        self._world_keys: dict[str, KeyEvent] = {}  # The keys that the world saw go down.
+        self._world_keys: dict[str, KeyEvent] = {}  # The world saw these keys go down.
 
     @property
     def has_queued_events(self) -> bool:
-        """Whether some input still waits for its frame."""
         return bool(self._queue)
 
     def set_clipboard(self, paste: Callable[[], str], copy: Callable[[str], None]) -> None:
@@ -90,7 +99,10 @@ class Gui:
         scale: float = 1.0,
         mouse_enabled: bool = True,
     ) -> list[InputEvent]:
-        """Gives the inputs that are the world's. Unless `pointing`, that is all of the mouse's."""
+        """Runs one imgui frame, and returns the events that are for the world.
+
+        Unless `mouse_enabled` is set, those include all mouse events.
+        """
         imgui.set_current_context(self._context)
         io = imgui.get_io()
         self._queue.extend(events)
@@ -116,12 +128,13 @@ class Gui:
         return unhandled
 
     def paint(self, target: moderngl.Framebuffer) -> None:
-        """Lays the last frame over what the target holds, with premultiplied opacity."""
+        """Draws the last frame over the target, with premultiplied alpha."""
         imgui.set_current_context(self._context)
         target.use()
         imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
 
     def _route(self, overlay: Overlay, mouse_enabled: bool) -> Iterator[InputEvent]:
+        """Routes queued events until one must wait a frame, and yields those for the world."""
         self._focus_wait_frames = max(self._focus_wait_frames - 1, 0)
         first = True
         while self._queue:
@@ -140,7 +153,7 @@ class Gui:
             first = False
 
     def _needs_own_frame(self, event: InputEvent) -> bool:
-        """Whether imgui must have seen all that came before it, and see it before any more."""
+        """Returns whether imgui must see this event alone in a frame."""
         if not isinstance(event, KeyEvent):
             return isinstance(event, MouseButtonEvent)
         if not event.down or event.repeat:
@@ -150,7 +163,7 @@ class Gui:
         return event.control or (self.typing and _is_named(event))
 
     def _route_key(self, key: KeyEvent, overlay: Overlay) -> Iterator[InputEvent]:
-        """Unless text is being typed, a program's `onKey` hears the shortcuts too."""
+        """Routes a key. Unless text is being typed, a program's `onKey` hears shortcuts too."""
         io = imgui.get_io()
         if key.name in _MODIFIERS:
             io.add_key_event(_MODIFIERS[key.name], key.down)
@@ -182,14 +195,17 @@ class Gui:
         return True
 
     def _send_key(self, key: KeyEvent) -> None:
-        # A letter is typed as text. As a key too, it would cost a frame each way.
+        """Passes a key to imgui, unless it is a letter, which arrives as text.
+
+        Sent as a key too, a letter would cost one frame going down and one coming up.
+        """
         if key.command in _KEYS and (key.control or not key.down or _is_named(key)):
             imgui.get_io().add_key_event(_KEYS[key.command], key.down)
         if key.down and key.name in _FOCUS_KEYS:
             self._focus_wait_frames = _FRAMES_TO_FOCUS
 
     def _send_event(self, event: InputEvent) -> bool:
-        """Tells imgui, and says whether it is for imgui alone."""
+        """Passes a mouse or text event to imgui, and returns whether imgui consumed it."""
         io = imgui.get_io()
         match event:
             case TextInput(text):
@@ -216,7 +232,7 @@ def _is_named(key: KeyEvent) -> bool:
 
 @contextmanager
 def open_gui() -> Iterator[Gui]:
-    """For the OpenGL context that is current."""
+    """Creates a GUI on the current OpenGL context."""
     context, plots = imgui.create_context(), implot.create_context()
     imgui.set_current_context(context)
     implot.set_current_context(plots)

@@ -1,4 +1,4 @@
-"""What is written over the view: notices, a sensor's hint, and the keys."""
+"""This module draws the head-up display: a caption, notices, a sensor's hint and the key help."""
 
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -12,7 +12,7 @@ from oris.client.ui.overlay.notices import Notices
 from oris.client.ui.overlay.widgets import draw_text, em
 from oris.client.ui.windowing.input_events import KeyEvent
 
-KeyHelp: TypeAlias = Mapping[str, Mapping[str, str]]  # By heading: each key, and what it does.
+KeyHelp: TypeAlias = Mapping[str, Mapping[str, str]]  # Each heading has keys and their uses.
 
 ORBIT_KEYS = {
     "Drag": "orbit",
@@ -25,13 +25,15 @@ _MAX_NOTICE_LENGTH = 300
 
 
 class Hud:
+    """The HUD is the overlay of the model viewer, and the base class of the workbench."""
+
     def __init__(self, title: str, notices: Notices) -> None:
         self.notices = notices
         self.zoom = 1.0
         self.quitting = False
         self.keys_shown = False
         self.hint: str | None = None
-        self.crosshair_shown = False  # With no pointer, a dot marks what a click would hit.
+        self.crosshair_shown = False  # With the mouse captured, a dot marks what a click hits.
         self.loading = False
         self._title = title
 
@@ -54,7 +56,7 @@ class Hud:
         return {"Look": ORBIT_KEYS | {"F1": "these keys", "Ctrl+Q": "close"}}
 
     def _draw_overlay(self, viewport: Rect, caption: str, reserved: float = 0.0) -> None:
-        """`foot` is the height to leave free beneath the notices."""
+        """Draws over the viewport, leaving a height of `reserved` beneath the notices."""
         left, top, width, height = viewport
         margin, middle = em(0.5), left + width / 2
         wrap_at = max(min(width - margin * 4, em(40)), em(4))
@@ -66,8 +68,8 @@ class Hud:
         for text, (red, green, blue), _ in reversed(self.notices.lines):
             if bottom < top + height * 0.55:
                 break
-            colour, corner = (red / 255, green / 255, blue / 255, 1), ImVec2(left + margin, bottom)
-            bottom -= _draw_label(text, colour, corner, (0, 1), wrap_at) + em(0.15)
+            color, corner = (red / 255, green / 255, blue / 255, 1), ImVec2(left + margin, bottom)
+            bottom -= _draw_label(text, color, corner, (0, 1), wrap_at) + em(0.15)
         if self.crosshair_shown:
             draw_list, centre = imgui.get_background_draw_list(), ImVec2(middle, top + height / 2)
             draw_list.add_circle_filled(centre, em(0.22), theme.packed(theme.LABEL_BACKGROUND))
@@ -101,15 +103,13 @@ def display_rect() -> Rect:
 
 
 def _draw_label(
-    text: str, colour: theme.Colour, at: ImVec2, anchor: tuple[float, float], wrap_at: float
+    text: str, color: theme.Color, at: ImVec2, anchor: tuple[float, float], wrap_at: float
 ) -> float:
-    """Text on a dark plate, beneath all panels. Gives its height."""
+    """Draws text on a dark background, beneath all panels, and returns its height."""
     text, padding = printable_line(truncate(text, _MAX_NOTICE_LENGTH)), ImVec2(em(0.4), em(0.1))
     size = imgui.calc_text_size(text, wrap_width=wrap_at) + padding * 2
     corner = ImVec2(round(at.x - size.x * anchor[0]), round(at.y - size.y * anchor[1]))
     draw_list = imgui.get_background_draw_list()
     draw_list.add_rect_filled(corner, corner + size, theme.packed(theme.LABEL_BACKGROUND), em(0.25))
-    draw_list.add_text(
-        imgui.get_font(), em(), corner + padding, theme.packed(colour), text, wrap_at
-    )
+    draw_list.add_text(imgui.get_font(), em(), corner + padding, theme.packed(color), text, wrap_at)
     return size.y

@@ -1,4 +1,4 @@
-"""Recent speech, output, errors and word from the server, as lines that fade."""
+"""This module keeps the notices, or toasts, that the HUD shows for a few seconds."""
 
 from collections import deque
 from typing import NamedTuple
@@ -16,12 +16,16 @@ _SECONDS_SHOWN = 12.0
 
 
 class NoticeLine(NamedTuple):
+    """A notice line is one line of text, with the time at which it disappears."""
+
     text: str
-    colour: TextColor
+    color: TextColor
     expiry: float
 
 
 class Notices:
+    """Notices are the last few lines of speech, output, errors and status."""
+
     def __init__(self) -> None:
         self.lines: deque[NoticeLine] = deque(maxlen=_MAX_LINES)
         self._now = 0.0
@@ -54,8 +58,8 @@ class Notices:
     def error(self, text: str) -> None:
         self._add(text, ERROR)
 
-    def _add(self, text: str, colour: TextColor) -> None:
+    def _add(self, text: str, color: TextColor) -> None:
         expiry = self._now + _SECONDS_SHOWN
         self.lines += (
-            NoticeLine(line, colour, expiry) for line in text.splitlines() if line.strip()
+            NoticeLine(line, color, expiry) for line in text.splitlines() if line.strip()
         )

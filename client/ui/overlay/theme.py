@@ -1,4 +1,4 @@
-"""The panels' fonts, colours and measures."""
+"""This module sets the panels' fonts, colours and spacing."""
 
 from typing import TypeAlias
 
@@ -7,27 +7,27 @@ from imgui_bundle import ImVec2, ImVec4, imgui
 from oris.client.render.overlay.text import system_font
 from oris.scene.fonts import Family, bundled_font
 
-Colour: TypeAlias = tuple[float, float, float, float]
+Color: TypeAlias = tuple[float, float, float, float]
 
-TEXT: Colour = (0.9, 0.92, 0.95, 1.0)
-MUTED: Colour = (0.6, 0.65, 0.72, 1.0)
-ACCENT: Colour = (1.0, 0.78, 0.3, 1.0)
-LINK: Colour = (0.5, 0.76, 1.0, 1.0)
-SUCCESS: Colour = (0.55, 0.87, 0.62, 1.0)
-ERROR: Colour = (1.0, 0.56, 0.52, 1.0)
-SELECTED: Colour = (0.16, 0.26, 0.41, 1.0)
-LABEL_BACKGROUND: Colour = (0.06, 0.09, 0.13, 0.72)
-BACKGROUND: Colour = (0.105, 0.12, 0.15, 1.0)
+TEXT: Color = (0.9, 0.92, 0.95, 1.0)
+MUTED: Color = (0.6, 0.65, 0.72, 1.0)
+ACCENT: Color = (1.0, 0.78, 0.3, 1.0)
+LINK: Color = (0.5, 0.76, 1.0, 1.0)
+SUCCESS: Color = (0.55, 0.87, 0.62, 1.0)
+ERROR: Color = (1.0, 0.56, 0.52, 1.0)
+SELECTED: Color = (0.16, 0.26, 0.41, 1.0)
+LABEL_BACKGROUND: Color = (0.06, 0.09, 0.13, 0.72)
+BACKGROUND: Color = (0.105, 0.12, 0.15, 1.0)
 
-_TEXT_SIZE = 19  # A line's height, of which these faces leave much to accents.
+_TEXT_SIZE = 19  # This is the line height, of which the fonts leave much for accents.
 _CODE_SIZE = 17
-_REGULAR = 3 << 16  # FreeType's number for the third named weight of a variable font.
-_DARK: Colour = (0.07, 0.08, 0.1, 1.0)
-_FIELD: Colour = (0.17, 0.195, 0.245, 1.0)
-_RAISED: Colour = (0.22, 0.26, 0.33, 1.0)
-_HOVERED: Colour = (0.27, 0.34, 0.45, 1.0)
-_ACTIVE: Colour = (0.22, 0.42, 0.68, 1.0)
-_COLOURS: dict[Colour, str] = {
+_REGULAR = 3 << 16  # This is FreeType's index for a variable font's third named weight.
+_DARK: Color = (0.07, 0.08, 0.1, 1.0)
+_FIELD: Color = (0.17, 0.195, 0.245, 1.0)
+_RAISED: Color = (0.22, 0.26, 0.33, 1.0)
+_HOVERED: Color = (0.27, 0.34, 0.45, 1.0)
+_ACTIVE: Color = (0.22, 0.42, 0.68, 1.0)
+_COLORS: dict[Color, str] = {
     TEXT: "text",
     MUTED: "text_disabled",
     LINK: "text_link check_mark slider_grab_active",
@@ -48,7 +48,7 @@ def load_fonts() -> None:
 
 
 def _load_font(family: Family, size: float) -> None:
-    """Glyphs are made as they are needed. Those that oris's own faces lack are the system's."""
+    """Loads a bundled font, with a system font as the fallback for glyphs that it lacks."""
     atlas, config = imgui.get_io().fonts, imgui.ImFontConfig()
     config.font_no = _REGULAR
     atlas.add_font_from_file_ttf(bundled_font(family), size, config)
@@ -62,10 +62,11 @@ def push_code_font() -> None:
 
 
 def apply(scale: float) -> None:
+    """Sets imgui's style for this scale."""
     style = imgui.get_style()
-    for colour, names in _COLOURS.items():
+    for color, names in _COLORS.items():
         for name in names.split():
-            style.set_color_(imgui.Col_[name], ImVec4(*colour))
+            style.set_color_(imgui.Col_[name], ImVec4(*color))
     metrics = {
         "window_padding": (8, 6),
         "frame_padding": (7, 2),
@@ -87,5 +88,6 @@ def apply(scale: float) -> None:
     style.font_size_base, style.font_scale_dpi = _TEXT_SIZE, scale
 
 
-def packed(colour: Colour, opacity: float = 1.0) -> int:
-    return imgui.color_convert_float4_to_u32(ImVec4(*colour[:3], colour[3] * opacity))
+def packed(color: Color, opacity: float = 1.0) -> int:
+    """Returns the colour as the 32-bit integer that imgui's draw lists take."""
+    return imgui.color_convert_float4_to_u32(ImVec4(*color[:3], color[3] * opacity))

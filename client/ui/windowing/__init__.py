@@ -1,0 +1,1 @@
+"""This package wraps GLFW: the window, its input events and the joysticks."""

@@ -1,4 +1,4 @@
-"""The one module that talks to GLFW."""
+"""This module opens a GLFW window, and turns its callbacks into plain input events."""
 
 import os
 import string
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import imgui_bundle  # noqa: F401  It has a GLFW too, which the two share if it comes first.
+import imgui_bundle  # noqa: F401  Imported first, it shares its GLFW library with `glfw`.
 
 # isort: split
 import glfw
@@ -49,10 +49,10 @@ _NAMED_KEYS: dict[int, str] = {
     },
 }
 _LETTERS = {ord(letter.upper()): letter for letter in string.ascii_lowercase + string.digits}
-if sys.platform == "darwin":  # Command does there what Control does elsewhere.
+if sys.platform == "darwin":  # On macOS, Command does what Control does elsewhere.
     _NAMED_KEYS |= {glfw.KEY_LEFT_SUPER: "control", glfw.KEY_RIGHT_SUPER: "control"}
 _MIN_GL_VERSION = 3, 3  # The shaders are written for this version.
-_NO_WINDOW: Any = None  # The clipboard is the desktop's.
+_NO_WINDOW: Any = None  # The clipboard belongs to no window.
 _CURSORS = {
     "arrow": glfw.ARROW_CURSOR,
     "hand": glfw.HAND_CURSOR,
@@ -63,6 +63,8 @@ _CURSORS = {
 
 
 class Window:
+    """A window wraps a GLFW window: its size, input events, cursor and clipboard."""
+
     def __init__(self, handle: Any) -> None:
         self._handle = handle
         self._events: list[InputEvent] = []
@@ -79,13 +81,13 @@ class Window:
 
     @property
     def size(self) -> Size:
-        """In pixels; zero while minimised on some systems."""
+        """Returns the size in pixels, which on some systems is zero while minimised."""
         width, height = glfw.get_framebuffer_size(self._handle)
         return width, height
 
     @property
     def scale(self) -> float:
-        """How much larger text must be drawn on this screen."""
+        """Returns the monitor's content scale, by which text is enlarged."""
         return float(glfw.get_window_content_scale(self._handle)[1]) or 1.0
 
     @property
@@ -103,7 +105,7 @@ class Window:
     def poll_events(self) -> list[InputEvent]:
         try:
             glfw.poll_events()
-        except UnicodeDecodeError as error:  # The binding takes a dropped file's name for UTF-8.
+        except UnicodeDecodeError as error:  # The binding decodes a dropped file's name as UTF-8.
             self._on_drop(None, [os.fsdecode(error.object)])
         events, self._events = self._events, []
         return events
@@ -115,7 +117,7 @@ class Window:
             glfw.set_input_mode(self._handle, glfw.CURSOR, mode)
 
     def set_cursor_shape(self, shape: str) -> None:
-        """By imgui's name for the shape."""
+        """Sets the cursor, given imgui's name for its shape."""
         if shape != self._cursor_shape:
             self._cursor_shape = shape
             glfw.set_cursor(self._handle, self._cursors.get(shape, self._cursors["arrow"]))
@@ -161,7 +163,7 @@ class Window:
 def open_window(
     title: str, size: Size, *, x11: bool = False, min_gl_version: tuple[int, int] = _MIN_GL_VERSION
 ) -> Iterator[Window]:
-    """A window whose context is current, and has at least OpenGL 3.3 and `min_gl_version`."""
+    """Opens a window with a current context, of at least OpenGL 3.3 and `min_gl_version`."""
     major, minor = max(min_gl_version, _MIN_GL_VERSION)
     errors = deque(["no cause was given"], maxlen=1)
     glfw.set_error_callback(lambda _, text: errors.append(_decode(text)))
@@ -180,7 +182,7 @@ def open_window(
                 f"cannot open an OpenGL {major}.{minor} window ({errors[-1]}): {GL_INSTALL_HINT}"
             )
         glfw.make_context_current(handle)
-        glfw.swap_interval(0)  # Waiting for the screen would block the connection's tasks.
+        glfw.swap_interval(0)  # Waiting for vsync would block the connection's tasks.
         yield Window(handle)
     finally:
         glfw.terminate()

@@ -1,10 +1,10 @@
-"""What the keyboard and the mouse did, as plain values."""
+"""This module defines keyboard and mouse events as plain values, independent of GLFW."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-Pixel: TypeAlias = tuple[float, float]  # From the view's top left corner.
+Pixel: TypeAlias = tuple[float, float]  # It is measured from the view's top left corner.
 MouseButton: TypeAlias = Literal["left", "right", "middle"]
 
 EDITING_KEYS = "space enter escape tab backspace delete insert home end page_up page_down"
@@ -12,8 +12,10 @@ EDITING_KEYS = "space enter escape tab backspace delete insert home end page_up 
 
 @dataclass(frozen=True)
 class KeyEvent:
-    name: str  # By the user's layout: "a", "space", "up".
-    physical: str  # The same key's name on a US keyboard, so that WASD is one cluster everywhere.
+    """A key event is a key going down, repeating or coming up."""
+
+    name: str  # This follows the user's layout: "a", "space", "up".
+    physical: str  # This is the key's name on a US keyboard, so that WASD works in any layout.
     down: bool
     repeat: bool = False
     control: bool = False
@@ -21,22 +23,26 @@ class KeyEvent:
 
     @property
     def command(self) -> str:
-        """A layout with no Latin letters has its commands where a US keyboard does."""
+        """Returns the name for shortcuts, which is the US key's if the layout is not Latin."""
         return self.name if self.name.isascii() else self.physical
 
     @property
     def chord(self) -> str:
-        """Such as "ctrl+shift+enter"."""
+        """Returns the key with its modifiers, such as "ctrl+shift+enter"."""
         return "ctrl+" * self.control + "shift+" * self.shift + self.command
 
 
 @dataclass(frozen=True)
 class TextInput:
+    """Text input is what a key typed, after the layout and any dead keys were applied."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class MouseButtonEvent:
+    """A mouse button event is a button going down or coming up."""
+
     button: MouseButton
     down: bool
     pixel: Pixel
@@ -44,17 +50,23 @@ class MouseButtonEvent:
 
 @dataclass(frozen=True)
 class MouseMove:
+    """A mouse move has the pointer's new position, and its change since the last move."""
+
     pixel: Pixel
     delta: Pixel
 
 
 @dataclass(frozen=True)
 class MouseWheel:
-    notches: float  # Positive away from the user.
+    """A mouse wheel event is a turn of the wheel, which is positive away from the user."""
+
+    notches: float
 
 
 @dataclass(frozen=True)
 class FileDrop:
+    """A file drop has the files that were dragged onto the window, and where they fell."""
+
     paths: tuple[Path, ...]
     pixel: Pixel
 

@@ -1,4 +1,4 @@
-"""Reads the gamepads, joysticks and wheels that are plugged in now. GLFW must be running."""
+"""This module reads the connected gamepads, joysticks and wheels. GLFW must be initialised."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def read_devices() -> list[Joystick]:
 
 
 def _read(slot: int) -> Joystick | None:
-    """Any of these calls may be the one to find that it has gone."""
+    """Reads one slot, or returns None if it is empty. A device may vanish between any two calls."""
     if not glfw.joystick_present(slot):
         return None
     values, count = glfw.get_joystick_axes(slot)
@@ -22,7 +22,7 @@ def _read(slot: int) -> Joystick | None:
     buttons = [bool(each) for each in values[:count]] if values else []
     state = glfw.get_gamepad_state(slot)
     gamepad = state and DeviceState(state.axes, [bool(each) for each in state.buttons])
-    name: Any = glfw.get_joystick_name(slot)  # Bytes, whatever its annotation says.
+    name: Any = glfw.get_joystick_name(slot)  # This is bytes, despite its annotation.
     if name is None:
         return None
     return Joystick(name.decode(errors="replace"), DeviceState(axes, buttons), gamepad)

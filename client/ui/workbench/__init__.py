@@ -1,4 +1,7 @@
-"""The panels with which a world is read and changed from inside. Nothing here knows of a window."""
+"""This package is the workbench: the dockable panels that inspect and change a running world.
+
+It depends on no window, so the headset shows it too.
+"""
 
 from oris.client.ui.workbench.layout import DockLayout
 from oris.client.ui.workbench.workbench import Workbench

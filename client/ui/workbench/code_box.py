@@ -1,4 +1,4 @@
-"""A box to write oRis in: colours, errors on their line, and completion from the live world."""
+"""This module wraps imgui's text editor widget for oRis code."""
 
 import re
 from collections.abc import Sequence
@@ -24,11 +24,13 @@ _KEYWORD = re.compile(rf'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"?|\b({_WORDS})\b'
 
 
 class CodeBox:
+    """A code box edits oRis, with syntax highlighting, error markers and live completion."""
+
     def __init__(self, context: PanelContext, complete: Complete, *, numbered: bool = True) -> None:
         self.text = ""
         self.focused = False
         self._context = context
-        self._completion = CompletionPopup(context.requests, complete)
+        self.completion = CompletionPopup(context.requests, complete)
         self._focusing = False
         self._undo_index = 0
         self._widget = widget = TextEditor()
@@ -48,22 +50,13 @@ class CodeBox:
     def lines(self) -> int:
         return self._widget.get_line_count()
 
-    @property
-    def signature(self) -> str:
-        """Of the call that is being written."""
-        return self._completion.signature
-
-    @property
-    def completing(self) -> bool:
-        return self._completion.is_shown
-
     def load(self, text: str) -> None:
-        """Starts afresh, with nothing to undo."""
+        """Sets the text, and clears the undo history."""
         self._widget.set_text(text)
         self._read_text()
 
     def replace(self, text: str) -> None:
-        """Ctrl+Z brings the old text back, and the cursor stays."""
+        """Replaces the text as one undoable step, and keeps the cursor where it is."""
         widget, cursor = self._widget, self._widget.get_main_cursor_position()
         widget.replace_section_text(Position(0, 0), self._end(), text)
         widget.set_cursor(cursor)
@@ -73,13 +66,14 @@ class CodeBox:
         self._focusing = True
 
     def go_to(self, line: int, column: int = 1) -> None:
-        """Both count from 1."""
+        """Moves the cursor to a line and a column, which both count from 1."""
         self._widget.set_cursor(Position(max(line - 1, 0), max(column - 1, 0)))
 
     def go_to_end(self) -> None:
         self._widget.set_cursor(self._end())
 
     def set_markers(self, diagnostics: Sequence[Diagnostic], called_line: int = 0) -> None:
+        """Marks the diagnostics, and the line of a call that was opened from a stack."""
         widget, red = self._widget, theme.packed(theme.ERROR)
         widget.clear_markers()
         widget.clear_squiggles()
@@ -91,28 +85,30 @@ class CodeBox:
             widget.add_squiggle(Position(line, start), Position(line, start + each.length), 0, red)
 
     def shortcut(self, key: KeyEvent) -> bool:
-        taken, name = self._completion.shortcut(key)
+        """Offers a key to the completion popup, and returns whether it took the key."""
+        taken, name = self.completion.shortcut(key)
         if name is not None:
-            cursor, typed = self._widget.get_main_cursor_position(), self._completion.prefix
+            cursor, typed = self._widget.get_main_cursor_position(), self.completion.prefix
             start = Position(cursor.line, max(cursor.index - len(typed), 0))
             self._replace_range(start, cursor, name)
         return taken
 
     def handle_enter(self, key: KeyEvent) -> bool:
+        """Starts a new line if the key is Enter, and returns whether it was."""
         writable = self.focused and not self._widget.is_read_only_enabled()
         if taken := writable and key.chord in ("enter", "shift+enter"):
             self._break_line()
         return taken
 
     def draw(self, height: float, target: str, *, read_only: bool = False) -> None:
-        """Names are completed as in the code of `target`."""
+        """Draws the box. Names are completed as in the code of `target`."""
         widget = self._widget
         widget.set_read_only_enabled(read_only)
         if self._focusing:
             widget.set_focus()
         with code_font():
             widget.render("code", ImVec2(0, height), imgui.ChildFlags_.borders)
-            imgui.begin_child("code")  # Back into the widget's own, to draw over its text.
+            imgui.begin_child("code")  # This reopens the widget's window, to draw over it.
             self._highlight_keywords()
             self.focused = focused = imgui.is_window_focused()
             imgui.end_child()
@@ -129,17 +125,17 @@ class CodeBox:
             cursor = widget.get_main_cursor_position()
             before = widget.get_section_text(Position(0, 0), cursor)
             corner = widget.doc_pos2_screen_pos(cursor)
-            self._completion.draw(before, target, typed, corner, widget.get_line_height())
+            self.completion.draw(before, target, typed, corner, widget.get_line_height())
         else:
-            self._completion.close()
+            self.completion.close()
 
     def _read_text(self) -> None:
-        # `get_text` would add a newline.
+        """Copies the widget's text. Its `get_text` would add a newline."""
         self.text = self._widget.get_section_text(Position(0, 0), self._end())
         self._undo_index = self._widget.get_undo_index()
 
     def _replace_range(self, start: Position, end: Position, text: str) -> None:
-        """Leaves the cursor after the text."""
+        """Replaces a range, and leaves the cursor after the new text."""
         self._widget.replace_section_text(start, end, text)
         *earlier, last = text.split("\n")
         index = len(last) + (0 if earlier else start.index)
@@ -147,7 +143,7 @@ class CodeBox:
         self._read_text()
 
     def _break_line(self) -> None:
-        """The widget's own indenting leaves the cursor one place short after a brace."""
+        """Inserts an indented line. The widget's own would misplace the cursor after `{`."""
         selection = self._widget.get_main_cursor_selection()
         before = self._widget.get_line_text(selection.start.line)[: selection.start.index]
         indent = before[: len(before) - len(before.lstrip())]
@@ -155,7 +151,7 @@ class CodeBox:
         self._replace_range(selection.start, selection.end, "\n" + indent)
 
     def _outdent_brace(self) -> None:
-        """One that was just typed on a line as deep as those that it closes."""
+        """Outdents a `}` that was just typed alone on a line, to match its block."""
         cursor = self._widget.get_main_cursor_position()
         line = self._widget.get_line_text(cursor.line)
         if cursor.line and cursor.index == len(line) and line.strip() == "}":
@@ -168,11 +164,15 @@ class CodeBox:
         return Position(self.lines - 1, len(self._widget.get_line_text(self.lines - 1)))
 
     def _highlight_keywords(self) -> None:
+        """Paints oRis's keywords over the text.
+
+        The widget takes no custom language, so it highlights the rest as C++.
+        """
         widget, draw_list = self._widget, imgui.get_window_draw_list()
-        colour = widget.get_palette().get(TextEditor.Color.keyword)
+        color = widget.get_palette().get(TextEditor.Color.keyword)
         last = min(widget.get_last_visible_row(), self.lines - 1)
         for line in range(widget.get_first_visible_row(), last + 1):
             for match in _KEYWORD.finditer(widget.get_line_text(line)):
                 if match[1] and match.start() >= widget.get_first_visible_column():
                     corner = widget.doc_pos2_screen_pos(Position(line, match.start()))
-                    draw_list.add_text(corner, colour, match[1])
+                    draw_list.add_text(corner, color, match[1])

@@ -1,4 +1,4 @@
-"""The list of names that opens under the cursor as code is typed."""
+"""This module draws the autocomplete popup that opens under the cursor as code is typed."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -12,18 +12,21 @@ from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.requests import BackgroundRequests, Poll
 from oris.protocol.findings import Completion, Completions
 
-Complete = Callable[[str, str], Awaitable[Completions]]  # Takes the text and its target.
+Complete = Callable[[str, str], Awaitable[Completions]]  # It takes the text and its target.
 
 _TRIGGER = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*|\A:.*)\Z")
 _MAX_SHOWN = 7
 
 
 class CompletionPopup:
-    """Tab takes the marked name. Enter does too, but only once the arrows have been used."""
+    """A completion popup lists the names that may end the text.
+
+    Tab accepts the highlighted name. Enter does too, but only after the arrows have been used.
+    """
 
     def __init__(self, requests: BackgroundRequests, complete: Complete) -> None:
         self.prefix = ""
-        self.signature = ""
+        self.signature = ""  # This is the signature of the call that is being typed.
         self._complete = complete
         self._poll: Poll[Completions] = Poll(requests)
         self._text = ""
@@ -39,7 +42,7 @@ class CompletionPopup:
         self._open, self._items, self.signature = False, (), ""
 
     def shortcut(self, key: KeyEvent) -> tuple[bool, str | None]:
-        """Whether it took the key, and the name to put in place of `prefix`."""
+        """Returns whether it took the key, and any name that replaces `prefix`."""
         if key.chord == "ctrl+space":
             self._requested = True
         elif not self._items:
@@ -58,7 +61,7 @@ class CompletionPopup:
         return True, None
 
     def draw(self, text: str, target: str, typed: bool, cursor: ImVec2, line_height: float) -> None:
-        """`text` is all that stands before the cursor."""
+        """Updates and draws the popup. `text` is everything before the cursor."""
         if text != self._text or self._requested:
             self._open = self._requested or (typed and bool(_TRIGGER.search(text[-200:])))
             self._text, self._index, self._browsing, self._requested = text, 0, False, False
@@ -71,7 +74,7 @@ class CompletionPopup:
             self._draw_list(cursor, line_height)
 
     def _draw_list(self, cursor: ImVec2, line_height: float) -> None:
-        """It is only painted, so that the keyboard stays with the text."""
+        """Paints the list with no imgui window, so that the text keeps the focus."""
         first = max(self._index - _MAX_SHOWN + 1, 0)
         shown, draw_list = self._items[first : first + _MAX_SHOWN], imgui.get_foreground_draw_list()
         details = [printable_line(truncate(each.detail or each.kind, 60)) for each in shown]

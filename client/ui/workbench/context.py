@@ -1,4 +1,4 @@
-"""What the panels share, and what each must be."""
+"""This module holds the panels' shared context and their base class."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -18,6 +18,8 @@ _UNDO_LINES = 5
 
 
 class PanelContext:
+    """A panel context holds what all panels share: the user, the selection and the requests."""
+
     def __init__(self, user: User, notices: Notices, selection: Selection) -> None:
         self.user = user
         self.notices = notices
@@ -25,10 +27,10 @@ class PanelContext:
         self.requests = BackgroundRequests(self._report_error)
         self.pending_values = PendingValues(self.requests)
         self.overview: Overview | None = None
-        self.inspection: Inspection | None = None  # Of the selection.
+        self.inspection: Inspection | None = None  # This describes the selection.
         self.inspection_poll: Poll[Inspection] = Poll(self.requests, 0.12)
-        self.to_reveal: list[str] = []  # The titles of panels to bring forward.
-        # The editor and the console put themselves here.
+        self.to_reveal: list[str] = []  # These panels are to be brought forward, by title.
+        # The editor and the console replace these callbacks with their own.
         self.open_definition: Callable[[str], None] = lambda name: None
         self.open_call: Callable[[Call], None] = lambda call: None
         self.log_error: Callable[[OrisError], None] = lambda error: None
@@ -37,10 +39,11 @@ class PanelContext:
 
     @property
     def latest_edit(self) -> int:
-        """The number of the latest: what was read of the code is good until it changes."""
+        """Returns the latest edit's number. Fetched code is valid until it changes."""
         return self.overview.edits if self.overview else 0
 
     def refresh(self, *, panels_shown: bool) -> None:
+        """Polls the overview and the selection. The workbench calls it once a frame."""
         self.requests.reraise()
         if panels_shown:
             self.overview = self._overview_poll.get(self.user.overview) or self.overview
@@ -53,6 +56,7 @@ class PanelContext:
             self.notices.info(f"{selected} is gone.")
 
     def why_not(self, ability: Ability) -> str:
+        """Returns why the user cannot do this now, or "" if they can."""
         waiting = "the connection is lost, and is being made again" * self.user.reconnecting
         return self.user.why_not(ability) or waiting
 
@@ -67,7 +71,7 @@ class PanelContext:
         self.requests.run(undo())
 
     def _show_undo(self, answer: str) -> None:
-        """Notices are few and soon fade, so the console keeps the whole list of losses."""
+        """Shows the start of an undo's answer as a notice, and logs all of it."""
         lines = answer.splitlines()
         if (hidden := len(lines) - _UNDO_LINES) > 1:
             lines[_UNDO_LINES:] = [f"and {hidden} more losses, which the console lists"]
@@ -84,29 +88,31 @@ def class_of(instance: str) -> str:
 
 
 def main_definition(inspection: Inspection) -> str:
-    """The name of its `main`, or of its class if it has none."""
+    """Returns the name of an instance's `main`, or of its class if it has no `main`."""
     acts = any(method.name == "main" for method in inspection.methods)
     return f"{inspection.name}::main" if acts else class_of(inspection.name)
 
 
 class DockPanel:
+    """A dock panel is one tab of the workbench."""
+
     title: ClassVar[str]
-    needs: ClassVar[Ability | None] = None  # Without this, it shows only the reason.
+    needs: ClassVar[Ability | None] = None  # A user without this ability sees only the reason.
 
     def __init__(self, context: PanelContext) -> None:
         self._context = context
         self._user = context.user
 
     def draw(self) -> None:
-        """Is called only while it is in view, so a hidden panel asks the server nothing."""
+        """Draws the panel. A hidden panel is not drawn, and so asks the server nothing."""
         raise NotImplementedError
 
     def handle_event(self, event: Event) -> None:
-        pass
+        """Takes an event from the server, even while the panel is hidden."""
 
     def focus(self) -> None:
-        """The user has called it up from the keyboard, and may go on typing."""
+        """Gives the keyboard to the panel's text box, after its shortcut was pressed."""
 
     def shortcut(self, key: KeyEvent) -> bool:
-        """Is offered each key while it has the focus."""
+        """Handles a key while the panel has the focus. Returns whether it took the key."""
         return False

@@ -1,4 +1,4 @@
-"""One text in the editor, and how it stands to the definition in the world."""
+"""This module keeps one text of the editor in step with its definition in the world."""
 
 import asyncio
 import time
@@ -14,34 +14,37 @@ from oris.protocol.errors import CONFLICT_HINT, CodeError, Denied
 from oris.protocol.events import Diagnostic
 from oris.protocol.findings import Definition
 
-_CheckKey = tuple[str, str, int]  # A text, its target, and the number of the latest edit.
+_CheckKey = tuple[str, str, int]  # A check depends on the text, its target and the latest edit.
 
-OWN_SOURCE = "<edit>"  # What the server calls the text that it was sent.
+OWN_SOURCE = "<edit>"  # The server's diagnostics give this name to the text that was sent.
 _DEBOUNCE_SECONDS = 0.5  # Code that is half typed is not worth checking.
 
 
 class Document:
-    """While it has no unsent change, it follows the world: an undo or another's edit shows here."""
+    """A document is an open text, which is checked as it is typed and applied on request.
+
+    While it has no unsent change, it follows the world, so an undo or another user's edit shows in
+    it. `name` is as it was opened, so it is "Sheep.3::main" even if that method is the class's.
+    """
 
     def __init__(self, context: PanelContext, name: str, *, in_world: bool) -> None:
-        """`name` is as it was asked for, so "Sheep.3::main" even if that is the class's."""
         self.name = name
         self.box = CodeBox(context, context.user.complete)
         self.definition: Definition | None = None
         self.diagnostics: Sequence[Diagnostic] = ()
-        self.outcome = ""  # Of the last time that it was applied, until it is changed again.
+        self.outcome = ""  # This reports the last apply, until the text changes again.
         self.has_conflict = False  # The world's text has changed under an unsent change.
         self.in_world = in_world
         self._context = context
-        self._base = ""
-        self._as_of: int | None = None
+        self._base = ""  # The text differs from this if it has unsent changes.
+        self._as_of: int | None = None  # The base is as of this edit, which detects conflicts.
         self._known_edit = 0
-        self._sent = ""  # The last text that was applied from here.
+        self._sent = ""  # This is the last text that was applied from here.
         self._send_lock = asyncio.Lock()
         self._last_read: Definition | None = None
         self._read_poll: Poll[Definition] = Poll(context.requests, 1.0)  # The instance may die.
         self._check_poll: Poll[tuple[Diagnostic, ...]] = Poll(context.requests)
-        self._checked_key: _CheckKey | None = None  # What `diagnostics` are about.
+        self._checked_key: _CheckKey | None = None  # `diagnostics` is the result for this key.
         self._last_text, self._check_after = "", 0.0
 
     @classmethod
@@ -70,7 +73,7 @@ class Document:
 
     @property
     def refusal(self) -> str:
-        """Why the world has no text for it."""
+        """Returns why the world has no text for the document, or ""."""
         return self._read_poll.refusal
 
     @property
@@ -79,12 +82,12 @@ class Document:
 
     @property
     def class_name(self) -> str:
-        """Empty unless it is one member of a class or an instance."""
+        """Returns the class of the member that is open, or "" if it is not a member."""
         return class_of(self.name.partition("::")[0]) if self.member else ""
 
     @property
     def instance(self) -> str:
-        """The one to try it on: that which it was opened from, or failing that the selection."""
+        """Returns the instance to apply to: the one that was opened, or else the selection."""
         if not self.member:
             return ""
         owner, selected = self.name.partition("::")[0], self._context.selection.name or ""
@@ -94,7 +97,7 @@ class Document:
 
     @property
     def is_orphan(self) -> bool:
-        """Whether the instance to try it on is gone."""
+        """Returns whether the instance to apply to is gone."""
         return self._is_gone(self.instance)
 
     def _is_gone(self, instance: str) -> bool:
@@ -102,15 +105,17 @@ class Document:
 
     @property
     def scope(self) -> str:
-        """Whose code it is checked and completed as."""
+        """Returns the instance or the class in which the text is checked and completed."""
         return self.instance if self.instance and not self.is_orphan else self.class_name
 
     @property
     def is_override(self) -> bool:
+        """Returns whether the instance has its own version of the member."""
         found = self.definition.name if self.definition and not self.refusal else ""
         return bool(self.instance) and found.startswith(f"{self.instance}::")
 
     def receive(self, definition: Definition) -> None:
+        """Takes the world's current text, or flags a conflict with an unsent change."""
         before, self.definition = self.definition, definition
         if not self.unsent:
             if self.loading:
@@ -129,18 +134,18 @@ class Document:
         self.keep_mine()
 
     def keep_mine(self) -> None:
-        """The next apply replaces what the other user wrote."""
+        """Resolves a conflict so that the next apply replaces the other user's change."""
         self.has_conflict = False
         self._set_diagnostics(())
         if self.definition is not None:
             self._as_of = self.definition.as_of
 
     def refresh(self) -> None:
-        """In each frame that shows it."""
+        """Polls the world's text, and checks the user's after a pause in typing."""
         context, text = self._context, self.box.text
         if self.in_world and not self.sending:
             found = self._read_poll.get(context.user.open, self.name, after=context.latest_edit)
-            # A late answer must not take back an edit that is known of, such as this window's.
+            # A stale answer must not hide a later edit, such as this window's own.
             if found and found is not self._last_read and found.as_of >= self._known_edit:
                 self._last_read = found
                 self.receive(found)
@@ -149,7 +154,7 @@ class Document:
             self._last_text, self.outcome = text, ""
             self._check_after = time.monotonic() + _DEBOUNCE_SECONDS
             self._set_diagnostics(())
-        busy = self.sending or self.box.completing or time.monotonic() < self._check_after
+        busy = self.sending or self.box.completion.is_shown or time.monotonic() < self._check_after
         if self.unsent and not busy and (key := self._check_key()) != self._checked_key:
             diagnostics = self._check_poll.get(self._check, *key)
             if diagnostics is not None:
@@ -159,20 +164,21 @@ class Document:
         return self.box.text, self.scope, self._context.latest_edit
 
     async def _check(self, text: str, target: str, edits: int) -> tuple[Diagnostic, ...]:
+        """Checks the text. `edits` is there only so that a new edit repeats the poll."""
         return await self._context.user.check(text, target)
 
     def apply(self, target: str) -> None:
         self._send(partial(self._apply, self.box.text, target))
 
     def apply_to_class(self) -> None:
-        """The instance that it was tried on is left with no version of its own."""
+        """Applies the text to the class, and removes the instance's own version."""
         self._send(partial(self._apply_to_class, self.box.text))
 
     def promote(self) -> None:
         self._send(self._promote)
 
     def _send(self, request: Callable[[], Awaitable[object]]) -> None:
-        """One at a time, since what a request means depends on how the last one ended."""
+        """Runs one request at a time, since each depends on how the last one ended."""
 
         async def send() -> None:
             async with self._send_lock:
@@ -219,13 +225,16 @@ class Document:
         self.outcome, self.has_conflict = outcome, False
 
     async def _reload(self) -> None:
-        with suppress(Denied):  # The text may have removed it.
+        with suppress(Denied):  # The edit may have removed the definition.
             found = await self._context.user.open(self.name)
             self._known_edit = found.as_of
             self.receive(found)
 
     def _show_refusal(self, diagnostics: Sequence[Diagnostic]) -> None:
-        """It stands until something changes: a check would not find a conflict."""
+        """Shows why an apply was refused, until the text or the world changes.
+
+        A new check would clear the message, since a check does not find conflicts.
+        """
         self._last_text = self.box.text
         self._set_diagnostics(diagnostics, self._check_key())
         if (first := diagnostics[0]).source == OWN_SOURCE and first.line:

@@ -1,7 +1,7 @@
-"""Keeps text that has not been sent on disk, as it is typed.
+"""This module autosaves unsent text as it is typed, for recovery after a crash.
 
-Each window has a file of its own, which it holds a lock on. A window that opens takes in the files
-whose locks are free, since their windows have closed or crashed.
+Each window writes a file of its own, and holds a lock on it. A new window adopts the files whose
+locks are free, since their windows have closed or crashed.
 """
 
 import secrets
@@ -18,13 +18,17 @@ from oris.common.errors import cause_of
 
 
 class Draft(msgspec.Struct, frozen=True):
+    """A draft is the unsent text of one document or console entry."""
+
     name: str
     text: str
-    base: str = ""  # The world's text that it was made from.
+    base: str = ""  # The draft was made from this text of the world's.
     as_of: int | None = None
 
 
 class DraftStore:
+    """A draft store is one window's file of drafts."""
+
     def __init__(self, on_error: Callable[[str], object]) -> None:
         self._on_error = on_error
         self._path = state_folder() / "drafts" / f"{secrets.token_hex(8)}.json"
@@ -35,7 +39,7 @@ class DraftStore:
         self._failing = False
 
     def recover(self) -> list[Draft]:
-        """They become this window's."""
+        """Moves the drafts of closed windows into this store, and returns them."""
         for path in sorted(self._path.parent.glob("*.json")):
             try:
                 with _lock_for(path):

@@ -1,4 +1,4 @@
-"""Shows variables, each with the control that its type calls for."""
+"""This module draws variables as a property grid, each with the widget for its type."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,12 +13,12 @@ from oris.client.ui.overlay.widgets import button, disabled_if, draw_text, label
 from oris.client.ui.workbench.context import PanelContext
 from oris.protocol.findings import Field
 
-_MAX_SLIDER_VALUE = 1e30  # imgui's are of single floats.
+_MAX_SLIDER_VALUE = 1e30  # imgui's sliders use 32-bit floats.
 
 
 @contextmanager
 def form(widget_id: str) -> Iterator[bool]:
-    """Two columns, of names and of values. Gives whether they are in view."""
+    """Opens a table of names and values, and yields whether it is in view."""
     in_view = imgui.begin_table(widget_id, 2)
     if in_view:
         imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 2)
@@ -29,7 +29,7 @@ def form(widget_id: str) -> Iterator[bool]:
 
 
 def form_row(name: str, about: str = "") -> None:
-    """Starts a form's row, and leaves the place of its value next."""
+    """Draws the name of a form's row, and moves to the cell for its value."""
     imgui.table_next_column()
     imgui.align_text_to_frame_padding()
     draw_text(name, theme.MUTED)
@@ -40,14 +40,14 @@ def form_row(name: str, about: str = "") -> None:
 
 
 def format_value(value: object) -> str:
-    """A number or a vector, in as many digits as fit."""
+    """Returns a number or a vector with few enough digits to fit."""
     if isinstance(value, tuple | list):
         return "(" + ", ".join(f"{round(each, 4) + 0:.4g}" for each in value) + ")"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def slider(widget_id: str, value: float, low: float, high: float, step: float = 0) -> float | None:
-    """The new value, if the user has moved it. Ctrl and a click types one."""
+    """Draws a slider, and returns the new value if it moved. Ctrl and a click types a value."""
     low, high = (min(max(each, -_MAX_SLIDER_VALUE), _MAX_SLIDER_VALUE) for each in (low, high))
     flags = imgui.SliderFlags_.always_clamp | imgui.SliderFlags_.no_round_to_format
     moved, new = imgui.slider_float(label("", widget_id), value, low, high, "%.4g", flags)
@@ -59,13 +59,16 @@ def slider(widget_id: str, value: float, low: float, high: float, step: float = 
 
 
 class FieldEditor:
+    """A field editor shows or edits a list of attributes, globals or locals."""
+
     def __init__(self, context: PanelContext) -> None:
         self._context = context
-        # By imgui's number for the box with the cursor: its text, and whether that was changed.
+        # This maps the active box's imgui ID to its text, and whether the user changed that.
         self._typed: dict[int, tuple[str, bool]] = {}
-        self._retargeting = 0  # The reference whose name is being typed.
+        self._retargeting = 0  # This is the imgui ID of the reference that is being retyped.
 
     def show(self, widget_id: str, fields: Sequence[Field]) -> None:
+        """Draws the fields read-only."""
         with form(widget_id) as in_view:
             for number, field in enumerate(fields if in_view else ()):
                 imgui.push_id(number)
@@ -75,7 +78,7 @@ class FieldEditor:
                 imgui.pop_id()
 
     def assign(self, target: str, fields: Sequence[Field]) -> None:
-        """Each change goes to the world at once."""
+        """Draws the fields of `target`, and sends each change to the world at once."""
         context = self._context
 
         def change(field: Field, value: Any) -> None:
@@ -95,6 +98,10 @@ class FieldEditor:
         change: Callable[[Field, Any], None],
         reason: str,
     ) -> None:
+        """Draws the fields with `current` values, and passes each edit to `change`.
+
+        A `reason` disables the widgets.
+        """
         with form(widget_id) as in_view:
             for field in fields if in_view else ():
                 imgui.push_id(label(field.name))
@@ -133,7 +140,7 @@ class FieldEditor:
             imgui.tree_pop()
 
     def _control(self, field: Field, value: Any, reason: str) -> Any:
-        """Gives the new value, or None."""
+        """Draws a field's widget, and returns the new value or None."""
         if field.link and self._retargeting != imgui.get_id("retarget"):
             self._link(field.link)
             imgui.same_line()
@@ -152,21 +159,24 @@ class FieldEditor:
             return self._text_input(field, value)
 
     def _text_input(self, field: Field, value: Any) -> str | None:
-        """The server reads the text, and says why if it is no such value."""
+        """Draws a text box, and returns its text once the user confirms it.
+
+        The server parses the text, and reports an invalid value.
+        """
         widget_id, context = label("", field.name), imgui.get_current_context()
         box, retargeting = imgui.get_id(widget_id), self._retargeting == imgui.get_id("retarget")
         if retargeting and not imgui.is_any_item_active():
             imgui.set_keyboard_focus_here()
         if box not in (context.active_id, context.active_id_previous_frame):
-            self._typed.pop(box, None)  # It was hidden before it could be left.
-        # Given the world's text, imgui would take each change in the world for the user's.
+            self._typed.pop(box, None)  # The box was hidden while it was active.
+        # An active box keeps its own text, or imgui would take the world's changes for edits.
         shown, changed = self._typed.get(box, (_text_of(field, value), False))
         hint = field.initialiser or (field.type if value is None else "")
         flags = imgui.InputTextFlags_.auto_select_all
         edited, text = imgui.input_text_with_hint(widget_id, hint, shown, flags)
         changed |= edited
         if imgui.is_item_activated() and not edited and _is_rounded(value) and value == field.value:
-            text = field.text  # With every digit, or a change to a vector's x would round its y.
+            text = field.text  # Without every digit, editing a vector's x would round its y.
             imgui.internal.get_input_text_state(box).reload_user_buf_and_select_all()
         if imgui.is_item_active():
             self._typed[box] = text, changed

@@ -1,4 +1,4 @@
-"""The files that the workbench keeps, and the sources that it is given."""
+"""This module does the workbench's file I/O: its saved state, and source files that users load."""
 
 import os
 from pathlib import Path
@@ -18,11 +18,12 @@ def state_folder() -> Path:
 
 
 def write_json(path: Path, value: object) -> None:
-    """A crash leaves the old file or the new one."""
+    """Writes the value atomically, so that a crash leaves the old file or the new one."""
     write_atomically(path, msgspec.json.encode(value))
 
 
 def read_source(given: Path) -> str:
+    """Returns the text of an oRis file, or raises `OrisError` with the reason."""
     try:
         path = given.expanduser()
         if path.exists() and not path.is_file():  # A pipe or a device might never end.

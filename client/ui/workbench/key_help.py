@@ -1,4 +1,4 @@
-"""The keys, as F1 lists them."""
+"""This module lists the keys for the help window that F1 opens."""
 
 from oris.client import User
 from oris.client.ui.overlay.hud import ORBIT_KEYS, KeyHelp

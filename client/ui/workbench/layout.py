@@ -1,4 +1,4 @@
-"""Where the panels start, and where the user last left them."""
+"""This module builds the default docking layout, and saves the user's own between sessions."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -20,15 +20,18 @@ _Side = Annotated[int, msgspec.Meta(ge=_MIN_WINDOW_SIDE, le=16384)]
 
 
 class LayoutState(msgspec.Struct):
+    """A layout state is what is saved: the open panels, their docking, the zoom and the size."""
+
     open: set[str]
-    docking: str = ""  # As imgui writes it.
+    docking: str = ""  # This is imgui's ini text.
     zoom: Annotated[float, msgspec.Meta(ge=0.5, le=4)] = 1.0
-    size: tuple[_Side, _Side] = (1280, 720)  # Of the window, before the screen's own scale.
+    size: tuple[_Side, _Side] = (1280, 720)  # This is the window's, before the monitor's scale.
 
 
 class DockLayout:
-    """Those who cannot read code start with the world almost to themselves, and are remembered
-    apart from those who can.
+    """A dock layout places the panels round the 3D view.
+
+    Users who cannot read code start with almost no panels, and their layout has a file of its own.
     """
 
     def __init__(self, role: Role, surface: str = "window") -> None:
@@ -39,17 +42,17 @@ class DockLayout:
         with suppress(OSError, ValueError):
             self.state = msgspec.json.decode(self._path.read_bytes(), type=LayoutState)
         self._saved = msgspec.json.encode(self.state)
-        self.is_new = not self.state.docking  # The panels are yet to be given their places.
+        self.is_new = not self.state.docking  # The default layout is yet to be built.
 
     def restore(self) -> None:
-        """Before imgui's first frame."""
+        """Loads the saved docking. Call it before imgui's first frame."""
         imgui.load_ini_settings_from_memory(self.state.docking)
 
     def reset(self) -> None:
         self.state.open, self.is_new = self._default_panels(), True
 
     def dock(self, *, shown: bool) -> Rect | None:
-        """Gives the part of the display that the panels leave."""
+        """Submits the dock space, and returns the area that the panels leave, if any are shown."""
         space, flags = imgui.get_id("workbench"), imgui.DockNodeFlags_
         if self.is_new:
             _build_default_layout(space)
@@ -96,6 +99,6 @@ def _build_default_layout(space: int) -> None:
 
 
 def is_in_front(title: str) -> bool:
-    """Whether that panel was in view in the last frame."""
+    """Returns whether the panel was visible in the last frame."""
     window = imgui.internal.find_window_by_name(title)
     return window is not None and (window.active or window.was_active) and not window.hidden

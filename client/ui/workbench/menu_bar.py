@@ -1,4 +1,4 @@
-"""The bar along the top: menus, the world's clock, and who the user is."""
+"""This module draws the menu bar: the menus, the pause and step buttons, and the user's status."""
 
 from collections.abc import Callable
 
@@ -25,6 +25,8 @@ def status_of(user: User, loading: bool) -> str:
 
 
 class MenuBar:
+    """The menu bar runs most items by passing their keyboard shortcut to `press`."""
+
     def __init__(
         self, context: PanelContext, layout: DockLayout, press: Callable[[str], None]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Moves through a list that the server gives a page at a time."""
+"""This module draws the links that move through a list which the server gives in pages."""
 
 from typing import Any
 
@@ -10,12 +10,14 @@ from oris.protocol.findings import Page
 
 
 class Pager:
+    """A pager remembers where the current page of one list starts."""
+
     def __init__(self) -> None:
         self.start = 0
         self._size = 0
 
     def draw(self, page: Page[Any]) -> None:
-        """Shows nothing for a list that fits one page."""
+        """Draws the range and the links, or nothing if the list fits on one page."""
         count = len(page.items)
         self._size = max(self._size, count)
         if self.start >= page.total:

@@ -1,4 +1,4 @@
-"""Finds a definition to open, by a few letters of its name."""
+"""This module draws the editor's quick-open popup, which Ctrl+P opens."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,8 @@ from oris.protocol.findings import DefinitionSummary, Page
 
 
 class QuickOpen:
+    """Quick open finds a definition, or an unsent document, by part of its name."""
+
     def __init__(self, context: PanelContext) -> None:
         self.is_open = False
         self._context = context
@@ -40,8 +42,8 @@ class QuickOpen:
         return True
 
     def draw(self, unsent: Sequence[Document]) -> Document | str | None:
-        """Gives what was chosen: a document, a definition's name, or "" for a new text."""
-        # A popup closes when its panel is brought forward, so it waits for that.
+        """Returns the choice, if any: a document, a definition's name, or "" for a new text."""
+        # Bringing a panel forward closes any popup, so this one opens afterwards.
         if self._opening and not self._context.to_reveal:
             self._opening = False
             imgui.open_popup("definitions")
@@ -84,5 +86,5 @@ class QuickOpen:
         return chosen
 
     def _rank(self, summary: DefinitionSummary) -> bool:
-        """The whole name comes before those that only hold it."""
+        """Returns a sort key that puts an exact match first."""
         return summary.name.lower() != self._search.strip().lower()

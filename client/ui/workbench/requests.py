@@ -1,4 +1,4 @@
-"""Talks to the server between frames, so that a panel draws what is known and never waits."""
+"""This module runs the panels' requests in the background, so that no frame waits for one."""
 
 import asyncio
 import math
@@ -10,17 +10,19 @@ from oris.common.errors import OrisError
 
 T = TypeVar("T")
 
-_LINGER_SECONDS = 0.5  # A value that was sent is shown until a fresh answer can have come.
+_LINGER_SECONDS = 0.5  # A sent value is still shown for this long, until a poll can return it.
 
 
 class BackgroundRequests:
+    """Background requests are asyncio tasks whose `OrisError`s go to `on_error`."""
+
     def __init__(self, on_error: Callable[[OrisError], None]) -> None:
         self._on_error = on_error
         self._tasks: set[asyncio.Task[None]] = set()
         self._exception: BaseException | None = None
 
     def run(self, request: Coroutine[Any, Any, object]) -> None:
-        """Errands start in order. A refusal that one does not handle is shown to the user."""
+        """Starts the request as a task. Requests start in the order of the calls."""
 
         async def guarded() -> None:
             try:
@@ -38,6 +40,7 @@ class BackgroundRequests:
         task.add_done_callback(ended)
 
     def reraise(self) -> None:
+        """Raises the first unexpected exception that ended a request, if any."""
         if self._exception is not None:
             raise self._exception
 
@@ -47,11 +50,11 @@ class BackgroundRequests:
 
 
 class Poll(Generic[T]):
-    """A question that is asked again for as long as a panel shows its answer, one at a time."""
+    """A poll repeats a query for as long as `get` is called, with one request at a time."""
 
     def __init__(self, requests: BackgroundRequests, seconds: float = math.inf) -> None:
         self.refusal = ""
-        self.latest: T | None = None  # Even if it answers an earlier question.
+        self.latest: T | None = None  # This may answer earlier arguments.
         self._requests = requests
         self._interval = seconds
         self._answered: tuple[Hashable, ...] | None = None
@@ -61,7 +64,7 @@ class Poll(Generic[T]):
     def get(
         self, ask: Callable[..., Awaitable[T]], *arguments: Hashable, after: Hashable = None
     ) -> T | None:
-        """The last answer to `ask(*arguments)`. It is asked afresh when `after` changes."""
+        """Returns the last answer to `ask(*arguments)`, or None. A change of `after` asks again."""
         question = (after, *arguments)
         if not self._in_flight and (question != self._answered or time.monotonic() >= self._due):
             self._in_flight = True
@@ -81,15 +84,18 @@ class Poll(Generic[T]):
 
 
 class PendingValues:
-    """Values that the user is changing. Of each, one is on its way, and only the latest waits."""
+    """Pending values are optimistic updates: the user's value shows before the world has it.
+
+    For each key, one request is in flight and only the latest value waits behind it.
+    """
 
     def __init__(self, requests: BackgroundRequests) -> None:
         self._requests = requests
         self._waiting: dict[Hashable, Callable[[], Awaitable[object]]] = {}
-        self._shown: dict[Hashable, tuple[Any, float]] = {}  # Each with when to stop showing it.
+        self._shown: dict[Hashable, tuple[Any, float]] = {}  # Each value has its expiry time.
 
     def get(self, key: Hashable, world_value: T) -> T:
-        """The user's value until the world has taken it, so that a slider does not jump back."""
+        """Returns the pending value or else the world's, so that a slider never jumps back."""
         if key in self._shown and self._shown[key][1] < time.monotonic():
             del self._shown[key]
         value: T = self._shown.get(key, (world_value,))[0]

@@ -1,4 +1,4 @@
-"""Puts the panels on the display, and gives each its events and keys."""
+"""This module assembles the workbench, and routes events and shortcuts to its panels."""
 
 import asyncio
 from collections.abc import Callable
@@ -41,7 +41,10 @@ _WELCOME_SECONDS = 15
 
 
 class Workbench(Hud):
-    """Make it inside `open_gui`, give it to `Gui.frame`, and close it before the `Gui`."""
+    """The workbench is the overlay with the menu bar and the dockable panels.
+
+    Create it inside `open_gui`, pass it to `Gui.frame`, and close it before the `Gui`.
+    """
 
     def __init__(
         self, user: User, notices: Notices, selection: Selection, layout: DockLayout
@@ -81,7 +84,7 @@ class Workbench(Hud):
             panel.handle_event(event)
 
     def edit_selection(self) -> None:
-        """What a double click does, for those who can read code and have the panels out."""
+        """Opens the selection's code, if the panels are shown and the user may read it."""
 
         async def edit(name: str) -> None:
             if (inspection := await self._user.inspect(name)).methods:  # Plain scenery has no code.
@@ -92,7 +95,7 @@ class Workbench(Hud):
             self._context.requests.run(edit(selected))
 
     def drop(self, path: Path, position: Vector) -> None:
-        """A model is uploaded and placed. Code opens in the editor, to be read before it runs."""
+        """Handles a dropped file. A model is uploaded and placed, and code opens in the editor."""
         is_code = path.suffix.lower() == ".ors"
         if reason := self._context.why_not("change" if is_code else "upload"):
             self.notices.error(as_sentence(reason))
@@ -152,11 +155,11 @@ class Workbench(Hud):
         self._focused = None
         for panel in self._panels:
             title = panel.title
-            # With nothing to plot, those who only visit are better served by more of the world.
+            # If the only open panel is an empty Plots, the view gets its space.
             idle = title == PlotsPanel.title and not self._user.plots and opened == {title}
             if self._is_open(title) and not idle:
                 self._draw_panel(panel)
-        # One a frame, and after it has been drawn: only then does imgui bring its tab forward.
+        # imgui brings only one tab forward in a frame, and only after it has been drawn.
         if wanted:
             imgui.set_window_focus(wanted.pop(0))
 
@@ -176,7 +179,7 @@ class Workbench(Hud):
             self._layout.state.open.discard(panel.title)
 
     def _caption(self) -> str:
-        """What would else be a puzzle: where the panels have gone, or whose view this is."""
+        """Returns the hints over the view: hidden panels, first steps and the camera mode."""
         selection = self._context.selection
         untouched = selection.name is None and selection.camera_mode == "own"
         parts = [] if self.shown else [status_of(self._user, self.loading), "F2 shows the panels"]
@@ -221,7 +224,10 @@ class Workbench(Hud):
         }
 
     def _is_offered(self, chord: str) -> bool:
-        """A world may have its own use for the host's keys, so others are not told off for them."""
+        """Returns whether a shortcut applies to this user.
+
+        A world may use the host's keys for itself, so other users get no error for pressing them.
+        """
         return self._shortcuts[chord][0] != "control" or self._user.role == "host"
 
     def _run_shortcut(self, chord: str) -> None:

@@ -1,1 +1,1 @@
-"""One panel a module."""
+"""This package holds the workbench's panels, one in each module."""

@@ -1,4 +1,4 @@
-"""A searchable list of the classes and their instances."""
+"""This module draws the Browser panel."""
 
 from imgui_bundle import imgui
 
@@ -11,6 +11,8 @@ from oris.protocol.findings import ClassSummary, InstanceSummary, Page
 
 
 class BrowserPanel(DockPanel):
+    """The browser is a searchable tree of the classes and their instances."""
+
     title = "Browser"
 
     def __init__(self, context: PanelContext) -> None:

@@ -1,4 +1,4 @@
-"""Evaluates code, as the world or as the selection, and lists output and errors."""
+"""This module draws the Console panel, which is the window's side of `oris.client.console`."""
 
 import asyncio
 from collections import deque
@@ -25,12 +25,19 @@ _MAX_PROMPT_LINES = 6
 
 
 class LogLine(NamedTuple):
+    """A log line is one line of the console's scrollback."""
+
     text: str
-    colour: theme.Colour
-    call: Call | None = None  # Where a click on it leads.
+    color: theme.Color
+    call: Call | None = None  # A click on the line opens this call's source.
 
 
 class ConsolePanel(DockPanel):
+    """The console runs code and `:` commands, and logs their results, output and errors.
+
+    With its check box ticked, it acts as the selection.
+    """
+
     title = "Console"
 
     def __init__(self, context: PanelContext) -> None:
@@ -41,10 +48,10 @@ class ConsolePanel(DockPanel):
         self._command_lock = asyncio.Lock()
         self._as_selection = False
         self._history: list[str] = []
-        self._recalled = 0  # How far back the arrows have gone.
-        self._stashed = ""
-        self._running: list[str] = []
-        # They wait for the next frame, so that what the code printed comes before them.
+        self._recalled = 0  # The arrows have gone this far back in the history.
+        self._stashed = ""  # This was in the prompt before the arrows were used.
+        self._running: list[str] = []  # These entries have no answer yet.
+        # Results wait for the next frame, so that the code's own output is logged first.
         self._outcomes: deque[str | OrisError] = deque()
         self._line_open = False  # The last output ended with no newline.
         self._scroll_to_end = False
@@ -57,7 +64,7 @@ class ConsolePanel(DockPanel):
         return [Draft(_DRAFT, text) for text in texts if text.strip()]
 
     def restore(self, drafts: Sequence[Draft]) -> list[Draft]:
-        """Gives back those that are not the console's."""
+        """Puts the console's drafts in the prompt, and returns the others."""
         self._prompt.load("\n".join(each.text for each in drafts if each.name == _DRAFT))
         return [each for each in drafts if each.name != _DRAFT]
 
@@ -119,7 +126,7 @@ class ConsolePanel(DockPanel):
             for number in ui.visible_rows(len(self.lines)):
                 line = self.lines[number]
                 if line.call is None:
-                    ui.draw_text(line.text, line.colour)
+                    ui.draw_text(line.text, line.color)
                     continue
                 ui.draw_text("  at", theme.MUTED)
                 imgui.same_line()
@@ -197,6 +204,6 @@ class ConsolePanel(DockPanel):
         self._add(start[:1000] + text, theme.TEXT)
         self._line_open = bool(text) and not text.endswith("\n")
 
-    def _add(self, text: str, colour: theme.Colour) -> None:
-        self.lines.extend(LogLine(line, colour) for line in text.splitlines()[-_MAX_LINES:])
+    def _add(self, text: str, color: theme.Color) -> None:
+        self.lines.extend(LogLine(line, color) for line in text.splitlines()[-_MAX_LINES:])
         self._line_open = False

@@ -1,4 +1,4 @@
-"""Opens a definition's source, and applies it to one instance or to its class."""
+"""This module draws the Editor panel."""
 
 from collections.abc import Iterable
 
@@ -14,11 +14,13 @@ from oris.client.ui.workbench.layout import is_in_front
 from oris.client.ui.workbench.quick_open import QuickOpen
 from oris.protocol.events import Call
 
-_MAX_CLEAN_DOCUMENTS = 8  # Of those with nothing unsent, for their cursors and what they can undo.
+_MAX_CLEAN_DOCUMENTS = 8  # This many are kept for their cursors and undo histories.
 _NOTHING_OPEN = "Double-click an agent to edit its main, or press Ctrl+P to open any definition"
 
 
 class EditorPanel(DockPanel):
+    """The editor opens a definition's source, and applies it to one instance or to its class."""
+
     title = "Editor"
     needs = "read"
 
@@ -102,7 +104,10 @@ class EditorPanel(DockPanel):
         self._draw_status(document)
 
     def _visible_document(self) -> Document | None:
-        """A key never sends text that the user cannot see."""
+        """Returns the open document, or None after revealing a hidden editor.
+
+        A shortcut must never send text that the user cannot see.
+        """
         if not is_in_front(self.title):
             self._context.to_reveal.append(self.title)
             return None
@@ -116,6 +121,7 @@ class EditorPanel(DockPanel):
         document.box.focus()
 
     async def _locate(self, call: Call) -> None:
+        """Opens a call's line, in the old text if its definition has since been replaced."""
         definition = await self._user.locate(call.function, call.source, call.line)
         if definition.current:
             self.open(definition.name)
@@ -176,8 +182,8 @@ class EditorPanel(DockPanel):
             ui.draw_text("Sending…", theme.MUTED)
         elif document.outcome:
             ui.draw_text(document.outcome, theme.SUCCESS)
-        elif document.box.signature and document.unsent:
-            ui.draw_text(document.box.signature, theme.LINK)
+        elif document.box.completion.signature and document.unsent:
+            ui.draw_text(document.box.completion.signature, theme.LINK)
         elif definition is not None:
             author = "the library" if definition.library else definition.author
             ui.draw_text(

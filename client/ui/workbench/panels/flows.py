@@ -1,4 +1,4 @@
-"""Each flow's state and line, and for one of them its stack and locals."""
+"""This module draws the Flows panel, and the links to source lines that other panels use too."""
 
 from imgui_bundle import imgui
 
@@ -11,11 +11,11 @@ from oris.client.ui.workbench.requests import Poll
 from oris.protocol.events import Call
 from oris.protocol.findings import FlowDetail, FlowSummary, Page
 
-_STATE_COLOURS = {"ready": theme.SUCCESS, "suspended": theme.ACCENT, "taken over": theme.ACCENT}
+_STATE_COLORS = {"ready": theme.SUCCESS, "suspended": theme.ACCENT, "taken over": theme.ACCENT}
 
 
 def draw_call_link(context: PanelContext, call: Call, number: int) -> None:
-    """Draws a link that opens a call's line in the editor. `number` tells like links apart."""
+    """Draws a link that opens a call's line in the editor. `number` makes its ID unique."""
     if ui.link(
         f"{call.function}, line {call.line}" if call.line else call.function, f"call {number}"
     ):
@@ -29,6 +29,8 @@ def draw_flow_link(context: PanelContext, flow: FlowSummary) -> None:
 
 
 class FlowsPanel(DockPanel):
+    """The flows panel lists each flow's state and line, and shows one flow's stack and locals."""
+
     title = "Flows"
     needs = "read"
 
@@ -67,7 +69,7 @@ class FlowsPanel(DockPanel):
                 imgui.table_next_column()
                 ui.draw_text(flow.owner)
                 imgui.table_next_column()
-                ui.draw_text(flow.state, _STATE_COLOURS.get(flow.state, theme.MUTED))
+                ui.draw_text(flow.state, _STATE_COLORS.get(flow.state, theme.MUTED))
                 imgui.table_next_column()
                 draw_flow_link(self._context, flow)
 

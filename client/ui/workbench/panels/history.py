@@ -1,4 +1,4 @@
-"""The edits made so far: who made each, what it changed, and a button to undo it."""
+"""This module draws the History panel."""
 
 import re
 
@@ -11,11 +11,13 @@ from oris.client.ui.workbench.pager import Pager
 from oris.client.ui.workbench.requests import Poll
 from oris.protocol.findings import EditDetail, EditSummary, Page
 
-_DIFF_COLOURS = {"+": theme.SUCCESS, "-": theme.ERROR, "@": theme.MUTED}
+_DIFF_COLORS = {"+": theme.SUCCESS, "-": theme.ERROR, "@": theme.MUTED}
 _MAX_LINES = 500
 
 
 class HistoryPanel(DockPanel):
+    """The history lists the edits, each with its author, its diff and an undo button."""
+
     title = "History"
     needs = "read"
 
@@ -24,7 +26,7 @@ class HistoryPanel(DockPanel):
         self._edits: Poll[Page[EditSummary]] = Poll(context.requests)
         self._detail: Poll[EditDetail] = Poll(context.requests)
         self._pages = Pager()
-        self._selected: int | None = None  # None follows the latest.
+        self._selected: int | None = None  # None follows the latest edit.
 
     def draw(self) -> None:
         self._edits.get(self._user.edits, self._pages.start, after=self._context.latest_edit)
@@ -65,15 +67,15 @@ class HistoryPanel(DockPanel):
                     ui.draw_text(change.name, theme.MUTED)
                 elif ui.link(change.name):
                     self._context.open_definition(change.name)
-                _draw_lines(re.sub(r"\A@.*\n", "", change.diff), coloured=True)
+                _draw_lines(re.sub(r"\A@.*\n", "", change.diff), colored=True)
             if not detail.changes:
-                _draw_lines(detail.text, coloured=False)
+                _draw_lines(detail.text, colored=False)
 
 
-def _draw_lines(text: str, *, coloured: bool) -> None:
+def _draw_lines(text: str, *, colored: bool) -> None:
     lines = text.splitlines()
     with ui.code_font():
         for line in lines[:_MAX_LINES]:
-            ui.draw_text(line, _DIFF_COLOURS.get(line[:1], theme.TEXT) if coloured else theme.TEXT)
+            ui.draw_text(line, _DIFF_COLORS.get(line[:1], theme.TEXT) if colored else theme.TEXT)
     if lines[_MAX_LINES:]:
         ui.placeholder(f"And {len(lines) - _MAX_LINES:,} more lines")

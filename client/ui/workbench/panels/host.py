@@ -1,4 +1,4 @@
-"""The host's controls: the pace, the scheduler, a file to load, and a replay's timeline."""
+"""This module draws the Host panel, and the time controls that the menu bar also shows."""
 
 import asyncio
 import shutil
@@ -33,6 +33,7 @@ def step(context: PanelContext) -> None:
 
 
 def draw_transport(context: PanelContext) -> None:
+    """Draws the pause and step buttons."""
     reason, paused = context.why_not("control"), context.user.paused
     if ui.button("Resume" if paused else "Pause", reason, "F8", highlighted=paused):
         toggle_pause(context)
@@ -42,13 +43,14 @@ def draw_transport(context: PanelContext) -> None:
 
 
 def draw_timeline(context: PanelContext, width: float) -> None:
+    """Draws a replay's seek bar, or nothing in a live world."""
     user = context.user
     if user.timeline is None:
         return
     first, last = user.timeline.first, user.timeline.last
     with ui.disabled_if(context.why_not("seek"), "Drag to any cycle of the replay"):
         imgui.set_next_item_width(width)
-        # imgui's whole numbers have 32 bits, so it is given the offset from the first cycle.
+        # imgui's integers have 32 bits, so the slider holds the offset from the first cycle.
         shown = context.pending_values.get("timeline", user.clock)
         text, flags = f"{shown:,} of {last:,}", imgui.SliderFlags_.no_input
         moved, offset = imgui.slider_int("##timeline", shown - first, 0, last - first, text, flags)
@@ -57,6 +59,8 @@ def draw_timeline(context: PanelContext, width: float) -> None:
 
 
 class HostPanel(DockPanel):
+    """The host panel sets the speed and the scheduler, and loads source files."""
+
     title = "Host"
 
     def __init__(self, context: PanelContext) -> None:

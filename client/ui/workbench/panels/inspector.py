@@ -1,4 +1,4 @@
-"""The selection's live attributes, its methods, its mailbox and its flows."""
+"""This module draws the Inspector panel."""
 
 import math
 
@@ -12,10 +12,12 @@ from oris.client.ui.workbench.fields import FieldEditor, form, form_row, format_
 from oris.client.ui.workbench.panels.flows import draw_flow_link
 from oris.protocol.findings import Inspection, Method
 
-_ORIGIN_COLOURS = {"instance": theme.ACCENT, "class": theme.MUTED, "inherited": theme.MUTED}
+_ORIGIN_COLORS = {"instance": theme.ACCENT, "class": theme.MUTED, "inherited": theme.MUTED}
 
 
 class InspectorPanel(DockPanel):
+    """The inspector shows the selection's live attributes, methods, mailbox and flows."""
+
     title = "Inspector"
 
     def __init__(self, context: PanelContext) -> None:
@@ -99,7 +101,7 @@ class InspectorPanel(DockPanel):
             if imgui.small_button("Promote"):
                 self._context.requests.run(self._user.promote(instance, method.name))
             ui.tooltip("Give it to the whole class")
-        ui.right_aligned(method.origin, _ORIGIN_COLOURS[method.origin])
+        ui.right_aligned(method.origin, _ORIGIN_COLORS[method.origin])
 
 
 def _section(title: str, count: int) -> bool:

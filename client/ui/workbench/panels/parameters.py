@@ -1,4 +1,4 @@
-"""Forms made from the world's declarations and from each class's, and a button to add agents."""
+"""This module draws the Parameters panel."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _MAX_ADDED = 10_000
 
 
 class ParametersPanel(DockPanel):
+    """The parameters panel edits globals and static attributes, and adds agents."""
+
     title = "Parameters"
     needs = "read"
 
@@ -25,7 +27,7 @@ class ParametersPanel(DockPanel):
         self._forms: Poll[Form] = Poll(context.requests, 0.25)
         self._class_name = ""
         self._count = 1
-        # What the user has entered, by class. The rest is left to the initialisers.
+        # These hold the user's entries by class. Other fields keep their initialisers.
         self._values: dict[str, dict[str, Any]] = {}
         self._arguments: dict[str, dict[str, Any]] = {}
 

@@ -1,4 +1,4 @@
-"""Who is here, and what has been said."""
+"""This module draws the People panel and the chat box."""
 
 from collections import deque
 from typing import Any
@@ -18,7 +18,10 @@ _MAX_LISTED = 200
 
 
 class ChatInput:
-    """In the panel it is always there. Over the view, Enter opens it for one line."""
+    """A chat input is the box for saying something.
+
+    The People panel always shows one. Enter opens another over the view, for one line.
+    """
 
     def __init__(self, context: PanelContext) -> None:
         self._context = context
@@ -29,7 +32,7 @@ class ChatInput:
         self._opened = self._focusing = True
 
     def draw(self) -> bool:
-        """Says whether a line was entered."""
+        """Draws the box, and returns whether Enter was pressed in it."""
         if self._focusing:
             imgui.set_keyboard_focus_here()
         with ui.disabled_if(self._context.user.why_not("act")):
@@ -42,7 +45,7 @@ class ChatInput:
         return entered
 
     def draw_over(self, viewport: Rect) -> float:
-        """Gives the height that it takes."""
+        """Draws the box over the view if it is open, and returns the height that it takes."""
         if not self._opened:
             return 0.0
         corner = ImVec2(viewport.left + ui.em(0.5), viewport.top + viewport.height - ui.em(0.5))
@@ -66,6 +69,8 @@ class ChatInput:
 
 
 class PeoplePanel(DockPanel):
+    """The people panel lists the users and the chat log."""
+
     title = "People"
 
     def __init__(self, context: PanelContext) -> None:
@@ -93,8 +98,8 @@ class PeoplePanel(DockPanel):
         imgui.separator()
         with ui.pane("said", height=-imgui.get_frame_height_with_spacing()):
             for speech in self._messages:
-                colour = theme.ACCENT if speech.private else theme.TEXT
-                ui.draw_text(f"{speech.label}: {speech.text}", colour, wrap=True)
+                color = theme.ACCENT if speech.private else theme.TEXT
+                ui.draw_text(f"{speech.label}: {speech.text}", color, wrap=True)
             ui.auto_scroll()
         if self._input.draw():
             self._input.open()

@@ -1,4 +1,4 @@
-"""The charts that a world draws with `plot`."""
+"""This module draws the charts that a program makes with `plot`."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -14,7 +14,7 @@ from oris.protocol.plots import Point
 
 _MAX_VALUE = 1e150  # The span of an axis must stay finite.
 _NO_PLOTS = 'Nothing is plotted. A program draws here with plot("Chart", "series", value)'
-_SERIES_COLOURS = (
+_SERIES_COLORS = (
     (0.47, 0.78, 1.0, 1.0),
     (1.0, 0.7, 0.35, 1.0),
     (0.59, 0.9, 0.55, 1.0),
@@ -27,26 +27,28 @@ _SERIES_COLOURS = (
 
 
 def columns(points: Sequence[Point]) -> tuple[Floats, Floats]:
-    """Clocks and values. What is not finite becomes a gap in the line."""
+    """Returns the clocks and the values as arrays. A value that is not finite becomes a gap."""
     clocks, values = np.array(points, float).reshape(-1, 2).T.copy()
     return clocks, np.where(np.isfinite(values), np.clip(values, -_MAX_VALUE, _MAX_VALUE), np.nan)
 
 
 class ChartDrawer:
+    """A chart drawer draws line charts with ImPlot, and caches each series' arrays."""
+
     def __init__(self) -> None:
-        # Each with the last point that it was made from.
+        # A series' arrays are valid while its last point is the one that is stored with them.
         self._columns: dict[tuple[str, str], tuple[Point, tuple[Floats, Floats]]] = {}
 
     def draw(self, title: str, series: Mapping[str, Sequence[Point]], height: float) -> None:
-        """The title and each series' latest value, and the lines beneath."""
+        """Draws the title and each series' latest value, with the lines beneath."""
         top = imgui.get_cursor_pos_y()
         drawn = [(name, points) for name, points in series.items() if points]
-        curves = list(zip(drawn, cycle(_SERIES_COLOURS)))
+        curves = list(zip(drawn, cycle(_SERIES_COLORS)))
         ui.draw_text(title)
-        for (name, points), colour in curves:
+        for (name, points), color in curves:
             latest = f"{name} {points[-1][1]:.4g}".strip()
             ui.same_line_if_fits(latest)
-            ui.draw_text(latest, colour)
+            ui.draw_text(latest, color)
 
         size = ImVec2(-1, max(height - (imgui.get_cursor_pos_y() - top), ui.em(4)))
         flags = implot.Flags_.no_legend | implot.Flags_.no_inputs | implot.Flags_.no_frame
@@ -55,8 +57,8 @@ class ChartDrawer:
         imgui.push_font(None, imgui.get_style().font_size_base * 0.85)
         if implot.begin_plot(ui.label("", title or "chart"), size, flags):
             implot.setup_axes("", "", implot.AxisFlags_.auto_fit, implot.AxisFlags_.auto_fit)
-            for number, ((name, points), colour) in enumerate(curves):
-                spec = implot.Spec(line_color=colour, line_weight=ui.em(0.11))
+            for number, ((name, points), color) in enumerate(curves):
+                spec = implot.Spec(line_color=color, line_weight=ui.em(0.11))
                 implot.plot_line(f"##{number}", *self._columns_of((title, name), points), spec)
             implot.end_plot()
         imgui.pop_font()
@@ -71,6 +73,8 @@ class ChartDrawer:
 
 
 class PlotsPanel(DockPanel):
+    """The plots panel stacks all of the world's charts."""
+
     title = "Plots"
 
     def __init__(self, context: PanelContext) -> None:

@@ -1,4 +1,4 @@
-"""Which functions and which authors use the cycle."""
+"""This module draws the Profile panel."""
 
 from imgui_bundle import ImVec2, imgui
 
@@ -12,6 +12,8 @@ from oris.protocol.findings import Profile, Share
 
 
 class ProfilePanel(DockPanel):
+    """The profile panel shows each function's and each author's share of the cycle."""
+
     title = "Profile"
     needs = "read"
 

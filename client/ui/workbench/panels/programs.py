@@ -1,4 +1,4 @@
-"""The panels that the world's own program shows. They stay when the workbench is hidden."""
+"""This module draws the panels that the world's own program makes."""
 
 from collections import Counter
 from functools import partial
@@ -13,22 +13,24 @@ from oris.client.ui.workbench.fields import FieldEditor, form, form_row, slider
 from oris.client.ui.workbench.panels.plots import ChartDrawer
 from oris.protocol.panels import Widget
 
-_WIDTH = 16  # In lines' heights.
+_WIDTH = 16  # This is in font heights.
 
 
 class ProgramPanels:
+    """Program panels float over the view, and stay when the workbench is hidden."""
+
     def __init__(self, context: PanelContext) -> None:
         self._context = context
         self._fields = FieldEditor(context)
         self._charts = ChartDrawer()
 
     def draw(self, viewport: Rect) -> None:
-        """They start down the right side of the view, and fit what they hold."""
+        """Draws each panel at its content's height. New ones stack down the right side."""
         right, top = viewport.left + viewport.width - ui.em(0.5), viewport.top + ui.em(0.5)
         seen: Counter[str] = Counter()
         for panel in self._context.user.panels:
             seen[panel.title] += 1
-            # Its place is remembered by its title, since its name differs from run to run.
+            # imgui remembers its position by title, since its name differs from run to run.
             widget_id = f"program {seen[panel.title]} {panel.title}"
             first = imgui.Cond_.first_use_ever
             imgui.set_next_window_pos(ImVec2(right - ui.em(_WIDTH), top), first)
