@@ -148,7 +148,7 @@ COMMANDS = {
     "show": Command("DEFINITION", "Print its current text.", _show, _definitions),
     "promote": Command(
         "METHOD",
-        "Give a method of the instance that you act as to its class.",
+        "Give the method of the :as instance to its class.",
         _promote,
         _own_methods,
     ),

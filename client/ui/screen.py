@@ -107,9 +107,8 @@ class Screen:
         sprites += self.captions(view, text_size)
         corner = viewport.left, window.size[1] - viewport.top - viewport.height
         self._target.clear(0.07, 0.08, 0.1, 1.0, viewport=(0, 0, *window.size))
-        self._renderer.draw(
-            view.scene, view.camera, self._target, sprites, quality, highlight, corner
-        )
+        scene, camera = view.scene, view.camera
+        self._renderer.draw(scene, camera, self._target, sprites, quality, highlight, corner)
         self.gui.paint(self._target)
         window.present()
 

@@ -80,10 +80,8 @@ class XrActions:
         return xr.string_to_path(self._instance, text)
 
     def _create_action(self, name: str, kind: Any, subactions: Mapping[str, Any]) -> Any:
-        title = name.replace("_", " ").capitalize()
-        info = xr.ActionCreateInfo(
-            name, kind, subaction_paths=list(subactions.values()), localized_action_name=title
-        )
+        paths, title = list(subactions.values()), name.replace("_", " ").capitalize()
+        info = xr.ActionCreateInfo(name, kind, subaction_paths=paths, localized_action_name=title)
         return xr.create_action(self._action_set, info)
 
     def _create_space(self, action: Any, subaction: Any) -> Any:
@@ -99,12 +97,9 @@ class XrActions:
         ]
 
     def _suggest_bindings(self, profile: str, bindings: list[tuple[Any, str]]) -> None:
-        suggestion = xr.InteractionProfileSuggestedBinding(
-            self._path(f"/interaction_profiles/{profile}"),
-            suggested_bindings=[
-                xr.ActionSuggestedBinding(action, self._path(path)) for action, path in bindings
-            ],
-        )
+        path = self._path(f"/interaction_profiles/{profile}")
+        suggested = [xr.ActionSuggestedBinding(action, self._path(to)) for action, to in bindings]
+        suggestion = xr.InteractionProfileSuggestedBinding(path, suggested_bindings=suggested)
         with suppress(xr.PathUnsupportedError):  # This runtime has no such device.
             xr.suggest_interaction_profile_bindings(self._instance, suggestion)
 

@@ -63,9 +63,8 @@ class XrRig:
             self.room, self._is_placed = room, True
         elif (row := row_of(picture, user.avatar)) is not None:
             self.room = self.room.with_feet_at(picture.positions[row], tracking.head)
-        positions, orientations, scales = (
-            each.copy() for each in (picture.positions, picture.orientations, picture.scales)
-        )
+        positions, orientations = picture.positions.copy(), picture.orientations.copy()
+        scales = picture.scales.copy()
         for side in HANDS:
             if side in hands and (row := row_of(picture, self.parts.get(side))) is not None:
                 positions[row] = self.room.to_world(hands[side].pose)[3, :3]

@@ -225,9 +225,8 @@ def _points_to_frame(picture: Picture) -> Floats:
     if areas:
         return clamp([(0, 0, 0), *((wide, 0, -deep) for deep, wide in areas)])
     actors = [key for key, shape in picture.shapes.items() if not shape.scenery]
-    positions = clamp(
-        picture.positions[(picture.serials != 0) & np.isin(picture.shape_ids, actors)]
-    )
+    rows = (picture.serials != 0) & np.isin(picture.shape_ids, actors)
+    positions = clamp(picture.positions[rows])
     return np.concatenate([positions - _FRAMING_MARGIN, positions + _FRAMING_MARGIN])
 
 

@@ -35,9 +35,8 @@ class SceneView:
         point = ray.at(hit.distance)
         offset = self.picture.positions[hit.row] - point
         shape = self.picture.shapes[int(self.picture.shape_ids[hit.row])]
-        large = (
-            hit.radius > min(hit.distance, 4 * self.camera.focus) * _SCENERY_RATIO * fov_ratio**1.5
-        )
+        distance = min(hit.distance, 4 * self.camera.focus)
+        large = hit.radius > distance * _SCENERY_RATIO * fov_ratio**1.5
         return PickTarget(self.picture.names[hit.row], point, offset, large or shape.scenery)
 
     def drop_point(self, pixel: Pixel) -> Vector:

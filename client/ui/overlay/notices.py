@@ -60,6 +60,4 @@ class Notices:
 
     def _add(self, text: str, color: TextColor) -> None:
         expiry = self._now + _SECONDS_SHOWN
-        self.lines += (
-            NoticeLine(line, color, expiry) for line in text.splitlines() if line.strip()
-        )
+        self.lines += (NoticeLine(row, color, expiry) for row in text.splitlines() if row.strip())

@@ -119,13 +119,9 @@ class Workbench(Hud):
     def draw(self) -> Rect:
         context, selection = self._context, self._context.selection
         context.refresh(panels_shown=self.shown and not self._user.why_not("read"))
-        behind = self._is_open(InspectorPanel.title) and not is_in_front(InspectorPanel.title)
-        # After `:as`, the inspector must not take the keyboard from the console.
-        if (
-            behind
-            and selection.name not in (None, self._selected)
-            and self._focused != self.console
-        ):
+        # A new selection reveals the inspector, unless that would take the keyboard from `:as`.
+        is_new = selection.name not in (None, self._selected) and self._focused is not self.console
+        if is_new and self._is_open(InspectorPanel.title) and not is_in_front(InspectorPanel.title):
             context.to_reveal.append(InspectorPanel.title)
         self._selected = selection.name
         self.quitting |= self.console.quitting

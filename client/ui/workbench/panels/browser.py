@@ -30,9 +30,8 @@ class BrowserPanel(DockPanel):
         if self._focusing and self.title not in self._context.to_reveal:
             self._focusing = False
             imgui.set_keyboard_focus_here()
-        entered, search = ui.text_box(
-            "search", "Find a class or an instance (Ctrl+B)", self._search
-        )
+        hint = "Find a class or an instance (Ctrl+B)"
+        entered, search = ui.text_box("search", hint, self._search)
         if search != self._search:
             self._search, self._accepting = search, False
             self._class_pages.start = self._instance_pages.start = 0

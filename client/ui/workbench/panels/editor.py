@@ -186,9 +186,7 @@ class EditorPanel(DockPanel):
             ui.draw_text(document.box.completion.signature, theme.LINK)
         elif definition is not None:
             author = "the library" if definition.library else definition.author
-            ui.draw_text(
-                f"{definition.name}, by {author}" if author else definition.name, theme.MUTED
-            )
+            ui.draw_text(definition.name + (f", by {author}" if author else ""), theme.MUTED)
             if document.unsent:
                 ui.right_aligned("Not sent yet")
 

@@ -16,9 +16,8 @@ _STATE_COLORS = {"ready": theme.SUCCESS, "suspended": theme.ACCENT, "taken over"
 
 def draw_call_link(context: PanelContext, call: Call, number: int) -> None:
     """Draws a link that opens a call's line in the editor. `number` makes its ID unique."""
-    if ui.link(
-        f"{call.function}, line {call.line}" if call.line else call.function, f"call {number}"
-    ):
+    text = f"{call.function}, line {call.line}" if call.line else call.function
+    if ui.link(text, f"call {number}"):
         context.open_call(call)
     ui.tooltip(call.source)
 

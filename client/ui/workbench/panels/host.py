@@ -132,10 +132,8 @@ class HostPanel(DockPanel):
             hint = "An .ors file on this computer"
             entered, self._path = ui.text_box("path", hint, self._path, width)
         imgui.same_line()
-        if (
-            ui.button("Load", reason or ("" if self._path.strip() else "Name a file first"))
-            or entered
-        ):
+        unnamed = "" if self._path.strip() else "Name a file first"
+        if ui.button("Load", reason or unnamed) or entered:
             self._context.requests.run(self._load(self._path))
         imgui.same_line()
         if ui.button("Choose…", reason):

@@ -31,10 +31,7 @@ class ProfilePanel(DockPanel):
         with ui.pane("functions", imgui.get_content_region_avail().x * 0.66):
             self._draw_functions(profile)
         imgui.same_line(spacing=ui.em(0.7))
-        with (
-            ui.pane("authors"),
-            ui.table("authors", {"Share": 1, "Author": 1}) as in_view,
-        ):
+        with ui.pane("authors"), ui.table("authors", {"Share": 1, "Author": 1}) as in_view:
             for share in profile.authors if in_view else ():
                 _draw_share(share)
                 ui.draw_text(share.name)

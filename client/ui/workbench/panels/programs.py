@@ -45,10 +45,8 @@ class ProgramPanels:
             top += max(imgui.get_window_height(), imgui.get_cursor_pos_y()) + ui.em(0.5)
             imgui.end()
             if top > viewport.top + viewport.height - ui.em(6):
-                right, top = (
-                    max(right - ui.em(_WIDTH + 0.5), ui.em(_WIDTH)),
-                    viewport.top + ui.em(0.5),
-                )
+                right = max(right - ui.em(_WIDTH + 0.5), ui.em(_WIDTH))
+                top = viewport.top + ui.em(0.5)
 
     def _draw_widget(self, widget: Widget) -> None:
         context = self._context
