@@ -13,8 +13,9 @@ _EPSILON = 1e-12
 def distance_gain(distances: Floats, reaches: Floats | float) -> Floats:
     """Returns the gain of a program's sound: inverse distance, faded to zero at its reach."""
     fractions = distances / np.maximum(reaches, _EPSILON)
-    gains: Floats = _FULL_VOLUME / np.maximum(fractions, _FULL_VOLUME)
-    return gains * (1 - fractions.clip(0, 1) ** 4)
+    fade = 1 - fractions.clip(0, 1) ** 4
+    gains: Floats = _FULL_VOLUME / np.maximum(fractions, _FULL_VOLUME) * fade
+    return gains
 
 
 def ellipsoid_gain(

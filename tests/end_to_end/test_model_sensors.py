@@ -11,6 +11,7 @@ from oris.client.render.builder.assets import AssetLoader
 from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.client.ui.interaction.controls import UserControls
 from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.windowing.input_events import MouseButtonEvent, MouseMove
 from oris.server.net import Server
 from tests.support import EventLog
@@ -56,15 +57,16 @@ async def test_a_dragged_part_reaches_the_program_and_a_late_joiner(tmp_path):
     (tmp_path / "chest.ors").write_text(PROGRAM)
     world = oris.World.open(tmp_path / "chest.ors", report=EventLog())
     async with Server(world.engine) as server, oris.connect(server.links["creator"], "Ada") as ada:
-        outbox = InputSender(ada, pytest.fail)
-        controls, courier = UserControls(ada, outbox, EventLog()), asyncio.create_task(outbox.run())
+        sender = InputSender(ada, pytest.fail)
+        controls = UserControls(ada, sender, EventLog(), Selection())
+        sending = asyncio.create_task(sender.run())
         view = controls.view(ada.picture, await scene_for(ada), (800, 600), False)
         start, end = map(tuple, view.camera.project(np.array([(3, 1, -3), (3.5, 2, -3)]))[0])
         controls.handle([MouseButtonEvent("left", True, start), MouseMove(end, (40, 0))], view, 0.1)
         controls.handle([MouseButtonEvent("left", False, end)], view, 0.1)
         while await ada.eval('Chest.1.pulled == 0.0 || Chest.1.visitor == ""'):
             await ada.next_update()
-        courier.cancel()
+        sending.cancel()
         assert await ada.eval("Chest.1.pulled") == pytest.approx(0.5, abs=1e-3)
         assert await ada.eval("Chest.1.visitor") == "Ada"
 

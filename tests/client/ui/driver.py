@@ -108,16 +108,16 @@ class Driver:
     def __init__(self, showing, spy=None):
         self.showing = asyncio.create_task(showing)
         self.spy = spy
-        self.sitting = None
+        self.session = None
         self.reported = []
 
     @property
     def workbench(self):
-        return self.sitting.workbench
+        return self.session.workbench
 
     @property
     def gui(self):
-        return self.sitting.screen.gui
+        return self.session.screen.gui
 
     @property
     def document(self):
@@ -187,7 +187,7 @@ class Driver:
 
     async def point_at_body(self, name, height=0.5):
         await self.settled()
-        screen = self.sitting.screen
+        screen = self.session.screen
         row = await self.until(
             lambda: [each for each in [row_of(screen.view.picture, name)] if each is not None]
         )
@@ -208,17 +208,17 @@ async def driving(user, size=None):
 
     class Found(window.WindowSession):
         async def run(self):
-            driver.sitting = self
+            driver.session = self
             await super().run()
 
-    def laid_out(role):
+    def sized_layout(role):
         layout = DockLayout(role)
         layout.state.size = size or layout.state.size
         return layout
 
     with (
         ImguiSpy().watching() as spy,
-        patch.multiple(window, WindowSession=Found, DockLayout=laid_out),
+        patch.multiple(window, WindowSession=Found, DockLayout=sized_layout),
     ):
         driver = Driver(window.show(user, report=lambda event: driver.reported.append(event)), spy)
         try:

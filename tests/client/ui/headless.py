@@ -21,11 +21,11 @@ class HeadlessDriver(Driver):
     """A headless driver takes the same commands as xdotool."""
 
     def __init__(self, user, context, gui, spy, size, scale):
-        self.attention, self.inputs, self.passed, self.pointer = Selection(), [], [], (0, 0)
+        self.selection, self.inputs, self.passed, self.pointer = Selection(), [], [], (0, 0)
         self._context, self._size, self._scale = context, size, scale
         super().__init__(self._run(user), spy)
-        workbench = Workbench(user, Notices(), self.attention, DockLayout(user.role))
-        self.sitting = SimpleNamespace(workbench=workbench, screen=SimpleNamespace(gui=gui))
+        workbench = Workbench(user, Notices(), self.selection, DockLayout(user.role))
+        self.session = SimpleNamespace(workbench=workbench, screen=SimpleNamespace(gui=gui))
 
     async def _run(self, user):
         while True:

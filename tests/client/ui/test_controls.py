@@ -13,6 +13,7 @@ from oris.client.render.overlay.highlight import make_highlight
 from oris.client.ui.interaction.cameras import WALKING_SPEED
 from oris.client.ui.interaction.controls import UserControls
 from oris.client.ui.interaction.input_sender import InputSender
+from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.overlay.notices import ERROR, Notices
 from oris.client.ui.windowing.input_events import KeyEvent, MouseButtonEvent, MouseMove
 from oris.protocol.errors import Denied
@@ -30,8 +31,8 @@ class Actor:
     def __init__(self):
         self.sent = []
         self.notices = Notices()
-        self.outbox = InputSender(self, self.notices.error)
-        self.controls = UserControls(self, self.outbox, self.notices.info)
+        self.sender = InputSender(self, self.notices.error)
+        self.controls = UserControls(self, self.sender, self.notices.info, Selection())
         picture = StaticWorld().picture()
         self._seen = picture, SceneBuilder(AssetLoader(None)).build(picture), (800, 600), False
 
@@ -62,9 +63,9 @@ class Actor:
 @pytest.fixture
 async def actor():
     actor = Actor()
-    courier = asyncio.create_task(actor.outbox.run())
+    sending = asyncio.create_task(actor.sender.run())
     yield actor
-    courier.cancel()
+    sending.cancel()
 
 
 def down(name, place=None):
@@ -101,7 +102,7 @@ async def test_moves_are_held_to_thirty_a_second_and_the_last_is_never_lost(acto
         await actor.frame(MouseMove((0, 0), (1, 0)), seconds=1 / 240)
     assert 25 <= len(actor.moves()) <= 31
     await actor.frame()
-    assert actor.moves()[-1] == actor.controls.first_person_camera.move(set())
+    assert actor.moves()[-1] == actor.controls.body_camera.move(set())
 
 
 async def test_a_diagonal_is_no_faster_and_a_walker_does_not_rise(actor):
@@ -185,13 +186,13 @@ async def test_from_above_the_agents_are_a_map_and_the_keys_go_up_the_screen(act
 
 
 async def test_escape_leaves_the_other_view_and_then_drops_the_selection(actor):
-    attention = actor.controls.selection
-    attention.select("Ball.1")
-    attention.toggle_camera("follow")
+    selection = actor.controls.selection
+    selection.select("Ball.1")
+    selection.toggle_camera("follow")
     await actor.frame(down("escape"), up("escape"))
-    assert (attention.camera_mode, attention.name) == ("own", "Ball.1")
+    assert (selection.camera_mode, selection.name) == ("own", "Ball.1")
     await actor.frame(down("escape"))
-    assert attention.name is None
+    assert selection.name is None
 
 
 @pytest.mark.parametrize("flat", [True, False])

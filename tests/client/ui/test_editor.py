@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+import threading
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
+from oris.client.ui.workbench import drafts as drafts_module
 from oris.client.ui.workbench.drafts import Draft, DraftStore
+from tests.client.ui.driver import TIMEOUT_SECONDS
 from tests.client.ui.headless import headless_driver
 from tests.client.ui.served_world import served_world, wait_for_value
 
@@ -36,7 +39,7 @@ async def test_an_error_is_marked_before_anything_is_sent_and_a_name_is_complete
         await driver.do("key BackSpace BackSpace BackSpace BackSpace BackSpace")
         await driver.type("friend.sha")
         await driver.until(
-            lambda: driver.document.box.completing and "sha" in driver.document.box.text
+            lambda: driver.document.box.completion.is_shown and "sha" in driver.document.box.text
         )
         await driver.settled()
         await driver.do("key Tab")
@@ -51,7 +54,7 @@ async def test_an_error_is_marked_before_anything_is_sent_and_a_name_is_complete
 
 async def test_trying_and_giving_at_once_leaves_no_override_and_loses_no_letter():
     async with editing("Sheep::main") as (driver, bob):
-        driver.attention.select("Sheep.1")
+        driver.selection.select("Sheep.1")
         await driver.type("marks = 5;")
         await driver.do("key ctrl+Return ctrl+shift+Return")
         await wait_for_value(bob, "Sheep.2.marks", 5)
@@ -96,19 +99,19 @@ async def test_a_refusal_over_a_change_that_does_not_show_can_be_overruled():
 @pytest.mark.parametrize("heir", ["Sheep.2", "Sheep"])
 async def test_text_for_an_agent_that_has_died_goes_to_another_or_to_its_class(heir):
     async with editing("Sheep::main") as (driver, bob):
-        driver.attention.select("Sheep.1")
-        driver.attention.toggle_camera("follow")
+        driver.selection.select("Sheep.1")
+        driver.selection.toggle_camera("follow")
         await driver.type(" marks = 5;")
         await driver.do("key ctrl+Return")
         await driver.see("Applied to Sheep.1.")
         await bob.eval("delete Sheep.1;")
         await driver.see("Sheep.1 was deleted. Select another Sheep to try this on.", "Editor")
-        await driver.until(lambda: driver.attention.camera_mode == "own")
+        await driver.until(lambda: driver.selection.camera_mode == "own")
         await driver.type(" marks = true;")
         await driver.see("Line 1: ", "Editor")
         await driver.do("key BackSpace BackSpace BackSpace BackSpace BackSpace")
         await driver.type("7;")
-        driver.attention.select("Sheep.2")
+        driver.selection.select("Sheep.2")
         await driver.click(f"Apply to {heir}")
         await driver.see("Applied to", "Editor")
         await wait_for_value(bob, "Sheep.2.marks", 7)
@@ -119,7 +122,7 @@ async def test_a_double_click_opens_only_code_that_there_is():
     more = "execute { new Animal; new Object2d; }"
     async with served_world(more=more) as world, headless_driver(world.ada) as driver:
         for name in "Object2d.1", "Animal.1", "Sheep.1":
-            driver.attention.select(name)
+            driver.selection.select(name)
             driver.workbench.edit_selection()
         await driver.see("Sheep.1::main", "Editor")
         assert [each.name for each in driver.workbench.editor.documents] == [
@@ -190,6 +193,23 @@ def test_drafts_are_taken_from_a_window_that_was_killed_and_not_from_one_that_ru
     assert heir.recover() == [Draft("f", "é")]
     assert DraftStore(pytest.fail).recover() == []
     heir.close()
+
+
+def test_a_slow_disk_holds_up_no_frame_and_the_last_draft_is_saved(monkeypatch):
+    released, write_json = threading.Event(), drafts_module.write_json
+
+    def slow_write(path, value):
+        assert released.wait(TIMEOUT_SECONDS)
+        write_json(path, value)
+
+    monkeypatch.setattr(drafts_module, "write_json", slow_write)
+    store = DraftStore(pytest.fail)
+    for text in "a", "ab":
+        store.save([Draft("f", text)], wait=False)
+    released.set()
+    store.save([Draft("f", "abc")])
+    store.close()
+    assert DraftStore(pytest.fail).recover() == [Draft("f", "abc")]
 
 
 def test_drafts_that_cannot_be_read_or_kept_are_reported_and_left_alone(tmp_path, monkeypatch):

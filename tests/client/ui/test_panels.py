@@ -38,9 +38,9 @@ async def test_the_browser_lists_classes_and_finds_an_instance():
     async with open_workbench() as (driver, _, _):
         await driver.click("Sheep", "Browser")
         await driver.click("Sheep.2", "Browser")
-        assert driver.attention.name == "Sheep.2"
-        await driver.until(lambda: driver.attention.perception)
-        assert (driver.attention.perception.aperture, driver.attention.perception.range) == (1, 2)
+        assert driver.selection.name == "Sheep.2"
+        await driver.until(lambda: driver.selection.perception)
+        assert (driver.selection.perception.aperture, driver.selection.perception.range) == (1, 2)
         await driver.fill("search", "zebra")
         await driver.see("Nothing has that", "Browser")
 
@@ -70,7 +70,7 @@ async def test_the_inspector_edits_each_kind_of_value_and_follows_a_link():
 
         await bob.assign("Sheep.1", "friend", "Sheep.2")
         await driver.click("Sheep.2", "Inspector", "text_link")
-        assert driver.attention.name == "Sheep.2"
+        assert driver.selection.name == "Sheep.2"
         await bob.submit("execute { delete Sheep.2; }")
         await driver.until(lambda: not driver.spy.find("Its eyes"))
 
@@ -391,6 +391,10 @@ async def test_a_replays_timeline_seeks_and_nothing_can_be_changed(tmp_path):
         await select(driver, "Sheep.1")
         assert (await driver.point_at("pace", kind="slider_float")).disabled
         await driver.see("This is a replay")
+        await driver.do("key ctrl+j")
+        await driver.type(":show Animal::legs\nrain = 3\n")
+        await driver.see("return 4;", "Console")
+        await driver.see("this is a replay", "Console")
 
 
 AWKWARD = r"""
@@ -424,7 +428,7 @@ async def test_no_text_number_or_stray_input_brings_the_workbench_down(size):
     keys = "Return Escape Tab Up Down F1 F3 F10 ctrl+e ctrl+p ctrl+b ctrl+j ctrl+space ctrl+Return"
     async with open_workbench("host", size=size) as (driver, ada, _):
         await ada.submit(AWKWARD)
-        driver.attention.select("Sheep.1")
+        driver.selection.select("Sheep.1")
         for title in sorted(DockLayout("host").state.open):
             await driver.tab(title)
         for _ in range(25):

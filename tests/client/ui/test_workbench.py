@@ -1,5 +1,6 @@
 """The modelling loop in a real window, with real key and mouse events. Bob sees each step."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 from oris.client.render.overlay.highlight import HIGHLIGHT_COLOR
 from oris.client.render.quality import AdaptiveQuality, Quality
-from tests.client.ui.driver import driving
+from tests.client.ui.driver import TIMEOUT_SECONDS, driving
 from tests.client.ui.served_world import served_world, wait_for_value
 
 pytestmark = pytest.mark.window
@@ -99,7 +100,7 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await window.until(lambda: bob.entities["Sheep.1"].position[0] < -3)
 
         def camera():
-            return window.sitting.screen.view.camera
+            return window.session.screen.view.camera
 
         await window.do("key F3")
         await bob.place("Sheep.1", (20, 0, -9))
@@ -115,7 +116,7 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await window.until(lambda: camera().axes[2][1] == -1 and camera().size == (1280, 720))
         await window.point_at_body("Sheep.2")
         await window.do("click 1")
-        await window.until(lambda: window.sitting.controls.selection.name == "Sheep.2")
+        await window.until(lambda: window.session.controls.selection.name == "Sheep.2")
         assert (await window.until(lambda: outlined(window)))[0] < 640  # And nothing covers it.
 
 
@@ -125,8 +126,8 @@ async def test_a_model_that_is_dropped_stands_where_it_fell(display, tmp_path):
         await window.point_at_body("Sheep.2")
         await window.settled()
         # xdotool cannot drag a file, so this is the call that GLFW would make.
-        window.sitting.screen.window._on_drop(None, [str(tmp_path / "кольцо.wrl")])
-        name = await window.until(lambda: window.sitting.controls.selection.name)
+        window.session.screen.window._on_drop(None, [str(tmp_path / "кольцо.wrl")])
+        name = await window.until(lambda: window.session.controls.selection.name)
         await window.until(lambda: name in bob.entities)
         assert bob.entities[name].position == pytest.approx((2, 0.5, -6), abs=0.7)
         assert bob.entities[name].shape.parts[0].model.entry.endswith("кольцо.wrl")
@@ -136,13 +137,23 @@ async def test_text_goes_through_the_systems_clipboard_whatever_its_script(displ
     async with at_the_window() as (window, _, bob):
         await window.do("key ctrl+j ctrl+v")  # It is empty.
         await window.settled()
-        desktop = window.sitting.screen.window
+        desktop = window.session.screen.window
         desktop.copy('Sheep.1.name = "Долли Zoë";')
         await window.do("key ctrl+v Return")
         await wait_for_value(bob, "Sheep.1.name", "Долли Zoë")
         await window.type("rain")
         await window.do("key ctrl+a ctrl+c")
         await window.until(lambda: desktop.paste() == "rain")
+
+
+async def test_the_consoles_commands_work_in_the_window_and_quit_closes_it(display):
+    async with at_the_window() as (window, _, bob):
+        await window.do("key ctrl+j")
+        await window.type(":as Sheep.2\nmarks = 7\n")
+        await wait_for_value(bob, "Sheep.2.marks", 7)
+        await window.see("Sheep.2", "Inspector")
+        await window.type(":quit\n")
+        await asyncio.wait_for(window.showing, TIMEOUT_SECONDS)
 
 
 async def test_a_double_click_opens_main_and_a_click_on_the_view_leaves_it(display):
@@ -153,4 +164,4 @@ async def test_a_double_click_opens_main_and_a_click_on_the_view_leaves_it(displ
         assert window.document.name == "Sheep.1::main"
         await window.do("mousemove 100 100 click 1")
         await window.until(lambda: not window.gui.typing)
-        assert window.sitting.controls.selection.name == "Sheep.1"
+        assert window.session.controls.selection.name == "Sheep.1"

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.immersion
 
 SIZE = 200, 220
 # As in a real headset, each eye sees farther to its own side, and farther down than up.
-WINDOWS = (-1.3, 0.8, -1.2, 0.9), (-0.8, 1.3, -1.2, 0.9)
+TANGENTS = (-1.3, 0.8, -1.2, 0.9), (-0.8, 1.3, -1.2, 0.9)
 HEAD = TrackedPose((0.0, 1.6, 0.0))
 FIST = 0.25, 1.25, -0.25
 QUIET = DeviceSettings(SoundSettings(volume=0), SpeechSettings(voice="", recogniser=""))
@@ -66,15 +66,15 @@ def eyes_of(head):
     places = transforms.apply(matrix_of(head), [(-0.032, 0, 0), (0.032, 0, 0)]).tolist()
     return [
         EyeView(TrackedPose(tuple(place), head.orientation), window, SIZE)
-        for place, window in zip(places, WINDOWS, strict=True)
+        for place, window in zip(places, TANGENTS, strict=True)
     ]
 
 
 class FakeHeadset:
     """Stands where OpenXR would: it holds a pose until it is given another."""
 
-    def __init__(self, wearer, user, host, server, context):
-        self.wearer, self.user, self.host, self.server = wearer, user, host, server
+    def __init__(self, session, user, host, server, context):
+        self.session, self.user, self.host, self.server = session, user, host, server
         self.head, self.hands, self.joints = HEAD, {}, {}
         self.trackers, self.is_worn = {}, True
         self._context = context
@@ -82,8 +82,8 @@ class FakeHeadset:
     async def frames(self, count=1, keys=()):
         for _ in range(count):
             parts = self.hands, self.joints, self.trackers
-            reading = TrackingState(self.head, eyes_of(self.head), *map(dict, parts))
-            self.wearer.advance(reading if self.is_worn else None, 1 / 30, [*keys])
+            tracking = TrackingState(self.head, eyes_of(self.head), *map(dict, parts))
+            self.session.advance(tracking if self.is_worn else None, 1 / 30, [*keys])
             keys = ()
             await asyncio.sleep(0.01)
 
@@ -95,7 +95,7 @@ class FakeHeadset:
         """`at` is a point of the world."""
         hand = self.hands.get(side, ControllerState(TrackedPose(FIST)))
         if at is not None:
-            in_room = transforms.apply(np.linalg.inv(self.wearer.rig.room.matrix), at)
+            in_room = transforms.apply(np.linalg.inv(self.session.rig.room.matrix), at)
             controls["pose"] = facing(hand.pose.position, in_room)
         self.hands[side] = replace(hand, **controls)
         await self.frames(4)
@@ -105,12 +105,12 @@ class FakeHeadset:
         await self.hold(**{name: (0.0, 0.0) if name == "stick" else 0 for name in control})
 
     def is_at(self, place, tolerance=0.05):
-        return math.dist(self.wearer.rig.room.feet(self.head), place) < tolerance
+        return math.dist(self.session.rig.room.feet(self.head), place) < tolerance
 
     def pictures(self):
         target, pictures = self._context.framebuffer(self._context.texture(SIZE, 4)), []
         for eye in eyes_of(self.head):
-            self.wearer.draw(eye, target)
+            self.session.draw(eye, target)
             pictures.append(np.frombuffer(target.read(), np.uint8).reshape(*SIZE[::-1], 3)[::-1])
         return pictures
 
@@ -134,9 +134,9 @@ def worn(context, tmp_path, monkeypatch):
             Server(world.engine, report=heard) as server,
             oris.connect(server.links["host"], avatar=False) as host,
             oris.connect(server.links[role], name="ada") as user,
-            open_headset_session(user, context, QUIET, heard) as wearer,
+            open_headset_session(user, context, QUIET, heard) as session,
         ):
-            headset = FakeHeadset(wearer, user, host, server, context)
+            headset = FakeHeadset(session, user, host, server, context)
             await headset.frames()
             if role != "spectator":
                 await headset.until('Avatar.1.getTracked("head") != NONE')
@@ -179,7 +179,7 @@ def test_a_lens_and_its_inset_agree_with_its_projection():
 
 async def test_another_user_sees_the_head_and_hands_move(worn):
     async with worn() as ada, oris.connect(ada.server.links["spectator"]) as other:
-        names = ada.wearer.rig.parts
+        names = ada.session.rig.parts
 
         def sees(part, pose):
             body = other.entities[names[part]]
@@ -215,7 +215,7 @@ async def test_the_trigger_clicks_what_the_hand_points_at(worn):
         await ada.tap(trigger=1)
         await ada.until("log.size() >= 3")
         assert sorted(await ada.host.eval("log")) == ["click", "right_trigger", "right_trigger"]
-        assert ada.wearer.selection.name == "Ball.1"
+        assert ada.session.selection.name == "Ball.1"
 
 
 async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
@@ -234,18 +234,18 @@ async def test_the_sticks_teleport_turn_and_walk(worn, role):
     async with worn(role) as ada:
         await ada.frames(5)
         if role == "spectator":  # Who starts at a distance.
-            ada.wearer.rig.teleport(np.zeros(3))
+            ada.session.rig.teleport(np.zeros(3))
         await ada.hold(at=(-3, 0.5, -4))
         await ada.tap(stick=(0.0, 1.0))
         await ada.until(lambda: ada.is_at((-3, 0.5, -4)))
         await ada.hold(stick=(1.0, 0.0))  # Held, it still turns only once.
-        await ada.until(lambda: ada.wearer.rig.room.yaw == pytest.approx(-math.pi / 6, abs=0.01))
+        await ada.until(lambda: ada.session.rig.room.yaw == pytest.approx(-math.pi / 6, abs=0.01))
         await ada.tap(stick=(1.0, 0.0))
         assert ada.is_at((-3, 0.5, -4))
-        start = ada.wearer.rig.room.feet(HEAD)
+        start = ada.session.rig.room.feet(HEAD)
         await ada.hold("left", stick=(0.0, 1.0))
         await ada.until(lambda: not ada.is_at((-3, 0.5, -4), 0.4))
-        x, _, z = ada.wearer.rig.room.feet(HEAD) - start
+        x, _, z = ada.session.rig.room.feet(HEAD) - start
         assert math.atan2(x, -z) == pytest.approx(math.pi / 6, abs=0.03)
 
 
@@ -258,7 +258,7 @@ async def test_a_teleport_at_a_wall_stops_short_and_a_refusal_is_told(worn):
         await ada.host.eval("Avatar.1.setTeleportRange(0)")
         await ada.hold(at=(0, 0, 0))
         await ada.tap(stick=(0.0, 1.0))
-        await ada.until(lambda: "cannot teleport" in ada.wearer.notices.lines[-1].text)
+        await ada.until(lambda: "cannot teleport" in ada.session.notices.lines[-1].text)
         assert ada.is_at((3.5, 0, -0.25))
 
 
@@ -284,7 +284,7 @@ async def point_at(ada, spy, text):
     await ada.until(lambda: spy.find(text))
     await ada.frames(3)
     left, top, right, bottom = spy.find(text).box
-    corner, across, up = ada.wearer.surface.quad(ada.wearer.rig.room)
+    corner, across, up = ada.session.surface.quad(ada.session.rig.room)
     x, y = (left + right) / 2 / ui_surface.SIZE[0], 1 - (top + bottom) / 2 / ui_surface.SIZE[1]
     await ada.hold(at=corner + x * across + y * up)
 
@@ -317,7 +317,7 @@ async def test_a_creator_sees_the_workbench_and_types_into_its_console(worn):
                 assert (before.sum(axis=2) - after.sum(axis=2).astype(int) > 150).mean() > 0.08
             panels = ada.pictures()[0]
             await ada.hold("left", pose=TrackedPose((-0.1, 1.45, -0.4)))
-            await ada.until(lambda: ada.user.entities[ada.wearer.rig.parts["left"]].scale)
+            await ada.until(lambda: ada.user.entities[ada.session.rig.parts["left"]].scale)
             is_panel = panels.sum(axis=2) < 150
             await ada.until(lambda: (ada.pictures()[0].sum(axis=2)[is_panel] > 300).sum() > 100)
             keys = [KeyEvent("j", "j", down, control=True) for down in (True, False)]
@@ -331,7 +331,7 @@ async def test_talking_ends_with_its_key_even_if_the_panels_came_up_meanwhile(wo
     async with worn() as ada:
         held = []
         monkeypatch.setattr(
-            ada.wearer.peripherals, "advance", lambda *_, talking, muted: held.append(talking)
+            ada.session.peripherals, "advance", lambda *_, talking, muted: held.append(talking)
         )
         for key, down in ("m", True), ("f2", True), ("m", False):
             await ada.frames(1, [KeyEvent(key, key, down)])
