@@ -82,3 +82,12 @@ async def test_quit_closes_the_window_and_leaves_no_draft():
         await driver.type(":quit\n")
         await driver.until(lambda: driver.workbench.quitting)
     assert DraftStore(print).recover() == []
+
+
+async def test_an_entry_that_the_server_never_answered_is_kept_as_a_draft():
+    async with served_world() as world, headless_driver(world.ada) as driver:
+        await driver.do("key ctrl+j")
+        await driver.settled()
+        await world.ada._session.close()
+        await enter(driver, "rain = 9", "you have left the world")
+    assert [each.text for each in DraftStore(print).recover()] == ["rain = 9"]

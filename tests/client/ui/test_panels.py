@@ -441,3 +441,14 @@ async def test_no_text_number_or_stray_input_brings_the_workbench_down(size):
             await driver.settled()
         assert driver.screen().any()
         assert len(ada.panels) == 2
+
+
+async def test_a_long_list_is_read_a_page_at_a_time():
+    more = "class Ant { } execute { for (int n = 0; n < 300; n++) new Ant; }"
+    async with open_workbench(more=more) as (driver, ada, _):
+        size = len((await ada.instances("", "Ant")).items)
+        await driver.click("Ant", "Browser")
+        await driver.click("Next", "Browser")
+        await driver.see(f"{size + 1} to ", "Browser")
+        await driver.click("Previous", "Browser")
+        await driver.see(f"1 to {size} of 300", "Browser")
