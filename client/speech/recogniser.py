@@ -63,7 +63,7 @@ def _prepare(name: str, report: ProgressCallback) -> None:
 
     folder = _folder(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):  # Two windows may want it at once.
+    with FileLock(f"{folder}.lock"):  # Two windows may convert the same model at once.
         if not folder.is_dir():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 (draft := Path(scratch) / "draft").mkdir()

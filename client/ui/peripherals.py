@@ -126,7 +126,7 @@ class Peripherals:
             before = self._speech_queue.current
             cues += self._speech_queue.cues(view.picture, listener, mixer.is_playing)
             if (sentence := self._speech_queue.current) and sentence is not before:
-                self._captions.show(sentence.utterance.speech)  # It may have waited for its turn.
+                self._captions.show(sentence.utterance.speech)  # The first bubble may have expired.
             mixer.play(cues, ducked=self._dictation.is_listening)
 
     def _speak_if_near(self, speech: Speech, listener: AudioListener) -> None:

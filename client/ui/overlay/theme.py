@@ -84,7 +84,7 @@ def apply(scale: float) -> None:
     style.disabled_alpha = 0.5
     style.window_menu_button_position = imgui.Dir.none
     style.docking_node_has_close_button = False
-    style.tab_close_button_min_width_selected = 0  # Only under the pointer.
+    style.tab_close_button_min_width_selected = 0  # A tab's close button shows only on hover.
     style.font_size_base, style.font_scale_dpi = _TEXT_SIZE, scale
 
 

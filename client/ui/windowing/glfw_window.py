@@ -174,7 +174,7 @@ def open_window(
         glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, major)
         glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, minor)
         glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-        glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, True)  # macOS gives no core profile without.
+        glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, True)  # macOS needs this for a core profile.
         glfw.window_hint(glfw.SCALE_TO_MONITOR, True)
         handle = glfw.create_window(*size, title, None, None)
         if not handle:

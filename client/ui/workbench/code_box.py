@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from imgui_bundle import ImVec2, imgui
 from imgui_bundle.imgui_color_text_edit import TextEditor
@@ -20,7 +21,7 @@ _INDENT = "  "
 _CONTEXTUAL = (rf"{word}(?=\s*{re.escape(mark)})" for word, mark in CONTEXTUAL_KEYWORDS.items())
 _WORDS = "|".join([*sorted(KEYWORDS | TYPE_NAMES), *_CONTEXTUAL])
 # Comments and strings are matched too, so that the words inside them are skipped.
-_KEYWORD = re.compile(rf'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"?|\b({_WORDS})\b')
+_KEYWORD = re.compile(rf'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?|\b({_WORDS})\b')
 
 
 class CodeBox:
@@ -129,10 +130,12 @@ class CodeBox:
         else:
             self.completion.close()
 
+    def _text(self) -> str:
+        """Returns the widget's text, without the newline that its `get_text` would add."""
+        return self._widget.get_section_text(Position(0, 0), self._end())
+
     def _read_text(self) -> None:
-        """Copies the widget's text. Its `get_text` would add a newline."""
-        self.text = self._widget.get_section_text(Position(0, 0), self._end())
-        self._undo_index = self._widget.get_undo_index()
+        self.text, self._undo_index = self._text(), self._widget.get_undo_index()
 
     def _replace_range(self, start: Position, end: Position, text: str) -> None:
         """Replaces a range, and leaves the cursor after the new text."""
@@ -170,9 +173,18 @@ class CodeBox:
         """
         widget, draw_list = self._widget, imgui.get_window_draw_list()
         color = widget.get_palette().get(TextEditor.Color.keyword)
-        last = min(widget.get_last_visible_row(), self.lines - 1)
-        for line in range(widget.get_first_visible_row(), last + 1):
-            for match in _KEYWORD.finditer(widget.get_line_text(line)):
-                if match[1] and match.start() >= widget.get_first_visible_column():
-                    corner = widget.doc_pos2_screen_pos(Position(line, match.start()))
-                    draw_list.add_text(corner, color, match[1])
+        first, last = widget.get_first_visible_row(), widget.get_last_visible_row()
+        for line, column, word in find_keywords(self._text()):
+            if first <= line <= last and column >= widget.get_first_visible_column():
+                draw_list.add_text(widget.doc_pos2_screen_pos(Position(line, column)), color, word)
+
+
+@lru_cache(maxsize=4)
+def find_keywords(text: str) -> list[tuple[int, int, str]]:
+    """Returns the keywords outside comments and strings, each with its line and column from 0."""
+    found, line, end = [], 0, 0
+    for match in _KEYWORD.finditer(text):
+        line, end = line + text.count("\n", end, match.start()), match.start()
+        if match[1]:
+            found.append((line, end - text.rfind("\n", 0, end) - 1, match[1]))
+    return found

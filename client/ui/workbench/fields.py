@@ -111,7 +111,7 @@ class FieldEditor:
                 else:
                     if (new := self._control(field, current(field), reason)) is not None:
                         change(field, new)
-                    if later_lines := field.text.partition("\n")[2]:  # A box shows only one.
+                    if later_lines := field.text.partition("\n")[2]:  # The box holds one line.
                         draw_text(later_lines, theme.MUTED)
                 self._show_items(field)
                 imgui.pop_id()

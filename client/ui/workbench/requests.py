@@ -31,7 +31,7 @@ class BackgroundRequests:
                 self._on_error(error)
 
         def ended(task: asyncio.Task[None]) -> None:
-            request.close()  # It may have been cancelled before it began.
+            request.close()  # The task may have been cancelled before it began.
             self._tasks.discard(task)
             self._exception = self._exception or (None if task.cancelled() else task.exception())
 

@@ -61,7 +61,7 @@ def base_install(monkeypatch):
 
 
 @asynccontextmanager
-async def sitting(world, role):
+async def open_peripherals(world, role):
     """Gives the user, and a way to run some frames that gives all that they have been told."""
     async with Server(world.engine) as server, oris.connect(server.links[role]) as user:
         library, notes = AssetLoader(user.fetch), EventLog()
@@ -87,17 +87,17 @@ async def test_a_base_install_is_told_once_what_it_lacks(base_install, tmp_path)
         'class Parrot : Object3d { void main() { say("Hello"); } } Parrot polly = new Parrot;'
     )
     world = oris.World.open(tmp_path / "a.ors", report=EventLog())
-    async with sitting(world, "host") as (user, frames):
+    async with open_peripherals(world, "host") as (user, frames):
         assert await frames() == ["Speech needs the speech extra"]
         await user.eval('polly.loopSound("a.wav")')
         assert await frames() == ["Speech needs the speech extra", "Sound needs the sound extra"]
 
 
 async def test_a_silent_world_needs_no_extra_until_the_talk_key(base_install):
-    async with sitting(world_of(), "actor") as (_, frames):
+    async with open_peripherals(world_of(), "actor") as (_, frames):
         assert await frames() == []
         assert await frames(talking=True) == ["Speech needs the speech extra"]
-    async with sitting(world_of(), "spectator") as (_, frames):
+    async with open_peripherals(world_of(), "spectator") as (_, frames):
         assert await frames(talking=True) == []
 
 

@@ -33,7 +33,7 @@ WIDGETS = {
 class DrawnWidget(NamedTuple):
     panel: str
     kind: str
-    text: str  # Its label, or if it shows none, its identity.
+    text: str  # This is the widget's label, or its ID if it shows none.
     value: object
     box: tuple[float, float, float, float]
     disabled: bool

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from oris.client.ui.workbench import drafts as drafts_module
+from oris.client.ui.workbench.code_box import find_keywords
 from oris.client.ui.workbench.drafts import Draft, DraftStore
 from tests.client.ui.driver import TIMEOUT_SECONDS
 from tests.client.ui.headless import headless_driver
@@ -174,6 +175,11 @@ async def test_unsent_text_outlives_its_server_and_its_window():
             await driver.see("Applied")
         async with headless_driver(world.ada) as driver:
             assert driver.document is None
+
+
+def test_keywords_are_found_only_outside_comments_and_strings():
+    text = 'def start = "if"; // for\n/* if\n   this */ start { int newer;\n}\n/* new'
+    assert find_keywords(text) == [(0, 0, "def"), (2, 11, "start"), (2, 19, "int")]
 
 
 def test_drafts_are_taken_from_a_window_that_was_killed_and_not_from_one_that_runs():

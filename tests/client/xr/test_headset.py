@@ -233,7 +233,7 @@ async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
 async def test_the_sticks_teleport_turn_and_walk(worn, role):
     async with worn(role) as ada:
         await ada.frames(5)
-        if role == "spectator":  # Who starts at a distance.
+        if role == "spectator":  # A spectator starts at a distance.
             ada.session.rig.teleport(np.zeros(3))
         await ada.hold(at=(-3, 0.5, -4))
         await ada.tap(stick=(0.0, 1.0))

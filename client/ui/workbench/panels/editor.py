@@ -26,7 +26,7 @@ class EditorPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self.documents: list[Document] = []  # The one in view is last.
+        self.documents: list[Document] = []  # The last document is the one in view.
         self._quick_open = QuickOpen(context)
         context.open_definition = self.open
         context.open_call = lambda call: context.requests.run(self._locate(call))
