@@ -1,4 +1,4 @@
-"""An excerpt's stream gives just the bodies that it is told to, whatever becomes of them."""
+"""A subset's stream gives just the bodies that it is told to, whatever becomes of them."""
 
 import numpy as np
 import pytest
@@ -47,20 +47,20 @@ def bodies(picture, rows):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_excerpt_arrives_intact_from_any_keyframe(seed):
+def test_a_subset_arrives_intact_from_any_keyframe(seed):
     random, whole = np.random.default_rng(seed), Encoder()
-    excerpt, follower = SubsetEncoder(whole, with_grounds=seed == 0), Decoder()
+    subset, follower = SubsetEncoder(whole, with_grounds=seed == 0), Decoder()
     chosen, seats = random.random(ROWS) < 0.5, {}
     for update, picture in zip(range(150), changing_pictures(random), strict=False):
         if update % 3 == 0:
             chosen = (chosen ^ (random.random(ROWS) < 0.2)) & (update % 60 > 0)
         rows = np.flatnonzero(chosen & (picture.serials != 0))
         whole.push(picture)
-        excerpt.push(rows)
+        subset.push(rows)
         followed = (
-            follower.delta(excerpt.delta()) if update else follower.keyframe(excerpt.keyframe())
+            follower.delta(subset.delta()) if update else follower.keyframe(subset.keyframe())
         )
-        for got in followed, Decoder().keyframe(excerpt.keyframe()):
+        for got in followed, Decoder().keyframe(subset.keyframe()):
             assert bodies(got, np.flatnonzero(got.serials)) == bodies(picture, rows)
             assert got.shapes.keys() == set(picture.shape_ids[rows].tolist()) - {0}
             assert (got.clock, got.space) == (picture.clock, picture.space if seed == 0 else None)

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oris.protocol import limits
+from oris.protocol.controls import SetSpeed
 from oris.protocol.errors import ProtocolError
 from oris.protocol.events import Answer, Call, Diagnostic, Failure, Output, Rejection, Speech
 from oris.protocol.intents import (
+    AddAgents,
     Click,
     Drag,
     Evaluate,
@@ -17,15 +19,18 @@ from oris.protocol.intents import (
     Key,
     Leave,
     Move,
+    Pad,
     Release,
     Say,
     Sense,
     Submit,
     TakeOver,
+    Track,
     Undo,
     Uploaded,
 )
 from oris.protocol.messages import VERSION, Fetch, Hello, Look
+from oris.protocol.queries import ListEdits, Locate
 from oris.protocol.serialisation import pack
 from oris.protocol.uploads import Piece
 from oris.protocol.wire import (
@@ -95,6 +100,17 @@ def test_a_client_message_arrives_as_written(message):
         (Sense("Barn.1", "\n", "set"), "control characters"),
         (Inquire(1, "keys"), "Invalid enum value"),
         (Undo(1, -1), "at least 0"),
+        (Submit(1, "", as_of=-1), "an edit's number must be at least 0"),
+        (AddAgents(1, "Sheep", 0), "agents must be at least 1"),
+        (AddAgents(1, "Sheep", at=(0, math.nan, 0)), "position must be finite"),
+        (Locate(1, Call("main", "a.ors", -1)), "a line must be at least 0"),
+        (ListEdits(1, -1), "start must be at least 0"),
+        (SetSpeed(1, 0), "a speed is from"),
+        (Pad({"x": 1.5}), "from -1 to 1"),
+        (Pad({}, ("a",) * 65), "64 buttons may be held"),
+        (Pad({}, ("\n",)), "control characters"),
+        (Track({"tail": b""}), "a tracked part is one of"),
+        (Track(turn=math.nan), "within one whole turn"),
         (Look((0, math.inf, 0)), "must be finite"),
         (Uploaded(1, (), True), "Invalid value 'Uploaded'"),
         (Join("ada", "host"), "Invalid value 'Join'"),

@@ -268,7 +268,7 @@ async def scripted_server(script, **options):
 
 
 class TcpProxy:
-    """Stands between clients and a server on loopback, where a test can break the way."""
+    """Stands between clients and a server on loopback, where a test can cut them off."""
 
     def __init__(self, server):
         self.server = server

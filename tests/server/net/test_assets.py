@@ -85,7 +85,7 @@ async def test_a_download_that_is_cut_off_says_why():
             await fetch(link, Asset("a.wrl", (("a.wrl", "0" * 64),)))
 
 
-async def test_updates_overtake_a_large_file_on_a_slow_line(server, world):
+async def test_updates_overtake_a_large_file_on_a_slow_connection(server, world):
     [(_, sha256)] = world.add_asset({"big": bytes(8 * MIB)}).files
     async with bare_client(server.links["spectator"]) as slow:
         await receive(slow, Keyframe)

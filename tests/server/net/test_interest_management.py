@@ -108,18 +108,24 @@ async def test_a_cell_is_encoded_once_however_many_see_it(server, host, monkeypa
 
 
 def test_cells_grow_while_users_are_scattered_and_shrink_when_they_gather():
-    picture, views = LargeFakeWorld().picture(), None
-    eyes = [InterestPoint((x, 0, z)) for x in range(64, 1280, 256) for z in range(64, 1280, 256)]
+    picture, encoder = LargeFakeWorld().picture(), None
+    interests = [
+        InterestPoint((x, 0, z)) for x in range(64, 1280, 256) for z in range(64, 1280, 256)
+    ]
 
-    def cells_watched(eyes):
-        nonlocal views
-        views = UpdateEncoder(picture, 0, tuple, (), views)
-        return {stream for eye in eyes for stream in views.subscription_for(eye, None)[1:]}
+    def cells_watched(interests):
+        nonlocal encoder
+        encoder = UpdateEncoder(picture, 0, tuple, (), encoder)
+        return {
+            stream
+            for interest in interests
+            for stream in encoder.subscription_for(interest, None)[1:]
+        }
 
-    scattered = [cells_watched(eyes) for _ in range(3)]
+    scattered = [cells_watched(interests) for _ in range(3)]
     assert len(scattered[0]) > MAX_WATCHED_CELLS >= len(scattered[1])
     assert scattered[1] == scattered[2]
-    sizes = [sum(len(each.keyframe()) for each in cells_watched(eyes[:1])) for _ in range(2)]
+    sizes = [sum(len(each.keyframe()) for each in cells_watched(interests[:1])) for _ in range(2)]
     assert sizes[1] < sizes[0] / 2
 
 
@@ -157,8 +163,8 @@ def test_only_a_crowd_that_is_spread_out_is_large():
 
 
 def test_pacing_over_a_border_swaps_no_cells():
-    eye, picture, centres = InterestPoint(), FakeWorld().picture(), []
+    interest, picture, centres = InterestPoint(), FakeWorld().picture(), []
     for x in 120, 135, 120, 150, 120, 1e30:
-        eye.point = x, 0, 1
-        centres.append(eye.centre(picture, None, Tiling(MIN_CELL_METRES))[0])
+        interest.point = x, 0, 1
+        centres.append(interest.centre(picture, None, Tiling(MIN_CELL_METRES))[0])
     assert centres == [0, 0, 0, 1, 1, 2**20 - 2]

@@ -1,4 +1,4 @@
-"""A dropped user comes back to the same avatar, or else leaves no ghost."""
+"""A dropped user comes back to the same avatar, or else leaves nothing behind."""
 
 import asyncio
 
@@ -82,6 +82,18 @@ async def test_while_away_the_avatar_stands_still_and_its_keys_are_up(proxy, wor
         await come_back(proxy, ada)
         await ada.eval("applied")
         assert world.heard(Move | Key) == [Key("b", True), flight]
+
+
+async def test_a_controller_is_released_at_a_drop_and_held_again_on_return(proxy, world):
+    async with connect(proxy.link("actor")) as ada:
+        await ada.pad({"left_x": 1}, ["a"])
+        await until(lambda: world.heard(Pad))
+        await drop(proxy, ada)
+        await until(lambda: len(world.heard(Pad)) == 2)
+        await come_back(proxy, ada)
+        await until(lambda: len(world.heard(Pad)) == 3)
+        held = Pad({"left_x": 1.0}, ("a",))
+        assert world.heard(Pad) == [held, Pad(), held]
 
 
 async def test_held_keys_are_bounded(server, world):
@@ -192,7 +204,7 @@ async def test_users_of_an_earlier_run_who_never_return_leave(world, monkeypatch
 
 
 @pytest.mark.parametrize("restarted", [False, True])
-async def test_no_other_holder_of_the_link_can_take_a_seat(world, restarted):
+async def test_no_other_holder_of_the_link_can_take_a_slot(world, restarted):
     server = await Server(world).__aenter__()
     link, keys = server.links["actor"], server.keys
     async with bare_client(link, name="ada") as ada, bare_client(link, name="ada") as eve:

@@ -15,7 +15,7 @@ from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST, Notice, Output, Plotted, Speech
 from oris.protocol.intents import Move
 from oris.protocol.links import Link
-from oris.protocol.messages import Chunk, Fetch, Keyframe, Missing
+from oris.protocol.messages import Chunk, Fetch, Keyframe, Missing, Timeline
 from oris.protocol.panels import Panel
 from oris.protocol.picture import Part, Shape
 from oris.protocol.serialisation import pack
@@ -169,13 +169,13 @@ async def test_plots_stay_whole_when_the_relay_itself_misses_updates(server, wor
 
 async def test_it_rides_out_a_drop(server, world):
     async with (
-        fakes.TcpProxy(server) as way,
-        relaying(way.link("spectator")) as relay,
+        fakes.TcpProxy(server) as proxy,
+        relaying(proxy.link("spectator")) as relay,
         connect(relay.link) as user,
     ):
-        way.cut(block=True)
+        proxy.cut(block=True)
         await hear(user, Notice("the relay has lost the world, and waits for it"))
-        later, way.blocked = world.clock + 2, False
+        later, proxy.blocked = world.clock + 2, False
         await until(lambda: user.clock > later)
 
 
@@ -229,6 +229,18 @@ async def test_kicking_it_ends_it(server, relay):
         await host.kick("relay")
     with pytest.raises(Denied, match="removed you"):
         await relay.following
+
+
+async def test_spectators_who_stay_learn_that_the_origin_has_become_a_replay():
+    async with AsyncExitStack() as stack:
+        async with Server(FakeWorld()) as first:
+            relay = await stack.enter_async_context(relaying(first.links["spectator"]))
+            user = await stack.enter_async_context(connect(relay.link))
+        replay = FakeWorld()
+        replay.timeline = Timeline(0, 100)
+        await stack.enter_async_context(Server(replay, port=first.port, keys=first.keys))
+        await until(lambda: user.timeline)
+        assert user.timeline == Timeline(0, 100)
 
 
 async def test_renewing_the_spectators_key_ends_it(server, relay):

@@ -151,7 +151,7 @@ async def test_the_answer_to_an_abandoned_request_is_ignored(server, world):
         assert await user.eval("next") == "next"
 
 
-async def test_events_reach_their_audience_and_the_operator(server, world, reported):
+async def test_events_reach_their_recipients_and_the_operator(server, world, reported):
     failure, lone_failure = Failure("shared", ()), Failure("ada's", ())
     public, private = Speech("A.1", "a", "hi"), Speech("A.1", "a", "psst", private=True)
     links = server.links
