@@ -62,12 +62,12 @@ class Connection:
     """A connection is one rate-limited WebSocket to a server. It remembers why it ended."""
 
     def __init__(self, websocket: ClientConnection) -> None:
-        self.closed: str | None = None  # The first reason for which it ended.
+        self.closed: str | None = None  # Once it has ended, this is the first reason why.
         self.dropped = False  # Neither end chose to end it.
         self.denied = False  # The server ended it for a wrong key, or kicked the user.
         self._websocket = websocket
         self._send_lock = asyncio.Lock()
-        # Well under the server's limit, since a stall on the way delivers many seconds at once.
+        # This is well under the server's limit, since after a stall much arrives at once.
         self._rate = TokenBucket(0.8 * TOKENS_PER_SECOND, TOKEN_BURST / 8, websocket.loop.time())
 
     @property
@@ -85,7 +85,7 @@ class Connection:
             websocket = await connect(
                 f"{'wss' if link.fingerprint else 'ws'}://{link.address}/",
                 ssl=_pinning_context() if link.fingerprint else None,
-                host=link.host,  # Naming these two is what refuses redirects.
+                host=link.host,  # With a host and a port named, websockets refuses redirects.
                 port=link.port,
                 proxy=None,
                 compression=None,

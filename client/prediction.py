@@ -42,7 +42,7 @@ class _Observation:
     arrived: float
 
 
-_Obstruction: TypeAlias = tuple[_Steering, Floats]  # The second is the velocity that is achieved.
+_Obstruction: TypeAlias = tuple[_Steering, Floats]  # A steering, and the velocity that it achieves.
 
 
 class Predictor:

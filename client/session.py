@@ -80,8 +80,8 @@ class Session:
         self._hello = hello
         self._retry = retry
         self._now = asyncio.get_running_loop().time
-        self._connection: Connection | None = None  # The latest one, in any state.
-        self._welcomed: Connection | None = None  # That one, from `Welcome` to its last message.
+        self._connection: Connection | None = None  # The latest connection, in any state.
+        self._welcomed: Connection | None = None  # The same one, from `Welcome` until its end.
         self._round_trip = 0.0
         self._task: asyncio.Task[None] | None = None
         self._request_numbers = itertools.count(1)
@@ -214,7 +214,7 @@ class Session:
         deadline = self._now() + retry.timeout
         delay = retry.first_delay if lost.dropped else retry.max_delay
         while self._now() < deadline:
-            await asyncio.sleep(delay * random.uniform(0.5, 1.5))  # Or all would return at once.
+            await asyncio.sleep(delay * random.uniform(0.5, 1.5))  # Jitter spreads a crowd.
             delay = min(2 * delay, retry.max_delay)
             try:
                 connection = self._connection = await Connection.open(self.link)
@@ -293,7 +293,7 @@ class Session:
 
     def _set_body(self, body: Embodied) -> None:
         before, self.replica.body = self.replica.body, body
-        if before is not None and before.agent != body.agent:  # The world has stopped both bodies.
+        if before is not None and before.agent != body.agent:  # A take-over stops both bodies.
             self.held_input.move = None
             self.predictor.steer(Move((0.0, 0.0, 0.0)), self._now())
 

@@ -19,7 +19,7 @@ class Diagnostic(Struct, frozen=True):
     line: int = 0
     column: int = 0
     length: int = 1
-    excerpt: str = ""  # The line itself.
+    excerpt: str = ""  # The text of that line.
     hint: str = ""
 
 
@@ -61,7 +61,7 @@ class Notice(Struct, frozen=True, tag=True):
 class Speech(Struct, frozen=True, tag=True):
     """The world sends `Speech` when an avatar or an agent speaks, to everyone or to one user."""
 
-    speaker: str  # The object's name.
+    speaker: str  # The name of the object that speaks.
     label: str  # What to call the speaker: a user's name, for an avatar.
     text: str
     private: bool = False

@@ -7,7 +7,7 @@ from oris.protocol.uploads import is_safe_name, is_sound_name
 
 DESCRIPTION_FILE = "world.xml"
 SINGLE_INSTANCES_FILE = "single-instances.ors"
-DATA_FILES = "files"  # The `name` of the `Inquire` that asks for them.
+DATA_FILES = "files"  # An `Inquire` with this `name` asks for an export's data files.
 
 _SOURCE = re.compile(r"\w[\w-]{0,199}(\.part[0-9]+)?\.ors")
 _DATA_SUFFIXES = (

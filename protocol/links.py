@@ -39,7 +39,7 @@ class Link:
             raise _bad_link("it lacks a host or a port")
         if not KEY.fullmatch(key):
             raise _bad_link("its key is missing or damaged")
-        # Were a link that is cut short accepted, its key would cross a network in the clear.
+        # A link that has lost its fingerprint would send its key across a network in the clear.
         if (fingerprint or not is_loopback(host)) and not _FINGERPRINT.fullmatch(fingerprint):
             raise _bad_link("the server's fingerprint, at its end, is missing or damaged")
         return cls(host, port, key, fingerprint)

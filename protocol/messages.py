@@ -45,7 +45,7 @@ class Hello(ClientMessage, frozen=True, tag=True):
     version: int
     key: str
     name: Annotated[UserName, _check_not_blank]
-    avatar: bool = True  # A tool that only sends code needs none.
+    avatar: bool = True  # A tool that only sends code needs no avatar.
     ticket: str = ""  # The last `Ticket`, to resume a session after a drop.
 
 

@@ -62,7 +62,7 @@ class ConnectionHandler:
         self._now = websocket.loop.time
         self._rate = TokenBucket(limits.TOKENS_PER_SECOND, limits.TOKEN_BURST, self._now())
         self._fetches: asyncio.Queue[str] = asyncio.Queue(limits.MAX_OPEN_FETCHES)
-        context.uploads.abandon(self._slot)  # A connection that this replaces may have begun one.
+        context.uploads.abandon(self._slot)  # The previous connection may have begun an upload.
         self._slot.reply(context.loop.pace)
         if timeline := context.world.timeline:
             self._slot.reply(timeline)

@@ -58,7 +58,7 @@ class HostControls:
                 case Step(cycles=cycles):
                     self._loop.step(cycles, then=save_pace_and_answer)
                     self._slots.broadcast(self._loop.pace)
-                    with suppress(OrisError):  # The answer, which may be far off, reports it.
+                    with suppress(OrisError):  # The later answer reports any failure.
                         self._on_pace(True, self._loop.pace.speed)
                 case Resume():
                     self._loop.resume()

@@ -61,7 +61,7 @@ async def listen(
     """
     transports: WeakSet[asyncio.Transport] = WeakSet()
 
-    class Connection(ServerConnection):
+    class _TunedConnection(ServerConnection):
         def connection_made(self, transport: asyncio.BaseTransport) -> None:
             super().connection_made(transport)
             transports.add(self.transport)
@@ -79,7 +79,7 @@ async def listen(
         backlog=_BACKLOG,
         ssl=tls,
         process_request=endpoints,
-        create_connection=Connection,
+        create_connection=_TunedConnection,
         origins=[None],  # Only browsers name an origin, and any web page could drive one.
         compression=None,  # It would run for each client, and updates are compressed already.
         open_timeout=HANDSHAKE_SECONDS,
@@ -91,7 +91,7 @@ async def listen(
         logger=_SOCKET_LOG,
     )
     newest = await start_server()
-    servers = WeakSet([newest])  # One that has stopped accepting lives as long as its connections.
+    servers = WeakSet([newest])  # An old server lives on for as long as its connections do.
     stopped_accepting = asyncio.Event()
     listening.instead_of_closing = stopped_accepting.set
 

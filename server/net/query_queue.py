@@ -34,7 +34,7 @@ class QueryQueue:
         self._world = world
         self._queues: dict[UserSlot, _UserQueries] = {}
         self._query_budget = TimeBudget(TIME_SHARE)
-        self._job_budget = TimeBudget(TIME_SHARE)  # Apart, so neither can starve the other.
+        self._job_budget = TimeBudget(TIME_SHARE)  # Jobs and queries cannot starve each other.
         self._has_jobs = False
 
     def add(self, slot: UserSlot, query: Query) -> None:

@@ -52,7 +52,8 @@ class UserSlot:
     interest: InterestPoint = field(default_factory=InterestPoint)
     open_requests: set[int] = field(default_factory=set)
     last_request: int = 0
-    tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # The latest may be lost.
+    # The last two tickets are valid, since the newer may not have reached the client.
+    tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))
     move: Move = field(default_factory=lambda: Move(_ZERO_VELOCITY))
     held_keys: set[str] = field(default_factory=set)
     released_keys: set[str] = field(default_factory=set)  # The server released these at a drop.
@@ -129,7 +130,7 @@ class UserSlots:
         return slot
 
     def set_body(self, slot: UserSlot, body: Embodied) -> None:
-        if slot.is_joining:  # Only now is their number sure to be theirs after a crash.
+        if slot.is_joining:  # Only now is their `Join`, and so their number, safe from a crash.
             self.issue_ticket(slot)
         slot.body = body
         slot.reply(body)

@@ -19,7 +19,7 @@ from oris.common.atomic_write import atomic_write
 from oris.common.errors import OrisError
 from oris.protocol.links import fingerprint_of
 
-FILE_NAME = "tls.pem"  # The key and the certificate together, so that neither is ever alone.
+FILE_NAME = "tls.pem"  # One file has the key and the certificate, so both are written at once.
 _NEVER_EXPIRES = datetime.datetime(9999, 12, 31, 23, 59, 59)  # RFC 5280, 4.1.2.5.
 
 

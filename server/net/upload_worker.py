@@ -13,12 +13,7 @@ import msgspec
 from msgspec import Struct
 
 _FORBIDDEN_EVENTS = ("socket.", "subprocess.", "os.system", "os.exec", "os.posix_spawn", "os.fork")
-_READABLE_SUFFIXES = (
-    *all_suffixes(),
-    ".ttf",
-    ".ttc",
-    ".otf",
-)  # Modules, and fonts for VRML's Text.
+_READABLE_SUFFIXES = (*all_suffixes(), ".ttf", ".ttc", ".otf")  # Modules, and fonts for VRML.
 _LIBRARIES = [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _MAX_TEXT_LENGTH = 500
@@ -46,7 +41,7 @@ def confine(memory_bytes: int, cpu_seconds: int) -> None:
     if sys.platform != "win32":
         import resource
 
-        os.nice(10)  # The world comes first.
+        os.nice(10)  # The world's process has priority.
         limits = {
             resource.RLIMIT_CPU: cpu_seconds,
             resource.RLIMIT_FSIZE: 0,
@@ -101,7 +96,7 @@ def decode(job: DecodeJob) -> DecodeResult:
         return DecodeResult(refusal=str(error)[:_MAX_TEXT_LENGTH])
     except MemoryError:
         raise
-    except Exception as error:  # A reader's own fault is still this file's to answer for.
+    except Exception as error:  # A file that crashes its reader is refused too.
         return DecodeResult(refusal=f"{entry}: its reader failed with {type(error).__name__}")
     return DecodeResult(frozenset(needed), tuple(warnings))
 
@@ -109,7 +104,7 @@ def decode(job: DecodeJob) -> DecodeResult:
 def main() -> None:
     job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=DecodeJob)
     confine(job.memory_bytes, job.cpu_seconds)
-    output, sys.stdout = sys.stdout.buffer, sys.stderr  # A reader may print.
+    output, sys.stdout = sys.stdout.buffer, sys.stderr  # A model's reader may print.
     output.write(msgspec.msgpack.encode(decode(job)))
     output.flush()
 
