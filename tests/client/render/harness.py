@@ -114,8 +114,11 @@ class RenderHarness:
     async def render(self, *bodies, camera=None, quality=QUICK, sprites=(), **extras):
         camera = camera or camera_at()
         scene = await scene_of(picture_of(*bodies, **extras), self.files, camera)
+        return self.draw(scene, camera, sprites, quality)
+
+    def draw(self, scene, camera, sprites=(), quality=QUICK, highlight=None):
         target = self.context.framebuffer(self.context.renderbuffer(camera.size))
-        self.renderer.draw(scene, camera, target, sprites, quality)
+        self.renderer.draw(scene, camera, target, sprites, quality, highlight)
         assert self.context.error == "GL_NO_ERROR"
         pixels = np.frombuffer(target.read(), np.uint8).reshape(*camera.size[::-1], 3)
         return RenderedImage(pixels[::-1].astype(int), camera)
