@@ -146,8 +146,8 @@ def without_drawing() -> Iterator[None]:
         return None
 
     with ExitStack() as stack:
-        stack.enter_context(mock.quad.object(moderngl.VertexArray, "render", nothing))
-        stack.enter_context(mock.quad.object(moderngl.Framebuffer, "clear", nothing))
+        stack.enter_context(mock.patch.object(moderngl.VertexArray, "render", nothing))
+        stack.enter_context(mock.patch.object(moderngl.Framebuffer, "clear", nothing))
         yield
 
 
@@ -155,17 +155,17 @@ async def frame_cost(
     context: moderngl.Context, pictures: Iterator[Picture], drawn: bool
 ) -> tuple[float, int]:
     """The median milliseconds and the draw calls of a frame, at two frames for each update."""
-    library = AssetLoader(fetch)
-    stage, playback, renderer = SceneBuilder(library), Playback(), Renderer(context)
+    assets = AssetLoader(fetch)
+    builder, playback, renderer = SceneBuilder(assets), Playback(), Renderer(context)
     target, known = context.framebuffer(context.renderbuffer(SIZE)), [next(pictures)]
-    stage.build(known[0])
-    await library.wait_until_loaded()
+    builder.build(known[0])
+    await assets.wait_until_loaded()
     camera, costs, now = None, [], time.perf_counter if drawn else time.thread_time
     for newest in pictures:
         known, started = [*known[-7:], newest], now()
         for _ in range(2):
             picture = playback.advance(known, 1 / 60)
-            scene = stage.build(picture, camera)
+            scene = builder.build(picture, camera)
             camera = BodyView(0.0).avoiding_walls(picture, scene, 0).camera(picture, scene, 0, SIZE)
             renderer.draw(
                 scene, camera, target, label_sprites(picture, scene, camera, 13), Quality(0, 2048)
