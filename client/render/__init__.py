@@ -1,9 +1,12 @@
-"""Draws pictures with ModernGL.
+"""This package draws pictures with ModernGL.
 
-A `Stage` turns a picture into a `Scene` of placed figures, with no GL. A `Renderer` draws that
-scene as a `Camera` sees it.
+`playback` interpolates the pictures that arrive. A `SceneBuilder` turns each into a `Scene`, with
+no GL calls, and a `Renderer` draws that scene as a `Camera` sees it. Imports go down this list:
 
-A `BakedMesh` is geometry that moves as one, and an `InstanceBatch` is its instances.
-A model is an `AnimatedModel`:
-a `Skeleton` of the joints that move, with a figure on each, posed for all its bodies at once.
+- `capture` makes screenshots and videos with no display.
+- `renderer` runs the passes of a frame, and `builder` makes scenes.
+- `effects` has lights, flares and particles; `overlay` has labels and the selection's highlight;
+  `animation` poses models.
+- `gl` holds the GPU's resources, and compiles the files in `shaders`.
+- `scene` has the data of a frame, and the queries on it, such as culling and picking.
 """

@@ -1,4 +1,4 @@
-"""Names for the arrays that the renderer passes about, and the bound on what they hold."""
+"""This module names the renderer's array types, and has two helpers that all its parts use."""
 
 from typing import TypeAlias
 
@@ -14,12 +14,13 @@ Bools: TypeAlias = NDArray[np.bool_]
 MAX_COORDINATE = 1e7
 
 
-def clamp(lengths: ArrayLike, limit: float = MAX_COORDINATE) -> Floats:
-    """A world may send any finite number, and the GPU's single precision would overflow."""
-    return np.asarray(lengths, np.float64).clip(-limit, limit)
+def clamp(values: ArrayLike, limit: float = MAX_COORDINATE) -> Floats:
+    """Bounds numbers that a world sent, which could overflow the GPU's single precision."""
+    return np.asarray(values, np.float64).clip(-limit, limit)
 
 
 def to_linear(srgb: ArrayLike) -> Floats:
+    """Converts sRGB colours to linear light."""
     values = np.asarray(srgb, np.float64).clip(0, 1)
     light: Floats = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
     return light

@@ -1,4 +1,4 @@
-"""Smooth motion from updates that arrive in steps, and not quite on time."""
+"""This module does snapshot interpolation: it makes smooth motion from pictures that come late."""
 
 import math
 from collections.abc import Sequence
@@ -17,21 +17,21 @@ _MAX_INTERVAL = 1 / 4
 
 
 class Playback:
-    """A playhead that trails the newest picture by about two updates.
+    """A playback keeps a playhead about two updates behind the newest picture, and interpolates.
 
-    It is the world's clock through two low-pass filters. So it never runs ahead of what is
-    known, and needs no telling when the world pauses or changes speed.
+    The playhead is the world's clock through two low-pass filters. So it never runs ahead of what
+    is known, and need not be told when the world pauses or changes speed.
     """
 
     def __init__(self) -> None:
         self._newest = -1
-        self._smoothed = self._playhead = math.inf  # Held to the newest picture, at first.
+        self._smoothed = self._playhead = math.inf  # The first frame clamps these to its picture.
         self._interval = _MIN_INTERVAL  # The usual number of seconds between updates.
         self._waited = 0.0
         self._interpolator: _Interpolator | None = None
 
     def advance(self, pictures: Sequence[Picture], seconds: float) -> Picture:
-        """The picture to draw, `seconds` after the last. `pictures` has the oldest first."""
+        """Returns the picture to draw `seconds` after the last. `pictures` has the oldest first."""
         oldest, newest = pictures[0].clock, pictures[-1].clock
         self._measure_interval(sum(each.clock > self._newest for each in pictures), seconds)
         self._newest = newest
@@ -44,35 +44,35 @@ class Playback:
 
         for before, after in pairwise(pictures):
             if before.clock <= self._playhead < after.clock:
-                stride = self._interpolator
-                if stride is None or stride.before is not before or stride.after is not after:
-                    stride = self._interpolator = _Interpolator(before, after)
-                return stride.at((self._playhead - before.clock) / (after.clock - before.clock))
+                step = self._interpolator
+                if step is None or step.before is not before or step.after is not after:
+                    step = self._interpolator = _Interpolator(before, after)
+                return step.at((self._playhead - before.clock) / (after.clock - before.clock))
         return pictures[-1]
 
     def _measure_interval(self, arrivals: int, seconds: float) -> None:
         self._waited += seconds
         if arrivals:
-            gap = min(self._waited / arrivals, _MAX_INTERVAL)
-            self._interval = max(self._interval + (gap - self._interval) * 0.1, _MIN_INTERVAL)
+            interval = min(self._waited / arrivals, _MAX_INTERVAL)
+            self._interval = max(self._interval + (interval - self._interval) * 0.1, _MIN_INTERVAL)
             self._waited = 0.0
 
 
 @dataclass(frozen=True)
 class InterpolatedPicture(Picture):
-    """A picture between two others. Its shapes are the later's."""
+    """An interpolated picture has poses between those of two pictures, and the later's shapes."""
 
     earlier: Picture | None = None
     progress: float = 1.0
 
 
 def interpolate(before: Picture, after: Picture, progress: float) -> InterpolatedPicture:
-    """The bodies of `after`, posed part of the way there from `before`."""
+    """Returns the bodies of `after`, posed part of the way there from `before`."""
     return _Interpolator(before, after).at(progress)
 
 
 class _Interpolator:
-    """How each body moved from one picture to the next. It serves several frames."""
+    """An interpolator holds the differences between two pictures, for all the frames between."""
 
     def __init__(self, before: Picture, after: Picture) -> None:
         self.before, self.after = before, after
@@ -87,25 +87,24 @@ class _Interpolator:
             start[new] = current[new]
             return start
 
-        self._position_deltas = clamp(after.positions) - clamp(
-            origins(before.positions, after.positions)
-        )
-        if after.space is not None and after.space.wrap:
+        moves = clamp(after.positions) - clamp(origins(before.positions, after.positions))
+        if after.space is not None and after.space.wrap:  # A body takes the short way round.
             for axis, length in (0, after.space.width), (2, after.space.height):
-                self._position_deltas[:, axis] -= length * np.round(
-                    self._position_deltas[:, axis] / length
-                )
+                moves[:, axis] -= length * np.round(moves[:, axis] / length)
+        self._position_deltas = moves
         self._scale_deltas = clamp(after.scales) - clamp(origins(before.scales, after.scales))
         start = origins(before.orientations, after.orientations)
         nearer_sign = np.copysign(1, transforms.dots(start, after.orientations))
         self._orientation_deltas = after.orientations - start * nearer_sign[:, None]
 
     def at(self, progress: float) -> InterpolatedPicture:
-        before, after, left = self.before, self.after, 1 - progress
+        before, after, remaining = self.before, self.after, 1 - progress
         changes: dict[str, Any] = {
-            "time": after.time - (after.time - before.time) * left,
-            "positions": after.positions - self._position_deltas * left,
-            "orientations": transforms.unit(after.orientations - self._orientation_deltas * left),
-            "scales": after.scales - self._scale_deltas * left,
+            "time": after.time - (after.time - before.time) * remaining,
+            "positions": after.positions - self._position_deltas * remaining,
+            "orientations": transforms.unit(
+                after.orientations - self._orientation_deltas * remaining
+            ),
+            "scales": after.scales - self._scale_deltas * remaining,
         }
         return InterpolatedPicture(**vars(after) | changes, earlier=before, progress=progress)

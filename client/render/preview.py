@@ -1,4 +1,4 @@
-"""A model as a world of its own, with no server: its timers run, and its sensors work."""
+"""This module shows one model file without a server, for the model viewer and for screenshots."""
 
 from collections.abc import Mapping
 
@@ -20,23 +20,25 @@ _ASSET = Asset("the model", ())
 
 
 class ModelPreview:
-    """Files come in any unit and at any offset, so it is scaled and stood on the origin."""
+    """A model preview makes pictures of one model, in which its timers run and its sensors work.
+
+    Files come in any unit and at any offset, so the model is scaled and stood on the origin.
+    """
 
     def __init__(self, model: Model, name: str = "Model") -> None:
-        puppet = AnimatedModel(model)
+        animated = AnimatedModel(model)
         self.assets = AssetLoader(_no_files)
-        self.assets.add_model(_ASSET, puppet)
+        self.assets.add_model(_ASSET, animated)
         self._name = name
         self._state: dict[Port, Event] = {}
-        self._senses = SensorInput(puppet.animation.behaviour, self._state, {})
+        self._sensors = SensorInput(animated.animation.behaviour, self._state, {})
         self._shapes = {1: Shape((Part("model", model=_ASSET),), scenery=True)}
         self._time = 0.0
         box = measure.bounds(model)
-        self._turn = _Z_TO_Y if _has_z_up(model) else (0.0, 0.0, 0.0, 1.0)
+        self._orientation = _Z_TO_Y if _has_z_up(model) else (0.0, 0.0, 0.0, 1.0)
         corners = np.zeros((2, 3)) if box is None else box
-        low, high = np.sort(
-            transforms.apply(transforms.from_quaternion(self._turn), corners), axis=0
-        )
+        rotation = transforms.from_quaternion(self._orientation)
+        low, high = np.sort(transforms.apply(rotation, corners), axis=0)
         self._scale = _RADIUS / (float(np.linalg.norm(high - low)) / 2 or _RADIUS)
         self._position = -np.where([0, 1, 0], low, (low + high) / 2) * self._scale
 
@@ -47,7 +49,7 @@ class ModelPreview:
             time=time,
             serials=np.array([1]),
             positions=self._position[None],
-            orientations=np.array([self._turn]),
+            orientations=np.array([self._orientation]),
             scales=np.array([self._scale]),
             colors=np.full((1, 4), 255, np.uint8),
             shape_ids=np.array(list(self._shapes)),
@@ -57,14 +59,16 @@ class ModelPreview:
         )
 
     def sense(self, sense: Sense) -> None:
-        self._senses.handle(1, split_sensor(sense.sensor)[1], sense.event, sense.values, self._time)
+        self._sensors.handle(
+            1, split_sensor(sense.sensor)[1], sense.event, sense.values, self._time
+        )
         settings = tuple(FieldSetting(0, *port, *event) for port, event in self._state.items())
         ((number, shape),) = self._shapes.items()
         self._shapes = {number + 1: replace(shape, settings=settings)}
 
 
 def _has_z_up(model: Model) -> bool:
-    """Files from robot simulators do, and their first viewpoint gives it away."""
+    """Guesses from the first viewpoint whether Z is up, as in files from robot simulators."""
     if model.rig is None or "Viewpoint" not in model.rig.bound:
         return False
     *axis, angle = model.rig.behaviour.nodes[model.rig.bound["Viewpoint"]].values["orientation"]
@@ -72,4 +76,4 @@ def _has_z_up(model: Model) -> bool:
 
 
 async def _no_files(asset: Asset) -> Mapping[str, bytes]:
-    raise FileNotFoundError("a showcase has only its own model")
+    raise FileNotFoundError("a preview has only its own model")

@@ -1,4 +1,4 @@
-"""Trades looks for frame rate on a slow GPU, and back again."""
+"""This module adapts the quality of rendering to the frame rate that the GPU can keep."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from statistics import median
 
 @dataclass(frozen=True)
 class Quality:
-    samples: int  # For each pixel; 0 is no anti-aliasing.
+    """A quality is the settings that trade an image's looks for the time that it takes."""
+
+    samples: int  # MSAA samples for each pixel; 0 is no anti-aliasing.
     shadow_size: int  # The shadow map's side; 0 is no shadows.
     resolution: float = 1.0  # The share of the window's width and height that is drawn.
 
 
 BEST = Quality(samples=4, shadow_size=4096)
 
-# Each level, with the longest frame that it is worth. The more a step down would be noticed, the
+# Each level has the longest frame time at which it is kept. The more noticeable a step down is, the
 # slower the frames must be before it is taken.
 _LEVELS = (
     (BEST, 1 / 40),
@@ -27,7 +29,7 @@ _LEVELS = (
 _SOFTWARE_START_LEVEL = 2
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
 _WINDOW_FRAMES = 9
-_HEADROOM = 3  # A step up must leave this much, or the level would flicker.
+_HEADROOM = 3  # Frames must be this many times quicker than a higher level needs, or it flickers.
 
 
 def is_software_renderer(gl_renderer: str) -> bool:
@@ -35,6 +37,8 @@ def is_software_renderer(gl_renderer: str) -> bool:
 
 
 class AdaptiveQuality:
+    """Adaptive quality steps down when the median frame is slow, and up when it is quick."""
+
     def __init__(self, gl_renderer: str) -> None:
         self._level = _SOFTWARE_START_LEVEL if is_software_renderer(gl_renderer) else 0
         self._frame_times: list[float] = []
@@ -44,11 +48,11 @@ class AdaptiveQuality:
         return _LEVELS[self._level][0]
 
     def record(self, seconds: float) -> None:
-        """Notes how long a frame took to draw."""
+        """Records how long a frame took to draw."""
         self._frame_times.append(seconds)
         if len(self._frame_times) < _WINDOW_FRAMES:
             return
-        usual = median(self._frame_times)  # One frame that compiles a shader proves nothing.
+        usual = median(self._frame_times)  # The median ignores a frame that compiles a shader.
         self._frame_times.clear()
         if usual > _LEVELS[self._level][1]:
             self._level += 1

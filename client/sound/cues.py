@@ -93,7 +93,7 @@ class Soundscape:
 
 def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
     """Yields a cue for each audible instance of one Sound node."""
-    fields, states = sounds.animation.fields, sounds.animation.states
+    fields, states = sounds.fields, sounds.states
     (_, _, node), source, clip = sounds.sound
 
     def timing(name: str) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oris.client.render.arrays import Floats
-from oris.client.render.gl.programs import TEXTURE_UNITS, ProgramCache, set_uniforms
+from oris.client.render.gl.programs import TEXTURE_UNITS, ProgramCache, draw_arrays, set_uniforms
 from oris.client.render.scene.camera import Camera
 from oris.scene.transforms import unit
 
@@ -57,10 +57,7 @@ class GizmoRenderer:
 
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
-        self._program = ProgramCache(context).get("mark")
-        self._vertices = context.buffer(reserve=4, dynamic=True)
-        content = [(self._vertices, "3f 2f", "in_position", "in_uv")]
-        self._array = context.vertex_array(self._program, content)
+        self._program = ProgramCache(context).get("gizmo")
         self._white = context.texture((1, 1), 4, b"\xff" * 4)
 
     def draw(
@@ -78,11 +75,8 @@ class GizmoRenderer:
         self._context.enable_only(moderngl.BLEND)
         self._context.blend_func = _BLEND_OVER
         for quads, (*color, opacity), image in gizmos:
-            corners = quads[:, :1] + _UNIT_QUAD @ quads[:, 1:]
-            uvs = np.broadcast_to(_UNIT_QUAD, (len(quads), *_UNIT_QUAD.shape))
-            vertices = np.concatenate([corners, uvs], axis=2).astype(np.float32)
-            self._vertices.orphan(vertices.nbytes)
-            self._vertices.write(vertices.tobytes())
+            corners = (quads[:, :1] + _UNIT_QUAD @ quads[:, 1:]).reshape(-1, 3)
+            uvs = np.tile(_UNIT_QUAD, (len(quads), 1))
             (image or self._white).use(TEXTURE_UNITS["image"])
-            set_uniforms(self._program, {"ink": np.multiply([*color, 1], opacity)})
-            self._array.render(moderngl.TRIANGLES, len(quads) * len(_UNIT_QUAD))
+            set_uniforms(self._program, {"color": np.multiply([*color, 1], opacity)})
+            draw_arrays(self._program, {"in_position": corners, "in_uv": uvs})

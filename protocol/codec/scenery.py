@@ -1,4 +1,4 @@
-"""Differences in what a picture holds besides its columns: names, labels, shapes and grounds."""
+"""This module delta-encodes the parts of a picture that are not columns of numbers."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +25,8 @@ _SIZE_LENGTHS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
 
 @dataclass(frozen=True)
 class SceneryState:
+    """A scenery state is a picture's names, labels, shapes, grounds and bounds."""
+
     names: Sequence[str] = ()
     labels: Mapping[int, str] = field(default_factory=dict)
     shapes: Mapping[int, Shape] = field(default_factory=dict)
@@ -33,15 +35,15 @@ class SceneryState:
 
 
 class _ShapeVariant(Struct, array_like=True):
-    """A shape, told as one that the client holds with some settings added or replaced."""
+    """A shape variant is a shape that the client holds, with some settings added or replaced."""
 
     base: int
     settings: tuple[FieldSetting, ...]
 
 
 class _Details(Struct, omit_defaults=True):
-    names: tuple[str, ...] = ()  # Of the bodies born, by ascending row.
-    labels: dict[int, str | None] = {}  # None removes.
+    names: tuple[str, ...] = ()  # The names of the new bodies, by ascending row.
+    labels: dict[int, str | None] = {}  # None removes a label, or a shape.
     shapes: dict[int, Shape | None] = {}
     space: SpaceBounds | UnsetType | None = UNSET
     poses: dict[int, _ShapeVariant] = {}
@@ -57,8 +59,10 @@ class _GroundChange(Struct, array_like=True):
 
 
 class SceneryChange(Struct, frozen=True, array_like=True):
+    """A scenery change is the difference between two scenery states, as it is sent."""
+
     details: bytes  # A deflated `_Details`; empty if there are none.
-    grounds: tuple[_GroundChange, ...] | None  # All of them, if any has changed.
+    grounds: tuple[_GroundChange, ...] | None  # This lists every ground, if any has changed.
 
 
 def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> SceneryChange:
@@ -100,7 +104,7 @@ def patch_scenery(
         raise ProtocolError("a label is on a row outside its picture")
 
     shapes = {key: shape and _sanitise(shape) for key, shape in details.shapes.items()}
-    shapes.update((key, _apply_variant(before.shapes, pose)) for key, pose in details.poses.items())
+    shapes.update((key, _apply_variant(before.shapes, each)) for key, each in details.poses.items())
     space = before.space if details.space is UNSET else details.space
     return SceneryState(
         names,
@@ -131,8 +135,9 @@ def _patch_mapping(
 def _as_variants(
     held: Mapping[int, Shape], changes: Mapping[int, Shape | None]
 ) -> dict[int, _ShapeVariant]:
-    """The new shapes that only settings set apart from a held one: a moving joint costs its own
-    setting, and not its model's list of files.
+    """Encodes as variants the new shapes that differ from a held one only in their settings.
+
+    A moving joint then costs its own setting, and not its model's list of files.
     """
     moved = {key: shape for key, shape in sorted(changes.items()) if shape and shape.settings}
     if not moved:
@@ -141,34 +146,37 @@ def _as_variants(
     bases: dict[Shape, list[int]] = {}
     for key in sorted(held, key=lambda key: (key in changes, -key)):
         bases.setdefault(replace(held[key], settings=()), []).append(key)
-    poses = {}
+    variants = {}
     for key, shape in moved.items():
         if alike := bases.get(replace(shape, settings=())):
             base = alike.pop() if len(alike) > 1 else alike[0]
             known = set(held[base].settings)
-            news = tuple(each for each in shape.settings if each not in known)
-            if _merge_settings(held[base].settings, news) == shape.settings:
-                poses[key] = _ShapeVariant(base, news)
-    return poses
+            changed = tuple(each for each in shape.settings if each not in known)
+            if _merge_settings(held[base].settings, changed) == shape.settings:
+                variants[key] = _ShapeVariant(base, changed)
+    return variants
 
 
-def _apply_variant(held: Mapping[int, Shape], pose: _ShapeVariant) -> Shape:
-    if pose.base not in held:
+def _apply_variant(held: Mapping[int, Shape], variant: _ShapeVariant) -> Shape:
+    if variant.base not in held:
         raise ProtocolError("a pose is of a shape that was never sent")
-    base = held[pose.base]
-    return replace(base, settings=_merge_settings(base.settings, filter(_is_finite, pose.settings)))
+    base = held[variant.base]
+    changed = filter(_is_finite, variant.settings)
+    return replace(base, settings=_merge_settings(base.settings, changed))
 
 
 def _merge_settings(
-    settings: tuple[FieldSetting, ...], news: Iterable[FieldSetting]
+    settings: tuple[FieldSetting, ...], changed: Iterable[FieldSetting]
 ) -> tuple[FieldSetting, ...]:
-    return tuple({(each.part, each.node, each.field): each for each in (*settings, *news)}.values())
+    return tuple(
+        {(each.part, each.node, each.field): each for each in (*settings, *changed)}.values()
+    )
 
 
 def _diff_grounds(
     before: tuple[Ground, ...], after: tuple[Ground, ...]
 ) -> tuple[_GroundChange, ...] | None:
-    def outline(grounds: tuple[Ground, ...]) -> list[object]:
+    def headers(grounds: tuple[Ground, ...]) -> list[object]:
         return [(ground.serial, ground.levels.shape, ground.low, ground.high) for ground in grounds]
 
     held = {(ground.serial, ground.levels.shape): ground.levels for ground in before}
@@ -178,7 +186,7 @@ def _diff_grounds(
         difference = ground.levels - held.get((ground.serial, (rows, columns)), np.uint8(0))
         levels = deflate(difference.tobytes(), noisy=True) if difference.any() else b""
         changes.append(_GroundChange(ground.serial, columns, rows, ground.low, ground.high, levels))
-    if outline(before) == outline(after) and not any(change.levels for change in changes):
+    if headers(before) == headers(after) and not any(change.levels for change in changes):
         return None
     return tuple(changes)
 
@@ -205,12 +213,12 @@ def _patch_grounds(
 
 
 def _sanitise(shape: Shape) -> Shape:
-    """Leaves out what is unsound. To refuse it would let one bad shape disconnect everyone."""
+    """Drops what is invalid in a shape. A refusal would let one bad shape disconnect everyone."""
     emitter = shape.emitter
-    flowing = emitter is not None and emitter.rate > 0 and emitter.lifetime > 0
+    emits = emitter is not None and emitter.rate > 0 and emitter.lifetime > 0
     return replace(
         shape,
-        # Settings name parts by number, so an unsound one leaves an empty mesh in its place.
+        # Settings name parts by number, so an invalid part leaves an empty mesh in its place.
         parts=tuple(
             part if _is_valid(part) else Part("mesh")
             for part in shape.parts
@@ -218,7 +226,7 @@ def _sanitise(shape: Shape) -> Shape:
         ),
         light=shape.light if _is_finite(shape.light) else None,
         flare=shape.flare if _is_finite(shape.flare) else None,
-        emitter=emitter if flowing and _is_finite(emitter) else None,
+        emitter=emitter if emits and _is_finite(emitter) else None,
         settings=tuple(filter(_is_finite, shape.settings)),
         sounds=tuple(filter(_is_finite, shape.sounds[:MAX_SOUNDS])),
     )
@@ -234,7 +242,7 @@ def _is_valid(part: Part) -> bool:
 
 
 def _is_finite(value: object) -> bool:
-    """Whether every number in it is. The types that were decoded nest only a few levels deep."""
+    """Returns whether every number in a value is finite. Decoded types nest only a few levels."""
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, Struct):

@@ -1,0 +1,1 @@
+"""This package poses animated models, for all the bodies that share a model at once."""

@@ -1,0 +1,1 @@
+"""This package turns pictures into scenes. It loads their assets, and makes no GL calls."""

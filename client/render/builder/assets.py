@@ -1,4 +1,4 @@
-"""Fetches and reads assets in the background, so that no frame waits for one."""
+"""This module fetches and decodes assets in the background, so that no frame waits for one."""
 
 import asyncio
 import errno
@@ -16,35 +16,36 @@ from oris.scene.reading import ReadFile
 
 FetchAsset: TypeAlias = Callable[[Asset], Awaitable[Mapping[str, bytes]]]
 T = TypeVar("T")
+_Decode: TypeAlias = Callable[[str, ReadFile], T]
 
-_MAX_UNUSED = 32  # Unused assets kept of each kind, for worlds that switch back and forth.
+_MAX_UNUSED = (
+    32  # This many unused assets of each kind stay, for worlds that switch back and forth.
+)
 
 
 @dataclass
 class AssetHandle(Generic[T]):
-    """An asset that was asked for. It is loading while it has no item and is not broken."""
+    """An asset handle is filled in when its asset loads, or marked as failed."""
 
     item: T | None = None
     failed: bool = False
 
 
 class AssetLoader:
-    """Asking for an asset for the first time starts to load it."""
+    """An asset loader caches models, textures and clips. The first request starts the loading."""
 
     def __init__(self, fetch: FetchAsset) -> None:
-        self.version = 0  # Rises whenever an asset arrives or fails.
+        self.version = 0  # This rises whenever an asset arrives or fails.
         self._fetch = fetch
         self._models: dict[Asset, AssetHandle[AnimatedModel]] = {}
         self._textures: dict[Asset, AssetHandle[Texture]] = {}
         self._clips: dict[Asset, AssetHandle[Clip]] = {}
         self._problems: list[str] = []
         self._tasks: set[asyncio.Task[None]] = set()
-        self._decode_lock = asyncio.Lock()  # More would only take the GIL from the frame loop.
+        self._decode_lock = asyncio.Lock()  # More threads would only starve frames of the GIL.
 
     def model(self, asset: Asset) -> AssetHandle[AnimatedModel]:
-        return self._request(
-            self._models, asset, lambda name, read: AnimatedModel(load_model(name, read))
-        )
+        return self._request(self._models, asset, lambda *file: AnimatedModel(load_model(*file)))
 
     def texture(self, asset: Asset) -> AssetHandle[Texture]:
         return self._request(self._textures, asset, load_texture)
@@ -52,9 +53,9 @@ class AssetLoader:
     def clip(self, asset: Asset) -> AssetHandle[Clip]:
         return self._request(self._clips, asset, load_clip)
 
-    def add_model(self, asset: Asset, puppet: AnimatedModel) -> None:
-        """Takes a model that was read already."""
-        self._models[asset] = AssetHandle(puppet)
+    def add_model(self, asset: Asset, model: AnimatedModel) -> None:
+        """Caches a model that the caller has loaded itself."""
+        self._models[asset] = AssetHandle(model)
 
     @property
     def loading(self) -> bool:
@@ -69,42 +70,36 @@ class AssetLoader:
         problems, self._problems = self._problems, []
         return problems
 
-    def evict_unused(self, in_use: Collection[Asset | None]) -> None:
-        for orders in self._models, self._textures, self._clips:
-            for asset in [each for each in orders if each not in in_use][:-_MAX_UNUSED]:
-                del orders[asset]
+    def evict_unused(self, in_use: Collection[Asset]) -> None:
+        for handles in self._models, self._textures, self._clips:
+            for asset in [each for each in handles if each not in in_use][:-_MAX_UNUSED]:
+                del handles[asset]
 
     def close(self) -> None:
         for task in self._tasks:
             task.cancel()
 
     def _request(
-        self,
-        orders: dict[Asset, AssetHandle[T]],
-        asset: Asset,
-        decode: Callable[[str, ReadFile], T],
+        self, handles: dict[Asset, AssetHandle[T]], asset: Asset, decode: _Decode[T]
     ) -> AssetHandle[T]:
-        if asset not in orders:
-            orders[asset] = AssetHandle()
-            task = asyncio.create_task(self._load(orders[asset], asset, decode))
+        if asset not in handles:
+            handles[asset] = AssetHandle()
+            task = asyncio.create_task(self._load(handles[asset], asset, decode))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        return orders[asset]
+        return handles[asset]
 
-    async def _load(
-        self, order: AssetHandle[T], asset: Asset, decode: Callable[[str, ReadFile], T]
-    ) -> None:
+    async def _load(self, handle: AssetHandle[T], asset: Asset, decode: _Decode[T]) -> None:
+        name = asset.entry
         try:
             files = await self._fetch(asset)
             async with self._decode_lock:
-                order.item = await asyncio.to_thread(decode, asset.entry, _reader(files))
-            if isinstance(order.item, AnimatedModel) and order.item.is_frozen:
-                self._problems.append(
-                    f"{asset.entry} has too many moving parts, and is shown still"
-                )
+                handle.item = await asyncio.to_thread(decode, name, _reader(files))
+            if isinstance(handle.item, AnimatedModel) and handle.item.is_frozen:
+                self._problems.append(f"{name} has too many moving parts, and is shown still")
         except Exception as error:  # Another user's file must not end this client, whatever it is.
-            order.failed = True
-            cause = error if isinstance(error, SceneError) else f"{asset.entry}: {error}"
+            handle.failed = True
+            cause = error if isinstance(error, SceneError) else f"{name}: {error}"
             self._problems.append(f"cannot show {cause}")
         self.version += 1
 

@@ -1,80 +1,75 @@
-"""Puts the lights, lens flares and emitters that programs made into a scene."""
+"""This module finds the bodies that have render effects, and adds those effects to a scene."""
 
-import math
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
+import msgspec
 import numpy as np
 
-from oris.client.render.arrays import Bools, Floats, Floats32, clamp, to_linear
+from oris.client.render.arrays import Floats, Floats32, Indices, to_linear
 from oris.client.render.builder.assets import AssetLoader
-from oris.client.render.effects.emitters import EmitterPath, ParticleCloud, live_particles
-from oris.client.render.scene import lighting
+from oris.client.render.effects.base import Effect, EffectInstance, registered_effects
 from oris.client.render.scene.scene import Scene
-from oris.protocol.picture import Light, Picture, Shape
+from oris.protocol.picture import Picture, Shape
 from oris.scene.transforms import unit
 
-MAX_EFFECTS = 256  # The nearest are kept.
-_FALL_OFF = 9.0  # A lamp is this many times dimmer at its reach, before it is faded out.
+MAX_EFFECTS = 256  # If more bodies than this have effects, the nearest keep theirs.
+
+_EffectClass = type[Effect[Any]]
 
 
 class EffectCollector:
+    """An effect collector makes an object of each registered effect that a frame's bodies use."""
+
     def __init__(self, assets: AssetLoader) -> None:
         self._assets = assets
         self._shapes: Mapping[int, Shape] = {}
-        self._ids: list[int] = []  # Of the shapes that have any.
-        self._trails: dict[int, EmitterPath] = {}  # By serial.
+        self._parameters: dict[int, dict[_EffectClass, Any]] = {}  # By shape id, if it has any.
+        self._previous: dict[_EffectClass, Effect[Any]] = {}
 
     def add(
-        self, scene: Scene, picture: Picture, frames: Floats32, shown: Bools, eye: Floats | None
-    ) -> Floats:
-        """Gives the lamps, which the stage weighs together with the models'."""
+        self, scene: Scene, picture: Picture, ids: Indices, bodies: Floats32, eye: Floats | None
+    ) -> None:
+        """Adds the effects of the shapes `ids`, on the bodies whose transforms are `bodies`."""
         if picture.shapes is not self._shapes:
             self._shapes = shapes = picture.shapes
-            self._ids = [key for key, s in shapes.items() if s.light or s.flare or s.emitter]
-        if not self._ids:
-            return lighting.blank_lights()
-        rows = np.flatnonzero(np.isin(picture.shape_ids, self._ids) & shown)
+            self._parameters = {key: _decode(s) for key, s in shapes.items() if s.has_effects}
+        if not self._parameters:
+            return
+        rows = np.flatnonzero(np.isin(ids, list(self._parameters)))
         if len(rows) > MAX_EFFECTS:
-            gaps = np.linalg.norm(frames[3][:, rows].T - (0 if eye is None else eye), axis=1)
-            kinds = (self._shapes[key].light for key in picture.shape_ids[rows].tolist())
-            gaps[[each is not None and each.kind == "directional" for each in kinds]] = 0
-            rows = np.sort(rows[np.argsort(gaps)[:MAX_EFFECTS]])
+            distances = np.linalg.norm(bodies[3][:, rows].T - (0 if eye is None else eye), axis=1)
+            distances[np.isin(ids[rows], list(filter(self._is_global, self._parameters)))] = 0
+            rows = np.sort(rows[np.argsort(distances)[:MAX_EFFECTS]])
 
-        placed = frames[..., rows].transpose(2, 0, 1).astype(np.float64)
-        scales, axes = np.linalg.norm(placed[:, 0], axis=1), unit(placed[:, :3])
+        world = bodies[..., rows].transpose(2, 0, 1).astype(np.float64)
+        scales, axes = np.linalg.norm(world[:, 0], axis=1).tolist(), unit(world[:, :3])
         tints = picture.colors[rows] / 255
-        lights = to_linear(tints[:, :3]) * tints[:, 3:]
-        lamps, trails = [lighting.blank_lights()], {}
-        for n, row in enumerate(rows.tolist()):
-            shape, serial = self._shapes[picture.shape_ids[row]], int(picture.serials[row])
-            origin, scale = placed[n, 3], float(scales[n])
-            if shape.light:
-                lamps.append(_lamp(shape.light, origin, -axes[n, 2], scale, lights[n]))
-            if flare := shape.flare:
-                scene.flares.append((*origin, flare.radius * scale, *lights[n], flare.size))
-            if emitter := shape.emitter:
-                trail = trails[serial] = self._trails.get(serial) or EmitterPath()
-                path = trail.follow(picture.time, origin, axes[n, 1], emitter.lifetime)
-                texture = self._assets.texture(shape.texture).item if shape.texture else None
-                living = live_particles(emitter, picture.time)
-                scene.sprays.append(
-                    ParticleCloud(emitter, serial, *living, path, scale, tints[n], texture)
-                )
-        self._trails = trails
-        return np.concatenate(lamps)
+        colors = to_linear(tints[:, :3]) * tints[:, 3:]
+        columns = picture.serials[rows].tolist(), world[:, 3], axes, scales, tints, colors
+        instances: dict[_EffectClass, list[EffectInstance[Any]]] = defaultdict(list)
+        for key, body in zip(ids[rows].tolist(), zip(*columns, strict=True), strict=True):
+            asset = self._shapes[key].texture
+            texture = self._assets.texture(asset).item if asset else None
+            for kind, parameters in self._parameters[key].items():
+                instances[kind].append(EffectInstance._make((parameters, *body, texture)))
+
+        effects = {k: k(instances[k]) for k in registered_effects().values() if k in instances}
+        for kind, effect in effects.items():
+            effect.update_scene(scene, self._previous.get(kind))
+        scene.effects, self._previous = list(effects.values()), effects
+
+    def _is_global(self, shape_id: int) -> bool:
+        return any(kind.is_global(each) for kind, each in self._parameters[shape_id].items())
 
 
-def _lamp(light: Light, origin: Floats, aim: Floats, scale: float, color: Floats) -> Floats:
-    (lamp,) = lights = lighting.blank_lights(1)
-    intensity, reach, ambient = clamp([light.intensity, light.reach, light.ambient]).clip(0)
-    lamp[lighting.COLOR], lamp[lighting.DIRECTION] = color * intensity, aim
-    if light.kind == "directional":
-        lamp[lighting.AMBIENT] = max(ambient, 1e-9) * (0.5 + 0.5 * color)
-        return lights
-    reach = max(reach * scale, 1e-3)
-    lamp[lighting.POSITION], lamp[lighting.IS_POSITIONAL], lamp[lighting.RANGE] = origin, 1, reach
-    lamp[lighting.ATTENUATION] = 1, 0, (_FALL_OFF - 1) / reach**2
-    if light.kind == "spot":
-        inner, outer = map(math.cos, light.beam)
-        lamp[lighting.COS_INNER], lamp[lighting.COS_OUTER] = inner, outer
-    return lights
+def _decode(shape: Shape) -> dict[_EffectClass, Any]:
+    """Returns the parameters of a shape's effects, but for those that this client cannot read."""
+    known = registered_effects()
+    decoded: dict[_EffectClass, Any] = {}
+    for name, parameters in shape.effects().items():
+        with suppress(KeyError, msgspec.ValidationError):  # The server may be a later version.
+            decoded[known[name]] = msgspec.convert(parameters, known[name].parameters)
+    return decoded

@@ -1,0 +1,1 @@
+"""This package renders screenshots and videos, with no display."""

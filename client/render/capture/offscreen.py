@@ -1,4 +1,4 @@
-"""Turns pictures into images, with no display."""
+"""This module renders pictures to images, with no window or display."""
 
 import logging
 from collections.abc import Iterator
@@ -14,23 +14,20 @@ from oris.client.render.gl.context import gl_context
 from oris.client.render.overlay.labels import label_sprites
 from oris.client.render.quality import BEST, Quality
 from oris.client.render.renderer import Renderer
+from oris.client.render.scene import framing
 from oris.client.render.scene.camera import Camera
-from oris.client.render.scene.framing import (
-    BodyView,
-    bound_viewpoint,
-    overview,
-    row_of,
-    viewpoint_camera,
-)
 from oris.client.render.scene.scene import Scene
 from oris.common.errors import OrisError
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 
 logger = logging.getLogger(__name__)
 
 
 class OffscreenRenderer:
-    """It looks over a body's shoulder, or from the scenery's viewpoint, or at the whole scene."""
+    """An offscreen renderer draws pictures into images, and places its own camera.
+
+    The camera follows a given body, or stands at the scenery's viewpoint, or frames the scene.
+    """
 
     def __init__(
         self, context: moderngl.Context, assets: AssetLoader, size: Size, from_viewpoint: bool
@@ -42,11 +39,11 @@ class OffscreenRenderer:
         self._builder = SceneBuilder(assets)
         self._renderer = Renderer(context)
         self._target = context.framebuffer(context.renderbuffer(size))
-        self._overview: Camera | None = None  # It stays put once there is something to see.
+        self._overview: Camera | None = None  # This stays fixed once there is something to see.
 
     async def load(self, picture: Picture) -> None:
-        """Waits for the picture's assets."""
-        self._builder.build(picture)  # This asks for them.
+        """Loads the picture's assets, and logs those that cannot be shown."""
+        self._builder.build(picture)  # Building a scene requests its assets.
         await self._assets.wait_until_loaded()
         for problem in self._assets.take_problems():
             logger.warning("warning: %s", problem)
@@ -65,11 +62,11 @@ class OffscreenRenderer:
 
     def _camera(self, picture: Picture, scene: Scene, body: str | None) -> Camera:
         if (row := row_of(picture, body)) is not None:
-            view = BodyView(0.0).aligned_with_body(picture, row).avoiding_walls(picture, scene, row)
-            return view.camera(picture, scene, row, self._size)
-        if self._from_viewpoint and (viewpoint := bound_viewpoint(scene)):
-            return viewpoint_camera(viewpoint, scene, self._size)
-        camera = self._overview or overview(scene, self._size).camera(self._size)
+            view = framing.BodyView(0.0).aligned_with_body(picture, row)
+            return view.avoiding_walls(picture, scene, row).camera(picture, scene, row, self._size)
+        if self._from_viewpoint and (viewpoint := framing.bound_viewpoint(scene)):
+            return framing.viewpoint_camera(viewpoint, scene, self._size)
+        camera = self._overview or framing.overview(scene, self._size).camera(self._size)
         self._overview = camera if scene.batches else None
         return camera
 
@@ -78,9 +75,9 @@ class OffscreenRenderer:
 def offscreen_renderer(
     assets: AssetLoader, size: Size, *, from_viewpoint: bool = True
 ) -> Iterator[OffscreenRenderer]:
-    """Closes the library when it is done."""
+    """Yields a renderer with a headless context of its own, and closes `assets` afterwards."""
     with closing(assets), gl_context(headless=True) as context:
-        largest = context.info["GL_MAX_TEXTURE_SIZE"]
-        if max(size) > largest:
-            raise OrisError(f"this GPU cannot draw a picture over {largest} pixels a side")
+        max_size = context.info["GL_MAX_TEXTURE_SIZE"]
+        if max(size) > max_size:
+            raise OrisError(f"this GPU cannot draw a picture over {max_size} pixels a side")
         yield OffscreenRenderer(context, assets, size, from_viewpoint)

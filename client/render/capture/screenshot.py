@@ -1,4 +1,4 @@
-"""Saves pictures of worlds and models, with no display."""
+"""This module saves screenshots of worlds and of models, with no display."""
 
 from pathlib import Path
 
@@ -15,15 +15,15 @@ from oris.scene.model import Model
 
 async def save_screenshot(user: User, path: Path, size: Size = (1280, 720)) -> None:
     """Saves what the user would see on joining, once its assets have loaded."""
-    with offscreen_renderer(AssetLoader(user.fetch), size) as camera:
-        _save(await camera.capture(user.picture, user.agent or user.avatar), path)
+    with offscreen_renderer(AssetLoader(user.fetch), size) as renderer:
+        _save(await renderer.capture(user.picture, user.agent or user.avatar), path)
 
 
 def save_model_screenshot(model: Model, path: Path, size: Size = (1280, 720)) -> None:
     """Saves a view of the whole model at time 0, standing on the default ground."""
-    showcase = ModelPreview(model)
-    with offscreen_renderer(showcase.assets, size, from_viewpoint=False) as camera:
-        _save(camera.capture_loaded(showcase.picture(0.0)), path)
+    preview = ModelPreview(model)
+    with offscreen_renderer(preview.assets, size, from_viewpoint=False) as renderer:
+        _save(renderer.capture_loaded(preview.picture(0.0)), path)
 
 
 def _save(image: Image.Image, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Writes images to a video or an animated GIF."""
+"""This module encodes images as an MP4 video or an animated GIF."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -14,14 +14,14 @@ from oris.common.errors import OrisError
 
 AddFrame: TypeAlias = Callable[[Image.Image], None]
 
-_MAX_GIF_SECONDS = 120  # Seconds. Pillow holds all of its frames until the end.
-_BT709 = 1  # It has this code as a matrix, as primaries and as a transfer function.
+_MAX_GIF_SECONDS = 120  # Pillow holds all of a GIF's frames in memory until the end.
+_BT709 = 1  # FFmpeg has this code for BT.709's matrix, primaries and transfer function.
 
 logger = logging.getLogger(__name__)
 
 
 class VideoFormat(NamedTuple):
-    """A kind of file."""
+    """A video format is a kind of file, with its default size and rate and its writer."""
 
     size: Size
     rate: int  # Frames a second.
@@ -29,18 +29,18 @@ class VideoFormat(NamedTuple):
 
 
 def video_format(path: Path) -> VideoFormat:
-    reels = {
+    formats = {
         ".mp4": VideoFormat((1280, 720), 30, _mp4_writer),
         ".gif": VideoFormat((640, 360), 20, _gif_writer),
     }
-    if path.suffix.lower() not in reels:
+    if path.suffix.lower() not in formats:
         raise OrisError(f"cannot record to {path}: end its name with .mp4 or .gif")
-    return reels[path.suffix.lower()]
+    return formats[path.suffix.lower()]
 
 
 @contextmanager
 def _mp4_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
-    import av  # Slow to import, and a GIF does without it.
+    import av  # This is slow to import, and a GIF does not need it.
     from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
     with av.open(file, "w", format="mp4") as container:
@@ -54,10 +54,8 @@ def _mp4_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
 
         def add(image: Image.Image) -> None:
             frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
-            converted = reformatter.reformat(
-                frame, format="yuv420p", dst_colorspace=Colorspace.ITU709
-            )
-            container.mux(stream.encode(converted))
+            yuv = reformatter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU709)
+            container.mux(stream.encode(yuv))
 
         yield add
         container.mux(stream.encode())
@@ -66,17 +64,16 @@ def _mp4_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
 @contextmanager
 def _gif_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
     frames: list[Image.Image] = []
-    left_out = False
+    truncated = False
 
     def add(image: Image.Image) -> None:
-        nonlocal left_out
-        left_out = len(frames) == _MAX_GIF_SECONDS * rate
-        if not left_out:
+        nonlocal truncated
+        truncated = len(frames) == _MAX_GIF_SECONDS * rate
+        if not truncated:
             frames.append(image.quantize(255, Image.Quantize.MEDIANCUT))
 
     yield add
-    if left_out:
+    if truncated:
         logger.warning("warning: a GIF keeps only its first %d seconds: use .mp4", _MAX_GIF_SECONDS)
-    frames[0].save(
-        file, "GIF", save_all=True, append_images=frames[1:], duration=1000 // rate, loop=0
-    )
+    first, *rest = frames
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=1000 // rate, loop=0)

@@ -1,109 +1,150 @@
-"""Draws sprays. No particle is stored: the vertex shader makes each from its number and its age."""
+"""This module draws particle systems, whose particles are stateless.
+
+No particle is stored. The CPU works out which are alive, and the vertex shader computes each from
+its number and its age, so that every client shows the same ones.
+"""
 
 import math
-from collections import defaultdict
-from functools import partial
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple, Self
 
-import moderngl
 import numpy as np
 
-from oris.client.render.arrays import Floats, Indices, clamp, to_linear
-from oris.client.render.effects.emitters import PATH_STEPS, ParticleCloud
-from oris.client.render.gl.programs import TEXTURE_UNITS, ProgramCache, RenderPass, set_uniforms
-from oris.client.render.gl.textures import TextureCache, data_texture
-from oris.client.render.scene.camera import Camera
+from oris.client.render.arrays import Floats, clamp, to_linear
+from oris.client.render.effects.base import QUAD, Effect, EffectInstance
+from oris.client.render.gl.programs import TEXTURE_UNITS
+from oris.client.render.gl.render_pass import RenderPass
+from oris.client.render.gl.textures import data_texture
+from oris.client.render.scene.scene import Scene
 from oris.client.render.scene.transparency import TransparentDraw
+from oris.protocol.picture import MAX_PARTICLES, Emitter
 from oris.scene.mesh import Texture
 
-MAX_IN_VIEW = 100_000  # The nearest emitters' are kept.
-_CORNERS = 6
-_NUMBERS = 1 << 20  # Particles' numbers come round after this, to stay exact in single precision.
+MAX_IN_VIEW = 100_000  # Beyond this many particles, the farthest emitters are left out.
+_PATH_STEPS = 16  # This must match `particles.glsl`.
+_PATH_SAMPLES = 120  # An emitter's path is sampled this often over a particle's lifetime.
+_MAX_RATE = 1e7  # In particles a second.
+_NUMBER_PERIOD = 1 << 20  # Particles' numbers wrap round, to stay exact in single precision.
 
 
-class Particles:
-    def __init__(
-        self, context: moderngl.Context, programs: ProgramCache, textures: TextureCache
-    ) -> None:
-        self.draw_calls = 0
-        self._context = context
-        self._programs = programs
-        self._textures = textures
-        self._owners = context.buffer(reserve=4, dynamic=True)  # The spray of each vertex.
-        self._arrays: dict[moderngl.Program, moderngl.VertexArray] = {}
-        self._table: moderngl.Texture | None = None
+def live_particles(emitter: Emitter, now: float) -> tuple[int, float, int]:
+    """Returns the number and the age of the newest particle, and how many particles are alive."""
+    rate, elapsed = min(emitter.rate, _MAX_RATE), min(max(now - emitter.since, -1e9), 1e9)
+    emitting = elapsed if emitter.until is None else min(elapsed, emitter.until - emitter.since)
+    if emitting <= 0:
+        return 0, 0.0, 0
+    newest = math.floor(emitting * rate)
+    oldest = math.floor(max((elapsed - emitter.lifetime) * rate, -1)) + 1
+    return newest, elapsed - newest / rate, min(max(newest - oldest + 1, 0), MAX_PARTICLES)
 
-    def veils(
-        self, sprays: list[ParticleCloud], camera: Camera, render_pass: RenderPass
-    ) -> list[TransparentDraw]:
-        """One for each texture."""
-        alike: dict[Texture | None, list[tuple[float, ParticleCloud]]] = defaultdict(list)
-        left = MAX_IN_VIEW
-        placed = ((float((each.midpoint - camera.eye) @ camera.axes[2]), each) for each in sprays)
-        for depth, spray in sorted(placed, key=lambda each: abs(each[0])):
-            if 0 < spray.living <= left:
-                left -= spray.living
-                alike[spray.texture].append((depth, spray))
-        ordered: list[ParticleCloud] = []
-        veils = []
-        for texture, group in alike.items():
-            depths, members = zip(*sorted(group, key=lambda each: -each[0]), strict=True)
-            firsts = np.cumsum([sum(each.living for each in ordered), *(m.living for m in members)])
-            veils.append(
-                TransparentDraw(
-                    np.array(depths), partial(self._draw, render_pass, camera, texture, firsts)
-                )
-            )
-            ordered += members
-        if ordered:
-            self._upload(ordered)
-        return veils
 
-    def _upload(self, sprays: list[ParticleCloud]) -> None:
-        counts = np.array([each.living for each in sprays])
-        entries = list(map(_entries, sprays, np.cumsum(counts) - counts))
-        self._table = data_texture(self._context, clamp(np.concatenate(entries)).astype(np.float32))
-        owners = np.repeat(np.arange(len(sprays), dtype=np.float32), counts * _CORNERS)
-        self._owners.orphan(owners.nbytes)
-        self._owners.write(owners)
+class EmitterPath:
+    """An emitter's path records its recent poses, so that particles do not move along with it."""
 
-    def _draw(
-        self,
-        render_pass: RenderPass,
-        camera: Camera,
-        texture: Texture | None,
-        firsts: Indices,
-        run: slice,
-    ) -> None:
-        program = render_pass.program(
-            self._programs, "particle", ["TEXTURED"] * (texture is not None)
-        )
-        pixel_angle = 2 * camera.half_extent[1] / camera.size[1]
-        set_uniforms(program, {"camera_axes": camera.axes, "pixel_angle": pixel_angle})
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, ...]] = deque(maxlen=_PATH_SAMPLES + 2)
+
+    def follow(self, now: float, origin: Floats, axis: Floats, lifetime: float) -> Floats:
+        """Records a pose, and returns the origin and axis at even steps back over a lifetime."""
+        samples, sample = self._samples, (now, *origin.tolist(), *axis.tolist())
+        if samples and now < samples[-1][0]:
+            samples.clear()
+        if not samples or now - samples[-1][0] >= lifetime / _PATH_SAMPLES:
+            samples.append(sample)
+        if samples[0][1:] == samples[len(samples) // 2][1:] == sample[1:]:
+            return np.broadcast_to(np.array([origin, axis]), (_PATH_STEPS, 2, 3))
+        times, *columns = np.array([*samples, sample]).T
+        steps = now - np.linspace(0, lifetime, _PATH_STEPS)
+        return np.stack([np.interp(steps, times, each) for each in columns], 1).reshape(-1, 2, 3)
+
+
+class _Cloud(NamedTuple):
+    """A cloud is the live particles of one emitter."""
+
+    instance: EffectInstance[Emitter]
+    path: Floats
+    midpoint: Floats
+    newest: int
+    newest_age: float
+    alive: int
+
+
+class Particles(Effect[Emitter]):
+    """Particles are camera-facing quads. All emitters with the same texture share a draw call."""
+
+    name, parameters = "emitter", Emitter
+
+    def update_scene(self, scene: Scene, previous: Self | None) -> None:
+        known = previous._paths if previous else {}
+        self._paths: dict[int, EmitterPath] = {}  # By serial.
+        self._clouds: list[_Cloud] = []
+        for each in self.instances:
+            emitter = each.parameters
+            self._paths[each.serial] = history = known.get(each.serial) or EmitterPath()
+            path = history.follow(scene.time, each.origin, each.axes[1], emitter.lifetime)
+            midpoint = _midpoint(emitter, path, each.scale)
+            self._clouds.append(_Cloud(each, path, midpoint, *live_particles(emitter, scene.time)))
+            if emitter.until is None:
+                scene.framed_points += [path[0, 0], midpoint]
+
+    def transparent_draws(self, render_pass: RenderPass) -> Iterator[TransparentDraw]:
+        eye, forward = render_pass.camera.eye, render_pass.camera.axes[2]
+        by_texture: dict[Texture | None, list[tuple[float, _Cloud]]] = defaultdict(list)
+        budget = MAX_IN_VIEW
+        by_depth = ((float((each.midpoint - eye) @ forward), each) for each in self._clouds)
+        for depth, cloud in sorted(by_depth, key=lambda each: abs(each[0])):
+            if 0 < cloud.alive <= budget:
+                budget -= cloud.alive
+                by_texture[cloud.instance.texture].append((depth, cloud))
+        for group in by_texture.values():
+            depths, clouds = zip(*sorted(group, key=lambda each: -each[0]), strict=True)
+            yield _upload(render_pass, np.array(depths), clouds)
+
+
+def _upload(render_pass: RenderPass, depths: Floats, clouds: tuple[_Cloud, ...]) -> TransparentDraw:
+    """Uploads clouds that share a texture, and returns the draw for them."""
+    gpu, camera, texture = render_pass.gpu, render_pass.camera, clouds[0].instance.texture
+    counts = np.array([each.alive for each in clouds])
+    starts = np.cumsum(counts) - counts
+    rows = np.concatenate(list(map(_data_rows, clouds, starts)))
+    data = data_texture(gpu.context, clamp(rows).astype(np.float32))
+    pixel_angle = 2 * camera.half_extent[1] / camera.size[1]
+
+    def draw(run: slice) -> None:
+        data.use(TEXTURE_UNITS["data"])
         if texture is not None:
-            self._textures.still_color(texture).use(TEXTURE_UNITS["image"])
-        if self._table is not None:
-            self._table.use(TEXTURE_UNITS["table"])
-        if program not in self._arrays:
-            content = [(self._owners, "1f", "in_spray")]
-            self._arrays[program] = self._context.vertex_array(program, content)
-        first, end = int(firsts[run.start]) * _CORNERS, int(firsts[run.stop]) * _CORNERS
-        self._context.disable(moderngl.CULL_FACE)
-        self._arrays[program].render(moderngl.TRIANGLES, end - first, first=first)
-        self.draw_calls += 1
+            gpu.textures.still_color(texture).use(TEXTURE_UNITS["image"])
+        emitters = np.arange(len(clouds), dtype=np.float32)[run].repeat(counts[run] * len(QUAD))
+        uniforms = {"pixel_angle": pixel_angle, "first_particle": starts[run.start]}
+        features = ["TEXTURED"] if texture else []
+        render_pass.draw("particles", {"in_emitter": emitters}, {}, uniforms, features)
+
+    return TransparentDraw(depths, draw)
 
 
-def _entries(spray: ParticleCloud, first: int) -> Floats:
-    """As `particle.vert.glsl` reads them."""
-    emitter, scale = spray.emitter, spray.scale
-    entries = np.zeros((7 + 2 * PATH_STEPS, 4))
-    entries[:5] = (
-        (first, spray.living, spray.newest_age, 1 / max(emitter.rate, 1e-7)),
-        (spray.newest % _NUMBERS, spray.seed % _NUMBERS, emitter.lifetime, emitter.drag),
+def _midpoint(emitter: Emitter, path: Floats, scale: float) -> Floats:
+    """Returns roughly where a particle is halfway through its life."""
+    lifetime, drag, speed = clamp([emitter.lifetime, emitter.drag, emitter.speeds[1]]).tolist()
+    seconds, drag = lifetime / 2, max(drag, 1e-3)
+    coasted = -math.expm1(-drag * seconds) / drag
+    fallen = clamp(emitter.gravity) * (seconds - coasted) / drag
+    midpoint: Floats = path[0, 0] + (path[0, 1] * speed * coasted + fallen) * scale
+    return midpoint
+
+
+def _data_rows(cloud: _Cloud, first: int) -> Floats:
+    """Returns the rows of the data texture that `particles.glsl` reads for one emitter."""
+    emitter, scale, seed = cloud.instance.parameters, cloud.instance.scale, cloud.instance.serial
+    rows = np.zeros((7 + 2 * _PATH_STEPS, 4))
+    rows[:5] = (
+        (first, cloud.alive, cloud.newest_age, 1 / max(emitter.rate, 1e-7)),
+        (cloud.newest % _NUMBER_PERIOD, seed % _NUMBER_PERIOD, emitter.lifetime, emitter.drag),
         (*clamp(emitter.speeds) * scale, math.cos(emitter.spread), emitter.radius * scale),
         (*clamp(emitter.gravity) * scale, emitter.glow),
         (*clamp(emitter.sizes) * scale, 0, 0),
     )
-    colors = np.clip(emitter.colors, 0, 1) * spray.tint
-    entries[5:7, :3], entries[5:7, 3] = to_linear(colors[:, :3]), colors[:, 3]
-    entries[7:, :3] = spray.path.reshape(-1, 3)
-    return entries
+    colors = np.clip(emitter.colors, 0, 1) * cloud.instance.tint
+    rows[5:7, :3], rows[5:7, 3] = to_linear(colors[:, :3]), colors[:, 3]
+    rows[7:, :3] = cloud.path.reshape(-1, 3)
+    return rows

@@ -1,4 +1,4 @@
-"""Gets hold of OpenGL, or says why it cannot."""
+"""This module creates an OpenGL context, or explains why it cannot."""
 
 import sys
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ GL_INSTALL_HINT = (
 
 @contextmanager
 def gl_context(*, headless: bool) -> Iterator[moderngl.Context]:
-    """The current window's context, or one that needs no window (and on Linux, no display)."""
+    """Yields the current window's context, or a headless one, which on Linux needs no display."""
     try:
         context = _headless_context() if headless else _window_context()
     except Exception as error:  # ModernGL raises the base class.
         raise OrisError(f"cannot start OpenGL 3.3 ({error}): {GL_INSTALL_HINT}") from error
-    # What Python drops is queued, and freed between frames, when the context is surely current.
+    # Dropped GL objects are queued, and then freed between frames, when the context is current.
     context.gc_mode = "context_gc"
     try:
         # A headless context that was left current would make a later window fail.

@@ -1,8 +1,12 @@
-"""Compiles the shaders, in one variant for each set of features."""
+"""This module compiles shader programs, and passes uniforms and streamed vertices to them.
 
+One `.glsl` file holds both stages of a program: `VERTEX_SHADER` is defined for the first, and not
+for the second. A file is found by its bare name, anywhere in the `render` package.
+"""
+
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from importlib import resources
+from pathlib import Path
 from typing import cast
 
 import moderngl
@@ -10,29 +14,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Uniforms = Mapping[str, ArrayLike]
+Attributes = Mapping[str, ArrayLike]  # Each array has a row for each vertex, or for each instance.
 
-# Each sampler has a texture unit of its own, in every program.
-TEXTURE_UNITS = {
-    name: unit
-    for unit, name in enumerate(
-        (
-            *("image", "shadow_map", "sky", "panorama", "table", "depths"),
-            *("metal_map", "normal_map", "occlusion_map", "emissive_map"),
-        )
-    )
-}
-_FOLDER = resources.files("oris.client.render") / "shaders"
+_SAMPLERS = "image", "shadow_map", "sky_gradient", "panorama", "data", "depths"
+_MATERIAL_MAPS = "metal_map", "normal_map", "occlusion_map", "emissive_map"
+# Each sampler has a texture unit of its own, which is the same in every program.
+TEXTURE_UNITS = {name: unit for unit, name in enumerate(_SAMPLERS + _MATERIAL_MAPS)}
 
 
 class ProgramCache:
-    """A feature is a preprocessor name. A software GPU would pay for both sides of a branch."""
+    """A program cache compiles one variant of a shader for each set of features.
+
+    A feature is a preprocessor define. A uniform would not do, since a software GPU pays for both
+    sides of a branch.
+    """
 
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
         self._compiled: dict[tuple[str, frozenset[str]], moderngl.Program] = {}
-        for file in _FOLDER.iterdir():
-            if file.name.count(".") == 1:  # It is for no one stage.
-                context.includes[file.name] = _source(file.name)
+        for path in Path(__file__).parents[1].rglob("*.glsl"):
+            context.includes[path.name] = path.read_text(encoding="utf-8")
 
     def get(self, name: str, features: Iterable[str] = ()) -> moderngl.Program:
         key = name, frozenset(features)
@@ -42,42 +43,49 @@ class ProgramCache:
 
     def _compile(self, name: str, features: frozenset[str]) -> moderngl.Program:
         head = "#version 330 core\n" + "".join(f"#define {each}\n" for each in sorted(features))
-        program = self._context.program(
-            vertex_shader=head + _source(f"{name}.vert.glsl"),
-            fragment_shader=head + _source(f"{name}.frag.glsl"),
-        )
-        for sampler, unit in TEXTURE_UNITS.items():
-            if sampler in program:
-                cast(moderngl.Uniform, program[sampler]).value = unit
-        return program
-
-
-@dataclass(frozen=True)
-class RenderPass:
-    """One walk over the scene: for the sun, or for the eye."""
-
-    shader: str  # For surfaces.
-    uniforms: Uniforms
-    features: frozenset[str] = frozenset()
-    _initialised: set[moderngl.Program] = field(default_factory=set)
-
-    def program(
-        self, programs: ProgramCache, shader: str, features: Iterable[str]
-    ) -> moderngl.Program:
-        """A program that has this walk's features and uniforms too."""
-        program = programs.get(shader, self.features.union(features))
-        if program not in self._initialised:
-            set_uniforms(program, self.uniforms)
-            self._initialised.add(program)
+        source = self._context.includes[f"{name}.glsl"]
+        program = self._context.program(f"{head}#define VERTEX_SHADER\n{source}", head + source)
+        for sampler in TEXTURE_UNITS.keys() & program:
+            cast(moderngl.Uniform, program[sampler]).value = TEXTURE_UNITS[sampler]
         return program
 
 
 def set_uniforms(program: moderngl.Program, uniforms: Uniforms) -> None:
-    """Sets those of the uniforms that the program has: a compiler drops what is not used."""
+    """Sets float uniforms, and skips any that the program lacks or that its compiler dropped."""
     for name, value in uniforms.items():
         if (uniform := program.get(name, None)) is not None:
             cast(moderngl.Uniform, uniform).write(np.asarray(value, np.float32).tobytes())
 
 
-def _source(name: str) -> str:
-    return (_FOLDER / name).read_text(encoding="utf-8")
+def refill(buffer: moderngl.Buffer, data: np.ndarray) -> None:
+    """Replaces a buffer's contents. Orphaning it first avoids a wait for earlier draws."""
+    buffer.orphan(data.nbytes)
+    buffer.write(data)
+
+
+def draw_arrays(
+    program: moderngl.Program,
+    vertices: Attributes,
+    instances: Attributes | None = None,
+    mode: int = moderngl.TRIANGLES,
+) -> None:
+    """Uploads the attributes and draws them. A program must get the same attributes every time."""
+    context, instances = program.ctx, instances or {}
+    attributes = {**vertices, **instances}
+    data = {name: np.ascontiguousarray(each, np.float32) for name, each in attributes.items()}
+    if program.extra is None:
+        buffers = {name: context.buffer(reserve=4, dynamic=True) for name in data.keys() & program}
+        layout = [
+            (
+                buffer,
+                f"{math.prod(data[name].shape[1:])}f/{'i' if name in instances else 'v'}",
+                name,
+            )
+            for name, buffer in buffers.items()
+        ]
+        program.extra = context.vertex_array(program, layout), buffers
+    array, buffers = program.extra
+    for name, buffer in buffers.items():
+        refill(buffer, data[name])
+    count = len(data[next(iter(instances))]) if instances else 1
+    array.render(mode, len(data[next(iter(vertices))]), instances=count)

@@ -1,32 +1,33 @@
-"""The off-screen buffers of a frame, made again only when their size changes."""
+"""This module keeps the offscreen framebuffers that a frame is drawn into."""
 
 import moderngl
 
 from oris.client.render.arrays import Size
-from oris.client.render.gl.textures import SRGB8_ALPHA8
+from oris.client.render.gl.textures import SRGB8_ALPHA8, depth_texture
 
 
 class RenderTargets:
+    """The render targets are the main framebuffer and the shadow map, remade when they resize."""
+
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
         self._create_main((1, 1), 0)
         self._create_shadow_map(1)
 
     def main_framebuffer(self, size: Size, samples: int) -> moderngl.Framebuffer:
-        """Where the view is drawn. It stores sRGB, and blends and resolves in linear light."""
+        """Returns the main pass's target. It stores sRGB, and blends and resolves linear light."""
         info = self._context.info
-        samples = min(
-            samples, info["GL_MAX_COLOR_TEXTURE_SAMPLES"], info["GL_MAX_DEPTH_TEXTURE_SAMPLES"]
-        )
+        limits = info["GL_MAX_COLOR_TEXTURE_SAMPLES"], info["GL_MAX_DEPTH_TEXTURE_SAMPLES"]
+        samples = min(samples, *limits)
         if (size, samples) != (self.image.size, self._samples):
             self._create_main(size, samples)
         return self._main
 
-    def resolve(self) -> tuple[moderngl.Framebuffer, moderngl.Texture]:
-        """Leaves one sample for each pixel. Gives a way to draw over them, and their depths."""
+    def resolve(self) -> moderngl.Framebuffer:
+        """Resolves multisampling into `image` and `depths`, and returns a target for `image`."""
         if self._samples:
             self._context.copy_framebuffer(self._resolved, self._main)
-        return self._overlay, self._resolved_depths
+        return self._overlay
 
     def shadow_map(self, side: int) -> tuple[moderngl.Texture, moderngl.Framebuffer]:
         side = min(side, self._context.info["GL_MAX_TEXTURE_SIZE"])
@@ -39,10 +40,8 @@ class RenderTargets:
         self._samples = samples
         self.image = context.texture(size, 4, internal_format=SRGB8_ALPHA8)
         self.image.repeat_x = self.image.repeat_y = False
-        self._resolved_depths = context.depth_texture(size)
-        self._resolved_depths.compare_func = ""
-        self._resolved_depths.filter = moderngl.NEAREST, moderngl.NEAREST
-        self._resolved = self._main = context.framebuffer(self.image, self._resolved_depths)
+        self.depths = depth_texture(context, size)
+        self._resolved = self._main = context.framebuffer(self.image, self.depths)
         self._overlay = context.framebuffer(self.image)
         if samples:
             self._main = context.framebuffer(
@@ -51,8 +50,5 @@ class RenderTargets:
             )
 
     def _create_shadow_map(self, side: int) -> None:
-        self._shadow_map = self._context.depth_texture((side, side))
-        self._shadow_map.compare_func = "<="
-        self._shadow_map.filter = moderngl.LINEAR, moderngl.LINEAR
-        self._shadow_map.repeat_x = self._shadow_map.repeat_y = False
+        self._shadow_map = depth_texture(self._context, (side, side), "<=")
         self._shadow_framebuffer = self._context.framebuffer(depth_attachment=self._shadow_map)

@@ -1,0 +1,1 @@
+"""This package draws what lies over the scene: labels, other sprites, and the selection."""

@@ -1,4 +1,4 @@
-"""Places name tags and labels above their bodies."""
+"""This module places labels, such as users' names, above their bodies."""
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from oris.client.render.scene.camera import Camera
 from oris.client.render.scene.scene import Scene
 from oris.protocol.picture import Picture
 
-MAX_LABELS = 48  # More could not be read. The nearest are kept.
+MAX_LABELS = 48  # More would be unreadable, so only the nearest are shown.
 _MAX_LABEL_LENGTH = 60
 
 
 def label_sprites(picture: Picture, scene: Scene, camera: Camera, text_size: int) -> list[Sprite]:
-    """The tags in view, farthest first."""
+    """Returns a sprite for each label in view, with the farthest first."""
     rows = np.fromiter(picture.labels, np.int64, len(picture.labels))
     pixels, depths = camera.project(clamp(picture.positions[rows]))
     # The margin is for a body whose feet are out of view while its head is not.

@@ -1,4 +1,4 @@
-"""Sets lines of text as small images."""
+"""This module renders lines of text as small images, with Pillow."""
 
 import unicodedata
 from functools import cache, lru_cache
@@ -13,19 +13,13 @@ TextColor = tuple[int, int, int]
 WHITE: TextColor = (255, 255, 255)
 BACKGROUND_COLOR = (16, 22, 32, 165)
 
-# Pillow looks for these in the system's font folders. They have more scripts than the bundled one.
-_SYSTEM_FONTS = (
-    "DejaVuSans.ttf",
-    "NotoSans-Regular.ttf",
-    "segoeui.ttf",
-    "Arial.ttf",
-    "Helvetica.ttc",
-)
+# Pillow looks for these in the system's font folders. They cover more scripts than oris's font.
+_FONT_FILES = "DejaVuSans.ttf", "NotoSans-Regular.ttf", "segoeui.ttf", "Arial.ttf", "Helvetica.ttc"
 
 
 @cache
 def system_font() -> Font | None:
-    for name in _SYSTEM_FONTS:
+    for name in _FONT_FILES:
         try:
             return ImageFont.truetype(name)
         except OSError:
@@ -43,7 +37,7 @@ def font(size: int) -> Font:
 
 
 def printable_line(text: str) -> str:
-    """One line, with each accent on its letter."""
+    """Returns the text with spaces for unprintable characters, and with accents composed."""
     line = "".join(each if each.isprintable() else " " for each in text)
     return unicodedata.normalize("NFC", line)
 
@@ -53,12 +47,12 @@ def truncate(text: str, length: int) -> str:
 
 
 @lru_cache(maxsize=512)
-def render_label(text: str, size: int, ink: TextColor = WHITE) -> Image.Image:
-    """The text on a dark, rounded plate. The image is shared: do not draw on it."""
+def render_label(text: str, size: int, color: TextColor = WHITE) -> Image.Image:
+    """Returns the text on a dark, rounded background. The image is cached: do not draw on it."""
     line = printable_line(text)
     width, height = round(font(size).getlength(line) + size * 1.1), round(size * 1.7)
     image = rounded_background((width, height), size * 0.45)
-    ImageDraw.Draw(image).text((width / 2, height / 2), line, ink, font(size), anchor="mm")
+    ImageDraw.Draw(image).text((width / 2, height / 2), line, color, font(size), anchor="mm")
     return image
 
 

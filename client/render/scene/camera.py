@@ -1,4 +1,4 @@
-"""A point of view, and the mapping between the world and its pixels."""
+"""This module has the perspective camera, which maps between the world and its pixels."""
 
 import math
 from dataclasses import dataclass
@@ -11,17 +11,18 @@ from oris.scene import transforms
 
 
 def view_axes(yaw: float, pitch: float) -> Floats:
-    """The rows right, up and forward. Yaw 0 faces -Z, and a positive pitch looks up."""
-    right = np.array([math.cos(yaw), 0.0, -math.sin(yaw)])
-    level = math.cos(pitch)
-    forward = np.array([-math.sin(yaw) * level, math.sin(pitch), -math.cos(yaw) * level])
-    return np.stack([right, np.cross(right, forward), forward])
+    """Returns the rows right, up and forward. Yaw 0 faces -Z, and a positive pitch looks up."""
+    sin, cos, rise, level = math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
+    up, forward = (sin * rise, level, cos * rise), (-sin * level, rise, -cos * level)
+    return np.array([(cos, 0.0, -sin), up, forward])
 
 
 @dataclass(frozen=True)
 class Ray:
+    """A ray is a half-line in the world, for picking."""
+
     origin: Floats
-    direction: Floats  # Of length 1.
+    direction: Floats  # A unit vector.
 
     def at(self, distance: float) -> Floats:
         return self.origin + self.direction * distance
@@ -29,32 +30,32 @@ class Ray:
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """Pixels count from the top left corner."""
+    """A camera is a perspective view of the world. Its pixels count from the top left corner."""
 
     eye: Floats
     axes: Floats  # The rows right, up and forward.
-    field_of_view: float  # From bottom to top, in radians.
+    field_of_view: float  # The vertical angle, in radians.
     size: Size
-    focus: float  # How far away the subject is: shadows and depth are sharpest about there.
-    hidden_row: int | None = None  # The row of a body that it looks out of, and so does not see.
-    is_overview: bool = False  # It is to show the whole scene, so fog keeps clear of its subject.
+    focus: float  # The distance to the subject, where shadows and depth are most precise.
+    hidden_row: int | None = None  # A first-person camera does not draw the body that it is in.
+    is_overview: bool = False  # An overview shows the whole scene, so fog starts near its subject.
 
     @cached_property
     def half_extent(self) -> Floats:
-        """Half the width and half the height of the view, one metre ahead."""
+        """Returns half the width and half the height of the view, one metre ahead."""
         half_height = math.tan(self.field_of_view / 2)
         return np.array([half_height * self.size[0] / self.size[1], half_height])
 
     @property
     def near(self) -> float:
-        """Nothing nearer is drawn."""
+        """Returns the distance to the near plane."""
         return self.focus * 0.03
 
     @property
     def ray_matrix(self) -> Floats:
-        """From a place in the view, as (x, y, 1) with each from -1 to 1, to the way seen there."""
-        rays: Floats = self.axes * np.append(self.half_extent, 1)[:, None]
-        return rays
+        """Returns the matrix from (x, y, 1), with x and y from -1 to 1, to the direction seen."""
+        matrix: Floats = self.axes * np.append(self.half_extent, 1)[:, None]
+        return matrix
 
     def view_projection(self, near: float, far: float) -> Floats:
         _, up, forward = self.axes
@@ -67,8 +68,8 @@ class Camera:
         return Ray(self.eye, transforms.unit(np.array([x, -y, 1.0]) @ self.axes))
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """Each point's pixel, and how far ahead it lies. A pixel means nothing behind the eye."""
+        """Returns each point's pixel and depth. A pixel means nothing at a negative depth."""
         local = (points - self.eye) @ self.axes.T
         depths = local[:, 2]
-        across = local[:, :2] / np.maximum(depths, 1e-9)[:, None] / self.half_extent
-        return (across * (1, -1) + 1) / 2 * self.size, depths
+        normalised = local[:, :2] / np.maximum(depths, 1e-9)[:, None] / self.half_extent
+        return (normalised * (1, -1) + 1) / 2 * self.size, depths

@@ -1,4 +1,4 @@
-"""Chooses what a view can see, and in how much detail."""
+"""This module does frustum culling, and chooses each instance's level of detail (LOD)."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from oris.client.render.scene.mesh import Submesh
 
 
 class DrawCall(NamedTuple):
+    """A draw call is one submesh, with the instances of its batch that are to be drawn."""
+
     batch: InstanceBatch
     submesh: Submesh
     instances: Indices
@@ -22,39 +24,41 @@ class DrawCall(NamedTuple):
 
 
 def frustum_planes(view_projection: Floats) -> Floats:
-    """The four planes round a view, facing in."""
+    """Returns the four side planes of a view frustum, with unit normals that point inward."""
     x, y, _, w = view_projection.T
     planes = np.stack([w + x, w - x, w + y, w - y])
-    sides: Floats = planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
-    return sides
+    normalised: Floats = planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
+    return normalised
 
 
 class FrustumCuller:
-    """The sun sees each instance in the detail that the eye does, or it would shadow itself."""
+    """A frustum culler lists the draw calls of each pass in a frame.
+
+    Every pass uses the camera's levels of detail, or an instance would shadow itself.
+    """
 
     def __init__(self, batches: list[InstanceBatch], camera: Camera) -> None:
-        self._levels = {troupe: _lod_levels(troupe, camera) for troupe in batches}
+        self._levels = {batch: _lod_levels(batch, camera) for batch in batches}
 
     def draw_calls(self, view_projection: Floats, hidden: int | None = None) -> Iterator[DrawCall]:
-        """Each surface, with the instances whose spheres reach inside the sides of a view."""
-        sides = frustum_planes(view_projection)
-        for troupe, levels in self._levels.items():
-            clearances = sides[:, :3] @ troupe.centres + sides[:, 3:]
-            within = clearances.min(axis=0) >= -troupe.radii
+        """Yields the instances whose bounding spheres reach the frustum, but for row `hidden`."""
+        planes = frustum_planes(view_projection)
+        for batch, levels in self._levels.items():
+            distances = planes[:, :3] @ batch.centres + planes[:, 3:]
+            inside = distances.min(axis=0) >= -batch.radii
             if hidden is not None:
-                within &= troupe.rows != hidden
-            figures = troupe.mesh, *(figure for _, figure in troupe.mesh.lods)
-            for level, figure in enumerate(figures):
-                chosen = np.flatnonzero(within if levels is None else within & (levels == level))
-                if len(chosen):
-                    yield from (DrawCall(troupe, surface, chosen) for surface in figure.submeshes)
+                inside &= batch.rows != hidden
+            for level, mesh in enumerate([batch.mesh, *(lod for _, lod in batch.mesh.lods)]):
+                instances = np.flatnonzero(inside if levels is None else inside & (levels == level))
+                if len(instances):
+                    yield from (DrawCall(batch, each, instances) for each in mesh.submeshes)
 
 
-def _lod_levels(troupe: InstanceBatch, camera: Camera) -> Indices | None:
-    if not troupe.mesh.lods:
+def _lod_levels(batch: InstanceBatch, camera: Camera) -> Indices | None:
+    if not batch.mesh.lods:
         return None
-    offsets = troupe.centres - camera.eye[:, None]
+    offsets = batch.centres - camera.eye[:, None]
     distances = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
-    spans = troupe.radii * (camera.size[1] / 2 / camera.half_extent[1])
-    levels: Indices = np.sum([spans < px * distances for px, _ in troupe.mesh.lods], axis=0)
+    spans = batch.radii * (camera.size[1] / 2 / camera.half_extent[1])  # In pixels, at one metre.
+    levels: Indices = np.sum([spans < pixels * distances for pixels, _ in batch.mesh.lods], axis=0)
     return levels

@@ -1,4 +1,4 @@
-"""Lays each `Ground` out as a textured sheet."""
+"""This module turns each `Ground`, which is how a picture holds a `Layer`, into a textured quad."""
 
 import numpy as np
 
@@ -16,34 +16,32 @@ _QUAD = Mesh(
     uvs=_CORNERS,
     double_sided=True,
 )
-# Not quite opaque, so that a partly clear colour scale is always blended and never cut out.
+# The opacity is below 1 so that a partly clear colour scale is always blended, and never cut out.
 _QUAD_MESH = bake_mesh(_QUAD, Material(diffuse=(1.0, 1.0, 1.0), opacity=0.999))
 
 
 class GroundCache:
-    """Colours a ground again only when its levels or its scale have changed."""
+    """A ground cache makes a ground's texture again only when its levels or its colours change."""
 
     def __init__(self) -> None:
         self._cached: dict[int, tuple[Ground, InstanceBatch]] = {}
 
     def batches(self, grounds: tuple[Ground, ...]) -> list[InstanceBatch]:
-        self._cached = {
-            each.serial: (each, self._batch(each)) for each in grounds if each.levels.size
-        }
-        return [sheet for _, sheet in self._cached.values()]
+        self._cached = {g.serial: (g, self._batch(g)) for g in grounds if g.levels.size}
+        return [batch for _, batch in self._cached.values()]
 
     def _batch(self, ground: Ground) -> InstanceBatch:
         if ground.serial in self._cached:
-            old, sheet = self._cached[ground.serial]
-            same_scale = (old.low, old.high) == (ground.low, ground.high)
-            if same_scale and np.array_equal(old.levels, ground.levels):
-                return sheet
+            old, batch = self._cached[ground.serial]
+            same_colors = (old.low, old.high) == (ground.low, ground.high)
+            if same_colors and np.array_equal(old.levels, ground.levels):
+                return batch
         palette = np.round(np.linspace(ground.low, ground.high, 256).clip(0, 1) * 255)
         texture = Texture(palette.astype(np.uint8)[ground.levels], repeat=(False, False))
-        deep, wide = ground.levels.shape
+        depth, width = ground.levels.shape
         return InstanceBatch(
             _QUAD_MESH.with_texture(texture),
             rows=np.array([-1]),
-            transforms=transforms.scaling((wide, 1, deep))[:, :3, None].astype(np.float32),
+            transforms=transforms.scaling((width, 1, depth))[:, :3, None].astype(np.float32),
             colors=np.ones((1, 4), np.float32),
         )

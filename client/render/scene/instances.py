@@ -1,4 +1,4 @@
-"""Instances of one figure, which are drawn in one call however many they are."""
+"""This module has the batches of instanced rendering: many copies of a mesh in one draw call."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,49 +11,51 @@ from oris.client.render.arrays import Bools, Floats, Floats32, Indices
 from oris.client.render.scene.mesh import BakedMesh
 from oris.scene.behaviour import NodeInfo
 
-# The columns of an instance's extras.
+# Extras are the attributes that an instance needs only if its appearance is animated or unusual.
+# These are their columns.
 EMISSIVE, GLOW, UV_MATRIX, UV_OFFSET = slice(0, 3), 3, slice(4, 8), slice(8, 10)
-POSITION_FRAME, NORMAL_FRAME, VIDEO_PROGRESS = 10, 11, 12
+POSITION_FRAME, NORMAL_FRAME, FILM_PROGRESS = 10, 11, 12
 DEFAULT_EXTRAS = np.array([0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0], np.float32)
 
 
 class SensorInstance(NamedTuple):
-    """An enabled sensor in one body's model, as it stands in this frame."""
+    """A sensor instance is an enabled VRML sensor in one body's model, as posed in this frame."""
 
     row: int
     part: int
     name: str
-    actor: NodeInfo
-    transform: Floats  # From its own coordinates to the world's.
-    offset: Floats  # A drag sensor's. A rotation is a quaternion.
-    wants_tracking: bool  # Whether the model has any use for where the user is, or points.
+    node: NodeInfo
+    transform: Floats  # Maps the sensor's coordinates to the world's.
+    offset: Floats  # A drag sensor's `offset` field. A rotation is a quaternion.
+    wants_tracking: bool  # Whether a route reads where the user is, or where they point.
 
 
 @dataclass(frozen=True, eq=False)
 class InstanceBatch:
+    """An instance batch is a mesh with a transform and a colour for each of its instances."""
+
     mesh: BakedMesh
-    rows: Indices  # The body that each belongs to.
-    # 4 x 3 x instances: three axes and an origin. NumPy is several times quicker with the long
-    # dimension last.
+    rows: Indices  # The picture's row for each instance's body.
+    # The shape is 4 x 3 x instances: three axes and an origin. NumPy is several times quicker with
+    # the long dimension last.
     transforms: Floats32
-    colors: Floats32  # instances x 4, sRGB and opacity
-    extras: Floats32 | None = None  # A row for each, if their looks can change.
-    sensors: Callable[[int], tuple[SensorInstance, ...]] | None = None  # Those on an instance.
+    colors: Floats32  # instances x 4: sRGB and opacity.
+    extras: Floats32 | None = None  # A row for each instance, if any needs one.
+    sensors: Callable[[int], tuple[SensorInstance, ...]] | None = None  # Finds an instance's.
     transparent: bool = False
     mirrored: bool = False
 
     @cached_property
     def instance_data(self) -> Floats32:
-        """Each frame, colour and extras in one row, as the GPU takes them."""
+        """Returns the instance buffer, with a row of transform, colour and extras for each."""
         columns = [self.transforms.reshape(12, -1).T, self.colors]
-        rows = np.empty(
-            (len(self.rows), 16 + len(DEFAULT_EXTRAS) * (self.extras is not None)), "f4"
-        )
-        return np.concatenate(columns if self.extras is None else [*columns, self.extras], 1, rows)
+        columns += [] if self.extras is None else [self.extras]
+        data = np.empty((len(self.rows), sum(each.shape[1] for each in columns)), np.float32)
+        return np.concatenate(columns, axis=1, out=data)
 
     @cached_property
     def centres(self) -> Floats:
-        """3 x instances"""
+        """Returns the centres of the bounding spheres, as 3 x instances."""
         centre = np.append(self.mesh.centre, 1.0).astype(np.float32)
         centres: Floats = np.einsum("j,jkn->kn", centre, self.transforms).astype(np.float64)
         return centres
@@ -64,43 +66,43 @@ class InstanceBatch:
         radii: Floats = np.sqrt(squares.max(axis=0), dtype=np.float64) * self.mesh.radius
         return radii
 
-    def hull_points(self, chosen: Indices | slice = slice(None)) -> Floats:
-        """The outermost points of the chosen instances."""
-        frames = self.transforms[..., chosen].transpose(2, 0, 1)
-        points: Floats = self.mesh.hull @ frames[:, :3] + frames[:, None, 3]
+    def hull_points(self, instances: Indices | slice = slice(None)) -> Floats:
+        """Returns the outermost points of the instances, in the world's coordinates."""
+        transforms = self.transforms[..., instances].transpose(2, 0, 1)
+        points: Floats = self.mesh.hull @ transforms[:, :3] + transforms[:, None, 3]
         return points.reshape(-1, 3)
 
     def min_height(self, ceiling: float) -> float:
-        """The height of the lowest point, if that is below `ceiling`; otherwise `ceiling`."""
-        rises = self.transforms[:, 1]
-        drops = self.mesh.half_size.astype(np.float32) @ np.abs(rises[:3])
-        # The slack keeps what stands on the floor from being looked at closely in every frame.
-        low = self.centres[1] - np.minimum(drops, self.radii) * 0.9999 < ceiling
+        """Returns the height of the lowest point, or `ceiling` if that is lower."""
+        ys = self.transforms[:, 1]
+        half_heights = self.mesh.half_size.astype(np.float32) @ np.abs(ys[:3])
+        # The tolerance spares whatever stands on the floor the exact test in every frame.
+        low = self.centres[1] - np.minimum(half_heights, self.radii) * 0.9999 < ceiling
         if not low.any():
             return ceiling
-        rises = rises.compress(low, axis=1)
-        heights = self.mesh.hull.astype(np.float32) @ rises[:3]
-        return float((heights.min(axis=0) + rises[3]).min(initial=ceiling))
+        ys = ys.compress(low, axis=1)
+        heights = self.mesh.hull.astype(np.float32) @ ys[:3]
+        return float((heights.min(axis=0) + ys[3]).min(initial=ceiling))
 
-    def subset(self, chosen: Indices) -> "InstanceBatch":
-        if len(chosen) == len(self.rows):
+    def subset(self, instances: Indices) -> "InstanceBatch":
+        if len(instances) == len(self.rows):
             return self
         sensors = self.sensors
         return replace(
             self,
-            rows=self.rows[chosen],
-            transforms=self.transforms.take(chosen, axis=2),
-            colors=self.colors.take(chosen, axis=0),
-            extras=None if self.extras is None else self.extras.take(chosen, axis=0),
-            sensors=None if sensors is None else lambda index: sensors(int(chosen[index])),
+            rows=self.rows[instances],
+            transforms=self.transforms.take(instances, axis=2),
+            colors=self.colors.take(instances, axis=0),
+            extras=None if self.extras is None else self.extras.take(instances, axis=0),
+            sensors=None if sensors is None else lambda index: sensors(int(instances[index])),
         )
 
     def split_by_state(self, mirrored: Bools) -> Iterator["InstanceBatch"]:
-        """Into those that the GPU's switches let one call draw."""
-        kinds = (self.colors[:, 3] < 1).view(np.uint8) + 2 * mirrored.view(np.uint8)
-        if self.mesh.submeshes and len(kinds) and not kinds.any():
+        """Splits the batch by blending and by winding order, which one draw call cannot mix."""
+        states = (self.colors[:, 3] < 1).view(np.uint8) + 2 * mirrored.view(np.uint8)
+        if self.mesh.submeshes and len(states) and not states.any():
             yield self
         elif self.mesh.submeshes:
-            for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-                alike = self.subset(np.flatnonzero(kinds == kind))
-                yield replace(alike, transparent=bool(kind & 1), mirrored=bool(kind & 2))
+            for state in np.flatnonzero(np.bincount(states)).tolist():
+                subset = self.subset(np.flatnonzero(states == state))
+                yield replace(subset, transparent=bool(state & 1), mirrored=bool(state & 2))

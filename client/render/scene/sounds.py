@@ -1,20 +1,21 @@
-"""Where a model's Sound nodes stand in one frame. Nothing here makes any noise."""
+"""This module records where models' Sound nodes are in a frame. `client/sound` plays them."""
 
 from typing import NamedTuple
 
-from oris.client.render.animation.skeleton import AnimationState
 from oris.client.render.arrays import Bools, Floats, Indices
+from oris.scene.animation import AnimatedFields
 from oris.scene.behaviour import NodeInfo
 from oris.scene.rig import Sound
 
 
 class SoundInstances(NamedTuple):
-    """One Sound node, in each body that has its model."""
+    """Sound instances are the copies of one Sound node, in each body that has its model."""
 
     sound: Sound
     source: NodeInfo
     rows: Indices
     parts: Indices
-    transforms: Floats  # bodies x 4 x 4: from the node's coordinates to the world.
-    visible: Bools  # A Switch or an LOD that hides it silences it.
-    animation: AnimationState
+    transforms: Floats  # bodies x 4 x 4: from the node's coordinates to the world's.
+    visible: Bools  # A node that a Switch or an LOD hides is silent.
+    fields: AnimatedFields
+    states: Indices  # Each body's state, among those of `fields`.

@@ -1,4 +1,4 @@
-"""Puts all that is see-through in one order, from back to front, in a bounded number of calls."""
+"""This module draws all that is transparent from back to front, in a bounded number of calls."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -11,31 +11,35 @@ MAX_RUNS = 32
 
 
 class TransparentDraw(NamedTuple):
-    """Things that one call can draw any run of: instances, triangles or emitters."""
+    """A transparent draw is a sorted list of instances, triangles or emitters.
 
-    depths: Floats  # Of each, the farthest first.
+    One draw call can draw any run of its items, so that other draws' items can come between.
+    """
+
+    depths: Floats  # Each item's depth, with the farthest first.
     draw: Callable[[slice], None]
 
 
-def draw_back_to_front(veils: Sequence[TransparentDraw]) -> None:
-    drawn = [0] * len(veils)
-    for number, count in _runs([veil.depths for veil in veils]) if veils else ():
-        veils[number].draw(slice(drawn[number], drawn[number] + count))
-        drawn[number] += count
+def draw_back_to_front(draws: Sequence[TransparentDraw]) -> None:
+    done = [0] * len(draws)
+    for index, count in _runs([each.depths for each in draws]) if draws else ():
+        draws[index].draw(slice(done[index], done[index] + count))
+        done[index] += count
 
 
 def _runs(depths: list[Floats]) -> Iterator[tuple[int, int]]:
-    """Which veil is next, and how many of its things."""
-    every = np.concatenate(depths)
-    order = np.argsort(-every, kind="stable")
+    """Merges the lists by depth, and yields each run as a list's index and a count of its items."""
+    merged = np.concatenate(depths)
+    order = np.argsort(-merged, kind="stable")
     owners = np.repeat(np.arange(len(depths)), list(map(len, depths)))[order]
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     if len(starts) <= max(MAX_RUNS, len(depths)):
         counts = np.diff(starts, append=len(owners))
         yield from zip(owners[starts].tolist(), counts.tolist(), strict=True)
         return
-    # They are too mingled. Slabs of depth keep their order, and each has one call for each veil.
+    # An exact order would take too many calls. So the depth range is cut into slabs, and within a
+    # slab each list has one run, placed by its mean depth.
     for slab in np.array_split(np.arange(len(order)), max(MAX_RUNS // len(depths), 1)):
         counts = np.bincount(owners[slab])
-        means = np.bincount(owners[slab], every[order[slab]]) / np.maximum(counts, 1)
+        means = np.bincount(owners[slab], merged[order[slab]]) / np.maximum(counts, 1)
         yield from ((int(n), int(counts[n])) for n in np.argsort(-means) if counts[n])

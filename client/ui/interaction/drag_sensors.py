@@ -29,7 +29,7 @@ class SensorDrag:
     def output(self, ray: Ray) -> Value | None:
         """Returns the output with the sensor's offset added, or None if the ray misses."""
         origin, direction = self._local_ray(ray)
-        match self._sensor.actor.kind:
+        match self._sensor.node.kind:
             case "PlaneSensor":
                 point = self._intersect_plane(origin, direction, axis=2)
                 moved = None if point is None else point - self._start + self._sensor.offset
@@ -45,7 +45,7 @@ class SensorDrag:
 
     def _cylinder_output(self, origin: Floats, direction: Floats) -> Value | None:
         """Returns the angle, of a disc if grabbed along the axis, else of a drum."""
-        (disc_angle,) = self._sensor.actor.values["diskAngle"]
+        (disc_angle,) = self._sensor.node.values["diskAngle"]
         if abs(unit(self._grab_direction)[1]) > math.cos(disc_angle):
             point = self._intersect_plane(origin, direction, axis=1)
         else:

@@ -56,9 +56,9 @@ class SensorTracker:
         hit, self._pressed = _sensors_at(view, pixel)
         self._update_hover(self._pressed)
         for key, sensor in self._pressed.items():
-            if sensor.actor.kind != "Anchor":
+            if sensor.node.kind != "Anchor":
                 self._send(Sense(*key, "press"))
-            if hit and sensor.actor.kind in DRAG_OUTPUTS:
+            if hit and sensor.node.kind in DRAG_OUTPUTS:
                 self._drags[key] = SensorDrag(sensor, view.camera.ray(pixel), hit.distance)
 
     def release(self, view: SceneView, pixel: Pixel, *, slipped: bool) -> None:
@@ -66,7 +66,7 @@ class SensorTracker:
         self._report_drags(view, pixel)
         touched = {} if slipped else _sensors_at(view, pixel)[1]
         for key, sensor in self._pressed.items():
-            kind, url = sensor.actor.kind, sensor.actor.strings.get("url", "").partition("\n")[0]
+            kind, url = sensor.node.kind, sensor.node.strings.get("url", "").partition("\n")[0]
             if key in touched and kind not in DRAG_OUTPUTS:
                 self._send(Sense(*key, "touch"))
                 if url.startswith("#"):
@@ -90,7 +90,7 @@ class SensorTracker:
     def _update_pointer(self, view: SceneView, pixel: Pixel) -> None:
         hit, sensors = _sensors_at(view, pixel)
         self._update_hover(sensors)
-        descriptions = (each.actor.strings.get("description", "") for each in sensors.values())
+        descriptions = (each.node.strings.get("description", "") for each in sensors.values())
         self.hint = max(descriptions, default=None)
         for key, sensor in sensors.items():
             if hit and sensor.wants_tracking:
@@ -98,7 +98,7 @@ class SensorTracker:
                 self._report(key, "over", tuple(_to_local(point, sensor.transform).tolist()))
 
     def _update_hover(self, sensors: _Sensors) -> None:
-        over = {key for key, sensor in sensors.items() if sensor.actor.kind == "TouchSensor"}
+        over = {key for key, sensor in sensors.items() if sensor.node.kind == "TouchSensor"}
         self._send_transitions(self._over, over, "over", "out")
         self._over = over
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oris.client.render.effects.emitters import EmitterPath, live_particles
+from oris.client.render.effects.particles import EmitterPath, live_particles
 from oris.client.render.quality import Quality
 from oris.protocol.picture import MAX_PARTICLES, Emitter, Flare, Light, Part, Shape
 from tests.client.render.harness import BLUE, CUBE, GREEN, RED, Body, RenderHarness, hue, png

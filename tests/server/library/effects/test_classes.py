@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from oris.client.render.effects.emitters import live_particles
+from oris.client.render.effects.particles import live_particles
 from oris.protocol.errors import RunError
 from oris.protocol.picture import Flare, Light
 from tests.server.library.effects.shapes import shape_of

@@ -1,4 +1,4 @@
-// Colours are given and shown in sRGB. Light is added and multiplied in linear terms.
+// Converts between sRGB, in which colours are given and shown, and the linear light of shading.
 
 vec3 to_linear(vec3 srgb) {
     vec3 curve = pow((max(srgb, 0.0) + 0.055) / 1.055, vec3(2.4));

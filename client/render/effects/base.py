@@ -1,0 +1,83 @@
+"""This module has the base class of render effects, and their registry.
+
+To add an effect, put a module in this package with a subclass of `Effect`, and its shader beside
+it. No list needs a new entry. On the server, a native switches the effect on with `set_effect`.
+"""
+
+import pkgutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from oris.client.render.arrays import Floats
+from oris.client.render.gl.render_pass import RenderPass
+from oris.client.render.scene.scene import Scene
+from oris.client.render.scene.transparency import TransparentDraw
+from oris.scene.mesh import Texture
+
+P = TypeVar("P")
+_registry: dict[str, type["Effect[Any]"]] = {}
+
+# These are the corners of two triangles, which make a square from -1 to 1.
+QUAD = np.array([(-1, -1), (1, -1), (1, 1), (-1, -1), (1, 1), (-1, 1)], np.float32)
+
+
+class EffectInstance(NamedTuple, Generic[P]):
+    """An effect instance is one body's use of an effect, with that body's pose and colour."""
+
+    parameters: P
+    serial: int
+    origin: Floats
+    axes: Floats  # The body's X, Y and Z axes, as unit rows.
+    scale: float
+    tint: Floats  # The body's colour, as sRGB and opacity.
+    color: Floats  # The same colour as linear light, multiplied by the opacity.
+    texture: Texture | None
+
+
+@dataclass(eq=False)
+class Effect(Generic[P]):
+    """An effect is something that a body shows besides its parts, such as a light or a flare.
+
+    A subclass sets `name` and `parameters`, and overrides the methods that it needs. Each frame
+    has one object of it, with all of its instances, if there are any. Its shaders get the uniforms
+    of `renderer._main_pass`, and their output is blended with premultiplied alpha.
+    """
+
+    name: ClassVar[str]  # The name that the natives pass to `set_effect`.
+    parameters: ClassVar[type]  # A `msgspec.Struct`, with defaults for what a program has not set.
+    instances: list[EffectInstance[P]]
+
+    def __init_subclass__(cls) -> None:
+        _registry[cls.name] = cls
+
+    @staticmethod
+    def is_global(parameters: P) -> bool:
+        """Returns whether an instance matters at any distance, and so must never be culled."""
+        return False
+
+    def update_scene(self, scene: Scene, previous: Self | None) -> None:
+        """Adds to the scene as it is built, with no GL. `previous` is the last frame's object."""
+
+    def draw(self, render_pass: RenderPass) -> None:
+        """Draws into the scene with a depth test, between its opaque and its transparent meshes."""
+
+    def transparent_draws(self, render_pass: RenderPass) -> Iterable[TransparentDraw]:
+        """Returns the draws that must be sorted by depth together with the transparent meshes."""
+        return ()
+
+    def draw_overlay(self, render_pass: RenderPass) -> None:
+        """Draws over the finished view. Shaders can read its depth buffer as `depths`."""
+
+
+@cache
+def registered_effects() -> dict[str, type[Effect[Any]]]:
+    """Imports this package's modules, whose subclasses register, and returns those by name."""
+    for module in pkgutil.iter_modules([Path(__file__).parent]):
+        import_module(f"{__package__}.{module.name}")
+    return _registry

@@ -1,8 +1,0 @@
-// A surface as the sun sees it.
-
-#include "table.glsl"
-#include "placing.glsl"
-
-void main() {
-    place_vertex();
-}

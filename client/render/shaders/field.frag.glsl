@@ -1,7 +1,0 @@
-uniform vec4 ink;  // Multiplied by its opacity.
-
-out vec4 pixel;
-
-void main() {
-    pixel = ink;
-}
