@@ -1,13 +1,7 @@
 """A flow is stored and hashed as its code, its place and its live values, and as nothing else."""
 
 import oris
-from oris.server.interp.instructions import OPCODE_NAMES
-from oris.server.interp.vm.opcodes import EFFECTS
 from tests.support import EventLog, world_of
-
-
-def test_every_opcode_has_a_stored_name():
-    assert OPCODE_NAMES.keys() == EFFECTS.keys()
 
 
 def digest_after(statements):

@@ -2,15 +2,10 @@
 
 from oris.server.interp.check.numbering import Numbering
 from oris.server.interp.check.program import demangle, full_name
+from oris.server.interp.instructions import OPCODE_NAMES, SPECS, OperandKind
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.value_printer import quote
-
-_NAMES = {
-    number: name
-    for name, number in vars(opcodes).items()
-    if isinstance(number, int) and number in opcodes.EFFECTS
-}
 
 
 def disassemble(code: Code, numbers: Numbering) -> str:
@@ -24,54 +19,49 @@ def disassemble(code: Code, numbers: Numbering) -> str:
             shown = site.source, site.line
             text = source_lines[site.source][site.line - 1].strip()[:100]
             lines.append(f"  // {site.source.name}:{site.line}: {text}")
-        opcode = opcodes.decode(word)[0]
-        effect = opcodes.EFFECTS[opcode].format_map(_Operands(word, code, numbers))
-        lines.append(f"  {address:4}  {_NAMES[opcode]:20} {effect}")
+        lines.append(f"  {address:4}  {_instruction(word, code, numbers)}")
     blocks = [disassemble(each, numbers) for each in code.constants if isinstance(each, Code)]
     return "\n\n".join(["\n".join(lines), *blocks])
 
 
-class _Operands:
-    """Reads `d` only in the sense that an instruction's effect asks for."""
+def _instruction(word: int, code: Code, numbers: Numbering) -> str:
+    opcode, a, b, c, d = opcodes.decode(word)
+    spec = SPECS[name := OPCODE_NAMES[opcode]]
+    effect = spec.effect.format(
+        a=a,
+        b=code.float_constants[b] if spec.b_is_float else b,
+        c=c,
+        d=_wide_operand(spec.d, d, code, numbers),
+        when="if" if c else "unless",
+        below="<=" if c else "<",
+        window=f"i{a} f{b} r{c}",
+    )
+    return f"{name.upper():20} {effect}"
 
-    def __init__(self, word: int, code: Code, numbers: Numbering) -> None:
-        _, a, b, c, self.d = opcodes.decode(word)
-        self.plain = {"a": a, "b": b, "c": c}
-        self.code = code
-        self.numbers = numbers
 
-    def __getitem__(self, field: str) -> object:
-        code, numbers, d = self.code, self.numbers, self.d
-        match field:
-            case "when":
-                return "if" if self.plain["c"] else "unless"
-            case "window":
-                return "i{a} f{b} r{c}".format_map(self.plain)
-            case "int":
-                return code.int_constants[d]
-            case "float":
-                return code.float_constants[d]
-            case "bound":
-                return code.float_constants[self.plain["b"]]
-            case "below":
-                return "<=" if self.plain["c"] else "<"
-            case "constant":
-                return _constant(code.constants[d])
-            case "member":
-                return demangle(numbers.member.items[d][0])
-            case "selector":
-                return demangle(numbers.selector.items[d].name)
-            case "layout":
-                return demangle(numbers.layout.items[d])
-            case "function":
-                slot = numbers.slot.items[d]
-                return full_name((slot.owner, slot.name or slot.library_name))
-            case "base":
-                layout, selector = numbers.base_call.items[d]
-                return full_name(
-                    (numbers.layout.items[layout], numbers.selector.items[selector].name)
-                )
-        return self.plain.get(field, d)
+def _wide_operand(kind: OperandKind, d: int, code: Code, numbers: Numbering) -> object:
+    """Returns the constant or the name that the operand d stands for."""
+    match kind:
+        case "number" | "target":
+            return d
+        case "int":
+            return code.int_constants[d]
+        case "float":
+            return code.float_constants[d]
+        case "text" | "type" | "block":
+            return _constant(code.constants[d])
+        case "member":
+            return demangle(numbers.member.items[d][0])
+        case "method":
+            return demangle(numbers.selector.items[d].name)
+        case "class":
+            return demangle(numbers.layout.items[d])
+        case "function":
+            slot = numbers.slot.items[d]
+            return full_name((slot.owner, slot.name or slot.library_name))
+        case "base method":
+            layout, selector = numbers.base_call.items[d]
+            return full_name((numbers.layout.items[layout], numbers.selector.items[selector].name))
 
 
 def _constant(value: object) -> object:

@@ -8,6 +8,7 @@ from mypy_extensions import i32, i64, u8
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.opcodes import window_start
 from oris.server.interp.vm.types import REFS, Type
 from oris.server.interp.vm.values import NO_REFS, Storage
 
@@ -162,8 +163,7 @@ class Flow(Storage):
 
     def result_index(self, file: i64) -> i64:
         """Where the native that this flow waits in must leave its result."""
-        window = self.code.instructions[self.pc - 1] >> (8 + 12 * file) & 0xFFF
-        return window + self.bases()[file]
+        return window_start(self.code.instructions[self.pc - 1], file) + self.bases()[file]
 
     def site_at(self, depth: i64) -> Site:
         """Of the instruction under way in that call."""

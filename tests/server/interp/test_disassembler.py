@@ -2,6 +2,7 @@
 
 import re
 
+from oris.server.interp.instructions import SPECS
 from oris.server.interp.vm import opcodes
 from tests.support import command
 
@@ -43,8 +44,10 @@ class Cell : Base {
 HIDDEN = {"REMOVE", "STORE"}
 
 
-def test_each_opcode_has_an_effect():
-    assert sorted(opcodes.EFFECTS) == sorted(getattr(opcodes, name) for name in NAMES)
+def test_each_opcode_is_declared_under_its_name():
+    declared = {name.upper(): spec.opcode for name, spec in SPECS.items()}
+    assert declared == {name: getattr(opcodes, name) for name in NAMES}
+    assert sorted(declared.values()) == list(range(len(NAMES)))
 
 
 def test_a_listing_names_every_opcode_with_its_operands(tmp_path):
