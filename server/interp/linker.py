@@ -116,13 +116,7 @@ class Linker:
             state.function_names = [slot.name or slot.library_name for slot in slots]
 
     def _resolve_slot(self, slot: FunctionSlot) -> Code | None:
-        own = self.program.function((slot.owner, slot.name))
-        key = (
-            own.key
-            if own and own.signature == slot.signature
-            else (slot.library_owner, slot.library_name)
-        )
-        compiled = self.program.compiled.get(key)
+        compiled = self.program.compiled.get(self.program.slot_target(slot))
         return compiled.code if compiled else None
 
     def member(self, name_and_type: tuple[str, Type]) -> Member:

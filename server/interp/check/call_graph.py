@@ -60,11 +60,8 @@ class CallGraph:
         """`exact_class` is the receiver's, where that is known. `call` is no `new` or `delete`."""
         program, numbers = self.program, self.program.numbers
         if call.opcode == op.CALL:
-            slot = numbers.slot.items[call.number]
-            own = program.function((slot.owner, slot.name))
-            if own is None or own.signature != slot.signature:
-                own = program.function((slot.library_owner, slot.library_name))
-            return [own] if own else []
+            target = program.function(program.slot_target(numbers.slot.items[call.number]))
+            return [target] if target else []
         if call.opcode == op.CALL_BASE:
             layout, number = numbers.base_call.items[call.number]
             return self.methods([numbers.layout.items[layout]], numbers.selector.items[number])

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
 
-from oris.server.interp.check.numbering import Numbering, Selector, Signature
+from oris.server.interp.check.numbering import FunctionSlot, Numbering, Selector, Signature
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
@@ -171,6 +171,13 @@ class Program:
 
     def function(self, key: Key) -> Function | None:
         return self.functions.get(key[0], {}).get(key[1])
+
+    def slot_target(self, slot: FunctionSlot) -> Key:
+        """Returns the key of the function that a slot calls: the program's, or the library's."""
+        own = self.function((slot.owner, slot.name))
+        if own is not None and own.signature == slot.signature:
+            return own.key
+        return slot.library_owner, slot.library_name
 
     def variable(self, key: Key) -> Variable | None:
         return self.variables.get(key[0], {}).get(key[1])
