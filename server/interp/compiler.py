@@ -46,9 +46,7 @@ from oris.server.interp.vm.types import VOID, Type
 
 BUILDER = "<build>"
 MAX_DIAGNOSTICS = 20
-_RECURSION_LIMIT = (
-    30_000  # Enough for every pass over the deepest tree that the parser lets through.
-)
+_RECURSION_LIMIT = 30_000  # This lets every pass walk the deepest tree that the parser accepts.
 
 
 @contextmanager
@@ -110,23 +108,19 @@ class Compiler:
         dependents = self.dependents()
         constants: list[Effect] = []
         for item in self.items:
-            with self.collecting_errors(item):
+            with self.collecting_errors():
                 effects = constants if self.is_literal_constant(item) else edit.effects
                 effects += self.compile_item(item)
         for definition in dependents:
-            with self.collecting_errors(
-                definition.node, f"this edit would break '{full_name(definition.key)}': "
-            ):
+            with self.collecting_errors(f"this edit would break '{full_name(definition.key)}': "):
                 self.recompile(definition)
         if self.diagnostics:
             raise CodeError(list(self.diagnostics))
         self.record_changes()
         for key in program.descendants(self.stale_builders | changes.classes):
             mentions = () if program.classes[key].node.span.source.library else program.owners(key)
-            code = generate(synthetic.builder(program, key))
-            program.writable(program.compiled)[key, BUILDER] = CompiledCode(
-                code, frozenset(mentions)
-            )
+            builder = CompiledCode(generate(synthetic.builder(program, key)), frozenset(mentions))
+            program.writable(program.compiled)[key, BUILDER] = builder
             edit.classes.add(key)
         edit.effects.insert(self.new_attributes_position(), InitNewAttributes())
         edit.effects[:0] = constants
@@ -146,7 +140,7 @@ class Compiler:
         return variable.const and isinstance(value, tree.Literal)
 
     @contextmanager
-    def collecting_errors(self, item: tree.Item, prefix: str = "") -> Iterator[None]:
+    def collecting_errors(self, prefix: str = "") -> Iterator[None]:
         """An error in one definition does not hide those in the others."""
         try:
             yield
@@ -167,16 +161,13 @@ class Compiler:
                     try:
                         variable = replace(variable, type=self.infer_type(variable))
                     except NotInferredYet as needed:
-                        if needed.variable.key in waiting:
-                            message = (
-                                f"the type of '{full_name(needed.variable.key)}' depends on itself"
-                            )
+                        if (key := needed.variable.key) in waiting:
+                            message = f"the type of '{full_name(key)}' depends on itself"
                             raise CompileError(needed.span, message, "write the type") from None
-                        waiting[needed.variable.key] = needed.variable
+                        waiting[key] = needed.variable
                         continue
-                    program.writable_members(program.variables, variable.owner)[variable.name] = (
-                        variable
-                    )
+                    variables = program.writable_members(program.variables, variable.owner)
+                    variables[variable.name] = variable
                     self.changes.declared[id(variable.node)] = variable
                 waiting.popitem()
 
@@ -223,13 +214,8 @@ class Compiler:
         names = set(changes.enums)
         for key, function in changes.functions.items():
             if _interface(function) != _interface(program.function(key)):
-                names.add(
-                    key[0]
-                    if is_instance_key(key[0])
-                    else "::".join(key)
-                    if key[1] == "new"
-                    else key[1]
-                )
+                name = "::".join(key) if key[1] == "new" else key[1]
+                names.add(key[0] if is_instance_key(key[0]) else name)
         for key, variable in changes.variables.items():
             if _interface(variable) != _interface(program.variable(key)):
                 names.add(key[0] if is_instance_key(key[0]) else key[1])
@@ -261,15 +247,14 @@ class Compiler:
             return []
         code, (owner, name) = self.recompile(declared), declared.key
         if isinstance(declared, Function):
-            selector = program.numbers.selector(declared.selector) if is_instance_key(owner) else -1
-            return (
-                [SetOwnMethod(span, owner, name, selector, code)] if is_instance_key(owner) else []
-            )
+            if not is_instance_key(owner):
+                return []
+            selector = program.numbers.selector(declared.selector)
+            return [SetOwnMethod(span, owner, name, selector, code)]
         effects: list[Effect] = []
         if is_instance_key(owner):
-            effects.append(
-                SetOwnAttribute(span, owner, name, program.numbers.member(declared.member))
-            )
+            member = program.numbers.member(declared.member)
+            effects.append(SetOwnAttribute(span, owner, name, member))
         if (declared.is_global or effects) and self.needs_reset(declared.key):
             effects.append(RunCode(code, span, owner if effects else ""))
         return effects
@@ -298,9 +283,8 @@ class Compiler:
         )
         if table is program.compiled:
             self.edit.recompiled.add(key)
-        if demangle(key[1]) == "new" or (
-            isinstance(definition, Variable) and not definition.is_global
-        ):
+        is_attribute = isinstance(definition, Variable) and not definition.is_global
+        if is_attribute or demangle(key[1]) == "new":
             self.stale_builders.add(key[0])
         return code
 
@@ -339,7 +323,7 @@ class Compiler:
                 program.writable(program.compiled).pop(key, None)
                 edit.recompiled.add(key)
                 self.stale_builders.update([key[0]] if key[1] == "new" else [])
-        built_anew = set()
+        reinitialised = set()
         for key, old in changes.variables.items():
             new = program.variable(key)
             if old is not None and self.needs_reset(key):
@@ -351,8 +335,10 @@ class Compiler:
                 if not variable.is_global and not is_instance_key(key[0]):
                     self.stale_builders.add(key[0])
                     if self.needs_reset(key):
-                        built_anew.add(key[0])
-        edit.redefined.update(full_name((each, "new")) for each in program.descendants(built_anew))
+                        reinitialised.add(key[0])
+        edit.redefined.update(
+            full_name((each, "new")) for each in program.descendants(reinitialised)
+        )
         edit.classes.update(program.descendants({owner for owner, _ in edit.recompiled}))
 
     def new_attributes_position(self) -> int:

@@ -43,6 +43,7 @@ class InitNewAttributes(Struct, frozen=True):
 
 
 Effect: TypeAlias = RunCode | SetOwnMethod | SetOwnAttribute | InitNewAttributes
+_Definition: TypeAlias = Function | Variable
 
 
 @dataclass
@@ -54,9 +55,7 @@ class Edit:
     has_blocks: bool = False
     redefined: set[str] = field(default_factory=set)  # Titles, for the mains that died in them.
     # Each definition that it makes or removes, before and after.
-    replaced: list[tuple[Function | Variable | None, Function | Variable | None]] = field(
-        default_factory=list
-    )
+    replaced: list[tuple[_Definition | None, _Definition | None]] = field(default_factory=list)
     # The variables that it removes, retypes or gives another initialiser, as they were.
     reset: list[Variable] = field(default_factory=list)
     files: list[Source] = field(default_factory=list)  # Those that it read.

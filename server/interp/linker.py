@@ -76,7 +76,7 @@ class Linker:
         return layout.instances.get(int(number)) if layout and number else None
 
     def link(self, edit: Edit) -> LinkResult:
-        program, state, linked = self.program, self.state, LinkResult()
+        program, state, result = self.program, self.state, LinkResult()
         self._invokers, self._current_code = {}, None
         for key in edit.classes:
             program.numbers.layout(key)
@@ -84,19 +84,19 @@ class Linker:
         state.enums = {name: enum.values for name, enum in program.enums.items()}
         if edit.globals_changed:
             self._link_globals()
-        linked.removed = [kind for key, kind in state.classes.items() if key not in program.classes]
-        for layout in linked.removed:
+        result.removed = [kind for key, kind in state.classes.items() if key not in program.classes]
+        for layout in result.removed:
             self._unlink_class(layout)
         self._refresh_own_methods(edit)
         classes = [key for key in program.classes if key in edit.classes]
         for key in classes:
             state.classes[key] = state.layouts[program.numbers.layout(key)]
         for key in classes:
-            self._link_class(state.classes[key], linked)
+            self._link_class(state.classes[key], result)
         self.link_numbers()
         self._classes_defining, self.reactions = {}, {}
-        linked.gained_main.sort(key=lambda instance: instance.serial)
-        return linked
+        result.gained_main.sort(key=lambda instance: instance.serial)
+        return result
 
     def link_numbers(self, relink: bool = False) -> None:
         """Makes an entry for each number that was handed out since the last time."""
@@ -127,11 +127,9 @@ class Linker:
 
     def _link_globals(self) -> None:
         variables = [each for table in self.program.variables.values() for each in table.values()]
-        holder = self.state.globals
-        holder.layout.set_members(
-            [self.member(each.member) for each in variables if each.is_global]
-        )
-        holder.set_layout(holder.layout)
+        layout = self.state.globals.layout
+        layout.set_members([self.member(each.member) for each in variables if each.is_global])
+        self.state.globals.set_layout(layout)
 
     def _refresh_own_methods(self, edit: Edit) -> None:
         """Those that the edit itself defines wait for their place among its effects."""
@@ -157,12 +155,12 @@ class Linker:
             del self.own[instance]
             instance.set_layout(layout)
         # A later class of this name starts with no instances, and numbers its own from 1.
-        vacant = state.layouts[layout.number] = Layout(layout.number, layout.key)
+        fresh = state.layouts[layout.number] = Layout(layout.number, layout.key)
         state.base_calls = [
-            (vacant if base is layout else base, selector) for base, selector in state.base_calls
+            (fresh if base is layout else base, selector) for base, selector in state.base_calls
         ]
 
-    def _link_class(self, layout: Layout, linked: LinkResult) -> None:
+    def _link_class(self, layout: Layout, result: LinkResult) -> None:
         program, key = self.program, layout.key
         had_main, was_situated = layout.method(self.main) is not None, layout.situated
         old_members = layout.members
@@ -182,14 +180,14 @@ class Linker:
             layout.set_members(members)
             gained = [member for member in members if member not in old_members]
             if gained and layout.instances:
-                self._plan_initialisers(layout, gained, linked)
+                self._plan_initialisers(layout, gained, result)
         for instance in [each for each in self.own if each.kind is layout]:
             self._link_own(instance)
         if layout.situated and not was_situated:
             for instance in layout.instances.values():
                 self.state.hooks.on_created(instance)
         if not had_main and layout.method(self.main) is not None:
-            linked.gained_main += [
+            result.gained_main += [
                 each
                 for each in layout.instances.values()
                 if "main" not in self.own.get(each, OwnMembers()).methods
@@ -228,17 +226,17 @@ class Linker:
             generate(synthetic.destructor(layout.key, destructors)) if destructors else None
         )
 
-    def _plan_initialisers(self, layout: Layout, gained: list[Member], linked: LinkResult) -> None:
+    def _plan_initialisers(self, layout: Layout, gained: list[Member], result: LinkResult) -> None:
         """An instance that had one of these attributes as its own keeps its value."""
         groups: dict[tuple[str, ...], list[Instance]] = {}
         names = tuple(member.name for member in gained)
         for instance in layout.instances.values():
             own = self.own[instance].attributes.values() if instance in self.own else None
-            lacking = tuple(each.name for each in gained if each not in own) if own else names
-            groups.setdefault(lacking, []).append(instance)
-        for lacking, instances in groups.items():
-            if code := self.attribute_initialiser(layout.key, lacking):
-                linked.initialisers.append((code, instances))
+            missing = tuple(each.name for each in gained if each not in own) if own else names
+            groups.setdefault(missing, []).append(instance)
+        for missing, instances in groups.items():
+            if code := self.attribute_initialiser(layout.key, missing):
+                result.initialisers.append((code, instances))
 
     def attribute_initialiser(self, class_key: str, names: Collection[str]) -> Code | None:
         with compiling():
@@ -280,9 +278,8 @@ class Linker:
 
     def setter(self, member: Member) -> Code:
         if member.number not in self._setters:
-            self._setters[member.number] = self._generate(
-                synthetic.setter(self.program, member.number)
-            )
+            routine = synthetic.setter(self.program, member.number)
+            self._setters[member.number] = self._generate(routine)
         return self._setters[member.number]
 
     def invoker(self, method: Function, given: int = 0) -> Code:

@@ -49,21 +49,17 @@ def expand_includes(
 
 def prune_deleted(program: Program, context: CompileContext) -> None:
     """A deleted instance's code goes. Its declarations stay while other code names it."""
-    owners = {*program.functions, *program.variables}
-    gone = {
-        each
-        for each in owners
-        if is_instance_key(each) and context.instance_status(each) == "deleted"
-    }
-    if gone:
+    instances = filter(is_instance_key, {*program.functions, *program.variables})
+    deleted = {each for each in instances if context.instance_status(each) == "deleted"}
+    if deleted:
         mentioned: set[str] = set()
         for table in (program.compiled, program.initialisers):
             for key, compiled in list(table.items()):
-                if key[0] in gone:
+                if key[0] in deleted:
                     del program.writable(table)[key]
                 else:
-                    mentioned |= compiled.mentions & gone
-        for owner in gone - mentioned:
+                    mentioned |= compiled.mentions & deleted
+        for owner in deleted - mentioned:
             program.writable(program.functions).pop(owner, None)
             program.writable(program.variables).pop(owner, None)
 
@@ -74,10 +70,10 @@ def require_instances(program: Program, context: CompileContext, items: list[tre
         named = item.instance if isinstance(item, tree.TopBlock) else getattr(item, "owner", None)
         if isinstance(named, tree.InstanceName):
             key = program.class_key(named.class_name, False) or named.class_name
-            existence = context.instance_status(f"{key}.{named.number}")
-            if existence == "deleted":
+            status = context.instance_status(f"{key}.{named.number}")
+            if status == "deleted":
                 raise CompileError(named.span, f"{named.span.text} was deleted")
-            if existence == "unborn" and not code_has_run:
+            if status == "unborn" and not code_has_run:
                 raise CompileError(named.span, f"{named.span.text} does not exist")
         elif isinstance(item, tree.VariableDefinition):
             code_has_run |= item.variable.initialiser is not None

@@ -62,14 +62,12 @@ class _RestoreCompiler(Compiler):
             return super().recompile(definition)
         except CompileError as error:
             if self.context.instance_status(definition.owner) != "deleted":
-                self.edit.notes.append(
-                    f"{error.span}: '{full_name(definition.key)}' is withdrawn: {error}"
-                )
+                name = full_name(definition.key)
+                self.edit.notes.append(f"{error.span}: '{name}' is withdrawn: {error}")
         if isinstance(definition, Function):
-            return super().recompile(
-                replace(definition, node=replace(definition.node, body=None, native=None))
-            )
-        written = replace(definition.node.variable, initialiser=None)
-        emptied = replace(definition, node=replace(definition.node, variable=written))
+            prototype = replace(definition.node, body=None, native=None)
+            return super().recompile(replace(definition, node=prototype))
+        declarator = replace(definition.node.variable, initialiser=None)
+        emptied = replace(definition, node=replace(definition.node, variable=declarator))
         self.program.variables[definition.owner][definition.name] = emptied
         return super().recompile(emptied)

@@ -95,22 +95,22 @@ class UndoCompiler(Compiler):
 
     def _remove_types(self, changes: DeclarationChanges) -> None:
         program, target = self.program, self.target
-        gone = {name for name, each in {**target.bases, **target.enums}.items() if each is None}
-        for name in gone:
+        removed = {name for name, each in {**target.bases, **target.enums}.items() if each is None}
+        for name in removed:
             if name in target.enums:
                 program.writable(program.enums).pop(name, None)
             else:
                 program.writable(program.classes).pop(name, None)
             program.writable(program.compiled).pop((name, BUILDER), None)
-        for owner in [each for each in program.functions if each.partition(".")[0] in gone]:
+        for owner in [each for each in program.functions if each.partition(".")[0] in removed]:
             for function in program.writable(program.functions).pop(owner).values():
                 changes.functions.setdefault(function.key, function)
-        for owner in [each for each in program.variables if each.partition(".")[0] in gone]:
+        for owner in [each for each in program.variables if each.partition(".")[0] in removed]:
             for variable in program.writable(program.variables).pop(owner).values():
                 changes.variables.setdefault(variable.key, variable)
-        self._require_unused(gone)
+        self._require_unused(removed)
 
-    def _require_unused(self, gone: set[str]) -> None:
+    def _require_unused(self, removed: set[str]) -> None:
         """Bodies are checked later, but a declaration is not resolved a second time."""
         program = self.program
         users: list[tuple[str, tree.Node, set[str]]] = [
@@ -121,5 +121,5 @@ class UndoCompiler(Compiler):
             named = {name for type in _declared_types(each) for name in named_types(type)}
             users.append((f"'{full_name(each.key)}'", each.node, named))
         for user, node, named in users:
-            if needed := sorted(named & gone):
+            if needed := sorted(named & removed):
                 raise CompileError(node.span, f"this edit would break {user}: it needs {needed[0]}")

@@ -56,21 +56,13 @@ def unparse_enum(program: Program, name: str) -> str:
 def unparse_member(definition: Function | Variable) -> str:
     """As it was written, with its owner's name put in if it stood inside a class."""
     node = definition.node
-    text, prefix = (
-        node.span.source.text,
-        f"{demangle(definition.owner)}::" if definition.owner else "",
-    )
+    prefix = f"{demangle(definition.owner)}::" if definition.owner else ""
     if isinstance(node, tree.VariableDefinition):
-        written = node.variable
-        words = ["static"] * node.static + ["const"] * written.const
-        words += [written.type.span.text if written.type else "def", prefix + written.name]
-        return (
-            " ".join([*words, *(["=", node.initialiser_text] if written.initialiser else [])]) + ";"
-        )
+        declarator = node.variable
+        words = ["static"] * node.static + ["const"] * declarator.const
+        words += [declarator.type.span.text if declarator.type else "def", prefix + declarator.name]
+        words += ["=", node.initialiser_text] if declarator.initialiser else []
+        return " ".join(words) + ";"
     assert isinstance(definition, Function)
-    own = f"{node.result.span.text} {prefix}{text[node.span.start : node.extent.end]}"
-    if definition.prototype is None:
-        return own
-    prototype = definition.prototype
-    declared = prototype.span.source.text[prototype.span.start : prototype.extent.end]
-    return f"{node.result.span.text} {prefix}{declared}\n{own}"
+    parts = [each.span.to(each.extent).text for each in (definition.prototype, node) if each]
+    return "\n".join(f"{node.result.span.text} {prefix}{part}" for part in parts)

@@ -27,48 +27,48 @@ class BucketSorter:
         """Of the first `count` keys, which are finite."""
         keys, order = self.keys, self.order
         if count <= _INSERTION_SORT_SIZE:
-            for place in range(count):
-                order[place] = place
+            for index in range(count):
+                order[index] = index
         elif not self._distribute(count):
             self._fallback_sort(count)
             return
         for last in range(1, count):
-            place, at = order[last], last
-            key = keys[place]
+            index, at = order[last], last
+            key = keys[index]
             while at > 0 and keys[order[at - 1]] > key:
                 order[at] = order[at - 1]
                 at -= 1
-            order[at] = place
+            order[at] = index
 
     def _distribute(self, count: i64) -> bool:
         """Into as many even bins as there are keys. False if that leaves too much to insertion."""
         keys, order, ends = self.keys, self.order, self._ends
-        least = most = keys[0]
-        for place in range(count):
-            least, most = min(least, keys[place]), max(most, keys[place])
-            ends[place + 1] = 0
-        scale = float(count - 1) / max(most - least, 1e-100)
+        low = high = keys[0]
+        for index in range(count):
+            low, high = min(low, keys[index]), max(high, keys[index])
+            ends[index + 1] = 0
+        scale = float(count - 1) / max(high - low, 1e-100)
         moves: i64 = 0
         ends[0] = 0
-        for place in range(count):
-            bin = _bucket(keys[place], least, scale) + 1
-            moves += ends[bin]
-            ends[bin] += 1
+        for index in range(count):
+            bucket = _bucket(keys[index], low, scale) + 1
+            moves += ends[bucket]
+            ends[bucket] += 1
         if moves > _MAX_MOVES * count:
             return False
-        for bin in range(1, count):
-            ends[bin] += ends[bin - 1]
-        for place in range(count):
-            bin = _bucket(keys[place], least, scale)
-            order[ends[bin]] = place
-            ends[bin] += 1
+        for bucket in range(1, count):
+            ends[bucket] += ends[bucket - 1]
+        for index in range(count):
+            bucket = _bucket(keys[index], low, scale)
+            order[ends[bucket]] = index
+            ends[bucket] += 1
         return True
 
     def _fallback_sort(self, count: i64) -> None:
-        keys = [self.keys[place] for place in range(count)]
-        for at, place in enumerate(sorted(range(len(keys)), key=keys.__getitem__)):
-            self.order[at] = place
+        keys = [self.keys[index] for index in range(count)]
+        for at, index in enumerate(sorted(range(len(keys)), key=keys.__getitem__)):
+            self.order[at] = index
 
 
-def _bucket(key: float, least: float, scale: float) -> i64:
-    return i64((key - least) * scale)
+def _bucket(key: float, low: float, scale: float) -> i64:
+    return i64((key - low) * scale)

@@ -110,7 +110,7 @@ class _TimerQueue:
 def sort_by_age(flows: list[Flow], sorter: BucketSorter) -> list[Flow]:
     count: i64 = len(flows)
     sorter.reserve(count)
-    for place in range(count):
-        sorter.keys[place] = float(flows[place].number)
+    for index in range(count):
+        sorter.keys[index] = float(flows[index].number)
     sorter.sort(count)
     return [flows[sorter.order[at]] for at in range(count)]

@@ -41,9 +41,7 @@ class Meter:
         self.limits: Final = flow_table.state.limits
         self._work: i64 = 0  # Of the turn under way, with the chores that it caused.
         self._first_code = IDLE  # Where that turn began.
-        self._payer_by_code: dict[
-            Code, Account
-        ] = {}  # The code that led to a user's, in this cycle.
+        self._payer_by_code: dict[Code, Account] = {}  # Who paid for turns that began in each code.
         self._task_work: i64 = 0  # Of the flows so far of a chore that no turn caused.
         self._precharged: i64 = 0
         self._until_overtime_check: i64 = UNLIMITED

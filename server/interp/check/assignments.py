@@ -13,34 +13,32 @@ from oris.server.interp.vm.types import BOUNDED, FLOAT
 def assignment(scope: Scope, node: tree.Assignment, used: bool) -> typed.Expression:
     place = scope.expression(node.target)
     _require_place(scope, place, node)
-    if node.operator_span.text in ("++", "--") and not is_number(place.type):
-        raise CompileError(
-            node.operator_span, f"'{node.operator_span.text}' cannot take {place.type}"
-        )
+    if (symbol := node.operator_span.text) in ("++", "--") and not is_number(place.type):
+        raise CompileError(node.operator_span, f"'{symbol}' cannot take {place.type}")
     value = scope.value(node.value, place.type)
     # A map's entry takes the range of a bounded number that it is given: it may not exist yet.
     takes_range = isinstance(place, typed.MapEntry) and value.type is BOUNDED and not node.operator
     clamps = place.type is BOUNDED and not takes_range
-    steps = LetBuilder()
+    let = LetBuilder()
     if node.operator or clamps or isinstance(place, typed.Component):
-        place = _stabilise(place, steps)
-    old = steps.bind(place) if node.is_postfix and used else place
+        place = _stabilise(place, let)
+    old = let.bind(place) if node.is_postfix and used else place
     if node.operator:
         value = operators.binary(scope, node.operator, old, value, node.operator_span)
     value = scope.convert(value, FLOAT if clamps else place.type, f"'{node.target.span.text[:40]}'")
     if clamps:
-        value = _clamp(steps.bind(value), place)
+        value = _clamp(let.bind(value), place)
     if isinstance(place, typed.Component) and not isinstance(place.vector, typed.LocalRef):
         # The vector is stored whole, so that reflex links see an assignment.
-        value, whole = steps.bind(value), steps.bind(place.vector)
-        steps.evaluate(typed.Assign(FLOAT, node.span, replace(place, vector=whole), value))
-        steps.evaluate(typed.Assign(whole.type, node.span, place.vector, whole))
-        return steps.finish(old if node.is_postfix and used else value)
+        value, vector = let.bind(value), let.bind(place.vector)
+        let.evaluate(typed.Assign(FLOAT, node.span, replace(place, vector=vector), value))
+        let.evaluate(typed.Assign(vector.type, node.span, place.vector, vector))
+        return let.finish(old if node.is_postfix and used else value)
     store = typed.Assign(place.type, node.span, place, value)
     if node.is_postfix and used:
-        steps.evaluate(store)
-        return steps.finish(as_float(old) if clamps else old)
-    return steps.finish(store)
+        let.evaluate(store)
+        return let.finish(as_float(old) if clamps else old)
+    return let.finish(store)
 
 
 def _clamp(value: typed.Expression, within: typed.Expression) -> typed.Expression:
@@ -53,7 +51,7 @@ def _require_place(scope: Scope, place: typed.Expression, node: tree.Assignment)
         place = place.vector
     elif isinstance(place, typed.Component):
         raise CompileError(span, "a bounded number's range is set only by its initialisation")
-    is_written_as_one = isinstance(node.target, tree.Name | tree.Scoped | tree.Access | tree.Index)
+    is_lvalue = isinstance(node.target, tree.Name | tree.Scoped | tree.Access | tree.Index)
     match place:
         case typed.LocalRef(local=local) if local is scope.this:
             raise CompileError(span, "'this' cannot be assigned")
@@ -68,19 +66,18 @@ def _require_place(scope: Scope, place: typed.Expression, node: tree.Assignment)
             | typed.Element()
             | typed.MapEntry()
         ):
-            if is_written_as_one:
+            if is_lvalue:
                 return
-    raise CompileError(
-        span, "this cannot be assigned", "only a variable, an attribute or an element can"
-    )
+    hint = "only a variable, an attribute or an element can"
+    raise CompileError(span, "this cannot be assigned", hint)
 
 
-def _stabilise(place: typed.Expression, steps: LetBuilder) -> typed.Expression:
+def _stabilise(place: typed.Expression, let: LetBuilder) -> typed.Expression:
     """The same place, safe to mention twice."""
 
     def once(part: typed.Expression) -> typed.Expression:
         never_changes = isinstance(part, typed.LocalRef) and part.local.const
-        return part if never_changes else steps.bind(part)
+        return part if never_changes else let.bind(part)
 
     match place:
         case typed.Attribute():
@@ -90,5 +87,5 @@ def _stabilise(place: typed.Expression, steps: LetBuilder) -> typed.Expression:
         case typed.MapEntry():
             return replace(place, map=once(place.map), key=once(place.key))
         case typed.Component():
-            return replace(place, vector=_stabilise(place.vector, steps))
+            return replace(place, vector=_stabilise(place.vector, let))
     return place

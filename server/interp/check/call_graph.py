@@ -65,28 +65,24 @@ class CallGraph:
         if call.opcode == op.CALL_BASE:
             layout, number = numbers.base_call.items[call.number]
             return self.methods([numbers.layout.items[layout]], numbers.selector.items[number])
-        classes = (
-            [exact_class] if exact_class else program.descendants({call.arguments[0].type.name})
-        )
+        static_class = call.arguments[0].type.name
+        classes = [exact_class] if exact_class else program.descendants({static_class})
         selector = numbers.selector.items[call.number]
-        return self.methods(classes, selector) + [
-            each
-            for each in self.user_functions
-            if is_instance_key(each.owner) and each.selector == selector
-        ]
+        own = [each for each in self.user_functions if is_instance_key(each.owner)]
+        return self.methods(classes, selector) + [each for each in own if each.selector == selector]
 
     def methods(self, classes: list[str], selector: Selector) -> list[Function]:
         """Each is what one of these classes has. The program's own hide the library's."""
         found = {}
         for key in classes:
-            fitting = [
+            candidates = [
                 each
                 for owner in self.program.owners(key)
                 for each in self.program.functions.get(owner, {}).values()
                 if each.selector == selector
             ]
-            if fitting:
-                nearest = min(fitting, key=lambda each: each.in_library)
+            if candidates:
+                nearest = min(candidates, key=lambda each: each.in_library)
                 found[nearest.key] = nearest
         return [*found.values()]
 

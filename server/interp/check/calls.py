@@ -1,5 +1,7 @@
 """Calls and `new`: finding the definition, and fitting the arguments to it."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from oris.server.interp.check import typed
@@ -32,7 +34,7 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
         if not methods:
             raise no_member_error(scope, receiver, callee.name, callee.name_span, "method")
         span = Span(node.span.source, node.span.start, node.span.end, callee.name_span.line)
-        return invoke(scope, methods, receiver, list(node.arguments), span)
+        return invoke(scope, methods, receiver, node.arguments, span)
     if isinstance(callee, tree.Scoped):
         return _base_call(scope, callee, node)
     if callee.name in ("vec2", "vec3"):
@@ -42,10 +44,10 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
     functions = scope.program.find_functions(("",), callee.name, in_library)
     if methods and not _prefers_function(scope, methods[0], functions, len(node.arguments)):
         this = scope.read_this(callee.span, full_name(methods[0].key))
-        return invoke(scope, methods, this, list(node.arguments), node.span)
+        return invoke(scope, methods, this, node.arguments, node.span)
     if not functions:
         raise _no_function_error(scope, callee)
-    return invoke(scope, functions, None, list(node.arguments), node.span)
+    return invoke(scope, functions, None, node.arguments, node.span)
 
 
 def _prefers_function(
@@ -91,9 +93,9 @@ def find_methods(
         widened = typed.MakeArray(types.array_of(FLOAT), receiver.span, items)
     wider = find((widened.type.name,), name, in_library)
     # Here too the program's own hides the library's.
-    return (
-        (widened, wider) if wider and not (methods and wider[0].in_library) else (receiver, methods)
-    )
+    if wider and not (methods and wider[0].in_library):
+        return widened, wider
+    return receiver, methods
 
 
 def no_member_error(
@@ -135,13 +137,10 @@ def _no_function_error(scope: Scope, callee: tree.Name) -> CompileError:
 
 
 def _vector(scope: Scope, type: Type, node: tree.Call) -> typed.Expression:
-    if len(node.arguments) != type.width:
-        raise CompileError(
-            node.span, f"{type} takes {type.width} numbers, found {len(node.arguments)}"
-        )
-    return typed.MakeVector(
-        type, node.span, tuple(scope.value_as(a, FLOAT) for a in node.arguments)
-    )
+    if (count := len(node.arguments)) != type.width:
+        raise CompileError(node.span, f"{type} takes {type.width} numbers, found {count}")
+    parts = tuple(scope.value_as(argument, FLOAT) for argument in node.arguments)
+    return typed.MakeVector(type, node.span, parts)
 
 
 def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expression:
@@ -159,12 +158,12 @@ def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expr
         if constructor is None:
             return typed.Constant(VOID, node.span, None)
         scope.constructors_called.add(constructor.owner)
-        return invoke(scope, [constructor], this, list(node.arguments), node.span)
+        return invoke(scope, [constructor], this, node.arguments, node.span)
     methods = program.find_functions(program.owners(base), name, node.span.source.library)
     if not methods:
         as_base = typed.Constant(types.class_type(base), callee.span, None)
         raise no_member_error(scope, as_base, name, callee.span, "method")
-    virtual = invoke(scope, methods, this, list(node.arguments), node.span)
+    virtual = invoke(scope, methods, this, node.arguments, node.span)
     number = program.numbers.base_call((program.numbers.layout(base), virtual.number))
     return replace(virtual, opcode=op.CALL_BASE, number=number)
 
@@ -175,9 +174,8 @@ def _constructor(
     scope.mentions.update(f"{key}::new" for key in scope.program.owners(class_key))
     constructor = scope.program.constructor(class_key)
     if constructor is None and arguments:
-        raise CompileError(
-            span, f"{demangle(class_key)} has no constructor, so it takes no arguments"
-        )
+        message = f"{demangle(class_key)} has no constructor, so it takes no arguments"
+        raise CompileError(span, message)
     return constructor
 
 
@@ -196,9 +194,7 @@ def new(scope: Scope, node: tree.New) -> typed.Expression:
         raise CompileError(node.type.span, message, "leave out 'new'" * (type.kind == "vector"))
     arguments: tuple[typed.Expression, ...] = (typed.UninitialisedThis(type, node.span),)
     if constructor := _constructor(scope, type.name, node.arguments, node.span):
-        arguments = invoke(
-            scope, [constructor], arguments[0], [*node.arguments], node.span
-        ).arguments
+        arguments = invoke(scope, [constructor], arguments[0], node.arguments, node.span).arguments
     selector = numbers.selector(builder_selector(scope.program, type.name))
     number = numbers.base_call((numbers.layout(type.name), selector))
     return typed.Call(type, node.span, op.NEW, number, arguments)
@@ -208,7 +204,7 @@ def invoke(
     scope: Scope,
     overloads: list[Function],
     receiver: typed.Expression | None,
-    written: list[Argument],
+    written: Sequence[Argument],
     span: Span,
 ) -> typed.Call:
     signatures = [_specialise(function, receiver) for function in overloads]
@@ -282,9 +278,9 @@ def _match_arguments(
     if function.in_library and parameters and parameters[-1].type.name == "any":
         last = len(parameters) - 1
         given = [*given[:last], concatenate(given[last:], span)] if len(given) >= last else given
-    least = sum(default is None for default in function.defaults)
-    if not least <= len(given) <= len(parameters):
-        count = str(least) if least == len(parameters) else f"{least} to {len(parameters)}"
+    required = sum(default is None for default in function.defaults)
+    if not required <= len(given) <= len(parameters):
+        count = str(required) if required == len(parameters) else f"{required} to {len(parameters)}"
         noun = "argument" if count == "1" else "arguments"
         message = f"'{full_name(function.key)}' takes {count} {noun}, found {len(given)}"
         raise CompileError(span, message, f"it is declared: {function}")
@@ -294,9 +290,8 @@ def _match_arguments(
         )
         for value, type, parameter in zip(given, signature.parameters, parameters, strict=False)
     ]
-    for type, default in list(zip(signature.parameters, function.defaults, strict=True))[
-        len(given) :
-    ]:
+    rest = slice(len(given), None)
+    for type, default in zip(signature.parameters[rest], function.defaults[rest], strict=True):
         assert default is not None
         if scope.in_default and not function.in_library:
             raise CompileError(span, "a call inside a default value must give every argument")
@@ -306,11 +301,11 @@ def _match_arguments(
 
 def concatenate(values: list[typed.Expression], span: Span) -> typed.Expression:
     """All are evaluated before any is written, since a later one may change a container."""
-    steps = LetBuilder()
+    let = LetBuilder()
     if any(value.type.is_container for value in values[:-1]):
-        values = [steps.bind(value) for value in values]
+        values = [let.bind(value) for value in values]
     parts = tuple(map(as_text, values))
-    return steps.finish(parts[0] if len(parts) == 1 else typed.Concat(STRING, span, parts))
+    return let.finish(parts[0] if len(parts) == 1 else typed.Concat(STRING, span, parts))
 
 
 def _names_class(function: Function, parameter: tree.Parameter) -> bool:
@@ -323,9 +318,8 @@ def _narrow_result(
     """Checks each class name that is given as a literal, and gives the result that class's type."""
     for parameter, argument in zip(function.node.parameters, arguments, strict=True):
         if _names_class(function, parameter) and isinstance(argument, typed.Constant):
-            named = types.class_type(
-                resolve_class(scope.program, str(argument.value), argument.span)
-            )
+            key = resolve_class(scope.program, str(argument.value), argument.span)
+            named = types.class_type(key)
             scope.mention_type(named)
             bound = scope.type(parameter.type.arguments[0])
             if not scope.program.is_subtype(named, bound):

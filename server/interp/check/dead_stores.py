@@ -49,9 +49,7 @@ class PathState(NamedTuple):
     """What is known on one path."""
 
     is_set: bool = False  # The variable holds the setting. Before that, it has yet to be made.
-    instance_count: int = (
-        0  # The class's instances so far. Once it is set, this is the subject's number.
-    )
+    instance_count: int = 0  # Of the class so far. Once `is_set`, this is the subject's number.
     holders: frozenset[Hashable] = frozenset()  # They hold the subject, or an array that has it.
     arrays_intact: bool = True  # Nothing has been taken out of any array since.
 
@@ -70,16 +68,12 @@ States: TypeAlias = set[PathState]
 
 
 class StoreTracer:
-    def __init__(
-        self, callees: CallGraph, subject: Subject, may_wait: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, graph: CallGraph, subject: Subject, may_wait: Callable[[str], bool]) -> None:
         """`may_wait` says which natives may wait, other than those known to."""
-        self._callees, self._program, self._subject = callees, callees.program, subject
+        self._graph, self._program, self._subject = graph, graph.program, subject
         self._member = self._program.numbers.member(subject.variable.member)
         self._may_wait = may_wait
-        self._exits: dict[
-            tuple[Hashable, PathState], States | None
-        ] = {}  # None while it is traced.
+        self._exits: dict[tuple[Hashable, PathState], States | None] = {}  # None while in progress.
         self._breaks: list[States] = []
         self._continues: list[States] = []
         self._returns: States = set()
@@ -103,15 +97,16 @@ class StoreTracer:
     ) -> States:
         """Any instance of the subject's class may be the subject, so a path forks at each."""
         self.classes_made[class_key] = None
-        builder, ended = self._callees.builder(class_key, presets), set()
+        builder, ended = self._graph.builder(class_key, presets), set()
         for state in states:
             if class_key == self._subject.class_key and not state.is_set:
-                state = state._replace(
-                    instance_count=min(state.instance_count + 1, self._subject.max_number + 1)
-                )
+                count = min(state.instance_count, self._subject.max_number) + 1
+                state = state._replace(instance_count=count)
                 if rest := self._after_setting(builder):
-                    born = self.routine(rest, {state._replace(is_set=True)}, rest.parameters[0])
-                    ended |= {each.holding(_VALUE, True) for each in born}
+                    constructed = self.routine(
+                        rest, {state._replace(is_set=True)}, rest.parameters[0]
+                    )
+                    ended |= {each.holding(_VALUE, True) for each in constructed}
             ended |= self._summarise((class_key, presets is None), builder, state, ())
         return ended
 
@@ -160,9 +155,8 @@ class StoreTracer:
                     states = self._value(condition, states)
                     ended |= self._statement(body, states)
                     states = set() if _constant(condition) is True else states
-                return ended | (
-                    self._statement(node.otherwise, states) if node.otherwise else states
-                )
+                states = self._statement(node.otherwise, states) if node.otherwise else states
+                return ended | states
             case typed.Loop():
                 return self._loop(node, states, is_entered=False)
             case typed.ForEach():
@@ -196,35 +190,38 @@ class StoreTracer:
         return self._statement(body, states) | self._continues.pop()
 
     def _loop(self, loop: typed.Loop, states: States, is_entered: bool) -> States:
-        def turn(states: States) -> States:
+        def iterate(states: States) -> States:
             return self._statement(loop.step, self._iteration(loop.body, states))
 
         self._breaks.append(set())
-        states = turn(states) if is_entered or not loop.tests_first else states
+        states = iterate(states) if is_entered or not loop.tests_first else states
         tested = _fixed_point(
-            self._value(loop.condition, states), lambda new: self._value(loop.condition, turn(new))
+            self._value(loop.condition, states),
+            lambda new: self._value(loop.condition, iterate(new)),
         )
         return self._breaks.pop() | (set() if _constant(loop.condition) is True else tested)
 
     def _for_each(self, loop: typed.ForEach, states: States) -> States:
-        def turn(states: States, has_subject: bool = False) -> States:
+        def iterate(states: States, has_subject: bool = False) -> States:
             return self._iteration(loop.body, {s.holding(loop.item, has_subject) for s in states})
 
         states = self._value(loop.items, states)
         listed = {each for each in states if _VALUE in each.holders and each.arrays_intact}
         self._breaks.append(set())
-        past_subject = turn(_fixed_point(_drop_value(listed), turn), has_subject=True)
-        return _fixed_point(past_subject | _drop_value(states - listed), turn) | self._breaks.pop()
+        past_subject = iterate(_fixed_point(_drop_value(listed), iterate), has_subject=True)
+        return (
+            _fixed_point(past_subject | _drop_value(states - listed), iterate) | self._breaks.pop()
+        )
 
     def _switch(self, switch: typed.Switch, states: States) -> States:
         for test, _ in switch.cases:
             states = self._value(test, states) if test else states
         self._breaks.append(set())
-        fallen: States = set()
+        fall_through: States = set()
         for _, body in switch.cases:
-            fallen = self._statement(body, fallen | states)
+            fall_through = self._statement(body, fall_through | states)
         has_default = any(test is None for test, _ in switch.cases)
-        return self._breaks.pop() | fallen | (set() if has_default else states)
+        return self._breaks.pop() | fall_through | (set() if has_default else states)
 
     # Expressions.
 
@@ -248,12 +245,8 @@ class StoreTracer:
                 return self._value(operand, states)
             case typed.Operation(opcode=op.FIND) if node.type.name == self._subject.class_key:
                 number, last = _constant(node.operands[0]), self._subject.max_number
-                return {
-                    s.holding(
-                        _VALUE, s.is_set and s.instance_count == number and s.instance_count <= last
-                    )
-                    for s in states
-                }
+                known = {s for s in states if s.is_set and number == s.instance_count <= last}
+                return {each.holding(_VALUE, each in known) for each in states}
             case typed.Operation(opcode=op.FAIL):
                 return set()
             case typed.Logical():
@@ -339,7 +332,7 @@ class StoreTracer:
     def _cleared_by(self, call: typed.Call) -> typed.Expression | None:
         """`clear` overwrites an array or a map as an assignment does."""
         if call.opcode == op.CALL and call.arguments and self._may_be_subject(call.arguments[0]):
-            names = [native_name(each) for each in self._callees.callees(call)]
+            names = [native_name(each) for each in self._graph.callees(call)]
             if names and names[0].startswith("container.") and names[0].endswith(".clear"):
                 return call.arguments[0]
         return None
@@ -347,14 +340,12 @@ class StoreTracer:
     def _dispatch(self, call: typed.Call, state: PathState, held: list[bool]) -> States:
         ended: States = set()
         if call.opcode == op.NEW:
-            return _return_to(state, self.construct(self._callees.class_made_by(call), {state}))
+            return _return_to(state, self.construct(self._graph.class_made_by(call), {state}))
         if call.opcode == op.DELETE:
-            functions, ended, held = self._callees.methods_named("delete"), {state}, [False]
+            functions, ended, held = self._graph.methods_named("delete"), {state}, [False]
         else:
             is_on_subject = call.opcode == op.CALL_METHOD and held[0]
-            functions = self._callees.callees(
-                call, self._subject.class_key if is_on_subject else ""
-            )
+            functions = self._graph.callees(call, self._subject.class_key if is_on_subject else "")
             ended = set() if functions else {state}
         for function in functions:
             if name := native_name(function):
@@ -364,7 +355,7 @@ class StoreTracer:
         return ended
 
     def function(self, function: Function, state: PathState, held: Sequence[bool] = ()) -> States:
-        routine = self._callees.routine(function)
+        routine = self._graph.routine(function)
         return _return_to(state, self._summarise(function.key, routine, state, held))
 
     def _summarise(

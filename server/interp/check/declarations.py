@@ -19,6 +19,7 @@ from oris.server.interp.check.program import (
     is_instance_key,
     visible_names,
 )
+from oris.server.interp.check.statements import missing_value_error
 from oris.server.interp.check.type_names import resolve_class, resolve_type
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
@@ -233,13 +234,10 @@ class _Declarer:
         if receiver is not None and receiver.kind != "class":
             raise CompileError(node.span, f"{receiver} can be given methods, but not attributes")
         if written.initialiser is None and (written.const or written.type is None):
-            raise CompileError(
-                node.span, f"'{written.name}' needs a value: it is a 'def' or a 'const'"
-            )
+            raise missing_value_error(written)
         name = LIBRARY_PREFIX + written.name if node.span.source.library else written.name
-        variable = Variable(
-            owner, name, resolve_type(program, written.type) if written.type else VOID, node
-        )
+        type = resolve_type(program, written.type) if written.type else VOID
+        variable = Variable(owner, name, type, node)
         old = program.variable(variable.key)
         if old is not None and id(old.node) in self.changes.declared:
             self.require_other_file(old.node, node, variable.key)
@@ -260,9 +258,8 @@ class _Declarer:
             del program.writable_members(program.variables, owner)[name]
             self.changes.declared.pop(id(variable.node), None)
         else:
-            own = visible_names(program.functions, (owner,)) + visible_names(
-                program.variables, (owner,)
-            )
+            own = visible_names(program.functions, (owner,))
+            own += visible_names(program.variables, (owner,))
             if name in own:
                 raise CompileError(node.span, f"the library's '{full_name(key)}' cannot be removed")
             if not owner and (name in program.enums or program.class_key(name, False)):

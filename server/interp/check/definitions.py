@@ -59,29 +59,27 @@ def _native_call(
 ) -> typed.Statement:
     span = function.node.span
     overloads = _natives_named(program, written)
-    native = next(
-        (each for each in overloads if each.signature == function.signature), overloads[-1]
-    )
+    matching = (each for each in overloads if each.signature == function.signature)
+    native = next(matching, overloads[-1])
     receiver = native.receiver
     fits = receiver is None or (this is not None and program.is_subtype(this.type, receiver))
     if native.signature != function.signature or not fits:
         raise CompileError(written.span, f"'{function}' cannot be bound to '{native}'")
     given = [this, *parameters] if receiver and this else parameters
     arguments = tuple(typed.LocalRef(each.type, span, each) for each in given)
-    return typed.Return(
-        span, calls.direct_call(program, native.key, native.signature, arguments, span)
-    )
+    call = calls.direct_call(program, native.key, native.signature, arguments, span)
+    return typed.Return(span, call)
 
 
 def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
     """With its overloads. The last part of a name is enough if no other native has it."""
     name = str(written.value)
     public: dict[str, list[Function]] = {}
-    for registered, (owner, filed) in program.natives.items():
-        if not filed.startswith(LIBRARY_PREFIX + "_"):
+    for registered, (owner, mangled) in program.natives.items():
+        if not mangled.startswith(LIBRARY_PREFIX + "_"):
             stem, _, last = registered.rpartition(".")
             overloads = public.setdefault(stem if last.isdigit() else registered, [])
-            overloads.append(program.functions[owner][filed])
+            overloads.append(program.functions[owner][mangled])
     by_last_name = [each for each in public if each.rpartition(".")[2] == name]
     name = by_last_name[0] if len(by_last_name) == 1 else name
     if name not in public:
@@ -124,11 +122,9 @@ def initialiser_routine(program: Program, variable: Variable) -> tuple[typed.Rou
 
 
 def block_routine(program: Program, block: tree.TopBlock, owner: str) -> typed.Routine:
-    keyword = "execute" if block.is_execute else "start"
+    name = full_name((owner, "execute" if block.is_execute else "start"))
     checker = checker_for(program, owner, has_this=bool(owner))
-    return replace(
-        checker.routine(full_name((owner, keyword)), [], VOID, block.body), is_block=True
-    )
+    return replace(checker.routine(name, [], VOID, block.body), is_block=True)
 
 
 def expression_routine(program: Program, node: tree.Expression, owner: str) -> typed.Routine:

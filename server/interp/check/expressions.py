@@ -96,9 +96,8 @@ class ExpressionChecker(Scope):
             return found
         program, name, owners = self.program, node.name, (*self.owners, "")
         known = [each for block in self.blocks for each in block]
-        hint = did_you_mean(
-            name, [*known, *visible_names(program.variables, owners), *program.enums]
-        )
+        known += [*visible_names(program.variables, owners), *program.enums]
+        hint = did_you_mean(name, known)
         enums = [enum for enum, each in program.enums.items() if name in each.values]
         if enums:
             hint = f"did you mean '{enums[0]}.{name}'?"
@@ -120,9 +119,8 @@ class ExpressionChecker(Scope):
     def enum_value(self, enum: str, name: str, node: tree.Expression) -> typed.Expression:
         values = self.program.enums[enum].values
         if name not in values:
-            raise CompileError(
-                node.span, f"{enum} has no value '{name}'", did_you_mean(name, values)
-            )
+            hint = did_you_mean(name, values)
+            raise CompileError(node.span, f"{enum} has no value '{name}'", hint)
         return typed.Constant(types.enum_type(enum), node.span, values.index(name))
 
     def scoped(self, node: tree.Scoped) -> typed.Expression:
@@ -136,9 +134,8 @@ class ExpressionChecker(Scope):
             as_class = typed.Constant(types.class_type(key), node.span, None)
             raise calls.no_member_error(self, as_class, node.name, node.span, "attribute")
         if not variable.is_global and key not in self.owners:
-            raise CompileError(
-                node.span, f"'{node.span.text}' is not static: each instance has its own"
-            )
+            message = f"'{node.span.text}' is not static: each instance has its own"
+            raise CompileError(node.span, message)
         return self.variable(variable, node.span)
 
     def access(self, node: tree.Access) -> typed.Expression:
@@ -157,13 +154,10 @@ class ExpressionChecker(Scope):
         elif variable := self.program.find_variable(
             self.owners_of(target), name, node.span.source.library
         ):
-            if variable.is_global and not isinstance(
-                written, tree.Name | tree.This | tree.InstanceName
-            ):
-                hint = f"write {target.type}::{name}"
-                raise CompileError(
-                    node.name_span, f"'{name}' is static, and needs no instance", hint
-                )
+            is_simple = isinstance(written, tree.Name | tree.This | tree.InstanceName)
+            if variable.is_global and not is_simple:
+                message = f"'{name}' is static, and needs no instance"
+                raise CompileError(node.name_span, message, f"write {target.type}::{name}")
             return self.variable(variable, node.span, must_exist(target))
         raise calls.no_member_error(self, target, name, node.name_span, "attribute")
 
@@ -191,9 +185,8 @@ class ExpressionChecker(Scope):
                 hint = "give it to a variable whose type is written, as in: int[] a = [];"
                 raise CompileError(node.span, "this array's type is not known", hint)
         converted = tuple(self.convert(item, element, "an element") for item in items)
-        return typed.MakeArray(
-            check_depth(types.array_of(element), node.span), node.span, converted
-        )
+        array_type = check_depth(types.array_of(element), node.span)
+        return typed.MakeArray(array_type, node.span, converted)
 
     def conditional(self, node: tree.Conditional, expected: Type | None) -> typed.Expression:
         condition = self.condition(node.condition)

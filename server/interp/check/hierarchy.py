@@ -75,9 +75,8 @@ def check_members(program: Program, owner: str, new: set[int]) -> None:
     for callback in callbacks:
         override = methods.get(demangle(callback.name))
         if override and override.signature != callback.signature:
-            raise CompileError(
-                override.node.span, f"'{override}' must have the types of '{callback}'"
-            )
+            message = f"'{override}' must have the types of '{callback}'"
+            raise CompileError(override.node.span, message)
     attributes: dict[str, Variable] = {}
     for attribute in program.attributes(owner):
         first = attributes.setdefault(attribute.name, attribute)
@@ -87,6 +86,5 @@ def check_members(program: Program, owner: str, new: set[int]) -> None:
                 f"{full_name(this.key)} is {this.type}, "
                 f"but {full_name(that.key)} at {that.node.span} is {that.type}"
             )
-            raise CompileError(
-                this.node.span, message, f"{demangle(owner)} has them as one attribute"
-            )
+            hint = f"{demangle(owner)} has them as one attribute"
+            raise CompileError(this.node.span, message, hint)

@@ -62,15 +62,15 @@ def _overloaded(
     left: typed.Expression,
     right: typed.Expression,
     span: Span,
-    has_meaning: bool,
+    has_built_in: bool,
 ) -> typed.Expression | None:
     """Where the operator has a meaning already, it keeps it for what the method does not take."""
     receiver, methods = calls.find_methods(scope, left, f"operator{operator}", span)
     if not methods and operator == "!=":
-        equal = _overloaded(scope, "==", left, right, span, has_meaning)
+        equal = _overloaded(scope, "==", left, right, span, has_built_in)
         return equal and typed.Not(BOOL, span, scope.convert(equal, BOOL, "'!='"))
     if not methods or (
-        has_meaning and not scope.try_convert(right, *methods[0].signature.parameters)
+        has_built_in and not scope.try_convert(right, *methods[0].signature.parameters)
     ):
         return None
     return calls.invoke(scope, methods, receiver, [right], span)
@@ -96,14 +96,13 @@ def _arithmetic(
     if first.kind == "vector" and first is second and operator in _ON_VECTORS:
         return typed.Operation(first, span, _ON_VECTORS[operator], (left, right), first.width)
     if first.kind == "vector" and is_number(second) and operator in _SCALING:
-        return typed.Operation(
-            first, span, _SCALING[operator], (left, as_float(right)), first.width
-        )
+        operands = left, as_float(right)
+        return typed.Operation(first, span, _SCALING[operator], operands, first.width)
     if is_number(first) and second.kind == "vector" and operator == "*":
-        steps = LetBuilder()
-        factor = steps.bind(as_float(left))
+        let = LetBuilder()
+        factor = let.bind(as_float(left))
         product = typed.Operation(second, span, op.MULTIPLY_VECTOR, (right, factor), second.width)
-        return steps.finish(product)
+        return let.finish(product)
     return None
 
 
@@ -115,21 +114,16 @@ def _equality(
         return None
     equal: typed.Expression
     if type.kind == "vector":
-        steps = LetBuilder()
-        left, right = steps.bind(left), steps.bind(right)
-        equal, *others = [
-            typed.Compare(
-                BOOL,
-                span,
-                op.JUMP_EQUAL_FLOAT,
-                typed.Component(FLOAT, span, left, axis),
-                typed.Component(FLOAT, span, right, axis),
-            )
+        let = LetBuilder()
+        left, right = let.bind(left), let.bind(right)
+        pairs = [
+            (typed.Component(FLOAT, span, left, axis), typed.Component(FLOAT, span, right, axis))
             for axis in range(type.width)
         ]
+        equal, *others = [typed.Compare(BOOL, span, op.JUMP_EQUAL_FLOAT, *pair) for pair in pairs]
         for other in others:
             equal = typed.Logical(BOOL, span, True, equal, other)
-        equal = steps.finish(equal)
+        equal = let.finish(equal)
     elif type is FLOAT:
         equal = typed.Compare(BOOL, span, op.JUMP_EQUAL_FLOAT, as_float(left), as_float(right))
     else:
@@ -148,9 +142,8 @@ def _ordering(
     if first is second and first.kind in ("int", "enum", "string"):
         opcode = op.JUMP_LESS_STRING if first is STRING else op.JUMP_LESS_INT
         if operator.endswith("="):
-            return typed.Not(
-                BOOL, span, typed.Compare(BOOL, span, opcode, left, right, not greater)
-            )
+            opposite = typed.Compare(BOOL, span, opcode, left, right, not greater)
+            return typed.Not(BOOL, span, opposite)
         return typed.Compare(BOOL, span, opcode, left, right, greater)
     if is_number(first) and is_number(second):
         # Not the negation of the opposite test, since every comparison with nan is false.
@@ -171,9 +164,8 @@ def unary(scope: Scope, operator: str, operand: typed.Expression, span: Span) ->
             wraps = type is INT and operand.value == ~MAX_INT
             return typed.Constant(type, span, operand.value if wraps else -operand.value)
         if type is INT:
-            return typed.Operation(
-                INT, span, op.SUBTRACT_INT, (typed.Constant(INT, span, 0), operand)
-            )
+            zero = typed.Constant(INT, span, 0)
+            return typed.Operation(INT, span, op.SUBTRACT_INT, (zero, operand))
         if is_number(type):
             return typed.Operation(FLOAT, span, op.NEGATE_FLOAT, (as_float(operand),))
         if type.kind == "vector":
@@ -188,9 +180,8 @@ def unary(scope: Scope, operator: str, operand: typed.Expression, span: Span) ->
 def cast(scope: Scope, type: Type, operand: typed.Expression, span: Span) -> typed.Expression:
     source = operand.type
     if type.kind == "class" == source.kind:
-        return typed.Operation(
-            type, span, op.CAST, (operand,), scope.program.numbers.layout(type.name)
-        )
+        layout = scope.program.numbers.layout(type.name)
+        return typed.Operation(type, span, op.CAST, (operand,), layout)
     if type is INT and source.kind in ("int", "bool", "enum"):
         return typed.Operation(INT, span, op.MOVE_INT, (operand,))
     if type is INT and is_number(source):

@@ -143,8 +143,8 @@ class Program:
             for table, contents in before.values():
                 table.clear()
                 table.update(contents)
-            for register, count in counts:
-                register.truncate(count)
+            for numbers, count in counts:
+                numbers.truncate(count)
             raise
         finally:
             self._undo_log = None
@@ -215,13 +215,13 @@ class Program:
         self, owners: tuple[str, ...], name: str, in_library: bool
     ) -> list[Function]:
         """The program's nearest definition, or else the library's with its overloads."""
-        for filed in _mangled_names(name, in_library):
+        for mangled in _mangled_names(name, in_library):
             for owner in owners:
                 table = self.functions.get(owner, {})
                 overloads = []
-                while filed in table:
-                    overloads.append(table[filed])
-                    filed += OVERLOAD_SUFFIX
+                while mangled in table:
+                    overloads.append(table[mangled])
+                    mangled += OVERLOAD_SUFFIX
                 if overloads:
                     return overloads
         return []
@@ -229,9 +229,9 @@ class Program:
     def find_variable(
         self, owners: tuple[str, ...], name: str, in_library: bool
     ) -> Variable | None:
-        for filed in _mangled_names(name, in_library):
+        for mangled in _mangled_names(name, in_library):
             for owner in owners:
-                if variable := self.variable((owner, filed)):
+                if variable := self.variable((owner, mangled)):
                     return variable
         return None
 

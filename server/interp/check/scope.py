@@ -73,9 +73,9 @@ class Scope:
     def find_local(self, name: str) -> typed.Local | None:
         for depth in reversed(range(len(self.blocks))):
             if local := self.blocks[depth].get(name):
-                for outside, copied in self.captures:
+                for outside, captured in self.captures:
                     if depth < outside:
-                        copied[local] = None
+                        captured[local] = None
                 return local
         return None
 
@@ -173,11 +173,7 @@ class Scope:
             return "a bounded number starts with its range: bounded(value, low, high)"
         if expected is STRING:
             return "format(...) gives any value as text"
-        if (
-            found is not NONE_TYPE
-            and expected.kind == "class"
-            and self.program.is_subtype(expected, found)
-        ):
+        if expected.kind == "class" and self.program.is_subtype(expected, found):
             return f"({expected}) casts it, and gives NONE if it is no {expected}"
         if found.kind == "array" == expected.kind:
             return "arrays are shared, so their element types must be the same"
@@ -224,8 +220,8 @@ def zero_expression(type: Type, span: Span) -> typed.Expression:
         return typed.Operation(type, span, op.NEW_CONTAINER, (), type)
     if type.width > 1:
         return typed.MakeVector(type, span, (typed.Constant(FLOAT, span, 0.0),) * type.width)
-    blanks: dict[str, float | str | None] = {"float": 0.0, "string": "", "class": None}
-    return typed.Constant(type, span, blanks.get(type.kind, 0))
+    zeros: dict[str, float | str | None] = {"float": 0.0, "string": "", "class": None}
+    return typed.Constant(type, span, zeros.get(type.kind, 0))
 
 
 def must_exist(value: typed.Expression) -> typed.Expression:
@@ -252,8 +248,5 @@ class LetBuilder:
         self.bindings.append((None, effect))
 
     def finish(self, result: typed.Expression) -> typed.Expression:
-        return (
-            typed.Let(result.type, result.span, tuple(self.bindings), result)
-            if self.bindings
-            else result
-        )
+        bindings = tuple(self.bindings)
+        return typed.Let(result.type, result.span, bindings, result) if bindings else result

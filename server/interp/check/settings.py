@@ -32,16 +32,15 @@ def resolve_setting(program: Program, setting: VariableSetting) -> tuple[str, Va
     owners = program.owners(owner)
     variable = program.find_variable(owners, name, in_library=False)
     if variable is None or variable.node.span.source.library:
-        hint = did_you_mean(
-            name, [each for key in owners for each in program.variables.get(key, ())]
-        )
+        known = [each for key in owners for each in program.variables.get(key, ())]
+        hint = did_you_mean(name, known)
         holders = [key for key in program.classes if program.variable((key, name))]
         if holders and not owner:
             hint = f"did you mean '{holders[0]}.{name}'?"
         what = f"{class_name} has no attribute" if owner else "there is no global"
         raise CompileError(setting.span, f"{what} '{name}'", hint)
 
-    def named(word: str, type: Type) -> object:
+    def resolve_name(word: str, type: Type) -> object:
         if type.kind == "enum":
             return parse_enum(word, type, program.enums[type.name].values)
         if word != "NONE":
@@ -49,7 +48,9 @@ def resolve_setting(program: Program, setting: VariableSetting) -> tuple[str, Va
         return None
 
     try:
-        parse_value(setting.text, FLOAT if variable.type is BOUNDED else variable.type, named)
+        parse_value(
+            setting.text, FLOAT if variable.type is BOUNDED else variable.type, resolve_name
+        )
     except Fault as fault:
         raise CompileError(setting.span, f"cannot set '{setting.name}': {fault}") from None
     return variable.owner if variable.is_global else owner, variable

@@ -41,9 +41,8 @@ class Checker(ExpressionChecker):
                 raise CompileError(body.closing, f"'{name}' can end without returning {result}")
             # A call under way may meet a value that its switch's enum has gained since.
             statements.append(fail_statement(f"'{name}' ended without returning", body.closing))
-        return self.finish(
-            name, parameters, result, typed.Block(body.span, tuple(statements)), body.closing
-        )
+        block = typed.Block(body.span, tuple(statements))
+        return self.finish(name, parameters, result, block, body.closing)
 
     def finish(
         self,
@@ -63,10 +62,10 @@ class Checker(ExpressionChecker):
         self.result, self.targets, self.in_constructor = VOID, [], False
         self.captures.append((len(self.blocks), {}))
         body = self.statement(node.body)
-        _, copied = self.captures.pop()
+        _, captured = self.captures.pop()
         self.result, self.targets, self.reachable, self.in_constructor = outer
         name = f"start in {self.routine_name}" if self.routine_name else "start"
-        routine = self.finish(name, [*copied], VOID, body, node.body.closing)
+        routine = self.finish(name, [*captured], VOID, body, node.body.closing)
         return typed.Start(INT, node.span, replace(routine, is_block=True))
 
     def statement(self, node: tree.Statement) -> typed.Statement:
@@ -98,9 +97,8 @@ class Checker(ExpressionChecker):
                 target = self.value(node.target)
                 if target.type.kind != "class":
                     hint = "strings, arrays and maps need no care"
-                    raise CompileError(
-                        node.target.span, f"only an instance is deleted, not {target.type}", hint
-                    )
+                    message = f"only an instance is deleted, not {target.type}"
+                    raise CompileError(node.target.span, message, hint)
                 return typed.Evaluate(span, typed.Call(VOID, span, op.DELETE, 0, (target,)))
             case tree.Execute():
                 return typed.Execute(span, self.statement(node.body))
@@ -119,17 +117,14 @@ class Checker(ExpressionChecker):
     def initial_value(self, node: tree.Declarator, type: Type | None) -> typed.Expression:
         if node.initialiser is None:
             if type is None or node.const:
-                raise CompileError(
-                    node.span, f"'{node.name}' needs a value: it is a 'def' or a 'const'"
-                )
+                raise missing_value_error(node)
             return zero_expression(type, node.span)
         if type is not None:
             return self.value_as(node.initialiser, type, f"'{node.name}'")
         value = self.value(node.initialiser)
         if value.type is NONE_TYPE:
-            raise CompileError(
-                node.initialiser.span, "NONE does not tell the type", "write the class"
-            )
+            hint = "write the class"
+            raise CompileError(node.initialiser.span, "NONE does not tell the type", hint)
         return value
 
     def local(self, node: tree.Declarator) -> tuple[typed.Local, typed.Expression]:
@@ -138,13 +133,13 @@ class Checker(ExpressionChecker):
         return self.define(node.name, written or value.type, node.span, node.const), value
 
     def if_chain(self, node: tree.If) -> typed.Statement:
-        entered, leaves = self.reachable, False
+        entered, falls_out = self.reachable, False
         branches = []
         for condition, body in node.branches:
             branches.append((self.condition(condition), self.body(body)))
-            leaves, self.reachable = leaves or self.reachable, entered
+            falls_out, self.reachable = falls_out or self.reachable, entered
         otherwise = self.body(node.otherwise) if node.otherwise else None
-        self.reachable |= leaves
+        self.reachable |= falls_out
         return typed.If(node.span, tuple(branches), otherwise)
 
     def loop_body(self, node: tree.Statement) -> tuple[typed.Statement, _JumpTarget]:
@@ -161,22 +156,19 @@ class Checker(ExpressionChecker):
         endless = isinstance(condition, typed.Constant) and condition.value is True
         tested = entered if node.tests_first else self.reachable or target.continued
         self.reachable = target.broken or (tested and not endless)
-        return typed.Block(
-            span, (*setup, typed.Loop(span, condition, step, body, node.tests_first))
-        )
+        loop = typed.Loop(span, condition, step, body, node.tests_first)
+        return typed.Block(span, (*setup, loop))
 
     def for_each(self, node: tree.ForEach) -> typed.Statement:
         span, entered, variable = node.span, self.reachable, node.variable
         written = self.type(variable.type) if variable.type else None
         items = self.value(node.items)
         if items.type.kind != "array":
-            hint = {"map": "walk its keys()", "string": 'walk its split("")'}.get(
-                items.type.kind, ""
-            )
+            hints = {"map": "walk its keys()", "string": 'walk its split("")'}
+            hint = hints.get(items.type.kind, "")
             raise CompileError(node.items.span, f"'for' walks an array, found {items.type}", hint)
-        if not (
-            isinstance(items, typed.MakeArray) or (isinstance(items, typed.Call) and items.fresh)
-        ):
+        is_fresh = isinstance(items, typed.Call) and items.fresh
+        if not (is_fresh or isinstance(items, typed.MakeArray)):
             items = typed.Operation(items.type, span, op.COPY, (items,))
         element = typed.Local("", items.type.element)
         type = written or element.type
@@ -222,12 +214,9 @@ class Checker(ExpressionChecker):
         if enum and isinstance(node, tree.Name) and node.name in enum.values:
             return self.enum_value(type.name, node.name, node)
         label = self.value_as(node, type, "a case")
-        named = isinstance(label, typed.Global | typed.Attribute) and label.const
-        if not (
-            named
-            or isinstance(label, typed.Constant)
-            or (isinstance(label, typed.LocalRef) and label.local.const)
-        ):
+        named = label.local if isinstance(label, typed.LocalRef) else label
+        const = isinstance(named, typed.Local | typed.Global | typed.Attribute) and named.const
+        if not (const or isinstance(label, typed.Constant)):
             raise CompileError(node.span, "a case is a literal, an enum's value or a const")
         return label
 
@@ -259,6 +248,9 @@ class Checker(ExpressionChecker):
 
 
 def fail_statement(message: str, span: Span) -> typed.Statement:
-    return typed.Evaluate(
-        span, typed.Operation(VOID, span, op.FAIL, (typed.Constant(STRING, span, message),))
-    )
+    text = typed.Constant(STRING, span, message)
+    return typed.Evaluate(span, typed.Operation(VOID, span, op.FAIL, (text,)))
+
+
+def missing_value_error(node: tree.Declarator) -> CompileError:
+    return CompileError(node.span, f"'{node.name}' needs a value: it is a 'def' or a 'const'")

@@ -52,12 +52,9 @@ def builder(
     parameters = [typed.Local("", type) for type in given]
     body = _initialisers(program, class_key, this, presets or {})
     for constructor in _constructors_to_run(program, class_key):
-        arguments: list[calls.Argument] = (
-            [*fixed, *map(_read, parameters)] if constructor is own else []
-        )
-        body.append(
-            _evaluate(calls.invoke(Checker(program), [constructor], _read(this), arguments, _SPAN))
-        )
+        arguments = [*fixed, *map(_read, parameters)] if constructor is own else []
+        call = calls.invoke(Checker(program), [constructor], _read(this), arguments, _SPAN)
+        body.append(_evaluate(call))
     body.append(_evaluate(typed.Operation(VOID, _SPAN, op.ACTIVATE, (_read(this),))))
     return _routine(full_name((class_key, "new")), [this, *parameters], body, removes_this=True)
 
@@ -70,10 +67,10 @@ def _constructors_to_run(program: Program, class_key: str) -> list[Function]:
     for key in program.owners(class_key):
         constructor = program.own_constructor(key)
         if constructor is not None:
-            by_itself = key not in called and (constructor is own or all(constructor.defaults))
-            if by_itself:
+            is_implicit = key not in called and (constructor is own or all(constructor.defaults))
+            if is_implicit:
                 to_run.append(constructor)
-            if by_itself or key in called:
+            if is_implicit or key in called:
                 called |= program.compiled[constructor.key].constructors_called
     return to_run[::-1]
 
@@ -84,9 +81,8 @@ def attribute_initialiser(
     """Initialises the attributes that a live instance has just gained, if any needs it."""
     this = _this(class_key)
     body = _initialisers(program, class_key, this, {}, names)
-    return (
-        _routine(full_name((class_key, "new")), [this], body, removes_this=False) if body else None
-    )
+    name = full_name((class_key, "new"))
+    return _routine(name, [this], body, removes_this=False) if body else None
 
 
 def _initialisers(
@@ -102,9 +98,9 @@ def _initialisers(
         name = demangle(attribute.name)
         if only is None or name in only:
             # A setting for a class stands in for its own initialiser and for its bases'.
-            heirs = ancestors[: ancestors.index(attribute.owner) + 1]
+            overriders = ancestors[: ancestors.index(attribute.owner) + 1]
             settings = [
-                program.settings[key, name] for key in heirs if (key, name) in program.settings
+                program.settings[key, name] for key in overriders if (key, name) in program.settings
             ]
             setting = presets.get(name, settings[0] if settings else None)
             checker = Checker(program, attribute.owner, this)
@@ -117,18 +113,15 @@ def destructor(class_key: str, destructors: list[int]) -> typed.Routine:
     """Calls each of these selectors. One that fails fails the caller, but only after the others."""
     this, left = _this(class_key), typed.Local("", INT)
     count_down = typed.Operation(INT, _SPAN, op.ADD_SMALL, (_read(left),), -1)
-    body: list[typed.Statement] = [
-        typed.Declare(_SPAN, ((left, typed.Constant(INT, _SPAN, len(destructors))),))
-    ]
+    count = typed.Constant(INT, _SPAN, len(destructors))
+    body: list[typed.Statement] = [typed.Declare(_SPAN, ((left, count),))]
     for selector in destructors:
         call = typed.Call(VOID, _SPAN, op.CALL_METHOD, selector, (_read(this),))
-        body.append(
-            typed.Attempt(_SPAN, _evaluate(call, typed.Assign(INT, _SPAN, _read(left), count_down)))
-        )
+        succeeded = typed.Assign(INT, _SPAN, _read(left), count_down)
+        body.append(typed.Attempt(_SPAN, _evaluate(call, succeeded)))
     body.append(_evaluate(typed.Operation(VOID, _SPAN, op.REMOVE, (_read(this),))))
-    any_left = typed.Compare(
-        BOOL, _SPAN, op.JUMP_LESS_INT, typed.Constant(INT, _SPAN, 0), _read(left)
-    )
+    zero = typed.Constant(INT, _SPAN, 0)
+    any_left = typed.Compare(BOOL, _SPAN, op.JUMP_LESS_INT, zero, _read(left))
     message = f"the {demangle(class_key)} is deleted, but its destructor failed"
     body.append(typed.If(_SPAN, ((any_left, fail_statement(message, _SPAN)),), None))
     return _routine(full_name((class_key, "delete")), [this], body, removes_this=True)
@@ -159,9 +152,8 @@ def watched_native(
     key, arguments = (native.owner, bare_name), tuple(map(_read, parameters))
     call = calls.direct_call(program, key, native.signature, arguments, _SPAN)
     subject = [each for each in parameters if each.type.kind == "class"][argument]
-    return _between_links(
-        program, full_name(native.key), parameters, call.type, subject, attribute, call
-    )
+    name = full_name(native.key)
+    return _between_links(program, name, parameters, call.type, subject, attribute, call)
 
 
 def _between_links(
@@ -174,11 +166,11 @@ def _between_links(
     assignment: typed.Expression,
 ) -> typed.Routine:
     def notify(after: bool) -> typed.Expression:
-        told = typed.Constant(STRING, _SPAN, attribute), typed.Constant(BOOL, _SPAN, after)
-        return calls.library_call(program, "_notify", (_read(subject), *told), _SPAN)
+        details = typed.Constant(STRING, _SPAN, attribute), typed.Constant(BOOL, _SPAN, after)
+        return calls.library_call(program, "_notify", (_read(subject), *details), _SPAN)
 
-    kept = None if result is VOID else typed.Local("", result)
-    steps = (None, notify(after=False)), (kept, assignment), (None, notify(after=True))
-    value = _read(kept) if kept else typed.Constant(VOID, _SPAN, None)
-    body = typed.Return(_SPAN, typed.Let(result, _SPAN, steps, value))
+    saved = None if result is VOID else typed.Local("", result)
+    bindings = (None, notify(after=False)), (saved, assignment), (None, notify(after=True))
+    value = _read(saved) if saved else typed.Constant(VOID, _SPAN, None)
+    body = typed.Return(_SPAN, typed.Let(result, _SPAN, bindings, value))
     return typed.Routine(name, tuple(parameters), result, body, _SPAN)

@@ -45,23 +45,15 @@ class Assembler:
         if self.address >= MAX_WIDE_OPERAND or (isinstance(d, int) and d > MAX_WIDE_OPERAND):
             raise CompileError(span, "this code is too large", "split it into several functions")
         site = self.sites[-1] if self.sites else None
-        if (
-            opcode in _FUSED_MOVES
-            and site
-            and site.line == span.line
-            and self._last_label < self.address
-        ):
+        if site is not None and site.line != span.line:
+            site = None
+        if opcode in _FUSED_MOVES and site and self._last_label < self.address:
             last_opcode, target, source, _, _ = self.instructions[-1]
             if (last_opcode, target + 1) == (opcode, a):
                 self.instructions[-1] = _FUSED_MOVES[opcode], target, source, b, 0
                 return
-        live = self.live_refs
-        if site is None or (site.source, site.line, site.live_refs) != (
-            span.source,
-            span.line,
-            live,
-        ):
-            site = Site(span.source, span.line, span.source.library, live)
+        if site is None or site.source is not span.source or site.live_refs != self.live_refs:
+            site = Site(span.source, span.line, span.source.library, self.live_refs)
         self.sites.append(site)
         self.instructions.append((opcode, a, b, c, d))
         self.span = span

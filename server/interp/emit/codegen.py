@@ -17,20 +17,20 @@ _RETURN = (op.RETURN_INT, op.RETURN_FLOATS, op.RETURN_REF)  # By register file.
 
 
 def generate(routine: typed.Routine) -> Code:
-    generator = _StatementEmitter(routine.body.span)
+    emitter = _StatementEmitter(routine.body.span)
     for parameter in routine.parameters:
-        register = generator.allocate(parameter.type)
-        generator.registers[parameter] = generator.mark_live(parameter.type, register)
-        generator.name_local(parameter.name, parameter.type, register)
-    with generator.temporaries():
-        generator.allocate(routine.result)
-    generator.statement(routine.body)
-    generator.emit(routine.end, op.RETURN)
+        register = emitter.allocate(parameter.type)
+        emitter.registers[parameter] = emitter.mark_live(parameter.type, register)
+        emitter.name_local(parameter.name, parameter.type, register)
+    with emitter.temporaries():
+        emitter.allocate(routine.result)
+    emitter.statement(routine.body)
+    emitter.emit(routine.end, op.RETURN)
     code = Code(routine.name, [parameter.type for parameter in routine.parameters], routine.result)
     code.has_this = routine.has_this
     code.removes_this = routine.removes_this
     code.is_block = routine.is_block
-    return generator.finish(code)
+    return emitter.finish(code)
 
 
 class _Exit(NamedTuple):
@@ -62,8 +62,8 @@ class _StatementEmitter(ExpressionEmitter):
                         self.statement(statement)
             case typed.If():
                 self.if_chain(node)
-            case typed.Loop() if counting := peephole.match_counted_loop(node):
-                self.counted_loop(node, counting)
+            case typed.Loop() if counted := peephole.match_counted_loop(node):
+                self.counted_loop(node, counted)
             case typed.Loop():
                 self.loop(node)
             case typed.ForEach():
@@ -112,15 +112,15 @@ class _StatementEmitter(ExpressionEmitter):
             self.bind(test)
             self.branch(node.condition, True, top)
 
-    def counted_loop(self, node: typed.Loop, counting: peephole.CountedLoop) -> None:
-        top, counter = Label(), self.registers[counting.counter]
+    def counted_loop(self, node: typed.Loop, counted: peephole.CountedLoop) -> None:
+        top, counter = Label(), self.registers[counted.counter]
         with self.temporaries(), self.exit_to(self.breaks):
-            limit = self.value(counting.limit)
+            limit = self.value(counted.limit)
             self.branch(node.condition, False, self.breaks[-1].label)
             self.bind(top)
             with self.exit_to(self.continues):
                 self.statement(node.body)
-            self.emit(node.span, op.COUNT, counter, limit, counting.inclusive, top)
+            self.emit(node.span, op.COUNT, counter, limit, counted.inclusive, top)
 
     def for_each(self, node: typed.ForEach) -> None:
         top, test, span, type = Label(), Label(), node.span, node.item.type

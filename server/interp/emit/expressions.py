@@ -47,7 +47,7 @@ class ExpressionEmitter(Assembler):
         """Left to right: a local is copied if a later operand may assign it."""
         return [
             self.into(node, None)
-            if isinstance(node, typed.LocalRef | typed.Component)
+            if isinstance(node, peephole.IN_REGISTERS)
             and peephole.assigns_a_local(nodes[index + 1 :])
             else self.value(node)
             for index, node in enumerate(nodes)
@@ -68,29 +68,27 @@ class ExpressionEmitter(Assembler):
         for local, value in node.bindings:
             if local is None:
                 self.discard(value)
-            elif may_share:
-                self.registers[local] = self.value(value)
             else:
-                self.registers[local] = self.into(value, None)
+                self.registers[local] = self.value(value) if may_share else self.into(value, None)
 
     def into(self, node: typed.Expression, target: int | None) -> int:
         """Puts the value in `target`, which is written last, or else on top of the stack."""
         span, type = node.span, node.type
-        home = self.tops[type.file] if target is None else target
+        dest = self.tops[type.file] if target is None else target
         with self.temporaries():
             if (instruction := self.single_instruction(node)) is not None:
                 opcode, b, c, d = instruction
-                self.emit(span, opcode, home, b, c, d)
+                self.emit(span, opcode, dest, b, c, d)
             elif isinstance(node, typed.Conditional):
-                self.conditional(node.condition, node.then, node.otherwise, home)
+                self.conditional(node.condition, node.then, node.otherwise, dest)
             elif isinstance(node, typed.Compare | typed.Not | typed.Logical):
                 yes, no = (typed.Constant(type, span, truth) for truth in (True, False))
-                self.conditional(node, yes, no, home)
+                self.conditional(node, yes, no, dest)
             elif not isinstance(node, typed.UninitialisedThis):
-                self.move(span, type, home, self.compute(node))
+                self.move(span, type, dest, self.compute(node))
         if target is None:
             self.allocate(type)
-        return home if isinstance(node, typed.UninitialisedThis) else self.mark_live(type, home)
+        return dest if isinstance(node, typed.UninitialisedThis) else self.mark_live(type, dest)
 
     def single_instruction(self, node: typed.Expression) -> tuple[int, int, int, int] | None:
         """For a value that one instruction makes: its opcode, b, c and d, with the operands
@@ -101,18 +99,14 @@ class ExpressionEmitter(Assembler):
             case typed.Constant() if node.type is not VOID:
                 opcode, d = self.load(node)
                 return opcode, 0, 0, d
-            case typed.Operation() if short := peephole.match_constant_operation(node):
-                assert isinstance(short.constant, float)
-                operand = self.value(short.operand)
-                return short.opcode, operand, 0, self.float_constant(short.constant)
+            case typed.Operation() if form := peephole.match_constant_operation(node):
+                assert isinstance(form.constant, float)
+                operand = self.value(form.operand)
+                return form.opcode, operand, 0, self.float_constant(form.constant)
             case typed.Operation():
                 b, c, *_ = *self.operands(*node.operands), node.c, 0
-                return (
-                    node.opcode,
-                    b,
-                    c,
-                    node.d if isinstance(node.d, int) else self.constant(node.d),
-                )
+                d = node.d if isinstance(node.d, int) else self.constant(node.d)
+                return node.opcode, b, c, d
             case typed.Attribute():
                 return _GET[file], self.value(node.target), width, node.member
             case typed.Global():
@@ -146,10 +140,9 @@ class ExpressionEmitter(Assembler):
             case typed.Call():
                 return self.call(span, type, node.opcode, node.number, node.arguments)
             case typed.Start(routine=routine):
-                copied = [typed.LocalRef(local.type, span, local) for local in routine.parameters]
-                return self.call(
-                    span, type, op.START, self.constant(self.nested_code(routine)), copied
-                )
+                captured = [typed.LocalRef(local.type, span, local) for local in routine.parameters]
+                block = self.constant(self.nested_code(routine))
+                return self.call(span, type, op.START, block, captured)
             case typed.Assign():
                 return self.assign(node)
             case typed.Let():
@@ -180,16 +173,16 @@ class ExpressionEmitter(Assembler):
         return self.mark_live(result, self.allocate(result))
 
     def conditional(
-        self, test: typed.Expression, then: typed.Expression, otherwise: typed.Expression, home: int
+        self, test: typed.Expression, then: typed.Expression, otherwise: typed.Expression, dest: int
     ) -> None:
         second, end = Label(), Label()
         self.branch(test, False, second)
         live_refs = self.live_refs
-        self.into(then, home)
+        self.into(then, dest)
         self.emit(then.span, op.JUMP, d=end)
         self.live_refs = live_refs
         self.bind(second)
-        self.into(otherwise, home)
+        self.into(otherwise, dest)
         self.bind(end)
 
     def branch(self, node: typed.Expression, when: bool, label: Label) -> None:
@@ -216,11 +209,11 @@ class ExpressionEmitter(Assembler):
 
     def comparison(self, node: typed.Compare) -> tuple[int, int, int]:
         """Its opcode, a and b, with the operands ready."""
-        if short := peephole.match_constant_comparison(node):
-            constant = short.constant
+        if form := peephole.match_constant_comparison(node):
+            constant = form.constant
             b = self.float_constant(constant) if isinstance(constant, float) else constant or 0
             if isinstance(b, int) and 0 <= b <= op.MAX_OPERAND:
-                return short.opcode, self.value(short.operand), b
+                return form.opcode, self.value(form.operand), b
         left, right = self.operands(node.left, node.right)
         return (node.opcode, right, left) if node.swapped else (node.opcode, left, right)
 

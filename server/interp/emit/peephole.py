@@ -15,6 +15,7 @@ _JUMPS_ON_CONSTANT = {
     op.JUMP_LESS_FLOAT: (op.JUMP_LESS_CONSTANT, op.JUMP_MORE_CONSTANT),
     op.JUMP_SAME: (op.JUMP_NONE, op.JUMP_NONE),
 }
+IN_REGISTERS = (typed.LocalRef, typed.Component)  # These nodes may name a local's own registers.
 _WITH_CONSTANT = {op.ADD_FLOAT: op.ADD_CONSTANT, op.MULTIPLY_FLOAT: op.MULTIPLY_CONSTANT}
 
 
@@ -53,7 +54,7 @@ class CountedLoop(NamedTuple):
 
 def match_counted_loop(loop: typed.Loop) -> CountedLoop | None:
     """For `for (...; i < n; i++)`, or `i <= n`."""
-    reaches = isinstance(loop.condition, typed.Not)
+    inclusive = isinstance(loop.condition, typed.Not)
     test = loop.condition.operand if isinstance(loop.condition, typed.Not) else loop.condition
     match test, loop.step:
         case (
@@ -64,8 +65,8 @@ def match_counted_loop(loop: typed.Loop) -> CountedLoop | None:
                 swapped=swapped,
             ),
             typed.Block(statements=(typed.Evaluate(expression=typed.Assign() as step),)),
-        ) if swapped == reaches and _adds_one(step, counter):
-            return CountedLoop(counter, limit, reaches)
+        ) if swapped == inclusive and _adds_one(step, counter):
+            return CountedLoop(counter, limit, inclusive)
     return None
 
 
@@ -83,9 +84,7 @@ def assigns_a_local(nodes: Iterable[object]) -> bool:
     pending = [*nodes]
     while pending:
         node = pending.pop()
-        if isinstance(node, typed.Assign) and isinstance(
-            node.place, typed.LocalRef | typed.Component
-        ):
+        if isinstance(node, typed.Assign) and isinstance(node.place, IN_REGISTERS):
             return True
         if isinstance(node, typed.Expression):
             pending += astuple(node)[2:]

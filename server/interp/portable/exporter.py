@@ -30,9 +30,9 @@ from oris.server.interp.vm.types import Type
 class Exporter:
     """Builds a table of routines, with one entry for each piece of code that it is given."""
 
-    def __init__(self, program: Program, number_of: Callable[[Source], int]) -> None:
+    def __init__(self, program: Program, source_number: Callable[[Source], int]) -> None:
         self._program = program
-        self._number_of = number_of
+        self._source_number = source_number
         self._indexes: dict[Code, int] = {}
         self.routines: list[PortableRoutine] = []
         self.fingerprints: list[bytes] = []
@@ -80,16 +80,16 @@ class Exporter:
 
     def _lines(self, code: Code) -> list[LineEntry]:
         return [
-            LineEntry(at, self._number_of(site.source), site.line, set_bits(site.live_refs))
+            LineEntry(at, self._source_number(site.source), site.line, set_bits(site.live_refs))
             for at, site in enumerate(code.sites)
             if at == 0 or site is not code.sites[at - 1]
         ]
 
     def _instruction(self, code: Code, word: int) -> Instruction:
         opcode, a, b, c, d = opcodes.decode(word)
-        form = SPECS[name := OPCODE_NAMES[opcode]]
-        second = code.float_constants[b] if form.b_is_float else b
-        return Instruction(name, a, second, c, self._operand(code, form.d, d))
+        spec = SPECS[name := OPCODE_NAMES[opcode]]
+        second = code.float_constants[b] if spec.b_is_float else b
+        return Instruction(name, a, second, c, self._operand(code, spec.d, d))
 
     def _operand(self, code: Code, kind: OperandKind, d: int) -> Operand:
         numbers = self._program.numbers

@@ -57,9 +57,8 @@ class Importer:
         if compiled is not None and self._is_same(compiled.code, index):
             self._loaded[index] = ImportedCode(compiled.code, range(len(routine.instructions)))
             return self._loaded[index]
-        code = Code(
-            routine.name, [*map(decode_type, routine.parameters)], decode_type(routine.result)
-        )
+        parameters = [*map(decode_type, routine.parameters)]
+        code = Code(routine.name, parameters, decode_type(routine.result))
         if compiled is not None and compiled.code.parameters == code.parameters:
             code.current_version = compiled.code
         addresses: list[int] = []
@@ -86,20 +85,17 @@ class Importer:
             emitter.bind(labels[at])
             emitter.live_refs = sum(1 << register for register in line.roots)
             span = Span(self._sources[line.source], 0, 0, line.line)
-            form = SPECS[instruction.name]
-            b = emitter.float_constant(instruction.b) if form.b_is_float else int(instruction.b)
+            spec = SPECS[instruction.name]
+            b = emitter.float_constant(instruction.b) if spec.b_is_float else int(instruction.b)
             d = self._operand(emitter, instruction, labels)
-            emitter.emit(span, form.opcode, instruction.a, b, instruction.c, d)
+            emitter.emit(span, spec.opcode, instruction.a, b, instruction.c, d)
         emitter.bind(labels[-1])
 
         addresses = [label.address for label in labels]
         emitter.handlers = [(addresses[start], addresses[end]) for start, end in routine.handlers]
-        emitter.locals = [
-            LocalVariable(
-                e.name, decode_type(e.type), e.register, addresses[e.start], addresses[e.end]
-            )
-            for e in routine.locals
-        ]
+        for local in routine.locals:
+            type, start, end = decode_type(local.type), addresses[local.start], addresses[local.end]
+            emitter.locals.append(LocalVariable(local.name, type, local.register, start, end))
         code.has_this, code.is_block = routine.has_this, routine.is_block
         code.removes_this = routine.removes_this
         emitter.finish(code)

@@ -52,9 +52,9 @@ def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -
     """Gives those that are live before each instruction. `table` has the routine's blocks."""
     reads, writes = _accesses(routine, table)
     live = [0] * len(routine.instructions)
-    is_settled = False
-    while not is_settled:
-        is_settled = True
+    is_stable = False
+    while not is_stable:
+        is_stable = True
         for at in sorted(reads, reverse=True):
             found = reads[at]
             for successor in successors(routine, at):
@@ -62,16 +62,16 @@ def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -
             for handler in handlers_at(routine, at):  # An instruction that fails writes nothing.
                 found |= live[handler]
             if found != live[at]:
-                live[at], is_settled = found, False
+                live[at], is_stable = found, False
     return live
 
 
 def successors(routine: PortableRoutine, at: int) -> Iterator[int]:
     instruction = routine.instructions[at]
-    form = SPECS[instruction.name]
-    if form.falls_through:
+    spec = SPECS[instruction.name]
+    if spec.falls_through:
         yield at + 1
-    if form.d == "target":
+    if spec.d == "target":
         assert isinstance(instruction.d, int)
         yield instruction.d
 
@@ -113,10 +113,9 @@ def accesses_of(
 ) -> tuple[list[RegisterAccess], list[RegisterAccess]]:
     """Gives what it reads and what it writes. `types` is by reference register."""
     name, a, b, c = instruction.name, instruction.a, int(instruction.b), instruction.c
-    form = SPECS[name]
-    read, written = (
-        _parse_registers(each, instruction, types) for each in (form.reads, form.writes)
-    )
+    spec = SPECS[name]
+    read = _parse_registers(spec.reads, instruction, types)
+    written = _parse_registers(spec.writes, instruction, types)
     if name in ("move_two_refs", "move_two_ints") and c == a:
         read[1] = read[0]  # The second move takes what the first has just written.
     if name in ("move_ref", "move_two_refs", "copy"):

@@ -57,15 +57,14 @@ class CallResolver:
         # A native has a variant that fires no reflex links, and a word after its name says so.
         _, space, variant = callee.library_name.partition(" ")
         longer = Signature(signature.parameters + gained, signature.result)
-        slot = FunctionSlot(
-            callee.owner, callee.name, longer, found.owner, found.name + space + variant
-        )
+        library_name = found.name + space + variant
+        slot = FunctionSlot(callee.owner, callee.name, longer, found.owner, library_name)
         return slot, self._defaults(found, signature)
 
     def _method(self, method: MethodRef) -> tuple[Selector, list[typed.Expression]]:
         selector = Selector(method.name, _signature(method))
-        namesakes = self._methods.get(method.name, [])
-        found = _best_fit(namesakes, selector.signature)
+        candidates = self._methods.get(method.name, [])
+        found = _best_fit(candidates, selector.signature)
         if found is None or not found.in_library:
             return selector, []
         return found.selector, self._defaults(found, selector.signature)

@@ -68,13 +68,13 @@ class TokenCursor:
         if self.at("name"):
             return self.advance()
         hint = f"{self.token} is a keyword" if self.token.kind in KEYWORDS else ""
-        raise CompileError(self.token.span, f"expected {what}, found {self.token}", hint)
+        raise self.error_here(f"expected {what}, found {self.token}", hint)
 
     def expect_closing(self, opening: Token, kind: str) -> Token:
         if self.at(kind):
             return self.advance()
         hint = f"the {opening} on line {opening.span.line} is still open"
-        raise CompileError(self.token.span, f"expected '{kind}', found {self.token}", hint)
+        raise self.error_here(f"expected '{kind}', found {self.token}", hint)
 
     def improve_error(self, error: CompileError) -> CompileError:
         """The same refusal, or a better one if another language's keyword led to it."""
@@ -95,13 +95,16 @@ class TokenCursor:
                 return CompileError(span, f"oRis has no '{span.text}'", KEYWORD_HINTS[span.text])
         return error
 
+    def error_here(self, message: str, hint: str = "") -> CompileError:
+        return CompileError(self.token.span, message, hint)
+
     def span_from(self, first: Span) -> Span:
         return first.to(self.previous.span)
 
     def nested(self, rule: Callable[[], T]) -> T:
         self.nesting += 1
         if self.nesting > MAX_NESTING:
-            raise CompileError(self.token.span, f"this is nested more than {MAX_NESTING} deep")
+            raise self.error_here(f"this is nested more than {MAX_NESTING} deep")
         result = rule()
         self.nesting -= 1
         return result
@@ -132,7 +135,7 @@ class TokenCursor:
             dimensions += 1
         if self.at("*", "&"):
             hint = "leave it out: instances, arrays and maps are passed by reference"
-            raise CompileError(self.token.span, f"a type takes no {self.token}", hint)
+            raise self.error_here(f"a type takes no {self.token}", hint)
         return tree.TypeName(self.span_from(first.span), first.value, tuple(arguments), dimensions)
 
     def _split_angles(self) -> None:

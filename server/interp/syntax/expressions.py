@@ -56,10 +56,10 @@ class ExpressionParser(TokenCursor):
             return tree.Assignment(span, operator.kind[:-1], left, value, operator.span)
         return left
 
-    def binary(self, lowest: int) -> tree.Expression:
+    def binary(self, min_level: int) -> tree.Expression:
         """binary := unary (OPERATOR binary)*, by precedence climbing"""
         left = self.unary()
-        while (level := _PRECEDENCE.get(self.token.kind, -1)) >= lowest:
+        while (level := _PRECEDENCE.get(self.token.kind, -1)) >= min_level:
             operator = self.advance()
             left_height, self.height = self.height, 0
             right = self.binary(level + 1)
@@ -136,16 +136,13 @@ class ExpressionParser(TokenCursor):
             case "true" | "false" | "NONE":
                 return tree.Literal(token.span, _CONSTANTS[token.kind])
             case "name" if self.accept("::"):
-                name = self.advance() if self.at("new", "delete") else self.expect_name("a name")
-                owner = tree.TypeName(token.span, token.value)
-                return tree.Scoped(self.span_from(token.span), owner, name.value)
+                owner, name = tree.TypeName(token.span, token.value), self.member_name()
+                return tree.Scoped(self.span_from(token.span), owner, name)
             case "name":
                 return tree.Name(token.span, token.value)
             case "instance" if self.at("::"):
                 hint = f"in code, write {token.span.text}.member"
-                raise CompileError(
-                    self.token.span, "'::' follows an instance at top level only", hint
-                )
+                raise self.error_here("'::' follows an instance at top level only", hint)
             case "instance":
                 return tree.InstanceName(token.span, *token.value)
             case "this":
@@ -164,6 +161,11 @@ class ExpressionParser(TokenCursor):
         hint = _MISPLACED_HINTS.get(token.kind, "")
         raise CompileError(token.span, f"expected an expression, found {token}", hint)
 
+    def member_name(self) -> str:
+        """member_name := NAME | 'new' | 'delete'"""
+        token = self.advance() if self.at("new", "delete") else self.expect_name("a name")
+        return str(token.value)
+
     def new(self) -> tree.Expression:
         """new := 'new' type (('[' expression ']')+ ('[' ']')* | arguments?)"""
         first = self.previous.span
@@ -181,7 +183,7 @@ class ExpressionParser(TokenCursor):
             self.expect_closing(opening, "]")
             dimensions += 1
         if dimensions and self.at("{"):
-            raise CompileError(self.token.span, "an array takes no braces", "it is written [1, 2]")
+            raise self.error_here("an array takes no braces", "it is written [1, 2]")
         if sizes:
             whole = tree.TypeName(type.span, type.name, type.arguments, dimensions)
             return tree.NewArray(self.span_from(first), whole, tuple(sizes))

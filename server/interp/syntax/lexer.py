@@ -83,9 +83,8 @@ def _number(word: str, span: Span) -> Token:
         value = int(word, 0) if len(word) <= 40 else 1 << 64
         # 2**63 passes here for the sake of its negative; the parser refuses it alone.
         if value > ((1 << 64) - 1 if is_hex else 1 << 63):
-            raise CompileError(
-                span, "this number does not fit in an int", "add .0 to make it a float"
-            )
+            hint = "add .0 to make it a float"
+            raise CompileError(span, "this number does not fit in an int", hint)
         return Token("int", value - (1 << 64) if is_hex and value >= 1 << 63 else value, span)
     if _FLOAT.fullmatch(word):
         if math.isinf(float(word)):
@@ -120,18 +119,15 @@ def _unexpected_character(character: str, span: Span) -> CompileError:
     if character == "/":
         return CompileError(span, "this comment never ends", "close it with */")
     if character in "'\u2018\u2019\u201c\u201d\u00ab\u00bb":
-        return CompileError(
-            span, f"unexpected {character}", 'strings take straight double quotes: "'
-        )
+        hint = 'strings take straight double quotes: "'
+        return CompileError(span, f"unexpected {character}", hint)
     if character == "#":
-        return CompileError(
-            span, "unexpected '#'", 'comments start with //, and includes are: include "x";'
-        )
+        hint = 'comments start with //, and includes are: include "x";'
+        return CompileError(span, "unexpected '#'", hint)
     if character == "@":
         return CompileError(span, "unexpected '@'", "there are no annotations: leave it out")
     if character == "\0":
-        return CompileError(
-            span, "unexpected NUL character", "save the file as UTF-8, not as UTF-16"
-        )
+        hint = "save the file as UTF-8, not as UTF-16"
+        return CompileError(span, "unexpected NUL character", hint)
     name = unicodedata.name(character, "a control character").lower()
     return CompileError(span, f"unexpected character U+{ord(character):04X} ({name})")

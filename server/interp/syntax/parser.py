@@ -44,11 +44,11 @@ def parse_prompt(source: Source) -> tree.Expression | list[tree.Item]:
 class Parser(StatementParser):
     def single_expression(self) -> tree.Expression:
         if self.at_word("start", "{"):
-            raise CompileError(self.token.span, "expected an expression")
+            raise self.error_here("expected an expression")
         expression = self.expression()
         self.accept(";")
         if not self.at("end"):
-            raise CompileError(self.token.span, f"expected the end of the text, found {self.token}")
+            raise self.error_here(f"expected the end of the text, found {self.token}")
         return expression
 
     def bare_statements(self) -> list[tree.Item]:
@@ -84,17 +84,13 @@ class Parser(StatementParser):
             keyword = self.advance()
             return [tree.TopBlock(keyword.span, instance, keyword.value == "execute", self.block())]
         if instance is not None:
-            raise CompileError(
-                self.token.span, f"expected 'start' or 'execute', found {self.token}"
-            )
+            raise self.error_here(f"expected 'start' or 'execute', found {self.token}")
         return self.definitions(None)
 
     def _enum_value(self) -> tree.Name:
         name = self.expect_name("a name")
         if self.at("="):
-            raise CompileError(
-                self.token.span, "an enum's values take no numbers: they count from 0"
-            )
+            raise self.error_here("an enum's values take no numbers: they count from 0")
         return tree.Name(name.span, name.value)
 
     def class_definition(self) -> list[tree.Item]:
@@ -166,9 +162,8 @@ class Parser(StatementParser):
             written = [token.span for token in self.tokens[start : self.position]]
             text = self.span_from(written[0]).text if written else ""
             spelling = " ".join(span.text for span in written)
-            variables.append(
-                tree.VariableDefinition(variable.span, owner, variable, static, text, spelling)
-            )
+            node = tree.VariableDefinition(variable.span, owner, variable, static, text, spelling)
+            variables.append(node)
         self.expect(";", "after the declaration")
         return variables
 
@@ -188,7 +183,7 @@ class Parser(StatementParser):
             hint = "a function starts with its result's type, as in: void f(int x)"
         elif self.at("}"):
             hint = "this '}' closes nothing"
-        raise CompileError(self.token.span, f"expected a definition, found {self.token}", hint)
+        raise self.error_here(f"expected a definition, found {self.token}", hint)
 
     def _at_body(self) -> bool:
         """Whether a '{' comes before the next ';'."""
@@ -205,13 +200,10 @@ class Parser(StatementParser):
             self.advance()
             if not self.at(*OPERATORS):
                 hint = "those that can are + - * / % & | ^ << >> >>> == != < <= > >= and []"
-                raise CompileError(self.token.span, f"{self.token} cannot be defined", hint)
+                raise self.error_here(f"{self.token} cannot be defined", hint)
             symbol = self.advance().kind
             return "operator" + (symbol + self.expect("]").kind if symbol == "[" else symbol)
-        name: str = (
-            self.advance() if self.at("new", "delete") else self.expect_name("a name")
-        ).value
-        return name
+        return self.member_name()
 
     def function(self, first: Span, owner: tree.Owner, result: tree.TypeName) -> tree.Item:
         """function := function_name '(' ('void' | parameter,*) ')' (block | ('=' 'native'
@@ -232,9 +224,7 @@ class Parser(StatementParser):
         else:
             if self.accept("="):
                 if not self.at_word("native", "string"):
-                    raise CompileError(
-                        self.token.span, f'expected native "name", found {self.token}'
-                    )
+                    raise self.error_here(f'expected native "name", found {self.token}')
                 self.advance()
                 native = tree.Literal(self.token.span, self.advance().value)
             self.expect(";", "or '{' after the parameters")
@@ -252,6 +242,6 @@ class Parser(StatementParser):
         name = self.expect_name("the parameter's name")
         if self.at("["):
             hint = f"write {type.span.text}[] {name.value}"
-            raise CompileError(self.token.span, "an array's brackets go after the type", hint)
+            raise self.error_here("an array's brackets go after the type", hint)
         default = self.expression() if self.accept("=") else None
         return tree.Parameter(name.span, name.value, type, default, const)

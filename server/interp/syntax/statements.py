@@ -2,7 +2,6 @@
 
 from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.expressions import ExpressionParser
 from oris.server.interp.syntax.lexer import Token
 
@@ -44,9 +43,7 @@ class StatementParser(ExpressionParser):
         if self.accept("switch"):
             return self.switch(first)
         if self.at("class", "enum", "static"):
-            raise CompileError(
-                first.span, f"{first} cannot stand inside a function", "is a '}' missing?"
-            )
+            raise self.error_here(f"{first} cannot stand inside a function", "is a '}' missing?")
         statement = self.simple_statement(first)
         self.expect(";", "after the statement")
         return statement
@@ -134,9 +131,8 @@ class StatementParser(ExpressionParser):
                 self.expect("case")
             label = self.expression() if keyword.kind == "case" else None
             self.expect(":", "after the label")
-            cases.append(
-                tree.Case(keyword.span, label, self.statements_until("case", "default", "}"))
-            )
+            statements = self.statements_until("case", "default", "}")
+            cases.append(tree.Case(keyword.span, label, statements))
         self.expect_closing(opening, "}")
         return tree.Switch(first.span, subject, tuple(cases))
 
@@ -162,11 +158,9 @@ class StatementParser(ExpressionParser):
         name = self.expect_name("a name")
         if self.at("[") and type is not None:
             hint = f"write {type.span.text}[] {name.value} = new {type.span.text}[size];"
-            raise CompileError(self.token.span, "an array's brackets go after the type", hint)
+            raise self.error_here("an array's brackets go after the type", hint)
         if self.at("("):
             hint = "a function is defined at top level or in a class, and an instance made by 'new'"
-            raise CompileError(
-                self.token.span, "expected '=' or ';' after the name, found '('", hint
-            )
+            raise self.error_here("expected '=' or ';' after the name, found '('", hint)
         initialiser = self.expression() if self.accept("=") else None
         return tree.Declarator(name.span, name.value, type, initialiser, const)

@@ -14,9 +14,7 @@ class Account:
         self.flows: i64 = 0
         self.objects: i64 = 0
         self.allocated: i64 = 0  # Bytes since the last audit, garbage included.
-        self.out_of_memory = (
-            False  # It filled the users' memory, and gets no more until some is freed.
-        )
+        self.out_of_memory = False  # The user filled the heap, and gets no more until some is free.
         self.deferred: i64 = 0  # Turns put off in this cycle.
 
 

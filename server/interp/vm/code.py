@@ -86,9 +86,7 @@ class Code:
         self.ref_registers: i64 = 0
         self.has_this = False  # Its first reference register holds an instance.
         self.is_block = False  # It is no function: nothing calls it by name.
-        self.removes_this = (
-            False  # It builds or destroys `this`, which goes if the call is cut short.
-        )
+        self.removes_this = False  # It builds or destroys `this`, so an abort removes `this`.
         self.handlers: list[tuple[int, int]] = []  # An error in [start, end) goes on at end.
         self.author: i64 = 0  # The user who pays for running it, once it has been examined.
         self.checked_epoch: i64 = 0
@@ -107,7 +105,5 @@ class Code:
         self.float_constants = vec[float](floats)
 
 
-ENGINE_SOURCE: Final = Source(
-    "<engine>", "", library=True
-)  # Of the code that the compiler makes up.
+ENGINE_SOURCE: Final = Source("<engine>", "", library=True)  # The source of synthetic code.
 IDLE: Final = Code("", [], VOID)  # Of a flow that is between two runs of `main`, or has ended.

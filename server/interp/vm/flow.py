@@ -67,13 +67,9 @@ class Flow(Storage):
         self.float_base: i64 = 0
         self.ref_base: i64 = 0
         self.depth: i64 = 0
-        self.started_by: Account | None = (
-            None  # Of the user whose code started it, or made its owner.
-        )
+        self.started_by: Account | None = None  # The user whose code started it or made its owner.
         self.payer: Account | None = None  # Of its last turn.
-        self.authority: i64 = (
-            0  # The user whose authority it has, if their code was in its `start`.
-        )
+        self.authority: i64 = 0  # The user, if any, whose code was on the stack at its `start`.
         self.number: i64 = 0
         self.wake_cycle: i64 = -1
         self.wake_time = -1.0
@@ -146,10 +142,10 @@ class Flow(Storage):
 
     def pass_arguments(self, arguments: list[object]) -> None:
         """Fills the parameters of the frame just entered, from boxed values."""
-        places = self.bases()
+        indexes = self.bases()
         for index, type in enumerate(self.code.parameters):
-            self.write(type, places[type.file], arguments[index])
-            places[type.file] += type.width
+            self.write(type, indexes[type.file], arguments[index])
+            indexes[type.file] += type.width
 
     def pop(self) -> None:
         self.depth -= 1

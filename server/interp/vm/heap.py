@@ -146,10 +146,8 @@ class Layout:
         return self is other or other.number in self._ancestor_numbers
 
     def set_ancestors(self, ancestors: list["Layout"]) -> None:
-        self.ancestors, self._ancestor_numbers = (
-            ancestors,
-            vec[i64]([each.number for each in ancestors]),
-        )
+        self.ancestors = ancestors
+        self._ancestor_numbers = vec[i64]([each.number for each in ancestors])
 
     def set_members(self, members: list[Member]) -> None:
         """Moves its instances to a new table."""

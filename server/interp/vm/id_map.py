@@ -32,9 +32,9 @@ class IdMap(Generic[T]):
         self.size += 1
 
     def discard(self, number: i64) -> None:
-        place = self._index_of(number)
-        if place >= 0 and self._items[place] is not None:
-            self._items[place] = None
+        index = self._index_of(number)
+        if index >= 0 and self._items[index] is not None:
+            self._items[index] = None
             self.size -= 1
             if len(self._items) > 2 * self.size + 16:
                 self._compact()
@@ -42,8 +42,8 @@ class IdMap(Generic[T]):
             self.size -= 1
 
     def get(self, number: int) -> T | None:
-        place = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)
-        item = None if place < 0 else self._items[place]
+        index = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)
+        item = None if index < 0 else self._items[index]
         return self._unsorted.get(number) if item is None and self._unsorted else item
 
     def values(self) -> list[T]:
@@ -77,14 +77,14 @@ class IdMap(Generic[T]):
 
     def _compact(self) -> None:
         """Takes the strays in, too."""
-        old_numbers, old_items, strays = self._numbers, self._items, self._unsorted
+        old_numbers, old_items, unsorted = self._numbers, self._items, self._unsorted
         self._numbers, self._items, self._unsorted = vec[i64](capacity=2 * self.size), [], {}
         self.size = 0
-        waiting = sorted(strays, reverse=True)
-        for place in range(len(old_numbers)):
-            item = old_items[place]
-            while waiting and waiting[-1] <= old_numbers[place]:
-                self.add(waiting[-1], strays[waiting[-1]])
+        waiting = sorted(unsorted, reverse=True)
+        for index in range(len(old_numbers)):
+            item = old_items[index]
+            while waiting and waiting[-1] <= old_numbers[index]:
+                self.add(waiting[-1], unsorted[waiting[-1]])
                 waiting.pop()
             if item is not None:
-                self.add(old_numbers[place], item)
+                self.add(old_numbers[index], item)

@@ -27,35 +27,33 @@ class Machine:
     def __init__(self, state: VmState) -> None:
         self.state: Final = state
         self.remaining: i64 = 0  # Of the budget; natives that work long take it below zero.
-        self.native_work: i64 = (
-            0  # How much of what was spent is natives' work, and not instructions.
-        )
+        self.native_work: i64 = 0  # The part of the spent budget that went to natives.
 
     def deduct_native_cost(self) -> i64:
         """Takes the natives' work from the budget, and gives what is left."""
-        debt, self.state.native_cost = self.state.native_cost, 0
-        self.native_work += debt
-        self.remaining -= debt
+        cost, self.state.native_cost = self.state.native_cost, 0
+        self.native_work += cost
+        self.remaining -= cost
         return self.remaining
 
-    def run(self, flow: Flow, left: i64) -> None:
+    def run(self, flow: Flow, budget: i64) -> None:
         """Goes on until the budget is spent, the scheduler is wanted, or the flow's code returns.
 
         Raises `Fault` with the flow stopped at the instruction that failed.
         """
         state = self.state
         state.break_loop = state.interrupted = flow.in_native = False
-        while left > 0 and not state.interrupted:
+        while budget > 0 and not state.interrupted:
             instructions = flow.code.instructions
             ints, floats, refs = flow.ints, flow.floats, flow.refs
             i, f, r, pc = flow.int_base, flow.float_base, flow.ref_base, flow.pc
-            while left > 0:
+            while budget > 0:
                 word = instructions[pc]
                 pc += 1
-                left -= 1
+                budget -= 1
                 # Two stores cost less than a handler, and leave all in order should this one fail.
                 flow.pc = pc
-                self.remaining = left
+                self.remaining = budget
                 opcode = word & 0xFF
                 a = word >> 8 & op.MAX_OPERAND
                 b = word >> 20 & op.MAX_OPERAND
@@ -102,7 +100,7 @@ class Machine:
                             continue
                         callee.native.call(flow, i + a, f + b, r + c)
                         if state.native_cost != 0:
-                            left = self.deduct_native_cost()
+                            budget = self.deduct_native_cost()
                         if state.break_loop:
                             _after_native(state, flow, a, b, c)
                             break
@@ -325,7 +323,7 @@ class Machine:
                         run_slow_path(state, flow, opcode, a, b, c, d)
                         if opcode >= op.NEW_CONTAINER:
                             state.spend(_SLOW_PATH_COST)
-                            left = self.deduct_native_cost()
+                            budget = self.deduct_native_cost()
                         if state.break_loop:
                             state.break_loop = False
                             break
@@ -394,11 +392,8 @@ def _base_method(state: VmState, target: object, call: i64) -> Code:
     callee = base.method(selector)
     if callee is None or not isinstance(target, Instance) or not target.layout.ancestors:
         raise member_error(target, state.selector_names[selector])
-    if (
-        target.stage == REMOTE
-        and callee.native is not None
-        and target.layout.method(selector) is None
-    ):
+    is_remote_native = target.stage == REMOTE and callee.native is not None
+    if is_remote_native and target.layout.method(selector) is None:
         raise member_error(target, state.selector_names[selector])
     return callee
 

@@ -68,10 +68,10 @@ class HeapWalk:
                     self.visited += 1
                     self.byte_size += INSTANCE_BYTES + WORD_BYTES * value.table.template.words()
                     pending.extend(value.references())
-                    for backing in (value.native_states or {}).values():
-                        assert isinstance(backing, Traceable)
-                        self.byte_size += backing.byte_size()
-                        pending.extend(backing.references())
+                    for native_state in (value.native_states or {}).values():
+                        assert isinstance(native_state, Traceable)
+                        self.byte_size += native_state.byte_size()
+                        pending.extend(native_state.references())
             elif isinstance(value, Array):
                 if value.mark != mark:
                     value.mark = mark

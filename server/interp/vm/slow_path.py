@@ -194,11 +194,11 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
     elif opcode == op.DELETE:
         target = flow.refs[r + c]
         if isinstance(target, Instance) and target.stage < DESTROYING:
-            destroyer = target.layout.destructor
-            if destroyer is None:
+            destructor = target.layout.destructor
+            if destructor is None:
                 state.hooks.remove(target)
             else:
-                state.enter(flow, destroyer, a, b, c)
+                state.enter(flow, destructor, a, b, c)
                 state.hooks.begin_destruction(target)
                 state.break_loop = True
         elif isinstance(target, Instance) and target.stage == REMOTE:
@@ -215,9 +215,9 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
         assert isinstance(block, Code)
         flow.ints[i + a] = _start(state, flow, block, [i + a, flow.float_base + b, r + c])
     elif opcode == op.ENTER:
-        was_alone = flow.atomic
-        flow.atomic = was_alone or d != 0
-        flow.ints[i + a] = 1 if was_alone else 0
+        was_atomic = flow.atomic
+        flow.atomic = was_atomic or d != 0
+        flow.ints[i + a] = 1 if was_atomic else 0
     elif opcode == op.LEAVE:
         flow.atomic = flow.ints[i + b] != 0
         state.interrupt()  # The turn may have run out meanwhile.

@@ -136,9 +136,9 @@ class VmState:
             self.measure_heap(size)
 
     def _allocation_error(self, size: i64) -> Fault:
-        most = self.limits.allocation
-        if size > most:
-            return BudgetExceeded(f"one value may take {most >> 20} MiB, and this needs more")
+        limit = self.limits.allocation
+        if size > limit:
+            return BudgetExceeded(f"one value may take {limit >> 20} MiB, and this needs more")
         return self._user_memory_error()
 
     def charge_items(self, count: i64, size: i64) -> None:
@@ -150,7 +150,7 @@ class VmState:
         self.charge(STRING_BYTES + length)
         self.spend(10 + length // 16)
 
-    def measure_heap(self, expected: i64) -> None:
+    def measure_heap(self, requested: i64) -> None:
         """Weighs what is really in use, if the charges leave a doubt that it fits.
 
         Users' code may fill three quarters of the memory, so that it can never starve the host's.
@@ -159,26 +159,24 @@ class VmState:
         limit = self.limits.memory
         users_limit = limit - limit // 4 if self.accounts else limit
         if self.charged > users_limit:
-            in_use = self.charged - expected if expected > limit else self.hooks.bytes_in_use()
-            grew = in_use + expected > self.measured + limit // 64
+            in_use = self.charged - requested if requested > limit else self.hooks.bytes_in_use()
+            grew = in_use + requested > self.measured + limit // 64
             self.charged = self.measured = in_use
-            hungriest = self.host
+            blamed = self.host
             for account in self.accounts.values():
-                if hungriest is self.host or account.allocated > hungriest.allocated:
-                    hungriest = account
-            hungriest.out_of_memory |= (
-                grew and hungriest is not self.host and hungriest.allocated > 0
-            )
+                if blamed is self.host or account.allocated > blamed.allocated:
+                    blamed = account
+            blamed.out_of_memory |= grew and blamed is not self.host and blamed.allocated > 0
             for account in self.accounts.values():
-                account.out_of_memory &= in_use + expected > users_limit
+                account.out_of_memory &= in_use + requested > users_limit
                 account.allocated = 0
             # Some slack lets the others go on, and keeps each of them from paying for an audit.
             self.next_measurement = min(max(users_limit, in_use + limit // 16), limit + limit // 8)
-            if in_use + expected > limit:
+            if in_use + requested > limit:
                 raise Fault(f"out of memory: the world may use {limit >> 20} MiB")
             if self.payer.out_of_memory:
                 raise self._user_memory_error()
-            self.charged += expected
+            self.charged += requested
         self.next_measurement = max(users_limit, self.charged + limit // 16)
 
     def _user_memory_error(self) -> Fault:
@@ -189,20 +187,19 @@ class VmState:
 
     def admit(self, code: Code) -> None:
         """Before any code runs."""
-        if code.checked_epoch != self.withdrawal_epoch or (
-            code.author != 0 and code is not self.billed_code
-        ):
+        is_stale = code.checked_epoch != self.withdrawal_epoch
+        if is_stale or (code.author != 0 and code is not self.billed_code):
             self._check_code(code)
 
     def _check_code(self, code: Code) -> None:
-        verdict = ""
+        reason = ""
         if code.checked_epoch != self.withdrawal_epoch:
-            verdict = self.hooks.check_code(code)
-            code.checked_epoch = 0 if verdict else self.withdrawal_epoch
+            reason = self.hooks.check_code(code)
+            code.checked_epoch = 0 if reason else self.withdrawal_epoch
         if code.author != 0:
             self.payer, self.billed_code = self.account(code.author), code
-        if verdict:
-            raise Fault(verdict)
+        if reason:
+            raise Fault(reason)
 
     def enter(self, flow: Flow, callee: Code, i: i64, f: i64, r: i64) -> bool:
         """Says whether the stack had to grow."""
@@ -276,8 +273,8 @@ def member_error(target: object, member: str) -> Fault:
     return Fault(f"{target.name} has no '{member}' as this code knew it")
 
 
-def remote_error(deed: str, target: Instance) -> Fault:
-    return Fault(f"cannot {deed} {target.name}, which is in another region: send it a message")
+def remote_error(action: str, target: Instance) -> Fault:
+    return Fault(f"cannot {action} {target.name}, which is in another region: send it a message")
 
 
 def _stack_overflow() -> Fault:

@@ -39,18 +39,16 @@ def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
             return tuple([parse_value(part, FLOAT, resolve) for part in parts])
     if type.kind == "array" and word[:1] + word[-1:] == "[]":
         array = Array(type)
-        array.replace(
-            [_parse_item(part, type.element, resolve) for part in _split(word[1:-1], ",")]
-        )
+        parts = _split(word[1:-1], ",")
+        array.replace([_parse_item(part, type.element, resolve) for part in parts])
         return array
     if type.kind == "map" and word[:1] + word[-1:] == "{}":
         pairs = [_split(part, ":") for part in _split(word[1:-1], ",")]
         if all(len(pair) == 2 for pair in pairs):
             table = Map(type)
             for key, item in pairs:
-                table.entries[_parse_item(key, type.key, resolve)] = _parse_item(
-                    item, type.element, resolve
-                )
+                value = _parse_item(item, type.element, resolve)
+                table.entries[_parse_item(key, type.key, resolve)] = value
             return table
     raise parse_error(text, type)
 

@@ -100,16 +100,16 @@ class Array(Storage):
     def out_of_range(self, index: i64) -> Fault:
         return Fault(f"index {index} is out of range for an array of size {self.length}")
 
-    def get_into(self, index: i64, cells: Storage, i: i64, f: i64, r: i64) -> None:
+    def get_into(self, index: i64, storage: Storage, i: i64, f: i64, r: i64) -> None:
         """Copies an element, unboxed, to the one of these places that its type uses."""
         element = self.type.element
         if element.file == REFS:
-            cells.refs[r] = self.refs[index]
+            storage.refs[r] = self.refs[index]
         elif element.file == INTS:
-            cells.ints[i] = self.ints[index]
+            storage.ints[i] = self.ints[index]
         else:
             for offset in range(element.width):
-                cells.floats[f + offset] = self.floats[index * element.width + offset]
+                storage.floats[f + offset] = self.floats[index * element.width + offset]
 
     def swap(self, first: i64, second: i64) -> None:
         element = self.type.element
@@ -130,15 +130,15 @@ class Array(Storage):
         self.add(self.type.element, value)
         self.length += 1
 
-    def push_from(self, cells: Storage, at: i64) -> None:
+    def push_from(self, storage: Storage, at: i64) -> None:
         element = self.type.element
         if element.file == REFS:
-            self.add_ref(cells.refs[at])
+            self.add_ref(storage.refs[at])
         elif element.file == INTS:
-            self.ints = append(self.ints, cells.ints[at])
+            self.ints = append(self.ints, storage.ints[at])
         else:
             for offset in range(element.width):
-                self.floats = append(self.floats, cells.floats[at + offset])
+                self.floats = append(self.floats, storage.floats[at + offset])
         self.length += 1
 
     def remove(self, index: i64) -> None:
@@ -187,10 +187,10 @@ class Array(Storage):
         self.length = length
 
     def copy(self) -> "Array":
-        twin = Array(self.type)
-        twin.copy_storage(self)
-        twin.length = self.length
-        return twin
+        duplicate = Array(self.type)
+        duplicate.copy_storage(self)
+        duplicate.length = self.length
+        return duplicate
 
 
 class Map:
