@@ -1,4 +1,8 @@
-"""The one way in for code: checks a whole edit against the program, and takes all of it or none."""
+"""This module is the compiler's driver, and the only way for code to enter a world.
+
+An edit is compiled incrementally against the running program, for hot reload. It is a transaction:
+the program takes all of it or none.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -51,7 +55,10 @@ _RECURSION_LIMIT = 30_000  # This lets every pass walk the deepest tree that the
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """The passes recurse in Python alone, which takes no C stack."""
+    """Raises the recursion limit for the passes, and turns a `CompileError` into a `CodeError`.
+
+    The limit is safe to raise, since the passes recurse in Python alone, which takes no C stack.
+    """
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
@@ -70,8 +77,10 @@ def compile_edit(
     review: Callable[[Edit], None] | None = None,
     compiler: "CompilerFactory | None" = None,
 ) -> Edit:
-    """Raises `CodeError`, with the program unchanged; and so may `review`, which has the last
-    word.
+    """Compiles texts into the program, and returns the edit that the linker must install.
+
+    A refused edit raises `CodeError` and leaves the program unchanged. `review` is called last, and
+    may still refuse the edit by raising.
     """
     with compiling(), program.transaction():
         items, files = expand_includes(program, context, texts)
@@ -90,6 +99,8 @@ def compile_expression(program: Program, node: tree.Expression, owner: str = "")
 
 
 class Compiler:
+    """A compiler runs the passes over one edit, and recompiles the definitions that it affects."""
+
     def __init__(self, program: Program, context: CompileContext, items: list[tree.Item]) -> None:
         self.program = program
         self.context = context
@@ -130,7 +141,7 @@ class Compiler:
         return declare(self.program, self.items)
 
     def is_literal_constant(self, item: tree.Item) -> bool:
-        """A global `const` with a literal for its value, which is set before anything runs."""
+        """Tells whether the item is a global `const` with a literal value, which is set first."""
         declared = self.changes.declared.get(id(item))
         if not (isinstance(declared, Variable) and declared.is_global):
             return False
@@ -141,7 +152,7 @@ class Compiler:
 
     @contextmanager
     def collecting_errors(self, prefix: str = "") -> Iterator[None]:
-        """An error in one definition does not hide those in the others."""
+        """Records an error and goes on, so that one definition's error hides no other's."""
         try:
             yield
         except CompileError as error:
@@ -151,7 +162,7 @@ class Compiler:
                 raise CodeError(list(self.diagnostics)) from None
 
     def infer_types(self) -> None:
-        """Each `def` in turn, and first those that its initialiser reads."""
+        """Infers the type of each `def`, after those of the variables its initialiser reads."""
         program = self.program
         for declared in list(self.changes.declared.values()):
             waiting = {declared.key: declared} if isinstance(declared, Variable) else {}
@@ -176,7 +187,7 @@ class Compiler:
         return checker.initial_value(variable.node.variable, None).type
 
     def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
-        """A setting lasts until the variable that it stands in for is written differently."""
+        """Records new settings, and drops those of variables that the edit resets."""
         program = self.program
         for key in self.changes.variables:
             if self.needs_reset(key):
@@ -188,6 +199,7 @@ class Compiler:
             program.writable(program.settings)[owner, variable.name] = setting.text
 
     def needs_reset(self, key: Key) -> bool:
+        """Tells whether the edit adds, removes, retypes or reinitialises a variable."""
         old, new = self.changes.variables[key], self.program.variable(key)
         if old is None or new is None or old.member != new.member:
             return True
@@ -209,7 +221,7 @@ class Compiler:
             hierarchy.check_members(program, owner, new)
 
     def dependents(self) -> list[Function | Variable]:
-        """The definitions from earlier edits in which a name may now mean something else."""
+        """Returns the definitions of earlier edits in which a name may now mean something else."""
         program, changes = self.program, self.changes
         names = set(changes.enums)
         for key, function in changes.functions.items():
@@ -233,6 +245,7 @@ class Compiler:
         return [each for each in found if each is not None and not each.node.span.source.library]
 
     def compile_item(self, item: tree.Item) -> list[Effect]:
+        """Compiles one item, and returns the effects that it has on the running world."""
         program, span = self.program, item.span
         if isinstance(item, tree.TopBlock):
             owner = self.instance_key(item.instance) if item.instance else ""
@@ -289,6 +302,10 @@ class Compiler:
         return code
 
     def bind_native(self, function: Function, name: str) -> Code:
+        """Makes the code that stands for a library native.
+
+        A native that assigns a watchable attribute also gets a wrapper that fires reflex links.
+        """
         parameters, result = function.signature
         types = [*filter(None, [function.receiver]), *parameters]
         native, argument, attribute = self.context.find_native(name, types, result)
@@ -312,6 +329,7 @@ class Compiler:
         return code
 
     def record_changes(self) -> None:
+        """Fills in the edit's summary, and drops the code of the definitions that it removes."""
         program, changes, edit = self.program, self.changes, self.edit
         edit.replaced += [(old, program.function(key)) for key, old in changes.functions.items()]
         edit.replaced += [(old, program.variable(key)) for key, old in changes.variables.items()]
@@ -342,7 +360,11 @@ class Compiler:
         edit.classes.update(program.descendants({owner for owner, _ in edit.recompiled}))
 
     def new_attributes_position(self) -> int:
-        """As early as can be, but after the globals that are written before the new attributes."""
+        """Returns the place among the effects at which live instances initialise new attributes.
+
+        That is as early as possible, but after the globals that are written before those
+        attributes.
+        """
         wait_for, last_global = None, None
         for item in self.items:
             declared = self.changes.declared.get(id(item))
@@ -359,7 +381,7 @@ CompilerFactory: TypeAlias = Callable[[Program, CompileContext, list[tree.Item]]
 
 
 def _interface(definition: Function | Variable | None) -> object:
-    """All that other code is checked against."""
+    """Returns the part of a definition that other code is checked against."""
     if isinstance(definition, Function):
         return definition.signature, [each and each.span.text for each in definition.defaults]
     return definition and (definition.member, definition.node.variable.const)

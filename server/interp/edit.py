@@ -1,4 +1,4 @@
-"""An accepted edit: what the linker must install, and what must then happen, in order."""
+"""This module describes a compiled edit: what the linker installs, and what then runs."""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -11,16 +11,16 @@ from oris.server.interp.vm.code import Code, Source
 
 
 class RunCode(Struct, frozen=True):
-    """A top-level block or an initialiser."""
+    """This effect runs a top-level block or a variable's initialiser."""
 
     code: Code
     span: Span
-    instance: str = ""  # Whose code it is.
-    at_once: bool = True
+    instance: str = ""  # The instance that the code belongs to, if any.
+    at_once: bool = True  # False for a `start` block, which becomes a flow of its own.
 
 
 class SetOwnMethod(Struct, frozen=True):
-    """One instance gains a method, or loses it."""
+    """This effect gives one instance a method of its own, or removes it if `code` is None."""
 
     span: Span
     instance: str
@@ -30,7 +30,7 @@ class SetOwnMethod(Struct, frozen=True):
 
 
 class SetOwnAttribute(Struct, frozen=True):
-    """One instance gains an attribute, or loses it."""
+    """This effect gives one instance an attribute of its own, or removes it if `member` is None."""
 
     span: Span
     instance: str
@@ -39,7 +39,7 @@ class SetOwnAttribute(Struct, frozen=True):
 
 
 class InitNewAttributes(Struct, frozen=True):
-    """The moment when live instances initialise the attributes that their classes gained."""
+    """This effect has live instances initialise the attributes that their classes gained."""
 
 
 Effect: TypeAlias = RunCode | SetOwnMethod | SetOwnAttribute | InitNewAttributes
@@ -48,15 +48,17 @@ _Definition: TypeAlias = Function | Variable
 
 @dataclass
 class Edit:
+    """An edit is the compiler's output: what changed in the program, and the effects to apply."""
+
     effects: list[Effect] = field(default_factory=list)
     recompiled: set[Key] = field(default_factory=set)  # Functions with new code, or removed.
-    classes: set[str] = field(default_factory=set)  # Those whose tables must be made again.
+    classes: set[str] = field(default_factory=set)  # The classes that must be linked again.
     globals_changed: bool = False
     has_blocks: bool = False
-    redefined: set[str] = field(default_factory=set)  # Titles, for the mains that died in them.
-    # Each definition that it makes or removes, before and after.
+    redefined: set[str] = field(default_factory=set)  # Full names, to restart failed mains by.
+    # Each definition that the edit makes, replaces or removes, before and after.
     replaced: list[tuple[_Definition | None, _Definition | None]] = field(default_factory=list)
-    # The variables that it removes, retypes or gives another initialiser, as they were.
+    # The variables that the edit removes, retypes or gives another initialiser, as they were.
     reset: list[Variable] = field(default_factory=list)
-    files: list[Source] = field(default_factory=list)  # Those that it read.
+    files: list[Source] = field(default_factory=list)  # The files that the edit read.
     notes: list[str] = field(default_factory=list)  # What a restored program could not keep.

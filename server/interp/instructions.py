@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from oris.server.interp.vm import opcodes as op
 
-# What the operand d is. A "text" is a string or NONE, and a "target" is an instruction's index.
+# The kinds of operand d. A "text" is a string or NONE, and a "target" is an instruction's index.
 OperandKind: TypeAlias = Literal[
     "number", "target", "int", "float", "text", "type", "block",
     "member", "class", "method", "base method", "function",
@@ -26,6 +26,8 @@ OperandKind: TypeAlias = Literal[
 
 
 class Spec(NamedTuple):
+    """A spec declares one instruction: its number, its effect and what its operands are."""
+
     opcode: int
     effect: str  # What the instruction does, as a template for the disassembler.
     writes: str = ""

@@ -1,5 +1,7 @@
-"""Brings the machine's tables, and the instances that they describe, up to date with the
-program.
+"""This module links compiled edits into a running VM, which is the second half of hot reload.
+
+It updates the tables that code refers to by number, and moves live instances to their classes' new
+layouts.
 """
 
 from collections.abc import Collection, Mapping
@@ -24,17 +26,17 @@ SITUATED = "@Situated"
 
 @dataclass
 class OwnMembers:
-    """The members that one instance has of its own, by name."""
+    """Own members are the methods and attributes that one instance has beyond its class's."""
 
     methods: dict[str, tuple[int, Code]] = field(default_factory=dict)
     attributes: dict[str, Member] = field(default_factory=dict)
 
 
 class _ClassTable(dict[str, Layout]):
-    """The layouts of the program's classes, by key."""
+    """A class table holds the layouts of the program's classes, by key."""
 
     def __missing__(self, key: str) -> Layout:
-        """A deleted instance may still be referred to after an undo has removed its class."""
+        """Returns an empty layout, as a deleted instance may outlast a class after an undo."""
         if key.startswith(LIBRARY_PREFIX):
             raise KeyError(key)
         return Layout(-1, key)
@@ -42,14 +44,16 @@ class _ClassTable(dict[str, Layout]):
 
 @dataclass
 class LinkResult:
-    """What live instances still need after their classes changed."""
+    """A link result lists what live instances still need after their classes have changed."""
 
     initialisers: list[tuple[Code, list[Instance]]] = field(default_factory=list)
     gained_main: list[Instance] = field(default_factory=list)
-    removed: list[Layout] = field(default_factory=list)  # The instances of these must be deleted.
+    removed: list[Layout] = field(default_factory=list)  # These classes' instances must go.
 
 
 class Linker:
+    """A linker keeps a VM's tables in step with a program, and makes synthetic code on demand."""
+
     def __init__(self, program: Program, state: VmState) -> None:
         self.program = program
         self.state = state
@@ -60,10 +64,10 @@ class Linker:
         self._invokers: dict[tuple[Key, int], Code] = {}
         self._classes_defining: dict[int, list[Layout]] = {}
         self._current_code: set[Code] | None = None
-        self.reactions: dict[tuple[Layout, str, Layout], Code] = {}  # Found since the last edit.
+        self.reactions: dict[tuple[Layout, str, Layout], Code] = {}  # Cached until the next edit.
 
     def selector(self, name: str, *parameters: Type) -> int:
-        """Of a void method that the engine calls."""
+        """Returns the selector number of a void method that the engine calls."""
         return self.program.numbers.selector(Selector(name, Signature(parameters, VOID)))
 
     @cached_property
@@ -71,6 +75,7 @@ class Linker:
         return self.selector("onMessage")
 
     def instance(self, owner: str) -> Instance | None:
+        """Returns the live instance that a key such as "Sheep.3" names."""
         class_key, _, number = owner.partition(".")
         layout = self.state.classes.get(class_key)
         return layout.instances.get(int(number)) if layout and number else None
@@ -99,7 +104,10 @@ class Linker:
         return result
 
     def link_numbers(self, relink: bool = False) -> None:
-        """Makes an entry for each number that was handed out since the last time."""
+        """Gives the VM a table entry for each number that the compiler has handed out since.
+
+        With `relink`, every function slot is resolved again.
+        """
         numbers, state = self.program.numbers, self.state
         for name, type in numbers.member.items[len(state.members) :]:
             state.members.append(Member(len(state.members), name, type))
@@ -132,7 +140,10 @@ class Linker:
         self.state.globals.set_layout(layout)
 
     def _refresh_own_methods(self, edit: Edit) -> None:
-        """Those that the edit itself defines wait for their place among its effects."""
+        """Installs instances' own methods that were recompiled only as dependents.
+
+        A method that the edit itself defines waits for its place among the effects.
+        """
         defined = {
             (each.instance, each.name) for each in edit.effects if isinstance(each, SetOwnMethod)
         }
@@ -144,7 +155,7 @@ class Linker:
                 self._link_own(instance)
 
     def _unlink_class(self, layout: Layout) -> None:
-        """Leaves its instances what their remaining bases' destructors need, and frees its name."""
+        """Removes a class, but leaves its instances what the remaining bases' destructors need."""
         state = self.state
         del state.classes[layout.key]
         for ancestor in layout.ancestors:
@@ -200,7 +211,7 @@ class Linker:
         return methods | {builder: program.compiled[class_key, BUILDER].code}
 
     def _methods_from(self, ancestors: tuple[str, ...]) -> dict[int, Code]:
-        """The program's own hide the library's, wherever in the lineage they stand."""
+        """Builds a method table, in which any of the program's methods hides the library's."""
         program = self.program
         functions = [
             function
@@ -227,7 +238,10 @@ class Linker:
         )
 
     def _plan_initialisers(self, layout: Layout, gained: list[Member], result: LinkResult) -> None:
-        """An instance that had one of these attributes as its own keeps its value."""
+        """Groups instances by the attributes that they must initialise.
+
+        An instance that had one of the new attributes as its own keeps its value.
+        """
         groups: dict[tuple[str, ...], list[Instance]] = {}
         names = tuple(member.name for member in gained)
         for instance in layout.instances.values():
@@ -265,7 +279,7 @@ class Linker:
         self._link_own(instance)
 
     def _link_own(self, instance: Instance) -> None:
-        """Gives the instance a hidden subclass, made afresh."""
+        """Gives the instance a new hidden subclass, which has its own members."""
         kind, own = instance.kind, self.own[instance]
         layout = Layout(kind.number, kind.key)
         layout.set_ancestors(kind.ancestors)
@@ -290,12 +304,13 @@ class Linker:
         return self._invokers[key]
 
     def is_current(self, code: Code) -> bool:
+        """Tells whether code is still the program's, and has not been replaced by an edit."""
         if self._current_code is None:
             self._current_code = {compiled.code for compiled in self.program.compiled.values()}
         return code.is_block or (code.current_version or code) in self._current_code
 
     def classes_defining(self, selector: int) -> list[Layout]:
-        """The classes for which the program, and not only the library, has that method."""
+        """Returns the classes for which the program, and not only the library, has that method."""
         if selector not in self._classes_defining:
             methods = ((kind, kind.method(selector)) for kind in self.state.classes.values())
             self._classes_defining[selector] = [

@@ -1,4 +1,4 @@
-"""What comes before checking an edit: its includes, and the instances that it may name."""
+"""This module prepares an edit for checking: it expands includes and looks up named instances."""
 
 from collections.abc import Sequence
 from typing import Literal, Protocol
@@ -12,22 +12,26 @@ from oris.server.interp.vm.types import Type
 
 
 class CompileContext(Protocol):
+    """A compile context answers the compiler's questions about the world that it compiles for."""
+
     def read_include(self, node: tree.Include) -> Source:
-        """Raises `Refusal` if the file cannot be had."""
+        """Returns an included file, or raises `CompileError` if that cannot be read."""
 
     def instance_status(self, instance: str) -> Literal["unborn", "alive", "deleted"]: ...
 
     def find_native(
         self, name: str, parameters: list[Type], result: Type
     ) -> tuple[Native, int, str]:
-        """Also the reference argument that it assigns a watchable attribute of (or -1), and
-        which.
+        """Returns a native, a reference argument's index and an attribute's name.
+
+        The last two say which watchable attribute the native assigns. The index is -1 for none.
         """
 
 
 def expand_includes(
     program: Program, context: CompileContext, texts: Sequence[Source | list[tree.Item]]
 ) -> tuple[list[tree.Item], list[Source]]:
+    """Parses texts and their includes, each file once, and returns the items and files read."""
     items: list[tree.Item] = []
     files = []
     pending: list[Source | tree.Item] = [
@@ -48,7 +52,7 @@ def expand_includes(
 
 
 def prune_deleted(program: Program, context: CompileContext) -> None:
-    """A deleted instance's code goes. Its declarations stay while other code names it."""
+    """Drops the code of deleted instances, and their declarations once no code names them."""
     instances = filter(is_instance_key, {*program.functions, *program.variables})
     deleted = {each for each in instances if context.instance_status(each) == "deleted"}
     if deleted:
@@ -65,6 +69,7 @@ def prune_deleted(program: Program, context: CompileContext) -> None:
 
 
 def require_instances(program: Program, context: CompileContext, items: list[tree.Item]) -> None:
+    """Refuses an item for an instance that was deleted, or that cannot exist when it applies."""
     code_has_run = False
     for item in items:
         named = item.instance if isinstance(item, tree.TopBlock) else getattr(item, "owner", None)

@@ -1,4 +1,4 @@
-"""Compiles the definitions of a stored world."""
+"""This module compiles the definitions of a stored world as it is loaded."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,7 +20,10 @@ from oris.server.interp.vm.types import Type
 def restore_types(
     program: Program, items: list[tree.Item], bases: Mapping[str, Sequence[str]]
 ) -> None:
-    """Bases come by key, for a base's name may since have been taken by another class."""
+    """Declares the stored classes and enums.
+
+    Bases are given by key, because another class may since have taken a base's name.
+    """
     with compiling():
         declare(program, items)
         classes = program.writable(program.classes)
@@ -32,13 +35,13 @@ def restore_types(
 def restore_members(
     program: Program, context: CompileContext, items: list[tree.Item], types: Mapping[Key, Type]
 ) -> Edit:
-    """Compiles stored definitions. `types` has the type that each `def` was given at first."""
+    """Compiles stored functions and variables. `types` has each `def`'s type as first inferred."""
     with compiling():
         return _RestoreCompiler(program, context, items, types).compile()
 
 
 class _RestoreCompiler(Compiler):
-    """A function that no longer checks is withdrawn, so that the rest of its world still opens."""
+    """This compiler withdraws a definition that no longer checks, so that its world still opens."""
 
     def __init__(
         self,

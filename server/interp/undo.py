@@ -1,4 +1,4 @@
-"""Compiles an undo. It is the only edit that can take away a class, a base or an enum's value."""
+"""This module compiles an undo, the only edit that can remove a class, a base or an enum value."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
@@ -27,16 +27,16 @@ from oris.server.interp.vm.types import Type
 
 @dataclass
 class UndoTarget:
-    """What an undo restores besides its items. None stands for a type that is to go."""
+    """An undo target is what an undo restores besides its items. None marks a type to remove."""
 
     bases: Mapping[str, tuple[str, ...] | None]
     enums: Mapping[str, tuple[str, ...] | None]
-    kept: Container[str]  # The variables, by title, that keep their values and their settings.
-    reset: Container[str]  # Those that start anew, even if they have no initialiser.
+    kept: Container[str]  # The full names of variables that keep their values and settings.
+    reset: Container[str]  # The full names of those to reset, even if they have no initialiser.
 
 
 def named_types(type: Type) -> set[str]:
-    """The classes and the enums that it is made of."""
+    """Returns the names of the classes and enums that a type is made of."""
     if type.is_container:
         return named_types(type.element) | (named_types(type.key) if type.kind == "map" else set())
     return {type.name} if type.kind in ("class", "enum") else set()
@@ -50,6 +50,8 @@ def _declared_types(definition: Function | Variable) -> list[Type]:
 
 
 class UndoCompiler(Compiler):
+    """An undo compiler also restores and removes types, as its target says."""
+
     def __init__(
         self, target: UndoTarget, program: Program, context: CompileContext, items: list[tree.Item]
     ) -> None:
@@ -57,7 +59,7 @@ class UndoCompiler(Compiler):
         self.target = target
 
     def declare(self) -> DeclarationChanges:
-        """Types come back before the members that need them, and go after those are gone."""
+        """Restores types before the members that need them, and removes types last."""
         restored = self._restore_types()
         changes = super().declare()
         changes.classes |= restored
@@ -111,7 +113,10 @@ class UndoCompiler(Compiler):
         self._require_unused(removed)
 
     def _require_unused(self, removed: set[str]) -> None:
-        """Bodies are checked later, but a declaration is not resolved a second time."""
+        """Refuses the undo if a declaration still needs a removed type.
+
+        Bodies are checked again later, but a declaration is never resolved a second time.
+        """
         program = self.program
         users: list[tuple[str, tree.Node, set[str]]] = [
             (f"class {demangle(key)}", each.node, set(each.bases))

@@ -1,11 +1,11 @@
-"""The program's definitions as text that `parse` takes again."""
+"""This module turns the program's definitions back into source text that `parse` accepts."""
 
 from oris.server.interp.check.program import Function, Program, Variable, demangle
 from oris.server.interp.syntax import tree
 
 
 def user_definitions(program: Program) -> list[Function | Variable]:
-    """All but the library's. Each owner's are in the order of their first definition."""
+    """Returns all definitions but the library's, each owner's in the order first defined."""
     definitions: list[Function | Variable] = []
     for owner in sorted({*program.variables, *program.functions}):
         definitions += program.variables.get(owner, {}).values()
@@ -23,7 +23,10 @@ def is_rewritten(before: Function | Variable | None, after: Function | Variable 
 
 
 def unparse_definition(program: Program, name: str) -> str | None:
-    """Of "twice", "Sheep::main", "Sheep.3::jumps" or a whole "Sheep". A member may be inherited."""
+    """Returns the text of "twice", "Sheep::main", "Sheep.3::jumps" or a whole "Sheep".
+
+    A member may be an inherited one. An unknown name gives None.
+    """
     written_owner, _, member = name.strip().rpartition("::")
     class_name, dot, number = written_owner.partition(".")
     class_key = program.class_key(class_name, in_library=False)
@@ -54,7 +57,7 @@ def unparse_enum(program: Program, name: str) -> str:
 
 
 def unparse_member(definition: Function | Variable) -> str:
-    """As it was written, with its owner's name put in if it stood inside a class."""
+    """Returns a definition as written, with its owner's name put in if it stood inside a class."""
     node = definition.node
     prefix = f"{demangle(definition.owner)}::" if definition.owner else ""
     if isinstance(node, tree.VariableDefinition):

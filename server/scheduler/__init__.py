@@ -1,1 +1,1 @@
-"""Whose turn it is: cycles, modes and waits."""
+"""This package is the scheduler, which gives flows their turns, cycle by cycle, and meters them."""

@@ -1,20 +1,23 @@
-"""Sorts by numbers that are spread fairly evenly, such as ages and distances, in linear time."""
+"""This module is a bucket sort, which takes linear time on keys such as ages and distances."""
 
 from typing import Final
 
 from librt.vecs import extend, vec
 from mypy_extensions import i64
 
-_INSERTION_SORT_SIZE: Final = 8  # Insertion alone is best.
-_MAX_MOVES: Final = 64  # For each key, past which a general sort takes over.
+_INSERTION_SORT_SIZE: Final = 8  # Up to this size, insertion sort alone is fastest.
+_MAX_MOVES: Final = 64  # Past this many moves for each key, a general sort takes over.
 
 
 class BucketSorter:
-    """Keeps its arrays from one sort to the next, so that a sort allocates nothing."""
+    """A bucket sorter keeps its arrays between sorts, so that a sort allocates nothing.
+
+    Call `reserve`, fill `keys`, call `sort` and read `order`.
+    """
 
     def __init__(self) -> None:
         self.keys = vec[float]()
-        self.order = vec[i64]()  # The places in `keys`, from the least key. Ties keep their order.
+        self.order = vec[i64]()  # The indexes of `keys`, in stable order from the least key.
         self._ends = vec[i64]()
 
     def reserve(self, count: i64) -> None:
@@ -24,7 +27,7 @@ class BucketSorter:
             self._ends = vec[i64]([0] * (len(self.keys) + 1))
 
     def sort(self, count: i64) -> None:
-        """Of the first `count` keys, which are finite."""
+        """Puts the order of the first `count` keys, which must be finite, in `order`."""
         keys, order = self.keys, self.order
         if count <= _INSERTION_SORT_SIZE:
             for index in range(count):
@@ -41,7 +44,7 @@ class BucketSorter:
             order[at] = index
 
     def _distribute(self, count: i64) -> bool:
-        """Into as many even bins as there are keys. False if that leaves too much to insertion."""
+        """Spreads the keys over as many equal buckets, and tells whether they spread evenly."""
         keys, order, ends = self.keys, self.order, self._ends
         low = high = keys[0]
         for index in range(count):

@@ -1,4 +1,4 @@
-"""World time, and the flows that wait for a cycle or a time."""
+"""This module keeps simulated time, and the timers of flows that wait for a cycle or a time."""
 
 import heapq
 import math
@@ -14,6 +14,8 @@ _TOLERANCE_MS: Final = 1e-6
 
 
 class Clock:
+    """A clock counts cycles, derives the world's time from them, and says which timers are due."""
+
     def __init__(self, sorter: BucketSorter) -> None:
         self.cycle: i64 = 0
         self.step = 1 / 30  # Seconds.
@@ -24,7 +26,7 @@ class Clock:
         self._by_time = _TimerQueue(False, sorter)
 
     def time(self) -> float:
-        """In milliseconds."""
+        """Returns the world's time in milliseconds."""
         return self.epoch_time + float(self.cycle - self.epoch_cycle) * (self.step * 1000.0)
 
     def set_step(self, seconds: float) -> None:
@@ -51,7 +53,10 @@ class Clock:
         return self._by_cycle.pending + self._by_time.pending > 0
 
     def due_next_cycle(self) -> list[Flow]:
-        """In an order that depends on the flows alone, and not on when they set their alarms."""
+        """Takes out the flows whose timers end in the next cycle.
+
+        Their order depends on the flows alone, and not on when they set their timers.
+        """
         due: list[Flow] = []
         self.cycle += 1
         self._by_cycle.pop_due(float(self.cycle), due)
@@ -61,7 +66,10 @@ class Clock:
 
 
 class _TimerQueue:
-    """Flows by their moment. A cancelled one stays until then, or until such ones abound."""
+    """A timer queue holds flows by deadline, with lazy deletion.
+
+    A cancelled timer stays until its deadline, or until cancelled ones outnumber the others.
+    """
 
     def __init__(self, counts_cycles: bool, sorter: BucketSorter) -> None:
         self.pending: i64 = 0
@@ -100,7 +108,7 @@ class _TimerQueue:
             deadline: float = heapq.heappop(self._deadlines)
             flows = self._flows.pop(deadline)
             self._entries -= len(flows)
-            last: Flow | None = None  # A flow may have set the same alarm again.
+            last: Flow | None = None  # A flow may have set the same timer again.
             for flow in sort_by_age(flows, self._sorter):
                 if flow is not last and self._deadline_of(flow) == deadline:
                     due.append(flow)

@@ -1,4 +1,4 @@
-"""Every flow's life: started, made to wait, woken, suspended and ended."""
+"""This module manages the life cycle of flows: they start, wait, wake, are suspended and end."""
 
 from collections import OrderedDict
 from typing import Final
@@ -17,7 +17,7 @@ NEVER: Final = float("inf")
 
 
 class WaitQueue:
-    """The one way to wait for something other than the clock. Flows stand in order of arrival."""
+    """A wait queue holds flows in order of arrival. Locks and mailboxes all wait through one."""
 
     def __init__(self) -> None:
         self.flows: OrderedDict[Flow, None] = OrderedDict()
@@ -25,22 +25,22 @@ class WaitQueue:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class FlowListener:
-    """What the layers above need to hear of."""
+    """A flow listener is the callbacks by which the scheduler reaches the layers above it."""
 
     def on_removed(self, instance: Instance) -> None:
-        """The instance has left the world, but still has its library state."""
+        """Handles an instance that has left the world, but still has its native state."""
 
     def on_ended(self, flow: Flow) -> None:
-        """Only for a flow that `holds_locks`."""
+        """Handles the end of a flow that `holds_locks`. It is not called for any other."""
 
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
         pass
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        """Before `failed`, when the error is a spent budget."""
+        """Handles a spent budget, before `on_failed` is called for the same error."""
 
     def overtime(self, work: i64) -> i64:
-        """How much more work the last `work` counts as, by the time that it really took."""
+        """Returns how much more the last `work` counts as, by the time that it really took."""
         return 0
 
     def slice_is_over(self, milliseconds: float, first_ask: bool) -> bool:
@@ -48,6 +48,8 @@ class FlowListener:
 
 
 class FlowTable:
+    """A flow table is the scheduler's process table: every live flow, and the ready queue."""
+
     def __init__(self, state: VmState, main_selector: i64) -> None:
         self.state: Final = state
         self.main_selector = main_selector
@@ -56,13 +58,13 @@ class FlowTable:
         self.clock: Final = Clock(self.sorter)
         self.flows: Final[IdMap[Flow]] = IdMap()
         self.last_number: i64 = 0
-        self.ready: list[Flow] = []  # May also hold flows that were blocked since.
-        self.deferred: list[Flow] = []  # Put off in this cycle, and so first in the next.
+        self.ready: list[Flow] = []  # The next cycle's flows, some perhaps blocked since.
+        self.deferred: list[Flow] = []  # Deferred in this cycle, and so first in the next.
         self.current: Flow | None = None
         self.yielded = False  # The current flow has given up its turn.
 
     def assign_number(self, flow: Flow) -> None:
-        """Enters a flow in the books, without giving it turns."""
+        """Gives a flow its number and registers it, without giving it turns."""
         self.last_number = self.state.next_number(self.last_number)
         flow.number = self.last_number
         self.register(flow)
@@ -78,7 +80,7 @@ class FlowTable:
             owner.flows[flow.number] = flow
 
     def spawn(self, flow: Flow) -> None:
-        """Whoever pays for the turn under way pays for the new flow too."""
+        """Adds a flow that running code has started. Whoever pays for this turn pays for it too."""
         state = self.state
         if state.payer is not state.host:
             if state.payer.flows >= state.limits.flows:
@@ -94,7 +96,7 @@ class FlowTable:
         self.enqueue(flow)
 
     def enqueue(self, flow: Flow) -> None:
-        """Whatever becomes ready in a cycle runs in the next one."""
+        """Queues a flow for the next cycle, unless it is blocked or is queued already."""
         if flow.blocked_by == 0 and flow.due_cycle != self.clock.cycle + 1:
             flow.due_cycle = self.clock.cycle + 1
             self.ready.append(flow)
@@ -138,7 +140,7 @@ class FlowTable:
         self.block(flow, WAITING)
 
     def wait(self, flow: Flow, queue: WaitQueue | None, deadline: float) -> None:
-        """Until `wake`, or the first later cycle at or past the deadline."""
+        """Blocks a flow until `wake`, or until the first later cycle at or past the deadline."""
         self.require_may_wait(flow)
         if queue is not None:
             queue.flows[flow] = None
@@ -160,7 +162,7 @@ class FlowTable:
             flow.queue = None
 
     def suspend(self, flow: Flow) -> None:
-        self.require_may_wait(flow)  # It runs alone only if it is this one, or awaits its `parse`.
+        self.require_may_wait(flow)  # An atomic flow is the current one, or awaits its `parse`.
         self.block(flow, SUSPENDED)
 
     def flows_of(self, instance: Instance) -> list[Flow]:
@@ -171,7 +173,7 @@ class FlowTable:
         self._tear_down([flow], [])
 
     def begin_destruction(self, instance: Instance) -> None:
-        """Its other flows end first, so that they never see what the destructors leave."""
+        """Ends an instance's other flows, so that they never see what its destructors leave."""
         instance.stage = DESTROYING
         self._tear_down([each for each in self.flows_of(instance) if each is not self.current], [])
 
@@ -185,7 +187,11 @@ class FlowTable:
                 self._end_one(main)
 
     def _tear_down(self, flows: list[Flow], instances: list[Instance]) -> None:
-        """A removal ends flows, and an ended flow removes what it was building or destroying."""
+        """Ends flows and removes instances, until no more follow.
+
+        A removal ends the instance's flows, and an ended flow removes what it was building or
+        destroying.
+        """
         while flows or instances:
             if flows:
                 flow = flows.pop()
@@ -227,7 +233,7 @@ class FlowTable:
         instance.release_row()
 
     def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:
-        """Ends the flow, or only the call that the library is attempting for it."""
+        """Ends a flow with an error, or only unwinds it to the library's nearest `attempt`."""
         frames = flow.frames()
         for depth in range(len(frames) if catchable else 0):
             frame = frames[depth]

@@ -1,6 +1,6 @@
-"""Counts each turn's work against the turn limit, and against its payer's share of the cycle.
+"""This module meters each turn's work, against the turn limit and its payer's share of a cycle.
 
-Work is micro-instructions, with a native counted as those that would take as long.
+Work is counted in micro-instructions, and a native counts as those that would take as long.
 """
 
 from collections.abc import Callable
@@ -19,31 +19,34 @@ _TURN_WORK: Final = 20  # What any turn costs.
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Sampler:
-    """Looks at the running flow now and then. That never changes what the flow does."""
+    """A sampler is the hook of a sampling profiler. It never changes what a flow does."""
 
     def sample(self, flow: Flow, excess: i64) -> i64:
-        """Says how much work is to pass until the next time. `excess` is how far the instruction
-        that has just run went past this one.
+        """Takes a sample, and returns the work until the next.
+
+        `excess` is how far past the sampling point the last instruction ran.
         """
         raise NotImplementedError
 
     def call_native(
         self, flow: Flow, native: Callable[..., object], arguments: list[object]
     ) -> object:
-        """Calls a native whose price is only a guess, and gives its result."""
+        """Calls a native whose cost is only a guess, and returns its result."""
         raise NotImplementedError
 
 
 class Meter:
+    """A meter counts work, bills it to users, and defers the turns of those who are over quota."""
+
     def __init__(self, flow_table: FlowTable) -> None:
         self.flow_table: Final = flow_table
         self.state: Final = flow_table.state
         self.limits: Final = flow_table.state.limits
-        self._work: i64 = 0  # Of the turn under way, with the chores that it caused.
-        self._first_code = IDLE  # Where that turn began.
-        self._payer_by_code: dict[Code, Account] = {}  # Who paid for turns that began in each code.
-        self._task_work: i64 = 0  # Of the flows so far of a chore that no turn caused.
-        self._precharged: i64 = 0
+        self._work: i64 = 0  # The work of the current turn, with the tasks that it caused.
+        self._first_code = IDLE  # The code in which the current turn began.
+        self._payer_by_code: dict[Code, Account] = {}  # This cycle's payers, by their turns' code.
+        self._task_work: i64 = 0  # The work so far of a task that no turn caused.
+        self._precharged: i64 = 0  # The part of `_work` that only shortens a task flow's limit.
         self._until_overtime_check: i64 = UNLIMITED
         self.sampler: Sampler | None = None
         self._until_sample: i64 = UNLIMITED
@@ -58,7 +61,10 @@ class Meter:
             account.spent = account.deferred = 0
 
     def try_defer(self, flow: Flow, code: Code) -> bool:
-        """Puts off a whole turn if its payer's share is spent: a turn is never cut short for it."""
+        """Defers a whole turn if its payer's share is spent, and tells whether it did.
+
+        A turn that has begun is never cut short for a share.
+        """
         account = flow.started_by if flow.payer is None else flow.payer
         if account is None:
             account = self._payer_by_code.get(code)
@@ -79,8 +85,8 @@ class Meter:
         payer = self.state.payer
         flow.payer = None if payer is self.state.host else payer
         if flow.payer is not None:
-            # Until a flow has had a turn, nothing shows that it will reach a user's code. Only a
-            # turn past the share marks the host's code: the first may be that of one odd instance.
+            # A flow with no payer yet is deferred by the code that it starts in. The host's code is
+            # recorded only once the share is spent, since its first payer may be an odd case.
             if payer.spent >= self.limits.share or self._first_code.author != 0:
                 self._payer_by_code[self._first_code] = payer
             payer.spent += self._work + _TURN_WORK
@@ -90,25 +96,27 @@ class Meter:
         self._schedule_overtime_check()
 
     def begin_task_flow(self) -> None:
-        """Each has the whole limit until the chore has spent that much, and then a hundredth."""
+        """Gives a task's flow the whole turn limit, or a hundredth once the task has spent one
+        limit.
+        """
         limit = self.limits.turn
         self._task_work += self._work - self._precharged
         self._work = self._precharged = 0 if self._task_work < limit else limit - limit // 100
         self.bill(None)
 
     def bill(self, account: Account | None) -> None:
-        """With None, the host pays, until a user's code is entered."""
+        """Makes an account the payer. With None the host pays, until a user's code is entered."""
         self.state.payer = self.state.host if account is None else account
         self.state.billed_code = None
 
     def allowance(self) -> i64:
-        """The work until it must be asked again. None is left once the turn is over its limit."""
+        """Returns the work that may run before the next check: none, past the turn limit."""
         half = self.limits.turn >> 1
         left = (half if self._work < half else self.limits.turn) - self._work
         return min(left, min(self._until_overtime_check, self._until_sample))
 
     def count(self, flow: Flow, work: i64) -> i64:
-        """Gives the work as it was counted."""
+        """Counts work that has been done, and returns it with any overtime added."""
         self._until_sample -= work
         self._until_overtime_check -= work
         if self._until_sample <= 0 or self._until_overtime_check <= 0:
@@ -123,11 +131,13 @@ class Meter:
         if self._until_sample <= 0 and self.sampler is not None:
             self._until_sample = self.sampler.sample(flow, -self._until_sample)
         if self._until_overtime_check <= 0:
-            # No one reading can end a turn, since a pause of the whole process would look the same.
+            # The cap keeps one reading from ending a turn: the whole process may have paused.
             work += min(self.flow_table.listener.overtime(OVERTIME_INTERVAL), self.limits.turn // 4)
             self._schedule_overtime_check()
         return work
 
     def _schedule_overtime_check(self) -> None:
-        """No formula prices every native on every input, so a server also reads the real time."""
+        """Has a server also read the real time, since no formula prices every native on every
+        input.
+        """
         self._until_overtime_check = OVERTIME_INTERVAL if self.limits.has_quotas() else UNLIMITED

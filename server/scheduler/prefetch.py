@@ -1,4 +1,4 @@
-"""Brings what the next few turns need into the cache.
+"""This module prefetches what the next few turns need into the processor's cache.
 
 In a large world each turn would wait for its flow, then for that flow's owner, and so on. Short
 loops over several turns let the processor fetch for all of them at once.
@@ -11,13 +11,15 @@ from mypy_extensions import i64
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
 
-GROUP_SIZE: Final = 16  # A power of two.
-MIN_FLOWS: Final = 1000  # So few stay in the cache anyway.
+GROUP_SIZE: Final = 16  # The turns that are prefetched together. It is a power of two.
+MIN_FLOWS: Final = 1000  # Up to this many flows stay in the cache anyway.
 
 
 class Prefetcher:
+    """A prefetcher reads a field of each object that a group of turns will use."""
+
     def __init__(self) -> None:
-        self.sink = 0.0  # Of no use, but that the compiler must keep the reads that it sums.
+        self.sink = 0.0  # The reads are summed here, so that the C compiler must keep them.
 
     def prefetch(self, batch: list[Flow], start: i64) -> None:
         end = min(start + GROUP_SIZE, i64(len(batch)))
@@ -34,4 +36,4 @@ class Prefetcher:
                 self.prefetch_instance(owner)
 
     def prefetch_instance(self, owner: Instance) -> None:
-        """For the layers above."""
+        """Reads what the layers above keep for an instance. They override this."""

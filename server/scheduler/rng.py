@@ -1,4 +1,4 @@
-"""The world's one generator: SplitMix64, whose whole state is a 64-bit counter."""
+"""This module is the world's one source of random numbers, which is the same on every machine."""
 
 from typing import Final, TypeVar
 
@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 
 class Rng:
+    """An RNG is a SplitMix64 random number generator, whose whole state is a 64-bit counter."""
+
     def __init__(self, state: i64) -> None:
         self.state = state
 
@@ -25,11 +27,11 @@ class Rng:
         return word ^ shift_unsigned(word, 31)
 
     def fraction(self) -> float:
-        """Uniform in [0, 1)."""
+        """Returns a uniform float in [0, 1)."""
         return float(shift_unsigned(self.bits(), 11)) * 1.1102230246251565e-16  # 2 ** -53
 
     def below(self, count: i64) -> i64:
-        """Uniform in [0, count), exactly: draws that would favour some values are thrown away."""
+        """Returns a uniform int in [0, count). Rejection sampling keeps it free of bias."""
         if count <= 0x7FFFFFFF:
             while True:  # Lemire's method, which seldom divides.
                 product = shift_unsigned(self.bits(), 32) * count
@@ -42,6 +44,7 @@ class Rng:
                 return draw % count
 
     def shuffle(self, items: list[T]) -> None:
+        """Shuffles a list in place, by the Fisher-Yates method."""
         last: i64 = len(items) - 1
         while last > 0:
             other = self.below(last + 1)

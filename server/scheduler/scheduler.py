@@ -1,4 +1,7 @@
-"""Gives each ready flow one turn a cycle. It can stop anywhere, and go on as if it had not."""
+"""This module gives each ready flow one turn in each cycle.
+
+It runs on fuel: it can stop after any instruction, and go on as if it had not stopped.
+"""
 
 from typing import Final
 
@@ -19,11 +22,13 @@ MAX_TASK_DEPTH: Final = 100
 _CLOCK_READ_INTERVAL: Final = 2000  # Micro-instructions, in a timed turn.
 _MAX_SHARED_STACK_WORDS: Final = 256
 _TASK_STEP_WORK: Final = 50
-_FAILURE_WORK: Final = 3000  # What reporting an error costs, in micro-instructions,
-_FRAME_WORK: Final = 250  # and each call on its stack.
+_FAILURE_WORK: Final = 3000  # Reporting an error costs this many micro-instructions,
+_FRAME_WORK: Final = 250  # and this many more for each call on its stack.
 
 
 class SchedulingMode:
+    """A scheduling mode says when a turn ends, and whether the order of turns is shuffled."""
+
     def __init__(self, quantum: i64 = UNLIMITED, slice: float = 0.0, shuffled: bool = True) -> None:
         self.quantum = quantum  # Micro-instructions in a turn.
         self.slice = slice  # Physical milliseconds in a turn, or 0.
@@ -32,20 +37,25 @@ class SchedulingMode:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class SystemTask:
-    """Work that comes before every turn, even one under way: a series of flows that run alone."""
+    """A system task is engine work, such as an edit, that preempts every turn.
+
+    It is a series of flows, and no other flow runs until it is over.
+    """
 
     def __init__(self) -> None:
         self.flow: Flow | None = None
 
     def next_flow(self) -> Flow | None:
-        """None when there are no more."""
+        """Returns the task's next flow, or None when the task is over."""
         raise NotImplementedError
 
     def cancel(self) -> None:
-        """The program has called `exit`."""
+        """Handles the program's call of `exit` while the task is under way."""
 
 
 class Scheduler:
+    """A scheduler runs a cycle's turns on the machine, with system tasks before any turn."""
+
     def __init__(self, flow_table: FlowTable, rng: Rng) -> None:
         self.flow_table: Final = flow_table
         self.state: Final = flow_table.state
@@ -55,13 +65,13 @@ class Scheduler:
         self.prefetcher = prefetch.Prefetcher()
         self.mode = SchedulingMode()
         self.next_mode = self.mode
-        self.stopped = False  # By `exit`.
+        self.stopped = False  # The program has called `exit`.
         self.executed: i64 = 0  # Micro-instructions so far.
         self._tasks: list[SystemTask] = []
         self._batch: list[Flow] = []
         self._position: i64 = 0
-        self._paused_turn: Flow | None = None  # One that a chore or the fuel has interrupted.
-        self._used: i64 = 0  # Its instructions so far, which is what a mode's quantum counts.
+        self._paused_turn: Flow | None = None  # A turn that a task or the fuel has interrupted.
+        self._used: i64 = 0  # The turn's instructions so far, which a mode's quantum counts.
         self._is_starting = False  # The flow about to advance has yet to enter its code.
         self._next_clock_read: i64 = 0
         self._fuel: i64 = 0
@@ -85,7 +95,7 @@ class Scheduler:
         self.state.interrupt()
 
     def task_flows(self) -> list[Flow]:
-        """Those that the roster does not know of."""
+        """Returns the flows of system tasks that are not in the flow table."""
         flows = [task.flow for task in self._tasks]
         return [flow for flow in flows if flow is not None and flow.number == 0]
 
@@ -100,7 +110,7 @@ class Scheduler:
         self.state.interrupt()
 
     def abandon_cycle(self) -> None:
-        """After `stop`, so that a last chore can run."""
+        """Drops the rest of the cycle after `stop`, so that one last task can run."""
         self.stopped = False
         for task in self._tasks:
             if task.flow is not None:
@@ -126,7 +136,7 @@ class Scheduler:
         self._shared_stack = Flow(None)  # No snapshot holds its stack, so none may outlast a cycle.
 
     def run(self, fuel: i64) -> i64:
-        """Runs chores and turns. The fuel left is positive only if none of them is."""
+        """Runs tasks and turns, and returns the fuel left. Some is left only if no more can run."""
         self._fuel = fuel
         while self._fuel > 0 and not self.stopped:
             if self._tasks:
@@ -157,12 +167,12 @@ class Scheduler:
                     self._paused_turn = flow
                     return
                 self._end_turn(flow)
-                # A chore or `exit` always interrupts the machine.
+                # A task or `exit` always interrupts the machine.
                 if self.state.interrupted or self._fuel <= 0:
                     return
 
     def _begin_turn(self, flow: Flow) -> bool:
-        """False if it has none after all."""
+        """Prepares a flow's turn, and tells whether it has one after all."""
         # A flow that was suspended and resumed before its turn is due in the next cycle.
         if flow.blocked_by != 0 or flow.due_cycle != self.flow_table.clock.cycle:
             return False
@@ -194,7 +204,7 @@ class Scheduler:
 
     def _end_turn(self, flow: Flow) -> None:
         if self._uses_shared_stack:
-            # One that waits keeps the stack for good, so that must hold little of others' doings.
+            # A flow that waits keeps the stack, cleared of what other flows left there.
             if flow.code is IDLE and flow.stack_words() <= _MAX_SHARED_STACK_WORDS:
                 flow.swap_stacks(self._shared_stack)
             else:
@@ -204,7 +214,7 @@ class Scheduler:
         self.flow_table.enqueue(flow)
 
     def _take_turn(self, flow: Flow) -> bool:
-        """Advances the turn, and says whether it is over."""
+        """Advances a turn, and tells whether it is over."""
         if flow.blocked_by != 0:
             return True
         allowance: i64 = UNLIMITED
@@ -224,7 +234,7 @@ class Scheduler:
         return not self.state.interrupted or self.flow_table.yielded or len(self._tasks) == 0
 
     def _slice_allowance(self) -> i64:
-        """Until the clock must be read again."""
+        """Returns the instructions until the next read of the clock, or 0 if the slice is over."""
         if self._used >= self._next_clock_read:
             if self.flow_table.listener.slice_is_over(self.mode.slice, self._next_clock_read == 0):
                 return 0
@@ -285,7 +295,7 @@ class Scheduler:
     def _fail(self, flow: Flow, budget: i64, error: BaseException) -> None:
         self.state.is_running = False
         if not isinstance(error, Fault):
-            # With no users to spare, a bug should be loud.
+            # A server must outlive a bug in the engine. Anywhere else, it should be loud.
             if not (self.state.limits.has_quotas() and isinstance(error, Exception)):
                 raise error
             error = Fault(f"oris itself failed here, which is a bug to report: {error!r}")

@@ -1,1 +1,1 @@
-"""Syntax tree to declarations and typed trees. Every refusal after parsing comes from here."""
+"""This package is the type checker, which turns syntax trees into declarations and typed trees."""

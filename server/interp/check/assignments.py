@@ -1,4 +1,4 @@
-"""Assignments of every form, reduced to one store of a whole value."""
+"""This module checks assignments, and lowers each form to one store of a whole value."""
 
 from msgspec.structs import replace
 
@@ -11,12 +11,13 @@ from oris.server.interp.vm.types import BOUNDED, FLOAT
 
 
 def assignment(scope: Scope, node: tree.Assignment, used: bool) -> typed.Expression:
+    """Checks an assignment. `used` says whether the surrounding code needs its value."""
     place = scope.expression(node.target)
     _require_place(scope, place, node)
     if (symbol := node.operator_span.text) in ("++", "--") and not is_number(place.type):
         raise CompileError(node.operator_span, f"'{symbol}' cannot take {place.type}")
     value = scope.value(node.value, place.type)
-    # A map's entry takes the range of a bounded number that it is given: it may not exist yet.
+    # A map's entry may not exist yet, so it takes the range of the bounded number that it is given.
     takes_range = isinstance(place, typed.MapEntry) and value.type is BOUNDED and not node.operator
     clamps = place.type is BOUNDED and not takes_range
     let = LetBuilder()
@@ -73,7 +74,7 @@ def _require_place(scope: Scope, place: typed.Expression, node: tree.Assignment)
 
 
 def _stabilise(place: typed.Expression, let: LetBuilder) -> typed.Expression:
-    """The same place, safe to mention twice."""
+    """Returns the same place with its parts evaluated once, so that it is safe to use twice."""
 
     def once(part: typed.Expression) -> typed.Expression:
         never_changes = isinstance(part, typed.LocalRef) and part.local.const

@@ -1,4 +1,4 @@
-"""Finds the definitions that a call in a typed tree may reach, and gives their typed trees."""
+"""This module finds the functions that a call may reach, for analyses of the whole program."""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +13,7 @@ Node = typed.Expression | typed.Statement
 
 
 def children(node: Node) -> Iterator[Node]:
-    """They come in the order of the node's fields. The body of a `start` is not among them."""
+    """Yields a node's children in the order of its fields, without the body of a `start`."""
     pending = [*reversed(astuple(node))]
     while pending:
         part = pending.pop()
@@ -24,6 +24,7 @@ def children(node: Node) -> Iterator[Node]:
 
 
 def descendants(root: Node) -> Iterator[Node]:
+    """Yields a node and all below it, the bodies of `start` blocks included."""
     pending = [root]
     while pending:
         yield (node := pending.pop())
@@ -31,12 +32,14 @@ def descendants(root: Node) -> Iterator[Node]:
 
 
 def native_name(function: Function) -> str:
-    """It is the registered name, as in "flow.sleep", or empty for a function that has a body."""
+    """Returns a native's registered name, such as "flow.sleep", or "" for any other function."""
     native = function.node.native
     return str(native.value) if native is not None and function.in_library else ""
 
 
 class CallGraph:
+    """A call graph resolves calls by class hierarchy analysis, and caches the callees' trees."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         functions = [each for each in program.definitions() if isinstance(each, Function)]
@@ -57,7 +60,10 @@ class CallGraph:
         return self._builders[class_key]
 
     def callees(self, call: typed.Call, exact_class: str = "") -> list[Function]:
-        """`exact_class` is the receiver's, where that is known. `call` is no `new` or `delete`."""
+        """Returns the functions that a call may reach. The call must be no `new` or `delete`.
+
+        `exact_class` is the receiver's class, where that is known.
+        """
         program, numbers = self.program, self.program.numbers
         if call.opcode == op.CALL:
             target = program.function(program.slot_target(numbers.slot.items[call.number]))
@@ -72,7 +78,7 @@ class CallGraph:
         return self.methods(classes, selector) + [each for each in own if each.selector == selector]
 
     def methods(self, classes: list[str], selector: Selector) -> list[Function]:
-        """Each is what one of these classes has. The program's own hide the library's."""
+        """Returns the method that each of these classes has. The program's hide the library's."""
         found = {}
         for key in classes:
             candidates = [
@@ -87,7 +93,7 @@ class CallGraph:
         return [*found.values()]
 
     def methods_named(self, *names: str) -> list[Function]:
-        """They are the methods with those names, in any class or instance, that have bodies."""
+        """Returns the methods with those names, of any class or instance, that are not natives."""
         return [
             each
             for table in self.program.functions.values()

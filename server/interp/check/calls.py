@@ -1,4 +1,4 @@
-"""Calls and `new`: finding the definition, and fitting the arguments to it."""
+"""This module checks calls and `new`: it resolves the callee and matches the arguments to it."""
 
 from collections.abc import Sequence
 
@@ -53,7 +53,11 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
 def _prefers_function(
     scope: Scope, method: Function, functions: list[Function], given: int
 ) -> bool:
-    """In an add-on it does if one fits, so that `float[]::random` can call `random(lo, hi)`."""
+    """Tells whether a bare name means the function, and not the method of the same name.
+
+    In a method of a built-in type it does if a function fits, so that `float[]::random` can call
+    `random(lo, hi)`. In a class, the program's function hides the library's method.
+    """
     if not functions:
         return False
     if scope.this is not None and scope.this.type.kind != "class":
@@ -79,7 +83,10 @@ def _built_in_owners(type: Type) -> tuple[str, ...]:
 def find_methods(
     scope: Scope, receiver: typed.Expression, name: str, span: Span
 ) -> tuple[typed.Expression, list[Function]]:
-    """Numbers, and literal arrays of them, also have the methods of float and float[]."""
+    """Returns the receiver, perhaps converted, and the overloads of its method of that name.
+
+    Numbers, and array literals of numbers, also have the methods of float and float[].
+    """
     scope.mentions.add(name)
     type, find, in_library = receiver.type, scope.program.find_functions, span.source.library
     if type.kind == "class":
@@ -92,7 +99,7 @@ def find_methods(
         items = tuple(map(as_float, receiver.items))
         widened = typed.MakeArray(types.array_of(FLOAT), receiver.span, items)
     wider = find((widened.type.name,), name, in_library)
-    # Here too the program's own hides the library's.
+    # The program's method hides the library's, whichever of the two types it is on.
     if wider and not (methods and wider[0].in_library):
         return widened, wider
     return receiver, methods
@@ -180,6 +187,7 @@ def _constructor(
 
 
 def builder_selector(program: Program, class_key: str) -> Selector:
+    """Returns the selector of a class's builder, the synthetic routine that `new` calls."""
     constructor = program.constructor(class_key)
     parameters = constructor.signature.parameters if constructor else ()
     return Selector("<build>", Signature(parameters, VOID))
@@ -207,6 +215,7 @@ def invoke(
     written: Sequence[Argument],
     span: Span,
 ) -> typed.Call:
+    """Checks a call against the first overload that fits its arguments."""
     signatures = [_specialise(function, receiver) for function in overloads]
     hints = signatures[-1].parameters if len(overloads) == 1 else ()
     given = [
@@ -247,7 +256,7 @@ def invoke(
 
 
 def _is_library_query(program: Program, function: Function) -> bool:
-    """One that lists a class's instances, and that the program overrides nowhere."""
+    """Tells whether a function lists a class's instances, and the program overrides it nowhere."""
     return any(_names_class(function, each) for each in function.node.parameters) and not any(
         demangle(function.name) in table for table in program.functions.values()
     )
@@ -274,6 +283,7 @@ def _match_arguments(
     given: list[typed.Expression],
     span: Span,
 ) -> list[typed.Expression]:
+    """Converts the arguments to the parameters' types, and appends the defaults."""
     parameters = function.node.parameters
     if function.in_library and parameters and parameters[-1].type.name == "any":
         last = len(parameters) - 1
@@ -300,7 +310,7 @@ def _match_arguments(
 
 
 def concatenate(values: list[typed.Expression], span: Span) -> typed.Expression:
-    """All are evaluated before any is written, since a later one may change a container."""
+    """Joins values as text. All are evaluated first, since a later one may change a container."""
     let = LetBuilder()
     if any(value.type.is_container for value in values[:-1]):
         values = [let.bind(value) for value in values]
@@ -315,7 +325,7 @@ def _names_class(function: Function, parameter: tree.Parameter) -> bool:
 def _narrow_result(
     scope: Scope, function: Function, result: Type, arguments: list[typed.Expression]
 ) -> Type:
-    """Checks each class name that is given as a literal, and gives the result that class's type."""
+    """Checks each class name that is given as a literal, and narrows the result to that class."""
     for parameter, argument in zip(function.node.parameters, arguments, strict=True):
         if _names_class(function, parameter) and isinstance(argument, typed.Constant):
             key = resolve_class(scope.program, str(argument.value), argument.span)
@@ -332,7 +342,7 @@ def _narrow_result(
 def library_call(
     program: Program, name: str, arguments: tuple[typed.Expression, ...], span: Span
 ) -> typed.Call:
-    """For code that the compiler makes up."""
+    """Returns a call to the library function of that name, for synthetic code."""
     (function,) = program.find_functions(("",), name, in_library=True)
     return direct_call(program, function.key, function.signature, arguments, span)
 
@@ -344,6 +354,6 @@ def direct_call(
     arguments: tuple[typed.Expression, ...],
     span: Span,
 ) -> typed.Call:
-    """A call to the library's own definition, which nothing overrides."""
+    """Returns a call to the library's own definition, which no program overrides."""
     number = program.numbers.slot(FunctionSlot("", "", signature, *key))
     return typed.Call(signature.result, span, op.CALL, number, arguments)

@@ -1,7 +1,8 @@
-"""Follows a setting's value along every path through typed code, until it is read or overwritten.
+"""This module is a dead store analysis, which finds settings that are overwritten unread.
 
-This is an abstract interpretation. A path that overwrites the value is dropped, so the value is
-dead if no path is left. Wherever the code cannot be followed, the value is taken to be read.
+It follows a setting's value along every path through typed code, by abstract interpretation. A path
+that overwrites the value is dropped, so the value is dead if no path is left. Wherever the code
+cannot be followed, the value is taken to be read.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -33,11 +34,11 @@ _VALUE = "the value of the expression"
 
 
 class MayBeRead(Exception):
-    """The value may be read, or may outlast the code that can be followed."""
+    """This exception ends the analysis: the value may be read, or outlast what can be followed."""
 
 
 class Subject(NamedTuple):
-    """The variable that is followed: a global, or an attribute of one instance of a class."""
+    """The subject is the variable that is followed: a global, or one instance's attribute."""
 
     variable: Variable
     text: str
@@ -46,12 +47,12 @@ class Subject(NamedTuple):
 
 
 class PathState(NamedTuple):
-    """What is known on one path."""
+    """A path state is what the analysis knows at one point of one path."""
 
-    is_set: bool = False  # The variable holds the setting. Before that, it has yet to be made.
-    instance_count: int = 0  # Of the class so far. Once `is_set`, this is the subject's number.
-    holders: frozenset[Hashable] = frozenset()  # They hold the subject, or an array that has it.
-    arrays_intact: bool = True  # Nothing has been taken out of any array since.
+    is_set: bool = False  # The variable exists by now, and holds the setting.
+    instance_count: int = 0  # The class's instances so far; once set, the subject's number.
+    holders: frozenset[Hashable] = frozenset()  # The places that hold the subject, or its array.
+    arrays_intact: bool = True  # No array has lost an element since the setting.
 
     def holding(self, place: Hashable, holds: bool) -> "PathState":
         return self._replace(holders=self.holders | {place} if holds else self.holders - {place})
@@ -60,7 +61,7 @@ class PathState(NamedTuple):
         return self.holding(source, False).holding(target, source in self.holders)
 
     def with_globals_only(self) -> "PathState":
-        """A global is the only kind of holder that is a number."""
+        """Drops all holders but the globals, which are the only ones that are numbers."""
         return self._replace(holders=frozenset(each for each in self.holders if type(each) is int))
 
 
@@ -68,8 +69,10 @@ States: TypeAlias = set[PathState]
 
 
 class StoreTracer:
+    """A store tracer runs typed code on sets of path states, and notes the first overwrite."""
+
     def __init__(self, graph: CallGraph, subject: Subject, may_wait: Callable[[str], bool]) -> None:
-        """`may_wait` says which natives may wait, other than those known to."""
+        """Takes `may_wait`, which tells whether a native that is not listed here may wait."""
         self._graph, self._program, self._subject = graph, graph.program, subject
         self._member = self._program.numbers.member(subject.variable.member)
         self._may_wait = may_wait
@@ -77,14 +80,14 @@ class StoreTracer:
         self._breaks: list[States] = []
         self._continues: list[States] = []
         self._returns: States = set()
-        self._steps = 0  # Each is one expression on one path.
+        self._steps = 0  # A step is one expression on one path.
         self.overwritten_at: Span | None = None
         self.started: dict[Span, typed.Routine] = {}  # The `start` blocks that it has met.
         self.classes_made: dict[str, None] = {}
         self.has_lost_count = False  # Recursion or `parse` may make instances that are not traced.
 
     def routine(self, routine: typed.Routine, states: States, *held: typed.Local) -> States:
-        """`held` are the parameters that hold the subject."""
+        """Returns the states in which a routine ends. The parameters `held` hold the subject."""
         entries = {each.with_globals_only() for each in states}
         entries = {each._replace(holders=each.holders.union(held)) for each in entries}
         outer, self._returns = self._returns, set()
@@ -95,7 +98,7 @@ class StoreTracer:
     def construct(
         self, class_key: str, states: States, presets: Mapping[str, str] | None = None
     ) -> States:
-        """Any instance of the subject's class may be the subject, so a path forks at each."""
+        """Traces a `new`. Any instance of the subject's class may be the subject, so paths fork."""
         self.classes_made[class_key] = None
         builder, ended = self._graph.builder(class_key, presets), set()
         for state in states:
@@ -135,7 +138,7 @@ class StoreTracer:
     # Statements.
 
     def _statement(self, node: typed.Statement, states: States) -> States:
-        """Gives the states in which it ends without a jump."""
+        """Returns the states in which a statement ends without a jump."""
         if not states:
             return states
         match node:
@@ -226,7 +229,7 @@ class StoreTracer:
     # Expressions.
 
     def _value(self, node: typed.Expression, states: States) -> States:
-        """In each state that it gives, `_VALUE` is a holder if the value is the subject."""
+        """Returns the states after an expression. `_VALUE` is a holder if it is the subject."""
         if not states:
             return states
         self._steps += len(states)
@@ -272,7 +275,7 @@ class StoreTracer:
         return _drop_value(states)
 
     def _range_of(self, bounded: typed.Expression, states: States) -> States:
-        """A setting leaves the range as it is, so to read only that is not to read the setting."""
+        """Traces a read of a bounded number's range, which a setting leaves as it is."""
         is_variable = isinstance(bounded, typed.Global | typed.Attribute)
         return self._operands(bounded, states) if is_variable else self._value(bounded, states)
 
@@ -330,7 +333,7 @@ class StoreTracer:
         return ended
 
     def _cleared_by(self, call: typed.Call) -> typed.Expression | None:
-        """`clear` overwrites an array or a map as an assignment does."""
+        """Returns the subject's place if the call is its `clear`, which counts as an overwrite."""
         if call.opcode == op.CALL and call.arguments and self._may_be_subject(call.arguments[0]):
             names = [native_name(each) for each in self._graph.callees(call)]
             if names and names[0].startswith("container.") and names[0].endswith(".clear"):
@@ -361,7 +364,7 @@ class StoreTracer:
     def _summarise(
         self, key: Hashable, routine: typed.Routine, state: PathState, held: Sequence[bool]
     ) -> States:
-        """A routine is traced once for each state in which it is entered."""
+        """Returns a routine's exit states, and traces it only once for each entry state."""
         entry = state.with_globals_only()
         memo = (key, *held), entry
         if memo not in self._exits:
@@ -400,7 +403,7 @@ def _constant(node: typed.Expression) -> object:
 
 
 def _holder(place: typed.Expression) -> Hashable | None:
-    """A local stands for itself, and a global has its number. No other place is followed."""
+    """Returns the holder for a place: a local itself, or a global's number. Others are ignored."""
     if isinstance(place, typed.LocalRef):
         return place.local
     return place.member if isinstance(place, typed.Global) else None
@@ -415,7 +418,7 @@ def _after_removal(states: States) -> States:
 
 
 def _return_to(caller: PathState, exits: States) -> States:
-    """A call leaves its caller's locals as they were."""
+    """Gives the exit states the caller's locals back, which a call leaves as they were."""
     own = caller.holders - caller.with_globals_only().holders
     return {each._replace(holders=each.holders | own) for each in exits}
 
@@ -428,7 +431,7 @@ def _fixed_point(states: States, step: Callable[[States], States]) -> States:
 
 
 def _is_entered(setup: typed.Declare, loop: typed.Loop) -> bool:
-    """Whether it is a loop such as `for (int i = 0; i < 10; i++)`, whose first test must pass."""
+    """Tells whether a loop's first test must pass, as in `for (int i = 0; i < 10; i++)`."""
     match setup.locals, loop.condition:
         case ((counter, typed.Constant(value=int(first))),), typed.Compare(
             opcode=op.JUMP_LESS_INT,

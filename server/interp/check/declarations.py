@@ -1,4 +1,7 @@
-"""Enters a text's definitions in the program, and notes what that changed. Bodies come later."""
+"""This module is the declaration pass, which enters an edit's definitions in the program.
+
+Bodies are checked later, so the order of definitions is free.
+"""
 
 from dataclasses import dataclass, field
 
@@ -30,9 +33,11 @@ _NO_ARGUMENTS = Signature((), VOID)
 
 @dataclass
 class DeclarationChanges:
-    # By the id of its node. A function's prototype that is only a declaration has no entry.
+    """Declaration changes record what the declaration pass added, replaced and removed."""
+
+    # Each new definition, by the id of its node. A prototype whose body is given too has no entry.
     declared: dict[int, Function | Variable] = field(default_factory=dict)
-    # What each name that the text defines or removes was before it.
+    # The earlier definition of each name that the edit defines or removes.
     functions: dict[Key, Function | None] = field(default_factory=dict)
     variables: dict[Key, Variable | None] = field(default_factory=dict)
     classes: set[str] = field(default_factory=set)  # New, or with new bases.
@@ -117,7 +122,7 @@ class _Declarer:
             program.writable(program.classes)[key] = replace(old, bases=bases, node=latest)
 
     def ancestors(self, keys: list[str]) -> set[str]:
-        """By the bases as they now stand, since this edit's classes have no lineage yet."""
+        """Follows the bases as they now stand, since this edit's classes are not linearised yet."""
         found: set[str] = set()
         pending = list(keys)
         while pending and len(found) <= hierarchy.MAX_ANCESTORS:
@@ -127,7 +132,7 @@ class _Declarer:
         return found
 
     def enum(self, node: tree.EnumDefinition) -> None:
-        """Variables hold an enum's values by position, so values are added and never taken away."""
+        """Declares an enum. Variables hold its values by position, so none is ever removed."""
         program = self.program
         self.claim_type_name(node.name, node.span, node.name in program.classes)
         if not node.values:
@@ -204,7 +209,7 @@ class _Declarer:
                 self.require_host(node.span, f"replacing the library's {full_name(function.key)}")
 
     def merge_duplicate(self, earlier: Function, later: Function) -> Function:
-        """What a second definition of a name in one edit makes of it."""
+        """Returns the function that two definitions of one name in one edit amount to."""
         prototype, full = (earlier, later) if _is_prototype(earlier) else (later, earlier)
         if earlier.signature == later.signature and _is_prototype(prototype):
             del self.changes.declared[id(earlier.node)]
@@ -219,7 +224,7 @@ class _Declarer:
     def require_other_file(
         self, earlier: tree.Definition, later: tree.Definition, key: Key
     ) -> None:
-        """A file may replace what another defines, but twice in one file is a slip."""
+        """Refuses a name that one file defines twice. A file may replace what another defines."""
         if earlier.span.source is later.span.source:
             hint = "there is no overloading" if isinstance(later, tree.FunctionDefinition) else ""
             if isinstance(earlier, tree.VariableDefinition) and earlier.static:

@@ -1,4 +1,4 @@
-"""Typed routines for what a text defines: functions, initialisers and top-level blocks."""
+"""This module checks whole definitions: functions, initialisers and top-level blocks."""
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from oris.server.interp.vm.types import (
 
 
 def checker_for(program: Program, owner: str, has_this: bool) -> Checker:
-    """For code that belongs to a class, an instance or nothing."""
+    """Returns a checker for code that belongs to a class or an instance, or to "" for neither."""
     type = class_type(owner.partition(".")[0])
     return Checker(program, owner, typed.Local("this", type, const=True) if has_this else None)
 
@@ -57,6 +57,7 @@ def _native_call(
     this: typed.Local | None,
     parameters: list[typed.Local],
 ) -> typed.Statement:
+    """Returns the body of a program's function that is bound with `= native "name"`."""
     span = function.node.span
     overloads = _natives_named(program, written)
     matching = (each for each in overloads if each.signature == function.signature)
@@ -72,7 +73,7 @@ def _native_call(
 
 
 def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
-    """With its overloads. The last part of a name is enough if no other native has it."""
+    """Returns a native's overloads. The last part of a name is enough if no other native has it."""
     name = str(written.value)
     public: dict[str, list[Function]] = {}
     for registered, (owner, mangled) in program.natives.items():
@@ -91,7 +92,7 @@ def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
 def initialisation(
     checker: Checker, variable: Variable, setting: str | None
 ) -> list[typed.Statement]:
-    """Gives a variable its first value: `setting` if there is one, and else its initialiser's."""
+    """Returns the code that gives a variable its first value: `setting`, or its initialiser's."""
     node, type = variable.node.variable, variable.type
     span = node.span
     checker.mention_type(type)

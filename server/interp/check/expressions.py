@@ -1,4 +1,4 @@
-"""Gives each expression its type."""
+"""This module checks expressions, and gives each its type."""
 
 from oris.server.interp.check import assignments, calls, operators, typed
 from oris.server.interp.check.program import visible_names
@@ -27,7 +27,10 @@ _COMPONENTS = {VEC2: ("x", "y"), VEC3: ("x", "y", "z"), BOUNDED: ("", "low", "hi
 
 
 class ExpressionChecker(Scope):
+    """An expression checker turns the syntax tree's expressions into typed ones."""
+
     def start(self, node: tree.Start) -> typed.Expression:
+        """Checks a `start` block. The checker of statements implements this."""
         raise NotImplementedError
 
     def expression(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
@@ -198,6 +201,7 @@ class ExpressionChecker(Scope):
         return typed.Conditional(result, node.span, condition, then, otherwise)
 
     def shared_type(self, values: list[typed.Expression]) -> Type | None:
+        """Returns the narrowest type that all the values convert to, or None if there are none."""
         shared = None
         for value in values:
             widened = self.common_type(shared or value.type, value.type)

@@ -1,4 +1,4 @@
-"""Inheritance: the C3 order, and the rules that a class's members must keep with its bases'."""
+"""This module checks inheritance: the C3 linearisation of bases, and the rules for overrides."""
 
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
@@ -12,7 +12,7 @@ MAX_ANCESTORS = 100
 
 
 def linearise(program: Program, changed: set[str]) -> None:
-    """Gives a lineage to these classes, whose bases changed, and to their subclasses."""
+    """Computes the ancestors of these classes, whose bases changed, and of their subclasses."""
     classes = program.writable(program.classes)
     stale = {*changed, *program.descendants(changed)}
     graph = {key: classes[key].bases for key in classes if key in stale}
@@ -54,9 +54,9 @@ def _c3_merge(orders: list[tuple[str, ...]]) -> list[str] | None:
 
 
 def check_members(program: Program, owner: str, new: set[int]) -> None:
-    """An override keeps its signature, and an attribute its type.
+    """Checks that each override keeps its signature, and each redeclared attribute its type.
 
-    `new` has the edit's nodes' ids.
+    `new` has the ids of the edit's nodes, so that an error blames the new definition.
     """
     methods: dict[str, Function] = {}
     callbacks: list[Function] = []

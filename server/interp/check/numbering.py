@@ -1,4 +1,4 @@
-"""Permanent numbers. Code names everything by number, so that an edit need not rewrite it.
+"""This module interns symbols as permanent numbers, so that an edit need rewrite no code.
 
 A number stands for a name together with its types. When an edit retypes the name, it gets another
 number, and old code that still uses the first finds nothing there instead of the wrong thing.
@@ -13,17 +13,21 @@ T = TypeVar("T", bound=Hashable)
 
 
 class Signature(NamedTuple):
+    """A signature is the types of a function's parameters and result."""
+
     parameters: tuple[Type, ...]  # Without the receiver.
     result: Type
 
 
 class Selector(NamedTuple):
+    """A selector identifies a method for dynamic dispatch, by its name and its signature."""
+
     name: str
     signature: Signature
 
 
 class FunctionSlot(NamedTuple):
-    """A call that needs no receiver's class: of a function, or of a method of a built-in type."""
+    """A function slot is the target of a static call: a function, or a built-in type's method."""
 
     owner: str
     name: str  # The program's definition of this name is called, if it has this signature.
@@ -33,6 +37,8 @@ class FunctionSlot(NamedTuple):
 
 
 class InternTable(Generic[T]):
+    """An intern table numbers distinct items in order. Calling it returns an item's number."""
+
     def __init__(self) -> None:
         self.items: list[T] = []
         self._numbers: dict[T, int] = {}
@@ -49,6 +55,8 @@ class InternTable(Generic[T]):
 
 
 class Numbering:
+    """A numbering holds a program's intern tables, one for each kind of symbol."""
+
     def __init__(self) -> None:
         self.member = InternTable[tuple[str, Type]]()
         self.selector = InternTable[Selector]()

@@ -1,4 +1,4 @@
-"""Operators and casts, on operands that are checked already."""
+"""This module checks operators and casts, on operands that are checked already."""
 
 from oris.server.interp.check import calls, typed
 from oris.server.interp.check.scope import LetBuilder, Scope, as_float, as_text, is_number
@@ -46,7 +46,7 @@ def _built_in(
 
 
 def is_built_in(scope: Scope, operator: str, types: tuple[Type, ...], span: Span) -> bool:
-    """Whether the language has its own meaning for these operands, which no method replaces."""
+    """Tells whether the language gives these operands a meaning that no method may replace."""
     first = types[0]
     if operator == "-()":
         return is_number(first) or first.kind == "vector"
@@ -64,7 +64,10 @@ def _overloaded(
     span: Span,
     has_built_in: bool,
 ) -> typed.Expression | None:
-    """Where the operator has a meaning already, it keeps it for what the method does not take."""
+    """Returns the call of an operator method, if the left operand has one.
+
+    A built-in meaning still applies to the right operands that the method does not take.
+    """
     receiver, methods = calls.find_methods(scope, left, f"operator{operator}", span)
     if not methods and operator == "!=":
         equal = _overloaded(scope, "==", left, right, span, has_built_in)

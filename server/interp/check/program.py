@@ -1,8 +1,8 @@
-"""A world's current definitions, and how a name finds one.
+"""This module is the symbol table: a world's current definitions, and how a name finds one.
 
 Every definition has an owner: "" at top level, a class, an instance ("Sheep.3") or a built-in type
-("float[]"). The library's are filed under names that start with `LIBRARY_PREFIX`, so that a program
-hides them and never replaces them.
+("float[]"). The library's names are mangled with `LIBRARY_PREFIX`, so that a program hides them and
+never replaces them. The `OPEN_CLASSES` are not mangled, so a program can add members to them.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
 
 OPEN_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
-OVERLOAD_SUFFIX = "'"  # Ends the name of each further overload, which only the library may have.
+OVERLOAD_SUFFIX = "'"  # This ends the name of each further overload, which only the library has.
 
 Key: TypeAlias = tuple[str, str]  # An owner and a name.
 K = TypeVar("K")
@@ -25,11 +25,12 @@ V = TypeVar("V")
 
 
 def demangle(name: str) -> str:
+    """Returns a name without the marks of the library and of overloads."""
     return name.replace(LIBRARY_PREFIX, "").rstrip(OVERLOAD_SUFFIX)
 
 
 def full_name(key: Key) -> str:
-    """As a program would write it."""
+    """Returns a definition's name as a program would write it, such as "Sheep::main"."""
     owner, name = key
     return demangle(f"{owner}::{name}" if owner else name)
 
@@ -39,25 +40,31 @@ def is_instance_key(owner: str) -> bool:
 
 
 class Class(Struct, frozen=True):
+    """A class is the symbol table's entry for one class. Its members have entries of their own."""
+
     key: str
     bases: tuple[str, ...]
     node: tree.ClassDefinition
-    ancestors: tuple[str, ...] = ()  # Itself, then its bases in C3 order.
+    ancestors: tuple[str, ...] = ()  # The class itself, then its bases in C3 order.
 
 
 class Enum(Struct, frozen=True):
+    """An enum is the symbol table's entry for one enum, with the names of its values in order."""
+
     values: tuple[str, ...]
     node: tree.EnumDefinition
 
 
 class Function(Struct, frozen=True):
+    """A function is the symbol table's entry for one function or method."""
+
     owner: str
     name: str
     receiver: Type | None
     signature: Signature
     node: tree.FunctionDefinition
     defaults: tuple[tree.Expression | None, ...]
-    prototype: tree.FunctionDefinition | None = None  # If it gave the defaults.
+    prototype: tree.FunctionDefinition | None = None  # The prototype, if it gave the defaults.
 
     @property
     def key(self) -> Key:
@@ -87,9 +94,11 @@ class Function(Struct, frozen=True):
 
 
 class Variable(Struct, frozen=True):
+    """A variable is the symbol table's entry for one global or attribute."""
+
     owner: str
     name: str
-    type: Type  # VOID while that of a `def` is being inferred.
+    type: Type  # This is VOID while a `def`'s type is being inferred.
     node: tree.VariableDefinition
 
     @property
@@ -102,22 +111,29 @@ class Variable(Struct, frozen=True):
 
     @property
     def member(self) -> tuple[str, Type]:
-        """Attributes of one name are one attribute, whichever classes declare it."""
+        """Returns the name and type by which the VM stores the variable.
+
+        Attributes of one name are one attribute, whichever classes declare it.
+        """
         if not self.is_global:
             return demangle(self.name), self.type
         return (f"{self.owner}::{self.name}" if self.owner else self.name), self.type
 
 
 class CompiledCode(Struct, frozen=True):
+    """Compiled code is a definition's bytecode, with the dependencies that it was checked on."""
+
     code: Code
-    mentions: frozenset[str]  # Every name that checking it looked up, found or not.
+    mentions: frozenset[str]  # Every name that the checker looked up, found or not.
     constructors_called: frozenset[str] = frozenset()
-    # The definitions that its names were found to mean.
+    # The definitions that those names resolved to.
     functions_used: frozenset[Key] = frozenset()
     variables_used: frozenset[Key] = frozenset()
 
 
 class Program:
+    """A program is the symbol table of one world, with the compiled code of its definitions."""
+
     def __init__(self) -> None:
         self.numbers = Numbering()
         self.classes: dict[str, Class] = {}
@@ -129,12 +145,12 @@ class Program:
         self.settings: dict[Key, str] = {}  # Values, as text, that stand in for initialisers.
         self.natives: dict[str, Key] = {}
         self.included: dict[str, bool] = {}
-        # In a transaction: each table that it has written, with what that held before.
+        # During a transaction, this holds each table that was written, and its earlier contents.
         self._undo_log: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """An exception leaves the program as it was."""
+        """Rolls the program back if the block raises."""
         counts = [(each, len(each.items)) for each in self.numbers.tables().values()]
         before = self._undo_log = {}
         try:
@@ -150,19 +166,19 @@ class Program:
             self._undo_log = None
 
     def writable(self, table: dict[K, V]) -> dict[K, V]:
-        """One of this program's tables, about to be written."""
+        """Returns one of this program's tables, after saving it for a rollback."""
         if self._undo_log is not None and id(table) not in self._undo_log:
             self._undo_log[id(table)] = table, table.copy()
         return table
 
     def writable_members(self, tables: dict[str, dict[str, V]], owner: str) -> dict[str, V]:
-        """An owner's functions or variables, about to be written."""
+        """Returns an owner's table of functions or variables, after saving it for a rollback."""
         if owner not in tables:
             self.writable(tables)[owner] = {}
         return self.writable(tables[owner])
 
     def remove_instance(self, instance: str) -> None:
-        """Drops the definitions for an instance that never came to be."""
+        """Drops the definitions for an instance that was never created."""
         self.functions.pop(instance, None)
         self.variables.pop(instance, None)
         for table in (self.compiled, self.initialisers):
@@ -183,27 +199,28 @@ class Program:
         return self.variables.get(key[0], {}).get(key[1])
 
     def definitions(self) -> Iterator[Function | Variable]:
-        """The library's are among them."""
+        """Yields every variable and function, the library's included."""
         for variables in self.variables.values():
             yield from variables.values()
         for functions in self.functions.values():
             yield from functions.values()
 
     def class_key(self, name: str, in_library: bool) -> str | None:
+        """Returns the key of the class that a name means, in the library's code or a program's."""
         if name in self.classes and (name in OPEN_CLASSES or not in_library):
             return name
         visible = in_library or not name.startswith("_")
         return LIBRARY_PREFIX + name if visible and LIBRARY_PREFIX + name in self.classes else None
 
     def owners(self, owner: str) -> tuple[str, ...]:
-        """Where the members of a class or an instance come from, nearest first."""
+        """Returns the owners to search for a member of a class or an instance, nearest first."""
         if is_instance_key(owner):
             # The destructors of an instance run after an undo has removed its class.
             return owner, *self.owners(owner.partition(".")[0])
         return self.classes[owner].ancestors if owner in self.classes else (owner,)
 
     def descendants(self, keys: set[str]) -> list[str]:
-        """These classes and all their subclasses."""
+        """Returns these classes and all their subclasses."""
         return [key for key, each in self.classes.items() if not keys.isdisjoint(each.ancestors)]
 
     def is_subtype(self, type: Type, base: Type) -> bool:
@@ -214,7 +231,7 @@ class Program:
     def find_functions(
         self, owners: tuple[str, ...], name: str, in_library: bool
     ) -> list[Function]:
-        """The program's nearest definition, or else the library's with its overloads."""
+        """Returns the program's nearest definition, or else the library's with its overloads."""
         for mangled in _mangled_names(name, in_library):
             for owner in owners:
                 table = self.functions.get(owner, {})
@@ -239,13 +256,13 @@ class Program:
         return next(iter(self.find_functions((class_key,), "new", False)), None)
 
     def constructor(self, class_key: str) -> Function | None:
-        """A class with no constructor takes its first base's."""
+        """Returns a class's constructor. A class that has none takes its first base's."""
         while not (found := self.own_constructor(class_key)) and self.classes[class_key].bases:
             class_key = self.classes[class_key].bases[0]
         return found
 
     def attributes(self, owner: str) -> list[Variable]:
-        """Every declaration that makes an attribute of a class or an instance, bases first."""
+        """Returns every declaration of an attribute of a class or an instance, bases first."""
         return [
             variable
             for each in reversed(self.owners(owner))
@@ -261,7 +278,7 @@ def _mangled_names(name: str, in_library: bool) -> tuple[str, ...]:
 
 
 def visible_names(tables: dict[str, dict[str, V]], owners: tuple[str, ...]) -> list[str]:
-    """For suggestions and completion."""
+    """Returns the names of these owners' members that a program can use, for suggestions."""
     return [
         demangle(name)
         for owner in owners

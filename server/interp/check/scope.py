@@ -1,4 +1,4 @@
-"""What a piece of code can see, and the conversions that it gets without asking."""
+"""This module is the checker's base: lexical scopes, name lookup and implicit conversions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,12 +26,16 @@ from oris.server.interp.vm.types import (
 
 
 class NotInferredYet(Exception):
+    """This exception says that code reads a `def` whose type must be inferred first."""
+
     def __init__(self, variable: Variable, span: Span) -> None:
         self.variable = variable
         self.span = span
 
 
 class Scope:
+    """A scope knows the names that one routine can see, and records those that it looks up."""
+
     def __init__(self, program: Program, owner: str = "", this: typed.Local | None = None) -> None:
         self.program = program
         self.owner = owner
@@ -44,14 +48,15 @@ class Scope:
         self.in_constructor = False
         self.in_default = False
         self.blocks: list[dict[str, typed.Local]] = [{}]
-        # For each `start` that is open: how many blocks lie outside it, and which locals it copies.
+        # For each open `start`: how many blocks lie outside it, and the locals that it captures.
         self.captures: list[tuple[int, dict[typed.Local, None]]] = []
 
     def expression(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
-        """`wanted` is only a hint, for array literals."""
+        """Checks an expression. `expected` is only a hint, for array literals."""
         raise NotImplementedError
 
     def for_defaults_of(self, owner: str) -> "Scope":
+        """Returns the scope for default arguments, which sees no locals and no `this`."""
         scope = type(self)(self.program, owner)
         scope.mentions = self.mentions
         scope.functions_used, scope.variables_used = self.functions_used, self.variables_used
@@ -85,7 +90,11 @@ class Scope:
         return typed.LocalRef(self.this.type, span, self.this)
 
     def owners_of(self, value: typed.Expression) -> tuple[str, ...]:
-        """Where its members come from. `Sheep.3`, and `this` in its methods, show its own too."""
+        """Returns the owners in which a value's members are sought.
+
+        An instance's own members show through its name, as in `Sheep.3`, and through `this` in its
+        own methods.
+        """
         if isinstance(value, typed.LocalRef) and value.local is self.this:
             return self.owners
         if isinstance(value, typed.Operation) and value.opcode == op.FIND:
@@ -115,7 +124,7 @@ class Scope:
     def storage(
         self, variable: Variable, span: Span, target: typed.Expression | None = None
     ) -> typed.Expression:
-        """This does not count as a use, since an initialiser need not read its own variable."""
+        """Returns a variable's place without recording a use, as its own initialiser needs."""
         if variable.type is VOID:
             raise NotInferredYet(variable, span)
         member = self.program.numbers.member(variable.member)
@@ -126,12 +135,14 @@ class Scope:
         return typed.Attribute(variable.type, span, target, member, const)
 
     def value(self, node: tree.Expression, expected: Type | None = None) -> typed.Expression:
+        """Checks an expression that must not be void."""
         value = self.expression(node, expected)
         if value.type is VOID:
             raise CompileError(node.span, "this gives no value: it is void")
         return value
 
     def value_as(self, node: tree.Expression, type: Type, role: str = "") -> typed.Expression:
+        """Checks an expression and converts it. `role` names its purpose in an error."""
         return self.convert(self.value(node, type), type, role)
 
     def condition(self, node: tree.Expression) -> typed.Expression:
@@ -149,7 +160,7 @@ class Scope:
             return value
         if type is FLOAT and is_number(value.type):
             return as_float(value)
-        # Sheep[] is no Animal[], or a wolf could be pushed on it; a new one has nobody to mislead.
+        # Arrays are invariant, or a wolf could be pushed on a Sheep[]. A new one has no aliases.
         if (
             isinstance(value, typed.Call)
             and value.fresh
@@ -225,14 +236,14 @@ def zero_expression(type: Type, span: Span) -> typed.Expression:
 
 
 def must_exist(value: typed.Expression) -> typed.Expression:
-    """`Sheep.9` alone may be NONE; as a receiver, its error can say more than "NONE"."""
+    """Makes `Sheep.9` fail if it names no instance, so that a receiver's error can say why."""
     if isinstance(value, typed.Operation) and value.opcode == op.FIND:
         return replace(value, c=1)
     return value
 
 
 class LetBuilder:
-    """Values that are evaluated once, in order, and then used as often as needed."""
+    """A let builder collects values that are evaluated once, in order, and used many times."""
 
     def __init__(self) -> None:
         self.bindings: list[tuple[typed.Local | None, typed.Expression]] = []

@@ -1,4 +1,4 @@
-"""Values given from outside the code, by `--set` or `world.xml`, in place of initialisers."""
+"""This module checks settings: values from `--set` or `world.xml` that replace initialisers."""
 
 from msgspec import Struct
 
@@ -11,13 +11,15 @@ from oris.server.interp.vm.value_parser import parse_enum, parse_value
 
 
 class VariableSetting(Struct, frozen=True):
+    """A variable setting gives the first value of a global or an attribute, as text."""
+
     name: str  # "regrowth", "Wolf.delta" or "Wolf::count"
     text: str
     span: Span
 
 
 def overwritten_error(setting: VariableSetting, place: str) -> CompileError:
-    """`place` is the file and line that assign the variable."""
+    """Returns the error for a setting that the file and line `place` overwrites unread."""
     return CompileError(
         setting.span,
         f"cannot set '{setting.name}': {place} overwrites it before anything reads it",
@@ -26,7 +28,7 @@ def overwritten_error(setting: VariableSetting, place: str) -> CompileError:
 
 
 def resolve_setting(program: Program, setting: VariableSetting) -> tuple[str, Variable]:
-    """The class that a setting is for, and the variable that it fits."""
+    """Returns the class that a setting is for and its variable, after checking the value."""
     class_name, _, name = setting.name.strip().replace("::", ".").rpartition(".")
     owner = resolve_class(program, class_name, setting.span) if class_name else ""
     owners = program.owners(owner)

@@ -1,4 +1,4 @@
-"""Checks statements, and whether the end of a function can be reached."""
+"""This module checks statements, and whether the end of a function can be reached."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from oris.server.interp.vm.types import INT, NONE_TYPE, STRING, VOID, Type
 
 @dataclass
 class _JumpTarget:
-    """A loop or a switch that is open."""
+    """A jump target is an enclosing loop or switch, which `break` may leave."""
 
     is_loop: bool
     broken: bool = False
@@ -24,6 +24,8 @@ class _JumpTarget:
 
 
 class Checker(ExpressionChecker):
+    """A checker turns one routine's syntax tree into a typed tree, and tracks reachability."""
+
     def __init__(self, program: Program, owner: str = "", this: typed.Local | None = None) -> None:
         super().__init__(program, owner, this)
         self.routine_name = ""

@@ -1,7 +1,7 @@
-"""Routines that nobody wrote: construction, destruction, and stores between reflex links.
+"""This module generates synthetic routines: builders, destructors and stores with reflex links.
 
 They are ordinary code, so they can be paused, saved and failed like any other. Their own
-instructions come from `ENGINE`, which `that` and call stacks look through.
+instructions come from `ENGINE_SOURCE`, which `that` and stack traces look through.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -43,8 +43,10 @@ def builder(
     presets: Mapping[str, str] | None = None,
     fixed: Sequence[typed.Expression] = (),
 ) -> typed.Routine:
-    """With `presets`, it is for instances that the engine makes, and takes no arguments:
-    the constructor gets the `fixed` ones.
+    """Returns the routine that builds an instance: initialisers, then constructors, then `main`.
+
+    With `presets` it is for instances that the engine makes. It then takes no arguments, and the
+    constructor gets the `fixed` ones.
     """
     this = _this(class_key)
     own = program.constructor(class_key)
@@ -60,7 +62,10 @@ def builder(
 
 
 def _constructors_to_run(program: Program, class_key: str) -> list[Function]:
-    """Bases first, without those that need arguments or that another calls itself."""
+    """Returns the constructors that run implicitly, bases first.
+
+    A base's is left out if it needs arguments, or if another constructor calls it.
+    """
     own = program.constructor(class_key)
     called: set[str] = set()
     to_run = []
@@ -78,7 +83,9 @@ def _constructors_to_run(program: Program, class_key: str) -> list[Function]:
 def attribute_initialiser(
     program: Program, class_key: str, names: Collection[str]
 ) -> typed.Routine | None:
-    """Initialises the attributes that a live instance has just gained, if any needs it."""
+    """Returns a routine that initialises the attributes that a live instance gained, if any needs
+    it.
+    """
     this = _this(class_key)
     body = _initialisers(program, class_key, this, {}, names)
     name = full_name((class_key, "new"))
@@ -110,7 +117,10 @@ def _initialisers(
 
 
 def destructor(class_key: str, destructors: list[int]) -> typed.Routine:
-    """Calls each of these selectors. One that fails fails the caller, but only after the others."""
+    """Returns a routine that calls each of these selectors, and then removes the instance.
+
+    A destructor that fails also fails the caller, but only after the others have run.
+    """
     this, left = _this(class_key), typed.Local("", INT)
     count_down = typed.Operation(INT, _SPAN, op.ADD_SMALL, (_read(left),), -1)
     count = typed.Constant(INT, _SPAN, len(destructors))
@@ -128,7 +138,10 @@ def destructor(class_key: str, destructors: list[int]) -> typed.Routine:
 
 
 def invoker(program: Program, method: Function, given: int) -> typed.Routine:
-    """Calls a method with that many arguments and then its defaults, and drops its result."""
+    """Returns a routine that calls a method with `given` arguments and drops its result.
+
+    The other parameters get their defaults.
+    """
     this = _this(method.owner.partition(".")[0])
     parameters = [typed.Local("", type) for type in method.signature.parameters[:given]]
     call = calls.invoke(Checker(program), [method], _read(this), [*map(_read, parameters)], _SPAN)
@@ -136,6 +149,7 @@ def invoker(program: Program, method: Function, given: int) -> typed.Routine:
 
 
 def setter(program: Program, member: int) -> typed.Routine:
+    """Returns a routine that stores an attribute between its `before` and `after` reflex links."""
     name, type = program.numbers.member.items[member]
     owner, value = typed.Local("", OBJECT), typed.Local("", type)
     place = typed.Attribute(type, _SPAN, _read(owner), member, skips_links=True)
@@ -146,7 +160,10 @@ def setter(program: Program, member: int) -> typed.Routine:
 def watched_native(
     program: Program, native: Function, bare_name: str, argument: int, attribute: str
 ) -> typed.Routine:
-    """Calls the native as `bare_name`, between the links on its `argument`'s `attribute`."""
+    """Returns a routine that calls a native between the reflex links of the attribute it assigns.
+
+    The native itself is called by `bare_name`, and `argument` is the attribute's owner.
+    """
     types = [*([native.receiver] if native.receiver else []), *native.signature.parameters]
     parameters = [typed.Local("", type) for type in types]
     key, arguments = (native.owner, bare_name), tuple(map(_read, parameters))

@@ -1,4 +1,4 @@
-"""From a type as written to the type."""
+"""This module resolves written type names to types."""
 
 from oris.server.interp.check.program import Program, demangle
 from oris.server.interp.syntax import tree

@@ -1,1 +1,1 @@
-"""Typed trees to micro-instructions, and back to text for people."""
+"""This package is the code generator, from typed trees to bytecode, and the disassembler."""

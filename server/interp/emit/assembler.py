@@ -1,4 +1,4 @@
-"""Builds one function's code: instructions, labels, constants and registers."""
+"""This module assembles one function's code: its instructions, labels, constants and registers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,26 +13,28 @@ _FUSED_MOVES = {op.MOVE_INT: op.MOVE_TWO_INTS, op.MOVE_REF: op.MOVE_TWO_REFS}
 
 
 class Label:
+    """A label is a jump target, whose address is known once it is bound."""
+
     def __init__(self) -> None:
         self.address = -1
 
 
 class Assembler:
-    """Registers are taken and given back as a stack, one for each file."""
+    """An assembler collects instructions, and allocates registers as a stack in each file."""
 
     def __init__(self, span: Span) -> None:
         self.span = span
         self.instructions: list[tuple[int, int, int, int, int | Label]] = []
         self.sites: list[Site] = []
         self.ints: dict[int, int] = {}
-        self.floats: dict[str, int] = {}  # By their hex form, since 0.0 == -0.0.
+        self.floats: dict[str, int] = {}  # Keyed by their hex form, since 0.0 == -0.0.
         self.constants: dict[object, int] = {}
         self.locals: list[LocalVariable] = []
         self._in_scope: list[LocalVariable] = []
         self.handlers: list[tuple[int, int]] = []
-        self.tops = [0, 0, 0]
+        self.tops = [0, 0, 0]  # The first free register of each file.
         self.frame_size = [0, 0, 0]
-        self.live_refs = 0
+        self.live_refs = 0  # The stack map: a bit for each reference register in use.
         self._last_label = 0  # The last address that a jump may reach.
 
     @property
@@ -42,6 +44,7 @@ class Assembler:
     def emit(
         self, span: Span, opcode: int, a: int = 0, b: int = 0, c: int = 0, d: int | Label = 0
     ) -> None:
+        """Appends an instruction. Two moves to adjacent registers are fused into one."""
         if self.address >= MAX_WIDE_OPERAND or (isinstance(d, int) and d > MAX_WIDE_OPERAND):
             raise CompileError(span, "this code is too large", "split it into several functions")
         site = self.sites[-1] if self.sites else None
@@ -80,19 +83,20 @@ class Assembler:
         return register
 
     def mark_live(self, type: Type, register: int) -> int:
-        """From here on the collector counts what the register refers to as reachable."""
+        """Makes the register a root for the garbage collector from here on, and returns it."""
         if type.file == REFS:
             self.live_refs |= 1 << register
         return register
 
     def name_local(self, name: str, type: Type, register: int) -> None:
-        """For debuggers, until the register is given back."""
+        """Records a variable's name for debuggers, until its register is freed."""
         if name:
             self.locals.append(LocalVariable(name, type, register, self.address, MAX_WIDE_OPERAND))
             self._in_scope.append(self.locals[-1])
 
     @contextmanager
     def temporaries(self) -> Iterator[None]:
+        """Frees, at the end of the block, the registers that were allocated inside it."""
         tops, named = self.tops.copy(), len(self._in_scope)
         yield
         while len(self._in_scope) > named:

@@ -1,4 +1,4 @@
-"""Instructions for statements and whole routines."""
+"""This module generates the bytecode of statements and of whole routines."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,8 +34,10 @@ def generate(routine: typed.Routine) -> Code:
 
 
 class _Exit(NamedTuple):
+    """An exit is the target of a `break` or a `continue`."""
+
     label: Label
-    sections: int  # How many `execute` blocks were open outside it.
+    sections: int  # How many sections were open outside the target.
 
 
 class _StatementEmitter(ExpressionEmitter):
@@ -43,7 +45,7 @@ class _StatementEmitter(ExpressionEmitter):
         super().__init__(span)
         self.breaks: list[_Exit] = []
         self.continues: list[_Exit] = []
-        self.sections: list[int] = []  # For each open `execute`, the register of what was before.
+        self.sections: list[int] = []  # For each open section, the register that saves `atomic`.
 
     def nested_code(self, routine: typed.Routine) -> Code:
         return generate(routine)
@@ -81,6 +83,7 @@ class _StatementEmitter(ExpressionEmitter):
 
     @contextmanager
     def exit_to(self, exits: list[_Exit]) -> Iterator[None]:
+        """Makes the end of the block the target of `break` or of `continue`."""
         exits.append(_Exit(Label(), len(self.sections)))
         yield
         self.bind(exits.pop().label)
@@ -100,7 +103,7 @@ class _StatementEmitter(ExpressionEmitter):
         self.bind(end)
 
     def loop(self, node: typed.Loop) -> None:
-        """The test is at the bottom, so that each round takes one jump."""
+        """Emits a loop with its test at the bottom, so that each iteration takes one jump."""
         top, test = Label(), Label()
         with self.exit_to(self.breaks):
             if node.tests_first:
@@ -168,8 +171,9 @@ class _StatementEmitter(ExpressionEmitter):
                 self.emit(span, _RETURN[value.type.file], result, d=value.type.width)
 
     def section(self, node: typed.Execute | typed.Attempt) -> None:
-        """An attempt notes whether the flow ran alone, since an error may leave an `execute`
-        open.
+        """Emits an `execute` or an `attempt` block, which restores the flow's `atomic` at its end.
+
+        An attempt must do so too, since an error may leave an `execute` inside it open.
         """
         with self.temporaries():
             before = self.allocate(BOOL)

@@ -1,4 +1,4 @@
-"""Micro-instructions as text, under the source lines that they came from."""
+"""This module is the disassembler, which lists bytecode under its source lines."""
 
 from oris.server.interp.check.numbering import Numbering
 from oris.server.interp.check.program import demangle, full_name

@@ -1,4 +1,4 @@
-"""Instructions for expressions."""
+"""This module generates the bytecode of expressions."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import FLOATS, INTS, REFS, VOID, Type
 
-# By register file.
+# Each of these has one opcode for each register file.
 _GET = (op.GET_INT, op.GET_FLOATS, op.GET_REF)
 _SET = (op.SET_INT, op.SET_FLOATS, op.SET_REF)
 _GET_GLOBAL = (op.GET_GLOBAL_INT, op.GET_GLOBAL_FLOATS, op.GET_GLOBAL_REF)
@@ -21,11 +21,14 @@ _MOVE = (op.MOVE_INT, op.MOVE_FLOAT, op.MOVE_REF)
 
 
 class ExpressionEmitter(Assembler):
+    """An expression emitter evaluates typed expressions into registers, or into jumps."""
+
     def __init__(self, span: Span) -> None:
         super().__init__(span)
         self.registers: dict[typed.Local, int] = {}
 
     def nested_code(self, routine: typed.Routine) -> Code:
+        """Generates the code of a `start` block. The emitter of statements implements this."""
         raise NotImplementedError
 
     def move(self, span: Span, type: Type, target: int, source: int) -> None:
@@ -36,7 +39,7 @@ class ExpressionEmitter(Assembler):
                 self.emit(span, _MOVE[type.file], target, source)
 
     def value(self, node: typed.Expression) -> int:
-        """A register that holds the value: a local's own if it can be, and else a new one."""
+        """Returns a register that holds the value: a local's own if possible, or else a new one."""
         if isinstance(node, typed.LocalRef):
             return self.registers[node.local]
         if isinstance(node, typed.Component):
@@ -44,7 +47,7 @@ class ExpressionEmitter(Assembler):
         return self.into(node, None)
 
     def operands(self, *nodes: typed.Expression) -> list[int]:
-        """Left to right: a local is copied if a later operand may assign it."""
+        """Evaluates operands left to right. A local is copied if a later operand may assign it."""
         return [
             self.into(node, None)
             if isinstance(node, peephole.IN_REGISTERS)
@@ -54,6 +57,7 @@ class ExpressionEmitter(Assembler):
         ]
 
     def discard(self, node: typed.Expression) -> None:
+        """Evaluates an expression for its side effects alone."""
         with self.temporaries():
             if isinstance(node, typed.Assign):
                 self.assign(node)
@@ -72,7 +76,7 @@ class ExpressionEmitter(Assembler):
                 self.registers[local] = self.value(value) if may_share else self.into(value, None)
 
     def into(self, node: typed.Expression, target: int | None) -> int:
-        """Puts the value in `target`, which is written last, or else on top of the stack."""
+        """Evaluates into `target`, which is written last, or with None into a new register."""
         span, type = node.span, node.type
         dest = self.tops[type.file] if target is None else target
         with self.temporaries():
@@ -91,8 +95,9 @@ class ExpressionEmitter(Assembler):
         return dest if isinstance(node, typed.UninitialisedThis) else self.mark_live(type, dest)
 
     def single_instruction(self, node: typed.Expression) -> tuple[int, int, int, int] | None:
-        """For a value that one instruction makes: its opcode, b, c and d, with the operands
-        ready.
+        """Returns the opcode, b, c and d of the one instruction that makes a value, if one does.
+
+        The code that evaluates its operands is emitted first.
         """
         file, width = node.type.file, node.type.width
         match node:
@@ -132,7 +137,7 @@ class ExpressionEmitter(Assembler):
         return op.LOAD_INT, self.int_constant(value)
 
     def compute(self, node: typed.Expression) -> int:
-        """For a value that turns up in a register of its own choosing."""
+        """Evaluates an expression that cannot be given a target, and returns its register."""
         span, type = node.span, node.type
         match node:
             case typed.LocalRef() | typed.Component():
@@ -159,6 +164,7 @@ class ExpressionEmitter(Assembler):
         return 0
 
     def push_values(self, nodes: Iterable[typed.Expression]) -> list[int]:
+        """Evaluates into consecutive registers, and returns where those start in each file."""
         starts = self.tops.copy()
         for node in nodes:
             self.into(node, None)
@@ -186,7 +192,7 @@ class ExpressionEmitter(Assembler):
         self.bind(end)
 
     def branch(self, node: typed.Expression, when: bool, label: Label) -> None:
-        """Jumps to `label` if the condition is `when`."""
+        """Emits a jump to `label`, which is taken if the condition equals `when`."""
         with self.temporaries():
             match node:
                 case typed.Not():
@@ -208,7 +214,7 @@ class ExpressionEmitter(Assembler):
                     self.emit(node.span, op.JUMP_BOOL, self.value(node), 0, when, label)
 
     def comparison(self, node: typed.Compare) -> tuple[int, int, int]:
-        """Its opcode, a and b, with the operands ready."""
+        """Evaluates a comparison's operands, and returns the opcode, a and b of its jump."""
         if form := peephole.match_constant_comparison(node):
             constant = form.constant
             b = self.float_constant(constant) if isinstance(constant, float) else constant or 0
@@ -218,7 +224,7 @@ class ExpressionEmitter(Assembler):
         return (node.opcode, right, left) if node.swapped else (node.opcode, left, right)
 
     def assign(self, node: typed.Assign) -> int:
-        """Gives a register that holds the value stored."""
+        """Emits a store, and returns a register that holds the stored value."""
         place, span, file, width = node.place, node.span, node.type.file, node.type.width
         match place:
             case typed.Global():

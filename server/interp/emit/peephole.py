@@ -1,4 +1,4 @@
-"""Finds the shapes in a typed tree that take fewer instructions than the plain way."""
+"""This module matches the patterns in a typed tree for which there is a superinstruction."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from oris.server.interp.check import typed
 from oris.server.interp.vm import opcodes as op
 
-# With the constant as the test's second operand, and as its first.
+# Each pair has the jump for a constant second operand, and that for a constant first one.
 _JUMPS_ON_CONSTANT = {
     op.JUMP_LESS_INT: (op.JUMP_LESS_SMALL, op.JUMP_MORE_SMALL),
     op.JUMP_EQUAL_INT: (op.JUMP_EQUAL_SMALL, op.JUMP_EQUAL_SMALL),
@@ -20,6 +20,8 @@ _WITH_CONSTANT = {op.ADD_FLOAT: op.ADD_CONSTANT, op.MULTIPLY_FLOAT: op.MULTIPLY_
 
 
 class ConstantForm(NamedTuple):
+    """A constant form is an instruction that takes one operand from a constant, not a register."""
+
     opcode: int
     operand: typed.Expression
     constant: object
@@ -47,13 +49,15 @@ def match_constant_comparison(node: typed.Compare) -> ConstantForm | None:
 
 
 class CountedLoop(NamedTuple):
+    """A counted loop adds one to an int local until that reaches a limit, and so can use COUNT."""
+
     counter: typed.Local
     limit: typed.Expression  # A constant or a local.
     inclusive: bool
 
 
 def match_counted_loop(loop: typed.Loop) -> CountedLoop | None:
-    """For `for (...; i < n; i++)`, or `i <= n`."""
+    """Matches `for (...; i < n; i++)`, and the same with `i <= n`."""
     inclusive = isinstance(loop.condition, typed.Not)
     test = loop.condition.operand if isinstance(loop.condition, typed.Not) else loop.condition
     match test, loop.step:

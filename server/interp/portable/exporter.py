@@ -1,4 +1,4 @@
-"""Turns the machine's code into portable routines."""
+"""This module turns the VM's code into portable routines."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -28,7 +28,7 @@ from oris.server.interp.vm.types import Type
 
 
 class Exporter:
-    """Builds a table of routines, with one entry for each piece of code that it is given."""
+    """An exporter builds a table of routines, with one entry for each code that it is given."""
 
     def __init__(self, program: Program, source_number: Callable[[Source], int]) -> None:
         self._program = program
@@ -38,6 +38,7 @@ class Exporter:
         self.fingerprints: list[bytes] = []
 
     def export(self, code: Code) -> int:
+        """Adds code to the table unless it is there, and returns its index."""
         if code not in self._indexes:
             routine = self._routine(code)
             self._indexes[code] = len(self.routines)
@@ -46,7 +47,7 @@ class Exporter:
         return self._indexes[code]
 
     def add_library_callees(self) -> None:
-        """Adds the library's oRis functions that these call, since a later one may lack them."""
+        """Adds the library's oRis functions that the table calls, as a later one may lack them."""
         for routine in self.routines:  # The list grows meanwhile.
             for callee in (each.d for each in routine.instructions):
                 if isinstance(callee, FunctionRef):

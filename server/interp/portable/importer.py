@@ -1,4 +1,4 @@
-"""Assembles portable routines into code for this engine and this world."""
+"""This module assembles portable routines into code for this engine and this world."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,12 +27,17 @@ from oris.server.interp.vm.code import ENGINE_SOURCE, Code, LocalVariable, Sourc
 
 
 class ImportedCode(NamedTuple):
+    """Imported code is the code for one portable routine, with a map of its addresses."""
+
     code: Code
-    addresses: Sequence[int]  # It says where each of the routine's instructions starts in the code.
+    addresses: Sequence[int]  # Where each of the routine's instructions starts in the code.
 
 
 class Importer:
-    """Assembles routines of one table as they are asked for. Link the program's numbers after."""
+    """An importer assembles the routines of one table on demand.
+
+    That may hand out new numbers, so call `Linker.link_numbers` afterwards.
+    """
 
     def __init__(
         self, program: Program, routines: Sequence[PortableRoutine], sources: Sequence[Source]
@@ -49,7 +54,7 @@ class Importer:
             self._fingerprints.append(fingerprint(routine, self._fingerprints))
 
     def load(self, index: int) -> ImportedCode:
-        """Gives the program's own code if that is the same, instruction for instruction."""
+        """Returns a routine's code: the program's own if that is the same, or else a new copy."""
         if index in self._loaded:
             return self._loaded[index]
         routine = self._routines[index]
@@ -62,7 +67,7 @@ class Importer:
         if compiled is not None and compiled.code.parameters == code.parameters:
             code.current_version = compiled.code
         addresses: list[int] = []
-        self._loaded[index] = ImportedCode(code, addresses)  # It is entered first, as it may recur.
+        self._loaded[index] = ImportedCode(code, addresses)  # This comes first, for recursion.
         addresses += self._assemble(routine, code)
         return self._loaded[index]
 
@@ -129,7 +134,7 @@ class Importer:
         raise ValueError(f"{instruction.name} cannot take {instruction.d}")
 
     def _callee(self, emitter: ExpressionEmitter, instruction: Instruction, callee: CallRef) -> int:
-        """Also emits the arguments that the callee has gained since the routine was stored."""
+        """Returns a call's operand d, and emits the arguments that its callee has gained since."""
         substitute = self._substitute(callee) if isinstance(callee, FunctionRef) else None
         number, defaults = self._resolver.resolve(callee, instruction.name == "new", substitute)
         emitter.tops = [instruction.a, int(instruction.b), instruction.c]

@@ -1,6 +1,6 @@
-"""Liveness analysis: finds the registers whose values a routine may yet read, at each place.
+"""This module is a liveness analysis, which finds the registers that a routine may yet read.
 
-The others hold whatever earlier calls left there, which is neither stored nor hashed.
+The other registers hold whatever earlier calls left there, which is neither stored nor hashed.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,7 +28,7 @@ _UNTYPED = {"i": INT, "f": FLOAT, "r": OBJECT}
 
 
 class RegisterAccess(NamedTuple):
-    """An instruction's use of the registers that hold one value."""
+    """A register access is an instruction's use of the registers that hold one value."""
 
     type: Type
     register: int
@@ -49,7 +49,7 @@ def numbers_in(registers: RegisterSet, file: int) -> list[int]:
 
 
 def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -> list[RegisterSet]:
-    """Gives those that are live before each instruction. `table` has the routine's blocks."""
+    """Returns the registers that are live before each instruction. `table` has the blocks."""
     reads, writes = _accesses(routine, table)
     live = [0] * len(routine.instructions)
     is_stable = False
@@ -83,10 +83,10 @@ def handlers_at(routine: PortableRoutine, at: int) -> list[int]:
 def _accesses(
     routine: PortableRoutine, table: Sequence[PortableRoutine]
 ) -> tuple[dict[int, RegisterSet], dict[int, RegisterSet]]:
-    """Gives what each instruction that can be reached reads, and what it writes.
+    """Returns what each reachable instruction reads, and what it writes.
 
-    That may depend on a container's type, so the types of the references are followed forwards.
-    One path to each instruction is enough, since the checker has made all of them agree.
+    That may depend on a container's type, so the types of the references are followed forwards. One
+    path to each instruction is enough, since the checker has made all of them agree.
     """
     reads, writes = dict[int, RegisterSet](), dict[int, RegisterSet]()
     parameters = lay_out(map(decode_type, routine.parameters), (0, 0, 0))
@@ -103,7 +103,7 @@ def _accesses(
 
 
 def _with_types(types: dict[int, Type], written: list[RegisterAccess]) -> dict[int, Type]:
-    """The dicts are shared, and so never changed."""
+    """Returns the references' types after a write. The dicts are shared, so none is changed."""
     new = {each.register: each.type for each in written if each.type.file == REFS}
     return types if new.items() <= types.items() else types | new
 
@@ -111,7 +111,7 @@ def _with_types(types: dict[int, Type], written: list[RegisterAccess]) -> dict[i
 def accesses_of(
     instruction: Instruction, types: dict[int, Type], table: Sequence[PortableRoutine]
 ) -> tuple[list[RegisterAccess], list[RegisterAccess]]:
-    """Gives what it reads and what it writes. `types` is by reference register."""
+    """Returns what an instruction reads and writes. `types` is keyed by reference register."""
     name, a, b, c = instruction.name, instruction.a, int(instruction.b), instruction.c
     spec = SPECS[name]
     read = _parse_registers(spec.reads, instruction, types)
@@ -133,7 +133,7 @@ def accesses_of(
 def _parse_registers(
     registers: str, instruction: Instruction, types: dict[int, Type]
 ) -> list[RegisterAccess]:
-    """Reads the notation of `instructions.py`."""
+    """Interprets the notation of an instruction's `reads` or `writes`."""
     operands = {"a": instruction.a, "b": instruction.b, "c": instruction.c, "d": instruction.d}
     accesses = []
     for word in registers.split():
@@ -164,7 +164,10 @@ def lay_out(types: Iterable[Type], starts: Sequence[int]) -> list[RegisterAccess
 
 
 def argument_types(callee: CallRef) -> list[Type]:
-    """The receiver's comes first. All that is exact about it is the registers that it takes."""
+    """Returns the types of a call's arguments.
+
+    A receiver comes first, and its type is exact only in the registers that it takes.
+    """
     if not isinstance(callee, FunctionRef):
         method = callee.method if isinstance(callee, BaseMethodRef) else callee
         return [OBJECT, *map(decode_type, method.parameters)]

@@ -1,7 +1,7 @@
-"""Finds what a stored call means in the present library, which may be a later one.
+"""This module resolves stored calls against the present library, which may be a later one.
 
-A library may move an overload, or give a function more parameters that have defaults. A stored
-call then goes to the new definition, and passes those defaults.
+A library may move an overload, or give a function more parameters that have defaults. A stored call
+then goes to the new definition, and passes those defaults.
 """
 
 from functools import cached_property
@@ -18,16 +18,20 @@ from oris.server.interp.vm.types import ELEMENT, KEY, Type
 
 
 class ResolvedCall(NamedTuple):
-    number: int  # It is the operand d of the instruction.
+    """A resolved call is what a stored call needs in order to reach its present callee."""
+
+    number: int  # The instruction's operand d.
     defaults: list[typed.Expression]  # These arguments follow the stored ones.
 
 
 class CallResolver:
+    """A call resolver finds the present definition for each stored call."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 
     def resolve(self, callee: CallRef, is_new: bool, substitute: Key | None) -> ResolvedCall:
-        """`substitute` is called if the library has no such function."""
+        """Resolves a stored call, to `substitute` if the library no longer has the function."""
         numbers = self._program.numbers
         if isinstance(callee, FunctionRef):
             slot, defaults = self._slot(callee, substitute)
@@ -78,7 +82,7 @@ class CallResolver:
 
     @cached_property
     def _methods(self) -> dict[str, list[Function]]:
-        """Every method of a class or an instance, by the name that calls know it by."""
+        """Returns every method of a class or an instance, by its selector's name."""
         methods: dict[str, list[Function]] = {}
         for functions in self._program.functions.values():
             for each in functions.values():
@@ -100,7 +104,7 @@ def _signature(callee: FunctionRef | MethodRef) -> Signature:
 
 
 def _best_fit(functions: list[Function], stored: Signature) -> Function | None:
-    """Of those that can take the stored call's arguments, the one that needs fewest defaults."""
+    """Returns the function that can take a stored call's arguments with the fewest defaults."""
     count = len(stored.parameters)
     fitting = [
         each
@@ -114,7 +118,7 @@ def _best_fit(functions: list[Function], stored: Signature) -> Function | None:
 
 
 def _fits(declared: Type, stored: Type) -> bool:
-    """The library's T and K stand for any type."""
+    """Tells whether a stored type matches a declared one, in which T and K stand for any type."""
     if declared.is_container and declared.kind == stored.kind:
         keys_fit = declared.kind == "array" or _fits(declared.key, stored.key)
         return keys_fit and _fits(declared.element, stored.element)

@@ -1,4 +1,4 @@
-"""The records of portable code. They are part of the stored format."""
+"""This module defines the records of portable code, which are part of the stored format."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,18 +14,18 @@ _Count = Annotated[int, Meta(ge=0, le=MAX_REGISTERS)]
 
 
 class _Tagged(Struct, array_like=True, tag_field="kind"):
-    """A record that is stored as a list, which starts with its tag."""
+    """A tagged record is stored as a list that starts with its tag."""
 
 
 class MemberRef(_Tagged, tag="member"):
-    """An attribute or a global. A static attribute's name starts with that of its class."""
+    """This operand names an attribute or a global. A static's name starts with its class's."""
 
     name: str
     type: TypeData
 
 
 class MethodRef(_Tagged, tag="method"):
-    """A method, which is looked up in the receiver's class."""
+    """This operand names a method, which is looked up in the receiver's class."""
 
     name: str
     parameters: list[TypeData]  # The receiver is not among them.
@@ -33,14 +33,14 @@ class MethodRef(_Tagged, tag="method"):
 
 
 class BaseMethodRef(_Tagged, tag="base method"):
-    """A method, which is looked up in the class that is named here."""
+    """This operand names a method, and the class in which it is looked up."""
 
     class_key: str
     method: MethodRef
 
 
 class FunctionRef(_Tagged, tag="function"):
-    """A function, or a method of a built-in type or an enum.
+    """This operand names a function, or a method of a built-in type or an enum.
 
     The program's definition is called if there is one with these types, and else the library's.
     """
@@ -54,15 +54,19 @@ class FunctionRef(_Tagged, tag="function"):
 
 
 class ClassRef(_Tagged, tag="class"):
+    """This operand names a class."""
+
     key: str
 
 
 class TypeRef(_Tagged, tag="type"):
+    """This operand names a type."""
+
     type: TypeData
 
 
 class BlockRef(_Tagged, tag="block"):
-    """The body of a `start`, by its index in the table of routines. It stands before its user."""
+    """This operand is the index of a `start` block's routine, which stands earlier in the table."""
 
     routine: int
 
@@ -72,7 +76,7 @@ Operand: TypeAlias = int | float | str | MemberRef | CallRef | ClassRef | TypeRe
 
 
 class Instruction(Struct, array_like=True):
-    """One micro-instruction. `instructions.py` says what its operands are."""
+    """An instruction is a name and four operands, as `interp/instructions.py` declares them."""
 
     name: str
     a: int
@@ -82,7 +86,7 @@ class Instruction(Struct, array_like=True):
 
 
 class LineEntry(Struct, array_like=True):
-    """Describes the instructions from `start` up to the next entry."""
+    """A line entry describes the instructions from `start` up to the next entry."""
 
     start: int
     source: int  # An index in the table of sources.
@@ -91,7 +95,7 @@ class LineEntry(Struct, array_like=True):
 
 
 class LocalEntry(Struct, array_like=True):
-    """A variable, which is in scope from the instruction `start` up to `end`."""
+    """A local entry is a variable that is in scope from the instruction `start` up to `end`."""
 
     name: str
     type: TypeData
@@ -101,7 +105,7 @@ class LocalEntry(Struct, array_like=True):
 
 
 class PortableRoutine(Struct):
-    """One function or block."""
+    """A portable routine is the code of one function or block, with names in place of numbers."""
 
     name: str
     parameters: list[TypeData]  # The receiver comes first, if there is one.
@@ -118,7 +122,7 @@ class PortableRoutine(Struct):
 
 
 def fingerprint(routine: PortableRoutine, earlier: Sequence[bytes]) -> bytes:
-    """A hash of what the routine does, and not of where it was written.
+    """Returns a hash of what a routine does, and not of where it was written.
 
     `earlier` has the fingerprints of the routines before it in its table.
     """

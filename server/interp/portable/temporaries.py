@@ -1,4 +1,8 @@
-"""Finds the types of the values that a half-evaluated expression holds in registers."""
+"""This module infers the types of the temporaries that a half-evaluated expression holds.
+
+An undo that removes a type needs them, to mend the values on flows' stacks. Unlike liveness
+analysis, it must join the types of all paths.
+"""
 
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -12,14 +16,17 @@ from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import NONE_TYPE, REFS, Type, class_type
 
-_Register: TypeAlias = tuple[int, int]  # It is a file and a number.
+_Register: TypeAlias = tuple[int, int]  # A file and a number.
 # What each register may hold, by any path. An int stands for that very constant, whose type no
 # instruction shows, and NONE adds nothing.
 _Contents: TypeAlias = dict[_Register, frozenset[Type | int]]
 
 
 class Temporary(NamedTuple):
-    """A register that will be read, and is no variable's. A cast may hide one type in another."""
+    """A temporary is a live register that holds no variable.
+
+    It may have several types, since paths join and a cast may hide one type in another.
+    """
 
     file: int
     register: int
@@ -28,6 +35,8 @@ class Temporary(NamedTuple):
 
 
 class TemporaryAnalysis:
+    """A temporary analysis finds the temporaries at any instruction, and caches its results."""
+
     def __init__(self, program: Program) -> None:
         self._exporter = Exporter(program, lambda source: 0)
         self._analysed = cache(self._analyse)
@@ -39,7 +48,7 @@ class TemporaryAnalysis:
         return routine, liveness.live_registers(routine, table), _contents(routine, table)
 
     def _before(self, code: Code, place: int) -> list[Temporary]:
-        """Those that hold a value just before the instruction at that place."""
+        """Returns the temporaries that hold a value just before the instruction at `place`."""
         routine, live, contents = self._analysed(code)
         variables = _variables(routine, place)
         return [
@@ -60,7 +69,7 @@ def _holding(accesses: list[RegisterAccess]) -> _Contents:
 
 
 def _contents(routine: PortableRoutine, table: list[PortableRoutine]) -> dict[int, _Contents]:
-    """Gives them before each instruction that can be reached, by a forward data-flow analysis."""
+    """Returns what the registers hold before each reachable instruction, by forward data flow."""
     found = {0: _holding(liveness.lay_out(map(decode_type, routine.parameters), (0, 0, 0)))}
     pending = {0}
     while pending:
@@ -79,7 +88,7 @@ def _contents(routine: PortableRoutine, table: list[PortableRoutine]) -> dict[in
 
 
 def _types_in(held: frozenset[Type | int]) -> list[Type]:
-    """Any container comes first, since an instruction may need its element type."""
+    """Returns the types, any container first, since an instruction may need its element type."""
     types = [each for each in held if isinstance(each, Type)]
     return sorted(types, key=lambda type: (not type.is_container, type.name))
 

@@ -1,4 +1,4 @@
-"""Types as plain data: a built-in type's name, or a list that starts with a tag."""
+"""This module encodes types as plain data: a built-in's name, or a list that starts with a tag."""
 
 from typing import Any, TypeAlias
 

@@ -1,4 +1,4 @@
-"""A place in a list of tokens, and the one grammar rule that all others share: types."""
+"""This module is the parser's base: a cursor over tokens, and the grammar of types."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -12,7 +12,7 @@ from oris.server.interp.syntax.lexer import Token, tokenize
 from oris.server.interp.vm.code import Source
 
 MAX_NESTING = 200  # Brackets, blocks and prefix operators inside one another.
-MAX_CHAIN_LENGTH = 2000  # Operators, calls and accesses in one statement's tree, root to leaf.
+MAX_CHAIN_LENGTH = 2000  # Operators, calls and accesses on one path through a tree.
 MAX_TYPE_DEPTH = 16
 
 _AFTER_A_KEYWORD = {"name", "instance", "string", "{", "(", "[", ":", *KEYWORDS}
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class TokenCursor:
+    """A token cursor is a position in a list of tokens, with helpers that grammar rules share."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.tokens = tokenize(source)
@@ -48,9 +50,11 @@ class TokenCursor:
         return self.tokens[self.position].kind in kinds
 
     def at_word(self, word: str, followed_by: str) -> bool:
+        """Tells whether a contextual keyword is next: a name, then a token of the given kind."""
         return self.at("name") and self.token.value == word and self.peek(1).kind == followed_by
 
     def accept(self, kind: str) -> bool:
+        """Consumes the next token if it is of that kind, and tells whether it was."""
         found = self.tokens[self.position].kind == kind
         self.position += found
         return found
@@ -77,7 +81,7 @@ class TokenCursor:
         raise self.error_here(f"expected '{kind}', found {self.token}", hint)
 
     def improve_error(self, error: CompileError) -> CompileError:
-        """The same refusal, or a better one if another language's keyword led to it."""
+        """Returns a clearer error if another language's keyword led to this one."""
         last = self.position
         while last and self.tokens[last].span.start > error.span.start:
             last -= 1
@@ -102,6 +106,7 @@ class TokenCursor:
         return first.to(self.previous.span)
 
     def nested(self, rule: Callable[[], T]) -> T:
+        """Applies a rule one level deeper, within the limit on nesting."""
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise self.error_here(f"this is nested more than {MAX_NESTING} deep")
@@ -110,7 +115,10 @@ class TokenCursor:
         return result
 
     def comma_list(self, rule: Callable[[], T], opening: Token, closing: str) -> tuple[T, ...]:
-        """listed := (rule (',' rule)*)? closing, where only brackets and braces allow a last ','"""
+        """comma_list := (rule (',' rule)*)? closing
+
+        A trailing comma is allowed before ']' and '}', but not before ')'.
+        """
         items = []
         while not self.at(closing) or (closing == ")" and self.previous.kind == ","):
             items.append(rule())
@@ -139,7 +147,7 @@ class TokenCursor:
         return tree.TypeName(self.span_from(first.span), first.value, tuple(arguments), dimensions)
 
     def _split_angles(self) -> None:
-        """The `>>` that ends `map<int, map<int, int>>` is two tokens."""
+        """Splits the `>>` that ends `map<int, map<int, int>>` into two tokens."""
         token, span = self.token, self.token.span
         if token.kind in (">>", ">>>"):
             # The token before has been read, so its place is free and the list need not grow.
@@ -151,7 +159,7 @@ class TokenCursor:
             ]
 
     def scan_type(self, offset: int = 0) -> int:
-        """The offset of the token after the type that starts at `offset`, or -1 if none does."""
+        """Looks ahead to the offset after the type at `offset`. Returns -1 if none is there."""
         first = self.peek(offset)
         if first.kind != "name":
             return -1

@@ -1,4 +1,4 @@
-"""Places in a text, and the refusals that point at them."""
+"""This module defines source spans, and the compile errors that point at them."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from oris.server.interp.vm.code import Source
 
 
 class Span(Struct, frozen=True, gc=False):
+    """A span is a range of characters in a source. Its line is 0 if it means the whole text."""
+
     source: Source
     start: int
     end: int
@@ -27,7 +29,7 @@ class Span(Struct, frozen=True, gc=False):
 
 
 class CompileError(Exception):
-    """One reason to refuse a text."""
+    """A compile error is one reason to refuse a text, with its place and perhaps a hint."""
 
     def __init__(self, span: Span, message: str, hint: str = "") -> None:
         super().__init__(message)
@@ -50,7 +52,7 @@ class CompileError(Exception):
 
 
 def whole_span(source: Source) -> Span:
-    """For what concerns a text as a whole."""
+    """Returns the span for an error that concerns a text as a whole."""
     return Span(source, 0, 0, 0)
 
 

@@ -1,4 +1,4 @@
-"""The grammar of expressions, with C's precedence."""
+"""This module parses expressions, with C's precedence."""
 
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.cursor import MAX_CHAIN_LENGTH, TokenCursor
@@ -20,16 +20,18 @@ _MISPLACED_HINTS = {
 
 
 class ExpressionParser(TokenCursor):
+    """An expression parser has a method for each grammar rule of expressions."""
+
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        # A chain like a + b + c is parsed by a loop, yet makes a deep tree for the later passes.
+        # A loop parses a chain like a + b + c, yet it makes a deep tree for the later passes.
         self.height = 0
 
     def block(self) -> tree.Block:
         raise NotImplementedError
 
     def expression(self) -> tree.Expression:
-        """Leaves in `height` the greater of its own tree's and what was there."""
+        """Parses an expression, and raises `height` to the height of its tree."""
         sibling, self.height = self.height, 0
         expression = self.nested(self.assignment)
         self.height = max(self.height, sibling)

@@ -1,6 +1,6 @@
-"""What people bring from C, Java and Python, and what to write instead.
+"""This module holds the hints for words that people bring from C, Java and Python.
 
-These words are not reserved: they are looked up only once a text has been found wrong.
+The words are not reserved: they are looked up only once a text has been found wrong.
 """
 
 
@@ -8,7 +8,7 @@ def _by_word(advice: dict[str, str]) -> dict[str, str]:
     return {word: text for words, text in advice.items() for word in words.split()}
 
 
-# Another language's keywords, and operators that are two tokens here.
+# These are other languages' keywords, and their operators that are two tokens in oRis.
 KEYWORD_HINTS = _by_word(
     {
         "public private protected": "leave it out: all members and bases are public",

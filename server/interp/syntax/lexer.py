@@ -1,4 +1,4 @@
-"""Text to tokens."""
+"""This module is the lexer, which cuts a text into tokens with one regular expression."""
 
 import math
 import re
@@ -33,6 +33,8 @@ _FLOAT = re.compile(r"([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][+-]?[0-9]+)?
 
 
 class Token(Struct, frozen=True, gc=False):
+    """A token is one word, literal or symbol of a text."""
+
     kind: str  # A keyword or symbol itself, or: name, instance, int, float, string, end.
     value: Any
     span: Span

@@ -1,4 +1,4 @@
-"""The grammar of whole texts: definitions and top-level blocks."""
+"""This module parses whole texts, which consist of definitions and top-level blocks."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,10 @@ def _parse(source: Source, rule: Callable[["Parser"], T]) -> T:
 
 
 def parse_prompt(source: Source) -> tree.Expression | list[tree.Item]:
-    """What is typed at a prompt: an expression, a whole text, or statements to run at once."""
+    """Parses what is typed at a prompt: an expression, a whole text, or statements to run at once.
+
+    If it is none of these, the error is that of the attempt which got furthest.
+    """
     errors = []
     rules: list[Callable[[Parser], tree.Expression | list[tree.Item]]]
     rules = [Parser.single_expression, Parser.items, Parser.bare_statements]
@@ -42,6 +45,8 @@ def parse_prompt(source: Source) -> tree.Expression | list[tree.Item]:
 
 
 class Parser(StatementParser):
+    """A parser adds the grammar rules of top-level items to those of statements and expressions."""
+
     def single_expression(self) -> tree.Expression:
         if self.at_word("start", "{"):
             raise self.error_here("expected an expression")
@@ -135,9 +140,7 @@ class Parser(StatementParser):
         return owner
 
     def definitions(self, enclosing: tree.TypeName | None) -> list[tree.Item]:
-        """definitions := 'static'? variable_type owner? (function | variable (',' variable)*
-        ';')
-        """
+        """definitions := 'static'? variable_type owner? (function | variable,+ ';')"""
         first = self.token
         static = self.accept("static")
         self._require_definition(enclosing)
@@ -186,7 +189,7 @@ class Parser(StatementParser):
         raise self.error_here(f"expected a definition, found {self.token}", hint)
 
     def _at_body(self) -> bool:
-        """Whether a '{' comes before the next ';'."""
+        """Tells whether a '{' comes before the next ';'."""
         kinds = (token.kind for token in self.tokens[self.position :])
         return next(kind for kind in kinds if kind in ("{", ";", "end")) == "{"
 
@@ -206,8 +209,8 @@ class Parser(StatementParser):
         return self.member_name()
 
     def function(self, first: Span, owner: tree.Owner, result: tree.TypeName) -> tree.Item:
-        """function := function_name '(' ('void' | parameter,*) ')' (block | ('=' 'native'
-        STRING)? ';')
+        """function := function_name '(' ('void' | parameter,*) ')'
+        (block | ('=' 'native' STRING)? ';')
         """
         name_start = self.token.span
         name = self.function_name()

@@ -1,4 +1,4 @@
-"""The grammar of statements."""
+"""This module parses statements."""
 
 from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax import tree
@@ -7,6 +7,8 @@ from oris.server.interp.syntax.lexer import Token
 
 
 class StatementParser(ExpressionParser):
+    """A statement parser adds the grammar rules of statements to those of expressions."""
+
     def block(self) -> tree.Block:
         """block := '{' statement* '}'"""
         opening = self.expect("{")
@@ -49,7 +51,7 @@ class StatementParser(ExpressionParser):
         return statement
 
     def simple_statement(self, first: Token) -> tree.Statement:
-        """Those that end with ';'."""
+        """Parses a statement of a kind that ends with ';', without that ';'."""
         if self.accept("do"):
             body = self.statement()
             self.expect("while", "after the body of 'do'")

@@ -1,1 +1,1 @@
-"""The register machine and all that it holds. This package is compiled with mypyc."""
+"""This package is the virtual machine, a register machine, and its heap. mypyc compiles it."""

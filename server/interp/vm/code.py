@@ -1,4 +1,4 @@
-"""Compiled code, the texts that it came from, and the natives that stand in for it."""
+"""This module defines code objects, their sources and debug data, natives and run-time errors."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -12,14 +12,16 @@ if TYPE_CHECKING:
 
 
 class Fault(Exception):
-    """A run-time error: it ends one flow."""
+    """A fault is a run-time error of an oRis program. It ends one flow."""
 
 
 class BudgetExceeded(Fault):
-    """A budget is spent. Code that does this again and again is withdrawn."""
+    """This fault says that a budget is spent. Code that causes it repeatedly is withdrawn."""
 
 
 class Source:
+    """A source is one text of oRis, with its name and its author."""
+
     def __init__(
         self,
         name: str,
@@ -29,7 +31,7 @@ class Source:
         trusted: bool = True,
         library: bool = False,
     ) -> None:
-        self.name = name  # As errors show it.
+        self.name = name  # The name that errors show.
         self.text = text
         self.author = author  # A user's number, or 0 for the world's own files.
         self.trusted = trusted  # The author is the host.
@@ -38,17 +40,17 @@ class Source:
 
 
 class Site:
-    """Where an instruction came from."""
+    """A site says where an instruction came from, and holds its stack map."""
 
     def __init__(self, source: Source, line: i64, hidden: bool, live_refs: int) -> None:
         self.source = source
         self.line = line
-        self.hidden = hidden  # The engine's own work, which `that` and call stacks look through.
+        self.hidden = hidden  # The code is the engine's, and `that` and stack traces skip it.
         self.live_refs = live_refs  # A bit for each reference register in use before it runs.
 
 
 class LocalVariable:
-    """A named variable, which holds a value before each instruction from `start` up to `end`."""
+    """A local variable holds a value before each instruction from `start` up to `end`."""
 
     def __init__(self, name: str, type: Type, register: i64, start: i64, end: i64) -> None:
         self.name = name
@@ -59,17 +61,18 @@ class LocalVariable:
 
 
 class Native:
-    """Python behind an oRis signature. It returns, waits, or hands its window to other code."""
+    """A native is Python behind an oRis signature. It returns, waits, or makes a tail call."""
 
     def call(self, flow: "Flow", i: i64, f: i64, r: i64) -> None:
-        """The arguments start at flow.ints[i], flow.floats[f] and flow.refs[r]; so does the
-        result.
+        """Runs the native. Its arguments start at flow.ints[i], flow.floats[f] and flow.refs[r].
+
+        It leaves its result at the same place.
         """
         raise NotImplementedError
 
 
 class Code:
-    """A function's micro-instructions. Once made it never changes; an edit makes another."""
+    """A code object is one function's bytecode. An edit makes another, and never changes one."""
 
     def __init__(self, name: str, parameters: list[Type], result: Type) -> None:
         self.name = name
@@ -88,22 +91,22 @@ class Code:
         self.is_block = False  # It is no function: nothing calls it by name.
         self.removes_this = False  # It builds or destroys `this`, so an abort removes `this`.
         self.handlers: list[tuple[int, int]] = []  # An error in [start, end) goes on at end.
-        self.author: i64 = 0  # The user who pays for running it, once it has been examined.
-        self.checked_epoch: i64 = 0
+        self.author: i64 = 0  # The user who pays for running it, once it has been checked.
+        self.checked_epoch: i64 = 0  # The withdrawal epoch in which it last passed that check.
         self.native: Native | None = None
-        # A native that assigns a watchable attribute of the argument in that reference register
-        # is called through `watched` while the argument has reflex links.
+        # A native may assign a watchable attribute of the argument in this reference register. It
+        # is then called through `watched` whenever that argument has reflex links.
         self.watched_argument: i64 = -1
         self.watched: Code | None = None
-        # Code from a snapshot may be an earlier compiler's version of this other code.
+        # Code from a snapshot may be an earlier compiler's output for this other code.
         self.current_version: Code | None = None
 
     def set_words(self, instructions: list[int], ints: list[int], floats: list[float]) -> None:
-        """Here and elsewhere, because mypyc leaks a `vec` that uncompiled code assigns."""
+        """Sets the vectors from compiled code, as mypyc leaks a `vec` that plain Python assigns."""
         self.instructions = vec[i64](instructions)
         self.int_constants = vec[i64](ints)
         self.float_constants = vec[float](floats)
 
 
 ENGINE_SOURCE: Final = Source("<engine>", "", library=True)  # The source of synthetic code.
-IDLE: Final = Code("", [], VOID)  # Of a flow that is between two runs of `main`, or has ended.
+IDLE: Final = Code("", [], VOID)  # A flow's code between two runs of `main`, or after its end.

@@ -1,4 +1,4 @@
-"""A flow: a stack of calls, held as plain data so that it can stop after any instruction."""
+"""This module defines flows, which are green threads, and the frames on their stacks."""
 
 from typing import Final
 
@@ -12,7 +12,7 @@ from oris.server.interp.vm.opcodes import window_start
 from oris.server.interp.vm.types import REFS, Type
 from oris.server.interp.vm.values import NO_REFS, Storage
 
-# Why a flow cannot run. It is ready when none holds.
+# These bits of `blocked_by` say why a flow cannot run. It is ready when none is set.
 WAITING: Final = 1
 SUSPENDED: Final = 2
 TAKEN_OVER: Final = 4
@@ -24,20 +24,20 @@ _WINDOW_MASK: Final = (1 << 13) - 1
 
 
 class Frame:
-    """A view of one call on a flow's stack, for all but the machine's loop."""
+    """A frame is a view of one call on a flow's stack, for all but the machine's loop."""
 
     def __init__(self, flow: "Flow", code: Code, pc: i64, bases: list[int], live_refs: int) -> None:
         self.flow = flow
         self.code = code
-        self.pc = pc  # Of the instruction under way.
+        self.pc = pc  # The address of the instruction under way.
         self.site: Site = code.sites[pc]
-        self.bases = bases  # Where it starts in each file.
+        self.bases = bases  # Where the frame starts in each register file.
         self.live_refs = live_refs
         this = flow.refs[bases[REFS]] if code.has_this else None
         self.this = this if isinstance(this, Instance) else None
 
     def locals(self) -> list[tuple[str, Type, object]]:
-        """The name, type and value of each variable in scope, oldest first."""
+        """Returns the name, type and value of each variable in scope, oldest first."""
         flow, pc = self.flow, self.pc
         if self.code is flow.code and not flow.in_native:
             pc = flow.pc if self.bases == flow.bases() else pc  # A jump may have led here.
@@ -49,39 +49,45 @@ class Frame:
 
 
 class Flow(Storage):
+    """A flow is a green thread: three register files and a stack of calls.
+
+    All of it is plain data, so it can stop after any instruction, and be saved or migrate.
+    """
+
     def __init__(self, owner: Instance | None) -> None:
         super().__init__(NO_REFS)
         self.callers = _NO_CALLERS
-        self.return_words = self.ints  # For each caller: its pc, and where its three windows start.
+        self.return_words = self.ints  # Each packs a caller's pc and its three window offsets.
         self.owner = owner
         self.code = IDLE
         self.due_cycle: i64 = -1  # The cycle that it is queued for.
         self.blocked_by: u8 = 0
-        self.atomic = False  # Inside `execute`.
-        self.returned = False  # Its outermost call has, at least once.
+        self.atomic = False  # It is inside `execute`, so no other flow may run.
+        self.returned = False  # Its outermost call has returned at least once.
         self.holds_locks = False
         self.in_native = False  # A native stopped it, as a wait does, and that call is under way.
         self.min_depth: i32 = 0  # The least depth since the scheduler last reset it.
-        self.pc: i64 = 0  # Of the next instruction.
+        self.pc: i64 = 0  # The address of the next instruction.
         self.int_base: i64 = 0
         self.float_base: i64 = 0
         self.ref_base: i64 = 0
         self.depth: i64 = 0
         self.started_by: Account | None = None  # The user whose code started it or made its owner.
-        self.payer: Account | None = None  # Of its last turn.
+        self.payer: Account | None = None  # The user who paid for its last turn.
         self.authority: i64 = 0  # The user, if any, whose code was on the stack at its `start`.
         self.number: i64 = 0
         self.wake_cycle: i64 = -1
         self.wake_time = -1.0
-        self.queue: object = None  # What it waits in.
+        self.queue: object = None  # The wait queue that it is in.
 
     def begin(self, code: Code) -> i64:
+        """Starts `code` at the current bases, and returns by how many registers the stack grew."""
         self.code = code
         self.pc = 0
         return i64(0) if self._has_room(code) else self._grow_registers(code)
 
     def swap_stacks(self, other: "Flow") -> None:
-        """While neither has a call under way."""
+        """Exchanges stacks with another flow. Neither may have a call under way."""
         self.ints, other.ints = other.ints, self.ints
         self.floats, other.floats = other.floats, self.floats
         self.refs, other.refs = other.refs, self.refs
@@ -92,7 +98,7 @@ class Flow(Storage):
         return self.words() + 2 * len(self.return_words)
 
     def capacity(self) -> tuple[int, int, int, int]:
-        """How many ints, floats, references and calls its stack has room for."""
+        """Returns how many ints, floats, references and calls the stack has room for."""
         return len(self.ints), len(self.floats), len(self.refs), len(self.return_words)
 
     def reserve(self, ints: int, floats: int, refs: int, calls: int) -> None:
@@ -110,7 +116,7 @@ class Flow(Storage):
         )
 
     def _grow_registers(self, code: Code) -> i64:
-        """Grows the files to hold the current frame, and says by how many registers."""
+        """Grows the files to hold the current frame, and returns by how many registers."""
         before = self.words()
         while len(self.ints) < self.int_base + code.int_registers:
             self.ints = append(self.ints, 0)
@@ -121,7 +127,7 @@ class Flow(Storage):
         return self.words() - before
 
     def push(self, code: Code, i: i64, f: i64, r: i64) -> i64:
-        """Enters `code` at these windows of the current frame. Says how much the stack grew."""
+        """Calls `code` at these windows of the current frame, and returns the stack's growth."""
         grown: i64 = 0
         if self.depth == len(self.return_words):
             grown = self._grow_call_stack()
@@ -158,11 +164,11 @@ class Flow(Storage):
         self.ref_base -= word >> 46
 
     def result_index(self, file: i64) -> i64:
-        """Where the native that this flow waits in must leave its result."""
+        """Returns where the native that this flow waits in must leave its result."""
         return window_start(self.code.instructions[self.pc - 1], file) + self.bases()[file]
 
     def site_at(self, depth: i64) -> Site:
-        """Of the instruction under way in that call."""
+        """Returns the site of the instruction under way in the call at that depth."""
         if depth == self.depth:
             return self.code.sites[max(self.pc - 1, 0)]
         return self.callers[depth].sites[(self.return_words[depth] & _PC_MASK) - 1]
@@ -174,7 +180,7 @@ class Flow(Storage):
         return self.code.removes_this
 
     def frames(self) -> list[Frame]:
-        """Innermost first."""
+        """Returns the frames, innermost first."""
         if self.code is IDLE:
             return []
         sites = self.code.sites
@@ -195,7 +201,7 @@ class Flow(Storage):
         return frames
 
     def clear_dead_refs(self) -> None:
-        """Lets go of the references that linger in registers which no call is using."""
+        """Clears the references that linger in registers which no call is using."""
         end: i64 = len(self.refs)
         for frame in self.frames():
             base: i64 = frame.bases[REFS]
@@ -208,7 +214,7 @@ class Flow(Storage):
             self.refs[at] = None
 
     def nearest_this(self, skip_current: bool) -> Instance | None:
-        """The nearest object whose own code is on the stack, looking through plain functions."""
+        """Returns the nearest object whose own code is on the stack, skipping plain functions."""
         code, pc, ref_base, depth = self.code, self.pc, self.ref_base, self.depth
         while True:
             if not skip_current and code.has_this and not code.sites[pc - 1].hidden:

@@ -1,4 +1,4 @@
-"""Instances, their classes, and the tables that hold their attributes."""
+"""This module defines the heap: instances, their classes' layouts, and their attribute tables."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -23,15 +23,16 @@ ENTRY_BYTES: Final = 112
 INSTANCE_BYTES: Final = 400
 FLOW_BYTES: Final = 400
 
+# These are the stages of an instance's life.
 BUILDING: Final = 0
 ALIVE: Final = 1
 DESTROYING: Final = 2
 DELETED: Final = 3
-REMOTE: Final = 4  # It lives in another region, and this stands for it.
+REMOTE: Final = 4  # The instance is a proxy for one that lives in another region.
 
 
 class Member:
-    """A variable's name and type. Code knows it by its number, which never changes meaning."""
+    """A member is a variable's name and type, under a number that never changes its meaning."""
 
     def __init__(self, number: i64, name: str, type: Type) -> None:
         self.number = number
@@ -41,7 +42,7 @@ class Member:
 
 
 class AttributeTable(Storage):
-    """The attributes of a class's instances, a row each: dense, so that they stay in the cache."""
+    """An attribute table holds a class's instances, a row each, densely for the cache's sake."""
 
     def __init__(self, members: list[Member]) -> None:
         super().__init__(NO_REFS)
@@ -50,7 +51,7 @@ class AttributeTable(Storage):
         slots = vec[i64]([-1] * count)
         for member in members:
             slots[member.number] = template.add(member.type, zero_value(member.type))
-        self.fast_slots = slots[:]  # The machine uses these, in which a watched member has -1.
+        self.fast_slots = slots[:]  # The machine's copy, in which a watchpoint shows as -1.
         self.int_width = len(template.ints)
         self.float_width = len(template.floats)
         self.ref_width: i64 = len(template.refs)
@@ -59,7 +60,7 @@ class AttributeTable(Storage):
         self.template = template
         self.rows: i64 = 0
         self._free_rows = vec[i64]()
-        self.slots = slots  # By member number: its place in a row of its file, or -1.
+        self.slots = slots  # By member number: the offset in a row of its file, or -1.
         for member in members:
             self.trap_watchpoints(member)
 
@@ -78,7 +79,7 @@ class AttributeTable(Storage):
         return row * width + self.slots[member.number]
 
     def allocate_row(self) -> i64:
-        """With every member blank."""
+        """Returns a row in which every member has its zero value."""
         if len(self._free_rows) > 0:
             self._free_rows, row = pop(self._free_rows)
             for at in range(self.int_width):
@@ -106,22 +107,25 @@ class AttributeTable(Storage):
 
 
 class Layout:
-    """A class as the machine sees it. An instance with members of its own has its own layout."""
+    """A layout is a class as the VM sees it: a method table, an attribute table and instances.
+
+    An instance with members of its own has its own layout, which is a hidden subclass.
+    """
 
     def __init__(self, number: i64, key: str) -> None:
         self.number = number
         self.methods = vec[Code | None]()  # By selector number.
-        self._ancestor_numbers = vec[i64]()  # The numbers of its lineage.
+        self._ancestor_numbers = vec[i64]()
         self.key = key
         self.name = key.replace(LIBRARY_PREFIX, "")
         self.table = AttributeTable([])
-        self.destructor: Code | None = None  # Runs every destructor; None if there is none.
+        self.destructor: Code | None = None  # This runs every destructor, if there is any.
         self.situated = False
-        self.collectable = False  # Its instances start so.
-        self.ancestors: list[Layout] = []  # Itself, then its bases in C3 order.
-        self.descendants: list[Layout] = []  # Itself and every subclass.
-        self.instances: IdMap[Instance] = IdMap()  # By the N of their names.
-        self.remote_instances: dict[int, Instance] = {}  # Those in other regions, likewise.
+        self.collectable = False  # Its instances are garbage collected.
+        self.ancestors: list[Layout] = []  # The class itself, then its bases in C3 order.
+        self.descendants: list[Layout] = []  # The class itself and every subclass.
+        self.instances: IdMap[Instance] = IdMap()  # By the N of their names, `Class.N`.
+        self.remote_instances: dict[int, Instance] = {}  # Proxies for other regions' instances.
         self.last_number: i64 = 0
 
     @property
@@ -129,7 +133,7 @@ class Layout:
         return self.table.members
 
     def find_instance(self, number: int) -> "Instance | None":
-        """In this region or another."""
+        """Returns the instance with that number, whether it is in this region or another."""
         found = self.instances.get(number)
         return self.remote_instances.get(number) if found is None else found
 
@@ -150,19 +154,21 @@ class Layout:
         self._ancestor_numbers = vec[i64]([each.number for each in ancestors])
 
     def set_members(self, members: list[Member]) -> None:
-        """Moves its instances to a new table."""
+        """Makes a new attribute table, and moves the instances to it."""
         self.table = AttributeTable(members)
         for instance in self.instances.values():
             if instance.layout is self:
                 instance.set_layout(self)
 
 
-TOMBSTONE: Final = Layout(-1, "")  # Of deleted instances: with no members, every use of one fails.
+TOMBSTONE: Final = Layout(-1, "")  # Deleted instances get this empty layout, so every use fails.
 
 
 class Instance:
+    """An instance is an oRis object. Its attributes are one row of its layout's table."""
+
     def __init__(self, kind: Layout, number: i64, serial: i64) -> None:
-        """It has no members until it takes on a layout."""
+        """Makes an instance that has no members until `set_layout` is called."""
         # What most uses need comes first, to share a line of the cache with the object's header.
         self.table = TOMBSTONE.table
         self.row: i32 = 0
@@ -170,18 +176,18 @@ class Instance:
         self.stage: u8 = BUILDING
         self.suspended = False
         self.collectable = False
-        self.layout = TOMBSTONE
-        self.kind = kind
-        self.serial = serial  # Its age among all instances.
-        self.body: object = None  # The library's, for a situated object.
-        self.occupant: object = None  # The library's, for one that is in a grid.
+        self.layout = TOMBSTONE  # Its class's, its own hidden subclass, or the tombstone.
+        self.kind = kind  # Its class.
+        self.serial = serial  # Its place in the order of creation of all instances.
+        self.body: object = None  # Its body in space, if it is situated.
+        self.occupant: object = None  # Its place in a grid, if it is in one.
         self.number = number
-        self.main_blocked_by: u8 = 0  # Those that any `main` of this instance starts with.
-        self.account: Account | None = None  # Of the user whose code made it.
+        self.main_blocked_by: u8 = 0  # Any `main` of the instance starts blocked by these.
+        self.account: Account | None = None  # The user whose code made it.
         self.main: Flow | None = None
-        self.flows: dict[int, Flow] | None = None  # All the others.
-        self.native_states: dict[type, object] | None = None  # The library's other state.
-        self.mark: i64 = 0
+        self.flows: dict[int, Flow] | None = None  # Its flows other than `main`.
+        self.native_states: dict[type, object] | None = None  # What else natives keep for it.
+        self.mark: i64 = 0  # The last heap walk that reached it.
 
     @property
     def name(self) -> str:
@@ -191,7 +197,9 @@ class Instance:
         return self.name
 
     def set_layout(self, layout: Layout) -> None:
-        """Keeps the value of each member that it had already. The others are blank."""
+        """Moves the instance to a new row. Members that it had keep their values, and others are
+        zero.
+        """
         old, old_row, table = self.table, i64(self.row), layout.table
         self.layout, self.table, self.row = layout, table, i32(table.allocate_row())
         if old is not TOMBSTONE.table:

@@ -1,4 +1,4 @@
-"""Who is alive, by number: a class's instances, or a world's flows."""
+"""This module provides a compact map from rising numbers to objects."""
 
 from typing import Generic, TypeVar
 
@@ -9,16 +9,17 @@ T = TypeVar("T")
 
 
 class IdMap(Generic[T]):
-    """Numbers rise, so a sorted array serves, in a quarter of the memory of a dict.
+    """An id map holds a class's live instances, or a world's flows, by number.
 
-    Only those that come from another region are out of order. They wait apart until all are asked
-    for, so that each costs no more than a look-up.
+    Numbers rise, so a sorted array serves, in a quarter of the memory of a dict. Only items that
+    migrate from another region arrive out of order. They wait in a dict until all the values are
+    asked for, so that adding one costs no more than a lookup.
     """
 
     def __init__(self) -> None:
         self.size: i64 = 0
         self._numbers = vec[i64]()
-        self._items: list[T | None] = []  # With holes, until they outnumber the rest.
+        self._items: list[T | None] = []  # A removal leaves a hole, until holes outnumber items.
         self._unsorted: dict[int, T] = {}
 
     def add(self, number: i64, item: T) -> None:
@@ -47,7 +48,7 @@ class IdMap(Generic[T]):
         return self._unsorted.get(number) if item is None and self._unsorted else item
 
     def values(self) -> list[T]:
-        """Oldest first."""
+        """Returns the items, oldest first."""
         if self._unsorted:
             self._compact()
         return [item for item in self._items if item is not None]
@@ -65,7 +66,7 @@ class IdMap(Generic[T]):
         return int(self.size)
 
     def _index_of(self, number: i64) -> i64:
-        """A binary search with no branch to mispredict."""
+        """Returns a number's index or -1, by a binary search with no branch to mispredict."""
         numbers = self._numbers
         low: i64 = 0
         count = len(numbers)
@@ -76,7 +77,7 @@ class IdMap(Generic[T]):
         return low if count == 1 and numbers[low] == number else i64(-1)
 
     def _compact(self) -> None:
-        """Takes the strays in, too."""
+        """Removes the holes, and merges the unsorted items in."""
         old_numbers, old_items, unsorted = self._numbers, self._items, self._unsorted
         self._numbers, self._items, self._unsorted = vec[i64](capacity=2 * self.size), [], {}
         self.size = 0

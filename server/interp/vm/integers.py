@@ -1,4 +1,4 @@
-"""64-bit integer arithmetic as oRis defines it, with the same results compiled or not."""
+"""This module defines oRis's 64-bit integer arithmetic, with the same results compiled or not."""
 
 from typing import Final
 
@@ -10,13 +10,14 @@ MAX_INT: Final = 9223372036854775807
 
 
 def wrap(value: i64) -> i64:
-    """Compiled, the sum has wrapped already and the C compiler removes this test."""
+    """Wraps a value to 64 bits. When compiled it has wrapped already, and this test is removed."""
     if value > MAX_INT or ~value > MAX_INT:
         return (int(value) + (1 << 63)) % (1 << 64) - (1 << 63)
     return value
 
 
 def quotient(dividend: i64, divisor: i64) -> i64:
+    """Divides and rounds towards zero, as C does."""
     if divisor == 0:
         raise Fault("division by zero")
     if divisor == -1:

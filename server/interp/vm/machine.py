@@ -1,7 +1,7 @@
-"""The loop that runs micro-instructions. `opcodes` says what each one does.
+"""This module is the interpreter's dispatch loop. `instructions.py` says what each opcode does.
 
-It is one function, since a call costs as much as an instruction. The build makes a jump table of
-its `match`. The current frame is cached in locals, which go stale when a register file grows:
+The loop is one function, since a call costs as much as an instruction. The build makes a jump table
+of its `match`. The current frame is cached in locals, which go stale when a register file grows, so
 whatever may have grown one leaves the inner loop.
 """
 
@@ -20,26 +20,28 @@ from oris.server.interp.vm.state import VmState, member_error, removed_error
 from oris.server.interp.vm.types import INTS, REFS
 from oris.server.interp.vm.values import Array
 
-_SLOW_PATH_COST: Final = 12  # What one on containers or objects costs, in ordinary ones.
+_SLOW_PATH_COST: Final = 12  # An instruction on containers or objects costs this many more.
 
 
 class Machine:
+    """A machine is the bytecode interpreter, which runs a flow for a budget of instructions."""
+
     def __init__(self, state: VmState) -> None:
         self.state: Final = state
-        self.remaining: i64 = 0  # Of the budget; natives that work long take it below zero.
+        self.remaining: i64 = 0  # What is left of the budget. A long native takes it below zero.
         self.native_work: i64 = 0  # The part of the spent budget that went to natives.
 
     def deduct_native_cost(self) -> i64:
-        """Takes the natives' work from the budget, and gives what is left."""
+        """Takes the natives' work from the budget, and returns what is left."""
         cost, self.state.native_cost = self.state.native_cost, 0
         self.native_work += cost
         self.remaining -= cost
         return self.remaining
 
     def run(self, flow: Flow, budget: i64) -> None:
-        """Goes on until the budget is spent, the scheduler is wanted, or the flow's code returns.
+        """Runs a flow until the budget is spent, the scheduler is needed, or its code returns.
 
-        Raises `Fault` with the flow stopped at the instruction that failed.
+        A `Fault` leaves the flow stopped at the instruction that failed.
         """
         state = self.state
         state.break_loop = state.interrupted = flow.in_native = False
@@ -51,7 +53,7 @@ class Machine:
                 word = instructions[pc]
                 pc += 1
                 budget -= 1
-                # Two stores cost less than a handler, and leave all in order should this one fail.
+                # These two stores keep the state exact at a fault, for less than a `try` costs.
                 flow.pc = pc
                 self.remaining = budget
                 opcode = word & 0xFF
@@ -330,7 +332,7 @@ class Machine:
 
 
 def _copy(source: vec[float], start: i64, target: vec[float], at: i64, width: i64) -> None:
-    """A float, a vector or a bounded number. A loop would cost more to set up than to run."""
+    """Copies a float, a vector or a bounded number. A loop would cost too much to set up."""
     target[at] = source[start]
     if width > 1:
         target[at + 1] = source[start + 1]
@@ -349,7 +351,7 @@ def _global_slot(state: VmState, member: i64, writer: Flow | None) -> i64:
 
 
 def _hit_watchpoints(state: VmState, owner: Instance, member: i64, writer: Flow | None) -> i64:
-    """It tells the member's watchpoints of a store by `writer`, or of a read if that is None."""
+    """Tells a member's watchpoints of an access, and returns its slot. A read has no `writer`."""
     slot, is_watched = owner.table.slots[member], False
     for watchpoint in state.members[member].watchpoints:
         if watchpoint.on_access(owner, writer):
@@ -364,6 +366,7 @@ def _no_member_error(state: VmState, owner: object, member: i64) -> Fault:
 
 
 def _after_native(state: VmState, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    """Makes the tail call that a native asked for, or notes that the native stopped the flow."""
     state.break_loop = False
     callee, state.tail_callee = state.tail_callee, None
     flow.in_native = callee is None
@@ -408,7 +411,7 @@ def _watched_variant(callee: Code, subject: object) -> Code:
 def _assign_watched(
     state: VmState, flow: Flow, owner: Instance, register: i64, number: i64
 ) -> None:
-    """Turns the store into a call, with a window just past the current frame."""
+    """Turns a store into a call of its setter, with a window just past the current frame."""
     member, code = state.members[number], flow.code
     type = member.type
     bases = [flow.int_base, flow.float_base, flow.ref_base]

@@ -1,4 +1,6 @@
-"""The micro-instructions. Each is atomic, and packed in one 64-bit word:
+"""This module numbers the opcodes and encodes instructions. `instructions.py` has their effects.
+
+Each micro-instruction is atomic, and is packed in one 64-bit word:
 
     | d: 20 bits, signed | c: 12 | b: 12 | a: 12 | opcode: 8 |
 
@@ -6,8 +8,8 @@
 float registers. A call's arguments lie in a window at the top of each file, which starts at
 i[a], f[b] and r[c]; the callee's frame begins there, and leaves its result there.
 
-Some do the work of two or three others. None of those touches more than one thing that another
-flow can see, so flows can interleave between any two reads or writes.
+A superinstruction does the work of two or three others. None touches more than one thing that
+another flow can see, so flows can interleave between any two reads or writes.
 """
 
 from typing import Final
@@ -15,8 +17,8 @@ from typing import Final
 from mypy_extensions import i64
 
 MAX_REGISTERS: Final = 4000
-MAX_WIDE_OPERAND: Final = (1 << 19) - 1  # Of d.
-MAX_OPERAND: Final = (1 << 12) - 1  # Of a, b or c.
+MAX_WIDE_OPERAND: Final = (1 << 19) - 1  # The largest d.
+MAX_OPERAND: Final = (1 << 12) - 1  # The largest a, b or c.
 
 MOVE_REF: Final = 0
 MOVE_TWO_REFS: Final = 1
@@ -98,7 +100,8 @@ SET_ELEMENT_REF: Final = 68
 SET_ELEMENT_FLOATS: Final = 69
 SET_ELEMENT_INT: Final = 70
 
-# The rest need neither the program counter nor speed, and run outside the machine's loop.
+# The rest need neither the program counter nor speed, and run in `slow_path.py`. It tells the three
+# groups below apart by their numbers.
 AND: Final = 71
 OR: Final = 72
 XOR: Final = 73
@@ -139,7 +142,7 @@ def encode(opcode: int, a: int, b: int, c: int, d: int) -> int:
 
 
 def decode(word: int) -> tuple[int, int, int, int, int]:
-    """Gives the opcode, a, b, c and d. The machine's loop does the same in line, for speed."""
+    """Returns the opcode, a, b, c and d. The machine's loop does the same inline, for speed."""
     return word & 0xFF, word >> 8 & 0xFFF, word >> 20 & 0xFFF, word >> 32 & 0xFFF, word >> 44
 
 

@@ -1,4 +1,4 @@
-"""Walks the heap without recursion: to weigh it, and to find the instances that nothing reaches."""
+"""This module is the mark phase, which measures the heap and finds unreachable instances."""
 
 from collections import deque
 
@@ -21,10 +21,10 @@ from oris.server.interp.vm.values import Array, Map
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Traceable:
-    """State that the library keeps for an instance, out of its attributes' sight."""
+    """A traceable is state that natives keep for an instance, which the heap walk must see."""
 
     def references(self) -> list[object]:
-        """What it keeps reachable."""
+        """Returns the values that this state keeps reachable."""
         return []
 
     def byte_size(self) -> int:
@@ -32,6 +32,8 @@ class Traceable:
 
 
 class HeapWalk:
+    """A heap walk marks and measures all that its roots reach, without recursion."""
+
     def __init__(self, state: VmState) -> None:
         state.mark_epoch += 1
         self.mark = state.mark_epoch
@@ -44,7 +46,7 @@ class HeapWalk:
         return instance.mark == self.mark
 
     def visit_flow(self, flow: Flow) -> None:
-        """Only registers in use count: a value that is out of scope may linger in the others."""
+        """Visits a flow's live registers. A value that is out of scope may linger in the others."""
         self.byte_size += FLOW_BYTES + WORD_BYTES * flow.stack_words()
         self._pending.append(flow.owner)
         for frame in flow.frames():
@@ -89,7 +91,7 @@ class HeapWalk:
                 self._count_string(value)
 
     def _count_string(self, text: str) -> None:
-        """Equal long strings count once: whether they are one object is no part of the state."""
+        """Counts equal long strings once, since their identity is no part of the state."""
         if len(text) > 2 * STRING_BYTES:
             if text in self._long_strings:
                 return
@@ -98,6 +100,7 @@ class HeapWalk:
 
 
 def walk_heap(state: VmState, flows: list[Flow], collectables_too: bool) -> HeapWalk:
+    """Walks from the globals, flows and instances. A collectable is a root only if asked."""
     walk = HeapWalk(state)
     walk.visit(state.globals)
     for flow in flows:

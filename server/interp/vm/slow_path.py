@@ -1,4 +1,4 @@
-"""The micro-instructions that run outside the machine's loop: rare, or costly anyway."""
+"""This module runs the instructions that are rare or costly, outside the machine's loop."""
 
 import math
 from functools import partial
@@ -129,7 +129,7 @@ def _check_new_key(state: VmState, key: object) -> None:
 
 
 def _new_array(state: VmState, type: Type, sizes: Array) -> Array:
-    """`new T[n][m]`, one level of rows at a time."""
+    """Makes `new T[n][m]`, one level of rows at a time."""
     outermost = Array(type)
     rows = [outermost]
     for level in range(sizes.length):
@@ -147,6 +147,7 @@ def _new_array(state: VmState, type: Type, sizes: Array) -> Array:
 
 
 def value_from_text(state: VmState, text: str, type: Type) -> object:
+    """Parses a value, with the names of this world's enums and instances, and charges for it."""
     state.charge_items(len(text), CONTAINER_BYTES // 2 if type.is_container else 1)
     return parse_value(text, type, partial(_resolve_name, state))
 
@@ -226,6 +227,9 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
 
 
 def _start(state: VmState, parent: Flow, block: Code, window: list[int]) -> i64:
+    """Starts a flow for a `start` block, with copies of its captured locals, and returns its
+    number.
+    """
     owner = parent.nearest_this(False)
     if owner is not None and owner.stage == DELETED:
         raise Fault(f"cannot start a flow of {owner.name}, which was deleted")

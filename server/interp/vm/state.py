@@ -1,4 +1,4 @@
-"""What all flows share: the tables that code refers to by number, the globals and the budgets."""
+"""This module holds what all of a world's flows share, and the errors for unusable members."""
 
 from typing import Final
 
@@ -22,13 +22,13 @@ from oris.server.interp.vm.heap import (
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 
 MAX_CALL_DEPTH: Final = 10_000
-_FREE_CALL_DEPTH: Final = 16  # A starved user's code may go this deep, to free what it holds.
+_FREE_CALL_DEPTH: Final = 16  # A user who is out of memory may still call this deep, to free some.
 _MAX_NATIVE_COST: Final = 50_000_000
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class VmHooks:
-    """What the machine needs from the layers above it."""
+    """VM hooks are the callbacks by which the machine reaches the layers above it."""
 
     def spawn(self, flow: Flow) -> None:
         raise NotImplementedError
@@ -46,11 +46,11 @@ class VmHooks:
         raise NotImplementedError
 
     def setter(self, member: Member) -> Code:
-        """Code that takes an instance and a value, and stores it between the reflex links."""
+        """Returns code that takes an instance and a value, and stores it between reflex links."""
         raise NotImplementedError
 
     def check_code(self, code: Code) -> str:
-        """Sets its `author`, and says why it is withdrawn, if it is."""
+        """Sets the code's `author`, and returns why it is withdrawn, or "" if it may run."""
         raise NotImplementedError
 
     def bytes_in_use(self) -> i64:
@@ -58,6 +58,8 @@ class VmHooks:
 
 
 class VmState:
+    """The VM state has the tables that code refers to by number, the globals and the budgets."""
+
     def __init__(self) -> None:
         self.hooks = VmHooks()
         self.members: list[Member] = []
@@ -72,24 +74,24 @@ class VmState:
         self.globals.set_layout(self.globals.kind)
         self.last_serial: i64 = 0
         self.mark_epoch: i64 = 0
-        self.region: i64 = 0  # Which one this world is, of how many.
+        self.region: i64 = 0  # This world's index among `regions`.
         self.regions: i64 = 1
 
         self.limits: Final = ResourceLimits()
         self.host: Final = Account(0)
-        self.accounts: dict[int, Account] = {}  # Users', by number.
+        self.accounts: dict[int, Account] = {}  # The users' accounts, by user number.
         self.has_users = False  # Until then, nobody but the host can pay for a turn.
-        self.payer = self.host  # For the turn under way: the last user whose code it entered.
-        self.billed_code: Code | None = None  # That code.
-        # It rises when code is withdrawn, so that all code is examined anew.
+        self.payer = self.host  # The last user whose code the current turn entered.
+        self.billed_code: Code | None = None  # The code by which `payer` was chosen.
+        # This rises when code is withdrawn, so that all code is checked again.
         self.withdrawal_epoch: i64 = 1
-        self.charged: i64 = 0  # Never less than the bytes in use: it counts garbage too.
-        self.measured: i64 = 0  # The bytes in use at the last audit.
+        self.charged: i64 = 0  # An upper bound on the bytes in use, garbage included.
+        self.measured: i64 = 0  # The bytes in use when the heap was last measured.
         self.next_measurement: i64 = 0
 
         self.is_running = False  # The engine also calls natives' code between turns.
-        self.native_cost: i64 = 0
-        # A native that sets any of these also sets `attention`, which leaves the machine's loop.
+        self.native_cost: i64 = 0  # Natives' work that the machine has yet to take from its budget.
+        # A native that sets any of the next three also sets `break_loop`, to leave the inner loop.
         self.break_loop = False
         self.tail_callee: Code | None = None
         self.tail_arguments: list[object] = []
@@ -111,23 +113,23 @@ class VmState:
         self.native_cost += instructions
 
     def check_native_cost(self) -> None:
-        """For a native whose work is known only as it goes: no scheduler can stop it."""
+        """Stops a native whose work is known only as it goes, since no scheduler can preempt it."""
         if self.native_cost > _MAX_NATIVE_COST:
             raise Fault("this value is too large to handle in one step")
 
     def tail_call(self, code: Code, arguments: list[object]) -> None:
-        """Has `code`, which is not a native, run in the place of the void native that asks."""
+        """Runs `code`, which is not a native, in place of the void native that asks."""
         self.tail_callee = code
         self.tail_arguments = arguments
         self.break_loop = True
 
     def interrupt(self) -> None:
-        """Returns to the scheduler after this instruction."""
+        """Makes the machine return to the scheduler after this instruction."""
         self.interrupted = True
         self.break_loop = True
 
     def charge(self, size: i64) -> None:
-        """Call this before taking the memory."""
+        """Counts bytes against the memory budget. Call this before allocating them."""
         if size > self.limits.allocation or self.payer.out_of_memory:
             raise self._allocation_error(size)
         self.payer.allocated += size
@@ -151,10 +153,10 @@ class VmState:
         self.spend(10 + length // 16)
 
     def measure_heap(self, requested: i64) -> None:
-        """Weighs what is really in use, if the charges leave a doubt that it fits.
+        """Measures what is really in use, if the charges leave a doubt that it fits.
 
-        Users' code may fill three quarters of the memory, so that it can never starve the host's.
-        A heap has no owners, so the blame goes to the user who allocated most while it grew.
+        Users' code may fill three quarters of the memory, so that it can never starve the host's. A
+        heap has no owners, so the blame goes to the user who allocated most while it grew.
         """
         limit = self.limits.memory
         users_limit = limit - limit // 4 if self.accounts else limit
@@ -170,7 +172,7 @@ class VmState:
             for account in self.accounts.values():
                 account.out_of_memory &= in_use + requested > users_limit
                 account.allocated = 0
-            # Some slack lets the others go on, and keeps each of them from paying for an audit.
+            # Some slack lets other users go on, without each paying for a measurement.
             self.next_measurement = min(max(users_limit, in_use + limit // 16), limit + limit // 8)
             if in_use + requested > limit:
                 raise Fault(f"out of memory: the world may use {limit >> 20} MiB")
@@ -186,7 +188,7 @@ class VmState:
         )
 
     def admit(self, code: Code) -> None:
-        """Before any code runs."""
+        """Refuses withdrawn code, and makes its author the payer. Call this before code runs."""
         is_stale = code.checked_epoch != self.withdrawal_epoch
         if is_stale or (code.author != 0 and code is not self.billed_code):
             self._check_code(code)
@@ -202,7 +204,7 @@ class VmState:
             raise Fault(reason)
 
     def enter(self, flow: Flow, callee: Code, i: i64, f: i64, r: i64) -> bool:
-        """Says whether the stack had to grow."""
+        """Pushes a frame for `callee`, and tells whether the stack had to grow."""
         if flow.depth >= MAX_CALL_DEPTH:
             raise _stack_overflow()
         grown = flow.push(callee, i, f, r)
@@ -218,7 +220,7 @@ class VmState:
             self.charged += size
 
     def next_number(self, last: i64) -> i64:
-        """Regions take numbers in turn, so that no two give out the same."""
+        """Returns this region's next id. Regions interleave their ids, so that none collide."""
         if self.regions == 1:
             return last + 1
         return last + 1 + (self.region - last) % self.regions
@@ -254,6 +256,7 @@ class VmState:
         return layout
 
     def find(self, name: str) -> Instance | None:
+        """Returns the instance that a name such as "Sheep.3" means, if there is one."""
         class_name, _, number = name.rpartition(".")
         layout = self.find_class(class_name)
         if layout is None or not (number.isascii() and number.isdigit() and len(number) < 19):
@@ -262,7 +265,7 @@ class VmState:
 
 
 def member_error(target: object, member: str) -> Fault:
-    """Why `target` has no such member."""
+    """Returns the fault that says why `target` has no such member."""
     member = member.replace(LIBRARY_PREFIX, "")
     if not isinstance(target, Instance):
         return Fault(f"cannot use '{member}' of NONE")

@@ -1,4 +1,4 @@
-"""The types of oRis values, and where each lives in the machine's three register files."""
+"""This module defines the types of oRis values, and the register file in which each lives."""
 
 from typing import Final
 
@@ -8,11 +8,11 @@ INTS: Final = 0
 FLOATS: Final = 1
 REFS: Final = 2
 
-LIBRARY_PREFIX: Final = "@"  # Starts the library's own names, so that a program's never collide.
+LIBRARY_PREFIX: Final = "@"  # This starts the library's names, so no program's can collide.
 
 
 class Type:
-    """Types are interned: compare them with `is`."""
+    """A type describes oRis values. Types are interned, so compare them with `is`."""
 
     def __init__(
         self,
@@ -26,7 +26,7 @@ class Type:
         self.kind = kind
         self.name = name
         self.file = file
-        self.width = width  # In registers.
+        self.width = width  # How many registers a value takes.
         self.element: Type = self if element is None else element
         self.key: Type = self if key is None else key
         self.is_container = element is not None
@@ -71,7 +71,7 @@ VEC2: Final = Type("vector", "vec2", FLOATS, 2)
 VEC3: Final = Type("vector", "vec3", FLOATS, 3)
 BOUNDED: Final = Type("bounded", "bounded", FLOATS, 3)  # The value, then its low and high ends.
 STRING: Final = Type("string", "string", REFS, 1)
-NONE_TYPE: Final = Type("class", "NONE", REFS, 1)  # Of the literal NONE.
+NONE_TYPE: Final = Type("class", "NONE", REFS, 1)  # The type of the literal NONE.
 OBJECT: Final = class_type("Object")
 
 # In the library's signatures, these stand for the receiver's element type and key type.
@@ -84,7 +84,7 @@ BUILT_IN: Final = {
 
 
 def specialise(generic: Type, receiver: Type) -> Type:
-    """`generic`, with T and K taken from the container `receiver`."""
+    """Returns `generic`, with T and K taken from the container type `receiver`."""
     if generic is ELEMENT:
         return receiver.element
     if generic is KEY:

@@ -1,4 +1,4 @@
-"""Values from text, for `setAttribute`, `--set` and `world.xml`: the reverse of printing."""
+"""This module parses values from text, for `setAttribute`, `--set` and `world.xml`."""
 
 import json
 import math
@@ -13,12 +13,14 @@ _INT = re.compile(r"[+-]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|inf)")
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\](){},:]+|.', re.DOTALL)
 
-# Gives the value of an enum or class type that has that name, or raises `Fault`.
+# A name resolver returns the enum value or the instance with a name, or raises `Fault`.
 NameResolver = Callable[[str, Type], object]
 
 
 def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
-    """A string is taken as it stands; inside an array or a map it may be quoted."""
+    """Parses a value as it is printed. A string is taken as it is, but may be quoted in a
+    container.
+    """
     if type.kind == "string":
         return text
     word = text.strip()
@@ -74,7 +76,7 @@ def _parse_item(text: str, type: Type, resolve: NameResolver) -> object:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    """At each separator that is outside all brackets and quotes."""
+    """Splits a text at each separator that is outside all brackets and quotes."""
     if not text.strip():
         return []
     parts: list[str] = []

@@ -1,4 +1,4 @@
-"""Storage for values in the machine's three files, and the arrays and maps made of it."""
+"""This module defines unboxed storage for values, and oRis's arrays and maps."""
 
 from typing import Final
 
@@ -14,7 +14,7 @@ _NO_FLOATS: Final = vec[float]()
 
 
 class Storage:
-    """Storage in the machine's three files. Values enter and leave it boxed, by type."""
+    """A storage holds values unboxed, in three files. `read` and `write` box them by type."""
 
     def __init__(self, refs: list[object]) -> None:
         self.ints = _NO_INTS
@@ -48,7 +48,7 @@ class Storage:
             self.floats[at] = value
 
     def add(self, type: Type, value: object) -> i64:
-        """Makes room for one more value, and gives its place."""
+        """Appends a value, and returns its index in its file."""
         if type.file == INTS:
             at = len(self.ints)
             self.ints = append(self.ints, 0)
@@ -85,8 +85,10 @@ class Storage:
 
 @mypyc_attr(free_list_len=1)
 class Array(Storage):
+    """An array is oRis's `T[]`, which keeps its elements unboxed in the file of their type."""
+
     def __init__(self, type: Type, refs: list[object] = NO_REFS) -> None:
-        """It takes `refs` over, as its elements."""
+        """Makes an array that owns the list `refs`, as its elements."""
         super().__init__(refs)
         self.type = type
         self.length: i64 = len(refs)
@@ -101,7 +103,7 @@ class Array(Storage):
         return Fault(f"index {index} is out of range for an array of size {self.length}")
 
     def get_into(self, index: i64, storage: Storage, i: i64, f: i64, r: i64) -> None:
-        """Copies an element, unboxed, to the one of these places that its type uses."""
+        """Copies an element, unboxed, to whichever of these indexes is in its type's file."""
         element = self.type.element
         if element.file == REFS:
             storage.refs[r] = self.refs[index]
@@ -176,7 +178,7 @@ class Array(Storage):
             self.push(value)
 
     def fill(self, length: i64) -> None:
-        """Makes an empty array one of blanks."""
+        """Fills an empty array with zero values."""
         element = self.type.element
         if element.file == INTS:
             self.ints = vec[i64]([0] * length)
@@ -194,6 +196,8 @@ class Array(Storage):
 
 
 class Map:
+    """A map is oRis's `map<K, T>`, whose boxed entries stay in the order of insertion."""
+
     def __init__(self, type: Type) -> None:
         self.type = type
         self.entries: dict[object, object] = {}
@@ -201,7 +205,7 @@ class Map:
 
 
 def zero_value(type: Type) -> object:
-    """What a variable with no initialiser starts at."""
+    """Returns the first value of a variable that has no initialiser."""
     if type.file == INTS:
         return 0
     if type.file == FLOATS:

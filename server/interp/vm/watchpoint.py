@@ -1,8 +1,4 @@
-"""A watchpoint finds out whether a variable's first value is overwritten before it is read.
-
-It adds no instruction, so a run is the same with or without it. A table hides a watched member
-from the machine's fast path, and shows it again once the watchpoint is off.
-"""
+"""This module defines watchpoints, which find settings that a run overwrites unread."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -16,16 +12,22 @@ _MAX_HOLDERS: Final = 1_000_000  # This bounds the memory for an attribute that 
 
 
 class Watchpoint:
+    """A watchpoint finds out whether a variable's first value is overwritten before it is read.
+
+    It adds no instruction, so a run is the same with or without it. An attribute table hides the
+    member from the machine's fast path until the watchpoint is disabled.
+    """
+
     def __init__(self, kind: "Layout", initialiser: Code | None) -> None:
-        """A global has an `initialiser`. An attribute's is part of the code that builds `kind`."""
+        """Takes a global's `initialiser`, or None for an attribute, which `kind`'s builder sets."""
         self._kind = kind
         self._initialiser = initialiser
-        self._holders: set[int] = set()  # These are the serials of those with the first value.
+        self._holders: set[int] = set()  # The serials of the instances with the first value.
         self._first_overwrite: Site | None = None
         self._enabled = True
 
     def overwritten_at(self) -> Site | None:
-        """It gives the first overwrite, if every holder has had one and none was read before."""
+        """Returns the first overwrite, if every holder has had one and none was read before."""
         return self._first_overwrite if self._enabled and not self._holders else None
 
     def disable(self) -> None:
@@ -33,7 +35,7 @@ class Watchpoint:
         self._holders.clear()
 
     def on_access(self, owner: "Instance", writer: "Flow | None") -> bool:
-        """`writer` is None for a read. It gives whether `owner`'s class is still watched."""
+        """Notes a store by `writer`, or a read, and tells whether the class is still watched."""
         if not (self._enabled and owner.kind.is_a(self._kind)):
             return False
         if writer is not None and self._initialises(writer.code):
