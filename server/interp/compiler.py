@@ -76,13 +76,15 @@ def compile_edit(
     settings: Sequence[VariableSetting] = (),
     review: Callable[[Edit], None] | None = None,
     compiler: "CompilerFactory | None" = None,
+    commit: bool = True,
 ) -> Edit:
     """Compiles texts into the program, and returns the edit that the linker must install.
 
     A refused edit raises `CodeError` and leaves the program unchanged. `review` is called last, and
-    may still refuse the edit by raising.
+    may still refuse the edit by raising. Without `commit` this is a dry run, which never changes
+    the program.
     """
-    with compiling(), program.transaction():
+    with compiling(), program.transaction(commit):
         items, files = expand_includes(program, context, texts)
         prune_deleted(program, context)
         require_instances(program, context, items)

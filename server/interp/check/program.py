@@ -149,21 +149,22 @@ class Program:
         self._undo_log: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Rolls the program back if the block raises."""
+    def transaction(self, commit: bool = True) -> Iterator[None]:
+        """Rolls the program back if the block raises. Without `commit` it always does."""
         counts = [(each, len(each.items)) for each in self.numbers.tables().values()]
-        before = self._undo_log = {}
+        undo_log = self._undo_log = {}
+        committed = False
         try:
             yield
-        except BaseException:
-            for table, contents in before.values():
-                table.clear()
-                table.update(contents)
-            for numbers, count in counts:
-                numbers.truncate(count)
-            raise
+            committed = commit
         finally:
             self._undo_log = None
+            if not committed:
+                for table, contents in undo_log.values():
+                    table.clear()
+                    table.update(contents)
+                for numbers, count in counts:
+                    numbers.truncate(count)
 
     def writable(self, table: dict[K, V]) -> dict[K, V]:
         """Returns one of this program's tables, after saving it for a rollback."""

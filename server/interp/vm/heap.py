@@ -172,7 +172,7 @@ class Instance:
         # What most uses need comes first, to share a line of the cache with the object's header.
         self.table = TOMBSTONE.table
         self.row: i32 = 0
-        self.watched = False  # It has reflex links, so that stores must look for them.
+        self.watched = False  # A write barrier, for reflex links and to keep ghosts read-only.
         self.stage: u8 = BUILDING
         self.suspended = False
         self.collectable = False
