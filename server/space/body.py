@@ -85,11 +85,7 @@ class Body:
         return x * self.cosine - z * self.sine, y, z * self.cosine + x * self.sine
 
     def forward(self) -> Vector:
-        return (
-            self.to_world((0.0, 0.0, -1.0))
-            if not self.flat
-            else (self.cosine, 0.0, 0.0 - self.sine)
-        )
+        return (self.cosine, 0.0, 0.0 - self.sine) if self.flat else self.to_world((0.0, 0.0, -1.0))
 
     def parent(self) -> "Body | None":
         return None if self.attachment is None else self.attachment.parent

@@ -57,10 +57,9 @@ class BroadPhase:
 
     def _poses(self, body: Body, contour: Contour, point: Vector, radius: float) -> list[SolidPose]:
         """As seen from the point, for each of its images on a torus that may be within radius."""
-        ways = self.space.plane.offsets(
-            point, body.position, radius + _bounding_radius(body, contour)
-        )
-        return [SolidPose(way, body.orientation(), body.scale) for way in ways]
+        reach = radius + _bounding_radius(body, contour)
+        offsets = self.space.plane.offsets(point, body.position, reach)
+        return [SolidPose(offset, body.orientation(), body.scale) for offset in offsets]
 
     def near(self, centre: Vector, radius: float) -> list[Body]:
         """Those whose bounding spheres reach the sphere, oldest first."""
@@ -86,9 +85,8 @@ class BroadPhase:
         contour, other_contour = self.contour(body), self.contour(other)
         if contour is not None and other_contour is not None:
             own = SolidPose(ZERO, body.orientation(), body.scale)
-            for pose in self._poses(
-                other, other_contour, body.position, _bounding_radius(body, contour)
-            ):
+            radius = _bounding_radius(body, contour)
+            for pose in self._poses(other, other_contour, body.position, radius):
                 if contour.touches(own, other_contour, pose):
                     return True
         return False
@@ -116,67 +114,61 @@ class BroadPhase:
         return pairs
 
     def cast_ray(
-        self, ray: RayCast, kind: Layout | None, counts: Callable[[Body], bool]
+        self, ray: RayCast, kind: Layout | None, accepts: Callable[[Body], bool]
     ) -> Body | None:
         """The first body of that class, or of any, that the ray meets; the oldest in a tie."""
         self._refresh()
         best: Body | None = None
         for each, tree in self.trees.items():
             if tree.size > 0 and (kind is None or each.is_a(kind)):
-                for shift in self._laps(ray, tree.root.max_radius):
-                    best = self._cast_in_tree(tree, ray, shift, counts, best)
+                for shift in self._torus_shifts(ray, tree.root.max_radius):
+                    best = self._cast_in_tree(tree, ray, shift, accepts, best)
         return best
 
-    def _laps(self, ray: RayCast, reach: float) -> list[Vector]:
+    def _torus_shifts(self, ray: RayCast, reach: float) -> list[Vector]:
         """The shifts of the copies of a torus that the ray may meet, nearest first."""
         plane = self.space.plane
         if not plane.wrap:
             return [ZERO]
         x, _, z = ray.origin
         dx, _, dz = ray.direction
-        laps_a_metre = max(abs(dx) / plane.width, abs(dz) / plane.height)
-        if laps_a_metre > 0.0:
-            ray.distance = min(ray.distance, MAX_LAPS / laps_a_metre)
-        across = _tiles(x, dx * ray.distance if dx != 0.0 else 0.0, reach, plane.width)
-        deep = _tiles(-z, -dz * ray.distance if dz != 0.0 else 0.0, reach, plane.height)
-        return [algebra.from_plane(i, j) for i in across for j in deep]
+        laps_per_metre = max(abs(dx) / plane.width, abs(dz) / plane.height)
+        if laps_per_metre > 0.0:
+            ray.distance = min(ray.distance, MAX_LAPS / laps_per_metre)
+        xs = _tiles(x, dx * ray.distance if dx != 0.0 else 0.0, reach, plane.width)
+        ys = _tiles(-z, -dz * ray.distance if dz != 0.0 else 0.0, reach, plane.height)
+        return [algebra.from_plane(i, j) for i in xs for j in ys]
 
     def _cast_in_tree(
         self,
         tree: KdTree,
         ray: RayCast,
         shift: Vector,
-        counts: Callable[[Body], bool],
+        accepts: Callable[[Body], bool],
         best: Body | None,
     ) -> Body | None:
         pending = [tree.root]
         while pending:
             node = pending.pop()
-            if node.is_empty() or not _is_on(ray, node, shift):
+            if node.is_empty() or not _crosses_node(ray, node, shift):
                 continue
             tree.enter(node)
             # The nearer half goes on top, so that a hit there rules the other out.
-            forwards = (
-                node.axis == SERIAL_AXIS or algebra.component(ray.direction, node.axis) >= 0.0
-            )
+            axis = node.axis
+            forwards = axis == SERIAL_AXIS or algebra.component(ray.direction, axis) >= 0.0
             pending += node.children[::-1] if forwards else node.children
             for entry in node.entries:
                 origin = algebra.plus(entry.body.position, shift)
-                if ray.crosses_box(origin, origin, entry.radius) and counts(entry.body):
+                if ray.crosses_box(origin, origin, entry.radius) and accepts(entry.body):
                     best = entry.body if self._hits(ray, entry.body, origin, best) else best
         return best
 
     def _hits(self, ray: RayCast, body: Body, origin: Vector, best: Body | None) -> bool:
         contour = self.contour(body)
-        trial = RayCast(
-            ray.origin,
-            ray.direction,
-            ray.min_distance,
-            ray.distance * (1.0 + 1e-12) + CONTACT_TOLERANCE,
-        )
-        if contour is None or not contour.intersect_ray(
-            trial, SolidPose(origin, body.orientation(), body.scale)
-        ):
+        max_distance = ray.distance * (1.0 + 1e-12) + CONTACT_TOLERANCE
+        trial = RayCast(ray.origin, ray.direction, ray.min_distance, max_distance)
+        pose = SolidPose(origin, body.orientation(), body.scale)
+        if contour is None or not contour.intersect_ray(trial, pose):
             return False
         if best is not None and (trial.distance, _serial(body)) >= (ray.distance, _serial(best)):
             return False
@@ -188,17 +180,16 @@ def _bounding_radius(body: Body, contour: Contour) -> float:
     return contour.bounding_radius * body.scale * (1.0 + 1e-12) + 2.0 * CONTACT_TOLERANCE
 
 
-def _is_on(ray: RayCast, node: KdNode, shift: Vector) -> bool:
-    return ray.crosses_box(
-        algebra.plus(node.low, shift), algebra.plus(node.high, shift), node.max_radius
-    )
+def _crosses_node(ray: RayCast, node: KdNode, shift: Vector) -> bool:
+    low, high = algebra.plus(node.low, shift), algebra.plus(node.high, shift)
+    return ray.crosses_box(low, high, node.max_radius)
 
 
 def _tiles(start: float, run: float, reach: float, size: float) -> list[float]:
     """Where each copy of an axis begins, for those whose bodies may reach that run along it."""
-    spill = min(reach, 1.5 * size)
-    first = math.floor((start + min(run, 0.0) - spill) / size)
-    last = math.floor((start + max(run, 0.0) + spill) / size)
+    overhang = min(reach, 1.5 * size)
+    first = math.floor((start + min(run, 0.0) - overhang) / size)
+    last = math.floor((start + max(run, 0.0) + overhang) / size)
     starts = [size * lap for lap in range(first, last + 1)]
     return starts if run >= 0.0 else starts[::-1]
 

@@ -19,23 +19,16 @@ class Contour:
         nearer = False
         for solid, own in self.solids:
             placed = own.then(pose)
-            origin, direction = (
-                placed.to_local(ray.origin),
-                placed.direction_to_local(ray.direction),
-            )
-            local = RayCast(
-                origin, direction, ray.min_distance / placed.scale, ray.distance / placed.scale
-            )
+            origin, scale = placed.to_local(ray.origin), placed.scale
+            direction = placed.direction_to_local(ray.direction)
+            local = RayCast(origin, direction, ray.min_distance / scale, ray.distance / scale)
             local.hit = ray.hit
             solid.intersect_ray(local)
             if not algebra.is_zero(local.normal):
                 normal = algebra.normalized(algebra.rotated(placed.rotation, local.normal))
-                ray.normal = (
-                    algebra.minus(ZERO, normal)
-                    if algebra.dot(normal, ray.direction) > 0.0
-                    else algebra.plus(ZERO, normal)
-                )
-                ray.distance, ray.hit, nearer = local.distance * placed.scale + 0.0, True, True
+                is_away = algebra.dot(normal, ray.direction) > 0.0
+                ray.normal = algebra.minus(ZERO, normal) if is_away else algebra.plus(ZERO, normal)
+                ray.distance, ray.hit, nearer = local.distance * scale + 0.0, True, True
         return nearer
 
     def contains(self, point: Vector, pose: SolidPose) -> bool:
@@ -62,21 +55,18 @@ def _touches_convex(solid: Solid, pose: SolidPose, convex: Convex, convex_pose: 
     if not isinstance(solid, CollisionMesh):
         return gjk_intersects(solid, pose, convex, convex_pose)
     low, high = bounds(convex, convex_pose, pose)
-    return any(
-        gjk_intersects(each, pose, convex, convex_pose) for each in solid.triangles_in(low, high)
-    )
+    triangles = solid.triangles_in(low, high)
+    return any(gjk_intersects(each, pose, convex, convex_pose) for each in triangles)
 
 
 def _overlap(first: Solid, first_pose: SolidPose, second: Solid, second_pose: SolidPose) -> bool:
-    first_reach, second_reach = (
-        first.bounding_radius * first_pose.scale,
-        second.bounding_radius * second_pose.scale,
-    )
-    apart = algebra.length(algebra.minus(first_pose.origin, second_pose.origin))
-    if apart > first_reach + second_reach + CONTACT_TOLERANCE:
+    first_radius = first.bounding_radius * first_pose.scale
+    second_radius = second.bounding_radius * second_pose.scale
+    distance = algebra.length(algebra.minus(first_pose.origin, second_pose.origin))
+    if distance > first_radius + second_radius + CONTACT_TOLERANCE:
         return False
     if isinstance(second, CollisionMesh) and (
-        not isinstance(first, CollisionMesh) or second_reach > first_reach
+        not isinstance(first, CollisionMesh) or second_radius > first_radius
     ):
         return _overlap(second, second_pose, first, first_pose)
     if not isinstance(first, CollisionMesh):

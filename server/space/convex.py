@@ -35,8 +35,8 @@ class SolidPose:
 class Convex:
     """A core, and all that lies within `margin` of it."""
 
-    def __init__(self, reach: float) -> None:
-        self.bounding_radius = reach  # No point of it is farther from its origin.
+    def __init__(self, bounding_radius: float) -> None:
+        self.bounding_radius = bounding_radius  # No point of it is farther from its origin.
         self.margin = 0.0
 
     def support(self, direction: Vector) -> Vector:
@@ -74,8 +74,8 @@ def bounds(convex: Convex, pose: SolidPose, frame: SolidPose) -> tuple[Vector, V
     """The box round it, in another frame."""
     low = high = frame.to_local(pose.to_outer(convex.support(algebra.UP)))
     for axis in (algebra.RIGHT, algebra.UP, algebra.BACK):
-        way = pose.direction_to_local(algebra.rotated(frame.rotation, axis))
-        for direction in (way, minus(ZERO, way)):
+        local_axis = pose.direction_to_local(algebra.rotated(frame.rotation, axis))
+        for direction in (local_axis, minus(ZERO, local_axis)):
             extreme = frame.to_local(pose.to_outer(convex.support(direction)))
             low, high = algebra.minimum(low, extreme), algebra.maximum(high, extreme)
     pad = (convex.margin * pose.scale + CONTACT_TOLERANCE) / frame.scale
@@ -91,17 +91,14 @@ def gjk_intersects(
     nearest = algebra.RIGHT if algebra.is_zero(nearest) else nearest
     simplex: list[Vector] = []
     for _ in range(_MAX_ITERATIONS):
-        corner = minus(
-            first_pose.to_outer(
-                first.support(first_pose.direction_to_local(scaled(nearest, -1.0)))
-            ),
-            second_pose.to_outer(second.support(second_pose.direction_to_local(nearest))),
-        )
+        on_first = first.support(first_pose.direction_to_local(scaled(nearest, -1.0)))
+        on_second = second.support(second_pose.direction_to_local(nearest))
+        vertex = minus(first_pose.to_outer(on_first), second_pose.to_outer(on_second))
         distance = math.sqrt(dot(nearest, nearest))
-        if dot(corner, nearest) > margin * distance:
+        if dot(vertex, nearest) > margin * distance:
             return False  # A plane parts them.
         previous = dot(nearest, nearest) if simplex else math.inf
-        nearest, simplex = _nearest_on([*simplex, corner])
+        nearest, simplex = _nearest_on([*simplex, vertex])
         if dot(nearest, nearest) <= margin * margin:
             return True
         if dot(nearest, nearest) >= previous:
@@ -110,30 +107,28 @@ def gjk_intersects(
     return dot(nearest, nearest) <= (margin + 1e-6) * (margin + 1e-6)
 
 
-def _nearest_on(corners: list[Vector]) -> tuple[Vector, list[Vector]]:
+def _nearest_on(vertices: list[Vector]) -> tuple[Vector, list[Vector]]:
     """The simplex's point nearest the origin, and the fewest corners that span it."""
-    if len(corners) == 1:
-        return corners[0], corners
-    a, ab = corners[0], minus(corners[1], corners[0])
-    if len(corners) == 2:
-        if dot(a, ab) < 0.0 < dot(corners[1], ab):
-            return algebra.along(a, ab, -dot(a, ab) / dot(ab, ab)), corners
-    elif len(corners) == 3:
-        b, c = corners[1], corners[2]
+    if len(vertices) == 1:
+        return vertices[0], vertices
+    a, ab = vertices[0], minus(vertices[1], vertices[0])
+    if len(vertices) == 2:
+        if dot(a, ab) < 0.0 < dot(vertices[1], ab):
+            return algebra.along(a, ab, -dot(a, ab) / dot(ab, ab)), vertices
+    elif len(vertices) == 3:
+        b, c = vertices[1], vertices[2]
         normal = cross(ab, minus(c, a))
-        if (
-            min(min(dot(cross(a, b), normal), dot(cross(b, c), normal)), dot(cross(c, a), normal))
-            > 0.0
-        ):
-            return scaled(normal, dot(a, normal) / dot(normal, normal)), corners
-    elif _encloses_origin(a, corners[1], corners[2], corners[3]):
-        return ZERO, corners
-    best, best_corners = _nearest_on(corners[1:])
-    for left_out in range(1, len(corners)):
-        point, fewer = _nearest_on(corners[:left_out] + corners[left_out + 1 :])
+        u, v, w = dot(cross(a, b), normal), dot(cross(b, c), normal), dot(cross(c, a), normal)
+        if min(min(u, v), w) > 0.0:
+            return scaled(normal, dot(a, normal) / dot(normal, normal)), vertices
+    elif _encloses_origin(a, vertices[1], vertices[2], vertices[3]):
+        return ZERO, vertices
+    best, best_vertices = _nearest_on(vertices[1:])
+    for left_out in range(1, len(vertices)):
+        point, fewer = _nearest_on(vertices[:left_out] + vertices[left_out + 1 :])
         if dot(point, point) < dot(best, best):
-            best, best_corners = point, fewer
-    return best, best_corners
+            best, best_vertices = point, fewer
+    return best, best_vertices
 
 
 def _encloses_origin(a: Vector, b: Vector, c: Vector, d: Vector) -> bool:

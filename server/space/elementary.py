@@ -18,7 +18,7 @@ _HALF_PI: Final = vec[float](elementary_tables.HALF_PI)  # In three parts.
 _LOG_TWO: Final = vec[float](elementary_tables.LOG_TWO)
 _SINES: Final = vec[float](elementary_tables.SINES)  # At each 32nd, as are the next three.
 _COSINES: Final = vec[float](elementary_tables.COSINES)
-_ARCS: Final = vec[float](elementary_tables.ARCS)
+_ARCTANGENTS: Final = vec[float](elementary_tables.ARCTANGENTS)
 _POWERS: Final = vec[float](elementary_tables.POWERS_OF_TWO)
 _LOGS: Final = vec[float](elementary_tables.LOGS)  # At each 64th from 0.75.
 
@@ -27,7 +27,7 @@ def _at(table: vec[float], index: i64) -> Pair:
     return table[2 * index], table[2 * index + 1]
 
 
-def _nearest(x: float) -> float:
+def _round(x: float) -> float:
     return (x + 6755399441055744.0) - 6755399441055744.0  # 1.5 * 2 ** 52 pushes the fraction out.
 
 
@@ -36,7 +36,7 @@ def _reduce_angle(x: float) -> tuple[i64, Pair]:
     if abs(x) > 1e9:
         count, angle = elementary_tables.reduce_huge_angle(x)
         return count, angle
-    turns = _nearest(x * 0.6366197723675814)
+    turns = _round(x * 0.6366197723675814)
     if turns == 0.0:
         return 0, (x, 0.0)
     high, low = two_product(turns, _HALF_PI[0])
@@ -47,7 +47,7 @@ def _reduce_angle(x: float) -> tuple[i64, Pair]:
 
 def _sine_pair(quadrant: i64, angle: Pair) -> Pair:
     """Of `quadrant` quarter turns plus an angle within an eighth of a turn."""
-    step = _nearest(angle[0] * 32.0)
+    step = _round(angle[0] * 32.0)
     sine, cosine = _at(_SINES, int(abs(step))), _at(_COSINES, int(abs(step)))
     if step < 0.0:
         sine = -sine[0], -sine[1]
@@ -90,12 +90,12 @@ def _angle(rise: Pair, run: Pair, backwards: bool) -> float:
     """Of a direction whose two sides are positive and moderate in size."""
     steep = rise[0] > run[0]
     slope = divide(run, rise) if steep else divide(rise, run)
-    step = _nearest(slope[0] * 32.0)
+    step = _round(slope[0] * 32.0)
     near = step * 0.03125, 0.0
     r = divide(minus(slope, near), plus((1.0, 0.0), times(slope, near)))
     s = r[0] * r[0]
     rest = r[0] * s * (1 / 3 - s * (1 / 5 - s * (1 / 7 - s * (1 / 9 - s * (1 / 11)))))
-    angle = plus(_at(_ARCS, int(step)), (r[0], r[1] - rest))
+    angle = plus(_at(_ARCTANGENTS, int(step)), (r[0], r[1] - rest))
     if steep:
         angle = minus(_at(_HALF_PI, 0), angle)
     return minus((2.0 * _HALF_PI[0], 2.0 * _HALF_PI[1]), angle)[0] if backwards else angle[0]
@@ -116,7 +116,7 @@ def atan2(y: float, x: float) -> float:
     return math.copysign(_angle((rise, 0.0), (run, 0.0), math.copysign(1.0, x) < 0.0), y)
 
 
-def _other_side(x: float) -> Pair:
+def _complement(x: float) -> Pair:
     """The square root of 1 - x * x."""
     square = minus((1.0, 0.0), two_product(x, x))
     root = math.sqrt(square[0])
@@ -125,17 +125,17 @@ def _other_side(x: float) -> Pair:
 
 def asin(x: float) -> float:
     """The argument must be from -1 to 1, here and in `acos`."""
-    return math.copysign(_angle((abs(x), 0.0), _other_side(x), False), x)
+    return math.copysign(_angle((abs(x), 0.0), _complement(x), False), x)
 
 
 def acos(x: float) -> float:
-    return _angle(_other_side(x), (abs(x), 0.0), x < 0.0)
+    return _angle(_complement(x), (abs(x), 0.0), x < 0.0)
 
 
 def _exp(x: Pair) -> float:
     if not -746.0 < x[0] < 710.0:
         return 0.0 if x[0] < 0.0 else x[0] * math.inf
-    steps = _nearest(x[0] * 46.16624130844683)  # 32 / log 2
+    steps = _round(x[0] * 46.16624130844683)  # 32 / log 2
     r, r_error = minus(x, times(_at(_LOG_TWO, 0), (steps * 0.03125, 0.0)))
     tail = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320)))
     rest = r_error + r * r_error + r * r * (0.5 + r * (1 / 6 + r * (1 / 24 + r * tail)))
@@ -154,16 +154,15 @@ def _log(x: float) -> Pair:
     mantissa, exponent = math.frexp(x)
     if mantissa < 0.75:
         mantissa, exponent = 2.0 * mantissa, exponent - 1
-    step = _nearest(mantissa * 64.0)
+    step = _round(mantissa * 64.0)
     near = step * 0.015625
     r = divide((mantissa - near, 0.0), (near, 0.0))
     t = r[0]
     tail = 1 / 7 - t * (1 / 8 - t * (1 / 9 - t * (1 / 10 - t * (1 / 11))))
     rest = t * t * t * (1 / 3 - t * (0.25 - t * (0.2 - t * (1 / 6 - t * tail))))
     series = plus(minus(r, times(r, (0.5 * t, 0.5 * r[1]))), (rest, 0.0))
-    return plus(
-        plus(times(_at(_LOG_TWO, 0), (float(exponent), 0.0)), _at(_LOGS, int(step) - 48)), series
-    )
+    of_exponent = times(_at(_LOG_TWO, 0), (float(exponent), 0.0))
+    return plus(plus(of_exponent, _at(_LOGS, int(step) - 48)), series)
 
 
 def log(x: float) -> float:

@@ -40,7 +40,7 @@ with localcontext(Context(prec=_TABLE_DIGITS)):
     LOG_TWO = _pairs(_LOG_TWO)
     SINES = _pairs(*(_series(x, x * x, 1, factorial=True) for x in _STEPS[:27]))
     COSINES = _pairs(*(_series(Decimal(1), x * x, 0, factorial=True) for x in _STEPS[:27]))
-    ARCS = _pairs(*map(_atan, _STEPS))
+    ARCTANGENTS = _pairs(*map(_atan, _STEPS))
     POWERS_OF_TWO = _pairs(*((x * _LOG_TWO).exp() for x in _STEPS[:32]))
     LOGS = _pairs(*((Decimal(step) / 64).ln() for step in range(48, 97)))
 

@@ -20,18 +20,16 @@ from oris.server.space.query_results import QueryResults
 _LEAF_SIZE: Final = 24
 _STRIDE: Final = 5  # Floats for each entry of a leaf.
 _CACHED_BODIES: Final = 2000  # So few stay in the cache anyway.
-_REBUILD_INSERTS_PER_ENTRY: Final = (
-    6  # A node is split afresh after this many filings for each entry that it had.
-)
+_REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inserts for each entry.
 SERIAL_AXIS: Final = 3  # The axis that parts a crowd on one point, after x, y and z.
 _ROUNDING: Final = 1.0 + 1e-12  # Squares are compared loosely first, and then roots exactly.
 
 
 class KdEntry(IndexEntry):
-    def __init__(self, tree: "KdTree", body: Body, reach: float) -> None:
+    def __init__(self, tree: "KdTree", body: Body, radius: float) -> None:
         self.tree = tree
         self.body = body
-        self.radius = reach  # It counts as a sphere of this radius.
+        self.radius = radius  # It counts as a sphere of this radius.
         self.serial = float(body.instance.serial)
         self.leaf = tree.root
         self.slot: i64 = 0
@@ -66,11 +64,7 @@ class KdNode:
         self.children: list[KdNode] = []  # Up to `split`, past it, and those that are off `spot`.
         self.axis: i64 = 0
         self.split = 0.0
-        self.crowd_position: Vector = (
-            0.0,
-            0.0,
-            0.0,
-        )  # Where the crowd stands, if the axis is `SERIAL_AXIS`.
+        self.crowd_position: Vector = (0.0, 0.0, 0.0)  # The shared point, with `SERIAL_AXIS`.
         self.inserts_until_rebuild: i64 = 0
         self.oldest: i64 = 1 << 62
 
@@ -112,15 +106,15 @@ class KdNode:
     def remove(self, entry: KdEntry) -> None:
         last, instance = self.entries.pop(), self.instances.pop()
         if last is not entry:
-            last.slot = place = entry.slot
-            self.entries[place], self.instances[place] = last, instance
+            last.slot = index = entry.slot
+            self.entries[index], self.instances[index] = last, instance
             self.copy_sphere(last)
 
     def child_for(self, entry: KdEntry) -> "KdNode":
-        if self.axis == SERIAL_AXIS and not algebra.is_zero(
-            algebra.minus(entry.body.position, self.crowd_position)
-        ):
-            return self.children[2]
+        if self.axis == SERIAL_AXIS:
+            offset = algebra.minus(entry.body.position, self.crowd_position)
+            if not algebra.is_zero(offset):
+                return self.children[2]
         return self.children[0 if entry.key(self.axis) <= self.split else 1]
 
     def collapse(self) -> None:
@@ -144,15 +138,13 @@ class KdNode:
         self.axis = (
             SERIAL_AXIS if longest == 0.0 else 0 if longest == x else 1 if longest == y else 2
         )
-        entries, total, least, most = self.entries, 0.0, math.inf, -math.inf
+        entries, total, low_key, high_key = self.entries, 0.0, math.inf, -math.inf
         for entry in entries:
             key = entry.key(self.axis)
-            total, least, most = total + key, min(least, key), max(most, key)
+            total, low_key, high_key = total + key, min(low_key, key), max(high_key, key)
         mean = total / float(len(entries))
-        self.split, self.crowd_position = mean if least <= mean < most else least, self.low
-        self.children = (
-            [KdNode(), KdNode(), KdNode()] if self.axis == SERIAL_AXIS else [KdNode(), KdNode()]
-        )
+        self.split, self.crowd_position = mean if low_key <= mean < high_key else low_key, self.low
+        self.children = [KdNode() for _ in range(3 if self.axis == SERIAL_AXIS else 2)]
         self.first_child = self.after
         for child in reversed(self.children):
             child.after, self.first_child = self.first_child, child
@@ -180,67 +172,62 @@ class QueryVolume:
     def scan(self, leaf: KdNode, found: QueryResults) -> None:
         size: i64 = len(leaf.instances)
         found.reserve(size)
-        spheres, ages, distances = leaf.spheres, found.sorter.keys, found.distances
+        spheres, serials, distances = leaf.spheres, found.sorter.keys, found.distances
         x, y, z = self.centre
         radius, height, count = self.radius, 0.0 if self.ignores_height else 1.0, found.count
-        round_x, round_z = self.plane.period_x, self.plane.period_z
-        for place in range(size):
-            at = _STRIDE * place
+        period_x, period_z = self.plane.period_x, self.plane.period_z
+        for index in range(size):
+            at = _STRIDE * index
             limit = radius + spheres[at + 3]
-            across, deep = abs(spheres[at] - x), abs(spheres[at + 2] - z)
-            across, deep = min(across, round_x - across), min(deep, round_z - deep)
-            up = (spheres[at + 1] - y) * height
-            square = across * across + up * up + deep * deep
+            dx, dz = abs(spheres[at] - x), abs(spheres[at + 2] - z)
+            dx, dz = min(dx, period_x - dx), min(dz, period_z - dz)
+            dy = (spheres[at + 1] - y) * height
+            square = dx * dx + dy * dy + dz * dz
             if square > limit * limit * _ROUNDING:
                 continue
-            if self.is_cone and self._is_outside_cone(
-                (spheres[at], spheres[at + 1], spheres[at + 2])
-            ):
+            if self.is_cone and self._outside_cone((spheres[at], spheres[at + 1], spheres[at + 2])):
                 continue
-            distance, instance = math.sqrt(square), leaf.instances[place]
+            distance, instance = math.sqrt(square), leaf.instances[index]
             if distance <= limit and instance is not self.viewer:
                 found.instances[count] = instance
-                ages[count], distances[count] = spheres[at + 4], distance
+                serials[count], distances[count] = spheres[at + 4], distance
                 count += 1
         found.count = count
 
-    def _is_outside_cone(self, point: Vector) -> bool:
+    def _outside_cone(self, point: Vector) -> bool:
         x, y, z = self.plane.offset(self.centre, point)
-        return self._off_cone((x, 0.0 if self.ignores_height else y, z)) > 0.0
+        return self._cone_distance((x, 0.0 if self.ignores_height else y, z)) > 0.0
 
     def squared_distance(self, node: KdNode) -> float:
         """No origin beneath it is nearer, to the last bit. It is infinite for a bare node."""
         x = _gap(self.centre[0], node.low[0], node.high[0], self.plane.period_x)
         z = _gap(self.centre[2], node.low[2], node.high[2], self.plane.period_z)
-        y = (
-            0.0
-            if self.ignores_height
-            else _gap(self.centre[1], node.low[1], node.high[1], math.inf)
-        )
+        flat = self.ignores_height
+        y = 0.0 if flat else _gap(self.centre[1], node.low[1], node.high[1], math.inf)
         return x * x + y * y + z * z
 
     def misses(self, node: KdNode) -> bool:
         """Whether all of it is outside the cone."""
-        return self.is_cone and (node.is_empty() or self._is_node_outside_cone(node))
+        return self.is_cone and (node.is_empty() or self._node_outside_cone(node))
 
-    def _is_node_outside_cone(self, node: KdNode) -> bool:
+    def _node_outside_cone(self, node: KdNode) -> bool:
         x, y, z = algebra.scaled(algebra.minus(node.high, node.low), 0.5)
         plane = self.plane
-        way = plane.offset(self.centre, algebra.plus(node.low, (x, y, z)))
-        slack = 1e-12 * (algebra.length(self.centre) + algebra.length(way) + x + y + z)
+        offset = plane.offset(self.centre, algebra.plus(node.low, (x, y, z)))
+        slack = 1e-12 * (algebra.length(self.centre) + algebra.length(offset) + x + y + z)
         if plane.wrap and (
-            abs(way[0]) + x + slack >= 0.5 * plane.width
-            or abs(way[2]) + z + slack >= 0.5 * plane.height
+            abs(offset[0]) + x + slack >= 0.5 * plane.width
+            or abs(offset[2]) + z + slack >= 0.5 * plane.height
         ):
             return False  # The short way to a part of it goes round the other side.
         if self.ignores_height:
-            way, y = (way[0], 0.0, way[2]), 0.0
-        return self._off_cone(way) > algebra.length((x, y, z)) + slack
+            offset, y = (offset[0], 0.0, offset[2]), 0.0
+        return self._cone_distance(offset) > algebra.length((x, y, z)) + slack
 
-    def _off_cone(self, way: Vector) -> float:
+    def _cone_distance(self, offset: Vector) -> float:
         """Positive outside the cone, and never more than the distance to it."""
-        aside = algebra.length(algebra.cross(self.forward, way))
-        return aside * self.cosine - algebra.dot(self.forward, way) * self.sine
+        lateral = algebra.length(algebra.cross(self.forward, offset))
+        return lateral * self.cosine - algebra.dot(self.forward, offset) * self.sine
 
 
 class KdTree:
@@ -250,8 +237,8 @@ class KdTree:
         self.visits: i64 = 0  # Nodes and entries looked at, ever, in queries and in upkeep.
         self._removals: i64 = 0
 
-    def add(self, body: Body, reach: float) -> KdEntry:
-        entry = KdEntry(self, body, reach)
+    def add(self, body: Body, radius: float) -> KdEntry:
+        entry = KdEntry(self, body, radius)
         self.size += 1
         self._insert(entry)
         return entry
@@ -322,8 +309,8 @@ class KdTree:
                 _push_nearest_last(node, volume, pending)
                 continue
             volume.scan(node, found.clear())
-            for place in range(found.count):
-                distance, each = found.distances[place], found.instance(place)
+            for index in range(found.count):
+                distance, each = found.distances[index], found.instance(index)
                 is_older = best is None or each.serial < best.serial
                 if distance < volume.radius or (distance == volume.radius and is_older):
                     best, volume.radius = each, distance
@@ -340,7 +327,7 @@ def _push_nearest_last(node: KdNode, volume: QueryVolume, pending: list[KdNode])
     pending.append(first)
 
 
-def _gap(value: float, low: float, high: float, round: float) -> float:
+def _gap(value: float, low: float, high: float, period: float) -> float:
     """From a value to a range, the short way round."""
     near, far = max(low - value, value - high), max(high - value, value - low)
-    return max(0.0, min(near, round - far))
+    return max(0.0, min(near, period - far))

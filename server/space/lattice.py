@@ -20,9 +20,9 @@ class Lattice:
         return 0 <= i < self.columns and 0 <= j < self.rows
 
     def cell(self, i: i64, j: i64) -> i64:
-        return j * self.columns + i if self.contains(i, j) else self._beyond_the_edge(i, j)
+        return j * self.columns + i if self.contains(i, j) else self._wrapped_cell(i, j)
 
-    def _beyond_the_edge(self, i: i64, j: i64) -> i64:
+    def _wrapped_cell(self, i: i64, j: i64) -> i64:
         if not self.wrap:
             raise Fault(f"({i}, {j}) is outside a lattice of {self.columns} by {self.rows}")
         return j % self.rows * self.columns + i % self.columns

@@ -8,7 +8,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from oris.server.space import algebra
-from oris.server.space.algebra import ZERO, Vector, cross, dot, maximum, minimum, minus
+from oris.server.space.algebra import ZERO, Vector, cross, dot, maximum, minimum, minus, plus
 from oris.server.space.convex import CONTACT_TOLERANCE, Triangle
 from oris.server.space.solids import RayCast, Solid
 
@@ -30,18 +30,11 @@ class _BvhNode:
         if len(self.triangles) > _LEAF_SIZE:
             x, y, z = minus(self.high, self.low)
             axis = algebra.RIGHT if x >= y and x >= z else algebra.UP if y >= z else algebra.BACK
-            places = [
-                dot(algebra.plus(algebra.plus(each.a, each.b), each.c), axis)
-                for each in self.triangles
-            ]
-            ordered = [
-                self.triangles[at] for at in sorted(range(len(places)), key=places.__getitem__)
-            ]
+            keys = [dot(plus(plus(each.a, each.b), each.c), axis) for each in self.triangles]
+            ordered = [self.triangles[at] for at in sorted(range(len(keys)), key=keys.__getitem__)]
             middle = len(ordered) // 2
-            self.children, self.triangles = (
-                [_BvhNode(ordered[:middle]), _BvhNode(ordered[middle:])],
-                [],
-            )
+            self.children = [_BvhNode(ordered[:middle]), _BvhNode(ordered[middle:])]
+            self.triangles = []
 
 
 class CollisionMesh(Solid):
@@ -50,9 +43,8 @@ class CollisionMesh(Solid):
         numbers = vec[float](coordinates)
         triangles: list[Triangle] = []
         for at in range(0, len(numbers), 9):
-            triangles.append(
-                Triangle(_corner(numbers, at), _corner(numbers, at + 3), _corner(numbers, at + 6))
-            )
+            a, b, c = _vertex(numbers, at), _vertex(numbers, at + 3), _vertex(numbers, at + 6)
+            triangles.append(Triangle(a, b, c))
         super().__init__(max([triangle.bounding_radius for triangle in triangles]))
         self.root = _BvhNode(triangles)
         self.some_point = triangles[0].a
@@ -68,10 +60,10 @@ class CollisionMesh(Solid):
         )
 
     def intersect_ray(self, ray: RayCast) -> None:
-        for triangle in self._along(ray):
-            ray.record_hit(_crossing(ray, triangle), _normal(triangle))
+        for triangle in self._triangles_along(ray):
+            ray.record_hit(_ray_distance(ray, triangle), _normal(triangle))
 
-    def _along(self, ray: RayCast) -> list[Triangle]:
+    def _triangles_along(self, ray: RayCast) -> list[Triangle]:
         found: list[Triangle] = []
         pending = [self.root]
         while pending:
@@ -107,21 +99,21 @@ class CollisionMesh(Solid):
         if touching.hit:
             return True
         ahead = self._winding(RayCast(point, _SKEW, 0.0, math.inf))
-        behind = (
-            0 if ahead == 0 else self._winding(RayCast(point, minus(ZERO, _SKEW), 0.0, math.inf))
-        )
-        return ahead & behind & 1 == 1 or ahead == behind != 0
+        if ahead == 0:
+            return False
+        behind = self._winding(RayCast(point, minus(ZERO, _SKEW), 0.0, math.inf))
+        return ahead & behind & 1 == 1 or ahead == behind
 
     def _winding(self, ray: RayCast) -> i64:
         """The faces that it crosses from behind, less those that it crosses from the front."""
         count: i64 = 0
-        for triangle in self._along(ray):
-            if _crossing(ray, triangle) >= 0.0:
+        for triangle in self._triangles_along(ray):
+            if _ray_distance(ray, triangle) >= 0.0:
                 count += 1 if dot(_normal(triangle), ray.direction) > 0.0 else -1
         return count
 
 
-def _corner(numbers: vec[float], at: i64) -> Vector:
+def _vertex(numbers: vec[float], at: i64) -> Vector:
     return numbers[at], numbers[at + 1], numbers[at + 2]
 
 
@@ -142,7 +134,7 @@ def _overlap(low: Vector, high: Vector, other_low: Vector, other_high: Vector) -
     return x >= 0.0 and y >= 0.0 and z >= 0.0
 
 
-def _crossing(ray: RayCast, triangle: Triangle) -> float:
+def _ray_distance(ray: RayCast, triangle: Triangle) -> float:
     """How far along the ray's line, or minus infinity.
 
     Moeller and Trumbore's test, with the edges included so that no ray slips between two.

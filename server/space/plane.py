@@ -18,7 +18,7 @@ class Plane:
         x, up, y = _clamp(point[0], -MAX_MAGNITUDE, MAX_MAGNITUDE), point[1], 0.0 - point[2]
         y = _clamp(y, -MAX_MAGNITUDE, MAX_MAGNITUDE)
         if self.wrap:
-            x, y = _wrapped(x, self.width), _wrapped(y, self.height)
+            x, y = _wrap(x, self.width), _wrap(y, self.height)
         elif self.width > 0.0:
             x, y = _clamp(x, 0.0, self.width), _clamp(y, 0.0, self.height)
         return x + 0.0, _clamp(up, -MAX_MAGNITUDE, MAX_MAGNITUDE) + 0.0, 0.0 - y
@@ -35,9 +35,9 @@ class Plane:
         x, y, z = self.offset(start, end)
         if not self.wrap or 2.0 * reach < min(self.width, self.height):
             return [(x, y, z)]
-        across = [each for each in [x, x - self.width, x + self.width] if abs(each) <= reach]
-        deep = [each for each in [z, z - self.height, z + self.height] if abs(each) <= reach]
-        return [(i, y, k) for i in across for k in deep]
+        xs = [each for each in [x, x - self.width, x + self.width] if abs(each) <= reach]
+        zs = [each for each in [z, z - self.height, z + self.height] if abs(each) <= reach]
+        return [(i, y, k) for i in xs for k in zs]
 
 
 class Area:
@@ -52,14 +52,13 @@ class Area:
 
     def contains(self, point: Vector, reach: float) -> bool:
         """The point, and all that is within reach of it."""
-        return _spans(self.west, self.east, point[0], reach, self.plane.period_x) and _spans(
-            self.south, self.north, 0.0 - point[2], reach, self.plane.period_z
-        )
+        in_x = _spans(self.west, self.east, point[0], reach, self.plane.period_x)
+        return in_x and _spans(self.south, self.north, 0.0 - point[2], reach, self.plane.period_z)
 
 
-def _spans(low: float, high: float, value: float, reach: float, round: float) -> bool:
-    if round < math.inf:
-        value = value - round if value > high else value + round if value < low else value
+def _spans(low: float, high: float, value: float, reach: float, period: float) -> bool:
+    if period < math.inf:
+        value = value - period if value > high else value + period if value < low else value
     return low <= value - reach and value + reach <= high
 
 
@@ -67,7 +66,7 @@ def _clamp(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
 
 
-def _wrapped(value: float, size: float) -> float:
+def _wrap(value: float, size: float) -> float:
     if 0.0 <= value < size:
         return value
     rest = value - size if value >= size else value  # Exact, and the usual case.

@@ -19,7 +19,7 @@ class QueryResults:
         self.instances: list[object] = []
         self.distances = vec[float]()
         self.sorter = BucketSorter()  # A search of space puts each one's age in its keys.
-        self._touched = 0.0
+        self._sink = 0.0
 
     def clear(self) -> "QueryResults":
         if self.count > _MAX_RETAINED:
@@ -42,13 +42,13 @@ class QueryResults:
 
     def prefetch_bodies(self, start: i64) -> None:
         """The finder will want them one by one, and `Prefetcher` says why this is quicker."""
-        for place in range(start, self.count):
-            body = self.instance(place).body
+        for index in range(start, self.count):
+            body = self.instance(index).body
             if isinstance(body, Body):
-                self._touched += body.position[0]
+                self._sink += body.position[0]
 
-    def instance(self, place: i64) -> Instance:
-        instance = self.instances[place]
+    def instance(self, index: i64) -> Instance:
+        instance = self.instances[index]
         assert isinstance(instance, Instance)
         return instance
 

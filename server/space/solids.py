@@ -10,11 +10,11 @@ from oris.server.space.convex import CONTACT_TOLERANCE, Convex
 class RayCast:
     """Keeps the nearest crossing of a surface that it is told of."""
 
-    def __init__(self, origin: Vector, direction: Vector, least: float, most: float) -> None:
+    def __init__(self, origin: Vector, direction: Vector, near: float, far: float) -> None:
         self.origin = origin
         self.direction = direction  # Of length 1.
-        self.min_distance = least
-        self.distance = most  # Of the nearest crossing, once `hit`.
+        self.min_distance = near
+        self.distance = far  # Of the nearest crossing, once `hit`.
         self.hit = False
         self.normal = ZERO
 
@@ -26,10 +26,8 @@ class RayCast:
         enter, leave = self.min_distance, self.distance
         for axis in range(3):
             start, speed = component(self.origin, axis), component(self.direction, axis)
-            first, last = (
-                component(low, axis) - start - margin,
-                component(high, axis) - start + margin,
-            )
+            first = component(low, axis) - start - margin
+            last = component(high, axis) - start + margin
             if speed != 0.0:
                 enter = max(enter, min(first / speed, last / speed))
                 leave = min(leave, max(first / speed, last / speed))
@@ -38,9 +36,8 @@ class RayCast:
         return enter <= leave
 
     def record_hit(self, distance: float, normal: Vector) -> None:
-        if self.min_distance <= distance <= self.distance and not (
-            self.hit and distance == self.distance
-        ):
+        is_tie = self.hit and distance == self.distance
+        if self.min_distance <= distance <= self.distance and not is_tie:
             self.distance, self.normal, self.hit = distance, normal, True
 
 
@@ -61,7 +58,7 @@ def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
     return (q / a if a != 0.0 else -math.inf), (c / q if q != 0.0 else 0.0)
 
 
-def _flattened(point: Vector, axis: Vector) -> Vector:
+def _project(point: Vector, axis: Vector) -> Vector:
     """A far point that is worked out to lie on a face may miss it by more than the tolerance."""
     return along(point, axis, -dot(point, axis))
 
@@ -73,8 +70,8 @@ class SphereSolid(Solid):
 
     def intersect_ray(self, ray: RayCast) -> None:
         closest = -dot(ray.origin, ray.direction)
-        aside = ray.at(closest)
-        square = self.bounding_radius * self.bounding_radius - dot(aside, aside)
+        nearest = ray.at(closest)
+        square = self.bounding_radius * self.bounding_radius - dot(nearest, nearest)
         if square >= 0.0:
             for distance in (closest - math.sqrt(square), closest + math.sqrt(square)):
                 ray.record_hit(distance, ray.at(distance))
@@ -99,14 +96,11 @@ class BoxSolid(Solid):
 
     def intersect_ray(self, ray: RayCast) -> None:
         for axis in (algebra.RIGHT, UP, algebra.BACK):
-            speed, start, half = (
-                dot(ray.direction, axis),
-                dot(ray.origin, axis),
-                dot(self.half, axis),
-            )
+            speed, start = dot(ray.direction, axis), dot(ray.origin, axis)
+            half = dot(self.half, axis)
             if speed != 0.0:
                 for distance in ((-half - start) / speed, (half - start) / speed):
-                    if self.contains(_flattened(ray.at(distance), axis)):
+                    if self.contains(_project(ray.at(distance), axis)):
                         ray.record_hit(distance, axis)
 
     def contains(self, point: Vector) -> bool:
@@ -124,15 +118,15 @@ class FrustumSolid(Solid):
     def __init__(self, bottom: float, top: float, height: float) -> None:
         super().__init__(algebra.length((bottom, 0.5 * height, 0.0)))
         self.half = 0.5 * height
-        self.middle = 0.5 * (bottom + top)
-        self.flare = (top - bottom) / height if height > 0.0 else 0.0
+        self.middle_radius = 0.5 * (bottom + top)
+        self.slope = (top - bottom) / height if height > 0.0 else 0.0
 
     def radius_at(self, y: float) -> float:
-        return self.middle + self.flare * y
+        return self.middle_radius + self.slope * y
 
     def support(self, direction: Vector) -> Vector:
         level = direction[0], 0.0, direction[2]
-        y = math.copysign(self.half, direction[1] + self.flare * algebra.length(level))
+        y = math.copysign(self.half, direction[1] + self.slope * algebra.length(level))
         return along((0.0, y, 0.0), algebra.normalized(level), self.radius_at(y))
 
     def intersect_ray(self, ray: RayCast) -> None:
@@ -140,7 +134,7 @@ class FrustumSolid(Solid):
         closest = -dot(ray.origin, ray.direction)
         x, y, z = ray.at(closest)
         dx, dy, dz = ray.direction
-        radius, growth = self.radius_at(y), self.flare * dy
+        radius, growth = self.radius_at(y), self.slope * dy
         for root in _roots(
             dx * dx + dz * dz - growth * growth,
             x * dx + z * dz - radius * growth,
@@ -148,7 +142,7 @@ class FrustumSolid(Solid):
         ):
             if abs(y + dy * root) <= self.half + CONTACT_TOLERANCE:
                 px, py, pz = along((x, y, z), ray.direction, root)
-                normal = (px, -self.flare * self.radius_at(py), pz) if px or pz else UP
+                normal = (px, -self.slope * self.radius_at(py), pz) if px or pz else UP
                 ray.record_hit(closest + root, normal)
         if dy != 0.0:
             for level in (-self.half, self.half):

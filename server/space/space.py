@@ -25,9 +25,7 @@ class Space:
         self.rows: list[Body | None] = []
         self._free_rows = vec[i64]()
         self.moving: dict[Body, None] = {}  # In the order in which they are integrated.
-        self.stale_contours: dict[Body, None] | None = (
-            None  # Once contours are in use: their stale ones.
-        )
+        self.stale_contours: dict[Body, None] | None = None  # None until the broad phase is used.
         # In a region: those whose shape or scale has changed since it last measured them.
         self.reshaped: dict[Body, None] | None = None
         self.carried: i64 = 0  # Bodies that parents have moved, for natives to count as work.
@@ -38,16 +36,16 @@ class Space:
     def add_body(self, instance: Instance) -> Body:
         kind = instance.kind
         flat = False
-        walks = False
+        is_avatar = False
         for ancestor in kind.ancestors:
             flat = flat or ancestor.key == "Object2d"
-            walks = walks or ancestor.key == "Avatar"
+            is_avatar = is_avatar or ancestor.key == "Avatar"
         if len(self._free_rows) == 0:
             self._free_rows = append(self._free_rows, len(self.rows))
             self.rows.append(None)
         self._free_rows, row = pop(self._free_rows)
         body = Body(instance, flat, row)
-        body.is_avatar = walks
+        body.is_avatar = is_avatar
         instance.body = self.rows[row] = body
         tree = self._trees[kind.number] if kind.number < len(self._trees) else None
         if tree is not None:
@@ -95,9 +93,8 @@ class Space:
 
     def put(self, body: Body, position: Vector) -> None:
         """Leaves what it carries behind: `move` is the whole operation."""
-        body.position = self.plane.confined(
-            (position[0], 0.0, position[2]) if body.flat else position
-        )
+        position = (position[0], 0.0, position[2]) if body.flat else position
+        body.position = self.plane.confined(position)
         if body.entry is not None:
             body.entry.update()
         if body.contour_entry is not None:
@@ -135,9 +132,8 @@ class Space:
             if parent.flat and body.flat:
                 attachment.theta = body.theta - parent.theta
             else:
-                attachment.rotation = algebra.composed(
-                    algebra.inverse(parent.orientation()), body.orientation()
-                )
+                to_parent = algebra.inverse(parent.orientation())
+                attachment.rotation = algebra.composed(to_parent, body.orientation())
 
     def _follow(self, child: Body, parent: Body) -> None:
         attachment = _attachment_of(child)
@@ -199,8 +195,8 @@ class Space:
                 body = body_of(instance)
                 body.entry = tree.add(body, 0.0)
             for instance in kind.remote_instances.values():
-                if isinstance(glimpsed := instance.body, Body):
-                    glimpsed.entry = tree.add(glimpsed, 0.0)
+                if isinstance(ghost := instance.body, Body):
+                    ghost.entry = tree.add(ghost, 0.0)
         return tree
 
 

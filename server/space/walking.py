@@ -14,12 +14,12 @@ RADIUS = 0.3
 HEIGHT = 1.75
 STEP_UP = 0.45  # What is lower than this is stepped on, and not walked into.
 _CLIMB = STEP_UP + 0.02  # So that one who hangs on a ledge can step back up.
-_SQUEEZED = 0.01
+_RADII = (RADIUS, 0.01)  # A walker's usual radius, and that of one who squeezes along a wall.
 _STRIDE = 0.25  # Short enough to find each step of a stair.
 _MAX_STRIDES = 400
 _STRIDE_WORK = 2000
 _DOWN = algebra.scaled(UP, -1.0)
-_SWERVES = [
+_DEFLECTIONS = [
     algebra.from_axis_angle(UP, angle) for angle in (math.pi / 9, math.pi / 4, 7 * math.pi / 18)
 ]
 
@@ -56,13 +56,13 @@ class _Walker:
     def __init__(
         self, broad_phase: BroadPhase, body: Body, solids: list[Body], feet: Vector
     ) -> None:
-        self.outlines = broad_phase
+        self.broad_phase = broad_phase
         self.body = body
         self.feet = feet
         self.obstacles: list[tuple[Body, float]] = []
         for solid in solids:
             # One who was put too near a wall squeezes along it, and still cannot pass it.
-            fitting = (each for each in (RADIUS, _SQUEEZED) if not self._blocks(solid, each, ZERO))
+            fitting = (each for each in _RADII if not self._blocks(solid, each, ZERO))
             if radius := next(fitting, None):
                 self.obstacles.append((solid, radius))
 
@@ -73,27 +73,27 @@ class _Walker:
         x, y, z = stride
         for step in dict.fromkeys([stride, (x, 0.0, z), (x, y, 0.0), (0.0, y, z)]):
             if step[0] or step[2] or step is stride:
-                yield self._after(step)
+                yield self._try_step(step)
         if x or z:
-            for turn in _SWERVES:
-                left = self._after(_swerved(stride, turn))
-                right = self._after(_swerved(stride, algebra.inverse(turn)))
+            for turn in _DEFLECTIONS:
+                left = self._try_step(_deflect(stride, turn))
+                right = self._try_step(_deflect(stride, algebra.inverse(turn)))
                 if left and right:
                     break  # It is straight ahead, so neither way is along it.
                 yield left or right
-            yield self._after((0.0, y, 0.0))
+            yield self._try_step((0.0, y, 0.0))
 
-    def _after(self, step: Vector) -> Vector | None:
+    def _try_step(self, step: Vector) -> Vector | None:
         target = algebra.plus(self.feet, step)
-        floor = _floor(self.outlines, self.body, algebra.along(target, UP, _CLIMB), _CLIMB)
+        floor = _floor(self.broad_phase, self.body, algebra.along(target, UP, _CLIMB), _CLIMB)
         if floor is not None and abs(floor - target[1]) > 1e-12:
             target = target[0], floor, target[2]
-        way = algebra.minus(target, self.feet)
-        is_blocked = any(self._blocks(solid, radius, way) for solid, radius in self.obstacles)
+        move = algebra.minus(target, self.feet)
+        is_blocked = any(self._blocks(solid, radius, move) for solid, radius in self.obstacles)
         return None if is_blocked else target
 
-    def _blocks(self, solid: Body, radius: float, way: Vector) -> bool:
-        return self.outlines.obstructs(solid, swept_column(solid, radius, ZERO, way), self.feet)
+    def _blocks(self, solid: Body, radius: float, move: Vector) -> bool:
+        return self.broad_phase.obstructs(solid, swept_column(solid, radius, ZERO, move), self.feet)
 
 
 def swept_column(solid: Body, radius: float, start: Vector, end: Vector) -> SweptConvex:
@@ -104,11 +104,11 @@ def swept_column(solid: Body, radius: float, start: Vector, end: Vector) -> Swep
     return SweptConvex(column, algebra.plus(middle, start), algebra.plus(middle, end))
 
 
-def _swerved(stride: Vector, turn: algebra.Rotation) -> Vector:
+def _deflect(stride: Vector, turn: algebra.Rotation) -> Vector:
     """The part of the stride that lies in the turned direction."""
     level = stride[0], 0.0, stride[2]
-    way = algebra.normalized(algebra.rotated(turn, level))
-    return algebra.along((0.0, stride[1], 0.0), way, algebra.dot(way, level))
+    direction = algebra.normalized(algebra.rotated(turn, level))
+    return algebra.along((0.0, stride[1], 0.0), direction, algebra.dot(direction, level))
 
 
 def has_floor(broad_phase: BroadPhase, body: Body) -> bool:
