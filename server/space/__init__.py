@@ -1,0 +1,1 @@
+"""This package is the geometry of a world: bodies, spatial indexes and collision detection."""

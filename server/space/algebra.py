@@ -1,4 +1,4 @@
-"""Vectors and rotations as tuples, which compiled code keeps in registers."""
+"""This module does vector and quaternion algebra on tuples, which compile to registers."""
 
 import math
 from typing import TypeAlias
@@ -10,7 +10,7 @@ from oris.server.space.elementary import atan2, sin_cos
 Vector: TypeAlias = tuple[float, float, float]
 Rotation: TypeAlias = tuple[float, float, float, float]  # A unit quaternion: x, y, z, w.
 
-# Not Final: mypyc 2.5 takes a Final tuple of floats for one that was never set.
+# These are not Final, since mypyc 2.5 takes a Final tuple of floats for one that was never set.
 ZERO: Vector = (0.0, 0.0, 0.0)
 RIGHT: Vector = (1.0, 0.0, 0.0)
 UP: Vector = (0.0, 1.0, 0.0)
@@ -65,7 +65,7 @@ def length(a: Vector) -> float:
 
 
 def _extreme_length(a: Vector, square: float) -> float:
-    """The square left the range of floats; a power of two brings it back and loses nothing."""
+    """Returns a length whose square is out of range, by scaling with an exact power of two."""
     factor = 2.0**-600 if square > 1.0 else 2.0**600
     b = scaled(a, factor)
     return math.sqrt(dot(b, b)) / factor
@@ -77,7 +77,7 @@ def normalized(a: Vector) -> Vector:
 
 
 def from_plane(x: float, y: float) -> Vector:
-    """The plane's (x, y) lies at (x, 0, -y). Subtracting from 0.0 makes no negative zero."""
+    """Returns the plane's (x, y) as (x, 0, -y). Subtracting from 0.0 makes no negative zero."""
     return x, 0.0, 0.0 - y
 
 
@@ -91,7 +91,7 @@ def from_axis_angle(axis: Vector, angle: float) -> Rotation:
 
 
 def composed(outer: Rotation, inner: Rotation) -> Rotation:
-    """`inner` first. Normalised, so that errors cannot pile up."""
+    """Returns the rotation `inner` and then `outer`, normalised so that errors cannot pile up."""
     a, b = (outer[0], outer[1], outer[2]), (inner[0], inner[1], inner[2])
     v = plus(plus(scaled(b, outer[3]), scaled(a, inner[3])), cross(a, b))
     w = outer[3] * inner[3] - dot(a, b)
@@ -110,7 +110,7 @@ def rotated(q: Rotation, a: Vector) -> Vector:
 
 
 def from_angles(yaw: float, pitch: float, roll: float) -> Rotation:
-    right, up, back = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)  # Globals are looked up.
+    right, up, back = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)  # Faster than globals.
     return composed(
         composed(from_axis_angle(up, yaw), from_axis_angle(right, pitch)),
         from_axis_angle(back, roll),
@@ -118,7 +118,7 @@ def from_angles(yaw: float, pitch: float, roll: float) -> Rotation:
 
 
 def to_angles(q: Rotation) -> Vector:
-    """Yaw, pitch and roll. Facing straight up or down, all of the turn counts as yaw."""
+    """Returns yaw, pitch and roll. Facing straight up or down, all of the turn counts as yaw."""
     ahead, right, up = rotated(q, FORWARD), rotated(q, RIGHT), rotated(q, UP)
     level = length((ahead[0], 0.0, ahead[2]))
     pitch = atan2(ahead[1], level) + 0.0
@@ -128,19 +128,19 @@ def to_angles(q: Rotation) -> Vector:
 
 
 def look_rotation(direction: Vector) -> Rotation:
-    """With no roll."""
+    """Returns the rotation that faces a direction, with no roll."""
     pitch = atan2(direction[1], length((direction[0], 0.0, direction[2])))
     return from_angles(bearing(0.0 - direction[0], 0.0 - direction[2]), pitch, 0.0)
 
 
 def bearing(left: float, ahead: float) -> float:
-    """In (-PI, PI]. Straight behind is PI, on whichever side rounding has put it."""
+    """Returns an angle in (-PI, PI]. Straight behind is PI, whichever way it was rounded."""
     angle = atan2(left + 0.0, ahead + 0.0)
     return math.pi if angle <= 1e-14 - math.pi else angle
 
 
 def wrap_angle(angle: float) -> float:
-    """The same direction, in (-PI, PI]."""
+    """Returns the angle in (-PI, PI] that has the same direction."""
     if -math.pi < angle <= math.pi:
         return angle
     rest = angle if abs(angle) < 2.0 * math.pi else math.fmod(angle, 2.0 * math.pi)

@@ -1,4 +1,4 @@
-"""What a situated object has besides its attributes."""
+"""This module defines bodies, which are the poses and looks of situated objects."""
 
 from typing import Final
 
@@ -15,6 +15,8 @@ WHITE: Final = 0xFFFFFFFF
 
 
 class Kinematics:
+    """Kinematics are a moving body's velocities and accelerations, linear and angular."""
+
     def __init__(self) -> None:
         self.velocity = ZERO
         self.acceleration = ZERO
@@ -23,7 +25,7 @@ class Kinematics:
 
 
 class IndexEntry:
-    """An entry is a body's place in a spatial index, which must hear of its moves."""
+    """An index entry is a body's place in a spatial index, which must hear of its moves."""
 
     def update(self) -> None:
         raise NotImplementedError
@@ -36,32 +38,35 @@ class IndexEntry:
 
 
 class Body:
-    """A flat body's own frame has +x ahead, and a solid one's has -z."""
+    """A body is a situated object's pose, motion and look, kept outside its attributes.
+
+    A flat body, an `Object2d`, faces +x in its own frame. Any other faces -z.
+    """
 
     def __init__(self, instance: Instance, flat: bool, row: i64) -> None:
         # What each turn needs comes first, in as few lines of the cache as can be.
         self.position: Vector = (0.0, 0.0, 0.0)
         self.flat = flat
-        self.is_avatar = False  # It is an avatar, which solids stop.
+        self.is_avatar = False  # Solids stop only avatars.
         self.solid = False
         self.instance = instance
         self.attachment: Attachment | None = None
-        self.entry: IndexEntry | None = None  # In the index of origins,
-        self.contour_entry: IndexEntry | None = None  # and of contours.
+        self.entry: IndexEntry | None = None  # Its entry in the k-d tree of origins.
+        self.contour_entry: IndexEntry | None = None  # Its entry in the broad phase.
         self.theta = 0.0
         self.sine = 0.0
         self.cosine = 1.0
-        self.aperture = 0.0  # Of the field that it last perceived, for the workbench to draw.
+        self.aperture = 0.0  # The angle and range last perceived, for the workbench to draw.
         self.range = 0.0
         self.motion: Kinematics | None = None
-        self.rotation: Rotation = (0.0, 0.0, 0.0, 1.0)  # Kept up only if it is not flat.
+        self.rotation: Rotation = (0.0, 0.0, 0.0, 1.0)  # A flat body uses `theta` instead.
 
         self.row = row
         self.scale = 1.0
         self.color: i64 = WHITE  # Red in the lowest byte, opacity in the highest.
         self.label = ""
         self.shape: object = None  # A `Shape` of the protocol's, in its own frame.
-        self.shape_id: i64 = 0  # In pictures; -1 when the shape has changed since the last one.
+        self.shape_id: i64 = 0  # The shape's id in pictures, or -1 if it changed since the last.
         self.contour: object = None  # Made from the shape when it is needed.
 
     def orientation(self) -> Rotation:
@@ -72,7 +77,7 @@ class Body:
         self.sine, self.cosine = sin_cos(self.theta)
 
     def to_world(self, local: Vector) -> Vector:
-        """A direction in its own frame, in the world's."""
+        """Rotates a direction from the body's own frame to the world's."""
         if not self.flat:
             return algebra.rotated(self.rotation, local)
         x, y, z = local
@@ -91,7 +96,7 @@ class Body:
         return None if self.attachment is None else self.attachment.parent
 
     def is_carried_by(self, other: "Body") -> bool:
-        """It is `other`, or `other` carries it, directly or not."""
+        """Tells whether this is `other`, or is attached to it, directly or not."""
         body: Body | None = self
         while body is not None and body is not other:
             body = body.parent()
@@ -99,7 +104,7 @@ class Body:
 
 
 class Attachment:
-    """For a body that carries others, or is carried."""
+    """An attachment is a body's node in the transform hierarchy: its parent and its children."""
 
     def __init__(self) -> None:
         self.parent: Body | None = None

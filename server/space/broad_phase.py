@@ -1,4 +1,4 @@
-"""Finds the shaped bodies that a sphere or a ray may touch. Nothing is built until it is asked."""
+"""This module is the broad phase of collision detection, for spheres, rays and contacts."""
 
 import math
 from collections.abc import Callable
@@ -14,11 +14,15 @@ from oris.server.space.kd_tree import SERIAL_AXIS, KdNode, KdTree, QueryVolume
 from oris.server.space.solids import RayCast
 from oris.server.space.space import Space
 
-MAX_LAPS: Final = 4.0  # That a ray makes round a torus.
+MAX_LAPS: Final = 4.0  # A ray goes at most this many times round a torus.
 
 
 class BroadPhase:
-    """One index for each class, so that a crowd does not slow a ray that is thrown at walls."""
+    """The broad phase finds shaped bodies by their bounding spheres, and then tests their contours.
+
+    It has one k-d tree for each class, so that a crowd does not slow a ray that is cast at walls.
+    Nothing is built until the first query.
+    """
 
     def __init__(self, space: Space, contour_of: Callable[[Body], Contour | None]) -> None:
         self.space = space
@@ -51,18 +55,18 @@ class BroadPhase:
         return contour if isinstance(contour, Contour) else None
 
     def bounding_radius(self, body: Body) -> float:
-        """How far its shape reaches from its origin. This builds no index."""
+        """Returns how far a body's shape reaches from its origin, without building any tree."""
         contour = self._contour_of(body) if body.scale > 0.0 else None
         return 0.0 if contour is None else _bounding_radius(body, contour)
 
     def _poses(self, body: Body, contour: Contour, point: Vector, radius: float) -> list[SolidPose]:
-        """As seen from the point, for each of its images on a torus that may be within radius."""
+        """Returns a body's pose relative to a point, for each image on a torus that may be near."""
         reach = radius + _bounding_radius(body, contour)
         offsets = self.space.plane.offsets(point, body.position, reach)
         return [SolidPose(offset, body.orientation(), body.scale) for offset in offsets]
 
     def near(self, centre: Vector, radius: float) -> list[Body]:
-        """Those whose bounding spheres reach the sphere, oldest first."""
+        """Returns the bodies whose bounding spheres meet a sphere, oldest first."""
         self._refresh()
         plane = self.space.plane
         volume = QueryVolume(plane, plane.confined(centre) if plane.wrap else centre, radius)
@@ -81,7 +85,7 @@ class BroadPhase:
 
     def are_touching(self, body: Body, other: Body) -> bool:
         if other.instance.serial < body.instance.serial:
-            body, other = other, body  # So that both round alike, and always agree.
+            body, other = other, body  # A fixed order gives both bodies the same answer.
         contour, other_contour = self.contour(body), self.contour(other)
         if contour is not None and other_contour is not None:
             own = SolidPose(ZERO, body.orientation(), body.scale)
@@ -92,7 +96,7 @@ class BroadPhase:
         return False
 
     def obstructs(self, body: Body, probe: Convex, at: Vector) -> bool:
-        """Whether an upright probe meets it. A mesh is only its surface: one can be in a house."""
+        """Tells whether an upright probe meets a body. A mesh is hollow, as a house is."""
         contour = self.contour(body)
         if contour is not None:
             for pose in self._poses(body, contour, at, probe.bounding_radius):
@@ -101,7 +105,7 @@ class BroadPhase:
         return False
 
     def contacts(self, bodies: list[Body]) -> list[tuple[Body, Body]]:
-        """Each pair in contact that has one of them in it, once."""
+        """Returns, once each, the touching pairs that include one of these bodies."""
         pairs: list[tuple[Body, Body]] = []
         tested: set[Body] = set()
         for body in bodies:
@@ -116,7 +120,7 @@ class BroadPhase:
     def cast_ray(
         self, ray: RayCast, kind: Layout | None, accepts: Callable[[Body], bool]
     ) -> Body | None:
-        """The first body of that class, or of any, that the ray meets; the oldest in a tie."""
+        """Returns the first body of a class, or of any, that a ray hits. The oldest wins a tie."""
         self._refresh()
         best: Body | None = None
         for each, tree in self.trees.items():
@@ -126,7 +130,7 @@ class BroadPhase:
         return best
 
     def _torus_shifts(self, ray: RayCast, reach: float) -> list[Vector]:
-        """The shifts of the copies of a torus that the ray may meet, nearest first."""
+        """Returns the shifts of the copies of a torus that the ray may meet, nearest first."""
         plane = self.space.plane
         if not plane.wrap:
             return [ZERO]
@@ -186,7 +190,7 @@ def _crosses_node(ray: RayCast, node: KdNode, shift: Vector) -> bool:
 
 
 def _tiles(start: float, run: float, reach: float, size: float) -> list[float]:
-    """Where each copy of an axis begins, for those whose bodies may reach that run along it."""
+    """Returns where each copy of an axis begins whose bodies may reach a ray's run along it."""
     overhang = min(reach, 1.5 * size)
     first = math.floor((start + min(run, 0.0) - overhang) / size)
     last = math.floor((start + max(run, 0.0) + overhang) / size)

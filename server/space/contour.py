@@ -1,4 +1,7 @@
-"""A shape's solids, and the tests on them. Poses are relative to the asker, for a torus's sake."""
+"""This module is the narrow phase of collision detection, which tests the solids of shapes.
+
+Poses are relative to the query's origin, so that nothing here need know of a torus.
+"""
 
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, ZERO, Vector
@@ -8,6 +11,8 @@ from oris.server.space.solids import RayCast, Solid
 
 
 class Contour:
+    """A contour is a compound collision shape: a list of solids, each with its local pose."""
+
     def __init__(self, solids: list[tuple[Solid, SolidPose]]) -> None:
         self.solids = solids
         self.bounding_radius = max(
@@ -15,7 +20,10 @@ class Contour:
         )
 
     def intersect_ray(self, ray: RayCast, pose: SolidPose) -> bool:
-        """Says whether it is the nearest crossing so far. The normal faces the ray."""
+        """Records a hit that is the nearest so far, and tells whether there was one.
+
+        The recorded normal faces the ray.
+        """
         nearer = False
         for solid, own in self.solids:
             placed = own.then(pose)
@@ -44,7 +52,7 @@ class Contour:
         return False
 
     def obstructs(self, pose: SolidPose, probe: Convex) -> bool:
-        """Whether a probe at the origin meets a primitive, or the surface of a mesh."""
+        """Tells whether a probe at the origin meets a primitive, or the surface of a mesh."""
         at_origin = SolidPose(ZERO, IDENTITY, 1.0)
         return any(
             _touches_convex(solid, own.then(pose), probe, at_origin) for solid, own in self.solids

@@ -1,4 +1,4 @@
-"""Whether two convex solids touch, by the distance algorithm of Gilbert, Johnson and Keerthi."""
+"""This module tests convex solids for contact, by the GJK (Gilbert-Johnson-Keerthi) algorithm."""
 
 import math
 from typing import Final
@@ -11,7 +11,7 @@ _MAX_ITERATIONS: Final = 100
 
 
 class SolidPose:
-    """Takes a solid's own frame to another."""
+    """A solid pose is a similarity transform, from a solid's own frame to an outer one."""
 
     def __init__(self, origin: Vector, rotation: Rotation, scale: float) -> None:
         self.origin = origin
@@ -33,18 +33,20 @@ class SolidPose:
 
 
 class Convex:
-    """A core, and all that lies within `margin` of it."""
+    """A convex is a core, given by its support function, and all within `margin` of that core."""
 
     def __init__(self, bounding_radius: float) -> None:
-        self.bounding_radius = bounding_radius  # No point of it is farther from its origin.
+        self.bounding_radius = bounding_radius  # No point is farther from the origin.
         self.margin = 0.0
 
     def support(self, direction: Vector) -> Vector:
-        """The core's farthest point that way."""
+        """Returns the core's farthest point in a direction."""
         return ZERO
 
 
 class Triangle(Convex):
+    """A triangle is one face of a collision mesh."""
+
     def __init__(self, a: Vector, b: Vector, c: Vector) -> None:
         super().__init__(math.sqrt(max(dot(a, a), max(dot(b, b), dot(c, c)))))
         self.a = a
@@ -57,7 +59,7 @@ class Triangle(Convex):
 
 
 class SweptConvex(Convex):
-    """All that a core passes through, between two places."""
+    """A swept convex is the volume that a core passes through between two places."""
 
     def __init__(self, core: Convex, start: Vector, end: Vector) -> None:
         super().__init__(core.bounding_radius + max(algebra.length(start), algebra.length(end)))
@@ -71,7 +73,7 @@ class SweptConvex(Convex):
 
 
 def bounds(convex: Convex, pose: SolidPose, frame: SolidPose) -> tuple[Vector, Vector]:
-    """The box round it, in another frame."""
+    """Returns the axis-aligned bounding box of a convex, in another frame."""
     low = high = frame.to_local(pose.to_outer(convex.support(algebra.UP)))
     for axis in (algebra.RIGHT, algebra.UP, algebra.BACK):
         local_axis = pose.direction_to_local(algebra.rotated(frame.rotation, axis))
@@ -85,7 +87,7 @@ def bounds(convex: Convex, pose: SolidPose, frame: SolidPose) -> tuple[Vector, V
 def gjk_intersects(
     first: Convex, first_pose: SolidPose, second: Convex, second_pose: SolidPose
 ) -> bool:
-    """Closes in on the point of their difference that is nearest the origin."""
+    """Tells whether two convexes touch, by how near their Minkowski difference is to the origin."""
     margin = first.margin * first_pose.scale + second.margin * second_pose.scale + CONTACT_TOLERANCE
     nearest = minus(first_pose.origin, second_pose.origin)
     nearest = algebra.RIGHT if algebra.is_zero(nearest) else nearest
@@ -96,7 +98,7 @@ def gjk_intersects(
         vertex = minus(first_pose.to_outer(on_first), second_pose.to_outer(on_second))
         distance = math.sqrt(dot(nearest, nearest))
         if dot(vertex, nearest) > margin * distance:
-            return False  # A plane parts them.
+            return False  # There is a separating plane.
         previous = dot(nearest, nearest) if simplex else math.inf
         nearest, simplex = _nearest_on([*simplex, vertex])
         if dot(nearest, nearest) <= margin * margin:
@@ -108,7 +110,7 @@ def gjk_intersects(
 
 
 def _nearest_on(vertices: list[Vector]) -> tuple[Vector, list[Vector]]:
-    """The simplex's point nearest the origin, and the fewest corners that span it."""
+    """Returns the simplex's point nearest the origin, and the fewest vertices that span it."""
     if len(vertices) == 1:
         return vertices[0], vertices
     a, ab = vertices[0], minus(vertices[1], vertices[0])

@@ -1,4 +1,7 @@
-"""Arithmetic on pairs of floats, a value and its rounding error: about 106 bits from + and *."""
+"""This module is double-double arithmetic, which gets about 106 bits from + and * alone.
+
+A number is a pair of floats: a value and its rounding error.
+"""
 
 from typing import TypeAlias
 

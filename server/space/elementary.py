@@ -1,8 +1,8 @@
-"""sin, cos, exp, log and their kin, from + * / and sqrt alone, so that they give the same bits on
-every machine. The C library's do not.
+"""This module has deterministic elementary functions: sin, cos, exp, log and their kin.
 
-Each takes its argument to a nearby point of a table, and a short series does the rest. The leading
-terms are kept in pairs of floats, which makes nearly every result the correctly rounded one.
+They use only + * / and sqrt, so they give the same bits on every machine, as the C library's do
+not. Each reduces its argument to a nearby point of a table, and a short series does the rest. The
+leading terms are double-doubles, which makes nearly every result the correctly rounded one.
 """
 
 import math
@@ -16,11 +16,11 @@ from oris.server.space.double_double import Pair, divide, minus, plus, times, tw
 
 _HALF_PI: Final = vec[float](elementary_tables.HALF_PI)  # In three parts.
 _LOG_TWO: Final = vec[float](elementary_tables.LOG_TWO)
-_SINES: Final = vec[float](elementary_tables.SINES)  # At each 32nd, as are the next three.
+_SINES: Final = vec[float](elementary_tables.SINES)  # This table and the next three step by 1/32.
 _COSINES: Final = vec[float](elementary_tables.COSINES)
 _ARCTANGENTS: Final = vec[float](elementary_tables.ARCTANGENTS)
 _POWERS: Final = vec[float](elementary_tables.POWERS_OF_TWO)
-_LOGS: Final = vec[float](elementary_tables.LOGS)  # At each 64th from 0.75.
+_LOGS: Final = vec[float](elementary_tables.LOGS)  # This table steps by 1/64, from 0.75.
 
 
 def _at(table: vec[float], index: i64) -> Pair:
@@ -32,7 +32,7 @@ def _round(x: float) -> float:
 
 
 def _reduce_angle(x: float) -> tuple[i64, Pair]:
-    """x as a number of quarter turns, and the rest."""
+    """Returns x as a number of quarter turns, modulo 4, and the remaining angle."""
     if abs(x) > 1e9:
         count, angle = elementary_tables.reduce_huge_angle(x)
         return count, angle
@@ -46,7 +46,7 @@ def _reduce_angle(x: float) -> tuple[i64, Pair]:
 
 
 def _sine_pair(quadrant: i64, angle: Pair) -> Pair:
-    """Of `quadrant` quarter turns plus an angle within an eighth of a turn."""
+    """Returns the sine of `quadrant` quarter turns plus an angle within an eighth of a turn."""
     step = _round(angle[0] * 32.0)
     sine, cosine = _at(_SINES, int(abs(step))), _at(_COSINES, int(abs(step)))
     if step < 0.0:
@@ -64,7 +64,7 @@ def _sine_pair(quadrant: i64, angle: Pair) -> Pair:
 
 
 def sin(x: float) -> float:
-    """The argument must be finite, here and in `cos` and `tan`."""
+    """Returns the sine. The argument must be finite, as it must for `cos` and `tan`."""
     quadrant, angle = _reduce_angle(x)
     return x if x == 0.0 else _sine_pair(quadrant, angle)[0]
 
@@ -87,7 +87,7 @@ def tan(x: float) -> float:
 
 
 def _angle(rise: Pair, run: Pair, backwards: bool) -> float:
-    """Of a direction whose two sides are positive and moderate in size."""
+    """Returns the angle of a direction whose rise and run are positive and moderate in size."""
     steep = rise[0] > run[0]
     slope = divide(run, rise) if steep else divide(rise, run)
     step = _round(slope[0] * 32.0)
@@ -117,14 +117,14 @@ def atan2(y: float, x: float) -> float:
 
 
 def _complement(x: float) -> Pair:
-    """The square root of 1 - x * x."""
+    """Returns the square root of 1 - x * x."""
     square = minus((1.0, 0.0), two_product(x, x))
     root = math.sqrt(square[0])
     return (root, minus(square, two_product(root, root))[0] / (2.0 * root)) if root else (0.0, 0.0)
 
 
 def asin(x: float) -> float:
-    """The argument must be from -1 to 1, here and in `acos`."""
+    """Returns the arcsine. The argument must be from -1 to 1, as it must for `acos`."""
     return math.copysign(_angle((abs(x), 0.0), _complement(x), False), x)
 
 
@@ -166,12 +166,12 @@ def _log(x: float) -> Pair:
 
 
 def log(x: float) -> float:
-    """The argument must be positive."""
+    """Returns the natural logarithm. The argument must be positive."""
     return x if math.isinf(x) else _log(x)[0]
 
 
 def power(x: float, y: float) -> float:
-    """For x of 0 or more, and not 0 to a negative power."""
+    """Returns x to the power y. x must not be negative, nor 0 with a negative y."""
     if y == 0.0 or x == 1.0:
         return 1.0
     if math.isnan(x) or math.isnan(y):

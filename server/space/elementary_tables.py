@@ -1,4 +1,4 @@
-"""The constants of `elementary`, worked out in decimal arithmetic, which is the same everywhere."""
+"""This module computes `elementary`'s tables in decimal, which is the same on every machine."""
 
 from decimal import Context, Decimal, localcontext
 
@@ -7,7 +7,7 @@ _REDUCTION_DIGITS = 380  # Enough to take whole turns out of the largest float.
 
 
 def _series(first: Decimal, square: Decimal, order: int, factorial: bool) -> Decimal:
-    """The alternating series of sin, cos and atan, to the precision in force."""
+    """Sums the alternating series of sin, cos or atan, to the context's precision."""
     total, term, previous = first, first, None
     while total != previous:
         order += 2
@@ -23,7 +23,7 @@ def _atan(x: Decimal) -> Decimal:
 
 
 def _pairs(*values: Decimal) -> list[float]:
-    """Each value's nearest float, and then what that leaves."""
+    """Returns each value as a double-double: its nearest float, and then the remainder."""
     return [
         part for value in values for part in (float(value), float(value - Decimal(float(value))))
     ]

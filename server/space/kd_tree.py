@@ -1,7 +1,7 @@
-"""Finds bodies by place, in a k-d tree that grows where it is asked and is rebuilt by parts.
+"""This module is the spatial index: a k-d tree of bodies, split lazily and rebuilt by parts.
 
-It is only a cache: callers put what it finds in an order of their own, so its history cannot show
-in a world's results.
+The tree is only a cache. Callers sort what it finds, so its history cannot show in a world's
+results.
 """
 
 import math
@@ -19,17 +19,19 @@ from oris.server.space.query_results import QueryResults
 
 _LEAF_SIZE: Final = 24
 _STRIDE: Final = 5  # Floats for each entry of a leaf.
-_CACHED_BODIES: Final = 2000  # So few stay in the cache anyway.
+_CACHED_BODIES: Final = 2000  # Up to this many bodies stay in the cache, and need no prefetch.
 _REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inserts for each entry.
-SERIAL_AXIS: Final = 3  # The axis that parts a crowd on one point, after x, y and z.
+SERIAL_AXIS: Final = 3  # Bodies on one point are split by their serials, as a fourth axis.
 _ROUNDING: Final = 1.0 + 1e-12  # Squares are compared loosely first, and then roots exactly.
 
 
 class KdEntry(IndexEntry):
+    """A k-d entry is one body in a tree, with the leaf and the slot that hold it."""
+
     def __init__(self, tree: "KdTree", body: Body, radius: float) -> None:
         self.tree = tree
         self.body = body
-        self.radius = radius  # It counts as a sphere of this radius.
+        self.radius = radius  # The body counts as a sphere of this radius.
         self.serial = float(body.instance.serial)
         self.leaf = tree.root
         self.slot: i64 = 0
@@ -48,7 +50,7 @@ class KdEntry(IndexEntry):
 
 
 class KdNode:
-    """Its bounds hold for every entry beneath it. They only grow, until it is split afresh."""
+    """A k-d node bounds every entry beneath it. Its bounds only grow, until it is rebuilt."""
 
     def __init__(self) -> None:
         self.low: Vector = (math.inf, math.inf, math.inf)
@@ -57,11 +59,11 @@ class KdNode:
         # A search that passes over a node goes on to `after`, and so needs no stack.
         self.first_child: KdNode | None = None
         self.after: KdNode | None = None
-        # Each entry's x, y, z, reach and age, and its instance: a search fetches nothing else.
+        # Each entry's x, y, z, radius and serial, and its instance: a search reads nothing else.
         self.spheres = vec[float]()
         self.instances: list[object] = []
         self.entries: list[KdEntry] = []
-        self.children: list[KdNode] = []  # Up to `split`, past it, and those that are off `spot`.
+        self.children: list[KdNode] = []  # Up to `split`, past it, and any off `crowd_position`.
         self.axis: i64 = 0
         self.split = 0.0
         self.crowd_position: Vector = (0.0, 0.0, 0.0)  # The shared point, with `SERIAL_AXIS`.
@@ -69,7 +71,7 @@ class KdNode:
         self.oldest: i64 = 1 << 62
 
     def prefetch(self) -> float:
-        """Reads from each line of the cache that a search of this leaf needs."""
+        """Reads from each cache line that a search of this leaf needs."""
         total = self.low[0] + self.max_radius + float(len(self.instances))
         for at in range(0, len(self.spheres), 8):
             total += self.spheres[at]
@@ -118,7 +120,7 @@ class KdNode:
         return self.children[0 if entry.key(self.axis) <= self.split else 1]
 
     def collapse(self) -> None:
-        """Becomes a leaf, with tight bounds."""
+        """Turns the node into a leaf with tight bounds."""
         pending, entries = self.children, self.entries
         while pending:
             node = pending.pop()
@@ -131,7 +133,7 @@ class KdNode:
             self.add(entry)
 
     def divide(self) -> None:
-        """At the mean of its longest side, which keeps both halves fair with no sorting."""
+        """Splits the node at the mean along its longest side, which balances it with no sorting."""
         self.collapse()
         x, y, z = algebra.minus(self.high, self.low)
         longest = max(x, max(y, z))
@@ -156,17 +158,17 @@ class KdNode:
 
 @mypyc_attr(free_list_len=1)
 class QueryVolume:
-    """What a query asks for: a sphere, edge included, or the part of it that lies in a cone."""
+    """A query volume is a sphere, its surface included, or the part of one that lies in a cone."""
 
     def __init__(self, plane: Plane, centre: Vector, radius: float) -> None:
         self.plane = plane
         self.centre = centre
         self.radius = radius
-        self.viewer: Instance | None = None  # It is never found.
-        self.ignores_height = False  # Height is ignored.
+        self.viewer: Instance | None = None  # This instance is left out of the results.
+        self.ignores_height = False
         self.is_cone = False
         self.forward: Vector = (0.0, 0.0, 0.0)
-        self.sine = 0.0  # Of half the cone's angle.
+        self.sine = 0.0  # The sine and cosine of half the cone's angle.
         self.cosine = 0.0
 
     def scan(self, leaf: KdNode, found: QueryResults) -> None:
@@ -199,7 +201,7 @@ class QueryVolume:
         return self._cone_distance((x, 0.0 if self.ignores_height else y, z)) > 0.0
 
     def squared_distance(self, node: KdNode) -> float:
-        """No origin beneath it is nearer, to the last bit. It is infinite for a bare node."""
+        """Returns an exact lower bound for the origins under a node: infinity if it is empty."""
         x = _gap(self.centre[0], node.low[0], node.high[0], self.plane.period_x)
         z = _gap(self.centre[2], node.low[2], node.high[2], self.plane.period_z)
         flat = self.ignores_height
@@ -207,7 +209,7 @@ class QueryVolume:
         return x * x + y * y + z * z
 
     def misses(self, node: KdNode) -> bool:
-        """Whether all of it is outside the cone."""
+        """Tells whether the whole node is outside the cone."""
         return self.is_cone and (node.is_empty() or self._node_outside_cone(node))
 
     def _node_outside_cone(self, node: KdNode) -> bool:
@@ -225,12 +227,14 @@ class QueryVolume:
         return self._cone_distance(offset) > algebra.length((x, y, z)) + slack
 
     def _cone_distance(self, offset: Vector) -> float:
-        """Positive outside the cone, and never more than the distance to it."""
+        """Returns a lower bound on the distance to the cone, which is positive only outside it."""
         lateral = algebra.length(algebra.cross(self.forward, offset))
         return lateral * self.cosine - algebra.dot(self.forward, offset) * self.sine
 
 
 class KdTree:
+    """A k-d tree answers range and nearest-neighbour queries on moving bodies."""
+
     def __init__(self) -> None:
         self.root = KdNode()
         self.size: i64 = 0
@@ -247,7 +251,7 @@ class KdTree:
         entry.leaf.remove(entry)
         self.size -= 1
         self._removals += 1
-        if self._removals > self.size:  # Or searches would wander among empty leaves.
+        if self._removals > self.size:  # Otherwise searches would visit empty leaves.
             self._removals = 0
             self.root.collapse()
 
@@ -271,7 +275,7 @@ class KdTree:
         node.add(entry)
 
     def enter(self, node: KdNode) -> None:
-        """Call this before reading a node's entries or children."""
+        """Splits an overfull leaf. Call this before reading a node's entries or children."""
         self.visits += 1 + len(node.entries)
         if len(node.entries) > _LEAF_SIZE:
             node.divide()
@@ -296,7 +300,10 @@ class KdTree:
     def nearest(
         self, volume: QueryVolume, best: Instance | None, found: QueryResults
     ) -> Instance | None:
-        """The oldest of the nearest, if it beats `best`. The scope shrinks to its distance."""
+        """Returns the nearest instance if it beats `best`, and shrinks the volume to its distance.
+
+        The oldest wins a tie.
+        """
         pending = [self.root]
         while pending:
             node = pending.pop()
@@ -328,6 +335,6 @@ def _push_nearest_last(node: KdNode, volume: QueryVolume, pending: list[KdNode])
 
 
 def _gap(value: float, low: float, high: float, period: float) -> float:
-    """From a value to a range, the short way round."""
+    """Returns the distance from a value to a range, the short way round a torus."""
     near, far = max(low - value, value - high), max(high - value, value - low)
     return max(0.0, min(near, period - far))

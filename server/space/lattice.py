@@ -1,4 +1,4 @@
-"""The arithmetic of cells that `Grid` and `Layer` share."""
+"""This module has the arithmetic of cells that oRis's `Grid` and `Layer` share."""
 
 from mypy_extensions import i64
 
@@ -7,6 +7,8 @@ from oris.server.interp.vm.state import VmState
 
 
 class Lattice:
+    """A lattice numbers the cells of a rectangle row by row, and may wrap at its edges."""
+
     def __init__(self, columns: i64, rows: i64, wrap: bool) -> None:
         self.columns = columns
         self.rows = rows
@@ -28,7 +30,7 @@ class Lattice:
         return j % self.rows * self.columns + i % self.columns
 
     def span(self, centre: i64, radius: i64, size: i64) -> tuple[i64, i64]:
-        """The first index and the count, along one axis, with no cell twice."""
+        """Returns the start and the length of a neighbourhood on one axis, with no repeats."""
         radius = min(radius, size)
         if self.wrap:
             count = min(2 * radius + 1, size)

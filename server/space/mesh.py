@@ -1,4 +1,4 @@
-"""A solid of triangles, in a tree of bounding boxes."""
+"""This module tests triangle meshes, through a bounding volume hierarchy (BVH)."""
 
 import math
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from oris.server.space.convex import CONTACT_TOLERANCE, Triangle
 from oris.server.space.solids import RayCast, Solid
 
 _LEAF_SIZE: Final = 6
-_SKEW: Vector = algebra.normalized((0.5377, 0.6916, 0.4823))  # Along no likely edge.
+_SKEW: Vector = algebra.normalized((0.5377, 0.6916, 0.4823))  # No edge is likely to be parallel.
 
 
 class _BvhNode:
@@ -26,7 +26,7 @@ class _BvhNode:
         self.children: list[_BvhNode] = []
 
     def split(self) -> None:
-        """Splits when first entered, so that only the parts of a mesh in use cost anything."""
+        """Splits a node when first entered, so that a mesh's unused parts cost nothing."""
         if len(self.triangles) > _LEAF_SIZE:
             x, y, z = minus(self.high, self.low)
             axis = algebra.RIGHT if x >= y and x >= z else algebra.UP if y >= z else algebra.BACK
@@ -38,8 +38,10 @@ class _BvhNode:
 
 
 class CollisionMesh(Solid):
+    """A collision mesh is a solid made of triangles, which need not be convex or closed."""
+
     def __init__(self, coordinates: Iterable[float]) -> None:
-        """Nine numbers a triangle, and at least one triangle."""
+        """Takes nine numbers for each triangle, and at least one triangle."""
         numbers = vec[float](coordinates)
         triangles: list[Triangle] = []
         for at in range(0, len(numbers), 9):
@@ -50,7 +52,7 @@ class CollisionMesh(Solid):
         self.some_point = triangles[0].a
 
     def support(self, direction: Vector) -> Vector:
-        """It is not convex, so this is of the box round it."""
+        """Returns the support point of the bounding box, since a mesh is not convex."""
         x, y, z = direction
         low, high = self.root.low, self.root.high
         return (
@@ -75,7 +77,7 @@ class CollisionMesh(Solid):
         return found
 
     def triangles_in(self, low: Vector, high: Vector) -> list[Triangle]:
-        """Those whose own boxes meet that one."""
+        """Returns the triangles whose bounding boxes meet the given box."""
         found: list[Triangle] = []
         pending = [self.root]
         while pending:
@@ -89,10 +91,11 @@ class CollisionMesh(Solid):
         return found
 
     def contains(self, point: Vector) -> bool:
-        """On the surface, or inside it whichever way one looks: an open mesh has no inside.
+        """Tells whether a point is on the surface, or inside it by rays in two opposite directions.
 
-        An odd count of crossings shows that, however the faces are wound. Where the closed pieces
-        of a model overlap it is even, but the faces on the way out still outnumber the others.
+        So an open mesh has no inside. An odd count of crossings means inside, however the faces are
+        wound. Where a model's closed pieces overlap the count is even, but the winding number is
+        not 0.
         """
         touching = RayCast(point, _SKEW, -2.0 * CONTACT_TOLERANCE, 2.0 * CONTACT_TOLERANCE)
         self.intersect_ray(touching)
@@ -105,7 +108,7 @@ class CollisionMesh(Solid):
         return ahead & behind & 1 == 1 or ahead == behind
 
     def _winding(self, ray: RayCast) -> i64:
-        """The faces that it crosses from behind, less those that it crosses from the front."""
+        """Returns the count of faces that a ray crosses from behind, less those from the front."""
         count: i64 = 0
         for triangle in self._triangles_along(ray):
             if _ray_distance(ray, triangle) >= 0.0:
@@ -135,9 +138,9 @@ def _overlap(low: Vector, high: Vector, other_low: Vector, other_high: Vector) -
 
 
 def _ray_distance(ray: RayCast, triangle: Triangle) -> float:
-    """How far along the ray's line, or minus infinity.
+    """Returns how far along the ray's line a triangle is crossed, or minus infinity.
 
-    Moeller and Trumbore's test, with the edges included so that no ray slips between two.
+    This is the Moeller-Trumbore test, with the edges included so that no ray slips between two.
     """
     ab, ac = minus(triangle.b, triangle.a), minus(triangle.c, triangle.a)
     normal = cross(ab, ac)

@@ -1,4 +1,4 @@
-"""The extent of the ground: endless, walled, or a torus."""
+"""This module defines the world's ground plane, and rectangles on it."""
 
 import math
 
@@ -7,6 +7,8 @@ from oris.server.space.body import MAX_MAGNITUDE
 
 
 class Plane:
+    """A plane is the extent of the ground: unbounded, walled, or wrapped as a torus."""
+
     def __init__(self, width: float = 0.0, height: float = 0.0, wrap: bool = False) -> None:
         self.width = width  # 0 if there are no bounds.
         self.height = height
@@ -15,6 +17,7 @@ class Plane:
         self.period_z = height if wrap else math.inf
 
     def confined(self, point: Vector) -> Vector:
+        """Returns the point wrapped or clamped into the plane's bounds."""
         x, up, y = _clamp(point[0], -MAX_MAGNITUDE, MAX_MAGNITUDE), point[1], 0.0 - point[2]
         y = _clamp(y, -MAX_MAGNITUDE, MAX_MAGNITUDE)
         if self.wrap:
@@ -24,14 +27,14 @@ class Plane:
         return x + 0.0, _clamp(up, -MAX_MAGNITUDE, MAX_MAGNITUDE) + 0.0, 0.0 - y
 
     def offset(self, start: Vector, end: Vector) -> Vector:
-        """The short way round."""
+        """Returns the vector between two points, the short way round a torus."""
         x, z = end[0] - start[0], end[2] - start[2]
         if abs(x) > 0.5 * self.period_x or abs(z) > 0.5 * self.period_z:
             x, z = _shortest(x, self.width), _shortest(z, self.height)
         return x, end[1] - start[1], z
 
     def offsets(self, start: Vector, end: Vector, reach: float) -> list[Vector]:
-        """The short way, and on a torus the other ways round that may be within reach."""
+        """Returns the shortest offset, and on a torus any others that may be within reach."""
         x, y, z = self.offset(start, end)
         if not self.wrap or 2.0 * reach < min(self.width, self.height):
             return [(x, y, z)]
@@ -41,7 +44,7 @@ class Plane:
 
 
 class Area:
-    """A rectangle on the plane. A side may be infinitely far, or round the edge of a torus."""
+    """An area is a rectangle on the plane. A side may be at infinity, or past a torus's edge."""
 
     def __init__(self, plane: Plane, west: float, east: float, south: float, north: float) -> None:
         self.plane = plane
@@ -51,7 +54,7 @@ class Area:
         self.north = north
 
     def contains(self, point: Vector, reach: float) -> bool:
-        """The point, and all that is within reach of it."""
+        """Tells whether the area holds a point and all that is within reach of it."""
         in_x = _spans(self.west, self.east, point[0], reach, self.plane.period_x)
         return in_x and _spans(self.south, self.north, 0.0 - point[2], reach, self.plane.period_z)
 

@@ -1,4 +1,4 @@
-"""Every body's pose and look in flat columns, for NumPy to read through the buffer protocol."""
+"""This module copies the bodies' poses into flat arrays, from which pictures are built."""
 
 import math
 from typing import Final
@@ -14,12 +14,14 @@ INTS_PER_ROW: Final = 3  # Serial, colour, shape id.
 
 
 class PoseBuffers:
+    """Pose buffers have a row for each body, and NumPy reads them through the buffer protocol."""
+
     def __init__(self, space: Space) -> None:
         rows: i64 = len(space.rows)
         self.floats = floats = vec[float]([0.0] * (FLOATS_PER_ROW * rows))
         self.ints = ints = vec[i64]([0] * (INTS_PER_ROW * rows))
         self.labels: dict[int, str] = {}
-        self.reshaped: list[Body] = []  # Their shape ids are yet to be given.
+        self.reshaped: list[Body] = []  # The bodies that need a new shape id.
         for row in range(rows):
             body, at = space.rows[row], FLOATS_PER_ROW * row
             floats[at + 6] = 1.0
@@ -27,7 +29,7 @@ class PoseBuffers:
                 continue
             floats[at], floats[at + 1], floats[at + 2] = body.position
             if body.flat:
-                # In a picture all bodies face -Z. It is no part of the world, so libm will do.
+                # In a picture all bodies face -Z. A picture is not world state, so libm will do.
                 half_yaw = 0.5 * body.theta - 0.25 * math.pi
                 floats[at + 4], floats[at + 6] = math.sin(half_yaw), math.cos(half_yaw)
             else:

@@ -1,4 +1,4 @@
-"""What a query has found so far. One serves all queries, so that none grows a list of its own."""
+"""This module collects and sorts the results of spatial queries."""
 
 from typing import Final
 
@@ -10,15 +10,17 @@ from oris.server.interp.vm.values import NO_REFS
 from oris.server.scheduler.bucket_sort import BucketSorter
 from oris.server.space.body import Body
 
-_MAX_RETAINED: Final = 10_000  # So that one huge query does not hold its memory for ever.
+_MAX_RETAINED: Final = 10_000  # A larger buffer is dropped, to free one huge query's memory.
 
 
 class QueryResults:
+    """Query results are a buffer that every query reuses, so that none grows a list of its own."""
+
     def __init__(self) -> None:
         self.count: i64 = 0
         self.instances: list[object] = []
         self.distances = vec[float]()
-        self.sorter = BucketSorter()  # A search of space puts each one's age in its keys.
+        self.sorter = BucketSorter()  # A query puts each result's serial in the keys.
         self._sink = 0.0
 
     def clear(self) -> "QueryResults":
@@ -41,7 +43,7 @@ class QueryResults:
         self.sorter.reserve(len(self.distances))
 
     def prefetch_bodies(self, start: i64) -> None:
-        """The finder will want them one by one, and `Prefetcher` says why this is quicker."""
+        """Reads the bodies that the caller will need, so that their cache misses overlap."""
         for index in range(start, self.count):
             body = self.instance(index).body
             if isinstance(body, Body):
@@ -65,7 +67,7 @@ class QueryResults:
         return found
 
     def nearest_first(self) -> list[object]:
-        """And the oldest first among those that are as near."""
+        """Returns the results by distance, the oldest first among those that are equally near."""
         found, sorter = self.oldest_first(), self.sorter
         if self.count >= 2:
             for at in range(self.count):

@@ -1,4 +1,4 @@
-"""The solids that contours are made of, each in its own frame."""
+"""This module defines rays, and the primitive solids of contours, each in its own frame."""
 
 import math
 
@@ -8,13 +8,13 @@ from oris.server.space.convex import CONTACT_TOLERANCE, Convex
 
 
 class RayCast:
-    """Keeps the nearest crossing of a surface that it is told of."""
+    """A ray cast is a ray, and the nearest hit that has been recorded on it."""
 
     def __init__(self, origin: Vector, direction: Vector, near: float, far: float) -> None:
         self.origin = origin
-        self.direction = direction  # Of length 1.
+        self.direction = direction  # A unit vector.
         self.min_distance = near
-        self.distance = far  # Of the nearest crossing, once `hit`.
+        self.distance = far  # The ray's length, or the nearest hit's distance once `hit`.
         self.hit = False
         self.normal = ZERO
 
@@ -22,7 +22,7 @@ class RayCast:
         return along(self.origin, self.direction, distance)
 
     def crosses_box(self, low: Vector, high: Vector, margin: float) -> bool:
-        """Whether what is left of it comes through a box, or within that margin of its faces."""
+        """Tells whether the rest of the ray meets a box grown by a margin: the slab test."""
         enter, leave = self.min_distance, self.distance
         for axis in range(3):
             start, speed = component(self.origin, axis), component(self.direction, axis)
@@ -42,6 +42,8 @@ class RayCast:
 
 
 class Solid(Convex):
+    """A solid is a shape that rays can hit and that can contain points."""
+
     def intersect_ray(self, ray: RayCast) -> None:
         raise NotImplementedError
 
@@ -50,7 +52,7 @@ class Solid(Convex):
 
 
 def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
-    """Of a t^2 + 2 half_b t + c."""
+    """Returns the roots of a t^2 + 2 half_b t + c, with minus infinity for each that is missing."""
     discriminant = half_b * half_b - a * c
     if discriminant < 0.0 or (a == 0.0 and half_b == 0.0):
         return -math.inf, -math.inf
@@ -59,11 +61,13 @@ def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
 
 
 def _project(point: Vector, axis: Vector) -> Vector:
-    """A far point that is worked out to lie on a face may miss it by more than the tolerance."""
+    """Drops a point's part along an axis, as rounding may put a far hit off its own face."""
     return along(point, axis, -dot(point, axis))
 
 
 class SphereSolid(Solid):
+    """A sphere solid is centred on its origin. As a convex, it is a point with a margin."""
+
     def __init__(self, radius: float) -> None:
         super().__init__(radius)
         self.margin = radius
@@ -81,6 +85,8 @@ class SphereSolid(Solid):
 
 
 class BoxSolid(Solid):
+    """A box solid is centred on its origin, and aligned with its axes."""
+
     def __init__(self, size: Vector) -> None:
         half = algebra.scaled(size, 0.5)
         super().__init__(algebra.length(half))
@@ -113,7 +119,7 @@ class BoxSolid(Solid):
 
 
 class FrustumSolid(Solid):
-    """A cylinder or a cone, round the Y axis."""
+    """A frustum solid is a cylinder or a cone, round the Y axis."""
 
     def __init__(self, bottom: float, top: float, height: float) -> None:
         super().__init__(algebra.length((bottom, 0.5 * height, 0.0)))

@@ -1,4 +1,4 @@
-"""All bodies: placing them, carrying them and finding them."""
+"""This module places bodies, attaches them to one another, and keeps their indexes current."""
 
 from typing import Final
 
@@ -14,19 +14,21 @@ from oris.server.space.kd_tree import KdTree
 from oris.server.space.plane import Area, Plane
 from oris.server.space.query_results import QueryResults
 
-MAX_CHAIN_LENGTH: Final = 1000  # Of bodies attached one to the next, when one is attached.
+MAX_CHAIN_LENGTH: Final = 1000  # The most ancestors that a body may get by being attached.
 
 
 class Space:
+    """A space holds all of a world's bodies, the plane that they are on, and their k-d trees."""
+
     def __init__(self) -> None:
         self.plane = Plane()
-        self.known_area: Area | None = None  # In a region: where it knows of every body.
+        self.known_area: Area | None = None  # In a region, the area in which every body is known.
         self.results: Final = QueryResults()
         self.rows: list[Body | None] = []
         self._free_rows = vec[i64]()
         self.moving: dict[Body, None] = {}  # In the order in which they are integrated.
         self.stale_contours: dict[Body, None] | None = None  # None until the broad phase is used.
-        # In a region: those whose shape or scale has changed since it last measured them.
+        # In a region, the bodies whose shape or scale has changed since they were last measured.
         self.reshaped: dict[Body, None] | None = None
         self.carried: i64 = 0  # Bodies that parents have moved, for natives to count as work.
         self.has_solids = False  # Until a body is made solid, walking needs no collision tests.
@@ -85,14 +87,14 @@ class Space:
             )
 
     def set_plane(self, plane: Plane) -> None:
-        """The indexes start afresh, since their bounds may lie outside the new plane."""
+        """Changes the plane, and drops the indexes, whose bounds may lie outside the new one."""
         self.plane, self._trees, self.stale_contours = plane, [], None
         for body in self.bodies():
             body.entry = body.contour_entry = None
             self.put(body, body.position)
 
     def put(self, body: Body, position: Vector) -> None:
-        """Leaves what it carries behind: `move` is the whole operation."""
+        """Sets a body's position without moving what is attached to it, as `move` also does."""
         position = (position[0], 0.0, position[2]) if body.flat else position
         body.position = self.plane.confined(position)
         if body.entry is not None:
@@ -113,7 +115,7 @@ class Space:
         self.update_attachments(body)
 
     def update_attachments(self, body: Body) -> None:
-        """After a change of pose: notes its new place on its parent, and brings its load along."""
+        """Records a body's new pose relative to its parent, and moves its descendants with it."""
         if body.attachment is None:
             return
         self._record_offset(body, body.attachment)
@@ -171,21 +173,21 @@ class Space:
             _attachment_of(body).parent = None
 
     def motion_of(self, body: Body) -> Kinematics:
-        """About to be changed."""
+        """Returns a body's kinematics for the caller to change, and lists the body as moving."""
         self.moving[body] = None
         if body.motion is None:
             body.motion = Kinematics()
         return body.motion
 
     def mark_reshaped(self, body: Body) -> None:
-        """After a change of shape or scale."""
+        """Notes that a body's shape or scale has changed."""
         if self.stale_contours is not None:
             self.stale_contours[body] = None
         if self.reshaped is not None:
             self.reshaped[body] = None
 
     def tree_of(self, kind: Layout) -> KdTree:
-        """Of the instances of exactly that class."""
+        """Returns the k-d tree of exactly that class, ghosts included, built on first use."""
         while len(self._trees) <= kind.number:
             self._trees.append(None)
         tree = self._trees[kind.number]

@@ -1,4 +1,4 @@
-"""How solids stop an avatar, and bear it."""
+"""This module is the character controller, by which solids stop an avatar and bear its weight."""
 
 import math
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ from oris.server.space.solids import FrustumSolid, RayCast
 RADIUS = 0.3
 HEIGHT = 1.75
 STEP_UP = 0.45  # What is lower than this is stepped on, and not walked into.
-_CLIMB = STEP_UP + 0.02  # So that one who hangs on a ledge can step back up.
+_CLIMB = STEP_UP + 0.02  # The extra height lets one who hangs on a ledge step back up.
 _RADII = (RADIUS, 0.01)  # A walker's usual radius, and that of one who squeezes along a wall.
-_STRIDE = 0.25  # Short enough to find each step of a stair.
+_STRIDE = 0.25  # A move goes in strides that are short enough to find each step of a stair.
 _MAX_STRIDES = 400
 _STRIDE_WORK = 2000
 _DOWN = algebra.scaled(UP, -1.0)
@@ -29,12 +29,12 @@ def _strides(offset: Vector) -> int:
 
 
 def work_of(offset: Vector) -> int:
-    """In micro-instructions."""
+    """Returns the cost of a move, in micro-instructions."""
     return _STRIDE_WORK * _strides(offset)
 
 
 def walk(broad_phase: BroadPhase, body: Body, offset: Vector) -> Vector:
-    """Where a move ends. It slides along what it cannot pass, and may leave what it is inside."""
+    """Returns where a move ends. A body slides along obstacles, and may leave one that it is in."""
     position, distance = body.position, algebra.length(offset)
     strides = _strides(offset)
     nearby = broad_phase.near(position, distance + 2 * HEIGHT)
@@ -79,7 +79,7 @@ class _Walker:
                 left = self._try_step(_deflect(stride, turn))
                 right = self._try_step(_deflect(stride, algebra.inverse(turn)))
                 if left and right:
-                    break  # It is straight ahead, so neither way is along it.
+                    break  # The obstacle is straight ahead, so neither side slides along it.
                 yield left or right
             yield self._try_step((0.0, y, 0.0))
 
@@ -97,7 +97,7 @@ class _Walker:
 
 
 def swept_column(solid: Body, radius: float, start: Vector, end: Vector) -> SweptConvex:
-    """All of a walker that this solid could stop, as its feet go from one place to the other."""
+    """Returns the volume that a walker sweeps between two places, as far as this solid stops it."""
     bottom = 0.0 if solid.flat else STEP_UP  # A flat solid is a wall, however thin it is drawn.
     middle = 0.0, (bottom + HEIGHT) / 2, 0.0
     column = FrustumSolid(radius, radius, HEIGHT - bottom)
@@ -105,19 +105,19 @@ def swept_column(solid: Body, radius: float, start: Vector, end: Vector) -> Swep
 
 
 def _deflect(stride: Vector, turn: algebra.Rotation) -> Vector:
-    """The part of the stride that lies in the turned direction."""
+    """Returns the part of a stride that lies in the turned direction."""
     level = stride[0], 0.0, stride[2]
     direction = algebra.normalized(algebra.rotated(turn, level))
     return algebra.along((0.0, stride[1], 0.0), direction, algebra.dot(direction, level))
 
 
 def has_floor(broad_phase: BroadPhase, body: Body) -> bool:
-    """Whether there is any solid under it, however far down."""
+    """Tells whether there is any solid under a body, however far down."""
     return _floor(broad_phase, body, algebra.along(body.position, UP, _CLIMB), math.inf) is not None
 
 
 def _floor(broad_phase: BroadPhase, body: Body, start: Vector, depth: float) -> float | None:
-    """The height of the first solid surface within that depth of a point."""
+    """Returns the height of the first solid surface within that depth under a point."""
     ray = RayCast(start, _DOWN, 0.0, depth)
     found = broad_phase.cast_ray(
         ray, None, lambda each: each.solid and not each.flat and not each.is_carried_by(body)
