@@ -1,1 +1,3 @@
-"""The natives that oRis programs call, one module a topic."""
+"""This package has the natives that oRis programs call. Each module with a `topic` is found by
+`catalog`.
+"""

@@ -36,12 +36,14 @@ TOPICS = _find_topics()
 
 
 def library_source(name: str) -> Source:
+    """Returns one of the oRis files in `assets/lib`."""
     text = (files("oris.assets") / "lib" / name).read_text(encoding="utf-8")
     return Source(name, text, library=True)
 
 
 @cache
 def library_items(default_addons: bool) -> list[tree.Item]:
+    """Returns the parsed standard library: its oRis files, and a declaration of each native."""
     sources = map(library_source, ["core.ors", "effects.ors", *["addons.ors"] * default_addons])
     natives = Source("<natives>", "\n".join(topic.declarations() for topic in TOPICS), library=True)
     return [item for source in (*sources, natives) for item in parse_items(source)]

@@ -1,4 +1,4 @@
-"""Natives that print, observe, fail and end the run."""
+"""This module has the natives that print, plot, record data, fail and end the run."""
 
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
@@ -10,7 +10,7 @@ from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
 
-MAX_NAMES = 10_000  # Of columns, and of results.
+MAX_NAMES = 10_000  # This bounds the columns, and also the results.
 MAX_NAME_LENGTH = 200
 
 
@@ -26,19 +26,19 @@ def print_line(env: Environment, events: EventQueue, text: str) -> None:
 
 
 @topic.native("void error(any... text)", "Ends this flow with a run-time error.")
-def error(env: Environment, text: str) -> None:
+def error(text: str) -> None:
     raise Fault(text)
 
 
 @topic.native("void assert(bool condition, any... text)", "An error, unless the condition holds.")
-def assert_that(env: Environment, condition: bool, text: str) -> None:
+def assert_that(condition: bool, text: str) -> None:
     if not condition:
         raise Fault(f"assertion failed: {text}" if text else "assertion failed")
 
 
 @topic.native("void exit(int status = 0)", "Ends the run at once.", host_only=True)
 def exit_run(env: Environment, status: int) -> None:
-    # A system keeps 8 bits of it, which must not turn a failure into a success.
+    # The operating system keeps 8 bits, which must not turn a failure into a success.
     env.exit_status = status & 255 or int(status != 0)
     env.scheduler.stop()
 

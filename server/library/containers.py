@@ -1,4 +1,4 @@
-"""Natives for arrays and maps."""
+"""This module has the natives for arrays and maps."""
 
 from typing import Any, Final
 
@@ -17,12 +17,12 @@ from oris.server.runtime.topic import Topic
 topic: Final = Topic("container", "Arrays and maps")
 
 
-class Size(Raw):
+class _Size(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = as_array(flow.refs[r]).length
 
 
-class Push(Raw):
+class _Push(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         element = array.type.element
@@ -30,8 +30,8 @@ class Push(Raw):
         array.push_from(flow, i if element.file == INTS else f if element.file == FLOATS else r + 1)
 
 
-topic.add("int T[]::size()", "How many elements it has.", Size)
-topic.add("void T[]::push(T value)", "Adds an element at the end.", Push)
+topic.add("int T[]::size()", "How many elements it has.", _Size)
+topic.add("void T[]::push(T value)", "Adds an element at the end.", _Push)
 
 
 def _require_elements(array: Array, method: str) -> None:
@@ -40,12 +40,12 @@ def _require_elements(array: Array, method: str) -> None:
 
 
 def _comparable(array: Array) -> list[Any]:
-    """Bounded numbers compare by their values alone."""
+    """Returns the elements as sort keys. Bounded numbers compare by their values alone."""
     values: list[Any] = array.values()
     return [value[0] for value in values] if array.type.element is BOUNDED else values
 
 
-class Pop(Raw):
+class _Pop(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         _require_elements(array, "pop")
@@ -53,7 +53,7 @@ class Pop(Raw):
         array.remove(array.length - 1)
 
 
-topic.add("T T[]::pop()", "Removes the last element, and gives it.", Pop)
+topic.add("T T[]::pop()", "Removes the last element, and gives it.", _Pop)
 
 
 @topic.native(
@@ -67,7 +67,7 @@ def insert(env: Environment, this: Array, index: int, value: object) -> None:
     this.insert(index, value)
 
 
-class RemoveAt(Raw):
+class _RemoveAt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array, index = as_array(flow.refs[r]), flow.ints[i]
         array.check_index(index)
@@ -76,7 +76,7 @@ class RemoveAt(Raw):
         array.remove(index)
 
 
-topic.add("T T[]::removeAt(int index)", "Removes an element, and gives it.", RemoveAt)
+topic.add("T T[]::removeAt(int index)", "Removes an element, and gives it.", _RemoveAt)
 
 
 def _index_of(env: Environment, flow: Flow, i: i64, f: i64, r: i64) -> i64:
@@ -89,7 +89,7 @@ def _index_of(env: Environment, flow: Flow, i: i64, f: i64, r: i64) -> i64:
 
 
 def _equals_at(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> bool:
-    """Whether that element equals the value in the flow's registers."""
+    """Tells whether the element at an index equals the value in the flow's registers."""
     element = array.type.element
     if element.file == INTS:
         return array.ints[index] == flow.ints[i]
@@ -103,20 +103,20 @@ def _equals_at(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> 
     return True
 
 
-class IndexOf(Raw):
+class _IndexOf(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = _index_of(self.env, flow, i, f, r)
 
 
-topic.add("int T[]::indexOf(T value)", "The index of the first equal element, or -1.", IndexOf)
+topic.add("int T[]::indexOf(T value)", "The index of the first equal element, or -1.", _IndexOf)
 
 
-class Contains(Raw):
+class _Contains(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = 0 if _index_of(self.env, flow, i, f, r) < 0 else 1
 
 
-topic.add("bool T[]::contains(T value)", "Whether an element equals the value.", Contains)
+topic.add("bool T[]::contains(T value)", "Whether an element equals the value.", _Contains)
 
 
 @topic.native("void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first.")
@@ -149,14 +149,14 @@ def shuffle(env: Environment, this: Array) -> None:
         this.swap(last, env.rng.below(last + 1))
 
 
-class RandomChoice(Raw):
+class _RandomChoice(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         _require_elements(array, "choose from")
         array.get_into(self.env.rng.below(array.length), flow, i, f, r)
 
 
-topic.add("T T[]::choice()", "One of the elements, at random.", RandomChoice)
+topic.add("T T[]::choice()", "One of the elements, at random.", _RandomChoice)
 
 
 @topic.native("T[] T[]::copy()", "A new array with the same elements.")
@@ -166,14 +166,14 @@ def copy(env: Environment, this: Array) -> Array:
     return this.copy()
 
 
-class Clear(Raw):
+class _Clear(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         array = as_array(flow.refs[r])
         array.clear_storage()
         array.length = 0
 
 
-topic.add("void T[]::clear()", "Removes every element.", Clear)
+topic.add("void T[]::clear()", "Removes every element.", _Clear)
 
 
 @topic.native("int map<K, T>::size()", "How many keys it has.")

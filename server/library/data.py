@@ -1,4 +1,4 @@
-"""Natives that read tables of data. A cell becomes a number only when a program asks for one."""
+"""This module has `readTable` and the natives of `Table`. The file parsers are in `tables`."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -37,6 +37,10 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 class TableData(NativeState):
+    """This state holds a `Table`'s cells as text. A cell becomes a number only when one is asked
+    for.
+    """
+
     format = StateFormat(
         "table",
         1,
@@ -60,12 +64,12 @@ class TableData(NativeState):
         self.sheet = ""
         self.header: bool | None = None
         self.names: list[str] = []
-        self.unlisted = 0  # The last columns, which are another way to read spaces in the file.
+        self.unlisted = 0  # This many last columns are another reading of the file's spaces.
         self.header_row = 1  # It is 0 if there is no header.
-        self.row_numbers: list[int] = []  # As a spreadsheet shows them.
-        self.cells: list[list[str]] = []  # By column.
-        self.marks: list[list[str]] = []  # The decimal marks that each column may have.
-        self.exact: list[list[float | None]] = []  # A workbook's numbers, which need no mark.
+        self.row_numbers: list[int] = []  # They are as a spreadsheet shows them.
+        self.cells: list[list[str]] = []  # It has a list for each column.
+        self.marks: list[list[str]] = []  # Each column may have these decimal marks.
+        self.exact: list[list[float | None]] = []  # A workbook's numbers need no mark.
         self.bytes = 0
 
     def byte_size(self) -> int:
@@ -75,6 +79,7 @@ class TableData(NativeState):
         return self.names[: len(self.names) - self.unlisted]
 
     def find(self, name: str) -> int:
+        """Returns the index of the column with that name, in any letter case. Raises `Fault`."""
         if self.names.count(name) == 1:
             return self.names.index(name)
         wanted = name.strip().casefold()
@@ -170,7 +175,7 @@ def set_table_data(instance: Instance, table: TableData) -> None:
 
 
 def load_table(content: ContentStore, file: str, path: str, options: TableOptions) -> TableData:
-    """Reads the file that the store has as `path`, and that errors call `file`."""
+    """Parses the file that the store has as `path`, and that errors call `file`."""
     # Most worlds read no table, and need not wait for these.
     from oris.server.library.tables.delimited import cell_text
     from oris.server.library.tables.sheets import read_sheet
@@ -200,7 +205,7 @@ def load_table(content: ContentStore, file: str, path: str, options: TableOption
     table.header_row, table.row_numbers = sheet.header.number, [row.number for row in sheet.rows]
     for cells in named.values():
         written = [cell for cell in cells if isinstance(cell, str)]
-        # Where commas part the cells, 1.234 is what it seems, unless the column has commas too.
+        # Where commas separate the cells, 1.234 is a decimal, unless the column has commas too.
         is_plain = sheet.separator == "," and not any("," in text for text in written)
         table.marks.append(["."] if is_plain else detect_decimal_marks(written) or [*DECIMAL_MARKS])
         if not sheet.separator:

@@ -1,4 +1,4 @@
-"""What users do with gamepads, joysticks and wheels, as callbacks of the bodies that they steer."""
+"""This module passes the input of gamepads, joysticks and wheels to the bodies that users steer."""
 
 from oris.protocol.intents import Pad
 from oris.server.interp.vm.heap import Instance
@@ -13,7 +13,7 @@ _CONTROL_BYTES = 150
 
 
 class PadState(NativeState):
-    """Of an avatar, or an agent taken over: its user's controls that are not at rest."""
+    """This state has the controls that the user of an avatar, or of an agent, is holding."""
 
     format = StateFormat("controller", 1, axes="axes", buttons="buttons")
 
@@ -26,7 +26,7 @@ class PadState(NativeState):
 
 
 def apply_pad(env: Environment, body: Instance, pad: Pad) -> None:
-    """Calls the body back for each control that differs from what it was last told."""
+    """Starts the body's `onAxis` or `onButton` for each control that has changed."""
     held, selector = find_state(body, PadState) or PadState(), env.linker.selector
     axes = {name: float(value) for name, value in sorted(pad.axes.items()) if value}
     buttons = sorted(set(pad.buttons))
@@ -42,7 +42,7 @@ def apply_pad(env: Environment, body: Instance, pad: Pad) -> None:
 
 
 def transfer_pad(env: Environment, old: Instance, new: Instance) -> None:
-    """A car that is given back must not be left with its pedal down."""
+    """Moves the held controls to another body, so that a car is not left with its pedal down."""
     if old is not new and (held := find_state(old, PadState)):
         pad = Pad(held.axes, tuple(held.buttons))
         apply_pad(env, old, Pad())
@@ -53,12 +53,12 @@ def transfer_pad(env: Environment, old: Instance, new: Instance) -> None:
     "float Situated::getAxis(string axis)",
     "Where its user holds that stick, wheel or pedal: from -1 to 1, and 0 at rest.",
 )
-def get_axis(env: Environment, this: Instance, axis: str) -> float:
+def get_axis(this: Instance, axis: str) -> float:
     held = find_state(this, PadState)
     return held.axes.get(axis, 0.0) if held else 0.0
 
 
 @topic.native("bool Situated::isButtonDown(string button)", "Whether its user holds it down.")
-def is_button_down(env: Environment, this: Instance, button: str) -> bool:
+def is_button_down(this: Instance, button: str) -> bool:
     held = find_state(this, PadState)
     return held is not None and button in held.buttons

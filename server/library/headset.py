@@ -1,4 +1,4 @@
-"""What a program can learn of a user's headset, hands and trackers."""
+"""This module has the natives that tell a program about a user's headset, hands and trackers."""
 
 from oris.protocol.tracking import HANDS, JOINTS, PARTS, ROOM, TELEPORT_RANGE, unpack_points
 from oris.server.interp.syntax.diagnostics import did_you_mean
@@ -19,7 +19,7 @@ topic = Topic("headset", "Headsets")
 
 
 class HeadsetState(NativeState):
-    """Of an avatar whose user wears a headset, or may."""
+    """This state has the tracking data of an avatar whose user wears a headset, or may."""
 
     format = StateFormat(
         "headset",
@@ -36,15 +36,16 @@ class HeadsetState(NativeState):
     )
 
     def __init__(self) -> None:
-        self.parts: dict[str, Instance] = {}  # With the room. The avatar carries them all.
+        self.parts: dict[str, Instance] = {}  # The avatar carries these, the room included.
         self.tracked: list[str] = []
-        self.joints: dict[str, bytes] = {}  # By hand, as they came.
-        self.named: dict[str, str] = {}  # What each hand is said to hold, be it there or not.
-        self.held: dict[str, tuple[Instance, Vector]] = {}  # With its place in the hand's frame.
-        self.turn: float | None = None  # None until the room is first placed.
-        self.stoop = 0.0  # How far the default figure is lowered, to stay under the head.
+        self.joints: dict[str, bytes] = {}  # Each hand has its joints, still packed.
+        self.named: dict[str, str] = {}  # Each hand claims to hold this, if it exists.
+        # Each held object has its place in the hand's frame.
+        self.held: dict[str, tuple[Instance, Vector]] = {}
+        self.turn: float | None = None  # It is None until the room is first placed.
+        self.stoop = 0.0  # The default figure is lowered this far, to stay under the head.
         self.teleport_range = TELEPORT_RANGE
-        self.teleported_at = -1.0  # World seconds.
+        self.teleported_at = -1.0  # It is in seconds of world time.
 
     def references(self) -> list[object]:
         return [*self.parts.values(), *(target for target, _ in self.held.values())]
@@ -69,7 +70,7 @@ def _require_among(name: str, names: tuple[str, ...], what: str) -> None:
     'Its user\'s "head", "left" or "right" hand, or a tracker such as "waist". NONE while that is '
     "not tracked.",
 )
-def get_tracked(env: Environment, this: Instance, part: str) -> Instance | None:
+def get_tracked(this: Instance, part: str) -> Instance | None:
     _require_among(part, PARTS, "tracked part")
     headset = find_state(this, HeadsetState)
     return headset.part(part) if headset and part in headset.tracked else None
@@ -94,7 +95,7 @@ def get_joints(env: Environment, this: Instance, hand: str) -> Array:
 
 
 @topic.native("int jointIndex(string joint)", 'Where `getJoints` has a joint, such as "index_tip".')
-def joint_index(env: Environment, joint: str) -> int:
+def joint_index(joint: str) -> int:
     _require_among(joint, JOINTS, "joint")
     return JOINTS.index(joint)
 
@@ -103,5 +104,5 @@ def joint_index(env: Environment, joint: str) -> int:
     "void Avatar::setTeleportRange(float metres)",
     f"How far its user may teleport: {TELEPORT_RANGE:g} at first, and 0 for not at all.",
 )
-def set_teleport_range(env: Environment, this: Instance, metres: float) -> None:
+def set_teleport_range(this: Instance, metres: float) -> None:
     state_of(this, HeadsetState).teleport_range = not_negative(metres, "a range")

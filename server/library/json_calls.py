@@ -1,4 +1,4 @@
-"""Calls that are asked for in JSON, which is how a plug-in's oRis code lets the outside call in."""
+"""This module has the natives for JSON, through which a bridged program calls oRis code."""
 
 import json
 from typing import Any
@@ -27,7 +27,7 @@ _WORK_PER_CHARACTER = 30
 
 
 def _json(env: Environment, value: object, type: Type) -> str:
-    size = len(format_value(env.state, value, type))  # First, since it refuses what is too large.
+    size = len(format_value(env.state, value, type))  # This comes first, to refuse a huge value.
     env.state.spend(_WORK_PER_CHARACTER * size)
     try:
         return json.dumps(python_value(env.state, value, type), ensure_ascii=False, allow_nan=False)
@@ -99,7 +99,7 @@ def _arguments(env: Environment, method: Function, given: list[Any]) -> list[obj
 
 
 def _caller(program: Program, method: Function, given: int) -> typed.Routine:
-    """It stands for `return [this.method(...)].toJson();`."""
+    """Returns a routine that stands for `return [this.method(...)].toJson();`."""
     this = typed.Local("this", class_type(method.owner.partition(".")[0]), const=True)
     parameters = [typed.Local("", type) for type in method.signature.parameters[:given]]
     receiver, *arguments = (typed.LocalRef(each.type, _SPAN, each) for each in (this, *parameters))

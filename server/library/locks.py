@@ -1,4 +1,4 @@
-"""Semaphores and mutexes. A release hands the permit straight to a waiter."""
+"""This module has the natives of semaphores and mutexes. A release hands the permit to a waiter."""
 
 from itertools import islice
 from typing import Any
@@ -20,6 +20,8 @@ topic = Topic("lock", "Semaphores and mutexes")
 
 
 class SemaphoreState(NativeState):
+    """This state has a `Semaphore`'s free permits and waiting flows."""
+
     format = StateFormat(
         "semaphore", 1, permits="count", random_wake="random_wake", waiters="waiters"
     )
@@ -30,7 +32,7 @@ class SemaphoreState(NativeState):
         self.waiters = WaitQueue()
 
     def acquire(self, env: Environment, milliseconds: float) -> bool:
-        """False also when the flow must wait: a hand-off then writes true over it."""
+        """Takes a permit, or returns False. If the flow waits, a hand-off overwrites that."""
         if self.count > 0:
             self.count -= 1
             return True
@@ -39,7 +41,7 @@ class SemaphoreState(NativeState):
         return False
 
     def give_permit(self, env: Environment) -> Flow | None:
-        """Also says who got it."""
+        """Hands a permit to a waiting flow and returns that flow, or else keeps the permit."""
         waiting = self.waiters.flows
         if not waiting:
             self.count += 1
@@ -57,6 +59,8 @@ class SemaphoreState(NativeState):
 
 
 class MutexState(SemaphoreState):
+    """This state is a semaphore of one permit that knows which flow holds it."""
+
     format = StateFormat(
         "mutex",
         1,
@@ -70,7 +74,7 @@ class MutexState(SemaphoreState):
     def __init__(self) -> None:
         super().__init__()
         self.holder: Flow | None = None
-        self.serial = 0  # Its instance's, which orders the releases when a flow ends.
+        self.serial = 0  # The instance's serial orders the releases when a flow ends.
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         systems[HeldLocks].set_holder(self, None)
@@ -109,11 +113,11 @@ class HeldLocks(Subsystem):
     "void Semaphore::new(int count = 1, bool randomWake = false)",
     "It starts with that many permits. Waiters get them in order of arrival, or at random.",
 )
-def new_semaphore(env: Environment, this: Instance, count: int, random_wake: bool) -> None:
+def new_semaphore(this: Instance, count: int, random_wake: bool) -> None:
     if count < 0:
         raise Fault(f"a semaphore cannot start with {count} permits")
-    permits = state_of(this, SemaphoreState)
-    permits.count, permits.random_wake = count, random_wake
+    semaphore = state_of(this, SemaphoreState)
+    semaphore.count, semaphore.random_wake = count, random_wake
 
 
 @topic.native(
@@ -126,21 +130,21 @@ def acquire_semaphore(env: Environment, this: Instance, milliseconds: float) -> 
 
 @topic.native("void Semaphore::release()", "Gives a permit. Any flow may.")
 def release_semaphore(env: Environment, this: Instance) -> None:
-    permits = state_of(this, SemaphoreState)
-    if permits.count == MAX_INT:
+    semaphore = state_of(this, SemaphoreState)
+    if semaphore.count == MAX_INT:
         raise Fault(f"{this.name} cannot count more permits")
-    permits.give_permit(env)
+    semaphore.give_permit(env)
 
 
 @topic.native("int Semaphore::waiting()", "How many flows wait for it.")
-def waiting_for_semaphore(env: Environment, this: Instance) -> int:
+def waiting_for_semaphore(this: Instance) -> int:
     return len(state_of(this, SemaphoreState).waiters.flows)
 
 
 @topic.native(
     "void Mutex::new(bool randomWake = false)", "A lock that belongs to the flow that took it."
 )
-def new_mutex(env: Environment, this: Instance, random_wake: bool) -> None:
+def new_mutex(this: Instance, random_wake: bool) -> None:
     state_of(this, MutexState).random_wake = random_wake
 
 
@@ -168,5 +172,5 @@ def release_mutex(env: Environment, held: HeldLocks, this: Instance) -> None:
 
 
 @topic.native("int Mutex::waiting()", "How many flows wait for it.")
-def waiting_for_mutex(env: Environment, this: Instance) -> int:
+def waiting_for_mutex(this: Instance) -> int:
     return len(state_of(this, MutexState).waiters.flows)

@@ -1,4 +1,4 @@
-"""Natives for numbers."""
+"""This module has the natives for numbers."""
 
 import math
 from typing import Final
@@ -23,113 +23,113 @@ def _undefined(function: str, x: float) -> Fault:
 
 
 def _is_angle(function: str, x: float) -> bool:
-    """False for nan, which every function passes on."""
+    """Returns False for nan, which every function passes on. It refuses an infinity."""
     if math.isinf(x):
         raise _undefined(function, x)
     return not math.isnan(x)
 
 
-class IntAbs(Raw):
+class _IntAbs(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         if flow.ints[i] < 0:
             flow.ints[i] = wrap(-flow.ints[i])
 
 
-class Abs(Raw):
+class _Abs(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = abs(flow.floats[f])
 
 
-class IntMin(Raw):
+class _IntMin(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = min(flow.ints[i], flow.ints[i + 1])
 
 
-class Min(Raw):
+class _Min(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = min(flow.floats[f], flow.floats[f + 1])
 
 
-class IntMax(Raw):
+class _IntMax(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = max(flow.ints[i], flow.ints[i + 1])
 
 
-class Max(Raw):
+class _Max(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = max(flow.floats[f], flow.floats[f + 1])
 
 
-class RoundInt(Raw):
-    """An int is rounded already, and would lose digits as a float."""
+class _RoundInt(Raw):
+    """Rounding an int does nothing. The float overload would lose its digits."""
 
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         pass
 
 
-class Floor(Raw):
+class _Floor(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         flow.ints[i] = whole - 1 if float(whole) > flow.floats[f] else whole
 
 
-class Ceil(Raw):
+class _Ceil(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         flow.ints[i] = whole + 1 if float(whole) < flow.floats[f] else whole
 
 
-class Round(Raw):
+class _Round(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         fraction = flow.floats[f] - float(whole)
         flow.ints[i] = whole + 1 if fraction >= 0.5 else whole - 1 if fraction <= -0.5 else whole
 
 
-class Sqrt(Raw):
+class _Sqrt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         if flow.floats[f] < 0.0:
             raise _undefined("sqrt", flow.floats[f])
         flow.floats[f] = math.sqrt(flow.floats[f])
 
 
-class Sin(Raw):
+class _Sin(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         if _is_angle("sin", flow.floats[f]):
             flow.floats[f] = elementary.sin(flow.floats[f])
 
 
-class Cos(Raw):
+class _Cos(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         if _is_angle("cos", flow.floats[f]):
             flow.floats[f] = elementary.cos(flow.floats[f])
 
 
-class Atan2(Raw):
+class _Atan2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         flow.floats[f] = elementary.atan2(flow.floats[f], flow.floats[f + 1])
 
 
-topic.add("int abs(int x)", "", IntAbs)
-topic.add("float abs(float x)", "The size of x, without its sign.", Abs)
-topic.add("int min(int a, int b)", "", IntMin)
-topic.add("float min(float a, float b)", "The smaller of the two.", Min)
-topic.add("int max(int a, int b)", "", IntMax)
-topic.add("float max(float a, float b)", "The larger of the two.", Max)
-topic.add("int floor(int x)", "", RoundInt)
-topic.add("int floor(float x)", "Rounds down.", Floor)
-topic.add("int ceil(int x)", "", RoundInt)
-topic.add("int ceil(float x)", "Rounds up.", Ceil)
-topic.add("int round(int x)", "", RoundInt)
-topic.add("int round(float x)", "Rounds to the nearest int, and halves away from zero.", Round)
-topic.add("float sqrt(float x)", "The square root.", Sqrt)
-topic.add("float sin(float x)", "The sine. Angles are in radians.", Sin)
-topic.add("float cos(float x)", "The cosine.", Cos)
+topic.add("int abs(int x)", "", _IntAbs)
+topic.add("float abs(float x)", "The size of x, without its sign.", _Abs)
+topic.add("int min(int a, int b)", "", _IntMin)
+topic.add("float min(float a, float b)", "The smaller of the two.", _Min)
+topic.add("int max(int a, int b)", "", _IntMax)
+topic.add("float max(float a, float b)", "The larger of the two.", _Max)
+topic.add("int floor(int x)", "", _RoundInt)
+topic.add("int floor(float x)", "Rounds down.", _Floor)
+topic.add("int ceil(int x)", "", _RoundInt)
+topic.add("int ceil(float x)", "Rounds up.", _Ceil)
+topic.add("int round(int x)", "", _RoundInt)
+topic.add("int round(float x)", "Rounds to the nearest int, and halves away from zero.", _Round)
+topic.add("float sqrt(float x)", "The square root.", _Sqrt)
+topic.add("float sin(float x)", "The sine. Angles are in radians.", _Sin)
+topic.add("float cos(float x)", "The cosine.", _Cos)
 topic.add(
-    "float atan2(float y, float x)", "The angle of the direction (x, y), from -PI to PI.", Atan2
+    "float atan2(float y, float x)", "The angle of the direction (x, y), from -PI to PI.", _Atan2
 )
 
 
@@ -157,13 +157,13 @@ def atan(env: Environment, x: float) -> float:
     return elementary.atan2(x, 1.0)
 
 
-class Exp(Raw):
+class _Exp(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         flow.floats[f] = elementary.exp(flow.floats[f])
 
 
-topic.add("float exp(float x)", "e to the power x.", Exp)
+topic.add("float exp(float x)", "e to the power x.", _Exp)
 
 
 @topic.native("float log(float x)", "The natural logarithm.")
@@ -185,7 +185,7 @@ def power(env: Environment, x: float, y: float) -> float:
     return math.copysign(size, x) if parity == 1.0 else size
 
 
-class Clamp(Raw):
+class _Clamp(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high = flow.floats[f + 1], flow.floats[f + 2]
         _require_range(low, high)
@@ -195,7 +195,7 @@ class Clamp(Raw):
 topic.add(
     "float clamp(float x, float low, float high)",
     "x, or the end of the range that it is past.",
-    Clamp,
+    _Clamp,
 )
 
 
@@ -212,7 +212,7 @@ def bounded(env: Environment, value: float, low: float, high: float) -> tuple[fl
 def within(
     env: Environment, range: tuple[float, float, float], value: float, name: str
 ) -> tuple[float, float, float]:
-    """A value from outside is refused where one from the program would be clamped."""
+    """Sets a bounded value from outside, which is refused where a program's would be clamped."""
     _, low, high = range
     if not low <= value <= high:
         raise Fault(f"{value!r} is outside the range of '{name}', which is {low!r} to {high!r}")

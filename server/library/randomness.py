@@ -1,4 +1,4 @@
-"""Natives that draw from the world's generator."""
+"""This module has the natives that draw from the world's random number generator."""
 
 import math
 from typing import Final
@@ -16,12 +16,12 @@ from oris.server.space import elementary
 topic: Final = Topic("random", "Chance")
 
 
-class RandomFraction(Raw):
+class _RandomFraction(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.rng.fraction()
 
 
-class RandomBetween(Raw):
+class _RandomBetween(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high = flow.floats[f], flow.floats[f + 1]
         if not low <= high or math.isinf(high - low):
@@ -30,7 +30,7 @@ class RandomBetween(Raw):
         flow.floats[f] = value if value < high else low  # Rounding can reach the high end.
 
 
-class RandomInt(Raw):
+class _RandomInt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high, chance = flow.ints[i], flow.ints[i + 1], self.env.rng
         if low > high:
@@ -45,16 +45,16 @@ class RandomInt(Raw):
         flow.ints[i] = draw
 
 
-topic.add("float random()", "Uniform from 0 up to, but without, 1.", RandomFraction)
+topic.add("float random()", "Uniform from 0 up to, but without, 1.", _RandomFraction)
 topic.add(
     "float random(float low, float high)",
     "Uniform from low up to, but without, high.",
-    RandomBetween,
+    _RandomBetween,
 )
-topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.", RandomInt)
+topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.", _RandomInt)
 
 
-class Gaussian(Raw):
+class _Gaussian(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         mean, sd, chance = flow.floats[f], flow.floats[f + 1], self.env.rng
         if not sd >= 0.0:
@@ -64,7 +64,7 @@ class Gaussian(Raw):
         flow.floats[f] = mean + sd * radius * elementary.cos(2.0 * math.pi * chance.fraction())
 
 
-topic.add("float gaussian(float mean = 0.0, float sd = 1.0)", "Normally distributed.", Gaussian)
+topic.add("float gaussian(float mean = 0.0, float sd = 1.0)", "Normally distributed.", _Gaussian)
 
 
 @topic.native("float exponential(float mean)", "Exponentially distributed.")

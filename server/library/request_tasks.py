@@ -1,7 +1,7 @@
-"""Work that the engine does at a user's request, with that user's authority and budgets.
+"""This module runs a user's request, such as an assignment, with that user's authority and budgets.
 
-It is done by natives under a frame that the user is the author of, just as if they had typed it.
-So whatever code it sets off, a constructor or a reflex link, runs as it would under theirs.
+Natives do the work under a frame that has the user as its author, as if they had typed it. So any
+code that it sets off, such as a constructor or a reflex link, runs as it would under theirs.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ class RequestRunner(Subsystem):
 
 
 class RequestTask(SystemTask):
-    """Each call that `steps` yields has returned before it goes on, and an error ends them all.
+    """This task makes each call that `steps` yields, one after another, until one fails.
 
     Its flow runs alone and cannot wait, so no snapshot ever holds the generator.
     """
@@ -54,7 +54,7 @@ class RequestTask(SystemTask):
         self.steps = steps
         self.when_done = when_done
         self.is_done = False
-        self.denial = ""  # Why a step could not be taken.
+        self.denial = ""  # It says why a step could not be taken.
         self.failures: list[Failure] = []
 
     def next_flow(self) -> Flow | None:
@@ -73,7 +73,7 @@ class RequestTask(SystemTask):
         self.when_done(self)
 
     def _loop(self) -> Code:
-        """while (_hasErrand()) _runErrand();"""
+        """Returns the code of `while (_hasErrand()) _runErrand();`."""
         span = whole_span(self.requester)
         condition, step = (
             calls.library_call(self.env.program, name, (), span)
@@ -100,5 +100,5 @@ def run_request_step(env: Environment, runner: RequestRunner) -> None:
             env.state.tail_call(*call)
     except StopIteration:
         task.is_done = True
-    except (Fault, OrisError) as refusal:
-        task.is_done, task.denial = True, str(refusal)
+    except (Fault, OrisError) as error:
+        task.is_done, task.denial = True, str(error)

@@ -1,4 +1,4 @@
-"""Natives for strings. Indices count characters, from 0."""
+"""This module has the natives for strings. Indices count characters, from 0."""
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import STRING_BYTES
@@ -13,7 +13,7 @@ STRINGS = array_of(STRING)
 
 
 @topic.native("int string::size()", "How many characters it has.")
-def size(env: Environment, this: str) -> int:
+def size(this: str) -> int:
     return len(this)
 
 
@@ -116,7 +116,7 @@ def upper(env: Environment, this: str) -> str:
 
 
 @topic.native("string format(any... values)", "The values as `print` writes them.")
-def format_values(env: Environment, text: str) -> str:
+def format_values(text: str) -> str:
     return text
 
 

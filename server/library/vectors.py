@@ -1,4 +1,4 @@
-"""Natives for vec2 and vec3."""
+"""This module has the natives for vec2 and vec3, and moves vectors to and from registers."""
 
 from typing import Final
 
@@ -24,53 +24,53 @@ def put_vector(flow: Flow, f: i64, value: Vector) -> None:
 
 
 def put_point(flow: Flow, f: i64, value: Vector) -> None:
-    """A vector of the world, as the plane's vec2."""
+    """Writes a vector of the world to the registers as a vec2 of the plane."""
     floats = flow.floats
     floats[f], floats[f + 1] = algebra.to_plane(value)
 
 
-class Length2(Raw):
+class _Length2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.length((flow.floats[f], flow.floats[f + 1], 0.0))
 
 
-class Length3(Raw):
+class _Length3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.length(vector_at(flow, f))
 
 
-class Normalized2(Raw):
+class _Normalized2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         x, y, _ = algebra.normalized((flow.floats[f], flow.floats[f + 1], 0.0))
         flow.floats[f] = x
         flow.floats[f + 1] = y
 
 
-class Normalized3(Raw):
+class _Normalized3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, algebra.normalized(vector_at(flow, f)))
 
 
-class Dot2(Raw):
+class _Dot2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = (
             flow.floats[f] * flow.floats[f + 2] + flow.floats[f + 1] * flow.floats[f + 3]
         )
 
 
-class Dot3(Raw):
+class _Dot3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.dot(vector_at(flow, f), vector_at(flow, f + 3))
 
 
-topic.add("float vec2::length()", "", Length2)
-topic.add("float vec3::length()", "The length.", Length3)
-topic.add("vec2 vec2::normalized()", "", Normalized2)
+topic.add("float vec2::length()", "", _Length2)
+topic.add("float vec3::length()", "The length.", _Length3)
+topic.add("vec2 vec2::normalized()", "", _Normalized2)
 topic.add(
-    "vec3 vec3::normalized()", "The same direction with length 1. Zero stays zero.", Normalized3
+    "vec3 vec3::normalized()", "The same direction with length 1. Zero stays zero.", _Normalized3
 )
-topic.add("float vec2::dot(vec2 other)", "", Dot2)
-topic.add("float vec3::dot(vec3 other)", "The dot product.", Dot3)
+topic.add("float vec2::dot(vec2 other)", "", _Dot2)
+topic.add("float vec3::dot(vec3 other)", "The dot product.", _Dot3)
 
 
 @topic.native("vec3 vec3::cross(vec3 other)", "The cross product.")

@@ -1,0 +1,3 @@
+"""This package is the runtime under the natives: the environment, the subsystems and the binding.
+
+Start with `environment`, `subsystems` and `topic`. The natives themselves are in `library`."""

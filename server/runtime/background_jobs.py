@@ -1,4 +1,4 @@
-"""Long jobs that only read the world, which a server does in slices while the cycles go on."""
+"""This module runs long read-only jobs, such as an export, in slices between a server's cycles."""
 
 from collections import deque
 from collections.abc import Generator
@@ -7,10 +7,11 @@ from typing import TypeAlias, TypeVar, cast
 from oris.protocol.events import Answer
 
 T = TypeVar("T")
-Work: TypeAlias = Generator[None, None, T]  # It yields wherever it may be put aside for a while.
+Work: TypeAlias = Generator[None, None, T]  # A job yields wherever it may be paused.
 
 
 def run_to_end(work: Work[T]) -> T:
+    """Runs a job without pausing, and returns its result."""
     while True:
         try:
             next(work)
@@ -19,7 +20,7 @@ def run_to_end(work: Work[T]) -> T:
 
 
 class BackgroundJobs:
-    """They run one after another, since each may take much memory. No snapshot holds them."""
+    """The queue runs one job at a time, since each may take much memory. Snapshots omit it."""
 
     def __init__(self) -> None:
         self._queue: deque[tuple[int, Work[Answer]]] = deque()
@@ -34,7 +35,7 @@ class BackgroundJobs:
         self._queue = deque(each for each in self._queue if each[0] != user)
 
     def advance(self) -> list[tuple[int, Answer]]:
-        """Does one slice. If that ends a job, the result has its user and its answer."""
+        """Runs one slice. If that ends a job, it returns the job's user and answer."""
         if self._queue:
             user, job = self._queue[0]
             try:

@@ -1,4 +1,4 @@
-"""The two ways in which Python stands behind an oRis signature."""
+"""This module binds Python code to oRis signatures, with two calling conventions: raw and boxed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,31 +13,35 @@ from oris.server.interp.vm.types import ELEMENT, FLOATS, INTS, KEY, VOID, Type
 from oris.server.interp.vm.values import Array, Map
 from oris.server.runtime.environment import Environment
 
-# What boxing and a short function cost, in micro-instructions.
+# These are the costs of boxing and of a short function, in micro-instructions.
 _COMPILED_WORK: Final = 30
 _PYTHON_WORK: Final = 150
 
 
 class Raw(Native):
-    """A native that works on the registers themselves: for the few in a model's inner loops."""
+    """A raw native works directly on the registers. It is for the few in a model's inner loops.
 
-    def __init__(self, environment: Environment) -> None:
-        self.env: Final = environment
+    In `call`, `i`, `f` and `r` index the first int, float and reference argument. The result goes
+    to the same place.
+    """
+
+    def __init__(self, env: Environment) -> None:
+        self.env: Final = env
 
 
 class Boxed(Native):
-    """A native that is a plain function. Vectors are tuples, and an enum's values are ints."""
+    """A boxed native is a plain function of Python values. Vectors are tuples, and enums ints."""
 
     def __init__(
         self,
-        environment: Environment,
+        env: Environment,
         function: Callable[..., Any],
         parameters: list[Type],
         result: Type,
         permission: str,
         injected: list[object],
     ) -> None:
-        self.env: Final = environment
+        self.env: Final = env
         self.function = function
         self.injected = injected  # The function takes these before its oRis arguments.
         self.parameters = parameters
@@ -45,7 +49,7 @@ class Boxed(Native):
         self.work: i64 = (
             _PYTHON_WORK if isinstance(function, FunctionType | partial) else _COMPILED_WORK
         )
-        self.permission = permission  # What to call it in the error, if it needs the host.
+        self.permission = permission  # A host-only native has the name for its error here.
 
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(self.work)

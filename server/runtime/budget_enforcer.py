@@ -1,4 +1,4 @@
-"""Withdraws the code that overruns its budgets again and again."""
+"""This module enforces the budgets of a served world, by withdrawing code that overruns them."""
 
 from contextlib import suppress
 
@@ -12,22 +12,25 @@ from oris.server.runtime.history import EditHistory
 from oris.server.runtime.subsystems import Subsystem
 
 MAX_OVERRUNS = 3
-_CYCLES_BETWEEN_AUDITS = 60  # While a user's code is refused memory.
-START_BLOCK_PREFIX = "start in "  # Before a function's name, in that of a block which it starts.
+_CYCLES_BETWEEN_AUDITS = 60  # This applies while a user's code is refused memory.
+START_BLOCK_PREFIX = "start in "  # A `start` block's name is this and its function's.
 
 
 StoredOverruns = list[tuple[str, int, int, int]]  # Each has a function, author, line and count.
 
 
 class BudgetEnforcer(Subsystem):
+    """The enforcer counts each function's overruns, and withdraws it until it is redefined."""
+
     def __init__(self, env: Environment, events: EventQueue, history: EditHistory) -> None:
         self.env = env
         self._events = events
         self._history = history
-        # By the code's name and place, which outlive its being compiled again.
+        # The keys are a name, an author and a line, which stay when code is compiled again.
         self.overruns: dict[tuple[str, int, int], int] = {}
 
     def withdrawal_reason(self, code: Code) -> str:
+        """Returns why the code is withdrawn, or "" if it is not."""
         is_withdrawn = self.overruns and self.overruns.get(_code_key(code), 0) >= MAX_OVERRUNS
         return _withdrawal_notice(code) if is_withdrawn else ""
 
@@ -44,9 +47,9 @@ class BudgetEnforcer(Subsystem):
                 self._events.send(audience, Notice(_withdrawal_notice(code)))
 
     def _code_to_blame(self, flow: Flow, frames: list[Frame], endless: bool) -> Code | None:
-        """For an endless turn, the call that holds the loop; for another excess, the innermost.
+        """Returns the call that holds an endless loop, or for another overrun the innermost call.
 
-        Either way a user's code is blamed before the host's, which worked until theirs came.
+        A user's code is blamed before the host's, which worked until theirs came.
         """
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
@@ -56,7 +59,7 @@ class BudgetEnforcer(Subsystem):
         )
 
     def end_cycle(self) -> None:
-        """At the end of a cycle: tells of the turns put off."""
+        """Tells the users whose flows were deferred, and now and then audits the memory."""
         state = self.env.state
         for user, account in state.accounts.items():
             if account.deferred:
@@ -70,7 +73,7 @@ class BudgetEnforcer(Subsystem):
             self.audit_memory()
 
     def audit_memory(self) -> None:
-        """Nothing shows that memory was let go, short of weighing it all."""
+        """Measures the heap if a user is out of memory, since only that shows what was freed."""
         state = self.env.state
         if any(account.out_of_memory for account in state.accounts.values()):
             state.charged = state.limits.memory
@@ -78,13 +81,13 @@ class BudgetEnforcer(Subsystem):
                 state.measure_heap(0)
 
     def withdrawn(self) -> list[str]:
-        """The titles of the functions that are withdrawn, or that start a block which is."""
+        """Returns the names of the functions that are withdrawn, or start a block that is."""
         names = (key[0] for key, count in self.overruns.items() if count >= MAX_OVERRUNS)
         return sorted(set(map(function_of, names)))
 
-    def reset_overruns(self, titles: set[str]) -> None:
-        pardoned = [key for key in self.overruns if function_of(key[0]) in titles]
-        for key in pardoned:
+    def reset_overruns(self, names: set[str]) -> None:
+        keys = [key for key in self.overruns if function_of(key[0]) in names]
+        for key in keys:
             del self.overruns[key]
 
     def save(self) -> StoredOverruns:
@@ -95,7 +98,7 @@ class BudgetEnforcer(Subsystem):
 
 
 def function_of(code_name: str) -> str:
-    """The title of the function that this code is, or whose `start` block it is."""
+    """Returns the full name of the function that this code is, or whose `start` block it is."""
     return code_name.rpartition(START_BLOCK_PREFIX)[2]
 
 

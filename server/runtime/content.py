@@ -1,11 +1,10 @@
-"""The world's content store: every file that it has read, by name and by hash.
+"""This module is a world's content-addressed store: every file that it has read, by name and hash.
 
 A name is a POSIX path from the world's folder. The first reading of a name stands until an input
 replaces it. Only the host's code makes the store read a new file, and on a server only by a name
-that the host wrote or allowed; users' code reaches what is there, or is bundled.
+that the host wrote or allowed. Users' code reaches what is there already, or is bundled.
 """
 
-import hashlib
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
@@ -15,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oris.common.hashes import hash_of as hash_of  # TEMP
 from oris.protocol.picture import Asset, Part
 from oris.protocol.source_text import decode_source
 from oris.protocol.uploads import is_sound_name
@@ -37,6 +37,8 @@ _KIND_NAMES: dict[AssetKind, str] = {"model": "a model", "image": "an image", "s
 
 
 class StoredContent(Struct):
+    """This record is the content store in a snapshot."""
+
     hashes: dict[str, str]  # Each name has the SHA-256 of its contents, in hex.
     blobs: dict[str, bytes]  # Each hash has its contents.
     found: dict[str, str]  # Each name that code wrote in some folder has the name that it meant.
@@ -45,6 +47,8 @@ class StoredContent(Struct):
 
 
 class ContentStore(Subsystem):
+    """The store resolves the names that code gives, keeps their bytes, and decodes the assets."""
+
     def __init__(
         self,
         read: Callable[[str], bytes | str],
@@ -55,16 +59,15 @@ class ContentStore(Subsystem):
         self.revision = 0  # It counts the times that files were replaced, and is not stored.
         self.hashes: dict[str, str] = {}
         self.blobs: dict[str, bytes] = {}
-        self.assets: dict[
-            str, Asset
-        ] = {}  # By kind and name: those that were decoded and found good.
-        self.resolved: dict[str, str] = {}  # What a name has meant when written in a folder.
+        # These assets were decoded without error. The keys are a kind and a name.
+        self.assets: dict[str, Asset] = {}
+        self.resolved: dict[str, str] = {}  # This caches the results of `find`.
         self.metadata = FileMetadata()
-        # A journal of format 1 is being played, whose `readTable` took any first row as the header.
+        # This is set while a journal of format 1 plays: its `readTable` assumed a header.
         self.assumes_header = False
-        self._models: dict[Asset, Model] = {}  # Decoded, and last used last.
-        self._lengths: dict[Asset, float] = {}  # Of sounds, in seconds.
-        self.warnings: list[str] = []  # From the readers, until they are passed on.
+        self._models: dict[Asset, Model] = {}  # This cache has the latest used last.
+        self._lengths: dict[Asset, float] = {}  # These are the sounds' lengths in seconds.
+        self.warnings: list[str] = []  # The file readers' warnings wait here for the host.
 
     def save(self) -> StoredContent:
         return StoredContent(self.hashes, self.blobs, self.resolved, self.assets, self.metadata)
@@ -74,7 +77,7 @@ class ContentStore(Subsystem):
         self.assets, self.metadata = stored.assets, stored.notes
 
     def scratch_copy(self, read: Callable[[str], bytes | str]) -> "ContentStore":
-        """A copy in which to read files that this one is not to remember."""
+        """Returns a copy in which to read files that this store is not to remember."""
         copy = ContentStore(read)
         copy.hashes, copy.blobs, copy.resolved = (
             dict(self.hashes),
@@ -106,12 +109,12 @@ class ContentStore(Subsystem):
         self.blobs[digest] = data
 
     def asset_bytes(self, digest: str) -> bytes | None:
-        """Source files are in the store too, and are not for every client to fetch."""
+        """Returns an asset's file by hash, but no source file, which clients may not fetch."""
         in_asset = any(digest == each for asset in self.assets.values() for _, each in asset.files)
         return self.blobs[digest] if in_asset else None
 
     def _contents(self, name: str, may_read: bool) -> bytes:
-        """Raises `OSError`, as a model's reader expects."""
+        """Returns a file's bytes, reading it if need be and allowed. Raises `OSError`."""
         if name not in self.hashes:
             # A forbidden file is not looked for, so no error tells whether it exists.
             answer = self._read(name) if may_read or name.startswith(f"{BUNDLED}/") else MISSING
@@ -121,13 +124,14 @@ class ContentStore(Subsystem):
         return self.bytes_of(name)
 
     def find(self, written: str, source: Source, bundled_folder: str, in_file: bool = False) -> str:
-        """Beside the text that names it, then in the world's folder, then among the bundled.
+        """Resolves a name as code wrote it to a name in the store, and reads that file.
 
-        With `in_file`, the name stands in a source file, so no creator can have chosen it.
+        It looks beside the source, then in the world's folder, then among the bundled files. With
+        `in_file`, the name stands in a source file, so no creator can have chosen it.
         """
         folder = posixpath.dirname(source.path)
-        memo = f"{bundled_folder}\n{folder}\n{source.trusted}\n{written}"
-        if memo not in self.resolved:
+        key = f"{bundled_folder}\n{folder}\n{source.trusted}\n{written}"
+        if key not in self.resolved:
             places = dict.fromkeys([folder, "", f"{BUNDLED}/{bundled_folder}"])
             names = [resolve_name(place, written) for place in places]
             may_read = [
@@ -141,7 +145,7 @@ class ContentStore(Subsystem):
                     continue
                 except OSError as error:
                     raise Fault(f"cannot read '{written}': {error}") from None
-                self.resolved[memo] = name
+                self.resolved[key] = name
                 break
             else:
                 where = "beside the code" if may_read[0] else "among the world's files"
@@ -149,26 +153,25 @@ class ContentStore(Subsystem):
                 raise Fault(
                     f"there is no file '{written[:200]}' {where} or bundled with oris{hint}"
                 )
-        return self.resolved[memo]
+        return self.resolved[key]
 
     def unique_data_file(self, written: str) -> str:
-        """Gives the file of data that was found by that name, or "" unless there is just one."""
-        names = {name for asked, name in self._resolved_data_files() if asked == written}
+        """Returns the data file that a written name resolved to, or "" unless there is just one."""
+        names = {name for asked, name in self.resolved_names("lib") if asked == written}
         return names.pop() if len(names) == 1 else ""
 
     def is_data_file(self, name: str) -> bool:
-        return not name.endswith(".ors") and any(
-            name == each for _, each in self._resolved_data_files()
-        )
+        return not name.endswith(".ors") and any(name == n for _, n in self.resolved_names("lib"))
 
-    def _resolved_data_files(self) -> Iterator[tuple[str, str]]:
-        for memo, name in self.resolved.items():
-            bundled_folder, _, _, written = memo.split("\n", 3)
-            if bundled_folder == "lib":
+    def resolved_names(self, bundled_folder: str = "") -> Iterator[tuple[str, str]]:
+        """Yields each name as code wrote it, with its file. A folder narrows that to one kind."""
+        for key, name in self.resolved.items():
+            folder, _, _, written = key.split("\n", 3)
+            if bundled_folder in ("", folder):
                 yield written, name
 
     def find_data(self, written: str, source: Source, in_file: bool = False) -> str:
-        """An upload is never a table or a source: only a worker decodes a stranger's file."""
+        """Finds a table or a source. An upload is refused: only a worker parses untrusted files."""
         name = self.find(written, source, "lib", in_file)
         if name.startswith(f"{UPLOADS}/"):
             raise Fault(f"'{written}' was uploaded as a model or an image")
@@ -178,7 +181,7 @@ class ContentStore(Subsystem):
         return self.blobs[self.hashes[name]]
 
     def record_table_options(self, name: str, options: TableOptions) -> None:
-        """A later version of the file is taken only if it too can be read with these options."""
+        """Notes how a table was read. A later version must be readable in that way too."""
         tables = self.metadata.tables
         if options not in (known := tables.get(name, ())):
             self.metadata = replace(self.metadata, tables=tables | {name: (*known, options)})
@@ -203,12 +206,12 @@ class ContentStore(Subsystem):
         name = self.find(written, source, "vrml")
         if asset := self.assets.get(_asset_key(kind, name)):
             return asset
-        if name.startswith(f"{UPLOADS}/"):  # Only a worker decodes a stranger's file first.
+        if name.startswith(f"{UPLOADS}/"):  # A worker must decode an upload first.
             raise Fault(f"'{written}' was not uploaded as {_KIND_NAMES[kind]}")
         return self.load_asset(kind, name, source.trusted)
 
     def load_asset(self, kind: AssetKind, name: str, may_read: bool) -> Asset:
-        """Decodes it, to refuse a broken file and to learn which others it needs."""
+        """Decodes an asset, to refuse a broken file and to learn which other files it needs."""
         # NumPy and the readers are slow to import, and many worlds never need them.
         from oris.scene.errors import SceneError
         from oris.scene.loading import load_clip, load_model, load_texture
@@ -243,7 +246,7 @@ class ContentStore(Subsystem):
         return asset
 
     def kinds_and_assets(self) -> list[tuple[AssetKind, Asset]]:
-        return [(cast(AssetKind, memo.split()[0]), each) for memo, each in self.assets.items()]
+        return [(cast(AssetKind, key.split()[0]), each) for key, each in self.assets.items()]
 
     def seconds_of(self, clip: Asset) -> float:
         if clip not in self._lengths:
@@ -258,9 +261,9 @@ class ContentStore(Subsystem):
         return self._lengths[clip]
 
     def triangles(self, part: Part) -> list[float]:
-        """Nine coordinates each.
+        """Returns a part's triangles, with nine coordinates for each.
 
-        A model's are rounded to 32 bits, below which machines may differ.
+        A model's coordinates are rounded to 32 bits, below which machines may differ.
         """
         import numpy as np
 
@@ -279,8 +282,10 @@ class ContentStore(Subsystem):
         return list(triangles.astype("f4").ravel().tolist())
 
     def model(self, asset: Asset) -> "Model":
-        is_kept = asset in self._models
-        return self._cache_model(asset, self._models.pop(asset) if is_kept else self._decode(asset))
+        is_cached = asset in self._models
+        return self._cache_model(
+            asset, self._models.pop(asset) if is_cached else self._decode(asset)
+        )
 
     def _cache_model(self, asset: Asset, model: "Model") -> "Model":
         self._models[asset] = model
@@ -301,7 +306,10 @@ class ContentStore(Subsystem):
         return load_model(asset.entry, read)
 
     def add_upload(self, files: Sequence[tuple[str, bytes]], is_model: bool) -> str:
-        """They get a folder named for their contents, so that no name ever changes its meaning."""
+        """Stores uploaded files, and returns the name of the first.
+
+        Their folder is named for their contents, so that no name ever changes its meaning.
+        """
         stamp = hash_of(msgpack.packb([list(each) for each in files]))[:8]
         named = [(f"{UPLOADS}/{stamp}/{name}", data) for name, data in files]
         for name, data in named:
@@ -315,10 +323,6 @@ class ContentStore(Subsystem):
     def uploaded_bytes(self) -> int:
         uploads = {digest for name, digest in self.hashes.items() if name.startswith(f"{UPLOADS}/")}
         return sum(len(self.blobs[digest]) for digest in uploads)
-
-
-def hash_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def resolve_name(folder: str, written: str) -> str:

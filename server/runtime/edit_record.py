@@ -10,7 +10,7 @@ from oris.server.interp.unparse import nodes_of
 from oris.server.interp.vm.code import Source
 
 SourceNumbering = Callable[[Source], int]  # A snapshot stores each text once, under a number.
-SourcePosition = tuple[Source, int]  # Where a definition starts.
+SourcePosition = tuple[Source, int]  # It is where a definition starts.
 
 
 PlainValue = bool | int | float | str | tuple[float, ...]
@@ -23,41 +23,49 @@ def positions_of(definition: Function | Variable | None) -> list[SourcePosition]
 
 @dataclass
 class UndoRecord:
-    """What else an edit changed, by its text or through `parse`, each as it first was.
+    """An undo record has the earlier state of what an edit changed besides its own definitions.
 
-    None stands for a type or a file that the world did not have.
+    It covers changes by the edit's text and by its calls of `parse`. None stands for a type or a
+    file that the world did not have.
     """
 
-    members: dict[str, list[SourcePosition]] = field(default_factory=dict)  # Only those of `parse`.
-    # The variables that were reset, by title. A global of a plain type has the value that it held.
+    # These definitions were changed through `parse`.
+    members: dict[str, list[SourcePosition]] = field(default_factory=dict)
+    # These variables were reset, by full name. A global of a plain type has its old value.
     values: dict[str, PlainValue | None] = field(default_factory=dict)
-    bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # By class.
+    bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # The keys are classes.
     enums: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
-    files: dict[str, Source | None] = field(default_factory=dict)  # Included ones, by path.
-    withdrawn: list[str] = field(default_factory=list)  # The code that was so before the edit.
+    # These files were included, by path.
+    files: dict[str, Source | None] = field(default_factory=dict)
+    withdrawn: list[str] = field(default_factory=list)  # This code was withdrawn before the edit.
     has_blocks: bool = False
-    emptied: list[str] = field(default_factory=list)  # The classes that went with instances.
+    # These classes were removed with their instances.
+    emptied: list[str] = field(default_factory=list)
 
 
 @dataclass
 class EditRecord:
+    """An edit record is one numbered change to the program: who made it, and what it replaced."""
+
     number: int
     clock: int
     user: int
     author: str
     sources: list[Source]
-    changed: list[str]  # The definitions whose text it changed, by title.
-    replaced: dict[str, list[SourcePosition]]  # All that it defined or removed, as each was before.
-    settings: dict[str, str]  # Those that it ended.
+    changed: list[str]  # These are the full names of the definitions whose text it changed.
+    # Each name that it defined or removed has the positions of its earlier definitions.
+    replaced: dict[str, list[SourcePosition]]
+    settings: dict[str, str]  # The edit ended these settings.
     undoes: int = 0
     undone: bool = False
-    texts: dict[str, Sequence[str]] = field(default_factory=dict)  # Of `changed`: before, after.
+    # Each name in `changed` has its text before and after.
+    texts: dict[str, Sequence[str]] = field(default_factory=dict)
     undo_record: UndoRecord | None = None  # An edit that format 1 stored has none.
-    extra_sources: list[Source] = field(
-        default_factory=list
-    )  # The texts that it included or parsed.
+    # The edit included or parsed these texts.
+    extra_sources: list[Source] = field(default_factory=list)
 
     def size(self) -> int:
+        """Returns about how many characters the record keeps in memory."""
         sent = sum(len(source.text) for source in (*self.sources, *self.extra_sources))
         values = self.undo_record.values.values() if self.undo_record else ()
         kept = sum(len(value) for value in values if isinstance(value, str))
@@ -73,16 +81,22 @@ class EditRecord:
 
 
 class StoredPosition(Struct):
+    """This record is a `SourcePosition` in a snapshot."""
+
     source: int
     start: int
 
 
 class StoredChange(Struct):
+    """This record is a definition's text before and after an edit."""
+
     before: str
     after: str
 
 
 class StoredUndoRecord(Struct):
+    """This record is an `UndoRecord` in a snapshot, with numbers for its sources."""
+
     members: dict[str, list[StoredPosition]]
     values: dict[str, PlainValue | None]
     bases: dict[str, tuple[str, ...] | None]
@@ -94,6 +108,8 @@ class StoredUndoRecord(Struct):
 
 
 class StoredEdit(Struct):
+    """This record is an `EditRecord` in a snapshot, with numbers for its sources."""
+
     number: int
     clock: int
     user: int

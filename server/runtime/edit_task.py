@@ -14,10 +14,11 @@ from oris.server.interp.edit import (
 )
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import DELETED, DESTROYING, Instance, Layout
+from oris.server.interp.vm.heap import DELETED, Instance, Layout
 from oris.server.interp.vm.state import VmState
 from oris.server.runtime.environment import Environment, new_flow
 from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.garbage_collector import delete_instance
 from oris.server.scheduler.scheduler import SystemTask
 
 InstanceStatus = Literal["unborn", "alive", "deleted"]
@@ -33,36 +34,39 @@ def instance_status(state: VmState, name: str) -> InstanceStatus:
 
 
 class ApplyEditTask(SystemTask):
-    """Each block has a flow of its own, so that an error in one leaves the next to run."""
+    """This task runs an edit's effects in order, each in its own flow, to isolate errors."""
 
     def __init__(
         self,
         env: Environment,
         tracker: FailureTracker,
         effects: list[Effect],
-        gains: list[tuple[Code, list[Instance]]],
+        initialisers: list[tuple[Code, list[Instance]]],
         removed: Sequence[Layout] = (),
     ) -> None:
         super().__init__()
         self.env = env
         self._tracker = tracker
         self.effects = effects[::-1]
-        self.gains = [(code, instance) for code, instances in gains for instance in instances]
-        self.gains.sort(key=lambda gain: -gain[1].serial)
-        self.removed = removed  # The classes that an undo has taken away.
-        doomed = (instance for kind in removed for instance in kind.instances.values())
-        self._to_delete = sorted(doomed, key=lambda instance: -instance.serial)
-        self.failures: list[Failure] | None = None  # To gather them, and not to send them.
+        self.initialisers = [
+            (code, instance) for code, instances in initialisers for instance in instances
+        ]
+        self.initialisers.sort(key=lambda each: -each[1].serial)
+        self.removed = removed  # An undo has removed these classes.
+        orphans = (instance for kind in removed for instance in kind.instances.values())
+        self._to_delete = sorted(orphans, key=lambda instance: -instance.serial)
+        # If this is set, failures go here and are not sent.
+        self.failures: list[Failure] | None = None
         self.when_done: Callable[[], None] = lambda: None
 
     def next_flow(self) -> Flow | None:
-        watched = self._tracker.captured
-        watched.pop(self.flow, None)
+        captured = self._tracker.captured
+        captured.pop(self.flow, None)
         while self._to_delete or self.effects:
             if flow := (self._delete_next() if self._to_delete else self._next_step()):
                 self.env.flow_table.assign_number(flow)
                 if self.failures is not None:
-                    watched[flow] = self.failures
+                    captured[flow] = self.failures
                 return flow
         self.when_done()
         return None
@@ -74,18 +78,13 @@ class ApplyEditTask(SystemTask):
         self.when_done()
 
     def _delete_next(self) -> Flow | None:
-        instance, roster = self._to_delete.pop(), self.env.flow_table
-        if instance.stage < DESTROYING and (destroyer := instance.layout.destructor):
-            roster.begin_destruction(instance)
-            return new_flow(destroyer, None, [instance])
-        roster.remove(instance)
-        return None
+        return delete_instance(self.env, self._to_delete.pop())
 
     def _next_step(self) -> Flow | None:
         env, effect = self.env, self.effects[-1]
-        if isinstance(effect, InitNewAttributes) and self.gains:
-            code, gainer = self.gains.pop()
-            return None if gainer.stage == DELETED else new_flow(code, gainer, [gainer])
+        if isinstance(effect, InitNewAttributes) and self.initialisers:
+            code, target = self.initialisers.pop()
+            return None if target.stage == DELETED else new_flow(code, target, [target])
         self.effects.pop()
         if isinstance(effect, InitNewAttributes):
             return None
@@ -105,9 +104,9 @@ class ApplyEditTask(SystemTask):
         return None
 
     def _report_missing(self, effect: RunCode | SetOwnMethod | SetOwnAttribute) -> None:
-        """The code before it did not make the instance, or has deleted it."""
-        existence = instance_status(self.env.state, effect.instance)
-        if existence == "unborn":
+        """Reports that the code before an effect did not make its instance, or deleted it."""
+        status = instance_status(self.env.state, effect.instance)
+        if status == "unborn":
             self.env.program.remove_instance(effect.instance)
-        why = "does not exist" if existence == "unborn" else "was deleted"
+        why = "does not exist" if status == "unborn" else "was deleted"
         self._tracker.report_at(effect.span, f"{demangle(effect.instance)} {why}", self.failures)

@@ -1,4 +1,4 @@
-"""Gathers the events that leave the world, and keeps floods small. No program can read them."""
+"""This module queues the events that leave a world, and rate-limits them on a server."""
 
 from collections import Counter
 
@@ -19,21 +19,21 @@ from oris.protocol.plots import Curve, PlotHistory
 from oris.server.runtime.subsystems import Subsystem
 
 _MAX_MESSAGES_PER_STACK = 3  # Further errors on the same stack are counted with the last of these.
-_MAX_DELAYS = 15  # Times that a failure which keeps coming is held back, to be counted whole.
+_MAX_DELAYS = 15  # A failure that keeps coming is held back this often, to be counted whole.
 
-# On a server.
-OUTPUT_BURST = 1 << 20  # Characters that an author's code may print at once,
-OUTPUT_PER_CYCLE = 4 << 10  # and go on printing.
+# These limits apply on a server.
+OUTPUT_BURST = 1 << 20  # An author's code may print this many characters at once.
+OUTPUT_PER_CYCLE = 4 << 10  # Its allowance refills at this rate.
 EVENTS_PER_UPDATE: dict[type, int] = {Speech: 200, Plotted: 5000, Rejection: 20, Failure: 50}
-QUIET_CYCLES = 150  # Between two reports of one error, or two notices of one kind.
+QUIET_CYCLES = 150  # An error or a kind of notice is repeated no sooner than this.
 
 
 class _FailureGroup:
-    """The failures with one stack that are yet to be reported."""
+    """A group holds the unreported failures that have the same stack."""
 
     def __init__(self, audiences: tuple[int, ...], stack: tuple[Call, ...]) -> None:
         self.key = audiences, stack
-        self._failures: dict[str, Failure] = {}  # The first of each wording.
+        self._failures: dict[str, Failure] = {}  # It keeps the first of each wording.
         self._counts: Counter[str] = Counter()
         self._has_grown = False
         self._waits = 0
@@ -57,16 +57,20 @@ class _FailureGroup:
 
 
 class EventQueue(Subsystem):
+    """The queue holds output, speech, plots and failures until the caller takes them.
+
+    No program can read it, so dropping or merging events cannot change a world's course.
+    """
+
     def __init__(self) -> None:
         self.is_limited = False
-        self.plots = (
-            PlotHistory()
-        )  # Of the events taken so far. Snapshots keep them, outside the digest.
+        # Snapshots keep the points plotted so far, outside the digest.
+        self.plots = PlotHistory()
         self._cycle = 0
         self._events: list[tuple[int, Event | list[str] | _FailureGroup]] = []
         self._failures: dict[object, _FailureGroup] = {}
         self._sent: Counter[type] = Counter()
-        self._printed: dict[int, int] = {}  # By author, less what the cycles since have allowed.
+        self._printed: dict[int, int] = {}  # Each author's characters, less the refills, are here.
         self._quiet_until: dict[object, int] = {}
 
     def send(self, audience: int, event: Event) -> None:
@@ -84,12 +88,13 @@ class EventQueue(Subsystem):
         return False
 
     def notify(self, user: int, topic: object, text: str) -> None:
-        """Tells a user and the host, but not too often."""
+        """Sends a notice to a user and the host, unless one on that topic went lately."""
         if self._quiet_until.get((user, topic), 0) <= self._cycle:
             self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
             self._events += [(audience, Notice(text)) for audience in {user, HOST}]
 
     def write(self, author: int, text: str) -> None:
+        """Queues printed text, joined to the event before if that is the same author's output."""
         if self.is_limited:
             printed = self._printed.get(author, 0) + len(text)
             if printed > OUTPUT_BURST:
@@ -105,26 +110,30 @@ class EventQueue(Subsystem):
             self._events.append((author, [text]))
 
     def send_failure(self, audiences: tuple[int, ...], failure: Failure) -> None:
-        """Failures that differ only in their object become one, with a count."""
-        place = self._failures.get((audiences, failure.stack))
-        if place is None:
+        """Queues a failure. Those that differ only in their object become one, with a count."""
+        group = self._failures.get((audiences, failure.stack))
+        if group is None:
             if not self._is_within_limit(Failure):
                 return
-            place = self._failures[audiences, failure.stack] = _FailureGroup(
+            group = self._failures[audiences, failure.stack] = _FailureGroup(
                 audiences, failure.stack
             )
-            self._events.append((HOST, place))
-        place.add(failure)
+            self._events.append((HOST, group))
+        group.add(failure)
 
     def forget_failures(self) -> None:
         self._failures.clear()
         self.forget_repeats()
 
     def forget_repeats(self) -> None:
-        """After an edit, its author must hear at once whether the error is still there."""
+        """Ends all quiet periods, so that an edit's author hears at once if an error remains."""
         self._quiet_until.clear()
 
     def take(self, cycle: int, more_may_fail: bool) -> list[tuple[int, Event]]:
+        """Removes and returns the events, each with its audience.
+
+        With `more_may_fail`, a failure that is still recurring is held back.
+        """
         allowed = OUTPUT_PER_CYCLE * max(cycle - self._cycle, 1)
         self._printed = {author: n - allowed for author, n in self._printed.items() if n > allowed}
         self._quiet_until = {

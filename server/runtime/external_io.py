@@ -18,7 +18,8 @@ class ExternalIO(Subsystem):
     def __init__(self, source: ExternalSource) -> None:
         self.source = source
         self.questions = 0
-        self.calls: dict[int, tuple[str, Type]] = {}  # Each flow waits for a native and its result.
+        # Each waiting flow has a name and a result type.
+        self.calls: dict[int, tuple[str, Type]] = {}
         self.final_flow: Flow | None = None  # The flow of `onRunEnd` makes its calls synchronously.
         self.on_answer: Callable[[int, Any, str], None] = lambda number, answer, file: None
         # This starts a side effect. A persistent world defers that until its journal is written.

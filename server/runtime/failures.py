@@ -1,4 +1,4 @@
-"""Tells authors of run-time errors, and remembers which edits would bring a dead `main` back."""
+"""This module reports run-time errors, and tracks which edits would restart a failed `main`."""
 
 from collections.abc import Callable
 
@@ -16,14 +16,16 @@ from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.scheduler.flow_table import WaitQueue
 
 MAX_MESSAGE_LENGTH = 1000
-_CALLS_AT_EACH_END = 10  # Of a stack that is too deep to show whole.
+_CALLS_AT_EACH_END = 10  # A deeper stack is shown without its middle.
 
 
 class FailedMain(NativeState):
+    """This state marks an instance whose `main` has ended with an error."""
+
     format = StateFormat("failed main", 1, cures="fixes", cycle="cycle")
 
     def __init__(self) -> None:
-        self.fixes: list[str] = []  # The definitions whose change starts it again.
+        self.fixes: list[str] = []  # A change to one of these definitions restarts it.
         self.cycle: int | None = None  # It failed in this one. Format 1 does not say.
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
@@ -116,7 +118,10 @@ class FailureTracker(Subsystem):
 
 
 def _native_called(env: Environment, frame: Frame) -> set[str]:
-    """A native has no frame, and yet a program can give it a body that does not fail."""
+    """Returns the name of the native that failed, if one did.
+
+    A native has no frame, and yet a program can redefine it with a body that does not fail.
+    """
     opcode, *_, number = opcodes.decode(frame.code.instructions[frame.pc])
     if opcode != opcodes.CALL:
         return set()
@@ -136,7 +141,7 @@ def _stack(frames: list[Frame]) -> tuple[Call, ...]:
 
 
 def _possible_fixes(frame: Frame) -> list[str]:
-    """The frame's own function, and each override that would take its place."""
+    """Returns the names of the frame's function, and of each override that would replace it."""
     defined_in, _, method = frame.code.name.rpartition("::")
     fixes = [frame.code.name]
     if frame.this is not None:

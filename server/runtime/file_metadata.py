@@ -1,4 +1,4 @@
-"""What a world knows about its files, apart from their contents."""
+"""This module holds a world's read policy, and what it knows of its files besides their bytes."""
 
 import posixpath
 from typing import NamedTuple
@@ -6,12 +6,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-FileStamp = tuple[int, int]  # A file's time of modification in nanoseconds, and its size.
+FileStamp = tuple[int, int]  # It has a file's modification time in nanoseconds, and its size.
 
 
 class ReadPolicy(Struct, frozen=True, tag="ReadPolicy"):
-    """A server posts this input once the world has loaded. From then on the host's code reads a
-    new file only if the host wrote its name, or allowed its folder.
+    """The read policy restricts new files to those whose name the host wrote, or folder allowed.
+
+    A server posts it as an input once the world has loaded.
     """
 
     folders: tuple[str, ...] = ()  # They are written as names in the content store are.
@@ -19,21 +20,21 @@ class ReadPolicy(Struct, frozen=True, tag="ReadPolicy"):
 
 
 class TableOptions(Struct, frozen=True):
-    """What `readTable` was told, besides the file's name."""
+    """These options are what `readTable` was given besides the file's name."""
 
     sheet: str = ""
     header: bool | None = None
 
 
 class RefusedSave(Struct, frozen=True):
-    """A source file of an edit that the world did not take."""
+    """A refused save is a changed source file whose edit the world did not accept."""
 
     stamp: FileStamp | None  # It is None if the file was not looked at beforehand.
     is_conflict: bool = False  # The file would replace a user's edit.
 
 
 class FileMetadata(Struct, frozen=True):
-    """A change makes a new record, so a region can tell cheaply whether it has news."""
+    """The metadata is immutable, so that a region can tell by identity whether it has changed."""
 
     policy: ReadPolicy | None = None  # It is None until the world is served.
     typed: tuple[str, ...] = ()  # These are the strings in the host's latest requests.
@@ -41,18 +42,23 @@ class FileMetadata(Struct, frozen=True):
     tables: dict[str, tuple[TableOptions, ...]] = {}  # Each file has been read in these ways.
     refused: dict[str, RefusedSave] = {}  # The keys are paths.
 
-    def merged(self, news: "FileMetadata") -> "FileMetadata":
-        """Regions read files independently, whereas an input reaches them one at a time."""
+    def merged(self, other: "FileMetadata") -> "FileMetadata":
+        """Adds another region's metadata.
+
+        Regions read files independently, so those tables are joined. The rest comes from inputs,
+        which reach them one at a time.
+        """
         tables = {
             name: tuple(dict.fromkeys([*self.tables.get(name, ()), *options]))
-            for name, options in news.tables.items()
+            for name, options in other.tables.items()
         }
-        return replace(news, lacking=self.lacking | news.lacking, tables=self.tables | tables)
+        return replace(other, lacking=self.lacking | other.lacking, tables=self.tables | tables)
 
 
 class ReadRule(NamedTuple):
-    """Decides which new files the host's code may read. It never changes, so a bridge may consult
-    it from another thread.
+    """The rule decides which new files the host's code may read.
+
+    It is immutable, so a bridge may consult it from another thread.
     """
 
     notes: FileMetadata
@@ -60,7 +66,7 @@ class ReadRule(NamedTuple):
     sources: tuple[str, ...] = ()  # No code may write these, since their strings are the host's.
 
     def allows(self, written: str, name: str) -> bool:
-        """`written` is what the code gave, and `name` is a place where that is sought."""
+        """Tells whether `name` may be read, as a place to look for what code gave as `written`."""
         policy = self.notes.policy
         if policy is None or written in self.in_code:
             return True
@@ -70,7 +76,7 @@ class ReadRule(NamedTuple):
 
 
 def _is_inside(name: str, folder: str) -> bool:
-    """Both are normalised, so any steps upwards come first."""
+    """Tells whether a name is in a folder. Both are normalised, so any `..` comes first."""
     prefix = "" if folder == "." else posixpath.join(folder, "")
     rest = name.removeprefix(prefix)
     return name == folder or (name.startswith(prefix) and not f"{rest}/".startswith(("../", "/")))

@@ -1,4 +1,6 @@
-"""Deletes the collectable instances that nothing reaches."""
+"""This module is the garbage collector, which deletes the collectable instances that nothing
+reaches.
+"""
 
 from functools import partial
 
@@ -15,7 +17,7 @@ class GarbageCollector(Subsystem):
 
     def __init__(self, env: Environment) -> None:
         self.env = env
-        self.has_pending_destructors = False  # They wait for the end of the cycle.
+        self.has_pending_destructors = False  # Such garbage waits for the end of the cycle.
         env.on_collection_due = partial(self.collect, with_destructors=False)
 
     def is_due(self) -> bool:
@@ -35,7 +37,7 @@ class GarbageCollector(Subsystem):
 
 
 class _CollectionTask(SystemTask):
-    """In the middle of a turn, which may be in `execute`, destructors wait for the cycle's end."""
+    """This task is one pass of the collector. It yields a flow for each destructor."""
 
     def __init__(self, collector: GarbageCollector, with_destructors: bool) -> None:
         super().__init__()
@@ -47,30 +49,27 @@ class _CollectionTask(SystemTask):
     def next_flow(self) -> Flow | None:
         if self.garbage is None:
             self.garbage = self._find_garbage()
-        roster = self.env.flow_table
         while self.garbage:
             instance = self.garbage.pop()
-            if instance.stage < DESTROYING and instance.collectable:
-                if destroyer := instance.layout.destructor:
-                    roster.begin_destruction(instance)
-                    flow = new_flow(destroyer, None, [instance])
-                    roster.assign_number(flow)
-                    return flow
-                roster.remove(instance)
+            is_garbage = instance.stage < DESTROYING and instance.collectable
+            if is_garbage and (flow := delete_instance(self.env, instance)):
+                self.env.flow_table.assign_number(flow)
+                return flow
         return None
 
     def _find_garbage(self) -> list[Instance]:
-        """Last first. Those with destructors go before the others, which they may still use."""
+        """Returns the garbage in reverse order of deletion.
+
+        Instances with destructors are deleted before the others, which they may still use.
+        """
         env = self.env
         walk = walk_heap(env.state, env.all_flows(), False)
         everyone = env.instances(env.state.classes["Object"])
         garbage = [each for each in everyone if not walk.reached(each)]
-        with_destructors = [each for each in garbage if each.layout.destructor]
-        self.collector.has_pending_destructors = (
-            bool(with_destructors) and not self.with_destructors
-        )
+        destructible = [each for each in garbage if each.layout.destructor]
+        self.collector.has_pending_destructors = bool(destructible) and not self.with_destructors
         if not self.with_destructors:
-            for instance in with_destructors:
+            for instance in destructible:
                 walk.visit(instance)
         # The next walk comes after as much new work as this one took, so their cost stays linear.
         env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
@@ -78,3 +77,12 @@ class _CollectionTask(SystemTask):
         return sorted(
             garbage, key=lambda each: (not each.layout.destructor, each.serial), reverse=True
         )
+
+
+def delete_instance(env: Environment, instance: Instance) -> Flow | None:
+    """Removes an instance at once, or returns the flow of the destructor that will remove it."""
+    if instance.stage < DESTROYING and (destructor := instance.layout.destructor):
+        env.flow_table.begin_destruction(instance)
+        return new_flow(destructor, None, [instance])
+    env.flow_table.remove(instance)
+    return None

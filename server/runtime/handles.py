@@ -1,4 +1,7 @@
-"""What async natives keep outside the world: it is never saved, and a replay has none of it."""
+"""This module holds the resources of async natives, such as sockets, outside the world.
+
+They are never saved, and a replay has none of them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,22 +18,26 @@ NoteFile: TypeAlias = Callable[[str, FileUse], None]
 
 
 class CallLost(OrisError):
-    """What the call needed went with a restart. The flow fails, and a `main` starts again."""
+    """This error says that a call's resource was lost in a restart.
+
+    The flow fails, and a `main` starts again.
+    """
 
 
 class Handle:
-    """Holds one live thing, such as a socket, and closes it when its owner has gone."""
+    """A handle holds one resource, such as a socket, and closes it when its owner is deleted."""
 
     def __init__(self, name: str) -> None:
-        self.name = name  # Its owner's.
-        self.value: Any = None  # Until `keep`, and so again after a restart.
+        self.name = name  # It is the owner's name.
+        self.value: Any = None  # It is None until `keep`, and again after a restart.
         self._close: Callable[[], object] | None = None
         self._is_orphan = False
 
     def keep(self, value: T, close: Callable[[], object]) -> T:
+        """Holds a resource in place of any other, and returns it. `close` is how to close it."""
         self.close()
         self.value, self._close = value, close
-        if self._is_orphan:  # Its owner went while the thing was being opened.
+        if self._is_orphan:  # The owner was deleted while the resource was being opened.
             self.close()
         return value
 
@@ -46,18 +53,18 @@ class Handle:
 
 @dataclass(frozen=True)
 class Call:
-    """Where an async native is called from."""
+    """A call tells an async native about the world that calls it, and what it is allowed."""
 
-    folder: str  # The world's.
-    allowed: Sequence[str]  # Each WHAT of `--allow LIBRARY=WHAT`; "" where there was none.
-    shared: Handle  # One for each library in each world.
+    folder: str  # It is the world's folder.
+    allowed: Sequence[str]  # It has each WHAT of `--allow LIBRARY=WHAT`, or "" for none.
+    shared: Handle  # Each library has one such handle in each world.
     note_file: NoteFile  # It is called before a file or folder is used, so a sweep can watch it.
     hidden: str  # A program that the native runs must not see this folder, if there is one.
     read_rule: ReadRule | None  # On a server, it says which names the host wrote or allowed.
 
 
 class HandleTable:
-    """All the handles of one world."""
+    """The table owns all the handles of one world."""
 
     def __init__(
         self,
@@ -71,7 +78,7 @@ class HandleTable:
         self._note_file = note_file
         self._hidden = hidden
         self.read_rule: ReadRule | None = None
-        self._handles: dict[int | str, Handle] = {}  # By an instance's serial or a library's name.
+        self._handles: dict[int | str, Handle] = {}  # The keys are serials or libraries' names.
 
     def call_context(self, library: str) -> Call:
         allowed, shared = self._allowed.get(library, ()), self.handle(library, library)

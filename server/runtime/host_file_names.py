@@ -1,4 +1,4 @@
-"""Finds the names of files that the host has written.
+"""This module finds the file names that the host has written, which a served world may read.
 
 Creators can set any variable, so a name that reaches a reader is trusted only if the host wrote it.
 """
@@ -14,19 +14,19 @@ from oris.server.interp.vm.code import Source
 from oris.server.runtime.external import BUNDLED
 from oris.server.runtime.history import EditHistory
 
-PARSE_SOURCE_NAME = "<parse>"  # The name of a text that a program gave to `parse`.
+PARSE_SOURCE_NAME = "<parse>"  # A text that a program gives to `parse` has this name.
 _MAX_NAME_LENGTH = 4096
 _WRITERS = ("writeFile", "appendFile", "deleteFile")  # The bridge to files has these.
 
 
 def names_in_values(values: Iterable[str]) -> list[str]:
-    """A value may be a name, or hold some in quotes, as an array or a text for `parse` does."""
+    """Returns each value, and the pieces of it in quotes, as in an array or a text for `parse`."""
     pieces = (piece.rstrip("\\") for value in values for piece in (value, *value.split('"')))
     return [each for each in dict.fromkeys(pieces) if 0 < len(each) <= _MAX_NAME_LENGTH]
 
 
 def names_in_code(source: Source) -> list[str]:
-    """A string that only names an output does not count."""
+    """Returns the names in a source's strings, but for those that only name a file to write."""
     try:
         tokens = tokenize(source)
     except CompileError:
@@ -44,7 +44,7 @@ def names_in_code(source: Source) -> list[str]:
 
 
 class HostFileNames:
-    """The strings in the host's files, edits and settings."""
+    """This cache has the strings in the host's files, edits and settings."""
 
     def __init__(self, program: Program, history: EditHistory) -> None:
         self._program = program
@@ -71,7 +71,11 @@ class HostFileNames:
 
 
 def _is_by_host(source: Source) -> bool:
-    """A text for `parse` has the host's authority, though a creator may have put it together."""
+    """Tells whether the host wrote a source.
+
+    A text for `parse` does not count: it has the host's authority, but a creator may have put it
+    together.
+    """
     return (
         source.trusted
         and source.name != PARSE_SOURCE_NAME

@@ -1,4 +1,4 @@
-"""oRis values as plain Python data, and back."""
+"""This module converts oRis values to plain Python data, and back."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from oris.server.interp.vm.values import Array, Map
 
 
 def python_value(state: VmState, value: Any, type: Type) -> Any:
-    """An instance or an enum's value becomes its name, and a vector a tuple."""
+    """Returns a value as plain data. An instance or enum becomes its name, and a vector a tuple."""
     if isinstance(value, Instance):
         return value.name
     if isinstance(value, Array):
@@ -27,7 +27,7 @@ def python_value(state: VmState, value: Any, type: Type) -> Any:
 
 
 def oris_value(state: VmState, plain: Any, type: Type) -> object:
-    """The reverse. Text may stand for a value of any type, as it does in `setAttribute`."""
+    """Returns plain data as an oRis value. Text may stand for any type, as in `setAttribute`."""
     match plain:
         case str():
             return value_from_text(state, plain, type)

@@ -1,4 +1,4 @@
-"""State that the library keeps for an instance: a mailbox, a lock, a grid's cells."""
+"""This module attaches state to instances on behalf of natives, such as a mailbox or a lock."""
 
 from functools import cache
 from typing import Any, ClassVar, TypeVar
@@ -29,18 +29,23 @@ class StateFormat:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class NativeState(Traceable):
-    """A subclass is made with no arguments. `snapshot/native_state.py` says how it is stored."""
+    """A native state belongs to one instance, and is invisible to oRis code.
+
+    A subclass has a `format`, and a constructor with no arguments. It overrides `references` if it
+    keeps oRis values alive, and `byte_size` if it can grow.
+    """
 
     format: ClassVar[StateFormat]
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        """The instance is being removed."""
+        """Cleans up as the owner is removed from the world."""
 
     def fields(self) -> dict[str, Any]:
-        """What a snapshot may store of it: plain data, oRis values, flows and wait queues."""
+        """Returns what a snapshot stores: plain data, oRis values, flows and wait queues."""
         return dict(vars(self))
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
+        """Fills a new state from the fields that a snapshot stored."""
         vars(self).update(fields)
 
 
@@ -57,12 +62,14 @@ K = TypeVar("K", bound=NativeState)
 
 
 def find_state(instance: Instance, kind: type[K]) -> K | None:
-    backings: dict[Any, Any] | None = instance.native_states
-    found: K | None = None if backings is None else backings.get(kind)
+    """Returns the instance's state of that class, or None."""
+    states: dict[Any, Any] | None = instance.native_states
+    found: K | None = None if states is None else states.get(kind)
     return found
 
 
 def state_of(instance: Instance, kind: type[K]) -> K:
+    """Returns the instance's state of that class, and creates it if there is none."""
     found = find_state(instance, kind)
     if found is None:
         if instance.native_states is None:

@@ -1,4 +1,4 @@
-"""Who is in which cell of a grid."""
+"""This module tracks which instances are in which cells of a `Grid`."""
 
 from typing import Any, ClassVar, Final
 
@@ -15,46 +15,48 @@ CELL_BYTES: Final = 24
 
 
 class Occupant:
-    """One instance's place in one grid."""
+    """An occupant is one instance's place in one grid, and a node in its cell's linked list."""
 
-    def __init__(self, instance: Instance, cells: "GridCells") -> None:
+    def __init__(self, instance: Instance, grid: "GridCells") -> None:
         self.instance = instance
-        self.next: Occupant | None = None  # In its cell, in order of arrival.
-        self.previous: Occupant | None = None  # The first one's is the last, unless it is alone.
-        self.grid = cells
+        self.next: Occupant | None = None  # A cell's list is in order of arrival.
+        self.previous: Occupant | None = None  # The first has the last here, unless it is alone.
+        self.grid = grid
         self.cell: i64 = -1
-        self.others: dict[GridCells, Occupant] | None = (
-            None  # An instance's first seat lists its others.
-        )
+        # An instance's first occupant lists those in its other grids.
+        self.others: dict[GridCells, Occupant] | None = None
 
 
 class GridCells(NativeState):
+    """This state holds the contents of a `Grid`'s cells."""
+
     format: ClassVar = StateFormat(
         "grid", 1, lattice="lattice", occupants="places", empty_cells="empty"
     )
 
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
-        # For each cell: None, its only occupant, or the first seat of several.
+        # Each cell has None, its only instance, or the first `Occupant` of several.
         self.contents: list[object] = []
         self.occupant_count: i64 = 0
         self.vacancies: i64 = 0
-        # Every cell, the empty ones first: neither a draw nor a walk of the rest has to search.
+        # `order` lists the cells with the empty ones first, so that a random empty one needs no
+        # search. `ranks` has each cell's index in it.
         self.order = vec[i64]()
-        self.in_order = vec[i64]()
+        self.ranks = vec[i64]()
 
     def allocate(self, lattice: Lattice) -> None:
         self.lattice = lattice
         self.contents = [None] * int(lattice.size)
         self.vacancies = lattice.size
         self.order = vec[i64]([cell for cell in range(lattice.size)])  # noqa: C416
-        self.in_order = self.order[:]
+        self.ranks = self.order[:]
 
     def _move_in_order(self, cell: i64, place: i64) -> None:
-        """It changes places with the cell that is there."""
-        other, old_place = self.order[place], self.in_order[cell]
-        self.order[old_place], self.in_order[other] = other, old_place
-        self.order[place], self.in_order[cell] = cell, place
+        """Swaps a cell in `order` with the one at that place."""
+        other, old_place = self.order[place], self.ranks[cell]
+        self.order[old_place], self.ranks[other] = other, old_place
+        self.order[place], self.ranks[cell] = cell, place
 
     def occupant_of(self, instance: Instance) -> Occupant | None:
         first = _first_occupant(instance)
@@ -63,107 +65,112 @@ class GridCells(NativeState):
         return None if first.others is None else first.others.get(self)
 
     def _new_occupant(self, instance: Instance) -> Occupant:
-        seat, first = Occupant(instance, self), _first_occupant(instance)
+        occupant, first = Occupant(instance, self), _first_occupant(instance)
         self.occupant_count += 1
         if first is None:
-            instance.occupant = seat
+            instance.occupant = occupant
         elif first.others is None:
-            first.others = {self: seat}
+            first.others = {self: occupant}
         else:
-            first.others[self] = seat
-        return seat
+            first.others[self] = occupant
+        return occupant
 
     def put(self, instance: Instance, cell: i64) -> None:
-        seat = self.occupant_of(instance)
-        if seat is None:
-            seat = self._new_occupant(instance)
+        occupant = self.occupant_of(instance)
+        if occupant is None:
+            occupant = self._new_occupant(instance)
         else:
-            self._leave(seat)
-        seat.cell, content = cell, self.contents[cell]
+            self._leave(occupant)
+        occupant.cell, content = cell, self.contents[cell]
         if content is None:
             self.contents[cell] = instance
             self.vacancies -= 1
             self._move_in_order(cell, self.vacancies)
         else:
             first = self.contents[cell] = self._first_in(content)
-            latest = seat.previous = first if first.previous is None else first.previous
-            latest.next = first.previous = seat
+            latest = occupant.previous = first if first.previous is None else first.previous
+            latest.next = first.previous = occupant
 
     def _first_in(self, content: object) -> Occupant:
-        seat = self.occupant_of(content) if isinstance(content, Instance) else content
-        assert isinstance(seat, Occupant)
-        return seat
+        occupant = self.occupant_of(content) if isinstance(content, Instance) else content
+        assert isinstance(occupant, Occupant)
+        return occupant
 
-    def remove(self, seat: Occupant) -> None:
-        self._leave(seat)
+    def remove(self, occupant: Occupant) -> None:
+        self._leave(occupant)
         self.occupant_count -= 1
-        first = _first_occupant(seat.instance)
+        first = _first_occupant(occupant.instance)
         others = None if first is None else first.others
         if not others:
-            seat.instance.occupant = None
-        elif first is seat:
-            _, heir = others.popitem()
-            seat.instance.occupant, heir.others = heir, others
+            occupant.instance.occupant = None
+        elif first is occupant:
+            _, successor = others.popitem()
+            occupant.instance.occupant, successor.others = successor, others
         else:
             del others[self]
 
-    def _leave(self, seat: Occupant) -> None:
-        cell, after, before = seat.cell, seat.next, seat.previous
+    def _leave(self, occupant: Occupant) -> None:
+        cell, after, before = occupant.cell, occupant.next, occupant.previous
         if before is None:
             self.contents[cell] = None
             self._move_in_order(cell, self.vacancies)
             self.vacancies += 1
             return
         first = self._first_in(self.contents[cell])
-        if first is seat and after is not None:
+        if first is occupant and after is not None:
             first = after
         else:
             before.next = after
         (first if after is None else after).previous = before
-        seat.next = seat.previous = None
+        occupant.next = occupant.previous = None
         if first.next is None:
             first.previous = None
         self.contents[cell] = first.instance if first.next is None else first
 
-    def collect(self, start: i64, end: i64, but: i64, kind: Layout, found: QueryResults) -> None:
-        """Those of that class in a run of cells, but for one cell."""
-        occupants = self.contents
+    def collect(
+        self, start: i64, end: i64, skipped: i64, kind: Layout, found: QueryResults
+    ) -> None:
+        """Adds the instances of a class in a range of cells to `found`, skipping one cell."""
+        contents = self.contents
         for cell in range(start, end):
-            content = occupants[cell]
-            if cell == but or content is None:
+            content = contents[cell]
+            if cell == skipped or content is None:
                 continue
             if isinstance(content, Instance):
                 if content.kind is kind or content.kind.is_a(kind):
                     found.add(content)
                 continue
-            seat: Occupant | None = self._first_in(content)
-            while seat is not None:
-                if seat.instance.kind.is_a(kind):
-                    found.add(seat.instance)
-                seat = seat.next
+            occupant: Occupant | None = self._first_in(content)
+            while occupant is not None:
+                if occupant.instance.kind.is_a(kind):
+                    found.add(occupant.instance)
+                occupant = occupant.next
 
     def _occupants(self) -> list[Occupant]:
-        """Cell by cell, in an order that a snapshot does not keep."""
-        seats = []
+        """Returns all occupants cell by cell, in an order that a snapshot does not keep."""
+        occupants = []
         for place in range(self.vacancies, self.lattice.size):
-            seat: Occupant | None = self._first_in(self.contents[self.order[place]])
-            while seat is not None:
-                seats.append(seat)
-                seat = seat.next
-        return seats
+            occupant: Occupant | None = self._first_in(self.contents[self.order[place]])
+            while occupant is not None:
+                occupants.append(occupant)
+                occupant = occupant.next
+        return occupants
 
     def references(self) -> list[object]:
-        return [seat.instance for seat in self._occupants()]
+        return [occupant.instance for occupant in self._occupants()]
 
     def byte_size(self) -> int:
         return int(CELL_BYTES * self.lattice.size + ENTRY_BYTES * self.occupant_count)
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        for seat in self._occupants():
-            self.remove(seat)
+        for occupant in self._occupants():
+            self.remove(occupant)
 
     def fields(self) -> dict[str, Any]:
-        places = {seat.instance: _cell_of(seat) for seat in sorted(self._occupants(), key=_cell_of)}
+        places = {
+            occupant.instance: _cell_of(occupant)
+            for occupant in sorted(self._occupants(), key=_cell_of)
+        }
         empty = list(self.order[: self.vacancies])
         return {"lattice": self.lattice.fields(), "places": places, "empty": empty}
 
@@ -175,16 +182,15 @@ class GridCells(NativeState):
             self._move_in_order(cell, place)
 
 
-def _cell_of(seat: Occupant) -> int:
-    return int(seat.cell)
+def _cell_of(occupant: Occupant) -> int:
+    return int(occupant.cell)
 
 
 def _first_occupant(instance: Instance) -> Occupant | None:
-    seat = instance.occupant
-    return seat if isinstance(seat, Occupant) else None
+    occupant = instance.occupant
+    return occupant if isinstance(occupant, Occupant) else None
 
 
 def remove_from_grids(instance: Instance) -> None:
-    """Takes it out of every grid."""
-    while (seat := _first_occupant(instance)) is not None:
-        seat.grid.remove(seat)
+    while (occupant := _first_occupant(instance)) is not None:
+        occupant.grid.remove(occupant)

@@ -1,4 +1,4 @@
-"""Plug-ins' libraries. One joins the library proper when it is first included, and stays."""
+"""This module defines plug-ins' libraries. One is installed when first included, and stays."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ _SUFFIX = ".ors"
 
 
 class IncludableLibrary:
-    """Such a library has natives and oRis code, which a world gets by including `NAME.ors`."""
+    """An includable library has natives and oRis code, which `include "NAME.ors"` brings in."""
 
     def __init__(self, name: str, source: str) -> None:
         self.name = name
@@ -39,13 +39,13 @@ class IncludableLibrary:
 
 
 class LibraryNeeded(Exception):
-    """Stops an edit, which is checked again once the library is in."""
+    """This exception stops an edit, which is checked again once the library is installed."""
 
     def __init__(self, library: IncludableLibrary) -> None:
         self.library = library
 
 
 def library_names(included: Iterable[str]) -> list[str]:
-    """Those among the paths that a program has included."""
+    """Returns the names of the libraries among the paths that a program has included."""
     paths = (path for path in included if path.startswith(_FOLDER))
     return [path.removeprefix(_FOLDER).removesuffix(_SUFFIX) for path in paths]

@@ -11,7 +11,7 @@ Row = dict[str, object]
 
 
 class StoredRecords(Struct):
-    """These are the rows and results that have been recorded and not yet taken."""
+    """This record has the rows and results that the caller has yet to take."""
 
     row: dict[str, Any]
     agent_rows: dict[str, dict[str, Any]]

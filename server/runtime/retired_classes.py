@@ -1,4 +1,4 @@
-"""Classes that the library once had. A world that was stored with them keeps them as text."""
+"""This module keeps the classes that the library has dropped, for worlds stored with them."""
 
 from oris.server.interp.check.program import Program
 from oris.server.interp.compiler import compiling
@@ -10,7 +10,7 @@ _NAME = "<retired>"
 
 
 def install_retired(installer: Installer, texts: list[str]) -> None:
-    """They join the library, so a program's own names hide them as they always did."""
+    """Installs the classes as library code, so that a program's own names still hide them."""
     for text in texts:
         with compiling():
             items = parse_items(Source(_NAME, text, library=True))
@@ -18,5 +18,6 @@ def install_retired(installer: Installer, texts: list[str]) -> None:
 
 
 def retired_texts(program: Program) -> list[str]:
+    """Returns the source of the retired classes that a program has."""
     sources = dict.fromkeys(each.node.span.source for each in program.classes.values())
     return [each.text for each in sources if each.library and each.name == _NAME]

@@ -1,4 +1,6 @@
-"""Notes what an undo will need, as an edit or its `parse` changes the program."""
+"""This module records what an undo will need, as an edit or its calls of `parse` change the
+program.
+"""
 
 from typing import cast
 
@@ -16,7 +18,7 @@ _MIN_SOURCES_TO_PRUNE = 64
 
 
 class ProgramOutline:
-    """A program's classes, enums and settings at one moment."""
+    """An outline is a copy of a program's base classes, enums and settings at one moment."""
 
     def __init__(self, program: Program) -> None:
         self.bases = {key: each.bases for key, each in program.classes.items()}
@@ -25,13 +27,13 @@ class ProgramOutline:
 
 
 def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: ProgramOutline) -> None:
-    """Call this before the edit is linked, while the globals still have their values."""
-    reversal = entry.undo_record
-    assert reversal is not None
+    """Records what an edit replaces. Call it before linking, while globals keep their values."""
+    record = entry.undo_record
+    assert record is not None
     after = ProgramOutline(env.program)
     for noted, old, new in (
-        (reversal.bases, before.bases, after.bases),
-        (reversal.enums, before.enums, after.enums),
+        (record.bases, before.bases, after.bases),
+        (record.enums, before.enums, after.enums),
     ):
         for name in old | new:
             if old.get(name) != new.get(name):
@@ -42,16 +44,17 @@ def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: Program
         member = env.linker.member(variable.member)
         value = env.state.globals.get(member) if variable.is_global else None
         is_plain = isinstance(value, int | float | str | tuple)
-        reversal.values.setdefault(
+        record.values.setdefault(
             full_name(variable.key), cast(PlainValue, value) if is_plain else None
         )
     for file in edit.files:
-        reversal.files.setdefault(file.path, None)
+        record.files.setdefault(file.path, None)
     entry.extra_sources += edit.files
-    reversal.has_blocks |= edit.has_blocks
+    record.has_blocks |= edit.has_blocks
 
 
 def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit) -> None:
+    """Records the definitions that an edit's code replaces through `parse`."""
     assert entry.undo_record is not None
     members = entry.undo_record.members
     noted = set(members)
@@ -61,10 +64,7 @@ def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit
         if (name := full_name(definition.key)) not in noted and is_rewritten(before, after):
             members[name] = members.get(name, []) + positions_of(before)
     # A `main` may parse in every cycle, so the texts that are no longer in use are let go.
-    if (
-        len(entry.extra_sources) >= _MIN_SOURCES_TO_PRUNE
-        and len(entry.extra_sources).bit_count() == 1
-    ):
+    if (count := len(entry.extra_sources)) >= _MIN_SOURCES_TO_PRUNE and count.bit_count() == 1:
         in_use = _sources_in_use(env)
         entry.extra_sources = [each for each in entry.extra_sources if each in in_use]
     entry.extra_sources.append(source)
@@ -76,14 +76,14 @@ def _sources_in_use(env: Environment) -> set[Source]:
 
 
 def is_code_of(entry: EditRecord, frame: Frame) -> bool:
-    """A definition that an edit only sent again, as it was, is not that edit's code."""
+    """Tells whether a frame runs an edit's code. A definition resent unchanged does not count."""
     name = function_of(frame.code.name)
     is_own = name not in entry.replaced or entry.has_changed(name)
     return is_own and entry.has_source(frame.site.source)
 
 
 def running_edit(env: Environment, history: EditHistory) -> EditRecord | None:
-    """The latest edit that has code on the stack of the running flow."""
+    """Returns the latest edit that has code on the stack of the running flow."""
     frames = {frame.site: frame for frame in env.flow.frames()}.values()
     sources = {frame.site.source for frame in frames}
     for entry in reversed(history.entries):

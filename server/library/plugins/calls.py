@@ -96,7 +96,7 @@ class PluginNative(NamedTuple):
             values = [*map(to_python, arguments[1:], signature.parameters)]
             calls.objects.attach(arguments[0], _guarded(name, target, values))
             return None
-        values, result = _values(name, signature, arguments), signature.result
+        values, result = _python_arguments(name, signature, arguments), signature.result
         if not blocking:
             return calls.from_python(name, _guarded(name, target, values), result)
 
@@ -108,7 +108,7 @@ class PluginNative(NamedTuple):
     def call_async(self, is_guarded: bool, calls: PluginCalls, *arguments: Any) -> object:
         target, name, signature, library, _ = self
         self._check_permission(calls.env)
-        values, result = _values(name, signature, arguments), signature.result
+        values, result = _python_arguments(name, signature, arguments), signature.result
 
         def task(handles: HandleTable) -> Coroutine[Any, Any, Any]:
             call = handles.call_context(library)
@@ -132,13 +132,16 @@ class PluginNative(NamedTuple):
 
 
 class _Owner(NamedTuple):
-    """Stands for an instance's handle, which only the outside has."""
+    """An owner stands for an instance's handle, which only the external source has."""
 
     serial: int
     name: str
 
 
-def _values(name: str, signature: NativeSignature, arguments: tuple[Any, ...]) -> list[Any]:
+def _python_arguments(
+    name: str, signature: NativeSignature, arguments: tuple[Any, ...]
+) -> list[Any]:
+    """Converts a call's arguments for Python."""
     is_method = "::" in name
     values = [to_python(each, types.OBJECT) for each in arguments[:is_method]]
     for argument, type in zip(arguments[is_method:], signature.parameters, strict=True):
@@ -153,6 +156,7 @@ def _values(name: str, signature: NativeSignature, arguments: tuple[Any, ...]) -
 
 @contextmanager
 def _as_faults(name: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Turns what a plug-in raises into a run-time error of the calling flow."""
     try:
         yield
     except passing:

@@ -19,6 +19,7 @@ _SCALARS: dict[Type, object] = {type: hint for hint, type in SIMPLE_TYPES.items(
 
 
 def to_python(value: object, type: Type) -> Any:
+    """Returns an argument as lists, dicts and the Python objects that instances wrap."""
     if isinstance(value, Array):
         return [to_python(item, type.element) for item in value.values()]
     if isinstance(value, Map):
@@ -32,7 +33,7 @@ def to_python(value: object, type: Type) -> Any:
 
 
 def check_result(name: str, value: Any, type: Type) -> Any:
-    """Checked against its type, with NumPy's arrays and scalars made Python's own."""
+    """Returns a result checked against its type, with NumPy's values turned into Python's."""
     if type is types.VOID or type.kind == "class":
         return None if type is types.VOID else value
     value = to_builtin(value)
@@ -56,6 +57,7 @@ def check_result(name: str, value: Any, type: Type) -> Any:
 
 
 def to_oris(env: Environment, objects: PluginObjects, name: str, value: Any, type: Type) -> object:
+    """Returns a checked result as an oRis value, and charges for its memory."""
     if type.kind == "array":
         return env.new_array(
             type, [to_oris(env, objects, name, item, type.element) for item in value]

@@ -1,4 +1,4 @@
-"""Turns the NumPy values in a native object's state into plain data, and back.
+"""This module turns the NumPy values in a plug-in object's state into plain data, and back.
 
 Each becomes a tuple of a tag and the bytes of a `.npy` file, which keeps its type and shape.
 """

@@ -28,7 +28,7 @@ class PluginObjects(Subsystem):
 
 
 class PluginObject(NativeState):
-    """The Python object behind an instance. Its state is saved, and so must be plain data."""
+    """This state holds the Python object that an instance wraps, whose state must be plain data."""
 
     format = StateFormat("plug-in object", 1, class_name="class", state="state")
 
@@ -55,14 +55,15 @@ class PluginObject(NativeState):
         if hasattr(value, "__setstate__"):
             value.__setstate__(state)
         else:
-            for attributes in state if isinstance(state, tuple) else [state]:  # Then its slots.
+            # A tuple has the slots second.
+            for attributes in state if isinstance(state, tuple) else [state]:
                 for name, each in (attributes or {}).items():
                     object.__setattr__(value, name, each)
         systems[PluginObjects].attach(owner, value)
 
 
 class PluginHandle(NativeState):
-    """Of an instance that an async native was given as a handle."""
+    """This state marks an instance whose handle an async native has, so that deletion closes it."""
 
     format = StateFormat("plug-in handle", 1)
 

@@ -11,11 +11,7 @@ from typing import Any, TypeVar
 from oris.common.errors import OrisError
 from oris.server.interp.vm.types import Type
 from oris.server.library.plugins.calls import PluginCalls, PluginNative
-from oris.server.library.plugins.signatures import (
-    require_name,
-    require_unused,
-    signature_of,
-)
+from oris.server.library.plugins.signatures import require_name, require_unused, signature_of
 from oris.server.runtime.plugin_libraries import IncludableLibrary
 from oris.server.runtime.topic import Topic
 
@@ -24,13 +20,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class NativeOptions:
+    """These options are the keywords of `@oris.native`."""
+
     name: str | None = None
     blocking: bool = False
     host_only: bool = False
 
 
 class PluginLibrary(IncludableLibrary):
-    """Natives and oRis code, which a world has only once its program includes `NAME.ors`."""
+    """A plug-in library is what `oris.library` returns, and Python functions are added to it."""
 
     def __init__(
         self, name: str, source: str, guard: Callable[[str], str] | None, host_only: bool
@@ -40,7 +38,7 @@ class PluginLibrary(IncludableLibrary):
         self.host_only = host_only or guard is not None
 
     def native(self, target: F) -> F:
-        """One whose name starts with `_` is for the code of libraries alone."""
+        """Adds a function as a native. If its name starts with `_`, only libraries may call it."""
         if not inspect.isfunction(target):
             raise OrisError(f"a library's native is a function with type hints, found {target!r}")
         require_name(name := target.__name__, may_be_private=True)
@@ -50,15 +48,17 @@ class PluginLibrary(IncludableLibrary):
 
 
 class Plugins:
+    """This registry has the natives and native classes that plug-ins give to every program."""
+
     def __init__(self) -> None:
-        self.topics: dict[str, Topic] = {}  # By the name that each gives oRis.
+        self.topics: dict[str, Topic] = {}  # The keys are the names in oRis.
         self.classes: dict[str, type] = {}
         self.find_library: Callable[[str], PluginLibrary | None] = lambda name: None
 
     def copy(self) -> "Plugins":
-        twin = Plugins()
-        twin.topics, twin.classes = dict(self.topics), dict(self.classes)
-        return twin
+        copy = Plugins()
+        copy.topics, copy.classes = dict(self.topics), dict(self.classes)
+        return copy
 
     def add(
         self,
@@ -66,7 +66,9 @@ class Plugins:
         options: NativeOptions,
         methods: Callable[[object], NativeOptions],
     ) -> None:
-        """A second one of a name replaces the first, as when a notebook's cell runs again."""
+        """Registers a function or a class. It replaces a namesake, as when a notebook's cell
+        reruns.
+        """
         prefix, _, name = (options.name or target.__name__).rpartition(".")
         prefix = prefix or target.__module__.rpartition(".")[2]
         require_name(name)

@@ -1,4 +1,4 @@
-"""From a Python callable's type hints to an oRis signature."""
+"""This module derives an oRis signature from the type hints of a Python callable."""
 
 import inspect
 import math
@@ -29,10 +29,12 @@ _POSITIONAL = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.POSITIO
 
 
 class NativeSignature(NamedTuple):
+    """A native's signature has its oRis text, and the types of its parameters and its result."""
+
     text: str
     parameters: list[Type]
     result: Type
-    takes_call: bool = False  # Before its parameters.
+    takes_call: bool = False  # An `oris.Call` comes before its parameters.
 
 
 def require_name(name: str, may_be_private: bool = False) -> None:
@@ -42,7 +44,7 @@ def require_name(name: str, may_be_private: bool = False) -> None:
 
 
 def require_unused(name: str) -> None:
-    """The library's own code would be changed by a second meaning, or would hide it."""
+    """Refuses a name that the library has, since one meaning would hide or change the other."""
     for item in library_items(True):
         match item:
             case tree.FunctionDefinition(owner=None) | tree.ClassDefinition() if item.name == name:
@@ -52,7 +54,10 @@ def require_unused(name: str) -> None:
 def signature_of(
     target: Callable[..., Any], name: str, classes: Mapping[str, type]
 ) -> NativeSignature:
-    """A class stands for its constructor. `classes` are the native ones, by their oRis names."""
+    """Returns the signature of a function, or of a class's constructor.
+
+    `classes` has the native classes, by their names in oRis.
+    """
     is_class = isinstance(target, type)
     scope = {each.__name__: each for each in classes.values()}
     try:

@@ -1,1 +1,1 @@
-"""Situated objects: where they are, what they perceive and what they touch."""
+"""This package has the natives of situated objects: poses, shapes, perception and collisions."""

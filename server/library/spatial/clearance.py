@@ -1,4 +1,4 @@
-"""Whether solids leave a way free: what steering and path-finding ask of the world."""
+"""This module has `isClear`, with which steering and path-finding test for solids in the way."""
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
@@ -8,7 +8,7 @@ from oris.server.space import algebra, walking
 from oris.server.space.body import body_of, check_number, check_vector
 
 topic = Topic("clearance", "Contours")
-_WORK = 300  # What the search for solids counts as, and the test of each, in micro-instructions.
+_WORK = 300  # The search for solids, and the test of each, costs this in micro-instructions.
 
 
 @topic.native(

@@ -1,4 +1,4 @@
-"""Colours, which many models set for each agent in each cycle."""
+"""This module packs colours. It is compiled, since many models colour each agent in each cycle."""
 
 import math
 
@@ -21,11 +21,13 @@ def _byte(value: float) -> i64:
 
 
 def pack_color(red: float, green: float, blue: float, opacity: float) -> i64:
-    """As a body keeps it."""
+    """Returns a colour as a body keeps it, with red in the lowest byte."""
     return _byte(red) | _byte(green) << 8 | _byte(blue) << 16 | _byte(opacity) << 24
 
 
 class SetColor(Raw):
+    """This is the native `Situated::setColor`, which `shapes` declares."""
+
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         floats = flow.floats
         color = pack_color(floats[f], floats[f + 1], floats[f + 2], floats[f + 3])

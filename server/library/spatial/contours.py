@@ -13,7 +13,7 @@ from oris.server.space.solids import BoxSolid, FrustumSolid, Solid, SphereSolid
 
 
 def contour_maker(triangles_of: Callable[[Part], list[float]]) -> Callable[[Body], Contour | None]:
-    """Bodies that look alike share one contour."""
+    """Returns a function from a body to its contour. Bodies with the same parts share one."""
 
     @lru_cache(maxsize=256)
     def mesh_of(part: Part) -> CollisionMesh | None:
@@ -43,5 +43,5 @@ def contour_maker(triangles_of: Callable[[Part], list[float]]) -> Callable[[Body
 
 
 def _is_finest(part: Part) -> bool:
-    """The coarser levels of detail, which are seen from afar, are no part of a contour."""
+    """Tells whether a part is seen from near. Coarser levels of detail are not in a contour."""
     return part.distances is None or part.distances[0] <= 0.0

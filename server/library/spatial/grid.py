@@ -1,4 +1,4 @@
-"""`Grid`: a lattice whose cells hold any objects."""
+"""This module has the natives of `Grid`, a lattice whose cells hold any objects."""
 
 from typing import Final
 
@@ -28,10 +28,10 @@ def _cells(this: object) -> GridCells:
 
 
 def _occupant(this: object, value: object) -> Occupant:
-    seat = _cells(this).occupant_of(require_alive(value))
-    if seat is None:
+    occupant = _cells(this).occupant_of(require_alive(value))
+    if occupant is None:
         raise Fault(f"{value} is not in {this}")
-    return seat
+    return occupant
 
 
 def _put(env: Environment, cells: GridCells, instance: Instance, cell: i64) -> None:
@@ -45,14 +45,14 @@ def _put(env: Environment, cells: GridCells, instance: Instance, cell: i64) -> N
         poses.place(env, body, (x, body.position[1], -y))
 
 
-class Put(Raw):
+class _Put(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         instance = require_alive(flow.refs[r + 1])
         _put(self.env, cells, instance, cells.lattice.cell(flow.ints[i], flow.ints[i + 1]))
 
 
-class MoveToEmpty(Raw):
+class _MoveToEmpty(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells, instance = _cells(flow.refs[r]), require_alive(flow.refs[r + 1])
         flow.ints[i] = min(cells.vacancies, i64(1))
@@ -60,26 +60,26 @@ class MoveToEmpty(Raw):
             _put(self.env, cells, instance, cells.order[self.env.rng.below(cells.vacancies)])
 
 
-class ColumnOf(Raw):
+class _ColumnOf(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        seat = _occupant(flow.refs[r], flow.refs[r + 1])
-        flow.ints[i] = seat.cell % seat.grid.lattice.columns
+        occupant = _occupant(flow.refs[r], flow.refs[r + 1])
+        flow.ints[i] = occupant.cell % occupant.grid.lattice.columns
 
 
-class RowOf(Raw):
+class _RowOf(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        seat = _occupant(flow.refs[r], flow.refs[r + 1])
-        flow.ints[i] = seat.cell // seat.grid.lattice.columns
+        occupant = _occupant(flow.refs[r], flow.refs[r + 1])
+        flow.ints[i] = occupant.cell // occupant.grid.lattice.columns
 
 
-class IsEmpty(Raw):
+class _IsEmpty(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         cell = cells.lattice.cell(flow.ints[i], flow.ints[i + 1])
         flow.ints[i] = 1 if cells.contents[cell] is None else 0
 
 
-class At(Raw):
+class _At(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env, cells = self.env, _cells(flow.refs[r])
         cell, found = cells.lattice.cell(flow.ints[i], flow.ints[i + 1]), env.space.results.clear()
@@ -87,7 +87,7 @@ class At(Raw):
         flow.refs[r] = env.new_object_array(found.as_found())
 
 
-class Around(Raw):
+class _Around(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env, radius = self.env, flow.ints[i + 2]
         if radius < 0:
@@ -121,14 +121,14 @@ def new_grid(env: Environment, this: Instance, columns: int, rows: int, wrap: bo
 topic.add(
     "void Grid::put(Object object, int i, int j)",
     "Puts it in a cell, or moves it there. A situated object goes to the cell's centre.",
-    Put,
+    _Put,
     assigns="position",
     subject=1,
 )
 topic.add(
     "bool Grid::moveToEmpty(Object object)",
     "Puts it in an empty cell, drawn uniformly. False if there is none.",
-    MoveToEmpty,
+    _MoveToEmpty,
     assigns="position",
     subject=1,
 )
@@ -139,8 +139,8 @@ topic.add(
     "Takes it out, if it is in. A deleted object leaves by itself.",
 )
 def remove(env: Environment, this: Instance, value: object) -> None:
-    if isinstance(value, Instance) and (seat := _cells(this).occupant_of(value)) is not None:
-        seat.grid.remove(seat)
+    if isinstance(value, Instance) and (occupant := _cells(this).occupant_of(value)) is not None:
+        occupant.grid.remove(occupant)
 
 
 @topic.native("bool Grid::has(Object object)", "Whether it is in a cell.")
@@ -149,16 +149,16 @@ def has(env: Environment, this: Instance, value: object) -> bool:
     return isinstance(value, Instance) and cells.occupant_of(value) is not None
 
 
-topic.add("int Grid::columnOf(Object object)", "The i of its cell.", ColumnOf)
-topic.add("int Grid::rowOf(Object object)", "The j of its cell.", RowOf)
-topic.add("bool Grid::isEmpty(int i, int j)", "Whether a cell holds nothing.", IsEmpty)
+topic.add("int Grid::columnOf(Object object)", "The i of its cell.", _ColumnOf)
+topic.add("int Grid::rowOf(Object object)", "The j of its cell.", _RowOf)
+topic.add("bool Grid::isEmpty(int i, int j)", "Whether a cell holds nothing.", _IsEmpty)
 topic.add(
     "Object[] Grid::at(Class<Object> className, int i, int j)",
     "Those of that class in a cell, in order of arrival.",
-    At,
+    _At,
 )
 topic.add(
     "Object[] Grid::around(Class<Object> className, int i, int j, int radius = 1)",
     "Those in the square of that radius round a cell, without the cell itself.",
-    Around,
+    _Around,
 )

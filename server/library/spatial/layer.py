@@ -1,4 +1,4 @@
-"""`Layer`: a float for each cell, drawn on the ground."""
+"""This module has the natives of `Layer`, a scalar field that is drawn on the ground."""
 
 import math
 from typing import Any, ClassVar, Final
@@ -24,6 +24,8 @@ Point = tuple[float, float]
 
 
 class LayerCells(NativeState):
+    """This state holds a `Layer`'s values, and how they are drawn."""
+
     format: ClassVar = StateFormat(
         "layer",
         1,
@@ -37,12 +39,12 @@ class LayerCells(NativeState):
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
         self.values = vec[float]()
-        self.colors = [0.45, 0.36, 0.24, 0.25, 0.65, 0.2]  # Earth at the low end, then grass.
-        self.range: list[float] = []  # Empty to follow the values.
+        self.colors = [0.45, 0.36, 0.24, 0.25, 0.65, 0.2]  # These are earth and grass.
+        self.range: list[float] = []  # If it is empty, the scale follows the values.
         self.visible = True
 
     def cell_at(self, point: Point) -> i64:
-        """A point past a hard edge counts as on it, since a position may lie on the far edge."""
+        """Returns a point's cell, clamped at a hard edge, where a position may lie."""
         lattice = self.lattice
         i: i64 = math.floor(check_number(point[0]))
         j: i64 = math.floor(check_number(point[1]))
@@ -54,8 +56,8 @@ class LayerCells(NativeState):
         return int(2 * WORD_BYTES * len(self.values))
 
     def fields(self) -> dict[str, Any]:
-        looks = {"colors": self.colors, "range": self.range, "visible": self.visible}
-        return {"lattice": self.lattice.fields(), "values": list(self.values), **looks}
+        style = {"colors": self.colors, "range": self.range, "visible": self.visible}
+        return {"lattice": self.lattice.fields(), "values": list(self.values), **style}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         self.lattice, self.values = Lattice(*fields["lattice"]), vec[float](fields["values"])
@@ -63,10 +65,10 @@ class LayerCells(NativeState):
 
 
 def _cells(this: object) -> LayerCells:
-    field = find_state(as_instance(this), LayerCells)
-    if field is None:
+    cells = find_state(as_instance(this), LayerCells)
+    if cells is None:
         raise Fault(f"{this} has no cells: its constructor must call Layer::new")
-    return field
+    return cells
 
 
 @topic.native(
@@ -75,60 +77,60 @@ def _cells(this: object) -> LayerCells:
 )
 def new_layer(env: Environment, this: Instance, columns: int, rows: int, wrap: bool) -> None:
     lattice = new_lattice(env.state, columns, rows, wrap, 2 * WORD_BYTES)
-    field = state_of(this, LayerCells)
-    field.lattice, field.values = lattice, vec[float]([0.0] * lattice.size)
+    cells = state_of(this, LayerCells)
+    cells.lattice, cells.values = lattice, vec[float]([0.0] * lattice.size)
 
 
-class Get(Raw):
+class _Get(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        field = _cells(flow.refs[r])
-        flow.floats[f] = field.values[field.lattice.cell(flow.ints[i], flow.ints[i + 1])]
+        cells = _cells(flow.refs[r])
+        flow.floats[f] = cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])]
 
 
-topic.add("float Layer::get(int i, int j)", "A cell's value.", Get)
+topic.add("float Layer::get(int i, int j)", "A cell's value.", _Get)
 
 
-class Set(Raw):
+class _Set(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        field = _cells(flow.refs[r])
-        field.values[field.lattice.cell(flow.ints[i], flow.ints[i + 1])] = flow.floats[f]
+        cells = _cells(flow.refs[r])
+        cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])] = flow.floats[f]
 
 
-topic.add("void Layer::set(int i, int j, float value)", "Sets it.", Set)
+topic.add("void Layer::set(int i, int j, float value)", "Sets it.", _Set)
 
 
 @topic.native("float Layer::valueAt(vec3 p)")
 def value_under(env: Environment, this: Instance, point: Vector) -> float:
-    field = _cells(this)
-    return field.values[field.cell_at(to_plane(point))]
+    cells = _cells(this)
+    return cells.values[cells.cell_at(to_plane(point))]
 
 
-class ValueAt(Raw):
+class _ValueAt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        field = _cells(flow.refs[r])
-        flow.floats[f] = field.values[field.cell_at((flow.floats[f], flow.floats[f + 1]))]
+        cells = _cells(flow.refs[r])
+        flow.floats[f] = cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))]
 
 
 topic.add(
     "float Layer::valueAt(vec2 p)",
     "The value of the cell under a point, or of the nearest.",
-    ValueAt,
+    _ValueAt,
 )
 
 
 @topic.native("void Layer::addAt(vec3 p, float amount)")
 def add_under(env: Environment, this: Instance, point: Vector, amount: float) -> None:
-    field = _cells(this)
-    field.values[field.cell_at(to_plane(point))] += amount
+    cells = _cells(this)
+    cells.values[cells.cell_at(to_plane(point))] += amount
 
 
-class AddAt(Raw):
+class _AddAt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        field = _cells(flow.refs[r])
-        field.values[field.cell_at((flow.floats[f], flow.floats[f + 1]))] += flow.floats[f + 2]
+        cells = _cells(flow.refs[r])
+        cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))] += flow.floats[f + 2]
 
 
-topic.add("void Layer::addAt(vec2 p, float amount)", "Adds to that cell.", AddAt)
+topic.add("void Layer::addAt(vec2 p, float amount)", "Adds to that cell.", _AddAt)
 
 
 @topic.native("void Layer::scale(float factor)", "Multiplies every cell.")
@@ -156,8 +158,8 @@ def total(env: Environment, this: Instance) -> float:
 def diffuse(env: Environment, this: Instance, share: float) -> None:
     if not 0.0 <= share <= 1.0:
         raise Fault(f"a share is from 0 to 1, found {share!r}")
-    field = _cells(this)
-    lattice, old = field.lattice, field.values
+    cells = _cells(this)
+    lattice, old = cells.lattice, cells.values
     env.state.spend(4 * len(old))
     new = vec[float]([0.0] * len(old))
     for j in range(lattice.rows):
@@ -168,7 +170,7 @@ def diffuse(env: Environment, this: Instance, share: float) -> None:
                     if lattice.wrap or lattice.contains(column, row):
                         gained += old[lattice.cell(column, row)] - own
             new[j * lattice.columns + i] = own + gained * share * 0.125
-    field.values = new
+    cells.values = new
 
 
 @topic.native(

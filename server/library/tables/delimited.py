@@ -1,4 +1,4 @@
-"""Cuts the text of a table into rows and cells, at commas, semicolons, tabs or spaces."""
+"""This module splits a table's text into rows and cells, at commas, semicolons, tabs or spaces."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from oris.common.csv_cells import unescape_cell
 from oris.server.interp.vm.code import Fault
 from oris.server.library.tables.numerals import DECIMAL_MARKS, MISSING_VALUES, read_number
 
-SAMPLE_ROWS = 100  # The rows that the separator and the header are told from.
+SAMPLE_ROWS = 100  # The separator and the header are guessed from this many rows.
 SPACE = " "
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?\n')
 
@@ -22,7 +22,9 @@ Cell: TypeAlias = str | float  # Only a workbook knows that a cell is a number.
 
 
 class TableRow(NamedTuple):
-    number: int  # As a spreadsheet shows it.
+    """A row has the cells of one line of a file."""
+
+    number: int  # It is as a spreadsheet shows it.
     cells: list[Cell]
 
     @property
@@ -39,13 +41,13 @@ def normalize_cell(text: str) -> str:
 
 
 def possible_numbers(cell: Cell) -> list[float]:
-    """The numbers that it may be, with either decimal mark."""
+    """Returns the numbers that a cell may be, with either decimal mark."""
     numbers = [read_number(cell, mark) if isinstance(cell, str) else cell for mark in DECIMAL_MARKS]
     return [number for number in numbers if number is not None]
 
 
 def are_numbers(cells: list[Cell]) -> bool:
-    """Some of them may be missing, but not all."""
+    """Tells whether the cells are numbers. Some may be missing, but not all."""
     present = [cell for cell in cells if cell_text(cell).casefold() not in MISSING_VALUES]
     return bool(present) and all(map(possible_numbers, present))
 
@@ -66,7 +68,7 @@ def text_rows(text: str, separator: str) -> Iterator[TableRow]:
 
 
 def named_separator(text: str) -> tuple[str, str]:
-    """Gives the separator that a first line `sep=X` names, if any does, and the rest."""
+    """Returns the separator that a first line `sep=X` names, or "", and the rest of the text."""
     named = _SEPARATOR_LINE.match(text)
     return (named[1], text[named.end() :]) if named else ("", text)
 
@@ -80,7 +82,10 @@ def _sample(text: str, separator: str) -> list[TableRow]:
 
 
 def detect_separator(text: str) -> str:
-    """The one that cuts most rows to one width. A comma loses a tie, as numbers have them too."""
+    """Returns the separator that splits most rows to one width.
+
+    A comma loses a tie, since numbers have commas too.
+    """
 
     def evenness(separator: str) -> int:
         widths = Counter(len(row.cells) for row in _sample(text, separator) if len(row.cells) > 1)
@@ -98,7 +103,7 @@ def detect_separator(text: str) -> str:
 
 
 def may_be_space_separated(text: str) -> bool:
-    """Whether it has spaces, and no other separator outside quotes, comments and numbers."""
+    """Tells whether spaces are a text's only separator outside quotes, comments and numbers."""
     lines = [line.strip() for line in islice(io.StringIO(text), SAMPLE_ROWS)]
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("#")]
     words = [word for line in unquoted for word in line.split(SPACE)]

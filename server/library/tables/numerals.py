@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them, in any country: 1234.5, 1.234,5, 1 234,5 or 12%."""
+"""This module parses numbers as any locale writes them: 1234.5, 1.234,5, 1 234,5 or 12%."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 DECIMAL_MARKS = (".", ",")
 MISSING_VALUES = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
-# The minus sign of typography, and the spaces and the apostrophe that group thousands.
+# This maps the typographic minus, and the spaces and apostrophe that group thousands.
 _TO_ASCII = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 
 
@@ -26,7 +26,10 @@ _MAX_NUMERAL_LENGTH = 400
 
 
 def read_number(text: str, mark: str) -> int | float | None:
-    """With that decimal mark. Bare digits give an int, since a float would round a long one."""
+    """Parses a number with that decimal mark, or returns None.
+
+    Bare digits give an int, since a float would round a long one.
+    """
     text = text.translate(_TO_ASCII)
     match = _NUMERALS[mark].fullmatch(text) if len(text) <= _MAX_NUMERAL_LENGTH else None
     if match is None:
@@ -40,7 +43,7 @@ def read_number(text: str, mark: str) -> int | float | None:
 
 
 def detect_decimal_marks(texts: Iterable[str]) -> list[str]:
-    """The decimal marks that are the only way to read one of the texts."""
+    """Returns each decimal mark that is the only way to read one of the texts."""
     shown: set[str] = set()
     for text in texts:
         if "." in text or "," in text:

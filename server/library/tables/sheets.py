@@ -1,4 +1,4 @@
-"""Finds the table in a file that a spreadsheet saved: CSV in any dialect, or a workbook."""
+"""This module finds the table in a file that a spreadsheet saved, among its titles and totals."""
 
 import io
 import math
@@ -39,6 +39,8 @@ _TOTAL = re.compile(
 
 
 class ParsedTable(NamedTuple):
+    """A parsed table is a header and the rows below it, none of them narrower than it."""
+
     header: (
         TableRow  # Its number is 0 if the file has none, and the columns are called 1, 2 and so on.
     )
@@ -49,7 +51,7 @@ class ParsedTable(NamedTuple):
 
 
 def read_sheet(data: bytes, file: str, sheet: str, has_header: bool | None = None) -> ParsedTable:
-    """Raises `Fault`, whose message leaves the file to be named by the caller."""
+    """Parses a file's table. It raises `Fault`, to which the caller adds the file's name."""
     if file.lower().endswith(_WORKBOOKS):
         return _find_table(_non_empty_rows(_workbook_rows(data, sheet)), "", has_header)
     if sheet:
@@ -72,7 +74,7 @@ def read_sheet(data: bytes, file: str, sheet: str, has_header: bool | None = Non
 
 def _split_at_spaces(text: str) -> SpaceSeparatedTable | None:
     first_line = text.lstrip().partition("\n")[0].rstrip()
-    # A web page parts cells with no-break spaces, whereas a spreadsheet groups digits with them.
+    # A web page separates cells with no-break spaces, but a spreadsheet groups digits with them.
     if (
         _NO_BREAK_SPACE in first_line
         and SPACE not in first_line
@@ -87,7 +89,10 @@ def _split_at_spaces(text: str) -> SpaceSeparatedTable | None:
 
 
 def _both_readings(text: str, spaced: SpaceSeparatedTable, has_header: bool | None) -> ParsedTable:
-    """`id mass` may be two columns and `Full name` one, so the name that is asked for decides."""
+    """Returns a table that has both the columns split at spaces, and each line as one column.
+
+    `id mass` may be two columns and `Full name` one, so the name that is asked for decides.
+    """
     lines: list[TableRow] = []
     with suppress(Fault):
         lines = _non_empty_rows(delimited.text_rows(text, "\t"))
@@ -141,14 +146,14 @@ def _find_table(rows: list[TableRow], separator: str, has_header: bool | None) -
 
 
 def _numbered_header(rows: list[TableRow]) -> TableRow:
-    """An empty column gets no name, so it is left out as it is below a header."""
+    """Returns a header of numbers. An empty column gets no name, so that it is left out."""
     places = range(len(rows[0].cells))
     used = [any(any(map(cell_text, row.cells[at : at + 1])) for row in rows) for at in places]
     return TableRow(0, [str(at + 1) if used[at] else "" for at in places])
 
 
 def _is_second_header(body: list[TableRow]) -> bool:
-    """Whether the first of these rows has only words, above columns that have only numbers.
+    """Tells whether the first of these rows has only words, above columns of only numbers.
 
     One such word beside a name is data, as in a table of parameters that starts `mode,fast`.
     """
@@ -163,13 +168,13 @@ def _is_second_header(body: list[TableRow]) -> bool:
 
 
 def _numeric_start(rows: list[TableRow]) -> TableRow | None:
-    """The first row if it is all numbers, or such a row below what can only be a title."""
+    """Returns the first row if it is all numbers, or such a row below what must be a title."""
     is_title = len(rows) > 1 and rows[0].filled == 1 and rows[1].filled > 2
     return next(filter(_is_numeric, rows[: 1 + is_title]), None)
 
 
 def _is_numeric(row: TableRow) -> bool:
-    """A cell of several numbers counts, since it may be a row that is parted by spaces."""
+    """Tells whether a row is all numbers. A cell of several counts, as spaces may separate them."""
     words = [word for cell in row.cells for word in cell_text(cell).split()]
     return are_numbers(row.cells) or are_numbers([*words])
 
@@ -229,7 +234,10 @@ def _workbook_rows(data: bytes, name: str) -> Iterator[TableRow]:
 
 
 def _rows_above_table(rows: list[TableRow], has_header: bool | None) -> int:
-    """Titles have one cell. Other notes are narrower than the table, and a gap sets them off."""
+    """Counts the titles and notes above the table.
+
+    A title has one cell. Other notes are narrower than the table, and a gap sets them off.
+    """
     width = Counter(row.filled for row in reversed(rows)).most_common(1)[0][0]
     if width == 1 and has_header is not False and (above := _rows_above_column(rows)):
         return above
@@ -252,7 +260,7 @@ def _rows_above_table(rows: list[TableRow], has_header: bool | None) -> int:
 
 
 def _rows_above_column(rows: list[TableRow]) -> int:
-    """Above a single column, a title is known only by a gap, and then a name above numbers."""
+    """Counts the rows above a single column, where a title shows only by a gap before the name."""
     numbers = next((at for at, row in enumerate(rows) if are_numbers(row.cells)), 0)
     if numbers < 2 or not are_numbers([cell for row in rows[numbers:] for cell in row.cells]):
         return 0
@@ -262,13 +270,13 @@ def _rows_above_column(rows: list[TableRow]) -> int:
 
 
 def _is_word(cell: Cell) -> bool:
-    """A year counts, since a column is often named for one."""
+    """Tells whether a cell can be a column's name. A year can, since many are named so."""
     numbers = possible_numbers(cell)
     return not numbers or all(number % 1 == 0 and 1500 < number < 2500 for number in numbers)
 
 
 def _ends_with_totals(rows: list[TableRow]) -> bool:
-    """The label alone is not enough: "total" may be the name of a parameter."""
+    """Tells whether the last row sums the others. Its label alone might name a parameter."""
     if len(rows) < 3:
         return False
     label = next(cell for cell in rows[-1].cells if cell != "")

@@ -1,4 +1,4 @@
-"""Tells a table that is parted by spaces from a single column whose cells have spaces."""
+"""This module tells a space-separated table from a single column whose cells have spaces."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ from oris.server.library.tables.delimited import (
 
 
 class SpaceSeparatedTable(NamedTuple):
+    """This table is a file's text as split at spaces, which may be the wrong way to read it."""
+
     rows: list[TableRow]  # They are all of one width, and the first is the header if there is one.
     is_likely: bool  # It looks more like a table than like a single column.
 
 
 def find_space_separated_table(rows: list[TableRow], first_line: str) -> SpaceSeparatedTable | None:
-    """Takes rows that were cut at spaces. Gives None if they make no table of several columns."""
+    """Returns the table in rows split at spaces, or None unless it has several columns."""
     rows = _without_comments(rows)
     if not rows:
         return None
@@ -33,7 +35,7 @@ def find_space_separated_table(rows: list[TableRow], first_line: str) -> SpaceSe
 
 
 def _without_comments(rows: list[TableRow]) -> list[TableRow]:
-    """The last comment above the numbers is their header if it fits, as `numpy.savetxt` has it."""
+    """Drops leading comments. The last becomes the header if it fits, as in `numpy.savetxt`."""
     count = next((at for at, row in enumerate(rows) if row.cells[0] != "#"), len(rows))
     comments, rest = rows[:count], rows[count:]
     if not (comments and rest and len(rest[0].cells) > 1 and _has_numeric_column(rest)):
@@ -44,7 +46,7 @@ def _without_comments(rows: list[TableRow]) -> list[TableRow]:
 
 
 def _without_titles(rows: list[TableRow]) -> list[TableRow]:
-    """A title is left out only above a row of names that has a column of numbers below it."""
+    """Drops titles, but only above a row of names that has a column of numbers below it."""
     for at, row in enumerate(rows[:SAMPLE_ROWS]):
         if are_numbers(row.cells):
             break
