@@ -4,14 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oris.protocol import intents
-from oris.protocol.errors import CodeError
-from oris.protocol.events import Event
 from oris.server.interp.check.program import is_instance_key
-from oris.server.interp.edit import Edit, InitNewAttributes
+from oris.server.interp.edit import Effect, InitNewAttributes
 from oris.server.interp.vm.heap import REMOTE, Instance
 from oris.server.runtime.edit_task import instance_status
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.event_queue import EventQueue
 from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.journal import AnyInput
@@ -20,26 +17,6 @@ from oris.server.world.subsystems import Subsystems
 
 Edits = intents.Submit | intents.Evaluate | intents.Undo | intents.Promote | Reloaded
 _Aimed = intents.Click | intents.Drag | intents.Sense
-
-
-class _Checked(CodeError):
-    """Undoes an edit that has passed every check."""
-
-
-def check_edit(systems: Subsystems, user: int, edit: AnyInput) -> list[tuple[int, Event]] | None:
-    """None if it would be taken. Otherwise, what its author is to be told."""
-    installer, passed = systems.installer, list[Edit]()
-
-    def stop(checked: Edit) -> None:
-        passed.append(checked)
-        raise _Checked([])
-
-    events, systems.events, installer.on_checked = systems.events, EventQueue(), stop
-    try:
-        apply_input(systems, user, edit)
-        return None if passed else systems.events.take(systems.env.clock.cycle, False)
-    finally:
-        systems.events, installer.on_checked = events, None
 
 
 def apply_locally(
@@ -68,22 +45,19 @@ def forget_unborn(env: Environment) -> None:
 def _keeping_own_effects(systems: Subsystems, leads: bool) -> Iterator[None]:
     """Definitions are for all. A block runs where its instance is, or else in the lead."""
 
-    def is_own(owner: str) -> bool:
-        key, _, number = owner.partition(".")
+    def is_own(effect: Effect) -> bool:
+        if isinstance(effect, InitNewAttributes):
+            return True
+        key, _, number = effect.instance.partition(".")
         kind = systems.env.state.classes.get(key)
         instance = kind.find_instance(int(number)) if kind and number else None
         return leads if instance is None else instance.stage != REMOTE
 
-    def sift(edit: Edit) -> None:
-        edit.effects = [
-            e for e in edit.effects if isinstance(e, InitNewAttributes) or is_own(e.instance)
-        ]
-
-    systems.installer.on_checked = sift
+    systems.installer.effect_filter = is_own
     try:
         yield
     finally:
-        systems.installer.on_checked = None
+        systems.installer.effect_filter = None
 
 
 def _apply_gesture(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
-from oris.protocol.events import Event
 from oris.server.interp import FUEL
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import REMOTE, Instance
@@ -17,6 +16,7 @@ from oris.server.regions.calls import HOME, RegionSpec, RegionStep, StepReply
 from oris.server.regions.files import NewFiles, add_files, all_files
 from oris.server.runtime.background_jobs import Work, run_to_end
 from oris.server.runtime.external import Question
+from oris.server.world.input.dispatch import check_input
 from oris.server.world.journal import RecordedSource
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.snapshot.save import save_world, world_digest
@@ -95,14 +95,14 @@ class Region:
         follows = isinstance(task, calls.ApplyInputs) and not task.leads and _has_edit(task)
         if not follows:
             border.receive(step.packets)
-        refusal: list[tuple[int, Event]] | None = None
+        accepts = True
         summoned: list[tuple[Instance, int]] = []
         match task:
             case calls.RunCycle():
                 while not world.advance(fuel):
                     yield
             case calls.CheckEdit():
-                refusal = local_inputs.check_edit(world.systems, task.user, task.input)
+                accepts = check_input(systems, task.user, task.input)
             case calls.ApplyInputs():
                 for user, input in task.inputs:
                     world.reopen()
@@ -119,7 +119,7 @@ class Region:
             case calls.FinishRun():
                 world.finish()
                 yield from self._settle(fuel)
-        return self._make_reply(task, summoned, refusal, new_files)
+        return self._make_reply(task, summoned, accepts, new_files)
 
     def _settle(self, fuel: int) -> Work[None]:
         while not self._world.apply_inputs(fuel):
@@ -129,7 +129,7 @@ class Region:
         self,
         task: calls.StepTask | None,
         summoned: list[tuple[Instance, int]],
-        refusal: list[tuple[int, Event]] | None,
+        accepts: bool,
         new_files: NewFiles,
     ) -> StepReply:
         world, systems, post = self._world, self._world.systems, self._border.messages
@@ -148,7 +148,7 @@ class Region:
         reply = StepReply(
             packets,
             new_files.files(),
-            world.take_events() + (refusal or []),
+            world.take_events(),
             systems.recorder.row,
             systems.recorder.agent_rows,
             systems.recorder.results,
@@ -157,7 +157,7 @@ class Region:
             gauges,
             world.exit_status,
             can_run_again,
-            accepts=refusal is None,
+            accepts=accepts,
             can_change=can_change,
         )
         systems.recorder.clear()

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.compiler import CompilerFactory, compile_edit, compiling
-from oris.server.interp.edit import (
-    Edit,
-)
+from oris.server.interp.edit import Edit, Effect
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Fault, Native, Source
@@ -45,7 +43,18 @@ class Installer(Subsystem):
         self._systems = systems
         self.natives = {name: entry for topic in topics for name, entry in topic.entries.items()}
         self.find_library = find_library
-        self.on_checked: Callable[[Edit], None] | None = None  # A region reviews each edit here.
+        # A region takes all of an edit's definitions, but runs only the effects that this passes.
+        self.effect_filter: Callable[[Effect], bool] | None = None
+
+    def check(
+        self,
+        texts: Sequence[Source | list[tree.Item]],
+        settings: Sequence[VariableSetting],
+        review: Callable[[Edit], None],
+        compiler: CompilerFactory | None,
+    ) -> None:
+        """Raises the `CodeError` that `install` would. It installs only the included libraries."""
+        self._compile(texts, settings, review, compiler, commit=False)
 
     def install(
         self,
@@ -61,18 +70,9 @@ class Installer(Subsystem):
         An undo of `entry` will take the change back.
         """
         systems, env, failures = self._systems, self._systems.env, self._systems[FailureTracker]
-
-        def review_all(edit: Edit) -> None:
-            for reviewer in filter(None, (review, self.on_checked)):
-                reviewer(edit)
-
-        while True:
-            before, context = undo_log.ProgramOutline(env.program), WorldCompileContext(systems)
-            try:
-                edit = compile_edit(env.program, context, texts, settings, review_all, compiler)
-                break
-            except LibraryNeeded as needed:
-                self.install_library(needed.library)
+        edit, before = self._compile(texts, settings, review, compiler, commit=True)
+        if self.effect_filter:
+            edit.effects = [*filter(self.effect_filter, edit.effects)]
         if entry is not None:
             undo_log.record_edit(env, entry, edit, before)
         systems[EditHistory].files.update({each.path: each for each in edit.files})
@@ -83,16 +83,34 @@ class Installer(Subsystem):
         failures.restart_where(lambda failed: not edit.redefined.isdisjoint(failed.fixes))
         return ApplyEditTask(env, failures, edit.effects, linked.initialisers, linked.removed)
 
+    def _compile(
+        self,
+        texts: Sequence[Source | list[tree.Item]],
+        settings: Sequence[VariableSetting],
+        review: Callable[[Edit], None] | None,
+        compiler: CompilerFactory | None,
+        commit: bool,
+    ) -> tuple[Edit, undo_log.ProgramOutline]:
+        """Returns the compiled edit, and an outline of the program as it was just before."""
+        program, context = self._systems.env.program, WorldCompileContext(self._systems)
+        while True:
+            before = undo_log.ProgramOutline(program)
+            try:
+                edit = compile_edit(program, context, texts, settings, review, compiler, commit)
+                return edit, before
+            except LibraryNeeded as needed:
+                self.install_library(needed.library)
+
     def install_library(self, library: IncludableLibrary) -> None:
         """Installs a library apart from the edit that includes it, so that no undo removes it."""
         self.natives.update(library.topic.entries)
         with compiling():
             items = library.parse()
-        on_checked, self.on_checked = self.on_checked, None
+        effect_filter, self.effect_filter = self.effect_filter, None
         try:
             self.install([items])
         finally:
-            self.on_checked = on_checked
+            self.effect_filter = effect_filter
         self._systems.env.program.included[library.path] = True
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 from oris.protocol.errors import CONFLICT_HINT, CodeError
 from oris.server.interp.check.program import full_name
@@ -31,65 +33,82 @@ class EditConflict(CodeError):
         super().__init__(diagnostics)
 
 
-def commit_edit(
-    systems: Subsystems,
-    user: int,
-    sources: list[Source],
-    items: list[tree.Item],
-    force: bool,
-    settings: Sequence[VariableSetting] = (),
-    as_of: int | None = None,
-    compiler: CompilerFactory | None = None,
-) -> tuple[EditRecord, ApplyEditTask]:
-    """Raises `CodeError`, also if it would replace what the user has not seen."""
-    history = systems.history
-    entry = EditRecord(
-        history.count + 1,
-        systems.env.clock.cycle,
-        user,
-        history.participant(user).name,
-        sources,
-        [],
-        {},
-        {},
-    )
-    entry.undo_record = UndoRecord(withdrawn=systems.budgets.withdrawn())
+class ProposedEdit(NamedTuple):
+    """A proposed edit is parsed and has changed nothing yet. It can be checked or committed."""
 
-    def review(edit: Edit) -> None:
-        spans = {}
-        for before, after in edit.replaced:
-            definition = before or after
-            assert definition is not None
-            name = full_name(definition.key)
-            entry.replaced[name] = entry.replaced.get(name, []) + positions_of(before)
-            if is_rewritten(before, after):
-                spans[name] = after.node.span if after else whole_span(sources[0])
-                old, new = entry.texts.get(name, ("", ""))
-                entry.texts[name] = old + _shown(before), new + _shown(after)
-        entry.changed = list(spans)
-        # The world's own files may be an export of another world, whose stamps mean nothing here.
-        stamp = None if sources[0].path else history.stamp_of(sources[0].text)
-        stamp = stamp if as_of is None else as_of
-        if not force and (unseen := history.unseen_changes(user, entry.changed, stamp)):
-            raise EditConflict(unseen, spans)
+    user: int
+    sources: list[Source]
+    items: list[tree.Item]
+    force: bool = False  # It may replace what its author has not seen.
+    settings: Sequence[VariableSetting] = ()
+    as_of: int | None = None  # Its author has seen the edits up to this one.
+    compiler: CompilerFactory | None = None
 
-    with _rolling_back_reads(systems.content, history):
-        effects = systems.installer.install([items], settings, review, entry, compiler)
-    history.add(entry)
+
+def check_edit(systems: Subsystems, proposed: ProposedEdit) -> None:
+    """Raises the `CodeError` that `commit_edit` would, and leaves the program as it is."""
+    review = partial(_review, systems.history, proposed, _new_record(systems, proposed))
+    with _reading_includes(systems.content, systems.history, keep=False):
+        systems.installer.check([proposed.items], proposed.settings, review, proposed.compiler)
+
+
+def commit_edit(systems: Subsystems, proposed: ProposedEdit) -> tuple[EditRecord, ApplyEditTask]:
+    """Installs an edit and enters it in the history, or raises `CodeError`."""
+    entry = _new_record(systems, proposed)
+    review = partial(_review, systems.history, proposed, entry)
+    with _reading_includes(systems.content, systems.history, keep=True):
+        effects = systems.installer.install(
+            [proposed.items], proposed.settings, review, entry, proposed.compiler
+        )
+    systems.history.add(entry)
     systems.events.forget_repeats()
     return entry, effects
 
 
+def _new_record(systems: Subsystems, proposed: ProposedEdit) -> EditRecord:
+    history, user, cycle = systems.history, proposed.user, systems.env.clock.cycle
+    author = history.participant(user).name
+    entry = EditRecord(history.count + 1, cycle, user, author, proposed.sources, [], {}, {})
+    entry.undo_record = UndoRecord(withdrawn=systems.budgets.withdrawn())
+    return entry
+
+
+def _review(history: EditHistory, proposed: ProposedEdit, entry: EditRecord, edit: Edit) -> None:
+    """Records what the edit replaces, and refuses to replace what its author has not seen."""
+    source, spans = proposed.sources[0], {}
+    for before, after in edit.replaced:
+        definition = before or after
+        assert definition is not None
+        name = full_name(definition.key)
+        entry.replaced[name] = entry.replaced.get(name, []) + positions_of(before)
+        if is_rewritten(before, after):
+            spans[name] = after.node.span if after else whole_span(source)
+            old, new = entry.texts.get(name, ("", ""))
+            entry.texts[name] = old + _shown(before), new + _shown(after)
+    entry.changed = list(spans)
+    # The world's own files may be an export of another world, whose stamps mean nothing here.
+    stamp = None if source.path else history.stamp_of(source.text)
+    stamp = stamp if proposed.as_of is None else proposed.as_of
+    if not proposed.force and (unseen := history.unseen_changes(entry.user, entry.changed, stamp)):
+        raise EditConflict(unseen, spans)
+
+
 @contextmanager
-def _rolling_back_reads(content: ContentStore, history: EditHistory) -> Iterator[None]:
-    """A file's first reading stands for good, so one included in vain could never be mended."""
+def _reading_includes(content: ContentStore, history: EditHistory, keep: bool) -> Iterator[None]:
+    """Forgets the files that the block reads, unless it succeeds and they are to be kept.
+
+    A file's first reading stands for good, so a refused include could otherwise never be mended.
+    """
     before = dict(content.hashes), dict(content.blobs), dict(content.resolved)
     try:
         yield
     except CodeError:
         history.refused_includes |= content.hashes.keys() - before[0].keys()
-        content.hashes, content.blobs, content.resolved = before
+        keep = False
         raise
+    finally:
+        if not keep:
+            content.hashes, content.blobs, content.resolved = before
 
 
 def _shown(definition: AnyDefinition | None) -> str:

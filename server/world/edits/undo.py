@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import NamedTuple
 
 from oris.protocol.errors import Denied
 from oris.server.interp.check.program import Variable, demangle, full_name
@@ -16,7 +17,7 @@ from oris.server.runtime.edit_record import EditRecord, SourcePosition, UndoReco
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
-from oris.server.world.edits.commit import commit_edit
+from oris.server.world.edits.commit import ProposedEdit, commit_edit
 from oris.server.world.edits.definitions import (
     AnyDefinition,
     by_full_name,
@@ -27,13 +28,16 @@ from oris.server.world.edits.undo_effects import UndoEffects, end_flows, owner_e
 from oris.server.world.subsystems import Subsystems
 
 
-def undo(
-    systems: Subsystems, user: int, number: int, force: bool
-) -> tuple[ApplyEditTask, Callable[[], str]]:
-    """The second result gives the answer, once the effects are done.
+class ProposedUndo(NamedTuple):
+    """A proposed undo is an edit that can be checked, and the function that commits it."""
 
-    Raises `Denied` or `CodeError`.
-    """
+    edit: ProposedEdit
+    # This returns the effects, and a function that words the answer once they are done.
+    commit: Callable[[], tuple[ApplyEditTask, Callable[[], str]]]
+
+
+def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> ProposedUndo:
+    """Works out the undo of an edit, and changes nothing. Raises `Denied` or `CodeError`."""
     program, history = systems.env.program, systems.history
     undone = _numbered_edit(history, number) if number else _own_latest(history, user)
     reversal, namesakes = undone.undo_record or UndoRecord(), by_full_name(program)
@@ -52,20 +56,23 @@ def undo(
     }
     kept = _not_reset(undone, namesakes) - changed_again.keys()
     target = UndoTarget(reversal.bases, reversal.enums, kept, reversal.values)
-    consequences = UndoEffects(systems, undone, changed)
-    entry, effects = _restore(
+    edit = _reverse_edit(
         systems, user, undone, places, _by_age(history), partial(UndoCompiler, target)
     )
-    assert entry.undo_record is not None
-    _restore_files(systems.env, history, reversal, entry.undo_record)
-    consequences.apply(effects, entry.undo_record)
-    return effects, lambda: "\n".join([_confirmation(entry), *consequences.losses()])
+
+    def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
+        consequences = UndoEffects(systems, undone, changed)
+        entry, effects = _commit_undo(systems, edit, undone)
+        assert entry.undo_record is not None
+        _restore_files(systems.env, history, reversal, entry.undo_record)
+        consequences.apply(effects, entry.undo_record)
+        return effects, lambda: "\n".join([_confirmation(entry), *consequences.losses()])
+
+    return ProposedUndo(edit, commit)
 
 
-def undo_format_1(
-    systems: Subsystems, user: int, number: int, force: bool
-) -> tuple[ApplyEditTask, Callable[[], str]]:
-    """Carries out a `Format1Undo`, and gives what `undo` does."""
+def propose_undo_format_1(systems: Subsystems, user: int, number: int, force: bool) -> ProposedUndo:
+    """Works out a `Format1Undo`, as `propose_undo` does any other."""
     history = systems.history
     standing = _active_edits(history)
     if number:
@@ -78,9 +85,14 @@ def undo_format_1(
         _require_unchanged(
             _changes_since(history, undone, [*undone.replaced], lambda each: each.changed)
         )
-    entry, effects = _restore(systems, user, undone, undone.replaced)
-    end_flows(systems.env, lambda frame: frame.site.source in undone.sources)
-    return effects, lambda: _confirmation(entry)
+    edit = _reverse_edit(systems, user, undone, undone.replaced)
+
+    def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
+        entry, effects = _commit_undo(systems, edit, undone)
+        end_flows(systems.env, lambda frame: frame.site.source in undone.sources)
+        return effects, lambda: _confirmation(entry)
+
+    return ProposedUndo(edit, commit)
 
 
 def _confirmation(entry: EditRecord) -> str:
@@ -185,15 +197,15 @@ def _by_age(history: EditHistory) -> Callable[[tree.Item], tuple[int, int]]:
     return lambda item: (ranks.get(item.span.source, -1), item.span.start)
 
 
-def _restore(
+def _reverse_edit(
     systems: Subsystems,
     user: int,
     undone: EditRecord,
     places: Mapping[str, list[SourcePosition]],
     order: Callable[[tree.Item], tuple[int, int]] | None = None,
     compiler: CompilerFactory | None = None,
-) -> tuple[EditRecord, ApplyEditTask]:
-    """Makes the edit after which each of these titles has just the definitions at its places."""
+) -> ProposedEdit:
+    """Returns the edit after which each of these titles has just the definitions at its places."""
     program, history = systems.env.program, systems.history
     with compiling():
         parsed = cache(lambda origin: {item.span.start: item for item in parse_items(origin)})
@@ -217,9 +229,15 @@ def _restore(
     settings = [
         VariableSetting(name, text, whole_span(source)) for name, text in undone.settings.items()
     ]
-    entry, effects = commit_edit(systems, user, [source], items, True, settings, compiler=compiler)
+    return ProposedEdit(user, [source], items, True, settings, compiler=compiler)
+
+
+def _commit_undo(
+    systems: Subsystems, edit: ProposedEdit, undone: EditRecord
+) -> tuple[EditRecord, ApplyEditTask]:
+    entry, effects = commit_edit(systems, edit)
     entry.undoes = undone.number
-    _mark_undone(history, undone)
+    _mark_undone(systems.history, undone)
     return entry, effects
 
 

@@ -16,14 +16,14 @@ from oris.server.interp.vm.code import Source
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.file_metadata import FileStamp, RefusedSave
 from oris.server.runtime.history import EditHistory
-from oris.server.world.edits.commit import EditConflict
+from oris.server.world.edits.commit import EditConflict, check_edit, commit_edit
 from oris.server.world.edits.definitions import (
     by_full_name,
     full_name_of,
     removal_items,
     removal_text,
 )
-from oris.server.world.hot_reload.undone import commit_save
+from oris.server.world.hot_reload.undone import submit_save
 from oris.server.world.subsystems import Subsystems
 
 _MAX_NAMES_SHOWN = 8
@@ -39,8 +39,11 @@ class Reloaded(Struct, frozen=True, tag="Reloaded"):
     may_be_unsaved: bool = False
 
 
-def reload_sources(systems: Subsystems, reloaded: Reloaded) -> None:
-    """All the files are one edit, since a change in one may need that in another."""
+def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = False) -> bool:
+    """Applies or checks the saved files, and returns whether they are accepted.
+
+    All the files are one edit, since a change in one may need that in another.
+    """
     history, events = systems.history, systems.events
     earlier = [history.files.get(path) or Source(path, "", path) for path, _ in reloaded.files]
     sources = [
@@ -60,8 +63,12 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded) -> None:
             seen.setdefault(name, 0)
         if reloaded.may_be_unsaved:
             seen.update({name: 0 for name in map(full_name_of, old + new) if name in seen})
+        if check_only:
+            if items:
+                submit_save(systems, sources, new, items, check_edit)
+            return True
         if items:
-            entry, effects = commit_save(systems, sources, new, items)
+            entry, effects = submit_save(systems, sources, new, items, commit_edit)
             systems.env.scheduler.add_task(effects)
             names = ", ".join(entry.changed[:_MAX_NAMES_SHOWN]) or "no definition"
             events.send(
@@ -78,8 +85,7 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded) -> None:
             HOST, Rejection(tuple(replace(each, hint=hint) for each in conflict.diagnostics))
         )
     except CodeError as error:
-        if error.diagnostics:  # A region stops an edit that it only checks with an empty error.
-            _record_outcome(systems.content, history, reloaded, is_refused=True)
+        _record_outcome(systems.content, history, reloaded, is_refused=True)
         events.send(HOST, Rejection(error.diagnostics))
     else:
         _record_outcome(systems.content, history, reloaded, is_refused=False)
@@ -87,6 +93,8 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded) -> None:
         systems.env.program.included.update({each.path: True for each in sources})
         for block in changed_blocks:
             events.send(HOST, Notice(f"{block.span}: this block has changed, and is not run again"))
+        return True
+    return False
 
 
 def _record_outcome(

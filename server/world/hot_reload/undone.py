@@ -1,41 +1,49 @@
 """Applies a save of a file that still holds definitions which an undo has taken from the world."""
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
 from oris.protocol.errors import CodeError
 from oris.protocol.events import HOST
 from oris.server.interp.check.program import demangle
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.edit_record import EditRecord
-from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
-from oris.server.world.edits.commit import EditConflict, commit_edit
+from oris.server.world.edits.commit import EditConflict, ProposedEdit
 from oris.server.world.edits.definitions import full_name_of
 from oris.server.world.edits.dependencies import reachable
 from oris.server.world.subsystems import Subsystems
 
+T = TypeVar("T")
+
 _ANY_WORD = ""  # Includes are filed under it, since any word may be from an included file.
 
 
-def commit_save(
-    systems: Subsystems, sources: list[Source], saved: list[tree.Item], changes: list[tree.Item]
-) -> tuple[EditRecord, ApplyEditTask]:
-    """`saved` has all the files' items. What was undone stays so, unless `changes` need it."""
+def submit_save(
+    systems: Subsystems,
+    sources: list[Source],
+    saved: list[tree.Item],
+    changes: list[tree.Item],
+    submit: Callable[[Subsystems, ProposedEdit], T],
+) -> T:
+    """Passes a save's changes to `submit`, which is `check_edit` or `commit_edit`.
+
+    `saved` has all the files' items. What was undone stays so, unless `changes` need it.
+    """
     undone = _undone(systems.env, systems.history, saved)
     # A class that is missing from the world never comes back without its members.
     classes = [each.name for each in changes if isinstance(each, tree.ClassDefinition)]
     least = _merged(changes, [item for name in classes for item in undone.get(name, [])], saved)
     try:
-        return commit_edit(systems, HOST, sources, least, force=False)
+        return submit(systems, ProposedEdit(HOST, sources, least))
     except CodeError as error:
         words = reachable(_words_in(least), lambda word: _words_in(undone.get(word, [])))
         needed = _merged(least, [item for word in words for item in undone.get(word, [])], saved)
-        # A region stops an edit that it only checks with an empty error.
-        if isinstance(error, EditConflict) or not error.diagnostics or len(needed) == len(least):
+        if isinstance(error, EditConflict) or len(needed) == len(least):
             raise
-    return commit_edit(systems, HOST, sources, needed, force=False)
+    return submit(systems, ProposedEdit(HOST, sources, needed))
 
 
 def _undone(

@@ -23,6 +23,16 @@ _SMALL_WORK = 2000  # In micro-instructions, as are the other costs.
 _LARGE_WORK = 2_500_000
 
 
+def check_input(systems: Subsystems, user: int, input: AnyInput) -> bool:
+    """Returns whether `apply_input` would accept an edit. If not, its author is told why."""
+    record_typed_names(systems.content, systems.history, user, input)
+    if isinstance(input, Reloaded):
+        return reload_sources(systems, input, check_only=True)
+    if isinstance(input, intents.Submit | intents.Evaluate):
+        systems.budgets.audit_memory()
+    return not isinstance(input, intents.Command) or requests.check_request(systems, user, input)
+
+
 def apply_input(systems: Subsystems, user: int, input: AnyInput) -> int:
     """Says about how much work that was, apart from the chores that it leaves."""
     env = systems.env

@@ -1,7 +1,8 @@
 """Carries out users' code, and answers them."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from oris.protocol.errors import CodeError, Denied
 from oris.protocol.events import Answer, Failure
@@ -33,7 +34,7 @@ from oris.server.runtime.environment import Environment, new_flow
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.marshalling import python_value
 from oris.server.scheduler.scheduler import SystemTask
-from oris.server.world.edits.commit import commit_edit
+from oris.server.world.edits.commit import ProposedEdit, check_edit, commit_edit
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.draft import UNNAMED, EditDraft
 from oris.server.world.edits.format_1_undo import Format1Undo
@@ -41,8 +42,24 @@ from oris.server.world.edits.source_text import editable_text
 from oris.server.world.lookup import find_instance, owner_of, unknown_name
 from oris.server.world.subsystems import Subsystems
 
+if TYPE_CHECKING:
+    from oris.server.world.edits.undo import ProposedUndo
+
 MAX_UPLOAD_BYTES = 256 << 20
 _MAX_FAILURES = 20  # In one answer.
+
+
+def check_request(systems: Subsystems, user: int, request: Command) -> bool:
+    """Returns whether a request's edit would be accepted. If not, it answers with the reason."""
+    with _answering_refusals(systems, user, request.request):
+        if isinstance(request, Undo):
+            check_edit(systems, _propose_undo(systems, user, request).edit)
+        elif isinstance(request, Submit | Promote | Evaluate):
+            with _propose(systems, user, request) as proposed:
+                if isinstance(proposed, ProposedEdit):
+                    check_edit(systems, proposed)
+        return True
+    return False
 
 
 def handle_request(systems: Subsystems, user: int, request: Command | Operate | Uploaded) -> None:
@@ -51,9 +68,6 @@ def handle_request(systems: Subsystems, user: int, request: Command | Operate | 
     def answer(**outcome: Any) -> None:
         systems.events.send(user, Answer(request.request, **outcome))
 
-    def source(name: str, text: str = "") -> Source:
-        return Source(name, text, "", user, systems.history.participant(user).role == "host")
-
     def run(effects: ApplyEditTask, text: Callable[[], str] = str, value: object = None) -> None:
         failures = effects.failures = []
         effects.when_done = lambda: answer(
@@ -61,44 +75,18 @@ def handle_request(systems: Subsystems, user: int, request: Command | Operate | 
         )
         env.scheduler.add_task(effects)
 
-    def apply(draft: EditDraft, target: str, force: bool, as_of: int | None = None) -> None:
-        with draft.original_positions():
-            items = draft.parse_for(target)
-            entry, effects = commit_edit(systems, user, [draft.source], items, force, as_of=as_of)
-        run(effects, value=entry.number)
-
-    try:
+    with _answering_refusals(systems, user, request.request):
         match request:
-            case Submit():
-                draft = EditDraft(env, systems.history, source(request.source, request.text))
-                apply(draft, request.target, request.force, request.as_of)
-            case Promote():
-                instance = find_instance(env, request.target)
-                draft = EditDraft(
-                    env,
-                    systems.history,
-                    source(UNNAMED, _own_method(env, instance, request.method)),
-                )
-                apply(draft, instance.kind.name, force=True)
-            case Evaluate():
-                this = find_instance(env, request.target) if request.target else None
-                draft = EditDraft(env, systems.history, source("<prompt>", request.text))
-                with draft.original_positions():
-                    parsed = draft.parse_at_prompt(this)
-                    if isinstance(parsed, tree.Expression):
-                        env.scheduler.add_task(
-                            _EvaluationTask(env, systems.failures, parsed, this, answer)
-                        )
+            case Submit() | Promote() | Evaluate():
+                with _propose(systems, user, request) as proposed:
+                    if isinstance(proposed, ProposedEdit):
+                        entry, effects = commit_edit(systems, proposed)
+                        run(effects, value=None if isinstance(request, Evaluate) else entry.number)
                     else:
-                        run(commit_edit(systems, user, [draft.source], parsed, force=False)[1])
+                        task = _EvaluationTask(env, systems.failures, *proposed, answer)
+                        env.scheduler.add_task(task)
             case Undo():
-                from oris.server.world.edits.undo import (  # No batch run needs it.
-                    undo,
-                    undo_format_1,
-                )
-
-                take_back = undo_format_1 if isinstance(request, Format1Undo) else undo
-                run(*take_back(systems, user, request.edit, request.force))
+                run(*_propose_undo(systems, user, request).commit())
             case Inquire(about="export") if request.name != DATA_FILES:
                 _export(systems, user, request.request)
             case Inquire():
@@ -117,11 +105,57 @@ def handle_request(systems: Subsystems, user: int, request: Command | Operate | 
             case _:
                 from oris.server.world.input.commands import alter
 
-                alter(systems, source("<request>"), request, answer)
+                alter(systems, _source(systems, user, "<request>"), request, answer)
+
+
+@contextmanager
+def _answering_refusals(systems: Subsystems, user: int, request: int) -> Iterator[None]:
+    try:
+        yield
     except CodeError as error:
-        answer(diagnostics=error.diagnostics)
+        systems.events.send(user, Answer(request, diagnostics=error.diagnostics))
     except (Denied, Fault) as denial:
-        answer(denial=str(denial))
+        systems.events.send(user, Answer(request, denial=str(denial)))
+
+
+@contextmanager
+def _propose(
+    systems: Subsystems, user: int, request: Submit | Promote | Evaluate
+) -> Iterator[ProposedEdit | tuple[tree.Expression, Instance | None]]:
+    """Yields the edit that a request makes, or else its expression and that one's `this`.
+
+    A refusal in the block points into the text as it was written.
+    """
+    env, this = systems.env, None
+    if isinstance(request, Submit):
+        name, text, target = request.source, request.text, request.target
+    elif isinstance(request, Promote):
+        instance = find_instance(env, request.target)
+        name, text, target = UNNAMED, _own_method(env, instance, request.method), instance.kind.name
+    else:
+        this = find_instance(env, request.target) if request.target else None
+        name, text, target = "<prompt>", request.text, ""
+    draft = EditDraft(env, systems.history, _source(systems, user, name, text))
+    with draft.original_positions():
+        is_prompt = isinstance(request, Evaluate)
+        parsed = draft.parse_at_prompt(this) if is_prompt else draft.parse_for(target)
+        if isinstance(parsed, tree.Expression):
+            yield parsed, this
+        elif isinstance(request, Submit):
+            yield ProposedEdit(user, [draft.source], parsed, request.force, as_of=request.as_of)
+        else:
+            yield ProposedEdit(user, [draft.source], parsed, force=not is_prompt)
+
+
+def _propose_undo(systems: Subsystems, user: int, request: Undo) -> "ProposedUndo":
+    from oris.server.world.edits import undo  # No batch run needs it.
+
+    propose = undo.propose_undo_format_1 if isinstance(request, Format1Undo) else undo.propose_undo
+    return propose(systems, user, request.edit, request.force)
+
+
+def _source(systems: Subsystems, user: int, name: str, text: str = "") -> Source:
+    return Source(name, text, "", user, systems.history.participant(user).role == "host")
 
 
 def _own_method(env: Environment, instance: Instance, name: str) -> str:
