@@ -22,6 +22,19 @@ def is_rewritten(before: Function | Variable | None, after: Function | Variable 
     return not (before and after and unparse_member(before) == unparse_member(after))
 
 
+def find_definition(program: Program, owner: str, name: str) -> Function | Variable | str | None:
+    """Returns the member of this name that the owner has or inherits.
+
+    With no owner, returns a global function or variable, or else the key of an enum or a class.
+    """
+    owners = program.owners(owner)
+    if functions := program.find_functions(owners, name, in_library=False):
+        return functions[-1]
+    if (variable := program.find_variable(owners, name, in_library=False)) or owner:
+        return variable
+    return name if name in program.enums else program.class_key(name, in_library=False)
+
+
 def unparse_definition(program: Program, name: str) -> str | None:
     """Returns the text of "twice", "Sheep::main", "Sheep.3::jumps" or a whole "Sheep".
 
@@ -32,19 +45,14 @@ def unparse_definition(program: Program, name: str) -> str | None:
     class_key = program.class_key(class_name, in_library=False)
     if dot and class_key is None:
         return None
-    owners = program.owners(f"{class_key}{dot}{number}" if class_key else written_owner)
-    functions = program.find_functions(owners, member, in_library=False)
-    if definition := functions[-1] if functions else program.find_variable(owners, member, False):
-        return unparse_member(definition)
-    if written_owner:
-        return None
-    if member in program.enums:
-        return unparse_enum(program, member)
-    key = program.class_key(member, in_library=False)
-    if key is None:
-        return None
-    members = [unparse_member(each) for each in user_definitions(program) if each.owner == key]
-    return "\n".join([unparse_bases(program, key), *members])
+    owner = f"{class_key}{dot}{number}" if class_key else written_owner
+    found = find_definition(program, owner, member)
+    if not isinstance(found, str):
+        return unparse_member(found) if found else None
+    if found in program.enums:
+        return unparse_enum(program, found)
+    members = [unparse_member(each) for each in user_definitions(program) if each.owner == found]
+    return "\n".join([unparse_bases(program, found), *members])
 
 
 def unparse_bases(program: Program, key: str) -> str:
