@@ -21,6 +21,5 @@ class Budgets(Struct, frozen=True, tag="Budgets"):
         limits = state.limits
         limits.turn, limits.share, limits.memory = self.turn, self.share, self.memory
         limits.allocation, limits.flows, limits.objects = self.allocation, self.flows, self.objects
-        state.next_measurement = 0
-        limits.text = self.text
+        limits.text, state.next_measurement = self.text, 0
         events.is_limited = True

@@ -63,20 +63,20 @@ class RecordedSource:
 
     def add(self, records: Iterable[Record]) -> None:
         """The records follow all that has been played, so the answers that are left over go."""
-        self._measures: dict[int, int] = {}
+        self._meter_readings: dict[int, int] = {}
         self._times: deque[tuple[_ClockRange, Any]] = deque()
         self._files: dict[str, deque[tuple[_ClockRange, Any]]] = defaultdict(deque)
-        span = _ClockRange(0)
+        clocks = _ClockRange(0)
         for record in records:
             if isinstance(record, Applied):
                 self._inputs.setdefault(record.clock, []).append(record)
-                span.last, span = record.clock, _ClockRange(record.clock)
+                clocks.last, clocks = record.clock, _ClockRange(record.clock)
             elif isinstance(record.answer, bytes | str):
-                self._files[record.file].append((span, record.answer))
+                self._files[record.file].append((clocks, record.answer))
             elif isinstance(record.answer, float):
-                self._times.append((span, record.answer))
+                self._times.append((clocks, record.answer))
             else:
-                self._measures[record.number] = record.answer
+                self._meter_readings[record.number] = record.answer
 
     def take_inputs(self, clock: int) -> list[Applied]:
         self._clock = clock
@@ -89,8 +89,8 @@ class RecordedSource:
         if question == "time":
             self._last_time = self._next(self._times, self._last_time)
             return self._last_time
-        measure = self._measures.pop(number, False)
-        return isinstance(measure, bool) == (question == "slice") and measure
+        reading = self._meter_readings.pop(number, False)
+        return isinstance(reading, bool) == (question == "slice") and reading
 
     def _next(self, answers: deque[tuple[_ClockRange, Any]], default: object) -> Any:
         """An answer that was given at another clock belongs to another question."""

@@ -10,7 +10,9 @@ from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance, Layout, Member
 from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.runtime.edit_record import EditRecord
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.history import EditHistory
 
 
 class BoundVariable(NamedTuple):
@@ -41,9 +43,8 @@ def find_instance(env: Environment, name: str) -> Instance:
     kind = find_class(env, class_name)
     if not (number.isascii() and number.isdigit()):
         raise Denied(f"'{name}' does not name an instance, as {kind.name}.1 would")
-    raise Denied(
-        f"{name} {'was deleted' if 0 < int(number) <= kind.last_number else 'does not exist'}"
-    )
+    why = "was deleted" if 0 < int(number) <= kind.last_number else "does not exist"
+    raise Denied(f"{name} {why}")
 
 
 def find_flow(env: Environment, number: int) -> Flow:
@@ -52,6 +53,12 @@ def find_flow(env: Environment, number: int) -> Flow:
         why = "has ended" if 0 < number <= env.flow_table.last_number else "does not exist"
         raise Denied(f"flow {number} {why}")
     return flow
+
+
+def find_edit(history: EditHistory, number: int) -> EditRecord:
+    if (edit := history.entry(number)) is None:
+        raise Denied(f"there is no edit {number} in the history")
+    return edit
 
 
 def owner_of(instance: Instance) -> str:
@@ -75,12 +82,14 @@ def declarations(env: Environment, owner: str) -> dict[str, Variable]:
     }
 
 
-def variables_of(env: Environment, whose: Instance | str) -> Iterator[BoundVariable]:
+def variables_of(env: Environment, subject: Instance | str) -> Iterator[BoundVariable]:
     """An instance's attributes and statics; a class's statics; or with "", the globals."""
-    holders = [env.state.globals, *([whose] if isinstance(whose, Instance) else [])]
-    places = [{(each.name, each.type): each for each in one.layout.members} for one in holders]
-    owner = owner_of(whose) if isinstance(whose, Instance) else whose
+    holders = [env.state.globals, *([subject] if isinstance(subject, Instance) else [])]
+    members = [
+        {(each.name, each.type): each for each in holder.layout.members} for holder in holders
+    ]
+    owner = owner_of(subject) if isinstance(subject, Instance) else subject
     for name, variable in declarations(env, owner).items():
         at = 0 if variable.is_global else 1
-        if at < len(holders) and (member := places[at].get(variable.member)):
+        if at < len(holders) and (member := members[at].get(variable.member)):
             yield BoundVariable(name, variable, holders[at], member)

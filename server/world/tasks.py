@@ -26,5 +26,9 @@ def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
     return flow
 
 
+def schedule_call(env: Environment, code: Code, *arguments: object) -> None:
+    env.scheduler.add_task(FlowSequenceTask(iter([numbered_flow(env, code, *arguments)])))
+
+
 def library_code(env: Environment, name: str) -> Code:
     return env.program.compiled["", f"@{name}"].code

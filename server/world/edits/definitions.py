@@ -1,5 +1,9 @@
 """Finds and removes definitions by title, which a function and a variable may share."""
 
+from collections.abc import Iterable
+from functools import cache
+from typing import TypeGuard
+
 from msgspec.structs import replace
 
 from oris.server.interp.check.program import Function, Program, Variable, full_name
@@ -9,6 +13,10 @@ from oris.server.interp.unparse import nodes_of, user_definitions
 from oris.server.interp.vm.code import Source
 
 AnyDefinition = Function | Variable
+
+
+def is_global_variable(definition: AnyDefinition) -> TypeGuard[Variable]:
+    return isinstance(definition, Variable) and definition.is_global
 
 
 def by_full_name(program: Program) -> dict[str, list[AnyDefinition]]:
@@ -32,6 +40,11 @@ def full_name_of(item: tree.Item) -> str:
     return f"{type(item).__name__} {item.span.text}"
 
 
+def items_at(positions: Iterable[tuple[Source, int]]) -> list[tree.Item]:
+    parse = cache(lambda source: {item.span.start: item for item in parse_items(source)})
+    return [parse(source)[start] for source, start in positions]
+
+
 def removal_text(removed: list[AnyDefinition]) -> str:
     return "".join(f"delete {full_name(each.key).removesuffix('()')};\n" for each in removed)
 
@@ -41,15 +54,13 @@ def removal_items(
 ) -> list[tree.Item]:
     """The items that remove just these, to go before `following`. `source` is their text."""
     gone = {each.key for each in removed if isinstance(each, Function)}
-    redefined = {
-        full_name_of(each) for each in following if isinstance(each, tree.FunctionDefinition)
-    }
+    redefined = {full_name_of(n) for n in following if isinstance(n, tree.FunctionDefinition)}
     items: list[tree.Item] = []
     for definition, written in zip(removed, parse_items(source), strict=True):
         items.append(removal := replace(written, name=definition.name))  # Unary minus has no text.
-        namesake = program.function(definition.key)
-        if namesake and definition.key not in gone:
+        function = program.function(definition.key)
+        if function and definition.key not in gone:
             # `delete` takes the function first, so that one has to go too, and come back.
             items.append(removal)
-            items += [] if full_name(namesake.key) in redefined else nodes_of(namesake)
+            items += [] if full_name(function.key) in redefined else nodes_of(function)
     return items

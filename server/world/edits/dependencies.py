@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from oris.server.interp.check.program import (
     CompiledCode,
@@ -23,9 +23,9 @@ class DefinitionId(NamedTuple):
     key: Key
     is_function: bool
 
-
-def definition_id(definition: Function | Variable) -> DefinitionId:
-    return DefinitionId(definition.key, isinstance(definition, Function))
+    @classmethod
+    def of(cls, definition: Function | Variable) -> Self:
+        return cls(definition.key, isinstance(definition, Function))
 
 
 def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
@@ -43,7 +43,7 @@ def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> set
 class DependencyGraph:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.definitions = {definition_id(each): each for each in program.definitions()}
+        self.definitions = {DefinitionId.of(each): each for each in program.definitions()}
         self.used_by = cache(self._used_by)
         self._methods: dict[str, list[Function]] = {}
         for each in self.definitions.values():
@@ -82,12 +82,12 @@ class DependencyGraph:
             if is_function and owner in program.classes and demangle(called) != "new":
                 overrides = self._methods.get(demangle(called), ())
                 used.update(
-                    definition_id(each) for each in overrides if self._may_override(each, owner)
+                    DefinitionId.of(each) for each in overrides if self._may_override(each, owner)
                 )
         if compiled := self._compiled(name):
             for key in self._instantiated_by(compiled):
                 variables = program.variables.get(key, {}).values()
-                used.update(definition_id(each) for each in variables if not each.is_global)
+                used.update(DefinitionId.of(each) for each in variables if not each.is_global)
         return used
 
     def _may_override(self, method: Function, class_key: str) -> bool:

@@ -16,7 +16,6 @@ from oris.protocol.events import Diagnostic
 from oris.protocol.source_text import decode_source
 from oris.server.interp.check.program import (
     Function,
-    Variable,
     demangle,
     full_name,
     is_instance_key,
@@ -32,7 +31,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.installer import too_long_message
-from oris.server.world.edits.definitions import removal_text
+from oris.server.world.edits.definitions import AnyDefinition, removal_text
 from oris.server.world.edits.source_text import editable_text
 from oris.server.world.lookup import find_owner, owner_of
 
@@ -116,10 +115,8 @@ class EditDraft:
             return parsed
         owner = owner_of(this)
         bare = [each for each in parsed if isinstance(each, MemberNode) and each.owner is None]
-        if replacements := [
-            _owner_replacement(each, owner) for each in bare if _is_for(self._env, each, owner)
-        ]:
-            self._rewrite(replacements, "")
+        if own := [each for each in bare if _belongs_to(self._env, each, owner)]:
+            self._rewrite([_owner_replacement(each, owner) for each in own], "")
             parsed = parse_items(self.source)
         return [
             replace(each, instance=tree.InstanceName(each.span, this.kind.name, this.number))
@@ -139,19 +136,17 @@ class EditDraft:
 
     def _for_instance(self, members: list[MemberNode], owner: str) -> list[_Replacement]:
         """Of a whole class's text, it takes only the members that differ from the class's."""
-        own = [each for each in members if _is_for(self._env, each, owner)]
+        own = [each for each in members if _belongs_to(self._env, each, owner)]
         if not own:
             message = f"nothing in this text is a member of {demangle(owner)}"
-            raise CompileError(
-                whole_span(self.source), message, "apply it to the whole world instead"
-            )
+            hint = "apply it to the whole world instead"
+            raise CompileError(whole_span(self.source), message, hint)
         replacements = []
         for member in own:
             if member.owner and _is_in_braces(member):
                 hint = f"write it outside the braces, as {member.owner.span.text}::{_name(member)}"
-                raise CompileError(
-                    member.span, "a member inside a class is the whole class's", hint
-                )
+                message = "a member inside a class is the whole class's"
+                raise CompileError(member.span, message, hint)
             if len(own) > 1 and (span := self._if_unchanged(member, owner)):
                 replacements.append(_Replacement(span.start, span.end, re.sub(".", " ", span.text)))
             else:
@@ -161,7 +156,7 @@ class EditDraft:
     def _if_unchanged(self, member: MemberNode, owner: str) -> Span | None:
         """All of its text, if the instance has just this from its class."""
         program, owners = self._program, self._program.owners(owner)
-        current: Function | Variable | None
+        current: AnyDefinition | None
         if isinstance(member, tree.FunctionDefinition):
             current = next(iter(program.find_functions(owners, member.name, False)), None)
         else:
@@ -196,7 +191,7 @@ def _written_owner(env: Environment, member: MemberNode) -> str:
     return ""
 
 
-def _is_for(env: Environment, member: MemberNode, owner: str) -> bool:
+def _belongs_to(env: Environment, member: MemberNode, owner: str) -> bool:
     """A bare `void main(void)` is too, since it has the name of a method and of no function."""
     program = env.program
     owners = program.owners(owner)
@@ -225,57 +220,52 @@ class _Promotion:
         self._source = source
         self._class_key = class_key
         self._edit_number = edit_number
-        self._renamed_originals: dict[
-            str, str
-        ] = {}  # The class's old methods, under their new names.
+        self._renamed_originals: dict[str, str] = {}  # The class's old methods, by their new names.
 
     def promote(self, members: list[MemberNode]) -> tuple[list[_Replacement], str]:
         """The swaps, and the text to add."""
         text, replacements = self._source.text, []
         instances: dict[str, list[MemberNode]] = {}
         for member in members:
-            if not _is_in_braces(member) and _is_for(self._env, member, self._class_key):
+            if not _is_in_braces(member) and _belongs_to(self._env, member, self._class_key):
                 replacements.append(_owner_replacement(member, self._class_key))
                 if is_instance_key(written := _written_owner(self._env, member)):
                     instances.setdefault(written, []).append(member)
                     replacements += self._base_calls(member)
-        needed: list[Function | Variable] = []
-        hidden: list[Function | Variable] = []
+        needed: list[AnyDefinition] = []
+        shadowed: list[AnyDefinition] = []
         for instance, promoted in instances.items():
             own = self._own(instance)
             names = {_name(each) for each in promoted}
             needed += self._needed([each for each in own if each.name not in names], text)
-            hidden += [each for each in own if each.name in names]
+            shadowed += [each for each in own if each.name in names]
         copies = [self._class_member_text(each, each.name) for each in needed]
         is_alive = self._env.linker.instance
-        removals = removal_text([each for each in hidden + needed if is_alive(each.owner)])
+        removals = removal_text([each for each in shadowed + needed if is_alive(each.owner)])
         return replacements, "".join([*copies, *self._renamed_originals.values(), removals])
 
-    def _own(self, instance: str) -> list[Function | Variable]:
-        program = self._program
-        return [
-            *program.variables.get(instance, {}).values(),
-            *program.functions.get(instance, {}).values(),
-        ]
+    def _own(self, instance: str) -> list[AnyDefinition]:
+        variables, functions = self._program.variables, self._program.functions
+        return [*variables.get(instance, {}).values(), *functions.get(instance, {}).values()]
 
-    def _needed(self, own: list[Function | Variable], text: str) -> list[Function | Variable]:
+    def _needed(self, own: list[AnyDefinition], text: str) -> list[AnyDefinition]:
         """Those of the instance's own that the text leads to, and that the class lacks."""
-        program, lineage = self._program, self._program.owners(self._class_key)
-        lacking = {
+        program, ancestors = self._program, self._program.owners(self._class_key)
+        missing = {
             each.name: each
             for each in own
-            if not program.find_functions(lineage, each.name, False)
-            and not program.find_variable(lineage, each.name, False)
+            if not program.find_functions(ancestors, each.name, False)
+            and not program.find_variable(ancestors, each.name, False)
         }
         found, unread = set[str](), [text]
         while unread:
             for token in tokenize(Source("", unread.pop())):
-                if token.kind == "name" and token.value in lacking and token.value not in found:
+                if token.kind == "name" and token.value in missing and token.value not in found:
                     found.add(token.value)
-                    unread.append(unparse_member(lacking[token.value]))
+                    unread.append(unparse_member(missing[token.value]))
         return [each for each in own if each.name in found]
 
-    def _class_member_text(self, definition: Function | Variable, name: str) -> str:
+    def _class_member_text(self, definition: AnyDefinition, name: str) -> str:
         """Its text, as a member of the class."""
         header = rf"(?m)^((?!//)[^(=\n]*?){re.escape(full_name(definition.key))}\b"
         count = 2 if isinstance(definition, Function) and definition.prototype else 1
@@ -290,12 +280,9 @@ class _Promotion:
         found = program.find_functions(program.owners(key), member.name, False)
         text = self._source.text[body.span.start : body.closing.end]
         tokens, replacements = tokenize(Source("", text)), []
+        call = demangle(key), "::", member.name
         for first, colons, last in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if found and (first.value, colons.kind, last.value) == (
-                demangle(key),
-                "::",
-                member.name,
-            ):
+            if found and (first.value, colons.kind, last.value) == call:
                 start, end = (body.span.start + at for at in (first.span.start, last.span.end))
                 replacements.append(_Replacement(start, end, self._preserve(found[0])))
         return replacements

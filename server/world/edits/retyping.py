@@ -26,7 +26,7 @@ class Retyper:
         """`enums` says how many values of each stand, and some class has lost each of `bases`."""
         self._env = env
         self._enums = enums
-        self._suspects = {*enums, *bases}
+        self._affected = {*enums, *bases}
         self._members: dict[Layout, list[Member]] = {}
         self._seen: set[Array | Map] = set()
         self.changed: set[str] = set()  # The types of which a value was replaced.
@@ -44,7 +44,9 @@ class Retyper:
     def retype_instance(self, instance: Instance) -> None:
         layout = instance.layout
         if layout not in self._members:
-            self._members[layout] = [each for each in layout.members if self._is_suspect(each.type)]
+            self._members[layout] = [
+                each for each in layout.members if self._is_affected(each.type)
+            ]
         for member in self._members[layout]:
             instance.set(member, self._retyped(instance.get(member), member.type))
 
@@ -55,7 +57,7 @@ class Retyper:
             # A flow that was stopped between two instructions has finished the earlier one.
             pc = frame.pc if depth or flow.in_native else flow.pc
             for local in frame.code.locals:
-                if local.start <= pc < local.end and self._is_suspect(local.type):
+                if local.start <= pc < local.end and self._is_affected(local.type):
                     at = frame.bases[local.type.file] + local.register
                     flow.write(local.type, at, self._retyped(flow.read(local.type, at), local.type))
             for each in temporaries.before(frame.code, frame.pc + 1 if depth else flow.pc):
@@ -67,19 +69,19 @@ class Retyper:
     def _retype_temporary(self, flow: Flow, at: int, temporary: Temporary) -> None:
         """It stays if it may have come by a path on which nothing is wrong with it."""
         types = temporary.types
-        if types and all(map(self._is_suspect, types)):
+        if types and all(map(self._is_affected, types)):
             value = flow.read(types[0], at)
             if value not in temporary.constants and not any(
                 self._fits(value, other) for other in types[1:] if not other.is_container
             ):
                 flow.write(types[0], at, self._retyped(value, types[0]))
 
-    def _is_suspect(self, type: Type) -> bool:
-        return not self._suspects.isdisjoint(named_types(type))
+    def _is_affected(self, type: Type) -> bool:
+        return not self._affected.isdisjoint(named_types(type))
 
     def _retyped(self, value: object, type: Type) -> object:
         if not isinstance(value, Array | Map):
-            return value if self._is_kept(value, type) else 0 if type.kind == "enum" else None
+            return value if self._check_fits(value, type) else 0 if type.kind == "enum" else None
         if value not in self._seen:
             self._seen.add(value)
             if isinstance(value, Array):
@@ -88,7 +90,7 @@ class Retyper:
                 value.entries = {
                     key: self._retyped(each, type.element)
                     for key, each in value.entries.items()
-                    if self._is_kept(key, type.key)
+                    if self._check_fits(key, type.key)
                 }
         return value
 
@@ -97,7 +99,7 @@ class Retyper:
             return value < self._enums[type.name]
         return not isinstance(value, Instance) or is_of_type(self._env, value, type)
 
-    def _is_kept(self, value: object, type: Type) -> bool:
+    def _check_fits(self, value: object, type: Type) -> bool:
         if not (fits := self._fits(value, type)):
             self.changed.add(type.name)
         return fits

@@ -47,15 +47,19 @@ def _trailing_comment(definition: Function | Variable) -> str:
 
 
 def comment_of(definition: Function | Variable) -> str:
-    lines = [beside] if (beside := _trailing_comment(definition)) else _leading_comments(definition)
+    lines = (
+        [trailing] if (trailing := _trailing_comment(definition)) else _leading_comments(definition)
+    )
     return " ".join(line.lstrip("/").strip() for line in lines)
 
 
 def editable_text(definition: Function | Variable) -> str:
     """It ends with the definition's own lines, as many as there are in its source."""
     lines = unparse_member(definition).split("\n")
-    margin = lines[-1][: len(lines[-1]) - len(lines[-1].lstrip())]
+    indent = lines[-1][: len(lines[-1]) - len(lines[-1].lstrip())]
     if lines[-1].lstrip().startswith("}"):  # It stood inside a class.
-        lines = [line.removeprefix(margin) for line in lines]
-    beside = _trailing_comment(definition)
-    return "\n".join([*_leading_comments(definition), *lines]) + (beside and f"  {beside}") + "\n"
+        lines = [line.removeprefix(indent) for line in lines]
+    trailing = _trailing_comment(definition)
+    return (
+        "\n".join([*_leading_comments(definition), *lines]) + (trailing and f"  {trailing}") + "\n"
+    )

@@ -36,18 +36,18 @@ class UndoEffects:
         self._history, self._failures = systems.history, systems.failures
         self._budgets = systems.budgets
         self._undone = undone
-        self._reversal = undone.undo_record or UndoRecord()
+        self._undo_record = undone.undo_record or UndoRecord()
         self._changed = changed
         program = env.program
-        self._types = ProgramOutline(program)
-        self._lineages = {key: each.ancestors for key, each in program.classes.items()}
+        self._outline = ProgramOutline(program)
+        self._ancestors = {key: each.ancestors for key, each in program.classes.items()}
         self._members = {name: each.member for name, each in self._reset_variables().items()}
         self._related = self._related_names()
         self._losses: list[str] = []
 
     def _reset_variables(self) -> dict[str, Variable]:
-        namesakes = by_full_name(self._env.program)
-        current = (each for name in self._reversal.values for each in namesakes.get(name, []))
+        definitions = by_full_name(self._env.program)
+        current = (each for name in self._undo_record.values for each in definitions.get(name, []))
         return {full_name(each.key): each for each in current if isinstance(each, Variable)}
 
     def _related_names(self) -> set[str]:
@@ -55,7 +55,7 @@ class UndoEffects:
         if not (self._failures.failed_mains or self._budgets.overruns):
             return set()
         graph, changed = DependencyGraph(self._env.program), set(self._changed)
-        users = graph.dependents(graph.used_by)
+        dependents = graph.dependents(graph.used_by)
         own = {n for n, each in graph.definitions.items() if not each.node.span.source.library}
         # The users of a removed definition now use what it had hidden, which has the same name.
         missing = changed - {full_name(name.key) for name in own}
@@ -65,15 +65,15 @@ class UndoEffects:
             for name in graph.definitions
             if full_name(name.key) in changed or demangle(name.key[1]) in uncovered
         ]
-        related = reachable(starts, lambda name: users[name] | (graph.used_by(name) & own))
+        related = reachable(starts, lambda name: dependents[name] | (graph.used_by(name) & own))
         return {full_name(name.key) for name in related}
 
-    def apply(self, effects: ApplyEditTask, redo: UndoRecord) -> None:
+    def apply(self, task: ApplyEditTask, redo: UndoRecord) -> None:
         """`redo` is what the undo's own entry keeps."""
         env, history = self._env, self._history
         in_calls = [flow for flow in env.flow_table.flows.values() if flow.code is not IDLE]
         self._restore_values()
-        self._remove_instances(effects, redo)
+        self._remove_instances(task, redo)
         # An undo of a redo takes back the edit at the start of the chain once more.
         original: EditRecord | None = self._undone
         while original is not None and original.undoes:
@@ -81,44 +81,44 @@ class UndoEffects:
         if original is not None and original.undone:
             is_edits_code = partial(is_code_of, original)
             ended = [each for each in end_flows(env, is_edits_code) if not is_edits_code(each)]
-            self._note_ended(ended, "in the edit's code")
+            self._report_ended(ended, "in the edit's code")
         self._retype()
         if any(flow.blocked_by & ENDED for flow in in_calls):
-            self._note_spent_semaphores()
+            self._report_spent_semaphores()
         self._restart_failed()
         if original is not None and original.undo_record and original.undo_record.has_blocks:
-            fate = "what {} did to the world stays" if original.undone else "{} do not run again"
-            self._losses.append(fate.format(f"the blocks of edit {original.number}"))
+            template = (
+                "what {} did to the world stays" if original.undone else "{} do not run again"
+            )
+            self._losses.append(template.format(f"the blocks of edit {original.number}"))
         if self._undone.undo_record is None:
             self._losses.append(
                 "an earlier oris stored this edit, so any class, base, enum or include of it stays"
             )
         names = {each.name for each in self._undone.sources if not each.path}
-        for place, cycle in history.failed_starts.items():
-            if cycle > self._undone.clock and place.rpartition(":")[0] not in names:
+        for location, cycle in history.failed_starts.items():
+            if cycle > self._undone.clock and location.rpartition(":")[0] not in names:
                 self._losses.append(
-                    f"the flow from {place} has failed since the edit, and is not started again"
+                    f"the flow from {location} has failed since the edit, and is not started again"
                 )
 
     def _restore_values(self) -> None:
         """A global with no initialiser to run gets back the value that it held."""
         state, linker = self._env.state, self._env.linker
         for name, variable in self._reset_variables().items():
-            if (
-                not variable.node.spelling
-                and (value := self._saved_value(name, variable)) is not None
-            ):
+            value = self._saved_value(name, variable)
+            if value is not None and not variable.node.spelling:
                 state.globals.set(linker.member(variable.member), value)
 
     def _saved_value(self, name: str, variable: Variable) -> object:
         """None if the value is not known, or is one that its enum no longer has."""
-        value, type = self._reversal.values[name], variable.type
+        value, type = self._undo_record.values[name], variable.type
         if type.kind == "enum" and value not in range(len(self._env.state.enums[type.name])):
             return None
         return value if variable.is_global else None
 
-    def _remove_instances(self, effects: ApplyEditTask, redo: UndoRecord) -> None:
-        for kind in effects.removed:
+    def _remove_instances(self, task: ApplyEditTask, redo: UndoRecord) -> None:
+        for kind in task.removed:
             if kind.remote_instances or kind.instances.values():
                 redo.emptied.append(kind.key)
                 self._losses.append(f"the instances of {kind.name} are deleted with their class")
@@ -126,14 +126,14 @@ class UndoEffects:
             for instance in kind.instances.values():
                 for flow in self._env.flow_table.flows_of(instance):
                     self._env.flow_table.end(flow)
-        self._losses += [f"{key} comes back with no instances" for key in self._reversal.emptied]
+        self._losses += [f"{key} comes back with no instances" for key in self._undo_record.emptied]
 
-    def _note_ended(self, outermost_frames: list[Frame], why: str) -> None:
+    def _report_ended(self, outermost_frames: list[Frame], why: str) -> None:
         for frame in outermost_frames:
-            place = block_location(frame.code)
-            self._losses.append(f"the flow from {place} is ended, since it was {why}")
+            location = block_location(frame.code)
+            self._losses.append(f"the flow from {location} is ended, since it was {why}")
 
-    def _note_spent_semaphores(self) -> None:
+    def _report_spent_semaphores(self) -> None:
         """A permit has no owner, so nothing shows whether an ended flow should have returned it."""
         for instance in self._env.instances(self._env.state.classes["@Semaphore"]):
             if (permits := find_state(instance, SemaphoreState)) and not permits.count:
@@ -144,44 +144,43 @@ class UndoEffects:
     def _retype(self) -> None:
         env, program = self._env, self._env.program
         lost_bases: set[str] = set()
-        for key, old in self._lineages.items():
+        for key, old in self._ancestors.items():
             if key in program.classes and (lost := {*old} - {*program.owners(key)}):
                 drop_lost_bases(env, env.state.classes[key], "Message" in old)
                 lost_bases |= lost
-        standing, lost_values = dict[str, int](), set[tuple[str, str]]()
-        for name, old in self._types.enums.items():
+        surviving, lost_values = dict[str, int](), set[tuple[str, str]]()
+        for name, old in self._outline.enums.items():
             new = env.state.enums.get(name, ())
             count = next((n for n, each in enumerate(old) if new[n : n + 1] != (each,)), None)
             if count is not None:
-                standing[name] = count
+                surviving[name] = count
                 lost_values.update((name, value) for value in old[count:])
-        if not (lost_bases or standing):
+        if not (lost_bases or surviving):
             return
-        gone = self._types.enums.keys() - program.enums.keys()
-        verdicts: dict[Code, bool] = {}
+        gone = self._outline.enums.keys() - program.enums.keys()
+        uses_lost: dict[Code, bool] = {}
 
-        def is_stranded(frame: Frame) -> bool:
+        def is_invalid(frame: Frame) -> bool:
             code = frame.code
-            if code not in verdicts:
-                verdicts[code] = _uses(code, gone, lost_values)
+            if code not in uses_lost:
+                uses_lost[code] = _uses(code, gone, lost_values)
             this = frame.this
-            return verdicts[code] or bool(this and not is_of_type(env, this, code.parameters[0]))
+            return uses_lost[code] or bool(this and not is_of_type(env, this, code.parameters[0]))
 
-        self._note_ended(end_flows(env, is_stranded), "in code that needs what the edit defined")
-        retyper = Retyper(env, standing, lost_bases)
+        self._report_ended(end_flows(env, is_invalid), "in code that needs what the edit defined")
+        retyper = Retyper(env, surviving, lost_bases)
         retyper.retype_world()
         for name in sorted(retyper.changed):
             if name in program.enums:
                 first = f"{name}.{program.enums[name].values[0]}"
                 self._losses.append(f"whatever held a lost value of {name} now holds {first}")
             elif name in lost_bases:
-                self._losses.append(
-                    f"references to what is no longer a {demangle(name)} are now NONE"
-                )
+                base = demangle(name)
+                self._losses.append(f"references to what is no longer a {base} are now NONE")
 
     def _restart_failed(self) -> None:
         """Related code that has failed or been withdrawn since the edit gets another chance."""
-        related = self._related - set(self._reversal.withdrawn)
+        related = self._related - set(self._undo_record.withdrawn)
         self._budgets.reset_overruns(related)
 
         def is_fixed(failed: FailedMain) -> bool:
@@ -201,16 +200,16 @@ class UndoEffects:
 
         env = self._env
         for name, variable in self._reset_variables().items():
-            held = self._saved_value(name, variable)
+            saved = self._saved_value(name, variable)
             if variable.node.variable.const:
                 continue
-            if held is not None:
-                if held != env.state.globals.get(env.linker.member(variable.member)):
-                    text, _ = text_within(env.state, held, variable.type, _MAX_VALUE_LENGTH)
+            if saved is not None:
+                if saved != env.state.globals.get(env.linker.member(variable.member)):
+                    text, _ = text_within(env.state, saved, variable.type, _MAX_VALUE_LENGTH)
                     yield f"'{name}' starts again from its initialiser, though it held {text}"
             elif variable.is_global or is_instance_key(variable.owner):
                 yield f"'{name}' does not get back the value that it held"
-            elif self._members.get(name) != variable.member and variable.owner in self._lineages:
+            elif self._members.get(name) != variable.member and variable.owner in self._ancestors:
                 yield f"instances do not get back the values that they held in '{name}'"
         for name, places in self._undone.replaced.items():
             if places and name in self._changed and not owner_exists(env, name):
@@ -222,12 +221,12 @@ def owner_exists(env: Environment, name: str) -> bool:
     return not is_instance_key(owner) or env.state.find(owner) is not None
 
 
-def end_flows(env: Environment, is_caught: Callable[[Frame], bool]) -> list[Frame]:
+def end_flows(env: Environment, is_affected: Callable[[Frame], bool]) -> list[Frame]:
     """A `main` starts afresh. The result has the outermost frame of each other flow."""
     lost = []
     for flow in list(env.flow_table.flows.values()):
         frames = flow.frames()
-        if not flow.blocked_by & ENDED and any(map(is_caught, frames)):
+        if not flow.blocked_by & ENDED and any(map(is_affected, frames)):
             owner = flow.owner if flow.owner is not None and flow.owner.main is flow else None
             env.flow_table.end(flow)
             if owner is not None:

@@ -6,6 +6,7 @@ from oris.protocol.errors import CodeError
 from oris.protocol.exports import DESCRIPTION_FILE
 from oris.server.interp.check.program import Variable, is_instance_key
 from oris.server.runtime.background_jobs import Work
+from oris.server.world.edits.definitions import is_global_variable
 from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.libraries import LibraryDiff
 from oris.server.world.export.order import InitOrder
@@ -32,13 +33,7 @@ def _export_with_trials(
     """An initialiser may need an instance in ways that only running it shows."""
     while True:
         yield
-        export = _Export(
-            systems,
-            LibraryDiff(
-                systems.env.program, systems.history, systems.setup.default_addons, as_includes
-            ),
-            aside,
-        )
+        export = _Export(systems, aside, as_includes)
         failing = yield from failing_definitions(
             systems, export.sources, export.settings, export.variables, export.graph
         )
@@ -50,28 +45,25 @@ def _export_with_trials(
 class _Export:
     """The texts of the world's definitions at one moment."""
 
-    def __init__(
-        self, systems: Subsystems, libraries: LibraryDiff, failing: set[DefinitionId]
-    ) -> None:
-        self.graph = graph = DependencyGraph(systems.env.program)
+    def __init__(self, systems: Subsystems, failing: set[DefinitionId], as_includes: bool) -> None:
+        env, libraries = systems.env, LibraryDiff(systems, as_includes)
+        self.graph = graph = DependencyGraph(env.program)
         self._order = InitOrder(graph, systems.history)
         self._own = own = {n: e for n, e in graph.definitions.items() if libraries.is_own(e)}
         # Whatever needs these goes with them. A library's code gets its own version back.
-        users = graph.dependents(graph.needed_by)
+        dependents = graph.dependents(graph.needed_by)
         unloadable = [name for name in own if is_instance_key(name.key[0]) or name in failing]
-        aside = reachable(unloadable, lambda name: users[name] & own.keys())
+        aside = reachable(unloadable, lambda name: dependents[name] & own.keys())
         self.members = {name: each for name, each in own.items() if name not in aside}
         self.variables = self._globals()
-        self.settings = settings_of(systems.env, aside, self._order.circular(self.variables))
+        self.settings = settings_of(env, aside, self._order.circular(self.variables))
         members = [*self.members.values()]
         self.sources = source_texts(
             systems, graph, libraries, members, self.variables, self.settings
         )
         self.texts = dict(self.sources)
-        if description := write_world_xml(
-            systems.env, systems.setup, list(self.sources), self.settings
-        ):
-            self.texts[DESCRIPTION_FILE] = description
+        if xml := write_world_xml(env, systems.setup, list(self.sources), self.settings):
+            self.texts[DESCRIPTION_FILE] = xml
         if aside:
             others = [each for name, each in own.items() if name in aside]
             self.texts |= set_aside_texts(systems.history.stamp(), others, self._order)
@@ -79,12 +71,11 @@ class _Export:
     def _globals(self) -> list[Variable]:
         """A library's global is repeated if it needs one of the world's, which come after it."""
         exported = self.members.keys()
-        return self._order.sorted(
-            [
-                each
-                for name, each in self.graph.definitions.items()
-                if isinstance(each, Variable) and each.is_global
-                if name in exported
-                or (name not in self._own and not exported.isdisjoint(self._order.needs(name)))
-            ]
-        )
+        variables = [
+            each
+            for name, each in self.graph.definitions.items()
+            if is_global_variable(each)
+            if name in exported
+            or (name not in self._own and not exported.isdisjoint(self._order.needs(name)))
+        ]
+        return self._order.sorted(variables)

@@ -5,25 +5,22 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
-from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.library.catalog import library_items
 from oris.server.runtime.external import BUNDLED
-from oris.server.runtime.history import EditHistory
 from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.edits.definitions import full_name_of
+from oris.server.world.subsystems import Subsystems
 
 _FOLDER = f"{BUNDLED}/lib/"
 
 
 class LibraryDiff:
-    def __init__(
-        self, program: Program, history: EditHistory, default_addons: bool, as_includes: bool
-    ) -> None:
+    def __init__(self, systems: Subsystems, as_includes: bool) -> None:
         """Without `as_includes`, the code of the bundled libraries counts as the world's own."""
-        self._program = program
-        files = history.files
+        self._program = program = systems.env.program
+        files = systems.history.files
         self._paths = [path for path in files if as_includes and path.startswith(_FOLDER)]
         with compiling():
             included = [item for path in self._paths for item in parse_items(files[path])]
@@ -35,7 +32,7 @@ class LibraryDiff:
             if isinstance(each, tree.EnumDefinition)
         }
         self._retired = _retired_in_use(program)
-        self._built_in = _bases_in(library_items(default_addons))
+        self._built_in = _bases_in(library_items(systems.setup.default_addons))
         self._included = _bases_in(included)
         members = {
             (full_name_of(each), type(each)): None
@@ -50,12 +47,9 @@ class LibraryDiff:
     def is_own(self, definition: Function | Variable) -> bool:
         source = definition.node.span.source
         if source.library and definition.owner in self._retired:
-            find = (
-                self._program.function
-                if isinstance(definition, Function)
-                else self._program.variable
-            )
-            return find((definition.owner, demangle(definition.name))) is None
+            key = definition.owner, demangle(definition.name)
+            is_function = isinstance(definition, Function)
+            return not (self._program.function(key) if is_function else self._program.variable(key))
         return not (source.library or source.path in self._paths)
 
     def include_lines(self) -> list[str]:
@@ -94,10 +88,6 @@ def _retired_in_use(program: Program) -> set[str]:
     compiled = *program.compiled.values(), *program.initialisers.values()
     used = {name for each in compiled for name in each.mentions}
     return keys & (used | {each.owner for each in user_definitions(program)})
-
-
-def is_plug_in(source: Source) -> bool:
-    return bool(library_names([source.path])) or source.name == "<plug-ins>"
 
 
 def _bases_in(items: list[tree.Item]) -> dict[str, set[str]]:

@@ -7,7 +7,8 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.unparse import unparse_member
-from oris.server.world.edits.dependencies import DependencyGraph, definition_id, reachable
+from oris.server.world.edits.definitions import AnyDefinition, is_global_variable
+from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.libraries import LibraryDiff
 from oris.server.world.export.order import InitOrder
 from oris.server.world.export.world_xml import ADD_ONS, fits_in_xml
@@ -25,7 +26,7 @@ def source_texts(
     systems: Subsystems,
     graph: DependencyGraph,
     libraries: LibraryDiff,
-    members: list[Function | Variable],
+    members: list[AnyDefinition],
     variables: list[Variable],
     settings: dict[str, str],
 ) -> dict[str, str]:
@@ -37,7 +38,7 @@ def source_texts(
         files.setdefault(names[key], []).extend(libraries.class_lines(key))
     files[_TOP_LEVEL] += [_text(program, graph, each) for each in variables]
     for each in members:
-        if not (isinstance(each, Variable) and each.is_global):
+        if not is_global_variable(each):
             files[names.get(each.owner, _TOP_LEVEL)].append(_text(program, graph, each))
     files[_TOP_LEVEL] += [_setting_comment(name, text) for name, text in settings.items()]
     files = {name: kept for name, texts in files.items() if (kept := [*filter(None, texts)])}
@@ -48,19 +49,17 @@ def source_texts(
         for name in files.keys() & {_TOP_LEVEL, *changing}:
             files[name].insert(0, includes)
     stamp = systems.history.stamp()
-    texts = (
-        {} if systems.setup.default_addons else {ADD_ONS: _file(stamp, ["// No default add-ons."])}
-    )
+    texts = {}
+    if not systems.setup.default_addons:
+        texts[ADD_ONS] = _file(stamp, ["// No default add-ons."])
     for name, parts in files.items():
         texts |= _split_file(name, stamp, parts)
     return texts
 
 
-def set_aside_texts(
-    stamp: str, aside: list[Function | Variable], order: InitOrder
-) -> dict[str, str]:
-    shared = [each for each in aside if isinstance(each, Variable) and each.is_global]
-    others = [each for each in aside if not (isinstance(each, Variable) and each.is_global)]
+def set_aside_texts(stamp: str, aside: list[AnyDefinition], order: InitOrder) -> dict[str, str]:
+    shared = [each for each in aside if is_global_variable(each)]
+    others = [each for each in aside if not is_global_variable(each)]
     others.sort(key=lambda each: not is_instance_key(each.owner))
     texts = map(unparse_member, others + order.sorted(shared))
     commented = ["// " + text.replace("\n", "\n// ") for text in texts]
@@ -86,12 +85,12 @@ def _setting_comment(name: str, text: str) -> str:
     return f"// {DESCRIPTION_FILE} cannot hold the value of {name}: give it with --set."
 
 
-def _text(program: Program, graph: DependencyGraph, definition: Function | Variable) -> str:
+def _text(program: Program, graph: DependencyGraph, definition: AnyDefinition) -> str:
     """A `def` keeps the type that it first got, so that is written if it would now get another."""
     text = unparse_member(definition)
     if isinstance(definition, Function) or definition.node.variable.type:
         return text
-    name = definition_id(definition)
+    name = DefinitionId.of(definition)
     is_circular = name in reachable(graph.needed_by(name), graph.needed_by)
     if not is_circular and _infers_its_type(program, definition):
         return text

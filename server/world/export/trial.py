@@ -20,17 +20,12 @@ from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import BUNDLED, MISSING, Question
 from oris.server.runtime.history import EditHistory
+from oris.server.runtime.plugin_libraries import library_names
 from oris.server.space.plane import Plane
-from oris.server.world.edits.dependencies import (
-    DefinitionId,
-    DependencyGraph,
-    definition_id,
-    reachable,
-)
+from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.files import data_files
-from oris.server.world.export.libraries import is_plug_in
 from oris.server.world.journal import RecordedSource
-from oris.server.world.loading.loader import load_library
+from oris.server.world.loading.loader import PLUGIN_SOURCE_NAME, load_library
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
 
@@ -64,7 +59,7 @@ def refused_definitions(program: Program) -> set[DefinitionId]:
                 elif not each.in_library:
                     definitions.function_routine(program, each)
             except CompileError:
-                refused.add(definition_id(each))
+                refused.add(DefinitionId.of(each))
     return refused
 
 
@@ -84,13 +79,13 @@ def failing_definitions(
         for name in (DefinitionId(("", each), True) for each in _CALLBACKS)
         if any(map(graph.names_instance, reachable([name], graph.used_by)))
     ]
-    by_title = {full_name(name.key): name for name in (*map(definition_id, variables), *callbacks)}
+    by_name = {full_name(name.key): name for name in (*map(DefinitionId.of, variables), *callbacks)}
     failures = yield from _failures(systems, texts, settings, [name.key[1] for name in callbacks])
     graph = DependencyGraph(systems.env.program)  # An edit may have come meanwhile.
     budgeted = _budgeted(systems.env, systems.history, graph)
     failing, untried = set[DefinitionId](), set[DefinitionId]()
     for failure in failures:
-        if failure.stack and (name := by_title.get(failure.stack[-1].function)):
+        if failure.stack and (name := by_name.get(failure.stack[-1].function)):
             is_over_budget = any(each in failure.message for each in _SPENT_BUDGETS)
             is_untried = failure.message == _NOT_TRIED or (
                 is_over_budget and budgeted.isdisjoint(reachable([name], graph.used_by))
@@ -118,33 +113,30 @@ def _failures(
     scratch = _scratch_like(systems)
     yield
     sources = [Source(name, text, name) for name, text in texts.items()]
-    given = [
-        VariableSetting(name, text, whole_span(Source("--set", "")))
-        for name, text in settings.items()
-    ]
-    effects = scratch.installer.install(sources, given)
+    span = whole_span(Source("--set", ""))
+    given = [VariableSetting(name, text, span) for name, text in settings.items()]
+    task = scratch.installer.install(sources, given)
     codes = filter(None, map(scratch.env.linker.function, callbacks))
-    effects.effects[:0] = [
-        RunCode(code, whole_span(ENGINE_SOURCE)) for code in codes
-    ]  # The first is run last.
-    failures = effects.failures = []
+    # The task takes its effects from the end, so the callbacks run last.
+    task.effects[:0] = [RunCode(code, whole_span(ENGINE_SOURCE)) for code in codes]
+    failures = task.failures = []
     for function in scratch.env.program.definitions():
         compiled = scratch.env.program.compiled.get(function.key)
-        if compiled and compiled.code.native and is_plug_in(function.node.span.source):
+        if compiled and compiled.code.native and _is_plugin(function.node.span.source):
             code = compiled.code
             code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "", [])
     scheduler = scratch.env.scheduler
-    scheduler.add_task(FlowSequenceTask(_each_with_a_whole_turn(effects)))
+    scheduler.add_task(FlowSequenceTask(_each_with_a_whole_turn(task)))
     while scheduler.run(FUEL) <= 0:
         yield
     return failures
 
 
-def _each_with_a_whole_turn(effects: ApplyEditTask) -> Iterator[Flow]:
+def _each_with_a_whole_turn(task: ApplyEditTask) -> Iterator[Flow]:
     """The flows of one edit share a turn's limit, but these may have come in many edits."""
-    while flow := effects.next_flow():
-        effects.flow = flow
-        effects.env.scheduler.meter.begin_task()
+    while flow := task.next_flow():
+        task.flow = flow
+        task.env.scheduler.meter.begin_task()
         yield flow
 
 
@@ -162,6 +154,10 @@ def _scratch_like(live: Subsystems) -> Subsystems:
     scratch.content.assets = dict(live.content.assets)
     scratch.content.blobs = dict(live.content.blobs)
     return scratch
+
+
+def _is_plugin(source: Source) -> bool:
+    return bool(library_names([source.path])) or source.name == PLUGIN_SOURCE_NAME
 
 
 def _refuse(*arguments: object) -> None:

@@ -7,14 +7,13 @@ from xml.etree import ElementTree
 
 from oris.server.interp.check.program import Variable, full_name
 from oris.server.interp.undo import named_types
-from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.value_printer import format_value
 from oris.server.runtime.environment import Environment
 from oris.server.scheduler.bucket_sort import BucketSorter
 from oris.server.scheduler.clock import Clock
-from oris.server.world.edits.dependencies import DefinitionId, definition_id
-from oris.server.world.loading.scheduling import override_mode
+from oris.server.world.edits.dependencies import DefinitionId
+from oris.server.world.loading.scheduling import describe_mode, override_mode
 from oris.server.world.subsystems import WorldSetup
 
 ADD_ONS = "add-ons.ors"  # No class can have this name.
@@ -34,7 +33,7 @@ def settings_of(
                 settings[full_name(variable.key)] = format_value(env.state, value, variable.type)
     for (owner, name), text in program.settings.items():
         subject = program.find_variable(program.owners(owner), name, in_library=False)
-        if subject is not None and definition_id(subject) not in aside:
+        if subject is not None and DefinitionId.of(subject) not in aside:
             settings[full_name((owner, name))] = text
     return {name.replace("::", "."): text for name, text in settings.items()}
 
@@ -77,8 +76,7 @@ def write_world_xml(
 def _scheduler(env: Environment, setup: WorldSetup) -> dict[str, str]:
     mode = override_mode(setup.scheduling, env.scheduler.next_mode)
     attributes = {} if mode.shuffled else {"order": "fixed"}
-    if mode.slice:
-        return {"mode": "preemptive", "slice": repr(mode.slice), **attributes}
-    if mode.quantum != UNLIMITED:
-        return {"mode": "deep-parallel", "quantum": str(mode.quantum), **attributes}
-    return attributes
+    name, turn = describe_mode(mode)
+    if name == "cooperative":
+        return attributes
+    return {"mode": name, "slice" if mode.slice else "quantum": repr(turn), **attributes}

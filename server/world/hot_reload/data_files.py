@@ -51,10 +51,8 @@ def reload_data_files(
     env: Environment, content: ContentStore, events: EventQueue, change: FilesChanged
 ) -> None:
     """It reads nothing from outside, so every region and every replay comes to the same end."""
-    revised, shown = (
-        with_files(content, change.files, lambda name: MISSING),
-        ", ".join(change.files),
-    )
+    revised = with_files(content, change.files, lambda name: MISSING)
+    shown = ", ".join(change.files)
     try:
         replacements = {
             asset: revised.load_asset(kind, asset.entry, may_read=True)
@@ -99,13 +97,13 @@ def _update_tables(
 def _update_bodies(
     env: Environment, content: ContentStore, replacements: Mapping[Asset, Asset]
 ) -> None:
-    renewed = cache(partial(_updated_shape, content, replacements))
+    updated = cache(partial(_updated_shape, content, replacements))
     for body in env.space.bodies():
-        if isinstance(old := body.shape, Shape) and (new := renewed(old)) != old:
+        if isinstance(old := body.shape, Shape) and (new := updated(old)) != old:
             body.shape, body.shape_id = new, -1
             env.space.mark_reshaped(body)
-            if looks := find_state(body.instance, Appearance):
-                looks.settings = len(new.settings)
+            if appearance := find_state(body.instance, Appearance):
+                appearance.settings = len(new.settings)
 
 
 def _updated_shape(
@@ -120,8 +118,8 @@ def _updated_shape(
         if new is None or new == old:
             return True
         rig = content.model(new).rig
-        actor = rig.behaviour.nodes.get(setting.node) if rig else None
-        return actor is not None and len(actor.values.get(setting.field, ())) == len(setting.value)
+        node = rig.behaviour.nodes.get(setting.node) if rig else None
+        return node is not None and len(node.values.get(setting.field, ())) == len(setting.value)
 
     parts = tuple(
         replace(each, model=latest(each.model), texture=latest(each.texture))

@@ -12,6 +12,7 @@ from oris.server.runtime.external import MISSING
 from oris.server.runtime.file_metadata import TableOptions
 from oris.server.world.hot_reload.data_files import assets_using, referenced_files, with_files
 
+_Use = Callable[[ContentStore], object]  # Reads a file from the store as the program has read it.
 _LINE_ENDS = (b"\n", b"\r")
 _UNFINISHED = "its last line is unfinished; if that is meant, end it with a line break"
 _MAX_RIFF_LENGTH = 0x7FFF_0000  # A writer that cannot seek puts a larger number in the header.
@@ -82,7 +83,7 @@ def _check_alone(content: ContentStore, name: str, data: bytes) -> None:
                 raise
 
 
-def _works(use: Callable[[ContentStore], object], content: ContentStore) -> bool:
+def _works(use: _Use, content: ContentStore) -> bool:
     try:
         use(content)
     except Fault:
@@ -90,9 +91,7 @@ def _works(use: Callable[[ContentStore], object], content: ContentStore) -> bool
     return True
 
 
-def _uses(
-    content: ContentStore, name: str, old: bytes
-) -> Iterator[Callable[[ContentStore], object]]:
+def _uses(content: ContentStore, name: str, old: bytes) -> Iterator[_Use]:
     # A snapshot of format 1 does not say how its tables were read.
     usual = [TableOptions()] if content.is_data_file(name) else []
     for options in content.metadata.tables.get(name, usual):

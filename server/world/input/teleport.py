@@ -21,24 +21,24 @@ _DOWN = 0.0, -1.0, 0.0
 
 def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
     """Gives the reason why not, if any."""
-    body, worn, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
+    body, headset, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
     now, start = env.clock.time() / 1000, body.position
-    if worn.teleport_range == 0 or body.parent() is not None:
+    if headset.teleport_range == 0 or body.parent() is not None:
         return "you cannot teleport now"
-    if now < worn.teleported_at + _COOLDOWN_SECONDS:
+    if now < headset.teleported_at + _COOLDOWN_SECONDS:
         return "you have only just teleported"
-    if algebra.length(algebra.minus(to, start)) > worn.teleport_range:
-        return f"that is more than {worn.teleport_range:g} m away"
+    if algebra.length(algebra.minus(to, start)) > headset.teleport_range:
+        return f"that is more than {headset.teleport_range:g} m away"
     if not plane.wrap and plane.confined(to) != to:
         return "that is outside the world"
     landing = to[0], _floor_height(env, body, to), to[2]
-    if algebra.length(algebra.minus(landing, start)) > worn.teleport_range:
+    if algebra.length(algebra.minus(landing, start)) > headset.teleport_range:
         return "there is nothing to stand on there"
-    if _is_obstructed(env, body, landing, ZERO, walking.RADIUS):
+    if _is_obstructed(env, body, landing, ZERO, walking.RADIUS, only_flat=False):
         return "there is no room to stand there"
     if not _is_in_sight(env, body, landing):
         return "something is in the way"
-    worn.teleported_at = now
+    headset.teleported_at = now
     move_avatar(env, avatar, landing)
     env.start_callback(avatar, env.linker.selector("onTeleport", VEC3), [start])
     return ""
@@ -58,24 +58,25 @@ def _is_obstacle(solid: Body, walker: Body) -> bool:
 
 
 def _is_obstructed(
-    env: Environment, body: Body, start: Vector, way: Vector, radius: float, only_flat: bool = False
+    env: Environment, body: Body, start: Vector, offset: Vector, radius: float, only_flat: bool
 ) -> bool:
-    outlines = env.broad_phase
+    broad_phase = env.broad_phase
     return any(
-        outlines.obstructs(each, walking.swept_column(each, radius, ZERO, way), start)
-        for each in outlines.near(start, algebra.length(way) + 2 * walking.HEIGHT)
+        broad_phase.obstructs(each, walking.swept_column(each, radius, ZERO, offset), start)
+        for each in broad_phase.near(start, algebra.length(offset) + 2 * walking.HEIGHT)
         if each.solid and not each.is_carried_by(body) and (each.flat or not only_flat)
     )
 
 
 def _is_in_sight(env: Environment, body: Body, landing: Vector) -> bool:
     """From eye to eye. A flat solid is a wall of any height, as it is to a walker."""
-    way = algebra.minus(landing, body.position)
-    level_start, level_way = (body.position[0], 0.0, body.position[2]), (way[0], 0.0, way[2])
-    if _is_obstructed(env, body, level_start, level_way, _SIGHT_RADIUS, only_flat=True):
+    offset = algebra.minus(landing, body.position)
+    level_start = body.position[0], 0.0, body.position[2]
+    level_offset = offset[0], 0.0, offset[2]
+    if _is_obstructed(env, body, level_start, level_offset, _SIGHT_RADIUS, only_flat=True):
         return False
     eye = algebra.along(body.position, UP, EYE_HEIGHT)
-    ray = RayCast(eye, algebra.normalized(way), 0.0, algebra.length(way))
-    return algebra.is_zero(way) or not env.broad_phase.cast_ray(
+    ray = RayCast(eye, algebra.normalized(offset), 0.0, algebra.length(offset))
+    return algebra.is_zero(offset) or not env.broad_phase.cast_ray(
         ray, None, lambda each: _is_obstacle(each, body)
     )

@@ -25,14 +25,12 @@ from oris.server.runtime.native_state import find_state, state_of
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, ZERO, Vector
 from oris.server.space.body import Body, body_of
-from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
+from oris.server.world.tasks import library_code, schedule_call
 
 Callback = tuple[Instance, int, list[object]]
 
 _AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
-_MAX_LEAN = (
-    0.2  # How far the head strays from the feet: less than a walker's radius, so into no wall.
-)
+_MAX_LEAN = 0.2  # Of the head from the feet. It is under a walker's radius, so no wall is entered.
 _MAX_STEP = 0.3  # The most that one message walks. A jump in the tracking moves the room instead.
 _MAX_HEAD_TURN = math.pi / 5  # How far the head turns before the body does.
 _MAX_REACH = 2.0  # Of a hand from the head. One that is farther has been put down.
@@ -42,57 +40,58 @@ _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 
 def create_parts(env: Environment, content: ContentStore, avatar: Instance) -> dict[str, str]:
     """Gives the names of the room, the head and the hands, which are made if need be."""
-    worn = state_of(avatar, HeadsetState)
-    return {name: _part(env, content, avatar, worn, name).name for name in (ROOM, HEAD, *HANDS)}
+    headset = state_of(avatar, HeadsetState)
+    return {name: _part(env, content, avatar, headset, name).name for name in (ROOM, HEAD, *HANDS)}
 
 
-def _model(content: ContentStore, name: str) -> Asset:
+def bundled_model(content: ContentStore, name: str) -> Asset:
     return content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
 
 
 def _part(
-    env: Environment, content: ContentStore, avatar: Instance, worn: HeadsetState, name: str
+    env: Environment, content: ContentStore, avatar: Instance, headset: HeadsetState, name: str
 ) -> Instance:
-    if found := worn.part(name):
+    if found := headset.part(name):
         return found
-    part = worn.parts[name] = env.state.create(env.state.classes[_TRACKED.name])
+    part = headset.parts[name] = env.state.create(env.state.classes[_TRACKED.name])
     body, owner = body_of(part), body_of(avatar)
     env.flow_table.activate(part)
     env.space.move(body, owner.position)
     env.space.set_rotation(body, algebra.from_axis_angle(UP, _heading(owner)))
     env.space.attach(body, owner)
     if name == ROOM:
-        worn.turn = None
+        headset.turn = None
         return part
     if name in _MODELS:
-        set_shape(env, body, Shape((Part("model", model=_model(content, _MODELS[name])),)))
+        model = bundled_model(content, _MODELS[name])
+        set_shape(env, body, Shape((Part("model", model=model),)))
         body.color, body.scale = owner.color, 0.0  # It is shown once it is tracked.
     env.start_callback(avatar, env.linker.selector("onTrack", STRING, _TRACKED), [name, part])
     return part
 
 
 def track(env: Environment, content: ContentStore, avatar: Instance, message: Track) -> None:
-    worn = find_state(avatar, HeadsetState)
-    if worn is None or ROOM not in worn.parts:
+    headset = find_state(avatar, HeadsetState)
+    if headset is None or ROOM not in headset.parts:
         return
     poses = {name: unpack_pose(data) for name, data in sorted(message.poses.items())}
     for hand in HANDS:
         if hand in poses and _distance(poses[hand].position, poses[HEAD].position) > _MAX_REACH:
             del poses[hand]
-    parts = {name: body_of(_part(env, content, avatar, worn, name)) for name in (ROOM, *poses)}
-    _update_visibility(env, worn, list(poses))
-    worn.joints = {hand: data for hand, data in sorted(message.joints.items()) if hand in poses}
+    parts = {name: body_of(_part(env, content, avatar, headset, name)) for name in (ROOM, *poses)}
+    _update_visibility(env, headset, list(poses))
+    headset.joints = {hand: data for hand, data in sorted(message.joints.items()) if hand in poses}
     if poses:
         body, room = body_of(avatar), parts[ROOM]
-        step = _follow_head(env, body, room, worn, poses[HEAD], float(message.turn))
+        step = _follow_head(env, body, room, headset, poses[HEAD], float(message.turn))
         for name, pose in poses.items():
             env.space.move(parts[name], algebra.plus(room.position, room.to_world(pose.position)))
             env.space.set_rotation(parts[name], algebra.composed(room.rotation, pose.orientation))
-        _update_crouch(env, content, body, worn, poses[HEAD].position[1])
+        _update_crouch(env, content, body, headset, poses[HEAD].position[1])
         if step != ZERO:
             move_avatar(env, avatar, algebra.plus(body.position, step))
     named = {hand: name for hand, name in message.holding.items() if hand in poses}
-    for callback in _update_held(env, avatar, worn, named):
+    for callback in _update_held(env, avatar, headset, named):
         env.start_callback(*callback)
 
 
@@ -104,99 +103,96 @@ def _heading(body: Body) -> float:
     return algebra.to_angles(body.orientation())[0]
 
 
-def _update_visibility(env: Environment, worn: HeadsetState, tracked: list[str]) -> None:
+def _update_visibility(env: Environment, headset: HeadsetState, tracked: list[str]) -> None:
     """A hand that is lost is hidden. A head stays where it was last."""
     for name in _MODELS:
         is_tracked = name in tracked
-        if (part := worn.part(name)) and is_tracked != (name in worn.tracked):
+        if (part := headset.part(name)) and is_tracked != (name in headset.tracked):
             body = body_of(part)
             body.scale = (body.scale or 1.0) if is_tracked or name == HEAD else 0.0
             env.space.mark_reshaped(body)
-    worn.tracked = tracked
+    headset.tracked = tracked
 
 
 def _follow_head(
-    env: Environment, body: Body, room: Body, worn: HeadsetState, head: TrackedPose, turn: float
+    env: Environment, body: Body, room: Body, headset: HeadsetState, head: TrackedPose, turn: float
 ) -> Vector:
     """Turns the avatar and places the room. Gives the step that is left for the avatar to take,
     which will carry the room to where it belongs.
     """
     under_head = head.position[0], 0.0, head.position[2]
     right = algebra.rotated(algebra.composed(IDENTITY, head.orientation), algebra.RIGHT)
-    gaze = algebra.bearing(0.0 - right[2], right[0])  # By the ears, which looking down leaves.
-    if worn.turn is None:
-        heading, yaw, lean = _heading(body), _heading(body) - gaze, ZERO
+    head_yaw = algebra.bearing(0.0 - right[2], right[0])  # By the ears, which looking down leaves.
+    if headset.turn is None:
+        heading, yaw, lean = _heading(body), _heading(body) - head_yaw, ZERO
     else:
-        heading, yaw = _heading(body) + turn - worn.turn, _heading(room) + turn - worn.turn
+        heading, yaw = _heading(body) + turn - headset.turn, _heading(room) + turn - headset.turn
         now = algebra.plus(room.position, room.to_world(under_head))
         x, _, z = env.space.plane.offset(body.position, now)
         lean = x, 0.0, z
-    worn.turn = turn
-    glance = algebra.wrap_angle(yaw + gaze - heading)
-    heading += glance - max(-_MAX_HEAD_TURN, min(glance, _MAX_HEAD_TURN))
-    step, strayed = ZERO, algebra.length(lean)
-    if strayed > _MAX_LEAN:
-        wanted = algebra.scaled(lean, min(strayed - _MAX_LEAN, _MAX_STEP) / strayed)
+    headset.turn = turn
+    head_turn = algebra.wrap_angle(yaw + head_yaw - heading)
+    heading += head_turn - max(-_MAX_HEAD_TURN, min(head_turn, _MAX_HEAD_TURN))
+    step, lean_distance = ZERO, algebra.length(lean)
+    if lean_distance > _MAX_LEAN:
+        wanted = algebra.scaled(lean, min(lean_distance - _MAX_LEAN, _MAX_STEP) / lean_distance)
         reached = env.space.plane.confined(env.walk(body, wanted))
         step = env.space.plane.offset(body.position, reached)
-        lean = algebra.scaled(lean, _MAX_LEAN / strayed)
+        lean = algebra.scaled(lean, _MAX_LEAN / lean_distance)
     env.space.set_rotation(body, algebra.from_axis_angle(UP, algebra.wrap_angle(heading)))
     env.space.set_rotation(room, algebra.from_axis_angle(UP, algebra.wrap_angle(yaw)))
-    env.space.move(
-        room, algebra.minus(algebra.plus(body.position, lean), room.to_world(under_head))
-    )
+    head_at = algebra.plus(body.position, lean)
+    env.space.move(room, algebra.minus(head_at, room.to_world(under_head)))
     return step
 
 
 def move_avatar(env: Environment, avatar: Instance, position: Vector) -> None:
     """As `setPosition` would, so that the links on its position see it."""
     if avatar.watched:
-        flow = numbered_flow(env, library_code(env, "_put"), avatar, position)
-        env.scheduler.add_task(FlowSequenceTask(iter([flow])))
+        schedule_call(env, library_code(env, "_put"), avatar, position)
     else:
         env.space.move(body_of(avatar), position)
 
 
 def _update_crouch(
-    env: Environment, content: ContentStore, body: Body, worn: HeadsetState, eye_height: float
+    env: Environment, content: ContentStore, body: Body, headset: HeadsetState, eye_height: float
 ) -> None:
     """The default figure gives way to one with no head or arms. A program's own shape stays."""
     shape, wanted = shape_of(body), EYE_HEIGHT - max(0.0, min(eye_height, 2 * EYE_HEIGHT))
     files = [part.model.entry for part in shape.parts[:2] if part.model]
     is_whole = files == [f"{BUNDLED}/vrml/avatar.wrl"]
     is_out_of_place = files == [f"{BUNDLED}/vrml/wearer_body.wrl"] and (
-        abs(wanted - worn.stoop) > _CROUCH_STEP
+        abs(wanted - headset.stoop) > _CROUCH_STEP
     )
     if len(shape.parts) == 1 and (is_whole or is_out_of_place):
-        worn.stoop = round(wanted / _CROUCH_STEP) * _CROUCH_STEP
-        figure = Part(
-            "model", model=_model(content, "wearer_body"), position=(0.0, -worn.stoop, 0.0)
-        )
+        headset.stoop = round(wanted / _CROUCH_STEP) * _CROUCH_STEP
+        model = bundled_model(content, "wearer_body")
+        figure = Part("model", model=model, position=(0.0, -headset.stoop, 0.0))
         set_shape(env, body, replace(shape, parts=(figure,)))
 
 
 def _update_held(
-    env: Environment, avatar: Instance, worn: HeadsetState, named: dict[str, str]
+    env: Environment, avatar: Instance, headset: HeadsetState, named: dict[str, str]
 ) -> Iterator[Callback]:
     selector = env.linker.selector
     for side in HANDS:
-        hand, is_new = worn.part(side), named.get(side) != worn.named.get(side)
-        target, offset = worn.held.pop(side, (None, ZERO))
+        hand, is_new = headset.part(side), named.get(side) != headset.named.get(side)
+        target, offset = headset.held.pop(side, (None, ZERO))
         if target is not None and target.stage == ALIVE:
             if is_new or hand is None:
                 yield target, selector("onDrop", _AVATAR), [avatar]
             else:
-                worn.held[side] = target, offset
+                headset.held[side] = target, offset
                 to = algebra.plus(body_of(hand).position, body_of(hand).to_world(offset))
                 yield target, selector("onDrag", _AVATAR, VEC3), [avatar, to]
         target = env.state.find(named[side]) if is_new and side in named else None
         if hand and target and target.body and target.stage == ALIVE:
             way = env.space.plane.offset(body_of(hand).position, body_of(target).position)
-            worn.held[side] = target, body_of(hand).to_local(way)
+            headset.held[side] = target, body_of(hand).to_local(way)
             yield target, selector("onGrab", _AVATAR, _TRACKED), [avatar, hand]
-    worn.named = dict(sorted(named.items()))
+    headset.named = dict(sorted(named.items()))
 
 
 def drop_held(env: Environment, avatar: Instance) -> list[Callback]:
-    worn = find_state(avatar, HeadsetState)
-    return list(_update_held(env, avatar, worn, {})) if worn else []
+    headset = find_state(avatar, HeadsetState)
+    return list(_update_held(env, avatar, headset, {})) if headset else []

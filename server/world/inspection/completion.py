@@ -1,11 +1,12 @@
 """What may be typed next. The text is unfinished, so only its tokens and its parts are parsed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 
+from oris.common.keywords import CONTEXTUAL_KEYWORDS, KEYWORDS, TYPE_NAMES
 from oris.protocol import queries
 from oris.protocol.errors import Denied
 from oris.protocol.findings import Completion, Completions
@@ -17,22 +18,21 @@ from oris.server.interp.check.type_names import class_names
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
-from oris.server.interp.syntax.lexer import KEYWORDS
 from oris.server.interp.syntax.parser import Parser
 from oris.server.interp.vm.code import Source
-from oris.server.interp.vm.types import BOUNDED, BUILT_IN, FLOAT, INT, LIBRARY_PREFIX, Type
+from oris.server.interp.vm.types import BOUNDED, FLOAT, INT, LIBRARY_PREFIX, Type
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import too_long_message
 from oris.server.runtime.topic import NativeEntry
 from oris.server.world.edits.draft import normalise_text
 from oris.server.world.edits.source_text import comment_of
-from oris.server.world.inspection.sources import rolled_back
+from oris.server.world.inspection.sources import kind_of, rolled_back
 from oris.server.world.lookup import find_owner
 
 MAX_COMPLETIONS = 200
 _MAX_LOCALS = 100
 _MAX_PASSES = 4  # Of the text in all, since one declaration may hold others, in a `start`.
-_WORDS = sorted({*KEYWORDS, *BUILT_IN, "start", "execute", "map", "include"})
+_WORDS = sorted({*KEYWORDS, *CONTEXTUAL_KEYWORDS, *TYPE_NAMES})
 _OPENERS = {")": "(", "]": "["}
 _OPERANDS = ("name", "instance", "this", "that", "string", "int", "float")
 # The last of these in a text shows whether the text ends inside a comment or a string.
@@ -48,7 +48,7 @@ def complete(
     target = find_owner(env, query.target) if query.target else ""
     prefix = re.split(r"\W", text[-200:])[-1]
     *_, last = None, *_QUOTED.finditer(text)
-    found: Iterator[Completion] = iter(())
+    found: Iterable[Completion] = ()
     signature = ""
     with compiling(), rolled_back(program), suppress(CompileError):
         if last is None or last.end() < len(text) or last[2] or last[0].endswith("*/"):
@@ -57,7 +57,7 @@ def complete(
             found = context.candidates(prefix)
         elif last[0] == f'"{prefix}':  # Library calls take classes as strings.
             found = _classes(program)
-        found = iter(_best(found, prefix))
+        found = _best(found, prefix)
     return Completions(prefix, tuple(found), signature)
 
 
@@ -67,7 +67,7 @@ def _classes(program: Program) -> Iterator[Completion]:
     return (Completion(name, "class") for name in names)
 
 
-def _best(candidates: Iterator[Completion], prefix: str) -> list[Completion]:
+def _best(candidates: Iterable[Completion], prefix: str) -> list[Completion]:
     """The nearest first, and of one name only the nearest."""
     wanted, found = prefix.casefold(), dict[str, Completion]()
     for each in candidates:
@@ -177,10 +177,8 @@ class _Context:
             if not is_group and (at == 0 or kinds[at - 1] not in (".", "::")):
                 break
             at -= not is_group
-        tokens = self._parser.tokens
-        return Parser(
-            Source("", self._parser.source.text[tokens[at].span.start : tokens[dot].span.start])
-        ).expression()
+        start, end = (self._parser.tokens[each].span.start for each in (at, dot))
+        return Parser(Source("", self._parser.source.text[start:end])).expression()
 
     def candidates(self, prefix: str) -> Iterator[Completion]:
         kinds, program, checker = self._kinds, self._program, self._checker
@@ -197,11 +195,9 @@ class _Context:
             return self._members_of(checker.value(self._operand_before(len(kinds) - 1)))
         if last == "new":
             return _classes(program)
+        variables = checker.blocks[-1].values()
         return chain(
-            (
-                Completion(each.name, "local", str(each.type))
-                for each in checker.blocks[-1].values()
-            ),
+            (Completion(each.name, "local", str(each.type)) for each in variables),
             self._members((*checker.owners, "")),
             _classes(program),
             (Completion(name, "class", "enum") for name in program.enums),
@@ -209,18 +205,16 @@ class _Context:
         )
 
     def _instances(self, class_key: str, prefix: str) -> Iterator[Completion]:
-        numbers = (
-            str(each.number) for each in self._env.state.classes[class_key].instances.values()
-        )
+        kind = self._env.state.classes[class_key]
+        numbers = (str(each.number) for each in kind.instances.values())
         return (Completion(each, "instance") for each in numbers if each.startswith(prefix))
 
     def _members_of(self, value: typed.Expression) -> Iterator[Completion]:
         type = value.type
         if type.kind == "class":
             return self._members(self._checker.owners_of(value), without=("new", "delete"))
-        parts = (
-            ("low", "high") if type is BOUNDED else "xyz"[: type.width * (type.kind == "vector")]
-        )
+        axes = "xyz"[: type.width] if type.kind == "vector" else ""
+        parts = ("low", "high") if type is BOUNDED else axes
         generic = {"array": "T[]", "map": "map<K, T>"}.get(type.kind, type.name)
         owners = type.name, generic, *[FLOAT.name] * (type in (INT, BOUNDED))
         return chain(
@@ -242,19 +236,10 @@ class _Context:
         ]
         for each in sorted(found, key=lambda each: each.name.startswith(LIBRARY_PREFIX)):
             if isinstance(each, Variable):
-                yield Completion(
-                    demangle(each.name),
-                    "attribute" if each.owner else "global",
-                    str(each.type),
-                    comment_of(each),
-                )
+                detail, doc = str(each.type), comment_of(each)
             else:
-                yield Completion(
-                    demangle(each.name),
-                    "method" if each.owner else "function",
-                    _signature(each),
-                    self._doc(each),
-                )
+                detail, doc = _signature(each), self._doc(each)
+            yield Completion(demangle(each.name), kind_of(each), detail, doc)
 
     def _doc(self, function: Function) -> str:
         """In the table of natives, an entry with no doc shares that of the next."""
@@ -287,13 +272,8 @@ def _signature(function: Function) -> str:
     node = function.node
     if not function.in_library:
         return str(function)
-    end = (
-        node.body.span.start
-        if node.body
-        else node.native.span.start
-        if node.native
-        else node.extent.end
-    )
+    body = node.body or node.native
+    end = body.span.start if body else node.extent.end
     written = " ".join(node.span.source.text[node.span.start : end].split())
     owner = function.owner and f"{demangle(function.owner)}::"
     return f"{node.result.span.text} {owner}{written[: written.rindex(')') + 1]}"

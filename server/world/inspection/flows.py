@@ -4,8 +4,6 @@ from functools import cache
 
 from oris.protocol import queries
 from oris.protocol.findings import FlowDetail, FlowState, FlowSummary, Overview, Page, StackEntry
-from oris.protocol.intents import Scheduling
-from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
 from oris.server.runtime.environment import Environment
@@ -13,6 +11,7 @@ from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.history import EditHistory
 from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.inspection.values import MAX_BRIEF_LENGTH, field_of
+from oris.server.world.loading.scheduling import describe_mode
 from oris.server.world.lookup import find_flow, find_instance
 
 _MAX_CALLS = 50
@@ -22,12 +21,7 @@ _CALLS_WITH_ITEMS = 3  # In the others, containers are only shown in brief.
 
 def overview(env: Environment, history: EditHistory) -> Overview:
     mode = env.scheduler.next_mode
-    scheduling: Scheduling = "cooperative"
-    turn = 0.0
-    if mode.slice:
-        scheduling, turn = "preemptive", mode.slice
-    elif mode.quantum < UNLIMITED:
-        scheduling, turn = "deep-parallel", float(mode.quantum)
+    scheduling, turn = describe_mode(mode)
     return Overview(
         env.clock.cycle,
         env.clock.step,
@@ -35,7 +29,7 @@ def overview(env: Environment, history: EditHistory) -> Overview:
         len(env.flow_table.flows),
         history.count,
         scheduling,
-        turn,
+        float(turn),
         mode.shuffled,
     )
 
@@ -53,11 +47,11 @@ def list_flows(
     owner = find_instance(env, query.owner) if query.owner else None
     found = env.flow_table.flows_of(owner) if owner else list(env.flow_table.flows.values())
     if needle := search_key(query.search):
-        holds_it = cache(lambda name: needle in name.casefold())
+        matches = cache(lambda name: needle in name.casefold())
         found = [
             flow
             for flow in found
-            if holds_it(_entry_code(env, flow).name)
+            if matches(_entry_code(env, flow).name)
             or (flow.owner is not None and needle in flow.owner.name.casefold())
         ]
     return page(found, lambda flow: summary(env, external, flow), query.start)
@@ -88,13 +82,13 @@ def summary(env: Environment, external: ExternalIO, flow: Flow) -> FlowSummary:
 
 
 def _state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
-    state, detail = _wait(env, external, flow)
+    state, detail = _wait_state(env, external, flow)
     if flow.blocked_by & TAKEN_OVER:
         return "taken over", ""
     return ("suspended" if flow.blocked_by & SUSPENDED else state), detail
 
 
-def _wait(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
+def _wait_state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
     if not flow.blocked_by & WAITING:
         return "ready", "between two runs" if flow.code is IDLE else ""
     if call := external.calls.get(flow.number):

@@ -18,7 +18,7 @@ from oris.server.interp.vm.value_parser import parse_enum, parse_value
 from oris.server.interp.vm.values import zero_value
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.marshalling import python_value
-from oris.server.world.inspection.values import MAX_FIELDS, blank_field, field_of, with_declaration
+from oris.server.world.inspection import values
 from oris.server.world.lookup import declarations, find_class, variables_of
 
 _MAX_DEPTH = 20
@@ -32,18 +32,17 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def form(env: Environment, class_name: str) -> Form:
     kind = find_class(env, class_name) if class_name else None
-    held = variables_of(env, kind.key if kind else "")
-    own = (each for each in held if not each.variable.node.span.source.library)
+    variables = variables_of(env, kind.key if kind else "")
+    own = (each for each in variables if not each.variable.node.span.source.library)
     shared = tuple(
-        with_declaration(field_of(env.state, name, variable.type, holder.get(member)), variable)
-        for name, variable, holder, member in islice(own, MAX_FIELDS)
+        values.declared_field(env.state, each) for each in islice(own, values.MAX_FIELDS)
     )
     if kind is None:
         return Form("", shared)
-    starts = _InitialValues(env, kind)
-    variables = [each for each in declarations(env, kind.key).items() if not each[1].is_global]
-    attributes = tuple(starts.attribute(*each) for each in variables[:MAX_FIELDS])
-    return Form(kind.name, shared, attributes, starts.parameters(), kind.situated)
+    initial = _InitialValues(env, kind)
+    declared = [each for each in declarations(env, kind.key).items() if not each[1].is_global]
+    attributes = tuple(initial.attribute(*each) for each in declared[: values.MAX_FIELDS])
+    return Form(kind.name, shared, attributes, initial.parameters(), kind.situated)
 
 
 class _InitialValues:
@@ -56,8 +55,8 @@ class _InitialValues:
         self._env = env
         self._kind = kind
         self._program = env.program
-        self._lineage = self._program.owners(kind.key)
-        self._hidden = {
+        self._ancestors = self._program.owners(kind.key)
+        self._attribute_names = {
             name for name, each in declarations(env, kind.key).items() if not each.is_global
         }
         self._globals = {
@@ -76,10 +75,9 @@ class _InitialValues:
         elif text is None and initialiser is not None:
             text = self._text(initialiser)
         elif text is None:
-            return with_declaration(
-                field_of(self._env.state, name, type, zero_value(type)), variable
-            )
-        return with_declaration(self._field(name, type, text, bounds), variable)
+            zero = values.field_of(self._env.state, name, type, zero_value(type))
+            return values.with_declaration(zero, variable)
+        return values.with_declaration(self._field(name, type, text, bounds), variable)
 
     def parameters(self) -> tuple[Field, ...]:
         constructor = self._program.constructor(self._kind.key)
@@ -92,11 +90,10 @@ class _InitialValues:
             constructor.defaults,
             strict=True,
         ):
-            field = self._field(
-                parameter.name, type, self._text(default) if default else None, None
-            )
+            text = self._text(default) if default else None
+            field = self._field(parameter.name, type, text, None)
             fields.append(replace(field, initialiser=default.span.text if default else ""))
-        return tuple(fields[:MAX_FIELDS])
+        return tuple(fields[: values.MAX_FIELDS])
 
     def _field(
         self, name: str, type: Type, text: str | None, bounds: tuple[float, float] | None
@@ -113,13 +110,13 @@ class _InitialValues:
                 value = parse_value(text, FLOAT if bounds else type, named)
                 if bounds and isinstance(value, float):
                     value = min(max(value, bounds[0]), bounds[1]), *bounds
-                return field_of(state, name, type, value)
-        return replace(blank_field(state, name, type), range=bounds)
+                return values.field_of(state, name, type, value)
+        return replace(values.blank_field(state, name, type), range=bounds)
 
     def _setting(self, name: str, variable: Variable) -> str | None:
-        subclasses = self._lineage[: self._lineage.index(variable.owner) + 1]
+        classes = self._ancestors[: self._ancestors.index(variable.owner) + 1]
         settings = self._program.settings
-        return next((settings[key, name] for key in subclasses if (key, name) in settings), None)
+        return next((settings[key, name] for key in classes if (key, name) in settings), None)
 
     def _range_in_use(self, name: str) -> tuple[float, float] | None:
         """That of the oldest instance."""
@@ -162,7 +159,7 @@ class _InitialValues:
         match node:
             case tree.Literal(value=value):
                 return "NONE" if value is None else value
-            case tree.Name(name=name) if name not in self._hidden:
+            case tree.Name(name=name) if name not in self._attribute_names:
                 return self._globals.get(name)
             case (
                 tree.Access(target=tree.Name(name=enum))

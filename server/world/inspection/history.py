@@ -2,12 +2,12 @@
 
 import difflib
 
-from oris.protocol.errors import Denied
 from oris.protocol.findings import Change, EditDetail, EditSummary, Page
 from oris.server.runtime.edit_record import EditRecord
 from oris.server.runtime.history import EditHistory
 from oris.server.world.inspection.pages import page
 from oris.server.world.inspection.values import MAX_BRIEF_LENGTH
+from oris.server.world.lookup import find_edit
 
 _MAX_CHANGES = 100
 _NAMES_IN_SUMMARY = 4
@@ -37,9 +37,7 @@ def _summary(entry: EditRecord) -> EditSummary:
 
 
 def edit_detail(history: EditHistory, number: int) -> EditDetail:
-    entry = next((each for each in history.entries if each.number == number), None)
-    if entry is None:
-        raise Denied(f"there is no edit {number} in the history")
+    entry = find_edit(history, number)
     changes, room = [], _MAX_DIFF_LINES
     for name, (before, after) in list(entry.texts.items())[:_MAX_CHANGES]:
         old, new = before.splitlines(), after.splitlines()

@@ -7,19 +7,9 @@ from string import digits
 
 from msgspec.structs import replace
 
-from oris.protocol import queries
+from oris.protocol import findings, queries
 from oris.protocol.errors import Denied
-from oris.protocol.findings import (
-    ClassSummary,
-    Field,
-    Inspection,
-    InstanceSummary,
-    Mail,
-    Method,
-    Origin,
-    Page,
-    Perception,
-)
+from oris.protocol.findings import Field, Mail, Method, Origin, Page
 from oris.protocol.limits import PAGE_LENGTH
 from oris.server.interp.check.program import Function, demangle, full_name
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance, Layout
@@ -30,14 +20,8 @@ from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.native_state import find_state
 from oris.server.space.algebra import ZERO
 from oris.server.space.body import Body
-from oris.server.world.inspection import flows
+from oris.server.world.inspection import flows, values
 from oris.server.world.inspection.pages import page, search_key
-from oris.server.world.inspection.values import (
-    MAX_BRIEF_LENGTH,
-    MAX_FIELDS,
-    field_of,
-    with_declaration,
-)
 from oris.server.world.lookup import find_class, find_instance, owner_of, variables_of
 
 _MAX_MAIL = 20
@@ -61,11 +45,13 @@ def _classes(env: Environment, bodies_only: bool) -> list[Layout]:
 
 def list_classes(
     env: Environment, query: queries.ListClasses, bodies_only: bool
-) -> Page[ClassSummary]:
-    def summary(kind: Layout) -> ClassSummary:
+) -> Page[findings.ClassSummary]:
+    def summary(kind: Layout) -> findings.ClassSummary:
         declaration = env.program.classes[kind.key]
         bases, is_library = map(demangle, declaration.bases), declaration.node.span.source.library
-        return ClassSummary(kind.name, tuple(bases), len(kind.instances), kind.situated, is_library)
+        return findings.ClassSummary(
+            kind.name, tuple(bases), len(kind.instances), kind.situated, is_library
+        )
 
     needle = search_key(query.search)
     found = [each for each in _classes(env, bodies_only) if needle in each.name.casefold()]
@@ -74,11 +60,13 @@ def list_classes(
 
 def list_instances(
     env: Environment, query: queries.ListInstances, bodies_only: bool
-) -> Page[InstanceSummary]:
-    def summary(instance: Instance) -> InstanceSummary:
+) -> Page[findings.InstanceSummary]:
+    def summary(instance: Instance) -> findings.InstanceSummary:
         own = env.linker.own.get(instance)
         is_customised = own is not None and bool(own.methods or own.attributes)
-        return InstanceSummary(instance.name, _label(instance), bool(instance.body), is_customised)
+        return findings.InstanceSummary(
+            instance.name, _label(instance), bool(instance.body), is_customised
+        )
 
     kinds, needle = _classes(env, bodies_only), search_key(query.search)
     if query.class_name:
@@ -114,56 +102,51 @@ def _matching(kind: Layout, needle: str) -> Sequence[Instance]:
 
 def _label(instance: Instance) -> str:
     body = instance.body
-    return body.label[:MAX_BRIEF_LENGTH] if isinstance(body, Body) else ""
+    return body.label[: values.MAX_BRIEF_LENGTH] if isinstance(body, Body) else ""
 
 
-def inspect(env: Environment, external: ExternalIO, name: str, withheld: str) -> Inspection:
+def inspect(
+    env: Environment, external: ExternalIO, name: str, withheld: str
+) -> findings.Inspection:
     if withheld and not ((found := env.state.find(name)) and found.body):
         raise Denied(f"there is no situated object called {name!r}")
     instance = find_instance(env, name)
-    lineage = tuple(each.name for each in instance.kind.ancestors)
-    seen = Inspection(instance.name, lineage, _label(instance), withheld=withheld)
+    ancestors = tuple(each.name for each in instance.kind.ancestors)
+    result = findings.Inspection(instance.name, ancestors, _label(instance), withheld=withheld)
     if isinstance(body := instance.body, Body):
-        perception = Perception(min(body.aperture, math.tau), body.range, body.flat)
-        seen = replace(
-            seen,
+        perception = findings.Perception(min(body.aperture, math.tau), body.range, body.flat)
+        result = replace(
+            result,
             position=body.position,
             orientation=body.orientation(),
             velocity=body.motion.velocity if body.motion else ZERO,
             perception=perception if body.range or body.aperture else None,
         )
     if withheld:
-        return seen
+        return result
     has_main = instance.layout.method(env.flow_table.main_selector) is not None
-    variables = islice(variables_of(env, instance), MAX_FIELDS)
+    own_flows = env.flow_table.flows_of(instance)
+    variables = islice(variables_of(env, instance), values.MAX_FIELDS)
     return replace(
-        seen,
-        attributes=tuple(
-            with_declaration(field_of(env.state, name, variable.type, holder.get(member)), variable)
-            for name, variable, holder, member in variables
-        ),
+        result,
+        attributes=tuple(values.declared_field(env.state, each) for each in variables),
         methods=_methods(env, instance),
         mailbox=_mailbox(env, instance),
-        flows=page(
-            env.flow_table.flows_of(instance),
-            lambda flow: flows.summary(env, external, flow),
-            0,
-            _MAX_FLOWS,
-        ),
+        flows=page(own_flows, lambda flow: flows.summary(env, external, flow), 0, _MAX_FLOWS),
         stopped=has_main and instance.main is None and instance.stage == ALIVE,
     )
 
 
 def brief_fields(
-    env: Environment, instance: Instance, most: int, names: Sequence[str] = ()
+    env: Environment, instance: Instance, limit: int, names: Sequence[str] = ()
 ) -> tuple[Field, ...]:
     """Its own attributes' values, or those of the named ones, with nothing of its code."""
     fields = (
-        field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
+        values.field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
         for name, variable, holder, member in variables_of(env, instance)
         if (name in names if names else holder is instance)
     )
-    return tuple(islice(fields, most))
+    return tuple(islice(fields, limit))
 
 
 def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
@@ -184,20 +167,16 @@ def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
             full_name(function.key),
             function.owner == owners[0] and bool(program.find_functions(owners[1:], name, False)),
         )
-        for name, function in islice(nearest.items(), MAX_FIELDS)
+        for name, function in islice(nearest.items(), values.MAX_FIELDS)
     )
 
 
 def _mailbox(env: Environment, instance: Instance) -> Page[Mail]:
     def mail(message: Instance) -> Mail:
-        envelope, fields = (
-            find_state(message, MessageState),
-            brief_fields(env, message, _MAX_MAIL_FIELDS),
-        )
-        sender = envelope.emitter.name if envelope and envelope.emitter else ""
-        return Mail(
-            message.name, sender, ", ".join(f"{each.name} = {each.text}" for each in fields)
-        )
+        state = find_state(message, MessageState)
+        fields = brief_fields(env, message, _MAX_MAIL_FIELDS)
+        sender = state.emitter.name if state and state.emitter else ""
+        return Mail(message.name, sender, ", ".join(f"{f.name} = {f.text}" for f in fields))
 
     mailbox = find_state(instance, Mailbox)
     if mailbox is None:

@@ -64,9 +64,9 @@ class PanelReader:
         member = self.member(instance, name, type)
         return instance.get(member) if member else zero_value(type)
 
-    def listed(self, instance: Instance, name: str, type: Type, most: int) -> Iterator[Any]:
+    def items(self, instance: Instance, name: str, type: Type, limit: int) -> Iterator[Any]:
         array = cast(Array, self.get(instance, name, type))
-        return (array.get(index) for index in range(min(array.length, most)))
+        return (array.get(index) for index in range(min(array.length, limit)))
 
     def panels(self) -> list[Instance]:
         """Oldest first. A program that does not include the file may mean something else by it."""
@@ -79,10 +79,8 @@ class PanelReader:
             return set()
         if self.get(panel, "shownToAll", BOOL):
             return {EVERYONE}
-        viewers = self.listed(panel, "viewers", array_of(_AVATAR), _MAX_VIEWERS)
-        return {
-            visitor.user for each in viewers if each and (visitor := find_state(each, AvatarState))
-        }
+        viewers = self.items(panel, "viewers", array_of(_AVATAR), _MAX_VIEWERS)
+        return {state.user for each in viewers if each and (state := find_state(each, AvatarState))}
 
     def shown(self) -> dict[int, list[Instance]]:
         """By user. `EVERYONE` stands for those who have no panel of their own."""
@@ -97,9 +95,9 @@ class PanelReader:
         return shown
 
     def widgets(self, panel: Instance) -> Iterator[tuple[Instance, Widget]]:
-        for each in self.listed(panel, "widgets", _WIDGETS, MAX_WIDGETS):
-            lineage = each.kind.ancestors if each and each.stage == ALIVE else ()
-            if kind := next((_KINDS[base.key] for base in lineage if base.key in _KINDS), None):
+        for each in self.items(panel, "widgets", _WIDGETS, MAX_WIDGETS):
+            ancestors = each.kind.ancestors if each and each.stage == ALIVE else ()
+            if kind := next((_KINDS[base.key] for base in ancestors if base.key in _KINDS), None):
                 yield each, self._widget(each, kind)
 
     def _widget(self, instance: Instance, kind: Kind) -> Widget:
@@ -123,16 +121,13 @@ class PanelReader:
         for instance, widget in self.widgets(panel):
             target = self.get(instance, "target", OBJECT) if widget.kind == "inspector" else None
             if target is not None and target.stage == ALIVE:
-                names = [*self.listed(instance, "attributes", array_of(STRING), MAX_FIELDS)]
+                names = [*self.items(instance, "attributes", array_of(STRING), MAX_FIELDS)]
                 fields = brief_fields(self.env, target, room, names)
-                widget, room = (
-                    replace(widget, target=target.name, fields=fields),
-                    room - len(fields),
-                )
+                widget = replace(widget, target=target.name, fields=fields)
+                room -= len(fields)
             widgets.append(widget)
-        return Panel(
-            panel.name, self.get(panel, "title", STRING)[:MAX_LABEL_LENGTH], tuple(widgets)
-        )
+        title = self.get(panel, "title", STRING)[:MAX_LABEL_LENGTH]
+        return Panel(panel.name, title, tuple(widgets))
 
 
 def _clamp_magnitude(number: float) -> float:

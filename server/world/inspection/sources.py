@@ -57,11 +57,9 @@ def list_definitions(
         for key, each in program.classes.items()
         if key in owners or not each.node.span.source.library
     ]
-    nodes += [
-        (DefinitionSummary(name, "enum", ""), enum.node) for name, enum in program.enums.items()
-    ]
+    nodes += [(DefinitionSummary(n, "enum", ""), enum.node) for n, enum in program.enums.items()]
     for each in members:
-        nodes.append((DefinitionSummary(full_name(each.key), _kind(each), ""), each.node))
+        nodes.append((DefinitionSummary(full_name(each.key), kind_of(each), ""), each.node))
     needle = search_key(query.search)
     found = [each for each in nodes if needle in each[0].name.casefold()]
     found.sort(key=lambda each: each[0].name.casefold().split("::"))
@@ -72,19 +70,21 @@ def list_definitions(
     )
 
 
-def _kind(member: Function | Variable) -> Literal["method", "function", "attribute", "global"]:
+def kind_of(member: Function | Variable) -> Literal["method", "function", "attribute", "global"]:
     if isinstance(member, Function):
         return "method" if member.owner else "function"
     return "attribute" if member.owner else "global"
 
 
-def _opened(history: EditHistory, name: str, text: str, source: Source) -> Definition:
+def _definition(history: EditHistory, name: str, text: str, source: Source) -> Definition:
     author = history.name_of(source.author)
     return Definition(name, text, history.count, author, library=source.library)
 
 
 def _member(history: EditHistory, member: Function | Variable) -> Definition:
-    return _opened(history, full_name(member.key), editable_text(member), member.node.span.source)
+    return _definition(
+        history, full_name(member.key), editable_text(member), member.node.span.source
+    )
 
 
 def open_definition(env: Environment, history: EditHistory, name: str) -> Definition:
@@ -99,13 +99,13 @@ def open_definition(env: Environment, history: EditHistory, name: str) -> Defini
         return _member(history, found)
     if name in program.enums:
         text = unparse_enum(program, name) + "\n"
-        return _opened(history, name, text, program.enums[name].node.span.source)
+        return _definition(history, name, text, program.enums[name].node.span.source)
     if written or not program.class_key(name.partition(".")[0], in_library=False):
         raise unknown_name("there is no definition of", name, list(by_full_name(program)))
-    return _whole(env, history, find_owner(env, name))
+    return _all_members(env, history, find_owner(env, name))
 
 
-def _whole(env: Environment, history: EditHistory, owner: str) -> Definition:
+def _all_members(env: Environment, history: EditHistory, owner: str) -> Definition:
     """All the members of a class, or all that an instance has of its own."""
     program = env.program
     members = [each for each in user_definitions(program) if each.owner == owner]
@@ -113,23 +113,22 @@ def _whole(env: Environment, history: EditHistory, owner: str) -> Definition:
     parts.append("".join(editable_text(each) for each in members if isinstance(each, Variable)))
     parts += [editable_text(each) for each in members if isinstance(each, Function)]
     first = members[0].node if members else program.classes[owner.partition(".")[0]].node
-    return _opened(history, demangle(owner), "\n".join(filter(None, parts)), first.span.source)
+    return _definition(history, demangle(owner), "\n".join(filter(None, parts)), first.span.source)
 
 
 def locate(env: Environment, history: EditHistory, call: Call) -> Definition:
     name = call.function.removeprefix(START_BLOCK_PREFIX)
     for each in _definitions(env):
         # An attribute's initialiser runs as part of a constructor.
-        may_be = full_name(each.key) == name or (
-            isinstance(each, Variable) and name.endswith("::new")
-        )
+        is_initialiser = isinstance(each, Variable) and name.endswith("::new")
+        may_be = is_initialiser or full_name(each.key) == name
         if may_be and each.node.span.source.name == call.source and call.line in lines_of(each):
             found = _member(history, each)
             return replace(found, line=found.text.count("\n") - (lines_of(each)[-1] - call.line))
     sent = [source for entry in reversed(history.entries) for source in entry.sources]
     for source in [*sent, *history.files.values()]:
         if source.name == call.source and source.name not in _SHARED_NAMES:
-            found = _opened(history, source.name, source.text, source)
+            found = _definition(history, source.name, source.text, source)
             return replace(found, line=call.line, current=False)
     raise Denied(f"the text of {call.source[:80] or 'that call'} is not kept")
 
@@ -160,16 +159,15 @@ class _ReadOnlyContext(WorldCompileContext):
 
 
 def check(systems: Subsystems, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
-    def take_back(edit: Edit) -> None:
+    def roll_back(edit: Edit) -> None:
         raise _Rollback
 
+    source = Source(UNNAMED, query.text, trusted=trusted)
     try:
-        draft = EditDraft(
-            systems.env, systems.history, Source(UNNAMED, query.text, trusted=trusted)
-        )
+        draft = EditDraft(systems.env, systems.history, source)
         with draft.original_positions(), suppress(_Rollback):
             items = draft.parse_for(query.target)
-            compile_edit(systems.env.program, _ReadOnlyContext(systems), [items], review=take_back)
+            compile_edit(systems.env.program, _ReadOnlyContext(systems), [items], review=roll_back)
     except CodeError as error:
         return error.diagnostics
     return ()

@@ -15,6 +15,7 @@ from oris.server.interp.vm.value_printer import quote
 from oris.server.interp.vm.values import Array, Map
 from oris.server.runtime.marshalling import python_value
 from oris.server.world.edits.source_text import comment_of
+from oris.server.world.lookup import BoundVariable
 
 MAX_FIELDS = 200
 MAX_TEXT_LENGTH = 1000
@@ -43,6 +44,11 @@ def field_of(state: VmState, name: str, type: Type, value: object, is_brief: boo
     bounds = value[1:] if type is BOUNDED and isinstance(value, tuple) else None
     plain_value = None if type.kind == "class" else python_value(state, value, type)
     return replace(field, value=plain_value, range=bounds)
+
+
+def declared_field(state: VmState, bound: BoundVariable) -> Field:
+    name, variable, holder, member = bound
+    return with_declaration(field_of(state, name, variable.type, holder.get(member)), variable)
 
 
 def with_declaration(field: Field, variable: Variable) -> Field:

@@ -3,7 +3,7 @@
 It reads the program and runs none of it. `overwritten_settings` finds those that only a run shows.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -46,11 +46,7 @@ class DeadSettingChecker:
     """It knows what a world does as it loads, in order."""
 
     def __init__(
-        self,
-        program: Program,
-        runs: Sequence[RunCode],
-        groups: Sequence[AgentGroup],
-        is_closed: bool,
+        self, program: Program, runs: list[RunCode], groups: list[AgentGroup], is_closed: bool
     ) -> None:
         """It is closed if only its own code will make instances, and no user will."""
         self._program, self._runs, self._groups, self._is_closed = program, runs, groups, is_closed
@@ -79,13 +75,13 @@ class DeadSettingChecker:
     def _tracer(self, subject: Subject, waits_count: bool = False) -> StoreTracer:
         """A plug-in's native may wait, which matters only where other flows could then run."""
         tracer = StoreTracer(
-            self._callees,
+            self._call_graph,
             subject,
             lambda name: waits_count and name.partition(".")[0] not in _OWN_TOPICS,
         )
-        for link in self._callees.methods_named(
+        for link in self._call_graph.methods_named(
             "before", "after"
-        ):  # Any assignment may call these.
+        ):  # Any assignment may call them.
             if "@Reflex" in self._program.owners(link.owner):
                 tracer.function(link, PathState(is_set=True, instance_count=subject.max_number + 1))
         return tracer
@@ -118,17 +114,19 @@ class DeadSettingChecker:
         self, subject: Subject, state: PathState, loading: StoreTracer
     ) -> Span | None:
         """The flows take turns in any order, so one must overwrite it and none may read it."""
-        callees, tracer = self._callees, self._tracer(subject, waits_count=True)
-        own_mains = [each for each in callees.methods_named("main") if is_instance_key(each.owner)]
+        call_graph, tracer = self._call_graph, self._tracer(subject, waits_count=True)
+        own_mains = [
+            each for each in call_graph.methods_named("main") if is_instance_key(each.owner)
+        ]
         is_overwritten = False
         for step in self._steps:
             is_overwritten |= not step.at_once and not tracer.routine(step.routine, {state})
         for routine in loading.started.values():
             tracer.routine(routine, {state})
-        for function in (*own_mains, *callees.methods_named("onHear")):
+        for function in (*own_mains, *call_graph.methods_named("onHear")):
             tracer.function(function, state)
         for key in loading.classes_made:
-            for main in callees.methods([key], _MAIN):
+            for main in call_graph.methods([key], _MAIN):
                 tracer.function(main, state)
                 if key == subject.class_key and not own_mains:
                     is_overwritten |= not tracer.function(main, state, [True])
@@ -142,8 +140,8 @@ class DeadSettingChecker:
         roots = [step.routine for step in self._steps if not step.at_once]
         roots += loading.started.values()
         roots += [
-            self._callees.routine(each)
-            for each in self._callees.user_functions
+            self._call_graph.routine(each)
+            for each in self._call_graph.user_functions
             if each.receiver or each.name in ("onCycleEnd", "onRunEnd")
         ]
         traced: set[Span] = set()
@@ -170,7 +168,7 @@ class DeadSettingChecker:
         return max(numbers, default=0)
 
     @cached_property
-    def _callees(self) -> CallGraph:
+    def _call_graph(self) -> CallGraph:
         return CallGraph(self._program)
 
     @cached_property

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from oris.protocol.errors import CodeError
 from oris.protocol.picture import Part, Shape
-from oris.server.interp.check.program import Program, Variable, full_name
+from oris.server.interp.check.program import Program, full_name
 from oris.server.interp.check.settings import VariableSetting, resolve_setting
 from oris.server.interp.check.type_names import resolve_class
 from oris.server.interp.compiler import compiling
@@ -23,23 +23,22 @@ from oris.server.library.catalog import library_items
 from oris.server.library.spatial.shapes import set_shape
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.failures import FailureTracker
 from oris.server.space.body import body_of
 from oris.server.space.plane import Plane
 from oris.server.world.loading.spec import AgentsSpec, WorldSpec
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask, numbered_flow
+from oris.server.world.tasks import FlowSequenceTask, numbered_flow, schedule_call
 
+PLUGIN_SOURCE_NAME = "<plug-ins>"  # This source declares the natives that plug-ins register.
 _PROBE_FUEL = 200_000_000
 
 
 def load_library(systems: Subsystems, default_addons: bool) -> None:
     declarations = "\n".join(topic.declarations() for topic in systems.plugins.topics.values())
-    plugins = parse_items(Source("<plug-ins>", declarations, library=True))
+    plugins = parse_items(Source(PLUGIN_SOURCE_NAME, declarations, library=True))
     systems.setup.default_addons = default_addons
-    systems.env.scheduler.add_task(
-        systems.installer.install([library_items(default_addons), plugins])
-    )
+    task = systems.installer.install([library_items(default_addons), plugins])
+    systems.env.scheduler.add_task(task)
     systems.env.scheduler.run(UNLIMITED)
 
 
@@ -48,10 +47,10 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
     env = systems.env
     with compiling():
         settings = [*_not_overridden(systems, spec), *spec.overrides]
-        effects = _install(systems, spec, settings)
+        task = _install(systems, spec, settings)
         presets = [_presets(env.program, agents, spec.overrides) for agents in spec.agents]
         _check_ranges(systems, spec, settings)
-        _reject_dead_settings(systems.env.program, spec, settings, effects, presets)
+        _reject_dead_settings(env.program, spec, settings, task, presets)
         for scenery in spec.scenery:
             try:
                 model = systems.content.asset(scenery.file, scenery.span.source, is_model=True)
@@ -61,12 +60,10 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
             env.flow_table.activate(body.instance)
             set_shape(env, body, Shape((Part("model", model=model),)))
             body.solid = scenery.solid
-            systems.env.space.has_solids |= scenery.solid
-    env.scheduler.add_task(
-        FlowSequenceTask(_make_agents(env, systems.failures, spec.agents, presets))
-    )
-    env.scheduler.add_task(effects)
-    return effects
+            env.space.has_solids |= scenery.solid
+    env.scheduler.add_task(FlowSequenceTask(_make_agents(systems, spec.agents, presets)))
+    env.scheduler.add_task(task)
+    return task
 
 
 def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
@@ -106,16 +103,14 @@ def _presets(
     constructor = program.constructor(class_key)
     if constructor is not None and not all(constructor.defaults):
         hint = "give its parameters defaults, or make them attributes and <set> those"
-        raise CompileError(
-            agents.span, f"'{constructor}' needs arguments, which <agents> cannot give", hint
-        )
+        message = f"'{constructor}' needs arguments, which <agents> cannot give"
+        raise CompileError(agents.span, message, hint)
     presets = {}
     for setting in _settings_of(agents):
         _, variable = resolve_setting(program, setting)
         if variable.is_global:
-            raise CompileError(
-                setting.span, f"'{full_name(variable.key)}' is static: set it outside <agents>"
-            )
+            message = f"'{full_name(variable.key)}' is static: set it outside <agents>"
+            raise CompileError(setting.span, message)
         presets[variable.name] = setting.text
     for setting in overrides:
         owner, variable = resolve_setting(program, setting)
@@ -125,11 +120,9 @@ def _presets(
 
 
 def _make_agents(
-    env: Environment,
-    failures: FailureTracker,
-    groups: list[AgentsSpec],
-    presets: list[dict[str, str]],
+    systems: Subsystems, groups: list[AgentsSpec], presets: list[dict[str, str]]
 ) -> Iterator[Flow]:
+    env = systems.env
     for agents, preset in zip(groups, presets, strict=True):
         kind = env.state.require_class(agents.class_name)
         try:
@@ -137,21 +130,21 @@ def _make_agents(
             for _ in range(agents.count):
                 yield numbered_flow(env, builder, env.state.create(kind))
         except (Fault, CodeError) as error:  # Memory is full, or the sources changed the class.
-            failures.report_at(agents.span, str(error))
+            systems.failures.report_at(agents.span, str(error))
 
 
 def _probe_world(
     systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]
-) -> Subsystems:
+) -> Environment:
     """A world to ask about the plan, in which only the globals' initialisers have run."""
     scratch = Subsystems(spec.seed, systems.external.source, systems.plugins)
-    effects = _install(scratch, spec, settings)
-    effects.effects = [
-        each for each in effects.effects if isinstance(each, RunCode) and not each.code.is_block
+    task = _install(scratch, spec, settings)
+    task.effects = [
+        each for each in task.effects if isinstance(each, RunCode) and not each.code.is_block
     ]
-    scratch.env.scheduler.add_task(effects)
+    scratch.env.scheduler.add_task(task)
     scratch.env.scheduler.run(_PROBE_FUEL)
-    return scratch
+    return scratch.env
 
 
 def _last_name(setting: VariableSetting) -> str:
@@ -165,33 +158,28 @@ def _not_overridden(systems: Subsystems, spec: WorldSpec) -> list[VariableSettin
         return spec.settings
     scratch = Subsystems(spec.seed, systems.external.source, systems.plugins)
     _install(scratch, spec, [])
-    overrides = [resolve_setting(scratch.env.program, each) for each in spec.overrides]
+    program = scratch.env.program
+    overrides = [resolve_setting(program, each) for each in spec.overrides]
 
-    def is_overridden(subclass: str, variable: Variable) -> bool:
-        lineage = scratch.env.program.owners(subclass)
-        return any(owner in lineage and other is variable for owner, other in overrides)
+    def is_overridden(setting: VariableSetting) -> bool:
+        subclass, variable = resolve_setting(program, setting)
+        ancestors = program.owners(subclass)
+        return any(owner in ancestors and other is variable for owner, other in overrides)
 
-    return [
-        each
-        for each in spec.settings
-        if not is_overridden(*resolve_setting(scratch.env.program, each))
-    ]
+    return [each for each in spec.settings if not is_overridden(each)]
 
 
 def _check_ranges(systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]) -> None:
     """A range is known only by running an initialiser, and may follow from other settings."""
     everywhere = [*settings, *(each for agents in spec.agents for each in _settings_of(agents))]
-    bounded = [
-        each for each in everywhere if resolve_setting(systems.env.program, each)[1].type is BOUNDED
-    ]
+    bounded = [s for s in everywhere if resolve_setting(systems.env.program, s)[1].type is BOUNDED]
     if not bounded:
         return
-    scratch = _probe_world(systems, spec, settings)
+    probe = _probe_world(systems, spec, settings)
     for setting in bounded:
         others = [each for each in settings if _last_name(each) != _last_name(setting)]
-        bounds = _range_of(scratch, setting) or _range_of(
-            _probe_world(systems, spec, others), setting
-        )
+        bounds = _range_of(probe, setting)
+        bounds = bounds or _range_of(_probe_world(systems, spec, others), setting)
         if bounds and not bounds[0] <= float(setting.text) <= bounds[1]:
             cause = f"{setting.text} is outside its range, {bounds[0]!r} to {bounds[1]!r}"
             raise CompileError(setting.span, f"cannot set '{setting.name}': {cause}")
@@ -201,23 +189,21 @@ def _reject_dead_settings(
     program: Program,
     spec: WorldSpec,
     settings: list[VariableSetting],
-    effects: ApplyEditTask,
+    task: ApplyEditTask,
     presets: list[dict[str, str]],
 ) -> None:
     """Each setting that is in force must be able to change the run."""
     if not (settings or any(presets)):
         return
-    from oris.server.world.loading.dead_settings import (  # Many runs need none.
-        AgentGroup,
-        DeadSettingChecker,
-    )
+    # The analysis is imported late, since many runs have no settings.
+    from oris.server.world.loading.dead_settings import AgentGroup, DeadSettingChecker
 
     groups = [
         (agents, AgentGroup(resolve_class(program, agents.class_name, agents.span), preset))
         for agents, preset in zip(spec.agents, presets, strict=True)
         if agents.count
     ]
-    runs = [each for each in reversed(effects.effects) if isinstance(each, RunCode)]
+    runs = [each for each in reversed(task.effects) if isinstance(each, RunCode)]
     checker = DeadSettingChecker(program, runs, [group for _, group in groups], spec.is_closed)
     for setting in reversed(settings):  # An option is named before what it has replaced.
         owner, variable = resolve_setting(program, setting)
@@ -229,18 +215,13 @@ def _reject_dead_settings(
                 checker.require_effect(setting, group)
 
 
-def _range_of(scratch: Subsystems, setting: VariableSetting) -> tuple[float, ...]:
-    """Empty if its initialiser failed, as it does for a setting that is out of range."""
-    env, holder = scratch.env, scratch.env.state.globals
-    owner, variable = resolve_setting(scratch.env.program, setting)
+def _range_of(env: Environment, setting: VariableSetting) -> tuple[float, ...]:
+    owner, variable = resolve_setting(env.program, setting)
+    holder = env.state.globals
     if not variable.is_global:
         holder = env.state.create(env.state.classes[owner])
-        if code := scratch.env.linker.attribute_initialiser(
-            owner, [member.name for member in holder.kind.members]
-        ):
-            env.scheduler.add_task(FlowSequenceTask(iter([numbered_flow(env, code, holder)])))
+        if code := env.linker.attribute_initialiser(owner, [m.name for m in holder.kind.members]):
+            schedule_call(env, code, holder)
             env.scheduler.run(_PROBE_FUEL)
-    value = (
-        holder.get(scratch.env.linker.member(variable.member)) if holder.layout.members else None
-    )
+    value = holder.get(env.linker.member(variable.member)) if holder.layout.members else None
     return value[1:] if isinstance(value, tuple) and any(value) else ()

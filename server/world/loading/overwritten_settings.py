@@ -44,11 +44,9 @@ class SettingWatcher:
     def lost(self, has_ended: bool) -> dict[str, Diagnostic]:
         """The keys are the settings' names. Until a run has ended, a new instance may use one."""
         return {
-            each.setting.name: overwritten_error(
-                each.setting, f"{site.source.name}:{site.line}"
-            ).diagnostic()
-            for each in self._watched
-            if (has_ended or each.is_global) and (site := each.watchpoint.overwritten_at())
+            setting.name: overwritten_error(setting, f"{site.source.name}:{site.line}").diagnostic()
+            for setting, is_global, watchpoint in self._watched
+            if (has_ended or is_global) and (site := watchpoint.overwritten_at())
         }
 
     def stop(self) -> None:

@@ -6,6 +6,7 @@ Otherwise a sweep over them would show no effect in a model that sets its own mo
 import math
 from collections.abc import Sequence
 
+from oris.protocol.intents import Scheduling
 from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.syntax.diagnostics import CompileError, did_you_mean
 from oris.server.interp.vm.accounts import UNLIMITED
@@ -70,3 +71,11 @@ def override_mode(scheduling: dict[str, str], mode: SchedulingMode) -> Schedulin
             quantum, slice = UNLIMITED, float(scheduling.get("slice", slice or 1.0))
     order = scheduling.get("order")
     return SchedulingMode(quantum, slice, mode.shuffled if order is None else order == "random")
+
+
+def describe_mode(mode: SchedulingMode) -> tuple[Scheduling, float]:
+    if mode.slice:
+        return "preemptive", mode.slice
+    if mode.quantum < UNLIMITED:
+        return "deep-parallel", int(mode.quantum)
+    return "cooperative", 0.0

@@ -128,9 +128,8 @@ def _split(element: _Element) -> Split | None:
     columns, rows = (int(element.number(n, INT, 1, MAX_REGIONS, 1)) for n in ("columns", "rows"))
     split = Split(columns, rows, element.number("margin", FLOAT, 0, MAX_MAGNITUDE))
     if split.count > MAX_REGIONS:
-        raise CompileError(
-            element.span, f"that is {split.count} regions, and the most is {MAX_REGIONS}"
-        )
+        message = f"that is {split.count} regions, and the most is {MAX_REGIONS}"
+        raise CompileError(element.span, message)
     return split if split.count > 1 else None
 
 
@@ -191,9 +190,8 @@ def _parse(data: bytes, shown: str) -> _Element:
 
     def text(characters: str) -> None:
         if characters.strip():
-            raise CompileError(
-                here(), f"unexpected text '{characters.strip()[:40]}'", "values go in attributes"
-            )
+            message = f"unexpected text '{characters.strip()[:40]}'"
+            raise CompileError(here(), message, "values go in attributes")
 
     def doctype(*declaration: object) -> None:
         raise CompileError(here(), "a DOCTYPE, and the entities that it could define, are refused")
@@ -212,9 +210,8 @@ def _parse(data: bytes, shown: str) -> _Element:
             span_at(error.lineno, error.offset), message, "save the file as UTF-8" * unreadable
         ) from None
     except (LookupError, ValueError) as error:
-        raise CompileError(
-            span_at(1, 0), f"its encoding cannot be read: {error}", "save the file as UTF-8"
-        ) from None
+        message = f"its encoding cannot be read: {error}"
+        raise CompileError(span_at(1, 0), message, "save the file as UTF-8") from None
     return open_elements[0].children[0]
 
 

@@ -1,6 +1,6 @@
 """The program as plain data: the texts that its definitions stand in, and where in them."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -9,7 +9,6 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.edit import Edit
 from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.restore import restore_members, restore_types
-from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.unparse import (
     nodes_of,
@@ -21,6 +20,7 @@ from oris.server.interp.unparse import (
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.runtime.installer import WorldCompileContext
+from oris.server.world.edits.definitions import items_at
 from oris.server.world.subsystems import Subsystems
 
 
@@ -31,6 +31,11 @@ class StoredSource(Struct):
     author: int
     trusted: bool
     library: bool
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        text = "" if source.library else source.text
+        return cls(source.name, text, source.path, source.author, source.trusted, source.library)
 
     def source(self) -> Source:
         return Source(self.name, self.text, self.path, self.author, self.trusted, self.library)
@@ -54,17 +59,7 @@ class SourceTable:
         return self._numbers.setdefault(source, len(self._numbers))
 
     def data(self) -> list[StoredSource]:
-        return [
-            StoredSource(
-                each.name,
-                "" if each.library else each.text,
-                each.path,
-                each.author,
-                each.trusted,
-                each.library,
-            )
-            for each in self._numbers
-        ]
+        return [*map(StoredSource.of, self._numbers)]
 
 
 def _own_classes(program: Program) -> list[str]:
@@ -81,9 +76,7 @@ def program_text(program: Program) -> list[str]:
 def program_data(program: Program, sources: SourceTable) -> StoredProgram:
     members = user_definitions(program)
     nodes = [node for each in members for node in nodes_of(each)]
-    inferred = [
-        each for each in members if isinstance(each, Variable) and not each.node.variable.type
-    ]
+    inferred = [m for m in members if isinstance(m, Variable) and not m.node.variable.type]
     return StoredProgram(
         enums=[unparse_enum(program, name) for name in program.enums],
         classes=[(key, list(program.classes[key].bases)) for key in _own_classes(program)],
@@ -112,12 +105,7 @@ def restore_program(
     types = "\n".join([*data.enums, *(f"class {key} {{ }}" for key in bases)])
     with compiling():
         restore_types(program, parse_items(Source("<classes>", types)), bases)
-        items = []
-        parsed: dict[int, dict[int, tree.Item]] = {}
-        for source, start in data.places:
-            if source not in parsed:
-                parsed[source] = {item.span.start: item for item in parse_items(sources[source])}
-            items.append(parsed[source][start])
+        items = items_at((sources[number], start) for number, start in data.places)
     program.included = dict.fromkeys(data.included, True)
     inferred = {(owner, name): decode_type(type) for owner, name, type in data.inferred}
     edit = restore_members(program, _RestoreContext(systems, alive), items, inferred)

@@ -97,13 +97,10 @@ class InstanceWriter:
         )
 
     def _body(self, body: Body) -> StoredBody:
-        shape, carriage = body.shape, body.attachment
-        attachment = None
-        if carriage is not None:
-            children = [each.instance.serial for each in carriage.children]
-            attachment = StoredAttachment(
-                carriage.offset, carriage.rotation, carriage.theta, children
-            )
+        shape, attachment = body.shape, None
+        if (live := body.attachment) is not None:
+            children = [each.instance.serial for each in live.children]
+            attachment = StoredAttachment(live.offset, live.rotation, live.theta, children)
         return StoredBody(
             body.position,
             body.rotation,
@@ -166,12 +163,12 @@ class InstanceReader:
         if stored.shape is not None:
             body.shape, body.shape_id = self._shapes[stored.shape], -1
         if (attachment := stored.attachment) is not None:
-            carriage = body.attachment = body.attachment or Attachment()
-            carriage.offset, carriage.rotation = attachment.offset, attachment.rotation
-            carriage.theta = attachment.theta
+            live = body.attachment = body.attachment or Attachment()
+            live.offset, live.rotation = attachment.offset, attachment.rotation
+            live.theta = attachment.theta
             for child in (body_of(self.live[serial]) for serial in attachment.children):
                 child.attachment = child.attachment or Attachment()
-                carriage.children[child], child.attachment.parent = None, body
+                live.children[child], child.attachment.parent = None, body
 
 
 def stored_motion(motion: Kinematics | None) -> StoredMotion | None:
@@ -187,8 +184,6 @@ def motion_from(stored: StoredMotion | None) -> Kinematics | None:
         return None
     motion = Kinematics()
     motion.velocity, motion.acceleration = stored.velocity, stored.acceleration
-    motion.angular_velocity, motion.angular_acceleration = (
-        stored.angular_velocity,
-        stored.angular_acceleration,
-    )
+    motion.angular_velocity = stored.angular_velocity
+    motion.angular_acceleration = stored.angular_acceleration
     return motion

@@ -53,10 +53,10 @@ def _gc_paused() -> Iterator[None]:
 
 @_gc_paused()
 @reporting_corruption()
-def restore_world(data: bytes, outside: ExternalSource, plugins: Plugins) -> Restored:
+def restore_world(data: bytes, source: ExternalSource, plugins: Plugins) -> Restored:
     try:
         stored, notes = upgrade_snapshot(data)
-        systems = Subsystems(stored.seed, outside, plugins)
+        systems = Subsystems(stored.seed, source, plugins)
         notes += _restore(systems, stored)
     except CodeError as error:
         raise SnapshotError(f"its program no longer compiles:\n{error}") from None
@@ -75,21 +75,19 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     live = {each.serial: _blank_instance(env, each) for each in state.instances}
     for effect in edit.effects:
         if isinstance(effect, SetOwnMethod | SetOwnAttribute) and (
-            owner := systems.env.linker.instance(effect.instance)
+            owner := env.linker.instance(effect.instance)
         ):
-            systems.env.linker.set_own_member(owner, effect)
+            env.linker.set_own_member(owner, effect)
     flows = {each.number: Flow(None) for each in stored.flows}
     reader = ValueReader(env.state, state.heap, live, flows)
     instances = InstanceReader(systems, reader, state.shared, live)
     for name, type, value in state.globals:
-        member = systems.env.linker.member((name, decode_type(type)))
+        member = env.linker.member((name, decode_type(type)))
         if env.state.globals.layout.slot(member.number) >= 0:
             env.state.globals.set(member, reader.value(value))
     for each in state.instances:
         instances.instance(each)
-    _restore_flows(
-        env, stored, flows, Importer(systems.env.program, stored.routines, sources), reader
-    )
+    _restore_flows(env, stored, flows, Importer(env.program, stored.routines, sources), reader)
 
     restore_counters(systems, state.counters, live)
     systems.history.restore(stored.history, sources)
@@ -139,15 +137,14 @@ def _restore_flows(
     importer: Importer,
     reader: ValueReader,
 ) -> None:
-    roster = env.flow_table
     if stored.engine.is_current:
         for flow, capacity in zip(flows.values(), stored.engine.capacities, strict=True):
             flow.reserve(*capacity)
     with compiling():
         for each in stored.flows:
             restore_flow(flow := flows[each.number], each, importer, reader)
-            roster.register(flow)
-            roster.clock.set_timer(flow)
+            env.flow_table.register(flow)
+            env.clock.set_timer(flow)
     env.linker.link_numbers()
 
 
@@ -155,14 +152,12 @@ def _initialise_gained_attributes(
     systems: Subsystems, instances: InstanceReader, stored: list[StoredInstance]
 ) -> None:
     """A later library may give its classes more, which then start as after a live edit."""
-    gainer, gains = cache(systems.env.linker.attribute_initialiser), []
+    env, calls = systems.env, []
+    initialiser = cache(env.linker.attribute_initialiser)
     for each in stored:
-        if (lacking := instances.missing_attributes(each)) and (
-            code := gainer(each.class_key, lacking)
-        ):
-            gains.append((code, [instances.live[each.serial]]))
-    if gains:
-        systems.env.scheduler.add_task(
-            ApplyEditTask(systems.env, systems.failures, [InitNewAttributes()], gains)
-        )
-        systems.env.scheduler.run(UNLIMITED)
+        missing = instances.missing_attributes(each)
+        if missing and (code := initialiser(each.class_key, missing)):
+            calls.append((code, [instances.live[each.serial]]))
+    if calls:
+        env.scheduler.add_task(ApplyEditTask(env, systems.failures, [InitNewAttributes()], calls))
+        env.scheduler.run(UNLIMITED)

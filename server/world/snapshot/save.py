@@ -65,8 +65,8 @@ def _hashed_part(
 def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
     env, state, instances = systems.env, systems.env.state, InstanceWriter(writer)
     for kind in state.classes.values():
-        for far in kind.remote_instances.values():
-            writer.value(far)
+        for proxy in kind.remote_instances.values():
+            writer.value(proxy)
     globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
     return StoredState(
         counters=counters_data(systems),

@@ -74,7 +74,7 @@ class StoredState(Struct):
 
 def counters_data(systems: Subsystems) -> StoredCounters:
     env = systems.env
-    roster, clock, plane, mode = env.flow_table, env.clock, env.space.plane, env.scheduler.next_mode
+    table, clock, plane, mode = env.flow_table, env.clock, env.space.plane, env.scheduler.next_mode
     classes = sorted(env.state.classes.items())
     until_collection, destructors_wait = systems.collector.save()
     return StoredCounters(
@@ -84,9 +84,9 @@ def counters_data(systems: Subsystems) -> StoredCounters:
             slice=mode.slice,
             shuffled=mode.shuffled,
             imposed=systems.setup.scheduling,
-            last_flow=roster.last_number,
-            ready=_unended(roster.ready),
-            deferred=_unended(roster.deferred),
+            last_flow=table.last_number,
+            ready=_unended(table.ready),
+            deferred=_unended(table.deferred),
             calls=systems.external.save(),
             overruns=systems.budgets.save(),
         ),
@@ -134,12 +134,12 @@ def restore_counters(
 
 
 def _restore_scheduler(systems: Subsystems, stored: StoredScheduler) -> None:
-    roster = systems.env.flow_table
+    table = systems.env.flow_table
     mode = SchedulingMode(limit_from(stored.quantum), stored.slice, stored.shuffled)
     systems.env.scheduler.next_mode, systems.setup.scheduling = mode, stored.imposed
-    roster.last_number = stored.last_flow
-    roster.ready = [roster.flows[number] for number in stored.ready]
-    roster.deferred = [roster.flows[number] for number in stored.deferred]
-    for flow in roster.ready + roster.deferred:
-        flow.due_cycle = roster.clock.cycle + 1
+    table.last_number = stored.last_flow
+    table.ready = [table.flows[number] for number in stored.ready]
+    table.deferred = [table.flows[number] for number in stored.deferred]
+    for flow in table.ready + table.deferred:
+        flow.due_cycle = table.clock.cycle + 1
     systems.budgets.restore(stored.overruns)

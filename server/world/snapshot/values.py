@@ -39,7 +39,7 @@ class ValueWriter:
         self._containers: dict[Array | Map, int] = {}
         self._unwritten: deque[Array | Map] = deque()
         self._deleted: dict[int, Instance] = {}
-        self._far: dict[int, Instance] = {}
+        self._remote: dict[int, Instance] = {}
 
     def value(self, value: object, depth: int = 0) -> Any:
         if type(value) in _SCALARS:
@@ -47,16 +47,14 @@ class ValueWriter:
         if type(value) is int:
             return value if -(1 << 63) <= value < 1 << 63 else ["int", hex(value)]
         if type(value) is str:
-            return (
-                value
-                if len(value) <= _MAX_INLINE_TEXT
-                else ["text", self._texts.setdefault(value, len(self._texts))]
-            )
+            if len(value) <= _MAX_INLINE_TEXT:
+                return value
+            return ["text", self._texts.setdefault(value, len(self._texts))]
         if isinstance(value, Instance):
             if value.stage == DELETED:
                 self._deleted[value.serial] = value
             elif value.stage == REMOTE:
-                self._far[value.serial] = value
+                self._remote[value.serial] = value
             return ["instance", value.serial]
         if isinstance(value, (Array, Map)):
             if value not in self._containers:
@@ -68,10 +66,7 @@ class ValueWriter:
         if isinstance(value, WaitQueue):
             return ["queue", *(flow.number for flow in value.flows)]
         if depth < _MAX_DEPTH and type(value) is dict:
-            return [
-                "dict",
-                *[self.value(each, depth + 1) for pair in value.items() for each in pair],
-            ]
+            return ["dict", *[self.value(v, depth + 1) for pair in value.items() for v in pair]]
         if depth < _MAX_DEPTH and isinstance(value, Iterable) and type(value) in _SEQUENCE_TAGS:
             return [_SEQUENCE_TAGS[type(value)], *(self.value(each, depth + 1) for each in value)]
         raise SnapshotError(
@@ -87,16 +82,16 @@ class ValueWriter:
         deleted = [
             (serial, each.kind.key, each.number) for serial, each in sorted(self._deleted.items())
         ]
-        far = [
+        remote = [
             (
                 serial,
                 each.kind.key,
                 each.number,
                 each.kind.remote_instances.get(each.number) is each,
             )
-            for serial, each in sorted(self._far.items())
+            for serial, each in sorted(self._remote.items())
         ]
-        return StoredHeap(containers, [*self._texts], deleted, far)
+        return StoredHeap(containers, [*self._texts], deleted, remote)
 
     def _contents(self, container: Array | Map) -> list[Any]:
         if isinstance(container, Map):
@@ -124,7 +119,7 @@ class ValueReader:
         for container, (_, contents) in zip(self._containers, heap.containers, strict=True):
             values = [self.value(each) for each in contents]
             if isinstance(container, Map):
-                container.entries = dict(zip(values[::2], values[1::2], strict=True))
+                container.entries = _as_dict(values)
             elif (width := container.type.element.width) > 1:
                 container.replace(
                     [tuple(values[at : at + width]) for at in range(0, len(values), width)]
@@ -153,8 +148,8 @@ class ValueReader:
                     queue.flows[flow], flow.queue = None, queue
                 return queue
         values = [self.value(each) for each in data[1:]]
-        return (
-            dict(zip(values[::2], values[1::2], strict=True))
-            if data[0] == "dict"
-            else _SEQUENCES[data[0]](values)
-        )
+        return _as_dict(values) if data[0] == "dict" else _SEQUENCES[data[0]](values)
+
+
+def _as_dict(items: list[Any]) -> dict[Any, Any]:
+    return dict(zip(items[::2], items[1::2], strict=True))

@@ -36,19 +36,8 @@ def instance(record: list[Any]) -> list[Any]:
     if body is not None:
         fields, shape, motion, load = body
         body = [*fields, shape, motion, load and [*load[0], load[1]]]
-    stage_name = ("building", "alive", "dying")[stage]
-    return [
-        serial,
-        key,
-        number,
-        stage_name,
-        *flags,
-        bool(main_blocks),
-        header,
-        values,
-        native,
-        body,
-    ]
+    stage, is_taken_over = ("building", "alive", "dying")[stage], bool(main_blocks)
+    return [serial, key, number, stage, *flags, is_taken_over, header, values, native, body]
 
 
 def _native_state(name: str, data: list[Any]) -> tuple[str, list[Any]]:
