@@ -1,4 +1,4 @@
-"""What a served world's code may use. `docs/sandbox.md` gives the reasons."""
+"""This module defines the resource budgets of a served world. `docs/sandbox.md` explains them."""
 
 from msgspec import Struct
 
@@ -7,12 +7,12 @@ from oris.server.runtime.event_queue import EventQueue
 
 
 class Budgets(Struct, frozen=True, tag="Budgets"):
-    """They enter the world as an input, since they change what happens in it."""
+    """Budgets limit what code may use. They are an input, since they change the world's course."""
 
-    turn: int = 10_000_000  # Micro-instructions.
-    share: int = 10_000_000  # Of a cycle, for each user.
-    memory: int = 1 << 30  # Bytes.
-    allocation: int = 64 << 20
+    turn: int = 10_000_000  # Micro-instructions in one turn.
+    share: int = 10_000_000  # Micro-instructions in one cycle, for each user.
+    memory: int = 1 << 30  # Bytes in all.
+    allocation: int = 64 << 20  # Bytes in one value.
     flows: int = 50_000  # For each user.
     objects: int = 200_000
     text: int = 60_000  # Characters in one edit.

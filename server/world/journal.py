@@ -1,4 +1,8 @@
-"""What a world's course depends on, besides its seed: recorded, and given back in a replay."""
+"""This module defines the records of the journal, or write-ahead log, and plays them back.
+
+Apart from its seed, a world's course depends only on these records: its inputs, and the answers
+that it got from outside.
+"""
 
 import math
 from collections import defaultdict, deque
@@ -22,7 +26,7 @@ AnyInput: TypeAlias = (
 
 
 class Applied(Struct, frozen=True, tag="Applied"):
-    """An input, applied after that cycle."""
+    """This record holds an input that was applied after the cycle `clock`."""
 
     clock: int
     user: int
@@ -30,7 +34,10 @@ class Applied(Struct, frozen=True, tag="Applied"):
 
 
 class Answered(Struct, frozen=True, tag="Answered"):
-    """The outside's answer to the world's question of that number. False is never recorded."""
+    """This record holds the external answer to the world's question of that number.
+
+    An answer of False is never recorded.
+    """
 
     number: int
     answer: Any
@@ -42,14 +49,14 @@ Record: TypeAlias = Applied | Answered
 
 @dataclass
 class _ClockRange:
-    """Answers that lie between the same two inputs were given between these two clocks."""
+    """A clock range brackets the answers that were recorded between two inputs."""
 
     first: int
     last: float = math.inf
 
 
 class RecordedSource:
-    """Stands in for the outside: it touches no clock, file or thread.
+    """A recorded source answers a world from its journal, and touches no clock, file or thread.
 
     A later engine measures work at other moments, so its questions have other numbers. Files and
     times are therefore answered in the order in which they were recorded.
@@ -57,12 +64,12 @@ class RecordedSource:
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._inputs: dict[int, list[Applied]] = {}
-        self._clock: int | None = None  # It is known once inputs are taken.
+        self._clock: int | None = None  # The clock is unknown until `take_inputs` is called.
         self._last_time: float | bool = False
         self.add(records)
 
     def add(self, records: Iterable[Record]) -> None:
-        """The records follow all that has been played, so the answers that are left over go."""
+        """Appends records that follow all those played so far, and drops any unused answers."""
         self._meter_readings: dict[int, int] = {}
         self._times: deque[tuple[_ClockRange, Any]] = deque()
         self._files: dict[str, deque[tuple[_ClockRange, Any]]] = defaultdict(deque)
@@ -79,11 +86,12 @@ class RecordedSource:
                 self._meter_readings[record.number] = record.answer
 
     def take_inputs(self, clock: int) -> list[Applied]:
+        """Returns the inputs that were applied after that cycle, and forgets them."""
         self._clock = clock
         return self._inputs.pop(clock, [])
 
     def answer(self, number: int, question: Question, *arguments: Any) -> Any:
-        """A question that has no answer on record gets what is safe to say."""
+        """Returns the recorded answer, or a harmless default if there is none."""
         if question == "file":
             return self._next(self._files.get(arguments[0]) or self._files[""], MISSING)
         if question == "time":
@@ -93,7 +101,9 @@ class RecordedSource:
         return isinstance(reading, bool) == (question == "slice") and reading
 
     def _next(self, answers: deque[tuple[_ClockRange, Any]], default: object) -> Any:
-        """An answer that was given at another clock belongs to another question."""
+        """Takes the next answer, unless it was given at another clock and so to another
+        question.
+        """
         if self._clock is not None:
             while answers and answers[0][0].last < self._clock:
                 answers.popleft()

@@ -1,4 +1,7 @@
-"""Finds what a user names in a request. Each raises `Denied` if there is no such thing."""
+"""This module resolves the names and numbers in users' requests.
+
+Each `find_` function raises `Denied`, with a hint where it can, if there is no such thing.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,7 +19,7 @@ from oris.server.runtime.history import EditHistory
 
 
 class BoundVariable(NamedTuple):
-    """A variable, and where its value is."""
+    """A bound variable is a declaration, with the instance and the member that hold its value."""
 
     name: str
     variable: Variable
@@ -25,6 +28,7 @@ class BoundVariable(NamedTuple):
 
 
 def unknown_name(message: str, name: str, known: list[str]) -> Denied:
+    """Returns the denial of an unknown name, with a suggestion from the known ones."""
     hint = did_you_mean(name, known)
     return Denied(f"{message} '{name[:80]}'" + (hint and f"; {hint}"))
 
@@ -62,17 +66,17 @@ def find_edit(history: EditHistory, number: int) -> EditRecord:
 
 
 def owner_of(instance: Instance) -> str:
-    """As the program files the instance's own members."""
+    """Returns the key under which the program keeps the instance's own members."""
     return f"{instance.kind.key}.{instance.number}"
 
 
 def find_owner(env: Environment, name: str) -> str:
-    """Of an instance or a class."""
+    """Returns the owner key of the instance or the class of that name."""
     return owner_of(find_instance(env, name)) if "." in name else find_class(env, name).key
 
 
 def declarations(env: Environment, owner: str) -> dict[str, Variable]:
-    """The nearest of each name, in the order in which they are initialised."""
+    """Returns an owner's variables by name, inherited ones included, in order of initialisation."""
     program = env.program
     return {
         demangle(name): variable
@@ -83,7 +87,7 @@ def declarations(env: Environment, owner: str) -> dict[str, Variable]:
 
 
 def variables_of(env: Environment, subject: Instance | str) -> Iterator[BoundVariable]:
-    """An instance's attributes and statics; a class's statics; or with "", the globals."""
+    """Yields an instance's attributes and statics, a class's statics, or for "" the globals."""
     holders = [env.state.globals, *([subject] if isinstance(subject, Instance) else [])]
     members = [
         {(each.name, each.type): each for each in holder.layout.members} for holder in holders

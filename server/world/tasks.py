@@ -1,4 +1,6 @@
-"""The engine's own flows, which run alone between turns."""
+"""This module runs oRis code for the engine itself, as system tasks that run alone
+between turns.
+"""
 
 from collections.abc import Iterator
 
@@ -9,8 +11,10 @@ from oris.server.scheduler.scheduler import SystemTask
 
 
 class FlowSequenceTask(SystemTask):
-    """Each flow that it yields has ended before it goes on. No chore outlives a cycle's phase,
-    so no snapshot ever holds the generator."""
+    """A flow sequence task runs the flows that a generator yields, each to its end.
+
+    No task outlives a phase of the cycle, so no snapshot ever has to hold the generator.
+    """
 
     def __init__(self, flows: Iterator[Flow]) -> None:
         super().__init__()
@@ -21,14 +25,17 @@ class FlowSequenceTask(SystemTask):
 
 
 def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
+    """Makes a flow that calls the code, and gives it the next flow number."""
     flow = new_flow(code, None, list(arguments))
     env.flow_table.assign_number(flow)
     return flow
 
 
 def schedule_call(env: Environment, code: Code, *arguments: object) -> None:
+    """Queues one call of the code, to run alone before the next turn."""
     env.scheduler.add_task(FlowSequenceTask(iter([numbered_flow(env, code, *arguments)])))
 
 
 def library_code(env: Environment, name: str) -> Code:
+    """Returns the code of a function of the oRis library."""
     return env.program.compiled["", f"@{name}"].code

@@ -1,4 +1,7 @@
-"""Finds and removes definitions by title, which a function and a variable may share."""
+"""This module finds and removes definitions by full name, such as `Sheep::graze`.
+
+A function and a variable may have the same full name.
+"""
 
 from collections.abc import Iterable
 from functools import cache
@@ -20,6 +23,7 @@ def is_global_variable(definition: AnyDefinition) -> TypeGuard[Variable]:
 
 
 def by_full_name(program: Program) -> dict[str, list[AnyDefinition]]:
+    """Returns the program's definitions outside the library, grouped by full name."""
     found: dict[str, list[AnyDefinition]] = {}
     for each in user_definitions(program):
         found.setdefault(full_name(each.key), []).append(each)
@@ -27,7 +31,10 @@ def by_full_name(program: Program) -> dict[str, list[AnyDefinition]]:
 
 
 def full_name_of(item: tree.Item) -> str:
-    """As `title` gives it for a definition. Any other item gets one that no definition has."""
+    """Returns the full name that a parsed item defines.
+
+    Types and blocks get names that no function or variable can have.
+    """
     match item:
         case (
             tree.FunctionDefinition(name=name)
@@ -41,18 +48,23 @@ def full_name_of(item: tree.Item) -> str:
 
 
 def items_at(positions: Iterable[tuple[Source, int]]) -> list[tree.Item]:
+    """Parses each source once, and returns the item that starts at each position."""
     parse = cache(lambda source: {item.span.start: item for item in parse_items(source)})
     return [parse(source)[start] for source, start in positions]
 
 
 def removal_text(removed: list[AnyDefinition]) -> str:
+    """Returns the oRis text that deletes these definitions."""
     return "".join(f"delete {full_name(each.key).removesuffix('()')};\n" for each in removed)
 
 
 def removal_items(
     program: Program, source: Source, removed: list[AnyDefinition], following: list[tree.Item]
 ) -> list[tree.Item]:
-    """The items that remove just these, to go before `following`. `source` is their text."""
+    """Returns the items that remove exactly these definitions, to be put before `following`.
+
+    `source` must hold their `removal_text`.
+    """
     gone = {each.key for each in removed if isinstance(each, Function)}
     redefined = {full_name_of(n) for n in following if isinstance(n, tree.FunctionDefinition)}
     items: list[tree.Item] = []
@@ -60,7 +72,7 @@ def removal_items(
         items.append(removal := replace(written, name=definition.name))  # Unary minus has no text.
         function = program.function(definition.key)
         if function and definition.key not in gone:
-            # `delete` takes the function first, so that one has to go too, and come back.
+            # `delete` removes a function before a variable, so remove both and restore the first.
             items.append(removal)
             items += [] if full_name(function.key) in redefined else nodes_of(function)
     return items

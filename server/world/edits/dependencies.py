@@ -1,4 +1,4 @@
-"""Which of a program's definitions use which."""
+"""This module builds the dependency graph of a program's definitions, for undo and export."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 
 class DefinitionId(NamedTuple):
-    """Of a definition. A function and a variable may have the same key."""
+    """A definition's id is its key and its kind, since a function and a variable may
+    share a key.
+    """
 
     key: Key
     is_function: bool
@@ -29,7 +31,7 @@ class DefinitionId(NamedTuple):
 
 
 def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> set[T]:
-    """The result includes the starts."""
+    """Returns every node of a graph that can be reached from the starts, which are included."""
     found = set(starts)
     pending = list(found)
     while pending:
@@ -41,6 +43,8 @@ def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> set
 
 
 class DependencyGraph:
+    """The dependency graph says which definitions each definition uses, at one moment."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self.definitions = {DefinitionId.of(each): each for each in program.definitions()}
@@ -51,20 +55,21 @@ class DependencyGraph:
                 self._methods.setdefault(each.name, []).append(each)
 
     def _compiled(self, name: DefinitionId) -> CompiledCode | None:
-        """A deleted instance's definitions have none."""
+        """Returns a definition's compiled form. The definitions of a deleted instance have none."""
         program = self._program
         return (program.compiled if name.is_function else program.initialisers).get(name.key)
 
     def _instantiated_by(self, compiled: CompiledCode) -> list[str]:
-        """The classes of which it makes instances, with their bases."""
+        """Returns the classes that the code makes instances of, with their bases."""
         return [each.removesuffix("::new") for each in compiled.mentions if each.endswith("::new")]
 
     def names_instance(self, name: DefinitionId) -> bool:
+        """Returns whether a definition names a particular instance, such as `Sheep.1`."""
         compiled = self._compiled(name)
         return compiled is not None and any(map(is_instance_key, compiled.mentions))
 
     def needed_by(self, name: DefinitionId) -> set[DefinitionId]:
-        """The definitions that its text names, and the constructors that its `new` runs."""
+        """Returns the definitions that a definition names, and the constructors that it runs."""
         if (compiled := self._compiled(name)) is None:
             return set()
         functions = {
@@ -76,7 +81,7 @@ class DependencyGraph:
         return {each for each in names if each in self.definitions}
 
     def _used_by(self, name: DefinitionId) -> set[DefinitionId]:
-        """This adds what a call may reach by overriding, and the initialisers that `new` runs."""
+        """Returns `needed_by`, plus the overrides that calls may reach and the initialisers run."""
         program, used = self._program, self.needed_by(name)
         for (owner, called), is_function in list(used):
             if is_function and owner in program.classes and demangle(called) != "new":
@@ -91,7 +96,7 @@ class DependencyGraph:
         return used
 
     def _may_override(self, method: Function, class_key: str) -> bool:
-        """Whether some instance has both that class and the method's owner."""
+        """Returns whether an instance could have both that class and the method's owner."""
         program = self._program
         subclasses = (method.owner, *program.descendants({method.owner}))
         return any(class_key in program.owners(each) for each in subclasses)
@@ -99,7 +104,7 @@ class DependencyGraph:
     def dependents(
         self, uses: Callable[[DefinitionId], set[DefinitionId]]
     ) -> dict[DefinitionId, set[DefinitionId]]:
-        """For each definition, those among the program's own that have it in their `uses`."""
+        """Reverses the edges that `uses` gives. The library's definitions are not dependents."""
         found: dict[DefinitionId, set[DefinitionId]] = {name: set() for name in self.definitions}
         for name, definition in self.definitions.items():
             if not definition.node.span.source.library:

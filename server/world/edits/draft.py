@@ -1,6 +1,7 @@
-"""A user's text on its way in, and the rewriting that gives its members to another owner.
+"""This module is the first stage of an edit: it parses a user's text and aims it at its target.
 
-The text itself is rewritten, and not its tree, since snapshots and undo parse it again. No line
+When the target is an instance or a class, the members in the text are given to that owner. The text
+is rewritten for that, and not its syntax tree, since snapshots and undo parse it again. No line
 moves, so an error still points into what the user wrote.
 """
 
@@ -42,19 +43,23 @@ MemberNode = tree.FunctionDefinition | tree.VariableDefinition
 
 
 class _Replacement(NamedTuple):
+    """A replacement puts new text in place of a range of the draft."""
+
     start: int
     end: int
     text: str
 
 
 def normalise_text(text: str) -> str:
-    """As if it were read from a file, wherever it was pasted from."""
+    """Normalises pasted text, such as its line endings, as if it had been read from a file."""
     return decode_source(text.encode(errors="replace"), "")
 
 
 class EditDraft:
+    """A draft is a user's text before it is committed. Its `source` has the text as rewritten."""
+
     def __init__(self, env: Environment, history: EditHistory, written: Source) -> None:
-        """Raises `CodeError` if it is too long."""
+        """Raises `CodeError` if the text is too long."""
         self._env = env
         self._program = env.program
         self._name = written.name
@@ -70,7 +75,7 @@ class EditDraft:
 
     @contextmanager
     def original_positions(self) -> Iterator[None]:
-        """A refusal speaks of the text as it was written."""
+        """Reports the compile errors raised within it against the text as the user wrote it."""
         try:
             with compiling():
                 yield
@@ -96,7 +101,10 @@ class EditDraft:
         )
 
     def parse_for(self, target: str) -> list[tree.Item]:
-        """With its members given to that instance or class, if any. Call it within `blamed`."""
+        """Parses the text, giving its members to the named instance or class, if there is one.
+
+        Call it within `original_positions`.
+        """
         items = parse_items(self.source)
         if not target:
             return items
@@ -109,7 +117,11 @@ class EditDraft:
         return parse_items(self.source)
 
     def parse_at_prompt(self, this: Instance | None) -> tree.Expression | list[tree.Item]:
-        """Statements run as the instance, and a bare method becomes its own."""
+        """Parses a line from the prompt.
+
+        If `this` is given, statements run as that instance, and a method with no owner becomes its
+        own.
+        """
         parsed = parse_prompt(self.source)
         if this is None or isinstance(parsed, tree.Expression):
             return parsed
@@ -135,7 +147,10 @@ class EditDraft:
         self.source = Source(old.name, text, "", old.author, old.trusted)
 
     def _for_instance(self, members: list[MemberNode], owner: str) -> list[_Replacement]:
-        """Of a whole class's text, it takes only the members that differ from the class's."""
+        """Returns the replacements that give the members to an instance.
+
+        Of several members, only those that differ from the class's are kept.
+        """
         own = [each for each in members if _belongs_to(self._env, each, owner)]
         if not own:
             message = f"nothing in this text is a member of {demangle(owner)}"
@@ -154,7 +169,7 @@ class EditDraft:
         return replacements
 
     def _if_unchanged(self, member: MemberNode, owner: str) -> Span | None:
-        """All of its text, if the instance has just this from its class."""
+        """Returns the span of a member's whole text, if the instance inherits that same text."""
         program, owners = self._program, self._program.owners(owner)
         current: AnyDefinition | None
         if isinstance(member, tree.FunctionDefinition):
@@ -181,7 +196,7 @@ def _is_in_braces(member: MemberNode) -> bool:
 
 
 def _written_owner(env: Environment, member: MemberNode) -> str:
-    """As the program files it; empty if it is no class's or instance's."""
+    """Returns the key of the class or instance that a member names as its owner, or else ""."""
     match member.owner:
         case tree.InstanceName(class_name=name, number=number):
             key = env.program.class_key(name, False)
@@ -192,7 +207,11 @@ def _written_owner(env: Environment, member: MemberNode) -> str:
 
 
 def _belongs_to(env: Environment, member: MemberNode, owner: str) -> bool:
-    """A bare `void main(void)` is too, since it has the name of a method and of no function."""
+    """Returns whether a member can be given to the owner.
+
+    One written with no owner can be, like `void main(void)`, if it has the name of one of the
+    owner's methods and of no global function.
+    """
     program = env.program
     owners = program.owners(owner)
     if member.owner is not None:
@@ -212,7 +231,9 @@ def _owner_replacement(member: MemberNode, owner: str) -> _Replacement:
 
 
 class _Promotion:
-    """Gives members to a class, so that all its instances do as one of them did."""
+    """A promotion gives an instance's members to its class, so that all instances
+    behave as it did.
+    """
 
     def __init__(self, env: Environment, source: Source, class_key: str, edit_number: int) -> None:
         self._env = env
@@ -223,7 +244,7 @@ class _Promotion:
         self._renamed_originals: dict[str, str] = {}  # The class's old methods, by their new names.
 
     def promote(self, members: list[MemberNode]) -> tuple[list[_Replacement], str]:
-        """The swaps, and the text to add."""
+        """Returns the replacements to make in the text, and the text to append."""
         text, replacements = self._source.text, []
         instances: dict[str, list[MemberNode]] = {}
         for member in members:
@@ -249,7 +270,9 @@ class _Promotion:
         return [*variables.get(instance, {}).values(), *functions.get(instance, {}).values()]
 
     def _needed(self, own: list[AnyDefinition], text: str) -> list[AnyDefinition]:
-        """Those of the instance's own that the text leads to, and that the class lacks."""
+        """Returns the instance's own members that the text uses, at any depth, and the
+        class lacks.
+        """
         program, ancestors = self._program, self._program.owners(self._class_key)
         missing = {
             each.name: each
@@ -266,14 +289,14 @@ class _Promotion:
         return [each for each in own if each.name in found]
 
     def _class_member_text(self, definition: AnyDefinition, name: str) -> str:
-        """Its text, as a member of the class."""
+        """Returns a definition's text, rewritten as a member of the class under that name."""
         header = rf"(?m)^((?!//)[^(=\n]*?){re.escape(full_name(definition.key))}\b"
         count = 2 if isinstance(definition, Function) and definition.prototype else 1
         renamed = rf"\g<1>{demangle(self._class_key)}::{name}"
         return re.sub(header, renamed, editable_text(definition), count=count)
 
     def _base_calls(self, member: MemberNode) -> list[_Replacement]:
-        """In the class itself, a call of the class's method would be a call of itself."""
+        """Redirects a method's calls of the class's version, which would now be calls of itself."""
         if not isinstance(member, tree.FunctionDefinition) or member.body is None:
             return []
         program, key, body = self._program, self._class_key, member.body
@@ -288,6 +311,7 @@ class _Promotion:
         return replacements
 
     def _preserve(self, replaced: Function) -> str:
+        """Returns a name for a replaced method, after copying it if it is the class's own."""
         if replaced.owner != self._class_key:
             return full_name(replaced.key)
         name = f"{demangle(replaced.name)}Before{self._edit_number}"

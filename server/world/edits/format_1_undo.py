@@ -1,6 +1,6 @@
-"""Undo as a journal of format 1 means it, so that a replay gives the code that its users had.
+"""This module keeps the meaning that `Undo` has in a journal of format 1, for exact replays.
 
-With no number, it took anyone's latest edit if the user had none. It left the edit's types,
+With no number, that undo took anyone's latest edit if the user had none. It left the edit's types,
 its includes and what its `parse` had added, all of which later edits in the journal may use.
 """
 
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Format1Undo(Undo, frozen=True, tag="FormerUndo"):
-    """No client can send this."""
+    """This input is an `Undo` that was read from a journal of format 1. No client can send it."""
 
 
 def input_from_format_1(input: T) -> T | Format1Undo:

@@ -1,4 +1,4 @@
-"""Makes a world's values fit again after an undo has taken away types, bases or enums' values."""
+"""This module repairs a world's values after an undo has removed types, bases or enum values."""
 
 from collections.abc import Collection, Mapping
 
@@ -17,13 +17,14 @@ from oris.server.space.body import Body
 
 
 class Retyper:
-    """A lost value of an enum becomes its first, and a reference of a lost base becomes NONE.
+    """A retyper walks all attributes and registers, and replaces the values that no longer fit.
 
-    A map loses the entries with such keys.
+    A lost enum value becomes the enum's first, and a reference of a lost base becomes NONE. A map
+    loses the entries that have such keys.
     """
 
     def __init__(self, env: Environment, enums: Mapping[str, int], bases: Collection[str]) -> None:
-        """`enums` says how many values of each stand, and some class has lost each of `bases`."""
+        """Takes how many values survive of each changed enum, and the bases that a class lost."""
         self._env = env
         self._enums = enums
         self._affected = {*enums, *bases}
@@ -67,7 +68,7 @@ class Retyper:
             ends = frame.bases
 
     def _retype_temporary(self, flow: Flow, at: int, temporary: Temporary) -> None:
-        """It stays if it may have come by a path on which nothing is wrong with it."""
+        """Retypes a temporary, unless some path to this point could have given it a valid value."""
         types = temporary.types
         if types and all(map(self._is_affected, types)):
             value = flow.read(types[0], at)
@@ -100,6 +101,7 @@ class Retyper:
         return not isinstance(value, Instance) or is_of_type(self._env, value, type)
 
     def _check_fits(self, value: object, type: Type) -> bool:
+        """Returns whether a value fits its type, and records the type as changed if it does not."""
         if not (fits := self._fits(value, type)):
             self.changed.add(type.name)
         return fits
@@ -110,7 +112,7 @@ def is_of_type(env: Environment, instance: Instance, type: Type) -> bool:
 
 
 def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> None:
-    """Its instances lose what the engine gave them for being situated, or for being messages."""
+    """Takes from a class's instances what they had for being situated, or for being messages."""
     is_flat = kind.is_a(env.state.classes["Object2d"])
     for instance in (*kind.instances.values(), *kind.remote_instances.values()):
         if isinstance(instance.body, Body) and (not kind.situated or instance.body.flat != is_flat):
@@ -125,7 +127,7 @@ def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> No
 
 
 def delete_proxies(env: Environment, kind: Layout) -> None:
-    """Each region deletes its own instances of a removed class, so none is left anywhere."""
+    """Deletes the proxies of a removed class. Each region deletes its own real instances."""
     for instance in kind.remote_instances.values():
         if instance.body is not None:
             env.space.remove_body(instance)

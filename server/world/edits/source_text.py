@@ -1,4 +1,4 @@
-"""Definitions as an editor shows them: at the margin, and with their comments."""
+"""This module extracts a definition's text as an editor shows it: unindented, with its comments."""
 
 import re
 
@@ -15,6 +15,7 @@ _TRAILING_COMMENT = re.compile(r"[)\s]*;[ \t]*(//.*)")
 
 
 def extent_of(definition: Function | Variable) -> Span:
+    """Returns the span of a whole definition, with its body or initialiser."""
     node = definition.node
     if isinstance(node, tree.FunctionDefinition):
         return node.span.to(node.extent)
@@ -23,13 +24,17 @@ def extent_of(definition: Function | Variable) -> Span:
 
 
 def lines_of(definition: Function | Variable) -> range:
-    """In its source."""
+    """Returns the numbers of the lines that a definition takes in its source."""
     extent = extent_of(definition)
     return range(extent.line, extent.line + extent.text.count("\n") + 1)
 
 
 def _leading_comments(definition: Function | Variable) -> list[str]:
-    """A comment above a line is about the first definition on it, and one atop a file is not."""
+    """Returns the comment lines above a definition.
+
+    A comment belongs only to the first definition on the next line, and one at the top of a file
+    belongs to none.
+    """
     span = definition.node.span
     *lines, same_line = span.source.text[max(0, span.start - _COMMENT_RANGE) : span.start].split(
         "\n"
@@ -47,6 +52,7 @@ def _trailing_comment(definition: Function | Variable) -> str:
 
 
 def comment_of(definition: Function | Variable) -> str:
+    """Returns a definition's documentation: the comment after it, or else the one above it."""
     lines = (
         [trailing] if (trailing := _trailing_comment(definition)) else _leading_comments(definition)
     )
@@ -54,10 +60,13 @@ def comment_of(definition: Function | Variable) -> str:
 
 
 def editable_text(definition: Function | Variable) -> str:
-    """It ends with the definition's own lines, as many as there are in its source."""
+    """Returns a definition's text with its comments.
+
+    The result ends with the definition's own lines, as many as there are in its source.
+    """
     lines = unparse_member(definition).split("\n")
     indent = lines[-1][: len(lines[-1]) - len(lines[-1].lstrip())]
-    if lines[-1].lstrip().startswith("}"):  # It stood inside a class.
+    if lines[-1].lstrip().startswith("}"):  # The definition was indented inside a class.
         lines = [line.removeprefix(indent) for line in lines]
     trailing = _trailing_comment(definition)
     return (

@@ -1,4 +1,4 @@
-"""What an undo does to the running world, and its account of what it cannot bring back."""
+"""This module applies an undo to the running world, and reports what the undo cannot restore."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -29,7 +29,11 @@ _QUALIFIED = re.compile(r"\b(\w+)\s*(?:\.|::)\s*(?=(\w+))")
 
 
 class UndoEffects:
-    """It is made before the undo is installed, and carried out after."""
+    """Undo effects are what an undo does to values, instances and flows, beyond changing code.
+
+    Construct them before the undo is committed, since they compare with the old program, and call
+    `apply` after it.
+    """
 
     def __init__(self, systems: Subsystems, undone: EditRecord, changed: list[str]) -> None:
         self._env = env = systems.env
@@ -51,7 +55,7 @@ class UndoEffects:
         return {full_name(each.key): each for each in current if isinstance(each, Variable)}
 
     def _related_names(self) -> set[str]:
-        """The code that the edit's changes can have reached, by calls or through variables."""
+        """Returns the code that the edit may have affected, by calls or through variables."""
         if not (self._failures.failed_mains or self._budgets.overruns):
             return set()
         graph, changed = DependencyGraph(self._env.program), set(self._changed)
@@ -69,7 +73,7 @@ class UndoEffects:
         return {full_name(name.key) for name in related}
 
     def apply(self, task: ApplyEditTask, redo: UndoRecord) -> None:
-        """`redo` is what the undo's own entry keeps."""
+        """Updates the world. `redo` is the undo's own undo record, which this adds to."""
         env, history = self._env, self._history
         in_calls = [flow for flow in env.flow_table.flows.values() if flow.code is not IDLE]
         self._restore_values()
@@ -103,7 +107,7 @@ class UndoEffects:
                 )
 
     def _restore_values(self) -> None:
-        """A global with no initialiser to run gets back the value that it held."""
+        """Gives each global that has no initialiser the value that it held before the edit."""
         state, linker = self._env.state, self._env.linker
         for name, variable in self._reset_variables().items():
             value = self._saved_value(name, variable)
@@ -111,7 +115,7 @@ class UndoEffects:
                 state.globals.set(linker.member(variable.member), value)
 
     def _saved_value(self, name: str, variable: Variable) -> object:
-        """None if the value is not known, or is one that its enum no longer has."""
+        """Returns a global's earlier value, or None if it is unknown or its enum has lost it."""
         value, type = self._undo_record.values[name], variable.type
         if type.kind == "enum" and value not in range(len(self._env.state.enums[type.name])):
             return None
@@ -134,7 +138,10 @@ class UndoEffects:
             self._losses.append(f"the flow from {location} is ended, since it was {why}")
 
     def _report_spent_semaphores(self) -> None:
-        """A permit has no owner, so nothing shows whether an ended flow should have returned it."""
+        """Warns of semaphores with no permit left.
+
+        A permit has no owner, so nothing shows whether an ended flow should have returned it.
+        """
         for instance in self._env.instances(self._env.state.classes["@Semaphore"]):
             if (permits := find_state(instance, SemaphoreState)) and not permits.count:
                 self._losses.append(
@@ -142,6 +149,7 @@ class UndoEffects:
                 )
 
     def _retype(self) -> None:
+        """Ends the flows and repairs the values that depend on a lost base or enum value."""
         env, program = self._env, self._env.program
         lost_bases: set[str] = set()
         for key, old in self._ancestors.items():
@@ -179,7 +187,7 @@ class UndoEffects:
                 self._losses.append(f"references to what is no longer a {base} are now NONE")
 
     def _restart_failed(self) -> None:
-        """Related code that has failed or been withdrawn since the edit gets another chance."""
+        """Revives the related code that has failed or been withdrawn since the edit."""
         related = self._related - set(self._undo_record.withdrawn)
         self._budgets.reset_overruns(related)
 
@@ -190,7 +198,7 @@ class UndoEffects:
         self._failures.restart_where(is_fixed)
 
     def losses(self) -> list[str]:
-        """Call this once the undo's initialisers have run."""
+        """Returns a line for each thing that was not restored. Call it after the initialisers."""
         lines = [*dict.fromkeys([*self._lost_values(), *self._losses])]
         hidden = len(lines) - _MAX_LINES
         return lines if hidden <= 1 else [*lines[-_MAX_LINES:], f"and {hidden} more such losses"]
@@ -217,12 +225,16 @@ class UndoEffects:
 
 
 def owner_exists(env: Environment, name: str) -> bool:
+    """Returns False only if the full name belongs to an instance that has been deleted."""
     owner = name.rpartition("::")[0]
     return not is_instance_key(owner) or env.state.find(owner) is not None
 
 
 def end_flows(env: Environment, is_affected: Callable[[Frame], bool]) -> list[Frame]:
-    """A `main` starts afresh. The result has the outermost frame of each other flow."""
+    """Ends every flow that has an affected frame, and restarts each `main` among them.
+
+    Returns the outermost frame of each flow that was not restarted.
+    """
     lost = []
     for flow in list(env.flow_table.flows.values()):
         frames = flow.frames()
@@ -237,7 +249,10 @@ def end_flows(env: Environment, is_affected: Callable[[Frame], bool]) -> list[Fr
 
 
 def _uses(code: Code, enums: set[str], values: set[tuple[str, str]]) -> bool:
-    """An enum's value is compiled to its number, so only the code's text shows which it names."""
+    """Returns whether the code uses one of these enums or enum values.
+
+    A value is compiled to its number, so only the code's text shows which ones it names.
+    """
     types = [*code.parameters, code.result, *(each.type for each in code.locals)]
     types += [each for each in code.constants if isinstance(each, Type)]
     if any(not enums.isdisjoint(named_types(each)) for each in types):

@@ -1,4 +1,8 @@
-"""The current definitions, as files that load again."""
+"""This module exports a world's current definitions as source files that load again.
+
+Definitions that a new world could not load, such as those that name an instance, are "set aside":
+they are written as comments in a file of their own.
+"""
 
 from contextlib import suppress
 
@@ -17,7 +21,7 @@ from oris.server.world.subsystems import Subsystems
 
 
 def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
-    """The result has each text by its file's name. The world may change wherever this yields."""
+    """Returns each file's text by its name. The world may change wherever this job yields."""
     with suppress(CodeError):
         return (yield from _export_with_trials(systems, set(), as_includes=True))
     refused = refused_definitions(systems.env.program)
@@ -30,7 +34,10 @@ def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
 def _export_with_trials(
     systems: Subsystems, aside: set[DefinitionId], as_includes: bool
 ) -> Work[dict[str, str]]:
-    """An initialiser may need an instance in ways that only running it shows."""
+    """Exports, loads the result in a scratch world, and sets aside what fails, until nothing does.
+
+    An initialiser may need an instance in ways that only running it shows.
+    """
     while True:
         yield
         export = _Export(systems, aside, as_includes)
@@ -43,14 +50,14 @@ def _export_with_trials(
 
 
 class _Export:
-    """The texts of the world's definitions at one moment."""
+    """An export holds the texts of the world's definitions at one moment."""
 
     def __init__(self, systems: Subsystems, failing: set[DefinitionId], as_includes: bool) -> None:
         env, libraries = systems.env, LibraryDiff(systems, as_includes)
         self.graph = graph = DependencyGraph(env.program)
         self._order = InitOrder(graph, systems.history)
         self._own = own = {n: e for n, e in graph.definitions.items() if libraries.is_own(e)}
-        # Whatever needs these goes with them. A library's code gets its own version back.
+        # Their dependents are set aside too, except the library's, which reverts to its own code.
         dependents = graph.dependents(graph.needed_by)
         unloadable = [name for name in own if is_instance_key(name.key[0]) or name in failing]
         aside = reachable(unloadable, lambda name: dependents[name] & own.keys())
@@ -69,7 +76,11 @@ class _Export:
             self.texts |= set_aside_texts(systems.history.stamp(), others, self._order)
 
     def _globals(self) -> list[Variable]:
-        """A library's global is repeated if it needs one of the world's, which come after it."""
+        """Returns the globals to write, in order of initialisation.
+
+        A library's global is repeated if it needs one of the world's own, which are defined after
+        it.
+        """
         exported = self.members.keys()
         variables = [
             each

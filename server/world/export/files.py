@@ -1,4 +1,4 @@
-"""The tables, models, images and sounds that an export's code may name."""
+"""This module collects the tables, models, images and sounds that an export's code may name."""
 
 import posixpath
 from collections import defaultdict
@@ -12,10 +12,10 @@ _MAX_TOTAL_BYTES = MAX_ANSWER_BYTES * 7 // 8  # The names need room in the answe
 
 
 def data_files(content: ContentStore) -> dict[str, bytes | None]:
-    """Each is under the name that code wrote, since all of the export's code is in one folder.
+    """Returns each file under the name that code wrote, since an export's code is in one folder.
 
-    None stands for a file that is too large, or whose name an export cannot have, or whose name
-    has meant another file in another folder.
+    None stands for a file that is too large, or whose name an export cannot have, or whose name has
+    meant another file in another folder.
     """
     needed = {asset.entry: asset.files for asset in content.assets.values()}
     digests: dict[str, set[str]] = defaultdict(set)
@@ -36,7 +36,7 @@ def data_files(content: ContentStore) -> dict[str, bytes | None]:
 
 
 def _moved(part: str, old_model: str, new_model: str) -> str:
-    """A model names its parts from its own folder, so they move with it."""
+    """Returns the new name of a model's part, which is relative to the model and moves with it."""
     if old_model == new_model:
         return part
     relative = posixpath.relpath(f"/{part}", posixpath.dirname(f"/{old_model}"))

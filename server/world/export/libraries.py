@@ -1,4 +1,4 @@
-"""What an export may leave out, because the library or an include line gives it."""
+"""This module finds what an export may leave out, because the library or an include provides it."""
 
 from oris.server.interp.check.program import Function, Program, Variable, demangle, full_name
 from oris.server.interp.compiler import compiling
@@ -17,8 +17,10 @@ _FOLDER = f"{BUNDLED}/lib/"
 
 
 class LibraryDiff:
+    """A library diff is the difference between a world's program and the libraries that it uses."""
+
     def __init__(self, systems: Subsystems, as_includes: bool) -> None:
-        """Without `as_includes`, the code of the bundled libraries counts as the world's own."""
+        """Counts the bundled libraries' code as the world's own, unless `as_includes` is set."""
         self._program = program = systems.env.program
         files = systems.history.files
         self._paths = [path for path in files if as_includes and path.startswith(_FOLDER)]
@@ -45,6 +47,7 @@ class LibraryDiff:
         self.owners = {name.rpartition("::")[0] for name, _ in members} | self._included.keys()
 
     def is_own(self, definition: Function | Variable) -> bool:
+        """Returns whether an export must write a definition, since no library provides it."""
         source = definition.node.span.source
         if source.library and definition.owner in self._retired:
             key = definition.owner, demangle(definition.name)
@@ -64,13 +67,17 @@ class LibraryDiff:
         return [unparse_enum(self._program, name) for name in changed]
 
     def class_lines(self, key: str) -> list[str]:
-        """A library's class has bases already, so its new ones must be complete before it."""
+        """Returns the lines that declare a class.
+
+        A library's class exists already, so the new bases that it has gained are declared in full
+        before it.
+        """
         line, declared = self._class_line(key), self._program.classes[key]
         is_given = declared.node.span.source.library or key in self._included
         return [*map(self._class_line, declared.ancestors[::-1])] if line and is_given else [line]
 
     def _class_line(self, key: str) -> str:
-        """It is empty for a class that a library gives, with the bases that it has now."""
+        """Returns a class's declaration, or "" if a library provides it with these same bases."""
         program, name = self._program, demangle(key)
         declared = program.classes[key]
         if key.startswith(LIBRARY_PREFIX):
@@ -82,7 +89,7 @@ class LibraryDiff:
 
 
 def _retired_in_use(program: Program) -> set[str]:
-    """A stored world may need a class that the library of a new world no longer has."""
+    """Returns the classes that a stored world still uses, though the library has dropped them."""
     texts = retired_texts(program)
     keys = {key for key, each in program.classes.items() if each.node.span.source.text in texts}
     compiled = *program.compiled.values(), *program.initialisers.values()

@@ -1,4 +1,4 @@
-"""The order in which an export's globals are initialised."""
+"""This module sorts an export's globals topologically, so that each initialiser can run."""
 
 from functools import cache
 
@@ -14,7 +14,9 @@ from oris.server.world.edits.dependencies import (
 
 
 class InitOrder:
-    """Globals come as they were first defined, but each after those that it now needs."""
+    """The initialisation order keeps globals as first defined, but puts each after
+    those it needs.
+    """
 
     def __init__(self, graph: DependencyGraph, history: EditHistory) -> None:
         self._graph = graph
@@ -26,14 +28,14 @@ class InitOrder:
         self.needs = cache(self._needs)
 
     def _edit_number(self, name: DefinitionId) -> int:
-        """The number of the edit that wrote it, or 0 if that was before any in the history."""
+        """Returns the number of the edit that wrote a definition, or 0 if the history has none."""
         return self._edits.get(self._graph.definitions[name].node.span.source, 0)
 
     def _is_global(self, name: DefinitionId) -> bool:
         return is_global_variable(self._graph.definitions[name])
 
     def _read_by(self, name: DefinitionId, last_edit: float) -> set[DefinitionId]:
-        """The globals that an initialiser reaches by code which is no later than that edit."""
+        """Returns the globals that an initialiser reads, through code no newer than that edit."""
 
         def following(each: DefinitionId) -> set[DefinitionId]:
             is_open = not self._is_global(each) and self._edit_number(each) <= last_edit
@@ -42,7 +44,10 @@ class InitOrder:
         return set(filter(self._is_global, reachable(self._graph.used_by(name), following)))
 
     def _needs(self, name: DefinitionId) -> set[DefinitionId]:
-        """An initialiser that has always run before a global's own must go on doing so."""
+        """Returns the globals that must be initialised first.
+
+        An initialiser that has always run before a global's own goes on doing so.
+        """
         definitions, edit_number = self._graph.definitions, self._edit_number(name)
         span = definitions[name].node.span
 
@@ -70,7 +75,7 @@ class InitOrder:
         return ordered
 
     def circular(self, ordered: list[Variable]) -> list[Variable]:
-        """Those that need their own value, which no order can give them."""
+        """Returns the globals that need their own value, which no order can give them."""
         pending, late = set(map(DefinitionId.of, ordered)), set[DefinitionId]()
         for name in map(DefinitionId.of, ordered):
             if not pending.isdisjoint(self.needs(name)):
@@ -86,7 +91,11 @@ class InitOrder:
 
 
 def _in_source_order(variables: list[Variable]) -> list[Variable]:
-    """Static attributes are filed by class, so their place among the others is found by text."""
+    """Sorts variables as they were defined.
+
+    The program keeps static attributes by class, so their positions among the globals are found
+    from the source.
+    """
     ordered = [each for each in variables if not each.owner]
     statics = [each for each in variables if each.owner]
     for static in sorted(statics, key=lambda each: each.node.span.start):

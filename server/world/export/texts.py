@@ -1,4 +1,4 @@
-"""The source files of an export."""
+"""This module writes the source files of an export."""
 
 from oris.protocol.exports import DESCRIPTION_FILE, SINGLE_INSTANCES_FILE
 from oris.server.interp.check import definitions
@@ -30,7 +30,7 @@ def source_texts(
     variables: list[Variable],
     settings: dict[str, str],
 ) -> dict[str, str]:
-    """There is a file for each class and one for the rest, which has the global `variables`."""
+    """Returns a file for each class, and one for the rest, which has the global `variables`."""
     program, includes = systems.env.program, "\n".join(libraries.include_lines())
     names = _file_names(program, libraries)
     files = {_TOP_LEVEL: [*libraries.removal_lines(), *libraries.enum_lines()]}
@@ -58,6 +58,7 @@ def source_texts(
 
 
 def set_aside_texts(stamp: str, aside: list[AnyDefinition], order: InitOrder) -> dict[str, str]:
+    """Returns the files that hold, as comments, the definitions that a new world cannot load."""
     shared = [each for each in aside if is_global_variable(each)]
     others = [each for each in aside if not is_global_variable(each)]
     others.sort(key=lambda each: not is_instance_key(each.owner))
@@ -67,7 +68,10 @@ def set_aside_texts(stamp: str, aside: list[AnyDefinition], order: InitOrder) ->
 
 
 def _file_names(program: Program, libraries: LibraryDiff) -> dict[str, str]:
-    """Names that differ only in case share a file, as they would on some disks."""
+    """Returns each class's file name.
+
+    Names that differ only in case share a file, as they would on some disks.
+    """
     hidden = {name.casefold() for name in libraries.file_names}
     chosen: dict[str, str] = {}
     names = {}
@@ -86,7 +90,11 @@ def _setting_comment(name: str, text: str) -> str:
 
 
 def _text(program: Program, graph: DependencyGraph, definition: AnyDefinition) -> str:
-    """A `def` keeps the type that it first got, so that is written if it would now get another."""
+    """Returns a definition's text.
+
+    A `def` keeps the type that it first got, so that type is written out if inference would now
+    give another.
+    """
     text = unparse_member(definition)
     if isinstance(definition, Function) or definition.node.variable.type:
         return text
@@ -111,7 +119,10 @@ def _file(stamp: str, texts: list[str]) -> str:
 
 
 def _split_file(name: str, stamp: str, texts: list[str]) -> dict[str, str]:
-    """A source has a limit to its length. The parts' names sort in the order of loading."""
+    """Splits a file into parts within the limit on a source's length.
+
+    The parts' names sort in the order of loading.
+    """
     empty = len(_file(stamp, []))
     parts, length = [list[str]()], empty
     for text in texts:

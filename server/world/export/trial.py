@@ -1,4 +1,4 @@
-"""Loads an export in a scratch world, which reaches nothing outside, to see what fails there."""
+"""This module loads an export in an isolated scratch world, to find the definitions that fail."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,13 +30,15 @@ from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
 
 _MAX_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
-_CALLBACKS = ("onRunEnd", "onCycleEnd")  # They run even in a world that has no instances.
+_CALLBACKS = ("onRunEnd", "onCycleEnd")  # These run even in a world with no instances.
 _NOT_TRIED = "a trial calls no plug-in"
 # The world's own files had no budgets when they loaded, and will have none in a new world.
 _SPENT_BUDGETS = ("giving up its turn", "work for one turn", "out of memory", "one value may take")
 
 
 class _TrialSource(RecordedSource):
+    """A trial source offers only the files that the export will have, and the bundled ones."""
+
     def __init__(self, live: ContentStore) -> None:
         super().__init__(())
         self._contents = {name: data for name, data in data_files(live).items() if data is not None}
@@ -49,7 +51,9 @@ class _TrialSource(RecordedSource):
 
 
 def refused_definitions(program: Program) -> set[DefinitionId]:
-    """A stored world may hold definitions that a later version of the language refuses."""
+    """Returns the definitions that a stored world holds but this version of the
+    language refuses.
+    """
     refused = set()
     with compiling():
         for each in program.definitions():
@@ -70,8 +74,9 @@ def failing_definitions(
     variables: list[Variable],
     graph: DependencyGraph,
 ) -> Work[set[DefinitionId]]:
-    """Those of `variables` whose initialisers fail, and the callbacks that lack an instance.
+    """Returns the `variables` whose initialisers fail, and the callbacks that lack an instance.
 
+    A failure that only the trial causes, by its budgets or its lack of plug-ins, is not counted.
     Raises `CodeError` if the texts are refused.
     """
     callbacks = [
@@ -95,7 +100,7 @@ def failing_definitions(
 
 
 def _budgeted(env: Environment, history: EditHistory, graph: DependencyGraph) -> set[DefinitionId]:
-    """The definitions that came after loading, and so have only run under a server's budgets."""
+    """Returns the definitions that came after loading, and so have only run under budgets."""
     if not env.state.limits.has_quotas():
         return set()
     edits = history.entries
@@ -110,6 +115,7 @@ def _budgeted(env: Environment, history: EditHistory, graph: DependencyGraph) ->
 def _failures(
     systems: Subsystems, texts: dict[str, str], settings: dict[str, str], callbacks: list[str]
 ) -> Work[list[Failure]]:
+    """Loads the texts in a scratch world, calls the callbacks, and returns the run-time errors."""
     scratch = _scratch_like(systems)
     yield
     sources = [Source(name, text, name) for name, text in texts.items()]
@@ -133,7 +139,10 @@ def _failures(
 
 
 def _each_with_a_whole_turn(task: ApplyEditTask) -> Iterator[Flow]:
-    """The flows of one edit share a turn's limit, but these may have come in many edits."""
+    """Yields an edit's flows with a fresh turn for each.
+
+    The flows of one edit share a turn's limit, but these may have come in many edits.
+    """
     while flow := task.next_flow():
         task.flow = flow
         task.env.scheduler.meter.begin_task()

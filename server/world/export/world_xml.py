@@ -1,4 +1,4 @@
-"""An export's `world.xml`, which holds the seed, settings, space, step and scheduler."""
+"""This module writes an export's `world.xml`: the seed, settings, space, step and scheduler."""
 
 import re
 from collections.abc import Container
@@ -24,7 +24,7 @@ _MAX_VALUE_LENGTH = 100_000
 def settings_of(
     env: Environment, aside: Container[DefinitionId], pinned: list[Variable]
 ) -> dict[str, str]:
-    """The world's own settings, and the present values of the `pinned` globals, by name."""
+    """Returns the world's own settings and the present values of the `pinned` globals, by name."""
     program, settings = env.program, {}
     for variable in pinned:
         if named_types(variable.type) <= program.enums.keys():
@@ -45,7 +45,7 @@ def fits_in_xml(text: str) -> bool:
 def write_world_xml(
     env: Environment, setup: WorldSetup, sources: list[str], settings: dict[str, str]
 ) -> str:
-    """It is empty if the sources alone give the same world."""
+    """Returns the text of `world.xml`, or "" if the sources alone give the same world."""
     world, plane = ElementTree.Element("world"), env.space.plane
     if setup.seed:
         world.set("seed", str(setup.seed))

@@ -1,4 +1,4 @@
-"""Puts new versions of tables, models, images and sounds in the place of those that were read."""
+"""This module hot-reloads tables, models, images and sounds, and updates whatever uses them."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
@@ -20,7 +20,7 @@ from oris.server.runtime.native_state import find_state
 
 
 class FilesChanged(Struct, frozen=True, tag="FilesChanged"):
-    """It has the contents of each changed file, and of any others that those now need."""
+    """This input has the contents of each changed file, and of any others that those now need."""
 
     files: dict[str, bytes]
 
@@ -28,7 +28,7 @@ class FilesChanged(Struct, frozen=True, tag="FilesChanged"):
 def with_files(
     content: ContentStore, files: Mapping[str, bytes], read: Callable[[str], bytes | str]
 ) -> ContentStore:
-    """Gives a scratch copy of the store, in which those names have those contents."""
+    """Returns a scratch copy of the store, in which those names have those contents."""
     revised = content.scratch_copy(read)
     for name, data in files.items():
         revised.add(name, data)
@@ -36,6 +36,7 @@ def with_files(
 
 
 def referenced_files(content: ContentStore, asset: Asset) -> set[str]:
+    """Returns the names of the files that an asset uses, or has looked for and not found."""
     return {*dict(asset.files), *content.metadata.lacking.get(asset.entry, ())}
 
 
@@ -50,7 +51,7 @@ def assets_using(content: ContentStore, names: Collection[str]) -> list[tuple[As
 def reload_data_files(
     env: Environment, content: ContentStore, events: EventQueue, change: FilesChanged
 ) -> None:
-    """It reads nothing from outside, so every region and every replay comes to the same end."""
+    """Replaces the files. It reads nothing external, so all regions and replays agree."""
     revised = with_files(content, change.files, lambda name: MISSING)
     shown = ", ".join(change.files)
     try:
@@ -113,7 +114,7 @@ def _updated_shape(
         return asset and replacements.get(asset, asset)
 
     def still_fits(setting: FieldSetting) -> bool:
-        """A pose or an animation outlasts the change if the new model has the same field."""
+        """Keeps a pose or an animation if the new model has the same field."""
         old, new = shape.parts[setting.part].model, parts[setting.part].model
         if new is None or new == old:
             return True

@@ -1,4 +1,4 @@
-"""Tells the changed files that a world can take from those that are broken or half saved."""
+"""This module validates changed data files, so that a broken or half-saved one is not reloaded."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,15 +20,20 @@ _MAX_RIFF_LENGTH = 0x7FFF_0000  # A writer that cannot seek puts a larger number
 
 @dataclass
 class CheckedFiles:
+    """Checked files are the changed files, sorted into those to reload and those to refuse."""
+
     accepted: dict[str, bytes] = field(default_factory=dict)  # With the new files that they need.
-    refused: dict[str, str] = field(default_factory=dict)  # Each name has its reason.
-    referenced: set[str] = field(default_factory=set)  # The new versions refer to these.
+    refused: dict[str, str] = field(default_factory=dict)  # The reason, by the file's name.
+    referenced: set[str] = field(default_factory=set)  # Files that the new versions name.
 
 
 def check_files(
     content: ContentStore, changed: Mapping[str, bytes], read: Callable[[str], bytes | str]
 ) -> CheckedFiles:
-    """The store is left as it is. One broken file holds back only those that depend on it."""
+    """Checks changed files without altering the store.
+
+    A broken file holds back only the files that depend on it.
+    """
     checked = CheckedFiles()
 
     def read_other(name: str) -> bytes | str:
@@ -53,6 +58,7 @@ def check_files(
 
 @contextmanager
 def _refusing(checked: CheckedFiles, names: list[str]) -> Iterator[None]:
+    """Marks the named files as refused if the block raises."""
     try:
         yield
     except Exception as error:  # A reader that trips over a damaged file must not stop a server.
@@ -61,7 +67,7 @@ def _refusing(checked: CheckedFiles, names: list[str]) -> Iterator[None]:
 
 
 def _check_alone(content: ContentStore, name: str, data: bytes) -> None:
-    """The new version must serve every purpose that the old one served. Raises `Fault`."""
+    """Raises `Fault` unless a file's new version can be used in every way that the old one was."""
     if not data:
         raise Fault("it is empty")
     if name not in content.hashes:
@@ -69,7 +75,7 @@ def _check_alone(content: ContentStore, name: str, data: bytes) -> None:
     old = content.bytes_of(name)
     if _is_truncated(old, data):
         raise Fault("it is cut short")
-    if name.lower().endswith(".obj") and b"\nf " in old:  # Any first part of one is a valid one.
+    if name.lower().endswith(".obj") and b"\nf " in old:  # Any prefix of an OBJ file is valid.
         if b"\nf " not in data:
             raise Fault("it ends before its faces")
         if old.endswith(_LINE_ENDS) and not data.endswith(_LINE_ENDS):
@@ -92,6 +98,7 @@ def _works(use: _Use, content: ContentStore) -> bool:
 
 
 def _uses(content: ContentStore, name: str, old: bytes) -> Iterator[_Use]:
+    """Yields a function for each way in which the world has read a file."""
     # A snapshot of format 1 does not say how its tables were read.
     usual = [TableOptions()] if content.is_data_file(name) else []
     for options in content.metadata.tables.get(name, usual):
@@ -111,7 +118,7 @@ def _read_table(name: str, options: TableOptions, ended_line: bool, content: Con
 
 
 def _is_truncated(old: bytes, new: bytes) -> bool:
-    """Many readers take the first part of a file without complaint."""
+    """Guesses whether a file is only partly written, which many readers would not notice."""
     if new.startswith(b"RIFF"):
         return len(new) < int.from_bytes(new[4:8], "little") < _MAX_RIFF_LENGTH
     if new.startswith(b"#VRML") and b"{" in old and b"{" not in new:

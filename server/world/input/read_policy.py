@@ -1,4 +1,7 @@
-"""Notes the names of files that the host gives in a request, as opposed to a source file."""
+"""This module records the file names that the host types in a request.
+
+A served world may read only the files that its host has named, either there or in a source file.
+"""
 
 from msgspec.structs import replace
 
@@ -17,6 +20,7 @@ MAX_TYPED_NAMES = 1000  # Older ones are dropped, since a host's bot may send ne
 def record_typed_names(
     content: ContentStore, history: EditHistory, user: int, input: AnyInput
 ) -> None:
+    """Adds the file names in one of the host's inputs to those that the world may read."""
     if content.metadata.policy is None or not (names := _names_by_host(history, user, input)):
         return
     earlier = dict.fromkeys(content.metadata.typed)

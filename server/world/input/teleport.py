@@ -1,4 +1,4 @@
-"""Judges a teleport, which must go to a place that the user could see and stand in."""
+"""This module validates and applies a teleport, to a place that the user can see and stand in."""
 
 import math
 
@@ -20,7 +20,7 @@ _DOWN = 0.0, -1.0, 0.0
 
 
 def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
-    """Gives the reason why not, if any."""
+    """Moves the avatar and returns "", or else returns the reason for refusing."""
     body, headset, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
     now, start = env.clock.time() / 1000, body.position
     if headset.teleport_range == 0 or body.parent() is not None:
@@ -45,7 +45,7 @@ def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
 
 
 def _floor_height(env: Environment, body: Body, point: Vector) -> float:
-    """The height of what a walker who was let go there would come to stand on."""
+    """Returns the height of the surface on which a walker dropped at that point would stand."""
     ray = RayCast(algebra.along(point, UP, walking.STEP_UP), _DOWN, 0.0, math.inf)
     if not env.broad_phase.cast_ray(ray, None, lambda each: _is_obstacle(each, body)):
         return 0.0
@@ -69,7 +69,7 @@ def _is_obstructed(
 
 
 def _is_in_sight(env: Environment, body: Body, landing: Vector) -> bool:
-    """From eye to eye. A flat solid is a wall of any height, as it is to a walker."""
+    """Tests the line of sight from eye to eye. A flat solid is a wall of any height."""
     offset = algebra.minus(landing, body.position)
     level_start = body.position[0], 0.0, body.position[2]
     level_offset = offset[0], 0.0, offset[2]

@@ -1,8 +1,8 @@
-"""Applies a headset's poses.
+"""This module applies a headset's tracked poses to the user's avatar, for room-scale VR.
 
-The user's room is a body with no shape, which their avatar carries. A client draws from the room's
-pose and its own latest head, so looking round never waits for the server. When the user walks, the
-avatar follows their head, and whatever stops the avatar pushes the room back.
+The user's room, or play area, is a body with no shape that their avatar carries. A client draws
+from the room's pose and its own latest head pose, so looking round never waits for the server. When
+the user walks, the avatar follows their head, and whatever stops the avatar pushes the room back.
 """
 
 import math
@@ -30,16 +30,16 @@ from oris.server.world.tasks import library_code, schedule_call
 Callback = tuple[Instance, int, list[object]]
 
 _AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
-_MAX_LEAN = 0.2  # Of the head from the feet. It is under a walker's radius, so no wall is entered.
-_MAX_STEP = 0.3  # The most that one message walks. A jump in the tracking moves the room instead.
+_MAX_LEAN = 0.2  # How far the head may lean: less than a walker's radius, so never into a wall.
+_MAX_STEP = 0.3  # Metres walked in one message. A larger jump in tracking moves the room instead.
 _MAX_HEAD_TURN = math.pi / 5  # How far the head turns before the body does.
-_MAX_REACH = 2.0  # Of a hand from the head. One that is farther has been put down.
-_CROUCH_STEP = 0.05  # The steps by which the figure follows the head's height. Each is a new shape.
+_MAX_REACH = 2.0  # A controller that is farther than this from the head has been put down.
+_CROUCH_STEP = 0.05  # The figure follows the head's height in steps, since each is a new shape.
 _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 
 
 def create_parts(env: Environment, content: ContentStore, avatar: Instance) -> dict[str, str]:
-    """Gives the names of the room, the head and the hands, which are made if need be."""
+    """Returns the names of the room, the head and the hands, after making any that are missing."""
     headset = state_of(avatar, HeadsetState)
     return {name: _part(env, content, avatar, headset, name).name for name in (ROOM, HEAD, *HANDS)}
 
@@ -71,6 +71,7 @@ def _part(
 
 
 def track(env: Environment, content: ContentStore, avatar: Instance, message: Track) -> None:
+    """Moves the avatar, the room and the tracked parts, and calls back whatever the hands hold."""
     headset = find_state(avatar, HeadsetState)
     if headset is None or ROOM not in headset.parts:
         return
@@ -104,7 +105,7 @@ def _heading(body: Body) -> float:
 
 
 def _update_visibility(env: Environment, headset: HeadsetState, tracked: list[str]) -> None:
-    """A hand that is lost is hidden. A head stays where it was last."""
+    """Hides a hand whose tracking is lost. A head stays visible where it was last."""
     for name in _MODELS:
         is_tracked = name in tracked
         if (part := headset.part(name)) and is_tracked != (name in headset.tracked):
@@ -117,12 +118,13 @@ def _update_visibility(env: Environment, headset: HeadsetState, tracked: list[st
 def _follow_head(
     env: Environment, body: Body, room: Body, headset: HeadsetState, head: TrackedPose, turn: float
 ) -> Vector:
-    """Turns the avatar and places the room. Gives the step that is left for the avatar to take,
-    which will carry the room to where it belongs.
+    """Turns the avatar and places the room, and returns the step that the avatar has yet to take.
+
+    That step will carry the room to where it belongs.
     """
     under_head = head.position[0], 0.0, head.position[2]
     right = algebra.rotated(algebra.composed(IDENTITY, head.orientation), algebra.RIGHT)
-    head_yaw = algebra.bearing(0.0 - right[2], right[0])  # By the ears, which looking down leaves.
+    head_yaw = algebra.bearing(0.0 - right[2], right[0])  # The ears stay level when looking down.
     if headset.turn is None:
         heading, yaw, lean = _heading(body), _heading(body) - head_yaw, ZERO
     else:
@@ -147,7 +149,7 @@ def _follow_head(
 
 
 def move_avatar(env: Environment, avatar: Instance, position: Vector) -> None:
-    """As `setPosition` would, so that the links on its position see it."""
+    """Moves an avatar as `setPosition` would, so that reflex links on its position fire."""
     if avatar.watched:
         schedule_call(env, library_code(env, "_put"), avatar, position)
     else:
@@ -157,7 +159,10 @@ def move_avatar(env: Environment, avatar: Instance, position: Vector) -> None:
 def _update_crouch(
     env: Environment, content: ContentStore, body: Body, headset: HeadsetState, eye_height: float
 ) -> None:
-    """The default figure gives way to one with no head or arms. A program's own shape stays."""
+    """Swaps the default figure for one with no head or arms, lowered to follow the eyes.
+
+    A shape that the program has set stays.
+    """
     shape, wanted = shape_of(body), EYE_HEIGHT - max(0.0, min(eye_height, 2 * EYE_HEIGHT))
     files = [part.model.entry for part in shape.parts[:2] if part.model]
     is_whole = files == [f"{BUNDLED}/vrml/avatar.wrl"]
@@ -174,6 +179,7 @@ def _update_crouch(
 def _update_held(
     env: Environment, avatar: Instance, headset: HeadsetState, named: dict[str, str]
 ) -> Iterator[Callback]:
+    """Updates what each hand holds, and yields the calls of `onDrop`, `onDrag` and `onGrab`."""
     selector = env.linker.selector
     for side in HANDS:
         hand, is_new = headset.part(side), named.get(side) != headset.named.get(side)
@@ -194,5 +200,6 @@ def _update_held(
 
 
 def drop_held(env: Environment, avatar: Instance) -> list[Callback]:
+    """Releases whatever the hands hold, and returns the `onDrop` calls to make."""
     headset = find_state(avatar, HeadsetState)
     return list(_update_held(env, avatar, headset, {})) if headset else []

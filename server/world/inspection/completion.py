@@ -1,4 +1,8 @@
-"""What may be typed next. The text is unfinished, so only its tokens and its parts are parsed."""
+"""This module computes code completions and signature hints for the editor.
+
+The text before the cursor is unfinished, so it is only tokenised, and just its declarations and its
+last operand are parsed.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -31,7 +35,7 @@ from oris.server.world.lookup import find_owner
 
 MAX_COMPLETIONS = 200
 _MAX_LOCALS = 100
-_MAX_PASSES = 4  # Of the text in all, since one declaration may hold others, in a `start`.
+_MAX_PASSES = 4  # Bounds the reparsing, since a declaration may hold others in a `start`.
 _WORDS = sorted({*KEYWORDS, *CONTEXTUAL_KEYWORDS, *TYPE_NAMES})
 _OPENERS = {")": "(", "]": "["}
 _OPERANDS = ("name", "instance", "this", "that", "string", "int", "float")
@@ -42,6 +46,9 @@ _QUOTED = re.compile(r'(//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:[^"\\\n]|\\[^\n])*+("?)',
 def complete(
     env: Environment, natives: dict[str, NativeEntry], query: queries.Complete
 ) -> Completions:
+    """Returns what may be typed at the end of the query's text, and the enclosing
+    call's signature.
+    """
     if len(query.text) > env.state.limits.text:
         raise Denied(too_long_message(env, query.text))
     text, program = normalise_text(query.text), env.program
@@ -62,13 +69,13 @@ def complete(
 
 
 def _classes(program: Program) -> Iterator[Completion]:
-    """The program's own come before the library's."""
+    """Yields the classes, with the program's own before the library's."""
     names = sorted(class_names(program), key=lambda name: (name not in program.classes, name))
     return (Completion(name, "class") for name in names)
 
 
 def _best(candidates: Iterable[Completion], prefix: str) -> list[Completion]:
-    """The nearest first, and of one name only the nearest."""
+    """Returns the candidates that match, nearest scope first, and only the nearest of each name."""
     wanted, found = prefix.casefold(), dict[str, Completion]()
     for each in candidates:
         if each.name.casefold().startswith(wanted):
@@ -80,14 +87,18 @@ def _best(candidates: Iterable[Completion], prefix: str) -> list[Completion]:
 
 @dataclass
 class _Block:
-    """One that is open at the cursor."""
+    """A block is a pair of braces that is still open at the cursor."""
 
     owner: str
     is_class: bool = False
-    declarations: list[int] = field(default_factory=list)  # Where each local's starts.
+    declarations: list[int] = field(default_factory=list)  # The first token of each declaration.
 
 
 class _Context:
+    """A context is the scope at the cursor: its owner, its open brackets and its local
+    variables.
+    """
+
     def __init__(
         self, env: Environment, natives: dict[str, NativeEntry], text: str, target: str
     ) -> None:
@@ -96,8 +107,8 @@ class _Context:
         self._program = env.program
         self._parser = Parser(Source("", text))
         self._kinds = [token.kind for token in self._parser.tokens[:-1]]
-        self._open: list[int] = []  # The brackets that are.
-        self._opener: dict[int, int] = {}  # Of each that is closed.
+        self._open: list[int] = []  # The token indices of the open brackets.
+        self._opener: dict[int, int] = {}  # Each closing bracket's opening one.
         blocks = self._walk(target)
         owner = blocks[-1].owner
         if owner in self._program.owners(target):
@@ -111,8 +122,9 @@ class _Context:
                 room -= self._parser.position - start
 
     def _walk(self, target: str) -> list[_Block]:
+        """Matches brackets over all the tokens, and returns the blocks that are open at the end."""
         parser, kinds, blocks = self._parser, self._kinds, [_Block(target)]
-        header = _Block(target)  # What is known so far of the next block.
+        header = _Block(target)  # This collects what is known so far of the next block.
         for at, kind in enumerate(kinds):
             parser.position, inner = at, blocks[-1]
             is_outside = len(blocks) == 1 or inner.is_class
@@ -167,7 +179,7 @@ class _Context:
         self._checker.blocks[-1][name] = typed.Local(name, type)
 
     def _operand_before(self, dot: int) -> tree.Expression:
-        """The chain of names, calls and indices that ends there."""
+        """Parses the chain of names, calls and indices that ends at the token `dot`."""
         kinds, at = self._kinds, dot
         while at > 0:
             is_group = at - 1 in self._opener
@@ -224,7 +236,7 @@ class _Context:
     def _members(
         self, owners: tuple[str, ...], without: tuple[str, ...] = ()
     ) -> Iterator[Completion]:
-        """The program's own come before the library's."""
+        """Yields the owners' members, with the program's own before the library's."""
         program = self._program
         found: list[Function | Variable] = [
             each
@@ -242,7 +254,10 @@ class _Context:
             yield Completion(demangle(each.name), kind_of(each), detail, doc)
 
     def _doc(self, function: Function) -> str:
-        """In the table of natives, an entry with no doc shares that of the next."""
+        """Returns a function's documentation.
+
+        A native that has none shares that of the next one.
+        """
         if function.node.native is None:
             return comment_of(function)
         natives, name = self._natives, str(function.node.native.value)
@@ -252,6 +267,7 @@ class _Context:
         return next((each.doc for each in entries if each.doc), "")
 
     def signature(self) -> str:
+        """Returns the signature of the innermost call that is open at the cursor, or ""."""
         kinds, program, checker = self._kinds, self._program, self._checker
         for at in reversed(self._open[-10:]):
             if kinds[at] == "(" and at and kinds[at - 1] == "name":
@@ -268,7 +284,7 @@ class _Context:
 
 
 def _signature(function: Function) -> str:
-    """The library's as it is written, for its `any...` and its `Class<Base>`."""
+    """Returns a signature. A library's is shown as written, to keep `any...` and `Class<Base>`."""
     node = function.node
     if not function.in_library:
         return str(function)

@@ -1,4 +1,4 @@
-"""Flows: where each is, and why it does not run."""
+"""This module describes flows: where each one is, what it waits for, and its call stack."""
 
 from functools import cache
 
@@ -16,7 +16,7 @@ from oris.server.world.lookup import find_flow, find_instance
 
 _MAX_CALLS = 50
 _MAX_LOCALS = 50
-_CALLS_WITH_ITEMS = 3  # In the others, containers are only shown in brief.
+_CALLS_WITH_ITEMS = 3  # Outer frames show their containers only in brief.
 
 
 def overview(env: Environment, history: EditHistory) -> Overview:
@@ -35,7 +35,7 @@ def overview(env: Environment, history: EditHistory) -> Overview:
 
 
 def _entry_code(env: Environment, flow: Flow) -> Code:
-    """A `main` that is between two runs has no stack."""
+    """Returns the function that a flow started in. A `main` has no stack between two runs."""
     if flow.code is IDLE and flow.owner is not None:
         return flow.owner.layout.method(env.flow_table.main_selector) or IDLE
     return flow.callers[0] if flow.depth else flow.code
@@ -58,7 +58,7 @@ def list_flows(
 
 
 def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
-    """The innermost call that a program wrote."""
+    """Returns the innermost call that is in the program's code, and not hidden in the library's."""
     if flow.code is IDLE:
         code = _entry_code(env, flow)
         return code, code.sites[0] if code.sites else None

@@ -1,4 +1,4 @@
-"""Forms made from declarations."""
+"""This module builds the forms for editing globals and making agents, from their declarations."""
 
 import operator
 from collections.abc import Callable
@@ -31,6 +31,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def form(env: Environment, class_name: str) -> Form:
+    """Returns a class's form, or the form of the globals if the name is empty."""
     kind = find_class(env, class_name) if class_name else None
     variables = variables_of(env, kind.key if kind else "")
     own = (each for each in variables if not each.variable.node.span.source.library)
@@ -46,9 +47,9 @@ def form(env: Environment, class_name: str) -> Form:
 
 
 class _InitialValues:
-    """What a new instance would start with, as far as can be told without running anything.
+    """This class predicts a new instance's values by constant folding, and runs no code.
 
-    To run an initialiser could draw a random number or make an object, and so change the world.
+    Running an initialiser could draw a random number or make an object, and so change the world.
     """
 
     def __init__(self, env: Environment, kind: Layout) -> None:
@@ -119,7 +120,7 @@ class _InitialValues:
         return next((settings[key, name] for key in classes if (key, name) in settings), None)
 
     def _range_in_use(self, name: str) -> tuple[float, float] | None:
-        """That of the oldest instance."""
+        """Returns the range that the attribute has in the class's oldest instance."""
         for instance in islice(self._kind.instances.values(), 1):
             for each in variables_of(self._env, instance):
                 if each.name == name and isinstance(value := each.holder.get(each.member), tuple):
@@ -129,7 +130,9 @@ class _InitialValues:
     def _bounded(
         self, node: tree.Expression | None
     ) -> tuple[str | None, tuple[float, float] | None]:
-        """The start and the range, in the usual ways of writing them."""
+        """Returns a bounded number's start and range, if they are written in one of the
+        usual ways.
+        """
         callee, given = (node.callee, node.arguments) if isinstance(node, tree.Call) else (node, ())
         match callee, given:
             case tree.Name(name="bounded"), (start, low, high):
@@ -153,7 +156,7 @@ class _InitialValues:
         return None if value is None else str(value)
 
     def _constant(self, node: tree.Expression, depth: int = 0) -> Any:
-        """None unless it is made of literals and globals."""
+        """Evaluates an expression made of literals and globals. Returns None for any other."""
         if depth > _MAX_DEPTH:
             return None
         match node:

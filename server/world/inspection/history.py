@@ -1,4 +1,4 @@
-"""The history of edits, with what each changed."""
+"""This module lists the edits in the history, and shows what each one changed as a diff."""
 
 import difflib
 

@@ -1,4 +1,4 @@
-"""Classes and instances: to browse, and one by one."""
+"""This module lists classes and instances for the browser, and describes one for the inspector."""
 
 import math
 from collections.abc import Sequence
@@ -25,13 +25,13 @@ from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_class, find_instance, owner_of, variables_of
 
 _MAX_MAIL = 20
-_MAX_MAIL_SCANNED = 1000  # For messages that have not been deleted.
+_MAX_MAIL_SCANNED = 1000  # So many are scanned for messages that have not been deleted.
 _MAX_MAIL_FIELDS = 8
 _MAX_FLOWS = 20
 
 
 def _classes(env: Environment, bodies_only: bool) -> list[Layout]:
-    """The library's are of interest only once they have instances."""
+    """Returns the classes to list. The library's are listed only once they have instances."""
     program = env.program
 
     def is_listed(kind: Layout) -> bool:
@@ -88,7 +88,7 @@ def _matching(kind: Layout, needle: str) -> Sequence[Instance]:
     stem, instances = f"{kind.name.casefold()}.", list(kind.instances.values())
     if needle in stem:
         return instances
-    # The world waits for this, so it makes no call for an instance that has no label.
+    # The world waits for this loop, so it calls nothing for an instance with no label.
     may_be_name = needle[-1].isdigit() and needle.rstrip(digits) in stem
     return [
         each
@@ -108,6 +108,7 @@ def _label(instance: Instance) -> str:
 def inspect(
     env: Environment, external: ExternalIO, name: str, withheld: str
 ) -> findings.Inspection:
+    """Describes an instance. If `withheld` gives a reason, only its body is described."""
     if withheld and not ((found := env.state.find(name)) and found.body):
         raise Denied(f"there is no situated object called {name!r}")
     instance = find_instance(env, name)
@@ -140,7 +141,7 @@ def inspect(
 def brief_fields(
     env: Environment, instance: Instance, limit: int, names: Sequence[str] = ()
 ) -> tuple[Field, ...]:
-    """Its own attributes' values, or those of the named ones, with nothing of its code."""
+    """Returns the values of an instance's own attributes, or of the named ones, with no code."""
     fields = (
         values.field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
         for name, variable, holder, member in variables_of(env, instance)
@@ -150,7 +151,7 @@ def brief_fields(
 
 
 def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
-    """Those that the program wrote, each as a call on this instance would find it."""
+    """Returns the methods that the program wrote, each as a call on this instance would find it."""
     program = env.program
     owners = program.owners(owner_of(instance))
     nearest: dict[str, Function] = {}

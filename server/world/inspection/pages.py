@@ -1,4 +1,4 @@
-"""Long lists, given out a part at a time."""
+"""This module paginates and searches the long lists in answers to queries."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -13,9 +13,10 @@ B = TypeVar("B")
 def page(
     found: Sequence[A], describe: Callable[[A], B], start: int = 0, length: int = PAGE_LENGTH
 ) -> Page[B]:
+    """Describes one page of the items found, and counts them all."""
     return Page(tuple(map(describe, found[start : start + length])), len(found))
 
 
 def search_key(search: str) -> str:
-    """To be sought in a name that is case-folded too."""
+    """Normalises a search, to be looked for in case-folded names."""
     return search.strip().casefold()

@@ -48,7 +48,7 @@ _WIDGETS = array_of(class_type("Widget"))
 
 
 class PanelReader:
-    """Good for one moment."""
+    """A panel reader reads panels and widgets from instances. Its cache is good for one moment."""
 
     def __init__(self, env: Environment) -> None:
         self.env = env
@@ -69,7 +69,10 @@ class PanelReader:
         return (array.get(index) for index in range(min(array.length, limit)))
 
     def panels(self) -> list[Instance]:
-        """Oldest first. A program that does not include the file may mean something else by it."""
+        """Returns the panels, oldest first.
+
+        A program that does not include `panels.ors` may have an unrelated class called Panel.
+        """
         kind = self.env.state.classes.get("Panel")
         is_ours = kind is not None and ("widgets", _WIDGETS) in self._members(kind)
         return self.env.instances(kind) if kind and is_ours else []
@@ -83,7 +86,7 @@ class PanelReader:
         return {state.user for each in viewers if each and (state := find_state(each, AvatarState))}
 
     def shown(self) -> dict[int, list[Instance]]:
-        """By user. `EVERYONE` stands for those who have no panel of their own."""
+        """Returns each user's panels. `EVERYONE` stands for users who have none of their own."""
         shown: dict[int, list[Instance]] = {EVERYONE: []}
         for panel in self.panels():
             audience = self.audience(panel)
@@ -135,7 +138,7 @@ def _clamp_magnitude(number: float) -> float:
 
 
 def shown_panels(env: Environment) -> dict[int, tuple[Panel, ...]]:
-    """By user, and under `EVERYONE` for all the others. It changes nothing."""
+    """Describes each user's panels, and under `EVERYONE` those that all other users see."""
     reader = PanelReader(env)
     describe = cache(reader.describe)
     return {user: tuple(map(describe, panels)) for user, panels in reader.shown().items()}

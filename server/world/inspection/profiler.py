@@ -1,4 +1,4 @@
-"""Which functions and authors use the cycle."""
+"""This module answers the profile query: which functions and authors use the cycle."""
 
 from collections import Counter
 
@@ -19,7 +19,7 @@ _MAX_SHARES = 30
 
 
 class _Window(ProfileSampler):
-    """It ends by itself, so that a world is not sampled for someone who has stopped asking."""
+    """A window samples a limited number of cycles, so that sampling stops when nobody is asking."""
 
     def __init__(self, env: Environment) -> None:
         super().__init__()
@@ -39,6 +39,8 @@ class _Window(ProfileSampler):
 
 
 class Profiler:
+    """The profiler samples a running world in successive windows, while it keeps being asked."""
+
     def __init__(self, env: Environment, history: EditHistory) -> None:
         self._env = env
         self._history = history
@@ -46,7 +48,7 @@ class Profiler:
         self._last: findings.Profile | None = None
 
     def profile(self) -> findings.Profile:
-        """Of the last window that is long enough, or until there is one, of the first."""
+        """Returns the profile of the last window that was long enough, or else of the first."""
         window = self._window = self._window or _Window(self._env)
         if window.age >= _MIN_WINDOW:
             self._last, self._window = self._shares(window), _Window(self._env)

@@ -1,6 +1,6 @@
-"""Where the work goes, by function, line and author, from samples of the running flows.
+"""This module is a sampling profiler, which attributes work to functions, lines and authors.
 
-Work is micro-instructions, with a native counted as those that would take as long.
+Work is measured in micro-instructions. A native counts as many as would take the same time.
 """
 
 from collections import Counter
@@ -12,11 +12,11 @@ from oris.server.scheduler.meter import Sampler
 from oris.server.scheduler.rng import Rng
 
 _TARGET_SAMPLES = 2000  # A long run is sampled ever more rarely, and so is hardly slowed.
-_MAX_DEPTH = 200  # Calls that one sample looks at.
+_MAX_DEPTH = 200  # One sample looks at this many frames.
 
 
 class ProfileSampler(Sampler):
-    """Each count is an estimate of work. The library's own goes to the line that called it."""
+    """A profile sampler estimates where work goes. The library's work goes to the calling line."""
 
     def __init__(self, period: int = 2000) -> None:
         self.total = 0

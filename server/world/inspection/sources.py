@@ -1,4 +1,6 @@
-"""Definitions' texts: to list, to open, to find by a stack's entry, and to check."""
+"""This module serves the code editor: it lists, opens and locates definitions, and
+checks a text.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,11 +38,11 @@ from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_owner, unknown_name
 from oris.server.world.subsystems import Subsystems
 
-_SHARED_NAMES = ("<prompt>", PARSE_SOURCE_NAME)  # Of many texts each, so they tell nothing apart.
+_SHARED_NAMES = ("<prompt>", PARSE_SOURCE_NAME)  # Many texts have these names.
 
 
 def _definitions(env: Environment) -> list[Function | Variable]:
-    """The program's own, less those of deleted instances, which linger until the next edit."""
+    """Returns the program's definitions, less those of deleted instances, which linger."""
     is_alive = env.linker.instance
     found = user_definitions(env.program)
     return [each for each in found if not is_instance_key(each.owner) or is_alive(each.owner)]
@@ -106,7 +108,7 @@ def open_definition(env: Environment, history: EditHistory, name: str) -> Defini
 
 
 def _all_members(env: Environment, history: EditHistory, owner: str) -> Definition:
-    """All the members of a class, or all that an instance has of its own."""
+    """Returns one text with all the members of a class, or all of an instance's own."""
     program = env.program
     members = [each for each in user_definitions(program) if each.owner == owner]
     parts = [] if is_instance_key(owner) else [unparse_bases(program, owner) + "\n"]
@@ -117,6 +119,7 @@ def _all_members(env: Environment, history: EditHistory, owner: str) -> Definiti
 
 
 def locate(env: Environment, history: EditHistory, call: Call) -> Definition:
+    """Returns the definition that a stack entry is in, or the old text if it has been replaced."""
     name = call.function.removeprefix(START_BLOCK_PREFIX)
     for each in _definitions(env):
         # An attribute's initialiser runs as part of a constructor.
@@ -139,14 +142,14 @@ class _Rollback(Exception):
 
 @contextmanager
 def rolled_back(program: Program) -> Iterator[None]:
-    """Even to find an expression's type hands out numbers."""
+    """Undoes any change to the program afterwards. Even inferring a type allocates numbers."""
     with suppress(_Rollback), program.transaction():
         yield
         raise _Rollback
 
 
 class _ReadOnlyContext(WorldCompileContext):
-    """Reads an included file without the world having read it."""
+    """This context reads included files into a scratch store, so that the world stays unchanged."""
 
     def __init__(self, systems: Subsystems) -> None:
         super().__init__(systems)
@@ -159,6 +162,8 @@ class _ReadOnlyContext(WorldCompileContext):
 
 
 def check(systems: Subsystems, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
+    """Compiles a text as an edit, discards the result, and returns the errors."""
+
     def roll_back(edit: Edit) -> None:
         raise _Rollback
 

@@ -1,4 +1,4 @@
-"""Values for display, at a cost that does not grow with their size."""
+"""This module describes values for display, at a cost that does not grow with their size."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -24,7 +24,7 @@ _MAX_ITEMS = 32
 
 
 def blank_field(state: VmState, name: str, type: Type) -> Field:
-    """With no value."""
+    """Returns a field that has a name and a type, but no value."""
     kind = cast(Kind, "reference" if type.kind == "class" else type.kind)
     choices = state.enums[type.name] if kind == "enum" else ()
     return Field(name, str(type), kind, "", choices=choices)
@@ -47,12 +47,13 @@ def field_of(state: VmState, name: str, type: Type, value: object, is_brief: boo
 
 
 def declared_field(state: VmState, bound: BoundVariable) -> Field:
+    """Returns a variable's field, with its value and its declaration."""
     name, variable, holder, member = bound
     return with_declaration(field_of(state, name, variable.type, holder.get(member)), variable)
 
 
 def with_declaration(field: Field, variable: Variable) -> Field:
-    """With what its declaration says."""
+    """Adds to a field what its variable's declaration says."""
     node = variable.node
     return replace(
         field,

@@ -1,0 +1,1 @@
+"""This package builds a new world: `world_xml` reads a `spec`, and `loader` carries it out."""

@@ -1,6 +1,7 @@
-"""Refuses a setting whose value the program is sure to overwrite before anything reads it.
+"""This module refuses a dead setting: one that the program is sure to overwrite before reading it.
 
-It reads the program and runs none of it. `overwritten_settings` finds those that only a run shows.
+It is a static dead-store analysis, and runs no code. `overwritten_settings` finds the settings that
+only a run shows to be lost.
 """
 
 from collections.abc import Iterable, Mapping
@@ -28,14 +29,14 @@ _OWN_TOPICS = frozenset(topic.name for topic in TOPICS)
 
 
 class AgentGroup(NamedTuple):
-    """The instances that an `<agents>` makes."""
+    """An agent group is the instances that one `<agents>` element makes."""
 
     class_key: str
     presets: Mapping[str, str]
 
 
 class _Step(NamedTuple):
-    """An initialiser or a top-level block."""
+    """A step of loading is a global's initialiser or a top-level block."""
 
     routine: typed.Routine
     at_once: bool
@@ -43,16 +44,19 @@ class _Step(NamedTuple):
 
 
 class DeadSettingChecker:
-    """It knows what a world does as it loads, in order."""
+    """This checker traces a setting through loading, in order, and then through the first cycle."""
 
     def __init__(
         self, program: Program, runs: list[RunCode], groups: list[AgentGroup], is_closed: bool
     ) -> None:
-        """It is closed if only its own code will make instances, and no user will."""
+        """Takes `is_closed` as a promise that no user will make instances, but only the code."""
         self._program, self._runs, self._groups, self._is_closed = program, runs, groups, is_closed
 
     def require_effect(self, setting: VariableSetting, group: AgentGroup | None = None) -> None:
-        """`group` is given for a setting inside an `<agents>`."""
+        """Raises `CompileError` if the setting is dead.
+
+        `group` is its `<agents>`, if it has one.
+        """
         owner, variable = resolve_setting(self._program, setting)
         with suppress(MayBeRead, RecursionError):
             if span := self._overwrite_of(variable, owner, setting.text, group):
@@ -61,7 +65,7 @@ class DeadSettingChecker:
     def _overwrite_of(
         self, variable: Variable, owner: str, text: str, group: AgentGroup | None
     ) -> Span | None:
-        """Raises `MayBeRead` if the setting may have an effect."""
+        """Returns where a setting is overwritten. Raises `MayBeRead` if it may have an effect."""
         if variable.is_global:
             return self._in_program(Subject(variable, text))
         classes = [group.class_key] if group else self._program.descendants({owner})
@@ -73,7 +77,10 @@ class DeadSettingChecker:
         return None
 
     def _tracer(self, subject: Subject, waits_count: bool = False) -> StoreTracer:
-        """A plug-in's native may wait, which matters only where other flows could then run."""
+        """Makes a tracer.
+
+        A plug-in's native may wait, which matters where other flows could run.
+        """
         tracer = StoreTracer(
             self._call_graph,
             subject,
@@ -113,7 +120,10 @@ class DeadSettingChecker:
     def _in_first_cycle(
         self, subject: Subject, state: PathState, loading: StoreTracer
     ) -> Span | None:
-        """The flows take turns in any order, so one must overwrite it and none may read it."""
+        """Traces the first cycle.
+
+        Flows run in any order, so one must overwrite and none may read.
+        """
         call_graph, tracer = self._call_graph, self._tracer(subject, waits_count=True)
         own_mains = [
             each for each in call_graph.methods_named("main") if is_instance_key(each.owner)
@@ -135,7 +145,7 @@ class DeadSettingChecker:
         return tracer.overwritten_at
 
     def _in_later_instances(self, subject: Subject, loading: StoreTracer) -> Span | None:
-        """Any flow, method or callback may make one."""
+        """Traces the instances that any flow, method or callback may make after loading."""
         tracer, later = self._tracer(subject), PathState(instance_count=subject.max_number + 1)
         roots = [step.routine for step in self._steps if not step.at_once]
         roots += loading.started.values()
@@ -155,7 +165,7 @@ class DeadSettingChecker:
         return tracer.overwritten_at
 
     def _highest_number(self, class_key: str) -> int:
-        """It is the highest by which a top-level block names an instance of the class."""
+        """Returns the highest number by which a top-level block names an instance of the class."""
         numbers = [
             number.value
             for step in self._steps

@@ -1,4 +1,4 @@
-"""Brings a world from nothing to clock 0, by its plan."""
+"""This module builds a world from its spec, up to clock 0, and validates the spec's settings."""
 
 import itertools
 from collections.abc import Iterator
@@ -34,6 +34,7 @@ _PROBE_FUEL = 200_000_000
 
 
 def load_library(systems: Subsystems, default_addons: bool) -> None:
+    """Installs the oRis library and the declarations of the plug-ins' natives."""
     declarations = "\n".join(topic.declarations() for topic in systems.plugins.topics.values())
     plugins = parse_items(Source(PLUGIN_SOURCE_NAME, declarations, library=True))
     systems.setup.default_addons = default_addons
@@ -43,7 +44,7 @@ def load_library(systems: Subsystems, default_addons: bool) -> None:
 
 
 def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
-    """Checks everything, and leaves the running of it to chores. Raises `CodeError`."""
+    """Compiles and checks the whole spec, and queues the tasks that run it. Raises `CodeError`."""
     env = systems.env
     with compiling():
         settings = [*_not_overridden(systems, spec), *spec.overrides]
@@ -67,7 +68,9 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
 
 
 def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
-    """Of the plan's own definitions and blocks, none of which runs."""
+    """Returns the bytecode listing of the spec's own definitions and blocks, and runs
+    none of it.
+    """
     effects, program = load(systems, spec).effects, systems.env.program
     codes = [each.code for each in program.compiled.values() if each.code.native is None]
     codes += [each.code for each in reversed(effects) if isinstance(each, RunCode)]
@@ -99,6 +102,7 @@ def _settings_of(agents: AgentsSpec) -> list[VariableSetting]:
 def _presets(
     program: Program, agents: AgentsSpec, overrides: list[VariableSetting]
 ) -> dict[str, str]:
+    """Returns the values that an `<agents>` element gives its instances, after any overrides."""
     class_key = resolve_class(program, agents.class_name, agents.span)
     constructor = program.constructor(class_key)
     if constructor is not None and not all(constructor.defaults):
@@ -136,7 +140,7 @@ def _make_agents(
 def _probe_world(
     systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]
 ) -> Environment:
-    """A world to ask about the plan, in which only the globals' initialisers have run."""
+    """Builds a scratch world in which only the globals' initialisers have run."""
     scratch = Subsystems(spec.seed, systems.external.source, systems.plugins)
     task = _install(scratch, spec, settings)
     task.effects = [
@@ -152,7 +156,10 @@ def _last_name(setting: VariableSetting) -> str:
 
 
 def _not_overridden(systems: Subsystems, spec: WorldSpec) -> list[VariableSetting]:
-    """An option for a class wins over the file's settings for its subclasses too."""
+    """Returns the file's settings that stay in force.
+
+    An option for a class overrides the file's settings for its subclasses too.
+    """
     pairs = itertools.product(spec.settings, spec.overrides)
     if not any(a.name != b.name and _last_name(a) == _last_name(b) for a, b in pairs):
         return spec.settings
@@ -170,7 +177,10 @@ def _not_overridden(systems: Subsystems, spec: WorldSpec) -> list[VariableSettin
 
 
 def _check_ranges(systems: Subsystems, spec: WorldSpec, settings: list[VariableSetting]) -> None:
-    """A range is known only by running an initialiser, and may follow from other settings."""
+    """Refuses a setting of a bounded number that is outside its range.
+
+    The range is known only by running an initialiser, and may depend on other settings.
+    """
     everywhere = [*settings, *(each for agents in spec.agents for each in _settings_of(agents))]
     bounded = [s for s in everywhere if resolve_setting(systems.env.program, s)[1].type is BOUNDED]
     if not bounded:
@@ -192,7 +202,7 @@ def _reject_dead_settings(
     task: ApplyEditTask,
     presets: list[dict[str, str]],
 ) -> None:
-    """Each setting that is in force must be able to change the run."""
+    """Refuses any setting that is in force but cannot change the run."""
     if not (settings or any(presets)):
         return
     # The analysis is imported late, since many runs have no settings.
@@ -205,7 +215,7 @@ def _reject_dead_settings(
     ]
     runs = [each for each in reversed(task.effects) if isinstance(each, RunCode)]
     checker = DeadSettingChecker(program, runs, [group for _, group in groups], spec.is_closed)
-    for setting in reversed(settings):  # An option is named before what it has replaced.
+    for setting in reversed(settings):  # Options come first, so an error names the one in force.
         owner, variable = resolve_setting(program, setting)
         if program.settings[owner, variable.name] == setting.text:
             checker.require_effect(setting)
@@ -216,6 +226,10 @@ def _reject_dead_settings(
 
 
 def _range_of(env: Environment, setting: VariableSetting) -> tuple[float, ...]:
+    """Returns a setting's range in a probe world.
+
+    It is empty if the initialiser failed, as it does for a value that is out of range.
+    """
     owner, variable = resolve_setting(env.program, setting)
     holder = env.state.globals
     if not variable.is_global:

@@ -1,7 +1,7 @@
-"""Watches a run for the settings that it overwrites unread.
+"""This module uses watchpoints to find the settings that a run overwrites before reading them.
 
-`dead_settings` refuses beforehand those that every run would lose. This finds the others, which
-depend on a condition, a loop's count or the order of turns.
+`dead_settings` refuses beforehand those that every run would lose. This module finds the others,
+which depend on a condition, a loop's count or the order of turns.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ class _Watched(NamedTuple):
 
 
 class SettingWatcher:
-    """It is empty until `watch` is called, which must be before any of the world's code runs."""
+    """A setting watcher reports lost settings. Call `watch` before any of the world's code runs."""
 
     def __init__(self) -> None:
         self._watched: list[_Watched] = []
@@ -42,7 +42,11 @@ class SettingWatcher:
             self._watched.append(_Watched(setting, variable.is_global, watchpoint))
 
     def lost(self, has_ended: bool) -> dict[str, Diagnostic]:
-        """The keys are the settings' names. Until a run has ended, a new instance may use one."""
+        """Returns a diagnostic for each lost setting, by name.
+
+        An attribute's setting is reported only once the run has ended, since a new instance may yet
+        use it.
+        """
         return {
             setting.name: overwritten_error(setting, f"{site.source.name}:{site.line}").diagnostic()
             for setting, is_global, watchpoint in self._watched
@@ -50,7 +54,7 @@ class SettingWatcher:
         }
 
     def stop(self) -> None:
-        """A global that is lost already stays so."""
+        """Stops watching. A global's setting that is lost already is still reported."""
         for each in self._watched:
             if not (each.is_global and each.watchpoint.overwritten_at()):
                 each.watchpoint.disable()

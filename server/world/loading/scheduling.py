@@ -1,6 +1,7 @@
-"""Settings such as `scheduler.order=fixed`. They hold whatever the description or the code says.
+"""This module handles the scheduler's settings, such as `scheduler.order=fixed`.
 
-Otherwise a sweep over them would show no effect in a model that sets its own mode.
+They override both `world.xml` and the program. Otherwise a sweep over them would show no effect in
+a model that sets its own mode.
 """
 
 import math
@@ -28,7 +29,7 @@ def is_for_scheduler(setting: VariableSetting) -> bool:
 
 
 def parse_settings(settings: Sequence[VariableSetting]) -> dict[str, str]:
-    """By their names without the prefix. Raises `Refusal`."""
+    """Validates the settings, and returns them by name, less the prefix. Raises `CompileError`."""
     scheduling = {}
     for setting in settings:
         name, text = setting.name.strip().removeprefix(PREFIX), setting.text.strip()
@@ -58,7 +59,7 @@ def _check(name: str, text: str) -> None:
 
 
 def override_mode(scheduling: dict[str, str], mode: SchedulingMode) -> SchedulingMode:
-    """A quantum or a slice alone implies its mode. What is not set stays as in `mode`."""
+    """Returns `mode` with the settings applied. A quantum or a slice alone implies its mode."""
     quantum, slice = mode.quantum, mode.slice
     implied = "deep-parallel" * ("quantum" in scheduling) or "preemptive" * ("slice" in scheduling)
     match scheduling.get("mode", implied):
@@ -74,6 +75,7 @@ def override_mode(scheduling: dict[str, str], mode: SchedulingMode) -> Schedulin
 
 
 def describe_mode(mode: SchedulingMode) -> tuple[Scheduling, float]:
+    """Returns a mode's name, and the length of its turn in milliseconds or micro-instructions."""
     if mode.slice:
         return "preemptive", mode.slice
     if mode.quantum < UNLIMITED:

@@ -1,4 +1,4 @@
-"""What a world is loaded from: the same whether it came from files, `world.xml` or options."""
+"""This module defines the spec that a world is loaded from."""
 
 from dataclasses import dataclass, field
 
@@ -11,24 +11,28 @@ from oris.server.scheduler.scheduler import SchedulingMode
 
 
 class AgentsSpec(Struct, frozen=True):
+    """An agents spec is an `<agents>` element: how many instances of a class to make at first."""
+
     class_name: str
     count: int
-    settings: tuple[VariableSetting, ...]  # Named by attribute alone.
+    settings: tuple[VariableSetting, ...]  # Their names are bare attributes.
     span: Span
 
 
 class ScenerySpec(Struct, frozen=True):
+    """A scenery spec is a `<scene>` element: a model file that is part of the surroundings."""
+
     file: str
     solid: bool
     span: Span
 
 
 class Split(Struct, frozen=True):
-    """Of space, into equal regions."""
+    """A split divides space into a grid of equal regions."""
 
     columns: int
     rows: int
-    margin: float  # How far each sees past its borders.
+    margin: float  # How far each region sees past its borders.
 
     @property
     def count(self) -> int:
@@ -37,10 +41,12 @@ class Split(Struct, frozen=True):
 
 @dataclass
 class WorldSpec:
+    """A world spec is all that loading needs, whether from source files, `world.xml` or options."""
+
     name: str = "world"
     seed: int = 0
     sources: list[Source] = field(default_factory=list)
-    addons: Source | None = None  # In place of the default dialect.
+    addons: Source | None = None  # This source replaces the default add-ons.
     scenery: list[ScenerySpec] = field(default_factory=list)
     step: float | None = None
     mode: SchedulingMode | None = None
@@ -50,6 +56,6 @@ class WorldSpec:
     agents: list[AgentsSpec] = field(default_factory=list)
     overrides: list[VariableSetting] = field(
         default_factory=list
-    )  # They win over all other settings.
-    scheduling: dict[str, str] = field(default_factory=dict)  # Those of them for the scheduler.
-    is_closed: bool = False  # It has no users, so only its own code will make instances.
+    )  # These win over all other settings.
+    scheduling: dict[str, str] = field(default_factory=dict)  # The scheduler's overrides.
+    is_closed: bool = False  # A closed world has no users, so only its own code makes instances.

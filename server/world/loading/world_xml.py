@@ -1,4 +1,4 @@
-"""Reads `world.xml`. Whatever it does not know is refused, with its line."""
+"""This module parses `world.xml` into a spec. It refuses anything unknown, and names the line."""
 
 import codecs
 import io
@@ -44,13 +44,15 @@ _ONLY_ONCE = ("addons", "scheduler", "space", "regions")
 
 @dataclass
 class _Element:
+    """An element is an XML element with its position, which reads and checks its attributes."""
+
     tag: str
     attributes: dict[str, str]
     span: Span
     children: list["_Element"] = field(default_factory=list)
 
     def span_of(self, name: str) -> Span:
-        """Of an attribute, which may be lines below its element. Expat does not say where."""
+        """Finds an attribute, which may be lines below its element. Expat does not say where."""
         source, start = self.span.source, self.span.start
         at = start + 1 + len(self.tag)
         while match := _ATTRIBUTE.match(source.text, at):
@@ -93,7 +95,10 @@ class _Element:
 def read_world_xml(
     data: bytes, shown: str, read_source: Callable[[str, Span], Source]
 ) -> WorldSpec:
-    """`read_source` takes a path from the file's folder. Raises `Refusal`."""
+    """Parses the file, whose name in errors is `shown`. Raises `CompileError`.
+
+    `read_source` takes a path relative to the file's folder.
+    """
     root = _parse(data, shown)
     spec = WorldSpec(root.attributes.get("name", "world"))
     spec.seed = int(root.number("seed", INT, -math.inf, math.inf))
@@ -124,7 +129,7 @@ def read_world_xml(
 
 
 def _split(element: _Element) -> Split | None:
-    """One region is a single world."""
+    """Returns the split into regions, or None for one region, which is a single world."""
     columns, rows = (int(element.number(n, INT, 1, MAX_REGIONS, 1)) for n in ("columns", "rows"))
     split = Split(columns, rows, element.number("margin", FLOAT, 0, MAX_MAGNITUDE))
     if split.count > MAX_REGIONS:

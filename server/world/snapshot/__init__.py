@@ -1,1 +1,1 @@
-"""A world between two cycles, as bytes. `docs/stored.md` describes the format."""
+"""This package serialises a world between two cycles. `docs/stored.md` describes the format."""

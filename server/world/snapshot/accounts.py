@@ -1,4 +1,4 @@
-"""The budgets of a served world, and what its users' code has used, as plain data."""
+"""This module stores a served world's budgets, and what each user's code has used."""
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ from oris.server.runtime.environment import Environment
 
 
 class StoredLimits(Struct):
-    """None stands for no limit."""
+    """Stored limits are the budgets in force. None stands for no limit."""
 
     turn: int | None
     memory: int | None
@@ -20,12 +20,16 @@ class StoredLimits(Struct):
 
 
 class StoredAccount(Struct):
+    """A stored account is the memory that one user's code has allocated."""
+
     user: int
     allocated: int
     starved: bool
 
 
 class StoredAccounts(Struct):
+    """Stored accounts are the limits, the memory charged, and who pays for each object and flow."""
+
     limits: StoredLimits
     charged: int
     audited: int

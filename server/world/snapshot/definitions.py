@@ -1,4 +1,4 @@
-"""The program as plain data: the texts that its definitions stand in, and where in them."""
+"""This module stores the program as source texts and the positions of its definitions in them."""
 
 from typing import Literal, Self
 
@@ -25,8 +25,10 @@ from oris.server.world.subsystems import Subsystems
 
 
 class StoredSource(Struct):
+    """A stored source is one text, with its name and its author."""
+
     name: str
-    text: str  # It is empty for the library's, which each engine has its own of.
+    text: str  # The text is empty for the library, since each engine has its own.
     path: str
     author: int
     trusted: bool
@@ -42,6 +44,8 @@ class StoredSource(Struct):
 
 
 class StoredProgram(Struct):
+    """A stored program has what is needed to compile the same definitions again."""
+
     enums: list[str]  # Each is its definition's text.
     classes: list[tuple[str, list[str]]]  # Each has its key and those of its bases.
     places: list[tuple[int, int]]  # Each definition has a source, and an offset in its text.
@@ -50,7 +54,7 @@ class StoredProgram(Struct):
 
 
 class SourceTable:
-    """Numbers the texts that a snapshot refers to, so that each is stored once."""
+    """A source table numbers the texts that a snapshot refers to, so that each is stored once."""
 
     def __init__(self) -> None:
         self._numbers: dict[Source, int] = {}
@@ -67,7 +71,7 @@ def _own_classes(program: Program) -> list[str]:
 
 
 def program_text(program: Program) -> list[str]:
-    """What the program is, wherever it was written."""
+    """Returns the program's canonical text, which does not depend on where it was written."""
     enums = [unparse_enum(program, name) for name in program.enums]
     classes = [unparse_bases(program, key) for key in _own_classes(program)]
     return ["\n".join(enums + classes), *map(unparse_member, user_definitions(program))]
@@ -87,7 +91,7 @@ def program_data(program: Program, sources: SourceTable) -> StoredProgram:
 
 
 class _RestoreContext(WorldCompileContext):
-    """The instances are made after their classes, so their names answer for them."""
+    """This context knows instances by name alone, since they are restored after their classes."""
 
     def __init__(self, systems: Subsystems, alive: set[str]) -> None:
         super().__init__(systems)
@@ -100,6 +104,7 @@ class _RestoreContext(WorldCompileContext):
 def restore_program(
     systems: Subsystems, data: StoredProgram, sources: list[Source], alive: set[str]
 ) -> Edit:
+    """Compiles and links a stored program. `alive` has the keys of the instances that exist."""
     program = systems.env.program
     bases = dict(data.classes)
     types = "\n".join([*data.enums, *(f"class {key} {{ }}" for key in bases)])

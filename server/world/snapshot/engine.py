@@ -1,4 +1,4 @@
-"""Tells whether this engine wrote a snapshot, and so would repeat its world's course exactly.
+"""This module tells whether this engine wrote a snapshot, and so would replay its world exactly.
 
 A world opens whole either way. The answer only decides whether a replay is held to its digests.
 """
@@ -26,15 +26,17 @@ _Capacity = Annotated[int, Meta(ge=0, le=2 * MAX_CALL_DEPTH * MAX_REGISTERS)]
 
 @cache
 def engine_version() -> str:
-    """Comments and spacing in the library make no difference to it."""
+    """Returns a hash of the revision, the instruction set and the library's tokens."""
     sources = dict.fromkeys(item.span.source for item in library_items(True))
     words = [token.span.text for source in sources for token in tokenize(source)]
     return hashlib.sha256(pack([REVISION, sorted(SPECS), words])).hexdigest()[:16]
 
 
 class StoredEngine(Struct):
+    """This record has the version of the engine that wrote a snapshot, and its private state."""
+
     version: str
-    questions: int  # How many the world has put to the outside.
+    questions: int  # How many external questions the world has asked.
     # Each flow's stack has room for so many ints, floats, references and calls. Memory is charged
     # by that, so an exact replay needs it. Another engine ignores it.
     capacities: list[tuple[_Capacity, _Capacity, _Capacity, _Capacity]] = []
@@ -45,10 +47,12 @@ class StoredEngine(Struct):
 
 
 class SnapshotSummary(Struct):
+    """A snapshot summary is the part of a snapshot that a replay checks itself against."""
+
     digest: str
     engine: StoredEngine
 
 
 def read_summary(data: bytes) -> SnapshotSummary:
-    """Passes over the world itself, and so is quick."""
+    """Decodes only the summary of a snapshot, which is much quicker than restoring it."""
     return unseal_as(data, SnapshotSummary)

@@ -1,4 +1,4 @@
-"""The outer layer of a snapshot: its kind, its format's number, a checksum and compression."""
+"""This module handles a snapshot's outer layer: magic word, format number, checksum and zlib."""
 
 import hashlib
 import zlib
@@ -11,19 +11,22 @@ import msgspec
 from oris.common.errors import OrisError
 from oris.server.interp.vm.code import Fault
 
-FORMAT = 2  # It is the version of snapshots and journals alike.
+FORMAT = 2  # Snapshots and journals share this version number.
 SINGLE = "oris snapshot"
 SPLIT = "oris regions"
 T = TypeVar("T")
 
 
 class SnapshotError(OrisError):
-    pass
+    """A snapshot error says why a world cannot be saved, or a snapshot cannot be opened."""
 
 
 @contextmanager
 def reporting_corruption() -> Iterator[None]:
-    """A file may pass its checksum and still contradict itself, which a reader meets as these."""
+    """Turns the errors from reading an inconsistent snapshot into `SnapshotError`.
+
+    A file may pass its checksum and still contradict itself.
+    """
     try:
         yield
     except (
@@ -45,30 +48,31 @@ def pack(value: object) -> bytes:
 
 
 def prepack(value: T) -> T:
-    """Gives bytes that stand for the value, and are good only for packing a larger one.
+    """Packs a value now, and returns a stand-in that is good only for packing a larger value.
 
-    A large world's records then never exist all at once.
+    That way a large world's records never all exist at once.
     """
     return cast(T, msgspec.Raw(pack(value)))
 
 
 def seal(contents: object, magic: str = SINGLE) -> bytes:
+    """Packs and compresses the contents, and wraps them in the envelope."""
     body = zlib.compress(pack(contents), 1)
     return pack([magic, FORMAT, hashlib.sha256(body).digest(), body])
 
 
 def is_split(data: bytes) -> bool:
-    """Its first few bytes are enough."""
+    """Returns whether a snapshot is of a world with regions. Its first few bytes are enough."""
     return data.startswith(pack(SPLIT), 1)
 
 
 def format_of(data: bytes) -> int:
-    """Raises `msgspec.DecodeError`."""
+    """Returns a snapshot's format number. Raises `msgspec.DecodeError`."""
     return msgspec.msgpack.decode(data, type=tuple[str, int, msgspec.Raw, msgspec.Raw])[1]
 
 
 def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
-    """Gives the format's number, and the body as msgpack."""
+    """Checks the envelope, and returns the format number and the body as msgpack."""
     if magic != SPLIT and is_split(data):
         raise SnapshotError("its world has regions: `oris serve` resumes it, but it has no replay")
     if not data.startswith(pack(magic), 1):
@@ -95,5 +99,5 @@ def unpack(body: bytes, kind: type[T]) -> T:
 
 
 def unseal_as(data: bytes, kind: type[T], magic: str = SINGLE) -> T:
-    """Decodes a record that is alike in every format."""
+    """Unseals and decodes a record that is the same in every format, and so needs no migration."""
     return unpack(unseal(data, magic)[1], kind)

@@ -1,6 +1,6 @@
-"""Flows in mid-call as plain data. Each call is stored as its code, its place and its live values.
+"""This module stores suspended flows, each frame as its code, its position and its live values.
 
-Nothing here depends on how the machine lays out a stack, so any engine can go on with them.
+Nothing here depends on how the machine lays out a stack, so any later engine can resume them.
 """
 
 from itertools import accumulate
@@ -30,29 +30,31 @@ _BLOCKS: dict[BlockReason, int] = {
 
 
 class StoredFrame(Struct, array_like=True, gc=False):
-    """One call under way. Its values are by register, counted from the start of its own frame."""
+    """A stored frame is one call under way. Its registers are numbered from the frame's start."""
 
-    routine: int  # It is an index in the table of routines.
-    place: int  # It is the index of the instruction that runs next.
+    routine: int  # An index in the table of routines.
+    place: int  # The index of the instruction that runs next.
     ints: dict[int, int]
     floats: dict[int, float]
     refs: dict[int, Any]
 
 
 class StoredFlow(Struct, array_like=True, gc=False):
+    """A stored flow is a flow's call stack, with whatever it is waiting for."""
+
     number: int
     owner: Any
     is_main: bool
-    blocks: list[BlockReason]  # These are the reasons why it cannot run.
+    blocks: list[BlockReason]  # The reasons why the flow cannot run.
     in_native: bool  # The instruction before its place is a call that has not ended, as in a wait.
     wake_cycle: int | None
     wake_time: float | None
-    authority: int  # It is the user whose code started it, or 0 for the host.
+    authority: int  # The user whose code started the flow, or 0 for the host.
     frames: list[StoredFrame]  # The outermost is first. A `main` has none between two runs.
 
 
 class _StopPoint(NamedTuple):
-    """Where a frame has stopped, which decides the registers that are stored."""
+    """A stop point is where a frame is suspended, which decides the registers that are stored."""
 
     routine: int
     place: int
@@ -61,12 +63,14 @@ class _StopPoint(NamedTuple):
 
 
 class FlowWriter:
-    """Adds the code that flows are in to the exporter's table."""
+    """A flow writer serialises flows, and adds the code that they are in to the
+    exporter's table.
+    """
 
     def __init__(self, exporter: Exporter) -> None:
         self.exporter = exporter
         self._liveness: dict[int, list[liveness.RegisterSet]] = {}  # By routine.
-        self._variables: dict[int, list[liveness.RegisterSet]] = {}  # Likewise.
+        self._variables: dict[int, list[liveness.RegisterSet]] = {}  # By routine.
         self._stored_registers: dict[_StopPoint, list[list[int]]] = {}
 
     def flow(self, flow: Flow, writer: ValueWriter) -> StoredFlow:
@@ -87,7 +91,7 @@ class FlowWriter:
         )
 
     def for_digest(self, stored: StoredFlow) -> StoredFlow:
-        """Puts what each routine does in the place of its index, which is a matter of chance."""
+        """Replaces each routine's index, which is arbitrary, with a fingerprint of its code."""
         fingerprints: list[Any] = self.exporter.fingerprints
         frames = [replace(each, routine=fingerprints[each.routine]) for each in stored.frames]
         return replace(stored, frames=frames)
@@ -111,7 +115,7 @@ class FlowWriter:
         )
 
     def _registers_to_store(self, frame: Frame, stop: _StopPoint) -> list[list[int]]:
-        """Gives, for each file, those that the code, the collector or the inspector may read."""
+        """Returns, for each file, the registers that code, collector or inspector may yet read."""
         code, routines = frame.code, self.exporter.routines
         routine, place, is_in_call, window = stop
         if routine not in self._liveness:
@@ -129,7 +133,10 @@ class FlowWriter:
 
 
 def _variables_in_scope(code: Code) -> list[liveness.RegisterSet]:
-    """Gives their registers at each instruction. No two that are in scope share a register."""
+    """Returns the registers of the variables in scope at each instruction.
+
+    No two variables in scope share a register, so each can be toggled on and off.
+    """
     count = len(code.instructions)
     toggles = [0] * (count + 1)
     for each in code.locals:
@@ -165,7 +172,10 @@ def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: Val
 
 
 def _window_of_call(code: Code, address: int) -> tuple[int, int, int]:
-    """An assignment that calls reflex links has no window, so they run past its whole frame."""
+    """Returns where the callee's registers start.
+
+    An assignment that calls reflex links has no window, so they run past its whole frame.
+    """
     opcode, a, b, c, _ = opcodes.decode(code.instructions[address])
     if SPECS[OPCODE_NAMES[opcode]].calls:
         return a, b, c

@@ -1,4 +1,4 @@
-"""Instances as plain data: their attributes by name, their bodies and their library state."""
+"""This module stores instances: their attributes by name, their bodies and their native states."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -23,6 +23,8 @@ _STAGE_NAMES = {number: name for name, number in _STAGES.items()}
 
 
 class StoredMotion(Struct, array_like=True, gc=False):
+    """A stored motion is a body's linear and angular velocity and acceleration."""
+
     velocity: Vector
     acceleration: Vector
     angular_velocity: Vector
@@ -30,7 +32,7 @@ class StoredMotion(Struct, array_like=True, gc=False):
 
 
 class StoredAttachment(Struct, array_like=True, gc=False):
-    """A body's pose in its parent's frame, and the serials of the bodies that it carries."""
+    """A stored attachment is a body's pose relative to its parent, and its children's serials."""
 
     offset: Vector
     rotation: Quaternion
@@ -39,6 +41,8 @@ class StoredAttachment(Struct, array_like=True, gc=False):
 
 
 class StoredBody(Struct, array_like=True, gc=False):
+    """A stored body is the pose and appearance of a situated instance."""
+
     position: Vector
     rotation: Quaternion
     theta: float
@@ -46,12 +50,14 @@ class StoredBody(Struct, array_like=True, gc=False):
     color: int  # Red is in the lowest of its four bytes, and opacity in the highest.
     label: str
     solid: bool
-    shape: int | None  # It is an index in the shared shapes.
+    shape: int | None  # An index in the shared shapes.
     motion: StoredMotion | None
     attachment: StoredAttachment | None
 
 
 class StoredInstance(Struct, array_like=True, gc=False):
+    """A stored instance is an object's identity, flags and attribute values."""
+
     serial: int
     class_key: str
     number: int
@@ -60,20 +66,22 @@ class StoredInstance(Struct, array_like=True, gc=False):
     suspended: bool
     collectable: bool
     taken_over: bool
-    header: int  # It is an index in the shared headers, and that one names the values.
+    header: int  # The index of the shared header that names the values.
     values: list[Any]
     native_states: NativeStates
     body: StoredBody | None
 
 
 class StoredShared(Struct):
-    """What many instances have in common is stored once."""
+    """This record holds what many instances have in common, so that it is stored once."""
 
     headers: list[list[tuple[str, TypeData]]]  # Each has the names and types of some attributes.
     shapes: list[Shape]
 
 
 class InstanceWriter:
+    """An instance writer serialises instances, and collects the headers and shapes they share."""
+
     def __init__(self, writer: ValueWriter) -> None:
         self.writer = writer
         self._headers: dict[tuple[Member, ...], int] = {}
@@ -120,6 +128,8 @@ class InstanceWriter:
 
 
 class InstanceReader:
+    """An instance reader fills the blank instances in `live` from their stored records."""
+
     def __init__(
         self,
         systems: SubsystemRegistry,
@@ -150,7 +160,7 @@ class InstanceReader:
             self._body(body_of(instance), stored.body)
 
     def missing_attributes(self, stored: StoredInstance) -> tuple[str, ...]:
-        """Gives the attributes that its class has gained since it was stored."""
+        """Returns the attributes that an instance's class has gained since it was stored."""
         members, header = self.live[stored.serial].kind.members, self._headers[stored.header]
         return () if members == header else tuple(m.name for m in members if m not in header)
 

@@ -1,4 +1,4 @@
-"""Makes a world from a snapshot. The program is always compiled again from its source."""
+"""This module restores a world from a snapshot. The program is compiled again from its source."""
 
 import gc
 from collections.abc import Iterator
@@ -34,14 +34,18 @@ from oris.server.world.subsystems import Subsystems
 
 
 class Restored(NamedTuple):
+    """This result has a restored world's subsystems, and says how faithful the restoration is."""
+
     systems: Subsystems
     notes: list[str]  # One for each thing that another engine's snapshot could not keep.
-    is_exact: bool  # This engine wrote it.
+    is_exact: bool  # Whether this engine wrote the snapshot.
 
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
-    """Python's would walk a large world again and again as it grows, and find no garbage."""
+    """Pauses Python's collector, which would walk a growing world repeatedly and find
+    no garbage.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -54,6 +58,7 @@ def _gc_paused() -> Iterator[None]:
 @_gc_paused()
 @reporting_corruption()
 def restore_world(data: bytes, source: ExternalSource, plugins: Plugins) -> Restored:
+    """Restores a world from a snapshot of any format. Raises `SnapshotError`."""
     try:
         stored, notes = upgrade_snapshot(data)
         systems = Subsystems(stored.seed, source, plugins)
@@ -64,7 +69,7 @@ def restore_world(data: bytes, source: ExternalSource, plugins: Plugins) -> Rest
 
 
 def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
-    """Gives a note for each function that no longer checks."""
+    """Fills a new world, and returns a note for each function that no longer compiles."""
     env, state = systems.env, stored.state
     sources = [each.source() for each in stored.sources]
     _restore_library(systems, stored)
@@ -151,7 +156,7 @@ def _restore_flows(
 def _initialise_gained_attributes(
     systems: Subsystems, instances: InstanceReader, stored: list[StoredInstance]
 ) -> None:
-    """A later library may give its classes more, which then start as after a live edit."""
+    """Initialises the attributes that a later library has added, as a live edit would."""
     env, calls = systems.env, []
     initialiser = cache(env.linker.attribute_initialiser)
     for each in stored:

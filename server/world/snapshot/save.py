@@ -1,4 +1,4 @@
-"""Writes a world down, whole or as a hash."""
+"""This module serialises a world to a snapshot, or hashes it to a digest."""
 
 import hashlib
 
@@ -17,11 +17,12 @@ from oris.server.world.subsystems import Subsystems
 
 
 def world_digest(systems: Subsystems) -> str:
-    """Of all that the world's course depends on, and not of where its texts were kept."""
+    """Hashes all that the world's course depends on. File names and line numbers are left out."""
     return _hashed_part(systems, Exporter(systems.env.program, lambda source: 0))[0]
 
 
 def save_world(systems: Subsystems) -> bytes:
+    """Returns a snapshot of a world that is between two cycles. Raises `SnapshotError`."""
     program, sources = systems.env.program, definitions.SourceTable()
     exporter = Exporter(program, sources.number)
     digest, flows, state = _hashed_part(systems, exporter)
@@ -42,7 +43,7 @@ def save_world(systems: Subsystems) -> bytes:
             accounts=accounts.accounts_data(systems.env),
             plots=systems.events.save(),
             seed=systems.setup.seed,
-            sources=sources.data(),  # It comes last, since the others add to it.
+            sources=sources.data(),  # This comes last, since the others add to the table.
         )
     )
 
@@ -50,7 +51,7 @@ def save_world(systems: Subsystems) -> bytes:
 def _hashed_part(
     systems: Subsystems, exporter: Exporter
 ) -> tuple[str, list[StoredFlow], StoredState]:
-    """Gives the digest, and the flows and the state that went into it."""
+    """Returns the digest, with the flows and the state that went into it."""
     hasher = hashlib.sha256(pack(definitions.program_text(systems.env.program)))
     writer, flow_writer, flows = ValueWriter(), FlowWriter(exporter), []
     for flow in systems.env.flow_table.flows.values():

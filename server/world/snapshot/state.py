@@ -1,4 +1,4 @@
-"""The record of a world's state, and the parts of it that are only counters and settings."""
+"""This module defines the record of a world's state, and stores its counters and queues."""
 
 from typing import Any
 
@@ -21,18 +21,22 @@ from oris.server.world.subsystems import Subsystems
 
 
 class StoredClock(Struct):
+    """A stored clock is the cycle count, and what is needed to turn it into world time."""
+
     cycle: int
-    step: float  # It is in seconds.
+    step: float  # In seconds.
     epoch_cycle: int  # The step was last set in this cycle,
     epoch_time: float  # at this many milliseconds of world time.
 
 
 class StoredScheduler(Struct):
+    """A stored scheduler is the scheduling mode and the run queues."""
+
     quantum: int | None
     slice: float
     shuffled: bool
     imposed: dict[str, str]  # These settings win over the program's own mode.
-    last_flow: int  # It is the number that was last given out.
+    last_flow: int  # The flow number that was last given out.
     ready: list[int]  # These flows have a turn in the next cycle,
     deferred: list[int]  # and these come first in it.
     calls: StoredCalls
@@ -40,6 +44,8 @@ class StoredScheduler(Struct):
 
 
 class StoredSpace(Struct):
+    """A stored space is the world's bounds, its moving bodies and the pairs in contact."""
+
     width: float
     height: float
     wrap: bool
@@ -48,6 +54,8 @@ class StoredSpace(Struct):
 
 
 class StoredCounters(Struct):
+    """Stored counters are the state that belongs to no one instance or flow."""
+
     clock: StoredClock
     scheduler: StoredScheduler
     space: StoredSpace
@@ -62,7 +70,7 @@ class StoredCounters(Struct):
 
 
 class StoredState(Struct):
-    """With the flows and the program's text, this is all that a world's course depends on."""
+    """The stored state, the flows and the program's text decide a world's whole course."""
 
     counters: StoredCounters
     settings: list[tuple[str, str, str]]  # Each has an owner, a name and the value as text.
@@ -109,14 +117,18 @@ def counters_data(systems: Subsystems) -> StoredCounters:
 
 
 def _unended(queue: list[Flow]) -> list[int]:
-    """Not told by number, since a flow that has left a region and come back is queued twice."""
+    """Returns the numbers of the queued flows that have not ended.
+
+    It tests each flow and not its number, since one that has left a region and come back is queued
+    twice.
+    """
     return [each.number for each in queue if not each.blocked_by & ENDED]
 
 
 def restore_counters(
     systems: Subsystems, stored: StoredCounters, live: dict[int, Instance]
 ) -> None:
-    """Call this once the instances are restored, and the flows enrolled."""
+    """Restores the counters. Call it once the instances and the flows are restored."""
     env, clock, space = systems.env, stored.clock, stored.space
     env.clock.cycle, env.clock.step = clock.cycle, clock.step
     env.clock.epoch_cycle, env.clock.epoch_time = clock.epoch_cycle, clock.epoch_time

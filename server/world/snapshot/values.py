@@ -1,4 +1,4 @@
-"""Values as plain data. Whatever is not a scalar becomes a list that starts with a tag."""
+"""This module stores values. Whatever is not a scalar becomes a list that starts with a tag."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _SEQUENCE_TAGS: dict[type, str] = {kind: tag for tag, kind in _SEQUENCES.items()
 
 
 class StoredHeap(Struct):
-    """What values refer to, other than the live instances."""
+    """The stored heap is all that values refer to, other than the live instances."""
 
     containers: list[tuple[TypeData, list[Any]]]  # A map has its keys and values in turn.
     texts: list[str]
@@ -32,7 +32,7 @@ class StoredHeap(Struct):
 
 
 class ValueWriter:
-    """Containers are numbered as they are met and written from a queue, so nothing recurses."""
+    """A value writer serialises values. It queues containers, so that nothing recurses on them."""
 
     def __init__(self) -> None:
         self._texts: dict[str, int] = {}
@@ -74,7 +74,7 @@ class ValueWriter:
         )
 
     def heap(self) -> StoredHeap:
-        """Call this last."""
+        """Writes the containers that were met. Call it after every other value is written."""
         containers = []
         while self._unwritten:
             container = self._unwritten.popleft()
@@ -100,6 +100,8 @@ class ValueWriter:
 
 
 class ValueReader:
+    """A value reader rebuilds the stored heap, and turns stored values back into live ones."""
+
     def __init__(
         self, state: VmState, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
     ) -> None:
@@ -128,7 +130,7 @@ class ValueReader:
                 container.replace(values)
 
     def value(self, data: Any) -> Any:
-        """A flow that was not restored reads as None, and is in no queue."""
+        """Returns a live value. A flow that was not restored reads as None, and is in no queue."""
         if not isinstance(data, list):
             return data
         match data:

@@ -1,4 +1,4 @@
-"""The record that is a snapshot's body."""
+"""This module defines the record that is a snapshot's body."""
 
 from msgspec import Struct
 
@@ -14,22 +14,26 @@ from oris.server.world.snapshot.state import StoredState
 
 
 class StoredLibrary(Struct):
+    """This record says which library a world was built on."""
+
     addons: bool  # The world has the default add-ons.
     plugins: list[str]
     retired: list[str]  # These texts define what its library had, and a later one has dropped.
 
 
 class StoredWorld(Struct):
+    """A stored world is the whole body of a snapshot."""
+
     digest: str
     engine: StoredEngine
     library: StoredLibrary
     sources: list[StoredSource]
     program: StoredProgram
-    routines: list[PortableRoutine]  # This is the code that the flows are in.
+    routines: list[PortableRoutine]  # The code that the flows are in.
     flows: list[StoredFlow]
     state: StoredState
     content: StoredContent
     history: StoredHistory
     accounts: StoredAccounts
     plots: list[Curve]
-    seed: int = 0  # The world began with it. Format 1 did not keep it.
+    seed: int = 0  # The seed that the world began with. Format 1 did not keep it.

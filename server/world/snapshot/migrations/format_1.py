@@ -1,4 +1,4 @@
-"""Turns the body of a snapshot of format 1 into one of format 2."""
+"""This module migrates the body of a snapshot from format 1 to format 2."""
 
 from typing import Any
 
@@ -71,9 +71,10 @@ def _flow(
 
 
 def _restarted_mains(old: dict[str, Any], notes: list[str]) -> list[Any]:
-    """Before 0.2.0, a snapshot did not say what its opcodes meant. This also changes `old`.
+    """Returns a fresh `main` for each agent, and ends the other flows. It also changes `old`.
 
-    Each `main` gets a new number, so that no lock or queue takes it for the flow that it was.
+    Before 0.2.0, a snapshot did not say what its opcodes meant, so its flows cannot go on. Each
+    `main` gets a new number, so that no lock or queue takes it for the flow that it was.
     """
     state, blocks = old["state"], {}
     for number, owner, is_main, place, _, (names, _) in state["flows"]:

@@ -1,4 +1,6 @@
-"""Turns the bytecode and the stacks of format 1 into portable routines and frames."""
+"""This module converts the bytecode and the stacks of format 1 into portable routines
+and frames.
+"""
 
 from typing import Any
 
@@ -86,7 +88,10 @@ def _operand(kind: str, d: int, code: dict[str, Any], numbering: dict[str, Any])
 def frames(
     stack: list[int], pc: int, files: list[list[Any]], returns: list[int], routines: list[Any]
 ) -> list[Any]:
-    """Cuts a flow's three register files into frames. Which values are live was not stored."""
+    """Cuts a flow's three register files into frames.
+
+    Format 1 does not say which values are live.
+    """
     found, bases = [], [0, 0, 0]
     for depth, index in enumerate(stack):
         place, sizes = pc, routines[index]["registers"]

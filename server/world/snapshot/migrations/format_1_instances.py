@@ -1,4 +1,4 @@
-"""Turns an instance of format 1 into one of format 2. Letters between regions hold these too."""
+"""This module migrates an instance from format 1 to 2, in a snapshot or a message of regions."""
 
 from typing import Any
 

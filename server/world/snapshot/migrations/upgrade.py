@@ -1,4 +1,4 @@
-"""Brings what an earlier oris stored up to the present format.
+"""This module runs the migrations that bring an old snapshot up to the present format.
 
 A migration turns one format's plain data into the next one's. It uses none of the present records
 and none of the machine's numbers, so it stays right however those change.
@@ -16,7 +16,7 @@ _FROM_FORMAT = {1: format_1.upgrade}
 
 
 def upgrade_snapshot(data: bytes) -> tuple[StoredWorld, list[str]]:
-    """Gives a snapshot's body, and a note for each thing that could not be kept."""
+    """Returns a snapshot's body in the present format, and a note for each thing that was lost."""
     format, body = unseal(data)
     if format == FORMAT:
         return unpack(body, StoredWorld), []
@@ -27,7 +27,7 @@ def upgrade_snapshot(data: bytes) -> tuple[StoredWorld, list[str]]:
 
 
 def upgrade_message(contents: bytes, format: int) -> bytes:
-    """A snapshot of regions holds the messages that are on their way between them."""
+    """Upgrades a message that was in transit between regions when they were saved."""
     if format == 1:
         value, (names, records, *rest) = msgspec.msgpack.decode(contents)
         contents = pack([value, [names, [*map(format_1_instances.instance, records)], *rest]])
