@@ -9,6 +9,7 @@ from oris.server.interp.undo import named_types
 from oris.server.interp.vm.code import IDLE, Code
 from oris.server.interp.vm.flow import ENDED, Frame
 from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.value_printer import format_clipped
 from oris.server.library.locks import SemaphoreState
 from oris.server.runtime.budget_enforcer import function_of
 from oris.server.runtime.edit_record import EditRecord, UndoRecord
@@ -204,8 +205,6 @@ class UndoEffects:
         return lines if hidden <= 1 else [*lines[-_MAX_LINES:], f"and {hidden} more such losses"]
 
     def _lost_values(self) -> Iterator[str]:
-        from oris.server.world.inspection.values import text_within  # No batch run needs it.
-
         env = self._env
         for name, variable in self._reset_variables().items():
             saved = self._saved_value(name, variable)
@@ -213,7 +212,7 @@ class UndoEffects:
                 continue
             if saved is not None:
                 if saved != env.state.globals.get(env.linker.member(variable.member)):
-                    text, _ = text_within(env.state, saved, variable.type, _MAX_VALUE_LENGTH)
+                    text, _ = format_clipped(env.state, saved, variable.type, _MAX_VALUE_LENGTH)
                     yield f"'{name}' starts again from its initialiser, though it held {text}"
             elif variable.is_global or is_instance_key(variable.owner):
                 yield f"'{name}' does not get back the value that it held"

@@ -19,9 +19,9 @@ def data_files(content: ContentStore) -> dict[str, bytes | None]:
     """
     needed = {asset.entry: asset.files for asset in content.assets.values()}
     digests: dict[str, set[str]] = defaultdict(set)
-    for memo, name in content.resolved.items():
+    for written, name in content.resolved_names():
         if not name.startswith((f"{BUNDLED}/", f"{UPLOADS}/")) and not name.endswith(".ors"):
-            written = posixpath.normpath(memo.split("\n", 3)[3].replace("\\", "/"))
+            written = posixpath.normpath(written.replace("\\", "/"))
             digests[written].add(content.hashes[name])
             for other, digest in needed.get(name, ()):
                 if not other.startswith(f"{BUNDLED}/"):

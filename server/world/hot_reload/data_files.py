@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oris.protocol.events import HOST, Notice
-from oris.protocol.picture import Asset, FieldSetting, Shape
+from oris.protocol.picture import EFFECT_PART, Asset, FieldSetting, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.library.data import TableData, load_table, set_table_data
 from oris.server.library.spatial.shapes import Appearance
@@ -114,7 +114,9 @@ def _updated_shape(
         return asset and replacements.get(asset, asset)
 
     def still_fits(setting: FieldSetting) -> bool:
-        """Keeps a pose or an animation if the new model has the same field."""
+        """Keeps effects' parameters, and the poses and animations that the new model can take."""
+        if setting.part == EFFECT_PART:
+            return True
         old, new = shape.parts[setting.part].model, parts[setting.part].model
         if new is None or new == old:
             return True

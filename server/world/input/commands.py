@@ -18,6 +18,7 @@ from oris.server.interp.vm.flow import SUSPENDED
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout
 from oris.server.interp.vm.slow_path import clamp, value_from_text
 from oris.server.interp.vm.types import BOUNDED, FLOAT, STRING, Type
+from oris.server.interp.vm.value_printer import format_clipped
 from oris.server.library import flows
 from oris.server.library.request_tasks import PendingCall, RequestRunner, RequestTask
 from oris.server.library.spatial import poses, shapes
@@ -27,7 +28,7 @@ from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.installer import too_long_message
 from oris.server.space import algebra
 from oris.server.space.body import body_of, check_vector
-from oris.server.world.inspection.values import MAX_TEXT_LENGTH, text_within
+from oris.server.world.inspection.values import MAX_TEXT_LENGTH
 from oris.server.world.lookup import (
     declarations,
     find_class,
@@ -148,7 +149,7 @@ class _Work:
             elif isinstance(value, float) and isinstance(old := holder.get(member), tuple):
                 stored = clamp(value, old[1], old[2]), old[1], old[2]
             if not self.outcome:
-                self.outcome = {"text": text_within(env.state, stored, type, MAX_TEXT_LENGTH)[0]}
+                self.outcome = {"text": format_clipped(env.state, stored, type, MAX_TEXT_LENGTH)[0]}
             if holder.watched:
                 yield env.linker.setter(member), [holder, stored]
             else:

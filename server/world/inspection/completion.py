@@ -30,7 +30,7 @@ from oris.server.runtime.installer import too_long_message
 from oris.server.runtime.topic import NativeEntry
 from oris.server.world.edits.draft import normalise_text
 from oris.server.world.edits.source_text import comment_of
-from oris.server.world.inspection.sources import kind_of, rolled_back
+from oris.server.world.inspection.sources import kind_of
 from oris.server.world.lookup import find_owner
 
 MAX_COMPLETIONS = 200
@@ -57,7 +57,8 @@ def complete(
     *_, last = None, *_QUOTED.finditer(text)
     found: Iterable[Completion] = ()
     signature = ""
-    with compiling(), rolled_back(program), suppress(CompileError):
+    # Even inferring a type allocates numbers in the program, so that is rolled back.
+    with compiling(), program.transaction(commit=False), suppress(CompileError):
         if last is None or last.end() < len(text) or last[2] or last[0].endswith("*/"):
             context = _Context(env, natives, text.removesuffix(prefix), target)
             signature = context.signature()

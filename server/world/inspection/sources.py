@@ -2,8 +2,6 @@
 checks a text.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Literal
 
 from msgspec.structs import replace
@@ -14,14 +12,12 @@ from oris.protocol.events import Call, Diagnostic
 from oris.protocol.findings import Definition, DefinitionSummary, Page
 from oris.server.interp.check.program import (
     Function,
-    Program,
     Variable,
     demangle,
     full_name,
     is_instance_key,
 )
 from oris.server.interp.compiler import compile_edit
-from oris.server.interp.edit import Edit
 from oris.server.interp.syntax import tree
 from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
 from oris.server.interp.vm.code import Source
@@ -136,18 +132,6 @@ def locate(env: Environment, history: EditHistory, call: Call) -> Definition:
     raise Denied(f"the text of {call.source[:80] or 'that call'} is not kept")
 
 
-class _Rollback(Exception):
-    pass
-
-
-@contextmanager
-def rolled_back(program: Program) -> Iterator[None]:
-    """Undoes any change to the program afterwards. Even inferring a type allocates numbers."""
-    with suppress(_Rollback), program.transaction():
-        yield
-        raise _Rollback
-
-
 class _ReadOnlyContext(WorldCompileContext):
     """This context reads included files into a scratch store, so that the world stays unchanged."""
 
@@ -164,15 +148,12 @@ class _ReadOnlyContext(WorldCompileContext):
 def check(systems: Subsystems, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
     """Compiles a text as an edit, discards the result, and returns the errors."""
 
-    def roll_back(edit: Edit) -> None:
-        raise _Rollback
-
     source = Source(UNNAMED, query.text, trusted=trusted)
     try:
         draft = EditDraft(systems.env, systems.history, source)
-        with draft.original_positions(), suppress(_Rollback):
+        with draft.original_positions():
             items = draft.parse_for(query.target)
-            compile_edit(systems.env.program, _ReadOnlyContext(systems), [items], review=roll_back)
+            compile_edit(systems.env.program, _ReadOnlyContext(systems), [items], commit=False)
     except CodeError as error:
         return error.diagnostics
     return ()

@@ -11,7 +11,7 @@ from oris.server.interp.check.program import Variable, demangle
 from oris.server.interp.vm.heap import DELETED, Instance
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import BOUNDED, Type
-from oris.server.interp.vm.value_printer import quote
+from oris.server.interp.vm.value_printer import format_clipped
 from oris.server.interp.vm.values import Array, Map
 from oris.server.runtime.marshalling import python_value
 from oris.server.world.edits.source_text import comment_of
@@ -31,9 +31,8 @@ def blank_field(state: VmState, name: str, type: Type) -> Field:
 
 
 def field_of(state: VmState, name: str, type: Type, value: object, is_brief: bool = False) -> Field:
-    text, clipped = text_within(
-        state, value, type, MAX_BRIEF_LENGTH if is_brief else MAX_TEXT_LENGTH
-    )
+    max_length = MAX_BRIEF_LENGTH if is_brief else MAX_TEXT_LENGTH
+    text, clipped = format_clipped(state, value, type, max_length)
     field = replace(blank_field(state, name, type), text=text, clipped=clipped, link=_link(value))
     if isinstance(value, str):
         return replace(field, value=None if clipped else value, size=len(value))
@@ -65,44 +64,9 @@ def with_declaration(field: Field, variable: Variable) -> Field:
     )
 
 
-def text_within(state: VmState, value: object, type: Type, room: int) -> tuple[str, bool]:
-    """As `print` writes it, and whether it had to be cut to that length."""
-    pieces, length = [], 0
-    for piece in _pieces(state, value, type, inside=False):
-        pieces.append(piece)
-        length += len(piece)
-        if length > room:
-            return "".join(pieces)[:room] + "\N{HORIZONTAL ELLIPSIS}", True
-    return "".join(pieces), False
-
-
-def _pieces(state: VmState, value: object, type: Type, inside: bool = True) -> Iterator[str]:
-    if isinstance(value, str):
-        start = value[: MAX_TEXT_LENGTH + 1]
-        yield quote(start) if inside else start
-    elif isinstance(value, Array):
-        yield "["
-        for index in range(value.length):
-            yield ", " * (index > 0)
-            yield from _pieces(state, value.get(index), type.element)
-        yield "]"
-    elif isinstance(value, Map):
-        yield "{"
-        for index, (key, item) in enumerate(value.entries.items()):
-            yield ", " * (index > 0)
-            yield from _pieces(state, key, type.key)
-            yield ": "
-            yield from _pieces(state, item, type.element)
-        yield "}"
-    elif type.kind == "bool":
-        yield "true" if value else "false"
-    else:
-        yield "NONE" if value is None else str(python_value(state, value, type))
-
-
 def _items(state: VmState, container: Array | Map) -> Iterator[Item]:
     def brief(value: object, type: Type) -> str:
-        return text_within(state, value, type, MAX_BRIEF_LENGTH)[0]
+        return format_clipped(state, value, type, MAX_BRIEF_LENGTH)[0]
 
     type = container.type
     if isinstance(container, Map):
