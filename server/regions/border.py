@@ -171,10 +171,18 @@ class BorderExchange:
         self.ghosts.refresh()
 
     def digest(self) -> str:
-        return hashlib.sha256(
-            pack([self.messages.inbox, sorted(self.messages.newcomers)])
-        ).hexdigest()
+        return _digest(self.messages.inbox, sorted(self.messages.newcomers))
 
     def _fail(self, messages: list[str]) -> None:
         for message in messages:
             self._failures.add((HOST,), Failure(message, ()))
+
+
+def stored_digest(data: bytes) -> str:
+    """Returns what `BorderExchange.digest` did when `BorderExchange.save` returned this data."""
+    stored = msgspec.msgpack.decode(data, type=_StoredBorder)
+    return _digest(stored.inbox, stored.newcomers)
+
+
+def _digest(inbox: list[RemoteMessage], newcomers: list[int]) -> str:
+    return hashlib.sha256(pack([inbox, newcomers])).hexdigest()

@@ -146,6 +146,7 @@ class WorldInfo(Struct, frozen=True):
     sources: dict[str, str]  # The texts of the world's own files, by path.
     included_in_vain: set[str]
     notes: list[str]  # What it could not keep of another engine's snapshot.
+    share: int  # Each user's share of a cycle, in micro-instructions.
 
 
 RegionQuery: TypeAlias = (

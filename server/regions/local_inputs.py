@@ -7,22 +7,19 @@ from oris.protocol import intents
 from oris.server.interp.check.program import is_instance_key
 from oris.server.interp.edit import Effect, InitNewAttributes
 from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.regions.routing import routing_of
 from oris.server.runtime.edit_task import instance_status
 from oris.server.runtime.environment import Environment
-from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.journal import AnyInput
 from oris.server.world.lookup import declarations
 from oris.server.world.subsystems import Subsystems
 
-Edits = intents.Submit | intents.Evaluate | intents.Undo | intents.Promote | Reloaded
-_Aimed = intents.Click | intents.Drag | intents.Sense
-
 
 def apply_locally(
     systems: Subsystems, user: int, input: AnyInput, leads: bool, far_avatar: Instance | None
 ) -> None:
-    if isinstance(input, Edits):
+    if routing_of(input) == "edit":
         with _keeping_own_effects(systems, leads):
             apply_input(systems, user, input)
     elif isinstance(input, intents.Gesture):
@@ -69,8 +66,8 @@ def _apply_gesture(
 ) -> None:
     """What is done to an object is done where it lives, and all else where the avatar does."""
     avatars, name = systems.users.avatars, ""
-    if isinstance(gesture, _Aimed | intents.Operate):
-        name = gesture.widget if isinstance(gesture, intents.Operate) else gesture.target
+    if gesture.policy.routing == "target":
+        name = getattr(gesture, "widget", "") or getattr(gesture, "target", "")
     target = systems.env.state.find(name)
     if leads or (user in avatars and not (target and target.stage == REMOTE)):
         apply_input(systems, user, gesture)

@@ -14,6 +14,7 @@ from oris.server.regions import calls, local_inputs
 from oris.server.regions.border import BorderExchange
 from oris.server.regions.calls import HOME, RegionSpec, RegionStep, StepReply
 from oris.server.regions.files import NewFiles, add_files, all_files
+from oris.server.regions.routing import routing_of
 from oris.server.runtime.background_jobs import Work, run_to_end
 from oris.server.runtime.external import Question
 from oris.server.world.input.dispatch import check_input
@@ -108,7 +109,7 @@ class Region:
                     world.reopen()
                     far_avatar = border.ghosts.avatars.get(user)
                     local_inputs.apply_locally(world.systems, user, input, task.leads, far_avatar)
-                    if isinstance(input, local_inputs.Edits):
+                    if routing_of(input) == "edit":
                         border.after_edit()
                     if follows:
                         border.receive(step.packets)
@@ -196,6 +197,7 @@ class Region:
                     world.sources(),
                     set(world.refused_includes()),
                     self._notes,
+                    world.env.state.limits.share,
                 )
 
     def _has(self, wanted: str | int) -> bool:
@@ -213,4 +215,4 @@ class Region:
 
 
 def _has_edit(task: calls.ApplyInputs) -> bool:
-    return any(isinstance(input, local_inputs.Edits) for _, input in task.inputs)
+    return any(routing_of(input) == "edit" for _, input in task.inputs)

@@ -5,34 +5,32 @@ from collections import deque
 from collections.abc import Container
 
 from oris.protocol import intents, queries
+from oris.protocol.client_message import Routing
 from oris.protocol.errors import CodeError
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_prompt
 from oris.server.interp.vm.code import Source
-from oris.server.regions.local_inputs import Edits
+from oris.server.runtime.external import Returned
 from oris.server.world.edits.draft import normalise_text
+from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.journal import AnyInput
 
 _INSTANCE = re.compile(r"\b[^\W\d]\w{0,200}\.[0-9]{1,18}\b")
 _MAX_NAMES = 20
-_Quiet = intents.Move | intents.Key | intents.Pad | intents.Click | intents.Drag
-_ForOne = (
-    intents.Evaluate
-    | intents.AddAgents
-    | intents.AddModel
-    | intents.Place
-    | intents.ControlFlow
-    | intents.Restart
-    | intents.Seek
-    | intents.Gesture
-)
+
+
+def routing_of(input: AnyInput) -> Routing:
+    """Returns where an input is applied, as its policy says. The server's own have no policy."""
+    if isinstance(input, intents.Intent):
+        return input.policy.routing
+    return "edit" if isinstance(input, Reloaded) else "all"
 
 
 def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
     """It is led by the region that has the first of these instances or flows, or else by home."""
-    if isinstance(request, intents.ControlFlow | queries.GetFlow):
-        return (request.flow,)
+    if (flow := getattr(request, "flow", None)) is not None and not isinstance(request, Returned):
+        return (flow,)
     target = getattr(request, "target", "") or getattr(request, "owner", "")
     if "." in target:
         return (target,)
@@ -43,7 +41,7 @@ def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
 
 def is_edit(input: AnyInput) -> bool:
     if not isinstance(input, intents.Evaluate):
-        return isinstance(input, Edits)
+        return routing_of(input) == "edit"
     try:
         with compiling():
             return not isinstance(
@@ -57,7 +55,7 @@ def is_for_lead_alone(input: AnyInput) -> bool:
     """Of one that is no edit."""
     if isinstance(input, intents.Assign):
         return not input.target or "." in input.target
-    return isinstance(input, _ForOne)
+    return routing_of(input) != "all"
 
 
 def take_gestures(
@@ -68,10 +66,11 @@ def take_gestures(
     One that may send news ends the batch, so that how inputs fall into batches never shows.
     """
     batch: list[tuple[int, AnyInput]] = []
-    while due and (not batch or isinstance(batch[-1][1], _Quiet)):
+    while due:
         user, input = due[0]
-        is_plain = isinstance(input, intents.Gesture) and not isinstance(input, intents.TakeOver)
-        if user not in embodied or not is_plain:
+        if user not in embodied or routing_of(input) not in ("avatar", "target"):
             break
         batch.append(due.popleft())
+        if not (isinstance(input, intents.Intent) and input.policy.silent):
+            break
     return tuple(batch)
