@@ -7,10 +7,10 @@ import numpy as np
 
 from oris.client.entities import Entities
 from oris.protocol.codec.delta import Decoder
-from oris.protocol.codec.subsets import find_row, merge_pictures
+from oris.protocol.codec.subsets import merge_pictures
 from oris.protocol.events import Embodied, Event
 from oris.protocol.messages import Cell, Delta, Keyframe, News
-from oris.protocol.picture import Picture, Vector
+from oris.protocol.picture import Picture, Vector, row_of
 from oris.protocol.plots import PlotHistory
 from oris.protocol.wire import dropped_notice
 
@@ -65,7 +65,7 @@ class Replica:
         if not (self.pictures and self.body and self.body.avatar) or self.body.agent:
             return None
         picture = self.pictures[-1]
-        row = find_row(picture, self.body.avatar, self._avatar_row)
+        row = row_of(picture, self.body.avatar, self._avatar_row)
         if row is None:
             return None
         self._avatar_row = row

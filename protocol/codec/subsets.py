@@ -62,14 +62,6 @@ def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Pictur
     return _subset(stacked, np.flatnonzero(stacked.serials), previous)
 
 
-def find_row(picture: Picture, name: str, hint: int = 0) -> int | None:
-    """Returns the row of the body with this name, with no search if that is still `hint`."""
-    names = picture.names
-    if hint < len(names) and names[hint] == name:
-        return hint
-    return names.index(name) if name in names else None
-
-
 def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Integers, Integers]:
     """Gives a row in a subset to each of the bodies that have these `rows` and `serials`.
 

@@ -9,9 +9,8 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from oris.protocol.codec.subsets import find_row
 from oris.protocol.codec.tables import Integers
-from oris.protocol.picture import Picture, SpaceBounds, Vector
+from oris.protocol.picture import Picture, SpaceBounds, Vector, row_of
 
 CellKey: TypeAlias = tuple[int, int]  # A cell's x and z, counted in cells.
 _Int = TypeVar("_Int", int, Integers)
@@ -152,7 +151,7 @@ class InterestPoint:
         return self._centre
 
     def _position_of(self, body: str | None, picture: Picture) -> Vector | None:
-        row = find_row(picture, body, self._row) if body else None
+        row = row_of(picture, body, self._row)
         if row is None:
             return None
         self._row = row

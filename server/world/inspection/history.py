@@ -18,6 +18,16 @@ def list_edits(history: EditHistory, start: int) -> Page[EditSummary]:
     return page(list(reversed(history.entries)), _summary, start)
 
 
+def describe_edits(history: EditHistory) -> list[dict[str, object]]:
+    """Answers `Inquire` with every edit and its text, the oldest first."""
+    return [
+        {"number": each.number, "clock": each.clock, "author": each.author}
+        | {"source": each.sources[0].name, "text": _sent_text(each), "changed": each.changed}
+        | {"undoes": each.undoes or None, "undone": each.undone}
+        for each in history.entries
+    ]
+
+
 def _summary(entry: EditRecord) -> EditSummary:
     changed, source = entry.changed, entry.sources[0]
     line = ", ".join(changed[:_NAMES_IN_SUMMARY])
@@ -47,5 +57,8 @@ def edit_detail(history: EditHistory, number: int) -> EditDetail:
         else:
             lines = [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
         changes.append(Change(name, before, after, "\n".join(lines)))
-    text = "\n".join(source.text for source in entry.sources)
-    return EditDetail(_summary(entry), text, tuple(changes))
+    return EditDetail(_summary(entry), _sent_text(entry), tuple(changes))
+
+
+def _sent_text(entry: EditRecord) -> str:
+    return "\n".join(source.text for source in entry.sources)

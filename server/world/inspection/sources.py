@@ -1,6 +1,4 @@
-"""This module serves the code editor: it lists, opens and locates definitions, and
-checks a text.
-"""
+"""This module serves code editors: it lists, opens, locates and checks definitions."""
 
 from typing import Literal
 
@@ -12,6 +10,7 @@ from oris.protocol.events import Call, Diagnostic
 from oris.protocol.findings import Definition, DefinitionSummary, Page
 from oris.server.interp.check.program import (
     Function,
+    Program,
     Variable,
     demangle,
     full_name,
@@ -19,7 +18,13 @@ from oris.server.interp.check.program import (
 )
 from oris.server.interp.compiler import compile_edit
 from oris.server.interp.syntax import tree
-from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
+from oris.server.interp.unparse import (
+    find_definition,
+    unparse_bases,
+    unparse_definition,
+    unparse_enum,
+    user_definitions,
+)
 from oris.server.interp.vm.code import Source
 from oris.server.runtime.budget_enforcer import START_BLOCK_PREFIX
 from oris.server.runtime.environment import Environment
@@ -86,21 +91,36 @@ def _member(history: EditHistory, member: Function | Variable) -> Definition:
 
 
 def open_definition(env: Environment, history: EditHistory, name: str) -> Definition:
+    """Answers `Open` with a definition's text, together with its comments."""
     program, name = env.program, name.strip()
     written, _, member = name.rpartition("::")
     is_built_in = written in program.functions and written not in program.classes
     if written and (is_instance_key(written) or not is_built_in):
         written = find_owner(env, written)
-    owners = program.owners(written)
-    functions = program.find_functions(owners, member, in_library=False)
-    if found := functions[-1] if functions else program.find_variable(owners, member, False):
+    found = find_definition(program, written, member)
+    if isinstance(found, Function | Variable):
         return _member(history, found)
     if name in program.enums:
         text = unparse_enum(program, name) + "\n"
         return _definition(history, name, text, program.enums[name].node.span.source)
     if written or not program.class_key(name.partition(".")[0], in_library=False):
-        raise unknown_name("there is no definition of", name, list(by_full_name(program)))
+        raise _no_definition(program, name)
     return _all_members(env, history, find_owner(env, name))
+
+
+def check_out_definition(program: Program, history: EditHistory, user: int, name: str) -> str:
+    """Answers `Inquire` with a definition's bare text, under a stamp that names the latest edit.
+
+    Unlike `Open`, it notes that the user has read the definition, to detect a conflict later.
+    """
+    if (text := unparse_definition(program, name)) is None:
+        raise _no_definition(program, name)
+    history.mark_opened(user, name, program)
+    return f"{history.stamp()}{text}\n"
+
+
+def _no_definition(program: Program, name: str) -> Denied:
+    return unknown_name("there is no definition of", name, list(by_full_name(program)))
 
 
 def _all_members(env: Environment, history: EditHistory, owner: str) -> Definition:
@@ -147,7 +167,6 @@ class _ReadOnlyContext(WorldCompileContext):
 
 def check(systems: Subsystems, query: queries.Check, trusted: bool) -> tuple[Diagnostic, ...]:
     """Compiles a text as an edit, discards the result, and returns the errors."""
-
     source = Source(UNNAMED, query.text, trusted=trusted)
     try:
         draft = EditDraft(systems.env, systems.history, source)
