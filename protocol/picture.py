@@ -151,9 +151,9 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         return found
 
     def assets(self) -> list[Asset]:
-        """Returns the assets that the shape refers to."""
+        """Returns the models, textures and sound clips that the shape refers to."""
         of_parts = (asset for part in self.parts for asset in (part.model, part.texture))
-        return list(filter(None, [self.texture, *of_parts]))
+        return list(filter(None, [self.texture, *of_parts, *(each.clip for each in self.sounds)]))
 
 
 def join_sensor(part: int, name: str) -> str:

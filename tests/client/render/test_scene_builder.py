@@ -10,7 +10,7 @@ from oris.client.render.animation import model
 from oris.client.render.builder.assets import AssetLoader
 from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.common.errors import OrisError
-from oris.protocol.picture import Shape
+from oris.protocol.picture import Playing, Shape
 from tests.client.render.harness import (
     BALL,
     CUBE,
@@ -84,6 +84,17 @@ async def test_recent_assets_are_kept_and_old_ones_are_let_go():
         stage.build(picture_of(Body(shape)))
         await library.wait_until_loaded()
     assert fetched == [shape.parts[0].model for shape in [*shapes, shapes[0]]]
+
+
+async def test_clips_that_are_playing_are_never_evicted():
+    files = FakeAssets()
+    assets = AssetLoader(files.fetch)
+    builder = SceneBuilder(assets)
+    clips = [files.add(f"{number}.wav", bytes([number])) for number in range(40)]
+    handles = list(map(assets.clip, clips))
+    await assets.wait_until_loaded()
+    builder.build(picture_of(*(Body(Shape(CUBE.parts, sounds=(Playing(c),))) for c in clips)))
+    assert all(assets.clip(clip) is handle for clip, handle in zip(clips, handles, strict=True))
 
 
 async def test_the_floor_sinks_to_the_lowest_point_and_stays_there():
