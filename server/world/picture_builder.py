@@ -1,10 +1,9 @@
-"""Makes pictures of a world. Nothing that it keeps or changes is part of the world's state."""
+"""This module makes the pictures of a world that clients draw."""
 
 import numpy as np
 from msgspec.structs import replace
 
-from oris.protocol import picture
-from oris.protocol.picture import Ground, Part, Picture, Shape
+from oris.protocol.picture import Ground, Part, Picture, Shape, SpaceBounds
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.spatial.layer import LayerCells
 from oris.server.library.spatial.shapes import shape_of
@@ -14,12 +13,17 @@ from oris.server.space import algebra
 from oris.server.space.body import Body
 from oris.server.space.pose_buffers import FLOATS_PER_ROW, INTS_PER_ROW, PoseBuffers
 
-_FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # From +x ahead to -z ahead.
-_LAYER_HEIGHT = 0.002
-_MAX_LAYERS = 20
+_FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # This turns +X ahead to -Z.
+_STACK_STEP = 0.002
+_MAX_STACKED = 20
 
 
 class PictureBuilder:
+    """A picture builder copies bodies' poses into arrays, and gives each distinct shape an id.
+
+    Nothing that it keeps or changes is part of the world's state.
+    """
+
     def __init__(self, env: Environment) -> None:
         self.env = env
         self._ids: dict[tuple[Shape, bool], int] = {}
@@ -50,14 +54,12 @@ class PictureBuilder:
             labels=columns.labels,
             shapes=dict(self._shapes),
             grounds=tuple(filter(None, map(_ground, env.instances(env.state.classes["@Layer"])))),
-            space=picture.SpaceBounds(plane.width, plane.height, plane.wrap)
-            if plane.width
-            else None,
+            space=SpaceBounds(plane.width, plane.height, plane.wrap) if plane.width else None,
         )
 
     def _shape_id(self, body: Body) -> int:
         shape = shape_of(body)
-        if not (shape.parts or shape.light or shape.flare or shape.emitter or shape.sounds):
+        if not (shape.parts or shape.has_effects or shape.sounds):
             return 0
         if body.instance.kind.is_a(self.env.state.classes["@Scenery"]):
             shape = replace(shape, scenery=True)
@@ -85,26 +87,26 @@ class PictureBuilder:
 
 
 def _flat_shape(shape: Shape) -> Shape:
+    """Converts the shape of a 2D body, which faces +X, to a picture's frame, which faces -Z."""
     return replace(shape, parts=tuple(_flat_part(part, n) for n, part in enumerate(shape.parts)))
 
 
 def _flat_part(part: Part, number: int) -> Part:
-    """Later parts lie a little higher, or tops in one plane would flicker through each other."""
     x, y, z = part.position
-    if part.model is None:
-        y += _LAYER_HEIGHT * min(number, _MAX_LAYERS)
+    if part.model is None:  # Later parts lie a little higher, to avoid z-fighting.
+        y += _STACK_STEP * min(number, _MAX_STACKED)
     orientation = algebra.composed(_FLAT_TO_PICTURE, part.orientation)
     return replace(part, position=(z, y, -x), orientation=orientation)
 
 
 def _ground(layer: Instance) -> Ground | None:
-    field = find_state(layer, LayerCells)
-    if field is None or not field.visible:
+    cells = find_state(layer, LayerCells)
+    if cells is None or not cells.visible:
         return None
-    values = np.nan_to_num(np.array(memoryview(field.values)), posinf=1e300, neginf=-1e300)
-    low, high = field.range or (min(values.min(), 0.0), values.max())
+    values = np.nan_to_num(np.array(memoryview(cells.values)), posinf=1e300, neginf=-1e300)
+    low, high = cells.range or (min(values.min(), 0.0), values.max())
     levels = np.clip(values, low, high) - low
     levels = np.rint(levels / (high - low) * 255 if high > low else levels).astype(np.uint8)
-    red, green, blue, *top = field.colors
-    rows = levels.reshape(field.lattice.rows, field.lattice.columns)
+    red, green, blue, *top = cells.colors
+    rows = levels.reshape(cells.lattice.rows, cells.lattice.columns)
     return Ground(layer.serial, rows, (red, green, blue, 1.0), (top[0], top[1], top[2], 1.0))

@@ -58,9 +58,9 @@ def test_a_pose_of_a_shape_that_is_not_held_is_refused():
         patch_scenery(SceneryState(), change, 0, [], [])
 
 
-def test_unsound_effects_are_left_out_and_the_rest_arrives():
-    sound = Shape((), light=Light("spot"), flare=Flare(), emitter=Emitter(until=3.0))
-    unsound = replace(
+def test_invalid_effects_are_left_out_and_the_rest_arrives():
+    valid = Shape((), light=Light("spot"), flare=Flare(), emitter=Emitter(until=3.0))
+    invalid = replace(
         posed(math.nan), light=Light("point", math.inf), flare=Flare(math.nan), emitter=Emitter(0.0)
     )
-    assert sent({}, {1: sound, 2: unsound})[0] == {1: sound, 2: ROBOT}
+    assert sent({}, {1: valid, 2: invalid})[0] == {1: valid, 2: ROBOT}

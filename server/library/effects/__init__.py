@@ -1,4 +1,4 @@
-"""What bodies show besides their shapes: animation, sensors, lights, flares and particles.
+"""This package has the natives of animation, sensors, lights, flares, particles and sounds.
 
-All of it is plain data in a body's `Shape`, from which clients work out each frame.
+All of their state is plain data in a body's `Shape`, from which clients work out each frame.
 """

@@ -1,4 +1,4 @@
-"""Natives that play a model's animations, and move its named parts."""
+"""This module has the natives that play a model's animations and set its named nodes' fields."""
 
 import difflib
 import math
@@ -9,12 +9,8 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.effects.model_state import (
-    BodyModel,
-    editing_state,
-    models_of,
-    world_seconds,
-)
+from oris.server.library.effects import model_state
+from oris.server.library.effects.model_state import BodyModel, world_seconds
 from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
@@ -25,69 +21,80 @@ from oris.server.space.body import body_of, check_number, check_vector
 
 topic = Topic("animation", "Animation")
 
-_WORK = 100  # What a call counts as, besides a share for each field that it looks at.
-_NAMES_COMPARED = 200  # For a hint.
+_BASE_COST = 100  # A call is charged this many instructions, and more for each field it reads.
+_MAX_HINT_NAMES = 200  # A "did you mean" hint compares at most this many names.
 _SCALARS, _VECTORS = ("SFFloat", "SFInt32", "SFTime"), ("SFVec3f", "SFColor")
 
-
-def _is_timer(actor: NodeInfo) -> bool:
-    return actor.kind in TIMERS
+_Filter = Callable[[NodeInfo], bool]
 
 
-def _is_part(actor: NodeInfo) -> bool:
-    return actor.types.get("rotation") == "SFRotation"
+def _is_timer(node: NodeInfo) -> bool:
+    return node.kind in TIMERS
 
 
-def _is_sensor(actor: NodeInfo) -> bool:
-    return actor.kind == "Anchor" or (actor.kind.endswith("Sensor") and not _is_timer(actor))
+def _is_part(node: NodeInfo) -> bool:
+    return node.types.get("rotation") == "SFRotation"
 
 
-def _models(env: Environment, content: ContentStore, this: Instance) -> Iterator[BodyModel]:
-    shape = shape_of(body_of(this))
-    env.state.spend(_WORK + len(shape.parts) + 10 * len(shape.settings))
-    return models_of(content, body_of(this))
+def _is_sensor(node: NodeInfo) -> bool:
+    return node.kind == "Anchor" or (node.kind.endswith("Sensor") and not _is_timer(node))
 
 
-def _all(
-    env: Environment, content: ContentStore, this: Instance, wanted: Callable[[NodeInfo], bool]
-) -> Iterator[tuple[BodyModel, str]]:
-    for model in _models(env, content, this):
-        env.state.spend(len(model.behaviour.nodes))
-        yield from ((model, name) for name, each in model.behaviour.nodes.items() if wanted(each))
+class _Nodes:
+    """This class finds the named nodes in one body's models, and charges for the search."""
 
+    def __init__(self, env: Environment, content: ContentStore, this: Instance) -> None:
+        self._env, self._content, self._this = env, content, this
 
-def _named(
-    env: Environment,
-    content: ContentStore,
-    this: Instance,
-    name: str,
-    what: str,
-    wanted: Callable[[NodeInfo], bool],
-) -> tuple[BodyModel, str]:
-    for model in _models(env, content, this):
-        if (actor := model.behaviour.nodes.get(name)) and wanted(actor):
-            return model, name
-    known = [each for _, each in _all(env, content, this, wanted)][:_NAMES_COMPARED]
-    close = difflib.get_close_matches(name[:100], [each[:100] for each in known], 1)
-    hint = f"; did you mean '{close[0]}'?" if close else ""
-    raise Fault(f"{this.name} has no {what} called '{name[:100]}'{hint}")
+    def all(self, wanted: _Filter) -> Iterator[tuple[BodyModel, str]]:
+        for model in self._models():
+            nodes = model.behaviour.nodes
+            self._env.state.spend(len(nodes))
+            yield from ((model, name) for name, each in nodes.items() if wanted(each))
 
+    def model_with(self, name: str, what: str, wanted: _Filter) -> BodyModel:
+        """Returns the first model that has such a node, or raises a fault with a hint."""
+        for model in self._models():
+            if (node := model.behaviour.nodes.get(name)) and wanted(node):
+                return model
+        known = [each[:100] for _, each in self.all(wanted)][:_MAX_HINT_NAMES]
+        close = difflib.get_close_matches(name[:100], known, 1)
+        hint = f"; did you mean '{close[0]}'?" if close else ""
+        raise Fault(f"{self._this.name} has no {what} called '{name[:100]}'{hint}")
 
-def _timers(
-    env: Environment, content: ContentStore, this: Instance, name: str
-) -> list[tuple[BodyModel, str]]:
-    if name:
-        return [_named(env, content, this, name, "animation", _is_timer)]
-    return list(_all(env, content, this, _is_timer))
+    def timers(self, name: str) -> list[tuple[BodyModel, str]]:
+        """Returns the timer with this name, or every timer if the name is empty."""
+        if name:
+            return [(self.model_with(name, "animation", _is_timer), name)]
+        return list(self.all(_is_timer))
+
+    def set(
+        self, node: str, field: str, types: tuple[str, ...], value: Value, what: str = "node"
+    ) -> None:
+        """Sends a value to a node's field, which must have one of the VRML `types`."""
+        model = self.model_with(node, what, _is_part if what == "part" else bool)
+        declared = model.behaviour.nodes[node].types
+        name = next((each for each in (field, f"set_{field}") if each in declared), None)
+        if name is None:
+            raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
+        if declared[name] not in types:
+            raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
+        _assign(self._env, model, node, {name: value})
+
+    def _models(self) -> Iterator[BodyModel]:
+        body = body_of(self._this)
+        shape = shape_of(body)
+        self._env.state.spend(_BASE_COST + len(shape.parts) + 10 * len(shape.settings))
+        return model_state.models_of(self._content, body)
 
 
 def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
     behaviour = model.behaviour
-    with editing_state(env, model) as state:
+    with model_state.editing_state(env, model) as state:
         for field, value in values.items():
             ports = [(node, field), *behaviour.downstream((node, field))]
-            env.state.spend(_WORK + 10 * (len(ports) + len(state)))
-            # Where the moment cannot matter it is left out, so that bodies in one pose share a
+            env.state.spend(_BASE_COST + 10 * (len(ports) + len(state)))
+            # Where the time cannot matter it is left out, so that bodies in one pose share a
             # shape, and a joint that stands still costs nothing.
             timed = any(
                 port in behaviour.drivers
@@ -110,21 +117,21 @@ def play(
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
-    for model, timer in _timers(env, content, this, name):
+    for model, timer in _Nodes(env, content, this).timers(name):
         _assign(env, model, timer, values)
 
 
 topic.add(
-    "void Situated::playAnimation(string name, bool loop)", "The same, looping or only once.", play
+    "void Situated::playAnimation(string name, bool loop)", "Starts it, to loop or play once.", play
 )
 
 
 @topic.native(
-    'void Situated::stopAnimation(string name = "")', 'Holds it where it is; "" stops them all.'
+    'void Situated::stopAnimation(string name = "")', 'Freezes an animation; "" means them all.'
 )
 def stop(env: Environment, content: ContentStore, this: Instance, name: str) -> None:
     now = world_seconds(env)
-    for model, timer in _timers(env, content, this, name):
+    for model, timer in _Nodes(env, content, this).timers(name):
         if model.behaviour.is_running(model.state(), timer, now):
             # A stop that is no later than the start would mean "never".
             _assign(env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
@@ -132,14 +139,12 @@ def stop(env: Environment, content: ContentStore, this: Instance, name: str) -> 
 
 @topic.native(
     'bool Situated::isPlaying(string name = "")',
-    'Whether it runs, or with "" whether any does. One that another timer starts does not count.',
+    'Whether an animation runs; "" means any. One that another timer starts does not count.',
 )
 def is_playing(env: Environment, content: ContentStore, this: Instance, name: str) -> bool:
-    just_after = world_seconds(env) + 1e-6
-    timers = _timers(env, content, this, name)
-    return any(
-        model.behaviour.is_running(model.state(), each, just_after) for model, each in timers
-    )
+    soon = world_seconds(env) + 1e-6
+    timers = _Nodes(env, content, this).timers(name)
+    return any(model.behaviour.is_running(model.state(), each, soon) for model, each in timers)
 
 
 @topic.native(
@@ -149,42 +154,41 @@ def is_playing(env: Environment, content: ContentStore, this: Instance, name: st
 def move_part(
     env: Environment, content: ContentStore, this: Instance, name: str, translation: Vector
 ) -> None:
-    _set(env, content, this, name, "translation", _VECTORS, check_vector(translation), "part")
+    _Nodes(env, content, this).set(name, "translation", _VECTORS, check_vector(translation), "part")
 
 
 @topic.native(
     "void Situated::turnPart(string name, vec3 axis, float angle)",
-    "Sets its `rotation`, as for a robot's joint.",
+    "Sets the `rotation` of a model's DEF-named part, as for a robot's joint.",
 )
 def turn_part(
     env: Environment, content: ContentStore, this: Instance, name: str, axis: Vector, angle: float
 ) -> None:
     if algebra.is_zero(check_vector(axis)):
         raise Fault("a part needs an axis that is not zero to turn about")
-    _set(
-        env, content, this, name, "rotation", ("SFRotation",), (*axis, check_number(angle)), "part"
-    )
+    rotation = (*axis, check_number(angle))
+    _Nodes(env, content, this).set(name, "rotation", ("SFRotation",), rotation, "part")
 
 
 @topic.native("void Situated::setField(string node, string field, bool value)")
 def set_flag(
     env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: bool
 ) -> None:
-    _set(env, content, this, node, field, ("SFBool",), (float(value),))
+    _Nodes(env, content, this).set(node, field, ("SFBool",), (float(value),))
 
 
 @topic.native("void Situated::setField(string node, string field, vec2 value)")
 def set_pair(
     env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Value
 ) -> None:
-    _set(env, content, this, node, field, ("SFVec2f",), tuple(map(check_number, value)))
+    _Nodes(env, content, this).set(node, field, ("SFVec2f",), tuple(map(check_number, value)))
 
 
 @topic.native("void Situated::setField(string node, string field, vec3 value)")
 def set_vector(
     env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Vector
 ) -> None:
-    _set(env, content, this, node, field, _VECTORS, check_vector(value))
+    _Nodes(env, content, this).set(node, field, _VECTORS, check_vector(value))
 
 
 @topic.native(
@@ -195,32 +199,12 @@ def set_vector(
 def set_number(
     env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: float
 ) -> None:
-    _set(env, content, this, node, field, _SCALARS, (check_number(value),))
+    _Nodes(env, content, this).set(node, field, _SCALARS, (check_number(value),))
 
 
-def _set(
-    env: Environment,
-    content: ContentStore,
-    this: Instance,
-    node: str,
-    field: str,
-    types: tuple[str, ...],
-    value: Value,
-    what: str = "node",
-) -> None:
-    model, _ = _named(env, content, this, node, what, _is_part if what == "part" else bool)
-    declared = model.behaviour.nodes[node].types
-    name = next((each for each in (field, f"set_{field}") if each in declared), None)
-    if name is None:
-        raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
-    if declared[name] not in types:
-        raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
-    _assign(env, model, node, {name: value})
-
-
-def _lister(wanted: Callable[[NodeInfo], bool]) -> Callable[..., Array]:
+def _lister(wanted: _Filter) -> Callable[..., Array]:
     def list_names(env: Environment, content: ContentStore, this: Instance) -> Array:
-        names = _all(env, content, this, wanted)
+        names = _Nodes(env, content, this).all(wanted)
         return env.new_array(array_of(STRING), [name for _, name in names])
 
     return list_names

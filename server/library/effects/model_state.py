@@ -1,4 +1,4 @@
-"""Keeps the state of a body's models in its shape, as the last event that reached each field."""
+"""This module keeps the state of a body's models in its shape, as the last event on each field."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,11 +15,11 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import state_of
 from oris.server.space.body import Body
 
-MAX_SETTINGS = 2000  # Of one body.
+MAX_SETTINGS = 2000  # One body's models may have this many fields set.
 
 
 class BodyModel(NamedTuple):
-    """One of a body's models."""
+    """A body model is one of a body's parts that is a model with named nodes."""
 
     body: Body
     part: int
@@ -38,7 +38,7 @@ def models_of(content: ContentStore, body: Body) -> Iterator[BodyModel]:
 
 @contextmanager
 def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Event]]:
-    """What the block leaves in the state is kept. Contours do not follow it, so they stay."""
+    """Yields a model's state, and stores what the block changes. Contours do not follow it."""
     before = model.state()
     state = dict(before)
     yield state

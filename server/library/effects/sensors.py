@@ -1,4 +1,4 @@
-"""Applies what users do to the sensors in bodies' models, and finds the callbacks for it."""
+"""This module applies users' input to the VRML sensors in bodies' models, and finds callbacks."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,12 +9,8 @@ from oris.scene.sensors import Holders, SensorInput, release_event
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import FLOAT, STRING, VEC3, class_type
-from oris.server.library.effects.model_state import (
-    BodyModel,
-    editing_state,
-    models_of,
-    world_seconds,
-)
+from oris.server.library.effects import model_state
+from oris.server.library.effects.model_state import BodyModel, models_of, world_seconds
 from oris.server.library.spatial.shapes import Appearance
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
@@ -22,30 +18,32 @@ from oris.server.runtime.native_state import NativeState, StateFormat, find_stat
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.body import body_of
 
-MAX_HOLDS = 256  # Sensors that one user can be over, pressing or inside at a time.
+MAX_HOLDS = 256  # One user can be over, pressing or inside this many sensors at a time.
 _HOLD_BYTES = 200
 _HOLDING_EVENTS = ("over", "press", "enter")
 _AVATAR = class_type("Avatar")
 
 
 class SensorCallback(NamedTuple):
+    """A sensor callback is a call of an oRis method, such as `onTouch`, that an event causes."""
+
     target: Instance
     selector: int
     arguments: list[object]
 
 
 class SensorHolders(NativeState):
-    """Of a body: who holds its sensors, by the serials of their avatars."""
+    """Sensor holders record which avatars are over, pressing or inside each sensor of a body."""
 
     format = StateFormat("sensor holders", 1, generation="generation", holders="holders")
 
     def __init__(self) -> None:
-        self.generation = 0  # Of the shape that they are in.
+        self.generation = 0  # The holders belong to the shape of this `Appearance.generation`.
         self.holders: dict[int, Holders] = {}  # By part.
 
 
 class HeldSensors(NativeState):
-    """Of an avatar: the bodies whose sensors it holds, with how many of each."""
+    """Held sensors record how many sensors an avatar holds on each body."""
 
     format = StateFormat("held sensors", 1, bodies="bodies")
 
@@ -68,11 +66,11 @@ def apply_sensor_event(
     event: str,
     values: Value,
 ) -> SensorCallback | None:
-    """Does nothing with an event that the model could not have made."""
+    """Applies a user's event to a sensor, or ignores it if the model could not have made it."""
     part, name = split_sensor(sensor)
-    handling = state_of(avatar, HeldSensors)
-    handling.bodies = {body: n for body, n in handling.bodies.items() if body.stage == ALIVE}
-    if event in _HOLDING_EVENTS and sum(handling.bodies.values()) >= MAX_HOLDS:
+    held = state_of(avatar, HeldSensors)
+    held.bodies = {body: n for body, n in held.bodies.items() if body.stage == ALIVE}
+    if event in _HOLDING_EVENTS and sum(held.bodies.values()) >= MAX_HOLDS:
         return None
     for model in models_of(content, body_of(target)):
         if name in model.behaviour.nodes and part in (None, model.part):
@@ -83,9 +81,9 @@ def apply_sensor_event(
 def release_sensors(
     env: Environment, content: ContentStore, avatar: Instance
 ) -> list[SensorCallback]:
-    """For an avatar that is going: it leaves every sensor as its user would have."""
-    handling, callbacks = find_state(avatar, HeldSensors), []
-    for target in [each for each in (handling.bodies if handling else ()) if each.stage == ALIVE]:
+    """Releases every sensor that a departing avatar holds, as its user would have."""
+    held, callbacks = find_state(avatar, HeldSensors), []
+    for target in [each for each in (held.bodies if held else ()) if each.stage == ALIVE]:
         for model in models_of(content, body_of(target)):
             for sensor, hold in _holds(avatar, _holders(model)):
                 event = release_event(model.behaviour.nodes[sensor].kind, hold)
@@ -95,13 +93,11 @@ def release_sensors(
 
 def _holders(model: BodyModel) -> Holders:
     instance = model.body.instance
-    handled, generation = (
-        state_of(instance, SensorHolders),
-        state_of(instance, Appearance).generation,
-    )
-    if handled.generation != generation:
-        handled.generation, handled.holders = generation, {}
-    return handled.holders.setdefault(model.part, {})
+    stored = state_of(instance, SensorHolders)
+    generation = state_of(instance, Appearance).generation
+    if stored.generation != generation:
+        stored.generation, stored.holders = generation, {}
+    return stored.holders.setdefault(model.part, {})
 
 
 def _holds(avatar: Instance, holders: Holders) -> list[tuple[str, str]]:
@@ -113,13 +109,11 @@ def _operate(
 ) -> SensorCallback | None:
     target, outcome = model.body.instance, None
     # If the body can keep no more settings, its model stays as it is, and the program is told.
-    with suppress(Fault), editing_state(env, model) as state:
-        senses = SensorInput(model.behaviour, state, _holders(model))
-        outcome = senses.handle(int(avatar.serial), sensor, event, values, world_seconds(env))
-    bodies = state_of(avatar, HeldSensors).bodies
-    bodies[target] = sum(
-        len(_holds(avatar, each)) for each in state_of(target, SensorHolders).holders.values()
-    )
+    with suppress(Fault), model_state.editing_state(env, model) as state:
+        sensors = SensorInput(model.behaviour, state, _holders(model))
+        outcome = sensors.handle(int(avatar.serial), sensor, event, values, world_seconds(env))
+    bodies, by_part = state_of(avatar, HeldSensors).bodies, state_of(target, SensorHolders).holders
+    bodies[target] = sum(len(_holds(avatar, each)) for each in by_part.values())
     if not bodies[target]:
         del bodies[target]
     return None if outcome is None else _callback(env, avatar, model, sensor, event, outcome)
@@ -128,12 +122,12 @@ def _operate(
 def _callback(
     env: Environment, avatar: Instance, model: BodyModel, sensor: str, event: str, output: Value
 ) -> SensorCallback | None:
-    actor, selector = model.behaviour.nodes[sensor], env.linker.selector
+    node, selector = model.behaviour.nodes[sensor], env.linker.selector
     arguments: list[object] = [avatar, sensor]
-    match actor.kind, event:
+    match node.kind, event:
         case "Anchor", "touch":
             found = selector("onAnchor", _AVATAR, STRING)
-            arguments = [avatar, actor.strings["url"].partition("\n")[0]]
+            arguments = [avatar, node.strings["url"].partition("\n")[0]]
         case _, "touch" | "enter" | "exit":
             found = selector(f"on{event.title()}", _AVATAR, STRING)
         case "PlaneSensor", "drag":

@@ -1,4 +1,4 @@
-"""Natives that play sounds. A body's shape says what plays since when, and clients mix it."""
+"""This module has the natives of sound. A shape says what plays since when, and clients mix it."""
 
 from msgspec.structs import replace
 
@@ -6,7 +6,7 @@ from oris.protocol.picture import MAX_SOUND_DELAY, MAX_SOUNDS, PITCH_RANGE, Play
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.effects.model_state import world_seconds
-from oris.server.library.spatial.shapes import not_negative, set_shape, shape_of
+from oris.server.library.spatial.shapes import change_shape, not_negative, shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
@@ -15,24 +15,23 @@ from oris.server.space.body import body_of
 topic = Topic("sound", "Sounds")
 
 _SOUND_BYTES = 300
-_TUNING = "string file, float volume = 1.0, float pitch = 1.0, float reach = 40.0"
+_PARAMETERS = "string file, float volume = 1.0, float pitch = 1.0, float reach = 40.0"
 
 
 def _sounds(env: Environment, this: Instance) -> list[Playing]:
-    """Those that someone may still be hearing."""
-    long_ago = world_seconds(env) - MAX_SOUND_DELAY
+    """Returns the body's sounds that a client, even a late one, may still be playing."""
+    cutoff = world_seconds(env) - MAX_SOUND_DELAY
     sounds = shape_of(body_of(this)).sounds
-    return [each for each in sounds if each.until is None or each.until > long_ago]
+    return [each for each in sounds if each.until is None or each.until > cutoff]
 
 
 def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None:
-    shape = shape_of(body_of(this))
-    if tuple(sounds) != shape.sounds:
+    if tuple(sounds) != shape_of(body_of(this)).sounds:
         env.state.charge(_SOUND_BYTES * len(sounds))
-        set_shape(env, body_of(this), replace(shape, sounds=tuple(sounds)))
+        change_shape(env, this, sounds=tuple(sounds))
 
 
-def _looping(
+def _make_sound(
     env: Environment, content: ContentStore, file: str, volume: float, pitch: float, reach: float
 ) -> Playing:
     if not 0.0 <= volume <= 1.0:
@@ -45,37 +44,38 @@ def _looping(
 
 
 def _add(env: Environment, this: Instance, sound: Playing) -> None:
+    """Adds a sound. If the body has too many, the one that would end first gives way."""
     sounds = _sounds(env, this)
     if len(sounds) == MAX_SOUNDS:
-        passing = [each for each in sounds if each.until is not None]
-        if not passing:
+        one_shots = [each for each in sounds if each.until is not None]
+        if not one_shots:
             raise Fault(f"{this.name} loops {MAX_SOUNDS} sounds already: stop one first")
-        sounds.remove(min(passing, key=lambda each: each.until or 0.0))
+        sounds.remove(min(one_shots, key=lambda each: each.until or 0.0))
     _set_sounds(env, this, [*sounds, sound])
 
 
 @topic.native(
-    f"float Situated::playSound({_TUNING})",
-    "Plays it once from where this is, and gives its length in milliseconds. A pitch of 2 is an "
+    f"float Situated::playSound({_PARAMETERS})",
+    "Plays a file once at this object, and gives its length in milliseconds. A pitch of 2 is an "
     "octave up and twice as fast. It fades to nothing over `reach` metres.",
 )
 def play(
-    env: Environment, content: ContentStore, this: Instance, file: str, *tuning: float
+    env: Environment, content: ContentStore, this: Instance, file: str, *options: float
 ) -> float:
-    sound = _looping(env, content, file, *tuning)
+    sound = _make_sound(env, content, file, *options)
     length = content.seconds_of(sound.clip) / sound.pitch
     _add(env, this, replace(sound, until=sound.since + length))
     return 1000.0 * length
 
 
 @topic.native(
-    f"void Situated::loopSound({_TUNING})",
-    "Plays it over and over. If it loops already, it goes on with these settings.",
+    f"void Situated::loopSound({_PARAMETERS})",
+    "Plays a file over and over. If it loops already, it goes on with these settings.",
 )
 def loop(
-    env: Environment, content: ContentStore, this: Instance, file: str, *tuning: float
+    env: Environment, content: ContentStore, this: Instance, file: str, *options: float
 ) -> None:
-    sound, sounds = _looping(env, content, file, *tuning), _sounds(env, this)
+    sound, sounds = _make_sound(env, content, file, *options), _sounds(env, this)
     for number, each in enumerate(sounds):
         if each.clip == sound.clip and each.until is None:
             sounds[number] = replace(sound, since=each.since)
@@ -89,17 +89,15 @@ def _of_file(env: Environment, content: ContentStore, this: Instance, file: str)
     return [each for each in _sounds(env, this) if clip in (None, each.clip)]
 
 
-@topic.native('void Situated::stopSound(string file = "")', 'Stops it; "" stops them all.')
+@topic.native('void Situated::stopSound(string file = "")', 'Stops a file; "" stops them all.')
 def stop(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
     stopped = _of_file(env, content, this, file)
     _set_sounds(env, this, [each for each in _sounds(env, this) if each not in stopped])
 
 
 @topic.native(
-    'bool Situated::isSounding(string file = "")', 'Whether it plays, or with "" whether any does.'
+    'bool Situated::isSounding(string file = "")', 'Whether a file plays; "" means any file.'
 )
 def is_sounding(env: Environment, content: ContentStore, this: Instance, file: str) -> bool:
-    now = world_seconds(env)
-    return any(
-        each.until is None or each.until > now for each in _of_file(env, content, this, file)
-    )
+    sounds, now = _of_file(env, content, this, file), world_seconds(env)
+    return any(each.until is None or each.until > now for each in sounds)

@@ -1,4 +1,4 @@
-"""Natives for how a part is drawn: moving textures, glow, and levels of detail."""
+"""This module has the natives for how a part is drawn: moving textures, glow and LOD ranges."""
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
@@ -12,7 +12,7 @@ topic = Topic("surface", "Surfaces")
 
 @topic.native(
     "ShapePart ShapePart::setTextureRepeat(float across, float up)",
-    "How many times its image fits on it.",
+    "How many times the part's image fits on it.",
 )
 def set_repeat(env: Environment, this: Instance, across: float, up: float) -> Instance:
     return change_part(env, this, repeat=(check_number(across), check_number(up)))
@@ -28,7 +28,7 @@ def set_flow(env: Environment, this: Instance, across: float, up: float) -> Inst
 
 @topic.native(
     "ShapePart ShapePart::setGlow(float share)",
-    "It gives off that share of its colour, even in the dark. It lights nothing else.",
+    "The part gives off that share of its colour, even in the dark. It lights nothing else.",
 )
 def set_glow(env: Environment, this: Instance, share: float) -> Instance:
     return change_part(env, this, glow=not_negative(share, "a glow"))
@@ -36,7 +36,7 @@ def set_glow(env: Environment, this: Instance, share: float) -> Instance:
 
 @topic.native(
     "ShapePart ShapePart::setDistances(float near, float far = INFINITY)",
-    "Each user sees it only from between those distances to its body's origin. "
+    "A user sees the part only from between those distances to its body's origin. "
     "It is a contour only if `near` is 0.",
 )
 def set_distances(env: Environment, this: Instance, near: float, far: float) -> Instance:

@@ -1,11 +1,11 @@
-"""Natives that give bodies shapes and looks."""
+"""This module has the natives that build a body's shape from parts, and set its appearance."""
 
 from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
 
-from oris.protocol.picture import Color, Part, PartKind, Shape
+from oris.protocol.picture import EFFECT_PART, Color, Part, PartKind, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.values import Array
@@ -20,9 +20,9 @@ from oris.server.space.body import Body, body_of, check_number, check_vector
 
 topic = Topic("shape", "Shapes")
 
-FLAT_THICKNESS = 0.1  # Of a 2D shape, half of it above the ground.
-MAX_PARTS = 1000  # Of one body.
-MAX_POINTS = 100_000  # Of one part.
+FLAT_THICKNESS = 0.1  # A 2D shape is this thick, with half of it above the ground.
+MAX_PARTS = 1000  # In one body.
+MAX_POINTS = 100_000  # In one part.
 MAX_LABEL_LENGTH = 200
 SETTING_BYTES = 250
 _PART_BYTES = 400
@@ -30,7 +30,10 @@ _MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -1.5707963267948966)  # A m
 
 
 class Appearance(NativeState):
-    """Counts the times that a body lost its shape, after which its old parts are no more."""
+    """An appearance records the memory that a body's shape uses, and the shape's generation.
+
+    The generation rises when `noShape` removes the parts, which makes their handles stale.
+    """
 
     format = StateFormat(
         "appearance", 1, generation="generation", points="points", settings="settings"
@@ -46,6 +49,8 @@ class Appearance(NativeState):
 
 
 class PartHandle(NativeState):
+    """A part handle is the state of a `ShapePart`, which refers to one part of a body's shape."""
+
     format = StateFormat("shape part", 1, owner="owner", generation="generation", index="index")
 
     def __init__(self) -> None:
@@ -64,17 +69,21 @@ def set_shape(env: Environment, body: Body, shape: Shape) -> None:
     env.space.mark_reshaped(body)
 
 
+def change_shape(env: Environment, this: Instance, **fields: Any) -> None:
+    body = body_of(this)
+    set_shape(env, body, replace(shape_of(body), **fields))
+
+
 def add_part(env: Environment, this: Instance, part: Part) -> Instance:
-    body, appearance = body_of(this), state_of(this, Appearance)
-    shape = shape_of(body)
+    shape, appearance = shape_of(body_of(this)), state_of(this, Appearance)
     if len(shape.parts) >= MAX_PARTS:
         raise Fault(f"{this.name} has {MAX_PARTS} parts already; shapes add up until noShape()")
     size = 3 + len(part.points) + len(part.faces)
     env.state.charge_items(size, 150)
     if part.kind == "mesh":
-        env.state.spend(3000)  # Paid ahead for its contour, which is dear to build.
+        env.state.spend(3000)  # This pays ahead for its contour, which is costly to build.
     appearance.points += size
-    set_shape(env, body, replace(shape, parts=(*shape.parts, part)))
+    change_shape(env, this, parts=(*shape.parts, part))
     handle = env.create_instance("@ShapePart")
     state = state_of(handle, PartHandle)
     state.owner, state.generation, state.index = this, appearance.generation, len(shape.parts)
@@ -98,14 +107,14 @@ def circle(env: Environment, this: Instance, radius: float) -> Instance:
 
 @topic.native(
     "ShapePart Object2d::rectangle(float width, float height)",
-    "Adds one, with its width along the heading.",
+    "Adds a rectangle, with its width along the heading.",
 )
 def rectangle(env: Environment, this: Instance, width: float, height: float) -> Instance:
     return _primitive(env, this, "box", width, FLAT_THICKNESS, height)
 
 
 @topic.native(
-    "ShapePart Object2d::polygon(vec2[] points)", "Adds one, concave or not. Ahead is +x."
+    "ShapePart Object2d::polygon(vec2[] points)", "Adds a polygon, concave or not. Ahead is +x."
 )
 def polygon(env: Environment, this: Instance, points: Array) -> Instance:
     count = points.length
@@ -145,18 +154,18 @@ def cone(env: Environment, this: Instance, radius: float, height: float) -> Inst
 
 
 @topic.native("ShapePart Object3d::mesh(vec3[] points, int[] faces)")
-def flat_listed_mesh(env: Environment, this: Instance, points: Array, indices: Array) -> Instance:
+def mesh_from_flat_indices(
+    env: Environment, this: Instance, points: Array, indices: Array
+) -> Instance:
     numbers = list(indices.ints)
-    if -1 not in numbers:
-        if len(numbers) % 3:
-            raise Fault(f"{len(numbers)} indices make no whole triangles; end other faces with -1")
-        return _mesh(
-            env, this, points, [tuple(numbers[at : at + 3]) for at in range(0, len(numbers), 3)]
-        )
-    ends = [-1, *(at for at, number in enumerate(numbers) if number == -1), len(numbers)]
-    return _mesh(
-        env, this, points, [tuple(numbers[a + 1 : b]) for a, b in pairwise(ends) if b > a + 1]
-    )
+    if -1 in numbers:
+        ends = [-1, *(at for at, number in enumerate(numbers) if number == -1), len(numbers)]
+        faces = [tuple(numbers[a + 1 : b]) for a, b in pairwise(ends) if b > a + 1]
+    elif len(numbers) % 3:
+        raise Fault(f"{len(numbers)} indices make no whole triangles; end other faces with -1")
+    else:
+        faces = [tuple(numbers[at : at + 3]) for at in range(0, len(numbers), 3)]
+    return _mesh(env, this, points, faces)
 
 
 @topic.native(
@@ -187,10 +196,9 @@ def _mesh(
             raise Fault(
                 f"a face needs 3 or more indices below {points.length}, found {list(face[:9])}"
             )
-    corners: list[Any] = points.values()
-    return add_part(
-        env, this, Part("mesh", points=tuple(map(check_vector, corners)), faces=tuple(faces))
-    )
+    values: list[Any] = points.values()
+    corners = tuple(map(check_vector, values))
+    return add_part(env, this, Part("mesh", points=corners, faces=tuple(faces)))
 
 
 @topic.native(
@@ -199,15 +207,16 @@ def _mesh(
 )
 def load_shape(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
     model = content.asset(file, env.author(), is_model=True)
-    turn = _MODEL_ON_FLAT if body_of(this).flat else algebra.IDENTITY
-    return add_part(env, this, Part("model", model=model, orientation=turn))
+    orientation = _MODEL_ON_FLAT if body_of(this).flat else algebra.IDENTITY
+    return add_part(env, this, Part("model", model=model, orientation=orientation))
 
 
 @topic.native("void Situated::noShape()", "Removes every part.")
 def no_shape(env: Environment, this: Instance) -> None:
     appearance = state_of(this, Appearance)
     appearance.generation, appearance.points, appearance.settings = appearance.generation + 1, 0, 0
-    set_shape(env, body_of(this), replace(shape_of(body_of(this)), parts=(), settings=()))
+    effects = (each for each in shape_of(body_of(this)).settings if each.part == EFFECT_PART)
+    change_shape(env, this, parts=(), settings=tuple(effects))
 
 
 def color_of(*channels: float) -> Color:
@@ -217,7 +226,7 @@ def color_of(*channels: float) -> Color:
 
 topic.add(
     "void Situated::setColor(float r, float g, float b, float a = 1.0)",
-    "Each from 0 to 1. It colours the parts that have no colour, and tints a model.",
+    "Each channel is from 0 to 1. It colours the parts that have no colour, and tints a model.",
     colors.SetColor,
 )
 
@@ -228,7 +237,7 @@ topic.add(
 )
 def set_texture(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
     texture = content.asset(file, env.author(), is_model=False) if file else None
-    set_shape(env, body_of(this), replace(shape_of(body_of(this)), texture=texture))
+    change_shape(env, this, texture=texture)
 
 
 @topic.native("void Situated::setScale(float scale)", "Scales its whole shape.")
@@ -251,20 +260,19 @@ def set_solid(env: Environment, this: Instance, solid: bool) -> None:
 
 
 def _part(this: Instance) -> tuple[Body, int]:
+    """Returns the body and the index of the part that a `ShapePart` refers to."""
     state = state_of(this, PartHandle)
-    if (
-        state.owner is None
-        or state_of(body_of(state.owner).instance, Appearance).generation != state.generation
-    ):
+    body = None if state.owner is None else body_of(state.owner)
+    if body is None or state_of(body.instance, Appearance).generation != state.generation:
         raise Fault(f"{this.name} is no longer part of a shape")
-    return body_of(state.owner), state.index
+    return body, state.index
 
 
 def change_part(env: Environment, this: Instance, **fields: Any) -> Instance:
     body, index = _part(this)
     parts = list(shape_of(body).parts)
     parts[index] = replace(parts[index], **fields)
-    set_shape(env, body, replace(shape_of(body), parts=tuple(parts)))
+    change_shape(env, body.instance, parts=tuple(parts))
     return this
 
 
@@ -275,7 +283,7 @@ def place_flat_part(env: Environment, this: Instance, point: tuple[float, float]
 
 @topic.native(
     "ShapePart ShapePart::setPosition(vec3 p)",
-    "Places it in its body's frame. A part's calls chain.",
+    "Places the part in its body's frame. Each method returns the part, so calls chain.",
 )
 def place_part(env: Environment, this: Instance, point: Vector) -> Instance:
     return change_part(env, this, position=check_vector(point))
@@ -283,32 +291,32 @@ def place_part(env: Environment, this: Instance, point: Vector) -> Instance:
 
 @topic.native(
     "ShapePart ShapePart::setOrientation(float yaw, float pitch = 0.0, float roll = 0.0)",
-    "Turns it in its body's frame.",
+    "Turns the part in its body's frame.",
 )
 def turn_part(env: Environment, this: Instance, *angles: float) -> Instance:
     body, index = _part(this)
-    turn = algebra.from_angles(*map(check_number, angles))
+    orientation = algebra.from_angles(*map(check_number, angles))
     if body.flat and shape_of(body).parts[index].model:
-        turn = algebra.composed(_MODEL_ON_FLAT, turn)
-    return change_part(env, this, orientation=turn)
+        orientation = algebra.composed(_MODEL_ON_FLAT, orientation)
+    return change_part(env, this, orientation=orientation)
 
 
 topic.add(
     "ShapePart ShapePart::setTheta(float angle)",
-    "The same, for a yaw alone.",
+    "Turns the part by a yaw alone.",
     lambda env, this, angle: turn_part(env, this, angle, 0.0, 0.0),
 )
 
 
 @topic.native(
     "ShapePart ShapePart::setColor(float r, float g, float b, float a = 1.0)",
-    "Gives it a colour of its own.",
+    "Gives the part a colour of its own.",
 )
 def color_part(env: Environment, this: Instance, *channels: float) -> Instance:
     return change_part(env, this, color=color_of(*channels))
 
 
-@topic.native("ShapePart ShapePart::setTexture(string file)", "Gives it an image of its own.")
+@topic.native("ShapePart ShapePart::setTexture(string file)", "Gives the part its own image.")
 def texture_part(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
     texture = content.asset(file, env.author(), is_model=False) if file else None
     return change_part(env, this, texture=texture)

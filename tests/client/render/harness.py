@@ -1,4 +1,4 @@
-"""Pictures for the renderer's tests, and a harness that draws them."""
+"""This module makes pictures for the renderer's tests, and has a harness that draws them."""
 
 import hashlib
 import io
@@ -88,11 +88,11 @@ class FakeAssets:
 
 
 async def scene_of(picture, files=None, camera=None):
-    library = AssetLoader((files or FakeAssets()).fetch)
-    stage = SceneBuilder(library)
-    stage.build(picture)
-    await library.wait_until_loaded()
-    return stage.build(picture, camera)
+    assets = AssetLoader((files or FakeAssets()).fetch)
+    builder = SceneBuilder(assets)
+    builder.build(picture)
+    await assets.wait_until_loaded()
+    return builder.build(picture, camera)
 
 
 class RenderedImage:

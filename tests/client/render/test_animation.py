@@ -1,4 +1,4 @@
-"""What moves in a model, on real GL."""
+"""These tests draw animated models with real GL, and check what moves."""
 
 import io
 from dataclasses import replace
@@ -56,8 +56,8 @@ async def test_a_routed_transform_follows_world_time(harness):
 async def test_a_joint_is_posed_in_one_body_and_not_in_another(harness):
     shape = harness.files.shape(ARM)
     raised = with_settings(shape, ("Arm", "rotation", 0, (0, 0, 1, np.pi / 2)))
-    shot = await harness.render(Body(shape, (-1, -1, 0)), Body(raised, (-1, -1, 0)))
-    assert [hue(shot.at(*point)) for point in [(0.5, -1, 0), (-1, 0.5, 0)]] == ["r", "r"]
+    frame = await harness.render(Body(shape, (-1, -1, 0)), Body(raised, (-1, -1, 0)))
+    assert [hue(frame.at(*point)) for point in [(0.5, -1, 0), (-1, 0.5, 0)]] == ["r", "r"]
 
 
 async def test_a_transform_that_is_set_is_the_one_that_a_file_would_give(harness):
@@ -65,8 +65,8 @@ async def test_a_transform_that_is_set_is_the_one_that_a_file_would_give(harness
     written = harness.files.shape(f"Transform {{ {fields} rotation 1 1 0 1 children {RED_BOX} }}")
     named = harness.files.shape(f"DEF P Transform {{ {fields} children {RED_BOX} }}")
     posed = with_settings(named, ("P", "rotation", 0, (1, 1, 0, 1)))
-    shots = [await harness.render(Body(each, scale=2, at=(2, 1, 0))) for each in (written, posed)]
-    assert np.mean(np.abs(shots[0].pixels - shots[1].pixels) > 3) < 0.002
+    frames = [await harness.render(Body(each, scale=2, at=(2, 1, 0))) for each in (written, posed)]
+    assert np.mean(np.abs(frames[0].pixels - frames[1].pixels) > 3) < 0.002
 
 
 async def test_a_joint_glides_between_two_pictures(harness):
@@ -80,8 +80,8 @@ async def test_a_joint_glides_between_two_pictures(harness):
 
 async def test_settings_that_do_not_fit_the_model_are_passed_over(harness):
     strays = ("Leg", "rotation", 0, (0, 0, 1, 1)), ("Arm", "rotation", 0, (1,)), ("Arm", "x", 0, ())
-    shot = await harness.render(Body(with_settings(harness.files.shape(ARM), *strays)))
-    assert hue(shot.at(1.5, 0, 0)) == "r"
+    frame = await harness.render(Body(with_settings(harness.files.shape(ARM), *strays)))
+    assert hue(frame.at(1.5, 0, 0)) == "r"
 
 
 async def test_draw_calls_do_not_grow_with_bodies_even_if_each_has_its_own_pose(harness):
@@ -118,8 +118,8 @@ async def test_a_billboard_faces_the_eye(harness, axis):
 
 async def test_each_body_has_the_level_of_detail_for_its_distance(harness):
     shape = harness.files.shape(f"LOD {{ range 7 level [ {RED_BOX} {GREEN_BOX} ] }}")
-    shot = await harness.render(Body(shape, (-1, 0, 0)), Body(shape, (1, 0, -4)))
-    assert (hue(shot.at(-1, 0, 0)), hue(shot.at(1, 0, -4))) == ("r", "g")
+    frame = await harness.render(Body(shape, (-1, 0, 0)), Body(shape, (1, 0, -4)))
+    assert (hue(frame.at(-1, 0, 0)), hue(frame.at(1, 0, -4))) == ("r", "g")
 
 
 async def test_a_part_shows_only_between_its_distances(harness):
@@ -128,15 +128,15 @@ async def test_a_part_shows_only_between_its_distances(harness):
         Part("box", (1, 1, 1), color=(0, 1, 0, 1), distances=(7, 12)),
     )
     places = (-1, 0, 0), (1, 0, -4), (0, 3, -9)
-    shot = await harness.render(*(Body(Shape(levels), at) for at in places))
-    assert [hue(shot.at(*at)) for at in places] == ["r", "g", None]
+    frame = await harness.render(*(Body(Shape(levels), at) for at in places))
+    assert [hue(frame.at(*at)) for at in places] == ["r", "g", None]
 
 
 async def test_a_distant_ball_has_fewer_triangles_and_the_same_outline(harness):
     ball = Shape((Part("sphere", (1,), color=(1, 0, 0, 1), glow=1),))
-    shot = await harness.render(Body(ball, (0, 1, -25)), Body(ball, (-1, 0, 2), scale=0.8))
+    frame = await harness.render(Body(ball, (0, 1, -25)), Body(ball, (-1, 0, 2), scale=0.8))
     assert harness.renderer.draw_calls == 4  # Two levels, for the sun and for the eye.
-    assert [hue(shot.at(x, 1, -25)) for x in (0.7, 1.3)] == ["r", None]
+    assert [hue(frame.at(x, 1, -25)) for x in (0.7, 1.3)] == ["r", None]
 
 
 async def test_a_switch_follows_its_setting(harness):
@@ -144,8 +144,8 @@ async def test_a_switch_follows_its_setting(harness):
         f"DEF S Switch {{ whichChoice 0 choice [ {RED_BOX} {GREEN_BOX} ] }}"
     )
     shapes = shape, *(with_settings(shape, ("S", "whichChoice", 0, (n,))) for n in (1, -1))
-    shot = await harness.render(*(Body(each, (n - 1, 0, 0)) for n, each in enumerate(shapes)))
-    assert [hue(shot.at(x, 0, 0)) for x in (-1, 0, 1)] == ["r", "g", None]
+    frame = await harness.render(*(Body(each, (n - 1, 0, 0)) for n, each in enumerate(shapes)))
+    assert [hue(frame.at(x, 0, 0)) for x in (-1, 0, 1)] == ["r", "g", None]
 
 
 @pytest.mark.parametrize("field", ["diffuseColor", "emissiveColor"])
@@ -229,8 +229,8 @@ async def test_a_texture_repeats_and_flows(harness):
     stripes = harness.files.add("t.png", png([[RED[:3]] * 8 + [BLUE[:3]] * 8]))
     body = Body(Shape((Part("box", (4, 2, 0), texture=stripes, repeat=(2, 1), flow=(0.25, 0)),)))
     for time, hues in (0, "rbrb"), (2, "brbr"):
-        shot = await harness.render(body, time=time)
-        assert [hue(shot.at(x, 0, 0)) for x in (-1.5, -0.5, 0.5, 1.5)] == [*hues]
+        frame = await harness.render(body, time=time)
+        assert [hue(frame.at(x, 0, 0)) for x in (-1.5, -0.5, 0.5, 1.5)] == [*hues]
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,4 +1,4 @@
-"""Particles and lens flares, on real GL."""
+"""These tests draw particles and lens flares with real GL."""
 
 import numpy as np
 import pytest
@@ -22,18 +22,18 @@ def dark(harness):
     return Body(harness.files.shape("Background { }"))
 
 
-def column(shot, heights=(-1.5, -0.5, 0.5, 1.5)):
-    return "".join(hue(shot.at(0, y, 0)) or "." for y in heights)
+def column(frame, heights=(-1.5, -0.5, 0.5, 1.5)):
+    return "".join(hue(frame.at(0, y, 0)) or "." for y in heights)
 
 
 async def test_a_jet_grows_from_its_start_and_ends_at_its_lifetime(harness, dark):
-    shots = [await harness.render(jet(since=10), dark, time=time) for time in (9, 10.5, 99)]
-    assert list(map(column, shots)) == ["....", ".r..", ".rr."]
+    frames = [await harness.render(jet(since=10), dark, time=time) for time in (9, 10.5, 99)]
+    assert list(map(column, frames)) == ["....", ".r..", ".rr."]
 
 
 async def test_a_stopped_jet_lets_its_particles_finish(harness, dark):
-    shots = [await harness.render(jet(until=5), dark, time=time) for time in (5.5, 6.5)]
-    assert list(map(column, shots)) == ["..r.", "...."]
+    frames = [await harness.render(jet(until=5), dark, time=time) for time in (5.5, 6.5)]
+    assert list(map(column, frames)) == ["..r.", "...."]
 
 
 async def test_gravity_bends_a_jet_and_drag_shortens_it(harness, dark):
@@ -43,16 +43,16 @@ async def test_gravity_bends_a_jet_and_drag_shortens_it(harness, dark):
 
 
 async def test_colour_changes_over_a_life(harness, dark):
-    shot = await harness.render(jet(colors=((1, 0, 0, 1), (0, 0, 1, 1))), dark, time=5)
-    assert column(shot, (-0.9, 0.75)) == "rb"
+    frame = await harness.render(jet(colors=((1, 0, 0, 1), (0, 0, 1, 1))), dark, time=5)
+    assert column(frame, (-0.9, 0.75)) == "rb"
 
 
 async def test_everyone_sees_the_same_particles(harness, dark):
-    spray = jet(spread=1, speeds=(1, 3), sizes=(0.1, 0.1))
-    await harness.render(spray, dark, time=6)
+    emitter = jet(spread=1, speeds=(1, 3), sizes=(0.1, 0.1))
+    await harness.render(emitter, dark, time=6)
     newcomer = RenderHarness(harness.context)
     newcomer.files = harness.files
-    seen, late = [await each.render(spray, dark, time=7) for each in (harness, newcomer)]
+    seen, late = [await each.render(emitter, dark, time=7) for each in (harness, newcomer)]
     assert np.array_equal(seen.pixels, late.pixels)
     assert np.ptp(np.nonzero(seen.pixels[..., 0] > 100)[1]) > 80
 
@@ -64,11 +64,11 @@ async def test_glowing_particles_add_light_and_others_hide(harness):
 
 
 async def test_particles_are_hidden_by_walls_and_sorted_with_glass(harness, dark):
-    def shot(opacity):
+    def frame(opacity):
         return harness.render(jet(), Body(CUBE, (0, 0, 2), (0, 0, 255, opacity)), dark, time=5)
 
-    assert hue((await shot(255)).at(0, 0, 0)) == "b"
-    assert (await shot(128)).at(0, 0, 0)[[0, 2]].min() > 90
+    assert hue((await frame(255)).at(0, 0, 0)) == "b"
+    assert (await frame(128)).at(0, 0, 0)[[0, 2]].min() > 90
 
 
 async def test_particles_wear_their_bodys_texture(harness, dark):
@@ -89,9 +89,9 @@ def test_how_many_are_alive():
 
 
 def test_particles_stay_where_a_moving_emitter_let_them_go():
-    trail = EmitterPath()
+    history = EmitterPath()
     for frame in range(300):
-        path = trail.follow(frame / 60, np.array([frame / 60, 0, 0]), np.array([0.0, 1, 0]), 2.0)
+        path = history.follow(frame / 60, np.array([frame / 60, 0, 0]), np.array([0.0, 1, 0]), 2.0)
     assert path[[0, -1], 0, 0] == pytest.approx([299 / 60, 299 / 60 - 2])
 
 
@@ -100,9 +100,9 @@ def flare(at=(-1.5, 1, 0), **fields):
 
 
 async def test_a_flare_glares_at_its_source_and_has_ghosts_across_the_centre(harness, dark):
-    shot = await harness.render(flare(), dark)
-    assert hue(shot.at(-1.5, 1, 0)) == "r"
-    assert shot.at(1.05, -0.7, 0)[0] > shot.at(1.05, 1.2, 0)[0] + 40
+    frame = await harness.render(flare(), dark)
+    assert hue(frame.at(-1.5, 1, 0)) == "r"
+    assert frame.at(1.05, -0.7, 0)[0] > frame.at(1.05, 1.2, 0)[0] + 40
 
 
 @pytest.mark.parametrize("samples", [0, 4])
@@ -110,8 +110,8 @@ async def test_a_flare_is_hidden_by_what_is_in_front_but_not_by_its_own_lamp(
     harness, dark, samples
 ):
     async def glares(body, source):
-        shot = await harness.render(source, body, dark, quality=Quality(samples, 0))
-        return shot.pixels[..., 0].max() > 200
+        frame = await harness.render(source, body, dark, quality=Quality(samples, 0))
+        return frame.pixels[..., 0].max() > 200
 
     screen, globe = Body(CUBE, (0, 0, 2), BLACK), Body(CUBE, color=BLACK)
     assert not await glares(screen, flare((0, 0, 0), radius=0.9))

@@ -108,7 +108,7 @@ PICTURES = models, transparency, effects, layer_and_labels
 
 @contextmanager
 def bundled_font():
-    """Keeps the machine's own fonts and text shaping library out of the images."""
+    """Keeps the machine's own fonts and text shaping assets out of the images."""
     font = ImageFont.truetype(fonts.bundled_font("sans"), 13, layout_engine=ImageFont.Layout.BASIC)
     font.set_variation_by_name("Medium")
     with (

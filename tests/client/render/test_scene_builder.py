@@ -1,4 +1,4 @@
-"""Assets, placeholders and the floor."""
+"""These tests cover the loading of assets, their placeholders, and the floor."""
 
 import asyncio
 from dataclasses import replace
@@ -31,28 +31,28 @@ async def test_a_placeholder_stands_in_until_the_model_arrives():
         await arrived.wait()
         return await files.fetch(asset)
 
-    library = AssetLoader(slow_fetch)
-    stage, picture = SceneBuilder(library), picture_of(Body(files.shape(BIG_BALL)))
+    assets = AssetLoader(slow_fetch)
+    builder, picture = SceneBuilder(assets), picture_of(Body(files.shape(BIG_BALL)))
     await asyncio.sleep(0)
-    (placeholder,) = stage.build(picture).batches
-    assert library.loading
+    (placeholder,) = builder.build(picture).batches
+    assert assets.loading
     assert placeholder.transparent
 
     arrived.set()
-    await library.wait_until_loaded()
-    (model,) = stage.build(picture).batches
+    await assets.wait_until_loaded()
+    (model,) = builder.build(picture).batches
     assert model.radii == pytest.approx([7])
-    assert library.take_problems() == []
+    assert assets.take_problems() == []
 
 
 async def test_a_broken_model_is_reported_once_and_keeps_a_placeholder():
     files = FakeAssets()
-    library = AssetLoader(files.fetch)
-    stage, picture = SceneBuilder(library), picture_of(Body(files.shape("Shape {")), Body(BALL))
+    assets = AssetLoader(files.fetch)
+    builder, picture = SceneBuilder(assets), picture_of(Body(files.shape("Shape {")), Body(BALL))
     for _ in range(2):
-        scene = stage.build(picture)
-        await library.wait_until_loaded()
-    (problem,) = library.take_problems()
+        scene = builder.build(picture)
+        await assets.wait_until_loaded()
+    (problem,) = assets.take_problems()
     assert problem.startswith("cannot show m.wrl:2: ")
     assert len(scene.batches) == 2
 
@@ -61,13 +61,13 @@ async def test_a_texture_that_cannot_be_fetched_leaves_its_body_plain():
     async def fetch(asset):
         raise OrisError("the server does not have it")
 
-    library = AssetLoader(fetch)
-    stage = SceneBuilder(library)
+    assets = AssetLoader(fetch)
+    builder = SceneBuilder(assets)
     picture = picture_of(Body(Shape(CUBE.parts, texture=FakeAssets().add("wood.png", b""))))
-    stage.build(picture)
-    await library.wait_until_loaded()
-    assert stage.build(picture).batches[0].mesh.submeshes[0].material.texture is None
-    assert library.take_problems() == ["cannot show wood.png: the server does not have it"]
+    builder.build(picture)
+    await assets.wait_until_loaded()
+    assert builder.build(picture).batches[0].mesh.submeshes[0].material.texture is None
+    assert assets.take_problems() == ["cannot show wood.png: the server does not have it"]
 
 
 async def test_recent_assets_are_kept_and_old_ones_are_let_go():
@@ -77,12 +77,12 @@ async def test_recent_assets_are_kept_and_old_ones_are_let_go():
         fetched.append(asset)
         return await files.fetch(asset)
 
-    library = AssetLoader(fetch)
-    stage = SceneBuilder(library)
+    assets = AssetLoader(fetch)
+    builder = SceneBuilder(assets)
     shapes = [files.shape(f"# {number}") for number in range(40)]
     for shape in [*shapes, shapes[-2], shapes[0]]:
-        stage.build(picture_of(Body(shape)))
-        await library.wait_until_loaded()
+        builder.build(picture_of(Body(shape)))
+        await assets.wait_until_loaded()
     assert fetched == [shape.parts[0].model for shape in [*shapes, shapes[0]]]
 
 
@@ -98,8 +98,8 @@ async def test_clips_that_are_playing_are_never_evicted():
 
 
 async def test_the_floor_sinks_to_the_lowest_point_and_stays_there():
-    stage = SceneBuilder(AssetLoader(FakeAssets().fetch))
-    floors = [stage.build(picture_of(Body(BALL, (0, y, 0)))).floor_height for y in (5, -2, 5)]
+    builder = SceneBuilder(AssetLoader(FakeAssets().fetch))
+    floors = [builder.build(picture_of(Body(BALL, (0, y, 0)))).floor_height for y in (5, -2, 5)]
     assert floors == pytest.approx([0, -2.5, -2.5])
 
 
@@ -112,16 +112,16 @@ async def test_a_rolling_ball_does_not_lower_the_floor():
 async def test_a_model_with_too_many_moving_parts_is_shown_still(monkeypatch):
     monkeypatch.setattr(model, "MAX_BONES", 5)
     files = FakeAssets()
-    library = AssetLoader(files.fetch)
-    stage = SceneBuilder(library)
+    assets = AssetLoader(files.fetch)
+    builder = SceneBuilder(assets)
     picture = picture_of(
         Body(files.shape(f"Billboard {{ children {BIG_BALL} }}" * 9 + "Background { }"))
     )
-    stage.build(picture)
-    await library.wait_until_loaded()
-    scene = stage.build(picture)
-    assert ([len(troupe.rows) for troupe in scene.batches], bool(scene.sky)) == ([1], True)
-    assert library.take_problems() == ["m.wrl has too many moving parts, and is shown still"]
+    builder.build(picture)
+    await assets.wait_until_loaded()
+    scene = builder.build(picture)
+    assert ([len(batch.rows) for batch in scene.batches], bool(scene.sky)) == ([1], True)
+    assert assets.take_problems() == ["m.wrl has too many moving parts, and is shown still"]
 
 
 async def test_of_too_many_jointed_bodies_the_nearest_are_shown(monkeypatch):
@@ -129,16 +129,16 @@ async def test_of_too_many_jointed_bodies_the_nearest_are_shown(monkeypatch):
     files = FakeAssets()
     sign = files.shape(f"Billboard {{ children {BIG_BALL} }}")
     picture = picture_of(*(Body(sign, (0, 0, n - 20)) for n in range(20)))
-    (troupe,) = (await scene_of(picture, files, camera_at())).batches
-    assert troupe.rows.tolist() == [17, 18, 19]
+    (batch,) = (await scene_of(picture, files, camera_at())).batches
+    assert batch.rows.tolist() == [17, 18, 19]
 
 
 async def test_a_shapes_number_may_come_back_with_another_meaning():
-    stage = SceneBuilder(AssetLoader(FakeAssets().fetch))
+    builder = SceneBuilder(AssetLoader(FakeAssets().fetch))
     pictures = (
         replace(picture_of(Body()), shape_ids=np.array([1]), shapes={1: each})
         for each in (CUBE, BALL)
     )
-    assert [stage.build(each).batches[0].radii[0] for each in pictures] == pytest.approx(
+    assert [builder.build(each).batches[0].radii[0] for each in pictures] == pytest.approx(
         [0.75**0.5, 0.5]
     )

@@ -109,3 +109,9 @@ def test_a_model_whose_viewpoint_has_z_up_is_stood_upright(tmp_path):
     pixels = np.asarray(Image.open(tmp_path / "out.png"), int)
     tall, wide = np.ptp(np.nonzero(pixels[..., 0] - pixels[..., 1] > 100), axis=1)
     assert tall > 5 * wide
+
+
+def test_a_size_beyond_the_gpu_is_refused(tmp_path):
+    model = load_model("m.wrl", lambda name: b"#VRML V2.0 utf8\nShape { geometry Box { } }")
+    with pytest.raises(OrisError, match="cannot draw a picture over"):
+        save_model_screenshot(model, tmp_path / "m.png", (10**6, 10))

@@ -1,4 +1,4 @@
-"""Framing, picking, tags and quality: all that needs no GL."""
+"""These tests cover framing, picking, labels and adaptive quality, which need no GL."""
 
 import numpy as np
 import pytest
@@ -51,7 +51,7 @@ async def test_an_empty_world_is_seen_from_above_the_ground():
     assert overview(await scene_of(picture_of()), SIZE).camera(SIZE).eye[1] > 1
 
 
-async def test_a_gaze_is_from_behind_the_body_or_from_its_eyes():
+async def test_a_body_view_is_from_behind_the_body_or_from_its_eyes():
     picture = picture_of(Body(PERSON, (10, 2, 0)))
     scene = await scene_of(picture)
     behind = BodyView(yaw=np.pi / 2).camera(picture, scene, 0, SIZE)
@@ -81,7 +81,7 @@ async def test_a_near_body_is_picked_by_its_faces_and_a_far_one_with_some_slack(
     assert pick(await scene_of(picture_of(Body(pole, (0.5, 0, -90)))), ray).row == 0
 
 
-async def test_a_tag_sits_over_its_body_and_only_in_front_of_the_camera():
+async def test_a_label_sits_over_its_body_and_only_in_front_of_the_camera():
     picture = picture_of(Body(CUBE, (1, 0, 0), label="Ada"), Body(CUBE, (0, 0, 9), label="Behind"))
     ((image, left, top),) = label_sprites(picture, await scene_of(picture), camera_at(), 12)
     x, y = camera_at().project(np.array([(1, 0.5, 0)]))[0][0]
@@ -89,7 +89,7 @@ async def test_a_tag_sits_over_its_body_and_only_in_front_of_the_camera():
     assert y - 10 < top + image.height < y
 
 
-async def test_only_the_nearest_tags_are_shown():
+async def test_only_the_nearest_labels_are_shown():
     picture = picture_of(*(Body(None, (0, 0, -n), label=str(n)) for n in range(200)))
     sprites = label_sprites(picture, await scene_of(picture), camera_at(), 12)
     assert len(sprites) == MAX_LABELS
@@ -107,27 +107,27 @@ def test_with_no_system_font_the_bundled_one_has_them_too(monkeypatch):
     assert len({bytes(font.getmask(letter)) for letter in "eéèëЖШ"}) == 6
 
 
-def settle(governor, seconds):
+def settle(adaptive, seconds):
     for _ in range(100):
-        governor.record(seconds)
-    return governor.quality
+        adaptive.record(seconds)
+    return adaptive.quality
 
 
 def test_quality_steps_down_for_slow_frames_and_back_up_for_quick_ones():
-    governor = AdaptiveQuality("Some GPU")
-    assert settle(governor, 1 / 60) == BEST
-    slow = settle(governor, 1 / 8)
+    adaptive = AdaptiveQuality("Some GPU")
+    assert settle(adaptive, 1 / 60) == BEST
+    slow = settle(adaptive, 1 / 8)
     assert slow.resolution < 1
     assert slow.shadow_size > 0
-    assert settle(governor, 1.0).shadow_size == 0
-    assert settle(governor, 1 / 500) == BEST
+    assert settle(adaptive, 1.0).shadow_size == 0
+    assert settle(adaptive, 1 / 500) == BEST
 
 
 def test_a_hitch_does_not_lower_the_quality():
-    governor = AdaptiveQuality("Some GPU")
+    adaptive = AdaptiveQuality("Some GPU")
     for seconds in [0.01] * 8 + [2.0]:
-        governor.record(seconds)
-    assert governor.quality == BEST
+        adaptive.record(seconds)
+    assert adaptive.quality == BEST
 
 
 def test_a_software_gpu_starts_lower():
@@ -148,14 +148,17 @@ async def test_a_wall_draws_the_camera_in_but_glass_and_small_things_do_not():
     assert await behind(Body(BALL, (0, 2.2, 3))) == free
 
 
-def test_the_sieve_finds_what_testing_every_triangle_would():
+def test_the_ray_accelerator_finds_what_testing_every_triangle_would():
     random = np.random.default_rng(0)
     triangles = (random.uniform(-5, 5, (900, 1, 3)) + random.normal(0, 0.5, (900, 3, 3))).astype(
         "f4"
     )
-    sieve, singles = RayAccelerator(triangles), [RayAccelerator(each[None]) for each in triangles]
+    accelerator, singles = (
+        RayAccelerator(triangles),
+        [RayAccelerator(each[None]) for each in triangles],
+    )
     for origin, direction in [*random.normal(0, 2, (4, 2, 3)), np.array([(0, 0, 9), (0, 0, -1.0)])]:
-        assert sieve.distance(origin, direction) == min(
+        assert accelerator.distance(origin, direction) == min(
             each.distance(origin, direction) for each in singles
         )
 

@@ -1,0 +1,46 @@
+"""This module stores the parameters of render effects in bodies' shapes.
+
+A shape is saved with its world and sent to clients, so an effect's natives need only call
+`set_effect`. Clients draw it with the class in `client/render/effects` that has its name.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from oris.protocol.picture import EFFECT_FIELDS, EFFECT_PART, Emitter, FieldSetting, Flare, Light
+from oris.server.interp.vm.heap import Instance
+from oris.server.library.spatial.shapes import change_shape, shape_of
+from oris.server.runtime.environment import Environment
+from oris.server.space.body import body_of, check_number
+
+# These are the first parameters of the effects that have a field of `Shape`.
+_INITIAL = {"light": Light("point"), "flare": Flare(), "emitter": Emitter(until=0.0)}
+
+
+def get_effect(this: Instance, name: str) -> Any:
+    """Returns an effect's parameters: a struct, or a dict of those set, or None if it is off."""
+    return shape_of(body_of(this)).effects().get(name, _INITIAL.get(name))
+
+
+def set_effect(env: Environment, this: Instance, name: str, /, **parameters: Any) -> None:
+    """Switches an effect on for a body, and changes the given parameters. The others stay.
+
+    Unless the effect has a field of `Shape`, each parameter is a number or a tuple of numbers.
+    """
+    if name in EFFECT_FIELDS:
+        change_shape(env, this, **{name: replace(get_effect(this, name), **parameters)})
+        return
+    settings = {(s.part, s.node, s.field): s for s in shape_of(body_of(this)).settings}
+    for field, value in (parameters or {"": ()}).items():  # With no parameters, it needs a marker.
+        numbers = value if isinstance(value, tuple) else (value,)
+        checked = tuple(check_number(float(each)) for each in numbers)
+        settings[EFFECT_PART, name, field] = FieldSetting(EFFECT_PART, name, field, 0.0, checked)
+    change_shape(env, this, settings=tuple(settings.values()))
+
+
+def remove_effect(env: Environment, this: Instance, name: str) -> None:
+    """Switches off an effect that has no field of `Shape`, and forgets its parameters."""
+    settings = shape_of(body_of(this)).settings
+    kept = (each for each in settings if (each.part, each.node) != (EFFECT_PART, name))
+    change_shape(env, this, settings=tuple(kept))
