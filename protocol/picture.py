@@ -6,11 +6,12 @@ radians, and the axes are right-handed with Y up. A body faces -Z in its own fra
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 if TYPE_CHECKING:  # A run that makes no picture never imports NumPy.
     import numpy as np
@@ -149,6 +150,11 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True):
                 value = each.value[0] if len(each.value) == 1 else each.value
                 found.setdefault(each.node, {})[each.field] = value
         return found
+
+    def with_settings(self, changed: Iterable[FieldSetting]) -> Shape:
+        """Returns a copy in which each setting replaces that of its field, or else comes last."""
+        by_field = {(each.part, each.node, each.field): each for each in (*self.settings, *changed)}
+        return replace(self, settings=tuple(by_field.values()))
 
     def assets(self) -> list[Asset]:
         """Returns the models, textures and sound clips that the shape refers to."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from oris.client.render.arrays import Floats, clamp
 from oris.protocol.picture import Picture
-from oris.scene import transforms
+from oris.scene.transforms import dots, unit
 
 _MIN_INTERVAL = 1 / 30
 _MAX_INTERVAL = 1 / 4
@@ -94,7 +94,7 @@ class _Interpolator:
         self._position_deltas = moves
         self._scale_deltas = clamp(after.scales) - clamp(origins(before.scales, after.scales))
         start = origins(before.orientations, after.orientations)
-        nearer_sign = np.copysign(1, transforms.dots(start, after.orientations))
+        nearer_sign = np.copysign(1, dots(start, after.orientations))
         self._orientation_deltas = after.orientations - start * nearer_sign[:, None]
 
     def at(self, progress: float) -> InterpolatedPicture:
@@ -102,9 +102,7 @@ class _Interpolator:
         changes: dict[str, Any] = {
             "time": after.time - (after.time - before.time) * remaining,
             "positions": after.positions - self._position_deltas * remaining,
-            "orientations": transforms.unit(
-                after.orientations - self._orientation_deltas * remaining
-            ),
+            "orientations": unit(after.orientations - self._orientation_deltas * remaining),
             "scales": after.scales - self._scale_deltas * remaining,
         }
         return InterpolatedPicture(**vars(after) | changes, earlier=before, progress=progress)

@@ -59,9 +59,8 @@ class ModelPreview:
         )
 
     def sense(self, sense: Sense) -> None:
-        self._sensors.handle(
-            1, split_sensor(sense.sensor)[1], sense.event, sense.values, self._time
-        )
+        _, sensor = split_sensor(sense.sensor)
+        self._sensors.handle(1, sensor, sense.event, sense.values, self._time)
         settings = tuple(FieldSetting(0, *port, *event) for port, event in self._state.items())
         ((number, shape),) = self._shapes.items()
         self._shapes = {number + 1: replace(shape, settings=settings)}

@@ -1,7 +1,7 @@
 """This module delta-encodes the parts of a picture that are not columns of numbers."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
@@ -9,12 +9,9 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import astuple, replace
 
+from oris.protocol import limits
 from oris.protocol.errors import ProtocolError
-from oris.protocol.limits import (
-    MAX_GROUND_CELLS,
-    MAX_SERVER_MESSAGE_BYTES,
-    MAX_SERVER_MESSAGE_ITEMS,
-)
+from oris.protocol.limits import MAX_GROUND_CELLS
 from oris.protocol.picture import MAX_SOUNDS, Color, FieldSetting, Ground, Part, Shape, SpaceBounds
 from oris.protocol.serialisation import deflate, inflate, inflate_exactly, pack, unpack
 
@@ -75,10 +72,8 @@ def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> 
         UNSET if before.space == after.space else after.space,
         poses,
     )
-    return SceneryChange(
-        b"" if details == _Details() else deflate(pack(details)),
-        _diff_grounds(before.grounds, after.grounds),
-    )
+    packed = b"" if details == _Details() else deflate(pack(details))
+    return SceneryChange(packed, _diff_grounds(before.grounds, after.grounds))
 
 
 def patch_scenery(
@@ -86,8 +81,8 @@ def patch_scenery(
 ) -> SceneryState:
     details = _Details()
     if change.details:
-        data = inflate(change.details, MAX_SERVER_MESSAGE_BYTES)
-        details = unpack(data, _Details, MAX_SERVER_MESSAGE_ITEMS)
+        data = inflate(change.details, limits.MAX_SERVER_MESSAGE_BYTES)
+        details = unpack(data, _Details, limits.MAX_SERVER_MESSAGE_ITEMS)
     if len(details.names) != len(born):
         raise ProtocolError(f"{len(born)} bodies came with {len(details.names)} names")
 
@@ -106,13 +101,8 @@ def patch_scenery(
     shapes = {key: shape and _sanitise(shape) for key, shape in details.shapes.items()}
     shapes.update((key, _apply_variant(before.shapes, each)) for key, each in details.poses.items())
     space = before.space if details.space is UNSET else details.space
-    return SceneryState(
-        names,
-        labels,
-        _patch_mapping(before.shapes, shapes),
-        _patch_grounds(before.grounds, change.grounds),
-        space,
-    )
+    grounds = _patch_grounds(before.grounds, change.grounds)
+    return SceneryState(names, labels, _patch_mapping(before.shapes, shapes), grounds, space)
 
 
 def _diff_mapping(
@@ -152,7 +142,7 @@ def _as_variants(
             base = alike.pop() if len(alike) > 1 else alike[0]
             known = set(held[base].settings)
             changed = tuple(each for each in shape.settings if each not in known)
-            if _merge_settings(held[base].settings, changed) == shape.settings:
+            if held[base].with_settings(changed).settings == shape.settings:
                 variants[key] = _ShapeVariant(base, changed)
     return variants
 
@@ -160,17 +150,7 @@ def _as_variants(
 def _apply_variant(held: Mapping[int, Shape], variant: _ShapeVariant) -> Shape:
     if variant.base not in held:
         raise ProtocolError("a pose is of a shape that was never sent")
-    base = held[variant.base]
-    changed = filter(_is_finite, variant.settings)
-    return replace(base, settings=_merge_settings(base.settings, changed))
-
-
-def _merge_settings(
-    settings: tuple[FieldSetting, ...], changed: Iterable[FieldSetting]
-) -> tuple[FieldSetting, ...]:
-    return tuple(
-        {(each.part, each.node, each.field): each for each in (*settings, *changed)}.values()
-    )
+    return held[variant.base].with_settings(filter(_is_finite, variant.settings))
 
 
 def _diff_grounds(

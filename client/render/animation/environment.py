@@ -69,11 +69,9 @@ class EnvironmentNodes:
     ) -> Iterator[SensorVolumes]:
         for kind in (each for each in REGION_SENSORS if each in self.kinds):
             group = self.kinds[kind]
-            for node, world, visible in zip(
-                group.nodes, *group.world_transforms(pose), strict=True
-            ):
+            for node, world, shown in zip(group.nodes, *group.world_transforms(pose), strict=True):
                 on, centres, sizes = (state.value(node, n) for n in ("enabled", "center", "size"))
-                bodies = np.flatnonzero(visible & (on[:, 0] != 0) & (sizes > 0).all(axis=1))
+                bodies = np.flatnonzero(shown & (on[:, 0] != 0) & (sizes > 0).all(axis=1))
                 boxes = transforms.matrices(centres, np.zeros((len(sizes), 4)), sizes / 2) @ world
                 sensor = partial(make_sensor, node)
                 yield SensorVolumes(kind, boxes[bodies], bodies, world[bodies], sensor)

@@ -18,9 +18,7 @@ FetchAsset: TypeAlias = Callable[[Asset], Awaitable[Mapping[str, bytes]]]
 T = TypeVar("T")
 _Decode: TypeAlias = Callable[[str, ReadFile], T]
 
-_MAX_UNUSED = (
-    32  # This many unused assets of each kind stay, for worlds that switch back and forth.
-)
+_MAX_UNUSED = 32  # This many unused assets of each kind stay, in case a world switches back.
 
 
 @dataclass

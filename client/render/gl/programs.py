@@ -75,14 +75,10 @@ def draw_arrays(
     data = {name: np.ascontiguousarray(each, np.float32) for name, each in attributes.items()}
     if program.extra is None:
         buffers = {name: context.buffer(reserve=4, dynamic=True) for name in data.keys() & program}
-        layout = [
-            (
-                buffer,
-                f"{math.prod(data[name].shape[1:])}f/{'i' if name in instances else 'v'}",
-                name,
-            )
-            for name, buffer in buffers.items()
-        ]
+        layout = []
+        for name, buffer in buffers.items():
+            width, divisor = math.prod(data[name].shape[1:]), "i" if name in instances else "v"
+            layout.append((buffer, f"{width}f/{divisor}", name))
         program.extra = context.vertex_array(program, layout), buffers
     array, buffers = program.extra
     for name, buffer in buffers.items():

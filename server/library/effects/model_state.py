@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from oris.protocol.picture import FieldSetting
 from oris.scene.behaviour import Behaviour, Event, Port, State
 from oris.server.interp.vm.code import Fault
@@ -44,16 +42,14 @@ def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Eve
     yield state
     if state == before:
         return
-    body, shape = model.body, shape_of(model.body)
-    settings = {(each.part, each.node, each.field): each for each in shape.settings}
-    for port, event in state.items():
-        if event != before.get(port):
-            settings[model.part, *port] = FieldSetting(model.part, *port, *event)
-    if len(settings) > MAX_SETTINGS:
+    body, old = model.body, shape_of(model.body)
+    changed = ((port, event) for port, event in state.items() if event != before.get(port))
+    new = old.with_settings(FieldSetting(model.part, *port, *event) for port, event in changed)
+    if len(new.settings) > MAX_SETTINGS:
         raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
-    env.state.charge(SETTING_BYTES * (len(settings) - len(shape.settings)))
-    state_of(body.instance, Appearance).settings = len(settings)
-    body.shape, body.shape_id = replace(shape, settings=tuple(settings.values())), -1
+    env.state.charge(SETTING_BYTES * (len(new.settings) - len(old.settings)))
+    state_of(body.instance, Appearance).settings = len(new.settings)
+    body.shape, body.shape_id = new, -1
 
 
 def world_seconds(env: Environment) -> float:

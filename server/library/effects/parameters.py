@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oris.protocol.picture import EFFECT_FIELDS, EFFECT_PART, Emitter, FieldSetting, Flare, Light
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.spatial.shapes import change_shape, shape_of
+from oris.server.library.spatial.shapes import change_shape, set_shape, shape_of
 from oris.server.runtime.environment import Environment
 from oris.server.space.body import body_of, check_number
 
@@ -31,12 +31,12 @@ def set_effect(env: Environment, this: Instance, name: str, /, **parameters: Any
     if name in EFFECT_FIELDS:
         change_shape(env, this, **{name: replace(get_effect(this, name), **parameters)})
         return
-    settings = {(s.part, s.node, s.field): s for s in shape_of(body_of(this)).settings}
+    settings = []
     for field, value in (parameters or {"": ()}).items():  # With no parameters, it needs a marker.
         numbers = value if isinstance(value, tuple) else (value,)
         checked = tuple(check_number(float(each)) for each in numbers)
-        settings[EFFECT_PART, name, field] = FieldSetting(EFFECT_PART, name, field, 0.0, checked)
-    change_shape(env, this, settings=tuple(settings.values()))
+        settings.append(FieldSetting(EFFECT_PART, name, field, 0.0, checked))
+    set_shape(env, body_of(this), shape_of(body_of(this)).with_settings(settings))
 
 
 def remove_effect(env: Environment, this: Instance, name: str) -> None:
