@@ -13,6 +13,7 @@ from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.failures import FailureTracker
+from oris.server.runtime.regions import NEEDS_REAL_TIME, WHILE_LOADING, InRegion, RemoteFlows
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.scheduler import SchedulingMode
 
@@ -42,7 +43,12 @@ topic.add("int getClock()", "The cycle: 0 while loading, and 1 in the first.", G
 topic.add("float getStep()", "The seconds of world time that each cycle adds.", GetStep)
 
 
-@topic.native("void setStep(float seconds)", "Sets it. It starts at 1/30.", host_only=True)
+@topic.native(
+    "void setStep(float seconds)",
+    "Sets it. It starts at 1/30.",
+    host_only=True,
+    in_region=WHILE_LOADING,
+)
 def set_step(env: Environment, seconds: float) -> None:
     if not MIN_STEP <= seconds <= MAX_STEP:
         raise Fault(f"a step is from {MIN_STEP} to {MAX_STEP:g} seconds, found {seconds!r}")
@@ -61,6 +67,7 @@ topic.add("float getTime()", "World time in milliseconds.", GetTime)
     "float getWallTime()",
     "Physical milliseconds since 1970. It makes runs differ.",
     uses=(Environment, ExternalIO),
+    in_region=NEEDS_REAL_TIME,
 )
 def get_wall_time(env: Environment, external: ExternalIO) -> float:
     env.state.spend(200)
@@ -104,26 +111,52 @@ def get_flow(env: Environment) -> int:
     return int(env.flow.number)
 
 
-@topic.native("bool isFlowAlive(int flow)", "Whether it has started and not yet ended.")
+def _is_flow_alive_anywhere(env: Environment, remote: RemoteFlows, number: int) -> bool:
+    return number in env.flow_table.flows or remote.has(number)
+
+
+@topic.native(
+    "bool isFlowAlive(int flow)",
+    "Whether it has started and not yet ended.",
+    in_region=InRegion(implementation=_is_flow_alive_anywhere, uses=(Environment, RemoteFlows)),
+)
 def is_flow_alive(env: Environment, number: int) -> bool:
     return number in env.flow_table.flows
 
 
+def _require_local_flow(env: Environment, remote: RemoteFlows, number: int) -> None:
+    if number not in env.flow_table.flows and remote.has(number):
+        raise Fault(f"flow {number} is in another region: send its owner a message")
+
+
+_LOCAL_FLOW: Final = InRegion(guard=_require_local_flow, uses=(Environment, RemoteFlows))
+
+
 @topic.native(
-    "void suspendFlow(int flow)", "Takes its turns away. A flow that has ended is passed over."
+    "void suspendFlow(int flow)",
+    "Takes its turns away. A flow that has ended is passed over.",
+    in_region=_LOCAL_FLOW,
 )
 def suspend_flow(env: Environment, number: int) -> None:
     if number in env.flow_table.flows:
         env.flow_table.suspend(env.flow_table.flows[number])
 
 
-@topic.native("void resumeFlow(int flow)", "Gives them back from the next cycle. A wait goes on.")
+@topic.native(
+    "void resumeFlow(int flow)",
+    "Gives them back from the next cycle. A wait goes on.",
+    in_region=_LOCAL_FLOW,
+)
 def resume_flow(env: Environment, number: int) -> None:
     if number in env.flow_table.flows:
         env.flow_table.unblock(env.flow_table.flows[number], SUSPENDED)
 
 
-@topic.native("void killFlow(int flow)", "Ends it. A `main` stays ended until `restart()`.")
+@topic.native(
+    "void killFlow(int flow)",
+    "Ends it. A `main` stays ended until `restart()`.",
+    in_region=_LOCAL_FLOW,
+)
 def kill_flow(env: Environment, number: int) -> None:
     if number in env.flow_table.flows:
         env.flow_table.end(env.flow_table.flows[number])
@@ -165,13 +198,17 @@ def _set_turns(env: Environment, quantum: i64, slice: float) -> None:
     "void setCooperative()",
     "From the next cycle, a turn ends only at `yield()`, a wait or the end of `main`. The default.",
     host_only=True,
+    in_region=WHILE_LOADING,
 )
 def set_cooperative(env: Environment) -> None:
     _set_turns(env, UNLIMITED, 0.0)
 
 
 @topic.native(
-    "void setPreemptive(float ms)", "It also ends after that much physical time.", host_only=True
+    "void setPreemptive(float ms)",
+    "It also ends after that much physical time.",
+    host_only=True,
+    in_region=NEEDS_REAL_TIME,
 )
 def set_preemptive(env: Environment, milliseconds: float) -> None:
     if not milliseconds > 0.0:
@@ -183,6 +220,7 @@ def set_preemptive(env: Environment, milliseconds: float) -> None:
     "void setDeepParallel(int count)",
     "It also ends after that many micro-instructions.",
     host_only=True,
+    in_region=WHILE_LOADING,
 )
 def set_deep_parallel(env: Environment, count: int) -> None:
     if count < 1:
@@ -194,6 +232,7 @@ def set_deep_parallel(env: Environment, count: int) -> None:
     "void setRandomOrder(bool random)",
     "From the next cycle, turns come in a fresh shuffle (the default), or in order of creation.",
     host_only=True,
+    in_region=WHILE_LOADING,
 )
 def set_random_order(env: Environment, shuffled: bool) -> None:
     mode = env.scheduler.next_mode

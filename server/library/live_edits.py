@@ -16,6 +16,7 @@ from oris.server.runtime.installer import (
     Installer,
     too_long_message,
 )
+from oris.server.runtime.regions import InRegion
 from oris.server.runtime.topic import Topic
 
 topic = Topic("edit", "Live change")
@@ -26,6 +27,7 @@ _BYTES_PER_CHARACTER = 200
 @topic.native(
     "bool parse(string text)",
     "Checks a text, and takes all of it or none. If it is refused, its author is told why.",
+    in_region=InRegion("an edit must reach all regions at once, so send it as a user"),
 )
 def parse(
     env: Environment, installer: Installer, history: EditHistory, events: EventQueue, text: str

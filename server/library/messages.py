@@ -10,6 +10,7 @@ from oris.server.interp.vm.heap import (
     DELETED,
     DESTROYING,
     ENTRY_BYTES,
+    REMOTE,
     WORD_BYTES,
     Instance,
     Layout,
@@ -19,6 +20,7 @@ from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.regions import InRegion, RemoteOutbox
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.flow_table import WaitQueue
@@ -179,7 +181,22 @@ def set_emitter(env: Environment, this: Instance) -> None:
     state_of(this, MessageState).emitter = emitter
 
 
-@topic.native("void _deliver(Object recipient, Message message)", assigns="mailbox")
+def _deliver_anywhere(
+    env: Environment, outbox: RemoteOutbox, recipient: Instance, message: Instance
+) -> None:
+    if recipient.stage != REMOTE:
+        deliver(env, recipient, message)
+    elif recipient.kind.remote_instances.get(recipient.number) is recipient:
+        outbox.send(recipient, require_alive(message))
+    else:
+        raise Fault(f"{recipient.name} is in another region, and no address of it is kept")
+
+
+@topic.native(
+    "void _deliver(Object recipient, Message message)",
+    assigns="mailbox",
+    in_region=InRegion(implementation=_deliver_anywhere),
+)
 def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
     """A recipient that was deleted since the sending began is skipped."""
     if recipient.stage == DELETED:
@@ -197,7 +214,14 @@ def require_recipient(env: Environment, recipient: Instance | None) -> None:
     require_alive(recipient, "the recipient")
 
 
-@topic.native("void _announce(Object recipient)")
+def _announce_if_local(env: Environment, recipient: Instance) -> None:
+    if recipient.stage != REMOTE:
+        announce(env, recipient)
+
+
+@topic.native(
+    "void _announce(Object recipient)", in_region=InRegion(implementation=_announce_if_local)
+)
 def announce(env: Environment, recipient: Instance) -> None:
     """Looks and calls in one step, so that no other flow deletes the recipient in between."""
     if code := env.find_callback(recipient.layout, env.linker.on_message):
@@ -289,7 +313,16 @@ def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) ->
     return code if len(parameters) == 1 else env.linker.invoker(found[0], 1)
 
 
-@topic.native("Object[] Message::_audience()")
+def _broadcast_across(
+    env: Environment, bus: MessageBus, outbox: RemoteOutbox, this: Instance
+) -> Array:
+    """Returns this region's subscribers, and sends the message to those of the other regions."""
+    audience = get_subscribers(env, bus, this)
+    outbox.broadcast(this, [require_alive(each) for each in audience.values()])
+    return audience
+
+
+@topic.native("Object[] Message::_audience()", in_region=InRegion(implementation=_broadcast_across))
 def get_subscribers(env: Environment, bus: MessageBus, this: Instance) -> Array:
     return env.new_array(OBJECTS, [*bus.subscribers_to(this.kind)])
 

@@ -11,6 +11,7 @@ from oris.server.interp.vm.types import STRING, array_of
 from oris.server.interp.vm.values import Array
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.regions import ON_REMOTE, InRegion
 from oris.server.runtime.topic import Topic
 
 topic: Final = Topic("object", "Instances")
@@ -25,13 +26,13 @@ class IsValid(Raw):
 topic.add("bool isValid(Object object)", "False for NONE and for a deleted instance.", IsValid)
 
 
-@topic.native("string Object::getName()", 'Its name, such as "Sheep.3".')
+@topic.native("string Object::getName()", 'Its name, such as "Sheep.3".', in_region=ON_REMOTE)
 def get_name(env: Environment, this: Instance) -> str:
     env.state.charge_text(len(this.name))
     return this.name
 
 
-@topic.native("string Object::getClass()", "The name of its class.")
+@topic.native("string Object::getClass()", "The name of its class.", in_region=ON_REMOTE)
 def get_class(env: Environment, this: Instance) -> str:
     return this.kind.name
 
@@ -43,13 +44,24 @@ class IsA(Raw):
 
 
 topic.add(
-    "bool Object::isA(Class<Object> className)", "Whether it is of that class or a subclass.", IsA
+    "bool Object::isA(Class<Object> className)",
+    "Whether it is of that class or a subclass.",
+    IsA,
+    in_region=ON_REMOTE,
 )
+
+
+def _get_instances_everywhere(env: Environment, class_name: str) -> Array:
+    found: list[Instance] = []
+    for kind in env.state.require_class(class_name).descendants:
+        found += [*kind.instances.values(), *kind.remote_instances.values()]
+    return env.new_object_array([*sorted(found, key=lambda each: each.serial)])
 
 
 @topic.native(
     "Object[] getInstances(Class<Object> className)",
     "The live instances of a class and its subclasses, oldest first.",
+    in_region=InRegion(implementation=_get_instances_everywhere),
 )
 def get_instances(env: Environment, class_name: str) -> Array:
     return env.new_object_array(list(env.instances(env.state.require_class(class_name))))
@@ -62,8 +74,16 @@ class CountInstances(Raw):
             flow.ints[i] += kind.instances.size
 
 
+def _count_instances_everywhere(env: Environment, class_name: str) -> int:
+    kinds = env.state.require_class(class_name).descendants
+    return sum([len(kind.instances) + len(kind.remote_instances) for kind in kinds])
+
+
 topic.add(
-    "int countInstances(Class<Object> className)", "How many of them there are.", CountInstances
+    "int countInstances(Class<Object> className)",
+    "How many of them there are.",
+    CountInstances,
+    in_region=InRegion(implementation=_count_instances_everywhere),
 )
 
 

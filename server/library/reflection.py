@@ -13,6 +13,7 @@ from oris.server.interp.vm.values import Array
 from oris.server.library.strings import STRINGS
 from oris.server.runtime.environment import OBJECTS, Environment
 from oris.server.runtime.history import EditHistory
+from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 
 topic = Topic("reflection", "Reflection")
@@ -60,19 +61,29 @@ def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, I
     return attributes[name], env.state.globals if attributes[name].is_global else this
 
 
-@topic.native("string[] Object::getAttributes()", "The names of its attributes, its bases' first.")
+@topic.native(
+    "string[] Object::getAttributes()",
+    "The names of its attributes, its bases' first.",
+    in_region=ON_GHOSTS,
+)
 def get_attributes(env: Environment, this: Instance) -> Array:
     names = [name for name, variable in attributes_of(env, this).items() if not variable.is_global]
     return env.new_array(STRINGS, [*names])
 
 
-@topic.native("string[] Object::getMethods()", "The names of the methods that the program gave it.")
+@topic.native(
+    "string[] Object::getMethods()",
+    "The names of the methods that the program gave it.",
+    in_region=ON_GHOSTS,
+)
 def get_methods(env: Environment, this: Instance) -> Array:
     return env.new_array(STRINGS, [*_methods_of(env, this)])
 
 
 @topic.native(
-    "string Object::getAttribute(string name)", "An attribute's value, as `print` writes it."
+    "string Object::getAttribute(string name)",
+    "An attribute's value, as `print` writes it.",
+    in_region=ON_GHOSTS,
 )
 def get_attribute(env: Environment, this: Instance, name: str) -> str:
     variable, holder = _attribute(env, this, name)

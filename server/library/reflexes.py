@@ -1,12 +1,14 @@
 """Reflex links. The calls round an assignment are oRis code over these, in `core.ors`."""
 
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import DESTROYING, ENTRY_BYTES, Instance
+from oris.server.interp.vm.heap import DESTROYING, ENTRY_BYTES, REMOTE, Instance
+from oris.server.interp.vm.state import remote_error
 from oris.server.interp.vm.types import REFS
 from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import attributes_of, no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.regions import InRegion
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.runtime.topic import Topic
 
@@ -37,9 +39,15 @@ class ReflexLink(NativeState):
             subject.watched = any(watchers.links.values())
 
 
+def _require_local_subject(this: Instance, subject: Instance | None, attribute: str) -> None:
+    if subject is not None and subject.stage == REMOTE:
+        raise remote_error("watch", subject)
+
+
 @topic.native(
     "void Reflex::new(Object object, string attribute)",
     'Watches one attribute of one instance. "position" and "mailbox" can be watched too.',
+    in_region=InRegion(guard=_require_local_subject),
 )
 def new_link(env: Environment, this: Instance, value: Instance | None, attribute: str) -> None:
     subject = require_alive(value, "the object to watch")
@@ -58,7 +66,16 @@ def new_link(env: Environment, this: Instance, value: Instance | None, attribute
     subject.watched = True
 
 
-@topic.native("Reflex[] _links(Object object, string attribute)")
+def _refuse_write_to_ghost(subject: Instance, attribute: str) -> None:
+    """Acts as the ghosts' write barrier: their `watched` flag sends each store to `_links`."""
+    if subject.stage == REMOTE and attribute != "mailbox":
+        raise remote_error(f"change '{attribute}' of", subject)
+
+
+@topic.native(
+    "Reflex[] _links(Object object, string attribute)",
+    in_region=InRegion(guard=_refuse_write_to_ghost),
+)
 def links_of(env: Environment, subject: Instance, attribute: str) -> Array:
     watchers = find_state(subject, ReflexWatchers)
     return env.new_array(OBJECTS, [*watchers.links.get(attribute, ())] if watchers else [])

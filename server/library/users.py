@@ -11,6 +11,7 @@ from oris.server.interp.vm.types import OBJECT, STRING, VEC3
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.regions import ON_REMOTE
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, walking
@@ -220,18 +221,22 @@ def say(users: Users, this: Instance, text: str) -> None:
     users.speak(this, this.name, text)
 
 
-@topic.native("void Avatar::tell(any... text)", "Only this avatar's user reads it.")
+@topic.native(
+    "void Avatar::tell(any... text)", "Only this avatar's user reads it.", in_region=ON_REMOTE
+)
 def tell(env: Environment, events: EventQueue, this: Instance, text: str) -> None:
     env.state.spend(200)
     if avatar_state := find_state(this, AvatarState):
         events.send(avatar_state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True))
 
 
-@topic.native("string Avatar::getUser()", 'Its user\'s name; "" if a program made it.')
+@topic.native(
+    "string Avatar::getUser()", 'Its user\'s name; "" if a program made it.', in_region=ON_REMOTE
+)
 def get_user(env: Environment, this: Instance) -> str:
     return (find_state(this, AvatarState) or AvatarState()).name
 
 
-@topic.native("string Avatar::getRole()", '"actor", "creator" or "host".')
+@topic.native("string Avatar::getRole()", '"actor", "creator" or "host".', in_region=ON_REMOTE)
 def get_role(env: Environment, this: Instance) -> str:
     return (find_state(this, AvatarState) or AvatarState()).role

@@ -20,6 +20,7 @@ from oris.server.regions.migration import Migration
 from oris.server.regions.migration_groups import Group, MigrationGroups
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import PayloadWriter
+from oris.server.runtime.regions import RemoteOutbox
 from oris.server.world.loading.spec import Split
 from oris.server.world.snapshot.envelope import FORMAT, pack, reporting_corruption
 from oris.server.world.snapshot.migrations.upgrade import upgrade_message
@@ -50,12 +51,12 @@ class BorderExchange:
         self._env = env = systems.env
         self._failures = systems.failures
         self._partition = Partition(split, env.space.plane)
-        self._directory = RemoteDirectory(env)
+        self._directory = RemoteDirectory(systems)
         self._globals = GlobalsSync(systems, self._directory)
         self._migration = Migration(systems, self._directory)
         self.ghosts = Ghosts(systems, self._directory, self._partition)
-        self.messages = RemoteMessages(systems, self._directory)
-        natives.adapt(env, self.messages, self.ghosts)
+        self.messages = systems.add(RemoteMessages(systems, self._directory), RemoteOutbox)
+        natives.rebind_natives(systems)
         systems.users.on_speech = self.messages.speak
 
     def after_edit(self) -> None:

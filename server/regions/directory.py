@@ -2,8 +2,6 @@
 stays the same object as its target leaves, is glimpsed, comes back or is deleted.
 """
 
-from collections.abc import Collection
-
 from msgspec import Struct
 from mypy_extensions import i64
 
@@ -12,20 +10,15 @@ from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
-from oris.server.runtime.environment import Environment
+from oris.server.regions.natives import methods_with_receiver
 from oris.server.runtime.occupancy import remove_from_grids
 from oris.server.scheduler.flow_table import FlowListener
 from oris.server.world.lookup import owner_of
+from oris.server.world.subsystems import Subsystems
 
 InstanceId = tuple[int, str, int]  # An instance's serial, its class's key, and its number.
 
 _VALUES = frozenset(("@ShapePart", "@Hit", "@Table"))
-_ALWAYS_KNOWN = frozenset(
-    (
-        *("Object::getName", "Object::getClass", "Object::isA"),
-        *("Avatar::getUser", "Avatar::getRole", "Avatar::tell"),
-    )
-)
 
 
 def is_copied(kind: Layout) -> bool:
@@ -43,8 +36,10 @@ class DirectoryChanges(Struct, array_like=True):
 
 
 class RemoteDirectory:
-    def __init__(self, env: Environment) -> None:
-        self._env = env
+    def __init__(self, systems: Subsystems) -> None:
+        self._env = env = systems.env
+        self._stub_methods = methods_with_receiver(systems, "remote")
+        self._ghost_methods = methods_with_receiver(systems, "ghost") | self._stub_methods
         self._births = {kind: int(kind.last_number) for kind in env.state.classes.values()}
         self._layouts: dict[Layout, Layout] = {}
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
@@ -118,19 +113,19 @@ class RemoteDirectory:
             self._env.space.remove_body(instance)
         kind = instance.kind
         if kind not in self._layouts:
-            known = [each if each and each.name in _ALWAYS_KNOWN else None for each in kind.methods]
+            known = [
+                each if each and each.name in self._stub_methods else None for each in kind.methods
+            ]
             self._layouts[kind] = _layout(kind, [], known)
         instance.set_layout(self._layouts[kind])
         instance.watched = False
 
-    def read_only_layout(self, instance: Instance, natives: Collection[str]) -> Layout:
+    def read_only_layout(self, instance: Instance) -> Layout:
         """With all its members, but of its natives only these."""
         kind, (own_methods, own_attributes) = instance.kind, self._own_members(instance)
         methods = dict(enumerate(kind.methods)) | dict(own_methods.values())
         allowed = [
-            code
-            if code and (code.native is None or code.name in natives or code.name in _ALWAYS_KNOWN)
-            else None
+            code if code and (code.native is None or code.name in self._ghost_methods) else None
             for code in map(methods.get, range(max(methods) + 1))
         ]
         return _layout(kind, [*dict.fromkeys([*kind.members, *own_attributes.values()])], allowed)

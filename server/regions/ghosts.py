@@ -12,33 +12,18 @@ from oris.server.interp.vm.heap import REMOTE, Instance, Layout, Member
 from oris.server.library.users import AvatarState
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.mutation_check import MutationCheck
+from oris.server.regions.natives import users_of_remote_flows
 from oris.server.regions.overlaps import Overlaps
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
 from oris.server.runtime.native_state import state_of
+from oris.server.runtime.regions import RemoteFlows
 from oris.server.space.body import Body
 from oris.server.world.lookup import owner_of
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.instances import StoredMotion, motion_from, stored_motion
 from oris.server.world.snapshot.values import ValueReader
 from oris.server.world.subsystems import Subsystems
-
-_READERS = frozenset(
-    (
-        *(
-            f"{kind}::{name}"
-            for kind in ("Object2d", "Object3d")
-            for name in (
-                *("getPosition", "getX", "getY", "getTheta", "getOrientation", "toWorld"),
-                *("toLocal", "getVelocity", "getAcceleration", "getAngularVelocity"),
-                *("getAngularAcceleration", "offsetTo", "elevationTo", "contains"),
-            )
-        ),
-        *("Situated::distanceTo", "Situated::bearingTo", "Situated::intersects"),
-        *("Object::getAttribute", "Object::getAttributes", "Object::getMethods"),
-    )
-)
-_ON_FLOWS = frozenset(("@isFlowAlive", "@suspendFlow", "@resumeFlow", "@killFlow"))
 
 
 class _Ghost(Struct, array_like=True, gc=False):
@@ -85,7 +70,8 @@ class Ghosts:
         self.views: dict[int, bytes] = {}  # The latest from each region.
         self.bodies: dict[Instance, Body] = {}
         self.avatars: dict[int, Instance] = {}  # Those in other regions, by user.
-        self.flows: set[int] | None = None  # Likewise, if all have said.
+        self._remote_flows = systems[RemoteFlows]
+        self._flow_natives = users_of_remote_flows(systems)
         self._lists_flows = False  # This region's latest view lists its flows.
         env.space.known_area = self._known[env.state.region]
 
@@ -160,7 +146,9 @@ class Ghosts:
     def _own_flows(self) -> list[int] | None:
         """A region never stops listing them, since a snapshot forgets the code that is gone."""
         slots = self._env.program.numbers.slot.items
-        if not self._lists_flows and _ON_FLOWS.isdisjoint(slot.library_name for slot in slots):
+        if not self._lists_flows and self._flow_natives.isdisjoint(
+            slot.library_name for slot in slots
+        ):
             return None
         return [flow.number for flow in self._env.flow_table.flows.values()]
 
@@ -180,10 +168,12 @@ class Ghosts:
                 self.avatars[user] = avatar
         listed = {region: view.flows for region, view in views.items() if view.flows is not None}
         self._lists_flows = self._env.state.region in listed
-        self.flows = None
+        self._remote_flows.numbers = None
         if len(listed) == len(views):
             own = self._env.flow_table.flows
-            self.flows = {n for numbers in listed.values() for n in numbers if n not in own}
+            self._remote_flows.numbers = {
+                n for numbers in listed.values() for n in numbers if n not in own
+            }
 
     def _apply_view(self, view: _View) -> list[Body]:
         env, bodies = self._env, []
@@ -224,7 +214,7 @@ class Ghosts:
             owner = instance.kind.key
         layout = self._layouts.get(owner)
         if layout is None:
-            layout = self._layouts[owner] = self._directory.read_only_layout(instance, _READERS)
+            layout = self._layouts[owner] = self._directory.read_only_layout(instance)
         if instance.layout is not layout:
             instance.set_layout(layout)
             instance.watched = True  # So a store looks for reflex links, and is refused there.

@@ -19,6 +19,7 @@ from oris.server.interp.vm.types import OBJECT, STRING
 from oris.server.library.messages import MessageBus
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter, Transfer
+from oris.server.runtime.regions import RemoteOutbox
 from oris.server.world.edits.retyping import Retyper
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.subsystems import Subsystems
@@ -38,7 +39,7 @@ class RemoteMessage(Struct, array_like=True):
 _CONTENTS = msgspec.msgpack.Decoder(tuple[Any, Payload])
 
 
-class RemoteMessages:
+class RemoteMessages(RemoteOutbox):
     def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
         self._systems = systems
         self._env = systems.env

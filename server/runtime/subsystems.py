@@ -39,9 +39,12 @@ class SubsystemRegistry:
         self.env = env
         self._by_class: dict[type, object] = {Environment: env}
 
-    def add(self, subsystem: T) -> T:
-        """Registers a subsystem whose constructor needs more than other subsystems."""
-        self._by_class[type(subsystem)] = subsystem
+    def add(self, subsystem: T, kind: type | None = None) -> T:
+        """Registers a subsystem whose constructor needs more than other subsystems.
+
+        It is found under `kind`, if that is given, and otherwise under its own class.
+        """
+        self._by_class[kind or type(subsystem)] = subsystem
         return subsystem
 
     def __getitem__(self, kind: type[T]) -> T:

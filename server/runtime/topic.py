@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.types import Type
 from oris.server.runtime.binding import Boxed, Raw
+from oris.server.runtime.regions import InRegion
 from oris.server.runtime.subsystems import SubsystemRegistry, dependencies
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,6 +24,7 @@ class NativeEntry(NamedTuple):
     subject: int = 0  # Which reference argument has that attribute.
     # A lambda or a compiled function has no annotations, so it gets these, or else the environment.
     uses: tuple[type, ...] = ()
+    in_region: InRegion | None = None  # How it differs in a world with regions.
 
     def bind(self, systems: SubsystemRegistry, parameters: list[Type], result: Type) -> Native:
         """Returns the native as one world's VM calls it, with the subsystems that it asks for."""
@@ -30,9 +32,16 @@ class NativeEntry(NamedTuple):
         if isinstance(function, type) and issubclass(function, Raw):
             return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
-        asked = self.uses or dependencies(function)
-        injected: list[object] = [env] if asked is None else [systems[each] for each in asked]
+        injected = injections(systems, function, self.uses)
         return Boxed(env, function, parameters, result, permission, injected)
+
+
+def injections(
+    systems: SubsystemRegistry, function: Callable[..., Any], uses: tuple[type, ...]
+) -> list[object]:
+    """Returns the subsystems that a native's function takes before its oRis arguments."""
+    asked = uses or dependencies(function)
+    return [systems.env] if asked is None else [systems[each] for each in asked]
 
 
 class Topic:

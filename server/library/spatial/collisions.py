@@ -1,11 +1,13 @@
 """Natives that test contours, and the collisions at the end of each cycle."""
 
-from typing import Any
+import math
+from typing import Any, cast
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ALIVE, REMOTE, Instance
-from oris.server.interp.vm.types import OBJECT
+from oris.server.interp.vm.types import FLOAT, OBJECT
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.regions import ON_GHOSTS, InRegion
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
@@ -17,7 +19,36 @@ topic = Topic("contact", "Contours")
 _WORK = 300  # What one test counts as, in micro-instructions.
 
 
-@topic.native("Hit Object2d::throwRay(Class<Object> className, vec2 direction, float range)")
+def _throw_ray_in_halo(
+    env: Environment, this: Instance, class_name: str, way: tuple[float, ...], range: float
+) -> Instance | None:
+    """Throws a ray of any range, which must end before it leaves the area that the region sees."""
+    direction = algebra.from_plane(*way) if len(way) == 2 else (way[0], way[1], way[2])
+    hit, body = throw_ray(env, this, class_name, direction, range), body_of(this)
+    if hit is not None:
+        range = cast(float, hit.get(env.linker.member(("distance", FLOAT))))
+    _require_in_halo(env, body.position, algebra.normalized(body.to_world(direction)), range)
+    return hit
+
+
+def _require_in_halo(env: Environment, start: Vector, way: Vector, length: float) -> None:
+    """Requires that the region sees all of a line, which on a torus may leave and come back."""
+    known, plane = env.space.known_area, env.space.plane
+    assert known is not None
+    env.space.require_known(start, 0.0)
+    for low, high, at, slope, period in (
+        (known.west, known.east, start[0], way[0], plane.period_x),
+        (known.south, known.north, -start[2], -way[2], plane.period_z),
+    ):
+        at += -period if at > high else period if at < low else 0.0
+        if slope and not low <= at + slope * length <= high:
+            env.space.require_known(start, math.inf)
+
+
+@topic.native(
+    "Hit Object2d::throwRay(Class<Object> className, vec2 direction, float range)",
+    in_region=InRegion(implementation=_throw_ray_in_halo),
+)
 def throw_flat_ray(
     env: Environment, this: Instance, class_name: str, direction: tuple[float, float], range: float
 ) -> Instance | None:
@@ -28,6 +59,7 @@ def throw_flat_ray(
     "Hit Object3d::throwRay(Class<Object> className, vec3 direction, float range)",
     "The first contour of that class in a direction of its own frame, or NONE. "
     "It never hits itself or what it carries.",
+    in_region=InRegion(implementation=_throw_ray_in_halo),
 )
 def throw_ray(
     env: Environment, this: Instance, class_name: str, direction: Vector, range: float
@@ -56,8 +88,15 @@ def throw_ray(
     return hit
 
 
+def _require_sight_in_halo(env: Environment, this: Instance, other: Instance | None) -> None:
+    start = body_of(this).position
+    _require_in_halo(env, start, env.space.plane.offset(start, body_of(other).position), 1.0)
+
+
 @topic.native(
-    "bool Situated::canSee(Object other)", "Whether no third contour lies between their origins."
+    "bool Situated::canSee(Object other)",
+    "Whether no third contour lies between their origins.",
+    in_region=InRegion(guard=_require_sight_in_halo),
 )
 def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
     body, target = body_of(this), body_of(other)
@@ -77,19 +116,25 @@ def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
     )
 
 
-@topic.native("bool Situated::intersects(Object other)", "Whether their shapes overlap or touch.")
+@topic.native(
+    "bool Situated::intersects(Object other)",
+    "Whether their shapes overlap or touch.",
+    in_region=ON_GHOSTS,
+)
 def intersects(env: Environment, this: Instance, other: Instance | None) -> bool:
     env.state.spend(_WORK)
     return env.broad_phase.are_touching(body_of(this), body_of(other))
 
 
-@topic.native("bool Object2d::contains(vec2 p)")
+@topic.native("bool Object2d::contains(vec2 p)", in_region=ON_GHOSTS)
 def contains_flat(env: Environment, this: Instance, point: tuple[float, float]) -> bool:
     return contains(env, this, algebra.from_plane(*point))
 
 
 @topic.native(
-    "bool Object3d::contains(vec3 p)", "Whether a point of the world is in its shape, or on it."
+    "bool Object3d::contains(vec3 p)",
+    "Whether a point of the world is in its shape, or on it.",
+    in_region=ON_GHOSTS,
 )
 def contains(env: Environment, this: Instance, point: Vector) -> bool:
     env.state.spend(_WORK)

@@ -9,6 +9,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.library.vectors import put_point, put_vector, vector_at
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector, from_plane, is_zero, to_plane
@@ -45,20 +46,25 @@ class SetVelocity3(Raw):
         self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
 
 
-topic.add("vec2 Object2d::getVelocity()", "", GetVelocity2)
-topic.add("vec3 Object3d::getVelocity()", "Metres a second, in the world's frame.", GetVelocity3)
+topic.add("vec2 Object2d::getVelocity()", "", GetVelocity2, in_region=ON_GHOSTS)
+topic.add(
+    "vec3 Object3d::getVelocity()",
+    "Metres a second, in the world's frame.",
+    GetVelocity3,
+    in_region=ON_GHOSTS,
+)
 topic.add("void Object2d::setVelocity(vec2 v)", "", SetVelocity2)
 topic.add(
     "void Object3d::setVelocity(vec3 v)", "It moves so at the end of each cycle.", SetVelocity3
 )
 
 
-@topic.native("vec2 Object2d::getAcceleration()")
+@topic.native("vec2 Object2d::getAcceleration()", in_region=ON_GHOSTS)
 def get_acceleration_flat(env: Environment, this: Instance) -> tuple[float, float]:
     return to_plane(_motion(this).acceleration)
 
 
-@topic.native("vec3 Object3d::getAcceleration()", "In the world's frame.")
+@topic.native("vec3 Object3d::getAcceleration()", "In the world's frame.", in_region=ON_GHOSTS)
 def get_acceleration(env: Environment, this: Instance) -> Vector:
     return _motion(this).acceleration
 
@@ -73,13 +79,15 @@ def set_acceleration(env: Environment, this: Instance, value: Vector) -> None:
     env.space.motion_of(body_of(this)).acceleration = check_vector(value)
 
 
-@topic.native("float Object2d::getAngularVelocity()")
+@topic.native("float Object2d::getAngularVelocity()", in_region=ON_GHOSTS)
 def get_spin_flat(env: Environment, this: Instance) -> float:
     return _motion(this).angular_velocity[1]
 
 
 @topic.native(
-    "vec3 Object3d::getAngularVelocity()", "Radians a second; in 3D, times the axis in the world."
+    "vec3 Object3d::getAngularVelocity()",
+    "Radians a second; in 3D, times the axis in the world.",
+    in_region=ON_GHOSTS,
 )
 def get_spin(env: Environment, this: Instance) -> Vector:
     return _motion(this).angular_velocity
@@ -95,12 +103,12 @@ def set_spin(env: Environment, this: Instance, value: Vector) -> None:
     env.space.motion_of(body_of(this)).angular_velocity = check_vector(value)
 
 
-@topic.native("float Object2d::getAngularAcceleration()")
+@topic.native("float Object2d::getAngularAcceleration()", in_region=ON_GHOSTS)
 def get_spin_acceleration_flat(env: Environment, this: Instance) -> float:
     return _motion(this).angular_acceleration[1]
 
 
-@topic.native("vec3 Object3d::getAngularAcceleration()", "In the same terms.")
+@topic.native("vec3 Object3d::getAngularAcceleration()", "In the same terms.", in_region=ON_GHOSTS)
 def get_spin_acceleration(env: Environment, this: Instance) -> Vector:
     return _motion(this).angular_acceleration
 

@@ -11,6 +11,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.library.vectors import put_point, put_vector
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, elementary
 from oris.server.space.algebra import Vector
@@ -52,13 +53,19 @@ class Neighbors(Raw):
         flow.refs[r] = self.env.new_object_array(found.oldest_first())
 
 
-topic.add("vec2 Object2d::offsetTo(Object other)", "", OffsetTo2)
+topic.add("vec2 Object2d::offsetTo(Object other)", "", OffsetTo2, in_region=ON_GHOSTS)
 topic.add(
     "vec3 Object3d::offsetTo(Object other)",
     "From it to the other, in the world's frame.",
     OffsetTo3,
+    in_region=ON_GHOSTS,
 )
-topic.add("float Situated::distanceTo(Object other)", "Between their origins.", DistanceTo)
+topic.add(
+    "float Situated::distanceTo(Object other)",
+    "Between their origins.",
+    DistanceTo,
+    in_region=ON_GHOSTS,
+)
 topic.add(
     "Object[] Situated::neighbors(Class<Object> className, float range)",
     "The others of that class within range, all round, oldest first.",
@@ -78,11 +85,14 @@ topic.add(
     "float Situated::bearingTo(Object other)",
     "How far to turn to face it: in (-PI, PI], positive to the left.",
     BearingTo,
+    in_region=ON_GHOSTS,
 )
 
 
 @topic.native(
-    "float Object3d::elevationTo(Object other)", "How far above its own horizon the other is."
+    "float Object3d::elevationTo(Object other)",
+    "How far above its own horizon the other is.",
+    in_region=ON_GHOSTS,
 )
 def elevation_to(env: Environment, this: Instance, other: object) -> float:
     body = body_of(this)

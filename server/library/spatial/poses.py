@@ -6,10 +6,12 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.interp.vm.state import remote_error
 from oris.server.library.vectors import put_point, put_vector, vector_at
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.regions import ON_GHOSTS, WHILE_LOADING, InRegion
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import BACK, RIGHT, UP, Vector, from_plane, to_plane
@@ -105,16 +107,21 @@ class Rotate(Raw):
         _set_heading(self.env, body, body.theta + flow.floats[f])
 
 
-topic.add("vec2 Object2d::getPosition()", "", GetPosition2)
-topic.add("vec3 Object3d::getPosition()", "Where it is in the world.", GetPosition3)
+topic.add("vec2 Object2d::getPosition()", "", GetPosition2, in_region=ON_GHOSTS)
+topic.add(
+    "vec3 Object3d::getPosition()", "Where it is in the world.", GetPosition3, in_region=ON_GHOSTS
+)
 topic.add("void Object2d::setPosition(vec2 p)", "", SetPosition2, assigns="position")
 topic.add(
     "void Object3d::setPosition(vec3 p)", "Puts it there at once.", SetPosition3, assigns="position"
 )
-topic.add("float Object2d::getX()", "The x of its position.", GetX)
-topic.add("float Object2d::getY()", "The y of its position.", GetY)
+topic.add("float Object2d::getX()", "The x of its position.", GetX, in_region=ON_GHOSTS)
+topic.add("float Object2d::getY()", "The y of its position.", GetY, in_region=ON_GHOSTS)
 topic.add(
-    "float Object2d::getTheta()", "Its heading in (-PI, PI]: 0 is +x, counter-clockwise.", GetTheta
+    "float Object2d::getTheta()",
+    "Its heading in (-PI, PI]: 0 is +x, counter-clockwise.",
+    GetTheta,
+    in_region=ON_GHOSTS,
 )
 topic.add("void Object2d::rotate(float angle)", "Turns to the left.", Rotate)
 topic.add("void Object2d::forward(float distance)", "", Forward, assigns="position")
@@ -168,7 +175,7 @@ topic.add(
 )
 
 
-@topic.native("vec3 Object3d::getOrientation()", "Its yaw, pitch and roll.")
+@topic.native("vec3 Object3d::getOrientation()", "Its yaw, pitch and roll.", in_region=ON_GHOSTS)
 def get_orientation(env: Environment, this: Instance) -> Vector:
     return algebra.to_angles(body_of(this).rotation)
 
@@ -234,7 +241,7 @@ def roll(env: Environment, this: Instance, angle: float) -> None:
     _turn_about(env, this, BACK, angle)
 
 
-@topic.native("vec2 Object2d::toWorld(vec2 p)")
+@topic.native("vec2 Object2d::toWorld(vec2 p)", in_region=ON_GHOSTS)
 def to_world_flat(env: Environment, this: Instance, point: Point) -> Point:
     return to_plane(to_world(env, this, from_plane(point[0], point[1])))
 
@@ -242,6 +249,7 @@ def to_world_flat(env: Environment, this: Instance, point: Point) -> Point:
 @topic.native(
     "vec3 Object3d::toWorld(vec3 p)",
     "A point of its own frame, in the world's. Scale plays no part.",
+    in_region=ON_GHOSTS,
 )
 def to_world(env: Environment, this: Instance, point: Vector) -> Vector:
     body, plane = body_of(this), env.space.plane
@@ -249,20 +257,28 @@ def to_world(env: Environment, this: Instance, point: Vector) -> Vector:
     return plane.confined(world) if plane.wrap else world
 
 
-@topic.native("vec2 Object2d::toLocal(vec2 p)")
+@topic.native("vec2 Object2d::toLocal(vec2 p)", in_region=ON_GHOSTS)
 def to_local_flat(env: Environment, this: Instance, point: Point) -> Point:
     return to_plane(to_local(env, this, from_plane(point[0], point[1])))
 
 
-@topic.native("vec3 Object3d::toLocal(vec3 p)", "A point of the world, in its own frame.")
+@topic.native(
+    "vec3 Object3d::toLocal(vec3 p)", "A point of the world, in its own frame.", in_region=ON_GHOSTS
+)
 def to_local(env: Environment, this: Instance, point: Vector) -> Vector:
     body = body_of(this)
     return body.to_local(env.space.plane.offset(body.position, check_vector(point)))
 
 
+def _require_local_parent(env: Environment, this: Instance, parent: Instance | None) -> None:
+    if parent is not None and parent.stage == REMOTE:
+        raise remote_error("attach anything to", parent)
+
+
 @topic.native(
     "void Situated::attachTo(Object parent)",
     "The parent carries it from now on. It keeps its pose.",
+    in_region=InRegion(guard=_require_local_parent),
 )
 def attach_to(env: Environment, this: Instance, parent: object) -> None:
     env.space.attach(body_of(this), body_of(parent))
@@ -283,6 +299,7 @@ def get_parent(env: Environment, this: Instance) -> Instance | None:
     "void setSpace(float width, float height, bool wrap = false)",
     "Bounds the plane. With `wrap` it is a torus; without, positions stop at the edge.",
     host_only=True,
+    in_region=WHILE_LOADING,
 )
 def set_space(env: Environment, width: float, height: float, wrap: bool) -> None:
     if not (0.0 < width <= MAX_MAGNITUDE and 0.0 < height <= MAX_MAGNITUDE):

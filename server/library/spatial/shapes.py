@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from oris.protocol.picture import EFFECT_PART, Color, Part, PartKind, Shape
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.interp.vm.state import remote_error
 from oris.server.interp.vm.values import Array
 from oris.server.library.spatial import colors
 from oris.server.runtime.content import ContentStore
@@ -262,6 +263,8 @@ def set_solid(env: Environment, this: Instance, solid: bool) -> None:
 def _part(this: Instance) -> tuple[Body, int]:
     """Returns the body and the index of the part that a `ShapePart` refers to."""
     state = state_of(this, PartHandle)
+    if state.owner is not None and state.owner.stage == REMOTE:
+        raise remote_error("change the shape of", state.owner)
     body = None if state.owner is None else body_of(state.owner)
     if body is None or state_of(body.instance, Appearance).generation != state.generation:
         raise Fault(f"{this.name} is no longer part of a shape")

@@ -1,0 +1,61 @@
+"""This module has what a native uses to declare how it behaves in a world with regions.
+
+A native declares nothing unless a border can affect it. By default it runs as it does in a single
+world, and calling it as a method of an instance in another region is a run-time error.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final, Literal, NamedTuple
+
+from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.heap import Instance
+from oris.server.runtime.subsystems import Subsystem
+
+
+class InRegion(NamedTuple):
+    """This record is the part of a native's entry that applies only inside a region.
+
+    At most one of `refusal`, `guard` and `implementation` is given. The two functions take
+    subsystems and oRis arguments as any native does.
+    """
+
+    refusal: str = ""  # Any call is a run-time error, which gives this reason.
+    guard: Callable[..., None] | None = None  # It runs before the native, and may raise `Fault`.
+    implementation: Callable[..., Any] | None = None  # It runs in place of the native.
+    uses: tuple[type, ...] = ()  # These are the function's subsystems, if it is compiled.
+    # A method's `this` may be only a local instance, a ghost as well, or any remote instance.
+    receiver: Literal["local", "ghost", "remote"] = "local"
+
+
+ON_GHOSTS: Final = InRegion(
+    receiver="ghost"
+)  # It only reads its attributes, pose, motion or shape.
+ON_REMOTE: Final = InRegion(receiver="remote")  # It needs no more than its receiver's identity.
+WHILE_LOADING: Final = InRegion("all regions must agree on it, so call it while the world loads")
+NEEDS_REAL_TIME: Final = InRegion("a result must not depend on how fast each region runs")
+
+
+class RemoteOutbox(Subsystem):
+    """A region's outbox takes the messages that other regions deliver in the next cycle."""
+
+    def send(self, recipient: Instance, message: Instance) -> None:
+        raise NotImplementedError
+
+    def broadcast(self, message: Instance, served: list[Instance]) -> None:
+        """Sends a message to all its subscribers but those who have been served already."""
+        raise NotImplementedError
+
+
+class RemoteFlows(Subsystem):
+    """This set has the numbers of the flows in other regions, as the last cycle left them.
+
+    Regions exchange them only if the program calls a native whose `InRegion.uses` has this class.
+    """
+
+    def __init__(self) -> None:
+        self.numbers: set[int] | None = None
+
+    def has(self, number: int) -> bool:
+        if self.numbers is None:
+            raise Fault(f"flow {number} is not in this region: ask at its owner's prompt")
+        return number in self.numbers
