@@ -1,4 +1,8 @@
-"""Makes users' edits: enters each in the history, and guards others' work."""
+"""This module is the second stage of an edit: it compiles, installs and records a proposed edit.
+
+Conflicts are found by optimistic concurrency control: an edit is refused if it would replace a
+change that its author has not seen.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +28,8 @@ from oris.server.world.subsystems import Subsystems
 
 
 class EditConflict(CodeError):
+    """A conflict refuses an edit, since others have changed those definitions meanwhile."""
+
     def __init__(self, unseen: dict[str, EditRecord], spans: dict[str, Span]) -> None:
         self.names = list(unseen)
         diagnostics = []
@@ -39,7 +45,7 @@ class ProposedEdit(NamedTuple):
     user: int
     sources: list[Source]
     items: list[tree.Item]
-    force: bool = False  # It may replace what its author has not seen.
+    force: bool = False  # A forced edit may replace what its author has not seen.
     settings: Sequence[VariableSetting] = ()
     as_of: int | None = None  # Its author has seen the edits up to this one.
     compiler: CompilerFactory | None = None
@@ -53,16 +59,20 @@ def check_edit(systems: Subsystems, proposed: ProposedEdit) -> None:
 
 
 def commit_edit(systems: Subsystems, proposed: ProposedEdit) -> tuple[EditRecord, ApplyEditTask]:
-    """Installs an edit and enters it in the history, or raises `CodeError`."""
+    """Installs an edit and enters it in the history, or raises `CodeError`.
+
+    Returns the record, and the task that runs the edit's initialisers and blocks, for the caller to
+    queue.
+    """
     entry = _new_record(systems, proposed)
     review = partial(_review, systems.history, proposed, entry)
     with _reading_includes(systems.content, systems.history, keep=True):
-        effects = systems.installer.install(
+        task = systems.installer.install(
             [proposed.items], proposed.settings, review, entry, proposed.compiler
         )
     systems.history.add(entry)
     systems.events.forget_repeats()
-    return entry, effects
+    return entry, task
 
 
 def _new_record(systems: Subsystems, proposed: ProposedEdit) -> EditRecord:

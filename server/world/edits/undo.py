@@ -1,4 +1,7 @@
-"""Undoes an edit. An undo is an edit too, so it is checked like one and can be undone."""
+"""This module works out the edit that undoes an earlier one.
+
+An undo is an edit too, so it is checked like one, and undoing it is a redo.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -17,14 +20,11 @@ from oris.server.runtime.edit_record import EditRecord, SourcePosition, UndoReco
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
+from oris.server.world.edits import definitions
 from oris.server.world.edits.commit import ProposedEdit, commit_edit
-from oris.server.world.edits.definitions import (
-    AnyDefinition,
-    by_full_name,
-    removal_items,
-    removal_text,
-)
+from oris.server.world.edits.definitions import AnyDefinition, by_full_name
 from oris.server.world.edits.undo_effects import UndoEffects, end_flows, owner_exists
+from oris.server.world.lookup import find_edit
 from oris.server.world.subsystems import Subsystems
 
 
@@ -32,7 +32,7 @@ class ProposedUndo(NamedTuple):
     """A proposed undo is an edit that can be checked, and the function that commits it."""
 
     edit: ProposedEdit
-    # This returns the effects, and a function that words the answer once they are done.
+    # This returns the edit's task, and a function that words the answer once that is done.
     commit: Callable[[], tuple[ApplyEditTask, Callable[[], str]]]
 
 
@@ -40,33 +40,33 @@ def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> Pr
     """Works out the undo of an edit, and changes nothing. Raises `Denied` or `CodeError`."""
     program, history = systems.env.program, systems.history
     undone = _numbered_edit(history, number) if number else _own_latest(history, user)
-    reversal, namesakes = undone.undo_record or UndoRecord(), by_full_name(program)
+    record, by_name = undone.undo_record or UndoRecord(), by_full_name(program)
     changed = _changed_by(undone)
     changed_again = _changes_since(history, undone, changed, _changed_by)
-    gone = {key for key, bases in reversal.bases.items() if bases is None}
+    removed_classes = {key for key, bases in record.bases.items() if bases is None}
     if not force:
         _require_unchanged(changed_again)
-        _require_no_other_members(history, undone, namesakes, gone)
+        _require_no_other_members(history, undone, by_name, removed_classes)
 
-    places = {
+    positions = {
         name: each
-        for name, each in (reversal.members | undone.replaced).items()
-        if _class_of(name) not in gone
-        and (name in changed or _is_still_from(undone, namesakes.get(name, [])))
+        for name, each in (record.members | undone.replaced).items()
+        if _class_of(name) not in removed_classes
+        and (name in changed or _is_still_from(undone, by_name.get(name, [])))
     }
-    kept = _not_reset(undone, namesakes) - changed_again.keys()
-    target = UndoTarget(reversal.bases, reversal.enums, kept, reversal.values)
+    kept = _not_reset(undone, by_name) - changed_again.keys()
+    target = UndoTarget(record.bases, record.enums, kept, record.values)
     edit = _reverse_edit(
-        systems, user, undone, places, _by_age(history), partial(UndoCompiler, target)
+        systems, user, undone, positions, _definition_order(history), partial(UndoCompiler, target)
     )
 
     def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
-        consequences = UndoEffects(systems, undone, changed)
-        entry, effects = _commit_undo(systems, edit, undone)
+        effects = UndoEffects(systems, undone, changed)
+        entry, task = _commit_undo(systems, edit, undone)
         assert entry.undo_record is not None
-        _restore_files(systems.env, history, reversal, entry.undo_record)
-        consequences.apply(effects, entry.undo_record)
-        return effects, lambda: "\n".join([_confirmation(entry), *consequences.losses()])
+        _restore_files(systems.env, history, record, entry.undo_record)
+        effects.apply(task, entry.undo_record)
+        return task, lambda: "\n".join([_confirmation(entry), *effects.losses()])
 
     return ProposedUndo(edit, commit)
 
@@ -74,23 +74,21 @@ def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> Pr
 def propose_undo_format_1(systems: Subsystems, user: int, number: int, force: bool) -> ProposedUndo:
     """Works out a `Format1Undo`, as `propose_undo` does any other."""
     history = systems.history
-    standing = _active_edits(history)
+    active = _active_edits(history)
     if number:
         undone = _numbered_edit(history, number)
-    elif standing:
-        undone = next((each for each in standing if history.is_by(each, user)), standing[0])
+    elif active:
+        undone = next((each for each in active if history.is_by(each, user)), active[0])
     else:
         raise Denied("there is no edit to undo")
     if not force:
-        _require_unchanged(
-            _changes_since(history, undone, [*undone.replaced], lambda each: each.changed)
-        )
+        _require_unchanged(_changes_since(history, undone, [*undone.replaced], lambda e: e.changed))
     edit = _reverse_edit(systems, user, undone, undone.replaced)
 
     def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
-        entry, effects = _commit_undo(systems, edit, undone)
+        entry, task = _commit_undo(systems, edit, undone)
         end_flows(systems.env, lambda frame: frame.site.source in undone.sources)
-        return effects, lambda: _confirmation(entry)
+        return task, lambda: _confirmation(entry)
 
     return ProposedUndo(edit, commit)
 
@@ -100,36 +98,35 @@ def _confirmation(entry: EditRecord) -> str:
 
 
 def _numbered_edit(history: EditHistory, number: int) -> EditRecord:
-    entry = history.entry(number)
-    if entry is None:
-        raise Denied(f"there is no edit {number} in the history")
+    entry = find_edit(history, number)
     if entry.undone:
         raise Denied(f"edit {number} is undone already")
     return entry
 
 
 def _active_edits(history: EditHistory) -> list[EditRecord]:
-    """Those that are neither undone nor undos, the latest first."""
+    """Returns the edits that are neither undone nor undos, the latest first."""
     return [each for each in reversed(history.entries) if not each.undone and not each.undoes]
 
 
 def _own_latest(history: EditHistory, user: int) -> EditRecord:
-    standing = _active_edits(history)
-    if own := next((each for each in standing if history.is_own(each, user)), None):
+    active = _active_edits(history)
+    if own := next((each for each in active if history.is_own(each, user)), None):
         return own
-    if not standing:
+    if not active:
         raise Denied("there is no edit to undo")
     raise Denied(
-        f"you have no edit to undo: the latest is edit {standing[0].number}, "
-        f"by {standing[0].author}, and to undo that you must give its number"
+        f"you have no edit to undo: the latest is edit {active[0].number}, "
+        f"by {active[0].author}, and to undo that you must give its number"
     )
 
 
 def _changed_by(entry: EditRecord) -> list[str]:
-    reversal = entry.undo_record or UndoRecord()
-    types = [f"class {demangle(key)}" for key in reversal.bases]
-    types += [f"enum {name}" for name in reversal.enums]
-    return [*entry.changed, *reversal.members, *types]
+    """Returns the names of all the members and types that an edit changed."""
+    record = entry.undo_record or UndoRecord()
+    types = [f"class {demangle(key)}" for key in record.bases]
+    types += [f"enum {name}" for name in record.enums]
+    return [*entry.changed, *record.members, *types]
 
 
 def _changes_since(
@@ -138,7 +135,7 @@ def _changes_since(
     names: list[str],
     changed_by: Callable[[EditRecord], list[str]],
 ) -> dict[str, EditRecord]:
-    """For each of these names that a later edit has changed, the first such edit that stands."""
+    """Returns, for each of these names, the first later edit that changed it and still stands."""
     wanted, found = set(names), dict[str, EditRecord]()
     for later in history.entries:
         if later.number > undone.number and not (later.undone or later.undoes > undone.number):
@@ -162,11 +159,11 @@ def _class_of(name: str) -> str:
 def _require_no_other_members(
     history: EditHistory,
     undone: EditRecord,
-    namesakes: Mapping[str, list[AnyDefinition]],
-    gone: set[str],
+    by_name: Mapping[str, list[AnyDefinition]],
+    removed_classes: set[str],
 ) -> None:
-    """A class takes all its members with it, and so it would take the work of later edits."""
-    others = [name for name in namesakes if _class_of(name) in gone]
+    """Refuses to remove a class to which later edits have added, since their work would go too."""
+    others = [name for name in by_name if _class_of(name) in removed_classes]
     for name, later in _changes_since(history, undone, others, _changed_by).items():
         raise Denied(
             f"{later.author} defined '{name}' in edit {later.number}, and it would go with "
@@ -174,25 +171,26 @@ def _require_no_other_members(
         )
 
 
-def _is_still_from(edit: EditRecord, definitions: list[AnyDefinition]) -> bool:
-    """What an edit sent again unchanged goes back to its earlier author, unless it has a later."""
-    return bool(definitions) and all(edit.has_source(e.node.span.source) for e in definitions)
+def _is_still_from(edit: EditRecord, current: list[AnyDefinition]) -> bool:
+    """Returns whether all these definitions still come from the edit.
+
+    If so, one that it sent again unchanged goes back to its earlier author.
+    """
+    return bool(current) and all(edit.has_source(e.node.span.source) for e in current)
 
 
-def _not_reset(edit: EditRecord, namesakes: Mapping[str, list[AnyDefinition]]) -> set[str]:
-    """The titles under which an edit left any variable's value alone."""
+def _not_reset(edit: EditRecord, by_name: Mapping[str, list[AnyDefinition]]) -> set[str]:
+    """Returns the full names that an edit touched without resetting a variable's value."""
     if edit.undo_record is not None:
         return {*edit.replaced, *edit.undo_record.members} - edit.undo_record.values.keys()
-    current = (each for name in edit.replaced for each in namesakes.get(name, []))
+    current = (each for name in edit.replaced for each in by_name.get(name, []))
     return {full_name(e.key) for e in current if isinstance(e, Variable) and not e.node.spelling}
 
 
-def _by_age(history: EditHistory) -> Callable[[tree.Item], tuple[int, int]]:
-    """Initialisers run again in the order in which they first ran, since one may read another."""
-    sources = [*history.files.values()]
-    sources += [
-        source for each in history.entries for source in (*each.extra_sources, *each.sources)
-    ]
+def _definition_order(history: EditHistory) -> Callable[[tree.Item], tuple[int, int]]:
+    """Returns a key that sorts initialisers as they first ran, since one may read another."""
+    edited = [s for each in history.entries for s in (*each.extra_sources, *each.sources)]
+    sources = [*history.files.values(), *edited]
     ranks = {source: rank for rank, source in enumerate(sources)}
     return lambda item: (ranks.get(item.span.source, -1), item.span.start)
 
@@ -201,59 +199,57 @@ def _reverse_edit(
     systems: Subsystems,
     user: int,
     undone: EditRecord,
-    places: Mapping[str, list[SourcePosition]],
+    positions: Mapping[str, list[SourcePosition]],
     order: Callable[[tree.Item], tuple[int, int]] | None = None,
     compiler: CompilerFactory | None = None,
 ) -> ProposedEdit:
-    """Returns the edit after which each of these titles has just the definitions at its places."""
+    """Returns the edit after which each full name has just the definitions at its positions."""
     program, history = systems.env.program, systems.history
     with compiling():
         parsed = cache(lambda origin: {item.span.start: item for item in parse_items(origin)})
         restored = {
             name: [parsed(origin)[start] for origin, start in each]
-            for name, each in places.items()
+            for name, each in positions.items()
             if owner_exists(systems.env, name)
         }
-        namesakes = by_full_name(program)
+        by_name = by_full_name(program)
         added = [
             each
             for name, items in restored.items()
-            for each in _added(namesakes.get(name, []), items, undone)
+            for each in _added(by_name.get(name, []), items, undone)
         ]
         trusted = history.participant(user).role == "host"
-        source = Source(f"<undo of edit {undone.number}>", removal_text(added), "", user, trusted)
+        text = definitions.removal_text(added)
+        source = Source(f"<undo of edit {undone.number}>", text, "", user, trusted)
         items = [item for each in restored.values() for item in each]
-        items = removal_items(program, source, added, items) + (
-            sorted(items, key=order) if order else items
-        )
-    settings = [
-        VariableSetting(name, text, whole_span(source)) for name, text in undone.settings.items()
-    ]
+        removals = definitions.removal_items(program, source, added, items)
+        items = removals + (sorted(items, key=order) if order else items)
+    settings = [VariableSetting(*each, whole_span(source)) for each in undone.settings.items()]
     return ProposedEdit(user, [source], items, True, settings, compiler=compiler)
 
 
 def _commit_undo(
     systems: Subsystems, edit: ProposedEdit, undone: EditRecord
 ) -> tuple[EditRecord, ApplyEditTask]:
-    entry, effects = commit_edit(systems, edit)
+    entry, task = commit_edit(systems, edit)
     entry.undoes = undone.number
     _mark_undone(systems.history, undone)
-    return entry, effects
+    return entry, task
 
 
 def _added(
     current: list[AnyDefinition], restored: list[tree.Item], edit: EditRecord
 ) -> list[AnyDefinition]:
-    """Which of one title's definitions an edit added, given what it replaced under that title."""
+    """Returns which of one name's definitions an edit added, given those that it replaced."""
     kinds = set(map(type, restored))
     others = [each for each in current if type(each.node) not in kinds]
     if not restored and len(others) == 1:
-        return others  # Whoever wrote it last.
+        return others  # It goes, whoever wrote it last.
     return [each for each in others if edit.has_source(each.node.span.source)]
 
 
 def _mark_undone(history: EditHistory, undone: EditRecord) -> None:
-    """To undo an undo is to redo, and so on down the chain."""
+    """Marks an edit as undone. Undoing an undo is a redo, so the marks alternate down the chain."""
     number, is_undone = undone.number, True
     for entry in reversed(history.entries):
         if entry.number == number:
@@ -262,11 +258,11 @@ def _mark_undone(history: EditHistory, undone: EditRecord) -> None:
 
 
 def _restore_files(
-    env: Environment, history: EditHistory, reversal: UndoRecord, redo: UndoRecord
+    env: Environment, history: EditHistory, record: UndoRecord, redo: UndoRecord
 ) -> None:
-    """A file that is no longer included can be included again."""
+    """Restores the set of included files, so that one which is dropped can be included again."""
     files, included = history.files, env.program.included
-    for path, source in reversal.files.items():
+    for path, source in record.files.items():
         redo.files[path] = files.pop(path, None)
         included.pop(path, None)
         if source is not None:

@@ -1,4 +1,8 @@
-"""Applies what changed in the world's own files, and not what they did when they were loaded."""
+"""This module hot-reloads the world's own source files, by diffing each against its last version.
+
+Only what changed becomes an edit, so the blocks and initialisers that ran at loading do not run
+again.
+"""
 
 from collections.abc import Container
 from difflib import SequenceMatcher
@@ -13,16 +17,10 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.content import ContentStore
 from oris.server.runtime.file_metadata import FileStamp, RefusedSave
-from oris.server.runtime.history import EditHistory
+from oris.server.world.edits import definitions
 from oris.server.world.edits.commit import EditConflict, check_edit, commit_edit
-from oris.server.world.edits.definitions import (
-    by_full_name,
-    full_name_of,
-    removal_items,
-    removal_text,
-)
+from oris.server.world.edits.definitions import full_name_of
 from oris.server.world.hot_reload.undone import submit_save
 from oris.server.world.subsystems import Subsystems
 
@@ -30,12 +28,12 @@ _MAX_NAMES_SHOWN = 8
 
 
 class Reloaded(Struct, frozen=True, tag="Reloaded"):
-    """The new text of each file that differs from the one last applied, by its path."""
+    """This input has the path and the new text of each source file that has changed."""
 
     files: tuple[tuple[str, str], ...]
-    # These are of the same files, and of those that an earlier refusal involved.
+    # The stamps of those files, and of the files that an earlier refusal involved.
     stamps: dict[str, FileStamp] = {}
-    # The stamps cannot tell whether the files were saved again, so a conflict counts anew.
+    # If set, the stamps cannot tell whether the files were saved again, so a conflict counts anew.
     may_be_unsaved: bool = False
 
 
@@ -54,7 +52,7 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
         with compiling():
             old = [item for each in earlier for item in parse_items(each)]
             new = [item for each in sources for item in parse_items(each)]
-            added_blocks, changed_blocks = _blocks(old, new)
+            added_blocks, changed_blocks = _diff_blocks(old, new)
             items = _changed(old, new, added_blocks)
             items = _removals(systems.env.program, old, new, items) + items
         # Whoever edits a file has had it open since it was last applied.
@@ -68,27 +66,22 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
                 submit_save(systems, sources, new, items, check_edit)
             return True
         if items:
-            entry, effects = submit_save(systems, sources, new, items, commit_edit)
-            systems.env.scheduler.add_task(effects)
+            entry, task = submit_save(systems, sources, new, items, commit_edit)
+            systems.env.scheduler.add_task(task)
             names = ", ".join(entry.changed[:_MAX_NAMES_SHOWN]) or "no definition"
-            events.send(
-                HOST, Notice(f"{sources[0].name} is edit {entry.number}, which changes {names}")
-            )
+            notice = f"{sources[0].name} is edit {entry.number}, which changes {names}"
+            events.send(HOST, Notice(notice))
     except EditConflict as conflict:
         history.mark_seen(HOST, conflict.names)
-        at_fault = {
-            item.span.source.path for item in old + new if full_name_of(item) in conflict.names
-        }
-        _record_outcome(systems.content, history, reloaded, is_refused=True, in_conflict=at_fault)
+        paths = {n.span.source.path for n in old + new if full_name_of(n) in conflict.names}
+        _record_outcome(systems, reloaded, is_refused=True, in_conflict=paths)
         hint = "save the file again to replace theirs"
-        events.send(
-            HOST, Rejection(tuple(replace(each, hint=hint) for each in conflict.diagnostics))
-        )
+        events.send(HOST, Rejection(tuple(replace(d, hint=hint) for d in conflict.diagnostics)))
     except CodeError as error:
-        _record_outcome(systems.content, history, reloaded, is_refused=True)
+        _record_outcome(systems, reloaded, is_refused=True)
         events.send(HOST, Rejection(error.diagnostics))
     else:
-        _record_outcome(systems.content, history, reloaded, is_refused=False)
+        _record_outcome(systems, reloaded, is_refused=False)
         history.files.update({each.path: each for each in sources})
         systems.env.program.included.update({each.path: True for each in sources})
         for block in changed_blocks:
@@ -98,14 +91,10 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
 
 
 def _record_outcome(
-    content: ContentStore,
-    history: EditHistory,
-    reloaded: Reloaded,
-    is_refused: bool,
-    in_conflict: Container[str] = (),
+    systems: Subsystems, reloaded: Reloaded, is_refused: bool, in_conflict: Container[str] = ()
 ) -> None:
-    """The note is part of the world, so a restart knows of the refusal even after a kill."""
-    offered = dict(reloaded.files)
+    """Records which saves are refused. That is part of the world, so it survives a crash."""
+    content, offered = systems.content, dict(reloaded.files)
     refused = {
         path: save
         for path, save in content.metadata.refused.items()
@@ -113,23 +102,20 @@ def _record_outcome(
     }
     if is_refused:
         # The error may lie in a file that the edit includes, so a save of that counts too.
-        included = () if in_conflict else sorted(history.refused_includes)
+        included = () if in_conflict else sorted(systems.history.refused_includes)
         for path in (*offered, *included):
             refused.setdefault(path, RefusedSave(reloaded.stamps.get(path), path in in_conflict))
     content.metadata = replace(content.metadata, refused=refused)
 
 
-def _text(item: tree.Item) -> object:
+def _comparison_key(item: tree.Item) -> object:
+    """Returns what must stay equal for an item to count as unchanged."""
     match item:
         case tree.FunctionDefinition():
             return item.extent.text
         case tree.VariableDefinition(variable=variable):
-            return (
-                variable.type and variable.type.span.text,
-                variable.const,
-                item.static,
-                item.spelling,
-            )
+            type = variable.type and variable.type.span.text
+            return type, variable.const, item.static, item.spelling
         case tree.ClassDefinition():
             return tuple(base.name for base in item.bases)
         case tree.EnumDefinition():
@@ -139,39 +125,45 @@ def _text(item: tree.Item) -> object:
     return None
 
 
-def _texts(items: list[tree.Item]) -> dict[str, list[object]]:
-    """A prototype and its body go together: alone, the prototype would withdraw the function."""
+def _comparison_keys(items: list[tree.Item]) -> dict[str, list[object]]:
+    """Groups the keys by full name.
+
+    A prototype and its body must be sent together, since the prototype alone would withdraw the
+    function.
+    """
     texts: dict[str, list[object]] = {}
     for item in items:
-        texts.setdefault(full_name_of(item), []).append(_text(item))
+        texts.setdefault(full_name_of(item), []).append(_comparison_key(item))
     return texts
 
 
 def _changed(
     old: list[tree.Item], new: list[tree.Item], added_blocks: list[tree.Item]
 ) -> list[tree.Item]:
-    before, after = _texts(old), _texts(new)
+    before, after = _comparison_keys(old), _comparison_keys(new)
     added = set(map(id, added_blocks))
-    return [
-        item
-        for item in new
-        if (
-            id(item) in added
-            if isinstance(item, tree.TopBlock)
-            else before.get(full_name_of(item)) != after[full_name_of(item)]
-        )
-    ]
+
+    def is_changed(item: tree.Item) -> bool:
+        if isinstance(item, tree.TopBlock):
+            return id(item) in added
+        return before.get(full_name_of(item)) != after[full_name_of(item)]
+
+    return [*filter(is_changed, new)]
 
 
-def _blocks(old: list[tree.Item], new: list[tree.Item]) -> tuple[list[tree.Item], list[tree.Item]]:
-    """Those that are new, and those that stand in the place of an old one."""
-    old_texts = [_text(each) for each in old if isinstance(each, tree.TopBlock)]
+def _diff_blocks(
+    old: list[tree.Item], new: list[tree.Item]
+) -> tuple[list[tree.Item], list[tree.Item]]:
+    """Returns the top-level blocks that are new, and those that replace an old one."""
+    old_texts = [_comparison_key(each) for each in old if isinstance(each, tree.TopBlock)]
     blocks = [each for each in new if isinstance(each, tree.TopBlock)]
-    matcher = SequenceMatcher(None, old_texts, [_text(each) for each in blocks], autojunk=False)
+    matcher = SequenceMatcher(
+        None, old_texts, [_comparison_key(each) for each in blocks], autojunk=False
+    )
     found: dict[str, list[tree.Item]] = {"insert": [], "replace": []}
     for change, _, _, start, end in matcher.get_opcodes():
         found.get(change, []).extend(
-            each for each in blocks[start:end] if _text(each) not in old_texts
+            each for each in blocks[start:end] if _comparison_key(each) not in old_texts
         )
     return found["insert"], found["replace"]
 
@@ -179,14 +171,15 @@ def _blocks(old: list[tree.Item], new: list[tree.Item]) -> tuple[list[tree.Item]
 def _removals(
     program: Program, old: list[tree.Item], new: list[tree.Item], changed: list[tree.Item]
 ) -> list[tree.Item]:
-    """What was cut from a file goes, unless someone has defined it anew since."""
+    """Returns items that remove what was cut from the files, unless someone has redefined it."""
     kept = {(full_name_of(item), type(item)) for item in new}
     paths = {(full_name_of(item), type(item)): item.span.source.path for item in old}
     cut = [
         each
-        for name, namesakes in by_full_name(program).items()
-        for each in namesakes
+        for name, same_name in definitions.by_full_name(program).items()
+        for each in same_name
         if (name, type(each.node)) not in kept
         and each.node.span.source.path == paths.get((name, type(each.node)))
     ]
-    return removal_items(program, Source("<cut from the file>", removal_text(cut)), cut, changed)
+    source = Source("<cut from the file>", definitions.removal_text(cut))
+    return definitions.removal_items(program, source, cut, changed)

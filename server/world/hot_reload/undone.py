@@ -1,4 +1,4 @@
-"""Applies a save of a file that still holds definitions which an undo has taken from the world."""
+"""This module reloads a saved file that still holds definitions which an undo has removed."""
 
 import re
 from collections.abc import Callable
@@ -35,13 +35,13 @@ def submit_save(
     undone = _undone(systems.env, systems.history, saved)
     # A class that is missing from the world never comes back without its members.
     classes = [each.name for each in changes if isinstance(each, tree.ClassDefinition)]
-    least = _merged(changes, [item for name in classes for item in undone.get(name, [])], saved)
+    minimal = _merged(changes, [item for name in classes for item in undone.get(name, [])], saved)
     try:
-        return submit(systems, ProposedEdit(HOST, sources, least))
+        return submit(systems, ProposedEdit(HOST, sources, minimal))
     except CodeError as error:
-        words = reachable(_words_in(least), lambda word: _words_in(undone.get(word, [])))
-        needed = _merged(least, [item for word in words for item in undone.get(word, [])], saved)
-        if isinstance(error, EditConflict) or len(needed) == len(least):
+        words = reachable(_words_in(minimal), lambda word: _words_in(undone.get(word, [])))
+        needed = _merged(minimal, [item for word in words for item in undone.get(word, [])], saved)
+        if isinstance(error, EditConflict) or len(needed) == len(minimal):
             raise
     return submit(systems, ProposedEdit(HOST, sources, needed))
 
@@ -49,22 +49,24 @@ def submit_save(
 def _undone(
     env: Environment, history: EditHistory, saved: list[tree.Item]
 ) -> dict[str, list[tree.Item]]:
-    """Each item is filed under the word by which other code would ask for it."""
-    titles, has_lost_files = set[str](), False
+    """Returns the saved items that were undone, by the word with which other code would
+    use them.
+    """
+    names, has_lost_files = set[str](), False
     for edit in history.entries:
-        if edit.undone and edit.sources[0].path and (reversal := edit.undo_record):
-            titles.update(edit.changed)
-            titles.update(f"type {demangle(key)}" for key in (*reversal.bases, *reversal.enums))
-            has_lost_files |= bool(reversal.files)
+        if edit.undone and edit.sources[0].path and (record := edit.undo_record):
+            names.update(edit.changed)
+            names.update(f"type {demangle(key)}" for key in (*record.bases, *record.enums))
+            has_lost_files |= bool(record.files)
     found: dict[str, list[tree.Item]] = {}
     for item in saved:
-        title = full_name_of(item)
-        owner, _, name = title.removeprefix("type ").rpartition("::")
+        full_name = full_name_of(item)
+        owner, _, name = full_name.removeprefix("type ").rpartition("::")
         if isinstance(item, tree.Include) and has_lost_files:
             found.setdefault(_ANY_WORD, []).append(item)
-        elif f"type {owner}" in titles and not env.program.class_key(owner, False):
+        elif f"type {owner}" in names and not env.program.class_key(owner, False):
             found.setdefault(owner, []).append(item)
-        elif title in titles:
+        elif full_name in names:
             found.setdefault(name, []).append(item)
     return found
 
@@ -90,7 +92,9 @@ def _text_of(item: tree.Item) -> str:
 def _merged(
     items: list[tree.Item], more: list[tree.Item], saved: list[tree.Item]
 ) -> list[tree.Item]:
-    """The removals come first, as they did, and the rest in the order of the files."""
+    """Merges two lists of items: the removals first, and then the rest in the order of
+    the files.
+    """
     wanted, in_files = set(map(id, items + more)), set(map(id, saved))
     removals = [each for each in items if id(each) not in in_files]
     return removals + [each for each in saved if id(each) in wanted]

@@ -1,1 +1,1 @@
-"""This package applies inputs. `dispatch` finds each one's handler in the other modules."""
+"""This package applies inputs: `dispatch` passes each one to the handler registered for it."""

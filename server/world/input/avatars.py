@@ -1,64 +1,70 @@
-"""Applies what users do with their avatars."""
+"""This module spawns and removes users' avatars, and lets a user take an agent over."""
 
 import colorsys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import product
 
 from oris.protocol import intents
-from oris.protocol.events import Answer, Embodied
-from oris.protocol.picture import MAX_AVATAR_SPEED, Part, Shape
-from oris.server.interp.vm.code import ENGINE_SOURCE, Fault
+from oris.protocol.errors import Denied
+from oris.protocol.events import Embodied
+from oris.protocol.picture import Part, Shape
+from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
-from oris.server.interp.vm.types import BOOL, STRING, VEC3, class_type
 from oris.server.library import gamepads
 from oris.server.library.effects import sensors
 from oris.server.library.spatial import colors, shapes
 from oris.server.library.users import AvatarState, TakeoverState, Users, end_takeover, take_over
-from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.event_queue import EventQueue
-from oris.server.runtime.external import BUNDLED
 from oris.server.runtime.native_state import find_state, state_of
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
-from oris.server.space.body import MAX_MAGNITUDE, body_of
+from oris.server.space.body import body_of
 from oris.server.space.convex import SweptConvex
 from oris.server.space.solids import FrustumSolid
 from oris.server.space.walking import HEIGHT, RADIUS, STEP_UP
 from oris.server.world.input import tracking
-from oris.server.world.input.teleport import teleport
+from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import library_code, numbered_flow
+from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
 
-_AVATAR = class_type("Avatar")
 _SPAWN_SPACING = 1.2  # Metres between newcomers.
 _SPAWN_SHIFTS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)  # Metres, to put a newcomer clear of solids.
-# The nearest first, and of those the farthest back, which leaves the obstacle in view.
+# Of equally near spots, the farthest back comes first, which leaves the obstacle in view.
 _SPAWN_OFFSETS = sorted(
     product(_SPAWN_SHIFTS, [0.0], _SPAWN_SHIFTS),
     key=lambda offset: (algebra.length(offset), -offset[2]),
 )
-_HUE_STEP = 0.381966  # Of the colour wheel, between one user's colour and the next's.
+_HUE_STEP = 0.381966  # The golden angle, in turns, keeps successive users' colours far apart.
 
 
-def join(systems: Subsystems, user: int, joining: intents.Join) -> Iterator[Flow]:
-    """A user gets an avatar even if the model's constructor for it fails."""
+@handles(intents.Join)
+def join(context: InputContext, intent: intents.Join) -> None:
+    context.systems.history.join(context.user, intent.name, intent.role)
+    context.env.scheduler.add_task(FlowSequenceTask(_spawn(context.systems, context.user, intent)))
+
+
+@handles(intents.Leave)
+def leave(context: InputContext, intent: intents.Leave) -> None:
+    context.systems.history.leave(context.user)
+    context.systems.jobs.cancel(context.user)
+    context.env.scheduler.add_task(FlowSequenceTask(_despawn(context.systems, context.user)))
+
+
+def _spawn(systems: Subsystems, user: int, intent: intents.Join) -> Iterator[Flow]:
+    """Gives a user an avatar, even if the program's constructor for it fails."""
     env = systems.env
-    if not joining.avatar:
+    if not intent.avatar:
         systems.events.send(user, Embodied(None))
         return
     try:
-        avatar = _create_avatar(env, systems.users, user, joining)
+        avatar = _create_avatar(env, systems.users, user, intent)
         yield numbered_flow(env, env.linker.builder("Avatar", {}), avatar)
         if avatar.stage == DELETED:
-            avatar = _create_avatar(env, systems.users, user, joining)
+            avatar = _create_avatar(env, systems.users, user, intent)
             env.flow_table.activate(avatar)
         if body_of(avatar).shape is None:
-            model = systems.content.asset(
-                f"{BUNDLED}/vrml/avatar.wrl", ENGINE_SOURCE, is_model=True
-            )
+            model = tracking.bundled_model(systems.content, "avatar")
             shapes.set_shape(env, body_of(avatar), Shape((Part("model", model=model),)))
     except Fault:  # Memory is full.
         systems.events.send(user, Embodied(None))
@@ -67,40 +73,41 @@ def join(systems: Subsystems, user: int, joining: intents.Join) -> Iterator[Flow
     env.start_callback(avatar, env.linker.selector("onJoin"), [])
 
 
-def _create_avatar(env: Environment, users: Users, user: int, joining: intents.Join) -> Instance:
+def _create_avatar(env: Environment, users: Users, user: int, intent: intents.Join) -> Instance:
     avatar = env.state.create(env.state.classes["Avatar"])
-    visitor, body, plane = state_of(avatar, AvatarState), body_of(avatar), env.space.plane
-    visitor.user, visitor.name, visitor.role = user, joining.name, joining.role
+    state, body, plane = state_of(avatar, AvatarState), body_of(avatar), env.space.plane
+    state.user, state.name, state.role = user, intent.name, intent.role
     number = int(avatar.number)
-    place = (number - 1) % 12
-    aside = _SPAWN_SPACING * ((place + 1) // 2) * (1 if place % 2 else -1)
-    wanted = algebra.from_plane(plane.width / 2 + aside, plane.height / 2)
+    slot = (number - 1) % 12
+    offset = _SPAWN_SPACING * ((slot + 1) // 2) * (1 if slot % 2 else -1)
+    wanted = algebra.from_plane(plane.width / 2 + offset, plane.height / 2)
     env.space.move(body, _free_spawn_point(env, wanted))
     red, green, blue = colorsys.hsv_to_rgb(number * _HUE_STEP % 1, 0.3, 1)
-    body_of(avatar).color = colors.pack_color(red, green, blue, 1.0)
-    body.label = joining.name
+    body.color = colors.pack_color(red, green, blue, 1.0)
+    body.label = intent.name
     users.avatars[user] = avatar
     return avatar
 
 
 def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
-    """A model's origin is often in a wall, where a newcomer could neither see nor walk."""
-    outlines = env.broad_phase
+    """Returns the nearest spot clear of solids, since a model's origin is often in a wall."""
+    broad_phase = env.broad_phase
     reach = algebra.length(_SPAWN_OFFSETS[-1]) + 2 * HEIGHT
-    solids = [each for each in outlines.near(wanted, reach) if each.solid]
+    solids = [each for each in broad_phase.near(wanted, reach) if each.solid]
     middle = 0.0, (STEP_UP + HEIGHT) / 2, 0.0
     column = SweptConvex(FrustumSolid(RADIUS, RADIUS, HEIGHT - STEP_UP), middle, middle)
     for offset in _SPAWN_OFFSETS:
         spot = algebra.plus(wanted, offset)
-        if not any(outlines.obstructs(each, column, spot) for each in solids):
+        if not any(broad_phase.obstructs(each, column, spot) for each in solids):
             return spot
     return wanted
 
 
-def leave(systems: Subsystems, user: int) -> Iterator[Flow]:
+def _despawn(systems: Subsystems, user: int) -> Iterator[Flow]:
+    """Releases whatever the user holds or controls, and removes their avatar."""
     env = systems.env
     if avatar := systems.users.avatars.get(user):
-        gamepads.apply_pad(env, _controlled_by(avatar), intents.Pad())
+        gamepads.apply_pad(env, controlled_by(avatar), intents.Pad())
         end_takeover(env, state_of(avatar, AvatarState))
         # These run alone and at once, so that they still find the avatar there.
         for target, selector, arguments in [
@@ -110,101 +117,35 @@ def leave(systems: Subsystems, user: int) -> Iterator[Flow]:
             if target.stage == ALIVE and (code := env.find_callback(target.layout, selector)):
                 yield numbered_flow(env, code, target, *arguments)
         yield numbered_flow(env, library_code(env, "_seeOff"), avatar)
-        env.flow_table.remove(avatar)  # Whatever became of that flow.
+        env.flow_table.remove(avatar)  # The avatar goes even if that flow failed.
 
 
-def act(systems: Subsystems, user: int, intent: intents.Gesture) -> None:
-    env = systems.env
-    avatar, selector = systems.users.avatars.get(user), env.linker.selector
-    if isinstance(intent, intents.TakeOver | intents.Release):
-        denial = (
-            _transfer_control(env, systems.events, avatar, intent)
-            if avatar
-            else "you have no avatar"
-        )
-        systems.events.send(user, Answer(intent.request, denial=denial))
-    if isinstance(intent, intents.Wear | intents.Teleport):
-        systems.events.send(user, _immerse(env, systems.content, avatar, intent))
-    if avatar is None:
-        return
-    visitor = state_of(avatar, AvatarState)
-    match intent:
-        case intents.Move():
-            speed = algebra.length(intent.velocity)
-            visitor.velocity = algebra.scaled(
-                intent.velocity, MAX_AVATAR_SPEED / max(speed, MAX_AVATAR_SPEED)
-            )
-            visitor.yaw, visitor.flying, visitor.changed = intent.yaw, intent.flying, True
-        case intents.Key():
-            env.start_callback(avatar, selector("onKey", STRING, BOOL), [intent.key, intent.down])
-        case intents.Pad():
-            gamepads.apply_pad(env, _controlled_by(avatar), intent)
-        case intents.Track():
-            tracking.track(env, systems.content, avatar, intent)
-        case intents.Say():
-            # Others must see no difference in an agent that is taken over, so it speaks as itself.
-            speaker = visitor.agent or avatar
-            with suppress(Fault):
-                systems.users.speak(
-                    speaker, speaker.name if visitor.agent else visitor.name, intent.text
-                )
-        case intents.Click() if target := _situated(env, intent.target):
-            env.start_callback(target, selector("onClick", _AVATAR), [avatar])
-        case intents.Drag() if target := _situated(env, intent.target):
-            to = tuple(max(-MAX_MAGNITUDE, min(float(each), MAX_MAGNITUDE)) for each in intent.to)
-            env.start_callback(target, selector("onDrag", _AVATAR, VEC3), [avatar, to])
-        case intents.Sense() if target := _situated(env, intent.target):
-            values = tuple(map(float, intent.values))
-            if callback := sensors.apply_sensor_event(
-                env, systems.content, avatar, target, intent.sensor, intent.event, values
-            ):
-                env.start_callback(*callback)
+@handles(intents.TakeOver, intents.Release)
+def transfer_control(context: InputContext, request: intents.TakeOver | intents.Release) -> None:
+    env, avatar = context.env, context.avatar()
+    state, previous = state_of(avatar, AvatarState), controlled_by(avatar)
+    if isinstance(request, intents.Release):
+        end_takeover(env, state)
+    elif (agent := find_situated(env, request.target)) is None:
+        raise Denied(f"there is no situated object called {request.target!r}")
+    elif find_state(agent, AvatarState):
+        raise Denied(f"{agent.name} is a user's avatar")
+    elif agent is not state.agent:
+        if find_state(agent, TakeoverState):
+            raise Denied(f"another user has taken over {agent.name}")
+        take_over(env, avatar, agent)
+    gamepads.transfer_pad(env, previous, controlled_by(avatar))
+    agent_name = state.agent.name if state.agent else None
+    context.systems.events.send(state.user, Embodied(avatar.name, agent_name))
+    context.answer()
 
 
-def _immerse(
-    env: Environment,
-    content: ContentStore,
-    avatar: Instance | None,
-    intent: intents.Wear | intents.Teleport,
-) -> Answer:
-    try:
-        if avatar is None:
-            return Answer(intent.request, denial="you have no avatar")
-        if isinstance(intent, intents.Wear):
-            return Answer(intent.request, value=tracking.create_parts(env, content, avatar))
-        x, y, z = map(float, intent.to)
-        return Answer(intent.request, denial=teleport(env, avatar, (x, y, z)))
-    except Fault as fault:  # Memory is full.
-        return Answer(intent.request, denial=str(fault))
-
-
-def _controlled_by(avatar: Instance) -> Instance:
+def controlled_by(avatar: Instance) -> Instance:
+    """Returns the agent that the avatar's user has taken over, or else the avatar itself."""
     return state_of(avatar, AvatarState).agent or avatar
 
 
-def _situated(env: Environment, name: str) -> Instance | None:
+def find_situated(env: Environment, name: str) -> Instance | None:
+    """Returns the named instance if it is alive and has a body."""
     found = env.state.find(name)
     return found if found and found.body and found.stage == ALIVE else None
-
-
-def _transfer_control(
-    env: Environment,
-    events: EventQueue,
-    avatar: Instance,
-    intent: intents.TakeOver | intents.Release,
-) -> str:
-    """Gives the reason why not, if any."""
-    visitor, steered = state_of(avatar, AvatarState), _controlled_by(avatar)
-    if isinstance(intent, intents.Release):
-        end_takeover(env, visitor)
-    elif (agent := _situated(env, intent.target)) is None:
-        return f"there is no situated object called {intent.target!r}"
-    elif find_state(agent, AvatarState):
-        return f"{agent.name} is a user's avatar"
-    elif agent is not visitor.agent:
-        if find_state(agent, TakeoverState):
-            return f"another user has taken over {agent.name}"
-        take_over(env, avatar, agent)
-    gamepads.transfer_pad(env, steered, _controlled_by(avatar))
-    events.send(visitor.user, Embodied(avatar.name, visitor.agent.name if visitor.agent else None))
-    return ""

@@ -1,6 +1,6 @@
-"""The changes that users make with no code: values, new agents, places, flows and the mode."""
+"""This module handles the commands that carry no code: values, agents, places, flows and modes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from oris.protocol import intents
@@ -13,7 +13,7 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.vm import opcodes
-from oris.server.interp.vm.code import ENGINE_SOURCE, Code, Fault, Source
+from oris.server.interp.vm.code import ENGINE_SOURCE, Code, Fault
 from oris.server.interp.vm.flow import SUSPENDED
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout
 from oris.server.interp.vm.slow_path import clamp, value_from_text
@@ -24,75 +24,69 @@ from oris.server.library.request_tasks import PendingCall, RequestRunner, Reques
 from oris.server.library.spatial import poses, shapes
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.installer import too_long_message
 from oris.server.space import algebra
 from oris.server.space.body import body_of, check_vector
+from oris.server.world import lookup
+from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.inspection.values import MAX_TEXT_LENGTH
-from oris.server.world.lookup import (
-    declarations,
-    find_class,
-    find_flow,
-    find_instance,
-    owner_of,
-    unknown_name,
-)
-from oris.server.world.subsystems import Subsystems
 
 MAX_AGENTS = 10_000  # In one request.
 _MAX_NAMES_RETURNED = 100
 _STORES_PER_STEP = 100
 
-WithErrand = intents.Assign | intents.AddAgents | intents.AddModel | intents.Place
-Steps = Iterator[PendingCall | None]
+Steps = Iterator[PendingCall | None]  # Each step is a call to make, or a chance to pause.
 
 
-def alter(
-    systems: Subsystems,
-    requester: Source,
-    request: intents.Command,
-    answer: Callable[..., None],
-) -> None:
-    """Raises `Denied` or `Fault`, or answers in the end."""
-    if isinstance(request, WithErrand):
-        work = _Work(systems.env, systems.content)
+@handles(intents.Seek)
+def refuse_seek(context: InputContext, request: intents.Seek) -> None:
+    raise Denied("only a replay can seek")
 
-        def finish(errand: RequestTask) -> None:
-            failures = tuple(errand.failures[:1])
-            answer(**work.outcome, denial=errand.denial, failures=failures)
 
-        systems.env.scheduler.add_task(
-            RequestTask(systems[RequestRunner], requester, work.steps(request), finish)
-        )
+@handles(intents.ControlFlow)
+def control_flow(context: InputContext, request: intents.ControlFlow) -> None:
+    table, flow = context.env.flow_table, lookup.find_flow(context.env, request.flow)
+    if request.action == "suspend":
+        table.suspend(flow)
+    elif request.action == "resume":
+        table.unblock(flow, SUSPENDED)
     else:
-        _do(systems.env, systems.failures, request)
-        answer()
+        table.end(flow)
+    context.answer()
 
 
-def _do(env: Environment, failures: FailureTracker, request: intents.Command) -> None:
-    match request:
-        case intents.ControlFlow(action="suspend"):
-            env.flow_table.suspend(find_flow(env, request.flow))
-        case intents.ControlFlow(action="resume"):
-            env.flow_table.unblock(find_flow(env, request.flow), SUSPENDED)
-        case intents.ControlFlow():
-            env.flow_table.end(find_flow(env, request.flow))
-        case intents.Restart():
-            failures.restart_main(find_instance(env, request.target))
-        case intents.SetScheduling():
-            if request.scheduling == "preemptive":
-                flows.set_preemptive(env, request.turn)
-            elif request.scheduling == "deep-parallel":
-                flows.set_deep_parallel(env, int(max(0.0, min(request.turn, 2.0**60))))
-            else:
-                flows.set_cooperative(env)
-            flows.set_random_order(env, request.shuffled)
-        case _:
-            raise NotImplementedError(type(request).__name__)
+@handles(intents.Restart)
+def restart(context: InputContext, request: intents.Restart) -> None:
+    context.systems.failures.restart_main(lookup.find_instance(context.env, request.target))
+    context.answer()
 
 
-class _Work:
-    """The steps of one errand, and what they leave for its answer."""
+@handles(intents.SetScheduling)
+def set_scheduling(context: InputContext, request: intents.SetScheduling) -> None:
+    if request.scheduling == "preemptive":
+        flows.set_preemptive(context.env, request.turn)
+    elif request.scheduling == "deep-parallel":
+        flows.set_deep_parallel(context.env, int(max(0.0, min(request.turn, 2.0**60))))
+    else:
+        flows.set_cooperative(context.env)
+    flows.set_random_order(context.env, request.shuffled)
+    context.answer()
+
+
+@handles(intents.Assign, intents.AddAgents, intents.AddModel, intents.Place)
+def run_in_steps(context: InputContext, request: intents.Alteration) -> None:
+    """Queues a command that may run oRis code or take long, as a task under the user's budgets."""
+    command = _SteppedCommand(context.env, context.systems.content)
+
+    def finish(task: RequestTask) -> None:
+        context.answer(**command.outcome, denial=task.denial, failures=tuple(task.failures[:1]))
+
+    runner, requester = context.systems[RequestRunner], context.source("<request>")
+    context.env.scheduler.add_task(RequestTask(runner, requester, command.steps(request), finish))
+
+
+class _SteppedCommand:
+    """A stepped command yields the steps of one request, and collects the fields of its answer."""
 
     def __init__(self, env: Environment, content: ContentStore) -> None:
         self._env = env
@@ -100,7 +94,7 @@ class _Work:
         self._program = env.program
         self.outcome: dict[str, Any] = {}
 
-    def steps(self, request: WithErrand) -> Steps:
+    def steps(self, request: intents.Alteration) -> Steps:
         match request:
             case intents.Assign():
                 yield from self._assign(request)
@@ -109,13 +103,14 @@ class _Work:
             case intents.AddModel():
                 self._add_model(request)
             case intents.Place():
-                yield self._place(find_instance(self._env, request.target), request.to)
+                yield self._place(lookup.find_instance(self._env, request.target), request.to)
 
     def _variable(self, owner: str, shown: str, name: str) -> Variable:
-        known = declarations(self._env, owner)
+        """Returns a variable that may be set. `shown` is the owner's name in a denial."""
+        known = lookup.declarations(self._env, owner)
         if name not in known:
             what = f"{shown} has no attribute" if owner else "there is no global"
-            raise unknown_name(what, name, list(known))
+            raise lookup.unknown_name(what, name, list(known))
         if known[name].node.variable.const:
             raise Denied(f"'{full_name(known[name].key)}' is const")
         return known[name]
@@ -132,10 +127,10 @@ class _Work:
         env, target = self._env, request.target
         owner, holders = "", [env.state.globals]
         if "." in target:
-            holders = [find_instance(env, target)]
-            owner = owner_of(holders[0])
+            holders = [lookup.find_instance(env, target)]
+            owner = lookup.owner_of(holders[0])
         elif target:
-            kind = find_class(env, target)
+            kind = lookup.find_class(env, target)
             owner, holders = kind.key, env.instances(kind)
         variable = self._variable(owner, target, request.attribute)
         member, type = env.linker.member(variable.member), variable.type
@@ -144,7 +139,7 @@ class _Work:
             if holder.layout.slot(member.number) < 0:
                 continue  # A reflex link has deleted it, or taken the attribute away.
             stored = value
-            if type.is_container:  # Each gets its own.
+            if type.is_container:  # Each holder gets its own container.
                 stored = self._value(request.attribute, request.value, type)
             elif isinstance(value, float) and isinstance(old := holder.get(member), tuple):
                 stored = clamp(value, old[1], old[2]), old[1], old[2]
@@ -159,13 +154,12 @@ class _Work:
                 yield None
 
     def _add_agents(self, request: intents.AddAgents) -> Steps:
-        env, kind = self._env, find_class(self._env, request.class_name)
+        env, kind = self._env, lookup.find_class(self._env, request.class_name)
         if request.count > MAX_AGENTS:
             raise Denied(f"at most {MAX_AGENTS:,} agents can be added at once")
         if request.at is not None and not kind.situated:
-            raise Denied(
-                f"a {kind.name} has no position: it is neither an Object2d nor an Object3d"
-            )
+            why = "it is neither an Object2d nor an Object3d"
+            raise Denied(f"a {kind.name} has no position: {why}")
         check_vector(request.at or algebra.ZERO)
         builder, names = self._builder(kind, request), list[str]()
         self.outcome = {"value": names}
@@ -177,6 +171,7 @@ class _Work:
                 yield self._place(agent, request.at)
 
     def _builder(self, kind: Layout, request: intents.AddAgents) -> Code:
+        """Compiles the code that constructs one agent with the request's values and arguments."""
         for name, text in request.values.items():
             variable = self._variable(kind.key, kind.name, name)
             if variable.is_global:
@@ -186,7 +181,9 @@ class _Work:
         parameters = [each.name for each in constructor.node.parameters] if constructor else []
         for name in request.arguments:
             if name not in parameters:
-                raise unknown_name(f"{kind.name}'s constructor has no parameter", name, parameters)
+                raise lookup.unknown_name(
+                    f"{kind.name}'s constructor has no parameter", name, parameters
+                )
         with compiling():
             arguments = [*self._arguments(constructor, request.arguments)] if constructor else []
             code = generate(synthetic.builder(self._program, kind.key, request.values, arguments))
@@ -196,10 +193,8 @@ class _Work:
     def _arguments(
         self, constructor: Function, given: dict[str, str]
     ) -> Iterator[typed.Expression]:
-        span, scope = (
-            whole_span(ENGINE_SOURCE),
-            Checker(self._program).for_defaults_of(constructor.owner),
-        )
+        span = whole_span(ENGINE_SOURCE)
+        scope = Checker(self._program).for_defaults_of(constructor.owner)
         for parameter, type, default in zip(
             constructor.node.parameters,
             constructor.signature.parameters,
@@ -219,7 +214,7 @@ class _Work:
 
     def _add_model(self, request: intents.AddModel) -> None:
         env, at = self._env, check_vector(request.at)
-        self._content.asset(request.file, env.author(), is_model=True)  # It may be refused.
+        self._content.asset(request.file, env.author(), is_model=True)  # Fail early.
         scenery = env.state.create(env.state.classes["@Scenery"])
         env.flow_table.activate(scenery)
         shapes.load_shape(env, self._content, scenery, request.file)
@@ -227,9 +222,10 @@ class _Work:
         self.outcome = {"value": scenery.name}
 
     def _place(self, instance: Instance, to: Vector) -> PendingCall | None:
+        """Moves an instance, or returns the call that does so if it has reflex links."""
         body, to = body_of(instance), check_vector(to)
         setter = "Object2d" if body.flat else "Object3d", "@setPosition"
-        if instance.watched and (between_links := self._program.compiled[setter].code.watched):
-            return between_links, [instance, algebra.to_plane(to) if body.flat else to]
+        if instance.watched and (watched_setter := self._program.compiled[setter].code.watched):
+            return watched_setter, [instance, algebra.to_plane(to) if body.flat else to]
         poses.place(self._env, body, (to[0], 0.0, to[2]) if body.flat else to)
         return None

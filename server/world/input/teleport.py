@@ -2,8 +2,9 @@
 
 import math
 
+from oris.protocol.errors import Denied
+from oris.protocol.intents import Teleport
 from oris.protocol.picture import EYE_HEIGHT
-from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import VEC3
 from oris.server.library.headset import HeadsetState
 from oris.server.runtime.environment import Environment
@@ -12,6 +13,7 @@ from oris.server.space import algebra, walking
 from oris.server.space.algebra import UP, ZERO, Vector
 from oris.server.space.body import Body, body_of
 from oris.server.space.solids import RayCast
+from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.input.tracking import move_avatar
 
 _COOLDOWN_SECONDS = 0.2
@@ -19,29 +21,31 @@ _SIGHT_RADIUS = 0.01
 _DOWN = 0.0, -1.0, 0.0
 
 
-def teleport(env: Environment, avatar: Instance, to: Vector) -> str:
-    """Moves the avatar and returns "", or else returns the reason for refusing."""
+@handles(Teleport)
+def teleport(context: InputContext, request: Teleport) -> None:
+    env, avatar = context.env, context.avatar()
+    to = float(request.to[0]), float(request.to[1]), float(request.to[2])
     body, headset, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
     now, start = env.clock.time() / 1000, body.position
     if headset.teleport_range == 0 or body.parent() is not None:
-        return "you cannot teleport now"
+        raise Denied("you cannot teleport now")
     if now < headset.teleported_at + _COOLDOWN_SECONDS:
-        return "you have only just teleported"
+        raise Denied("you have only just teleported")
     if algebra.length(algebra.minus(to, start)) > headset.teleport_range:
-        return f"that is more than {headset.teleport_range:g} m away"
+        raise Denied(f"that is more than {headset.teleport_range:g} m away")
     if not plane.wrap and plane.confined(to) != to:
-        return "that is outside the world"
+        raise Denied("that is outside the world")
     landing = to[0], _floor_height(env, body, to), to[2]
     if algebra.length(algebra.minus(landing, start)) > headset.teleport_range:
-        return "there is nothing to stand on there"
+        raise Denied("there is nothing to stand on there")
     if _is_obstructed(env, body, landing, ZERO, walking.RADIUS, only_flat=False):
-        return "there is no room to stand there"
+        raise Denied("there is no room to stand there")
     if not _is_in_sight(env, body, landing):
-        return "something is in the way"
+        raise Denied("something is in the way")
     headset.teleported_at = now
     move_avatar(env, avatar, landing)
     env.start_callback(avatar, env.linker.selector("onTeleport", VEC3), [start])
-    return ""
+    context.answer()
 
 
 def _floor_height(env: Environment, body: Body, point: Vector) -> float:

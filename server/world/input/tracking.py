@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from oris.protocol.intents import Track
+from oris.protocol.intents import Track, Wear
 from oris.protocol.picture import EYE_HEIGHT, Asset, Part, Shape
 from oris.protocol.tracking import HANDS, HEAD, ROOM, TrackedPose, unpack_pose
 from oris.server.interp.vm.code import ENGINE_SOURCE
@@ -25,11 +25,12 @@ from oris.server.runtime.native_state import find_state, state_of
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, ZERO, Vector
 from oris.server.space.body import Body, body_of
+from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.tasks import library_code, schedule_call
 
 Callback = tuple[Instance, int, list[object]]
 
-_AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
+AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
 _MAX_LEAN = 0.2  # How far the head may lean: less than a walker's radius, so never into a wall.
 _MAX_STEP = 0.3  # Metres walked in one message. A larger jump in tracking moves the room instead.
 _MAX_HEAD_TURN = math.pi / 5  # How far the head turns before the body does.
@@ -38,10 +39,12 @@ _CROUCH_STEP = 0.05  # The figure follows the head's height in steps, since each
 _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 
 
-def create_parts(env: Environment, content: ContentStore, avatar: Instance) -> dict[str, str]:
-    """Returns the names of the room, the head and the hands, after making any that are missing."""
-    headset = state_of(avatar, HeadsetState)
-    return {name: _part(env, content, avatar, headset, name).name for name in (ROOM, HEAD, *HANDS)}
+@handles(Wear)
+def create_parts(context: InputContext, request: Wear) -> None:
+    """Answers with the names of the room, the head and the hands, after making those missing."""
+    env, content, avatar = context.env, context.systems.content, context.avatar()
+    headset, names = state_of(avatar, HeadsetState), (ROOM, HEAD, *HANDS)
+    context.answer(value={name: _part(env, content, avatar, headset, name).name for name in names})
 
 
 def bundled_model(content: ContentStore, name: str) -> Asset:
@@ -70,8 +73,10 @@ def _part(
     return part
 
 
-def track(env: Environment, content: ContentStore, avatar: Instance, message: Track) -> None:
+@handles(Track)
+def track(context: InputContext, message: Track) -> None:
     """Moves the avatar, the room and the tracked parts, and calls back whatever the hands hold."""
+    env, content, avatar = context.env, context.systems.content, context.avatar()
     headset = find_state(avatar, HeadsetState)
     if headset is None or ROOM not in headset.parts:
         return
@@ -186,16 +191,16 @@ def _update_held(
         target, offset = headset.held.pop(side, (None, ZERO))
         if target is not None and target.stage == ALIVE:
             if is_new or hand is None:
-                yield target, selector("onDrop", _AVATAR), [avatar]
+                yield target, selector("onDrop", AVATAR), [avatar]
             else:
                 headset.held[side] = target, offset
                 to = algebra.plus(body_of(hand).position, body_of(hand).to_world(offset))
-                yield target, selector("onDrag", _AVATAR, VEC3), [avatar, to]
+                yield target, selector("onDrag", AVATAR, VEC3), [avatar, to]
         target = env.state.find(named[side]) if is_new and side in named else None
         if hand and target and target.body and target.stage == ALIVE:
             way = env.space.plane.offset(body_of(hand).position, body_of(target).position)
             headset.held[side] = target, body_of(hand).to_local(way)
-            yield target, selector("onGrab", _AVATAR, _TRACKED), [avatar, hand]
+            yield target, selector("onGrab", AVATAR, _TRACKED), [avatar, hand]
     headset.named = dict(sorted(named.items()))
 
 

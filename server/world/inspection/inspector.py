@@ -1,4 +1,4 @@
-"""Answers queries. Nothing here changes the world, or charges it for anything."""
+"""This module dispatches queries. None of them changes the world, or is charged to a budget."""
 
 from oris.protocol import queries
 from oris.protocol.roles import Role, why_not
@@ -8,12 +8,17 @@ from oris.server.world.subsystems import Subsystems
 
 
 class Inspector:
+    """The inspector answers the workbench's queries about one world.
+
+    A new query gets a case here.
+    """
+
     def __init__(self, systems: Subsystems) -> None:
         self._systems = systems
         self._profiler = Profiler(systems.env, systems.history)
 
     def answer_query(self, role: Role, query: queries.Query) -> object:
-        """Only between cycles. Raises `Denied`."""
+        """Returns the query's finding, or raises `Denied`. Call it only between cycles."""
         systems, withheld = self._systems, why_not(role, "read")
         env, edits = systems.env, systems.history
         match query:

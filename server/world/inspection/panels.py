@@ -1,29 +1,25 @@
-"""Reads the panels that a program has made with `panels.ors`, and applies what users do to them.
+"""This module describes the panels that a program has made with `panels.ors`, for their users.
 
 A program may rewrite those classes like any other, so an attribute that is gone reads as blank.
 """
 
 import math
 from collections.abc import Iterator
-from decimal import Decimal
 from functools import cache
 from typing import Any, Literal, cast
 
 from msgspec.structs import replace
 
-from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE
-from oris.protocol.intents import Operate
 from oris.protocol.limits import MAX_MAGNITUDE
 from oris.protocol.panels import Panel, Widget
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout, Member
 from oris.server.interp.vm.types import BOOL, FLOAT, OBJECT, STRING, Type, array_of, class_type
 from oris.server.interp.vm.values import Array, zero_value
-from oris.server.library.users import AvatarState, Users
+from oris.server.library.users import AvatarState
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state
 from oris.server.world.inspection.instances import brief_fields
-from oris.server.world.tasks import FlowSequenceTask, numbered_flow
 
 MAX_PANELS = 16  # For one user.
 MAX_WIDGETS = 64  # In one panel.
@@ -41,9 +37,7 @@ _KINDS: dict[str, Kind] = {
     "Plot": "plot",
     "Inspector": "inspector",
 }
-_CALLBACKS = {"button": "onPress", "slider": "onSlide", "checkbox": "onCheck"}
 _AVATAR = class_type("Avatar")
-_PANEL = class_type("Panel")
 _WIDGETS = array_of(class_type("Widget"))
 
 
@@ -142,43 +136,3 @@ def shown_panels(env: Environment) -> dict[int, tuple[Panel, ...]]:
     reader = PanelReader(env)
     describe = cache(reader.describe)
     return {user: tuple(map(describe, panels)) for user, panels in reader.shown().items()}
-
-
-def operate(env: Environment, users: Users, user: int, request: Operate) -> None:
-    """Raises `Denied`. A panel that is hidden from the user is as if it did not exist."""
-    reader, avatar = PanelReader(env), users.avatars.get(user)
-    if avatar is None:
-        raise Denied("you have no avatar")
-    instance = env.state.find(request.widget)
-    panel = reader.get(instance, "panel", _PANEL) if instance else None
-    is_shown = panel is not None and not reader.audience(panel).isdisjoint((user, EVERYONE))
-    widget = dict(reader.widgets(panel)).get(instance) if instance and panel and is_shown else None
-    if instance is None or widget is None or widget.kind not in _CALLBACKS:
-        raise Denied(f"no panel of yours has a control called {request.widget!r}")
-    if not widget.enabled:
-        raise Denied(f"'{widget.label}' is disabled")
-    if widget.kind == "slider":
-        _store(
-            env, instance, reader.member(instance, "value", FLOAT), _snapped(widget, request.value)
-        )
-    elif widget.kind == "checkbox":
-        _store(env, instance, reader.member(instance, "checked", BOOL), request.value != 0)
-    env.start_callback(instance, env.linker.selector(_CALLBACKS[widget.kind], _AVATAR), [avatar])
-
-
-def _snapped(slider: Widget, value: float) -> float:
-    """In decimals, so that three steps of 0.1 are 0.3."""
-    value = min(max(float(value), slider.low), slider.high)
-    if slider.step:
-        low, step = Decimal(repr(slider.low)), Decimal(repr(slider.step))
-        value = float(low + round((Decimal(repr(value)) - low) / step) * step)
-    return min(value, slider.high)
-
-
-def _store(env: Environment, widget: Instance, member: Member | None, value: object) -> None:
-    if member and widget.watched:
-        env.scheduler.add_task(
-            FlowSequenceTask(iter([numbered_flow(env, env.linker.setter(member), widget, value)]))
-        )
-    elif member:
-        widget.set(member, value)

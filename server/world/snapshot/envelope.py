@@ -73,8 +73,6 @@ def format_of(data: bytes) -> int:
 
 def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
     """Checks the envelope, and returns the format number and the body as msgpack."""
-    if magic != SPLIT and is_split(data):
-        raise SnapshotError("its world has regions: `oris serve` resumes it, but it has no replay")
     if not data.startswith(pack(magic), 1):
         raise SnapshotError("it is not a snapshot of an oris world")
     try:
