@@ -1,12 +1,11 @@
 """This module formats values as text, in the way that `print` writes them."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.types import VOID, Type
 from oris.server.interp.vm.values import Array, Map
 
 
@@ -20,7 +19,12 @@ def format_value(state: VmState, value: object, type: Type, nested: bool = False
     The recursion is only as deep as the type, which the checker limits.
     """
     if isinstance(value, (Array, Map)):
-        text = "".join(_container_pieces(value, type, partial(_charged_pieces, state)))
+        pieces: list[str] = []
+        for punctuation, item, item_type in _container_pieces(value, type):
+            pieces.append(punctuation)
+            if item_type is not VOID:
+                pieces.append(format_value(state, item, item_type, True))
+        text = "".join(pieces)
     else:
         text = _format_scalar(state, value, type, nested)
     state.charge_text(len(text))
@@ -31,21 +35,21 @@ def format_value(state: VmState, value: object, type: Type, nested: bool = False
     return text
 
 
-def _charged_pieces(state: VmState, value: object, type: Type) -> list[str]:
-    return [format_value(state, value, type, True)]
-
-
 def format_clipped(state: VmState, value: object, type: Type, max_length: int) -> tuple[str, bool]:
     """Returns the text, cut to a length, and whether it was cut.
 
     The cost does not grow with the value's size, and nothing is charged.
     """
 
-    def pieces(item: object, type: Type, nested: bool = True) -> Iterable[str]:
-        if isinstance(item, (Array, Map)):
-            return _container_pieces(item, type, pieces)
-        item = item[: max_length + 1] if isinstance(item, str) else item
-        return [_format_scalar(state, item, type, nested)]
+    def pieces(value: object, type: Type, nested: bool) -> Iterator[str]:
+        if isinstance(value, (Array, Map)):
+            for punctuation, item, item_type in _container_pieces(value, type):
+                yield punctuation
+                if item_type is not VOID:
+                    yield from pieces(item, item_type, True)
+        else:
+            start = value[: max_length + 1] if isinstance(value, str) else value
+            yield _format_scalar(state, start, type, nested)
 
     text = ""
     for piece in pieces(value, type, False):
@@ -55,23 +59,17 @@ def format_clipped(state: VmState, value: object, type: Type, max_length: int) -
     return text, False
 
 
-def _container_pieces(
-    container: Array | Map, type: Type, item_pieces: Callable[[object, Type], Iterable[str]]
-) -> Iterator[str]:
+def _container_pieces(container: Array | Map, type: Type) -> Iterator[tuple[str, object, Type]]:
+    """Yields each item with its type, after the punctuation before it. The last item is void."""
     if isinstance(container, Array):
-        yield "["
-        for index in range(int(container.length)):
-            yield ", " if index else ""
-            yield from item_pieces(container.get(index), type.element)
-        yield "]"
+        for index in range(container.length):
+            yield ", " if index else "[", container.get(index), type.element
+        yield "]" if container.length else "[]", None, VOID
     else:
-        yield "{"
-        for index, (key, item) in enumerate(container.entries.items()):
-            yield ", " if index else ""
-            yield from item_pieces(key, type.key)
-            yield ": "
-            yield from item_pieces(item, type.element)
-        yield "}"
+        for count, (key, item) in enumerate(container.entries.items()):
+            yield ", " if count else "{", key, type.key
+            yield ": ", item, type.element
+        yield "}" if container.entries else "{}", None, VOID
 
 
 def _format_scalar(state: VmState, value: object, type: Type, nested: bool) -> str:
