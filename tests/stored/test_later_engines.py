@@ -1,6 +1,6 @@
 """Flows go on where they were in an engine whose compiler or library has changed since."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,6 @@ import oris
 from oris.server.interp.emit import peephole
 from oris.server.interp.vm.code import Source
 from oris.server.library import catalog, flows, locks
-from oris.server.runtime.subsystems import dependencies
 from oris.server.world.snapshot.engine import engine_version
 from tests.support import EventLog, world_of
 
@@ -20,12 +19,11 @@ ABOUT = "format(reports(), takings, heard())"
 @contextmanager
 def later_library():
     """Gives a `MonkeyPatch` to change the library with."""
-    with pytest.MonkeyPatch.context() as patch:
+    with ExitStack() as stack:
         for cached in (catalog.library_items, engine_version):
             cached.cache_clear()
-        yield patch
-    for cached in (catalog.library_items, engine_version):
-        cached.cache_clear()
+            stack.callback(cached.cache_clear)
+        yield stack.enter_context(pytest.MonkeyPatch.context())
 
 
 def rewrite(patch, *changes):
@@ -51,13 +49,12 @@ def add_parameters(patch, topic, name):
         assert arguments[-3:] == (7, (0.5, float("inf")), "extra")
         return entry.implementation(*arguments[:-3])
 
-    uses = dependencies(entry.implementation) or ()
+    # A native asks for its subsystems by annotations, which a compiled one lacks.
+    implementation.__annotations__ = getattr(entry.implementation, "__annotations__", {})
     extra = ', int n = 7, vec2 v = vec2(0.5, INFINITY), string s = "extra")'
     longer = entry.signature.removesuffix(")") + extra
     patch.setitem(
-        topic.entries,
-        name,
-        entry._replace(signature=longer, implementation=implementation, uses=uses),
+        topic.entries, name, entry._replace(signature=longer, implementation=implementation)
     )
 
 
@@ -185,3 +182,17 @@ def test_a_main_that_fails_in_an_earlier_compilers_code_stays_dead(tmp_path):
         later = oris.World.load(tmp_path / "saved", report=EventLog())
         later.step(5)
     assert later.eval("A.1.n") == 1
+
+
+def test_definitions_that_no_longer_check_are_withdrawn_and_the_rest_opens(tmp_path):
+    with later_library() as patch:
+        rewrite(patch, ("class Object { }", "class Object { } int three(void) { return 3; }"))
+        text = "int n = three(); int lost(void) { return three(); } int kept(void) { return n; }"
+        world_of(text).save(tmp_path / "saved")
+    with pytest.warns(UserWarning, match="(?s)'n' is withdrawn.*'lost' is withdrawn: unknown func"):
+        later = oris.World.load(tmp_path / "saved", report=EventLog())
+    assert later.eval("kept()") == 3
+    with pytest.raises(oris.RunError, match="'lost' has no body"):
+        later.eval("lost()")
+    later.parse("int lost(void) { return 4; }")
+    assert later.eval("lost()") == 4

@@ -24,6 +24,7 @@ def routes():
     ("value", "text"),
     [
         (routes(), r'{"a \"b\"": [(1.0, 2.0), (3.0, 4.5)], "": []}'),
+        (Map(map_of(STRING, BOOL)), "{}"),
         (array(BOOL, True, False), "[true, false]"),
         (array(BOUNDED, (0.5, 0.0, 1.0)), "[0.5]"),
         (array(enum_type("Health"), 1, 0), "[ILL, WELL]"),
