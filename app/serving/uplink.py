@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from oris.client.replica import Replica
@@ -86,8 +86,9 @@ class Uplink:
             )
         shapes = self.picture().shapes
         for key in shapes.keys() - self._shapes.keys():
-            for sha256 in _files_of(shapes[key]):
-                self._files.setdefault(sha256)
+            for asset in shapes[key].assets():
+                for _, sha256 in asset.files:
+                    self._files.setdefault(sha256)
         self._shapes = shapes
         self._received.set()
 
@@ -175,9 +176,3 @@ class _ForwardingReplica(Replica):
 
     def add_news(self, news: list[News], size: int) -> None:
         self._on_news(news)
-
-
-def _files_of(shape: Shape) -> Iterator[str]:
-    assets = [shape.texture, *(sound.clip for sound in shape.sounds)]
-    assets += [asset for part in shape.parts for asset in (part.model, part.texture)]
-    return (sha256 for asset in assets if asset for _, sha256 in asset.files)
