@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from oris.server.interp.syntax.lexer import KEYWORDS, tokenize
+from oris.common.keywords import KEYWORDS
+from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import BUILT_IN
 from tests.docs.pages import ROOT

@@ -1,4 +1,4 @@
-"""Random well-typed programs, each with an evaluator of its own that shares nothing with oris.
+"""This module makes random well-typed programs, each with an evaluator independent of oris.
 
 Every piece is its text together with a Python function that does what the contract says it does.
 """
@@ -162,7 +162,7 @@ class Variables(NamedTuple):
 
 class Writer:
     def __init__(self, seed):
-        self.chance = random.Random(seed)
+        self.rng = random.Random(seed)
         self.names = 0
         self.variables = []  # Names and types, in scope.
         self.functions = []
@@ -174,10 +174,10 @@ class Writer:
         return self.variables[-1][0]
 
     def variable(self, type):
-        return self.chance.choice([name for name, each in self.variables if each == type])
+        return self.rng.choice([name for name, each in self.variables if each == type])
 
     def literal(self, type):
-        value = self.chance.choice(LITERALS[type])
+        value = self.rng.choice(LITERALS[type])
         text = f"vec2{value}" if type == "vec2" else f"({json.dumps(value)})"
         return Piece(text, lambda _: value[:] if type == "int[]" else value)
 
@@ -185,11 +185,11 @@ class Writer:
         if depth <= 0:
             name = self.variable(type)
             read = Piece(name, lambda variables: variables.holder(name)[name])
-            return self.literal(type) if self.chance.random() < 0.3 else read
+            return self.literal(type) if self.rng.random() < 0.3 else read
         makers = [self.form, self.form, self.choice, self.assignment, self.call]
         makers += [self.arithmetic] * 2 * bool(ARITHMETIC[type])
         makers += {"bool": [self.logic] * 2, "int": [self.increment]}.get(type, [])
-        return self.chance.choice(makers)(type, depth - self.chance.choice([1, 1, 2]))
+        return self.rng.choice(makers)(type, depth - self.rng.choice([1, 1, 2]))
 
     def applied(self, template, types, meaning, depth):
         operands = [self.expression(type, depth) for type in types]
@@ -197,15 +197,15 @@ class Writer:
         return Piece(text, lambda variables: meaning(*[each.run(variables) for each in operands]))
 
     def form(self, type, depth):
-        return self.applied(*self.chance.choice(FORMS[type]), depth)
+        return self.applied(*self.rng.choice(FORMS[type]), depth)
 
     def arithmetic(self, type, depth):
-        symbol, right, meaning = self.chance.choice(ARITHMETIC[type])
+        symbol, right, meaning = self.rng.choice(ARITHMETIC[type])
         return self.applied(f"({{}} {symbol} {{}})", [type, right], meaning, depth)
 
     def logic(self, type, depth):
         left, right = self.expression(type, depth), self.expression(type, depth)
-        if self.chance.random() < 0.5:
+        if self.rng.random() < 0.5:
             return Piece(f"({left.text} && {right.text})", lambda v: left.run(v) and right.run(v))
         return Piece(f"({left.text} || {right.text})", lambda v: left.run(v) or right.run(v))
 
@@ -216,10 +216,10 @@ class Writer:
 
     def place(self, type, depth):
         """Running it gives a function that reads the place, and one that writes it."""
-        if type == "int" and self.chance.random() < 0.3:
+        if type == "int" and self.rng.random() < 0.3:
             slot = self.applied("{}[{} & 1]", ["int[]", "int"], lambda a, i: (a, i & 1), depth - 1)
         else:
-            name = self.variable("vec2" if type == "float" and self.chance.random() < 0.3 else type)
+            name = self.variable("vec2" if type == "float" and self.rng.random() < 0.3 else type)
             slot = Piece(name, lambda variables: (variables.holder(name), name))
         is_component = type == "float" and (slot.text, "vec2") in self.variables
 
@@ -233,7 +233,7 @@ class Writer:
 
     def assignment(self, type, depth):
         plain = [("", type, None)] * max(1, len(ARITHMETIC[type]) // 2)
-        symbol, right, meaning = self.chance.choice(ARITHMETIC[type] + plain)
+        symbol, right, meaning = self.rng.choice(ARITHMETIC[type] + plain)
         place, value = self.place(type, depth), self.expression(right, depth)
 
         def run(variables):
@@ -245,7 +245,7 @@ class Writer:
         return Piece(f"({place.text} {symbol}= {value.text})", run)
 
     def increment(self, type, depth):
-        place, gives_old = self.place(type, depth), self.chance.random() < 0.5
+        place, gives_old = self.place(type, depth), self.rng.random() < 0.5
 
         def run(variables):
             read, write = place.run(variables)
@@ -259,7 +259,7 @@ class Writer:
         candidates = [each for each in self.functions if each[1] == type]
         if not candidates:
             return self.form(type, depth)
-        name, _, parameters, body = self.chance.choice(candidates)
+        name, _, parameters, body = self.rng.choice(candidates)
         arguments = [self.expression(each, depth) for each in parameters.values()]
 
         def run(variables):
@@ -275,7 +275,7 @@ class Writer:
         makers = [self.local, self.effect, self.effect, self.show, self.push]
         makers += [self.branch, self.loop, self.walk, self.switch] * (depth > 0)
         makers += [self.jump] * bool(jumps)
-        return self.chance.choice(makers)(depth - 1, jumps)
+        return self.rng.choice(makers)(depth - 1, jumps)
 
     def block(self, depth, jumps, length=2, last=None):
         outer = self.variables[:]
@@ -286,18 +286,18 @@ class Writer:
         return Piece(text, lambda variables: [each.run(variables) for each in statements])
 
     def local(self, depth, jumps):
-        type = self.chance.choice(TYPES)
+        type = self.rng.choice(TYPES)
         value = self.expression(type)
         name = self.declare(type)
-        text = f"{self.chance.choice([type, 'def'])} {name} = {value.text};"
+        text = f"{self.rng.choice([type, 'def'])} {name} = {value.text};"
         return Piece(text, lambda variables: variables.local.update({name: value.run(variables)}))
 
     def effect(self, depth, jumps):
-        assignment = self.assignment(self.chance.choice(TYPES), 2)
+        assignment = self.assignment(self.rng.choice(TYPES), 2)
         return Piece(assignment.text + ";", assignment.run)
 
     def show(self, depth=0, jumps=(), values=None):
-        values = values or [self.expression(self.chance.choice(TYPES)) for _ in range(2)]
+        values = values or [self.expression(self.rng.choice(TYPES)) for _ in range(2)]
 
         def run(variables):
             variables.output.append("|".join(map(text_of, [v.run(variables) for v in values])))
@@ -316,7 +316,7 @@ class Writer:
         return Piece(f"{way.__name__.lower()} {value.text};", run)
 
     def jump(self, depth, jumps):
-        test, leave = self.expression("bool", 1), self.leave(self.chance.choice(jumps))
+        test, leave = self.expression("bool", 1), self.leave(self.rng.choice(jumps))
         return Piece(f"if ({test.text}) {leave.text}", lambda v: test.run(v) and leave.run(v))
 
     def branch(self, depth, jumps):
@@ -340,7 +340,7 @@ class Writer:
         return Piece(f"{heading} {body.text}", run)
 
     def loop(self, depth, jumps):
-        count = self.chance.randrange(4)
+        count = self.rng.randrange(4)
         heading = f"for (int i = 0; i < {count}; i++)"
         return self.repeated(heading, "i", lambda _: range(count), depth, jumps)
 
@@ -353,7 +353,7 @@ class Writer:
 
     def switch(self, depth, jumps):
         subject = self.applied("{} & 3", ["int"], lambda n: n & 3, 2)
-        labels = self.chance.sample([0, 1, 2, None], 3)
+        labels = self.rng.sample([0, 1, 2, None], 3)
         bodies = [self.block(depth, [*jumps, Break, Break], 1) for _ in labels]
 
         def run(variables):
@@ -370,8 +370,8 @@ class Writer:
         return Piece(f"switch ({subject.text}) {{ {' '.join(cases)} }}", run)
 
     def function(self):
-        outer, self.result = self.variables[:], self.chance.choice(TYPES)
-        parameters = {self.declare(type): type for type in self.chance.choices(TYPES, k=3)}
+        outer, self.result = self.variables[:], self.rng.choice(TYPES)
+        parameters = {self.declare(type): type for type in self.rng.choices(TYPES, k=3)}
         body = self.block(1, [Return], last=lambda: self.leave(Return))
         name, self.variables = f"f{len(self.functions)}", outer
         self.functions.append((name, self.result, parameters, body))

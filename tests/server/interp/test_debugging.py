@@ -1,4 +1,4 @@
-"""What the workbench and the profiler see of running flows."""
+"""The workbench and the profiler see the frames and the variables of running flows."""
 
 import oris
 from oris.server.world.inspection.sampler import ProfileSampler

@@ -1,4 +1,4 @@
-"""What a case's output cannot show: includes, call stacks, and what a run observes."""
+"""These tests cover what a case's output cannot show: includes, call stacks and observations."""
 
 import pytest
 

@@ -19,18 +19,18 @@ ODDITIES = [
 ]
 
 
-def mutated(chance):
+def mutated(rng):
     """Mostly by a word like the one that it replaces, so that many texts get past the parser."""
-    words = chance.choice(PROGRAMS)[:]
-    for _ in range(chance.choice([1, 1, 2, 4])):
-        at, other = chance.randrange(len(words)), chance.choice([words, chance.choice(PROGRAMS)])
-        start = chance.randrange(len(other))
+    words = rng.choice(PROGRAMS)[:]
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        at, other = rng.randrange(len(words)), rng.choice([words, rng.choice(PROGRAMS)])
+        start = rng.randrange(len(other))
         alike = [word for word in other if word[0].isalnum() == words[at][0].isalnum()] or other
-        words[at : at + 1] = chance.choice(
+        words[at : at + 1] = rng.choice(
             [
-                *([chance.choice(alike)] for _ in range(4)),
-                [chance.choice(ODDITIES)],
-                [words[at], *other[start : start + chance.randrange(12)]],
+                *([rng.choice(alike)] for _ in range(4)),
+                [rng.choice(ODDITIES)],
+                [words[at], *other[start : start + rng.randrange(12)]],
                 [";"],
             ]
         )
@@ -51,20 +51,20 @@ def fate(world, text):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_mutated_programs_are_refused_or_run(seed):
-    chance, world, fates = random.Random(seed), world_of(), []
+    rng, world, fates = random.Random(seed), world_of(), []
     for _ in range(150):
-        fates.append(fate(world, mutated(chance)))
+        fates.append(fate(world, mutated(rng)))
         world = world_of() if fates[-1] == "ran" else world
     assert set(fates) == {"refused", "ran"}
 
 
 def test_a_refused_text_leaves_no_trace():
-    chance = random.Random(9)
+    rng = random.Random(9)
     world = world_of("class Sheep { int wool; } int level = 1; execute { new Sheep; }")
     before = world.digest()
     for _ in range(100):
         with pytest.raises(oris.CodeError):
-            world.parse(mutated(chance) + " int broken = true;")
+            world.parse(mutated(rng) + " int broken = true;")
     assert world.digest() == before
 
 

@@ -1,4 +1,4 @@
-"""The engine's own sort, census and tables, against Python's plain ones."""
+"""The engine's own sort, id map and tables behave as Python's plain ones do."""
 
 import random
 
@@ -10,19 +10,19 @@ from oris.server.scheduler.bucket_sort import BucketSorter
 from tests.support import world_of
 
 SPREADS = {
-    "even": lambda chance: chance.random(),
-    "ties": lambda chance: float(chance.randrange(4)),
-    "one far from the rest": lambda chance: 1e15 if chance.random() < 0.01 else chance.random(),
-    "all magnitudes": lambda chance: 10.0 ** chance.randrange(-300, 15),
-    "all equal": lambda chance: 7.0,
+    "even": lambda rng: rng.random(),
+    "ties": lambda rng: float(rng.randrange(4)),
+    "one far from the rest": lambda rng: 1e15 if rng.random() < 0.01 else rng.random(),
+    "all magnitudes": lambda rng: 10.0 ** rng.randrange(-300, 15),
+    "all equal": lambda rng: 7.0,
 }
 
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_a_sort_is_stable_however_the_keys_are_spread(spread):
-    chance, sorter = random.Random(1), BucketSorter()
+    rng, sorter = random.Random(1), BucketSorter()
     for count in [*range(20), 700, 3, 100]:
-        keys = [SPREADS[spread](chance) for _ in range(count)]
+        keys = [SPREADS[spread](rng) for _ in range(count)]
         sorter.reserve(count)
         for place, key in enumerate(keys):
             sorter.keys[place] = key
@@ -30,18 +30,18 @@ def test_a_sort_is_stable_however_the_keys_are_spread(spread):
         assert list(sorter.order)[:count] == sorted(range(count), key=keys.__getitem__)
 
 
-def test_a_census_behaves_as_a_dict():
-    chance, census, plain = random.Random(2), IdMap(), {}
+def test_an_id_map_behaves_as_a_dict():
+    rng, id_map, plain = random.Random(2), IdMap(), {}
     for number in range(1, 2000):
-        census.add(number, str(number))
+        id_map.add(number, str(number))
         plain[number] = str(number)
-        for _ in range(chance.choice([0, 0, 1, 5])):
-            gone = chance.choice([*plain, number + 1, 0])
-            census.discard(gone)
+        for _ in range(rng.choice([0, 0, 1, 5])):
+            gone = rng.choice([*plain, number + 1, 0])
+            id_map.discard(gone)
             plain.pop(gone, None)
-        sought = chance.choice([chance.randrange(number + 2), -1, 2**70])
-        assert (census.get(sought), len(census)) == (plain.get(sought), len(plain))
-    assert census.values() == list(plain.values())
+        sought = rng.choice([rng.randrange(number + 2), -1, 2**70])
+        assert (id_map.get(sought), len(id_map)) == (plain.get(sought), len(plain))
+    assert id_map.values() == list(plain.values())
 
 
 def test_a_table_shrinks_and_its_survivors_keep_their_values():
@@ -61,7 +61,7 @@ def test_a_table_shrinks_and_its_survivors_keep_their_values():
     assert world.eval(show(1001)) == "0(0.0, 0.0)[]"
 
 
-def test_an_alarm_outlasts_the_sweeping_of_cancelled_ones():
+def test_a_timer_outlasts_the_sweeping_of_cancelled_ones():
     world = world_of("""
         Semaphore gate = new Semaphore(0);
         execute {

@@ -1,4 +1,4 @@
-"""Geometry that owes nothing to the engine's."""
+"""This module is reference geometry for the tests, which shares no code with the engine's."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""`isClear` against distances that are worked out by hand."""
+"""`isClear` agrees with distances that are worked out by hand."""
 
 import pytest
 

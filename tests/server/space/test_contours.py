@@ -77,7 +77,7 @@ class RandomLayout:
     """Its bodies stand round the origin, which on the torus is where the seams cross."""
 
     def __init__(self, seed, wrap):
-        self.chance = random.Random(seed)
+        self.rng = random.Random(seed)
         self.images = [PERIOD * (i, 0, k) for i in (-1, 0, 1) for k in (-1, 0, 1)] if wrap else [0]
         self.world = world_of(
             "class Tall : Object3d { } class Flat : Object2d { } Tall eye = new Tall;"
@@ -85,12 +85,12 @@ class RandomLayout:
         )
 
     def vector(self, size, is_flat=False):
-        x, y, z = (self.chance.uniform(-size, size) for _ in range(3))
+        x, y, z = (self.rng.uniform(-size, size) for _ in range(3))
         return np.array([x, 0.0 if is_flat else y, z])
 
     def add(self, call):
         """A scaled and turned body with one placed and turned part: its name and its field."""
-        is_flat, scale = call in FLAT, self.chance.uniform(0.5, 1.5)
+        is_flat, scale = call in FLAT, self.rng.uniform(0.5, 1.5)
         at, part_at = self.vector(1.5, is_flat), self.vector(0.7, is_flat)
         turn, part_turn = (self.vector(3) * ([1, 0, 0] if is_flat else 1) for _ in range(2))
         kind, vec = ("Flat", vec2) if is_flat else ("Tall", vec3)

@@ -13,20 +13,20 @@ SPECIAL = [0.0, 1.0, 0.5, 2.0, 3.0, 5e-324, 1e-300, 1e22, 1.7e308, 709.7, 745.0,
 SPECIAL += [*(-x for x in SPECIAL), math.nan]
 
 
-def wide(chance):
-    return chance.choice([-1, 1]) * 10 ** chance.uniform(-300, 300)
+def wide(rng):
+    return rng.choice([-1, 1]) * 10 ** rng.uniform(-300, 300)
 
 
 def near(size):
-    return lambda chance: chance.uniform(-size, size)
+    return lambda rng: rng.uniform(-size, size)
 
 
-def quarter_turns(chance):
-    return chance.randrange(1, 10 ** chance.randrange(1, 12)) * math.pi / 2
+def quarter_turns(rng):
+    return rng.randrange(1, 10 ** rng.randrange(1, 12)) * math.pi / 2
 
 
-def about_one(chance):
-    return 1 + chance.uniform(-1, 1) * 10 ** chance.uniform(-16, 0)
+def about_one(rng):
+    return 1 + rng.uniform(-1, 1) * 10 ** rng.uniform(-16, 0)
 
 
 DRAWS = {
@@ -78,8 +78,8 @@ def disagreements(name, inputs):
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_within_an_ulp(name):
-    chance = random.Random(name)
-    inputs = [[draw(chance) for draw in draws] for draws in DRAWS[name] for _ in range(300)]
+    rng = random.Random(name)
+    inputs = [[draw(rng) for draw in draws] for draws in DRAWS[name] for _ in range(300)]
     assert disagreements(name, inputs) == []
 
 

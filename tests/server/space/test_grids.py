@@ -1,4 +1,4 @@
-"""`Grid` and `Layer`."""
+"""These tests cover `Grid` and `Layer`."""
 
 import itertools
 import random
@@ -15,13 +15,13 @@ CAST = "class Thing { } class Ant : Thing, Object2d { } class Tower : Thing, Obj
 
 @pytest.mark.parametrize("wrap", ["false", "true"])
 def test_a_grid_agrees_with_a_dictionary(wrap):
-    chance, places = random.Random(3), {}
+    rng, places = random.Random(3), {}
     world = world_of(f"{CAST} Grid grid = new Grid(5, 4, {wrap});")
     names = [world.eval(f"new {kind}") for kind in ["Thing", "Ant"] * 15]
     for _ in range(120):
-        name, i, j = chance.choice(names), chance.randrange(5), chance.randrange(4)
+        name, i, j = rng.choice(names), rng.randrange(5), rng.randrange(4)
         places.pop(name, None)
-        match chance.choice(["put"] * 9 + ["remove", "delete", "empty"]):
+        match rng.choice(["put"] * 9 + ["remove", "delete", "empty"]):
             case "put":
                 world.eval(f"grid.put({name}, {i}, {j})")
                 places[name] = i, j
@@ -38,7 +38,7 @@ def test_a_grid_agrees_with_a_dictionary(wrap):
         here = [each for each in places if places[each] == (i, j)]
         assert world.eval(f'grid.at("Thing", {i}, {j})') == here
         assert world.eval(f"grid.isEmpty({i}, {j})") == (not here)
-        radius = chance.choice([0, 1, 2, 9])
+        radius = rng.choice([0, 1, 2, 9])
         square = itertools.product(*(range(at - radius, at + radius + 1) for at in (i, j)))
         cells = {(x % 5, y % 4) if wrap == "true" else (x, y) for x, y in square} - {(i, j)}
         ants = [each for each in places if places[each] in cells and "Ant" in each]
@@ -108,8 +108,8 @@ def test_a_grid_keeps_its_occupants_from_the_collector_and_its_order_through_a_s
         execute { churn(); churn(); collect(); }""")
     notes = world.eval('getInstances("Note")')
     assert 0 < len(notes) < 18
-    seated = world.eval('grid.at("Note", 0, 0)') + world.eval('grid.around("Note", 0, 0, 9)')
-    assert sorted(seated) == sorted(notes)
+    occupants = world.eval('grid.at("Note", 0, 0)') + world.eval('grid.around("Note", 0, 0, 9)')
+    assert sorted(occupants) == sorted(notes)
     world.save(tmp_path / "saved")
     twin = oris.World.load(tmp_path / "saved")
     for each in world, twin:

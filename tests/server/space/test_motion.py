@@ -1,4 +1,4 @@
-"""Poses, kinematics, attachment, collisions and links on "position"."""
+"""These tests cover poses, kinematics, attachment, collisions and links on "position"."""
 
 import math
 import random
@@ -48,9 +48,9 @@ def test_poses(statements, expression, expected):
 
 
 def test_orientations_read_back_and_turn_frames():
-    chance, world = random.Random(1), after("t.setPosition(vec3(1, 2, 3));")
+    rng, world = random.Random(1), after("t.setPosition(vec3(1, 2, 3));")
     for _ in range(30):
-        angles = chance.uniform(-3, 3), chance.uniform(-1.5, 1.5), chance.uniform(-3, 3)
+        angles = rng.uniform(-3, 3), rng.uniform(-1.5, 1.5), rng.uniform(-3, 3)
         world.eval(f"t.setOrientation{angles}")
         assert world.eval("t.getOrientation()") == pytest.approx(angles)
         there = world.eval("t.toWorld(vec3(4, 5, 6))")

@@ -24,18 +24,16 @@ class ReferenceModel:
     """Does the same things to a world and to a plain list of poses."""
 
     def __init__(self, seed, space, on_lattice):
-        self.chance, self.space, self.on_lattice = random.Random(seed), space, on_lattice
+        self.rng, self.space, self.on_lattice = random.Random(seed), space, on_lattice
         self.world = world_of(CAST + set_space(space))
         self.poses, self.births = {}, dict.fromkeys(FAMILIES["Seen"], 0)
 
     def number(self):
-        return (
-            float(self.chance.randint(-4, 9)) if self.on_lattice else self.chance.uniform(-15, 45)
-        )
+        return float(self.rng.randint(-4, 9)) if self.on_lattice else self.rng.uniform(-15, 45)
 
     def place(self, name):
         x, y, up = self.number(), self.number(), self.number() / 4
-        angles = [self.chance.uniform(-3, 3) for _ in range(3)]
+        angles = [self.rng.uniform(-3, 3) for _ in range(3)]
         is_tall = name.startswith("Tall")
         pose = f"setPosition(vec3({x}, {up}, {-y})); o.setOrientation{tuple(angles)}"
         pose = pose if is_tall else f"setLocation({x}, {y}, {angles[0]})"
@@ -48,11 +46,11 @@ class ReferenceModel:
 
     def stir(self, births, deaths):
         steps = []
-        for name in self.chance.sample(list(self.poses), min(deaths, len(self.poses))):
+        for name in self.rng.sample(list(self.poses), min(deaths, len(self.poses))):
             steps.append(f"delete {name};")
             del self.poses[name]
-        steps += [self.place(name) for name in list(self.poses) if self.chance.random() < 0.5]
-        for kind in self.chance.choices(FAMILIES["Seen"], k=births):
+        steps += [self.place(name) for name in list(self.poses) if self.rng.random() < 0.5]
+        for kind in self.rng.choices(FAMILIES["Seen"], k=births):
             self.births[kind] += 1
             steps += [f"new {kind};", self.place(f"{kind}.{self.births[kind]}")]
         self.world.parse(f"execute {{ {' '.join(steps)} }}")
@@ -78,12 +76,12 @@ class ReferenceModel:
 @pytest.mark.parametrize("space", [None, (31, 19, False), (31, 19, True), (5, 7, True)], ids=str)
 def test_perception_equals_brute_force(space, on_lattice):
     model = ReferenceModel(7, space, on_lattice)
-    chance = model.chance
+    rng = model.rng
     for births, deaths in [(150, 0), (30, 30), (5, 120), (60, 5)]:
         model.stir(births, deaths)
-        for viewer in chance.choices(list(model.poses), k=25):
-            kind, reach = chance.choice(list(FAMILIES)), chance.choice([0, 1, 3, 5, 12, 500])
-            aperture = chance.choice([0.3, 1.5, math.pi, 5.0, 2 * math.pi])
+        for viewer in rng.choices(list(model.poses), k=25):
+            kind, reach = rng.choice(list(FAMILIES)), rng.choice([0, 1, 3, 5, 12, 500])
+            aperture = rng.choice([0.3, 1.5, math.pi, 5.0, 2 * math.pi])
             field = f'("{kind}", {aperture}, {reach})'
             view, first, around = model.world.eval(
                 f'format({viewer}.view{field}, ";", {viewer}.viewFirst{field}, ";", '

@@ -14,8 +14,8 @@ REFERENCE = {
 
 def test_the_reference_values():
     for seed, words in REFERENCE.items():
-        chance = Rng(seed)
-        assert [chance.bits() % 2**64 for _ in words] == words
+        rng = Rng(seed)
+        assert [rng.bits() % 2**64 for _ in words] == words
 
 
 def test_random_takes_the_top_53_bits():
@@ -31,16 +31,16 @@ def test_a_seed_replays_and_seeds_differ():
 
 def test_a_range_that_does_not_divide_the_words_favours_no_part():
     for count in (3 << 29, 3 << 61):
-        chance = Rng(1)
-        thirds = Counter(chance.below(count) * 3 // count for _ in range(3000))
+        rng = Rng(1)
+        thirds = Counter(rng.below(count) * 3 // count for _ in range(3000))
         assert sum((thirds[third] - 1000) ** 2 / 1000 for third in range(3)) < 13.8  # p = 0.001
 
 
 def test_every_order_of_a_shuffle_is_as_likely():
-    chance, orders = Rng(2), Counter()
+    rng, orders = Rng(2), Counter()
     for _ in range(4800):
         items = [0, 1, 2, 3]
-        chance.shuffle(items)
+        rng.shuffle(items)
         orders[tuple(items)] += 1
     assert len(orders) == 24
     assert sum((count - 200) ** 2 / 200 for count in orders.values()) < 49.7  # p = 0.001
