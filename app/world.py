@@ -1,4 +1,4 @@
-"""`oris.World`: a world in this process, for scripts and notebooks."""
+"""This module has `oris.World`, which runs a world in this process, for scripts and notebooks."""
 
 import math
 import os
@@ -20,11 +20,11 @@ from oris.protocol.intents import Evaluate, Submit
 from oris.protocol.values import as_texts, whole_number
 from oris.server.world.loading.overwritten_settings import SettingWatcher
 from oris.server.world.loading.spec import WorldSpec
-from oris.server.world.snapshot.envelope import SnapshotError, is_split
-from oris.server.world.snapshot.restore import restore_world
+from oris.server.world.simulation import Simulation
+from oris.server.world.snapshot.envelope import SnapshotError
 from oris.server.world.world import SingleWorld
 from oris.system.external import SystemSource
-from oris.system.files import replacing
+from oris.system.files import replace_file
 from oris.system.gc_tuning import infrequent_gc
 from oris.system.signals import defer_interrupt
 
@@ -32,17 +32,17 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from PIL.Image import Image
 
-    from oris.server.regions import SplitWorld
-
 PathName = str | os.PathLike[str]
-_FUEL = 2_000_000  # Between two looks at the output, and at Ctrl+C.
+_FUEL = 2_000_000  # The output and Ctrl+C are attended to after this many micro-instructions.
 Report = Callable[[Event], None]
 
 
 class World:
-    """It reads files in the current folder. Its output and errors go to `report`, or are printed.
+    """A World is an oRis world that Python code steps, edits and reads.
 
-    `step` and `run` raise run-time errors if `raise_errors` is true, as it is with no `report`.
+    A new one is empty, and reads files in the current folder. Its output and errors go to `report`,
+    or are printed. `step` and `run` raise run-time errors if `raise_errors` is true, as it is with
+    no `report`.
     """
 
     def __init__(
@@ -55,15 +55,12 @@ class World:
     def _init_reporting(self, report: Report | None, raise_errors: bool | None) -> Self:
         self.report = terminal.report if report is None else report
         self.raise_errors = report is None if raise_errors is None else raise_errors
-        self._failures = (
-            FailureCollector()
-        )  # Since `step` or `run` last ended, or since loading began.
+        self._failures = FailureCollector()  # `step` and `run` empty it as they end.
         self._settings = SettingWatcher()
         self._refuses_lost_settings = True
-        self._regions_exit_at_cycle_end = False
         return self
 
-    def _start(self, world: "SingleWorld | SplitWorld", external: SystemSource) -> Self:
+    def _start(self, world: Simulation, external: SystemSource) -> Self:
         self.engine = world
         self.lockstep = False  # Each cycle waits for every blocking call, so that runs repeat.
         self._external = external
@@ -71,7 +68,7 @@ class World:
         self._agent_rows: list[Row] = []
         self._answers: list[Answer] = []
         self._unfinished: Callable[[int], bool] | None = None
-        world.on_rows = self._store_rows
+        world.recorder.on_rows = self._store_rows
         self._drive(world.apply_inputs)
         return self
 
@@ -89,7 +86,9 @@ class World:
         report: Report | None = None,
         raise_errors: bool | None = None,
     ) -> Self:
-        """From `.ors` files, a `world.xml` or a bundled world's name. `set` is as `--set`."""
+        """Opens `.ors` files, a `world.xml`, or a bundled world by name. `set` works as `--set`
+        does.
+        """
         if not world:
             raise OrisError("name the world's files, or a bundled world")
         seed = None if seed is None else whole_number(seed, "a seed")
@@ -105,7 +104,10 @@ class World:
         raise_errors: bool | None = None,
         refuses_lost_settings: bool = True,
     ) -> Self:
-        """A sweep refuses no single run for its `lost_settings`, since it judges them together."""
+        """Opens a world from its specification.
+
+        A sweep turns off `refuses_lost_settings`, since it judges all its runs' settings together.
+        """
         opened = SingleWorld.from_spec(replace(spec, is_closed=True), external, natives.plugins())
         world = cls.__new__(cls)._init_reporting(report, raise_errors)
         world._refuses_lost_settings = refuses_lost_settings
@@ -116,27 +118,28 @@ class World:
             from oris.workers import worker_factory
 
             world._settings.stop()  # The regions run copies of the world.
-            world._regions_exit_at_cycle_end = opened.exits_at_cycle_end()
-            world._start(SplitWorld.divide(opened, spec.split, worker_factory(external)), external)
+            world._start(SplitWorld.divide(opened, spec.split, worker_factory.get()), external)
         return world
 
     @classmethod
     def load(
         cls, path: PathName, *, report: Report | None = None, raise_errors: bool | None = None
     ) -> Self:
-        """From a file that `save` wrote. Any new file is sought beside it."""
-        external = SystemSource(Path(path).parent)
+        """Opens a file that `save` wrote. Any new file that the world reads is sought beside it."""
+        from oris.server.store.snapshots import open_snapshot
+        from oris.workers import worker_factory
+
+        external, plugins = SystemSource(Path(path).parent), natives.plugins()
         try:
-            restored, notes = _restored(Path(path).read_bytes(), external)
+            data = Path(path).read_bytes()
+            restored, notes, _ = open_snapshot(data, external, plugins, worker_factory.get())
         except (OSError, SnapshotError) as error:
             raise OrisError(f"cannot load {path}: {cause_of(error)}") from None
         if notes:
-            warnings.warn(
-                "\n".join([f"{path} is from another version of oris:", *notes]), stacklevel=2
-            )
+            lines = [f"{path} is from another version of oris:", *notes]
+            warnings.warn("\n".join(lines), stacklevel=2)
         world = cls.__new__(cls)._init_reporting(report, raise_errors)._start(restored, external)
-        if isinstance(restored, SingleWorld):
-            restored.abandon_calls()
+        restored.go_live(external)
         return world
 
     @property
@@ -145,34 +148,34 @@ class World:
 
     @property
     def exit_status(self) -> int | None:
-        """None until the program calls `exit`, after which `step` does nothing."""
+        """Returns None until the program calls `exit`, after which `step` does nothing."""
         return self.engine.exit_status
 
     @property
     def table(self) -> list[Row]:
-        """What `record` wrote: a row for each cycle that wrote anything."""
-        return [*self._rows, *world_rows(self.clock, self.engine.row)]
+        """Returns what `record` wrote, with a row for each cycle that wrote anything."""
+        return [*self._rows, *world_rows(self.clock, self.engine.recorder.row)]
 
     @property
     def agent_table(self) -> list[Row]:
-        """What `record` wrote for agents: a row for each of them in each such cycle."""
-        return [*self._agent_rows, *agent_rows(self.clock, self.engine.agent_rows)]
+        """Returns what `record` wrote for agents, with a row for each agent and cycle."""
+        return [*self._agent_rows, *agent_rows(self.clock, self.engine.recorder.agent_rows)]
 
     def dataframe(self) -> "DataFrame":
-        """`table`, indexed by cycle."""
+        """Returns `table` for pandas, indexed by cycle."""
         return _dataframe(self.table, [CLOCK])
 
     def agent_dataframe(self) -> "DataFrame":
-        """`agent_table`, indexed by cycle and agent."""
+        """Returns `agent_table` for pandas, indexed by cycle and agent."""
         return _dataframe(self.agent_table, [CLOCK, AGENT])
 
     @property
     def results(self) -> dict[str, object]:
-        """What `result` wrote."""
-        return dict(self.engine.results)
+        """Returns what `result` wrote."""
+        return dict(self.engine.recorder.results)
 
     def allow(self, *bridges: str) -> Self:
-        """As `--allow`, as in `world.allow("prolog", "files=data")`."""
+        """Turns bridges on as `--allow` does, as in `world.allow("prolog", "files=data")`."""
         for name, allowed in natives.allowances(bridges).items():
             self._external.allowed.setdefault(name, []).extend(allowed)
         return self
@@ -180,18 +183,20 @@ class World:
     def close(self) -> None:
         """Ends its bridges' calls, connections and processes, as collecting the world would."""
         self._external.close()
-        self.engine.release()
+        self.engine.close()
 
     def parse(self, text: str, source: str = "<edit>") -> None:
-        """Raises `CodeError` if the text is refused, and `RunError` if one of its blocks fails."""
+        """Applies an edit. Raises `CodeError` if it is refused, and `RunError` if a block fails."""
         self._ask(Submit(0, text, source))
 
     def eval(self, text: str) -> Any:
-        """An instance or an enum's value comes back as its name, and a vector as a tuple."""
+        """Evaluates oRis code. An instance or an enum's value comes as its name, a vector as a
+        tuple.
+        """
         return self._ask(Evaluate(0, text)).value
 
     def step(self, cycles: int = 1) -> None:
-        """Raises `RunError`, once the cycles are done, if a flow has failed."""
+        """Runs that many cycles, and then raises `RunError` if a flow has failed."""
         with infrequent_gc():
             for _ in range(whole_number(cycles, "a number of cycles")):
                 if self.exit_status is not None:
@@ -208,10 +213,8 @@ class World:
         stop_on_error: bool = False,
     ) -> None:
         """Runs as `oris run` does, then calls `onRunEnd`, and then raises as `step` does."""
-        end = (
-            math.inf if cycles is None else self.clock + whole_number(cycles, "a number of cycles")
-        )
-        goes_on_without_flows = False
+        limit = math.inf if cycles is None else whole_number(cycles, "a number of cycles")
+        end, goes_on_without_flows = self.clock + limit, False
         with infrequent_gc():
             while self.clock < end and self.exit_status is None:
                 if stop_on_error and self._failures:
@@ -232,12 +235,13 @@ class World:
         return self.engine.can_run_again() or self._external.pending_calls > 0
 
     def _needs_no_flows(self, has_limit: bool) -> bool:
-        """With no limit, a run that went on for every `onCycleEnd` or motion would never end."""
+        """Says whether the run goes on although no flow can run.
+
+        With no limit, a run that went on for every `onCycleEnd` or motion would never end.
+        """
         if has_limit:
             return self.engine.can_change()
-        if isinstance(self.engine, SingleWorld):
-            return self.clock == 0 and self.engine.exits_at_cycle_end()
-        return self.clock == 0 and self._regions_exit_at_cycle_end
+        return self.clock == 0 and self.engine.exits_at_cycle_end()
 
     def _cycle(self) -> None:
         if self._external.pending_calls:
@@ -251,38 +255,38 @@ class World:
             raise RunError(failures)
 
     def lost_settings(self) -> dict[str, Diagnostic]:
-        """It names each setting that the run has overwritten, and that nothing has read."""
+        """Returns each setting that the run has overwritten before anything read it."""
         return self._settings.lost(has_ended=True)
 
     def _refuse_lost_settings(self, has_ended: bool) -> None:
-        """After a run-time error, the flow that failed may be the one that would have read it."""
+        """Raises for lost settings, unless a flow has failed, which might have read them."""
         lost = self._settings.lost(has_ended)
         if lost and self._refuses_lost_settings and not self.engine.failure_count:
             self._refuses_lost_settings = False  # A caller who catches this may go on.
             raise CodeError([*lost.values()])
 
     def image(self, width: int = 960, height: int = 540) -> "Image":
-        """The world as a spectator would see it now. It needs OpenGL, and no display."""
+        """Draws the world as a spectator would see it now. It needs OpenGL, and no display."""
         width, height = whole_number(width, "a width"), whole_number(height, "a height")
         if min(width, height) < 1:
             raise OrisError(f"an image is at least 1 pixel a side, found {width} by {height}")
         from oris.output.video import render_image
 
         self._finish_interrupted()
-        return render_image(self, (width, height))
+        return render_image(self.engine, (width, height))
 
     def __repr__(self) -> str:
         return f"<oris.World at cycle {self.clock}>"
 
     def _repr_png_(self) -> bytes | None:
-        """What a notebook shows. With no OpenGL it shows the text."""
+        """Returns the image that a notebook shows, or None with no OpenGL."""
         try:
             return self.image()._repr_png_()
         except (OrisError, ImportError):
             return None
 
     def has_read(self, path: Path) -> bool:
-        """Whether that file is one of its includes, models or tables."""
+        """Says whether that file is one of the world's includes, models or tables."""
         folder, names = self._external.folder or Path(), self.engine.content.hashes
         return path.resolve() in ((folder / name).resolve() for name in names)
 
@@ -292,8 +296,7 @@ class World:
 
     def save(self, path: PathName) -> None:
         self._finish_interrupted()
-        with replacing(Path(path)) as draft:
-            draft.write_bytes(self.engine.save())
+        replace_file(Path(path), self.engine.save())
 
     def _ask(self, request: Submit | Evaluate) -> Answer:
         self._finish_interrupted()
@@ -305,11 +308,12 @@ class World:
         return check_answer(self._answers[-1]) if self._answers else Answer(0)
 
     def _finish_interrupted(self) -> None:
-        """What Ctrl+C cut short goes on first: nothing else may happen in the middle of a cycle."""
+        """Completes what Ctrl+C cut short, since nothing else may happen in mid-cycle."""
         if self._unfinished is not None:
             self._drive(self._unfinished)
 
     def _drive(self, work: Callable[[int], bool]) -> None:
+        """Does the work in slices, and passes on the events after each."""
         self._unfinished = work
         while self._unfinished is not None:
             with defer_interrupt():
@@ -322,17 +326,6 @@ class World:
                     self._answers.append(event)
                 else:
                     self.report(event)
-
-
-def _restored(data: bytes, external: SystemSource) -> "tuple[SingleWorld | SplitWorld, list[str]]":
-    if is_split(data):
-        from oris.server.regions import SplitWorld
-        from oris.workers import worker_factory
-
-        split = SplitWorld.restore(data, worker_factory(external))
-        return split, split.info.notes
-    systems, notes, _ = restore_world(data, external, natives.plugins())
-    return SingleWorld(systems), notes
 
 
 def _dataframe(rows: list[Row], index: list[str]) -> "DataFrame":

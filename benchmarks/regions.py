@@ -19,8 +19,8 @@ from flocks import flock
 
 import oris
 from common import cpu_seconds
+from oris.cluster.placement import on_cluster
 from oris.system.gc_tuning import infrequent_gc
-from oris.workers import on_cluster
 
 ADDRESS = "127.0.0.1:6379"
 DESCRIPTION = '<world><regions columns="2" rows="1" margin="5"/><source file="flock.ors"/></world>'

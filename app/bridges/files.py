@@ -12,7 +12,7 @@ from oris.bridges import MAX_BYTES, source
 from oris.common.errors import cause_of
 from oris.protocol.source_text import decode_source
 from oris.server.runtime.handles import FileUse
-from oris.system.files import replacing
+from oris.system.files import replace_file
 from oris.system.protected_paths import PROTECTED, is_one_of, is_protected, is_state_folder
 
 T = TypeVar("T")
@@ -102,8 +102,7 @@ async def _fileRead(call: oris.Call, name: str) -> str:
 async def _fileWrite(call: oris.Call, name: str, text: str) -> None:
     def write(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.write_bytes(text.encode())
+        replace_file(path, text.encode())
 
     await _run(call, "write", name, write)
 

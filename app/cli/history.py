@@ -38,15 +38,11 @@ def _inquire(where: str, name: str, *questions: _Question) -> list[Any]:
 def _inquire_of_folder(path: Path, questions: Sequence[_Question]) -> list[Any]:
     from oris import natives
     from oris.protocol.intents import Inquire
-    from oris.server.store import StateFolder
-    from oris.server.store.inquiry import inquire
-    from oris.system.external import SystemSource
-    from oris.workers import worker_factory
+    from oris.server.store import JournalPlayer, StateFolder
 
-    requests = [Inquire(0, *question) for question in questions]
-    hire = worker_factory(SystemSource(None))
-    answers, notes = inquire(StateFolder(path), natives.plugins(), hire, requests)
-    for note in notes:
+    player = JournalPlayer.at_end(StateFolder(path), natives.plugins())
+    answers = [player.inquire(Inquire(0, *question)) for question in questions]
+    for note in player.notes:
         tell(f"warning: {note}")
     return answers
 

@@ -81,8 +81,8 @@ def regions_option(command: F) -> F:
     def with_ray(ray: str | None, **options: Any) -> Any:
         if ray is None:
             return command(**options)
+        from oris.cluster.placement import on_cluster
         from oris.loader import load_plan
-        from oris.workers import on_cluster
 
         if not load_plan(options["world"], allow_read=options["allow_read"])[0].split:
             raise OrisError("--ray runs a world's regions, and its world.xml has no <regions>")

@@ -1,4 +1,4 @@
-"""`oris replay`: a served world's course, again."""
+"""This module has `oris replay`, which plays, serves or forks a recorded world."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oris.cli import serve
 from oris.cli.options import allow_option, allowed_bridges, plugin_option
+from oris.cli.serve import listening_options, serve_until_stopped
 from oris.common.errors import OrisError
 from oris.output.terminal import Reporter, tell
 from oris.protocol.events import EVERYONE, HOST, Event, Failure
@@ -32,7 +32,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 )
 @plugin_option
 @allow_option
-@serve.listening_options
+@listening_options
 def replay(
     state: Path, to: int | None, digest: bool, serve: bool, fork: Path | None, **listening: Any
 ) -> None:
@@ -41,7 +41,6 @@ def replay(
 
     from oris import natives
     from oris.server.store import LATEST, JournalPlayer, Replay, StateFolder
-    from oris.server.world.snapshot.save import world_digest
     from oris.serving.server import ListenOptions, serve_replay
 
     folder, plugins = StateFolder(state), natives.plugins()
@@ -50,14 +49,14 @@ def replay(
     if serve:
         asyncio.run(serve_replay(Replay(folder, plugins, to), ListenOptions(**listening)))
         return
-    # A fork needs no more than the last stretch. A replay checks and shows the whole course.
+    # A fork needs only the last segment. A replay checks and shows them all.
     player = JournalPlayer(folder, plugins, near=(LATEST if to is None else to) if fork else None)
     first, show = player.world.clock, Reporter()
     _play(player, to, (lambda event: None) if fork else show)
     tell(f"replayed cycles {first} to {player.world.clock}")
     if digest:
         show.end_line()
-        click.echo(world_digest(player.world.systems))
+        click.echo(player.world.digest())
     if fork:
         _serve_fork(player, state, fork, ListenOptions(**listening))
 
@@ -65,12 +64,12 @@ def replay(
 def _play(player: "JournalPlayer", to: int | None, show: Callable[[Event], None]) -> None:
     if to is not None and to < player.world.clock:
         raise OrisError(f"cycle {to} is no longer kept: the first is {player.world.clock}")
-    for is_at_rest in player.play():
-        shown = None
+    for is_at_boundary in player.play():
+        shown = None  # One failure comes once for each of its audiences.
         for audience, event in player.world.take_events():
             if (audience in (HOST, EVERYONE) or isinstance(event, Failure)) and event is not shown:
                 show(shown := event)
-        if is_at_rest and to is not None and player.world.clock >= to:
+        if is_at_boundary and to is not None and player.world.clock >= to:
             break
     for note in player.notes:
         tell(f"warning: {note}")
@@ -94,4 +93,4 @@ def _serve_fork(
         listening.load_tls(new_state)  # A wrong certificate must not use up the folder.
         hosted = HostedWorld(folder, allowed_bridges())
         hosted.fork(player.world, state)
-        serve.serve_until_stopped(hosted, listening, watch=False)
+        serve_until_stopped(hosted, listening, watch=False)

@@ -1,4 +1,4 @@
-"""`oris check` and `oris run`: a world with no users."""
+"""This module has `oris check` and `oris run`, which take a world with no users."""
 
 import sys
 from collections.abc import Callable
@@ -80,7 +80,7 @@ def run(
     record: Path | None,
     turn_limit: int | None,
     lockstep: bool,
-    **opening: Any,
+    **options: Any,
 ) -> None:
     """Run a world as fast as it goes, with no server.
 
@@ -94,8 +94,8 @@ def run(
 
     outputs = RunOutputs(cycles, csv, parquet, agents, plot, record)
     with terminate_as_interrupt(), ExitStack() as stack:
-        external = stack.enter_context(outputs.without_older_files())
-        world = open_world(**opening, report=outputs.report, make_external=external)
+        external = stack.enter_context(outputs.hide_old_files())
+        world = open_world(**options, report=outputs.report, make_external=external)
         stack.enter_context(closing(world))
         world.lockstep = lockstep
         engine = world.engine
@@ -106,8 +106,8 @@ def run(
             single.env.scheduler.turn_limit = turn_limit
         if single and profile:
             stack.enter_context(profiling(single))
-        add_picture = stack.enter_context(_video_recorder(world, record))
-        stack.enter_context(outputs.following(world, title=" ".join(opening["world"])))
+        add_picture = stack.enter_context(_record_video(world, record))
+        stack.enter_context(outputs.recording(world, title=" ".join(options["world"])))
 
         def after_cycle() -> None:
             add_picture()
@@ -115,10 +115,10 @@ def run(
 
         try:
             world.run(cycles, after_cycle, stop_on_error=stop_on_error)
-            # It is taken while the last rows are still part of the state.
+            # The digest is taken while the last rows are still part of the state.
             final_digest = world.digest() if digest else None
         except (KeyboardInterrupt, BrokenPipeError):
-            _finish(stack)  # The film so far is still worth having.
+            _finish(stack)  # The video so far is still worth having.
             raise
         is_stopped = stop_on_error and engine.failure_count > 0
         ending = _why_it_ended(world, cycles, is_stopped)
@@ -141,7 +141,7 @@ def _finish(outputs: ExitStack) -> None:
 
 
 def _why_it_ended(world: "World", cycles: int | None, is_stopped: bool) -> str:
-    """It is empty if the run ended as its user would expect."""
+    """Returns an explanation, or "" if the run ended as its user would expect."""
     if world.exit_status is not None or world.clock == cycles:
         return ""
     if is_stopped:
@@ -153,12 +153,10 @@ def _why_it_ended(world: "World", cycles: int | None, is_stopped: bool) -> str:
     return ""
 
 
-def _video_recorder(
-    world: "World", film: Path | None
-) -> AbstractContextManager[Callable[[], None]]:
-    """Gives what to call after each cycle."""
-    if film is None:
+def _record_video(world: "World", path: Path | None) -> AbstractContextManager[Callable[[], None]]:
+    """Yields the function to call after each cycle."""
+    if path is None:
         return nullcontext(lambda: None)
     from oris.output.video import record_run
 
-    return record_run(world, film)
+    return record_run(world.engine, path)

@@ -57,7 +57,7 @@ class RunOutputs:
         self._backups = OutputBackups()
 
     @contextmanager
-    def without_older_files(self) -> Iterator[type[SystemSource]]:
+    def hide_old_files(self) -> Iterator[type[SystemSource]]:
         """Moves old outputs aside, and yields a kind of source that puts back any that the world
         reads.
         """
@@ -95,7 +95,7 @@ class RunOutputs:
         self._reporter.end_line()
 
     @contextmanager
-    def following(self, world: "World", title: str) -> Iterator[None]:
+    def recording(self, world: "World", title: str) -> Iterator[None]:
         """Writes the world's rows during the block. The files have them however the block ends."""
 
         def require_unread() -> None:
@@ -121,12 +121,12 @@ class RunOutputs:
                 self._curves.draw(self._plot, title)
 
         require_unread()
-        world.engine.on_rows = add
+        world.engine.recorder.on_rows = add
         with ExitStack() as stack:
             stack.callback(draw)
             for table in filter(None, [*self._tables, self._agents]):
                 stack.callback(close, table)
-            stack.callback(world.engine.flush_rows)
+            stack.callback(lambda: world.engine.recorder.flush(world.clock))
             stack.callback(self._bar.hide)
             yield
         if self._agents and not self._has_agents:

@@ -1,7 +1,7 @@
 """This module has `oris serve` and `oris demo`, which run a world for users."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,18 +89,17 @@ def serve(
     """Serve a world, paced to the clock, until Ctrl+C or exit(). Run again, it resumes."""
     from oris.server.store import StateFolder
     from oris.server.world.budgets import Budgets
-    from oris.serving.hosted_world import HostedWorld, WorldOptions
+    from oris.serving.config import WorldOptions
+    from oris.serving.hosted_world import HostedWorld
     from oris.serving.server import ListenOptions
 
-    opening = WorldOptions(
-        *(options.pop(name) for name in ("world", "seed", "settings", "allow_read"))
-    )
-    folder = StateFolder(state or opening.default_folder(), keep << 20)
+    world = WorldOptions(*map(options.pop, ("world", "seed", "settings", "allow_read")))
+    folder = StateFolder(state or world.default_folder(), keep << 20)
     listening = ListenOptions(**options)
     with folder.locked():
         listening.load_tls(folder.path)  # A wrong certificate must fail before --fresh acts.
         hosted = HostedWorld(folder, allowed_bridges())
-        hosted.open(opening, fresh, Budgets(**budget))
+        hosted.open(world, fresh, Budgets(**budget))
         serve_until_stopped(hosted, listening, watch)
 
 
@@ -109,8 +108,7 @@ def serve_until_stopped(hosted: "HostedWorld", listening: "ListenOptions", watch
 
     from oris.serving.server import serve_world
 
-    with ExitStack() as stack:
-        stack.callback(hosted.world.release)
+    with closing(hosted.simulation):
         try:
             asyncio.run(serve_world(hosted, listening, watch))
         finally:
@@ -133,14 +131,14 @@ def demo(name: str, screenshot: Path | None) -> None:
     from oris.client.ui.windowing.display import has_display, no_display_reason
     from oris.server.net import Server
     from oris.server.world.budgets import Budgets
-    from oris.serving.hosted_world import read_policy
+    from oris.serving.config import read_policy
     from oris.serving.server import print_links, until_stopped
 
     world = open_world((name,), None, {}, ())
     in_window = screenshot is None and has_display()
     if not in_window:
         world.step(_CYCLES_BEFORE_PICTURE)
-    world.engine.on_rows = lambda clock, row, agents: None
+    world.engine.recorder.on_rows = lambda clock, row, agents: None
     world.engine.post(HOST, Budgets())
     world.engine.post(HOST, read_policy([name], []))
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
@@ -22,10 +21,8 @@ from oris.client.render.playback import interpolate
 from oris.client.render.quality import Quality
 from oris.common.errors import OrisError
 from oris.protocol.picture import Asset, Picture
+from oris.server.world.simulation import ServedWorld
 from oris.system.files import replacing
-
-if TYPE_CHECKING:
-    from oris.world import World
 
 _QUALITY = Quality(samples=4, shadow_size=2048)
 _MAX_STEP_SECONDS = 0.5  # A world with a longer step gets one frame for each picture.
@@ -102,20 +99,20 @@ async def record_session(user: User, path: Path, seconds: float, size: Size | No
 
 @contextmanager
 def record_run(
-    world: "World", path: Path, size: Size | None = None
+    world: ServedWorld, path: Path, size: Size | None = None
 ) -> Iterator[Callable[[], None]]:
     """Records the world as it is now, and yields a function to call after each cycle."""
     with asyncio.Runner() as runner, _open_recorder(_fetch_from(world), path, size) as recorder:
 
         def add_picture() -> None:
-            runner.run(recorder.add(world.engine.picture()))
+            runner.run(recorder.add(world.picture()))
 
         add_picture()
         yield add_picture
 
 
-def render_image(world: "World", size: Size) -> Image:
-    picture = world.engine.picture()
+def render_image(world: ServedWorld, size: Size) -> Image:
+    picture = world.picture()
 
     async def capture() -> Image:
         with offscreen_renderer(AssetLoader(_fetch_from(world)), size) as renderer:
@@ -127,8 +124,8 @@ def render_image(world: "World", size: Size) -> Image:
         return thread.submit(asyncio.run, capture()).result()
 
 
-def _fetch_from(world: "World") -> FetchAsset:
+def _fetch_from(world: ServedWorld) -> FetchAsset:
     async def fetch(asset: Asset) -> dict[str, bytes]:
-        return {name: world.engine.asset_bytes(digest) or b"" for name, digest in asset.files}
+        return {name: world.asset_bytes(digest) or b"" for name, digest in asset.files}
 
     return fetch

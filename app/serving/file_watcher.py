@@ -7,14 +7,13 @@ from contextlib import suppress
 from oris.protocol.errors import CodeError
 from oris.protocol.events import HOST, Notice, Rejection
 from oris.protocol.source_text import decode_source
-from oris.server.regions import SplitWorld
 from oris.server.runtime.content import UPLOADS, hash_of
 from oris.server.runtime.external import BUNDLED, MISSING
 from oris.server.runtime.file_metadata import FileStamp
 from oris.server.world.hot_reload.data_files import FilesChanged
 from oris.server.world.hot_reload.file_checks import check_files
 from oris.server.world.hot_reload.sources import Reloaded
-from oris.server.world.world import SingleWorld
+from oris.server.world.simulation import Simulation
 from oris.system.external import SystemSource
 
 _POLL_SECONDS = 0.2
@@ -28,11 +27,7 @@ class FileWatcher:
     """A watcher applies a world's saved sources and data files, once they have stopped changing."""
 
     def __init__(
-        self,
-        world: SingleWorld | SplitWorld,
-        external: SystemSource,
-        root: str,
-        sources: Callable[[], list[str]],
+        self, world: Simulation, external: SystemSource, root: str, sources: Callable[[], list[str]]
     ) -> None:
         """Takes the world's first file as `root`. `sources` lists those that it should have."""
         self._external = external
@@ -64,7 +59,7 @@ class _SourceFiles:
 
     def __init__(
         self,
-        world: SingleWorld | SplitWorld,
+        world: Simulation,
         external: SystemSource,
         description: list[str],
         sources: Callable[[], list[str]],
@@ -131,7 +126,7 @@ class _SourceFiles:
 class _DataFiles:
     """These are the tables, models, images and sounds, with the files that models lack."""
 
-    def __init__(self, world: SingleWorld | SplitWorld, external: SystemSource) -> None:
+    def __init__(self, world: Simulation, external: SystemSource) -> None:
         self._world = world
         self._external = external
         self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.

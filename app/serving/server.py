@@ -1,17 +1,10 @@
-"""Runs a server in this process, until it is told to stop."""
+"""This module runs a server in this process, until it is told to stop."""
 
 import asyncio
-import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    contextmanager,
-    suppress,
-)
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,12 +17,14 @@ from oris.server.net import Server, tls
 from oris.server.store import Replay
 from oris.serving.hosted_world import HostedWorld, write_links
 from oris.system.protected_paths import protect_key
-from oris.system.signals import stop_signals
+from oris.system.signals import signal_handler, stop_signals
 from oris.system.waits import until_first
 
 
 @dataclass
 class ListenOptions:
+    """The options say where a server listens, with which certificate, and whether it is paused."""
+
     host: str = "127.0.0.1"
     port: int | None = None
     cert: Path | None = None
@@ -37,7 +32,9 @@ class ListenOptions:
     paused: bool = False
 
     def load_tls(self, folder: Path | None) -> tls.TlsIdentity | None:
-        """With None, a server beyond loopback makes a certificate that lasts as long as it does."""
+        """Returns None on loopback, or with no folder. A server then makes a certificate if need
+        be.
+        """
         if self.cert:
             protect_key(self.key or self.cert)
             return tls.from_files(self.cert, self.key or self.cert)
@@ -52,41 +49,50 @@ def print_links(links: Mapping[Role, str]) -> None:
 
 
 def announce(links: Mapping[Role, str], port: int, links_file: Path) -> None:
+    """Prints the links on a terminal. Anything else may be a log, which must hold no key."""
     if sys.stderr.isatty():
         print_links(links)
-    else:  # It may be a log, which must hold no key.
+    else:
         tell(f"serving on port {port}; the links are in {links_file}")
 
 
 def _report(event: Event) -> None:
-    """A log on a full disk, or a closed pipe, is no reason to stop a world that has users."""
+    """Shows an event, and ignores a full disk or a closed pipe, which must not stop a server."""
     with suppress(OSError):
         report(event)
 
 
 @contextmanager
 def stop_event() -> Iterator[asyncio.Event]:
+    """Yields an event that is set when the process is told to stop."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    usual = {
-        number: signal.signal(number, lambda *details: loop.call_soon_threadsafe(stop.set))
-        for number in stop_signals()
-    }
-    try:
+    with signal_handler(stop_signals(), lambda *details: loop.call_soon_threadsafe(stop.set)):
         yield stop
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
 
 
 async def until_stopped(server: Server, *others: Awaitable[object]) -> None:
-    """Until the program exits, the process is told to stop, or one of the others is done."""
+    """Waits until the program exits, the process is told to stop, or one of the others is done."""
     with stop_event() as stop:
         await until_first(server.wait_closed(), stop.wait(), *others)
 
 
 async def serve_world(hosted: HostedWorld, listening: ListenOptions, watch: bool) -> None:
-    with stop_event() as stop:  # Whoever sees the links may stop it at once.
-        async with _open_server(hosted, listening) as server:
+    def server_on(port: int) -> Server:
+        return Server(
+            hosted.world,
+            host=listening.host,
+            port=port,
+            report=_report,
+            keys=hosted.config.keys,
+            on_keys=lambda keys: hosted.publish(keys, server.port, server.links),
+            tls=listening.load_tls(hosted.folder.path),
+            paused=listening.paused or hosted.config.paused,
+            speed=hosted.config.speed,
+            on_pace=hosted.save_pace,
+        )
+
+    with stop_event() as stop:  # It comes first, since whoever sees the links may stop it at once.
+        async with on_last_port(server_on, listening.port, hosted.config.port) as server:
             hosted.publish(server.keys, server.port, server.links)
             announce(server.links, server.port, hosted.links_file)
             watching = [hosted.watcher.watch()] if watch else []
@@ -111,32 +117,11 @@ async def serve_replay(recording: Replay, listening: ListenOptions) -> None:
             await until_first(server.wait_closed(), stop.wait())
 
 
-def _open_server(
-    hosted: HostedWorld, listening: ListenOptions
-) -> AbstractAsyncContextManager[Server]:
-    def server_on(port: int) -> Server:
-        server: Server = Server(
-            hosted.world,
-            host=listening.host,
-            port=port,
-            report=_report,
-            keys=hosted.config.keys,
-            on_keys=lambda keys: hosted.publish(keys, server.port, server.links),
-            tls=listening.load_tls(hosted.folder.path),
-            paused=listening.paused or hosted.config.paused,
-            speed=hosted.config.speed,
-            on_pace=hosted.save_pace,
-        )
-        return server
-
-    return on_last_port(server_on, listening.port, hosted.config.port)
-
-
 @asynccontextmanager
 async def on_last_port(
     server_on: Callable[[int], Server], asked: int | None, last: int
 ) -> AsyncIterator[Server]:
-    """Unless another is asked for or it is taken, so that the old links still lead to it."""
+    """Starts a server on its last port, unless that is taken, so that the old links still work."""
     async with AsyncExitStack() as stack:
         wanted = last if asked is None else asked
         try:

@@ -13,7 +13,7 @@ from oris.common.atomic_write import sync_file
 from oris.common.errors import OrisError
 from oris.sweeps.inputs import LISTING
 from oris.sweeps.jobs import JobOutcome
-from oris.system.files import replacing, writing
+from oris.system.files import replace_file, writing
 
 _FIRST_LINE = b'"oris sweep, format 1"\n'
 
@@ -59,8 +59,7 @@ class Checkpoint:
                 pass  # A crash tore this line, so its run is done again.
 
     def begin(self, identity: Identity) -> None:
-        with replacing(self._path) as draft:
-            draft.write_bytes(_FIRST_LINE + _line(identity))
+        replace_file(self._path, _FIRST_LINE + _line(identity))
         self.identity, self.entries, self.inputs, self._ends_torn = identity, [], {}, False
 
     def add(self, outcome: JobOutcome) -> None:

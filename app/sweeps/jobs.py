@@ -121,7 +121,7 @@ def run_world(
         world = World.from_plan(*prepare(), report, refuses_lost_settings=False)
     except OrisError as error:
         return JobOutcome.refused(number, error)
-    world.engine.on_rows = lambda clock, row, agents: None
+    world.engine.recorder.on_rows = lambda clock, row, agents: None
     world.lockstep = True  # Otherwise a blocking call's cycle would depend on the machine's load.
     with closing(world.allow(*bridges)):
         world.run(cycles, after_cycle)

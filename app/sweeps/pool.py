@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import islice
 from multiprocessing.connection import Connection, wait
@@ -155,9 +155,7 @@ def _context() -> Any:
     forkserver.set_forkserver_preload(["oris.sweeps.preload"])
     # Ctrl+C and a hangup reach every process of the command. The children inherit these handlers,
     # and so leave both signals to the parent.
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, *hangup_signals()):
-            stack.enter_context(signal_handler(number, signal.SIG_IGN))
+    with signal_handler([signal.SIGINT, *hangup_signals()], signal.SIG_IGN):
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 

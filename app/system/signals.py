@@ -7,8 +7,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _DEBOUNCE_SECONDS = 1.0
@@ -26,12 +26,14 @@ def stop_signals() -> list[signal.Signals]:
 
 
 @contextmanager
-def signal_handler(number: signal.Signals, handler: Any) -> Iterator[None]:
-    previous = signal.signal(number, handler)
+def signal_handler(numbers: Iterable[signal.Signals], handler: Any) -> Iterator[None]:
+    """Installs a handler for those signals, until the block ends."""
+    previous = [(number, signal.signal(number, handler)) for number in numbers]
     try:
         yield
     finally:
-        signal.signal(number, previous)
+        for number, each in previous:
+            signal.signal(number, each)
 
 
 @contextmanager
@@ -46,10 +48,10 @@ def terminate_as_interrupt() -> Iterator[None]:
             last = time.monotonic()
             signal.raise_signal(signal.SIGINT)
 
-    with ExitStack() as stack:
-        for number in stop_signals():
-            handler = signal.default_int_handler if number == signal.SIGINT else interrupt
-            stack.enter_context(signal_handler(number, handler))
+    with (
+        signal_handler([signal.SIGINT], signal.default_int_handler),
+        signal_handler([signal.SIGTERM, *hangup_signals()], interrupt),
+    ):
         yield
 
 
@@ -70,7 +72,7 @@ def defer_interrupt() -> Iterator[None]:
             raise KeyboardInterrupt
         held = True
 
-    with signal_handler(signal.SIGINT, hold):
+    with signal_handler([signal.SIGINT], hold):
         yield
     if held:
         signal.raise_signal(signal.SIGINT)

@@ -1,12 +1,9 @@
-"""A world of regions, as one world to its users.
-
-It is a pure function of its seed, its split and its inputs, as a single world is.
-"""
+"""This module makes a set of regions look like one world to its users and to the store."""
 
 import hashlib
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -15,37 +12,44 @@ from msgspec import Struct
 from oris.common.errors import OrisError
 from oris.protocol import intents, queries
 from oris.protocol.errors import Denied
-from oris.protocol.events import HOST, Answer, Embodied, Event, Plotted
+from oris.protocol.events import Answer, Embodied, Event, Plotted
 from oris.protocol.panels import Panel
 from oris.protocol.picture import Picture
 from oris.protocol.plots import Curve, PlotHistory
 from oris.protocol.roles import Role
+from oris.server.library.plugins.registry import Plugins
 from oris.server.regions import calls, merge, routing
+from oris.server.regions.border import stored_digest
 from oris.server.regions.calls import HOME, ApplyInputs, RegionSpec, StepReply
 from oris.server.regions.coordinator import Coordinator
 from oris.server.regions.files import add_files
+from oris.server.regions.region import ReadFile
 from oris.server.regions.workers import WorkerFactory
 from oris.server.runtime.background_jobs import Work, run_to_end
 from oris.server.runtime.content import ContentStore
-from oris.server.runtime.external import MISSING
-from oris.server.world.budgets import Budgets
+from oris.server.runtime.external import MISSING, ExternalSource
+from oris.server.runtime.recorder import RowRecorder, StoredRecords
 from oris.server.world.hot_reload.data_files import FilesChanged
-from oris.server.world.journal import AnyInput, Applied, Record
+from oris.server.world.input.queue import InputQueue
+from oris.server.world.journal import Answered, AnyInput, Applied, Record
 from oris.server.world.loading.spec import Split
-from oris.server.world.simulation import Simulation
+from oris.server.world.simulation import SideEffect, Simulation
 from oris.server.world.snapshot import envelope
-from oris.server.world.snapshot.save import save_world
-from oris.server.world.world import Row, SingleWorld
+from oris.server.world.snapshot.engine import SnapshotSummary, read_summary
+from oris.server.world.world import SingleWorld
 
 if TYPE_CHECKING:
     from oris.server.regions.picture_merger import PictureMerger
 
-_SHARE_OF_INPUTS = Budgets().share // 4  # As in a single world, in micro-instructions.
-_COMMAND_WORK = 200_000  # It has all regions renew their views.
-_TIMED = "a world with regions cannot be preemptive, since its result must not depend on timing"
+_COMMAND_WORK = 200_000  # Refreshing all ghosts after a command counts as this much work.
+_NO_PREEMPTION = (
+    "a world with regions cannot be preemptive, since its result must not depend on timing"
+)
 
 
 class _StoredRegions(Struct):
+    """This is the body of a split world's snapshot."""
+
     regions: list[RegionSpec]
     clock: int
     row: dict[str, Any]
@@ -54,7 +58,7 @@ class _StoredRegions(Struct):
     plots: list[Curve]
 
     def __post_init__(self) -> None:
-        """The decoder reports this error as it does a wrong type."""
+        """Raises an error that the decoder reports as it does a wrong type."""
         split = self.regions[0].split if self.regions else Split(0, 0, 0.0)
         found = [(each.index, each.split) for each in self.regions]
         is_whole = min(split.columns, split.rows) >= 1 and split.count == len(found)
@@ -63,73 +67,75 @@ class _StoredRegions(Struct):
 
 
 class SplitWorld(Simulation):
-    def __init__(self, saved: _StoredRegions, make_workers: WorkerFactory) -> None:
-        self._clock = saved.clock
-        self.row, self.agent_rows, self.results = saved.row, saved.agent_rows, saved.results
-        self.exit_status: int | None = None
-        self.failure_count = 0
-        self.on_rows: Callable[[int, Row, dict[str, Row]], None] = lambda clock, row, agents: None
-        self.content = ContentStore(lambda name: MISSING)  # As the regions have it.
-        self.paces_inputs = True  # A journal's were paced when they were recorded.
+    """A split world has its regions step in lockstep, and merges what they give into one world.
+
+    It routes each input and query to the regions that it concerns, and reads files for them all.
+    """
+
+    can_fork = False  # The regions may be in other processes.
+    clock = failure_count = 0
+    exit_status: int | None = None
+
+    def __init__(
+        self,
+        stored: _StoredRegions,
+        source: ExternalSource,
+        plugins: Plugins,
+        make_workers: WorkerFactory,
+    ) -> None:
+        self.clock = stored.clock
+        self.inputs, self.recorder = InputQueue(), RowRecorder()
+        self.recorder.restore(StoredRecords(stored.row, stored.agent_rows, stored.results))
+        self.content = ContentStore(lambda name: MISSING)  # It is a copy of the regions' own.
+        self.go_live(source)
+        self._files_read: dict[str, bytes | str] = {}  # These were read for this input or cycle.
         self._plots = PlotHistory()
-        self._plots.extend(saved.plots)
+        self._plots.extend(stored.plots)
         self._journal: Callable[[Record], None] = lambda record: None
-        self._inputs: deque[tuple[int, AnyInput]] = deque()
         self._events: merge.Addressed = []
         self._work: Work[None] | None = None
-        self._is_in_cycle = False
-        self._is_finishing = False
-        self._may_have_jobs = False
-        self._count = len(saved.regions)
-        first = saved.regions[HOME]
-        self._coordinator = Coordinator(
-            make_workers(saved.regions), self._count, first.step, self._on_reply
-        )
+        self._is_in_cycle = self._is_finishing = False
+        self._may_have_jobs = self._exits_at_cycle_end = False
+        self._count, first = len(stored.regions), stored.regions[HOME]
+        workers = make_workers(stored.regions, self._read_once, plugins)
+        self._coordinator = Coordinator(workers, self._count, first.step, self._on_reply)
         # The regions of a new world have yet to see each other.
-        run_to_end(
-            self._coordinator.step([None if first.border else ApplyInputs((), False)] * self._count)
-        )
-        add_files(self.content, self._ask_home(calls.GetFiles()))
-        self.info: calls.WorldInfo = self._ask_home(calls.GetInfo())
+        task = None if first.border else ApplyInputs((), False)
+        run_to_end(self._coordinator.step([task] * self._count))
+        add_files(self.content, run_to_end(self._ask_home(calls.GetFiles())))
+        self.info: calls.WorldInfo = run_to_end(self._ask_home(calls.GetInfo()))
 
     @classmethod
     def divide(cls, loaded: SingleWorld, split: Split, make_workers: WorkerFactory) -> Self:
-        """From a single world that is at rest. Raises `OrisError` if it cannot be split."""
+        """Splits a world that has just loaded. Raises `OrisError` if it cannot be split."""
         systems, env = loaded.systems, loaded.env
         if not env.space.plane.width:
             raise OrisError("<regions> needs bounds to split: add <space>, or call setSpace")
         if env.scheduler.next_mode.slice or systems.setup.scheduling.get("mode") == "preemptive":
-            raise OrisError(_TIMED)
-        whole = save_world(systems)
-        specs = [RegionSpec(index, split, whole) for index in range(split.count)]
-        observed = systems.recorder.row, systems.recorder.agent_rows, systems.recorder.results
-        world = cls(
-            _StoredRegions(specs, loaded.clock, *observed, [*loaded.curves()]), make_workers
-        )
-        world.failure_count += systems.failures.count
+            raise OrisError(_NO_PREEMPTION)
+        whole = loaded.save()
+        stored = _stored(loaded, [RegionSpec(index, split, whole) for index in range(split.count)])
+        world = cls(stored, systems.external.source, systems.plugins, make_workers)
+        world.failure_count += loaded.failure_count
+        world._exits_at_cycle_end = loaded.exits_at_cycle_end()
         return world
 
     @classmethod
-    def restore(cls, data: bytes, make_workers: WorkerFactory) -> Self:
-        """From what `save` gave. Raises `SnapshotError`."""
-        return cls(envelope.unseal_as(data, _StoredRegions, envelope.SPLIT), make_workers)
+    def restore(
+        cls, data: bytes, source: ExternalSource, plugins: Plugins, make_workers: WorkerFactory
+    ) -> Self:
+        """Opens what `save` returned. Raises `SnapshotError`."""
+        return cls(_unseal(data), source, plugins, make_workers)
 
     def save(self) -> bytes:
-        specs = self._ask_all(calls.Save())
-        observed = self.row, self.agent_rows, self.results
-        saved = _StoredRegions(specs, self.clock, *observed, [*self.curves()])
-        return envelope.seal(msgspec.structs.asdict(saved), envelope.SPLIT)
+        stored = _stored(self, self._ask_all(calls.Save()))
+        return envelope.seal(msgspec.structs.asdict(stored), envelope.SPLIT)
 
     def digest(self) -> str:
-        state = [self._ask_all(calls.GetDigest()), self.row, self.agent_rows, self.results]
-        return hashlib.sha256(envelope.pack(state)).hexdigest()
+        return _digest(self._ask_all(calls.GetDigest()), self.recorder)
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._coordinator.workers.close()
-
-    @property
-    def clock(self) -> int:
-        return self._clock
 
     @property
     def step_seconds(self) -> float:
@@ -159,20 +165,27 @@ class SplitWorld(Simulation):
     def refused_includes(self) -> set[str]:
         return self.info.included_in_vain
 
-    def set_journal(self, write: Callable[[Record], None]) -> None:
+    def set_journal(
+        self, write: Callable[[Record], None], defer: Callable[[SideEffect], None]
+    ) -> None:
+        """Has no use for `defer`, since a region makes no blocking calls."""
         self._journal = write
+
+    def go_live(self, source: ExternalSource) -> None:
+        self.read_file: ReadFile = partial(source.answer, 0, "file")
+        self.inputs.is_throttled, self.content.assumes_header = True, False
 
     def post(self, user: int, input: AnyInput) -> None:
         if isinstance(input, intents.SetScheduling) and input.scheduling == "preemptive":
-            self.send(user, Answer(input.request, denial=_TIMED))
+            self.send(user, Answer(input.request, denial=_NO_PREEMPTION))
         else:
-            self._inputs.append((user, input))
+            self.inputs.post(user, input)
 
     def send(self, audience: int, event: Event) -> None:
         self._events.append((audience, event))
 
     def take_events(self) -> merge.Addressed:
-        """None while an input is half applied, since its answers have yet to be made one."""
+        """Returns none while an input is half applied, since its answers have yet to be merged."""
         if self._work is not None and not self._is_in_cycle:
             return []
         events, self._events = self._events, []
@@ -184,8 +197,10 @@ class SplitWorld(Simulation):
     def can_change(self) -> bool:
         return any(each.can_change for each in self._coordinator.replies)
 
+    def exits_at_cycle_end(self) -> bool:
+        return self._exits_at_cycle_end
+
     def apply_inputs(self, fuel: int) -> bool:
-        """Applies the inputs that are waiting, and starts no cycle. True once that is done."""
         return self._resume(self._apply_inputs, fuel)
 
     def advance(self, fuel: int) -> bool:
@@ -201,25 +216,17 @@ class SplitWorld(Simulation):
             self.apply_inputs(fuel)
 
     def reopen(self) -> None:
-        """Each region does that itself, before it runs code."""
+        """Does nothing, since each region reopens itself before it runs code."""
 
     def finish(self) -> None:
-        """Has `onRunEnd` run, once `settle` is called."""
         self._is_finishing = True
-
-    def flush_rows(self) -> None:
-        if self.row or self.agent_rows:
-            row, agent_rows, self.row, self.agent_rows = self.row, self.agent_rows, {}, {}
-            self.on_rows(self.clock, row, agent_rows)
 
     def picture(self) -> Picture:
         return self._picture_merger.merge(self._ask_all(calls.GetPicture()))
 
     @cached_property
     def _picture_merger(self) -> "PictureMerger":
-        from oris.server.regions.picture_merger import (
-            PictureMerger,  # A run with no pictures needs no NumPy.
-        )
+        from oris.server.regions.picture_merger import PictureMerger  # It imports NumPy.
 
         return PictureMerger()
 
@@ -241,11 +248,11 @@ class SplitWorld(Simulation):
 
     def answer_query(self, role: Role, query: queries.Query) -> object:
         def ask(asked: Sequence[queries.Query | None]) -> list[Any]:
-            looks = [calls.RunQuery(role, each) if each else None for each in asked]
-            findings: list[Any] = run_to_end(self._coordinator.ask(looks))
-            if denial := next((each for each in findings if isinstance(each, str)), None):
+            messages = [calls.RunQuery(role, each) if each else None for each in asked]
+            results: list[Any] = run_to_end(self._coordinator.ask(messages))
+            if denial := next((each for each in results if isinstance(each, str)), None):
                 raise Denied(denial)
-            return findings
+            return results
 
         match query:
             case queries.GetOverview():
@@ -256,23 +263,33 @@ class SplitWorld(Simulation):
                 return merge.classes(query, ask, self._count)
             case queries.ListInstances() | queries.ListFlows(owner=""):
                 return merge.listing(query, ask, self._count)
+        if query.policy.routing == "all" and not isinstance(query, queries.ListFlows):
+            raise NotImplementedError(f"the regions' results of {query} have no merge")
         lead = run_to_end(self._lead_for(query))
         return ask(self._coordinator.one_region(lead, query))[lead]
 
     def continue_jobs(self) -> bool:
-        """Does a slice of the background jobs, and says whether any is left."""
         if self._may_have_jobs:
-            answers, self._may_have_jobs = self._ask_home(calls.ContinueJobs())
+            answers, self._may_have_jobs = run_to_end(self._ask_home(calls.ContinueJobs()))
             self._events += answers
         return self._may_have_jobs
 
     def _ask_all(self, question: calls.RegionQuery) -> list[Any]:
         return run_to_end(self._coordinator.ask([question] * self._count))
 
-    def _ask_home(self, question: calls.RegionQuery) -> Any:
-        return run_to_end(self._coordinator.ask(self._coordinator.one_region(HOME, question)))[HOME]
+    def _ask_home(self, question: calls.RegionQuery) -> Work[Any]:
+        answers = yield from self._coordinator.ask(self._coordinator.one_region(HOME, question))
+        return answers[HOME]
+
+    def _read_once(self, name: str) -> bytes | str:
+        """Reads and journals a file once for an input or a cycle, however many regions ask."""
+        if name not in self._files_read:
+            self._files_read[name] = self.read_file(name)
+            self._journal(Answered(0, self._files_read[name], name))
+        return self._files_read[name]
 
     def _resume(self, begin: Callable[[], Work[None]], fuel: int) -> bool:
+        """Runs a slice of the work under way, or else of new work, and says whether it is done."""
         self._coordinator.fuel = fuel
         self._work = self._work or begin()
         for _ in self._work:
@@ -285,10 +302,11 @@ class SplitWorld(Simulation):
         for _, event in reply.events:
             if isinstance(event, Plotted):
                 self._plots.add(event.chart, event.series, [(event.clock, event.value)])
-        self.row |= reply.row
-        self.results |= reply.results
+        recorder = self.recorder
+        recorder.row |= reply.row
+        recorder.results |= reply.results
         for agent, row in reply.agent_rows.items():
-            self.agent_rows[agent] = self.agent_rows.get(agent, {}) | row
+            recorder.agent_rows[agent] = recorder.agent_rows.get(agent, {}) | row
         self.failure_count += reply.failures
         if reply.files:
             add_files(self.content, reply.files)
@@ -297,42 +315,40 @@ class SplitWorld(Simulation):
 
     def _cycle(self) -> Work[None]:
         self._is_in_cycle = True
-        self.flush_rows()
+        self._files_read.clear()
+        self.recorder.flush(self.clock)
         yield from self._coordinator.step([calls.RunCycle()] * self._count)
-        self._clock += 1
+        self.clock += 1
         self._is_in_cycle = False
 
     def _apply_inputs(self) -> Work[None]:
-        """Those that arrive meanwhile wait for the next time, so that none holds up a cycle."""
-        coordinator, due, self._inputs = self._coordinator, self._inputs, deque()
-        work: Counter[int] = Counter()  # By user. Past a share, the rest of theirs wait too.
-        postponed: list[tuple[int, AnyInput]] = []
-        while due:
-            user, before = due[0][0], self.gauges()["instructions"]
-            if self.paces_inputs and user != HOST and work[user] >= _SHARE_OF_INPUTS:
-                postponed.append(due.popleft())
-                continue
-            embodied = coordinator.avatars.keys() - {sender for sender, _ in postponed}
-            gestures = routing.take_gestures(due, embodied)
-            for each in gestures or [due[0]]:
+        coordinator, inputs = self._coordinator, self.inputs
+        inputs.begin_batch()
+        while inputs.has_next(self.info.share):
+            self._files_read.clear()
+            user, before = inputs.due[0][0], self.gauges()["instructions"]
+            embodied = coordinator.avatars.keys() - {sender for sender, _ in inputs.postponed}
+            gestures = routing.take_gestures(inputs.due, embodied)
+            for each in gestures or [inputs.due[0]]:
                 self._journal(Applied(self.clock, *each))
             if gestures:
                 jumps = isinstance(gestures[-1][1], intents.Teleport)
                 yield from coordinator.step([ApplyInputs(gestures, False, jumps)] * self._count)
             else:
-                yield from self._apply(*due.popleft())
-                work[user] += _COMMAND_WORK + int(self.gauges()["instructions"] - before)
-        self._inputs.extendleft(reversed(postponed))
+                yield from self._apply(*inputs.due.popleft())
+                inputs.work[user] += _COMMAND_WORK + int(self.gauges()["instructions"] - before)
+        inputs.end_batch()
         if self._is_finishing:
             self._is_finishing = False
             yield from coordinator.step(coordinator.one_region(HOME, calls.FinishRun()))
 
     def _apply(self, user: int, input: AnyInput) -> Work[None]:
+        """Routes one input. An edit is a two-phase commit: all regions check it before any applies
+        it.
+        """
         coordinator, lead = self._coordinator, (yield from self._lead_for(input))
-        leading, following = (
-            ApplyInputs(((user, input),), True),
-            ApplyInputs(((user, input),), False),
-        )
+        leading = ApplyInputs(((user, input),), leads=True)
+        following = ApplyInputs(((user, input),), leads=False)
         earlier = len(self._events)
         self._may_have_jobs |= isinstance(input, intents.Inquire)
         if routing.is_edit(input):
@@ -344,21 +360,42 @@ class SplitWorld(Simulation):
         elif routing.is_for_lead_alone(input):
             if isinstance(input, intents.TakeOver):
                 yield from coordinator.step([calls.MoveAvatar(user, lead)] * self._count)
-            yield from coordinator.step(
-                coordinator.one_region(lead, leading, ApplyInputs((), False))
-            )
+            idle = ApplyInputs((), leads=False)
+            yield from coordinator.step(coordinator.one_region(lead, leading, idle))
         else:
             yield from coordinator.step(coordinator.one_region(lead, leading, following))
         self._events[earlier:] = merge.outcomes(self._events[earlier:])
-        records = yield from coordinator.ask(coordinator.one_region(HOME, calls.GetInfo()))
-        self.info = records[HOME]
+        self.info = yield from self._ask_home(calls.GetInfo())
         if isinstance(input, FilesChanged):
-            files = yield from coordinator.ask(coordinator.one_region(HOME, calls.GetFiles()))
+            files = yield from self._ask_home(calls.GetFiles())
             self.content = ContentStore(lambda name: MISSING)
-            add_files(self.content, files[HOME])
+            add_files(self.content, files)
 
     def _lead_for(self, request: AnyInput | queries.Query) -> Work[int]:
+        """Returns the region that has what a request is about, or else the home region."""
         if not (wanted := routing.subjects(request)):
             return HOME
         found = yield from self._coordinator.ask([calls.Find(wanted)] * self._count)
         return next((each.index(True) for each in zip(*found, strict=True) if any(each)), HOME)
+
+
+def read_split_summary(data: bytes) -> SnapshotSummary:
+    """Returns what `digest` gave when the snapshot was saved, and which engine saved it."""
+    stored = _unseal(data)
+    parts = [(read_summary(each.snapshot), stored_digest(each.border)) for each in stored.regions]
+    digests = [summary.digest + border for summary, border in parts]
+    return SnapshotSummary(_digest(digests, stored), parts[HOME][0].engine)
+
+
+def _unseal(data: bytes) -> _StoredRegions:
+    return envelope.unseal_as(data, _StoredRegions, envelope.SPLIT)
+
+
+def _stored(world: Simulation, regions: list[RegionSpec]) -> _StoredRegions:
+    rows = world.recorder.row, world.recorder.agent_rows, world.recorder.results
+    return _StoredRegions(regions, world.clock, *rows, [*world.curves()])
+
+
+def _digest(of_regions: list[str], rows: RowRecorder | _StoredRegions) -> str:
+    state = [of_regions, rows.row, rows.agent_rows, rows.results]
+    return hashlib.sha256(envelope.pack(state)).hexdigest()

@@ -19,7 +19,7 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-WorkerFactory: TypeAlias = Callable[[list[RegionSpec]], Workers]
+WorkerFactory: TypeAlias = Callable[[list[RegionSpec], ReadFile, Plugins], Workers]
 
 
 class LocalWorkers:

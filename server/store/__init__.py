@@ -1,4 +1,7 @@
-"""A world on disk: its journal and snapshots, so that it survives a crash and can be replayed."""
+"""This package keeps a world on disk, as snapshots and a journal (a write-ahead log).
+
+From those it recovers the world after a crash, and replays it. `docs/stored.md` has the formats.
+"""
 
 from oris.server.store.folder import StateFolder
 from oris.server.store.persistent import PersistentWorld

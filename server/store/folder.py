@@ -1,4 +1,4 @@
-"""A state folder: who may write it, what is in it, and how much of the past it keeps."""
+"""This module manages a state folder: its lock, its segments, and how much of the past it keeps."""
 
 import os
 import re
@@ -14,23 +14,23 @@ from filelock import FileLock, Timeout
 
 from oris.common.errors import cause_of
 from oris.server.store.segment import Segment, StoreError
-from oris.server.world.snapshot.envelope import is_split
 
-DEFAULT_RETENTION = 1 << 30  # Bytes.
+DEFAULT_RETENTION_BYTES = 1 << 30
 MAX_SEGMENTS = 1000
-_HEAD_BYTES = 32
 _SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")
 
 
 class StateFolder:
-    def __init__(self, path: Path, retention: int = DEFAULT_RETENTION) -> None:
+    """A state folder holds one served world. Its subfolder `course` has the segments."""
+
+    def __init__(self, path: Path, retention: int = DEFAULT_RETENTION_BYTES) -> None:
         self.path = path
         self.course = path / "course"
         self.retention = retention
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system lets go of the lock however the process ends."""
+        """Holds the folder for one server. The system frees the lock however the process ends."""
         lock = FileLock(self.path / "lock", mode=0o600)
         try:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
@@ -50,22 +50,15 @@ class StateFolder:
             lock.release()
 
     def segments(self) -> list[Segment]:
-        """Oldest first."""
+        """Returns the segments, oldest first."""
         return [Segment(self.course, number, clock) for number, clock in sorted(self._list_files())]
-
-    def has_regions(self) -> bool:
-        for segment in reversed(self.segments()):
-            with suppress(OSError), segment.snapshot.open("rb") as file:
-                if is_split(file.read(_HEAD_BYTES)):
-                    return True
-        return False
 
     def next_segment(self, clock: int) -> Segment:
         last, _ = max(self._list_files(), default=(0, 0))
         return Segment(self.course, last + 1, clock)
 
     def _list_files(self) -> dict[tuple[int, int], list[os.DirEntry[str]]]:
-        """By their segment's number and clock. A served world waits while they are listed."""
+        """Returns the files by their segment's number and clock, quickly, since the world waits."""
         files = defaultdict(list)
         with (
             suppress(FileNotFoundError, NotADirectoryError, PermissionError),
@@ -77,7 +70,7 @@ class StateFolder:
         return files
 
     def prune(self) -> None:
-        """Drops the oldest, but never the last two snapshots nor what follows them."""
+        """Deletes the oldest segments, but never the last two snapshots nor what follows them."""
         segments = sorted(self._list_files().items())
         sizes = [sum(file.stat().st_size for file in files) for _, files in segments]
         with_snapshots = [
@@ -93,7 +86,7 @@ class StateFolder:
             total -= sizes[at]
 
     def archive(self, *others: Path) -> Path:
-        """Moves the world's course to a state folder of its own, with copies of these files.
+        """Moves the segments to a state folder of their own, with copies of these other files.
 
         The move is the last step, so a crash leaves the world whole in one folder or the other.
         """

@@ -1,4 +1,4 @@
-"""A recording, served as if it were a live world. Nothing that a user sends can change it."""
+"""This module serves a recorded world as if it were live, for `oris replay --serve`."""
 
 from collections.abc import Iterator
 
@@ -6,44 +6,40 @@ from oris.protocol import intents
 from oris.protocol.events import EVERYONE, HOST, Answer, Embodied, Event, Notice
 from oris.protocol.messages import Timeline
 from oris.protocol.panels import Panel
-from oris.protocol.picture import Picture
-from oris.protocol.plots import Curve
-from oris.protocol.queries import Query
-from oris.protocol.roles import REPLAY_DENIAL, Role
+from oris.protocol.roles import REPLAY_DENIAL
 from oris.server.library.plugins.registry import Plugins
 from oris.server.store.folder import StateFolder
 from oris.server.store.player import JournalPlayer
+from oris.server.store.proxy import WorldProxy
 from oris.server.store.segment import StoreError
 
 
-class Replay:
+class Replay(WorldProxy):
+    """A replay lets users watch, inspect and seek in a recording. Nothing they send changes it.
+
+    Events and panels that were for one user are withheld, since another has that number now.
+    """
+
     exit_status = None
-    last_user = 0
+    epoch = last_user = 0
+    timeline: Timeline | None = None
 
     def __init__(self, folder: StateFolder, plugins: Plugins, clock: int | None) -> None:
-        self._folder = folder
-        self._plugins = plugins
+        self._folder, self._plugins = folder, plugins
         self._events: list[tuple[int, Event]] = []
-        self._seekers: list[tuple[int, int]] = []  # Each user and request that awaits the target.
-        self.epoch = 0
+        self._seekers: list[tuple[int, int]] = []  # Each user and request awaits the target.
         self._seek(clock)
         segments = folder.segments()
         first = next(each.clock for each in segments if each.snapshot.exists())
         self.timeline = Timeline(first, segments[-1].read().end)
 
     def _seek(self, clock: int | None) -> None:
+        """Starts again from the last snapshot before that cycle, which becomes the target."""
         self._player = JournalPlayer(self._folder, self._plugins, clock)
-        self._course: Iterator[bool] | None = self._player.play()
+        self.simulation = self._player.world
+        self._slices: Iterator[bool] | None = self._player.play()
         self._target: int | None = clock or 0
-        self._is_at_rest = False
-
-    @property
-    def clock(self) -> int:
-        return self._player.world.clock
-
-    @property
-    def step_seconds(self) -> float:
-        return self._player.world.step_seconds
+        self._is_at_boundary = False
 
     def post(self, user: int, input: intents.Input) -> None:
         if isinstance(input, intents.Join):
@@ -58,71 +54,49 @@ class Replay:
             self._events.append((user, Answer(request, denial=REPLAY_DENIAL)))
 
     def apply_inputs(self, fuel: int) -> bool:
-        """Works towards the cycle that was sought."""
-        if not self._is_at_rest or self._target is not None:
-            self._play_on()
-        return self._is_at_rest and self._target is None
+        """Works towards the cycle that was sought, if any was."""
+        return (self._is_at_boundary and self._target is None) or self.advance(fuel)
 
     def advance(self, fuel: int) -> bool:
-        self._play_on()
-        return self._is_at_rest and self._target is None
-
-    def _play_on(self) -> None:
-        before = self._player.world
-        reached = self._next_slice()
-        self.epoch += self._player.world is not before  # It has jumped over a break.
-        self._is_at_rest = reached is not False
-        # What was for a user of that time is not for whoever has their number now.
-        heard = [each for each in self._player.world.take_events() if each[0] in (EVERYONE, HOST)]
+        self._is_at_boundary = self._play_slice()
+        world = self._player.world
+        self.epoch += world is not self.simulation  # The player has gone on from a snapshot.
+        self.simulation = world
+        public = [each for each in world.take_events() if each[0] in (EVERYONE, HOST)]
         self._events += [(HOST, Notice(note)) for note in self._player.notes]
         self._player.notes.clear()
         if self._target is None:
-            self._events += heard
-        elif self._is_at_rest and (self.clock >= self._target or self._course is None):
+            self._events += public
+        elif self._is_at_boundary and (world.clock >= self._target or self._slices is None):
             self._target = None
             self.epoch += 1
-            self._events += [(user, Answer(request, self.clock)) for user, request in self._seekers]
+            self._events += [(user, Answer(each, world.clock)) for user, each in self._seekers]
             self._seekers.clear()
+        return self._is_at_boundary and self._target is None
 
-    def _next_slice(self) -> bool | None:
-        """As `Player.play` yields, or None at the end."""
-        if self._course is None:
-            return None
+    def _play_slice(self) -> bool:
+        """Says whether the world has reached the end of a cycle, or of the recording."""
+        if self._slices is None:
+            return True
         try:
-            return next(self._course)
+            return next(self._slices)
         except StoreError as error:
             self._events.append((HOST, Notice(str(error))))
         except StopIteration:
             pass
-        self._course = None
-        self._events.append((EVERYONE, Notice(f"the recording ends at cycle {self.clock}")))
-        return None
+        self._slices, clock = None, self._player.world.clock
+        self._events.append((EVERYONE, Notice(f"the recording ends at cycle {clock}")))
+        return True
 
     def take_events(self) -> list[tuple[int, Event]]:
         events, self._events = self._events, []
         return events
 
-    def picture(self) -> Picture:
-        return self._player.world.picture()
-
-    def curves(self) -> tuple[Curve, ...]:
-        return self._player.world.curves()
-
     def panels(self) -> dict[int, tuple[Panel, ...]]:
-        """What was for a user of that time is not for whoever has their number now."""
-        return {EVERYONE: self._player.world.panels()[EVERYONE]}
-
-    def answer_query(self, role: Role, query: Query) -> object:
-        return self._player.world.answer_query(role, query)
-
-    def asset_bytes(self, sha256: str) -> bytes | None:
-        return self._player.world.asset_bytes(sha256)
+        return {EVERYONE: self.simulation.panels()[EVERYONE]}
 
     def continue_jobs(self) -> bool:
         return False
 
     def present_users(self) -> list[int]:
         return []
-
-    def gauges(self) -> dict[str, float]:
-        return self._player.world.gauges()

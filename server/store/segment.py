@@ -1,7 +1,8 @@
-"""One stretch of a world's course: a snapshot, and the journal of what followed it.
+"""This module reads and writes the journal, which is the world's write-ahead log.
 
-A journal is a run of frames, each a length, a CRC-32 and that many bytes of msgpack. The first
-holds a `JournalHeader`. Each other holds the clock reached and the records since the frame before.
+A journal is a series of frames, each a length, a CRC-32 and that many bytes of msgpack. The first
+frame holds a `JournalHeader`. Each other holds the clock reached, and the records since the frame
+before.
 """
 
 import errno
@@ -26,38 +27,44 @@ from oris.server.world.snapshot import envelope
 FORMAT = envelope.FORMAT
 _PREFIX = struct.Struct(">II")
 _FRAME = msgspec.msgpack.Decoder(tuple[int, list[Record]])
-# How msgpack begins a stretch: a pair, of an unsigned number and an array.
+# A frame's payload starts so in msgpack: a pair, of an unsigned number and an array.
 _FRAME_START = re.compile(
     rb"(?=\x92(?:[\0-\x7f]|\xcc.|\xcd..|\xce.{4}|\xcf.{8})[\x90-\x9f\xdc\xdd])", re.DOTALL
 )
 
 
 class StoreError(OrisError):
-    pass
+    """This error says that a state folder cannot be used, and what the host can do about it."""
 
 
 class JournalHeader(Struct, frozen=True):
+    """A header is a journal's first frame. It tells whether the journal before it is complete."""
+
     format: int
-    edits: int = 0  # Made before it.
-    follows: bool = True  # False if the disk failed before it, and left a gap.
+    edits: int = 0  # This many edits were made before the journal began.
+    follows: bool = True  # It is false if the disk failed before this journal, and left a gap.
 
 
 @dataclass
 class JournalContents:
-    header: JournalHeader | None  # None if even that is torn.
-    end: int
+    """The contents are all that could be read from one journal, with notes on any damage."""
+
+    header: JournalHeader | None  # It is None if even the header is torn.
+    end: int  # This is the clock that the last whole frame had reached.
     records: list[Record] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     format: int = FORMAT
 
     @property
     def follows(self) -> bool:
-        """Whether it takes up where the journal before it left off, as far as can be told."""
+        """Says whether this journal seems to take up where the one before it left off."""
         return self.header.follows if self.header else bool(self.records)
 
 
 @dataclass(frozen=True)
 class Segment:
+    """A segment is a snapshot, and the journal of what followed it."""
+
     folder: Path
     number: int
     clock: int
@@ -72,7 +79,7 @@ class Segment:
 
     @property
     def draft(self) -> Path:
-        """The snapshot, until it is whole."""
+        """Returns the path at which the snapshot is written, until it is whole."""
         return self.journal.with_suffix(".draft")
 
     def delete(self) -> None:
@@ -80,7 +87,7 @@ class Segment:
         self.journal.unlink(missing_ok=True)
 
     def read(self) -> JournalContents:
-        """Every frame that is whole: one bad sector must not cost the edits that follow it."""
+        """Reads every whole frame, since one bad sector must not cost the edits that follow it."""
         contents, expected = JournalContents(None, self.clock), 0
         try:
             data = memoryview(self.journal.read_bytes())
@@ -109,13 +116,11 @@ class Segment:
         return contents
 
     def _format(self, contents: JournalContents) -> int:
-        """A journal whose header is torn has the format of its snapshot."""
+        """Returns the journal's format, which is that of its snapshot if its header is torn."""
+        if contents.header:
+            return contents.header.format
         try:
-            return (
-                contents.header.format
-                if contents.header
-                else envelope.format_of(self.snapshot.read_bytes())
-            )
+            return envelope.format_of(self.snapshot.read_bytes())
         except (OSError, msgspec.DecodeError):
             return FORMAT
 
@@ -141,7 +146,7 @@ def _from_format_1(record: Record) -> Record:
 
 
 def _frames(data: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """Where each whole frame starts, and its payload."""
+    """Yields the offset and the payload of each whole frame, and resynchronises after damage."""
     at = 0
     while True:
         if payload := _payload_at(data, at):
@@ -162,7 +167,10 @@ def _payload_at(data: memoryview, at: int) -> memoryview | None:
 
 
 class JournalWriter:
-    """Raises `OSError`. Nothing is buffered, so a killed process loses no frame that it wrote."""
+    """A writer appends frames to a new journal, and raises `OSError` if it cannot.
+
+    Nothing is buffered, so a killed process loses no frame that it wrote.
+    """
 
     def __init__(self, segment: Segment, header: JournalHeader) -> None:
         self.segment, self.header, self.size = segment, header, 0

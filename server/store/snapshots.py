@@ -1,4 +1,4 @@
-"""Writes a snapshot to disk, in a forked copy of the process if the world must not wait."""
+"""This module opens and writes snapshot files, in a forked process if the world must not wait."""
 
 import errno
 import gc
@@ -9,16 +9,43 @@ from pathlib import Path
 from typing import IO
 
 from oris.common.atomic_write import sync_file, sync_folder
+from oris.server.library.plugins.registry import Plugins
+from oris.server.regions.split_world import SplitWorld, read_split_summary
+from oris.server.regions.workers import WorkerFactory
+from oris.server.runtime.external import ExternalSource
 from oris.server.store.segment import Segment
 from oris.server.world.simulation import Simulation
-from oris.server.world.snapshot.envelope import SnapshotError
+from oris.server.world.snapshot.engine import SnapshotSummary, read_summary
+from oris.server.world.snapshot.envelope import SnapshotError, is_split
+from oris.server.world.snapshot.restore import restore_world
+from oris.server.world.world import SingleWorld
 
-_NOT_PLAIN = 255
+_NOT_PLAIN = 255  # The child exits with this after a `SnapshotError`, or else with an errno.
 _MAX_DESCRIPTORS = 1 << 20  # This is Linux's usual ceiling.
 
 
+def open_snapshot(
+    data: bytes, source: ExternalSource, plugins: Plugins, make_workers: WorkerFactory
+) -> tuple[Simulation, list[str], bool]:
+    """Restores a world of either kind, or raises `SnapshotError`.
+
+    It also returns a note on each thing that was not kept, and whether this engine saved it.
+    """
+    if is_split(data):
+        is_exact = read_split_summary(data).engine.is_current
+        world = SplitWorld.restore(data, source, plugins, make_workers)
+        return world, world.info.notes, is_exact
+    systems, notes, is_exact = restore_world(data, source, plugins)
+    return SingleWorld(systems), notes, is_exact
+
+
+def summarise(data: bytes) -> SnapshotSummary:
+    """Returns the digest and the engine of either kind of snapshot, without restoring it."""
+    return read_split_summary(data) if is_split(data) else read_summary(data)
+
+
 def write_snapshot(segment: Segment, world: Simulation) -> None:
-    """Raises `OSError` or `SnapshotError`."""
+    """Writes the snapshot while the caller waits. Raises `OSError` or `SnapshotError`."""
     try:
         with segment.draft.open("wb") as file:
             _write(file, world)
@@ -39,7 +66,10 @@ def _publish(segment: Segment) -> None:
 
 
 class BackgroundSnapshot:
-    """Only the parent gives the file its name, so a child that outlives a crash changes nothing."""
+    """A background snapshot is written by a forked child, from its copy-on-write world.
+
+    Only the parent gives the file its name, so a child that outlives a crash changes nothing.
+    """
 
     def __init__(self, segment: Segment, world: Simulation) -> None:
         self.segment = segment
@@ -51,7 +81,7 @@ class BackgroundSnapshot:
                 os._exit(_run_child(file, world))
 
     def is_done(self, wait: bool = False) -> bool:
-        """Raises `OSError` if it failed."""
+        """Says whether the snapshot is now in place. Raises `OSError` if the child failed."""
         child, status = os.waitpid(self._child, 0 if wait else os.WNOHANG)
         if child == 0:
             return False
@@ -68,8 +98,8 @@ def _run_child(file: IO[bytes], world: Simulation) -> int:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        gc.disable()  # It would touch, and so copy, every page.
-        # It must not keep the server's port and lock from the next server.
+        gc.disable()  # A collection would touch, and so copy, every page.
+        # The child must not keep the server's port and lock from the next server.
         os.closerange(0, file.fileno())
         os.closerange(file.fileno() + 1, _descriptor_bound())
         os.nice(10)
@@ -82,7 +112,7 @@ def _run_child(file: IO[bytes], world: Simulation) -> int:
 
 
 def _descriptor_bound() -> int:
-    """Gives a number above every open descriptor. The process's limit may be too large to use."""
+    """Returns a number above every open descriptor. The process's limit may be too large."""
     try:
         return max(int(each.name) for each in Path("/dev/fd").iterdir()) + 1
     except OSError:  # Linux has no such list where /proc is not mounted.

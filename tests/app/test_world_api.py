@@ -103,7 +103,7 @@ def test_a_cycle_that_is_interrupted_is_completed_before_anything_else():
     world.report = lambda event: isinstance(event, Output) and signal.raise_signal(signal.SIGINT)
     # A shell has the commands that it runs in the background ignore SIGINT.
     with (
-        signal_handler(signal.SIGINT, signal.default_int_handler),
+        signal_handler([signal.SIGINT], signal.default_int_handler),
         pytest.raises(KeyboardInterrupt),
     ):
         world.step()

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from oris.client.files import write_atomically
 from oris.common import atomic_write
+from oris.common.atomic_write import write_atomically
 from oris.common.errors import OrisError
 from oris.server.net import tls
 from oris.server.store.segment import JournalHeader, JournalWriter, Segment

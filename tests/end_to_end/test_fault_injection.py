@@ -78,7 +78,7 @@ class CrashingServer:
         self.world.close()
 
     async def _serve(self, world, keys):
-        self.world = PersistentWorld.going_on_from(world, self.folder, self._outside)
+        self.world = PersistentWorld(world, self.folder, self._outside)
         self.server = await Server(self.world, keys=keys, report=self.failures.append).__aenter__()
 
 
@@ -186,7 +186,7 @@ class FaultInjector:
         assert [user.closed or user.reconnecting for user in self.users.values()] == [False] * 5
 
     def _check_replicas(self, avatars):
-        world = self.machine.world
+        world = self.machine.world.simulation
         truth = world.picture()
         rows = {truth.names[row]: row for row in np.flatnonzero(truth.serials)}
         assert {name for name in rows if name.startswith("Avatar.")} == avatars
@@ -255,4 +255,4 @@ def test_a_seed_gives_the_same_storm_again(tmp_path, monkeypatch):
     monkeypatch.setitem(globals(), "STORM_SECONDS", 3)
     first, second = (simulate(2, tmp_path / name, monkeypatch) for name in "ab")
     assert (first.faults, first.ledger) == (second.faults, second.ledger)
-    assert first.machine.world.clock == second.machine.world.clock
+    assert first.machine.world.simulation.clock == second.machine.world.simulation.clock

@@ -12,7 +12,6 @@ from oris.protocol.messages import Timeline
 from oris.server.library.plugins.registry import Plugins
 from oris.server.net import Server, time_budget
 from oris.server.store import JournalPlayer, PersistentWorld, Replay, StateFolder
-from oris.server.world.snapshot.save import world_digest
 from tests.server.world.harness import UntimedOutside, loaded
 from tests.server.world.inspection.harness import CLASSROOM, SHEEP_PROGRAM
 from tests.support import until
@@ -128,9 +127,7 @@ async def test_panels_reach_late_joiners_and_follow_the_program():
 async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
     folder = StateFolder(tmp_path)
     with folder.locked():
-        world = PersistentWorld.going_on_from(
-            loaded(SHEEP_PROGRAM + PLOTTING), folder, UntimedOutside(None)
-        )
+        world = PersistentWorld(loaded(SHEEP_PROGRAM + PLOTTING), folder, UntimedOutside(None))
         async with Server(world, paused=True) as server, connect(server.links["host"]) as host:
             await host.step(3)
             world._start_segment(in_background=False)
@@ -141,12 +138,12 @@ async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
             await host.set_scheduling("deep-parallel", 500)
             await host.step(2)
             await host.restart("Sheep.1")  # An answer, after which all is on disk.
-            size, digest = world._writer.size, world_digest(world.systems)
+            size, digest = world._writer.size, world.simulation.digest()
             await host.inspect("Sheep.1"), await host.open("Sheep"), await host.profile()
             assert world._writer.size == size
             again = JournalPlayer.at_end(folder, Plugins()).world
         world._writer.close()
-    assert world_digest(again.systems) == digest
+    assert again.digest() == digest
     points = [(1, 1), (2, 2), (3, 3), (4, 102), (5, 104)]
     async with Server(again, paused=True) as server, connect(server.links["spectator"]) as guest:
         assert guest.plots["Flock"]["steps"] == points

@@ -67,7 +67,6 @@ async def test_it_has_every_edit_and_every_flow(served):
         ]
 
 
-@pytest.mark.parametrize("served", sorted(HERE.glob("format-*/killed")), indirect=True, ids=name_of)
 def test_its_whole_course_plays_again_across_the_upgrade(served):
     assert served.stop() == 0
     done = command("replay", served.state, "--digest")

@@ -15,7 +15,7 @@ from oris.server.store.segment import JournalHeader
 from oris.server.world.journal import Record
 from oris.server.world.snapshot.envelope import FORMAT
 from oris.server.world.snapshot.world import StoredWorld
-from oris.serving.hosted_world import ServerConfig
+from oris.serving.config import ServerConfig
 from oris.sweeps.jobs import JobOutcome
 
 LISTED = Path(__file__).with_name("schema.txt")

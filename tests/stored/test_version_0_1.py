@@ -44,7 +44,7 @@ def test_a_state_folder_keeps_the_edits_in_its_journal_and_their_history(tmp_pat
     folder = StateFolder(shutil.copytree(STORED, tmp_path / "state"))
     with folder.locked():
         played = JournalPlayer.at_end(folder, Plugins()).world
-        harness = WorldHarness(PersistentWorld.going_on_from(played, folder, SystemSource(None)))
+        harness = WorldHarness(PersistentWorld(played, folder, SystemSource(None)))
         assert harness.eval("[getClock(), late]") == [9, 9]
         assert [each["author"] for each in harness.inquire(ADA, "history")] == ["ada", "bob"]
         harness.undo(BOB)

@@ -34,7 +34,7 @@ def red_columns(frames):
 
 def film(path, cycles, setting=""):
     world = world_of(CROSSING % setting)
-    with record_run(world, path, SIZE) as after_cycle:
+    with record_run(world.engine, path, SIZE) as after_cycle:
         for _ in range(cycles):
             world.step()
             after_cycle()
@@ -78,7 +78,7 @@ def test_a_world_with_long_steps_gets_a_frame_a_cycle(tmp_path):
     ("name", "cause"), [("a.avi", "end its name with"), ("no/a.gif", "no/a.gif")]
 )
 def test_a_bad_path_is_refused_before_the_run_and_leaves_nothing(tmp_path, name, cause):
-    with pytest.raises(OrisError, match=cause), record_run(world_of(), tmp_path / name):
+    with pytest.raises(OrisError, match=cause), record_run(world_of().engine, tmp_path / name):
         pytest.fail("the run began")
     assert list(tmp_path.iterdir()) == []
 

@@ -6,7 +6,8 @@ import os
 
 from oris.server.store import StateFolder
 from oris.server.world.budgets import Budgets
-from oris.serving.hosted_world import HostedWorld, WorldOptions
+from oris.serving.config import WorldOptions
+from oris.serving.hosted_world import HostedWorld
 from tests.server.world.harness import WorldHarness
 
 _SECONDS = itertools.count(1_700_000_000)
@@ -21,9 +22,9 @@ def save(path, contents):
     draft.replace(path)
 
 
-async def watched(keeper, harness, *saves):
+async def watched(hosted, harness, *saves):
     """Lets the watcher see each file in turn."""
-    task = asyncio.create_task(keeper.watcher.watch())
+    task = asyncio.create_task(hosted.watcher.watch())
     for each in (None, *saves):
         if each:
             save(*each)
@@ -39,7 +40,7 @@ class ServedFolder:
     def __init__(self, path, regions=""):
         self.path = path
         self.state = StateFolder(path / "state")
-        self.keeper = None
+        self.hosted = None
         self._regions = regions
         self.describe()
 
@@ -57,22 +58,22 @@ class ServedFolder:
         self.stop()
         if text is not None:
             self.write({"model.ors": text})
-        opening = WorldOptions((str(self.path / "world.xml"),), None, settings or {}, allow_read)
-        keeper = HostedWorld(self.state, allow)
-        keeper.open(opening, False, Budgets())
-        self.keeper, self.harness = keeper, WorldHarness(keeper.world)
+        options = WorldOptions((str(self.path / "world.xml"),), None, settings or {}, allow_read)
+        hosted = HostedWorld(self.state, allow)
+        hosted.open(options, False, Budgets())
+        self.hosted, self.harness = hosted, WorldHarness(hosted.world)
         self.harness.eval("0")  # It applies what the start has posted.
         return self.harness
 
     def stop(self):
-        if keeper := self.keeper:
-            self.keeper = None
-            keeper.close()
-            if hasattr(keeper.world, "systems"):
-                keeper.world.systems.external.source.close()
+        if hosted := self.hosted:
+            self.hosted = None
+            hosted.close()
+            if hasattr(hosted.simulation, "systems"):
+                hosted.simulation.systems.external.source.close()
 
     def kill(self):
-        world, self.keeper = self.keeper.world, None
+        world, self.hosted = self.hosted.world, None
         if world._background:
             world._background.is_done(wait=True)
         world._writer.close()
@@ -80,5 +81,5 @@ class ServedFolder:
     async def watch(self, *saves):
         """Each save is a name and its contents."""
         await watched(
-            self.keeper, self.harness, *((self.path / name, each) for name, each in saves)
+            self.hosted, self.harness, *((self.path / name, each) for name, each in saves)
         )

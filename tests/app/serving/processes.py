@@ -13,12 +13,16 @@ class ServerProcess:
         self.log = state.with_suffix(".log")
         self.process = None
 
-    def start(self, *more):
-        links_file = self.state / "links.json"
-        links_file.unlink(missing_ok=True)
+    def launch(self, *more):
         line = [sys.executable, "-P", "-m", "oris", *map(str, (*self.arguments, *more))]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(line, stdout=log, stderr=log)
+
+    def start(self, *more):
+        """Launches the server, and waits until it listens."""
+        links_file = self.state / "links.json"
+        links_file.unlink(missing_ok=True)
+        self.launch(*more)
         while not links_file.exists():
             assert self.process.poll() is None, self.said
             time.sleep(0.01)

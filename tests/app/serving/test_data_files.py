@@ -171,10 +171,10 @@ async def test_each_table_is_read_again_as_it_was_read(served_folder):
 async def test_a_table_whose_origin_was_not_stored_is_checked_and_taken_up(single_world_folder):
     single_world_folder.write({"d.csv": doses(1)})
     harness = single_world_folder.start(DOSES)
-    harness.world.content.metadata = FileMetadata()
-    state_of(harness.world.env.state.find("Table.1"), TableData).path = ""
+    harness.world.simulation.content.metadata = FileMetadata()
+    state_of(harness.world.simulation.env.state.find("Table.1"), TableData).path = ""
     single_world_folder.write({"d.csv": '"'})
-    single_world_folder.keeper.watcher.apply_changes()
+    single_world_folder.hosted.watcher.apply_changes()
     await single_world_folder.watch(("d.csv", doses(2)))
     assert "d.csv is refused" in harness.reasons(HOST)
     assert all_doses(harness) == ([1, 2, 2], 2)
@@ -220,7 +220,7 @@ async def test_bodies_show_the_new_file_and_never_a_broken_one(served_folder, us
         assert shown(harness, name) == [version(1)]
     await served_folder.watch((name, version(2)))
     assert shown(harness, name) == [version(2)]
-    assert hashlib.sha256(version(1)).hexdigest() not in harness.world.content.blobs
+    assert hashlib.sha256(version(1)).hexdigest() not in harness.world.simulation.content.blobs
     served_folder.write({name: version(3)})
     harness = served_folder.start()
     harness.submit(ADA, "execute { new Prop(70); }")
@@ -282,10 +282,7 @@ async def test_a_model_that_was_broken_when_first_read_can_be_mended(served_fold
     assert shown(harness, "m.wrl") == [box(1)]
 
 
-async def test_a_replay_has_each_version_at_its_time_and_needs_no_file(
-    single_world_folder, tmp_path
-):
-    served_folder = single_world_folder
+async def test_a_replay_has_each_version_at_its_time_and_needs_no_file(served_folder, tmp_path):
     served_folder.write({"d.csv": doses(1), "m.wrl": box(1), "t.png": image(1)})
     tally = "int total; start { while (true) { total += dose(); yield(); } }"
     harness = served_folder.start(DOSES + tally + props('loadShape("m.wrl");'))
@@ -294,4 +291,4 @@ async def test_a_replay_has_each_version_at_its_time_and_needs_no_file(
     for name in ("d.csv", "m.wrl", "t.png"):
         shutil.move(served_folder.path / name, tmp_path)
     player = JournalPlayer.at_end(served_folder.state, Plugins())
-    assert (player.world.digest(), player.notes) == (harness.world.digest(), [])
+    assert (player.world.digest(), player.notes) == (harness.world.simulation.digest(), [])

@@ -38,9 +38,9 @@ def test_an_export_changes_nothing_and_ends_when_its_user_leaves(served_folder):
     harness = served_folder.start(SLOW)
     harness.world.post(BOB, intents.Inquire(99, "export"))
     harness.step()
-    digest = harness.world.digest()
+    digest = harness.world.simulation.digest()
     assert all(harness.world.continue_jobs() for _ in range(6))
-    assert harness.world.digest() == digest
+    assert harness.world.simulation.digest() == digest
     harness.world.post(BOB, intents.Leave())
     harness.step()
     assert not harness.world.continue_jobs()

@@ -67,7 +67,7 @@ def steer(harness, name, user=ADA):
 
 
 def has_read(harness, name):
-    return name in harness.world.content.hashes
+    return name in harness.world.simulation.content.hashes
 
 
 @pytest.mark.parametrize("reader", READERS)
@@ -115,7 +115,7 @@ def test_no_spelling_leads_to_another_file(single_world_folder, name):
     served_folder.write({"../outside.csv": TABLE})
     harness = served_folder.start(loader(), allow_read=(served_folder.path / "open",))
     assert "there is no file" in steer(harness, name.format(served_folder.path))
-    assert TABLE.encode() not in harness.world.content.blobs.values()
+    assert TABLE.encode() not in harness.world.simulation.content.blobs.values()
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_the_hosts_edit_counts_however_much_is_typed_later(single_world_folder, 
     harness.submit(HOST, 'string next(void) { return "b.csv"; }')
     for word in ("one", "two", "three"):
         harness.eval(f'"{word}"')
-    assert harness.world.content.metadata.typed == ("two", "three")
+    assert harness.world.simulation.content.metadata.typed == ("two", "three")
     assert steer(harness, "b.csv") == ""
 
 
@@ -291,4 +291,4 @@ def test_a_replay_refuses_what_the_server_refused(single_world_folder):
     steer(harness, "b.csv", HOST)
     assert harness.eval("rows") == 1
     player = JournalPlayer.at_end(single_world_folder.state, Plugins())
-    assert player.world.digest() == harness.world.digest()
+    assert player.world.digest() == harness.world.simulation.digest()

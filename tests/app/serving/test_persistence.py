@@ -11,7 +11,8 @@ from oris.protocol.events import HOST, Rejection
 from oris.server.store import StateFolder
 from oris.server.world.budgets import Budgets
 from oris.serving import file_watcher
-from oris.serving.hosted_world import HostedWorld, WorldOptions
+from oris.serving.config import WorldOptions
+from oris.serving.hosted_world import HostedWorld
 from tests.app.serving.harness import watched
 from tests.server.world.harness import ADA, WorldHarness
 
@@ -24,26 +25,26 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(file_watcher, "_POLL_SECONDS", 0)
     (tmp_path / "world.xml").write_text(DESCRIPTION)
     (tmp_path / "a.ors").write_text("int f(void) { return 1; }")
-    folder, keepers = StateFolder(tmp_path / "state"), []
+    folder, running = StateFolder(tmp_path / "state"), []
 
     def start(world="world.xml", fresh=False):
-        while keepers:
-            keepers.pop().close()
-        keeper = HostedWorld(folder)
-        keeper.open(WorldOptions((str(tmp_path / world),), None, {}, ()), fresh, Budgets())
-        keepers.append(keeper)
-        return keeper, WorldHarness(keeper.world)
+        while running:
+            running.pop().close()
+        hosted = HostedWorld(folder)
+        hosted.open(WorldOptions((str(tmp_path / world),), None, {}, ()), fresh, Budgets())
+        running.append(hosted)
+        return hosted, WorldHarness(hosted.world)
 
     with folder.locked():
         yield start
-        for keeper in keepers:
-            keeper.close()
+        for hosted in running:
+            hosted.close()
 
 
 async def test_a_source_added_to_the_description_is_applied_and_then_watched(start, tmp_path):
-    keeper, harness = start()
+    hosted, harness = start()
     await watched(
-        keeper,
+        hosted,
         harness,
         (tmp_path / "b.ors", "int b = 1;"),
         (tmp_path / "world.xml", DESCRIPTION.replace("/>", '/><source file="b.ors"/>')),
@@ -53,9 +54,9 @@ async def test_a_source_added_to_the_description_is_applied_and_then_watched(sta
 
 
 async def test_a_new_include_with_an_error_can_be_mended(start, tmp_path):
-    keeper, harness = start()
+    hosted, harness = start()
     await watched(
-        keeper,
+        hosted,
         harness,
         (tmp_path / "b.ors", "int b = true;"),
         (tmp_path / "a.ors", 'include "b.ors"; int f(void) { return b; }'),
@@ -69,10 +70,10 @@ async def test_a_conflict_found_at_a_restart_waits_for_another_save(start, tmp_p
     (tmp_path / "a.ors").write_text("int f(void) { return 3; }")
     (tmp_path / "b.ors").write_text("int b;")
     (tmp_path / "world.xml").write_text(DESCRIPTION.replace("/>", '/><source file="b.ors"/>'))
-    keeper, harness = start()
-    await watched(keeper, harness)
+    hosted, harness = start()
+    await watched(hosted, harness)
     assert harness.eval("f()") == 2
-    await watched(keeper, harness, (tmp_path / "a.ors", "int f(void) { return 3; }"))
+    await watched(hosted, harness, (tmp_path / "a.ors", "int f(void) { return 3; }"))
     assert harness.eval("f()") == 3
 
 
@@ -88,13 +89,13 @@ def test_a_damaged_server_file_costs_only_the_keys(start, tmp_path, capsys, dama
 
 
 def test_keys_that_cannot_be_published_are_not_those_of_the_next_start(start):
-    keeper, _ = start()
-    keeper.publish({"host": "old"}, 1, {"host": "link"})
-    keeper.links_file.unlink()
-    keeper.links_file.mkdir()
+    hosted, _ = start()
+    hosted.publish({"host": "old"}, 1, {"host": "link"})
+    hosted.links_file.unlink()
+    hosted.links_file.mkdir()
     with pytest.raises(OrisError, match="cannot write"):
-        keeper.publish({"host": "new"}, 1, {"host": "link"})
-    assert json.loads((keeper.folder.path / "server.json").read_text())["keys"] == {"host": "old"}
+        hosted.publish({"host": "new"}, 1, {"host": "link"})
+    assert json.loads((hosted.folder.path / "server.json").read_text())["keys"] == {"host": "old"}
 
 
 def test_a_fresh_start_on_a_full_disk_leaves_the_world_in_its_place(start, tmp_path, monkeypatch):

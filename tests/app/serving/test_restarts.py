@@ -40,7 +40,7 @@ def test_a_copy_of_the_project_is_no_save(served_folder):
         served_folder.path, served_folder.path.parent / "new/site", copy_function=shutil.copy
     )
     assert served_folder.start().eval("f()") == 2
-    served_folder.keeper.publish({}, 1, {})
+    served_folder.hosted.publish({}, 1, {})
     assert served_folder.start().eval("f()") == 2
     assert served_folder.start(f(3)).eval("f()") == 3
 
@@ -48,12 +48,12 @@ def test_a_copy_of_the_project_is_no_save(served_folder):
 def test_a_file_that_met_a_conflict_in_format_1_is_refused_again(single_world_folder):
     served_folder = single_world_folder
     served_folder.start(f(1)).submit(ADA, f(2))
-    served_folder.start(f(3)).world.content.metadata = FileMetadata()
+    served_folder.start(f(3)).world.simulation.content.metadata = FileMetadata()
     served_folder.stop()
     origin = served_folder.state.path / "server.json"
     origin.write_text(json.dumps(json.loads(origin.read_text()) | {"format": 1}))
     assert served_folder.start().eval("f()") == 2
-    served_folder.keeper.publish({}, 1, {})
+    served_folder.hosted.publish({}, 1, {})
     assert served_folder.start().eval("f()") == 2
     assert served_folder.start(f(3)).eval("f()") == 3
 
@@ -108,7 +108,7 @@ def test_work_with_no_cycle_leads_to_a_snapshot_and_idling_does_not(served_folde
     for value in range(5):
         harness.submit(ADA, f(value))
     assert len(served_folder.state.segments()) > segments
-    assert harness.world.clock == 0
+    assert harness.world.simulation.clock == 0
 
 
 def test_a_later_server_file_is_refused_and_left_alone(single_world_folder):

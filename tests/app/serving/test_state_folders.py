@@ -22,7 +22,7 @@ SECRET = "the-hosts-key"
 def started(served_folder, *bridges, **options):
     includes = "".join(f'include "{each.partition("=")[0]}.ors";' for each in bridges)
     served_folder.start(f"{includes} int flow;", allow=bridges, **options)
-    served_folder.keeper.publish({"host": SECRET}, 1, {"host": SECRET})
+    served_folder.hosted.publish({"host": SECRET}, 1, {"host": SECRET})
 
 
 def run(served_folder, statements):

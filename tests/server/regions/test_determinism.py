@@ -1,13 +1,16 @@
 """The result depends on the seed and the split alone."""
 
 import pickle
+from contextvars import ContextVar
 
 import pytest
 
 import oris
 from oris import natives, workers
-from oris.protocol import intents, queries
+from oris.protocol import intents
+from oris.protocol.events import HOST
 from oris.server.regions import Region, RegionStep, Save
+from oris.server.world.budgets import Budgets, queries
 from tests.server.regions.worlds import FLOCK, WALKER, describe, errors, regions_of
 from tests.support import EventLog, command
 
@@ -93,9 +96,8 @@ class FlakyWorkers:
 
 
 def test_a_killed_region_returns_from_its_snapshot_and_steps(split, unbroken, monkeypatch):
-    monkeypatch.setattr(
-        workers, "worker_factory", lambda outside: lambda c: FlakyWorkers(c, outside.read)
-    )
+    factory = ContextVar("factory", default=lambda specs, read, plugins: FlakyWorkers(specs, read))
+    monkeypatch.setattr(workers, "worker_factory", factory)
     assert digest_of(split(BUSY, LAYOUT)) == unbroken
 
 
@@ -147,6 +149,7 @@ def test_nothing_is_saved_once_a_region_has_failed_in_a_step(split, monkeypatch)
 
 def test_one_user_s_many_requests_do_not_hold_up_a_cycle(split):
     world = split(WALKER)
+    world.engine.post(HOST, Budgets())
     for number in range(30):
         world.engine.post(1, intents.Evaluate(number, "println(getClock())"))
     world.step(3)

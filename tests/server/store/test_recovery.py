@@ -1,16 +1,19 @@
 """Nothing is lost: the journal and snapshots, through crashes, damage and a full disk."""
 
 import errno
+import math
 import os
 import random
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from oris import CodeError, Denied
-from oris.protocol import intents
+from oris.protocol import intents, queries
 from oris.protocol.events import HOST, Answer
 from oris.server.library.plugins.registry import Plugins
+from oris.server.regions import LocalWorkers, SplitWorld
 from oris.server.store import (
     JournalPlayer,
     PersistentWorld,
@@ -22,28 +25,34 @@ from oris.server.store import (
     snapshots,
 )
 from oris.server.world.budgets import Budgets
-from oris.server.world.snapshot.save import world_digest
+from oris.server.world.journal import Applied
+from oris.server.world.loading.spec import Split
 from oris.system.external import SystemSource
 from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
 
 WORLD = """
 float total;
-class Walker : Object2d { void main(void) { rotate(gaussian()); forward(1); total += getX(); } }
-execute { println("loaded"); for (int i = 0; i < 5; i++) new Walker; }
+class Walker : Object2d { void main(void) { rotate(gaussian()); forward(1); } }
+void onCycleEnd(void) { total += countInstances("Walker"); record("total", total); }
+execute { println("loaded"); setSpace(8, 8, true); for (int i = 0; i < 5; i++) new Walker; }
 """
+SINGLE_ONLY = pytest.mark.parametrize("folder", [None], indirect=True, ids=["single"])
 
 
-@pytest.fixture
-def folder(tmp_path):
+@pytest.fixture(params=[None, Split(2, 1, 2.0)], ids=["single", "regions"])
+def folder(request, tmp_path):
+    """A test that uses it runs with a single world, and with a world of regions."""
     folder = StateFolder(tmp_path / "state")
+    folder.split = request.param
     with folder.locked():
         yield folder
 
 
 def begun(folder, text=WORLD, **budgets):
-    return WorldHarness(
-        PersistentWorld.going_on_from(loaded(text), folder, SystemSource(None)), **budgets
-    )
+    world = loaded(text)
+    if folder.split:
+        world = SplitWorld.divide(world, folder.split, LocalWorkers)
+    return WorldHarness(PersistentWorld(world, folder, SystemSource(folder.path.parent)), **budgets)
 
 
 def crash(harness):
@@ -56,7 +65,7 @@ def crash(harness):
 def resumed(folder):
     player = JournalPlayer.at_end(folder, Plugins())
     return WorldHarness(
-        PersistentWorld.going_on_from(player.world, folder, SystemSource(None))
+        PersistentWorld(player.world, folder, SystemSource(folder.path.parent))
     ), player.notes
 
 
@@ -64,7 +73,7 @@ def digests(folder):
     player = JournalPlayer(folder, Plugins())
     seen = {}
     for _ in filter(None, player.play()):
-        seen[player.world.clock] = world_digest(player.world.systems)
+        seen[player.world.clock] = player.world.digest()
     return seen, player.notes
 
 
@@ -73,7 +82,7 @@ def full(*arguments):
 
 
 def with_new_snapshot(harness):
-    harness.world._seconds_of_work = persistent.SNAPSHOT_WORK_SECONDS
+    harness.world._seconds_of_work = math.inf
     harness.step()
     while harness.world._background:
         time.sleep(0.01)
@@ -84,10 +93,10 @@ def test_an_acknowledged_edit_survives_a_crash_with_no_second_loading(folder):
     harness = begun(folder)
     harness.step(7)
     harness.submit(ADA, "int answer = 42;")
-    before = world_digest(harness.world.systems)
+    before = harness.world.simulation.digest()
     crash(harness)
     harness, notes = resumed(folder)
-    assert (world_digest(harness.world.systems), notes) == (before, [])
+    assert (harness.world.simulation.digest(), notes) == (before, [])
     assert harness.world.present_users() == [ADA, BOB]
     assert harness.eval("answer") == 42
     assert "loaded" not in harness.output(HOST)
@@ -104,6 +113,7 @@ def test_an_edit_is_synced_before_it_is_answered(folder, monkeypatch):
     assert b"int answer = 42;" in synced[-1]
 
 
+@SINGLE_ONLY
 @pytest.mark.parametrize("seed", range(3))
 def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
     """With timed slices, wall-clock reads, spent budgets, avatars, snapshots and crashes."""
@@ -127,15 +137,119 @@ def test_a_replay_passes_through_every_digest_of_the_live_run(folder, seed):
     for cycle in range(40):
         chance.choice(actions)()
         harness.eval("0")
-        live[harness.world.clock] = world_digest(harness.world.systems)
+        live[harness.world.simulation.clock] = harness.world.simulation.digest()
         if cycle == 20:
             crash(harness)
             harness, _ = resumed(folder)
             harness.world.post(HOST, Budgets(turn=200_000, share=20_000))
         harness.step()
-    live[harness.world.clock] = world_digest(harness.world.systems)
+    live[harness.world.simulation.clock] = harness.world.simulation.digest()
     harness.world.close()
     assert digests(folder) == (live, [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_replay_of_users_who_cross_borders_has_every_digest_of_the_live_run(folder, seed):
+    """The live run is also pictured and inspected, which a replay does not repeat."""
+    chance, live = random.Random(seed), {}
+    harness = begun(folder, share=1_000_000)
+    actions = [
+        lambda: harness.submit(ADA, "execute { (new Walker).setPosition(vec2(7, 1)); }"),
+        lambda: harness.submit(BOB, "void Walker::main(void) { forward(1.5); }", force=True),
+        lambda: harness.world.post(7, intents.Move((chance.uniform(-9, 9), 0.0, 1.0))),
+        lambda: harness.world.post(7, intents.Say("hello")),
+        lambda: harness.world.picture(),
+        lambda: harness.world.answer_query("host", queries.GetOverview(0)),
+        lambda: setattr(harness.world, "_seconds_of_work", math.inf),
+    ]
+    harness.world.post(7, intents.Join("eve", "actor"))
+    for cycle in range(40):
+        for action in chance.sample(actions, 3):
+            action()
+        harness.eval("0")
+        live[cycle] = harness.world.simulation.digest()
+        if cycle == 20:
+            crash(harness)
+            harness, _ = resumed(folder)
+            harness.eval("0")
+            live[cycle] = harness.world.simulation.digest()
+        harness.step()
+    live[40] = harness.world.simulation.digest()
+    harness.world.close()
+    assert len(folder.segments()) > 3
+    assert digests(folder) == (live, [])
+
+
+def rewrite_journal(of, change):
+    contents = of.read()
+    of.journal.unlink()
+    writer = segment.JournalWriter(of, contents.header)
+    writer.append(contents.end, [*filter(None, map(change, contents.records))])
+    writer.close()
+
+
+def test_a_replay_that_differs_says_so_and_goes_on_from_the_snapshot(folder):
+    def falsified(record):
+        if isinstance(record, Applied) and isinstance(record.input, intents.Submit):
+            return replace(record, input=replace(record.input, text="int first = 2;"))
+        return record
+
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with_new_snapshot(harness)
+    harness.step(2)
+    harness.world.close()
+    rewrite_journal(folder.segments()[0], falsified)
+    seen, notes = digests(folder)
+    assert notes[0] == "at cycle 1 the replay differs from what was recorded"
+    assert seen[3] == harness.world.simulation.digest()
+
+
+def test_a_file_is_read_in_a_recovery_as_it_was_at_the_time(folder, tmp_path):
+    """So an edit that was refused for lack of a file stays refused, although the file has come."""
+    harness = begun(folder)
+    with pytest.raises(CodeError):
+        harness.submit(HOST, 'include "late.ors"; int early = 1;')
+    (tmp_path / "late.ors").write_text("int late = 2;")
+    harness.submit(HOST, 'include "late.ors";')
+    before = harness.world.simulation.digest()
+    crash(harness)
+    (tmp_path / "late.ors").write_text("int late = 3;")
+    player = JournalPlayer.at_end(folder, Plugins(), read_file=SystemSource(tmp_path).read)
+    assert (player.world.digest(), player.world.edit_count, player.notes) == (before, 1, [])
+    assert folder.segments()[-1].journal.read_bytes().count(b"int late = 2;") == 1
+
+
+@pytest.mark.parametrize("folder", [Split(2, 1, 2.0)], indirect=True, ids=["regions"])
+@pytest.mark.parametrize("has_snapshot", [True, False])
+def test_a_file_that_an_old_journal_lacks_comes_from_a_snapshot_or_the_disk(
+    folder, tmp_path, has_snapshot
+):
+    harness = begun(folder)
+    (tmp_path / "late.ors").write_text("int late = 2;")
+    harness.submit(HOST, 'include "late.ors";')
+    harness.world.close()
+    first, last = folder.segments()
+    rewrite_journal(first, lambda record: isinstance(record, Applied) and record)
+    (tmp_path / "late.ors" if has_snapshot else last.snapshot).unlink()
+    player = JournalPlayer(folder, Plugins(), read_file=SystemSource(tmp_path).read)
+    assert [*player.play()][-1]
+    assert (player.world.digest(), player.notes) == (harness.world.simulation.digest(), [])
+
+
+@pytest.mark.parametrize(("share", "answered"), [(3, 1), (400_000, 1), (1 << 40, 20)])
+def test_the_budget_s_share_decides_how_many_inputs_a_cycle_waits_for(folder, share, answered):
+    """The others wait for later cycles, in their order, and another user's do not wait."""
+    harness = begun(folder, share=share)
+    harness.step()
+    for number in range(100, 120):
+        harness.world.post(ADA, intents.Inquire(number, "history"))
+    harness.world.post(BOB, intents.Inquire(1, "history"))
+    harness.step()
+    assert len(harness.told(ADA, Answer)) == answered
+    assert len(harness.told(BOB, Answer)) == 1
+    harness.step(20)
+    assert [each.request for each in harness.told(ADA, Answer)] == [*range(100, 120)]
 
 
 @pytest.mark.parametrize("cut", [1, 9, 30])
@@ -158,13 +272,13 @@ def test_a_damaged_snapshot_is_bridged_by_the_journal(folder):
     harness.submit(ADA, "int first = 1;")
     with_new_snapshot(harness)
     harness.submit(ADA, "int second = 2;")
-    before = world_digest(harness.world.systems)
+    before = harness.world.simulation.digest()
     crash(harness)
     latest = folder.segments()[-1].snapshot
     latest.write_bytes(damaged := latest.read_bytes()[:-20] + bytes(20))
     harness, (note,) = resumed(folder)
     assert "damaged" in note
-    assert world_digest(harness.world.systems) == before
+    assert harness.world.simulation.digest() == before
     assert latest.read_bytes() == damaged
 
 
@@ -204,7 +318,7 @@ def test_on_a_full_disk_the_world_goes_on_and_acknowledges_nothing(folder, monke
         harness.step(20)
         assert "int second = 2;" in harness.inquire(ADA, "export")["top-level.ors"]
         assert harness.reasons(HOST).count("cannot write") == 1
-        assert JournalPlayer.at_end(folder, Plugins()).world.systems.history.count == 1
+        assert JournalPlayer.at_end(folder, Plugins()).world.edit_count == 1
     while harness.world.disk_error:
         harness.step()
     harness.submit(ADA, "int fourth = 4;")
@@ -228,14 +342,18 @@ def test_the_past_is_dropped_beyond_the_retention(folder):
         with_new_snapshot(harness)
     harness.world.close()
     assert 2 <= len(folder.segments()) <= 4
-    assert max(digests(folder)[0]) == harness.world.clock
+    assert max(digests(folder)[0]) == harness.world.simulation.clock
+
+
+def positions_in(picture):
+    return dict(zip(picture.names, picture.positions.tolist(), strict=True))
 
 
 def test_a_served_recording_seeks_and_takes_no_input(folder):
     harness, places = begun(folder), {}
     for cycle in range(1, 13):
         with_new_snapshot(harness) if cycle == 5 else harness.step()
-        places[cycle] = harness.world.picture().positions.tolist()
+        places[cycle] = positions_in(harness.world.picture())
     harness.world.close()
     replay = Replay(folder, Plugins(), None)
     replay.post(1, intents.Submit(1, "int x;"))
@@ -246,10 +364,10 @@ def test_a_served_recording_seeks_and_takes_no_input(folder):
         while not replay.apply_inputs(FUEL):
             pass
         assert (1, Answer(request, min(cycle, 12))) in replay.take_events()
-        assert replay.picture().positions.tolist() == places[min(cycle, 12)]
+        assert positions_in(replay.picture()) == places[min(cycle, 12)]
         assert replay.epoch > epoch
     assert replay.advance(FUEL)
-    assert replay.clock == 12
+    assert replay.simulation.clock == 12
 
 
 def changes(harness):
@@ -266,14 +384,14 @@ def test_damage_anywhere_in_a_journal_costs_at_most_one_frame(folder):
     whole, records = only.journal.read_bytes(), only.read().records
     for at in range(len(whole)):
         only.journal.write_bytes(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
-        tape = only.read()
-        assert len(tape.damage) == 1
-        assert len({each.clock for each in records if each not in tape.records}) <= 1
+        contents = only.read()
+        assert len(contents.damage) == 1
+        assert len({each.clock for each in records if each not in contents.records}) <= 1
 
     only.journal.write_bytes(whole.replace(b"second", bytes(6)))
     harness, (note,) = resumed(folder)
     assert "later inputs are applied" in note
-    assert (changes(harness), harness.world.clock) == (["first", "third"], 9)
+    assert (changes(harness), harness.world.simulation.clock) == (["first", "third"], 9)
     crash(harness)
 
 
@@ -319,10 +437,10 @@ def test_a_served_recording_outlives_its_files(folder):
 def test_a_refused_edit_after_a_restart_changes_nothing(folder):
     crash(begun(folder))
     harness, _ = resumed(folder)
-    before = world_digest(harness.world.systems)
+    before = harness.world.simulation.digest()
     with pytest.raises(CodeError):
         harness.submit(ADA, "int typo = true;")
-    assert world_digest(harness.world.systems) == before
+    assert harness.world.simulation.digest() == before
     harness.world.close()
     assert JournalPlayer.at_end(folder, Plugins()).notes == []
 
