@@ -74,6 +74,14 @@ def test_an_effect_outlasts_a_hot_reload_of_the_model(world):
     assert after.effects() == HALO
 
 
+def test_a_world_with_an_effect_does_not_go_idle():
+    world = world_of("execute { new Object3d; }")
+    world.step()
+    assert not world.engine.can_change()
+    set_effect(*body(world), "shimmer")
+    assert world.engine.can_change()
+
+
 async def test_an_effect_reaches_a_client(haloed):
     async with Server(haloed.engine) as server, oris.connect(server.links["spectator"]) as user:
         assert [shape.effects() for shape in user.picture.shapes.values()] == [HALO]
