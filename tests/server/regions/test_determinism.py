@@ -7,10 +7,10 @@ import pytest
 
 import oris
 from oris import natives, workers
-from oris.protocol import intents
+from oris.protocol import intents, queries
 from oris.protocol.events import HOST
 from oris.server.regions import Region, RegionStep, Save
-from oris.server.world.budgets import Budgets, queries
+from oris.server.world.budgets import Budgets
 from tests.server.regions.worlds import FLOCK, WALKER, describe, errors, regions_of
 from tests.support import EventLog, command
 

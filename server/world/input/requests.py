@@ -1,3 +1,0 @@
-"""TEMP"""
-
-from oris.server.world.input.inquiries import answer_inquiry as answer_inquiry  # TEMP
