@@ -80,9 +80,9 @@ def test_a_flow_that_waits_does_not_inherit_a_deep_stack():
         class Thinker { void main(void) { down(2000); new Sleeper; } }
         execute { setRandomOrder(false); new Thinker; }""")
     world.step(2)
-    before = world.engine.env.bytes_in_use()
+    before = world.engine.env.state.hooks.bytes_in_use()
     world.step(10)
-    assert world.engine.env.bytes_in_use() - before < 10 * 2000
+    assert world.engine.env.state.hooks.bytes_in_use() - before < 10 * 2000
 
 
 def test_a_flow_that_waits_does_not_hold_on_to_the_garbage_of_others():
