@@ -1,4 +1,4 @@
-"""All that a region sends to the others between two steps, and takes from them."""
+"""This module builds and applies the packets that regions exchange between two steps."""
 
 import hashlib
 from collections.abc import Iterable
@@ -12,7 +12,12 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.reachability import walk_heap
 from oris.server.regions import natives
 from oris.server.regions.calls import HOME
-from oris.server.regions.directory import DirectoryChanges, RemoteDirectory, is_copied
+from oris.server.regions.directory import (
+    DirectoryChanges,
+    RemoteDirectory,
+    is_copied,
+    next_identity,
+)
 from oris.server.regions.ghosts import Ghosts
 from oris.server.regions.globals_sync import GlobalsSync
 from oris.server.regions.messages import RemoteMessage, RemoteMessages
@@ -33,20 +38,26 @@ class _Packet(Struct, array_like=True):
     writes: list[bytes]
     messages: list[RemoteMessage]
     migrants: list[bytes]
-    view: bytes | None  # None leaves the last one standing.
+    view: bytes | None  # None means that the previous view still holds.
 
 
 class _StoredBorder(Struct):
     inbox: list[RemoteMessage]
     newcomers: list[int]
     views: dict[int, bytes]
-    format: int = 1  # Format 1 does not say so.
+    format: int = 1  # Format 1 did not store this field.
 
 
 _PACKET = msgspec.msgpack.Decoder(_Packet)
 
 
 class BorderExchange:
+    """The exchange is a region's whole interface to the others.
+
+    It combines the directory, the globals, the messages, migration and the ghosts into one packet
+    for each region, and stores what has arrived but is not yet part of the world.
+    """
+
     def __init__(self, systems: Subsystems, split: Split) -> None:
         self._env = env = systems.env
         self._failures = systems.failures
@@ -60,56 +71,64 @@ class BorderExchange:
         systems.users.on_speech = self.messages.speak
 
     def after_edit(self) -> None:
+        """Drops the caches that hold compiled code or layouts."""
         self._migration.after_edit()
         self.ghosts.after_edit()
 
     def send(
-        self, looks: bool, migrates: bool, summoned: Iterable[tuple[Instance, int]]
+        self, sends_views: bool, migrates: bool, forced: Iterable[tuple[Instance, int]]
     ) -> tuple[bytes, ...]:
-        """A parcel for each region. With `migrates`, all who have crossed a border are in them."""
+        """Returns a packet for each region, this one included.
+
+        With `migrates` and `sends_views`, the agents that have crossed a border leave in them. Each
+        instance in `forced` leaves for the given region, wherever it stands.
+        """
         env, here, groups = self._env, self._env.state.region, MigrationGroups(self._env)
         self._fail(self.ghosts.take_illegal_writes())
-        near = self.ghosts.near_borders() if looks else []
-        bound = [(groups.of(instance), region) for instance, region in summoned]
+        near = self.ghosts.near_borders() if sends_views else []
+        moves = [(groups.of(instance), region) for instance, region in forced]
         for body in near if migrates else ():
             if (region := self._partition.region_at(body.position)) != here:
-                bound.append((groups.led_by(body), region))
-        bound = self._make_disjoint([each for each in bound if each[1] != here])
-        leaving = [member for group, _ in bound for member in group]
-        views = self.ghosts.pack(near, leaving) if looks else [None] * env.state.regions
+                moves.append((groups.led_by(body), region))
+        moves = self._make_disjoint([(group, to) for group, to in moves if to != here])
+        leaving = [member for group, _ in moves for member in group]
+        views = self.ghosts.pack(near, leaving) if sends_views else [None] * env.state.regions
         changes, writes = self._directory.take_changes(), self._globals.take_writes()
-        letters, self.messages.outbox = self.messages.outbox, []
-        packets = [_Packet(here, changes, writes, letters, [], view) for view in views]
-        common, contacts = self._globals.containers(), self._migration.contacts() if bound else {}
-        for group, region in bound:
+        outbox, self.messages.outbox = self.messages.outbox, []
+        packets = [_Packet(here, changes, writes, outbox, [], view) for view in views]
+        shared, contacts = self._globals.containers(), self._migration.contacts() if moves else {}
+        for group, region in moves:
             try:
-                data = self._migration.send(group, PayloadWriter(group, common=common), contacts)
-                packets[region].migrants.append(data)
+                writer = PayloadWriter(group, global_containers=shared)
+                packets[region].migrants.append(self._migration.send(group, writer, contacts))
             except OrisError as error:
                 self._fail([f"{next(iter(group))} cannot cross a border: {error}"])
         return tuple(map(pack, packets))
 
-    def _make_disjoint(self, bound: list[tuple[Group, int]]) -> list[tuple[Group, int]]:
-        """What two parties hold goes with the first. One that is not ready tries again later."""
+    def _make_disjoint(self, moves: list[tuple[Group, int]]) -> list[tuple[Group, int]]:
+        """Gives an instance that two groups hold to the first. A group that is not ready stays, and
+        is tried again in a later step.
+        """
         taken: set[Instance] = set()
-        apart = []
-        for group, region in bound:
+        disjoint = []
+        for group, region in moves:
             group = {each: None for each in group if each not in taken}
             if group and self._migration.is_ready(group):
                 taken.update(group)
-                apart.append((group, region))
-        return apart
+                disjoint.append((group, region))
+        return disjoint
 
     def receive(self, data: Iterable[bytes]) -> None:
-        """It runs no oRis code, so that it does not matter how soon it is called."""
+        """Applies one step's packets. It runs no oRis code, so it may be called at any time before
+        the next task.
+        """
         packets, here = [*map(_PACKET.decode, data)], self._env.state.region
         for packet in packets:
             if packet.origin != here:
                 self._directory.apply_changes(packet.changes)
-        clashes = self._globals.apply_writes(
-            [(p.origin, write) for p in packets for write in p.writes]
-        )
-        self._fail(clashes if here == HOME else [])
+        writes = [(each.origin, write) for each in packets for write in each.writes]
+        conflicts = self._globals.apply_writes(writes)
+        self._fail(conflicts if here == HOME else [])  # Every region finds them, and one reports.
         for packet in packets:
             self.messages.inbox += packet.messages
             for migrants in packet.migrants:
@@ -120,55 +139,57 @@ class BorderExchange:
             self.ghosts.refresh()
 
     def drop_foreign(self) -> None:
-        """Of a world that has just loaded whole, as it has in every other region."""
+        """Cuts a newly loaded whole world down to this region's part, as each other one does."""
         env, here, groups = self._env, self._env.state.region, MigrationGroups(self._env)
         everyone = env.instances(env.state.classes["Object"])
-        homes: dict[Instance, int] = {}
+        owners: dict[Instance, int] = {}
         for body in env.space.bodies():
             region = self._partition.region_at(body.position)
             for member in groups.led_by(body):
-                homes.setdefault(member, region)
+                owners.setdefault(member, region)
         if here != HOME:
             for flow in env.flow_table.flows.values():
                 if flow.owner is None:
                     env.flow_table.end(flow)
-        values = [each for each in everyone if is_copied(each.kind)]
+        copied = [each for each in everyone if is_copied(each.kind)]
         self._migration.remove(
-            {e: None for e in everyone if homes.get(e, HOME) != here and not is_copied(e.kind)}
+            {e: None for e in everyone if owners.get(e, HOME) != here and not is_copied(e.kind)}
         )
-        self._keep_reachable(values)
-        for _ in range(here + 1):
+        self._keep_reachable(copied)
+        for _ in range(here + 1):  # Each region gets a stream of random numbers of its own.
             seed = env.rng.bits()
         env.rng.state = seed
 
-    def _keep_reachable(self, values: list[Instance]) -> None:
-        """Each region has its own copy of a message, and so all but the first rename theirs."""
+    def _keep_reachable(self, copied: list[Instance]) -> None:
+        """Drops the messages and other copied instances that this region cannot reach. Outside the
+        home region, it renumbers the rest, so that names stay unique.
+        """
         env, state = self._env, self._env.state
         flows = env.all_flows()
         if state.region != HOME:  # A message that only its own flows reach stays in the first.
             flows = [each for each in flows if not (each.owner and is_copied(each.owner.kind))]
         walk = walk_heap(state, flows, False)
-        for value in values:
-            if not walk.reached(value) and (state.region != HOME or not value.layout.destructor):
-                env.flow_table.remove(value)
+        for instance in copied:
+            if not walk.reached(instance) and (
+                state.region != HOME or not instance.layout.destructor
+            ):
+                env.flow_table.remove(instance)
             elif state.region != HOME:
-                kind = value.kind
-                kind.instances.discard(value.number)
-                value.number = kind.last_number = state.next_number(kind.last_number)
-                value.serial = state.last_serial = state.next_number(state.last_serial)
-                kind.instances.add(value.number, value)
+                instance.kind.instances.discard(instance.number)
+                instance.number, instance.serial = next_identity(state, instance.kind)
+                instance.kind.instances.add(instance.number, instance)
 
     def save(self) -> bytes:
-        post = self.messages
-        return pack(_StoredBorder(post.inbox, sorted(post.newcomers), self.ghosts.views, FORMAT))
+        inbox, newcomers = self.messages.inbox, sorted(self.messages.newcomers)
+        return pack(_StoredBorder(inbox, newcomers, self.ghosts.views, FORMAT))
 
     @reporting_corruption()
     def restore(self, data: bytes) -> None:
-        saved = msgspec.msgpack.decode(data, type=_StoredBorder)
-        for letter in saved.inbox:
-            letter.contents = upgrade_message(letter.contents, saved.format)
-        self.messages.inbox, self.messages.newcomers = saved.inbox, set(saved.newcomers)
-        self.ghosts.views = saved.views
+        stored = msgspec.msgpack.decode(data, type=_StoredBorder)
+        for message in stored.inbox:
+            message.contents = upgrade_message(message.contents, stored.format)
+        self.messages.inbox, self.messages.newcomers = stored.inbox, set(stored.newcomers)
+        self.ghosts.views = stored.views
         self.ghosts.refresh()
 
     def digest(self) -> str:
@@ -180,7 +201,7 @@ class BorderExchange:
 
 
 def stored_digest(data: bytes) -> str:
-    """Returns what `BorderExchange.digest` did when `BorderExchange.save` returned this data."""
+    """Returns the digest that an exchange had when its `save` returned this data."""
     stored = msgspec.msgpack.decode(data, type=_StoredBorder)
     return _digest(stored.inbox, stored.newcomers)
 

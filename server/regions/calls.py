@@ -1,4 +1,7 @@
-"""All that passes between a region and whoever drives it. Only a `Step` changes a region."""
+"""This module defines the calls that a coordinator makes on a region, and their results.
+
+Only a `RegionStep` changes a region's state, so a snapshot and the steps since then restore it.
+"""
 
 from typing import TypeAlias
 
@@ -13,65 +16,69 @@ from oris.server.world.journal import AnyInput
 from oris.server.world.loading.spec import Split
 from oris.server.world.world import Row
 
-HOME = 0  # The region that has whatever is nowhere in space.
+HOME = 0  # This region owns whatever has no position, and runs `onCycleEnd` and `onRunEnd`.
 
 
 class RegionSpec(Struct, frozen=True):
-    """What a region starts from."""
+    """A spec is all that a region starts from, whether it is new or restored."""
 
     index: int
     split: Split
     snapshot: bytes
-    border: bytes = b""  # What it has from the others. With none, the snapshot is the whole world.
-    step: int = 0  # The last that it has taken.
+    border: bytes = b""  # The saved `BorderExchange`. Without one, the snapshot is the whole world.
+    step: int = 0  # The number of the last step that the region has taken.
 
 
 class ContentEntries(Struct, frozen=True):
-    """Entries of a content store."""
+    """These entries of one region's content store are shared with the other regions."""
 
     hashes: dict[str, str]
     blobs: dict[str, bytes]
     assets: dict[str, Asset]
-    found: dict[str, str]
-    notes: FileMetadata | None = None  # It is None if they have not changed.
+    resolved: dict[str, str]
+    metadata: FileMetadata | None = None  # None means that it has not changed.
 
 
 class RunCycle(Struct, frozen=True):
-    pass
+    """This task runs one cycle."""
 
 
 class CheckEdit(Struct, frozen=True):
-    """Checks an edit, and takes none of it."""
+    """This task checks an edit and commits none of it: the first phase of a two-phase commit."""
 
     user: int
     input: AnyInput
 
 
 class ApplyInputs(Struct, frozen=True):
-    """Each region does its own part of these inputs. The one that leads does what is no one's."""
+    """This task has a region apply its own part of these inputs."""
 
     inputs: tuple[tuple[int, AnyInput], ...]
-    leads: bool
-    # Without it nobody crosses. All must agree, or one who has just crossed is in no view.
+    leads: bool  # The lead region also does the part that belongs to no instance.
+    # Without a refresh no agent migrates. All regions must be given the same value, or an agent
+    # that has just migrated would be in no view.
     refreshes_ghosts: bool = True
 
 
 class MoveAvatar(Struct, frozen=True):
-    """Sends a user's avatar to that region."""
+    """This task migrates a user's avatar to the given region, wherever the avatar stands."""
 
     user: int
     region: int
 
 
 class FinishRun(Struct, frozen=True):
-    """Runs `onRunEnd`."""
+    """This task runs `onRunEnd`."""
 
 
 StepTask: TypeAlias = RunCycle | CheckEdit | ApplyInputs | MoveAvatar | FinishRun
 
 
 class RegionStep(Struct, frozen=True):
-    """Takes in what the regions sent in the step before, and does the task. Gives a `Reply`."""
+    """A step has a region apply the packets of the previous step, and then do a task.
+
+    Its result is a `StepReply`. A region that is given its last step again repeats its reply.
+    """
 
     number: int
     files: tuple[ContentEntries, ...]
@@ -80,8 +87,10 @@ class RegionStep(Struct, frozen=True):
 
 
 class StepReply(Struct, frozen=True):
-    packets: tuple[bytes, ...]  # One for each region, itself included; or none.
-    files: ContentEntries | None  # Those that it has just read.
+    """A reply has all that a region produced in one step, and its status afterwards."""
+
+    packets: tuple[bytes, ...]  # There is one for each region, the sender included, or none.
+    files: ContentEntries | None  # The files that the region read in this step.
     events: list[tuple[int, Event]]
     row: Row
     agent_rows: dict[str, Row]
@@ -91,53 +100,55 @@ class StepReply(Struct, frozen=True):
     gauges: dict[str, float]
     exit_status: int | None
     can_run_again: bool
-    accepts: bool  # The edit that it has vetted.
+    accepts: bool  # It is False only if the task was `CheckEdit`, and the edit was refused.
     can_change: bool = False  # Another cycle could change or record something.
 
 
 class Save(Struct, frozen=True):
-    """Gives a `RegionSpec`."""
+    """This query returns a `RegionSpec` of the region as it is now."""
 
 
 class GetDigest(Struct, frozen=True):
-    pass
+    """This query returns a hash of the region's state, with its undelivered messages."""
 
 
 class GetPicture(Struct, frozen=True):
-    """Gives a `Picture` of its own bodies."""
+    """This query returns a `Picture` of the region's own bodies, without its ghosts."""
 
 
 class GetPanels(Struct, frozen=True):
-    pass
+    """This query returns the region's panels, by user."""
 
 
 class GetFiles(Struct, frozen=True):
-    """Gives all its `ContentEntries`."""
+    """This query returns the region's whole content store, as `ContentEntries`."""
 
 
 class RunQuery(Struct, frozen=True):
-    """Gives a finding, or the text of a denial."""
+    """This query returns the result of a user's query, or the text of its denial."""
 
     role: Role
     query: Query
 
 
 class ContinueJobs(Struct, frozen=True):
-    """Does a slice of the background jobs. Gives their answers, and whether any job is left."""
+    """This query runs a slice of the background jobs, and returns their answers and whether any job
+    is left.
+    """
 
 
 class Find(Struct, frozen=True):
-    """Gives whether it has each of these instances, by name, or flows, by number."""
+    """This query returns whether the region owns each instance, by name, or flow, by number."""
 
     wanted: tuple[str | int, ...]
 
 
 class GetInfo(Struct, frozen=True):
-    """Gives `WorldInfo`."""
+    """This query returns `WorldInfo`."""
 
 
 class WorldInfo(Struct, frozen=True):
-    """What all regions agree on, and only an input can change."""
+    """This record has the facts that all regions agree on, and that only an input can change."""
 
     step_seconds: float
     edits: int
@@ -145,7 +156,7 @@ class WorldInfo(Struct, frozen=True):
     last_user: int
     sources: dict[str, str]  # The texts of the world's own files, by path.
     included_in_vain: set[str]
-    notes: list[str]  # What it could not keep of another engine's snapshot.
+    notes: list[str]  # Each names something that was lost from another engine's snapshot.
     share: int  # Each user's share of a cycle, in micro-instructions.
 
 

@@ -1,4 +1,4 @@
-"""Has all regions take each step together, and carries their parcels from one to the next."""
+"""This module runs all regions in lockstep, with a barrier after each step."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -21,13 +21,15 @@ T = TypeVar("T")
 
 
 class Coordinator:
+    """The coordinator gives each region its step, with its packets from the previous one."""
+
     def __init__(
         self, workers: Workers, regions: int, steps: int, on_reply: Callable[[StepReply], None]
     ) -> None:
         self.workers = workers
         self.regions = regions
         self.fuel = FUEL
-        self.replies: list[StepReply] = []  # To the last step.
+        self.replies: list[StepReply] = []  # These are the replies to the latest step.
         self._steps = steps
         self._on_reply = on_reply
         self._is_out_of_step = False  # A step failed, so some regions may be past it and some not.
@@ -37,6 +39,7 @@ class Coordinator:
         return {user: each for reply in self.replies for user, each in reply.avatars.items()}
 
     def step(self, tasks: Sequence[StepTask | None]) -> Work[list[StepReply]]:
+        """Has every region take one step, each with its own task or with none."""
         self._require_in_step()
         self._steps, self._is_out_of_step = self._steps + 1, True
         files: tuple[ContentEntries, ...] = tuple(each.files for each in self.replies if each.files)
@@ -52,15 +55,16 @@ class Coordinator:
             self._on_reply(reply)
         return self.replies
 
-    def ask(self, questions: Sequence[RegionQuery | None]) -> Work[list[Any]]:
-        """First has the parcels delivered, so that nobody is on their way."""
+    def ask(self, queries: Sequence[RegionQuery | None]) -> Work[list[Any]]:
+        """Puts a query to each region. It first delivers any packets, so none is in transit."""
         self._require_in_step()
         if any(each.packets or each.files for each in self.replies):
             yield from self.step([None] * self.regions)
-        return (yield from self._call(questions))
+        return (yield from self._call(queries))
 
-    def one_region(self, region: int, its: T | None, others: T | None = None) -> list[T | None]:
-        return [its if each == region else others for each in range(self.regions)]
+    def one_region(self, region: int, own: T | None, others: T | None = None) -> list[T | None]:
+        """Returns a list with `own` for that region and `others` for each of the rest."""
+        return [own if each == region else others for each in range(self.regions)]
 
     def _require_in_step(self) -> None:
         if self._is_out_of_step:

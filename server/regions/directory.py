@@ -1,5 +1,8 @@
-"""Who lives elsewhere. Every region has a stand-in for each such instance, so that a reference
-stays the same object as its target leaves, is glimpsed, comes back or is deleted.
+"""This module keeps a region's directory of the instances that other regions own.
+
+Every region has a stub for each remote instance: an `Instance` with an identity and no state. The
+stub is changed in place, so a reference stays valid as its target leaves, becomes a ghost, comes
+back or is deleted.
 """
 
 from msgspec import Struct
@@ -10,6 +13,7 @@ from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
+from oris.server.interp.vm.state import VmState
 from oris.server.regions.natives import methods_with_receiver
 from oris.server.runtime.occupancy import remove_from_grids
 from oris.server.scheduler.flow_table import FlowListener
@@ -18,12 +22,21 @@ from oris.server.world.subsystems import Subsystems
 
 InstanceId = tuple[int, str, int]  # An instance's serial, its class's key, and its number.
 
-_VALUES = frozenset(("@ShapePart", "@Hit", "@Table"))
+_COPIED_CLASSES = frozenset(("@ShapePart", "@Hit", "@Table"))
 
 
 def is_copied(kind: Layout) -> bool:
-    """Messages and their like cross as new instances, and other regions never hear of them."""
-    return (kind.collectable and not kind.situated) or kind.key in _VALUES
+    """Tells whether a class's instances cross a border as copies, as messages do. Other regions
+    keep no stubs for those.
+    """
+    return (kind.collectable and not kind.situated) or kind.key in _COPIED_CLASSES
+
+
+def next_identity(state: VmState, kind: Layout) -> tuple[int, int]:
+    """Takes the next number in a class, and the next serial, that are this region's to give."""
+    kind.last_number = state.next_number(kind.last_number)
+    state.last_serial = state.next_number(state.last_serial)
+    return kind.last_number, state.last_serial
 
 
 def id_of(instance: Instance) -> InstanceId:
@@ -31,17 +44,21 @@ def id_of(instance: Instance) -> InstanceId:
 
 
 class DirectoryChanges(Struct, array_like=True):
+    """These are the instances that a region has created and deleted since its last packet."""
+
     born: list[InstanceId]
     deleted: list[InstanceId]
 
 
 class RemoteDirectory:
+    """The directory announces local births and deaths, and keeps the remote instances' stubs."""
+
     def __init__(self, systems: Subsystems) -> None:
         self._env = env = systems.env
         self._stub_methods = methods_with_receiver(systems, "remote")
         self._ghost_methods = methods_with_receiver(systems, "ghost") | self._stub_methods
-        self._births = {kind: int(kind.last_number) for kind in env.state.classes.values()}
-        self._layouts: dict[Layout, Layout] = {}
+        self._last_announced = {kind: int(kind.last_number) for kind in env.state.classes.values()}
+        self._stub_layouts: dict[Layout, Layout] = {}
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
         for kind in env.state.classes.values():
             for instance in kind.remote_instances.values():
@@ -50,7 +67,7 @@ class RemoteDirectory:
     def take_changes(self) -> DirectoryChanges:
         state, born = self._env.state, list[InstanceId]()
         for kind in state.classes.values():
-            last, self._births[kind] = self._births.get(kind, 0), kind.last_number
+            last, self._last_announced[kind] = self._last_announced.get(kind, 0), kind.last_number
             if kind.last_number != last and not is_copied(kind):
                 numbers = range(state.next_number(last), kind.last_number + 1, state.regions)
                 born += map(id_of, filter(None, map(kind.instances.get, numbers)))
@@ -58,12 +75,12 @@ class RemoteDirectory:
         return DirectoryChanges(born, deleted)
 
     def apply_changes(self, changes: DirectoryChanges) -> None:
-        """Counters catch up with the highest, so that a higher number still means younger."""
+        """Adds and deletes stubs. The counters catch up, so a higher number still means younger."""
         state = self._env.state
         for serial, key, number in changes.born:
             kind = state.classes[key]
             state.last_serial = max(state.last_serial, serial)
-            self._births[kind] = kind.last_number = max(kind.last_number, number)
+            self._last_announced[kind] = kind.last_number = max(kind.last_number, number)
             self._register(Instance(kind, number, serial))
         for _, key, number in changes.deleted:
             if instance := state.classes[key].remote_instances.get(number):
@@ -71,18 +88,20 @@ class RemoteDirectory:
                 remove_from_grids(instance)
                 instance.stage = DELETED
 
-    def resolve(self, name: InstanceId) -> Instance:
-        _, key, number = name
-        return self._env.state.classes[key].find_instance(number) or self.unlisted(name, DELETED)
+    def resolve(self, id: InstanceId) -> Instance:
+        """Returns the local instance or the stub with this id, or else a deleted placeholder."""
+        _, key, number = id
+        return self._env.state.classes[key].find_instance(number) or self.placeholder(id, DELETED)
 
-    def unlisted(self, name: InstanceId, stage: int) -> Instance:
-        serial, key, number = name
+    def placeholder(self, id: InstanceId, stage: int) -> Instance:
+        """Returns an instance that has only this id, and that the directory does not list."""
+        serial, key, number = id
         instance = Instance(self._env.state.classes[key], number, serial)
         instance.stage = stage
         return instance
 
     def make_remote(self, instance: Instance) -> None:
-        """It has no flows left here, and the library has forgotten it."""
+        """Turns a local instance into a stub, once its flows and native states are released."""
         if instance.body is not None:
             self._env.space.remove_body(instance)
         self._env.linker.own.pop(instance, None)
@@ -94,7 +113,7 @@ class RemoteDirectory:
         self._register(instance)
 
     def make_local(self, instance: Instance) -> None:
-        """With its own members, all blank."""
+        """Turns a stub into a local instance, with its own members and blank attributes."""
         env, kind = self._env, instance.kind
         self._unregister(instance)
         kind.instances.add(instance.number, instance)
@@ -108,20 +127,18 @@ class RemoteDirectory:
             env.space.add_body(instance)
 
     def make_stub(self, instance: Instance) -> None:
-        """All that is left of it is its name."""
+        """Strips an instance of its body, its attributes and every method that needs them."""
         if instance.body is not None:
             self._env.space.remove_body(instance)
         kind = instance.kind
-        if kind not in self._layouts:
-            known = [
-                each if each and each.name in self._stub_methods else None for each in kind.methods
-            ]
-            self._layouts[kind] = _layout(kind, [], known)
-        instance.set_layout(self._layouts[kind])
+        if kind not in self._stub_layouts:
+            allowed = [m if m and m.name in self._stub_methods else None for m in kind.methods]
+            self._stub_layouts[kind] = _layout(kind, [], allowed)
+        instance.set_layout(self._stub_layouts[kind])
         instance.watched = False
 
-    def read_only_layout(self, instance: Instance) -> Layout:
-        """With all its members, but of its natives only these."""
+    def ghost_layout(self, instance: Instance) -> Layout:
+        """Returns a layout with all of an instance's members, but for natives that no ghost has."""
         kind, (own_methods, own_attributes) = instance.kind, self._own_members(instance)
         methods = dict(enumerate(kind.methods)) | dict(own_methods.values())
         allowed = [
@@ -133,7 +150,7 @@ class RemoteDirectory:
     def _own_members(
         self, instance: Instance
     ) -> tuple[dict[str, tuple[int, Code]], dict[str, Member]]:
-        """Every region has every definition, wherever its owner lives."""
+        """Returns an instance's own methods and attributes, whose definitions every region has."""
         program, owner = self._env.program, owner_of(instance)
         methods = {
             name: (program.numbers.selector(each.selector), program.compiled[each.key].code)
@@ -163,26 +180,26 @@ def _layout(kind: Layout, members: list[Member], methods: list[Code | None]) -> 
 
 
 class _DeletionListener(FlowListener):
-    """Notes deletions, and passes everything on."""
+    """This listener records deletions, and forwards every event to the world's own listener."""
 
-    def __init__(self, library: FlowListener) -> None:
-        self._library = library
+    def __init__(self, inner: FlowListener) -> None:
+        self._inner = inner
         self.deleted: list[InstanceId] = []
 
     def on_removed(self, instance: Instance) -> None:
         if not is_copied(instance.kind):
             self.deleted.append(id_of(instance))
-        self._library.on_removed(instance)
+        self._inner.on_removed(instance)
 
     def on_ended(self, flow: Flow) -> None:
-        self._library.on_ended(flow)
+        self._inner.on_ended(flow)
 
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        self._library.on_failed(flow, message, frames, fatal)
+        self._inner.on_failed(flow, message, frames, fatal)
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        self._library.on_overrun(flow, frames, endless)
+        self._inner.on_overrun(flow, frames, endless)
 
     def overtime(self, work: i64) -> i64:
-        """Real time never counts, since it would show where a region runs."""
+        """Reports none, since real time would make results depend on where a region runs."""
         return 0

@@ -1,4 +1,4 @@
-"""What one region reads, all have: so a file's first reading stands for the whole world."""
+"""This module shares the files that one region reads with all, so each is read once for all."""
 
 from itertools import islice
 from typing import Any
@@ -17,29 +17,33 @@ def add_files(content: ContentStore, files: ContentEntries) -> None:
     content.hashes |= files.hashes
     content.blobs |= files.blobs
     content.assets |= files.assets
-    content.resolved |= files.found
-    if files.notes is not None:
-        content.metadata = content.metadata.merged(files.notes)
+    content.resolved |= files.resolved
+    if files.metadata is not None:
+        content.metadata = content.metadata.merged(files.metadata)
 
 
 class NewFiles:
-    """Reading only adds to a content store, so what is new is at its end."""
+    """This tracker finds the entries that a content store has gained since it was made.
+
+    Reading only appends to the store's tables, so the new entries are at their ends.
+    """
 
     def __init__(self, content: ContentStore) -> None:
         self._content = content
         self._counts = [*map(len, self._tables())]
-        self._notes, self._revision = content.metadata, content.revision
+        self._metadata, self._revision = content.metadata, content.revision
 
-    def files(self) -> ContentEntries | None:
+    def entries(self) -> ContentEntries | None:
         content = self._content
         if content.revision != self._revision:
             return None  # Files were replaced, by an input that every region applies for itself.
-        hashes, blobs, assets, found = new = [
+        hashes, blobs, assets, resolved = new = [
             dict(islice(table.items(), count, None)) if len(table) > count else {}
             for table, count in zip(self._tables(), self._counts, strict=True)
         ]
-        notes = None if content.metadata is self._notes else content.metadata
-        return ContentEntries(hashes, blobs, assets, found, notes) if any(new) or notes else None
+        changed = None if content.metadata is self._metadata else content.metadata
+        entries = ContentEntries(hashes, blobs, assets, resolved, changed)
+        return entries if any(new) or changed else None
 
     def _tables(self) -> list[dict[str, Any]]:
         content = self._content

@@ -1,10 +1,14 @@
-"""What a region sees of the others: read-only copies of the bodies near it, renewed each cycle."""
+"""A ghost is a read-only copy of another region's agent that is in this region's halo.
+
+In each halo exchange, every region sends each other one a view: the bodies that the receiver can
+see, with their attributes. The receiver fills its stubs for those agents from it.
+"""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from oris.protocol.picture import Quaternion, Shape, Vector
 from oris.server.interp.portable.type_data import decode_type, encode_type
@@ -27,26 +31,32 @@ from oris.server.world.subsystems import Subsystems
 
 
 class _Ghost(Struct, array_like=True, gc=False):
-    key: str
+    key: str  # This is the key of its class.
     number: int
     position: Vector
     rotation: Quaternion
     theta: float
     scale: float
     solid: bool
-    shape: int
+    shape: int  # This is an index into the view's shapes.
     motion: StoredMotion | None
-    header: int
+    header: int  # This is an index into the view's headers, and that header describes the values.
     values: list[Any]
 
 
 class _View(Struct, array_like=True):
-    glimpses: list[_Ghost]
+    ghosts: list[_Ghost] = field(name="glimpses")
     headers: list[list[tuple[str, Any]]]  # The names and types of attributes.
     shapes: list[bytes]
-    avatars: list[tuple[InstanceId, int, str, str]]  # Each with its user's number, name and role.
-    flows: list[int] | None  # Only for a program that can ask after one.
-    cargo: Payload
+    avatars: list[tuple[InstanceId, int, str, str]]  # Each has its user's number, name and role.
+    flows: list[int] | None  # They are listed only if the program uses a native that needs them.
+    payload: Payload = field(name="cargo")
+
+
+class _ContainerCheck(NamedTuple):
+    ghost: Instance
+    member: Member
+    contents: MutationCheck
 
 
 _VIEW = msgspec.msgpack.Decoder(_View)
@@ -55,6 +65,8 @@ _unpacked_shape = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Shape | None).
 
 
 class Ghosts:
+    """This exchange packs a region's views for the others, and keeps its ghosts from theirs."""
+
     def __init__(
         self, systems: Subsystems, directory: RemoteDirectory, partition: Partition
     ) -> None:
@@ -64,12 +76,12 @@ class Ghosts:
         self._known = [partition.known_to(region) for region in range(env.state.regions)]
         self._private = partition.private_to(env.state.region)
         self._overlaps = Overlaps(env, partition)
-        self._by_sender: dict[int, list[Body]] = {}  # By the region that sent them.
+        self._by_sender: dict[int, list[Body]] = {}  # The ghosts' bodies, by their owner region.
         self._layouts: dict[str, Layout] = {}  # By class, or by instance if it has its own members.
-        self._checks: list[tuple[Instance, Member, MutationCheck]] = []
-        self.views: dict[int, bytes] = {}  # The latest from each region.
+        self._checks: list[_ContainerCheck] = []
+        self.views: dict[int, bytes] = {}  # The latest view from each region.
         self.bodies: dict[Instance, Body] = {}
-        self.avatars: dict[int, Instance] = {}  # Those in other regions, by user.
+        self.avatars: dict[int, Instance] = {}  # The avatars in other regions, by user.
         self._remote_flows = systems[RemoteFlows]
         self._flow_natives = users_of_remote_flows(systems)
         self._lists_flows = False  # This region's latest view lists its flows.
@@ -79,17 +91,17 @@ class Ghosts:
         self._layouts = {}
 
     def near_borders(self) -> list[Body]:
-        """Or beyond them."""
+        """Returns the local bodies outside the region's interior, even those past its border."""
         bodies = self._env.space.bodies_outside(self._private)
         return _oldest_first([body for body in bodies if body.instance.stage != REMOTE])
 
     def pack(self, near_borders: list[Body], leaving: list[Instance]) -> list[bytes]:
-        """For each region. This one is to see those who are leaving it, as the others do."""
+        """Returns a view for each region. This one's own has the emigrants that it still sees."""
         env, views = self._env, list[bytes]()
-        landmarks = self._global_bodies()
+        everywhere = self._global_bodies()
         departing = [each.body for each in leaving if isinstance(each.body, Body)]
         for region, overlapping in enumerate(self._overlaps.by_region(self._by_sender)):
-            known, wanted = self._known[region], landmarks | overlapping
+            known, wanted = self._known[region], everywhere | overlapping
             if region == env.state.region:
                 bodies = [b for b in departing if b in wanted or known.contains(b.position, 0.0)]
             else:
@@ -99,7 +111,7 @@ class Ghosts:
         return views
 
     def _global_bodies(self) -> set[Body]:
-        """Scenery and solids are seen from everywhere, since they may be of any size."""
+        """Returns the scenery and solids, which all regions see, as they may be of any size."""
         env = self._env
         scenery = [each.body for each in env.instances(env.state.classes["@Scenery"])]
         solids = [b for b in env.space.bodies() if b.solid] if env.space.has_solids else []
@@ -108,52 +120,45 @@ class Ghosts:
         }
 
     def _pack_view(self, bodies: list[Body]) -> bytes:
-        packer, glimpses = PayloadWriter(copies=False), list[_Ghost]()
+        writer, ghosts = PayloadWriter(copies=False), list[_Ghost]()
         layouts: dict[Layout, int] = {}
         shapes: dict[object, int] = {}
         for body in bodies:
             instance = body.instance
-            glimpses.append(
-                _Ghost(
-                    instance.kind.key,
-                    instance.number,
-                    body.position,
-                    body.rotation,
-                    body.theta,
-                    body.scale,
-                    body.solid,
-                    shapes.setdefault(body.shape, len(shapes)),
-                    stored_motion(body.motion),
-                    layouts.setdefault(instance.layout, len(layouts)),
-                    [packer.value(instance.get(member)) for member in instance.table.members],
-                )
+            ghost = _Ghost(
+                instance.kind.key,
+                instance.number,
+                body.position,
+                body.rotation,
+                body.theta,
+                body.scale,
+                body.solid,
+                shapes.setdefault(body.shape, len(shapes)),
+                stored_motion(body.motion),
+                layouts.setdefault(instance.layout, len(layouts)),
+                [writer.value(instance.get(member)) for member in instance.table.members],
             )
+            ghosts.append(ghost)
         headers = [[(m.name, encode_type(m.type)) for m in layout.members] for layout in layouts]
-        avatars = [
-            (
-                id_of(avatar),
-                user,
-                state_of(avatar, AvatarState).name,
-                state_of(avatar, AvatarState).role,
-            )
-            for user, avatar in sorted(self._systems.users.avatars.items())
-        ]
-        packed_shapes = [*map(_packed_shape, shapes)]
-        return pack(
-            _View(glimpses, headers, packed_shapes, avatars, self._own_flows(), packer.payload())
-        )
+        avatars = []
+        for user, avatar in sorted(self._systems.users.avatars.items()):
+            state = state_of(avatar, AvatarState)
+            avatars.append((id_of(avatar), user, state.name, state.role))
+        packed_shapes, flows = [*map(_packed_shape, shapes)], self._own_flows()
+        return pack(_View(ghosts, headers, packed_shapes, avatars, flows, writer.payload()))
 
     def _own_flows(self) -> list[int] | None:
-        """A region never stops listing them, since a snapshot forgets the code that is gone."""
-        slots = self._env.program.numbers.slot.items
-        if not self._lists_flows and self._flow_natives.isdisjoint(
-            slot.library_name for slot in slots
-        ):
+        """Returns the local flows' numbers, if the program has ever needed them.
+
+        A region never stops listing them, since a restored one has forgotten the code that is gone.
+        """
+        called = (slot.library_name for slot in self._env.program.numbers.slot.items)
+        if not self._lists_flows and self._flow_natives.isdisjoint(called):
             return None
         return [flow.number for flow in self._env.flow_table.flows.values()]
 
     def refresh(self) -> None:
-        """From `views`."""
+        """Rebuilds the ghosts, the remote avatars and the remote flows from `views`."""
         views = {region: _VIEW.decode(data) for region, data in sorted(self.views.items())}
         before, self.bodies, self._checks = self.bodies, {}, []
         self._by_sender = {region: self._apply_view(view) for region, view in views.items()}
@@ -161,29 +166,23 @@ class Ghosts:
             if instance not in self.bodies and instance.stage == REMOTE:
                 self._directory.make_stub(instance)
         self.avatars = {}
-        for name, user, called, role in (each for view in views.values() for each in view.avatars):
-            if (avatar := self._directory.resolve(name)).stage == REMOTE:
-                visitor = state_of(avatar, AvatarState)
-                visitor.user, visitor.name, visitor.role = user, called, role
+        for id, user, name, role in (each for view in views.values() for each in view.avatars):
+            if (avatar := self._directory.resolve(id)).stage == REMOTE:
+                state = state_of(avatar, AvatarState)
+                state.user, state.name, state.role = user, name, role
                 self.avatars[user] = avatar
         listed = {region: view.flows for region, view in views.items() if view.flows is not None}
         self._lists_flows = self._env.state.region in listed
-        self._remote_flows.numbers = None
-        if len(listed) == len(views):
-            own = self._env.flow_table.flows
-            self._remote_flows.numbers = {
-                n for numbers in listed.values() for n in numbers if n not in own
-            }
+        local = self._env.flow_table.flows
+        remote = {number for each in listed.values() for number in each if number not in local}
+        self._remote_flows.numbers = remote if len(listed) == len(views) else None
 
     def _apply_view(self, view: _View) -> list[Body]:
-        env, bodies = self._env, []
-        reader, member = (
-            PayloadReader(self._systems, self._directory, view.cargo),
-            env.linker.member,
-        )
+        env, member, bodies = self._env, self._env.linker.member, []
+        reader = PayloadReader(self._systems, self._directory, view.payload)
         headers = [[member((name, decode_type(type))) for name, type in h] for h in view.headers]
         shapes, classes = [*map(_unpacked_shape, view.shapes)], env.state.classes
-        for ghost in view.glimpses:
+        for ghost in view.ghosts:
             instance = classes[ghost.key].remote_instances.get(ghost.number)
             if instance is not None:
                 self._update_body(instance, ghost, shapes[ghost.shape])
@@ -214,26 +213,30 @@ class Ghosts:
             owner = instance.kind.key
         layout = self._layouts.get(owner)
         if layout is None:
-            layout = self._layouts[owner] = self._directory.read_only_layout(instance)
+            layout = self._layouts[owner] = self._directory.ghost_layout(instance)
         if instance.layout is not layout:
             instance.set_layout(layout)
-            instance.watched = True  # So a store looks for reflex links, and is refused there.
+            # This is the write barrier. A store to a watched instance first calls the native
+            # `_links`, whose guard in a region refuses any remote instance.
+            instance.watched = True
         for member, data in zip(members, values, strict=True):
-            if layout.slot(member.number) >= 0:  # An edit may have come between.
+            if layout.slot(member.number) >= 0:  # An edit may have removed it since it was sent.
                 instance.set(member, value := reader.value(data))
                 if member.type.is_container:
-                    self._checks.append((instance, member, MutationCheck(value)))
+                    self._checks.append(_ContainerCheck(instance, member, MutationCheck(value)))
 
     def take_illegal_writes(self) -> list[str]:
-        """The machine cannot refuse a change inside a container, so it is found afterwards."""
-        seals, self._checks = self._checks, []
-        broken: list[tuple[Instance, Member, MutationCheck]] = []
-        for each in seals:
-            (broken if each[2].has_changed() else self._checks).append(each)
+        """Returns an error for each array or map of a ghost's that has been changed. The write
+        barrier does not cover those.
+        """
+        changed = [each for each in self._checks if each.contents.has_changed()]
+        if changed:
+            reported = set(changed)
+            self._checks = [each for each in self._checks if each not in reported]
         return [
-            f"'{member.name}' of {instance.name} was changed from another region, "
+            f"'{each.member.name}' of {each.ghost.name} was changed from another region, "
             "so the change is lost: send it a message"
-            for instance, member, _ in broken
+            for each in changed
         ]
 
 

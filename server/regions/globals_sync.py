@@ -1,6 +1,6 @@
-"""Keeps the globals alike in all regions. In one cycle, one region may change each."""
+"""This module replicates the globals in all regions. In a cycle, only one region may write each."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -20,58 +20,72 @@ class _Write(Struct, array_like=True):
     name: str
     type: Any
     value: Any
-    in_place: bool  # It is the same array or map, which others may refer to as well.
+    in_place: bool  # The array or map itself has changed, and other references must see that.
     payload: Payload
+
+
+class _Synced(NamedTuple):
+    value: object  # It is in its `comparable` form.
+    contents: MutationCheck
 
 
 _WRITE = msgspec.msgpack.Decoder(_Write)
 
 
 class GlobalsSync:
+    """This replicator finds the globals that changed since the last exchange, and applies the other
+    regions' writes.
+    """
+
     def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
         self._systems = systems
         self._env = env = systems.env
         self._directory = directory
-        self._synced: dict[Member, tuple[object, MutationCheck]] = {}
+        self._synced: dict[Member, _Synced] = {}
         for member in env.state.globals.layout.members:
             self._mark_synced(member)
 
     def take_writes(self) -> list[bytes]:
+        """Returns the serialised value of each global that has changed since the last exchange."""
         holder, writes = self._env.state.globals, list[bytes]()
         members = sorted(holder.layout.members, key=lambda member: member.name)
         self._synced = {each: self._synced[each] for each in members if each in self._synced}
         for member in members:
             if self._has_changed(member):
-                packer, value = PayloadWriter(), holder.get(member)
-                in_place = member in self._synced and self._synced[member][0] is value
+                writer, value = PayloadWriter(), holder.get(member)
+                in_place = member in self._synced and self._synced[member].value is value
                 self._mark_synced(member)
-                name, type, data = member.name, encode_type(member.type), packer.value(value)
-                writes.append(pack(_Write(name, type, data, in_place, packer.payload())))
+                name, type, data = member.name, encode_type(member.type), writer.value(value)
+                writes.append(pack(_Write(name, type, data, in_place, writer.payload())))
         return writes
 
     def containers(self) -> dict[Array | Map, Member]:
-        """Each with a global that holds it, in every region once the writes are learnt."""
-        held = ((value, member) for member, (value, _) in self._synced.items())
-        by_name = sorted(held, key=lambda each: each[1].name)
-        return {value: member for value, member in by_name if isinstance(value, Array | Map)}
+        """Maps each array and map that is a global's value to a global that holds it. The same
+        holds in every region once the writes are applied.
+        """
+        by_name = sorted(self._synced, key=lambda member: member.name)
+        held = ((self._synced[member].value, member) for member in by_name)
+        return {value: member for value, member in held if isinstance(value, Array | Map)}
 
     def apply_writes(self, writes: list[tuple[int, bytes]]) -> list[str]:
-        """Each comes with its region, and the first stands. Tells of those that clash."""
-        env, clashes = self._env, dict[Member, str]()
-        first: dict[Member, tuple[int, Any]] = {}
+        """Applies the first write to each global, and returns an error for each conflict. Each
+        write comes with the region that made it.
+        """
+        env, conflicts = self._env, dict[Member, str]()
+        first: dict[Member, Any] = {}
         for region, data in writes:
             write = _WRITE.decode(data)
             member = env.linker.member((write.name, decode_type(write.type)))
             if member not in first:
-                first[member] = region, write.value
+                first[member] = write.value
                 if region != env.state.region and env.state.globals.layout.slot(member.number) >= 0:
                     self._apply(member, write)
-            elif member.type is not BOOL or write.value != first[member][1]:
-                clashes[member] = (
+            elif member.type is not BOOL or write.value != first[member]:
+                conflicts[member] = (
                     f"the global '{member.name}' was changed in two regions in one cycle, and only "
                     "one change stands: have one object keep it, and send that messages"
                 )
-        return list(clashes.values())
+        return list(conflicts.values())
 
     def _apply(self, member: Member, write: _Write) -> None:
         holder = self._env.state.globals
@@ -87,8 +101,10 @@ class GlobalsSync:
 
     def _mark_synced(self, member: Member) -> None:
         holder = self._env.state.globals
-        self._synced[member] = comparable(holder, member), MutationCheck(holder.get(member))
+        self._synced[member] = _Synced(
+            comparable(holder, member), MutationCheck(holder.get(member))
+        )
 
     def _has_changed(self, member: Member) -> bool:
-        agreed, now = self._synced.get(member), comparable(self._env.state.globals, member)
-        return agreed is None or agreed[0] != now or agreed[1].has_changed()
+        synced, now = self._synced.get(member), comparable(self._env.state.globals, member)
+        return synced is None or synced.value != now or synced.contents.has_changed()

@@ -1,4 +1,4 @@
-"""A region's own part of an input that reaches them all."""
+"""This module applies one region's own part of an input that reaches all regions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +17,14 @@ from oris.server.world.subsystems import Subsystems
 
 
 def apply_locally(
-    systems: Subsystems, user: int, input: AnyInput, leads: bool, far_avatar: Instance | None
+    systems: Subsystems, user: int, input: AnyInput, leads: bool, remote_avatar: Instance | None
 ) -> None:
+    """Applies this region's part. `remote_avatar` is the user's, if another region has it."""
     if routing_of(input) == "edit":
         with _keeping_own_effects(systems, leads):
             apply_input(systems, user, input)
     elif isinstance(input, intents.Gesture):
-        _apply_gesture(systems, user, input, leads, far_avatar)
+        _apply_gesture(systems, user, input, leads, remote_avatar)
     elif isinstance(input, intents.Join) and not leads:
         systems.history.join(user, input.name, input.role)
     elif leads or not (isinstance(input, intents.Assign) and _is_static(systems.env, input)):
@@ -31,7 +32,7 @@ def apply_locally(
 
 
 def forget_unborn(env: Environment) -> None:
-    """As the lead has: an edit may define members for an instance that it then fails to make."""
+    """Drops the members that an edit defined for an instance which the lead then failed to make."""
     program = env.program
     for owner in {*program.functions, *program.variables}:
         if is_instance_key(owner) and instance_status(env.state, owner) == "unborn":
@@ -40,7 +41,7 @@ def forget_unborn(env: Environment) -> None:
 
 @contextmanager
 def _keeping_own_effects(systems: Subsystems, leads: bool) -> Iterator[None]:
-    """Definitions are for all. A block runs where its instance is, or else in the lead."""
+    """Filters an edit's effects: a block runs where its instance is, or else in the lead."""
 
     def is_own(effect: Effect) -> bool:
         if isinstance(effect, InitNewAttributes):
@@ -62,17 +63,17 @@ def _apply_gesture(
     user: int,
     gesture: intents.Gesture,
     leads: bool,
-    far_avatar: Instance | None,
+    remote_avatar: Instance | None,
 ) -> None:
-    """What is done to an object is done where it lives, and all else where the avatar does."""
+    """Applies a gesture in its target's region, if it has a target, or else in the avatar's."""
     avatars, name = systems.users.avatars, ""
     if gesture.policy.routing == "target":
         name = getattr(gesture, "widget", "") or getattr(gesture, "target", "")
     target = systems.env.state.find(name)
     if leads or (user in avatars and not (target and target.stage == REMOTE)):
         apply_input(systems, user, gesture)
-    elif far_avatar and target and target.stage != REMOTE:
-        avatars[user] = far_avatar
+    elif remote_avatar and target and target.stage != REMOTE:
+        avatars[user] = remote_avatar
         try:
             apply_input(systems, user, gesture)
         finally:

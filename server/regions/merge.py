@@ -1,4 +1,4 @@
-"""Makes one answer or one finding of the regions' own."""
+"""This module merges the regions' answers and query results, so that users see one world."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,12 +11,14 @@ from oris.protocol.findings import ClassSummary, Overview, Page, Profile, Share
 from oris.protocol.limits import PAGE_LENGTH
 from oris.protocol.panels import Panel
 
-Addressed = list[tuple[int, Event]]
-Ask = Callable[[Sequence[queries.Query | None]], list[Any]]  # One for each region.
+Addressed = list[tuple[int, Event]]  # Each event comes with its audience.
+Ask = Callable[[Sequence[queries.Query | None]], list[Any]]  # It takes a query for each region.
 
 
 def outcomes(events: Addressed) -> Addressed:
-    """Of an input that several regions answered, or told of in the same words."""
+    """Merges the events of an input that several regions applied, leaving one answer for each
+    request and no repeated notices.
+    """
     answers: dict[tuple[int, int], Answer] = {}
     others: Addressed = []
     for user, event in events:
@@ -34,7 +36,7 @@ def outcomes(events: Addressed) -> Addressed:
 
 
 def _merge_texts(first: str, other: str) -> str:
-    """Regions confirm an undo in the same first line, and then each lists its own losses."""
+    """Joins two confirmations of an undo, which share a first line and then list their losses."""
     lines, others = first.split("\n"), other.split("\n")
     if lines[0] != others[0]:
         return first or other
@@ -43,6 +45,7 @@ def _merge_texts(first: str, other: str) -> str:
 
 
 def panels(parts: list[dict[int, tuple[Panel, ...]]]) -> dict[int, tuple[Panel, ...]]:
+    """Returns each user's panels from all regions."""
     users = dict.fromkeys(user for part in parts for user in part)
     return {
         user: tuple(panel for part in parts for panel in part.get(user, part[EVERYONE]))
@@ -56,7 +59,9 @@ def overview(parts: list[Overview]) -> Overview:
 
 
 def classes(query: queries.ListClasses, ask: Ask, regions: int) -> Page[ClassSummary]:
-    """A region lists a library's class only if it has an instance, so all pages are needed."""
+    """Returns one page of classes. It reads every page of every region, since a region lists a
+    library class only if it has an instance.
+    """
     found: dict[str, ClassSummary] = {}
     start, total = 0, 1
     while start < total:
@@ -70,7 +75,7 @@ def classes(query: queries.ListClasses, ask: Ask, regions: int) -> Page[ClassSum
 
 
 def listing(query: queries.ListInstances | queries.ListFlows, ask: Ask, regions: int) -> Page[Any]:
-    """Region by region, with each page put in order."""
+    """Returns one page of instances or flows. They are taken region by region, and then sorted."""
     pages: list[Page[Any]] = ask([replace(query, start=0)] * regions)
     items: list[Any] = []
     before = 0
@@ -89,6 +94,7 @@ def _order(item: Any) -> tuple[str, int]:
 
 
 def profile(parts: list[Profile]) -> Profile:
+    """Returns one profile, in which each region weighs as much as its instructions."""
     total = sum(each.instructions for each in parts)
 
     def merged(shares_of: Callable[[Profile], tuple[Share, ...]]) -> tuple[Share, ...]:

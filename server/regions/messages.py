@@ -1,11 +1,11 @@
-"""Messages, broadcasts and speech between regions.
+"""This module carries messages, broadcasts and speech between regions.
 
-Every letter goes to every region, which delivers it to whoever is there when the next cycle
-begins. So nothing needs forwarding, and a recipient that is on its way cannot be missed.
+Each goes to every region, which delivers it to the recipients that are there when the next cycle
+begins. So nothing needs forwarding, and a migrating recipient cannot be missed.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -25,14 +25,16 @@ from oris.server.world.snapshot.envelope import pack
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow
 
-_MESSAGE_WORK = 3000  # Micro-instructions, and one more for each byte.
+_MESSAGE_WORK = 3000  # Sending costs this many micro-instructions, and one more for each byte.
 
 
 class RemoteMessage(Struct, array_like=True):
+    """A remote message is a message, broadcast or speech in transit, with serialised contents."""
+
     kind: Literal["message", "broadcast", "speech"]
     origin: int
     subject: InstanceId  # The recipient, the broadcast message, or the speaker.
-    served: list[int]  # The serials of those who had it at once, in its own region.
+    served: list[int]  # The serials of the instances that got it at once, in the sender's region.
     contents: bytes
 
 
@@ -40,13 +42,15 @@ _CONTENTS = msgspec.msgpack.Decoder(tuple[Any, Payload])
 
 
 class RemoteMessages(RemoteOutbox):
+    """This exchange holds a region's outgoing and incoming messages, and delivers the latter."""
+
     def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
         self._systems = systems
         self._env = systems.env
         self._directory = directory
         self.outbox: list[RemoteMessage] = []
         self.inbox: list[RemoteMessage] = []
-        self.newcomers: set[int] = set()  # The serials of those who came since the last cycle.
+        self.newcomers: set[int] = set()  # The serials of the immigrants since the last cycle.
 
     def send(self, recipient: Instance, message: Instance) -> None:
         self._add("message", recipient, [], message)
@@ -58,57 +62,62 @@ class RemoteMessages(RemoteOutbox):
         self._add("speech", speaker, served, (speaker, text))
 
     def _add(self, kind: Any, subject: Instance, served: list[Instance], value: object) -> None:
-        state, packer = self._env.state, PayloadWriter()
-        contents = pack((packer.value(value), packer.payload()))
+        state, writer = self._env.state, PayloadWriter()
+        contents = pack((writer.value(value), writer.payload()))
         state.charge(len(contents))
         state.spend(_MESSAGE_WORK + len(contents))
         serials = [int(each.serial) for each in served]
         self.outbox.append(RemoteMessage(kind, state.region, id_of(subject), serials, contents))
 
     def deliveries(self) -> Iterator[Flow]:
-        """In the order of the regions, and each one's in the order of sending."""
-        env, letters, newcomers = self._env, self.inbox, self.newcomers
+        """Yields the flows that deliver the inbox, by sending region and in order of sending."""
+        env, inbox, newcomers = self._env, self.inbox, self.newcomers
         self.inbox, self.newcomers = [], set()
-        on_hear = env.linker.selector("onHear", OBJECT, STRING)
-        gainer = cache(env.linker.attribute_initialiser)
+        on_hear, bus = env.linker.selector("onHear", OBJECT, STRING), self._systems[MessageBus]
+        retyper = None
         if self._follows_undo():
-            letters = [each for each in letters if not self._has_removed_class(each)]
-        for letter in letters:
-            if letter.kind == "message":
-                if (recipient := self._directory.resolve(letter.subject)).stage < DELETED:
-                    message = yield from self._unpack(letter, gainer)
+            inbox = [each for each in inbox if not self._has_removed_class(each)]
+            enums = {name: len(values) for name, values in env.state.enums.items()}
+            retyper = Retyper(env, enums, ())
+        unpack = partial(self._unpack, retyper, cache(env.linker.attribute_initialiser))
+        for sent in inbox:
+            if sent.kind == "message":
+                if (recipient := self._directory.resolve(sent.subject)).stage < DELETED:
+                    message = yield from unpack(sent)
                     yield numbered_flow(env, library_code(env, "_post"), recipient, message)
-            elif letter.kind == "broadcast":
-                audience = self._systems[MessageBus].subscribers_to(
-                    env.state.classes[letter.subject[1]]
-                )
-                if audience := self._undelivered(letter, audience, newcomers):
-                    message = yield from self._unpack(letter, gainer)
+            elif sent.kind == "broadcast":
+                _, class_key, _ = sent.subject
+                subscribers = bus.subscribers_to(env.state.classes[class_key])
+                if audience := self._undelivered(sent, subscribers, newcomers):
+                    message = yield from unpack(sent)
                     arguments = message, env.new_object_array([*audience])
                     yield numbered_flow(env, library_code(env, "_spread"), *arguments)
             elif audience := self._undelivered(
-                letter, env.instances_with_callback(on_hear), newcomers
+                sent, env.instances_with_callback(on_hear), newcomers
             ):
-                speaker, text = yield from self._unpack(letter, gainer)
+                speaker, text = yield from unpack(sent)
                 for listener in audience:
                     if listener is not speaker and listener.stage == ALIVE:
                         env.start_callback(listener, on_hear, [speaker, text])
 
     def _follows_undo(self) -> bool:
-        """Whether an undo may have taken types away while the letters were on their way."""
+        """Tells whether an undo may have removed types while the messages were in transit."""
         entries, cycle = self._systems.history.entries, self._env.clock.cycle
         recent = takewhile(lambda each: each.clock >= cycle - 1, reversed(entries))
         return any(each.undoes for each in recent)
 
-    def _has_removed_class(self, letter: RemoteMessage) -> bool:
-        _, payload = _CONTENTS.decode(letter.contents)
-        copied = (name[1] for name, transfer in payload.names if transfer is Transfer.COPIED)
+    def _has_removed_class(self, sent: RemoteMessage) -> bool:
+        _, payload = _CONTENTS.decode(sent.contents)
+        copied = (key for (_, key, _), transfer in payload.names if transfer is Transfer.COPIED)
         return not all(key in self._env.state.classes for key in copied)
 
     def _undelivered(
-        self, letter: RemoteMessage, audience: list[Instance], newcomers: set[int]
+        self, sent: RemoteMessage, audience: list[Instance], newcomers: set[int]
     ) -> list[Instance]:
-        is_own, served = letter.origin == self._env.state.region, set(letter.served)
+        """Returns those in the audience who have yet to get it. In the sender's own region, they
+        are only the immigrants.
+        """
+        is_own, served = sent.origin == self._env.state.region, set(sent.served)
         return [
             each
             for each in audience
@@ -116,17 +125,18 @@ class RemoteMessages(RemoteOutbox):
         ]
 
     def _unpack(
-        self, letter: RemoteMessage, gainer: Callable[..., Code | None]
+        self, retyper: Retyper | None, initialiser: Callable[..., Code | None], sent: RemoteMessage
     ) -> Generator[Flow, None, Any]:
-        """Like any live instance, a message initialises the attributes that an edit has added."""
-        value, payload = _CONTENTS.decode(letter.contents)
-        self._env.state.charged += len(letter.contents)
-        unpacker = PayloadReader(self._systems, self._directory, payload)
-        if self._follows_undo():
-            enums = {name: len(values) for name, values in self._env.state.enums.items()}
-            for copy in unpacker.copies:
-                Retyper(self._env, enums, ()).retype_instance(copy)
-        for copy, lacking in unpacker.outdated:
-            if code := gainer(copy.kind.key, lacking):
+        """Returns a message's contents, brought up to date with any edit made in transit. It first
+        yields the flows that initialise new attributes.
+        """
+        value, payload = _CONTENTS.decode(sent.contents)
+        self._env.state.charged += len(sent.contents)
+        reader = PayloadReader(self._systems, self._directory, payload)
+        if retyper:
+            for copy in reader.copies:
+                retyper.retype_instance(copy)
+        for copy, missing in reader.outdated:
+            if code := initialiser(copy.kind.key, missing):
                 yield numbered_flow(self._env, code, copy)
-        return unpacker.value(value)
+        return reader.value(value)

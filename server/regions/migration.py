@@ -1,4 +1,4 @@
-"""Takes a party out of one region, and puts it into another, with its flows where they were."""
+"""This module migrates a group of instances between regions, with their flows in mid-call."""
 
 from typing import Any
 
@@ -23,7 +23,13 @@ from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import StoredFlow
 from oris.server.world.subsystems import Subsystems
 
-Contacts = dict[int, list[tuple[int, int]]]  # By the serial of either one.
+Contacts = dict[int, list[tuple[int, int]]]  # The pairs that touch, by either one's serial.
+
+
+class _MigratingInstance(Struct, array_like=True):
+    value: Any
+    owner: int | None  # This user's quota counts it.
+    is_moving: bool
 
 
 class _MigratingFlow(Struct, array_like=True):
@@ -34,7 +40,7 @@ class _MigratingFlow(Struct, array_like=True):
 
 
 class _Migrants(Struct, array_like=True):
-    members: list[tuple[Any, int | None, bool]]  # Each with its account, and whether it is moving.
+    members: list[_MigratingInstance]
     flows: list[_MigratingFlow]
     contacts: list[tuple[int, int]]
     payload: Payload
@@ -44,6 +50,8 @@ _MIGRANTS = msgspec.msgpack.Decoder(_Migrants)
 
 
 class Migration:
+    """Migration serialises and removes the groups that leave, and installs those that arrive."""
+
     def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
         self._systems = systems
         self._env = systems.env
@@ -54,54 +62,64 @@ class Migration:
         self._stacks = StackCodec(self._env, self._systems.history)
 
     def is_ready(self, group: Group) -> bool:
-        """A constructor or a destructor must end where it began."""
+        """Tells whether a group may leave. A constructor or destructor must end where it began."""
         return all(each.stage == ALIVE for each in group) and not any(
             flow.is_building_or_destroying() for flow in self._flows_of(group)
         )
 
     def contacts(self) -> Contacts:
+        """Returns the current contacts. They migrate too, so `onCollision` is not called again."""
         found: Contacts = {}
         for pair in self._env.space.contacts:
             for serial in pair:
                 found.setdefault(serial, []).append(pair)
         return found
 
-    def send(self, group: Group, packer: PayloadWriter, contacts: Contacts) -> bytes:
-        """Raises `OrisError`, with the party still here, if a native object is not plain data."""
+    def send(self, group: Group, writer: PayloadWriter, contacts: Contacts) -> bytes:
+        """Serialises a group and removes it from this region.
+
+        It raises `OrisError`, with the group still here, if a native object is not plain data.
+        """
         env = self._env
         self._fail_blocked_flows(group)
         members = [
-            (packer.value(each), _user(each.account), each.body in env.space.moving)
+            _MigratingInstance(
+                writer.value(each), _user(each.account), each.body in env.space.moving
+            )
             for each in group
         ]
-        flows = [self._pack_flow(flow, packer) for flow in self._flows_of(group)]
+        flows = [
+            _MigratingFlow(
+                *self._stacks.pack(each, writer), _user(each.started_by), _user(each.payer)
+            )
+            for each in self._flows_of(group)
+        ]
         touching = sorted({pair for each in group for pair in contacts.get(each.serial, ())})
-        data = pack(_Migrants(members, flows, touching, packer.payload()))
+        data = pack(_Migrants(members, flows, touching, writer.payload()))
         self.remove(group)
         return data
 
     def remove(self, group: Group) -> None:
+        """Ends a group's flows here, and leaves a stub in place of each member."""
         env = self._env
         for lock in filter(None, (find_state(each, MutexState) for each in group)):
             self._systems[HeldLocks].set_holder(lock, None)
         for flow in self._flows_of(group):
             env.flow_table.end(flow)
         for member in group:
-            for backing in (member.native_states or {}).values():
-                if isinstance(backing, Mailbox | Subscriptions | FailedMain | PluginObject):
-                    backing.release(self._systems, member)
-                elif isinstance(backing, AvatarState):
-                    del self._systems.users.avatars[backing.user]
+            for state in (member.native_states or {}).values():
+                if isinstance(state, Mailbox | Subscriptions | FailedMain | PluginObject):
+                    state.release(self._systems, member)
+                elif isinstance(state, AvatarState):
+                    del self._systems.users.avatars[state.user]
             self._directory.make_remote(member)
 
     def receive(self, data: bytes) -> list[Instance]:
+        """Installs a group that `send` serialised, and returns its members."""
         env, migrants = self._env, _MIGRANTS.decode(data)
         flows = {each.flow.number: Flow(None) for each in migrants.flows}
         reader = PayloadReader(self._systems, self._directory, migrants.payload, flows)
-        group = [
-            self._install(reader.value(each), user, moving)
-            for each, user, moving in migrants.members
-        ]
+        group = [self._install(each, reader) for each in migrants.members]
         for each in migrants.flows:
             flow = flows[each.flow.number]
             self._stacks.unpack(flow, each.flow, each.routines, reader)
@@ -114,19 +132,20 @@ class Migration:
         env.state.charged += INSTANCE_BYTES * len(group) + FLOW_BYTES * len(flows) + len(data)
         return group
 
-    def _install(self, member: Instance, user: int | None, is_moving: bool) -> Instance:
+    def _install(self, migrant: _MigratingInstance, reader: PayloadReader) -> Instance:
         env = self._env
-        member.account = self._account(user)
+        member: Instance = reader.value(migrant.value)
+        member.account = self._account(migrant.owner)
         if member.account is not None:
             member.account.objects += 1
         if member.body:
             body = body_of(member)
             env.space.put(body, body.position)
             env.space.mark_reshaped(body)
-            if is_moving:
+            if migrant.is_moving:
                 env.space.motion_of(body)
-        if sensitivities := find_state(member, Subscriptions):
-            sensitivities.rank = self._systems[MessageBus].next_rank()
+        if subscriptions := find_state(member, Subscriptions):
+            subscriptions.rank = self._systems[MessageBus].next_rank()
         return member
 
     def _account(self, user: int | None) -> Account | None:
@@ -136,22 +155,16 @@ class Migration:
         flows = (flow for each in group for flow in self._env.flow_table.flows_of(each))
         return sorted(flows, key=lambda flow: flow.number)
 
-    def _pack_flow(self, flow: Flow, packer: PayloadWriter) -> _MigratingFlow:
-        return _MigratingFlow(
-            *self._stacks.pack(flow, packer), _user(flow.started_by), _user(flow.payer)
-        )
-
     def _fail_blocked_flows(self, group: Group) -> None:
-        backings = [each for member in group for each in (member.native_states or {}).values()]
-        queues = [None, *(each.waiters for each in backings if isinstance(each, SemaphoreState))]
-        queues += [
-            q for each in backings if isinstance(each, Mailbox) for q in each.waiters.values()
-        ]
+        """Fails the group's flows that hold or wait for something which stays behind."""
+        states = [each for member in group for each in (member.native_states or {}).values()]
+        queues = [None, *(each.waiters for each in states if isinstance(each, SemaphoreState))]
+        queues += [q for each in states if isinstance(each, Mailbox) for q in each.waiters.values()]
         for flow in self._flows_of(group):
             locks = self._systems[HeldLocks].by_flow.get(flow, ())
-            if flow.queue not in queues or any(each not in backings for each in locks):
-                deed = "waits for" if flow.queue not in queues else "holds"
-                message = f"{flow.owner} crossed a border, and what this flow {deed} stays behind"
+            if flow.queue not in queues or any(each not in states for each in locks):
+                verb = "waits for" if flow.queue not in queues else "holds"
+                message = f"{flow.owner} crossed a border, and what this flow {verb} stays behind"
                 self._env.flow_table.fail(flow, message, False)
         self._systems.failures.flush()
 

@@ -1,4 +1,8 @@
-"""Who crosses a border together."""
+"""This module finds the groups of instances that migrate together.
+
+A group has the instances that attachments, takeovers and reflex links tie together, and the objects
+with no body that they refer to and that are free to move.
+"""
 
 from functools import cached_property
 
@@ -17,19 +21,19 @@ from oris.server.runtime.native_state import find_state
 from oris.server.runtime.occupancy import GridCells
 from oris.server.space.body import Body, body_of
 
-Group = dict[Instance, None]
+Group = dict[Instance, None]  # It is an ordered set.
 _IMMOVABLE = (GridCells, LayerCells, ReflexLink)
 
 
 class MigrationGroups:
-    """Good until any code runs."""
+    """This finder caches what it learns of the heap, so it is valid only until code runs."""
 
     def __init__(self, env: Environment) -> None:
         self._env = env
-        self._loose: dict[Array | Map, list[object]] = {}
+        self._movable: dict[Array | Map, list[object]] = {}
 
     def led_by(self, body: Body) -> Group:
-        """Empty if it is another's place that decides where this one lives."""
+        """Returns a body's group, or an empty one if another body decides where that lives."""
         if not _may_lead(body):
             return {}
         group = self.of(body.instance)
@@ -37,7 +41,7 @@ class MigrationGroups:
         return group if min(leaders, key=lambda each: each.serial) is body.instance else {}
 
     def of(self, first: Instance) -> Group:
-        """All that is tied to it, and then what they hold that has no place of its own."""
+        """Returns an instance's group: all that is tied to it, and the objects that go along."""
         group: Group = {}
         seen: set[object] = set()
         tied, held = [first], list[object]()
@@ -48,46 +52,49 @@ class MigrationGroups:
                     tied += _ties(member)
                     held += member.references()
                     for flow in self._env.flow_table.flows_of(member):
-                        held += [flow.refs[at] for at in registers_in_use(flow)]
+                        held += [flow.refs[at] for at in _live_references(flow)]
             elif isinstance(value := held.pop(), Instance):
                 if value not in group and self._moves_with(value, group):
                     tied.append(value)
             elif isinstance(value, Array | Map) and value not in seen:
                 seen.add(value)
-                held += self._loose_in(value)
+                held += self._movable_in(value)
         return group
 
-    def _loose_in(self, container: Array | Map) -> list[object]:
-        """What may be luggage, or hold some. Found once, since all agents may share one list."""
-        if container not in self._loose:
-            self._loose[container] = [
+    def _movable_in(self, container: Array | Map) -> list[object]:
+        """Returns a container's movable instances and nested containers. The result is cached,
+        since all agents may share one list.
+        """
+        if container not in self._movable:
+            self._movable[container] = [
                 each
                 for each in references_in(container)
                 if isinstance(each, Array | Map)
-                or (isinstance(each, Instance) and self._is_portable(each))
+                or (isinstance(each, Instance) and self._is_movable(each))
             ]
-        return self._loose[container]
+        return self._movable[container]
 
-    def _is_portable(self, instance: Instance) -> bool:
+    def _is_movable(self, instance: Instance) -> bool:
         if instance.stage != ALIVE or instance.body or is_copied(instance.kind):
             return False
         has_main = instance.layout.method(self._env.flow_table.main_selector)
         return not has_main and instance not in self._anchored
 
     def _moves_with(self, instance: Instance, group: Group) -> bool:
-        if not self._is_portable(instance):
+        """Tells whether an object goes with a group. A lock stays if a flow outside it uses it."""
+        if not self._is_movable(instance):
             return False
         users: list[Flow | None] = []
-        for backing in (instance.native_states or {}).values():
-            if isinstance(backing, _IMMOVABLE):
+        for state in (instance.native_states or {}).values():
+            if isinstance(state, _IMMOVABLE):
                 return False
-            users += backing.waiters.flows if isinstance(backing, SemaphoreState) else ()
-            users.append(backing.holder if isinstance(backing, MutexState) else None)
+            users += state.waiters.flows if isinstance(state, SemaphoreState) else ()
+            users.append(state.holder if isinstance(state, MutexState) else None)
         return all(flow.owner in group for flow in users if flow)
 
     @cached_property
     def _anchored(self) -> set[object]:
-        """What the globals reach, by way of nothing that has a body."""
+        """Returns what the globals reach without passing through an instance that has a body."""
         reached: set[object] = set()
         pending = self._env.state.globals.references()
         while pending:
@@ -101,8 +108,8 @@ class MigrationGroups:
         return reached
 
 
-def registers_in_use(flow: Flow) -> list[int]:
-    """Of references. What lingers in the others must not be taken along."""
+def _live_references(flow: Flow) -> list[int]:
+    """Returns a flow's live reference registers. Stale references must take nothing along."""
     return [
         frame.bases[REFS] + register
         for frame in flow.frames()
@@ -112,25 +119,28 @@ def registers_in_use(flow: Flow) -> list[int]:
 
 
 def _may_lead(body: Body) -> bool:
-    """An avatar lives where the agent is that its user has taken over."""
-    visitor = find_state(body.instance, AvatarState)
-    agent = visitor and visitor.agent
+    """Tells whether a body's position can decide its group's region. An attached body's cannot, nor
+    can an avatar's while its user has taken over an agent that it does not carry.
+    """
+    avatar = find_state(body.instance, AvatarState)
+    agent = avatar and avatar.agent
     return body.parent() is None and not (agent and not body_of(agent).is_carried_by(body))
 
 
 def _ties(instance: Instance) -> list[Instance]:
+    """Returns the instances that must always be in the same region as this one."""
     tied: list[Instance | None] = []
     if isinstance(body := instance.body, Body) and body.attachment:
         tied += [
             each.instance for each in (body.attachment.parent, *body.attachment.children) if each
         ]
-    for backing in (instance.native_states or {}).values():
-        if isinstance(backing, AvatarState):
-            tied.append(backing.agent)
-        elif isinstance(backing, TakeoverState):
-            tied.append(backing.avatar)
-        elif isinstance(backing, ReflexLink):
-            tied.append(backing.subject)
-        elif isinstance(backing, ReflexWatchers):
-            tied += [link for links in backing.links.values() for link in links]
+    for state in (instance.native_states or {}).values():
+        if isinstance(state, AvatarState):
+            tied.append(state.agent)
+        elif isinstance(state, TakeoverState):
+            tied.append(state.avatar)
+        elif isinstance(state, ReflexLink):
+            tied.append(state.subject)
+        elif isinstance(state, ReflexWatchers):
+            tied += [link for links in state.links.values() for link in links]
     return [each for each in tied if each and each.stage < DELETED]

@@ -1,4 +1,4 @@
-"""Finds changes that the machine does not report: those inside arrays, maps and messages."""
+"""This module detects changes inside arrays, maps and messages, which no write barrier sees."""
 
 from oris.server.interp.vm.heap import DELETED, Instance, Member
 from oris.server.interp.vm.types import REFS
@@ -9,7 +9,7 @@ from oris.server.world.snapshot.envelope import pack
 
 
 class MutationCheck:
-    """Tells whether anything in a value has changed since, however deep."""
+    """A check holds a copy of all that a value contains, and later compares the value with it."""
 
     def __init__(self, value: object) -> None:
         self._copies: dict[Array | Map | Instance, object] = {}
@@ -19,7 +19,7 @@ class MutationCheck:
             if isinstance(each, Array | Map) and each not in self._copies:
                 self._copies[each] = _shallow_copy(each)
                 pending += references_in(each)
-            elif isinstance(each, Instance) and _is_value(each) and each not in self._copies:
+            elif isinstance(each, Instance) and _is_live_copy(each) and each not in self._copies:
                 self._copies[each] = _shallow_copy(each)
                 pending += each.references()
 
@@ -28,11 +28,12 @@ class MutationCheck:
 
 
 def comparable(holder: Instance, member: Member) -> object:
+    """Returns a member's value in a form that equals itself, even if it is nan."""
     value = holder.get(member)
-    return value if member.type.file == REFS else pack(value)  # So that nan equals itself.
+    return value if member.type.file == REFS else pack(value)
 
 
-def _is_value(instance: Instance) -> bool:
+def _is_live_copy(instance: Instance) -> bool:
     return instance.stage < DELETED and is_copied(instance.kind)
 
 

@@ -1,4 +1,4 @@
-"""Which part of the plane each region has. They count along x first, from the origin."""
+"""This module decomposes the plane into a grid of equal rectangles, one for each region."""
 
 import math
 
@@ -6,10 +6,12 @@ from oris.server.space.algebra import Vector
 from oris.server.space.plane import Area, Plane
 from oris.server.world.loading.spec import Split
 
-_SLACK = 1e-9  # Of the plane's size: more than any rounding at a border.
+_SLACK = 1e-9  # This fraction of the plane's size exceeds any rounding error at a border.
 
 
 class Partition:
+    """A partition maps positions to regions, which are numbered row by row from the origin."""
+
     def __init__(self, split: Split, plane: Plane) -> None:
         self._split = split
         self._plane = plane
@@ -23,11 +25,11 @@ class Partition:
         return row * columns + column
 
     def known_to(self, region: int, reach: float = 0.0) -> Area:
-        """Its own part and the margin round it, with all that is within reach of those."""
+        """Returns the area that a region sees: its rectangle and halo, grown by `reach`."""
         return self._grown(region, self.margin + reach + self._slack)
 
     def private_to(self, region: int, reach: float = 0.0) -> Area:
-        """What is out of reach of all that another region knows of."""
+        """Returns a region's interior, which is farther than `reach` from every other's halo."""
         return self._grown(region, -self.margin - reach - 2 * self._slack)
 
     def _grown(self, region: int, margin: float) -> Area:

@@ -1,7 +1,7 @@
-"""Values on their way to another region, written as a snapshot writes them.
+"""This module serialises values for another region, in the form that snapshots use.
 
-Arrays, maps and messages are copied. Any other instance is named, unless it is making the journey,
-and so is an array or a map that travellers share with a global.
+Arrays, maps and messages are copied. Any other instance is sent by its id, unless it migrates. An
+array or map that a migrant shares with a global is sent as that global's name.
 """
 
 from collections import deque
@@ -24,7 +24,13 @@ from oris.server.interp.vm.heap import (
     Member,
 )
 from oris.server.interp.vm.values import Array, Map
-from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of, is_copied
+from oris.server.regions.directory import (
+    InstanceId,
+    RemoteDirectory,
+    id_of,
+    is_copied,
+    next_identity,
+)
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.world.snapshot.instances import (
@@ -35,39 +41,50 @@ from oris.server.world.snapshot.instances import (
 )
 from oris.server.world.snapshot.values import StoredHeap, ValueReader, ValueWriter
 
-_COPIED_STATES = frozenset(("message", "shape part", "table", "plug-in object"))  # Native states.
+# A copy keeps only the native states with these tags.
+_COPIED_STATES = frozenset(("message", "shape part", "table", "plug-in object"))
 
 
 class Transfer(IntEnum):
-    NAMED = 0
-    MOVED = 1
-    COPIED = 2
-    LEFT = 3  # One that could be copied, and is not.
+    """A transfer says how an instance that a payload mentions reaches the other region."""
+
+    NAMED = 0  # It stays where it is, and only its id is sent.
+    MOVED = 1  # It migrates.
+    COPIED = 2  # It arrives as a new instance.
+    LEFT = 3  # It is of a copied class, but is not copied, so the receiver cannot read it.
     DELETED = 4
 
 
 class Payload(Struct, array_like=True):
+    """A payload holds the instances and containers that some serialised values refer to."""
+
     names: list[tuple[InstanceId, Transfer]]
-    records: list[StoredInstance]  # Of those that are moved or copied.
+    records: list[StoredInstance]  # These are the moved and the copied instances.
     shared: StoredShared
     heap: StoredHeap
 
 
 class PayloadWriter(ValueWriter):
+    """This writer serialises values, and collects what they refer to into a `Payload`."""
+
     def __init__(
         self,
         moving: Iterable[Instance] = (),
         copies: bool = True,
-        common: Mapping[Array | Map, Member] | None = None,
+        global_containers: Mapping[Array | Map, Member] | None = None,
     ) -> None:
         super().__init__()
-        self._common = common or {}
+        self._global_containers = global_containers or {}
         self._copies = copies
         self._transfers = dict.fromkeys(moving, Transfer.MOVED)
-        self._unrecorded = deque(self._transfers)
+        self._pending_instances = deque(self._transfers)
 
     def value(self, value: object, depth: int = 0) -> Any:
-        if self._common and isinstance(value, Array | Map) and (held := self._common.get(value)):
+        if (
+            self._global_containers
+            and isinstance(value, Array | Map)
+            and (held := self._global_containers.get(value))
+        ):
             return ["global", held.name, encode_type(held.type)]
         if not isinstance(value, Instance):
             return super().value(value, depth)
@@ -79,29 +96,29 @@ class PayloadWriter(ValueWriter):
         if instance.stage == DELETED:
             return Transfer.DELETED
         if not is_copied(instance.kind):
-            instance.collectable = False  # No walk here can see what reaches it from afar.
+            instance.collectable = False  # The collector cannot see references from other regions.
             return Transfer.NAMED
         if instance.stage == REMOTE or not self._copies:
             return Transfer.LEFT
-        self._unrecorded.append(instance)
+        self._pending_instances.append(instance)
         return Transfer.COPIED
 
     def payload(self) -> Payload:
-        """Call this last. Instances hold containers, which hold more instances."""
+        """Returns all that the values written so far refer to, however deep. Call it last."""
         instances, records, containers = InstanceWriter(self), [], []
         while True:
             heap = self.heap()
             containers += heap.containers
-            if not self._unrecorded:
+            if not self._pending_instances:
                 break
-            while self._unrecorded:
-                records.append(instances.instance(self._unrecorded.popleft()))
+            while self._pending_instances:
+                records.append(instances.instance(self._pending_instances.popleft()))
         names = [(id_of(instance), transfer) for instance, transfer in self._transfers.items()]
         return Payload(names, records, instances.shared(), replace(heap, containers=containers))
 
 
 class PayloadReader(ValueReader):
-    """Brings a cargo's instances to life here, and reads the values that were packed with it."""
+    """This reader creates a payload's instances here, and reads the values that came with it."""
 
     def __init__(
         self,
@@ -111,20 +128,20 @@ class PayloadReader(ValueReader):
         flows: dict[int, Flow] | None = None,
     ) -> None:
         self._env = env = systems.env
-        # Copies that lack attributes, since an edit came while they were on their way.
+        # These copies lack the attributes that an edit added while they were in transit.
         self.outdated: list[tuple[Instance, tuple[str, ...]]] = []
         live, copies = dict[int, Instance](), dict[int, Instance]()
-        for name, transfer in payload.names:
+        for id, transfer in payload.names:
+            serial, key, _ = id
             if transfer is Transfer.COPIED:
-                live[name[0]] = copies[name[0]] = _blank_copy(env, name[1])
+                live[serial] = copies[serial] = _blank_copy(env, key)
             elif transfer in (Transfer.LEFT, Transfer.DELETED):
-                live[name[0]] = directory.unlisted(
-                    name, REMOTE if transfer is Transfer.LEFT else DELETED
-                )
+                stage = REMOTE if transfer is Transfer.LEFT else DELETED
+                live[serial] = directory.placeholder(id, stage)
             else:
-                live[name[0]] = directory.resolve(name)
+                live[serial] = directory.resolve(id)
                 if transfer is Transfer.MOVED:
-                    directory.make_local(live[name[0]])
+                    directory.make_local(live[serial])
         super().__init__(env.state, payload.heap, live, flows or {})
         if payload.records:
             instances = InstanceReader(systems, self, payload.shared, live)
@@ -132,8 +149,8 @@ class PayloadReader(ValueReader):
                 if copy := copies.get(record.serial):
                     states = record.native_states.items()
                     record.native_states = {tag: s for tag, s in states if tag in _COPIED_STATES}
-                    if lacking := instances.missing_attributes(record):
-                        self.outdated.append((copy, lacking))
+                    if missing := instances.missing_attributes(record):
+                        self.outdated.append((copy, missing))
                 instances.instance(record)
         self.copies = list(copies.values())
         for copy in self.copies:
@@ -149,13 +166,9 @@ class PayloadReader(ValueReader):
 
 
 def _blank_copy(env: Environment, key: str) -> Instance:
-    """No budget refuses it, since what was sent must arrive."""
+    """Creates an empty instance. No budget may refuse it, since what was sent must arrive."""
     state, kind = env.state, env.state.classes[key]
-    kind.last_number, state.last_serial = (
-        state.next_number(kind.last_number),
-        state.next_number(state.last_serial),
-    )
-    copy = Instance(kind, kind.last_number, state.last_serial)
+    copy = Instance(kind, *next_identity(state, kind))
     kind.instances.add(copy.number, copy)
     copy.set_layout(kind)
     state.charged += INSTANCE_BYTES + WORD_BYTES * kind.table.template.words()
@@ -163,7 +176,7 @@ def _blank_copy(env: Environment, key: str) -> Instance:
 
 
 def references_in(container: object) -> list[object]:
-    """The references in an array or a map."""
+    """Returns the references that an array or a map holds."""
     if isinstance(container, Map):
         return [*container.entries, *container.entries.values()]
     return container.refs if isinstance(container, Array) else []

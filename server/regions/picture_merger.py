@@ -1,4 +1,4 @@
-"""One picture of all regions, in which a body keeps its row as it crosses a border."""
+"""This module merges the regions' pictures into one picture of the whole world."""
 
 from dataclasses import replace
 from itertools import count
@@ -10,6 +10,10 @@ from oris.protocol.picture import Picture, Shape
 
 
 class PictureMerger:
+    """The merger keeps each body's row and each shape's id stable as agents migrate, so that the
+    deltas between pictures stay small.
+    """
+
     def __init__(self) -> None:
         self._previous: Picture | None = None
         self._ids: dict[Shape, int] = {}

@@ -1,4 +1,4 @@
-"""One region: a world that is a pure function of its charter and the steps that it is given."""
+"""This module runs one region, whose state is a pure function of its spec and its steps."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,11 +28,11 @@ from oris.server.world.world import SingleWorld
 if TYPE_CHECKING:
     from oris.protocol.picture import Picture
 
-ReadFile: TypeAlias = Callable[[str], bytes | str]  # A file's bytes, or why they cannot be had.
+ReadFile: TypeAlias = Callable[[str], bytes | str]  # It returns a file's bytes, or why it cannot.
 
 
-class _OnlyFiles(RecordedSource):
-    """A region's outside, which has no clock."""
+class _FileSource(RecordedSource):
+    """This source gives a region files and no clock, so that its speed cannot show."""
 
     def __init__(self, read: ReadFile) -> None:
         super().__init__(())
@@ -43,6 +43,10 @@ class _OnlyFiles(RecordedSource):
 
 
 class _RegionWorld(SingleWorld):
+    """This world delivers other regions' messages first in each cycle, and leaves `onCycleEnd` and
+    `onRunEnd` to the home region.
+    """
+
     def __init__(self, systems: Subsystems, spec: RegionSpec) -> None:
         super().__init__(systems)
         state = systems.env.state
@@ -59,9 +63,11 @@ class _RegionWorld(SingleWorld):
 
 
 class Region:
+    """A region is a single world and its border exchange, driven by a coordinator's calls."""
+
     def __init__(self, spec: RegionSpec, read: ReadFile, plugins: Plugins) -> None:
-        """Raises `SnapshotError`."""
-        systems, self._notes, _ = restore_world(spec.snapshot, _OnlyFiles(read), plugins)
+        """Restores the region from its spec, or raises `SnapshotError`."""
+        systems, self._notes, _ = restore_world(spec.snapshot, _FileSource(read), plugins)
         self._index, self._split = spec.index, spec.split
         self._world = _RegionWorld(systems, spec)
         self._border = self._world.border
@@ -74,9 +80,11 @@ class Region:
             self._border.drop_foreign()
 
     def call(self, call: calls.RegionCall) -> Any:
+        """Runs a call to its end, and returns its result."""
         return run_to_end(self.work_on(call, FUEL))
 
     def work_on(self, call: calls.RegionCall, fuel: int) -> Work[Any]:
+        """Runs a call, and yields after about each `fuel` micro-instructions."""
         if not isinstance(call, RegionStep):
             return self._answer(call)
         if call.number == self._steps + 1:
@@ -92,12 +100,13 @@ class Region:
         for files in step.files:
             add_files(systems.content, files)
         new_files = NewFiles(systems.content)
-        # What the lead sent as it made an edit needs that edit, whose effects need what was sent.
+        # A follower installs an edit, then applies the lead's packets, which may use its classes,
+        # and only then runs its effects, which may use the lead's globals.
         follows = isinstance(task, calls.ApplyInputs) and not task.leads and _has_edit(task)
         if not follows:
             border.receive(step.packets)
         accepts = True
-        summoned: list[tuple[Instance, int]] = []
+        forced: list[tuple[Instance, int]] = []
         match task:
             case calls.RunCycle():
                 while not world.advance(fuel):
@@ -107,48 +116,48 @@ class Region:
             case calls.ApplyInputs():
                 for user, input in task.inputs:
                     world.reopen()
-                    far_avatar = border.ghosts.avatars.get(user)
-                    local_inputs.apply_locally(world.systems, user, input, task.leads, far_avatar)
+                    remote_avatar = border.ghosts.avatars.get(user)
+                    local_inputs.apply_locally(systems, user, input, task.leads, remote_avatar)
                     if routing_of(input) == "edit":
                         border.after_edit()
                     if follows:
                         border.receive(step.packets)
                         local_inputs.forget_unborn(env)
-                    yield from self._settle(fuel)
+                    yield from self._finish_inputs(fuel)
             case calls.MoveAvatar() if task.user in systems.users.avatars:
-                summoned.append((systems.users.avatars[task.user], task.region))
+                forced.append((systems.users.avatars[task.user], task.region))
             case calls.FinishRun():
                 world.finish()
-                yield from self._settle(fuel)
-        return self._make_reply(task, summoned, accepts, new_files)
+                yield from self._finish_inputs(fuel)
+        return self._make_reply(task, forced, accepts, new_files)
 
-    def _settle(self, fuel: int) -> Work[None]:
+    def _finish_inputs(self, fuel: int) -> Work[None]:
         while not self._world.apply_inputs(fuel):
             yield
 
     def _make_reply(
         self,
         task: calls.StepTask | None,
-        summoned: list[tuple[Instance, int]],
+        forced: list[tuple[Instance, int]],
         accepts: bool,
         new_files: NewFiles,
     ) -> StepReply:
-        world, systems, post = self._world, self._world.systems, self._border.messages
-        # These four come before the parcels, in which some of what they count may leave.
+        world, systems, messages = self._world, self._world.systems, self._border.messages
+        # These are read before the packets are built, since what they count may then migrate.
         avatars = {user: world.embodiment(user) for user in sorted(systems.users.avatars)}
-        can_run_again = bool(post.inbox or post.outbox) or world.can_run_again()
+        can_run_again = bool(messages.inbox or messages.outbox) or world.can_run_again()
         can_change = can_run_again or world.can_change()
         gauges = world.gauges()
         packets: tuple[bytes, ...] = ()
         if task is not None and not isinstance(task, calls.CheckEdit):
-            looks = not isinstance(task, calls.ApplyInputs) or task.refreshes_ghosts
+            sends_views = not isinstance(task, calls.ApplyInputs) or task.refreshes_ghosts
             migrates = (
                 isinstance(task, calls.RunCycle | calls.ApplyInputs) and world.exit_status is None
             )
-            packets = self._border.send(looks, migrates, summoned)
+            packets = self._border.send(sends_views, migrates, forced)
         reply = StepReply(
             packets,
-            new_files.files(),
+            new_files.entries(),
             world.take_events(),
             systems.recorder.row,
             systems.recorder.agent_rows,
@@ -165,9 +174,9 @@ class Region:
         systems.failures.count = 0
         return reply
 
-    def _answer(self, question: calls.RegionQuery) -> object:
+    def _answer(self, query: calls.RegionQuery) -> object:
         world, systems = self._world, self._world.systems
-        match question:
+        match query:
             case calls.Save():
                 saved = save_world(systems), self._border.save()
                 return RegionSpec(self._index, self._split, *saved, self._steps)
@@ -181,13 +190,13 @@ class Region:
                 return all_files(systems.content)
             case calls.RunQuery():
                 try:
-                    return world.answer_query(question.role, question.query)
+                    return world.answer_query(query.role, query.query)
                 except Denied as denial:
                     return str(denial)
             case calls.ContinueJobs():
                 return systems.jobs.advance(), bool(systems.jobs)
             case calls.Find():
-                return [*map(self._has, question.wanted)]
+                return [*map(self._has, query.wanted)]
             case calls.GetInfo():
                 return calls.WorldInfo(
                     world.step_seconds,
@@ -209,8 +218,8 @@ class Region:
     def _picture(self) -> "Picture":
         picture = self._world.picture()
         serials = picture.serials.copy()
-        seen = self._border.ghosts.bodies.items()
-        serials[[body.row for each, body in seen if each.body is body]] = 0
+        ghosts = self._border.ghosts.bodies.items()
+        serials[[body.row for each, body in ghosts if each.body is body]] = 0
         return replace(picture, serials=serials)
 
 

@@ -1,4 +1,4 @@
-"""Which region an input or a query is for."""
+"""This module decides which regions handle an input or a query, from its declared policy."""
 
 import re
 from collections import deque
@@ -21,14 +21,17 @@ _MAX_NAMES = 20
 
 
 def routing_of(input: AnyInput) -> Routing:
-    """Returns where an input is applied, as its policy says. The server's own have no policy."""
+    """Returns where an input is applied. The server's own inputs declare no policy."""
     if isinstance(input, intents.Intent):
         return input.policy.routing
     return "edit" if isinstance(input, Reloaded) else "all"
 
 
 def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
-    """It is led by the region that has the first of these instances or flows, or else by home."""
+    """Returns the instances' names or the flow's number that a request is about.
+
+    The request's lead is the region that owns the first of them to exist, or else the home region.
+    """
     if (flow := getattr(request, "flow", None)) is not None and not isinstance(request, Returned):
         return (flow,)
     target = getattr(request, "target", "") or getattr(request, "owner", "")
@@ -40,19 +43,19 @@ def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
 
 
 def is_edit(input: AnyInput) -> bool:
+    """Tells whether an input is an edit. A text at the prompt is one unless it is an expression."""
     if not isinstance(input, intents.Evaluate):
         return routing_of(input) == "edit"
     try:
         with compiling():
-            return not isinstance(
-                parse_prompt(Source("", normalise_text(input.text))), tree.Expression
-            )
+            parsed = parse_prompt(Source("", normalise_text(input.text)))
+        return not isinstance(parsed, tree.Expression)
     except CodeError:
         return False
 
 
 def is_for_lead_alone(input: AnyInput) -> bool:
-    """Of one that is no edit."""
+    """Tells whether only the lead region applies an input that is not an edit."""
     if isinstance(input, intents.Assign):
         return not input.target or "." in input.target
     return routing_of(input) != "all"
@@ -61,9 +64,9 @@ def is_for_lead_alone(input: AnyInput) -> bool:
 def take_gestures(
     due: deque[tuple[int, AnyInput]], embodied: Container[int]
 ) -> tuple[tuple[int, AnyInput], ...]:
-    """The first few, if the regions can sort them out among themselves in one step.
+    """Takes the leading gestures that the regions can apply in one step, with no lead.
 
-    One that may send news ends the batch, so that how inputs fall into batches never shows.
+    A gesture that is not silent ends the batch, so that how inputs fall into batches never shows.
     """
     batch: list[tuple[int, AnyInput]] = []
     while due:

@@ -1,4 +1,8 @@
-"""The code that a flow is in, for another region, where the same names have other numbers."""
+"""This module serialises the call stack of a migrating flow.
+
+Each region numbers its functions and members differently, so the stack's code travels in the
+portable form that snapshots use.
+"""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -30,7 +34,7 @@ class _RoutineTable(Struct, array_like=True):
 
 
 class StackCodec:
-    """Each stack of calls has a table of routines. What it remembers holds until the next edit."""
+    """The codec caches a table of routines for each distinct stack. An edit invalidates it."""
 
     def __init__(self, env: Environment, history: EditHistory) -> None:
         self._env = env
@@ -39,7 +43,7 @@ class StackCodec:
         self._unpacked: dict[bytes, Importer] = {}
 
     def pack(self, flow: Flow, writer: ValueWriter) -> tuple[StoredFlow, bytes]:
-        """Gives the flow, and the table that its frames refer to."""
+        """Returns the stored flow, and the table of routines that its frames refer to."""
         stack = tuple(frame.code for frame in flow.frames())
         flow_writer, table = _cached(self._packed, stack, lambda: self._pack(stack))
         return flow_writer.flow(flow, writer), table
@@ -62,19 +66,17 @@ class StackCodec:
         return Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
 
     def _source(self, sent: StoredSource) -> Source:
-        """An edit's is the one in the history, by which an undo finds the flows to end."""
-        entries = self._history.entries
-        for each in (
-            source for entry in entries for source in (*entry.sources, *entry.extra_sources)
-        ):
-            if (each.name, each.author, each.text) == (sent.name, sent.author, sent.text):
-                return each
+        """Returns the history's own `Source` for an edit's text, since an undo ends flows by it."""
+        for entry in self._history.entries:
+            for each in (*entry.sources, *entry.extra_sources):
+                if (each.name, each.author, each.text) == (sent.name, sent.author, sent.text):
+                    return each
         return sent.source()
 
 
-def _cached(memory: dict[K, V], key: K, make: Callable[[], V]) -> V:
-    if key not in memory:
-        if len(memory) >= _MAX_CACHED:
-            memory.clear()
-        memory[key] = make()
-    return memory[key]
+def _cached(cache: dict[K, V], key: K, make: Callable[[], V]) -> V:
+    if key not in cache:
+        if len(cache) >= _MAX_CACHED:
+            cache.clear()
+        cache[key] = make()
+    return cache[key]

@@ -1,4 +1,4 @@
-"""Where the regions run. That never shows in what they do."""
+"""This module defines where regions run, which never affects what they compute."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -10,11 +10,15 @@ from oris.server.runtime.background_jobs import Work
 
 
 class Workers(Protocol):
+    """The workers run a world's regions, in this process or on a cluster, one round of calls at a
+    time.
+    """
+
     def start(self, calls: Sequence[RegionCall | None]) -> None:
-        """One for each region, in order. The result of None is None."""
+        """Starts one call on each region, in order. A call of None has the result None."""
 
     def gather(self, fuel: int) -> list[Any] | None:
-        """The results, or None if they take longer than about that many micro-instructions."""
+        """Returns the results, or None if they take longer than about `fuel` micro-instructions."""
 
     def close(self) -> None: ...
 
@@ -23,7 +27,7 @@ WorkerFactory: TypeAlias = Callable[[list[RegionSpec], ReadFile, Plugins], Worke
 
 
 class LocalWorkers:
-    """All in this process, one after another."""
+    """These workers run all the regions in this process, one after another."""
 
     def __init__(self, specs: list[RegionSpec], read: ReadFile, plugins: Plugins) -> None:
         self.regions = [Region(spec, read, plugins) for spec in specs]
