@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from oris.common.control_chars import printable as printable  # TEMP
 from oris.protocol import controls, intents, limits, messages, queries, uploads
 from oris.protocol.client_message import ClientMessage, messages_among, union_of
 from oris.protocol.errors import ProtocolError

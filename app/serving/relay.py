@@ -13,7 +13,7 @@ from oris.server.net.relay import Relay
 from oris.serving.hosted_world import write_links
 from oris.serving.server import ListenOptions, announce, on_last_port, stop_event
 from oris.serving.uplink import Uplink
-from oris.system.files import replacing
+from oris.system.files import replace_file
 from oris.system.waits import until_first
 
 USER_NAME = "relay"  # The origin lists the relay among its users by this name.
@@ -41,8 +41,8 @@ async def serve_relay(origin: Link, listening: ListenOptions, folder: Path) -> N
     async with uplink.opened():
         with stop_event() as stopping:
             async with on_last_port(relay_on, listening.port, identity.port) as relay:
-                with replacing(identity_file, private=True) as draft:
-                    draft.write_bytes(msgspec.json.encode(_Identity(relay.keys, relay.port)))
+                stored = msgspec.json.encode(_Identity(relay.keys, relay.port))
+                replace_file(identity_file, stored, private=True)
                 write_links(links_file, relay.links)
                 announce(relay.links, relay.port, links_file)
                 try:

@@ -4,7 +4,6 @@
 `ServerLoop` runs the cycles, and `Broadcaster` sends the updates through each user's `Outbox`.
 """
 
-from oris.server.net.served import ServedWorld
 from oris.server.net.server import Server
 
-__all__ = ["ServedWorld", "Server"]
+__all__ = ["Server"]

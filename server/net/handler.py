@@ -24,9 +24,9 @@ from oris.server.net.host_controls import HostControls
 from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import Metrics
 from oris.server.net.outbox import Outbox
-from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlots
 from oris.server.net.uploads import UploadReceiver
+from oris.server.world.simulation import ServedWorld
 
 _CLEAN_CLOSE_CODES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.NO_STATUS_RCVD)
 

@@ -12,8 +12,8 @@ from oris.server.net.metrics import Metrics
 from oris.server.net.pacing import UPDATE_SECONDS, Pacer
 from oris.server.net.panel_sync import PanelSync
 from oris.server.net.query_queue import QueryQueue
-from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlots
+from oris.server.world.simulation import ServedWorld
 
 # The longest gap between two updates while no cycle runs and nobody does anything.
 PAUSED_UPDATE_SECONDS = 0.1

@@ -6,9 +6,9 @@ from oris.protocol.events import EVERYONE, Answer, Embodied
 from oris.protocol.panels import Panel, Panels
 from oris.server.net.broadcaster import AddressedEvents
 from oris.server.net.outbox import Outbox
-from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlots
 from oris.server.net.time_budget import TimeBudget
+from oris.server.world.simulation import ServedWorld
 
 REFRESH_SECONDS = 0.1
 TIME_SHARE = 0.1  # The share of the server's time that panels may take.

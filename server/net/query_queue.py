@@ -8,9 +8,9 @@ from functools import partial
 from oris.protocol.errors import Denied
 from oris.protocol.events import Answer
 from oris.protocol.queries import Query
-from oris.server.net.served import ServedWorld
 from oris.server.net.slots import UserSlot
 from oris.server.net.time_budget import TimeBudget
+from oris.server.world.simulation import ServedWorld
 
 TIME_SHARE = 0.2  # The share of the server's time that queries may take, and jobs too.
 

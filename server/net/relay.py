@@ -9,10 +9,10 @@ from oris.protocol.messages import Pace, Timeline
 from oris.protocol.roles import Role
 from oris.server.net.loop import IDLE_UPDATE_SECONDS, PAUSED_UPDATE_SECONDS, ServerLoop
 from oris.server.net.metrics import Metrics
-from oris.server.net.served import ServedWorld
 from oris.server.net.server import Server
 from oris.server.net.slots import UserSlots
 from oris.server.net.tls import TlsIdentity
+from oris.server.world.simulation import ServedWorld
 
 
 class RelayFeed(ServedWorld, Protocol):

@@ -23,10 +23,10 @@ from oris.server.net.keys import ROLES, RoleKeys
 from oris.server.net.listener import close_connection, listen
 from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import Metrics
-from oris.server.net.served import ServedWorld
 from oris.server.net.slots import ConnectionRejected, UserSlots
 from oris.server.net.tls import TlsIdentity, ephemeral
 from oris.server.net.uploads import UploadReceiver
+from oris.server.world.simulation import ServedWorld
 
 HELLO_SECONDS = 10.0
 

@@ -19,8 +19,8 @@ from oris.server.net.interest import InterestPoint
 from oris.server.net.keys import RoleKeys, secrets_match
 from oris.server.net.metrics import Metrics
 from oris.server.net.outbox import Outbox
-from oris.server.net.served import ServedWorld
 from oris.server.net.throttle import InputThrottle
+from oris.server.world.simulation import ServedWorld
 
 GRACE_SECONDS = 15.0
 MAX_USERS = 4096

@@ -1,1 +1,0 @@
-from oris.server.world.simulation import ServedWorld as ServedWorld  # TEMP
