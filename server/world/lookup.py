@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from oris.protocol.errors import Denied
-from oris.server.interp.check.program import Variable, demangle
+from oris.server.interp.check.program import Function, Variable, demangle
 from oris.server.interp.check.type_names import class_names
+from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance, Layout, Member
-from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.interp.vm.types import LIBRARY_PREFIX, Type
 from oris.server.runtime.edit_record import EditRecord
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
@@ -89,11 +90,15 @@ def declarations(env: Environment, owner: str) -> dict[str, Variable]:
 def variables_of(env: Environment, subject: Instance | str) -> Iterator[BoundVariable]:
     """Yields an instance's attributes and statics, a class's statics, or for "" the globals."""
     holders = [env.state.globals, *([subject] if isinstance(subject, Instance) else [])]
-    members = [
-        {(each.name, each.type): each for each in holder.layout.members} for holder in holders
-    ]
+    members = [{(m.name, m.type): m for m in holder.layout.members} for holder in holders]
     owner = owner_of(subject) if isinstance(subject, Instance) else subject
     for name, variable in declarations(env, owner).items():
         at = 0 if variable.is_global else 1
         if at < len(holders) and (member := members[at].get(variable.member)):
             yield BoundVariable(name, variable, holders[at], member)
+
+
+def parameters_of(function: Function) -> Iterator[tuple[str, Type, tree.Expression | None]]:
+    """Yields each parameter's name, type and default."""
+    names = [each.name for each in function.node.parameters]
+    return zip(names, function.signature.parameters, function.defaults, strict=True)

@@ -72,11 +72,8 @@ class DependencyGraph:
         """Returns the definitions that a definition names, and the constructors that it runs."""
         if (compiled := self._compiled(name)) is None:
             return set()
-        functions = {
-            *compiled.functions_used,
-            *((key, "new") for key in self._instantiated_by(compiled)),
-        }
-        names = {DefinitionId(key, True) for key in functions}
+        constructors = {(key, "new") for key in self._instantiated_by(compiled)}
+        names = {DefinitionId(key, True) for key in {*compiled.functions_used, *constructors}}
         names |= {DefinitionId(key, False) for key in compiled.variables_used}
         return {each for each in names if each in self.definitions}
 
@@ -86,9 +83,7 @@ class DependencyGraph:
         for (owner, called), is_function in list(used):
             if is_function and owner in program.classes and demangle(called) != "new":
                 overrides = self._methods.get(demangle(called), ())
-                used.update(
-                    DefinitionId.of(each) for each in overrides if self._may_override(each, owner)
-                )
+                used.update(DefinitionId.of(m) for m in overrides if self._may_override(m, owner))
         if compiled := self._compiled(name):
             for key in self._instantiated_by(compiled):
                 variables = program.variables.get(key, {}).values()

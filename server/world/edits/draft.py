@@ -15,12 +15,7 @@ from msgspec.structs import replace
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
 from oris.protocol.source_text import decode_source
-from oris.server.interp.check.program import (
-    Function,
-    demangle,
-    full_name,
-    is_instance_key,
-)
+from oris.server.interp.check.program import Function, demangle, full_name, is_instance_key
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span

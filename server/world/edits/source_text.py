@@ -7,9 +7,7 @@ from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.unparse import unparse_member
 
-_COMMENT_RANGE = (
-    4000  # Characters on either side of a definition, in which its comments are sought.
-)
+_COMMENT_RANGE = 4000  # Comments are looked for within this many characters of a definition.
 _COMMENT = re.compile(r"\s*(?!////|// as of edit [0-9]+$)//.*")
 _TRAILING_COMMENT = re.compile(r"[)\s]*;[ \t]*(//.*)")
 
@@ -36,9 +34,8 @@ def _leading_comments(definition: Function | Variable) -> list[str]:
     belongs to none.
     """
     span = definition.node.span
-    *lines, same_line = span.source.text[max(0, span.start - _COMMENT_RANGE) : span.start].split(
-        "\n"
-    )
+    before = span.source.text[max(0, span.start - _COMMENT_RANGE) : span.start]
+    *lines, same_line = before.split("\n")
     comments: list[str] = []
     while lines and _COMMENT.fullmatch(lines[-1]) and not re.search("[{};]", same_line):
         comments.insert(0, lines.pop().strip())
@@ -53,9 +50,8 @@ def _trailing_comment(definition: Function | Variable) -> str:
 
 def comment_of(definition: Function | Variable) -> str:
     """Returns a definition's documentation: the comment after it, or else the one above it."""
-    lines = (
-        [trailing] if (trailing := _trailing_comment(definition)) else _leading_comments(definition)
-    )
+    trailing = _trailing_comment(definition)
+    lines = [trailing] if trailing else _leading_comments(definition)
     return " ".join(line.lstrip("/").strip() for line in lines)
 
 
@@ -68,7 +64,6 @@ def editable_text(definition: Function | Variable) -> str:
     indent = lines[-1][: len(lines[-1]) - len(lines[-1].lstrip())]
     if lines[-1].lstrip().startswith("}"):  # The definition was indented inside a class.
         lines = [line.removeprefix(indent) for line in lines]
-    trailing = _trailing_comment(definition)
-    return (
-        "\n".join([*_leading_comments(definition), *lines]) + (trailing and f"  {trailing}") + "\n"
-    )
+    if trailing := _trailing_comment(definition):
+        lines[-1] += f"  {trailing}"
+    return "\n".join([*_leading_comments(definition), *lines, ""])

@@ -92,20 +92,21 @@ class UndoEffects:
             self._report_spent_semaphores()
         self._restart_failed()
         if original is not None and original.undo_record and original.undo_record.has_blocks:
-            template = (
-                "what {} did to the world stays" if original.undone else "{} do not run again"
-            )
-            self._losses.append(template.format(f"the blocks of edit {original.number}"))
+            blocks = f"the blocks of edit {original.number}"
+            stays = f"what {blocks} did to the world stays"
+            self._losses.append(stays if original.undone else f"{blocks} do not run again")
         if self._undone.undo_record is None:
-            self._losses.append(
+            loss = (
                 "an earlier oris stored this edit, so any class, base, enum or include of it stays"
             )
+            self._losses.append(loss)
         names = {each.name for each in self._undone.sources if not each.path}
         for location, cycle in history.failed_starts.items():
             if cycle > self._undone.clock and location.rpartition(":")[0] not in names:
-                self._losses.append(
+                loss = (
                     f"the flow from {location} has failed since the edit, and is not started again"
                 )
+                self._losses.append(loss)
 
     def _restore_values(self) -> None:
         """Gives each global that has no initialiser the value that it held before the edit."""
@@ -145,9 +146,8 @@ class UndoEffects:
         """
         for instance in self._env.instances(self._env.state.classes["@Semaphore"]):
             if (permits := find_state(instance, SemaphoreState)) and not permits.count:
-                self._losses.append(
-                    f"{instance.name} has no permit left, and those of ended flows stay taken"
-                )
+                loss = f"{instance.name} has no permit left, and those of ended flows stay taken"
+                self._losses.append(loss)
 
     def _retype(self) -> None:
         """Ends the flows and repairs the values that depend on a lost base or enum value."""

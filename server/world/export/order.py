@@ -6,11 +6,7 @@ from oris.server.interp.check.program import Variable
 from oris.server.interp.vm.code import Source
 from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.definitions import is_global_variable
-from oris.server.world.edits.dependencies import (
-    DefinitionId,
-    DependencyGraph,
-    reachable,
-)
+from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 
 
 class InitOrder:
@@ -52,11 +48,9 @@ class InitOrder:
         span = definitions[name].node.span
 
         def follows(other: DefinitionId) -> bool:
-            other_span = definitions[other].node.span
+            theirs = definitions[other].node.span
             # An edit's initialiser may have read the value of the very global that it replaced.
-            return other_span.source is span.source and (
-                other_span.start > span.start or other == name
-            )
+            return theirs.source is span.source and (theirs.start > span.start or other == name)
 
         later = {each for each in self._read_by(name, edit_number) if follows(each)}
         return self._read_by(name, float("inf")) - (later - {name} if edit_number else later)
@@ -82,12 +76,8 @@ class InitOrder:
                 late.add(name)
             pending.remove(name)
         suspects = reachable(late, self.needs)
-        return [
-            each
-            for each in ordered
-            if (name := DefinitionId.of(each)) in suspects
-            and name in reachable(self.needs(name), self.needs)
-        ]
+        cyclic = {name for name in suspects if name in reachable(self.needs(name), self.needs)}
+        return [each for each in ordered if DefinitionId.of(each) in cyclic]
 
 
 def _in_source_order(variables: list[Variable]) -> list[Variable]:

@@ -32,7 +32,7 @@ from oris.server.world.tasks import FlowSequenceTask
 _MAX_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
 _CALLBACKS = ("onRunEnd", "onCycleEnd")  # These run even in a world with no instances.
 _NOT_TRIED = "a trial calls no plug-in"
-# The world's own files had no budgets when they loaded, and will have none in a new world.
+# A failure carries only its message, so these phrases identify the ones that a budget caused.
 _SPENT_BUDGETS = ("giving up its turn", "work for one turn", "out of memory", "one value may take")
 
 
@@ -92,9 +92,8 @@ def failing_definitions(
     for failure in failures:
         if failure.stack and (name := by_name.get(failure.stack[-1].function)):
             is_over_budget = any(each in failure.message for each in _SPENT_BUDGETS)
-            is_untried = failure.message == _NOT_TRIED or (
-                is_over_budget and budgeted.isdisjoint(reachable([name], graph.used_by))
-            )
+            was_unlimited = is_over_budget and budgeted.isdisjoint(reachable([name], graph.used_by))
+            is_untried = was_unlimited or failure.message == _NOT_TRIED
             (untried if is_untried else failing).add(name)
     return {name for name in failing if untried.isdisjoint(reachable([name], graph.used_by))}
 

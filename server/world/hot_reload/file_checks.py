@@ -22,7 +22,7 @@ _MAX_RIFF_LENGTH = 0x7FFF_0000  # A writer that cannot seek puts a larger number
 class CheckedFiles:
     """Checked files are the changed files, sorted into those to reload and those to refuse."""
 
-    accepted: dict[str, bytes] = field(default_factory=dict)  # With the new files that they need.
+    accepted: dict[str, bytes] = field(default_factory=dict)  # Includes new files they need.
     refused: dict[str, str] = field(default_factory=dict)  # The reason, by the file's name.
     referenced: set[str] = field(default_factory=set)  # Files that the new versions name.
 

@@ -4,6 +4,7 @@ Only what changed becomes an edit, so the blocks and initialisers that ran at lo
 again.
 """
 
+from collections import defaultdict
 from collections.abc import Container
 from difflib import SequenceMatcher
 
@@ -155,16 +156,12 @@ def _diff_blocks(
     old: list[tree.Item], new: list[tree.Item]
 ) -> tuple[list[tree.Item], list[tree.Item]]:
     """Returns the top-level blocks that are new, and those that replace an old one."""
-    old_texts = [_comparison_key(each) for each in old if isinstance(each, tree.TopBlock)]
+    old_keys = [_comparison_key(each) for each in old if isinstance(each, tree.TopBlock)]
     blocks = [each for each in new if isinstance(each, tree.TopBlock)]
-    matcher = SequenceMatcher(
-        None, old_texts, [_comparison_key(each) for each in blocks], autojunk=False
-    )
-    found: dict[str, list[tree.Item]] = {"insert": [], "replace": []}
+    matcher = SequenceMatcher(None, old_keys, [*map(_comparison_key, blocks)], autojunk=False)
+    found: dict[str, list[tree.Item]] = defaultdict(list)
     for change, _, _, start, end in matcher.get_opcodes():
-        found.get(change, []).extend(
-            each for each in blocks[start:end] if _comparison_key(each) not in old_texts
-        )
+        found[change] += [b for b in blocks[start:end] if _comparison_key(b) not in old_keys]
     return found["insert"], found["replace"]
 
 

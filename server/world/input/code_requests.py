@@ -7,11 +7,7 @@ the prompt is not an edit: it is compiled and run by itself.
 from collections.abc import Callable
 
 from oris.protocol.events import Failure
-from oris.protocol.intents import (
-    Evaluate,
-    Promote,
-    Submit,
-)
+from oris.protocol.intents import Evaluate, Promote, Submit
 from oris.server.interp.compiler import compile_expression
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Fault
@@ -30,7 +26,7 @@ from oris.server.world.edits.source_text import editable_text
 from oris.server.world.input.handlers import LARGE_WORK, InputContext, handles
 from oris.server.world.lookup import find_instance, owner_of, unknown_name
 
-_MAX_FAILURES = 20  # In one answer.
+_MAX_FAILURES = 20  # An answer reports at most this many.
 
 
 def _work_of_text(request: Submit | Evaluate) -> int:

@@ -31,7 +31,7 @@ from oris.server.world import lookup
 from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.inspection.values import MAX_TEXT_LENGTH
 
-MAX_AGENTS = 10_000  # In one request.
+MAX_AGENTS = 10_000  # The most that one request may add.
 _MAX_NAMES_RETURNED = 100
 _STORES_PER_STEP = 100
 
@@ -181,9 +181,8 @@ class _SteppedCommand:
         parameters = [each.name for each in constructor.node.parameters] if constructor else []
         for name in request.arguments:
             if name not in parameters:
-                raise lookup.unknown_name(
-                    f"{kind.name}'s constructor has no parameter", name, parameters
-                )
+                message = f"{kind.name}'s constructor has no parameter"
+                raise lookup.unknown_name(message, name, parameters)
         with compiling():
             arguments = [*self._arguments(constructor, request.arguments)] if constructor else []
             code = generate(synthetic.builder(self._program, kind.key, request.values, arguments))
@@ -195,20 +194,15 @@ class _SteppedCommand:
     ) -> Iterator[typed.Expression]:
         span = whole_span(ENGINE_SOURCE)
         scope = Checker(self._program).for_defaults_of(constructor.owner)
-        for parameter, type, default in zip(
-            constructor.node.parameters,
-            constructor.signature.parameters,
-            constructor.defaults,
-            strict=True,
-        ):
-            if parameter.name in given and type is not BOUNDED:
-                self._value(parameter.name, given[parameter.name], type)
-                text = typed.Constant(STRING, span, given[parameter.name])
+        for name, type, default in lookup.parameters_of(constructor):
+            if name in given and type is not BOUNDED:
+                self._value(name, given[name], type)
+                text = typed.Constant(STRING, span, given[name])
                 yield typed.Operation(type, span, opcodes.FROM_TEXT, (text,), type)
-            elif parameter.name in given:
-                raise Denied(f"'{parameter.name}' needs a range too, which only code can give")
+            elif name in given:
+                raise Denied(f"'{name}' needs a range too, which only code can give")
             elif default is None:
-                raise Denied(f"'{constructor}' needs a value for '{parameter.name}'")
+                raise Denied(f"'{constructor}' needs a value for '{name}'")
             else:
                 yield scope.value_as(default, type)
 

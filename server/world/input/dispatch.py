@@ -11,7 +11,7 @@ from oris.server.world.input.read_policy import record_typed_names
 from oris.server.world.journal import AnyInput
 from oris.server.world.subsystems import Subsystems
 
-# These modules register handlers. Each is imported only when an input finds no handler before it.
+# These modules register handlers. They are imported in order, only as far as an input needs.
 _MODULES = (
     *("system", "code_requests", "avatars", "gestures", "tracking", "teleport"),
     *("undo", "commands", "panels", "inquiries"),

@@ -6,9 +6,7 @@ Unlike a query, an inquiry is an input, since the world remembers what each user
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Answer
 from oris.protocol.exports import DATA_FILES
-from oris.protocol.intents import (
-    Inquire,
-)
+from oris.protocol.intents import Inquire
 from oris.server.interp.vm.code import Fault
 from oris.server.runtime.background_jobs import Work, run_to_end
 from oris.server.world.edits.definitions import by_full_name

@@ -230,9 +230,8 @@ class _Context:
         parts = ("low", "high") if type is BOUNDED else axes
         generic = {"array": "T[]", "map": "map<K, T>"}.get(type.kind, type.name)
         owners = type.name, generic, *[FLOAT.name] * (type in (INT, BOUNDED))
-        return chain(
-            (Completion(each, "attribute", "float") for each in parts), self._members(owners)
-        )
+        components = (Completion(each, "attribute", "float") for each in parts)
+        return chain(components, self._members(owners))
 
     def _members(
         self, owners: tuple[str, ...], without: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ from oris.server.interp.vm.values import zero_value
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.marshalling import python_value
 from oris.server.world.inspection import values
-from oris.server.world.lookup import declarations, find_class, variables_of
+from oris.server.world.lookup import declarations, find_class, parameters_of, variables_of
 
 _MAX_DEPTH = 20
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -34,15 +34,13 @@ def form(env: Environment, class_name: str) -> Form:
     """Returns a class's form, or the form of the globals if the name is empty."""
     kind = find_class(env, class_name) if class_name else None
     variables = variables_of(env, kind.key if kind else "")
-    own = (each for each in variables if not each.variable.node.span.source.library)
-    shared = tuple(
-        values.declared_field(env.state, each) for each in islice(own, values.MAX_FIELDS)
-    )
+    own = [each for each in variables if not each.variable.node.span.source.library]
+    shared = tuple(values.declared_field(env.state, each) for each in own[: values.MAX_FIELDS])
     if kind is None:
         return Form("", shared)
     initial = _InitialValues(env, kind)
-    declared = [each for each in declarations(env, kind.key).items() if not each[1].is_global]
-    attributes = tuple(initial.attribute(*each) for each in declared[: values.MAX_FIELDS])
+    declared = islice(initial.attributes.items(), values.MAX_FIELDS)
+    attributes = tuple(initial.attribute(*each) for each in declared)
     return Form(kind.name, shared, attributes, initial.parameters(), kind.situated)
 
 
@@ -57,9 +55,7 @@ class _InitialValues:
         self._kind = kind
         self._program = env.program
         self._ancestors = self._program.owners(kind.key)
-        self._attribute_names = {
-            name for name, each in declarations(env, kind.key).items() if not each.is_global
-        }
+        self.attributes = {n: v for n, v in declarations(env, kind.key).items() if not v.is_global}
         self._globals = {
             each.name: python_value(env.state, each.holder.get(each.member), each.variable.type)
             for owner in ("", kind.key)
@@ -85,14 +81,9 @@ class _InitialValues:
         if constructor is None:
             return ()
         fields = []
-        for parameter, type, default in zip(
-            constructor.node.parameters,
-            constructor.signature.parameters,
-            constructor.defaults,
-            strict=True,
-        ):
+        for name, type, default in parameters_of(constructor):
             text = self._text(default) if default else None
-            field = self._field(parameter.name, type, text, None)
+            field = self._field(name, type, text, None)
             fields.append(replace(field, initialiser=default.span.text if default else ""))
         return tuple(fields[: values.MAX_FIELDS])
 
@@ -162,7 +153,7 @@ class _InitialValues:
         match node:
             case tree.Literal(value=value):
                 return "NONE" if value is None else value
-            case tree.Name(name=name) if name not in self._attribute_names:
+            case tree.Name(name=name) if name not in self.attributes:
                 return self._globals.get(name)
             case (
                 tree.Access(target=tree.Name(name=enum))

@@ -25,7 +25,7 @@ from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_class, find_instance, owner_of, variables_of
 
 _MAX_MAIL = 20
-_MAX_MAIL_SCANNED = 1000  # So many are scanned for messages that have not been deleted.
+_MAX_MAIL_SCANNED = 1000  # Only this much of a mailbox is searched for undeleted messages.
 _MAX_MAIL_FIELDS = 8
 _MAX_FLOWS = 20
 

@@ -1,6 +1,6 @@
 """This module serves code editors: it lists, opens, locates and checks definitions."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -55,22 +55,22 @@ def list_definitions(
     program, name_of = env.program, history.name_of
     members = _definitions(env)
     owners = {each.owner for each in members}
-    nodes: list[tuple[DefinitionSummary, tree.Node]] = [
-        (DefinitionSummary(demangle(key), "class", ""), each.node)
+    entries: list[tuple[str, Any, tree.Node]] = [
+        (demangle(key), "class", each.node)
         for key, each in program.classes.items()
         if key in owners or not each.node.span.source.library
     ]
-    nodes += [(DefinitionSummary(n, "enum", ""), enum.node) for n, enum in program.enums.items()]
-    for each in members:
-        nodes.append((DefinitionSummary(full_name(each.key), kind_of(each), ""), each.node))
+    entries += [(name, "enum", each.node) for name, each in program.enums.items()]
+    entries += [(full_name(each.key), kind_of(each), each.node) for each in members]
     needle = search_key(query.search)
-    found = [each for each in nodes if needle in each[0].name.casefold()]
-    found.sort(key=lambda each: each[0].name.casefold().split("::"))
-    return page(
-        found,
-        lambda each: replace(each[0], author=name_of(each[1].span.source.author)),
-        query.start,
-    )
+    found = [entry for entry in entries if needle in entry[0].casefold()]
+    found.sort(key=lambda entry: entry[0].casefold().split("::"))
+
+    def summary(entry: tuple[str, Any, tree.Node]) -> DefinitionSummary:
+        name, kind, node = entry
+        return DefinitionSummary(name, kind, name_of(node.span.source.author))
+
+    return page(found, summary, query.start)
 
 
 def kind_of(member: Function | Variable) -> Literal["method", "function", "attribute", "global"]:

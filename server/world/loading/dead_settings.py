@@ -86,9 +86,8 @@ class DeadSettingChecker:
             subject,
             lambda name: waits_count and name.partition(".")[0] not in _OWN_TOPICS,
         )
-        for link in self._call_graph.methods_named(
-            "before", "after"
-        ):  # Any assignment may call them.
+        # Any assignment may call a reflex link.
+        for link in self._call_graph.methods_named("before", "after"):
             if "@Reflex" in self._program.owners(link.owner):
                 tracer.function(link, PathState(is_set=True, instance_count=subject.max_number + 1))
         return tracer
@@ -110,9 +109,7 @@ class DeadSettingChecker:
         for group in self._groups:
             states = tracer.construct(group.class_key, states, group.presets)
         overwrites = [tracer.overwritten_at]
-        overwrites += [
-            self._in_first_cycle(subject, each, tracer) for each in states if each.is_set
-        ]
+        overwrites += [self._in_first_cycle(subject, s, tracer) for s in states if s.is_set]
         if subject.class_key:
             overwrites.append(self._in_later_instances(subject, tracer))
         return _first(overwrites)
@@ -125,9 +122,7 @@ class DeadSettingChecker:
         Flows run in any order, so one must overwrite and none may read.
         """
         call_graph, tracer = self._call_graph, self._tracer(subject, waits_count=True)
-        own_mains = [
-            each for each in call_graph.methods_named("main") if is_instance_key(each.owner)
-        ]
+        own_mains = [m for m in call_graph.methods_named("main") if is_instance_key(m.owner)]
         is_overwritten = False
         for step in self._steps:
             is_overwritten |= not step.at_once and not tracer.routine(step.routine, {state})

@@ -30,7 +30,7 @@ def is_for_scheduler(setting: VariableSetting) -> bool:
 
 def parse_settings(settings: Sequence[VariableSetting]) -> dict[str, str]:
     """Validates the settings, and returns them by name, less the prefix. Raises `CompileError`."""
-    scheduling = {}
+    scheduling, has_mode = {}, any(each.name.strip() == f"{PREFIX}mode" for each in settings)
     for setting in settings:
         name, text = setting.name.strip().removeprefix(PREFIX), setting.text.strip()
         if name not in NAMES:
@@ -41,9 +41,7 @@ def parse_settings(settings: Sequence[VariableSetting]) -> dict[str, str]:
         except Fault as fault:
             raise CompileError(setting.span, f"cannot set '{setting.name}': {fault}") from None
         scheduling[name] = text
-        if _NUMBERS.keys() <= scheduling.keys() and not any(
-            each.name.strip() == f"{PREFIX}mode" for each in settings
-        ):
+        if _NUMBERS.keys() <= scheduling.keys() and not has_mode:
             message = f"a quantum and a slice are for different modes: set '{PREFIX}mode' too"
             raise CompileError(setting.span, message)
     return dict(sorted(scheduling.items()))

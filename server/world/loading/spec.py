@@ -54,8 +54,6 @@ class WorldSpec:
     split: Split | None = None
     settings: list[VariableSetting] = field(default_factory=list)
     agents: list[AgentsSpec] = field(default_factory=list)
-    overrides: list[VariableSetting] = field(
-        default_factory=list
-    )  # These win over all other settings.
+    overrides: list[VariableSetting] = field(default_factory=list)  # These beat all other settings.
     scheduling: dict[str, str] = field(default_factory=dict)  # The scheduler's overrides.
     is_closed: bool = False  # A closed world has no users, so only its own code makes instances.

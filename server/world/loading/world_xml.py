@@ -139,17 +139,15 @@ def _split(element: _Element) -> Split | None:
 
 
 def _setting(element: _Element) -> VariableSetting:
-    return VariableSetting(
-        element.attributes["name"], element.attributes["value"], element.span_of("name")
-    )
+    name, value = element.attributes["name"], element.attributes["value"]
+    return VariableSetting(name, value, element.span_of("name"))
 
 
 def _agents(element: _Element) -> AgentsSpec:
     count = int(element.number("count", INT, 0, MAX_AGENTS, 1))
     settings = tuple(map(_setting, element.children))
-    return AgentsSpec(
-        element.attributes["class"].strip(), count, settings, element.span_of("class")
-    )
+    class_name = element.attributes["class"].strip()
+    return AgentsSpec(class_name, count, settings, element.span_of("class"))
 
 
 def _mode(element: _Element) -> SchedulingMode:
@@ -166,15 +164,11 @@ def _mode(element: _Element) -> SchedulingMode:
 
 def _parse(data: bytes, shown: str) -> _Element:
     # Expat reads the bytes, by the file's own declaration. This text is only for errors to quote.
-    quoted = io.StringIO(
-        data[:MAX_SOURCE_LENGTH].decode("utf-8-sig", "replace"), newline=None
-    ).read()
-    source = Source(shown, quoted, posixpath.basename(shown))
+    decoded = data[:MAX_SOURCE_LENGTH].decode("utf-8-sig", "replace")
+    source = Source(shown, io.StringIO(decoded, newline=None).read(), posixpath.basename(shown))
     if len(data) > MAX_SOURCE_LENGTH:
-        raise CompileError(
-            whole_span(source),
-            f"the file has {len(data):,} bytes, and the limit is {MAX_SOURCE_LENGTH:,}",
-        )
+        message = f"the file has {len(data):,} bytes, and the limit is {MAX_SOURCE_LENGTH:,}"
+        raise CompileError(whole_span(source), message)
     line_starts = [0, *(at + 1 for at, character in enumerate(source.text) if character == "\n")]
     parser = expat.ParserCreate()
     open_elements = [_Element("", {}, whole_span(source))]
@@ -207,13 +201,9 @@ def _parse(data: bytes, shown: str) -> _Element:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         message = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
-        unreadable = (
-            "\ufffd" in source.text
-            and error.code == expat.errors.codes[expat.errors.XML_ERROR_INVALID_TOKEN]
-        )
-        raise CompileError(
-            span_at(error.lineno, error.offset), message, "save the file as UTF-8" * unreadable
-        ) from None
+        is_bad_token = expat.ErrorString(error.code) == expat.errors.XML_ERROR_INVALID_TOKEN
+        hint = "save the file as UTF-8" if is_bad_token and "\ufffd" in source.text else ""
+        raise CompileError(span_at(error.lineno, error.offset), message, hint) from None
     except (LookupError, ValueError) as error:
         message = f"its encoding cannot be read: {error}"
         raise CompileError(span_at(1, 0), message, "save the file as UTF-8") from None

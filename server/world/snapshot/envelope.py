@@ -78,9 +78,8 @@ def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
     try:
         _, format, *rest = msgspec.msgpack.decode(data)
         if format > FORMAT:
-            raise SnapshotError(
-                f"it has format {format}, and this oris reads up to {FORMAT}: upgrade oris"
-            )
+            message = f"it has format {format}, and this oris reads up to {FORMAT}: upgrade oris"
+            raise SnapshotError(message)
         checksum, body = rest
         if hashlib.sha256(body).digest() == checksum:
             return format, zlib.decompress(body)

@@ -27,7 +27,7 @@ class StoredHeap(Struct):
     containers: list[tuple[TypeData, list[Any]]]  # A map has its keys and values in turn.
     texts: list[str]
     deleted: list[tuple[int, str, int]]  # Each has a serial, a class and a number.
-    # These live in other regions. The bool says whether this region looks it up by name.
+    # Proxies of other regions' instances, each with whether this region looks it up by name.
     far: list[tuple[int, str, int, bool]] = []
 
 
@@ -69,9 +69,8 @@ class ValueWriter:
             return ["dict", *[self.value(v, depth + 1) for pair in value.items() for v in pair]]
         if depth < _MAX_DEPTH and isinstance(value, Iterable) and type(value) in _SEQUENCE_TAGS:
             return [_SEQUENCE_TAGS[type(value)], *(self.value(each, depth + 1) for each in value)]
-        raise SnapshotError(
-            f"a native object holds a {type(value).__name__}, which is not plain data"
-        )
+        name = type(value).__name__
+        raise SnapshotError(f"a native object holds a {name}, which is not plain data")
 
     def heap(self) -> StoredHeap:
         """Writes the containers that were met. Call it after every other value is written."""
@@ -123,9 +122,8 @@ class ValueReader:
             if isinstance(container, Map):
                 container.entries = _as_dict(values)
             elif (width := container.type.element.width) > 1:
-                container.replace(
-                    [tuple(values[at : at + width]) for at in range(0, len(values), width)]
-                )
+                starts = range(0, len(values), width)
+                container.replace([tuple(values[at : at + width]) for at in starts])
             else:
                 container.replace(values)
 
