@@ -12,7 +12,7 @@ from oris.server.world.hot_reload.data_files import FilesChanged, reload_data_fi
 from oris.server.world.hot_reload.sources import Reloaded, reload_sources
 from oris.server.world.input.handlers import LARGE_WORK, InputContext, handles
 
-MAX_UPLOAD_BYTES = 256 << 20
+MAX_UPLOADS_SIZE = 256 << 20  # The bytes of all the uploads that one world keeps.
 
 
 @handles(Returned)
@@ -43,6 +43,6 @@ def set_budgets(context: InputContext, budgets: Budgets) -> None:
 @handles(intents.Uploaded, work=LARGE_WORK)
 def store_upload(context: InputContext, upload: intents.Uploaded) -> None:
     content = context.systems.content
-    if content.uploaded_bytes() + sum(len(data) for _, data in upload.files) > MAX_UPLOAD_BYTES:
-        raise Denied(f"a world keeps at most {MAX_UPLOAD_BYTES >> 20} MiB of uploads")
+    if content.uploaded_bytes() + sum(len(data) for _, data in upload.files) > MAX_UPLOADS_SIZE:
+        raise Denied(f"a world keeps at most {MAX_UPLOADS_SIZE >> 20} MiB of uploads")
     context.answer(value=content.add_upload(upload.files, upload.is_model))

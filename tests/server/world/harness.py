@@ -23,8 +23,8 @@ class UntimedOutside(SystemSource):
 
 
 def loaded(text, folder=None, seed=0):
-    plan = WorldSpec(seed=seed, sources=[Source("world.ors", text, "world.ors")])
-    world = SingleWorld.from_spec(plan, UntimedOutside(folder))
+    spec = WorldSpec(seed=seed, sources=[Source("world.ors", text, "world.ors")])
+    world = SingleWorld.from_spec(spec, UntimedOutside(folder))
     while not world.apply_inputs(FUEL):
         pass
     return world

@@ -307,10 +307,10 @@ def test_undo_leaves_alone_a_value_that_the_edit_left_alone(edit):
 
 def test_undo_leaves_alone_a_setting_that_the_edit_left_alone():
     source = Source("world.ors", SHEEP_PROGRAM, "world.ors")
-    plan = WorldSpec(
+    spec = WorldSpec(
         sources=[source], overrides=[VariableSetting("Sheep.mood", "CALM", whole_span(source))]
     )
-    harness = WorldHarness(SingleWorld.from_spec(plan, UntimedOutside(None)))
+    harness = WorldHarness(SingleWorld.from_spec(spec, UntimedOutside(None)))
     for edit in ("Mood Sheep::mood;", 'execute { parse("Mood Sheep::mood = (Mood) 1;"); }'):
         harness.submit(ADA, edit)
         harness.undo(ADA)
