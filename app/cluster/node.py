@@ -25,20 +25,27 @@ _OBJECT_STORE_BYTES = 1 << 30  # For messages on their way. What does not fit go
 _SETTINGS = {"health_check_period_ms": 1000}  # A node that fails five in a row is given up.
 _SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 _LONGEST_SOCKET = (
-    "/oris-12345678/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store.99"
+    "/oris-12345678/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store.99"
 )
 
 
 class RayNode:
+    """A node is the Ray processes that one `oris node` command has started."""
+
     def __init__(self, processes: Any, logs: str) -> None:
         self.cluster: str = processes.address
+        self.has_failed = False
         self._processes, self._logs = processes, logs
 
     def watch(self) -> None:
-        """Raises once one of its processes has ended."""
+        """Waits until one of the node's processes ends, and then raises `OrisError`."""
         while not (dead := self._processes.dead_processes()):
             time.sleep(0.5)
+        self.has_failed = True
         raise OrisError(f"the node's {dead[0][0]} has ended: see the logs in {self._logs}")
+
+    def stop(self) -> None:
+        self._processes.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
 
 
 @contextmanager
@@ -60,14 +67,28 @@ def run_node(join: str | None, host: str | None, port: int, cores: int) -> Itera
     connection.load_ray()
     logging.getLogger("ray").setLevel(logging.CRITICAL)
 
-    folder = _make_folder()
+    folder, node = _make_folder(), None
+    try:
+        with connection.explain_join_errors(join or address_of(own, port)):
+            node = RayNode(_start_processes(folder, own, cores, not join, settings), folder)
+        yield node
+    finally:
+        if node:
+            node.stop()
+        if not (node and node.has_failed):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _start_processes(
+    folder: str, host: str, cores: int, head: bool, settings: dict[str, Any]
+) -> Any:
     parameters = importlib.import_module("ray._private.parameter").RayParams(
-        node_ip_address=own,
+        node_ip_address=host,
         num_cpus=cores,
         num_gpus=0,
-        resources={"TPU": 0},  # Of one that it found, it would ask Google's metadata service.
+        resources={"TPU": 0},  # If Ray found one, it would ask Google's metadata service about it.
         object_store_memory=_OBJECT_STORE_BYTES,
-        temp_dir=folder,
+        temp_dir=f"{folder}/ray",  # Ray opens its own folder to all users, so it is nested in ours.
         include_dashboard=False,
         include_log_monitor=False,
         no_monitor=True,
@@ -76,21 +97,12 @@ def run_node(join: str | None, host: str | None, port: int, cores: int) -> Itera
     without_statistics = {"start_api_server": lambda *arguments, **options: None}
     kind = type("Node", (importlib.import_module("ray._private.node").Node,), without_statistics)
     try:
-        with connection.explain_join_errors(join or address_of(own, port)):
-            # The reaper ends its processes if this one is killed outright.
-            processes = kind(parameters, head=not join, shutdown_at_exit=False, spawn_reaper=True)
+        # The reaper ends the node's processes if this one is killed outright.
+        return kind(parameters, head=head, shutdown_at_exit=False, spawn_reaper=True)
+    except ConnectionError:
+        raise
     except OSError as error:
         raise OrisError(f"cannot start a node in {folder}: {cause_of(error)}") from None
-    has_failed = False
-    try:
-        yield RayNode(processes, folder)
-    except OrisError:
-        has_failed = True
-        raise
-    finally:
-        processes.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
-        if not has_failed:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _make_folder() -> str:

@@ -98,7 +98,7 @@ class Namespace:
 class Cluster(Namespace):
     def __init__(self, folder, scratch):
         """Ray's sockets go in `scratch`, whose path must be short."""
-        self.folder, self.callers = folder, folder / "callers"
+        self.folder, self.callers, self.scratch = folder, folder / "callers", Path(scratch)
         self.callers.mkdir()
         names = "XDG_CONFIG_HOME", "XDG_DATA_HOME", "ORIS_CACHE", "HOME"
         super().__init__({"TMPDIR": str(scratch)} | dict.fromkeys(names, str(folder)))

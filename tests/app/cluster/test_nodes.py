@@ -30,12 +30,19 @@ def test_a_node_starts_though_the_temporary_folder_is_too_long_for_a_socket(clus
     assert node.wait() == 0
 
 
-def test_a_caller_with_another_token_is_refused(cluster, tmp_path):
+def test_a_nodes_logs_and_spilled_data_are_closed_to_other_users(cluster):
+    assert {stat.S_IMODE(each.stat().st_mode) for each in cluster.scratch.glob("oris-*")} == {0o700}
+
+
+@pytest.mark.parametrize("line", [SWEEP, ["node", "--join"]])
+def test_another_token_is_refused_and_leaves_no_folder(cluster, tmp_path, line):
+    folders = set(cluster.scratch.glob("oris-*"))
     assert stat.S_IMODE((cluster.folder / "oris/cluster-token").stat().st_mode) == 0o600
     (tmp_path / "oris").mkdir()
     (tmp_path / "oris/cluster-token").write_text("0" * 64)
-    refused = cluster.oris(*SWEEP, ADDRESS, variables={"XDG_CONFIG_HOME": str(tmp_path)})
+    refused = cluster.oris(*line, ADDRESS, variables={"XDG_CONFIG_HOME": str(tmp_path)})
     assert (refused.returncode, "wants its token" in refused.stderr) == (2, True), refused.stderr
+    assert set(cluster.scratch.glob("oris-*")) == folders
 
 
 @pytest.mark.parametrize(
