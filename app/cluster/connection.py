@@ -20,6 +20,7 @@ from oris.common.errors import OrisError, cause_of
 from oris.common.extras import require_extra
 from oris.protocol.links import address_of
 from oris.system.files import replacing, writing
+from oris.system.protected_paths import protect_key
 
 DEFAULT_PORT = 6379
 _CONNECT_SECONDS = 10
@@ -101,6 +102,7 @@ def explain_join_errors(address: str) -> Iterator[None]:
 def connected(address: str) -> Iterator[Any]:
     """Gives the module `ray`, connected. Leaving ends every actor that was made meanwhile."""
     installed()
+    protect_key(token_file())
     head, _ = resolve_head(address)
     os.environ.setdefault("RAY_gcs_server_request_timeout_seconds", str(_CONNECT_SECONDS))
     ray, on_terminate = load_ray(), signal.getsignal(signal.SIGTERM)

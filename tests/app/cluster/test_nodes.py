@@ -1,12 +1,15 @@
 """`oris node`, and what keeps a cluster private."""
 
+import os
 import signal
 import stat
 import subprocess
 
 import pytest
 
+from oris.system.protected_paths import PROTECTED
 from tests.app.cluster.nodes import ADDRESS, MARKS
+from tests.app.commands import model
 
 pytestmark = MARKS
 
@@ -61,3 +64,10 @@ def test_another_token_is_refused_and_leaves_no_folder(cluster, tmp_path, line):
 def test_a_mistake_is_named_at_once(cluster, line, cause):
     refused = cluster.oris(*line)
     assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr
+
+
+def test_a_world_cannot_read_the_token(cluster):
+    token = os.path.relpath(cluster.folder / "oris/cluster-token")
+    world = model(f'execute {{ readTable("{token}"); }}')
+    swept = cluster.oris("sweep", world, *SWEEP[2:], ADDRESS, "--allow-read", cluster.folder)
+    assert (swept.returncode, PROTECTED in swept.stderr) == (1, True), swept.stderr
