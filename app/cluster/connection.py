@@ -24,6 +24,9 @@ from oris.system.protected_paths import protect_key
 
 DEFAULT_PORT = 6379
 _CONNECT_SECONDS = 10
+# Ray speaks gRPC, so its head answers this greeting of HTTP/2 with a frame of type SETTINGS.
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_SETTINGS_FRAME = b"\x04"
 
 # Ray reads these as it is imported, and its processes inherit them.
 _OFFLINE_SETTINGS = {
@@ -75,11 +78,22 @@ def resolve_head(address: str) -> tuple[str, str]:
         raise OrisError(f"a cluster's address is its first node's HOST:PORT, found {address!r}")
     try:
         with socket.create_connection((host, port), _CONNECT_SECONDS) as probe:
+            if not _may_be_ray(probe):
+                raise OrisError(f"what answers at {address} is no Ray cluster: check the port")
             return address_of(probe.getpeername()[0], port), probe.getsockname()[0]
     except (OSError, UnicodeError) as error:
         raise OrisError(
             f"cannot reach a cluster at {address}: {cause_of(error)}; `oris node` starts one"
         ) from None
+
+
+def _may_be_ray(probe: socket.socket) -> bool:
+    """Tells a head from another service, such as Redis, whose usual port is the same."""
+    if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
+        return True
+    probe.sendall(_HTTP2_PREFACE)
+    with probe.makefile("rb") as answer:
+        return answer.read(4)[3:] == _SETTINGS_FRAME
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import subprocess
+import sys
 
 import pytest
 
@@ -15,6 +16,14 @@ pytestmark = MARKS
 
 SWEEP = ["sweep", "meadow", "--cycles", "1", "--csv", "out.csv", "--ray"]
 LISTENING = "0A"
+OTHER_SERVICE = """
+import socket
+with socket.create_server(("127.0.0.1", 6391)) as server:
+    print("up", flush=True)
+    with server.accept()[0] as client:
+        client.recv(1000)
+        client.sendall(b"-ERR unknown command")
+"""
 
 
 def test_by_default_nodes_listen_on_loopback_alone(cluster):
@@ -71,3 +80,10 @@ def test_a_world_cannot_read_the_token(cluster):
     world = model(f'execute {{ readTable("{token}"); }}')
     swept = cluster.oris("sweep", world, *SWEEP[2:], ADDRESS, "--allow-read", cluster.folder)
     assert (swept.returncode, PROTECTED in swept.stderr) == (1, True), swept.stderr
+
+
+@pytest.mark.parametrize("line", [SWEEP, ["node", "--join"]])
+def test_another_service_on_the_port_is_named_at_once(cluster, line):
+    assert cluster.start(sys.executable, "-c", OTHER_SERVICE).stdout.readline() == "up\n"
+    refused = cluster.oris(*line, "127.0.0.1:6391")
+    assert (refused.returncode, "is no Ray cluster" in refused.stderr) == (2, True), refused.stderr
