@@ -93,8 +93,12 @@ class _SweepSession:
     def work(self, size: int) -> list[JobOutcome]:
         while self._idle and self.queue:
             self._begin(self.queue.popleft())
+        # No run is left for these. They would hold cores, and one that died unnoticed would cost a
+        # retried run an attempt.
+        while self._idle:
+            self._ray.kill(self._idle.pop())
         starting = sum(run is None for _, run in self._calls.values())
-        for _ in range(min(size - len(self._calls) - len(self._idle), len(self.queue) - starting)):
+        for _ in range(min(size - len(self._calls), len(self.queue) - starting)):
             slot = self._new_slot(self._kit)
             self._calls[slot.fittings.remote()] = slot, None
         if calls := [*self._calls]:

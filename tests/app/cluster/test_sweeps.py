@@ -79,3 +79,19 @@ def test_the_table_is_the_same_when_a_worker_and_a_node_die(cluster, tmp_path):
     (tmp_path / "open").touch()
     assert sweep.communicate() == ("", "saved out.csv: 5 ok\n")
     assert Path("out.csv").read_bytes() == local_table(*line)
+
+
+def test_a_lost_run_is_not_retried_on_a_worker_that_was_lost_with_it(cluster, tmp_path):
+    """The run that ends first must release its worker, or that could die unnoticed."""
+    first, last = tmp_path / "0", tmp_path / "1"
+    first.mkdir()
+    last.mkdir()
+    world = model(f'int x; execute {{ gate("{tmp_path}/" + x); result("x", x); }}')
+    line = ["sweep", world, "--vary", "x=0,1", "--plugin", model(PLUGIN, "plug.py")]
+    sweep = cluster.start_oris(*line, "--csv", "out.csv", "--ray", ADDRESS)
+    wait_until(lambda: sweep.poll() is not None or (any(first.iterdir()) and any(last.iterdir())))
+    (first / "open").touch()
+    wait_until(lambda: sweep.poll() is not None or len(cluster.actors("SweepActor")) == 1)
+    cluster.kill(*cluster.actors("SweepActor"))
+    (last / "open").touch()
+    assert sweep.communicate() == ("", "saved out.csv: 2 ok\n")
