@@ -79,6 +79,7 @@ class _SweepSession:
         self._calls: dict[Any, tuple[Any, _Run | None]] = {}  # With no run, the slot is starting.
         self._idle: list[Any] = []
         self._outcomes: list[JobOutcome] = []
+        self._failed_starts = 0  # These actors were lost as they started, since any last answered.
         self._folder = experiment.folder()
         self._plugins = {
             (relative_name(self._folder, Path(name)), hash_of(contents))
@@ -97,6 +98,8 @@ class _SweepSession:
         # retried run an attempt.
         while self._idle:
             self._ray.kill(self._idle.pop())
+        if self._failed_starts >= MAX_ATTEMPTS * len(self.queue) > 0 and not self.is_busy:
+            raise OrisError("the cluster's workers keep dying as they start: see the nodes' logs")
         starting = sum(run is None for _, run in self._calls.values())
         for _ in range(min(size - len(self._calls), len(self.queue) - starting)):
             slot = self._new_slot(self._kit)
@@ -135,7 +138,10 @@ class _SweepSession:
             self._ray.kill(slot)
             if run:
                 self._finish(run, JobOutcome(run.job.number, "crashed", str(loss)))
+            else:
+                self._failed_starts += 1
             return
+        self._failed_starts = 0
         if isinstance(answer, NodeEnvironment):
             for name in (relative_name(self._folder, path) for path in answer.require_matching()):
                 self._plugins.add((name, hash_file(self._folder, name)))

@@ -95,3 +95,10 @@ def test_a_lost_run_is_not_retried_on_a_worker_that_was_lost_with_it(cluster, tm
     cluster.kill(*cluster.actors("SweepActor"))
     (last / "open").touch()
     assert sweep.communicate() == ("", "saved out.csv: 2 ok\n")
+
+
+def test_workers_that_die_as_they_start_end_the_sweep(cluster):
+    plugin = model("import os\nif not os.path.exists('plug.py'): os._exit(9)", "plug.py")
+    line = ["sweep", model("execute { }"), "--plugin", plugin, "--csv", "out.csv"]
+    swept = cluster.oris(*line, "--ray", ADDRESS)
+    assert (swept.returncode, "dying as they start" in swept.stderr) == (2, True), swept.stderr
