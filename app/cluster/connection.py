@@ -1,4 +1,4 @@
-"""The one way to Ray: with its looking outside switched off, and behind a token."""
+"""This module loads Ray with a token and with no outside contacts, and connects to a cluster."""
 
 import importlib
 import logging
@@ -28,16 +28,16 @@ _CONNECT_SECONDS = 10
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _SETTINGS_FRAME = b"\x04"
 
-# Ray reads these as it is imported, and its processes inherit them.
+# Ray's processes inherit these.
 _OFFLINE_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    # On Linux too, this is what keeps it from probing 8.8.8.8 to learn its own address.
+    # Despite its name, this keeps Ray on Linux from probing 8.8.8.8 to learn its address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 
 
 def installed() -> str:
-    """What `oris doctor` says. It starts nothing."""
+    """Returns Ray's version, for `oris doctor`, or raises `MissingExtra`. It starts nothing."""
     with require_extra("cluster", "a cluster"):
         return f"Ray {version('ray')}"
 
@@ -47,6 +47,7 @@ def token_file() -> Path:
 
 
 def make_token() -> None:
+    """Writes the secret that a cluster's nodes and callers share, unless there is one already."""
     path = token_file()
     if not path.exists():
         with writing(path):
@@ -57,6 +58,7 @@ def make_token() -> None:
 
 @cache
 def load_ray() -> Any:
+    """Imports Ray. The settings come first, since Ray reads them as it is imported."""
     os.environ.update(_OFFLINE_SETTINGS)
     if "RAY_AUTH_MODE" not in os.environ and token_file().exists():
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token_file()))
@@ -65,9 +67,9 @@ def load_ray() -> Any:
 
 
 def resolve_head(address: str) -> tuple[str, str]:
-    """The head's address as Ray takes it, and this machine's own on the way there.
+    """Returns the head node's address as Ray takes it, and this machine's on the route to it.
 
-    Ray would try a wrong one for minutes, and take some words as a wish for a cluster of its own.
+    Ray would try a wrong address for minutes, and takes some words as a wish for a new cluster.
     """
     try:
         parts = urlsplit(f"//{address.strip()}")
@@ -98,7 +100,7 @@ def _may_be_ray(probe: socket.socket) -> bool:
 
 @contextmanager
 def explain_join_errors(address: str) -> Iterator[None]:
-    """Goes around the call that joins a cluster."""
+    """Turns the errors of joining a cluster into an `OrisError` that says what to do."""
     try:
         yield
     except load_ray().exceptions.AuthenticationError:
@@ -114,29 +116,29 @@ def explain_join_errors(address: str) -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """Gives the module `ray`, connected. Leaving ends every actor that was made meanwhile."""
+    """Yields the module `ray`, connected. Leaving the block ends every actor made in it."""
     installed()
     protect_key(token_file())
     head, _ = resolve_head(address)
     os.environ.setdefault("RAY_gcs_server_request_timeout_seconds", str(_CONNECT_SECONDS))
     ray, on_terminate = load_ray(), signal.getsignal(signal.SIGTERM)
-    # Whatever `log_to_driver` says, it reports each lost worker in the program's own output.
+    # Whatever `log_to_driver` says, Ray would report each lost worker in our output.
     ray._private.worker._worker_logs_enabled = False
     try:
         with explain_join_errors(address):
             ray.init(head, log_to_driver=False, logging_level=logging.CRITICAL)
-        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own would exit on the spot.
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's handler would exit without saving.
         yield ray
     finally:
         ray.shutdown()
 
 
 class ActorLostError(Exception):
-    """An actor's process or node has gone, and its state with it."""
+    """This error means that an actor's process or node has gone, and its state with it."""
 
 
 def get_result(ray: Any, call: Any) -> Any:
-    """Waits for an actor's call. Raises `ActorLostError`, or the call's own `OrisError`."""
+    """Returns the result of an actor's call, or raises `ActorLostError` or `OrisError`."""
     try:
         return ray.get(call)
     except ray.exceptions.RayTaskError as error:

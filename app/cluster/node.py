@@ -1,8 +1,8 @@
-"""A node of a Ray cluster that talks to no address outside it.
+"""This module runs a Ray node that contacts no address outside its cluster.
 
-`ray start` cannot be told that: it always probes for its own address, and even with statistics off
-it starts a process that asks the clouds' metadata services where it is. So this goes a level below,
-to classes that Ray does not keep stable, and the extra holds Ray to the release that was read.
+`ray start` cannot do that: it always probes for its own address, and even with statistics off it
+starts a process that asks the clouds' metadata services where it is. So this module uses Ray's
+private classes, and the `cluster` extra pins Ray to a release whose behaviour is known.
 """
 
 import importlib
@@ -21,10 +21,11 @@ from oris.cluster import connection
 from oris.common.errors import OrisError, cause_of
 from oris.protocol.links import address_of
 
-_OBJECT_STORE_BYTES = 1 << 30  # For messages on their way. What does not fit goes to disk.
-_SETTINGS = {"health_check_period_ms": 1000}  # A node that fails five in a row is given up.
-_SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
-_LONGEST_SOCKET = (
+_OBJECT_STORE_BYTES = 1 << 30  # It holds the calls in transit, and spills the rest to disk.
+_HEAD_SETTINGS = {"health_check_period_ms": 1000}  # Five failed checks lose a node.
+_MAX_SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
+# This is the longest path that a node makes under the temporary folder.
+_SOCKET_PATH_SAMPLE = (
     "/oris-12345678/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store.99"
 )
 
@@ -50,19 +51,19 @@ class RayNode:
 
 @contextmanager
 def run_node(join: str | None, host: str | None, port: int, cores: int) -> Iterator[RayNode]:
-    """The first node of a cluster, unless it is to `join` one."""
+    """Runs a node until the block ends. It is a cluster's head, unless it is to `join` one."""
     connection.installed()
     if join:
         head, own = connection.resolve_head(join)
         settings: dict[str, Any] = {"gcs_address": head}
-        own = _listenable(host, 0) if host else own
+        own = _listening_address(host, 0) if host else own
         if not (connection.token_file().exists() or "RAY_AUTH_MODE" in os.environ):
             raise OrisError(f"copy the first node's token to {connection.token_file()}")
     else:
-        own = _listenable(host or "127.0.0.1", port)
-        settings = {"gcs_server_port": port, "_system_config": _SETTINGS}
+        own = _listening_address(host or "127.0.0.1", port)
+        settings = {"gcs_server_port": port, "_system_config": _HEAD_SETTINGS}
         connection.make_token()
-    # Ray's workers would give way to every other process, and a whole world waits for a region.
+    # Ray would lower its workers' priority, and a whole world waits for its slowest region.
     os.environ.setdefault("RAY_worker_niceness", "0")
     connection.load_ray()
     logging.getLogger("ray").setLevel(logging.CRITICAL)
@@ -106,10 +107,11 @@ def _start_processes(
 
 
 def _make_folder() -> str:
-    """Ray puts Unix sockets in its folder, and a socket's path must be short."""
+    """Makes a private temporary folder whose path is short enough for Ray's Unix sockets."""
     try:
         parent = tempfile.gettempdir()
-        if os.name == "posix" and len(os.fsencode(parent + _LONGEST_SOCKET)) > _SOCKET_PATH_BYTES:
+        length = len(os.fsencode(parent + _SOCKET_PATH_SAMPLE))
+        if os.name == "posix" and length > _MAX_SOCKET_PATH_BYTES:
             parent = "/tmp"
         return tempfile.mkdtemp(prefix="oris-", dir=parent)
     except OSError as error:
@@ -118,8 +120,10 @@ def _make_folder() -> str:
         ) from None
 
 
-def _listenable(host: str, port: int) -> str:
-    """The address that a name stands for. Ray would fail much later, and in its logs alone."""
+def _listening_address(host: str, port: int) -> str:
+    """Returns a host's address, if it can be listened on. Ray would fail later, and only in its
+    logs.
+    """
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)

@@ -1,6 +1,7 @@
-"""What travels to a node so that a world runs there as it would here."""
+"""This module gives a node the caller's plug-ins and files, so a world runs there as here."""
 
 import copyreg
+import socket
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +18,7 @@ from oris.server.scheduler.scheduler import SchedulingMode
 from oris.sweeps.inputs import engine_hash, python_files
 from oris.system.external import SystemSource
 
-# A plan holds these, and pickle cannot make a compiled class by itself.
+# A `WorldSpec` holds these compiled classes, which pickle cannot construct by itself.
 copyreg.pickle(
     Source, lambda it: (Source, (it.name, it.text, it.path, it.author, it.trusted, it.library))
 )
@@ -25,43 +26,46 @@ copyreg.pickle(SchedulingMode, lambda it: (SchedulingMode, (it.quantum, it.slice
 
 
 class RemoteFiles(SystemSource):
-    """Reads the caller's files, by the caller's rules, and never this machine's."""
+    """This source reads the caller's files, by the caller's rules, and never the node's own."""
 
-    def __init__(self, borrow: Callable[[str], bytes | str]) -> None:
+    def __init__(self, fetch: Callable[[str], bytes | str]) -> None:
         super().__init__(None)
-        self._fetch = borrow
+        self._fetch = fetch
 
     def read(self, name: str) -> bytes | str:
         return self._fetch(name)
 
 
 class NodeEnvironment(Struct, frozen=True):
-    """What a node has, of all that a run depends on and that does not travel."""
+    """This record describes the software that a run needs from a node, which is not sent to it."""
 
     host: str
     engine: str
     natives: list[str]
-    modules: dict[str, str]  # The hash of each that the plug-ins imported.
+    modules: dict[str, str]  # The hash of each module that the plug-ins imported.
 
     def require_matching(self) -> list[Path]:
-        """Gives this machine's files of those modules."""
+        """Raises `OrisError` if the node differs from this machine, and otherwise returns this
+        machine's files of the modules that the plug-ins imported.
+        """
         if self.engine != engine_hash():
             raise OrisError(f"the node {self.host} has another version of oris than this machine")
         if self.natives != [*natives.plugins().topics]:
             raise OrisError(f"the node {self.host} has other plug-ins than this machine")
         ours = _hashes(self.modules.keys() & sys.modules.keys())
-        for name in (name for name in ours if ours[name] != self.modules[name]):
+        if name := next((name for name in ours if ours[name] != self.modules[name]), None):
             raise OrisError(f"the node {self.host} has another version of the module {name}")
         return python_files(ours)
 
 
 class PluginBundle(Struct, frozen=True):
-    """The plug-ins: each file with its contents, and each module by its name alone."""
+    """A bundle has a node's plug-ins: each file with its contents, and each module by name."""
 
     plugins: tuple[tuple[str, bytes | None], ...]
 
     @classmethod
     def of(cls, plugins: Sequence[str], bridges: Sequence[str]) -> "PluginBundle":
+        """Reads the plug-ins' files, and refuses any bridge, which would act on the node."""
         if bridges:
             raise OrisError("--allow does not go with --ray: a bridge would act on another machine")
         files = {name: read_text_file(Path(name)) for name in plugins if name.endswith(".py")}
@@ -77,9 +81,9 @@ class PluginBundle(Struct, frozen=True):
                 path.write_bytes(contents)
                 natives.load_plugin(str(path))
 
-    def install_and_describe(self, host: str) -> NodeEnvironment:
-        """Installs it, in a process that has yet to load any plug-in."""
-        before = set(sys.modules)
+    def install_and_describe(self) -> NodeEnvironment:
+        """Installs the bundle in a process that has no plug-ins yet, and describes the result."""
+        host, before = socket.gethostname(), set(sys.modules)
         try:
             self.install()
             topics = [*natives.plugins().topics]

@@ -1,7 +1,6 @@
-"""The actor that does a sweep's runs on one core of a node, one after another."""
+"""This module defines the Ray actor that runs a sweep's jobs, one after another, on one core."""
 
 import multiprocessing
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -21,65 +20,70 @@ _MAX_CACHED_BYTES = 256 << 20
 
 
 class JobRequest(Struct, frozen=True):
+    """A request has all that a node needs to start one job."""
+
     number: int
-    plan: WorldSpec
+    spec: WorldSpec
     cycles: int | None
     limit: TimeLimit
 
 
 class SweepActor:
-    """Each run has a process of its own, as on one machine, which may hang or crash.
+    """This actor runs each job in a fresh process, which may hang or crash, as a local sweep does.
 
-    `begin` and `lend` give the run's outcome, or the name of a file that it is waiting for.
+    `start_job` and `send_file` return the job's outcome, or the name of a file that it waits for.
+    Files are cached for the jobs that follow.
     """
 
-    _worker: JobProcess
+    _process: JobProcess
 
     def __init__(self, bundle: PluginBundle) -> None:
-        self._kit = bundle
+        self._bundle = bundle
         self._files: dict[str, bytes | str] = {}
 
-    def fittings(self) -> NodeEnvironment:
-        return self._kit.install_and_describe(socket.gethostname())
+    def set_up(self) -> NodeEnvironment:
+        return self._bundle.install_and_describe()
 
-    def begin(self, order: JobRequest) -> JobOutcome | str:
-        self._file_pipe, far = multiprocessing.Pipe()
-        with far, infrequent_gc():
-            task = partial(_run_job, self._kit, order, far)
-            self._worker = JobProcess(task, order.number, order.limit)
-            self._worker.start()
+    def start_job(self, request: JobRequest) -> JobOutcome | str:
+        self._file_pipe, child_pipe = multiprocessing.Pipe()
+        with child_pipe, infrequent_gc():
+            task = partial(_run_job, self._bundle, request, child_pipe)
+            self._process = JobProcess(task, request.number, request.limit)
+            self._process.start()
         return self._wait()
 
-    def lend(self, name: str, contents: bytes | str) -> JobOutcome | str:
+    def send_file(self, name: str, contents: bytes | str) -> JobOutcome | str:
         if sum(map(len, self._files.values())) > _MAX_CACHED_BYTES:
             self._files.clear()
         self._files[name] = contents
-        with suppress(OSError):  # It has died, which its worker is about to say.
+        with suppress(OSError):  # The process has died, which the next poll reports.
             self._file_pipe.send(contents)
         return self._wait()
 
     def _wait(self) -> JobOutcome | str:
-        stopwatch = Stopwatch()  # The wait for a file is not the run's doing.
-        while not (outcome := self._worker.poll(stopwatch.lap())):
-            if self._file_pipe in wait([self._worker.pipe, self._file_pipe], TICK_SECONDS):
+        stopwatch = Stopwatch()  # It starts anew, so that a wait for a file does not count.
+        while not (outcome := self._process.poll(stopwatch.lap())):
+            if self._file_pipe in wait([self._process.pipe, self._file_pipe], TICK_SECONDS):
                 with suppress(EOFError, OSError):
                     name: str = self._file_pipe.recv()
                     if name not in self._files:
                         return name
                     self._file_pipe.send(self._files[name])
-        self._worker.close()
+        self._process.close()
         self._file_pipe.close()
         return outcome
 
 
 def _run_job(
     bundle: PluginBundle,
-    order: JobRequest,
+    request: JobRequest,
     file_pipe: Connection,
     record_input: InputRecorder,
     after_cycle: Callable[[], None],
 ) -> JobOutcome:
-    def borrow(name: str) -> bytes | str:
+    """Runs a job in its own process, which asks the actor for each file through the pipe."""
+
+    def fetch(name: str) -> bytes | str:
         file_pipe.send(name)
         contents: bytes | str = file_pipe.recv()
         record_read(record_input, name, contents)
@@ -87,6 +91,6 @@ def _run_job(
 
     def prepare() -> tuple[WorldSpec, SystemSource]:
         bundle.install()
-        return order.plan, RemoteFiles(borrow)
+        return request.spec, RemoteFiles(fetch)
 
-    return run_world(order.number, prepare, order.cycles, (), after_cycle)
+    return run_world(request.number, prepare, request.cycles, (), after_cycle)

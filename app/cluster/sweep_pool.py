@@ -1,4 +1,4 @@
-"""Does a sweep's runs on a Ray cluster. A run whose process or node is lost is done again."""
+"""This module runs a sweep's jobs on a Ray cluster, and retries each that is lost."""
 
 import time
 from collections import deque
@@ -20,24 +20,26 @@ from oris.sweeps.inputs import hash_file, relative_name
 from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, plan_of
 from oris.system.external import SystemSource
 
-MAX_ATTEMPTS = 3  # A run that loses its process so often is taken to be the cause.
+MAX_ATTEMPTS = 3  # A run that loses its process this often is taken to be the cause.
 _TICK_SECONDS = 0.5
 _RECOUNT_SECONDS = 2.0
-_WAITING_SECONDS = 30.0
+_NOTICE_SECONDS = 30.0
 
 
 class RayPool:
-    """A `Runner`. With no `size`, it takes a slot for each core that the cluster has or gains."""
+    """This `JobRunner` keeps `size` actors, or else one for each core that the cluster has or
+    gains.
+    """
 
     def __init__(
         self, ray: Any, bundle: PluginBundle, size: int | None, tell: Callable[[str], None]
     ) -> None:
-        self._ray, self._kit, self._size, self._tell = ray, bundle, size, tell
+        self._ray, self._bundle, self._size, self._tell = ray, bundle, size, tell
 
     def __call__(
         self, experiment: Experiment, jobs: Iterable[SweepJob], limit: TimeLimit
     ) -> Generator[list[JobOutcome], None, None]:
-        session = _SweepSession(self._ray, self._kit, experiment, limit)
+        session = _SweepSession(self._ray, self._bundle, experiment, limit)
         waiting = iter(jobs)
         size, counted_at, busy_at = 1, -_RECOUNT_SECONDS, time.monotonic()
         try:
@@ -51,37 +53,42 @@ class RayPool:
                     return
                 if session.is_busy:
                     busy_at = now
-                elif now - busy_at > _WAITING_SECONDS:
+                elif now - busy_at > _NOTICE_SECONDS:
                     self._tell("waiting for a free core in the cluster")
                     busy_at = float("inf")
                 yield session.work(size)
         finally:
-            session.end()
+            session.close()
 
 
 @dataclass
 class _Run:
+    """A run is one attempt at a job, with the files that the caller has read for it."""
+
     job: SweepJob
     attempts: int = 0
-    inputs: dict[tuple[str, str], None] = field(default_factory=dict)  # Those read here.
+    inputs: dict[tuple[str, str], None] = field(
+        default_factory=dict
+    )  # Files read here, with hashes.
     external: SystemSource = field(default_factory=lambda: SystemSource(None))
 
 
 class _SweepSession:
-    """The slots of one sweep. Each has one call under way, or is idle."""
+    """A session has the actors of one sweep. Each has one call under way, or is idle."""
 
     def __init__(
         self, ray: Any, bundle: PluginBundle, experiment: Experiment, limit: TimeLimit
     ) -> None:
         self.queue: deque[_Run] = deque()
-        self._ray, self._kit, self._experiment, self._limit = ray, bundle, experiment, limit
-        self._new_slot = ray.remote(num_cpus=1)(SweepActor).remote
-        self._calls: dict[Any, tuple[Any, _Run | None]] = {}  # With no run, the slot is starting.
+        self._ray, self._bundle, self._experiment, self._limit = ray, bundle, experiment, limit
+        self._new_actor = ray.remote(num_cpus=1)(SweepActor).remote
+        # Each call under way has its actor and its run. With no run, the actor is starting.
+        self._calls: dict[Any, tuple[Any, _Run | None]] = {}
         self._idle: list[Any] = []
         self._outcomes: list[JobOutcome] = []
-        self._failed_starts = 0  # These actors were lost as they started, since any last answered.
+        self._failed_starts = 0  # This many actors have died starting since any last answered.
         self._folder = experiment.folder()
-        self._plugins = {
+        self._plugin_inputs = {
             (relative_name(self._folder, Path(name)), hash_of(contents))
             for name, contents in bundle.plugins
             if contents is not None
@@ -92,8 +99,9 @@ class _SweepSession:
         return any(run for _, run in self._calls.values())
 
     def work(self, size: int) -> list[JobOutcome]:
+        """Hands out runs to at most `size` actors, waits briefly, and returns new outcomes."""
         while self._idle and self.queue:
-            self._begin(self.queue.popleft())
+            self._start_run(self.queue.popleft())
         # No run is left for these. They would hold cores, and one that died unnoticed would cost a
         # retried run an attempt.
         while self._idle:
@@ -102,40 +110,38 @@ class _SweepSession:
             raise OrisError("the cluster's workers keep dying as they start: see the nodes' logs")
         starting = sum(run is None for _, run in self._calls.values())
         for _ in range(min(size - len(self._calls), len(self.queue) - starting)):
-            slot = self._new_slot(self._kit)
-            self._calls[slot.fittings.remote()] = slot, None
+            actor = self._new_actor(self._bundle)
+            self._calls[actor.set_up.remote()] = actor, None
         if calls := [*self._calls]:
             self._ray.wait(calls, timeout=_TICK_SECONDS)
             for call in self._ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
-                self._take(call)
+                self._handle_result(call)
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
-    def end(self) -> None:
-        for slot in (*self._idle, *(slot for slot, _ in self._calls.values())):
-            self._ray.kill(slot)
+    def close(self) -> None:
+        for actor in (*self._idle, *(actor for actor, _ in self._calls.values())):
+            self._ray.kill(actor)
 
-    def _begin(self, run: _Run) -> None:
+    def _start_run(self, run: _Run) -> None:
         try:
-            plan, run.external = plan_of(
+            spec, run.external = plan_of(
                 self._experiment, run.job, lambda name, seen: run.inputs.setdefault((name, seen))
             )
         except OrisError as error:
             self._finish(run, JobOutcome.refused(run.job.number, error))
             return
-        slot, order = (
-            self._idle.pop(),
-            JobRequest(run.job.number, plan, self._experiment.cycles, self._limit),
-        )
+        request = JobRequest(run.job.number, spec, self._experiment.cycles, self._limit)
+        actor = self._idle.pop()
         run.attempts += 1
-        self._calls[slot.begin.remote(order)] = slot, run
+        self._calls[actor.start_job.remote(request)] = actor, run
 
-    def _take(self, call: Any) -> None:
-        slot, run = self._calls.pop(call)
+    def _handle_result(self, call: Any) -> None:
+        actor, run = self._calls.pop(call)
         try:
             answer = get_result(self._ray, call)
         except ActorLostError as loss:
-            self._ray.kill(slot)
+            self._ray.kill(actor)
             if run:
                 self._finish(run, JobOutcome(run.job.number, "crashed", str(loss)))
             else:
@@ -144,17 +150,17 @@ class _SweepSession:
         self._failed_starts = 0
         if isinstance(answer, NodeEnvironment):
             for name in (relative_name(self._folder, path) for path in answer.require_matching()):
-                self._plugins.add((name, hash_file(self._folder, name)))
+                self._plugin_inputs.add((name, hash_file(self._folder, name)))
         elif run and isinstance(answer, str):
-            self._calls[slot.lend.remote(answer, run.external.read(answer))] = slot, run
+            self._calls[actor.send_file.remote(answer, run.external.read(answer))] = actor, run
             return
         elif run:
             self._finish(run, answer)
-        self._idle.append(slot)
+        self._idle.append(actor)
 
     def _finish(self, run: _Run, outcome: JobOutcome) -> None:
         if outcome.status == "crashed" and run.attempts < MAX_ATTEMPTS:
             self.queue.appendleft(_Run(run.job, run.attempts))
         else:
-            inputs = [*run.inputs, *outcome.inputs, *sorted(self._plugins)]
+            inputs = [*run.inputs, *outcome.inputs, *sorted(self._plugin_inputs)]
             self._outcomes.append(replace(outcome, inputs=inputs))

@@ -12,9 +12,9 @@ from oris.protocol.picture import Asset
 from oris.protocol.queries import Query
 from oris.protocol.roles import Role
 from oris.server.runtime.file_metadata import FileMetadata
+from oris.server.runtime.recorder import Row
 from oris.server.world.journal import AnyInput
 from oris.server.world.loading.spec import Split
-from oris.server.world.world import Row
 
 HOME = 0  # This region owns whatever has no position, and runs `onCycleEnd` and `onRunEnd`.
 
