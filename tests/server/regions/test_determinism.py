@@ -67,12 +67,12 @@ def test_it_depends_on_the_seed_and_not_on_looking_or_fuel(split, unbroken, monk
 
 
 class FlakyWorkers:
-    """A crew that pickles all it passes, calls each step twice, and keeps killing a region."""
+    """A workers that pickles all it passes, calls each step twice, and keeps killing a region."""
 
-    def __init__(self, charters, read):
-        self.revived = lambda charter: Region(charter, read, natives.plugins())
-        self.regions = [*map(self.revived, charters)]
-        self.charters, self.journals = list(charters), [[] for _ in charters]
+    def __init__(self, specs, read):
+        self.revived = lambda spec: Region(spec, read, natives.plugins())
+        self.regions = [*map(self.revived, specs)]
+        self.specs, self.journals = list(specs), [[] for _ in specs]
 
     def start(self, calls):
         self.results = [
@@ -82,13 +82,13 @@ class FlakyWorkers:
     def result(self, at, call):
         if isinstance(call, RegionStep):
             if call.number % 11 == at:
-                self.regions[at] = self.revived(self.charters[at])
+                self.regions[at] = self.revived(self.specs[at])
                 for step in self.journals[at]:
                     self.regions[at].call(step)
             self.regions[at].call(call)
             self.journals[at].append(call)
             if call.number % 7 == at:
-                self.charters[at], self.journals[at] = self.regions[at].call(Save()), []
+                self.specs[at], self.journals[at] = self.regions[at].call(Save()), []
         return call and pickle.loads(pickle.dumps(self.regions[at].call(call)))
 
     def gather(self, fuel):

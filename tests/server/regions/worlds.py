@@ -46,9 +46,9 @@ def opened(folder, text, *layout, seed=0, **options):
 
 
 def regions_of(world):
-    crew = world.engine._coordinator.workers
-    assert isinstance(crew, LocalWorkers)
-    return crew.regions
+    workers = world.engine._coordinator.workers
+    assert isinstance(workers, LocalWorkers)
+    return workers.regions
 
 
 def errors(world):
