@@ -48,7 +48,9 @@ def node() -> Iterator[None]:
 
 def actors() -> list[int]:
     names = Path("/proc").glob("[0-9]*/cmdline")
-    return [int(name.parent.name) for name in names if name.read_text().startswith("ray::Resident")]
+    return [
+        int(name.parent.name) for name in names if name.read_text().startswith("ray::RegionActor")
+    ]
 
 
 def timed(world: oris.World, cycles: int, processes: list[int]) -> list[float]:
