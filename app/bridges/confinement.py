@@ -53,7 +53,7 @@ def require_unprotected(call: Call, name: str) -> None:
     try:
         path = Path(call.folder, name).resolve()
     except (OSError, ValueError, RuntimeError):
-        return  # It is no path.
+        return  # The name is not a path at all.
     is_hidden = call.hidden and path.is_relative_to(call.hidden)
     if not is_hidden and is_protected(path, Path(call.folder)):
         raise OrisError(f"'{name[:200]}' cannot be passed: {PROTECTED}")

@@ -16,7 +16,11 @@ from oris.system.files import replace_file
 from oris.system.protected_paths import PROTECTED, is_one_of, is_protected, is_state_folder
 
 T = TypeVar("T")
-_USES: dict[str, FileUse] = {"read": "read", "look for": "look", "list": "look"}  # By verb.
+_USES: dict[str, FileUse] = {
+    "read": "read",
+    "look for": "look",
+    "list": "look",
+}  # Any other writes.
 _ONLY_WRITTEN = (
     "a served world reads only names that its host wrote, and folders given as --allow files=FOLDER"
 )

@@ -1,7 +1,7 @@
 """This script hosts the JVM for the Java bridge. runtime_process.py describes its protocol.
 
 Its arguments are the class path. An object travels as `{"holder": ..., "index": ..., "text": ...}`,
-and is kept here until its holder is forgotten. A copied value that is no int, double, boolean or
+and is held here until its holder is forgotten. A copied value that is no int, double, boolean or
 String travels as `{"typed": [...], "value": ...}`, so that it goes back to Java with the same type.
 """
 
@@ -38,7 +38,7 @@ class JavaRequest:
         self.is_stopped = False
         self.thread: Any = None  # It is the Java thread, while the call is under way.
         self.after: JavaRequest | None = None  # It is the previous call on the same object.
-        self.kept: list[Any] = []  # These are the objects in its answer.
+        self.held: list[Any] = []  # These are the objects in its answer.
 
 
 class JavaServer:
@@ -82,7 +82,7 @@ class JavaServer:
             return
         # The objects are looked up now, since the next line may forget them.
         target, *arguments = map(self._resolve, [fields["target"], *fields["arguments"]])
-        self._held[fields["holder"]] = request.kept
+        self._held[fields["holder"]] = request.held
         identity = _identity(target)
         with self._lock:
             self._pending[request.id] = request
@@ -251,9 +251,9 @@ def _to_json(request: JavaRequest, value: Any) -> Any:
                 name for name, box in _BOXES.items() if type(value) is _type(name) or is_a(box)
             ]
             return {"typed": names, "value": kind(value)} if names else kind(value)
-    request.kept.append(value)
+    request.held.append(value)
     text = str(value.getClass().getTypeName())
-    return {"holder": request.fields["holder"], "index": len(request.kept) - 1, "text": text}
+    return {"holder": request.fields["holder"], "index": len(request.held) - 1, "text": text}
 
 
 def _start_jvm(class_path: list[str]) -> str:

@@ -124,13 +124,13 @@ async def _prologSolve(
     search: oris.Handle,
     goal: str,
     values: dict[str, str],
-    most: int,
+    limit: int,
 ) -> list[str]:
     runtime = (await _loaded_base(call, handle, texts, changed)).runtime
     id = runtime.new_id()
     search.keep((runtime, id), partial(runtime.notify, id=id, do="stop"))
     given = [[variable, json.loads(value)] for variable, value in values.items()]
-    request = {"module": handle.name, "goal": goal, "values": given, "most": most}
+    request = {"module": handle.name, "goal": goal, "values": given, "most": limit}
     return _to_strings(await runtime.request(id, do="solve", **request))
 
 

@@ -113,9 +113,7 @@ def send(link: str, file: str | None, code: str | None, name: str, force: bool) 
     """Send a FILE (- for standard input) or CODE to a running world. Needs a creator's link."""
     if (file is None) == (code is None):
         raise click.UsageError("give either a FILE or -e CODE")
-    remote = RemoteWorld(
-        read_link(link), name
-    )  # The link comes first, if both are on standard input.
+    remote = RemoteWorld(read_link(link), name)  # On standard input, the link comes first.
     if file is not None:
         from oris.loader import read_text_file
         from oris.protocol.source_text import decode_source

@@ -84,7 +84,7 @@ class RunOutputs:
             self._bar.hide()
         elif event.text and sys.stdout.isatty():
             self._bar.hide()
-            self._bar_must_wait = not event.text.endswith("\n")  # It would erase that line.
+            self._bar_must_wait = not event.text.endswith("\n")  # The bar would erase it.
         self._reporter(event)
 
     def show_progress(self, clock: int) -> None:

@@ -16,8 +16,8 @@ class OutputBackups:
     """The backups are old output files, each renamed `.NAME.previous`. `backed_up` makes them."""
 
     def __init__(self) -> None:
-        self._hidden: dict[Path, Path] = {}  # The backups, by their outputs' real paths.
-        self._left_over: dict[Path, Path] = {}  # The backups that a killed command left.
+        self._hidden: dict[Path, Path] = {}  # It maps each output's real path to its backup.
+        self._left_over: dict[Path, Path] = {}  # A killed command left these backups.
 
     def hide(self, path: Path) -> None:
         with writing(path):

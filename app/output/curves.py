@@ -52,7 +52,7 @@ class RunCurves:
     """A RunCurves holds the series that a run gave to `plot`, and the columns that it recorded."""
 
     def __init__(self) -> None:
-        self._curves: dict[tuple[str | None, str], DecimatedCurve] = {}  # A column has no chart.
+        self._curves: dict[tuple[str | None, str], DecimatedCurve] = {}  # A column's chart is None.
 
     def add_point(self, event: Plotted) -> None:
         self._add(event.chart, event.series, (event.clock, event.value))

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from oris.common.control_chars import escape_controls as escape_controls  # TEMP
+from oris.common.control_chars import escape_controls
 from oris.protocol.errors import describe_diagnostic, describe_failure
 from oris.protocol.events import Event, Failure, Notice, Output, Rejection, Speech
 

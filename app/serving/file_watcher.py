@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from oris.common.hashes import hash_of
 from oris.protocol.errors import CodeError
 from oris.protocol.events import HOST, Notice, Rejection
 from oris.protocol.source_text import decode_source
-from oris.server.runtime.content import UPLOADS, hash_of
+from oris.server.runtime.content import UPLOADS
 from oris.server.runtime.external import BUNDLED, MISSING
 from oris.server.runtime.file_metadata import FileStamp
 from oris.server.world.hot_reload.data_files import FilesChanged
@@ -49,7 +50,7 @@ class FileWatcher:
             await asyncio.sleep(_POLL_SECONDS)
             sources = self._sources.stamps()
             self._data.poll(everything=sources != last_sources)
-            if sources == last_sources:  # They have stopped changing.
+            if sources == last_sources:  # The sources have stopped changing.
                 self._sources.apply_if_saved(sources)
             last_sources = sources
 
@@ -131,8 +132,8 @@ class _DataFiles:
         self._external = external
         self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.
         self._changing: _Stamps = {}  # These had changed at the last poll.
-        self._next_paths: list[str] = []  # They have yet to have their turn.
-        self._refused: dict[str, str] = {}  # They are tried again whenever another file changes.
+        self._next_paths: list[str] = []  # These have yet to be polled in this round.
+        self._refused: dict[str, str] = {}  # These are tried again whenever another file changes.
         self._referenced: set[str] = set()  # The refused files refer to these.
         self._posted: dict[str, str] = {}  # The world may have yet to apply these hashes.
 

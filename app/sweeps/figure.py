@@ -26,7 +26,7 @@ class Spread(NamedTuple):
 
 def spread_of(sample: list[float]) -> Spread:
     if not sample:
-        return Spread(math.nan, math.nan)  # It leaves a gap in the curve.
+        return Spread(math.nan, math.nan)  # NaN leaves a gap in the curve.
     return Spread(statistics.mean(sample), statistics.stdev(sample) if len(sample) > 1 else 0.0)
 
 

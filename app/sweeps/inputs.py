@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from oris.server.runtime.content import hash_of
+from oris.common.hashes import hash_of
 from oris.server.runtime.external import BUNDLED, MISSING
 from oris.sweeps import CHECKPOINT_SUFFIX
 from oris.system.external import SystemSource, bundled_folder
@@ -75,7 +75,7 @@ def python_files(modules: Iterable[str]) -> list[Path]:
 def engine_hash() -> str:
     """Hashes the engine's sources, since the version number is the same for many commits."""
     package = Path(__file__).parents[1]
-    parts = "server", "scene", "bridges"
+    parts = "server", "scene", "protocol", "common", "bridges", "sweeps", "cluster"
     paths = [path for part in parts for path in (package / part).rglob("*.py")]
     paths += (package / "bridges").glob("*.ors")
     paths += (bundled_folder() / "lib").glob("*.ors")

@@ -51,7 +51,7 @@ class LocalPool:
             stopwatch = Stopwatch()
             while True:
                 for job in islice(waiting, self._size - len(workers)):
-                    # It is listed first, so that Ctrl+C cannot leave it running.
+                    # A process is listed before it starts, so that Ctrl+C cannot orphan it.
                     workers.append(JobProcess(partial(run_job, experiment, job), job.number, limit))
                     workers[-1].start()
                 if not workers:

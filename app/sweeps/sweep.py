@@ -146,7 +146,7 @@ def open_sweep(experiment: Experiment, grid: ParameterGrid, path: Path) -> Itera
     try:
         yield Sweep(experiment, grid, path)
     finally:
-        with suppress(OSError):  # Whoever waits for it sees that it has gone, and makes another.
+        with suppress(OSError):  # Whoever waits for the lock sees it gone, and makes another.
             Path(lock.lock_file).unlink()
         lock.release()
 

@@ -65,7 +65,7 @@ class SystemSource:
         self._in_tasks: dict[int, float] = {}  # By flow, when each task began, oldest first.
         self._cancelled: set[int] = set()
         self._tasks: AsyncCalls | None = None
-        self.allowed: dict[str, list[str]] = {}  # What each guarded library may do.
+        self.allowed: dict[str, list[str]] = {}  # It says what each guarded library may do.
         self.note_file: NoteFile = lambda name, use: None  # A sweep tracks files through it.
         self.hidden = ""  # The programs that bridges run are kept out of this folder.
         self.read_rule: Callable[[], ReadRule] | None = None  # A server sets it, to limit bridges.

@@ -125,7 +125,7 @@ class GetFiles(Struct, frozen=True):
 
 
 class RunQuery(Struct, frozen=True):
-    """This query returns the result of a user's query, or the text of its denial."""
+    """This query returns the result of a user's query, or its `Denied` error."""
 
     role: Role
     query: Query
@@ -155,7 +155,7 @@ class WorldInfo(Struct, frozen=True):
     users: list[int]
     last_user: int
     sources: dict[str, str]  # The texts of the world's own files, by path.
-    included_in_vain: set[str]
+    refused_includes: set[str]
     notes: list[str]  # Each names something that was lost from another engine's snapshot.
     share: int  # Each user's share of a cycle, in micro-instructions.
 

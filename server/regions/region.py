@@ -192,7 +192,7 @@ class Region:
                 try:
                     return world.answer_query(query.role, query.query)
                 except Denied as denial:
-                    return str(denial)
+                    return denial
             case calls.ContinueJobs():
                 return systems.jobs.advance(), bool(systems.jobs)
             case calls.Find():

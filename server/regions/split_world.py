@@ -163,7 +163,7 @@ class SplitWorld(Simulation):
         return self.info.sources
 
     def refused_includes(self) -> set[str]:
-        return self.info.included_in_vain
+        return self.info.refused_includes
 
     def set_journal(
         self, write: Callable[[Record], None], defer: Callable[[SideEffect], None]
@@ -250,8 +250,8 @@ class SplitWorld(Simulation):
         def ask(asked: Sequence[queries.Query | None]) -> list[Any]:
             messages = [calls.RunQuery(role, each) if each else None for each in asked]
             results: list[Any] = run_to_end(self._coordinator.ask(messages))
-            if denial := next((each for each in results if isinstance(each, str)), None):
-                raise Denied(denial)
+            if denial := next((each for each in results if isinstance(each, Denied)), None):
+                raise denial
             return results
 
         match query:
@@ -379,6 +379,7 @@ class SplitWorld(Simulation):
         return next((each.index(True) for each in zip(*found, strict=True) if any(each)), HOME)
 
 
+@envelope.reporting_corruption()
 def read_split_summary(data: bytes) -> SnapshotSummary:
     """Returns what `digest` gave when the snapshot was saved, and which engine saved it."""
     stored = _unseal(data)

@@ -217,7 +217,7 @@ class PersistentWorld(WorldProxy):
             self._warn("the world is being saved again")
 
     def _on_snapshot_error(self, error: Exception) -> None:
-        """Only warns while the journal is whole, since then only a restart's speed is at stake."""
+        """Warns once. While the journal is whole, only the speed of a restart is at stake."""
         if self.disk_error:
             self._on_write_error(error)
             return

@@ -93,8 +93,8 @@ class JournalPlayer:
         while not self.world.apply_inputs(FUEL) or self.world.continue_jobs():
             pass
         events = self.world.take_events()
-        (answer,) = [event for user, event in events if user == HOST and isinstance(event, Answer)]
-        return check_answer(answer).value
+        answers = [event for user, event in events if user == HOST and isinstance(event, Answer)]
+        return check_answer({each.request: each for each in answers}[request.request]).value
 
     def _play_journal(self, contents: JournalContents) -> Iterator[bool]:
         world, records = self.world, contents.records

@@ -110,7 +110,7 @@ class SingleWorld(Simulation):
         self.systems.external.on_answer = lambda *answer: write(Answered(*answer))
 
     def go_live(self, source: ExternalSource) -> None:
-        """Also fails the blocking calls that were under way, since their threads are gone."""
+        """Connects the source, and fails the blocking calls under way, whose threads are gone."""
         self.systems.external.source = source
         self.inputs.is_throttled, self.content.assumes_header = True, False
         self.systems.events.forget_failures()
@@ -195,7 +195,7 @@ class SingleWorld(Simulation):
         return bool(self.systems.jobs)
 
     def can_run_again(self) -> bool:
-        """Also counts a body that is new or moving, since it may start a flow by colliding."""
+        """Counts a body that is new or moving too, since it may start a flow by colliding."""
         if self.env.flow_table.can_run_again() or self.inputs:
             return True
         moving = self.env.space.moving
@@ -295,6 +295,7 @@ class SingleWorld(Simulation):
         return int(self.env.scheduler.run(fuel))
 
     def _begin_cycle(self) -> None:
+        """Starts the flows' turns. A region extends this, to deliver other regions' messages."""
         self.recorder.flush(self.clock)
         if scheduling := self.systems.setup.scheduling:
             self.env.scheduler.next_mode = override_mode(scheduling, self.env.scheduler.next_mode)
@@ -323,6 +324,7 @@ class SingleWorld(Simulation):
         self.systems.budgets.end_cycle()
 
     def _call_between_turns(self, function: str) -> Flow | None:
+        """Schedules a global callback, if defined. Regions override this, so that only one does."""
         if not (code := self.env.linker.function(function)):
             return None
         flow = numbered_flow(self.env, code)

@@ -8,13 +8,16 @@ import pytest
 
 from oris.common.errors import OrisError
 from oris.protocol.events import HOST, Rejection
-from oris.server.store import StateFolder
+from oris.server.library.plugins.registry import Plugins
+from oris.server.net import Server
+from oris.server.store import JournalPlayer, StateFolder
 from oris.server.world.budgets import Budgets
 from oris.serving import file_watcher
 from oris.serving.config import WorldOptions
 from oris.serving.hosted_world import HostedWorld
+from oris.serving.server import on_last_port
 from tests.app.serving.harness import watched
-from tests.server.world.harness import ADA, WorldHarness
+from tests.server.world.harness import ADA, WorldHarness, loaded
 
 DESCRIPTION = '<world name="w"><source file="a.ors"/></world>'
 
@@ -86,6 +89,46 @@ def test_a_damaged_server_file_costs_only_the_keys(start, tmp_path, capsys, dama
         start("other.ors")
     assert start()[1].eval("added") == 7
     assert "with new links" in capsys.readouterr().err
+
+
+def test_the_folder_of_another_world_is_refused_until_a_fresh_start(start, tmp_path):
+    start()[1].submit(ADA, "int added = 7;")
+    (tmp_path / "other.ors").write_text("int other = 1;")
+    with pytest.raises(OrisError, match="holds another world"):
+        start("other.ors")
+    assert start("other.ors", fresh=True)[1].eval("other") == 1
+    (aside,) = tmp_path.glob("state/set-aside-*")
+    assert JournalPlayer.at_end(StateFolder(aside), Plugins()).world.edit_count == 1
+
+
+def test_other_settings_are_refused_and_none_resume_the_world(served_folder):
+    served_folder.start("int rate = 1;", settings={"rate": "2"})
+    with pytest.raises(OrisError, match="began with another --seed or --set"):
+        served_folder.start(settings={"rate": "3"})
+    assert served_folder.start().eval("rate") == 2
+
+
+def test_a_world_that_called_exit_starts_anew(served_folder, capsys):
+    harness = served_folder.start('int runs; void onRunEnd(void) { println("over ", runs); }')
+    harness.submit(HOST, "start { runs++; exit(3); }")
+    harness.step()
+    hosted = served_folder.hosted
+    served_folder.stop()
+    assert (hosted.finish(), capsys.readouterr().out) == (3, "over 1\n")
+    assert served_folder.start().eval("runs") == 0
+    assert "had called exit, so it starts anew" in capsys.readouterr().err
+
+
+async def test_a_server_whose_last_port_is_taken_moves_and_says_so(capsys):
+    def server_on(port):
+        return Server(loaded(""), port=port)
+
+    async with server_on(0) as first:
+        async with on_last_port(server_on, None, first.port) as second:
+            assert second.port != first.port
+        assert "the links have changed" in capsys.readouterr().err
+        with pytest.raises(OrisError, match="cannot listen"):
+            await on_last_port(server_on, first.port, 0).__aenter__()
 
 
 def test_keys_that_cannot_be_published_are_not_those_of_the_next_start(start):

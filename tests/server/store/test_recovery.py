@@ -15,6 +15,7 @@ from oris.protocol.events import HOST, Answer
 from oris.server.library.plugins.registry import Plugins
 from oris.server.regions import LocalWorkers, SplitWorld
 from oris.server.store import (
+    LATEST,
     JournalPlayer,
     PersistentWorld,
     Replay,
@@ -467,3 +468,60 @@ def test_saving_recovers_where_an_open_file_cannot_be_deleted(folder, monkeypatc
     harness.submit(ADA, "int answer = 42;")
     world.close()
     assert resumed(folder)[0].eval("answer") == 42
+
+
+def test_a_world_that_called_exit_is_replayed_to_its_end_and_still_answers(folder):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    harness.submit(HOST, "start { waitCycles(3); exit(4); }")
+    while harness.world.exit_status is None:
+        harness.step()
+    harness.world.close()
+    assert digests(folder)[1] == []
+    for player in JournalPlayer(folder, Plugins()), JournalPlayer(folder, Plugins(), LATEST):
+        assert [*player.play()][-1]
+        assert player.world.exit_status == 4
+        assert player.world.digest() == harness.world.simulation.digest()
+        assert player.inquire(intents.Inquire(0, "source", "first")).endswith("int first = 1;\n")
+        with pytest.raises(Denied, match="no definition of 'frist'"):
+            player.inquire(intents.Inquire(0, "source", "frist"))
+
+
+def test_a_journal_of_a_later_oris_is_refused(folder):
+    crash(begun(folder))
+    (only,) = folder.segments()
+    only.journal.unlink()
+    segment.JournalWriter(only, segment.JournalHeader(segment.FORMAT + 1)).close()
+    with pytest.raises(StoreError, match="upgrade oris"):
+        resumed(folder)
+
+
+def test_an_end_that_cannot_be_saved_is_reported_and_loses_no_edit(folder, monkeypatch):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with monkeypatch.context() as patch:
+        patch.setattr(persistent, "write_snapshot", full)
+        with pytest.raises(StoreError, match=r"cannot save the world's end .* No space left"):
+            harness.world.close()
+        with pytest.raises(StoreError, match=r"cannot save the world in .* No space left"):
+            resumed(folder)
+    harness, notes = resumed(folder)
+    assert (harness.eval("first"), notes) == (1, [])
+    crash(harness)
+
+
+def test_a_served_recording_stops_at_a_gap_and_tells_the_host(folder):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with_new_snapshot(harness)
+    harness.submit(ADA, "int second = 2;")
+    crash(harness)
+    older, newer = folder.segments()
+    newer.snapshot.unlink()
+    older.journal.unlink()
+    replay = Replay(folder, Plugins(), 1)
+    while not replay.apply_inputs(FUEL):
+        pass
+    notices = [event.text for _, event in replay.take_events()]
+    assert "is lost" in notices[-2]
+    assert notices[-1] == "the recording ends at cycle 0"
