@@ -15,7 +15,7 @@ EXTRAS := dev,cluster,java,prolog,sound,speech,xr
 WITH_EXTRAS := .venv/installed-extras
 COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(filter server/interp/vm/% server/scheduler/% server/space/% server/runtime/% server/library/%,$(FILES)))
 
-.PHONY: demo test lint test-newest bench docs gallery pictures clean
+.PHONY: demo test lint coverage test-newest bench docs gallery pictures clean
 
 demo: $(INSTALLED)
 	@-sh tools/system-packages.sh draw
@@ -29,6 +29,11 @@ lint: $(WITH_EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p oris
+	$(BIN)/lint-imports --no-cache --no-logo
+
+coverage: $(WITH_EXTRAS)
+	@sh tools/system-packages.sh test
+	$(BIN)/pytest -q -n 2 --dist loadgroup --cov --cov-report=term-missing:skip-covered
 
 test-newest:
 	@sh tools/system-packages.sh draw

@@ -1,70 +1,39 @@
-"""Imports go one way."""
+"""Holds the rules on imports that the import-linter contracts in pyproject.toml cannot state."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
+import grimp
+import networkx
 import pytest
 
-ROOT = Path(__file__).parent.parent
-# Each may use those before.
-SERVER = ["interp", "scheduler", "space", "runtime", "library", "world", "regions", "store", "net"]
-MAY_IMPORT = {
-    "protocol": ["protocol", "common"],
-    "scene": ["scene", "common"],
-    "client": ["client", "protocol", "scene", "common"],
-    **{
-        f"server/{layer}": [
-            "common",
-            "protocol",
-            "scene",
-            *(f"server.{each}" for each in SERVER[: at + 1]),
-        ]
-        for at, layer in enumerate(SERVER)
-    },
-}
-WORLD_CODE = [f"server/{layer}" for layer in SERVER[: SERVER.index("store")]]
-IMPURE = {
-    "asyncio",
-    "os",
-    "pathlib",
-    "pickle",
-    "random",
-    "socket",
-    "subprocess",
-    "threading",
-    "time",
-}
+BELOW_THE_APP = ("client", "server", "protocol", "scene", "common", "assets")
 
 
-def imports_of(folder):
-    paths = sorted((ROOT / folder).rglob("*.py"))
-    assert paths
-    for path in paths:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from ((path, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from ((path, f"{node.module}.{alias.name}") for alias in node.names)
+@pytest.fixture(scope="module")
+def imports():
+    """Returns the graph of all imports, with those in functions and those for types only."""
+    graph = grimp.build_graph("oris", cache_dir=None)
+    return networkx.DiGraph(
+        (module, imported)
+        for module in graph.modules
+        for imported in graph.find_modules_directly_imported_by(module)
+    )
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_a_layer_imports_only_those_below_it(folder):
-    allowed = tuple(f"oris.{each}." for each in MAY_IMPORT[folder])
-    ours = [(path, name) for path, name in imports_of(folder) if name.startswith("oris.")]
-    assert [each for each in ours if not f"{each[1]}.".startswith(allowed)] == []
+def is_in_app(module):
+    return not f"{module}.".startswith(tuple(f"oris.{each}." for each in BELOW_THE_APP))
 
 
-@pytest.mark.parametrize("folder", WORLD_CODE)
-def test_the_world_touches_no_clock_file_socket_or_thread(folder):
-    assert [each for each in imports_of(folder) if each[1].split(".")[0] in IMPURE] == []
+def test_only_the_app_imports_the_app(imports):
+    assert [edge for edge in imports.edges if is_in_app(edge[1]) and not is_in_app(edge[0])] == []
 
 
-def test_only_one_module_imports_pyrr():
-    folders = ["app", "client", "protocol", "scene", "server"]
-    users = {path for each in folders for path, name in imports_of(each) if name.startswith("pyrr")}
-    assert users == {ROOT / "scene/transforms.py"}
+def test_the_only_import_cycle_is_among_the_data_types_of_the_vm(imports):
+    """Unlike the contract on siblings, this also sees a cycle through a package's `__init__`."""
+    cycles = [each for each in networkx.strongly_connected_components(imports) if len(each) > 1]
+    data_types = ("code", "flow", "heap", "values", "watchpoint")
+    assert cycles == [{f"oris.server.interp.vm.{name}" for name in data_types}]
 
 
 def test_a_server_and_a_bot_need_no_gl():
