@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.docs.pages import PAGES, prose_of
+from tests.docs.pages import PAGES, ROOT, prose_of
 
 
 def anchors_of(page):
@@ -18,7 +18,7 @@ def resolves(page, link):
     return target.exists() and (not anchor or anchor in anchors_of(target))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_resolve(page):
     text = re.sub(r"`[^`\n]*`", "", prose_of(page))
     links = [link for link in re.findall(r"\]\(([^)\s]+)", text) if ":" not in link]

@@ -1,0 +1,95 @@
+"""Follows the recipes of CONTRIBUTING.md in a copy of the package, and uses what they add.
+
+A block with `file=PATH` is that new file. With `above=TEXT` too, it goes into the old file, above
+the first line that has the text.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import oris
+from tests.docs.pages import ROOT, blocks_of
+
+PAGE = ROOT / "CONTRIBUTING.md"
+
+
+@pytest.fixture(scope="module")
+def extended_package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contributing")
+    shutil.copytree(oris.__path__[0], folder / "oris")
+    for block in blocks_of(PAGE):
+        path, text = folder / "oris" / block.options["file"], block.text
+        if "above" in block.options:
+            old = path.read_text("utf-8")
+            line = re.search(rf"(?m)^( *).*{re.escape(block.options['above'])}", old)
+            text = old[: line.start()] + textwrap.indent(text, line[1]) + old[line.start() :]
+        path.write_text(text, "utf-8")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def use_extended_package(extended_package, in_a_scratch_folder, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(extended_package))
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, "-P", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_native_can_be_called():
+    Path("a.ors").write_text('execute { println(countWords("a bc d"), countWords("a bc d", 2)); }')
+    assert python("-m", "oris", "run", "a.ors") == "31\n"
+
+
+def test_the_message_reaches_its_handler(serve):
+    server = serve("class Memo : Message { } execute { new Memo; }")
+    script = """
+        import asyncio, sys, oris
+
+        async def main():
+            async with oris.connect(sys.argv[1]) as user:
+                print(await user.eval('countInstances("Memo")'))
+                await user.collect_garbage()
+                print(await user.eval('countInstances("Memo")'))
+
+        asyncio.run(main())
+    """
+    assert python("-c", textwrap.dedent(script), server.links["creator"]) == "1\n0\n"
+
+
+def test_the_effect_is_drawn_after_a_restart(serve):
+    server = serve(
+        "Object3d lamp = new Object3d;"
+        "execute { lamp.sphere(0.5); lamp.setColor(1, 0, 0); lamp.setPosition(vec3(0, 1, 0)); }"
+    )
+
+    def red_pixels():
+        python("-m", "oris", "join", server.links["spectator"], "--screenshot", "a.png")
+        red, green, _ = np.asarray(Image.open("a.png").convert("RGB"), int).T
+        return np.count_nonzero(red > green + 50)
+
+    plain = red_pixels()
+    python("-m", "oris", "send", server.links["creator"], "-e", "lamp.setRing(0.8);")
+    server.stop()
+    server.start()
+    assert red_pixels() > 1.2 * plain > 0
+
+
+@pytest.mark.parametrize("page", [PAGE, ROOT / "docs/design.md"], ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    added = {block.options["file"] for block in blocks_of(PAGE)}
+    named = set(re.findall(r"`([\w/]+\.py)`", page.read_text("utf-8"))) - added
+    folders = ("app", "client", "common", "protocol", "scene", "server", "tests", "tools")
+    paths = [ROOT / "setup.py", *(path for each in folders for path in (ROOT / each).rglob("*.py"))]
+    assert named
+    assert [name for name in named if not any(path.match(name) for path in paths)] == []
