@@ -44,18 +44,8 @@ class TableData(NativeState):
     format = StateFormat(
         "table",
         1,
-        file="file",
-        names="names",
-        unlisted="unlisted",
-        header_row="header_row",
-        row_numbers="row_numbers",
-        cells="cells",
-        decimal_marks="marks",
-        numbers="exact",
-        size="bytes",
-        path="path",
-        sheet="sheet",
-        has_header="header",
+        "file names unlisted header_row row_numbers cells decimal_marks=marks numbers=exact "
+        "size=bytes path sheet has_header=header",
     )
 
     def __init__(self) -> None:

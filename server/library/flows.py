@@ -1,4 +1,4 @@
-"""Natives for flows, time and the scheduler's modes."""
+"""This module has the natives for flows, time and the scheduler's modes."""
 
 import math
 from typing import Final
@@ -23,24 +23,24 @@ MIN_STEP: Final = 1e-9
 MAX_STEP: Final = 1e12
 
 
-class Yield(Raw):
+class _Yield(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.flow_table.yield_turn(flow)
 
 
-class GetClock(Raw):
+class _GetClock(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = self.env.clock.cycle
 
 
-class GetStep(Raw):
+class _GetStep(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.clock.step
 
 
-topic.add("void yield()", "Ends this flow's turn.", Yield)
-topic.add("int getClock()", "The cycle: 0 while loading, and 1 in the first.", GetClock)
-topic.add("float getStep()", "The seconds of world time that each cycle adds.", GetStep)
+topic.add("void yield()", "Ends this flow's turn.", _Yield)
+topic.add("int getClock()", "The cycle: 0 while loading, and 1 in the first.", _GetClock)
+topic.add("float getStep()", "The seconds of world time that each cycle adds.", _GetStep)
 
 
 @topic.native(
@@ -55,12 +55,12 @@ def set_step(env: Environment, seconds: float) -> None:
     env.clock.set_step(seconds)
 
 
-class GetTime(Raw):
+class _GetTime(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.clock.time()
 
 
-topic.add("float getTime()", "World time in milliseconds.", GetTime)
+topic.add("float getTime()", "World time in milliseconds.", _GetTime)
 
 
 @topic.native(
@@ -74,19 +74,19 @@ def get_wall_time(env: Environment, external: ExternalIO) -> float:
     return float(external.ask("time"))
 
 
-class WaitCycles(Raw):
+class _WaitCycles(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        roster, count = self.env.flow_table, flow.ints[i]
+        flows, count = self.env.flow_table, flow.ints[i]
         if count < 0:
             raise Fault(f"cannot wait {count} cycles")
         if count == 1:
-            roster.yield_turn(flow)
+            flows.yield_turn(flow)
         elif count > 1:
-            roster.wait_for_cycle(flow, roster.clock.cycle + min(count, i64(1 << 52)))
+            flows.wait_for_cycle(flow, flows.clock.cycle + min(count, i64(1 << 52)))
 
 
 topic.add(
-    "void waitCycles(int count)", "Goes on that many cycles later. 1 is `yield()`.", WaitCycles
+    "void waitCycles(int count)", "Goes on that many cycles later. 1 is `yield()`.", _WaitCycles
 )
 
 

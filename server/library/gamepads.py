@@ -15,7 +15,7 @@ _CONTROL_BYTES = 150
 class PadState(NativeState):
     """This state has the controls that the user of an avatar, or of an agent, is holding."""
 
-    format = StateFormat("controller", 1, axes="axes", buttons="buttons")
+    format = StateFormat("controller", 1, "axes buttons")
 
     def __init__(self) -> None:
         self.axes: dict[str, float] = {}

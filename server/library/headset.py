@@ -24,15 +24,8 @@ class HeadsetState(NativeState):
     format = StateFormat(
         "headset",
         1,
-        parts="parts",
-        tracked="tracked",
-        joints="joints",
-        holding_names="named",
-        holding="held",
-        turn="turn",
-        stoop="stoop",
-        teleport_range="teleport_range",
-        teleported_at="teleported_at",
+        "parts tracked joints holding_names=named holding=held turn stoop teleport_range "
+        "teleported_at",
     )
 
     def __init__(self) -> None:

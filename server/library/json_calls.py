@@ -14,7 +14,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, VOID, Type, array_of, class_type
 from oris.server.interp.vm.value_printer import format_value
 from oris.server.interp.vm.values import Array
-from oris.server.library.reflection import attributes_of, no_such_member
+from oris.server.library.reflection import attributes_of, no_such_member, owners_of
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import WORK_PER_TEXT
 from oris.server.runtime.marshalling import oris_value, python_value
@@ -51,7 +51,7 @@ def to_json(env: Environment, this: Array) -> str:
 def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> str:
     program = env.program
     env.state.spend(WORK_PER_TEXT + _WORK_PER_CHARACTER * len(arguments))
-    given, owners = _list_in(arguments), program.owners(f"{this.kind.key}.{this.number}")
+    given, owners = _list_in(arguments), owners_of(env, this)
     overloads = [] if name in ("new", "delete") else program.find_functions(owners, name, False)
     if not overloads:
         return f"[{_attribute(env, this, name, given)}]"

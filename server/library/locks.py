@@ -22,9 +22,7 @@ topic = Topic("lock", "Semaphores and mutexes")
 class SemaphoreState(NativeState):
     """This state has a `Semaphore`'s free permits and waiting flows."""
 
-    format = StateFormat(
-        "semaphore", 1, permits="count", random_wake="random_wake", waiters="waiters"
-    )
+    format = StateFormat("semaphore", 1, "permits=count random_wake waiters")
 
     def __init__(self) -> None:
         self.count = 1
@@ -61,15 +59,7 @@ class SemaphoreState(NativeState):
 class MutexState(SemaphoreState):
     """This state is a semaphore of one permit that knows which flow holds it."""
 
-    format = StateFormat(
-        "mutex",
-        1,
-        permits="count",
-        random_wake="random_wake",
-        waiters="waiters",
-        holder="holder",
-        serial="serial",
-    )
+    format = StateFormat("mutex", 1, "permits=count random_wake waiters holder serial")
 
     def __init__(self) -> None:
         super().__init__()

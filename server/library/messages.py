@@ -1,4 +1,7 @@
-"""Mailboxes and subscriptions. `sendTo` and `broadcast` are oRis code over these, in `core.ors`."""
+"""This module has the natives of mailboxes and subscriptions.
+
+`sendTo` and `broadcast` are written in oRis over these, in `core.ors`.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -17,7 +20,7 @@ from oris.server.interp.vm.heap import (
 )
 from oris.server.interp.vm.types import class_type
 from oris.server.interp.vm.values import Array
-from oris.server.library.reflection import no_such_member
+from oris.server.library.reflection import no_such_member, owners_of
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.regions import InRegion, RemoteOutbox
@@ -29,11 +32,13 @@ topic = Topic("message", "Messages")
 
 
 class MessageState(NativeState):
-    format = StateFormat("message", 1, emitter="emitter", mailboxes="mailboxes")
+    """This state says who last sent a message, and how many mailboxes it lies in."""
+
+    format = StateFormat("message", 1, "emitter mailboxes")
 
     def __init__(self) -> None:
         self.emitter: Instance | None = None
-        self.mailboxes = 0  # That it was put in and not taken from.
+        self.mailboxes = 0
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         systems[MessageBus].deletions += self.mailboxes > 0
@@ -43,36 +48,38 @@ class MessageState(NativeState):
 
 
 class Mailbox(NativeState):
-    format = StateFormat("mailbox", 1, messages="messages", waiters_by_class="waiters")
+    """A mailbox queues an instance's unread messages, and the flows that wait for one."""
+
+    format = StateFormat("mailbox", 1, "messages waiters_by_class=waiters")
 
     def __init__(self) -> None:
         self.messages: deque[Instance] = deque()
-        self.waiters: dict[str, WaitQueue] = {}  # By the key of the class that they wait for.
-        # A count for each class, so that asking costs the same however full the mailbox is.
-        self._tally: defaultdict[Layout, int] = defaultdict(int)
+        self.waiters: dict[str, WaitQueue] = {}  # The keys are the classes waited for.
+        # Each class has a count, so that asking costs the same however full the mailbox is.
+        self._counts: defaultdict[Layout, int] = defaultdict(int)
         self._deletions_seen = -1
 
     def add(self, message: Instance) -> None:
         self.messages.append(message)
-        self._tally[message.kind] += 1
+        self._counts[message.kind] += 1
 
     def take(self, place: int) -> Instance:
         message = self.messages[place]
         del self.messages[place]
-        self._tally[message.kind] -= 1
+        self._counts[message.kind] -= 1
         return message
 
     def count(self, bus: "MessageBus", kind: Layout) -> int:
-        """First drops the messages that a program deleted while they lay here."""
+        """Counts the messages of a class, after dropping any that were deleted in the mailbox."""
         if self._deletions_seen != bus.deletions:
             self._deletions_seen = bus.deletions
             messages, self.messages = self.messages, deque()
-            self._tally.clear()
+            self._counts.clear()
             for message in messages:
                 if message.stage != DELETED:
                     self.add(message)
         total = 0
-        for each, count in self._tally.items():
+        for each, count in self._counts.items():
             if each.is_a(kind):
                 total += count
         return total
@@ -98,11 +105,13 @@ class Mailbox(NativeState):
 
 
 class Subscriptions(NativeState):
-    format = StateFormat("subscriptions", 1, rank="rank", reactions="reactions")
+    """This state says how an instance reacts to broadcasts of each class of message."""
+
+    format = StateFormat("subscriptions", 1, "rank reactions")
 
     def __init__(self) -> None:
-        self.rank = 0  # Its place among all subscribers, from its first subscription.
-        self.reactions: dict[str, str] = {}  # A method's name by class key; "" is the mailbox.
+        self.rank = 0  # It orders all subscribers by their first subscription.
+        self.reactions: dict[str, str] = {}  # Each class has a method, or "" for the mailbox.
 
     def byte_size(self) -> int:
         return ENTRY_BYTES * (1 + 2 * len(self.reactions))
@@ -151,8 +160,10 @@ def _message_class(env: Environment, name: str) -> Layout:
     return kind
 
 
-def _first(env: Environment, bus: MessageBus, this: Instance, class_name: str) -> int | None:
-    """Where the oldest live message of that class stands in the mailbox."""
+def _index_of_oldest(
+    env: Environment, bus: MessageBus, this: Instance, class_name: str
+) -> int | None:
+    """Returns the index in the mailbox of the oldest live message of that class."""
     kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
     if mailbox is not None and mailbox.count(bus, kind) > 0:
         for place, message in enumerate(mailbox.messages):
@@ -163,14 +174,14 @@ def _first(env: Environment, bus: MessageBus, this: Instance, class_name: str) -
 
 
 @topic.native("Object Message::getEmitter()", "The object that last sent or broadcast it, or NONE.")
-def get_emitter(env: Environment, this: Instance) -> Instance | None:
-    envelope = find_state(this, MessageState)
-    return envelope.emitter if envelope else None
+def get_emitter(this: Instance) -> Instance | None:
+    state = find_state(this, MessageState)
+    return state.emitter if state else None
 
 
 @topic.native("void Message::_stamp()")
 def set_emitter(env: Environment, this: Instance) -> None:
-    """A message that sends itself does so for whoever called it."""
+    """Records the sender. A message that sends itself does so for whoever called it."""
     flow = env.flow
     emitter = flow.nearest_this(False)
     if emitter is this:
@@ -198,7 +209,7 @@ def _deliver_anywhere(
     in_region=InRegion(implementation=_deliver_anywhere),
 )
 def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
-    """A recipient that was deleted since the sending began is skipped."""
+    """Puts a message in a mailbox, unless the recipient was deleted since the sending began."""
     if recipient.stage == DELETED:
         return
     mailbox = state_of(recipient, Mailbox)
@@ -210,7 +221,7 @@ def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
 
 
 @topic.native("void _requireRecipient(Object recipient)")
-def require_recipient(env: Environment, recipient: Instance | None) -> None:
+def require_recipient(recipient: Instance | None) -> None:
     require_alive(recipient, "the recipient")
 
 
@@ -223,7 +234,7 @@ def _announce_if_local(env: Environment, recipient: Instance) -> None:
     "void _announce(Object recipient)", in_region=InRegion(implementation=_announce_if_local)
 )
 def announce(env: Environment, recipient: Instance) -> None:
-    """Looks and calls in one step, so that no other flow deletes the recipient in between."""
+    """Finds and calls `onMessage` in one step, so that no flow deletes the recipient in between."""
     if code := env.find_callback(recipient.layout, env.linker.on_message):
         env.state.tail_call(code, [recipient])
 
@@ -244,7 +255,7 @@ def count_messages(env: Environment, bus: MessageBus, this: Instance, class_name
 def next_message(
     env: Environment, bus: MessageBus, this: Instance, class_name: str
 ) -> Instance | None:
-    place = _first(env, bus, this, class_name)
+    place = _index_of_oldest(env, bus, this, class_name)
     if place is None:
         return None
     message = state_of(this, Mailbox).take(place)
@@ -256,8 +267,8 @@ def next_message(
 def await_message(
     env: Environment, bus: MessageBus, this: Instance, class_name: str, deadline: float
 ) -> bool:
-    """Looks and waits in one step, so that no message slips in between. False is a time-out."""
-    if _first(env, bus, this, class_name) is None:
+    """Checks and waits in one step, so that no message slips in between. False is a time-out."""
+    if _index_of_oldest(env, bus, this, class_name) is None:
         if env.clock.has_reached(deadline):
             return False
         waiters, key = state_of(this, Mailbox).waiters, _message_class(env, class_name).key
@@ -300,8 +311,7 @@ def _reaction(env: Environment, this: Instance, name: str, kind: Layout) -> Code
 
 
 def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) -> Code:
-    program = env.program
-    owners = program.owners(f"{this.kind.key}.{this.number}")
+    program, owners = env.program, owners_of(env, this)
     found = program.find_functions(owners, name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
     if code is None or found[0].in_library or name in ("new", "delete"):
@@ -317,9 +327,9 @@ def _broadcast_across(
     env: Environment, bus: MessageBus, outbox: RemoteOutbox, this: Instance
 ) -> Array:
     """Returns this region's subscribers, and sends the message to those of the other regions."""
-    audience = get_subscribers(env, bus, this)
-    outbox.broadcast(this, [require_alive(each) for each in audience.values()])
-    return audience
+    subscribers = get_subscribers(env, bus, this)
+    outbox.broadcast(this, [require_alive(each) for each in subscribers.values()])
+    return subscribers
 
 
 @topic.native("Object[] Message::_audience()", in_region=InRegion(implementation=_broadcast_across))
@@ -329,7 +339,7 @@ def get_subscribers(env: Environment, bus: MessageBus, this: Instance) -> Array:
 
 @topic.native("void _react(Object subscriber, Message message)")
 def react(env: Environment, subscriber: Instance, message: Instance) -> None:
-    """Looked up at the subscriber's turn, since an earlier reaction may have changed it."""
+    """Runs a subscriber's reaction, looked up only now, since an earlier one may change it."""
     subscriptions = find_state(subscriber, Subscriptions)
     reactions = subscriptions.reactions if subscriptions and subscriber.stage < DESTROYING else {}
     key = next((kind.key for kind in message.kind.ancestors if kind.key in reactions), None)

@@ -1,4 +1,4 @@
-"""Natives for names, classes and the instances that exist."""
+"""This module has the natives for names, classes and the instances that exist."""
 
 from typing import Final
 
@@ -17,13 +17,13 @@ from oris.server.runtime.topic import Topic
 topic: Final = Topic("object", "Instances")
 
 
-class IsValid(Raw):
+class _IsValid(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         value = flow.refs[r]
         flow.ints[i] = 1 if isinstance(value, Instance) and value.stage != DELETED else 0
 
 
-topic.add("bool isValid(Object object)", "False for NONE and for a deleted instance.", IsValid)
+topic.add("bool isValid(Object object)", "False for NONE and for a deleted instance.", _IsValid)
 
 
 @topic.native("string Object::getName()", 'Its name, such as "Sheep.3".', in_region=ON_REMOTE)
@@ -37,7 +37,7 @@ def get_class(env: Environment, this: Instance) -> str:
     return this.kind.name
 
 
-class IsA(Raw):
+class _IsA(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         kind = self.env.state.find_class(str(flow.refs[r + 1]))
         flow.ints[i] = 1 if kind is not None and as_instance(flow.refs[r]).kind.is_a(kind) else 0
@@ -46,7 +46,7 @@ class IsA(Raw):
 topic.add(
     "bool Object::isA(Class<Object> className)",
     "Whether it is of that class or a subclass.",
-    IsA,
+    _IsA,
     in_region=ON_REMOTE,
 )
 
@@ -67,7 +67,7 @@ def get_instances(env: Environment, class_name: str) -> Array:
     return env.new_object_array(list(env.instances(env.state.require_class(class_name))))
 
 
-class CountInstances(Raw):
+class _CountInstances(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = 0
         for kind in self.env.state.require_class(str(flow.refs[r])).descendants:
@@ -82,7 +82,7 @@ def _count_instances_everywhere(env: Environment, class_name: str) -> int:
 topic.add(
     "int countInstances(Class<Object> className)",
     "How many of them there are.",
-    CountInstances,
+    _CountInstances,
     in_region=InRegion(implementation=_count_instances_everywhere),
 )
 

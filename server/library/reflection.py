@@ -1,4 +1,4 @@
-"""Natives that look at code and attributes by name."""
+"""This module has the reflection natives, which reach code and attributes by name."""
 
 from oris.server.interp.check.program import Function, Variable, demangle, full_name
 from oris.server.interp.syntax.diagnostics import did_you_mean
@@ -19,27 +19,36 @@ from oris.server.runtime.topic import Topic
 topic = Topic("reflection", "Reflection")
 
 
-def _owners(env: Environment, this: Instance) -> tuple[str, ...]:
+def owners_of(env: Environment, this: Instance) -> tuple[str, ...]:
+    """Returns the keys under which an instance's members are defined, its own first."""
     return env.program.owners(f"{this.kind.key}.{this.number}")
 
 
 def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
-    """Bases' first. A definition for one instance counts once it has taken effect."""
+    """Returns an instance's attributes by name, its bases' first.
+
+    One that is defined for this instance alone counts once it has taken effect.
+    """
     program, linker = env.program, env.linker
     return {
         demangle(variable.name): variable
-        for owner in reversed(_owners(env, this))
+        for owner in reversed(owners_of(env, this))
         for variable in program.variables.get(owner, {}).values()
-        if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # The library's own.
+        if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # Those are the library's.
         and (variable.is_global or this.layout.slot(linker.member(variable.member).number) >= 0)
     }
+
+
+def attribute_names(env: Environment, this: Instance) -> list[str]:
+    """Returns the names of an instance's attributes, without the static ones."""
+    return [name for name, variable in attributes_of(env, this).items() if not variable.is_global]
 
 
 def _methods_of(env: Environment, this: Instance) -> dict[str, Function]:
     program = env.program
     return {
         function.name: function
-        for owner in reversed(_owners(env, this))
+        for owner in reversed(owners_of(env, this))
         for function in program.functions.get(owner, {}).values()
         if not function.in_library
         and function.name not in ("new", "delete")
@@ -53,7 +62,7 @@ def no_such_member(this: Instance, what: str, name: str, known: list[str]) -> Fa
 
 
 def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, Instance]:
-    """Also the instance that holds its value, which for a static one is that of the globals."""
+    """Returns an attribute and the instance that holds it: for a static one, the globals."""
     attributes = attributes_of(env, this)
     env.state.spend(20 * len(attributes))
     if name not in attributes:
@@ -67,8 +76,7 @@ def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, I
     in_region=ON_GHOSTS,
 )
 def get_attributes(env: Environment, this: Instance) -> Array:
-    names = [name for name, variable in attributes_of(env, this).items() if not variable.is_global]
-    return env.new_array(STRINGS, [*names])
+    return env.new_array(STRINGS, [*attribute_names(env, this)])
 
 
 @topic.native(
@@ -111,7 +119,7 @@ def set_attribute(env: Environment, this: Instance, name: str, text: str) -> Non
 @topic.native("void Object::invoke(string method)", "Calls a method that takes no arguments.")
 def invoke(env: Environment, this: Instance, name: str) -> None:
     program = env.program
-    found = program.find_functions(_owners(env, this), name, in_library=False)
+    found = program.find_functions(owners_of(env, this), name, in_library=False)
     code = this.layout.method(program.numbers.selector(found[0].selector)) if found else None
     if code is None or name in ("new", "delete"):
         raise no_such_member(this, "method", name, list(_methods_of(env, this)))

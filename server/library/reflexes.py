@@ -1,11 +1,14 @@
-"""Reflex links. The calls round an assignment are oRis code over these, in `core.ors`."""
+"""This module has the natives of reflex links, which are observers of one attribute.
+
+The calls round an assignment are written in oRis over these, in `core.ors`.
+"""
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DESTROYING, ENTRY_BYTES, REMOTE, Instance
 from oris.server.interp.vm.state import remote_error
 from oris.server.interp.vm.types import REFS
 from oris.server.interp.vm.values import Array
-from oris.server.library.reflection import attributes_of, no_such_member
+from oris.server.library.reflection import attribute_names, no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.regions import InRegion
@@ -16,17 +19,21 @@ topic = Topic("reflex", "Reflex links")
 
 
 class ReflexWatchers(NativeState):
-    format = StateFormat("reflex links", 1, by_attribute="links")
+    """This state lists the links that watch an instance's attributes."""
+
+    format = StateFormat("reflex links", 1, "by_attribute=links")
 
     def __init__(self) -> None:
-        self.links: dict[str, dict[Instance, None]] = {}  # By attribute, oldest first.
+        self.links: dict[str, dict[Instance, None]] = {}  # The oldest link is first.
 
     def references(self) -> list[object]:
         return [link for links in self.links.values() for link in links]
 
 
 class ReflexLink(NativeState):
-    format = StateFormat("reflex", 1, subject="subject", attribute="attribute")
+    """This state says which attribute of which instance a `Reflex` watches."""
+
+    format = StateFormat("reflex", 1, "subject attribute")
 
     def __init__(self) -> None:
         self.subject: Instance | None = None
@@ -51,9 +58,7 @@ def _require_local_subject(this: Instance, subject: Instance | None, attribute: 
 )
 def new_link(env: Environment, this: Instance, value: Instance | None, attribute: str) -> None:
     subject = require_alive(value, "the object to watch")
-    known = [
-        name for name, variable in attributes_of(env, subject).items() if not variable.is_global
-    ]
+    known = attribute_names(env, subject)
     known += ["mailbox", "position"] if subject.body else ["mailbox"]
     if attribute not in known:
         raise no_such_member(subject, "attribute to watch called", attribute, known)
@@ -83,15 +88,13 @@ def links_of(env: Environment, subject: Instance, attribute: str) -> Array:
 
 @topic.native("bool _mayFire(Reflex link)")
 def may_fire(env: Environment, link: Instance) -> bool:
-    """A link is under way while this flow has a `_fire` frame for it, so no error can leave it
-    stuck.
+    """Tells whether a link is alive, and not already firing in this flow.
+
+    It looks for a `_fire` frame and keeps no flag, so no error can leave a link stuck.
     """
     flow, state = env.flow, find_state(link, ReflexLink)
-    if (
-        state is None
-        or state.subject is None
-        or max(link.stage, state.subject.stage - 1) >= DESTROYING
-    ):
+    subject = state.subject if state else None
+    if subject is None or link.stage >= DESTROYING or subject.stage > DESTROYING:
         return False
     frames = flow.frames()
     env.state.spend(10 * len(frames))
@@ -103,7 +106,7 @@ def may_fire(env: Environment, link: Instance) -> bool:
 
 @topic.native("void _tell(Reflex link, bool after)")
 def call_link(env: Environment, link: Instance, after: bool) -> None:
-    """Looks and calls in one step, so that no other flow deletes the link in between."""
+    """Finds and calls `before` or `after` in one step, so that no flow deletes the link between."""
     selector = env.linker.selector("after" if after else "before")
     if link.stage < DESTROYING and (code := env.find_callback(link.layout, selector)):
         env.state.tail_call(code, [link])

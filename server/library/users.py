@@ -1,4 +1,4 @@
-"""Avatars and speech, and how a user's input moves their avatar or the agent taken over."""
+"""This module has avatars and speech, and moves the avatar or agent that a user steers."""
 
 import math
 from collections.abc import Callable
@@ -26,20 +26,9 @@ MAX_SPEECH_LENGTH = 1000
 
 
 class AvatarState(NativeState):
-    """Of an avatar that has a user."""
+    """This state ties an avatar to its user, and has their latest movement input."""
 
-    format = StateFormat(
-        "user",
-        1,
-        user="user",
-        name="name",
-        role="role",
-        velocity="velocity",
-        yaw="yaw",
-        flying="flying",
-        changed="changed",
-        agent="agent",
-    )
+    format = StateFormat("user", 1, "user name role velocity yaw flying changed agent")
 
     def __init__(self) -> None:
         self.user = 0
@@ -48,7 +37,7 @@ class AvatarState(NativeState):
         self.velocity: Vector = ZERO
         self.yaw: float | None = None
         self.flying = False
-        self.changed = False  # Since the last cycle.
+        self.changed = False  # The input has changed since the last cycle.
         self.agent: Instance | None = None
 
     def references(self) -> list[object]:
@@ -65,18 +54,19 @@ class AvatarState(NativeState):
 
 
 class TakeoverState(NativeState):
-    """Of an agent that a user has taken over."""
+    """This state marks an agent that a user has taken over."""
 
-    format = StateFormat("taken over", 1, avatar="avatar", own_velocity="own_velocity")
+    format = StateFormat("taken over", 1, "avatar own_velocity")
 
     def __init__(self) -> None:
         self.avatar: Instance | None = None
-        self.own_velocity: Vector | None = None  # To go on with, unless `onControl` did the moving.
+        # The agent gets this back, unless `onControl` did the moving.
+        self.own_velocity: Vector | None = None
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        if self.avatar is not None and (avatar_state := find_state(self.avatar, AvatarState)):
-            avatar_state.agent = None
-            systems[EventQueue].send(avatar_state.user, Embodied(self.avatar.name))
+        if self.avatar is not None and (state := find_state(self.avatar, AvatarState)):
+            state.agent = None
+            systems[EventQueue].send(state.user, Embodied(self.avatar.name))
 
 
 class Users(Subsystem):
@@ -107,14 +97,9 @@ class Users(Subsystem):
 
 
 def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
-    avatar_state, takeover = state_of(avatar, AvatarState), state_of(agent, TakeoverState)
-    end_takeover(env, avatar_state)
-    avatar_state.agent, avatar_state.velocity, avatar_state.yaw, avatar_state.changed = (
-        agent,
-        ZERO,
-        None,
-        False,
-    )
+    state, takeover = state_of(avatar, AvatarState), state_of(agent, TakeoverState)
+    end_takeover(env, state)
+    state.agent, state.velocity, state.yaw, state.changed = (agent, ZERO, None, False)
     takeover.avatar = avatar
     env.space.motion_of(body_of(avatar)).velocity = ZERO
     agent.main_blocked_by = TAKEN_OVER
@@ -122,47 +107,45 @@ def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
         env.flow_table.block(agent.main, TAKEN_OVER)
 
 
-def end_takeover(env: Environment, avatar_state: AvatarState) -> None:
-    agent, avatar_state.agent = avatar_state.agent, None
+def end_takeover(env: Environment, state: AvatarState) -> None:
+    agent, state.agent = state.agent, None
     if agent is not None and agent.native_states is not None:
         velocity = state_of(agent, TakeoverState).own_velocity
         del agent.native_states[TakeoverState]
         if velocity is not None:
             env.space.motion_of(body_of(agent)).velocity = velocity
-        avatar_state.velocity, avatar_state.yaw, agent.main_blocked_by = ZERO, None, 0
+        state.velocity, state.yaw, agent.main_blocked_by = ZERO, None, 0
         if agent.main is not None:
             env.flow_table.unblock(agent.main, TAKEN_OVER)
 
 
 def apply_steering(env: Environment, users: Users) -> None:
-    """Before each cycle: turns what each user holds down into velocity, or into `onControl`."""
+    """Turns each user's input into a velocity or a call of `onControl`, before each cycle."""
     on_control = env.linker.selector("onControl", VEC3)
     for _, avatar in sorted(users.avatars.items()):
-        avatar_state = state_of(avatar, AvatarState)
-        puppet = avatar_state.agent or avatar
-        body = body_of(puppet)
-        x, y, z = avatar_state.velocity
-        velocity = x, y if avatar_state.flying and not body.flat else 0.0, z
-        is_steering = avatar_state.changed or not algebra.is_zero(velocity)
-        if puppet is not avatar and _moves_itself(env, puppet, on_control):
+        state = state_of(avatar, AvatarState)
+        steered = state.agent or avatar
+        body = body_of(steered)
+        x, y, z = state.velocity
+        velocity = x, y if state.flying and not body.flat else 0.0, z
+        is_steering = state.changed or not algebra.is_zero(velocity)
+        if steered is not avatar and _moves_itself(env, steered, on_control):
             if is_steering:
-                env.start_callback(puppet, on_control, [velocity])
+                env.start_callback(steered, on_control, [velocity])
         elif is_steering:
-            motion, may_fall = (
-                env.space.motion_of(body),
-                puppet is avatar and not avatar_state.flying,
-            )
+            motion, may_fall = (env.space.motion_of(body), steered is avatar and not state.flying)
             motion.velocity = (x, motion.velocity[1], z) if may_fall else velocity
-            _face(env, body, avatar_state.yaw, ZERO if puppet is avatar else velocity)
-        avatar_state.changed = False
+            _face(env, body, state.yaw, ZERO if steered is avatar else velocity)
+        state.changed = False
 
 
 def _moves_itself(env: Environment, agent: Instance, on_control: int) -> bool:
-    """If not, its own velocity is set aside. An edit may change the answer at any time."""
-    takeover, has_control = (
-        state_of(agent, TakeoverState),
-        bool(env.find_callback(agent.layout, on_control)),
-    )
+    """Tells whether an agent has `onControl`, and sets its own velocity aside if it has not.
+
+    An edit may change the answer at any time.
+    """
+    takeover = state_of(agent, TakeoverState)
+    has_control = bool(env.find_callback(agent.layout, on_control))
     if has_control != (takeover.own_velocity is None):
         motion = env.space.motion_of(body_of(agent))
         takeover.own_velocity, motion.velocity = None if has_control else motion.velocity, ZERO
@@ -170,7 +153,7 @@ def _moves_itself(env: Environment, agent: Instance, on_control: int) -> bool:
 
 
 def _face(env: Environment, body: Body, yaw: float | None, heading: Vector) -> None:
-    """An agent faces the way that it goes, and an avatar where its user looks."""
+    """Turns an agent the way that it goes, and an avatar to where its user looks."""
     if heading[0] or heading[2]:
         yaw = algebra.bearing(0.0 - heading[0], 0.0 - heading[2])
     if yaw is not None and body.flat:
@@ -180,7 +163,7 @@ def _face(env: Environment, body: Body, yaw: float | None, heading: Vector) -> N
 
 
 def apply_gravity(env: Environment, users: Users) -> None:
-    """After each cycle's motion: gravity, for the users who walk.
+    """Pulls down the avatars that do not fly, after each cycle's motion.
 
     It acts on their velocity, so that a program can make them jump, and its links see them fall.
     """
@@ -194,7 +177,10 @@ def apply_gravity(env: Environment, users: Users) -> None:
 
 
 def _vertical_speed(env: Environment, body: Body, rise: float) -> float:
-    """The ground bears those above it, and takes back those below who have nothing to stand on."""
+    """Returns an avatar's next vertical speed.
+
+    The ground stops a fall, and an avatar below it with no floor to stand on is put back on it.
+    """
     (x, y, z), step = body.position, env.clock.step
     if (
         y != 0.0
@@ -226,17 +212,17 @@ def say(users: Users, this: Instance, text: str) -> None:
 )
 def tell(env: Environment, events: EventQueue, this: Instance, text: str) -> None:
     env.state.spend(200)
-    if avatar_state := find_state(this, AvatarState):
-        events.send(avatar_state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True))
+    if state := find_state(this, AvatarState):
+        events.send(state.user, Speech("", "to you", text[:MAX_SPEECH_LENGTH], private=True))
 
 
 @topic.native(
     "string Avatar::getUser()", 'Its user\'s name; "" if a program made it.', in_region=ON_REMOTE
 )
-def get_user(env: Environment, this: Instance) -> str:
+def get_user(this: Instance) -> str:
     return (find_state(this, AvatarState) or AvatarState()).name
 
 
 @topic.native("string Avatar::getRole()", '"actor", "creator" or "host".', in_region=ON_REMOTE)
-def get_role(env: Environment, this: Instance) -> str:
+def get_role(this: Instance) -> str:
     return (find_state(this, AvatarState) or AvatarState()).role

@@ -79,11 +79,8 @@ class ContentStore(Subsystem):
     def scratch_copy(self, read: Callable[[str], bytes | str]) -> "ContentStore":
         """Returns a copy in which to read files that this store is not to remember."""
         copy = ContentStore(read)
-        copy.hashes, copy.blobs, copy.resolved = (
-            dict(self.hashes),
-            dict(self.blobs),
-            dict(self.resolved),
-        )
+        copy.hashes, copy.blobs = dict(self.hashes), dict(self.blobs)
+        copy.resolved = dict(self.resolved)
         copy.metadata = FileMetadata(lacking=self.metadata.lacking)
         return copy
 
@@ -188,11 +185,8 @@ class ContentStore(Subsystem):
 
     def read_include(self, written: str, includer: Source) -> Source:
         name = self.find_data(written, includer, in_file=bool(includer.path))
-        shown = (
-            name
-            if name.startswith(BUNDLED) or not includer.path
-            else posixpath.join(posixpath.dirname(includer.name), written)
-        )
+        is_relative = includer.path and not name.startswith(BUNDLED)
+        shown = posixpath.join(posixpath.dirname(includer.name), written) if is_relative else name
         text = decode_source(self.bytes_of(name), shown)
         return Source(shown, text, name, includer.author, includer.trusted)
 

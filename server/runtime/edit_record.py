@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from oris.server.interp.check.program import Function, Variable
 from oris.server.interp.unparse import nodes_of
@@ -121,39 +123,21 @@ class StoredEdit(Struct):
     undoes: int
     undone: bool
     texts: dict[str, StoredChange]
-    reversal: StoredUndoRecord | None = None
-    brought: list[int] = []
+    undo_record: StoredUndoRecord | None = msgspec.field(default=None, name="reversal")
+    extra_sources: list[int] = msgspec.field(default_factory=list, name="brought")
 
 
 def save_edit(entry: EditRecord, number: SourceNumbering) -> StoredEdit:
-    return StoredEdit(
-        number=entry.number,
-        clock=entry.clock,
-        user=entry.user,
-        author=entry.author,
-        sources=[*map(number, entry.sources)],
-        changed=entry.changed,
-        replaced=_save_positions(entry.replaced, number),
-        settings=entry.settings,
-        undoes=entry.undoes,
-        undone=entry.undone,
-        texts={name: StoredChange(*texts) for name, texts in entry.texts.items()},
-        reversal=_save_undo_record(entry.undo_record, number) if entry.undo_record else None,
-        brought=[*map(number, entry.extra_sources)],
-    )
-
-
-def _save_undo_record(reversal: UndoRecord, number: SourceNumbering) -> StoredUndoRecord:
-    return StoredUndoRecord(
-        members=_save_positions(reversal.members, number),
-        values=reversal.values,
-        bases=reversal.bases,
-        enums=reversal.enums,
-        files={path: number(each) if each else None for path, each in reversal.files.items()},
-        withdrawn=reversal.withdrawn,
-        has_blocks=reversal.has_blocks,
-        emptied=reversal.emptied,
-    )
+    stored = StoredEdit(**vars(entry))
+    stored.sources = [*map(number, entry.sources)]
+    stored.replaced = _save_positions(entry.replaced, number)
+    stored.texts = {name: StoredChange(*texts) for name, texts in entry.texts.items()}
+    if record := entry.undo_record:
+        stored.undo_record = undo = StoredUndoRecord(**vars(record))
+        undo.members = _save_positions(record.members, number)
+        undo.files = {path: number(each) if each else None for path, each in record.files.items()}
+    stored.extra_sources = [*map(number, entry.extra_sources)]
+    return stored
 
 
 def _save_positions(
@@ -165,35 +149,17 @@ def _save_positions(
     }
 
 
-def restore_edit(edit: StoredEdit, sources: list[Source]) -> EditRecord:
-    return EditRecord(
-        number=edit.number,
-        clock=edit.clock,
-        user=edit.user,
-        author=edit.author,
-        sources=[sources[number] for number in edit.sources],
-        changed=edit.changed,
-        replaced=_restore_positions(edit.replaced, sources),
-        settings=edit.settings,
-        undoes=edit.undoes,
-        undone=edit.undone,
-        texts={name: (change.before, change.after) for name, change in edit.texts.items()},
-        undo_record=_restore_undo_record(edit.reversal, sources) if edit.reversal else None,
-        extra_sources=[sources[number] for number in edit.brought],
-    )
-
-
-def _restore_undo_record(stored: StoredUndoRecord, sources: list[Source]) -> UndoRecord:
-    return UndoRecord(
-        members=_restore_positions(stored.members, sources),
-        values=stored.values,
-        bases=stored.bases,
-        enums=stored.enums,
-        files={path: None if at is None else sources[at] for path, at in stored.files.items()},
-        withdrawn=stored.withdrawn,
-        has_blocks=stored.has_blocks,
-        emptied=stored.emptied,
-    )
+def restore_edit(stored: StoredEdit, sources: list[Source]) -> EditRecord:
+    entry = EditRecord(**asdict(stored))
+    entry.sources = [sources[at] for at in stored.sources]
+    entry.replaced = _restore_positions(stored.replaced, sources)
+    entry.texts = {name: (change.before, change.after) for name, change in stored.texts.items()}
+    if undo := stored.undo_record:
+        entry.undo_record = record = UndoRecord(**asdict(undo))
+        record.members = _restore_positions(undo.members, sources)
+        record.files = {path: None if n is None else sources[n] for path, n in undo.files.items()}
+    entry.extra_sources = [sources[at] for at in stored.extra_sources]
+    return entry
 
 
 def _restore_positions(

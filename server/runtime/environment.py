@@ -34,7 +34,7 @@ from oris.server.space.space import Space
 
 OBJECTS: Final = array_of(OBJECT)
 _ARRAY_WORK: Final = 20
-MIN_COLLECTION_INTERVAL: Final = 2000  # New collectable instances.
+MIN_COLLECTION_INTERVAL: Final = 2000  # It counts new collectable instances.
 
 
 class Environment:
@@ -57,34 +57,35 @@ class Environment:
         self.broad_phase: Final = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None
         self.until_collection: i64 = MIN_COLLECTION_INTERVAL
-        self.on_collection_due: Callable[[], None] | None = None
+        self.on_collection_due: Callable[[], None] = lambda: None
         self.state.limits.text = MAX_SOURCE_LENGTH
 
     @property
     def flow(self) -> Flow:
-        """The one whose native is running."""
+        """Returns the flow whose native is running."""
         flow = self.flow_table.current
         assert flow is not None
         return flow
 
     def make_collectable(self, instance: Instance) -> None:
+        """Lets the garbage collector delete an instance, and starts a pass if one is due."""
         instance.collectable = True
         self.until_collection -= 1
         if self.until_collection <= 0 and self.flow_table.current is not None:
-            assert self.on_collection_due is not None
             self.on_collection_due()
 
     def all_flows(self) -> list[Flow]:
         return self.flow_table.flows.values() + self.scheduler.task_flows()
 
     def create_instance(self, class_key: str) -> Instance:
-        """A collectable instance of a library class that has nothing to construct."""
+        """Returns a new collectable instance of a library class that has no constructor."""
         instance = self.state.create(self.state.classes[class_key])
         self.flow_table.activate(instance)
         self.make_collectable(instance)
         return instance
 
     def new_array(self, type: Type, values: list[object]) -> Array:
+        """Returns a new array of these values, and charges for it."""
         self.state.charge(CONTAINER_BYTES + WORD_BYTES * type.element.width * len(values))
         self.state.spend(4 * len(values))
         array = Array(type)
@@ -92,13 +93,13 @@ class Environment:
         return array
 
     def new_object_array(self, instances: list[object]) -> Array:
-        """An array that takes the list over."""
+        """Returns a new `Object[]` that takes the list over, and charges for it."""
         self.state.charge(CONTAINER_BYTES + WORD_BYTES * len(instances))
         self.state.spend(_ARRAY_WORK + 2 * len(instances))
         return Array(OBJECTS, instances)
 
     def instances(self, kind: Layout) -> list[Instance]:
-        """Subclasses included, oldest first."""
+        """Returns the instances of a class and its subclasses, oldest first."""
         found = [each for layout in kind.descendants for each in layout.instances.values()]
         if len(kind.descendants) == 1:
             return found
@@ -110,8 +111,10 @@ class Environment:
         return [found[sorter.order[at]] for at in range(count)]
 
     def author(self) -> Source:
-        """Whose authority the running code has: a user's, if any function on its stack is
-        theirs, or was on the stack that started it.
+        """Returns the source whose authority the running code has.
+
+        That is a user's if any function on the stack is theirs, or was on the stack that started
+        the flow.
         """
         flow = self.flow
         nearest: Source | None = None
@@ -132,7 +135,7 @@ class Environment:
             raise Fault(f"'{what}' needs the host, and a user's code is on the call stack")
 
     def find_callback(self, layout: Layout, selector: i64) -> Code | None:
-        """The program's definition of a callback, if it has one."""
+        """Returns the program's definition of a callback, or None if only the library has one."""
         code = layout.method(selector)
         return None if code is None or code.sites[0].hidden else code
 
@@ -140,9 +143,7 @@ class Environment:
         """Returns the instances for which the program defines a callback, oldest first."""
         kinds = self.linker.classes_defining(selector)
         found = {each for kind in kinds for each in kind.instances.values()}
-        found.update(
-            [each for each in self.linker.own if self.find_callback(each.layout, selector)]
-        )
+        found |= {each for each in self.linker.own if self.find_callback(each.layout, selector)}
         return sorted(found, key=lambda each: each.serial)
 
     def start_callback(self, instance: Instance, selector: i64, arguments: list[object]) -> None:
@@ -168,7 +169,7 @@ def new_flow(code: Code, owner: Instance | None, arguments: list[object]) -> Flo
 
 
 def require_alive(value: object, role: str = "the object") -> Instance:
-    """An argument that must be a live instance."""
+    """Returns an argument as an instance. It raises `Fault` for NONE or a deleted one."""
     if isinstance(value, Instance) and value.stage != DELETED:
         return value
     raise _not_alive(value, role)

@@ -22,7 +22,7 @@ _CALLS_AT_EACH_END = 10  # A deeper stack is shown without its middle.
 class FailedMain(NativeState):
     """This state marks an instance whose `main` has ended with an error."""
 
-    format = StateFormat("failed main", 1, cures="fixes", cycle="cycle")
+    format = StateFormat("failed main", 1, "cures=fixes cycle")
 
     def __init__(self) -> None:
         self.fixes: list[str] = []  # A change to one of these definitions restarts it.
@@ -145,10 +145,8 @@ def _possible_fixes(frame: Frame) -> list[str]:
     defined_in, _, method = frame.code.name.rpartition("::")
     fixes = [frame.code.name]
     if frame.this is not None:
-        for owner in [
-            frame.this.name,
-            *(demangle(layout.key) for layout in frame.this.kind.ancestors),
-        ]:
+        classes = [demangle(layout.key) for layout in frame.this.kind.ancestors]
+        for owner in [frame.this.name, *classes]:
             if owner == defined_in:
                 break
             fixes.append(f"{owner}::{method}")

@@ -129,10 +129,8 @@ class EditHistory(Subsystem):
 
         Each command is a new connection, so an author of the same name who has left counts too.
         """
-        same_name = (
-            entry.author == self.participant(user).name and entry.user not in self.participants
-        )
-        return entry.user == user or same_name
+        name = self.participant(user).name
+        return entry.user == user or (entry.author == name and entry.user not in self.participants)
 
     def is_own(self, entry: EditRecord, user: int) -> bool:
         """Tells whether an edit is the user's to undo, which is wider than `is_by`.

@@ -1,4 +1,4 @@
-"""Live change: `parse`, and the chore that carries out an accepted edit."""
+"""This module installs code in a world, both at loading and while it runs (hot code reloading)."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -21,7 +21,7 @@ from oris.server.runtime.plugin_libraries import IncludableLibrary, LibraryNeede
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 
-# Compiling is not counted in micro-instructions, so it is charged as about what it costs.
+# Compiling runs no micro-instructions, so it is charged at about what it costs.
 WORK_PER_TEXT = 20_000
 WORK_PER_CHARACTER = 90
 

@@ -13,18 +13,19 @@ from oris.server.runtime.subsystems import SubsystemRegistry
 class StateFormat:
     """A format says how snapshots store one class of native state.
 
-    Each keyword is a field's stored name, and its value is the key in `NativeState.fields`, which
-    is usually an attribute's name. So a class or an attribute may be renamed, as long as the tag
-    and the stored names stay. A field may be added, since one that a snapshot lacks keeps the
-    value that the constructor gave it. Raise the version then, so that an earlier oris refuses
-    what it would misread.
+    `fields` lists the stored names, as in "permits=count waiters". Each stands for the attribute
+    (or the key in `NativeState.fields`) of the same name, or of the name after the `=`. So a class
+    or an attribute may be renamed, as long as the tag and the stored names stay.
+
+    A field may be added, since one that a snapshot lacks keeps the value that the constructor gave
+    it. Raise the version then, so that an earlier oris refuses what it would misread.
     """
 
-    def __init__(self, tag: str, version: int, /, **fields: str) -> None:
+    def __init__(self, tag: str, version: int, fields: str = "") -> None:
         self.tag = tag
         self.version = version
-        self.fields = fields
-        self.stored_names = {key: name for name, key in fields.items()}
+        self.fields = {each.partition("=")[0]: each.rpartition("=")[2] for each in fields.split()}
+        self.stored_names = {key: name for name, key in self.fields.items()}
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -30,9 +30,7 @@ class Occupant:
 class GridCells(NativeState):
     """This state holds the contents of a `Grid`'s cells."""
 
-    format: ClassVar = StateFormat(
-        "grid", 1, lattice="lattice", occupants="places", empty_cells="empty"
-    )
+    format: ClassVar = StateFormat("grid", 1, "lattice occupants=places empty_cells=empty")
 
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)

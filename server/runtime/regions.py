@@ -27,9 +27,8 @@ class InRegion(NamedTuple):
     receiver: Literal["local", "ghost", "remote"] = "local"
 
 
-ON_GHOSTS: Final = InRegion(
-    receiver="ghost"
-)  # It only reads its attributes, pose, motion or shape.
+# A method may be called on a ghost if it only reads attributes, pose, motion or shape.
+ON_GHOSTS: Final = InRegion(receiver="ghost")
 ON_REMOTE: Final = InRegion(receiver="remote")  # It needs no more than its receiver's identity.
 WHILE_LOADING: Final = InRegion("all regions must agree on it, so call it while the world loads")
 NEEDS_REAL_TIME: Final = InRegion("a result must not depend on how fast each region runs")

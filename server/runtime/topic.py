@@ -1,4 +1,4 @@
-"""The one table of natives. The checker and the reference manual are both derived from it."""
+"""This module defines the table of natives, from which the checker and the manual are derived."""
 
 import re
 from collections.abc import Callable
@@ -15,16 +15,18 @@ _NAME = re.compile(r"(?:([\w\[\]]+|map<K, T>)::)?(\w+)\(")
 
 
 class NativeEntry(NamedTuple):
-    name: str  # As `= native "math.sqrt"` gives it.
-    signature: str  # In oRis. A name that starts with `_` is for the library's own code.
+    """An entry declares one native: its oRis signature, its documentation and its Python code."""
+
+    name: str  # It is as `= native "math.sqrt"` gives it.
+    signature: str  # A name that starts with `_` is for the library's own oRis code.
     doc: str
-    implementation: Callable[..., Any]  # A subclass of `Raw`, or a function of boxed values.
+    implementation: Callable[..., Any]  # It is a subclass of `Raw`, or a plain function.
     host_only: bool = False
-    assigns: str = ""  # The attribute whose reflex links fire round it.
-    subject: int = 0  # Which reference argument has that attribute.
+    assigns: str = ""  # The reflex links of this attribute fire round a call.
+    subject: int = 0  # This reference argument has that attribute.
     # A lambda or a compiled function has no annotations, so it gets these, or else the environment.
     uses: tuple[type, ...] = ()
-    in_region: InRegion | None = None  # How it differs in a world with regions.
+    in_region: InRegion | None = None  # It says how a world with regions differs.
 
     def bind(self, systems: SubsystemRegistry, parameters: list[Type], result: Type) -> Native:
         """Returns the native as one world's VM calls it, with the subsystems that it asks for."""
@@ -45,12 +47,13 @@ def injections(
 
 
 class Topic:
-    """The natives of one module."""
+    """A topic is the natives of one module. Its title is their heading in the manual."""
 
     def __init__(self, name: str, title: str, classes: str = "") -> None:
         self.name = name
         self.title = title
-        self.classes = classes  # oRis text for the classes that its natives are methods of.
+        # This oRis text declares the classes that its natives are methods of.
+        self.classes = classes
         self.entries: dict[str, NativeEntry] = {}
 
     def add(
@@ -80,5 +83,6 @@ class Topic:
         return register
 
     def declarations(self) -> str:
+        """Returns the oRis text that declares the topic's classes and natives."""
         natives = (f'{each.signature} = native "{each.name}";' for each in self.entries.values())
         return "\n".join([self.classes, *natives])

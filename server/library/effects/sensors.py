@@ -35,7 +35,7 @@ class SensorCallback(NamedTuple):
 class SensorHolders(NativeState):
     """Sensor holders record which avatars are over, pressing or inside each sensor of a body."""
 
-    format = StateFormat("sensor holders", 1, generation="generation", holders="holders")
+    format = StateFormat("sensor holders", 1, "generation holders")
 
     def __init__(self) -> None:
         self.generation = 0  # The holders belong to the shape of this `Appearance.generation`.
@@ -45,7 +45,7 @@ class SensorHolders(NativeState):
 class HeldSensors(NativeState):
     """Held sensors record how many sensors an avatar holds on each body."""
 
-    format = StateFormat("held sensors", 1, bodies="bodies")
+    format = StateFormat("held sensors", 1, "bodies")
 
     def __init__(self) -> None:
         self.bodies: dict[Instance, int] = {}

@@ -30,7 +30,7 @@ class PluginObjects(Subsystem):
 class PluginObject(NativeState):
     """This state holds the Python object that an instance wraps, whose state must be plain data."""
 
-    format = StateFormat("plug-in object", 1, class_name="class", state="state")
+    format = StateFormat("plug-in object", 1, "class_name=class state")
 
     def __init__(self) -> None:
         self.value: Any = None

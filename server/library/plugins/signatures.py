@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from oris.common.errors import OrisError
+from oris.common.keywords import KEYWORDS
 from oris.protocol.values import to_builtin
 from oris.server.interp.syntax import tree
-from oris.server.interp.syntax.lexer import KEYWORDS
 from oris.server.interp.vm import types
 from oris.server.interp.vm.types import LIBRARY_PREFIX, Type
 from oris.server.interp.vm.value_printer import quote

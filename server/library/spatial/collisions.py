@@ -1,4 +1,4 @@
-"""Natives that test contours, and the collisions at the end of each cycle."""
+"""This module has the natives for ray casts and overlap tests, and detects collisions."""
 
 import math
 from typing import Any, cast
@@ -16,7 +16,7 @@ from oris.server.space.convex import CONTACT_TOLERANCE
 from oris.server.space.solids import RayCast
 
 topic = Topic("contact", "Contours")
-_WORK = 300  # What one test counts as, in micro-instructions.
+_WORK = 300  # One test costs this many micro-instructions.
 
 
 def _throw_ray_in_halo(
@@ -142,7 +142,7 @@ def contains(env: Environment, this: Instance, point: Vector) -> bool:
 
 
 def detect_collisions(env: Environment) -> None:
-    """Calls back both sides of each contact that the last cycle did not have."""
+    """Starts `onCollision` on both sides of each contact that the last cycle did not have."""
     selector = env.linker.selector("onCollision", OBJECT)
     listeners = [body_of(each) for each in env.instances_with_callback(selector) if each.body]
     before, env.space.contacts = env.space.contacts, set()

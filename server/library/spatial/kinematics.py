@@ -1,4 +1,4 @@
-"""Velocities and accelerations: their natives, and their integration at the end of a cycle."""
+"""This module has the natives for velocity and acceleration, and integrates them in each cycle."""
 
 from typing import Final
 
@@ -24,38 +24,38 @@ def _motion(this: object) -> Kinematics:
     return _AT_REST if motion is None else motion
 
 
-class GetVelocity2(Raw):
+class _GetVelocity2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, _motion(flow.refs[r]).velocity)
 
 
-class GetVelocity3(Raw):
+class _GetVelocity3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, _motion(flow.refs[r]).velocity)
 
 
-class SetVelocity2(Raw):
+class _SetVelocity2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         velocity = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
         self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
 
 
-class SetVelocity3(Raw):
+class _SetVelocity3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         velocity = check_vector(vector_at(flow, f))
         self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
 
 
-topic.add("vec2 Object2d::getVelocity()", "", GetVelocity2, in_region=ON_GHOSTS)
+topic.add("vec2 Object2d::getVelocity()", "", _GetVelocity2, in_region=ON_GHOSTS)
 topic.add(
     "vec3 Object3d::getVelocity()",
     "Metres a second, in the world's frame.",
-    GetVelocity3,
+    _GetVelocity3,
     in_region=ON_GHOSTS,
 )
-topic.add("void Object2d::setVelocity(vec2 v)", "", SetVelocity2)
+topic.add("void Object2d::setVelocity(vec2 v)", "", _SetVelocity2)
 topic.add(
-    "void Object3d::setVelocity(vec3 v)", "It moves so at the end of each cycle.", SetVelocity3
+    "void Object3d::setVelocity(vec3 v)", "It moves so at the end of each cycle.", _SetVelocity3
 )
 
 
@@ -127,7 +127,10 @@ def set_spin_acceleration(env: Environment, this: Instance, value: Vector) -> No
 
 
 def integrate(env: Environment) -> list[Instance]:
-    """Gives the instances whose move must wait for a flow, since reflex links watch them."""
+    """Advances the moving bodies by one step (semi-implicit Euler).
+
+    It returns the instances whose move must be made in a flow, since reflex links watch them.
+    """
     watched: list[Instance] = []
     space, step = env.space, env.clock.step
     for body in list(space.moving):

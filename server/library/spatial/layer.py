@@ -26,15 +26,7 @@ Point = tuple[float, float]
 class LayerCells(NativeState):
     """This state holds a `Layer`'s values, and how they are drawn."""
 
-    format: ClassVar = StateFormat(
-        "layer",
-        1,
-        lattice="lattice",
-        values="values",
-        colors="colors",
-        range="range",
-        visible="visible",
-    )
+    format: ClassVar = StateFormat("layer", 1, "lattice values colors range visible")
 
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)

@@ -1,4 +1,4 @@
-"""Natives that perceive other bodies' origins. A flat viewer ignores height."""
+"""This module has the natives that perceive other bodies' origins. A 2D viewer ignores height."""
 
 import math
 from typing import Final
@@ -21,9 +21,10 @@ from oris.server.space.query_results import QueryResults
 
 topic: Final = Topic("perception", "Perception")
 
-_EDGE: Final = 1e-12  # Radians. What lies on a field's edge stays inside, whatever the rounding.
+# This margin, in radians, keeps a field's edge inside it whatever the rounding.
+_EDGE: Final = 1e-12
 _SEARCH_WORK: Final = 100
-_FIND_WORK: Final = 10  # With its share of the sort.
+_FIND_WORK: Final = 10  # Each result costs this, with its share of the sort.
 
 
 def _offset(env: Environment, viewer: Body, other: Body) -> Vector:
@@ -31,49 +32,49 @@ def _offset(env: Environment, viewer: Body, other: Body) -> Vector:
     return x, 0.0 if viewer.flat else y, z
 
 
-class OffsetTo2(Raw):
+class _OffsetTo2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1])))
 
 
-class OffsetTo3(Raw):
+class _OffsetTo3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1])))
 
 
-class DistanceTo(Raw):
+class _DistanceTo(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         way = _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1]))
         flow.floats[f] = algebra.length(way)
 
 
-class Neighbors(Raw):
+class _Neighbors(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        found = _in_field(self.env, flow, r, math.inf, flow.floats[f])
+        found = _query_field(self.env, flow, r, math.inf, flow.floats[f])
         flow.refs[r] = self.env.new_object_array(found.oldest_first())
 
 
-topic.add("vec2 Object2d::offsetTo(Object other)", "", OffsetTo2, in_region=ON_GHOSTS)
+topic.add("vec2 Object2d::offsetTo(Object other)", "", _OffsetTo2, in_region=ON_GHOSTS)
 topic.add(
     "vec3 Object3d::offsetTo(Object other)",
     "From it to the other, in the world's frame.",
-    OffsetTo3,
+    _OffsetTo3,
     in_region=ON_GHOSTS,
 )
 topic.add(
     "float Situated::distanceTo(Object other)",
     "Between their origins.",
-    DistanceTo,
+    _DistanceTo,
     in_region=ON_GHOSTS,
 )
 topic.add(
     "Object[] Situated::neighbors(Class<Object> className, float range)",
     "The others of that class within range, all round, oldest first.",
-    Neighbors,
+    _Neighbors,
 )
 
 
-class BearingTo(Raw):
+class _BearingTo(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         x, _, z = body.to_local(_offset(self.env, body, body_of(flow.refs[r + 1])))
@@ -84,7 +85,7 @@ class BearingTo(Raw):
 topic.add(
     "float Situated::bearingTo(Object other)",
     "How far to turn to face it: in (-PI, PI], positive to the left.",
-    BearingTo,
+    _BearingTo,
     in_region=ON_GHOSTS,
 )
 
@@ -100,23 +101,23 @@ def elevation_to(env: Environment, this: Instance, other: object) -> float:
     return elementary.atan2(y + 0.0, algebra.length((x, 0.0, z)))
 
 
-class ViewAll(Raw):
+class _ViewAll(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        found = _in_field(self.env, flow, r, flow.floats[f], flow.floats[f + 1])
+        found = _query_field(self.env, flow, r, flow.floats[f], flow.floats[f + 1])
         flow.refs[r] = self.env.new_object_array(found.nearest_first())
 
 
 topic.add(
     "Object[] Situated::view(Class<Object> className, float aperture, float range)",
     "The others of that class in its field, nearest first. The aperture is the full angle.",
-    ViewAll,
+    _ViewAll,
 )
 
 
-class ViewFirst(Raw):
+class _ViewFirst(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env = self.env
-        volume = _field(env, body_of(flow.refs[r]), flow.floats[f], flow.floats[f + 1])
+        volume = _field_of_view(env, body_of(flow.refs[r]), flow.floats[f], flow.floats[f + 1])
         env.state.spend(_SEARCH_WORK)
         best: Instance | None = None
         for kind in env.state.require_class(str(flow.refs[r + 1])).descendants:
@@ -128,11 +129,11 @@ class ViewFirst(Raw):
 topic.add(
     "Object Situated::viewFirst(Class<Object> className, float aperture, float range)",
     "The nearest of them, or NONE.",
-    ViewFirst,
+    _ViewFirst,
 )
 
 
-def _field(env: Environment, viewer: Body, aperture: float, range: float) -> QueryVolume:
+def _field_of_view(env: Environment, viewer: Body, aperture: float, range: float) -> QueryVolume:
     if not range >= 0.0:
         raise Fault(f"a range cannot be {range!r}")
     if not aperture >= 0.0:
@@ -148,10 +149,13 @@ def _field(env: Environment, viewer: Body, aperture: float, range: float) -> Que
     return volume
 
 
-def _in_field(env: Environment, flow: Flow, r: i64, aperture: float, range: float) -> QueryResults:
-    """For a native whose references are the viewer and the name of a class."""
+def _query_field(
+    env: Environment, flow: Flow, r: i64, aperture: float, range: float
+) -> QueryResults:
+    """Runs the query of a native whose references are the viewer and the name of a class."""
     family = env.state.require_class(str(flow.refs[r + 1])).descendants
-    volume, found = _field(env, body_of(flow.refs[r]), aperture, range), env.space.results.clear()
+    volume = _field_of_view(env, body_of(flow.refs[r]), aperture, range)
+    found = env.space.results.clear()
     for kind in family:
         if kind.situated and (kind.instances.size > 0 or len(kind.remote_instances) > 0):
             env.space.tree_of(kind).query(volume, found)

@@ -1,4 +1,4 @@
-"""Natives that place, turn and move bodies."""
+"""This module has the natives that place, turn and move bodies."""
 
 from typing import Final
 
@@ -37,7 +37,7 @@ def place(env: Environment, body: Body, position: Vector) -> None:
 
 
 def shift(env: Environment, body: Body, offset: Vector) -> None:
-    """A move, as opposed to a jump: solids stop an avatar."""
+    """Moves a body by an offset. Unlike `place`, this lets solids stop an avatar."""
     target = check_vector(algebra.plus(body.position, offset))
     if body.is_avatar:
         target = env.walk(body, offset)
@@ -60,85 +60,91 @@ def _set_rotation(env: Environment, body: Body, rotation: algebra.Rotation) -> N
     charge_for_carried(env)
 
 
-class GetPosition2(Raw):
+class _GetPosition2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, body_of(flow.refs[r]).position)
 
 
-class GetPosition3(Raw):
+class _GetPosition3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, body_of(flow.refs[r]).position)
 
 
-class SetPosition2(Raw):
+class _SetPosition2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         place(self.env, body_of(flow.refs[r]), from_plane(flow.floats[f], flow.floats[f + 1]))
 
 
-class SetPosition3(Raw):
+class _SetPosition3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         place(self.env, body_of(flow.refs[r]), vector_at(flow, f))
 
 
-class GetX(Raw):
+class _GetX(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = body_of(flow.refs[r]).position[0]
 
 
-class GetY(Raw):
+class _GetY(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = 0.0 - body_of(flow.refs[r]).position[2]
 
 
-class GetTheta(Raw):
+class _GetTheta(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = body_of(flow.refs[r]).theta
 
 
-class Forward(Raw):
+class _Forward(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         shift(self.env, body, algebra.scaled(body.forward(), check_number(flow.floats[f])))
 
 
-class Rotate(Raw):
+class _Rotate(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         _set_heading(self.env, body, body.theta + flow.floats[f])
 
 
-topic.add("vec2 Object2d::getPosition()", "", GetPosition2, in_region=ON_GHOSTS)
+topic.add("vec2 Object2d::getPosition()", "", _GetPosition2, in_region=ON_GHOSTS)
 topic.add(
-    "vec3 Object3d::getPosition()", "Where it is in the world.", GetPosition3, in_region=ON_GHOSTS
+    "vec3 Object3d::getPosition()", "Where it is in the world.", _GetPosition3, in_region=ON_GHOSTS
 )
-topic.add("void Object2d::setPosition(vec2 p)", "", SetPosition2, assigns="position")
+topic.add("void Object2d::setPosition(vec2 p)", "", _SetPosition2, assigns="position")
 topic.add(
-    "void Object3d::setPosition(vec3 p)", "Puts it there at once.", SetPosition3, assigns="position"
+    "void Object3d::setPosition(vec3 p)",
+    "Puts it there at once.",
+    _SetPosition3,
+    assigns="position",
 )
-topic.add("float Object2d::getX()", "The x of its position.", GetX, in_region=ON_GHOSTS)
-topic.add("float Object2d::getY()", "The y of its position.", GetY, in_region=ON_GHOSTS)
+topic.add("float Object2d::getX()", "The x of its position.", _GetX, in_region=ON_GHOSTS)
+topic.add("float Object2d::getY()", "The y of its position.", _GetY, in_region=ON_GHOSTS)
 topic.add(
     "float Object2d::getTheta()",
     "Its heading in (-PI, PI]: 0 is +x, counter-clockwise.",
-    GetTheta,
+    _GetTheta,
     in_region=ON_GHOSTS,
 )
-topic.add("void Object2d::rotate(float angle)", "Turns to the left.", Rotate)
-topic.add("void Object2d::forward(float distance)", "", Forward, assigns="position")
+topic.add("void Object2d::rotate(float angle)", "Turns to the left.", _Rotate)
+topic.add("void Object2d::forward(float distance)", "", _Forward, assigns="position")
 topic.add(
-    "void Object3d::forward(float distance)", "Moves the way it faces.", Forward, assigns="position"
+    "void Object3d::forward(float distance)",
+    "Moves the way it faces.",
+    _Forward,
+    assigns="position",
 )
 
 
-class SetTheta(Raw):
+class _SetTheta(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _set_heading(self.env, body_of(flow.refs[r]), flow.floats[f])
 
 
-topic.add("void Object2d::setTheta(float angle)", "Sets its heading.", SetTheta)
+topic.add("void Object2d::setTheta(float angle)", "Sets its heading.", _SetTheta)
 
 
-class SetLocation(Raw):
+class _SetLocation(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         position = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
@@ -149,20 +155,20 @@ class SetLocation(Raw):
 topic.add(
     "void Object2d::setLocation(float x, float y, float theta)",
     "Sets both.",
-    SetLocation,
+    _SetLocation,
     assigns="position",
 )
 
 
-class Translate2(Raw):
+class _Translate2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _translate(self.env, body_of(flow.refs[r]), from_plane(flow.floats[f], flow.floats[f + 1]))
 
 
-topic.add("void Object2d::translate(vec2 v)", "", Translate2, assigns="position")
+topic.add("void Object2d::translate(vec2 v)", "", _Translate2, assigns="position")
 
 
-class Translate3(Raw):
+class _Translate3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _translate(self.env, body_of(flow.refs[r]), vector_at(flow, f))
 
@@ -170,7 +176,7 @@ class Translate3(Raw):
 topic.add(
     "void Object3d::translate(vec3 v)",
     "Moves by an offset in its own frame.",
-    Translate3,
+    _Translate3,
     assigns="position",
 )
 
@@ -194,7 +200,7 @@ def set_orientation(
     )
 
 
-class LookAt2(Raw):
+class _LookAt2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         point = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
@@ -203,10 +209,10 @@ class LookAt2(Raw):
             _set_heading(self.env, body, algebra.bearing(0.0 - way[2], way[0]))
 
 
-topic.add("void Object2d::lookAt(vec2 p)", "", LookAt2)
+topic.add("void Object2d::lookAt(vec2 p)", "", _LookAt2)
 
 
-class LookAt3(Raw):
+class _LookAt3(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         way = self.env.space.plane.offset(body.position, check_vector(vector_at(flow, f)))
@@ -214,7 +220,7 @@ class LookAt3(Raw):
             _set_rotation(self.env, body, algebra.look_rotation(way))
 
 
-topic.add("void Object3d::lookAt(vec3 p)", "Faces a point, with no roll.", LookAt3)
+topic.add("void Object3d::lookAt(vec3 p)", "Faces a point, with no roll.", _LookAt3)
 
 
 def _turn_about(env: Environment, this: Instance, axis: Vector, angle: float) -> None:

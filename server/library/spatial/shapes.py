@@ -36,9 +36,7 @@ class Appearance(NativeState):
     The generation rises when `noShape` removes the parts, which makes their handles stale.
     """
 
-    format = StateFormat(
-        "appearance", 1, generation="generation", points="points", settings="settings"
-    )
+    format = StateFormat("appearance", 1, "generation points settings")
 
     def __init__(self) -> None:
         self.generation = 0
@@ -52,7 +50,7 @@ class Appearance(NativeState):
 class PartHandle(NativeState):
     """A part handle is the state of a `ShapePart`, which refers to one part of a body's shape."""
 
-    format = StateFormat("shape part", 1, owner="owner", generation="generation", index="index")
+    format = StateFormat("shape part", 1, "owner generation index")
 
     def __init__(self) -> None:
         self.owner: Instance | None = None

@@ -19,7 +19,7 @@ from oris.server.runtime.topic import Topic
 topic = Topic("tally", "Tallies")
 
 class Tally(NativeState):
-    format = StateFormat("tally", 1, count="count")
+    format = StateFormat("tally", 1, "count")
 
     def __init__(self):
         self.count = 0
