@@ -285,7 +285,7 @@ start { while (got.size() == 0 && ticks < 5) { ticks++; yield(); } }"""
 
 def test_only_the_calling_flow_waits_and_the_journal_replays_it(gate):
     world, records = oris.World(report=EventLog()), []
-    world.engine.set_journal(records.append)
+    world.engine.set_journal(records.append, lambda start: start())
     world.parse(FETCHING)
     world.step(5)
     assert (world.engine.clock, len(records)) == (5, 1)
