@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from oris import OrisError, natives
-from oris.cli import sweep as sweeping
 from oris.sweeps import pool, sweep, table
 from tests.app.commands import model, oris, records, started, terminal_shows
 from tests.support import wait_until
@@ -73,7 +72,7 @@ def test_each_row_is_what_oris_run_gives():
 
 
 def test_runs_that_go_wrong_are_recorded_and_the_rest_finish(monkeypatch):
-    monkeypatch.setattr(sweeping, "_CYCLE_SECONDS", 5)
+    monkeypatch.setattr("oris.cli.sweep._CYCLE_SECONDS", 5)
     monkeypatch.setattr(natives, "_registered", natives.plugins())  # No other test gets `die`.
     model("import os, oris\n@oris.native\ndef die() -> None: os.kill(os.getpid(), 9)", "die.py")
     text = """int x; start {
