@@ -1,6 +1,6 @@
 """This module has the base classes and the policy with which every client message is declared.
 
-A message is a tagged subclass of `ClientMessage`, and its untagged subclasses are kinds of message.
+A message is a tagged subclass of `ClientMessage`. An untagged subclass only groups messages.
 The declaration says all that the server needs in order to decode, validate, authorise, route and
 journal it. No other list of messages is kept.
 """
@@ -64,17 +64,13 @@ def why_denied(role: Role, message: ClientMessage) -> str:
 
 def messages_among(values: Iterable[object]) -> list[type[ClientMessage]]:
     """Returns the message classes among a module's values, in the order of their declaration."""
-    classes = [each for each in values if isinstance(each, type)]
-    return [each for each in classes if issubclass(each, ClientMessage) and _is_tagged(each)]
+    kinds = [each for each in values if isinstance(each, type) and issubclass(each, ClientMessage)]
+    return [each for each in kinds if each.__struct_config__.tag is not None]
 
 
 def union_of(classes: Iterable[type]) -> Any:
     """Returns the tagged union with which msgspec decodes any of these classes."""
     return reduce(operator.or_, classes)
-
-
-def _is_tagged(kind: type[Struct]) -> bool:
-    return kind.__struct_config__.tag is not None
 
 
 @cache

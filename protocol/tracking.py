@@ -45,19 +45,20 @@ def _quantise(numbers: Iterable[float], scale: int) -> list[int]:
         raise ProtocolError("a tracked pose must be finite") from None
 
 
+def _to_metres(x: int, y: int, z: int) -> Vector:
+    return x / _UNITS_PER_METRE, y / _UNITS_PER_METRE, z / _UNITS_PER_METRE
+
+
 def pack_pose(pose: TrackedPose) -> bytes:
-    return _POSE.pack(
-        *_quantise(pose.position, _UNITS_PER_METRE), *_quantise(pose.orientation, _INT16_MAX)
-    )
+    position = _quantise(pose.position, _UNITS_PER_METRE)
+    return _POSE.pack(*position, *_quantise(pose.orientation, _INT16_MAX))
 
 
 def unpack_pose(data: bytes) -> TrackedPose:
     """Returns the pose, whose quaternion is of length 1 only to within rounding."""
-    x, y, z, *turn = _POSE.unpack(data)
-    i, j, k, w = (each / _INT16_MAX for each in turn)
-    return TrackedPose(
-        (x / _UNITS_PER_METRE, y / _UNITS_PER_METRE, z / _UNITS_PER_METRE), (i, j, k, w)
-    )
+    x, y, z, *quaternion = _POSE.unpack(data)
+    i, j, k, w = (each / _INT16_MAX for each in quaternion)
+    return TrackedPose(_to_metres(x, y, z), (i, j, k, w))
 
 
 def pack_points(points: Sequence[Sequence[float]]) -> bytes:
@@ -65,10 +66,7 @@ def pack_points(points: Sequence[Sequence[float]]) -> bytes:
 
 
 def unpack_points(data: bytes) -> list[Vector]:
-    return [
-        (x / _UNITS_PER_METRE, y / _UNITS_PER_METRE, z / _UNITS_PER_METRE)
-        for x, y, z in _POINT.iter_unpack(data)
-    ]
+    return [_to_metres(*point) for point in _POINT.iter_unpack(data)]
 
 
 def check_tracking(

@@ -1,6 +1,7 @@
 """This module decodes and validates messages, and encodes them within the protocol's limits."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -118,9 +119,6 @@ def _check_depth(value: object) -> None:
         containers = [item for item in level if isinstance(item, list | dict)]
         if not containers:
             return
-        level = [
-            item
-            for container in containers
-            for item in (container.values() if isinstance(container, dict) else container)
-        ]
+        children = (each.values() if isinstance(each, dict) else each for each in containers)
+        level = list(chain.from_iterable(children))
     raise ProtocolError(f"a value is nested more than {limits.MAX_VALUE_DEPTH} deep")

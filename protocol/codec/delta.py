@@ -6,7 +6,7 @@ for one at rest. A keyframe is the delta from an empty picture.
 """
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
@@ -64,13 +64,8 @@ class _State:
             fitted[..., : len(self.serials)] = columns[..., :row_count]
             return fitted
 
-        return replace(
-            self,
-            serials=fit(self.serials),
-            poses=fit(self.poses),
-            steps=fit(self.steps),
-            looks=fit(self.looks),
-        )
+        serials, poses, steps, looks = map(fit, (self.serials, self.poses, self.steps, self.looks))
+        return _State(self.clock, self.span, self.time, serials, poses, steps, looks, self.scenery)
 
     def subset(self, sources: Integers, names: list[str], with_grounds: bool) -> "_State":
         """Returns the state of some bodies. `sources` has each new row's old row, or -1."""
@@ -141,23 +136,15 @@ class Encoder(PictureStream):
     """An encoder is the stream of a whole world's pictures."""
 
     def push(self, picture: Picture) -> None:
-        before = self._after.resized(len(picture.serials))
-        poses = quantise.poses_of(picture)
-        steps = wrap_angles(poses - before.poses)
-        steps[:, picture.serials != before.serials] = 0
-        self._before = before
-        self._after = _State(
-            picture.clock,
-            picture.clock - before.clock,
-            picture.time,
-            picture.serials,
-            poses,
-            steps,
-            quantise.looks_of(picture),
-            SceneryState(
-                picture.names, picture.labels, picture.shapes, picture.grounds, picture.space
-            ),
+        clock, time, serials = picture.clock, picture.time, picture.serials
+        before = self._before = self._after.resized(len(serials))
+        poses, looks = quantise.poses_of(picture), quantise.looks_of(picture)
+        steps, span = wrap_angles(poses - before.poses), clock - before.clock
+        steps[:, serials != before.serials] = 0
+        scenery = SceneryState(
+            picture.names, picture.labels, picture.shapes, picture.grounds, picture.space
         )
+        self._after = _State(clock, span, time, serials, poses, steps, looks, scenery)
 
 
 class SubsetEncoder(PictureStream):
@@ -174,16 +161,15 @@ class SubsetEncoder(PictureStream):
         self._names: list[str] = []
 
     def push(self, rows: Integers) -> None:
-        """Pushes these rows of the whole's last picture, after every `push` of the whole."""
+        """Pushes these rows of the whole stream's last picture. Call it after each push there."""
         whole = self._whole._after
         members = whole.serials.take(rows)
         if not np.array_equal(members, self._serials):
             self._serials = members
             self._sources, newcomers = assign_rows(rows, members, self._after.serials)
             self._names += [""] * (len(self._sources) - len(self._names))
-            for row, source in zip(
-                newcomers.tolist(), self._sources[newcomers].tolist(), strict=True
-            ):
+            sources = self._sources[newcomers].tolist()
+            for row, source in zip(newcomers.tolist(), sources, strict=True):
                 self._names[row] = whole.scenery.names[source]
         self._before = self._after.resized(len(self._sources))
         self._after = whole.subset(self._sources, self._names, self._with_grounds)
@@ -220,16 +206,9 @@ def _diff(before: _State, after: _State) -> _Delta:
         newcomers = pack_table(replaced, np.concatenate([[serials], poses, steps]))
         born = replaced[serials != 0].tolist()
         errors[:, replaced] = 0
-    return _Delta(
-        after.clock,
-        after.span,
-        after.time,
-        len(after.serials),
-        newcomers,
-        _pack_nonzero(errors),
-        _pack_nonzero(after.looks - before.looks),
-        diff_scenery(before.scenery, after.scenery, born),
-    )
+    steered, restyled = _pack_nonzero(errors), _pack_nonzero(after.looks - before.looks)
+    rows, scenery = len(after.serials), diff_scenery(before.scenery, after.scenery, born)
+    return _Delta(after.clock, after.span, after.time, rows, newcomers, steered, restyled, scenery)
 
 
 def _pack_nonzero(values: Integers) -> PackedTable | None:
@@ -276,9 +255,5 @@ def _picture(state: _State) -> Picture:
         scales=quantise.scales_of(state.looks),
         colors=quantise.colors_of(state.looks),
         shape_ids=quantise.shape_ids_of(state.looks),
-        names=state.scenery.names,
-        labels=state.scenery.labels,
-        shapes=state.scenery.shapes,
-        grounds=state.scenery.grounds,
-        space=state.scenery.space,
+        **vars(state.scenery),
     )

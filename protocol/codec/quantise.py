@@ -64,19 +64,14 @@ def positions_of(poses: Integers) -> Floats:
 
 
 def orientations_of(poses: Integers) -> Floats:
-    """Returns the quaternions for yaw about Y, then pitch about the body's X, then roll about its
-    Z.
-    """
+    """Returns the quaternions for yaw about Y, then pitch and roll about the body's X and Z."""
     halves = poses[3:] * (np.pi / UNITS_PER_TURN)
     (cy, cp, cr), (sy, sp, sr) = np.cos(halves), np.sin(halves)
-    return np.column_stack(
-        [
-            cy * sp * cr + sy * cp * sr,
-            sy * cp * cr - cy * sp * sr,
-            cy * cp * sr - sy * sp * cr,
-            cy * cp * cr + sy * sp * sr,
-        ]
-    )
+    x = cy * sp * cr + sy * cp * sr
+    y = sy * cp * cr - cy * sp * sr
+    z = cy * cp * sr - sy * sp * cr
+    w = cy * cp * cr + sy * sp * sr
+    return np.column_stack([x, y, z, w])
 
 
 def scales_of(looks: Integers) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeAlias, TypeVar
 
 import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -11,23 +11,23 @@ from msgspec.structs import astuple, replace
 
 from oris.protocol import limits
 from oris.protocol.errors import ProtocolError
-from oris.protocol.limits import MAX_GROUND_CELLS
 from oris.protocol.picture import MAX_SOUNDS, Color, FieldSetting, Ground, Part, Shape, SpaceBounds
 from oris.protocol.serialisation import deflate, inflate, inflate_exactly, pack, unpack
 
-_Value = TypeVar("_Value")
-_Side = Annotated[int, Meta(ge=0, le=MAX_GROUND_CELLS)]
+V = TypeVar("V")
+_Side = Annotated[int, Meta(ge=0, le=limits.MAX_GROUND_CELLS)]
+_Grounds: TypeAlias = tuple[Ground, ...]
 _SIZE_LENGTHS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
 
 
 @dataclass(frozen=True)
 class SceneryState:
-    """A scenery state is a picture's names, labels, shapes, grounds and bounds."""
+    """A scenery state holds the fields of a `Picture` that are not columns, by the same names."""
 
     names: Sequence[str] = ()
     labels: Mapping[int, str] = field(default_factory=dict)
     shapes: Mapping[int, Shape] = field(default_factory=dict)
-    grounds: tuple[Ground, ...] = ()
+    grounds: _Grounds = ()
     space: SpaceBounds | None = None
 
 
@@ -43,7 +43,7 @@ class _Details(Struct, omit_defaults=True):
     labels: dict[int, str | None] = {}  # None removes a label, or a shape.
     shapes: dict[int, Shape | None] = {}
     space: SpaceBounds | UnsetType | None = UNSET
-    poses: dict[int, _ShapeVariant] = {}
+    poses: dict[int, _ShapeVariant] = {}  # The new shapes that are sent as variants.
 
 
 class _GroundChange(Struct, array_like=True):
@@ -64,13 +64,13 @@ class SceneryChange(Struct, frozen=True, array_like=True):
 
 def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> SceneryChange:
     shapes = _diff_mapping(before.shapes, after.shapes)
-    poses = _as_variants(before.shapes, shapes)
+    variants = _as_variants(before.shapes, shapes)
     details = _Details(
         tuple(after.names[row] for row in born),
         _diff_mapping(before.labels, after.labels),
-        {key: shape for key, shape in shapes.items() if key not in poses},
+        {key: shape for key, shape in shapes.items() if key not in variants},
         UNSET if before.space == after.space else after.space,
-        poses,
+        variants,
     )
     packed = b"" if details == _Details() else deflate(pack(details))
     return SceneryChange(packed, _diff_grounds(before.grounds, after.grounds))
@@ -105,18 +105,14 @@ def patch_scenery(
     return SceneryState(names, labels, _patch_mapping(before.shapes, shapes), grounds, space)
 
 
-def _diff_mapping(
-    before: Mapping[int, _Value], after: Mapping[int, _Value]
-) -> dict[int, _Value | None]:
+def _diff_mapping(before: Mapping[int, V], after: Mapping[int, V]) -> dict[int, V | None]:
     if before == after:
         return {}
     changed = {key: value for key, value in after.items() if before.get(key) != value}
     return {**dict.fromkeys(before.keys() - after.keys()), **changed}
 
 
-def _patch_mapping(
-    before: Mapping[int, _Value], changes: Mapping[int, _Value | None]
-) -> Mapping[int, _Value]:
+def _patch_mapping(before: Mapping[int, V], changes: Mapping[int, V | None]) -> Mapping[int, V]:
     if not changes:
         return before
     return {key: value for key, value in {**before, **changes}.items() if value is not None}
@@ -153,10 +149,8 @@ def _apply_variant(held: Mapping[int, Shape], variant: _ShapeVariant) -> Shape:
     return held[variant.base].with_settings(filter(_is_finite, variant.settings))
 
 
-def _diff_grounds(
-    before: tuple[Ground, ...], after: tuple[Ground, ...]
-) -> tuple[_GroundChange, ...] | None:
-    def headers(grounds: tuple[Ground, ...]) -> list[object]:
+def _diff_grounds(before: _Grounds, after: _Grounds) -> tuple[_GroundChange, ...] | None:
+    def headers(grounds: _Grounds) -> list[object]:
         return [(ground.serial, ground.levels.shape, ground.low, ground.high) for ground in grounds]
 
     held = {(ground.serial, ground.levels.shape): ground.levels for ground in before}
@@ -171,20 +165,16 @@ def _diff_grounds(
     return tuple(changes)
 
 
-def _patch_grounds(
-    before: tuple[Ground, ...], changes: tuple[_GroundChange, ...] | None
-) -> tuple[Ground, ...]:
+def _patch_grounds(before: _Grounds, changes: tuple[_GroundChange, ...] | None) -> _Grounds:
     if changes is None:
         return before
-    if sum(change.rows * change.columns for change in changes) > MAX_GROUND_CELLS:
-        raise ProtocolError(f"the grounds have more than {MAX_GROUND_CELLS:,} cells")
+    if sum(change.rows * change.columns for change in changes) > limits.MAX_GROUND_CELLS:
+        raise ProtocolError(f"the grounds have more than {limits.MAX_GROUND_CELLS:,} cells")
     held = {(ground.serial, ground.levels.shape): ground.levels for ground in before}
     grounds = []
     for change in changes:
         size = change.rows, change.columns
-        levels = held.get((change.serial, size))
-        if levels is None:
-            levels = np.zeros(size, np.uint8)
+        levels = held.get((change.serial, size), np.zeros(size, np.uint8))
         if change.levels:
             difference = np.frombuffer(inflate_exactly(change.levels, levels.size), np.uint8)
             levels = levels + difference.reshape(size)

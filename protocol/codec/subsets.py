@@ -43,6 +43,7 @@ def _subset(picture: Picture, rows: Integers, previous: Picture | None) -> Pictu
 def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Picture:
     """Returns one picture of all the parts' bodies, with the first's clock, grounds and space."""
     starts = accumulate((len(part.serials) for part in parts), initial=0)
+    placed = zip(parts, starts, strict=False)
     stacked = replace(
         parts[0],
         serials=np.concatenate([part.serials for part in parts]),
@@ -52,11 +53,7 @@ def merge_pictures(parts: Sequence[Picture], previous: Picture | None) -> Pictur
         colors=np.concatenate([part.colors for part in parts]),
         shape_ids=np.concatenate([part.shape_ids for part in parts]),
         names=list(chain.from_iterable(part.names for part in parts)),
-        labels={
-            start + row: label
-            for part, start in zip(parts, starts, strict=False)
-            for row, label in part.labels.items()
-        },
+        labels={start + row: text for part, start in placed for row, text in part.labels.items()},
         shapes={key: shape for part in parts for key, shape in part.shapes.items()},
     )
     return _subset(stacked, np.flatnonzero(stacked.serials), previous)

@@ -12,12 +12,12 @@ from oris.protocol.serialisation import deflate, inflate_exactly
 
 Integers: TypeAlias = NDArray[np.int64]
 
-# A column is zigzag codes, split into byte planes, the lowest first. Each plane is deflated
-# apart, since each has its own statistics. The high planes that are all zero are left out.
+# A column is zigzag codes, split into byte planes, the lowest first. Each plane is deflated by
+# itself, since each has its own statistics. The high planes that are all zero are left out.
 Column: TypeAlias = Annotated[tuple[bytes, ...], Meta(max_length=8)]
 
 _deflate = partial(deflate, noisy=True)
-_MAX_CACHED_ROWS = 2  # Planes so short recur, as when one body crosses into a cell.
+_MAX_CACHED_ROWS = 2  # Planes this short recur, as when one body crosses into a cell.
 _deflate_cached = lru_cache(4096)(_deflate)
 
 
@@ -41,17 +41,11 @@ def pack_table(rows: Integers, values: Integers) -> PackedTable | None:
     codes ^= signs
     planes = codes.view(np.uint8).reshape(*codes.shape, 8)
     bits = np.bitwise_or.reduce(codes.view("<u8"), axis=1).tolist()
+    depths = [(used.bit_length() + 7) // 8 for used in bits]  # How many planes each column needs.
     compress = _deflate_cached if len(rows) <= _MAX_CACHED_ROWS else _deflate
     gaps, *columns = [
-        tuple(
-            [
-                compress(planes[column, :, plane].tobytes())
-                for plane in range((used.bit_length() + 7) // 8)
-            ]
-        )
-        if used
-        else ()
-        for column, used in enumerate(bits)
+        tuple([compress(planes[column, :, n].tobytes()) for n in range(depth)]) if depth else ()
+        for column, depth in enumerate(depths)
     ]
     return PackedTable(len(rows), gaps, tuple(columns))
 
