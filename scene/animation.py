@@ -1,5 +1,4 @@
-"""This module evaluates a model's animated fields at one time, for many copies of the model at
-once.
+"""This module evaluates a model's animated fields at one time, for many of its copies at once.
 
 A field has the value of the latest event that reached it: either one that the copy's state holds,
 or one that a timer or an interpolator sends. Timers and interpolators are evaluated on demand,
@@ -8,6 +7,7 @@ backwards along the routes.
 
 import colorsys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +73,7 @@ class Animation:
         return blend.get(kind, _lerp)(values[first], values[first + 1], weights)
 
 
+@dataclass(eq=False)
 class AnimatedFields:
     """Animated fields are the values of a model's fields at one time, for several states.
 
@@ -80,22 +81,16 @@ class AnimatedFields:
     sets moves smoothly between pictures.
     """
 
-    def __init__(
-        self,
-        animation: Animation,
-        now: float,
-        states: Sequence[State],
-        earlier: Sequence[State],
-        progress: float,
-    ) -> None:
-        self.count = len(states)
-        self._animation = animation
-        self._behaviour = animation.behaviour
-        self._now = now
-        self._states = states
-        self._earlier = earlier
-        self._progress = progress
-        self._set_ports: set[Port] = set().union(*states)
+    animation: Animation
+    now: float
+    states: Sequence[State]
+    earlier: Sequence[State]
+    progress: float
+
+    def __post_init__(self) -> None:
+        self.count = len(self.states)
+        self._behaviour = self.animation.behaviour
+        self._set_ports: set[Port] = set().union(*self.states)
         self._signals: dict[Port, _Signal] = {}
         self._timers: dict[str, dict[str, _Signal]] = {}
         self._depth = 0
@@ -110,17 +105,14 @@ class AnimatedFields:
 
         The states axis has length 1 if nothing has changed the field.
         """
-        values = self._animation.initial_values(nodes, name)[:, None]
+        values = self.animation.initial_values(nodes, name)[:, None]
         drivers, set_ports = self._behaviour.drivers, self._set_ports
-        live = [
-            n
-            for n, node in enumerate(nodes)
-            if (node, name) in set_ports or (node, name) in drivers
-        ]
+        ports = [(node, name) for node in nodes]
+        live = [n for n, port in enumerate(ports) if port in set_ports or port in drivers]
         if live:
             values = values.repeat(self.count, axis=1)
             for number in live:
-                values[number] = self._field((nodes[number], name)).values
+                values[number] = self._field(ports[number]).values
         return values
 
     def bound(self, nodes: Sequence[str], first: str | None, state: int) -> str | None:
@@ -159,25 +151,25 @@ class AnimatedFields:
         return self._signals[port]
 
     def _last_set(self, port: Port) -> _Signal:
-        animation = self._animation
+        animation = self.animation
         if port not in self._set_ports:
             return _Signal(np.array([NEVER]), animation.initial_values(port[:1], port[1]))
         written = Event(NEVER, self._behaviour.nodes[port[0]].values[port[1]])
-        events = [state.get(port, written) for state in self._states]
+        events = [state.get(port, written) for state in self.states]
         values = animation.as_array(port, [event.value for event in events])
         kind = animation.type_of(port)
-        if self._progress < 1 and kind in _BLENDED:
-            before = [state.get(port, written).value for state in self._earlier]
+        if self.progress < 1 and kind in _BLENDED:
+            before = [state.get(port, written).value for state in self.earlier]
             blend = nlerp if kind == "SFRotation" else _lerp
-            values = blend(animation.as_array(port, before), values, np.array(self._progress))
-        return _Signal(np.minimum([event.time for event in events], self._now), values)
+            values = blend(animation.as_array(port, before), values, np.array(self.progress))
+        return _Signal(np.minimum([event.time for event in events], self.now), values)
 
     def _output(self, port: Port) -> _Signal:
         node, name = port
         if node not in self._behaviour.keyframes:
             return self._timer(node)[name]
         times, fractions = self._field((node, "set_fraction"))
-        return _Signal(times, self._animation.interpolate(node, fractions[:, 0]))
+        return _Signal(times, self.animation.interpolate(node, fractions[:, 0]))
 
     def _timer(self, node: str) -> dict[str, _Signal]:
         """Returns a timer's outputs. `Behaviour.is_running` applies the same rule to one state."""
@@ -198,7 +190,7 @@ class AnimatedFields:
             end = np.minimum(end, np.where(stop > start, stop, np.inf))
             end = np.minimum(end, np.where(enabled.values[:, 0], np.inf, enabled.times))
 
-            last, running = np.minimum(self._now, end), (start <= self._now) & (self._now < end)
+            last, running = np.minimum(self.now, end), (start <= self.now) & (self.now < end)
             has_run = (last >= start) & (end > 0)
             turns = np.where(has_run, last - start, 0) / interval
             # A timer that stops at the end of a cycle stays at 1, not at the next cycle's 0.

@@ -1,5 +1,7 @@
 """This module collects the pieces of a model, checking each one against the limits."""
 
+from functools import cache
+
 import numpy as np
 
 from oris.scene.errors import FileLocation, SceneError
@@ -18,7 +20,7 @@ class ModelBuilder:
         self.pieces: list[ModelPiece] = []
         self._elements = element_quota(limits)
         self._checked: set[Mesh] = set()
-        self._mirrored: dict[Mesh, Mesh] = {}
+        self._mirrored = cache(mirrored)
 
     def add(self, piece: ModelPiece, location: FileLocation) -> None:
         mesh, transform = piece.mesh, piece.transform
@@ -31,7 +33,5 @@ class ModelBuilder:
         if not np.abs(transform).max() <= MAX_FLOAT32:
             raise SceneError(location, "a transform is too large, or not a number")
         if np.linalg.det(transform) < 0:
-            if mesh not in self._mirrored:
-                self._mirrored[mesh] = mirrored(mesh)
-            mesh, transform = self._mirrored[mesh], _MIRROR @ transform
+            mesh, transform = self._mirrored(mesh), _MIRROR @ transform
         self.pieces.append(ModelPiece(mesh, piece.material, transform))

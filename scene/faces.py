@@ -20,10 +20,10 @@ _CORNERS_PER_BATCH = 1 << 15  # Bounds the memory that those pairs take.
 
 
 class Faces:
-    """Faces are polygons stored end to end: `corners` indexes `points`, and `sizes` has each
-    polygon's number of corners.
+    """Faces are polygons whose corners are stored end to end.
 
-    Every size is at least 3. Normals, texture coordinates and colours are given per corner.
+    `corners` indexes `points`, and `sizes` has each polygon's number of corners, which is at least
+    3. Normals, texture coordinates and colours are given per corner.
     """
 
     def __init__(self, points: Floats, corners: Integers, sizes: Integers) -> None:
@@ -156,8 +156,7 @@ class Faces:
 
 def ranks(counts: Integers) -> Integers:
     """Counts from 0 within each run: [2, 3] gives [0, 1, 0, 1, 2]."""
-    result: Integers = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return result
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
 def grid_quads(rows: int, columns: int) -> Integers:

@@ -4,10 +4,9 @@ Three font families come with oris, so that Latin, Greek and Cyrillic look the s
 machine. Other scripts are taken from the system's fonts.
 """
 
-from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import resources
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -92,13 +91,10 @@ class Typeface:
 
     def glyph(self, letter: str) -> Glyph | None:
         if letter not in self._glyphs:
-            font = next((each for each in self._fonts() if ord(letter) in each.names), None)
+            fonts = chain([self._own], filter(None, map(_system_font, _SYSTEM_FONTS)))
+            font = next((each for each in fonts if ord(letter) in each.names), None)
             self._glyphs[letter] = font.glyph(font.names[ord(letter)]) if font else None
         return self._glyphs[letter]
-
-    def _fonts(self) -> Iterator[_Font]:
-        yield self._own
-        yield from filter(None, map(_system_font, _SYSTEM_FONTS))
 
 
 def bundled_font(family: Family, *, italic: bool = False) -> str:

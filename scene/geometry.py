@@ -1,7 +1,4 @@
-"""This module builds primitive meshes.
-
-As in VRML, they are centred on the origin, with Y as axis.
-"""
+"""This module builds meshes. As in VRML, a primitive is centred on the origin, along the Y axis."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oris.scene.faces import Faces, Floats, grid_quads
+from oris.scene.faces import Faces, Floats, Integers, grid_quads
 from oris.scene.mesh import Mesh
 from oris.scene.transforms import unit
 
@@ -18,22 +15,14 @@ SIDES = 32  # The default number of sides of a round shape.
 _UP = np.array([0.0, 1.0, 0.0])
 
 # The right and up directions on each side of a box, seen from outside.
-_BOX_SIDES = np.array(
-    [
-        [(1, 0, 0), (0, 1, 0)],
-        [(-1, 0, 0), (0, 1, 0)],
-        [(0, 0, -1), (0, 1, 0)],
-        [(0, 0, 1), (0, 1, 0)],
-        [(1, 0, 0), (0, 0, -1)],
-        [(1, 0, 0), (0, 0, 1)],
-    ]
-)
-_BOX_NORMALS = np.cross(_BOX_SIDES[:, 0], _BOX_SIDES[:, 1])
+_BOX_RIGHTS = np.array([(1, 0, 0), (-1, 0, 0), (0, 0, -1), (0, 0, 1), (1, 0, 0), (1, 0, 0)])
+_BOX_UPS = np.array([(0, 1, 0), (0, 1, 0), (0, 1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)])
+_BOX_NORMALS = np.cross(_BOX_RIGHTS, _BOX_UPS)
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
 def box(x: float, y: float, z: float) -> Mesh:
-    corners = (_SQUARE - 0.5) @ _BOX_SIDES + _BOX_NORMALS[:, None] / 2
+    corners = (_SQUARE - 0.5) @ np.stack([_BOX_RIGHTS, _BOX_UPS], 1) + _BOX_NORMALS[:, None] / 2
     return _mesh(
         corners * np.abs([x, y, z]),
         np.arange(24).reshape(6, 4)[:, [0, 1, 2, 0, 2, 3]],
@@ -60,9 +49,8 @@ def cylinder(
 ) -> Mesh:
     radius, half = abs(radius), abs(height) / 2
     wall = _lathe([(radius, -half), (radius, half)], [(1, 0), (1, 0)], sides)
-    return _join(
-        [(wall, side), (_cap(radius, half, 1, sides), top), (_cap(radius, half, -1, sides), bottom)]
-    )
+    top_cap, bottom_cap = _cap(radius, half, 1, sides), _cap(radius, half, -1, sides)
+    return _join([(wall, side), (top_cap, top), (bottom_cap, bottom)])
 
 
 def cone(
@@ -88,6 +76,16 @@ def polygons(points: Sequence[Sequence[float]], faces: Sequence[Sequence[int]]) 
             raise ValueError(f"a face names point {corner}, but there are {len(points)} points")
     surface = Faces(np.array(points, float), np.array(corners), np.array([len(f) for f in whole]))
     return surface.mesh(surface.smooth_normals(0), surface.planar_uvs(), double_sided=True)
+
+
+def lines_or_points(points: Floats, indices: Integers, colors: Floats | None) -> Mesh:
+    """Builds line segments if each row of `indices` has two entries, and otherwise points."""
+    return Mesh(
+        points.astype(np.float32),
+        indices.astype(np.uint32),
+        colors=None if colors is None else colors.astype(np.float32),
+        kind="lines" if indices.shape[1] == 2 else "points",
+    )
 
 
 def mirrored(mesh: Mesh) -> Mesh:

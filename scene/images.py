@@ -31,24 +31,22 @@ class ImageLoader:
     def __init__(self, context: LoadContext, decode: Decode | None = None) -> None:
         self._context = context
         self._decode = decode or decode_texture
-        self._textures: dict[str, Texture] = {}
-        self._failures: dict[str, OSError] = {}
+        self._results: dict[str, Texture | OSError] = {}
 
     def first_usable(self, urls: Iterable[str], location: FileLocation) -> Texture | None:
         load = partial(self._texture, location=location)
         return self._context.first_usable(urls, location, "a texture", load)
 
     def _texture(self, name: str, location: FileLocation) -> Texture:
-        if name in self._failures:
-            raise self._failures[name].with_traceback(None)
-        if name not in self._textures:
+        if name not in self._results:
             try:
                 data = self._context.contents(name)
-                self._textures[name] = self._decode(data, location, self._context)
+                self._results[name] = self._decode(data, location, self._context)
             except OSError as error:
-                self._failures[name] = error
-                raise
-        return self._textures[name]
+                self._results[name] = error
+        if isinstance(result := self._results[name], OSError):
+            raise result.with_traceback(None)
+        return result
 
 
 def decode_texture(data: bytes, location: FileLocation, context: LoadContext) -> Texture:

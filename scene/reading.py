@@ -45,10 +45,7 @@ class LoadContext:
         return lines
 
     def warn(self, location: FileLocation, cause: str) -> None:
-        """Adds a warning.
-
-        One that recurs in the same file is reported only at its first location.
-        """
+        """Adds a warning. One that recurs in a file is reported only at its first location."""
         self._warnings.setdefault((location.file, cause), location)
 
     def warn_once(self, location: FileLocation, cause: str) -> None:

@@ -1,5 +1,4 @@
-"""This module defines a model's rig: the tree of joints that can move, and what is attached to
-them.
+"""This module defines a model's rig: the tree of joints that can move, and what they carry.
 
 Nodes are named as in the model's `Behaviour`, which holds their fields.
 """
@@ -56,10 +55,7 @@ JointKind: TypeAlias = NodeTransform | Billboard | SwitchChoice | LodLevel | Sen
 
 
 class Joint(NamedTuple):
-    """A joint is a coordinate frame in the rig's tree.
-
-    Its kind says how it moves or when it shows.
-    """
+    """A joint is a coordinate frame in the rig's tree. Its kind says how it moves or shows."""
 
     parent: int  # A parent comes before its children in `Rig.joints`.
     transform: Matrix  # Relative to the parent, before the joint's own motion.

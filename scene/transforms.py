@@ -1,8 +1,8 @@
-"""This module builds right-handed 4 x 4 matrices for row vectors: `point @ model @ view @
-projection`.
+"""This module builds right-handed 4 x 4 matrices, and does arithmetic on vectors and quaternions.
 
-Quaternions are xyzw, and angles are in radians. Only this module imports pyrr, because pyrr
-silently gives zeros for integers, NaN for zero vectors, and the inverse rotation for a quaternion.
+Vectors are rows, as in `point @ model @ view @ projection`. Quaternions are xyzw, and angles are in
+radians. Only this module imports pyrr, because pyrr silently gives zeros for integers, NaN for zero
+vectors, and the inverse rotation for a quaternion.
 """
 
 import math
@@ -60,9 +60,8 @@ def perspective(fov_y_radians: float, aspect: float, near: float, far: float) ->
 def orthographic(
     left: float, right: float, bottom: float, top: float, near: float, far: float
 ) -> Matrix:
-    return _floats(
-        matrix44.create_orthogonal_projection(left, right, bottom, top, near, far, np.float64)
-    )
+    box = left, right, bottom, top, near, far
+    return _floats(matrix44.create_orthogonal_projection(*box, np.float64))
 
 
 def apply(matrix: Matrix, points: ArrayLike) -> NDArray[np.float64]:
@@ -90,17 +89,17 @@ def rotation_rows(x: Column, y: Column, z: Column, w: Column) -> list[list[Colum
 
 def matrices(positions: ArrayLike, quaternions: ArrayLike, scales: ArrayLike) -> Matrix:
     """Returns N matrices that scale, rotate and then translate. A zero quaternion does not turn."""
-    turns = rotations(quaternions)
-    result = np.zeros((len(turns), 4, 4))
-    result[:, :3, :3] = turns * _floats(scales)[..., None]
+    linear = rotations(quaternions)
+    result = np.zeros((len(linear), 4, 4))
+    result[:, :3, :3] = linear * _floats(scales)[..., None]
     result[:, 3, :3] = positions
     result[:, 3, 3] = 1
     return result
 
 
-def quaternions_of(turns: ArrayLike) -> NDArray[np.float64]:
+def quaternions_of(axis_angles: ArrayLike) -> NDArray[np.float64]:
     """Converts rows of an axis and an angle to quaternions. A zero axis does not turn."""
-    axes, halves = unit(_floats(turns)[..., :3]), _floats(turns)[..., 3:] / 2
+    axes, halves = unit(_floats(axis_angles)[..., :3]), _floats(axis_angles)[..., 3:] / 2
     halves = halves * axes.any(axis=-1, keepdims=True)
     return np.concatenate([axes * np.sin(halves), np.cos(halves)], axis=-1)
 

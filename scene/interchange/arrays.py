@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from oris.scene.colors import WHITE
 from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces, Floats, Integers
+from oris.scene.geometry import lines_or_points
 from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Material, Mesh, ModelPiece
 from oris.scene.reading import LoadContext
@@ -16,7 +17,7 @@ from oris.scene.transforms import unit
 
 Loaded: TypeAlias = dict[str, Any]  # The arguments for a trimesh.Trimesh, Path3D or PointCloud.
 
-CREASE_ANGLE = 0.7  # In radians, for formats whose surfaces may be smooth but lack normals.
+_CREASE_ANGLE = 0.7  # In radians, for formats whose surfaces may be smooth but lack normals.
 
 
 def piece_of(mesh: Mesh, material: Material) -> ModelPiece:
@@ -32,21 +33,13 @@ def geometries(loaded: Loaded) -> list[Loaded]:
     return list(loaded["geometry"].values()) if "geometry" in loaded else [loaded]
 
 
-def mesh_of(
-    loaded: Loaded,
-    location: FileLocation,
-    context: LoadContext,
-    *,
-    crease_angle: float = 0,
-    double_sided: bool = True,
-) -> Mesh:
-    """Builds a mesh from one geometry. `crease_angle` applies only if the file has no normals."""
+def mesh_of(loaded: Loaded, location: FileLocation, context: LoadContext, *, smooth: bool) -> Mesh:
+    """Builds a double-sided mesh from one geometry. `smooth` applies only if it has no normals."""
     points, visual = np.asarray(loaded["vertices"], np.float64), loaded.get("visual")
-    colors = _rgba(
-        getattr(visual, "vertex_attributes", {}).get("color", loaded.get("vertex_colors"))
-    )
+    attributes = getattr(visual, "vertex_attributes", {})
+    colors = _rgba(attributes.get("color", loaded.get("vertex_colors")))
     if not len(loaded.get("faces", ())):
-        return _lines_or_points(loaded, points, colors)
+        return lines_or_points(points, _segments_or_points(loaded, len(points)), colors)
     rows = np.asarray(loaded["faces"], np.int64)
     check_vertices(rows, len(points))
     element_quota(context.limits).spend(rows.size - 2 * len(rows), location)
@@ -57,23 +50,19 @@ def mesh_of(
         colors = colors[faces.corners]
     elif (by_face := _rgba(loaded.get("face_colors"))) is not None and len(by_face) == len(rows):
         colors = by_face[faces.face_of]
-    return faces.mesh(
-        faces.smooth_normals(crease_angle) if given is None else unit(given)[faces.corners],
-        faces.planar_uvs() if uvs is None else np.asarray(uvs, np.float64)[faces.corners],
-        colors,
-        double_sided=double_sided,
-    )
+    crease_angle = _CREASE_ANGLE if smooth else 0
+    normals = faces.smooth_normals(crease_angle) if given is None else unit(given)[faces.corners]
+    uvs = faces.planar_uvs() if uvs is None else np.asarray(uvs, np.float64)[faces.corners]
+    return faces.mesh(normals, uvs, colors, double_sided=True)
 
 
-def _lines_or_points(loaded: Loaded, points: Floats, colors: Floats | None) -> Mesh:
-    positions = points.astype(np.float32)
-    vertex_colors = None if colors is None else colors.astype(np.float32)
+def _segments_or_points(loaded: Loaded, count: int) -> Integers:
+    """Returns the indices of a path or a point cloud. A surface with no faces gets none."""
     if not len(loaded.get("entities", ())):
-        each = np.arange(len(points) * ("faces" not in loaded), dtype=np.uint32)
-        return Mesh(positions, each[:, None], colors=vertex_colors, kind="points")
-    segments = np.concatenate([line.nodes for line in loaded["entities"]])
-    check_vertices(segments, len(points))
-    return Mesh(positions, segments.astype(np.uint32), colors=vertex_colors, kind="lines")
+        return np.arange(0 if "faces" in loaded else count)[:, None]
+    segments: Integers = np.concatenate([line.nodes for line in loaded["entities"]])
+    check_vertices(segments, count)
+    return segments
 
 
 def check_vertices(indices: Integers, count: int, first: int = 0) -> None:

@@ -6,7 +6,6 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from trimesh.exchange.gltf import load_gltf
@@ -113,7 +112,7 @@ def _for_trimesh(document: Json) -> Json:
 
 def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
     """Yields each use of a geometry in the node tree, with its world matrix."""
-    edges: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    edges: dict[str, list[Json]] = defaultdict(list)
     for edge in loaded["graph"]:
         edges[edge["frame_from"]].append(edge)
     seen = set()
@@ -133,7 +132,7 @@ def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
 def _primitive(
     loaded: Loaded, materials: GltfMaterials, location: FileLocation, context: LoadContext
 ) -> tuple[Mesh, Material]:
-    mesh = mesh_of(loaded, location, context, double_sided=False)
+    mesh = mesh_of(loaded, location, context, smooth=False)
     if mesh.colors is not None:
         mesh.colors[:, :3] = to_srgb(mesh.colors[:, :3])
     number = int(loaded["visual"].material.name) if "visual" in loaded else None

@@ -120,9 +120,8 @@ class GltfMaterials:
                 self._images[number] = decode_texture(data, self._location, self._context)
             except OSError as error:
                 self._images[number] = None
-                self._context.warn(
-                    self._location, f"a texture is left out: image {number}: {error}"
-                )
+                cause = f"a texture is left out: image {number}: {error}"
+                self._context.warn(self._location, cause)
         return self._images[number]
 
 

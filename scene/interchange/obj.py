@@ -12,13 +12,7 @@ from oris.scene.colors import clamp, rgb
 from oris.scene.errors import FileLocation
 from oris.scene.faces import Faces
 from oris.scene.images import ImageLoader
-from oris.scene.interchange.arrays import (
-    CREASE_ANGLE,
-    check_vertices,
-    geometries,
-    mesh_of,
-    piece_of,
-)
+from oris.scene.interchange.arrays import check_vertices, geometries, mesh_of, piece_of
 from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Material, ModelPiece, Rgb
 from oris.scene.reading import LoadContext, decode_text, describe_failure
@@ -42,7 +36,7 @@ def read_obj(location: FileLocation, data: bytes, context: LoadContext) -> Itera
         raise ValueError("it has no vertices")
     for surface in surfaces:
         name = surface["visual"].material.name if surface.get("visual") else None
-        mesh = mesh_of(surface, location, context, crease_angle=CREASE_ANGLE)
+        mesh = mesh_of(surface, location, context, smooth=True)
         yield piece_of(mesh, materials.get(name or "", Material()))
 
 

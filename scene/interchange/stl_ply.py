@@ -9,7 +9,7 @@ from trimesh.exchange import ply, stl
 
 from oris.scene.errors import FileLocation
 from oris.scene.images import ImageLoader
-from oris.scene.interchange.arrays import CREASE_ANGLE, geometries, mesh_of, piece_of
+from oris.scene.interchange.arrays import geometries, mesh_of, piece_of
 from oris.scene.mesh import Material, ModelPiece
 from oris.scene.reading import LoadContext, decode_text
 
@@ -26,7 +26,7 @@ def read_stl(location: FileLocation, data: bytes, context: LoadContext) -> Itera
             raise ValueError(cause) from error
         loaded = stl.load_stl_ascii(io.StringIO(text))
     for solid in geometries(loaded):
-        yield piece_of(mesh_of(solid, location, context), Material())
+        yield piece_of(mesh_of(solid, location, context, smooth=False), Material())
 
 
 def read_ply(location: FileLocation, data: bytes, context: LoadContext) -> Iterator[ModelPiece]:
@@ -46,7 +46,7 @@ def read_ply(location: FileLocation, data: bytes, context: LoadContext) -> Itera
         if name in ("vertex", "face") and _rows(element.get("data")) < element["length"]:
             raise ValueError(f"it ends before the last of its {element['length']} {name} lines")
     for surface in geometries(loaded):
-        mesh = mesh_of(surface, location, context, crease_angle=CREASE_ANGLE)
+        mesh = mesh_of(surface, location, context, smooth=True)
         yield piece_of(mesh, Material(texture=texture))
 
 

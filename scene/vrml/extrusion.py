@@ -39,14 +39,13 @@ def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
 def _rings(node: VrmlNode) -> Floats:
     """Returns the cross-section at each point of the spine: scaled, oriented, and then aligned."""
     spine, section = node.floats("spine"), node.floats("crossSection")
-    scales = _for_each(spine, node.floats("scale"), (1, 1))
-    turns = _for_each(spine, node.floats("orientation"), (0, 0, 1, 0))
+    scales = _per_spine_point(spine, node.floats("scale"), (1, 1))
+    turns = _per_spine_point(spine, node.floats("orientation"), (0, 0, 1, 0))
     shaping = matrices(0 * spine, quaternions_of(turns), np.insert(scales, 1, 1, axis=1))[:, :3, :3]
-    rings: Floats = np.insert(section, 1, 0, axis=1) @ (shaping @ _frames(spine)) + spine[:, None]
-    return rings
+    return np.insert(section, 1, 0, axis=1) @ (shaping @ _frames(spine)) + spine[:, None]
 
 
-def _for_each(spine: Floats, values: Floats, default: tuple[float, ...]) -> Floats:
+def _per_spine_point(spine: Floats, values: Floats, default: tuple[float, ...]) -> Floats:
     """Returns a value for each point of the spine. A short list repeats its last value."""
     values = values if len(values) else np.array([default], float)
     return values[np.minimum(np.arange(len(spine)), len(values) - 1)]
@@ -79,6 +78,7 @@ def _frames(spine: Floats) -> Floats:
 
 
 def _from_y_to(direction: Floats) -> Floats:
+    """Returns the rotation that turns +Y to the direction."""
     x, y, z = direction
     axis = (z, 0, -x) if x or z else (1, 0, 0)
     return rotation(axis, np.arctan2(np.hypot(x, z), y))[:3, :3]

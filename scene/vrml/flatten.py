@@ -1,5 +1,6 @@
 """This module flattens a linked node graph into a model: a rig, and the pieces shown at time 0."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class _Flattener:
         self._rig = rig.Rig(self._routing.behaviour)
         self._shown: list[ModelPiece] = []
         self._obstacles: list[ModelPiece] = []
-        self._transforms: dict[VrmlNode, Matrix] = {}
+        self._transform_of = cache(_transform)
         self._clips = ClipLoader(self._routing, context)
 
     def model(self) -> Model:
@@ -116,9 +117,7 @@ class _Flattener:
     def _move(self, node: VrmlNode, state: _Inherited) -> _Inherited:
         own = _IDENTITY
         if node.kind == "Transform":
-            if node not in self._transforms:
-                self._transforms[node] = _transform(node)
-            own = self._transforms[node]
+            own = self._transform_of(node)
             state = state._replace(rest=own @ state.rest)
         # Every Anchor is named, for its callback, so only DEF or IS makes one movable.
         if node in self._routing.names and (node.kind != "Anchor" or node.name or node.links):

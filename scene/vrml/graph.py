@@ -31,8 +31,7 @@ class NodeType:
     field_types: dict[str, str] = field(default_factory=dict)  # Of fields and events, by name.
     defaults: dict[str, FieldValue] = field(default_factory=dict)
     events: set[str] = field(default_factory=set)  # The names that never hold a value.
-    # For a PROTO: "field", "eventIn" and so on.
-    access: dict[str, str] = field(default_factory=dict)
+    access: dict[str, str] = field(default_factory=dict)  # In a PROTO: "field", "eventIn", etc.
     body: VrmlScene | None = None  # Only a PROTO has one.
     size: int = 0  # At least this many nodes lie in an instance's body, once it is expanded.
     urls: Strings | None = None  # Only an EXTERNPROTO has these.
@@ -86,10 +85,7 @@ class VrmlNode:
         return next((node.standard() for node in self.nodes(name)), None)
 
     def child_in(self, name: str, kinds: Container[str], context: LoadContext) -> VrmlNode | None:
-        """Returns the same as `child` if it is one of `kinds`.
-
-        Any other is ignored with a warning.
-        """
+        """Returns an SFNode field's node if it is one of `kinds`, and warns of any other."""
         node = self.child(name)
         if node and node.kind not in kinds:
             context.warn(node.location, f"{node.kind} cannot be {self.kind}.{name}, and is ignored")

@@ -1,12 +1,10 @@
 """This module converts VRML's geometry nodes to meshes."""
 
-from typing import Literal
-
 import numpy as np
 
 from oris.scene import geometry
 from oris.scene.errors import SceneError
-from oris.scene.faces import Faces, Floats, Integers, grid_quads
+from oris.scene.faces import Faces, Floats, grid_quads
 from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Mesh
 from oris.scene.reading import LoadContext
@@ -71,7 +69,8 @@ class MeshBuilder:
         points, runs = indexed
         firsts = np.flatnonzero(runs.numbers[:-1] == runs.numbers[1:])
         segments = np.column_stack([firsts, firsts + 1])
-        return self._lines_or_points(node, "lines", points, runs, segments)
+        colors = bind_colors(node, runs, self._context)
+        return geometry.lines_or_points(points[runs.points], segments, colors)
 
     def _point_set(self, node: VrmlNode) -> Mesh | None:
         points = field_values(node, "coord", self._context)
@@ -79,8 +78,8 @@ class MeshBuilder:
             return None
         self._elements.spend(len(points), node.location)
         each = np.arange(len(points))
-        runs = IndexRuns(each, each, each, np.ones_like(each))
-        return self._lines_or_points(node, "points", points, runs, each[:, None])
+        colors = bind_colors(node, IndexRuns(each, each, each, np.ones_like(each)), self._context)
+        return geometry.lines_or_points(points, each[:, None], colors)
 
     def _elevation_grid(self, node: VrmlNode) -> Mesh | None:
         columns, rows = int(node.number("xDimension")), int(node.number("zDimension"))
@@ -92,9 +91,8 @@ class MeshBuilder:
             raise SceneError(node.location, cause)
         self._elements.spend(2 * (columns - 1) * (rows - 1), node.location)
         z, x = np.divmod(np.arange(count), columns)
-        points = np.column_stack(
-            [x * node.number("xSpacing"), heights[: len(x)], z * node.number("zSpacing")]
-        )
+        across, along = x * node.number("xSpacing"), z * node.number("zSpacing")
+        points = np.column_stack([across, heights[:count], along])
         faces = Faces.regular(points, grid_quads(rows, columns)[:, [0, 3, 2, 1]])
         runs = IndexRuns(faces.corners, np.arange(len(faces.corners)), faces.face_of, faces.sizes)
         uvs = bind(node, "texCoord", runs, self._context)
@@ -103,10 +101,10 @@ class MeshBuilder:
         return self._surface(node, faces, uvs, runs)
 
     def _extrusion(self, node: VrmlNode) -> Mesh | None:
-        joints, corners = len(node.floats("spine")), len(node.floats("crossSection"))
-        if min(joints, corners) < 2:
+        rings, corners = len(node.floats("spine")), len(node.floats("crossSection"))
+        if min(rings, corners) < 2:
             return None
-        self._elements.spend(2 * joints * corners, node.location)
+        self._elements.spend(2 * rings * corners, node.location)
         return self._surface(node, *extrude(node), None)
 
     def _indexed(self, node: VrmlNode, shortest: int) -> tuple[Floats, IndexRuns] | None:
@@ -136,22 +134,6 @@ class MeshBuilder:
             clockwise=not node.flag("ccw"),
             double_sided=not node.flag("solid"),
             welded=self._welded,
-        )
-
-    def _lines_or_points(
-        self,
-        node: VrmlNode,
-        kind: Literal["lines", "points"],
-        points: Floats,
-        runs: IndexRuns,
-        indices: Integers,
-    ) -> Mesh:
-        colors = bind_colors(node, runs, self._context)
-        return Mesh(
-            points[runs.points].astype(np.float32),
-            indices.astype(np.uint32),
-            colors=None if colors is None else colors.astype(np.float32),
-            kind=kind,
         )
 
 

@@ -158,9 +158,8 @@ class _Parser:
         scanner.expect("TO")
         target, event_in = self._route_end()
         if source in names and target in names:
-            self._scope.scene.routes.append(
-                Route(names[source], event_out, names[target], event_in, location)
-            )
+            route = Route(names[source], event_out, names[target], event_in, location)
+            self._scope.scene.routes.append(route)
         else:
             unknown = target if source in names else source
             self._context.warn(location, f"ROUTE names {unknown}, which no DEF has named")

@@ -167,11 +167,15 @@ def set_timing(timer: NodeInfo, interval: float) -> None:
     values.setdefault("enabled", (1.0,))
 
 
-def _field_of(node_type: NodeType, event: str) -> str:
-    """Returns the field that an event names.
+def set_media_timing(timer: NodeInfo, node: VrmlNode, cycle: float, *, enabled: bool) -> None:
+    """Times a film or a clip again from its node's own fields, once its length is known."""
+    timer.values.update({end: (node.number(end),) for end in ("startTime", "stopTime")})
+    timer.values["enabled"] = (float(enabled),)
+    set_timing(timer, cycle)
 
-    Exporters add and drop `set_` and `_changed` freely.
-    """
+
+def _field_of(node_type: NodeType, event: str) -> str:
+    """Returns the field that an event names. Exporters add and drop `set_` and `_changed`."""
     bare = event.removeprefix("set_").removesuffix("_changed")
     spellings = event, bare, f"set_{bare}", f"{bare}_changed"
     return next((each for each in spellings if each in node_type.field_types), event)

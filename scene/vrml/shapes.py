@@ -10,7 +10,7 @@ from oris.scene.vrml import materials
 from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.meshes import GEOMETRY_KINDS, MeshBuilder
 from oris.scene.vrml.morphs import MorphBuilder
-from oris.scene.vrml.routing import Routing, set_timing
+from oris.scene.vrml.routing import Routing, set_media_timing
 from oris.scene.vrml.standard import default_node
 
 _TEXTURE_KINDS = ("ImageTexture", "MovieTexture", "PixelTexture")
@@ -78,7 +78,5 @@ class ShapeBuilder:
         if texture is not None and texture.film is not None and node not in self._movies:
             name = self._movies[node] = self._routing.name(node)
             timer, speed = self._routing.behaviour.nodes[name], abs(node.number("speed"))
-            timer.values.update({end: (node.number(end),) for end in ("startTime", "stopTime")})
-            timer.values["enabled"] = (float(speed > 0),)
-            set_timing(timer, texture.film.seconds / (speed or 1))
+            set_media_timing(timer, node, texture.film.seconds / (speed or 1), enabled=speed > 0)
         return self._movies.get(node)

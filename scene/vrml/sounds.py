@@ -7,7 +7,7 @@ from oris.scene.clips import Clip, decode_clip
 from oris.scene.errors import FileLocation
 from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import VrmlNode
-from oris.scene.vrml.routing import Routing, set_timing
+from oris.scene.vrml.routing import Routing, set_media_timing, set_timing
 
 # A clip that the file plays once ended this many cycles ago, so a lower pitch cannot revive it.
 _CYCLES_AGO = 1000
@@ -39,7 +39,7 @@ class ClipLoader:
     def set_cycles(self, films_shown: Set[str | None]) -> None:
         """Makes each source a timer whose cycle is its clip.
 
-        A film that shows already is a timer.
+        A MovieTexture in `films_shown` is left alone, since its film has set its cycle.
         """
         for source, clip in self._by_source.items():
             if clip is not None and (name := self._routing.name(source)) not in films_shown:
@@ -49,10 +49,8 @@ class ClipLoader:
         behaviour = self._routing.behaviour
         timer, is_clip = behaviour.nodes[name], source.kind == "AudioClip"
         pitch = source.number("pitch" if is_clip else "speed")
-        timer.values.update({end: (source.number(end),) for end in ("startTime", "stopTime")})
-        timer.values["enabled"] = (float(pitch > 0),)
         cycle = seconds / pitch if pitch > 0 else seconds
-        set_timing(timer, cycle)
+        set_media_timing(timer, source, cycle, enabled=pitch > 0)
         if is_clip:  # Its pitch can change, so timers divide by it as they run.
             timer.values["cycleInterval"] = (seconds,)
             for end in "startTime", "stopTime":
