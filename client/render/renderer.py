@@ -17,7 +17,7 @@ from oris.client.render.gl.meshes import MeshRenderer
 from oris.client.render.gl.programs import TEXTURE_UNITS
 from oris.client.render.gl.render_pass import Gpu, RenderPass
 from oris.client.render.gl.sky import SkyRenderer
-from oris.client.render.gl.targets import RenderTargets
+from oris.client.render.gl.targets import DepthTarget, MainTarget
 from oris.client.render.overlay.highlight import Highlight, HighlightRenderer
 from oris.client.render.overlay.sprites import Sprite, SpriteRenderer
 from oris.client.render.quality import BEST, Quality
@@ -45,7 +45,8 @@ class Renderer:
         self._highlight = HighlightRenderer(context, self._meshes)
         self._grounds = GroundCache()
         self._sprites = SpriteRenderer(context, self._gpu.programs)
-        self._targets = RenderTargets(context)
+        self._main_target = MainTarget(context)
+        self._shadow_target = DepthTarget(context, compare="<=")
 
     @property
     def draw_calls(self) -> int:
@@ -63,7 +64,7 @@ class Renderer:
         corner: tuple[int, int] = (0, 0),
     ) -> None:
         """Draws a frame of the camera's size, with its bottom left at `corner` of the target."""
-        context, targets = self._context, self._targets
+        context, main_target = self._context, self._main_target
         context.gc()
         context.depth_func = "<="
         context.blend_func = _PREMULTIPLIED
@@ -76,17 +77,17 @@ class Renderer:
         width, height = (max(1, round(each * quality.resolution)) for each in camera.size)
         context.point_size = max(2.0, height / 240)
         context.enable_direct(_FRAMEBUFFER_SRGB)
-        targets.main_framebuffer((width, height), quality.samples).use()
+        main_target.framebuffer((width, height), quality.samples).use()
         self._draw_scene(scene, culler, main)
         if highlight is not None:
             self._highlight.draw_perception(highlight, main)
-        self._draw_overlays(scene.effects, main, targets.resolve())
+        self._resolve_and_overlay(scene.effects, main)
         context.disable_direct(_FRAMEBUFFER_SRGB)
-        self.depths = targets.depths, main.uniforms["depth_range"]  # A headset's gizmos need these.
+        self.depths = main_target.depths, main.uniforms["depth_range"]  # For a headset's gizmos.
 
         target.viewport = (*corner, *camera.size)
         target.use()
-        self._sprites.blit(targets.image)
+        self._sprites.blit(main_target.image)
         if highlight is not None and highlight.row != camera.hidden_row:
             self._highlight.draw_outline(highlight, scene, main, target)
         self._sprites.draw(sprites, camera.size)
@@ -94,11 +95,9 @@ class Renderer:
     def _draw_shadows(
         self, scene: Scene, camera: Camera, culler: FrustumCuller, size: int
     ) -> ShadowView:
-        shadow_map, framebuffer = self._targets.shadow_map(size)
-        view = fit_shadow_view(scene, camera, shadow_map.width)
-        framebuffer.use()
-        framebuffer.clear()
-        self._context.enable_only(moderngl.DEPTH_TEST)
+        side = min(size, self._context.info["GL_MAX_TEXTURE_SIZE"])
+        shadow_map = self._shadow_target.begin((side, side))
+        view = fit_shadow_view(scene, camera, side)
         depth = RenderPass(self._gpu, camera, "depth", {"view_projection": view.view_projection})
         for call in culler.draw_calls(view.view_projection):
             if call.submesh.material.topology == "triangles" and not call.blended:
@@ -140,12 +139,11 @@ class Renderer:
             self._meshes.draw(main, DrawCall(batch, submesh, np.array([0])))
         self._context.polygon_offset = (0.0, 0.0)
 
-    def _draw_overlays(
-        self, effects: list[Effect[Any]], main: RenderPass, target: moderngl.Framebuffer
-    ) -> None:
+    def _resolve_and_overlay(self, effects: list[Effect[Any]], main: RenderPass) -> None:
+        target = self._main_target.resolve()
         for effect in effects:
             target.use()
-            self._targets.depths.use(TEXTURE_UNITS["depths"])
+            self._main_target.depths.use(TEXTURE_UNITS["depths"])
             self._context.enable_only(moderngl.BLEND)
             effect.draw_overlay(main)
 

@@ -123,8 +123,7 @@ def compose(local: Floats | Floats32, parents: Floats32) -> Floats32:
     else:
         world = np.einsum("...ijn,...jkn->...ikn", own, axes)
     world[..., 3, :, :] += parents[..., 3, :, :]
-    clamped: Floats32 = world.clip(-_MAX_ELEMENT, _MAX_ELEMENT, world)
-    return clamped
+    return world.clip(-_MAX_ELEMENT, _MAX_ELEMENT, world)
 
 
 def _group_bones(bones: list[Joint]) -> list[_BoneGroup]:

@@ -12,7 +12,7 @@ from oris.client.render.builder.assets import AssetLoader
 from oris.client.render.builder.scene_builder import SceneBuilder
 from oris.client.render.gl.context import gl_context
 from oris.client.render.overlay.labels import label_sprites
-from oris.client.render.quality import BEST, Quality
+from oris.client.render.quality import BEST
 from oris.client.render.renderer import Renderer
 from oris.client.render.scene import framing
 from oris.client.render.scene.camera import Camera
@@ -32,7 +32,7 @@ class OffscreenRenderer:
     def __init__(
         self, context: moderngl.Context, assets: AssetLoader, size: Size, from_viewpoint: bool
     ) -> None:
-        self.quality: Quality = BEST
+        self.quality = BEST
         self._assets = assets
         self._size = size
         self._from_viewpoint = from_viewpoint

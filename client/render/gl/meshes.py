@@ -6,7 +6,7 @@ import moderngl
 import numpy as np
 
 from oris.client.render.arrays import Indices, to_linear
-from oris.client.render.gl.programs import TEXTURE_UNITS, Uniforms, refill
+from oris.client.render.gl.programs import MATERIAL_MAPS, TEXTURE_UNITS, Uniforms, refill
 from oris.client.render.gl.render_pass import RenderPass
 from oris.client.render.gl.textures import TextureCache, data_texture
 from oris.client.render.scene.culling import DrawCall
@@ -113,13 +113,7 @@ def _bind_textures(textures: TextureCache, material: MaterialKey) -> None:
 def _material_maps(material: MaterialKey) -> dict[str, Texture]:
     if (pbr := material.pbr) is None:
         return {}
-    maps = {
-        "metal_map": pbr.metal_map,
-        "normal_map": pbr.normal_map,
-        "occlusion_map": pbr.occlusion_map,
-        "emissive_map": pbr.emissive_map,
-    }
-    return {name: texture for name, texture in maps.items() if texture is not None}
+    return {name: texture for name in MATERIAL_MAPS if (texture := getattr(pbr, name))}
 
 
 def _features(submesh: Submesh) -> frozenset[str]:

@@ -17,9 +17,9 @@ Uniforms = Mapping[str, ArrayLike]
 Attributes = Mapping[str, ArrayLike]  # Each array has a row for each vertex, or for each instance.
 
 _SAMPLERS = "image", "shadow_map", "sky_gradient", "panorama", "data", "depths"
-_MATERIAL_MAPS = "metal_map", "normal_map", "occlusion_map", "emissive_map"
+MATERIAL_MAPS = "metal_map", "normal_map", "occlusion_map", "emissive_map"  # Of `PbrMaterial`.
 # Each sampler has a texture unit of its own, which is the same in every program.
-TEXTURE_UNITS = {name: unit for unit, name in enumerate(_SAMPLERS + _MATERIAL_MAPS)}
+TEXTURE_UNITS = {name: unit for unit, name in enumerate(_SAMPLERS + MATERIAL_MAPS)}
 
 
 class ProgramCache:

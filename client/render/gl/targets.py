@@ -6,21 +6,20 @@ from oris.client.render.arrays import Size
 from oris.client.render.gl.textures import SRGB8_ALPHA8, depth_texture
 
 
-class RenderTargets:
-    """The render targets are the main framebuffer and the shadow map, remade when they resize."""
+class MainTarget:
+    """The main target is the framebuffer that the scene is drawn into, remade when it resizes."""
 
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
-        self._create_main((1, 1), 0)
-        self._create_shadow_map(1)
+        self._create((1, 1), 0)
 
-    def main_framebuffer(self, size: Size, samples: int) -> moderngl.Framebuffer:
-        """Returns the main pass's target. It stores sRGB, and blends and resolves linear light."""
+    def framebuffer(self, size: Size, samples: int) -> moderngl.Framebuffer:
+        """Returns the framebuffer. It stores sRGB, and blends and resolves linear light."""
         info = self._context.info
         limits = info["GL_MAX_COLOR_TEXTURE_SAMPLES"], info["GL_MAX_DEPTH_TEXTURE_SAMPLES"]
         samples = min(samples, *limits)
         if (size, samples) != (self.image.size, self._samples):
-            self._create_main(size, samples)
+            self._create(size, samples)
         return self._main
 
     def resolve(self) -> moderngl.Framebuffer:
@@ -29,13 +28,7 @@ class RenderTargets:
             self._context.copy_framebuffer(self._resolved, self._main)
         return self._overlay
 
-    def shadow_map(self, side: int) -> tuple[moderngl.Texture, moderngl.Framebuffer]:
-        side = min(side, self._context.info["GL_MAX_TEXTURE_SIZE"])
-        if side != self._shadow_map.width:
-            self._create_shadow_map(side)
-        return self._shadow_map, self._shadow_framebuffer
-
-    def _create_main(self, size: Size, samples: int) -> None:
+    def _create(self, size: Size, samples: int) -> None:
         context = self._context
         self._samples = samples
         self.image = context.texture(size, 4, internal_format=SRGB8_ALPHA8)
@@ -49,6 +42,21 @@ class RenderTargets:
                 context.depth_texture(size, samples=samples),
             )
 
-    def _create_shadow_map(self, side: int) -> None:
-        self._shadow_map = depth_texture(self._context, (side, side), "<=")
-        self._shadow_framebuffer = self._context.framebuffer(depth_attachment=self._shadow_map)
+
+class DepthTarget:
+    """A depth target is a framebuffer with only a depth texture, as for a shadow map or a mask."""
+
+    def __init__(self, context: moderngl.Context, compare: str = "") -> None:
+        self._context = context
+        self._compare = compare
+        self._framebuffer: moderngl.Framebuffer | None = None
+
+    def begin(self, size: Size) -> moderngl.Texture:
+        """Binds and clears the target at this size, and returns the texture that is drawn into."""
+        if self._framebuffer is None or self._framebuffer.size != size:
+            self._texture = depth_texture(self._context, size, self._compare)
+            self._framebuffer = self._context.framebuffer(depth_attachment=self._texture)
+        self._framebuffer.use()
+        self._framebuffer.clear()
+        self._context.enable_only(moderngl.DEPTH_TEST)
+        return self._texture

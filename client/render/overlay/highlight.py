@@ -10,7 +10,7 @@ from oris.client.render.arrays import Floats, Size, clamp, to_linear
 from oris.client.render.gl.meshes import MeshRenderer
 from oris.client.render.gl.programs import TEXTURE_UNITS, draw_arrays, set_uniforms
 from oris.client.render.gl.render_pass import RenderPass
-from oris.client.render.gl.textures import depth_texture
+from oris.client.render.gl.targets import DepthTarget
 from oris.client.render.scene.culling import DrawCall
 from oris.client.render.scene.framing import heading
 from oris.client.render.scene.scene import Scene
@@ -58,7 +58,7 @@ class HighlightRenderer:
     def __init__(self, context: moderngl.Context, meshes: MeshRenderer) -> None:
         self._context = context
         self._meshes = meshes
-        self._create_mask((1, 1))
+        self._mask = DepthTarget(context)
 
     def draw_perception(self, highlight: Highlight, main: RenderPass) -> None:
         """Draws the field of perception during the main pass, so that walls hide it."""
@@ -82,11 +82,7 @@ class HighlightRenderer:
     ) -> None:
         """Draws the outline over the finished view, so that nothing in the scene hides it."""
         gpu, camera = main.gpu, main.camera
-        if self._mask.size != camera.size:
-            self._create_mask(camera.size)
-        self._mask_framebuffer.use()
-        self._mask_framebuffer.clear()
-        self._context.enable_only(moderngl.DEPTH_TEST)
+        mask = self._mask.begin(camera.size)
         mask_pass = RenderPass(gpu, camera, "depth", main.uniforms)
         hulls = [np.empty((0, 3))]
         for batch in scene.batches:
@@ -99,16 +95,12 @@ class HighlightRenderer:
         pixels, depths = camera.project(np.concatenate(hulls))
         if (depths > 0).any():
             self._context.enable_only(moderngl.BLEND)
-            self._mask.use(TEXTURE_UNITS["depths"])
+            mask.use(TEXTURE_UNITS["depths"])
             program = gpu.programs.get("outline")
             thickness = np.divide(highlight.thickness, camera.size)
             set_uniforms(program, {"color": HIGHLIGHT_COLOR, "thickness": thickness})
             corners = _screen_bounds(pixels, depths, camera.size, highlight.thickness)
             draw_arrays(program, {"in_uv": corners}, mode=moderngl.TRIANGLE_STRIP)
-
-    def _create_mask(self, size: Size) -> None:
-        self._mask = depth_texture(self._context, size)
-        self._mask_framebuffer = self._context.framebuffer(depth_attachment=self._mask)
 
 
 def _screen_bounds(pixels: Floats, depths: Floats, size: Size, margin: float) -> Floats:

@@ -1,6 +1,7 @@
 """This module renders lines of text as small images, with Pillow."""
 
 import unicodedata
+from contextlib import suppress
 from functools import cache, lru_cache
 
 from PIL import Image, ImageDraw, ImageFont
@@ -20,10 +21,8 @@ _FONT_FILES = "DejaVuSans.ttf", "NotoSans-Regular.ttf", "segoeui.ttf", "Arial.tt
 @cache
 def system_font() -> Font | None:
     for name in _FONT_FILES:
-        try:
+        with suppress(OSError):
             return ImageFont.truetype(name)
-        except OSError:
-            continue
     return None
 
 

@@ -102,7 +102,7 @@ class BodyView:
 
     def avoiding_walls(self, picture: Picture, scene: Scene, row: int) -> "BodyView":
         """Returns the view with its boom shortened, if a wall stands between camera and head."""
-        head, boom, eye_height = self._boom_geometry(picture, scene, row)
+        head, boom, eye_height = self._geometry(picture, scene, row)
         if not (length := float(np.linalg.norm(boom))):
             return self
         margin = eye_height * 0.25  # This leaves room for the corners of the near plane.
@@ -111,15 +111,13 @@ class BodyView:
         return replace(self, boom_fraction=min(self.boom_fraction, max(room, 0) / length))
 
     def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
-        head, boom, eye_height = self._boom_geometry(picture, scene, row)
+        head, boom, eye_height = self._geometry(picture, scene, row)
         length = float(np.linalg.norm(boom)) * self.boom_fraction
         hidden_row = row if length < eye_height * 0.4 else None
         eye, focus = head + boom * self.boom_fraction, max(length, eye_height * 3)
         return Camera(eye, view_axes(self.yaw, self.pitch), _BODY_FOV, size, focus, hidden_row)
 
-    def _boom_geometry(
-        self, picture: Picture, scene: Scene, row: int
-    ) -> tuple[Floats, Floats, float]:
+    def _geometry(self, picture: Picture, scene: Scene, row: int) -> tuple[Floats, Floats, float]:
         """Returns where the body's eyes are, the offset to the camera, and the eyes' height."""
         feet = clamp(picture.positions[row])
         # The body need not be a person's, so its eyes are put in proportion to its height.

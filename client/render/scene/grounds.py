@@ -5,17 +5,10 @@ import numpy as np
 from oris.client.render.scene.instances import InstanceBatch
 from oris.client.render.scene.mesh import bake_mesh
 from oris.protocol.picture import Ground
-from oris.scene import transforms
-from oris.scene.mesh import Material, Mesh, Texture
+from oris.scene import geometry
+from oris.scene.mesh import Material, Texture
 
-_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
-_QUAD = Mesh(
-    positions=_CORNERS @ np.array([(1, 0, 0), (0, 0, -1)], np.float32),
-    indices=np.array([(0, 1, 2), (0, 2, 3)], np.uint32),
-    normals=np.tile(np.array([0, 1, 0], np.float32), (4, 1)),
-    uvs=_CORNERS,
-    double_sided=True,
-)
+_QUAD = geometry.polygons([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], [(0, 1, 2, 3)])
 # The opacity is below 1 so that a partly clear colour scale is always blended, and never cut out.
 _QUAD_MESH = bake_mesh(_QUAD, Material(diffuse=(1.0, 1.0, 1.0), opacity=0.999))
 
@@ -39,9 +32,10 @@ class GroundCache:
         palette = np.round(np.linspace(ground.low, ground.high, 256).clip(0, 1) * 255)
         texture = Texture(palette.astype(np.uint8)[ground.levels], repeat=(False, False))
         depth, width = ground.levels.shape
+        transform = (width, 0, 0), (0, 0, -depth), (0, 1, 0), (0, 0, 0)  # It turns Y to -Z.
         return InstanceBatch(
             _QUAD_MESH.with_texture(texture),
             rows=np.array([-1]),
-            transforms=transforms.scaling((width, 1, depth))[:, :3, None].astype(np.float32),
+            transforms=np.array(transform, np.float32)[..., None],
             colors=np.ones((1, 4), np.float32),
         )

@@ -41,7 +41,7 @@ class InstanceBatch:
     transforms: Floats32
     colors: Floats32  # instances x 4: sRGB and opacity.
     extras: Floats32 | None = None  # A row for each instance, if any needs one.
-    sensors: Callable[[int], tuple[SensorInstance, ...]] | None = None  # Finds an instance's.
+    sensors: Callable[[int], tuple[SensorInstance, ...]] | None = None  # By instance index.
     transparent: bool = False
     mirrored: bool = False
 
