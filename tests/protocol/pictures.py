@@ -1,4 +1,4 @@
-"""Pictures for the codec's tests, and what it means for one to arrive intact."""
+"""This module makes pictures for the codec's tests, and compares decoded ones with those sent."""
 
 import numpy as np
 

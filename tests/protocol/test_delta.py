@@ -35,7 +35,7 @@ quaternions = (
     .filter(lambda q: math.hypot(*q) > 0.1)
     .map(lambda q: tuple(c / math.hypot(*q) for c in q))
 )
-TRAITS = {
+BODY_STRATEGIES = {
     "positions": st.tuples(*[coordinates] * 3),
     "orientations": quaternions,
     "scales": st.just(0.0) | st.floats(1e-9, 1e9),
@@ -73,13 +73,16 @@ def histories(draw):
     for _ in range(draw(st.integers(1, 6))):
         bodies = (bodies + [FREE] * 5)[: draw(st.integers(0, 5))]
         for row, body in enumerate(bodies):
-            fate = draw(st.sampled_from(["born", "stays", "dies", *TRAITS]))
+            fate = draw(st.sampled_from(["born", "stays", "dies", *BODY_STRATEGIES]))
             if fate == "dies":
                 bodies[row] = FREE
             elif fate == "born" or body is FREE:
-                bodies[row] = {"serials": next(serials), **draw(st.fixed_dictionaries(TRAITS))}
+                bodies[row] = {
+                    "serials": next(serials),
+                    **draw(st.fixed_dictionaries(BODY_STRATEGIES)),
+                }
             elif fate != "stays":
-                bodies[row] = {**body, fate: draw(TRAITS[fate])}
+                bodies[row] = {**body, fate: draw(BODY_STRATEGIES[fate])}
         clock += draw(st.integers(0, 3))
         pictures.append(_picture(bodies, clock, grounds=draw(grounds), space=draw(spaces)))
     return pictures

@@ -60,7 +60,7 @@ def wrapped(pose):
     return np.concatenate([pose[:3], (pose[3:] + 8192) % 16384 - 8192])
 
 
-def test_the_page_is_enough_to_follow_a_flock():
+def test_the_documented_format_decodes_a_moving_flock():
     random = np.random.default_rng(0)
     pictures = [picture for picture in itertools.islice(flock(9, 3), 20) if picture.clock % 3]
     encoder, decoder = Encoder(), PlainDecoder()

@@ -10,7 +10,7 @@ def test_a_curve_keeps_its_last_points():
     assert plots.charts == {"population": {"sheep": points[5:]}}
 
 
-def test_the_longest_neglected_curve_makes_room():
+def test_the_least_recently_used_curve_is_evicted():
     plots = PlotHistory()
     for index in range(MAX_CURVES + 1):
         plots.add("steady", "s", [(index, 0.0)])

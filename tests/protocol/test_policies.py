@@ -72,7 +72,7 @@ def test_every_name_in_a_message_has_a_validator():
     assert unchecked == FREE_TEXTS
 
 
-def test_only_these_are_open_to_spectators():
+def test_spectators_may_send_only_the_listed_messages():
     assert {kind.__name__ for kind in CLIENT_MESSAGES if kind.policy.needs == "watch"} == {
         *("Hello", "Fetch", "Look", "ListUsers"),
         *("GetOverview", "ListClasses", "ListInstances", "Inspect"),

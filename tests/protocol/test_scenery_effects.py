@@ -1,4 +1,4 @@
-"""Effects and poses between two sceneries."""
+"""These tests delta-encode the effects and the field settings of shapes."""
 
 import math
 
@@ -36,7 +36,7 @@ def test_a_joint_that_moves_costs_only_its_own_setting():
     assert size < 80 < 500 < sent({}, after)[1]
 
 
-def test_each_of_many_robots_is_told_from_its_own_last_pose():
+def test_each_of_many_robots_is_a_variant_of_its_own_last_shape():
     before = {n: posed(*(math.sin(n * k) for k in range(1, 7)), 0.0) for n in range(1, 101)}
     after = {
         n + 100: posed(*(each.value[3] for each in shape.settings[:6]), n / 7)

@@ -1,4 +1,4 @@
-"""A subset's stream gives just the bodies that it is told to, whatever becomes of them."""
+"""These tests check that a subset's stream carries exactly the bodies that it is given."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Timers, interpolators and routes, as functions of time and state."""
+"""These tests evaluate timers, interpolators and routes, as functions of time and state."""
 
 from math import pi, sin
 
@@ -96,13 +96,13 @@ def test_one_timer_starts_another(animation):
     assert xs(chained, [1, 5, 20.5]) == pytest.approx([4, 8, 2])
 
 
-def test_each_state_has_its_own_moment(animation):
+def test_each_state_is_evaluated_with_its_own_events(animation):
     timed = animation("DEF Clock TimeSensor { cycleInterval 4 }" + SLIDE)
     states = [{}, *(events("Clock", startTime=(start, start)) for start in (1, 2))]
     assert timed.at(3, states).value("Part", "translation")[:, 0] == pytest.approx([9, 4, 2])
 
 
-def test_a_field_that_was_set_glides_from_its_earlier_value(animation):
+def test_a_field_that_was_set_is_blended_from_its_earlier_value(animation):
     joint = animation("DEF Part Transform { }")
     now = {
         ("Part", "translation"): Event(0, (4, 0, 0)),
@@ -186,7 +186,7 @@ def test_the_main_files_names_come_first_and_a_second_use_is_numbered(folder, vr
         ),
     ],
 )
-def test_bad_wiring_is_one_warning(vrml, text, warning):
+def test_a_bad_route_is_one_warning(vrml, text, warning):
     assert vrml(f"DEF T TimeSensor {{ }} DEF P Transform {{ }}\n{text}").warnings == [
         f"a.wrl:3: {warning}"
     ]

@@ -1,4 +1,4 @@
-"""What exporters write, whether or not the standard allows it."""
+"""These tests load the VRML that real exporters write, whether or not the standard allows it."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def area(model):
         (b"#VRML v2.0utf8\nShape { geometry Box { } }", 24),
     ],
 )
-def test_habits_of_syntax(vrml, text, expected):
+def test_nonstandard_syntax_loads(vrml, text, expected):
     assert area(vrml(text)) == expected
 
 

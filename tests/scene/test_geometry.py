@@ -66,7 +66,7 @@ def test_polygons_refuse_a_point_that_does_not_exist():
         geometry.polygons([(0, 0, 0)] * 3, [(0, 1, 3)])
 
 
-def test_nothing_measures_as_nothing():
+def test_an_empty_model_has_an_empty_summary():
     assert summary(geometry.polygons([], [])) == {"triangles": 0, "area": 0, "bounds": None}
     assert measure.triangles(Model([])).shape == (0, 3, 3)
 

@@ -1,4 +1,4 @@
-"""Films, sounds, panoramas, and what is solid."""
+"""These tests cover the loading of films, sounds and panoramas, and which shapes are solid."""
 
 import io
 import struct

@@ -21,7 +21,7 @@ class SensorHarness:
         self.state = {}
         self.senses = SensorInput(behaviour, self.state, {})
 
-    def work(self, sensor, event, *values, user=1, now=1.0):
+    def handle(self, sensor, event, *values, user=1, now=1.0):
         return self.senses.handle(user, sensor, event, values, now)
 
     def __getitem__(self, port):
@@ -36,7 +36,7 @@ def harness(vrml):
 def test_a_touch_starts_a_timer_but_does_not_restart_it(harness):
     starts = []
     for now in 1, 3, 7:
-        harness.work("Button", "touch", now=now)
+        harness.handle("Button", "touch", now=now)
         starts += harness["Clock", "startTime"]
     assert starts == [1, 1, 7]
 
@@ -44,45 +44,47 @@ def test_a_touch_starts_a_timer_but_does_not_restart_it(harness):
 def test_a_region_is_active_until_its_last_user_leaves(harness):
     lit = []
     for user, event in (1, "enter"), (2, "enter"), (1, "exit"), (1, "exit"), (2, "exit"):
-        harness.work("Porch", event, user=user)
+        harness.handle("Porch", event, user=user)
         lit += harness["Lamp", "on"]
     assert lit == [1, 1, 1, 1, 0]
 
 
 def test_a_region_follows_the_user_who_came_first(harness):
     for user in 1, 2:
-        harness.work("Porch", "enter", user=user)
-        harness.work("Porch", "move", user, 0, 0, 0, 1, 0, 0, user=user)
+        harness.handle("Porch", "enter", user=user)
+        harness.handle("Porch", "move", user, 0, 0, 0, 1, 0, 0, user=user)
     assert harness["Lamp", "location"] == (1, 0, 0)
 
 
 def test_a_drag_is_limited_and_leaves_its_offset(harness):
-    harness.work("Slider", "press")
+    harness.handle("Slider", "press")
     assert (
-        harness.work("Slider", "drag", 5, -30, 99) == (2, -30, 7) == harness["Knob", "translation"]
+        harness.handle("Slider", "drag", 5, -30, 99)
+        == (2, -30, 7)
+        == harness["Knob", "translation"]
     )
     assert harness["Slider", "offset"] is None
-    harness.work("Slider", "release")
+    harness.handle("Slider", "release")
     assert harness["Slider", "offset"] == (2, -30, 7)
 
 
 def test_without_auto_offset_a_drag_starts_afresh(harness):
     for event, values in ("press", ()), ("drag", (3,)), ("release", ()):
-        harness.work("Dial", event, *values)
+        harness.handle("Dial", event, *values)
     assert (harness["Knob", "rotation"], harness["Dial", "offset"]) == ((0, 1, 0, 1), None)
 
 
-def test_a_drag_sensor_takes_one_hand(harness):
-    harness.work("Ball", "press", user=1)
-    assert harness.work("Ball", "press", user=2) is None
-    assert harness.work("Ball", "drag", 0, 1, 0, 1, user=2) is None
-    assert harness.work("Ball", "drag", 0, 0, 3, 1, user=1) == (0, 0, 1, 1)
+def test_a_drag_sensor_takes_one_user_at_a_time(harness):
+    harness.handle("Ball", "press", user=1)
+    assert harness.handle("Ball", "press", user=2) is None
+    assert harness.handle("Ball", "drag", 0, 1, 0, 1, user=2) is None
+    assert harness.handle("Ball", "drag", 0, 0, 3, 1, user=1) == (0, 0, 1, 1)
 
 
 def test_a_route_enables_a_sensor(harness):
-    assert harness.work("Off", "touch") is None
-    harness.work("Button", "over")
-    assert harness.work("Off", "touch") == ()
+    assert harness.handle("Off", "touch") is None
+    harness.handle("Button", "over")
+    assert harness.handle("Off", "touch") == ()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_a_route_enables_a_sensor(harness):
         ("Slider", "drag", 1e30, 0, 0),
     ],
 )
-def test_what_the_model_could_not_have_made_changes_nothing(harness, event):
-    harness.work("Slider", "press")
-    assert harness.work(*event) is None
+def test_an_invalid_sensor_event_changes_nothing(harness, event):
+    harness.handle("Slider", "press")
+    assert harness.handle(*event) is None
     assert harness.state == {}

@@ -177,7 +177,7 @@ def test_text_layout(summary, fields, style, bounds):
     assert_allclose(np.array(text["bounds"])[:, :2], bounds, atol=0.1)
 
 
-def lettered(vrml, string, style=""):
+def text_summary(vrml, string, style=""):
     model = vrml(
         f'Shape {{ geometry Text {{ string "{string}" fontStyle FontStyle {{ {style} }} }} }}'
     )
@@ -185,30 +185,33 @@ def lettered(vrml, string, style=""):
 
 
 def test_a_letter_has_its_hole(vrml):
-    ring, _ = lettered(vrml, "O", 'family "SANS"')
+    ring, _ = text_summary(vrml, "O", 'family "SANS"')
     wide, tall, _ = np.ptp(ring["bounds"], axis=0)
     assert 0.2 < ring["area"] / (wide * tall) < 0.5
 
 
 def test_accents_and_other_scripts_have_letters_of_their_own(vrml):
-    shown = [lettered(vrml, letter) for letter in "eéèŁЖλ"]
+    shown = [text_summary(vrml, letter) for letter in "eéèŁЖλ"]
     assert len({round(summary["area"], 6) for summary, _ in shown}) == 6
     assert not any(warnings for _, warnings in shown)
 
 
 def test_a_letter_that_no_font_has_is_a_box_and_a_warning(vrml):
-    summary, warnings = lettered(vrml, "\U00013000")
+    summary, warnings = text_summary(vrml, "\U00013000")
     assert summary["area"] > 0
     assert warnings == ["a.wrl:2: Text shows a box for each letter that no installed font has"]
 
 
 def test_family_and_style_choose_the_face(vrml):
     def width(string, style):
-        return lettered(vrml, string, style)[0]["bounds"][1][0]
+        return text_summary(vrml, string, style)[0]["bounds"][1][0]
 
     assert width("iiiiM", 'family [ "Unknown" "TYPEWRITER" ]') == pytest.approx(
         width("MMMMM", 'family "TYPEWRITER"')
     )
     assert width("iiiiM", 'family "SANS"') < width("iiiiM", "") < width("MMMMM", "") / 2
-    assert lettered(vrml, "l", 'style "BOLD"')[0]["area"] > lettered(vrml, "l")[0]["area"] * 1.3
+    assert (
+        text_summary(vrml, "l", 'style "BOLD"')[0]["area"]
+        > text_summary(vrml, "l")[0]["area"] * 1.3
+    )
     assert width("l", 'family "SANS" style "ITALIC"') > width("l", 'family "SANS"')

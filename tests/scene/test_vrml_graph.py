@@ -1,4 +1,4 @@
-"""Syntax, grouping, PROTOs and files that name other files."""
+"""These tests cover VRML's syntax, grouping nodes, PROTOs, and files that name other files."""
 
 import base64
 import gzip

@@ -1,4 +1,4 @@
-"""Geometry that a CoordinateInterpolator or a NormalInterpolator drives."""
+"""These tests cover geometry that a CoordinateInterpolator or a NormalInterpolator drives."""
 
 from numpy.testing import assert_allclose
 

@@ -1,4 +1,4 @@
-"""Sounds made to measure."""
+"""This module synthesises tones and encodes them as sound files, for tests."""
 
 import io
 import wave

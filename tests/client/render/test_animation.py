@@ -69,7 +69,7 @@ async def test_a_transform_that_is_set_is_the_one_that_a_file_would_give(harness
     assert np.mean(np.abs(frames[0].pixels - frames[1].pixels) > 3) < 0.002
 
 
-async def test_a_joint_glides_between_two_pictures(harness):
+async def test_a_joint_is_interpolated_between_two_pictures(harness):
     shape = harness.files.shape(ARM)
     before, after = (
         picture_of(Body(with_settings(shape, ("Arm", "translation", 0, (0, y, 0))))) for y in (2, 6)
@@ -95,7 +95,7 @@ async def test_draw_calls_do_not_grow_with_bodies_even_if_each_has_its_own_pose(
     assert await calls(1) == await calls(200) == 4
 
 
-async def test_a_wood_of_billboards_in_one_file_is_one_call(harness):
+async def test_many_billboards_in_one_file_take_one_draw_call(harness):
     tree = "Transform { translation 0 0 -%d children Billboard { children USE Tree } }"
     trees = " ".join(tree % n for n in range(100))
     await harness.render(

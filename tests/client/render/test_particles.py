@@ -71,7 +71,7 @@ async def test_particles_are_hidden_by_walls_and_sorted_with_glass(harness, dark
     assert (await frame(128)).at(0, 0, 0)[[0, 2]].min() > 90
 
 
-async def test_particles_wear_their_bodys_texture(harness, dark):
+async def test_particles_use_their_bodys_texture(harness, dark):
     image = harness.files.add("t.png", png([[BLUE]]))
     white = ((1, 1, 1, 1),) * 2
     assert column(await harness.render(jet(texture=image, colors=white), dark, time=5)) == ".bb."
@@ -82,7 +82,7 @@ async def test_all_emitters_share_one_call(harness):
     assert harness.renderer.draw_calls == 1
 
 
-def test_how_many_are_alive():
+def test_live_particles_are_counted():
     steady = Emitter(rate=10, lifetime=2, since=1)
     assert [live_particles(steady, now)[2] for now in (0, 1.55, 1e7 + 0.05)] == [0, 6, 20]
     assert live_particles(Emitter(rate=1e300, lifetime=1e300), 1e300)[2] == MAX_PARTICLES

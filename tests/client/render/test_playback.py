@@ -56,13 +56,13 @@ def test_motion_is_even_though_updates_are_not(rate, cycles):
     assert 0 < 6 * rate - places[-1] < 4
 
 
-def test_it_comes_to_rest_on_the_last_picture_when_updates_stop():
+def test_playback_stops_on_the_last_picture_when_updates_stop():
     places = replay(np.arange(10) / 30, 90)
     assert (np.diff(places) >= 0).all()
     assert places[-1] == pytest.approx(9)
 
 
-def test_it_follows_a_clock_that_goes_back():
+def test_playback_follows_a_clock_that_goes_back():
     playback = Playback()
     playback.advance([picture_of(Body(at=(7, 0, 0)), clock=700)], 0.1)
     assert playback.advance([picture_of(Body(), clock=3)], 0.1).clock == 3

@@ -70,7 +70,7 @@ async def test_a_texture_that_cannot_be_fetched_leaves_its_body_plain():
     assert assets.take_problems() == ["cannot show wood.png: the server does not have it"]
 
 
-async def test_recent_assets_are_kept_and_old_ones_are_let_go():
+async def test_recent_assets_are_kept_and_old_ones_are_evicted():
     files, fetched = FakeAssets(), []
 
     async def fetch(asset):
