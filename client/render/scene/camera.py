@@ -64,8 +64,8 @@ class Camera:
         return view @ transforms.perspective(self.field_of_view, aspect, near, far)
 
     def ray(self, pixel: tuple[float, float]) -> Ray:
-        x, y = (2 * np.divide(pixel, self.size) - 1) * self.half_extent
-        return Ray(self.eye, transforms.unit(np.array([x, -y, 1.0]) @ self.axes))
+        x, y = 2 * np.divide(pixel, self.size) - 1
+        return Ray(self.eye, transforms.unit(np.array([x, -y, 1.0]) @ self.ray_matrix))
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
         """Returns each point's pixel and depth. A pixel means nothing at a negative depth."""
