@@ -1,17 +1,20 @@
 """This module has the client's checks for `oris doctor`.
 
-Each check imports only what it tries. It returns a line about what it found, or raises.
+Each check imports only the driver that it tries. It returns a line about what it found, or raises.
 """
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from oris.client.devices.mapping import Joystick
+from oris.client.devices.settings import read_settings, settings_file
+from oris.client.ui.windowing.display import has_display, no_display_reason
 from oris.common.errors import OrisError
+from oris.common.extras import require_extra
 
 if TYPE_CHECKING:
     import moderngl
-
-    from oris.client.devices.mapping import Joystick
 
 
 def graphics() -> str:
@@ -22,8 +25,6 @@ def graphics() -> str:
 
 
 def window() -> str:
-    from oris.client.ui.windowing.display import has_display, no_display_reason
-
     if not has_display():
         raise OrisError(f"{no_display_reason()}: set DISPLAY, or use --screenshot and --record")
     from oris.client.render.gl.context import gl_context
@@ -52,25 +53,22 @@ def microphone() -> str:
 
 
 def speech() -> str:
-    from oris.client.devices.settings import read_settings
-    from oris.common.extras import require_extra
-
     with require_extra("speech", "Speech"):
         from oris.client.speech import recogniser, voice
 
     chosen = read_settings().speech
-    models = ("voice", chosen.voice, voice), ("recogniser", chosen.recogniser, recogniser)
-    return "; ".join(
-        f"{kind} {name}, {'ready' if module.is_here(name) else 'to be downloaded on first use'}"
-        if name
-        else f"no {kind}, by your settings"
-        for kind, name, module in models
-    )
+    voice_status = _model_status("voice", chosen.voice, voice.is_downloaded)
+    recogniser_status = _model_status("recogniser", chosen.recogniser, recogniser.is_downloaded)
+    return f"{voice_status}; {recogniser_status}"
+
+
+def _model_status(kind: str, name: str, is_downloaded: Callable[[str], bool]) -> str:
+    if not name:
+        return f"no {kind}, by your settings"
+    return f"{kind} {name}, {'ready' if is_downloaded(name) else 'to be downloaded on first use'}"
 
 
 def settings() -> str:
-    from oris.client.devices.settings import read_settings, settings_file
-
     read_settings()
     path = settings_file()
     return str(path) if path.exists() else f"the defaults, since there is no {path}"
@@ -78,8 +76,6 @@ def settings() -> str:
 
 def controllers() -> str:
     """Lists the controllers with what each reports now, from which a user can write a mapping."""
-    from oris.client.ui.windowing.display import has_display, no_display_reason
-
     if not has_display():
         raise OrisError(f"controllers are read through a window, and {no_display_reason()}")
     from oris.client.ui.windowing.glfw_window import open_window
@@ -93,7 +89,7 @@ def controllers() -> str:
     return "; ".join(map(_describe, devices))
 
 
-def _describe(device: "Joystick") -> str:
+def _describe(device: Joystick) -> str:
     axes = " ".join(f"{n}={value:+.2f}" for n, value in enumerate(device.raw.axes))
     down = " ".join(str(n) for n, is_down in enumerate(device.raw.buttons) if is_down)
     kind = "a known gamepad" if device.gamepad else "not a known gamepad"
