@@ -1,4 +1,4 @@
-"""This module holds the headset's cameras, which have asymmetric (off-axis) frustums."""
+"""This module holds the camera of a headset's eye, which has an off-axis frustum."""
 
 import math
 from dataclasses import dataclass, replace
@@ -76,16 +76,3 @@ def camera_for_eye(eye: EyeView, pose: Floats, hidden_row: int | None) -> EyeCam
     _, _, bottom, top = eye.tangents
     axes, fov = pose[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
     return EyeCamera(pose[3, :3], axes, fov, eye.size, _FOCUS, hidden_row, tangents=eye.tangents)
-
-
-@dataclass(frozen=True, eq=False)
-class PointerCamera(EyeCamera):
-    """A pointer camera sees as the head does, but returns a hand's ray for every pixel.
-
-    That lets a hand work sensors through the code that the mouse uses.
-    """
-
-    aim: Ray | None = None
-
-    def ray(self, pixel: tuple[float, float]) -> Ray:
-        return self.aim or super().ray(pixel)

@@ -1,7 +1,7 @@
 """This module turns VR controllers and hands into pointing, clicks, grabs and locomotion."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from oris.client.ui.interaction.gestures import SceneView
 from oris.client.ui.interaction.sensors import SensorTracker
 from oris.client.ui.session import InteractiveSession
 from oris.client.xr import gizmos, locomotion
-from oris.client.xr.eye_camera import PointerCamera
 from oris.client.xr.locomotion import WALKING_SPEED
 from oris.client.xr.play_area import ray_of, yaw_of
 from oris.client.xr.rig import XrRig
@@ -32,7 +31,6 @@ _MAX_TOUCH_RADIUS = 0.5  # A larger body is grabbed only by pointing.
 _SCENERY_RADIUS = 2.5  # A larger body is never grabbed.
 _SCROLL_RATE = 12.0
 _BUTTONS = "trigger", "squeeze", "menu"
-_ANY_PIXEL = 0.0, 0.0  # A `PointerCamera` ignores the pixel.
 _IDLE_COLOR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
 _HOVER_COLOR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
 _TELEPORT_COLOR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
@@ -122,15 +120,14 @@ class HandControls:
     ) -> None:
         ray = ray_of(self._rig.room.to_world(hand.pose)) if hand else None
         ray = ray and replace(ray, origin=ray.at(_BEAM_OFFSET))
-        aimed, trigger = _with_pointer_ray(view, ray), f"{self._pointer}_trigger"
+        trigger = f"{self._pointer}_trigger"
         self._update_beam(view, ray)
         if hand and ray and trigger in pressed:
-            self._press(aimed, ray, has_stick=hand.stick is not None)
+            self._press(view, ray, has_stick=hand.stick is not None)
         elif self._is_trigger_down and trigger not in self._down:
-            self._release(aimed, is_lost=hand is None)
+            self._release(view, ray)
         if self._sensors:
-            pixel = _ANY_PIXEL if ray and not self._is_on_surface else None
-            self._sensors.advance(aimed, pixel, seconds)
+            self._sensors.advance(view, None if self._is_on_surface else ray, seconds)
 
     def _hit(self, view: SceneView, ray: Ray, side: str) -> Hit | None:
         """Returns what the ray hits, unless that is one of the user's own parts."""
@@ -167,17 +164,18 @@ class HandControls:
             if not _is_scenery(view, hit):
                 self._selection.select(name)
             if self._sensors:
-                self._sensors.press(view, _ANY_PIXEL)
+                self._sensors.press(view, ray)
                 self._sender.send(Click(name))
 
-    def _release(self, view: SceneView, is_lost: bool) -> None:
+    def _release(self, view: SceneView, ray: Ray | None) -> None:
+        """Handles the end of a pull. With no `ray`, the hand's tracking was lost."""
         self._is_trigger_down = False
         self._surface.press(False)
-        if self._is_trigger_aiming and not is_lost:
+        if self._is_trigger_aiming and ray is not None:
             self._teleport()
         self._is_trigger_aiming = False
         if self._sensors:
-            self._sensors.release(view, _ANY_PIXEL, slipped=is_lost)
+            self._sensors.release(view, ray)
 
     def _teleport(self) -> None:
         if self._destination is not None:
@@ -222,8 +220,3 @@ class HandControls:
 def _is_scenery(view: SceneView, hit: Hit) -> bool:
     shape = view.picture.shapes[int(view.picture.shape_ids[hit.row])]
     return shape.scenery or hit.radius > _SCENERY_RADIUS
-
-
-def _with_pointer_ray(view: SceneView, ray: Ray | None) -> SceneView:
-    given = {each.name: getattr(view.camera, each.name) for each in fields(view.camera)}
-    return replace(view, camera=PointerCamera(**given, aim=ray))

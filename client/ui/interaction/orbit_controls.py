@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 
 from oris.client.render.arrays import Size
+from oris.client.render.scene.camera import Ray
 from oris.client.render.scene.scene import Scene
 from oris.client.ui.interaction.cameras import OrbitCamera
 from oris.client.ui.interaction.gestures import MousePress, PickTarget, SceneView
@@ -51,7 +52,7 @@ class OrbitControls:
         self._move(held, view, seconds)
         if self._sensors is not None:
             pointing = self.captured or self._pointer is not None
-            self._sensors.advance(view, self._aim_pixel(view) if pointing else None, seconds)
+            self._sensors.advance(view, self._aim_ray(view) if pointing else None, seconds)
 
     def _handle_event(self, event: InputEvent, view: SceneView) -> None:
         match event:
@@ -72,6 +73,9 @@ class OrbitControls:
         """Returns the pointer's pixel, or the view's centre if there is no pointer."""
         width, height = view.camera.size
         return (width / 2, height / 2) if self.captured or not self._pointer else self._pointer
+
+    def _aim_ray(self, view: SceneView) -> Ray:
+        return view.camera.ray(self._aim_pixel(view))
 
     def _key_down(self, event: KeyEvent) -> None:
         self._held[event.physical] = event.name
@@ -99,11 +103,11 @@ class OrbitControls:
             target = view.target_at(self._aim_pixel(view)) if event.button == "left" else None
             self._press = MousePress(event.button, target)
             if sensors is not None:
-                sensors.press(view, self._aim_pixel(view))
+                sensors.press(view, self._aim_ray(view))
         elif not event.down and press is not None and press.button == event.button:
             self._press = None
             if sensors is not None:
-                sensors.release(view, self._aim_pixel(view), slipped=press.dragging)
+                sensors.release(view, self._aim_ray(view), slipped=press.dragging)
             if press.target is not None and not press.dragging:
                 self._click(press.target)
 

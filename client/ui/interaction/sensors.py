@@ -7,13 +7,13 @@ from typing import TypeAlias
 import numpy as np
 
 from oris.client.render.arrays import Floats, clamp
+from oris.client.render.scene.camera import Ray
 from oris.client.render.scene.culling import frustum_planes
 from oris.client.render.scene.instances import SensorInstance
 from oris.client.render.scene.picking import Hit, pick_sensors
 from oris.client.render.scene.scene import SensorVolumes
 from oris.client.ui.interaction.drag_sensors import SensorDrag
 from oris.client.ui.interaction.gestures import SceneView
-from oris.client.ui.windowing.input_events import Pixel
 from oris.protocol.intents import Sense
 from oris.protocol.limits import MAX_TARGET_LENGTH
 from oris.protocol.picture import EYE_HEIGHT, join_sensor
@@ -32,7 +32,8 @@ _PROBE_OFFSETS = np.outer([1, 0.5, 0.05], (0, EYE_HEIGHT, 0))  # Head, waist and
 class SensorTracker:
     """A sensor tracker sends `Sense` intents for hovering, pressing, dragging and entering.
 
-    `go_to_viewpoint` is called with the viewpoint that a clicked Anchor names.
+    The pointer is a ray, from the mouse or from a hand. `go_to_viewpoint` is called with the
+    viewpoint that a clicked Anchor names.
     """
 
     def __init__(
@@ -52,19 +53,20 @@ class SensorTracker:
     def is_dragging(self) -> bool:
         return bool(self._drags)
 
-    def press(self, view: SceneView, pixel: Pixel) -> None:
-        hit, self._pressed = _sensors_at(view, pixel)
+    def press(self, view: SceneView, ray: Ray) -> None:
+        hit, self._pressed = _sensors_at(view, ray)
         self._update_hover(self._pressed)
         for key, sensor in self._pressed.items():
             if sensor.node.kind != "Anchor":
                 self._send(Sense(*key, "press"))
             if hit and sensor.node.kind in DRAG_OUTPUTS:
-                self._drags[key] = SensorDrag(sensor, view.camera.ray(pixel), hit.distance)
+                self._drags[key] = SensorDrag(sensor, ray, hit.distance)
 
-    def release(self, view: SceneView, pixel: Pixel, *, slipped: bool) -> None:
-        """Ends a press. If the pointer `slipped`, the press does not count as a touch."""
-        self._report_drags(view, pixel)
-        touched = {} if slipped else _sensors_at(view, pixel)[1]
+    def release(self, view: SceneView, ray: Ray | None, *, slipped: bool = False) -> None:
+        """Ends a press. If the pointer `slipped` or has no ray, the press is not a touch."""
+        if ray is not None:
+            self._report_drags(ray)
+        touched = {} if slipped or ray is None else _sensors_at(view, ray)[1]
         for key, sensor in self._pressed.items():
             kind, url = sensor.node.kind, sensor.node.strings.get("url", "").partition("\n")[0]
             if key in touched and kind not in DRAG_OUTPUTS:
@@ -76,26 +78,26 @@ class SensorTracker:
             self._reported.pop(key, None)
         self._pressed, self._drags = {}, {}
 
-    def advance(self, view: SceneView, pixel: Pixel | None, seconds: float) -> None:
+    def advance(self, view: SceneView, ray: Ray | None, seconds: float) -> None:
         self._since_report += seconds
         if self._since_report < _REPORT_INTERVAL:
             return
         self._since_report = 0.0
-        if pixel is not None and self._drags:
-            self._report_drags(view, pixel)
-        elif pixel is not None:
-            self._update_pointer(view, pixel)
+        if ray is not None and self._drags:
+            self._report_drags(ray)
+        elif ray is not None:
+            self._update_pointer(view, ray)
         self._update_volumes(view)
 
-    def _update_pointer(self, view: SceneView, pixel: Pixel) -> None:
-        hit, sensors = _sensors_at(view, pixel)
+    def _update_pointer(self, view: SceneView, ray: Ray) -> None:
+        hit, sensors = _sensors_at(view, ray)
         self._update_hover(sensors)
         descriptions = (each.node.strings.get("description", "") for each in sensors.values())
         self.hint = max(descriptions, default=None)
         for key, sensor in sensors.items():
             if hit and sensor.wants_tracking:
-                point = view.camera.ray(pixel).at(hit.distance)
-                self._report(key, "over", tuple(_to_local(point, sensor.transform).tolist()))
+                point = _to_local(ray.at(hit.distance), sensor.transform)
+                self._report(key, "over", tuple(point.tolist()))
 
     def _update_hover(self, sensors: _Sensors) -> None:
         over = {key for key, sensor in sensors.items() if sensor.node.kind == "TouchSensor"}
@@ -124,9 +126,9 @@ class SensorTracker:
         for key in sorted(now - before):
             self._send(Sense(*key, start))
 
-    def _report_drags(self, view: SceneView, pixel: Pixel) -> None:
+    def _report_drags(self, ray: Ray) -> None:
         for key, drag in self._drags.items():
-            if (output := drag.output(view.camera.ray(pixel))) is not None:
+            if (output := drag.output(ray)) is not None:
                 self._report(key, "drag", output)
 
     def _report(self, key: _Key, event: str, values: Value) -> None:
@@ -135,8 +137,8 @@ class SensorTracker:
             self._send(Sense(*key, event, tuple(clamp(values).tolist())))
 
 
-def _sensors_at(view: SceneView, pixel: Pixel) -> tuple[Hit | None, _Sensors]:
-    hit = pick_sensors(view.scene, view.camera.ray(pixel), view.own_row)
+def _sensors_at(view: SceneView, ray: Ray) -> tuple[Hit | None, _Sensors]:
+    hit = pick_sensors(view.scene, ray, view.own_row)
     return hit, _by_key(view, hit.sensors if hit else ())
 
 

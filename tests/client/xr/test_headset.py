@@ -229,6 +229,29 @@ async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
         await ada.until('log.contains("drop") && Avatar.1.getTracked("left") == NONE')
 
 
+async def test_losing_a_hand_leaves_a_dragged_sensor_where_it_was(worn, tmp_path):
+    model = "#VRML V2.0 utf8\nDEF S PlaneSensor { } Shape { geometry Box { } }"
+    (tmp_path / "slide.wrl").write_text(model)
+    async with worn() as ada:
+        events, sense = [], ada.user.sense
+
+        async def record_sense(target, sensor, event, values):
+            events.append(event)
+            await sense(target, sensor, event, values)
+
+        ada.user.sense = record_sense
+        await ada.host.add_model(await ada.host.upload(tmp_path / "slide.wrl"), (-1, 1, -5))
+        await ada.hold(at=(-1, 1.2, -5))
+        await ada.until(lambda: ada.session._controls.hint is not None)
+        await ada.hold(trigger=1)
+        await ada.until(lambda: "drag" in events)
+        await ada.frames(4)
+        events.clear()
+        ada.hands.clear()
+        await ada.until(lambda: "release" in events)
+        assert events == ["release"]
+
+
 @pytest.mark.parametrize("role", ["actor", "spectator"])
 async def test_the_sticks_teleport_turn_and_walk(worn, role):
     async with worn(role) as ada:
