@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import cast
 
+from oris.client.entities import to_vector
 from oris.client.session import Session
-from oris.common.errors import OrisError
 from oris.protocol import intents
-from oris.protocol.picture import Vector
 from oris.protocol.values import as_text, as_texts
 
 
@@ -33,8 +32,7 @@ class AlterationMixin:
 
     async def promote(self, target: str, method: str) -> int:
         """Gives an instance's own method to its class, and returns the number of that edit."""
-        answer = await self._session.request(intents.Promote, target, method)
-        return cast(int, answer.value)
+        return cast(int, (await self._session.request(intents.Promote, target, method)).value)
 
     async def assign(self, target: str, attribute: str, value: object) -> str:
         """Sets an attribute of an instance or of all of a class's, or with no target a global.
@@ -42,9 +40,7 @@ class AlterationMixin:
         Returns the new value's text. A `str` is read as a user would type it, so "Sheep.3", "ILL"
         and "[1, 2]" are values.
         """
-        text = as_text(value)
-        answer = await self._session.request(intents.Assign, target, attribute, text)
-        return answer.text
+        return (await self._session.request(intents.Assign, target, attribute, as_text(value))).text
 
     async def add_agents(
         self,
@@ -58,23 +54,20 @@ class AlterationMixin:
 
         `values` replace initialisers, and `arguments` go to the constructor, both by name.
         """
-        presets, given = as_texts(values), as_texts(arguments)
         place = None if at is None else to_vector(at)
         answer = await self._session.request(
-            intents.AddAgents, class_name, count, presets, given, place
+            intents.AddAgents, class_name, count, as_texts(values), as_texts(arguments), place
         )
         return cast(list[str], answer.value)
 
     async def add_model(self, file: str, at: Iterable[float]) -> str:
         """Puts a model, by the name that `upload` gave, in a new object, and returns its name."""
-        place = to_vector(at)
-        answer = await self._session.request(intents.AddModel, file, place)
+        answer = await self._session.request(intents.AddModel, file, to_vector(at))
         return cast(str, answer.value)
 
     async def place(self, target: str, to: Iterable[float]) -> None:
         """Moves any object, unlike `drag`, which only calls its `onDrag`."""
-        place = to_vector(to)
-        await self._session.request(intents.Place, target, place)
+        await self._session.request(intents.Place, target, to_vector(to))
 
     async def control_flow(self, flow: int, action: intents.FlowAction) -> None:
         await self._session.request(intents.ControlFlow, flow, action)
@@ -95,11 +88,3 @@ class AlterationMixin:
     async def operate(self, widget: str, value: float = 0.0) -> None:
         """Presses a button of one of `panels`, or sets a slider or a check box."""
         await self._session.request(intents.Operate, widget, float(value))
-
-
-def to_vector(numbers: Iterable[float]) -> Vector:
-    try:
-        x, y, z = map(float, numbers)
-    except (TypeError, ValueError):
-        raise OrisError(f"expected three numbers, not {numbers!r}") from None
-    return x, y, z

@@ -91,8 +91,7 @@ class Connection:
                 compression=None,
                 open_timeout=OPEN_SECONDS,
                 create_connection=_IdleTimeoutConnection,
-                ping_interval=IDLE_TIMEOUT_SECONDS
-                / 2,  # A server that is busy still has to answer.
+                ping_interval=IDLE_TIMEOUT_SECONDS / 2,  # Even a busy server sends a pong.
                 ping_timeout=None,
                 close_timeout=CLOSE_SECONDS,
                 max_size=MAX_SERVER_MESSAGE_BYTES,

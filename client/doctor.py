@@ -5,7 +5,6 @@ Each check imports only the driver that it tries. It returns a line about what i
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from oris.client.devices.mapping import Joystick
 from oris.client.devices.settings import read_settings, settings_file
@@ -13,29 +12,21 @@ from oris.client.ui.windowing.display import has_display, no_display_reason
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
-if TYPE_CHECKING:
-    import moderngl
 
-
-def graphics() -> str:
+def graphics(headless: bool = True) -> str:
     from oris.client.render.gl.context import gl_context
 
-    with gl_context(headless=True) as context:
-        return _driver_of(context)
+    with gl_context(headless=headless) as context:
+        return f"OpenGL {context.info['GL_VERSION']}, on {context.info['GL_RENDERER']}"
 
 
 def window() -> str:
     if not has_display():
         raise OrisError(f"{no_display_reason()}: set DISPLAY, or use --screenshot and --record")
-    from oris.client.render.gl.context import gl_context
     from oris.client.ui.windowing.glfw_window import open_window
 
-    with open_window("oris doctor", (64, 64)), gl_context(headless=False) as context:
-        return _driver_of(context)
-
-
-def _driver_of(context: "moderngl.Context") -> str:
-    return f"OpenGL {context.info['GL_VERSION']}, on {context.info['GL_RENDERER']}"
+    with open_window("oris doctor", (64, 64)):
+        return graphics(headless=False)
 
 
 def audio() -> str:
@@ -79,10 +70,9 @@ def controllers() -> str:
     if not has_display():
         raise OrisError(f"controllers are read through a window, and {no_display_reason()}")
     from oris.client.ui.windowing.glfw_window import open_window
-    from oris.client.ui.windowing.joysticks import read_devices
 
-    with open_window("oris doctor", (64, 64)):
-        devices = read_devices()
+    with open_window("oris doctor", (64, 64)) as opened:
+        devices = opened.read_joysticks()
     if not devices:
         access = ", and check that you may read /dev/input/event*" * (sys.platform == "linux")
         raise OrisError(f"there is no gamepad, joystick or wheel: plug one in{access}")

@@ -18,10 +18,10 @@ from oris.protocol.picture import Asset
 
 @dataclass
 class _Transfer:
+    """A transfer is one attempt at a file. Its result is None if the connection ends first."""
+
     received: bytearray = field(default_factory=bytearray)
-    done: asyncio.Event = field(default_factory=asyncio.Event)
-    missing: bool = False
-    interrupted: bool = False
+    result: asyncio.Future[bytes | None] = field(default_factory=asyncio.Future)
 
 
 class Downloader:
@@ -55,21 +55,20 @@ class Downloader:
 
     def receive(self, message: Chunk | Missing) -> None:
         transfer = self._transfers.get(message.sha256)
-        if transfer is None or transfer.done.is_set():
+        if transfer is None or transfer.result.done():
             raise ProtocolError("a file came that was not asked for")
         if isinstance(message, Missing):
-            transfer.missing = True
-            transfer.done.set()
+            transfer.result.set_exception(OrisError("the server does not have it"))
             return
         transfer.received += message.data
         if len(transfer.received) >= message.size:
-            transfer.done.set()
+            transfer.result.set_result(bytes(transfer.received))
 
     def interrupt(self) -> None:
         """Notes that the connection has ended. Transfers under way start again on the next one."""
         for transfer in self._transfers.values():
-            transfer.interrupted |= not transfer.done.is_set()
-            transfer.done.set()
+            if not transfer.result.done():
+                transfer.result.set_result(None)
 
     async def finish(self) -> None:
         """Waits for every download to end. Call it once there will be no other connection."""
@@ -95,22 +94,18 @@ class Downloader:
 
     async def _download(self, sha256: str) -> bytes:
         async with self._fetch_limit:
-            while (transfer := await self._transfer(sha256)).interrupted:
+            while (contents := await self._transfer(sha256)) is None:
                 continue
-        if transfer.missing:
-            raise OrisError("the server does not have it")
-        contents = bytes(transfer.received)
         if await asyncio.to_thread(hash_of, contents) != sha256:
             raise OrisError("what the server sent does not match its hash")
         return contents
 
-    async def _transfer(self, sha256: str) -> _Transfer:
+    async def _transfer(self, sha256: str) -> bytes | None:
         connection = await self._connected()
         transfer = self._transfers[sha256] = _Transfer()
         try:
             with suppress(OrisError):  # The connection has ended, and `interrupt` is called.
                 await connection.send(Fetch(sha256))
-            await transfer.done.wait()
+            return await transfer.result
         finally:
             del self._transfers[sha256]
-        return transfer

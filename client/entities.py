@@ -1,11 +1,12 @@
-"""This module presents a picture's bodies by name, as plain Python values."""
+"""This module presents vectors, and a picture's bodies by name, as plain Python values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from oris.common.errors import OrisError
 from oris.protocol.picture import Color, Picture, Quaternion, Shape, Vector
 
 
@@ -25,15 +26,11 @@ class Entity:
 class Entities(Mapping[str, Entity]):
     """This mapping is a lazy view of one picture's bodies, which costs nothing until it is read."""
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: Picture, last: "Entities | None" = None) -> None:
+        """Makes the view, and reuses the index of the `last` one if no body came or went."""
         self._picture = picture
-
-    def successor(self, picture: Picture) -> "Entities":
-        """Returns the view of a later picture, which reuses the index if no body came or went."""
-        entities = Entities(picture)
-        if picture.names is self._picture.names and "_rows" in vars(self):
-            entities._rows = self._rows
-        return entities
+        if last is not None and picture.names is last._picture.names and "_rows" in vars(last):
+            self._rows = last._rows
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -60,3 +57,12 @@ class Entities(Mapping[str, Entity]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} entities at clock {self._picture.clock}>"
+
+
+def to_vector(numbers: Iterable[float]) -> Vector:
+    """Returns any three numbers, such as an array's, as a tuple of floats."""
+    try:
+        x, y, z = map(float, numbers)
+    except (TypeError, ValueError):
+        raise OrisError(f"expected three numbers, not {numbers!r}") from None
+    return x, y, z

@@ -71,8 +71,7 @@ class InspectionMixin:
 
     async def locate(self, function: str, source: str, line: int) -> findings.Definition:
         """Returns the definition that an entry of a stack is in, with the entry's line in it."""
-        call = Call(function, source, line)
-        return await self._query(findings.Definition, queries.Locate, call)
+        return await self._query(findings.Definition, queries.Locate, Call(function, source, line))
 
     async def complete(self, text: str, target: str = "") -> findings.Completions:
         """Returns what may be typed at the end of `text`, in the code of the `target`."""

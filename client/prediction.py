@@ -1,4 +1,4 @@
-"""This module does client-side prediction: it shows a user's avatar ahead of the server's word.
+"""This module does client-side prediction: it moves a user's avatar before the server does.
 
 A picture shows the steering of one round trip ago, so the steering since then is added to it. Only
 the server knows solids and rules. Where it disagrees, reconciliation fades the error out, so that
@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from oris.client.entities import to_vector
 from oris.protocol.codec.quantise import Floats
 from oris.protocol.intents import Move
 from oris.protocol.picture import MAX_AVATAR_SPEED, Vector
@@ -91,10 +92,7 @@ class Predictor:
     def position(self, now: float) -> Vector | None:
         """Returns where to draw the avatar now, or None if no picture has shown it."""
         shown = self._smoothed(now)
-        if shown is None:
-            return None
-        x, y, z = shown.tolist()
-        return x, y, z
+        return None if shown is None else to_vector(shown)
 
     def _detect_obstruction(self, last: _Observation, latest: _Observation) -> _Obstruction | None:
         """Detects that something holds the avatar back, so that it is not drawn inside a wall."""

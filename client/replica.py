@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oris.client.entities import Entities
+from oris.client.entities import Entities, to_vector
 from oris.protocol.codec.delta import Decoder
 from oris.protocol.codec.subsets import merge_pictures
 from oris.protocol.events import Embodied, Event
@@ -57,8 +57,7 @@ class Replica:
         self.plots.extend(message.plots)
         earlier = tuple(each for each in earlier if each.clock < picture.clock)
         self.pictures = (*earlier, picture)[-MAX_PICTURES:]
-        last = self.entities
-        self.entities = Entities(picture) if last is None else last.successor(picture)
+        self.entities = Entities(picture, self.entities)
 
     def avatar_position(self) -> Vector | None:
         """Returns the avatar's position, or None unless the user steers their own avatar."""
@@ -69,8 +68,7 @@ class Replica:
         if row is None:
             return None
         self._avatar_row = row
-        x, y, z = picture.positions[row].tolist()
-        return x, y, z
+        return to_vector(picture.positions[row])
 
     def add_news(self, news: list[News], size: int) -> None:
         """Buffers the news from a message of `size` bytes. Beyond the limits, the oldest goes."""

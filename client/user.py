@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from oris.client.alterations import AlterationMixin, to_vector
-from oris.client.entities import Entity
-from oris.client.headset import HeadsetMixin
+from oris.client.alterations import AlterationMixin
+from oris.client.entities import Entity, to_vector
 from oris.client.inspection import InspectionMixin
 from oris.client.session import RetryPolicy, Session
 from oris.client.uploads import upload
@@ -23,6 +22,7 @@ from oris.protocol.panels import Panel
 from oris.protocol.picture import Asset, Picture, Vector
 from oris.protocol.plots import Point
 from oris.protocol.roles import Role
+from oris.protocol.tracking import TrackedPose, pack_points, pack_pose
 from oris.protocol.wire import write_client_message
 
 _RETRY = RetryPolicy()
@@ -46,7 +46,7 @@ async def connect(link: str, name: str = "guest", avatar: bool = True) -> AsyncI
         await session.close()
 
 
-class User(InspectionMixin, AlterationMixin, HeadsetMixin):
+class User(InspectionMixin, AlterationMixin):
     """A user is one visitor's handle on a served world, for a window or a bot. `connect` makes it.
 
     After a drop it reconnects by itself, and calls wait for that. Once it is `closed`, what was
@@ -272,8 +272,30 @@ class User(InspectionMixin, AlterationMixin, HeadsetMixin):
     async def sense(
         self, target: str, sensor: str, event: str, values: Iterable[float] = ()
     ) -> None:
-        """Works one of the sensors in a body's model."""
+        """Sends an event, such as a touch, to one of the VRML sensors in a body's model."""
         await self._session.send(intents.Sense(target, sensor, event, tuple(map(float, values))))
 
     async def say(self, text: str) -> None:
         await self._session.send(intents.Say(text))
+
+    # A headset's tracked head and hands.
+
+    async def wear(self) -> dict[str, str]:
+        """Gives the avatar a "room", a "head", a "left" and a "right", and returns their names."""
+        return cast(dict[str, str], (await self._request(intents.Wear)).value)
+
+    async def track(
+        self,
+        poses: Mapping[str, TrackedPose],
+        joints: Mapping[str, Sequence[Sequence[float]]] | None = None,
+        holding: Mapping[str, str] | None = None,
+        turn: float = 0.0,
+    ) -> None:
+        """Sends all that is tracked, in the room's frame. Call `wear` first."""
+        packed = {part: pack_pose(TrackedPose(*pose)) for part, pose in poses.items()}
+        points = {hand: pack_points(each) for hand, each in (joints or {}).items()}
+        await self._session.send(intents.Track(packed, points, dict(holding or {}), float(turn)))
+
+    async def teleport(self, to: Iterable[float]) -> None:
+        """Moves the avatar. Raises `Denied` unless it could see that place and stand in it."""
+        await self._request(intents.Teleport, to_vector(to))

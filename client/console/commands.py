@@ -147,10 +147,7 @@ COMMANDS = {
     ),
     "show": Command("DEFINITION", "Print its current text.", _show, _definitions),
     "promote": Command(
-        "METHOD",
-        "Give the method of the :as instance to its class.",
-        _promote,
-        _own_methods,
+        "METHOD", "Give the method of the :as instance to its class.", _promote, _own_methods
     ),
     "undo": Command("[EDIT]", "Undo that edit, or your latest.", _undo),
     "flows": Command("[SEARCH]", "List the flows.", _flows),

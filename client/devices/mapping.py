@@ -89,8 +89,8 @@ def _map_device(device: Joystick, mapping: ControllerMapping) -> Pad:
 def _apply_mapping(state: DeviceState, mapping: ControllerMapping) -> Pad:
     """Applies a user's mapping. An axis or a button that the device lacks stays at rest."""
     axes = {}
-    for name, written in mapping.axes.items():
-        axis = AxisMapping(written) if isinstance(written, int) else written
+    for name, given in mapping.axes.items():
+        axis = AxisMapping(given) if isinstance(given, int) else given
         if axis.number < len(state.axes):
             value = state.axes[axis.number] * (-1 if axis.invert else 1)
             zone = mapping.dead_zone if axis.dead_zone is None else axis.dead_zone

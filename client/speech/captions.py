@@ -11,10 +11,9 @@ from oris.client.render.arrays import clamp
 from oris.client.render.overlay import text
 from oris.client.render.overlay.sprites import Sprite
 from oris.client.render.scene.camera import Camera
-from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.scene import Scene
 from oris.protocol.events import Speech
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 
 MAX_CAPTIONS = 12
 _MIN_SECONDS, _LETTERS_PER_SECOND = 4.0, 14.0

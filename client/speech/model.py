@@ -16,7 +16,7 @@ from oris.client.speech.messages import Done, LoadProgress, Reply, SynthesisedAu
 from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
-_WORKER = "oris.client.speech.worker"
+_WORKER_COMMAND = sys.executable, "-P", "-m", "oris.client.speech.worker"
 
 
 @cache
@@ -46,10 +46,7 @@ class SpeechModel:
         if self._worker is None:
             self.progress = LoadProgress(f"Loading the {self._arguments[0]}")
             self._worker = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", _WORKER, *self._arguments),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,
+                *_WORKER_COMMAND, *self._arguments, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
             )
             try:
                 while isinstance(reply := await self._receive(), LoadProgress):

@@ -24,7 +24,7 @@ class Recogniser:
 
     def __init__(self, name: str, language: str, report: ProgressCallback) -> None:
         if not is_downloaded(name):
-            _prepare(name, report)
+            _download(name, report)
         report(LoadProgress("Loading the recogniser"))
         self._whisper = WhisperModel(str(_folder(name)), device="cpu", compute_type="int8")
         self._language = language
@@ -44,8 +44,8 @@ class Recogniser:
 
 
 def _folder(name: str) -> Path:
-    if ((own := Path(name).expanduser()) / "model.bin").is_file():
-        return own
+    if ((given := Path(name).expanduser()) / "model.bin").is_file():
+        return given
     return cache_folder() / "recognisers" / quote(name, safe="").replace(".", "%2E")
 
 
@@ -53,7 +53,7 @@ def is_downloaded(name: str) -> bool:
     return _folder(name).is_dir()
 
 
-def _prepare(name: str, report: ProgressCallback) -> None:
+def _download(name: str, report: ProgressCallback) -> None:
     """Downloads a checkpoint and converts it into the cache."""
 
     def file(which: str) -> Path:

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oris.client.render.arrays import Floats, clamp
-from oris.client.render.scene.framing import row_of
 from oris.client.sound.attenuation import distance_gain
 from oris.client.sound.cues import AudioListener, Cue
 from oris.client.speech.messages import SynthesisedAudio
 from oris.client.speech.model import SpeechModel
 from oris.protocol.events import Speech
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 from oris.scene.clips import Clip
 
 SPEECH_RANGE = 60.0  # Speech is heard within this many metres.

@@ -42,10 +42,9 @@ class Voice:
 
     def __init__(self, name: str, report: ProgressCallback) -> None:
         if file := _file_on_hub(name):
-            settings, model = (
-                fetch_model_file(_VOICE_REPOSITORY, each, f"the voice {name}", report)
-                for each in (f"{file}.json", file)
-            )
+            title = f"the voice {name}"
+            settings = fetch_model_file(_VOICE_REPOSITORY, f"{file}.json", title, report)
+            model = fetch_model_file(_VOICE_REPOSITORY, file, title, report)
         else:
             model = _local_file(name)
             settings = model.with_name(f"{model.name}.json")

@@ -72,9 +72,9 @@ def _fill_decoder(decoder: Any, weights: _Weights) -> None:
     decoder.embeddings.weight = decoder.projection.weight = (weights / "embed_tokens").weight
     _fill_stack(decoder, weights)
     for number, layer in enumerate(decoder.layer):
-        own = weights / "layers" / number
-        cross, (query, key_and_value, output) = own / "encoder_attn", layer.attention.linear
-        _fill_norm(layer.attention, own / "encoder_attn_layer_norm")
+        block = weights / "layers" / number
+        cross, (query, key_and_value, output) = block / "encoder_attn", layer.attention.linear
+        _fill_norm(layer.attention, block / "encoder_attn_layer_norm")
         _fill_linear(query, cross / "q_proj")
         _fill_linear(key_and_value, cross / "k_proj", cross / "v_proj")
         _fill_linear(output, cross / "out_proj")
@@ -85,14 +85,14 @@ def _fill_stack(stack: Any, weights: _Weights) -> None:
     stack.position_encodings.encodings = (weights / "embed_positions").weight
     _fill_norm(stack, weights / "layer_norm")
     for number, layer in enumerate(stack.layer):
-        own = weights / "layers" / number
-        inner, (inputs, output) = own / "self_attn", layer.self_attention.linear
-        _fill_norm(layer.self_attention, own / "self_attn_layer_norm")
+        block = weights / "layers" / number
+        inner, (inputs, output) = block / "self_attn", layer.self_attention.linear
+        _fill_norm(layer.self_attention, block / "self_attn_layer_norm")
         _fill_linear(inputs, inner / "q_proj", inner / "k_proj", inner / "v_proj")
         _fill_linear(output, inner / "out_proj")
-        _fill_norm(layer.ffn, own / "final_layer_norm")
-        _fill_linear(layer.ffn.linear_0, own / "fc1")
-        _fill_linear(layer.ffn.linear_1, own / "fc2")
+        _fill_norm(layer.ffn, block / "final_layer_norm")
+        _fill_linear(layer.ffn.linear_0, block / "fc1")
+        _fill_linear(layer.ffn.linear_1, block / "fc2")
 
 
 def _fill_norm(owner: Any, weights: _Weights) -> None:

@@ -16,8 +16,8 @@ from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
 
-def _load(send: Callable[[Reply], None], *arguments: str) -> Callable[[Any], Iterator[Reply]]:
-    kind, name, language = arguments
+def _load_model(send: Callable[[Reply], None]) -> Callable[[Any], Iterator[Reply]]:
+    kind, name, language = sys.argv[1:]
     with require_extra("speech", "Speech"):
         import onnxruntime
 
@@ -41,7 +41,7 @@ def main() -> None:
         replies.flush()
 
     try:
-        model = _load(send, *sys.argv[1:])
+        model = _load_model(send)
         send(Done())
         while head := sys.stdin.buffer.read(LENGTH_BYTES):
             for reply in model(msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(head)))):

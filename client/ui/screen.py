@@ -16,15 +16,15 @@ from oris.client.render.overlay.labels import label_sprites
 from oris.client.render.overlay.sprites import Sprite
 from oris.client.render.quality import AdaptiveQuality
 from oris.client.render.renderer import Renderer
-from oris.client.render.scene.framing import row_of
 from oris.client.ui.interaction.gestures import SceneView
 from oris.client.ui.interaction.orbit_controls import OrbitControls
 from oris.client.ui.interaction.selection import Selection
-from oris.client.ui.overlay.gui import Gui, Rect, open_gui
+from oris.client.ui.overlay.gui import Gui, open_gui
 from oris.client.ui.overlay.hud import Hud
+from oris.client.ui.overlay.widgets import Rect
 from oris.client.ui.windowing.glfw_window import Window, open_window
 from oris.client.ui.windowing.input_events import FileDrop, InputEvent, MouseButtonEvent, MouseMove
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 
 DEFAULT_SIZE = (1280, 720)
 _TEXT_SIZE = 13

@@ -12,7 +12,8 @@ from oris.client.ui.interaction.input_sender import InputSender
 from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.overlay.notices import Notices
 from oris.client.ui.peripherals import Peripherals
-from oris.client.ui.workbench import DockLayout, Workbench
+from oris.client.ui.workbench.layout import DockLayout
+from oris.client.ui.workbench.workbench import Workbench
 from oris.protocol.events import Event
 from oris.protocol.picture import Picture
 

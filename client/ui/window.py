@@ -8,16 +8,14 @@ from dataclasses import replace
 from oris.client import User
 from oris.client.devices.settings import read_settings
 from oris.client.render.builder.assets import AssetLoader
-from oris.client.render.scene.framing import row_of
 from oris.client.ui.interaction.controls import UserControls
 from oris.client.ui.screen import Screen, open_screen
 from oris.client.ui.session import InteractiveSession
 from oris.client.ui.windowing.display import has_display, no_display_reason
-from oris.client.ui.windowing.joysticks import read_devices
-from oris.client.ui.workbench import DockLayout
+from oris.client.ui.workbench.layout import DockLayout
 from oris.common.errors import OrisError
 from oris.protocol.events import Event
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 
 
 async def show(user: User, *, report: Callable[[Event], None]) -> None:
@@ -61,7 +59,7 @@ class WindowSession(InteractiveSession):
         idle = screen.end_frame(picture, controls, self.selection)
 
         focused = screen.window.focused
-        self.peripherals.gamepads.update(read_devices(), focused=focused)
+        self.peripherals.gamepads.update(screen.window.read_joysticks(), focused=focused)
         controls.sticks = self.peripherals.gamepads.pad.axes
         if screen.view:
             talking = controls.talking and focused

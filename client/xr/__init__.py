@@ -1,3 +1,4 @@
-"""This package is the VR client. Only `runtime` and `actions` use OpenXR; the rest take plain
-poses.
+"""This package is the VR client.
+
+Only `runtime` and `actions` call OpenXR. The other modules take plain poses.
 """

@@ -24,13 +24,11 @@ _POSES = {"grip": "grip/pose", "aim": "aim/pose"}
 _ANALOG = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/value", "stick": "thumbstick"}
 _WAND = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/click", "menu": "menu/click"}
 _BARE_HAND = _POSES | {"trigger": "aim_activate_ext/value", "squeeze": "grasp_ext/value"}
+_TOUCH_BUTTONS = {"menu": ("y/click", "b/click"), "talk": ("x/click", "a/click")}
 # A runtime maps other controllers to the closest interaction profile. A pair is (left, right).
 _PROFILES: dict[str, Mapping[str, str | tuple[str, str]]] = {
     "khr/simple_controller": _WAND | {"trigger": "select/click", "squeeze": "select/click"},
-    "oculus/touch_controller": {
-        **_ANALOG,
-        **{"menu": ("y/click", "b/click"), "talk": ("x/click", "a/click")},
-    },
+    "oculus/touch_controller": {**_ANALOG, **_TOUCH_BUTTONS},
     "valve/index_controller": _ANALOG | {"menu": "b/click", "talk": "a/click"},
     "microsoft/motion_controller": _WAND | {"stick": "thumbstick", "talk": "trackpad/click"},
     "htc/vive_controller": _WAND | {"pad": "trackpad", "pad_click": "trackpad/click"},
@@ -110,10 +108,7 @@ class XrActions:
             action = self._create_action("tracker", xr.ActionType.POSE_INPUT, subactions)
             bindings = [(action, f"{path}/input/grip/pose") for path in roles.values()]
             self._suggest_bindings("htc/vive_tracker_htcx", bindings)
-            return {
-                role: self._create_space(action, subaction)
-                for role, subaction in subactions.items()
-            }
+            return {role: self._create_space(action, path) for role, path in subactions.items()}
         return {}
 
     def _create_hand_trackers(self) -> dict[str, Any]:

@@ -5,21 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from oris.client.alterations import to_vector
+from oris.client.entities import to_vector
 from oris.client.render.arrays import Floats
 from oris.client.render.scene.camera import Camera, Ray
-from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.picking import Hit, pick
 from oris.client.ui.interaction.gestures import SceneView
 from oris.client.ui.interaction.sensors import SensorTracker
 from oris.client.ui.session import InteractiveSession
 from oris.client.xr import gizmos, locomotion
-from oris.client.xr.locomotion import WALKING_SPEED
 from oris.client.xr.play_area import ray_of, yaw_of
 from oris.client.xr.rig import XrRig
 from oris.client.xr.tracking import ControllerState, TrackingState
 from oris.client.xr.ui_surface import UiSurface
 from oris.protocol.intents import Click, Key
+from oris.protocol.picture import row_of
 from oris.protocol.tracking import HANDS
 from oris.scene import transforms
 
@@ -39,7 +38,7 @@ _TELEPORT_COLOR: gizmos.Rgba = 0.2, 0.9, 0.6, 0.9
 class HandControls:
     """Hand controls act on each frame's controller states.
 
-    A user who may not act can still select, move about and work the panels.
+    A user who may not act can still select, move about and use the panels.
     """
 
     def __init__(self, session: InteractiveSession, rig: XrRig, surface: UiSurface) -> None:
@@ -78,9 +77,8 @@ class HandControls:
         left, right = (hands[side].stick if side in hands else None for side in HANDS)
         if self._is_on_surface and right and abs(right[1]) > locomotion.DEAD_ZONE:
             self._surface.scroll(right[1] * _SCROLL_RATE * seconds)
-        speed = min(view.scene.navigation.speed or WALKING_SPEED, 4 * WALKING_SPEED)
         yaw = yaw_of(self._rig.room.to_world(tracking.head))
-        self._rig.walk(locomotion.walk_velocity(left, yaw, speed), seconds)
+        self._rig.walk(locomotion.walk_velocity(left, yaw, view.scene), seconds)
 
     def gizmos(self, camera: Camera) -> list[gizmos.Gizmo]:
         found = []

@@ -46,8 +46,9 @@ def _floor_below(scene: Scene, point: Floats) -> Floats:
     return np.array([point[0], height, point[2]])
 
 
-def walk_velocity(stick: tuple[float, float] | None, yaw: float, speed: float) -> Floats:
+def walk_velocity(stick: tuple[float, float] | None, yaw: float, scene: Scene) -> Floats:
     """Returns the stick's level velocity, relative to the way that the head faces."""
+    speed = min(scene.navigation.speed or WALKING_SPEED, 4 * WALKING_SPEED)
     right, forward = stick or (0.0, 0.0)
     push = math.hypot(right, forward)
     gain = float(np.interp(push, (DEAD_ZONE, 1), (0, 1))) / max(push, DEAD_ZONE)

@@ -46,7 +46,8 @@ async def show(
                 session.advance(tracking, began - before, window.poll_events())
                 headset.end_frame(draw_eye)
                 if tracking is not None:
-                    mirror.present()
+                    if window.visible:
+                        window.present()
                     spent = time.perf_counter() - began
                     await asyncio.sleep(session.idle_seconds(spent, headset.period))
                 if session.workbench.quitting:
@@ -62,17 +63,13 @@ class _MirrorWindow:
         self._sprites = SpriteRenderer(context, ProgramCache(context))
 
     def copy(self, number: int, eye: moderngl.Framebuffer) -> None:
-        (width, height), (wide, tall) = self._window.size, eye.size
+        (width, height), (eye_width, eye_height) = self._window.size, eye.size
         if not self._window.visible:
             return
         if number == 0:
             self._screen.clear(0, 0, 0, 1, viewport=(0, 0, width, height))
-        scale = min(width / 2 / wide, height / tall)
-        wide, tall = round(wide * scale), round(tall * scale)
-        self._screen.viewport = width // 2 + (number - 1) * wide, (height - tall) // 2, wide, tall
+        scale = min(width / 2 / eye_width, height / eye_height)
+        size = round(eye_width * scale), round(eye_height * scale)
+        self._screen.viewport = width // 2 + (number - 1) * size[0], (height - size[1]) // 2, *size
         self._screen.use()
         self._sprites.blit(cast(moderngl.Texture, eye.color_attachments[0]))
-
-    def present(self) -> None:
-        if self._window.visible:
-            self._window.present()

@@ -10,9 +10,9 @@ import numpy as np
 
 from oris.client.render.arrays import Floats, clamp
 from oris.client.render.scene.camera import Ray
-from oris.client.render.scene.framing import bound_viewpoint, heading, row_of
+from oris.client.render.scene.framing import bound_viewpoint, heading
 from oris.client.render.scene.scene import Scene
-from oris.protocol.picture import EYE_HEIGHT, Picture
+from oris.protocol.picture import EYE_HEIGHT, Picture, row_of
 from oris.protocol.tracking import TrackedPose
 from oris.scene import transforms
 

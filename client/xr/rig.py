@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from oris.client import User
-from oris.client.alterations import to_vector
+from oris.client.entities import to_vector
 from oris.client.render.arrays import Floats
-from oris.client.render.scene.framing import row_of
 from oris.client.render.scene.scene import Scene
 from oris.client.ui.interaction.input_sender import InputSender
 from oris.client.xr.play_area import PlayArea, initial_play_area, server_play_area
@@ -18,7 +17,7 @@ from oris.client.xr.tracking import TrackingState
 from oris.common.errors import OrisError
 from oris.protocol.intents import Move
 from oris.protocol.limits import PADS_PER_SECOND
-from oris.protocol.picture import Picture
+from oris.protocol.picture import Picture, row_of
 from oris.protocol.tracking import HANDS, HEAD, ROOM, TrackedPose
 
 _RETRY_SECONDS = 1.0
@@ -74,7 +73,7 @@ class XrRig:
                 scales[row] = 0
         return replace(picture, positions=positions, orientations=orientations, scales=scales)
 
-    def place_free_room(self, scene: Scene, head: TrackedPose, loading: bool) -> None:
+    def update_without_avatar(self, scene: Scene, head: TrackedPose, loading: bool) -> None:
         """Starts a user with no avatar in the scene, and sends their interest point.
 
         The start is chosen afresh in each frame until the scene has loaded.
@@ -88,7 +87,7 @@ class XrRig:
         if self._user.avatar is None:
             self.room = replace(self.room, origin=self.room.origin + velocity * seconds)
         else:
-            self._sender.steer(Move(to_vector(np.round(velocity, 2) + 0.0)))
+            self._sender.move = Move(to_vector(np.round(velocity, 2) + 0.0))
 
     def turn(self, angle: float) -> None:
         self._turn = math.remainder(self._turn + angle, math.tau)

@@ -58,11 +58,6 @@ class XrSystem:
         xr.raw_functions.xrGetSystemProperties(self.instance, self.id, ctypes.byref(properties))
         return bool(hands.supports_hand_tracking)
 
-    def describe(self) -> str:
-        runtime = xr.get_instance_properties(self.instance).runtime_name.decode(errors="replace")
-        name = xr.get_system_properties(self.instance, self.id).system_name.decode(errors="replace")
-        return f"{name}, {self.sizes[0][0]} x {self.sizes[0][1]} an eye, through {runtime}"
-
 
 @contextmanager
 def open_system() -> Iterator[XrSystem]:
@@ -235,6 +230,9 @@ def _eye_view(view: Any, size: tuple[int, int]) -> EyeView:
 def check() -> str:
     """Describes the headset and its runtime, for `oris doctor`."""
     with open_system() as system:
-        offers = {actions.HAND_TRACKING: "hand joints", actions.VIVE_TRACKERS: "trackers"}
-        more = [what for name, what in offers.items() if name in system.extensions]
-        return system.describe() + "".join(f"; it can report {what}" for what in more)
+        instance, (width, height) = system.instance, system.sizes[0]
+        runtime = xr.get_instance_properties(instance).runtime_name.decode(errors="replace")
+        name = xr.get_system_properties(instance, system.id).system_name.decode(errors="replace")
+    offers = {actions.HAND_TRACKING: "hand joints", actions.VIVE_TRACKERS: "trackers"}
+    more = [f"it can report {what}" for key, what in offers.items() if key in system.extensions]
+    return "; ".join([f"{name}, {width} x {height} an eye, through {runtime}", *more])

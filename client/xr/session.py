@@ -16,13 +16,12 @@ from oris.client.render.overlay.labels import label_sprites
 from oris.client.render.overlay.sprites import Sprite
 from oris.client.render.quality import AdaptiveQuality
 from oris.client.render.renderer import Renderer
-from oris.client.render.scene.framing import row_of
 from oris.client.ui.interaction.gestures import SceneView
 from oris.client.ui.overlay.gui import Gui, open_gui
 from oris.client.ui.screen import idle_share
 from oris.client.ui.session import InteractiveSession
 from oris.client.ui.windowing.input_events import InputEvent, KeyEvent, TextInput
-from oris.client.ui.workbench import DockLayout
+from oris.client.ui.workbench.layout import DockLayout
 from oris.client.xr import gizmos
 from oris.client.xr.eye_camera import EyeCamera, camera_for_eye
 from oris.client.xr.hand_controls import HandControls
@@ -30,6 +29,7 @@ from oris.client.xr.rig import XrRig
 from oris.client.xr.tracking import EyeView, TrackingState
 from oris.client.xr.ui_surface import UiSurface
 from oris.protocol.events import Event
+from oris.protocol.picture import row_of
 from oris.scene import transforms
 
 _GREETING = "The menu button, or F2, shows the panels."
@@ -79,7 +79,7 @@ class HeadsetSession(InteractiveSession):
             return
         picture = self.rig.apply_poses(picture, tracking)
         scene = self._scene_builder.build(picture, self._frame[1].camera if self._frame else None)
-        self.rig.place_free_room(scene, tracking.head, self._assets.loading)
+        self.rig.update_without_avatar(scene, tracking.head, self._assets.loading)
         own_row = row_of(picture, self.user.avatar)
         between_the_eyes = replace(tracking.eyes[0], pose=tracking.head)
         view = SceneView(picture, scene, self._eye_camera(between_the_eyes, own_row), own_row)

@@ -5,7 +5,8 @@ import numpy as np
 
 from oris.client.render.arrays import Floats
 from oris.client.render.scene.camera import Ray
-from oris.client.ui.overlay.gui import Gui, Overlay
+from oris.client.ui.overlay.gui import Gui
+from oris.client.ui.overlay.hud import Hud
 from oris.client.ui.windowing.input_events import (
     InputEvent,
     MouseButtonEvent,
@@ -30,7 +31,7 @@ _NO_PIXEL = -1e4, -1e4
 class UiSurface:
     """A UI surface is a textured quad in the play area. A hand's ray acts as its mouse."""
 
-    def __init__(self, context: moderngl.Context, gui: Gui, overlay: Overlay) -> None:
+    def __init__(self, context: moderngl.Context, gui: Gui, overlay: Hud) -> None:
         self.is_shown = False
         self._gui = gui
         self._overlay = overlay

@@ -1,4 +1,4 @@
-"""The predictor against a model of the server, on a clock that the test turns."""
+"""The predictor against a model of the server, on a simulated clock."""
 
 from collections import deque
 
@@ -16,7 +16,7 @@ SPEED = 4.0
 
 
 def walk(speed_at, seconds, latency=0.1, rule=lambda x, now: x):
-    """The x that is shown at each tick, and the server's. `rule` is the world's say."""
+    """Returns the x that is shown at each tick, and the server's, which `rule` may override."""
     predictor, up, down = Predictor(), deque(), deque()
     predictor.observe((0, 0, 0), 0.0, 2 * latency, 0.0)
     x = speed = 0.0
@@ -39,10 +39,10 @@ def walk(speed_at, seconds, latency=0.1, rule=lambda x, now: x):
 
 
 @pytest.mark.parametrize("latency", [0.0, 0.02, 0.15])
-def test_the_avatar_obeys_at_once_and_comes_to_rest_where_the_server_has_it(latency):
+def test_the_avatar_obeys_at_once_and_stops_where_the_server_has_it(latency):
     shown, true = walk(lambda now: SPEED * (0.5 <= now < 1.5), 3, latency)
-    wished = SPEED * (np.arange(len(shown)) * TICK - 0.5).clip(0, 1)
-    assert np.abs(shown - wished).max() < 0.1
+    wanted = SPEED * (np.arange(len(shown)) * TICK - 0.5).clip(0, 1)
+    assert np.abs(shown - wanted).max() < 0.1
     assert shown[-1] == pytest.approx(true[-1], abs=1e-3)
 
 
@@ -70,7 +70,7 @@ def test_a_shove_is_faded_in_and_a_teleport_is_not():
         (Move((1, 0, 0)), 0, (0, 0, 0)),
     ],
 )
-def test_with_no_word_from_the_server_it_follows_the_rules_for_a_while(move, rate, velocity):
+def test_with_no_picture_from_the_server_it_follows_the_rules_for_a_while(move, rate, velocity):
     predictor = Predictor()
     assert predictor.position(0.0) is None
     predictor.set_rate(rate, 0.0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oris.client.entities import to_vector
 from oris.client.render.arrays import Floats, Size, clamp
 from oris.client.render.scene.camera import Camera, view_axes
 from oris.client.render.scene.framing import (
@@ -57,7 +58,7 @@ class BodyCamera:
         self._view = BodyView(yaw=0.0)
         self._serial = 0
         self._speed = WALKING_SPEED
-        self._world_flies = False
+        self._scene_flying = False
 
     def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
         # On a change of body, the camera turns to face the way that the body does.
@@ -65,8 +66,8 @@ class BodyCamera:
             self._serial = int(picture.serials[row])
             self._view = self._view.aligned_with_body(picture, row)
         self._speed = scene.navigation.speed or WALKING_SPEED
-        if scene.navigation.flying != self._world_flies:
-            self.flying = self._world_flies = scene.navigation.flying
+        if scene.navigation.flying != self._scene_flying:
+            self.flying = self._scene_flying = scene.navigation.flying
         if self.first_person:
             return replace(self._view, boom=0.0).camera(picture, scene, row, size)
         self._view = self._view.avoiding_walls(picture, scene, row)
@@ -99,8 +100,7 @@ class BodyCamera:
         wanted = np.array([right + stick[0], up * self.flying, forward + stick[1]], float)
         direction = wanted / max(float(np.linalg.norm(wanted)), 1.0) @ frame
         speed = self._speed * _FLIGHT_FACTOR**self.flying * _SPRINT_FACTOR ** ("shift" in held)
-        x, y, z = (direction * speed).tolist()
-        return Move((x, y, z), self._view.yaw, self.flying)
+        return Move(to_vector(direction * speed), self._view.yaw, self.flying)
 
 
 class OrbitCamera:
@@ -119,8 +119,7 @@ class OrbitCamera:
     @property
     def target(self) -> Vector | None:
         """Returns the point that the user has chosen to look at, or None."""
-        x, y, z = self._orbit.target.tolist()
-        return (x, y, z) if self._is_manual else None
+        return to_vector(self._orbit.target) if self._is_manual else None
 
     def camera(self, scene: Scene, size: Size, loading: bool) -> Camera:
         if (bound := bound_viewpoint(scene)) and bound.name != self._bound_viewpoint:
@@ -203,8 +202,8 @@ class TopDownCamera(OrbitCamera):
         if not self._is_manual and size != self._framed_for:
             points = _points_to_frame(picture)
             low, high = (points.min(0), points.max(0)) if len(points) else (np.zeros(3),) * 2
-            wide, _, deep = high - low
-            reach = max(deep, wide * size[1] / size[0], 4.0) * 0.53
+            width, _, depth = high - low
+            reach = max(depth, width * size[1] / size[0], 4.0) * 0.53
             target, distance = (low + high) / 2 * (1, 0, 1), reach / math.tan(_TOP_DOWN_FOV / 2)
             self._orbit = Orbit(target, 0.0, -math.pi / 2, distance, field_of_view=_TOP_DOWN_FOV)
             self._framed_for = size if len(points) else None
@@ -223,7 +222,7 @@ def _points_to_frame(picture: Picture) -> Floats:
     if picture.space is not None:
         areas.append((picture.space.height, picture.space.width))
     if areas:
-        return clamp([(0, 0, 0), *((wide, 0, -deep) for deep, wide in areas)])
+        return clamp([(0, 0, 0), *((width, 0, -depth) for depth, width in areas)])
     actors = [key for key, shape in picture.shapes.items() if not shape.scenery]
     rows = (picture.serials != 0) & np.isin(picture.shape_ids, actors)
     positions = clamp(picture.positions[rows])

@@ -7,21 +7,16 @@ from pathlib import Path
 from oris.client import User
 from oris.client.render.arrays import Size
 from oris.client.render.scene.camera import Camera
-from oris.client.render.scene.framing import row_of
+from oris.client.render.scene.framing import orbit_from
 from oris.client.render.scene.scene import Scene
-from oris.client.ui.interaction.cameras import (
-    BodyCamera,
-    FollowCamera,
-    TopDownCamera,
-    eye_camera,
-)
+from oris.client.ui.interaction.cameras import BodyCamera, FollowCamera, TopDownCamera, eye_camera
 from oris.client.ui.interaction.gestures import MousePress, PickTarget, SceneView
 from oris.client.ui.interaction.input_sender import InputSender
 from oris.client.ui.interaction.orbit_controls import OrbitControls
 from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.windowing.input_events import FileDrop, InputEvent, KeyEvent, Pixel
 from oris.protocol.intents import Click, Drag, Key
-from oris.protocol.picture import Picture, Vector
+from oris.protocol.picture import Picture, Vector, row_of
 
 _DOUBLE_CLICK_SECONDS = 0.4
 _MAX_STICK_TURN_SECONDS = 0.1  # A slow frame must not spin the view.
@@ -48,7 +43,7 @@ class UserControls(OrbitControls):
         self._user = user
         self._sender = sender
         self._steered_serial = 0
-        self._is_steering_view = False
+        self._is_body_view = False
         self._free_camera, self._top_down_camera = self._orbit_camera, TopDownCamera()
         self._follow_camera: FollowCamera | None = None
         self._last_clicked, self._since_click = "", math.inf
@@ -70,7 +65,7 @@ class UserControls(OrbitControls):
                 self._sender.assume_move(known)
                 self._steered_serial = int(picture.serials[row])
         other = self._mode_camera(picture, scene, camera)
-        self._is_steering_view = row is not None and other is None
+        self._is_body_view = row is not None and other is None
         return SceneView(picture, scene, other or camera, row)
 
     def _mode_camera(self, picture: Picture, scene: Scene, own: Camera) -> Camera | None:
@@ -123,7 +118,7 @@ class UserControls(OrbitControls):
             case "v":
                 self.body_camera.first_person = not self.body_camera.first_person
             case "t" if self._user.agent is not None:
-                self._sender.release()
+                self._sender.enqueue(self._user.release)
             case "t" if self._can_act:
                 self._take_over(view.target_at(self._aim_pixel(view)))
             case "escape" if not self.captured and self.selection.camera_mode != "own":
@@ -138,7 +133,7 @@ class UserControls(OrbitControls):
         if name is None:
             self._notify("Point at an agent, then press T to take it over.")
         else:
-            self._sender.take_over(name)
+            self._sender.enqueue(lambda: self._user.take_over(name))
             self.selection.camera_mode = "own"
 
     def _click(self, target: PickTarget) -> None:
@@ -162,18 +157,18 @@ class UserControls(OrbitControls):
             if self.selection.movable and target.name == self.selection.name:
                 self._sender.place(target.name, to)
             else:
-                self._sender.steer(Drag(target.name, to))
+                self._sender.drag = Drag(target.name, to)
         elif self.selection.camera_mode == "own":
             super()._drag(press, delta, view)
         elif not self.captured:
             self._turn(delta, view)
 
     def _turn(self, delta: Pixel, view: SceneView) -> None:
-        camera = self.body_camera if self._is_steering_view else self._orbit_camera
+        camera = self.body_camera if self._is_body_view else self._orbit_camera
         camera.turn(delta, view.camera)
 
     def _zoom(self, notches: float, view: SceneView) -> None:
-        if self._is_steering_view:
+        if self._is_body_view:
             self.body_camera.zoom(notches)
         else:
             super()._zoom(notches, view)
@@ -190,14 +185,10 @@ class UserControls(OrbitControls):
             self._sender.look_from(self._orbit_camera.target)
         else:
             self.body_camera.extend_boom(seconds)
-            move = self.body_camera.move(held, self._movement_yaw(view), self._stick("left"))
-            self._sender.steer(move)
+            # Under another camera, W still moves up the screen.
+            ahead = None if self._is_body_view else orbit_from(view.camera).yaw
+            self._sender.move = self.body_camera.move(held, ahead, self._stick("left"))
         self._sender.advance(seconds)
 
     def _stick(self, side: str) -> tuple[float, float]:
         return self.sticks.get(f"{side}_x", 0.0), self.sticks.get(f"{side}_y", 0.0)
-
-    def _movement_yaw(self, view: SceneView) -> float | None:
-        """Returns another camera's yaw, so that W still moves up the screen."""
-        x, _, z = view.camera.axes[0]
-        return None if self._is_steering_view else math.atan2(-z, x)

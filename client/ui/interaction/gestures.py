@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from oris.client.alterations import to_vector
+from oris.client.entities import to_vector
 from oris.client.render.arrays import Floats
 from oris.client.render.scene.camera import Camera, Ray
 from oris.client.render.scene.picking import SMALL_ANGLE, pick

@@ -22,7 +22,7 @@ from oris.protocol.picture import Picture
 
 
 class OrbitControls:
-    """Orbit controls move an orbit camera. Given `sense`, they also work models' sensors."""
+    """Orbit controls move an orbit camera. Given `sense`, they also trigger models' sensors."""
 
     def __init__(
         self, sense: Callable[[Sense], None] | None, notify: Callable[[str], None]

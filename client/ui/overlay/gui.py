@@ -8,13 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple, Protocol
 
 import moderngl
 from imgui_bundle import ImVec2, imgui, implot
 
 from oris.client.render.arrays import Size
 from oris.client.ui.overlay import theme
+from oris.client.ui.overlay.hud import Hud
+from oris.client.ui.overlay.widgets import Rect
 from oris.client.ui.windowing.input_events import (
     EDITING_KEYS,
     InputEvent,
@@ -41,27 +42,6 @@ _NO_POSITION = -imgui.FLT_MAX
 _ZOOM_FACTORS = {"ctrl+=": 1.1, "ctrl++": 1.1, "ctrl+shift+=": 1.1, "ctrl+-": 1 / 1.1}
 
 
-class Rect(NamedTuple):
-    """A rectangle is measured in pixels from the display's top left corner."""
-
-    left: int
-    top: int
-    width: int
-    height: int
-
-
-class Overlay(Protocol):
-    """An overlay is what a `Gui` draws: the HUD or the workbench."""
-
-    zoom: float  # This is the user's own scale for text.
-
-    def shortcut(self, key: KeyEvent, typing: bool) -> bool:
-        """Handles a key press before imgui or the world sees it. Returns whether it did."""
-
-    def draw(self) -> Rect:
-        """Lays out the overlay, and returns the viewport that is left for the world."""
-
-
 class Gui:
     """A GUI routes each input event to imgui, to the overlay's shortcuts or to the world.
 
@@ -81,10 +61,6 @@ class Gui:
         self._scale = 0.0
         self._world_keys: dict[str, KeyEvent] = {}  # The world saw these keys go down.
 
-    @property
-    def has_queued_events(self) -> bool:
-        return bool(self._queue)
-
     def set_clipboard(self, paste: Callable[[], str], copy: Callable[[str], None]) -> None:
         platform = imgui.get_platform_io()
         platform.platform_get_clipboard_text_fn = lambda _: paste()
@@ -92,7 +68,7 @@ class Gui:
 
     def frame(
         self,
-        overlay: Overlay,
+        overlay: Hud,
         events: Iterable[InputEvent],
         size: Size,
         seconds: float,
@@ -133,15 +109,15 @@ class Gui:
         target.use()
         imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
 
-    def _route(self, overlay: Overlay, mouse_enabled: bool) -> Iterator[InputEvent]:
+    def _route(self, overlay: Hud, mouse_enabled: bool) -> Iterator[InputEvent]:
         """Routes queued events until one must wait a frame, and yields those for the world."""
         self._focus_wait_frames = max(self._focus_wait_frames - 1, 0)
         first = True
         while self._queue:
             event = self._queue[0]
             alone = self._needs_own_frame(event)
-            types = isinstance(event, TextInput) or (isinstance(event, KeyEvent) and event.down)
-            if (alone and not first) or (types and self._focus_wait_frames):
+            is_key = isinstance(event, TextInput) or (isinstance(event, KeyEvent) and event.down)
+            if (alone and not first) or (is_key and self._focus_wait_frames):
                 return
             self._queue.popleft()
             if isinstance(event, KeyEvent):
@@ -162,7 +138,7 @@ class Gui:
             return self.typing and event.name != "shift"
         return event.control or (self.typing and _is_named(event))
 
-    def _route_key(self, key: KeyEvent, overlay: Overlay) -> Iterator[InputEvent]:
+    def _route_key(self, key: KeyEvent, overlay: Hud) -> Iterator[InputEvent]:
         """Routes a key. Unless text is being typed, a program's `onKey` hears shortcuts too."""
         io = imgui.get_io()
         if key.name in _MODIFIERS:
@@ -184,7 +160,7 @@ class Gui:
             self._world_keys[key.physical] = key
             yield key
 
-    def _handle_shortcut(self, key: KeyEvent, overlay: Overlay) -> bool:
+    def _handle_shortcut(self, key: KeyEvent, overlay: Hud) -> bool:
         if key.chord in _ZOOM_FACTORS:
             overlay.zoom = min(max(overlay.zoom * _ZOOM_FACTORS[key.chord], 0.6), 3.0)
             return True

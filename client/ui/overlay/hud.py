@@ -7,9 +7,8 @@ from imgui_bundle import ImVec2, imgui
 
 from oris.client.render.overlay.text import printable_line, truncate
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.gui import Rect
 from oris.client.ui.overlay.notices import Notices
-from oris.client.ui.overlay.widgets import draw_text, em
+from oris.client.ui.overlay.widgets import Rect, display_rect, draw_text, em
 from oris.client.ui.windowing.input_events import KeyEvent
 
 KeyHelp: TypeAlias = Mapping[str, Mapping[str, str]]  # Each heading has keys and their uses.
@@ -29,7 +28,7 @@ class Hud:
 
     def __init__(self, title: str, notices: Notices) -> None:
         self.notices = notices
-        self.zoom = 1.0
+        self.zoom = 1.0  # This is the user's own scale for text.
         self.quitting = False
         self.keys_shown = False
         self.hint: str | None = None
@@ -38,6 +37,7 @@ class Hud:
         self._title = title
 
     def shortcut(self, key: KeyEvent, typing: bool) -> bool:
+        """Handles a key press before imgui or the world sees it. Returns whether it did."""
         if key.chord == "f1" or (key.chord == "escape" and self.keys_shown):
             self.keys_shown = not self.keys_shown
         elif key.chord == "ctrl+q":
@@ -47,6 +47,7 @@ class Hud:
         return True
 
     def draw(self) -> Rect:
+        """Lays out the overlay, and returns the viewport that is left for the world."""
         viewport = display_rect()
         title = f"{self._title} (loading)" if self.loading else self._title
         self._draw_overlay(viewport, f"{title}  ·  F1 shows the keys")
@@ -81,8 +82,8 @@ class Hud:
         middle = imgui.get_main_viewport().get_center()
         imgui.set_next_window_pos(middle, imgui.Cond_.always, ImVec2(0.5, 0.5))
         flags = imgui.WindowFlags_
-        plain = flags.always_auto_resize | flags.no_docking | flags.no_saved_settings
-        _, keep_open = imgui.begin("Keys", True, plain | flags.no_collapse | flags.no_move)
+        popup = flags.always_auto_resize | flags.no_docking | flags.no_saved_settings
+        _, keep_open = imgui.begin("Keys", True, popup | flags.no_collapse | flags.no_move)
         self.keys_shown = bool(keep_open)
         for heading, keys in self._key_help().items():
             imgui.begin_group()
@@ -95,11 +96,6 @@ class Hud:
             imgui.end_group()
             imgui.same_line(spacing=em(1.4))
         imgui.end()
-
-
-def display_rect() -> Rect:
-    size = imgui.get_io().display_size
-    return Rect(0, 0, int(size.x), int(size.y))
 
 
 def _draw_label(

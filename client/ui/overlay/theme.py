@@ -20,7 +20,7 @@ LABEL_BACKGROUND: Color = (0.06, 0.09, 0.13, 0.72)
 BACKGROUND: Color = (0.105, 0.12, 0.15, 1.0)
 
 _TEXT_SIZE = 19  # This is the line height, of which the fonts leave much for accents.
-_CODE_SIZE = 17
+CODE_SIZE = 17
 _REGULAR = 3 << 16  # This is FreeType's index for a variable font's third named weight.
 _DARK: Color = (0.07, 0.08, 0.1, 1.0)
 _FIELD: Color = (0.17, 0.195, 0.245, 1.0)
@@ -44,7 +44,7 @@ _COLORS: dict[Color, str] = {
 
 def load_fonts() -> None:
     _load_font("sans", _TEXT_SIZE)
-    _load_font("mono", _CODE_SIZE)
+    _load_font("mono", CODE_SIZE)
 
 
 def _load_font(family: Family, size: float) -> None:
@@ -55,10 +55,6 @@ def _load_font(family: Family, size: float) -> None:
     if (face := system_font()) is not None:
         config.font_no, config.merge_mode = 0, True
         atlas.add_font_from_file_ttf(str(face.path), size * 0.85, config)
-
-
-def push_code_font() -> None:
-    imgui.push_font(imgui.get_io().fonts.fonts[1], _CODE_SIZE)
 
 
 def apply(scale: float) -> None:

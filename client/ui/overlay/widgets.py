@@ -3,17 +3,35 @@
 Text from users and programs is always shown literally, never as imgui's markup.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 from imgui_bundle import ImVec2, ImVec4, imgui
 
 from oris.client.render.overlay.text import printable_line, truncate
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.theme import Color
+from oris.protocol.findings import Page
+
+S = TypeVar("S", bound=str)
 
 _MAX_LABEL_LENGTH = 200
 _MAX_TEXT_LENGTH = 4000
+
+
+class Rect(NamedTuple):
+    """A rectangle is measured in pixels from the display's top left corner."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def display_rect() -> Rect:
+    size = imgui.get_io().display_size
+    return Rect(0, 0, int(size.x), int(size.y))
 
 
 def em(count: float = 1.0) -> float:
@@ -41,8 +59,9 @@ def draw_text(text: str, color: Color = theme.TEXT, wrap: bool = False) -> None:
 
 
 def placeholder(text: str) -> None:
-    """Draws a muted sentence that says why there is nothing else to show."""
-    draw_text(as_sentence(text), theme.MUTED, wrap=True)
+    """Draws a muted sentence that says why there is nothing else to show, unless it is empty."""
+    if text:
+        draw_text(as_sentence(text), theme.MUTED, wrap=True)
 
 
 def as_sentence(text: str) -> str:
@@ -105,6 +124,17 @@ def selectable(text: str, selected: bool = False, widget_id: str = "") -> bool:
     return clicked
 
 
+def combo(widget_id: str, choices: Iterable[S], current: str, flags: int = 0) -> S | None:
+    """Draws a drop-down list, and returns the choice that was clicked, if any."""
+    chosen = None
+    if imgui.begin_combo(label("", widget_id), label(current), flags):
+        for each in choices:
+            if imgui.selectable(label(each), each == current)[0]:
+                chosen = each
+        imgui.end_combo()
+    return chosen
+
+
 def right_aligned(text: str, color: Color = theme.MUTED) -> None:
     """Draws text at the right end of the last item's line."""
     imgui.same_line()
@@ -153,12 +183,38 @@ def table(widget_id: str, widths: Mapping[str, float]) -> Iterator[bool]:
 
 @contextmanager
 def code_font() -> Iterator[None]:
-    theme.push_code_font()
+    imgui.push_font(imgui.get_io().fonts.fonts[1], theme.CODE_SIZE)
     yield
     imgui.pop_font()
 
 
-def auto_scroll() -> None:
-    """Keeps a growing log at its end, unless the user has scrolled back."""
-    if imgui.get_scroll_y() >= imgui.get_scroll_max_y() - 1:
+def auto_scroll(force: bool = False) -> None:
+    """Keeps a growing log at its end. Once the user has scrolled back, only `force` does so."""
+    if force or imgui.get_scroll_y() >= imgui.get_scroll_max_y() - 1:
         imgui.set_scroll_here_y(1.0)
+
+
+class Pager:
+    """A pager draws the links between the pages of a long list, and remembers the current one."""
+
+    def __init__(self) -> None:
+        self.start = 0
+        self._size = 0
+
+    def draw(self, page: Page[Any]) -> None:
+        """Draws the range and the links, or nothing if the list fits on one page."""
+        count = len(page.items)
+        self._size = max(self._size, count)
+        if self.start >= page.total:
+            self.start = 0
+        if count >= page.total:
+            return
+        draw_text(f"{self.start + 1:,} to {self.start + count:,} of {page.total:,}", theme.MUTED)
+        if self.start:
+            imgui.same_line()
+            if link("Previous"):
+                self.start = max(self.start - self._size, 0)
+        if self.start + count < page.total:
+            imgui.same_line()
+            if link("Next"):
+                self.start += count

@@ -14,6 +14,7 @@ import imgui_bundle  # noqa: F401  Imported first, it shares its GLFW library wi
 # isort: split
 import glfw
 
+from oris.client.devices.mapping import DeviceState, Joystick
 from oris.client.render.arrays import Size
 from oris.client.render.gl.context import GL_INSTALL_HINT
 from oris.client.ui.windowing.input_events import (
@@ -63,7 +64,7 @@ _CURSORS = {
 
 
 class Window:
-    """A window wraps a GLFW window: its size, input events, cursor and clipboard."""
+    """A window wraps a GLFW window: its size, input events, cursor, clipboard and joysticks."""
 
     def __init__(self, handle: Any) -> None:
         self._handle = handle
@@ -109,6 +110,11 @@ class Window:
             self._on_drop(None, [os.fsdecode(error.object)])
         events, self._events = self._events, []
         return events
+
+    def read_joysticks(self) -> list[Joystick]:
+        """Returns a reading of each connected gamepad, joystick and wheel."""
+        slots = range(glfw.JOYSTICK_1, glfw.JOYSTICK_LAST + 1)
+        return [device for slot in slots if (device := _read_joystick(slot))]
 
     def capture_mouse(self, captured: bool) -> None:
         if captured != self._captured:
@@ -186,6 +192,22 @@ def open_window(
         yield Window(handle)
     finally:
         glfw.terminate()
+
+
+def _read_joystick(slot: int) -> Joystick | None:
+    """Reads one slot, or returns None if it is empty. A device may vanish between any two calls."""
+    if not glfw.joystick_present(slot):
+        return None
+    values, count = glfw.get_joystick_axes(slot)
+    axes = values[:count] if values else []
+    values, count = glfw.get_joystick_buttons(slot)
+    buttons = [bool(each) for each in values[:count]] if values else []
+    state = glfw.get_gamepad_state(slot)
+    gamepad = state and DeviceState(state.axes, [bool(each) for each in state.buttons])
+    name: Any = glfw.get_joystick_name(slot)  # This is bytes, despite its annotation.
+    if name is None:
+        return None
+    return Joystick(name.decode(errors="replace"), DeviceState(axes, buttons), gamepad)
 
 
 def _decode(text: str | bytes) -> str:

@@ -9,7 +9,7 @@ from oris.client.render.overlay.text import printable_line, truncate
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay.widgets import code_font, em
 from oris.client.ui.windowing.input_events import KeyEvent
-from oris.client.ui.workbench.requests import BackgroundRequests, Poll
+from oris.client.ui.workbench.requests import BackgroundRequests
 from oris.protocol.findings import Completion, Completions
 
 Complete = Callable[[str, str], Awaitable[Completions]]  # It takes the text and its target.
@@ -27,8 +27,7 @@ class CompletionPopup:
     def __init__(self, requests: BackgroundRequests, complete: Complete) -> None:
         self.prefix = ""
         self.signature = ""  # This is the signature of the call that is being typed.
-        self._complete = complete
-        self._poll: Poll[Completions] = Poll(requests)
+        self._poll = requests.poll(complete)
         self._text = ""
         self._open = self._requested = self._browsing = False
         self._items: tuple[Completion, ...] = ()
@@ -65,11 +64,11 @@ class CompletionPopup:
         if text != self._text or self._requested:
             self._open = self._requested or (typed and bool(_TRIGGER.search(text[-200:])))
             self._text, self._index, self._browsing, self._requested = text, 0, False, False
-        found = self._poll.get(self._complete, text, target)
+        found = self._poll.get(text, target)
         if found is not None:
             self.prefix, self.signature = found.prefix, found.signature
-        whole = found is not None and [each.name for each in found.items] == [found.prefix]
-        self._items = found.items if found and self._open and not whole else ()
+        is_done = found is not None and [each.name for each in found.items] == [found.prefix]
+        self._items = found.items if found and self._open and not is_done else ()
         if self._items:
             self._draw_list(cursor, line_height)
 

@@ -7,7 +7,7 @@ from oris.client import User
 from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.overlay.notices import Notices
 from oris.client.ui.windowing.input_events import KeyEvent
-from oris.client.ui.workbench.requests import BackgroundRequests, PendingValues, Poll
+from oris.client.ui.workbench.requests import BackgroundRequests, PendingValues
 from oris.common.errors import OrisError
 from oris.protocol.errors import RunError
 from oris.protocol.events import Call, Event
@@ -28,14 +28,14 @@ class PanelContext:
         self.pending_values = PendingValues(self.requests)
         self.overview: Overview | None = None
         self.inspection: Inspection | None = None  # This describes the selection.
-        self.inspection_poll: Poll[Inspection] = Poll(self.requests, 0.12)
+        self.inspection_poll = self.requests.poll(user.inspect, 0.12)
         self.to_reveal: list[str] = []  # These panels are to be brought forward, by title.
         # The editor and the console replace these callbacks with their own.
         self.open_definition: Callable[[str], None] = lambda name: None
         self.open_call: Callable[[Call], None] = lambda call: None
         self.log_error: Callable[[OrisError], None] = lambda error: None
         self.log: Callable[[str], None] = lambda text: None
-        self._overview_poll: Poll[Overview] = Poll(self.requests, 0.3)
+        self._overview_poll = self.requests.poll(user.overview, 0.3)
 
     @property
     def latest_edit(self) -> int:
@@ -46,9 +46,9 @@ class PanelContext:
         """Polls the overview and the selection. The workbench calls it once a frame."""
         self.requests.reraise()
         if panels_shown:
-            self.overview = self._overview_poll.get(self.user.overview) or self.overview
+            self.overview = self._overview_poll.get() or self.overview
         selected, poll = self.selection.name, self.inspection_poll
-        self.inspection = poll.get(self.user.inspect, selected) if selected else None
+        self.inspection = poll.get(selected) if selected else None
         self.selection.perception = self.inspection.perception if self.inspection else None
         gone = poll.refusal and selected not in self.user.entities
         if gone and self.selection.camera_mode in ("follow", "eyes"):
@@ -89,8 +89,8 @@ def class_of(instance: str) -> str:
 
 def main_definition(inspection: Inspection) -> str:
     """Returns the name of an instance's `main`, or of its class if it has no `main`."""
-    acts = any(method.name == "main" for method in inspection.methods)
-    return f"{inspection.name}::main" if acts else class_of(inspection.name)
+    has_main = any(method.name == "main" for method in inspection.methods)
+    return f"{inspection.name}::main" if has_main else class_of(inspection.name)
 
 
 class DockPanel:

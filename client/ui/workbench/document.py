@@ -9,7 +9,6 @@ from functools import partial
 from oris.client.ui.workbench.code_box import CodeBox
 from oris.client.ui.workbench.context import PanelContext, class_of
 from oris.client.ui.workbench.drafts import Draft
-from oris.client.ui.workbench.requests import Poll
 from oris.protocol.errors import CONFLICT_HINT, CodeError, Denied
 from oris.protocol.events import Diagnostic
 from oris.protocol.findings import Definition
@@ -42,8 +41,8 @@ class Document:
         self._sent = ""  # This is the last text that was applied from here.
         self._send_lock = asyncio.Lock()
         self._last_read: Definition | None = None
-        self._read_poll: Poll[Definition] = Poll(context.requests, 1.0)  # The instance may die.
-        self._check_poll: Poll[tuple[Diagnostic, ...]] = Poll(context.requests)
+        self._read_poll = context.requests.poll(context.user.open, 1.0)  # Its instance may die.
+        self._check_poll = context.requests.poll(self._check)
         self._checked_key: _CheckKey | None = None  # `diagnostics` is the result for this key.
         self._last_text, self._check_after = "", 0.0
 
@@ -92,8 +91,10 @@ class Document:
             return ""
         owner, selected = self.name.partition("::")[0], self._context.selection.name or ""
         opened = "" if owner == self.class_name else owner
-        stands_in = class_of(selected) == self.class_name and (not opened or self._is_gone(opened))
-        return selected if stands_in else opened
+        use_selected = class_of(selected) == self.class_name and (
+            not opened or self._is_gone(opened)
+        )
+        return selected if use_selected else opened
 
     @property
     def is_orphan(self) -> bool:
@@ -144,7 +145,7 @@ class Document:
         """Polls the world's text, and checks the user's after a pause in typing."""
         context, text = self._context, self.box.text
         if self.in_world and not self.sending:
-            found = self._read_poll.get(context.user.open, self.name, after=context.latest_edit)
+            found = self._read_poll.get(self.name, after=context.latest_edit)
             # A stale answer must not hide a later edit, such as this window's own.
             if found and found is not self._last_read and found.as_of >= self._known_edit:
                 self._last_read = found
@@ -156,7 +157,7 @@ class Document:
             self._set_diagnostics(())
         busy = self.sending or self.box.completion.is_shown or time.monotonic() < self._check_after
         if self.unsent and not busy and (key := self._check_key()) != self._checked_key:
-            diagnostics = self._check_poll.get(self._check, *key)
+            diagnostics = self._check_poll.get(*key)
             if diagnostics is not None:
                 self._set_diagnostics(diagnostics, key)
 

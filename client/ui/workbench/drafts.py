@@ -13,7 +13,8 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from oris.client.ui.workbench.files import state_folder, write_json
+from oris.client.ui.workbench.files import state_folder
+from oris.common.atomic_write import write_atomically
 from oris.common.errors import cause_of
 
 
@@ -85,7 +86,7 @@ class DraftStore:
         if not self._lock.is_locked:
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._lock.acquire()
-        write_json(self._path, drafts)
+        write_atomically(self._path, msgspec.json.encode(drafts))
         self._saved = drafts
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from imgui_bundle import imgui
 
 from oris.client.ui.overlay import theme
-from oris.client.ui.overlay.widgets import button, disabled_if, draw_text, label, link, tooltip
+from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import PanelContext
 from oris.protocol.findings import Field
 
@@ -32,8 +32,8 @@ def form_row(name: str, about: str = "") -> None:
     """Draws the name of a form's row, and moves to the cell for its value."""
     imgui.table_next_column()
     imgui.align_text_to_frame_padding()
-    draw_text(name, theme.MUTED)
-    tooltip(about)
+    ui.draw_text(name, theme.MUTED)
+    ui.tooltip(about)
     imgui.table_next_column()
     imgui.align_text_to_frame_padding()
     imgui.set_next_item_width(-1)
@@ -50,7 +50,7 @@ def slider(widget_id: str, value: float, low: float, high: float, step: float = 
     """Draws a slider, and returns the new value if it moved. Ctrl and a click types a value."""
     low, high = (min(max(each, -_MAX_SLIDER_VALUE), _MAX_SLIDER_VALUE) for each in (low, high))
     flags = imgui.SliderFlags_.always_clamp | imgui.SliderFlags_.no_round_to_format
-    moved, new = imgui.slider_float(label("", widget_id), value, low, high, "%.4g", flags)
+    moved, new = imgui.slider_float(ui.label("", widget_id), value, low, high, "%.4g", flags)
     if not moved:
         return None
     new -= math.remainder(new - low, step) if 0 < step < math.inf else 0
@@ -73,7 +73,7 @@ class FieldEditor:
             for number, field in enumerate(fields if in_view else ()):
                 imgui.push_id(number)
                 form_row(field.name, _tooltip_of(field))
-                self._show(field)
+                self._show_value(_text_of(field, field.value), field.link)
                 self._show_items(field)
                 imgui.pop_id()
 
@@ -88,7 +88,7 @@ class FieldEditor:
         def current(field: Field) -> Any:
             return context.pending_values.get((target, field.name), field.value)
 
-        self.edit(target or "globals", fields, current, change, context.why_not("change"))
+        self.edit(target or "globals", fields, current, change)
 
     def edit(
         self,
@@ -96,64 +96,55 @@ class FieldEditor:
         fields: Sequence[Field],
         current: Callable[[Field], Any],
         change: Callable[[Field, Any], None],
-        reason: str,
     ) -> None:
-        """Draws the fields with `current` values, and passes each edit to `change`.
-
-        A `reason` disables the widgets.
-        """
+        """Draws the fields with `current` values, and passes each edit to `change`."""
         with form(widget_id) as in_view:
             for field in fields if in_view else ():
-                imgui.push_id(label(field.name))
+                imgui.push_id(ui.label(field.name))
                 form_row(field.name, _tooltip_of(field))
                 if field.const or field.clipped:
-                    self._show(field)
+                    self._show_value(_text_of(field, field.value), field.link)
                 else:
-                    if (new := self._control(field, current(field), reason)) is not None:
+                    if (new := self._control(field, current(field))) is not None:
                         change(field, new)
                     if later_lines := field.text.partition("\n")[2]:  # The box holds one line.
-                        draw_text(later_lines, theme.MUTED)
+                        ui.draw_text(later_lines, theme.MUTED)
                 self._show_items(field)
                 imgui.pop_id()
 
-    def _show(self, field: Field) -> None:
-        if field.link:
-            self._link(field.link)
-        else:
-            draw_text(_text_of(field, field.value))
-
-    def _link(self, name: str, widget_id: str = "") -> None:
-        if link(name, widget_id):
-            self._context.selection.select(name)
+    def _show_value(self, text: str, link: str | None, widget_id: str = "") -> None:
+        """Draws a link that selects the instance `link`, or the text if there is none."""
+        if not link:
+            ui.draw_text(text)
+        elif ui.link(link, widget_id):
+            self._context.selection.select(link)
 
     def _show_items(self, field: Field) -> None:
-        if field.items and imgui.tree_node(label(f"{field.size:,} in all", "items")):
+        if field.items and imgui.tree_node(ui.label(f"{field.size:,} in all", "items")):
             for number, item in enumerate(field.items):
-                draw_text(item.key, theme.MUTED)
+                ui.draw_text(item.key, theme.MUTED)
                 imgui.same_line()
-                if item.link:
-                    self._link(item.link, str(number))
-                else:
-                    draw_text(item.text)
+                self._show_value(item.text, item.link, str(number))
             if field.size > len(field.items):
-                draw_text(f"and {field.size - len(field.items):,} more", theme.MUTED)
+                ui.draw_text(f"and {field.size - len(field.items):,} more", theme.MUTED)
             imgui.tree_pop()
 
-    def _control(self, field: Field, value: Any, reason: str) -> Any:
+    def _control(self, field: Field, value: Any) -> Any:
         """Draws a field's widget, and returns the new value or None."""
+        reason = self._context.why_not("change")
         if field.link and self._retargeting != imgui.get_id("retarget"):
-            self._link(field.link)
+            self._show_value(field.text, field.link)
             imgui.same_line()
-            if button("…", reason, "Refer to another"):
+            if ui.button("…", reason, "Refer to another"):
                 self._retargeting = imgui.get_id("retarget")
             return None
-        with disabled_if(reason):
+        with ui.disabled_if(reason):
             imgui.set_next_item_width(-1)
             if field.kind == "bool":
-                clicked, new = imgui.checkbox(label("", field.name), bool(value))
+                clicked, new = imgui.checkbox(ui.label("", field.name), bool(value))
                 return new if clicked else None
             if field.kind == "enum" and field.choices:
-                return _enum_combo(field, value)
+                return ui.combo(field.name, field.choices, value or field.initialiser)
             if field.range and field.range[0] < field.range[1] and isinstance(value, int | float):
                 return slider(field.name, value, *field.range)
             return self._text_input(field, value)
@@ -163,7 +154,7 @@ class FieldEditor:
 
         The server parses the text, and reports an invalid value.
         """
-        widget_id, context = label("", field.name), imgui.get_current_context()
+        widget_id, context = ui.label("", field.name), imgui.get_current_context()
         box, retargeting = imgui.get_id(widget_id), self._retargeting == imgui.get_id("retarget")
         if retargeting and not imgui.is_any_item_active():
             imgui.set_keyboard_focus_here()
@@ -190,16 +181,6 @@ class FieldEditor:
 
 def _is_rounded(value: object) -> bool:
     return isinstance(value, float | tuple | list)
-
-
-def _enum_combo(field: Field, value: Any) -> str | None:
-    chosen = None
-    if imgui.begin_combo(label("", field.name), label(value or field.initialiser)):
-        for name in field.choices:
-            if imgui.selectable(label(name), name == value)[0]:
-                chosen = name
-        imgui.end_combo()
-    return chosen
 
 
 def _text_of(field: Field, value: Any) -> str:

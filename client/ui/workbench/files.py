@@ -1,12 +1,10 @@
-"""This module does the workbench's file I/O: its saved state, and source files that users load."""
+"""This module finds the workbench's saved state, and reads the source files that users load."""
 
 import os
 from pathlib import Path
 
-import msgspec
 import platformdirs
 
-from oris.common.atomic_write import write_atomically
 from oris.common.errors import OrisError, cause_of
 from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES, MIB
 from oris.protocol.source_text import decode_source
@@ -15,11 +13,6 @@ from oris.protocol.source_text import decode_source
 def state_folder() -> Path:
     chosen = os.environ.get("ORIS_WORKBENCH")
     return Path(chosen) if chosen else platformdirs.user_state_path("oris", False) / "workbench"
-
-
-def write_json(path: Path, value: object) -> None:
-    """Writes the value atomically, so that a crash leaves the old file or the new one."""
-    write_atomically(path, msgspec.json.encode(value))
 
 
 def read_source(given: Path) -> str:

@@ -6,15 +6,15 @@ from typing import Annotated
 import msgspec
 from imgui_bundle import imgui
 
-from oris.client.ui.overlay.gui import Rect
-from oris.client.ui.overlay.widgets import em
-from oris.client.ui.workbench.files import state_folder, write_json
+from oris.client.ui.overlay.widgets import Rect, em
+from oris.client.ui.workbench.files import state_folder
+from oris.common.atomic_write import write_atomically
 from oris.protocol.roles import Role
 
-_UPPER = ("Inspector", "Parameters")
-_LOWER = ("Browser", "Plots", "People")
+_UPPER_RIGHT = ("Inspector", "Parameters")
+_LOWER_RIGHT = ("Browser", "Plots", "People")
 _BOTTOM = ("Editor", "Console", "History", "Flows", "Profile", "Host")
-PANEL_TITLES = *_UPPER, *_LOWER, *_BOTTOM
+PANEL_TITLES = *_UPPER_RIGHT, *_LOWER_RIGHT, *_BOTTOM
 _MIN_WINDOW_SIDE = 200
 _Side = Annotated[int, msgspec.Meta(ge=_MIN_WINDOW_SIDE, le=16384)]
 
@@ -35,10 +35,10 @@ class DockLayout:
     """
 
     def __init__(self, role: Role, surface: str = "window") -> None:
-        self._is_creator = role in ("creator", "host")
-        kind = "creator" if self._is_creator else "visitor"
+        kind = "creator" if role in ("creator", "host") else "visitor"
+        self._default_panels = PANEL_TITLES if kind == "creator" else ("Plots",)
         self._path = state_folder() / f"{surface}-{kind}.json"
-        self.state = LayoutState(self._default_panels())
+        self.state = LayoutState(set(self._default_panels))
         with suppress(OSError, ValueError):
             self.state = msgspec.json.decode(self._path.read_bytes(), type=LayoutState)
         self._saved = msgspec.json.encode(self.state)
@@ -49,7 +49,7 @@ class DockLayout:
         imgui.load_ini_settings_from_memory(self.state.docking)
 
     def reset(self) -> None:
-        self.state.open, self.is_new = self._default_panels(), True
+        self.state.open, self.is_new = set(self._default_panels), True
 
     def dock(self, *, shown: bool) -> Rect | None:
         """Submits the dock space, and returns the area that the panels leave, if any are shown."""
@@ -57,13 +57,13 @@ class DockLayout:
         if self.is_new:
             _build_default_layout(space)
             self.is_new = False
-        clear = flags.passthru_central_node | flags.no_docking_over_central_node
+        passthru = flags.passthru_central_node | flags.no_docking_over_central_node
         if not shown:
-            imgui.dock_space_over_viewport(space, None, clear | flags.keep_alive_only)
+            imgui.dock_space_over_viewport(space, None, passthru | flags.keep_alive_only)
             return None
-        imgui.dock_space_over_viewport(space, None, clear)
-        middle = imgui.internal.dock_builder_get_central_node(space)
-        return Rect(*map(round, (*middle.pos, *middle.size))) if middle else None
+        imgui.dock_space_over_viewport(space, None, passthru)
+        central = imgui.internal.dock_builder_get_central_node(space)
+        return Rect(*map(round, (*central.pos, *central.size))) if central else None
 
     def record_size(self, pixels: tuple[int, int], scale: float) -> None:
         if min(pixels) >= _MIN_WINDOW_SIDE * scale:
@@ -77,10 +77,7 @@ class DockLayout:
             if (encoded := msgspec.json.encode(self.state)) != self._saved:
                 self._saved = encoded
                 with suppress(OSError):
-                    write_json(self._path, self.state)
-
-    def _default_panels(self) -> set[str]:
-        return set(PANEL_TITLES) if self._is_creator else {"Plots"}
+                    write_atomically(self._path, encoded)
 
 
 def _build_default_layout(space: int) -> None:
@@ -92,7 +89,7 @@ def _build_default_layout(space: int) -> None:
     _, side, rest = builder.dock_builder_split_node_py(space, imgui.Dir.right, share)
     _, lower, upper = builder.dock_builder_split_node_py(side, imgui.Dir.down, 0.39)
     _, bottom, _ = builder.dock_builder_split_node_py(rest, imgui.Dir.down, 0.39)
-    for node, titles in ((upper, _UPPER), (lower, _LOWER), (bottom, _BOTTOM)):
+    for node, titles in ((upper, _UPPER_RIGHT), (lower, _LOWER_RIGHT), (bottom, _BOTTOM)):
         for title in titles:
             builder.dock_builder_dock_window(title, node)
     builder.dock_builder_finish(space)

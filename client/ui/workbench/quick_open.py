@@ -9,8 +9,6 @@ from oris.client.ui.overlay.widgets import em, pane, right_aligned, selectable, 
 from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.context import PanelContext
 from oris.client.ui.workbench.document import Document
-from oris.client.ui.workbench.requests import Poll
-from oris.protocol.findings import DefinitionSummary, Page
 
 
 class QuickOpen:
@@ -19,7 +17,7 @@ class QuickOpen:
     def __init__(self, context: PanelContext) -> None:
         self.is_open = False
         self._context = context
-        self._listing: Poll[Page[DefinitionSummary]] = Poll(context.requests)
+        self._listing = context.requests.poll(context.user.definitions)
         self._search = ""
         self._highlighted = 0
         self._opening = self._accepting = self._closing = self._moved = False
@@ -68,11 +66,12 @@ class QuickOpen:
 
     def _draw_list(self, unsent: Sequence[Document]) -> Document | str | None:
         context, search = self._context, self._search.strip()
-        fresh = self._listing.get(context.user.definitions, search, after=context.latest_edit)
+        fresh = self._listing.get(search, after=context.latest_edit)
         found = self._listing.latest.items if self._listing.latest else ()
         lines: list[tuple[str, str, Document | str]]
         lines = [(d.name, "unsent", d) for d in unsent if search.lower() in d.name.lower()]
-        lines += [(each.name, each.kind, each.name) for each in sorted(found, key=self._rank)]
+        exact_first = sorted(found, key=lambda each: each.name.lower() != search.lower())
+        lines += [(each.name, each.kind, each.name) for each in exact_first]
         lines.append(("New text", "", ""))
         self._highlighted %= len(lines)
         chosen = lines[self._highlighted][2] if self._accepting and fresh else None
@@ -84,7 +83,3 @@ class QuickOpen:
             right_aligned(kind, theme.ACCENT if kind == "unsent" else theme.MUTED)
         self._moved = False
         return chosen
-
-    def _rank(self, summary: DefinitionSummary) -> bool:
-        """Returns a sort key that puts an exact match first."""
-        return summary.name.lower() != self._search.strip().lower()

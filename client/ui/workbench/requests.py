@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from oris.common.errors import OrisError
 
 T = TypeVar("T")
+_Query = Callable[..., Awaitable[T]]
 
 _LINGER_SECONDS = 0.5  # A sent value is still shown for this long, until a poll can return it.
 
@@ -18,26 +19,18 @@ class BackgroundRequests:
 
     def __init__(self, on_error: Callable[[OrisError], None]) -> None:
         self._on_error = on_error
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[object]] = set()
         self._exception: BaseException | None = None
 
     def run(self, request: Coroutine[Any, Any, object]) -> None:
         """Starts the request as a task. Requests start in the order of the calls."""
-
-        async def guarded() -> None:
-            try:
-                await request
-            except OrisError as error:
-                self._on_error(error)
-
-        def ended(task: asyncio.Task[None]) -> None:
-            request.close()  # The task may have been cancelled before it began.
-            self._tasks.discard(task)
-            self._exception = self._exception or (None if task.cancelled() else task.exception())
-
-        task = asyncio.create_task(guarded())
+        task = asyncio.create_task(request)
         self._tasks.add(task)
-        task.add_done_callback(ended)
+        task.add_done_callback(self._on_done)
+
+    def poll(self, query: _Query[T], seconds: float = math.inf) -> "Poll[T]":
+        """Returns a poll of the query, whose answers go stale after that many seconds."""
+        return Poll(self, query, seconds)
 
     def reraise(self) -> None:
         """Raises the first unexpected exception that ended a request, if any."""
@@ -48,36 +41,43 @@ class BackgroundRequests:
         for task in self._tasks:
             task.cancel()
 
+    def _on_done(self, task: asyncio.Task[object]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, OrisError):
+            self._on_error(error)
+        else:
+            self._exception = self._exception or error
+
 
 class Poll(Generic[T]):
     """A poll repeats a query for as long as `get` is called, with one request at a time."""
 
-    def __init__(self, requests: BackgroundRequests, seconds: float = math.inf) -> None:
+    def __init__(self, requests: BackgroundRequests, query: _Query[T], seconds: float) -> None:
         self.refusal = ""
         self.latest: T | None = None  # This may answer earlier arguments.
         self._requests = requests
+        self._query = query
         self._interval = seconds
         self._answered: tuple[Hashable, ...] | None = None
         self._due = 0.0
         self._in_flight = False
 
-    def get(
-        self, ask: Callable[..., Awaitable[T]], *arguments: Hashable, after: Hashable = None
-    ) -> T | None:
-        """Returns the last answer to `ask(*arguments)`, or None. A change of `after` asks again."""
+    def get(self, *arguments: Hashable, after: Hashable = None) -> T | None:
+        """Returns the last answer for these arguments, or None. A change of `after` asks again."""
         question = (after, *arguments)
         if not self._in_flight and (question != self._answered or time.monotonic() >= self._due):
             self._in_flight = True
-            self._requests.run(self._ask(ask, question))
+            self._requests.run(self._ask(question))
         if self._answered is None or self._answered[1:] != arguments:
             self.refusal = ""
             return None
         return self.latest
 
-    async def _ask(self, ask: Callable[..., Awaitable[T]], question: tuple[Hashable, ...]) -> None:
+    async def _ask(self, question: tuple[Hashable, ...]) -> None:
         seconds = self._interval
         try:
-            self.latest, self.refusal = await ask(*question[1:]), ""
+            self.latest, self.refusal = await self._query(*question[1:]), ""
         except OrisError as error:
             self.latest, self.refusal, seconds = None, str(error), 1.0
         self._answered, self._due, self._in_flight = question, time.monotonic() + seconds, False

@@ -9,17 +9,16 @@ from imgui_bundle import ImVec2, imgui
 from oris.client import User
 from oris.client.render.overlay.text import printable_line
 from oris.client.ui.interaction.selection import CameraMode, Selection
-from oris.client.ui.overlay.gui import Rect
-from oris.client.ui.overlay.hud import Hud, KeyHelp, display_rect
+from oris.client.ui.overlay.hud import Hud, KeyHelp
 from oris.client.ui.overlay.notices import Notices
-from oris.client.ui.overlay.widgets import as_sentence, em, placeholder
+from oris.client.ui.overlay.widgets import Rect, as_sentence, display_rect, em, placeholder
 from oris.client.ui.windowing.input_events import KeyEvent
 from oris.client.ui.workbench.context import DockPanel, PanelContext, main_definition
 from oris.client.ui.workbench.drafts import DraftStore
 from oris.client.ui.workbench.files import read_source
 from oris.client.ui.workbench.key_help import key_help_for
 from oris.client.ui.workbench.layout import DockLayout, is_in_front
-from oris.client.ui.workbench.menu_bar import MenuBar, status_of
+from oris.client.ui.workbench.menu_bar import draw_menu_bar, status_of
 from oris.client.ui.workbench.panels.browser import BrowserPanel
 from oris.client.ui.workbench.panels.console import ConsolePanel
 from oris.client.ui.workbench.panels.editor import EditorPanel
@@ -62,7 +61,6 @@ class Workbench(Hud):
         tools = HistoryPanel(context), FlowsPanel(context), ProfilePanel(context)
         self._panels = *upper, *lower, self.editor, self.console, *tools, HostPanel(context)
         self._programs = ProgramPanels(context)
-        self._menu_bar = MenuBar(context, layout, self._run_shortcut)
         self._chat_input = ChatInput(context)
         self._focused: DockPanel | None = None
         self._selected: str | None = None
@@ -129,11 +127,11 @@ class Workbench(Hud):
         selection.movable = self.shown and not context.why_not("change")
 
         if self.shown:
-            self._menu_bar.draw(self.loading)
+            draw_menu_bar(context, self._layout, self._run_shortcut, self.loading)
         if self._layout.is_new:
             lower = PlotsPanel if self._user.plots else BrowserPanel
-            fronts = [EditorPanel.title, lower.title, InspectorPanel.title]
-            context.to_reveal[:0] = filter(self._is_open, fronts)
+            front_tabs = [EditorPanel.title, lower.title, InspectorPanel.title]
+            context.to_reveal[:0] = filter(self._is_open, front_tabs)
         viewport = self._layout.dock(shown=self.shown) or display_rect()
         self._draw_panels()
         self._programs.draw(viewport)
@@ -152,8 +150,8 @@ class Workbench(Hud):
         for panel in self._panels:
             title = panel.title
             # If the only open panel is an empty Plots, the view gets its space.
-            idle = title == PlotsPanel.title and not self._user.plots and opened == {title}
-            if self._is_open(title) and not idle:
+            is_empty = title == PlotsPanel.title and not self._user.plots and opened == {title}
+            if self._is_open(title) and not is_empty:
                 self._draw_panel(panel)
         # imgui brings only one tab forward in a frame, and only after it has been drawn.
         if wanted:
@@ -180,8 +178,8 @@ class Workbench(Hud):
         untouched = selection.name is None and selection.camera_mode == "own"
         parts = [] if self.shown else [status_of(self._user, self.loading), "F2 shows the panels"]
         if self.shown and imgui.get_time() < _WELCOME_SECONDS and untouched:
-            ways = "WASD walks, a drag looks around" if self._user.avatar else "A drag orbits"
-            parts.append(f"{ways}, a click selects")
+            hint = "WASD walks, a drag looks around" if self._user.avatar else "A drag orbits"
+            parts.append(f"{hint}, a click selects")
         match selection.camera_mode:
             case "follow":
                 parts.append(f"Following {selection.name}  ·  Esc goes back")

@@ -81,7 +81,7 @@ def test_a_file_names_a_wheel_and_its_pedal(settings_of, text):
     assert read(1.0, -1.0).axes == {"steer": 1.0, "throttle": 1.0}
 
 
-def test_jitter_is_no_news_but_rest_and_full_travel_are():
+def test_jitter_is_filtered_but_rest_and_full_travel_are_exact():
     before = Pad({"a": 0.5, "b": 0.998, "c": 0.004})
     assert filter_jitter(Pad({"a": 0.502, "b": 1.0, "d": 0.002}), before) == Pad(
         {"a": 0.5, "b": 1.0}
@@ -148,7 +148,7 @@ def test_an_agent_that_is_taken_over_has_the_controls_and_is_left_at_rest():
     assert after(world, Leave()) == ["Car.1 gas 0.0"]
 
 
-async def test_a_flood_is_thinned_and_its_last_word_stands():
+async def test_a_flood_is_rate_limited_and_its_last_state_is_kept():
     world = world_of("int calls; class Avatar { void onAxis(string a, float v) { calls++; } }")
     now = asyncio.get_running_loop().time
     async with Server(world.engine) as server, oris.connect(server.links["creator"]) as user:
@@ -163,7 +163,7 @@ async def test_a_flood_is_thinned_and_its_last_word_stands():
                 await user.pad(axes)
 
 
-async def test_a_drop_lets_go_and_the_return_takes_hold_again():
+async def test_a_drop_releases_the_axes_and_a_reconnection_restores_them():
     world = world_of(
         "float[] seen; class Avatar { void onAxis(string a, float v) { seen.push(v); } }"
     )

@@ -25,9 +25,9 @@ ROUTE Rope.touchTime TO Clip.startTime
 class Listener:
     def __init__(self, world):
         self.world = world
-        self.library = AssetLoader(self._fetch)
-        self._stage = SceneBuilder(self.library)
-        self._soundscape = Soundscape(lambda asset: self.library.clip(asset).item)
+        self.assets = AssetLoader(self._fetch)
+        self._scene_builder = SceneBuilder(self.assets)
+        self._soundscape = Soundscape(lambda asset: self.assets.clip(asset).item)
 
     async def _fetch(self, asset):
         return {name: self.world.engine.asset_bytes(digest) for name, digest in asset.files}
@@ -35,11 +35,11 @@ class Listener:
     async def hears(self, place=(0, 0, 0), yaw=0.0, time=None):
         picture = self.world.engine.picture()
         picture = picture if time is None else replace(picture, time=time)
-        ears = AudioListener(np.array(place, float), view_axes(yaw, 0.0))
+        listener = AudioListener(np.array(place, float), view_axes(yaw, 0.0))
         for _ in range(2):
-            await self.library.wait_until_loaded()
-            cues = self._soundscape.cues(picture, self._stage.build(picture), ears)
-        assert self.library.take_problems() == self.world.report.failures == []
+            await self.assets.wait_until_loaded()
+            cues = self._soundscape.cues(picture, self._scene_builder.build(picture), listener)
+        assert self.assets.take_problems() == self.world.report.failures == []
         return cues
 
     async def gain(self, place):
@@ -52,7 +52,7 @@ class Listener:
 
 @pytest.fixture
 def listen(tmp_path):
-    """To a world whose cycles last a second, which has `Object3d it`, with that model."""
+    """Gives a function that opens a world with one-second cycles, where `it` has the model."""
 
     def open_world(model="", code=""):
         (tmp_path / "hum.wav").write_bytes(wav(tone(200, 4.0)))

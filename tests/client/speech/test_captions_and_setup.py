@@ -62,22 +62,22 @@ def base_install(monkeypatch):
 
 @asynccontextmanager
 async def open_peripherals(world, role):
-    """Gives the user, and a way to run some frames that gives all that they have been told."""
+    """Yields the user, and a function that runs some frames and returns all notices so far."""
     async with Server(world.engine) as server, oris.connect(server.links[role]) as user:
-        library, notes = AssetLoader(user.fetch), EventLog()
-        stage = SceneBuilder(library)
+        assets, notices = AssetLoader(user.fetch), EventLog()
+        scene_builder = SceneBuilder(assets)
 
         async def frames(talking=False):
             for _ in range(5):
                 await user.next_update()
                 for event in user.take_events():
-                    senses.handle_event(event)
-                view = SceneView(user.picture, stage.build(user.picture), camera_at(), None)
-                senses.advance(view, 0.03, talking=talking, muted=False)
-                await library.wait_until_loaded()
-            return [note.partition(" (")[0] for note in notes]
+                    peripherals.handle_event(event)
+                view = SceneView(user.picture, scene_builder.build(user.picture), camera_at(), None)
+                peripherals.advance(view, 0.03, talking=talking, muted=False)
+                await assets.wait_until_loaded()
+            return [notice.partition(" (")[0] for notice in notices]
 
-        async with Peripherals(user, library, DeviceSettings(), notes) as senses:
+        async with Peripherals(user, assets, DeviceSettings(), notices) as peripherals:
             yield user, frames
 
 

@@ -1,6 +1,6 @@
-"""Works a real window with real key and mouse events, and reads what it shows.
+"""This module drives a real window with real key and mouse events, and reads what it shows.
 
-Each wait is for a condition. A vain one ends with a list of what was on the screen.
+Each wait is for a condition. One that times out lists what was on the screen.
 """
 
 import asyncio
@@ -14,9 +14,9 @@ import numpy as np
 from imgui_bundle import imgui
 from PIL import ImageGrab
 
-from oris.client.render.scene.framing import row_of
 from oris.client.ui import window
-from oris.client.ui.workbench import DockLayout
+from oris.client.ui.workbench.layout import DockLayout
+from oris.protocol.picture import row_of
 from tests.support import until
 
 TIMEOUT_SECONDS = 40
@@ -50,7 +50,7 @@ def xvfb(width=1280, height=720):
 
 
 class ImguiSpy:
-    """Notes what imgui is asked to draw, and where it puts it."""
+    """An imgui spy records each widget that imgui draws, with its position."""
 
     def __init__(self):
         self.seen, self.frames, self._drawing = [], 0, []
@@ -59,8 +59,8 @@ class ImguiSpy:
     def watching(self):
         with ExitStack() as stack:
             for name in (*WIDGETS, "begin"):
-                stack.enter_context(patch.object(imgui, name, self._noting(name)))
-            stack.enter_context(patch.object(imgui, "render", self._ending(imgui.render)))
+                stack.enter_context(patch.object(imgui, name, self._recorder(name)))
+            stack.enter_context(patch.object(imgui, "render", self._frame_ender(imgui.render)))
             yield self
 
     def find(self, text, panel=None, kind=None, *, whole=True):
@@ -73,17 +73,17 @@ class ImguiSpy:
     def texts(self, panel):
         return [each.text for each in self.seen if each.panel == panel]
 
-    def _noting(self, name):
+    def _recorder(self, name):
         draw = getattr(imgui, name)
 
-        def noted(*arguments, **options):
+        def record(*arguments, **options):
             inside = imgui.internal.get_current_window_read()
             result = draw(*arguments, **options)
             box = (*imgui.get_item_rect_min(), *imgui.get_item_rect_max())
-            label, _, identity = arguments[0].partition("##")
+            label, _, widget_id = arguments[0].partition("##")
             if name.startswith("text_") and name != "text_link":
                 label = arguments[0]
-            text = (label or identity.lstrip("#")).replace("\u200b", "").strip()
+            text = (label or widget_id.lstrip("#")).replace("\u200b", "").strip()
             if name == "begin":
                 self._drawing.append(DrawnWidget(text, "tab", text, result[0], box, False))
             elif imgui.is_item_visible() or name.startswith("begin_"):
@@ -94,14 +94,14 @@ class ImguiSpy:
                 self._drawing.append(DrawnWidget(panel, name, text, value, box, disabled))
             return result
 
-        return noted
+        return record
 
-    def _ending(self, render):
-        def ended():
+    def _frame_ender(self, render):
+        def end_frame():
             render()
             self.seen, self._drawing, self.frames = self._drawing, [], self.frames + 1
 
-        return ended
+        return end_frame
 
 
 class Driver:
@@ -152,16 +152,16 @@ class Driver:
         await self.until(lambda: self.spy.frames >= wanted)
 
     async def settled(self):
-        """Until the window has taken in all that it was sent."""
+        """Waits until the window has handled all the input that it was sent."""
         await self.frames(1)
-        await self.until(lambda: not self.gui.has_queued_events)
+        await self.until(lambda: not self.gui._queue)
         await self.frames(2)
 
     async def see(self, text, panel=None):
         return await self.until(lambda: self.spy.find(text, panel, whole=False))
 
     async def point_at(self, text, panel=None, kind=None, across=0.5):
-        """Waits for it to stay in one place."""
+        """Moves the mouse onto a widget, once that has stopped moving."""
         await self.settled()
         before, found = None, await self.until(lambda: self.spy.find(text, panel, kind))
         while before is None or before.box != found.box:
@@ -191,9 +191,9 @@ class Driver:
         row = await self.until(
             lambda: [each for each in [row_of(screen.view.picture, name)] if each is not None]
         )
-        view, room = screen.view, screen.gui.viewport
+        view, viewport = screen.view, screen.gui.viewport
         x, y = view.camera.project(view.picture.positions[row] + (0, height, 0))[0][0]
-        await self.do(f"mousemove {room.left + x:.0f} {room.top + y:.0f}")
+        await self.do(f"mousemove {viewport.left + x:.0f} {viewport.top + y:.0f}")
 
     def picture(self):
         return ImageGrab.grab(xdisplay=os.environ["DISPLAY"])
@@ -206,7 +206,7 @@ class Driver:
 async def driving(user, size=None):
     """Opens the user's window on the display that the environment names."""
 
-    class Found(window.WindowSession):
+    class CapturedSession(window.WindowSession):
         async def run(self):
             driver.session = self
             await super().run()
@@ -218,7 +218,7 @@ async def driving(user, size=None):
 
     with (
         ImguiSpy().watching() as spy,
-        patch.multiple(window, WindowSession=Found, DockLayout=sized_layout),
+        patch.multiple(window, WindowSession=CapturedSession, DockLayout=sized_layout),
     ):
         driver = Driver(window.show(user, report=lambda event: driver.reported.append(event)), spy)
         try:

@@ -1,4 +1,4 @@
-"""The workbench with no window, as another host would run it: inputs in, a framebuffer out."""
+"""This module drives the workbench with no window: input events go in, a framebuffer comes out."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -11,7 +11,8 @@ from oris.client.ui.interaction.selection import Selection
 from oris.client.ui.overlay.gui import open_gui
 from oris.client.ui.overlay.notices import Notices
 from oris.client.ui.windowing.input_events import KeyEvent, MouseButtonEvent, MouseMove, TextInput
-from oris.client.ui.workbench import DockLayout, Workbench
+from oris.client.ui.workbench.layout import DockLayout
+from oris.client.ui.workbench.workbench import Workbench
 from tests.client.ui.driver import Driver, ImguiSpy
 
 NAMES = {"Return": "enter", "ctrl": "control"}

@@ -1,4 +1,4 @@
-"""What input means, and what is written over the view, with no window."""
+"""The controls turn input into intents and camera moves, and notices report events."""
 
 import asyncio
 import math
@@ -24,7 +24,7 @@ from tests.client.ui.fakes import BALL_AT, StaticWorld
 
 
 class Actor:
-    """A user at the controls, who keeps what would have been sent."""
+    """An actor is a fake `User` with real controls. It records what would have been sent."""
 
     role, avatar, agent = "actor", "Avatar.1", None
 
@@ -34,11 +34,16 @@ class Actor:
         self.sender = InputSender(self, self.notices.error)
         self.controls = UserControls(self, self.sender, self.notices.info, Selection())
         picture = StaticWorld().picture()
-        self._seen = picture, SceneBuilder(AssetLoader(None)).build(picture), (800, 600), False
+        self._view_arguments = (
+            picture,
+            SceneBuilder(AssetLoader(None)).build(picture),
+            (800, 600),
+            False,
+        )
 
     @property
     def view(self):
-        return self.controls.view(*self._seen)
+        return self.controls.view(*self._view_arguments)
 
     async def frame(self, *inputs, seconds=0.1):
         self.controls.handle(inputs, self.view, seconds)
@@ -68,8 +73,8 @@ async def actor():
     sending.cancel()
 
 
-def down(name, place=None):
-    return KeyEvent(name, place or name, True)
+def down(name, physical=None):
+    return KeyEvent(name, physical or name, True)
 
 
 def up(name):
@@ -117,8 +122,8 @@ async def test_a_tap_within_one_frame_still_takes_a_step(actor):
     assert [any(move.velocity) for move in actor.moves()] == [True, False]
 
 
-async def test_keys_steer_by_their_place_and_are_sent_by_their_name(actor):
-    await actor.frame(down("z", place="w"))
+async def test_keys_steer_by_their_position_and_are_sent_by_their_name(actor):
+    await actor.frame(down("z", physical="w"))
     await actor.frame()
     assert actor.sent[0] == Key("z", True)
     assert actor.moves()[-1].velocity[2] < 0
@@ -166,7 +171,7 @@ def test_notices_are_brief_and_fade():
     assert [line.text for line in notices.lines] == ["Ada: hello"]
 
 
-def test_the_servers_word_is_shown():
+def test_a_notice_from_the_server_is_shown():
     notices = Notices()
     notices.handle_event(Notice("the world is paused"))
     assert [line.text for line in notices.lines] == ["the world is paused"]

@@ -15,7 +15,7 @@ from tests.client.ui.headless import headless_driver
 from tests.client.ui.served_world import served_world, wait_for_value
 
 
-async def open_(driver, name):
+async def open_definition(driver, name):
     await driver.do("key ctrl+p")
     await driver.type(f"{name}\n")
     await driver.until(
@@ -26,9 +26,9 @@ async def open_(driver, name):
 
 @asynccontextmanager
 async def editing(name):
-    """With the cursor at the end of the first line."""
+    """Opens a definition, with the cursor at the end of its first line."""
     async with served_world() as world, headless_driver(world.ada) as driver:
-        await open_(driver, name)
+        await open_definition(driver, name)
         await driver.do("key End")
         yield driver, world.bob
 
@@ -53,7 +53,7 @@ async def test_an_error_is_marked_before_anything_is_sent_and_a_name_is_complete
         assert (await bob.edits()).total == 0
 
 
-async def test_trying_and_giving_at_once_leaves_no_override_and_loses_no_letter():
+async def test_applying_and_promoting_at_once_leaves_no_override_and_loses_no_letter():
     async with editing("Sheep::main") as (driver, bob):
         driver.selection.select("Sheep.1")
         await driver.type("marks = 5;")
@@ -97,8 +97,8 @@ async def test_a_refusal_over_a_change_that_does_not_show_can_be_overruled():
         assert await bob.eval("Sheep.1.legs()") == 41
 
 
-@pytest.mark.parametrize("heir", ["Sheep.2", "Sheep"])
-async def test_text_for_an_agent_that_has_died_goes_to_another_or_to_its_class(heir):
+@pytest.mark.parametrize("target", ["Sheep.2", "Sheep"])
+async def test_text_for_an_agent_that_has_died_goes_to_another_or_to_its_class(target):
     async with editing("Sheep::main") as (driver, bob):
         driver.selection.select("Sheep.1")
         driver.selection.toggle_camera("follow")
@@ -113,10 +113,10 @@ async def test_text_for_an_agent_that_has_died_goes_to_another_or_to_its_class(h
         await driver.do("key BackSpace BackSpace BackSpace BackSpace BackSpace")
         await driver.type("7;")
         driver.selection.select("Sheep.2")
-        await driver.click(f"Apply to {heir}")
+        await driver.click(f"Apply to {target}")
         await driver.see("Applied to", "Editor")
         await wait_for_value(bob, "Sheep.2.marks", 7)
-        assert (await bob.open("Sheep.2::main")).name == driver.document.name == f"{heir}::main"
+        assert (await bob.open("Sheep.2::main")).name == driver.document.name == f"{target}::main"
 
 
 async def test_a_double_click_opens_only_code_that_there_is():
@@ -160,7 +160,7 @@ async def test_unsent_text_outlives_its_server_and_its_window():
     async with AsyncExitStack() as serving:
         world = await serving.enter_async_context(served_world())
         async with headless_driver(world.ada) as driver:
-            await open_(driver, "Animal::legs")
+            await open_definition(driver, "Animal::legs")
             await serving.aclose()
             await driver.type("/* Ж */ ")
             await driver.do("key ctrl+Return ctrl+j")
@@ -195,20 +195,20 @@ def test_drafts_are_taken_from_a_window_that_was_killed_and_not_from_one_that_ru
             assert DraftStore(pytest.fail).recover() == []
         finally:
             other.kill()
-    heir = DraftStore(pytest.fail)
-    assert heir.recover() == [Draft("f", "é")]
+    store = DraftStore(pytest.fail)
+    assert store.recover() == [Draft("f", "é")]
     assert DraftStore(pytest.fail).recover() == []
-    heir.close()
+    store.close()
 
 
 def test_a_slow_disk_holds_up_no_frame_and_the_last_draft_is_saved(monkeypatch):
-    released, write_json = threading.Event(), drafts_module.write_json
+    released, write = threading.Event(), drafts_module.write_atomically
 
     def slow_write(path, value):
         assert released.wait(TIMEOUT_SECONDS)
-        write_json(path, value)
+        write(path, value)
 
-    monkeypatch.setattr(drafts_module, "write_json", slow_write)
+    monkeypatch.setattr(drafts_module, "write_atomically", slow_write)
     store = DraftStore(pytest.fail)
     for text in "a", "ab":
         store.save([Draft("f", text)], wait=False)
@@ -222,15 +222,15 @@ def test_drafts_that_cannot_be_read_or_kept_are_reported_and_left_alone(tmp_path
     damaged = tmp_path / "workbench/drafts/old.json"
     damaged.parent.mkdir(parents=True)
     damaged.write_text('[{"name": "f", "text": "precious')
-    complaints = []
-    assert DraftStore(complaints.append).recover() == []
+    errors = []
+    assert DraftStore(errors.append).recover() == []
     assert "precious" in damaged.read_text()
 
     monkeypatch.setenv("ORIS_WORKBENCH", str(damaged))
-    drafts = DraftStore(complaints.append)
+    drafts = DraftStore(errors.append)
     for text in "a", "ab":
         drafts.save([Draft("f", text)])
-    assert [each.split(" in ")[0] for each in complaints] == [
+    assert [each.split(" in ")[0] for each in errors] == [
         "Cannot read the unsent text",
         "Cannot keep unsent text",
     ]

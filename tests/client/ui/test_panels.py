@@ -10,7 +10,7 @@ from imgui_bundle import imgui
 from oris.client import connect
 from oris.client.ui.overlay.widgets import label
 from oris.client.ui.windowing.input_events import KeyEvent
-from oris.client.ui.workbench import DockLayout
+from oris.client.ui.workbench.layout import DockLayout
 from oris.client.ui.workbench.panels.plots import columns
 from oris.protocol.events import Speech
 from oris.server.library.plugins.registry import Plugins
@@ -213,7 +213,7 @@ async def test_the_console_keeps_an_undos_losses_beside_its_errors():
         assert all(f"'{each}' starts again" in said for each in names)
 
 
-async def test_the_host_sets_the_pace_and_the_scheduler_and_loads_a_file(tmp_path):
+async def test_the_host_sets_the_speed_and_the_scheduler_and_loads_a_file(tmp_path):
     (tmp_path / "more.ors").write_bytes('\ufeffstring word = "été";\r\n'.encode())
     (tmp_path / "old.ors").write_bytes('string word = "été";'.encode("latin-1"))
     async with open_workbench("host") as (driver, ada, bob):
@@ -250,7 +250,7 @@ async def test_people_are_listed_and_chat_is_kept():
         assert said == ["¿Qué tal?", "Щи"]
 
 
-async def test_opening_the_line_lets_go_of_held_keys_and_escape_says_nothing():
+async def test_opening_the_chat_box_lets_go_of_held_keys_and_escape_says_nothing():
     async with open_workbench("actor") as (driver, _, bob):
         driver.inputs.append(KeyEvent("w", "w", True))
         await driver.do("key Return")
@@ -424,7 +424,7 @@ execute {
 
 @pytest.mark.parametrize("size", [(1280, 720), (90, 60)])
 async def test_no_text_number_or_stray_input_brings_the_workbench_down(size):
-    chance = random.Random(size[0])
+    rng = random.Random(size[0])
     keys = "Return Escape Tab Up Down F1 F3 F10 ctrl+e ctrl+p ctrl+b ctrl+j ctrl+space ctrl+Return"
     async with open_workbench("host", size=size) as (driver, ada, _):
         await ada.submit(AWKWARD)
@@ -432,12 +432,10 @@ async def test_no_text_number_or_stray_input_brings_the_workbench_down(size):
         for title in sorted(DockLayout("host").state.open):
             await driver.tab(title)
         for _ in range(25):
-            left, top, right, bottom = chance.choice(driver.spy.seen).box
-            await driver.do(f"mousemove {chance.uniform(left, right)} {(top + bottom) / 2}")
-            await driver.do(
-                chance.choice(["click 1", "click 1", f"key {chance.choice(keys.split())}"])
-            )
-            await driver.type(chance.choice(["", "", "Sheep.", "}", "#%é"]))
+            left, top, right, bottom = rng.choice(driver.spy.seen).box
+            await driver.do(f"mousemove {rng.uniform(left, right)} {(top + bottom) / 2}")
+            await driver.do(rng.choice(["click 1", "click 1", f"key {rng.choice(keys.split())}"]))
+            await driver.type(rng.choice(["", "", "Sheep.", "}", "#%é"]))
             await driver.settled()
         assert driver.screen().any()
         assert len(ada.panels) == 2

@@ -1,4 +1,4 @@
-"""A pointer and an eye on a model's sensors, with no window."""
+"""The mouse and the camera trigger a model's VRML sensors, with no window."""
 
 import math
 
@@ -17,25 +17,25 @@ BALL = "Shape { geometry Sphere { } }"
 
 
 class Viewer:
-    """It takes points in the model's own terms, and looks from (0, 0, 10) unless told otherwise."""
+    """A viewer takes points in the model's coordinates. By default it looks from (0, 0, 10)."""
 
     def __init__(self, vrml):
         text = f"#VRML V2.0 utf8\n{vrml} DEF Front Viewpoint {{ }}".encode()
-        self.showcase = ModelPreview(load_model("m.wrl", lambda name: text))
-        self.stage = SceneBuilder(self.showcase.assets)
-        self.sent, self.notes, self.view = [], [], None
-        self.controls = OrbitControls(self.sense, self.notes.append)
+        self.preview = ModelPreview(load_model("m.wrl", lambda name: text))
+        self.scene_builder = SceneBuilder(self.preview.assets)
+        self.sent, self.notices, self.view = [], [], None
+        self.controls = OrbitControls(self.sense, self.notices.append)
         self.frame()
 
     def sense(self, sense):
         self.sent.append(sense)
-        self.showcase.sense(sense)
+        self.preview.sense(sense)
 
     def frame(self, *inputs):
         if self.view:
             self.controls.handle(inputs, self.view, 0.1)
-        picture = self.showcase.picture(1.0)
-        self.view = self.controls.view(picture, self.stage.build(picture), SIZE, False)
+        picture = self.preview.picture(1.0)
+        self.view = self.controls.view(picture, self.scene_builder.build(picture), SIZE, False)
 
     def pixel(self, *point):
         picture = self.view.picture
@@ -70,7 +70,7 @@ def test_a_touch_sensor_hears_the_pointer_come_click_and_go():
     assert viewer.controls.hint is None
 
 
-def test_the_lowest_enabled_sensor_is_worked_and_walls_hide_sensors():
+def test_the_lowest_enabled_sensor_is_triggered_and_walls_hide_sensors():
     def touched(inner, front=""):
         viewer = Viewer(f"""Group {{ children [ DEF Outer TouchSensor {{ }}
             Group {{ children [ DEF Inner TouchSensor {{ {inner} }} {BOX} ] }} ] }} {front}""")
@@ -114,7 +114,7 @@ def test_a_sphere_sensor_rolls_on_from_its_offset():
     assert np.multiply(axis, angle) == pytest.approx((0.7, 0, 0), abs=0.02)
 
 
-def test_regions_are_entered_by_the_eye_and_by_coming_into_view():
+def test_sensor_volumes_are_entered_by_the_camera_and_by_coming_into_view():
     viewer = Viewer(f"""{BOX} DEF Near ProximitySensor {{ center 0 0 10 size 2 2 2 }}
         DEF Far ProximitySensor {{ size 2 2 2 }}  DEF Ahead VisibilitySensor {{ size 1 1 1 }}
         DEF Behind VisibilitySensor {{ center 0 0 20 size 1 1 1 }}""")
@@ -124,7 +124,7 @@ def test_regions_are_entered_by_the_eye_and_by_coming_into_view():
     assert viewer.events == ["Ahead enter", "Near enter", "Near exit"]
 
 
-def test_a_region_that_is_routed_is_told_where_the_eye_is():
+def test_a_routed_proximity_sensor_is_told_where_the_camera_is():
     viewer = Viewer(f"""DEF Hud Transform {{ children {BOX} }}
         Transform {{ translation 1 0 0 children DEF P ProximitySensor {{ size 99 99 99 }} }}
         ROUTE P.position_changed TO Hud.translation""")
@@ -151,6 +151,6 @@ def test_keys_go_round_the_viewpoints_and_a_route_binds_one():
         ROUTE T.isActive TO Back.set_bind""")
     for key in "page_down", "page_down", "page_down", "page_up":
         viewer.frame(KeyEvent(key, key, True))
-    assert viewer.notes == ["Back", "Front", "First", "Front"]
+    assert viewer.notices == ["Back", "Front", "First", "Front"]
     viewer.frame(MouseButtonEvent("left", True, viewer.pixel(0, 0, 1)))
     assert viewer.view.camera.axes[2, 2] > 0.99

@@ -22,15 +22,15 @@ from tests.client.ui.fakes import BALL_AT, StaticWorld
 RED, BLUE = 0, 2
 
 
-def spot(driver, channel):
-    """The middle (x, y) and the area of what is purely red or blue, if anything is."""
+def blob(driver, channel):
+    """Returns the middle (x, y) and the area of the pure red or blue pixels, or None."""
     pixels = driver.screen()[::2, ::2]
     ys, xs = np.nonzero(pixels[..., channel] * 2 - pixels.sum(axis=2) > 90)
     return (int(xs.mean() * 2), int(ys.mean() * 2), len(xs)) if len(xs) else None
 
 
 async def point_at_ball(driver):
-    x, y, _ = await driver.until(lambda: spot(driver, RED))
+    x, y, _ = await driver.until(lambda: blob(driver, RED))
     await driver.do(f"mousemove {x} {y}")
 
 
@@ -47,7 +47,7 @@ async def driver_of(role):
         driving(user) as driver,
     ):
         driver.world, driver.user = world, user
-        await driver.until(lambda: spot(driver, RED))
+        await driver.until(lambda: blob(driver, RED))
         yield driver
 
 
@@ -71,19 +71,19 @@ async def test_an_avatar_walks_turns_flies_and_looks_through_its_eyes(display):
         await driver.until(lambda: Key("f2", False) in driver.world.heard(Key))
         assert Key("up", False) in driver.world.heard(Key)
 
-        assert spot(driver, BLUE)
+        assert blob(driver, BLUE)
         await driver.do("key v")
-        await driver.until(lambda: not spot(driver, BLUE))
+        await driver.until(lambda: not blob(driver, BLUE))
 
 
 @pytest.mark.window
 async def test_ones_own_avatar_is_drawn_where_it_is_predicted(display, monkeypatch):
     async with driver_of("actor") as driver:
-        assert spot(driver, RED)[0] > spot(driver, BLUE)[0]
+        assert blob(driver, RED)[0] > blob(driver, BLUE)[0]
         # The camera follows it past the ball, while the world leaves it where it was.
         monkeypatch.setattr(driver.user, "predicted_position", lambda: (6.0, 0.0, 0.0))
-        await driver.until(lambda: spot(driver, RED)[0] < spot(driver, BLUE)[0])
-        assert spot(driver, BLUE)[0] == pytest.approx(640, abs=20)
+        await driver.until(lambda: blob(driver, RED)[0] < blob(driver, BLUE)[0])
+        assert blob(driver, BLUE)[0] == pytest.approx(640, abs=20)
         assert driver.user.entities["Avatar.1"].position == (0, 0, 0)
 
 
@@ -103,7 +103,7 @@ async def test_a_body_is_clicked_dragged_taken_over_and_given_back(display):
         await point_at_ball(driver)
         await driver.do("key t")
         await driver.until(lambda: driver.user.agent == "Ball.1")
-        await driver.until(lambda: abs(spot(driver, RED)[0] - 640) < 20)
+        await driver.until(lambda: abs(blob(driver, RED)[0] - 640) < 20)
         await driver.do("key t")
         await driver.until(lambda: driver.user.agent is None)
 
@@ -122,18 +122,18 @@ async def test_what_is_typed_is_said_and_shown_and_moves_nobody(display):
 @pytest.mark.window
 async def test_a_spectator_zooms_orbits_pans_and_frames_everything_again(display):
     async with driver_of("spectator") as driver:
-        start = spot(driver, RED)
+        start = blob(driver, RED)
         await point_at_ball(driver)
         await driver.do("click --repeat 6 --delay 1 4")
-        await driver.until(lambda: spot(driver, RED)[2] > start[2] * 3)
+        await driver.until(lambda: blob(driver, RED)[2] > start[2] * 3)
 
         await driver.do("key r")
-        await driver.until(lambda: spot(driver, RED) == pytest.approx(start, rel=0.3))
+        await driver.until(lambda: blob(driver, RED) == pytest.approx(start, rel=0.3))
         await driver.do("mousemove 500 300 mousedown 3 mousemove 700 300 mouseup 3")
-        await driver.until(lambda: spot(driver, RED)[0] > start[0] + 150)
+        await driver.until(lambda: blob(driver, RED)[0] > start[0] + 150)
 
         await driver.do("key r mousemove 200 300 mousedown 1 mousemove 1070 300 mouseup 1")
-        await driver.until(lambda: spot(driver, RED)[0] < spot(driver, BLUE)[0])
+        await driver.until(lambda: blob(driver, RED)[0] < blob(driver, BLUE)[0])
         assert driver.world.inputs == []
 
         driver.world.events += [(EVERYONE, Plotted("Flock", "size", n, n * n)) for n in range(9)]
@@ -153,7 +153,7 @@ async def test_the_window_ends_with_the_world_and_loses_no_event(display):
 
 
 @pytest.mark.window
-async def test_a_window_may_follow_a_photograph_and_precede_another(display, tmp_path):
+async def test_a_window_may_follow_a_screenshot_and_precede_another(display, tmp_path):
     async with Server(StaticWorld()) as server, connect(server.links["spectator"]) as user:
         await save_screenshot(user, tmp_path / "before.png", (64, 48))
         async with driver_of("spectator"):
@@ -177,7 +177,7 @@ async def test_the_viewer_plays_a_models_animation_when_its_sensor_is_clicked(di
     try:
         await point_at_ball(driver)
         await driver.do("search --sync --name lamp.wrl windowfocus --sync click 1")
-        await driver.until(lambda: spot(driver, BLUE) and not spot(driver, RED))
+        await driver.until(lambda: blob(driver, BLUE) and not blob(driver, RED))
         await driver.do("key ctrl+q")
         assert await driver.showing == 0
     finally:

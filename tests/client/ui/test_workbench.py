@@ -20,15 +20,15 @@ def cheap_frames(monkeypatch):
 
 
 @asynccontextmanager
-async def at_the_window(role="creator"):
+async def open_window(role="creator"):
     async with served_world(role) as world, driving(world.ada) as window:
         yield window, world.ada, world.bob
 
 
-def outlined(window):
-    """The middle of the outline's pixels in the view, or None."""
-    room = window.gui.viewport
-    pixels = window.screen()[room.top : room.top + room.height, : room.width]
+def outline_centre(window):
+    """Returns the middle of the selection's outline in the view, or None."""
+    viewport = window.gui.viewport
+    pixels = window.screen()[viewport.top : viewport.top + viewport.height, : viewport.width]
     ys, xs = np.nonzero(np.abs(pixels - np.multiply(HIGHLIGHT_COLOR, 255)).max(axis=2) < 3)
     return (xs.mean(), ys.mean()) if len(xs) > 20 else None
 
@@ -39,15 +39,17 @@ async def colours(user):
 
 
 async def test_point_read_change_try_promote_and_undo(display):
-    async with at_the_window() as (window, _, bob):
+    async with open_window() as (window, _, bob):
         assert [each["name"] for each in await bob.users()] == ["ada", "bob"]
         original = (await bob.open("Sheep::main")).text
 
-        assert not outlined(window)
+        assert not outline_centre(window)
         await window.point_at_body("Sheep.2")
         await window.do("click 1")
         await window.see("Sheep.2", "Inspector")
-        assert (await window.until(lambda: outlined(window)))[0] > window.gui.viewport.width / 2
+        assert (await window.until(lambda: outline_centre(window)))[
+            0
+        ] > window.gui.viewport.width / 2
 
         await window.point_at("pace", "Inspector", "slider_float", across=0.25)
         await window.do("mousedown 1 mousemove_relative 60 0 mousemove_relative 200 0 mouseup 1")
@@ -92,7 +94,7 @@ async def test_point_read_change_try_promote_and_undo(display):
 
 
 async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
-    async with at_the_window() as (window, _, bob):
+    async with open_window() as (window, _, bob):
         await window.point_at_body("Sheep.1")
         await window.do("click 1")
         await window.see("Sheep.1", "Inspector")
@@ -106,7 +108,7 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await bob.place("Sheep.1", (20, 0, -9))
         await window.until(lambda: np.linalg.norm(camera().eye[::2] - (20, -9)) < 13)
         middle = np.divide(window.gui.viewport[2:], 2)
-        await window.until(lambda: outlined(window) == pytest.approx(tuple(middle), abs=25))
+        await window.until(lambda: outline_centre(window) == pytest.approx(tuple(middle), abs=25))
 
         await window.do("key F4")
         await window.until(lambda: camera().eye[::2] == pytest.approx((20, -9), abs=0.01))
@@ -117,12 +119,14 @@ async def test_the_selection_is_dragged_followed_and_seen_from_above(display):
         await window.point_at_body("Sheep.2")
         await window.do("click 1")
         await window.until(lambda: window.session.controls.selection.name == "Sheep.2")
-        assert (await window.until(lambda: outlined(window)))[0] < 640  # And nothing covers it.
+        assert (await window.until(lambda: outline_centre(window)))[
+            0
+        ] < 640  # And nothing covers it.
 
 
 async def test_a_model_that_is_dropped_stands_where_it_fell(display, tmp_path):
     (tmp_path / "кольцо.wrl").write_text("#VRML V2.0 utf8\nShape { geometry Sphere { } }")
-    async with at_the_window() as (window, _, bob):
+    async with open_window() as (window, _, bob):
         await window.point_at_body("Sheep.2")
         await window.settled()
         # xdotool cannot drag a file, so this is the call that GLFW would make.
@@ -134,7 +138,7 @@ async def test_a_model_that_is_dropped_stands_where_it_fell(display, tmp_path):
 
 
 async def test_text_goes_through_the_systems_clipboard_whatever_its_script(display):
-    async with at_the_window() as (window, _, bob):
+    async with open_window() as (window, _, bob):
         await window.do("key ctrl+j ctrl+v")  # It is empty.
         await window.settled()
         desktop = window.session.screen.window
@@ -147,7 +151,7 @@ async def test_text_goes_through_the_systems_clipboard_whatever_its_script(displ
 
 
 async def test_the_consoles_commands_work_in_the_window_and_quit_closes_it(display):
-    async with at_the_window() as (window, _, bob):
+    async with open_window() as (window, _, bob):
         await window.do("key ctrl+j")
         await window.type(":as Sheep.2\nmarks = 7\n")
         await wait_for_value(bob, "Sheep.2.marks", 7)
@@ -157,7 +161,7 @@ async def test_the_consoles_commands_work_in_the_window_and_quit_closes_it(displ
 
 
 async def test_a_double_click_opens_main_and_a_click_on_the_view_leaves_it(display):
-    async with at_the_window() as (window, _, _):
+    async with open_window() as (window, _, _):
         await window.point_at_body("Sheep.1")
         await window.do("click --repeat 2 --delay 1 1")
         await window.until(lambda: window.gui.typing)

@@ -55,7 +55,7 @@ execute {
 
 
 def facing(start, target):
-    """A pose with no roll."""
+    """Returns the pose at `start` that faces `target`, with no roll."""
     x, y, z = np.subtract(target, start)
     yaw, pitch = math.atan2(-x, -z) / 2, math.atan2(y, math.hypot(x, z)) / 2
     sy, cy, sp, cp = math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
@@ -65,13 +65,13 @@ def facing(start, target):
 def eyes_of(head):
     places = transforms.apply(matrix_of(head), [(-0.032, 0, 0), (0.032, 0, 0)]).tolist()
     return [
-        EyeView(TrackedPose(tuple(place), head.orientation), window, SIZE)
-        for place, window in zip(places, TANGENTS, strict=True)
+        EyeView(TrackedPose(tuple(place), head.orientation), tangents, SIZE)
+        for place, tangents in zip(places, TANGENTS, strict=True)
     ]
 
 
 class FakeHeadset:
-    """Stands where OpenXR would: it holds a pose until it is given another."""
+    """A fake headset replaces OpenXR. It holds each pose until it is given another."""
 
     def __init__(self, session, user, host, server, context):
         self.session, self.user, self.host, self.server = session, user, host, server
@@ -92,7 +92,7 @@ class FakeHeadset:
         await until(check, self.frames, timeout=60)
 
     async def hold(self, side="right", at=None, **controls):
-        """`at` is a point of the world."""
+        """Sets a hand's controls, and aims it `at` a point of the world if one is given."""
         hand = self.hands.get(side, ControllerState(TrackedPose(FIST)))
         if at is not None:
             in_room = transforms.apply(np.linalg.inv(self.session.rig.room.matrix), at)
@@ -122,26 +122,26 @@ def context():
 
 
 @pytest.fixture
-def worn(context, tmp_path, monkeypatch):
+def wear_headset(context, tmp_path, monkeypatch):
     monkeypatch.setenv("ORIS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("ORIS_WORKBENCH", str(tmp_path / "workbench"))
 
     @asynccontextmanager
     async def wear(role="actor"):
-        world, heard = oris.World(report=EventLog()), EventLog()
+        world, events = oris.World(report=EventLog()), EventLog()
         world.parse(WORLD)
         async with (
-            Server(world.engine, report=heard) as server,
+            Server(world.engine, report=events) as server,
             oris.connect(server.links["host"], avatar=False) as host,
             oris.connect(server.links[role], name="ada") as user,
-            open_headset_session(user, context, QUIET, heard) as session,
+            open_headset_session(user, context, QUIET, events) as session,
         ):
             headset = FakeHeadset(session, user, host, server, context)
             await headset.frames()
             if role != "spectator":
                 await headset.until('Avatar.1.getTracked("head") != NONE')
             yield headset
-        assert heard.failures == []
+        assert events.failures == []
 
     return wear
 
@@ -152,8 +152,8 @@ def middle_of_red(picture):
     return (columns.min() + columns.max() + 1) / 2, (rows.min() + rows.max() + 1) / 2
 
 
-async def test_each_eye_sees_through_its_own_off_centre_window(worn):
-    async with worn() as ada:
+async def test_each_eye_sees_through_its_own_off_axis_frustum(wear_headset):
+    async with wear_headset() as ada:
         await ada.frames(3)
         for picture, eye in zip(ada.pictures(), eyes_of(HEAD), strict=True):
             x, y, z = np.subtract((0.3, 1.5, -1), eye.pose.position)
@@ -166,19 +166,19 @@ async def test_each_eye_sees_through_its_own_off_centre_window(worn):
             assert abs(int(ground[2]) - ground[0]) < 15
 
 
-def test_a_lens_and_its_inset_agree_with_its_projection():
+def test_an_eye_camera_and_its_inset_agree_with_its_projection():
     eye = eyes_of(facing((1, 2, 3), (0, 1, 0)))[0]
-    lens, point = camera_for_eye(eye, matrix_of(eye.pose), None), np.array([0.3, 1.2, 0.1])
-    (pixel,), _ = lens.project(point[None])
-    clip = transforms.apply(lens.view_projection(0.1, 10), point)
+    camera, point = camera_for_eye(eye, matrix_of(eye.pose), None), np.array([0.3, 1.2, 0.1])
+    (pixel,), _ = camera.project(point[None])
+    clip = transforms.apply(camera.view_projection(0.1, 10), point)
     assert pixel == pytest.approx((clip[:2] * (1, -1) + 1) / 2 * SIZE)
-    assert lens.ray(pixel).direction == pytest.approx(transforms.unit(point - lens.eye))
-    square, corner = lens.inset(np.array([0.0, 1.0, 0.0]), 0.5)
+    assert camera.ray(pixel).direction == pytest.approx(transforms.unit(point - camera.eye))
+    square, corner = camera.inset(np.array([0.0, 1.0, 0.0]), 0.5)
     assert square.project(point[None])[0][0] + corner == pytest.approx(pixel)
 
 
-async def test_another_user_sees_the_head_and_hands_move(worn):
-    async with worn() as ada, oris.connect(ada.server.links["spectator"]) as other:
+async def test_another_user_sees_the_head_and_hands_move(wear_headset):
+    async with wear_headset() as ada, oris.connect(ada.server.links["spectator"]) as other:
         names = ada.session.rig.parts
 
         def sees(part, pose):
@@ -206,8 +206,8 @@ async def test_poses_are_journalled_at_a_limited_rate_and_the_last_is_kept():
         assert 0 < len(tracks) <= min(PAD_BURST + 1 + PADS_PER_SECOND * (now() - began), 300)
 
 
-async def test_the_trigger_clicks_what_the_hand_points_at(worn):
-    async with worn() as ada:
+async def test_the_trigger_clicks_what_the_hand_points_at(wear_headset):
+    async with wear_headset() as ada:
         await ada.hold(at=(0.3, 1.5, -1))
         for level in 0.7, 0.5, 0.65, 0.0:  # One pull, by a shaking finger.
             await ada.hold(trigger=level)
@@ -218,8 +218,8 @@ async def test_the_trigger_clicks_what_the_hand_points_at(worn):
         assert ada.session.selection.name == "Ball.1"
 
 
-async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
-    async with worn() as ada:
+async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(wear_headset):
+    async with wear_headset() as ada:
         await ada.hold("left", pose=TrackedPose((0.3, 1.4, -1.0)))
         await ada.hold("left", squeeze=1)
         await ada.until('log.contains("grab")')
@@ -229,10 +229,10 @@ async def test_a_hand_carries_what_it_touches_until_the_headset_comes_off(worn):
         await ada.until('log.contains("drop") && Avatar.1.getTracked("left") == NONE')
 
 
-async def test_losing_a_hand_leaves_a_dragged_sensor_where_it_was(worn, tmp_path):
+async def test_losing_a_hand_leaves_a_dragged_sensor_where_it_was(wear_headset, tmp_path):
     model = "#VRML V2.0 utf8\nDEF S PlaneSensor { } Shape { geometry Box { } }"
     (tmp_path / "slide.wrl").write_text(model)
-    async with worn() as ada:
+    async with wear_headset() as ada:
         events, sense = [], ada.user.sense
 
         async def record_sense(target, sensor, event, values):
@@ -253,8 +253,8 @@ async def test_losing_a_hand_leaves_a_dragged_sensor_where_it_was(worn, tmp_path
 
 
 @pytest.mark.parametrize("role", ["actor", "spectator"])
-async def test_the_sticks_teleport_turn_and_walk(worn, role):
-    async with worn(role) as ada:
+async def test_the_sticks_teleport_turn_and_walk(wear_headset, role):
+    async with wear_headset(role) as ada:
         await ada.frames(5)
         if role == "spectator":  # A spectator starts at a distance.
             ada.session.rig.teleport(np.zeros(3))
@@ -272,8 +272,8 @@ async def test_the_sticks_teleport_turn_and_walk(worn, role):
         assert math.atan2(x, -z) == pytest.approx(math.pi / 6, abs=0.03)
 
 
-async def test_a_teleport_at_a_wall_stops_short_and_a_refusal_is_told(worn):
-    async with worn() as ada:
+async def test_a_teleport_at_a_wall_stops_short_and_a_refusal_is_told(wear_headset):
+    async with wear_headset() as ada:
         await ada.host.eval("Ball.1.setPosition(vec3(2, 1.37, -0.25))")  # Too small to stand on.
         await ada.hold(at=(4, 1.5, -0.25))
         await ada.tap(stick=(0.0, 1.0))
@@ -285,8 +285,8 @@ async def test_a_teleport_at_a_wall_stops_short_and_a_refusal_is_told(worn):
         assert ada.is_at((3.5, 0, -0.25))
 
 
-async def test_a_bare_hand_pinches_to_teleport_and_its_joints_reach_the_program(worn):
-    async with worn() as ada:
+async def test_a_bare_hand_pinches_to_teleport_and_its_joints_reach_the_program(wear_headset):
+    async with wear_headset() as ada:
         palm = facing(FIST, (1, 0, -3))
         spread = [TrackedPose(tuple(np.add(FIST, (0, 0, -n / 50)))) for n in range(1, len(JOINTS))]
         open_hand = [palm, *spread]
@@ -312,9 +312,9 @@ async def point_at(ada, spy, text):
     await ada.hold(at=corner + x * across + y * up)
 
 
-async def test_a_programs_panel_comes_up_and_its_button_is_pressed_with_the_pointer(worn):
+async def test_a_programs_panel_comes_up_and_its_button_is_pressed_with_the_pointer(wear_headset):
     with ImguiSpy().watching() as spy:
-        async with worn() as ada:
+        async with wear_headset() as ada:
             await ada.host.submit("""
                 class Door : Panel { void onPress(Button b, Avatar who) { log.push("ring"); } }
                 execute { Panel p = new Door("Door"); p.addButton("Ring"); p.show(); }""")
@@ -328,9 +328,9 @@ async def test_a_programs_panel_comes_up_and_its_button_is_pressed_with_the_poin
             assert "click" not in await ada.host.eval("log")
 
 
-async def test_a_creator_sees_the_workbench_and_types_into_its_console(worn):
+async def test_a_creator_sees_the_workbench_and_types_into_its_console(wear_headset):
     with ImguiSpy().watching() as spy:
-        async with worn("creator") as ada:
+        async with wear_headset("creator") as ada:
             await ada.frames(3)
             bare = ada.pictures()
             await ada.tap(menu=True)
@@ -350,8 +350,10 @@ async def test_a_creator_sees_the_workbench_and_types_into_its_console(worn):
             await ada.until('log.contains("typed")')
 
 
-async def test_talking_ends_with_its_key_even_if_the_panels_came_up_meanwhile(worn, monkeypatch):
-    async with worn() as ada:
+async def test_talking_ends_with_its_key_even_if_the_panels_came_up_meanwhile(
+    wear_headset, monkeypatch
+):
+    async with wear_headset() as ada:
         held = []
         monkeypatch.setattr(
             ada.session.peripherals, "advance", lambda *_, talking, muted: held.append(talking)

@@ -5,9 +5,7 @@ from imgui_bundle import imgui
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
-from oris.client.ui.workbench.pager import Pager
-from oris.client.ui.workbench.requests import Poll
-from oris.protocol.findings import ClassSummary, InstanceSummary, Page
+from oris.protocol.findings import ClassSummary
 
 
 class BrowserPanel(DockPanel):
@@ -17,9 +15,9 @@ class BrowserPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._classes: Poll[Page[ClassSummary]] = Poll(context.requests, 0.5)
-        self._instances: Poll[Page[InstanceSummary]] = Poll(context.requests, 0.5)
-        self._class_pages, self._instance_pages = Pager(), Pager()
+        self._classes = context.requests.poll(context.user.classes, 0.5)
+        self._instances = context.requests.poll(context.user.instances, 0.5)
+        self._class_pages, self._instance_pages = ui.Pager(), ui.Pager()
         self._search = self._expanded = ""
         self._focusing = self._accepting = False
 
@@ -38,7 +36,7 @@ class BrowserPanel(DockPanel):
         search = search.strip()
         self._accepting = bool(search) and (self._accepting or entered)
         with ui.pane("found"):
-            self._classes.get(self._user.classes, search, self._class_pages.start)
+            self._classes.get(search, self._class_pages.start)
             if classes := self._classes.latest:
                 for summary in sorted(classes.items, key=lambda c: (not c.instances, c.library)):
                     self._draw_class(summary, searching=bool(search))
@@ -71,7 +69,7 @@ class BrowserPanel(DockPanel):
 
     def _draw_instances(self, search: str, class_name: str) -> None:
         selection, start = self._context.selection, self._instance_pages.start
-        page = self._instances.get(self._user.instances, search, class_name, start)
+        page = self._instances.get(search, class_name, start)
         if page is None:
             return
         if self._accepting and page.items:

@@ -132,10 +132,8 @@ class ConsolePanel(DockPanel):
                 imgui.same_line()
                 if ui.link(line.text, str(number)):
                     self._context.open_call(line.call)
-        if self._scroll_to_end:
-            imgui.set_scroll_here_y(1.0)
+        ui.auto_scroll(force=self._scroll_to_end)
         self._scroll_to_end = False
-        ui.auto_scroll()
 
     def _target(self) -> str:
         return (self._context.selection.name or "") if self._as_selection else ""

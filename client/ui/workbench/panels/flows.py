@@ -6,8 +6,6 @@ from oris.client.ui.overlay import theme
 from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.fields import FieldEditor
-from oris.client.ui.workbench.pager import Pager
-from oris.client.ui.workbench.requests import Poll
 from oris.protocol.events import Call
 from oris.protocol.findings import FlowDetail, FlowSummary, Page
 
@@ -35,9 +33,9 @@ class FlowsPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._flows: Poll[Page[FlowSummary]] = Poll(context.requests, 0.3)
-        self._detail: Poll[FlowDetail] = Poll(context.requests, 0.2)
-        self._pages = Pager()
+        self._flows = context.requests.poll(context.user.flows, 0.3)
+        self._detail = context.requests.poll(context.user.flow, 0.2)
+        self._pages = ui.Pager()
         self._fields = FieldEditor(context)
         self._search = ""
         self._selected: int | None = None
@@ -45,7 +43,7 @@ class FlowsPanel(DockPanel):
     def draw(self) -> None:
         with ui.pane("list", imgui.get_content_region_avail().x * 0.56):
             _, self._search = ui.text_box("flows", "Find by owner or function", self._search)
-            self._flows.get(self._user.flows, self._search.strip(), "", self._pages.start)
+            self._flows.get(self._search.strip(), "", self._pages.start)
             if page := self._flows.latest:
                 self._pages.draw(page)
                 self._draw_list(page)
@@ -53,9 +51,9 @@ class FlowsPanel(DockPanel):
         with ui.pane("detail"):
             if self._selected is None:
                 ui.placeholder("Choose a flow to see its stack and its locals")
-            elif detail := self._detail.get(self._user.flow, self._selected):
+            elif detail := self._detail.get(self._selected):
                 self._draw_detail(detail)
-            elif self._detail.refusal:
+            else:
                 ui.placeholder(self._detail.refusal)
 
     def _draw_list(self, page: Page[FlowSummary]) -> None:

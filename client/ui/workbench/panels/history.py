@@ -7,9 +7,7 @@ from imgui_bundle import imgui
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
-from oris.client.ui.workbench.pager import Pager
-from oris.client.ui.workbench.requests import Poll
-from oris.protocol.findings import EditDetail, EditSummary, Page
+from oris.protocol.findings import EditDetail, EditSummary
 
 _DIFF_COLORS = {"+": theme.SUCCESS, "-": theme.ERROR, "@": theme.MUTED}
 _MAX_LINES = 500
@@ -23,13 +21,13 @@ class HistoryPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._edits: Poll[Page[EditSummary]] = Poll(context.requests)
-        self._detail: Poll[EditDetail] = Poll(context.requests)
-        self._pages = Pager()
+        self._edits = context.requests.poll(context.user.edits)
+        self._detail = context.requests.poll(context.user.edit)
+        self._pages = ui.Pager()
         self._selected: int | None = None  # None follows the latest edit.
 
     def draw(self) -> None:
-        self._edits.get(self._user.edits, self._pages.start, after=self._context.latest_edit)
+        self._edits.get(self._pages.start, after=self._context.latest_edit)
         if (page := self._edits.latest) is None:
             return
         if not page.items:
@@ -42,7 +40,7 @@ class HistoryPanel(DockPanel):
                 self._draw_summary(edit, edit.number == chosen, edit is page.items[0])
         imgui.same_line(spacing=ui.em(0.7))
         with ui.pane("detail"):
-            if detail := self._detail.get(self._user.edit, chosen, after=self._context.latest_edit):
+            if detail := self._detail.get(chosen, after=self._context.latest_edit):
                 self._draw_detail(detail)
 
     def _draw_summary(self, edit: EditSummary, chosen: bool, latest: bool) -> None:
@@ -54,9 +52,8 @@ class HistoryPanel(DockPanel):
             ui.right_aligned("undone")
 
     def _draw_detail(self, detail: EditDetail) -> None:
-        edit, reason = detail.edit, self._context.why_not("change")
-        if edit.undone:
-            reason = reason or "It has been undone"
+        edit = detail.edit
+        reason = self._context.why_not("change") or ("It has been undone" if edit.undone else "")
         if ui.button(f"Undo edit {edit.number}", reason):
             self._context.undo(edit.number)
         imgui.same_line()

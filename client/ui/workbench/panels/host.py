@@ -13,11 +13,12 @@ from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.files import read_source
 from oris.protocol.findings import Overview
 from oris.protocol.intents import Scheduling
+from oris.protocol.messages import Timeline
 
 _DIALOG_PROGRAMS = ("zenity", "matedialog", "qarma", "kdialog")  # Linux has no dialog of its own.
 _NO_DIALOG = "There is no file dialog here: type a path, or drop the file."
 _SPEED_RANGE = (0.05, 20.0)
-# Each mode that has turns has its slider's label and lowest value here.
+# This maps each mode that has turns to its slider's format and lowest value.
 _TURN_SLIDERS = {
     "preemptive": ("%.3g ms a turn", 0.1),
     "deep-parallel": ("%.0f micro-instructions a turn", 1.0),
@@ -42,12 +43,9 @@ def draw_transport(context: PanelContext) -> None:
         step(context)
 
 
-def draw_timeline(context: PanelContext, width: float) -> None:
-    """Draws a replay's seek bar, or nothing in a live world."""
-    user = context.user
-    if user.timeline is None:
-        return
-    first, last = user.timeline.first, user.timeline.last
+def draw_timeline(context: PanelContext, timeline: Timeline, width: float) -> None:
+    """Draws a replay's seek bar."""
+    user, first, last = context.user, timeline.first, timeline.last
     with ui.disabled_if(context.why_not("seek"), "Drag to any cycle of the replay"):
         imgui.set_next_item_width(width)
         # imgui's integers have 32 bits, so the slider holds the offset from the first cycle.
@@ -69,22 +67,21 @@ class HostPanel(DockPanel):
         self._dialog: portable_file_dialogs.open_file | None = None
 
     def draw(self) -> None:
-        context = self._context
-        if reason := self._user.why_not("control"):
-            ui.placeholder(reason)
+        context, overview = self._context, self._context.overview
+        ui.placeholder(self._user.why_not("control"))
         _heading("Time")
         draw_transport(context)
         imgui.same_line()
         self._draw_speed()
         if self._user.timeline is not None:
             _heading("Replay")
-            draw_timeline(context, -1)
-        if context.overview is not None:
+            draw_timeline(context, self._user.timeline, -1)
+        if overview is not None:
             _heading("Scheduling")
-            self._draw_scheduling(context.overview)
+            self._draw_scheduling(overview)
         _heading("Load a file")
         self._draw_loading()
-        if (overview := context.overview) is not None:
+        if overview is not None:
             _heading("World")
             counts = f"{overview.instances:,} instances, {overview.flows:,} flows"
             ui.draw_text(f"{counts}, {overview.edits:,} edits; a cycle is {overview.step:.3g} s")
@@ -108,11 +105,8 @@ class HostPanel(DockPanel):
         mode, turn, shuffled = current
         with ui.disabled_if(context.why_not("schedule")):
             imgui.set_next_item_width(ui.em(8))
-            if imgui.begin_combo("##mode", mode):
-                for each in get_args(Scheduling):
-                    if imgui.selectable(each, each == mode)[0] and each != mode:
-                        mode, turn = each, 1.0 if each in _TURN_SLIDERS else 0.0
-                imgui.end_combo()
+            if (picked := ui.combo("mode", get_args(Scheduling), mode)) and picked != mode:
+                mode, turn = picked, 1.0 if picked in _TURN_SLIDERS else 0.0
             if mode in _TURN_SLIDERS:
                 imgui.same_line()
                 imgui.set_next_item_width(ui.em(13))

@@ -30,8 +30,7 @@ class InspectorPanel(DockPanel):
             ui.placeholder("Click on an agent, or find one in the Browser")
         elif inspection is None:
             ui.draw_text(context.selection.name, theme.ACCENT)
-            if context.inspection_poll.refusal:
-                ui.placeholder(context.inspection_poll.refusal)
+            ui.placeholder(context.inspection_poll.refusal)
         else:
             self._draw_header(inspection)
             with ui.pane("state"):

@@ -7,8 +7,9 @@ from imgui_bundle import imgui
 from oris.client.ui.overlay import widgets as ui
 from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.client.ui.workbench.fields import FieldEditor
-from oris.client.ui.workbench.requests import Poll
-from oris.protocol.findings import ClassSummary, Field, Form, Page
+from oris.protocol.findings import Field, Form
+
+_Entries = dict[str, Any]  # These are the values that the user has entered, by field.
 
 _WORLD = "The world"
 _MAX_ADDED = 10_000
@@ -23,20 +24,19 @@ class ParametersPanel(DockPanel):
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
         self._fields = FieldEditor(context)
-        self._classes: Poll[Page[ClassSummary]] = Poll(context.requests)
-        self._forms: Poll[Form] = Poll(context.requests, 0.25)
+        self._classes = context.requests.poll(context.user.classes)
+        self._forms = context.requests.poll(context.user.form, 0.25)
         self._class_name = ""
         self._count = 1
         # These hold the user's entries by class. Other fields keep their initialisers.
-        self._values: dict[str, dict[str, Any]] = {}
-        self._arguments: dict[str, dict[str, Any]] = {}
+        self._values: dict[str, _Entries] = {}
+        self._arguments: dict[str, _Entries] = {}
 
     def draw(self) -> None:
         self._draw_class_combo()
-        form = self._forms.get(self._user.form, self._class_name)
+        form = self._forms.get(self._class_name)
         if form is None:
-            if self._forms.refusal:
-                ui.placeholder(self._forms.refusal)
+            ui.placeholder(self._forms.refusal)
             return
         if form.shared:
             if form.class_name:
@@ -48,23 +48,20 @@ class ParametersPanel(DockPanel):
             ui.placeholder("This world has no globals. Choose a class above to add agents")
 
     def _draw_class_combo(self) -> None:
-        classes = self._classes.get(self._user.classes, after=self._context.latest_edit)
+        classes = self._classes.get(after=self._context.latest_edit)
+        found = sorted(classes.items, key=lambda each: not each.instances) if classes else []
+        names = [_WORLD, *(each.name for each in found if not each.library)]
         imgui.set_next_item_width(-1)
-        preview = ui.label(self._class_name or _WORLD)
-        if imgui.begin_combo("##class", preview, imgui.ComboFlags_.height_large):
-            found = sorted(classes.items, key=lambda each: not each.instances) if classes else []
-            names = [each.name for each in found if not each.library]
-            for name in ("", *names):
-                if imgui.selectable(ui.label(name or _WORLD), name == self._class_name)[0]:
-                    self._class_name = name
-            imgui.end_combo()
+        current, flags = self._class_name or _WORLD, imgui.ComboFlags_.height_large
+        if chosen := ui.combo("class", names, current, flags):
+            self._class_name = "" if chosen == _WORLD else chosen
 
     def _draw_new_agents(self, form: Form) -> None:
         name, reason = form.class_name, self._context.why_not("change")
         values, arguments = self._values.setdefault(name, {}), self._arguments.setdefault(name, {})
         imgui.separator_text("New ones start with")
-        self._draw_entries("attributes", form.attributes, values, reason)
-        self._draw_entries("arguments", form.parameters, arguments, reason)
+        self._draw_entries("attributes", form.attributes, values)
+        self._draw_entries("arguments", form.parameters, arguments)
         with ui.disabled_if(reason, "How many"):
             imgui.set_next_item_width(ui.em(6))
             self._count = min(max(imgui.input_int("##count", self._count)[1], 1), _MAX_ADDED)
@@ -76,9 +73,7 @@ class ParametersPanel(DockPanel):
             values.clear()
             arguments.clear()
 
-    def _draw_entries(
-        self, widget_id: str, fields: tuple[Field, ...], entered: dict[str, Any], reason: str
-    ) -> None:
+    def _draw_entries(self, widget_id: str, fields: tuple[Field, ...], entered: _Entries) -> None:
         def change(field: Field, value: Any) -> None:
             entered[field.name] = value
             if value == "" and field.kind != "string":
@@ -86,12 +81,10 @@ class ParametersPanel(DockPanel):
 
         for gone in entered.keys() - {field.name for field in fields}:
             del entered[gone]
-        self._fields.edit(
-            widget_id, fields, lambda field: entered.get(field.name, field.value), change, reason
-        )
+        self._fields.edit(widget_id, fields, lambda f: entered.get(f.name, f.value), change)
 
     async def _add(
-        self, class_name: str, count: int, values: dict[str, Any], arguments: dict[str, Any]
+        self, class_name: str, count: int, values: _Entries, arguments: _Entries
     ) -> None:
         names = await self._user.add_agents(class_name, count, values, arguments)
         more = f" and {count - 1:,} more" if count > 1 else ""

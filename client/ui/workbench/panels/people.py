@@ -1,15 +1,12 @@
 """This module draws the People panel and the chat box."""
 
 from collections import deque
-from typing import Any
 
 from imgui_bundle import ImVec2, imgui
 
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay import widgets as ui
-from oris.client.ui.overlay.gui import Rect
 from oris.client.ui.workbench.context import DockPanel, PanelContext
-from oris.client.ui.workbench.requests import Poll
 from oris.common.errors import OrisError
 from oris.protocol.events import Event, Speech
 
@@ -44,7 +41,7 @@ class ChatInput:
             self._text = ""
         return entered
 
-    def draw_over(self, viewport: Rect) -> float:
+    def draw_over(self, viewport: ui.Rect) -> float:
         """Draws the box over the view if it is open, and returns the height that it takes."""
         if not self._opened:
             return 0.0
@@ -75,7 +72,7 @@ class PeoplePanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._users: Poll[list[dict[str, Any]]] = Poll(context.requests, 1.0)
+        self._users = context.requests.poll(context.user.users, 1.0)
         self._messages: deque[Speech] = deque(maxlen=_MAX_MESSAGES)
         self._input = ChatInput(context)
 
@@ -84,7 +81,7 @@ class PeoplePanel(DockPanel):
             self._messages.append(event)
 
     def draw(self) -> None:
-        people = self._users.get(self._user.users) or []
+        people = self._users.get() or []
         height = imgui.get_text_line_height_with_spacing() * max(len(people), 1)
         with ui.pane("here", height=min(height, imgui.get_content_region_avail().y * 0.4)):
             for number, person in enumerate(people[:_MAX_LISTED]):
@@ -93,8 +90,10 @@ class PeoplePanel(DockPanel):
                     ui.draw_text(person["name"])
                 elif ui.link(person["name"], str(number)):
                     self._context.selection.select(body)
-                doing = f", as {person['agent']}" if person["agent"] else ""
-                ui.right_aligned(person["role"] + doing + ("" if person["connected"] else ", away"))
+                acting = f", as {person['agent']}" if person["agent"] else ""
+                ui.right_aligned(
+                    person["role"] + acting + ("" if person["connected"] else ", away")
+                )
         imgui.separator()
         with ui.pane("said", height=-imgui.get_frame_height_with_spacing()):
             for speech in self._messages:

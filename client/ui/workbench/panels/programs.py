@@ -7,7 +7,6 @@ from imgui_bundle import ImVec2, imgui
 
 from oris.client.ui.overlay import theme
 from oris.client.ui.overlay import widgets as ui
-from oris.client.ui.overlay.gui import Rect
 from oris.client.ui.workbench.context import PanelContext
 from oris.client.ui.workbench.fields import FieldEditor, form, form_row, slider
 from oris.client.ui.workbench.panels.plots import ChartDrawer
@@ -24,7 +23,7 @@ class ProgramPanels:
         self._fields = FieldEditor(context)
         self._charts = ChartDrawer()
 
-    def draw(self, viewport: Rect) -> None:
+    def draw(self, viewport: ui.Rect) -> None:
         """Draws each panel at its content's height. New ones stack down the right side."""
         right, top = viewport.left + viewport.width - ui.em(0.5), viewport.top + ui.em(0.5)
         seen: Counter[str] = Counter()
