@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oris.client.render.arrays import Floats
-from oris.client.render.scene.camera import Camera, Ray
+from oris.client.render.scene.camera import Camera
 from oris.client.xr.tracking import EyeView
 from oris.scene import transforms
 
@@ -46,10 +46,6 @@ class EyeCamera(Camera):
         projection = transforms.perspective(2 * math.atan(tall), wide / tall, near, far)
         projection[2, :2] = self._centre / self.half_extent
         return view @ projection
-
-    def ray(self, pixel: tuple[float, float]) -> Ray:
-        x, y = 2 * np.divide(pixel, self.size) - 1
-        return Ray(self.eye, transforms.unit(np.array([x, -y, 1.0]) @ self.ray_matrix))
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
         pixels, depths = super().project(points)

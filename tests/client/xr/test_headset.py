@@ -196,7 +196,7 @@ async def test_another_user_sees_the_head_and_hands_move(wear_headset):
 
 async def test_poses_are_journalled_at_a_limited_rate_and_the_last_is_kept():
     world, journal, now = oris.World(), [], asyncio.get_running_loop().time
-    world.engine.set_journal(journal.append)
+    world.engine.set_journal(journal.append, lambda start: start())
     async with Server(world.engine) as server, oris.connect(server.links["actor"]) as user:
         head, began = (await user.wear())["head"], now()
         for step in range(301):
