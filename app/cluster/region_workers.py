@@ -17,6 +17,7 @@ from oris.cluster.region_actor import FileRequest, FilesRead, JournalEntry, Regi
 from oris.common.errors import OrisError
 from oris.server.regions.calls import RegionCall, RegionSpec, RegionStep, Save
 from oris.server.regions.region import ReadFile
+from oris.server.runtime.background_jobs import Work
 from oris.system.external import SLOWEST_INSTRUCTION_NS
 
 # An exchange is a coroutine: it yields calls on an actor, is sent their results, and returns one.
@@ -55,62 +56,57 @@ class RayWorkers:
         # A region reserves no core, so that no sweep can keep it waiting for one.
         self._actor_class = ray.remote(num_cpus=0)(RegionActor)
         self._slots = [_RegionSlot(spec) for spec in specs]
-        self._pending: dict[Any, tuple[int, Exchange]] = {}  # By the call that each awaits.
-        self._results: list[Any] = []
         self._failure = ""
         self._began = 0.0
         self._work_seconds = 0.0  # The regions have worked this long since the last snapshot.
         self._snapshot_seconds = 0.0  # The last snapshot took this long.
 
-    def start(self, calls: Sequence[RegionCall | None]) -> None:
-        self._require_healthy()
-        is_due = self._work_seconds > max(
-            SNAPSHOT_SECONDS, self._snapshot_seconds / MAX_SNAPSHOT_SHARE
-        )
+    def run(self, calls: Sequence[RegionCall | None], fuel: int) -> Work[list[Any]]:
+        if self._failure:  # A call that failed may have left its actor waiting for a file.
+            raise OrisError(self._failure)
+        seconds = max(_MIN_WAIT_SECONDS, fuel * SLOWEST_INSTRUCTION_NS / 1e9)
         # All regions save in the same step, since each would otherwise hold up the others.
-        saves = is_due or any(slot.journal_bytes > MAX_JOURNAL_BYTES for slot in self._slots)
-        self._results, self._began = [None] * len(calls), time.monotonic()
+        saves, self._began = self._is_snapshot_due(), time.monotonic()
+        results: list[Any] = [None] * len(calls)
+        pending: dict[Any, tuple[int, Exchange]] = {}  # By the call that each awaits.
+
+        def resume(index: int, exchange: Exchange, finished: Any) -> None:
+            try:
+                pending[self._next_call(exchange, finished)] = index, exchange
+            except StopIteration as end:
+                results[index] = end.value
+            except BaseException as error:
+                self._failure = str(error) or "the regions were interrupted"
+                raise
+
         for index, (slot, call) in enumerate(zip(self._slots, calls, strict=True)):
             if call is not None:
                 exchange = self._exchange(slot, call, saves and isinstance(call, RegionStep))
-                self._resume(index, exchange, None)
-
-    def gather(self, fuel: int) -> list[Any] | None:
-        self._require_healthy()
-        seconds = max(_MIN_WAIT_SECONDS, fuel * SLOWEST_INSTRUCTION_NS / 1e9)
-        while self._pending:
-            ready, _ = self._ray.wait([*self._pending], timeout=seconds)
-            if not ready:
-                return None
-            self._resume(*self._pending.pop(ready[0]), ready[0])
+                resume(index, exchange, None)
+        while pending:
+            if ready := self._ray.wait([*pending], timeout=seconds)[0]:
+                resume(*pending.pop(ready[0]), ready[0])
+            else:
+                yield
         self._work_seconds += max(0.0, time.monotonic() - self._began)
-        return self._results
+        return results
 
     def close(self) -> None:
         for slot in self._slots:
             self._kill_actor(slot)
 
-    def _require_healthy(self) -> None:
-        """Refuses all work after a failure, whose unfinished calls could pass for later ones."""
-        if self._failure:
-            raise OrisError(self._failure)
+    def _is_snapshot_due(self) -> bool:
+        interval = max(SNAPSHOT_SECONDS, self._snapshot_seconds / MAX_SNAPSHOT_SHARE)
+        longest_journal = max(slot.journal_bytes for slot in self._slots)
+        return self._work_seconds > interval or longest_journal > MAX_JOURNAL_BYTES
 
-    def _resume(self, index: int, exchange: Exchange, finished: Any) -> None:
-        """Gives an exchange the result of its finished call, if any, and runs it to the next."""
+    def _next_call(self, exchange: Exchange, finished: Any) -> Any:
+        """Gives an exchange the result of its finished call, if any, and returns its next call."""
         try:
-            try:
-                answer = None if finished is None else get_result(self._ray, finished)
-            except ActorLostError as loss:
-                awaited = exchange.throw(loss)
-            else:
-                awaited = exchange.send(answer)
-        except StopIteration as end:
-            self._results[index] = end.value
-        except BaseException as error:
-            self._failure = str(error) or "the regions were interrupted"
-            raise
-        else:
-            self._pending[awaited] = index, exchange
+            answer = None if finished is None else get_result(self._ray, finished)
+        except ActorLostError as loss:
+            return exchange.throw(loss)
+        return exchange.send(answer)
 
     def _exchange(self, slot: _RegionSlot, call: RegionCall, saves_first: bool) -> Exchange:
         """Makes one call on a region, and restores the region in a new actor as often as needed."""

@@ -9,20 +9,6 @@ Start with `split_world`, which is the one world that users see. Its `coordinato
 to `workers`, each of which runs a `region`, whose `border` builds and applies the packets.
 """
 
-from oris.server.regions.calls import RegionCall, RegionSpec, RegionStep, Save, StepReply
-from oris.server.regions.region import Region
-from oris.server.regions.split_world import SplitWorld
-from oris.server.regions.workers import LocalWorkers, WorkerFactory, Workers
-
-__all__ = [
-    "LocalWorkers",
-    "Region",
-    "RegionCall",
-    "RegionSpec",
-    "RegionStep",
-    "Save",
-    "SplitWorld",
-    "StepReply",
-    "WorkerFactory",
-    "Workers",
-]
+from oris.server.regions.split_world import SplitWorld as SplitWorld  # TEMP
+from oris.server.regions.workers import LocalWorkers as LocalWorkers  # TEMP
+from oris.server.regions.workers import WorkerFactory as WorkerFactory  # TEMP

@@ -12,12 +12,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.reachability import walk_heap
 from oris.server.regions import natives
 from oris.server.regions.calls import HOME
-from oris.server.regions.directory import (
-    DirectoryChanges,
-    RemoteDirectory,
-    is_copied,
-    next_identity,
-)
+from oris.server.regions.directory import DirectoryChanges, RemoteDirectory, is_copied
 from oris.server.regions.ghosts import Ghosts
 from oris.server.regions.globals_sync import GlobalsSync
 from oris.server.regions.messages import RemoteMessage, RemoteMessages
@@ -48,6 +43,7 @@ class _StoredBorder(Struct):
     format: int = 1  # Format 1 did not store this field.
 
 
+_Move = tuple[Instance, int]  # An instance, and the region that it must migrate to.
 _PACKET = msgspec.msgpack.Decoder(_Packet)
 
 
@@ -76,7 +72,7 @@ class BorderExchange:
         self.ghosts.after_edit()
 
     def send(
-        self, sends_views: bool, migrates: bool, forced: Iterable[tuple[Instance, int]]
+        self, sends_views: bool = True, migrates: bool = False, forced: Iterable[_Move] = ()
     ) -> tuple[bytes, ...]:
         """Returns a packet for each region, this one included.
 
@@ -139,9 +135,9 @@ class BorderExchange:
             self.ghosts.refresh()
 
     def drop_foreign(self) -> None:
-        """Cuts a newly loaded whole world down to this region's part, as each other one does."""
+        """Cuts a newly loaded whole world down to this region's part, as every region does."""
         env, here, groups = self._env, self._env.state.region, MigrationGroups(self._env)
-        everyone = env.instances(env.state.classes["Object"])
+        instances = env.instances(env.state.classes["Object"])
         owners: dict[Instance, int] = {}
         for body in env.space.bodies():
             region = self._partition.region_at(body.position)
@@ -151,9 +147,9 @@ class BorderExchange:
             for flow in env.flow_table.flows.values():
                 if flow.owner is None:
                     env.flow_table.end(flow)
-        copied = [each for each in everyone if is_copied(each.kind)]
+        copied = [each for each in instances if is_copied(each.kind)]
         self._migration.remove(
-            {e: None for e in everyone if owners.get(e, HOME) != here and not is_copied(e.kind)}
+            {e: None for e in instances if owners.get(e, HOME) != here and not is_copied(e.kind)}
         )
         self._keep_reachable(copied)
         for _ in range(here + 1):  # Each region gets a stream of random numbers of its own.
@@ -165,19 +161,16 @@ class BorderExchange:
         home region, it renumbers the rest, so that names stay unique.
         """
         env, state = self._env, self._env.state
-        flows = env.all_flows()
-        if state.region != HOME:  # A message that only its own flows reach stays in the first.
+        flows, is_home = env.all_flows(), state.region == HOME
+        if not is_home:  # A message that only its own flows reach stays in the home region.
             flows = [each for each in flows if not (each.owner and is_copied(each.owner.kind))]
         walk = walk_heap(state, flows, False)
         for instance in copied:
-            if not walk.reached(instance) and (
-                state.region != HOME or not instance.layout.destructor
-            ):
+            if not walk.reached(instance) and not (is_home and instance.layout.destructor):
                 env.flow_table.remove(instance)
-            elif state.region != HOME:
+            elif not is_home:
                 instance.kind.instances.discard(instance.number)
-                instance.number, instance.serial = next_identity(state, instance.kind)
-                instance.kind.instances.add(instance.number, instance)
+                self._directory.assign_id(instance)
 
     def save(self) -> bytes:
         inbox, newcomers = self.messages.inbox, sorted(self.messages.newcomers)

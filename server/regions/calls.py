@@ -101,7 +101,7 @@ class StepReply(Struct, frozen=True):
     exit_status: int | None
     can_run_again: bool
     accepts: bool  # It is False only if the task was `CheckEdit`, and the edit was refused.
-    can_change: bool = False  # Another cycle could change or record something.
+    can_change: bool  # Another cycle could change or record something.
 
 
 class Save(Struct, frozen=True):

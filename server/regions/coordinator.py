@@ -5,14 +5,7 @@ from typing import Any, TypeVar
 
 from oris.protocol.events import Embodied
 from oris.server.interp import FUEL
-from oris.server.regions.calls import (
-    ContentEntries,
-    RegionCall,
-    RegionQuery,
-    RegionStep,
-    StepReply,
-    StepTask,
-)
+from oris.server.regions.calls import RegionQuery, RegionStep, StepReply, StepTask
 from oris.server.regions.workers import Workers
 from oris.server.runtime.background_jobs import Work
 from oris.server.world.snapshot.envelope import SnapshotError
@@ -42,14 +35,13 @@ class Coordinator:
         """Has every region take one step, each with its own task or with none."""
         self._require_in_step()
         self._steps, self._is_out_of_step = self._steps + 1, True
-        files: tuple[ContentEntries, ...] = tuple(each.files for each in self.replies if each.files)
+        files = tuple(each.files for each in self.replies if each.files)
         sent = [each.packets for each in self.replies if each.packets]
-        self.replies = yield from self._call(
-            [
-                RegionStep(self._steps, files, tuple(packets[region] for packets in sent), task)
-                for region, task in enumerate(tasks)
-            ]
-        )
+        steps = [
+            RegionStep(self._steps, files, tuple(packets[region] for packets in sent), task)
+            for region, task in enumerate(tasks)
+        ]
+        self.replies = yield from self.workers.run(steps, self.fuel)
         self._is_out_of_step = False
         for reply in self.replies:
             self._on_reply(reply)
@@ -60,7 +52,7 @@ class Coordinator:
         self._require_in_step()
         if any(each.packets or each.files for each in self.replies):
             yield from self.step([None] * self.regions)
-        return (yield from self._call(queries))
+        return (yield from self.workers.run(queries, self.fuel))
 
     def one_region(self, region: int, own: T | None, others: T | None = None) -> list[T | None]:
         """Returns a list with `own` for that region and `others` for each of the rest."""
@@ -69,9 +61,3 @@ class Coordinator:
     def _require_in_step(self) -> None:
         if self._is_out_of_step:
             raise SnapshotError("its regions are out of step, since one of them has failed")
-
-    def _call(self, calls: Sequence[RegionCall | None]) -> Work[list[Any]]:
-        self.workers.start(calls)
-        while (results := self.workers.gather(self.fuel)) is None:
-            yield
-        return results

@@ -10,10 +10,10 @@ from mypy_extensions import i64
 
 from oris.server.interp.edit import SetOwnAttribute, SetOwnMethod
 from oris.server.interp.syntax.diagnostics import whole_span
+from oris.server.interp.vm import heap
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
-from oris.server.interp.vm.state import VmState
 from oris.server.regions.natives import methods_with_receiver
 from oris.server.runtime.occupancy import remove_from_grids
 from oris.server.scheduler.flow_table import FlowListener
@@ -30,13 +30,6 @@ def is_copied(kind: Layout) -> bool:
     keep no stubs for those.
     """
     return (kind.collectable and not kind.situated) or kind.key in _COPIED_CLASSES
-
-
-def next_identity(state: VmState, kind: Layout) -> tuple[int, int]:
-    """Takes the next number in a class, and the next serial, that are this region's to give."""
-    kind.last_number = state.next_number(kind.last_number)
-    state.last_serial = state.next_number(state.last_serial)
-    return kind.last_number, state.last_serial
 
 
 def id_of(instance: Instance) -> InstanceId:
@@ -99,6 +92,22 @@ class RemoteDirectory:
         instance = Instance(self._env.state.classes[key], number, serial)
         instance.stage = stage
         return instance
+
+    def new_copy(self, key: str) -> Instance:
+        """Creates an empty instance. No budget may refuse it, since what was sent must arrive."""
+        state = self._env.state
+        copy = Instance(state.classes[key], 0, 0)
+        self.assign_id(copy)
+        copy.set_layout(copy.kind)
+        state.charged += heap.INSTANCE_BYTES + heap.WORD_BYTES * copy.table.template.words()
+        return copy
+
+    def assign_id(self, instance: Instance) -> None:
+        """Lists an instance in its class, with this region's next number and serial."""
+        state, kind = self._env.state, instance.kind
+        instance.number = kind.last_number = state.next_number(kind.last_number)
+        instance.serial = state.last_serial = state.next_number(state.last_serial)
+        kind.instances.add(instance.number, instance)
 
     def make_remote(self, instance: Instance) -> None:
         """Turns a local instance into a stub, once its flows and native states are released."""

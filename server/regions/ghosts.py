@@ -45,7 +45,7 @@ class _Ghost(Struct, array_like=True, gc=False):
 
 
 class _View(Struct, array_like=True):
-    ghosts: list[_Ghost] = field(name="glimpses")
+    ghosts: list[_Ghost] = field(name="glimpses")  # The stored schema pins both older names.
     headers: list[list[tuple[str, Any]]]  # The names and types of attributes.
     shapes: list[bytes]
     avatars: list[tuple[InstanceId, int, str, str]]  # Each has its user's number, name and role.
@@ -199,7 +199,7 @@ class Ghosts:
         body.rotation, body.solid = ghost.rotation, ghost.solid
         body.set_theta(ghost.theta)
         if ghost.solid:
-            self._env.space.has_solids = True
+            space.has_solids = True
         if body.shape is not shape or body.scale != ghost.scale:
             body.shape, body.scale = shape, ghost.scale
             space.mark_reshaped(body)

@@ -6,6 +6,7 @@ with no body that they refer to and that are free to move.
 
 from functools import cached_property
 
+from oris.server.interp.portable.exporter import set_bits
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
 from oris.server.interp.vm.types import REFS
@@ -21,7 +22,7 @@ from oris.server.runtime.native_state import find_state
 from oris.server.runtime.occupancy import GridCells
 from oris.server.space.body import Body, body_of
 
-Group = dict[Instance, None]  # It is an ordered set.
+Group = dict[Instance, None]  # The dict serves as an ordered set.
 _IMMOVABLE = (GridCells, LayerCells, ReflexLink)
 
 
@@ -52,7 +53,7 @@ class MigrationGroups:
                     tied += _ties(member)
                     held += member.references()
                     for flow in self._env.flow_table.flows_of(member):
-                        held += [flow.refs[at] for at in _live_references(flow)]
+                        held += _live_references(flow)
             elif isinstance(value := held.pop(), Instance):
                 if value not in group and self._moves_with(value, group):
                     tied.append(value)
@@ -108,13 +109,12 @@ class MigrationGroups:
         return reached
 
 
-def _live_references(flow: Flow) -> list[int]:
-    """Returns a flow's live reference registers. Stale references must take nothing along."""
+def _live_references(flow: Flow) -> list[object]:
+    """Returns the references that a flow still uses. Stale ones must take nothing along."""
     return [
-        frame.bases[REFS] + register
+        flow.refs[frame.bases[REFS] + register]
         for frame in flow.frames()
-        for register in range(max(frame.live_refs.bit_length(), frame.code.has_this))
-        if (frame.live_refs | frame.code.has_this) >> register & 1
+        for register in set_bits(frame.live_refs | frame.code.has_this)
     ]
 
 

@@ -14,24 +14,9 @@ from msgspec.structs import replace
 
 from oris.server.interp.portable.type_data import decode_type, encode_type
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import (
-    BUILDING,
-    DELETED,
-    INSTANCE_BYTES,
-    REMOTE,
-    WORD_BYTES,
-    Instance,
-    Member,
-)
+from oris.server.interp.vm.heap import BUILDING, DELETED, REMOTE, Instance, Member
 from oris.server.interp.vm.values import Array, Map
-from oris.server.regions.directory import (
-    InstanceId,
-    RemoteDirectory,
-    id_of,
-    is_copied,
-    next_identity,
-)
-from oris.server.runtime.environment import Environment
+from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of, is_copied
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.world.snapshot.instances import (
     InstanceReader,
@@ -134,7 +119,7 @@ class PayloadReader(ValueReader):
         for id, transfer in payload.names:
             serial, key, _ = id
             if transfer is Transfer.COPIED:
-                live[serial] = copies[serial] = _blank_copy(env, key)
+                live[serial] = copies[serial] = directory.new_copy(key)
             elif transfer in (Transfer.LEFT, Transfer.DELETED):
                 stage = REMOTE if transfer is Transfer.LEFT else DELETED
                 live[serial] = directory.placeholder(id, stage)
@@ -165,18 +150,8 @@ class PayloadReader(ValueReader):
         return super().value(data)
 
 
-def _blank_copy(env: Environment, key: str) -> Instance:
-    """Creates an empty instance. No budget may refuse it, since what was sent must arrive."""
-    state, kind = env.state, env.state.classes[key]
-    copy = Instance(kind, *next_identity(state, kind))
-    kind.instances.add(copy.number, copy)
-    copy.set_layout(kind)
-    state.charged += INSTANCE_BYTES + WORD_BYTES * kind.table.template.words()
-    return copy
-
-
-def references_in(container: object) -> list[object]:
+def references_in(container: Array | Map) -> list[object]:
     """Returns the references that an array or a map holds."""
     if isinstance(container, Map):
         return [*container.entries, *container.entries.values()]
-    return container.refs if isinstance(container, Array) else []
+    return container.refs

@@ -8,7 +8,7 @@ from oris.common.errors import OrisError
 from oris.protocol.errors import Denied
 from oris.server.interp import FUEL
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import REMOTE, Instance
+from oris.server.interp.vm.heap import REMOTE
 from oris.server.library.plugins.registry import Plugins
 from oris.server.regions import calls, local_inputs
 from oris.server.regions.border import BorderExchange
@@ -106,7 +106,6 @@ class Region:
         if not follows:
             border.receive(step.packets)
         accepts = True
-        forced: list[tuple[Instance, int]] = []
         match task:
             case calls.RunCycle():
                 while not world.advance(fuel):
@@ -124,40 +123,25 @@ class Region:
                         border.receive(step.packets)
                         local_inputs.forget_unborn(env)
                     yield from self._finish_inputs(fuel)
-            case calls.MoveAvatar() if task.user in systems.users.avatars:
-                forced.append((systems.users.avatars[task.user], task.region))
             case calls.FinishRun():
                 world.finish()
                 yield from self._finish_inputs(fuel)
-        return self._make_reply(task, forced, accepts, new_files)
+        return self._make_reply(task, accepts, new_files)
 
     def _finish_inputs(self, fuel: int) -> Work[None]:
         while not self._world.apply_inputs(fuel):
             yield
 
-    def _make_reply(
-        self,
-        task: calls.StepTask | None,
-        forced: list[tuple[Instance, int]],
-        accepts: bool,
-        new_files: NewFiles,
-    ) -> StepReply:
+    def _make_reply(self, task: calls.StepTask | None, accepts: bool, files: NewFiles) -> StepReply:
         world, systems, messages = self._world, self._world.systems, self._border.messages
         # These are read before the packets are built, since what they count may then migrate.
         avatars = {user: world.embodiment(user) for user in sorted(systems.users.avatars)}
         can_run_again = bool(messages.inbox or messages.outbox) or world.can_run_again()
         can_change = can_run_again or world.can_change()
         gauges = world.gauges()
-        packets: tuple[bytes, ...] = ()
-        if task is not None and not isinstance(task, calls.CheckEdit):
-            sends_views = not isinstance(task, calls.ApplyInputs) or task.refreshes_ghosts
-            migrates = (
-                isinstance(task, calls.RunCycle | calls.ApplyInputs) and world.exit_status is None
-            )
-            packets = self._border.send(sends_views, migrates, forced)
         reply = StepReply(
-            packets,
-            new_files.entries(),
+            self._packets_after(task),
+            files.entries(),
             world.take_events(),
             systems.recorder.row,
             systems.recorder.agent_rows,
@@ -167,12 +151,25 @@ class Region:
             gauges,
             world.exit_status,
             can_run_again,
-            accepts=accepts,
-            can_change=can_change,
+            accepts,
+            can_change,
         )
         systems.recorder.clear()
         systems.failures.count = 0
         return reply
+
+    def _packets_after(self, task: calls.StepTask | None) -> tuple[bytes, ...]:
+        world, avatars = self._world, self._world.systems.users.avatars
+        match task:
+            case None | calls.CheckEdit():
+                return ()
+            case calls.MoveAvatar() if task.user in avatars:
+                return self._border.send(forced=[(avatars[task.user], task.region)])
+            case calls.ApplyInputs(refreshes_ghosts=False):
+                return self._border.send(sends_views=False)
+            case calls.RunCycle() | calls.ApplyInputs():
+                return self._border.send(migrates=world.exit_status is None)
+        return self._border.send()
 
     def _answer(self, query: calls.RegionQuery) -> object:
         world, systems = self._world, self._world.systems

@@ -4,8 +4,7 @@ Each region numbers its functions and members differently, so the stack's code t
 portable form that snapshots use.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -22,9 +21,6 @@ from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow, restore_flow
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 _MAX_CACHED = 1000
 
 
@@ -39,21 +35,19 @@ class StackCodec:
     def __init__(self, env: Environment, history: EditHistory) -> None:
         self._env = env
         self._history = history
-        self._packed: dict[tuple[Code, ...], tuple[FlowWriter, bytes]] = {}
-        self._unpacked: dict[bytes, Importer] = {}
+        self._exported = lru_cache(_MAX_CACHED)(self._export)
+        self._imported = lru_cache(_MAX_CACHED)(self._import)
 
     def pack(self, flow: Flow, writer: ValueWriter) -> tuple[StoredFlow, bytes]:
         """Returns the stored flow, and the table of routines that its frames refer to."""
-        stack = tuple(frame.code for frame in flow.frames())
-        flow_writer, table = _cached(self._packed, stack, lambda: self._pack(stack))
+        flow_writer, table = self._exported(tuple(frame.code for frame in flow.frames()))
         return flow_writer.flow(flow, writer), table
 
     def unpack(self, flow: Flow, stored: StoredFlow, table: bytes, reader: ValueReader) -> None:
-        importer = _cached(self._unpacked, table, lambda: self._unpack(table))
-        restore_flow(flow, stored, importer, reader)
+        restore_flow(flow, stored, self._imported(table), reader)
         self._env.linker.link_numbers()
 
-    def _pack(self, stack: tuple[Code, ...]) -> tuple[FlowWriter, bytes]:
+    def _export(self, stack: tuple[Code, ...]) -> tuple[FlowWriter, bytes]:
         sources = SourceTable()
         exporter = Exporter(self._env.program, sources.number)
         for code in stack:
@@ -61,7 +55,7 @@ class StackCodec:
         exporter.add_library_callees()
         return FlowWriter(exporter), pack(_RoutineTable(exporter.routines, sources.data()))
 
-    def _unpack(self, data: bytes) -> Importer:
+    def _import(self, data: bytes) -> Importer:
         table = msgspec.msgpack.decode(data, type=_RoutineTable)
         return Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
 
@@ -72,11 +66,3 @@ class StackCodec:
                 if (each.name, each.author, each.text) == (sent.name, sent.author, sent.text):
                     return each
         return sent.source()
-
-
-def _cached(cache: dict[K, V], key: K, make: Callable[[], V]) -> V:
-    if key not in cache:
-        if len(cache) >= _MAX_CACHED:
-            cache.clear()
-        cache[key] = make()
-    return cache[key]

@@ -14,11 +14,10 @@ class Workers(Protocol):
     time.
     """
 
-    def start(self, calls: Sequence[RegionCall | None]) -> None:
-        """Starts one call on each region, in order. A call of None has the result None."""
-
-    def gather(self, fuel: int) -> list[Any] | None:
-        """Returns the results, or None if they take longer than about `fuel` micro-instructions."""
+    def run(self, calls: Sequence[RegionCall | None], fuel: int) -> Work[list[Any]]:
+        """Makes one call on each region, in order, and returns the results. A call of None has the
+        result None. It yields after about each `fuel` micro-instructions.
+        """
 
     def close(self) -> None: ...
 
@@ -31,30 +30,12 @@ class LocalWorkers:
 
     def __init__(self, specs: list[RegionSpec], read: ReadFile, plugins: Plugins) -> None:
         self.regions = [Region(spec, read, plugins) for spec in specs]
-        self._calls: Sequence[RegionCall | None] = ()
-        self._results: list[Any] = []
-        self._work: Work[Any] | None = None
 
-    def start(self, calls: Sequence[RegionCall | None]) -> None:
-        self._calls, self._results = calls, []
-
-    def gather(self, fuel: int) -> list[Any] | None:
-        for at in range(len(self._results), len(self.regions)):
-            if (call := self._calls[at]) is None:
-                self._results.append(None)
-                continue
-            self._work = self._work or self.regions[at].work_on(call, fuel)
-            try:
-                next(self._work)
-            except StopIteration as end:
-                self._results.append(end.value)
-            except BaseException:
-                self._work = None
-                raise
-            else:
-                return None
-            self._work = None
-        return self._results
+    def run(self, calls: Sequence[RegionCall | None], fuel: int) -> Work[list[Any]]:
+        results = []
+        for region, call in zip(self.regions, calls, strict=True):
+            results.append(None if call is None else (yield from region.work_on(call, fuel)))
+        return results
 
     def close(self) -> None:
         pass

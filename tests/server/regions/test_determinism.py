@@ -9,7 +9,8 @@ import oris
 from oris import natives, workers
 from oris.protocol import intents, queries
 from oris.protocol.events import HOST
-from oris.server.regions import Region, RegionStep, Save
+from oris.server.regions.calls import RegionStep, Save
+from oris.server.regions.region import Region
 from oris.server.world.budgets import Budgets
 from tests.server.regions.worlds import FLOCK, WALKER, describe, errors, regions_of
 from tests.support import EventLog, command
@@ -67,17 +68,16 @@ def test_it_depends_on_the_seed_and_not_on_looking_or_fuel(split, unbroken, monk
 
 
 class FlakyWorkers:
-    """A workers that pickles all it passes, calls each step twice, and keeps killing a region."""
+    """These workers pickle all they pass, call each step twice, and keep killing a region."""
 
     def __init__(self, specs, read):
         self.revived = lambda spec: Region(spec, read, natives.plugins())
         self.regions = [*map(self.revived, specs)]
         self.specs, self.journals = list(specs), [[] for _ in specs]
 
-    def start(self, calls):
-        self.results = [
-            self.result(at, pickle.loads(pickle.dumps(c))) for at, c in enumerate(calls)
-        ]
+    def run(self, calls, fuel):
+        yield
+        return [self.result(at, pickle.loads(pickle.dumps(c))) for at, c in enumerate(calls)]
 
     def result(self, at, call):
         if isinstance(call, RegionStep):
@@ -90,9 +90,6 @@ class FlakyWorkers:
             if call.number % 7 == at:
                 self.specs[at], self.journals[at] = self.regions[at].call(Save()), []
         return call and pickle.loads(pickle.dumps(self.regions[at].call(call)))
-
-    def gather(self, fuel):
-        return self.results
 
 
 def test_a_killed_region_returns_from_its_snapshot_and_steps(split, unbroken, monkeypatch):
@@ -109,7 +106,9 @@ def test_a_saved_world_goes_on_alike(split, tmp_path):
     assert digest_of(twin) == digest_of(world)
 
 
-def test_a_loaded_world_still_knows_of_far_flows_once_the_code_that_asked_is_gone(split, tmp_path):
+def test_a_loaded_world_still_knows_of_remote_flows_once_the_code_that_asked_is_gone(
+    split, tmp_path
+):
     text = "int far; execute { new Walker(80); } Walker.1::start { far = getFlow(); sleep(1e6); }"
     world = split(WALKER + text + "bool ask(void) { return isFlowAlive(far); }")
     world.step(2)

@@ -1,7 +1,7 @@
 """Small worlds of regions. The plane is 100 by 100, so with two columns the border is at x = 50."""
 
 import oris
-from oris.server.regions import LocalWorkers
+from oris.server.regions.workers import LocalWorkers
 from tests.support import EventLog
 
 FLOCK = """
