@@ -67,9 +67,7 @@ class _Run:
 
     job: SweepJob
     attempts: int = 0
-    inputs: dict[tuple[str, str], None] = field(
-        default_factory=dict
-    )  # Files read here, with hashes.
+    inputs: dict[tuple[str, str], None] = field(default_factory=dict)  # Names, with hashes.
     external: SystemSource = field(default_factory=lambda: SystemSource(None))
 
 

@@ -6,7 +6,7 @@ layouts.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from oris.server.interp.check import synthetic
 from oris.server.interp.check.calls import builder_selector
@@ -60,7 +60,7 @@ class Linker:
         state.classes = _ClassTable()
         self.main = self.selector("main")
         self.own: dict[Instance, OwnMembers] = {}
-        self._setters: dict[int, Code] = {}
+        self.setter = cache(self._make_setter)
         self._invokers: dict[tuple[Key, int], Code] = {}
         self._classes_defining: dict[int, list[Layout]] = {}
         self._current_code: set[Code] | None = None
@@ -290,11 +290,8 @@ class Linker:
         layout.set_members(list(dict.fromkeys([*kind.members, *own.attributes.values()])))
         instance.set_layout(layout)
 
-    def setter(self, member: Member) -> Code:
-        if member.number not in self._setters:
-            routine = synthetic.setter(self.program, member.number)
-            self._setters[member.number] = self._generate(routine)
-        return self._setters[member.number]
+    def _make_setter(self, member: Member) -> Code:
+        return self._generate(synthetic.setter(self.program, member.number))
 
     def invoker(self, method: Function, given: int = 0) -> Code:
         key = method.key, given

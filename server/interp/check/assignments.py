@@ -9,6 +9,8 @@ from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.types import BOUNDED, FLOAT
 
+_PLACES = (typed.LocalRef, typed.Global, typed.Attribute, typed.Element, typed.MapEntry)
+
 
 def assignment(scope: Scope, node: tree.Assignment, used: bool) -> typed.Expression:
     """Checks an assignment. `used` says whether the surrounding code needs its value."""
@@ -60,17 +62,9 @@ def _require_place(scope: Scope, place: typed.Expression, node: tree.Assignment)
             raise CompileError(span, f"'{name}' is const")
         case typed.Global(const=name) | typed.Attribute(const=name) if name:
             raise CompileError(span, f"'{name}' is const")
-        case (
-            typed.LocalRef()
-            | typed.Global()
-            | typed.Attribute()
-            | typed.Element()
-            | typed.MapEntry()
-        ):
-            if is_lvalue:
-                return
-    hint = "only a variable, an attribute or an element can"
-    raise CompileError(span, "this cannot be assigned", hint)
+    if not (is_lvalue and isinstance(place, _PLACES)):
+        hint = "only a variable, an attribute or an element can"
+        raise CompileError(span, "this cannot be assigned", hint)
 
 
 def _stabilise(place: typed.Expression, let: LetBuilder) -> typed.Expression:

@@ -288,7 +288,7 @@ def _match_arguments(
     if function.in_library and parameters and parameters[-1].type.name == "any":
         last = len(parameters) - 1
         given = [*given[:last], concatenate(given[last:], span)] if len(given) >= last else given
-    required = sum(default is None for default in function.defaults)
+    required = function.defaults.count(None)
     if not required <= len(given) <= len(parameters):
         count = str(required) if required == len(parameters) else f"{required} to {len(parameters)}"
         noun = "argument" if count == "1" else "arguments"

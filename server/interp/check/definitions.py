@@ -8,15 +8,7 @@ from oris.server.interp.check.statements import Checker, fail_statement
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.types import (
-    BOUNDED,
-    FLOAT,
-    LIBRARY_PREFIX,
-    STRING,
-    VOID,
-    Type,
-    class_type,
-)
+from oris.server.interp.vm.types import BOUNDED, FLOAT, STRING, VOID, Type, class_type
 
 
 def checker_for(program: Program, owner: str, has_this: bool) -> Checker:
@@ -44,21 +36,17 @@ def function_routine(program: Program, function: Function) -> tuple[typed.Routin
     if node.body is not None:
         return checker.routine(name, parameters, result, node.body), checker
     if node.native is not None:
-        body = _native_call(program, function, node.native, this, parameters)
+        body = _native_call(checker, function, node.native, parameters)
     else:
         body = fail_statement(f"'{name}' has no body: it is only a prototype", node.span)
     return checker.finish(name, parameters, result, body, node.span), checker
 
 
 def _native_call(
-    program: Program,
-    function: Function,
-    written: tree.Literal,
-    this: typed.Local | None,
-    parameters: list[typed.Local],
+    checker: Checker, function: Function, written: tree.Literal, parameters: list[typed.Local]
 ) -> typed.Statement:
     """Returns the body of a program's function that is bound with `= native "name"`."""
-    span = function.node.span
+    program, this, span = checker.program, checker.this, function.node.span
     overloads = _natives_named(program, written)
     matching = (each for each in overloads if each.signature == function.signature)
     native = next(matching, overloads[-1])
@@ -74,13 +62,7 @@ def _native_call(
 
 def _natives_named(program: Program, written: tree.Literal) -> list[Function]:
     """Returns a native's overloads. The last part of a name is enough if no other native has it."""
-    name = str(written.value)
-    public: dict[str, list[Function]] = {}
-    for registered, (owner, mangled) in program.natives.items():
-        if not mangled.startswith(LIBRARY_PREFIX + "_"):
-            stem, _, last = registered.rpartition(".")
-            overloads = public.setdefault(stem if last.isdigit() else registered, [])
-            overloads.append(program.functions[owner][mangled])
+    name, public = str(written.value), program.public_natives()
     by_last_name = [each for each in public if each.rpartition(".")[2] == name]
     name = by_last_name[0] if len(by_last_name) == 1 else name
     if name not in public:

@@ -9,21 +9,14 @@ from oris.server.interp.syntax.diagnostics import CompileError, did_you_mean
 from oris.server.interp.syntax.hints import NAME_HINTS
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm import types
-from oris.server.interp.vm.types import (
-    BOOL,
-    BOUNDED,
-    FLOAT,
-    INT,
-    NONE_TYPE,
-    OBJECT,
-    STRING,
-    VEC2,
-    VEC3,
-    Type,
-)
+from oris.server.interp.vm.types import BOOL, FLOAT, INT, NONE_TYPE, OBJECT, STRING, Type
 
 _LITERAL_TYPES = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE_TYPE}
-_COMPONENTS = {VEC2: ("x", "y"), VEC3: ("x", "y", "z"), BOUNDED: ("", "low", "high")}
+_COMPONENTS = {
+    types.VEC2: ("x", "y"),
+    types.VEC3: ("x", "y", "z"),
+    types.BOUNDED: ("", "low", "high"),
+}
 
 
 class ExpressionChecker(Scope):

@@ -35,6 +35,11 @@ def full_name(key: Key) -> str:
     return demangle(f"{owner}::{name}" if owner else name)
 
 
+def is_private(name: str) -> bool:
+    """Tells whether a mangled name is one that only the library's own code can use."""
+    return name.startswith(LIBRARY_PREFIX + "_")
+
+
 def is_instance_key(owner: str) -> bool:
     return "." in owner
 
@@ -79,7 +84,7 @@ class Function(Struct, frozen=True):
         name = demangle(self.name)
         if name in ("new", "delete"):  # Each class's own is called, never an override.
             name = f"{'instance' if is_instance_key(self.owner) else self.owner}::{name}"
-        elif name.startswith("_") and self.in_library:
+        elif is_private(self.name):
             name = self.name
         return Selector(name, self.signature)
 
@@ -253,6 +258,16 @@ class Program:
                     return variable
         return None
 
+    def public_natives(self) -> dict[str, list[Function]]:
+        """Returns the overloads of each native that a program may bind, by its registered name."""
+        public: dict[str, list[Function]] = {}
+        for registered, (owner, mangled) in self.natives.items():
+            if not is_private(mangled):
+                stem, _, last = registered.rpartition(".")
+                overloads = public.setdefault(stem if last.isdigit() else registered, [])
+                overloads.append(self.functions[owner][mangled])
+        return public
+
     def own_constructor(self, class_key: str) -> Function | None:
         return next(iter(self.find_functions((class_key,), "new", False)), None)
 
@@ -280,9 +295,5 @@ def _mangled_names(name: str, in_library: bool) -> tuple[str, ...]:
 
 def visible_names(tables: dict[str, dict[str, V]], owners: tuple[str, ...]) -> list[str]:
     """Returns the names of these owners' members that a program can use, for suggestions."""
-    return [
-        demangle(name)
-        for owner in owners
-        for name in tables.get(owner, ())
-        if not name.startswith(LIBRARY_PREFIX + "_")
-    ]
+    names = (name for owner in owners for name in tables.get(owner, ()))
+    return [demangle(name) for name in names if not is_private(name)]

@@ -1,6 +1,6 @@
 """This module resolves written type names to types."""
 
-from oris.server.interp.check.program import Program, demangle
+from oris.server.interp.check.program import Program, demangle, is_private
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.cursor import MAX_TYPE_DEPTH
 from oris.server.interp.syntax.diagnostics import CompileError, Span, did_you_mean
@@ -63,5 +63,4 @@ def resolve_class(program: Program, name: str, span: Span) -> str:
 
 
 def class_names(program: Program) -> list[str]:
-    public = (key for key in program.classes if not key.startswith(types.LIBRARY_PREFIX + "_"))
-    return list(dict.fromkeys(map(demangle, public)))
+    return list(dict.fromkeys(demangle(key) for key in program.classes if not is_private(key)))

@@ -1,1 +1,1 @@
-"""This package is the code generator, from typed trees to bytecode, and the disassembler."""
+"""This package is the code generator, from typed trees to bytecode."""

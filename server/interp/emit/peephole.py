@@ -29,13 +29,12 @@ class ConstantForm(NamedTuple):
 
 def match_constant_operation(node: typed.Operation) -> ConstantForm | None:
     match node.opcode, node.operands:
-        case op.SUBTRACT_FLOAT, (operand, typed.Constant(value=float(value))):
-            return ConstantForm(op.ADD_CONSTANT, operand, -value)
-        case opcode, (operand, typed.Constant() as constant) | (
-            typed.Constant() as constant,
-            operand,
-        ) if opcode in _WITH_CONSTANT:
-            return ConstantForm(_WITH_CONSTANT[opcode], operand, constant.value)
+        case op.SUBTRACT_FLOAT, (operand, typed.Constant(value=float(subtracted))):
+            return ConstantForm(op.ADD_CONSTANT, operand, -subtracted)
+        case opcode, (operand, typed.Constant(value=value)) if opcode in _WITH_CONSTANT:
+            return ConstantForm(_WITH_CONSTANT[opcode], operand, value)
+        case opcode, (typed.Constant(value=value), operand) if opcode in _WITH_CONSTANT:
+            return ConstantForm(_WITH_CONSTANT[opcode], operand, value)
     return None
 
 

@@ -30,7 +30,9 @@ from oris.server.interp.vm.types import Type
 class Exporter:
     """An exporter builds a table of routines, with one entry for each code that it is given."""
 
-    def __init__(self, program: Program, source_number: Callable[[Source], int]) -> None:
+    def __init__(
+        self, program: Program, source_number: Callable[[Source], int] = lambda _: 0
+    ) -> None:
         self._program = program
         self._source_number = source_number
         self._indexes: dict[Code, int] = {}

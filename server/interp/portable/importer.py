@@ -46,7 +46,7 @@ class Importer:
         self._routines = routines
         self._sources = sources
         self._resolver = CallResolver(program)
-        self._exporter = Exporter(program, lambda source: 0)
+        self._exporter = Exporter(program)
         self._loaded: dict[int, ImportedCode] = {}
         self._by_definition = {each.definition: at for at, each in enumerate(routines)}
         self._fingerprints: list[bytes] = []

@@ -5,7 +5,6 @@ then goes to the new definition, and passes those defaults.
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 from oris.server.interp.check import typed
 from oris.server.interp.check.calls import builder_selector
@@ -17,31 +16,29 @@ from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.types import ELEMENT, KEY, Type
 
 
-class ResolvedCall(NamedTuple):
-    """A resolved call is what a stored call needs in order to reach its present callee."""
-
-    number: int  # The instruction's operand d.
-    defaults: list[typed.Expression]  # These arguments follow the stored ones.
-
-
 class CallResolver:
     """A call resolver finds the present definition for each stored call."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def resolve(self, callee: CallRef, is_new: bool, substitute: Key | None) -> ResolvedCall:
-        """Resolves a stored call, to `substitute` if the library no longer has the function."""
+    def resolve(
+        self, callee: CallRef, is_new: bool, substitute: Key | None
+    ) -> tuple[int, list[typed.Expression]]:
+        """Returns a stored call's operand d, and the defaults that follow its stored arguments.
+
+        The call goes to `substitute` if the library no longer has the function.
+        """
         numbers = self._program.numbers
         if isinstance(callee, FunctionRef):
             slot, defaults = self._slot(callee, substitute)
-            return ResolvedCall(numbers.slot(slot), defaults)
+            return numbers.slot(slot), defaults
         if isinstance(callee, MethodRef):
             selector, defaults = self._method(callee)
-            return ResolvedCall(numbers.selector(selector), defaults)
+            return numbers.selector(selector), defaults
         selector, defaults = self._builder(callee) if is_new else self._method(callee.method)
         pair = numbers.layout(callee.class_key), numbers.selector(selector)
-        return ResolvedCall(numbers.base_call(pair), defaults)
+        return numbers.base_call(pair), defaults
 
     def library_function(self, callee: FunctionRef) -> Function | None:
         name, _, _ = callee.library_name.partition(" ")

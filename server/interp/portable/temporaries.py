@@ -1,6 +1,6 @@
 """This module infers the types of the temporaries that a half-evaluated expression holds.
 
-An undo that removes a type needs them, to mend the values on flows' stacks. Unlike liveness
+An undo that removes a type needs them, to update the values on flows' stacks. Unlike liveness
 analysis, it must join the types of all paths.
 """
 
@@ -38,7 +38,7 @@ class TemporaryAnalysis:
     """A temporary analysis finds the temporaries at any instruction, and caches its results."""
 
     def __init__(self, program: Program) -> None:
-        self._exporter = Exporter(program, lambda source: 0)
+        self._exporter = Exporter(program)
         self._analysed = cache(self._analyse)
         self.before = cache(self._before)
 

@@ -11,8 +11,8 @@ from oris.server.interp.check.program import Program, full_name
 from oris.server.interp.check.settings import VariableSetting, resolve_setting
 from oris.server.interp.check.type_names import resolve_class
 from oris.server.interp.compiler import compiling
+from oris.server.interp.disassembler import disassemble
 from oris.server.interp.edit import RunCode
-from oris.server.interp.emit.disassembler import disassemble
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.accounts import UNLIMITED
@@ -75,7 +75,7 @@ def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
     codes = [each.code for each in program.compiled.values() if each.code.native is None]
     codes += [each.code for each in reversed(effects) if isinstance(each, RunCode)]
     own = [code for code in codes if not all(site.hidden for site in code.sites)]
-    return "\n\n".join(disassemble(code, program.numbers) for code in own)
+    return "\n\n".join(disassemble(code, program) for code in own)
 
 
 def _install(
