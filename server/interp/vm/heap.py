@@ -28,7 +28,7 @@ BUILDING: Final = 0
 ALIVE: Final = 1
 DESTROYING: Final = 2
 DELETED: Final = 3
-REMOTE: Final = 4  # The instance is a proxy for one that lives in another region.
+REMOTE: Final = 4  # The instance is a stub for one that lives in another region.
 
 
 class Member:
@@ -125,7 +125,7 @@ class Layout:
         self.ancestors: list[Layout] = []  # The class itself, then its bases in C3 order.
         self.descendants: list[Layout] = []  # The class itself and every subclass.
         self.instances: IdMap[Instance] = IdMap()  # By the N of their names, `Class.N`.
-        self.remote_instances: dict[int, Instance] = {}  # Proxies for other regions' instances.
+        self.remote_instances: dict[int, Instance] = {}  # Stubs for other regions' instances.
         self.last_number: i64 = 0
 
     @property

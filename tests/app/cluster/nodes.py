@@ -61,14 +61,14 @@ class Namespace:
         return subprocess.CompletedProcess(line, process.returncode, stdout, stderr)
 
     def kill(self, *processes):
-        """By the ids that they have inside."""
+        """Kills processes by the ids that they have inside the namespace."""
         self.run("sh", "-c", 'kill -9 "$@"', "sh", *processes)
 
     def signal(self, started, number):
         os.kill(_children(started.pid)[0], number)
 
     def processes(self):
-        """Each one's parent and command, by their ids inside."""
+        """Returns each process's parent and command, by its id inside the namespace."""
         found = {}
         for folder in Path(f"/proc/{self._first}/root/proc").glob("[0-9]*"):
             try:
@@ -83,7 +83,7 @@ class Namespace:
         return Path(f"/proc/{self._first}/net/{name}").read_text()
 
     def attempts_to_leave(self):
-        """As the kernel counts them: each connection or packet for which there was no route."""
+        """Returns the kernel's count of connections and packets that found no route."""
         names, counts = (line.split() for line in self.table("snmp").splitlines()[:2])
         six = dict(line.split() for line in self.table("snmp6").splitlines())
         return int(counts[names.index("OutNoRoutes")]) + int(six["Ip6OutNoRoutes"])
@@ -108,10 +108,17 @@ class Cluster(Namespace):
         self._node("first")
 
     def _node(self, name, *options):
-        blind = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.callers]
+        hide_callers = [
+            "unshare",
+            "-m",
+            "sh",
+            "-c",
+            'mount -t tmpfs none "$0" && exec "$@"',
+            self.callers,
+        ]
         log = self.folder / f"{name}.log"
         with log.open("w") as file:
-            line = [*blind, *ORIS, "node", "--cores", 1, *options]
+            line = [*hide_callers, *ORIS, "node", "--cores", 1, *options]
             node = self.start(*line, stdout=file, stderr=file)
         wait_until(lambda: node.poll() is not None or "is up" in log.read_text())
         assert node.poll() is None, log.read_text()

@@ -10,7 +10,7 @@ import random
 from typing import NamedTuple
 
 TYPES = ("int", "float", "bool", "string", "vec2", "int[]")
-LONGEST_VALUE = 2000  # Loops that double a string or an array are thrown away.
+MAX_VALUE_LENGTH = 2000  # Loops that double a string or an array are thrown away.
 
 
 class Piece(NamedTuple):
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
 
 
 class Failed(Exception):
-    """A run-time error."""
+    """This exception stands for a run-time error."""
 
 
 class TooLarge(Exception):
@@ -49,7 +49,7 @@ def require(condition, value=None):
 
 
 def small(value):
-    if len(value) > LONGEST_VALUE:
+    if len(value) > MAX_VALUE_LENGTH:
         raise TooLarge
     return value
 
@@ -215,7 +215,7 @@ class Writer:
         return Piece(text, lambda variables: (yes if test.run(variables) else no).run(variables))
 
     def place(self, type, depth):
-        """Running it gives a function that reads the place, and one that writes it."""
+        """Returns a place, which evaluates to a function that reads it and one that writes it."""
         if type == "int" and self.rng.random() < 0.3:
             slot = self.applied("{}[{} & 1]", ["int[]", "int"], lambda a, i: (a, i & 1), depth - 1)
         else:
@@ -380,7 +380,7 @@ class Writer:
 
 
 def program(seed):
-    """Its text, the lines that it prints, and whether it fails. Raises `TooLarge`."""
+    """Returns a program's text, its output and whether it fails, or raises `TooLarge`."""
     writer, variables = Writer(seed), Variables({}, {}, [])
     lines = ["class Box { }", "Box box = new Box;"]
     starts = []

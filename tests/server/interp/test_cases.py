@@ -51,7 +51,7 @@ def announced_refusals(lines):
 
 
 def outcome(case, cycles):
-    """The status that `oris run` would give, all that was reported, and the diagnostics."""
+    """Returns the status that `oris run` would give, all that was reported, and the diagnostics."""
     heard = EventLog()
     try:
         world = oris.World.open(case, report=heard)

@@ -97,7 +97,7 @@ def test_a_comment_that_never_ends_is_refused_where_it_begins():
 
 
 def work_to_load(text):
-    """In calls, of Python's functions and of C's: a count that does not depend on the machine."""
+    """Returns the count of Python and C calls, which does not depend on the machine."""
     world, calls = world_of(), []
     sys.setprofile(lambda frame, event, argument: calls.append(None))
     try:

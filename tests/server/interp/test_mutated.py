@@ -20,7 +20,7 @@ ODDITIES = [
 
 
 def mutated(rng):
-    """Mostly by a word like the one that it replaces, so that many texts get past the parser."""
+    """Returns a damaged text. Most words are swapped for similar ones, so many still parse."""
     words = rng.choice(PROGRAMS)[:]
     for _ in range(rng.choice([1, 1, 2, 4])):
         at, other = rng.randrange(len(words)), rng.choice([words, rng.choice(PROGRAMS)])
@@ -37,7 +37,7 @@ def mutated(rng):
     return " ".join(words)
 
 
-def fate(world, text):
+def outcome(world, text):
     world.engine.env.scheduler.turn_limit = 5000
     try:
         world.parse(text)
@@ -51,11 +51,11 @@ def fate(world, text):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_mutated_programs_are_refused_or_run(seed):
-    rng, world, fates = random.Random(seed), world_of(), []
+    rng, world, outcomes = random.Random(seed), world_of(), []
     for _ in range(150):
-        fates.append(fate(world, mutated(rng)))
-        world = world_of() if fates[-1] == "ran" else world
-    assert set(fates) == {"refused", "ran"}
+        outcomes.append(outcome(world, mutated(rng)))
+        world = world_of() if outcomes[-1] == "ran" else world
+    assert set(outcomes) == {"refused", "ran"}
 
 
 def test_a_refused_text_leaves_no_trace():
@@ -73,5 +73,5 @@ def test_every_prefix_of_a_program_is_refused_or_taken():
         'class A : Object { map<int, int[]> m; void f(int n = -1) { /* c */ m[n] = ["s".size]; } }'
     )
     world = world_of()
-    assert {fate(world, text[:end]) for end in range(1, len(text))} == {"refused"}
-    assert fate(world, text) == "ran"
+    assert {outcome(world, text[:end]) for end in range(1, len(text))} == {"refused"}
+    assert outcome(world, text) == "ran"

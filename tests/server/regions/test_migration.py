@@ -7,7 +7,7 @@ from oris.server.regions.calls import Find
 from tests.server.regions.worlds import FLOCK, WALKER, errors, regions_of
 
 
-def home_of(world, name):
+def region_of(world, name):
     world.digest()  # So that nobody is on their way.
     (home,) = [at for at, each in enumerate(regions_of(world)) if each.call(Find((name,)))[0]]
     return home
@@ -20,7 +20,7 @@ def home_of(world, name):
 def test_a_flock_crosses_and_each_bird_has_one_turn_a_cycle(split, regions, wrap):
     world = split(FLOCK, f'{regions} margin="5"', wrap=wrap)
     names = [f"Bird.{number}" for number in range(1, 121)]
-    homes = [home_of(world, name) for name in names[:20]]
+    homes = [region_of(world, name) for name in names[:20]]
     for _ in range(40):
         world.step()
         assert sorted(filter(None, world.engine.picture().names)) == sorted(names)
@@ -28,11 +28,11 @@ def test_a_flock_crosses_and_each_bird_has_one_turn_a_cycle(split, regions, wrap
     assert world.eval('countInstances("Bird")') == 120
     assert world.eval('getInstances("Bird")') == names
     assert {world.eval(f"{name}.flown") for name in names} == {40}
-    assert [home_of(world, name) for name in names[:20]] != homes
+    assert [region_of(world, name) for name in names[:20]] != homes
 
 
 def test_an_agent_does_just_what_it_would_in_a_single_world(split):
-    """With its flows in mid-call, its mail, its load, its links and its own members."""
+    """An agent takes along its running flows, mail, attachments, links and own members."""
     text = f"""{WALKER}
     enum Mood {{ calm, keen }}
     class Note : Message {{ int[] numbers; }}
@@ -78,7 +78,7 @@ def test_an_agent_does_just_what_it_would_in_a_single_world(split):
         outcomes.append((sorted(world.report.lines), world.eval(state)))
     assert outcomes[0] == outcomes[1]
     assert len(outcomes[0][0]) == 6
-    assert home_of(world, "Rover.1") == home_of(world, "Odometer.1") == 2
+    assert region_of(world, "Rover.1") == region_of(world, "Odometer.1") == 2
 
 
 def test_a_headset_s_parts_cross_with_their_avatar(split):
@@ -89,10 +89,10 @@ def test_a_headset_s_parts_cross_with_their_avatar(split):
     parts = world.eval('getInstances("Tracked")')
     assert parts
     assert errors(world) == []
-    assert {home_of(world, name) for name in ["Avatar.1", *parts]} == {0}
+    assert {region_of(world, name) for name in ["Avatar.1", *parts]} == {0}
     world.engine.post(1, intents.Move((20, 0, 0)))
     world.step(20)
-    assert {home_of(world, name) for name in ["Avatar.1", *parts]} == {1}
+    assert {region_of(world, name) for name in ["Avatar.1", *parts]} == {1}
 
 
 def test_velocity_goes_along(split):
@@ -106,7 +106,7 @@ def test_an_instance_edit_survives_crossing_and_can_be_made_anywhere(split):
     for name in ("Walker.1", "Walker.2"):
         world.parse(f"int {name}::laps = 100; void {name}::main(void) {{ forward(2); laps++; }}")
     world.step(10)
-    assert [home_of(world, "Walker.1"), home_of(world, "Walker.2")] == [1, 0]
+    assert [region_of(world, "Walker.1"), region_of(world, "Walker.2")] == [1, 0]
     assert world.eval("[Walker.1.laps, Walker.1.getX()]") == [110, 65]
     assert world.eval("[Walker.2.laps, Walker.2.getX()]") == [110, 15]
 
@@ -154,7 +154,7 @@ def test_an_agent_waits_for_its_constructor_before_it_crosses(split):
         start { println(new Slow); }"""
     )
     world.step(6)
-    assert (errors(world), world.report.lines, home_of(world, "Slow.1")) == ([], ["Slow.1"], 1)
+    assert (errors(world), world.report.lines, region_of(world, "Slow.1")) == ([], ["Slow.1"], 1)
 
 
 def test_a_flow_cannot_take_along_a_lock_that_others_share(split):

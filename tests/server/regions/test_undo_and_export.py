@@ -22,7 +22,7 @@ def undo(world, edit=0):
     return world._ask(Undo(0, edit)).text.split("\n")[1:]
 
 
-def goes_on_alike(world, folder):
+def check_save_and_load(world, folder):
     world.save(folder / "saved")
     twin = oris.World.load(folder / "saved", report=EventLog())
     for each in (world, twin):
@@ -42,7 +42,7 @@ def test_a_class_goes_from_every_region_and_can_be_defined_afresh(tmp_path):
         world.step(3)
         assert world.eval('format(getInstances("Runner"))').count("Runner") == 3
         assert undo(world)[0] == "the instances of Runner are deleted with their class"
-        goes_on_alike(world, tmp_path)
+        check_save_and_load(world, tmp_path)
         assert world.eval('[countInstances("Walker"), (int) isValid(Walker.1.friend)]') == [3, 0]
 
 
@@ -53,7 +53,7 @@ def test_the_losses_of_every_region_are_told(tmp_path):
     world.eval("Post.1.setPosition(vec2(34, 5));")
     world.step(2)
     assert undo(world, 1) == ["whatever held a lost value of Mood now holds Mood.CALM"]
-    goes_on_alike(world, tmp_path)
+    check_save_and_load(world, tmp_path)
     assert world.eval("format(Walker.3.mood)") == "CALM"
 
 
@@ -97,7 +97,7 @@ def test_a_message_on_its_way_fits_the_types_that_are_left(tmp_path, kind):
     )
     world.step()
     undo(world)
-    goes_on_alike(world, tmp_path)
+    check_save_and_load(world, tmp_path)
     if kind == "Note":
         assert world.eval("format(((Note) Walker.3.getNextMessage()).mood)") == "CALM"
     assert world.eval("Walker.3.getNbMessages()") == 0

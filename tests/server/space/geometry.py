@@ -12,5 +12,5 @@ def rotation(yaw, pitch=0.0, roll=0.0):
 
 
 def set_space(space):
-    """The text that sets a (width, height, wrap), or none for the endless plane."""
+    """Returns the text that sets a (width, height, wrap), or none for the endless plane."""
     return f"execute {{ setSpace{str(space).lower()}; }}" if space else ""

@@ -74,7 +74,7 @@ each_space = pytest.mark.parametrize("wrap", [False, True], ids=["plane", "torus
 
 
 class RandomLayout:
-    """Its bodies stand round the origin, which on the torus is where the seams cross."""
+    """A layout's bodies stand round the origin, where a torus's seams cross."""
 
     def __init__(self, seed, wrap):
         self.rng = random.Random(seed)
@@ -89,7 +89,7 @@ class RandomLayout:
         return np.array([x, 0.0 if is_flat else y, z])
 
     def add(self, call):
-        """A scaled and turned body with one placed and turned part: its name and its field."""
+        """Adds a body with one part, both posed at random, and returns its name and field."""
         is_flat, scale = call in FLAT, self.rng.uniform(0.5, 1.5)
         at, part_at = self.vector(1.5, is_flat), self.vector(0.7, is_flat)
         turn, part_turn = (self.vector(3) * ([1, 0, 0] if is_flat else 1) for _ in range(2))
@@ -179,7 +179,7 @@ def test_rays(call, wrap):
 
 
 def overlap(first, second):
-    """Halves the cubes that may hold a point of both. None if they all but graze."""
+    """Tells whether two fields overlap, by subdivision, or returns None if they nearly graze."""
     centres, half = np.zeros((1, 3)), 6.0
     while half > 0.002 and len(centres) < 20_000:
         half /= 2

@@ -44,7 +44,7 @@ def literal(x):
 
 
 def reference(name, arguments):
-    """None where the function is not defined."""
+    """Returns the C library's result, or None where the function is not defined."""
     try:
         return getattr(math, name)(*arguments)
     except ValueError:

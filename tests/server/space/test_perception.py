@@ -21,7 +21,7 @@ FAMILIES["Seen"] = "Flat", "Cub", "Tall"
 
 
 class ReferenceModel:
-    """Does the same things to a world and to a plain list of poses."""
+    """This model does the same things to a world and to a plain list of poses."""
 
     def __init__(self, seed, space, on_lattice):
         self.rng, self.space, self.on_lattice = random.Random(seed), space, on_lattice
@@ -56,7 +56,7 @@ class ReferenceModel:
         self.world.parse(f"execute {{ {' '.join(steps)} }}")
 
     def seen(self, viewer, kind, aperture, reach):
-        """Oldest first, with their distances."""
+        """Returns the bodies in view, oldest first, with their distances."""
         (here, ahead), found = self.poses[viewer], {}
         for name, (there, _) in self.poses.items():
             way = there - here
@@ -95,7 +95,7 @@ def test_perception_equals_brute_force(space, on_lattice):
 
 
 def pair(first, second, before=""):
-    """Instances `a` and `b`, each made by a class name and a call."""
+    """Returns a world with instances `a` and `b`, each made by a class name and a call."""
     made = (
         f"{kind} {name} = new {kind}; execute {{ {name}.{call}; }}"
         for name, (kind, call) in zip("ab", (first, second), strict=True)

@@ -16,7 +16,7 @@ def turned(quaternion, vector):
 
 
 def drawn(picture, row, part, point):
-    """Where a point of a part's own frame is in the world."""
+    """Returns where a point of a part's own frame is in the world."""
     part = picture.shapes[picture.shape_ids[row]].parts[part]
     in_body = (turned(part.orientation, point) + part.position) * picture.scales[row]
     return turned(picture.orientations[row], in_body) + picture.positions[row]

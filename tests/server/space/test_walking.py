@@ -9,7 +9,7 @@ from tests.support import world_of
 
 
 def world_with(statements, definitions=""):
-    """User 1 has joined, at the origin."""
+    """Returns a world that user 1 has joined, at the origin."""
     world = world_of(f"""
         class Block : Object3d {{
           void new(vec3 size, vec3 at) {{
