@@ -1,3 +1,4 @@
-"""This package has the natives that oRis programs call. Each module with a `topic` is found by
-`catalog`.
+"""This package has the natives that oRis programs call.
+
+`catalog` finds each module that has a `topic`, here and in `spatial` and `effects`.
 """

@@ -82,6 +82,7 @@ class HeldLocks(Subsystem):
     def __init__(self, env: Environment) -> None:
         self._env = env
         self.by_flow: dict[Flow, list[MutexState]] = {}
+        env.release_locks = self._release_all
 
     def set_holder(self, lock: MutexState, flow: Flow | None) -> None:
         if lock.holder is not None:
@@ -94,7 +95,7 @@ class HeldLocks(Subsystem):
             self.by_flow.setdefault(flow, []).append(lock)
             flow.holds_locks = True
 
-    def on_lock_holder_ended(self, flow: Flow) -> None:
+    def _release_all(self, flow: Flow) -> None:
         for lock in sorted(self.by_flow[flow], key=lambda lock: lock.serial):
             self.set_holder(lock, lock.give_permit(self._env))
 

@@ -57,7 +57,9 @@ class Environment:
         self.broad_phase: Final = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None
         self.until_collection: i64 = MIN_COLLECTION_INTERVAL
+        # The subsystems `GarbageCollector` and `HeldLocks` set these.
         self.on_collection_due: Callable[[], None] = lambda: None
+        self.release_locks: Callable[[Flow], None] = lambda flow: None
         self.state.limits.text = MAX_SOURCE_LENGTH
 
     @property
@@ -176,4 +178,5 @@ def require_alive(value: object, role: str = "the object") -> Instance:
 
 
 def _not_alive(value: object, role: str) -> Fault:
+    """Makes the error apart from `require_alive`, which is inlined into the hot natives."""
     return Fault(f"{role} is NONE" if value is None else f"{value} was deleted")

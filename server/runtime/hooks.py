@@ -94,8 +94,7 @@ class _FlowListener(FlowListener):
             self.env.linker.own.pop(instance, None)
 
     def on_ended(self, flow: Flow) -> None:
-        for subsystem in self.systems:
-            subsystem.on_lock_holder_ended(flow)
+        self.env.release_locks(flow)
 
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
         self.systems[FailureTracker].report(flow, message, frames, fatal)

@@ -4,6 +4,7 @@ A native declares nothing unless a border can affect it. By default it runs as i
 world, and calling it as a method of an instance in another region is a run-time error.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple
 
@@ -34,15 +35,18 @@ WHILE_LOADING: Final = InRegion("all regions must agree on it, so call it while 
 NEEDS_REAL_TIME: Final = InRegion("a result must not depend on how fast each region runs")
 
 
-class RemoteOutbox(Subsystem):
-    """A region's outbox takes the messages that other regions deliver in the next cycle."""
+class RemoteOutbox(Subsystem, ABC):
+    """A region's outbox takes the messages that other regions deliver in the next cycle.
 
-    def send(self, recipient: Instance, message: Instance) -> None:
-        raise NotImplementedError
+    A single world has none, so only the functions of an `InRegion` may ask for it.
+    """
 
+    @abstractmethod
+    def send(self, recipient: Instance, message: Instance) -> None: ...
+
+    @abstractmethod
     def broadcast(self, message: Instance, served: list[Instance]) -> None:
         """Sends a message to all its subscribers but those who have been served already."""
-        raise NotImplementedError
 
 
 class RemoteFlows(Subsystem):

@@ -5,31 +5,41 @@ A native, or a subsystem's constructor, asks for one by annotating a leading par
 class, and can reach no other.
 """
 
-from collections.abc import Callable, Iterator
+import inspect
+from collections.abc import Callable
+from functools import cache
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
-from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.environment import Environment
 
 T = TypeVar("T")
 
 
 class Subsystem:
-    """A subsystem owns one part of a world's state, and saves and restores it if it is stored."""
+    """A subsystem owns one part of a world's state.
 
-    def on_lock_holder_ended(self, flow: Flow) -> None:
-        """Reacts to the end of a flow that still holds locks."""
+    One that the world does not add itself is constructed when it is first asked for, which for a
+    native is as the world loads. It starts empty in a restored world too. To keep its state, either
+    rebuild that in `NativeState.restore`, or give it `save` and `restore` methods and call them
+    from `server/world/snapshot`, which changes the stored format.
+    """
 
 
-def dependencies(function: Callable[..., Any]) -> tuple[type, ...] | None:
-    """Returns the classes that the leading parameters ask for, or None if none is annotated."""
-    hints = getattr(function, "__annotations__", {})
-    return tuple(takewhile(_is_injected, hints.values())) if hints else None
+@cache
+def python_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Returns a function's or a constructor's signature, with quoted annotations evaluated."""
+    return inspect.signature(function, eval_str=True)
+
+
+def dependencies(function: Callable[..., Any]) -> list[type]:
+    """Returns the classes that a function's or a constructor's leading parameters ask for."""
+    hints = (each.annotation for each in python_signature(function).parameters.values())
+    return list(takewhile(_is_injected, hints))
 
 
 def _is_injected(hint: object) -> bool:
-    return type(hint) is type and issubclass(hint, Environment | Subsystem)
+    return isinstance(hint, type) and issubclass(hint, Environment | Subsystem)
 
 
 class SubsystemRegistry:
@@ -44,13 +54,12 @@ class SubsystemRegistry:
 
         It is found under `kind`, if that is given, and otherwise under its own class.
         """
-        self._by_class[kind or type(subsystem)] = subsystem
+        kind = kind or type(subsystem)
+        if self._by_class.setdefault(kind, subsystem) is not subsystem:
+            raise TypeError(f"{kind.__name__} is in use already: add it before its first use")
         return subsystem
 
     def __getitem__(self, kind: type[T]) -> T:
         if kind not in self._by_class:
-            self.add(kind(*[self[each] for each in dependencies(kind.__init__) or ()]))
+            self.add(kind(*[self[each] for each in dependencies(kind)]))
         return cast(T, self._by_class[kind])
-
-    def __iter__(self) -> Iterator[Subsystem]:
-        return iter([each for each in self._by_class.values() if isinstance(each, Subsystem)])

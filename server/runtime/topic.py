@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.types import Type
 from oris.server.runtime.binding import Boxed, Raw
+from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
-from oris.server.runtime.subsystems import SubsystemRegistry, dependencies
+from oris.server.runtime.subsystems import SubsystemRegistry, dependencies, python_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 _NAME = re.compile(r"(?:([\w\[\]]+|map<K, T>)::)?(\w+)\(")
@@ -17,24 +19,34 @@ _NAME = re.compile(r"(?:([\w\[\]]+|map<K, T>)::)?(\w+)\(")
 class NativeEntry(NamedTuple):
     """An entry declares one native: its oRis signature, its documentation and its Python code."""
 
-    name: str  # It is as `= native "math.sqrt"` gives it.
+    name: str  # A declaration refers to it by this, as in `= native "math.sqrt"`.
     signature: str  # A name that starts with `_` is for the library's own oRis code.
     doc: str
     implementation: Callable[..., Any]  # It is a subclass of `Raw`, or a plain function.
     host_only: bool = False
     assigns: str = ""  # The reflex links of this attribute fire round a call.
     subject: int = 0  # This reference argument has that attribute.
-    # A lambda or a compiled function has no annotations, so it gets these, or else the environment.
+    # A lambda has no annotations, and nor has a function in a module that `setup.py` compiles. Such
+    # a native gets these subsystems, or if there are none, the environment alone.
     uses: tuple[type, ...] = ()
     in_region: InRegion | None = None  # It says how a world with regions differs.
 
     def bind(self, systems: SubsystemRegistry, parameters: list[Type], result: Type) -> Native:
-        """Returns the native as one world's VM calls it, with the subsystems that it asks for."""
+        """Returns the native as one world's VM calls it, with the subsystems that it asks for.
+
+        It raises `TypeError` unless the function takes just those, and then its oRis arguments.
+        """
         env, function = systems.env, self.implementation
         if isinstance(function, type) and issubclass(function, Raw):
             return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
         injected = injections(systems, function, self.uses)
+        if isinstance(function, FunctionType):
+            try:
+                python_signature(function).bind(*injected, *parameters)
+            except TypeError as error:
+                given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
+                raise TypeError(f"the native {self.name} is given ({given}): {error}") from None
         return Boxed(env, function, parameters, result, permission, injected)
 
 
@@ -42,8 +54,9 @@ def injections(
     systems: SubsystemRegistry, function: Callable[..., Any], uses: tuple[type, ...]
 ) -> list[object]:
     """Returns the subsystems that a native's function takes before its oRis arguments."""
-    asked = uses or dependencies(function)
-    return [systems.env] if asked is None else [systems[each] for each in asked]
+    is_annotated = bool(getattr(function, "__annotations__", None))
+    asked = uses or (dependencies(function) if is_annotated else [Environment])
+    return [systems[each] for each in asked]
 
 
 class Topic:
@@ -61,7 +74,7 @@ class Topic:
     ) -> None:
         """Declares a native. The options are the optional fields of `NativeEntry`."""
         match = _NAME.search(signature)
-        assert match is not None
+        assert match is not None, f"{signature!r} is not the signature of a function"
         first = name = ".".join(filter(None, (self.name, *match.groups())))
         overloads = 1
         while name in self.entries:

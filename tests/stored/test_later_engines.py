@@ -1,5 +1,6 @@
 """Flows go on where they were in an engine whose compiler or library has changed since."""
 
+import inspect
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -51,6 +52,9 @@ def add_parameters(patch, topic, name):
 
     # A native asks for its subsystems by annotations, which a compiled one lacks.
     implementation.__annotations__ = getattr(entry.implementation, "__annotations__", {})
+    parameters = inspect.signature(entry.implementation).parameters.values()
+    rest = inspect.Parameter("rest", inspect.Parameter.VAR_POSITIONAL)
+    implementation.__signature__ = inspect.Signature([*parameters, rest])
     extra = ', int n = 7, vec2 v = vec2(0.5, INFINITY), string s = "extra")'
     longer = entry.signature.removesuffix(")") + extra
     patch.setitem(

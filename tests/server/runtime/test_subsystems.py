@@ -1,13 +1,23 @@
 """A native gets the subsystems that it names, and a new topic takes one file."""
 
+import ast
+import inspect
 import subprocess
 import sys
+from pathlib import Path
 
-from oris.server.interp.vm.types import VOID
+import pytest
+
+import oris
+from oris.server.interp.vm.types import STRING, VOID
+from oris.server.library.catalog import TOPICS
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.external_io import ExternalIO
+from oris.server.runtime.regions import RemoteOutbox
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.runtime.topic import Topic
+from oris.server.space.space import Space
 from tests.support import world_of
 
 TALLIES = """
@@ -45,10 +55,16 @@ class Relay(Subsystem):
         self.given = env, events
 
 
+class QuotedRelay(Subsystem):
+    def __init__(self, env: "Environment", relay: "Relay") -> None:
+        self.given = env, relay
+
+
 def injected(systems, function, **options):
+    """Returns what the function is given before the one argument of `void f(string text)`."""
     topic = Topic("test", "Test")
-    topic.add("void f()", "", function, **options)
-    return topic.entries["test.f"].bind(systems, [], VOID).injected
+    topic.add("void f(string text)", "", function, **options)
+    return topic.entries["test.f"].bind(systems, [STRING], VOID).injected
 
 
 def test_a_subsystem_is_made_once_for_each_world_with_what_it_names():
@@ -68,8 +84,87 @@ def test_a_native_gets_only_what_its_leading_parameters_name():
 
 def test_a_native_with_no_annotations_gets_the_environment_or_what_its_entry_names():
     systems = world_of().engine.systems
-    assert injected(systems, lambda env: None) == [systems.env]
-    assert injected(systems, lambda events: None, uses=(EventQueue,)) == [systems.events]
+    assert injected(systems, lambda env, text: None) == [systems.env]
+    assert injected(systems, lambda events, text: None, uses=(EventQueue,)) == [systems.events]
+
+
+def test_annotations_may_be_text_as_the_future_import_makes_them():
+    def talks(events: "EventQueue", text: "str") -> "None": ...
+
+    systems = world_of().engine.systems
+    assert injected(systems, talks) == [systems.events]
+    assert systems[QuotedRelay].given == (systems.env, systems[Relay])
+
+
+def lacks_first_annotation(env, text: str) -> None: ...
+def has_only_a_later_annotation(env, events: EventQueue, text: str) -> None: ...
+def asks_too_late(text, events: EventQueue) -> None: ...
+def asks_for_no_subsystem(space: Space, text: str) -> None: ...
+def lacks_an_argument(env: Environment) -> None: ...
+def asks_for_a_regions_subsystem(outbox: RemoteOutbox, text: str) -> None: ...
+def asks_for_an_unknown_name(events: "Events", text: str) -> None: ...  # noqa: F821
+
+
+@pytest.mark.parametrize(
+    ("function", "complaint"),
+    [
+        (lacks_first_annotation, r"test.f is given \(string\): missing .* 'text'"),
+        (has_only_a_later_annotation, r"test.f is given \(string\): missing .* 'events'"),
+        (asks_too_late, r"test.f is given \(string\): missing .* 'events'"),
+        (asks_for_no_subsystem, r"test.f is given \(string\): missing .* 'text'"),
+        (lacks_an_argument, r"test.f is given \(Environment, string\): too many"),
+        (lambda text: None, r"test.f is given \(Environment, string\): too many"),
+        (asks_for_a_regions_subsystem, "abstract class RemoteOutbox"),
+        (asks_for_an_unknown_name, "'Events' is not defined"),
+    ],
+)
+def test_a_native_that_cannot_be_called_is_refused_as_it_is_bound(function, complaint):
+    with pytest.raises((TypeError, NameError), match=complaint):
+        injected(world_of().engine.systems, function)
+
+
+def test_a_subsystem_that_is_in_use_cannot_be_replaced():
+    systems = world_of().engine.systems
+    with pytest.raises(TypeError, match="ExternalIO is in use already"):
+        systems.add(ExternalIO(systems.external.source))
+
+
+def subclasses(base):
+    return [each for kind in base.__subclasses__() for each in (kind, *subclasses(kind))]
+
+
+@pytest.mark.parametrize("kind", [each for each in subclasses(Subsystem) if hasattr(each, "save")])
+def test_snapshots_save_and_restore_each_subsystem_that_can(kind, monkeypatch, tmp_path):
+    called = set()
+
+    def spy(method):
+        return lambda *arguments: called.add(method.__name__) or method(*arguments)
+
+    monkeypatch.setattr(kind, "save", spy(kind.save))
+    monkeypatch.setattr(kind, "restore", spy(kind.restore))
+    world_of().save(tmp_path / "saved")
+    oris.World.load(tmp_path / "saved")
+    assert called == {"save", "restore"}
+
+
+def asked_in_source(function):
+    """Returns the subsystems that a compiled function's annotations, now lost, asked for."""
+    module = sys.modules[function.__module__]
+    path = Path(__file__).parents[3].joinpath(*module.__name__.split(".")[1:]).with_suffix(".py")
+    definitions = ast.parse(path.read_text("utf-8")).body
+    (node,) = [each for each in definitions if getattr(each, "name", "") == function.__name__]
+    hints = [getattr(module, ast.unparse(each.annotation), None) for each in node.args.args]
+    return [each for each in hints if each is Environment or each in subclasses(Subsystem)]
+
+
+def test_a_compiled_native_lists_in_uses_what_its_annotations_ask_for():
+    entries = [entry for topic in TOPICS for entry in topic.entries.values()]
+    declared = [(each.implementation, each.uses) for each in entries]
+    regions = filter(None, (each.in_region for each in entries))
+    declared += [(each.guard or each.implementation, each.uses) for each in regions]
+    for function, uses in declared:
+        if inspect.isbuiltin(function):
+            assert asked_in_source(function) == [*(uses or [Environment])], function
 
 
 def test_one_file_adds_a_topic_whose_state_is_saved(tmp_path):
