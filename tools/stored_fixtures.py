@@ -1,7 +1,8 @@
-"""Stores the worlds that `tests/stored` opens: stored_fixtures.py tests/stored/format-N
+"""Stores the worlds that `tests/stored` opens: stored_fixtures.py tests/stored/format-N [STATE...]
 
 Run it once for each format, with the first version of oris that writes that format. Beside each
-world goes what that version made of it by running on unbroken.
+world goes what that version made of it by running on unbroken. For a format that changes only a
+journal, name the state folders to store, such as `killed-regions`, and nothing else is stored.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import oris
@@ -32,6 +33,7 @@ MODES = {
     "deep-parallel-1": ("setDeepParallel(1)", 1200),
     "deep-parallel-7": ("setDeepParallel(7)", 240),
 }
+SERVED = {"killed": "served.ors", "killed-regions": "served.xml"}  # By state folder.
 ABOUT_FLOWS = ["reports()", "takings", "heard()", 'countInstances("Tool")', "lane.waiting()"]
 ABOUT_NATIVES = [
     'doses.getFloats("dose")',
@@ -157,30 +159,33 @@ async def edit(links: dict[str, str]) -> None:
         await ada.assign("Cow.1", "milked", 100)
 
 
-def store_killed_servers(folder: Path) -> None:
+def store_killed_servers(folder: Path, names: Iterable[str]) -> None:
     """The second server begins with a snapshot, which has the first one's flows in mid-call."""
-    for name, world in (("killed", "served.ors"), ("killed-regions", "served.xml")):
-        with killed_server(world, folder / name) as links:
+    for name in names:
+        with killed_server(SERVED[name], folder / name) as links:
             asyncio.run(step(links["host"], 8))
-        with killed_server(world, folder / name) as links:
+        with killed_server(SERVED[name], folder / name) as links:
             asyncio.run(edit(links))
         forget_place(folder / name)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, states: Sequence[str]) -> None:
     folder.mkdir()
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.chdir(shutil.copytree(TESTS / "programs", Path(scratch, "world"))),
     ):
+        if states:
+            store_killed_servers(folder, states)
+            return
         write_json(folder / "library", DESCRIBING["library_definitions"]())
         store_flows(folder)
         store_regions(folder)
         store_bundled(folder)
-        store_killed_servers(folder)
+        store_killed_servers(folder, SERVED)
         runpy.run_path("plugin.py")  # Last, since every later world would need it.
         store_natives(folder)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:])

@@ -10,6 +10,7 @@ from oris.common.errors import cause_of
 from oris.protocol.client_message import Request
 from oris.protocol.events import HOST, Answer, Embodied, Event, Notice
 from oris.server.interp import FUEL
+from oris.server.regions import SplitWorld
 from oris.server.runtime.external import ExternalSource
 from oris.server.store.folder import StateFolder
 from oris.server.store.proxy import WorldProxy
@@ -17,6 +18,7 @@ from oris.server.store.segment import FORMAT, JournalHeader, JournalWriter, Segm
 from oris.server.store.snapshots import BackgroundSnapshot, write_snapshot
 from oris.server.world.journal import AnyInput, Record
 from oris.server.world.simulation import SideEffect, Simulation
+from oris.server.world.snapshot import envelope
 from oris.server.world.snapshot.envelope import SnapshotError
 
 # A snapshot is due after this much work or journal, which bounds what a restart must play again.
@@ -49,9 +51,11 @@ class PersistentWorld(WorldProxy):
         simulation.go_live(source)
         simulation.set_journal(self._records.append, self._pending_calls.append)
         segment = folder.next_segment(simulation.clock)
+        format = FORMAT if isinstance(simulation, SplitWorld) else envelope.FORMAT
+        header = JournalHeader(format, simulation.edit_count)
         try:
             self._write_snapshot(segment)
-            self._writer = JournalWriter(segment, JournalHeader(FORMAT, simulation.edit_count))
+            self._writer = JournalWriter(segment, header)
             folder.prune()
         except (OSError, SnapshotError) as error:
             raise StoreError(f"cannot save the world in {folder.path}: {cause_of(error)}") from None
@@ -194,7 +198,7 @@ class PersistentWorld(WorldProxy):
             last.close()  # Windows cannot delete a file that is open.
             last.segment.delete()
         segment = self.folder.next_segment(self.simulation.clock)
-        header = JournalHeader(FORMAT, self.simulation.edit_count, follows=not self.disk_error)
+        header = replace(last.header, edits=self.simulation.edit_count, follows=not self.disk_error)
         self._writer = JournalWriter(segment, header)
         last.close()
         self._seconds_of_work, self._has_gap = 0.0, False

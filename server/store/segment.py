@@ -24,7 +24,8 @@ from oris.server.world.edits.format_1_undo import input_from_format_1
 from oris.server.world.journal import Applied, Record
 from oris.server.world.snapshot import envelope
 
-FORMAT = envelope.FORMAT
+# Format 3 is only for a split world's journal, whose files a reader of format 2 would pass over.
+FORMAT = max(envelope.FORMAT, 3)
 _PREFIX = struct.Struct(">II")
 _FRAME = msgspec.msgpack.Decoder(tuple[int, list[Record]])
 # A frame's payload starts so in msgpack: a pair, of an unsigned number and an array.

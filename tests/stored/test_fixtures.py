@@ -14,6 +14,7 @@ import pytest
 import oris
 from oris import natives
 from oris.loader import bundled_worlds
+from oris.server.store import StateFolder, segment
 from oris.server.world.snapshot import envelope
 from tests.stored.describing import describe, library_definitions, name_of
 from tests.support import EventLog, isolate_libraries
@@ -85,4 +86,8 @@ def test_the_library_still_has_all_that_stored_code_may_use(path):
 def test_every_format_has_its_fixtures():
     formats = [envelope.format_of(path.read_bytes()) for path in WORLDS]
     assert [f"format-{each}" for each in formats] == [path.parent.name for path in WORLDS]
-    assert set(formats) == set(range(1, envelope.FORMAT + 1))
+    assert set(formats) == set(range(1, envelope.FORMAT + 1)) - {3}  # No snapshot has format 3.
+    states = sorted(HERE.glob("format-*/killed*"))
+    formats = [StateFolder(path).segments()[-1].read().format for path in states]
+    assert [f"format-{each}" for each in formats] == [path.parent.name for path in states]
+    assert set(formats) == set(range(1, segment.FORMAT + 1))

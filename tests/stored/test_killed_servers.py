@@ -27,10 +27,10 @@ def further_records():
 
 def extend_journal(state, records):
     segment = StateFolder(state).segments()[-1]
-    tape = segment.read()
+    contents = segment.read()
     segment.journal.unlink()
-    writer = JournalWriter(segment, tape.header)
-    writer.append(tape.end, tape.records + records)
+    writer = JournalWriter(segment, contents.header)
+    writer.append(contents.end, contents.records + records)
     writer.close()
 
 

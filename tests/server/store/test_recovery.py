@@ -1,4 +1,4 @@
-"""Nothing is lost: the journal and snapshots, through crashes, damage and a full disk."""
+"""These tests check that the store loses nothing through crashes, damage and a full disk."""
 
 import errno
 import math
@@ -57,7 +57,7 @@ def begun(folder, text=WORLD, **budgets):
 
 
 def crash(harness):
-    """Drops the world with no goodbye."""
+    """Drops the world without closing it, as a killed process would."""
     if harness.world._background:
         harness.world._background.is_done(wait=True)
     harness.world._writer.close()
@@ -485,6 +485,14 @@ def test_a_world_that_called_exit_is_replayed_to_its_end_and_still_answers(folde
         assert player.inquire(intents.Inquire(0, "source", "first")).endswith("int first = 1;\n")
         with pytest.raises(Denied, match="no definition of 'frist'"):
             player.inquire(intents.Inquire(0, "source", "frist"))
+
+
+def test_only_a_split_world_s_journals_have_a_format_that_version_0_3_refuses(folder):
+    """That version would pass over the files in them, and read what is on disk by then."""
+    harness = begun(folder)
+    with_new_snapshot(harness)
+    harness.world.close()
+    assert [each.read().format for each in folder.segments()] == [3 if folder.split else 2] * 3
 
 
 def test_a_journal_of_a_later_oris_is_refused(folder):
