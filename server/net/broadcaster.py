@@ -6,10 +6,11 @@ from typing import TypeAlias, TypeVar
 from oris.protocol.events import EVERYONE, HOST, Answer, Embodied, Event, Failure, Plotted, Speech
 from oris.protocol.messages import News
 from oris.protocol.picture import Picture
-from oris.protocol.plots import Curve, PlotHistory
+from oris.protocol.plots import PlotHistory
 from oris.protocol.wire import write_news
 from oris.server.net.slots import UserSlots
 from oris.server.net.updates import UpdateEncoder
+from oris.server.world.simulation import ServedWorld
 
 AddressedEvents: TypeAlias = Sequence[tuple[int, Event]]
 _Event = TypeVar("_Event", bound=Event)
@@ -19,25 +20,22 @@ class Broadcaster:
     """The broadcaster sends each user their part of an update, and encodes shared parts once."""
 
     def __init__(
-        self,
-        slots: UserSlots,
-        report: Callable[[Event], None],
-        curves: Callable[[], tuple[Curve, ...]],
+        self, world: ServedWorld, slots: UserSlots, report: Callable[[Event], None]
     ) -> None:
+        self._world = world
         self._slots = slots
         self._report = report
         self._epoch = 0
         self._encoder: UpdateEncoder | None = None
-        self._curves = curves
 
-    def publish(self, picture: Picture | None, epoch: int, events: AddressedEvents) -> None:
+    def publish(self, picture: Picture | None, events: AddressedEvents) -> None:
         """Sends the picture, the news and then the replies.
 
         In that order, whoever gets an answer has already seen what their request did.
         """
         self._slots.has_activity = False
-        if epoch != self._epoch:
-            self._epoch, self._encoder = epoch, None
+        if self._world.epoch != self._epoch:
+            self._epoch, self._encoder = self._world.epoch, None
         if picture is not None:
             self._send_update(picture, events)
         self.send_events(events)
@@ -57,7 +55,7 @@ class Broadcaster:
             if isinstance(event, Plotted):
                 new_points.add(event.chart, event.series, [(event.clock, event.value)])
         self._encoder = encoder = UpdateEncoder(
-            picture, self._epoch, self._curves, new_points.curves(), self._encoder
+            picture, self._epoch, self._world.curves, new_points.curves(), self._encoder
         )
         new_bodies = {user: event for user, event in events if isinstance(event, Embodied)}
         for slot in self._slots:
@@ -109,8 +107,7 @@ class Broadcaster:
 def _append_once(feed: list[_Event], event: _Event) -> None:
     """Appends the event, unless it is the failure that was just appended.
 
-    A failure is addressed to each author on its stack, and one reader may stand for several of
-    them.
+    A failure is addressed to each author on its stack, and one feed may get several authors' news.
     """
     if not (isinstance(event, Failure) and feed and feed[-1] is event):
         feed.append(event)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from websockets.asyncio.server import ServerConnection
@@ -129,24 +130,20 @@ class ConnectionHandler:
                 self._context.controls.handle(self._slot, message)
             case BeginUpload() | Piece() | FinishUpload():
                 self._context.uploads.receive(self._slot, message)
+            case Fetch() if self._fetches.full():
+                limit = limits.MAX_OPEN_FETCHES
+                raise ProtocolError(f"more than {limit} files were asked for at once")
             case Fetch():
-                self._fetch(message)
+                self._fetches.put_nowait(message.sha256)
             case Look():
                 self._slot.interest.point = message.point
             case Hello():
                 raise ProtocolError("Hello came twice")
 
-    def _fetch(self, fetch: Fetch) -> None:
-        if self._fetches.full():
-            raise ProtocolError(f"more than {limits.MAX_OPEN_FETCHES} files were asked for at once")
-        self._fetches.put_nowait(fetch.sha256)
-
     async def _send_files(self) -> None:
-        try:
+        with suppress(ConnectionClosed):
             while True:
                 await self._send_file(await self._fetches.get())
-        except ConnectionClosed:
-            return
 
     async def _send_file(self, sha256: str) -> None:
         contents = await self._context.read_file(sha256)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from oris.common.errors import OrisError
@@ -19,22 +20,15 @@ from oris.server.net.slots import UserSlot, UserSlots
 OnPace: TypeAlias = Callable[[bool | None, float], None]
 
 
+@dataclass
 class HostControls:
     """The host controls carry out each `Control` on the server, and answer it."""
 
-    def __init__(
-        self,
-        loop: ServerLoop,
-        slots: UserSlots,
-        keys: RoleKeys,
-        on_keys: Callable[[Mapping[Role, str]], None],
-        on_pace: OnPace,
-    ) -> None:
-        self._loop = loop
-        self._slots = slots
-        self._keys = keys
-        self._on_keys = on_keys
-        self._on_pace = on_pace
+    _loop: ServerLoop
+    _slots: UserSlots
+    _keys: RoleKeys
+    _on_keys: Callable[[Mapping[Role, str]], None]
+    _on_pace: OnPace
 
     def handle(self, host: UserSlot, control: Control) -> None:
         def answer(value: object = None) -> None:
@@ -54,19 +48,15 @@ class HostControls:
             match control:
                 case Pause():
                     self._loop.pause(then=save_pace_and_answer)
-                    self._slots.broadcast(self._loop.pace)
                 case Step(cycles=cycles):
                     self._loop.step(cycles, then=save_pace_and_answer)
-                    self._slots.broadcast(self._loop.pace)
                     with suppress(OrisError):  # The later answer reports any failure.
                         self._on_pace(True, self._loop.pace.speed)
                 case Resume():
                     self._loop.resume()
-                    self._slots.broadcast(self._loop.pace)
                     save_pace_and_answer()
                 case SetSpeed(factor=factor):
                     self._loop.set_speed(factor)
-                    self._slots.broadcast(self._loop.pace)
                     save_pace_and_answer()
                 case ListUsers():
                     answer([_describe(slot, host) for slot in self._slots])

@@ -38,11 +38,10 @@ class ServerLoop:
         pace: Pace,
     ) -> None:
         self.pace = pace
-        self.updates_sent = 0
         self.queries = QueryQueue(world)
         self._world = world
         self._slots = slots
-        self._broadcaster = Broadcaster(slots, report, world.curves)
+        self._broadcaster = Broadcaster(world, slots, report)
         self._panels = PanelSync(world, slots)
         self._metrics = metrics
         self._pacer = Pacer(-math.inf)
@@ -58,16 +57,14 @@ class ServerLoop:
         while self._is_running():
             self.queries.process()
             wait = math.inf if self.pace.paused else self._pacer.cycle_due - _now()
-            if self._steps_left:
-                await self._step()
-            elif wait <= 0:
+            if self._steps_left or wait <= 0:
                 await self._cycle()
             elif wait <= _SOON_SECONDS:
                 await asyncio.sleep(wait)
             else:
                 await self._idle()
         # There is no last picture, since a cycle may be unfinished.
-        self._broadcaster.publish(None, self._world.epoch, self._world.take_events())
+        self._broadcaster.publish(None, self._world.take_events())
 
     def stop(self) -> None:
         self._stopping = True
@@ -79,18 +76,22 @@ class ServerLoop:
 
     def step(self, cycles: int, then: Callable[[], None]) -> None:
         """Pauses, runs that many more cycles, and calls `then` once users have been sent them."""
-        self.pace = Pace(True, self.pace.speed)
+        self._set_pace(Pace(True, self.pace.speed))
         self._steps_left += cycles
         self._on_paused.append(then)
 
     def resume(self) -> None:
         if self.pace.paused:
-            self.pace, self._steps_left = Pace(False, self.pace.speed), 0
-            self._pacer = Pacer(_now())
+            self._pacer, self._steps_left = Pacer(_now()), 0
+        self._set_pace(Pace(False, self.pace.speed))
 
     def set_speed(self, factor: float) -> None:
         self._pacer.rescale_wait(self.pace.speed / factor, _now())
-        self.pace = Pace(self.pace.paused, factor)
+        self._set_pace(Pace(self.pace.paused, factor))
+
+    def _set_pace(self, pace: Pace) -> None:
+        self.pace = pace
+        self._slots.broadcast(pace)
 
     def seconds_since_update(self) -> float:
         return _now() - self._updated_at
@@ -99,15 +100,16 @@ class ServerLoop:
         return self._world.exit_status is None and not self._stopping
 
     async def _cycle(self) -> None:
-        if await self._advance():
-            show = self._pacer.end_cycle(self._world.step_seconds / self.pace.speed, _now())
-            self._publish_if(show)
-        await asyncio.sleep(0)
-
-    async def _step(self) -> None:
-        if await self._advance():
+        """Runs one cycle, which is a step that the host asked for or else is due by the pacer."""
+        is_step, began = self._steps_left > 0, _now()
+        completed = await self._run_to_completion(self._world.advance)
+        self._metrics.cycle_seconds.observe(_now() - began)
+        if completed and is_step:
             self._steps_left = max(0, self._steps_left - 1)
             self._publish_if(not self._steps_left or self.seconds_since_update() >= UPDATE_SECONDS)
+        elif completed:
+            show = self._pacer.end_cycle(self._world.step_seconds / self.pace.speed, _now())
+            self._publish_if(show)
         await asyncio.sleep(0)
 
     async def _idle(self) -> None:
@@ -119,14 +121,8 @@ class ServerLoop:
             self._publish_if(bool(events or self._slots.has_activity or overdue), events)
             await asyncio.sleep(UPDATE_SECONDS)
 
-    async def _advance(self) -> bool:
-        began = _now()
-        completed = await self._run_to_completion(self._world.advance)
-        self._metrics.cycle_seconds.observe(_now() - began)
-        return completed
-
     async def _run_to_completion(self, work: Callable[[int], bool]) -> bool:
-        """Does the work in slices. Returns False if it was cut short, and cannot be pictured."""
+        """Does the work in slices. Returns False if the server stopped in the middle of it."""
         while not work(FUEL):
             await asyncio.sleep(0)
             if not self._is_running():
@@ -149,8 +145,7 @@ class ServerLoop:
         events = [*taken, *self._world.take_events()]
         if picture is not None:
             self._panels.refresh(events)
-        self._broadcaster.publish(picture, self._world.epoch, events)
-        self.updates_sent += 1
+        self._broadcaster.publish(picture, events)
         self._metrics.updates.inc()
 
 

@@ -24,7 +24,7 @@ STUCK_SECONDS = 10.0
 
 
 class Outbox:
-    """An outbox writes to one client's socket, and keeps what lies unsent there bounded."""
+    """An outbox writes to one client's socket, and bounds the size of its send buffer."""
 
     def __init__(self, websocket: ServerConnection, metrics: Metrics) -> None:
         self._metrics = metrics
@@ -35,7 +35,7 @@ class Outbox:
         self._event_bytes = 0  # The news and replies sent since the client last kept up.
         self._news_missed = 0
         self._unsent = 0  # The size of the send buffer when it was last seen.
-        self._stuck_since: float | None = None  # The client has read nothing since then.
+        self._stuck_since: float | None = None  # When that buffer stopped shrinking.
         self._closing: asyncio.Task[None] | None = None
 
     @property

@@ -35,7 +35,8 @@ class PanelSync:
         is_due = time.monotonic() - self._refreshed_at >= REFRESH_SECONDS
         if (is_awaited or is_due) and self._budget.has_time():
             self._refreshed_at = time.monotonic()
-            self._budget.run(self._send)
+            self._send()
+            self._budget.charge()
 
     def _send(self) -> None:
         shown, sent, self._sent = self._world.panels(), self._sent, {}

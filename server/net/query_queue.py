@@ -3,7 +3,6 @@
 import logging
 from collections import deque
 from dataclasses import dataclass, field
-from functools import partial
 
 from oris.protocol.errors import Denied
 from oris.protocol.events import Answer
@@ -35,7 +34,6 @@ class QueryQueue:
         self._queues: dict[UserSlot, _UserQueries] = {}
         self._query_budget = TimeBudget(TIME_SHARE)
         self._job_budget = TimeBudget(TIME_SHARE)  # Jobs and queries cannot starve each other.
-        self._has_jobs = False
 
     def add(self, slot: UserSlot, query: Query) -> None:
         if slot not in self._queues:
@@ -48,16 +46,14 @@ class QueryQueue:
         while self._queues and self._query_budget.has_time():
             slot = min(self._queues, key=lambda each: self._queues[each].seconds)
             queue = self._queues[slot]
-            query = queue.queries.popleft()
-            queue.seconds += self._query_budget.run(partial(self._reply, slot, query))
+            self._reply(slot, queue.queries.popleft())
+            queue.seconds += self._query_budget.charge()
             if not queue.queries:
                 del self._queues[slot]
-        self._has_jobs = True
-        while self._has_jobs and self._job_budget.has_time():
-            self._job_budget.run(self._continue_jobs)
-
-    def _continue_jobs(self) -> None:
-        self._has_jobs = self._world.continue_jobs()
+        has_jobs = True
+        while has_jobs and self._job_budget.has_time():
+            has_jobs = self._world.continue_jobs()
+            self._job_budget.charge()
 
     def _reply(self, slot: UserSlot, query: Query) -> None:
         if slot.outbox is None or slot.role is None:

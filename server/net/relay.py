@@ -1,16 +1,13 @@
 """This module is the relay server, which shows spectators a world that runs elsewhere."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
-from oris.protocol.events import Event
-from oris.protocol.messages import Pace, Timeline
+from oris.protocol.messages import Pace
 from oris.protocol.roles import Role
 from oris.server.net.loop import IDLE_UPDATE_SECONDS, PAUSED_UPDATE_SECONDS, ServerLoop
-from oris.server.net.metrics import Metrics
 from oris.server.net.server import Server
-from oris.server.net.slots import UserSlots
 from oris.server.net.tls import TlsIdentity
 from oris.server.world.simulation import ServedWorld
 
@@ -35,10 +32,49 @@ class RelayFeed(ServedWorld, Protocol):
     async def fetch(self, sha256: str) -> bytes | None: ...
 
 
+class _RelayLoop(ServerLoop):
+    """The relay's loop publishes as the feed's pictures arrive, and keeps no clock of its own.
+
+    Of the pictures that come while it is busy it shows the last, so a delay cannot build up.
+    """
+
+    _world: RelayFeed
+
+    async def run(self) -> None:
+        feed, clock = self._world, asyncio.get_running_loop().time
+        updates, keyframes, shown_at = feed.updates, feed.keyframes, clock()
+        self._updated_at, self._timeline = clock(), feed.timeline
+        while self._is_running():
+            await feed.wait(PAUSED_UPDATE_SECONDS)
+            self.queries.process()
+            self._forward_pace()
+            if keyframes != feed.keyframes:
+                self._broadcaster.force_keyframe()
+            is_new, updates, keyframes = updates != feed.updates, feed.updates, feed.keyframes
+            if is_new:
+                self._updated_at = clock()  # So /health reports a stall if the origin is silent.
+            # If none comes, the last picture is sent again, for newcomers and to find laggards.
+            max_gap = PAUSED_UPDATE_SECONDS if self._slots.has_activity else IDLE_UPDATE_SECONDS
+            if is_new or clock() - shown_at >= max_gap:
+                self._publish()
+                shown_at = clock()
+            elif news := feed.take_events():
+                self._broadcaster.send_events(news)
+
+    def _forward_pace(self) -> None:
+        if self.pace != self._world.pace:
+            self._set_pace(self._world.pace)
+        if self._timeline != self._world.timeline:
+            self._timeline = self._world.timeline
+            if self._timeline:
+                self._slots.broadcast(self._timeline)
+
+
 class Relay(Server):
     """A relay is a server for a feed. Only its spectator's key lets anyone in."""
 
     _allowed_roles: tuple[Role, ...] = ("spectator",)
+    _loop_class = _RelayLoop
 
     def __init__(
         self,
@@ -50,56 +86,8 @@ class Relay(Server):
         tls: TlsIdentity | None = None,
     ) -> None:
         self._feed = feed
-        super().__init__(feed, host=host, port=port, keys=keys, tls=tls)
-
-    def _make_loop(
-        self, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None], pace: Pace
-    ) -> ServerLoop:
-        return _RelayLoop(self._feed, slots, metrics, report)
+        paused, speed = feed.pace.paused, feed.pace.speed
+        super().__init__(feed, host=host, port=port, keys=keys, tls=tls, paused=paused, speed=speed)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return await self._feed.fetch(sha256)
-
-
-class _RelayLoop(ServerLoop):
-    """The relay's loop publishes as the feed's pictures arrive, and keeps no clock of its own.
-
-    Of the pictures that come while it is busy it shows the last, so a delay cannot build up.
-    """
-
-    def __init__(
-        self, feed: RelayFeed, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None]
-    ) -> None:
-        super().__init__(feed, slots, metrics, report, feed.pace)
-        self._feed = feed
-        self._timeline: Timeline | None = feed.timeline
-
-    async def run(self) -> None:
-        feed, clock = self._feed, asyncio.get_running_loop().time
-        updates, keyframes, shown_at = feed.updates, feed.keyframes, clock()
-        self._updated_at = clock()
-        while self._is_running():
-            await feed.wait(PAUSED_UPDATE_SECONDS)
-            self.queries.process()
-            self._forward_pace()
-            if keyframes != feed.keyframes:
-                self._broadcaster.force_keyframe()
-            is_new, updates, keyframes = updates != feed.updates, feed.updates, feed.keyframes
-            if is_new:
-                self._updated_at = clock()  # /health then tells of the origin's silence.
-            # Without the origin, the last picture serves newcomers and shows up stuck clients.
-            max_gap = PAUSED_UPDATE_SECONDS if self._slots.has_activity else IDLE_UPDATE_SECONDS
-            if is_new or clock() - shown_at >= max_gap:
-                self._publish()
-                shown_at = clock()
-            elif news := feed.take_events():
-                self._broadcaster.send_events(news)
-
-    def _forward_pace(self) -> None:
-        if self.pace != self._feed.pace:
-            self.pace = self._feed.pace
-            self._slots.broadcast(self.pace)
-        if self._timeline != self._feed.timeline:
-            self._timeline = self._feed.timeline
-            if self._timeline:
-                self._slots.broadcast(self._timeline)

@@ -1,4 +1,4 @@
-"""This module has the server, which joins the parts of this package and admits users by key."""
+"""This module has the server, which connects the parts of this package and admits users by key."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -42,6 +42,7 @@ class Server:
     """
 
     _allowed_roles = ROLES
+    _loop_class = ServerLoop
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class Server:
         self._keys = RoleKeys(keys)
         metrics = Metrics(world.gauges)
         slots = UserSlots(world, self._keys, metrics)
-        self._loop = loop = self._make_loop(slots, metrics, report, Pace(paused, speed))
+        self._loop = loop = self._loop_class(world, slots, metrics, report, Pace(paused, speed))
         controls = HostControls(loop, slots, self._keys, on_keys, on_pace)
         uploads = UploadReceiver(slots, metrics)
         self._context = ServerContext(
@@ -90,11 +91,6 @@ class Server:
             if role in self._allowed_roles
         }
 
-    @property
-    def updates_sent(self) -> int:
-        """Returns the number of updates so far. Each counts once, for any number of users."""
-        return self._loop.updates_sent
-
     async def __aenter__(self) -> Self:
         if self._serving is not None:
             raise OrisError("a server can be started only once")
@@ -115,11 +111,6 @@ class Server:
         if self._serving is None:
             raise OrisError("the server has not been started")
         await asyncio.shield(self._serving)
-
-    def _make_loop(
-        self, slots: UserSlots, metrics: Metrics, report: Callable[[Event], None], pace: Pace
-    ) -> ServerLoop:
-        return ServerLoop(self._world, slots, metrics, report, pace)
 
     async def _read_file(self, sha256: str) -> bytes | None:
         return self._world.asset_bytes(sha256)

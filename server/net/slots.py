@@ -130,7 +130,7 @@ class UserSlots:
         return slot
 
     def set_body(self, slot: UserSlot, body: Embodied) -> None:
-        if slot.is_joining:  # Only now is their `Join`, and so their number, safe from a crash.
+        if slot.is_joining:  # Their `Join` is now journalled, so their number survives a crash.
             self.issue_ticket(slot)
         slot.body = body
         slot.reply(body)

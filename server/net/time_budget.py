@@ -1,7 +1,6 @@
 """This module limits side work, such as answering queries, to a share of the server's time."""
 
 import time
-from collections.abc import Callable
 
 BURST_SECONDS = 0.05
 _MAX_COST_SECONDS = 1.0  # Anything longer was a stall of the whole process.
@@ -24,14 +23,13 @@ class TimeBudget:
         self._seconds = min(BURST_SECONDS, self._seconds + earned)
         return self._seconds > 0
 
-    def run(self, work: Callable[[], None]) -> float:
-        """Does the work, and charges and returns the seconds that it took.
+    def charge(self) -> float:
+        """Charges and returns the seconds of the work done since `has_time` allowed it.
 
         That is wall time, since on a busy machine the world waits far longer than the CPU time.
         """
-        began = time.monotonic()
-        work()
-        spent = min(time.monotonic() - began, _MAX_COST_SECONDS)
+        now = time.monotonic()
+        spent = min(now - self._refilled_at, _MAX_COST_SECONDS)
         self._seconds -= spent
-        self._refilled_at = max(self._refilled_at, time.monotonic() - spent)
+        self._refilled_at = now - spent
         return spent

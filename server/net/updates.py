@@ -65,7 +65,7 @@ class UpdateEncoder:
         self._subsets: dict[_StreamKey, SubsetEncoder | None] = {}  # None for a cell that is empty.
         self._cells: dict[PictureStream, CellKey] = {}
         self._by_centre: dict[CellKey | None, Subscription] = {None: (self._whole,)}
-        self._encodings: dict[tuple[PictureStream, bool], bytes] = {}
+        self._encode_stream = cache(_encode_stream)
         self._updates: dict[tuple[Subscription, Subscription], EncodedUpdate] = {}
 
     def subscription_for(self, interest: InterestPoint, body: str | None) -> Subscription:
@@ -99,12 +99,6 @@ class UpdateEncoder:
             return Keyframe(picture, self._plots(), cells, self._epoch)
         return Delta(picture, self._new_points, cells)
 
-    def _encode_stream(self, stream: PictureStream, as_keyframe: bool) -> bytes:
-        if (stream, as_keyframe) not in self._encodings:
-            encode = stream.keyframe if as_keyframe else stream.delta
-            self._encodings[stream, as_keyframe] = encode()
-        return self._encodings[stream, as_keyframe]
-
     def _subset(self, key: _StreamKey) -> SubsetEncoder | None:
         if key not in self._subsets:
             stream = self._previous_subsets.get(key)
@@ -123,3 +117,7 @@ class UpdateEncoder:
     @cached_property
     def _grid(self) -> InterestGrid:
         return InterestGrid(self._picture, self._tiling)
+
+
+def _encode_stream(stream: PictureStream, as_keyframe: bool) -> bytes:
+    return stream.keyframe() if as_keyframe else stream.delta()

@@ -44,7 +44,7 @@ async def check_upload(files: dict[str, bytes], is_model: bool) -> DecodeResult:
 
 
 async def _run_worker(job: DecodeJob) -> bytes:
-    """Returns the worker's output, or nothing if it died."""
+    """Returns the worker's output, which is empty if it died."""
     environment = {
         key: value for key, value in os.environ.items() if key.startswith(_INHERITED_VARIABLES)
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
@@ -40,6 +41,10 @@ from tests.support import until
 BALL = Shape((Part("sphere", (0.5,)),))
 TERRAIN = Shape((Part("box", (2000, 1, 2000)),))
 GRASS = Ground(1, np.eye(4, dtype=np.uint8), (0, 0, 0, 1), (1, 1, 1, 1))
+
+
+def updates_sent(server):
+    return float(re.search(r"(?m)^oris_updates_total (.*)", server._context.metrics.text())[1])
 
 
 class FakeWorld:

@@ -20,7 +20,7 @@ from oris.server.net.interest import (
     next_cell_metres,
 )
 from oris.server.net.updates import UpdateEncoder
-from tests.server.net.fakes import FakeWorld, LargeFakeWorld
+from tests.server.net.fakes import FakeWorld, LargeFakeWorld, updates_sent
 from tests.support import until
 
 
@@ -95,7 +95,7 @@ async def test_a_cell_is_encoded_once_however_many_see_it(server, host, monkeypa
     encodings, delta = Counter(), PictureStream.delta
 
     def counting(encoder):
-        encodings[server.updates_sent, id(encoder)] += 1
+        encodings[updates_sent(server), id(encoder)] += 1
         return delta(encoder)
 
     async with connect(server.links["actor"]) as ada, connect(server.links["actor"]) as bob:

@@ -21,7 +21,7 @@ from oris.protocol.events import (
 )
 from oris.protocol.intents import Click, Drag, Join, Key, Leave, Move, Say, Submit
 from oris.protocol.limits import MAX_CURVE_POINTS, MAX_OPEN_REQUESTS, TOKEN_BURST
-from tests.server.net.fakes import BALL
+from tests.server.net.fakes import BALL, updates_sent
 from tests.support import until
 
 
@@ -42,7 +42,7 @@ async def test_every_update_is_seen_and_the_last_few_are_kept(server):
             assert watcher.entities["Ball.1"].position == (watcher.clock, 0, 0)
         clocks = [picture.clock for picture in watcher.pictures]
         assert clocks == list(range(watcher.clock - 7, watcher.clock + 1))
-        assert server.updates_sent >= watcher.clock
+        assert updates_sent(server) >= watcher.clock
 
 
 async def test_input_reaches_the_world_in_order_and_spectators_leave_no_trace(server, world):
