@@ -129,7 +129,7 @@ class PayloadReader(ValueReader):
                     directory.make_local(live[serial])
         super().__init__(env.state, payload.heap, live, flows or {})
         if payload.records:
-            instances = InstanceReader(systems, self, payload.shared, live)
+            instances = InstanceReader(systems, self, payload.shared)
             for record in payload.records:
                 if copy := copies.get(record.serial):
                     states = record.native_states.items()

@@ -16,9 +16,8 @@ from oris.server.regions.calls import HOME, RegionSpec, RegionStep, StepReply
 from oris.server.regions.files import NewFiles, add_files, all_files
 from oris.server.regions.routing import routing_of
 from oris.server.runtime.background_jobs import Work, run_to_end
-from oris.server.runtime.external import Question
 from oris.server.world.input.dispatch import check_input
-from oris.server.world.journal import RecordedSource
+from oris.server.world.journal import FileOnlySource
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.subsystems import Subsystems
@@ -29,17 +28,6 @@ if TYPE_CHECKING:
     from oris.protocol.picture import Picture
 
 ReadFile: TypeAlias = Callable[[str], bytes | str]  # It returns a file's bytes, or why it cannot.
-
-
-class _FileSource(RecordedSource):
-    """This source gives a region files and no clock, so that its speed cannot show."""
-
-    def __init__(self, read: ReadFile) -> None:
-        super().__init__(())
-        self._read = read
-
-    def answer(self, number: int, question: Question, *arguments: Any) -> Any:
-        return self._read(*arguments) if question == "file" else False
 
 
 class _RegionWorld(SingleWorld):
@@ -67,7 +55,7 @@ class Region:
 
     def __init__(self, spec: RegionSpec, read: ReadFile, plugins: Plugins) -> None:
         """Restores the region from its spec, or raises `SnapshotError`."""
-        systems, self._notes, _ = restore_world(spec.snapshot, _FileSource(read), plugins)
+        systems, self._notes, _ = restore_world(spec.snapshot, FileOnlySource(read), plugins)
         self._index, self._split = spec.index, spec.split
         self._world = _RegionWorld(systems, spec)
         self._border = self._world.border

@@ -101,9 +101,7 @@ class RecordedSource:
         return isinstance(reading, bool) == (question == "slice") and reading
 
     def _next(self, answers: deque[tuple[_ClockRange, Any]], default: object) -> Any:
-        """Takes the next answer, unless it was given at another clock and so to another
-        question.
-        """
+        """Takes the next answer, unless it is from another cycle and so for another question."""
         if self._clock is not None:
             while answers and answers[0][0].last < self._clock:
                 answers.popleft()
@@ -131,3 +129,14 @@ class RecordedSource:
 
     def finished_calls(self) -> list[Returned]:
         return []
+
+
+class FileOnlySource(RecordedSource):
+    """A file-only source gives a world files and no clock, so that its speed cannot affect it."""
+
+    def __init__(self, read: Callable[[str], bytes | str]) -> None:
+        super().__init__(())
+        self._read = read
+
+    def answer(self, number: int, question: Question, *arguments: Any) -> Any:
+        return self._read(*arguments) if question == "file" else False

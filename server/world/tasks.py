@@ -1,6 +1,4 @@
-"""This module runs oRis code for the engine itself, as system tasks that run alone
-between turns.
-"""
+"""This module runs oRis code for the engine itself, in system tasks that run between turns."""
 
 from collections.abc import Iterator
 

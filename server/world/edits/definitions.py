@@ -3,7 +3,7 @@
 A function and a variable may have the same full name.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cache
 from typing import TypeGuard
 
@@ -47,10 +47,10 @@ def full_name_of(item: tree.Item) -> str:
     return f"{type(item).__name__} {item.span.text}"
 
 
-def items_at(positions: Iterable[tuple[Source, int]]) -> list[tree.Item]:
-    """Parses each source once, and returns the item that starts at each position."""
+def item_finder() -> Callable[[Source, int], tree.Item]:
+    """Returns a function that finds the item at an offset. It parses each source only once."""
     parse = cache(lambda source: {item.span.start: item for item in parse_items(source)})
-    return [parse(source)[start] for source, start in positions]
+    return lambda source, start: parse(source)[start]
 
 
 def removal_text(removed: list[AnyDefinition]) -> str:

@@ -18,9 +18,7 @@ T = TypeVar("T")
 
 
 class DefinitionId(NamedTuple):
-    """A definition's id is its key and its kind, since a function and a variable may
-    share a key.
-    """
+    """A definition's id is its key and its kind, as a function and a variable may share a key."""
 
     key: Key
     is_function: bool

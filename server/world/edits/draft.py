@@ -1,4 +1,4 @@
-"""This module is the first stage of an edit: it parses a user's text and aims it at its target.
+"""This module is the first stage of an edit: it parses a user's text for a given target.
 
 When the target is an instance or a class, the members in the text are given to that owner. The text
 is rewritten for that, and not its syntax tree, since snapshots and undo parse it again. No line
@@ -226,9 +226,7 @@ def _owner_replacement(member: MemberNode, owner: str) -> _Replacement:
 
 
 class _Promotion:
-    """A promotion gives an instance's members to its class, so that all instances
-    behave as it did.
-    """
+    """A promotion gives an instance's members to its class, so that all behave as that one did."""
 
     def __init__(self, env: Environment, source: Source, class_key: str, edit_number: int) -> None:
         self._env = env
@@ -265,9 +263,7 @@ class _Promotion:
         return [*variables.get(instance, {}).values(), *functions.get(instance, {}).values()]
 
     def _needed(self, own: list[AnyDefinition], text: str) -> list[AnyDefinition]:
-        """Returns the instance's own members that the text uses, at any depth, and the
-        class lacks.
-        """
+        """Returns the own members that the text uses, even indirectly, and the class lacks."""
         program, ancestors = self._program, self._program.owners(self._class_key)
         missing = {
             each.name: each

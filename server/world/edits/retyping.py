@@ -1,6 +1,7 @@
 """This module repairs a world's values after an undo has removed types, bases or enum values."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 from oris.server.interp.portable.liveness import FILES
 from oris.server.interp.portable.temporaries import Temporary, TemporaryAnalysis
@@ -28,7 +29,7 @@ class Retyper:
         self._env = env
         self._enums = enums
         self._affected = {*enums, *bases}
-        self._members: dict[Layout, list[Member]] = {}
+        self._affected_members = cache(self._find_affected_members)
         self._seen: set[Array | Map] = set()
         self.changed: set[str] = set()  # The types of which a value was replaced.
 
@@ -43,13 +44,11 @@ class Retyper:
             self._retype_registers(flow, temporaries)
 
     def retype_instance(self, instance: Instance) -> None:
-        layout = instance.layout
-        if layout not in self._members:
-            self._members[layout] = [
-                each for each in layout.members if self._is_affected(each.type)
-            ]
-        for member in self._members[layout]:
+        for member in self._affected_members(instance.layout):
             instance.set(member, self._retyped(instance.get(member), member.type))
+
+    def _find_affected_members(self, layout: Layout) -> list[Member]:
+        return [each for each in layout.members if self._is_affected(each.type)]
 
     def _retype_registers(self, flow: Flow, temporaries: TemporaryAnalysis) -> None:
         # The registers from these up belong to the call that a frame is in.
@@ -112,7 +111,7 @@ def is_of_type(env: Environment, instance: Instance, type: Type) -> bool:
 
 
 def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> None:
-    """Takes from a class's instances what they had for being situated, or for being messages."""
+    """Updates the instances of a class that has lost Object2d, Object3d or Message as a base."""
     is_flat = kind.is_a(env.state.classes["Object2d"])
     for instance in (*kind.instances.values(), *kind.remote_instances.values()):
         if isinstance(instance.body, Body) and (not kind.situated or instance.body.flat != is_flat):

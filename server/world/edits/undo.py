@@ -3,17 +3,17 @@
 An undo is an edit too, so it is checked like one, and undoing it is a redo.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Container, Mapping
+from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 from oris.protocol.errors import Denied
 from oris.server.interp.check.program import Variable, demangle, full_name
 from oris.server.interp.check.settings import VariableSetting
-from oris.server.interp.compiler import CompilerFactory, compiling
+from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import whole_span
-from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.undo import UndoCompiler, UndoTarget
 from oris.server.interp.vm.code import Source
 from oris.server.runtime.edit_record import EditRecord, SourcePosition, UndoRecord
@@ -38,15 +38,15 @@ class ProposedUndo(NamedTuple):
 
 def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> ProposedUndo:
     """Works out the undo of an edit, and changes nothing. Raises `Denied` or `CodeError`."""
-    program, history = systems.env.program, systems.history
+    env, history = systems.env, systems.history
     undone = _numbered_edit(history, number) if number else _own_latest(history, user)
-    record, by_name = undone.undo_record or UndoRecord(), by_full_name(program)
+    record, by_name = undone.undo_record or UndoRecord(), by_full_name(env.program)
     changed = _changed_by(undone)
-    changed_again = _changes_since(history, undone, changed, _changed_by)
+    later = _changes_since(history, undone, _changed_by)
     removed_classes = {key for key, bases in record.bases.items() if bases is None}
     if not force:
-        _require_unchanged(changed_again)
-        _require_no_other_members(history, undone, by_name, removed_classes)
+        _require_unchanged(later, set(changed))
+        _require_no_other_members(later, by_name, removed_classes)
 
     positions = {
         name: each
@@ -54,17 +54,15 @@ def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> Pr
         if _class_of(name) not in removed_classes
         and (name in changed or _is_still_from(undone, by_name.get(name, [])))
     }
-    kept = _not_reset(undone, by_name) - changed_again.keys()
+    kept = _not_reset(undone, by_name) - (later.keys() & changed)
     target = UndoTarget(record.bases, record.enums, kept, record.values)
-    edit = _reverse_edit(
-        systems, user, undone, positions, _definition_order(history), partial(UndoCompiler, target)
-    )
+    edit = _reverse_edit(env, history, user, undone, positions, target)
 
     def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
         effects = UndoEffects(systems, undone, changed)
         entry, task = _commit_undo(systems, edit, undone)
         assert entry.undo_record is not None
-        _restore_files(systems.env, history, record, entry.undo_record)
+        _restore_files(env, history, record, entry.undo_record)
         effects.apply(task, entry.undo_record)
         return task, lambda: "\n".join([_confirmation(entry), *effects.losses()])
 
@@ -82,8 +80,8 @@ def propose_undo_format_1(systems: Subsystems, user: int, number: int, force: bo
     else:
         raise Denied("there is no edit to undo")
     if not force:
-        _require_unchanged(_changes_since(history, undone, [*undone.replaced], lambda e: e.changed))
-    edit = _reverse_edit(systems, user, undone, undone.replaced)
+        _require_unchanged(_changes_since(history, undone, lambda e: e.changed), undone.replaced)
+    edit = _reverse_edit(systems.env, history, user, undone, undone.replaced, None)
 
     def commit() -> tuple[ApplyEditTask, Callable[[], str]]:
         entry, task = _commit_undo(systems, edit, undone)
@@ -130,26 +128,22 @@ def _changed_by(entry: EditRecord) -> list[str]:
 
 
 def _changes_since(
-    history: EditHistory,
-    undone: EditRecord,
-    names: list[str],
-    changed_by: Callable[[EditRecord], list[str]],
+    history: EditHistory, undone: EditRecord, changed_by: Callable[[EditRecord], list[str]]
 ) -> dict[str, EditRecord]:
-    """Returns, for each of these names, the first later edit that changed it and still stands."""
-    wanted, found = set(names), dict[str, EditRecord]()
+    """Returns, for each name changed since that edit, the first such change that still stands."""
+    found: dict[str, EditRecord] = {}
     for later in history.entries:
         if later.number > undone.number and not (later.undone or later.undoes > undone.number):
-            for name in filter(wanted.__contains__, changed_by(later)):
+            for name in changed_by(later):
                 found.setdefault(name, later)
     return found
 
 
-def _require_unchanged(changed_again: dict[str, EditRecord]) -> None:
-    for name, later in changed_again.items():
-        raise Denied(
-            f"{later.author} changed '{name}' again in edit {later.number}: "
-            "undo that first, or force this"
-        )
+def _require_unchanged(later: Mapping[str, EditRecord], names: Container[str]) -> None:
+    for name, edit in later.items():
+        if name in names:
+            change = f"{edit.author} changed '{name}' again in edit {edit.number}"
+            raise Denied(f"{change}: undo that first, or force this")
 
 
 def _class_of(name: str) -> str:
@@ -157,18 +151,15 @@ def _class_of(name: str) -> str:
 
 
 def _require_no_other_members(
-    history: EditHistory,
-    undone: EditRecord,
-    by_name: Mapping[str, list[AnyDefinition]],
-    removed_classes: set[str],
+    later: Mapping[str, EditRecord], defined: Container[str], removed_classes: set[str]
 ) -> None:
     """Refuses to remove a class to which later edits have added, since their work would go too."""
-    others = [name for name in by_name if _class_of(name) in removed_classes]
-    for name, later in _changes_since(history, undone, others, _changed_by).items():
-        raise Denied(
-            f"{later.author} defined '{name}' in edit {later.number}, and it would go with "
-            f"class {_class_of(name)}: undo that first, or force this"
-        )
+    for name, edit in later.items():
+        if name in defined and _class_of(name) in removed_classes:
+            raise Denied(
+                f"{edit.author} defined '{name}' in edit {edit.number}, and it would go with "
+                f"class {_class_of(name)}: undo that first, or force this"
+            )
 
 
 def _is_still_from(edit: EditRecord, current: list[AnyDefinition]) -> bool:
@@ -196,21 +187,23 @@ def _definition_order(history: EditHistory) -> Callable[[tree.Item], tuple[int, 
 
 
 def _reverse_edit(
-    systems: Subsystems,
+    env: Environment,
+    history: EditHistory,
     user: int,
     undone: EditRecord,
     positions: Mapping[str, list[SourcePosition]],
-    order: Callable[[tree.Item], tuple[int, int]] | None = None,
-    compiler: CompilerFactory | None = None,
+    target: UndoTarget | None,
 ) -> ProposedEdit:
-    """Returns the edit after which each full name has just the definitions at its positions."""
-    program, history = systems.env.program, systems.history
+    """Returns the edit after which each full name has just the definitions at its positions.
+
+    An undo of format 1 has no `target`, and so restores no types and does not sort its items.
+    """
+    program, item_at = env.program, definitions.item_finder()
     with compiling():
-        parsed = cache(lambda origin: {item.span.start: item for item in parse_items(origin)})
         restored = {
-            name: [parsed(origin)[start] for origin, start in each]
+            name: [*starmap(item_at, each)]
             for name, each in positions.items()
-            if owner_exists(systems.env, name)
+            if owner_exists(env, name)
         }
         by_name = by_full_name(program)
         added = [
@@ -223,8 +216,9 @@ def _reverse_edit(
         source = Source(f"<undo of edit {undone.number}>", text, "", user, trusted)
         items = [item for each in restored.values() for item in each]
         removals = definitions.removal_items(program, source, added, items)
-        items = removals + (sorted(items, key=order) if order else items)
+        items = removals + (sorted(items, key=_definition_order(history)) if target else items)
     settings = [VariableSetting(*each, whole_span(source)) for each in undone.settings.items()]
+    compiler = partial(UndoCompiler, target) if target else None
     return ProposedEdit(user, [source], items, True, settings, compiler=compiler)
 
 

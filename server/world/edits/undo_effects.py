@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from oris.server.interp.check.program import Variable, demangle, full_name, is_instance_key
 from oris.server.interp.undo import named_types
@@ -96,17 +96,13 @@ class UndoEffects:
             stays = f"what {blocks} did to the world stays"
             self._losses.append(stays if original.undone else f"{blocks} do not run again")
         if self._undone.undo_record is None:
-            loss = (
-                "an earlier oris stored this edit, so any class, base, enum or include of it stays"
-            )
-            self._losses.append(loss)
+            what = "any class, base, enum or include"
+            self._losses.append(f"an earlier oris stored this edit, so {what} of it stays")
         names = {each.name for each in self._undone.sources if not each.path}
         for location, cycle in history.failed_starts.items():
             if cycle > self._undone.clock and location.rpartition(":")[0] not in names:
-                loss = (
-                    f"the flow from {location} has failed since the edit, and is not started again"
-                )
-                self._losses.append(loss)
+                failure = f"the flow from {location} has failed since the edit"
+                self._losses.append(f"{failure}, and is not started again")
 
     def _restore_values(self) -> None:
         """Gives each global that has no initialiser the value that it held before the edit."""
@@ -167,14 +163,11 @@ class UndoEffects:
         if not (lost_bases or surviving):
             return
         gone = self._outline.enums.keys() - program.enums.keys()
-        uses_lost: dict[Code, bool] = {}
+        uses_lost = cache(lambda code: _uses(code, gone, lost_values))
 
         def is_invalid(frame: Frame) -> bool:
-            code = frame.code
-            if code not in uses_lost:
-                uses_lost[code] = _uses(code, gone, lost_values)
-            this = frame.this
-            return uses_lost[code] or bool(this and not is_of_type(env, this, code.parameters[0]))
+            code, this = frame.code, frame.this
+            return uses_lost(code) or bool(this and not is_of_type(env, this, code.parameters[0]))
 
         self._report_ended(end_flows(env, is_invalid), "in code that needs what the edit defined")
         retyper = Retyper(env, surviving, lost_bases)

@@ -5,13 +5,13 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.unparse import unparse_bases, unparse_enum, user_definitions
+from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.library.catalog import library_items
 from oris.server.runtime.external import BUNDLED
 from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.edits.definitions import full_name_of
-from oris.server.world.subsystems import Subsystems
 
 _FOLDER = f"{BUNDLED}/lib/"
 
@@ -19,10 +19,11 @@ _FOLDER = f"{BUNDLED}/lib/"
 class LibraryDiff:
     """A library diff is the difference between a world's program and the libraries that it uses."""
 
-    def __init__(self, systems: Subsystems, as_includes: bool) -> None:
+    def __init__(
+        self, program: Program, files: dict[str, Source], default_addons: bool, as_includes: bool
+    ) -> None:
         """Counts the bundled libraries' code as the world's own, unless `as_includes` is set."""
-        self._program = program = systems.env.program
-        files = systems.history.files
+        self._program, self.default_addons = program, default_addons
         self._paths = [path for path in files if as_includes and path.startswith(_FOLDER)]
         with compiling():
             included = [item for path in self._paths for item in parse_items(files[path])]
@@ -34,7 +35,7 @@ class LibraryDiff:
             if isinstance(each, tree.EnumDefinition)
         }
         self._retired = _retired_in_use(program)
-        self._built_in = _bases_in(library_items(systems.setup.default_addons))
+        self._built_in = _bases_in(library_items(default_addons))
         self._included = _bases_in(included)
         members = {
             (full_name_of(each), type(each)): None

@@ -1,18 +1,16 @@
 """This module sorts an export's globals topologically, so that each initialiser can run."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from oris.server.interp.check.program import Variable
-from oris.server.interp.vm.code import Source
 from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.definitions import is_global_variable
 from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 
 
 class InitOrder:
-    """The initialisation order keeps globals as first defined, but puts each after
-    those it needs.
-    """
+    """The initialisation order is that of definition, but each global follows those it needs."""
 
     def __init__(self, graph: DependencyGraph, history: EditHistory) -> None:
         self._graph = graph
@@ -55,8 +53,8 @@ class InitOrder:
         later = {each for each in self._read_by(name, edit_number) if follows(each)}
         return self._read_by(name, float("inf")) - (later - {name} if edit_number else later)
 
-    def sorted(self, variables: list[Variable]) -> list[Variable]:
-        waiting = {DefinitionId.of(each): each for each in _in_source_order(variables)}
+    def sorted(self, variables: Iterable[Variable]) -> list[Variable]:
+        waiting = {DefinitionId.of(each): each for each in _in_source_order([*variables])}
         ranks = {name: rank for rank, name in enumerate(waiting)}
         ordered = []
         for root in ranks:
@@ -90,11 +88,7 @@ def _in_source_order(variables: list[Variable]) -> list[Variable]:
     statics = [each for each in variables if each.owner]
     for static in sorted(statics, key=lambda each: each.node.span.start):
         span = static.node.span
-        indices = _indices_from(ordered, span.source)
+        indices = [at for at, each in enumerate(ordered) if each.node.span.source is span.source]
         following = (at for at in indices if ordered[at].node.span.start > span.start)
         ordered.insert(next(following, indices[-1] + 1 if indices else len(ordered)), static)
     return ordered
-
-
-def _indices_from(variables: list[Variable], source: Source) -> list[int]:
-    return [at for at, each in enumerate(variables) if each.node.span.source is source]

@@ -1,5 +1,8 @@
 """This module writes the source files of an export."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
 from oris.protocol.exports import DESCRIPTION_FILE, SINGLE_INSTANCES_FILE
 from oris.server.interp.check import definitions
 from oris.server.interp.check.program import Function, Program, Variable, demangle, is_instance_key
@@ -12,7 +15,6 @@ from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, 
 from oris.server.world.export.libraries import LibraryDiff
 from oris.server.world.export.order import InitOrder
 from oris.server.world.export.world_xml import ADD_ONS, fits_in_xml
-from oris.server.world.subsystems import Subsystems
 
 _TOP_LEVEL = "top-level.ors"  # No class can have this name.
 _MAX_NAME_LENGTH = 60
@@ -22,22 +24,27 @@ _ABOUT_INSTANCES = (
 )
 
 
+class ExportContents(NamedTuple):
+    """An export's contents are the definitions and settings that a new world is to load."""
+
+    graph: DependencyGraph
+    members: dict[DefinitionId, AnyDefinition]
+    variables: list[Variable]  # The globals to write, in order of initialisation.
+    settings: dict[str, str]
+
+
 def source_texts(
-    systems: Subsystems,
-    graph: DependencyGraph,
-    libraries: LibraryDiff,
-    members: list[AnyDefinition],
-    variables: list[Variable],
-    settings: dict[str, str],
+    program: Program, stamp: str, libraries: LibraryDiff, contents: ExportContents
 ) -> dict[str, str]:
-    """Returns a file for each class, and one for the rest, which has the global `variables`."""
-    program, includes = systems.env.program, "\n".join(libraries.include_lines())
+    """Returns a file for each class, and one for the rest, which has the globals."""
+    graph, members, variables, settings = contents
+    includes = "\n".join(libraries.include_lines())
     names = _file_names(program, libraries)
     files = {_TOP_LEVEL: [*libraries.removal_lines(), *libraries.enum_lines()]}
     for key in program.classes:
         files.setdefault(names[key], []).extend(libraries.class_lines(key))
     files[_TOP_LEVEL] += [_text(program, graph, each) for each in variables]
-    for each in members:
+    for each in members.values():
         if not is_global_variable(each):
             files[names.get(each.owner, _TOP_LEVEL)].append(_text(program, graph, each))
     files[_TOP_LEVEL] += [_setting_comment(name, text) for name, text in settings.items()]
@@ -48,9 +55,8 @@ def source_texts(
         files.setdefault(_TOP_LEVEL, [])
         for name in files.keys() & {_TOP_LEVEL, *changing}:
             files[name].insert(0, includes)
-    stamp = systems.history.stamp()
     texts = {}
-    if not systems.setup.default_addons:
+    if not libraries.default_addons:
         texts[ADD_ONS] = _file(stamp, ["// No default add-ons."])
     for name, parts in files.items():
         texts |= _split_file(name, stamp, parts)
@@ -107,11 +113,9 @@ def _text(program: Program, graph: DependencyGraph, definition: AnyDefinition) -
 
 def _infers_its_type(program: Program, variable: Variable) -> bool:
     checker = definitions.checker_for(program, variable.owner, not variable.is_global)
-    with compiling():
-        try:
-            return checker.initial_value(variable.node.variable, None).type is variable.type
-        except CompileError:
-            return False
+    with compiling(), suppress(CompileError):
+        return checker.initial_value(variable.node.variable, None).type is variable.type
+    return False
 
 
 def _file(stamp: str, texts: list[str]) -> str:

@@ -1,7 +1,6 @@
 """This module loads an export in an isolated scratch world, to find the definitions that fail."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from oris.protocol.events import Failure
 from oris.server.interp import FUEL
@@ -18,13 +17,14 @@ from oris.server.runtime.binding import Boxed
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.external import BUNDLED, MISSING, Question
+from oris.server.runtime.external import BUNDLED, MISSING
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.plugin_libraries import library_names
 from oris.server.space.plane import Plane
 from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.files import data_files
-from oris.server.world.journal import RecordedSource
+from oris.server.world.export.texts import ExportContents
+from oris.server.world.journal import FileOnlySource
 from oris.server.world.loading.loader import PLUGIN_SOURCE_NAME, load_library
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask
@@ -36,24 +36,17 @@ _NOT_TRIED = "a trial calls no plug-in"
 _SPENT_BUDGETS = ("giving up its turn", "work for one turn", "out of memory", "one value may take")
 
 
-class _TrialSource(RecordedSource):
-    """A trial source offers only the files that the export will have, and the bundled ones."""
-
-    def __init__(self, live: ContentStore) -> None:
-        super().__init__(())
-        self._contents = {name: data for name, data in data_files(live).items() if data is not None}
-        for name, digest in live.hashes.items():
-            if name.startswith(f"{BUNDLED}/"):
-                self._contents[name] = live.blobs[digest]
-
-    def answer(self, number: int, question: Question, *arguments: Any) -> Any:
-        return self._contents.get(arguments[0], MISSING) if question == "file" else False
+def _trial_source(live: ContentStore) -> FileOnlySource:
+    """Returns a source of only the files that the export will have, and the bundled ones."""
+    files = {name: data for name, data in data_files(live).items() if data is not None}
+    for name, digest in live.hashes.items():
+        if name.startswith(f"{BUNDLED}/"):
+            files[name] = live.blobs[digest]
+    return FileOnlySource(lambda name: files.get(name, MISSING))
 
 
 def refused_definitions(program: Program) -> set[DefinitionId]:
-    """Returns the definitions that a stored world holds but this version of the
-    language refuses.
-    """
+    """Returns the definitions that a stored world holds, but the language no longer accepts."""
     refused = set()
     with compiling():
         for each in program.definitions():
@@ -68,17 +61,14 @@ def refused_definitions(program: Program) -> set[DefinitionId]:
 
 
 def failing_definitions(
-    systems: Subsystems,
-    texts: dict[str, str],
-    settings: dict[str, str],
-    variables: list[Variable],
-    graph: DependencyGraph,
+    systems: Subsystems, texts: dict[str, str], contents: ExportContents
 ) -> Work[set[DefinitionId]]:
-    """Returns the `variables` whose initialisers fail, and the callbacks that lack an instance.
+    """Returns the globals whose initialisers fail, and the callbacks that lack an instance.
 
     A failure that only the trial causes, by its budgets or its lack of plug-ins, is not counted.
     Raises `CodeError` if the texts are refused.
     """
+    graph, _, variables, settings = contents
     callbacks = [
         name
         for name in (DefinitionId(("", each), True) for each in _CALLBACKS)
@@ -150,7 +140,7 @@ def _each_with_a_whole_turn(task: ApplyEditTask) -> Iterator[Flow]:
 
 def _scratch_like(live: Subsystems) -> Subsystems:
     env, plane = live.env, live.env.space.plane
-    scratch = Subsystems(live.setup.seed, _TrialSource(live.content), live.plugins)
+    scratch = Subsystems(live.setup.seed, _trial_source(live.content), live.plugins)
     load_library(scratch, live.setup.default_addons)
     scratch.env.clock.set_step(env.clock.step)
     scratch.env.space.set_plane(Plane(plane.width, plane.height, plane.wrap))

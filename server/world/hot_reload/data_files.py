@@ -72,11 +72,7 @@ def reload_data_files(
 def _update_tables(
     env: Environment, content: ContentStore, events: EventQueue, files: Mapping[str, bytes]
 ) -> None:
-
-    @cache
-    def read_again(file: str, path: str, options: TableOptions) -> TableData:
-        return load_table(content, file, path, options)
-
+    read_again = cache(partial(load_table, content))
     for instance in env.instances(env.state.classes["@Table"]):
         if (old := find_state(instance, TableData)) is None:
             continue

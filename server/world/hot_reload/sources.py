@@ -18,6 +18,7 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
+from oris.server.runtime.content import ContentStore
 from oris.server.runtime.file_metadata import FileStamp, RefusedSave
 from oris.server.world.edits import definitions
 from oris.server.world.edits.commit import EditConflict, check_edit, commit_edit
@@ -43,8 +44,9 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
 
     All the files are one edit, since a change in one may need that in another.
     """
-    history, events = systems.history, systems.events
-    earlier = [history.files.get(path) or Source(path, "", path) for path, _ in reloaded.files]
+    history, events, content = systems.history, systems.events, systems.content
+    offered = [path for path, _ in reloaded.files]
+    earlier = [history.files.get(path) or Source(path, "", path) for path in offered]
     sources = [
         Source(old.name, text, old.path)
         for old, (_, text) in zip(earlier, reloaded.files, strict=True)
@@ -75,14 +77,16 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
     except EditConflict as conflict:
         history.mark_seen(HOST, conflict.names)
         paths = {n.span.source.path for n in old + new if full_name_of(n) in conflict.names}
-        _record_outcome(systems, reloaded, is_refused=True, in_conflict=paths)
+        included = () if paths else sorted(history.refused_includes)
+        _record_refusals(content, reloaded, [*offered, *included], in_conflict=paths)
         hint = "save the file again to replace theirs"
         events.send(HOST, Rejection(tuple(replace(d, hint=hint) for d in conflict.diagnostics)))
     except CodeError as error:
-        _record_outcome(systems, reloaded, is_refused=True)
+        # The error may lie in a file that the edit includes, so a save of that counts too.
+        _record_refusals(content, reloaded, [*offered, *sorted(history.refused_includes)])
         events.send(HOST, Rejection(error.diagnostics))
     else:
-        _record_outcome(systems, reloaded, is_refused=False)
+        _record_refusals(content, reloaded, [])
         history.files.update({each.path: each for each in sources})
         systems.env.program.included.update({each.path: True for each in sources})
         for block in changed_blocks:
@@ -91,21 +95,18 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
     return False
 
 
-def _record_outcome(
-    systems: Subsystems, reloaded: Reloaded, is_refused: bool, in_conflict: Container[str] = ()
+def _record_refusals(
+    content: ContentStore, reloaded: Reloaded, paths: list[str], in_conflict: Container[str] = ()
 ) -> None:
-    """Records which saves are refused. That is part of the world, so it survives a crash."""
-    content, offered = systems.content, dict(reloaded.files)
+    """Records the paths whose saves are refused. They are in the world, so they survive a crash."""
+    offered = dict(reloaded.files)
     refused = {
         path: save
         for path, save in content.metadata.refused.items()
         if save.is_conflict and path not in offered and reloaded.stamps.get(path) == save.stamp
     }
-    if is_refused:
-        # The error may lie in a file that the edit includes, so a save of that counts too.
-        included = () if in_conflict else sorted(systems.history.refused_includes)
-        for path in (*offered, *included):
-            refused.setdefault(path, RefusedSave(reloaded.stamps.get(path), path in in_conflict))
+    for path in paths:
+        refused.setdefault(path, RefusedSave(reloaded.stamps.get(path), path in in_conflict))
     content.metadata = replace(content.metadata, refused=refused)
 
 

@@ -49,9 +49,7 @@ def submit_save(
 def _undone(
     env: Environment, history: EditHistory, saved: list[tree.Item]
 ) -> dict[str, list[tree.Item]]:
-    """Returns the saved items that were undone, by the word with which other code would
-    use them.
-    """
+    """Returns the saved items that were undone, by the name that other code would use for them."""
     names, has_lost_files = set[str](), False
     for edit in history.entries:
         if edit.undone and edit.sources[0].path and (record := edit.undo_record):
@@ -92,9 +90,7 @@ def _text_of(item: tree.Item) -> str:
 def _merged(
     items: list[tree.Item], more: list[tree.Item], saved: list[tree.Item]
 ) -> list[tree.Item]:
-    """Merges two lists of items: the removals first, and then the rest in the order of
-    the files.
-    """
+    """Merges two lists of items: the removals first, and then the rest in the files' order."""
     wanted, in_files = set(map(id, items + more)), set(map(id, saved))
     removals = [each for each in items if id(each) not in in_files]
     return removals + [each for each in saved if id(each) in wanted]

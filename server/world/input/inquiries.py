@@ -20,21 +20,15 @@ from oris.server.world.subsystems import Subsystems
 
 @handles(Inquire, work=LARGE_WORK)
 def inquire(context: InputContext, request: Inquire) -> None:
-    if request.about == "export" and request.name != DATA_FILES:
-        _export(context.systems, context.user, request.request)
-    else:
-        context.answer(value=answer_inquiry(context.systems, context.user, request))
-
-
-def answer_inquiry(systems: Subsystems, user: int, request: Inquire) -> object:
-    """Returns the value that answers an inquiry, at once. Raises `Denied` or `CodeError`."""
+    env, history = context.env, context.systems.history
     if request.about == "history":
-        return describe_edits(systems.history)
-    if request.about == "export":
-        if request.name != DATA_FILES:
-            return run_to_end(export_sources(systems))
-        return None if systems.env.state.region else data_files(systems.content)
-    return check_out_definition(systems.env.program, systems.history, user, request.name)
+        context.answer(value=describe_edits(history))
+    elif request.about != "export":
+        context.answer(value=check_out_definition(env.program, history, context.user, request.name))
+    elif request.name == DATA_FILES:  # The first region answers for all.
+        context.answer(value=None if env.state.region else data_files(context.systems.content))
+    else:
+        _export(context.systems, context.user, request.request)
 
 
 def _export(systems: Subsystems, user: int, request: int) -> None:

@@ -46,9 +46,7 @@ _QUOTED = re.compile(r'(//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:[^"\\\n]|\\[^\n])*+("?)',
 def complete(
     env: Environment, natives: dict[str, NativeEntry], query: queries.Complete
 ) -> Completions:
-    """Returns what may be typed at the end of the query's text, and the enclosing
-    call's signature.
-    """
+    """Returns what may be typed at the end of the query's text, and the open call's signature."""
     if len(query.text) > env.state.limits.text:
         raise Denied(too_long_message(env, query.text))
     text, program = normalise_text(query.text), env.program
@@ -96,9 +94,7 @@ class _Block:
 
 
 class _Context:
-    """A context is the scope at the cursor: its owner, its open brackets and its local
-    variables.
-    """
+    """A context is the scope at the cursor: its owner, its open brackets and its locals."""
 
     def __init__(
         self, env: Environment, natives: dict[str, NativeEntry], text: str, target: str

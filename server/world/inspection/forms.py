@@ -121,9 +121,7 @@ class _InitialValues:
     def _bounded(
         self, node: tree.Expression | None
     ) -> tuple[str | None, tuple[float, float] | None]:
-        """Returns a bounded number's start and range, if they are written in one of the
-        usual ways.
-        """
+        """Returns a bounded number's start and range, if they are written in a usual way."""
         callee, given = (node.callee, node.arguments) if isinstance(node, tree.Call) else (node, ())
         match callee, given:
             case tree.Name(name="bounded"), (start, low, high):

@@ -69,10 +69,8 @@ def list_instances(
         )
 
     kinds, needle = _classes(env, bodies_only), search_key(query.search)
-    if query.class_name:
-        wanted = env.state.find_class(query.class_name)
-        if wanted is None and not bodies_only:
-            find_class(env, query.class_name)
+    if name := query.class_name:  # A denial's hint would reveal classes that are withheld.
+        wanted = env.state.find_class(name) if bodies_only else find_class(env, name)
         kinds = [each for each in kinds if each is wanted]
     shown: list[Instance] = []
     total = 0

@@ -29,14 +29,7 @@ MAX_LABEL_LENGTH = 200
 _MAX_VIEWERS = 8192
 
 Kind = Literal["text", "button", "slider", "checkbox", "plot", "inspector"]
-_KINDS: dict[str, Kind] = {
-    "Text": "text",
-    "Button": "button",
-    "Slider": "slider",
-    "CheckBox": "checkbox",
-    "Plot": "plot",
-    "Inspector": "inspector",
-}
+_WIDGET_CLASSES = ("Text", "Button", "Slider", "CheckBox", "Plot", "Inspector")
 _AVATAR = class_type("Avatar")
 _WIDGETS = array_of(class_type("Widget"))
 
@@ -94,8 +87,8 @@ class PanelReader:
     def widgets(self, panel: Instance) -> Iterator[tuple[Instance, Widget]]:
         for each in self.items(panel, "widgets", _WIDGETS, MAX_WIDGETS):
             ancestors = each.kind.ancestors if each and each.stage == ALIVE else ()
-            if kind := next((_KINDS[base.key] for base in ancestors if base.key in _KINDS), None):
-                yield each, self._widget(each, kind)
+            if key := next((base.key for base in ancestors if base.key in _WIDGET_CLASSES), None):
+                yield each, self._widget(each, cast(Kind, key.lower()))
 
     def _widget(self, instance: Instance, kind: Kind) -> Widget:
         label = self.get(instance, "label", STRING)

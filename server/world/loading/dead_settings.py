@@ -4,7 +4,7 @@ It is a static dead-store analysis, and runs no code. `overwritten_settings` fin
 only a run shows to be lost.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -22,17 +22,11 @@ from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.types import VOID
 from oris.server.library.catalog import TOPICS
+from oris.server.world.loading.spec import AgentGroup
 
 _MAIN = Selector("main", Signature((), VOID))
 _MAX_NUMBERED = 16  # Instances with higher numbers are not told apart by their names.
 _OWN_TOPICS = frozenset(topic.name for topic in TOPICS)
-
-
-class AgentGroup(NamedTuple):
-    """An agent group is the instances that one `<agents>` element makes."""
-
-    class_key: str
-    presets: Mapping[str, str]
 
 
 class _Step(NamedTuple):
@@ -50,14 +44,23 @@ class DeadSettingChecker:
         self, program: Program, runs: list[RunCode], groups: list[AgentGroup], is_closed: bool
     ) -> None:
         """Takes `is_closed` as a promise that no user will make instances, but only the code."""
-        self._program, self._runs, self._groups, self._is_closed = program, runs, groups, is_closed
+        self._program, self._runs, self._is_closed = program, runs, is_closed
+        self._groups = [group for group in groups if group.spec.count]
+        self._call_graph = CallGraph(program)
 
-    def require_effect(self, setting: VariableSetting, group: AgentGroup | None = None) -> None:
-        """Raises `CompileError` if the setting is dead.
+    def check(self, settings: list[VariableSetting]) -> None:
+        """Raises `CompileError` for a setting, or a group's, that is in force but is dead."""
+        for setting in reversed(settings):  # Options come first, so an error names one in force.
+            self._require_effect(setting, None)
+        for group in self._groups:
+            for setting in group.spec.qualified_settings():
+                self._require_effect(setting, group)
 
-        `group` is its `<agents>`, if it has one.
-        """
+    def _require_effect(self, setting: VariableSetting, group: AgentGroup | None) -> None:
         owner, variable = resolve_setting(self._program, setting)
+        name = variable.name
+        if setting.text != (group.presets[name] if group else self._program.settings[owner, name]):
+            return  # Another setting overrides it.
         with suppress(MayBeRead, RecursionError):
             if span := self._overwrite_of(variable, owner, setting.text, group):
                 raise overwritten_error(setting, str(span))
@@ -94,7 +97,9 @@ class DeadSettingChecker:
 
     def _in_construction(self, subject: Subject, group: AgentGroup | None) -> Span | None:
         tracer = self._tracer(subject)
-        _require_unset(tracer.construct(subject.class_key, {PathState()}, group and group.presets))
+        _require_unset(
+            tracer.construct(subject.class_key, {PathState()}, group.presets if group else None)
+        )
         return tracer.overwritten_at
 
     def _in_program(self, subject: Subject) -> Span | None:
@@ -171,10 +176,6 @@ class DeadSettingChecker:
             if isinstance(number.value, int) and number.value <= _MAX_NUMBERED
         ]
         return max(numbers, default=0)
-
-    @cached_property
-    def _call_graph(self) -> CallGraph:
-        return CallGraph(self._program)
 
     @cached_property
     def _steps(self) -> list[_Step]:

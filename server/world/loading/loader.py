@@ -3,8 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from oris.protocol.errors import CodeError
 from oris.protocol.picture import Part, Shape
 from oris.server.interp.check.program import Program, full_name
@@ -23,9 +21,10 @@ from oris.server.library.catalog import library_items
 from oris.server.library.spatial.shapes import set_shape
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.failures import FailureTracker
 from oris.server.space.body import body_of
 from oris.server.space.plane import Plane
-from oris.server.world.loading.spec import AgentsSpec, WorldSpec
+from oris.server.world.loading.spec import AgentGroup, AgentsSpec, WorldSpec
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import FlowSequenceTask, numbered_flow, schedule_call
 
@@ -49,9 +48,13 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
     with compiling():
         settings = [*_not_overridden(systems, spec), *spec.overrides]
         task = _install(systems, spec, settings)
-        presets = [_presets(env.program, agents, spec.overrides) for agents in spec.agents]
+        groups = [_resolve_agents(env.program, agents, spec.overrides) for agents in spec.agents]
         _check_ranges(systems, spec, settings)
-        _reject_dead_settings(env.program, spec, settings, task, presets)
+        if settings or any(group.presets for group in groups):
+            # The analysis is imported late, since many runs have no settings.
+            from oris.server.world.loading.dead_settings import DeadSettingChecker
+
+            DeadSettingChecker(env.program, _runs(task), groups, spec.is_closed).check(settings)
         for scenery in spec.scenery:
             try:
                 model = systems.content.asset(scenery.file, scenery.span.source, is_model=True)
@@ -62,20 +65,23 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
             set_shape(env, body, Shape((Part("model", model=model),)))
             body.solid = scenery.solid
             env.space.has_solids |= scenery.solid
-    env.scheduler.add_task(FlowSequenceTask(_make_agents(systems, spec.agents, presets)))
+    env.scheduler.add_task(FlowSequenceTask(_make_agents(env, systems.failures, groups)))
     env.scheduler.add_task(task)
     return task
 
 
 def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
-    """Returns the bytecode listing of the spec's own definitions and blocks, and runs
-    none of it.
-    """
-    effects, program = load(systems, spec).effects, systems.env.program
+    """Returns the bytecode listing of the spec's own definitions and blocks, and runs nothing."""
+    task, program = load(systems, spec), systems.env.program
     codes = [each.code for each in program.compiled.values() if each.code.native is None]
-    codes += [each.code for each in reversed(effects) if isinstance(each, RunCode)]
+    codes += [each.code for each in _runs(task)]
     own = [code for code in codes if not all(site.hidden for site in code.sites)]
     return "\n\n".join(disassemble(code, program) for code in own)
+
+
+def _runs(task: ApplyEditTask) -> list[RunCode]:
+    """Returns the initialisers and blocks of a task, in the order in which they will run."""
+    return [each for each in reversed(task.effects) if isinstance(each, RunCode)]
 
 
 def _install(
@@ -93,16 +99,9 @@ def _install(
     return systems.installer.install([*filter(None, [spec.addons]), *spec.sources], settings)
 
 
-def _settings_of(agents: AgentsSpec) -> list[VariableSetting]:
-    return [
-        replace(each, name=f"{agents.class_name}.{each.name.strip()}") for each in agents.settings
-    ]
-
-
-def _presets(
+def _resolve_agents(
     program: Program, agents: AgentsSpec, overrides: list[VariableSetting]
-) -> dict[str, str]:
-    """Returns the values that an `<agents>` element gives its instances, after any overrides."""
+) -> AgentGroup:
     class_key = resolve_class(program, agents.class_name, agents.span)
     constructor = program.constructor(class_key)
     if constructor is not None and not all(constructor.defaults):
@@ -110,7 +109,7 @@ def _presets(
         message = f"'{constructor}' needs arguments, which <agents> cannot give"
         raise CompileError(agents.span, message, hint)
     presets = {}
-    for setting in _settings_of(agents):
+    for setting in agents.qualified_settings():
         _, variable = resolve_setting(program, setting)
         if variable.is_global:
             message = f"'{full_name(variable.key)}' is static: set it outside <agents>"
@@ -120,21 +119,20 @@ def _presets(
         owner, variable = resolve_setting(program, setting)
         if owner in program.owners(class_key) and variable.name in presets:
             presets[variable.name] = setting.text
-    return presets
+    return AgentGroup(agents, class_key, presets)
 
 
 def _make_agents(
-    systems: Subsystems, groups: list[AgentsSpec], presets: list[dict[str, str]]
+    env: Environment, failures: FailureTracker, groups: list[AgentGroup]
 ) -> Iterator[Flow]:
-    env = systems.env
-    for agents, preset in zip(groups, presets, strict=True):
-        kind = env.state.require_class(agents.class_name)
+    for group in groups:
+        kind = env.state.require_class(group.spec.class_name)
         try:
-            builder = env.linker.builder(kind.key, preset)
-            for _ in range(agents.count):
+            builder = env.linker.builder(kind.key, group.presets)
+            for _ in range(group.spec.count):
                 yield numbered_flow(env, builder, env.state.create(kind))
         except (Fault, CodeError) as error:  # Memory is full, or the sources changed the class.
-            systems.failures.report_at(agents.span, str(error))
+            failures.report_at(group.spec.span, str(error))
 
 
 def _probe_world(
@@ -181,7 +179,7 @@ def _check_ranges(systems: Subsystems, spec: WorldSpec, settings: list[VariableS
 
     The range is known only by running an initialiser, and may depend on other settings.
     """
-    everywhere = [*settings, *(each for agents in spec.agents for each in _settings_of(agents))]
+    everywhere = [*settings, *(s for agents in spec.agents for s in agents.qualified_settings())]
     bounded = [s for s in everywhere if resolve_setting(systems.env.program, s)[1].type is BOUNDED]
     if not bounded:
         return
@@ -193,36 +191,6 @@ def _check_ranges(systems: Subsystems, spec: WorldSpec, settings: list[VariableS
         if bounds and not bounds[0] <= float(setting.text) <= bounds[1]:
             cause = f"{setting.text} is outside its range, {bounds[0]!r} to {bounds[1]!r}"
             raise CompileError(setting.span, f"cannot set '{setting.name}': {cause}")
-
-
-def _reject_dead_settings(
-    program: Program,
-    spec: WorldSpec,
-    settings: list[VariableSetting],
-    task: ApplyEditTask,
-    presets: list[dict[str, str]],
-) -> None:
-    """Refuses any setting that is in force but cannot change the run."""
-    if not (settings or any(presets)):
-        return
-    # The analysis is imported late, since many runs have no settings.
-    from oris.server.world.loading.dead_settings import AgentGroup, DeadSettingChecker
-
-    groups = [
-        (agents, AgentGroup(resolve_class(program, agents.class_name, agents.span), preset))
-        for agents, preset in zip(spec.agents, presets, strict=True)
-        if agents.count
-    ]
-    runs = [each for each in reversed(task.effects) if isinstance(each, RunCode)]
-    checker = DeadSettingChecker(program, runs, [group for _, group in groups], spec.is_closed)
-    for setting in reversed(settings):  # Options come first, so an error names the one in force.
-        owner, variable = resolve_setting(program, setting)
-        if program.settings[owner, variable.name] == setting.text:
-            checker.require_effect(setting)
-    for agents, group in groups:
-        for setting in _settings_of(agents):
-            if group.presets[_last_name(setting)] == setting.text:
-                checker.require_effect(setting, group)
 
 
 def _range_of(env: Environment, setting: VariableSetting) -> tuple[float, ...]:

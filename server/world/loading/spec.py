@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.syntax.diagnostics import Span
@@ -17,6 +18,19 @@ class AgentsSpec(Struct, frozen=True):
     count: int
     settings: tuple[VariableSetting, ...]  # Their names are bare attributes.
     span: Span
+
+    def qualified_settings(self) -> list[VariableSetting]:
+        """Returns the settings with the class in their names, as in `Sheep.energy`."""
+        prefix = f"{self.class_name}."
+        return [replace(each, name=prefix + each.name.strip()) for each in self.settings]
+
+
+class AgentGroup(Struct, frozen=True):
+    """An agent group is an `<agents>` element that has been resolved against the program."""
+
+    spec: AgentsSpec
+    class_key: str
+    presets: dict[str, str]  # The values that its instances get, after any overrides.
 
 
 class ScenerySpec(Struct, frozen=True):

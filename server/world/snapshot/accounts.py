@@ -47,7 +47,7 @@ def limit_from(stored: int | None) -> int:
     return UNLIMITED if stored is None else stored
 
 
-def accounts_data(env: Environment) -> StoredAccounts:
+def save_accounts(env: Environment) -> StoredAccounts:
     state, limits = env.state, env.state.limits
 
     def user(account: Account | None) -> int:

@@ -20,7 +20,7 @@ from oris.server.interp.unparse import (
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.runtime.installer import WorldCompileContext
-from oris.server.world.edits.definitions import items_at
+from oris.server.world.edits.definitions import item_finder
 from oris.server.world.subsystems import Subsystems
 
 
@@ -77,7 +77,7 @@ def program_text(program: Program) -> list[str]:
     return ["\n".join(enums + classes), *map(unparse_member, user_definitions(program))]
 
 
-def program_data(program: Program, sources: SourceTable) -> StoredProgram:
+def save_program(program: Program, sources: SourceTable) -> StoredProgram:
     members = user_definitions(program)
     nodes = [node for each in members for node in nodes_of(each)]
     inferred = [m for m in members if isinstance(m, Variable) and not m.node.variable.type]
@@ -105,12 +105,12 @@ def restore_program(
     systems: Subsystems, data: StoredProgram, sources: list[Source], alive: set[str]
 ) -> Edit:
     """Compiles and links a stored program. `alive` has the keys of the instances that exist."""
-    program = systems.env.program
+    program, item_at = systems.env.program, item_finder()
     bases = dict(data.classes)
     types = "\n".join([*data.enums, *(f"class {key} {{ }}" for key in bases)])
     with compiling():
         restore_types(program, parse_items(Source("<classes>", types)), bases)
-        items = items_at((sources[number], start) for number, start in data.places)
+        items = [item_at(sources[number], start) for number, start in data.places]
     program.included = dict.fromkeys(data.included, True)
     inferred = {(owner, name): decode_type(type) for owner, name, type in data.inferred}
     edit = restore_members(program, _RestoreContext(systems, alive), items, inferred)

@@ -1,6 +1,6 @@
 """This module tells whether this engine wrote a snapshot, and so would replay its world exactly.
 
-A world opens whole either way. The answer only decides whether a replay is held to its digests.
+The world opens either way. The answer only decides whether a replay must match the stored digests.
 """
 
 import hashlib

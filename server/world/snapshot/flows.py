@@ -63,9 +63,7 @@ class _StopPoint(NamedTuple):
 
 
 class FlowWriter:
-    """A flow writer serialises flows, and adds the code that they are in to the
-    exporter's table.
-    """
+    """A flow writer serialises flows, and adds the code that they run to the exporter's table."""
 
     def __init__(self, exporter: Exporter) -> None:
         self.exporter = exporter

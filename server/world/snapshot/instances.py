@@ -8,15 +8,14 @@ from oris.protocol.picture import Quaternion, Shape, Vector
 from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DESTROYING, Instance, Member
+from oris.server.runtime.native_state import NativeState, state_classes, state_of
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.body import Attachment, Body, Kinematics, body_of
-from oris.server.world.snapshot.native_state import (
-    NativeStates,
-    native_states,
-    restore_native_states,
-)
+from oris.server.world.snapshot.envelope import SnapshotError
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
+# Each native state's tag has its version, and the values of its fields by name.
+NativeStates: TypeAlias = dict[str, tuple[int, dict[str, Any]]]
 Stage: TypeAlias = Literal["building", "alive", "dying"]
 _STAGES: dict[Stage, int] = {"building": BUILDING, "alive": ALIVE, "dying": DESTROYING}
 _STAGE_NAMES = {number: name for name, number in _STAGES.items()}
@@ -100,9 +99,18 @@ class InstanceWriter:
             instance.main_blocked_by == TAKEN_OVER,
             self._headers.setdefault(tuple(members), len(self._headers)),
             [self.writer.value(instance.get(member)) for member in members],
-            native_states(instance, self.writer),
+            self._native_states(instance),
             self._body(body_of(instance)) if instance.body else None,
         )
+
+    def _native_states(self, instance: Instance) -> NativeStates:
+        states: NativeStates = {}
+        for state in (instance.native_states or {}).values():
+            assert isinstance(state, NativeState)
+            format, names = state.format, state.format.stored_names
+            fields = {names[key]: self.writer.value(value) for key, value in state.fields().items()}
+            states[format.tag] = format.version, fields
+        return states
 
     def _body(self, body: Body) -> StoredBody:
         shape, attachment = body.shape, None
@@ -128,18 +136,13 @@ class InstanceWriter:
 
 
 class InstanceReader:
-    """An instance reader fills the blank instances in `live` from their stored records."""
+    """An instance reader fills a value reader's blank instances from their stored records."""
 
     def __init__(
-        self,
-        systems: SubsystemRegistry,
-        reader: ValueReader,
-        shared: StoredShared,
-        live: dict[int, Instance],
+        self, systems: SubsystemRegistry, reader: ValueReader, shared: StoredShared
     ) -> None:
         self.systems = systems
         self.reader = reader
-        self.live = live
         member = systems.env.linker.member
         self._headers = [
             [member((name, decode_type(type))) for name, type in header]
@@ -148,21 +151,30 @@ class InstanceReader:
         self._shapes = shared.shapes
 
     def instance(self, stored: StoredInstance) -> None:
-        instance = self.live[stored.serial]
+        instance = self.reader.instances[stored.serial]
         instance.stage, instance.watched = _STAGES[stored.stage], stored.watched
         instance.suspended, instance.collectable = stored.suspended, stored.collectable
         instance.main_blocked_by = TAKEN_OVER if stored.taken_over else 0
         for member, value in zip(self._headers[stored.header], stored.values, strict=True):
             if instance.layout.slot(member.number) >= 0:  # A later library may have dropped it.
                 instance.set(member, self.reader.value(value))
-        restore_native_states(self.systems, instance, stored.native_states, self.reader)
+        for tag, (version, fields) in stored.native_states.items():
+            self._native_state(instance, tag, version, fields)
         if stored.body is not None:
             self._body(body_of(instance), stored.body)
 
     def missing_attributes(self, stored: StoredInstance) -> tuple[str, ...]:
         """Returns the attributes that an instance's class has gained since it was stored."""
-        members, header = self.live[stored.serial].kind.members, self._headers[stored.header]
+        members = self.reader.instances[stored.serial].kind.members
+        header = self._headers[stored.header]
         return () if members == header else tuple(m.name for m in members if m not in header)
+
+    def _native_state(self, owner: Instance, tag: str, version: int, data: dict[str, Any]) -> None:
+        kind = state_classes().get(tag)
+        if kind is None or version > kind.format.version:
+            raise SnapshotError(f"its '{tag}' of version {version} is from a later oris: upgrade")
+        fields = {kind.format.fields[name]: self.reader.value(each) for name, each in data.items()}
+        state_of(owner, kind).restore(self.systems, owner, fields)
 
     def _body(self, body: Body, stored: StoredBody) -> None:
         body.position, body.rotation, body.scale = stored.position, stored.rotation, stored.scale
@@ -176,7 +188,7 @@ class InstanceReader:
             live = body.attachment = body.attachment or Attachment()
             live.offset, live.rotation = attachment.offset, attachment.rotation
             live.theta = attachment.theta
-            for child in (body_of(self.live[serial]) for serial in attachment.children):
+            for child in (body_of(self.reader.instances[serial]) for serial in attachment.children):
                 child.attachment = child.attachment or Attachment()
                 live.children[child], child.attachment.parent = None, body
 

@@ -19,6 +19,7 @@ from oris.server.library.plugins.registry import Plugins
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import ExternalSource
+from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import install_retired
 from oris.server.world.loading.loader import load_library
@@ -27,7 +28,7 @@ from oris.server.world.snapshot.envelope import SnapshotError, reporting_corrupt
 from oris.server.world.snapshot.flows import restore_flow
 from oris.server.world.snapshot.instances import InstanceReader, StoredInstance
 from oris.server.world.snapshot.migrations.upgrade import upgrade_snapshot
-from oris.server.world.snapshot.state import restore_counters
+from oris.server.world.snapshot.state import StoredState, restore_counters
 from oris.server.world.snapshot.values import ValueReader
 from oris.server.world.snapshot.world import StoredWorld
 from oris.server.world.subsystems import Subsystems
@@ -43,9 +44,7 @@ class Restored(NamedTuple):
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
-    """Pauses Python's collector, which would walk a growing world repeatedly and find
-    no garbage.
-    """
+    """Pauses Python's collector, which would keep walking a growing world that has no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -85,14 +84,14 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
             env.linker.set_own_member(owner, effect)
     flows = {each.number: Flow(None) for each in stored.flows}
     reader = ValueReader(env.state, state.heap, live, flows)
-    instances = InstanceReader(systems, reader, state.shared, live)
+    instances = InstanceReader(systems, reader, state.shared)
     for name, type, value in state.globals:
         member = env.linker.member((name, decode_type(type)))
         if env.state.globals.layout.slot(member.number) >= 0:
             env.state.globals.set(member, reader.value(value))
     for each in state.instances:
         instances.instance(each)
-    _restore_flows(env, stored, flows, Importer(env.program, stored.routines, sources), reader)
+    _restore_flows(env, stored, Importer(env.program, stored.routines, sources), reader)
 
     restore_counters(systems, state.counters, live)
     systems.history.restore(stored.history, sources)
@@ -100,7 +99,7 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     systems.events.restore(stored.plots)
     systems.external.restore(state.counters.scheduler.calls, stored.engine.questions)
     if not stored.engine.is_current:
-        _initialise_gained_attributes(systems, instances, state.instances)
+        _initialise_gained_attributes(env, systems.failures, instances, state)
     return edit.notes
 
 
@@ -136,33 +135,28 @@ def _blank_instance(env: Environment, stored: StoredInstance) -> Instance:
 
 
 def _restore_flows(
-    env: Environment,
-    stored: StoredWorld,
-    flows: dict[int, Flow],
-    importer: Importer,
-    reader: ValueReader,
+    env: Environment, stored: StoredWorld, importer: Importer, reader: ValueReader
 ) -> None:
     if stored.engine.is_current:
-        for flow, capacity in zip(flows.values(), stored.engine.capacities, strict=True):
+        for flow, capacity in zip(reader.flows.values(), stored.engine.capacities, strict=True):
             flow.reserve(*capacity)
     with compiling():
         for each in stored.flows:
-            restore_flow(flow := flows[each.number], each, importer, reader)
+            restore_flow(flow := reader.flows[each.number], each, importer, reader)
             env.flow_table.register(flow)
             env.clock.set_timer(flow)
     env.linker.link_numbers()
 
 
 def _initialise_gained_attributes(
-    systems: Subsystems, instances: InstanceReader, stored: list[StoredInstance]
+    env: Environment, failures: FailureTracker, instances: InstanceReader, state: StoredState
 ) -> None:
     """Initialises the attributes that a later library has added, as a live edit would."""
-    env, calls = systems.env, []
-    initialiser = cache(env.linker.attribute_initialiser)
-    for each in stored:
+    calls, initialiser = [], cache(env.linker.attribute_initialiser)
+    for each in state.instances:
         missing = instances.missing_attributes(each)
         if missing and (code := initialiser(each.class_key, missing)):
-            calls.append((code, [instances.live[each.serial]]))
+            calls.append((code, [instances.reader.instances[each.serial]]))
     if calls:
-        env.scheduler.add_task(ApplyEditTask(env, systems.failures, [InitNewAttributes()], calls))
+        env.scheduler.add_task(ApplyEditTask(env, failures, [InitNewAttributes()], calls))
         env.scheduler.run(UNLIMITED)

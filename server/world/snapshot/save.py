@@ -10,7 +10,7 @@ from oris.server.world.snapshot.engine import StoredEngine, engine_version
 from oris.server.world.snapshot.envelope import pack, prepack, seal
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow
 from oris.server.world.snapshot.instances import InstanceWriter
-from oris.server.world.snapshot.state import StoredState, counters_data
+from oris.server.world.snapshot.state import StoredState, save_counters
 from oris.server.world.snapshot.values import ValueWriter
 from oris.server.world.snapshot.world import StoredLibrary, StoredWorld
 from oris.server.world.subsystems import Subsystems
@@ -34,13 +34,13 @@ def save_world(systems: Subsystems) -> bytes:
             digest=digest,
             engine=StoredEngine(engine_version(), systems.external.questions, capacities),
             library=StoredLibrary(systems.setup.default_addons, plugins, retired_texts(program)),
-            program=definitions.program_data(program, sources),
+            program=definitions.save_program(program, sources),
             routines=exporter.routines,
             flows=flows,
             state=state,
             content=systems.content.save(),
             history=systems.history.save(sources.number),
-            accounts=accounts.accounts_data(systems.env),
+            accounts=accounts.save_accounts(systems.env),
             plots=systems.events.save(),
             seed=systems.setup.seed,
             sources=sources.data(),  # This comes last, since the others add to the table.
@@ -70,7 +70,7 @@ def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
             writer.value(proxy)
     globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
     return StoredState(
-        counters=counters_data(systems),
+        counters=save_counters(systems),
         settings=sorted((*key, text) for key, text in systems.env.program.settings.items()),
         globals=[
             (each.name, encode_type(each.type), writer.value(state.globals.get(each)))

@@ -9,6 +9,7 @@ from oris.server.interp.vm.flow import ENDED, Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.messages import MessageBus
 from oris.server.runtime.budget_enforcer import StoredOverruns
+from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import StoredCalls
 from oris.server.runtime.recorder import StoredRecords
 from oris.server.scheduler.scheduler import SchedulingMode
@@ -80,7 +81,7 @@ class StoredState(Struct):
     heap: StoredHeap
 
 
-def counters_data(systems: Subsystems) -> StoredCounters:
+def save_counters(systems: Subsystems) -> StoredCounters:
     env = systems.env
     table, clock, plane, mode = env.flow_table, env.clock, env.space.plane, env.scheduler.next_mode
     classes = sorted(env.state.classes.items())
@@ -132,7 +133,9 @@ def restore_counters(
     env, clock, space = systems.env, stored.clock, stored.space
     env.clock.cycle, env.clock.step = clock.cycle, clock.step
     env.clock.epoch_cycle, env.clock.epoch_time = clock.epoch_cycle, clock.epoch_time
-    _restore_scheduler(systems, stored.scheduler)
+    _restore_scheduler(env, stored.scheduler)
+    systems.setup.scheduling = stored.scheduler.imposed
+    systems.budgets.restore(stored.scheduler.overruns)
     env.space.plane = Plane(space.width, space.height, space.wrap)
     env.space.moving = {body_of(live[serial]): None for serial in space.moving}
     env.space.contacts = set(space.contacts)
@@ -145,13 +148,11 @@ def restore_counters(
     systems[MessageBus].restore(stored.subscriptions)
 
 
-def _restore_scheduler(systems: Subsystems, stored: StoredScheduler) -> None:
-    table = systems.env.flow_table
-    mode = SchedulingMode(limit_from(stored.quantum), stored.slice, stored.shuffled)
-    systems.env.scheduler.next_mode, systems.setup.scheduling = mode, stored.imposed
+def _restore_scheduler(env: Environment, stored: StoredScheduler) -> None:
+    table, quantum = env.flow_table, limit_from(stored.quantum)
+    env.scheduler.next_mode = SchedulingMode(quantum, stored.slice, stored.shuffled)
     table.last_number = stored.last_flow
     table.ready = [table.flows[number] for number in stored.ready]
     table.deferred = [table.flows[number] for number in stored.deferred]
     for flow in table.ready + table.deferred:
         flow.due_cycle = table.clock.cycle + 1
-    systems.budgets.restore(stored.overruns)

@@ -82,12 +82,7 @@ class ValueWriter:
             (serial, each.kind.key, each.number) for serial, each in sorted(self._deleted.items())
         ]
         remote = [
-            (
-                serial,
-                each.kind.key,
-                each.number,
-                each.kind.remote_instances.get(each.number) is each,
-            )
+            (serial, each.kind.key, each.number, _is_listed(each))
             for serial, each in sorted(self._remote.items())
         ]
         return StoredHeap(containers, [*self._texts], deleted, remote)
@@ -105,13 +100,13 @@ class ValueReader:
         self, state: VmState, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
     ) -> None:
         self._texts = heap.texts
-        self._flows = flows
-        self._instances = dict(live)
+        self.flows = flows
+        self.instances = dict(live)  # By serial. The deleted and the remote ones are added.
         for serial, class_key, number in heap.deleted:
-            instance = self._instances[serial] = Instance(state.classes[class_key], number, serial)
+            instance = self.instances[serial] = Instance(state.classes[class_key], number, serial)
             instance.stage, instance.layout = DELETED, TOMBSTONE
         for serial, class_key, number, is_listed in heap.far:
-            instance = self._instances[serial] = Instance(state.classes[class_key], number, serial)
+            instance = self.instances[serial] = Instance(state.classes[class_key], number, serial)
             instance.stage = REMOTE
             if is_listed:
                 instance.kind.remote_instances[number] = instance
@@ -133,7 +128,7 @@ class ValueReader:
             return data
         match data:
             case ["instance", serial]:
-                return self._instances[serial]
+                return self.instances[serial]
             case ["container", index]:
                 return self._containers[index]
             case ["text", index]:
@@ -141,14 +136,18 @@ class ValueReader:
             case ["int", digits]:
                 return int(digits, 16)
             case ["flow", number]:
-                return self._flows.get(number)
+                return self.flows.get(number)
             case ["queue", *numbers]:
                 queue = WaitQueue()
-                for flow in filter(None, map(self._flows.get, numbers)):
+                for flow in filter(None, map(self.flows.get, numbers)):
                     queue.flows[flow], flow.queue = None, queue
                 return queue
         values = [self.value(each) for each in data[1:]]
         return _as_dict(values) if data[0] == "dict" else _SEQUENCES[data[0]](values)
+
+
+def _is_listed(proxy: Instance) -> bool:
+    return proxy.kind.remote_instances.get(proxy.number) is proxy
 
 
 def _as_dict(items: list[Any]) -> dict[Any, Any]:

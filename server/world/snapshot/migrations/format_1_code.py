@@ -1,10 +1,9 @@
-"""This module converts the bytecode and the stacks of format 1 into portable routines
-and frames.
-"""
+"""This module converts the bytecode and stacks of format 1 into portable routines and frames."""
 
 from typing import Any
 
 from oris.server.interp.instructions import SPECS
+from oris.server.interp.portable.exporter import set_bits
 
 # Format 1 has the version of the engine that wrote it. This one is that of oris 0.2.0.
 ENGINE = "8f9641d634278107"
@@ -42,17 +41,13 @@ def routine(code: dict[str, Any], numbering: dict[str, Any]) -> dict[str, Any]:
         "instructions": [_instruction(word, code, numbering) for word in code["words"][0]],
         "handlers": code["rescues"],
         "lines": [
-            [at, source, line, _set_bits(int(roots, 16))]
+            [at, source, line, set_bits(int(roots, 16))]
             for at, (source, line, _, roots) in enumerate(sites)
             if at == 0 or sites[at] != sites[at - 1]
         ],
         "locals": [],
         "definition": code["key"],
     }
-
-
-def _set_bits(mask: int) -> list[int]:
-    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
 
 
 def _instruction(word: int, code: dict[str, Any], numbering: dict[str, Any]) -> list[Any]:
