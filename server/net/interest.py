@@ -45,14 +45,6 @@ def is_large(picture: Picture, was_large: bool) -> bool:
     return bool(np.ptp(level, axis=0).max() > 3)
 
 
-def next_cell_metres(metres: float, watched_cells: int, bodies: int) -> float:
-    """Returns the side of the next update's cells, which grow while too many are watched."""
-    limit = max(MAX_WATCHED_CELLS, bodies // BODIES_PER_WATCHED_CELL)
-    if watched_cells > limit:
-        return min(2 * metres, _MAX_CELL_METRES)
-    return max(metres / 2, MIN_CELL_METRES) if 4 * watched_cells <= limit else metres
-
-
 class CellAxis(NamedTuple):
     """A cell axis is the range of cells along x or z. Its end cells hold all beyond them."""
 
@@ -80,7 +72,7 @@ class Tiling(NamedTuple):
     z: CellAxis = CellAxis()
 
     @classmethod
-    def of(cls, space: SpaceBounds | None, metres: float) -> "Tiling":
+    def of(cls, space: SpaceBounds | None, metres: float = MIN_CELL_METRES) -> "Tiling":
         """Tiles a space. If it wraps, its last cells take the remainder, so none is too narrow."""
         if space is None or not space.wrap:
             return cls(metres)
@@ -89,6 +81,13 @@ class Tiling(NamedTuple):
             for side in (space.width, space.height)
         )
         return cls(metres, CellAxis(0, across - 1, True), CellAxis(-down, -1, True))
+
+    def next_metres(self, watched_cells: int, bodies: int) -> float:
+        """Returns the side of the next update's cells, which grow while too many are watched."""
+        limit = max(MAX_WATCHED_CELLS, bodies // BODIES_PER_WATCHED_CELL)
+        if watched_cells > limit:
+            return min(2 * self.metres, _MAX_CELL_METRES)
+        return max(self.metres / 2, MIN_CELL_METRES) if 4 * watched_cells <= limit else self.metres
 
     def neighbourhood(self, centre: CellKey) -> list[CellKey]:
         return [
@@ -137,26 +136,20 @@ class InterestPoint:
     """An interest point is where a user sees from: their body, or else their last `Look`."""
 
     point: Vector | None = None
-    _row: int = 0
+    _row: int = 0  # Where the body was in the last picture, which is the place to look first.
     _centre: CellKey | None = None
 
     def centre(self, picture: Picture, body: str | None, tiling: Tiling) -> CellKey | None:
         """Returns the middle cell of the area of interest, or None if they see everything."""
-        point = self._position_of(body, picture) or self.point
+        point = self.point
+        if (row := row_of(picture, body, self._row)) is not None:
+            self._row, point = row, picture.positions[row].tolist()
         if point is None:
             return None
         x, z = tiling.x.clamp(point[0] / tiling.metres), tiling.z.clamp(point[2] / tiling.metres)
         if self._centre is None or _has_left(self._centre, x, z):
             self._centre = math.floor(x), math.floor(z)
         return self._centre
-
-    def _position_of(self, body: str | None, picture: Picture) -> Vector | None:
-        row = row_of(picture, body, self._row)
-        if row is None:
-            return None
-        self._row = row
-        x, y, z = picture.positions[row].tolist()
-        return x, y, z
 
 
 def _has_left(cell: CellKey, x: float, z: float) -> bool:

@@ -105,7 +105,7 @@ async def listen(
 
     accepting = asyncio.create_task(keep_accepting())
     try:
-        yield socket.gethostname() if ip_address(address).is_unspecified else host, port
+        yield public_name(host, address), port
     finally:
         accepting.cancel()
         listening.instead_of_closing = None
@@ -117,6 +117,10 @@ async def listen(
             transport.abort()
         for server in closing:
             await server.wait_closed()
+
+
+def public_name(host: str, bound_address: str) -> str:
+    return socket.gethostname() if ip_address(bound_address).is_unspecified else host
 
 
 def encode_frame(message: bytes) -> bytes:

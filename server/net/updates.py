@@ -13,15 +13,7 @@ from oris.protocol.messages import Cell, Delta, Keyframe
 from oris.protocol.picture import Picture
 from oris.protocol.plots import Curve
 from oris.protocol.serialisation import pack
-from oris.server.net.interest import (
-    MIN_CELL_METRES,
-    CellKey,
-    InterestGrid,
-    InterestPoint,
-    Tiling,
-    is_large,
-    next_cell_metres,
-)
+from oris.server.net.interest import CellKey, InterestGrid, InterestPoint, Tiling, is_large
 from oris.server.net.listener import encode_frame
 
 _StreamKey: TypeAlias = Literal["landmarks"] | CellKey
@@ -55,8 +47,7 @@ class UpdateEncoder:
         self._plots = cache(plots)
         self._new_points = new_points
         self._is_large: bool = is_large(picture, before is not None and before._is_large)
-        metres = before._next_metres() if before else MIN_CELL_METRES
-        self._tiling: Tiling = Tiling.of(picture.space, metres)
+        self._tiling: Tiling = before._next_tiling(picture) if before else Tiling.of(picture.space)
         self._whole: Encoder = before._whole if before else Encoder()
         self._whole.push(picture)
         self._previous_subsets: dict[_StreamKey, SubsetEncoder | None] = {}
@@ -84,8 +75,9 @@ class UpdateEncoder:
             update = self._updates[subscription, baseline] = EncodedUpdate(frame, any(fresh))
         return update
 
-    def _next_metres(self) -> float:
-        return next_cell_metres(self._tiling.metres, len(self._cells), len(self._picture.serials))
+    def _next_tiling(self, next_picture: Picture) -> Tiling:
+        metres = self._tiling.next_metres(len(self._cells), len(self._picture.serials))
+        return Tiling.of(next_picture.space, metres)
 
     def _compose(self, subscription: Subscription, fresh: list[bool]) -> Keyframe | Delta:
         cells = None

@@ -21,7 +21,7 @@ from oris.server.world.journal import FileOnlySource
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask
+from oris.server.world.tasks import schedule_flows
 from oris.server.world.world import SingleWorld
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class _RegionWorld(SingleWorld):
 
     def _begin_cycle(self) -> None:
         super()._begin_cycle()
-        self.env.scheduler.add_task(FlowSequenceTask(self.border.messages.deliveries()))
+        schedule_flows(self.env, self.border.messages.deliveries())
 
     def _call_between_turns(self, function: str) -> Flow | None:
         return super()._call_between_turns(function) if self.env.state.region == HOME else None

@@ -20,8 +20,8 @@ from msgspec.structs import replace
 
 from oris.common.atomic_write import sync_file, sync_folder
 from oris.common.errors import OrisError, cause_of
-from oris.server.world.edits.format_1_undo import input_from_format_1
-from oris.server.world.journal import Applied, Record
+from oris.protocol.intents import Undo
+from oris.server.world.journal import Applied, Format1Undo, Record
 from oris.server.world.snapshot import envelope
 
 # Format 3 is only for a split world's journal, whose files a reader of format 2 would pass over.
@@ -141,8 +141,8 @@ class Segment:
 
 
 def _from_format_1(record: Record) -> Record:
-    if isinstance(record, Applied):
-        return replace(record, input=input_from_format_1(record.input))
+    if isinstance(record, Applied) and isinstance(undo := record.input, Undo):
+        return replace(record, input=Format1Undo(undo.request, undo.edit, undo.force))
     return record
 
 

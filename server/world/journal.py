@@ -12,13 +12,22 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from oris.protocol.intents import Input
+from oris.protocol.intents import Input, Undo
 from oris.server.runtime.external import MISSING, Question, Returned, Task
 from oris.server.runtime.file_metadata import ReadPolicy
 from oris.server.world.budgets import Budgets
-from oris.server.world.edits.format_1_undo import Format1Undo
 from oris.server.world.hot_reload.data_files import FilesChanged
 from oris.server.world.hot_reload.sources import Reloaded
+
+
+class Format1Undo(Undo, frozen=True, tag="FormerUndo"):
+    """This input is an `Undo` that was read from a journal of format 1. No client can send it.
+
+    It keeps its old meaning, for exact replays. With no number, it takes anyone's latest edit if
+    the user has none. It leaves the edit's types, its includes and what its `parse` has added, all
+    of which later edits in the journal may use.
+    """
+
 
 AnyInput: TypeAlias = (
     Input | Returned | Reloaded | FilesChanged | Budgets | ReadPolicy | Format1Undo

@@ -9,6 +9,7 @@ from oris.server.library.spatial.layer import LayerCells
 from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state
+from oris.server.runtime.subsystems import Subsystem
 from oris.server.space import algebra
 from oris.server.space.body import Body
 from oris.server.space.pose_buffers import FLOATS_PER_ROW, INTS_PER_ROW, PoseBuffers
@@ -18,7 +19,7 @@ _STACK_STEP = 0.002
 _MAX_STACKED = 20
 
 
-class PictureBuilder:
+class PictureBuilder(Subsystem):
     """A picture builder copies bodies' poses into arrays, and gives each distinct shape an id.
 
     Nothing that it keeps or changes is part of the world's state.

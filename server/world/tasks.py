@@ -8,7 +8,7 @@ from oris.server.runtime.environment import Environment, new_flow
 from oris.server.scheduler.scheduler import SystemTask
 
 
-class FlowSequenceTask(SystemTask):
+class _FlowSequenceTask(SystemTask):
     """A flow sequence task runs the flows that a generator yields, each to its end.
 
     No task outlives a phase of the cycle, so no snapshot ever has to hold the generator.
@@ -29,9 +29,16 @@ def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
     return flow
 
 
-def schedule_call(env: Environment, code: Code, *arguments: object) -> None:
-    """Queues one call of the code, to run alone before the next turn."""
-    env.scheduler.add_task(FlowSequenceTask(iter([numbered_flow(env, code, *arguments)])))
+def schedule_flows(env: Environment, flows: Iterator[Flow]) -> None:
+    """Queues the flows, to run alone and in order before the next turn."""
+    env.scheduler.add_task(_FlowSequenceTask(flows))
+
+
+def schedule_call(env: Environment, code: Code, *arguments: object) -> Flow:
+    """Queues one call of the code, to run alone before the next turn, and returns its flow."""
+    flow = numbered_flow(env, code, *arguments)
+    schedule_flows(env, iter([flow]))
+    return flow
 
 
 def library_code(env: Environment, name: str) -> Code:

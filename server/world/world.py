@@ -1,8 +1,8 @@
 """This module has the main loop of a single world: inputs in, a cycle's phases, and events out."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from oris.protocol.events import HOST, Embodied, Event, Notice
@@ -18,6 +18,7 @@ from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.external import ExternalSource, Returned
 from oris.server.runtime.native_state import state_of
 from oris.server.runtime.recorder import Row as Row  # TEMP
+from oris.server.world.edits.dependencies import reachable
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.input.queue import InputQueue
 from oris.server.world.journal import Answered, AnyInput, Applied, Record
@@ -27,13 +28,11 @@ from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.simulation import SideEffect, Simulation
 from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
+from oris.server.world.tasks import library_code, numbered_flow, schedule_call, schedule_flows
 
 if TYPE_CHECKING:
     from oris.protocol.panels import Panel
     from oris.protocol.queries import Query
-    from oris.server.world.inspection.inspector import Inspector
-    from oris.server.world.picture_builder import PictureBuilder
 
 
 class SingleWorld(Simulation):
@@ -164,13 +163,9 @@ class SingleWorld(Simulation):
         return self.content.asset_bytes(sha256)
 
     def picture(self) -> Picture:
-        return self._picture_builder.picture()
-
-    @cached_property
-    def _picture_builder(self) -> "PictureBuilder":
         from oris.server.world.picture_builder import PictureBuilder  # It imports NumPy.
 
-        return PictureBuilder(self.env)
+        return self.systems[PictureBuilder].picture()
 
     def curves(self) -> tuple[Curve, ...]:
         return self.systems.events.plots.curves()
@@ -181,13 +176,9 @@ class SingleWorld(Simulation):
         return shown_panels(self.env)
 
     def answer_query(self, role: Role, query: "Query") -> object:
-        return self._inspector.answer_query(role, query)
+        from oris.server.world.inspection.inspector import answer_query
 
-    @cached_property
-    def _inspector(self) -> "Inspector":
-        from oris.server.world.inspection.inspector import Inspector
-
-        return Inspector(self.systems)
+        return answer_query(self.systems, role, query)
 
     def continue_jobs(self) -> bool:
         for user, answer in self.systems.jobs.advance():
@@ -217,15 +208,10 @@ class SingleWorld(Simulation):
         return bool(self.env.instances_with_callback(on_collision))
 
     def exits_at_cycle_end(self) -> bool:
-        compiled = self.env.program.compiled
-        names: set[str] = set()
-        found = {"onCycleEnd"}
-        while found - names:
-            names |= found
-            found = {
-                each for (_, name), it in compiled.items() if name in names for each in it.mentions
-            }
-        return "exit" in names
+        mentions: dict[str, set[str]] = defaultdict(set)
+        for (_, name), compiled in self.env.program.compiled.items():
+            mentions[name].update(compiled.mentions)
+        return "exit" in reachable(["onCycleEnd"], mentions.__getitem__)
 
     def apply_inputs(self, fuel: int) -> bool:
         return self._apply_inputs(fuel) > 0
@@ -307,7 +293,7 @@ class SingleWorld(Simulation):
             watched = kinematics.integrate(self.env)
         if watched:
             drift = library_code(self.env, "_drift")
-            self._run_between_turns(numbered_flow(self.env, drift, each) for each in watched)
+            schedule_flows(self.env, (numbered_flow(self.env, drift, each) for each in watched))
 
     def _collide_and_observe(self) -> None:
         users.apply_gravity(self.env, self.systems.users)
@@ -325,14 +311,8 @@ class SingleWorld(Simulation):
 
     def _call_between_turns(self, function: str) -> Flow | None:
         """Schedules a global callback, if defined. Regions override this, so that only one does."""
-        if not (code := self.env.linker.function(function)):
-            return None
-        flow = numbered_flow(self.env, code)
-        self._run_between_turns(iter([flow]))
-        return flow
-
-    def _run_between_turns(self, flows: Iterator[Flow]) -> None:
-        self.env.scheduler.add_task(FlowSequenceTask(flows))
+        code = self.env.linker.function(function)
+        return schedule_call(self.env, code) if code else None
 
 
 def _may_be_animated(shape: Shape) -> bool:

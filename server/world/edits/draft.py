@@ -28,6 +28,7 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.installer import too_long_message
 from oris.server.world.edits.definitions import AnyDefinition, removal_text
+from oris.server.world.edits.dependencies import reachable
 from oris.server.world.edits.source_text import editable_text
 from oris.server.world.lookup import find_owner, owner_of
 
@@ -271,12 +272,12 @@ class _Promotion:
             if not program.find_functions(ancestors, each.name, False)
             and not program.find_variable(ancestors, each.name, False)
         }
-        found, unread = set[str](), [text]
-        while unread:
-            for token in tokenize(Source("", unread.pop())):
-                if token.kind == "name" and token.value in missing and token.value not in found:
-                    found.add(token.value)
-                    unread.append(unparse_member(missing[token.value]))
+
+        def used_in(code: str) -> set[str]:
+            names = {token.value for token in tokenize(Source("", code)) if token.kind == "name"}
+            return names & missing.keys()
+
+        found = reachable(used_in(text), lambda name: used_in(unparse_member(missing[name])))
         return [each for each in own if each.name in found]
 
     def _class_member_text(self, definition: AnyDefinition, name: str) -> str:

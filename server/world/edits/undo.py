@@ -227,7 +227,12 @@ def _commit_undo(
 ) -> tuple[EditRecord, ApplyEditTask]:
     entry, task = commit_edit(systems, edit)
     entry.undoes = undone.number
-    _mark_undone(systems.history, undone)
+    # Undoing an undo is a redo, so the marks alternate down the chain.
+    number, is_undone = undone.number, True
+    for earlier in reversed(systems.history.entries):
+        if earlier.number == number:
+            earlier.undone = is_undone
+            number, is_undone = earlier.undoes, not is_undone
     return entry, task
 
 
@@ -240,15 +245,6 @@ def _added(
     if not restored and len(others) == 1:
         return others  # It goes, whoever wrote it last.
     return [each for each in others if edit.has_source(each.node.span.source)]
-
-
-def _mark_undone(history: EditHistory, undone: EditRecord) -> None:
-    """Marks an edit as undone. Undoing an undo is a redo, so the marks alternate down the chain."""
-    number, is_undone = undone.number, True
-    for entry in reversed(history.entries):
-        if entry.number == number:
-            entry.undone = is_undone
-            number, is_undone = entry.undoes, not is_undone
 
 
 def _restore_files(

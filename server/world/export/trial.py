@@ -27,7 +27,7 @@ from oris.server.world.export.texts import ExportContents
 from oris.server.world.journal import FileOnlySource
 from oris.server.world.loading.loader import PLUGIN_SOURCE_NAME, load_library
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask
+from oris.server.world.tasks import schedule_flows
 
 _MAX_TURN = 100_000_000  # Micro-instructions, unless a server's budget allows more.
 _CALLBACKS = ("onRunEnd", "onCycleEnd")  # These run even in a world with no instances.
@@ -120,9 +120,8 @@ def _failures(
         if compiled and compiled.code.native and _is_plugin(function.node.span.source):
             code = compiled.code
             code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "", [])
-    scheduler = scratch.env.scheduler
-    scheduler.add_task(FlowSequenceTask(_each_with_a_whole_turn(task)))
-    while scheduler.run(FUEL) <= 0:
+    schedule_flows(scratch.env, _each_with_a_whole_turn(task))
+    while scratch.env.scheduler.run(FUEL) <= 0:
         yield
     return failures
 

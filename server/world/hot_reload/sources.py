@@ -21,7 +21,7 @@ from oris.server.interp.vm.code import Source
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.file_metadata import FileStamp, RefusedSave
 from oris.server.world.edits import definitions
-from oris.server.world.edits.commit import EditConflict, check_edit, commit_edit
+from oris.server.world.edits.commit import EditConflict, ProposedEdit, check_edit, commit_edit
 from oris.server.world.edits.definitions import full_name_of
 from oris.server.world.hot_reload.undone import submit_save
 from oris.server.world.subsystems import Subsystems
@@ -66,10 +66,10 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
             seen.update({name: 0 for name in map(full_name_of, old + new) if name in seen})
         if check_only:
             if items:
-                submit_save(systems, sources, new, items, check_edit)
+                submit_save(systems, ProposedEdit(HOST, sources, items), new, check_edit)
             return True
         if items:
-            entry, task = submit_save(systems, sources, new, items, commit_edit)
+            entry, task = submit_save(systems, ProposedEdit(HOST, sources, items), new, commit_edit)
             systems.env.scheduler.add_task(task)
             names = ", ".join(entry.changed[:_MAX_NAMES_SHOWN]) or "no definition"
             notice = f"{sources[0].name} is edit {entry.number}, which changes {names}"
@@ -77,6 +77,7 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
     except EditConflict as conflict:
         history.mark_seen(HOST, conflict.names)
         paths = {n.span.source.path for n in old + new if full_name_of(n) in conflict.names}
+        # If no saved file has the conflict, it lies in a file that the edit includes.
         included = () if paths else sorted(history.refused_includes)
         _record_refusals(content, reloaded, [*offered, *included], in_conflict=paths)
         hint = "save the file again to replace theirs"
@@ -133,10 +134,10 @@ def _comparison_keys(items: list[tree.Item]) -> dict[str, list[object]]:
     A prototype and its body must be sent together, since the prototype alone would withdraw the
     function.
     """
-    texts: dict[str, list[object]] = {}
+    keys: dict[str, list[object]] = {}
     for item in items:
-        texts.setdefault(full_name_of(item), []).append(_comparison_key(item))
-    return texts
+        keys.setdefault(full_name_of(item), []).append(_comparison_key(item))
+    return keys
 
 
 def _changed(

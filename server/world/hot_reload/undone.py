@@ -5,10 +5,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from oris.protocol.errors import CodeError
-from oris.protocol.events import HOST
 from oris.server.interp.check.program import demangle
 from oris.server.interp.syntax import tree
-from oris.server.interp.vm.code import Source
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
 from oris.server.world.edits.commit import EditConflict, ProposedEdit
@@ -17,33 +15,30 @@ from oris.server.world.edits.dependencies import reachable
 from oris.server.world.subsystems import Subsystems
 
 T = TypeVar("T")
+_Submit = Callable[[Subsystems, ProposedEdit], T]
 
 _ANY_WORD = ""  # Includes are filed under it, since any word may be from an included file.
 
 
 def submit_save(
-    systems: Subsystems,
-    sources: list[Source],
-    saved: list[tree.Item],
-    changes: list[tree.Item],
-    submit: Callable[[Subsystems, ProposedEdit], T],
+    systems: Subsystems, edit: ProposedEdit, saved: list[tree.Item], submit: _Submit[T]
 ) -> T:
-    """Passes a save's changes to `submit`, which is `check_edit` or `commit_edit`.
+    """Passes the edit of a save's changes to `submit`, which is `check_edit` or `commit_edit`.
 
-    `saved` has all the files' items. What was undone stays so, unless `changes` need it.
+    `saved` has all the files' items. What was undone stays so, unless the changes need it.
     """
-    undone = _undone(systems.env, systems.history, saved)
+    undone, changes = _undone(systems.env, systems.history, saved), edit.items
     # A class that is missing from the world never comes back without its members.
     classes = [each.name for each in changes if isinstance(each, tree.ClassDefinition)]
     minimal = _merged(changes, [item for name in classes for item in undone.get(name, [])], saved)
     try:
-        return submit(systems, ProposedEdit(HOST, sources, minimal))
+        return submit(systems, edit._replace(items=minimal))
     except CodeError as error:
         words = reachable(_words_in(minimal), lambda word: _words_in(undone.get(word, [])))
         needed = _merged(minimal, [item for word in words for item in undone.get(word, [])], saved)
         if isinstance(error, EditConflict) or len(needed) == len(minimal):
             raise
-    return submit(systems, ProposedEdit(HOST, sources, needed))
+    return submit(systems, edit._replace(items=needed))
 
 
 def _undone(

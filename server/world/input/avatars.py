@@ -26,7 +26,7 @@ from oris.server.space.walking import HEIGHT, RADIUS, STEP_UP
 from oris.server.world.input import tracking
 from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask, library_code, numbered_flow
+from oris.server.world.tasks import library_code, numbered_flow, schedule_flows
 
 _SPAWN_SPACING = 1.2  # Metres between newcomers.
 _SPAWN_SHIFTS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)  # Metres, to put a newcomer clear of solids.
@@ -41,14 +41,14 @@ _HUE_STEP = 0.381966  # The golden angle, in turns, keeps successive users' colo
 @handles(intents.Join)
 def join(context: InputContext, intent: intents.Join) -> None:
     context.systems.history.join(context.user, intent.name, intent.role)
-    context.env.scheduler.add_task(FlowSequenceTask(_spawn(context.systems, context.user, intent)))
+    schedule_flows(context.env, _spawn(context.systems, context.user, intent))
 
 
 @handles(intents.Leave)
 def leave(context: InputContext, intent: intents.Leave) -> None:
     context.systems.history.leave(context.user)
     context.systems.jobs.cancel(context.user)
-    context.env.scheduler.add_task(FlowSequenceTask(_despawn(context.systems, context.user)))
+    schedule_flows(context.env, _despawn(context.systems, context.user))
 
 
 def _spawn(systems: Subsystems, user: int, intent: intents.Join) -> Iterator[Flow]:

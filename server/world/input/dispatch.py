@@ -27,9 +27,8 @@ def apply_input(systems: Subsystems, user: int, input: AnyInput) -> int:
 
 def check_input(systems: Subsystems, user: int, input: AnyInput) -> bool:
     """Returns whether `apply_input` would accept an edit. If not, its author is told why."""
-    handler = find_handler(type(input))
     context = InputContext(systems, user, input, check_only=True)
-    _run(handler, context, input)
+    _run(find_handler(type(input)), context, input)
     return not context.is_refused
 
 

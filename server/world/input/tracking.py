@@ -36,6 +36,7 @@ _MAX_STEP = 0.3  # Metres walked in one message. A larger jump in tracking moves
 _MAX_HEAD_TURN = math.pi / 5  # How far the head turns before the body does.
 _MAX_REACH = 2.0  # A controller that is farther than this from the head has been put down.
 _CROUCH_STEP = 0.05  # The figure follows the head's height in steps, since each is a new shape.
+_PARTS = ROOM, HEAD, *HANDS
 _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 
 
@@ -43,17 +44,15 @@ _MODELS = {HEAD: "wearer_head", "left": "wearer_left", "right": "wearer_right"}
 def create_parts(context: InputContext, request: Wear) -> None:
     """Answers with the names of the room, the head and the hands, after making those missing."""
     env, content, avatar = context.env, context.systems.content, context.avatar()
-    headset, names = state_of(avatar, HeadsetState), (ROOM, HEAD, *HANDS)
-    context.answer(value={name: _part(env, content, avatar, headset, name).name for name in names})
+    context.answer(value={name: _part(env, content, avatar, name).name for name in _PARTS})
 
 
 def bundled_model(content: ContentStore, name: str) -> Asset:
     return content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
 
 
-def _part(
-    env: Environment, content: ContentStore, avatar: Instance, headset: HeadsetState, name: str
-) -> Instance:
+def _part(env: Environment, content: ContentStore, avatar: Instance, name: str) -> Instance:
+    headset = state_of(avatar, HeadsetState)
     if found := headset.part(name):
         return found
     part = headset.parts[name] = env.state.create(env.state.classes[_TRACKED.name])
@@ -84,7 +83,7 @@ def track(context: InputContext, message: Track) -> None:
     for hand in HANDS:
         if hand in poses and _distance(poses[hand].position, poses[HEAD].position) > _MAX_REACH:
             del poses[hand]
-    parts = {name: body_of(_part(env, content, avatar, headset, name)) for name in (ROOM, *poses)}
+    parts = {name: body_of(_part(env, content, avatar, name)) for name in (ROOM, *poses)}
     _update_visibility(env, headset, list(poses))
     headset.joints = {hand: data for hand, data in sorted(message.joints.items()) if hand in poses}
     if poses:

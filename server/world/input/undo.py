@@ -2,10 +2,10 @@
 
 from oris.protocol.intents import Undo
 from oris.server.world.edits.commit import check_edit
-from oris.server.world.edits.format_1_undo import Format1Undo
 from oris.server.world.edits.undo import propose_undo, propose_undo_format_1
 from oris.server.world.input.code_requests import run_and_answer
 from oris.server.world.input.handlers import LARGE_WORK, InputContext, handles
+from oris.server.world.journal import Format1Undo
 
 
 @handles(Undo, Format1Undo, work=LARGE_WORK, is_edit=True)

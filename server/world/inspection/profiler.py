@@ -9,6 +9,7 @@ from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.budget_enforcer import START_BLOCK_PREFIX
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
+from oris.server.runtime.subsystems import Subsystem
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.source_text import lines_of
 from oris.server.world.inspection.sampler import ProfileSampler
@@ -38,7 +39,7 @@ class _Window(ProfileSampler):
         return UNLIMITED
 
 
-class Profiler:
+class Profiler(Subsystem):
     """The profiler samples a running world in successive windows, while it keeps being asked."""
 
     def __init__(self, env: Environment, history: EditHistory) -> None:

@@ -26,7 +26,7 @@ from oris.server.space.body import body_of
 from oris.server.space.plane import Plane
 from oris.server.world.loading.spec import AgentGroup, AgentsSpec, WorldSpec
 from oris.server.world.subsystems import Subsystems
-from oris.server.world.tasks import FlowSequenceTask, numbered_flow, schedule_call
+from oris.server.world.tasks import numbered_flow, schedule_call, schedule_flows
 
 PLUGIN_SOURCE_NAME = "<plug-ins>"  # This source declares the natives that plug-ins register.
 _PROBE_FUEL = 200_000_000
@@ -65,7 +65,7 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
             set_shape(env, body, Shape((Part("model", model=model),)))
             body.solid = scenery.solid
             env.space.has_solids |= scenery.solid
-    env.scheduler.add_task(FlowSequenceTask(_make_agents(env, systems.failures, groups)))
+    schedule_flows(env, _make_agents(env, systems.failures, groups))
     env.scheduler.add_task(task)
     return task
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from oris.protocol.errors import CodeError
 from oris.server.interp.compiler import compiling
-from oris.server.interp.edit import Edit, InitNewAttributes, SetOwnAttribute, SetOwnMethod
+from oris.server.interp.edit import InitNewAttributes, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.accounts import UNLIMITED
-from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.plugins.registry import Plugins
@@ -73,7 +72,10 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     sources = [each.source() for each in stored.sources]
     _restore_library(systems, stored)
     systems.content.restore(stored.content)
-    edit = _restore_program(systems, stored, sources)
+    env.program.settings = {(owner, name): text for owner, name, text in state.settings}
+    alive = {f"{each.class_key}.{each.number}" for each in state.instances}
+    alive.update(f"{key}.{number}" for _, key, number, _ in state.heap.far)
+    edit = definitions.restore_program(systems, stored.program, sources, alive)
 
     # Instances and flows refer to each other, so all exist before any is filled.
     live = {each.serial: _blank_instance(env, each) for each in state.instances}
@@ -114,14 +116,6 @@ def _restore_library(systems: Subsystems, stored: StoredWorld) -> None:
             raise SnapshotError(f"it needs the plug-in that gives {name}.ors")
         if library.path not in systems.env.program.included:
             systems.installer.install_library(library)
-
-
-def _restore_program(systems: Subsystems, stored: StoredWorld, sources: list[Source]) -> Edit:
-    state = stored.state
-    systems.env.program.settings = {(owner, name): text for owner, name, text in state.settings}
-    alive = {f"{each.class_key}.{each.number}" for each in state.instances}
-    alive.update(f"{key}.{number}" for _, key, number, _ in state.heap.far)
-    return definitions.restore_program(systems, stored.program, sources, alive)
 
 
 def _blank_instance(env: Environment, stored: StoredInstance) -> Instance:

@@ -1,4 +1,4 @@
-"""Stand-ins for each party: a world that a test scripts, a bare client and a scripted server."""
+"""This module has test doubles: a scripted world, a bare client and a scripted server."""
 
 import asyncio
 import hashlib
@@ -180,7 +180,9 @@ class LargeFakeWorld(FakeWorld):
 
     def _wander(self):
         self.herd += self._random.normal(0, 3, self.herd.shape) * (1, 0, 1)
-        self.serials[self.clock % len(self.serials)] = self.serials.max() + 1  # One is reborn.
+        self.serials[self.clock % len(self.serials)] = (
+            self.serials.max() + 1
+        )  # One row gets a new body.
 
     def picture(self):
         few = super().picture()

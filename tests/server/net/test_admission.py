@@ -1,4 +1,4 @@
-"""Who gets in, and what gets one connection closed while the others go on."""
+"""The server admits only valid keys, and closes a faulty connection without harming others."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""The host's controls, and how the server paces a world."""
+"""The host controls the server's pace, users and keys."""
 
 import asyncio
 

@@ -17,7 +17,6 @@ from oris.server.net.interest import (
     InterestPoint,
     Tiling,
     is_large,
-    next_cell_metres,
 )
 from oris.server.net.updates import UpdateEncoder
 from tests.server.net.fakes import FakeWorld, LargeFakeWorld, updates_sent
@@ -130,7 +129,7 @@ def test_cells_grow_while_users_are_scattered_and_shrink_when_they_gather():
 
 
 def test_a_larger_world_affords_more_cells():
-    assert [next_cell_metres(128, 90, bodies) for bodies in (10_000, 100_000)] == [256, 128]
+    assert [Tiling(128).next_metres(90, bodies) for bodies in (10_000, 100_000)] == [256, 128]
 
 
 @pytest.mark.parametrize("width", [100, 300, 700, 1280])

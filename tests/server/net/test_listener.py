@@ -1,4 +1,4 @@
-"""The listening socket and its errors, as Windows has them too."""
+"""The listening socket survives and reports its errors, including those of Windows."""
 
 import asyncio
 import errno

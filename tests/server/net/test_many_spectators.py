@@ -1,4 +1,4 @@
-"""Many spectators at once."""
+"""The server serves many spectators at once."""
 
 import os
 import resource

@@ -52,7 +52,7 @@ async def test_a_dropped_user_returns_to_their_avatar_and_agent(proxy, world, se
         assert (ada.avatar, ada.agent, ada.closed) == ("Avatar.1", "Ball.1", None)
         assert ada.entities["Ball.1"].position == (ada.clock, 0, 0)
         assert world.heard(Join | Leave) == [Join("guest", "creator")]
-    await until(lambda: world.heard(Leave))  # A goodbye needs no grace.
+    await until(lambda: world.heard(Leave))  # A clean close has no grace period.
 
 
 async def test_a_spectator_returns_too(proxy):

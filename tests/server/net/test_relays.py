@@ -36,7 +36,7 @@ from tests.support import until
 
 
 @pytest.fixture(autouse=True)
-def eager_relays(monkeypatch):
+def quick_retries(monkeypatch):
     monkeypatch.setattr(uplink, "_RETRY", replace(uplink._RETRY, max_delay=0.02))
 
 

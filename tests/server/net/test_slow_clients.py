@@ -24,7 +24,7 @@ from tests.support import until
 
 
 @pytest.fixture(autouse=True)
-def patient_server(monkeypatch):
+def long_stuck_timeout(monkeypatch):
     monkeypatch.setattr(outbox, "STUCK_SECONDS", 3600)
     monkeypatch.setattr("oris.server.net.slots.GRACE_SECONDS", 0.01)
 

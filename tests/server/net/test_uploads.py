@@ -54,7 +54,7 @@ async def send_unchecked(websocket, files, first_request=1):
 
 
 @pytest.fixture
-def quick_verdicts(monkeypatch):
+def accept_all_uploads(monkeypatch):
     async def accept(files, is_model):
         return DecodeResult(frozenset(files))
 
@@ -154,7 +154,7 @@ async def test_too_much_is_refused_before_it_is_sent(server, size, files, compla
         assert complaint in (await receive(websocket, Answer)).denial
 
 
-@pytest.mark.usefixtures("quick_verdicts")
+@pytest.mark.usefixtures("accept_all_uploads")
 async def test_room_is_used_by_what_is_kept_or_promised(server, world, tmp_path, monkeypatch):
     monkeypatch.setattr(uploads, "QUOTA_BYTES", len(BOX))
     path = write(tmp_path, {"a.wrl": BOX})
@@ -171,7 +171,7 @@ async def test_room_is_used_by_what_is_kept_or_promised(server, world, tmp_path,
             await user.upload(path)
 
 
-@pytest.mark.usefixtures("quick_verdicts")
+@pytest.mark.usefixtures("accept_all_uploads")
 async def test_uploads_have_a_rate(world, tmp_path, monkeypatch):
     monkeypatch.setattr(uploads, "UPLOAD_BURST", 1)
     monkeypatch.setattr(uploads, "UPLOADS_PER_SECOND", 1e-6)

@@ -1,4 +1,4 @@
-"""What users see and do, through real sockets."""
+"""Users see and act on a served world, through real sockets."""
 
 import asyncio
 import math

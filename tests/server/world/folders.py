@@ -1,4 +1,4 @@
-"""Worlds made of files."""
+"""This module writes worlds as files, and opens them."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A world under a server's budgets, driven by hand with no sockets."""
+"""This module drives a world under a server's budgets by hand, with no sockets."""
 
 import itertools
 

@@ -30,28 +30,28 @@ def apply(sheep_world, text, target, user=ADA, **options):
 
 
 def test_a_method_opens_at_the_margin_with_its_comment(sheep_world):
-    opened = sheep_world.look(queries.Open, "Sheep.1::main")
+    opened = sheep_world.query(queries.Open, "Sheep.1::main")
     assert (opened.name, opened.text, opened.author, opened.as_of) == (
         "Sheep::main",
         MAIN,
         "host",
         0,
     )
-    assert sheep_world.look(queries.Open, "Sheep::speak").name == "Animal::speak"
+    assert sheep_world.query(queries.Open, "Sheep::speak").name == "Animal::speak"
     assert (
-        sheep_world.look(queries.Open, "rain").text
+        sheep_world.query(queries.Open, "rain").text
         == "def rain = [0.0, 1.0].number(0.25);  // How wet it is.\n"
     )
-    assert sheep_world.look(queries.Open, "float[]::mean").library
+    assert sheep_world.query(queries.Open, "float[]::mean").library
     with pytest.raises(Denied, match="did you mean 'Sheep::main'"):
-        sheep_world.look(queries.Open, "Sheep::mian")
+        sheep_world.query(queries.Open, "Sheep::mian")
 
 
 def test_every_definition_opens_and_applies_again_as_it_was(sheep_world):
     sheep_world.submit(
         ADA, "int Sheep.2::thirst = (3); float float::km(void) { return this * 1000; }"
     )
-    listed = sheep_world.look(queries.ListDefinitions).items
+    listed = sheep_world.query(queries.ListDefinitions).items
     assert {each.kind for each in listed} == {
         "class",
         "enum",
@@ -72,7 +72,7 @@ def test_try_on_one_then_promote_then_undo(sheep_world):
     assert steps_in_a_cycle(sheep_world) == [10, 1]
     assert sheep_world.ask(ADA, intents.Promote, "Sheep.1", "main").value == 2
     assert steps_in_a_cycle(sheep_world) == [10, 10]
-    assert sheep_world.look(queries.Open, "Sheep.1::main").text == FASTER
+    assert sheep_world.query(queries.Open, "Sheep.1::main").text == FASTER
     sheep_world.undo(ADA)
     assert steps_in_a_cycle(sheep_world) == [10, 1]
     sheep_world.undo(ADA)
@@ -103,7 +103,7 @@ def test_promotion_brings_what_the_method_needs_and_keeps_what_it_called(sheep_w
     sheep_world.undo(ADA)
     assert steps_in_a_cycle(sheep_world)[1] == 1
     assert "Sheep::mainBefore2" not in [
-        each.name for each in sheep_world.look(queries.ListDefinitions).items
+        each.name for each in sheep_world.query(queries.ListDefinitions).items
     ]
     sheep_world.ask(ADA, intents.Promote, "Sheep.1", "speak")
     sheep_world.eval("Sheep.2.speak()", ADA)
@@ -123,9 +123,9 @@ def test_only_an_own_method_is_promoted(sheep_world):
 
 
 def test_of_a_whole_class_an_instance_takes_what_differs(sheep_world):
-    whole = sheep_world.look(queries.Open, "Sheep").text
+    whole = sheep_world.query(queries.Open, "Sheep").text
     apply(sheep_world, whole.replace("+= 1", "+= 10"), "Sheep.2")
-    assert sheep_world.look(queries.ListEdits).items[0].changed == ("Sheep.2::main",)
+    assert sheep_world.query(queries.ListEdits).items[0].changed == ("Sheep.2::main",)
     assert steps_in_a_cycle(sheep_world) == [1, 10]
 
 
@@ -160,20 +160,20 @@ def test_an_error_points_into_the_text_as_it_was_written(sheep_world, target, ow
     line = text.splitlines()[error.line - 1]
     assert (error.source, error.excerpt) == ("<edit>", line)
     assert line[error.column - 1 :][: error.length] == "wrong"
-    assert sheep_world.look(queries.Check, text, target) == (error,)
+    assert sheep_world.query(queries.Check, text, target) == (error,)
 
 
 def test_a_check_runs_nothing_and_reads_no_file_into_the_world(sheep_world):
     text = (
         'include "panels.ors"; class Goat : Sheep { int horns; } execute { new Goat; new Panel; }'
     )
-    assert sheep_world.look(queries.Check, text) == ()
-    (broken,) = sheep_world.look(queries.Check, "delete Sheep::steps;")
+    assert sheep_world.query(queries.Check, text) == ()
+    (broken,) = sheep_world.query(queries.Check, "delete Sheep::steps;")
     assert (broken.source, broken.line) == ("world.ors", 35)
-    assert "takes 60,000" in sheep_world.look(queries.Check, " " * 60_001)[0].message
+    assert "takes 60,000" in sheep_world.query(queries.Check, " " * 60_001)[0].message
     native = 'float root(float x) = native "sqrt";'
     assert [
-        len(sheep_world.look(queries.Check, native, role=each)) for each in ("creator", "host")
+        len(sheep_world.query(queries.Check, native, role=each)) for each in ("creator", "host")
     ] == [
         1,
         0,
@@ -181,7 +181,7 @@ def test_a_check_runs_nothing_and_reads_no_file_into_the_world(sheep_world):
 
 
 def test_an_edit_over_anothers_unseen_work_is_refused(sheep_world):
-    as_of = sheep_world.look(queries.Open, "Sheep::main").as_of
+    as_of = sheep_world.query(queries.Open, "Sheep::main").as_of
     apply(sheep_world, FASTER, "Sheep", user=BOB, as_of=as_of)
     with pytest.raises(CodeError, match="bob changed 'Sheep::main' in edit 1"):
         apply(sheep_world, MAIN, "Sheep", as_of=as_of)
@@ -191,24 +191,24 @@ def test_an_edit_over_anothers_unseen_work_is_refused(sheep_world):
 def test_the_history_has_authors_and_diffs(sheep_world):
     apply(sheep_world, FASTER + "int herd;", "Sheep")
     sheep_world.undo(BOB, 1)
-    edits = sheep_world.look(queries.ListEdits).items
+    edits = sheep_world.query(queries.ListEdits).items
     assert [(each.author, each.summary, each.undone) for each in edits] == [
         ("bob", "undo of edit 1: Sheep::main, herd", False),
         ("ada", "Sheep::main, herd", True),
     ]
-    main, herd = sheep_world.look(queries.GetEdit, 1).changes
+    main, herd = sheep_world.query(queries.GetEdit, 1).changes
     assert [line for line in main.diff.split("\n") if line[0] in "+-"] == [
         "-  steps += 1;",
         "+  steps += 10;",
     ]
     assert (herd.before, herd.after) == ("", "int herd;\n")
-    assert sheep_world.look(queries.GetEdit, 2).changes[0].after == MAIN
+    assert sheep_world.query(queries.GetEdit, 2).changes[0].after == MAIN
     with pytest.raises(Denied, match="no edit 3"):
-        sheep_world.look(queries.GetEdit, 3)
+        sheep_world.query(queries.GetEdit, 3)
 
 
 def located(sheep_world, call):
-    found = sheep_world.look(queries.Locate, call)
+    found = sheep_world.query(queries.Locate, call)
     return found.name, found.text.split("\n")[found.line - 1].strip(), found.current
 
 
@@ -283,12 +283,12 @@ IN_MAIN = "void Sheep::main(void) {\n"
     ],
 )
 def test_completion(sheep_world, text, target, offered):
-    items = sheep_world.look(queries.Complete, text, target).items
+    items = sheep_world.query(queries.Complete, text, target).items
     assert [each.name for each in items][: max(len(offered), 1)] == offered
 
 
 def test_completion_tells_signatures_and_docs(sheep_world):
-    found = sheep_world.look(queries.Complete, 'Sheep.1.view("Sheep", twice(2), Sheep.1.getPosi')
+    found = sheep_world.query(queries.Complete, 'Sheep.1.view("Sheep", twice(2), Sheep.1.getPosi')
     assert found.prefix == "getPosi"
     assert (
         found.signature
@@ -298,27 +298,27 @@ def test_completion_tells_signatures_and_docs(sheep_world):
         "vec2 Object2d::getPosition()",
         "Where it is in the world.",
     )
-    assert "string name" in sheep_world.look(queries.Complete, "new Sheep(").signature
+    assert "string name" in sheep_world.query(queries.Complete, "new Sheep(").signature
     assert not [
-        each for each in sheep_world.look(queries.Complete, "_").items if each.name[0] == "_"
+        each for each in sheep_world.query(queries.Complete, "_").items if each.name[0] == "_"
     ]
 
 
 def test_nested_declarations_are_not_each_read_to_the_end(sheep_world, monkeypatch):
     read, statement = [], Parser.statement
     monkeypatch.setattr(Parser, "statement", lambda self: read.append(1) or statement(self))
-    sheep_world.look(queries.Complete, "{ def a = start" * 50 + "{" + "a = 1;" * 500)
+    sheep_world.query(queries.Complete, "{ def a = start" * 50 + "{" + "a = 1;" * 500)
     assert 500 <= len(read) < 5000
 
 
 def test_no_unfinished_text_breaks_completion_or_checking(sheep_world):
-    chance, before, offers = random.Random(1), sheep_world.contents(), 0
+    rng, before, offers = random.Random(1), sheep_world.contents(), 0
     for _ in range(300):
-        cut = chance.randrange(len(SHEEP_PROGRAM))
-        text = SHEEP_PROGRAM[chance.choice([0, chance.randrange(cut + 1)]) : cut] + chance.choice(
+        cut = rng.randrange(len(SHEEP_PROGRAM))
+        text = SHEEP_PROGRAM[rng.choice([0, rng.randrange(cut + 1)]) : cut] + rng.choice(
             ["", ".", "::", "(", ")."]
         )
-        target = chance.choice(["", "Sheep", "Sheep.1"])
+        target = rng.choice(["", "Sheep", "Sheep.1"])
         offers += bool(
             sheep_world.world.answer_query("creator", queries.Complete(1, text, target)).items
         )

@@ -1,4 +1,4 @@
-"""Live modelling together: numbered edits, undo, conflicts, export and saved files."""
+"""Users edit one world together, with numbered edits, undo, conflicts, export and hot reload."""
 
 import pytest
 

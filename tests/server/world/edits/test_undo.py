@@ -9,7 +9,7 @@ from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.syntax.diagnostics import whole_span
 from oris.server.interp.vm.code import Source
 from oris.server.library.plugins.registry import Plugins
-from oris.server.world.edits.format_1_undo import Format1Undo
+from oris.server.world.journal import Format1Undo
 from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.snapshot.definitions import program_text
 from oris.server.world.snapshot.restore import restore_world

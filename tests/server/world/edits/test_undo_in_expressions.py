@@ -1,4 +1,4 @@
-"""No half-evaluated expression keeps what an undo has taken from its type."""
+"""An undo that changes a type also repairs the temporaries of half-evaluated expressions."""
 
 import pytest
 

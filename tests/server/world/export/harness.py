@@ -1,4 +1,4 @@
-"""Writes a world's export to a folder, and opens it as a user would."""
+"""This module writes a world's export to a folder, and opens it as a user would."""
 
 import oris
 from oris.protocol.exports import DATA_FILES, DESCRIPTION_FILE

@@ -1,4 +1,4 @@
-"""A file still holds what the undo of its save took back, and can be worked on as before."""
+"""A file can still be edited and reloaded after one of its saves has been undone."""
 
 import pytest
 

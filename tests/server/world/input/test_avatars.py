@@ -1,4 +1,4 @@
-"""Users' avatars, input, speech and the agents that they take over."""
+"""Users get avatars, through which they move, speak and take agents over."""
 
 import math
 

@@ -58,10 +58,10 @@ def test_a_value_is_assigned(sheep_world, target, name, given, stored):
     ],
 )
 def test_a_bad_value_changes_nothing(sheep_world, target, name, given, why):
-    before = sheep_world.fields("Sheep.1"), sheep_world.look(queries.GetForm)
+    before = sheep_world.fields("Sheep.1"), sheep_world.query(queries.GetForm)
     with pytest.raises(Denied, match=why):
         sheep_world.ask(ADA, Assign, target, name, given)
-    assert (sheep_world.fields("Sheep.1"), sheep_world.look(queries.GetForm)) == before
+    assert (sheep_world.fields("Sheep.1"), sheep_world.query(queries.GetForm)) == before
 
 
 def test_all_of_a_class_get_a_value_of_their_own(sheep_world):
@@ -89,7 +89,7 @@ def test_reflex_links_fire_round_a_value_and_a_move(sheep_world):
     assert (
         sheep_world.eval("Spy::log") == "5.0(0.0, 0.0)>6.0(0.0, 0.0);6.0(0.0, 0.0)>6.0(1.0, 2.0);"
     )
-    assert sheep_world.look(queries.Inspect, "Sheep.2").position == (3.0, 0.0, -4.0)
+    assert sheep_world.query(queries.Inspect, "Sheep.2").position == (3.0, 0.0, -4.0)
     with pytest.raises(Denied, match="neither an Object2d nor an Object3d"):
         sheep_world.ask(ADA, Place, "Secret.1", (0.0, 0.0, 0.0))
 
@@ -114,7 +114,7 @@ def test_agents_are_added_with_a_forms_values(sheep_world):
     ).value
     assert added == ["Sheep.3", "Sheep.4"]
     sheep_world.step()
-    seen, fields = sheep_world.look(queries.Inspect, "Sheep.4"), sheep_world.fields("Sheep.4")
+    seen, fields = sheep_world.query(queries.Inspect, "Sheep.4"), sheep_world.fields("Sheep.4")
     assert (seen.label, seen.position) == ("Dolly5", (4.0, 0.0, -1.0))
     assert [fields[name].text for name in (*values, "steps")] == ["2.0", "Sheep.1", "[9.0]", "1"]
     assert sheep_world.eval("Sheep.3.genes != Sheep.4.genes && Sheep.3.weight != Sheep.4.weight")
@@ -139,7 +139,7 @@ def test_a_bad_form_adds_nobody(sheep_world, options, why):
     sheep_world.submit(ADA, "class Lamb : Sheep { void new(Sheep mother) { } }")
     with pytest.raises((Denied, RunError), match=why):
         sheep_world.ask(ADA, AddAgents, **{"class_name": "Sheep", "count": 3, **options})
-    assert sheep_world.look(queries.GetOverview).instances == 3
+    assert sheep_world.query(queries.GetOverview).instances == 3
 
 
 def test_added_agents_count_against_the_users_budgets():
@@ -152,12 +152,12 @@ def test_added_agents_count_against_the_users_budgets():
         harness.ask(ADA, AddAgents, "Slow", 40)
     with pytest.raises(Denied, match="may keep 50 instances"):
         harness.ask(ADA, AddAgents, "Secret", 60)
-    assert harness.look(queries.GetOverview).instances == 3 + 50
+    assert harness.query(queries.GetOverview).instances == 3 + 50
 
 
 def test_a_model_is_placed(sheep_world):
     name = sheep_world.ask(ADA, AddModel, "sheep.wrl", (1.0, 2.0, 3.0)).value
-    assert sheep_world.look(queries.Inspect, name).position == (1.0, 2.0, 3.0)
+    assert sheep_world.query(queries.Inspect, name).position == (1.0, 2.0, 3.0)
     assert any(shape.parts[0].model for shape in sheep_world.world.picture().shapes.values())
     with pytest.raises(Denied, match=r"no file 'goat\.wrl'"):
         sheep_world.ask(ADA, AddModel, "goat.wrl", (0.0, 0.0, 0.0))
@@ -171,5 +171,5 @@ def test_the_scheduling_is_set(sheep_world, mode):
     sheep_world.ask(HOST, SetScheduling, *mode)
     with pytest.raises(Denied, match="at least 1 micro-instruction"):
         sheep_world.ask(HOST, SetScheduling, "deep-parallel", 0.0)
-    seen = sheep_world.look(queries.GetOverview)
+    seen = sheep_world.query(queries.GetOverview)
     assert (seen.scheduling, seen.turn, seen.shuffled) == mode

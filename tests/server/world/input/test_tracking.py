@@ -1,4 +1,4 @@
-"""What a world makes of a headset's poses, and of teleports."""
+"""A world applies a headset's poses, and validates teleports."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Small programs to inspect, and a harness that checks that no query leaves a trace."""
+"""This module has programs to inspect, and a harness that checks that queries change nothing."""
 
 import msgspec
 
@@ -93,7 +93,7 @@ class InspectionHarness(WorldHarness):
         while not self.world.apply_inputs(FUEL):
             pass
 
-    def look(self, kind, *arguments, role="creator", **options):
+    def query(self, kind, *arguments, role="creator", **options):
         before = self.contents()
         try:
             return self.world.answer_query(role, kind(1, *arguments, **options))
@@ -105,7 +105,7 @@ class InspectionHarness(WorldHarness):
         return save_world(self.world.systems)
 
     def fields(self, target):
-        return {each.name: each for each in self.look(Inspect, target).attributes}
+        return {each.name: each for each in self.query(Inspect, target).attributes}
 
 
 def size_of(finding):

@@ -1,4 +1,4 @@
-"""Includes, and the rule that a world reads only inside its own folder."""
+"""A world's includes are found, and it reads only inside its own folder."""
 
 import pytest
 

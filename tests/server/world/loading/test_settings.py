@@ -1,4 +1,4 @@
-"""`--set`, through `oris.World.open`."""
+"""A setting, as from `--set`, replaces an initialiser when `oris.World.open` loads a world."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""`world.xml`."""
+"""A `world.xml` describes a world, and each mistake in it is refused with its line."""
 
 import codecs
 

@@ -1,4 +1,4 @@
-"""However a program was edited into shape, a snapshot of it opens and goes on as it would have."""
+"""A snapshot of a randomly edited world opens, and runs on exactly as the original does."""
 
 import random
 
@@ -60,11 +60,11 @@ EDITS = [
 
 
 class Filler(dict):
-    def __init__(self, chance):
-        self.chance = chance
+    def __init__(self, rng):
+        self.rng = rng
 
     def __missing__(self, name):
-        return self.chance.choice(CHOICES[name])
+        return self.rng.choice(CHOICES[name])
 
 
 def outcome(world, text):
@@ -80,11 +80,11 @@ def outcome(world, text):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_twin_that_is_loaded_again_and_again_keeps_in_step(seed, tmp_path):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     unbroken, twin, taken = world_of(START), world_of(START), []
     for turn in range(120):
         text = " ".join(
-            chance.choice(EDITS).format_map(Filler(chance)) for _ in range(chance.choice([1, 1, 2]))
+            rng.choice(EDITS).format_map(Filler(rng)) for _ in range(rng.choice([1, 1, 2]))
         )
         expected = outcome(unbroken, text)
         assert outcome(twin, text) == expected, "\n".join([*taken, text])

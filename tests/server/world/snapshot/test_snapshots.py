@@ -86,7 +86,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("damage", "message"),
     [
         (lambda data: b"", "it is not a snapshot"),
         (lambda data: b"class Ant { }", "it is not a snapshot"),
@@ -102,8 +102,8 @@ def saved(tmp_path):
         ),
     ],
 )
-def test_a_damaged_or_foreign_file_is_refused(saved, spoil, message):
-    saved.write_bytes(spoil(saved.read_bytes()))
+def test_a_damaged_or_foreign_file_is_refused(saved, damage, message):
+    saved.write_bytes(damage(saved.read_bytes()))
     with pytest.raises(oris.OrisError, match=f"cannot load .*saved: .*{message}"):
         oris.World.load(saved)
 
