@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from oris.protocol.errors import Denied
-from oris.server.interp.check.program import Function, Variable, demangle
+from oris.server.interp.check.program import Function, Variable, demangle, is_private
 from oris.server.interp.check.type_names import class_names
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance, Layout, Member
-from oris.server.interp.vm.types import LIBRARY_PREFIX, Type
+from oris.server.interp.vm.types import Type
 from oris.server.runtime.edit_record import EditRecord
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
@@ -83,7 +83,7 @@ def declarations(env: Environment, owner: str) -> dict[str, Variable]:
         demangle(name): variable
         for each in reversed(program.owners(owner))
         for name, variable in program.variables.get(each, {}).items()
-        if not name.startswith(LIBRARY_PREFIX + "_")
+        if not is_private(name)
     }
 
 

@@ -11,9 +11,8 @@ from oris.protocol import findings, queries
 from oris.protocol.errors import Denied
 from oris.protocol.findings import Field, Mail, Method, Origin, Page
 from oris.protocol.limits import PAGE_LENGTH
-from oris.server.interp.check.program import Function, demangle, full_name
+from oris.server.interp.check.program import Function, demangle, full_name, is_private
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance, Layout
-from oris.server.interp.vm.types import LIBRARY_PREFIX
 from oris.server.library.messages import Mailbox, MessageState
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
@@ -36,8 +35,8 @@ def _classes(env: Environment, bodies_only: bool) -> list[Layout]:
 
     def is_listed(kind: Layout) -> bool:
         if bodies_only or program.classes[kind.key].node.span.source.library:
-            is_private = kind.key.startswith(LIBRARY_PREFIX + "_")
-            return bool(kind.instances) and not is_private and (kind.situated or not bodies_only)
+            is_shown = bool(kind.instances) and not is_private(kind.key)
+            return is_shown and (kind.situated or not bodies_only)
         return True
 
     return sorted(filter(is_listed, env.state.classes.values()), key=lambda each: each.name)

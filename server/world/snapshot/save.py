@@ -18,7 +18,7 @@ from oris.server.world.subsystems import Subsystems
 
 def world_digest(systems: Subsystems) -> str:
     """Hashes all that the world's course depends on. File names and line numbers are left out."""
-    return _hashed_part(systems, Exporter(systems.env.program, lambda source: 0))[0]
+    return _hashed_part(systems, Exporter(systems.env.program))[0]
 
 
 def save_world(systems: Subsystems) -> bytes:
