@@ -1,5 +1,7 @@
 """This module has the natives that print, plot, record data, fail and end the run."""
 
+from collections.abc import Callable
+
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ENTRY_BYTES, Instance
@@ -84,20 +86,20 @@ def result(env: Environment, recorder: RowRecorder, name: str, value: object) ->
     _store(env, recorder.results, name, value)
 
 
-for _type in ("int", "float", "bool"):
-    topic.add(f"void record(string column, {_type} value)", "", record)
-topic.add(
-    "void record(string column, any... value)",
+def _add_overloads(signature: str, doc: str, function: Callable[..., None]) -> None:
+    """Declares a native for each type of value. The manual has the text once, on the last."""
+    for type in ("int", "float", "bool", "any..."):
+        topic.add(signature.format(type), doc if type == "any..." else "", function)
+
+
+_add_overloads(
+    "void record(string column, {} value)",
     "Fills a cell in this cycle's row of the run's table. The last write wins.",
     record,
 )
-for _type in ("int", "float", "bool"):
-    topic.add(f"void record(Object agent, string column, {_type} value)", "", record_for)
-topic.add(
-    "void record(Object agent, string column, any... value)",
+_add_overloads(
+    "void record(Object agent, string column, {} value)",
     "The same in the agents' table, which has a row for each agent in each cycle.",
     record_for,
 )
-for _type in ("int", "float", "bool"):
-    topic.add(f"void result(string name, {_type} value)", "", result)
-topic.add("void result(string name, any... value)", "Sets one of the run's outcomes.", result)
+_add_overloads("void result(string name, {} value)", "Sets one of the run's outcomes.", result)

@@ -1,19 +1,13 @@
 """This module has `readTable` and the natives of `Table`. The file parsers are in `tables`."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import STRING_BYTES, WORD_BYTES, Instance
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, STRING, Type, array_of
 from oris.server.interp.vm.values import Array
-from oris.server.library.tables.numerals import (
-    DECIMAL_MARKS,
-    MISSING_VALUES,
-    detect_decimal_marks,
-    read_number,
-)
+from oris.server.library.tables import numerals
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.file_metadata import TableOptions
@@ -29,7 +23,6 @@ topic = Topic(
     """,
 )
 
-T = TypeVar("T")
 MAX_FILE_BYTES = 64 << 20
 _WORK_PER_BYTE = 30
 _WORK_PER_CELL = 400
@@ -37,33 +30,31 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 class TableData(NativeState):
-    """This state holds a `Table`'s cells as text. A cell becomes a number only when one is asked
-    for.
-    """
+    """This state holds a `Table`'s cells as text, which becomes a number only when asked for."""
 
     format = StateFormat(
         "table",
         1,
-        "file names unlisted header_row row_numbers cells decimal_marks=marks numbers=exact "
-        "size=bytes path sheet has_header=header",
+        "file names unlisted header_row row_numbers cells decimal_marks numbers size path sheet "
+        "has_header",
     )
 
     def __init__(self) -> None:
         self.file = ""  # It is the name as the program wrote it.
         self.path = ""  # With the next two, it tells how to read the file again if that changes.
         self.sheet = ""
-        self.header: bool | None = None
+        self.has_header: bool | None = None
         self.names: list[str] = []
         self.unlisted = 0  # This many last columns are another reading of the file's spaces.
         self.header_row = 1  # It is 0 if there is no header.
         self.row_numbers: list[int] = []  # They are as a spreadsheet shows them.
         self.cells: list[list[str]] = []  # It has a list for each column.
-        self.marks: list[list[str]] = []  # Each column may have these decimal marks.
-        self.exact: list[list[float | None]] = []  # A workbook's numbers need no mark.
-        self.bytes = 0
+        self.decimal_marks: list[list[str]] = []  # Each column may use any of these.
+        self.numbers: list[list[float | None]] = []  # A workbook's numbers need no mark.
+        self.size = 0
 
     def byte_size(self) -> int:
-        return self.bytes
+        return self.size
 
     def listed_names(self) -> list[str]:
         return self.names[: len(self.names) - self.unlisted]
@@ -93,21 +84,17 @@ class TableData(NativeState):
         return self.cells[column][row]
 
     def is_missing(self, row: int, column: int) -> bool:
-        return self.text(row, column).casefold() in MISSING_VALUES
+        return self.text(row, column).casefold() in numerals.MISSING_VALUES
 
     def _number(self, row: int, column: int) -> float:
-        if self.exact and (exact := self.exact[column][row]) is not None:
+        if self.numbers and (exact := self.numbers[column][row]) is not None:
             return exact
         text = self.text(row, column)
-        numbers = [read_number(text, mark) for mark in self.marks[column]]
+        numbers = [numerals.read_number(text, mark) for mark in self.decimal_marks[column]]
         readings = [*dict.fromkeys(each for each in numbers if each is not None)]
         if len(readings) > 1:
-            raise self._fault(
-                row,
-                column,
-                f"may be {readings[0]} or {readings[1]}: "
-                'call setDecimalMark(".") or setDecimalMark(",") on the table',
-            )
+            hint = 'call setDecimalMark(".") or setDecimalMark(",") on the table'
+            raise self._fault(row, column, f"may be {readings[0]} or {readings[1]}: {hint}")
         if not readings:
             hint = "; getFloat can take a value to give instead" * self.is_missing(row, column)
             raise self._fault(row, column, f"is not a number{hint}")
@@ -140,21 +127,15 @@ class TableData(NativeState):
     "Reads a CSV file, or a sheet of a workbook such as .xlsx or .ods.",
 )
 def read_table(
-    env: Environment,
-    content: ContentStore,
-    file: str,
-    sheet_name: str,
-    has_header: bool | None = None,
+    env: Environment, content: ContentStore, file: str, sheet: str, header: bool | None = None
 ) -> Instance:
-    if has_header is None and content.assumes_header:
-        has_header = True
-    options = TableOptions(sheet_name, has_header)
+    options = TableOptions(sheet, True if header is None and content.assumes_header else header)
     path = content.find_data(file, env.author())
     if (length := len(content.bytes_of(path))) <= MAX_FILE_BYTES:
         env.state.spend(_WORK_PER_BYTE * length)
     table = load_table(content, file, path, options)
     content.record_table_options(path, options)
-    env.state.charge(table.bytes)
+    env.state.charge(table.size)
     instance = env.create_instance("@Table")
     set_table_data(instance, table)
     return instance
@@ -166,8 +147,7 @@ def set_table_data(instance: Instance, table: TableData) -> None:
 
 def load_table(content: ContentStore, file: str, path: str, options: TableOptions) -> TableData:
     """Parses the file that the store has as `path`, and that errors call `file`."""
-    # Most worlds read no table, and need not wait for these.
-    from oris.server.library.tables.delimited import cell_text
+    # Most worlds read no table, and need not wait for this.
     from oris.server.library.tables.sheets import read_sheet
 
     data = content.bytes_of(path)
@@ -184,22 +164,23 @@ def load_table(content: ContentStore, file: str, path: str, options: TableOption
         for at, name in enumerate(sheet.header.cells)
         if name != "" or any(row.cells[at] != "" for row in sheet.rows)
     }
-    texts = [[*map(cell_text, cells)] for cells in named.values()]
+    texts = [[*map(numerals.cell_text, cells)] for cells in named.values()]
     size = sum(STRING_BYTES + 2 * WORD_BYTES + len(text) for each in texts for text in each)
 
     table = TableData()
-    table.path, table.sheet, table.header = path, options.sheet, options.header
-    table.file, table.bytes, table.cells = file, size, texts
-    table.names = [cell_text(sheet.header.cells[at]) for at in named]
+    table.path, table.sheet, table.has_header = path, options.sheet, options.header
+    table.file, table.size, table.cells = file, size, texts
+    table.names = [numerals.cell_text(sheet.header.cells[at]) for at in named]
     table.unlisted = sheet.unlisted
     table.header_row, table.row_numbers = sheet.header.number, [row.number for row in sheet.rows]
     for cells in named.values():
         written = [cell for cell in cells if isinstance(cell, str)]
         # Where commas separate the cells, 1.234 is a decimal, unless the column has commas too.
         is_plain = sheet.separator == "," and not any("," in text for text in written)
-        table.marks.append(["."] if is_plain else detect_decimal_marks(written) or [*DECIMAL_MARKS])
+        marks = ["."] if is_plain else numerals.detect_decimal_marks(written)
+        table.decimal_marks.append(marks or [*numerals.DECIMAL_MARKS])
         if not sheet.separator:
-            table.exact.append([None if isinstance(cell, str) else cell for cell in cells])
+            table.numbers.append([None if isinstance(cell, str) else cell for cell in cells])
     return table
 
 
@@ -235,13 +216,13 @@ def set_decimal_mark(env: Environment, this: Instance, mark: str) -> None:
         raise Fault(f'a decimal mark is "." or ",", found {mark[:20]!r}')
     table = state_of(this, TableData)
     env.state.spend(10 * len(table.names))
-    table.marks = [[mark] for _ in table.names]
+    table.decimal_marks = [[mark] for _ in table.names]
 
 
-def _cell(
-    read: Callable[[TableData, int, int], T],
-) -> Callable[[Environment, Instance, int, str], T]:
-    def get(env: Environment, this: Instance, row: int, name: str) -> T:
+def _cell(read: Callable[[TableData, int, int], object]) -> Callable[..., object]:
+    """Returns the native that reads one cell in that way."""
+
+    def get(env: Environment, this: Instance, row: int, name: str) -> object:
         table = state_of(this, TableData)
         env.state.spend(_WORK_PER_CELL + 4 * len(table.names))
         if not 0 <= row < len(table.row_numbers):
@@ -252,6 +233,8 @@ def _cell(
 
 
 def _column(read: Callable[[TableData, int, int], object], type: Type) -> Callable[..., Array]:
+    """Returns the native that reads a whole column in that way."""
+
     def get(env: Environment, this: Instance, name: str) -> Array:
         table = state_of(this, TableData)
         env.state.spend(_WORK_PER_CELL * len(table.row_numbers) + 4 * len(table.names))
@@ -261,7 +244,7 @@ def _column(read: Callable[[TableData, int, int], object], type: Type) -> Callab
     return get
 
 
-def _float_or(env: Environment, this: Instance, row: int, name: str, instead: float) -> float:
+def _float_or(env: Environment, this: Instance, row: int, name: str, instead: float) -> object:
     is_missing = _cell(TableData.is_missing)(env, this, row, name)
     return instead if is_missing else _cell(TableData.as_float)(env, this, row, name)
 
@@ -287,6 +270,5 @@ for _name, _type, _read in (
     ("Floats", FLOAT, TableData.as_float),
     ("Bools", BOOL, TableData.as_bool),
 ):
-    topic.add(
-        f"{_type}[] Table::get{_name}(string column)", "A whole column.", _column(_read, _type)
-    )
+    _signature = f"{_type}[] Table::get{_name}(string column)"
+    topic.add(_signature, "A whole column.", _column(_read, _type))

@@ -1,6 +1,7 @@
 """This module has the natives for flows, time and the scheduler's modes."""
 
 import math
+from functools import partial
 from typing import Final
 
 from mypy_extensions import i64
@@ -21,6 +22,8 @@ topic: Final = Topic("flow", "Flows and time")
 
 MIN_STEP: Final = 1e-9
 MAX_STEP: Final = 1e12
+# Only the host may change a world's setting, and with regions only while the world loads.
+_setting: Final = partial(topic.native, host_only=True, in_region=WHILE_LOADING)
 
 
 class _Yield(Raw):
@@ -43,12 +46,7 @@ topic.add("int getClock()", "The cycle: 0 while loading, and 1 in the first.", _
 topic.add("float getStep()", "The seconds of world time that each cycle adds.", _GetStep)
 
 
-@topic.native(
-    "void setStep(float seconds)",
-    "Sets it. It starts at 1/30.",
-    host_only=True,
-    in_region=WHILE_LOADING,
-)
+@_setting("void setStep(float seconds)", "Sets it. It starts at 1/30.")
 def set_step(env: Environment, seconds: float) -> None:
     if not MIN_STEP <= seconds <= MAX_STEP:
         raise Fault(f"a step is from {MIN_STEP} to {MAX_STEP:g} seconds, found {seconds!r}")
@@ -194,11 +192,9 @@ def _set_turns(env: Environment, quantum: i64, slice: float) -> None:
     env.scheduler.next_mode = SchedulingMode(quantum, slice, env.scheduler.next_mode.shuffled)
 
 
-@topic.native(
+@_setting(
     "void setCooperative()",
     "From the next cycle, a turn ends only at `yield()`, a wait or the end of `main`. The default.",
-    host_only=True,
-    in_region=WHILE_LOADING,
 )
 def set_cooperative(env: Environment) -> None:
     _set_turns(env, UNLIMITED, 0.0)
@@ -216,23 +212,16 @@ def set_preemptive(env: Environment, milliseconds: float) -> None:
     _set_turns(env, UNLIMITED, milliseconds)
 
 
-@topic.native(
-    "void setDeepParallel(int count)",
-    "It also ends after that many micro-instructions.",
-    host_only=True,
-    in_region=WHILE_LOADING,
-)
+@_setting("void setDeepParallel(int count)", "It also ends after that many micro-instructions.")
 def set_deep_parallel(env: Environment, count: int) -> None:
     if count < 1:
         raise Fault(f"a turn needs at least 1 micro-instruction, found {count}")
     _set_turns(env, min(count, UNLIMITED), 0.0)
 
 
-@topic.native(
+@_setting(
     "void setRandomOrder(bool random)",
     "From the next cycle, turns come in a fresh shuffle (the default), or in order of creation.",
-    host_only=True,
-    in_region=WHILE_LOADING,
 )
 def set_random_order(env: Environment, shuffled: bool) -> None:
     mode = env.scheduler.next_mode

@@ -24,24 +24,23 @@ class HeadsetState(NativeState):
     format = StateFormat(
         "headset",
         1,
-        "parts tracked joints holding_names=named holding=held turn stoop teleport_range "
-        "teleported_at",
+        "parts tracked joints holding_names holding turn stoop teleport_range teleported_at",
     )
 
     def __init__(self) -> None:
         self.parts: dict[str, Instance] = {}  # The avatar carries these, the room included.
         self.tracked: list[str] = []
         self.joints: dict[str, bytes] = {}  # Each hand has its joints, still packed.
-        self.named: dict[str, str] = {}  # Each hand claims to hold this, if it exists.
-        # Each held object has its place in the hand's frame.
-        self.held: dict[str, tuple[Instance, Vector]] = {}
+        self.holding_names: dict[str, str] = {}  # Each hand claims to hold this.
+        # Each hand really holds this object, at this place in the hand's frame.
+        self.holding: dict[str, tuple[Instance, Vector]] = {}
         self.turn: float | None = None  # It is None until the room is first placed.
         self.stoop = 0.0  # The default figure is lowered this far, to stay under the head.
         self.teleport_range = TELEPORT_RANGE
         self.teleported_at = -1.0  # It is in seconds of world time.
 
     def references(self) -> list[object]:
-        return [*self.parts.values(), *(target for target, _ in self.held.values())]
+        return [*self.parts.values(), *(target for target, _ in self.holding.values())]
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for part in self.parts.values():
@@ -79,11 +78,8 @@ def get_joints(env: Environment, this: Instance, hand: str) -> Array:
     headset, points = find_state(this, HeadsetState), []
     if headset and hand in headset.joints and (part := headset.part(ROOM)):
         env.state.spend(100 * len(JOINTS))
-        room = body_of(part)
-        points = [
-            algebra.plus(room.position, room.to_world(each))
-            for each in unpack_points(headset.joints[hand])
-        ]
+        room, in_room = body_of(part), unpack_points(headset.joints[hand])
+        points = [algebra.plus(room.position, room.to_world(each)) for each in in_room]
     return env.new_array(array_of(VEC3), [*points])
 
 

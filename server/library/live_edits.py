@@ -10,12 +10,7 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.host_file_names import PARSE_SOURCE_NAME
-from oris.server.runtime.installer import (
-    WORK_PER_CHARACTER,
-    WORK_PER_TEXT,
-    Installer,
-    too_long_message,
-)
+from oris.server.runtime.installer import Installer, compile_work, too_long_message
 from oris.server.runtime.regions import InRegion
 from oris.server.runtime.topic import Topic
 
@@ -37,7 +32,7 @@ def parse(
     if len(text) > env.state.limits.text:
         raise Fault(too_long_message(env, text))
     env.state.charge(_BYTES_PER_CHARACTER * len(text))
-    env.state.spend(WORK_PER_TEXT + WORK_PER_CHARACTER * len(text))
+    env.state.spend(compile_work(text))
     source = Source(PARSE_SOURCE_NAME, text, "", author.author, author.trusted)
     entry = undo_log.running_edit(env, history)
     review = partial(undo_log.record_parse, env, entry, source) if entry else None

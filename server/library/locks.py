@@ -22,17 +22,17 @@ topic = Topic("lock", "Semaphores and mutexes")
 class SemaphoreState(NativeState):
     """This state has a `Semaphore`'s free permits and waiting flows."""
 
-    format = StateFormat("semaphore", 1, "permits=count random_wake waiters")
+    format = StateFormat("semaphore", 1, "permits random_wake waiters")
 
     def __init__(self) -> None:
-        self.count = 1
+        self.permits = 1
         self.random_wake = False
         self.waiters = WaitQueue()
 
     def acquire(self, env: Environment, milliseconds: float) -> bool:
         """Takes a permit, or returns False. If the flow waits, a hand-off overwrites that."""
-        if self.count > 0:
-            self.count -= 1
+        if self.permits > 0:
+            self.permits -= 1
             return True
         if not milliseconds <= 0.0:
             env.flow_table.wait(env.flow, self.waiters, deadline_after(env, milliseconds))
@@ -42,7 +42,7 @@ class SemaphoreState(NativeState):
         """Hands a permit to a waiting flow and returns that flow, or else keeps the permit."""
         waiting = self.waiters.flows
         if not waiting:
-            self.count += 1
+            self.permits += 1
             return None
         place = env.rng.below(len(waiting)) if self.random_wake else 0
         flow = next(islice(waiting, place, None))
@@ -51,15 +51,14 @@ class SemaphoreState(NativeState):
         return flow
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        systems[FailureTracker].fail_later(
-            self.waiters, f"{owner.name} was deleted while this flow waited for it"
-        )
+        message = f"{owner.name} was deleted while this flow waited for it"
+        systems[FailureTracker].fail_later(self.waiters, message)
 
 
 class MutexState(SemaphoreState):
     """This state is a semaphore of one permit that knows which flow holds it."""
 
-    format = StateFormat("mutex", 1, "permits=count random_wake waiters holder serial")
+    format = StateFormat("mutex", 1, "permits random_wake waiters holder serial")
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,7 +72,7 @@ class MutexState(SemaphoreState):
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         super().restore(systems, owner, fields | {"holder": None})
         systems[HeldLocks].set_holder(self, fields["holder"])
-        self.count = int(self.holder is None)
+        self.permits = int(self.holder is None)
 
 
 class HeldLocks(Subsystem):
@@ -108,7 +107,7 @@ def new_semaphore(this: Instance, count: int, random_wake: bool) -> None:
     if count < 0:
         raise Fault(f"a semaphore cannot start with {count} permits")
     semaphore = state_of(this, SemaphoreState)
-    semaphore.count, semaphore.random_wake = count, random_wake
+    semaphore.permits, semaphore.random_wake = count, random_wake
 
 
 @topic.native(
@@ -122,7 +121,7 @@ def acquire_semaphore(env: Environment, this: Instance, milliseconds: float) -> 
 @topic.native("void Semaphore::release()", "Gives a permit. Any flow may.")
 def release_semaphore(env: Environment, this: Instance) -> None:
     semaphore = state_of(this, SemaphoreState)
-    if semaphore.count == MAX_INT:
+    if semaphore.permits == MAX_INT:
         raise Fault(f"{this.name} cannot count more permits")
     semaphore.give_permit(env)
 

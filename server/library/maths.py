@@ -61,10 +61,8 @@ class _Max(Raw):
 
 
 class _RoundInt(Raw):
-    """Rounding an int does nothing. The float overload would lose its digits."""
-
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        pass
+        """Leaves an int as it is. The float overload would lose its digits."""
 
 
 class _Floor(Raw):

@@ -8,16 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from oris.server.interp.check.program import visible_names
+from oris.server.interp.vm import heap
 from oris.server.interp.vm.code import Code, Fault
-from oris.server.interp.vm.heap import (
-    DELETED,
-    DESTROYING,
-    ENTRY_BYTES,
-    REMOTE,
-    WORD_BYTES,
-    Instance,
-    Layout,
-)
+from oris.server.interp.vm.heap import DELETED, DESTROYING, REMOTE, Instance, Layout
 from oris.server.interp.vm.types import class_type
 from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import no_such_member, owners_of
@@ -50,11 +43,11 @@ class MessageState(NativeState):
 class Mailbox(NativeState):
     """A mailbox queues an instance's unread messages, and the flows that wait for one."""
 
-    format = StateFormat("mailbox", 1, "messages waiters_by_class=waiters")
+    format = StateFormat("mailbox", 1, "messages waiters_by_class")
 
     def __init__(self) -> None:
         self.messages: deque[Instance] = deque()
-        self.waiters: dict[str, WaitQueue] = {}  # The keys are the classes waited for.
+        self.waiters_by_class: dict[str, WaitQueue] = {}
         # Each class has a count, so that asking costs the same however full the mailbox is.
         self._counts: defaultdict[Layout, int] = defaultdict(int)
         self._deletions_seen = -1
@@ -86,20 +79,20 @@ class Mailbox(NativeState):
 
     def fields(self) -> dict[str, Any]:
         live = deque(each for each in self.messages if each.stage != DELETED)
-        waiters = {key: queue for key, queue in sorted(self.waiters.items()) if queue.flows}
-        return {"messages": live, "waiters": waiters}
+        waiters = {key: each for key, each in sorted(self.waiters_by_class.items()) if each.flows}
+        return {"messages": live, "waiters_by_class": waiters}
 
     def references(self) -> list[object]:
         return [*self.messages]
 
     def byte_size(self) -> int:
-        return 600 + WORD_BYTES * len(self.messages)
+        return 600 + heap.WORD_BYTES * len(self.messages)
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        self.wake(systems.env, sorted(self.waiters))  # They find the mailbox's owner gone.
+        self.wake(systems.env, sorted(self.waiters_by_class))  # They find the owner gone.
 
     def wake(self, env: Environment, class_keys: Iterable[str]) -> None:
-        for queue in filter(None, map(self.waiters.get, class_keys)):
+        for queue in filter(None, map(self.waiters_by_class.get, class_keys)):
             for flow in list(queue.flows):
                 env.flow_table.wake(flow)
 
@@ -114,7 +107,7 @@ class Subscriptions(NativeState):
         self.reactions: dict[str, str] = {}  # Each class has a method, or "" for the mailbox.
 
     def byte_size(self) -> int:
-        return ENTRY_BYTES * (1 + 2 * len(self.reactions))
+        return heap.ENTRY_BYTES * (1 + 2 * len(self.reactions))
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for key in self.reactions:
@@ -160,9 +153,7 @@ def _message_class(env: Environment, name: str) -> Layout:
     return kind
 
 
-def _index_of_oldest(
-    env: Environment, bus: MessageBus, this: Instance, class_name: str
-) -> int | None:
+def _find_oldest(env: Environment, bus: MessageBus, this: Instance, class_name: str) -> int | None:
     """Returns the index in the mailbox of the oldest live message of that class."""
     kind, mailbox = _message_class(env, class_name), find_state(this, Mailbox)
     if mailbox is not None and mailbox.count(bus, kind) > 0:
@@ -213,10 +204,10 @@ def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
     if recipient.stage == DELETED:
         return
     mailbox = state_of(recipient, Mailbox)
-    env.state.charge(WORD_BYTES)
+    env.state.charge(heap.WORD_BYTES)
     mailbox.add(require_alive(message))
     state_of(message, MessageState).mailboxes += 1
-    if mailbox.waiters:
+    if mailbox.waiters_by_class:
         mailbox.wake(env, [kind.key for kind in message.kind.ancestors])
 
 
@@ -255,7 +246,7 @@ def count_messages(env: Environment, bus: MessageBus, this: Instance, class_name
 def next_message(
     env: Environment, bus: MessageBus, this: Instance, class_name: str
 ) -> Instance | None:
-    place = _index_of_oldest(env, bus, this, class_name)
+    place = _find_oldest(env, bus, this, class_name)
     if place is None:
         return None
     message = state_of(this, Mailbox).take(place)
@@ -268,10 +259,10 @@ def await_message(
     env: Environment, bus: MessageBus, this: Instance, class_name: str, deadline: float
 ) -> bool:
     """Checks and waits in one step, so that no message slips in between. False is a time-out."""
-    if _index_of_oldest(env, bus, this, class_name) is None:
+    if _find_oldest(env, bus, this, class_name) is None:
         if env.clock.has_reached(deadline):
             return False
-        waiters, key = state_of(this, Mailbox).waiters, _message_class(env, class_name).key
+        waiters, key = state_of(this, Mailbox).waiters_by_class, _message_class(env, class_name).key
         env.flow_table.wait(env.flow, waiters.setdefault(key, WaitQueue()), deadline)
     return True
 
@@ -286,7 +277,7 @@ def set_sensitivity(
     kind = _message_class(env, class_name)
     if method:
         _reaction(env, this, method, kind)
-    env.state.charge(2 * ENTRY_BYTES)
+    env.state.charge(2 * heap.ENTRY_BYTES)
     subscriptions = state_of(this, Subscriptions)
     if not subscriptions.reactions:
         subscriptions.rank = bus.next_rank()
@@ -323,16 +314,14 @@ def _find_reaction(env: Environment, this: Instance, name: str, kind: Layout) ->
     return code if len(parameters) == 1 else env.linker.invoker(found[0], 1)
 
 
-def _broadcast_across(
-    env: Environment, bus: MessageBus, outbox: RemoteOutbox, this: Instance
-) -> Array:
+def _broadcast(env: Environment, bus: MessageBus, outbox: RemoteOutbox, this: Instance) -> Array:
     """Returns this region's subscribers, and sends the message to those of the other regions."""
     subscribers = get_subscribers(env, bus, this)
     outbox.broadcast(this, [require_alive(each) for each in subscribers.values()])
     return subscribers
 
 
-@topic.native("Object[] Message::_audience()", in_region=InRegion(implementation=_broadcast_across))
+@topic.native("Object[] Message::_audience()", in_region=InRegion(implementation=_broadcast))
 def get_subscribers(env: Environment, bus: MessageBus, this: Instance) -> Array:
     return env.new_array(OBJECTS, [*bus.subscribers_to(this.kind)])
 

@@ -32,16 +32,16 @@ class _RandomBetween(Raw):
 
 class _RandomInt(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        low, high, chance = flow.ints[i], flow.ints[i + 1], self.env.rng
+        low, high, rng = flow.ints[i], flow.ints[i + 1], self.env.rng
         if low > high:
             raise Fault(f"cannot draw an int from {low} to {high}")
         count = wrap(high - low + 1)
         if count > 0:
-            flow.ints[i] = low + chance.below(count)
+            flow.ints[i] = low + rng.below(count)
             return
-        draw = chance.bits()  # The range is over half of all ints, too many to count in one.
+        draw = rng.bits()  # The range is over half of all ints, too many to count in one.
         while not low <= draw <= high:
-            draw = chance.bits()
+            draw = rng.bits()
         flow.ints[i] = draw
 
 
@@ -56,12 +56,12 @@ topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.
 
 class _Gaussian(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        mean, sd, chance = flow.floats[f], flow.floats[f + 1], self.env.rng
+        mean, sd, rng = flow.floats[f], flow.floats[f + 1], self.env.rng
         if not sd >= 0.0:
             raise Fault(f"a standard deviation cannot be {sd!r}")
         self.env.state.spend(40)
-        radius = math.sqrt(-2.0 * elementary.log(1.0 - chance.fraction()))
-        flow.floats[f] = mean + sd * radius * elementary.cos(2.0 * math.pi * chance.fraction())
+        radius = math.sqrt(-2.0 * elementary.log(1.0 - rng.fraction()))
+        flow.floats[f] = mean + sd * radius * elementary.cos(2.0 * math.pi * rng.fraction())
 
 
 topic.add("float gaussian(float mean = 0.0, float sd = 1.0)", "Normally distributed.", _Gaussian)

@@ -110,10 +110,10 @@ def set_attribute(env: Environment, this: Instance, name: str, text: str) -> Non
     value = value_from_text(env.state, text, FLOAT if type is BOUNDED else type)
     if isinstance(old := holder.get(member), tuple) and isinstance(value, float):
         value = clamp(value, old[1], old[2]), old[1], old[2]
-    if not holder.watched:
+    if holder.watched:
+        env.state.tail_call(env.linker.setter(member), [this, value])
+    else:
         holder.set(member, value)
-        return
-    env.state.tail_call(env.linker.setter(member), [this, value])
 
 
 @topic.native("void Object::invoke(string method)", "Calls a method that takes no arguments.")
@@ -142,7 +142,7 @@ def get_source(env: Environment, history: EditHistory, name: str) -> str:
     return text
 
 
-def _visible(env: Environment) -> list[Frame]:
+def _visible_frames(env: Environment) -> list[Frame]:
     frames = env.flow.frames()
     env.state.spend(10 * len(frames))
     return [frame for frame in frames if not frame.site.hidden]
@@ -150,9 +150,8 @@ def _visible(env: Environment) -> list[Frame]:
 
 @topic.native("string[] getCallStack()", "The names of the functions under way, innermost first.")
 def get_call_stack(env: Environment) -> Array:
-    return env.new_array(
-        STRINGS, [frame.code.name for frame in _visible(env) if not frame.code.is_block]
-    )
+    codes = (frame.code for frame in _visible_frames(env))
+    return env.new_array(STRINGS, [code.name for code in codes if not code.is_block])
 
 
 @topic.native(
@@ -160,7 +159,7 @@ def get_call_stack(env: Environment) -> Array:
     "The object of each method that led to this call, nearest first: the first is `that`.",
 )
 def get_callers(env: Environment) -> Array:
-    return env.new_array(OBJECTS, [frame.this for frame in _visible(env)[1:] if frame.this])
+    return env.new_array(OBJECTS, [frame.this for frame in _visible_frames(env)[1:] if frame.this])
 
 
 @topic.native("bool isRandomOrder()", "Whether this cycle's turns come in a shuffle.")

@@ -21,13 +21,13 @@ topic = Topic("reflex", "Reflex links")
 class ReflexWatchers(NativeState):
     """This state lists the links that watch an instance's attributes."""
 
-    format = StateFormat("reflex links", 1, "by_attribute=links")
+    format = StateFormat("reflex links", 1, "by_attribute")
 
     def __init__(self) -> None:
-        self.links: dict[str, dict[Instance, None]] = {}  # The oldest link is first.
+        self.by_attribute: dict[str, dict[Instance, None]] = {}  # The oldest link is first.
 
     def references(self) -> list[object]:
-        return [link for links in self.links.values() for link in links]
+        return [link for links in self.by_attribute.values() for link in links]
 
 
 class ReflexLink(NativeState):
@@ -42,8 +42,8 @@ class ReflexLink(NativeState):
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         subject = self.subject
         if subject is not None and (watchers := find_state(subject, ReflexWatchers)):
-            del watchers.links[self.attribute][owner]
-            subject.watched = any(watchers.links.values())
+            del watchers.by_attribute[self.attribute][owner]
+            subject.watched = any(watchers.by_attribute.values())
 
 
 def _require_local_subject(this: Instance, subject: Instance | None, attribute: str) -> None:
@@ -67,7 +67,7 @@ def new_link(env: Environment, this: Instance, value: Instance | None, attribute
         raise Fault(f"{this.name} watches {link.subject.name} already")
     env.state.charge(4 * ENTRY_BYTES)
     link.subject, link.attribute = subject, attribute
-    state_of(subject, ReflexWatchers).links.setdefault(attribute, {})[this] = None
+    state_of(subject, ReflexWatchers).by_attribute.setdefault(attribute, {})[this] = None
     subject.watched = True
 
 
@@ -83,7 +83,7 @@ def _refuse_write_to_ghost(subject: Instance, attribute: str) -> None:
 )
 def links_of(env: Environment, subject: Instance, attribute: str) -> Array:
     watchers = find_state(subject, ReflexWatchers)
-    return env.new_array(OBJECTS, [*watchers.links.get(attribute, ())] if watchers else [])
+    return env.new_array(OBJECTS, [*watchers.by_attribute.get(attribute, ())] if watchers else [])
 
 
 @topic.native("bool _mayFire(Reflex link)")

@@ -20,7 +20,8 @@ from oris.server.runtime.subsystems import Subsystem
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.scheduler import SystemTask
 
-topic = Topic("errand", "Errands")
+# A request is an "errand" in oRis code. Those names stay, since the engine's version hashes them.
+topic = Topic("errand", "Requests")
 
 PendingCall = tuple[Code, list[object]]
 

@@ -99,7 +99,7 @@ class Users(Subsystem):
 def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
     state, takeover = state_of(avatar, AvatarState), state_of(agent, TakeoverState)
     end_takeover(env, state)
-    state.agent, state.velocity, state.yaw, state.changed = (agent, ZERO, None, False)
+    state.agent, state.velocity, state.yaw, state.changed = agent, ZERO, None, False
     takeover.avatar = avatar
     env.space.motion_of(body_of(avatar)).velocity = ZERO
     agent.main_blocked_by = TAKEN_OVER
@@ -133,7 +133,7 @@ def apply_steering(env: Environment, users: Users) -> None:
             if is_steering:
                 env.start_callback(steered, on_control, [velocity])
         elif is_steering:
-            motion, may_fall = (env.space.motion_of(body), steered is avatar and not state.flying)
+            motion, may_fall = env.space.motion_of(body), steered is avatar and not state.flying
             motion.velocity = (x, motion.velocity[1], z) if may_fall else velocity
             _face(env, body, state.yaw, ZERO if steered is avatar else velocity)
         state.changed = False
@@ -182,11 +182,8 @@ def _vertical_speed(env: Environment, body: Body, rise: float) -> float:
     The ground stops a fall, and an avatar below it with no floor to stand on is put back on it.
     """
     (x, y, z), step = body.position, env.clock.step
-    if (
-        y != 0.0
-        and y < CONTACT_TOLERANCE
-        and (y > -CONTACT_TOLERANCE or not walking.has_floor(env.broad_phase, body))
-    ):
+    is_sunk = y <= -CONTACT_TOLERANCE and not walking.has_floor(env.broad_phase, body)
+    if is_sunk or 0.0 < abs(y) < CONTACT_TOLERANCE:
         env.space.move(body, (x, 0.0, z))
         return 0.0
     rise = max(rise - GRAVITY * step, -y / step if y >= 0.0 else -math.inf) + 0.0

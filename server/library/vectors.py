@@ -12,6 +12,7 @@ from oris.server.space import algebra
 from oris.server.space.algebra import Vector
 
 topic: Final = Topic("vector", "Vectors")
+Point = tuple[float, float]  # Natives get a vec2 as this.
 
 
 def vector_at(flow: Flow, f: i64) -> Vector:
@@ -41,9 +42,8 @@ class _Length3(Raw):
 
 class _Normalized2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        x, y, _ = algebra.normalized((flow.floats[f], flow.floats[f + 1], 0.0))
-        flow.floats[f] = x
-        flow.floats[f + 1] = y
+        floats = flow.floats
+        floats[f], floats[f + 1], _ = algebra.normalized((floats[f], floats[f + 1], 0.0))
 
 
 class _Normalized3(Raw):
@@ -53,9 +53,8 @@ class _Normalized3(Raw):
 
 class _Dot2(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.floats[f] = (
-            flow.floats[f] * flow.floats[f + 2] + flow.floats[f + 1] * flow.floats[f + 3]
-        )
+        floats = flow.floats
+        floats[f] = floats[f] * floats[f + 2] + floats[f + 1] * floats[f + 3]
 
 
 class _Dot3(Raw):

@@ -159,7 +159,8 @@ class Migration:
         """Fails the group's flows that hold or wait for something which stays behind."""
         states = [each for member in group for each in (member.native_states or {}).values()]
         queues = [None, *(each.waiters for each in states if isinstance(each, SemaphoreState))]
-        queues += [q for each in states if isinstance(each, Mailbox) for q in each.waiters.values()]
+        mailboxes = [each for each in states if isinstance(each, Mailbox)]
+        queues += [queue for each in mailboxes for queue in each.waiters_by_class.values()]
         for flow in self._flows_of(group):
             locks = self._systems[HeldLocks].by_flow.get(flow, ())
             if flow.queue not in queues or any(each not in states for each in locks):

@@ -142,5 +142,5 @@ def _ties(instance: Instance) -> list[Instance]:
         elif isinstance(state, ReflexLink):
             tied.append(state.subject)
         elif isinstance(state, ReflexWatchers):
-            tied += [link for links in state.links.values() for link in links]
+            tied += [link for links in state.by_attribute.values() for link in links]
     return [each for each in tied if each and each.stage < DELETED]

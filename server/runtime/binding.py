@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Final
 
 from mypy_extensions import i64
@@ -16,6 +16,7 @@ from oris.server.runtime.environment import Environment
 # These are the costs of boxing and of a short function, in micro-instructions.
 _COMPILED_WORK: Final = 30
 _PYTHON_WORK: Final = 150
+_INTERPRETED: Final = FunctionType, MethodType, partial
 
 
 class Raw(Native):
@@ -46,9 +47,7 @@ class Boxed(Native):
         self.injected = injected  # The function takes these before its oRis arguments.
         self.parameters = parameters
         self.result = result
-        self.work: i64 = (
-            _PYTHON_WORK if isinstance(function, FunctionType | partial) else _COMPILED_WORK
-        )
+        self.work: i64 = _PYTHON_WORK if isinstance(function, _INTERPRETED) else _COMPILED_WORK
         self.permission = permission  # A host-only native has the name for its error here.
 
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:

@@ -53,10 +53,8 @@ class BudgetEnforcer(Subsystem):
         """
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
-        return next(
-            (code for code in codes if code.author),
-            self.env.state.billed_code or next(iter(codes), None),
-        )
+        suspects = [*(code for code in codes if code.author), self.env.state.billed_code, *codes]
+        return next(filter(None, suspects), None)
 
     def end_cycle(self) -> None:
         """Tells the users whose flows were deferred, and now and then audits the memory."""
@@ -86,9 +84,7 @@ class BudgetEnforcer(Subsystem):
         return sorted(set(map(function_of, names)))
 
     def reset_overruns(self, names: set[str]) -> None:
-        keys = [key for key in self.overruns if function_of(key[0]) in names]
-        for key in keys:
-            del self.overruns[key]
+        self.overruns = {k: n for k, n in self.overruns.items() if function_of(k[0]) not in names}
 
     def save(self) -> StoredOverruns:
         return sorted((*key, count) for key, count in self.overruns.items())

@@ -97,9 +97,8 @@ class ContentStore(Subsystem):
         self.revision += 1
 
     def read_rule(self) -> ReadRule:
-        return ReadRule(
-            self.metadata, self._written_names() if self.metadata.policy else frozenset()
-        )
+        in_code = self._written_names() if self.metadata.policy else frozenset()
+        return ReadRule(self.metadata, in_code)
 
     def add(self, name: str, data: bytes) -> None:
         digest = self.hashes[name] = hash_of(data)
@@ -128,29 +127,24 @@ class ContentStore(Subsystem):
         """
         folder = posixpath.dirname(source.path)
         key = f"{bundled_folder}\n{folder}\n{source.trusted}\n{written}"
-        if key not in self.resolved:
-            places = dict.fromkeys([folder, "", f"{BUNDLED}/{bundled_folder}"])
-            names = [resolve_name(place, written) for place in places]
-            may_read = [
-                source.trusted and (in_file or self.read_rule().allows(written, name))
-                for name in names
-            ]
-            for name, may in zip(names, may_read, strict=True):
-                try:
-                    self._contents(name, may)
-                except FileNotFoundError:
-                    continue
-                except OSError as error:
-                    raise Fault(f"cannot read '{written}': {error}") from None
-                self.resolved[key] = name
-                break
-            else:
-                where = "beside the code" if may_read[0] else "among the world's files"
-                hint = f"; {ONLY_WRITTEN}" if source.trusted and not may_read[0] else ""
-                raise Fault(
-                    f"there is no file '{written[:200]}' {where} or bundled with oris{hint}"
-                )
-        return self.resolved[key]
+        if key in self.resolved:
+            return self.resolved[key]
+        places = dict.fromkeys([folder, "", f"{BUNDLED}/{bundled_folder}"])
+        names = [resolve_name(place, written) for place in places]
+        may_read = [
+            source.trusted and (in_file or self.read_rule().allows(written, name)) for name in names
+        ]
+        for name, may in zip(names, may_read, strict=True):
+            try:
+                self._contents(name, may)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise Fault(f"cannot read '{written}': {error}") from None
+            return self.resolved.setdefault(key, name)
+        where = "beside the code" if may_read[0] else "among the world's files"
+        hint = f"; {ONLY_WRITTEN}" if source.trusted and not may_read[0] else ""
+        raise Fault(f"there is no file '{written[:200]}' {where} or bundled with oris{hint}")
 
     def unique_data_file(self, written: str) -> str:
         """Returns the data file that a written name resolved to, or "" unless there is just one."""
@@ -190,13 +184,8 @@ class ContentStore(Subsystem):
         text = decode_source(self.bytes_of(name), shown)
         return Source(shown, text, name, includer.author, includer.trusted)
 
-    def asset(self, written: str, source: Source, is_model: bool) -> Asset:
-        return self._asset("model" if is_model else "image", written, source)
-
-    def sound(self, written: str, source: Source) -> Asset:
-        return self._asset("sound", written, source)
-
-    def _asset(self, kind: AssetKind, written: str, source: Source) -> Asset:
+    def asset(self, kind: AssetKind, written: str, source: Source) -> Asset:
+        """Finds a model, an image or a sound, and decodes it if this is its first use."""
         name = self.find(written, source, "vrml")
         if asset := self.assets.get(_asset_key(kind, name)):
             return asset
@@ -234,9 +223,8 @@ class ContentStore(Subsystem):
             self._cache_model(asset, model)
             lacking = tuple(each for each in sought if each not in needed)
             if may_read and lacking != self.metadata.lacking.get(name, ()):
-                self.metadata = replace(
-                    self.metadata, lacking=self.metadata.lacking | {name: lacking}
-                )
+                by_model = self.metadata.lacking | {name: lacking}
+                self.metadata = replace(self.metadata, lacking=by_model)
         return asset
 
     def kinds_and_assets(self) -> list[tuple[AssetKind, Asset]]:
@@ -247,9 +235,8 @@ class ContentStore(Subsystem):
             from oris.scene.errors import SceneError
             from oris.scene.loading import load_clip
 
-            data = self.blobs[dict(clip.files)[clip.entry]]
             try:
-                self._lengths[clip] = load_clip(clip.entry, lambda _: data).seconds
+                self._lengths[clip] = load_clip(clip.entry, self._reader(clip)).seconds
             except SceneError as error:
                 raise Fault(str(error)) from None
         return self._lengths[clip]
@@ -267,19 +254,17 @@ class ContentStore(Subsystem):
             mesh = geometry.polygons(part.points, part.faces)
             # The mesh has 32-bit corners; a program's own points keep all their bits.
             rounded = np.array(part.points, np.float32).tolist()
-            exact = {
-                tuple(corner): point for corner, point in zip(rounded, part.points, strict=True)
-            }
+            exact = dict(zip(map(tuple, rounded), part.points, strict=True))
             corners = mesh.positions[mesh.indices.ravel()].tolist()
             return [coordinate for corner in corners for coordinate in exact[tuple(corner)]]
         triangles = measure.triangles(self.model(part.model))
         return list(triangles.astype("f4").ravel().tolist())
 
     def model(self, asset: Asset) -> "Model":
-        is_cached = asset in self._models
-        return self._cache_model(
-            asset, self._models.pop(asset) if is_cached else self._decode(asset)
-        )
+        from oris.scene.loading import load_model
+
+        model = self._models.pop(asset, None) or load_model(asset.entry, self._reader(asset))
+        return self._cache_model(asset, model)
 
     def _cache_model(self, asset: Asset, model: "Model") -> "Model":
         self._models[asset] = model
@@ -287,9 +272,8 @@ class ContentStore(Subsystem):
             del self._models[next(iter(self._models))]
         return model
 
-    def _decode(self, asset: Asset) -> "Model":
-        from oris.scene.loading import load_model
-
+    def _reader(self, asset: Asset) -> Callable[[str], bytes]:
+        """Returns a function that reads the asset's files, as they were when it was loaded."""
         files = dict(asset.files)
 
         def read(name: str) -> bytes:
@@ -297,7 +281,7 @@ class ContentStore(Subsystem):
                 raise FileNotFoundError(MISSING)
             return self.blobs[files[name]]
 
-        return load_model(asset.entry, read)
+        return read
 
     def add_upload(self, files: Sequence[tuple[str, bytes]], is_model: bool) -> str:
         """Stores uploaded files, and returns the name of the first.

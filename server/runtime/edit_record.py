@@ -13,8 +13,7 @@ from oris.server.interp.vm.code import Source
 
 SourceNumbering = Callable[[Source], int]  # A snapshot stores each text once, under a number.
 SourcePosition = tuple[Source, int]  # It is where a definition starts.
-
-
+Positions = dict[str, list[SourcePosition]]  # The keys are full names.
 PlainValue = bool | int | float | str | tuple[float, ...]
 
 
@@ -31,14 +30,12 @@ class UndoRecord:
     file that the world did not have.
     """
 
-    # These definitions were changed through `parse`.
-    members: dict[str, list[SourcePosition]] = field(default_factory=dict)
+    members: Positions = field(default_factory=dict)  # These were changed through `parse`.
     # These variables were reset, by full name. A global of a plain type has its old value.
     values: dict[str, PlainValue | None] = field(default_factory=dict)
     bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # The keys are classes.
     enums: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
-    # These files were included, by path.
-    files: dict[str, Source | None] = field(default_factory=dict)
+    files: dict[str, Source | None] = field(default_factory=dict)  # These paths were included.
     withdrawn: list[str] = field(default_factory=list)  # This code was withdrawn before the edit.
     has_blocks: bool = False
     # These classes were removed with their instances.
@@ -56,7 +53,7 @@ class EditRecord:
     sources: list[Source]
     changed: list[str]  # These are the full names of the definitions whose text it changed.
     # Each name that it defined or removed has the positions of its earlier definitions.
-    replaced: dict[str, list[SourcePosition]]
+    replaced: Positions
     settings: dict[str, str]  # The edit ended these settings.
     undoes: int = 0
     undone: bool = False
@@ -77,9 +74,8 @@ class EditRecord:
         return source in self.sources or source in self.extra_sources
 
     def has_changed(self, name: str) -> bool:
-        return name in self.changed or (
-            self.undo_record is not None and name in self.undo_record.members
-        )
+        parsed = self.undo_record.members if self.undo_record else ()
+        return name in self.changed or name in parsed
 
 
 class StoredPosition(Struct):
@@ -87,6 +83,9 @@ class StoredPosition(Struct):
 
     source: int
     start: int
+
+
+StoredPositions = dict[str, list[StoredPosition]]
 
 
 class StoredChange(Struct):
@@ -99,7 +98,7 @@ class StoredChange(Struct):
 class StoredUndoRecord(Struct):
     """This record is an `UndoRecord` in a snapshot, with numbers for its sources."""
 
-    members: dict[str, list[StoredPosition]]
+    members: StoredPositions
     values: dict[str, PlainValue | None]
     bases: dict[str, tuple[str, ...] | None]
     enums: dict[str, tuple[str, ...] | None]
@@ -118,7 +117,7 @@ class StoredEdit(Struct):
     author: str
     sources: list[int]
     changed: list[str]
-    replaced: dict[str, list[StoredPosition]]
+    replaced: StoredPositions
     settings: dict[str, str]
     undoes: int
     undone: bool
@@ -140,9 +139,7 @@ def save_edit(entry: EditRecord, number: SourceNumbering) -> StoredEdit:
     return stored
 
 
-def _save_positions(
-    places: dict[str, list[SourcePosition]], number: SourceNumbering
-) -> dict[str, list[StoredPosition]]:
+def _save_positions(places: Positions, number: SourceNumbering) -> StoredPositions:
     return {
         name: [StoredPosition(number(source), start) for source, start in each]
         for name, each in places.items()
@@ -162,9 +159,7 @@ def restore_edit(stored: StoredEdit, sources: list[Source]) -> EditRecord:
     return entry
 
 
-def _restore_positions(
-    stored: dict[str, list[StoredPosition]], sources: list[Source]
-) -> dict[str, list[SourcePosition]]:
+def _restore_positions(stored: StoredPositions, sources: list[Source]) -> Positions:
     return {
         name: [(sources[place.source], place.start) for place in each]
         for name, each in stored.items()

@@ -5,13 +5,8 @@ from typing import Literal
 
 from oris.protocol.events import Failure
 from oris.server.interp.check.program import demangle
-from oris.server.interp.edit import (
-    Effect,
-    InitNewAttributes,
-    RunCode,
-    SetOwnAttribute,
-    SetOwnMethod,
-)
+from oris.server.interp.edit import Effect, InitNewAttributes, RunCode
+from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, Instance, Layout
@@ -47,11 +42,9 @@ class ApplyEditTask(SystemTask):
         super().__init__()
         self.env = env
         self._tracker = tracker
-        self.effects = effects[::-1]
-        self.initialisers = [
-            (code, instance) for code, instances in initialisers for instance in instances
-        ]
-        self.initialisers.sort(key=lambda each: -each[1].serial)
+        self.effects = effects[::-1]  # In this and the next lists, the first to run is last.
+        calls = ((code, instance) for code, instances in initialisers for instance in instances)
+        self.initialisers = sorted(calls, key=lambda each: -each[1].serial)
         self.removed = removed  # An undo has removed these classes.
         orphans = (instance for kind in removed for instance in kind.instances.values())
         self._to_delete = sorted(orphans, key=lambda instance: -instance.serial)
@@ -63,7 +56,7 @@ class ApplyEditTask(SystemTask):
         captured = self._tracker.captured
         captured.pop(self.flow, None)
         while self._to_delete or self.effects:
-            if flow := (self._delete_next() if self._to_delete else self._next_step()):
+            if flow := self._next_step():
                 self.env.flow_table.assign_number(flow)
                 if self.failures is not None:
                     captured[flow] = self.failures
@@ -77,10 +70,10 @@ class ApplyEditTask(SystemTask):
                 self.env.flow_table.remove(instance)
         self.when_done()
 
-    def _delete_next(self) -> Flow | None:
-        return delete_instance(self.env, self._to_delete.pop())
-
     def _next_step(self) -> Flow | None:
+        """Takes one step, deletions first, and returns the flow to run for it, if any."""
+        if self._to_delete:
+            return delete_instance(self.env, self._to_delete.pop())
         env, effect = self.env, self.effects[-1]
         if isinstance(effect, InitNewAttributes) and self.initialisers:
             code, target = self.initialisers.pop()
@@ -90,7 +83,7 @@ class ApplyEditTask(SystemTask):
             return None
         instance = env.linker.instance(effect.instance)
         if effect.instance and instance is None:
-            self._report_missing(effect)
+            self._report_missing(effect.instance, effect.span)
         elif isinstance(effect, RunCode):
             flow = new_flow(effect.code, instance, [instance] if instance else [])
             if effect.at_once:
@@ -103,10 +96,10 @@ class ApplyEditTask(SystemTask):
                 env.flow_table.start_main(instance)
         return None
 
-    def _report_missing(self, effect: RunCode | SetOwnMethod | SetOwnAttribute) -> None:
+    def _report_missing(self, name: str, span: Span) -> None:
         """Reports that the code before an effect did not make its instance, or deleted it."""
-        status = instance_status(self.env.state, effect.instance)
+        status = instance_status(self.env.state, name)
         if status == "unborn":
-            self.env.program.remove_instance(effect.instance)
+            self.env.program.remove_instance(name)
         why = "does not exist" if status == "unborn" else "was deleted"
-        self._tracker.report_at(effect.span, f"{demangle(effect.instance)} {why}", self.failures)
+        self._tracker.report_at(span, f"{demangle(name)} {why}", self.failures)

@@ -1,20 +1,11 @@
 """This module queues the events that leave a world, and rate-limits them on a server."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 from msgspec.structs import replace
 
-from oris.protocol.events import (
-    HOST,
-    Call,
-    Event,
-    Failure,
-    Notice,
-    Output,
-    Plotted,
-    Rejection,
-    Speech,
-)
+from oris.protocol.events import HOST, Event, Failure, Notice, Output, Plotted, Rejection, Speech
 from oris.protocol.plots import Curve, PlotHistory
 from oris.server.runtime.subsystems import Subsystem
 
@@ -31,12 +22,12 @@ QUIET_CYCLES = 150  # An error or a kind of notice is repeated no sooner than th
 class _FailureGroup:
     """A group holds the unreported failures that have the same stack."""
 
-    def __init__(self, audiences: tuple[int, ...], stack: tuple[Call, ...]) -> None:
+    def __init__(self, audiences: tuple[int, ...], stack: Hashable) -> None:
         self.key = audiences, stack
         self._failures: dict[str, Failure] = {}  # It keeps the first of each wording.
         self._counts: Counter[str] = Counter()
         self._has_grown = False
-        self._waits = 0
+        self._delays = 0
 
     def add(self, failure: Failure) -> None:
         wording = failure.message.replace(failure.owner, "")
@@ -48,8 +39,8 @@ class _FailureGroup:
 
     def should_wait(self, more_may_fail: bool) -> bool:
         has_grown, self._has_grown = self._has_grown, False
-        self._waits += 1
-        return more_may_fail and has_grown and self._waits < _MAX_DELAYS
+        self._delays += 1
+        return more_may_fail and has_grown and self._delays < _MAX_DELAYS
 
     def reports(self) -> list[tuple[int, Event]]:
         counted = [replace(each, count=self._counts[key]) for key, each in self._failures.items()]
@@ -79,11 +70,10 @@ class EventQueue(Subsystem):
 
     def _is_within_limit(self, kind: type) -> bool:
         self._sent[kind] += 1
-        if not self.is_limited or self._sent[kind] <= EVENTS_PER_UPDATE.get(kind, self._sent[kind]):
+        limit = EVENTS_PER_UPDATE.get(kind)
+        if not self.is_limited or limit is None or self._sent[kind] <= limit:
             return True
-        text = (
-            f"more than {EVENTS_PER_UPDATE[kind]} {kind.__name__} events in one update are dropped"
-        )
+        text = f"more than {limit} {kind.__name__} events in one update are dropped"
         self.notify(HOST, kind, text)
         return False
 
@@ -111,15 +101,13 @@ class EventQueue(Subsystem):
 
     def send_failure(self, audiences: tuple[int, ...], failure: Failure) -> None:
         """Queues a failure. Those that differ only in their object become one, with a count."""
-        group = self._failures.get((audiences, failure.stack))
-        if group is None:
+        key = audiences, failure.stack
+        if key not in self._failures:
             if not self._is_within_limit(Failure):
                 return
-            group = self._failures[audiences, failure.stack] = _FailureGroup(
-                audiences, failure.stack
-            )
-            self._events.append((HOST, group))
-        group.add(failure)
+            self._failures[key] = _FailureGroup(*key)
+            self._events.append((HOST, self._failures[key]))
+        self._failures[key].add(failure)
 
     def forget_failures(self) -> None:
         self._failures.clear()
@@ -136,9 +124,7 @@ class EventQueue(Subsystem):
         """
         allowed = OUTPUT_PER_CYCLE * max(cycle - self._cycle, 1)
         self._printed = {author: n - allowed for author, n in self._printed.items() if n > allowed}
-        self._quiet_until = {
-            key: until for key, until in self._quiet_until.items() if until > cycle
-        }
+        self._quiet_until = {key: end for key, end in self._quiet_until.items() if end > cycle}
         self._cycle = cycle
         self._sent.clear()
         gathered, self._events = self._events, []
@@ -147,9 +133,8 @@ class EventQueue(Subsystem):
             if isinstance(event, Plotted):
                 self.plots.add(event.chart, event.series, [(event.clock, event.value)])
             if not isinstance(event, _FailureGroup):
-                events.append(
-                    (audience, Output("".join(event)) if isinstance(event, list) else event)
-                )
+                whole = Output("".join(event)) if isinstance(event, list) else event
+                events.append((audience, whole))
             elif event.should_wait(more_may_fail) or event.key in self._quiet_until:
                 self._events.append((audience, event))
             elif self._failures.pop(event.key, None):

@@ -1,6 +1,7 @@
 """This module reports run-time errors, and tracks which edits would restart a failed `main`."""
 
 from collections.abc import Callable
+from typing import Any
 
 from oris.protocol.events import HOST, Call, Failure
 from oris.server.interp.check.program import demangle, full_name
@@ -22,7 +23,7 @@ _CALLS_AT_EACH_END = 10  # A deeper stack is shown without its middle.
 class FailedMain(NativeState):
     """This state marks an instance whose `main` has ended with an error."""
 
-    format = StateFormat("failed main", 1, "cures=fixes cycle")
+    format = StateFormat("failed main", 1, "cures cycle", renamed={"cures": "fixes"})
 
     def __init__(self) -> None:
         self.fixes: list[str] = []  # A change to one of these definitions restarts it.
@@ -31,9 +32,7 @@ class FailedMain(NativeState):
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         systems[FailureTracker].failed_mains.pop(owner, None)
 
-    def restore(
-        self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, list[str]]
-    ) -> None:
+    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         super().restore(systems, owner, fields)
         systems[FailureTracker].failed_mains[owner] = self
 
@@ -74,9 +73,8 @@ class FailureTracker(Subsystem):
         """Reports a flow's run-time error. For a `main`, it also notes which edits may fix that."""
         env, owner = self._env, flow.owner
         visible = [frame for frame in frames if not frame.site.hidden]
-        failure = Failure(
-            message[:MAX_MESSAGE_LENGTH], _stack(visible), owner.name if owner else ""
-        )
+        name = owner.name if owner else ""
+        failure = Failure(message[:MAX_MESSAGE_LENGTH], _stack(visible), name)
         # An error that shows in the host's code may come from a user's, which has returned by now.
         authors = {frame.site.source.author for frame in visible} | {env.state.payer.user}
         self.add(tuple(sorted(authors - {HOST})) or (HOST,), failure, self.captured.get(flow))
@@ -130,14 +128,12 @@ def _native_called(env: Environment, frame: Frame) -> set[str]:
 
 
 def _stack(frames: list[Frame]) -> tuple[Call, ...]:
-    def call(frame: Frame) -> Call:
-        return Call(frame.code.name, frame.site.source.name, frame.site.line)
-
-    left_out = len(frames) - 2 * _CALLS_AT_EACH_END
+    """Returns the calls of a stack, with one line in place of a deep stack's middle."""
+    ends, left_out = _CALLS_AT_EACH_END, len(frames) - 2 * _CALLS_AT_EACH_END
     if left_out <= 1:
-        return tuple(map(call, frames))
+        return tuple(Call(each.code.name, each.site.source.name, each.site.line) for each in frames)
     gap = Call(f"... {left_out} more calls ...", "", 0)
-    return *map(call, frames[:_CALLS_AT_EACH_END]), gap, *map(call, frames[-_CALLS_AT_EACH_END:])
+    return *_stack(frames[:ends]), gap, *_stack(frames[-ends:])
 
 
 def _possible_fixes(frame: Frame) -> list[str]:

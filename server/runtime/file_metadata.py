@@ -61,16 +61,16 @@ class ReadRule(NamedTuple):
     It is immutable, so a bridge may consult it from another thread.
     """
 
-    notes: FileMetadata
-    in_code: frozenset[str]
+    metadata: FileMetadata
+    in_code: frozenset[str]  # These are the strings in the host's code.
     sources: tuple[str, ...] = ()  # No code may write these, since their strings are the host's.
 
     def allows(self, written: str, name: str) -> bool:
         """Tells whether `name` may be read, as a place to look for what code gave as `written`."""
-        policy = self.notes.policy
+        policy = self.metadata.policy
         if policy is None or written in self.in_code:
             return True
-        if written in self.notes.typed or written in policy.values:
+        if written in self.metadata.typed or written in policy.values:
             return True
         return any(_is_inside(name, folder) for folder in policy.folders)
 

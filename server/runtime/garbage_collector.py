@@ -1,6 +1,4 @@
-"""This module is the garbage collector, which deletes the collectable instances that nothing
-reaches.
-"""
+"""This module is the garbage collector, which deletes unreachable collectable instances."""
 
 from functools import partial
 
@@ -64,8 +62,8 @@ class _CollectionTask(SystemTask):
         """
         env = self.env
         walk = walk_heap(env.state, env.all_flows(), False)
-        everyone = env.instances(env.state.classes["Object"])
-        garbage = [each for each in everyone if not walk.reached(each)]
+        instances = env.instances(env.state.classes["Object"])
+        garbage = [each for each in instances if not walk.reached(each)]
         destructible = [each for each in garbage if each.layout.destructor]
         self.collector.has_pending_destructors = bool(destructible) and not self.with_destructors
         if not self.with_destructors:
@@ -74,9 +72,7 @@ class _CollectionTask(SystemTask):
         # The next walk comes after as much new work as this one took, so their cost stays linear.
         env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
         garbage = [each for each in garbage if not walk.reached(each)]
-        return sorted(
-            garbage, key=lambda each: (not each.layout.destructor, each.serial), reverse=True
-        )
+        return sorted(garbage, key=lambda each: (bool(each.layout.destructor), -each.serial))
 
 
 def delete_instance(env: Environment, instance: Instance) -> Flow | None:

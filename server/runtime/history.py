@@ -14,13 +14,8 @@ from oris.protocol.events import HOST
 from oris.protocol.roles import Role
 from oris.server.interp.check.program import Program, full_name
 from oris.server.interp.vm.code import Code, Source
-from oris.server.runtime.edit_record import (
-    EditRecord,
-    SourceNumbering,
-    StoredEdit,
-    restore_edit,
-    save_edit,
-)
+from oris.server.runtime import edit_record
+from oris.server.runtime.edit_record import EditRecord, SourceNumbering, StoredEdit
 from oris.server.runtime.subsystems import Subsystem
 
 MAX_EDITS = 1000
@@ -66,7 +61,7 @@ class EditHistory(Subsystem):
         # The keys are the users' numbers.
         self.participants = {HOST: Participant(HOST, "host", "host", {})}
         self.last_user = 0
-        # Each name that has left keeps its `seen` here.
+        # Each user who has left keeps their `seen` here, by name.
         self.absent: dict[str, dict[str, int]] = {}
         self.files: dict[str, Source] = {}  # These are the world's files as last applied, by path.
         self.refused_includes: set[str] = set()  # Refused edits included these. They are not saved.
@@ -93,9 +88,8 @@ class EditHistory(Subsystem):
 
     def name_of(self, user: int) -> str:
         """Returns a user's name, even if they have left and only their code remains."""
-        return next(
-            (each.author for each in self.entries if each.user == user), self.participant(user).name
-        )
+        authors = (each.author for each in self.entries if each.user == user)
+        return next(authors, self.participant(user).name)
 
     def mark_seen(self, user: int, names: list[str]) -> None:
         self.participant(user).seen.update(dict.fromkeys(names, self.count))
@@ -154,9 +148,7 @@ class EditHistory(Subsystem):
         latest = {name: each for each in self.entries for name in each.changed if name in wanted}
 
         def opened_at(name: str) -> int:
-            return max(
-                (each for each in (seen.get(name), stamp) if each is not None), default=self.count
-            )
+            return max((n for n in (seen.get(name), stamp) if n is not None), default=self.count)
 
         return {
             name: entry
@@ -166,7 +158,7 @@ class EditHistory(Subsystem):
 
     def save(self, number: SourceNumbering) -> StoredHistory:
         return StoredHistory(
-            edits=[save_edit(entry, number) for entry in self.entries],
+            edits=[edit_record.save_edit(entry, number) for entry in self.entries],
             count=self.count,
             last_user=self.last_user,
             people=list(self.participants.values()),
@@ -176,7 +168,7 @@ class EditHistory(Subsystem):
         )
 
     def restore(self, stored: StoredHistory, sources: list[Source]) -> None:
-        self.entries.extend(restore_edit(edit, sources) for edit in stored.edits)
+        self.entries.extend(edit_record.restore_edit(edit, sources) for edit in stored.edits)
         self.count, self.last_user = stored.count, stored.last_user
         self.participants = {each.user: each for each in stored.people}
         self.absent = stored.absent

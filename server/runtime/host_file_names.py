@@ -36,11 +36,8 @@ def names_in_code(source: Source) -> list[str]:
         for index, (callee, bracket) in enumerate(pairwise(tokens))
         if callee.kind == "name" and callee.value in _WRITERS and bracket.kind == "("
     }
-    return names_in_values(
-        each.value
-        for index, each in enumerate(tokens)
-        if each.kind == "string" and index not in outputs
-    )
+    others = (each for index, each in enumerate(tokens) if index not in outputs)
+    return names_in_values(each.value for each in others if each.kind == "string")
 
 
 class HostFileNames:
@@ -76,8 +73,5 @@ def _is_by_host(source: Source) -> bool:
     A text for `parse` does not count: it has the host's authority, but a creator may have put it
     together.
     """
-    return (
-        source.trusted
-        and source.name != PARSE_SOURCE_NAME
-        and not source.path.startswith(f"{BUNDLED}/")
-    )
+    is_bundled = source.path.startswith(f"{BUNDLED}/")
+    return source.trusted and source.name != PARSE_SOURCE_NAME and not is_bundled

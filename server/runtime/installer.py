@@ -26,6 +26,10 @@ WORK_PER_TEXT = 20_000
 WORK_PER_CHARACTER = 90
 
 
+def compile_work(text: str) -> int:
+    return WORK_PER_TEXT + WORK_PER_CHARACTER * len(text)
+
+
 def too_long_message(env: Environment, text: str) -> str:
     limit = env.state.limits.text
     return f"the text has {len(text):,} characters, and a running world takes {limit:,} at once"

@@ -13,18 +13,20 @@ from oris.server.runtime.subsystems import SubsystemRegistry
 class StateFormat:
     """A format says how snapshots store one class of native state.
 
-    `fields` lists the stored names, as in "permits=count waiters". Each stands for the attribute
-    (or the key in `NativeState.fields`) of the same name, or of the name after the `=`. So a class
-    or an attribute may be renamed, as long as the tag and the stored names stay.
+    `fields` has the stored names, with spaces between them as for a `namedtuple`. Each is the name
+    of an attribute, or a key of what `NativeState.fields` returns. The tag and the stored names
+    must never change, so if an attribute is renamed, `renamed` maps its stored name to the new one.
 
     A field may be added, since one that a snapshot lacks keeps the value that the constructor gave
     it. Raise the version then, so that an earlier oris refuses what it would misread.
     """
 
-    def __init__(self, tag: str, version: int, fields: str = "") -> None:
+    def __init__(
+        self, tag: str, version: int, fields: str = "", renamed: dict[str, str] | None = None
+    ) -> None:
         self.tag = tag
         self.version = version
-        self.fields = {each.partition("=")[0]: each.rpartition("=")[2] for each in fields.split()}
+        self.fields = {name: name for name in fields.split()} | (renamed or {})
         self.stored_names = {key: name for name, key in self.fields.items()}
 
 

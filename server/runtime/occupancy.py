@@ -30,7 +30,7 @@ class Occupant:
 class GridCells(NativeState):
     """This state holds the contents of a `Grid`'s cells."""
 
-    format: ClassVar = StateFormat("grid", 1, "lattice occupants=places empty_cells=empty")
+    format: ClassVar = StateFormat("grid", 1, "lattice occupants empty_cells")
 
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
@@ -165,18 +165,15 @@ class GridCells(NativeState):
             self.remove(occupant)
 
     def fields(self) -> dict[str, Any]:
-        places = {
-            occupant.instance: _cell_of(occupant)
-            for occupant in sorted(self._occupants(), key=_cell_of)
-        }
+        cells = {each.instance: _cell_of(each) for each in sorted(self._occupants(), key=_cell_of)}
         empty = list(self.order[: self.vacancies])
-        return {"lattice": self.lattice.fields(), "places": places, "empty": empty}
+        return {"lattice": self.lattice.fields(), "occupants": cells, "empty_cells": empty}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         self.allocate(Lattice(*fields["lattice"]))
-        for instance, cell in fields["places"].items():
+        for instance, cell in fields["occupants"].items():
             self.put(instance, cell)
-        for place, cell in enumerate(fields["empty"]):
+        for place, cell in enumerate(fields["empty_cells"]):
             self._move_in_order(cell, place)
 
 

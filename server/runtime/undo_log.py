@@ -1,8 +1,4 @@
-"""This module records what an undo will need, as an edit or its calls of `parse` change the
-program.
-"""
-
-from typing import cast
+"""This module records what an undo will need, as an edit or its calls of `parse` take effect."""
 
 from oris.server.interp.check.program import Program, full_name
 from oris.server.interp.edit import Edit
@@ -10,7 +6,7 @@ from oris.server.interp.unparse import is_rewritten
 from oris.server.interp.vm.code import Source
 from oris.server.interp.vm.flow import Frame
 from oris.server.runtime.budget_enforcer import function_of
-from oris.server.runtime.edit_record import EditRecord, PlainValue, positions_of
+from oris.server.runtime.edit_record import EditRecord, positions_of
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
 
@@ -31,22 +27,20 @@ def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: Program
     record = entry.undo_record
     assert record is not None
     after = ProgramOutline(env.program)
-    for noted, old, new in (
+    for recorded, old, new in (
         (record.bases, before.bases, after.bases),
         (record.enums, before.enums, after.enums),
     ):
         for name in old | new:
             if old.get(name) != new.get(name):
-                noted.setdefault(name, old.get(name))
+                recorded.setdefault(name, old.get(name))
     for key in sorted(before.settings.keys() - after.settings.keys()):
         entry.settings[".".join(filter(None, key))] = before.settings[key]
     for variable in edit.reset:
         member = env.linker.member(variable.member)
         value = env.state.globals.get(member) if variable.is_global else None
-        is_plain = isinstance(value, int | float | str | tuple)
-        record.values.setdefault(
-            full_name(variable.key), cast(PlainValue, value) if is_plain else None
-        )
+        plain = value if isinstance(value, int | float | str | tuple) else None
+        record.values.setdefault(full_name(variable.key), plain)
     for file in edit.files:
         record.files.setdefault(file.path, None)
     entry.extra_sources += edit.files
@@ -57,11 +51,11 @@ def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit
     """Records the definitions that an edit's code replaces through `parse`."""
     assert entry.undo_record is not None
     members = entry.undo_record.members
-    noted = set(members)
+    recorded = set(members)
     for before, after in edit.replaced:
         definition = before or after
         assert definition is not None
-        if (name := full_name(definition.key)) not in noted and is_rewritten(before, after):
+        if (name := full_name(definition.key)) not in recorded and is_rewritten(before, after):
             members[name] = members.get(name, []) + positions_of(before)
     # A `main` may parse in every cycle, so the texts that are no longer in use are let go.
     if (count := len(entry.extra_sources)) >= _MIN_SOURCES_TO_PRUNE and count.bit_count() == 1:

@@ -14,6 +14,7 @@ from oris.server.library.effects.model_state import BodyModel, world_seconds
 from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.subsystems import Subsystem
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
@@ -26,6 +27,7 @@ _MAX_HINT_NAMES = 200  # A "did you mean" hint compares at most this many names.
 _SCALARS, _VECTORS = ("SFFloat", "SFInt32", "SFTime"), ("SFVec3f", "SFColor")
 
 _Filter = Callable[[NodeInfo], bool]
+_Types = tuple[str, ...]
 
 
 def _is_timer(node: NodeInfo) -> bool:
@@ -40,51 +42,55 @@ def _is_sensor(node: NodeInfo) -> bool:
     return node.kind == "Anchor" or (node.kind.endswith("Sensor") and not _is_timer(node))
 
 
-class _Nodes:
-    """This class finds the named nodes in one body's models, and charges for the search."""
+_FILTERS: dict[str, _Filter] = {"animation": _is_timer, "part": _is_part, "node": bool}
 
-    def __init__(self, env: Environment, content: ContentStore, this: Instance) -> None:
-        self._env, self._content, self._this = env, content, this
 
-    def all(self, wanted: _Filter) -> Iterator[tuple[BodyModel, str]]:
-        for model in self._models():
+class ModelNodes(Subsystem):
+    """This subsystem finds and sets the named nodes in bodies' models, and charges for the work."""
+
+    def __init__(self, env: Environment, content: ContentStore) -> None:
+        self.env = env
+        self._content = content
+
+    def all(self, this: Instance, wanted: _Filter) -> Iterator[tuple[BodyModel, str]]:
+        for model in self._models(this):
             nodes = model.behaviour.nodes
-            self._env.state.spend(len(nodes))
+            self.env.state.spend(len(nodes))
             yield from ((model, name) for name, each in nodes.items() if wanted(each))
 
-    def model_with(self, name: str, what: str, wanted: _Filter) -> BodyModel:
+    def model_with(self, this: Instance, name: str, what: str) -> BodyModel:
         """Returns the first model that has such a node, or raises a fault with a hint."""
-        for model in self._models():
-            if (node := model.behaviour.nodes.get(name)) and wanted(node):
+        for model in self._models(this):
+            if (node := model.behaviour.nodes.get(name)) and _FILTERS[what](node):
                 return model
-        known = [each[:100] for _, each in self.all(wanted)][:_MAX_HINT_NAMES]
+        known = [each[:100] for _, each in self.all(this, _FILTERS[what])][:_MAX_HINT_NAMES]
         close = difflib.get_close_matches(name[:100], known, 1)
         hint = f"; did you mean '{close[0]}'?" if close else ""
-        raise Fault(f"{self._this.name} has no {what} called '{name[:100]}'{hint}")
+        raise Fault(f"{this.name} has no {what} called '{name[:100]}'{hint}")
 
-    def timers(self, name: str) -> list[tuple[BodyModel, str]]:
+    def timers(self, this: Instance, name: str) -> list[tuple[BodyModel, str]]:
         """Returns the timer with this name, or every timer if the name is empty."""
         if name:
-            return [(self.model_with(name, "animation", _is_timer), name)]
-        return list(self.all(_is_timer))
+            return [(self.model_with(this, name, "animation"), name)]
+        return list(self.all(this, _is_timer))
 
     def set(
-        self, node: str, field: str, types: tuple[str, ...], value: Value, what: str = "node"
+        self, this: Instance, node: str, field: str, types: _Types, value: Value, what: str = "node"
     ) -> None:
         """Sends a value to a node's field, which must have one of the VRML `types`."""
-        model = self.model_with(node, what, _is_part if what == "part" else bool)
+        model = self.model_with(this, node, what)
         declared = model.behaviour.nodes[node].types
         name = next((each for each in (field, f"set_{field}") if each in declared), None)
         if name is None:
             raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
         if declared[name] not in types:
             raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
-        _assign(self._env, model, node, {name: value})
+        _assign(self.env, model, node, {name: value})
 
-    def _models(self) -> Iterator[BodyModel]:
-        body = body_of(self._this)
+    def _models(self, this: Instance) -> Iterator[BodyModel]:
+        body = body_of(this)
         shape = shape_of(body)
-        self._env.state.spend(_BASE_COST + len(shape.parts) + 10 * len(shape.settings))
+        self.env.state.spend(_BASE_COST + len(shape.parts) + 10 * len(shape.settings))
         return model_state.models_of(self._content, body)
 
 
@@ -110,15 +116,13 @@ def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, 
     'Starts the TimeSensor or MovieTexture with that DEF name afresh; "" starts them all. '
     "It loops if its file says so.",
 )
-def play(
-    env: Environment, content: ContentStore, this: Instance, name: str, loop: bool | None = None
-) -> None:
-    now = (world_seconds(env),)
+def play(nodes: ModelNodes, this: Instance, name: str, loop: bool | None = None) -> None:
+    now = (world_seconds(nodes.env),)
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
-    for model, timer in _Nodes(env, content, this).timers(name):
-        _assign(env, model, timer, values)
+    for model, timer in nodes.timers(this, name):
+        _assign(nodes.env, model, timer, values)
 
 
 topic.add(
@@ -129,21 +133,21 @@ topic.add(
 @topic.native(
     'void Situated::stopAnimation(string name = "")', 'Freezes an animation; "" means them all.'
 )
-def stop(env: Environment, content: ContentStore, this: Instance, name: str) -> None:
-    now = world_seconds(env)
-    for model, timer in _Nodes(env, content, this).timers(name):
+def stop(nodes: ModelNodes, this: Instance, name: str) -> None:
+    now = world_seconds(nodes.env)
+    for model, timer in nodes.timers(this, name):
         if model.behaviour.is_running(model.state(), timer, now):
             # A stop that is no later than the start would mean "never".
-            _assign(env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
+            _assign(nodes.env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
 
 
 @topic.native(
     'bool Situated::isPlaying(string name = "")',
     'Whether an animation runs; "" means any. One that another timer starts does not count.',
 )
-def is_playing(env: Environment, content: ContentStore, this: Instance, name: str) -> bool:
-    soon = world_seconds(env) + 1e-6
-    timers = _Nodes(env, content, this).timers(name)
+def is_playing(nodes: ModelNodes, this: Instance, name: str) -> bool:
+    soon = world_seconds(nodes.env) + 1e-6
+    timers = nodes.timers(this, name)
     return any(model.behaviour.is_running(model.state(), each, soon) for model, each in timers)
 
 
@@ -151,44 +155,34 @@ def is_playing(env: Environment, content: ContentStore, this: Instance, name: st
     "void Situated::movePart(string name, vec3 translation)",
     "Sets the `translation` of a model's DEF-named part. Contours stay as the file has them.",
 )
-def move_part(
-    env: Environment, content: ContentStore, this: Instance, name: str, translation: Vector
-) -> None:
-    _Nodes(env, content, this).set(name, "translation", _VECTORS, check_vector(translation), "part")
+def move_part(nodes: ModelNodes, this: Instance, name: str, translation: Vector) -> None:
+    nodes.set(this, name, "translation", _VECTORS, check_vector(translation), "part")
 
 
 @topic.native(
     "void Situated::turnPart(string name, vec3 axis, float angle)",
     "Sets the `rotation` of a model's DEF-named part, as for a robot's joint.",
 )
-def turn_part(
-    env: Environment, content: ContentStore, this: Instance, name: str, axis: Vector, angle: float
-) -> None:
+def turn_part(nodes: ModelNodes, this: Instance, name: str, axis: Vector, angle: float) -> None:
     if algebra.is_zero(check_vector(axis)):
         raise Fault("a part needs an axis that is not zero to turn about")
     rotation = (*axis, check_number(angle))
-    _Nodes(env, content, this).set(name, "rotation", ("SFRotation",), rotation, "part")
+    nodes.set(this, name, "rotation", ("SFRotation",), rotation, "part")
 
 
 @topic.native("void Situated::setField(string node, string field, bool value)")
-def set_flag(
-    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: bool
-) -> None:
-    _Nodes(env, content, this).set(node, field, ("SFBool",), (float(value),))
+def set_flag(nodes: ModelNodes, this: Instance, node: str, field: str, value: bool) -> None:
+    nodes.set(this, node, field, ("SFBool",), (float(value),))
 
 
 @topic.native("void Situated::setField(string node, string field, vec2 value)")
-def set_pair(
-    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Value
-) -> None:
-    _Nodes(env, content, this).set(node, field, ("SFVec2f",), tuple(map(check_number, value)))
+def set_pair(nodes: ModelNodes, this: Instance, node: str, field: str, value: Value) -> None:
+    nodes.set(this, node, field, ("SFVec2f",), tuple(map(check_number, value)))
 
 
 @topic.native("void Situated::setField(string node, string field, vec3 value)")
-def set_vector(
-    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: Vector
-) -> None:
-    _Nodes(env, content, this).set(node, field, _VECTORS, check_vector(value))
+def set_vector(nodes: ModelNodes, this: Instance, node: str, field: str, value: Vector) -> None:
+    nodes.set(this, node, field, _VECTORS, check_vector(value))
 
 
 @topic.native(
@@ -196,16 +190,13 @@ def set_vector(
     "Sends a number, a bool, a vector or a colour to a DEF-named node, as a ROUTE would: "
     "a Switch's `whichChoice`, a light's `on`, a Material's `diffuseColor`.",
 )
-def set_number(
-    env: Environment, content: ContentStore, this: Instance, node: str, field: str, value: float
-) -> None:
-    _Nodes(env, content, this).set(node, field, _SCALARS, (check_number(value),))
+def set_number(nodes: ModelNodes, this: Instance, node: str, field: str, value: float) -> None:
+    nodes.set(this, node, field, _SCALARS, (check_number(value),))
 
 
 def _lister(wanted: _Filter) -> Callable[..., Array]:
-    def list_names(env: Environment, content: ContentStore, this: Instance) -> Array:
-        names = _Nodes(env, content, this).all(wanted)
-        return env.new_array(array_of(STRING), [name for _, name in names])
+    def list_names(nodes: ModelNodes, this: Instance) -> Array:
+        return nodes.env.new_array(array_of(STRING), [name for _, name in nodes.all(this, wanted)])
 
     return list_names
 

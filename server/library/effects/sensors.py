@@ -39,7 +39,7 @@ class SensorHolders(NativeState):
 
     def __init__(self) -> None:
         self.generation = 0  # The holders belong to the shape of this `Appearance.generation`.
-        self.holders: dict[int, Holders] = {}  # By part.
+        self.holders: dict[int, Holders] = {}  # The keys are the parts' indices.
 
 
 class HeldSensors(NativeState):

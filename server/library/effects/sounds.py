@@ -39,7 +39,7 @@ def _make_sound(
     if not PITCH_RANGE[0] <= pitch <= PITCH_RANGE[1]:
         raise Fault(f"a pitch is from {PITCH_RANGE[0]:g} to {PITCH_RANGE[1]:g}, found {pitch!r}")
     env.state.spend(200)
-    clip = content.sound(file, env.author())
+    clip = content.asset("sound", file, env.author())
     return Playing(clip, world_seconds(env), None, volume, pitch, not_negative(reach, "a reach"))
 
 
@@ -85,7 +85,7 @@ def loop(
 
 
 def _of_file(env: Environment, content: ContentStore, this: Instance, file: str) -> list[Playing]:
-    clip = content.sound(file, env.author()) if file else None
+    clip = content.asset("sound", file, env.author()) if file else None
     return [each for each in _sounds(env, this) if clip in (None, each.clip)]
 
 

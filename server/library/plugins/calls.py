@@ -10,9 +10,10 @@ from oris.common.errors import OrisError
 from oris.server.interp.vm import types
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import WAITING
+from oris.server.interp.vm.heap import CONTAINER_BYTES, ENTRY_BYTES
 from oris.server.interp.vm.types import Type
-from oris.server.interp.vm.values import zero_value
-from oris.server.library.plugins.conversion import check_result, to_oris, to_python
+from oris.server.interp.vm.values import Map, zero_value
+from oris.server.library.plugins.conversion import check_result, to_python
 from oris.server.library.plugins.objects import PluginHandle, PluginObjects
 from oris.server.library.plugins.signatures import NativeSignature
 from oris.server.runtime.environment import Environment, require_alive
@@ -28,26 +29,41 @@ class PluginCalls(Subsystem):
     """This subsystem suspends a flow during its blocking call, and resumes it with the result."""
 
     def __init__(
-        self,
-        env: Environment,
-        objects: PluginObjects,
-        external: ExternalIO,
-        failures: FailureTracker,
+        self, env: Environment, objects: PluginObjects, io: ExternalIO, failures: FailureTracker
     ) -> None:
         self.env = env
         self.objects = objects
-        self.external = external
+        self.external = io
         self._failures = failures
 
     def from_python(self, name: str, value: Any, type: Type) -> object:
-        return to_oris(self.env, self.objects, name, check_result(name, value, type), type)
+        """Checks a native's result, and returns it as an oRis value whose memory is charged for."""
+        return self._to_oris(name, check_result(name, value, type), type)
+
+    def _to_oris(self, name: str, value: Any, type: Type) -> object:
+        env, objects = self.env, self.objects
+        if type.kind == "array":
+            return env.new_array(type, [self._to_oris(name, item, type.element) for item in value])
+        if type.kind == "map":
+            env.state.charge(CONTAINER_BYTES + ENTRY_BYTES * len(value))
+            table = Map(type)
+            table.entries = {k: self._to_oris(name, v, type.element) for k, v in value.items()}
+            return table
+        if type.kind == "class" and value is not None:
+            if not isinstance(value, objects.classes[str(type)]):
+                raise Fault(f"native '{name}' returned {value!r:.60}, which is not {type}")
+            instance = objects.instances.get(id(value)) or env.create_instance(type.name)
+            objects.attach(instance, value)
+            return instance
+        if isinstance(value, str):
+            env.state.charge_text(len(value))
+        return value
 
     def wait_for(self, name: str, result: Type, start: Callable[[int], None]) -> object:
         """Starts a blocking call for the running flow. `finish` overwrites the value returned."""
         if self.env.state.regions > 1:
-            raise Fault(
-                f"'{name}' cannot be used in a world with regions: it waits for the outside"
-            )
+            reason = "it waits for the outside"
+            raise Fault(f"'{name}' cannot be used in a world with regions: {reason}")
         flow, external = self.env.flow, self.external
         if flow is external.final_flow:  # No cycle follows, and there is no other flow to hold up.
             start(int(flow.number))
@@ -88,16 +104,18 @@ class PluginNative(NamedTuple):
     signature: NativeSignature
     library: str  # Natives share a handle and their permissions under this name.
     host_only: bool  # Its whole library is for the host's code.
+    is_guarded: bool  # Its library is off unless `--allow` names it.
+    blocking: bool
 
-    def call(self, blocking: bool, calls: PluginCalls, *arguments: Any) -> object:
+    def call(self, calls: PluginCalls, *arguments: Any) -> object:
         target, name, signature, *_ = self
         self._check_permission(calls.env)
         if isinstance(target, type):
             values = [*map(to_python, arguments[1:], signature.parameters)]
             calls.objects.attach(arguments[0], _guarded(name, target, values))
             return None
-        values, result = _python_arguments(name, signature, arguments), signature.result
-        if not blocking:
+        values, result = self._python_arguments(arguments), signature.result
+        if not self.blocking:
             return calls.from_python(name, _guarded(name, target, values), result)
 
         def call() -> Any:
@@ -105,17 +123,17 @@ class PluginNative(NamedTuple):
 
         return calls.wait_for(name, result, partial(calls.external.source.start_call, call=call))
 
-    def call_async(self, is_guarded: bool, calls: PluginCalls, *arguments: Any) -> object:
-        target, name, signature, library, _ = self
+    def call_async(self, calls: PluginCalls, *arguments: Any) -> object:
+        target, name, signature, library, *_ = self
         self._check_permission(calls.env)
-        values, result = _python_arguments(name, signature, arguments), signature.result
+        values, result = self._python_arguments(arguments), signature.result
 
         def task(handles: HandleTable) -> Coroutine[Any, Any, Any]:
             call = handles.call_context(library)
             given = [handles.handle(*each) if isinstance(each, _Owner) else each for each in values]
             if signature.takes_call:
                 given.insert("::" in name, call)
-            return run(given, is_off=is_guarded and not call.allowed)
+            return run(given, is_off=self.is_guarded and not call.allowed)
 
         async def run(given: list[Any], is_off: bool) -> Any:
             if is_off:  # This is decided outside the world, so that a replay needs no permission.
@@ -130,28 +148,24 @@ class PluginNative(NamedTuple):
         if self.host_only:
             env.require_host(self.library)
 
+    def _python_arguments(self, arguments: tuple[Any, ...]) -> list[Any]:
+        is_method = "::" in self.name
+        values = [to_python(each, types.OBJECT) for each in arguments[:is_method]]
+        for argument, type in zip(arguments[is_method:], self.signature.parameters, strict=True):
+            if type is types.OBJECT:
+                owner = require_alive(argument, "the argument")
+                state_of(owner, PluginHandle)  # This has its deletion close the handle.
+                values.append(_Owner(int(owner.serial), owner.name))
+            else:
+                values.append(to_python(argument, type))
+        return values
+
 
 class _Owner(NamedTuple):
     """An owner stands for an instance's handle, which only the external source has."""
 
     serial: int
     name: str
-
-
-def _python_arguments(
-    name: str, signature: NativeSignature, arguments: tuple[Any, ...]
-) -> list[Any]:
-    """Converts a call's arguments for Python."""
-    is_method = "::" in name
-    values = [to_python(each, types.OBJECT) for each in arguments[:is_method]]
-    for argument, type in zip(arguments[is_method:], signature.parameters, strict=True):
-        if type is types.OBJECT:
-            owner = require_alive(argument, "the argument")
-            state_of(owner, PluginHandle)
-            values.append(_Owner(int(owner.serial), owner.name))
-        else:
-            values.append(to_python(argument, type))
-    return values
 
 
 @contextmanager

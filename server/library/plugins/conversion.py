@@ -1,4 +1,4 @@
-"""This module converts the arguments and results of plug-ins' natives between oRis and Python."""
+"""This module converts the arguments of plug-ins' natives to Python, and checks their results."""
 
 from typing import Any
 
@@ -7,12 +7,11 @@ import msgspec
 from oris.protocol.values import to_builtin
 from oris.server.interp.vm import types
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import CONTAINER_BYTES, ENTRY_BYTES
 from oris.server.interp.vm.types import Type
 from oris.server.interp.vm.values import Array, Map
-from oris.server.library.plugins.objects import PluginObject, PluginObjects
+from oris.server.library.plugins.objects import PluginObject
 from oris.server.library.plugins.signatures import SIMPLE_TYPES
-from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.environment import require_alive
 from oris.server.runtime.native_state import state_of
 
 _SCALARS: dict[Type, object] = {type: hint for hint, type in SIMPLE_TYPES.items()}
@@ -27,9 +26,9 @@ def to_python(value: object, type: Type) -> Any:
     if type.kind != "class":
         return value
     instance = require_alive(value, "the argument")
-    if state_of(instance, PluginObject).value is None:
+    if (wrapped := state_of(instance, PluginObject).value) is None:
         raise Fault(f"{instance.name} has no Python object: its constructor must call its base's")
-    return state_of(instance, PluginObject).value
+    return wrapped
 
 
 def check_result(name: str, value: Any, type: Type) -> Any:
@@ -54,27 +53,3 @@ def check_result(name: str, value: Any, type: Type) -> Any:
     except (msgspec.ValidationError, UnicodeError):
         pass
     raise Fault(f"native '{name}' returned {value!r:.60}, which is not {type}")
-
-
-def to_oris(env: Environment, objects: PluginObjects, name: str, value: Any, type: Type) -> object:
-    """Returns a checked result as an oRis value, and charges for its memory."""
-    if type.kind == "array":
-        return env.new_array(
-            type, [to_oris(env, objects, name, item, type.element) for item in value]
-        )
-    if type.kind == "map":
-        env.state.charge(CONTAINER_BYTES + ENTRY_BYTES * len(value))
-        table = Map(type)
-        table.entries = {
-            key: to_oris(env, objects, name, item, type.element) for key, item in value.items()
-        }
-        return table
-    if type.kind == "class" and value is not None:
-        if not isinstance(value, objects.classes[str(type)]):
-            raise Fault(f"native '{name}' returned {value!r:.60}, which is not {type}")
-        instance = objects.instances.get(id(value)) or env.create_instance(type.name)
-        objects.attach(instance, value)
-        return instance
-    if isinstance(value, str):
-        env.state.charge_text(len(value))
-    return value

@@ -30,7 +30,7 @@ class PluginObjects(Subsystem):
 class PluginObject(NativeState):
     """This state holds the Python object that an instance wraps, whose state must be plain data."""
 
-    format = StateFormat("plug-in object", 1, "class_name=class state")
+    format = StateFormat("plug-in object", 1, "class_name state")
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -44,12 +44,13 @@ class PluginObject(NativeState):
             return {}
         if not self.class_name:
             raise OrisError(f"cannot save a {type(self.value).__name__}: it is no native class")
-        return {"class": self.class_name, "state": numpy_state.encoded(self.value.__getstate__())}
+        state = numpy_state.encoded(self.value.__getstate__())
+        return {"class_name": self.class_name, "state": state}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         if not fields:
             return
-        kind = systems[PluginObjects].classes[fields["class"]]
+        kind = systems[PluginObjects].classes[fields["class_name"]]
         state = numpy_state.decoded(fields["state"])
         value: Any = object.__new__(kind)
         if hasattr(value, "__setstate__"):

@@ -1,11 +1,8 @@
-"""This module registers the natives of plug-ins: ordinary Python functions and classes with type
-hints.
-"""
+"""This module registers plug-ins' natives, which are Python functions and classes with hints."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 from oris.common.errors import OrisError
@@ -66,9 +63,7 @@ class Plugins:
         options: NativeOptions,
         methods: Callable[[object], NativeOptions],
     ) -> None:
-        """Registers a function or a class. It replaces a namesake, as when a notebook's cell
-        reruns.
-        """
+        """Registers a function or a class. A rerun of a notebook's cell replaces the old one."""
         prefix, _, name = (options.name or target.__name__).rpartition(".")
         prefix = prefix or target.__module__.rpartition(".")[2]
         require_name(name)
@@ -79,9 +74,8 @@ class Plugins:
         else:
             topic = Topic(prefix, prefix, f"class {name} {{ }}")
             classes = self.classes | {name: target}
-            _declare(
-                topic, target, f"{name}::new", NativeOptions(host_only=options.host_only), classes
-            )
+            constructor = NativeOptions(host_only=options.host_only)
+            _declare(topic, target, f"{name}::new", constructor, classes)
             for method_name, method in inspect.getmembers(target, inspect.isfunction):
                 is_static = isinstance(inspect.getattr_static(target, method_name), staticmethod)
                 if not method_name.startswith("_") and not is_static:
@@ -104,13 +98,9 @@ def _declare(
         raise OrisError(
             f"native '{name}': a blocking call's result is journalled, so it must be plain data"
         )
-    host_only, is_guarded = (library.host_only, bool(library.guard)) if library else (False, False)
-    native = PluginNative(target, name, signature, topic.name, host_only)
-    call = (
-        partial(native.call_async, is_guarded)
-        if is_async
-        else partial(native.call, options.blocking)
-    )
+    host_only, guarded = (library.host_only, bool(library.guard)) if library else (False, False)
+    native = PluginNative(target, name, signature, topic.name, host_only, guarded, options.blocking)
+    call = native.call_async if is_async else native.call
     doc = inspect.getdoc(target) or ""
     topic.add(signature.text, doc, call, host_only=options.host_only, uses=(PluginCalls,))
 

@@ -1,7 +1,7 @@
 """This module has `isClear`, with which steering and path-finding test for solids in the way."""
 
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import Instance
+from oris.server.library.vectors import Point
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, walking
@@ -17,13 +17,7 @@ _WORK = 300  # The search for solids, and the test of each, costs this in micro-
     "the ground: it touches no solid, and stays within the space. The `walker` and what it "
     "carries are no obstacles.",
 )
-def is_clear(
-    env: Environment,
-    start: tuple[float, float],
-    end: tuple[float, float],
-    radius: float,
-    walker: Instance | None,
-) -> bool:
+def is_clear(env: Environment, start: Point, end: Point, radius: float, walker: object) -> bool:
     if not check_number(radius) > 0.0:
         raise Fault(f"a walker's radius must be above 0, and this is {radius!r}")
     plane, broad_phase = env.space.plane, env.broad_phase

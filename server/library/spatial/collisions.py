@@ -6,6 +6,7 @@ from typing import Any, cast
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import ALIVE, REMOTE, Instance
 from oris.server.interp.vm.types import FLOAT, OBJECT
+from oris.server.library.vectors import Point
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_GHOSTS, InRegion
 from oris.server.runtime.topic import Topic
@@ -50,7 +51,7 @@ def _require_in_halo(env: Environment, start: Vector, way: Vector, length: float
     in_region=InRegion(implementation=_throw_ray_in_halo),
 )
 def throw_flat_ray(
-    env: Environment, this: Instance, class_name: str, direction: tuple[float, float], range: float
+    env: Environment, this: Instance, class_name: str, direction: Point, range: float
 ) -> Instance | None:
     return throw_ray(env, this, class_name, algebra.from_plane(*direction), range)
 
@@ -69,12 +70,12 @@ def throw_ray(
         raise Fault("a ray needs a direction that is not zero, and a range of 0 or more")
     env.state.spend(_WORK)
     ray = RayCast(body.position, algebra.normalized(body.to_world(direction)), 0.0, range)
-    struck = env.broad_phase.cast_ray(ray, kind, lambda other: not other.is_carried_by(body))
-    if struck is None:
+    target = env.broad_phase.cast_ray(ray, kind, lambda other: not other.is_carried_by(body))
+    if target is None:
         return None
     point = plane.confined(ray.at(ray.distance)) if plane.wrap else ray.at(ray.distance)
     values: dict[str, Any] = {
-        "object": struck.instance,
+        "object": target.instance,
         "distance": ray.distance,
         "point": point,
         "normal": ray.normal,
@@ -102,15 +103,11 @@ def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
     body, target = body_of(this), body_of(other)
     x, y, z = env.space.plane.offset(body.position, target.position)
     way = x, 0.0 if body.flat else y, z
-    if algebra.length(way) <= 2 * CONTACT_TOLERANCE:
+    if (length := algebra.length(way)) <= 2 * CONTACT_TOLERANCE:
         return True
     env.state.spend(_WORK)
-    ray = RayCast(
-        body.position,
-        algebra.normalized(way),
-        CONTACT_TOLERANCE,
-        algebra.length(way) - CONTACT_TOLERANCE,
-    )
+    near, far = CONTACT_TOLERANCE, length - CONTACT_TOLERANCE
+    ray = RayCast(body.position, algebra.normalized(way), near, far)
     return not env.broad_phase.cast_ray(
         ray, None, lambda each: not (each.is_carried_by(body) or each.is_carried_by(target))
     )
@@ -127,7 +124,7 @@ def intersects(env: Environment, this: Instance, other: Instance | None) -> bool
 
 
 @topic.native("bool Object2d::contains(vec2 p)", in_region=ON_GHOSTS)
-def contains_flat(env: Environment, this: Instance, point: tuple[float, float]) -> bool:
+def contains_flat(env: Environment, this: Instance, point: Point) -> bool:
     return contains(env, this, algebra.from_plane(*point))
 
 

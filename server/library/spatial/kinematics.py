@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.vectors import put_point, put_vector, vector_at
+from oris.server.library.vectors import Point, put_point, put_vector, vector_at
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_GHOSTS
@@ -60,7 +60,7 @@ topic.add(
 
 
 @topic.native("vec2 Object2d::getAcceleration()", in_region=ON_GHOSTS)
-def get_acceleration_flat(env: Environment, this: Instance) -> tuple[float, float]:
+def get_acceleration_flat(env: Environment, this: Instance) -> Point:
     return to_plane(_motion(this).acceleration)
 
 
@@ -70,7 +70,7 @@ def get_acceleration(env: Environment, this: Instance) -> Vector:
 
 
 @topic.native("void Object2d::setAcceleration(vec2 a)")
-def set_acceleration_flat(env: Environment, this: Instance, value: tuple[float, float]) -> None:
+def set_acceleration_flat(env: Environment, this: Instance, value: Point) -> None:
     set_acceleration(env, this, from_plane(value[0], value[1]))
 
 
@@ -136,17 +136,13 @@ def integrate(env: Environment) -> list[Instance]:
     for body in list(space.moving):
         motion = _motion(body.instance)
         motion.velocity = algebra.along(motion.velocity, motion.acceleration, step)
-        motion.angular_velocity = algebra.along(
-            motion.angular_velocity, motion.angular_acceleration, step
-        )
-        if not is_zero(motion.angular_velocity):
-            _spin(env, body, algebra.scaled(motion.angular_velocity, step))
+        spin = algebra.along(motion.angular_velocity, motion.angular_acceleration, step)
+        motion.angular_velocity = spin
+        if not is_zero(spin):
+            _turn(env, body, algebra.scaled(spin, step))
         if is_zero(motion.velocity):
-            if (
-                is_zero(motion.angular_velocity)
-                and is_zero(motion.acceleration)
-                and is_zero(motion.angular_acceleration)
-            ):
+            is_coasting = is_zero(motion.acceleration) and is_zero(motion.angular_acceleration)
+            if is_coasting and is_zero(spin):
                 del space.moving[body]
         elif body.instance.watched:
             watched.append(body.instance)
@@ -156,7 +152,7 @@ def integrate(env: Environment) -> list[Instance]:
     return watched
 
 
-def _spin(env: Environment, body: Body, turn: Vector) -> None:
+def _turn(env: Environment, body: Body, turn: Vector) -> None:
     if body.flat:
         env.space.set_heading(body, body.theta + turn[1])
     else:

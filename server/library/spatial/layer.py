@@ -10,6 +10,7 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import WORD_BYTES, Instance
 from oris.server.interp.vm.slow_path import as_instance
+from oris.server.library.vectors import Point
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
@@ -20,7 +21,6 @@ from oris.server.space.body import check_number
 from oris.server.space.lattice import Lattice, new_lattice
 
 topic: Final = Topic("layer", "Grids and layers")
-Point = tuple[float, float]
 
 
 class LayerCells(NativeState):

@@ -1,6 +1,7 @@
 """This module has the natives that perceive other bodies' origins. A 2D viewer ignores height."""
 
 import math
+from functools import partial
 from typing import Final
 
 from mypy_extensions import i64
@@ -25,6 +26,7 @@ topic: Final = Topic("perception", "Perception")
 _EDGE: Final = 1e-12
 _SEARCH_WORK: Final = 100
 _FIND_WORK: Final = 10  # Each result costs this, with its share of the sort.
+_add_getter: Final = partial(topic.add, in_region=ON_GHOSTS)  # It may be called on a ghost.
 
 
 def _offset(env: Environment, viewer: Body, other: Body) -> Vector:
@@ -54,19 +56,13 @@ class _Neighbors(Raw):
         flow.refs[r] = self.env.new_object_array(found.oldest_first())
 
 
-topic.add("vec2 Object2d::offsetTo(Object other)", "", _OffsetTo2, in_region=ON_GHOSTS)
-topic.add(
+_add_getter("vec2 Object2d::offsetTo(Object other)", "", _OffsetTo2)
+_add_getter(
     "vec3 Object3d::offsetTo(Object other)",
     "From it to the other, in the world's frame.",
     _OffsetTo3,
-    in_region=ON_GHOSTS,
 )
-topic.add(
-    "float Situated::distanceTo(Object other)",
-    "Between their origins.",
-    _DistanceTo,
-    in_region=ON_GHOSTS,
-)
+_add_getter("float Situated::distanceTo(Object other)", "Between their origins.", _DistanceTo)
 topic.add(
     "Object[] Situated::neighbors(Class<Object> className, float range)",
     "The others of that class within range, all round, oldest first.",
@@ -82,11 +78,10 @@ class _BearingTo(Raw):
         flow.floats[f] = algebra.bearing(left, ahead)
 
 
-topic.add(
+_add_getter(
     "float Situated::bearingTo(Object other)",
     "How far to turn to face it: in (-PI, PI], positive to the left.",
     _BearingTo,
-    in_region=ON_GHOSTS,
 )
 
 
@@ -153,10 +148,10 @@ def _query_field(
     env: Environment, flow: Flow, r: i64, aperture: float, range: float
 ) -> QueryResults:
     """Runs the query of a native whose references are the viewer and the name of a class."""
-    family = env.state.require_class(str(flow.refs[r + 1])).descendants
+    kinds = env.state.require_class(str(flow.refs[r + 1])).descendants
     volume = _field_of_view(env, body_of(flow.refs[r]), aperture, range)
     found = env.space.results.clear()
-    for kind in family:
+    for kind in kinds:
         if kind.situated and (kind.instances.size > 0 or len(kind.remote_instances) > 0):
             env.space.tree_of(kind).query(volume, found)
     env.state.spend(_SEARCH_WORK + _FIND_WORK * found.count)

@@ -1,5 +1,6 @@
 """This module has the natives that place, turn and move bodies."""
 
+from functools import partial
 from typing import Final
 
 from mypy_extensions import i64
@@ -8,7 +9,7 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import REMOTE, Instance
 from oris.server.interp.vm.state import remote_error
-from oris.server.library.vectors import put_point, put_vector, vector_at
+from oris.server.library.vectors import Point, put_point, put_vector, vector_at
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_GHOSTS, WHILE_LOADING, InRegion
@@ -19,9 +20,11 @@ from oris.server.space.body import MAX_MAGNITUDE, Body, body_of, check_number, c
 from oris.server.space.plane import Plane
 
 topic: Final = Topic("pose", "Poses and motion")
-Point = tuple[float, float]
 _MOVING_WORK: Final = 10
 _TURNING_WORK: Final = 20
+# A mover fires the reflex links of "position". A getter may be called on a ghost.
+_add_mover: Final = partial(topic.add, assigns="position")
+_add_getter: Final = partial(topic.add, in_region=ON_GHOSTS)
 
 
 def charge_for_carried(env: Environment) -> None:
@@ -107,33 +110,18 @@ class _Rotate(Raw):
         _set_heading(self.env, body, body.theta + flow.floats[f])
 
 
-topic.add("vec2 Object2d::getPosition()", "", _GetPosition2, in_region=ON_GHOSTS)
-topic.add(
-    "vec3 Object3d::getPosition()", "Where it is in the world.", _GetPosition3, in_region=ON_GHOSTS
-)
-topic.add("void Object2d::setPosition(vec2 p)", "", _SetPosition2, assigns="position")
-topic.add(
-    "void Object3d::setPosition(vec3 p)",
-    "Puts it there at once.",
-    _SetPosition3,
-    assigns="position",
-)
-topic.add("float Object2d::getX()", "The x of its position.", _GetX, in_region=ON_GHOSTS)
-topic.add("float Object2d::getY()", "The y of its position.", _GetY, in_region=ON_GHOSTS)
-topic.add(
-    "float Object2d::getTheta()",
-    "Its heading in (-PI, PI]: 0 is +x, counter-clockwise.",
-    _GetTheta,
-    in_region=ON_GHOSTS,
+_add_getter("vec2 Object2d::getPosition()", "", _GetPosition2)
+_add_getter("vec3 Object3d::getPosition()", "Where it is in the world.", _GetPosition3)
+_add_mover("void Object2d::setPosition(vec2 p)", "", _SetPosition2)
+_add_mover("void Object3d::setPosition(vec3 p)", "Puts it there at once.", _SetPosition3)
+_add_getter("float Object2d::getX()", "The x of its position.", _GetX)
+_add_getter("float Object2d::getY()", "The y of its position.", _GetY)
+_add_getter(
+    "float Object2d::getTheta()", "Its heading in (-PI, PI]: 0 is +x, counter-clockwise.", _GetTheta
 )
 topic.add("void Object2d::rotate(float angle)", "Turns to the left.", _Rotate)
-topic.add("void Object2d::forward(float distance)", "", _Forward, assigns="position")
-topic.add(
-    "void Object3d::forward(float distance)",
-    "Moves the way it faces.",
-    _Forward,
-    assigns="position",
-)
+_add_mover("void Object2d::forward(float distance)", "", _Forward)
+_add_mover("void Object3d::forward(float distance)", "Moves the way it faces.", _Forward)
 
 
 class _SetTheta(Raw):
@@ -152,12 +140,7 @@ class _SetLocation(Raw):
         place(self.env, body, position)
 
 
-topic.add(
-    "void Object2d::setLocation(float x, float y, float theta)",
-    "Sets both.",
-    _SetLocation,
-    assigns="position",
-)
+_add_mover("void Object2d::setLocation(float x, float y, float theta)", "Sets both.", _SetLocation)
 
 
 class _Translate2(Raw):
@@ -165,7 +148,7 @@ class _Translate2(Raw):
         _translate(self.env, body_of(flow.refs[r]), from_plane(flow.floats[f], flow.floats[f + 1]))
 
 
-topic.add("void Object2d::translate(vec2 v)", "", _Translate2, assigns="position")
+_add_mover("void Object2d::translate(vec2 v)", "", _Translate2)
 
 
 class _Translate3(Raw):
@@ -173,12 +156,7 @@ class _Translate3(Raw):
         _translate(self.env, body_of(flow.refs[r]), vector_at(flow, f))
 
 
-topic.add(
-    "void Object3d::translate(vec3 v)",
-    "Moves by an offset in its own frame.",
-    _Translate3,
-    assigns="position",
-)
+_add_mover("void Object3d::translate(vec3 v)", "Moves by an offset in its own frame.", _Translate3)
 
 
 @topic.native("vec3 Object3d::getOrientation()", "Its yaw, pitch and roll.", in_region=ON_GHOSTS)
@@ -193,11 +171,9 @@ def get_orientation(env: Environment, this: Instance) -> Vector:
 def set_orientation(
     env: Environment, this: Instance, yaw: float, pitch: float, roll: float
 ) -> None:
-    _set_rotation(
-        env,
-        body_of(this),
-        algebra.from_angles(check_number(yaw), check_number(pitch), check_number(roll)),
-    )
+    body = body_of(this)
+    rotation = algebra.from_angles(check_number(yaw), check_number(pitch), check_number(roll))
+    _set_rotation(env, body, rotation)
 
 
 class _LookAt2(Raw):
@@ -225,11 +201,8 @@ topic.add("void Object3d::lookAt(vec3 p)", "Faces a point, with no roll.", _Look
 
 def _turn_about(env: Environment, this: Instance, axis: Vector, angle: float) -> None:
     body = body_of(this)
-    _set_rotation(
-        env,
-        body,
-        algebra.composed(body.rotation, algebra.from_axis_angle(axis, check_number(angle))),
-    )
+    turn = algebra.from_axis_angle(axis, check_number(angle))
+    _set_rotation(env, body, algebra.composed(body.rotation, turn))
 
 
 @topic.native("void Object3d::yaw(float angle)", "Turns to the left, about its own Y.")

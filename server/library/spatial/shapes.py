@@ -1,5 +1,6 @@
 """This module has the natives that build a body's shape from parts, and set its appearance."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -22,12 +23,13 @@ from oris.server.space.body import Body, body_of, check_number, check_vector
 topic = Topic("shape", "Shapes")
 
 FLAT_THICKNESS = 0.1  # A 2D shape is this thick, with half of it above the ground.
-MAX_PARTS = 1000  # In one body.
-MAX_POINTS = 100_000  # In one part.
+MAX_PARTS = 1000  # One body has at most this many.
+MAX_POINTS = 100_000  # One part has at most this many.
 MAX_LABEL_LENGTH = 200
 SETTING_BYTES = 250
 _PART_BYTES = 400
-_MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -1.5707963267948966)  # A model faces -Z.
+_MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # A model faces -Z.
+_Faces = list[tuple[int, ...]]
 
 
 class Appearance(NativeState):
@@ -153,9 +155,7 @@ def cone(env: Environment, this: Instance, radius: float, height: float) -> Inst
 
 
 @topic.native("ShapePart Object3d::mesh(vec3[] points, int[] faces)")
-def mesh_from_flat_indices(
-    env: Environment, this: Instance, points: Array, indices: Array
-) -> Instance:
+def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: Array) -> Instance:
     numbers = list(indices.ints)
     if -1 in numbers:
         ends = [-1, *(at for at, number in enumerate(numbers) if number == -1), len(numbers)]
@@ -183,18 +183,15 @@ def _too_large() -> Fault:
     return Fault(f"a mesh has at most {MAX_POINTS} points and {6 * MAX_POINTS} indices")
 
 
-def _mesh(
-    env: Environment, this: Instance, points: Array, faces: list[tuple[int, ...]]
-) -> Instance:
+def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Instance:
     if points.length > MAX_POINTS or sum(map(len, faces)) > 6 * MAX_POINTS:
         raise _too_large()
     if not faces:
         raise Fault("a mesh needs at least one face")
     for face in faces:
         if len(face) < 3 or min(face) < 0 or max(face) >= points.length:
-            raise Fault(
-                f"a face needs 3 or more indices below {points.length}, found {list(face[:9])}"
-            )
+            found = list(face[:9])
+            raise Fault(f"a face needs 3 or more indices below {points.length}, found {found}")
     values: list[Any] = points.values()
     corners = tuple(map(check_vector, values))
     return add_part(env, this, Part("mesh", points=corners, faces=tuple(faces)))
@@ -205,7 +202,7 @@ def _mesh(
     "Adds a model: VRML97, glTF, GLB, OBJ, STL or PLY.",
 )
 def load_shape(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
-    model = content.asset(file, env.author(), is_model=True)
+    model = content.asset("model", file, env.author())
     orientation = _MODEL_ON_FLAT if body_of(this).flat else algebra.IDENTITY
     return add_part(env, this, Part("model", model=model, orientation=orientation))
 
@@ -235,7 +232,7 @@ topic.add(
     'An image for the parts that have none; "" removes it.',
 )
 def set_texture(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
-    texture = content.asset(file, env.author(), is_model=False) if file else None
+    texture = content.asset("image", file, env.author()) if file else None
     change_shape(env, this, texture=texture)
 
 
@@ -319,5 +316,5 @@ def color_part(env: Environment, this: Instance, *channels: float) -> Instance:
 
 @topic.native("ShapePart ShapePart::setTexture(string file)", "Gives the part its own image.")
 def texture_part(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
-    texture = content.asset(file, env.author(), is_model=False) if file else None
+    texture = content.asset("image", file, env.author()) if file else None
     return change_part(env, this, texture=texture)

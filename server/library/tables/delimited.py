@@ -8,17 +8,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from oris.common.csv_cells import unescape_cell
 from oris.server.interp.vm.code import Fault
-from oris.server.library.tables.numerals import DECIMAL_MARKS, MISSING_VALUES, read_number
+from oris.server.library.tables.numerals import Cell, cell_text, possible_numbers, read_number
 
 SAMPLE_ROWS = 100  # The separator and the header are guessed from this many rows.
 SPACE = " "
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?\n')
-
-Cell: TypeAlias = str | float  # Only a workbook knows that a cell is a number.
 
 
 class TableRow(NamedTuple):
@@ -32,24 +30,8 @@ class TableRow(NamedTuple):
         return len(self.cells) - self.cells.count("")
 
 
-def cell_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
-
-
 def normalize_cell(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
-
-
-def possible_numbers(cell: Cell) -> list[float]:
-    """Returns the numbers that a cell may be, with either decimal mark."""
-    numbers = [read_number(cell, mark) if isinstance(cell, str) else cell for mark in DECIMAL_MARKS]
-    return [number for number in numbers if number is not None]
-
-
-def are_numbers(cells: list[Cell]) -> bool:
-    """Tells whether the cells are numbers. Some may be missing, but not all."""
-    present = [cell for cell in cells if cell_text(cell).casefold() not in MISSING_VALUES]
-    return bool(present) and all(map(possible_numbers, present))
 
 
 def text_rows(text: str, separator: str) -> Iterator[TableRow]:
@@ -93,13 +75,10 @@ def detect_separator(text: str) -> str:
 
     best = max("\t;,", key=evenness)
     lines = [cell_text(row.cells[0]) for row in _sample(text, "\t")]
-    is_one_column_of_numbers = (
-        best == ","
-        and lines
-        and "," not in lines[0]
-        and all(read_number(line, ",") is not None for line in lines[1:])
-    )
-    return "\t" if is_one_column_of_numbers else best
+    has_one_name = best == "," and lines and "," not in lines[0]
+    if has_one_name and all(read_number(line, ",") is not None for line in lines[1:]):
+        return "\t"  # It is one column of numbers with decimal commas.
+    return best
 
 
 def may_be_space_separated(text: str) -> bool:

@@ -1,8 +1,10 @@
-"""This module parses numbers as any locale writes them: 1234.5, 1.234,5, 1 234,5 or 12%."""
+"""This module reads cells as numbers, in any locale's form: 1234.5, 1.234,5, 1 234,5 or 12%."""
 
 import math
 import re
 from collections.abc import Iterable
+
+Cell = str | float  # Only a workbook knows that a cell is a number.
 
 DECIMAL_MARKS = (".", ",")
 MISSING_VALUES = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
@@ -25,12 +27,14 @@ _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _MAX_NUMERAL_LENGTH = 400
 
 
-def read_number(text: str, mark: str) -> int | float | None:
+def read_number(cell: Cell, mark: str) -> int | float | None:
     """Parses a number with that decimal mark, or returns None.
 
     Bare digits give an int, since a float would round a long one.
     """
-    text = text.translate(_TO_ASCII)
+    if not isinstance(cell, str):
+        return cell
+    text = cell.translate(_TO_ASCII)
     match = _NUMERALS[mark].fullmatch(text) if len(text) <= _MAX_NUMERAL_LENGTH else None
     if match is None:
         return float(text) if _INFINITY.fullmatch(text) else None
@@ -40,6 +44,22 @@ def read_number(text: str, mark: str) -> int | float | None:
         return int(digits)
     number = float(f"{digits}e{power}")
     return number if math.isfinite(number) else None
+
+
+def cell_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def possible_numbers(cell: Cell) -> list[float]:
+    """Returns the numbers that a cell may be, with either decimal mark."""
+    numbers = [read_number(cell, mark) for mark in DECIMAL_MARKS]
+    return [number for number in numbers if number is not None]
+
+
+def are_numbers(cells: list[Cell]) -> bool:
+    """Tells whether the cells are numbers. Some may be missing, but not all."""
+    present = [cell for cell in cells if cell_text(cell).casefold() not in MISSING_VALUES]
+    return bool(present) and all(map(possible_numbers, present))
 
 
 def detect_decimal_marks(texts: Iterable[str]) -> list[str]:

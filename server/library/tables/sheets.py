@@ -12,27 +12,16 @@ from oris.common.csv_cells import unlimited_cell_size
 from oris.protocol.errors import CodeError
 from oris.protocol.source_text import decode_source
 from oris.server.interp.vm.code import Fault
-from oris.server.library.tables import delimited
-from oris.server.library.tables.delimited import (
-    SAMPLE_ROWS,
-    SPACE,
-    Cell,
-    TableRow,
-    are_numbers,
-    cell_text,
-    possible_numbers,
-)
-from oris.server.library.tables.numerals import DECIMAL_MARKS, MISSING_VALUES, read_number
-from oris.server.library.tables.space_separated import (
-    SpaceSeparatedTable,
-    find_space_separated_table,
-)
+from oris.server.library.tables import delimited, numerals, space_separated
+from oris.server.library.tables.delimited import SAMPLE_ROWS, SPACE, TableRow
+from oris.server.library.tables.numerals import Cell, are_numbers, cell_text, possible_numbers
+from oris.server.library.tables.space_separated import SpaceSeparatedTable
 
 MAX_CELLS = 5_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NO_BREAK_SPACE = "\u00a0"
 _COMMENTS = re.compile(r"(?:[ \t]*(?:#[ \t].*|#)?\n)*")
-_NO_VALUE = MISSING_VALUES | {"-", "?", "."}
+_NO_VALUE = numerals.MISSING_VALUES | {"-", "?", "."}
 _TOTAL = re.compile(
     r"(grand )?totals?|sum|somme|summe|gesamt|totale|totaal|итого|合计|合計", re.IGNORECASE
 )
@@ -41,9 +30,7 @@ _TOTAL = re.compile(
 class ParsedTable(NamedTuple):
     """A parsed table is a header and the rows below it, none of them narrower than it."""
 
-    header: (
-        TableRow  # Its number is 0 if the file has none, and the columns are called 1, 2 and so on.
-    )
+    header: TableRow  # If the file has none, its number is 0, and the columns are 1, 2 and so on.
     rows: list[TableRow]
     separator: str
     warnings: list[str]
@@ -67,24 +54,18 @@ def read_sheet(data: bytes, file: str, sheet: str, has_header: bool | None = Non
         if not separator and (spaced := _split_at_spaces(text)):
             return _both_readings(text, spaced, has_header)
         separator = separator or delimited.detect_separator(text)
-        return _find_table(
-            _non_empty_rows(delimited.text_rows(text, separator)), separator, has_header
-        )
+        return _find_table(_text_rows(text, separator), separator, has_header)
 
 
 def _split_at_spaces(text: str) -> SpaceSeparatedTable | None:
     first_line = text.lstrip().partition("\n")[0].rstrip()
     # A web page separates cells with no-break spaces, but a spreadsheet groups digits with them.
-    if (
-        _NO_BREAK_SPACE in first_line
-        and SPACE not in first_line
-        and not possible_numbers(first_line)
-    ):
+    is_from_web = _NO_BREAK_SPACE in first_line and SPACE not in first_line
+    if is_from_web and not possible_numbers(first_line):
         text = text.replace(_NO_BREAK_SPACE, SPACE)
     if delimited.may_be_space_separated(text):
         with suppress(Fault):
-            rows = _non_empty_rows(delimited.text_rows(text, SPACE))
-            return find_space_separated_table(rows, first_line)
+            return space_separated.find_table(_text_rows(text, SPACE), first_line)
     return None
 
 
@@ -95,7 +76,7 @@ def _both_readings(text: str, spaced: SpaceSeparatedTable, has_header: bool | No
     """
     lines: list[TableRow] = []
     with suppress(Fault):
-        lines = _non_empty_rows(delimited.text_rows(text, "\t"))
+        lines = _text_rows(text, "\t")
     if [line.number for line in lines] != [row.number for row in spaced.rows]:
         return _find_table(spaced.rows, SPACE, has_header)
     if has_header is False:
@@ -194,6 +175,10 @@ def _non_empty_rows(rows: Iterable[TableRow]) -> list[TableRow]:
     return filled
 
 
+def _text_rows(text: str, separator: str) -> list[TableRow]:
+    return _non_empty_rows(delimited.text_rows(text, separator))
+
+
 def _workbook_rows(data: bytes, name: str) -> Iterator[TableRow]:
     import python_calamine as calamine
 
@@ -202,11 +187,9 @@ def _workbook_rows(data: bytes, name: str) -> Iterator[TableRow]:
             return str(value).lower()
         if isinstance(value, int | float):
             return float(value)
-        return (
-            value.value
-            if isinstance(value, calamine.CellError)
-            else delimited.normalize_cell(str(value))
-        )
+        if isinstance(value, calamine.CellError):
+            return value.value
+        return delimited.normalize_cell(str(value))
 
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -244,14 +227,11 @@ def _rows_above_table(rows: list[TableRow], has_header: bool | None) -> int:
     first_full = next(at for at, row in enumerate(rows) if row.filled >= width)
     cells = rows[first_full].cells
     has_names = has_header is not False and all(_is_word(cell) for cell in cells if cell != "")
+    # Unless told, words straight above numbers may be a header that names only its first column.
+    is_data = has_header is not None and are_numbers(cells)
     above = 0
     for at, row in enumerate(rows[:first_full]):
-        # Words straight above numbers may be a header that names only its first column.
-        is_note = has_names or (
-            are_numbers(cells)
-            and has_header is not None
-            and not any(map(possible_numbers, row.cells))
-        )
+        is_note = has_names or (is_data and not any(map(possible_numbers, row.cells)))
         if not is_note:
             break
         if rows[at + 1].number > row.number + 1 or (at == above and row.filled == 1):
@@ -283,10 +263,8 @@ def _ends_with_totals(rows: list[TableRow]) -> bool:
     if not _TOTAL.fullmatch(cell_text(label).rstrip(": ")):
         return False
     for column in zip(*(row.cells for row in rows), strict=False):
-        for mark in DECIMAL_MARKS:
-            *parts, total = (
-                read_number(cell, mark) if isinstance(cell, str) else cell for cell in column
-            )
+        for mark in numerals.DECIMAL_MARKS:
+            *parts, total = (numerals.read_number(cell, mark) for cell in column)
             if total and math.isclose(sum(filter(None, parts)), total, rel_tol=1e-3):
                 return True
     return False

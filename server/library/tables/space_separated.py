@@ -2,12 +2,8 @@
 
 from typing import NamedTuple
 
-from oris.server.library.tables.delimited import (
-    SAMPLE_ROWS,
-    TableRow,
-    are_numbers,
-    possible_numbers,
-)
+from oris.server.library.tables.delimited import SAMPLE_ROWS, TableRow
+from oris.server.library.tables.numerals import are_numbers, possible_numbers
 
 
 class SpaceSeparatedTable(NamedTuple):
@@ -17,7 +13,7 @@ class SpaceSeparatedTable(NamedTuple):
     is_likely: bool  # It looks more like a table than like a single column.
 
 
-def find_space_separated_table(rows: list[TableRow], first_line: str) -> SpaceSeparatedTable | None:
+def find_table(rows: list[TableRow], first_line: str) -> SpaceSeparatedTable | None:
     """Returns the table in rows split at spaces, or None unless it has several columns."""
     rows = _without_comments(rows)
     if not rows:

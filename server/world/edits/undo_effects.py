@@ -141,7 +141,7 @@ class UndoEffects:
         A permit has no owner, so nothing shows whether an ended flow should have returned it.
         """
         for instance in self._env.instances(self._env.state.classes["@Semaphore"]):
-            if (permits := find_state(instance, SemaphoreState)) and not permits.count:
+            if (semaphore := find_state(instance, SemaphoreState)) and not semaphore.permits:
                 loss = f"{instance.name} has no permit left, and those of ended flows stay taken"
                 self._losses.append(loss)
 

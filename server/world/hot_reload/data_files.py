@@ -81,9 +81,9 @@ def _update_tables(
         if path not in files:
             continue
         try:
-            if old.exact and not old.path:
+            if old.numbers and not old.path:
                 raise Fault("it is not known which sheet that was, so call readTable again")
-            new = read_again(old.file, path, TableOptions(old.sheet, old.header))
+            new = read_again(old.file, path, TableOptions(old.sheet, old.has_header))
         except Fault as fault:
             notice = f"{instance.name} keeps the old rows of {path}: {fault}"
             events.send(HOST, Notice(notice))

@@ -111,7 +111,7 @@ def _uses(content: ContentStore, name: str, old: bytes) -> Iterator[_Use]:
 
 def _read_table(name: str, options: TableOptions, ended_line: bool, content: ContentStore) -> None:
     table = load_table(content, name, name, options)
-    is_text, data = not table.exact, content.bytes_of(name)
+    is_text, data = not table.numbers, content.bytes_of(name)
     last_cells = [cells[-1] if cells else "" for cells in table.cells[: len(table.listed_names())]]
     if is_text and ended_line and not data.endswith(_LINE_ENDS) and not last_cells[-1]:
         raise Fault(_UNFINISHED)

@@ -208,7 +208,7 @@ class _SteppedCommand:
 
     def _add_model(self, request: intents.AddModel) -> None:
         env, at = self._env, check_vector(request.at)
-        self._content.asset(request.file, env.author(), is_model=True)  # Fail early.
+        self._content.asset("model", request.file, env.author())  # Fail early.
         scenery = env.state.create(env.state.classes["@Scenery"])
         env.flow_table.activate(scenery)
         shapes.load_shape(env, self._content, scenery, request.file)

@@ -48,7 +48,7 @@ def create_parts(context: InputContext, request: Wear) -> None:
 
 
 def bundled_model(content: ContentStore, name: str) -> Asset:
-    return content.asset(f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE, is_model=True)
+    return content.asset("model", f"{BUNDLED}/vrml/{name}.wrl", ENGINE_SOURCE)
 
 
 def _part(env: Environment, content: ContentStore, avatar: Instance, name: str) -> Instance:
@@ -186,21 +186,21 @@ def _update_held(
     """Updates what each hand holds, and yields the calls of `onDrop`, `onDrag` and `onGrab`."""
     selector = env.linker.selector
     for side in HANDS:
-        hand, is_new = headset.part(side), named.get(side) != headset.named.get(side)
-        target, offset = headset.held.pop(side, (None, ZERO))
+        hand, is_new = headset.part(side), named.get(side) != headset.holding_names.get(side)
+        target, offset = headset.holding.pop(side, (None, ZERO))
         if target is not None and target.stage == ALIVE:
             if is_new or hand is None:
                 yield target, selector("onDrop", AVATAR), [avatar]
             else:
-                headset.held[side] = target, offset
+                headset.holding[side] = target, offset
                 to = algebra.plus(body_of(hand).position, body_of(hand).to_world(offset))
                 yield target, selector("onDrag", AVATAR, VEC3), [avatar, to]
         target = env.state.find(named[side]) if is_new and side in named else None
         if hand and target and target.body and target.stage == ALIVE:
             way = env.space.plane.offset(body_of(hand).position, body_of(target).position)
-            headset.held[side] = target, body_of(hand).to_local(way)
+            headset.holding[side] = target, body_of(hand).to_local(way)
             yield target, selector("onGrab", AVATAR, _TRACKED), [avatar, hand]
-    headset.named = dict(sorted(named.items()))
+    headset.holding_names = dict(sorted(named.items()))
 
 
 def drop_held(env: Environment, avatar: Instance) -> list[Callback]:

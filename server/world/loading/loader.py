@@ -57,7 +57,7 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
             DeadSettingChecker(env.program, _runs(task), groups, spec.is_closed).check(settings)
         for scenery in spec.scenery:
             try:
-                model = systems.content.asset(scenery.file, scenery.span.source, is_model=True)
+                model = systems.content.asset("model", scenery.file, scenery.span.source)
             except Fault as fault:
                 raise CompileError(scenery.span, str(fault)) from None
             body = body_of(env.state.create(env.state.classes["@Scenery"]))

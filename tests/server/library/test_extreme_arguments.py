@@ -37,7 +37,7 @@ VALUES = {
 GENERIC = {"T": "float", "K": "float", "T[]": "float[]", "map<K, T>": "map<float, float>"}
 
 
-def calls_by_function(chance, most):
+def calls_by_function(rng, limit):
     """Of each public function whose types all have values above."""
     program = world_of().engine.systems.env.program
     for function in [each for table in program.functions.values() for each in table.values()]:
@@ -46,7 +46,7 @@ def calls_by_function(chance, most):
         choices = [VALUES.get(GENERIC.get(type, type)) for type in types]
         if all(choices) and name[0] != "_" and name not in ("exit", "new"):
             every = list(itertools.islice(itertools.product(*choices), 5000))
-            chosen = chance.sample(every, min(most, len(every)))
+            chosen = rng.sample(every, min(limit, len(every)))
             if receiver is None:
                 yield [f"{name}({', '.join(values)})" for values in chosen]
             else:
@@ -66,7 +66,7 @@ def survives(calls):
 
 
 def test_no_argument_breaks_the_world():
-    groups = list(calls_by_function(random.Random(0), most=14))
+    groups = list(calls_by_function(random.Random(0), limit=14))
     assert len(groups) > 100
     for first in range(0, len(groups), 10):
         assert survives([call for group in groups[first : first + 10] for call in group])

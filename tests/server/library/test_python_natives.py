@@ -1,4 +1,4 @@
-"""Natives written in Python."""
+"""These tests cover the natives that plug-ins write in Python."""
 
 import os
 import threading

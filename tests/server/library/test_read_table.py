@@ -1,4 +1,4 @@
-"""`readTable`, on files as spreadsheets save them."""
+"""These tests run `readTable` on files as spreadsheets save them."""
 
 import datetime
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Sounds as a program plays them, and as files."""
+"""These tests cover the natives that play sounds, and the reading of sound files."""
 
 import numpy as np
 import pytest

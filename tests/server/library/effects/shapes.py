@@ -1,4 +1,4 @@
-"""Functions that read a body's shape from a world's picture."""
+"""These helpers read a body's shape from a world's picture."""
 
 
 def shape_of(world, name):

@@ -1,4 +1,4 @@
-"""Playing a model's animations, and moving its parts, from oRis."""
+"""These tests play a model's animations, and move its parts, from oRis."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Lights, flares, emitters and surfaces, from oRis to the picture."""
+"""These tests follow lights, flares, emitters and surfaces from oRis to the picture."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What users do to sensors, as the world takes it."""
+"""These tests apply users' input to a model's sensors."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Where a newcomer stands among a model's walls."""
+"""These tests check where a joining user's avatar is placed among a model's walls."""
 
 import pytest
 
