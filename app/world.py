@@ -66,7 +66,7 @@ class World:
         self._external = external
         self._rows: list[Row] = []
         self._agent_rows: list[Row] = []
-        self._answers: list[Answer] = []
+        self._answer = Answer(0)  # It is the answer to the latest request.
         self._unfinished: Callable[[int], bool] | None = None
         world.recorder.on_rows = self._store_rows
         self._drive(world.apply_inputs)
@@ -86,9 +86,7 @@ class World:
         report: Report | None = None,
         raise_errors: bool | None = None,
     ) -> Self:
-        """Opens `.ors` files, a `world.xml`, or a bundled world by name. `set` works as `--set`
-        does.
-        """
+        """Opens `.ors` files, a `world.xml`, or a bundled world by name. `set` is as `--set`."""
         if not world:
             raise OrisError("name the world's files, or a bundled world")
         seed = None if seed is None else whole_number(seed, "a seed")
@@ -301,11 +299,11 @@ class World:
     def _ask(self, request: Submit | Evaluate) -> Answer:
         self._finish_interrupted()
         self._settings.stop()  # A caller who changes a setting by hand means to.
-        self._answers.clear()
+        self._answer = Answer(0)
         self.engine.reopen()
         self.engine.post(HOST, request)
         self._drive(self.engine.apply_inputs)
-        return check_answer(self._answers[-1]) if self._answers else Answer(0)
+        return check_answer(self._answer)
 
     def _finish_interrupted(self) -> None:
         """Completes what Ctrl+C cut short, since nothing else may happen in mid-cycle."""
@@ -323,7 +321,7 @@ class World:
                 if isinstance(event, Failure):
                     self._failures.add(event)
                 if isinstance(event, Answer):
-                    self._answers.append(event)
+                    self._answer = event
                 else:
                     self.report(event)
 

@@ -16,12 +16,9 @@ def _evaluate(bridge: str, expression: str) -> str:
 
 
 def prolog() -> str:
-    goal = (
-        "current_prolog_flag(version_data, swi(A, B, C, _)), atomic_list_concat([A, B, C], '.', V)"
-    )
-    return "SWI-Prolog " + _evaluate(
-        "prolog", f'(new Prolog).query("{goal}").first().get("V").asString()'
-    )
+    goal = "current_prolog_flag(version_data, swi(A,B,C,_)), atomic_list_concat([A,B,C], '.', V)"
+    version = f'(new Prolog).query("{goal}").first().get("V").asString()'
+    return f"SWI-Prolog {_evaluate('prolog', version)}"
 
 
 def java() -> str:

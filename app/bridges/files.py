@@ -16,11 +16,8 @@ from oris.system.files import replace_file
 from oris.system.protected_paths import PROTECTED, is_one_of, is_protected, is_state_folder
 
 T = TypeVar("T")
-_USES: dict[str, FileUse] = {
-    "read": "read",
-    "look for": "look",
-    "list": "look",
-}  # Any other writes.
+# Any verb that is not here writes.
+_USES: dict[str, FileUse] = {"read": "read", "look for": "look", "list": "look"}
 _ONLY_WRITTEN = (
     "a served world reads only names that its host wrote, and folders given as --allow files=FOLDER"
 )
@@ -47,6 +44,8 @@ async def _run(call: oris.Call, verb: str, name: str, work: Callable[[Path], T])
             use = _USES.get(verb, "write")
             _check_read_rule(call, use, name, path)
             call.note_file(name.replace("\\", "/"), use)
+            if verb == "write":
+                path.parent.mkdir(parents=True, exist_ok=True)
             return work(path)
         except (OSError, ValueError, RuntimeError) as error:
             raise oris.OrisError(f"cannot {verb} '{name}': {cause_of(error)}") from None
@@ -104,17 +103,12 @@ async def _fileRead(call: oris.Call, name: str) -> str:
 
 @files.native
 async def _fileWrite(call: oris.Call, name: str, text: str) -> None:
-    def write(path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, text.encode())
-
-    await _run(call, "write", name, write)
+    await _run(call, "write", name, lambda path: replace_file(path, text.encode()))
 
 
 @files.native
 async def _fileAppend(call: oris.Call, name: str, text: str) -> None:
     def append(path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(text.encode())
 

@@ -24,10 +24,6 @@ def _check_class_path(what: str) -> str:
 java = oris.library("java", source("java"), guard=_check_class_path)
 
 
-class _Java(RuntimeProcess):
-    title = "Java"
-
-
 def _command(call: oris.Call) -> list[str]:
     class_path = [*filter(None, call.allowed)]
     for entry in class_path:
@@ -38,8 +34,8 @@ def _command(call: oris.Call) -> list[str]:
     return [sys.executable, "-P", str(Path(__file__).with_name("jvm.py")), *class_path]
 
 
-def _runtime(call: oris.Call) -> _Java:
-    return _Java.of(call, partial(_command, call))
+def _runtime(call: oris.Call) -> RuntimeProcess:
+    return RuntimeProcess.of(call, "Java", partial(_command, call))
 
 
 @java.native
@@ -50,12 +46,9 @@ async def _javaAsk(
     runtime = _runtime(call)
     result.keep(runtime, partial(runtime.notify, do="forget", holder=result.name))
     given = {"target": json.loads(target), "arguments": [*map(json.loads, arguments)]}
-    return to_json(
-        await runtime.request(runtime.new_id(), do=what, holder=result.name, name=name, **given)
-    )
+    return to_json(await runtime.request(do=what, holder=result.name, name=name, **given))
 
 
 @java.native
 async def _javaIsOpen(call: oris.Call, value: str) -> bool:
-    runtime = _runtime(call)
-    return bool(await runtime.request(runtime.new_id(), do="has", target=json.loads(value)))
+    return bool(await _runtime(call).request(do="has", target=json.loads(value)))

@@ -86,7 +86,7 @@ async def _pipeRun(call: oris.Call, command: list[str], input: str) -> str:
             pipe.writer.write(input.encode())  # It is buffered, so neither side holds the other up.
             pipe.writer.close()
         with failing_to(f"read what '{command[0]}' prints"):
-            printed = await _read_all(pipe)
+            printed = await _read_all(pipe.reader)
         if status := await pipe.process.wait():
             raise oris.OrisError(f"'{command[0]}' ended with {processes.describe_status(status)}")
         return printed
@@ -94,10 +94,9 @@ async def _pipeRun(call: oris.Call, command: list[str], input: str) -> str:
         processes.kill(pipe.process)
 
 
-async def _read_all(pipe: _Pipe) -> str:
-    assert pipe.process.stdout is not None
+async def _read_all(reader: asyncio.StreamReader) -> str:
     try:
-        await pipe.process.stdout.readexactly(MAX_BYTES + 1)
+        await reader.readexactly(MAX_BYTES + 1)
     except asyncio.IncompleteReadError as end:
         return end.partial.decode()
     raise ValueError(f"it is more than {MAX_BYTES >> 20} MiB")

@@ -5,7 +5,6 @@ import json
 import shutil
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from oris.system.protected_paths import PROTECTED, is_protected
 def command() -> list[str]:
     if (program := shutil.which("swipl")) is None:
         raise oris.OrisError("SWI-Prolog is not installed: on Debian, apt install swi-prolog-nox")
-    script = str(files("oris.bridges") / "prolog.pl")
+    script = str(Path(__file__).with_name("prolog.pl"))
     return [program, "--quiet", "--no-tty", "-f", "none", "-g", "oris:serve", "-t", "halt", script]
 
 
@@ -36,15 +35,11 @@ def _check_installed(what: str) -> str:
 prolog = oris.library("prolog", source("prolog"), guard=_check_installed)
 
 
-class _Prolog(RuntimeProcess):
-    title = "Prolog"
-
-
 @dataclass
 class _KnowledgeBase:
     """A knowledge base is a module in the Prolog process, named after its oRis instance."""
 
-    runtime: _Prolog
+    runtime: RuntimeProcess
     loaded: int = 0  # It has loaded this many of the instance's texts.
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -62,7 +57,7 @@ async def _loaded_base(
             raise oris.OrisError(
                 f"Prolog was started again, and {handle.name} has lost what its queries asserted"
             )
-        runtime = _Prolog.of(call, command)
+        runtime = RuntimeProcess.of(call, "Prolog", command)
         handle.keep(
             _KnowledgeBase(runtime), partial(runtime.notify, do="forget", module=handle.name)
         )
@@ -76,9 +71,7 @@ async def _loaded_base(
 
 
 async def _load(base: _KnowledgeBase, handle: oris.Handle, name: str, text: str) -> None:
-    await base.runtime.request(
-        base.runtime.new_id(), do="load", module=handle.name, name=name, text=text
-    )
+    await base.runtime.request(do="load", module=handle.name, name=name, text=text)
     base.loaded += 1
 
 

@@ -23,9 +23,8 @@ from oris.common.errors import cause_of
 class RuntimeProcess:
     """A runtime process is one world's connection to its Prolog or its JVM."""
 
-    title = ""  # Error messages call the runtime by this name.
-
-    def __init__(self, command: Sequence[str], call: oris.Call) -> None:
+    def __init__(self, title: str, command: Sequence[str], call: oris.Call) -> None:
+        self.title = title  # Error messages call the runtime by this name.
         self.exit_reason = ""  # It stays empty while the process lives.
         self._call = call
         self._numbers = itertools.count(1)
@@ -35,11 +34,11 @@ class RuntimeProcess:
         self._running = asyncio.get_running_loop().create_task(self._run(command, call))
 
     @classmethod
-    def of(cls, call: oris.Call, command: Callable[[], Sequence[str]]) -> Self:
+    def of(cls, call: oris.Call, title: str, command: Callable[[], Sequence[str]]) -> Self:
         """Returns the world's runtime, which is started on first use, and again if it has ended."""
         runtime: Self | None = call.shared.value
         if runtime is None or runtime.exit_reason:
-            runtime = cls(command(), call)
+            runtime = cls(title, command(), call)
             call.shared.keep(runtime, runtime._running.cancel)
         return runtime
 
@@ -54,7 +53,9 @@ class RuntimeProcess:
         elif not self.exit_reason and self._process.stdin and not self._process.stdin.is_closing():
             self._process.stdin.write(line)
 
-    async def request(self, id: int, **request: object) -> Any:
+    async def request(self, id: int = 0, **request: object) -> Any:
+        """Sends a request, with a new id unless it is given one, and returns the answer's value."""
+        id = id or self.new_id()
         if self.exit_reason:
             raise oris.OrisError(self.exit_reason)
         # Only the names of existing files are checked, so that a word like "state" can be data.

@@ -21,9 +21,8 @@ class LineStream:
     """A line stream decodes what a socket or a pipe receives as UTF-8, and splits it into lines."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.writer = writer
+        self.reader, self.writer = reader, writer
         self.is_being_read = False
-        self._reader = reader
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._partial: list[str] = []  # These pieces start a line whose end has not come.
         self._partial_size = 0
@@ -32,7 +31,7 @@ class LineStream:
         """Returns at least one piece, each with its newline if it has one, or [""] at the end."""
         if whole_lines or not self._partial:
             while True:
-                data = await self._reader.read(_CHUNK)
+                data = await self.reader.read(_CHUNK)
                 text = self._decoder.decode(data, final=not data)
                 self._partial += filter(None, [text])
                 self._partial_size += len(data)

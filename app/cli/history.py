@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from oris.cli.options import plugin_option
+from oris.cli.options import FOLDER, plugin_option
 from oris.cli.remote import RemoteWorld, name_option
 from oris.common.control_chars import escape_controls
 from oris.common.errors import OrisError
@@ -73,9 +73,8 @@ def _describe_edit(entry: dict[str, Any]) -> str:
     what += f" and {len(changed) - _MAX_NAMES_SHOWN} more" * (len(changed) > _MAX_NAMES_SHOWN)
     place = "" if entry["source"].startswith("<edit") else f"  {entry['source']}"
     mark = "  (undone)" * entry["undone"]
-    return (
-        f"{entry['number']:4}  cycle {entry['clock']:<8} {entry['author']:12} {what}{place}{mark}"
-    )
+    columns = f"{entry['number']:4}  cycle {entry['clock']:<8} {entry['author']:12}"
+    return f"{columns} {what}{place}{mark}"
 
 
 @click.command()
@@ -101,7 +100,7 @@ def undo(link: str, edit: int | None, force: bool, name: str) -> None:
 
 @click.command()
 @click.argument("where", metavar="LINK|DIR")
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="export")
+@click.argument("folder", type=FOLDER, default="export")
 @click.option("--force", is_flag=True, help="Replace files that are there.")
 @_name_option
 @plugin_option
@@ -129,9 +128,6 @@ def export(where: str, folder: Path, force: bool, name: str) -> None:
     if exports.SINGLE_INSTANCES_FILE in files:
         tell(f"what a new world cannot load yet is set aside in {exports.SINGLE_INSTANCES_FILE}")
     if left_out := sorted(data.keys() - copied.keys()):
-        tell(
-            "warning: the world has read these too, so copy them: "
-            f"{escape_controls(', '.join(left_out))}"
-        )
+        tell(f"warning: the world has read these too, so copy them: {', '.join(left_out)}")
     if stale := sorted(each.name for each in earlier if each.name not in files):
         tell(f"warning: these in {folder} are no part of this export: {', '.join(stale)}")

@@ -71,14 +71,14 @@ async def _join_in_headset(link: str, name: str) -> None:
 @name_option("What the others see above your avatar.")
 @screenshot
 @click.option(
-    "--record", type=FILE, help="Save a film, as .mp4 or .gif, and stop. Needs no display."
+    "--record", type=FILE, help="Save a video, as .mp4 or .gif, and stop. Needs no display."
 )
 @click.option(
     "--seconds",
     type=click.FloatRange(0, 600, min_open=True),
     default=10.0,
     show_default=True,
-    help="How long the film is.",
+    help="How long the video is.",
 )
 @click.option("--vr", is_flag=True, help="Join in a headset, through OpenXR.")
 def join(

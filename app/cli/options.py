@@ -4,23 +4,18 @@ import gc
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import click
 
 from oris.common.errors import OrisError
-from oris.output.terminal import report
-from oris.protocol.events import Event
-
-if TYPE_CHECKING:
-    from oris.system.external import SystemSource
-    from oris.world import World
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PLUGINS = "oris.plugins"  # A command's context has what --plugin named under this key.
 _ALLOWED = "oris.allowed"
 FILE = click.Path(path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 screenshot = click.option(
     "--screenshot", type=FILE, help="Save a picture and stop. Needs no display."
 )
@@ -126,22 +121,3 @@ def world_options(command: F) -> F:
     ):
         command = option(command)
     return command
-
-
-def open_world(
-    world: tuple[str, ...],
-    seed: int | None,
-    settings: dict[str, str],
-    allow_read: tuple[Path, ...],
-    report: Callable[[Event], None] = report,
-    make_external: "Callable[[Path, list[Path]], SystemSource] | None" = None,
-) -> "World":
-    """Opens the world that the `world_options` describe."""
-    from oris import natives
-    from oris.loader import load_plan
-    from oris.system.external import SystemSource
-    from oris.world import World
-
-    natives.allowances(allowed_bridges())  # A wrong --allow is refused before any code runs.
-    spec, external = load_plan(world, seed, settings, allow_read, make_external or SystemSource)
-    return World.from_plan(spec, external, report).allow(*allowed_bridges())

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from oris.cli.options import FOLDER
 from oris.cli.remote import read_link
 from oris.cli.serve import address_options
 
@@ -15,7 +16,7 @@ from oris.cli.serve import address_options
 @address_options
 @click.option(
     "--state",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Where to keep its key, port and links.json, so that its link outlasts a restart.",
 )

@@ -6,27 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oris.cli.options import allow_option, allowed_bridges, plugin_option
+from oris.cli.options import FOLDER, allow_option, allowed_bridges, plugin_option
 from oris.cli.serve import listening_options, serve_until_stopped
 from oris.common.errors import OrisError
 from oris.output.terminal import Reporter, tell
 from oris.protocol.events import EVERYONE, HOST, Event, Failure
 
 if TYPE_CHECKING:
-    from oris.server.store import JournalPlayer
+    from oris.server.store import JournalPlayer, StateFolder
     from oris.serving.server import ListenOptions
-
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("state", metavar="DIR", type=_FOLDER)
+@click.argument("state", metavar="DIR", type=FOLDER)
 @click.option("--to", type=click.IntRange(min=0), metavar="CYCLE", help="Stop after this cycle.")
 @click.option("--digest", is_flag=True, help="Print a hash of the final state as the last line.")
 @click.option("--serve", is_flag=True, help="Serve the recording, from its start or from --to.")
 @click.option(
     "--fork",
-    type=_FOLDER,
+    type=FOLDER,
     metavar="NEW_DIR",
     help="Serve a new live world from that cycle, kept there.",
 )
@@ -58,7 +56,7 @@ def replay(
         show.end_line()
         click.echo(player.world.digest())
     if fork:
-        _serve_fork(player, state, fork, ListenOptions(**listening))
+        _serve_fork(player, state, StateFolder(fork), ListenOptions(**listening))
 
 
 def _play(player: "JournalPlayer", to: int | None, show: Callable[[Event], None]) -> None:
@@ -78,19 +76,17 @@ def _play(player: "JournalPlayer", to: int | None, show: Callable[[Event], None]
 
 
 def _serve_fork(
-    player: "JournalPlayer", state: Path, new_state: Path, listening: "ListenOptions"
+    player: "JournalPlayer", state: Path, folder: "StateFolder", listening: "ListenOptions"
 ) -> None:
-    from oris.server.store import StateFolder
     from oris.serving.hosted_world import HostedWorld
 
-    folder = StateFolder(new_state)
     with folder.locked():
         if folder.segments():
             raise OrisError(
-                f"{new_state} holds a world already: fork into a new folder, "
-                f"or resume that one with: oris serve WORLD --state {new_state}"
+                f"{folder.path} holds a world already: fork into a new folder, "
+                f"or resume that one with: oris serve WORLD --state {folder.path}"
             )
-        listening.load_tls(new_state)  # A wrong certificate must not use up the folder.
+        listening.load_tls(folder.path)  # A wrong certificate must not use up the folder.
         hosted = HostedWorld(folder, allowed_bridges())
         hosted.fork(player.world, state)
         serve_until_stopped(hosted, listening, watch=False)

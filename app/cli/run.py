@@ -1,14 +1,13 @@
 """This module has `oris check` and `oris run`, which take a world with no users."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from oris.cli.options import FILE, open_world, regions_option, world_options
+from oris.cli.options import FILE, allowed_bridges, regions_option, world_options
 from oris.common.control_chars import escape_controls
 from oris.output.terminal import tell
 from oris.system.signals import defer_interrupt, terminate_as_interrupt
@@ -24,20 +23,14 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Print the micro-instructions of every definition and block.",
 )
-def check(
-    world: tuple[str, ...],
-    seed: int | None,
-    settings: dict[str, str],
-    allow_read: tuple[Path, ...],
-    disassemble: bool,
-) -> None:
+def check(world: tuple[str, ...], disassemble: bool, **options: Any) -> None:
     """Type-check a world, and run none of it."""
     from oris import natives
     from oris.loader import load_plan
     from oris.server.world.loading import loader
     from oris.server.world.subsystems import Subsystems
 
-    spec, external = load_plan(world, seed, settings, allow_read)
+    spec, external = load_plan(world, **options)
     systems = Subsystems(0, external, natives.plugins())
     if disassemble:
         click.echo(escape_controls(loader.disassembly(systems, spec)))
@@ -55,7 +48,7 @@ def check(
 @click.option("--parquet", type=FILE, help="The same, as Parquet.")
 @click.option("--agents", type=FILE, help="Write a row for each agent and cycle: .csv or .parquet.")
 @click.option("--plot", type=FILE, help="Draw the run's curves, as .png, .svg or .pdf.")
-@click.option("--record", type=FILE, help="Save a film, as .mp4 or .gif. Needs no display.")
+@click.option("--record", type=FILE, help="Save a video, as .mp4 or .gif. Needs no display.")
 @click.option("--digest", is_flag=True, help="Print a hash of the final state as the last line.")
 @click.option("--profile", is_flag=True, help="Tell which functions and lines cost most.")
 @click.option(
@@ -87,15 +80,21 @@ def run(
     It ends at exit(), after N cycles, or with no --cycles when no flow can run again. The status is
     0, 1 after a run-time error, 2 for refused files or options, or what exit() gave.
     """
+    from oris import natives
     from oris.cli.profiler import profiling
     from oris.cli.run_outputs import RunOutputs
+    from oris.loader import load_plan
     from oris.output.tables import text_of
     from oris.server.world.world import SingleWorld
+    from oris.world import World
 
+    names = options.pop("world")
     outputs = RunOutputs(cycles, csv, parquet, agents, plot, record)
     with terminate_as_interrupt(), ExitStack() as stack:
-        external = stack.enter_context(outputs.hide_old_files())
-        world = open_world(**options, report=outputs.report, make_external=external)
+        make_external = stack.enter_context(outputs.hide_old_files())
+        natives.allowances(allowed_bridges())  # A wrong --allow is refused before any code runs.
+        spec, external = load_plan(names, **options, make_external=make_external)
+        world = World.from_plan(spec, external, outputs.report).allow(*allowed_bridges())
         stack.enter_context(closing(world))
         world.lockstep = lockstep
         engine = world.engine
@@ -106,11 +105,15 @@ def run(
             single.env.scheduler.turn_limit = turn_limit
         if single and profile:
             stack.enter_context(profiling(single))
-        add_picture = stack.enter_context(_record_video(world, record))
-        stack.enter_context(outputs.recording(world, title=" ".join(options["world"])))
+        if record:
+            from oris.output.video import record_run
+
+            add_picture = stack.enter_context(record_run(engine, record))
+        stack.enter_context(outputs.recording(world, title=" ".join(names)))
 
         def after_cycle() -> None:
-            add_picture()
+            if record:
+                add_picture()
             outputs.show_progress(world.clock)
 
         try:
@@ -124,7 +127,7 @@ def run(
         ending = _why_it_ended(world, cycles, is_stopped)
         _finish(stack)
     if final_digest:
-        outputs.end_line()
+        outputs.reporter.end_line()
         click.echo(final_digest)
     if record:
         tell(f"saved {record}")
@@ -151,12 +154,3 @@ def _why_it_ended(world: "World", cycles: int | None, is_stopped: bool) -> str:
     if cycles is None and world.clock == 0 and world.engine.can_change():
         return "warning: no cycle ran, since there is no flow: give --cycles N"
     return ""
-
-
-def _record_video(world: "World", path: Path | None) -> AbstractContextManager[Callable[[], None]]:
-    """Yields the function to call after each cycle."""
-    if path is None:
-        return nullcontext(lambda: None)
-    from oris.output.video import record_run
-
-    return record_run(world.engine, path)

@@ -52,7 +52,7 @@ class RunOutputs:
             figures.require_figure_path(plot)
             self._curves = curves.RunCurves()
         self._bar = ProgressBar("cycles", cycles)
-        self._reporter = Reporter()
+        self.reporter = Reporter()
         self._bar_must_wait = False
         self._backups = OutputBackups()
 
@@ -85,14 +85,11 @@ class RunOutputs:
         elif event.text and sys.stdout.isatty():
             self._bar.hide()
             self._bar_must_wait = not event.text.endswith("\n")  # The bar would erase it.
-        self._reporter(event)
+        self.reporter(event)
 
     def show_progress(self, clock: int) -> None:
         if not self._bar_must_wait:
             self._bar.show(clock)
-
-    def end_line(self) -> None:
-        self._reporter.end_line()
 
     @contextmanager
     def recording(self, world: "World", title: str) -> Iterator[None]:

@@ -10,9 +10,9 @@ import click
 from oris.cli.new import list_option, suggest_edits
 from oris.cli.options import (
     FILE,
+    FOLDER,
     F,
     allowed_bridges,
-    open_world,
     regions_option,
     screenshot,
     world_options,
@@ -61,7 +61,7 @@ def _parse_budgets(
 @listening_options
 @click.option(
     "--state",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Where to keep the world and links.json, if not in your data folder.",
 )
@@ -133,8 +133,9 @@ def demo(name: str, screenshot: Path | None) -> None:
     from oris.server.world.budgets import Budgets
     from oris.serving.config import read_policy
     from oris.serving.server import print_links, until_stopped
+    from oris.world import World
 
-    world = open_world((name,), None, {}, ())
+    world = World.open(name, report=report)
     in_window = screenshot is None and has_display()
     if not in_window:
         world.step(_CYCLES_BEFORE_PICTURE)

@@ -96,10 +96,9 @@ def sweep(
         world, settings, cycles, readable, context.meta[PLUGINS], allowed_bridges()
     )
     # With no --cycles, a run can go on for ever although each of its cycles ends.
-    default = (
-        TimeLimit(_OPEN_RUN_SECONDS, False) if cycles is None else TimeLimit(_CYCLE_SECONDS, True)
-    )
-    limit = TimeLimit(timeout, False) if timeout else default
+    is_for_each_cycle = cycles is not None and not timeout
+    seconds = _CYCLE_SECONDS if is_for_each_cycle else timeout or _OPEN_RUN_SECONDS
+    limit = TimeLimit(seconds, is_for_each_cycle)
 
     with terminate_as_interrupt(), ExitStack() as stack:
         runner = stack.enter_context(_runner(experiment, jobs, ray))

@@ -21,10 +21,9 @@ class FailureCollector:
         key = failure.stack, failure.message.replace(failure.owner, "")
         if key not in self._failures and len(self._failures) >= _MAX_MESSAGES:
             key = failure.stack, ""
-        first = self._failures.get(key)
-        self._failures[key] = (
-            failure if first is None else replace(first, count=first.count + failure.count)
-        )
+        if first := self._failures.get(key):
+            failure = replace(first, count=first.count + failure.count)
+        self._failures[key] = failure
 
     def take(self) -> list[Failure]:
         failures, self._failures = self._failures, {}

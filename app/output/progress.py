@@ -6,7 +6,6 @@ import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rich.live import Live
     from rich.progress import Progress
 
 _DELAY_SECONDS = 0.5
@@ -20,34 +19,21 @@ class ProgressBar:
         self._unit, self._total, self._done_before = unit, total, done
         self._due = time.monotonic() + _DELAY_SECONDS if sys.stderr.isatty() else math.inf
         self._progress: Progress | None = None
-        self._live: Live | None = None
 
     def show(self, done: int) -> None:
         """Updates the bar if that is due. It is cheap to call far more often than it draws."""
         if time.monotonic() < self._due:
             return
-        from rich.live import Live
-
         progress = self._progress = self._progress or self._make_progress()
         progress.update(progress.task_ids[0], completed=done)
-        if self._live is None:
-            self._live = Live(
-                progress,
-                console=progress.console,
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._live.start()
-        self._live.refresh()
+        progress.live.start()  # This does nothing if the bar is showing.
+        progress.refresh()
         self._due = time.monotonic() + _REFRESH_SECONDS
 
     def hide(self) -> None:
         """Erases the bar, so that something else can be written. The next `show` brings it back."""
-        if self._live is not None:
-            self._live.stop()
-            self._live = None
+        if self._progress is not None:
+            self._progress.live.stop()
 
     def _make_progress(self) -> "Progress":
         from rich import progress
@@ -59,6 +45,10 @@ class ProgressBar:
             progress.TextColumn(f"{count} {self._unit}"),
             *([] if self._total is None else [progress.TimeRemainingColumn()]),
             console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
         )
         bar.add_task("", total=self._total, completed=self._done_before)
         return bar

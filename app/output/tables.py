@@ -7,8 +7,7 @@ import csv
 import importlib
 import shutil
 import tempfile
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
@@ -67,13 +66,6 @@ def csv_cell(value: object) -> str:
     if isinstance(value, str):
         return escape_cell(value)
     return "" if value is None else text_of(value)
-
-
-@contextmanager
-def csv_records(file: Iterable[str]) -> Iterator[Iterator[list[str]]]:
-    """Yields a reader for a file that oris wrote, whose cells may be of any length."""
-    with unlimited_cell_size():
-        yield csv.reader(file)
 
 
 class TableWriter(Protocol):
@@ -151,8 +143,8 @@ class CsvWriter:
             if self._file:
                 self._copied += self._file.tell()
                 self._file.close()
-                with _open_csv(self._working, "r") as old, csv_records(old) as records:
-                    rows = islice(records, 1, None)
+                with _open_csv(self._working, "r") as old, unlimited_cell_size():
+                    rows = islice(csv.reader(old), 1, None)
                     writer.writerows(row + [""] * (width - len(row)) for row in rows)
         self._header_width, self._file = width, _open_csv(self._working, "a")
         return self._file

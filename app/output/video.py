@@ -32,27 +32,22 @@ class _VideoRecorder:
     """A recorder interpolates a series of pictures into evenly spaced frames."""
 
     def __init__(self, renderer: OffscreenRenderer, add_frame: AddFrame, rate: int) -> None:
-        self._renderer = renderer
+        self.renderer = renderer
         self._add_frame = add_frame
         self._interval = 1 / rate
         self._last: Picture | None = None
         self._due = 0.0
 
-    async def prepare(self, picture: Picture) -> None:
-        await self._renderer.load(picture)
-
     async def add(self, picture: Picture, body: str | None = None) -> None:
         last, self._last = self._last, picture
         cycles = 0 if last is None else picture.clock - last.clock
         if last is None or not 0 <= picture.time - last.time <= _MAX_STEP_SECONDS * cycles:
-            self._add_frame(await self._renderer.capture(picture, body))
+            self._add_frame(await self.renderer.capture(picture, body))
             self._due = picture.time + self._interval
             return
         for _ in range(math.floor((picture.time - self._due) / self._interval + 1e-6) + 1):
             progress = (self._due - last.time) / (picture.time - last.time)
-            self._add_frame(
-                await self._renderer.capture(interpolate(last, picture, progress), body)
-            )
+            self._add_frame(await self.renderer.capture(interpolate(last, picture, progress), body))
             self._due += self._interval
 
 
@@ -81,7 +76,7 @@ async def record_session(user: User, path: Path, seconds: float, size: Size | No
 
     with _open_recorder(user.fetch, path, size) as recorder:
         with suppress(asyncio.CancelledError):
-            await recorder.prepare(user.picture)  # The server may be gone by the time of drawing.
+            await recorder.renderer.load(user.picture)  # The server may be gone when it is drawn.
         seen = [(user.picture, user.agent or user.avatar)]
         with suppress(TimeoutError, OrisError, asyncio.CancelledError):
             async with asyncio.timeout(0 if is_cancelled() else seconds):

@@ -1,6 +1,5 @@
 """This module has a served world's options, and `server.json`, which keeps them over restarts."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ import platformdirs
 from msgspec.structs import astuple
 
 from oris.common.errors import OrisError, cause_of
+from oris.common.hashes import hash_of
 from oris.loader import load_plan, locate
 from oris.protocol.limits import MAX_SPEED
 from oris.protocol.roles import Role
@@ -75,7 +75,7 @@ class WorldOptions:
         """Returns a state folder named after the world's path, so that namesakes never meet."""
         first = Path(self.paths()[0]).resolve()
         name = first.parent.name if first.suffix == ".xml" else first.stem
-        stamp = hashlib.sha256(bytes(first)).hexdigest()[:8]
+        stamp = hash_of(bytes(first))[:8]
         return platformdirs.user_data_path("oris") / "worlds" / f"{name}-{stamp}"
 
 
@@ -123,4 +123,4 @@ def fingerprint(spec: WorldSpec) -> str:
     # Stored hashes have this text, so it must not follow the names of the class and its fields.
     form = "Split(columns={}, rows={}, margin={})"
     split = form.format(*astuple(spec.split)) if spec.split else ""
-    return hashlib.sha256((repr(described) + split).encode()).hexdigest()
+    return hash_of((repr(described) + split).encode())

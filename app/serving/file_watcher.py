@@ -32,8 +32,7 @@ class FileWatcher:
     ) -> None:
         """Takes the world's first file as `root`. `sources` lists those that it should have."""
         self._external = external
-        description = [root] if root.lower().endswith(".xml") else []
-        self._sources = _SourceFiles(world, external, description, sources)
+        self._sources = _SourceFiles(world, external, root, sources)
         self._data = _DataFiles(world, external)
 
     def apply_changes(self, may_be_unsaved: bool = False) -> None:
@@ -59,15 +58,11 @@ class _SourceFiles:
     """These are the world's description and oRis sources, whose changes become edits."""
 
     def __init__(
-        self,
-        world: Simulation,
-        external: SystemSource,
-        description: list[str],
-        sources: Callable[[], list[str]],
+        self, world: Simulation, external: SystemSource, root: str, sources: Callable[[], list[str]]
     ) -> None:
         self._world = world
         self._external = external
-        self._description = description
+        self._description = [root] if root.lower().endswith(".xml") else []
         self._sources = sources
         self._named: list[str] = []
         self.handled = self.stamps()

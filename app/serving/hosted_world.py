@@ -1,7 +1,7 @@
 """This module creates, resumes or forks a served world in its state folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -75,7 +75,7 @@ class HostedWorld:
         if self.folder.segments():  # The old world goes only once the new one has loaded.
             tell(f"the old state is in {self.folder.archive(self._config_file)}")
         self.config = options.config(spec)
-        self._save_config()
+        self._save_config(self.config)
         self._persist(world, external)
         tell(f"the world is kept in {self.folder.path}")
 
@@ -123,7 +123,7 @@ class HostedWorld:
         """Goes on from another folder's recording, with keys of its own, and with no users."""
         config = read_config(state / self._config_file.name)
         self.config = replace(config, keys=None, port=0, paused=False, speed=1.0)
-        self._save_config()
+        self._save_config(self.config)
         self._persist(played, _source_for(config.world, config.allow_read))
         for user in self.world.present_users():
             self.world.post(user, Leave())
@@ -163,18 +163,16 @@ class HostedWorld:
             tell(f"warning: of what changed in {config.world[0]}, only sources apply; {_FRESH}")
         return [source.path for source in spec.sources]
 
-    def _save_config(self) -> None:
-        config = replace(self.config, format=CONFIG_FORMAT)
-        replace_file(self._config_file, _json(config), private=True)
+    def _save_config(self, config: ServerConfig) -> None:
+        replace_file(self._config_file, _json(replace(config, format=CONFIG_FORMAT)), private=True)
 
     def publish(self, keys: Mapping[Role, str], port: int, links: Mapping[Role, str]) -> None:
         """Saves the keys and the links. If that fails, a restart takes the keys that it had."""
-        with (
-            self._changing_config(replace(self.config, keys=dict(keys), port=port)),
-            replacing(self.links_file, private=True) as draft,
-        ):
+        config = replace(self.config, keys=dict(keys), port=port)
+        with replacing(self.links_file, private=True) as draft:
             draft.write_bytes(_json(dict(links)))
-            self._save_config()
+            self._save_config(config)
+        self.config = config
 
     def save_pace(self, paused: bool | None, speed: float) -> None:
         """Syncs the journal too, so that a paused world resumes at the cycle that its host saw."""
@@ -182,18 +180,8 @@ class HostedWorld:
         config = self.config
         changed = replace(config, paused=config.paused if paused is None else paused, speed=speed)
         if changed != config:
-            with self._changing_config(changed):
-                self._save_config()
-
-    @contextmanager
-    def _changing_config(self, config: ServerConfig) -> Iterator[None]:
-        """Changes the config, and takes the change back if the block cannot save it."""
-        earlier, self.config = self.config, config
-        try:
-            yield
-        except OrisError:
-            self.config = earlier
-            raise
+            self._save_config(changed)
+            self.config = changed
 
     def close(self) -> None:
         with suppress(OSError):

@@ -37,7 +37,7 @@ class Uplink:
         self.epoch = self.updates = self.keyframes = 0
         self._log = log
         self._session = Session(link, Hello(VERSION, link.key, name, avatar=False), _RETRY)
-        self._session.replica = _ForwardingReplica(self._on_update, self._on_news)
+        self._session.replica = _ForwardingReplica(self)
         self._events: list[Event] = []
         self._received = asyncio.Event()
         self._shapes: Mapping[int, Shape] = {}
@@ -69,9 +69,9 @@ class Uplink:
 
     def _announce(self, text: str) -> None:
         self._log(text)
-        self._on_news([Notice(text)])
+        self.on_news([Notice(text)])
 
-    def _on_update(self, update: Keyframe | Delta, has_jumped: bool) -> None:
+    def on_update(self, update: Keyframe | Delta, has_jumped: bool) -> None:
         self.updates += 1
         if has_jumped:
             self.epoch += 1
@@ -92,7 +92,7 @@ class Uplink:
         self._shapes = shapes
         self._received.set()
 
-    def _on_news(self, news: list[News]) -> None:
+    def on_news(self, news: list[News]) -> None:
         self._events += news
         self._received.set()
 
@@ -161,18 +161,14 @@ class Uplink:
 class _ForwardingReplica(Replica):
     """This replica hands each update and all news to the uplink as they arrive."""
 
-    def __init__(
-        self,
-        on_update: Callable[[Keyframe | Delta, bool], None],
-        on_news: Callable[[list[News]], None],
-    ) -> None:
+    def __init__(self, uplink: Uplink) -> None:
         super().__init__()
-        self._on_update, self._on_news = on_update, on_news
+        self._uplink = uplink
 
     def update(self, message: Keyframe | Delta) -> None:
         has_jumped = isinstance(message, Keyframe) and message.epoch != self._epoch
         super().update(message)
-        self._on_update(message, has_jumped)
+        self._uplink.on_update(message, has_jumped)
 
     def add_news(self, news: list[News], size: int) -> None:
-        self._on_news(news)
+        self._uplink.on_news(news)

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from oris.output import figures
 from oris.output.terminal import tell
@@ -17,17 +17,11 @@ if TYPE_CHECKING:
 Samples = dict[str, dict[str, list[float]]]  # By series, and then by the axis's value.
 
 
-class Spread(NamedTuple):
-    """A spread is the mean and the standard deviation of a result over the seeds."""
-
-    mean: float
-    deviation: float
-
-
-def spread_of(sample: list[float]) -> Spread:
+def spread_of(sample: list[float]) -> tuple[float, float]:
+    """Returns the mean and the standard deviation of a result over the seeds."""
     if not sample:
-        return Spread(math.nan, math.nan)  # NaN leaves a gap in the curve.
-    return Spread(statistics.mean(sample), statistics.stdev(sample) if len(sample) > 1 else 0.0)
+        return math.nan, math.nan  # NaN leaves a gap in the curve.
+    return statistics.mean(sample), statistics.stdev(sample) if len(sample) > 1 else 0.0
 
 
 def axis_of(grid: ParameterGrid) -> str:
@@ -79,7 +73,7 @@ def _draw_curves(axes: "Axes", values: list[str], samples: Samples) -> None:
     entries = []
     for at, (series, by_value) in enumerate(samples.items()):
         spreads = [spread_of(by_value.get(value, [])) for value in values]
-        means = [each.mean for each in spreads]
+        means = [mean for mean, _ in spreads]
         low, high = ([mean + sign * off for mean, off in spreads] for sign in (-1, 1))
         if is_numeric and len(values) > 1:
             places = [*map(float, values)]

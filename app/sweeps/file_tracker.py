@@ -3,14 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from oris.server.runtime.handles import FileUse
 from oris.sweeps.inputs import LISTING, InputRecorder, hash_file, relative_name
-
-Stamp = tuple[int, ...] | None
+from oris.system.files import Stamp, stamp_of
 
 
 class FileTracker:
@@ -33,13 +31,13 @@ class FileTracker:
         elif use == "look":
             self._note_unless_written(name + LISTING)
         elif use == "pass":
-            self._passed.setdefault(name, _stamp(path))
+            self._passed.setdefault(name, stamp_of(path))
         elif name not in self._written and name not in self._read:
             self._read.add(name)
             self._record(name, hash_file(self._folder, name))
 
     def _note_unless_written(self, name: str) -> None:
-        version = name, _stamp(self._folder / name)
+        version = name, stamp_of(self._folder / name)
         if version not in self._unless_written:
             self._unless_written[version] = ""  # Hashing opens the file, which may lead back here.
             self._unless_written[version] = hash_file(self._folder, name)
@@ -71,21 +69,12 @@ class FileTracker:
         unchanged = {
             name
             for name, stamp in [*self._passed.items()]
-            if stamp and stamp == _stamp(self._folder / name)
+            if stamp and stamp == stamp_of(self._folder / name)
         }
         for name in sorted({*looked_at, *self._read, *unchanged} - self._written):
             self._record(name, hash_file(self._folder, name))
 
 
-def _stamp(path: Path) -> Stamp:
-    """Returns a file's inode, size and time, or None for whatever is not a file."""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            status = path.stat()
-            return status.st_ino, status.st_size, status.st_mtime_ns
-    return None
-
-
 def _is_data(path: Path) -> bool:
     is_installed = "site-packages" in path.parts or path.suffix == ".pyc"
-    return not is_installed and _stamp(path) is not None
+    return not is_installed and stamp_of(path) is not None

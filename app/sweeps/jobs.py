@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -87,7 +87,6 @@ def run_job(
     experiment: Experiment, job: SweepJob, record: InputRecorder, after_cycle: Callable[[], None]
 ) -> JobOutcome:
     """Runs a job as `oris run` would. The process must be fresh, since a plug-in may keep state."""
-
     tracker = FileTracker(experiment.folder(), record)
 
     def prepare() -> tuple[WorldSpec, SystemSource]:
@@ -127,11 +126,7 @@ def run_world(
         world.run(cycles, after_cycle)
     cause = describe_failure(failures[0]) if failures else ""
     cause = cause or (f"it called exit({world.exit_status})" if world.exit_status else "")
-    results = {
-        name: value
-        for name, value in world.results.items()
-        if isinstance(value, bool | int | float | str)
-    }
+    results: dict[str, Any] = world.results  # `result` stores anything but a scalar as text.
     lost = {name: each.message for name, each in world.lost_settings().items()}
     status: Literal["ok", "failed"] = "failed" if cause else "ok"
     return JobOutcome(number, status, cause[:_MAX_CAUSE_LENGTH], results, lost_settings=lost)
@@ -142,14 +137,9 @@ def plan_of(
 ) -> tuple[WorldSpec, SystemSource]:
     paths = [*map(locate, experiment.world)]
     _record_files(experiment, paths, record)
+    settings, source = experiment.settings | job.values, recording_source(record)
     try:
-        return load_plan(
-            experiment.world,
-            job.seed,
-            experiment.settings | job.values,
-            experiment.allow_read,
-            recording_source(record),
-        )
+        return load_plan(experiment.world, job.seed, settings, experiment.allow_read, source)
     finally:  # They are hashed again, in case one was saved while it was being read.
         _record_files(experiment, paths, record)
 

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from oris.common.csv_cells import unlimited_cell_size
 from oris.common.errors import OrisError
-from oris.output.tables import column_for, csv_cell, csv_records
+from oris.output.tables import column_for, csv_cell
 from oris.sweeps.grid import SEED, STATUS, ParameterGrid, is_number
 from oris.sweeps.jobs import JobOutcome
-from oris.system.files import replacing, writing
+from oris.system.files import Stamp, replacing, stamp_of, writing
 
 
 class EditedTableError(OrisError):
@@ -22,7 +23,7 @@ class SweepTable:
     def __init__(self, path: Path, grid: ParameterGrid) -> None:
         self._path, self._grid = path, grid
         self._keys = [*grid.varied, SEED]
-        self._stamp: tuple[int, ...] | None = None  # It identifies the file as it was last written.
+        self._stamp: Stamp = None  # It identifies the file as it was last written.
 
     def is_blank(self) -> bool:
         return not self._path.exists() or self._path.stat().st_size == 0
@@ -30,7 +31,7 @@ class SweepTable:
     def write(self, outcomes: Mapping[int, JobOutcome], history: Iterable[JobOutcome]) -> None:
         """Rewrites the file. `history` has every outcome that an earlier version of it may show."""
         with writing(self._path):
-            if not self.is_blank() and self._stamp != self._stamp_now():
+            if not self.is_blank() and self._stamp != stamp_of(self._path):
                 self._require_unedited(history)
         ordered = [outcomes[number] for number in sorted(outcomes, key=self._grid.place)]
         results = dict.fromkeys(self._column(name) for each in ordered for name in each.results)
@@ -38,11 +39,7 @@ class SweepTable:
             writer = csv.DictWriter(file, [*self._keys, STATUS, *results])
             writer.writeheader()
             writer.writerows(map(self._row, ordered))
-        self._stamp = self._stamp_now()
-
-    def _stamp_now(self) -> tuple[int, ...]:
-        status = self._path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
+        self._stamp = stamp_of(self._path)
 
     def _column(self, result: str) -> str:
         return csv_cell(column_for(result, [*self._keys, STATUS], "result:"))
@@ -65,9 +62,9 @@ class SweepTable:
             versions[self._key(outcome.number)].append(_filled(self._row(outcome).items()))
         with (
             self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
-            csv_records(file) as records,
+            unlimited_cell_size(),
         ):
-            header, *rows = list(records) or [[]]
+            header, *rows = list(csv.reader(file)) or [[]]
         start = [*self._keys, STATUS]
         if header[: len(start)] != start:
             raise self._edited(1)

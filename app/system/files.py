@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oris.common.atomic_write import atomic_write
 from oris.common.errors import OrisError, cause_of
+
+Stamp = tuple[int, ...] | None
 
 
 @contextmanager
@@ -23,6 +25,15 @@ def writing(path: Path) -> Iterator[None]:
 def is_special(path: Path) -> bool:
     """Says whether the path is something other than a regular file, such as a pipe or a device."""
     return path.exists() and not path.is_file()
+
+
+def stamp_of(path: Path) -> Stamp:
+    """Returns a file's inode, size and time, or None for whatever is not a file."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            status = path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 def require_writable(path: Path) -> None:

@@ -1,6 +1,5 @@
 """This module makes a set of regions look like one world to its users and to the store."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from oris.common.errors import OrisError
+from oris.common.hashes import hash_of
 from oris.protocol import intents, queries
 from oris.protocol.errors import Denied
 from oris.protocol.events import Answer, Embodied, Event, Plotted
@@ -398,5 +398,4 @@ def _stored(world: Simulation, regions: list[RegionSpec]) -> _StoredRegions:
 
 
 def _digest(of_regions: list[str], rows: RowRecorder | _StoredRegions) -> str:
-    state = [of_regions, rows.row, rows.agent_rows, rows.results]
-    return hashlib.sha256(envelope.pack(state)).hexdigest()
+    return hash_of(envelope.pack([of_regions, rows.row, rows.agent_rows, rows.results]))

@@ -102,7 +102,7 @@ class Segment:
                     f"{self.journal} is damaged after cycle {contents.end}: what {at - expected:,} "
                     "bytes held is lost, later inputs are applied, and the file is kept as it is"
                 )
-            self._decode_frame(contents, payload, is_header=at == 0)
+            self._decode(contents, payload, is_header=at == 0)
             expected = at + _PREFIX.size + len(payload)
         if expected < len(data):
             contents.damage.append(
@@ -125,9 +125,7 @@ class Segment:
         except (OSError, msgspec.DecodeError):
             return FORMAT
 
-    def _decode_frame(
-        self, contents: JournalContents, payload: memoryview, is_header: bool
-    ) -> None:
+    def _decode(self, contents: JournalContents, payload: memoryview, is_header: bool) -> None:
         try:
             if is_header:
                 contents.header = msgspec.msgpack.decode(payload, type=JournalHeader)

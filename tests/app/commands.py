@@ -1,4 +1,4 @@
-"""Running `oris` in this process or in another, and reading what it wrote."""
+"""This module runs `oris` in this process or in another, and reads what it wrote."""
 
 import csv
 import os

@@ -1,4 +1,4 @@
-"""DataFrames and pictures from `oris.World`."""
+"""These tests cover the DataFrames and images that `oris.World` gives."""
 
 import io
 import sys

@@ -11,14 +11,14 @@ TICKS = [1, 15_625_000]  # Linux has the first, and Windows the second.
 def charges(monkeypatch, tick, instruction_ns):
     now = 0
     monkeypatch.setattr("time.thread_time_ns", lambda: now // tick * tick)
-    outside, added = SystemSource(None), []
-    outside.note_running()
+    external, added = SystemSource(None), []
+    external.note_running()
     for number in range(READINGS):
         now += WORK * instruction_ns
-        added.append(int(outside.answer(number, "overtime", WORK)))
+        added.append(int(external.answer(number, "overtime", WORK)))
         if number % 7 == 0:  # The server does other work between two cycles.
             now += 3_000_000
-            outside.note_running()
+            external.note_running()
     return added
 
 

@@ -1,4 +1,4 @@
-"""How many cycles a run has, with and without a number."""
+"""These tests check how many cycles a run has, with and without a limit."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""`oris.World`, as a script uses it."""
+"""These tests use `oris.World` as a script would."""
 
 import gc
 import signal

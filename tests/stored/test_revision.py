@@ -1,4 +1,4 @@
-"""The engine's version must change whenever a seed comes to give another course."""
+"""The engine's version must change whenever a seed comes to give another run."""
 
 from pathlib import Path
 

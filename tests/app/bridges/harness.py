@@ -1,4 +1,4 @@
-"""A world with bridges, as a test drives it."""
+"""This module has a world with bridges, for tests to drive."""
 
 import os
 from functools import partial

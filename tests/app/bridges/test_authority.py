@@ -1,4 +1,4 @@
-"""Who may use a bridge, and what a served world's journal keeps of it."""
+"""These tests cover who may use a bridge, and what a served world's journal keeps of it."""
 
 import csv
 import os

@@ -1,4 +1,4 @@
-"""The bridge to files."""
+"""These tests cover the bridge to files."""
 
 import os
 from pathlib import Path

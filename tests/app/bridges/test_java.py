@@ -1,4 +1,4 @@
-"""The bridge to Java, against a real JVM."""
+"""These tests run the bridge to Java against a real JVM."""
 
 import subprocess
 

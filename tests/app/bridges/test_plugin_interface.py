@@ -1,4 +1,4 @@
-"""The parts of the plug-in interface that the bridges are built on."""
+"""These tests cover the parts of the plug-in interface that the bridges are built on."""
 
 import asyncio
 

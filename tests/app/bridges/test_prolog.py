@@ -1,4 +1,4 @@
-"""The bridge to Prolog, against the real SWI-Prolog."""
+"""These tests run the bridge to Prolog against the real SWI-Prolog."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The bridges to sockets and to programs."""
+"""These tests cover the bridges to sockets and to programs."""
 
 import socket
 import sys

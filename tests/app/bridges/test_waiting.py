@@ -1,4 +1,4 @@
-"""How a run waits for calls."""
+"""These tests cover how a run waits for blocking calls."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`oris check` and `oris run`."""
+"""These tests cover `oris check` and `oris run`."""
 
 import codecs
 import csv

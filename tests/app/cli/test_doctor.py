@@ -1,4 +1,4 @@
-"""`oris doctor`, and what is said when something is missing."""
+"""These tests cover `oris doctor`, and the messages about missing extras."""
 
 import os
 import sys

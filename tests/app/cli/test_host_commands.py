@@ -1,4 +1,4 @@
-"""`oris host` and `oris upload`, against a server in this process."""
+"""These tests run `oris host` and `oris upload` against a server in this process."""
 
 import asyncio
 

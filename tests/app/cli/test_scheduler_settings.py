@@ -1,4 +1,4 @@
-"""`--set scheduler.mode=...` and its kin."""
+"""These tests cover `--set scheduler.mode=...` and the scheduler's other settings."""
 
 from pathlib import Path
 

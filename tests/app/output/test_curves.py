@@ -1,4 +1,4 @@
-"""`oris run --plot`."""
+"""These tests cover `oris run --plot`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What is left of a command's outputs when it is hung up on, killed or refused."""
+"""These tests check a command's outputs after it is hung up on, killed or refused."""
 
 import os
 import pty

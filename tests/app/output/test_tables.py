@@ -1,5 +1,6 @@
-"""What `record` writes: `--csv`, `--parquet` and `--agents`."""
+"""These tests cover the tables that `record` fills: `--csv`, `--parquet` and `--agents`."""
 
+import csv
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 from oris import World
+from oris.common.csv_cells import unlimited_cell_size
 from oris.output import tables
 from tests.app.commands import model, oris, records, started, terminal_shows
 from tests.support import command, wait_until
@@ -115,8 +117,8 @@ def test_a_new_column_in_every_row_does_not_copy_the_table_each_time(monkeypatch
         table.add([{f"c{number}": "x" * (200_000 if number == 399 else 1)}])
     table.close()
     assert sum(copied[:-2]) < 8 * 400 * 400
-    with Path("out.csv").open(newline="") as file, tables.csv_records(file) as rows:
-        assert [len(row) for row in rows] == [400] * 401
+    with Path("out.csv").open(newline="") as file, unlimited_cell_size():
+        assert [len(row) for row in csv.reader(file)] == [400] * 401
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

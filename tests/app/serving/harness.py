@@ -1,4 +1,4 @@
-"""A world's folder, served as `oris serve` does it but driven by hand."""
+"""This module serves a world's folder as `oris serve` does, but lets a test step it."""
 
 import asyncio
 import itertools

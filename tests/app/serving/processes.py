@@ -1,4 +1,4 @@
-"""A real `oris serve`, in a process of its own."""
+"""This module runs a real `oris serve` in a process of its own."""
 
 import json
 import subprocess

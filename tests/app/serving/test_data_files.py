@@ -119,7 +119,7 @@ async def test_many_files_are_looked_at_in_turns(single_world_folder, monkeypatc
     monkeypatch.setattr(
         file_watcher,
         "_stamps",
-        lambda outside, paths: counts.append(len(paths)) or stamps(outside, paths),
+        lambda external, paths: counts.append(len(paths)) or stamps(external, paths),
     )
     await served_folder.watch(("29.csv", doses(2)), ("unread.csv", ""))
     assert harness.eval('readTable("29.csv").getInt(0, "dose")') == 2

@@ -1,4 +1,4 @@
-"""The state folder and the world's own files, as `oris serve` handles them."""
+"""These tests cover how `oris serve` handles the state folder and the world's own files."""
 
 import errno
 import json

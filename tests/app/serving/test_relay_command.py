@@ -1,4 +1,4 @@
-"""`oris relay`, between a real `oris serve` and a user."""
+"""These tests run `oris relay` between a real `oris serve` and a user."""
 
 import stat
 

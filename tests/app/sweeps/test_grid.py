@@ -1,4 +1,4 @@
-"""`--vary`."""
+"""These tests cover `--vary`, and the figure that is drawn from its grid."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`oris sweep`."""
+"""These tests cover `oris sweep`."""
 
 import os
 import signal
