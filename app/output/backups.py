@@ -36,10 +36,6 @@ class OutputBackups:
             if real in self._hidden and not real.exists():
                 self._hidden.pop(real).replace(real)
 
-    def restore_all(self) -> None:
-        for real in [*self._hidden]:
-            self.restore(real)
-
     def copy_modes(self) -> None:
         """Gives each output its backup's permissions, so that a private file stays private."""
         for real, hidden in [*self._hidden.items()]:
@@ -64,7 +60,8 @@ def backed_up(*paths: Path | None) -> Iterator[OutputBackups]:
             backups.hide(path)
         yield backups
     except Exception:
-        backups.restore_all()
+        for path in filter(None, paths):
+            backups.restore(path)
         raise
     finally:
         backups.delete_replaced()

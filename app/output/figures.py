@@ -1,6 +1,4 @@
-"""This module has the Matplotlib plumbing that runs' and sweeps' figures share. It needs no
-display.
-"""
+"""This module has the Matplotlib plumbing for the figures of runs and sweeps, with no display."""
 
 import logging
 import math

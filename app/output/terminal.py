@@ -63,8 +63,6 @@ class Reporter:
 
 
 def log(text: str) -> None:
-    """Prints as `tell` does, but ignores a full disk or a closed pipe, which must not stop a
-    server.
-    """
+    """Prints as `tell` does, but never lets a full disk or a closed pipe stop a server."""
     with suppress(OSError):
         tell(text)

@@ -59,6 +59,5 @@ def _read_identity(path: Path) -> _Identity:
     except FileNotFoundError:
         return _Identity()
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise OrisError(
-            f"cannot read {path}: {cause_of(error)}; delete it for a new link"
-        ) from None
+        cause = cause_of(error)
+        raise OrisError(f"cannot read {path}: {cause}; delete it for a new link") from None

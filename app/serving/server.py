@@ -32,8 +32,9 @@ class ListenOptions:
     paused: bool = False
 
     def load_tls(self, folder: Path | None) -> tls.TlsIdentity | None:
-        """Returns None on loopback, or with no folder. A server then makes a certificate if need
-        be.
+        """Loads the given certificate, or else the folder's own, which loopback does not need.
+
+        If it returns None, a server that needs a certificate makes a temporary one.
         """
         if self.cert:
             protect_key(self.key or self.cert)

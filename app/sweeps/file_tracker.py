@@ -25,9 +25,7 @@ class FileTracker:
         path = self._folder / name
         name = relative_name(self._folder, path)
         if use == "write":
-            self._written.update(
-                relative_name(self._folder, each) for each in (path, *path.parents)
-            )
+            self._written |= {relative_name(self._folder, each) for each in (path, *path.parents)}
         elif use == "look":
             self._note_unless_written(name + LISTING)
         elif use == "pass":

@@ -343,9 +343,7 @@ class SplitWorld(Simulation):
             yield from coordinator.step(coordinator.one_region(HOME, calls.FinishRun()))
 
     def _apply(self, user: int, input: AnyInput) -> Work[None]:
-        """Routes one input. An edit is a two-phase commit: all regions check it before any applies
-        it.
-        """
+        """Routes one input. An edit is a two-phase commit, so all regions check it first."""
         coordinator, lead = self._coordinator, (yield from self._lead_for(input))
         leading = ApplyInputs(((user, input),), leads=True)
         following = ApplyInputs(((user, input),), leads=False)

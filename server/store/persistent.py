@@ -41,7 +41,7 @@ class PersistentWorld(WorldProxy):
         self.forks = simulation.can_fork and hasattr(os, "fork")
         self.disk_error = ""  # It says why the disk cannot be written, while it cannot.
         self._records: list[Record] = []  # These wait for the next frame.
-        self._pending_calls: list[SideEffect] = []  # So do these blocking calls.
+        self._pending_calls: list[SideEffect] = []  # These blocking calls start after it.
         self._pending_edits: set[tuple[int, int]] = set()  # Each is a user and a request.
         self._background: BackgroundSnapshot | None = None
         self._seconds_of_work = 0.0  # A restart would take this long to play the journal again.

@@ -133,7 +133,7 @@ class JournalPlayer:
     def _read_for_regions(self, name: str) -> bytes | str:
         """Answers from the journal, or else from the next snapshot.
 
-        Up to 0.3.0, regions journalled no file, and took a snapshot after each new one instead.
+        Before format 3, regions journalled no file, and took a snapshot after each new one instead.
         """
         if name in self._journalled_files:
             answer: bytes | str = self._recording.answer(0, "file", name)
