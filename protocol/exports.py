@@ -24,7 +24,7 @@ def is_text_name(name: str) -> bool:
 
 
 def is_data_name(name: str) -> bool:
-    """Returns whether the name is that of a visible table, model, image, film or sound."""
+    """Returns whether the name is that of a visible table, model, image, video or sound."""
     is_plain = is_safe_name(name) and name.isprintable() and "/." not in f"/{name}"
     is_data = name.lower().endswith(_DATA_SUFFIXES) or is_sound_name(name)
     return is_plain and is_data and len(name) <= MAX_FILE_NAME_LENGTH

@@ -12,11 +12,11 @@ import numpy as np
 
 from oris.scene.clips import Clip, decode_clip
 from oris.scene.errors import FileLocation, SceneError
-from oris.scene.films import decode_film
 from oris.scene.limits import DEFAULT_LIMITS, Limits
 from oris.scene.mesh import Texture
 from oris.scene.model import Model
 from oris.scene.reading import LoadContext, ReadFile
+from oris.scene.videos import decode_video
 from oris.scene.vrml.flatten import flatten
 from oris.scene.vrml.linker import VrmlLinker
 
@@ -47,7 +47,7 @@ def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> 
     """Loads a still image, an animated image or a video. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
-        return decode_film(context.contents(name), FileLocation(name), context)
+        return decode_video(context.contents(name), FileLocation(name), context)
 
 
 def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:

@@ -10,8 +10,8 @@ Rgb: TypeAlias = tuple[float, float, float]  # sRGB, each from 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
-class Film:
-    """A film is the frames of an animated texture, which all show equally long."""
+class Video:
+    """A video is the frames of an animated texture, which all show equally long."""
 
     frames: NDArray[np.uint8]  # Each frame is laid out as `Texture.pixels` is.
     seconds: float
@@ -24,7 +24,7 @@ class Texture:
     pixels: NDArray[np.uint8]  # height x width x 4, sRGB and opacity; row 0 is at v = 0
     repeat: tuple[bool, bool] = (True, True)
     components: int = 4  # The file's channels: grey, grey and opacity, RGB, or RGB and opacity.
-    film: Film | None = None  # With a film, `pixels` is the first frame.
+    video: Video | None = None  # With a video, `pixels` is the first frame.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs oris as a user would, on conda-forge's newest Python and with the newest packages, and
-# runs tools/smoke.py there. It needs micromamba. The picture and the film go to OUT. A VERSION
+# runs tools/smoke.py there. It needs micromamba. The picture and the video go to OUT. A VERSION
 # such as 3.13 chooses another Python.
 #
 #     sh tools/newest-python.sh OUT [VERSION]

@@ -1,6 +1,6 @@
 """Checks an installed oris through its command line: `python tools/smoke.py OUT`.
 
-It runs every bundled world. Then it serves one, joins it, and saves a picture and a film in OUT.
+It runs every bundled world. Then it serves one, joins it, and saves a picture and a video in OUT.
 """
 
 import json
@@ -22,7 +22,7 @@ from oris.gallery import examples
 from oris.server.interp.vm import machine
 
 ORIS = Path(sysconfig.get_path("scripts")) / "oris"
-SERVED = "plaza"  # It has models, textures, films and sounds.
+SERVED = "plaza"  # It has models, textures, videos and sounds.
 CYCLES = 50
 PATIENCE = 180  # Seconds for one command.
 # A picture that has only sky and ground has fewer colours than this.
@@ -82,16 +82,16 @@ def main(out: Path) -> None:
         print(f"{world.name} ran, with digest {digest}")
 
     out.mkdir(parents=True, exist_ok=True)
-    picture, film = out / f"{SERVED}.png", out / f"{SERVED}.mp4"
-    for earlier in picture, film:
+    picture, video = out / f"{SERVED}.png", out / f"{SERVED}.mp4"
+    for earlier in picture, video:
         earlier.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ORIS_CACHE"] = folder  # An empty cache has the client fetch every asset.
         with served(SERVED, Path(folder)) as link:
-            oris("join", link, "--screenshot", picture, "--record", film, "--seconds", 0.1)
-    with Image.open(picture) as image, av.open(film) as video:
+            oris("join", link, "--screenshot", picture, "--record", video, "--seconds", 0.1)
+    with Image.open(picture) as image, av.open(video) as container:
         require_scene(image, picture)
-        require_scene(next(video.decode(video=0)).to_image(), film)
+        require_scene(next(container.decode(video=0)).to_image(), video)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from oris.scene.colors import WHITE, clamp, rgb
-from oris.scene.films import decode_film
 from oris.scene.images import ImageLoader
 from oris.scene.mesh import Material, Mesh, Texture
 from oris.scene.reading import LoadContext
+from oris.scene.videos import decode_video
 from oris.scene.vrml.graph import VrmlNode
 
 # For 1 to 4 components: which bytes of a pixel are red, green, blue and opacity. Byte 4 is 255.
@@ -63,7 +63,7 @@ class TextureLoader:
         self._context = context
         self._by_node: dict[VrmlNode, Texture | None] = {}
         self.images = ImageLoader(context)
-        self._films = ImageLoader(context, decode_film)
+        self._videos = ImageLoader(context, decode_video)
         self._wrapped: dict[tuple[Texture, tuple[bool, bool]], Texture] = {}
 
     def of(self, node: VrmlNode) -> Texture | None:
@@ -78,7 +78,7 @@ class TextureLoader:
     def _image(self, node: VrmlNode) -> Texture | None:
         if node.kind == "PixelTexture":
             return self._pixels(node)
-        files = self.images if node.kind == "ImageTexture" else self._films
+        files = self.images if node.kind == "ImageTexture" else self._videos
         return files.first_usable(*node.strings("url"))
 
     def _pixels(self, node: VrmlNode) -> Texture | None:

@@ -168,7 +168,7 @@ def set_timing(timer: NodeInfo, interval: float) -> None:
 
 
 def set_media_timing(timer: NodeInfo, node: VrmlNode, cycle: float, *, enabled: bool) -> None:
-    """Times a film or a clip again from its node's own fields, once its length is known."""
+    """Times a video or a clip again from its node's own fields, once its length is known."""
     timer.values.update({end: (node.number(end),) for end in ("startTime", "stopTime")})
     timer.values["enabled"] = (float(enabled),)
     set_timing(timer, cycle)

@@ -74,9 +74,9 @@ class ShapeBuilder:
         return BuiltShape(mesh, materials.material_of(material, texture, mesh), nodes, solid)
 
     def _movie(self, node: VrmlNode, texture: Texture | None) -> str | None:
-        """Makes a MovieTexture a timer whose cycle is its film, and returns the timer's name."""
-        if texture is not None and texture.film is not None and node not in self._movies:
+        """Makes a MovieTexture a timer whose cycle is its video, and returns the timer's name."""
+        if texture is not None and texture.video is not None and node not in self._movies:
             name = self._movies[node] = self._routing.name(node)
             timer, speed = self._routing.behaviour.nodes[name], abs(node.number("speed"))
-            set_media_timing(timer, node, texture.film.seconds / (speed or 1), enabled=speed > 0)
+            set_media_timing(timer, node, texture.video.seconds / (speed or 1), enabled=speed > 0)
         return self._movies.get(node)

@@ -36,13 +36,13 @@ class ClipLoader:
             self._by_file[name] = decode_clip(self._context.contents(name), location, self._context)
         return self._by_file[name]
 
-    def set_cycles(self, films_shown: Set[str | None]) -> None:
+    def set_cycles(self, videos_shown: Set[str | None]) -> None:
         """Makes each source a timer whose cycle is its clip.
 
-        A MovieTexture in `films_shown` is left alone, since its film has set its cycle.
+        A MovieTexture in `videos_shown` is left alone, since its video has set its cycle.
         """
         for source, clip in self._by_source.items():
-            if clip is not None and (name := self._routing.name(source)) not in films_shown:
+            if clip is not None and (name := self._routing.name(source)) not in videos_shown:
                 self._set_cycle(source, name, clip.seconds)
 
     def _set_cycle(self, source: VrmlNode, name: str, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""These tests cover the loading of films, sounds and panoramas, and which shapes are solid."""
+"""These tests cover the loading of videos, sounds and panoramas, and which shapes are solid."""
 
 import io
 import struct
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from oris.scene import films, measure
+from oris.scene import measure, videos
 from oris.scene.errors import SceneError
 from oris.scene.limits import Limits
 from oris.scene.loading import load_clip, load_texture
@@ -23,7 +23,7 @@ def gif(levels, durations):
     return file.getvalue()
 
 
-def video(count, size=(32, 16), container="mpeg", codec="mpeg1video"):
+def encoded_video(count, size=(32, 16), container="mpeg", codec="mpeg1video"):
     """It brightens from frame to frame, and its top half is black."""
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
@@ -39,16 +39,16 @@ def video(count, size=(32, 16), container="mpeg", codec="mpeg1video"):
 
 def test_a_gifs_uneven_frames_are_spaced_evenly(folder):
     folder["f.gif"] = gif([10, 200], [100, 300])
-    film = load_texture("f.gif", folder.read).film
-    assert (film.seconds, film.frames[:, 0, 0, 0].tolist()) == (0.4, [10, 200, 200, 200])
+    video = load_texture("f.gif", folder.read).video
+    assert (video.seconds, video.frames[:, 0, 0, 0].tolist()) == (0.4, [10, 200, 200, 200])
 
 
 @pytest.mark.parametrize(("container", "codec"), [("mpeg", "mpeg1video"), ("mp4", "mpeg4")])
 def test_a_video_is_the_right_way_up(folder, container, codec):
-    folder["f"] = video(10, container=container, codec=codec)
-    film = load_texture("f", folder.read).film
-    assert (len(film.frames), film.seconds) == (10, pytest.approx(0.4))
-    assert film.frames[-1, [0, -1], 0, 0] == pytest.approx([255, 0], abs=8)
+    folder["f"] = encoded_video(10, container=container, codec=codec)
+    video = load_texture("f", folder.read).video
+    assert (len(video.frames), video.seconds) == (10, pytest.approx(0.4))
+    assert video.frames[-1, [0, -1], 0, 0] == pytest.approx([255, 0], abs=8)
 
 
 def with_latin_1_title(data, container):
@@ -67,9 +67,11 @@ def with_latin_1_title(data, container):
 
 @pytest.mark.parametrize("container", ["avi", "matroska", "mov"])
 def test_a_title_need_not_be_utf_8(folder, container):
-    folder["film"] = with_latin_1_title(video(3, container="avi", codec="mpeg4"), container)
+    folder["video"] = with_latin_1_title(
+        encoded_video(3, container="avi", codec="mpeg4"), container
+    )
     folder["sound"] = with_latin_1_title(wav(tone(440, 0.5)), container)
-    assert len(load_texture("film", folder.read).film.frames) == 3
+    assert len(load_texture("video", folder.read).video.frames) == 3
     assert load_clip("sound", folder.read).seconds == 0.5
 
 
@@ -100,25 +102,25 @@ ORIENTATIONS = [
 
 
 @pytest.mark.parametrize(("orientation", "matrix", "height", "corner"), ORIENTATIONS)
-def test_a_phones_film_and_photograph_are_upright(folder, orientation, matrix, height, corner):
-    film, photograph, animation, exif = io.BytesIO(), io.BytesIO(), io.BytesIO(), Image.Exif()
-    with av.open(film, "w", format="mp4") as output:
+def test_a_phones_video_and_photograph_are_upright(folder, orientation, matrix, height, corner):
+    video, photograph, animation, exif = io.BytesIO(), io.BytesIO(), io.BytesIO(), Image.Exif()
+    with av.open(video, "w", format="mp4") as output:
         stream = output.add_stream("mpeg4", 25)
         stream.codec_context.width, stream.codec_context.height = marked().size
         for frame in av.VideoFrame.from_image(marked()), av.VideoFrame.from_image(marked()), None:
             output.mux(stream.encode(frame))
     a, b, c, d = (each << 16 for each in matrix)
-    data = bytearray(film.getvalue())
+    data = bytearray(video.getvalue())
     struct.pack_into(">5i", data, data.index(b"tkhd") + 44, a, b, 0, c, d)
     exif[ExifTags.Base.Orientation] = orientation
     marked().save(photograph, "jpeg", exif=exif)
     dimmer = marked().point(lambda level: 0.9 * level)
     marked().save(animation, "webp", exif=exif, save_all=True, append_images=[dimmer])
-    folder.update(film=bytes(data), photo=photograph.getvalue(), animation=animation.getvalue())
+    folder.update(video=bytes(data), photo=photograph.getvalue(), animation=animation.getvalue())
     pictures = [
-        *load_texture("film", folder.read).film.frames,
+        *load_texture("video", folder.read).video.frames,
         load_texture("photo", folder.read).pixels,
-        *load_texture("animation", folder.read).film.frames,
+        *load_texture("animation", folder.read).video.frames,
     ]
     assert [(len(each), white_corners(each)) for each in pictures] == [(height, [corner])] * 5
 
@@ -135,44 +137,44 @@ def test_a_cameras_motion_jpeg_is_turned_as_its_frames_say(folder):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation], exif[ExifTags.Base.Make] = 6, "any"
     marked().save(frame := io.BytesIO(), "jpeg", exif=exif)
-    with av.open(film := io.BytesIO(), "w", format="avi") as output:
+    with av.open(video := io.BytesIO(), "w", format="avi") as output:
         stream = output.add_stream("mjpeg", 25)
         codec = stream.codec_context
         (codec.width, codec.height), codec.pix_fmt = marked().size, "yuvj420p"
         packet = av.Packet(frame.getvalue())
         packet.stream, packet.pts, packet.dts = stream, 0, 0
         output.mux(packet)
-    folder["f"] = film.getvalue()
+    folder["f"] = video.getvalue()
     assert white_corners(load_texture("f", folder.read).pixels) == ["top right"]
 
 
-def test_a_photograph_that_holds_a_second_image_is_no_film(folder):
+def test_a_photograph_that_holds_a_second_image_is_no_video(folder):
     marked().save(
         file := io.BytesIO(), "mpo", save_all=True, append_images=[Image.new("L", (8, 4))]
     )
     folder["f"] = file.getvalue()
     texture = load_texture("f", folder.read)
-    assert (texture.film, white_corners(texture.pixels)) == (None, ["top left"])
+    assert (texture.video, white_corners(texture.pixels)) == (None, ["top left"])
 
 
-def test_a_long_film_keeps_its_length_and_a_large_one_its_shape(folder):
-    folder.update(long=video(700), large=video(2, (1024, 256)))
-    film = load_texture("long", folder.read).film
-    assert len(film.frames) <= films.MAX_FRAMES
-    assert film.seconds == pytest.approx(28)
-    assert film.frames[len(film.frames) // 2, 0, 0, 0] == pytest.approx(128, abs=8)
+def test_a_long_video_keeps_its_length_and_a_large_one_its_shape(folder):
+    folder.update(long=encoded_video(700), large=encoded_video(2, (1024, 256)))
+    video = load_texture("long", folder.read).video
+    assert len(video.frames) <= videos.MAX_FRAMES
+    assert video.seconds == pytest.approx(28)
+    assert video.frames[len(video.frames) // 2, 0, 0, 0] == pytest.approx(128, abs=8)
     assert load_texture("large", folder.read).pixels.shape == (128, 512, 4)
 
 
-def test_decoding_a_film_has_a_limit(folder):
-    folder["f"] = video(100)
-    with pytest.raises(SceneError, match="f: more than the limit of 16,000 pixels of film"):
+def test_decoding_a_video_has_a_limit(folder):
+    folder["f"] = encoded_video(100)
+    with pytest.raises(SceneError, match="f: more than the limit of 16,000 pixels of video"):
         load_texture("f", folder.read, Limits(pixels=1000))
 
 
 def test_a_playlist_is_not_followed(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "other.mpg").write_bytes(video(3))
+    (tmp_path / "other.mpg").write_bytes(encoded_video(3))
     folder["f"] = b"ffconcat version 1.0\nfile other.mpg\n"
     with pytest.raises(SceneError, match="not an image or a video"):
         load_texture("f", folder.read)
@@ -187,8 +189,8 @@ def test_only_a_movie_texture_moves(folder, vrml):
             for kind in ("ImageTexture", "MovieTexture")
         )
     ).pieces
-    assert still.material.texture.film is None
-    assert moving.material.texture.film.seconds == 0.2
+    assert still.material.texture.video is None
+    assert moving.material.texture.video.seconds == 0.2
 
 
 def test_a_sound_is_read_with_its_clip_and_its_place(folder, vrml):

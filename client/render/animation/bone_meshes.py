@@ -63,7 +63,7 @@ class BoneMesh:
         if nodes.movie is not None:
             progress = state.fields.fraction(nodes.movie)[state.states]
             backwards = value(nodes.movie, "speed")[:, 0] < 0
-            extras[:, instances.FILM_PROGRESS] = np.where(backwards, 1 - progress, progress)
+            extras[:, instances.VIDEO_PROGRESS] = np.where(backwards, 1 - progress, progress)
         if nodes.positions or nodes.normals:
             first_normal = len(nodes.positions.frames) if nodes.positions else 1
             extras[:, instances.POSITION_FRAME] = frame(nodes.positions)

@@ -85,12 +85,12 @@ class InstanceGroup(NamedTuple):
         )
 
     def _extras(self, time: float) -> Floats32 | None:
-        film = self.drawable.texture.film if self.drawable.texture else None
-        if self.surfaces is None and film is None:
+        video = self.drawable.texture.video if self.drawable.texture else None
+        if self.surfaces is None and video is None:
             return None
         extras = np.tile(DEFAULT_EXTRAS, (len(self.rows), 1))
-        if film is not None:
-            extras[:, instances.FILM_PROGRESS] = time / film.seconds % 1
+        if video is not None:
+            extras[:, instances.VIDEO_PROGRESS] = time / video.seconds % 1
         if self.surfaces is not None:
             extras[:, instances.UV_MATRIX][:, ::3] = self.surfaces[:, :2]
             extras[:, instances.UV_OFFSET] = self.surfaces[:, 2:4] * -time % 1

@@ -20,7 +20,7 @@ _MODES = {"triangles": moderngl.TRIANGLES, "lines": moderngl.LINES, "points": mo
 _VERTEX = {"in_position": 3, "in_normal": 3, "in_uv": 2, "in_color": 4}
 _INSTANCE = {"in_x": 3, "in_y": 3, "in_z": 3, "in_origin": 3, "in_tint": 4}
 _EXTRAS = {"in_emissive": 3, "in_glow": 1, "in_uv_matrix": 4, "in_uv_offset": 2}
-_EXTRAS |= {"in_morph_frames": 2, "in_film_progress": 1}
+_EXTRAS |= {"in_morph_frames": 2, "in_video_progress": 1}
 
 
 class _GpuSubmesh:
@@ -123,7 +123,7 @@ def _features(submesh: Submesh) -> frozenset[str]:
         "PBR": material.pbr is not None,
         "GLOSSY": any(material.specular),
         "TEXTURED": material.texture is not None,
-        "FILM": material.texture is not None and material.texture.film is not None,
+        "VIDEO": material.texture is not None and material.texture.video is not None,
         "CUTOUT": material.alpha_mode == "cutout",
         "MORPHING": submesh.morph_targets is not None,
     }

@@ -1,4 +1,4 @@
-"""This module uploads images, films and arrays of numbers to the GPU as textures."""
+"""This module uploads images, videos and arrays of numbers to the GPU as textures."""
 
 from weakref import WeakKeyDictionary
 
@@ -13,7 +13,7 @@ from oris.scene.mesh import Texture
 
 SRGB8_ALPHA8 = 0x8C43  # Texels of this format are made linear before they are filtered.
 _RGBA8 = 0x8058
-_FILM_ARRAY = 0  # This is no GL format. It keys the texture array that holds a film's frames.
+_VIDEO_ARRAY = 0  # This is no GL format. It keys the texture array that holds a video's frames.
 _DATA_WIDTH = 2048  # This must match `data_texture.glsl`.
 
 _GpuTexture = moderngl.Texture | moderngl.TextureArray
@@ -28,11 +28,11 @@ class TextureCache:
         self._uploaded: WeakKeyDictionary[Texture, dict[int, _GpuTexture]] = WeakKeyDictionary()
 
     def color(self, texture: Texture) -> _GpuTexture:
-        """Returns a colour texture. A film is a texture array, whose sRGB the shader decodes."""
-        return self._get(texture, SRGB8_ALPHA8 if texture.film is None else _FILM_ARRAY)
+        """Returns a colour texture. A video is a texture array, whose sRGB the shader decodes."""
+        return self._get(texture, SRGB8_ALPHA8 if texture.video is None else _VIDEO_ARRAY)
 
     def still_color(self, texture: Texture) -> _GpuTexture:
-        """Returns a 2D colour texture, which for a film is one still frame."""
+        """Returns a 2D colour texture, which for a video is one still frame."""
         return self._get(texture, SRGB8_ALPHA8)
 
     def linear(self, texture: Texture) -> _GpuTexture:
@@ -43,8 +43,8 @@ class TextureCache:
         by_format = self._uploaded.setdefault(texture, {})
         if internal_format not in by_format:
             made: _GpuTexture
-            if texture.film is not None and internal_format == _FILM_ARRAY:
-                frames = texture.film.frames
+            if texture.video is not None and internal_format == _VIDEO_ARRAY:
+                frames = texture.video.frames
                 layers, height, width, _ = frames.shape
                 made = self._context.texture_array((width, height, layers), 4, frames.tobytes())
             else:

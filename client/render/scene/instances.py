@@ -14,7 +14,7 @@ from oris.scene.behaviour import NodeInfo
 # Extras are the attributes that an instance needs only if its appearance is animated or unusual.
 # These are their columns.
 EMISSIVE, GLOW, UV_MATRIX, UV_OFFSET = slice(0, 3), 3, slice(4, 8), slice(8, 10)
-POSITION_FRAME, NORMAL_FRAME, FILM_PROGRESS = 10, 11, 12
+POSITION_FRAME, NORMAL_FRAME, VIDEO_PROGRESS = 10, 11, 12
 DEFAULT_EXTRAS = np.array([0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0], np.float32)
 
 

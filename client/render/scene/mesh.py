@@ -167,7 +167,7 @@ def _alpha_mode(texture: Texture | None) -> AlphaMode:
     """Chooses alpha testing for leaves and fences, which then need no sorting and cast shadows."""
     if texture is None:
         return "opaque"
-    opacity = (texture.pixels if texture.film is None else texture.film.frames)[..., 3]
+    opacity = (texture.pixels if texture.video is None else texture.video.frames)[..., 3]
     if opacity.min() == 255:
         return "opaque"
     return "cutout" if np.mean((opacity > 8) & (opacity < 247)) < 0.1 else "blended"

@@ -84,16 +84,16 @@ def test_a_hangup_stops_a_sweep_with_its_table_whole_and_no_older_figure():
     assert (records()[1:], Path("out.svg").exists()) == ([["1", "0", "ok", "1"]], False)
 
 
-def test_a_hangup_saves_the_film_of_a_run():
+def test_a_hangup_saves_the_video_of_a_run():
     with started("run", model(ENDLESS), FOREVER, "--csv=out.csv", "--record=a.gif") as process:
         wait_until(rows_so_far)
         process.send_signal(signal.SIGHUP)
         assert process.wait() == 130
-    with Image.open("a.gif") as film:
-        assert film.size == (640, 360)
+    with Image.open("a.gif") as video:
+        assert video.size == (640, 360)
 
 
-def test_a_hangup_saves_the_film_of_a_visit_and_stops_a_server_in_order(tmp_path):
+def test_a_hangup_saves_the_video_of_a_visit_and_stops_a_server_in_order(tmp_path):
     served = ServerProcess(
         tmp_path / "state", "serve", model(""), "--state=state", "--port=0"
     ).start()
@@ -108,8 +108,8 @@ def test_a_hangup_saves_the_film_of_a_visit_and_stops_a_server_in_order(tmp_path
         assert served.process.wait() == 0
     finally:
         served.kill()
-    with Image.open("a.gif") as film:
-        assert film.size == (640, 360)
+    with Image.open("a.gif") as video:
+        assert video.size == (640, 360)
 
 
 @pytest.mark.parametrize("block", ["execute", "start"])

@@ -32,7 +32,7 @@ def red_columns(frames):
     return [np.nonzero(each)[1].mean() for each in pixels[..., 0] - pixels[..., 1] > 70]
 
 
-def film(path, cycles, setting=""):
+def recorded_frames(path, cycles, setting=""):
     world = world_of(CROSSING % setting)
     with record_run(world.engine, path, SIZE) as after_cycle:
         for _ in range(cycles):
@@ -50,8 +50,8 @@ def film(path, cycles, setting=""):
         ("a.gif", 0.1, 5, 11),
     ],
 )
-def test_a_film_keeps_world_time_whatever_the_step(tmp_path, name, step, cycles, count):
-    frames = film(tmp_path / name, cycles, f"setStep({step});")
+def test_a_video_keeps_world_time_whatever_the_step(tmp_path, name, step, cycles, count):
+    frames = recorded_frames(tmp_path / name, cycles, f"setStep({step});")
     assert (len(frames), frames[0].shape) == (count, (64, 96, 3))
     assert np.diff(red_columns(frames)) == pytest.approx(30 / (count - 1), abs=1.2)
 
@@ -71,7 +71,7 @@ def test_a_video_has_the_colours_of_bt_709_and_says_so(tmp_path, size):
 
 
 def test_a_world_with_long_steps_gets_a_frame_a_cycle(tmp_path):
-    assert len(film(tmp_path / "a.mp4", 3, "setStep(3600);")) == 4
+    assert len(recorded_frames(tmp_path / "a.mp4", 3, "setStep(3600);")) == 4
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_bad_path_is_refused_before_the_run_and_leaves_nothing(tmp_path, name,
     assert list(tmp_path.iterdir()) == []
 
 
-async def test_a_visit_is_filmed_until_the_world_ends(tmp_path):
+async def test_a_visit_is_recorded_until_the_world_ends(tmp_path):
     class Visitor:
         avatar = agent = fetch = None
         picture = picture_of(Body(color=RED), Body(at=(9, 0, 0)))

@@ -40,7 +40,7 @@ def with_settings(shape, *settings):
     return changed(shape, settings=tuple(FieldSetting(0, *each) for each in settings))
 
 
-def film():
+def video():
     file, frames = io.BytesIO(), [Image.new("RGB", (4, 4), each[:3]) for each in (RED, GREEN, BLUE)]
     frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=1000)
     return file.getvalue()
@@ -212,14 +212,14 @@ async def test_a_texture_transform_is_animated_as_a_file_would_give_it(harness):
 async def test_a_movie_texture_plays_by_world_time(harness, fields, hues):
     screen = f"""Shape {{ geometry Box {{ }}
         appearance Appearance {{ texture MovieTexture {{ url "f.gif" {fields} }} }} }}"""
-    body = Body(harness.files.shape(screen, {"f.gif": film()}))
+    body = Body(harness.files.shape(screen, {"f.gif": video()}))
     assert [hue((await harness.render(body, time=t + 0.5)).at(0, 0, 1)) for t in range(4)] == [
         *hues
     ]
 
 
 async def test_an_animated_image_plays_on_a_primitive(harness):
-    body = Body(Shape((Part("box", (2, 2, 2), texture=harness.files.add("f.gif", film())),)))
+    body = Body(Shape((Part("box", (2, 2, 2), texture=harness.files.add("f.gif", video())),)))
     assert [hue((await harness.render(body, time=t + 0.5)).at(0, 0, 1)) for t in range(3)] == [
         *"rgb"
     ]

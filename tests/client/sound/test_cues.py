@@ -177,9 +177,9 @@ async def test_a_clock_starts_a_clip_again_only_once_it_has_ended(listen, beat, 
     assert [round(cues[0].age, 6) if cues else None for cues in heard] == ages
 
 
-async def test_a_film_s_sound_track_plays_at_its_speed(listen, tmp_path):
-    (tmp_path / "film.mpg").write_bytes(encoded("mpeg", "mp2", "stereo"))
-    model = 'Sound { source MovieTexture { url "film.mpg" loop TRUE speed 2 } }'
+async def test_a_video_s_sound_track_plays_at_its_speed(listen, tmp_path):
+    (tmp_path / "video.mpg").write_bytes(encoded("mpeg", "mp2", "stereo"))
+    model = 'Sound { source MovieTexture { url "video.mpg" loop TRUE speed 2 } }'
     (cue,) = await listen(model).hears()
     assert (cue.loop, cue.pitch, cue.clip.samples.shape[1]) == (True, 2, 2)
 

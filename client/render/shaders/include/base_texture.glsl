@@ -1,8 +1,8 @@
-// Samples a mesh's base colour texture, which is a still image or a film. Needs `srgb.glsl`.
+// Samples a mesh's base colour texture, which is a still image or a video. Needs `srgb.glsl`.
 
-in vec3 uv;  // The third coordinate is the film's progress, from 0 to 1.
+in vec3 uv;  // The third coordinate is the video's progress, from 0 to 1.
 
-#ifdef FILM
+#ifdef VIDEO
 uniform sampler2DArray image;
 
 vec4 base_texel() {

@@ -15,10 +15,10 @@ in vec3 in_origin;
 in vec4 in_uv_matrix;
 in vec2 in_uv_offset;
 in vec2 in_morph_frames;  // One for the positions, and one for the normals.
-in float in_film_progress;
+in float in_video_progress;
 #endif
 
-out vec3 uv;  // The third coordinate is the film's progress.
+out vec3 uv;  // The third coordinate is the video's progress.
 
 #ifdef MORPHING
 uniform float vertex_count;
@@ -39,7 +39,7 @@ vec3 transform_vertex() {
 #endif
     gl_Position = view_projection * vec4(world, 1.0);
 #ifdef EXTRAS
-    uv = vec3(mat2(in_uv_matrix.xy, in_uv_matrix.zw) * in_uv + in_uv_offset, in_film_progress);
+    uv = vec3(mat2(in_uv_matrix.xy, in_uv_matrix.zw) * in_uv + in_uv_offset, in_video_progress);
 #else
     uv = vec3(in_uv, 0.0);
 #endif

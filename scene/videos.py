@@ -13,16 +13,16 @@ from oris.scene.containers import open_container
 from oris.scene.errors import FileLocation
 from oris.scene.images import NoImageError, opened_image, texture_of
 from oris.scene.limits import Quota
-from oris.scene.mesh import Film, Texture
+from oris.scene.mesh import Texture, Video
 from oris.scene.reading import LoadContext
 
 if TYPE_CHECKING:
     from av import VideoFrame
 
-MAX_FRAMES = 256  # GL 3.3 guarantees this many texture layers. Longer films are thinned out.
+MAX_FRAMES = 256  # GL 3.3 guarantees this many texture layers. Longer videos are thinned out.
 _FRAME_AREA = 256 * 256
-_MAX_DECODED_FRAMES = 4000  # The rest of a longer film is left out.
-_DECODED_PIXELS_FACTOR = 16  # A film may decode this many times the limit on pixels.
+_MAX_DECODED_FRAMES = 4000  # The rest of a longer video is left out.
+_DECODED_PIXELS_FACTOR = 16  # A video may decode this many times the limit on pixels.
 _MIN_DELAY, _DEFAULT_DELAY = 0.011, 0.1  # As in browsers, a shorter delay becomes the default.
 
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
@@ -32,7 +32,7 @@ _Frame = tuple[Image.Image, float]  # An image, and the seconds for which it sho
 _Matrix = tuple[int, int, int, int]  # (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy).
 
 
-def decode_film(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
+def decode_video(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
     """Decodes a still image, an animated image or a video.
 
     Raises OSError if the data is none of those, or is broken.
@@ -100,7 +100,7 @@ def _as_displayed(pixels: NDArray[Any], matrix: _Matrix) -> NDArray[Any]:
 
 def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadContext) -> Texture:
     """Builds an animated texture from evenly spaced frames, shrunk to a bounded size."""
-    decoded = Quota(context.limits.pixels * _DECODED_PIXELS_FACTOR, "pixels of film")
+    decoded = Quota(context.limits.pixels * _DECODED_PIXELS_FACTOR, "pixels of video")
     kept: list[NDArray[np.uint8]] = []
     starts: list[float] = []
     seconds, stride, size = 0.0, 1, None
@@ -115,12 +115,14 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
         seconds += duration
     if not kept:
         raise OSError("a video with no pictures")
-    # Longer frames are repeated, so that the film's frames are evenly spaced in time.
+    # Longer frames are repeated, so that the video's frames are evenly spaced in time.
     count = min(round(seconds / np.diff([*starts, seconds]).min()), MAX_FRAMES)
     chosen = np.searchsorted(starts, (np.arange(count) + 0.5) / count * seconds) - 1
     context.pixels.spend(count * kept[0].size // 4, location)
-    film = Film(np.stack([kept[each] for each in chosen]), seconds)
-    return Texture(film.frames[0], components=3 + int(film.frames[..., 3].min() < 255), film=film)
+    video = Video(np.stack([kept[each] for each in chosen]), seconds)
+    return Texture(
+        video.frames[0], components=3 + int(video.frames[..., 3].min() < 255), video=video
+    )
 
 
 def _reduced_size(image: Image.Image) -> tuple[int, int]:
