@@ -119,6 +119,7 @@ def connected(address: str) -> Iterator[Any]:
     """Yields the module `ray`, connected. Leaving the block ends every actor made in it."""
     installed()
     protect_key(token_file())
+    protect_key(Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray/auth_token"))
     head, _ = resolve_head(address)
     os.environ.setdefault("RAY_gcs_server_request_timeout_seconds", str(_CONNECT_SECONDS))
     ray, on_terminate = load_ray(), signal.getsignal(signal.SIGTERM)

@@ -5,6 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +80,15 @@ def test_a_world_cannot_read_the_token(cluster):
     token = os.path.relpath(cluster.folder / "oris/cluster-token")
     world = model(f'execute {{ readTable("{token}"); }}')
     swept = cluster.oris("sweep", world, *SWEEP[2:], ADDRESS, "--allow-read", cluster.folder)
+    assert (swept.returncode, PROTECTED in swept.stderr) == (1, True), swept.stderr
+
+
+def test_a_world_cannot_read_a_token_that_ray_was_given_directly(cluster):
+    token = Path("token")
+    token.write_bytes((cluster.folder / "oris/cluster-token").read_bytes())
+    variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token.absolute())}
+    world = model('execute { readTable("token"); }')
+    swept = cluster.oris("sweep", world, *SWEEP[2:], ADDRESS, variables=variables)
     assert (swept.returncode, PROTECTED in swept.stderr) == (1, True), swept.stderr
 
 
