@@ -40,7 +40,7 @@ def read_text_file(path: Path) -> bytes:
     return data
 
 
-def load_plan(
+def load_spec(
     names: Sequence[str | os.PathLike[str]],
     seed: int | None = None,
     settings: Mapping[str, str] | None = None,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from oris import natives
 from oris.common.errors import OrisError, cause_of
-from oris.loader import load_plan
+from oris.loader import load_spec
 from oris.output import terminal
 from oris.output.failures import FailureCollector
 from oris.output.tables import AGENT, CLOCK, Row, agent_rows, import_data_extra, world_rows
@@ -90,11 +90,11 @@ class World:
         if not world:
             raise OrisError("name the world's files, or a bundled world")
         seed = None if seed is None else whole_number(seed, "a seed")
-        spec, external = load_plan(world, seed, as_texts(set), allow_read)
-        return cls.from_plan(spec, external, report, raise_errors)
+        spec, external = load_spec(world, seed, as_texts(set), allow_read)
+        return cls.from_spec(spec, external, report, raise_errors)
 
     @classmethod
-    def from_plan(
+    def from_spec(
         cls,
         spec: WorldSpec,
         external: SystemSource,
@@ -112,7 +112,7 @@ class World:
         world._settings.watch(opened.env, spec.overrides)
         world._start(opened, external)._refuse_lost_settings(has_ended=False)
         if spec.split and world.exit_status is None:
-            from oris.server.regions import SplitWorld
+            from oris.server.regions.split_world import SplitWorld
             from oris.workers import worker_factory
 
             world._settings.stop()  # The regions run copies of the world.

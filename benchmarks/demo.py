@@ -7,8 +7,9 @@ import math
 import time
 from itertools import pairwise
 
+from harness import Served, serving
+
 import oris
-from common import Served, serving
 
 SECONDS = 15
 

@@ -6,8 +6,9 @@ import asyncio
 import time
 from contextlib import suppress
 
+from harness import Served, serving
+
 import oris
-from common import Served, serving
 
 SECONDS = 4
 FLOCK = """

@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 import click
 from flocks import flock
+from harness import cpu_seconds
 
 import oris
-from common import cpu_seconds
 from oris.cluster.placement import on_cluster
 from oris.system.gc_tuning import infrequent_gc
 

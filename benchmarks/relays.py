@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing
 
 import click
 from flocks import flock
+from harness import Served, listening, serving
 from spectators import Crowd, Spectator
 
-from common import Served, listening, serving
 from oris.protocol.links import Link
 from oris.protocol.messages import Look
 

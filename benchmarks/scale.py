@@ -15,9 +15,9 @@ from typing import Any
 
 import click
 from flocks import flock
+from harness import resident_bytes
 
 import oris
-from common import resident_bytes
 
 FEW, MANY, MILLION = 10_000, 100_000, 1_000_000
 COUNTERS = """

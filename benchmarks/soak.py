@@ -5,8 +5,9 @@ import math
 import sys
 import time
 
+from harness import Served, serving
+
 import oris
-from common import Served, serving
 
 AVATARS = 50
 VISIT_SECONDS = 45

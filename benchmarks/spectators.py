@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import click
 from flocks import flock, side_for
+from harness import Served, serving
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
-from common import Served, serving
 from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Delta, Hello, Look
 from oris.protocol.serialisation import pack

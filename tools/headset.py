@@ -31,7 +31,7 @@ from oris.protocol.tracking import TrackedPose
 ORIS = sys.executable, "-P", "-m", "oris"
 RUNTIME = "/usr/share/openxr/1/openxr_monado.json"
 PORT = 4242
-PATIENCE = 90
+TIMEOUT = 90
 PROPS = """
 string[] log;
 class Mug : Object3d {
@@ -81,7 +81,7 @@ def display(size: str) -> Iterator[str]:
 
 async def until(what: str, condition: Callable[[], object]) -> None:
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             while not (await result if asyncio.iscoroutine(result := condition()) else result):
                 await asyncio.sleep(0.1)
     except TimeoutError:
@@ -199,7 +199,7 @@ def _packed(pose: TrackedPose) -> bytes:
 
 
 @dataclass
-class Puppet:
+class RemoteDriver:
     """Speaks version 3 of the remote driver's protocol: a head and two hands, in 376 bytes."""
 
     line: socket.socket
@@ -228,14 +228,14 @@ async def scripted(out: Path) -> None:
     remote = {"P_OVERRIDE_ACTIVE_CONFIG": "remote", "XRT_COMPOSITOR_SCALE_PERCENTAGE": "66"}
     async with trial(out, "scripted", remote) as run:
         with socket.create_connection(("127.0.0.1", PORT)) as line:
-            puppet, right = Puppet(line), 'Avatar.1.getTracked("right")'
-            await puppet.send()
+            driver, right = RemoteDriver(line), 'Avatar.1.getTracked("right")'
+            await driver.send()
             first = (places := await places_of(run))()
-            puppet.head, puppet.left.pose = (
+            driver.head, driver.left.pose = (
                 TrackedPose((0.0, 1.5, 0.0)),
                 TrackedPose((-0.2, 1.4, -0.5)),
             )
-            await puppet.send(pose=TrackedPose((0.2, 1.3, -0.4)))
+            await driver.send(pose=TrackedPose((0.2, 1.3, -0.4)))
             await until(
                 "a second client sees the head and each hand move by 10 cm",
                 lambda: all(
@@ -249,25 +249,25 @@ async def scripted(out: Path) -> None:
                   return (joints[jointIndex("index_tip")] - joints[jointIndex("wrist")]).length();
                 }}
                 execute {{ mug.setPosition({right}.toWorld(vec3(0, 0, -1.2))); }}""")
-            open_hand, puppet.left.curl = await run.watcher.eval("reach()"), 1.0
-            await puppet.send(trigger=1)
+            open_hand, driver.left.curl = await run.watcher.eval("reach()"), 1.0
+            await driver.send(trigger=1)
             await run.holds("its fingers curl", f"reach() < {open_hand * 0.8}")
             await run.holds("the trigger clicks", 'log.contains("click")')
             await run.look("pointing")
-            await puppet.send(trigger=0, squeeze=1)
-            await puppet.send(pose=TrackedPose((0.2, 1.8, -0.5)))
+            await driver.send(trigger=0, squeeze=1)
+            await driver.send(pose=TrackedPose((0.2, 1.8, -0.5)))
             await run.holds("a hand lifts what it holds", "mug.getPosition().y > 1.6")
             await run.look_as_another("holding")
-            await puppet.send(squeeze=0, pose=pitched((0.2, 1.3, -0.5), -0.3))
+            await driver.send(squeeze=0, pose=pitched((0.2, 1.3, -0.5), -0.3))
             await run.holds("it lets go", 'log.contains("drop")')
-            await puppet.send(stick=(0, 1))
+            await driver.send(stick=(0, 1))
             await run.look("aiming")
-            await puppet.send(stick=(0, 0))
+            await driver.send(stick=(0, 0))
             await run.holds("the stick teleports", "abs(Avatar.1.getPosition().z + 4.7) < 0.3")
-            await puppet.send(stick=(1, 0))
+            await driver.send(stick=(1, 0))
             await run.holds("it turns", "abs(Avatar.1.getOrientation().x + PI / 6) < 0.01")
-            await puppet.send(stick=(0, 0), b=True)
-            await puppet.send(b=False, pose=pitched((0.2, 1.3, -0.5), -0.1))
+            await driver.send(stick=(0, 0), b=True)
+            await driver.send(b=False, pose=pitched((0.2, 1.3, -0.5), -0.1))
             await run.look("panels")
 
 

@@ -12,7 +12,7 @@ RATE = 16_000
 PARTIALS = [(0.5, 0.6, 1.3), (1, 0.8, 0.9), (1.2, 0.7, 0.7), (1.5, 0.25, 0.5), (2, 1, 0.5)]
 PARTIALS += [(3, 0.45, 0.25), (4.1, 0.3, 0.12)]
 
-chance = np.random.default_rng(1)
+rng = np.random.default_rng(1)
 
 
 def moments(seconds):
@@ -23,7 +23,7 @@ def noise(seconds, low, high):
     """It is made from its spectrum, so its end runs on into its beginning."""
     hertz = np.fft.rfftfreq(len(moments(seconds)), 1 / RATE)
     band = hertz / (hertz + low) / (1 + (hertz / high) ** 2)
-    samples = np.fft.irfft(band * np.exp(2j * np.pi * chance.random(len(hertz))))
+    samples = np.fft.irfft(band * np.exp(2j * np.pi * rng.random(len(hertz))))
     return samples / samples.std()
 
 
@@ -43,10 +43,10 @@ def water():
     """A hiss, and bubbles, each of which rises in pitch as it dies away."""
     samples, t = noise(4, 900, 3500), moments(0.04)
     for _ in range(900):
-        hertz = chance.uniform(600, 2800)
+        hertz = rng.uniform(600, 2800)
         bubble = np.sin(2 * np.pi * hertz * (t + 6 * t**2)) * np.exp(-t * hertz / 9)
-        places = (chance.integers(len(samples)) + np.arange(len(t))) % len(samples)
-        samples[places] += bubble * chance.uniform(0, 2) ** 2
+        places = (rng.integers(len(samples)) + np.arange(len(t))) % len(samples)
+        samples[places] += bubble * rng.uniform(0, 2) ** 2
     return samples
 
 

@@ -24,7 +24,7 @@ from oris.server.interp.vm import machine
 ORIS = Path(sysconfig.get_path("scripts")) / "oris"
 SERVED = "plaza"  # It has models, textures, videos and sounds.
 CYCLES = 50
-PATIENCE = 180  # Seconds for one command.
+TIMEOUT = 180  # Seconds for one command.
 # A picture that has only sky and ground has fewer colours than this.
 LEAST_COLOURS = 10_000
 LEAST_CONTRAST = 10
@@ -38,7 +38,7 @@ def require_success(command: str, status: int, said: str) -> None:
 
 def oris(*arguments: object) -> str:
     line = [str(each) for each in arguments]
-    run = subprocess.run([ORIS, *line], capture_output=True, text=True, timeout=PATIENCE)
+    run = subprocess.run([ORIS, *line], capture_output=True, text=True, timeout=TIMEOUT)
     require_success(" ".join(line), run.returncode, run.stderr)
     return run.stdout
 
@@ -47,7 +47,7 @@ def oris(*arguments: object) -> str:
 def served(world: str, folder: Path) -> Iterator[str]:
     """Gives a spectator's link."""
     state, log = folder / "state", folder / "server.log"
-    links, deadline = state / "links.json", time.monotonic() + PATIENCE
+    links, deadline = state / "links.json", time.monotonic() + TIMEOUT
     with log.open("wb") as file:
         server = subprocess.Popen(
             [ORIS, "serve", world, "--state", state], stdout=file, stderr=file
@@ -60,7 +60,7 @@ def served(world: str, folder: Path) -> Iterator[str]:
         yield json.loads(links.read_bytes())["spectator"]
     finally:
         server.terminate()
-        server.wait(PATIENCE)
+        server.wait(TIMEOUT)
     require_success(f"serve {world}", server.returncode, log.read_text("utf-8"))
 
 

@@ -77,9 +77,9 @@ def regions_option(command: F) -> F:
         if ray is None:
             return command(**options)
         from oris.cluster.placement import on_cluster
-        from oris.loader import load_plan
+        from oris.loader import load_spec
 
-        if not load_plan(options["world"], allow_read=options["allow_read"])[0].split:
+        if not load_spec(options["world"], allow_read=options["allow_read"])[0].split:
             raise OrisError("--ray runs a world's regions, and its world.xml has no <regions>")
         with on_cluster(ray, click.get_current_context().meta[PLUGINS], allowed_bridges()):
             return command(**options)

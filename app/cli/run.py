@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 def check(world: tuple[str, ...], disassemble: bool, **options: Any) -> None:
     """Type-check a world, and run none of it."""
     from oris import natives
-    from oris.loader import load_plan
+    from oris.loader import load_spec
     from oris.server.world.loading import loader
     from oris.server.world.subsystems import Subsystems
 
-    spec, external = load_plan(world, **options)
+    spec, external = load_spec(world, **options)
     systems = Subsystems(0, external, natives.plugins())
     if disassemble:
         click.echo(escape_controls(loader.disassembly(systems, spec)))
@@ -83,7 +83,7 @@ def run(
     from oris import natives
     from oris.cli.profiler import profiling
     from oris.cli.run_outputs import RunOutputs
-    from oris.loader import load_plan
+    from oris.loader import load_spec
     from oris.output.tables import text_of
     from oris.server.world.world import SingleWorld
     from oris.world import World
@@ -93,8 +93,8 @@ def run(
     with terminate_as_interrupt(), ExitStack() as stack:
         make_external = stack.enter_context(outputs.hide_old_files())
         natives.allowances(allowed_bridges())  # A wrong --allow is refused before any code runs.
-        spec, external = load_plan(names, **options, make_external=make_external)
-        world = World.from_plan(spec, external, outputs.report).allow(*allowed_bridges())
+        spec, external = load_spec(names, **options, make_external=make_external)
+        world = World.from_spec(spec, external, outputs.report).allow(*allowed_bridges())
         stack.enter_context(closing(world))
         world.lockstep = lockstep
         engine = world.engine

@@ -76,7 +76,7 @@ def sweep(
     not, and 2 for refused files or options.
     """
     from oris.cli.run_outputs import require_distinct
-    from oris.loader import load_plan
+    from oris.loader import load_spec
     from oris.output import figures
     from oris.output.tables import is_parquet_name
     from oris.sweeps import figure
@@ -89,7 +89,7 @@ def sweep(
     if plot:
         require_distinct([csv, plot])
         figures.require_figure_path(plot)
-    first_seed = load_plan(world, seed, None, allow_read)[0].seed
+    first_seed = load_spec(world, seed, None, allow_read)[0].seed
     grid = ParameterGrid(parse_varied(vary, [*settings]), first_seed, seeds)
     readable = tuple(map(str, allow_read))
     experiment = Experiment(

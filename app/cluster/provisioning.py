@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from oris import natives
 from oris.common.errors import OrisError
+from oris.common.hashes import hash_of
 from oris.loader import read_text_file
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.content import hash_of
 from oris.server.scheduler.scheduler import SchedulingMode
 from oris.sweeps.inputs import engine_hash, python_files
 from oris.system.external import SystemSource

@@ -14,10 +14,10 @@ from oris.cluster.connection import ActorLostError, get_result
 from oris.cluster.provisioning import NodeEnvironment, PluginBundle
 from oris.cluster.sweep_actor import JobRequest, SweepActor
 from oris.common.errors import OrisError
-from oris.server.runtime.content import hash_of
+from oris.common.hashes import hash_of
 from oris.sweeps.grid import SweepJob
 from oris.sweeps.inputs import hash_file, relative_name
-from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, plan_of
+from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, load_job
 from oris.system.external import SystemSource
 
 MAX_ATTEMPTS = 3  # A run that loses its process this often is taken to be the cause.
@@ -123,7 +123,7 @@ class _SweepSession:
 
     def _start_run(self, run: _Run) -> None:
         try:
-            spec, run.external = plan_of(
+            spec, run.external = load_job(
                 self._experiment, run.job, lambda name, seen: run.inputs.setdefault((name, seen))
             )
         except OrisError as error:

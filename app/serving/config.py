@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 
 from oris.common.errors import OrisError, cause_of
 from oris.common.hashes import hash_of
-from oris.loader import load_plan, locate
+from oris.loader import load_spec, locate
 from oris.protocol.limits import MAX_SPEED
 from oris.protocol.roles import Role
 from oris.server.runtime.file_metadata import ReadPolicy
@@ -69,7 +69,7 @@ class WorldOptions:
         return ServerConfig(paths, spec.seed, self.settings, self.readable(), fingerprint(spec))
 
     def load(self) -> tuple[WorldSpec, SystemSource]:
-        return load_plan(self.world, self.seed, self.settings, self.readable())
+        return load_spec(self.world, self.seed, self.settings, self.readable())
 
     def default_folder(self) -> Path:
         """Returns a state folder named after the world's path, so that namesakes never meet."""
@@ -102,7 +102,7 @@ def read_policy(world: Sequence[str], allow_read: Sequence[str]) -> ReadPolicy:
             if Path(form(home)).is_relative_to(allowed):
                 folders.add(".")
     try:
-        spec, _ = load_plan(world, allow_read=allow_read)
+        spec, _ = load_spec(world, allow_read=allow_read)
     except OrisError:
         spec = WorldSpec()  # A resumed world goes on, and its host is told of the error elsewhere.
     settings = [*spec.settings, *(each for agents in spec.agents for each in agents.settings)]

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from oris import natives
 from oris.bridges.confinement import PROCESS_BRIDGES, why_not_hidden
 from oris.common.errors import OrisError
-from oris.loader import load_plan
+from oris.loader import load_spec
 from oris.output.terminal import report, tell
 from oris.protocol.events import HOST
 from oris.protocol.intents import Leave
 from oris.protocol.roles import Role
 from oris.server.interp import FUEL
-from oris.server.regions import SplitWorld
+from oris.server.regions.split_world import SplitWorld
 from oris.server.runtime.file_metadata import ReadRule
 from oris.server.store import JournalPlayer, PersistentWorld, StateFolder
 from oris.server.world.budgets import Budgets
@@ -155,7 +155,7 @@ class HostedWorld:
         """Returns the sources that the world's description and the command line name now."""
         config = self.config
         try:
-            spec, _ = load_plan(config.world, config.seed, allow_read=config.allow_read)
+            spec, _ = load_spec(config.world, config.seed, allow_read=config.allow_read)
         except OrisError as error:
             tell(f"warning: the world goes on, though not all of its files can be read:\n{error}")
             return []

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from oris import natives
 from oris.common.errors import OrisError
-from oris.loader import load_plan, locate
+from oris.loader import load_spec, locate
 from oris.protocol.errors import describe_failure
 from oris.protocol.events import Event, Failure
 from oris.server.world.loading.spec import WorldSpec
@@ -93,7 +93,7 @@ def run_job(
         if experiment.plugins:
             tracker.watch_python([Path(), experiment.folder(), *map(Path, experiment.allow_read)])
         _load_plugins(experiment, record)
-        spec, external = plan_of(experiment, job, record)
+        spec, external = load_job(experiment, job, record)
         external.note_file = tracker.note
         return spec, external
 
@@ -117,7 +117,7 @@ def run_world(
             failures.append(event)
 
     try:
-        world = World.from_plan(*prepare(), report, refuses_lost_settings=False)
+        world = World.from_spec(*prepare(), report, refuses_lost_settings=False)
     except OrisError as error:
         return JobOutcome.refused(number, error)
     world.engine.recorder.on_rows = lambda clock, row, agents: None
@@ -132,14 +132,14 @@ def run_world(
     return JobOutcome(number, status, cause[:_MAX_CAUSE_LENGTH], results, lost_settings=lost)
 
 
-def plan_of(
+def load_job(
     experiment: Experiment, job: SweepJob, record: InputRecorder
 ) -> tuple[WorldSpec, SystemSource]:
     paths = [*map(locate, experiment.world)]
     _record_files(experiment, paths, record)
     settings, source = experiment.settings | job.values, recording_source(record)
     try:
-        return load_plan(experiment.world, job.seed, settings, experiment.allow_read, source)
+        return load_spec(experiment.world, job.seed, settings, experiment.allow_read, source)
     finally:  # They are hashed again, in case one was saved while it was being read.
         _record_files(experiment, paths, record)
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oris import natives
 from oris.common.errors import OrisError
-from oris.loader import load_plan, locate
+from oris.loader import load_spec, locate
 from oris.output.tables import require_table_path
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
@@ -160,7 +160,7 @@ def _check(experiment: Experiment, grid: ParameterGrid) -> None:
         trials += [firsts | {name: each} for each in _boundary_values(values) if each != values[0]]
     for settings in (experiment.settings | trial for trial in trials):
         try:
-            spec, external = load_plan(
+            spec, external = load_spec(
                 experiment.world, grid.first_seed, settings, experiment.allow_read
             )
             spec.is_closed = True

@@ -8,7 +8,3 @@ and deaths. No result depends on where or how fast a region runs.
 Start with `split_world`, which is the one world that users see. Its `coordinator` sends the `calls`
 to `workers`, each of which runs a `region`, whose `border` builds and applies the packets.
 """
-
-from oris.server.regions.split_world import SplitWorld as SplitWorld  # TEMP
-from oris.server.regions.workers import LocalWorkers as LocalWorkers  # TEMP
-from oris.server.regions.workers import WorkerFactory as WorkerFactory  # TEMP

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oris.common.hashes import hash_of as hash_of  # TEMP
+from oris.common.hashes import hash_of
 from oris.protocol.picture import Asset, Part
 from oris.protocol.source_text import decode_source
 from oris.protocol.uploads import is_sound_name

@@ -10,7 +10,7 @@ from oris.common.errors import cause_of
 from oris.protocol.client_message import Request
 from oris.protocol.events import HOST, Answer, Embodied, Event, Notice
 from oris.server.interp import FUEL
-from oris.server.regions import SplitWorld
+from oris.server.regions.split_world import SplitWorld
 from oris.server.runtime.external import ExternalSource
 from oris.server.store.folder import StateFolder
 from oris.server.store.proxy import WorldProxy

@@ -10,8 +10,9 @@ from oris.protocol.events import HOST, Answer
 from oris.protocol.intents import Inquire
 from oris.server.interp import FUEL
 from oris.server.library.plugins.registry import Plugins
-from oris.server.regions import LocalWorkers, SplitWorld, WorkerFactory
 from oris.server.regions.region import ReadFile
+from oris.server.regions.split_world import SplitWorld
+from oris.server.regions.workers import LocalWorkers, WorkerFactory
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.external import MISSING
 from oris.server.store.folder import StateFolder

@@ -17,7 +17,6 @@ from oris.server.library.spatial import collisions, kinematics
 from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.external import ExternalSource, Returned
 from oris.server.runtime.native_state import state_of
-from oris.server.runtime.recorder import Row as Row  # TEMP
 from oris.server.world.edits.dependencies import reachable
 from oris.server.world.input.dispatch import apply_input
 from oris.server.world.input.queue import InputQueue

@@ -12,7 +12,7 @@ from oris.protocol.messages import Timeline
 from oris.server.library.plugins.registry import Plugins
 from oris.server.net import Server, time_budget
 from oris.server.store import JournalPlayer, PersistentWorld, Replay, StateFolder
-from tests.server.world.harness import UntimedOutside, loaded
+from tests.server.world.harness import UntimedSource, loaded
 from tests.server.world.inspection.harness import CLASSROOM, SHEEP_PROGRAM
 from tests.support import until
 
@@ -127,7 +127,7 @@ async def test_panels_reach_late_joiners_and_follow_the_program():
 async def test_plots_and_alterations_outlive_a_crash_and_are_replayed(tmp_path):
     folder = StateFolder(tmp_path)
     with folder.locked():
-        world = PersistentWorld(loaded(SHEEP_PROGRAM + PLOTTING), folder, UntimedOutside(None))
+        world = PersistentWorld(loaded(SHEEP_PROGRAM + PLOTTING), folder, UntimedSource(None))
         async with Server(world, paused=True) as server, connect(server.links["host"]) as host:
             await host.step(3)
             world._start_segment(in_background=False)

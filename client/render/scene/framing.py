@@ -10,7 +10,6 @@ from oris.client.render.scene.camera import Camera, Ray, view_axes
 from oris.client.render.scene.picking import distance_to_obstacle, pick
 from oris.client.render.scene.scene import Scene, Viewpoint
 from oris.protocol.picture import EYE_HEIGHT, Picture
-from oris.protocol.picture import row_of as row_of  # TEMP
 from oris.scene import transforms
 
 _ORBIT_FOV = math.radians(40)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.common.keywords import KEYWORDS as KEYWORDS  # TEMP
+from oris.common.keywords import KEYWORDS
 from oris.server.interp.syntax.diagnostics import CompileError, Span, whole_span
 from oris.server.interp.vm.code import Source
 

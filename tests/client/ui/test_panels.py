@@ -18,7 +18,7 @@ from oris.server.net import Server
 from oris.server.store import PersistentWorld, Replay, StateFolder
 from tests.client.ui.headless import headless_driver
 from tests.client.ui.served_world import SHEEP_PROGRAM, served_world, wait_for_value
-from tests.server.world.harness import UntimedOutside, loaded
+from tests.server.world.harness import UntimedSource, loaded
 
 
 @asynccontextmanager
@@ -374,7 +374,7 @@ async def test_any_series_can_be_plotted():
 async def test_a_replays_timeline_seeks_and_nothing_can_be_changed(tmp_path):
     folder = StateFolder(tmp_path)
     with folder.locked():
-        world = PersistentWorld(loaded(SHEEP_PROGRAM), folder, UntimedOutside(None))
+        world = PersistentWorld(loaded(SHEEP_PROGRAM), folder, UntimedSource(None))
         async with Server(world, paused=True) as server, connect(server.links["host"]) as host:
             await host.step(40)
             await host.assign("Sheep.1", "marks", 1)  # An answer, after which all is on disk.

@@ -13,7 +13,8 @@ from oris import CodeError, Denied
 from oris.protocol import intents, queries
 from oris.protocol.events import HOST, Answer
 from oris.server.library.plugins.registry import Plugins
-from oris.server.regions import LocalWorkers, SplitWorld
+from oris.server.regions.split_world import SplitWorld
+from oris.server.regions.workers import LocalWorkers
 from oris.server.store import (
     LATEST,
     JournalPlayer,

@@ -15,7 +15,7 @@ ADA, BOB = 1, 2
 FUEL = 250_000
 
 
-class UntimedOutside(SystemSource):
+class UntimedSource(SystemSource):
     """Only the counting of instructions limits code, so that a slow machine changes no result."""
 
     def answer(self, number, question, *arguments):
@@ -24,7 +24,7 @@ class UntimedOutside(SystemSource):
 
 def loaded(text, folder=None, seed=0):
     spec = WorldSpec(seed=seed, sources=[Source("world.ors", text, "world.ors")])
-    world = SingleWorld.from_spec(spec, UntimedOutside(folder))
+    world = SingleWorld.from_spec(spec, UntimedSource(folder))
     while not world.apply_inputs(FUEL):
         pass
     return world

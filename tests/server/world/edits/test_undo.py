@@ -14,7 +14,7 @@ from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.snapshot.definitions import program_text
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
-from tests.server.world.harness import ADA, BOB, UntimedOutside, WorldHarness
+from tests.server.world.harness import ADA, BOB, UntimedSource, WorldHarness
 
 SHEEP_PROGRAM = """
 enum Mood { CALM, WARY }
@@ -45,7 +45,7 @@ int Hawk.2::luck = 7;
 
 def restart(harness):
     """Goes on from a snapshot, which must hold the very same world."""
-    systems = restore_world(harness.world.save(), UntimedOutside(None), Plugins()).systems
+    systems = restore_world(harness.world.save(), UntimedSource(None), Plugins()).systems
     digest, harness.world = harness.world.digest(), SingleWorld(systems)
     assert harness.world.digest() == digest
 
@@ -310,7 +310,7 @@ def test_undo_leaves_alone_a_setting_that_the_edit_left_alone():
     spec = WorldSpec(
         sources=[source], overrides=[VariableSetting("Sheep.mood", "CALM", whole_span(source))]
     )
-    harness = WorldHarness(SingleWorld.from_spec(spec, UntimedOutside(None)))
+    harness = WorldHarness(SingleWorld.from_spec(spec, UntimedSource(None)))
     for edit in ("Mood Sheep::mood;", 'execute { parse("Mood Sheep::mood = (Mood) 1;"); }'):
         harness.submit(ADA, edit)
         harness.undo(ADA)

@@ -13,7 +13,7 @@ from oris.server.library.plugins.registry import Plugins
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.world import SingleWorld
-from tests.server.world.harness import ADA, UntimedOutside, WorldHarness
+from tests.server.world.harness import ADA, UntimedSource, WorldHarness
 from tests.support import command, until
 
 HEAD = TrackedPose((0.0, 1.625, 0.0))
@@ -135,7 +135,7 @@ def test_a_wearer_is_saved_in_mid_gesture():
     ada.track(right=HAND, holding={"right": "Mug.1"}, joints={"right": [(0, 1, 0)] * 26}, turn=1.0)
     saved = save_world(ada.world.systems)
     digests = []
-    for world in ada.world, SingleWorld(restore_world(saved, UntimedOutside(None), Plugins())[0]):
+    for world in ada.world, SingleWorld(restore_world(saved, UntimedSource(None), Plugins())[0]):
         ada.world = world
         ada.track(TrackedPose((1.0, 1.0, 0.0)), right=HAND, holding={"right": "Mug.1"}, turn=2.0)
         digests.append(world_digest(world.systems))

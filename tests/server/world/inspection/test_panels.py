@@ -6,7 +6,7 @@ from oris.protocol.intents import Leave, Operate
 from oris.server.library.plugins.registry import Plugins
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
-from tests.server.world.harness import UntimedOutside
+from tests.server.world.harness import UntimedSource
 from tests.server.world.inspection.harness import CLASSROOM, InspectionHarness
 
 CY, DI = 3, 4
@@ -96,7 +96,7 @@ def test_a_sliders_reflex_link_fires(room):
 def test_panels_survive_a_snapshot(room):
     room.eval("Desk.1.showTo(Avatar.2)")
     room.ask(DI, Operate, "Slider.1", 0.8)
-    systems = restore_world(room.contents(), UntimedOutside(None), Plugins()).systems
+    systems = restore_world(room.contents(), UntimedSource(None), Plugins()).systems
     assert SingleWorld(systems).panels() == room.world.panels()
     assert SingleWorld(systems).panels()[DI][0].widgets[2].value == 0.8
 

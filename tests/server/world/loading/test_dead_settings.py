@@ -3,7 +3,7 @@
 import pytest
 
 import oris
-from oris.loader import load_plan
+from oris.loader import load_spec
 from oris.server.world.world import SingleWorld
 from tests.server.world.folders import opened, refusal, write
 from tests.support import command
@@ -198,7 +198,7 @@ def test_agents_of_a_description_keep_what_a_block_overwrites_in_others(tmp_path
 
 def test_a_served_world_keeps_a_setting_for_the_instances_that_its_users_make(tmp_path):
     path = model(tmp_path, running("(new Wolf).gain = 5;"))
-    world = SingleWorld.from_spec(*load_plan([path], settings={"Wolf.gain": "2"}))
+    world = SingleWorld.from_spec(*load_spec([path], settings={"Wolf.gain": "2"}))
     assert world.systems.env.program.settings == {("Wolf", "gain"): "2"}
     with pytest.raises(oris.CodeError):
         opened(path, set={"Wolf.gain": 2})
