@@ -10,7 +10,7 @@ from PIL import Image
 import oris
 from oris.gallery import edits_in, examples, opening_comment
 from oris.protocol.errors import check_answer
-from oris.protocol.events import HOST, Plotted
+from oris.protocol.events import HOST, Answer, Plotted
 from oris.protocol.intents import Join, Submit
 from oris.server.world.budgets import Budgets
 from tests.assets.worlds.bundled import BundledWorld
@@ -49,8 +49,11 @@ def test_a_copy_runs_alone_with_plots_results_and_all_its_edits(world, tmp_path)
     edits = edits_in(tmp_path)
     for number, edit in enumerate(edits):
         copy.engine.post(1, Submit(number, edit.read_text(encoding="utf-8")))
+    events, take_events = [], copy.engine.take_events
+    copy.engine.take_events = lambda: events.extend(taken := take_events()) or taken
     copy.run(100)
-    assert [check_answer(answer).request for answer in copy._answers] == list(range(len(edits)))
+    answers = [event for _, event in events if isinstance(event, Answer)]
+    assert [check_answer(answer).request for answer in answers] == list(range(len(edits)))
     assert copy.report.failures == []
     assert any(isinstance(event, Plotted) for event in copy.report)
     assert copy.results
