@@ -13,7 +13,9 @@ INSTALLED := .venv/installed-$(ORIS_COMPILE)-$(firstword $(shell echo $(FILES) |
 # The tests and the type check need the extras. The demo does without.
 EXTRAS := dev,cluster,java,prolog,sound,speech,xr
 WITH_EXTRAS := .venv/installed-extras
-COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(filter server/interp/vm/% server/scheduler/% server/space/% server/runtime/% server/library/%,$(FILES)))
+COMPILED_LIST := server/runtime/compiled_modules.py
+COMPILED_PATHS := $(shell $(PYTHON) -c 'exec(open("$(COMPILED_LIST)").read()); print(*(f"{folder}/{name}.py" for folder in COMPILED for name in COMPILED[folder].split()))')
+COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(COMPILED_LIST) $(wildcard $(COMPILED_PATHS)))
 
 .PHONY: demo test lint coverage test-newest bench docs gallery pictures clean
 
@@ -64,7 +66,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 $(INSTALLED): pyproject.toml setup.py tools/tuning.py constraints.txt $(COMPILED_IN) | $(BIN)/python
-	@echo "Installing oris in .venv. Compiling its engine takes two or three minutes."
+	@echo "Installing oris in .venv.$(if $(COMPILED_IN), Compiling its engine takes two or three minutes.)"
 	@rm -f .venv/installed-*
 	$(BIN)/python -m pip install -q -c constraints.txt -e . --config-settings editable_mode=strict
 	@# pip compiles no bytecode for an editable install, and Python may be told never to write any.

@@ -9,16 +9,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-# Only what a model's inner loops pass through: everyone who builds pays for each line.
-COMPILED = {
-    "server/interp/vm": "*",
-    "server/scheduler": "*",
-    "server/space": "algebra body broad_phase contour convex double_double elementary kd_tree "
-    "lattice mesh plane pose_buffers query_results solids space",
-    "server/runtime": "binding environment hooks native_state occupancy",
-    "server/library": "containers flows maths objects randomness vectors",
-    "server/library/spatial": "colors grid kinematics layer perception poses",
-}
+COMPILED: dict[str, str] = runpy.run_path("server/runtime/compiled_modules.py")["COMPILED"]
 STAGE = Path("build/stage")
 
 FOLDERS: dict[str, str] = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["tool"][

@@ -11,6 +11,7 @@ from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import ELEMENT, FLOATS, INTS, KEY, VOID, Type
 from oris.server.interp.vm.values import Array, Map
+from oris.server.runtime.compiled_modules import is_in_compiled_module
 from oris.server.runtime.environment import Environment
 
 # These are the costs of boxing and of a short function, in micro-instructions.
@@ -47,7 +48,8 @@ class Boxed(Native):
         self.injected = injected  # The function takes these before its oRis arguments.
         self.parameters = parameters
         self.result = result
-        self.work: i64 = _PYTHON_WORK if isinstance(function, _INTERPRETED) else _COMPILED_WORK
+        is_slow = isinstance(function, _INTERPRETED) and not is_in_compiled_module(function)
+        self.work: i64 = _PYTHON_WORK if is_slow else _COMPILED_WORK
         self.permission = permission  # A host-only native has the name for its error here.
 
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:

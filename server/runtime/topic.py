@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.types import Type
 from oris.server.runtime.binding import Boxed, Raw
+from oris.server.runtime.compiled_modules import is_in_compiled_module
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
 from oris.server.runtime.subsystems import SubsystemRegistry, dependencies, python_signature
@@ -26,8 +26,8 @@ class NativeEntry(NamedTuple):
     host_only: bool = False
     assigns: str = ""  # The reflex links of this attribute fire round a call.
     subject: int = 0  # This reference argument has that attribute.
-    # A lambda has no annotations, and nor has a function in a module that `setup.py` compiles. Such
-    # a native gets these subsystems, or if there are none, the environment alone.
+    # A lambda has no annotations, and nor has a function in one of the `compiled_modules`. Such a
+    # native gets these subsystems, or if there are none, the environment alone.
     uses: tuple[type, ...] = ()
     in_region: InRegion | None = None  # It says how a world with regions differs.
 
@@ -41,12 +41,12 @@ class NativeEntry(NamedTuple):
             return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
         injected = injections(systems, function, self.uses)
-        if isinstance(function, FunctionType):
-            try:
-                python_signature(function).bind(*injected, *parameters)
-            except TypeError as error:
-                given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
-                raise TypeError(f"the native {self.name} is given ({given}): {error}") from None
+        try:
+            python_signature(self.implementation).bind(*injected, *parameters)
+        except TypeError as error:
+            given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
+            hint = "; name its subsystems in `uses`" if is_in_compiled_module(function) else ""
+            raise TypeError(f"the native {self.name} is given ({given}): {error}{hint}") from None
         return Boxed(env, function, parameters, result, permission, injected)
 
 
@@ -54,7 +54,7 @@ def injections(
     systems: SubsystemRegistry, function: Callable[..., Any], uses: tuple[type, ...]
 ) -> list[object]:
     """Returns the subsystems that a native's function takes before its oRis arguments."""
-    is_annotated = bool(getattr(function, "__annotations__", None))
+    is_annotated = not is_in_compiled_module(function) and getattr(function, "__annotations__", {})
     asked = uses or (dependencies(function) if is_annotated else [Environment])
     return [systems[each] for each in asked]
 

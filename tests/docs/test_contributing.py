@@ -70,7 +70,8 @@ def test_the_message_reaches_its_handler(serve):
 def test_the_effect_is_drawn_after_a_restart(serve):
     server = serve(
         "Object3d lamp = new Object3d;"
-        "execute { lamp.sphere(0.5); lamp.setColor(1, 0, 0); lamp.setPosition(vec3(0, 1, 0)); }"
+        "execute { lamp.sphere(0.5); lamp.setColor(1, 0, 0); lamp.setPosition(vec3(0, 1, 0)); }",
+        "--paused",  # The ring pulses with the world's time.
     )
 
     def red_pixels():

@@ -1,7 +1,8 @@
 """`schema.txt` lists every tag and field that is stored, so no rename can change one unnoticed.
 
-If this fails for a rename, keep the stored name with `msgspec.field(name=...)`. Any other change
-makes a new format, as `docs/stored.md` says. Running this file then writes the list again.
+If this fails for a rename, keep the stored name with `msgspec.field(name=...)`. A new kind of
+input or of native state is only added to the list. Any other change makes a new format, as
+`docs/stored.md` says. Running this file writes the list again.
 """
 
 from pathlib import Path

@@ -1,7 +1,7 @@
-"""Runs each program under `cases/`, and holds it to what its comments say.
+"""Runs each program in the folders under `cases/`, and holds it to what its comments say.
 
 // cycles: N                     how many to run
-// exit: N                       the status, if it is not 0
+// exit: N                       the status, if it is not 0: 1 after any `fails`
 // expect: TEXT                  the next line of output
 // fails: MESSAGE                a run-time error on this line; `fails 3 times:` for several
 // fails at SOURCE:LINE: MESSAGE one in a text that was given to `parse`
