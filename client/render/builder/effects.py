@@ -71,5 +71,15 @@ def _decode(shape: Shape) -> dict[_EffectClass, Any]:
     decoded: dict[_EffectClass, Any] = {}
     for name, parameters in shape.effects().items():
         with suppress(KeyError, msgspec.ValidationError):  # The server may be a later version.
-            decoded[known[name]] = msgspec.convert(parameters, known[name].parameters)
+            decoded[known[name]] = _convert(parameters, known[name].parameters)
     return decoded
+
+
+def _convert(parameters: Any, struct: type) -> Any:
+    """Returns parameters as a struct. A tuple of one number arrives as just that number."""
+    if isinstance(parameters, dict):
+        defaults = struct()
+        for name, value in parameters.items():
+            if isinstance(value, float) and isinstance(getattr(defaults, name, None), tuple):
+                parameters[name] = (value,)
+    return msgspec.convert(parameters, struct)

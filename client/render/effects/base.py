@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+from msgspec.inspect import FloatType, StructType, TupleType, VarTupleType, type_info
 
 from oris.client.render.arrays import Floats
 from oris.client.render.gl.render_pass import RenderPass
 from oris.client.render.scene.scene import Scene
 from oris.client.render.scene.transparency import TransparentDraw
+from oris.protocol.picture import EFFECT_FIELDS
 from oris.scene.mesh import Texture
 
 P = TypeVar("P")
@@ -45,8 +47,26 @@ class Effect(Generic[P]):
     """An effect is something that a body shows besides its parts, such as a light or a flare.
 
     A subclass sets `name` and `parameters`, and overrides the methods that it needs. Each frame
-    has one object of it, with all of its instances, if there are any. Its shaders get the uniforms
-    of `renderer._main_pass`, and their output is blended with premultiplied alpha.
+    has one object of it, with all of its instances, if there are any. Each field of `parameters`
+    is a float or a tuple of floats, as `set_effect` sends, and has a default. Only the effects in
+    `EFFECT_FIELDS`, whose structs are sent whole, may have other fields.
+
+    A shader's output is linear light, blended with premultiplied alpha. Besides those passed to
+    `RenderPass.draw`, it can declare any of these uniforms:
+
+    - `mat4 view_projection` maps the world to clip space.
+    - `vec3 eye` is the camera's position.
+    - `mat3 camera_axes` has the camera's right, up and forward as its columns.
+    - `vec2 depth_range` has the distances to the near and the far plane.
+    - `float aspect` is the view's width over its height.
+    - `float time` is the world's time, in seconds.
+    - `vec3 sun_direction` points towards the sun.
+    - `vec3 sunlight`, `skylight` and `ground_light` are the colours of the daylight.
+    - `vec3 fog_color` is the fog's colour. `vec2 fog_range` has its start and its depth.
+    - `sampler2D depths` is the view's depth buffer, in `draw_overlay` only.
+
+    `#include "lighting.glsl"` declares the eye, the daylight and the fog itself. It also has
+    functions that apply the fog, the other lights and the shadows.
     """
 
     name: ClassVar[str]  # The name that the natives pass to `set_effect`.
@@ -54,6 +74,8 @@ class Effect(Generic[P]):
     instances: list[EffectInstance[P]]
 
     def __init_subclass__(cls) -> None:
+        if cls.name not in EFFECT_FIELDS:
+            _check_parameters(cls.parameters)
         _registry[cls.name] = cls
 
     @staticmethod
@@ -73,6 +95,25 @@ class Effect(Generic[P]):
 
     def draw_overlay(self, render_pass: RenderPass) -> None:
         """Draws over the finished view. Shaders can read its depth buffer as `depths`."""
+
+
+def _check_parameters(parameters: type) -> None:
+    """Raises TypeError for parameters that the floats sent by `set_effect` could not fill."""
+    if not isinstance(struct := type_info(parameters), StructType):
+        raise TypeError(f"{parameters.__name__} must be a msgspec.Struct")
+    for field in struct.fields:
+        match field.type:
+            case FloatType() | VarTupleType(item_type=FloatType()):
+                has_floats = True
+            case TupleType(item_types=items):
+                has_floats = all(isinstance(each, FloatType) for each in items)
+            case _:
+                has_floats = False
+        what = f"the effect parameter {parameters.__name__}.{field.name}"
+        if not has_floats:
+            raise TypeError(f"{what} must be a float or a tuple of floats, as set_effect sends")
+        if field.required:
+            raise TypeError(f"{what} needs a default, for when set_effect has not set it")
 
 
 @cache

@@ -1,10 +1,11 @@
 """These tests add an effect as a contributor would, and check what the client does with it."""
 
+import re
 import subprocess
 import sys
 
 import pytest
-from msgspec import Struct
+from msgspec import Struct, defstruct
 
 from oris.client.render.builder.effects import MAX_EFFECTS
 from oris.client.render.effects.base import QUAD, Effect, registered_effects
@@ -78,6 +79,49 @@ async def test_what_a_later_server_may_send_is_passed_over():
     scene = await scene_of(picture_of(unknown_effect, wrong_type, card(shine=(1.0,))))
     (effect,) = scene.effects
     assert [(each.serial, each.parameters) for each in effect.instances] == [(3, Card())]
+
+
+def define_effect(*field):
+    attributes = {"name": "card", "parameters": defstruct("Ring", [("bands", *field)])}
+    return type("Rings", (Effect,), attributes)
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ((int, 3), "must be a float or a tuple of floats"),
+        ((bool, False), "must be a float or a tuple of floats"),
+        ((float | None, None), "must be a float or a tuple of floats"),
+        ((tuple[float, int], (1.0, 2)), "must be a float or a tuple of floats"),
+        ((tuple[int, ...], ()), "must be a float or a tuple of floats"),
+        ((float,), "needs a default"),
+    ],
+)
+def test_a_parameter_that_settings_cannot_fill_is_refused_at_definition(field, message):
+    with pytest.raises(TypeError, match=rf"Ring\.bands {message}"):
+        define_effect(*field)
+    assert registered_effects()["card"].parameters is Card
+
+
+def test_parameters_that_are_no_struct_are_refused_at_definition():
+    with pytest.raises(TypeError, match=r"dict must be a msgspec\.Struct"):
+        type("Rings", (Effect,), {"name": "card", "parameters": dict})
+
+
+@pytest.mark.parametrize("bands", [(), (1.0,), (1.0, 2.0)])
+async def test_a_tuple_of_any_length_reaches_its_effect(bands):
+    define_effect(tuple[float, ...], (9.0,))
+    (effect,) = (await scene_of(picture_of(card(bands=bands)))).effects
+    assert effect.instances[0].parameters.bands == bands
+
+
+async def test_the_uniforms_that_the_docstring_lists_are_those_of_the_pass(harness):
+    passes = []
+    define_effect(float, 0.0).draw = lambda _, render_pass: passes.append(render_pass)
+    await harness.render(card(bands=(1.0,)))
+    listed = set(re.findall(r"`(?:\w+ )?(\w+)`", Effect.__doc__.partition("\n    - ")[2]))
+    expected = {*passes[0].uniforms, "depths"} - {"shadow_matrix", "shadow_texel"}
+    assert listed - {"draw_overlay"} == expected
 
 
 async def test_a_setting_cannot_stand_in_for_an_effect_that_has_its_own_field():
