@@ -29,22 +29,22 @@ class DoctorCheck:
 
     name: str
     function: str  # It is written `module:name`, so that only the check's process imports it.
-    suspect: str  # The user is told to update this if that process crashes or hangs.
+    suspect: str  # If that process crashes or hangs, the user is told to update this software.
 
 
 CHECKS = (
-    DoctorCheck("graphics", "oris.client.doctor:graphics", "your graphics driver"),
-    DoctorCheck("window", "oris.client.doctor:window", "your graphics driver"),
-    DoctorCheck("headset", "oris.client.xr.runtime:check", "your headset's software"),
+    DoctorCheck("graphics", "oris.client.doctor:check_graphics", "your graphics driver"),
+    DoctorCheck("window", "oris.client.doctor:check_window", "your graphics driver"),
+    DoctorCheck("headset", "oris.client.xr.runtime:check_headset", "your headset's software"),
     DoctorCheck("prolog", "oris.bridges.checks:prolog", "SWI-Prolog"),
     DoctorCheck("java", "oris.bridges.checks:java", "your Java runtime"),
-    DoctorCheck("audio", "oris.client.doctor:audio", "your audio driver"),
-    DoctorCheck("microphone", "oris.client.doctor:microphone", "your audio driver"),
-    DoctorCheck("speech", "oris.client.doctor:speech", "the speech extra"),
-    DoctorCheck("controllers", "oris.client.doctor:controllers", "your controller's driver"),
-    DoctorCheck("data", "oris.doctor:data", "the data extra"),
+    DoctorCheck("audio", "oris.client.doctor:check_audio", "your audio driver"),
+    DoctorCheck("microphone", "oris.client.doctor:check_microphone", "your audio driver"),
+    DoctorCheck("speech", "oris.client.doctor:check_speech", "the speech extra"),
+    DoctorCheck("controllers", "oris.client.doctor:check_controllers", "your controller's driver"),
+    DoctorCheck("data", "oris.doctor:check_data", "the data extra"),
     DoctorCheck("cluster", "oris.cluster.connection:installed", "the cluster extra"),
-    DoctorCheck("settings", "oris.client.doctor:settings", "oris"),
+    DoctorCheck("settings", "oris.client.doctor:check_settings", "oris"),
 )
 
 
@@ -57,7 +57,7 @@ class CheckResult:
     text: str
 
 
-def data() -> str:
+def check_data() -> str:
     """Checks the data extra, and returns the versions of its packages."""
     with require_extra("data", "Writing Parquet, or a DataFrame,"):
         found = map(importlib.import_module, ("pandas", "pyarrow"))
@@ -72,6 +72,7 @@ def run_checks(
 
 
 def _run_in_subprocess(check: DoctorCheck, timeout: float) -> CheckResult:
+    """Runs this module as a script on one check. `-P` keeps the current folder off its path."""
     # Drivers write to both stdout and stderr, so the answer comes in a file.
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer"
@@ -80,15 +81,16 @@ def _run_in_subprocess(check: DoctorCheck, timeout: float) -> CheckResult:
         try:
             status = subprocess.call(command, stdin=null, stdout=null, stderr=null, timeout=timeout)
         except subprocess.TimeoutExpired:
-            end = f"gave no answer in {timeout:g} s"
+            fault = f"gave no answer in {timeout:g} s"
         else:
             if status in (0, _FAILED) and answer.exists():
                 return CheckResult(check.name, status == 0, answer.read_text(encoding="utf-8"))
-            end = f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"
-    return CheckResult(check.name, False, f"the check {end}: update or reinstall {check.suspect}")
+            fault = f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"
+    return CheckResult(check.name, False, f"the check {fault}: update or reinstall {check.suspect}")
 
 
 def _run_here(function: str, answer: Path) -> int:
+    """Runs a check, writes its one line to the file `answer`, and returns the exit status."""
     try:
         text, status = pkgutil.resolve_name(function)(), 0
     except OrisError as error:

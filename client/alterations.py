@@ -20,7 +20,7 @@ class AlterationMixin:
     async def apply(
         self, text: str, target: str = "", as_of: int | None = None, force: bool = False
     ) -> int:
-        """Submits a text whose methods go to the instance or class `target`.
+        """Submits an edit, in which the methods are given to the instance or class `target`.
 
         Returns the edit's number. The text is refused if another user has changed those methods
         since the edit `as_of`.
@@ -35,7 +35,7 @@ class AlterationMixin:
         return cast(int, (await self._session.request(intents.Promote, target, method)).value)
 
     async def assign(self, target: str, attribute: str, value: object) -> str:
-        """Sets an attribute of an instance or of all of a class's, or with no target a global.
+        """Sets an attribute of one instance or of a whole class, or a global if `target` is "".
 
         Returns the new value's text. A `str` is read as a user would type it, so "Sheep.3", "ILL"
         and "[1, 2]" are values.
@@ -73,7 +73,7 @@ class AlterationMixin:
         await self._session.request(intents.ControlFlow, flow, action)
 
     async def restart(self, target: str) -> None:
-        """Starts a `main` that died or was killed."""
+        """Restarts an agent whose `main` has failed or was killed."""
         await self._session.request(intents.Restart, target)
 
     async def set_scheduling(

@@ -20,12 +20,12 @@ from oris.protocol.messages import KICKED, WRONG_KEY
 from oris.protocol.rate_limit import TokenBucket
 from oris.protocol.wire import write_client_message
 
-OPEN_SECONDS = 10.0
+OPEN_SECONDS = 10.0  # These three are the timeouts for opening, sending and closing.
 SEND_SECONDS = 30.0
 CLOSE_SECONDS = 2.0
 IDLE_TIMEOUT_SECONDS = 8  # Well within the time for which the server keeps a dropped user's avatar.
 
-# At the debug level websockets logs the bytes of every frame, and so the key.
+# At the debug level websockets logs the bytes of every frame, which would reveal the user's key.
 _SOCKET_LOG = logging.getLogger("oris.client.websockets")
 _SOCKET_LOG.setLevel(logging.WARNING)
 
@@ -62,12 +62,12 @@ class Connection:
     """A connection is one rate-limited WebSocket to a server. It remembers why it ended."""
 
     def __init__(self, websocket: ClientConnection) -> None:
-        self.closed: str | None = None  # Once it has ended, this is the first reason why.
-        self.dropped = False  # Neither end chose to end it.
-        self.denied = False  # The server ended it for a wrong key, or kicked the user.
+        self.closed: str | None = None  # Why the connection ended, or None while it is open.
+        self.dropped = False  # True if it broke, as opposed to being closed by either end.
+        self.denied = False  # True if the server closed it for a wrong key, or kicked the user.
         self._websocket = websocket
         self._send_lock = asyncio.Lock()
-        # This is well under the server's limit, since after a stall much arrives at once.
+        # The rate and the burst are under the server's limits, since a stall bunches messages up.
         self._rate = TokenBucket(0.8 * TOKENS_PER_SECOND, TOKEN_BURST / 8, websocket.loop.time())
 
     @property
@@ -117,8 +117,8 @@ class Connection:
         async with self._send_lock:
             for data in written:
                 self.require_open()
-                if early := self._rate.spend(len(data), self._websocket.loop.time()):
-                    await asyncio.sleep(early)
+                if delay := self._rate.spend(len(data), self._websocket.loop.time()):
+                    await asyncio.sleep(delay)
                 await self._write(data)
 
     async def receive(self) -> bytes | str:
@@ -151,7 +151,7 @@ class Connection:
             async with asyncio.timeout(SEND_SECONDS):
                 return await self._websocket.send(data)
         except TimeoutError:
-            self.dropped |= self.closed is None
+            self.dropped |= self.closed is None  # It is no drop if it had ended already.
             self.abort("the server has stopped reading")
         except ConnectionClosed as closing:
             self._record_close(closing)
@@ -164,7 +164,7 @@ class Connection:
         if self.closed is not None:
             return
         frame = closing.rcvd or closing.sent
-        # The server closes with 1011 when a pong is late.
+        # The server closes with INTERNAL_ERROR when a pong is late, so that is a drop too.
         self.dropped = frame is None or frame.code == CloseCode.INTERNAL_ERROR
         self.closed = "the connection to the server was lost"
         if closing.rcvd is not None and closing.rcvd.reason and not self.dropped:

@@ -13,37 +13,37 @@ from oris.common.errors import OrisError
 from oris.common.extras import require_extra
 
 
-def graphics(headless: bool = True) -> str:
+def check_graphics(headless: bool = True) -> str:
     from oris.client.render.gl.context import gl_context
 
     with gl_context(headless=headless) as context:
         return f"OpenGL {context.info['GL_VERSION']}, on {context.info['GL_RENDERER']}"
 
 
-def window() -> str:
+def check_window() -> str:
     if not has_display():
         raise OrisError(f"{no_display_reason()}: set DISPLAY, or use --screenshot and --record")
     from oris.client.ui.windowing.glfw_window import open_window
 
-    with open_window("oris doctor", (64, 64)):
-        return graphics(headless=False)
+    with open_window("oris doctor", size=(64, 64)):
+        return check_graphics(headless=False)
 
 
-def audio() -> str:
+def check_audio() -> str:
     from oris.client.sound.openal import open_output
 
     return f"OpenAL Soft, on {open_output().device.output_name}"
 
 
-def microphone() -> str:
+def check_microphone() -> str:
     """Opens the microphone, since ALSA lists one even where there is none. Nothing is recorded."""
     from oris.client.sound.microphone import SAMPLE_RATE
     from oris.client.sound.openal import open_microphone
 
-    return str(open_microphone(SAMPLE_RATE, 1.0).name.decode(errors="replace"))
+    return str(open_microphone(SAMPLE_RATE, seconds=1.0).name.decode(errors="replace"))
 
 
-def speech() -> str:
+def check_speech() -> str:
     with require_extra("speech", "Speech"):
         from oris.client.speech import recogniser, voice
 
@@ -59,23 +59,23 @@ def _model_status(kind: str, name: str, is_downloaded: Callable[[str], bool]) ->
     return f"{kind} {name}, {'ready' if is_downloaded(name) else 'to be downloaded on first use'}"
 
 
-def settings() -> str:
-    read_settings()
+def check_settings() -> str:
+    read_settings()  # It raises if the file is faulty.
     path = settings_file()
     return str(path) if path.exists() else f"the defaults, since there is no {path}"
 
 
-def controllers() -> str:
+def check_controllers() -> str:
     """Lists the controllers with what each reports now, from which a user can write a mapping."""
     if not has_display():
         raise OrisError(f"controllers are read through a window, and {no_display_reason()}")
     from oris.client.ui.windowing.glfw_window import open_window
 
-    with open_window("oris doctor", (64, 64)) as opened:
+    with open_window("oris doctor", size=(64, 64)) as opened:
         devices = opened.read_joysticks()
     if not devices:
-        access = ", and check that you may read /dev/input/event*" * (sys.platform == "linux")
-        raise OrisError(f"there is no gamepad, joystick or wheel: plug one in{access}")
+        hint = ", and check that you may read /dev/input/event*" if sys.platform == "linux" else ""
+        raise OrisError(f"there is no gamepad, joystick or wheel: plug one in{hint}")
     return "; ".join(map(_describe, devices))
 
 

@@ -25,7 +25,10 @@ class _Transfer:
 
 
 class Downloader:
-    """The downloader fetches each file once however many ask for it, and retries after a drop."""
+    """The downloader fetches each file once however many ask for it, and retries after a drop.
+
+    `connected` waits for an open connection. `_tasks` and `_transfers` are keyed by hash.
+    """
 
     def __init__(self, connected: Callable[[], Awaitable[Connection]]) -> None:
         self._connected = connected
@@ -95,7 +98,7 @@ class Downloader:
     async def _download(self, sha256: str) -> bytes:
         async with self._fetch_limit:
             while (contents := await self._transfer(sha256)) is None:
-                continue
+                continue  # The connection dropped, so try again on the next one.
         if await asyncio.to_thread(hash_of, contents) != sha256:
             raise OrisError("what the server sent does not match its hash")
         return contents
@@ -104,7 +107,7 @@ class Downloader:
         connection = await self._connected()
         transfer = self._transfers[sha256] = _Transfer()
         try:
-            with suppress(OrisError):  # The connection has ended, and `interrupt` is called.
+            with suppress(OrisError):  # On a drop, `interrupt` sets the result instead.
                 await connection.send(Fetch(sha256))
             return await transfer.result
         finally:

@@ -27,13 +27,14 @@ class Entities(Mapping[str, Entity]):
     """This mapping is a lazy view of one picture's bodies, which costs nothing until it is read."""
 
     def __init__(self, picture: Picture, last: "Entities | None" = None) -> None:
-        """Makes the view, and reuses the index of the `last` one if no body came or went."""
+        """Makes the view. It reuses `last._rows` if that is cached and no body came or went."""
         self._picture = picture
         if last is not None and picture.names is last._picture.names and "_rows" in vars(last):
             self._rows = last._rows
 
     @cached_property
     def _rows(self) -> dict[str, int]:
+        """Returns each body's row of the picture, by name. A serial of 0 marks a free row."""
         names = self._picture.names
         return {names[row]: row for row in np.flatnonzero(self._picture.serials).tolist()}
 

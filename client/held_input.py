@@ -12,8 +12,8 @@ class HeldInput:
         self.move: Move | None = None
         self.look = Look(None)
         self._pad: Pad | None = None
-        self._held: set[str] = set()
-        self._held_at_drop: set[str] = set()
+        self._keys_down: set[str] = set()
+        self._keys_down_at_drop: set[str] = set()
 
     def record(self, message: Move | Key | Pad | Look) -> None:
         match message:
@@ -24,12 +24,12 @@ class HeldInput:
             case Look():
                 self.look = message
             case Key(key, down=False):
-                self._held.discard(key)
-            case Key(key) if len(self._held) < MAX_HELD_KEYS:
-                self._held.add(key)
+                self._keys_down.discard(key)
+            case Key(key) if len(self._keys_down) < MAX_HELD_KEYS:
+                self._keys_down.add(key)
 
     def note_drop(self) -> None:
-        self._held_at_drop = set(self._held)
+        self._keys_down_at_drop = set(self._keys_down)
 
     def messages_to_resend(self) -> list[Move | Key | Pad | Look]:
         """Returns the messages that restore this state on a new connection.
@@ -37,5 +37,6 @@ class HeldInput:
         They release the keys that have come up since the drop, since a restarted server does not
         know which were down.
         """
-        keys = [Key(key, key in self._held) for key in sorted(self._held | self._held_at_drop)]
+        names = sorted(self._keys_down | self._keys_down_at_drop)
+        keys = [Key(name, down=name in self._keys_down) for name in names]
         return [self.look, *keys, *filter(None, [self._pad, self.move])]

@@ -18,7 +18,8 @@ T = TypeVar("T")
 class InspectionMixin:
     """These methods send queries, and decode the answers as the types in `findings.py`.
 
-    Each raises `Denied` if the role may not ask, or if there is no such thing.
+    Each raises `Denied` if the role may not ask, or if there is no such thing. A long list comes a
+    page at a time, and `start` is the index of the page's first item.
     """
 
     _session: Session
@@ -46,7 +47,7 @@ class InspectionMixin:
     async def instances(
         self, search: str = "", class_name: str = "", start: int = 0
     ) -> Page[findings.InstanceSummary]:
-        """Lists the instances whose name or label holds `search`, in upper or lower case."""
+        """Lists the instances whose name or label holds `search`, ignoring case."""
         return await self._query(
             Page[findings.InstanceSummary], queries.ListInstances, search, class_name, start
         )
@@ -78,7 +79,7 @@ class InspectionMixin:
         return await self._query(findings.Completions, queries.Complete, text, target)
 
     async def check(self, text: str, target: str = "") -> tuple[Diagnostic, ...]:
-        """Returns the errors for which `apply` would refuse the text, conflicts apart."""
+        """Returns the errors for which `apply` would refuse the text, except edit conflicts."""
         return await self._query(tuple[Diagnostic, ...], queries.Check, text, target)
 
     async def edits(self, start: int = 0) -> Page[findings.EditSummary]:
@@ -99,5 +100,5 @@ class InspectionMixin:
         return await self._query(findings.FlowDetail, queries.GetFlow, flow)
 
     async def profile(self) -> findings.Profile:
-        """Returns a profile of recent cycles. Sampling goes on only while somebody keeps asking."""
+        """Returns a profile of recent cycles. The world samples only while it is being asked."""
         return await self._query(findings.Profile, queries.GetProfile)

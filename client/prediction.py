@@ -18,10 +18,11 @@ from oris.protocol.intents import Move
 from oris.protocol.picture import MAX_AVATAR_SPEED, Vector
 
 HORIZON_SECONDS = 0.5  # The avatar is extrapolated for no longer than this after a picture.
-FADE_SECONDS = 0.1
+FADE_SECONDS = 0.1  # The time constant of the exponential decay of a prediction's error.
 SNAP_METRES = 5.0  # A greater error is a teleport, and is not faded.
 
 _SETTLING_SECONDS = 0.05  # The uncertainty in when the server began to obey a move.
+_OBSTRUCTED_RATIO = 0.95  # An avatar below this share of its steered speed is being held back.
 _MAX_STEERINGS = 256
 
 
@@ -39,8 +40,8 @@ class _Observation:
 
     position: Floats
     world_time: float
-    as_of: float  # The picture shows the steering that was sent until then.
-    arrived: float
+    as_of: float  # The picture shows the effect of the steering that was sent until this time.
+    arrived_at: float
 
 
 _Obstruction: TypeAlias = tuple[_Steering, Floats]  # A steering, and the velocity that it achieves.
@@ -53,17 +54,18 @@ class Predictor:
     """
 
     def __init__(self) -> None:
-        self._steerings = deque([_Steering(-math.inf, np.zeros(3))], _MAX_STEERINGS)
+        self._steerings = deque([_Steering(-math.inf, np.zeros(3))], maxlen=_MAX_STEERINGS)
         self._observation: _Observation | None = None
-        self._rate = 1.0
+        self._rate = 1.0  # The world's seconds in one of the caller's.
         self._obstruction: _Obstruction | None = None
-        self._error: Floats = np.zeros(3)
-        self._error_at = 0.0
+        self._error: Floats = np.zeros(3)  # Where the avatar was drawn, less the prediction.
+        self._error_at = 0.0  # When that error was measured, and began to fade.
 
     def steer(self, move: Move, now: float) -> None:
+        """Records a move, with its speed capped as the server caps it."""
         velocity = np.array(move.velocity, float)
         velocity *= MAX_AVATAR_SPEED / max(math.hypot(*move.velocity), MAX_AVATAR_SPEED)
-        velocity[1] *= move.flying
+        velocity[1] *= move.flying  # Only a flying avatar can be steered up or down.
         if not np.array_equal(velocity, self._steerings[-1].velocity):
             self._steerings.append(_Steering(now, velocity))
 
@@ -100,7 +102,7 @@ class Predictor:
         if elapsed <= 0 or steering.since > last.as_of - _SETTLING_SECONDS:
             return None
         achieved = (latest.position - last.position) / elapsed
-        is_slower = math.hypot(*achieved) < 0.95 * math.hypot(*steering.velocity)
+        is_slower = math.hypot(*achieved) < _OBSTRUCTED_RATIO * math.hypot(*steering.velocity)
         return (steering, achieved) if is_slower else None
 
     def _reconcile(self, shown: Floats | None, now: float) -> None:
@@ -118,7 +120,8 @@ class Predictor:
         return self._extrapolate(self._observation, now) + self._error * fade
 
     def _extrapolate(self, latest: _Observation, now: float) -> Floats:
-        position, until = latest.position.copy(), min(now, latest.arrived + HORIZON_SECONDS)
+        """Returns the observed position, plus the motion of each steering that it cannot show."""
+        position, until = latest.position.copy(), min(now, latest.arrived_at + HORIZON_SECONDS)
         for steering in reversed(self._steerings):
             velocity = steering.velocity
             if self._obstruction and self._obstruction[0] is steering:

@@ -16,23 +16,27 @@ from oris.protocol.wire import dropped_notice
 
 MAX_PICTURES = 8
 MAX_BUFFERED_NEWS = 10_000
-MAX_BUFFERED_NEWS_BYTES = 16 << 20
+MAX_BUFFERED_NEWS_BYTES = 16 << 20  # 16 MiB.
 
 
 class Replica:
-    """A replica holds the latest pictures, the plots and the unread news. It does no I/O."""
+    """A replica holds the latest pictures, the plots and the unread news. It does no I/O.
+
+    The server starts a new epoch when its serials and shape ids may have changed their meaning, so
+    pictures of two epochs are never held together.
+    """
 
     def __init__(self) -> None:
         self.pictures: tuple[Picture, ...] = ()
         self.entities: Entities | None = None
         self.plots = PlotHistory()
-        self.body: Embodied | None = None
+        self.body: Embodied | None = None  # It names the user's avatar, and any agent taken over.
         self._decoder = Decoder()
-        self._cells: dict[tuple[int, int], Decoder] = {}
+        self._cells: dict[tuple[int, int], Decoder] = {}  # Each cell's decoder, by its x and z.
         self._epoch: int | None = None
-        self._shape_offset = self._last_shape = 0
-        self._avatar_row = 0
-        self._news: deque[tuple[News, int]] = deque()  # Each has its share of its message's bytes.
+        self._shape_offset = self._max_shape_id = 0  # See `_with_stable_shape_ids`.
+        self._avatar_row = 0  # Where the avatar was last found, to look there first.
+        self._news: deque[tuple[News, int]] = deque()  # Each event, with its estimated bytes.
         self._news_bytes = 0
         self._news_dropped = 0
 
@@ -46,7 +50,7 @@ class Replica:
             picture = self._decoder.keyframe(message.picture)
             self.plots, self._cells = PlotHistory(), {}
             if message.epoch != self._epoch:
-                earlier, self._epoch, self._shape_offset = (), message.epoch, self._last_shape
+                earlier, self._epoch, self._shape_offset = (), message.epoch, self._max_shape_id
         else:
             picture = self._decoder.delta(message.picture)
         if message.cells is not None:
@@ -91,10 +95,10 @@ class Replica:
 
     def _update_cells(self, cells: tuple[Cell, ...]) -> list[Picture]:
         """Decodes the picture of each cell, and forgets the cells that are not listed."""
-        held, self._cells = self._cells, {}
+        previous, self._cells = self._cells, {}
         pictures = []
         for cell in cells:
-            decoder = self._cells[cell.x, cell.z] = held.get((cell.x, cell.z)) or Decoder()
+            decoder = self._cells[cell.x, cell.z] = previous.get((cell.x, cell.z)) or Decoder()
             pictures.append((decoder.keyframe if cell.is_keyframe else decoder.delta)(cell.picture))
         return pictures
 
@@ -107,5 +111,5 @@ class Replica:
             shape_ids = np.where(picture.shape_ids, picture.shape_ids + offset, 0)
             shapes = {key + offset: shape for key, shape in picture.shapes.items()}
             picture = replace(picture, shape_ids=shape_ids, shapes=shapes)
-        self._last_shape = max(self._last_shape, max(picture.shapes, default=0))
+        self._max_shape_id = max(self._max_shape_id, max(picture.shapes, default=0))
         return picture

@@ -38,7 +38,7 @@ from oris.protocol.panels import Panel, Panels
 from oris.protocol.roles import Role
 from oris.protocol.wire import read_server_message, write_client_message
 
-JOIN_SECONDS = 60.0
+JOIN_SECONDS = 60.0  # Joining fails if the first picture takes longer than this.
 
 P = ParamSpec("P")
 
@@ -47,7 +47,7 @@ P = ParamSpec("P")
 class RetryPolicy:
     """A retry policy says when a session reconnects, with exponential backoff and jitter."""
 
-    timeout: float = 120.0  # It outlasts the server's grace period, which a restart begins anew.
+    timeout: float = 120.0  # Seconds to keep trying: longer than the server keeps an avatar.
     first_delay: float = 0.05
     max_delay: float = 2.0
     after_close: bool = False  # Reconnect even after a deliberate close, unless it is a denial.
@@ -81,13 +81,13 @@ class Session:
         self._retry = retry
         self._now = asyncio.get_running_loop().time
         self._connection: Connection | None = None  # The latest connection, in any state.
-        self._welcomed: Connection | None = None  # The same one, from `Welcome` until its end.
-        self._round_trip = 0.0
+        self._welcomed: Connection | None = None  # That connection, only while it is welcomed.
+        self._round_trip = 0.0  # The handshake's, which is used until a ping has been answered.
         self._task: asyncio.Task[None] | None = None
         self._request_numbers = itertools.count(1)
         self._request_limit = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._answers: dict[int, Answer | None] = {}  # By request; None until the answer comes.
-        self._changed = asyncio.Event()
+        self._changed = asyncio.Event()  # It wakes `wait_until` to test its condition again.
 
     @property
     def is_connected(self) -> bool:
@@ -119,13 +119,13 @@ class Session:
                 await asyncio.wait([self._task])
         await self.downloads.finish()
         if self._task and not self._task.cancelled():
-            self._task.result()
+            self._task.result()  # This raises any unexpected error that ended the task.
 
     async def wait_until(self, condition: Callable[[], object]) -> None:
         """Waits until the condition holds. If the session ends first, raises the reason."""
         while not condition():
             if self.end_reason:
-                raise type(self.end_reason)(*self.end_reason.args)
+                raise type(self.end_reason)(*self.end_reason.args)  # Each waiter gets a copy.
             self._changed.clear()
             await self._changed.wait()
 
@@ -161,8 +161,8 @@ class Session:
     async def request(
         self, kind: Callable[Concatenate[int, P], Request], *args: P.args, **kwargs: P.kwargs
     ) -> Answer:
-        """Sends a request of this class, whose fields after its number are the arguments."""
-        return await self.send_request(kind(1, *args, **kwargs))
+        """Sends a request of class `kind`, with the arguments as its fields after the number."""
+        return await self.send_request(kind(1, *args, **kwargs))  # The 1 is replaced when sent.
 
     async def send_request(self, request: Request, connection: Connection | None = None) -> Answer:
         """Gives the request the next number, sends it at most once, and returns its answer.
@@ -192,7 +192,7 @@ class Session:
         """Raises here what the server would deny the message for, or close the connection for."""
         if reason := why_denied(self.role, message):
             raise Denied(reason)
-        write_client_message(message)
+        write_client_message(message)  # Encoding validates it.
 
     # Staying connected.
 
@@ -206,7 +206,7 @@ class Session:
         except OrisError as error:
             self._end(error)
         finally:
-            self._end(OrisError("the client failed"))
+            self._end(OrisError("the client failed"))  # It counts only if no reason was given.
 
     async def _reconnect(self, lost: Connection) -> Connection:
         """Retries until a connection is welcomed or refused, and returns it once it has ended."""
@@ -231,7 +231,7 @@ class Session:
         try:
             await self._handshake(connection)
             was_welcomed = True
-            if self._hello.ticket:
+            if self._hello.ticket:  # Only a reconnection has a ticket.
                 await connection.send(*self.held_input.messages_to_resend())
             while True:
                 self._receive(await connection.receive(), connection)
@@ -270,7 +270,7 @@ class Session:
             case Keyframe() | Delta():
                 self.replica.update(message)
                 self._predict(connection)
-            case list():
+            case list():  # A batch of news.
                 self.replica.add_news(message, len(data))
             case Embodied():
                 self._set_body(message)

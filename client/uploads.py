@@ -36,9 +36,10 @@ async def upload(session: Session, path: Path) -> str:
     size = sum(map(len, files.values()))
 
     connection = await session.connected()  # An upload does not outlast its connection.
+    # The 1 stands for the request's number, which `send_request` fills in.
     await session.send_request(BeginUpload(1, size, len(files)), connection)
     for name, data in files.items():
-        for start in range(0, max(1, len(data)), CHUNK_BYTES):
+        for start in range(0, max(1, len(data)), CHUNK_BYTES):  # An empty file is one empty piece.
             await connection.send(Piece(name, data[start : start + CHUNK_BYTES]))
     answer = await session.send_request(FinishUpload(1, is_model), connection)
     return str(answer.value)
@@ -73,7 +74,7 @@ def collect_files(path: Path, is_model: bool) -> dict[str, bytes]:
     try:
         read(path.name)
         if is_model:
-            load_model(path.name, read)
+            load_model(path.name, read)  # Loading it calls `read` for each file that it names.
     except OSError as error:
         raise OrisError(f"cannot read {path}: {error.strerror}") from None
     except SceneError as error:

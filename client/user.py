@@ -173,7 +173,7 @@ class User(InspectionMixin, AlterationMixin):
         return await self._request(intents.Evaluate, text, target)
 
     async def inquire(self, about: Literal["history", "export", "source"], name: str = "") -> Any:
-        """Returns the value that answers the protocol's `Inquire`."""
+        """Asks for the edit history, the whole program's text, or the source of `name`."""
         return (await self._request(intents.Inquire, about, name)).value
 
     async def history(self) -> list[dict[str, Any]]:
@@ -189,9 +189,9 @@ class User(InspectionMixin, AlterationMixin):
         return cast(str, await self.inquire("source", name))
 
     async def undo(self, edit: int = 0, force: bool = False) -> str:
-        """Undoes that edit, or this user's own latest. The result's later lines list any losses.
+        """Undoes an edit, by default this user's latest. Returns a report that lists any losses.
 
-        If an initialiser or a destructor fails, the undo stands, and `RunError` has this `text`.
+        If an initialiser or a destructor fails, the undo stands, and `RunError.text` is the report.
         """
         return (await self._request(intents.Undo, edit, bool(force))).text
 
@@ -201,9 +201,11 @@ class User(InspectionMixin, AlterationMixin):
             return await upload(self._session, Path(path))
 
     async def take_over(self, target: str) -> None:
+        """Makes `move` steer that agent in place of the avatar, until `release`."""
         await self._request(intents.TakeOver, target)
 
     async def release(self) -> None:
+        """Gives back the agent that was taken over."""
         await self._request(intents.Release)
 
     async def users(self) -> list[dict[str, Any]]:
@@ -281,7 +283,10 @@ class User(InspectionMixin, AlterationMixin):
     # A headset's tracked head and hands.
 
     async def wear(self) -> dict[str, str]:
-        """Gives the avatar a "room", a "head", a "left" and a "right", and returns their names."""
+        """Gives the avatar a body for each part of a headset, and returns their names by part.
+
+        The parts are "room" (the play area), "head", and the hands "left" and "right".
+        """
         return cast(dict[str, str], (await self._request(intents.Wear)).value)
 
     async def track(
@@ -291,7 +296,11 @@ class User(InspectionMixin, AlterationMixin):
         holding: Mapping[str, str] | None = None,
         turn: float = 0.0,
     ) -> None:
-        """Sends all that is tracked, in the room's frame. Call `wear` first."""
+        """Sends all that is tracked, in the play area's coordinates. Call `wear` first.
+
+        `poses` is by part, and `joints` and `holding` are by hand. `turn` is the sum of the snap
+        turns, in radians.
+        """
         packed = {part: pack_pose(TrackedPose(*pose)) for part, pose in poses.items()}
         points = {hand: pack_points(each) for hand, each in (joints or {}).items()}
         await self._session.send(intents.Track(packed, points, dict(holding or {}), float(turn)))

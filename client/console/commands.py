@@ -40,7 +40,7 @@ class Console:
         """Runs a command or code, and returns the text to show. Raises `OrisError` or `Quit`."""
         if not is_command(entry):
             return (await self.user.ask(entry, self.target)).text if entry else ""
-        name, _, argument = " ".join(entry.split())[1:].partition(" ")
+        name, _, argument = " ".join(entry.split()).removeprefix(":").partition(" ")
         if (command := COMMANDS.get(name)) is None:
             raise Denied(f"there is no command ':{name[:40]}': try :help")
         if command.usage and not (argument or command.usage.startswith("[")):
@@ -51,7 +51,7 @@ class Console:
         """Returns the commands, arguments or oRis names that may end `text`."""
         if not is_command(text):
             return await self.user.complete(text, self.target)
-        name, space, prefix = text.lstrip()[1:].partition(" ")
+        name, space, prefix = text.lstrip().removeprefix(":").partition(" ")
         items: list[Completion] = []
         if not space:
             prefix, items = name, [Completion(key, "word", c.help) for key, c in COMMANDS.items()]
@@ -85,14 +85,14 @@ async def _promote(console: Console, method: str) -> str:
 
 
 async def _undo(console: Console, edit: str) -> str:
-    return await console.user.undo(_parse_number(edit or "0"))
+    return await console.user.undo(_parse_number(edit or "0"))  # 0 is the user's latest edit.
 
 
-async def _flows(console: Console, search: str) -> str:
+async def _list_flows(console: Console, search: str) -> str:
     return format_flows(await console.user.flows(search))
 
 
-async def _stack(console: Console, flow: str) -> str:
+async def _show_stack(console: Console, flow: str) -> str:
     return format_stack(await console.user.flow(_parse_number(flow)))
 
 
@@ -126,13 +126,13 @@ def _require_target(console: Console) -> str:
 
 
 def _parse_number(word: str) -> int:
-    if not (word.isascii() and word.isdigit() and len(word) < 16):
+    if not (word.isascii() and word.isdigit() and len(word) < 16):  # A longer one might overflow.
         raise Denied(f"expected a number, found {word[:40]!r}")
     return int(word)
 
 
 class Command(NamedTuple):
-    """A command is one row of the table. Its argument is optional if `usage` is in brackets."""
+    """A command is one row of `COMMANDS`. Its argument is optional if `usage` is in brackets."""
 
     usage: str
     help: str
@@ -150,8 +150,8 @@ COMMANDS = {
         "METHOD", "Give the method of the :as instance to its class.", _promote, _own_methods
     ),
     "undo": Command("[EDIT]", "Undo that edit, or your latest.", _undo),
-    "flows": Command("[SEARCH]", "List the flows.", _flows),
-    "stack": Command("FLOW", "Show a flow's calls and their locals.", _stack),
+    "flows": Command("[SEARCH]", "List the flows.", _list_flows),
+    "stack": Command("FLOW", "Show a flow's calls and their locals.", _show_stack),
     "help": Command("", "Show this.", _help),
     "quit": Command("", "Leave. So does Ctrl+D, or Ctrl+Q in a window.", _quit),
 }

@@ -21,7 +21,7 @@ class GamepadInput:
         self._user = user
         self._mappings = mappings
         self._notify = notify
-        self._connected: Counter[str] = Counter()
+        self._connected: Counter[str] = Counter()  # Counts by name, since two may be alike.
         self._changed = asyncio.Event()
 
     def update(self, devices: Sequence[Joystick], *, focused: bool) -> None:
@@ -39,7 +39,8 @@ class GamepadInput:
 
     async def run(self) -> None:
         """Sends the latest state at a limited rate, until cancelled or disconnected."""
-        while await self._changed.wait():
+        while True:
+            await self._changed.wait()
             self._changed.clear()
             if not self._user.why_not("act"):
                 await self._user.pad(self.pad.axes, self.pad.buttons)

@@ -29,7 +29,7 @@ class Joystick(NamedTuple):
     """A joystick is any controller that GLFW reports, such as a gamepad, a wheel or pedals."""
 
     name: str
-    raw: DeviceState  # A hat is four buttons, after the others.
+    raw: DeviceState  # A hat switch (a D-pad) is reported as four more buttons.
     gamepad: DeviceState | None = None  # If GLFW knows the device, this has the Xbox layout.
 
 
@@ -93,26 +93,31 @@ def _apply_mapping(state: DeviceState, mapping: ControllerMapping) -> Pad:
         axis = AxisMapping(given) if isinstance(given, int) else given
         if axis.number < len(state.axes):
             value = state.axes[axis.number] * (-1 if axis.invert else 1)
-            zone = mapping.dead_zone if axis.dead_zone is None else axis.dead_zone
-            axes[name] = _apply_dead_zone((value + 1) / 2 if axis.pedal else value, zone)
+            dead_zone = mapping.dead_zone if axis.dead_zone is None else axis.dead_zone
+            axes[name] = _apply_dead_zone((value + 1) / 2 if axis.pedal else value, dead_zone)
     down = {n for n, is_down in enumerate(state.buttons) if is_down}
     return Pad(axes, tuple(name for name, number in mapping.buttons.items() if number in down))
 
 
-def _map_gamepad(state: DeviceState, zone: float) -> Pad:
+def _map_gamepad(state: DeviceState, dead_zone: float) -> Pad:
+    """Names the inputs of a gamepad that GLFW knows.
+
+    Its axes are the left stick's x and y, the right stick's, and the two triggers. A stick's y
+    points down, and a trigger rests at -1.
+    """
     axes: dict[str, float] = {}
     for n, side in enumerate(_STICKS):
         # The dead zone is radial, since one for each axis would snap the stick to the axes.
         x, y = state.axes[2 * n], -state.axes[2 * n + 1]
         tilt = math.hypot(x, y)
-        gain = _apply_dead_zone(tilt, zone) / tilt if tilt else 0.0
+        gain = _apply_dead_zone(tilt, dead_zone) / tilt if tilt else 0.0
         axes |= {f"{side}_x": x * gain, f"{side}_y": y * gain}
-        axes[f"{side}_trigger"] = _apply_dead_zone((state.axes[4 + n] + 1) / 2, zone)
+        axes[f"{side}_trigger"] = _apply_dead_zone((state.axes[4 + n] + 1) / 2, dead_zone)
     pairs = zip(_GAMEPAD_BUTTONS, state.buttons, strict=True)
     return Pad(axes, tuple(name for name, down in pairs if down))
 
 
-def _apply_dead_zone(value: float, zone: float) -> float:
+def _apply_dead_zone(value: float, dead_zone: float) -> float:
     """Returns 0 inside the dead zone, and rescales the rest so that there is no jump."""
-    size = min((abs(value) - zone) / (1 - zone), 1.0)
-    return math.copysign(size, value) if abs(value) > zone else 0.0
+    size = min((abs(value) - dead_zone) / (1 - dead_zone), 1.0)
+    return math.copysign(size, value) if abs(value) > dead_zone else 0.0

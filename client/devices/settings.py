@@ -12,11 +12,11 @@ from msgspec import Meta, Struct
 from oris.common.errors import OrisError
 from oris.protocol.limits import KIB, MAX_KEY_NAME_LENGTH
 
-DEAD_ZONE = 0.12
+DEAD_ZONE = 0.12  # By default, an axis reads 0 within this fraction of its travel.
 _MAX_FILE_SIZE = 256 * KIB
 
 _Number = Annotated[int, Meta(ge=0)]
-_Zone = Annotated[float, Meta(ge=0, lt=1)]
+_DeadZone = Annotated[float, Meta(ge=0, lt=1)]
 _Name = Annotated[str, Meta(pattern=r"\A\w[\w -]*\Z", max_length=MAX_KEY_NAME_LENGTH)]
 
 
@@ -41,10 +41,10 @@ class SpeechSettings(_Table, frozen=True):
 class AxisMapping(_Table, frozen=True):
     """An axis mapping says which raw axis feeds a named axis, and how to read it."""
 
-    number: _Number
+    number: _Number  # The raw axis, as `oris doctor` numbers it.
     invert: bool = False
     pedal: bool = False  # A pedal rests at one end, and so reads from 0 to 1.
-    dead_zone: _Zone | None = None
+    dead_zone: _DeadZone | None = None  # None uses the controller's dead zone.
 
 
 class ControllerMapping(_Table, frozen=True):
@@ -54,10 +54,10 @@ class ControllerMapping(_Table, frozen=True):
     """
 
     name: str = ""  # This matches any part of the device's name, ignoring case.
-    dead_zone: _Zone = DEAD_ZONE
-    ignore: bool = False
+    dead_zone: _DeadZone = DEAD_ZONE
+    ignore: bool = False  # If set, the device gives no input at all.
     axes: dict[_Name, _Number | AxisMapping] = {}
-    buttons: dict[_Name, _Number] = {}
+    buttons: dict[_Name, _Number] = {}  # Like `axes`, it maps a name to a raw number.
 
 
 class DeviceSettings(_Table, frozen=True):
@@ -86,7 +86,7 @@ def read_settings() -> DeviceSettings:
         raise OrisError(f"{path} is not UTF-8: save it as UTF-8") from None
     except RecursionError:
         raise OrisError(f"{path} is nested too deeply") from None
-    except ValueError as error:
+    except ValueError as error:  # msgspec starts the path of a key with "$.".
         raise OrisError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 

@@ -6,14 +6,14 @@ from oris.client.render.arrays import Floats
 from oris.scene.transforms import dots, unit
 
 _FULL_VOLUME = 0.1  # A program's sound is at full volume within this fraction of its reach.
-_OUTER_DECIBELS = -20.0
-_EPSILON = 1e-12
+_OUTER_DECIBELS = -20.0  # VRML97 gives a Sound node this gain at its outer ellipsoid.
+_EPSILON = 1e-12  # It guards against a division by zero.
 
 
 def distance_gain(distances: Floats, reaches: Floats | float) -> Floats:
     """Returns the gain of a program's sound: inverse distance, faded to zero at its reach."""
     fractions = distances / np.maximum(reaches, _EPSILON)
-    fade = 1 - fractions.clip(0, 1) ** 4
+    fade = 1 - fractions.clip(0, 1) ** 4  # The high power leaves all but the edge unfaded.
     gains: Floats = _FULL_VOLUME / np.maximum(fractions, _FULL_VOLUME) * fade
     return gains
 

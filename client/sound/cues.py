@@ -33,11 +33,11 @@ class Cue(NamedTuple):
     key: Hashable  # The key stays the same from frame to frame while the sound plays.
     clip: Clip
     gain: float
-    position: Floats | None = None  # This is relative to the listener. None is not spatial.
-    age: float = 0.0  # This is the seconds since the sound began.
+    position: Floats | None = None  # Relative to the listener, or None if it has no direction.
+    age: float = 0.0  # The seconds since the sound began.
     pitch: float = 1.0
     loop: bool = False
-    priority: float = 0.0
+    priority: float = 0.0  # When there are too many cues, the higher priorities are kept.
 
     @property
     def offset(self) -> float:
@@ -58,8 +58,8 @@ class Soundscape:
 
     def __init__(self, clip_of: Callable[[Asset], Clip | None]) -> None:
         self._clip_of = clip_of
-        self._shapes: Mapping[int, Shape] = {}
-        self._ids: list[int] = []  # These shapes have sounds.
+        self._shapes: Mapping[int, Shape] = {}  # The last picture's shapes, to notice a change.
+        self._audible_shapes: list[int] = []  # The ids of the shapes that have sounds.
 
     def cues(self, picture: Picture, scene: Scene, listener: AudioListener) -> list[Cue]:
         """Returns at most `MAX_CUES` cues, chosen by priority and then by gain."""
@@ -71,10 +71,11 @@ class Soundscape:
     def _program_cues(self, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
         if picture.shapes is not self._shapes:
             self._shapes = picture.shapes
-            self._ids = [key for key, shape in picture.shapes.items() if shape.sounds]
-        if not self._ids:
+            self._audible_shapes = [key for key, shape in self._shapes.items() if shape.sounds]
+        if not self._audible_shapes:
             return
-        rows = np.flatnonzero(np.isin(picture.shape_ids, self._ids) & (picture.serials != 0))
+        has_sounds = np.isin(picture.shape_ids, self._audible_shapes)
+        rows = np.flatnonzero(has_sounds & (picture.serials != 0))  # Serial 0 is a free row.
         positions = listener.to_local(clamp(picture.positions[rows]))
         distances = np.linalg.norm(positions, axis=1)
         for near in np.argsort(distances)[:_MAX_BODIES].tolist():
@@ -88,15 +89,20 @@ class Soundscape:
                 if gain > 0 and (clip := self._clip_of(sound.clip)):
                     key = int(picture.serials[row]), sound.clip, sound.since, sound.until
                     pitch = float(np.clip(sound.pitch, *PITCH_RANGE))
-                    yield Cue(key, clip, gain, positions[near], age, pitch, sound.until is None)
+                    loop = sound.until is None
+                    yield Cue(key, clip, gain, positions[near], age, pitch, loop)
 
 
 def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener) -> Iterator[Cue]:
-    """Yields a cue for each audible instance of one Sound node."""
+    """Yields a cue for each audible instance of one Sound node.
+
+    Each array has a row for each instance. The source is the AudioClip or the MovieTexture that the
+    node plays.
+    """
     fields, states = sounds.fields, sounds.states
     (_, _, node), source, clip = sounds.sound
 
-    def timing(name: str) -> Floats:
+    def source_field(name: str) -> Floats:
         return np.take(fields.value(source, name)[:, 0], states)
 
     def field(name: str) -> Floats:
@@ -104,10 +110,11 @@ def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener
         return values[:, 0] if values.shape[1] == 1 else values
 
     starts, running = fields.start_time(source)[states], fields.running(source)[states] != 0
-    pitches = timing("pitch" if sounds.source.kind == "AudioClip" else "speed").clip(*PITCH_RANGE)
+    pitch_name = "pitch" if sounds.source.kind == "AudioClip" else "speed"
+    pitches = source_field(pitch_name).clip(*PITCH_RANGE)
     ages, lengths = picture.time - starts, clip.seconds / pitches
     # A clip that has ended in the world may have started late here, and is left to finish.
-    unstopped = (timing("stopTime") <= starts) & (timing("enabled") != 0)
+    unstopped = (source_field("stopTime") <= starts) & (source_field("enabled") != 0)
     finishing = unstopped & (starts >= 0) & (ages >= 0) & (ages < lengths + MAX_SOUND_DELAY)
     # A singular transform cannot be inverted, so its sound is silent.
     playing = (running | finishing) & sounds.visible & (np.linalg.det(sounds.transforms) != 0)
@@ -116,11 +123,11 @@ def _node_cues(sounds: SoundInstances, picture: Picture, listener: AudioListener
 
     transforms = np.where(playing[:, None, None], sounds.transforms, np.eye(4))
     locations = field("location")
-    heard_at = (np.append(listener.position, 1.0) @ np.linalg.inv(transforms))[:, :3]
+    local_listener = (np.append(listener.position, 1.0) @ np.linalg.inv(transforms))[:, :3]
     inner, outer = ((field(f"{end}Front"), field(f"{end}Back")) for end in ("min", "max"))
-    gains = ellipsoid_gain(heard_at - locations, field("direction"), inner, outer)
+    gains = ellipsoid_gain(local_listener - locations, field("direction"), inner, outer)
     gains = np.nan_to_num(gains) * field("intensity").clip(0, 1) * playing
-    loops = running & ((timing("loop") != 0) | (ages > lengths))
+    loops = running & ((source_field("loop") != 0) | (ages > lengths))
     spatial, priorities = field("spatialize"), field("priority")
     for n in np.argsort(-gains)[: min(np.count_nonzero(gains), MAX_CUES)].tolist():
         key = int(picture.serials[sounds.rows[n]]), int(sounds.parts[n]), id(sounds.sound)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from oris.client.sound.openal import load_openal, open_microphone
 from oris.common.errors import OrisError
 
-SAMPLE_RATE = 16_000
+SAMPLE_RATE = 16_000  # Whisper, the speech recogniser, takes this rate.
 MAX_RECORDING_SECONDS = 30.0  # A stuck key must not leave the microphone open.
 _SAMPLE_BYTES = 2
 _POLL_SECONDS = 0.02

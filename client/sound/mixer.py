@@ -13,9 +13,9 @@ from oris.client.sound.openal import load_openal, open_output
 from oris.scene.clips import Clip
 
 _SOURCE_RADIUS = 0.3  # With a radius in metres, a sound crosses the head without a jump.
-_MAX_DISTANCE = 1e6
-_DUCKED_GAIN = 0.1
-_REOPEN_INTERVAL = 2.0
+_MAX_DISTANCE = 1e6  # Positions are bounded, since OpenAL's floats have 32 bits.
+_DUCKED_GAIN = 0.1  # Ducking turns all sounds down to this while the user talks.
+_REOPEN_INTERVAL_SECONDS = 2.0
 
 
 class Mixer:
@@ -29,11 +29,11 @@ class Mixer:
         self._context = open_output()
         self._volume = volume
         self._buffers: WeakKeyDictionary[Clip, Any] = WeakKeyDictionary()
-        self._sources: dict[Hashable, Any] = {}
+        self._sources: dict[Hashable, Any] = {}  # By the cue's key.
         self._reopened_at = 0.0
 
     def play(self, cues: Iterable[Cue], *, ducked: bool = False) -> None:
-        """Starts new cues, updates those that go on, and stops all others.
+        """Starts new cues, updates those that are still playing, and stops all others.
 
         `ducked` lowers the volume of them all.
         """
@@ -60,11 +60,12 @@ class Mixer:
         self._context.device.pause()
 
     def _start(self, cue: Cue) -> Any:
+        """Starts a source at the cue's offset. With no position, it bypasses the panning."""
         source = self._context.gen_source(
             buffer=self._buffer(cue.clip), relative=True, rolloff_factor=0.0, radius=_SOURCE_RADIUS
         )
         source.spatialize = cue.position is not None
-        source.direct_channels = cue.position is None and "remix_unmatched"
+        source.direct_channels = "remix_unmatched" if cue.position is None else False
         _update_source(source, cue)
         if (sample := int(cue.offset * cue.clip.rate)) < len(cue.clip.samples):
             source.set("sample_offset", sample)
@@ -85,7 +86,7 @@ class Mixer:
     def _reopen(self) -> None:
         """Tries the default device again, after headphones or the sound server went away."""
         self._sources.clear()
-        if time.monotonic() - self._reopened_at > _REOPEN_INTERVAL:
+        if time.monotonic() - self._reopened_at > _REOPEN_INTERVAL_SECONDS:
             self._reopened_at = time.monotonic()
             with suppress(self._cyal.exceptions.CyalError):
                 self._context.device.reopen()
@@ -95,4 +96,4 @@ def _update_source(source: Any, cue: Cue) -> None:
     source.gain, source.pitch, source.looping = cue.gain, cue.pitch, cue.loop
     if cue.position is not None:
         right, up, ahead = cue.position.clip(-_MAX_DISTANCE, _MAX_DISTANCE).tolist()
-        source.position = right, up, -ahead
+        source.position = right, up, -ahead  # OpenAL's listener faces -Z.

@@ -16,10 +16,11 @@ from oris.protocol.events import Speech
 from oris.protocol.picture import Picture, row_of
 
 MAX_CAPTIONS = 12
-_MIN_SECONDS, _LETTERS_PER_SECOND = 4.0, 14.0
+_MIN_SECONDS, _LETTERS_PER_SECOND = 4.0, 14.0  # They set how long a bubble is shown.
 _LETTERS_PER_LINE, _MAX_LINES = 36, 5
-_BUBBLE_COLOR, _TEXT_COLOR, _BAR_COLOR = (250, 248, 240, 235), (24, 28, 36), (120, 200, 255)
-_BAR_STEPS = 50
+_BUBBLE_COLOR, _TEXT_COLOR = (250, 248, 240, 235), (24, 28, 36)
+_BAR_COLOR, _TRACK_COLOR = (120, 200, 255), (90, 100, 115)
+_BAR_STEPS = 50  # The progress bar moves in this many steps, so that its image can be cached.
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Captions:
         self._shown: dict[str, _Caption] = {}  # The keys are speakers, with the latest last.
 
     def show(self, speech: Speech) -> None:
-        words = speech.text[: 2 * _LETTERS_PER_LINE * _MAX_LINES]
+        words = speech.text[: 2 * _LETTERS_PER_LINE * _MAX_LINES]  # This amply fills a bubble.
         self._shown.pop(speech.speaker, None)
         if words.strip():
             seconds = max(_MIN_SECONDS, len(words) / _LETTERS_PER_SECOND)
@@ -49,6 +50,7 @@ class Captions:
         self._shown = {name: each for name, each in self._shown.items() if each.seconds_left > 0}
 
     def sprites(self, picture: Picture, scene: Scene, camera: Camera, size: int) -> list[Sprite]:
+        """Returns a bubble above each speaker in view. `size` is the text's, in pixels."""
         rows = {name: row_of(picture, name) for name in self._shown}
         seen = {row: name for name, row in rows.items() if row not in (None, camera.hidden_row)}
         if not seen:
@@ -60,7 +62,7 @@ class Captions:
         for (row, name), (x, y), depth in zip(seen.items(), *camera.project(anchors), strict=True):
             if depth > 0 and 0 <= x <= camera.size[0] and y <= camera.size[1]:
                 image = _bubble(self._shown[name].text, size)
-                lift = size * (2.2 if row in picture.labels else 0.3)  # It clears the label.
+                lift = size * (2.2 if row in picture.labels else 0.3)  # It clears a name label.
                 top = max(round(y - lift - image.height), 0)
                 sprites.append(Sprite(image, round(x - image.width / 2), top))
         return sprites
@@ -104,7 +106,7 @@ def _progress_image(words: str, steps: int, size: int) -> Image.Image:
     image = text.rounded_background((label.width, label.height + size // 2), size * 0.45)
     draw, margin = ImageDraw.Draw(image), size * 0.55
     draw.text((label.width / 2, label.height / 2), words, text.WHITE, text.font(size), anchor="mm")
-    for color, fraction in ((90, 100, 115), 1.0), (_BAR_COLOR, steps / _BAR_STEPS):
+    for color, fraction in (_TRACK_COLOR, 1.0), (_BAR_COLOR, steps / _BAR_STEPS):
         right = margin + (label.width - 2 * margin) * fraction
         draw.line((margin, label.height, right, label.height), color, max(size // 4, 2))
     return image

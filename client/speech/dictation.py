@@ -23,23 +23,24 @@ class Dictation:
         self._user = user
         self._recogniser = recogniser
         self._notify = notify
-        self._held = False
-        self._pressed = asyncio.Event()
-        self._opened = asyncio.Event()
+        self._key_held = False
+        self._key_pressed = asyncio.Event()
+        self._microphone_opened = asyncio.Event()
         self._recordings: asyncio.Queue[bytes] = asyncio.Queue(_MAX_QUEUED)
 
     def set_key_held(self, held: bool) -> None:
-        if held and not self._held:
-            self._pressed.set()
-        self._held = held
+        if held and not self._key_held:
+            self._key_pressed.set()
+        self._key_held = held
 
     async def listen(self) -> None:
         """Queues a recording for each press of the key, until cancelled."""
-        while await self._pressed.wait():
-            self._pressed.clear()
+        while True:
+            await self._key_pressed.wait()
+            self._key_pressed.clear()
             try:
                 require_speech()
-                if recording := await record(lambda: self._held, self._on_open):
+                if recording := await record(lambda: self._key_held, self._on_open):
                     self._recordings.put_nowait(recording)
             except asyncio.QueueFull:
                 self._notify("The recogniser is still busy, so that was not heard.")
@@ -53,19 +54,20 @@ class Dictation:
 
         The model loads while the user first speaks.
         """
-        while await self._opened.wait():
+        while True:
+            await self._microphone_opened.wait()
             try:
                 await self._recogniser.load()
                 await self._transcribe_and_say(await self._recordings.get())
             except OrisError as error:
                 self._notify(str(error))
-                self._opened.clear()
+                self._microphone_opened.clear()
                 while not self._recordings.empty():
                     self._recordings.get_nowait()
 
     def _on_open(self) -> None:
         self.is_listening = True
-        self._opened.set()
+        self._microphone_opened.set()
 
     async def _transcribe_and_say(self, recording: bytes) -> None:
         self.is_recognising = True

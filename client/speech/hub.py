@@ -22,7 +22,7 @@ def fetch_model_file(repository: str, file: str, title: str, report: ProgressCal
         """This progress bar reports to the client, and draws nothing."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"disable": False})
+            super().__init__(*arguments, **options | {"disable": False})  # Even with no terminal.
 
         def display(self, *_: object, **__: object) -> None:
             if self.total:

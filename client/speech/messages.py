@@ -32,9 +32,9 @@ class Transcript(Struct, frozen=True, tag=True):
 
 
 class Done(Struct, frozen=True, tag=True):
-    """This message ends the loading of the model, and then the replies to each job."""
+    """A worker sends `Done` once its model has loaded, and after the last reply to each job."""
 
-    error: str = ""
+    error: str = ""  # If it is set, the worker has failed and exits.
 
 
 SpeechJob: TypeAlias = str | bytes  # A voice takes text, and a recogniser takes samples.

@@ -34,7 +34,7 @@ class Recogniser:
     def __call__(self, samples: bytes) -> Iterator[Transcript]:
         # Whisper invents words for silence, so voice activity detection filters its input.
         segments, _ = self._whisper.transcribe(
-            np.frombuffer(samples, np.int16) / np.float32(1 << 15),
+            np.frombuffer(samples, np.int16) / np.float32(1 << 15),  # Scaled to between -1 and 1.
             language=self._language,
             temperature=0.0,
             without_timestamps=True,
@@ -44,6 +44,7 @@ class Recogniser:
 
 
 def _folder(name: str) -> Path:
+    """Returns `name` if it is a converted model's folder, or else its place in the cache."""
     if ((given := Path(name).expanduser()) / "model.bin").is_file():
         return given
     return cache_folder() / "recognisers" / quote(name, safe="").replace(".", "%2E")
@@ -56,8 +57,8 @@ def is_downloaded(name: str) -> bool:
 def _download(name: str, report: ProgressCallback) -> None:
     """Downloads a checkpoint and converts it into the cache."""
 
-    def file(which: str) -> Path:
-        path = fetch_model_file(name, which, f"the recogniser {name}", report)
+    def fetch(file_name: str) -> Path:
+        path = fetch_model_file(name, file_name, f"the recogniser {name}", report)
         report(LoadProgress("Preparing the recogniser"))
         return path
 
@@ -67,5 +68,5 @@ def _download(name: str, report: ProgressCallback) -> None:
         if not folder.is_dir():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 (draft := Path(scratch) / "draft").mkdir()
-                convert(file, draft)
+                convert(fetch, draft)
                 draft.rename(folder)

@@ -20,7 +20,7 @@ from oris.scene.clips import Clip
 
 SPEECH_RANGE = 60.0  # Speech is heard within this many metres.
 _MAX_QUEUED = 8  # A crowd says more than one voice can, so the oldest utterances are dropped.
-_STALE_SECONDS = 20.0
+_STALE_SECONDS = 20.0  # An utterance that has waited this long is skipped, unless it is the last.
 _PITCHES = np.linspace(0.9, 1.1, 7).tolist()  # Each speaker gets one of these, to sound different.
 
 
@@ -29,8 +29,8 @@ class Utterance:
     """An utterance is something that was said, with where and when."""
 
     speech: Speech
-    position: Floats | None  # The speaker was last seen here. None is not spatial.
-    said_at: float
+    position: Floats | None  # Where the speaker was last seen, or None for a voice from nowhere.
+    said_at: float  # By `time.monotonic`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +56,10 @@ class SpeechQueue:
     """A speech queue synthesises utterances in order, and plays their sentences as cues."""
 
     def __init__(self, voice: SpeechModel) -> None:
-        self.current: Sentence | None = None
+        self.current: Sentence | None = None  # The sentence that is playing.
         self._voice = voice
-        self._waiting: deque[Utterance] = deque(maxlen=_MAX_QUEUED)
-        self._sentences: deque[Sentence] = deque()
+        self._waiting: deque[Utterance] = deque(maxlen=_MAX_QUEUED)  # Not yet synthesised.
+        self._sentences: deque[Sentence] = deque()  # Synthesised, and not yet played.
         self._wake = asyncio.Event()
 
     def add(self, speech: Speech, position: Floats | None) -> None:
@@ -71,10 +71,10 @@ class SpeechQueue:
         self._sentences.clear()
         self.current = None
 
-    def cues(
+    def advance(
         self, picture: Picture, listener: AudioListener, is_playing: Callable[[Sentence], bool]
     ) -> list[Cue]:
-        """Returns this frame's cue, if any. `is_playing` says whether a sentence goes on."""
+        """Starts the next sentence if the current one has ended, and returns its cue, if any."""
         if self.current is None or not is_playing(self.current):
             self.current = self._sentences.popleft() if self._sentences else None
             self._wake.set()
@@ -83,7 +83,7 @@ class SpeechQueue:
         utterance = sentence.utterance
         pitch = _PITCHES[zlib.crc32(utterance.speech.speaker.encode()) % len(_PITCHES)]
         if utterance.position is None:
-            return [Cue(sentence, sentence.clip, 1.0, pitch=pitch)]
+            return [Cue(sentence, sentence.clip, gain=1.0, pitch=pitch)]
         if (position := last_position(utterance.speech.speaker, [picture])) is not None:
             utterance.position = position
         offset = listener.to_local(utterance.position)
@@ -92,18 +92,19 @@ class SpeechQueue:
 
     async def synthesise(self) -> None:
         """Synthesises one utterance ahead of playback, until the voice fails."""
-        while await self._wake.wait():
+        while True:
+            await self._wake.wait()
             self._wake.clear()
             if self._waiting:
                 await self._voice.load()
             while self._waiting and not self._sentences:
                 utterance = self._waiting.popleft()
-                # The latest utterance is spoken even if stale, as it is after a download.
+                # The last is spoken even if stale, since downloading the voice may have delayed it.
                 if not self._waiting or time.monotonic() - utterance.said_at < _STALE_SECONDS:
                     await self._synthesise_utterance(utterance)
 
     async def _synthesise_utterance(self, utterance: Utterance) -> None:
         async for reply in self._voice.run(utterance.speech.text):
             if isinstance(reply, SynthesisedAudio) and reply.samples:
-                samples = np.frombuffer(reply.samples, np.int16)[:, None]
+                samples = np.frombuffer(reply.samples, np.int16)[:, None]  # One channel.
                 self._sentences.append(Sentence(utterance, Clip(samples, reply.rate)))

@@ -13,11 +13,12 @@ from oris.common.errors import OrisError
 
 _VOICE_REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<speaker>\w+)-(?P<quality>\w+)")
-# Without noise, every user hears the same audio, and it is easier to understand.
+# With Piper's random variation off, the audio is clearer, and the same for every user.
 _SYNTHESIS_CONFIG = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.8)
 
 
 def _file_on_hub(name: str) -> str | None:
+    """Returns the repository's path for a name such as en_US-john-medium, or else None."""
     match = _NAME.fullmatch(name)
     return match and match.expand(r"\g<language>/\g<locale>/\g<speaker>/\g<quality>/\g<0>.onnx")
 

@@ -11,7 +11,7 @@ from ctranslate2.specs import WhisperSpec
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-_COPIED = ("tokenizer.json", "preprocessor_config.json")
+_COPIED_FILES = ("tokenizer.json", "preprocessor_config.json")
 
 
 def convert(file: Callable[[str], Path], destination: Path) -> None:
@@ -19,7 +19,7 @@ def convert(file: Callable[[str], Path], destination: Path) -> None:
     sizes, generation = (
         json.loads(file(name).read_bytes()) for name in ("config.json", "generation_config.json")
     )
-    for name in _COPIED:
+    for name in _COPIED_FILES:
         shutil.copyfile(file(name), destination / name)
     spec = WhisperSpec(
         num_encoder_layers=sizes["encoder_layers"],
@@ -100,5 +100,6 @@ def _fill_norm(owner: Any, weights: _Weights) -> None:
 
 
 def _fill_linear(linear: Any, *fused: _Weights) -> None:
+    """Fills a layer from one module, or from several that CTranslate2 fuses into one."""
     linear.weight = np.concatenate([each.weight for each in fused])
     linear.bias = np.concatenate([each.bias for each in fused])

@@ -34,7 +34,7 @@ def _load_model(send: Callable[[Reply], None]) -> Callable[[Any], Iterator[Reply
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # The libraries may print.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A library's print must not corrupt a reply.
 
     def send(reply: Reply) -> None:
         replies.write(encode_frame(reply))
@@ -43,8 +43,9 @@ def main() -> None:
     try:
         model = _load_model(send)
         send(Done())
-        while head := sys.stdin.buffer.read(LENGTH_BYTES):
-            for reply in model(msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(head)))):
+        while length_prefix := sys.stdin.buffer.read(LENGTH_BYTES):
+            job = msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(length_prefix)))
+            for reply in model(job):
                 send(reply)
             send(Done())
     except OrisError as error:

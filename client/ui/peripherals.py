@@ -58,7 +58,7 @@ class Peripherals:
         self._has_voice = bool(speech.voice)
         self._muted = False
         self._pending_speech: list[Speech] = []
-        self._time = 0.0
+        self._last_picture_time = 0.0
 
     async def __aenter__(self) -> Self:
         loops = self._speak, self._dictation.listen, self._dictation.recognise, self.gamepads.run
@@ -118,13 +118,14 @@ class Peripherals:
         A pause or a replay's step back stops every sound, and each then restarts at the right
         offset.
         """
-        went_back, self._time = view.picture.time < self._time, view.picture.time
+        went_back = view.picture.time < self._last_picture_time
+        self._last_picture_time = view.picture.time
         cues = []
         if self._has_output and not (self._muted or self._user.paused or went_back):
             cues = self._soundscape.cues(view.picture, view.scene, listener)
-        if mixer := self._output() if cues else self._mixer:
+        if mixer := (self._open_mixer() if cues else self._mixer):  # Silence opens no device.
             before = self._speech_queue.current
-            cues += self._speech_queue.cues(view.picture, listener, mixer.is_playing)
+            cues += self._speech_queue.advance(view.picture, listener, mixer.is_playing)
             if (sentence := self._speech_queue.current) and sentence is not before:
                 self._captions.show(sentence.utterance.speech)  # The first bubble may have expired.
             mixer.play(cues, ducked=self._dictation.is_listening)
@@ -141,7 +142,7 @@ class Peripherals:
             require_speech()
         except OrisError as error:
             self._disable_voice(error)
-        if self._has_voice and self._output():
+        if self._has_voice and self._open_mixer():
             self._speech_queue.add(speech, position)
 
     async def _speak(self) -> None:
@@ -155,9 +156,10 @@ class Peripherals:
         self._notify(str(error))
 
     def _clip(self, asset: Asset) -> Clip | None:
-        return self._assets.clip(asset).item if self._output() else None
+        return self._assets.clip(asset).item if self._open_mixer() else None
 
-    def _output(self) -> Mixer | None:
+    def _open_mixer(self) -> Mixer | None:
+        """Returns the mixer, which is opened on first use, or None if there is no audio output."""
         if self._mixer is None and self._has_output:
             try:
                 self._mixer = Mixer(self._settings.sound.volume)
@@ -169,7 +171,7 @@ class Peripherals:
 
 def _listener_of(view: SceneView) -> AudioListener:
     """Returns a listener that faces as the camera does, but stays on the user's body."""
-    if view.own_row is None or view.camera.hidden_row is not None:
+    if view.own_row is None or view.camera.hidden_row is not None:  # No body, or first person.
         return AudioListener(view.camera.eye, view.camera.axes)
     feet = clamp(view.picture.positions[view.own_row])
     return AudioListener(np.add(feet, (0, EYE_HEIGHT, 0)), view.camera.axes)

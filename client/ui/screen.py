@@ -27,7 +27,8 @@ from oris.client.ui.windowing.input_events import FileDrop, InputEvent, MouseBut
 from oris.protocol.picture import Picture, row_of
 
 DEFAULT_SIZE = (1280, 720)
-_TEXT_SIZE = 13
+_TEXT_SIZE = 13  # For labels and speech bubbles, in pixels before the monitor's scale.
+_BACKGROUND = 0.07, 0.08, 0.1, 1.0
 _FRAME_SECONDS = 1 / 60
 _MIN_IDLE_SHARE = 0.12  # However slow a frame is, other tasks get this share of its time.
 _LOADING_IDLE_SHARE = 1.0  # GL calls hold the GIL, so models load only between frames.
@@ -105,8 +106,8 @@ class Screen:
         text_size = round(_TEXT_SIZE * window.scale)
         sprites = label_sprites(view.picture, view.scene, view.camera, text_size)
         sprites += self.captions(view, text_size)
-        corner = viewport.left, window.size[1] - viewport.top - viewport.height
-        self._target.clear(0.07, 0.08, 0.1, 1.0, viewport=(0, 0, *window.size))
+        corner = viewport.left, window.size[1] - viewport.top - viewport.height  # GL's y is up.
+        self._target.clear(*_BACKGROUND, viewport=(0, 0, *window.size))
         scene, camera = view.scene, view.camera
         self._renderer.draw(scene, camera, self._target, sprites, quality, highlight, corner)
         self.gui.paint(self._target)

@@ -20,12 +20,13 @@ _ACTION_TYPES = {
     **dict.fromkeys(("stick", "pad"), xr.ActionType.VECTOR2F_INPUT),
     **dict.fromkeys(("pad_click", "menu", "talk"), xr.ActionType.BOOLEAN_INPUT),
 }
+# These tables map each action to its input path on one family of controllers.
 _POSES = {"grip": "grip/pose", "aim": "aim/pose"}
 _ANALOG = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/value", "stick": "thumbstick"}
 _WAND = _POSES | {"trigger": "trigger/value", "squeeze": "squeeze/click", "menu": "menu/click"}
 _BARE_HAND = _POSES | {"trigger": "aim_activate_ext/value", "squeeze": "grasp_ext/value"}
 _TOUCH_BUTTONS = {"menu": ("y/click", "b/click"), "talk": ("x/click", "a/click")}
-# A runtime maps other controllers to the closest interaction profile. A pair is (left, right).
+# A runtime maps any other controller to the closest of these. A pair of paths is (left, right).
 _PROFILES: dict[str, Mapping[str, str | tuple[str, str]]] = {
     "khr/simple_controller": _WAND | {"trigger": "select/click", "squeeze": "select/click"},
     "oculus/touch_controller": {**_ANALOG, **_TOUCH_BUTTONS},
@@ -49,16 +50,17 @@ def valid_pose(location: Any) -> TrackedPose | None:
 class XrActions:
     """XR actions are the session's action set, with its bindings and spaces.
 
-    The runtime destroys them all with the instance.
+    The runtime destroys them all with the instance. The methods that read them give poses in
+    `base_space` at `time`, which is in the runtime's nanoseconds.
     """
 
     def __init__(self, instance: Any, session: Any, extensions: Set[str]) -> None:
         self._instance = instance
         self._session = session
         self._action_set = xr.create_action_set(instance, xr.ActionSetCreateInfo("oris", "oris"))
-        self._hands = {side: self._path(f"/user/hand/{side}") for side in HANDS}
+        self._hand_paths = {side: self._path(f"/user/hand/{side}") for side in HANDS}
         self._actions = {
-            name: self._create_action(name, kind, self._hands)
+            name: self._create_action(name, kind, self._hand_paths)
             for name, kind in _ACTION_TYPES.items()
         }
         bare = {"ext/hand_interaction_ext": _BARE_HAND} if HAND_INTERACTION in extensions else {}
@@ -67,10 +69,10 @@ class XrActions:
         self._spaces = {
             (name, side): self._create_space(self._actions[name], path)
             for name in _POSES
-            for side, path in self._hands.items()
+            for side, path in self._hand_paths.items()
         }
-        self._trackers = self._create_tracker_spaces() if VIVE_TRACKERS in extensions else {}
-        self._joints = self._create_hand_trackers() if HAND_TRACKING in extensions else {}
+        self._tracker_spaces = self._create_tracker_spaces() if VIVE_TRACKERS in extensions else {}
+        self._hand_trackers = self._create_hand_trackers() if HAND_TRACKING in extensions else {}
         attaching = xr.SessionActionSetsAttachInfo(action_sets=[self._action_set])
         xr.attach_session_action_sets(session, attaching)
 
@@ -138,7 +140,7 @@ class XrActions:
 
     def _read_controller(self, side: str, pose: TrackedPose) -> ControllerState:
         def state(read: Any, name: str) -> Any:
-            info = xr.ActionStateGetInfo(self._actions[name], self._hands[side])
+            info = xr.ActionStateGetInfo(self._actions[name], self._hand_paths[side])
             return read(self._session, info)
 
         stick, pad = (state(xr.get_action_state_vector2f, name) for name in ("stick", "pad"))
@@ -157,13 +159,13 @@ class XrActions:
     def trackers(self, base_space: Any, time: int) -> dict[str, TrackedPose]:
         poses = {
             role: valid_pose(xr.locate_space(space, base_space, time))
-            for role, space in self._trackers.items()
+            for role, space in self._tracker_spaces.items()
         }
         return {role: pose for role, pose in poses.items() if pose}
 
     def joints(self, base_space: Any, time: int) -> dict[str, list[TrackedPose]]:
         found = {}
-        for side, tracker in self._joints.items():
+        for side, tracker in self._hand_trackers.items():
             locations = (xr.HandJointLocationEXT * len(JOINTS))()
             hand = xr.HandJointLocationsEXT(joint_locations=locations)
             # pyopenxr's wrapper passes no array for the joints, so this calls the C function.

@@ -11,7 +11,7 @@ from oris.client.render.scene.camera import Camera
 from oris.client.xr.tracking import EyeView
 from oris.scene import transforms
 
-_FOCUS = 5.0
+_FOCUS = 5.0  # Shadows and depth are most precise this many metres away.
 _NEAR_PLANE = 0.05  # A hand comes much nearer than anything does on a screen.
 
 
@@ -19,7 +19,7 @@ _NEAR_PLANE = 0.05  # A hand comes much nearer than anything does on a screen.
 class EyeCamera(Camera):
     """An eye camera's line of sight need not pass through the middle of its image."""
 
-    tangents: tuple[float, float, float, float] = (-1, 1, -1, 1)  # See `EyeView`.
+    tangents: tuple[float, float, float, float] = (-1, 1, -1, 1)  # Left, right, bottom, top.
 
     @cached_property
     def half_extent(self) -> Floats:
@@ -28,6 +28,7 @@ class EyeCamera(Camera):
 
     @cached_property
     def _centre(self) -> Floats:
+        """Returns how far the image's middle is from the line of sight, one metre ahead."""
         left, right, bottom, top = self.tangents
         return np.array([(right + left) / 2, (top + bottom) / 2])
 
@@ -44,7 +45,7 @@ class EyeCamera(Camera):
         view = transforms.look_at(self.eye, self.eye + forward, up)
         wide, tall = self.half_extent
         projection = transforms.perspective(2 * math.atan(tall), wide / tall, near, far)
-        projection[2, :2] = self._centre / self.half_extent
+        projection[2, :2] = self._centre / self.half_extent  # This shears the frustum off its axis.
         return view @ projection
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
@@ -58,8 +59,9 @@ class EyeCamera(Camera):
         square for each eye appears at the point's distance.
         """
         half = np.round(half_extent / self.half_extent * self.size / 2)
-        corner = np.round(self.project(point[None])[0][0]) - half
-        step = 2 * self.half_extent / self.size
+        (pixel,), _ = self.project(np.array([point]))
+        corner = np.round(pixel) - half
+        step = 2 * self.half_extent / self.size  # The change of tangent across one pixel.
         left, top = np.array([self.tangents[0], self.tangents[3]]) + corner * step * (1, -1)
         wide, tall = 2 * half * step
         size = int(2 * half[0]), int(2 * half[1])
@@ -70,5 +72,6 @@ class EyeCamera(Camera):
 def camera_for_eye(eye: EyeView, pose: Floats, hidden_row: int | None) -> EyeCamera:
     """Returns the camera of an eye whose world matrix is `pose`."""
     _, _, bottom, top = eye.tangents
-    axes, fov = pose[:3, :3] * [[1], [1], [-1]], math.atan(top) - math.atan(bottom)
+    right, up, back = pose[:3, :3]
+    axes, fov = np.array([right, up, -back]), math.atan(top) - math.atan(bottom)
     return EyeCamera(pose[3, :3], axes, fov, eye.size, _FOCUS, hidden_row, tangents=eye.tangents)

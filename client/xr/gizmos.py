@@ -15,23 +15,23 @@ from oris.scene.transforms import unit
 Rgba = tuple[float, float, float, float]  # The colour is sRGB, with straight alpha.
 
 _BLEND_OVER: Any = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
-_UNIT_QUAD = np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)], float)
+_UNIT_QUAD = np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)], float)  # Two triangles.
 _BEAM_ANGLE = 0.002  # The beam's half-width subtends this many radians.
-_RING_RADII = 0.24, 0.3
+_RING_RADII = 0.24, 0.3  # The teleport marker's inner and outer radii, in metres.
 _FAR_PLANE = 1e4
 
 
 class Gizmo(NamedTuple):
     """A gizmo is a set of coloured or textured quads, each given as a corner and two sides."""
 
-    quads: Floats
+    quads: Floats  # quads x 3 x 3: a corner, and the two sides that leave it.
     color: Rgba = (1, 1, 1, 1)
     image: moderngl.Texture | None = None  # Its alpha is premultiplied.
 
 
 def beam(start: Floats, end: Floats, eye: Floats, color: Rgba) -> Gizmo:
     """Returns a laser beam, whose segments widen with distance to keep one apparent width."""
-    stops = start + np.linspace(0, 1, 9)[:, None] ** 2 * (end - start)
+    stops = start + np.linspace(0, 1, 9)[:, None] ** 2 * (end - start)  # The nearest is shortest.
     near, along = stops[:-1], np.diff(stops, axis=0)
     distances = np.linalg.norm(near + along / 2 - eye, axis=1, keepdims=True)
     across = unit(np.cross(along, near - eye)) * distances * _BEAM_ANGLE
@@ -39,12 +39,14 @@ def beam(start: Floats, end: Floats, eye: Floats, color: Rgba) -> Gizmo:
 
 
 def dots(points: Floats, radius: float, camera: Camera, color: Rgba) -> Gizmo:
+    """Returns a diamond at each point, facing the camera."""
     right, up = camera.axes[:2] * radius
     sides = np.broadcast_to([right + up, up - right], (len(points), 2, 3))
     return Gizmo(np.concatenate([(points - up)[:, None], sides], axis=1), color)
 
 
 def ring(centre: Floats, color: Rgba) -> Gizmo:
+    """Returns a level ring of 32 quads, which marks where a teleport would land."""
     angles = np.linspace(0, math.tau, 33)
     directions = np.column_stack([np.cos(angles), np.zeros_like(angles), np.sin(angles)])
     inner, outer = _RING_RADII

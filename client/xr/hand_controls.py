@@ -23,12 +23,12 @@ from oris.protocol.tracking import HANDS
 from oris.scene import transforms
 
 _PRESS_LEVEL, _RELEASE_LEVEL = 0.6, 0.4  # Hysteresis keeps a half-pulled trigger from chattering.
-_BEAM_OFFSET = 0.12  # The beam starts this far ahead of the fist.
-_IDLE_BEAM_LENGTH = 1.5
-_TOUCH_DISTANCE = 0.08
+_BEAM_OFFSET = 0.12  # The beam starts this many metres ahead of the fist.
+_IDLE_BEAM_LENGTH = 1.5  # A beam that hits nothing is this long.
+_TOUCH_DISTANCE = 0.08  # A hand touches a body within this distance of its bounding sphere.
 _MAX_TOUCH_RADIUS = 0.5  # A larger body is grabbed only by pointing.
 _SCENERY_RADIUS = 2.5  # A larger body is never grabbed.
-_SCROLL_RATE = 12.0
+_SCROLL_RATE = 12.0  # A full tilt of the stick scrolls this many wheel notches a second.
 _BUTTONS = "trigger", "squeeze", "menu"
 _IDLE_COLOR: gizmos.Rgba = 0.85, 0.93, 1.0, 0.55
 _HOVER_COLOR: gizmos.Rgba = 1.0, 0.75, 0.15, 0.9
@@ -51,13 +51,13 @@ class HandControls:
         self._stick = locomotion.TurnTeleportStick(rig.turn, self._teleport)
         self._pointer = "right"  # The hand that last pulled its trigger has the pointer.
         self._down: set[str] = set()  # These buttons are held, such as "left_trigger".
-        self._is_on_surface = False
+        self._is_on_surface = False  # Whether the beam points at a panel.
         self._is_trigger_down = False  # The pointer stays in one hand until its trigger is let go.
-        self._is_trigger_aiming = False
+        self._is_trigger_aiming = False  # A hand with no stick aims a teleport with its trigger.
         self._offsets: dict[str, Floats] = {}  # Each held body's position, in its hand's frame.
-        self._beam: tuple[Floats, Floats] | None = None
+        self._beam: tuple[Floats, Floats] | None = None  # Its start and its end.
         self._beam_color = _IDLE_COLOR
-        self._destination: Floats | None = None
+        self._destination: Floats | None = None  # Where the teleport being aimed would land.
 
     @property
     def hint(self) -> str | None:
@@ -86,9 +86,9 @@ class HandControls:
             found += [gizmos.ring(self._destination, _TELEPORT_COLOR)]
         if self._beam is not None:
             start, end = self._beam
-            size = 0.006 * float(np.linalg.norm(end - camera.eye))
+            size = 0.006 * float(np.linalg.norm(end - camera.eye))  # Its apparent size is fixed.
             found += [gizmos.beam(start, end, camera.eye, self._beam_color)]
-            found += [gizmos.dots(end[None], size, camera, self._beam_color)]
+            found += [gizmos.dots(np.array([end]), size, camera, self._beam_color)]
         return found
 
     def _update_buttons(self, hands: Mapping[str, ControllerState]) -> set[str]:
@@ -111,7 +111,7 @@ class HandControls:
         if self._stick.is_aiming:
             self._pointer = "right"
         elif pulled or (hands and self._pointer not in hands):
-            self._pointer = (pulled or sorted(hands))[-1]
+            self._pointer = (pulled or sorted(hands))[-1]  # The right hand wins a tie.
 
     def _use_pointer(
         self, hand: ControllerState | None, view: SceneView, pressed: set[str], seconds: float
@@ -204,7 +204,7 @@ class HandControls:
         own = set(self._rig.parts.values())
         touched: list[tuple[float, int]] = []
         for batch in view.scene.batches:
-            gaps = np.linalg.norm(batch.centres - hand[3, :3, None], axis=0)
+            gaps = np.linalg.norm(batch.centres - hand[3, :3, None], axis=0)  # Centres are columns.
             near = (gaps < batch.radii + _TOUCH_DISTANCE) & (batch.radii < _MAX_TOUCH_RADIUS)
             touched += zip(gaps[near].tolist(), batch.rows[near].tolist(), strict=True)
         for _, row in sorted(touched):

@@ -14,11 +14,12 @@ from oris.protocol.tracking import TELEPORT_RANGE
 
 SNAP_ANGLE = math.radians(30)
 WALKING_SPEED = 2.0  # This is slower than at a screen, to limit motion sickness.
-_PUSH_LEVEL, _CENTRE_LEVEL, DEAD_ZONE = 0.7, 0.3, 0.15
-_MAX_TELEPORT_DISTANCE = TELEPORT_RANGE * 0.8
-_WALL_CLEARANCE = 0.4
+_PUSH_LEVEL, _CENTRE_LEVEL = 0.7, 0.3  # The tilts that count as a push, and as a release.
+DEAD_ZONE = 0.15
+_MAX_TELEPORT_DISTANCE = TELEPORT_RANGE * 0.8  # It stays well inside what the server allows.
+_WALL_CLEARANCE = 0.4  # A teleport that is aimed at a wall lands this many metres short of it.
 _MIN_OBSTACLE_RADIUS = 0.75  # The teleport ray passes through anything smaller.
-_EPSILON = 0.02
+_EPSILON = 0.02  # A ray starts this far off a surface, so that it is on the right side of it.
 _DOWN = np.array([0.0, -1.0, 0.0])
 
 
@@ -34,7 +35,7 @@ def teleport_target(scene: Scene, ray: Ray) -> Floats:
 
 
 def _free_distance(scene: Scene, ray: Ray, limit: float) -> float:
-    return distance_to_obstacle(scene, ray, limit, _MIN_OBSTACLE_RADIUS, ignored=-1)
+    return distance_to_obstacle(scene, ray, limit, _MIN_OBSTACLE_RADIUS, ignored=-1)  # No body.
 
 
 def _floor_below(scene: Scene, point: Floats) -> Floats:
@@ -63,7 +64,7 @@ class TurnTeleportStick:
         self.is_aiming = False
         self._turn = turn
         self._teleport = teleport
-        self._is_consumed = False
+        self._is_consumed = False  # This push has acted, and the stick must centre before the next.
 
     def advance(self, hands: Mapping[str, ControllerState], may_aim: bool) -> None:
         if "right" not in hands:  # Losing tracking must not count as releasing the stick.
@@ -74,7 +75,7 @@ class TurnTeleportStick:
             if self.is_aiming:
                 self._teleport()
             self.is_aiming = self._is_consumed = False
-        elif self.is_aiming and forward < -_CENTRE_LEVEL:
+        elif self.is_aiming and forward < -_CENTRE_LEVEL:  # Pulling back cancels.
             self.is_aiming = False
         elif not self._is_consumed and max(abs(right), abs(forward)) > _PUSH_LEVEL:
             self._is_consumed = True

@@ -63,6 +63,7 @@ class _MirrorWindow:
         self._sprites = SpriteRenderer(context, ProgramCache(context))
 
     def copy(self, number: int, eye: moderngl.Framebuffer) -> None:
+        """Copies an eye's image to its half of the window. `number` is 0 for the left eye."""
         (width, height), (eye_width, eye_height) = self._window.size, eye.size
         if not self._window.visible:
             return

@@ -19,7 +19,7 @@ from oris.scene import transforms
 _UP = 0.0, 1.0, 0.0
 # A larger change between two pictures is a teleport or a snap turn.
 _JUMP_METRES, _JUMP_RADIANS = 1.0, 0.2
-_MAX_START_DISTANCE = 12.0
+_MAX_START_DISTANCE = 12.0  # A user with no avatar starts within this many metres of the centre.
 
 
 def matrix_of(pose: TrackedPose) -> Floats:
@@ -28,6 +28,7 @@ def matrix_of(pose: TrackedPose) -> Floats:
 
 
 def ray_of(matrix: Floats) -> Ray:
+    """Returns the ray that points forward from a pose's matrix."""
     return Ray(matrix[3, :3], -matrix[2, :3])
 
 
@@ -52,7 +53,7 @@ class PlayArea:
         return matrix_of(pose) @ self.matrix
 
     def orientation_to_world(self, quaternion: Sequence[float]) -> Floats:
-        """Returns a tracked orientation as a quaternion in the world."""
+        """Returns a tracked orientation in the world: the yaw's quaternion times this one."""
         x, y, z, w = quaternion
         sine, cosine = math.sin(self.yaw / 2), math.cos(self.yaw / 2)
         return np.add(np.multiply([x, y, z, w], cosine), np.multiply([z, w, -x, -y], sine))
@@ -69,7 +70,7 @@ class PlayArea:
 
 
 def server_play_area(name: str, shown: Picture, recent: Sequence[Picture]) -> PlayArea | None:
-    """Returns the play area as the server has placed it.
+    """Returns the play area as the server has placed it, which is the pose of the body `name`.
 
     A jump is taken at once and not interpolated, since gliding through one causes motion sickness.
     """

@@ -20,7 +20,7 @@ from oris.protocol.limits import PADS_PER_SECOND
 from oris.protocol.picture import Picture, row_of
 from oris.protocol.tracking import HANDS, HEAD, ROOM, TrackedPose
 
-_RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 1.0  # After `wear` has failed, it is tried again this much later.
 
 
 class XrRig:
@@ -38,9 +38,9 @@ class XrRig:
         self._on_error = on_error
         self._tracking: TrackingState | None = None
         self._changed = asyncio.Event()
-        self._turn = 0.0
-        self._destination: Floats | None = None
-        self._is_placed = False
+        self._turn = 0.0  # The sum of the snap turns, in radians.
+        self._destination: Floats | None = None  # A teleport that has yet to be sent.
+        self._is_placed = False  # Until this is set, a user with no avatar is placed afresh.
         sender.assume_move(Move((0.0, 0.0, 0.0)))
 
     def set_tracking(self, tracking: TrackingState | None) -> None:
@@ -87,7 +87,7 @@ class XrRig:
         if self._user.avatar is None:
             self.room = replace(self.room, origin=self.room.origin + velocity * seconds)
         else:
-            self._sender.move = Move(to_vector(np.round(velocity, 2) + 0.0))
+            self._sender.move = Move(to_vector(np.round(velocity, 2) + 0.0))  # -0 becomes 0.
 
     def turn(self, angle: float) -> None:
         self._turn = math.remainder(self._turn + angle, math.tau)
@@ -119,7 +119,7 @@ class XrRig:
             return
         # A program may delete the parts. If the avatar is unseen too, they are only far away.
         if not self.parts or (user.avatar in user.entities and self._is_part_missing()):
-            self.parts = {}
+            self.parts = {}  # It stays empty if `wear` fails.
             self.parts = await user.wear()
         if (tracking := self._tracking) is None:
             await user.track({}, turn=self._turn)

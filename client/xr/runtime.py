@@ -31,7 +31,7 @@ _OPENGL = "XR_KHR_opengl_enable"
 _EXTENSIONS = _OPENGL, actions.HAND_TRACKING, actions.HAND_INTERACTION, actions.VIVE_TRACKERS
 _STEREO = xr.ViewConfigurationType.PRIMARY_STEREO
 _VIEW_VALID = xr.ViewStateFlags.POSITION_VALID_BIT | xr.ViewStateFlags.ORIENTATION_VALID_BIT
-_IDLE_SECONDS = 0.05
+_IDLE_SECONDS = 0.05  # While the session is not running, its state is polled this often.
 
 
 class XrSystem:
@@ -101,7 +101,7 @@ class XrSession:
         self._system = system
         self._is_running = False
         binding = WGLGraphicsBinding if sys.platform == "win32" else GLXGraphicsBinding
-        self._binding = binding(SimpleNamespace(make_current=lambda: None))
+        self._binding = binding(SimpleNamespace(make_current=lambda: None))  # It is current now.
         info = xr.SessionCreateInfo(system_id=system.id, next=self._binding.pointer)
         self._session = xr.create_session(system.instance, info)
         self._stage_space = self._create_stage_space()
@@ -109,8 +109,8 @@ class XrSession:
         self._view_space = xr.create_reference_space(self._session, head)
         self._actions = actions.XrActions(system.instance, self._session, system.extensions)
         self._swapchains = [self._create_swapchain(context, size) for size in system.sizes]
-        self._frame: Any = None
-        self._views: Any = ()
+        self._frame: Any = None  # The runtime's state of the frame that has begun, if any.
+        self._views: Any = ()  # That frame's eye poses, or none if it is not tracked.
 
     def close(self) -> None:
         """Destroys the session. The OpenGL context must still exist."""
@@ -118,7 +118,7 @@ class XrSession:
             xr.destroy_session(self._session)
 
     def _create_stage_space(self) -> Any:
-        """Returns the stage space, or else a local one lowered to the floor."""
+        """Returns OpenXR's stage, which is the play area, or else a space lowered to the floor."""
         kinds = xr.ReferenceSpaceType
         info = xr.ReferenceSpaceCreateInfo(kinds.STAGE)
         if kinds.STAGE.value not in map(int, xr.enumerate_reference_spaces(self._session)):
@@ -139,12 +139,13 @@ class XrSession:
         )
         swapchain = xr.create_swapchain(self._session, info)
         images = xr.enumerate_swapchain_images(swapchain, xr.SwapchainImageOpenGLKHR)
+        # Each image has 4 channels of one byte ("f1"), and no multisampling.
         textures = (context.external_texture(each.image, size, 4, 0, "f1") for each in images)
         return swapchain, [context.framebuffer(each) for each in textures]
 
     @property
     def period(self) -> float:
-        """Returns the seconds between the headset's frames."""
+        """Returns the seconds between the headset's frames, and at least a millisecond."""
         return max(int(self._frame.predicted_display_period), 1_000_000) / 1e9
 
     async def begin_frame(self) -> TrackingState | None:
@@ -198,7 +199,7 @@ class XrSession:
         xr.end_frame(self._session, xr.FrameEndInfo(time, layers=layers))
 
     def _poll_events(self) -> None:
-        with suppress(xr.EventUnavailable):
+        with suppress(xr.EventUnavailable):  # This exception ends the loop.
             while event := xr.poll_event(self._system.instance):
                 if event.type == xr.StructureType.EVENT_DATA_INSTANCE_LOSS_PENDING:
                     raise OrisError("the OpenXR runtime is shutting down")
@@ -227,7 +228,7 @@ def _eye_view(view: Any, size: tuple[int, int]) -> EyeView:
     return EyeView(actions.to_pose(view.pose), (left, right, bottom, top), size)
 
 
-def check() -> str:
+def check_headset() -> str:
     """Describes the headset and its runtime, for `oris doctor`."""
     with open_system() as system:
         instance, (width, height) = system.instance, system.sizes[0]

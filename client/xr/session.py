@@ -35,8 +35,9 @@ from oris.scene import transforms
 _GREETING = "The menu button, or F2, shows the panels."
 _TEXT_DISTANCE = 1.8  # Notices and captions appear this many metres away.
 _TEXT_HALF_EXTENT = 0.5  # Text stays in the middle of the view, where a lens is sharp.
-_TEXT_ANGLE = 0.022
+_TEXT_ANGLE = 0.022  # Text is about this many radians high.
 _MAX_LINES, _MAX_LINE_LENGTH = 3, 70
+_JOINT_RADIUS = 0.006
 _JOINT_COLOR: gizmos.Rgba = 1.0, 1.0, 1.0, 0.9
 _BEST_QUALITY_FRAME_SECONDS = 1 / 40  # This is `AdaptiveQuality`'s budget at the best level.
 
@@ -61,9 +62,9 @@ class HeadsetSession(InteractiveSession):
         self.rig = XrRig(user, self.sender, self.notices.error)
         self.surface = UiSurface(context, gui, self.workbench)
         self._controls = HandControls(self, self.rig, self.surface)
-        self._frame: tuple[TrackingState, SceneView] | None = None
+        self._frame: tuple[TrackingState, SceneView] | None = None  # From the last `advance`.
         self._panels_seen: set[str] = set()
-        self._talk_key = False
+        self._is_talk_key_down = False
         self.notices.info(_GREETING)
 
     def advance(
@@ -88,7 +89,7 @@ class HeadsetSession(InteractiveSession):
         self._controls.advance(tracking, view, seconds)
         self._update_panels(tracking, events, seconds)
         self.sender.advance(seconds)
-        talking = self._talk_key or any(hand.talk for hand in tracking.controllers.values())
+        talking = self._is_talk_key_down or any(hand.talk for hand in tracking.controllers.values())
         self.peripherals.advance(view, seconds, talking=talking, muted=False)
 
     def draw(self, eye: EyeView, target: moderngl.Framebuffer) -> None:
@@ -105,13 +106,13 @@ class HeadsetSession(InteractiveSession):
         self._renderer.draw(view.scene, camera, target, sprites, self._quality.quality, highlight)
 
         drawn = self.surface.gizmos(room) + self._controls.gizmos(camera)
-        for side in tracking.joints.keys() - tracking.controllers.keys():
+        for side in tracking.joints.keys() - tracking.controllers.keys():  # The bare hands.
             joints = transforms.apply(room.matrix, [j.position for j in tracking.joints[side]])
-            drawn.append(gizmos.dots(joints, 0.006, camera, _JOINT_COLOR))
+            drawn.append(gizmos.dots(joints, _JOINT_RADIUS, camera, _JOINT_COLOR))
         self._gizmo_renderer.draw(drawn, camera, target, self._renderer.depths)
 
     def idle_seconds(self, spent: float, period: float) -> float:
-        """Returns the seconds to sleep after a frame, for other tasks' sake.
+        """Adapts the quality to a frame's time, and returns the seconds to sleep for other tasks.
 
         A frame that is on time needs none, since it waits for the headset.
         """
@@ -139,7 +140,7 @@ class HeadsetSession(InteractiveSession):
                 case KeyEvent("q", control=True):
                     self.workbench.quitting = True
                 case KeyEvent(command="m", down=False):  # The panels may swallow a release.
-                    self._talk_key = False
+                    self._is_talk_key_down = False
                     keys.append(each)
                 case KeyEvent() | TextInput():
                     keys.append(each)
@@ -147,7 +148,7 @@ class HeadsetSession(InteractiveSession):
         self.selection.camera_mode = "own"  # A camera that moves by itself causes motion sickness.
         for unhandled in surface.advance(keys, seconds):
             if isinstance(unhandled, KeyEvent) and unhandled.command == "m":
-                self._talk_key = unhandled.down and not unhandled.control
+                self._is_talk_key_down = unhandled.down and not unhandled.control
 
     def _text_sprites(
         self, view: SceneView, camera: EyeCamera, head_view: SceneView, text_size: int

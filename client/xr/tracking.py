@@ -56,14 +56,14 @@ class TrackingState:
 
 
 def _emulate_controller(joints: Sequence[TrackedPose]) -> ControllerState:
-    """Maps an index pinch to trigger, a fist to squeeze, and a little pinch to menu."""
+    """Maps an index finger's pinch to trigger, a little finger's to menu, and a fist to squeeze."""
     named = dict(zip(JOINTS, joints, strict=True))
 
-    def closed(one: str, other: str, span: tuple[float, float]) -> float:
+    def closure(one: str, other: str, span: tuple[float, float]) -> float:
         return float(np.interp(math.dist(named[one].position, named[other].position), span, (1, 0)))
 
-    squeeze = closed("middle_tip", "palm", _FIST_RANGE)
+    squeeze = closure("middle_tip", "palm", _FIST_RANGE)
     is_open = squeeze < 0.5  # In a fist the thumb lies on every finger.
-    trigger = closed("thumb_tip", "index_tip", _PINCH_RANGE) * is_open
-    menu = is_open and closed("thumb_tip", "little_tip", _PINCH_RANGE) > 0.8
+    trigger = closure("thumb_tip", "index_tip", _PINCH_RANGE) if is_open else 0.0
+    menu = is_open and closure("thumb_tip", "little_tip", _PINCH_RANGE) > 0.8
     return ControllerState(named["palm"], trigger, squeeze, None, menu)

@@ -19,13 +19,13 @@ from oris.client.xr.play_area import PlayArea, matrix_of, yaw_of
 from oris.protocol.tracking import TrackedPose
 from oris.scene import transforms
 
-SIZE = 1440, 900
+SIZE = 1440, 900  # In pixels.
 _SIZE_METRES = 1.6, 1.0
-_DISTANCE = 1.25
+_DISTANCE = 1.25  # The surface appears this many metres ahead of the user.
 _DROP_BELOW_EYES = 0.12
 _TEXT_SCALE = 1.25
 _DRAG_THRESHOLD = 12.0  # A hand may shake this many pixels with the trigger down, and still click.
-_NO_PIXEL = -1e4, -1e4
+_NO_PIXEL = -1e4, -1e4  # The mouse is put here, far off the surface, when the ray misses.
 
 
 class UiSurface:
@@ -86,6 +86,7 @@ class UiSurface:
         return distance if self._is_pressed or (is_within and self._gui.wants_mouse) else None
 
     def _intersect(self, ray: Ray, room: PlayArea) -> tuple[float, Pixel]:
+        """Returns the distance along the ray to the surface's plane, and the pixel there."""
         corner, across, up = self.quad(room)
         if ray.direction @ np.cross(across, up) > -1e-6:  # The ray is parallel, or from behind.
             return 0.0, _NO_PIXEL
@@ -113,4 +114,4 @@ class UiSurface:
         return unhandled
 
     def gizmos(self, room: PlayArea) -> list[Gizmo]:
-        return [Gizmo(self.quad(room)[None], image=self._texture)] if self.is_shown else []
+        return [Gizmo(np.array([self.quad(room)]), image=self._texture)] if self.is_shown else []

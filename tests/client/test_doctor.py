@@ -9,7 +9,7 @@ from oris.client import doctor
 def test_the_speech_check_says_which_models_are_ready(tmp_path, monkeypatch):
     def check(settings):
         (tmp_path / "devices.toml").write_text(f"[speech]\n{settings}")
-        return doctor.speech()
+        return doctor.check_speech()
 
     monkeypatch.setenv("ORIS_DEVICES", str(tmp_path / "devices.toml"))
     monkeypatch.setenv("ORIS_CACHE", str(tmp_path))

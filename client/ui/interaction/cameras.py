@@ -24,16 +24,16 @@ from oris.protocol.intents import Move
 from oris.protocol.picture import Picture, Vector
 from oris.scene import transforms
 
-WALKING_SPEED = 3.5
+WALKING_SPEED = 3.5  # In metres a second. Flight and sprinting multiply it by these factors.
 _FLIGHT_FACTOR = 2.0
 _SPRINT_FACTOR = 2.5
 _MAX_PITCH = math.radians(88)
 _TURN_RADIANS = 2.6  # A drag of the view's height turns the camera this far.
 _ZOOM_FACTOR = 0.87  # Each notch of the wheel scales the distance by this.
-_BOOM_RANGE = (1.0, 40.0)
+_BOOM_RANGE = (1.0, 40.0)  # The boom is the third-person camera's distance, in eye heights.
 _TOP_DOWN_FOV = math.radians(6)  # So narrow a view is nearly orthographic.
-_FRAMING_MARGIN = 3.0
-_BOOM_RECOVERY_RATE = 1.5  # The boom regains this fraction a second once it clears a wall.
+_FRAMING_MARGIN = 3.0  # The top-down view leaves this many metres round the bodies.
+_BOOM_RECOVERY_RATE = 1.5  # Once clear of a wall, the boom regrows this many lengths a second.
 
 
 def _move_axes(held: Set[str]) -> tuple[int, int, int]:
@@ -56,9 +56,9 @@ class BodyCamera:
         self.flying = False
         self.first_person = False
         self._view = BodyView(yaw=0.0)
-        self._serial = 0
+        self._serial = 0  # The serial of the body that was last viewed, to notice a change of body.
         self._speed = WALKING_SPEED
-        self._scene_flying = False
+        self._scene_flying = False  # The scene's last setting. A change of it overrides `flying`.
 
     def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
         # On a change of body, the camera turns to face the way that the body does.
@@ -97,9 +97,10 @@ class BodyCamera:
         """
         right, up, forward = _move_axes(held)
         frame = view_axes(self._view.yaw if ahead is None else ahead, 0.0)
-        wanted = np.array([right + stick[0], up * self.flying, forward + stick[1]], float)
+        wanted = np.array([right + stick[0], up if self.flying else 0, forward + stick[1]], float)
         direction = wanted / max(float(np.linalg.norm(wanted)), 1.0) @ frame
-        speed = self._speed * _FLIGHT_FACTOR**self.flying * _SPRINT_FACTOR ** ("shift" in held)
+        speed = self._speed * (_FLIGHT_FACTOR if self.flying else 1.0)
+        speed *= _SPRINT_FACTOR if "shift" in held else 1.0
         return Move(to_vector(direction * speed), self._view.yaw, self.flying)
 
 
@@ -110,11 +111,11 @@ class OrbitCamera:
     """
 
     def __init__(self) -> None:
-        self._orbit = Orbit(np.zeros(3), 0.0, 0.0, 1.0)
-        self._framed_for: Size | None = None
-        self._is_manual = False
+        self._orbit = Orbit(np.zeros(3), yaw=0.0, pitch=0.0, distance=1.0)
+        self._framed_for: Size | None = None  # The view's size when the whole scene was framed.
+        self._is_manual = False  # Whether the user has moved the camera.
         self._bound_viewpoint: str | None = None  # The world last chose this viewpoint.
-        self._viewpoint: str | None = None
+        self._viewpoint: str | None = None  # The camera is at this viewpoint, unless it is manual.
 
     @property
     def target(self) -> Vector | None:
@@ -143,6 +144,7 @@ class OrbitCamera:
         """Moves to the next or previous viewpoint, and returns a notice."""
         if not (names := [each.name for each in scene.viewpoints]):
             return "There are no viewpoints."
+        # From no viewpoint, a step forward leads to the first, and a step back to the last.
         start = names.index(self._viewpoint) if self._viewpoint in names else min(-step, 0)
         viewpoint = scene.viewpoints[(start + step) % len(names)]
         self.go_to_viewpoint(viewpoint.name)
@@ -169,7 +171,7 @@ class OrbitCamera:
     def move(self, held: Set[str], seconds: float) -> None:
         if any(wanted := _move_axes(held)):
             orbit = self._orbit
-            speed = orbit.distance * math.tan(orbit.field_of_view / 2) * 1.4
+            speed = orbit.distance * math.tan(orbit.field_of_view / 2) * 1.4  # 0.7 views a second.
             shift = np.array(wanted) @ view_axes(orbit.yaw, 0.0) * speed * seconds
             self._steer(target=orbit.target + shift)
 
@@ -187,7 +189,7 @@ class FollowCamera(OrbitCamera):
         points = np.concatenate([*parts, np.empty((0, 3))])
         extent = np.ptp(points, axis=0) if len(points) else np.ones(3)
         self._offset = np.array([0, extent[1] / 2, 0])
-        distance = max(float(extent.max()), 0.1) * 9
+        distance = max(float(extent.max()), 0.1) * 9  # Nine times the body's size.
         self._steer(yaw=orbit_from(start).yaw, pitch=-0.5, distance=distance, is_overview=False)
 
     def follow(self, picture: Picture, row: int, size: Size) -> Camera:
@@ -199,11 +201,12 @@ class TopDownCamera(OrbitCamera):
     """A top-down camera looks straight down, with the plane's x to the right and y upward."""
 
     def look_down(self, picture: Picture, size: Size) -> Camera:
+        """Returns the camera. Until the user moves it, it aims at the middle of the ground."""
         if not self._is_manual and size != self._framed_for:
             points = _points_to_frame(picture)
             low, high = (points.min(0), points.max(0)) if len(points) else (np.zeros(3),) * 2
             width, _, depth = high - low
-            reach = max(depth, width * size[1] / size[0], 4.0) * 0.53
+            reach = max(depth, width * size[1] / size[0], 4.0) * 0.53  # Half, and a margin.
             target, distance = (low + high) / 2 * (1, 0, 1), reach / math.tan(_TOP_DOWN_FOV / 2)
             self._orbit = Orbit(target, 0.0, -math.pi / 2, distance, field_of_view=_TOP_DOWN_FOV)
             self._framed_for = size if len(points) else None
@@ -223,14 +226,14 @@ def _points_to_frame(picture: Picture) -> Floats:
         areas.append((picture.space.height, picture.space.width))
     if areas:
         return clamp([(0, 0, 0), *((width, 0, -depth) for depth, width in areas)])
-    actors = [key for key, shape in picture.shapes.items() if not shape.scenery]
-    rows = (picture.serials != 0) & np.isin(picture.shape_ids, actors)
+    actor_shape_ids = [key for key, shape in picture.shapes.items() if not shape.scenery]
+    rows = (picture.serials != 0) & np.isin(picture.shape_ids, actor_shape_ids)
     positions = clamp(picture.positions[rows])
     return np.concatenate([positions - _FRAMING_MARGIN, positions + _FRAMING_MARGIN])
 
 
 def eye_camera(picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
     """Returns the view through a body's eyes, with its own heading, pitch and roll."""
-    camera = BodyView(0.0, boom=0.0).camera(picture, scene, row, size)
-    frame = transforms.from_quaternion(picture.orientations[row])[:3, :3] * [[1], [1], [-1]]
-    return replace(camera, axes=frame)
+    camera = BodyView(yaw=0.0, boom=0.0).camera(picture, scene, row, size)
+    right, up, back = transforms.from_quaternion(picture.orientations[row])[:3, :3]
+    return replace(camera, axes=np.array([right, up, -back]))

@@ -37,13 +37,13 @@ class UserControls(OrbitControls):
         self.selection = selection
         self.sticks: Mapping[str, float] = {}  # These are the axes of the user's controllers.
         self.muted = False
-        self._talk_key: str | None = None  # This is the physical key, while it is held.
+        self._talk_key: str | None = None  # The physical push-to-talk key, while it is held.
         self.on_double_click: Callable[[], None] = lambda: None
         self.on_drop: Callable[[Path, Vector], None] = lambda path, position: None
         self._user = user
         self._sender = sender
-        self._steered_serial = 0
-        self._is_body_view = False
+        self._steered_serial = 0  # The serial of the body that is being steered, or 0 for none.
+        self._is_body_view = False  # Whether `body_camera` drew the last frame.
         self._free_camera, self._top_down_camera = self._orbit_camera, TopDownCamera()
         self._follow_camera: FollowCamera | None = None
         self._last_clicked, self._since_click = "", math.inf
@@ -60,7 +60,7 @@ class UserControls(OrbitControls):
         else:
             camera = self.body_camera.camera(picture, scene, row, size)
             if picture.serials[row] != self._steered_serial:
-                # A first body is at rest, but after a change of body the move must be resent.
+                # The first body starts at rest. After a change of body, None resends the move.
                 known = None if self._steered_serial else self.body_camera.move(set())
                 self._sender.assume_move(known)
                 self._steered_serial = int(picture.serials[row])
@@ -99,11 +99,11 @@ class UserControls(OrbitControls):
         if event.command == "m" and not event.control:
             self._talk_key = event.physical
         if self._can_act:
-            self._sender.send(Key(event.name, True))
+            self._sender.send(Key(event.name, down=True))
 
     def _key_up(self, physical: str) -> None:
         if self._can_act and physical in self._held:
-            self._sender.send(Key(self._held[physical], False))
+            self._sender.send(Key(self._held[physical], down=False))
         if physical == self._talk_key:
             self._talk_key = None
         super()._key_up(physical)
@@ -174,7 +174,7 @@ class UserControls(OrbitControls):
             super()._zoom(notches, view)
 
     def _move(self, held: set[str], view: SceneView, seconds: float) -> None:
-        # Each frame counts for little, or a few slow frames would split a double click.
+        # A frame's time is capped, or a few slow frames would split a double click.
         self._since_click += min(seconds, _DOUBLE_CLICK_SECONDS / 5)
         if any(look := self._stick("right")):
             # Full tilt turns as fast as a drag of the view's height each second.

@@ -11,12 +11,16 @@ from oris.scene import transforms
 from oris.scene.behaviour import Value
 from oris.scene.transforms import unit
 
-_XZ_MASK = np.array([1.0, 0.0, 1.0])
-_MAX_DISTANCE_FACTOR = 1e3  # This limits a drag on a plane that is seen edge on.
+_XZ_MASK = np.array([1.0, 0.0, 1.0])  # Without its y, a cylinder is intersected as a sphere is.
+_MAX_DISTANCE_FACTOR = 1e3  # A drag on a plane seen edge on goes at most this many grab distances.
 
 
 class SensorDrag:
-    """A sensor drag turns pointer rays into output, in the sensor's frame as it was grabbed."""
+    """A sensor drag turns pointer rays into output, in the sensor's frame as it was grabbed.
+
+    `distance` is how far along `ray` the sensor was grabbed. `_start` is that point, in the
+    sensor's frame.
+    """
 
     def __init__(self, sensor: SensorInstance, ray: Ray, distance: float) -> None:
         self._sensor = sensor
@@ -44,7 +48,7 @@ class SensorDrag:
         return ray.origin @ matrix[:3, :3] + matrix[3, :3], ray.direction @ matrix[:3, :3]
 
     def _cylinder_output(self, origin: Floats, direction: Floats) -> Value | None:
-        """Returns the angle, of a disc if grabbed along the axis, else of a drum."""
+        """Returns the angle. Grabbed end on, the sensor turns as a disc, and else as a drum."""
         (disc_angle,) = self._sensor.node.values["diskAngle"]
         if abs(unit(self._grab_direction)[1]) > math.cos(disc_angle):
             point = self._intersect_plane(origin, direction, axis=1)
@@ -62,6 +66,7 @@ class SensorDrag:
         return transforms.axis_and_angle(transforms.from_quaternion(self._sensor.offset) @ turn)
 
     def _intersect_plane(self, origin: Floats, direction: Floats, axis: int) -> Floats | None:
+        """Returns where the ray meets the plane through `_start` that is normal to `axis`."""
         gap, slope = self._start[axis] - origin[axis], direction[axis]
         if gap * slope <= 0 or abs(gap) > abs(slope) * self._max_distance:
             return None

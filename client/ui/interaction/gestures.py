@@ -24,17 +24,18 @@ class SceneView:
     picture: Picture
     scene: Scene
     camera: Camera
-    own_row: int | None
+    own_row: int | None  # The picture's row of the body that the user steers, if any.
 
     def target_at(self, pixel: Pixel) -> "PickTarget | None":
         ray = self.camera.ray(pixel)
-        # A narrow field of view makes everything look larger than its distance says.
+        # A narrow field of view magnifies, so the angles below shrink with it.
         fov_ratio = min(float(self.camera.half_extent[1]) / _DEFAULT_HALF_EXTENT, 1.0)
         if (hit := pick(self.scene, ray, self.own_row, SMALL_ANGLE * fov_ratio)) is None:
             return None
         point = ray.at(hit.distance)
         offset = self.picture.positions[hit.row] - point
         shape = self.picture.shapes[int(self.picture.shape_ids[hit.row])]
+        # A body that fills much of the view is scenery. The 4 and the 1.5 are heuristics.
         distance = min(hit.distance, 4 * self.camera.focus)
         large = hit.radius > distance * _SCENERY_RATIO * fov_ratio**1.5
         return PickTarget(self.picture.names[hit.row], point, offset, large or shape.scenery)
@@ -44,7 +45,7 @@ class SceneView:
         if (target := self.target_at(pixel)) is not None:
             return to_vector(target.point)
         limit = self.camera.focus * _MAX_DRAG_FACTOR
-        return to_vector(_point_at_height(self.camera.ray(pixel), 0.0, limit))
+        return to_vector(_point_at_height(self.camera.ray(pixel), height=0.0, limit=limit))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class MousePress:
 
     button: MouseButton
     target: PickTarget | None
-    distance: float = 0.0
+    distance: float = 0.0  # In pixels, along the pointer's path.
 
     @property
     def dragging(self) -> bool:

@@ -52,7 +52,7 @@ class InputSender:
         self._placement = target, to
 
     def assume_move(self, move: Move | None) -> None:
-        """Records the move that the body is already making. After None, any is sent."""
+        """Records the move that the body is already making. With None, the next is always sent."""
         self.move = self._sent_move = move
 
     def advance(self, seconds: float) -> None:

@@ -32,9 +32,9 @@ class OrbitControls:
         self._orbit_camera = camera = OrbitCamera()
         self._sensors = SensorTracker(sense, camera.go_to_viewpoint) if sense else None
         self._held: dict[str, str] = {}  # This maps each held physical key to its name.
-        self._tapped: set[str] = set()  # A key that is pressed and released in one frame counts.
+        self._tapped: set[str] = set()  # Keys pressed in this frame, even if released again.
         self._pointer: Pixel | None = None
-        self._press: MousePress | None = None
+        self._press: MousePress | None = None  # The button that is down, if any.
 
     @property
     def hint(self) -> str | None:
@@ -107,7 +107,7 @@ class OrbitControls:
         elif not event.down and press is not None and press.button == event.button:
             self._press = None
             if sensors is not None:
-                sensors.release(view, self._aim_ray(view), slipped=press.dragging)
+                sensors.release(view, self._aim_ray(view), was_drag=press.dragging)
             if press.target is not None and not press.dragging:
                 self._click(press.target)
 

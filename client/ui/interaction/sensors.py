@@ -21,7 +21,7 @@ from oris.scene import transforms
 from oris.scene.behaviour import Value
 from oris.scene.sensors import DRAG_OUTPUTS
 
-_Key: TypeAlias = tuple[str, str]  # A key is a body's name and a sensor's, as in `Sense`.
+_Key: TypeAlias = tuple[str, str]  # The name of a body, and the name of a sensor in its model.
 _Sensors: TypeAlias = dict[_Key, SensorInstance]
 
 _REPORT_INTERVAL = 1 / 30  # Continuous values are reported at most once in this many seconds.
@@ -39,14 +39,14 @@ class SensorTracker:
     def __init__(
         self, send: Callable[[Sense], None], go_to_viewpoint: Callable[[str], None]
     ) -> None:
-        self.hint: str | None = None
+        self.hint: str | None = None  # The description of the sensor under the pointer.
         self._send = send
         self._go_to_viewpoint = go_to_viewpoint
-        self._over: set[_Key] = set()
-        self._inside: set[_Key] = set()
+        self._hovered: set[_Key] = set()  # The TouchSensors under the pointer.
+        self._inside: set[_Key] = set()  # The ProximitySensors entered, and VisibilitySensors seen.
         self._pressed: _Sensors = {}
         self._drags: dict[_Key, SensorDrag] = {}
-        self._reported: dict[_Key, Value] = {}
+        self._reported: dict[_Key, Value] = {}  # The values last sent, so as not to repeat them.
         self._since_report = _REPORT_INTERVAL
 
     @property
@@ -62,11 +62,11 @@ class SensorTracker:
             if hit and sensor.node.kind in DRAG_OUTPUTS:
                 self._drags[key] = SensorDrag(sensor, ray, hit.distance)
 
-    def release(self, view: SceneView, ray: Ray | None, *, slipped: bool = False) -> None:
-        """Ends a press. If the pointer `slipped` or has no ray, the press is not a touch."""
+    def release(self, view: SceneView, ray: Ray | None, *, was_drag: bool = False) -> None:
+        """Ends a press. It counts as a touch unless it `was_drag`, or there is no ray."""
         if ray is not None:
             self._report_drags(ray)
-        touched = {} if slipped or ray is None else _sensors_at(view, ray)[1]
+        touched = {} if was_drag or ray is None else _sensors_at(view, ray)[1]
         for key, sensor in self._pressed.items():
             kind, url = sensor.node.kind, sensor.node.strings.get("url", "").partition("\n")[0]
             if key in touched and kind not in DRAG_OUTPUTS:
@@ -93,7 +93,7 @@ class SensorTracker:
         hit, sensors = _sensors_at(view, ray)
         self._update_hover(sensors)
         descriptions = (each.node.strings.get("description", "") for each in sensors.values())
-        self.hint = max(descriptions, default=None)
+        self.hint = max(descriptions, default=None)  # `max` prefers any description to "".
         for key, sensor in sensors.items():
             if hit and sensor.wants_tracking:
                 point = _to_local(ray.at(hit.distance), sensor.transform)
@@ -101,11 +101,11 @@ class SensorTracker:
 
     def _update_hover(self, sensors: _Sensors) -> None:
         over = {key for key, sensor in sensors.items() if sensor.node.kind == "TouchSensor"}
-        self._send_transitions(self._over, over, "over", "out")
-        self._over = over
+        self._send_transitions(self._hovered, over, "over", "out")
+        self._hovered = over
 
     def _update_volumes(self, view: SceneView) -> None:
-        probes = view.camera.eye[None]
+        probes = np.array([view.camera.eye])  # A user with no body is probed at the camera alone.
         if view.own_row is not None:
             probes = clamp(view.picture.positions[view.own_row]) + _PROBE_OFFSETS
         found = (_triggered_sensors(each, view, probes) for each in view.scene.sensor_volumes)
@@ -115,7 +115,8 @@ class SensorTracker:
         for key, sensor in inside.items():
             if sensor.wants_tracking:
                 sensor_axes = transforms.unit(sensor.transform[:3, :3])
-                turn = view.camera.axes * [[1], [1], [-1]] @ sensor_axes.T
+                right, up, forward = view.camera.axes
+                turn = np.array([right, up, -forward]) @ sensor_axes.T  # VRML's viewer faces -Z.
                 position = _to_local(probes[0], sensor.transform).tolist()
                 self._report(key, "move", (*position, *transforms.axis_and_angle(turn)))
 
@@ -158,11 +159,12 @@ def _triggered_sensors(
     """Yields the ProximitySensors that hold a probe, or the VisibilitySensors in view."""
     axes, centres = volumes.boxes[:, :3, :3], volumes.boxes[:, 3, :3]
     if volumes.kind == "VisibilitySensor":
-        planes = frustum_planes(view.camera.view_projection(0.1, 1.0))
-        reach = np.abs(axes @ planes[:, :3].T).sum(axis=1)
+        planes = frustum_planes(view.camera.view_projection(near=0.1, far=1.0))  # Sides only.
+        reach = np.abs(axes @ planes[:, :3].T).sum(axis=1)  # Each box's extent towards each plane.
         in_view = (centres @ planes[:, :3].T + planes[:, 3] + reach > 0).all(axis=1)
         candidates = np.flatnonzero(in_view).tolist()
     else:
+        # Bounding spheres rule most out. In its own coordinates, a box runs from -1 to 1.
         gaps = np.linalg.norm(centres - probes[-1], axis=1) - EYE_HEIGHT
         near = np.flatnonzero(gaps <= np.linalg.norm(axes, axis=2).sum(axis=1)).tolist()
         candidates = [

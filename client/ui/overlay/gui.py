@@ -38,7 +38,7 @@ _MODIFIERS = {"control": imgui.Key.mod_ctrl, "shift": imgui.Key.mod_shift, "alt"
 _FOCUS_KEYS = ("enter", "escape")  # Either key may move the keyboard focus.
 _FRAMES_TO_FOCUS = 4  # After a click or a shortcut, imgui needs this long to settle the focus.
 _MAX_FRAME_SECONDS = 0.1  # A longer frame would repeat a tapped key and split a double click.
-_NO_POSITION = -imgui.FLT_MAX
+_NO_POSITION = -imgui.FLT_MAX  # imgui takes this position to mean that there is no mouse.
 _ZOOM_FACTORS = {"ctrl+=": 1.1, "ctrl++": 1.1, "ctrl+shift+=": 1.1, "ctrl+-": 1 / 1.1}
 
 
@@ -51,15 +51,15 @@ class Gui:
     """
 
     def __init__(self, context: imgui.internal.Context) -> None:
-        self.viewport = Rect(0, 0, 1, 1)  # The last frame left this for the world.
+        self.viewport = Rect(0, 0, 1, 1)  # The area that the last frame left for the 3D view.
         self.cursor_shape = "arrow"
         self.wants_mouse = False  # The pointer is on a panel, or is dragging from one.
-        self.typing = False
+        self.typing = False  # A text box has the keyboard.
         self._context = context
         self._queue: deque[InputEvent] = deque()
-        self._focus_wait_frames = 0
-        self._scale = 0.0
-        self._world_keys: dict[str, KeyEvent] = {}  # The world saw these keys go down.
+        self._focus_wait_frames = 0  # Keys are held back for this many more frames.
+        self._scale = 0.0  # The scale that the theme was last applied at.
+        self._world_keys: dict[str, KeyEvent] = {}  # Held keys that the world saw go down.
 
     def set_clipboard(self, paste: Callable[[], str], copy: Callable[[str], None]) -> None:
         platform = imgui.get_platform_io()
@@ -98,7 +98,7 @@ class Gui:
         self.wants_mouse = io.want_capture_mouse
         self.typing = io.want_text_input or self._context.want_text_input_next_frame == 1
         self.cursor_shape = str(imgui.MouseCursor_(imgui.get_mouse_cursor()).name)
-        if self.typing:
+        if self.typing:  # The world must not keep steering by keys that are still held.
             unhandled += [replace(key, down=False) for key in self._world_keys.values()]
             self._world_keys.clear()
         return unhandled
@@ -136,7 +136,7 @@ class Gui:
             return False
         if event.name in _MODIFIERS:  # Text that shares a frame with Control is dropped.
             return self.typing and event.name != "shift"
-        return event.control or (self.typing and _is_named(event))
+        return event.control or (self.typing and _is_non_printing(event))
 
     def _route_key(self, key: KeyEvent, overlay: Hud) -> Iterator[InputEvent]:
         """Routes a key. Unless text is being typed, a program's `onKey` hears shortcuts too."""
@@ -175,7 +175,7 @@ class Gui:
 
         Sent as a key too, a letter would cost one frame going down and one coming up.
         """
-        if key.command in _KEYS and (key.control or not key.down or _is_named(key)):
+        if key.command in _KEYS and (key.control or not key.down or _is_non_printing(key)):
             imgui.get_io().add_key_event(_KEYS[key.command], key.down)
         if key.down and key.name in _FOCUS_KEYS:
             self._focus_wait_frames = _FRAMES_TO_FOCUS
@@ -202,7 +202,8 @@ class Gui:
         return False
 
 
-def _is_named(key: KeyEvent) -> bool:
+def _is_non_printing(key: KeyEvent) -> bool:
+    """Returns whether a key types no character. Such keys have names, like "enter" or "left"."""
     return len(key.name) > 1 and key.name != "space"
 
 
@@ -213,10 +214,10 @@ def open_gui() -> Iterator[Gui]:
     imgui.set_current_context(context)
     implot.set_current_context(plots)
     io = imgui.get_io()
-    io.set_ini_filename("")
+    io.set_ini_filename("")  # `DockLayout` saves the layout instead.
     io.config_flags |= imgui.ConfigFlags_.docking_enable
     io.config_mac_osx_behaviors = False  # The Command key arrives as Control.
-    io.config_input_trickle_event_queue = False
+    io.config_input_trickle_event_queue = False  # `Gui._route` spreads events over frames instead.
     io.config_debug_highlight_id_conflicts = False
     io.config_windows_move_from_title_bar_only = True
     theme.load_fonts()

@@ -30,8 +30,8 @@ class Hud:
         self.notices = notices
         self.zoom = 1.0  # This is the user's own scale for text.
         self.quitting = False
-        self.keys_shown = False
-        self.hint: str | None = None
+        self.keys_shown = False  # Whether the help window that lists the keys is open.
+        self.hint: str | None = None  # The description of the sensor under the pointer.
         self.crosshair_shown = False  # With the mouse captured, a dot marks what a click hits.
         self.loading = False
         self._title = title
@@ -67,7 +67,7 @@ class Hud:
             _draw_label(self.hint, theme.ACCENT, ImVec2(middle, top + em(2.4)), (0.5, 0), wrap_at)
         bottom = top + height - margin - reserved
         for text, (red, green, blue), _ in reversed(self.notices.lines):
-            if bottom < top + height * 0.55:
+            if bottom < top + height * 0.55:  # Notices stay in the lower part of the view.
                 break
             color, corner = (red / 255, green / 255, blue / 255, 1), ImVec2(left + margin, bottom)
             bottom -= _draw_label(text, color, corner, (0, 1), wrap_at) + em(0.15)
@@ -101,7 +101,11 @@ class Hud:
 def _draw_label(
     text: str, color: theme.Color, at: ImVec2, anchor: tuple[float, float], wrap_at: float
 ) -> float:
-    """Draws text on a dark background, beneath all panels, and returns its height."""
+    """Draws text on a dark background, beneath all panels, and returns its height.
+
+    `anchor` is the point of the label that goes at `at`: (0, 0) is its top left corner, and (1, 1)
+    its bottom right.
+    """
     text, padding = printable_line(truncate(text, _MAX_NOTICE_LENGTH)), ImVec2(em(0.4), em(0.1))
     size = imgui.calc_text_size(text, wrap_width=wrap_at) + padding * 2
     corner = ImVec2(round(at.x - size.x * anchor[0]), round(at.y - size.y * anchor[1]))

@@ -8,7 +8,7 @@ from oris.protocol.errors import describe_diagnostic, describe_failure
 from oris.protocol.events import Event, Failure, Notice, Output, Rejection, Speech
 
 ERROR: TextColor = (255, 160, 150)
-_PRIVATE: TextColor = (255, 225, 150)
+_PRIVATE: TextColor = (255, 225, 150)  # For speech that is meant for this user alone.
 _SUCCESS: TextColor = (160, 230, 200)
 _INFO: TextColor = (190, 205, 220)
 _MAX_LINES = 8

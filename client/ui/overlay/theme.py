@@ -19,15 +19,15 @@ SELECTED: Color = (0.16, 0.26, 0.41, 1.0)
 LABEL_BACKGROUND: Color = (0.06, 0.09, 0.13, 0.72)
 BACKGROUND: Color = (0.105, 0.12, 0.15, 1.0)
 
-_TEXT_SIZE = 19  # This is the line height, of which the fonts leave much for accents.
+_TEXT_SIZE = 19  # The line height in pixels. The letters are smaller, to leave room for accents.
 CODE_SIZE = 17
-_REGULAR = 3 << 16  # This is FreeType's index for a variable font's third named weight.
+_REGULAR = 3 << 16  # FreeType's index of a variable font's third named weight, Regular.
 _DARK: Color = (0.07, 0.08, 0.1, 1.0)
 _FIELD: Color = (0.17, 0.195, 0.245, 1.0)
 _RAISED: Color = (0.22, 0.26, 0.33, 1.0)
 _HOVERED: Color = (0.27, 0.34, 0.45, 1.0)
 _ACTIVE: Color = (0.22, 0.42, 0.68, 1.0)
-_COLORS: dict[Color, str] = {
+_COLORS: dict[Color, str] = {  # Each colour has the names of the imgui styles that use it.
     TEXT: "text",
     MUTED: "text_disabled",
     LINK: "text_link check_mark slider_grab_active",

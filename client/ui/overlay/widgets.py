@@ -52,7 +52,7 @@ def label(text: str, widget_id: str = "") -> str:
 def draw_text(text: str, color: Color = theme.TEXT, wrap: bool = False) -> None:
     lines = truncate(text, _MAX_TEXT_LENGTH).expandtabs(4).split("\n")
     imgui.push_style_color(imgui.Col_.text, ImVec4(*color))
-    imgui.push_text_wrap_pos(0.0 if wrap else -1.0)
+    imgui.push_text_wrap_pos(0.0 if wrap else -1.0)  # 0 is the window's edge, and -1 is never.
     imgui.text_unformatted("\n".join(map(printable_line, lines)))
     imgui.pop_text_wrap_pos()
     imgui.pop_style_color()
@@ -67,7 +67,7 @@ def placeholder(text: str) -> None:
 def as_sentence(text: str) -> str:
     """Turns one of the server's clauses into a sentence. A leading name keeps its case."""
     start = text.capitalize()[:1] if text.startswith(("the ", "this ", "only ", "there ")) else ""
-    return start + text[len(start) :] + "." * (not text.endswith((".", "?", "…")))
+    return start + text[len(start) :] + ("" if text.endswith((".", "?", "…")) else ".")
 
 
 def tooltip(text: str) -> None:
@@ -144,7 +144,10 @@ def right_aligned(text: str, color: Color = theme.MUTED) -> None:
 
 
 def text_box(widget_id: str, hint: str, text: str, width: float = -1.0) -> tuple[bool, str]:
-    """Draws a one-line text box. Returns whether Enter was pressed in it, and its text."""
+    """Draws a one-line text box. Returns whether Enter was pressed in it, and its text.
+
+    `hint` shows while it is empty. A `width` of -1 fills the line.
+    """
     imgui.set_next_item_width(width)
     _, text = imgui.input_text_with_hint(f"##{widget_id}", hint, text)
     return imgui.is_item_deactivated() and imgui.is_key_pressed(imgui.Key.enter), text
@@ -160,7 +163,7 @@ def visible_rows(count: int) -> Iterator[int]:
 
 @contextmanager
 def pane(widget_id: str, width: float = 0.0, height: float = 0.0) -> Iterator[None]:
-    """Opens a child window that scrolls by itself."""
+    """Opens a child window that scrolls. A size of 0 fills the space, and -n leaves n pixels."""
     imgui.begin_child(widget_id, ImVec2(width, height))
     yield
     imgui.end_child()
@@ -168,7 +171,10 @@ def pane(widget_id: str, width: float = 0.0, height: float = 0.0) -> Iterator[No
 
 @contextmanager
 def table(widget_id: str, widths: Mapping[str, float]) -> Iterator[bool]:
-    """Opens a scrolling table with fixed headings, and yields whether it is in view."""
+    """Opens a scrolling table with fixed headings, and yields whether it is in view.
+
+    `widths` has each column's heading and its relative width.
+    """
     flags = imgui.TableFlags_.scroll_y | imgui.TableFlags_.resizable | imgui.TableFlags_.pad_outer_x
     in_view = imgui.begin_table(widget_id, len(widths), flags)
     if in_view:
@@ -183,7 +189,7 @@ def table(widget_id: str, widths: Mapping[str, float]) -> Iterator[bool]:
 
 @contextmanager
 def code_font() -> Iterator[None]:
-    imgui.push_font(imgui.get_io().fonts.fonts[1], theme.CODE_SIZE)
+    imgui.push_font(imgui.get_io().fonts.fonts[1], theme.CODE_SIZE)  # The monospaced font.
     yield
     imgui.pop_font()
 
@@ -198,13 +204,13 @@ class Pager:
     """A pager draws the links between the pages of a long list, and remembers the current one."""
 
     def __init__(self) -> None:
-        self.start = 0
-        self._size = 0
+        self.start = 0  # The index of the current page's first item.
+        self._page_size = 0
 
     def draw(self, page: Page[Any]) -> None:
         """Draws the range and the links, or nothing if the list fits on one page."""
         count = len(page.items)
-        self._size = max(self._size, count)
+        self._page_size = max(self._page_size, count)
         if self.start >= page.total:
             self.start = 0
         if count >= page.total:
@@ -213,7 +219,7 @@ class Pager:
         if self.start:
             imgui.same_line()
             if link("Previous"):
-                self.start = max(self.start - self._size, 0)
+                self.start = max(self.start - self._page_size, 0)
         if self.start + count < page.total:
             imgui.same_line()
             if link("Next"):

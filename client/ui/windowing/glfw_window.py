@@ -49,6 +49,7 @@ _NAMED_KEYS: dict[int, str] = {
         for name in ("shift", "control", "alt")
     },
 }
+# GLFW's code for a letter or a digit is the ASCII code of that key on a US keyboard.
 _LETTERS = {ord(letter.upper()): letter for letter in string.ascii_lowercase + string.digits}
 if sys.platform == "darwin":  # On macOS, Command does what Control does elsewhere.
     _NAMED_KEYS |= {glfw.KEY_LEFT_SUPER: "control", glfw.KEY_RIGHT_SUPER: "control"}
@@ -161,6 +162,7 @@ class Window:
         self._events.append(MouseMove(now, (now[0] - before[0], now[1] - before[1])))
 
     def _to_pixels(self, x: float, y: float) -> Pixel:
+        """Converts from window coordinates, which are coarser than pixels on a HiDPI screen."""
         ratio = self.size[0] / max(glfw.get_window_size(self._handle)[0], 1)
         return x * ratio, y * ratio
 
@@ -171,7 +173,7 @@ def open_window(
 ) -> Iterator[Window]:
     """Opens a window with a current context, of at least OpenGL 3.3 and `min_gl_version`."""
     major, minor = max(min_gl_version, _MIN_GL_VERSION)
-    errors = deque(["no cause was given"], maxlen=1)
+    errors = deque(["no cause was given"], maxlen=1)  # It keeps GLFW's latest error.
     glfw.set_error_callback(lambda _, text: errors.append(_decode(text)))
     glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if x11 else glfw.ANY_PLATFORM)
     if not glfw.init():

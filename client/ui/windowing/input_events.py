@@ -29,7 +29,7 @@ class KeyEvent:
     @property
     def chord(self) -> str:
         """Returns the key with its modifiers, such as "ctrl+shift+enter"."""
-        return "ctrl+" * self.control + "shift+" * self.shift + self.command
+        return ("ctrl+" if self.control else "") + ("shift+" if self.shift else "") + self.command
 
 
 @dataclass(frozen=True)

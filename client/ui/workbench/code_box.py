@@ -18,6 +18,7 @@ from oris.protocol.events import Diagnostic
 Position = TextEditor.DocPos
 
 _INDENT = "  "
+# A contextual keyword counts only before its own punctuation mark.
 _CONTEXTUAL = (rf"{word}(?=\s*{re.escape(mark)})" for word, mark in CONTEXTUAL_KEYWORDS.items())
 _WORDS = "|".join([*sorted(KEYWORDS | TYPE_NAMES), *_CONTEXTUAL])
 # Comments and strings are matched too, so that the words inside them are skipped.
@@ -32,8 +33,8 @@ class CodeBox:
         self.focused = False
         self._context = context
         self.completion = CompletionPopup(context.requests, complete)
-        self._focusing = False
-        self._undo_index = 0
+        self._wants_focus = False
+        self._undo_index = 0  # The widget's, when `text` was last read. An edit changes it.
         self._widget = widget = TextEditor()
         widget.set_language(TextEditor.Language.cpp())
         widget.set_tab_size(len(_INDENT))
@@ -64,7 +65,7 @@ class CodeBox:
         self._read_text()
 
     def focus(self) -> None:
-        self._focusing = True
+        self._wants_focus = True
 
     def go_to(self, line: int, column: int = 1) -> None:
         """Moves the cursor to a line and a column, which both count from 1."""
@@ -105,7 +106,7 @@ class CodeBox:
         """Draws the box. Names are completed as in the code of `target`."""
         widget = self._widget
         widget.set_read_only_enabled(read_only)
-        if self._focusing:
+        if self._wants_focus:
             widget.set_focus()
         with code_font():
             widget.render("code", ImVec2(0, height), imgui.ChildFlags_.borders)
@@ -113,7 +114,8 @@ class CodeBox:
             self._highlight_keywords()
             self.focused = focused = imgui.is_window_focused()
             imgui.end_child()
-        self._focusing = self._focusing and (not focused or bool(self._context.to_reveal))
+        # Bringing a panel forward takes the focus away, so ask again until that is over.
+        self._wants_focus = self._wants_focus and (not focused or bool(self._context.to_reveal))
 
         typed = widget.get_undo_index() != self._undo_index
         if typed or focused:
@@ -150,7 +152,7 @@ class CodeBox:
         selection = self._widget.get_main_cursor_selection()
         before = self._widget.get_line_text(selection.start.line)[: selection.start.index]
         indent = before[: len(before) - len(before.lstrip())]
-        indent += _INDENT * before.rstrip().endswith("{")
+        indent += _INDENT if before.rstrip().endswith("{") else ""
         self._replace_range(selection.start, selection.end, "\n" + indent)
 
     def _outdent_brace(self) -> None:
@@ -159,7 +161,7 @@ class CodeBox:
         line = self._widget.get_line_text(cursor.line)
         if cursor.line and cursor.index == len(line) and line.strip() == "}":
             above = self._widget.get_line_text(cursor.line - 1).rstrip()
-            depth = len(above) - len(above.lstrip()) - len(_INDENT) * (not above.endswith("{"))
+            depth = len(above) - len(above.lstrip()) - (0 if above.endswith("{") else len(_INDENT))
             if 0 <= depth < len(line) - 1:
                 self._replace_range(Position(cursor.line, 0), cursor, line[:depth] + "}")
 

@@ -14,6 +14,7 @@ from oris.protocol.findings import Completion, Completions
 
 Complete = Callable[[str, str], Awaitable[Completions]]  # It takes the text and its target.
 
+# The popup opens after two letters of a name, after a member's "." or "::", and in a ":" command.
 _TRIGGER = re.compile(r"(?:\b[^\W\d]\w+|[^\W\d]\w*(?:\.\d+)?\.\w*|\)\.\w*|::\w*|\A:.*)\Z")
 _MAX_SHOWN = 7
 
@@ -22,16 +23,18 @@ class CompletionPopup:
     """A completion popup lists the names that may end the text.
 
     Tab accepts the highlighted name. Enter does too, but only after the arrows have been used.
+
+    `_requested` is set by Ctrl+Space, and `_browsing` by the arrows.
     """
 
     def __init__(self, requests: BackgroundRequests, complete: Complete) -> None:
-        self.prefix = ""
+        self.prefix = ""  # The part of a name that has been typed, which a completion replaces.
         self.signature = ""  # This is the signature of the call that is being typed.
         self._poll = requests.poll(complete)
         self._text = ""
         self._open = self._requested = self._browsing = False
         self._items: tuple[Completion, ...] = ()
-        self._index = 0
+        self._index = 0  # The highlighted item.
 
     @property
     def is_shown(self) -> bool:

@@ -14,7 +14,7 @@ from oris.protocol.events import Call, Event
 from oris.protocol.findings import Inspection, Overview
 from oris.protocol.roles import Ability
 
-_UNDO_LINES = 5
+_UNDO_LINES = 5  # A notice shows this many lines of an undo's report.
 
 
 class PanelContext:
@@ -28,14 +28,14 @@ class PanelContext:
         self.pending_values = PendingValues(self.requests)
         self.overview: Overview | None = None
         self.inspection: Inspection | None = None  # This describes the selection.
-        self.inspection_poll = self.requests.poll(user.inspect, 0.12)
+        self.inspection_poll = self.requests.poll(user.inspect, seconds=0.12)
         self.to_reveal: list[str] = []  # These panels are to be brought forward, by title.
         # The editor and the console replace these callbacks with their own.
         self.open_definition: Callable[[str], None] = lambda name: None
         self.open_call: Callable[[Call], None] = lambda call: None
         self.log_error: Callable[[OrisError], None] = lambda error: None
         self.log: Callable[[str], None] = lambda text: None
-        self._overview_poll = self.requests.poll(user.overview, 0.3)
+        self._overview_poll = self.requests.poll(user.overview, seconds=0.3)
 
     @property
     def latest_edit(self) -> int:
@@ -57,16 +57,18 @@ class PanelContext:
 
     def why_not(self, ability: Ability) -> str:
         """Returns why the user cannot do this now, or "" if they can."""
-        waiting = "the connection is lost, and is being made again" * self.user.reconnecting
-        return self.user.why_not(ability) or waiting
+        waiting = "the connection is lost, and is being made again"
+        return self.user.why_not(ability) or (waiting if self.user.reconnecting else "")
 
     def undo(self, edit: int = 0) -> None:
+        """Undoes an edit in the background. 0 is this user's latest."""
+
         async def undo() -> None:
             try:
                 self._show_undo(await self.user.undo(edit))
             except RunError as error:
                 self._show_undo(error.text)
-                raise RunError(error.failures) from None
+                raise RunError(error.failures) from None  # Without the text, which was just shown.
 
         self.requests.run(undo())
 

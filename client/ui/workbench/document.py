@@ -33,18 +33,19 @@ class Document:
         self.diagnostics: Sequence[Diagnostic] = ()
         self.outcome = ""  # This reports the last apply, until the text changes again.
         self.has_conflict = False  # The world's text has changed under an unsent change.
-        self.in_world = in_world
+        self.in_world = in_world  # False for a new text or a file, which follows no definition.
         self._context = context
-        self._base = ""  # The text differs from this if it has unsent changes.
-        self._as_of: int | None = None  # The base is as of this edit, which detects conflicts.
-        self._known_edit = 0
+        self._base = ""  # The text before any unsent changes.
+        self._as_of: int | None = None  # The edit at which `_base` was read, to detect conflicts.
+        self._known_edit = 0  # The latest edit heard of. An answer from before it is stale.
         self._sent = ""  # This is the last text that was applied from here.
         self._send_lock = asyncio.Lock()
-        self._last_read: Definition | None = None
-        self._read_poll = context.requests.poll(context.user.open, 1.0)  # Its instance may die.
+        self._last_read: Definition | None = None  # The poll's last answer, to take it only once.
+        # It is read again even with no new edit, since its instance may be deleted.
+        self._read_poll = context.requests.poll(context.user.open, seconds=1.0)
         self._check_poll = context.requests.poll(self._check)
         self._checked_key: _CheckKey | None = None  # `diagnostics` is the result for this key.
-        self._last_text, self._check_after = "", 0.0
+        self._last_text, self._check_after = "", 0.0  # They debounce the check.
 
     @classmethod
     def from_draft(cls, context: PanelContext, draft: Draft) -> "Document":
@@ -77,6 +78,7 @@ class Document:
 
     @property
     def member(self) -> str:
+        """Returns what follows "::" in the name, or "" if the document is not a member."""
         return self.name.partition("::")[2] if self.in_world else ""
 
     @property
@@ -196,9 +198,9 @@ class Document:
 
     async def _apply(self, text: str, target: str) -> None:
         scope = f"every {target}" if target == self.class_name else target
-        renames = target == self.instance or self._is_gone(self.name.partition("::")[0])
+        follows_target = target == self.instance or self._is_gone(self.name.partition("::")[0])
         edit = await self._context.user.apply(text, target, self._as_of)
-        if target and renames:
+        if target and follows_target:
             self.name = f"{target}::{self.member}"
         self._base = text
         await self._finish_edit(edit, f"Applied to {scope}." if target else "Applied.")
@@ -208,6 +210,7 @@ class Document:
         await self._finish_edit(edit, f"Every {self.class_name} now has this {self.member}.")
 
     async def _apply_to_class(self, text: str) -> None:
+        """Promotes the instance's own version if it has one, so that none is left behind."""
         if self.is_override and text.strip() in (self._base.strip(), self._sent.strip()):
             await self._promote()
         elif self.is_override and f"{self.instance}::" not in text:

@@ -23,8 +23,8 @@ class Draft(msgspec.Struct, frozen=True):
 
     name: str
     text: str
-    base: str = ""  # The draft was made from this text of the world's.
-    as_of: int | None = None
+    base: str = ""  # The world's text, which the user changed into `text`.
+    as_of: int | None = None  # The edit at which `base` was read, or None for a new text.
 
 
 class DraftStore:
@@ -37,7 +37,7 @@ class DraftStore:
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
         self._saved: list[Draft] = []
-        self._failing = False
+        self._failing = False  # A run of failures is reported only once.
 
     def recover(self) -> list[Draft]:
         """Moves the drafts of closed windows into this store, and returns them."""
@@ -48,7 +48,7 @@ class DraftStore:
                     self._write(self._saved + [each for each in found if each not in self._saved])
                     path.unlink()
                 path.with_suffix(".lock").unlink(missing_ok=True)
-            except (Timeout, FileNotFoundError):
+            except (Timeout, FileNotFoundError):  # Its window is open, or another has adopted it.
                 continue
             except (OSError, ValueError) as error:
                 self._on_error(f"Cannot read the unsent text in {path}: {cause_of(error)}")

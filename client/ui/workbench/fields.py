@@ -21,7 +21,7 @@ def form(widget_id: str) -> Iterator[bool]:
     """Opens a table of names and values, and yields whether it is in view."""
     in_view = imgui.begin_table(widget_id, 2)
     if in_view:
-        imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 2)
+        imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 2)  # Relative widths.
         imgui.table_setup_column("", imgui.TableColumnFlags_.width_stretch, 3)
     yield in_view
     if in_view:
@@ -40,7 +40,7 @@ def form_row(name: str, about: str = "") -> None:
 
 
 def format_value(value: object) -> str:
-    """Returns a number or a vector with few enough digits to fit."""
+    """Returns a number or a vector with few enough digits to fit. `+ 0` turns -0 into 0."""
     if isinstance(value, tuple | list):
         return "(" + ", ".join(f"{round(each, 4) + 0:.4g}" for each in value) + ")"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
@@ -54,7 +54,7 @@ def slider(widget_id: str, value: float, low: float, high: float, step: float = 
     if not moved:
         return None
     new -= math.remainder(new - low, step) if 0 < step < math.inf else 0
-    new = min(max(float(f"{new:.7g}"), low), high)
+    new = min(max(float(f"{new:.7g}"), low), high)  # A 32-bit float has 7 good digits.
     return None if new == value else new
 
 
@@ -65,7 +65,7 @@ class FieldEditor:
         self._context = context
         # This maps the active box's imgui ID to its text, and whether the user changed that.
         self._typed: dict[int, tuple[str, bool]] = {}
-        self._retargeting = 0  # This is the imgui ID of the reference that is being retyped.
+        self._retargeting = 0  # The imgui ID of a link that is shown as a text box, or 0.
 
     def show(self, widget_id: str, fields: Sequence[Field]) -> None:
         """Draws the fields read-only."""
@@ -189,6 +189,6 @@ def _text_of(field: Field, value: Any) -> str:
 
 def _tooltip_of(field: Field) -> str:
     kind = f"from {field.range[0]:g} to {field.range[1]:g}" if field.range else field.type
-    words = ["const"] * field.const + ["static"] * field.static + [kind]
+    modifiers = ("const " if field.const else "") + ("static " if field.static else "")
     owner = f"{field.owner}::" if field.owner else ""
-    return f"{owner}{field.name}: {' '.join(words)}\n{field.doc}".strip()
+    return f"{owner}{field.name}: {modifiers}{kind}\n{field.doc}".strip()

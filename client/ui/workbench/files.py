@@ -11,8 +11,8 @@ from oris.protocol.source_text import decode_source
 
 
 def state_folder() -> Path:
-    chosen = os.environ.get("ORIS_WORKBENCH")
-    return Path(chosen) if chosen else platformdirs.user_state_path("oris", False) / "workbench"
+    usual = platformdirs.user_state_path("oris", appauthor=False) / "workbench"
+    return Path(os.environ.get("ORIS_WORKBENCH") or usual)
 
 
 def read_source(given: Path) -> str:

@@ -22,7 +22,7 @@ _Side = Annotated[int, msgspec.Meta(ge=_MIN_WINDOW_SIDE, le=16384)]
 class LayoutState(msgspec.Struct):
     """A layout state is what is saved: the open panels, their docking, the zoom and the size."""
 
-    open: set[str]
+    open: set[str]  # The titles of the open panels.
     docking: str = ""  # This is imgui's ini text.
     zoom: Annotated[float, msgspec.Meta(ge=0.5, le=4)] = 1.0
     size: tuple[_Side, _Side] = (1280, 720)  # This is the window's, before the monitor's scale.
@@ -81,12 +81,13 @@ class DockLayout:
 
 
 def _build_default_layout(space: int) -> None:
+    """Splits off a column on the right, in two parts, and a strip beneath the 3D view."""
     builder, size = imgui.internal, imgui.get_main_viewport().work_size
     builder.dock_builder_remove_node(space)
     builder.dock_builder_add_node(space, builder.DockNodeFlagsPrivate_.dock_space)
     builder.dock_builder_set_node_size(space, size)
-    share = min(max(em(18.5) / size.x, 0.23), 0.45)
-    _, side, rest = builder.dock_builder_split_node_py(space, imgui.Dir.right, share)
+    column_share = min(max(em(18.5) / size.x, 0.23), 0.45)
+    _, side, rest = builder.dock_builder_split_node_py(space, imgui.Dir.right, column_share)
     _, lower, upper = builder.dock_builder_split_node_py(side, imgui.Dir.down, 0.39)
     _, bottom, _ = builder.dock_builder_split_node_py(rest, imgui.Dir.down, 0.39)
     for node, titles in ((upper, _UPPER_RIGHT), (lower, _LOWER_RIGHT), (bottom, _BOTTOM)):

@@ -12,9 +12,9 @@ from oris.client.ui.workbench.context import PanelContext
 from oris.client.ui.workbench.layout import PANEL_TITLES, DockLayout
 from oris.client.ui.workbench.panels.host import draw_timeline, draw_transport
 
-_Press = Callable[[str], None]
+_Press = Callable[[str], None]  # It runs a shortcut, given its chord, such as "f2".
 
-_CAMERA_MODES = (
+_CAMERA_MODES = (  # Each is a mode, its menu item and its key.
     ("follow", "Follow the selection", "F3"),
     ("eyes", "Through its eyes", "F4"),
     ("above", "From above", "F6"),

@@ -12,7 +12,10 @@ from oris.client.ui.workbench.document import Document
 
 
 class QuickOpen:
-    """Quick open finds a definition, or an unsent document, by part of its name."""
+    """Quick open finds a definition, or an unsent document, by part of its name.
+
+    `open` and `shortcut` only set flags, on which the next `draw` acts.
+    """
 
     def __init__(self, context: PanelContext) -> None:
         self.is_open = False
@@ -20,7 +23,7 @@ class QuickOpen:
         self._listing = context.requests.poll(context.user.definitions)
         self._search = ""
         self._highlighted = 0
-        self._opening = self._accepting = self._closing = self._moved = False
+        self._opening = self._accepting = self._closing = self._highlight_moved = False
 
     def open(self) -> None:
         self._opening, self._search, self._highlighted = True, "", 0
@@ -30,7 +33,7 @@ class QuickOpen:
         match key.chord:
             case "up" | "down":
                 self._highlighted += 1 if key.chord == "down" else -1
-                self._moved = True
+                self._highlight_moved = True
             case "enter":
                 self._accepting = True
             case "escape":
@@ -68,7 +71,7 @@ class QuickOpen:
         context, search = self._context, self._search.strip()
         fresh = self._listing.get(search, after=context.latest_edit)
         found = self._listing.latest.items if self._listing.latest else ()
-        lines: list[tuple[str, str, Document | str]]
+        lines: list[tuple[str, str, Document | str]]  # Each is a name, a kind and the choice.
         lines = [(d.name, "unsent", d) for d in unsent if search.lower() in d.name.lower()]
         exact_first = sorted(found, key=lambda each: each.name.lower() != search.lower())
         lines += [(each.name, each.kind, each.name) for each in exact_first]
@@ -78,8 +81,8 @@ class QuickOpen:
         for number, (name, kind, value) in enumerate(lines):
             if selectable(name, number == self._highlighted, str(number)):
                 chosen = value
-            if self._moved and number == self._highlighted:
+            if self._highlight_moved and number == self._highlighted:
                 imgui.set_scroll_here_y()
             right_aligned(kind, theme.ACCENT if kind == "unsent" else theme.MUTED)
-        self._moved = False
+        self._highlight_moved = False
         return chosen

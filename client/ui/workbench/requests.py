@@ -11,6 +11,7 @@ from oris.common.errors import OrisError
 T = TypeVar("T")
 _Query = Callable[..., Awaitable[T]]
 
+_RETRY_SECONDS = 1.0
 _LINGER_SECONDS = 0.5  # A sent value is still shown for this long, until a poll can return it.
 
 
@@ -54,13 +55,13 @@ class Poll(Generic[T]):
     """A poll repeats a query for as long as `get` is called, with one request at a time."""
 
     def __init__(self, requests: BackgroundRequests, query: _Query[T], seconds: float) -> None:
-        self.refusal = ""
-        self.latest: T | None = None  # This may answer earlier arguments.
+        self.refusal = ""  # The error with which the last request failed, or "".
+        self.latest: T | None = None  # The last answer, even if it was for other arguments.
         self._requests = requests
         self._query = query
         self._interval = seconds
-        self._answered: tuple[Hashable, ...] | None = None
-        self._due = 0.0
+        self._answered: tuple[Hashable, ...] | None = None  # Its `after`, then its arguments.
+        self._due = 0.0  # When to ask the same question again.
         self._in_flight = False
 
     def get(self, *arguments: Hashable, after: Hashable = None) -> T | None:
@@ -79,14 +80,15 @@ class Poll(Generic[T]):
         try:
             self.latest, self.refusal = await self._query(*question[1:]), ""
         except OrisError as error:
-            self.latest, self.refusal, seconds = None, str(error), 1.0
+            self.latest, self.refusal, seconds = None, str(error), _RETRY_SECONDS
         self._answered, self._due, self._in_flight = question, time.monotonic() + seconds, False
 
 
 class PendingValues:
     """Pending values are optimistic updates: the user's value shows before the world has it.
 
-    For each key, one request is in flight and only the latest value waits behind it.
+    For each key, one request is in flight and only the latest value waits behind it. A shown
+    value's expiry time is infinite until it has been sent.
     """
 
     def __init__(self, requests: BackgroundRequests) -> None:

@@ -36,7 +36,7 @@ from oris.protocol.events import Event
 from oris.protocol.picture import Vector
 from oris.protocol.roles import Ability
 
-_WELCOME_SECONDS = 15
+_WELCOME_SECONDS = 15  # The hint on first steps is shown for this long.
 
 
 class Workbench(Hud):
@@ -49,7 +49,7 @@ class Workbench(Hud):
         self, user: User, notices: Notices, selection: Selection, layout: DockLayout
     ) -> None:
         super().__init__(user.name, notices)
-        self.shown = True
+        self.shown = True  # F2 hides the menu bar and the panels.
         self.zoom = layout.state.zoom
         self._user = user
         self._layout = layout
@@ -63,11 +63,11 @@ class Workbench(Hud):
         self._programs = ProgramPanels(context)
         self._chat_input = ChatInput(context)
         self._focused: DockPanel | None = None
-        self._selected: str | None = None
+        self._selected: str | None = None  # The last frame's selection, to notice a new one.
         self._shortcuts = self._make_shortcuts()
         loop = asyncio.get_running_loop()
         self._drafts = DraftStore(lambda text: loop.call_soon_threadsafe(notices.error, text))
-        if not user.why_not("change"):
+        if not user.why_not("change"):  # The console takes its drafts, and the editor the rest.
             self.editor.restore(self.console.restore(self._drafts.recover()))
         layout.restore()
 
@@ -200,6 +200,7 @@ class Workbench(Hud):
         self._drafts.save([*self.editor.drafts(), *self.console.drafts()], wait=closing)
 
     def _make_shortcuts(self) -> dict[str, tuple[Ability | None, Callable[[], None]]]:
+        """Returns each chord's command, after the ability that it needs."""
         context, editor = self._context, self.editor
         return {
             "f2": (None, self._toggle_panels),

@@ -15,18 +15,18 @@ class BrowserPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._classes = context.requests.poll(context.user.classes, 0.5)
-        self._instances = context.requests.poll(context.user.instances, 0.5)
+        self._classes = context.requests.poll(context.user.classes, seconds=0.5)
+        self._instances = context.requests.poll(context.user.instances, seconds=0.5)
         self._class_pages, self._instance_pages = ui.Pager(), ui.Pager()
-        self._search = self._expanded = ""
-        self._focusing = self._accepting = False
+        self._search = self._expanded_class = ""
+        self._wants_focus = self._accepting = False  # Accepting: Enter awaits the search's answer.
 
     def focus(self) -> None:
-        self._focusing, self._search = True, ""
+        self._wants_focus, self._search = True, ""
 
     def draw(self) -> None:
-        if self._focusing and self.title not in self._context.to_reveal:
-            self._focusing = False
+        if self._wants_focus and self.title not in self._context.to_reveal:
+            self._wants_focus = False
             imgui.set_keyboard_focus_here()
         hint = "Find a class or an instance (Ctrl+B)"
         entered, search = ui.text_box("search", hint, self._search)
@@ -36,7 +36,7 @@ class BrowserPanel(DockPanel):
         search = search.strip()
         self._accepting = bool(search) and (self._accepting or entered)
         with ui.pane("found"):
-            self._classes.get(search, self._class_pages.start)
+            self._classes.get(search, self._class_pages.start)  # The old list shows meanwhile.
             if classes := self._classes.latest:
                 for summary in sorted(classes.items, key=lambda c: (not c.instances, c.library)):
                     self._draw_class(summary, searching=bool(search))
@@ -48,12 +48,12 @@ class BrowserPanel(DockPanel):
                     ui.placeholder("Nothing has that in its name or its label")
 
     def _draw_class(self, summary: ClassSummary, *, searching: bool) -> None:
-        expanded = summary.name == self._expanded and not searching
+        expanded = summary.name == self._expanded_class and not searching
         imgui.push_id(summary.name)
         imgui.set_next_item_open(expanded)
         flags = imgui.TreeNodeFlags_.no_tree_push_on_open
         if imgui.tree_node_ex(ui.label(summary.name), flags) != expanded:
-            self._expanded, self._search = "" if expanded else summary.name, ""
+            self._expanded_class, self._search = "" if expanded else summary.name, ""
             self._instance_pages.start = 0
         ui.tooltip(" : ".join([summary.name, *summary.bases]))
         if not self._user.why_not("read"):
@@ -73,8 +73,8 @@ class BrowserPanel(DockPanel):
         if page is None:
             return
         if self._accepting and page.items:
-            best = min(page.items, key=lambda each: each.name.lower() != search.lower())
-            selection.select(best.name)
+            exact = (each for each in page.items if each.name.lower() == search.lower())
+            selection.select(next(exact, page.items[0]).name)
         self._accepting = False
         imgui.push_id("instances")
         self._instance_pages.draw(page)

@@ -19,7 +19,7 @@ from oris.protocol.errors import CodeError, RunError, describe_failure
 from oris.protocol.events import Call, Event, Failure, Notice, Output, Rejection
 from oris.protocol.findings import Completions
 
-_DRAFT = "<console>"
+_DRAFT = "<console>"  # The console's drafts have this name, to tell them from the editor's.
 _MAX_LINES = 2000
 _MAX_PROMPT_LINES = 6
 
@@ -46,7 +46,7 @@ class ConsolePanel(DockPanel):
         self.quitting = False
         self._prompt = CodeBox(context, self._complete, numbered=False)
         self._command_lock = asyncio.Lock()
-        self._as_selection = False
+        self._as_selection = False  # The check box: entries run as the selected instance.
         self._history: list[str] = []
         self._recalled = 0  # The arrows have gone this far back in the history.
         self._stashed = ""  # This was in the prompt before the arrows were used.
@@ -199,7 +199,7 @@ class ConsolePanel(DockPanel):
 
     def _print(self, text: str) -> None:
         start = self.lines.pop().text if self._line_open and self.lines else ""
-        self._add(start[:1000] + text, theme.TEXT)
+        self._add(start[:1000] + text, theme.TEXT)  # A line that never ends must not grow for ever.
         self._line_open = bool(text) and not text.endswith("\n")
 
     def _add(self, text: str, color: theme.Color) -> None:

@@ -14,7 +14,7 @@ from oris.client.ui.workbench.layout import is_in_front
 from oris.client.ui.workbench.quick_open import QuickOpen
 from oris.protocol.events import Call
 
-_MAX_CLEAN_DOCUMENTS = 8  # This many are kept for their cursors and undo histories.
+_MAX_CLEAN_DOCUMENTS = 8  # Documents with nothing unsent, kept for their cursors and undo.
 _NOTHING_OPEN = "Double-click an agent to edit its main, or press Ctrl+P to open any definition"
 
 
@@ -82,7 +82,7 @@ class EditorPanel(DockPanel):
 
     def draw(self) -> None:
         document = self.document
-        name = f"{document.name}{' •' * document.unsent}" if document else "Open…"
+        name = document.name + (" •" if document.unsent else "") if document else "Open…"
         if ui.button(name, hint="Open a definition (Ctrl+P)"):
             self._quick_open.open()
         match self._quick_open.draw([each for each in self.documents if each.unsent]):
@@ -131,7 +131,7 @@ class EditorPanel(DockPanel):
             self._show(Document.from_draft(self._context, draft))
         document = self.documents[-1]
         document.box.go_to(definition.line)
-        document.box.set_markers((), definition.line)
+        document.box.set_markers((), called_line=definition.line)
 
     def _draw_buttons(self, document: Document) -> None:
         reason = self._context.why_not("change")
@@ -147,7 +147,7 @@ class EditorPanel(DockPanel):
         if instance and pressed(f"Apply to {instance}", reason, hint, unsent):
             document.apply(instance)
         if class_name:
-            hint = f"Every one (Ctrl+{'Shift+' * bool(instance)}Enter)"
+            hint = "Every one (Ctrl+Shift+Enter)" if instance else "Every one (Ctrl+Enter)"
             if pressed(f"Apply to {class_name}", reason, hint, unsent and not instance):
                 document.apply_to_class()
         elif pressed("Apply", reason, "Ctrl+Enter", unsent):
@@ -176,8 +176,9 @@ class EditorPanel(DockPanel):
         elif document.diagnostics:
             self._draw_diagnostics(document)
         elif document.refusal:
-            advice = f" Select another {document.class_name} to try this on." * document.is_orphan
-            ui.draw_text(ui.as_sentence(document.refusal) + advice, theme.ERROR)
+            advice = f" Select another {document.class_name} to try this on."
+            text = ui.as_sentence(document.refusal) + (advice if document.is_orphan else "")
+            ui.draw_text(text, theme.ERROR)
         elif document.sending:
             ui.draw_text("Sending…", theme.MUTED)
         elif document.outcome:
@@ -196,7 +197,7 @@ class EditorPanel(DockPanel):
             where = "Line " if each.source == OWN_SOURCE else f"{each.source}, line "
             place = f"{where}{each.line}: " if each.line else ""
             texts.append(place + each.message + (f" ({each.hint})" if each.hint else ""))
-        more = f"  (and {len(texts) - 1} more)" if texts[1:] else ""
+        more = f"  (and {len(texts) - 1} more)" if len(texts) > 1 else ""
         ui.draw_text(texts[0] + more, theme.ERROR)
         ui.tooltip("\n".join(texts))
         first = document.diagnostics[0]

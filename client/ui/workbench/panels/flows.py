@@ -33,8 +33,8 @@ class FlowsPanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._flows = context.requests.poll(context.user.flows, 0.3)
-        self._detail = context.requests.poll(context.user.flow, 0.2)
+        self._flows = context.requests.poll(context.user.flows, seconds=0.3)
+        self._detail = context.requests.poll(context.user.flow, seconds=0.2)
         self._pages = ui.Pager()
         self._fields = FieldEditor(context)
         self._search = ""
@@ -44,7 +44,7 @@ class FlowsPanel(DockPanel):
         with ui.pane("list", imgui.get_content_region_avail().x * 0.56):
             _, self._search = ui.text_box("flows", "Find by owner or function", self._search)
             self._flows.get(self._search.strip(), "", self._pages.start)
-            if page := self._flows.latest:
+            if page := self._flows.latest:  # The old page shows until the new one comes.
                 self._pages.draw(page)
                 self._draw_list(page)
         imgui.same_line(spacing=ui.em(0.7))
@@ -58,7 +58,7 @@ class FlowsPanel(DockPanel):
 
     def _draw_list(self, page: Page[FlowSummary]) -> None:
         with ui.table("flows", {"Flow": 1, "Owner": 2.4, "State": 2, "Where": 4.4}) as in_view:
-            for number in ui.visible_rows(len(page.items) * in_view):
+            for number in ui.visible_rows(len(page.items) if in_view else 0):
                 flow = page.items[number]
                 imgui.table_next_column()
                 if ui.selectable(str(flow.number), flow.number == self._selected):

@@ -10,6 +10,7 @@ from oris.client.ui.workbench.context import DockPanel, PanelContext
 from oris.protocol.findings import EditDetail, EditSummary
 
 _DIFF_COLORS = {"+": theme.SUCCESS, "-": theme.ERROR, "@": theme.MUTED}
+_FIRST_HUNK_HEADER = re.compile(r"\A@.*\n")
 _MAX_LINES = 500
 
 
@@ -28,7 +29,7 @@ class HistoryPanel(DockPanel):
 
     def draw(self) -> None:
         self._edits.get(self._pages.start, after=self._context.latest_edit)
-        if (page := self._edits.latest) is None:
+        if (page := self._edits.latest) is None:  # The old page shows until the new one comes.
             return
         if not page.items:
             ui.placeholder("Nobody has changed this world yet")
@@ -64,7 +65,7 @@ class HistoryPanel(DockPanel):
                     ui.draw_text(change.name, theme.MUTED)
                 elif ui.link(change.name):
                     self._context.open_definition(change.name)
-                _draw_lines(re.sub(r"\A@.*\n", "", change.diff), colored=True)
+                _draw_lines(_FIRST_HUNK_HEADER.sub("", change.diff), colored=True)
             if not detail.changes:
                 _draw_lines(detail.text, colored=False)
 
@@ -74,5 +75,5 @@ def _draw_lines(text: str, *, colored: bool) -> None:
     with ui.code_font():
         for line in lines[:_MAX_LINES]:
             ui.draw_text(line, _DIFF_COLORS.get(line[:1], theme.TEXT) if colored else theme.TEXT)
-    if lines[_MAX_LINES:]:
+    if len(lines) > _MAX_LINES:
         ui.placeholder(f"And {len(lines) - _MAX_LINES:,} more lines")

@@ -34,7 +34,7 @@ def step(context: PanelContext) -> None:
 
 
 def draw_transport(context: PanelContext) -> None:
-    """Draws the pause and step buttons."""
+    """Draws the transport controls: the pause and step buttons."""
     reason, paused = context.why_not("control"), context.user.paused
     if ui.button("Resume" if paused else "Pause", reason, "F8", highlighted=paused):
         toggle_pause(context)
@@ -75,7 +75,7 @@ class HostPanel(DockPanel):
         self._draw_speed()
         if self._user.timeline is not None:
             _heading("Replay")
-            draw_timeline(context, self._user.timeline, -1)
+            draw_timeline(context, self._user.timeline, width=-1)  # imgui's -1 fills the line.
         if overview is not None:
             _heading("Scheduling")
             self._draw_scheduling(overview)
@@ -132,7 +132,7 @@ class HostPanel(DockPanel):
         imgui.same_line()
         if ui.button("Choose…", reason):
             self._open_dialog()
-        if self._dialog is not None and self._dialog.ready(0):
+        if self._dialog is not None and self._dialog.ready(0):  # A timeout of 0 only polls.
             self._path, self._dialog = next(iter(self._dialog.result()), self._path), None
 
     def _open_dialog(self) -> None:
@@ -142,7 +142,7 @@ class HostPanel(DockPanel):
             self._context.notices.info(_NO_DIALOG)
 
     async def _load(self, typed: str) -> None:
-        path = Path(typed.strip().strip("\"'"))
+        path = Path(typed.strip().strip("\"'"))  # A pasted path may be in quotes.
         await self._user.submit(await asyncio.to_thread(read_source, path), path.name)
         self._context.notices.success(f"Loaded {path.name}.")
 

@@ -11,7 +11,7 @@ from oris.protocol.findings import Field, Form
 
 _Entries = dict[str, Any]  # These are the values that the user has entered, by field.
 
-_WORLD = "The world"
+_WORLD = "The world"  # This first choice of the class list shows the globals.
 _MAX_ADDED = 10_000
 
 
@@ -25,9 +25,9 @@ class ParametersPanel(DockPanel):
         super().__init__(context)
         self._fields = FieldEditor(context)
         self._classes = context.requests.poll(context.user.classes)
-        self._forms = context.requests.poll(context.user.form, 0.25)
+        self._forms = context.requests.poll(context.user.form, seconds=0.25)
         self._class_name = ""
-        self._count = 1
+        self._count = 1  # How many agents to add.
         # These hold the user's entries by class. Other fields keep their initialisers.
         self._values: dict[str, _Entries] = {}
         self._arguments: dict[str, _Entries] = {}

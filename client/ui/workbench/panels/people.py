@@ -11,7 +11,7 @@ from oris.common.errors import OrisError
 from oris.protocol.events import Event, Speech
 
 _MAX_MESSAGES = 200
-_MAX_LISTED = 200
+_MAX_LISTED_USERS = 200
 
 
 class ChatInput:
@@ -23,19 +23,19 @@ class ChatInput:
     def __init__(self, context: PanelContext) -> None:
         self._context = context
         self._text = ""
-        self._opened = self._focusing = False
+        self._opened = self._wants_focus = False
 
     def open(self) -> None:
-        self._opened = self._focusing = True
+        self._opened = self._wants_focus = True
 
     def draw(self) -> bool:
         """Draws the box, and returns whether Enter was pressed in it."""
-        if self._focusing:
+        if self._wants_focus:
             imgui.set_keyboard_focus_here()
         with ui.disabled_if(self._context.user.why_not("act")):
             entered, self._text = ui.text_box("say", "Say something", self._text)
             self._opened = self._opened and not imgui.is_item_deactivated()
-        self._focusing = False
+        self._wants_focus = False
         if entered and self._text.strip():
             self._context.requests.run(self._say(self._text.strip()))
             self._text = ""
@@ -61,7 +61,7 @@ class ChatInput:
         try:
             await self._context.user.say(text)
         except OrisError:
-            self._text = self._text or text
+            self._text = self._text or text  # The unsent words go back in the box.
             raise
 
 
@@ -72,7 +72,7 @@ class PeoplePanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._users = context.requests.poll(context.user.users, 1.0)
+        self._users = context.requests.poll(context.user.users, seconds=1.0)
         self._messages: deque[Speech] = deque(maxlen=_MAX_MESSAGES)
         self._input = ChatInput(context)
 
@@ -84,7 +84,7 @@ class PeoplePanel(DockPanel):
         people = self._users.get() or []
         height = imgui.get_text_line_height_with_spacing() * max(len(people), 1)
         with ui.pane("here", height=min(height, imgui.get_content_region_avail().y * 0.4)):
-            for number, person in enumerate(people[:_MAX_LISTED]):
+            for number, person in enumerate(people[:_MAX_LISTED_USERS]):
                 body = person["agent"] or person["avatar"]
                 if not body:
                     ui.draw_text(person["name"])
@@ -101,4 +101,4 @@ class PeoplePanel(DockPanel):
                 ui.draw_text(f"{speech.label}: {speech.text}", color, wrap=True)
             ui.auto_scroll()
         if self._input.draw():
-            self._input.open()
+            self._input.open()  # Enter takes the focus from the box, so give it back.

@@ -20,7 +20,7 @@ class ProfilePanel(DockPanel):
 
     def __init__(self, context: PanelContext) -> None:
         super().__init__(context)
-        self._profile = context.requests.poll(context.user.profile, 0.5)
+        self._profile = context.requests.poll(context.user.profile, seconds=0.5)
 
     def draw(self) -> None:
         profile = self._profile.get()

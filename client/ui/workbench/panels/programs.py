@@ -12,7 +12,7 @@ from oris.client.ui.workbench.fields import FieldEditor, form, form_row, slider
 from oris.client.ui.workbench.panels.plots import ChartDrawer
 from oris.protocol.panels import Widget
 
-_WIDTH = 16  # This is in font heights.
+_WIDTH = 16  # A panel's width, in font heights.
 
 
 class ProgramPanels:
@@ -29,7 +29,7 @@ class ProgramPanels:
         seen: Counter[str] = Counter()
         for panel in self._context.user.panels:
             seen[panel.title] += 1
-            # imgui remembers its position by title, since its name differs from run to run.
+            # imgui remembers positions by ID. A panel's title outlasts a run, unlike its name.
             widget_id = f"program {seen[panel.title]} {panel.title}"
             first = imgui.Cond_.first_use_ever
             imgui.set_next_window_pos(ImVec2(right - ui.em(_WIDTH), top), first)
