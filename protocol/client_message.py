@@ -19,10 +19,10 @@ from oris.protocol.validation import check_request_number
 Routing: TypeAlias = Literal[
     "server",  # In the network layer. It never reaches the world.
     "avatar",  # In the region that holds the sender's avatar.
-    "target",  # In the region that holds the object at which the sender's avatar aims it.
-    "lead",  # In the region that holds its `target`, `owner` or `flow`, or else in the first.
+    "aimed",  # Only for a gesture: in the region that holds the object at which the avatar aims it.
+    "owner",  # In the region that owns the object or the flow that it names, or else in the first.
     "all",  # In every region. Their answers are merged.
-    "edit",  # In every region, once all have checked it, and in the lead region first.
+    "edit",  # In every region, once all have checked it, beginning with the one that "owner" means.
 ]
 
 

@@ -117,14 +117,14 @@ class Pad(Gesture, frozen=True, tag="Pad"):
 class Click(Gesture, frozen=True, tag="Click"):
     """An actor sends `Click` to click on an object. Nothing answers it."""
 
-    policy = Policy(needs="act", routing="target", durable=False, silent=True)
+    policy = Policy(needs="act", routing="aimed", durable=False, silent=True)
     target: ObjectName
 
 
 class Drag(Gesture, frozen=True, tag="Drag"):
     """An actor sends `Drag` to tell an object where it is being dragged. Nothing answers it."""
 
-    policy = Policy(needs="act", routing="target", durable=False, silent=True)
+    policy = Policy(needs="act", routing="aimed", durable=False, silent=True)
     target: ObjectName
     to: Position
 
@@ -137,7 +137,7 @@ def _check_sensed_count(values: tuple[float, ...]) -> None:
 class Sense(Gesture, frozen=True, tag="Sense"):
     """An actor sends `Sense` to work one of the sensors in a body's model. Nothing answers it."""
 
-    policy = Policy(needs="act", routing="target", durable=False)
+    policy = Policy(needs="act", routing="aimed", durable=False)
     target: ObjectName
     sensor: Annotated[str, one_line("a sensor's name")]
     event: Annotated[str, one_line("an event's name")]
@@ -157,7 +157,7 @@ class TakeOver(Request, Gesture, frozen=True, tag="TakeOver"):
     `Embodied` and then an empty answer confirm it.
     """
 
-    policy = Policy(needs="act", routing="lead", durable=False)
+    policy = Policy(needs="act", routing="owner", durable=False)
     target: ObjectName
 
 
@@ -170,7 +170,7 @@ class Release(Request, Gesture, frozen=True, tag="Release"):
 class Operate(Request, Gesture, frozen=True, tag="Operate"):
     """An actor sends `Operate` to work a widget of one of their panels. The answer is empty."""
 
-    policy = Policy(needs="act", routing="target", durable=False)
+    policy = Policy(needs="act", routing="aimed", durable=False)
     widget: ObjectName
     value: Annotated[float, finite("a value")] = 0.0
 
@@ -219,7 +219,7 @@ class Submit(Command, frozen=True, tag="Submit"):
 class Evaluate(Command, frozen=True, tag="Evaluate"):
     """A creator sends `Evaluate` to run a text as at a prompt. The answer is its value, if any.
 
-    An expression defines nothing, so it is routed to the lead region alone.
+    An expression defines nothing, so it goes to one region alone, as with the routing "owner".
     """
 
     policy = Policy(needs="change", routing="edit", durable=True)
@@ -250,7 +250,7 @@ class Undo(Command, frozen=True, tag="Undo"):
 class Seek(Command, frozen=True, tag="Seek"):
     """The host sends `Seek` to take a replay to a cycle. The answer is the cycle reached."""
 
-    policy = Policy(needs="seek", routing="lead", durable=False)
+    policy = Policy(needs="seek", routing="owner", durable=False)
     clock: Annotated[int, at_least(0, "a cycle")]
 
 
@@ -272,7 +272,7 @@ class Assign(Alteration, frozen=True, tag="Assign"):
     a global. An assignment to a class is routed to every region.
     """
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     target: ObjectName
     attribute: Annotated[str, one_line("an attribute's name")]
     value: str  # It is written as `print` writes it, and is never taken for code.
@@ -281,7 +281,7 @@ class Assign(Alteration, frozen=True, tag="Assign"):
 class AddAgents(Alteration, frozen=True, tag="AddAgents"):
     """A creator sends `AddAgents` to make instances. The answer names the first hundred."""
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     class_name: ClassName
     count: Annotated[int, at_least(1, "the number of agents")] = 1
     values: dict[str, str] = field(default_factory=dict)  # In place of initialisers.
@@ -292,7 +292,7 @@ class AddAgents(Alteration, frozen=True, tag="AddAgents"):
 class AddModel(Alteration, frozen=True, tag="AddModel"):
     """A creator sends `AddModel` to show a model in a new object. The answer is its name."""
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     file: Annotated[str, one_line("a file's name")]
     at: Position
 
@@ -300,7 +300,7 @@ class AddModel(Alteration, frozen=True, tag="AddModel"):
 class Place(Alteration, frozen=True, tag="Place"):
     """A creator sends `Place` to move any object. The answer is empty."""
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     target: ObjectName
     to: Position
 
@@ -308,7 +308,7 @@ class Place(Alteration, frozen=True, tag="Place"):
 class ControlFlow(Alteration, frozen=True, tag="ControlFlow"):
     """A creator sends `ControlFlow` to suspend, resume or kill a flow. The answer is empty."""
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     flow: FlowNumber
     action: FlowAction
 
@@ -316,7 +316,7 @@ class ControlFlow(Alteration, frozen=True, tag="ControlFlow"):
 class Restart(Alteration, frozen=True, tag="Restart"):
     """A creator sends `Restart` to start a `main` that died or was killed. The answer is empty."""
 
-    policy = Policy(needs="change", routing="lead", durable=True)
+    policy = Policy(needs="change", routing="owner", durable=True)
     target: ObjectName
 
 

@@ -55,21 +55,21 @@ class ListInstances(Query, frozen=True, tag=True):
 class Inspect(Query, frozen=True, tag=True):
     """Any user sends `Inspect` to examine one instance. An `Inspection` answers it."""
 
-    policy = Policy(needs="watch", routing="lead", durable=False)
+    policy = Policy(needs="watch", routing="owner", durable=False)
     target: ObjectName
 
 
 class GetForm(Query, frozen=True, tag=True):
     """A creator sends `GetForm` for the variables that a class declares. A `Form` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     class_name: ClassName = ""  # It is empty for the world's globals.
 
 
 class ListDefinitions(Query, frozen=True, tag=True):
     """A creator sends `ListDefinitions` to browse the code. A `Page[DefinitionSummary]` answers."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     search: _Search = ""
     start: _PageStart = 0
 
@@ -77,21 +77,21 @@ class ListDefinitions(Query, frozen=True, tag=True):
 class Open(Query, frozen=True, tag=True):
     """A creator sends `Open` for a definition's text, to edit it. A `Definition` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     name: DefinitionName
 
 
 class Locate(Query, frozen=True, tag=True):
     """A creator sends `Locate` for the code at an entry of a stack. A `Definition` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     call: Annotated[Call, lambda call: at_least(0, "a line")(call.line)]
 
 
 class Complete(Query, frozen=True, tag=True):
     """A creator sends `Complete` for what may be typed next. `Completions` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     text: str  # It ends at the cursor.
     target: ObjectName = ""  # The instance or class whose code it is.
 
@@ -99,7 +99,7 @@ class Complete(Query, frozen=True, tag=True):
 class Check(Query, frozen=True, tag=True):
     """A creator sends `Check` to learn why `Submit` would refuse a text. Diagnostics answer it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     text: str
     target: ObjectName = ""
 
@@ -107,14 +107,14 @@ class Check(Query, frozen=True, tag=True):
 class ListEdits(Query, frozen=True, tag=True):
     """A creator sends `ListEdits` for the history, latest first. A `Page[EditSummary]` answers."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     start: _PageStart = 0
 
 
 class GetEdit(Query, frozen=True, tag=True):
     """A creator sends `GetEdit` for what one edit changed. An `EditDetail` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     edit: EditNumber
 
 
@@ -133,7 +133,7 @@ class ListFlows(Query, frozen=True, tag=True):
 class GetFlow(Query, frozen=True, tag=True):
     """A creator sends `GetFlow` for one flow's stack. A `FlowDetail` answers it."""
 
-    policy = Policy(needs="read", routing="lead", durable=False)
+    policy = Policy(needs="read", routing="owner", durable=False)
     flow: FlowNumber
 
 

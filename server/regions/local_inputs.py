@@ -67,7 +67,7 @@ def _apply_gesture(
 ) -> None:
     """Applies a gesture in its target's region, if it has a target, or else in the avatar's."""
     avatars, name = systems.users.avatars, ""
-    if gesture.policy.routing == "target":
+    if gesture.policy.routing == "aimed":
         name = getattr(gesture, "widget", "") or getattr(gesture, "target", "")
     target = systems.env.state.find(name)
     if leads or (user in avatars and not (target and target.stage == REMOTE)):

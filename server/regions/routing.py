@@ -71,7 +71,7 @@ def take_gestures(
     batch: list[tuple[int, AnyInput]] = []
     while due:
         user, input = due[0]
-        if user not in embodied or routing_of(input) not in ("avatar", "target"):
+        if user not in embodied or routing_of(input) not in ("avatar", "aimed"):
             break
         batch.append(due.popleft())
         if not (isinstance(input, intents.Intent) and input.policy.silent):

@@ -39,11 +39,11 @@ class Undeclared(Request, frozen=True, tag=True):
 def test_every_message_declares_a_policy_that_suits_its_kind(kind):
     policy = vars(kind)["policy"]
     if issubclass(kind, Gesture):
-        assert policy.routing in ("avatar", "target", "lead")
+        assert policy.routing in ("avatar", "aimed", "owner")
     elif issubclass(kind, Intent):
-        assert policy.routing in ("lead", "all", "edit")
+        assert policy.routing in ("owner", "all", "edit")
     elif issubclass(kind, Query):
-        assert policy.routing in ("lead", "all")
+        assert policy.routing in ("owner", "all")
     else:
         assert policy.routing == "server"
     if policy.durable:  # Only an input is journalled, and only a request is acknowledged.
