@@ -17,11 +17,15 @@ from oris.server.store.segment import Segment, StoreError
 
 DEFAULT_RETENTION_BYTES = 1 << 30
 MAX_SEGMENTS = 1000
-_SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")
+_SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")  # The groups: number, clock.
 
 
 class StateFolder:
-    """A state folder holds one served world. Its subfolder `course` has the segments."""
+    """A state folder holds one served world. Its subfolder `course` has the segments.
+
+    A segment is a snapshot and the journal that follows it. `retention` is how many bytes of
+    segments the folder keeps.
+    """
 
     def __init__(self, path: Path, retention: int = DEFAULT_RETENTION_BYTES) -> None:
         self.path = path
@@ -37,7 +41,7 @@ class StateFolder:
             lock.acquire(timeout=1)  # A server that was just killed may take a moment to go.
             self.course.mkdir(0o700, exist_ok=True)
             for draft in self.course.glob("*.draft"):
-                draft.unlink()
+                draft.unlink()  # A crash has left this snapshot half written.
         except Timeout:
             raise StoreError(
                 f"another server is using {self.path}: stop it, or choose another --state"
@@ -58,7 +62,10 @@ class StateFolder:
         return Segment(self.course, last + 1, clock)
 
     def _list_files(self) -> dict[tuple[int, int], list[os.DirEntry[str]]]:
-        """Returns the files by their segment's number and clock, quickly, since the world waits."""
+        """Returns the files by their segment's number and clock.
+
+        The world stands still meanwhile, so this uses `scandir`, which is quicker than `pathlib`.
+        """
         files = defaultdict(list)
         with (
             suppress(FileNotFoundError, NotADirectoryError, PermissionError),
@@ -70,7 +77,10 @@ class StateFolder:
         return files
 
     def prune(self) -> None:
-        """Deletes the oldest segments, but never the last two snapshots nor what follows them."""
+        """Deletes the oldest segments while there are too many, or they take too much room.
+
+        The last two snapshots, and all that follows them, always stay.
+        """
         segments = sorted(self._list_files().items())
         sizes = [sum(file.stat().st_size for file in files) for _, files in segments]
         with_snapshots = [
@@ -86,9 +96,10 @@ class StateFolder:
             total -= sizes[at]
 
     def archive(self, *others: Path) -> Path:
-        """Moves the segments to a state folder of their own, with copies of these other files.
+        """Moves the segments to a new state folder inside this one, and returns its path.
 
-        The move is the last step, so a crash leaves the world whole in one folder or the other.
+        The files `others` are copied there too. The move is the last step, so a crash leaves the
+        world whole in one folder or the other.
         """
         stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
         try:

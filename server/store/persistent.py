@@ -24,30 +24,32 @@ from oris.server.world.snapshot.envelope import SnapshotError
 # A snapshot is due after this much work or journal, which bounds what a restart must play again.
 SNAPSHOT_WORK_SECONDS = 5.0
 MAX_JOURNAL_BYTES = 16 << 20
-_WORK_PER_SNAPSHOT = 20  # A split world waits for a snapshot, so it works this many times as long.
-_MAX_UNWRITTEN_CYCLES = 10
-_RETRY_SECONDS = 2.0
+_WORK_PER_SNAPSHOT = 20  # A world that stops to save runs this many times as long in between.
+_MAX_UNWRITTEN_CYCLES = 10  # After this many, a frame is written just to record the clock.
+_RETRY_SECONDS = 2.0  # After a failed write, the next snapshot is tried this much later.
 
 
 class PersistentWorld(WorldProxy):
     """A persistent world wraps a simulation, and answers no edit until the journal has it on disk.
 
-    If the disk fails, the world goes on but refuses edits, until a new snapshot has been written.
+    Records are written in batches, called frames. If a write fails, the journal has a gap: the
+    world keeps running but refuses edits, until a new snapshot has been written.
     """
 
     def __init__(self, simulation: Simulation, folder: StateFolder, source: ExternalSource) -> None:
-        """Takes a world that is at a boundary, and a folder that the caller has locked."""
+        """Takes a world that is between two cycles, and a folder that the caller has locked."""
         self.simulation, self.folder = simulation, folder
-        self.forks = simulation.can_fork and hasattr(os, "fork")
+        self.forks = simulation.can_fork and hasattr(os, "fork")  # A child process saves it.
         self.disk_error = ""  # It says why the disk cannot be written, while it cannot.
         self._records: list[Record] = []  # These wait for the next frame.
-        self._pending_calls: list[SideEffect] = []  # These blocking calls start after it.
-        self._pending_edits: set[tuple[int, int]] = set()  # Each is a user and a request.
+        self._pending_calls: list[SideEffect] = []  # Blocking calls start after that frame.
+        self._pending_edits: set[tuple[int, int]] = set()  # Unanswered, as (user, request).
         self._background: BackgroundSnapshot | None = None
         self._seconds_of_work = 0.0  # A restart would take this long to play the journal again.
-        self._seconds_to_save = self._next_retry = 0.0
-        self._written_clock = simulation.clock
-        self._has_gap = self._snapshots_fail = False
+        self._seconds_to_save = 0.0  # The last snapshot took this long, if the world cannot fork.
+        self._next_retry = 0.0  # No snapshot is tried before this `time.monotonic()`.
+        self._written_clock = simulation.clock  # The last frame has this clock.
+        self._has_gap = self._last_snapshot_failed = False
         simulation.go_live(source)
         simulation.set_journal(self._records.append, self._pending_calls.append)
         segment = folder.next_segment(simulation.clock)
@@ -92,16 +94,16 @@ class PersistentWorld(WorldProxy):
         return is_done
 
     def apply_inputs(self, fuel: int) -> bool:
-        """Counts the time only if there was work, since a paused world is polled all the while."""
-        was_idle, records = self.simulation.is_at_boundary, len(self._records)
+        """Applies inputs. Idle calls do not count as work, since a paused world makes many."""
+        was_idle, record_count = self.simulation.is_at_boundary, len(self._records)
         began = time.perf_counter()
         is_done = self.simulation.apply_inputs(fuel)
-        if not (was_idle and is_done and records == len(self._records)):
+        if not (was_idle and is_done and record_count == len(self._records)):
             self._seconds_of_work += time.perf_counter() - began
         return is_done
 
     def take_events(self) -> list[tuple[int, Event]]:
-        """Writes the journal first, and syncs it if any event acknowledges an input."""
+        """Returns the events after writing the journal, which is synced if any is an answer."""
         self.simulation.run_to_boundary(FUEL)
         events = self.simulation.take_events()
         has_answers = any(isinstance(event, Answer | Embodied) for _, event in events)
@@ -115,7 +117,7 @@ class PersistentWorld(WorldProxy):
         return events
 
     def sync(self) -> None:
-        """Puts the cycles so far on disk, unless work is under way."""
+        """Puts the cycles so far on disk, unless a cycle or an input is under way."""
         if self.simulation.is_at_boundary:
             self._write(sync=True, always=self.simulation.clock != self._written_clock)
 
@@ -135,7 +137,7 @@ class PersistentWorld(WorldProxy):
             self._writer.close()
 
     def _write(self, sync: bool, always: bool = False) -> None:
-        """Appends a frame if there are records, or `always`, or once some cycles have passed."""
+        """Appends a frame if there are records, if `always` is set, or if cycles have piled up."""
         clock, records = self.simulation.clock, self._records.copy()
         self._records.clear()
         if self._has_gap:
@@ -186,15 +188,16 @@ class PersistentWorld(WorldProxy):
 
     def _is_snapshot_due(self) -> bool:
         seconds = max(SNAPSHOT_WORK_SECONDS, _WORK_PER_SNAPSHOT * self._seconds_to_save)
-        size = min(MAX_JOURNAL_BYTES, self.folder.retention // 8)
+        size = min(MAX_JOURNAL_BYTES, self.folder.retention // 8)  # Several segments must fit.
         is_long = self._seconds_of_work >= seconds or self._writer.size >= size
         return (is_long or bool(self.disk_error)) and time.monotonic() >= self._next_retry
 
     def _start_segment(self, in_background: bool) -> None:
+        """Ends the current journal, and begins a new one with a snapshot."""
         self._write(sync=True, always=True)
         last = self._writer
         if self.disk_error and not last.header.follows and not last.segment.snapshot.exists():
-            # That segment is an earlier try at recovery, in which nothing was acknowledged.
+            # The last segment is a failed try at recovery, in which nothing was acknowledged.
             last.close()  # Windows cannot delete a file that is open.
             last.segment.delete()
         segment = self.folder.next_segment(self.simulation.clock)
@@ -214,7 +217,7 @@ class PersistentWorld(WorldProxy):
             self._seconds_to_save = time.perf_counter() - began
 
     def _on_snapshot_saved(self) -> None:
-        self._background, self._snapshots_fail = None, False
+        self._background, self._last_snapshot_failed = None, False
         self.folder.prune()
         if self.disk_error and not self._has_gap:
             self.disk_error = ""
@@ -225,7 +228,7 @@ class PersistentWorld(WorldProxy):
         if self.disk_error:
             self._on_write_error(error)
             return
-        if not self._snapshots_fail:
+        if not self._last_snapshot_failed:
             self._warn(f"cannot take a snapshot ({cause_of(error)}); the journal keeps every edit")
-        self._snapshots_fail = True
+        self._last_snapshot_failed = True
         self._next_retry = time.monotonic() + _RETRY_SECONDS

@@ -22,15 +22,18 @@ from oris.server.world.journal import Answered, RecordedSource
 from oris.server.world.simulation import Simulation
 from oris.server.world.snapshot.envelope import SnapshotError
 
-LATEST = 1 << 62  # This is past every clock.
-_MAX_CAUSES = 3  # A missing plug-in is the same cause for each of a thousand snapshots.
+LATEST = 1 << 62  # This is past every clock, so as `near` it picks the last snapshot.
+_MAX_CAUSES = 3  # An error lists only this many, since every snapshot may fail alike.
 
 
 class JournalPlayer:
     """A player opens a snapshot, and applies the journalled inputs at their cycles.
 
-    It checks the world against the digest of each later snapshot that it passes, and goes on from
+    It checks the world against the digest of each later snapshot that it passes, and switches to
     that snapshot if they differ. It changes no file, so a server may be using the folder.
+
+    `_is_exact` says that this version of the engine made the recording. Only then must the replay
+    match it.
     """
 
     def __init__(
@@ -41,15 +44,15 @@ class JournalPlayer:
         make_workers: WorkerFactory = LocalWorkers,
         read_file: ReadFile = lambda name: MISSING,
     ) -> None:
-        """Starts from the last snapshot that opens at or before `near`, or else from the first.
+        """Opens the last good snapshot at or before the cycle `near`, or else the first good one.
 
-        `read_file` is the last resort for a file that an old journal of regions does not hold.
+        `read_file` is the last resort for a file that a split world's old journal does not hold.
         """
         self.notes: list[str] = []  # Each tells of something that was damaged, or was not kept.
         self._plugins, self._make_workers, self._read_file = plugins, make_workers, read_file
         self._recording = RecordedSource(())
-        self._journalled_files: set[str] = set()
-        self._later_content: ContentStore | None = None
+        self._journalled_files: set[str] = set()  # The current journal holds these.
+        self._later_content: ContentStore | None = None  # The next snapshot's files.
         segments = folder.segments()
         if not segments:
             raise StoreError(f"{folder.path} holds no world")
@@ -72,7 +75,10 @@ class JournalPlayer:
         return player
 
     def play(self) -> Iterator[bool]:
-        """Yields True at each cycle's end, with its inputs applied, and False between slices."""
+        """Plays all the journals, a slice of fuel at a time.
+
+        It yields True at each cycle's end, with that cycle's inputs applied, and False in between.
+        """
         first = self._segments[0]
         while self._segments:
             segment = self._segments.pop(0)
@@ -81,7 +87,7 @@ class JournalPlayer:
             try:
                 is_playable = segment is first or self._cross_to(segment, contents)
             except StoreError:
-                yield True  # A fork may still take what there is.
+                yield True  # `oris replay --fork` may still take the world as it is.
                 raise
             if is_playable:
                 yield from self._play_journal(contents)
@@ -132,9 +138,10 @@ class JournalPlayer:
         return world
 
     def _read_for_regions(self, name: str) -> bytes | str:
-        """Answers from the journal, or else from the next snapshot.
+        """Returns a file for a split world, from the journal or else from the next snapshot.
 
         Before format 3, regions journalled no file, and took a snapshot after each new one instead.
+        Their questions all have the number 0.
         """
         if name in self._journalled_files:
             answer: bytes | str = self._recording.answer(0, "file", name)
@@ -149,10 +156,13 @@ class JournalPlayer:
         return content.bytes_of(name) if name in content.hashes else MISSING
 
     def _cross_to(self, segment: Segment, contents: JournalContents) -> bool:
-        """Goes on to the next segment, from its snapshot if need be. Says whether to play it."""
+        """Brings the world to the start of the next segment, by opening its snapshot if need be.
+
+        Returns whether its journal is to be played. Raises `StoreError` if nothing leads there.
+        """
         world, header = self.world, contents.header
         arrives = (header is None or contents.follows) and self._arrives_at(segment, header)
-        # What another engine recorded may go otherwise here, so its snapshots have the last word.
+        # Another engine's recording may play differently here, so its snapshots are preferred.
         if not (arrives and self._is_exact) and (reopened := self._open(segment)):
             if not arrives:
                 self.notes.append(

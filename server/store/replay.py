@@ -17,7 +17,10 @@ from oris.server.store.segment import StoreError
 class Replay(WorldProxy):
     """A replay lets users watch, inspect and seek in a recording. Nothing they send changes it.
 
-    Events and panels that were for one user are withheld, since another has that number now.
+    Events and panels that were for one user are withheld, since their number may be a viewer's now.
+
+    `_target` is the cycle that a seek is heading for, or None once it is there. `_slices` is the
+    player's `play()`, or None at the end of the recording.
     """
 
     exit_status = None
@@ -27,7 +30,7 @@ class Replay(WorldProxy):
     def __init__(self, folder: StateFolder, plugins: Plugins, clock: int | None) -> None:
         self._folder, self._plugins = folder, plugins
         self._events: list[tuple[int, Event]] = []
-        self._seekers: list[tuple[int, int]] = []  # Each user and request awaits the target.
+        self._seekers: list[tuple[int, int]] = []  # Unanswered seeks, as (user, request).
         self._seek(clock)
         segments = folder.segments()
         first = next(each.clock for each in segments if each.snapshot.exists())
@@ -60,9 +63,10 @@ class Replay(WorldProxy):
     def advance(self, fuel: int) -> bool:
         self._is_at_boundary = self._play_slice()
         world = self._player.world
-        self.epoch += world is not self.simulation  # The player has gone on from a snapshot.
+        if world is not self.simulation:  # The player has switched to a snapshot.
+            self.epoch += 1
         self.simulation = world
-        public = [each for each in world.take_events() if each[0] in (EVERYONE, HOST)]
+        public = [(user, event) for user, event in world.take_events() if user in (EVERYONE, HOST)]
         self._events += [(HOST, Notice(note)) for note in self._player.notes]
         self._player.notes.clear()
         if self._target is None:
@@ -75,7 +79,7 @@ class Replay(WorldProxy):
         return self._is_at_boundary and self._target is None
 
     def _play_slice(self) -> bool:
-        """Says whether the world has reached the end of a cycle, or of the recording."""
+        """Plays one slice, and says whether it has ended a cycle or the recording."""
         if self._slices is None:
             return True
         try:

@@ -24,11 +24,11 @@ from oris.protocol.intents import Undo
 from oris.server.world.journal import Applied, Format1Undo, Record
 from oris.server.world.snapshot import envelope
 
-# Format 3 is only for a split world's journal, whose files a reader of format 2 would pass over.
+# Format 3 is only for a split world's journal, which holds files that older readers would skip.
 FORMAT = max(envelope.FORMAT, 3)
-_PREFIX = struct.Struct(">II")
+_PREFIX = struct.Struct(">II")  # The payload's length and its CRC-32.
 _FRAME = msgspec.msgpack.Decoder(tuple[int, list[Record]])
-# A frame's payload starts so in msgpack: a pair, of an unsigned number and an array.
+# After damage, this finds the next payload by its first bytes: a msgpack pair of uint and array.
 _FRAME_START = re.compile(
     rb"(?=\x92(?:[\0-\x7f]|\xcc.|\xcd..|\xce.{4}|\xcf.{8})[\x90-\x9f\xdc\xdd])", re.DOTALL
 )
@@ -67,8 +67,8 @@ class Segment:
     """A segment is a snapshot, and the journal of what followed it."""
 
     folder: Path
-    number: int
-    clock: int
+    number: int  # Segments count up from 1.
+    clock: int  # The snapshot was taken after this cycle.
 
     @property
     def journal(self) -> Path:
@@ -89,7 +89,7 @@ class Segment:
 
     def read(self) -> JournalContents:
         """Reads every whole frame, since one bad sector must not cost the edits that follow it."""
-        contents, expected = JournalContents(None, self.clock), 0
+        contents, expected = JournalContents(None, self.clock), 0  # The next frame's offset.
         try:
             data = memoryview(self.journal.read_bytes())
         except FileNotFoundError:
@@ -195,7 +195,7 @@ class JournalWriter:
 
     def sync(self) -> None:
         sync_file(self._file.fileno())
-        if not os.fstat(self._file.fileno()).st_nlink:
+        if not os.fstat(self._file.fileno()).st_nlink:  # A deleted file takes writes silently.
             raise OSError(errno.ENOENT, "its journal has been deleted")
 
     def close(self) -> None:

@@ -20,16 +20,17 @@ from oris.server.world.snapshot.envelope import SnapshotError, is_split
 from oris.server.world.snapshot.restore import restore_world
 from oris.server.world.world import SingleWorld
 
-_NOT_PLAIN = 255  # The child exits with this after a `SnapshotError`, or else with an errno.
+_NOT_PLAIN = 255  # A child's exit code after a `SnapshotError`. Other failures give an errno.
 _MAX_DESCRIPTORS = 1 << 20  # This is Linux's usual ceiling.
 
 
 def open_snapshot(
     data: bytes, source: ExternalSource, plugins: Plugins, make_workers: WorkerFactory
 ) -> tuple[Simulation, list[str], bool]:
-    """Restores a world of either kind, or raises `SnapshotError`.
+    """Restores a single or a split world, or raises `SnapshotError`.
 
-    It also returns a note on each thing that was not kept, and whether this engine saved it.
+    It also returns a note on each thing that was not kept, and whether this version of the engine
+    saved it.
     """
     if is_split(data):
         is_exact = read_split_summary(data).engine.is_current
@@ -40,7 +41,7 @@ def open_snapshot(
 
 
 def summarise(data: bytes) -> SnapshotSummary:
-    """Returns the digest and the engine of either kind of snapshot, without restoring it."""
+    """Returns the digest and the engine of a single or a split world, without restoring it."""
     return read_split_summary(data) if is_split(data) else read_summary(data)
 
 
@@ -83,9 +84,9 @@ class BackgroundSnapshot:
     def is_done(self, wait: bool = False) -> bool:
         """Says whether the snapshot is now in place. Raises `OSError` if the child failed."""
         child, status = os.waitpid(self._child, 0 if wait else os.WNOHANG)
-        if child == 0:
+        if child == 0:  # It is still running.
             return False
-        code = os.waitstatus_to_exitcode(status)
+        code = os.waitstatus_to_exitcode(status)  # It is negative if a signal ended the child.
         if code:
             self.segment.draft.unlink(missing_ok=True)
             known = {_NOT_PLAIN: "a native object's attributes are not plain data"}
@@ -95,14 +96,15 @@ class BackgroundSnapshot:
 
 
 def _run_child(file: IO[bytes], world: Simulation) -> int:
+    """Writes the snapshot in the forked child, and returns its exit code."""
     try:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server waits for it after Ctrl-C.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         gc.disable()  # A collection would touch, and so copy, every page.
         # The child must not keep the server's port and lock from the next server.
         os.closerange(0, file.fileno())
         os.closerange(file.fileno() + 1, _descriptor_bound())
-        os.nice(10)
+        os.nice(10)  # The running world has priority.
         _write(file, world)
     except OSError as error:
         return error.errno or errno.EIO
@@ -112,7 +114,7 @@ def _run_child(file: IO[bytes], world: Simulation) -> int:
 
 
 def _descriptor_bound() -> int:
-    """Returns a number above every open descriptor. The process's limit may be too large."""
+    """Returns a number above every open descriptor. Closing up to `ulimit -n` may take long."""
     try:
         return max(int(each.name) for each in Path("/dev/fd").iterdir()) + 1
     except OSError:  # Linux has no such list where /proc is not mounted.
