@@ -1,6 +1,6 @@
 """This module defines the records of the journal, or write-ahead log, and plays them back.
 
-Apart from its seed, a world's course depends only on these records: its inputs, and the answers
+Apart from its seed, how a world runs depends only on these records: its inputs, and the answers
 that it got from outside.
 """
 
@@ -43,9 +43,9 @@ class Applied(Struct, frozen=True, tag="Applied"):
 
 
 class Answered(Struct, frozen=True, tag="Answered"):
-    """This record holds the external answer to the world's question of that number.
+    """This record holds an answer from outside, such as the time or a file.
 
-    An answer of False is never recorded.
+    A world numbers its questions in order. An answer of False is never recorded.
     """
 
     number: int
@@ -58,7 +58,7 @@ Record: TypeAlias = Applied | Answered
 
 @dataclass
 class _ClockRange:
-    """A clock range brackets the answers that were recorded between two inputs."""
+    """A clock range has the clocks of two successive inputs, between which an answer was given."""
 
     first: int
     last: float = math.inf
@@ -67,14 +67,15 @@ class _ClockRange:
 class RecordedSource:
     """A recorded source answers a world from its journal, and touches no clock, file or thread.
 
-    A later engine measures work at other moments, so its questions have other numbers. Files and
-    times are therefore answered in the order in which they were recorded.
+    The scheduler's questions about real time, "slice" and "overtime", are answered by number, from
+    `_meter_readings`. A later engine asks those at other moments, which shifts all the numbers.
+    Files and times are therefore answered in the order in which they were recorded.
     """
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._inputs: dict[int, list[Applied]] = {}
         self._clock: int | None = None  # The clock is unknown until `take_inputs` is called.
-        self._last_time: float | bool = False
+        self._last_time: float | bool = False  # It is repeated when the recorded times run out.
         self.add(records)
 
     def add(self, records: Iterable[Record]) -> None:
@@ -100,17 +101,21 @@ class RecordedSource:
         return self._inputs.pop(clock, [])
 
     def answer(self, number: int, question: Question, *arguments: Any) -> Any:
-        """Returns the recorded answer, or a harmless default if there is none."""
+        """Returns the recorded answer, or a harmless default if there is none.
+
+        Format 1 recorded no names, so all its files are under "".
+        """
         if question == "file":
             return self._next(self._files.get(arguments[0]) or self._files[""], MISSING)
         if question == "time":
             self._last_time = self._next(self._times, self._last_time)
             return self._last_time
         reading = self._meter_readings.pop(number, False)
-        return isinstance(reading, bool) == (question == "slice") and reading
+        fits = isinstance(reading, bool) == (question == "slice")  # "overtime" takes an int.
+        return reading if fits else False
 
     def _next(self, answers: deque[tuple[_ClockRange, Any]], default: object) -> Any:
-        """Takes the next answer, unless it is from another cycle and so for another question."""
+        """Takes the next answer that may be from this cycle, and drops those from earlier ones."""
         if self._clock is not None:
             while answers and answers[0][0].last < self._clock:
                 answers.popleft()

@@ -1,6 +1,9 @@
 """This module resolves the names and numbers in users' requests.
 
 Each `find_` function raises `Denied`, with a hint where it can, if there is no such thing.
+
+An owner is the key under which the program keeps a set of definitions: a class such as "Sheep", an
+instance such as "Sheep.1", or "" for the top level. The library's keys start with "@".
 """
 
 from collections.abc import Iterator
@@ -24,7 +27,7 @@ class BoundVariable(NamedTuple):
 
     name: str
     variable: Variable
-    holder: Instance
+    holder: Instance  # For a global or a static, it is the one instance that holds them all.
     member: Member
 
 
@@ -93,7 +96,7 @@ def variables_of(env: Environment, subject: Instance | str) -> Iterator[BoundVar
     members = [{(m.name, m.type): m for m in holder.layout.members} for holder in holders]
     owner = owner_of(subject) if isinstance(subject, Instance) else subject
     for name, variable in declarations(env, owner).items():
-        at = 0 if variable.is_global else 1
+        at = 0 if variable.is_global else 1  # An index in `holders` and `members`.
         if at < len(holders) and (member := members[at].get(variable.member)):
             yield BoundVariable(name, variable, holders[at], member)
 

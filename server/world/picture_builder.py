@@ -15,8 +15,8 @@ from oris.server.space.body import Body
 from oris.server.space.pose_buffers import FLOATS_PER_ROW, INTS_PER_ROW, PoseBuffers
 
 _FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # This turns +X ahead to -Z.
-_STACK_STEP = 0.002
-_MAX_STACKED = 20
+_STACK_STEP = 0.002  # Metres by which each part of a flat shape lies above the one before.
+_MAX_STACKED = 20  # Later parts rise no further.
 
 
 class PictureBuilder(Subsystem):
@@ -27,13 +27,18 @@ class PictureBuilder(Subsystem):
 
     def __init__(self, env: Environment) -> None:
         self.env = env
-        self._ids: dict[tuple[Shape, bool], int] = {}
-        self._shapes: dict[int, Shape] = {}
+        self._ids: dict[tuple[Shape, bool], int] = {}  # By shape, and whether the body is 2D.
+        self._shapes: dict[int, Shape] = {}  # By id.
         self._last_id = 0
-        self._serials = np.zeros(0, np.int64)
+        self._serials = np.zeros(0, np.int64)  # This and `_names` are the last picture's, by row.
         self._names: list[str] = []
 
     def picture(self) -> Picture:
+        """Returns a picture of the world as it is now.
+
+        A body's row of floats has its position (3), orientation (4) and scale (1). Its colour is
+        four bytes in one int, with red in the lowest.
+        """
         env, plane = self.env, self.env.space.plane
         columns = PoseBuffers(env.space)
         floats = np.array(memoryview(columns.floats), np.float64).reshape(-1, FLOATS_PER_ROW)
@@ -44,7 +49,7 @@ class PictureBuilder(Subsystem):
         self._drop_unused_shapes(set(np.unique(shape_ids).tolist()))
         return Picture(
             clock=env.clock.cycle,
-            time=env.clock.time() / 1000,
+            time=env.clock.time() / 1000,  # From milliseconds to seconds.
             serials=serials,
             positions=floats[:, :3].copy(),
             orientations=floats[:, 3:7].copy(),
@@ -59,6 +64,7 @@ class PictureBuilder(Subsystem):
         )
 
     def _shape_id(self, body: Body) -> int:
+        """Returns the id of a body's shape, which is 0 if there is nothing to draw or hear."""
         shape = shape_of(body)
         if not (shape.parts or shape.has_effects or shape.sounds):
             return 0
@@ -76,9 +82,10 @@ class PictureBuilder(Subsystem):
             self._ids = {key: shape_id for key, shape_id in self._ids.items() if shape_id in in_use}
 
     def _current_names(self, serials: np.ndarray) -> list[str]:
+        """Returns each row's name, and looks up only the rows whose body has changed."""
         known = np.pad(self._serials, (0, len(serials) - len(self._serials)), constant_values=-1)
         changed = np.flatnonzero(serials != known).tolist()
-        if changed:  # Earlier pictures hold the old list.
+        if changed:  # Earlier pictures hold the old list, so it is copied.
             self._names = self._names + [""] * (len(serials) - len(self._names))
             for row in changed:
                 body = self.env.space.rows[row]
@@ -101,6 +108,10 @@ def _flat_part(part: Part, number: int) -> Part:
 
 
 def _ground(layer: Instance) -> Ground | None:
+    """Returns the image of a visible `Layer`, with its values scaled to levels from 0 to 255.
+
+    Infinities become large numbers whose difference is still finite.
+    """
     cells = find_state(layer, LayerCells)
     if cells is None or not cells.visible:
         return None
@@ -108,6 +119,6 @@ def _ground(layer: Instance) -> Ground | None:
     low, high = cells.range or (min(values.min(), 0.0), values.max())
     levels = np.clip(values, low, high) - low
     levels = np.rint(levels / (high - low) * 255 if high > low else levels).astype(np.uint8)
-    red, green, blue, *top = cells.colors
+    red, green, blue, *top = cells.colors  # The colours of the lowest and the highest level.
     rows = levels.reshape(cells.lattice.rows, cells.lattice.columns)
     return Ground(layer.serial, rows, (red, green, blue, 1.0), (top[0], top[1], top[2], 1.0))

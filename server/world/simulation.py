@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # A relay needs no engine, and a batch run no panels or queri
     from oris.server.world.input.queue import InputQueue
     from oris.server.world.journal import AnyInput, Record
 
-SideEffect = Callable[[], None]
+SideEffect = Callable[[], None]  # It starts a blocking call.
 
 
 class ServedWorld(Protocol):
@@ -40,7 +40,7 @@ class ServedWorld(Protocol):
 
     @property
     def epoch(self) -> int:
-        """Counts the run's jumps, after each of which the clock may go back and serials recur."""
+        """Counts the jumps, such as seeks, after which the clock may go back and ids be reused."""
         return 0
 
     @property
@@ -53,7 +53,10 @@ class ServedWorld(Protocol):
         """Returns the highest number of any user who has ever joined."""
 
     def present_users(self) -> list[int]:
-        """Returns those who have joined and not left. The first events have their `Embodied`."""
+        """Returns the users who have joined and not left.
+
+        When a server starts, the first events include an `Embodied` for each of them.
+        """
 
     def post(self, user: int, input: Input, /) -> None:
         """Queues an input, which is applied between cycles."""
@@ -62,7 +65,7 @@ class ServedWorld(Protocol):
         """Spends about `fuel` micro-instructions on queued inputs. Says whether all are applied."""
 
     def advance(self, fuel: int, /) -> bool:
-        """Spends about that much on the inputs and then a cycle. Says whether it is complete."""
+        """Spends about `fuel` on the inputs and then a cycle. Says whether the cycle is over."""
 
     def take_events(self) -> list[tuple[int, Event]]:
         """Returns the new events, each with its audience: a user, `HOST` or `EVERYONE`."""
@@ -127,7 +130,7 @@ class Simulation(ServedWorld, Protocol):
         """Returns the texts of the world's own files as they were last applied, by path."""
 
     def refused_includes(self) -> set[str]:
-        """Returns the paths that a refused save included, which hot reload must watch too."""
+        """Returns the paths that refused edits have included, which hot reload must watch too."""
 
     def can_run_again(self) -> bool:
         """Says whether any flow can run again with no more input."""

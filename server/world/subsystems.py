@@ -31,12 +31,16 @@ from oris.server.runtime.subsystems import SubsystemRegistry
 
 @dataclass
 class WorldSetup:
-    """The setup is how a world was opened, which its snapshots and exports repeat."""
+    """The setup is how a world was opened, which its snapshots and exports repeat.
+
+    `default_addons` is false if `world.xml` has replaced the library's default add-ons.
+    `scheduling` has the `scheduler.*` settings, which override the program's mode.
+    """
 
     seed: int
     default_addons: bool = True
-    scheduling: dict[str, str] = field(default_factory=dict)  # These override the program's mode.
-    split: tuple[int, int, float] | None = None  # A region has the columns, rows and margin here.
+    scheduling: dict[str, str] = field(default_factory=dict)
+    split: tuple[int, int, float] | None = None  # A split world's columns, rows and margin.
 
 
 class Subsystems(SubsystemRegistry):

@@ -42,5 +42,5 @@ def schedule_call(env: Environment, code: Code, *arguments: object) -> Flow:
 
 
 def library_code(env: Environment, name: str) -> Code:
-    """Returns the code of a function of the oRis library."""
+    """Returns the code of a global function of the oRis library, whose names start with "@"."""
     return env.program.compiled["", f"@{name}"].code

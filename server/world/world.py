@@ -59,7 +59,8 @@ class SingleWorld(Simulation):
         cls, spec: WorldSpec, source: ExternalSource, plugins: Plugins | None = None
     ) -> Self:
         """Loads a world, or raises `CodeError`. Its top-level blocks run with its first inputs."""
-        systems = Subsystems((spec.seed + 2**63) % 2**64 - 2**63, source, plugins or Plugins())
+        seed = (spec.seed + 2**63) % 2**64 - 2**63  # This wraps it to a signed 64-bit int.
+        systems = Subsystems(seed, source, plugins or Plugins())
         loader.load(systems, spec)
         return cls(systems)
 
@@ -185,7 +186,10 @@ class SingleWorld(Simulation):
         return bool(self.systems.jobs)
 
     def can_run_again(self) -> bool:
-        """Counts a body that is new or moving too, since it may start a flow by colliding."""
+        """Says whether a flow can run, or a body may start one by a collision or a reflex link.
+
+        Before the first cycle, even bodies at rest may turn out to be in contact.
+        """
         if self.env.flow_table.can_run_again() or self.inputs:
             return True
         moving = self.env.space.moving
@@ -207,7 +211,7 @@ class SingleWorld(Simulation):
         return bool(self.env.instances_with_callback(on_collision))
 
     def exits_at_cycle_end(self) -> bool:
-        mentions: dict[str, set[str]] = defaultdict(set)
+        mentions: dict[str, set[str]] = defaultdict(set)  # The names that each function uses.
         for (_, name), compiled in self.env.program.compiled.items():
             mentions[name].update(compiled.mentions)
         return "exit" in reachable(["onCycleEnd"], mentions.__getitem__)
@@ -247,7 +251,7 @@ class SingleWorld(Simulation):
         self.systems.external.final_flow = self._call_between_turns("onRunEnd")
 
     def _apply_inputs(self, fuel: int) -> int:
-        """Returns the fuel that is left, which is positive only if the batch is over."""
+        """Applies a batch of inputs. The fuel that it returns is positive only if that is over."""
         inputs, scheduler = self.inputs, self.env.scheduler
         if not inputs.is_in_batch:
             for returned in self.systems.external.source.finished_calls():
@@ -257,7 +261,7 @@ class SingleWorld(Simulation):
             left = self._run(fuel)
             inputs.work[self._last_sender] += fuel - left
             if scheduler.stopped or left <= 0:
-                return 1 if scheduler.stopped else left
+                return 1 if scheduler.stopped else left  # After `exit`, the batch is over.
             self._clean_up()
             if not inputs.has_next(self.env.state.limits.share):
                 inputs.end_batch()
@@ -265,6 +269,7 @@ class SingleWorld(Simulation):
             fuel = left - self._apply(*inputs.due.popleft())
 
     def _apply(self, user: int, input: AnyInput) -> int:
+        """Journals and applies one input, and returns its cost in fuel."""
         self._journal(Applied(self.clock, user, input))
         work = apply_input(self.systems, user, input)
         self._last_sender = user
@@ -276,6 +281,7 @@ class SingleWorld(Simulation):
         self.systems.external.cancel_orphaned_calls(self.env.flow_table.flows)
 
     def _run(self, fuel: int) -> int:
+        """Runs the scheduler, and returns the fuel that is left."""
         self.systems.external.source.note_running()
         return int(self.env.scheduler.run(fuel))
 
@@ -288,6 +294,7 @@ class SingleWorld(Simulation):
         self.env.scheduler.begin_cycle()
 
     def _move_bodies(self) -> None:
+        """Moves the bodies. One with reflex links moves in a flow, so that those can run."""
         with self.timing("motion"):
             watched = kinematics.integrate(self.env)
         if watched:

@@ -31,6 +31,7 @@ class EditConflict(CodeError):
     """A conflict refuses an edit, since others have changed those definitions meanwhile."""
 
     def __init__(self, unseen: dict[str, EditRecord], spans: dict[str, Span]) -> None:
+        """Takes, by full name, each edit that the author has not seen, and where to report it."""
         self.names = list(unseen)
         diagnostics = []
         for name, other in list(unseen.items())[:MAX_DIAGNOSTICS]:
@@ -46,9 +47,9 @@ class ProposedEdit(NamedTuple):
     sources: list[Source]
     items: list[tree.Item]
     force: bool = False  # A forced edit may replace what its author has not seen.
-    settings: Sequence[VariableSetting] = ()
+    settings: Sequence[VariableSetting] = ()  # An undo restores those that the edit had ended.
     as_of: int | None = None  # Its author has seen the edits up to this one.
-    compiler: CompilerFactory | None = None
+    compiler: CompilerFactory | None = None  # An undo has a compiler of its own.
 
 
 def check_edit(systems: Subsystems, proposed: ProposedEdit) -> None:
@@ -76,6 +77,7 @@ def commit_edit(systems: Subsystems, proposed: ProposedEdit) -> tuple[EditRecord
 
 
 def _new_record(systems: Subsystems, proposed: ProposedEdit) -> EditRecord:
+    """Returns the edit's record, without what it changes, which is filled in as it is compiled."""
     history, user, cycle = systems.history, proposed.user, systems.env.clock.cycle
     author = history.participant(user).name
     entry = EditRecord(history.count + 1, cycle, user, author, proposed.sources, [], {}, {})
@@ -84,7 +86,11 @@ def _new_record(systems: Subsystems, proposed: ProposedEdit) -> EditRecord:
 
 
 def _review(history: EditHistory, proposed: ProposedEdit, entry: EditRecord, edit: Edit) -> None:
-    """Records what the edit replaces, and refuses to replace what its author has not seen."""
+    """Records what the edit replaces, and refuses to replace what its author has not seen.
+
+    What the author has seen is given by `as_of`, or else by the stamp "// as of edit N" that heads
+    a text which the server gave out.
+    """
     source, spans = proposed.sources[0], {}
     for before, after in edit.replaced:
         definition = before or after
@@ -107,18 +113,18 @@ def _review(history: EditHistory, proposed: ProposedEdit, entry: EditRecord, edi
 def _reading_includes(content: ContentStore, history: EditHistory, keep: bool) -> Iterator[None]:
     """Forgets the files that the block reads, unless it succeeds and they are to be kept.
 
-    A file's first reading stands for good, so a refused include could otherwise never be mended.
+    The store reads each file only once, so a refused include could otherwise never be mended.
     """
-    before = dict(content.hashes), dict(content.blobs), dict(content.resolved)
+    hashes, blobs, resolved = dict(content.hashes), dict(content.blobs), dict(content.resolved)
     try:
         yield
     except CodeError:
-        history.refused_includes |= content.hashes.keys() - before[0].keys()
+        history.refused_includes |= content.hashes.keys() - hashes.keys()
         keep = False
         raise
     finally:
         if not keep:
-            content.hashes, content.blobs, content.resolved = before
+            content.hashes, content.blobs, content.resolved = hashes, blobs, resolved
 
 
 def _shown(definition: AnyDefinition | None) -> str:

@@ -54,7 +54,10 @@ def item_finder() -> Callable[[Source, int], tree.Item]:
 
 
 def removal_text(removed: list[AnyDefinition]) -> str:
-    """Returns the oRis text that deletes these definitions."""
+    """Returns the oRis text that deletes these definitions.
+
+    Unary minus is named `operator-()`, which cannot be written, so `removal_items` restores that.
+    """
     return "".join(f"delete {full_name(each.key).removesuffix('()')};\n" for each in removed)
 
 
@@ -63,16 +66,16 @@ def removal_items(
 ) -> list[tree.Item]:
     """Returns the items that remove exactly these definitions, to be put before `following`.
 
-    `source` must hold their `removal_text`.
+    `following` has the rest of the edit's items, and `source` must hold the `removal_text`.
     """
     gone = {each.key for each in removed if isinstance(each, Function)}
     redefined = {full_name_of(n) for n in following if isinstance(n, tree.FunctionDefinition)}
     items: list[tree.Item] = []
     for definition, written in zip(removed, parse_items(source), strict=True):
-        items.append(removal := replace(written, name=definition.name))  # Unary minus has no text.
+        items.append(removal := replace(written, name=definition.name))
         function = program.function(definition.key)
         if function and definition.key not in gone:
-            # `delete` removes a function before a variable, so remove both and restore the first.
+            # `delete` takes a function before a variable, so delete both and restore the function.
             items.append(removal)
             items += [] if full_name(function.key) in redefined else nodes_of(function)
     return items

@@ -20,7 +20,7 @@ T = TypeVar("T")
 class DefinitionId(NamedTuple):
     """A definition's id is its key and its kind, as a function and a variable may share a key."""
 
-    key: Key
+    key: Key  # The owner and the name.
     is_function: bool
 
     @classmethod
@@ -47,7 +47,7 @@ class DependencyGraph:
         self._program = program
         self.definitions = {DefinitionId.of(each): each for each in program.definitions()}
         self.used_by = cache(self._used_by)
-        self._methods: dict[str, list[Function]] = {}
+        self._methods: dict[str, list[Function]] = {}  # The program's own, by name.
         for each in self.definitions.values():
             if isinstance(each, Function) and each.receiver and not each.in_library:
                 self._methods.setdefault(each.name, []).append(each)
@@ -72,11 +72,15 @@ class DependencyGraph:
             return set()
         constructors = {(key, "new") for key in self._instantiated_by(compiled)}
         names = {DefinitionId(key, True) for key in {*compiled.functions_used, *constructors}}
-        names |= {DefinitionId(key, False) for key in compiled.variables_used}
+        names |= {DefinitionId(key, is_function=False) for key in compiled.variables_used}
         return {each for each in names if each in self.definitions}
 
     def _used_by(self, name: DefinitionId) -> set[DefinitionId]:
-        """Returns `needed_by`, plus the overrides that calls may reach and the initialisers run."""
+        """Returns all that a definition may use as it runs.
+
+        That is `needed_by`, the overrides that its calls may reach, and the attributes of the
+        instances that it makes, whose initialisers then run.
+        """
         program, used = self._program, self.needed_by(name)
         for (owner, called), is_function in list(used):
             if is_function and owner in program.classes and demangle(called) != "new":
@@ -97,7 +101,10 @@ class DependencyGraph:
     def dependents(
         self, uses: Callable[[DefinitionId], set[DefinitionId]]
     ) -> dict[DefinitionId, set[DefinitionId]]:
-        """Reverses the edges that `uses` gives. The library's definitions are not dependents."""
+        """Returns, for each definition, those outside the library that use it.
+
+        `uses` gives the edges to reverse: `needed_by` or `used_by`.
+        """
         found: dict[DefinitionId, set[DefinitionId]] = {name: set() for name in self.definitions}
         for name, definition in self.definitions.items():
             if not definition.node.span.source.library:

@@ -32,7 +32,7 @@ from oris.server.world.edits.dependencies import reachable
 from oris.server.world.edits.source_text import editable_text
 from oris.server.world.lookup import find_owner, owner_of
 
-UNNAMED = "<edit>"
+UNNAMED = "<edit>"  # A user's text of this name is renamed with its number, as in <edit 7>.
 _COLONS = re.compile(r"\s*::")
 
 MemberNode = tree.FunctionDefinition | tree.VariableDefinition
@@ -59,14 +59,14 @@ class EditDraft:
         self._env = env
         self._program = env.program
         self._name = written.name
-        self._number = history.count + 1
+        self._number = history.count + 1  # The edit gets this number if it is committed.
         if len(written.text) > env.state.limits.text:
             message = too_long_message(env, written.text)
             raise CodeError([Diagnostic(message, written.name, hint="send it in parts")])
         is_numbered = written.name == UNNAMED and written.author
         name = f"<edit {self._number}>" if is_numbered else written.name
-        self._text = normalise_text(written.text)
-        self.source = Source(name, self._text, "", written.author, written.trusted)
+        self._text = normalise_text(written.text)  # Replacements never change this.
+        self.source = Source(name, self._text, author=written.author, trusted=written.trusted)
         self._replacements: list[_Replacement] = []
 
     @contextmanager
@@ -79,6 +79,11 @@ class EditDraft:
             raise CodeError([*map(self._as_written, error.diagnostics)]) from None
 
     def _as_written(self, diagnostic: Diagnostic) -> Diagnostic:
+        """Moves a diagnostic from the rewritten text to the same place in the user's text.
+
+        Lines and columns count from 1, and `start` is the line's offset in the user's text. A
+        diagnostic in the appended text loses its position.
+        """
         if diagnostic.source != self.source.name:
             return diagnostic
         at, lines = diagnostic.line - 1, self._text.split("\n")
@@ -134,18 +139,19 @@ class EditDraft:
         ]
 
     def _rewrite(self, replacements: list[_Replacement], addition: str) -> None:
+        """Makes `source` anew from the user's text, with the replacements and then `addition`."""
         self._replacements, pieces, done = sorted(set(replacements)), list[str](), 0
         for replacement in self._replacements:
             pieces += self._text[done : replacement.start], replacement.text
             done = replacement.end
         text = "".join([*pieces, self._text[done:], addition and "\n", addition])
         old = self.source
-        self.source = Source(old.name, text, "", old.author, old.trusted)
+        self.source = Source(old.name, text, author=old.author, trusted=old.trusted)
 
     def _for_instance(self, members: list[MemberNode], owner: str) -> list[_Replacement]:
         """Returns the replacements that give the members to an instance.
 
-        Of several members, only those that differ from the class's are kept.
+        If there are several, each that is the same as the class's is blanked out with spaces.
         """
         own = [each for each in members if _belongs_to(self._env, each, owner)]
         if not own:
@@ -169,9 +175,10 @@ class EditDraft:
         program, owners = self._program, self._program.owners(owner)
         current: AnyDefinition | None
         if isinstance(member, tree.FunctionDefinition):
-            current = next(iter(program.find_functions(owners, member.name, False)), None)
+            found = program.find_functions(owners, member.name, in_library=False)
+            current = found[0] if found else None
         else:
-            current = program.find_variable(owners, _name(member), False)
+            current = program.find_variable(owners, _name(member), in_library=False)
         if current is None or current.owner == owner:
             return None
         words = r"\s+".join(map(re.escape, unparse_member(current).split()))
@@ -187,6 +194,7 @@ def _name(member: MemberNode) -> str:
 
 
 def _is_in_braces(member: MemberNode) -> bool:
+    """Returns whether a member is written inside a class, and not as `Owner::name`."""
     span = member.owner.span if member.owner else None
     return span is not None and not _COLONS.match(span.source.text, span.end)
 
@@ -195,18 +203,18 @@ def _written_owner(env: Environment, member: MemberNode) -> str:
     """Returns the key of the class or instance that a member names as its owner, or else ""."""
     match member.owner:
         case tree.InstanceName(class_name=name, number=number):
-            key = env.program.class_key(name, False)
+            key = env.program.class_key(name, in_library=False)
             return f"{key}.{number}" if key else ""
         case tree.TypeName(name=name, dimensions=0):
-            return env.program.class_key(name, False) or ""
+            return env.program.class_key(name, in_library=False) or ""
     return ""
 
 
 def _belongs_to(env: Environment, member: MemberNode, owner: str) -> bool:
     """Returns whether a member can be given to the owner.
 
-    One written with no owner can be, like `void main(void)`, if it has the name of one of the
-    owner's methods and of no global function.
+    A function with no owner written can be given if no global function has its name, and it is
+    `main` or has the name of one of the owner's methods.
     """
     program = env.program
     owners = program.owners(owner)
@@ -217,7 +225,8 @@ def _belongs_to(env: Environment, member: MemberNode, owner: str) -> bool:
         )
     if not isinstance(member, tree.FunctionDefinition) or program.function(("", member.name)):
         return False
-    return member.name == "main" or bool(program.find_functions(owners, member.name, False))
+    methods = program.find_functions(owners, member.name, in_library=False)
+    return member.name == "main" or bool(methods)
 
 
 def _owner_replacement(member: MemberNode, owner: str) -> _Replacement:
@@ -238,7 +247,11 @@ class _Promotion:
         self._renamed_originals: dict[str, str] = {}  # The class's old methods, by their new names.
 
     def promote(self, members: list[MemberNode]) -> tuple[list[_Replacement], str]:
-        """Returns the replacements to make in the text, and the text to append."""
+        """Returns the replacements to make in the text, and the text to append.
+
+        The class also gets the instance's other members that the promoted ones need. All those are
+        then deleted from the instance, where they would shadow the class's.
+        """
         text, replacements = self._source.text, []
         instances: dict[str, list[MemberNode]] = {}
         for member in members:
@@ -269,8 +282,8 @@ class _Promotion:
         missing = {
             each.name: each
             for each in own
-            if not program.find_functions(ancestors, each.name, False)
-            and not program.find_variable(ancestors, each.name, False)
+            if not program.find_functions(ancestors, each.name, in_library=False)
+            and not program.find_variable(ancestors, each.name, in_library=False)
         }
 
         def used_in(code: str) -> set[str]:
@@ -281,7 +294,10 @@ class _Promotion:
         return [each for each in own if each.name in found]
 
     def _class_member_text(self, definition: AnyDefinition, name: str) -> str:
-        """Returns a definition's text, rewritten as a member of the class under that name."""
+        """Returns a definition's text, rewritten as a member of the class under that name.
+
+        The name is replaced only in its header, before any `(` or `=`, and in that of a prototype.
+        """
         header = rf"(?m)^((?!//)[^(=\n]*?){re.escape(full_name(definition.key))}\b"
         count = 2 if isinstance(definition, Function) and definition.prototype else 1
         renamed = rf"\g<1>{demangle(self._class_key)}::{name}"
@@ -292,7 +308,7 @@ class _Promotion:
         if not isinstance(member, tree.FunctionDefinition) or member.body is None:
             return []
         program, key, body = self._program, self._class_key, member.body
-        found = program.find_functions(program.owners(key), member.name, False)
+        found = program.find_functions(program.owners(key), member.name, in_library=False)
         text = self._source.text[body.span.start : body.closing.end]
         tokens, replacements = tokenize(Source("", text)), []
         call = demangle(key), "::", member.name
@@ -303,7 +319,10 @@ class _Promotion:
         return replacements
 
     def _preserve(self, replaced: Function) -> str:
-        """Returns a name for a replaced method, after copying it if it is the class's own."""
+        """Returns the name by which promoted code can still call the method that it replaces.
+
+        An inherited method stays where it is. The class's own is copied, as in `grazeBefore7`.
+        """
         if replaced.owner != self._class_key:
             return full_name(replaced.key)
         name = f"{demangle(replaced.name)}Before{self._edit_number}"

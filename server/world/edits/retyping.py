@@ -25,12 +25,12 @@ class Retyper:
     """
 
     def __init__(self, env: Environment, enums: Mapping[str, int], bases: Collection[str]) -> None:
-        """Takes how many values survive of each changed enum, and the bases that a class lost."""
+        """Takes, for each changed enum, how many of its values survive, and the lost bases."""
         self._env = env
         self._enums = enums
         self._affected = {*enums, *bases}
         self._affected_members = cache(self._find_affected_members)
-        self._seen: set[Array | Map] = set()
+        self._seen: set[Array | Map] = set()  # A shared container is walked only once.
         self.changed: set[str] = set()  # The types of which a value was replaced.
 
     def retype_world(self) -> None:
@@ -51,7 +51,8 @@ class Retyper:
         return [each for each in layout.members if self._is_affected(each.type)]
 
     def _retype_registers(self, flow: Flow, temporaries: TemporaryAnalysis) -> None:
-        # The registers from these up belong to the call that a frame is in.
+        """Retypes the variables and temporaries in each of a flow's frames, innermost first."""
+        # In each register file, those from `ends` up are the callee's, and not this frame's.
         ends = [flow.result_index(file) for file in range(FILES)] if flow.in_native else None
         for depth, frame in enumerate(flow.frames()):
             # A flow that was stopped between two instructions has finished the earlier one.
@@ -107,11 +108,15 @@ class Retyper:
 
 
 def is_of_type(env: Environment, instance: Instance, type: Type) -> bool:
+    """Returns whether a variable of that type may hold the instance. Any may hold a deleted one."""
     return instance.stage == DELETED or instance.kind.is_a(env.state.classes[type.name])
 
 
 def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> None:
-    """Updates the instances of a class that has lost Object2d, Object3d or Message as a base."""
+    """Updates the instances of a class that has lost Object2d, Object3d or Message as a base.
+
+    The first two gave an instance its body, and Message let the garbage collector delete it.
+    """
     is_flat = kind.is_a(env.state.classes["Object2d"])
     for instance in (*kind.instances.values(), *kind.remote_instances.values()):
         if isinstance(instance.body, Body) and (not kind.situated or instance.body.flat != is_flat):
@@ -125,8 +130,8 @@ def drop_lost_bases(env: Environment, kind: Layout, was_collectable: bool) -> No
             instance.collectable = False
 
 
-def delete_proxies(env: Environment, kind: Layout) -> None:
-    """Deletes the proxies of a removed class. Each region deletes its own real instances."""
+def delete_stubs(env: Environment, kind: Layout) -> None:
+    """Deletes a removed class's stubs of other regions' instances. Each region deletes its own."""
     for instance in kind.remote_instances.values():
         if instance.body is not None:
             env.space.remove_body(instance)

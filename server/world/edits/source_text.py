@@ -8,8 +8,9 @@ from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.unparse import unparse_member
 
 _COMMENT_RANGE = 4000  # Comments are looked for within this many characters of a definition.
+# A `////` heading and the stamp on a text that the server gave out are no definition's comment.
 _COMMENT = re.compile(r"\s*(?!////|// as of edit [0-9]+$)//.*")
-_TRAILING_COMMENT = re.compile(r"[)\s]*;[ \t]*(//.*)")
+_TRAILING_COMMENT = re.compile(r"[)\s]*;[ \t]*(//.*)")  # It follows the final semicolon.
 
 
 def extent_of(definition: Function | Variable) -> Span:

@@ -32,12 +32,16 @@ class ProposedUndo(NamedTuple):
     """A proposed undo is an edit that can be checked, and the function that commits it."""
 
     edit: ProposedEdit
-    # This returns the edit's task, and a function that words the answer once that is done.
+    # This returns the edit's task, and a function that gives the answer's text after the task.
     commit: Callable[[], tuple[ApplyEditTask, Callable[[], str]]]
 
 
 def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> ProposedUndo:
-    """Works out the undo of an edit, and changes nothing. Raises `Denied` or `CodeError`."""
+    """Works out the undo of an edit, and changes nothing. Raises `Denied` or `CodeError`.
+
+    A `number` of 0 means the user's own latest edit. With `force`, later edits to the same
+    definitions are no obstacle.
+    """
     env, history = systems.env, systems.history
     undone = _numbered_edit(history, number) if number else _own_latest(history, user)
     record, by_name = undone.undo_record or UndoRecord(), by_full_name(env.program)
@@ -48,13 +52,13 @@ def propose_undo(systems: Subsystems, user: int, number: int, force: bool) -> Pr
         _require_unchanged(later, set(changed))
         _require_no_other_members(later, by_name, removed_classes)
 
-    positions = {
+    positions = {  # Where each name's definitions were written before the edit.
         name: each
         for name, each in (record.members | undone.replaced).items()
         if _class_of(name) not in removed_classes
         and (name in changed or _is_still_from(undone, by_name.get(name, [])))
     }
-    kept = _not_reset(undone, by_name) - (later.keys() & changed)
+    kept = _not_reset(undone, by_name) - (later.keys() & changed)  # These keep their values.
     target = UndoTarget(record.bases, record.enums, kept, record.values)
     edit = _reverse_edit(env, history, user, undone, positions, target)
 
@@ -130,7 +134,10 @@ def _changed_by(entry: EditRecord) -> list[str]:
 def _changes_since(
     history: EditHistory, undone: EditRecord, changed_by: Callable[[EditRecord], list[str]]
 ) -> dict[str, EditRecord]:
-    """Returns, for each name changed since that edit, the first such change that still stands."""
+    """Returns, for each name changed since `undone`, the first such change that still stands.
+
+    A later edit and its own undo cancel out, so neither counts.
+    """
     found: dict[str, EditRecord] = {}
     for later in history.entries:
         if later.number > undone.number and not (later.undone or later.undoes > undone.number):
@@ -147,6 +154,7 @@ def _require_unchanged(later: Mapping[str, EditRecord], names: Container[str]) -
 
 
 def _class_of(name: str) -> str:
+    """Returns "Sheep" for `Sheep::graze` and for `Sheep.1::graze`, and "" for a global."""
     return name.rpartition("::")[0].partition(".")[0]
 
 
@@ -171,7 +179,10 @@ def _is_still_from(edit: EditRecord, current: list[AnyDefinition]) -> bool:
 
 
 def _not_reset(edit: EditRecord, by_name: Mapping[str, list[AnyDefinition]]) -> set[str]:
-    """Returns the full names that an edit touched without resetting a variable's value."""
+    """Returns the full names that an edit touched without resetting a variable's value.
+
+    An edit of format 1 did not record that, so there they are the variables with no initialiser.
+    """
     if edit.undo_record is not None:
         return {*edit.replaced, *edit.undo_record.members} - edit.undo_record.values.keys()
     current = (each for name in edit.replaced for each in by_name.get(name, []))
@@ -213,13 +224,13 @@ def _reverse_edit(
         ]
         trusted = history.participant(user).role == "host"
         text = definitions.removal_text(added)
-        source = Source(f"<undo of edit {undone.number}>", text, "", user, trusted)
+        source = Source(f"<undo of edit {undone.number}>", text, author=user, trusted=trusted)
         items = [item for each in restored.values() for item in each]
         removals = definitions.removal_items(program, source, added, items)
         items = removals + (sorted(items, key=_definition_order(history)) if target else items)
     settings = [VariableSetting(*each, whole_span(source)) for each in undone.settings.items()]
     compiler = partial(UndoCompiler, target) if target else None
-    return ProposedEdit(user, [source], items, True, settings, compiler=compiler)
+    return ProposedEdit(user, [source], items, force=True, settings=settings, compiler=compiler)
 
 
 def _commit_undo(
@@ -227,7 +238,7 @@ def _commit_undo(
 ) -> tuple[EditRecord, ApplyEditTask]:
     entry, task = commit_edit(systems, edit)
     entry.undoes = undone.number
-    # Undoing an undo is a redo, so the marks alternate down the chain.
+    # Undoing an undo is a redo, so `undone` alternates back along the chain of undos.
     number, is_undone = undone.number, True
     for earlier in reversed(systems.history.entries):
         if earlier.number == number:
@@ -239,11 +250,14 @@ def _commit_undo(
 def _added(
     current: list[AnyDefinition], restored: list[tree.Item], edit: EditRecord
 ) -> list[AnyDefinition]:
-    """Returns which of one name's definitions an edit added, given those that it replaced."""
+    """Returns which of one name's definitions an edit added, given those that it replaced.
+
+    A name may have both a function and a variable, so they are told apart by their kind.
+    """
     kinds = set(map(type, restored))
     others = [each for each in current if type(each.node) not in kinds]
     if not restored and len(others) == 1:
-        return others  # It goes, whoever wrote it last.
+        return others  # It is removed, whoever wrote it last.
     return [each for each in others if edit.has_source(each.node.span.source)]
 
 

@@ -21,12 +21,12 @@ from oris.server.runtime.native_state import find_state
 from oris.server.runtime.undo_log import ProgramOutline, is_code_of
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.dependencies import DependencyGraph, reachable
-from oris.server.world.edits.retyping import Retyper, delete_proxies, drop_lost_bases, is_of_type
+from oris.server.world.edits.retyping import Retyper, delete_stubs, drop_lost_bases, is_of_type
 from oris.server.world.subsystems import Subsystems
 
-_MAX_VALUE_LENGTH = 60
-_MAX_LINES = 20
-_QUALIFIED = re.compile(r"\b(\w+)\s*(?:\.|::)\s*(?=(\w+))")
+_MAX_VALUE_LENGTH = 60  # Characters of a value that the report quotes.
+_MAX_LINES = 20  # Lines of losses in the report.
+_QUALIFIED = re.compile(r"\b(\w+)\s*(?:\.|::)\s*(?=(\w+))")  # As in Color.red or Color::red.
 
 
 class UndoEffects:
@@ -34,6 +34,9 @@ class UndoEffects:
 
     Construct them before the undo is committed, since they compare with the old program, and call
     `apply` after it.
+
+    `_outline`, `_ancestors` and `_members` describe the old program: its types, each class's
+    ancestors, and the name and type under which each variable to be reset was stored.
     """
 
     def __init__(self, systems: Subsystems, undone: EditRecord, changed: list[str]) -> None:
@@ -46,11 +49,12 @@ class UndoEffects:
         program = env.program
         self._outline = ProgramOutline(program)
         self._ancestors = {key: each.ancestors for key, each in program.classes.items()}
-        self._members = {name: each.member for name, each in self._reset_variables().items()}
+        self._members = {name: each.member for name, each in self._variables_reset().items()}
         self._related = self._related_names()
         self._losses: list[str] = []
 
-    def _reset_variables(self) -> dict[str, Variable]:
+    def _variables_reset(self) -> dict[str, Variable]:
+        """Returns the variables that the undone edit reset, as the program now defines them."""
         definitions = by_full_name(self._env.program)
         current = (each for name in self._undo_record.values for each in definitions.get(name, []))
         return {full_name(each.key): each for each in current if isinstance(each, Variable)}
@@ -62,7 +66,7 @@ class UndoEffects:
         graph, changed = DependencyGraph(self._env.program), set(self._changed)
         dependents = graph.dependents(graph.used_by)
         own = {n for n, each in graph.definitions.items() if not each.node.span.source.library}
-        # The users of a removed definition now use what it had hidden, which has the same name.
+        # Code that used a definition which the edit removed now uses another of the same name.
         missing = changed - {full_name(name.key) for name in own}
         uncovered = {name.rpartition("::")[2] for name in missing}
         starts = [
@@ -79,7 +83,7 @@ class UndoEffects:
         in_calls = [flow for flow in env.flow_table.flows.values() if flow.code is not IDLE]
         self._restore_values()
         self._remove_instances(task, redo)
-        # An undo of a redo takes back the edit at the start of the chain once more.
+        # The undone edit may itself be an undo or a redo, so find the edit that began the chain.
         original: EditRecord | None = self._undone
         while original is not None and original.undoes:
             original = history.entry(original.undoes)
@@ -107,9 +111,9 @@ class UndoEffects:
     def _restore_values(self) -> None:
         """Gives each global that has no initialiser the value that it held before the edit."""
         state, linker = self._env.state, self._env.linker
-        for name, variable in self._reset_variables().items():
+        for name, variable in self._variables_reset().items():
             value = self._saved_value(name, variable)
-            if value is not None and not variable.node.spelling:
+            if value is not None and not variable.node.spelling:  # It has no initialiser.
                 state.globals.set(linker.member(variable.member), value)
 
     def _saved_value(self, name: str, variable: Variable) -> object:
@@ -124,7 +128,7 @@ class UndoEffects:
             if kind.remote_instances or kind.instances.values():
                 redo.emptied.append(kind.key)
                 self._losses.append(f"the instances of {kind.name} are deleted with their class")
-            delete_proxies(self._env, kind)
+            delete_stubs(self._env, kind)
             for instance in kind.instances.values():
                 for flow in self._env.flow_table.flows_of(instance):
                     self._env.flow_table.end(flow)
@@ -146,7 +150,10 @@ class UndoEffects:
                 self._losses.append(loss)
 
     def _retype(self) -> None:
-        """Ends the flows and repairs the values that depend on a lost base or enum value."""
+        """Ends the flows and repairs the values that depend on a lost base or enum value.
+
+        An enum's values are stored as positions, so only those before the first difference survive.
+        """
         env, program = self._env, self._env.program
         lost_bases: set[str] = set()
         for key, old in self._ancestors.items():
@@ -192,14 +199,17 @@ class UndoEffects:
         self._failures.restart_where(is_fixed)
 
     def losses(self) -> list[str]:
-        """Returns a line for each thing that was not restored. Call it after the initialisers."""
+        """Returns a line for each thing that was not restored. Call it after the initialisers.
+
+        A single line over the limit is shown, since saying that it is hidden would take a line too.
+        """
         lines = [*dict.fromkeys([*self._lost_values(), *self._losses])]
         hidden = len(lines) - _MAX_LINES
         return lines if hidden <= 1 else [*lines[-_MAX_LINES:], f"and {hidden} more such losses"]
 
     def _lost_values(self) -> Iterator[str]:
         env = self._env
-        for name, variable in self._reset_variables().items():
+        for name, variable in self._variables_reset().items():
             saved = self._saved_value(name, variable)
             if variable.node.variable.const:
                 continue

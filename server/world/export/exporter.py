@@ -21,7 +21,11 @@ from oris.server.world.subsystems import Subsystems
 
 
 def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
-    """Returns each file's text by its name. The world may change wherever this job yields."""
+    """Returns each file's text by its name. The world may change wherever this job yields.
+
+    If the export does not compile, it is tried without what the language no longer accepts, and
+    then with the libraries' code written out in place of `include` lines.
+    """
     with suppress(CodeError):
         return (yield from _export_with_trials(systems, set(), as_includes=True))
     refused = refused_definitions(systems.env.program)
@@ -61,7 +65,7 @@ def _export_once(
     # Their dependents are set aside too, except the library's, which reverts to its own code.
     aside = reachable(unloadable, lambda name: dependents[name] & own.keys())
     members = {name: each for name, each in own.items() if name not in aside}
-    # A library's global is repeated if it needs one of the world's own, which are defined after it.
+    # A library's global is written again if it needs one of the world's own, which load after it.
     variables = order.sorted(
         each
         for name, each in graph.definitions.items()

@@ -14,11 +14,11 @@ _MAX_TOTAL_BYTES = MAX_ANSWER_BYTES * 7 // 8  # The names need room in the answe
 def data_files(content: ContentStore) -> dict[str, bytes | None]:
     """Returns each file under the name that code wrote, since an export's code is in one folder.
 
-    None stands for a file that is too large, or whose name an export cannot have, or whose name has
-    meant another file in another folder.
+    The smallest are taken first. None stands for a file that does not fit, or whose name an export
+    cannot have, or whose name has meant another file in another folder.
     """
-    needed = {asset.entry: asset.files for asset in content.assets.values()}
-    digests: dict[str, set[str]] = defaultdict(set)
+    needed = {asset.entry: asset.files for asset in content.assets.values()}  # By main file.
+    digests: dict[str, set[str]] = defaultdict(set)  # The hashes that each name has meant.
     for written, name in content.resolved_names():
         if not name.startswith((f"{BUNDLED}/", f"{UPLOADS}/")) and not name.endswith(".ors"):
             written = posixpath.normpath(written.replace("\\", "/"))
@@ -27,7 +27,7 @@ def data_files(content: ContentStore) -> dict[str, bytes | None]:
                 if not other.startswith(f"{BUNDLED}/"):
                     digests[_moved(other, name, written)].add(digest)
     files: dict[str, bytes | None] = {name: None for name, each in digests.items() if len(each) > 1}
-    contents = {name: content.blobs[min(each)] for name, each in digests.items() if len(each) == 1}
+    contents = {name: content.blobs[one] for name, (one, *others) in digests.items() if not others}
     room = _MAX_TOTAL_BYTES
     for name, data in sorted(contents.items(), key=lambda each: (len(each[1]), each[0])):
         files[name] = data if is_data_name(name) and len(data) <= room else None

@@ -13,11 +13,16 @@ from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.edits.definitions import full_name_of
 
-_FOLDER = f"{BUNDLED}/lib/"
+_FOLDER = f"{BUNDLED}/lib/"  # It has the libraries that a program may include.
 
 
 class LibraryDiff:
-    """A library diff is the difference between a world's program and the libraries that it uses."""
+    """A library diff is the difference between a world's program and the libraries that it uses.
+
+    `_built_in` and `_included` have each class's bases, as the built-in library and the included
+    files declare them. `_removed` has the included members that users have deleted, and `owners`
+    all the owners that the included files define or add to.
+    """
 
     def __init__(
         self, program: Program, files: dict[str, Source], default_addons: bool, as_includes: bool
@@ -48,7 +53,11 @@ class LibraryDiff:
         self.owners = {name.rpartition("::")[0] for name, _ in members} | self._included.keys()
 
     def is_own(self, definition: Function | Variable) -> bool:
-        """Returns whether an export must write a definition, since no library provides it."""
+        """Returns whether an export must write a definition, since no library provides it.
+
+        That includes the members of a class that a later library has dropped, unless the program
+        has overridden them.
+        """
         source = definition.node.span.source
         if source.library and definition.owner in self._retired:
             key = definition.owner, demangle(definition.name)
@@ -70,7 +79,7 @@ class LibraryDiff:
     def class_lines(self, key: str) -> list[str]:
         """Returns the lines that declare a class.
 
-        A library's class exists already, so the new bases that it has gained are declared in full
+        A library's class exists already, so if it has gained bases, all its ancestors are declared
         before it.
         """
         line, declared = self._class_line(key), self._program.classes[key]

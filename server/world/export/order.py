@@ -14,7 +14,7 @@ class InitOrder:
 
     def __init__(self, graph: DependencyGraph, history: EditHistory) -> None:
         self._graph = graph
-        self._edits = {
+        self._edits = {  # Each source has the number of the edit that brought it.
             source: entry.number
             for entry in history.entries
             for source in (*entry.sources, *entry.extra_sources)
@@ -40,7 +40,8 @@ class InitOrder:
     def _needs(self, name: DefinitionId) -> set[DefinitionId]:
         """Returns the globals that must be initialised first.
 
-        An initialiser that has always run before a global's own goes on doing so.
+        A global that is defined later in the same text is not among them, since this initialiser
+        has always run before it.
         """
         definitions, edit_number = self._graph.definitions, self._edit_number(name)
         span = definitions[name].node.span
@@ -54,6 +55,7 @@ class InitOrder:
         return self._read_by(name, float("inf")) - (later - {name} if edit_number else later)
 
     def sorted(self, variables: Iterable[Variable]) -> list[Variable]:
+        """Sorts the variables by a depth-first search, which keeps a stack of its own in `path`."""
         waiting = {DefinitionId.of(each): each for each in _in_source_order([*variables])}
         ranks = {name: rank for rank, name in enumerate(waiting)}
         ordered = []

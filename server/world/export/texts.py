@@ -17,7 +17,7 @@ from oris.server.world.export.order import InitOrder
 from oris.server.world.export.world_xml import ADD_ONS, fits_in_xml
 
 _TOP_LEVEL = "top-level.ors"  # No class can have this name.
-_MAX_NAME_LENGTH = 60
+_MAX_NAME_LENGTH = 60  # A file is named after at most this much of its class's name.
 _ABOUT_INSTANCES = (
     "// These need instances or values that a new world does not have yet, so they are set aside.\n"
     "// Take the // away, and send them to a world that has those."
@@ -28,15 +28,18 @@ class ExportContents(NamedTuple):
     """An export's contents are the definitions and settings that a new world is to load."""
 
     graph: DependencyGraph
-    members: dict[DefinitionId, AnyDefinition]
+    members: dict[DefinitionId, AnyDefinition]  # All the world's own that are not set aside.
     variables: list[Variable]  # The globals to write, in order of initialisation.
-    settings: dict[str, str]
+    settings: dict[str, str]  # The values that `world.xml` gives to variables, as text.
 
 
 def source_texts(
     program: Program, stamp: str, libraries: LibraryDiff, contents: ExportContents
 ) -> dict[str, str]:
-    """Returns a file for each class, and one for the rest, which has the globals."""
+    """Returns a file for each class, and one for the rest, which has the globals.
+
+    `stamp` is the comment that heads each file, and names the latest edit.
+    """
     graph, members, variables, settings = contents
     includes = "\n".join(libraries.include_lines())
     names = _file_names(program, libraries)
@@ -134,7 +137,7 @@ def _split_file(name: str, stamp: str, texts: list[str]) -> dict[str, str]:
             parts.append([])
             length = empty
         parts[-1].append(text)
-        length += len(text) + 2
+        length += len(text) + 2  # Two line breaks follow it.
     stem = name.removesuffix(".ors")
     names = [name, *(f"{stem}.part{n:03}.ors" for n in range(2, len(parts) + 1))]
     return {name: _file(stamp, part) for name, part in zip(names, parts, strict=True)}

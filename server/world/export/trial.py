@@ -66,12 +66,13 @@ def failing_definitions(
     """Returns the globals whose initialisers fail, and the callbacks that lack an instance.
 
     A failure that only the trial causes, by its budgets or its lack of plug-ins, is not counted.
+    Such a definition is "untried", and the failures of those that use it are not counted either.
     Raises `CodeError` if the texts are refused.
     """
     graph, _, variables, settings = contents
     callbacks = [
         name
-        for name in (DefinitionId(("", each), True) for each in _CALLBACKS)
+        for name in (DefinitionId(("", each), is_function=True) for each in _CALLBACKS)
         if any(map(graph.names_instance, reachable([name], graph.used_by)))
     ]
     by_name = {full_name(name.key): name for name in (*map(DefinitionId.of, variables), *callbacks)}
@@ -119,9 +120,9 @@ def _failures(
         compiled = scratch.env.program.compiled.get(function.key)
         if compiled and compiled.code.native and _is_plugin(function.node.span.source):
             code = compiled.code
-            code.native = Boxed(scratch.env, _refuse, code.parameters, code.result, "", [])
+            code.native = Boxed(scratch.env, _refuse_call, code.parameters, code.result, "", [])
     schedule_flows(scratch.env, _each_with_a_whole_turn(task))
-    while scratch.env.scheduler.run(FUEL) <= 0:
+    while scratch.env.scheduler.run(FUEL) <= 0:  # The fuel has run out before the work.
         yield
     return failures
 
@@ -138,6 +139,7 @@ def _each_with_a_whole_turn(task: ApplyEditTask) -> Iterator[Flow]:
 
 
 def _scratch_like(live: Subsystems) -> Subsystems:
+    """Returns an empty world with the live one's library, space, step and limits."""
     env, plane = live.env, live.env.space.plane
     scratch = Subsystems(live.setup.seed, _trial_source(live.content), live.plugins)
     load_library(scratch, live.setup.default_addons)
@@ -146,7 +148,7 @@ def _scratch_like(live: Subsystems) -> Subsystems:
     limits, own = scratch.env.state.limits, env.state.limits
     limits.turn = max(_MAX_TURN, own.turn if own.has_quotas() else 0)
     limits.memory, limits.allocation = own.memory, own.allocation
-    limits.share = own.share  # With a share, a bug in a native is an error of its flow alone.
+    limits.share = own.share  # As on a server, a bug in a native then fails only its flow.
     # The models have been decoded once already.
     scratch.content.assets = dict(live.content.assets)
     scratch.content.blobs = dict(live.content.blobs)
@@ -157,5 +159,5 @@ def _is_plugin(source: Source) -> bool:
     return bool(library_names([source.path])) or source.name == PLUGIN_SOURCE_NAME
 
 
-def _refuse(*arguments: object) -> None:
+def _refuse_call(*arguments: object) -> None:
     raise Fault(_NOT_TRIED)

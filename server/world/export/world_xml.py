@@ -17,14 +17,18 @@ from oris.server.world.loading.scheduling import describe_mode, override_mode
 from oris.server.world.subsystems import WorldSetup
 
 ADD_ONS = "add-ons.ors"  # No class can have this name.
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML forbids these.
 _MAX_VALUE_LENGTH = 100_000
 
 
 def settings_of(
     env: Environment, aside: Container[DefinitionId], pinned: list[Variable]
 ) -> dict[str, str]:
-    """Returns the world's own settings and the present values of the `pinned` globals, by name."""
+    """Returns the world's own settings and the present values of the `pinned` globals, by name.
+
+    A global is pinned if its initialiser needs its own value. One that may hold an instance is left
+    out, and so is the setting of a variable that is set `aside`.
+    """
     program, settings = env.program, {}
     for variable in pinned:
         if named_types(variable.type) <= program.enums.keys():
@@ -49,7 +53,7 @@ def write_world_xml(
     world, plane = ElementTree.Element("world"), env.space.plane
     if setup.seed:
         world.set("seed", str(setup.seed))
-    if env.clock.step != Clock(BucketSorter()).step:
+    if env.clock.step != Clock(BucketSorter()).step:  # A new clock has the default step.
         world.set("step", repr(env.clock.step))
     if plane.width:
         size = {"width": repr(plane.width), "height": repr(plane.height)}

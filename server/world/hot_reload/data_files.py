@@ -36,7 +36,10 @@ def with_files(
 
 
 def referenced_files(content: ContentStore, asset: Asset) -> set[str]:
-    """Returns the names of the files that an asset uses, or has looked for and not found."""
+    """Returns the names of the files that an asset uses, or has looked for and not found.
+
+    An asset is a model, an image or a sound, and its `entry` is its main file.
+    """
     return {*dict(asset.files), *content.metadata.lacking.get(asset.entry, ())}
 
 
@@ -97,10 +100,10 @@ def _update_bodies(
     updated = cache(partial(_updated_shape, content, replacements))
     for body in env.space.bodies():
         if isinstance(old := body.shape, Shape) and (new := updated(old)) != old:
-            body.shape, body.shape_id = new, -1
+            body.shape, body.shape_id = new, -1  # The next picture gives it a new id.
             env.space.mark_reshaped(body)
             if appearance := find_state(body.instance, Appearance):
-                appearance.settings = len(new.settings)
+                appearance.settings = len(new.settings)  # This count is charged as memory.
 
 
 def _updated_shape(
@@ -110,7 +113,7 @@ def _updated_shape(
         return asset and replacements.get(asset, asset)
 
     def still_fits(setting: FieldSetting) -> bool:
-        """Keeps effects' parameters, and the poses and animations that the new model can take."""
+        """Accepts an effect's parameter, and a pose or animation that the new model can take."""
         if setting.part == EFFECT_PART:
             return True
         old, new = shape.parts[setting.part].model, parts[setting.part].model

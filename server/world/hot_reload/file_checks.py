@@ -15,14 +15,14 @@ from oris.server.world.hot_reload.data_files import assets_using, referenced_fil
 _Use = Callable[[ContentStore], object]  # Reads a file from the store as the program has read it.
 _LINE_ENDS = (b"\n", b"\r")
 _UNFINISHED = "its last line is unfinished; if that is meant, end it with a line break"
-_MAX_RIFF_LENGTH = 0x7FFF_0000  # A writer that cannot seek puts a larger number in the header.
+_MAX_RIFF_LENGTH = 0x7FFF_0000  # A larger length in a WAV or AVI header means that it is unknown.
 
 
 @dataclass
 class CheckedFiles:
     """Checked files are the changed files, sorted into those to reload and those to refuse."""
 
-    accepted: dict[str, bytes] = field(default_factory=dict)  # Includes new files they need.
+    accepted: dict[str, bytes] = field(default_factory=dict)  # With new files that they need.
     refused: dict[str, str] = field(default_factory=dict)  # The reason, by the file's name.
     referenced: set[str] = field(default_factory=set)  # Files that the new versions name.
 
@@ -32,7 +32,8 @@ def check_files(
 ) -> CheckedFiles:
     """Checks changed files without altering the store.
 
-    A broken file holds back only the files that depend on it.
+    A broken file holds back only the files that depend on it. Refusing one file may break another,
+    so the check is repeated until it refuses no more.
     """
     checked = CheckedFiles()
 
@@ -76,7 +77,7 @@ def _check_alone(content: ContentStore, name: str, data: bytes) -> None:
     if _is_truncated(old, data):
         raise Fault("it is cut short")
     if name.lower().endswith(".obj") and b"\nf " in old:  # Any prefix of an OBJ file is valid.
-        if b"\nf " not in data:
+        if b"\nf " not in data:  # Each face is a line that starts with "f".
             raise Fault("it ends before its faces")
         if old.endswith(_LINE_ENDS) and not data.endswith(_LINE_ENDS):
             raise Fault(_UNFINISHED)
@@ -110,6 +111,10 @@ def _uses(content: ContentStore, name: str, old: bytes) -> Iterator[_Use]:
 
 
 def _read_table(name: str, options: TableOptions, ended_line: bool, content: ContentStore) -> None:
+    """Reads a table, and raises `Fault` if it seems to be cut short within its last row.
+
+    `ended_line` says that the old version ended with a line break. Only a workbook has `numbers`.
+    """
     table = load_table(content, name, name, options)
     is_text, data = not table.numbers, content.bytes_of(name)
     last_cells = [cells[-1] if cells else "" for cells in table.cells[: len(table.listed_names())]]
@@ -119,11 +124,11 @@ def _read_table(name: str, options: TableOptions, ended_line: bool, content: Con
 
 def _is_truncated(old: bytes, new: bytes) -> bool:
     """Guesses whether a file is only partly written, which many readers would not notice."""
-    if new.startswith(b"RIFF"):
+    if new.startswith(b"RIFF"):  # The next four bytes give its length.
         return len(new) < int.from_bytes(new[4:8], "little") < _MAX_RIFF_LENGTH
     if new.startswith(b"#VRML") and b"{" in old and b"{" not in new:
         return True  # It ends before its first node.
-    if len(new) >= len(old) or not old.startswith(new):
+    if len(new) >= len(old) or not old.startswith(new):  # Only a prefix of the old is suspect.
         return False
     is_binary, rest = b"\0" in old, old[len(new) :]
     ends_line = new.endswith(_LINE_ENDS) or rest.startswith(_LINE_ENDS)

@@ -33,9 +33,9 @@ class Reloaded(Struct, frozen=True, tag="Reloaded"):
     """This input has the path and the new text of each source file that has changed."""
 
     files: tuple[tuple[str, str], ...]
-    # The stamps of those files, and of the files that an earlier refusal involved.
+    # The modification time and size of those files, and of any that an earlier refusal involved.
     stamps: dict[str, FileStamp] = {}
-    # If set, the stamps cannot tell whether the files were saved again, so a conflict counts anew.
+    # If set, a stamp may have changed without a save, so an earlier conflict is reported again.
     may_be_unsaved: bool = False
 
 
@@ -58,7 +58,7 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
             added_blocks, changed_blocks = _diff_blocks(old, new)
             items = _changed(old, new, added_blocks)
             items = _removals(systems.env.program, old, new, items) + items
-        # Whoever edits a file has had it open since it was last applied.
+        # Unless the host has seen a later version, they last saw these definitions at loading.
         seen = history.participant(HOST).seen
         for name in map(full_name_of, old):
             seen.setdefault(name, 0)
@@ -99,7 +99,10 @@ def reload_sources(systems: Subsystems, reloaded: Reloaded, check_only: bool = F
 def _record_refusals(
     content: ContentStore, reloaded: Reloaded, paths: list[str], in_conflict: Container[str] = ()
 ) -> None:
-    """Records the paths whose saves are refused. They are in the world, so they survive a crash."""
+    """Records the paths whose saves are refused, in the world, so that a restart knows them.
+
+    An earlier conflict stays on record until its file is saved again.
+    """
     offered = dict(reloaded.files)
     refused = {
         path: save

@@ -17,7 +17,7 @@ from oris.server.world.subsystems import Subsystems
 T = TypeVar("T")
 _Submit = Callable[[Subsystems, ProposedEdit], T]
 
-_ANY_WORD = ""  # Includes are filed under it, since any word may be from an included file.
+_ANY_WORD = ""  # The key of undone includes. Every text has this word, so any may need them.
 
 
 def submit_save(
@@ -25,7 +25,8 @@ def submit_save(
 ) -> T:
     """Passes the edit of a save's changes to `submit`, which is `check_edit` or `commit_edit`.
 
-    `saved` has all the files' items. What was undone stays so, unless the changes need it.
+    `saved` has all the files' items. What was undone stays undone, unless the changes fail to
+    compile without it: then a second try brings back all that their words may refer to.
     """
     undone, changes = _undone(systems.env, systems.history, saved), edit.items
     # A class that is missing from the world never comes back without its members.
@@ -57,7 +58,7 @@ def _undone(
         owner, _, name = full_name.removeprefix("type ").rpartition("::")
         if isinstance(item, tree.Include) and has_lost_files:
             found.setdefault(_ANY_WORD, []).append(item)
-        elif f"type {owner}" in names and not env.program.class_key(owner, False):
+        elif f"type {owner}" in names and not env.program.class_key(owner, in_library=False):
             found.setdefault(owner, []).append(item)
         elif full_name in names:
             found.setdefault(name, []).append(item)

@@ -60,7 +60,7 @@ def _spawn(systems: Subsystems, user: int, intent: intents.Join) -> Iterator[Flo
     try:
         avatar = _create_avatar(env, systems.users, user, intent)
         yield numbered_flow(env, env.linker.builder("Avatar", {}), avatar)
-        if avatar.stage == DELETED:
+        if avatar.stage == DELETED:  # The constructor failed, so make one without it.
             avatar = _create_avatar(env, systems.users, user, intent)
             env.flow_table.activate(avatar)
         if body_of(avatar).shape is None:
@@ -78,11 +78,11 @@ def _create_avatar(env: Environment, users: Users, user: int, intent: intents.Jo
     state, body, plane = state_of(avatar, AvatarState), body_of(avatar), env.space.plane
     state.user, state.name, state.role = user, intent.name, intent.role
     number = int(avatar.number)
-    slot = (number - 1) % 12
+    slot = (number - 1) % 12  # A row of twelve fills outwards, to right and left in turn.
     offset = _SPAWN_SPACING * ((slot + 1) // 2) * (1 if slot % 2 else -1)
     wanted = algebra.from_plane(plane.width / 2 + offset, plane.height / 2)
     env.space.move(body, _free_spawn_point(env, wanted))
-    red, green, blue = colorsys.hsv_to_rgb(number * _HUE_STEP % 1, 0.3, 1)
+    red, green, blue = colorsys.hsv_to_rgb(h=number * _HUE_STEP % 1, s=0.3, v=1)
     body.color = colors.pack_color(red, green, blue, 1.0)
     body.label = intent.name
     users.avatars[user] = avatar
@@ -94,7 +94,7 @@ def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
     broad_phase = env.broad_phase
     reach = algebra.length(_SPAWN_OFFSETS[-1]) + 2 * HEIGHT
     solids = [each for each in broad_phase.near(wanted, reach) if each.solid]
-    middle = 0.0, (STEP_UP + HEIGHT) / 2, 0.0
+    middle = 0.0, (STEP_UP + HEIGHT) / 2, 0.0  # A walker's column starts above any step.
     column = SweptConvex(FrustumSolid(RADIUS, RADIUS, HEIGHT - STEP_UP), middle, middle)
     for offset in _SPAWN_OFFSETS:
         spot = algebra.plus(wanted, offset)
@@ -104,12 +104,15 @@ def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
 
 
 def _despawn(systems: Subsystems, user: int) -> Iterator[Flow]:
-    """Releases whatever the user holds or controls, and removes their avatar."""
+    """Releases whatever the user holds or controls, and removes their avatar.
+
+    The library's `_seeOff` calls `onLeave`, and then deletes the avatar.
+    """
     env = systems.env
     if avatar := systems.users.avatars.get(user):
-        gamepads.apply_pad(env, controlled_by(avatar), intents.Pad())
+        gamepads.apply_pad(env, controlled_by(avatar), intents.Pad())  # Nothing is pressed.
         end_takeover(env, state_of(avatar, AvatarState))
-        # These run alone and at once, so that they still find the avatar there.
+        # The callbacks run now, and not in the next cycle, so that they still find the avatar.
         for target, selector, arguments in [
             *sensors.release_sensors(env, systems.content, avatar),
             *tracking.drop_held(env, avatar),

@@ -45,6 +45,7 @@ def submit(context: InputContext, request: Submit) -> None:
 
 @handles(Promote, work=LARGE_WORK, is_edit=True)
 def promote(context: InputContext, request: Promote) -> None:
+    """Gives one instance's own method to its whole class."""
     instance, name = find_instance(context.env, request.target), request.method
     own = context.env.program.functions.get(owner_of(instance), {})
     if name not in own:
@@ -83,7 +84,10 @@ def _commit(context: InputContext, edit: ProposedEdit, tell_number: bool = True)
 def run_and_answer(
     context: InputContext, task: ApplyEditTask, text: Callable[[], str] = str, value: object = None
 ) -> None:
-    """Queues an edit's initialisers and blocks, and answers with their failures once they end."""
+    """Queues an edit's initialisers and blocks, and answers with their failures once they end.
+
+    `text` is called then, for the answer's text, which is empty by default.
+    """
     failures = task.failures = []
     task.when_done = lambda: context.answer(
         text=text(), value=value, failures=tuple(failures[:_MAX_FAILURES])
@@ -101,11 +105,12 @@ class _EvaluationTask(SystemTask):
         """Compiles the expression, or raises `CodeError`."""
         super().__init__()
         self.context, self.this = context, this
-        self.captured = context.systems.failures.captured
+        self.captured = context.systems.failures.captured  # Flows in it keep their own failures.
         self.code = compile_expression(context.env.program, node, owner_of(this) if this else "")
         context.env.linker.link_numbers()
 
     def next_flow(self) -> Flow | None:
+        """Returns the expression's flow when first called, and answers once that flow has ended."""
         state, captured, type = self.context.env.state, self.captured, self.code.result
         if self.flow is None:
             flow = new_flow(self.code, None, [self.this] if self.this else [])
@@ -115,7 +120,8 @@ class _EvaluationTask(SystemTask):
         if failures or type is VOID or not self.flow.returned:
             self.context.answer(failures=tuple(failures[:_MAX_FAILURES]))
             return None
-        value, state.native_cost = self.flow.read(type, 0), 0
+        value = self.flow.read(type, 0)  # A result is left in the first register.
+        state.native_cost = 0  # This counts the work of formatting, which has a limit.
         try:
             text = format_value(state, value, type)  # This refuses what is too large.
             self.context.answer(text=text, value=python_value(state, value, type))

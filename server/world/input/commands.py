@@ -33,7 +33,8 @@ from oris.server.world.inspection.values import MAX_TEXT_LENGTH
 
 MAX_AGENTS = 10_000  # The most that one request may add.
 _MAX_NAMES_RETURNED = 100
-_STORES_PER_STEP = 100
+_STORE_WORK = 20  # Micro-instructions for setting one instance's attribute.
+_STORES_PER_STEP = 100  # An assignment to many instances may pause after this many.
 
 Steps = Iterator[PendingCall | None]  # Each step is a call to make, or a chance to pause.
 
@@ -65,7 +66,7 @@ def restart(context: InputContext, request: intents.Restart) -> None:
 def set_scheduling(context: InputContext, request: intents.SetScheduling) -> None:
     if request.scheduling == "preemptive":
         flows.set_preemptive(context.env, request.turn)
-    elif request.scheduling == "deep-parallel":
+    elif request.scheduling == "deep-parallel":  # It is clamped, since `int` refuses inf and NaN.
         flows.set_deep_parallel(context.env, int(max(0.0, min(request.turn, 2.0**60))))
     else:
         flows.set_cooperative(context.env)
@@ -116,6 +117,7 @@ class _SteppedCommand:
         return known[name]
 
     def _value(self, name: str, text: str, type: Type) -> object:
+        """Parses a value for the variable `name`, or raises `Denied`."""
         if len(text) > self._env.state.limits.text:
             raise Denied(too_long_message(self._env, text))
         try:
@@ -124,6 +126,10 @@ class _SteppedCommand:
             raise Denied(f"cannot set '{name}': {fault}") from None
 
     def _assign(self, request: intents.Assign) -> Steps:
+        """Sets a variable of one instance, of all instances of a class, or for "" a global.
+
+        A bounded number is a tuple of its value and its range, and keeps that range.
+        """
         env, target = self._env, request.target
         owner, holders = "", [env.state.globals]
         if "." in target:
@@ -145,10 +151,10 @@ class _SteppedCommand:
                 stored = clamp(value, old[1], old[2]), old[1], old[2]
             if not self.outcome:
                 self.outcome = {"text": format_clipped(env.state, stored, type, MAX_TEXT_LENGTH)[0]}
-            if holder.watched:
+            if holder.watched:  # It has reflex links, which only oRis code can call.
                 yield env.linker.setter(member), [holder, stored]
             else:
-                env.state.spend(20)
+                env.state.spend(_STORE_WORK)
                 holder.set(member, stored)
             if type.is_container or count % _STORES_PER_STEP == 0:
                 yield None
@@ -160,13 +166,14 @@ class _SteppedCommand:
         if request.at is not None and not kind.situated:
             why = "it is neither an Object2d nor an Object3d"
             raise Denied(f"a {kind.name} has no position: {why}")
-        check_vector(request.at or algebra.ZERO)
+        check_vector(request.at or algebra.ZERO)  # Fail before any agent is made.
         builder, names = self._builder(kind, request), list[str]()
         self.outcome = {"value": names}
         for _ in range(request.count):
             agent = env.state.create(kind)
             yield builder, [agent]
-            names += [agent.name] * (len(names) < _MAX_NAMES_RETURNED)
+            if len(names) < _MAX_NAMES_RETURNED:
+                names.append(agent.name)
             if request.at is not None and agent.stage == ALIVE:
                 yield self._place(agent, request.at)
 
@@ -176,7 +183,7 @@ class _SteppedCommand:
             variable = self._variable(kind.key, kind.name, name)
             if variable.is_global:
                 raise Denied(f"'{full_name(variable.key)}' is static, and so not each agent's own")
-            self._value(name, text, variable.type)
+            self._value(name, text, variable.type)  # This only checks the text.
         constructor = self._program.constructor(kind.key)
         parameters = [each.name for each in constructor.node.parameters] if constructor else []
         for name in request.arguments:
@@ -196,7 +203,7 @@ class _SteppedCommand:
         scope = Checker(self._program).for_defaults_of(constructor.owner)
         for name, type, default in lookup.parameters_of(constructor):
             if name in given and type is not BOUNDED:
-                self._value(name, given[name], type)
+                self._value(name, given[name], type)  # This only checks the text.
                 text = typed.Constant(STRING, span, given[name])
                 yield typed.Operation(type, span, opcodes.FROM_TEXT, (text,), type)
             elif name in given:
@@ -208,7 +215,7 @@ class _SteppedCommand:
 
     def _add_model(self, request: intents.AddModel) -> None:
         env, at = self._env, check_vector(request.at)
-        self._content.asset("model", request.file, env.author())  # Fail early.
+        self._content.asset("model", request.file, env.author())  # Fail before making anything.
         scenery = env.state.create(env.state.classes["@Scenery"])
         env.flow_table.activate(scenery)
         shapes.load_shape(env, self._content, scenery, request.file)

@@ -50,7 +50,7 @@ def _run(handler: Handler, context: InputContext, input: AnyInput) -> None:
     except (CodeError, Denied, Fault) as error:
         if not isinstance(input, Request | Gesture):
             raise
-        context.is_refused = True  # A gesture that is no request is just dropped.
+        context.is_refused = True  # Only a request is answered. Other gestures are dropped.
         if isinstance(error, CodeError):
             context.answer(diagnostics=error.diagnostics)
         else:

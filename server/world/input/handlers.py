@@ -24,7 +24,7 @@ from oris.server.runtime.installer import WORK_PER_TEXT
 from oris.server.world.subsystems import Subsystems
 
 SMALL_WORK = 2000  # Work is in micro-instructions.
-LARGE_WORK = 2_500_000
+LARGE_WORK = 2_500_000  # This is for an input that may go through the whole program, or big files.
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -52,11 +52,11 @@ class InputContext:
     def source(self, name: str, text: str = "") -> Source:
         """Returns a source that has the user as its author, and is trusted if they are the host."""
         is_host = self.systems.history.participant(self.user).role == "host"
-        return Source(name, text, "", self.user, is_host)
+        return Source(name, text, author=self.user, trusted=is_host)
 
 
 class Handler(NamedTuple):
-    """A handler applies one kind of input."""
+    """A handler applies one kind of input. `handles` explains its fields."""
 
     apply: Callable[[InputContext, Any], None]
     work: int | Callable[[Any], int]
@@ -72,6 +72,7 @@ def handles(
     """Registers a function as the handler of these kinds of input.
 
     `work` estimates an input's cost, apart from any tasks that it queues, and so paces its user.
+    Without it, a command costs `WORK_PER_TEXT`, and any other input `SMALL_WORK`.
     `is_edit` promises that the handler honours `InputContext.check_only`.
     """
 

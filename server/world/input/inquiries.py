@@ -25,7 +25,7 @@ def inquire(context: InputContext, request: Inquire) -> None:
         context.answer(value=describe_edits(history))
     elif request.about != "export":
         context.answer(value=check_out_definition(env.program, history, context.user, request.name))
-    elif request.name == DATA_FILES:  # The first region answers for all.
+    elif request.name == DATA_FILES:  # In a split world, region 0 answers for all.
         context.answer(value=None if env.state.region else data_files(context.systems.content))
     else:
         _export(context.systems, context.user, request.request)
@@ -44,8 +44,8 @@ def _export(systems: Subsystems, user: int, request: int) -> None:
 
     systems.history.mark_seen(user, list(by_full_name(systems.env.program)))
     if systems.env.state.region:
-        return  # The first region answers for all.
-    if systems.env.state.limits.has_quotas():
+        return  # In a split world, region 0 answers for all.
+    if systems.env.state.limits.has_quotas():  # Only a served world has quotas.
         systems.jobs.add(user, job())
     else:
         systems.events.send(user, run_to_end(job()))

@@ -50,6 +50,7 @@ def _snapped(slider: Widget, value: float) -> float:
 
 
 def _store(env: Environment, widget: Instance, member: Member | None, value: object) -> None:
+    """Sets a widget's attribute, if it still has it, by way of its reflex links if it has any."""
     if member and widget.watched:
         schedule_call(env, env.linker.setter(member), widget, value)
     elif member:

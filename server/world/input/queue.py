@@ -7,19 +7,20 @@ from oris.server.world.journal import AnyInput
 
 
 class InputQueue:
-    """The queue hands out inputs in batches, one between each two cycles.
+    """The queue hands out inputs, each with its user, in batches: one between each two cycles.
 
-    An input that arrives during a batch waits for the next, so that a stream of them cannot hold
-    up a cycle. So do the rest of a user's, once theirs have cost a quarter of their budget's share.
+    An input that arrives during a batch waits for the next, so that a stream of them cannot hold up
+    a cycle. A user's remaining inputs are postponed too, once that user's have cost a quarter of a
+    share, which is the work that one user's code may do in a cycle.
     """
 
     def __init__(self) -> None:
-        self.is_throttled = True  # A journal's inputs were throttled when they were recorded.
+        self.is_throttled = True  # A replay clears it, since the journal has the resulting order.
         self.is_in_batch = False
         self.due: deque[tuple[int, AnyInput]] = deque()  # This is what is left of the batch.
-        self.postponed: list[tuple[int, AnyInput]] = []
+        self.postponed: list[tuple[int, AnyInput]] = []  # These were taken from `due`.
         self.work: Counter[int] = Counter()  # By user, in this batch, in micro-instructions.
-        self._waiting: deque[tuple[int, AnyInput]] = deque()
+        self._waiting: deque[tuple[int, AnyInput]] = deque()  # These are for the next batch.
 
     def __bool__(self) -> bool:
         return bool(self.due or self._waiting)

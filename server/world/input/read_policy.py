@@ -23,7 +23,7 @@ def record_typed_names(
     """Adds the file names in one of the host's inputs to those that the world may read."""
     if content.metadata.policy is None or not (names := _names_by_host(history, user, input)):
         return
-    earlier = dict.fromkeys(content.metadata.typed)
+    earlier = dict.fromkeys(content.metadata.typed)  # It is an ordered set, with the oldest first.
     for name in names:
         earlier.pop(name, None)
     typed = (*earlier, *names)[-max(MAX_TYPED_NAMES, len(names)) :]

@@ -17,7 +17,7 @@ from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.input.tracking import move_avatar
 
 _COOLDOWN_SECONDS = 0.2
-_SIGHT_RADIUS = 0.01
+_SIGHT_RADIUS = 0.01  # Metres. The line of sight meets flat solids as a thin column.
 _DOWN = 0.0, -1.0, 0.0
 
 
@@ -26,10 +26,10 @@ def teleport(context: InputContext, request: Teleport) -> None:
     env, avatar = context.env, context.avatar()
     to = float(request.to[0]), float(request.to[1]), float(request.to[2])
     body, headset, plane = body_of(avatar), state_of(avatar, HeadsetState), env.space.plane
-    now, start = env.clock.time() / 1000, body.position
+    seconds, start = env.clock.time() / 1000, body.position
     if headset.teleport_range == 0 or body.parent() is not None:
         raise Denied("you cannot teleport now")
-    if now < headset.teleported_at + _COOLDOWN_SECONDS:
+    if seconds < headset.teleported_at + _COOLDOWN_SECONDS:
         raise Denied("you have only just teleported")
     if algebra.length(algebra.minus(to, start)) > headset.teleport_range:
         raise Denied(f"that is more than {headset.teleport_range:g} m away")
@@ -42,18 +42,21 @@ def teleport(context: InputContext, request: Teleport) -> None:
         raise Denied("there is no room to stand there")
     if not _is_in_sight(env, body, landing):
         raise Denied("something is in the way")
-    headset.teleported_at = now
+    headset.teleported_at = seconds
     move_avatar(env, avatar, landing)
     env.start_callback(avatar, env.linker.selector("onTeleport", VEC3), [start])
     context.answer()
 
 
 def _floor_height(env: Environment, body: Body, point: Vector) -> float:
-    """Returns the height of the surface on which a walker dropped at that point would stand."""
-    ray = RayCast(algebra.along(point, UP, walking.STEP_UP), _DOWN, 0.0, math.inf)
+    """Returns the height of the surface on which a walker dropped at that point would stand.
+
+    The floor at height 0 catches the walker, unless they or the point are below it already.
+    """
+    ray = RayCast(algebra.along(point, UP, walking.STEP_UP), _DOWN, near=0.0, far=math.inf)
     if not env.broad_phase.cast_ray(ray, None, lambda each: _is_obstacle(each, body)):
         return 0.0
-    height = round(ray.at(ray.distance)[1], 12)
+    height = round(ray.at(ray.distance)[1], 12)  # This removes the ray's rounding error.
     return max(height, 0.0) if point[1] >= 0 and body.position[1] >= 0 else height
 
 
@@ -64,6 +67,7 @@ def _is_obstacle(solid: Body, walker: Body) -> bool:
 def _is_obstructed(
     env: Environment, body: Body, start: Vector, offset: Vector, radius: float, only_flat: bool
 ) -> bool:
+    """Returns whether a solid stops a column of that radius, moved from `start` by `offset`."""
     broad_phase = env.broad_phase
     return any(
         broad_phase.obstructs(each, walking.swept_column(each, radius, ZERO, offset), start)
@@ -80,7 +84,7 @@ def _is_in_sight(env: Environment, body: Body, landing: Vector) -> bool:
     if _is_obstructed(env, body, level_start, level_offset, _SIGHT_RADIUS, only_flat=True):
         return False
     eye = algebra.along(body.position, UP, EYE_HEIGHT)
-    ray = RayCast(eye, algebra.normalized(offset), 0.0, algebra.length(offset))
+    ray = RayCast(eye, algebra.normalized(offset), near=0.0, far=algebra.length(offset))
     return algebra.is_zero(offset) or not env.broad_phase.cast_ray(
         ray, None, lambda each: _is_obstacle(each, body)
     )

@@ -28,7 +28,7 @@ from oris.server.space.body import Body, body_of
 from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.tasks import library_code, schedule_call
 
-Callback = tuple[Instance, int, list[object]]
+Callback = tuple[Instance, int, list[object]]  # A call's target, selector and arguments.
 
 AVATAR, _TRACKED = class_type("Avatar"), class_type(f"{LIBRARY_PREFIX}Tracked")
 _MAX_LEAN = 0.2  # How far the head may lean: less than a walker's radius, so never into a wall.
@@ -52,6 +52,7 @@ def bundled_model(content: ContentStore, name: str) -> Asset:
 
 
 def _part(env: Environment, content: ContentStore, avatar: Instance, name: str) -> Instance:
+    """Returns a part of the avatar, such as its room or a hand, and makes it if it is missing."""
     headset = state_of(avatar, HeadsetState)
     if found := headset.part(name):
         return found
@@ -62,7 +63,7 @@ def _part(env: Environment, content: ContentStore, avatar: Instance, name: str) 
     env.space.set_rotation(body, algebra.from_axis_angle(UP, _heading(owner)))
     env.space.attach(body, owner)
     if name == ROOM:
-        headset.turn = None
+        headset.turn = None  # The next `Track` places the new room.
         return part
     if name in _MODELS:
         model = bundled_model(content, _MODELS[name])
@@ -124,12 +125,15 @@ def _follow_head(
 ) -> Vector:
     """Turns the avatar and places the room, and returns the step that the avatar has yet to take.
 
-    That step will carry the room to where it belongs.
+    That step will carry the room to where it belongs. `turn` is the sum of the user's snap turns.
+    `heading` is the avatar's direction and `yaw` the room's, and `head_yaw` is relative to the
+    room. `lean` is the level offset from the avatar to the head.
     """
     under_head = head.position[0], 0.0, head.position[2]
-    right = algebra.rotated(algebra.composed(IDENTITY, head.orientation), algebra.RIGHT)
+    normalised = algebra.composed(IDENTITY, head.orientation)
+    right = algebra.rotated(normalised, algebra.RIGHT)
     head_yaw = algebra.bearing(0.0 - right[2], right[0])  # The ears stay level when looking down.
-    if headset.turn is None:
+    if headset.turn is None:  # The room is new: turn it so that the head faces ahead.
         heading, yaw, lean = _heading(body), _heading(body) - head_yaw, ZERO
     else:
         heading, yaw = _heading(body) + turn - headset.turn, _heading(room) + turn - headset.turn
@@ -165,7 +169,7 @@ def _update_crouch(
 ) -> None:
     """Swaps the default figure for one with no head or arms, lowered to follow the eyes.
 
-    A shape that the program has set stays.
+    A shape that the program has set stays. `stoop` is how far the figure is lowered.
     """
     shape, wanted = shape_of(body), EYE_HEIGHT - max(0.0, min(eye_height, 2 * EYE_HEIGHT))
     files = [part.model.entry for part in shape.parts[:2] if part.model]
@@ -183,7 +187,10 @@ def _update_crouch(
 def _update_held(
     env: Environment, avatar: Instance, headset: HeadsetState, named: dict[str, str]
 ) -> Iterator[Callback]:
-    """Updates what each hand holds, and yields the calls of `onDrop`, `onDrag` and `onGrab`."""
+    """Updates what each hand holds, and yields the calls of `onDrop`, `onDrag` and `onGrab`.
+
+    `named` has the name of the object that the client says each hand holds.
+    """
     selector = env.linker.selector
     for side in HANDS:
         hand, is_new = headset.part(side), named.get(side) != headset.holding_names.get(side)

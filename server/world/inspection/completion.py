@@ -35,11 +35,13 @@ from oris.server.world.lookup import find_owner
 
 MAX_COMPLETIONS = 200
 _MAX_LOCALS = 100
-_MAX_PASSES = 4  # Bounds the reparsing, since a declaration may hold others in a `start`.
+_MAX_PREFIX_LENGTH = 200
+_MAX_OPEN_BRACKETS = 10  # A call is looked for among this many of the innermost.
+_MAX_PASSES = 4  # Parsing stops after this many times the text, since declarations may nest.
 _WORDS = sorted({*KEYWORDS, *CONTEXTUAL_KEYWORDS, *TYPE_NAMES})
 _OPENERS = {")": "(", "]": "["}
 _OPERANDS = ("name", "instance", "this", "that", "string", "int", "float")
-# The last of these in a text shows whether the text ends inside a comment or a string.
+# This matches a comment, or a string. Group 2 is the closing quote, if the string has one.
 _QUOTED = re.compile(r'(//[^\n]*|/\*.*?(?:\*/|\Z))|"(?:[^"\\\n]|\\[^\n])*+("?)', re.DOTALL)
 
 
@@ -51,8 +53,8 @@ def complete(
         raise Denied(too_long_message(env, query.text))
     text, program = normalise_text(query.text), env.program
     target = find_owner(env, query.target) if query.target else ""
-    prefix = re.split(r"\W", text[-200:])[-1]
-    *_, last = None, *_QUOTED.finditer(text)
+    prefix = re.split(r"\W", text[-_MAX_PREFIX_LENGTH:])[-1]
+    *_, last = None, *_QUOTED.finditer(text)  # The cursor is in code unless this is still open.
     found: Iterable[Completion] = ()
     signature = ""
     # Even inferring a type allocates numbers in the program, so that is rolled back.
@@ -90,7 +92,7 @@ class _Block:
 
     owner: str
     is_class: bool = False
-    declarations: list[int] = field(default_factory=list)  # The first token of each declaration.
+    declarations: list[int] = field(default_factory=list)  # Each one's first token, by index.
 
 
 class _Context:
@@ -103,7 +105,7 @@ class _Context:
         self._natives = natives
         self._program = env.program
         self._parser = Parser(Source("", text))
-        self._kinds = [token.kind for token in self._parser.tokens[:-1]]
+        self._kinds = [token.kind for token in self._parser.tokens[:-1]]  # Less the end mark.
         self._open: list[int] = []  # The token indices of the open brackets.
         self._opener: dict[int, int] = {}  # Each closing bracket's opening one.
         blocks = self._walk(target)
@@ -111,7 +113,7 @@ class _Context:
         if owner in self._program.owners(target):
             owner = target
         self._checker: Checker = checker_for(self._program, owner, has_this=bool(owner))
-        room = _MAX_PASSES * len(self._kinds)
+        room = _MAX_PASSES * len(self._kinds)  # In tokens.
         for start in [each for block in blocks for each in block.declarations][-_MAX_LOCALS:]:
             if room > 0:
                 with suppress(CompileError):
@@ -133,7 +135,8 @@ class _Context:
                 blocks.append(header)
                 header, self._open = _Block(header.owner), []
             elif kind == "}" or (kind == ";" and not self._open):
-                del blocks[max(1, len(blocks) - (kind == "}")) :]
+                if kind == "}" and len(blocks) > 1:
+                    blocks.pop()
                 header = _Block(blocks[-1].owner)
             elif kind == "class":
                 header = _Block(self._owner_at(at + 1), is_class=True)
@@ -144,9 +147,10 @@ class _Context:
         return [*blocks, header]
 
     def _owner_at(self, at: int) -> str:
+        """Returns the key of the class or the instance that a token names, or else ""."""
         token = self._parser.tokens[at]
         name, number = token.value if token.kind == "instance" else (token.value, 0)
-        key = self._program.class_key(name, False) if isinstance(name, str) else None
+        key = self._program.class_key(name, in_library=False) if isinstance(name, str) else None
         return "" if key is None else f"{key}.{number}" if number else key
 
     def _is_declaration(self) -> bool:
@@ -157,6 +161,7 @@ class _Context:
         return end > 0 and parser.peek(end).kind == "name" and parser.peek(end + 1).kind != "("
 
     def _declare(self, start: int) -> None:
+        """Parses the declaration that starts at that token, and puts its variables in scope."""
         parser, checker = self._parser, self._checker
         parser.position, parser.nesting = start, 0
         _, written = parser.variable_type()
@@ -179,13 +184,13 @@ class _Context:
         """Parses the chain of names, calls and indices that ends at the token `dot`."""
         kinds, at = self._kinds, dot
         while at > 0:
-            is_group = at - 1 in self._opener
+            is_group = at - 1 in self._opener  # The token before is a closing bracket.
             if not is_group and kinds[at - 1] not in _OPERANDS:
                 break
             at = self._opener.get(at - 1, at - 1)
             if not is_group and (at == 0 or kinds[at - 1] not in (".", "::")):
                 break
-            at -= not is_group
+            at -= 0 if is_group else 1  # This steps over the `.` or `::`.
         start, end = (self._parser.tokens[each].span.start for each in (at, dot))
         return Parser(Source("", self._parser.source.text[start:end])).expression()
 
@@ -219,13 +224,14 @@ class _Context:
         return (Completion(each, "instance") for each in numbers if each.startswith(prefix))
 
     def _members_of(self, value: typed.Expression) -> Iterator[Completion]:
+        """Yields what may follow a value and a dot. An int or a bounded has float's methods too."""
         type = value.type
         if type.kind == "class":
             return self._members(self._checker.owners_of(value), without=("new", "delete"))
         axes = "xyz"[: type.width] if type.kind == "vector" else ""
         parts = ("low", "high") if type is BOUNDED else axes
         generic = {"array": "T[]", "map": "map<K, T>"}.get(type.kind, type.name)
-        owners = type.name, generic, *[FLOAT.name] * (type in (INT, BOUNDED))
+        owners = type.name, generic, *([FLOAT.name] if type in (INT, BOUNDED) else [])
         components = (Completion(each, "attribute", "float") for each in parts)
         return chain(components, self._members(owners))
 
@@ -240,7 +246,7 @@ class _Context:
             for table in (program.variables, program.functions)
             for name, each in table.get(owner, {}).items()
             if demangle(name).isidentifier() and demangle(name) not in without
-            if not name.startswith(LIBRARY_PREFIX + "_")
+            if not name.startswith(LIBRARY_PREFIX + "_")  # Those are private to the library.
         ]
         for each in sorted(found, key=lambda each: each.name.startswith(LIBRARY_PREFIX)):
             if isinstance(each, Variable):
@@ -252,7 +258,7 @@ class _Context:
     def _doc(self, function: Function) -> str:
         """Returns a function's documentation.
 
-        A native that has none shares that of the next one.
+        A native with none shares that of the next documented native in the table of natives.
         """
         if function.node.native is None:
             return comment_of(function)
@@ -265,10 +271,10 @@ class _Context:
     def signature(self) -> str:
         """Returns the signature of the innermost call that is open at the cursor, or ""."""
         kinds, program, checker = self._kinds, self._program, self._checker
-        for at in reversed(self._open[-10:]):
+        for at in reversed(self._open[-_MAX_OPEN_BRACKETS:]):
             if kinds[at] == "(" and at and kinds[at - 1] == "name":
                 token, before = self._parser.tokens[at - 1], kinds[at - 2] if at > 1 else ""
-                found = program.find_functions((*checker.owners, ""), token.value, False)
+                found = program.find_functions((*checker.owners, ""), token.value, in_library=False)
                 if before == "new" and (key := self._owner_at(at - 1)):
                     found = [*filter(None, [program.constructor(key)])]
                 elif before == ".":

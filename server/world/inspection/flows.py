@@ -14,9 +14,9 @@ from oris.server.world.inspection.values import MAX_BRIEF_LENGTH, field_of
 from oris.server.world.loading.scheduling import describe_mode
 from oris.server.world.lookup import find_flow, find_instance
 
-_MAX_CALLS = 50
+_MAX_CALLS = 50  # Frames of one stack.
 _MAX_LOCALS = 50
-_CALLS_WITH_ITEMS = 3  # Outer frames show their containers only in brief.
+_CALLS_WITH_ITEMS = 3  # Only this many of the innermost frames list their containers' items.
 
 
 def overview(env: Environment, history: EditHistory) -> Overview:
@@ -58,7 +58,7 @@ def list_flows(
 
 
 def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
-    """Returns the innermost call that is in the program's code, and not hidden in the library's."""
+    """Returns the innermost call outside the library's hidden code, with its place in the text."""
     if flow.code is IDLE:
         code = _entry_code(env, flow)
         return code, code.sites[0] if code.sites else None
@@ -91,7 +91,7 @@ def _state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowStat
 def _wait_state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[FlowState, str]:
     if not flow.blocked_by & WAITING:
         return "ready", "between two runs" if flow.code is IDLE else ""
-    if call := external.calls.get(flow.number):
+    if call := external.calls.get(flow.number):  # It has the native's name and its result type.
         return "waiting", f"for '{call[0]}' to return"
     if flow.queue is not None:
         is_for_mail = flow.code.name == "Object::waitMessage"

@@ -21,7 +21,7 @@ from oris.server.runtime.marshalling import python_value
 from oris.server.world.inspection import values
 from oris.server.world.lookup import declarations, find_class, parameters_of, variables_of
 
-_MAX_DEPTH = 20
+_MAX_DEPTH = 20  # A more deeply nested expression is not folded.
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -90,6 +90,7 @@ class _InitialValues:
     def _field(
         self, name: str, type: Type, text: str | None, bounds: tuple[float, float] | None
     ) -> Field:
+        """Returns a field with the value that `text` spells, or a blank one if that is unknown."""
         state = self._env.state
 
         def named(word: str, type: Type) -> object:
@@ -106,6 +107,7 @@ class _InitialValues:
         return replace(values.blank_field(state, name, type), range=bounds)
 
     def _setting(self, name: str, variable: Variable) -> str | None:
+        """Returns the text that a setting gives the attribute, from the nearest class with one."""
         classes = self._ancestors[: self._ancestors.index(variable.owner) + 1]
         settings = self._program.settings
         return next((settings[key, name] for key in classes if (key, name) in settings), None)
@@ -115,13 +117,16 @@ class _InitialValues:
         for instance in islice(self._kind.instances.values(), 1):
             for each in variables_of(self._env, instance):
                 if each.name == name and isinstance(value := each.holder.get(each.member), tuple):
-                    return value[1], value[2]
+                    return value[1], value[2]  # A bounded number is (value, low, high).
         return None
 
     def _bounded(
         self, node: tree.Expression | None
     ) -> tuple[str | None, tuple[float, float] | None]:
-        """Returns a bounded number's start and range, if they are written in a usual way."""
+        """Returns a bounded number's start and range, if they are written in a usual way.
+
+        Those are `bounded(start, low, high)`, `[low, high].number(start)` and `[low, high].random`.
+        """
         callee, given = (node.callee, node.arguments) if isinstance(node, tree.Call) else (node, ())
         match callee, given:
             case tree.Name(name="bounded"), (start, low, high):
@@ -145,7 +150,11 @@ class _InitialValues:
         return None if value is None else str(value)
 
     def _constant(self, node: tree.Expression, depth: int = 0) -> Any:
-        """Evaluates an expression made of literals and globals. Returns None for any other."""
+        """Evaluates an expression made of literals and globals. Returns None for any other.
+
+        It also gives up where Python and oRis may differ: at a division of ints or by zero, and
+        beyond 64 bits.
+        """
         if depth > _MAX_DEPTH:
             return None
         match node:

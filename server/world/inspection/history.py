@@ -29,9 +29,14 @@ def describe_edits(history: EditHistory) -> list[dict[str, object]]:
 
 
 def _summary(entry: EditRecord) -> EditSummary:
+    """Sums an edit up by the names that it changed, or else by the start of its text.
+
+    That text is cut generously at first, since collapsing its white space shortens it.
+    """
     changed, source = entry.changed, entry.sources[0]
     line = ", ".join(changed[:_NAMES_IN_SUMMARY])
-    line += f" and {len(changed) - _NAMES_IN_SUMMARY} more" * (len(changed) > _NAMES_IN_SUMMARY)
+    if len(changed) > _NAMES_IN_SUMMARY:
+        line += f" and {len(changed) - _NAMES_IN_SUMMARY} more"
     if entry.undoes:
         line = f"undo of edit {entry.undoes}" + (line and f": {line}")
     return EditSummary(
@@ -53,7 +58,7 @@ def edit_detail(history: EditHistory, number: int) -> EditDetail:
         old, new = before.splitlines(), after.splitlines()
         if len(old) + len(new) <= room:
             room -= len(old) + len(new)
-            lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+            lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]  # Less the file names.
         else:
             lines = [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
         changes.append(Change(name, before, after, "\n".join(lines)))

@@ -10,7 +10,8 @@ from oris.server.world.subsystems import Subsystems
 def answer_query(systems: Subsystems, role: Role, query: queries.Query) -> object:
     """Returns the query's finding, or raises `Denied`. Call it only between cycles.
 
-    A new query gets a case here.
+    `withheld` is the reason why the role may see only bodies, or "" if it may read everything. A
+    new query gets a case here.
     """
     env, edits, withheld = systems.env, systems.history, why_not(role, "read")
     match query:

@@ -82,10 +82,11 @@ def list_instances(
 
 
 def _matching(kind: Layout, needle: str) -> Sequence[Instance]:
+    """Returns the instances that have the search text in their name or their label."""
     stem, instances = f"{kind.name.casefold()}.", list(kind.instances.values())
     if needle in stem:
         return instances
-    # The world waits for this loop, so it calls nothing for an instance with no label.
+    # The world stands still during this loop, so names are built only if one could match.
     may_be_name = needle[-1].isdigit() and needle.rstrip(digits) in stem
     return [
         each
@@ -138,7 +139,7 @@ def inspect(
 def brief_fields(
     env: Environment, instance: Instance, limit: int, names: Sequence[str] = ()
 ) -> tuple[Field, ...]:
-    """Returns the values of an instance's own attributes, or of the named ones, with no code."""
+    """Returns the values of an instance's attributes, or of the named ones, in short form."""
     fields = (
         values.field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
         for name, variable, holder, member in variables_of(env, instance)
@@ -150,7 +151,7 @@ def brief_fields(
 def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
     """Returns the methods that the program wrote, each as a call on this instance would find it."""
     program = env.program
-    owners = program.owners(owner_of(instance))
+    owners = program.owners(owner_of(instance))  # The instance, its class, then the bases.
     nearest: dict[str, Function] = {}
     for owner in owners:
         for name, function in program.functions.get(owner, {}).items():
@@ -163,7 +164,8 @@ def _methods(env: Environment, instance: Instance) -> tuple[Method, ...]:
             str(function).replace(f"{demangle(function.owner)}::", "", 1),
             origins.get(function.owner, "inherited"),
             full_name(function.key),
-            function.owner == owners[0] and bool(program.find_functions(owners[1:], name, False)),
+            function.owner == owners[0]
+            and bool(program.find_functions(owners[1:], name, in_library=False)),
         )
         for name, function in islice(nearest.items(), values.MAX_FIELDS)
     )

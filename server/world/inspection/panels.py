@@ -26,7 +26,7 @@ MAX_WIDGETS = 64  # In one panel.
 MAX_FIELDS = 128  # In all of one panel's inspectors.
 MAX_TEXT_LENGTH = 2000
 MAX_LABEL_LENGTH = 200
-_MAX_VIEWERS = 8192
+_MAX_VIEWERS = 8192  # Of one panel.
 
 Kind = Literal["text", "button", "slider", "checkbox", "plot", "inspector"]
 _WIDGET_CLASSES = ("Text", "Button", "Slider", "CheckBox", "Plot", "Inspector")
@@ -35,7 +35,7 @@ _WIDGETS = array_of(class_type("Widget"))
 
 
 class PanelReader:
-    """A panel reader reads panels and widgets from instances. Its cache is good for one moment."""
+    """A panel reader reads panels and widgets from instances. Make a new one after any edit."""
 
     def __init__(self, env: Environment) -> None:
         self.env = env
@@ -65,6 +65,7 @@ class PanelReader:
         return self.env.instances(kind) if kind and is_ours else []
 
     def audience(self, panel: Instance) -> set[int]:
+        """Returns the users who are shown a panel, or just `EVERYONE`."""
         if panel.stage != ALIVE:
             return set()
         if self.get(panel, "shownToAll", BOOL):
@@ -81,7 +82,8 @@ class PanelReader:
                 audience = set(shown) if len(shown[EVERYONE]) < MAX_PANELS else set()
             for user in audience:
                 panels = shown.setdefault(user, shown[EVERYONE].copy())
-                panels += [panel] * (len(panels) < MAX_PANELS)
+                if len(panels) < MAX_PANELS:
+                    panels.append(panel)
         return shown
 
     def widgets(self, panel: Instance) -> Iterator[tuple[Instance, Widget]]:

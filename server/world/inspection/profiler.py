@@ -16,7 +16,7 @@ from oris.server.world.inspection.sampler import ProfileSampler
 
 _MIN_WINDOW = 30  # Cycles.
 _MAX_WINDOW = 300
-_MAX_SHARES = 30
+_MAX_SHARES = 30  # A profile lists this many functions, and this many authors.
 
 
 class _Window(ProfileSampler):
@@ -36,7 +36,7 @@ class _Window(ProfileSampler):
         if self.age <= _MAX_WINDOW:
             return super().sample(flow, excess)
         self._env.scheduler.meter.set_sampler(None)
-        return UNLIMITED
+        return UNLIMITED  # No next sample is due.
 
 
 class Profiler(Subsystem):
@@ -56,6 +56,7 @@ class Profiler(Subsystem):
         return self._last or self._shares(window)
 
     def _shares(self, window: _Window) -> findings.Profile:
+        """Returns each function's and author's fraction of the work, with a function's top line."""
         name_of = self._history.name_of
         definitions, functions = by_full_name(self._env.program), []
         for name, work in window.own.most_common(_MAX_SHARES):

@@ -16,18 +16,26 @@ _MAX_DEPTH = 200  # One sample looks at this many frames.
 
 
 class ProfileSampler(Sampler):
-    """A profile sampler estimates where work goes. The library's work goes to the calling line."""
+    """A profile sampler estimates where work goes. The library's work goes to the calling line.
+
+    `period` is the mean work between two samples. By function, `own` has the work done in it, and
+    `with_calls` adds that of its callees.
+    """
 
     def __init__(self, period: int = 2000) -> None:
         self.total = 0
         self.lines: Counter[tuple[Source, int]] = Counter()
-        self.own: Counter[str] = Counter()  # By function.
+        self.own: Counter[str] = Counter()
         self.with_calls: Counter[str] = Counter()
-        self.authors: Counter[int] = Counter()
+        self.authors: Counter[int] = Counter()  # By user.
         self._min_period = self.period = period
         self._random = Rng(0)  # A fixed period could fall in step with a loop.
 
     def sample(self, flow: Flow, excess: int) -> int:
+        """Takes a sample, and returns the work until the next, from 0.5 to 1.5 periods.
+
+        A long native may have run `excess` past the sampling point, and so count for several.
+        """
         periods, over = divmod(excess, self.period)
         self.count(flow, self.period * (1 + periods), just_ran=excess > 0)
         self.period = max(self._min_period, self.total // _TARGET_SAMPLES)
@@ -39,6 +47,7 @@ class ProfileSampler(Sampler):
         return native(*arguments)
 
     def count(self, flow: Flow, weight: int, just_ran: bool) -> None:
+        """Adds `weight` to the flow's stack, at the instruction that just ran or else the next."""
         code, depth = flow.code, flow.depth
         if code is IDLE:  # What has just run ended the flow, and left no line to blame.
             return

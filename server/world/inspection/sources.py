@@ -39,7 +39,7 @@ from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_owner, unknown_name
 from oris.server.world.subsystems import Subsystems
 
-_SHARED_NAMES = ("<prompt>", PARSE_SOURCE_NAME)  # Many texts have these names.
+_SHARED_NAMES = ("<prompt>", PARSE_SOURCE_NAME)  # Many texts have these, so they identify none.
 
 
 def _definitions(env: Environment) -> list[Function | Variable]:
@@ -91,7 +91,11 @@ def _member(history: EditHistory, member: Function | Variable) -> Definition:
 
 
 def open_definition(env: Environment, history: EditHistory, name: str) -> Definition:
-    """Answers `Open` with a definition's text, together with its comments."""
+    """Answers `Open` with a definition's text, together with its comments.
+
+    The name may be that of a member, an enum, a class or an instance. A member's owner may also be
+    a built-in type, such as `float`.
+    """
     program, name = env.program, name.strip()
     written, _, member = name.rpartition("::")
     is_built_in = written in program.functions and written not in program.classes
@@ -142,7 +146,7 @@ def locate(env: Environment, history: EditHistory, call: Call) -> Definition:
         is_initialiser = isinstance(each, Variable) and name.endswith("::new")
         may_be = is_initialiser or full_name(each.key) == name
         if may_be and each.node.span.source.name == call.source and call.line in lines_of(each):
-            found = _member(history, each)
+            found = _member(history, each)  # Comments precede it, so count lines from its end.
             return replace(found, line=found.text.count("\n") - (lines_of(each)[-1] - call.line))
     sent = [source for entry in reversed(history.entries) for source in entry.sources]
     for source in [*sent, *history.files.values()]:

@@ -17,10 +17,10 @@ from oris.server.runtime.marshalling import python_value
 from oris.server.world.edits.source_text import comment_of
 from oris.server.world.lookup import BoundVariable
 
-MAX_FIELDS = 200
-MAX_TEXT_LENGTH = 1000
-MAX_BRIEF_LENGTH = 100
-_MAX_ITEMS = 32
+MAX_FIELDS = 200  # Of one instance or form.
+MAX_TEXT_LENGTH = 1000  # Characters of one value.
+MAX_BRIEF_LENGTH = 100  # Characters of a value that is shown in a list.
+_MAX_ITEMS = 32  # Of one array or map.
 
 
 def blank_field(state: VmState, name: str, type: Type) -> Field:
@@ -31,6 +31,7 @@ def blank_field(state: VmState, name: str, type: Type) -> Field:
 
 
 def field_of(state: VmState, name: str, type: Type, value: object, is_brief: bool = False) -> Field:
+    """Returns a field that describes a value. A bounded number is (value, low, high)."""
     max_length = MAX_BRIEF_LENGTH if is_brief else MAX_TEXT_LENGTH
     text, clipped = format_clipped(state, value, type, max_length)
     field = replace(blank_field(state, name, type), text=text, clipped=clipped, link=_link(value))
@@ -79,4 +80,5 @@ def _items(state: VmState, container: Array | Map) -> Iterator[Item]:
 
 
 def _link(value: object) -> str:
+    """Returns the name of the instance that a value refers to, for a click to open, or else ""."""
     return value.name if isinstance(value, Instance) and value.stage != DELETED else ""

@@ -1,7 +1,8 @@
 """This module refuses a dead setting: one that the program is sure to overwrite before reading it.
 
-It is a static dead-store analysis, and runs no code. `overwritten_settings` finds the settings that
-only a run shows to be lost.
+A setting, from `--set` or `world.xml`, replaces a variable's initialiser. This is a static
+dead-store analysis, and runs no code. `overwritten_settings` finds the settings that only a run
+shows to be lost.
 """
 
 from collections.abc import Iterable
@@ -26,19 +27,23 @@ from oris.server.world.loading.spec import AgentGroup
 
 _MAIN = Selector("main", Signature((), VOID))
 _MAX_NUMBERED = 16  # Instances with higher numbers are not told apart by their names.
-_OWN_TOPICS = frozenset(topic.name for topic in TOPICS)
+_OWN_TOPICS = frozenset(topic.name for topic in TOPICS)  # Any other is a plug-in's.
 
 
 class _Step(NamedTuple):
     """A step of loading is a global's initialiser or a top-level block."""
 
     routine: typed.Routine
-    at_once: bool
-    variable: Key | None = None
+    at_once: bool  # It is false for a `start` block, which first runs in the first cycle.
+    variable: Key | None = None  # This is the global that it initialises.
 
 
 class DeadSettingChecker:
-    """This checker traces a setting through loading, in order, and then through the first cycle."""
+    """This checker traces a setting through loading, in order, and then through the first cycle.
+
+    The subject is the variable that was set. A tracer returns the states of the paths on which the
+    subject may still hold the setting, so an empty result means that every path overwrites it.
+    """
 
     def __init__(
         self, program: Program, runs: list[RunCode], groups: list[AgentGroup], is_closed: bool
@@ -50,7 +55,7 @@ class DeadSettingChecker:
 
     def check(self, settings: list[VariableSetting]) -> None:
         """Raises `CompileError` for a setting, or a group's, that is in force but is dead."""
-        for setting in reversed(settings):  # Options come first, so an error names one in force.
+        for setting in reversed(settings):  # The last wins, so an error names that one.
             self._require_effect(setting, None)
         for group in self._groups:
             for setting in group.spec.qualified_settings():
@@ -80,9 +85,9 @@ class DeadSettingChecker:
         return None
 
     def _tracer(self, subject: Subject, waits_count: bool = False) -> StoreTracer:
-        """Makes a tracer.
+        """Makes a tracer, and raises `MayBeRead` if a reflex link may read the subject.
 
-        A plug-in's native may wait, which matters where other flows could run.
+        With `waits_count`, a plug-in's native is taken to wait, which lets other flows run.
         """
         tracer = StoreTracer(
             self._call_graph,
@@ -125,6 +130,8 @@ class DeadSettingChecker:
         """Traces the first cycle.
 
         Flows run in any order, so one must overwrite and none may read.
+
+        `held=[True]` traces a `main` whose `this` is the instance that has the setting.
         """
         call_graph, tracer = self._call_graph, self._tracer(subject, waits_count=True)
         own_mains = [m for m in call_graph.methods_named("main") if is_instance_key(m.owner)]
@@ -139,7 +146,7 @@ class DeadSettingChecker:
             for main in call_graph.methods([key], _MAIN):
                 tracer.function(main, state)
                 if key == subject.class_key and not own_mains:
-                    is_overwritten |= not tracer.function(main, state, [True])
+                    is_overwritten |= not tracer.function(main, state, held=[True])
         if not is_overwritten or loading.has_lost_count:
             raise MayBeRead
         return tracer.overwritten_at

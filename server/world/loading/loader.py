@@ -29,7 +29,7 @@ from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import numbered_flow, schedule_call, schedule_flows
 
 PLUGIN_SOURCE_NAME = "<plug-ins>"  # This source declares the natives that plug-ins register.
-_PROBE_FUEL = 200_000_000
+_PROBE_FUEL = 200_000_000  # This bounds the initialisers that are run just to learn a range.
 
 
 def load_library(systems: Subsystems, default_addons: bool) -> None:
@@ -150,13 +150,15 @@ def _probe_world(
 
 
 def _last_name(setting: VariableSetting) -> str:
+    """Returns the variable's name without its class: "energy" for `Sheep.energy`."""
     return setting.name.replace("::", ".").rpartition(".")[2].strip()
 
 
 def _not_overridden(systems: Subsystems, spec: WorldSpec) -> list[VariableSetting]:
-    """Returns the file's settings that stay in force.
+    """Returns the settings of `world.xml` that stay in force.
 
-    An option for a class overrides the file's settings for its subclasses too.
+    An override for a class beats the file's settings for its subclasses too. Only a compiled
+    program knows the subclasses, so one is built if two settings may name the same variable.
     """
     pairs = itertools.product(spec.settings, spec.overrides)
     if not any(a.name != b.name and _last_name(a) == _last_name(b) for a, b in pairs):
@@ -206,4 +208,4 @@ def _range_of(env: Environment, setting: VariableSetting) -> tuple[float, ...]:
             schedule_call(env, code, holder)
             env.scheduler.run(_PROBE_FUEL)
     value = holder.get(env.linker.member(variable.member)) if holder.layout.members else None
-    return value[1:] if isinstance(value, tuple) and any(value) else ()
+    return value[1:] if isinstance(value, tuple) and any(value) else ()  # From (value, low, high).

@@ -20,7 +20,7 @@ PREFIX = "scheduler."
 MODES = ("cooperative", "preemptive", "deep-parallel")
 ORDERS = ("random", "fixed")
 _WORDS = {"mode": MODES, "order": ORDERS}
-_NUMBERS = {"quantum": INT, "slice": FLOAT}
+_NUMBERS = {"quantum": INT, "slice": FLOAT}  # A turn's micro-instructions, or its milliseconds.
 NAMES = (*_WORDS, *_NUMBERS)
 
 
@@ -57,10 +57,13 @@ def _check(name: str, text: str) -> None:
 
 
 def override_mode(scheduling: dict[str, str], mode: SchedulingMode) -> SchedulingMode:
-    """Returns `mode` with the settings applied. A quantum or a slice alone implies its mode."""
+    """Returns `mode` with the settings applied. A quantum or a slice alone implies its mode.
+
+    A mode that is given alone keeps the length of a turn that it had, or else gets 1.
+    """
     quantum, slice = mode.quantum, mode.slice
-    implied = "deep-parallel" * ("quantum" in scheduling) or "preemptive" * ("slice" in scheduling)
-    match scheduling.get("mode", implied):
+    implied = "preemptive" if "slice" in scheduling else ""
+    match scheduling.get("mode", "deep-parallel" if "quantum" in scheduling else implied):
         case "cooperative":
             quantum, slice = UNLIMITED, 0.0
         case "deep-parallel":

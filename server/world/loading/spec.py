@@ -62,12 +62,12 @@ class WorldSpec:
     sources: list[Source] = field(default_factory=list)
     addons: Source | None = None  # This source replaces the default add-ons.
     scenery: list[ScenerySpec] = field(default_factory=list)
-    step: float | None = None
+    step: float | None = None  # Seconds of world time in a cycle.
     mode: SchedulingMode | None = None
-    space: tuple[float, float, bool] | None = None
+    space: tuple[float, float, bool] | None = None  # Its width, its height and whether it wraps.
     split: Split | None = None
-    settings: list[VariableSetting] = field(default_factory=list)
+    settings: list[VariableSetting] = field(default_factory=list)  # From `world.xml`.
     agents: list[AgentsSpec] = field(default_factory=list)
-    overrides: list[VariableSetting] = field(default_factory=list)  # These beat all other settings.
-    scheduling: dict[str, str] = field(default_factory=dict)  # The scheduler's overrides.
+    overrides: list[VariableSetting] = field(default_factory=list)  # From options, which win.
+    scheduling: dict[str, str] = field(default_factory=dict)  # The `scheduler.*` settings.
     is_closed: bool = False  # A closed world has no users, so only its own code makes instances.

@@ -27,7 +27,7 @@ MAX_REGIONS = 64
 
 # Each element's attributes, with ! after those that it must have, and then its children.
 _ELEMENTS = {
-    "": ("", "world"),
+    "": ("", "world"),  # This is the document itself.
     "world": ("name seed step", "addons source scene scheduler space regions set agents"),
     "addons": ("file!", ""),
     "source": ("file!", ""),
@@ -54,7 +54,7 @@ class _Element:
     def span_of(self, name: str) -> Span:
         """Finds an attribute, which may be lines below its element. Expat does not say where."""
         source, start = self.span.source, self.span.start
-        at = start + 1 + len(self.tag)
+        at = start + 1 + len(self.tag)  # This is just after `<tag`.
         while match := _ATTRIBUTE.match(source.text, at):
             if match[1] == name:
                 line = self.span.line + source.text.count("\n", start, match.start(1))
@@ -85,6 +85,7 @@ class _Element:
         return value
 
     def choice(self, name: str, choices: tuple[str, ...]) -> str:
+        """Returns an attribute that must be one of the choices. The first is the default."""
         value = self.attributes.get(name, choices[0]).strip()
         if value not in choices:
             message = f"'{name}' is one of {', '.join(choices)}, found '{value}'"
@@ -111,14 +112,14 @@ def read_world_xml(
             case "source":
                 spec.sources.append(read_source(element.file(), element.span_of("file")))
             case "scene":
-                solid = bool(element.read("solid", BOOL, True))
+                solid = bool(element.read("solid", BOOL, default=True))
                 spec.scenery.append(ScenerySpec(element.file(), solid, element.span_of("file")))
             case "scheduler":
                 spec.mode = _mode(element)
             case "space":
-                width = element.number("width", FLOAT, 1e-9, MAX_MAGNITUDE)
-                height = element.number("height", FLOAT, 1e-9, MAX_MAGNITUDE)
-                spec.space = width, height, bool(element.read("wrap", BOOL, False))
+                width = element.number("width", FLOAT, low=1e-9, high=MAX_MAGNITUDE)
+                height = element.number("height", FLOAT, low=1e-9, high=MAX_MAGNITUDE)
+                spec.space = width, height, bool(element.read("wrap", BOOL, default=False))
             case "regions":
                 spec.split = _split(element)
             case "set":
@@ -130,7 +131,8 @@ def read_world_xml(
 
 def _split(element: _Element) -> Split | None:
     """Returns the split into regions, or None for one region, which is a single world."""
-    columns, rows = (int(element.number(n, INT, 1, MAX_REGIONS, 1)) for n in ("columns", "rows"))
+    columns = int(element.number("columns", INT, 1, MAX_REGIONS, default=1))
+    rows = int(element.number("rows", INT, 1, MAX_REGIONS, default=1))
     split = Split(columns, rows, element.number("margin", FLOAT, 0, MAX_MAGNITUDE))
     if split.count > MAX_REGIONS:
         message = f"that is {split.count} regions, and the most is {MAX_REGIONS}"
@@ -144,7 +146,7 @@ def _setting(element: _Element) -> VariableSetting:
 
 
 def _agents(element: _Element) -> AgentsSpec:
-    count = int(element.number("count", INT, 0, MAX_AGENTS, 1))
+    count = int(element.number("count", INT, 0, MAX_AGENTS, default=1))
     settings = tuple(map(_setting, element.children))
     class_name = element.attributes["class"].strip()
     return AgentsSpec(class_name, count, settings, element.span_of("class"))
@@ -157,8 +159,9 @@ def _mode(element: _Element) -> SchedulingMode:
         if name in element.attributes and mode != needs:
             raise CompileError(element.span_of(name), f"'{name}' is for mode=\"{needs}\"")
     if mode == "deep-parallel":
-        return SchedulingMode(int(element.number("quantum", INT, 1, UNLIMITED, 1)), 0.0, shuffled)
-    slice = element.number("slice", FLOAT, 1e-6, 1e9, 1.0) if mode == "preemptive" else 0.0
+        quantum = int(element.number("quantum", INT, 1, UNLIMITED, default=1))
+        return SchedulingMode(quantum, shuffled=shuffled)
+    slice = element.number("slice", FLOAT, 1e-6, 1e9, default=1.0) if mode == "preemptive" else 0.0
     return SchedulingMode(UNLIMITED, slice, shuffled)
 
 
@@ -174,7 +177,8 @@ def _parse(data: bytes, shown: str) -> _Element:
     open_elements = [_Element("", {}, whole_span(source))]
 
     def span_at(line: int, column: int, length: int = 1) -> Span:
-        column -= line == 1 and column > 0 and data.startswith(codecs.BOM_UTF8)  # Expat counts it.
+        if line == 1 and column > 0 and data.startswith(codecs.BOM_UTF8):
+            column -= 1  # Expat counts the byte order mark as a column.
         start = min(line_starts[min(line, len(line_starts)) - 1] + column, len(source.text))
         return Span(source, start, start + length, line)
 

@@ -23,20 +23,24 @@ class StoredAccount(Struct):
     """A stored account is the memory that one user's code has allocated."""
 
     user: int
-    allocated: int
-    starved: bool
+    allocated: int  # Bytes since the heap was last measured.
+    starved: bool  # The user has filled the heap, and gets no more until some is free.
 
 
 class StoredAccounts(Struct):
-    """Stored accounts are the limits, the memory charged, and who pays for each object and flow."""
+    """Stored accounts are the limits, the memory charged, and who pays for each object and flow.
+
+    `charged`, `audited` and `next_audit` are the machine's `charged`, `measured` and
+    `next_measurement`: bytes by which it decides when to measure the heap again.
+    """
 
     limits: StoredLimits
     charged: int
     audited: int
     next_audit: int
     users: list[StoredAccount]
-    instances: list[tuple[int, int]]  # Each has a serial, and the user whose code made it.
-    flows: list[tuple[int, int, int]]  # Each has a number, its starter and its last turn's payer.
+    instances: list[tuple[int, int]]  # Each is a serial, and the user whose code made it.
+    flows: list[tuple[int, int, int]]  # Its number, who started it, who paid its last turn.
 
 
 def stored_limit(limit: int) -> int | None:
@@ -80,6 +84,7 @@ def save_accounts(env: Environment) -> StoredAccounts:
 
 
 def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, Instance]) -> None:
+    """Restores the accounts, and counts their objects and flows. `live` has instances by serial."""
     state, flows = env.state, env.flow_table.flows
     limits, given = state.limits, stored.limits
     limits.turn, limits.share = limit_from(given.turn), limit_from(given.share)
@@ -98,4 +103,4 @@ def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, I
         flow = flows[number]
         flow.started_by, flow.payer = state.accounts.get(starter), state.accounts.get(payer)
         if flow.started_by and not (flow.owner and flow.owner.main is flow):
-            flow.started_by.flows += 1
+            flow.started_by.flows += 1  # A `main` does not count against the limit.

@@ -50,7 +50,7 @@ class StoredProgram(Struct):
     classes: list[tuple[str, list[str]]]  # Each has its key and those of its bases.
     places: list[tuple[int, int]]  # Each definition has a source, and an offset in its text.
     inferred: list[tuple[str, str, TypeData]]  # Each `def` has an owner, a name and a type.
-    included: list[str]
+    included: list[str]  # The paths of the files that are not to be included again.
 
 
 class SourceTable:

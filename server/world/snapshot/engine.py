@@ -16,7 +16,7 @@ from oris.server.interp.vm.state import MAX_CALL_DEPTH
 from oris.server.library.catalog import library_items
 from oris.server.world.snapshot.envelope import pack, unseal_as
 
-# Raise this when a seed comes to give another course or another digest, other than by a change to
+# Raise this when a seed comes to give another run or another digest, other than by a change to
 # the library's oRis text or to the instruction set. A test of recorded digests says when.
 REVISION = 2
 

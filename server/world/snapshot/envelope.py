@@ -12,7 +12,7 @@ from oris.common.errors import OrisError
 from oris.server.interp.vm.code import Fault
 
 FORMAT = 2  # Snapshots and journals share this version number.
-SINGLE = "oris snapshot"
+SINGLE = "oris snapshot"  # These are the magic words of a single and a split world.
 SPLIT = "oris regions"
 T = TypeVar("T")
 
@@ -57,13 +57,13 @@ def prepack(value: T) -> T:
 
 def seal(contents: object, magic: str = SINGLE) -> bytes:
     """Packs and compresses the contents, and wraps them in the envelope."""
-    body = zlib.compress(pack(contents), 1)
+    body = zlib.compress(pack(contents), zlib.Z_BEST_SPEED)
     return pack([magic, FORMAT, hashlib.sha256(body).digest(), body])
 
 
 def is_split(data: bytes) -> bool:
     """Returns whether a snapshot is of a world with regions. Its first few bytes are enough."""
-    return data.startswith(pack(SPLIT), 1)
+    return data.startswith(pack(SPLIT), 1)  # One byte opens the msgpack array.
 
 
 def format_of(data: bytes) -> int:

@@ -34,7 +34,7 @@ class StoredFrame(Struct, array_like=True, gc=False):
 
     routine: int  # An index in the table of routines.
     place: int  # The index of the instruction that runs next.
-    ints: dict[int, int]
+    ints: dict[int, int]  # This, `floats` and `refs` have the values by register.
     floats: dict[int, float]
     refs: dict[int, Any]
 
@@ -43,12 +43,12 @@ class StoredFlow(Struct, array_like=True, gc=False):
     """A stored flow is a flow's call stack, with whatever it is waiting for."""
 
     number: int
-    owner: Any
+    owner: Any  # The instance that the flow belongs to, as a stored value.
     is_main: bool
     blocks: list[BlockReason]  # The reasons why the flow cannot run.
     in_native: bool  # The instruction before its place is a call that has not ended, as in a wait.
     wake_cycle: int | None
-    wake_time: float | None
+    wake_time: float | None  # In milliseconds of world time.
     authority: int  # The user whose code started the flow, or 0 for the host.
     frames: list[StoredFrame]  # The outermost is first. A `main` has none between two runs.
 
@@ -59,11 +59,11 @@ class _StopPoint(NamedTuple):
     routine: int
     place: int
     is_in_call: bool  # The instruction before the place is still under way.
-    window: tuple[int, int, int] | None  # The next frame has the registers from these up.
+    window: tuple[int, int, int] | None  # The callee's first int, float and ref registers.
 
 
 class FlowWriter:
-    """A flow writer serialises flows, and adds the code that they run to the exporter's table."""
+    """A flow writer serialises flows. The exporter turns their code into portable routines."""
 
     def __init__(self, exporter: Exporter) -> None:
         self.exporter = exporter
@@ -95,6 +95,10 @@ class FlowWriter:
         return replace(stored, frames=frames)
 
     def _frame(self, frame: Frame, inner: Frame | None, writer: ValueWriter) -> StoredFrame:
+        """Stores a frame. `inner` is that of its callee, if it has one.
+
+        `i`, `f` and `r` are where the frame starts among the flow's int, float and ref registers.
+        """
         flow, routine, (i, f, r) = frame.flow, self.exporter.export(frame.code), frame.bases
         if inner is None:
             stop = _StopPoint(routine, flow.pc, flow.in_native, None)
@@ -113,7 +117,11 @@ class FlowWriter:
         )
 
     def _registers_to_store(self, frame: Frame, stop: _StopPoint) -> list[list[int]]:
-        """Returns, for each file, the registers that code, collector or inspector may yet read."""
+        """Returns the int, float and ref registers that may yet be read.
+
+        The code reads the live ones, the garbage collector the roots, and the inspector the
+        variables in scope. `this` is in ref register 0, so `has_this` serves as its bit.
+        """
         code, routines = frame.code, self.exporter.routines
         routine, place, is_in_call, window = stop
         if routine not in self._liveness:
@@ -170,9 +178,9 @@ def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: Val
 
 
 def _window_of_call(code: Code, address: int) -> tuple[int, int, int]:
-    """Returns where the callee's registers start.
+    """Returns the callee's first int, float and ref registers, which a call has as operands.
 
-    An assignment that calls reflex links has no window, so they run past its whole frame.
+    An assignment that calls reflex links has no such operands, so they run past its whole frame.
     """
     opcode, a, b, c, _ = opcodes.decode(code.instructions[address])
     if SPECS[OPCODE_NAMES[opcode]].calls:

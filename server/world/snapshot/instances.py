@@ -35,7 +35,7 @@ class StoredAttachment(Struct, array_like=True, gc=False):
 
     offset: Vector
     rotation: Quaternion
-    theta: float
+    theta: float  # A 2D body has this heading, in place of a rotation.
     children: list[int]
 
 
@@ -44,7 +44,7 @@ class StoredBody(Struct, array_like=True, gc=False):
 
     position: Vector
     rotation: Quaternion
-    theta: float
+    theta: float  # A 2D body has this heading, in place of a rotation.
     scale: float
     color: int  # Red is in the lowest of its four bytes, and opacity in the highest.
     label: str
@@ -55,7 +55,12 @@ class StoredBody(Struct, array_like=True, gc=False):
 
 
 class StoredInstance(Struct, array_like=True, gc=False):
-    """A stored instance is an object's identity, flags and attribute values."""
+    """A stored instance is an object's identity, flags and attribute values.
+
+    `serial` is unique in the world, and `number` in the class, as in `Sheep.3`. `watched` says that
+    assignments must look for reflex links, and `taken_over` that a user steers it in place of its
+    `main`.
+    """
 
     serial: int
     class_key: str
@@ -65,7 +70,7 @@ class StoredInstance(Struct, array_like=True, gc=False):
     suspended: bool
     collectable: bool
     taken_over: bool
-    header: int  # The index of the shared header that names the values.
+    header: int  # An index in the shared headers, which give the names and types of `values`.
     values: list[Any]
     native_states: NativeStates
     body: StoredBody | None
@@ -183,7 +188,7 @@ class InstanceReader:
         body.motion = motion_from(stored.motion)
         self.systems.env.space.has_solids |= body.solid
         if stored.shape is not None:
-            body.shape, body.shape_id = self._shapes[stored.shape], -1
+            body.shape, body.shape_id = self._shapes[stored.shape], -1  # -1 asks for a new id.
         if (attachment := stored.attachment) is not None:
             live = body.attachment = body.attachment or Attachment()
             live.offset, live.rotation = attachment.offset, attachment.rotation

@@ -17,7 +17,7 @@ from oris.server.world.subsystems import Subsystems
 
 
 def world_digest(systems: Subsystems) -> str:
-    """Hashes all that the world's course depends on. File names and line numbers are left out."""
+    """Hashes all that the world's future depends on. File names and line numbers are left out."""
     return _hashed_part(systems, Exporter(systems.env.program))[0]
 
 
@@ -66,8 +66,8 @@ def _hashed_part(
 def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
     env, state, instances = systems.env, systems.env.state, InstanceWriter(writer)
     for kind in state.classes.values():
-        for proxy in kind.remote_instances.values():
-            writer.value(proxy)
+        for stub in kind.remote_instances.values():
+            writer.value(stub)  # This puts it in the stored heap, even if nothing refers to it.
     globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
     return StoredState(
         counters=save_counters(systems),

@@ -33,8 +33,8 @@ class StoredClock(Struct):
 class StoredScheduler(Struct):
     """A stored scheduler is the scheduling mode and the run queues."""
 
-    quantum: int | None
-    slice: float
+    quantum: int | None  # Micro-instructions in a turn, or None for no limit.
+    slice: float  # Real milliseconds in a turn, or 0 for no limit.
     shuffled: bool
     imposed: dict[str, str]  # These settings win over the program's own mode.
     last_flow: int  # The flow number that was last given out.
@@ -50,7 +50,7 @@ class StoredSpace(Struct):
     width: float
     height: float
     wrap: bool
-    moving: list[int]
+    moving: list[int]  # These and `contacts` are serials.
     contacts: list[tuple[int, int]]
 
 
@@ -61,21 +61,21 @@ class StoredCounters(Struct):
     scheduler: StoredScheduler
     space: StoredSpace
     records: StoredRecords
-    generator: int
+    generator: int  # The state of the random number generator.
     exit_status: int | None
     last_serial: int
-    last_numbers: dict[str, int]  # Each class has the N of its latest instance.
-    until_collection: int
-    destructors_wait: bool
-    subscriptions: int
+    last_numbers: dict[str, int]  # By class, the N in the name of its latest instance, `Class.N`.
+    until_collection: int  # This counts down to the next garbage collection.
+    destructors_wait: bool  # Garbage that has destructors waits for the end of a cycle.
+    subscriptions: int  # How many have been made, which ranks the next subscriber to messages.
 
 
 class StoredState(Struct):
-    """The stored state, the flows and the program's text decide a world's whole course."""
+    """The stored state, the flows and the program's text decide a world's whole future."""
 
     counters: StoredCounters
     settings: list[tuple[str, str, str]]  # Each has an owner, a name and the value as text.
-    globals: list[tuple[str, TypeData, Any]]
+    globals: list[tuple[str, TypeData, Any]]  # Each has a name, a type and a stored value.
     instances: list[StoredInstance]
     shared: StoredShared
     heap: StoredHeap

@@ -15,7 +15,7 @@ from oris.server.scheduler.flow_table import WaitQueue
 from oris.server.world.snapshot.envelope import SnapshotError, prepack
 
 _MAX_INLINE_TEXT = 40  # A longer string is stored once, however often it is held.
-_MAX_DEPTH = 64
+_MAX_DEPTH = 64  # This bounds the nesting of the Python lists and dicts in native state.
 _SCALARS = frozenset({type(None), bool, float, bytes})
 _SEQUENCES = {"list": list, "tuple": tuple, "deque": deque}
 _SEQUENCE_TAGS: dict[type, str] = {kind: tag for tag, kind in _SEQUENCES.items()}
@@ -24,10 +24,10 @@ _SEQUENCE_TAGS: dict[type, str] = {kind: tag for tag, kind in _SEQUENCES.items()
 class StoredHeap(Struct):
     """The stored heap is all that values refer to, other than the live instances."""
 
-    containers: list[tuple[TypeData, list[Any]]]  # A map has its keys and values in turn.
-    texts: list[str]
+    containers: list[tuple[TypeData, list[Any]]]  # A map's keys and values alternate.
+    texts: list[str]  # The long strings.
     deleted: list[tuple[int, str, int]]  # Each has a serial, a class and a number.
-    # Proxies of other regions' instances, each with whether this region looks it up by name.
+    # The stubs of other regions' instances: as above, and whether this region finds each by name.
     far: list[tuple[int, str, int, bool]] = []
 
 
@@ -116,7 +116,7 @@ class ValueReader:
             values = [self.value(each) for each in contents]
             if isinstance(container, Map):
                 container.entries = _as_dict(values)
-            elif (width := container.type.element.width) > 1:
+            elif (width := container.type.element.width) > 1:  # Vectors are stored flat.
                 starts = range(0, len(values), width)
                 container.replace([tuple(values[at : at + width]) for at in starts])
             else:
@@ -146,8 +146,8 @@ class ValueReader:
         return _as_dict(values) if data[0] == "dict" else _SEQUENCES[data[0]](values)
 
 
-def _is_listed(proxy: Instance) -> bool:
-    return proxy.kind.remote_instances.get(proxy.number) is proxy
+def _is_listed(stub: Instance) -> bool:
+    return stub.kind.remote_instances.get(stub.number) is stub
 
 
 def _as_dict(items: list[Any]) -> dict[Any, Any]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from oris.server.world.snapshot.migrations import format_1_code, format_1_instances
 
-_UNLIMITED = 1 << 61
-_BLOCKS = {"waiting": 1, "suspended": 2, "taken over": 4}
+_UNLIMITED = 1 << 61  # Format 1 wrote this for no limit.
+_BLOCKS = {"waiting": 1, "suspended": 2, "taken over": 4}  # The bits of why a flow cannot run.
 # The library now calls this class Poster.
 _PANEL = """class Panel : Object3d {
   ShapePart face;
@@ -17,6 +17,11 @@ _PANEL = """class Panel : Object3d {
 
 
 def upgrade(old: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """Returns the body in format 2, and adds to `notes` a line for each thing that is lost.
+
+    Format 1 kept most records as lists. Its "mode" starts with the quantum and the slice, and its
+    "turns" are the last flow number and the ready flows.
+    """
     state, engine = old["state"], old["engine"]
     if engine["version"] == format_1_code.ENGINE:
         routines = [format_1_code.routine(each, engine["numbering"]) for each in engine["codes"]]
@@ -61,11 +66,12 @@ def _blocks(bits: int) -> list[str]:
 def _flow(
     flow: list[Any], stack: list[int], routines: list[Any], is_cooperative: bool
 ) -> list[Any]:
+    """Returns the fields of a stored flow. `files` has its int, float and ref registers."""
     number, owner, is_main, place, files, (_, returns) = flow
-    pc, _, _, _, blocks, *alarms, authority = place
+    pc, _, _, _, blocks, *alarms, authority = place  # The alarms are a cycle and a time to wake.
     alarms = [None if each < 0 else each for each in alarms]
     frames = format_1_code.frames(stack, pc, files, returns, routines)
-    # Only a native ends a cooperative turn. In the other modes, nothing tells of a `yield`.
+    # A cooperative turn always ends in a native. In the other modes, only a wait shows that.
     in_native = bool(frames and pc and (is_cooperative or blocks & _BLOCKS["waiting"]))
     return [number, owner, is_main, _blocks(blocks), in_native, *alarms, authority, frames]
 
@@ -78,19 +84,19 @@ def _restarted_mains(old: dict[str, Any], notes: list[str]) -> list[Any]:
     """
     state, blocks = old["state"], {}
     for number, owner, is_main, place, _, (names, _) in state["flows"]:
-        if is_main:
+        if is_main:  # Its owner is ["instance", serial], and `place[4]` has its blocks.
             blocks[owner[1]] = _blocks(place[4] & ~_BLOCKS["waiting"])
         else:
             notes.append(f"flow {number} had to end, in {names[-1]}")
     for serial, _, _, flags, *_ in state["instances"]:
-        if flags[0] != 1:  # Its constructor or its destructor has ended with its flow.
+        if flags[0] != 1:  # Stage 1 is alive. A constructor or destructor has ended with its flow.
             flags[0], blocks[serial] = 1, []
     last = state["turns"][0]
-    flows = [
+    flows = [  # Each has the fields that `_flow` returns.
         [number, ["instance", serial], True, blocks[serial], False, None, None, 0, []]
         for number, serial in enumerate(blocks, last + 1)
     ]
-    state["turns"] = [last + len(flows), [flow[0] for flow in flows if not flow[3]]]
+    state["turns"] = [last + len(flows), [flow[0] for flow in flows if not flow[3]]]  # Unblocked.
     state["deferred"] = state["calls"] = old["accounts"]["flows"] = []
     return flows
 

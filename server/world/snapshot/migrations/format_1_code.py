@@ -27,6 +27,11 @@ _NAMES = """
 
 
 def routine(code: dict[str, Any], numbering: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields of a portable routine.
+
+    The code's "words" are three lists: instructions, int constants and float constants. `numbering`
+    says what each number of a member, a class, a method or a function stood for.
+    """
     name, parameters, result = code["signature"]
     *registers, has_this, is_block, removes_this = code["fields"]
     sites = code["sites"]
@@ -51,12 +56,14 @@ def routine(code: dict[str, Any], numbering: dict[str, Any]) -> dict[str, Any]:
 
 
 def _instruction(word: int, code: dict[str, Any], numbering: dict[str, Any]) -> list[Any]:
+    """Unpacks a word: from its low end, an opcode of 8 bits, a, b and c of 12 each, and then d."""
     name, (a, b, c) = _NAMES[word & 0xFF], (word >> shift & 0xFFF for shift in (8, 20, 32))
     second = code["words"][2][b] if SPECS[name].b_is_float else b
     return [name, a, second, c, _operand(SPECS[name].d, word >> 44, code, numbering)]
 
 
 def _operand(kind: str, d: int, code: dict[str, Any], numbering: dict[str, Any]) -> Any:
+    """Returns the portable form of the operand d, which was an index for most kinds."""
     match kind:
         case "int" | "float":
             return code["words"][1 if kind == "int" else 2][d]
@@ -83,9 +90,11 @@ def _operand(kind: str, d: int, code: dict[str, Any], numbering: dict[str, Any])
 def frames(
     stack: list[int], pc: int, files: list[list[Any]], returns: list[int], routines: list[Any]
 ) -> list[Any]:
-    """Cuts a flow's three register files into frames.
+    """Cuts a flow's three register files into frames, with all their values, live or not.
 
-    Format 1 does not say which values are live.
+    `stack` has each frame's routine, outermost first. Each caller has a word in `returns`: from its
+    low end, 20 bits of return address, and then its counts of ints and floats, in 13 bits each, and
+    of refs.
     """
     found, bases = [], [0, 0, 0]
     for depth, index in enumerate(stack):

@@ -34,13 +34,14 @@ def instance(record: list[Any]) -> list[Any]:
     # "Placed" listed an instance's grids, which their cells imply.
     native = dict(_native_state(*each) for each in states.items() if each[0] != "Placed")
     if body is not None:
-        fields, shape, motion, load = body
+        fields, shape, motion, load = body  # `load` is the attachment: its pose and its children.
         body = [*fields, shape, motion, load and [*load[0], load[1]]]
     stage, is_taken_over = ("building", "alive", "dying")[stage], bool(main_blocks)
     return [serial, key, number, stage, *flags, is_taken_over, header, values, native, body]
 
 
 def _native_state(name: str, data: list[Any]) -> tuple[str, list[Any]]:
+    """Returns a tag, and version 1 with its fields. `data` is ["dict", key, value, ...]."""
     tag, renamed = _NATIVE_STATES[name]
     fields = {
         renamed.get(key, key): value for key, value in zip(data[1::2], data[2::2], strict=True)
