@@ -46,25 +46,32 @@ def python(*arguments):
     return done.stdout
 
 
-def test_the_native_can_be_called():
-    Path("a.ors").write_text('execute { println(countWords("a bc d"), countWords("a bc d", 2)); }')
-    assert python("-m", "oris", "run", "a.ors") == "31\n"
+def test_the_native_prints_and_its_state_is_saved():
+    Path("a.ors").write_text("Object thing = new Object; execute { thing.tally(); }")
+    script = """
+        import oris
+
+        oris.World.open("a.ors").save("saved")
+        oris.World.load("saved").eval("thing.tally(2)")
+    """
+    assert python("-c", textwrap.dedent(script)) == "Object.1 is at 1\nObject.1 is at 3\n"
 
 
-def test_the_message_reaches_its_handler(serve):
-    server = serve("class Memo : Message { } execute { new Memo; }")
+def test_the_message_changes_the_world_durably(serve):
+    server = serve("execute { new Object3d; }")
     script = """
         import asyncio, sys, oris
 
         async def main():
             async with oris.connect(sys.argv[1]) as user:
-                print(await user.eval('countInstances("Memo")'))
-                await user.collect_garbage()
-                print(await user.eval('countInstances("Memo")'))
+                print(await user.resize("Object3d.1", 200))
 
         asyncio.run(main())
     """
-    assert python("-c", textwrap.dedent(script), server.links["creator"]) == "1\n0\n"
+    for scale in ("2.0\n", "4.0\n"):
+        assert python("-c", textwrap.dedent(script), server.links["creator"]) == scale
+        server.kill()
+        server.start()
 
 
 def test_the_effect_is_drawn_after_a_restart(serve):
