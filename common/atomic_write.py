@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _TEMPORARY_PREFIX = ".oris-"
-_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
+_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)  # By F_FULLFSYNC.
 
 
 def sync_file(descriptor: int) -> None:
@@ -86,14 +86,15 @@ def write_atomically(path: Path, contents: bytes) -> None:
 
 def _copy_permissions(old: Path, new: Path) -> None:
     wanted = old.stat()
-    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):  # -1 changes nothing.
         with suppress(OSError):  # Only a member may choose a group, and only root an owner.
             os.chown(new, owner, group)
     try:
         shutil.copystat(old, new)  # It copies Linux's access control lists too.
     finally:
-        os.utime(new)
+        os.utime(new)  # `copystat` has copied the old file's times as well.
     if new.stat().st_gid != wanted.st_gid:
         # The old group could not be kept, so the new one gets only the rights that everybody had.
         everybody = wanted.st_mode & stat.S_IRWXO
-        new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG | everybody << 3)
+        as_group = everybody << 3  # The group's three bits are the next above everybody's.
+        new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG | as_group)

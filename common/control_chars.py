@@ -5,6 +5,7 @@ Such a character could move a terminal's cursor, break a line, or reverse the te
 
 import re
 
+# These are the C0 and C1 controls, the line and paragraph separators, and bidirectional overrides.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WHITESPACE = "\t\n\u2028\u2029"
 

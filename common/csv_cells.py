@@ -14,12 +14,12 @@ _MONTH = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t(ember)?)?"
     r"|oct(ober)?|nov(ember)?|dec(ember)?"
 )
-_VECTOR = r"\(.*, "
+_VECTOR = r"\(.*, "  # "(1, 2)" is left as text, though "(1)" is an accountant's -1.
 _NUMBER_OR_DATE = (
     rf"(?!{_VECTOR})[\s($€£¥.,+-]*+(({_MONTH})[\s./-]*+)?\d"
     rf"([\d\s)$€£¥.,+:/%-]|{_MONTH}|[ap]m?|[etz])*+"
 )
-_CONSTANT = r"\s*(true|false|#n/a|#[\w/]+[!?])\s*"
+_CONSTANT = r"\s*(true|false|#n/a|#[\w/]+[!?])\s*"  # Booleans, and errors such as #DIV/0!.
 _NEEDS_ESCAPE = re.compile(
     rf"'.*|{_FORMULA}|{_NUMBER_OR_DATE}|{_CONSTANT}", re.IGNORECASE | re.DOTALL
 )
@@ -28,7 +28,7 @@ _NEEDS_ESCAPE = re.compile(
 @contextmanager
 def unlimited_cell_size() -> Iterator[None]:
     """Lifts the limit of 131,072 characters that Python's `csv` puts on a cell."""
-    previous = csv.field_size_limit(2**31 - 1)
+    previous = csv.field_size_limit(2**31 - 1)  # The most that a C long holds on Windows.
     try:
         yield
     finally:

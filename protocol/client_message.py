@@ -32,7 +32,7 @@ class Policy(NamedTuple):
     needs: Ability | None  # None means that no client may send it.
     routing: Routing
     durable: bool  # It is refused while the disk fails, and acknowledged only once it is on disk.
-    silent: bool = False  # It makes no news, so regions may apply it in a batch with later inputs.
+    silent: bool = False  # It makes no news, such as speech, so regions may batch it with others.
 
 
 class ClientMessage(Struct, frozen=True):
@@ -53,7 +53,7 @@ class ClientMessage(Struct, frozen=True):
 class Request(ClientMessage, frozen=True):
     """A request is a message that gets exactly one `Answer`, which has the same number."""
 
-    request: Annotated[int, check_request_number]
+    request: Annotated[int, check_request_number]  # Its number, which the client counts up.
 
 
 def why_denied(role: Role, message: ClientMessage) -> str:

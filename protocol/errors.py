@@ -9,6 +9,7 @@ from oris.common.errors import OrisError
 from oris.protocol.events import Answer, Diagnostic, Failure
 
 _EXCERPT_WIDTH = 120
+_WIDTH_AFTER_ERROR = 20  # A long line is cut so that this much shows past the error's column.
 
 CONFLICT_HINT = "open it again and merge, or force this edit to replace theirs"
 
@@ -30,7 +31,7 @@ class RunError(OrisError):
     def __init__(self, failures: Sequence[Failure], text: str = "") -> None:
         super().__init__(tuple(failures))
         self.failures = tuple(failures)
-        self.text = text  # An undo has its answer here, since it stands despite the failures.
+        self.text = text  # The answer's text, which an undo has even if some code failed.
 
     def __str__(self) -> str:
         return "\n".join([*self.text.splitlines(), *map(describe_failure, self.failures)])
@@ -58,12 +59,12 @@ def describe_diagnostic(diagnostic: Diagnostic) -> str:
         place += f":{diagnostic.line}" + (f":{diagnostic.column}" if diagnostic.column else "")
     lines = [f"{place}: error: {diagnostic.message}"]
     if diagnostic.excerpt:
-        start = max(0, diagnostic.column - _EXCERPT_WIDTH + 20)
+        start = max(0, diagnostic.column - _EXCERPT_WIDTH + _WIDTH_AFTER_ERROR)
         excerpt = diagnostic.excerpt[start : start + _EXCERPT_WIDTH]
-        lead = len(excerpt[: diagnostic.column - 1 - start].expandtabs(4))
-        carets = "^" * max(1, min(diagnostic.length, len(excerpt.expandtabs(4)) - lead))
+        indent = len(excerpt[: diagnostic.column - 1 - start].expandtabs(4))
+        carets = "^" * max(1, min(diagnostic.length, len(excerpt.expandtabs(4)) - indent))
         lines.append(f"{diagnostic.line:5} | {excerpt.expandtabs(4)}")
-        lines.append(f"      | {' ' * lead}{carets}")
+        lines.append(f"      | {' ' * indent}{carets}")
     if diagnostic.hint:
         lines.append(f"      = {diagnostic.hint}")
     return "\n".join(lines)

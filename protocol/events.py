@@ -15,10 +15,10 @@ class Diagnostic(Struct, frozen=True):
     """
 
     message: str
-    source: str
+    source: str  # The name of the file or the edit.
     line: int = 0
     column: int = 0
-    length: int = 1
+    length: int = 1  # How many characters are at fault.
     excerpt: str = ""  # The text of that line.
     hint: str = ""
 
@@ -64,7 +64,7 @@ class Speech(Struct, frozen=True, tag=True):
     speaker: str  # The name of the object that speaks.
     label: str  # What to call the speaker: a user's name, for an avatar.
     text: str
-    private: bool = False
+    private: bool = False  # It was said to this user alone.
     bodiless: bool = False  # The speaker is in no picture, and so is heard from nowhere.
 
 

@@ -9,7 +9,7 @@ DESCRIPTION_FILE = "world.xml"
 SINGLE_INSTANCES_FILE = "single-instances.ors"
 DATA_FILES = "files"  # An `Inquire` with this `name` asks for an export's data files.
 
-_SOURCE = re.compile(r"\w[\w-]{0,199}(\.part[0-9]+)?\.ors")
+_SOURCE = re.compile(r"\w[\w-]{0,199}(\.part[0-9]+)?\.ors")  # A long text is cut into parts.
 _DATA_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".dat", ".ods", ".xls", ".xlsb", ".xlsx"),
     *(".wrl", ".wrz", ".vrml", ".gz", ".gltf", ".glb", ".bin", ".obj", ".mtl", ".ply", ".stl"),
@@ -24,7 +24,10 @@ def is_text_name(name: str) -> bool:
 
 
 def is_data_name(name: str) -> bool:
-    """Returns whether the name is that of a visible table, model, image, video or sound."""
+    """Returns whether the name is that of a table, model, image, video or sound.
+
+    No part of its path may be hidden, by starting with a dot.
+    """
     is_plain = is_safe_name(name) and name.isprintable() and "/." not in f"/{name}"
     is_data = name.lower().endswith(_DATA_SUFFIXES) or is_sound_name(name)
     return is_plain and is_data and len(name) <= MAX_FILE_NAME_LENGTH

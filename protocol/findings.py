@@ -1,4 +1,9 @@
-"""This module declares the results of the queries in `queries.py`. Lines count from 1."""
+"""This module declares the results of the queries in `queries.py`.
+
+Lines count from 1. In any result, `situated` says that an instance has a body, or that a class's
+instances do, and `library` that something is the library's and not the program's. A `source` is the
+name of a file or an edit, and a `link` is the name of a live instance that a value refers to.
+"""
 
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -20,7 +25,7 @@ class Page(Struct, Generic[T], frozen=True):
     """A page is part of a longer list, from the `start` that the query gave."""
 
     items: tuple[T, ...]
-    total: int
+    total: int  # The length of the whole list.
 
 
 class Overview(Struct, frozen=True):
@@ -33,7 +38,7 @@ class Overview(Struct, frozen=True):
     edits: int  # The number of the latest edit.
     scheduling: Scheduling
     turn: float  # Milliseconds if preemptive, and micro-instructions if deep-parallel.
-    shuffled: bool
+    shuffled: bool  # Flows take their turns in a random order.
 
 
 class ClassSummary(Struct, frozen=True):
@@ -58,8 +63,8 @@ class InstanceSummary(Struct, frozen=True):
 class Item(Struct, frozen=True):
     """An item is an element of an array, or an entry of a map."""
 
-    key: str
-    text: str
+    key: str  # An array's index, or a map's key.
+    text: str  # The value.
     link: str = ""
 
 
@@ -69,9 +74,9 @@ class Field(Struct, frozen=True, omit_defaults=True):
     name: str
     type: str  # As a program writes it.
     kind: Kind
-    text: str  # As `print` writes it. In a form, it is empty unless `value` is known.
+    text: str  # As `print` writes it. In a `Form`, it is empty unless `value` is known.
     value: Any = None  # A bool, a number, a string, an enum value's name, or a vector's parts.
-    range: tuple[float, float] | None = None
+    range: tuple[float, float] | None = None  # The least and the most that it may be set to.
     choices: tuple[str, ...] = ()  # An enum's values.
     link: str = ""  # The live instance that it refers to.
     size: int = 0  # The length of an array, a map or a string.
@@ -114,7 +119,7 @@ class FlowSummary(Struct, frozen=True):
     """A flow summary is one row of the list of flows."""
 
     number: int
-    owner: str
+    owner: str  # The instance that it runs for, if any.
     entry: str  # The function that it started in.
     state: FlowState
     detail: str  # More about its state, such as what it waits for.
@@ -197,7 +202,7 @@ class EditSummary(Struct, frozen=True):
     clock: int
     author: str
     source: str
-    changed: tuple[str, ...]  # The first of the definitions that it changed.
+    changed: tuple[str, ...]  # The first few of the definitions that it changed.
     summary: str  # One line.
     undoes: int  # The edit that this one undoes, or 0.
     undone: bool
@@ -227,7 +232,7 @@ class StackEntry(Struct, frozen=True):
     source: str
     line: int
     excerpt: str  # The text of that line.
-    this: str
+    this: str  # The name of the instance whose method it is, if any.
     locals: tuple[Field, ...]
 
 
@@ -254,7 +259,7 @@ class Profile(Struct, frozen=True):
     The largest share is first.
     """
 
-    cycles: int  # 0 until some have run since it was first asked for.
+    cycles: int  # How many were sampled. Sampling starts when a profile is first asked for.
     instructions: float  # The mean number in a cycle.
     functions: tuple[Share, ...]
     authors: tuple[Share, ...]

@@ -22,7 +22,7 @@ from oris.protocol.validation import (
     ObjectName,
     Position,
     at_least,
-    finite,
+    in_range,
     one_line,
 )
 
@@ -54,7 +54,7 @@ class Join(Intent, frozen=True, tag="Join"):
     policy = Policy(needs=None, routing="all", durable=False)
     name: str
     role: Role
-    avatar: bool = True
+    avatar: bool = True  # The user wants an avatar.
 
 
 class Leave(Intent, frozen=True, tag="Leave"):
@@ -70,7 +70,7 @@ class Uploaded(Request, Intent, frozen=True, tag="Uploaded"):
     """
 
     policy = Policy(needs=None, routing="all", durable=True)
-    files: tuple[tuple[str, bytes], ...]
+    files: tuple[tuple[str, bytes], ...]  # Each is a name and its contents.
     is_model: bool
 
 
@@ -81,8 +81,8 @@ class Move(Gesture, frozen=True, tag="Move"):
     """
 
     policy = Policy(needs="act", routing="avatar", durable=False, silent=True)
-    velocity: Annotated[Vector, finite("a velocity")]  # In the world's frame, in metres a second.
-    yaw: Annotated[float | None, finite("a yaw")] = None  # About +Y from -Z; None keeps it.
+    velocity: Annotated[Vector, in_range("a velocity")]  # Metres a second, in the world's frame.
+    yaw: Annotated[float | None, in_range("a yaw")] = None  # About +Y from -Z; None keeps it.
     flying: bool = False  # A walker ignores the vertical part and falls to what is beneath.
 
 
@@ -141,7 +141,7 @@ class Sense(Gesture, frozen=True, tag="Sense"):
     target: ObjectName
     sensor: Annotated[str, one_line("a sensor's name")]
     event: Annotated[str, one_line("an event's name")]
-    values: Annotated[tuple[float, ...], _check_sensed_count, finite("a sensor's value")] = ()
+    values: Annotated[tuple[float, ...], _check_sensed_count, in_range("a sensor's value")] = ()
 
 
 class Say(Gesture, frozen=True, tag="Say"):
@@ -172,7 +172,7 @@ class Operate(Request, Gesture, frozen=True, tag="Operate"):
 
     policy = Policy(needs="act", routing="aimed", durable=False)
     widget: ObjectName
-    value: Annotated[float, finite("a value")] = 0.0
+    value: Annotated[float, in_range("a value")] = 0.0
 
 
 class Wear(Request, Gesture, frozen=True, tag="Wear"):
@@ -188,10 +188,10 @@ class Track(Gesture, frozen=True, tag="Track"):
     """
 
     policy = Policy(needs="act", routing="avatar", durable=False)
-    poses: dict[str, bytes] = field(default_factory=dict)  # By part.
+    poses: dict[str, bytes] = field(default_factory=dict)  # By part, such as "head".
     joints: dict[str, bytes] = field(default_factory=dict)  # By hand.
     holding: dict[str, str] = field(default_factory=dict)  # What each hand holds, by name.
-    turn: float = 0.0  # The sum of the snap turns, counter-clockwise from above.
+    turn: float = 0.0  # The sum of the snap turns, in radians counter-clockwise from above.
 
     def validate(self) -> None:
         check_tracking(self.poses, self.joints, self.holding, self.turn)
@@ -210,7 +210,7 @@ class Submit(Command, frozen=True, tag="Submit"):
     policy = Policy(needs="change", routing="edit", durable=True)
     text: str
     # The name that errors give to this text.
-    source: Annotated[str, one_line("a source's name", limits.MAX_SOURCE_LENGTH)] = "<edit>"
+    source: Annotated[str, one_line("a source's name", limits.MAX_SOURCE_NAME_LENGTH)] = "<edit>"
     force: bool = False  # Replace even what another user has changed since this one opened it.
     target: ObjectName = ""  # The instance or the class that the text's methods go to.
     as_of: EditNumber | None = None  # The latest edit when the text was opened.
@@ -236,7 +236,7 @@ class Inquire(Command, frozen=True, tag="Inquire"):
 
     policy = Policy(needs="read", routing="all", durable=False)
     about: Literal["history", "export", "source"]
-    name: DefinitionName = ""
+    name: DefinitionName = ""  # The definition to read, or `exports.DATA_FILES` for an export.
 
 
 class Undo(Command, frozen=True, tag="Undo"):
@@ -244,7 +244,7 @@ class Undo(Command, frozen=True, tag="Undo"):
 
     policy = Policy(needs="change", routing="edit", durable=True)
     edit: EditNumber = 0  # 0 is the latest that the user made and has not undone.
-    force: bool = False
+    force: bool = False  # Undo it even if later edits have changed the same definitions.
 
 
 class Seek(Command, frozen=True, tag="Seek"):
@@ -284,8 +284,8 @@ class AddAgents(Alteration, frozen=True, tag="AddAgents"):
     policy = Policy(needs="change", routing="owner", durable=True)
     class_name: ClassName
     count: Annotated[int, at_least(1, "the number of agents")] = 1
-    values: dict[str, str] = field(default_factory=dict)  # In place of initialisers.
-    arguments: dict[str, str] = field(default_factory=dict)  # For the constructor.
+    values: dict[str, str] = field(default_factory=dict)  # By attribute, in place of initialisers.
+    arguments: dict[str, str] = field(default_factory=dict)  # By the constructor's parameter.
     at: Position | None = None
 
 
@@ -326,8 +326,8 @@ class SetScheduling(Alteration, frozen=True, tag="SetScheduling"):
     policy = Policy(needs="schedule", routing="all", durable=True)
     scheduling: Scheduling
     # In milliseconds if preemptive, and in micro-instructions if deep-parallel.
-    turn: Annotated[float, finite("a value")] = 0.0
-    shuffled: bool = True
+    turn: Annotated[float, in_range("a value")] = 0.0
+    shuffled: bool = True  # Flows take their turns in a random order.
 
 
 # `Input` is any intent. msgspec decodes a journal with the union, and mypy checks the base class.

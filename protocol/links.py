@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from oris.common.errors import OrisError
 from oris.common.hashes import hash_of
 
-KEY = re.compile(r"[A-Za-z0-9_-]{1,128}")
+KEY = re.compile(r"[A-Za-z0-9_-]{1,128}")  # The form of a role's secret key.
 _FINGERPRINT = re.compile(r"[0-9a-f]{64}")
 
 

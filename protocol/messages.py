@@ -16,9 +16,9 @@ from oris.protocol.panels import Panels
 from oris.protocol.picture import Vector
 from oris.protocol.plots import Curve
 from oris.protocol.roles import Role
-from oris.protocol.validation import UserName, finite
+from oris.protocol.validation import UserName, in_range
 
-VERSION = 3
+VERSION = 3  # The protocol's version, which a client and its server must share.
 
 # WebSocket close codes, from the range left to applications.
 SERVER_FAILED = 4000
@@ -43,7 +43,7 @@ class Hello(ClientMessage, frozen=True, tag=True):
 
     policy = Policy(needs="watch", routing="server", durable=False)
     version: int
-    key: str
+    key: str  # The secret from the link, which decides the user's role.
     name: Annotated[UserName, _check_not_blank]
     avatar: bool = True  # A tool that only sends code needs no avatar.
     ticket: str = ""  # The last `Ticket`, to resume a session after a drop.
@@ -63,7 +63,7 @@ class Look(ClientMessage, frozen=True, tag=True):
     """
 
     policy = Policy(needs="watch", routing="server", durable=False)
-    point: Annotated[Vector | None, finite("a point of view")]  # None asks for all the world.
+    point: Annotated[Vector | None, in_range("a point of view")]  # None asks for everything.
 
 
 class Welcome(Struct, frozen=True, tag=True):
@@ -98,7 +98,7 @@ class Timeline(Struct, frozen=True, tag=True):
 class Cell(Struct, frozen=True, array_like=True):
     """A cell is one square of a large world, whose bodies are a stream of pictures of their own."""
 
-    x: int
+    x: int  # This and `z` are counted in cells.
     z: int
     is_keyframe: bool
     picture: bytes
@@ -108,7 +108,11 @@ Cells: TypeAlias = Annotated[tuple[Cell, ...], Meta(max_length=MAX_CELLS)]
 
 
 class Keyframe(Struct, frozen=True, tag=True, omit_defaults=True):
-    """The server sends `Keyframe` to replace the picture and the plots that a client holds."""
+    """The server sends `Keyframe` to replace the picture and the plots that a client holds.
+
+    `picture` is encoded by `codec/delta.py`. The epoch counts the run's jumps, as when a replay
+    seeks.
+    """
 
     picture: bytes
     plots: tuple[Curve, ...] = ()
@@ -117,7 +121,10 @@ class Keyframe(Struct, frozen=True, tag=True, omit_defaults=True):
 
 
 class Delta(Struct, frozen=True, tag=True, omit_defaults=True):
-    """The server sends `Delta` with what has changed since the last `Keyframe` or `Delta`."""
+    """The server sends `Delta` with what has changed since the last `Keyframe` or `Delta`.
+
+    Its fields are those of a `Keyframe`, but `plots` has only the new points.
+    """
 
     picture: bytes
     plots: tuple[Curve, ...] = ()

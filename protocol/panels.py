@@ -15,7 +15,7 @@ class Widget(Struct, frozen=True, omit_defaults=True):
     label: str  # For a text this is the whole text, and for a plot the chart's name.
     enabled: bool = True
     value: float = 0.0  # A check box's is 0 or 1.
-    low: float = 0.0
+    low: float = 0.0  # This and `high` are the ends of a slider.
     high: float = 0.0
     step: float = 0.0  # A slider's increment, or 0 for any value.
     target: str = ""  # The instance that an inspector shows.

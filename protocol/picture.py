@@ -25,12 +25,12 @@ PartKind: TypeAlias = Literal["box", "sphere", "cylinder", "cone", "mesh", "mode
 EYE_HEIGHT = 1.6  # An avatar's origin is between its feet.
 MAX_PARTICLES = 20_000  # One emitter shows at most this many at a time.
 MAX_SOUNDS = 8  # One body plays at most this many at a time.
-PITCH_RANGE = (0.1, 10.0)
+PITCH_RANGE = (0.1, 10.0)  # The least and the most by which a sound's speed is multiplied.
 MAX_SOUND_DELAY = 0.5  # A client that is up to this many seconds late plays a sound from its start.
 MAX_AVATAR_SPEED = 20.0  # The server scales a user's faster velocity down to this.
 
-# These effects have a field of `Shape`, under their name. Every other effect is held in the shape's
-# settings, as a node of the part `EFFECT_PART`, so that a new one changes no format.
+# These visual effects each have a field of `Shape`, under their name. Any other is held in the
+# shape's `FieldSetting`s, under the part number `EFFECT_PART`, so that a new one changes no format.
 EFFECT_FIELDS = ("light", "flare", "emitter")
 EFFECT_PART = -1
 
@@ -65,9 +65,10 @@ class Part(Struct, frozen=True, omit_defaults=True, cache_hash=True):
 
 
 class FieldSetting(Struct, frozen=True, array_like=True):
-    """A field setting is the last event that reached a field of a part's model.
+    """A field setting is the last value that was sent to a field of a VRML node in a part's model.
 
-    If `part` is `EFFECT_PART`, then `node` names an effect and `field` one of its parameters.
+    `part` is an index into the shape's parts. If it is `EFFECT_PART`, then `node` names an effect
+    and `field` one of its parameters.
     """
 
     part: int
@@ -82,7 +83,7 @@ class Light(Struct, frozen=True, omit_defaults=True):
 
     kind: Literal["point", "spot", "directional"]
     intensity: float = 1.0
-    reach: float = 10.0
+    reach: float = 10.0  # A point or spot light fades out at about this distance.
     beam: tuple[float, float] = (0.5, 0.7)  # Angles off its axis: full within, and dark beyond.
     ambient: float = 0.4  # The share of a directional light that reaches every side.
 
@@ -100,9 +101,9 @@ class Emitter(Struct, frozen=True, omit_defaults=True):
     Particle n leaves at the time `since + n / rate`, along its body's Y axis.
     """
 
-    rate: float = 100.0
-    lifetime: float = 2.0
-    since: float = 0.0
+    rate: float = 100.0  # Particles a second.
+    lifetime: float = 2.0  # In seconds.
+    since: float = 0.0  # This and `until` are the world times at which it starts and stops.
     until: float | None = None
     speeds: tuple[float, float] = (1.0, 2.0)  # The least and the most.
     spread: float = 0.3  # The widest angle off the axis.
@@ -163,13 +164,14 @@ class Shape(Struct, frozen=True, omit_defaults=True, cache_hash=True):
 
 
 def join_sensor(part: int, name: str) -> str:
-    """Returns a sensor's name for `Sense`. Without a part, it means the first that has it."""
+    """Returns a sensor's name for `Sense`. A bare name means the first part with that sensor."""
     return f"{part} {name}"
 
 
 def split_sensor(sensor: str) -> tuple[int | None, str]:
+    """Returns the part and the name that `join_sensor` joined. A bare name has the part None."""
     part, space, name = sensor.partition(" ")
-    is_number = part.isascii() and part.isdigit() and len(part) < 10
+    is_number = part.isascii() and part.isdigit() and len(part) < 10  # No part's number is longer.
     return (int(part), name) if space and is_number else (None, sensor)
 
 
@@ -178,14 +180,14 @@ class SpaceBounds(Struct, frozen=True):
 
     width: float
     height: float
-    wrap: bool
+    wrap: bool  # Opposite edges are joined, as on a torus.
 
 
 @dataclass(frozen=True)
 class Ground:
     """A ground is the image of a `Layer`. Cell (i, j) covers x in [i, i+1) and -z in [j, j+1)."""
 
-    serial: int
+    serial: int  # The layer's serial.
     levels: NDArray[np.uint8]  # [j, i]; 0 is drawn as `low`, 255 as `high`
     low: Color
     high: Color
@@ -193,9 +195,10 @@ class Ground:
 
 @dataclass(frozen=True)
 class Picture:
-    """A picture has a row for every situated object, and never changes once it is made.
+    """A picture has a row for every body, and never changes once it is made.
 
-    A body keeps its row for life, and the row is then used again. Serials are never reused.
+    A body keeps its row for life, and the row is then used again. Its serial is the number that
+    identifies its instance in the world. Serials count up, and are never reused.
     """
 
     clock: int
@@ -206,7 +209,7 @@ class Picture:
     scales: NDArray[np.float64]
     colors: NDArray[np.uint8]  # rows x 4, sRGB and opacity
     shape_ids: NDArray[np.int64]  # Keys of `shapes`; 0 is no shape. An id never changes meaning.
-    names: Sequence[str]  # "Sheep.3"
+    names: Sequence[str]  # By row, such as "Sheep.3".
     labels: Mapping[int, str]  # By row, for the bodies that have one.
     shapes: Mapping[int, Shape]  # The shapes that are in use.
     grounds: tuple[Ground, ...] = ()

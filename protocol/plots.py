@@ -22,7 +22,7 @@ class PlotHistory:
     """A plot history holds the latest points of the curves that were most recently drawn on."""
 
     def __init__(self) -> None:
-        self.charts: dict[str, dict[str, list[Point]]] = {}  # In order of appearance.
+        self.charts: dict[str, dict[str, list[Point]]] = {}  # By chart and series, oldest first.
         self._curves: dict[tuple[str, str], Curve] = {}  # The least recently used first.
 
     def add(self, chart: str, series: str, points: Iterable[Point]) -> None:

@@ -19,7 +19,7 @@ from oris.protocol.validation import (
 )
 
 _Search: TypeAlias = Annotated[str, one_line("a search")]
-_PageStart: TypeAlias = Annotated[int, at_least(0, "a page's start")]
+_PageStart: TypeAlias = Annotated[int, at_least(0, "a page's start")]  # Its first item's index.
 
 
 class Query(Request, frozen=True):

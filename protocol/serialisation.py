@@ -13,7 +13,7 @@ import msgspec
 from oris.protocol.errors import ProtocolError
 from oris.protocol.values import to_builtin
 
-_RAW_DEFLATE = -zlib.MAX_WBITS
+_RAW_DEFLATE = -zlib.MAX_WBITS  # To zlib, a negative window size means no header and no checksum.
 
 
 def pack(value: object) -> bytes:
@@ -69,14 +69,14 @@ def unpack(data: bytes, kind: object, max_items: int) -> Any:
 def deflate(data: bytes, *, noisy: bool = False) -> bytes:
     """Compresses the data. If it is `noisy` only runs are sought, since phrases do not repeat."""
     strategy = zlib.Z_RLE if noisy else zlib.Z_DEFAULT_STRATEGY
-    compressor = zlib.compressobj(1, wbits=_RAW_DEFLATE, strategy=strategy)
+    compressor = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_RAW_DEFLATE, strategy=strategy)
     return compressor.compress(data) + compressor.flush()
 
 
 def inflate(data: bytes, max_size: int) -> bytes:
     decompressor = zlib.decompressobj(_RAW_DEFLATE)
     try:
-        result = decompressor.decompress(data, max_size + 1)
+        result = decompressor.decompress(data, max_size + 1)  # One more byte shows an excess.
     except zlib.error as error:
         raise ProtocolError("compressed data is damaged") from error
     if len(result) > max_size:

@@ -27,7 +27,8 @@ TELEPORT_RANGE = 15.0  # In metres, unless a program sets another.
 
 _INT16_MAX = (1 << 15) - 1
 _UNITS_PER_METRE = 1024  # A room therefore reaches 32 m each way.
-_POSE = struct.Struct("<7h")
+_MAX_TURN = 7  # In radians: a whole turn, with room for rounding.
+_POSE = struct.Struct("<7h")  # A position and a quaternion.
 _POINT = struct.Struct("<3h")
 
 
@@ -88,5 +89,5 @@ def check_tracking(
         raise ProtocolError(f"a hand has {len(JOINTS)} joints, of {_POINT.size} bytes each")
     if any(len(name) > MAX_TARGET_LENGTH for name in holding.values()):
         raise ProtocolError(f"an object's name may have at most {MAX_TARGET_LENGTH} characters")
-    if not abs(turn) <= 7:  # NaN fails too.
+    if not abs(turn) <= _MAX_TURN:  # NaN fails too.
         raise ProtocolError("a turn must be within one whole turn of zero")

@@ -46,7 +46,7 @@ class FinishUpload(Request, frozen=True, tag=True):
     """
 
     policy = Policy(needs="upload", routing="server", durable=False)
-    is_model: bool
+    is_model: bool  # Otherwise it is a sound or an image, as its name says.
 
 
 Upload: TypeAlias = BeginUpload | Piece | FinishUpload

@@ -2,6 +2,8 @@
 
 A validator is a function in a field's `Annotated` type, and raises `ProtocolError` for a bad value.
 Unlike msgspec's own constraints it applies only on the wire, so a stored journal still decodes.
+The functions that make validators take `what`, the phrase by which the error names the field, such
+as "a position".
 """
 
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from oris.protocol.picture import Vector
 
 
 def one_line(what: str, max_length: int = limits.MAX_TARGET_LENGTH) -> Callable[[str], None]:
-    """Returns a validator for a short text with no control characters. Errors call it `what`."""
+    """Returns a validator for a short text with no control characters."""
 
     def validate(text: str) -> None:
         if len(text) > max_length:
@@ -35,8 +37,8 @@ def at_least(minimum: int, what: str) -> Callable[[int], None]:
     return validate
 
 
-def finite(what: str) -> Callable[[float | tuple[float, ...]], None]:
-    """Returns a validator for a number, or a tuple of numbers, that is neither NaN nor huge."""
+def in_range(what: str) -> Callable[[float | tuple[float, ...]], None]:
+    """Returns a validator for a number, or a tuple of them, within `MAX_MAGNITUDE` of zero."""
 
     def validate(value: float | tuple[float, ...]) -> None:
         numbers, limit = value if isinstance(value, tuple) else (value,), limits.MAX_MAGNITUDE
@@ -53,10 +55,10 @@ def check_request_number(number: int) -> None:
 
 ObjectName: TypeAlias = Annotated[str, one_line("an object's name")]
 ClassName: TypeAlias = Annotated[str, one_line("a class's name")]
-UserName: TypeAlias = Annotated[str, one_line("a name", limits.MAX_NAME_LENGTH)]
+UserName: TypeAlias = Annotated[str, one_line("a name", limits.MAX_USER_NAME_LENGTH)]
 DefinitionName: TypeAlias = Annotated[
-    str, one_line("a definition's name", limits.MAX_SOURCE_LENGTH)
+    str, one_line("a definition's name", limits.MAX_SOURCE_NAME_LENGTH)
 ]
 EditNumber: TypeAlias = Annotated[int, at_least(0, "an edit's number")]
 FlowNumber: TypeAlias = Annotated[int, at_least(0, "a flow's number")]
-Position: TypeAlias = Annotated[Vector, finite("a position")]
+Position: TypeAlias = Annotated[Vector, in_range("a position")]

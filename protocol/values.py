@@ -17,27 +17,32 @@ def to_builtin(value: Any) -> Any:
 
 
 def whole_number(value: object, what: str) -> int:
-    """Returns the value as an int. If it is not whole, the error calls it `what`."""
+    """Returns the value as an int. `what` names the value in the error if it is not whole."""
     number = to_builtin(value)
     if isinstance(number, int) or (isinstance(number, float) and number.is_integer()):
         return int(number)
     raise OrisError(f"{what} must be a whole number, found {number!r:.60}")
 
 
-def as_text(value: object, inside: bool = False) -> str:
-    """Returns what oRis would print for the value. A tuple stands for a vector."""
+def as_text(value: object, nested: bool = False) -> str:
+    """Returns what oRis would print for the value. A tuple stands for a vector.
+
+    A string is quoted only if it is `nested` in a container.
+    """
     match value := to_builtin(value):
         case None:
             return "NONE"
         case bool():
             return str(value).lower()
         case str():
-            return json.dumps(value, ensure_ascii=False) if inside else value
+            return json.dumps(value, ensure_ascii=False) if nested else value
         case Mapping():
-            pairs = (f"{as_text(key, True)}: {as_text(value[key], True)}" for key in value)
+            pairs = (
+                f"{as_text(key, nested=True)}: {as_text(value[key], nested=True)}" for key in value
+            )
             return "{" + ", ".join(pairs) + "}"
         case tuple() | list():
-            items = ", ".join(as_text(item, True) for item in value)
+            items = ", ".join(as_text(item, nested=True) for item in value)
             return f"({items})" if isinstance(value, tuple) else f"[{items}]"
     return str(value)
 

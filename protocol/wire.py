@@ -34,7 +34,7 @@ def read_hello(data: bytes | str) -> Hello:
     data = _binary(data)
     if len(data) > limits.MAX_HELLO_BYTES:
         raise ProtocolError(f"the first message must be Hello, in {limits.MAX_HELLO_BYTES} bytes")
-    version = unpack(data, _Versioned, limits.MAX_HELLO_BYTES).version
+    version = unpack(data, _Versioned, max_items=limits.MAX_HELLO_BYTES).version
     if version is not None and version != VERSION:
         older = "client" if version < VERSION else "server"
         raise ProtocolError(
@@ -72,7 +72,7 @@ def write_client_message(message: ClientMessage) -> bytes:
         data = pack(message)
     except OverflowError:
         raise ProtocolError("a whole number must be below 2^53") from None
-    read_client_message(data)
+    read_client_message(data)  # It raises what the server would.
     return data
 
 

@@ -24,6 +24,7 @@ from oris.protocol.picture import Picture
 from oris.protocol.serialisation import pack, unpack
 
 _MAX_CLOCK = 1 << 62
+# These are the columns of `_State._rows`, after the serial in column 0.
 _POSES = slice(1, 1 + POSE_COLUMNS)
 _STEPS = slice(_POSES.stop, _POSES.stop + POSE_COLUMNS)
 _LOOKS = slice(_STEPS.stop, _STEPS.stop + LOOK_COLUMNS)
@@ -33,7 +34,7 @@ class _Delta(Struct, array_like=True):
     """A delta is the wire form of one picture. `docs/protocol.md` describes its layout."""
 
     clock: Annotated[int, Meta(ge=0, le=_MAX_CLOCK)]
-    span: Annotated[int, Meta(ge=-_MAX_CLOCK, le=_MAX_CLOCK)]
+    span: Annotated[int, Meta(ge=-_MAX_CLOCK, le=_MAX_CLOCK)]  # Cycles since the last picture.
     time: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
     row_count: Annotated[int, Meta(ge=0, le=MAX_ROWS)]
     replaced: PackedTable | None  # Where the serial changed: the new serial, pose and step.
@@ -44,7 +45,10 @@ class _Delta(Struct, array_like=True):
 
 @dataclass(frozen=True)
 class _State:
-    """The state is what both ends hold after an update. A free row is zero in every column."""
+    """The state is what both ends hold after an update. A free row is zero in every column.
+
+    `poses` and `looks` are as `quantise.py` makes them, and `steps` is each pose's last change.
+    """
 
     clock: int
     span: int  # How many cycles the `steps` took.
@@ -102,7 +106,7 @@ class _State:
         if span == self.span:
             return self.steps
         last_span = max(1, self.span)
-        return (self.steps * span + last_span // 2) // last_span
+        return (self.steps * span + last_span // 2) // last_span  # It rounds to the nearest.
 
 
 _EMPTY = _State(
@@ -140,7 +144,7 @@ class Encoder(PictureStream):
         before = self._before = self._after.resized(len(serials))
         poses, looks = quantise.poses_of(picture), quantise.looks_of(picture)
         steps, span = wrap_angles(poses - before.poses), clock - before.clock
-        steps[:, serials != before.serials] = 0
+        steps[:, serials != before.serials] = 0  # A body that is new in its row has not moved.
         scenery = SceneryState(
             picture.names, picture.labels, picture.shapes, picture.grounds, picture.space
         )
@@ -150,7 +154,8 @@ class Encoder(PictureStream):
 class SubsetEncoder(PictureStream):
     """A subset encoder is the stream of some of a world's bodies, such as those in one cell.
 
-    It gives them rows of their own, and reuses the whole stream's quantisation.
+    It gives them rows of their own, and reuses the whole stream's quantisation. For each of those
+    rows, `_sources` has the body's row in the whole stream, or -1 if the row is free.
     """
 
     def __init__(self, whole: Encoder, with_grounds: bool) -> None:
@@ -212,7 +217,7 @@ def _diff(before: _State, after: _State) -> _Delta:
 
 
 def _pack_nonzero(values: Integers) -> PackedTable | None:
-    rows = np.bitwise_or.reduce(values).nonzero()[0]
+    rows = np.bitwise_or.reduce(values).nonzero()[0]  # The rows where any column is not zero.
     return pack_table(rows, values.take(rows, axis=1))
 
 
@@ -231,14 +236,14 @@ def _patch(before: _State, change: _Delta) -> _State:
 
     serials = before.serials.copy()
     rows, newcomers = unpack_table(change.replaced, 1 + 2 * POSE_COLUMNS, row_count)
-    serials[rows] = newcomers[0]
+    serials[rows] = newcomers[0]  # The serial comes first, and then the pose and the step.
     poses[:, rows], steps[:, rows] = np.split(newcomers[1:], 2)
 
     born, dead = rows[newcomers[0] != 0].tolist(), rows[newcomers[0] == 0].tolist()
     scenery = patch_scenery(before.scenery, change.scenery, row_count, born, dead)
     if change.restyled or scenery.shapes is not before.scenery.shapes:
         used = set(np.unique(quantise.shape_ids_of(looks)).tolist())
-        if not used <= {0, *scenery.shapes}:
+        if not used <= {0, *scenery.shapes}:  # 0 is no shape.
             raise ProtocolError("a body has a shape that was not sent")
 
     poses, steps = wrap_angles(poses), wrap_angles(steps)

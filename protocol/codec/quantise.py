@@ -1,7 +1,8 @@
 """This module quantises a picture's columns to integers, whose deltas are exact and never drift.
 
 A pose is x, y, z, yaw, pitch and roll. A look is scale, red, green, blue, opacity and shape. Both
-are indexed as [column, row].
+are indexed as [column, row]. A code is the integer that stands for a length or an angle. A scale is
+sent as the bits of its 32-bit float.
 """
 
 from typing import TypeAlias
@@ -23,7 +24,7 @@ UNITS_PER_TURN = 1 << 14
 # so every finite coordinate has one.
 _FAR = 2.0**42
 _FAR_CODE = int(_FAR * UNITS_PER_METRE)
-_FAR_BIAS = int(np.float64(_FAR).view(np.int64)) - _FAR_CODE
+_FAR_BIAS = int(np.float64(_FAR).view(np.int64)) - _FAR_CODE  # A far float's bits minus its code.
 _MAX_CODE = int(np.finfo(np.float64).max.view(np.int64)) - _FAR_BIAS
 _MAX_SCALE = float(np.finfo(np.float32).max)
 
@@ -47,9 +48,9 @@ def looks_of(picture: Picture) -> Integers:
 def wrap_angles(poses: Integers) -> Integers:
     """Wraps the angles of poses, or of their differences, to within half a turn, in place."""
     half = UNITS_PER_TURN // 2
-    angles = poses[3:]
+    angles = poses[3:]  # This is a view, so the lines below change `poses`.
     angles += half
-    angles &= UNITS_PER_TURN - 1
+    angles &= UNITS_PER_TURN - 1  # It is the remainder, since a turn is a power of two.
     angles -= half
     return poses
 
@@ -66,7 +67,7 @@ def positions_of(poses: Integers) -> Floats:
 def orientations_of(poses: Integers) -> Floats:
     """Returns the quaternions for yaw about Y, then pitch and roll about the body's X and Z."""
     halves = poses[3:] * (np.pi / UNITS_PER_TURN)
-    (cy, cp, cr), (sy, sp, sr) = np.cos(halves), np.sin(halves)
+    (cy, cp, cr), (sy, sp, sr) = np.cos(halves), np.sin(halves)  # Of yaw, pitch and roll.
     x = cy * sp * cr + sy * cp * sr
     y = sy * cp * cr - cy * sp * sr
     z = cy * cp * sr - sy * sp * cr

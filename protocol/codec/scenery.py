@@ -17,7 +17,7 @@ from oris.protocol.serialisation import deflate, inflate, inflate_exactly, pack,
 V = TypeVar("V")
 _Side = Annotated[int, Meta(ge=0, le=limits.MAX_GROUND_CELLS)]
 _Grounds: TypeAlias = tuple[Ground, ...]
-_SIZE_LENGTHS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
+_SIZE_LENGTHS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}  # The numbers in `Part.size`.
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,17 @@ class SceneryState:
 class _ShapeVariant(Struct, array_like=True):
     """A shape variant is a shape that the client holds, with some settings added or replaced."""
 
-    base: int
+    base: int  # The id of the held shape.
     settings: tuple[FieldSetting, ...]
 
 
 class _Details(Struct, omit_defaults=True):
+    """The details are what has changed in the scenery, apart from the grounds."""
+
     names: tuple[str, ...] = ()  # The names of the new bodies, by ascending row.
     labels: dict[int, str | None] = {}  # None removes a label, or a shape.
     shapes: dict[int, Shape | None] = {}
-    space: SpaceBounds | UnsetType | None = UNSET
+    space: SpaceBounds | UnsetType | None = UNSET  # UNSET means that it has not changed.
     poses: dict[int, _ShapeVariant] = {}  # The new shapes that are sent as variants.
 
 
@@ -52,7 +54,7 @@ class _GroundChange(Struct, array_like=True):
     rows: _Side
     low: Color
     high: Color
-    levels: bytes  # Deflated differences, modulo 256; empty if there are none.
+    levels: bytes  # Deflated differences from the held levels, modulo 256; empty if there are none.
 
 
 class SceneryChange(Struct, frozen=True, array_like=True):
@@ -63,6 +65,7 @@ class SceneryChange(Struct, frozen=True, array_like=True):
 
 
 def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> SceneryChange:
+    """Returns the change between two states. `born` lists the rows that have a new body."""
     shapes = _diff_mapping(before.shapes, after.shapes)
     variants = _as_variants(before.shapes, shapes)
     details = _Details(
@@ -79,6 +82,7 @@ def diff_scenery(before: SceneryState, after: SceneryState, born: list[int]) -> 
 def patch_scenery(
     before: SceneryState, change: SceneryChange, row_count: int, born: list[int], dead: list[int]
 ) -> SceneryState:
+    """Applies a change. `born` lists the rows that have a new body, and `dead` those now free."""
     details = _Details()
     if change.details:
         data = inflate(change.details, limits.MAX_SERVER_MESSAGE_BYTES)
@@ -129,6 +133,7 @@ def _as_variants(
     if not moved:
         return {}
     # Bodies get new shapes in the order of their rows, so they likely drop the old in that order.
+    # Each list of bases is therefore sorted for `pop` to give the dropped shapes, oldest first.
     bases: dict[Shape, list[int]] = {}
     for key in sorted(held, key=lambda key: (key in changes, -key)):
         bases.setdefault(replace(held[key], settings=()), []).append(key)

@@ -17,7 +17,7 @@ def _subset(picture: Picture, rows: Integers, previous: Picture | None) -> Pictu
     """Returns a picture of the bodies in `rows`. Any that `previous` holds keep their row there."""
     held = np.zeros(0, np.int64) if previous is None else previous.serials
     sources, _ = assign_rows(rows, picture.serials[rows], held)
-    taken = sources >= 0  # A free row is a copy of the last, and then cleared.
+    taken = sources >= 0  # A free row's -1 selects the last body, so `* taken` sets it to zero.
     serials = picture.serials[sources] * taken
     shape_ids = picture.shape_ids[sources] * taken
 
@@ -69,6 +69,7 @@ def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Inte
     if not len(rows):
         return rows, rows
     by_age = serials.argsort()
+    # A binary search finds each held serial's index in `serials`, or a wrong one if it has left.
     nearest = by_age.take(serials[by_age].searchsorted(held), mode="clip")
     kept = (serials[nearest] == held).nonzero()[0]
     is_new = np.ones(len(rows), bool)
@@ -78,4 +79,5 @@ def assign_rows(rows: Integers, serials: Integers, held: Integers) -> tuple[Inte
     sources[kept] = rows[nearest[kept]]
     new_rows = (sources < 0).nonzero()[0][: len(newcomers)]
     sources[new_rows] = newcomers
-    return sources[: (sources >= 0).nonzero()[0][-1] + 1], new_rows
+    last_taken = (sources >= 0).nonzero()[0][-1]
+    return sources[: last_taken + 1], new_rows

@@ -24,7 +24,7 @@ _deflate_cached = lru_cache(4096)(_deflate)
 class PackedTable(Struct, frozen=True, array_like=True):
     """A packed table lists some of a picture's rows, with a value for each in every column."""
 
-    count: Annotated[int, Meta(ge=1)]
+    count: Annotated[int, Meta(ge=1)]  # How many rows are listed.
     gaps: Column  # How many rows are passed over before each that is listed.
     columns: tuple[Column, ...]
 
@@ -35,8 +35,8 @@ def pack_table(rows: Integers, values: Integers) -> PackedTable | None:
         return None
     codes = np.empty((1 + len(values), len(rows)), "<i8")
     codes[0], codes[1:] = rows, values
-    codes[0, 1:] -= rows[:-1] + 1
-    signs = codes >> 63
+    codes[0, 1:] -= rows[:-1] + 1  # The rows become gaps.
+    signs = codes >> 63  # Zigzag coding turns 0, -1, 1, -2 and so on into 0, 1, 2, 3.
     codes <<= 1
     codes ^= signs
     planes = codes.view(np.uint8).reshape(*codes.shape, 8)
@@ -68,6 +68,7 @@ def unpack_table(
 
 
 def _unpack_column(column: Column, count: int) -> Integers:
+    """Inflates each byte plane into its byte of the codes, and then undoes the zigzag coding."""
     codes = np.zeros(count, "<u8")
     planes = codes.view(np.uint8).reshape(-1, 8).T
     for plane, data in zip(planes, column, strict=False):

@@ -12,7 +12,9 @@ from oris.server.net.slots import UserSlots
 from oris.server.net.updates import UpdateEncoder
 from oris.server.world.simulation import ServedWorld
 
-AddressedEvents: TypeAlias = Sequence[tuple[int, Event]]
+AddressedEvents: TypeAlias = Sequence[
+    tuple[int, Event]
+]  # Each is for a user, `HOST` or `EVERYONE`.
 _Event = TypeVar("_Event", bound=Event)
 
 
@@ -24,9 +26,9 @@ class Broadcaster:
     ) -> None:
         self._world = world
         self._slots = slots
-        self._report = report
-        self._epoch = 0
-        self._encoder: UpdateEncoder | None = None
+        self._report = report  # It shows an event to the server's operator.
+        self._epoch = 0  # It changes when the run jumps, as when a replay seeks.
+        self._encoder: UpdateEncoder | None = None  # The last update's, which deltas build on.
 
     def publish(self, picture: Picture | None, events: AddressedEvents) -> None:
         """Sends the picture, the news and then the replies.

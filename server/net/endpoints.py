@@ -11,7 +11,7 @@ from oris.server.net.loop import ServerLoop
 from oris.server.net.metrics import CONTENT_TYPE, Metrics
 from oris.server.net.slots import UserSlots
 
-STALLED_SECONDS = 5.0
+STALLED_SECONDS = 5.0  # `/health` fails once no update has been made for this long.
 
 
 class HttpEndpoints:
@@ -35,7 +35,7 @@ class HttpEndpoints:
             case "/metrics":
                 self._set_gauges()
                 response = connection.respond(HTTPStatus.OK, self._metrics.text())
-                del response.headers["Content-Type"]
+                del response.headers["Content-Type"]  # Assigning alone would add a second header.
                 response.headers["Content-Type"] = CONTENT_TYPE
                 return response
         return connection.respond(HTTPStatus.NOT_FOUND, "there are /health and /metrics\n")

@@ -42,7 +42,7 @@ class ServerContext:
     controls: HostControls
     uploads: UploadReceiver
     metrics: Metrics
-    read_file: Callable[[str], Awaitable[bytes | None]]
+    read_file: Callable[[str], Awaitable[bytes | None]]  # It takes the file's SHA-256.
 
 
 class ConnectionHandler:
@@ -94,7 +94,7 @@ class ConnectionHandler:
 
     def _receive(self, data: bytes | str) -> None:
         self._context.metrics.received_bytes.inc(len(data))
-        if self._rate.spend(len(data), self._now()):
+        if self._rate.spend(len(data), self._now()) > 0:  # It came too early.
             raise ProtocolError(
                 f"too many messages: the limit is {limits.TOKENS_PER_SECOND} a second"
             )
@@ -150,7 +150,7 @@ class ConnectionHandler:
         if contents is None or len(contents) > limits.MAX_ASSET_BYTES:
             await self._outbox.send_file_part(Missing(sha256))
             return
-        for start in range(0, max(1, len(contents)), limits.CHUNK_BYTES):
+        for start in range(0, max(1, len(contents)), limits.CHUNK_BYTES):  # Even if it is empty.
             data = contents[start : start + limits.CHUNK_BYTES]
             await self._outbox.send_file_part(Chunk(sha256, len(contents), data))
 

@@ -27,7 +27,7 @@ class HostControls:
     _loop: ServerLoop
     _slots: UserSlots
     _keys: RoleKeys
-    _on_keys: Callable[[Mapping[Role, str]], None]
+    _on_keys: Callable[[Mapping[Role, str]], None]  # It stores the keys after a renewal.
     _on_pace: OnPace
 
     def handle(self, host: UserSlot, control: Control) -> None:

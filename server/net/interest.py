@@ -16,18 +16,19 @@ CellKey: TypeAlias = tuple[int, int]  # A cell's x and z, counted in cells.
 _Int = TypeVar("_Int", int, Integers)
 
 MIN_CELL_METRES = 128.0
-# A watched cell takes a fixed time to encode, about that of 1,000 bodies, however little is in it.
+# A watched cell is one that any user is sent. It takes a fixed time to encode, about that of 1,000
+# bodies, however little is in it.
 MAX_WATCHED_CELLS = 64
 BODIES_PER_WATCHED_CELL = 1000
 LARGE_WORLD_BODIES = 2000
-MAX_LANDMARKS = 256
+MAX_LANDMARKS = 256  # A landmark is a body that every user is sent, however far away it is.
 
-_RARE_SHAPE_BODIES = 16
-_HUGE_SCALE = 32.0
+_RARE_SHAPE_BODIES = 16  # A body is a landmark if no more than this many have its shape.
+_HUGE_SCALE = 32.0  # A body of at least this scale is a landmark too.
 _HYSTERESIS_CELLS = 1 / 8  # Walking to and fro over a border must not swap cells at every turn.
 _MAX_CELL_METRES = 2.0**100
 _FIELD_BITS = 21  # A cell's x and z and a body's row make one number, which is quick to sort.
-_MAX_CELL_INDEX = (1 << _FIELD_BITS - 1) - 2
+_MAX_CELL_INDEX = (1 << _FIELD_BITS - 1) - 2  # A signed field holds it and its neighbours.
 
 
 def is_large(picture: Picture, was_large: bool) -> bool:
@@ -41,8 +42,8 @@ def is_large(picture: Picture, was_large: bool) -> bool:
         return bool(count > LARGE_WORLD_BODIES * 3 // 4)
     if count <= LARGE_WORLD_BODIES:
         return False
-    level = picture.positions[live][:, ::2] / MIN_CELL_METRES
-    return bool(np.ptp(level, axis=0).max() > 3)
+    xz_in_cells = picture.positions[live][:, ::2] / MIN_CELL_METRES
+    return bool(np.ptp(xz_in_cells, axis=0).max() > 3)  # A user sees three cells across.
 
 
 class CellAxis(NamedTuple):
@@ -53,6 +54,7 @@ class CellAxis(NamedTuple):
     wraps: bool = False
 
     def clamp(self, position: float) -> float:
+        """Limits a position, counted in cells, to between the first cell and the last's middle."""
         return min(max(position, self.first), self.last + 0.5)
 
     def neighbourhood(self, cell: int) -> list[int]:
@@ -67,7 +69,7 @@ class CellAxis(NamedTuple):
 class Tiling(NamedTuple):
     """A tiling says how a world is cut into cells, and which of them are neighbours."""
 
-    metres: float
+    metres: float  # The side of a cell.
     x: CellAxis = CellAxis()
     z: CellAxis = CellAxis()
 
@@ -83,7 +85,10 @@ class Tiling(NamedTuple):
         return cls(metres, CellAxis(0, across - 1, True), CellAxis(-down, -1, True))
 
     def next_metres(self, watched_cells: int, bodies: int) -> float:
-        """Returns the side of the next update's cells, which grow while too many are watched."""
+        """Returns the side of the next update's cells, which grow while too many are watched.
+
+        They shrink again only if four times as many would still be within the limit.
+        """
         limit = max(MAX_WATCHED_CELLS, bodies // BODIES_PER_WATCHED_CELL)
         if watched_cells > limit:
             return min(2 * self.metres, _MAX_CELL_METRES)
@@ -118,7 +123,7 @@ class InterestGrid:
             for metres, axis in zip(picture.positions.T[::2], (tiling.x, tiling.z), strict=True)
         )
         self._keys = np.sort(_sort_key(x, z) + rows)
-        self._rows = self._keys & (1 << _FIELD_BITS) - 1
+        self._rows = self._keys & (1 << _FIELD_BITS) - 1  # A key's lowest field is its row.
 
     def rows_in(self, cell: CellKey) -> Integers:
         x, z = cell
@@ -153,4 +158,5 @@ class InterestPoint:
 
 
 def _has_left(cell: CellKey, x: float, z: float) -> bool:
+    """Returns whether a point is clearly outside a cell, whose middle is 0.5 from each edge."""
     return max(abs(x - cell[0] - 0.5), abs(z - cell[1] - 0.5)) > 0.5 + _HYSTERESIS_CELLS

@@ -20,10 +20,10 @@ from oris.protocol.limits import KIB, MAX_CLIENT_MESSAGE_BYTES
 
 HANDSHAKE_SECONDS = 10.0
 CLOSE_SECONDS = 2.0
-_BACKLOG = 1024
+_BACKLOG = 1024  # This many connections may wait to be accepted.
 _ACCEPT_RETRY_SECONDS = 0.01  # A lasting failure must not take a whole core.
-_OPEN_FILES = 8192
-_CLOSE_REASON_BYTES = 123
+_OPEN_FILES = 8192  # The process's limit is raised to this.
+_CLOSE_REASON_BYTES = 123  # A WebSocket close frame holds no more.
 
 # Left to itself the kernel holds megabytes for a slow client, and hides that it is slow.
 _KERNEL_BUFFER_BYTES = 64 * KIB
@@ -97,7 +97,8 @@ async def listen(
 
     async def keep_accepting() -> None:
         nonlocal newest
-        while await stopped_accepting.wait():
+        while True:
+            await stopped_accepting.wait()
             await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
             stopped_accepting.clear()
             newest = await start_server()
@@ -169,10 +170,10 @@ def _bind(host: str, port: int) -> _ListeningSocket:
         found = socket.getaddrinfo(host or None, port, flags=socket.AI_PASSIVE)
     except (socket.gaierror, UnicodeError):
         raise OrisError(f"cannot listen on {host!r}: unknown host") from None
-    family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-    both = address[0] == "::" and socket.has_dualstack_ipv6()
+    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)  # IPv4 first.
+    dual_stack = address[0] == "::" and socket.has_dualstack_ipv6()
     try:
-        bound = socket.create_server(address, family=family, dualstack_ipv6=both)
+        bound = socket.create_server(address, family=family, dualstack_ipv6=dual_stack)
     except OSError as error:
         reason = cause_of_socket_error(error)
         raise OrisError(f"cannot listen on {host} port {port}: {reason}") from error

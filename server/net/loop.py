@@ -46,8 +46,8 @@ class ServerLoop:
         self._metrics = metrics
         self._pacer = Pacer(-math.inf)
         self._updated_at = -math.inf
-        self._steps_left = 0
-        self._on_paused: list[Callable[[], None]] = []
+        self._steps_left = 0  # The cycles that the host has asked for with `Step`, and not yet got.
+        self._on_paused: list[Callable[[], None]] = []  # They are called once those are shown.
         self._stopping = False
 
     async def run(self) -> None:
@@ -76,14 +76,14 @@ class ServerLoop:
 
     def step(self, cycles: int, then: Callable[[], None]) -> None:
         """Pauses, runs that many more cycles, and calls `then` once users have been sent them."""
-        self._set_pace(Pace(True, self.pace.speed))
+        self._set_pace(Pace(paused=True, speed=self.pace.speed))
         self._steps_left += cycles
         self._on_paused.append(then)
 
     def resume(self) -> None:
         if self.pace.paused:
             self._pacer, self._steps_left = Pacer(_now()), 0
-        self._set_pace(Pace(False, self.pace.speed))
+        self._set_pace(Pace(paused=False, speed=self.pace.speed))
 
     def set_speed(self, factor: float) -> None:
         self._pacer.rescale_wait(self.pace.speed / factor, _now())
@@ -130,6 +130,10 @@ class ServerLoop:
         return True
 
     def _publish_if(self, is_due: bool, taken: AddressedEvents = ()) -> None:
+        """Publishes an update if one is due, a pause awaits one, or the program has exited.
+
+        `taken` has the events that the caller has already taken from the world.
+        """
         awaited = self._on_paused and not self._steps_left
         if not (is_due or awaited or self._world.exit_status is not None):
             return

@@ -27,10 +27,10 @@ class Metrics:
         ProcessCollector(registry=registry)
 
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(name, meaning, labels, "oris", registry=registry)
+            return Gauge(name, meaning, labels, namespace="oris", registry=registry)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "oris", registry=registry)
+            return Counter(name, meaning, labels, namespace="oris", registry=registry)
 
         self.users = gauge("users", "Users who are connected.", "role")
         self.away = gauge("users_away", "Users who were dropped, and may yet come back.")

@@ -17,10 +17,10 @@ from oris.server.net.listener import close_connection, encode_frame, unsent_byte
 from oris.server.net.metrics import Metrics
 from oris.server.net.updates import Subscription, UpdateEncoder
 
-LAG_BYTES = 64 * KIB
-NEWS_BACKLOG_BYTES = MAX_NEWS_BYTES
-REPLY_BACKLOG_BYTES = 4 * MAX_ANSWER_BYTES
-STUCK_SECONDS = 10.0
+LAG_BYTES = 64 * KIB  # A client with more than this unsent is behind, and misses updates.
+NEWS_BACKLOG_BYTES = MAX_NEWS_BYTES  # Once it is behind by this much in events, it misses news.
+REPLY_BACKLOG_BYTES = 4 * MAX_ANSWER_BYTES  # Once it is behind by this much, it is disconnected.
+STUCK_SECONDS = 10.0  # It is also disconnected if its send buffer does not shrink for this long.
 
 
 class Outbox:
@@ -47,7 +47,7 @@ class Outbox:
 
     def send_update(self, subscription: Subscription, encoder: UpdateEncoder) -> None:
         """Sends the update, or skips it if the client lags. It must be called for every update."""
-        self._check_backlog()
+        self._track_backlog()
         if self.is_behind:
             self._baseline, self._keyframe_bytes = (), 0
             self._metrics.skipped_updates.inc()
@@ -64,6 +64,7 @@ class Outbox:
             self._news_missed = 0
 
     def send_news(self, data: bytes, count: int) -> None:
+        """Sends a message that holds `count` events, or counts them as missed."""
         if self._event_bytes > NEWS_BACKLOG_BYTES:
             self._news_missed += count
         else:
@@ -96,7 +97,8 @@ class Outbox:
         """Ends the connection at once. To the client this is a drop, so it may come back."""
         self._transport.abort()
 
-    def _check_backlog(self) -> None:
+    def _track_backlog(self) -> None:
+        """Measures the send buffer, and aborts the connection if it has been stuck too long."""
         unsent = unsent_bytes(self._transport)
         if unsent <= LAG_BYTES:
             self._keyframe_bytes = self._event_bytes = 0
@@ -112,7 +114,7 @@ class Outbox:
         self._write_frame(encode_frame(data), unsent_bytes(self._transport))
 
     def _write_frame(self, frame: bytes, unsent: int) -> None:
-        """Writes straight to the transport, which never waits. It holds `unsent` bytes now."""
+        """Writes straight to the transport, which never waits. Its buffer has `unsent` bytes."""
         if self._websocket.protocol.state is OPEN and not self._transport.is_closing():
             self._transport.write(frame)
             self._unsent += unsent_bytes(self._transport) - unsent

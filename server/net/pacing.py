@@ -1,8 +1,8 @@
 """This module decides when each cycle runs, and which cycles are sent to the users."""
 
 UPDATE_SECONDS = 1 / 30
-MAX_LAG_SECONDS = 0.25
-_ROUNDING_SECONDS = 1e-6
+MAX_LAG_SECONDS = 0.25  # A world that runs late catches up on at most this much.
+_ROUNDING_SECONDS = 1e-6  # Two due times that are this close count as equal.
 
 
 class Pacer:

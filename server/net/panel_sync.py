@@ -20,7 +20,7 @@ class PanelSync:
     def __init__(self, world: ServedWorld, slots: UserSlots) -> None:
         self._world = world
         self._slots = slots
-        self._sent: dict[Outbox, tuple[Panel, ...]] = {}
+        self._sent: dict[Outbox, tuple[Panel, ...]] = {}  # What each connection was last sent.
         self._refreshed_at = 0.0
         self._budget = TimeBudget(TIME_SHARE)
 

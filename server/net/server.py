@@ -73,7 +73,7 @@ class Server:
         )
         self._listening = AsyncExitStack()
         self._serving: asyncio.Task[None] | None = None
-        self._close_frame: tuple[int, str] | None = None
+        self._close_frame: tuple[int, str] | None = None  # The code and reason, once it stops.
 
     @property
     def keys(self) -> dict[Role, str]:

@@ -22,7 +22,7 @@ from oris.server.net.outbox import Outbox
 from oris.server.net.throttle import InputThrottle
 from oris.server.world.simulation import ServedWorld
 
-GRACE_SECONDS = 15.0
+GRACE_SECONDS = 15.0  # A dropped user's slot is kept for this long.
 MAX_USERS = 4096
 
 _KICKED_REASON = "the host has removed you from the world"
@@ -48,13 +48,13 @@ class UserSlot:
     name: str = ""
     role: Role | None = None  # None for a user of an earlier run, until they come back.
     outbox: Outbox | None = None  # None while they are away.
-    body: Embodied | None = None
+    body: Embodied | None = None  # It names their avatar, and any agent that they have taken over.
     interest: InterestPoint = field(default_factory=InterestPoint)
-    open_requests: set[int] = field(default_factory=set)
+    open_requests: set[int] = field(default_factory=set)  # The numbers of those not yet answered.
     last_request: int = 0
     # The last two tickets are valid, since the newer may not have reached the client.
     tickets: deque[str] = field(default_factory=lambda: deque(maxlen=2))
-    move: Move = field(default_factory=lambda: Move(_ZERO_VELOCITY))
+    move: Move = field(default_factory=lambda: Move(_ZERO_VELOCITY))  # Their latest.
     held_keys: set[str] = field(default_factory=set)
     released_keys: set[str] = field(default_factory=set)  # The server released these at a drop.
     throttles: dict[type[Pad | Track], InputThrottle] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class UserSlots:
         self._metrics = metrics
         self._slots: dict[int, UserSlot] = {}
         self._numbers = itertools.count(world.last_user + 1)
-        self._kicked_tickets: deque[str] = deque(maxlen=2 * MAX_USERS)
+        self._kicked_tickets: deque[str] = deque(maxlen=2 * MAX_USERS)  # Each user has up to two.
 
     def __iter__(self) -> Iterator[UserSlot]:
         return iter(list(self._slots.values()))
@@ -159,7 +159,8 @@ class UserSlots:
                 slot.held_keys.discard(key)
             case Pad() | Track():
                 if (kind := type(input)) not in slot.throttles:
-                    slot.throttles[kind] = InputThrottle(partial(self._post_to_world, slot), kind())
+                    post = partial(self._post_to_world, slot)
+                    slot.throttles[kind] = InputThrottle(post, neutral=kind())
                 slot.throttles[kind].offer(input)
                 return
         self._post_to_world(slot, input)
@@ -220,6 +221,7 @@ class UserSlots:
         return is_alike and any(secrets_match(each, hello.ticket) for each in slot.tickets)
 
     def _detach(self, slot: UserSlot) -> Outbox | None:
+        """Parts a slot from its connection and its timers, and returns the outbox that it had."""
         if slot.grace_timer:
             slot.grace_timer.cancel()
         for throttle in slot.throttles.values():
@@ -228,6 +230,7 @@ class UserSlots:
         return outbox
 
     def _release_input(self, slot: UserSlot) -> None:
+        """Stops a dropped user's motion and releases their keys, since their client cannot."""
         if any(slot.move.velocity):
             self.post(slot, Move(_ZERO_VELOCITY, flying=slot.move.flying))
         held = sorted(slot.held_keys)

@@ -14,7 +14,8 @@ _State: TypeAlias = Pad | Track
 class InputThrottle:
     """An input throttle coalesces one user's `Pad` or `Track` messages that come too quickly.
 
-    Each message is the whole state, so the last is enough.
+    Each message is the whole state, so the last is enough. In the `neutral` state nothing is held
+    or tracked.
     """
 
     def __init__(self, post: Callable[[_State], None], neutral: _State) -> None:

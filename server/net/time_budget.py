@@ -2,7 +2,7 @@
 
 import time
 
-BURST_SECONDS = 0.05
+BURST_SECONDS = 0.05  # A budget saves up at most this much.
 _MAX_COST_SECONDS = 1.0  # Anything longer was a stall of the whole process.
 
 
@@ -31,5 +31,5 @@ class TimeBudget:
         now = time.monotonic()
         spent = min(now - self._refilled_at, _MAX_COST_SECONDS)
         self._seconds -= spent
-        self._refilled_at = now - spent
+        self._refilled_at = now - spent  # The time that the work took earns its share too.
         return spent

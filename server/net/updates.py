@@ -1,7 +1,7 @@
 """This module encodes each update as a delta from the baseline that its client holds.
 
-A small world is one stream of pictures. A large one is a stream of what everyone sees, and one for
-each cell. A stream is encoded once for all its users, and only while it has any.
+A small world is one stream of pictures. A large one is a stream of the landmarks, which everyone
+sees, and one for each cell. A stream is encoded once for all its users, and only while it has any.
 """
 
 from collections.abc import Callable
@@ -31,7 +31,8 @@ class EncodedUpdate(NamedTuple):
 class UpdateEncoder:
     """An update encoder makes and caches all the frames of one update.
 
-    A stream goes on from the update `before`, if anyone watched it then.
+    It takes over the streams that anyone watched in the update `before`, so that they can send
+    deltas. A keyframe has all the curves that `plots` returns, and a delta only the `new_points`.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class UpdateEncoder:
             self._previous_subsets = before._subsets
         self._subsets: dict[_StreamKey, SubsetEncoder | None] = {}  # None for a cell that is empty.
         self._cells: dict[PictureStream, CellKey] = {}
+        # A user's subscription depends on their middle cell. With none, they see the whole world.
         self._by_centre: dict[CellKey | None, Subscription] = {None: (self._whole,)}
         self._encode_stream = cache(_encode_stream)
         self._updates: dict[tuple[Subscription, Subscription], EncodedUpdate] = {}
@@ -80,6 +82,10 @@ class UpdateEncoder:
         return Tiling.of(next_picture.space, metres)
 
     def _compose(self, subscription: Subscription, fresh: list[bool]) -> Keyframe | Delta:
+        """Builds the message. `fresh` says which streams the client needs a keyframe of.
+
+        The first stream is the message's own picture, and any others are its cells.
+        """
         cells = None
         if subscription[0] is not self._whole:
             cells = tuple(

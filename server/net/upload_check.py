@@ -18,7 +18,7 @@ WALL_SECONDS = 60.0
 
 # The worker is run as a script, so that it imports no server code.
 _WORKER = Path(__file__).with_name("upload_worker.py")
-_INHERITED_VARIABLES = ("PYTHON", "LD_LIBRARY_PATH", "DYLD_", "SYSTEMROOT", "HOME")
+_INHERITED_PREFIXES = ("PYTHON", "LD_LIBRARY_PATH", "DYLD_", "SYSTEMROOT", "HOME")
 _MAX_RESULT_ITEMS = 10_000
 
 
@@ -46,11 +46,11 @@ async def check_upload(files: dict[str, bytes], is_model: bool) -> DecodeResult:
 async def _run_worker(job: DecodeJob) -> bytes:
     """Returns the worker's output, which is empty if it died."""
     environment = {
-        key: value for key, value in os.environ.items() if key.startswith(_INHERITED_VARIABLES)
+        key: value for key, value in os.environ.items() if key.startswith(_INHERITED_PREFIXES)
     }
     environment["OPENBLAS_NUM_THREADS"] = "1"  # Each thread would reserve much address space.
     worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-B", _WORKER),
+        *(sys.executable, "-P", "-B", _WORKER),  # No imports from its folder, and no .pyc files.
         stdin=PIPE,
         stdout=PIPE,
         stderr=DEVNULL,

@@ -12,11 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+# These are prefixes of the names of Python's audit events.
 _FORBIDDEN_EVENTS = ("socket.", "subprocess.", "os.system", "os.exec", "os.posix_spawn", "os.fork")
 _READABLE_SUFFIXES = (*all_suffixes(), ".ttf", ".ttc", ".otf")  # Modules, and fonts for VRML.
 _LIBRARIES = [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-_MAX_TEXT_LENGTH = 500
+_MAX_TEXT_LENGTH = 500  # Of a warning or a refusal.
 
 
 class DecodeJob(Struct, frozen=True):

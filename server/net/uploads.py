@@ -23,12 +23,14 @@ UPLOAD_BURST = 60
 
 @dataclass(eq=False)
 class _PendingUpload:
+    """A pending upload has the `size` and `file_count` that were announced, and what has come."""
+
     size: int
     file_count: int
     files: dict[str, bytearray] = field(default_factory=dict)
-    received: int = 0
+    received: int = 0  # In bytes.
     request: int = 0  # The number of its `FinishUpload`.
-    check: asyncio.Task[None] | None = None
+    check: asyncio.Task[None] | None = None  # It decodes the files, once all have come.
 
 
 class UploadReceiver:
@@ -40,7 +42,7 @@ class UploadReceiver:
         self._pending: dict[UserSlot, _PendingUpload] = {}
         self._accepted_bytes = 0
         self._rate = TokenBucket(UPLOADS_PER_SECOND, UPLOAD_BURST, now=0.0)
-        self._worker_lock = asyncio.Lock()
+        self._worker_lock = asyncio.Lock()  # One upload is decoded at a time.
         self._tasks: set[asyncio.Task[None]] = set()
 
     def receive(self, slot: UserSlot, message: Upload) -> None:

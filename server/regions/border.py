@@ -11,11 +11,11 @@ from oris.protocol.events import HOST, Failure
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.reachability import walk_heap
 from oris.server.regions import natives
+from oris.server.regions.agent_messages import MessageExchange, RemoteMessage
 from oris.server.regions.calls import HOME
 from oris.server.regions.directory import DirectoryChanges, RemoteDirectory, is_copied
 from oris.server.regions.ghosts import Ghosts
 from oris.server.regions.globals_sync import GlobalsSync
-from oris.server.regions.messages import RemoteMessage, RemoteMessages
 from oris.server.regions.migration import Migration
 from oris.server.regions.migration_groups import Group, MigrationGroups
 from oris.server.regions.partition import Partition
@@ -28,18 +28,18 @@ from oris.server.world.subsystems import Subsystems
 
 
 class _Packet(Struct, array_like=True):
-    origin: int
+    origin: int  # The region that sent it.
     changes: DirectoryChanges
-    writes: list[bytes]
+    writes: list[bytes]  # The globals that the sender has changed.
     messages: list[RemoteMessage]
-    migrants: list[bytes]
-    view: bytes | None  # None means that the previous view still holds.
+    migrants: list[bytes]  # The groups of instances that move to the receiver.
+    view: bytes | None  # The ghosts for the receiver, or None if the previous view still holds.
 
 
 class _StoredBorder(Struct):
     inbox: list[RemoteMessage]
-    newcomers: list[int]
-    views: dict[int, bytes]
+    newcomers: list[int]  # The serials of all who migrated in since the last cycle.
+    views: dict[int, bytes]  # The latest ghosts from each region.
     format: int = 1  # Format 1 did not store this field.
 
 
@@ -62,7 +62,7 @@ class BorderExchange:
         self._globals = GlobalsSync(systems, self._directory)
         self._migration = Migration(systems, self._directory)
         self.ghosts = Ghosts(systems, self._directory, self._partition)
-        self.messages = systems.add(RemoteMessages(systems, self._directory), RemoteOutbox)
+        self.messages = systems.add(MessageExchange(systems, self._directory), RemoteOutbox)
         natives.rebind_natives(systems)
         systems.users.on_speech = self.messages.speak
 
@@ -164,7 +164,7 @@ class BorderExchange:
         flows, is_home = env.all_flows(), state.region == HOME
         if not is_home:  # A message that only its own flows reach stays in the home region.
             flows = [each for each in flows if not (each.owner and is_copied(each.owner.kind))]
-        walk = walk_heap(state, flows, False)
+        walk = walk_heap(state, flows, collectables_too=False)
         for instance in copied:
             if not walk.reached(instance) and not (is_home and instance.layout.destructor):
                 env.flow_table.remove(instance)

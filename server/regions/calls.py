@@ -30,7 +30,11 @@ class RegionSpec(Struct, frozen=True):
 
 
 class ContentEntries(Struct, frozen=True):
-    """These entries of one region's content store are shared with the other regions."""
+    """These entries of one region's content store are shared with the other regions.
+
+    `hashes` has each file's hash by its name, and `blobs` its bytes by that hash. `assets` has the
+    files that were decoded, and `resolved` the file that each name in code was found to mean.
+    """
 
     hashes: dict[str, str]
     blobs: dict[str, bytes]
@@ -51,7 +55,10 @@ class CheckEdit(Struct, frozen=True):
 
 
 class ApplyInputs(Struct, frozen=True):
-    """This task has a region apply its own part of these inputs."""
+    """This task has a region apply its own part of these inputs, each of which is with its user.
+
+    An input's lead is the region that owns what the input is about, or else the home region.
+    """
 
     inputs: tuple[tuple[int, AnyInput], ...]
     leads: bool  # The lead region also does the part that belongs to no instance.
@@ -91,15 +98,15 @@ class StepReply(Struct, frozen=True):
 
     packets: tuple[bytes, ...]  # There is one for each region, the sender included, or none.
     files: ContentEntries | None  # The files that the region read in this step.
-    events: list[tuple[int, Event]]
-    row: Row
+    events: list[tuple[int, Event]]  # Each comes with its audience.
+    row: Row  # This and the next two hold what `record` and `result` were given in this step.
     agent_rows: dict[str, Row]
     results: Row
-    failures: int
+    failures: int  # The number of run-time errors in this step.
     avatars: dict[int, Embodied]  # By user.
-    gauges: dict[str, float]
+    gauges: dict[str, float]  # The region's metrics, by name.
     exit_status: int | None
-    can_run_again: bool
+    can_run_again: bool  # Some flow can run again with no more input.
     accepts: bool  # It is False only if the task was `CheckEdit`, and the edit was refused.
     can_change: bool  # Another cycle could change or record something.
 
@@ -151,9 +158,9 @@ class WorldInfo(Struct, frozen=True):
     """This record has the facts that all regions agree on, and that only an input can change."""
 
     step_seconds: float
-    edits: int
-    users: list[int]
-    last_user: int
+    edits: int  # The number of the latest edit.
+    users: list[int]  # The users who are present.
+    last_user: int  # The highest number that any user has had.
     sources: dict[str, str]  # The texts of the world's own files, by path.
     refused_includes: set[str]
     notes: list[str]  # Each names something that was lost from another engine's snapshot.

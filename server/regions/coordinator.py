@@ -21,9 +21,9 @@ class Coordinator:
     ) -> None:
         self.workers = workers
         self.regions = regions
-        self.fuel = FUEL
+        self.fuel = FUEL  # The micro-instructions after which a step yields.
         self.replies: list[StepReply] = []  # These are the replies to the latest step.
-        self._steps = steps
+        self._steps = steps  # The number of the latest step.
         self._on_reply = on_reply
         self._is_out_of_step = False  # A step failed, so some regions may be past it and some not.
 

@@ -20,9 +20,10 @@ from oris.server.scheduler.flow_table import FlowListener
 from oris.server.world.lookup import owner_of
 from oris.server.world.subsystems import Subsystems
 
-InstanceId = tuple[int, str, int]  # An instance's serial, its class's key, and its number.
+# An id is an instance's serial in the world, its class's key, and its number in that class.
+InstanceId = tuple[int, str, int]
 
-_COPIED_CLASSES = frozenset(("@ShapePart", "@Hit", "@Table"))
+_COPIED_CLASSES = frozenset(("@ShapePart", "@Hit", "@Table"))  # "@" marks the library's.
 
 
 def is_copied(kind: Layout) -> bool:
@@ -50,6 +51,7 @@ class RemoteDirectory:
         self._env = env = systems.env
         self._stub_methods = methods_with_receiver(systems, "remote")
         self._ghost_methods = methods_with_receiver(systems, "ghost") | self._stub_methods
+        # For each class, this is the highest instance number that all regions know of.
         self._last_announced = {kind: int(kind.last_number) for kind in env.state.classes.values()}
         self._stub_layouts: dict[Layout, Layout] = {}
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
@@ -58,6 +60,10 @@ class RemoteDirectory:
                 self.make_stub(instance)
 
     def take_changes(self) -> DirectoryChanges:
+        """Returns the births and deaths since the last call.
+
+        Regions interleave their instance numbers, so this one's are `state.regions` apart.
+        """
         state, born = self._env.state, list[InstanceId]()
         for kind in state.classes.values():
             last, self._last_announced[kind] = self._last_announced.get(kind, 0), kind.last_number
@@ -94,7 +100,7 @@ class RemoteDirectory:
         return instance
 
     def new_copy(self, key: str) -> Instance:
-        """Creates an empty instance. No budget may refuse it, since what was sent must arrive."""
+        """Creates an empty instance. It bypasses `charge`, since what was sent must arrive."""
         state = self._env.state
         copy = Instance(state.classes[key], 0, 0)
         self.assign_id(copy)
@@ -113,7 +119,7 @@ class RemoteDirectory:
         """Turns a local instance into a stub, once its flows and native states are released."""
         if instance.body is not None:
             self._env.space.remove_body(instance)
-        self._env.linker.own.pop(instance, None)
+        self._env.linker.own.pop(instance, None)  # It loses any members of its own.
         instance.kind.instances.discard(instance.number)
         if instance.account is not None:
             instance.account.objects -= 1
@@ -147,7 +153,7 @@ class RemoteDirectory:
         instance.watched = False
 
     def ghost_layout(self, instance: Instance) -> Layout:
-        """Returns a layout with all of an instance's members, but for natives that no ghost has."""
+        """Returns a layout with an instance's members, less the natives that a ghost cannot run."""
         kind, (own_methods, own_attributes) = instance.kind, self._own_members(instance)
         methods = dict(enumerate(kind.methods)) | dict(own_methods.values())
         allowed = [
@@ -159,7 +165,10 @@ class RemoteDirectory:
     def _own_members(
         self, instance: Instance
     ) -> tuple[dict[str, tuple[int, Code]], dict[str, Member]]:
-        """Returns an instance's own methods and attributes, whose definitions every region has."""
+        """Returns an instance's own methods and attributes, whose definitions every region has.
+
+        Both are by name, and each method comes as its selector and its code.
+        """
         program, owner = self._env.program, owner_of(instance)
         methods = {
             name: (program.numbers.selector(each.selector), program.compiled[each.key].code)

@@ -1,7 +1,8 @@
 """A ghost is a read-only copy of another region's agent that is in this region's halo.
 
-In each halo exchange, every region sends each other one a view: the bodies that the receiver can
-see, with their attributes. The receiver fills its stubs for those agents from it.
+Other simulators call these ghost cells. In each halo exchange, every region sends each other one a
+view: the bodies that the receiver can see, with their attributes. The receiver fills its stubs for
+those agents from it.
 """
 
 from functools import lru_cache
@@ -16,7 +17,7 @@ from oris.server.interp.vm.heap import REMOTE, Instance, Layout, Member
 from oris.server.library.users import AvatarState
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.mutation_check import MutationCheck
-from oris.server.regions.natives import users_of_remote_flows
+from oris.server.regions.natives import natives_using_remote_flows
 from oris.server.regions.overlaps import Overlaps
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
@@ -32,10 +33,10 @@ from oris.server.world.subsystems import Subsystems
 
 class _Ghost(Struct, array_like=True, gc=False):
     key: str  # This is the key of its class.
-    number: int
+    number: int  # This is its number in that class.
     position: Vector
     rotation: Quaternion
-    theta: float
+    theta: float  # A 2D body has this heading in place of a rotation.
     scale: float
     solid: bool
     shape: int  # This is an index into the view's shapes.
@@ -45,15 +46,17 @@ class _Ghost(Struct, array_like=True, gc=False):
 
 
 class _View(Struct, array_like=True):
-    ghosts: list[_Ghost] = field(name="glimpses")  # The stored schema pins both older names.
+    ghosts: list[_Ghost] = field(name="glimpses")  # "glimpses" and "cargo" are the stored names.
     headers: list[list[tuple[str, Any]]]  # The names and types of attributes.
     shapes: list[bytes]
     avatars: list[tuple[InstanceId, int, str, str]]  # Each has its user's number, name and role.
-    flows: list[int] | None  # They are listed only if the program uses a native that needs them.
+    flows: list[int] | None  # The sender's flows' numbers, if the program uses a native that asks.
     payload: Payload = field(name="cargo")
 
 
 class _ContainerCheck(NamedTuple):
+    """A check watches the array or map in one attribute of a ghost, which no code may change."""
+
     ghost: Instance
     member: Member
     contents: MutationCheck
@@ -65,7 +68,11 @@ _unpacked_shape = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Shape | None).
 
 
 class Ghosts:
-    """This exchange packs a region's views for the others, and keeps its ghosts from theirs."""
+    """This exchange packs a region's views for the others, and builds its ghosts from theirs.
+
+    `_known` has the area that each region sees, and `_private` is the part of this region that no
+    other sees.
+    """
 
     def __init__(
         self, systems: Subsystems, directory: RemoteDirectory, partition: Partition
@@ -80,10 +87,10 @@ class Ghosts:
         self._layouts: dict[str, Layout] = {}  # By class, or by instance if it has its own members.
         self._checks: list[_ContainerCheck] = []
         self.views: dict[int, bytes] = {}  # The latest view from each region.
-        self.bodies: dict[Instance, Body] = {}
+        self.bodies: dict[Instance, Body] = {}  # Each ghost's body.
         self.avatars: dict[int, Instance] = {}  # The avatars in other regions, by user.
         self._remote_flows = systems[RemoteFlows]
-        self._flow_natives = users_of_remote_flows(systems)
+        self._flow_natives = natives_using_remote_flows(systems)
         self._lists_flows = False  # This region's latest view lists its flows.
         env.space.known_area = self._known[env.state.region]
 
@@ -96,9 +103,13 @@ class Ghosts:
         return _oldest_first([body for body in bodies if body.instance.stage != REMOTE])
 
     def pack(self, near_borders: list[Body], leaving: list[Instance]) -> list[bytes]:
-        """Returns a view for each region. This one's own has the emigrants that it still sees."""
+        """Returns a view for each region.
+
+        This region's own view has the bodies that are `leaving` it, but that it will still see.
+        """
         env, views = self._env, list[bytes]()
         everywhere = self._global_bodies()
+        # With a reach of 0.0, `contains` below tests a body's origin alone.
         departing = [each.body for each in leaving if isinstance(each.body, Body)]
         for region, overlapping in enumerate(self._overlaps.by_region(self._by_sender)):
             known, wanted = self._known[region], everywhere | overlapping
@@ -150,7 +161,8 @@ class Ghosts:
     def _own_flows(self) -> list[int] | None:
         """Returns the local flows' numbers, if the program has ever needed them.
 
-        A region never stops listing them, since a restored one has forgotten the code that is gone.
+        A region never stops listing them. A restored one knows nothing of code that edits have
+        removed, and would otherwise differ from one that was never restored.
         """
         called = (slot.library_name for slot in self._env.program.numbers.slot.items)
         if not self._lists_flows and self._flow_natives.isdisjoint(called):

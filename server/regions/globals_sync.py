@@ -17,6 +17,8 @@ from oris.server.world.subsystems import Subsystems
 
 
 class _Write(Struct, array_like=True):
+    """A write is a global's new value. Its `type` and `value` are encoded as in a snapshot."""
+
     name: str
     type: Any
     value: Any
@@ -25,6 +27,8 @@ class _Write(Struct, array_like=True):
 
 
 class _Synced(NamedTuple):
+    """This record is a global's value at the last exchange, by which a change is detected."""
+
     value: object  # It is in its `comparable` form.
     contents: MutationCheck
 
@@ -69,7 +73,7 @@ class GlobalsSync:
 
     def apply_writes(self, writes: list[tuple[int, bytes]]) -> list[str]:
         """Applies the first write to each global, and returns an error for each conflict. Each
-        write comes with the region that made it.
+        write comes with the region that made it. Equal writes to a bool do not conflict.
         """
         env, conflicts = self._env, dict[Member, str]()
         first: dict[Member, Any] = {}

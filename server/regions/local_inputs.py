@@ -19,7 +19,11 @@ from oris.server.world.subsystems import Subsystems
 def apply_locally(
     systems: Subsystems, user: int, input: AnyInput, leads: bool, remote_avatar: Instance | None
 ) -> None:
-    """Applies this region's part. `remote_avatar` is the user's, if another region has it."""
+    """Applies this region's part of an input.
+
+    The one region that `leads` also does the part that belongs to no instance. `remote_avatar` is
+    the user's avatar, if another region has it.
+    """
     if routing_of(input) == "edit":
         with _keeping_own_effects(systems, leads):
             apply_input(systems, user, input)
@@ -73,7 +77,7 @@ def _apply_gesture(
     if leads or (user in avatars and not (target and target.stage == REMOTE)):
         apply_input(systems, user, gesture)
     elif remote_avatar and target and target.stage != REMOTE:
-        avatars[user] = remote_avatar
+        avatars[user] = remote_avatar  # The stub stands in for the avatar during this gesture.
         try:
             apply_input(systems, user, gesture)
         finally:

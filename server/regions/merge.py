@@ -63,7 +63,7 @@ def classes(query: queries.ListClasses, ask: Ask, regions: int) -> Page[ClassSum
     library class only if it has an instance.
     """
     found: dict[str, ClassSummary] = {}
-    start, total = 0, 1
+    start, total = 0, 1  # The total is unknown until the first pages are read.
     while start < total:
         pages: list[Page[ClassSummary]] = ask([replace(query, start=start)] * regions)
         for each in (item for page in pages for item in page.items):
@@ -78,7 +78,7 @@ def listing(query: queries.ListInstances | queries.ListFlows, ask: Ask, regions:
     """Returns one page of instances or flows. They are taken region by region, and then sorted."""
     pages: list[Page[Any]] = ask([replace(query, start=0)] * regions)
     items: list[Any] = []
-    before = 0
+    before = 0  # The number of items in the earlier regions.
     for region, page in enumerate(pages):
         start = max(query.start - before, 0)
         if start < page.total and len(items) < PAGE_LENGTH:
@@ -89,6 +89,7 @@ def listing(query: queries.ListInstances | queries.ListFlows, ask: Ask, regions:
 
 
 def _order(item: Any) -> tuple[str, int]:
+    """Sorts an instance by the class and number in its name, and a flow by its number."""
     class_name, _, number = getattr(item, "name", "").partition(".")
     return class_name, int(number) if number else item.number
 

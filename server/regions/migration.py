@@ -27,22 +27,22 @@ Contacts = dict[int, list[tuple[int, int]]]  # The pairs that touch, by either o
 
 
 class _MigratingInstance(Struct, array_like=True):
-    value: Any
-    owner: int | None  # This user's quota counts it.
+    value: Any  # The serialised reference to it. Its state is in the payload.
+    owner: int | None  # This user's quota counts it. None is the host, here and in a flow.
     is_moving: bool
 
 
 class _MigratingFlow(Struct, array_like=True):
     flow: StoredFlow
-    routines: bytes
-    starter: int | None
-    payer: int | None
+    routines: bytes  # The portable code of its frames.
+    starter: int | None  # The user who started it.
+    payer: int | None  # The user whose budget it spends.
 
 
 class _Migrants(Struct, array_like=True):
     members: list[_MigratingInstance]
     flows: list[_MigratingFlow]
-    contacts: list[tuple[int, int]]
+    contacts: list[tuple[int, int]]  # The serials of each two bodies that touch.
     payload: Payload
 
 
@@ -115,7 +115,10 @@ class Migration:
             self._directory.make_remote(member)
 
     def receive(self, data: bytes) -> list[Instance]:
-        """Installs a group that `send` serialised, and returns its members."""
+        """Installs a group that `send` serialised, and returns its members.
+
+        Its memory is counted without `charge`, since no budget may refuse it.
+        """
         env, migrants = self._env, _MIGRANTS.decode(data)
         flows = {each.flow.number: Flow(None) for each in migrants.flows}
         reader = PayloadReader(self._systems, self._directory, migrants.payload, flows)
@@ -140,10 +143,10 @@ class Migration:
             member.account.objects += 1
         if member.body:
             body = body_of(member)
-            env.space.put(body, body.position)
+            env.space.put(body, body.position)  # The spatial index has yet to learn where it is.
             env.space.mark_reshaped(body)
             if migrant.is_moving:
-                env.space.motion_of(body)
+                env.space.motion_of(body)  # Asking for it lists the body among those that move.
         if subscriptions := find_state(member, Subscriptions):
             subscriptions.rank = self._systems[MessageBus].next_rank()
         return member
@@ -158,6 +161,7 @@ class Migration:
     def _fail_blocked_flows(self, group: Group) -> None:
         """Fails the group's flows that hold or wait for something which stays behind."""
         states = [each for member in group for each in (member.native_states or {}).values()]
+        # A flow may go if it waits in one of these. None is the queue of a flow that waits in none.
         queues = [None, *(each.waiters for each in states if isinstance(each, SemaphoreState))]
         mailboxes = [each for each in states if isinstance(each, Mailbox)]
         queues += [queue for each in mailboxes for queue in each.waiters_by_class.values()]
@@ -166,7 +170,7 @@ class Migration:
             if flow.queue not in queues or any(each not in states for each in locks):
                 verb = "waits for" if flow.queue not in queues else "holds"
                 message = f"{flow.owner} crossed a border, and what this flow {verb} stays behind"
-                self._env.flow_table.fail(flow, message, False)
+                self._env.flow_table.fail(flow, message, catchable=False)
         self._systems.failures.flush()
 
 

@@ -23,7 +23,7 @@ from oris.server.runtime.occupancy import GridCells
 from oris.server.space.body import Body, body_of
 
 Group = dict[Instance, None]  # The dict serves as an ordered set.
-_IMMOVABLE = (GridCells, LayerCells, ReflexLink)
+_IMMOVABLE = (GridCells, LayerCells, ReflexLink)  # No mere reference takes such an object along.
 
 
 class MigrationGroups:
@@ -34,7 +34,10 @@ class MigrationGroups:
         self._movable: dict[Array | Map, list[object]] = {}
 
     def led_by(self, body: Body) -> Group:
-        """Returns a body's group, or an empty one if another body decides where that lives."""
+        """Returns a body's group, or an empty one if another body decides the group's region.
+
+        The oldest body that may lead decides it.
+        """
         if not _may_lead(body):
             return {}
         group = self.of(body.instance)
@@ -105,12 +108,15 @@ class MigrationGroups:
                 pending += references_in(value)
             elif isinstance(value, Instance) and not value.body and value not in reached:
                 reached.add(value)
-                pending += value.references() if value.stage < DELETED else ()
+                pending += value.references() if value.stage < DELETED else ()  # Not a stub.
         return reached
 
 
 def _live_references(flow: Flow) -> list[object]:
-    """Returns the references that a flow still uses. Stale ones must take nothing along."""
+    """Returns the references that a flow still uses. Stale ones must take nothing along.
+
+    `live_refs` is a mask of registers, to which `has_this` adds bit 0, the register of `this`.
+    """
     return [
         flow.refs[frame.bases[REFS] + register]
         for frame in flow.frames()
@@ -143,4 +149,4 @@ def _ties(instance: Instance) -> list[Instance]:
             tied.append(state.subject)
         elif isinstance(state, ReflexWatchers):
             tied += [link for links in state.by_attribute.values() for link in links]
-    return [each for each in tied if each and each.stage < DELETED]
+    return [each for each in tied if each and each.stage < DELETED]  # Not deleted, nor remote.

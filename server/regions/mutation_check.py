@@ -34,6 +34,7 @@ def comparable(holder: Instance, member: Member) -> object:
 
 
 def _is_live_copy(instance: Instance) -> bool:
+    """Tells whether an instance is neither deleted nor remote, and crosses borders as a copy."""
     return instance.stage < DELETED and is_copied(instance.kind)
 
 
@@ -44,4 +45,4 @@ def _shallow_copy(value: Array | Map | Instance) -> object:
         return list(value.entries.items())
     if value.refs:
         return value.refs[:]
-    return bytes(memoryview(value.ints)), bytes(memoryview(value.floats))
+    return bytes(memoryview(value.ints)), bytes(memoryview(value.floats))  # So nan equals nan.

@@ -26,17 +26,18 @@ def rebind_natives(systems: Subsystems) -> None:
 
 
 def methods_with_receiver(systems: Subsystems, receiver: str) -> frozenset[str]:
-    """Returns the full names of the natives that declare this kind of receiver."""
+    """Returns the full names of the natives whose `this` may be a "ghost", or any "remote" one."""
     declarations = _declarations(systems)
     return frozenset(code.name for _, code, each in declarations if each.receiver == receiver)
 
 
-def users_of_remote_flows(systems: Subsystems) -> frozenset[str]:
+def natives_using_remote_flows(systems: Subsystems) -> frozenset[str]:
     """Returns the library names of the natives that need the other regions' flow numbers."""
     return frozenset(name for name, _, each in _declarations(systems) if RemoteFlows in each.uses)
 
 
 def _declarations(systems: Subsystems) -> Iterator[tuple[str, Code, InRegion]]:
+    """Yields the library name, the code and the `InRegion` of each native that declares one."""
     program = systems.env.program
     for name, key in program.natives.items():
         if declared := systems.installer.natives[name].in_region:

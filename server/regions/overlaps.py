@@ -15,7 +15,10 @@ from oris.server.space.body import Body
 
 
 class Overlaps:
-    """This finder tracks how far a region's shapes reach, and which halos they overlap."""
+    """This finder tracks how far a region's shapes reach, and which halos they overlap.
+
+    A body's reach is the radius of its bounding sphere, and the margin is the width of a halo.
+    """
 
     def __init__(self, env: Environment, partition: Partition) -> None:
         self._env = env
@@ -23,7 +26,7 @@ class Overlaps:
         self._partition = partition
         # Bodies wider than the margin are kept apart, or their reach would leave no interior.
         self._wide: set[Body] = set()
-        self._narrow_reach = 0.0  # No other body has ever reached farther.
+        self._narrow_reach = 0.0  # The greatest reach that a body not in `_wide` has ever had.
 
     def by_region(self, ghosts: Mapping[int, Iterable[Body]]) -> list[set[Body]]:
         """Returns the local bodies that each region needs. `ghosts` are listed by their owner."""
@@ -41,7 +44,7 @@ class Overlaps:
         return found
 
     def _near_borders(self) -> list[Body]:
-        """Returns the bodies whose shapes may reach out of the region's interior."""
+        """Measures the reshaped bodies, and returns all that may reach out of the interior."""
         space = self._env.space
         for body in _local(space.bodies() if space.reshaped is None else space.reshaped):
             if (reach := self._broad_phase.bounding_radius(body)) > self._partition.margin:

@@ -10,7 +10,10 @@ _SLACK = 1e-9  # This fraction of the plane's size exceeds any rounding error at
 
 
 class Partition:
-    """A partition maps positions to regions, which are numbered row by row from the origin."""
+    """A partition maps positions to regions, which are numbered row by row from the origin.
+
+    Columns run along x, and rows along -z. The margin is the width of a halo.
+    """
 
     def __init__(self, split: Split, plane: Plane) -> None:
         self._split = split
@@ -30,7 +33,7 @@ class Partition:
 
     def private_to(self, region: int, reach: float = 0.0) -> Area:
         """Returns a region's interior, which is farther than `reach` from every other's halo."""
-        return self._grown(region, -self.margin - reach - 2 * self._slack)
+        return self._grown(region, -self.margin - reach - 2 * self._slack)  # Halos have slack too.
 
     def _grown(self, region: int, margin: float) -> Area:
         row, column = divmod(region, self._split.columns)
@@ -42,6 +45,10 @@ class Partition:
         )
 
     def _span(self, at: int, count: int, size: float, margin: float) -> tuple[float, float]:
+        """Returns the ends of strip number `at`, of `count` in `size`, widened by the margin.
+
+        An end is infinite if nothing lies beyond it.
+        """
         low, high = size * at / count - margin, size * (at + 1) / count + margin
         if not self._plane.wrap:
             is_first, is_last = at == 0 or low <= 0, at == count - 1 or high >= size

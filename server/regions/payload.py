@@ -43,14 +43,17 @@ class Transfer(IntEnum):
 class Payload(Struct, array_like=True):
     """A payload holds the instances and containers that some serialised values refer to."""
 
-    names: list[tuple[InstanceId, Transfer]]
+    names: list[tuple[InstanceId, Transfer]]  # Every instance that is mentioned.
     records: list[StoredInstance]  # These are the moved and the copied instances.
-    shared: StoredShared
-    heap: StoredHeap
+    shared: StoredShared  # What those records have in common.
+    heap: StoredHeap  # The arrays and maps.
 
 
 class PayloadWriter(ValueWriter):
-    """This writer serialises values, and collects what they refer to into a `Payload`."""
+    """This writer serialises values, and collects what they refer to into a `Payload`.
+
+    The instances in `moving` migrate. Without `copies`, messages and the like are left behind.
+    """
 
     def __init__(
         self,
@@ -113,7 +116,7 @@ class PayloadReader(ValueReader):
         flows: dict[int, Flow] | None = None,
     ) -> None:
         self._env = env = systems.env
-        # These copies lack the attributes that an edit added while they were in transit.
+        # Each of these copies lacks the named attributes, which an edit added while it travelled.
         self.outdated: list[tuple[Instance, tuple[str, ...]]] = []
         live, copies = dict[int, Instance](), dict[int, Instance]()
         for id, transfer in payload.names:

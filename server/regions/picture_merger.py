@@ -28,6 +28,7 @@ class PictureMerger:
         return self._previous
 
     def _with_common_ids(self, part: Picture) -> Picture:
+        """Replaces a region's own shape ids with the whole world's. 0, for no shape, stays 0."""
         own = sorted(part.shapes)
         common = np.array([0, *(self._ids[part.shapes[each]] for each in own)], np.int64)
         return replace(

@@ -88,8 +88,8 @@ class Region:
         for files in step.files:
             add_files(systems.content, files)
         new_files = NewFiles(systems.content)
-        # A follower installs an edit, then applies the lead's packets, which may use its classes,
-        # and only then runs its effects, which may use the lead's globals.
+        # A region that follows the lead installs an edit, then applies the lead's packets, which
+        # may use the edit's classes, and only then runs its effects, which may use new globals.
         follows = isinstance(task, calls.ApplyInputs) and not task.leads and _has_edit(task)
         if not follows:
             border.receive(step.packets)
@@ -128,19 +128,19 @@ class Region:
         can_change = can_run_again or world.can_change()
         gauges = world.gauges()
         reply = StepReply(
-            self._packets_after(task),
-            files.entries(),
-            world.take_events(),
-            systems.recorder.row,
-            systems.recorder.agent_rows,
-            systems.recorder.results,
-            systems.failures.count,
-            avatars,
-            gauges,
-            world.exit_status,
-            can_run_again,
-            accepts,
-            can_change,
+            packets=self._packets_after(task),
+            files=files.entries(),
+            events=world.take_events(),
+            row=systems.recorder.row,
+            agent_rows=systems.recorder.agent_rows,
+            results=systems.recorder.results,
+            failures=systems.failures.count,
+            avatars=avatars,
+            gauges=gauges,
+            exit_status=world.exit_status,
+            can_run_again=can_run_again,
+            accepts=accepts,
+            can_change=can_change,
         )
         systems.recorder.clear()
         systems.failures.count = 0
@@ -201,6 +201,7 @@ class Region:
         return instance is not None and instance.stage != REMOTE
 
     def _picture(self) -> "Picture":
+        """Returns the region's picture, with its ghosts' rows marked as free by a serial of 0."""
         picture = self._world.picture()
         serials = picture.serials.copy()
         ghosts = self._border.ghosts.bodies.items()

@@ -16,8 +16,8 @@ from oris.server.world.edits.draft import normalise_text
 from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.journal import AnyInput
 
-_INSTANCE = re.compile(r"\b[^\W\d]\w{0,200}\.[0-9]{1,18}\b")
-_MAX_NAMES = 20
+_INSTANCE = re.compile(r"\b[^\W\d]\w{0,200}\.[0-9]{1,18}\b")  # A name such as Sheep.3.
+_MAX_NAMES = 20  # Only this many of the instances that a text names are looked for.
 
 
 def routing_of(input: AnyInput) -> Routing:
@@ -35,7 +35,7 @@ def subjects(request: AnyInput | queries.Query) -> tuple[str | int, ...]:
     if (flow := getattr(request, "flow", None)) is not None and not isinstance(request, Returned):
         return (flow,)
     target = getattr(request, "target", "") or getattr(request, "owner", "")
-    if "." in target:
+    if "." in target:  # It names an instance, and not a class.
         return (target,)
     if isinstance(request, intents.Submit | intents.Evaluate):
         return tuple(dict.fromkeys(_INSTANCE.findall(request.text)))[:_MAX_NAMES]
@@ -55,7 +55,10 @@ def is_edit(input: AnyInput) -> bool:
 
 
 def is_for_lead_alone(input: AnyInput) -> bool:
-    """Tells whether only the lead region applies an input that is not an edit."""
+    """Tells whether only the lead region applies an input that is not an edit.
+
+    An assignment to a global or to one instance is the lead's, and one to a class is for all.
+    """
     if isinstance(input, intents.Assign):
         return not input.target or "." in input.target
     return routing_of(input) != "all"
@@ -64,9 +67,10 @@ def is_for_lead_alone(input: AnyInput) -> bool:
 def take_gestures(
     due: deque[tuple[int, AnyInput]], embodied: Container[int]
 ) -> tuple[tuple[int, AnyInput], ...]:
-    """Takes the leading gestures that the regions can apply in one step, with no lead.
+    """Takes from the front of `due` the gestures that the regions can apply in one step.
 
-    A gesture that is not silent ends the batch, so that how inputs fall into batches never shows.
+    They need no lead region, and are from the `embodied` users, who have avatars. A gesture that
+    is not silent ends the batch, so that how inputs fall into batches never shows.
     """
     batch: list[tuple[int, AnyInput]] = []
     while due:

@@ -86,21 +86,21 @@ class SplitWorld(Simulation):
         self.clock = stored.clock
         self.inputs, self.recorder = InputQueue(), RowRecorder()
         self.recorder.restore(StoredRecords(stored.row, stored.agent_rows, stored.results))
-        self.content = ContentStore(lambda name: MISSING)  # It is a copy of the regions' own.
+        self.content = ContentStore(lambda name: MISSING)  # It only mirrors the regions' stores.
         self.go_live(source)
         self._files_read: dict[str, bytes | str] = {}  # These were read for this input or cycle.
         self._plots = PlotHistory()
         self._plots.extend(stored.plots)
         self._journal: Callable[[Record], None] = lambda record: None
         self._events: merge.Addressed = []
-        self._work: Work[None] | None = None
+        self._work: Work[None] | None = None  # The cycle, or the batch of inputs, under way.
         self._is_in_cycle = self._is_finishing = False
         self._may_have_jobs = self._exits_at_cycle_end = False
         self._count, first = len(stored.regions), stored.regions[HOME]
         workers = make_workers(stored.regions, self._read_once, plugins)
         self._coordinator = Coordinator(workers, self._count, first.step, self._on_reply)
         # The regions of a new world have yet to see each other.
-        task = None if first.border else ApplyInputs((), False)
+        task = None if first.border else ApplyInputs((), leads=False)
         run_to_end(self._coordinator.step([task] * self._count))
         add_files(self.content, run_to_end(self._ask_home(calls.GetFiles())))
         self.info: calls.WorldInfo = run_to_end(self._ask_home(calls.GetInfo()))
@@ -172,7 +172,7 @@ class SplitWorld(Simulation):
         self._journal = write
 
     def go_live(self, source: ExternalSource) -> None:
-        self.read_file: ReadFile = partial(source.answer, 0, "file")
+        self.read_file: ReadFile = partial(source.answer, 0, "file")  # Reads are not numbered.
         self.inputs.is_throttled, self.content.assumes_header = True, False
 
     def post(self, user: int, input: AnyInput) -> None:
@@ -292,7 +292,7 @@ class SplitWorld(Simulation):
         """Runs a slice of the work under way, or else of new work, and says whether it is done."""
         self._coordinator.fuel = fuel
         self._work = self._work or begin()
-        for _ in self._work:
+        for _ in self._work:  # If the work yields at all, it is unfinished.
             return False
         self._work = None
         return True
@@ -327,13 +327,15 @@ class SplitWorld(Simulation):
         while inputs.has_next(self.info.share):
             self._files_read.clear()
             user, before = inputs.due[0][0], self.gauges()["instructions"]
+            # No gesture may overtake an input of the same user's that was postponed.
             embodied = coordinator.avatars.keys() - {sender for sender, _ in inputs.postponed}
             gestures = routing.take_gestures(inputs.due, embodied)
             for each in gestures or [inputs.due[0]]:
                 self._journal(Applied(self.clock, *each))
             if gestures:
                 jumps = isinstance(gestures[-1][1], intents.Teleport)
-                yield from coordinator.step([ApplyInputs(gestures, False, jumps)] * self._count)
+                task = ApplyInputs(gestures, leads=False, refreshes_ghosts=jumps)
+                yield from coordinator.step([task] * self._count)
             else:
                 yield from self._apply(*inputs.due.popleft())
                 inputs.work[user] += _COMMAND_WORK + int(self.gauges()["instructions"] - before)
@@ -374,7 +376,8 @@ class SplitWorld(Simulation):
         if not (wanted := routing.subjects(request)):
             return HOME
         found = yield from self._coordinator.ask([calls.Find(wanted)] * self._count)
-        return next((each.index(True) for each in zip(*found, strict=True) if any(each)), HOME)
+        by_subject = zip(*found, strict=True)  # Each says, region by region, whether it is there.
+        return next((each.index(True) for each in by_subject if any(each)), HOME)
 
 
 @envelope.reporting_corruption()

@@ -21,7 +21,7 @@ from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow, restore_flow
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
-_MAX_CACHED = 1000
+_MAX_CACHED_STACKS = 1000
 
 
 class _RoutineTable(Struct, array_like=True):
@@ -35,8 +35,8 @@ class StackCodec:
     def __init__(self, env: Environment, history: EditHistory) -> None:
         self._env = env
         self._history = history
-        self._exported = lru_cache(_MAX_CACHED)(self._export)
-        self._imported = lru_cache(_MAX_CACHED)(self._import)
+        self._exported = lru_cache(_MAX_CACHED_STACKS)(self._export)
+        self._imported = lru_cache(_MAX_CACHED_STACKS)(self._import)
 
     def pack(self, flow: Flow, writer: ValueWriter) -> tuple[StoredFlow, bytes]:
         """Returns the stored flow, and the table of routines that its frames refer to."""
@@ -60,7 +60,7 @@ class StackCodec:
         return Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
 
     def _source(self, sent: StoredSource) -> Source:
-        """Returns the history's own `Source` for an edit's text, since an undo ends flows by it."""
+        """Returns the history's own `Source` for an edit's text, by which an undo finds flows."""
         for entry in self._history.entries:
             for each in (*entry.sources, *entry.extra_sources):
                 if (each.name, each.author, each.text) == (sent.name, sent.author, sent.text):

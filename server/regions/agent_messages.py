@@ -1,4 +1,4 @@
-"""This module carries messages, broadcasts and speech between regions.
+"""This module carries agents' messages, broadcasts and speech between regions.
 
 Each goes to every region, which delivers it to the recipients that are there when the next cycle
 begins. So nothing needs forwarding, and a migrating recipient cannot be missed.
@@ -32,17 +32,17 @@ class RemoteMessage(Struct, array_like=True):
     """A remote message is a message, broadcast or speech in transit, with serialised contents."""
 
     kind: Literal["message", "broadcast", "speech"]
-    origin: int
+    origin: int  # The sender's region.
     subject: InstanceId  # The recipient, the broadcast message, or the speaker.
-    served: list[int]  # The serials of the instances that got it at once, in the sender's region.
-    contents: bytes
+    served: list[int]  # The serials of the instances that already got it, in the sender's region.
+    contents: bytes  # A packed value, with the `Payload` that it refers to.
 
 
 _CONTENTS = msgspec.msgpack.Decoder(tuple[Any, Payload])
 
 
-class RemoteMessages(RemoteOutbox):
-    """This exchange holds a region's outgoing and incoming messages, and delivers the latter."""
+class MessageExchange(RemoteOutbox):
+    """This exchange holds a region's outgoing and incoming messages, and delivers the incoming."""
 
     def __init__(self, systems: Subsystems, directory: RemoteDirectory) -> None:
         self._systems = systems
@@ -50,7 +50,7 @@ class RemoteMessages(RemoteOutbox):
         self._directory = directory
         self.outbox: list[RemoteMessage] = []
         self.inbox: list[RemoteMessage] = []
-        self.newcomers: set[int] = set()  # The serials of the immigrants since the last cycle.
+        self.newcomers: set[int] = set()  # The serials of all who migrated in since the last cycle.
 
     def send(self, recipient: Instance, message: Instance) -> None:
         self._add("message", recipient, [], message)
@@ -75,14 +75,15 @@ class RemoteMessages(RemoteOutbox):
         self.inbox, self.newcomers = [], set()
         on_hear, bus = env.linker.selector("onHear", OBJECT, STRING), self._systems[MessageBus]
         retyper = None
-        if self._follows_undo():
+        if self._was_undo_in_transit():
             inbox = [each for each in inbox if not self._has_removed_class(each)]
             enums = {name: len(values) for name, values in env.state.enums.items()}
             retyper = Retyper(env, enums, ())
         unpack = partial(self._unpack, retyper, cache(env.linker.attribute_initialiser))
         for sent in inbox:
             if sent.kind == "message":
-                if (recipient := self._directory.resolve(sent.subject)).stage < DELETED:
+                recipient = self._directory.resolve(sent.subject)
+                if recipient.stage < DELETED:  # It is neither deleted nor in another region.
                     message = yield from unpack(sent)
                     yield numbered_flow(env, library_code(env, "_post"), recipient, message)
             elif sent.kind == "broadcast":
@@ -100,7 +101,7 @@ class RemoteMessages(RemoteOutbox):
                     if listener is not speaker and listener.stage == ALIVE:
                         env.start_callback(listener, on_hear, [speaker, text])
 
-    def _follows_undo(self) -> bool:
+    def _was_undo_in_transit(self) -> bool:
         """Tells whether an undo may have removed types while the messages were in transit."""
         entries, cycle = self._systems.history.entries, self._env.clock.cycle
         recent = takewhile(lambda each: each.clock >= cycle - 1, reversed(entries))
@@ -115,7 +116,7 @@ class RemoteMessages(RemoteOutbox):
         self, sent: RemoteMessage, audience: list[Instance], newcomers: set[int]
     ) -> list[Instance]:
         """Returns those in the audience who have yet to get it. In the sender's own region, they
-        are only the immigrants.
+        are only the newcomers, which migrated in after it was sent.
         """
         is_own, served = sent.origin == self._env.state.region, set(sent.served)
         return [
@@ -131,7 +132,7 @@ class RemoteMessages(RemoteOutbox):
         yields the flows that initialise new attributes.
         """
         value, payload = _CONTENTS.decode(sent.contents)
-        self._env.state.charged += len(sent.contents)
+        self._env.state.charged += len(sent.contents)  # Unlike `charge`, this cannot refuse it.
         reader = PayloadReader(self._systems, self._directory, payload)
         if retyper:
             for copy in reader.copies:
