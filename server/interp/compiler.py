@@ -48,7 +48,7 @@ from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Code, Source
 from oris.server.interp.vm.types import VOID, Type
 
-BUILDER = "<build>"
+BUILDER = "<build>"  # The name of the synthetic method that `new` calls to build an instance.
 MAX_DIAGNOSTICS = 20
 _RECURSION_LIMIT = 30_000  # This lets every pass walk the deepest tree that the parser accepts.
 
@@ -101,7 +101,11 @@ def compile_expression(program: Program, node: tree.Expression, owner: str = "")
 
 
 class Compiler:
-    """A compiler runs the passes over one edit, and recompiles the definitions that it affects."""
+    """A compiler runs the passes over one edit, and recompiles the definitions that it affects.
+
+    `stale_builders` has the classes whose builders must be generated again, because a constructor
+    or an attribute's initialiser has changed.
+    """
 
     def __init__(self, program: Program, context: CompileContext, items: list[tree.Item]) -> None:
         self.program = program
@@ -109,7 +113,7 @@ class Compiler:
         self.items = items
         self.changes = DeclarationChanges()
         self.edit = Edit()
-        self.diagnostics: dict[Diagnostic, None] = {}
+        self.diagnostics: dict[Diagnostic, None] = {}  # Used as an ordered set.
         self.stale_builders: set[str] = set()
 
     def compile(self, settings: Sequence[VariableSetting] = ()) -> Edit:
@@ -164,7 +168,11 @@ class Compiler:
                 raise CodeError(list(self.diagnostics)) from None
 
     def infer_types(self) -> None:
-        """Infers the type of each `def`, after those of the variables its initialiser reads."""
+        """Infers the type of each `def`, after those of the variables its initialiser reads.
+
+        `waiting` is a stack of the variables whose types are still unknown, which they show as
+        VOID.
+        """
         program = self.program
         for declared in list(self.changes.declared.values()):
             waiting = {declared.key: declared} if isinstance(declared, Variable) else {}
@@ -189,12 +197,16 @@ class Compiler:
         return checker.initial_value(variable.node.variable, None).type
 
     def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
-        """Records new settings, and drops those of variables that the edit resets."""
+        """Records new settings, and drops those of variables that the edit resets.
+
+        A setting is a value from `--set` or `world.xml` that replaces an initialiser.
+        """
         program = self.program
         for key in self.changes.variables:
             if self.needs_reset(key):
+                declarer, reset_name = key
                 for owner, name in list(program.settings):
-                    if name == key[1] and key[0] in program.owners(owner):
+                    if name == reset_name and declarer in program.owners(owner):
                         del program.writable(program.settings)[owner, name]
         for setting in settings:
             owner, variable = resolve_setting(program, setting)
@@ -205,7 +217,7 @@ class Compiler:
         old, new = self.changes.variables[key], self.program.variable(key)
         if old is None or new is None or old.member != new.member:
             return True
-        return new.node.spelling not in ("", old.node.spelling)
+        return new.node.spelling not in ("", old.node.spelling)  # No initialiser means no reset.
 
     def check_hierarchy(self) -> None:
         program, changes = self.program, self.changes
@@ -226,13 +238,13 @@ class Compiler:
         """Returns the definitions of earlier edits in which a name may now mean something else."""
         program, changes = self.program, self.changes
         names = set(changes.enums)
-        for key, function in changes.functions.items():
-            if _interface(function) != _interface(program.function(key)):
-                name = "::".join(key) if key[1] == "new" else key[1]
-                names.add(key[0] if is_instance_key(key[0]) else name)
-        for key, variable in changes.variables.items():
-            if _interface(variable) != _interface(program.variable(key)):
-                names.add(key[0] if is_instance_key(key[0]) else key[1])
+        for (owner, name), function in changes.functions.items():
+            if _interface(function) != _interface(program.function((owner, name))):
+                mention = f"{owner}::new" if name == "new" else name
+                names.add(owner if is_instance_key(owner) else mention)
+        for (owner, name), variable in changes.variables.items():
+            if _interface(variable) != _interface(program.variable((owner, name))):
+                names.add(owner if is_instance_key(owner) else name)
         if not names and not changes.rebased:
             return []
         found = [
@@ -267,11 +279,11 @@ class Compiler:
             selector = program.numbers.selector(declared.selector)
             return [SetOwnMethod(span, owner, name, selector, code)]
         effects: list[Effect] = []
-        if is_instance_key(owner):
+        if is_own := is_instance_key(owner):
             member = program.numbers.member(declared.member)
             effects.append(SetOwnAttribute(span, owner, name, member))
-        if (declared.is_global or effects) and self.needs_reset(declared.key):
-            effects.append(RunCode(code, span, owner if effects else ""))
+        if (declared.is_global or is_own) and self.needs_reset(declared.key):
+            effects.append(RunCode(code, span, owner if is_own else ""))
         return effects
 
     def instance_key(self, node: tree.InstanceName) -> str:
@@ -299,30 +311,31 @@ class Compiler:
         if table is program.compiled:
             self.edit.recompiled.add(key)
         is_attribute = isinstance(definition, Variable) and not definition.is_global
-        if is_attribute or demangle(key[1]) == "new":
-            self.stale_builders.add(key[0])
+        if is_attribute or demangle(definition.name) == "new":
+            self.stale_builders.add(definition.owner)
         return code
 
     def bind_native(self, function: Function, name: str) -> Code:
         """Makes the code that stands for a library native.
 
-        A native that assigns a watchable attribute also gets a wrapper that fires reflex links.
+        A native that assigns an attribute also gets a wrapper that fires the attribute's reflex
+        links. The wrapper calls the native itself under a second name, which ends in "unwatched".
         """
         parameters, result = function.signature
         types = [*filter(None, [function.receiver]), *parameters]
         native, argument, attribute = self.context.find_native(name, types, result)
         compiled = self.program.writable(self.program.compiled)
 
-        def code_for(key: Key) -> Code:
+        def install_as(key: Key) -> Code:
             code = Code(full_name(function.key), types, result)
             code.native = native
             compiled[key] = CompiledCode(code, frozenset())
             return code
 
-        code = code_for(function.key)
+        code = install_as(function.key)
         if argument >= 0:
             bare_name = f"{function.name} unwatched"
-            code_for((function.owner, bare_name))
+            install_as((function.owner, bare_name))
             routine = synthetic.watched_native(
                 self.program, function, bare_name, argument, attribute
             )
@@ -342,7 +355,9 @@ class Compiler:
             if program.function(key) is None:
                 program.writable(program.compiled).pop(key, None)
                 edit.recompiled.add(key)
-                self.stale_builders.update([key[0]] if key[1] == "new" else [])
+                owner, name = key
+                if name == "new":
+                    self.stale_builders.add(owner)
         reinitialised = set()
         for key, old in changes.variables.items():
             new = program.variable(key)
@@ -352,10 +367,10 @@ class Compiler:
                 program.writable(program.initialisers).pop(key, None)
             for variable in filter(None, (old, new)):
                 edit.globals_changed |= variable.is_global
-                if not variable.is_global and not is_instance_key(key[0]):
-                    self.stale_builders.add(key[0])
+                if not variable.is_global and not is_instance_key(variable.owner):
+                    self.stale_builders.add(variable.owner)
                     if self.needs_reset(key):
-                        reinitialised.add(key[0])
+                        reinitialised.add(variable.owner)
         edit.redefined.update(
             full_name((each, "new")) for each in program.descendants(reinitialised)
         )
@@ -364,8 +379,8 @@ class Compiler:
     def new_attributes_position(self) -> int:
         """Returns the place among the effects at which live instances initialise new attributes.
 
-        That is as early as possible, but after the globals that are written before those
-        attributes.
+        That is as early as possible, but after the initialisers of any globals that come before
+        those attributes in the text.
         """
         wait_for, last_global = None, None
         for item in self.items:

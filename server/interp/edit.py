@@ -25,7 +25,7 @@ class SetOwnMethod(Struct, frozen=True):
     span: Span
     instance: str
     name: str
-    selector: int = -1
+    selector: int = -1  # The method's number, or -1 for a removal.
     code: Code | None = None
 
 
@@ -54,8 +54,9 @@ class Edit:
     recompiled: set[Key] = field(default_factory=set)  # Functions with new code, or removed.
     classes: set[str] = field(default_factory=set)  # The classes that must be linked again.
     globals_changed: bool = False
-    has_blocks: bool = False
-    redefined: set[str] = field(default_factory=set)  # Full names, to restart failed mains by.
+    has_blocks: bool = False  # It has a top-level `execute` or `start`.
+    # The full names of the functions that it changes. A `main` that failed in one is restarted.
+    redefined: set[str] = field(default_factory=set)
     # Each definition that the edit makes, replaces or removes, before and after.
     replaced: list[tuple[_Definition | None, _Definition | None]] = field(default_factory=list)
     # The variables that the edit removes, retypes or gives another initialiser, as they were.

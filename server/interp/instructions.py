@@ -4,14 +4,18 @@ The disassembler, liveness analysis and portable code are all driven by this tab
 stored in snapshots, so a name never changes its meaning. An engine that drops an opcode keeps the
 name here, and assembles it as other instructions. `vm/opcodes.py` has the numbers and the encoding.
 
-In `writes` and `reads`, a register is its file followed by the operand that holds its number, so
-`ia` is int register a. The files are `i`, `f` and `r`, and `*` gives the length of a run of
-registers. Two more letters stand for a file that depends on a type. `v` is a value of the type that
-d names, or else an element of the container in the first `r` that is read. `k` is that container's
-key.
+An instruction has four operands. a, b and c are mostly registers' numbers, and the wider d is
+anything else. A call's window is the registers that hold its arguments, and then its result. In a
+name, "small" means an int that is held in an operand itself, and "constant" means a float constant.
 
-In `effect`, `?` is the file of the value's type. `{window}` is a call's window, `{when}` is "if" or
-"unless" by c, and `{below}` is "<=" or "<" by c.
+In `writes` and `reads`, a register is its register file followed by the operand that holds its
+number, so `ia` is int register a. The files are `i`, `f` and `r`, for ints, floats and references.
+`fa*d` is a run of d registers. Two more letters stand for a file that depends on a type. `v` is a
+value of the type that d names, or else an element of the container in the first `r` that is read.
+`k` is that container's key.
+
+In `effect`, `?` is the file of the value's type, and `{window}` is a call's window. `{when}` is
+"if" and `{below}` is "<=", unless c is 0, which makes them "unless" and "<".
 """
 
 from typing import Literal, NamedTuple, TypeAlias
@@ -32,10 +36,10 @@ class Spec(NamedTuple):
     effect: str  # What the instruction does, as a template for the disassembler.
     writes: str = ""
     reads: str = ""
-    d: OperandKind = "number"
+    d: OperandKind = "number"  # What the operand d stands for. A number stands for itself.
     calls: bool = False  # Its arguments and its result lie in the window that starts at a, b and c.
     falls_through: bool = True  # The next instruction may run after it.
-    b_is_float: bool = False  # The operand b is a constant, and not a register.
+    b_is_float: bool = False  # The operand b is a float constant, and not a register.
 
 
 def _jump(opcode: int, test: str, reads: str, b_is_float: bool = False) -> Spec:

@@ -21,12 +21,15 @@ from oris.server.interp.vm.heap import Instance, Layout, Member
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import LIBRARY_PREFIX, VOID, Type
 
-SITUATED = "@Situated"
+SITUATED = "@Situated"  # The library's base class of all instances that have bodies.
 
 
 @dataclass
 class OwnMembers:
-    """Own members are the methods and attributes that one instance has beyond its class's."""
+    """Own members are the methods and attributes that one instance has beyond its class's.
+
+    Both are by name, and a method is its selector and its code.
+    """
 
     methods: dict[str, tuple[int, Code]] = field(default_factory=dict)
     attributes: dict[str, Member] = field(default_factory=dict)
@@ -44,7 +47,10 @@ class _ClassTable(dict[str, Layout]):
 
 @dataclass
 class LinkResult:
-    """A link result lists what live instances still need after their classes have changed."""
+    """A link result lists what live instances still need after their classes have changed.
+
+    Each of `initialisers` is code that initialises new attributes, and the instances to run it on.
+    """
 
     initialisers: list[tuple[Code, list[Instance]]] = field(default_factory=list)
     gained_main: list[Instance] = field(default_factory=list)
@@ -52,7 +58,12 @@ class LinkResult:
 
 
 class Linker:
-    """A linker keeps a VM's tables in step with a program, and makes synthetic code on demand."""
+    """A linker keeps a VM's tables in step with a program, and makes synthetic code on demand.
+
+    `main` is that method's selector. `reactions` is the message bus's cache of the code that
+    handles a message, by the subscriber's layout, the method's name and the message's class. It is
+    kept here because each edit must empty it.
+    """
 
     def __init__(self, program: Program, state: VmState) -> None:
         self.program = program
@@ -61,10 +72,10 @@ class Linker:
         self.main = self.selector("main")
         self.own: dict[Instance, OwnMembers] = {}
         self.setter = cache(self._make_setter)
-        self._invokers: dict[tuple[Key, int], Code] = {}
+        self._invokers: dict[tuple[Key, int], Code] = {}  # By method and count of arguments.
         self._classes_defining: dict[int, list[Layout]] = {}
         self._current_code: set[Code] | None = None
-        self.reactions: dict[tuple[Layout, str, Layout], Code] = {}  # Cached until the next edit.
+        self.reactions: dict[tuple[Layout, str, Layout], Code] = {}
 
     def selector(self, name: str, *parameters: Type) -> int:
         """Returns the selector number of a void method that the engine calls."""
@@ -84,7 +95,7 @@ class Linker:
         program, state, result = self.program, self.state, LinkResult()
         self._invokers, self._current_code = {}, None
         for key in edit.classes:
-            program.numbers.layout(key)
+            program.numbers.layout(key)  # This gives a new class its number.
         self.link_numbers(relink=any(owner not in program.classes for owner, _ in edit.recompiled))
         state.enums = {name: enum.values for name, enum in program.enums.items()}
         if edit.globals_changed:
@@ -205,6 +216,7 @@ class Linker:
             ]
 
     def _methods_of(self, class_key: str) -> dict[int, Code]:
+        """Returns a class's methods by selector, with the builder that `new` calls."""
         program = self.program
         builder = program.numbers.selector(builder_selector(program, class_key))
         methods = self._methods_from(program.owners(class_key))
@@ -226,6 +238,10 @@ class Linker:
     def _set_methods(
         self, layout: Layout, methods: dict[int, Code], owners: tuple[str, ...]
     ) -> None:
+        """Sets a layout's method table, and generates the routine that runs its destructors.
+
+        Among `owners`, "instance" stands for the destructor that a single instance has as its own.
+        """
         layout.set_methods([*map(methods.get, range(max(methods) + 1))])
         selectors = [
             self.selector(f"{owner}::delete")
@@ -258,6 +274,7 @@ class Linker:
             return self._generate(routine) if routine else None
 
     def builder(self, class_key: str, presets: Mapping[str, str]) -> Code:
+        """Returns code that builds an instance, with `presets` as text for some initialisers."""
         with compiling():
             return self._generate(synthetic.builder(self.program, class_key, presets))
 
@@ -294,6 +311,7 @@ class Linker:
         return self._generate(synthetic.setter(self.program, member.number))
 
     def invoker(self, method: Function, given: int = 0) -> Code:
+        """Returns code that calls a method with `given` arguments, and defaults for the rest."""
         key = method.key, given
         if key not in self._invokers:
             with compiling():

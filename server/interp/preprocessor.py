@@ -22,9 +22,10 @@ class CompileContext(Protocol):
     def find_native(
         self, name: str, parameters: list[Type], result: Type
     ) -> tuple[Native, int, str]:
-        """Returns a native, a reference argument's index and an attribute's name.
+        """Returns a native, and which attribute it assigns, so that reflex links can fire.
 
-        The last two say which watchable attribute the native assigns. The index is -1 for none.
+        That is the index of the attribute's owner among the reference arguments, or -1 if it
+        assigns none, and the attribute's name.
         """
 
 
@@ -36,7 +37,7 @@ def expand_includes(
     files = []
     pending: list[Source | tree.Item] = [
         each for text in texts for each in ([text] if isinstance(text, Source) else text)
-    ][::-1]
+    ][::-1]  # A stack, with the first item on top.
     while pending:
         item = pending.pop()
         if isinstance(item, tree.Include):
@@ -69,7 +70,10 @@ def prune_deleted(program: Program, context: CompileContext) -> None:
 
 
 def require_instances(program: Program, context: CompileContext, items: list[tree.Item]) -> None:
-    """Refuses an item for an instance that was deleted, or that cannot exist when it applies."""
+    """Refuses an item for an instance that was deleted, or that cannot exist when it applies.
+
+    An instance that does not exist yet is allowed after an item that runs code, which may make it.
+    """
     code_has_run = False
     for item in items:
         named = item.instance if isinstance(item, tree.TopBlock) else getattr(item, "owner", None)

@@ -58,7 +58,7 @@ class _RestoreCompiler(Compiler):
         return self.types[variable.key]
 
     def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
-        pass
+        """Does nothing, so that no stored setting is dropped as its variable is declared again."""
 
     def recompile(self, definition: Function | Variable) -> Code:
         try:

@@ -27,7 +27,11 @@ from oris.server.interp.vm.types import Type
 
 @dataclass
 class UndoTarget:
-    """An undo target is what an undo restores besides its items. None marks a type to remove."""
+    """An undo target is what an undo restores besides the definitions in its text.
+
+    `bases` has each class's earlier bases, and `enums` each enum's earlier values. None marks a
+    type to remove.
+    """
 
     bases: Mapping[str, tuple[str, ...] | None]
     enums: Mapping[str, tuple[str, ...] | None]

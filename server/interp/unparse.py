@@ -14,11 +14,13 @@ def user_definitions(program: Program) -> list[Function | Variable]:
 
 
 def nodes_of(definition: Function | Variable) -> list[tree.Item]:
+    """Returns a definition's syntax tree, after that of the prototype that gave its defaults."""
     prototype = definition.prototype if isinstance(definition, Function) else None
     return [node for node in (prototype, definition.node) if node]
 
 
 def is_rewritten(before: Function | Variable | None, after: Function | Variable | None) -> bool:
+    """Tells whether a definition was added, removed or given another text."""
     return not (before and after and unparse_member(before) == unparse_member(after))
 
 
@@ -57,7 +59,7 @@ def unparse_definition(program: Program, name: str) -> str | None:
 
 def unparse_bases(program: Program, key: str) -> str:
     bases = ", ".join(demangle(base) for base in program.classes[key].bases if base != "Object")
-    return f"class {demangle(key)}{bases and ' : '}{bases} {{ }}"
+    return f"class {demangle(key)}{' : ' if bases else ''}{bases} {{ }}"
 
 
 def unparse_enum(program: Program, name: str) -> str:
@@ -70,10 +72,12 @@ def unparse_member(definition: Function | Variable) -> str:
     prefix = f"{demangle(definition.owner)}::" if definition.owner else ""
     if isinstance(node, tree.VariableDefinition):
         declarator = node.variable
-        words = ["static"] * node.static + ["const"] * declarator.const
+        words = ["static"] if node.static else []
+        words += ["const"] if declarator.const else []
         words += [declarator.type.span.text if declarator.type else "def", prefix + declarator.name]
         words += ["=", node.initialiser_text] if declarator.initialiser else []
         return " ".join(words) + ";"
     assert isinstance(definition, Function)
+    # Each part runs from the function's name to its end.
     parts = [each.span.to(each.extent).text for each in (definition.prototype, node) if each]
     return "\n".join(f"{node.result.span.text} {prefix}{part}" for part in parts)

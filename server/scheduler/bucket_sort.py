@@ -18,7 +18,7 @@ class BucketSorter:
     def __init__(self) -> None:
         self.keys = vec[float]()
         self.order = vec[i64]()  # The indexes of `keys`, in stable order from the least key.
-        self._ends = vec[i64]()
+        self._ends = vec[i64]()  # Each bucket's count, and then its next free place in `order`.
 
     def reserve(self, count: i64) -> None:
         if count > len(self.keys):
@@ -35,7 +35,7 @@ class BucketSorter:
         elif not self._distribute(count):
             self._fallback_sort(count)
             return
-        for last in range(1, count):
+        for last in range(1, count):  # An insertion sort, which is fast on keys so nearly sorted.
             index, at = order[last], last
             key = keys[index]
             while at > 0 and keys[order[at - 1]] > key:
@@ -44,18 +44,21 @@ class BucketSorter:
             order[at] = index
 
     def _distribute(self, count: i64) -> bool:
-        """Spreads the keys over as many equal buckets, and tells whether they spread evenly."""
+        """Fills `order` bucket by bucket, with `count` buckets that split the keys' range equally.
+
+        It returns False instead if the buckets are so uneven that an insertion sort would be slow.
+        """
         keys, order, ends = self.keys, self.order, self._ends
         low = high = keys[0]
         for index in range(count):
             low, high = min(low, keys[index]), max(high, keys[index])
             ends[index + 1] = 0
-        scale = float(count - 1) / max(high - low, 1e-100)
+        scale = float(count - 1) / max(high - low, 1e-100)  # All the keys may be equal.
         moves: i64 = 0
         ends[0] = 0
         for index in range(count):
             bucket = _bucket(keys[index], low, scale) + 1
-            moves += ends[bucket]
+            moves += ends[bucket]  # At worst, a key passes all before it in its bucket.
             ends[bucket] += 1
         if moves > _MAX_MOVES * count:
             return False

@@ -18,12 +18,12 @@ class Clock:
 
     def __init__(self, sorter: BucketSorter) -> None:
         self.cycle: i64 = 0
-        self.step = 1 / 30  # Seconds.
-        # Time is a product from the last change of step, and not a sum whose errors pile up.
+        self.step = 1 / 30  # The simulated seconds in one cycle.
+        # When `step` last changed. Time is multiplied out from then, so no rounding errors pile up.
         self.epoch_cycle: i64 = 0
         self.epoch_time = 0.0
-        self._by_cycle = _TimerQueue(True, sorter)
-        self._by_time = _TimerQueue(False, sorter)
+        self._by_cycle = _TimerQueue(True, sorter)  # Its deadlines are cycles.
+        self._by_time = _TimerQueue(False, sorter)  # Its deadlines are milliseconds.
 
     def time(self) -> float:
         """Returns the world's time in milliseconds."""
@@ -58,7 +58,7 @@ class Clock:
         Their order depends on the flows alone, and not on when they set their timers.
         """
         due: list[Flow] = []
-        self.cycle += 1
+        self.cycle += 1  # Only for the length of this call.
         self._by_cycle.pop_due(float(self.cycle), due)
         self._by_time.pop_due(self.time() + _TOLERANCE_MS, due)
         self.cycle -= 1
@@ -72,12 +72,12 @@ class _TimerQueue:
     """
 
     def __init__(self, counts_cycles: bool, sorter: BucketSorter) -> None:
-        self.pending: i64 = 0
+        self.pending: i64 = 0  # The timers that are set and not cancelled.
         self._counts_cycles = counts_cycles
         self._sorter = sorter
         self._deadlines: list[float] = []  # A heap.
         self._flows: dict[float, list[Flow]] = {}
-        self._entries: i64 = 0
+        self._entries: i64 = 0  # The flows in `_flows`, those with cancelled timers included.
 
     def _deadline_of(self, flow: Flow) -> float:
         return float(flow.wake_cycle) if self._counts_cycles else flow.wake_time
@@ -96,6 +96,7 @@ class _TimerQueue:
         self._entries += 1
 
     def note_cancelled(self) -> None:
+        """Counts a cancelled timer, and rebuilds the queue once such timers are the majority."""
         self.pending -= 1
         if self._entries > 2 * self.pending + 64:
             flows: list[Flow] = []
@@ -116,6 +117,7 @@ class _TimerQueue:
 
 
 def sort_by_age(flows: list[Flow], sorter: BucketSorter) -> list[Flow]:
+    """Returns the flows, oldest first."""
     count: i64 = len(flows)
     sorter.reserve(count)
     for index in range(count):

@@ -13,14 +13,14 @@ from oris.server.interp.vm.state import VmState
 from oris.server.scheduler.bucket_sort import BucketSorter
 from oris.server.scheduler.clock import Clock
 
-NEVER: Final = float("inf")
+NEVER: Final = float("inf")  # The deadline of a wait that has none.
 
 
 class WaitQueue:
     """A wait queue holds flows in order of arrival. Locks and mailboxes all wait through one."""
 
     def __init__(self) -> None:
-        self.flows: OrderedDict[Flow, None] = OrderedDict()
+        self.flows: OrderedDict[Flow, None] = OrderedDict()  # Used as an ordered set.
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -34,16 +34,20 @@ class FlowListener:
         """Handles the end of a flow that `holds_locks`. It is not called for any other."""
 
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        pass
+        """Handles a run-time error. It is `fatal` to the flow unless an `attempt` catches it."""
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        """Handles a spent budget, before `on_failed` is called for the same error."""
+        """Handles a spent budget, before `on_failed` is called for the same error.
+
+        `endless` says that the flow ran past the turn limit.
+        """
 
     def overtime(self, work: i64) -> i64:
-        """Returns how much more the last `work` counts as, by the time that it really took."""
+        """Returns the micro-instructions to add to the last `work`, if it was slow to run."""
         return 0
 
     def slice_is_over(self, milliseconds: float, first_ask: bool) -> bool:
+        """Tells whether a turn has lasted that long in real time. `first_ask` starts the timing."""
         return False
 
 
@@ -57,9 +61,9 @@ class FlowTable:
         self.sorter: Final = BucketSorter()
         self.clock: Final = Clock(self.sorter)
         self.flows: Final[IdMap[Flow]] = IdMap()
-        self.last_number: i64 = 0
+        self.last_number: i64 = 0  # The number of the newest flow.
         self.ready: list[Flow] = []  # The next cycle's flows, some perhaps blocked since.
-        self.deferred: list[Flow] = []  # Deferred in this cycle, and so first in the next.
+        self.deferred: list[Flow] = []  # Put off for a spent share, and first in the next cycle.
         self.current: Flow | None = None
         self.yielded = False  # The current flow has given up its turn.
 
@@ -86,7 +90,7 @@ class FlowTable:
             if state.payer.flows >= state.limits.flows:
                 raise BudgetExceeded(f"a user's code may keep {state.limits.flows:,} flows")
             flow.started_by = state.payer
-        state.spend(100)
+        state.spend(100)  # Starting a flow takes as long as this many micro-instructions.
         self.add(flow)
 
     def add(self, flow: Flow) -> None:
@@ -104,7 +108,7 @@ class FlowTable:
     def start_main(self, instance: Instance) -> None:
         idle = instance.main is None and instance.stage == ALIVE
         if idle and instance.layout.method(self.main_selector) is not None:
-            self.state.charged += FLOW_BYTES
+            self.state.charged += FLOW_BYTES  # Not `charge`, since this must not fail.
             instance.main = flow = Flow(instance)
             flow.blocked_by, flow.started_by = instance.main_blocked_by, instance.account
             self.add(flow)
@@ -124,6 +128,7 @@ class FlowTable:
             raise Fault("cannot wait inside 'execute' or an initialiser: no other flow can run")
 
     def block(self, flow: Flow, reason: u8) -> None:
+        """Stops a flow's turns. `reason` is a bit of its `blocked_by`, such as WAITING."""
         flow.blocked_by |= reason
         if flow is self.current:
             self.state.interrupt()
@@ -140,7 +145,10 @@ class FlowTable:
         self.block(flow, WAITING)
 
     def wait(self, flow: Flow, queue: WaitQueue | None, deadline: float) -> None:
-        """Blocks a flow until `wake`, or until the first later cycle at or past the deadline."""
+        """Blocks a flow until `wake`, or until the first later cycle at or past the deadline.
+
+        The deadline is in milliseconds of the world's time.
+        """
         self.require_may_wait(flow)
         if queue is not None:
             queue.flows[flow] = None
@@ -162,7 +170,7 @@ class FlowTable:
             flow.queue = None
 
     def suspend(self, flow: Flow) -> None:
-        self.require_may_wait(flow)  # An atomic flow is the current one, or awaits its `parse`.
+        self.require_may_wait(flow)  # An atomic flow is running, or paused in a `parse`.
         self.block(flow, SUSPENDED)
 
     def flows_of(self, instance: Instance) -> list[Flow]:
@@ -256,4 +264,5 @@ class FlowTable:
 
 
 def _unfinished_instances(frames: list[Frame]) -> list[Instance]:
+    """Returns the instances that these frames were building or destroying."""
     return [frame.this for frame in frames if frame.code.removes_this and frame.this is not None]

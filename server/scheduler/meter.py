@@ -1,6 +1,9 @@
 """This module meters each turn's work, against the turn limit and its payer's share of a cycle.
 
 Work is counted in micro-instructions, and a native counts as those that would take as long.
+
+Overtime is work that a server adds to the count when code takes longer in real time than its count
+suggests.
 """
 
 from collections.abc import Callable
@@ -13,7 +16,7 @@ from oris.server.interp.vm.code import IDLE, Code
 from oris.server.interp.vm.flow import Flow
 from oris.server.scheduler.flow_table import FlowTable
 
-OVERTIME_INTERVAL: Final = 20_000
+OVERTIME_INTERVAL: Final = 20_000  # The work between two readings of the real time.
 _TURN_WORK: Final = 20  # What any turn costs.
 
 
@@ -46,7 +49,7 @@ class Meter:
         self._first_code = IDLE  # The code in which the current turn began.
         self._payer_by_code: dict[Code, Account] = {}  # This cycle's payers, by their turns' code.
         self._task_work: i64 = 0  # The work so far of a task that no turn caused.
-        self._precharged: i64 = 0  # The part of `_work` that only shortens a task flow's limit.
+        self._precharged: i64 = 0  # The part of `_work` added only to shorten a flow's limit.
         self._until_overtime_check: i64 = UNLIMITED
         self.sampler: Sampler | None = None
         self._until_sample: i64 = UNLIMITED
@@ -96,8 +99,10 @@ class Meter:
         self._schedule_overtime_check()
 
     def begin_task_flow(self) -> None:
-        """Gives a task's flow the whole turn limit, or a hundredth once the task has spent one
-        limit.
+        """Sets the limit on work for a task's next flow.
+
+        That is the whole turn limit, or a hundredth of it once the task's flows together have spent
+        one limit.
         """
         limit = self.limits.turn
         self._task_work += self._work - self._precharged
@@ -110,7 +115,11 @@ class Meter:
         self.state.billed_code = None
 
     def allowance(self) -> i64:
-        """Returns the work that may run before the next check: none, past the turn limit."""
+        """Returns the work that may run before the next check: none, past the turn limit.
+
+        Checks are due at the next sample, at the next overtime check, and at half the turn limit,
+        where `count` resets the flow's `min_depth`.
+        """
         half = self.limits.turn >> 1
         left = (half if self._work < half else self.limits.turn) - self._work
         return min(left, min(self._until_overtime_check, self._until_sample))
@@ -128,6 +137,7 @@ class Meter:
         return work
 
     def _poll(self, flow: Flow, work: i64) -> i64:
+        """Samples and reads the real time if due, and returns `work` with any overtime."""
         if self._until_sample <= 0 and self.sampler is not None:
             self._until_sample = self.sampler.sample(flow, -self._until_sample)
         if self._until_overtime_check <= 0:
@@ -137,7 +147,8 @@ class Meter:
         return work
 
     def _schedule_overtime_check(self) -> None:
-        """Has a server also read the real time, since no formula prices every native on every
-        input.
+        """Sets when the real time is next read.
+
+        Only a server reads it, because no formula prices every native on every input.
         """
         self._until_overtime_check = OVERTIME_INTERVAL if self.limits.has_quotas() else UNLIMITED

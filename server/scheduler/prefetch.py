@@ -22,6 +22,11 @@ class Prefetcher:
         self.sink = 0.0  # The reads are summed here, so that the C compiler must keep them.
 
     def prefetch(self, batch: list[Flow], start: i64) -> None:
+        """Touches the objects of the group of turns that begins at `batch[start]`.
+
+        The values mean nothing. Fields far apart in an object are read, to fetch its several cache
+        lines.
+        """
         end = min(start + GROUP_SIZE, i64(len(batch)))
         for position in range(start, end):
             flow = batch[position]

@@ -19,9 +19,9 @@ from oris.server.scheduler.meter import Meter
 from oris.server.scheduler.rng import Rng
 
 MAX_TASK_DEPTH: Final = 100
-_CLOCK_READ_INTERVAL: Final = 2000  # Micro-instructions, in a timed turn.
-_MAX_SHARED_STACK_WORDS: Final = 256
-_TASK_STEP_WORK: Final = 50
+_CLOCK_READ_INTERVAL: Final = 2000  # Micro-instructions between reads of a time slice's clock.
+_MAX_SHARED_STACK_WORDS: Final = 256  # A flow that grows the shared stack past this keeps it.
+_TASK_STEP_WORK: Final = 50  # The fuel that it costs to ask a task for its next flow.
 _FAILURE_WORK: Final = 3000  # Reporting an error costs this many micro-instructions,
 _FRAME_WORK: Final = 250  # and this many more for each call on its stack.
 
@@ -31,7 +31,7 @@ class SchedulingMode:
 
     def __init__(self, quantum: i64 = UNLIMITED, slice: float = 0.0, shuffled: bool = True) -> None:
         self.quantum = quantum  # Micro-instructions in a turn.
-        self.slice = slice  # Physical milliseconds in a turn, or 0.
+        self.slice = slice  # Real milliseconds in a turn, or 0 if turns are not timed.
         self.shuffled = shuffled
 
 
@@ -64,16 +64,16 @@ class Scheduler:
         self.meter: Final = Meter(flow_table)
         self.prefetcher = prefetch.Prefetcher()
         self.mode = SchedulingMode()
-        self.next_mode = self.mode
+        self.next_mode = self.mode  # A change of mode waits here for the next cycle.
         self.stopped = False  # The program has called `exit`.
         self.executed: i64 = 0  # Micro-instructions so far.
-        self._tasks: list[SystemTask] = []
-        self._batch: list[Flow] = []
-        self._position: i64 = 0
+        self._tasks: list[SystemTask] = []  # A stack: a task that another causes runs first.
+        self._batch: list[Flow] = []  # This cycle's flows, in the order of their turns.
+        self._position: i64 = 0  # The index in `_batch` of the next turn.
         self._paused_turn: Flow | None = None  # A turn that a task or the fuel has interrupted.
         self._used: i64 = 0  # The turn's instructions so far, which a mode's quantum counts.
         self._is_starting = False  # The flow about to advance has yet to enter its code.
-        self._next_clock_read: i64 = 0
+        self._next_clock_read: i64 = 0  # A timed turn reads the clock when `_used` reaches this.
         self._fuel: i64 = 0
         # Most runs of a `main` begin and end in one turn. They all borrow this flow's stack, which
         # spares their memory and stays in the cache.
@@ -158,6 +158,7 @@ class Scheduler:
         batch = self._batch
         count: i64 = len(batch)
         while self._position < count:
+            # The mask finds the first turn of each group.
             if count > prefetch.MIN_FLOWS and self._position & (prefetch.GROUP_SIZE - 1) == 0:
                 self.prefetcher.prefetch(batch, self._position)
             flow = batch[self._position]
@@ -188,6 +189,7 @@ class Scheduler:
         return True
 
     def _begin_main(self, flow: Flow) -> bool:
+        """Starts this cycle's call of an agent's `main`, and tells whether it has a turn."""
         owner = flow.owner
         main = None if owner is None else owner.layout.method(self.flow_table.main_selector)
         if main is None:
@@ -195,10 +197,10 @@ class Scheduler:
             return False
         if self.state.has_users and self.meter.try_defer(flow, main):
             return False
-        if not flow.refs:
+        if not flow.refs:  # It has no stack of its own.
             flow.swap_stacks(self._shared_stack)
             self._uses_shared_stack = True
-        self.state.charged += WORD_BYTES * flow.begin(main)
+        self.state.charged += WORD_BYTES * flow.begin(main)  # Not `charge`, which may fail.
         flow.refs[0] = owner
         return True
 
@@ -231,6 +233,7 @@ class Scheduler:
             return True
         if self._used < self.mode.quantum or flow.atomic:
             return self.flow_table.yielded
+        # The quantum is spent, but a turn that has just caused a task lasts until that is over.
         return not self.state.interrupted or self.flow_table.yielded or len(self._tasks) == 0
 
     def _slice_allowance(self) -> i64:
@@ -261,6 +264,7 @@ class Scheduler:
             self.flow_table.end(flow)
 
     def _advance(self, flow: Flow, allowance: i64) -> None:
+        """Runs a flow for up to `allowance` instructions, within the fuel and the meter's limit."""
         self.flow_table.current = flow
         self.flow_table.yielded = False
         budget = min(min(allowance, self._fuel), self.meter.allowance())
@@ -282,6 +286,7 @@ class Scheduler:
             self._fuel -= self.meter.count(flow, self._count_instructions(budget))
 
     def _count_instructions(self, budget: i64) -> i64:
+        """Counts the instructions of the machine's last run, and returns its work, natives' too."""
         work = budget - self.machine.remaining
         self._used += work - self.machine.native_work
         self.executed += work - self.machine.native_work
@@ -301,7 +306,7 @@ class Scheduler:
             error = Fault(f"oris itself failed here, which is a bug to report: {error!r}")
         self.machine.deduct_native_cost()
         work = self._count_instructions(budget) + _FAILURE_WORK + _FRAME_WORK * flow.depth
-        is_endless = budget <= 0
+        is_endless = budget <= 0  # The turn limit is spent, and no `attempt` may catch that.
         if isinstance(error, BudgetExceeded):
             self.flow_table.listener.on_overrun(flow, flow.frames(), is_endless)
         self.flow_table.fail(flow, str(error), not is_endless)
@@ -309,6 +314,7 @@ class Scheduler:
 
 
 def _unblocked(flows: list[Flow]) -> list[Flow]:
+    """Returns the flows that are not blocked. It copies the list only if one is."""
     for flow in flows:
         if flow.blocked_by != 0:
             return [flow for flow in flows if flow.blocked_by == 0]

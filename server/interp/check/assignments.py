@@ -1,4 +1,7 @@
-"""This module checks assignments, and lowers each form to one store of a whole value."""
+"""This module checks assignments, and lowers each form to one store of a whole value.
+
+A place is an expression that can be assigned (an lvalue).
+"""
 
 from msgspec.structs import replace
 

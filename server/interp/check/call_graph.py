@@ -53,6 +53,7 @@ class CallGraph:
         return self._routines[function.key]
 
     def builder(self, class_key: str, presets: Mapping[str, str] | None) -> typed.Routine:
+        """Returns the routine that `new` runs. `presets` are texts that replace initialisers."""
         if presets is not None:
             return synthetic.builder(self.program, class_key, presets)
         if class_key not in self._builders:
@@ -103,4 +104,5 @@ class CallGraph:
 
     def class_made_by(self, new: typed.Call) -> str:
         numbers = self.program.numbers
-        return numbers.layout.items[numbers.base_call.items[new.number][0]]
+        layout, _ = numbers.base_call.items[new.number]
+        return numbers.layout.items[layout]

@@ -66,6 +66,7 @@ def _prefers_function(
 
 
 def _accepts(function: Function, count: int) -> bool:
+    """Tells whether a function takes that many arguments. A required one has None as default."""
     return function.defaults.count(None) <= count <= len(function.defaults)
 
 
@@ -76,6 +77,7 @@ def _method_owners(scope: Scope) -> tuple[str, ...]:
 
 
 def _built_in_owners(type: Type) -> tuple[str, ...]:
+    """Returns the owners of a built-in type's methods: itself, then any generic form."""
     generic = {"array": ("T[]",), "map": ("map<K, T>",)}
     return type.name, *generic.get(type.kind, ())
 
@@ -108,6 +110,7 @@ def find_methods(
 def no_member_error(
     scope: Scope, receiver: typed.Expression, name: str, span: Span, what: str
 ) -> CompileError:
+    """Returns the error for an unknown member. `what` is "method" or "attribute"."""
     program, type = scope.program, receiver.type
     owners = scope.owners_of(receiver) if type.kind == "class" else _built_in_owners(type)
     methods = visible_names(program.functions, owners)
@@ -199,7 +202,8 @@ def new(scope: Scope, node: tree.New) -> typed.Expression:
         return typed.Operation(type, node.span, op.NEW_CONTAINER, (), type)
     if type.kind != "class":
         message = f"'new' makes instances, arrays and maps, and not {type}"
-        raise CompileError(node.type.span, message, "leave out 'new'" * (type.kind == "vector"))
+        hint = "leave out 'new'" if type.kind == "vector" else ""
+        raise CompileError(node.type.span, message, hint)
     arguments: tuple[typed.Expression, ...] = (typed.UninitialisedThis(type, node.span),)
     if constructor := _constructor(scope, type.name, node.arguments, node.span):
         arguments = invoke(scope, [constructor], arguments[0], node.arguments, node.span).arguments
@@ -217,9 +221,9 @@ def invoke(
 ) -> typed.Call:
     """Checks a call against the first overload that fits its arguments."""
     signatures = [_specialise(function, receiver) for function in overloads]
-    hints = signatures[-1].parameters if len(overloads) == 1 else ()
+    expected = signatures[-1].parameters if len(overloads) == 1 else ()
     given = [
-        scope.value(argument, hints[index] if index < len(hints) else None)
+        scope.value(argument, expected[index] if index < len(expected) else None)
         if isinstance(argument, tree.Expression)
         else argument
         for index, argument in enumerate(written)
@@ -267,6 +271,7 @@ def is_ordered(type: Type) -> bool:
 
 
 def _specialise(function: Function, receiver: typed.Expression | None) -> Signature:
+    """Returns a function's signature, with T and K replaced by a container receiver's types."""
     if receiver is None or not receiver.type.is_container:
         return function.signature
     parameters, result = function.signature
@@ -283,7 +288,10 @@ def _match_arguments(
     given: list[typed.Expression],
     span: Span,
 ) -> list[typed.Expression]:
-    """Converts the arguments to the parameters' types, and appends the defaults."""
+    """Converts the arguments to the parameters' types, and appends the defaults.
+
+    A last parameter of the library's type `any` takes all further arguments, joined as text.
+    """
     parameters = function.node.parameters
     if function.in_library and parameters and parameters[-1].type.name == "any":
         last = len(parameters) - 1
@@ -319,6 +327,7 @@ def concatenate(values: list[typed.Expression], span: Span) -> typed.Expression:
 
 
 def _names_class(function: Function, parameter: tree.Parameter) -> bool:
+    """Tells whether a parameter has the library's type `Class<Base>`, for a class's name."""
     return function.in_library and parameter.type.name == "Class"
 
 
@@ -334,7 +343,7 @@ def _narrow_result(
             bound = scope.type(parameter.type.arguments[0])
             if not scope.program.is_subtype(named, bound):
                 raise CompileError(argument.span, f"{named} is not a kind of {bound}")
-            if result.element is bound:
+            if result.element is bound:  # A class is its own `element`.
                 result = types.array_of(named) if result.kind == "array" else named
     return result
 

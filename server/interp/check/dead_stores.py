@@ -1,8 +1,13 @@
 """This module is a dead store analysis, which finds settings that are overwritten unread.
 
-It follows a setting's value along every path through typed code, by abstract interpretation. A path
-that overwrites the value is dropped, so the value is dead if no path is left. Wherever the code
-cannot be followed, the value is taken to be read.
+A setting is a value from `--set` or `world.xml` that replaces an initialiser. The analysis follows
+that value along every path through typed code, by abstract interpretation. A path that overwrites
+the value is dropped, so the value is dead if no path is left. Wherever the code cannot be followed,
+the value is taken to be read.
+
+A store to an attribute counts only if its target is surely the instance that has the setting. So
+each path tracks the holders: the locals, globals and pending operands that refer to that instance,
+or to an array with it inside.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -30,7 +35,7 @@ _OPAQUE = frozenset(
 _REMOVING = frozenset(f"container.T[].{name}" for name in ("pop", "removeAt", "clear"))
 # Paths multiply with the variables that may hold the subject, and with nested loops.
 _MAX_STEPS = 30_000
-_VALUE = "the value of the expression"
+_VALUE = "the value of the expression"  # The holder that stands for the last value evaluated.
 
 
 class MayBeRead(Exception):
@@ -41,8 +46,8 @@ class Subject(NamedTuple):
     """The subject is the variable that is followed: a global, or one instance's attribute."""
 
     variable: Variable
-    text: str
-    class_key: str = ""
+    text: str  # The setting's value.
+    class_key: str = ""  # The instance's class, or "" for a global.
     max_number: int = 0  # Code may name the instances up to this number, as in `Wolf.1`.
 
 
@@ -55,13 +60,14 @@ class PathState(NamedTuple):
     arrays_intact: bool = True  # No array has lost an element since the setting.
 
     def holding(self, place: Hashable, holds: bool) -> "PathState":
+        """Returns this state with `place` added to the holders, or taken out of them."""
         return self._replace(holders=self.holders | {place} if holds else self.holders - {place})
 
     def moved(self, source: Hashable, target: Hashable) -> "PathState":
         return self.holding(source, False).holding(target, source in self.holders)
 
     def with_globals_only(self) -> "PathState":
-        """Drops all holders but the globals, which are the only ones that are numbers."""
+        """Drops all holders but the globals, which alone are ints: their member numbers."""
         return self._replace(holders=frozenset(each for each in self.holders if type(each) is int))
 
 
@@ -69,7 +75,12 @@ States: TypeAlias = set[PathState]
 
 
 class StoreTracer:
-    """A store tracer runs typed code on sets of path states, and notes the first overwrite."""
+    """A store tracer runs typed code on sets of path states, and notes the first overwrite.
+
+    `_exits` has the states in which a routine ends, by routine and entry state. `_breaks` and
+    `_continues` collect the states that jump, for each enclosing loop or switch. `classes_made` is
+    an ordered set of the classes that the traced code instantiates.
+    """
 
     def __init__(self, graph: CallGraph, subject: Subject, may_wait: Callable[[str], bool]) -> None:
         """Takes `may_wait`, which tells whether a native that is not listed here may wait."""
@@ -114,6 +125,7 @@ class StoreTracer:
         return ended
 
     def _after_setting(self, builder: typed.Routine) -> typed.Routine | None:
+        """Returns the part of a builder that follows its store of the setting, if it has one."""
         assert isinstance(builder.body, typed.Block)
         statements = builder.body.statements
         setting = [at for at, each in enumerate(statements) if self._stores_setting(each)]
@@ -205,6 +217,8 @@ class StoreTracer:
         return self._breaks.pop() | (set() if _constant(loop.condition) is True else tested)
 
     def _for_each(self, loop: typed.ForEach, states: States) -> States:
+        """Traces a `for` over an array. If that holds the subject, one iteration must meet it."""
+
         def iterate(states: States, has_subject: bool = False) -> States:
             return self._iteration(loop.body, {s.holding(loop.item, has_subject) for s in states})
 
@@ -299,7 +313,7 @@ class StoreTracer:
     def _assign(self, node: typed.Assign, states: States) -> States:
         place = node.place
         if isinstance(place, typed.Attribute):
-            owner = "the owner", id(node)
+            owner = "the owner", id(node)  # A holder for the target, while the value is evaluated.
             states = self._value(node.value, self._bind([(owner, place.target)], states))
             if self._may_be_subject(place):
                 states = self._overwrite(states, node.span, lambda each: owner in each.holders)
@@ -313,6 +327,7 @@ class StoreTracer:
         return {each.holding(holder, _VALUE in each.holders) for each in states}
 
     def _overwrite(self, states: States, span: Span, is_hit: Callable[[PathState], bool]) -> States:
+        """Drops the paths on which a store surely hits the subject, and notes the first one."""
         left = {each for each in states if not is_hit(each)}
         if left != states and self.overwritten_at is None:
             self.overwritten_at = span
@@ -341,6 +356,7 @@ class StoreTracer:
         return None
 
     def _dispatch(self, call: typed.Call, state: PathState, held: list[bool]) -> States:
+        """Traces each function that a call may reach. `held` says which arguments are holders."""
         ended: States = set()
         if call.opcode == op.NEW:
             return _return_to(state, self.construct(self._graph.class_made_by(call), {state}))
@@ -372,13 +388,15 @@ class StoreTracer:
             holders = [each for each, holds in zip(routine.parameters, held, strict=False) if holds]
             self._exits[memo] = self.routine(routine, {entry}, *holders)
         exits = self._exits[memo]
+        # A recursive call is not followed, so all that was known of holders is lost.
         if exits is None:
             self.has_lost_count |= not state.is_set
             return {entry._replace(holders=frozenset(), arrays_intact=False)}
         return exits
 
     def _native(self, name: str, call: typed.Call, state: PathState, held: list[bool]) -> States:
-        name, arguments = name.rstrip("0123456789").rstrip("."), call.arguments
+        name = name.rstrip("0123456789").rstrip(".")  # An overload's name ends in a number.
+        arguments = call.arguments
         if name in _OPAQUE or name == "edit.parse" or self._may_wait(name):
             if state.is_set:
                 raise MayBeRead

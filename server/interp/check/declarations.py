@@ -40,7 +40,7 @@ class DeclarationChanges:
     # The earlier definition of each name that the edit defines or removes.
     functions: dict[Key, Function | None] = field(default_factory=dict)
     variables: dict[Key, Variable | None] = field(default_factory=dict)
-    classes: set[str] = field(default_factory=set)  # New, or with new bases.
+    classes: set[str] = field(default_factory=set)  # The classes that are new, or have new bases.
     enums: set[str] = field(default_factory=set)
     rebased: bool = False  # A class that existed has new bases.
 
@@ -76,6 +76,10 @@ class _Declarer:
         return self.changes
 
     def claim_type_name(self, name: str, span: Span, taken: bool) -> None:
+        """Refuses a name that a new type cannot have.
+
+        `taken` says that a class's name is an enum's already, or the reverse.
+        """
         program = self.program
         if name in BUILT_IN or name == "map" or taken:
             raise CompileError(span, f"'{name}' is the name of another type")
@@ -100,6 +104,7 @@ class _Declarer:
             self.changes.classes.add(key)
 
     def bases(self, node: tree.ClassDefinition) -> None:
+        """Sets a class's bases. An edit adds bases and never removes one, so old ones are kept."""
         program, key = self.program, self.class_key(node)
         written: list[str] = []
         for base in node.bases[: hierarchy.MAX_ANCESTORS + 1]:
@@ -147,6 +152,7 @@ class _Declarer:
         program.writable(program.enums)[node.name] = Enum(tuple(dict.fromkeys(old) | written), node)
 
     def owner(self, node: tree.Owner) -> tuple[str, Type | None]:
+        """Returns the key of a definition's owner, and the type that `this` has in it."""
         if node is None:
             return "", None
         if isinstance(node, tree.InstanceName):
@@ -185,13 +191,14 @@ class _Declarer:
                 raise CompileError(node.span, f"only a class can define '{node.name}'")
             if function.signature.result is not VOID:
                 raise CompileError(node.result.span, f"'{node.name}' must be void")
+        # The engine calls these, so their signature is fixed.
         fixed = ("main", "delete") if in_class else () if receiver else ("onCycleEnd", "onRunEnd")
         if node.name in fixed and function.signature != _NO_ARGUMENTS:
             raise CompileError(node.span, f"'{node.name}' must be written: void {node.name}(void)")
         if node.name.startswith("operator") and not node.name.isidentifier():
             if receiver is None:
                 raise CompileError(node.span, "an operator belongs to a class or a type")
-            if len(node.parameters) != (node.name != "operator-()"):
+            if len(node.parameters) != (0 if node.name == "operator-()" else 1):
                 raise CompileError(node.span, f"'{node.name}' takes one parameter, its right side")
         # `bounded` is also a function of the library's, which a program may hide like any other.
         if receiver is None and node.name in BUILT_IN and node.name != "bounded":
@@ -205,6 +212,7 @@ class _Declarer:
             self.require_host(node.span, "binding a native")
         if not function.in_library and in_class:
             replaced = self.program.function((function.owner, LIBRARY_PREFIX + function.name))
+            # Anyone may replace a callback, which is a library method with an empty body.
             if replaced and (replaced.node.body is None or replaced.node.body.statements):
                 self.require_host(node.span, f"replacing the library's {full_name(function.key)}")
 
@@ -241,7 +249,7 @@ class _Declarer:
         if written.initialiser is None and (written.const or written.type is None):
             raise missing_value_error(written)
         name = LIBRARY_PREFIX + written.name if node.span.source.library else written.name
-        type = resolve_type(program, written.type) if written.type else VOID
+        type = resolve_type(program, written.type) if written.type else VOID  # Inferred later.
         variable = Variable(owner, name, type, node)
         old = program.variable(variable.key)
         if old is not None and id(old.node) in self.changes.declared:
@@ -273,6 +281,7 @@ class _Declarer:
             raise CompileError(node.span, message, did_you_mean(name, own))
 
     def require_host(self, span: Span, what: str) -> None:
+        """Refuses a user's text. `what` is the action, which the error says needs the host."""
         if not span.source.trusted:
             raise CompileError(span, f"{what} needs the host")
 

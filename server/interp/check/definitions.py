@@ -24,13 +24,13 @@ def function_routine(program: Program, function: Function) -> tuple[typed.Routin
     checker.in_constructor = demangle(function.name) == "new"
     for type in (function.receiver or VOID, result, *types):
         checker.mention_type(type)
-    if this and not node.name.isidentifier():
+    if this and not node.name.isidentifier():  # An operator.
         symbol = node.name.removeprefix("operator")
         if operators.is_built_in(checker, symbol, (this.type, *types), node.span):
             raise CompileError(node.span, f"'{function}' is built in, and cannot be replaced")
     parameters = []
     for parameter, type, default in zip(node.parameters, types, function.defaults, strict=True):
-        if default is not None:
+        if default is not None:  # It is only checked here. Each call compiles it again.
             checker.for_defaults_of(function.owner).value_as(default, type, f"'{parameter.name}'")
         parameters.append(checker.define(parameter.name, type, parameter.span, parameter.const))
     if node.body is not None:

@@ -12,7 +12,7 @@ from oris.server.interp.vm import types
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, NONE_TYPE, OBJECT, STRING, Type
 
 _LITERAL_TYPES = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE_TYPE}
-_COMPONENTS = {
+_COMPONENTS = {  # The names of a value's floats. A bounded number's own value has none.
     types.VEC2: ("x", "y"),
     types.VEC3: ("x", "y", "z"),
     types.BOUNDED: ("", "low", "high"),

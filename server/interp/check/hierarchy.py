@@ -19,7 +19,7 @@ def linearise(program: Program, changed: set[str]) -> None:
     try:
         order = [key for key in TopologicalSorter(graph).static_order() if key in stale]
     except CycleError as error:
-        loop = error.args[1][::-1]
+        loop = error.args[1][::-1]  # The cycle's classes, each before its base.
         culprit = next(key for key in loop if key in changed)
         message = f"class {culprit} inherits from itself: {' : '.join(loop[:10])}"
         raise CompileError(classes[culprit].node.span, message) from None
@@ -37,6 +37,10 @@ def linearise(program: Program, changed: set[str]) -> None:
 
 
 def _c3_merge(orders: list[tuple[str, ...]]) -> list[str] | None:
+    """Merges lists of classes and keeps the order of each, or returns None if they conflict.
+
+    Each step takes the first head of a list that is in no other list's tail.
+    """
     stacks = [list(reversed(order)) for order in orders if order]
     in_tails = Counter(key for stack in stacks for key in stack[:-1])
     merged: list[str] = []
@@ -59,7 +63,7 @@ def check_members(program: Program, owner: str, new: set[int]) -> None:
     `new` has the ids of the edit's nodes, so that an error blames the new definition.
     """
     methods: dict[str, Function] = {}
-    callbacks: list[Function] = []
+    callbacks: list[Function] = []  # The library's empty methods, which are there to override.
     for each in program.owners(owner):
         for method in program.functions.get(each, {}).values():
             if method.in_library:

@@ -29,10 +29,10 @@ class Selector(NamedTuple):
 class FunctionSlot(NamedTuple):
     """A function slot is the target of a static call: a function, or a built-in type's method."""
 
-    owner: str
+    owner: str  # The receiver's type, or "" for a function.
     name: str  # The program's definition of this name is called, if it has this signature.
     signature: Signature
-    library_owner: str  # Otherwise this definition of the library's is.
+    library_owner: str  # Otherwise the library's definition with this owner and name is called.
     library_name: str
 
 
@@ -55,7 +55,11 @@ class InternTable(Generic[T]):
 
 
 class Numbering:
-    """A numbering holds a program's intern tables, one for each kind of symbol."""
+    """A numbering holds a program's intern tables, one for each kind of symbol.
+
+    A member is a variable's name and type, and a layout is a class's key. A base call is a method
+    as one given class has it, for `Base::method()` and for `new`.
+    """
 
     def __init__(self) -> None:
         self.member = InternTable[tuple[str, Type]]()

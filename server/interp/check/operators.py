@@ -48,7 +48,7 @@ def _built_in(
 def is_built_in(scope: Scope, operator: str, types: tuple[Type, ...], span: Span) -> bool:
     """Tells whether the language gives these operands a meaning that no method may replace."""
     first = types[0]
-    if operator == "-()":
+    if operator == "-()":  # Negation.
         return is_number(first) or first.kind == "vector"
     if operator == "[]":
         return first.is_container
@@ -125,7 +125,7 @@ def _equality(
         ]
         equal, *others = [typed.Compare(BOOL, span, op.JUMP_EQUAL_FLOAT, *pair) for pair in pairs]
         for other in others:
-            equal = typed.Logical(BOOL, span, True, equal, other)
+            equal = typed.Logical(BOOL, span, is_and=True, left=equal, right=other)
         equal = let.finish(equal)
     elif type is FLOAT:
         equal = typed.Compare(BOOL, span, op.JUMP_EQUAL_FLOAT, as_float(left), as_float(right))
@@ -145,13 +145,13 @@ def _ordering(
     if first is second and first.kind in ("int", "enum", "string"):
         opcode = op.JUMP_LESS_STRING if first is STRING else op.JUMP_LESS_INT
         if operator.endswith("="):
-            opposite = typed.Compare(BOOL, span, opcode, left, right, not greater)
+            opposite = typed.Compare(BOOL, span, opcode, left, right, swapped=not greater)
             return typed.Not(BOOL, span, opposite)
-        return typed.Compare(BOOL, span, opcode, left, right, greater)
+        return typed.Compare(BOOL, span, opcode, left, right, swapped=greater)
     if is_number(first) and is_number(second):
         # Not the negation of the opposite test, since every comparison with nan is false.
         opcode = op.JUMP_AT_MOST_FLOAT if operator.endswith("=") else op.JUMP_LESS_FLOAT
-        return typed.Compare(BOOL, span, opcode, as_float(left), as_float(right), greater)
+        return typed.Compare(BOOL, span, opcode, as_float(left), as_float(right), swapped=greater)
     return None
 
 
@@ -164,7 +164,7 @@ def unary(scope: Scope, operator: str, operand: typed.Expression, span: Span) ->
     if operator == "-":
         if is_number(type) and isinstance(operand, typed.Constant):
             assert isinstance(operand.value, int | float)
-            wraps = type is INT and operand.value == ~MAX_INT
+            wraps = type is INT and operand.value == ~MAX_INT  # The least int negates to itself.
             return typed.Constant(type, span, operand.value if wraps else -operand.value)
         if type is INT:
             zero = typed.Constant(INT, span, 0)

@@ -17,7 +17,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
 
 OPEN_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
-OVERLOAD_SUFFIX = "'"  # This ends the name of each further overload, which only the library has.
+OVERLOAD_SUFFIX = "'"  # The library's overloads are named f, f', f'' and so on. A program has none.
 
 Key: TypeAlias = tuple[str, str]  # An owner and a name.
 K = TypeVar("K")
@@ -65,10 +65,10 @@ class Function(Struct, frozen=True):
 
     owner: str
     name: str
-    receiver: Type | None
+    receiver: Type | None  # The type of `this`, if it is a method.
     signature: Signature
     node: tree.FunctionDefinition
-    defaults: tuple[tree.Expression | None, ...]
+    defaults: tuple[tree.Expression | None, ...]  # For each parameter. A required one has None.
     prototype: tree.FunctionDefinition | None = None  # The prototype, if it gave the defaults.
 
     @property
@@ -130,14 +130,18 @@ class CompiledCode(Struct, frozen=True):
 
     code: Code
     mentions: frozenset[str]  # Every name that the checker looked up, found or not.
-    constructors_called: frozenset[str] = frozenset()
-    # The definitions that those names resolved to.
+    constructors_called: frozenset[str] = frozenset()  # The classes of its `Base::new` calls.
+    # The definitions that `mentions` resolved to.
     functions_used: frozenset[Key] = frozenset()
     variables_used: frozenset[Key] = frozenset()
 
 
 class Program:
-    """A program is the symbol table of one world, with the compiled code of its definitions."""
+    """A program is the symbol table of one world, with the compiled code of its definitions.
+
+    Where a method takes `in_library`, that says whether the name was written in the library's code,
+    which never sees a program's definitions.
+    """
 
     def __init__(self) -> None:
         self.numbers = Numbering()
@@ -145,11 +149,11 @@ class Program:
         self.enums: dict[str, Enum] = {}
         self.functions: dict[str, dict[str, Function]] = {}  # By owner, then by name.
         self.variables: dict[str, dict[str, Variable]] = {}
-        self.compiled: dict[Key, CompiledCode] = {}
-        self.initialisers: dict[Key, CompiledCode] = {}
+        self.compiled: dict[Key, CompiledCode] = {}  # The code of functions and of builders.
+        self.initialisers: dict[Key, CompiledCode] = {}  # The code that initialises each variable.
         self.settings: dict[Key, str] = {}  # Values, as text, that stand in for initialisers.
-        self.natives: dict[str, Key] = {}
-        self.included: dict[str, bool] = {}
+        self.natives: dict[str, Key] = {}  # The library's function for each registered name.
+        self.included: dict[str, bool] = {}  # The paths of the files that are read, as a set.
         # During a transaction, this holds each table that was written, and its earlier contents.
         self._undo_log: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
 
@@ -263,7 +267,7 @@ class Program:
         public: dict[str, list[Function]] = {}
         for registered, (owner, mangled) in self.natives.items():
             if not is_private(mangled):
-                stem, _, last = registered.rpartition(".")
+                stem, _, last = registered.rpartition(".")  # An overload ends in a number.
                 overloads = public.setdefault(stem if last.isdigit() else registered, [])
                 overloads.append(self.functions[owner][mangled])
         return public

@@ -34,7 +34,12 @@ class NotInferredYet(Exception):
 
 
 class Scope:
-    """A scope knows the names that one routine can see, and records those that it looks up."""
+    """A scope knows the names that one routine can see, and records those that it looks up.
+
+    `owner` is the class, instance or built-in type that the code belongs to, and `owners` is where
+    its members are sought, nearest first. `mentions` and the three sets after it are the code's
+    dependencies, which `CompiledCode` keeps.
+    """
 
     def __init__(self, program: Program, owner: str = "", this: typed.Local | None = None) -> None:
         self.program = program
@@ -46,8 +51,8 @@ class Scope:
         self.functions_used: set[Key] = set()
         self.variables_used: set[Key] = set()
         self.in_constructor = False
-        self.in_default = False
-        self.blocks: list[dict[str, typed.Local]] = [{}]
+        self.in_default = False  # The code is a parameter's default value.
+        self.blocks: list[dict[str, typed.Local]] = [{}]  # The locals of each open block, by name.
         # For each open `start`: how many blocks lie outside it, and the locals that it captures.
         self.captures: list[tuple[int, dict[typed.Local, None]]] = []
 
@@ -85,6 +90,7 @@ class Scope:
         return None
 
     def read_this(self, span: Span, what: str = "this") -> typed.Expression:
+        """Returns `this`. If there is none, the error says that `what` needed it."""
         if self.this is None:
             raise CompileError(span, f"'{what}' needs an instance, and there is none here")
         return typed.LocalRef(self.this.type, span, self.this)
@@ -109,6 +115,7 @@ class Scope:
         return type
 
     def mention_type(self, type: Type) -> None:
+        """Records the library's classes in a type, so that no later class may hide their names."""
         if type.is_container:
             self.mention_type(type.key if type.kind == "map" else VOID)
             self.mention_type(type.element)
@@ -142,7 +149,7 @@ class Scope:
         return value
 
     def value_as(self, node: tree.Expression, type: Type, role: str = "") -> typed.Expression:
-        """Checks an expression and converts it. `role` names its purpose in an error."""
+        """Checks an expression and converts it. `role` names it in an error, as in "an index"."""
         return self.convert(self.value(node, type), type, role)
 
     def condition(self, node: tree.Expression) -> typed.Expression:
@@ -173,7 +180,8 @@ class Scope:
     def convert(self, value: typed.Expression, type: Type, role: str = "") -> typed.Expression:
         converted = self.try_convert(value, type)
         if converted is None:
-            message = f"expected {type}{role and ' for '}{role}, found {value.type}"
+            expected = f"{type} for {role}" if role else type
+            message = f"expected {expected}, found {value.type}"
             raise CompileError(value.span, message, self._conversion_hint(value.type, type))
         return converted
 
@@ -238,7 +246,7 @@ def zero_expression(type: Type, span: Span) -> typed.Expression:
 def must_exist(value: typed.Expression) -> typed.Expression:
     """Makes `Sheep.9` fail if it names no instance, so that a receiver's error can say why."""
     if isinstance(value, typed.Operation) and value.opcode == op.FIND:
-        return replace(value, c=1)
+        return replace(value, c=1)  # For FIND, c says that the instance must exist.
     return value
 
 

@@ -19,7 +19,7 @@ class VariableSetting(Struct, frozen=True):
 
 
 def overwritten_error(setting: VariableSetting, place: str) -> CompileError:
-    """Returns the error for a setting that the file and line `place` overwrites unread."""
+    """Returns the error for a setting that is overwritten unread. `place` is a file and a line."""
     return CompileError(
         setting.span,
         f"cannot set '{setting.name}': {place} overwrites it before anything reads it",

@@ -19,8 +19,8 @@ class _JumpTarget:
     """A jump target is an enclosing loop or switch, which `break` may leave."""
 
     is_loop: bool
-    broken: bool = False
-    continued: bool = False
+    broken: bool = False  # A reachable `break` leaves it.
+    continued: bool = False  # A reachable `continue` repeats it.
 
 
 class Checker(ExpressionChecker):
@@ -31,7 +31,7 @@ class Checker(ExpressionChecker):
         self.routine_name = ""
         self.result = VOID
         self.targets: list[_JumpTarget] = []
-        self.reachable = True
+        self.reachable = True  # Control can reach the point that is being checked.
 
     def routine(
         self, name: str, parameters: list[typed.Local], result: Type, body: tree.Block
@@ -41,7 +41,7 @@ class Checker(ExpressionChecker):
         if result is not VOID:
             if self.reachable:
                 raise CompileError(body.closing, f"'{name}' can end without returning {result}")
-            # A call under way may meet a value that its switch's enum has gained since.
+            # A switch that covered its enum may meet a value that a later edit has added.
             statements.append(fail_statement(f"'{name}' ended without returning", body.closing))
         block = typed.Block(body.span, tuple(statements))
         return self.finish(name, parameters, result, block, body.closing)
@@ -54,6 +54,7 @@ class Checker(ExpressionChecker):
         body: typed.Statement,
         end: Span,
     ) -> typed.Routine:
+        """Returns the routine for a checked body, with any `this` as its first parameter."""
         if self.this is None:
             return typed.Routine(name, tuple(parameters), result, body, end)
         has_this = self.this.type.kind == "class"
@@ -77,7 +78,8 @@ class Checker(ExpressionChecker):
                 return typed.Evaluate(span, assignments.assignment(self, assignment, used=False))
             case tree.Evaluate():
                 effect = self.expression(node.expression)
-                self.reachable &= not isinstance(effect, typed.Call) or effect.returns
+                if isinstance(effect, typed.Call) and not effect.returns:
+                    self.reachable = False
                 return typed.Evaluate(span, effect)
             case tree.Declare():
                 return typed.Declare(span, tuple(map(self.local, node.variables)))
@@ -114,6 +116,7 @@ class Checker(ExpressionChecker):
             return typed.Block(span, tuple([self.statement(node) for node in nodes]))
 
     def body(self, node: tree.Statement) -> typed.Statement:
+        """Checks the body of a branch or a loop, which is a scope even without braces."""
         return self.scoped_block(node.span, (node,))
 
     def initial_value(self, node: tree.Declarator, type: Type | None) -> typed.Expression:
@@ -170,7 +173,7 @@ class Checker(ExpressionChecker):
             hint = hints.get(items.type.kind, "")
             raise CompileError(node.items.span, f"'for' walks an array, found {items.type}", hint)
         is_fresh = isinstance(items, typed.Call) and items.fresh
-        if not (is_fresh or isinstance(items, typed.MakeArray)):
+        if not (is_fresh or isinstance(items, typed.MakeArray)):  # The body may change it.
             items = typed.Operation(items.type, span, op.COPY, (items,))
         element = typed.Local("", items.type.element)
         type = written or element.type
@@ -204,8 +207,8 @@ class Checker(ExpressionChecker):
             self.reachable = entered
             test = operators.binary(self, "==", subject, label, case.span) if label else None
             cases.append((test, self.scoped_block(case.span, case.statements)))
-        enum = self.program.enums.get(value.type.name)
-        covered = None in seen or bool(enum and seen >= set(range(len(enum.values))))
+        enum, has_default = self.program.enums.get(value.type.name), None in seen
+        covered = has_default or bool(enum and seen >= set(range(len(enum.values))))
         self.mentions.add(value.type.name)
         self.reachable |= self.targets.pop().broken or (entered and not covered)
         declare = typed.Declare(span, ((subject.local, value),))

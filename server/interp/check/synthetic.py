@@ -30,7 +30,9 @@ def _routine(
     name: str, parameters: list[typed.Local], body: list[typed.Statement], removes_this: bool
 ) -> typed.Routine:
     block = typed.Block(_SPAN, tuple(body))
-    return typed.Routine(name, tuple(parameters), VOID, block, _SPAN, True, removes_this)
+    return typed.Routine(
+        name, tuple(parameters), VOID, block, _SPAN, has_this=True, removes_this=removes_this
+    )
 
 
 def _this(class_key: str) -> typed.Local:
@@ -45,8 +47,9 @@ def builder(
 ) -> typed.Routine:
     """Returns the routine that builds an instance: initialisers, then constructors, then `main`.
 
-    With `presets` it is for instances that the engine makes. It then takes no arguments, and the
-    constructor gets the `fixed` ones.
+    `presets` is for instances that the engine makes, and has texts that replace initialisers, by
+    the attribute's name. The routine then takes no arguments, and the constructor gets the `fixed`
+    ones.
     """
     this = _this(class_key)
     own = program.constructor(class_key)
@@ -83,8 +86,9 @@ def _constructors_to_run(program: Program, class_key: str) -> list[Function]:
 def attribute_initialiser(
     program: Program, class_key: str, names: Collection[str]
 ) -> typed.Routine | None:
-    """Returns a routine that initialises the attributes that a live instance gained, if any needs
-    it.
+    """Returns a routine that initialises the attributes that a live instance has gained.
+
+    It returns None if none of them has an initialiser or a setting.
     """
     this = _this(class_key)
     body = _initialisers(program, class_key, this, {}, names)
@@ -120,6 +124,8 @@ def destructor(class_key: str, destructors: list[int]) -> typed.Routine:
     """Returns a routine that calls each of these selectors, and then removes the instance.
 
     A destructor that fails also fails the caller, but only after the others have run.
+
+    It counts down the destructors that return, so a count above 0 at the end shows a failure.
     """
     this, left = _this(class_key), typed.Local("", INT)
     count_down = typed.Operation(INT, _SPAN, op.ADD_SMALL, (_read(left),), -1)
@@ -162,7 +168,8 @@ def watched_native(
 ) -> typed.Routine:
     """Returns a routine that calls a native between the reflex links of the attribute it assigns.
 
-    The native itself is called by `bare_name`, and `argument` is the attribute's owner.
+    The native itself is called by `bare_name`. `argument` is the index of the attribute's owner
+    among the arguments that are instances.
     """
     types = [*([native.receiver] if native.receiver else []), *native.signature.parameters]
     parameters = [typed.Local("", type) for type in types]

@@ -54,7 +54,7 @@ class Attribute(Expression, frozen=True):
 
     target: Expression
     member: int
-    const: str = ""
+    const: str = ""  # The variable's name if it is const, for the error message.
     skips_links: bool = False  # A store to it fires no reflex links.
 
 
@@ -76,7 +76,7 @@ class Component(Expression, frozen=True):
     """A component is one of the floats of a vector or a bounded number."""
 
     vector: Expression
-    offset: int
+    offset: int  # 0, 1 or 2: x, y and z, or a bounded number's value, low end and high end.
 
 
 class MakeVector(Expression, frozen=True):
@@ -90,8 +90,8 @@ class Operation(Expression, frozen=True):
 
     opcode: int
     operands: tuple[Expression, ...]
-    d: int | Type = 0
-    c: int = 0  # This is used if there is no second operand.
+    d: int | Type = 0  # The operand d. A type goes in the code's constants.
+    c: int = 0  # The operand c, if there is no second expression to take it.
 
 
 class Compare(Expression, frozen=True):
@@ -204,7 +204,7 @@ class Loop(Statement, frozen=True):
     condition: Expression
     step: Statement
     body: Statement
-    tests_first: bool = True
+    tests_first: bool = True  # False for `do`.
 
 
 class ForEach(Statement, frozen=True):
@@ -254,7 +254,7 @@ class Routine(Struct, frozen=True):
     parameters: tuple[Local, ...]
     result: Type
     body: Statement
-    end: Span
+    end: Span  # The place to which the final, implicit return is attributed.
     has_this: bool = False
     removes_this: bool = False
     is_block: bool = False

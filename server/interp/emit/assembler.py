@@ -20,7 +20,11 @@ class Label:
 
 
 class Assembler:
-    """An assembler collects instructions, and allocates registers as a stack in each file."""
+    """An assembler collects instructions, and allocates each register file as a stack.
+
+    An instruction is its opcode, a, b, c and d. `ints`, `floats` and `constants` are the constant
+    pools, which map each value to its index. `span` is that of the last instruction.
+    """
 
     def __init__(self, span: Span) -> None:
         self.span = span
@@ -31,11 +35,11 @@ class Assembler:
         self.constants: dict[object, int] = {}
         self.locals: list[LocalVariable] = []
         self._in_scope: list[LocalVariable] = []
-        self.handlers: list[tuple[int, int]] = []
+        self.handlers: list[tuple[int, int]] = []  # The start and end of each `attempt` block.
         self.tops = [0, 0, 0]  # The first free register of each file.
-        self.frame_size = [0, 0, 0]
+        self.frame_size = [0, 0, 0]  # The most registers of each file that were ever in use.
         self.live_refs = 0  # The stack map: a bit for each reference register in use.
-        self._last_label = 0  # The last address that a jump may reach.
+        self._last_label = 0  # The last address that a jump may reach. No move is fused across it.
 
     @property
     def address(self) -> int:
@@ -47,7 +51,7 @@ class Assembler:
         """Appends an instruction. Two moves to adjacent registers are fused into one."""
         if self.address >= MAX_WIDE_OPERAND or (isinstance(d, int) and d > MAX_WIDE_OPERAND):
             raise CompileError(span, "this code is too large", "split it into several functions")
-        site = self.sites[-1] if self.sites else None
+        site = self.sites[-1] if self.sites else None  # Shared with the last one, if it fits.
         if site is not None and site.line != span.line:
             site = None
         if opcode in _FUSED_MOVES and site and self._last_label < self.address:
@@ -91,7 +95,8 @@ class Assembler:
     def name_local(self, name: str, type: Type, register: int) -> None:
         """Records a variable's name for debuggers, until its register is freed."""
         if name:
-            self.locals.append(LocalVariable(name, type, register, self.address, MAX_WIDE_OPERAND))
+            end = MAX_WIDE_OPERAND  # Past any address, until `temporaries` sets the real end.
+            self.locals.append(LocalVariable(name, type, register, self.address, end))
             self._in_scope.append(self.locals[-1])
 
     @contextmanager

@@ -22,7 +22,7 @@ def generate(routine: typed.Routine) -> Code:
         register = emitter.allocate(parameter.type)
         emitter.registers[parameter] = emitter.mark_live(parameter.type, register)
         emitter.name_local(parameter.name, parameter.type, register)
-    with emitter.temporaries():
+    with emitter.temporaries():  # The result is left in the frame's first registers, so make room.
         emitter.allocate(routine.result)
     emitter.statement(routine.body)
     emitter.emit(routine.end, op.RETURN)
@@ -37,10 +37,12 @@ class _Exit(NamedTuple):
     """An exit is the target of a `break` or a `continue`."""
 
     label: Label
-    sections: int  # How many sections were open outside the target.
+    sections: int  # How many `execute` and `attempt` blocks were open outside the target.
 
 
 class _StatementEmitter(ExpressionEmitter):
+    """A statement emitter generates statements. A section is an `execute` or an `attempt` block."""
+
     def __init__(self, span: Span) -> None:
         super().__init__(span)
         self.breaks: list[_Exit] = []
@@ -186,5 +188,6 @@ class _StatementEmitter(ExpressionEmitter):
             self.emit(self.span, op.LEAVE, b=self.sections.pop())
 
     def leave_sections(self, span: Span, outside: int) -> None:
+        """Emits the exit from all open sections but the outermost `outside` ones, for a jump."""
         if len(self.sections) > outside:
             self.emit(span, op.LEAVE, b=self.sections[outside])

@@ -68,6 +68,7 @@ class ExpressionEmitter(Assembler):
                 self.value(node)
 
     def bindings(self, node: typed.Let) -> None:
+        """Evaluates a let's bindings. One may share a local's register if no local is assigned."""
         may_share = not peephole.assigns_a_local((node,))
         for local, value in node.bindings:
             if local is None:
@@ -109,6 +110,7 @@ class ExpressionEmitter(Assembler):
                 operand = self.value(form.operand)
                 return form.opcode, operand, 0, self.float_constant(form.constant)
             case typed.Operation():
+                # With fewer than two operands, `node.c` and 0 fill in.
                 b, c, *_ = *self.operands(*node.operands), node.c, 0
                 d = node.d if isinstance(node.d, int) else self.constant(node.d)
                 return node.opcode, b, c, d
@@ -127,6 +129,7 @@ class ExpressionEmitter(Assembler):
         return None
 
     def load(self, node: typed.Constant) -> tuple[int, int]:
+        """Returns the opcode and d of the instruction that loads a constant."""
         value = node.value
         if isinstance(value, float):
             return op.LOAD_FLOAT, self.float_constant(value)
@@ -161,7 +164,7 @@ class ExpressionEmitter(Assembler):
                     with self.temporaries():
                         self.emit(item.span, op.PUSH, array, self.value(item))
                 return array
-        return 0
+        return 0  # A void constant, which takes no register.
 
     def push_values(self, nodes: Iterable[typed.Expression]) -> list[int]:
         """Evaluates into consecutive registers, and returns where those start in each file."""
@@ -173,6 +176,7 @@ class ExpressionEmitter(Assembler):
     def call(
         self, span: Span, result: Type, opcode: int, d: int, arguments: Iterable[typed.Expression]
     ) -> int:
+        """Emits a call with its arguments, and returns the register of its result."""
         with self.temporaries():
             window = self.push_values(arguments)
             self.emit(span, opcode, window[INTS], window[FLOATS], window[REFS], d)
@@ -197,7 +201,7 @@ class ExpressionEmitter(Assembler):
             match node:
                 case typed.Not():
                     self.branch(node.operand, not when, label)
-                case typed.Logical() if node.is_and != when:
+                case typed.Logical() if node.is_and != when:  # Either side alone decides the jump.
                     self.branch(node.left, when, label)
                     self.branch(node.right, when, label)
                 case typed.Logical():
@@ -217,6 +221,7 @@ class ExpressionEmitter(Assembler):
         """Evaluates a comparison's operands, and returns the opcode, a and b of its jump."""
         if form := peephole.match_constant_comparison(node):
             constant = form.constant
+            # An int goes in b itself, a float by its index, and NONE as 0.
             b = self.float_constant(constant) if isinstance(constant, float) else constant or 0
             if isinstance(b, int) and 0 <= b <= op.MAX_OPERAND:
                 return form.opcode, self.value(form.operand), b

@@ -56,7 +56,10 @@ class CountedLoop(NamedTuple):
 
 
 def match_counted_loop(loop: typed.Loop) -> CountedLoop | None:
-    """Matches `for (...; i < n; i++)`, and the same with `i <= n`."""
+    """Matches `for (...; i < n; i++)`, and the same with `i <= n`.
+
+    The checker writes `i <= n` as `!(n < i)`, a negated comparison with its operands swapped.
+    """
     inclusive = isinstance(loop.condition, typed.Not)
     test = loop.condition.operand if isinstance(loop.condition, typed.Not) else loop.condition
     match test, loop.step:
@@ -90,7 +93,7 @@ def assigns_a_local(nodes: Iterable[object]) -> bool:
         if isinstance(node, typed.Assign) and isinstance(node.place, IN_REGISTERS):
             return True
         if isinstance(node, typed.Expression):
-            pending += astuple(node)[2:]
+            pending += astuple(node)[2:]  # Its fields after `type` and `span`.
         elif isinstance(node, tuple):
             pending += node
     return False

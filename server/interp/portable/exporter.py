@@ -28,7 +28,11 @@ from oris.server.interp.vm.types import Type
 
 
 class Exporter:
-    """An exporter builds a table of routines, with one entry for each code that it is given."""
+    """An exporter builds a table of routines, with one entry for each code that it is given.
+
+    `routines` is that table, and `fingerprints` has the hash of each entry. `source_number` gives
+    the index under which the caller stores a source text.
+    """
 
     def __init__(
         self, program: Program, source_number: Callable[[Source], int] = lambda _: 0
@@ -49,7 +53,10 @@ class Exporter:
         return self._indexes[code]
 
     def add_library_callees(self) -> None:
-        """Adds the library's oRis functions that the table calls, as a later one may lack them."""
+        """Adds the library's oRis functions that the routines call.
+
+        A later library may lack them, and the calls then go to these copies.
+        """
         for routine in self.routines:  # The list grows meanwhile.
             for callee in (each.d for each in routine.instructions):
                 if isinstance(callee, FunctionRef):
@@ -143,4 +150,5 @@ def _method(selector: Selector) -> MethodRef:
 
 
 def set_bits(mask: int) -> list[int]:
+    """Returns the positions of the bits that are set in a mask, lowest first."""
     return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]

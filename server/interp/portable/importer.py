@@ -34,9 +34,9 @@ class ImportedCode(NamedTuple):
 
 
 class Importer:
-    """An importer assembles the routines of one table on demand.
+    """An importer assembles code on demand from a table of portable routines.
 
-    That may hand out new numbers, so call `Linker.link_numbers` afterwards.
+    That may give numbers to new members and functions, so call `Linker.link_numbers` afterwards.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Importer:
         self._routines = routines
         self._sources = sources
         self._resolver = CallResolver(program)
-        self._exporter = Exporter(program)
+        self._exporter = Exporter(program)  # It fingerprints the program's own code, to compare.
         self._loaded: dict[int, ImportedCode] = {}
         self._by_definition = {each.definition: at for at, each in enumerate(routines)}
         self._fingerprints: list[bytes] = []
@@ -81,7 +81,7 @@ class Importer:
         emitter = ExpressionEmitter(whole_span(ENGINE_SOURCE))
         emitter.frame_size = list(routine.registers)
         for each in routine.instructions:
-            if SPECS[each.name].b_is_float:  # These need the lowest indexes, as b has few bits.
+            if SPECS[each.name].b_is_float:  # Interned first, so that their indexes fit in b.
                 emitter.float_constant(each.b)
         labels = [Label() for _ in range(len(routine.instructions) + 1)]
         lines, line = {each.start: each for each in routine.lines}, routine.lines[0]
@@ -137,6 +137,7 @@ class Importer:
         """Returns a call's operand d, and emits the arguments that its callee has gained since."""
         substitute = self._substitute(callee) if isinstance(callee, FunctionRef) else None
         number, defaults = self._resolver.resolve(callee, instruction.name == "new", substitute)
+        # The defaults go in the registers that follow the stored arguments in the call's window.
         emitter.tops = [instruction.a, int(instruction.b), instruction.c]
         for type in argument_types(callee):
             emitter.allocate(type)
@@ -144,7 +145,7 @@ class Importer:
         return number
 
     def _substitute(self, callee: FunctionRef) -> Key | None:
-        """Installs the table's own copy of a function, if the library no longer has that one."""
+        """Installs the stored copy of a function if the library lacks it, and returns its key."""
         index = self._by_definition.get((callee.library_owner, callee.library_name))
         if index is None or self._resolver.library_function(callee):
             return None

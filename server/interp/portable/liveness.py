@@ -22,16 +22,16 @@ from oris.server.interp.vm.types import BUILT_IN, FLOAT, INT, OBJECT, REFS, Type
 
 # A set of registers is an int, in which register n of a file has the bit `FILES * n + file`.
 RegisterSet: TypeAlias = int
-FILES = 3
+FILES = 3  # The register files: ints, floats and references.
 
-_UNTYPED = {"i": INT, "f": FLOAT, "r": OBJECT}
+_UNTYPED = {"i": INT, "f": FLOAT, "r": OBJECT}  # A stand-in type for each register file's letter.
 
 
 class RegisterAccess(NamedTuple):
     """A register access is an instruction's use of the registers that hold one value."""
 
     type: Type
-    register: int
+    register: int  # The first of them.
 
 
 def register_set(accesses: Iterable[RegisterAccess]) -> RegisterSet:
@@ -43,13 +43,17 @@ def register_set(accesses: Iterable[RegisterAccess]) -> RegisterSet:
 
 
 def numbers_in(registers: RegisterSet, file: int) -> list[int]:
+    """Returns the numbers of those registers of a set that are in one register file."""
     return [
         bit // FILES for bit in range(file, registers.bit_length(), FILES) if registers >> bit & 1
     ]
 
 
 def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -> list[RegisterSet]:
-    """Returns the registers that are live before each instruction. `table` has the blocks."""
+    """Returns the registers that are live before each instruction.
+
+    `table` is the list of routines, in which those of `start` blocks are looked up.
+    """
     reads, writes = _accesses(routine, table)
     live = [0] * len(routine.instructions)
     is_stable = False
@@ -77,6 +81,7 @@ def successors(routine: PortableRoutine, at: int) -> Iterator[int]:
 
 
 def handlers_at(routine: PortableRoutine, at: int) -> list[int]:
+    """Returns the instructions at which a flow may resume if the one at `at` fails."""
     return [end for start, end in routine.handlers if start <= at < end]
 
 
@@ -133,7 +138,7 @@ def accesses_of(
 def _parse_registers(
     registers: str, instruction: Instruction, types: dict[int, Type]
 ) -> list[RegisterAccess]:
-    """Interprets the notation of an instruction's `reads` or `writes`."""
+    """Interprets an instruction's `reads` or `writes`, whose words are like "ia" or "fa*d"."""
     operands = {"a": instruction.a, "b": instruction.b, "c": instruction.c, "d": instruction.d}
     accesses = []
     for word in registers.split():
@@ -147,6 +152,7 @@ def _parse_registers(
 
 
 def _type_of(letter: str, instruction: Instruction, types: dict[int, Type]) -> Type:
+    """Returns the type that the letter `v` or `k` stands for in an instruction."""
     if isinstance(instruction.d, MemberRef | TypeRef):
         return decode_type(instruction.d.type)
     is_in_a = SPECS[instruction.name].reads.startswith("ra")
@@ -155,7 +161,7 @@ def _type_of(letter: str, instruction: Instruction, types: dict[int, Type]) -> T
 
 
 def lay_out(types: Iterable[Type], starts: Sequence[int]) -> list[RegisterAccess]:
-    """Lays values out one after another, each in its own file."""
+    """Assigns consecutive registers to values, from `starts` in each of the register files."""
     tops, accesses = list(starts), []
     for type in types:
         accesses.append(RegisterAccess(type, tops[type.file]))
@@ -166,7 +172,8 @@ def lay_out(types: Iterable[Type], starts: Sequence[int]) -> list[RegisterAccess
 def argument_types(callee: CallRef) -> list[Type]:
     """Returns the types of a call's arguments.
 
-    A receiver comes first, and its type is exact only in the registers that it takes.
+    A receiver comes first. Its type may be a stand-in that takes the same registers, as OBJECT does
+    for any reference.
     """
     if not isinstance(callee, FunctionRef):
         method = callee.method if isinstance(callee, BaseMethodRef) else callee
@@ -175,5 +182,6 @@ def argument_types(callee: CallRef) -> list[Type]:
     owner = callee.owner or callee.library_owner
     if not owner:
         return parameters
-    is_enum = callee.owner.isidentifier()  # A program calls a class's methods in another way.
+    # A plain name that is not built in is an enum's, since a class's methods are `MethodRef`s.
+    is_enum = callee.owner.isidentifier()
     return [BUILT_IN.get(owner, INT if is_enum else OBJECT), *parameters]

@@ -41,7 +41,8 @@ class CallResolver:
         return numbers.base_call(pair), defaults
 
     def library_function(self, callee: FunctionRef) -> Function | None:
-        name, _, _ = callee.library_name.partition(" ")
+        """Returns the present library's overload that fits a stored call, if there is one."""
+        name, _, _ = callee.library_name.partition(" ")  # As in "NAME unwatched".
         overloads = self._program.find_functions((callee.library_owner,), demangle(name), True)
         return _best_fit(overloads, _signature(callee))
 
@@ -53,9 +54,9 @@ class CallResolver:
             return FunctionSlot(callee.owner, callee.name, signature, *(substitute or ("", ""))), []
         gained = found.signature.parameters[len(signature.parameters) :]
         own = self._program.function((callee.owner, callee.name))
-        if gained and own is not None and own.signature == signature:
+        if gained and own is not None and own.signature == signature:  # The program's hides it.
             return FunctionSlot(callee.owner, callee.name, signature, "", ""), []
-        # A native has a variant that fires no reflex links, and a word after its name says so.
+        # "NAME unwatched" is the variant of a native that fires no reflex links. The suffix stays.
         _, space, variant = callee.library_name.partition(" ")
         longer = Signature(signature.parameters + gained, signature.result)
         library_name = found.name + space + variant
@@ -109,7 +110,7 @@ def _best_fit(functions: list[Function], stored: Signature) -> Function | None:
         if len(each.signature.parameters) >= count
         and all(map(_fits, each.signature.parameters, stored.parameters))
         and _fits(each.signature.result, stored.result)
-        and all(each.defaults[count:])
+        and all(each.defaults[count:])  # Each further parameter has a default.
     ]
     return min(fitting, key=lambda each: len(each.defaults), default=None)
 

@@ -1,4 +1,7 @@
-"""This module defines the records of portable code, which are part of the stored format."""
+"""This module defines the records of portable code, which are part of the stored format.
+
+Routines are stored together in a list, called their table, and refer to each other by index.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,7 +13,7 @@ from msgspec import Meta, Struct
 from oris.server.interp.portable.type_data import TypeData
 from oris.server.interp.vm.opcodes import MAX_REGISTERS
 
-_Count = Annotated[int, Meta(ge=0, le=MAX_REGISTERS)]
+_Count = Annotated[int, Meta(ge=0, le=MAX_REGISTERS)]  # A number of registers.
 
 
 class _Tagged(Struct, array_like=True, tag_field="kind"):
@@ -18,7 +21,7 @@ class _Tagged(Struct, array_like=True, tag_field="kind"):
 
 
 class MemberRef(_Tagged, tag="member"):
-    """This operand names an attribute or a global. A static's name starts with its class's."""
+    """This operand names an attribute or a global. A static attribute is named "Class::name"."""
 
     name: str
     type: TypeData
@@ -42,7 +45,10 @@ class BaseMethodRef(_Tagged, tag="base method"):
 class FunctionRef(_Tagged, tag="function"):
     """This operand names a function, or a method of a built-in type or an enum.
 
-    The program's definition is called if there is one with these types, and else the library's.
+    `owner` is the receiver's type, or "" for a function. The call goes to the program's definition
+    of `owner` and `name`, if there is one with these types. Otherwise it goes to the library's,
+    whose owner and mangled name are `library_owner` and `library_name`, or "" if there is none.
+    `name` is "" in the library's own calls, which no program overrides.
     """
 
     owner: str
@@ -66,9 +72,9 @@ class TypeRef(_Tagged, tag="type"):
 
 
 class BlockRef(_Tagged, tag="block"):
-    """This operand is the index of a `start` block's routine, which stands earlier in the table."""
+    """This operand names the routine of a `start` block."""
 
-    routine: int
+    routine: int  # Its index in the list of routines, where it stands before its user.
 
 
 CallRef: TypeAlias = MethodRef | BaseMethodRef | FunctionRef
@@ -76,7 +82,12 @@ Operand: TypeAlias = int | float | str | MemberRef | CallRef | ClassRef | TypeRe
 
 
 class Instruction(Struct, array_like=True):
-    """An instruction is a name and four operands, as `interp/instructions.py` declares them."""
+    """An instruction is a name and four operands.
+
+    a, b and c are mostly registers' numbers, though some comparisons have a constant as b. d is a
+    constant, a jump's target or a name. `interp/instructions.py` says what each means for each
+    instruction.
+    """
 
     name: str
     a: int
@@ -86,12 +97,12 @@ class Instruction(Struct, array_like=True):
 
 
 class LineEntry(Struct, array_like=True):
-    """A line entry describes the instructions from `start` up to the next entry."""
+    """A line entry gives the source line and the stack map of a run of instructions."""
 
-    start: int
-    source: int  # An index in the table of sources.
+    start: int  # The run's first instruction. It ends where the next entry starts.
+    source: int  # An index in the list of source texts that is stored with the routines.
     line: int
-    roots: list[int]  # The reference registers that keep instances from being collected.
+    roots: list[int]  # The reference registers in use, which are the garbage collector's roots.
 
 
 class LocalEntry(Struct, array_like=True):
@@ -110,12 +121,12 @@ class PortableRoutine(Struct):
     name: str
     parameters: list[TypeData]  # The receiver comes first, if there is one.
     result: TypeData
-    has_this: bool
-    is_block: bool
-    removes_this: bool
+    has_this: bool  # Its first reference register holds an instance.
+    is_block: bool  # It is a block or a prompt's expression, and not a function.
+    removes_this: bool  # It builds or destroys `this`, which is removed if it is cut short.
     registers: tuple[_Count, _Count, _Count]  # How many ints, floats and references a frame needs.
     instructions: list[Instruction]
-    handlers: list[tuple[int, int]]  # An error from `start` up to `end` goes on at `end`.
+    handlers: list[tuple[int, int]]  # After an error in [start, end), the flow resumes at `end`.
     lines: list[LineEntry]
     locals: list[LocalEntry]
     definition: tuple[str, str] | None  # Its owner and name, unless it is a block or was replaced.

@@ -16,9 +16,9 @@ from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import NONE_TYPE, REFS, Type, class_type
 
-_Register: TypeAlias = tuple[int, int]  # A file and a number.
-# What each register may hold, by any path. An int stands for that very constant, whose type no
-# instruction shows, and NONE adds nothing.
+_Register: TypeAlias = tuple[int, int]  # A register file, and a number in it.
+# The types that each register may hold, by any path. A loaded int is kept as its value, since the
+# code does not show whether it is an int, a bool or an enum's value. A loaded NONE adds no type.
 _Contents: TypeAlias = dict[_Register, frozenset[Type | int]]
 
 
@@ -31,7 +31,7 @@ class Temporary(NamedTuple):
     file: int
     register: int
     types: list[Type]
-    constants: list[int]
+    constants: list[int]  # The loaded ints that it may hold, any of which may be an enum's value.
 
 
 class TemporaryAnalysis:
@@ -60,6 +60,7 @@ class TemporaryAnalysis:
 
 
 def _variables(routine: PortableRoutine, at: int) -> _Contents:
+    """Returns the registers and types of the variables that are in scope at an instruction."""
     in_scope = (each for each in routine.locals if each.start <= at < each.end)
     return _holding([RegisterAccess(decode_type(each.type), each.register) for each in in_scope])
 
@@ -96,6 +97,7 @@ def _types_in(held: frozenset[Type | int]) -> list[Type]:
 def _written(
     routine: PortableRoutine, at: int, before: _Contents, table: list[PortableRoutine]
 ) -> _Contents:
+    """Returns what the instruction at `at` leaves in the registers that it writes."""
     instruction = routine.instructions[at]
     name, operand = instruction.name, instruction.d
     references = {

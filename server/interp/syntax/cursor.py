@@ -15,6 +15,7 @@ MAX_NESTING = 200  # Brackets, blocks and prefix operators inside one another.
 MAX_CHAIN_LENGTH = 2000  # Operators, calls and accesses on one path through a tree.
 MAX_TYPE_DEPTH = 16
 
+# The token after a word shows whether it was meant as another language's keyword or as a variable.
 _AFTER_A_KEYWORD = {"name", "instance", "string", "{", "(", "[", ":", *KEYWORDS}
 _AFTER_A_VARIABLE = ("=", ";", ",", ")")
 
@@ -43,7 +44,7 @@ class TokenCursor:
 
     def advance(self) -> Token:
         token = self.token
-        self.position += token.kind != "end"
+        self.position += token.kind != "end"  # The cursor never passes the end.
         return token
 
     def at(self, *kinds: str) -> bool:
@@ -56,19 +57,26 @@ class TokenCursor:
     def accept(self, kind: str) -> bool:
         """Consumes the next token if it is of that kind, and tells whether it was."""
         found = self.tokens[self.position].kind == kind
-        self.position += found
+        if found:
+            self.position += 1
         return found
 
     def expect(self, kind: str, where: str = "") -> Token:
+        """Consumes a token of that kind, or fails. `where` is for the error: "after the label".
+
+        A missing ';' is reported at the end of the line that lacks it.
+        """
         if self.at(kind):
             return self.advance()
         span = self.token.span
         if kind == ";" and self.previous.span.line < span.line:
             last = self.previous.span
             span = Span(self.source, last.end, last.end + 1, last.line)
-        raise CompileError(span, f"expected '{kind}'{where and ' '}{where}, found {self.token}")
+        expected = f"'{kind}' {where}".rstrip()
+        raise CompileError(span, f"expected {expected}, found {self.token}")
 
     def expect_name(self, what: str) -> Token:
+        """Consumes a name, or fails. `what` describes the name in the error, as in "a type"."""
         if self.at("name"):
             return self.advance()
         hint = f"{self.token} is a keyword" if self.token.kind in KEYWORDS else ""
@@ -81,7 +89,11 @@ class TokenCursor:
         raise self.error_here(f"expected '{kind}', found {self.token}", hint)
 
     def improve_error(self, error: CompileError) -> CompileError:
-        """Returns a clearer error if another language's keyword led to this one."""
+        """Returns a clearer error if another language's keyword led to this one.
+
+        It searches the tokens from the start of the statement, `first`, up to the error, `last`. An
+        operator such as `->` is two tokens.
+        """
         last = self.position
         while last and self.tokens[last].span.start > error.span.start:
             last -= 1
@@ -166,7 +178,7 @@ class TokenCursor:
         offset += 1
         if first.value == "map" and self.peek(offset).kind == "<":
             open_angles = 0
-            for _ in range(20 * MAX_TYPE_DEPTH):
+            for _ in range(20 * MAX_TYPE_DEPTH):  # A generous bound on the lookahead.
                 kind = self.peek(offset).kind
                 if kind not in ("<", ">", ">>", ">>>", "name", ",", "[", "]"):
                     return -1

@@ -22,6 +22,7 @@ class Span(Struct, frozen=True, gc=False):
         return self.source.text[self.start : self.end]
 
     def to(self, last: "Span") -> "Span":
+        """Returns the span from the start of this one to the end of `last`."""
         return Span(self.source, self.start, last.end, self.line)
 
     def __str__(self) -> str:
@@ -57,6 +58,7 @@ def whole_span(source: Source) -> Span:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Returns a hint with the known name that is most like `name`, or "" if none is close."""
     by_lower_case = {each.lower(): each for each in sorted(known) if each != name}
     close = difflib.get_close_matches(name[:80].lower(), by_lower_case, n=1, cutoff=0.7)
     return f"did you mean '{by_lower_case[close[0]]}'?" if close else ""

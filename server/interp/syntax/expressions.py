@@ -5,6 +5,7 @@ from oris.server.interp.syntax.cursor import MAX_CHAIN_LENGTH, TokenCursor
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Source
 
+# The binary operators, from the loosest binding to the tightest.
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >> >>>", "+ -", "* / %"]
 _PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS) for symbol in row.split()}
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", ">>>=")
@@ -24,7 +25,7 @@ class ExpressionParser(TokenCursor):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        # A loop parses a chain like a + b + c, yet it makes a deep tree for the later passes.
+        # The height of the tree so far. A chain like a + b + c is deep, though a loop parses it.
         self.height = 0
 
     def block(self) -> tree.Block:
@@ -73,6 +74,7 @@ class ExpressionParser(TokenCursor):
     def unary(self) -> tree.Expression:
         """unary := ('-' | '+' | '!' | '~' | '++' | '--' | '(' type ')') unary | postfix"""
         first = self.token
+        # The least int is one literal, since its magnitude alone does not fit in an int.
         if self.at("-") and self.peek(1).kind == "int" and self.peek(1).value == 1 << 63:
             self.position += 2
             return tree.Literal(self.span_from(first.span), -(1 << 63))
@@ -93,10 +95,12 @@ class ExpressionParser(TokenCursor):
         return self.postfix()
 
     def _at_cast(self) -> bool:
+        """Tells whether the '(' that is next starts a cast, as in `(Sheep) x` but not `(n) - 1`."""
         end = self.scan_type(1)
         if end < 0 or self.peek(end).kind != ")":
             return False
-        surely_a_type = end > 2 or self.peek(1).value in ("int", "float", "bool", "string")
+        is_one_word = end == 2
+        surely_a_type = not is_one_word or self.peek(1).value in ("int", "float", "bool", "string")
         return surely_a_type or self.peek(end + 1).kind in _OPERAND_STARTS
 
     def postfix(self) -> tree.Expression:
@@ -119,8 +123,8 @@ class ExpressionParser(TokenCursor):
                 operand = tree.Index(self.span_from(first), operand, index)
             else:
                 one = tree.Literal(token.span, 1)
-                span = self.span_from(first)
-                operand = tree.Assignment(span, token.kind[0], operand, one, token.span, True)
+                span, sign = self.span_from(first), token.kind[0]
+                operand = tree.Assignment(span, sign, operand, one, token.span, is_postfix=True)
             self._grow()
         return operand
 
@@ -171,7 +175,7 @@ class ExpressionParser(TokenCursor):
     def new(self) -> tree.Expression:
         """new := 'new' type (('[' expression ']')+ ('[' ']')* | arguments?)"""
         first = self.previous.span
-        if self.scan_type() == 1:
+        if self.scan_type() == 1:  # The type is a single name.
             name = self.advance()
             type = tree.TypeName(name.span, name.value)
         else:
@@ -180,6 +184,7 @@ class ExpressionParser(TokenCursor):
         dimensions = type.dimensions
         while self.at("["):
             opening = self.advance()
+            # A size may not follow an empty `[]`.
             if len(sizes) == dimensions - type.dimensions and not self.at("]"):
                 sizes.append(self.expression())
             self.expect_closing(opening, "]")

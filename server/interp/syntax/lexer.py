@@ -33,7 +33,11 @@ _FLOAT = re.compile(r"([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][+-]?[0-9]+)?
 
 
 class Token(Struct, frozen=True, gc=False):
-    """A token is one word, literal or symbol of a text."""
+    """A token is one word, literal or symbol of a text.
+
+    Its value is a literal's own, or for an instance such as `Sheep.3` the class's name and the
+    number. A name, a keyword or a symbol has its text.
+    """
 
     kind: str  # A keyword or symbol itself, or: name, instance, int, float, string, end.
     value: Any
@@ -74,15 +78,16 @@ def _name(word: str, span: Span) -> Token:
     name, dot, number = word.partition(".")
     if not dot:
         return Token("name", name, span)
-    if len(number) > 18 or number.startswith("0"):
+    if len(number) > 18 or number.startswith("0"):  # More digits might not fit in an int.
         raise CompileError(span, f"'{word[:40]}' cannot name an instance: they count from {name}.1")
     return Token("instance", (name, int(number)), span)
 
 
 def _number(word: str, span: Span) -> Token:
+    """Reads a number. A hexadecimal one may use all 64 bits, of which the top one is the sign."""
     if _INT.fullmatch(word):
         is_hex = word[1:2] in ("x", "X")
-        value = int(word, 0) if len(word) <= 40 else 1 << 64
+        value = int(word, 0) if len(word) <= 40 else 1 << 64  # A longer one is surely too large.
         # 2**63 passes here for the sake of its negative; the parser refuses it alone.
         if value > ((1 << 64) - 1 if is_hex else 1 << 63):
             hint = "add .0 to make it a float"
@@ -103,7 +108,7 @@ def _unescape(span: Span) -> str:
         code = match.group(1)
         if code in _ESCAPED:
             return _ESCAPED[code]
-        if len(code) == 5 and not 0xD800 <= int(code[1:], 16) <= 0xDFFF:
+        if len(code) == 5 and not 0xD800 <= int(code[1:], 16) <= 0xDFFF:  # No lone surrogate.
             return chr(int(code[1:], 16))
         at = span.start + 1 + match.start()
         raise CompileError(
@@ -120,7 +125,7 @@ def _unexpected_character(character: str, span: Span) -> CompileError:
         return CompileError(span, "this string does not end on its line")
     if character == "/":
         return CompileError(span, "this comment never ends", "close it with */")
-    if character in "'\u2018\u2019\u201c\u201d\u00ab\u00bb":
+    if character in "'\u2018\u2019\u201c\u201d\u00ab\u00bb":  # Single, curly and angle quotes.
         hint = 'strings take straight double quotes: "'
         return CompileError(span, f"unexpected {character}", hint)
     if character == "#":

@@ -9,6 +9,7 @@ from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.syntax.statements import StatementParser
 from oris.server.interp.vm.code import Source
 
+# A class may define these. "[" stands for `[]`.
 OPERATORS = (
     *("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", ">>>"),
     *("==", "!=", "<", "<=", ">", ">=", "["),
@@ -59,7 +60,7 @@ class Parser(StatementParser):
     def bare_statements(self) -> list[tree.Item]:
         first = self.token.span
         body = tree.Block(first, self.statements_until(), self.token.span)
-        return [tree.TopBlock(first, None, True, body)]
+        return [tree.TopBlock(first, instance=None, is_execute=True, body=body)]
 
     def items(self) -> list[tree.Item]:
         items: list[tree.Item] = []
@@ -136,11 +137,14 @@ class Parser(StatementParser):
         elif (end := self.scan_type()) > 0 and self.peek(end).kind == "::":
             owner = self.type_name()
         if owner is not None:
-            self.advance()
+            self.advance()  # The '::'.
         return owner
 
     def definitions(self, enclosing: tree.TypeName | None) -> list[tree.Item]:
-        """definitions := 'static'? variable_type owner? (function | variable,+ ';')"""
+        """definitions := 'static'? variable_type owner? (function | variable,+ ';')
+
+        `enclosing` is the class in whose body they stand, if any.
+        """
         first = self.token
         static = self.accept("static")
         self._require_definition(enclosing)
@@ -160,7 +164,7 @@ class Parser(StatementParser):
             raise CompileError(first.span, "only a class's attribute can be static")
         variables: list[tree.Item] = []
         while not variables or self.accept(","):
-            start = self.position + 2
+            start = self.position + 2  # Any initialiser starts after the name and the '='.
             variable = self.variable(type, const)
             written = [token.span for token in self.tokens[start : self.position]]
             text = self.span_from(written[0]).text if written else ""
@@ -220,7 +224,7 @@ class Parser(StatementParser):
             self.advance()
         parameters = self.comma_list(self.parameter, opening, ")")
         if name == "operator-" and not parameters:
-            name = "operator-()"
+            name = "operator-()"  # Negation needs a name apart from subtraction's.
         body = native = None
         if self.at("{"):
             body = self.block()
@@ -239,7 +243,7 @@ class Parser(StatementParser):
         const = self.accept("const")
         type = self.type_name()
         if self.source.library:
-            self.accept("...")
+            self.accept("...")  # It only decorates `any`, the type that takes many arguments.
         if self.at(",", ")"):
             return tree.Parameter(type.span, "", type, None)
         name = self.expect_name("the parameter's name")

@@ -19,8 +19,8 @@ class TypeName(Node, frozen=True):
     """A type name is a type as written, such as `map<string, int>[]`."""
 
     name: str
-    arguments: tuple[TypeName, ...] = ()
-    dimensions: int = 0
+    arguments: tuple[TypeName, ...] = ()  # The types in `<>`.
+    dimensions: int = 0  # How many `[]` follow.
 
 
 class Expression(Node, frozen=True):
@@ -158,7 +158,7 @@ class Block(Statement, frozen=True):
     """A block is a list of statements in braces."""
 
     statements: tuple[Statement, ...]
-    closing: Span
+    closing: Span  # The '}'.
 
 
 class Evaluate(Statement, frozen=True):
@@ -196,7 +196,7 @@ class Loop(Statement, frozen=True):
     condition: Expression | None
     steps: tuple[Statement, ...]
     body: Statement
-    tests_first: bool = True
+    tests_first: bool = True  # False for `do`.
 
 
 class ForEach(Statement, frozen=True):
@@ -274,7 +274,7 @@ class FunctionDefinition(Node, frozen=True):
     result: TypeName
     parameters: tuple[Parameter, ...]
     body: Block | None = None  # With neither body nor native, it is a prototype.
-    native: Literal | None = None
+    native: Literal | None = None  # The name in `= native "name"`.
 
 
 class VariableDefinition(Node, frozen=True):
@@ -284,7 +284,7 @@ class VariableDefinition(Node, frozen=True):
     variable: Declarator
     static: bool
     initialiser_text: str
-    spelling: str  # The initialiser's tokens, by which a change to it is known.
+    spelling: str  # The initialiser without comments or layout, to tell whether it changed.
 
 
 class ClassDefinition(Node, frozen=True):

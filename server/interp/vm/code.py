@@ -35,7 +35,7 @@ class Source:
         self.text = text
         self.author = author  # A user's number, or 0 for the world's own files.
         self.trusted = trusted  # The author is the host.
-        self.library = library
+        self.library = library  # It is the library's or the engine's own text, not a program's.
         self.path = path  # Its name in the content store, if it is a file.
 
 
@@ -50,7 +50,10 @@ class Site:
 
 
 class LocalVariable:
-    """A local variable holds a value before each instruction from `start` up to `end`."""
+    """A local variable names a register, for debuggers.
+
+    It holds a value before each instruction from the address `start` up to `end`.
+    """
 
     def __init__(self, name: str, type: Type, register: i64, start: i64, end: i64) -> None:
         self.name = name
@@ -72,7 +75,11 @@ class Native:
 
 
 class Code:
-    """A code object is one function's bytecode. An edit makes another, and never changes one."""
+    """A code object is one function's bytecode. An edit makes another, and never changes one.
+
+    `handlers` has the addresses of each `attempt` block. After an error in [start, end), the flow
+    resumes at `end`.
+    """
 
     def __init__(self, name: str, parameters: list[Type], result: Type) -> None:
         self.name = name
@@ -84,21 +91,21 @@ class Code:
         self.int_constants = vec[i64]()
         self.float_constants = vec[float]()
         self.constants: list[object] = []  # Strings, types, and the code of `start` blocks.
-        self.int_registers: i64 = 0
+        self.int_registers: i64 = 0  # These three are the size of its frame.
         self.float_registers: i64 = 0
         self.ref_registers: i64 = 0
         self.has_this = False  # Its first reference register holds an instance.
-        self.is_block = False  # It is no function: nothing calls it by name.
-        self.removes_this = False  # It builds or destroys `this`, so an abort removes `this`.
-        self.handlers: list[tuple[int, int]] = []  # An error in [start, end) goes on at end.
-        self.author: i64 = 0  # The user who pays for running it, once it has been checked.
-        self.checked_epoch: i64 = 0  # The withdrawal epoch in which it last passed that check.
+        self.is_block = False  # It is a block or a prompt's expression, which has no callers.
+        self.removes_this = False  # It builds or destroys `this`, which goes if it is cut short.
+        self.handlers: list[tuple[int, int]] = []
+        self.author: i64 = 0  # The user who pays for running it. `VmState.admit` sets this.
+        self.checked_epoch: i64 = 0  # The `withdrawal_epoch` in which it was last admitted.
         self.native: Native | None = None
-        # A native may assign a watchable attribute of the argument in this reference register. It
-        # is then called through `watched` whenever that argument has reflex links.
+        # A native may assign an attribute of the argument in this reference register. If that
+        # argument has reflex links, the machine calls `watched`, a wrapper that fires them.
         self.watched_argument: i64 = -1
         self.watched: Code | None = None
-        # Code from a snapshot may be an earlier compiler's output for this other code.
+        # If this code came from a snapshot, the present compiler's code for the same function.
         self.current_version: Code | None = None
 
     def set_words(self, instructions: list[int], ints: list[int], floats: list[float]) -> None:

@@ -15,11 +15,11 @@ from oris.server.interp.vm.values import NO_REFS, Storage
 # These bits of `blocked_by` say why a flow cannot run. It is ready when none is set.
 WAITING: Final = 1
 SUSPENDED: Final = 2
-TAKEN_OVER: Final = 4
+TAKEN_OVER: Final = 4  # A user steers the agent, in place of its `main`.
 ENDED: Final = 8
 
 _NO_CALLERS: Final = vec[Code]()
-_PC_MASK: Final = (1 << 20) - 1
+_PC_MASK: Final = (1 << 20) - 1  # This and the next unpack a return word, which `Flow` describes.
 _WINDOW_MASK: Final = (1 << 13) - 1
 
 
@@ -32,13 +32,14 @@ class Frame:
         self.pc = pc  # The address of the instruction under way.
         self.site: Site = code.sites[pc]
         self.bases = bases  # Where the frame starts in each register file.
-        self.live_refs = live_refs
+        self.live_refs = live_refs  # A bit for each of its reference registers that is in use.
         this = flow.refs[bases[REFS]] if code.has_this else None
         self.this = this if isinstance(this, Instance) else None
 
     def locals(self) -> list[tuple[str, Type, object]]:
         """Returns the name, type and value of each variable in scope, oldest first."""
         flow, pc = self.flow, self.pc
+        # The innermost frame is between instructions, so the scope is that of its next one.
         if self.code is flow.code and not flow.in_native:
             pc = flow.pc if self.bases == flow.bases() else pc  # A jump may have led here.
         return [
@@ -52,13 +53,18 @@ class Flow(Storage):
     """A flow is a green thread: three register files and a stack of calls.
 
     All of it is plain data, so it can stop after any instruction, and be saved or migrate.
+
+    The registers are the inherited `ints`, `floats` and `refs`, and the current frame starts in
+    them at `int_base`, `float_base` and `ref_base`. Each of the `depth` calls below it has its code
+    in `callers`, and one entry in `return_words`. From the lowest bit, a return word packs the
+    caller's pc in 20 bits, and then, 13 bits apart, how far the call moved each of the three bases.
     """
 
     def __init__(self, owner: Instance | None) -> None:
         super().__init__(NO_REFS)
         self.callers = _NO_CALLERS
-        self.return_words = self.ints  # Each packs a caller's pc and its three window offsets.
-        self.owner = owner
+        self.return_words = self.ints  # A shared empty vector, until the first call.
+        self.owner = owner  # The instance whose removal ends this flow, if any.
         self.code = IDLE
         self.due_cycle: i64 = -1  # The cycle that it is queued for.
         self.blocked_by: u8 = 0
@@ -66,7 +72,7 @@ class Flow(Storage):
         self.returned = False  # Its outermost call has returned at least once.
         self.holds_locks = False
         self.in_native = False  # A native stopped it, as a wait does, and that call is under way.
-        self.min_depth: i32 = 0  # The least depth since the scheduler last reset it.
+        self.min_depth: i32 = 0  # The least depth since the meter last reset it.
         self.pc: i64 = 0  # The address of the next instruction.
         self.int_base: i64 = 0
         self.float_base: i64 = 0
@@ -75,9 +81,9 @@ class Flow(Storage):
         self.started_by: Account | None = None  # The user whose code started it or made its owner.
         self.payer: Account | None = None  # The user who paid for its last turn.
         self.authority: i64 = 0  # The user, if any, whose code was on the stack at its `start`.
-        self.number: i64 = 0
-        self.wake_cycle: i64 = -1
-        self.wake_time = -1.0
+        self.number: i64 = 0  # Its id, which rises with each new flow. It is 0 until registered.
+        self.wake_cycle: i64 = -1  # A timer sets this or `wake_time`. A negative one is unset.
+        self.wake_time = -1.0  # Milliseconds of the world's time.
         self.queue: object = None  # The wait queue that it is in.
 
     def begin(self, code: Code) -> i64:
@@ -95,7 +101,7 @@ class Flow(Storage):
         self.return_words, other.return_words = other.return_words, self.return_words
 
     def stack_words(self) -> i64:
-        return self.words() + 2 * len(self.return_words)
+        return self.words() + 2 * len(self.return_words)  # A call takes a caller and a return word.
 
     def capacity(self) -> tuple[int, int, int, int]:
         """Returns how many ints, floats, references and calls the stack has room for."""
@@ -127,7 +133,11 @@ class Flow(Storage):
         return self.words() - before
 
     def push(self, code: Code, i: i64, f: i64, r: i64) -> i64:
-        """Calls `code` at these windows of the current frame, and returns the stack's growth."""
+        """Calls `code`, and returns by how many words the stack grew.
+
+        Its frame starts at the current frame's int register i, float register f and reference
+        register r.
+        """
         grown: i64 = 0
         if self.depth == len(self.return_words):
             grown = self._grow_call_stack()
@@ -140,6 +150,7 @@ class Flow(Storage):
         return grown + self.begin(code)
 
     def _grow_call_stack(self) -> i64:
+        """Makes room for one more call, and returns by how many words the stack grew."""
         self.callers, self.return_words = append(self.callers, IDLE), append(self.return_words, 0)
         return 2
 
@@ -164,7 +175,7 @@ class Flow(Storage):
         self.ref_base -= word >> 46
 
     def result_index(self, file: i64) -> i64:
-        """Returns where the native that this flow waits in must leave its result."""
+        """Returns the index in a register file where the native under way must leave its result."""
         return window_start(self.code.instructions[self.pc - 1], file) + self.bases()[file]
 
     def site_at(self, depth: i64) -> Site:
@@ -201,7 +212,10 @@ class Flow(Storage):
         return frames
 
     def clear_dead_refs(self) -> None:
-        """Clears the references that linger in registers which no call is using."""
+        """Clears the references that linger in registers which no call is using.
+
+        A frame's `this` is always kept.
+        """
         end: i64 = len(self.refs)
         for frame in self.frames():
             base: i64 = frame.bases[REFS]

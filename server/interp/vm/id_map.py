@@ -37,13 +37,13 @@ class IdMap(Generic[T]):
         if index >= 0 and self._items[index] is not None:
             self._items[index] = None
             self.size -= 1
-            if len(self._items) > 2 * self.size + 16:
+            if len(self._items) > 2 * self.size + 16:  # The 16 spares a small map frequent work.
                 self._compact()
         elif self._unsorted and self._unsorted.pop(number, None) is not None:
             self.size -= 1
 
     def get(self, number: int) -> T | None:
-        index = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)
+        index = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)  # It must fit an i64.
         item = None if index < 0 else self._items[index]
         return self._unsorted.get(number) if item is None and self._unsorted else item
 
@@ -72,6 +72,7 @@ class IdMap(Generic[T]):
         count = len(numbers)
         while count > 1:
             half = count >> 1
+            # This adds `half` unless `number` is the smaller, as the shift gives -1 just then.
             low += half & ~((number - numbers[low + half]) >> 63)
             count -= half
         return low if count == 1 and numbers[low] == number else i64(-1)

@@ -6,12 +6,12 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 
-MAX_INT: Final = 9223372036854775807
+MAX_INT: Final = 9223372036854775807  # 2 ** 63 - 1
 
 
 def wrap(value: i64) -> i64:
     """Wraps a value to 64 bits. When compiled it has wrapped already, and this test is removed."""
-    if value > MAX_INT or ~value > MAX_INT:
+    if value > MAX_INT or ~value > MAX_INT:  # The second test means value < -2 ** 63.
         return (int(value) + (1 << 63)) % (1 << 64) - (1 << 63)
     return value
 
@@ -33,6 +33,7 @@ def remainder(dividend: i64, divisor: i64) -> i64:
 
 
 def shift_unsigned(value: i64, count: i64) -> i64:
+    """Shifts right and fills with zeros, as `>>>` does. The first step clears the sign bit."""
     return value if count == 0 else (value >> 1 & MAX_INT) >> (count - 1)
 
 

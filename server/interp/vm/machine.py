@@ -42,6 +42,10 @@ class Machine:
         """Runs a flow until the budget is spent, the scheduler is needed, or its code returns.
 
         A `Fault` leaves the flow stopped at the instruction that failed.
+
+        In the loop, i, f and r are where the current frame starts in each register file, and a, b,
+        c and d are the instruction's operands. A conditional jump is taken if its test's result
+        equals c.
         """
         state = self.state
         state.break_loop = state.interrupted = flow.in_native = False
@@ -96,7 +100,7 @@ class Machine:
                         if callee.watched_argument >= 0:
                             callee = _watched_variant(callee, refs[r + c + callee.watched_argument])
                         if callee.native is None:
-                            if state.enter(flow, callee, a, b, c):
+                            if state.enter(flow, callee, a, b, c):  # The stack grew.
                                 break
                             instructions, i, f, r, pc = callee.instructions, i + a, f + b, r + c, 0
                             continue
@@ -341,6 +345,7 @@ def _copy(source: vec[float], start: i64, target: vec[float], at: i64, width: i6
 
 
 def _global_slot(state: VmState, member: i64, writer: Flow | None) -> i64:
+    """Returns a global's index in its table. A read has no `writer`."""
     if member < len(state.globals.table.fast_slots):
         slot = state.globals.table.fast_slots[member]
         if slot >= 0:
@@ -357,7 +362,7 @@ def _hit_watchpoints(state: VmState, owner: Instance, member: i64, writer: Flow 
         if watchpoint.on_access(owner, writer):
             is_watched = True
     if not is_watched:
-        owner.table.fast_slots[member] = slot
+        owner.table.fast_slots[member] = slot  # No watchpoint is left, so the fast path reopens.
     return slot
 
 
@@ -391,6 +396,11 @@ def _function(state: VmState, number: i64) -> Code:
 
 
 def _base_method(state: VmState, target: object, call: i64) -> Code:
+    """Returns the callee of `Base::method()`.
+
+    That skips the receiver's own method table, so two cases are refused here: a deleted receiver,
+    whose layout has no ancestors, and a native that another region's stub does not offer.
+    """
     base, selector = state.base_calls[call]
     callee = base.method(selector)
     if callee is None or not isinstance(target, Instance) or not target.layout.ancestors:
@@ -402,6 +412,7 @@ def _base_method(state: VmState, target: object, call: i64) -> Code:
 
 
 def _watched_variant(callee: Code, subject: object) -> Code:
+    """Returns the wrapper that fires reflex links around a native, if `subject` needs it."""
     watched = callee.watched
     if watched is not None and isinstance(subject, Instance) and subject.watched:
         return watched
@@ -411,7 +422,11 @@ def _watched_variant(callee: Code, subject: object) -> Code:
 def _assign_watched(
     state: VmState, flow: Flow, owner: Instance, register: i64, number: i64
 ) -> None:
-    """Turns a store into a call of its setter, with a window just past the current frame."""
+    """Turns a store into a call of the setter that fires the member's reflex links.
+
+    The value is in `register`, and `number` is the member's. The setter's frame starts just past
+    the current one.
+    """
     member, code = state.members[number], flow.code
     type = member.type
     bases = [flow.int_base, flow.float_base, flow.ref_base]

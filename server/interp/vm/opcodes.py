@@ -5,8 +5,8 @@ Each micro-instruction is atomic, and is packed in one 64-bit word:
     | d: 20 bits, signed | c: 12 | b: 12 | a: 12 | opcode: 8 |
 
 `i`, `f` and `r` are a frame's int, float and reference registers. A vector takes consecutive
-float registers. A call's arguments lie in a window at the top of each file, which starts at
-i[a], f[b] and r[c]; the callee's frame begins there, and leaves its result there.
+float registers. A call's arguments lie in a window at the top of each register file, which starts
+at i[a], f[b] and r[c]; the callee's frame begins there, and leaves its result there.
 
 A superinstruction does the work of two or three others. None touches more than one thing that
 another flow can see, so flows can interleave between any two reads or writes.
@@ -16,7 +16,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-MAX_REGISTERS: Final = 4000
+MAX_REGISTERS: Final = 4000  # For one frame in each register file. An operand can name them all.
 MAX_WIDE_OPERAND: Final = (1 << 19) - 1  # The largest d.
 MAX_OPERAND: Final = (1 << 12) - 1  # The largest a, b or c.
 
@@ -101,7 +101,7 @@ SET_ELEMENT_FLOATS: Final = 69
 SET_ELEMENT_INT: Final = 70
 
 # The rest need neither the program counter nor speed, and run in `slow_path.py`. It tells the three
-# groups below apart by their numbers.
+# groups below, for numbers, containers and objects, apart by comparing opcodes.
 AND: Final = 71
 OR: Final = 72
 XOR: Final = 73

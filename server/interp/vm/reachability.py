@@ -36,7 +36,7 @@ class HeapWalk:
 
     def __init__(self, state: VmState) -> None:
         state.mark_epoch += 1
-        self.mark = state.mark_epoch
+        self.mark = state.mark_epoch  # The walk sets this as the `mark` of all that it reaches.
         self.byte_size: i64 = 0
         self.visited: i64 = 0  # Instances and containers.
         self._pending: deque[object] = deque()
@@ -100,7 +100,10 @@ class HeapWalk:
 
 
 def walk_heap(state: VmState, flows: list[Flow], collectables_too: bool) -> HeapWalk:
-    """Walks from the globals, flows and instances. A collectable is a root only if asked."""
+    """Walks the heap from its roots: the globals, the flows and the instances.
+
+    Instances that are garbage collected are roots only with `collectables_too`.
+    """
     walk = HeapWalk(state)
     walk.visit(state.globals)
     for flow in flows:

@@ -37,7 +37,7 @@ def run_slow_path(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i6
 
 def _on_numbers(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64, d: i64) -> None:
     i, f = flow.int_base, flow.float_base
-    if opcode <= op.SHIFT_RIGHT_UNSIGNED:
+    if opcode <= op.SHIFT_RIGHT_UNSIGNED:  # The bitwise opcodes come first.
         flow.ints[i + a] = _bitwise(opcode, flow.ints[i + b], flow.ints[i + c])
     elif opcode == op.TO_INT:
         flow.ints[i + a] = truncate(flow.floats[f + b])
@@ -53,7 +53,7 @@ def _on_numbers(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
         flow.floats[f + a] = clamp(flow.floats[f + c], low, high)
         flow.floats[f + a + 1] = low
         flow.floats[f + a + 2] = high
-    else:
+    else:  # TO_ENUM
         type, ordinal = _type(flow, d), flow.ints[i + b]
         if not 0 <= ordinal < len(state.enums[type.name]):
             raise Fault(f"{type} has no value number {ordinal}")
@@ -67,6 +67,7 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 def _bitwise(opcode: i64, left: i64, right: i64) -> i64:
+    """Applies a bitwise operator. A shift takes its count modulo 64, as Java's does."""
     if opcode == op.AND:
         return left & right
     if opcode == op.OR:
@@ -94,7 +95,7 @@ def _on_containers(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i
     elif opcode == op.COPY:
         array = as_array(flow.refs[r + b])
         state.charge(CONTAINER_BYTES + WORD_BYTES * array.words())
-        state.spend(array.length // 8)
+        state.spend(array.length // 8)  # Eight elements copy in about one instruction's time.
         flow.refs[r + a] = array.copy()
     elif opcode == op.GET_ENTRY or opcode == op.SET_ENTRY:
         table = flow.refs[r + b]
@@ -115,7 +116,7 @@ def _on_containers(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i
     elif opcode == op.FROM_TEXT:
         type = _type(flow, d)
         flow.write(type, _base(flow, type) + a, value_from_text(state, str(flow.refs[r + b]), type))
-    else:
+    else:  # JOIN
         pieces = [str(flow.refs[r + b + offset]) for offset in range(c)]
         state.charge_text(sum([len(piece) for piece in pieces]))
         flow.refs[r + a] = "".join(pieces)
@@ -129,7 +130,10 @@ def _check_new_key(state: VmState, key: object) -> None:
 
 
 def _new_array(state: VmState, type: Type, sizes: Array) -> Array:
-    """Makes `new T[n][m]`, one level of rows at a time."""
+    """Makes `new T[n][m]`, one level of rows at a time.
+
+    A size is capped before it is multiplied, so that the charge cannot overflow.
+    """
     outermost = Array(type)
     rows = [outermost]
     for level in range(sizes.length):
@@ -147,7 +151,11 @@ def _new_array(state: VmState, type: Type, sizes: Array) -> Array:
 
 
 def value_from_text(state: VmState, text: str, type: Type) -> object:
-    """Parses a value, with the names of this world's enums and instances, and charges for it."""
+    """Parses a value, with the names of this world's enums and instances, and charges for it.
+
+    What a container's text will make is not known yet, so each two characters are charged as one
+    container, as `[]` would be.
+    """
     state.charge_items(len(text), CONTAINER_BYTES // 2 if type.is_container else 1)
     return parse_value(text, type, partial(_resolve_name, state))
 
@@ -172,7 +180,7 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
         )
         flow.refs[r + a] = target if fits else None
     elif opcode == op.THAT:
-        flow.refs[r + a] = flow.nearest_this(True)
+        flow.refs[r + a] = flow.nearest_this(True)  # This skips the current frame.
     elif opcode == op.FIND:
         layout, number = state.layouts[d], flow.ints[i + b]
         found = layout.find_instance(number)
@@ -194,7 +202,7 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
         state.hooks.activate(as_instance(flow.refs[r + b]))
     elif opcode == op.DELETE:
         target = flow.refs[r + c]
-        if isinstance(target, Instance) and target.stage < DESTROYING:
+        if isinstance(target, Instance) and target.stage < DESTROYING:  # Being built, or alive.
             destructor = target.layout.destructor
             if destructor is None:
                 state.hooks.remove(target)
@@ -222,13 +230,15 @@ def _on_objects(state: VmState, flow: Flow, opcode: i64, a: i64, b: i64, c: i64,
     elif opcode == op.LEAVE:
         flow.atomic = flow.ints[i + b] != 0
         state.interrupt()  # The turn may have run out meanwhile.
-    else:
+    else:  # FAIL
         raise Fault(str(flow.refs[r + b]))
 
 
 def _start(state: VmState, parent: Flow, block: Code, window: list[int]) -> i64:
-    """Starts a flow for a `start` block, with copies of its captured locals, and returns its
-    number.
+    """Starts a flow for a `start` block, and returns its number.
+
+    The flow gets copies of the block's captured locals, which begin at the indexes `window` in the
+    parent's three register files.
     """
     owner = parent.nearest_this(False)
     if owner is not None and owner.stage == DELETED:
@@ -247,12 +257,14 @@ def _start(state: VmState, parent: Flow, block: Code, window: list[int]) -> i64:
 
 
 def _base(flow: Flow, type: Type) -> i64:
+    """Returns where the current frame starts in the register file that holds this type."""
     if type.file == INTS:
         return flow.int_base
     return flow.float_base if type.file == FLOATS else flow.ref_base
 
 
 def _type(flow: Flow, constant: i64) -> Type:
+    """Returns the type at that index among the current code's constants."""
     type = flow.code.constants[constant]
     assert isinstance(type, Type)
     return type

@@ -23,7 +23,7 @@ from oris.server.interp.vm.types import LIBRARY_PREFIX
 
 MAX_CALL_DEPTH: Final = 10_000
 _FREE_CALL_DEPTH: Final = 16  # A user who is out of memory may still call this deep, to free some.
-_MAX_NATIVE_COST: Final = 50_000_000
+_MAX_NATIVE_COST: Final = 50_000_000  # The micro-instructions that one native call may count as.
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -37,6 +37,7 @@ class VmHooks:
         raise NotImplementedError
 
     def activate(self, instance: Instance) -> None:
+        """Handles an instance whose constructors have all returned, so that its `main` starts."""
         raise NotImplementedError
 
     def begin_destruction(self, instance: Instance) -> None:
@@ -58,7 +59,11 @@ class VmHooks:
 
 
 class VmState:
-    """The VM state has the tables that code refers to by number, the globals and the budgets."""
+    """The VM state has the tables that code refers to by number, the globals and the budgets.
+
+    Work is priced in micro-instructions: each number that is passed to `spend` estimates how many
+    of those would take as long as the work does.
+    """
 
     def __init__(self) -> None:
         self.hooks = VmHooks()
@@ -68,14 +73,14 @@ class VmState:
         self.functions = vec[Code | None]()
         self.base_calls: list[tuple[Layout, i64]] = []  # `Base::m()`: a class and a selector.
         self.layouts: list[Layout] = []
-        self.classes: dict[str, Layout] = {}
+        self.classes: dict[str, Layout] = {}  # By key. `layouts` has the same classes by number.
         self.enums: dict[str, tuple[str, ...]] = {}
         self.globals: Final = Instance(Layout(-1, ""), 0, 0)  # The only row of its table.
         self.globals.set_layout(self.globals.kind)
-        self.last_serial: i64 = 0
-        self.mark_epoch: i64 = 0
+        self.last_serial: i64 = 0  # The serial of the newest instance.
+        self.mark_epoch: i64 = 0  # How many heap walks there have been.
         self.region: i64 = 0  # This world's index among `regions`.
-        self.regions: i64 = 1
+        self.regions: i64 = 1  # How many regions the whole world has.
 
         self.limits: Final = ResourceLimits()
         self.host: Final = Account(0)
@@ -87,15 +92,15 @@ class VmState:
         self.withdrawal_epoch: i64 = 1
         self.charged: i64 = 0  # An upper bound on the bytes in use, garbage included.
         self.measured: i64 = 0  # The bytes in use when the heap was last measured.
-        self.next_measurement: i64 = 0
+        self.next_measurement: i64 = 0  # The heap is measured when `charged` passes this.
 
-        self.is_running = False  # The engine also calls natives' code between turns.
+        self.is_running = False  # A flow is running. Natives' code also runs between turns.
         self.native_cost: i64 = 0  # Natives' work that the machine has yet to take from its budget.
-        # A native that sets any of the next three also sets `break_loop`, to leave the inner loop.
+        # This makes the machine leave its inner loop. Whatever sets the three after it sets it too.
         self.break_loop = False
         self.tail_callee: Code | None = None
         self.tail_arguments: list[object] = []
-        self.interrupted = False
+        self.interrupted = False  # The machine must return to the scheduler.
 
     def set_functions(self, functions: list[Code | None]) -> None:
         self.functions = vec[Code | None](functions)
@@ -129,7 +134,10 @@ class VmState:
         self.break_loop = True
 
     def charge(self, size: i64) -> None:
-        """Counts bytes against the memory budget. Call this before allocating them."""
+        """Counts bytes against the memory budget. Call this before allocating them.
+
+        It may raise `Fault`. Code that must not fail adds to `charged` directly instead.
+        """
         if size > self.limits.allocation or self.payer.out_of_memory:
             raise self._allocation_error(size)
         self.payer.allocated += size
@@ -144,8 +152,8 @@ class VmState:
         return self._user_memory_error()
 
     def charge_items(self, count: i64, size: i64) -> None:
-        """Charges for making `count` things, in memory and in time."""
-        self.charge(min(count, self.limits.memory) * size)
+        """Charges for making `count` things of `size` bytes each, in memory and in time."""
+        self.charge(min(count, self.limits.memory) * size)  # The cap prevents an overflow.
         self.spend(count * (1 + size // 4))
 
     def charge_text(self, length: i64) -> None:
@@ -157,6 +165,10 @@ class VmState:
 
         Users' code may fill three quarters of the memory, so that it can never starve the host's. A
         heap has no owners, so the blame goes to the user who allocated most while it grew.
+
+        `requested` is the allocation under way, which `charged` already includes. One that exceeds
+        the whole limit is refused without a walk. Growth of under 1/64 of the limit blames nobody,
+        and about 1/16 of the limit is charged between two measurements.
         """
         limit = self.limits.memory
         users_limit = limit - limit // 4 if self.accounts else limit
@@ -188,7 +200,11 @@ class VmState:
         )
 
     def admit(self, code: Code) -> None:
-        """Refuses withdrawn code, and makes its author the payer. Call this before code runs."""
+        """Refuses withdrawn code, and makes its author the payer. Call this before code runs.
+
+        It returns at once for code that has been checked since the last withdrawal, if the payer
+        stays the same.
+        """
         is_stale = code.checked_epoch != self.withdrawal_epoch
         if is_stale or (code.author != 0 and code is not self.billed_code):
             self._check_code(code)
@@ -220,7 +236,11 @@ class VmState:
             self.charged += size
 
     def next_number(self, last: i64) -> i64:
-        """Returns this region's next id. Regions interleave their ids, so that none collide."""
+        """Returns the first id after `last` that is this region's to give.
+
+        Regions interleave their ids, so that none collide: region k of n gives k + 1, k + 1 + n,
+        and so on.
+        """
         if self.regions == 1:
             return last + 1
         return last + 1 + (self.region - last) % self.regions
@@ -244,6 +264,7 @@ class VmState:
         return instance
 
     def find_class(self, name: str) -> Layout | None:
+        """Returns the program's class of that name, or else the library's, unless it is private."""
         layout = self.classes.get(name)
         if layout is None and not name.startswith("_"):
             return self.classes.get(LIBRARY_PREFIX + name)
@@ -256,7 +277,10 @@ class VmState:
         return layout
 
     def find(self, name: str) -> Instance | None:
-        """Returns the instance that a name such as "Sheep.3" means, if there is one."""
+        """Returns the instance that a name such as "Sheep.3" means, if there is one.
+
+        A number of 19 digits or more might not fit in an int, and means none.
+        """
         class_name, _, number = name.rpartition(".")
         layout = self.find_class(class_name)
         if layout is None or not (number.isascii() and number.isdigit() and len(number) < 19):

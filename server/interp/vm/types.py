@@ -4,6 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
+# These number the three register files. Lists with an entry for each file have this order.
 INTS: Final = 0
 FLOATS: Final = 1
 REFS: Final = 2
@@ -12,7 +13,12 @@ LIBRARY_PREFIX: Final = "@"  # This starts the library's names, so no program's 
 
 
 class Type:
-    """A type describes oRis values. Types are interned, so compare them with `is`."""
+    """A type describes oRis values. Types are interned, so compare them with `is`.
+
+    `kind` is the family, such as "array", "map", "class", "enum" or "vector", and `file` is the
+    register file that holds the values. A type that has no element or no key has itself as its
+    `element` or `key`. `depth` is how deeply it nests containers: 2 for `int[][]`.
+    """
 
     def __init__(
         self,

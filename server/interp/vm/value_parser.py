@@ -11,6 +11,7 @@ from oris.server.interp.vm.values import Array, Map
 
 _INT = re.compile(r"[+-]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|inf)")
+# A piece is a quoted string, a run of text with no punctuation, or one punctuation mark.
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\](){},:]+|.', re.DOTALL)
 
 # A name resolver returns the enum value or the instance with a name, or raises `Fault`.
@@ -18,8 +19,9 @@ NameResolver = Callable[[str, Type], object]
 
 
 def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
-    """Parses a value as it is printed. A string is taken as it is, but may be quoted in a
-    container.
+    """Parses a value in the form in which it is printed.
+
+    A string is taken as it is, but may be quoted inside a container.
     """
     if type.kind == "string":
         return text

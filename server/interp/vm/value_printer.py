@@ -60,7 +60,10 @@ def format_clipped(state: VmState, value: object, type: Type, max_length: int) -
 
 
 def _container_pieces(container: Array | Map, type: Type) -> Iterator[tuple[str, object, Type]]:
-    """Yields each item with its type, after the punctuation before it. The last item is void."""
+    """Yields the punctuation before each item, the item and its type.
+
+    The closing bracket comes last, with the type VOID and no item.
+    """
     if isinstance(container, Array):
         for index in range(container.length):
             yield ", " if index else "[", container.get(index), type.element

@@ -8,13 +8,16 @@ from mypy_extensions import i64, mypyc_attr
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.types import FLOATS, INTS, REFS, Type
 
-NO_REFS: Final[list[object]] = []  # Shared by all that hold no reference, and never added to.
+NO_REFS: Final[list[object]] = []  # Every storage with no references shares this empty list.
 _NO_INTS: Final = vec[i64]()
 _NO_FLOATS: Final = vec[float]()
 
 
 class Storage:
-    """A storage holds values unboxed, in three files. `read` and `write` box them by type."""
+    """A storage holds values unboxed, in three files: one each for ints, floats and references.
+
+    `read` and `write` box and unbox by type. A vector is boxed as a tuple.
+    """
 
     def __init__(self, refs: list[object]) -> None:
         self.ints = _NO_INTS
@@ -83,7 +86,7 @@ class Storage:
         return len(self.ints) + len(self.floats) + len(self.refs)
 
 
-@mypyc_attr(free_list_len=1)
+@mypyc_attr(free_list_len=1)  # mypyc keeps one freed array's memory for the next.
 class Array(Storage):
     """An array is oRis's `T[]`, which keeps its elements unboxed in the file of their type."""
 
@@ -93,7 +96,7 @@ class Array(Storage):
         self.type = type
         self.length: i64 = len(refs)
         self.file = type.element.file
-        self.mark: i64 = 0
+        self.mark: i64 = 0  # The last heap walk that reached it.
 
     def check_index(self, index: i64) -> None:
         if index < 0 or index >= self.length:
@@ -103,7 +106,7 @@ class Array(Storage):
         return Fault(f"index {index} is out of range for an array of size {self.length}")
 
     def get_into(self, index: i64, storage: Storage, i: i64, f: i64, r: i64) -> None:
-        """Copies an element, unboxed, to whichever of these indexes is in its type's file."""
+        """Copies an element, unboxed, to whichever of ints[i], floats[f] and refs[r] fits it."""
         element = self.type.element
         if element.file == REFS:
             storage.refs[r] = self.refs[index]
@@ -156,7 +159,7 @@ class Array(Storage):
 
     def insert(self, index: i64, value: object) -> None:
         element = self.type.element
-        self.push(value)
+        self.push(value)  # This makes room, and the rest moves the value to its place.
         if element.file == REFS:
             self.refs.insert(index, self.refs.pop())
             return
@@ -201,7 +204,7 @@ class Map:
     def __init__(self, type: Type) -> None:
         self.type = type
         self.entries: dict[object, object] = {}
-        self.mark: i64 = 0
+        self.mark: i64 = 0  # The last heap walk that reached it.
 
 
 def zero_value(type: Type) -> object:

@@ -1,4 +1,7 @@
-"""This module defines watchpoints, which find settings that a run overwrites unread."""
+"""This module defines watchpoints, which find settings that a run overwrites unread.
+
+A setting is a value from `--set` or `world.xml` that replaces a variable's initialiser.
+"""
 
 from typing import TYPE_CHECKING, Final
 
@@ -19,10 +22,14 @@ class Watchpoint:
     """
 
     def __init__(self, kind: "Layout", initialiser: Code | None) -> None:
-        """Takes a global's `initialiser`, or None for an attribute, which `kind`'s builder sets."""
+        """Watches a variable of the instances of `kind`.
+
+        `initialiser` is the code that gives a global its first value. It is None for an attribute,
+        which gets its first value as its instance is built.
+        """
         self._kind = kind
         self._initialiser = initialiser
-        self._holders: set[int] = set()  # The serials of the instances with the first value.
+        self._holders: set[int] = set()  # The serials of instances that still hold that value.
         self._first_overwrite: Site | None = None
         self._enabled = True
 
