@@ -17,8 +17,8 @@ from oris.scene.faces import Floats
 from oris.scene.transforms import dots, nlerp, quaternions_of, unit
 
 _MAX_DEPTH = 24  # This bounds chains of timers and interpolators, and loops of routes.
-_BLENDED = ("SFVec2f", "SFVec3f", "SFColor", "SFFloat", "SFRotation")
-_MAX_VALUE = 1e12
+_BLENDED_TYPES = ("SFVec2f", "SFVec3f", "SFColor", "SFFloat", "SFRotation")
+_MAX_VALUE = 1e12  # Fields are clamped to this. It also stands for a loop's endless length.
 
 
 class _Signal(NamedTuple):
@@ -32,7 +32,11 @@ class _Signal(NamedTuple):
 
 
 class Animation:
-    """An animation is a behaviour with its keyframes and initial values cached as arrays."""
+    """An animation is a behaviour with its keyframes and initial values cached as arrays.
+
+    A behaviour is a model's event graph, and a state has the last event that reached each field in
+    one copy of the model. A port is a node's name and a field's name.
+    """
 
     def __init__(self, behaviour: Behaviour) -> None:
         self.behaviour = behaviour
@@ -40,6 +44,7 @@ class Animation:
         self._initial: dict[tuple[tuple[str, ...], str], Floats] = {}
 
     def at(self, now: float, states: Sequence[State] = ({},)) -> "AnimatedFields":
+        """Returns the fields at a time, for each state, with no blending from earlier states."""
         return AnimatedFields(self, now, states, states, 1.0)
 
     def initial_values(self, nodes: tuple[str, ...], name: str) -> Floats:
@@ -50,6 +55,7 @@ class Animation:
         return self._initial[nodes, name]
 
     def as_array(self, port: Port, values: Sequence[Sequence[float]]) -> Floats:
+        """Returns values of a field as rows, with rotations converted to quaternions."""
         array = np.array(values, np.float64).clip(-_MAX_VALUE, _MAX_VALUE)
         return quaternions_of(array) if self.type_of(port) == "SFRotation" else array
 
@@ -116,7 +122,11 @@ class AnimatedFields:
         return values
 
     def bound(self, nodes: Sequence[str], first: str | None, state: int) -> str | None:
-        """Returns the active bindable node: the last one bound and not unbound, or `first`."""
+        """Returns the node that was last bound and is not unbound, or else `first`.
+
+        Of VRML's bindable nodes, such as viewpoints, only one of each kind is in force. `state` is
+        taken modulo a signal's length, since one row may stand for all states.
+        """
         chosen, latest = first, NEVER
         for node in nodes:
             times, values = self._field((node, "set_bind"))
@@ -137,6 +147,7 @@ class AnimatedFields:
         return np.broadcast_to(self._timer(timer)["start"].values[:, 0], self.count)
 
     def _field(self, port: Port) -> _Signal:
+        """Returns the later of the field's stored event and what its timed sources send."""
         if port not in self._signals:
             # Cache a provisional value first, so that a loop of routes finds an answer.
             times, values = self._signals[port] = self._last_set(port)
@@ -151,20 +162,22 @@ class AnimatedFields:
         return self._signals[port]
 
     def _last_set(self, port: Port) -> _Signal:
+        """Returns the event that each state holds for a field, or else the file's value."""
         animation = self.animation
         if port not in self._set_ports:
             return _Signal(np.array([NEVER]), animation.initial_values(port[:1], port[1]))
-        written = Event(NEVER, self._behaviour.nodes[port[0]].values[port[1]])
-        events = [state.get(port, written) for state in self.states]
+        initial = Event(NEVER, self._behaviour.nodes[port[0]].values[port[1]])
+        events = [state.get(port, initial) for state in self.states]
         values = animation.as_array(port, [event.value for event in events])
         kind = animation.type_of(port)
-        if self.progress < 1 and kind in _BLENDED:
-            before = [state.get(port, written).value for state in self.earlier]
+        if self.progress < 1 and kind in _BLENDED_TYPES:
+            before = [state.get(port, initial).value for state in self.earlier]
             blend = nlerp if kind == "SFRotation" else _lerp
             values = blend(animation.as_array(port, before), values, np.array(self.progress))
         return _Signal(np.minimum([event.time for event in events], self.now), values)
 
     def _output(self, port: Port) -> _Signal:
+        """Returns what a timer or an interpolator last sent from one of its outputs."""
         node, name = port
         if node not in self._behaviour.keyframes:
             return self._timer(node)[name]
@@ -172,7 +185,12 @@ class AnimatedFields:
         return _Signal(times, self.animation.interpolate(node, fractions[:, 0]))
 
     def _timer(self, node: str) -> dict[str, _Signal]:
-        """Returns a timer's outputs. `Behaviour.is_running` applies the same rule to one state."""
+        """Returns a timer's outputs. `Behaviour.is_running` applies the same rule to one state.
+
+        A timer ends at the earliest of three times: the end of the cycle in which it stopped
+        looping, a `stopTime` after its start, and the time at which it was disabled. "start" is no
+        VRML output; it serves `start_time`.
+        """
         if node not in self._timers:
             loop, enabled = self._field((node, "loop")), self._field((node, "enabled"))
             start, stop, interval = (
@@ -185,8 +203,8 @@ class AnimatedFields:
             if self._behaviour.nodes[node].kind == "AudioClip":
                 length = np.where(loop.values[:, 0], _MAX_VALUE, interval)
                 start = self._effective_start(node, start, length)
-            allowed = np.ceil(np.maximum(loop.times - start, interval) / interval)
-            end = np.where(loop.values[:, 0], np.inf, start + allowed * interval)
+            cycles_allowed = np.ceil(np.maximum(loop.times - start, interval) / interval)
+            end = np.where(loop.values[:, 0], np.inf, start + cycles_allowed * interval)
             end = np.minimum(end, np.where(stop > start, stop, np.inf))
             end = np.minimum(end, np.where(enabled.values[:, 0], np.inf, enabled.times))
 
@@ -210,6 +228,8 @@ class AnimatedFields:
         """Returns when a clip really started, if a timer keeps restarting it.
 
         A clip ignores the starts that arrive while it plays.
+
+        So it accepts one every `gap` seconds, counted from the timer's first.
         """
         for timer, output in self._behaviour.drivers.get((clip, "startTime"), ()):
             if timer != clip and self._behaviour.nodes[timer].kind == "TimeSensor":
@@ -246,6 +266,6 @@ def _blend_colors(start: Floats, end: Floats, weights: Floats) -> Floats:
     turn = np.where(end[:, 1] > 0, (end[:, 0] - first + 0.5) % 1 - 0.5, 0)
     hues = (first + turn * weights[:, 0])[:, None]
     _, saturations, brightness = _lerp(start, end, weights).T[..., None]
-    pure = (np.abs((hues * 6 + (0, 4, 2)) % 6 - 3) - 1).clip(0, 1)
+    pure = (np.abs((hues * 6 + (0, 4, 2)) % 6 - 3) - 1).clip(0, 1)  # Each hue as saturated RGB.
     colors: Floats = brightness * (1 + saturations * (pure - 1))
     return colors

@@ -30,7 +30,7 @@ class ModelBuilder:
         if mesh not in self._checked and not np.isfinite(mesh.positions).all():
             raise SceneError(location, "a coordinate is too large, or not a number")
         self._checked.add(mesh)
-        if not np.abs(transform).max() <= MAX_FLOAT32:
+        if not np.abs(transform).max() <= MAX_FLOAT32:  # NaN fails this comparison too.
             raise SceneError(location, "a transform is too large, or not a number")
         if np.linalg.det(transform) < 0:
             mesh, transform = self._mirrored(mesh), _MIRROR @ transform

@@ -3,6 +3,10 @@
 The state of a model is only the last event that reached each field. Everything else follows from
 that state and the time, so the server and all clients agree on it. Worlds run this module and
 `sensors`, so both use only plain arithmetic, which gives the same bits on every machine.
+
+Routes are VRML's wires from one field to another. A PROTO's `IS` links, which tie its interface to
+its body, count as routes too. A field's drivers are the outputs of timers and interpolators that
+reach it.
 """
 
 import math
@@ -14,9 +18,9 @@ from typing import NamedTuple, TypeAlias
 Value: TypeAlias = tuple[float, ...]  # The value of any single-valued field. TRUE is (1.0,).
 Port: TypeAlias = tuple[str, str]  # A port is a node's name and a field's name.
 
-NEVER = -math.inf
-MIN_PITCH = 1e-3
-_FIXED_WHILE_RUNNING = ("startTime", "cycleInterval", "pitch")
+NEVER = -math.inf  # The time of an event that has not happened.
+MIN_PITCH = 1e-3  # A clip's length is divided by its pitch.
+_FIXED_WHILE_RUNNING = ("startTime", "cycleInterval", "pitch")  # A running timer ignores these.
 TIMERS = ("TimeSensor", "MovieTexture", "AudioClip")
 
 
@@ -36,7 +40,7 @@ class NodeInfo(NamedTuple):
     kind: str
     types: Mapping[str, str]  # The VRML type of each field or event that can hold a `Value`.
     values: dict[str, Value]  # The initial values. Events start as zeros.
-    strings: Mapping[str, str]
+    strings: Mapping[str, str]  # The text fields. A list of strings is joined by newlines.
 
 
 class Keyframes(NamedTuple):
@@ -55,14 +59,14 @@ class Behaviour:
 
     nodes: dict[str, NodeInfo] = field(default_factory=dict)
     keyframes: dict[str, Keyframes] = field(default_factory=dict)
-    routes: dict[Port, list[Port]] = field(default_factory=dict)  # IS links count as routes.
-    drivers: dict[Port, list[Port]] = field(default_factory=dict)  # Timed outputs, by their target.
+    routes: dict[Port, list[Port]] = field(default_factory=dict)  # The targets of each port.
+    drivers: dict[Port, list[Port]] = field(default_factory=dict)  # The drivers of each field.
     dynamic: set[str] = field(default_factory=set)  # The nodes that a timer or a sensor can reach.
 
     def downstream(self, port: Port) -> list[Port]:
         """Returns every field that an event from this port reaches along routes, each one once."""
         reached, seen = [port], {port}
-        for each in reached:
+        for each in reached:  # The list grows as it is read: a breadth-first search.
             for target in self.routes.get(each, ()):
                 if target not in seen:
                     seen.add(target)
@@ -86,7 +90,7 @@ class Behaviour:
             interval /= max(last("pitch").value[0], MIN_PITCH)
         if not (enabled.value[0] and interval > 0 and start <= now) or start < stop <= now:
             return False
-        # A timer that is told to stop looping finishes its current cycle.
+        # A timer that is told to stop looping finishes its cycle. The cap keeps `ceil` finite.
         cycles = math.ceil(min(max(loop.time - start, interval) / interval, 1e15))
         return bool(loop.value[0]) or now < start + cycles * interval
 

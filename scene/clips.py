@@ -10,16 +10,16 @@ from oris.scene.containers import open_container
 from oris.scene.errors import FileLocation
 from oris.scene.reading import LoadContext
 
-_FORMATS = "aac,aiff,au,avi,flac,matroska,mov,mp3,mpeg,mpegts,ogg,wav"
-_UNKNOWN = "not a WAV, Ogg, FLAC, MP3, AIFF or AU sound, nor a video"
+_FORMATS = "aac,aiff,au,avi,flac,matroska,mov,mp3,mpeg,mpegts,ogg,wav"  # As FFmpeg names them.
+_UNKNOWN = "not a WAV, Ogg, FLAC, MP3, AIFF or AU sound, nor a video"  # The error for other data.
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
     """A clip is a decoded sound, in mono or stereo."""
 
-    samples: NDArray[np.int16]  # frames x channels, of which there are one or two
-    rate: int  # Frames per second.
+    samples: NDArray[np.int16]  # samples x channels, of which there are one or two
+    rate: int  # The samples of each channel in a second.
 
     @property
     def seconds(self) -> float:

@@ -23,7 +23,8 @@ class Faces:
     """Faces are polygons whose corners are stored end to end.
 
     `corners` indexes `points`, and `sizes` has each polygon's number of corners, which is at least
-    3. Normals, texture coordinates and colours are given per corner.
+    3. Normals, texture coordinates and colours are given per corner. For each corner, `face_of` has
+    its face and `_next` the following corner round that face. `_starts` has each face's first.
     """
 
     def __init__(self, points: Floats, corners: Integers, sizes: Integers) -> None:
@@ -61,7 +62,10 @@ class Faces:
         return np.flatnonzero(np.logical_or.reduceat(suspect, self._starts) & (self.sizes > 3))
 
     def triangulate(self) -> Integers:
-        """Returns three corner indices for each triangle, wound the same way as its face."""
+        """Returns three corner indices for each triangle, wound the same way as its face.
+
+        A convex face is a fan about its first corner, the hub. A concave face has its ears clipped.
+        """
         counts = self.sizes - 2
         counts[self.concave] = 0
         hubs = np.repeat(self._starts, counts)
@@ -74,7 +78,7 @@ class Faces:
         """Triangulates one face by ear clipping. The face's corners are numbered from 0."""
         start, normal = self._starts[face], self.face_normals[face]
         outline = self.positions[start : start + self.sizes[face]]
-        axis = int(np.abs(normal).argmax())
+        axis = int(np.abs(normal).argmax())  # Dropping this axis flattens the face best.
         flat = np.ascontiguousarray(outline[:, [(axis + 1) % 3, (axis + 2) % 3]])
         ends = np.array([len(flat)], np.uint32)
         triangles = mapbox_earcut.triangulate_float64(flat, ends).reshape(-1, 3).astype(np.int64)
@@ -82,11 +86,15 @@ class Faces:
         return triangles if normal[axis] > 0 else triangles[:, ::-1]
 
     def smooth_normals(self, crease_angle: float) -> Floats:
-        """Returns each corner's normal: the mean of the adjacent faces within the crease angle."""
+        """Returns each corner's normal: the mean of the adjacent faces within the crease angle.
+
+        The corners are sorted by point, so that the `valence` corners that meet at a point lie
+        together, from `first` on. Each corner is compared with those, starting at itself.
+        """
         flat = self.face_normals[self.face_of]
         if crease_angle <= 0:
             return flat
-        threshold = np.cos(crease_angle) if crease_angle < np.pi else -2.0
+        threshold = np.cos(crease_angle) if crease_angle < np.pi else -2.0  # -2 lets all pass.
         order = np.argsort(self.corners, kind="stable")
         _, firsts, valences = np.unique(self.corners[order], return_index=True, return_counts=True)
         first, valence = np.repeat(firsts, valences), np.repeat(valences, valences)
@@ -124,7 +132,11 @@ class Faces:
         double_sided: bool = False,
         welded: bool = True,
     ) -> Mesh:
-        """Builds the triangle mesh. If it is not welded, every corner becomes its own vertex."""
+        """Builds the triangle mesh.
+
+        Welding lets the corners at a point share a vertex if their attributes are equal. Without
+        it, every corner becomes its own vertex.
+        """
         # A shader would turn a zero normal into NaN.
         normals = np.where(normals.any(axis=1, keepdims=True), normals, (0.0, 1.0, 0.0))
         if welded:
@@ -151,7 +163,7 @@ class Faces:
         values = np.hstack(attributes)
         owner = np.where((np.abs(values - values[first]) < 1e-6).all(axis=1), first, own)
         kept = owner == own
-        return kept, (np.cumsum(kept) - 1)[owner]
+        return kept, (np.cumsum(kept) - 1)[owner]  # The sum numbers the kept corners.
 
 
 def ranks(counts: Integers) -> Integers:

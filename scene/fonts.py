@@ -41,7 +41,7 @@ class Glyph(NamedTuple):
     Lengths are in ems, from the pen position on the baseline.
     """
 
-    advance: float
+    advance: float  # How far the pen moves on to the next letter.
     points: Floats
     triangles: Integers
 
@@ -51,7 +51,7 @@ class _Font:
         from fontTools.ttLib import TTFont  # Slow to import, and few models have any text.
 
         font = TTFont(path, fontNumber=0)
-        self.names: dict[int, str] = font.getBestCmap() or {}
+        self.names: dict[int, str] = font.getBestCmap() or {}  # Glyph names, by code point.
         self._outlines = font.getGlyphSet(location={"wght": weight})
         self._em: int = font["head"].unitsPerEm
 
@@ -70,7 +70,7 @@ class _Font:
                 rings.append([*points])
             elif verb == "lineTo":
                 rings[-1] += points
-            elif verb.endswith("urveTo"):
+            elif verb in ("curveTo", "qCurveTo"):  # Cubic and quadratic.
                 for curve in decomposeQuadraticSegment(points) if verb[0] == "q" else [points]:
                     rings[-1].extend(_bezier_points(np.array([rings[-1][-1], *curve], float)))
         closed = [np.array(ring, float) / self._em for ring in rings if len(ring) > 2]
@@ -105,7 +105,7 @@ def bundled_font(family: Family, *, italic: bool = False) -> str:
 
 @cache
 def typeface(family: Family, *, bold: bool, italic: bool) -> Typeface:
-    return Typeface(_Font(bundled_font(family, italic=italic), 700 if bold else 400))
+    return Typeface(_Font(bundled_font(family, italic=italic), weight=700 if bold else 400))
 
 
 @cache
@@ -132,6 +132,10 @@ def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
 
     Ear clipping would fail here, because the strokes of a variable font overlap and cross
     themselves.
+
+    Each edge is the line x = base + slope * y, from its low to its high. The outline is cut at
+    every level where an edge ends or two cross. A trapezoid is its left edge, its right edge, its
+    bottom and its top, and becomes two triangles.
     """
     edges = np.concatenate([np.empty((0, 4)), *(np.hstack([r, np.roll(r, -1, 0)]) for r in rings)])
     x, y, end_x, end_y = edges[edges[:, 1] != edges[:, 3]].T

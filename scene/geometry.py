@@ -25,7 +25,7 @@ def box(x: float, y: float, z: float) -> Mesh:
     corners = (_SQUARE - 0.5) @ np.stack([_BOX_RIGHTS, _BOX_UPS], 1) + _BOX_NORMALS[:, None] / 2
     return _mesh(
         corners * np.abs([x, y, z]),
-        np.arange(24).reshape(6, 4)[:, [0, 1, 2, 0, 2, 3]],
+        np.arange(24).reshape(6, 4)[:, [0, 1, 2, 0, 2, 3]],  # Two triangles for each of six sides.
         np.repeat(_BOX_NORMALS, 4, axis=0),
         np.tile(_SQUARE, (6, 1)),
     )
@@ -34,7 +34,7 @@ def box(x: float, y: float, z: float) -> Mesh:
 def sphere(radius: float, sides: int = SIDES) -> Mesh:
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, sides // 2 + 1)
     profile = np.column_stack([np.cos(latitudes), np.sin(latitudes)])
-    profile[[0, -1], 0] = 0
+    profile[[0, -1], 0] = 0  # Rounding would leave the poles a tiny radius.
     return _lathe(profile * abs(radius), profile, sides)
 
 
@@ -124,6 +124,7 @@ def _lathe(profile: ArrayLike, normals: ArrayLike, sides: int) -> Mesh:
 
 
 def _cap(radius: float, half_height: float, facing: int, sides: int) -> Mesh:
+    """Returns a disc at the top, if `facing` is 1, or at the bottom, if it is -1."""
     ring = _ring(sides)[:-1][::facing]
     rim = np.arange(1, sides - 1)
     return _mesh(
@@ -135,7 +136,10 @@ def _cap(radius: float, half_height: float, facing: int, sides: int) -> Mesh:
 
 
 def _join(parts: list[tuple[Mesh, bool]]) -> Mesh:
-    """Merges the meshes whose flag is true."""
+    """Merges the meshes whose flag is true.
+
+    An empty mesh goes first, since NumPy cannot concatenate no arrays.
+    """
     meshes = [_mesh([], [], [], []), *(mesh for mesh, wanted in parts if wanted)]
     offsets = np.cumsum([0, *(len(mesh.positions) for mesh in meshes[:-1])])
     return _mesh(

@@ -78,9 +78,10 @@ def opened_image(
 
 
 def texture_of(image: Image.Image) -> Texture:
-    is_grey = image.mode not in ("P", "PA") and Image.getmodebase(image.mode) == "L"
-    components = (1 if is_grey else 3) + image.has_transparency_data
+    has_palette = image.mode in ("P", "PA")
+    is_grey = not has_palette and Image.getmodebase(image.mode) == "L"
+    components = (1 if is_grey else 3) + int(image.has_transparency_data)
     if image.mode.startswith("I;16"):  # Pillow would clip these values, not scale them.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    pixels = np.asarray(image.convert("RGBA"))[::-1]
+    pixels = np.asarray(image.convert("RGBA"))[::-1]  # A texture's bottom row comes first.
     return Texture(pixels.copy(), components=components)

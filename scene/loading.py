@@ -1,7 +1,8 @@
 """This module has the entry points that load a model, a texture or a sound by name.
 
-Every byte comes through the caller's `read` function. It takes a normalised POSIX name, relative
-like the one given, and raises OSError for a file that is missing or not allowed.
+Every byte comes through the caller's `read` function. It takes a normalised POSIX path, and raises
+OSError for a file that is missing or not allowed. A file that a model names is looked for from the
+model's folder: "wood.png" in "room/desk.wrl" is read as "room/wood.png".
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from oris.scene.limits import DEFAULT_LIMITS, Limits
 from oris.scene.mesh import Texture
 from oris.scene.model import Model
 from oris.scene.reading import LoadContext, ReadFile
-from oris.scene.videos import decode_video
+from oris.scene.videos import decode_image_or_video
 from oris.scene.vrml.flatten import flatten
 from oris.scene.vrml.linker import VrmlLinker
 
@@ -47,11 +48,11 @@ def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> 
     """Loads a still image, an animated image or a video. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
-        return decode_video(context.contents(name), FileLocation(name), context)
+        return decode_image_or_video(context.contents(name), FileLocation(name), context)
 
 
 def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
-    """Loads a sound. Raises SceneError."""
+    """Loads a sound clip from a sound file, or from a video's sound track. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):
         return decode_clip(context.contents(name), FileLocation(name), context)

@@ -47,6 +47,7 @@ def _surfaces(pieces: list[ModelPiece]) -> list[ModelPiece]:
 
 
 def _elements(piece: ModelPiece) -> NDArray[np.float64]:
+    """Returns the transformed corners of each of a piece's triangles, lines or points."""
     return apply(piece.transform, piece.mesh.positions)[piece.mesh.indices]
 
 

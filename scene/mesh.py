@@ -23,7 +23,7 @@ class Texture:
 
     pixels: NDArray[np.uint8]  # height x width x 4, sRGB and opacity; row 0 is at v = 0
     repeat: tuple[bool, bool] = (True, True)
-    components: int = 4  # The file's channels: grey, grey and opacity, RGB, or RGB and opacity.
+    components: int = 4  # In the file: 1 is grey, 2 grey and opacity, 3 RGB, and 4 RGBA.
     video: Video | None = None  # With a video, `pixels` is the first frame.
 
 
@@ -36,7 +36,7 @@ class PbrMaterial:
     metal_map: Texture | None = None  # Roughness in green, and metalness in blue.
     normal_map: Texture | None = None
     normal_scale: float = 1.0
-    occlusion_map: Texture | None = None  # In red.
+    occlusion_map: Texture | None = None  # The share of ambient light that arrives, in red.
     occlusion_strength: float = 1.0
     emissive_map: Texture | None = None
     emissive_strength: float = 1.0
@@ -82,7 +82,7 @@ class ModelPiece:
 
     mesh: Mesh
     material: Material
-    transform: NDArray[np.float64]  # 4 x 4 for row vectors, as pyrr's: the translation is row 3
+    transform: NDArray[np.float64]  # 4 x 4, for row vectors: the translation is row 3
 
 
 @dataclass(frozen=True)

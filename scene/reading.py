@@ -35,7 +35,7 @@ class LoadContext:
         self._exists: dict[str, bool] = {}
         self._prefetched: dict[str, bytes] = {}  # Read by `resolve`, and held for `contents`.
         self._depth = 0
-        self._warnings: dict[tuple[str, str], FileLocation] = {}
+        self._warnings: dict[tuple[str, str], FileLocation] = {}  # By file and cause.
 
     @property
     def warnings(self) -> list[str]:
@@ -62,7 +62,10 @@ class LoadContext:
     def first_usable(
         self, urls: Iterable[str], location: FileLocation, what: str, load: Callable[[str], T]
     ) -> T | None:
-        """Tries `load` on each URL's file in turn. If all fail, warns that `what` is left out."""
+        """Returns the result of `load` for the first URL whose file it can load.
+
+        If all fail, it warns that something is left out. `what` names that, as in "a texture".
+        """
         failures = []
         for url in filter(None, urls):
             try:
@@ -81,7 +84,10 @@ class LoadContext:
         return self._exists[name]
 
     def contents(self, name: str) -> bytes:
-        """Returns a file's bytes, unpacked if they are gzip. Raises OSError if it is unreadable."""
+        """Returns a file's bytes, unpacked if they are gzip. Raises OSError if it is unreadable.
+
+        Unpacking stops one byte past the quota, which is enough for the quota to refuse the file.
+        """
         location = FileLocation(name)
         if name.startswith("data:"):
             data, location = _decode_data_uri(name), FileLocation("data: URI")
@@ -113,7 +119,7 @@ class LoadContext:
 
 
 def _candidates(referrer: str, url: str) -> list[str]:
-    """Returns the file names that a URL may mean, the likeliest first."""
+    """Returns the names that a URL in the file `referrer` may mean, the likeliest first."""
     path = unquote(url.strip()).replace("\\", "/")
     if _ABSOLUTE_PATH.match(path):
         # The path is from the author's machine. Such a file is usually shipped beside its model, or

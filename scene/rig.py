@@ -21,7 +21,7 @@ class NodeTransform(NamedTuple):
     """This joint follows its node's translation, rotation and scale, as a Transform does."""
 
     node: str
-    rest: Matrix
+    rest: Matrix  # The transform that the file gives it.
 
 
 class Billboard(NamedTuple):
@@ -66,8 +66,8 @@ class Joint(NamedTuple):
 class Morph:
     """A morph holds a mesh's positions or normals at each key of its interpolators."""
 
-    node: str
-    field: str
+    node: str  # The Coordinate or Normal node.
+    field: str  # Its "point" or "vector" field, whose animated value is a frame's number.
     numbers: tuple[float, ...]  # The field's value when each frame shows. The file's frame is 0.
     frames: NDArray[np.float32]  # frames x vertices x 3
 
@@ -77,10 +77,10 @@ class AppearanceNodes(NamedTuple):
 
     material: str | None = None
     color_field: str | None = None  # The material's field that gives it its colour, if any does.
-    fades: bool = False  # Whether the material's transparency counts.
+    fades: bool = False  # Whether the material's transparency applies, and not a texture's own.
     texture_transform: str | None = None
-    untransformed: Mesh | None = None  # The mesh before that transform.
-    movie: str | None = None
+    untransformed: Mesh | None = None  # The mesh before the texture transform moved its UVs.
+    movie: str | None = None  # The MovieTexture, which is the video's timer.
     positions: Morph | None = None
     normals: Morph | None = None
 
@@ -119,4 +119,4 @@ class Rig:
     placed_nodes: list[PlacedNode] = field(default_factory=list)  # In the order of the file.
     sounds: list[Sound] = field(default_factory=list)
     skies: dict[str, Sky] = field(default_factory=dict)  # By the name of the Background node.
-    bound: dict[str, str] = field(default_factory=dict)  # The first Fog, Viewpoint and so on.
+    bound: dict[str, str] = field(default_factory=dict)  # By kind: the first Fog, Viewpoint, etc.

@@ -1,11 +1,16 @@
-"""This module applies users' input on VRML sensors to a model's state. No input is trusted."""
+"""This module applies users' input on VRML sensors to a model's state. No input is trusted.
+
+A user holds a sensor in one of two ways: "over" while pointing at it, and "active" while pressing
+it or being in its region. The values of "over" are a point, and those of "move" are a position, an
+axis and an angle. A "drag" has a translation, an angle, or an axis and an angle.
+"""
 
 import math
 from typing import TypeAlias
 
 from oris.scene.behaviour import Behaviour, Event, Port, Value
 
-# For each sensor and hold ("over" or "active"), the users who hold it, in order of arrival.
+# By sensor and hold, these are the users who hold it, in order of arrival.
 Holders: TypeAlias = dict[tuple[str, str], list[int]]
 _Outputs: TypeAlias = dict[str, Value]
 
@@ -28,7 +33,7 @@ _EVENTS: dict[str, dict[str, tuple[int, ...]]] = {
     "VisibilitySensor": {"enter": (0,), "exit": (0,)},
 }
 _RELEASE_EVENTS = ("out", "release", "exit")
-_FLAGS = {"over": "isOver", "active": "isActive"}
+_FLAGS = {"over": "isOver", "active": "isActive"}  # The output that reports each hold.
 _MAX_VALUE = 1e9
 
 
@@ -77,6 +82,7 @@ class SensorInput:
     def _outputs(
         self, user: int, sensor: str, event: str, values: Value, now: float
     ) -> _Outputs | None:
+        """Returns what an event makes the sensor send, or None if the event is ignored."""
         kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, "active"))
         match event:
             case "touch":
@@ -107,7 +113,11 @@ class SensorInput:
         return {_FLAGS[hold]: (1.0,), **({"enterTime": (now,)} if kind in REGION_SENSORS else {})}
 
     def _release(self, user: int, sensor: str, hold: str, now: float) -> _Outputs | None:
-        """Removes a holder. The last one turns the sensor off."""
+        """Removes a holder. The last one turns the sensor off.
+
+        With `autoOffset`, the next drag starts where this one ended. A CylinderSensor's offset is
+        only the angle, which follows the axis in its output.
+        """
         kind, holders = self._behaviour.nodes[sensor].kind, self._holders.get((sensor, hold), [])
         if user not in holders:
             return None

@@ -48,7 +48,7 @@ def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike) -> Matrix:
     if not forward.any():
         forward = np.array([0.0, 0.0, -1.0])
     if np.linalg.norm(np.cross(forward, upward)) < 1e-9:
-        upward = -np.roll(np.eye(3)[np.abs(forward).argmax()], 1)
+        upward = -np.roll(np.eye(3)[np.abs(forward).argmax()], 1)  # Any other axis will do.
     return _floats(matrix44.create_look_at(origin, origin + forward, upward))
 
 
@@ -109,7 +109,7 @@ def axis_and_angle(turn: Matrix) -> tuple[float, float, float, float]:
     turn = turn[:3, :3]
     # The axis is the null vector of R - I, which is well defined even at half a turn.
     axis = np.linalg.svd(turn - np.eye(3))[2][-1]
-    sine = axis @ (turn - turn.T)[[1, 2, 0], [2, 0, 1]] / 2
+    sine = axis @ (turn - turn.T)[[1, 2, 0], [2, 0, 1]] / 2  # R - R.T holds 2 * sine * axis.
     x, y, z = axis.tolist()
     return x, y, z, math.atan2(sine, (np.trace(turn) - 1) / 2)
 

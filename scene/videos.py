@@ -20,19 +20,19 @@ if TYPE_CHECKING:
     from av import VideoFrame
 
 MAX_FRAMES = 256  # GL 3.3 guarantees this many texture layers. Longer videos are thinned out.
-_FRAME_AREA = 256 * 256
+_FRAME_AREA = 256 * 256  # Larger frames are shrunk to this many pixels.
 _MAX_DECODED_FRAMES = 4000  # The rest of a longer video is left out.
-_DECODED_PIXELS_FACTOR = 16  # A video may decode this many times the limit on pixels.
+_DECODED_PIXELS_FACTOR = 16  # Decoding may pass through this many times `Limits.pixels`.
 _MIN_DELAY, _DEFAULT_DELAY = 0.011, 0.1  # As in browsers, a shorter delay becomes the default.
 
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
-_UNKNOWN = "not an image or a video in a known format"
+_UNKNOWN = "not an image or a video in a known format"  # The error for other data.
 
 _Frame = tuple[Image.Image, float]  # An image, and the seconds for which it shows.
 _Matrix = tuple[int, int, int, int]  # (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy).
 
 
-def decode_video(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
+def decode_image_or_video(data: bytes, location: FileLocation, context: LoadContext) -> Texture:
     """Decodes a still image, an animated image or a video.
 
     Raises OSError if the data is none of those, or is broken.
@@ -85,7 +85,7 @@ def _display_matrix(frame: "VideoFrame") -> _Matrix:
     stored = frame.side_data.get("DISPLAYMATRIX")
     if stored is None:
         return 1, 0, 0, 1
-    a, b, _, c, d = struct.unpack_from("5i", bytes(stored))
+    a, b, _, c, d = struct.unpack_from("5i", bytes(stored))  # The start of a 3 x 3 matrix.
     return a, b, c, d
 
 
@@ -99,7 +99,11 @@ def _as_displayed(pixels: NDArray[Any], matrix: _Matrix) -> NDArray[Any]:
 
 
 def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadContext) -> Texture:
-    """Builds an animated texture from evenly spaced frames, shrunk to a bounded size."""
+    """Builds an animated texture from evenly spaced frames, shrunk to a bounded size.
+
+    The number of frames is not known in advance, so whenever too many are held, every other one is
+    dropped and the stride doubles.
+    """
     decoded = Quota(context.limits.pixels * _DECODED_PIXELS_FACTOR, "pixels of video")
     kept: list[NDArray[np.uint8]] = []
     starts: list[float] = []
@@ -118,7 +122,7 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
     # Longer frames are repeated, so that the video's frames are evenly spaced in time.
     count = min(round(seconds / np.diff([*starts, seconds]).min()), MAX_FRAMES)
     chosen = np.searchsorted(starts, (np.arange(count) + 0.5) / count * seconds) - 1
-    context.pixels.spend(count * kept[0].size // 4, location)
+    context.pixels.spend(count * kept[0].size // 4, location)  # A pixel has four bytes.
     video = Video(np.stack([kept[each] for each in chosen]), seconds)
     return Texture(
         video.frames[0], components=3 + int(video.frames[..., 3].min() < 255), video=video
@@ -126,5 +130,6 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
 
 
 def _reduced_size(image: Image.Image) -> tuple[int, int]:
+    """Returns the size at which an image fits `_FRAME_AREA`, with no side over 1024."""
     scale = min((_FRAME_AREA / (image.width * image.height)) ** 0.5, 1024 / max(image.size), 1)
     return max(round(image.width * scale), 1), max(round(image.height * scale), 1)

@@ -11,7 +11,7 @@ Indices: TypeAlias = NDArray[np.int64]
 Size: TypeAlias = tuple[int, int]  # Width and height, in pixels.
 Bools: TypeAlias = NDArray[np.bool_]
 
-MAX_COORDINATE = 1e7
+MAX_COORDINATE = 1e7  # In metres. At this size, single precision has steps of one metre.
 
 
 def clamp(values: ArrayLike, limit: float = MAX_COORDINATE) -> Floats:

@@ -12,22 +12,23 @@ from oris.client.render.arrays import Floats, clamp
 from oris.protocol.picture import Picture
 from oris.scene.transforms import dots, unit
 
-_MIN_INTERVAL = 1 / 30
-_MAX_INTERVAL = 1 / 4
+_MIN_INTERVAL = 1 / 30  # In seconds. A server sends updates no more often than this.
+_MAX_INTERVAL = 1 / 4  # A longer gap, such as a pause, counts as this long.
 
 
 class Playback:
     """A playback keeps a playhead about two updates behind the newest picture, and interpolates.
 
-    The playhead is the world's clock through two low-pass filters. So it never runs ahead of what
-    is known, and need not be told when the world pauses or changes speed.
+    The playhead is the world's clock through two low-pass filters, of which `_smoothed` is the
+    first. So it never runs ahead of what is known, and need not be told when the world pauses or
+    changes speed.
     """
 
     def __init__(self) -> None:
-        self._newest = -1
+        self._newest = -1  # The clock of the newest picture that has been seen.
         self._smoothed = self._playhead = math.inf  # The first frame clamps these to its picture.
         self._interval = _MIN_INTERVAL  # The usual number of seconds between updates.
-        self._waited = 0.0
+        self._waited = 0.0  # The seconds since the last update.
         self._interpolator: _Interpolator | None = None
 
     def advance(self, pictures: Sequence[Picture], seconds: float) -> Picture:
@@ -51,6 +52,7 @@ class Playback:
         return pictures[-1]
 
     def _measure_interval(self, arrivals: int, seconds: float) -> None:
+        """Updates the moving average of the time between updates, by a tenth of each change."""
         self._waited += seconds
         if arrivals:
             interval = min(self._waited / arrivals, _MAX_INTERVAL)
@@ -63,7 +65,7 @@ class InterpolatedPicture(Picture):
     """An interpolated picture has poses between those of two pictures, and the later's shapes."""
 
     earlier: Picture | None = None
-    progress: float = 1.0
+    progress: float = 1.0  # From 0 at `earlier` to 1 at the later picture.
 
 
 def interpolate(before: Picture, after: Picture, progress: float) -> InterpolatedPicture:
@@ -94,7 +96,7 @@ class _Interpolator:
         self._position_deltas = moves
         self._scale_deltas = clamp(after.scales) - clamp(origins(before.scales, after.scales))
         start = origins(before.orientations, after.orientations)
-        nearer_sign = np.copysign(1, dots(start, after.orientations))
+        nearer_sign = np.copysign(1, dots(start, after.orientations))  # q and -q are the same turn.
         self._orientation_deltas = after.orientations - start * nearer_sign[:, None]
 
     def at(self, progress: float) -> InterpolatedPicture:

@@ -14,8 +14,8 @@ from oris.scene.behaviour import Event, Port
 from oris.scene.model import Model
 from oris.scene.sensors import SensorInput
 
-_RADIUS = 3.0
-_Z_TO_Y = (-(0.5**0.5), 0.0, 0.0, 0.5**0.5)
+_RADIUS = 3.0  # The model is scaled to fit a sphere of this many metres.
+_Z_TO_Y = (-(0.5**0.5), 0.0, 0.0, 0.5**0.5)  # The quarter turn about X that takes +Z to +Y.
 _ASSET = Asset("the model", ())
 
 
@@ -40,7 +40,8 @@ class ModelPreview:
         rotation = transforms.from_quaternion(self._orientation)
         low, high = np.sort(transforms.apply(rotation, corners), axis=0)
         self._scale = _RADIUS / (float(np.linalg.norm(high - low)) / 2 or _RADIUS)
-        self._position = -np.where([0, 1, 0], low, (low + high) / 2) * self._scale
+        is_y = np.array([False, True, False])  # The model is centred in X and Z, and rests on 0.
+        self._position = -np.where(is_y, low, (low + high) / 2) * self._scale
 
     def picture(self, time: float) -> Picture:
         self._time = time
@@ -59,6 +60,7 @@ class ModelPreview:
         )
 
     def sense(self, sense: Sense) -> None:
+        """Applies a sensor's event as a server would, for user 1, and gives the shape a new id."""
         _, sensor = split_sensor(sense.sensor)
         self._sensors.handle(1, sensor, sense.event, sense.values, self._time)
         settings = tuple(FieldSetting(0, *port, *event) for port, event in self._state.items())
@@ -71,7 +73,7 @@ def _has_z_up(model: Model) -> bool:
     if model.rig is None or "Viewpoint" not in model.rig.bound:
         return False
     *axis, angle = model.rig.behaviour.nodes[model.rig.bound["Viewpoint"]].values["orientation"]
-    return bool(transforms.rotation(axis, angle)[1, 2] > 0.7)
+    return bool(transforms.rotation(axis, angle)[1, 2] > 0.7)  # Its up is within 45° of +Z.
 
 
 async def _no_files(asset: Asset) -> Mapping[str, bytes]:

@@ -26,9 +26,9 @@ _LEVELS = (
     (Quality(0, 1024, 0.5), 1 / 6),
     (Quality(0, 0, 0.5), math.inf),
 )
-_SOFTWARE_START_LEVEL = 2
+_SOFTWARE_START_LEVEL = 2  # An index into `_LEVELS`: the first with no anti-aliasing.
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
-_WINDOW_FRAMES = 9
+_WINDOW_FRAMES = 9  # The level is reviewed after this many frames.
 _HEADROOM = 3  # Frames must be this many times quicker than a higher level needs, or it flickers.
 
 

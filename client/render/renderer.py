@@ -31,11 +31,15 @@ from oris.client.render.scene.transparency import draw_back_to_front
 
 # Shaders premultiply their alpha, so that one draw call can both add light and cover it.
 _PREMULTIPLIED: Any = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
-_FRAMEBUFFER_SRGB = 0x8DB9
+_FRAMEBUFFER_SRGB = 0x8DB9  # GL's switch that converts linear output to sRGB as it is stored.
 
 
 class Renderer:
-    """A renderer draws scenes into framebuffers, by forward shading with one shadow map."""
+    """A renderer draws scenes into framebuffers, by forward shading with one shadow map.
+
+    After a frame, `depths` has its depth texture and its near and far planes, with which a headset
+    draws its panels and pointer into that view.
+    """
 
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
@@ -75,7 +79,7 @@ class Renderer:
             shadows = self._draw_shadows(scene, camera, culler, quality.shadow_size)
         main = _main_pass(self._gpu, scene, camera, shadows, quality)
         width, height = (max(1, round(each * quality.resolution)) for each in camera.size)
-        context.point_size = max(2.0, height / 240)
+        context.point_size = max(2.0, height / 240)  # A point cloud's dots grow with the view.
         context.enable_direct(_FRAMEBUFFER_SRGB)
         main_target.framebuffer((width, height), quality.samples).use()
         self._draw_scene(scene, culler, main)
@@ -83,7 +87,7 @@ class Renderer:
             self._highlight.draw_perception(highlight, main)
         self._resolve_and_overlay(scene.effects, main)
         context.disable_direct(_FRAMEBUFFER_SRGB)
-        self.depths = main_target.depths, main.uniforms["depth_range"]  # For a headset's gizmos.
+        self.depths = main_target.depths, main.uniforms["depth_range"]
 
         target.viewport = (*corner, *camera.size)
         target.use()
@@ -130,6 +134,7 @@ class Renderer:
         framebuffer.depth_mask = True  # Otherwise the depths would not be resolved.
 
     def _draw_grounds(self, scene: Scene, main: RenderPass) -> None:
+        """Draws each layer on the floor, with its cells sharp from nearby."""
         self._context.polygon_offset = (-0.5, -2.0)  # A layer covers a model's floor at its height.
         for batch in self._grounds.batches(scene.grounds):
             (submesh,) = batch.mesh.submeshes
@@ -151,6 +156,11 @@ class Renderer:
 def _main_pass(
     gpu: Gpu, scene: Scene, camera: Camera, shadows: ShadowView | None, quality: Quality
 ) -> RenderPass:
+    """Returns the pass that draws the view. The docstring of `Effect` lists its uniforms.
+
+    The far plane lies just beyond the scene. In an overview, the scenery's fog starts near the
+    subject, which it would otherwise hide.
+    """
     centre, radius = scene.bounding_sphere
     far = max(float(np.linalg.norm(centre - camera.eye)) + radius, camera.focus) * 1.05
     if not camera.is_overview:

@@ -42,7 +42,7 @@ def mesh_of(loaded: Loaded, location: FileLocation, context: LoadContext, *, smo
         return lines_or_points(points, _segments_or_points(loaded, len(points)), colors)
     rows = np.asarray(loaded["faces"], np.int64)
     check_vertices(rows, len(points))
-    element_quota(context.limits).spend(rows.size - 2 * len(rows), location)
+    element_quota(context.limits).spend(rows.size - 2 * len(rows), location)  # In triangles.
     faces = Faces.regular(points, rows)
     check_concave_faces(faces, context.limits, location)
     given, uvs = loaded.get("vertex_normals"), getattr(visual, "uv", None)
@@ -66,6 +66,7 @@ def _segments_or_points(loaded: Loaded, count: int) -> Integers:
 
 
 def check_vertices(indices: Integers, count: int, first: int = 0) -> None:
+    """Raises ValueError unless each index names one of `count` vertices, counted from `first`."""
     for index in (indices.min(), indices.max()):
         if not 0 <= index - first < count:
             raise ValueError(f"it uses vertex {index}, but has {count}, numbered from {first}")

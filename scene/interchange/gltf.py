@@ -19,7 +19,7 @@ from oris.scene.reading import LoadContext, decode_text, describe_failure
 from oris.scene.transforms import Matrix
 
 _GLB_HEADER = struct.Struct("<4sIII4s")  # Magic, version, length; then the JSON's length and tag.
-_CHUNK_HEADER = 8
+_CHUNK_HEADER = 8  # The bytes of length and tag that come before the binary chunk.
 _READ_MODES = (0, 1, 4, 5)  # Points, lines, triangles and triangle strips.
 
 
@@ -78,11 +78,12 @@ def _check(document: Json, location: FileLocation, context: LoadContext) -> None
     for primitive in (primitive for mesh in meshes for primitive in mesh["primitives"]):
         counted = primitive.get("indices", primitive["attributes"]["POSITION"])
         elements.spend(document["accessors"][counted]["count"] // 3, location)
-        if primitive.get("mode", 4) not in _READ_MODES:
+        if primitive.get("mode", 4) not in _READ_MODES:  # The default is triangles.
             context.warn(location, "line strips, line loops and triangle fans are left out")
 
 
 def _buffer(buffer: Json, binary: bytes, location: FileLocation, context: LoadContext) -> bytes:
+    """Returns a buffer's bytes: from its URI, or else from a GLB file's binary chunk."""
     try:
         uri = buffer.get("uri")
         data = binary if uri is None else context.contents(context.resolve(location.file, uri))
@@ -123,7 +124,7 @@ def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
             raise ValueError(f"node {frame} has several parents, or contains itself")
         seen.add(frame)
         for edge in edges[frame]:
-            matrix = edge["matrix"].T @ parent
+            matrix = edge["matrix"].T @ parent  # trimesh's matrices are for column vectors.
             stack.append((edge["frame_to"], matrix))
             if "geometry" in edge:
                 yield edge["geometry"], matrix
@@ -132,6 +133,7 @@ def _placements(loaded: Loaded) -> Iterator[tuple[str, Matrix]]:
 def _primitive(
     loaded: Loaded, materials: GltfMaterials, location: FileLocation, context: LoadContext
 ) -> tuple[Mesh, Material]:
+    """Builds one mesh with its material, whose number `_for_trimesh` has made its name."""
     mesh = mesh_of(loaded, location, context, smooth=False)
     if mesh.colors is not None:
         mesh.colors[:, :3] = to_srgb(mesh.colors[:, :3])

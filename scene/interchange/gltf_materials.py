@@ -22,7 +22,7 @@ EXTENSIONS = (
     "KHR_texture_transform",
 )
 
-_CLAMP_TO_EDGE = 33071
+_CLAMP_TO_EDGE = 33071  # glTF uses GL's code for a texture that does not repeat.
 _MAX_FACTOR = 1e4  # This caps the factors that the standard leaves unbounded.
 
 
@@ -51,7 +51,7 @@ class GltfMaterials:
         pbr = source.get("pbrMetallicRoughness", {})
         *base, opacity = pbr.get("baseColorFactor", (1, 1, 1, 1))
         mode = source.get("alphaMode", "OPAQUE")
-        cutoff = {"OPAQUE": 0, "MASK": source.get("alphaCutoff", 0.5)}.get(mode)
+        cutoff = {"OPAQUE": 0, "MASK": source.get("alphaCutoff", 0.5)}.get(mode)  # None for BLEND.
         texture = None
         if reference := pbr.get("baseColorTexture"):
             texture = self._texture(reference["index"], cutoff)
@@ -91,7 +91,10 @@ class GltfMaterials:
         return self._texture(reference["index"], None) if reference else None
 
     def _texture(self, number: int, cutoff: float | None) -> Texture | None:
-        """Returns a texture by number. With an alpha cutoff, each pixel is opaque or clear."""
+        """Returns a texture by number. With an alpha cutoff, each pixel is opaque or clear.
+
+        Only an image with 2 or 4 components has an opacity to cut.
+        """
         if (number, cutoff) not in self._textures:
             source = self._document["textures"][number]
             holder = source.get("extensions", {}).get("EXT_texture_webp", source)

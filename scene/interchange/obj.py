@@ -17,10 +17,10 @@ from oris.scene.limits import check_concave_faces, element_quota
 from oris.scene.mesh import Material, ModelPiece, Rgb
 from oris.scene.reading import LoadContext, decode_text, describe_failure
 
-_COMMENT = re.compile(r"(?<!\S)#.*")
+_COMMENT = re.compile(r"(?<!\S)#.*")  # A '#' within a word is part of a name.
 _LIBRARY = re.compile(r"^mtllib (.+)", re.MULTILINE)
-_AFTER_VERTEX = re.compile(r"/\S*")
-_MAP_OPTIONS = re.compile(r"(?:-\w+ (?:(?:[-+.\d]+|on|off) )+)*")
+_AFTER_VERTEX = re.compile(r"/\S*")  # A corner is written "vertex/uv/normal".
+_MAP_OPTIONS = re.compile(r"(?:-\w+ (?:(?:[-+.\d]+|on|off) )+)*")  # Such as "-s 1 1 1 ".
 
 
 def read_obj(location: FileLocation, data: bytes, context: LoadContext) -> Iterator[ModelPiece]:
@@ -82,6 +82,7 @@ def _split_concave_faces(lines: list[str], location: FileLocation, context: Load
 
 
 def _absolute(corner: str, seen: Counter[str]) -> str:
+    """Returns a corner with positive indices. `seen` counts the lines of each keyword so far."""
     indices = corner.split("/")
     for slot, (index, kind) in enumerate(zip(indices, ("v", "vt", "vn"), strict=False)):
         if index.startswith("-"):
@@ -110,6 +111,7 @@ def _materials(
 
 
 def _entries(data: bytes) -> dict[str, dict[str, str]]:
+    """Returns each material in an MTL file by name, with its statements by keyword."""
     entries: dict[str, dict[str, str]] = {}
     entry: dict[str, str] = {}
     for statement in _statements(data):
@@ -122,6 +124,11 @@ def _entries(data: bytes) -> dict[str, dict[str, str]]:
 
 
 def _material(entry: dict[str, str], location: FileLocation, images: ImageLoader) -> Material:
+    """Builds a material from an MTL entry.
+
+    Kd, Ke and Ks are the diffuse, emissive and specular colours, and Ns is the specular exponent. d
+    is the opacity, and Tr the transparency.
+    """
     url = _MAP_OPTIONS.sub("", entry.get("map_kd", ""), count=1)
     return Material(
         diffuse=_color(entry.get("kd", "0.8")),

@@ -51,6 +51,7 @@ def read_ply(location: FileLocation, data: bytes, context: LoadContext) -> Itera
 
 
 def _rows(table: dict[str, np.ndarray] | np.ndarray | None) -> int:
+    """Returns how many rows trimesh read of a PLY element, which it may keep by columns."""
     if isinstance(table, dict):
         return min(map(len, table.values()), default=0)
     return 0 if table is None else len(table)

@@ -32,6 +32,9 @@ def sky_of(node: VrmlNode, images: ImageLoader) -> Sky:
 
 
 def _gradient(node: VrmlNode, part: str) -> list[tuple[float, Floats]]:
-    """Returns the colour stops by their angle from the pole, where the first one lies."""
+    """Returns the stops of the "sky" or the "ground", as (angle, colour).
+
+    Angles count from the zenith or the nadir, where the first colour lies, and never fall.
+    """
     angles = np.maximum.accumulate(np.clip([0, *node.floats(f"{part}Angle")], 0, np.pi))
     return list(zip(angles, node.floats(f"{part}Color"), strict=False))

@@ -54,7 +54,10 @@ def check_indices(node: VrmlNode, field: str, indices: Integers, count: int) -> 
 
 
 def bind(node: VrmlNode, field: str, runs: IndexRuns, context: LoadContext) -> Floats | None:
-    """Returns a colour, normal or texture coordinate for each corner, if the node gives them."""
+    """Returns a colour, normal or texture coordinate for each corner, if the node gives them.
+
+    With no index list of its own, the field follows the points, or has one value for each run.
+    """
     values = field_values(node, field, context)
     if values is None:
         return None

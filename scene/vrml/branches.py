@@ -19,7 +19,7 @@ class Branch(NamedTuple):
     condition: SwitchChoice | LodLevel | None = None
     shown: bool = True  # Whether it shows at time 0, in full detail.
     drawn: bool = True  # A Collision's proxy is solid, but is not drawn.
-    solid: bool = True
+    solid: bool = True  # Whether it is an obstacle.
 
 
 def branches(
@@ -38,7 +38,7 @@ def branches(
         if node not in found:
             found[node] = _children(node, routing)
             stack += [branch.node for branch in found[node]]
-        elif stack.pop() not in sizes:
+        elif stack.pop() not in sizes:  # On the second visit, its children have their sizes.
             below = sum(sizes[branch.node] for branch in found[node])
             sizes[node] = min(1 + below, context.limits.nodes + 1)
     unfolded = Quota(context.limits.nodes, "nodes, counting each USE")
@@ -77,12 +77,13 @@ def _levels(lod: VrmlNode) -> list[Branch]:
         return [Branch(first) for first in levels[:1]]
     spans = zip(levels, [-math.inf, *ranges], [*ranges, math.inf], strict=False)
     return [
-        Branch(each, LodLevel(centre, near, far), near == -math.inf) for each, near, far in spans
+        Branch(each, LodLevel(centre, near, far), shown=near == -math.inf)
+        for each, near, far in spans
     ]
 
 
 def _choices(switch: VrmlNode, name: str | None) -> list[Branch]:
-    """Returns a Switch's choices. One with no name can never change, so it has only the current."""
+    """Returns a Switch's choices, or only the chosen one if it has no name and cannot change."""
     chosen = int(switch.number("whichChoice"))
     return [
         Branch(child, SwitchChoice(name, number) if name else None, shown=number == chosen)

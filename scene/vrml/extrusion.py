@@ -14,7 +14,7 @@ def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
     spine, section = node.floats("spine"), node.floats("crossSection")
     rings = _rings(node)
     numbers = np.arange(len(spine) * len(section)).reshape(len(spine), len(section))
-    outline = len(section)
+    outline = len(section)  # The number of corners in a cap.
     # Where a curve closes, its ends share points, so that shading is smooth across the seam.
     if _is_closed(section):
         numbers[:, -1] = numbers[:, 0]
@@ -37,7 +37,10 @@ def extrude(node: VrmlNode) -> tuple[Faces, Floats]:
 
 
 def _rings(node: VrmlNode) -> Floats:
-    """Returns the cross-section at each point of the spine: scaled, oriented, and then aligned."""
+    """Returns the cross-section at each point of the spine: scaled, oriented, and then aligned.
+
+    A cross-section and its scale have X and Z only, so a Y is inserted in each.
+    """
     spine, section = node.floats("spine"), node.floats("crossSection")
     scales = _per_spine_point(spine, node.floats("scale"), (1, 1))
     turns = _per_spine_point(spine, node.floats("orientation"), (0, 0, 1, 0))
@@ -59,7 +62,7 @@ def _frames(spine: Floats) -> Floats:
         return np.tile(np.eye(3), (len(spine), 1, 1))
     steps = np.diff(path, axis=0)
     closed = _is_closed(path)
-    arriving = np.vstack([steps[-1] * closed, steps])
+    arriving = np.vstack([steps[-1] * closed, steps])  # An open spine has no step before its start.
     leaving = np.vstack([steps, steps[0] * closed])
     y = unit(arriving + leaving)
     y = np.where(y.any(axis=1, keepdims=True), y, unit(arriving))  # The spine doubles back.
@@ -68,7 +71,7 @@ def _frames(spine: Floats) -> Floats:
     if bent.any():
         z = unit(bends[bent])
         flips = np.where((z[1:] * z[:-1]).sum(axis=1) < 0, -1, 1)
-        z[1:] *= np.cumprod(flips)[:, None]
+        z[1:] *= np.cumprod(flips)[:, None]  # Z must not flip where the spine bends back.
         z = z[np.maximum(np.cumsum(bent) - 1, 0)]  # A straight stretch keeps the last bend's axis.
     else:
         y = np.tile(unit(steps[0]), (len(path), 1))

@@ -31,10 +31,10 @@ class _Inherited(NamedTuple):
     joint: int = rig.ROOT
     transform: Matrix = _IDENTITY  # Relative to the joint.
     rest: Matrix = _IDENTITY  # Relative to the model, at time 0.
-    shown: bool = True
+    shown: bool = True  # This and the next two are as in `Branch`, but hold for all ancestors.
     drawn: bool = True
     solid: bool = True
-    inlined: bool = False
+    inlined: bool = False  # An Inline's viewpoints, fog and so on do not start bound.
 
 
 def flatten(scene: VrmlScene, context: LoadContext) -> Model:
@@ -82,6 +82,7 @@ class _Flattener:
         return [(child, state) for child in reversed(children)]
 
     def _follow(self, branch: Branch, state: _Inherited) -> _Inherited:
+        """Returns the state on the far side of a branch, under a joint if it has a condition."""
         if branch.condition is not None:
             state = self._add_joint(state, branch.condition)
         if branch.shown and branch.drawn and branch.solid:
@@ -115,6 +116,7 @@ class _Flattener:
         return state
 
     def _move(self, node: VrmlNode, state: _Inherited) -> _Inherited:
+        """Applies a node's transform: as a new joint if it could move, or else folded in."""
         own = _IDENTITY
         if node.kind == "Transform":
             own = self._transform_of(node)

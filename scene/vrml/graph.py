@@ -1,4 +1,9 @@
-"""This module defines the node graph that a VRML97 file is parsed into."""
+"""This module defines the node graph that a VRML97 file is parsed into.
+
+In VRML, DEF names a node and USE refers to it again. A PROTO defines a new node type by a body of
+nodes, whose fields IS ties to its interface; an EXTERNPROTO takes one from another file. An Inline
+includes a file. A field type that starts with SF has a single value, and one with MF a list.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +33,7 @@ class NodeType:
 
     name: str
     location: FileLocation
-    field_types: dict[str, str] = field(default_factory=dict)  # Of fields and events, by name.
+    field_types: dict[str, str] = field(default_factory=dict)  # Such as "SFFloat". Events too.
     defaults: dict[str, FieldValue] = field(default_factory=dict)
     events: set[str] = field(default_factory=set)  # The names that never hold a value.
     access: dict[str, str] = field(default_factory=dict)  # In a PROTO: "field", "eventIn", etc.

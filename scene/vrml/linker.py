@@ -18,8 +18,8 @@ T = TypeVar("T")
 class _Instance:
     """An instance is one expansion of a scope, with the values that IS refers to and its nodes."""
 
-    arguments: dict[str, FieldValue] = field(default_factory=dict)
-    linked: dict[VrmlNode, VrmlNode] = field(default_factory=dict)
+    arguments: dict[str, FieldValue] = field(default_factory=dict)  # The PROTO's field values.
+    linked: dict[VrmlNode, VrmlNode] = field(default_factory=dict)  # Each node's copy.
 
 
 class VrmlLinker:
@@ -27,13 +27,13 @@ class VrmlLinker:
 
     def __init__(self, context: LoadContext) -> None:
         self._context = context
-        self._written = Quota(context.limits.nodes, "nodes")
+        self._written = Quota(context.limits.nodes, "nodes")  # As written in the files.
         self._expanded = Quota(context.limits.nodes, "nodes, with PROTOs expanded")
         self._parsed: dict[str, VrmlScene] = {}
         self._inlined: dict[str, VrmlScene] = {}
         self._definitions: dict[NodeType, NodeType | None] = {}
         self._shared: set[VrmlNode] = set()  # All instances share these nodes and their meshes.
-        self._active: set[str | NodeType] = set()
+        self._active: set[str | NodeType] = set()  # The files and PROTOs that are being expanded.
 
     def link(self, name: str, data: bytes) -> VrmlScene:
         self._parsed[name] = parse(name, data, self._context, self._written, is_part=False)
@@ -58,6 +58,7 @@ class VrmlLinker:
         return instance.linked[node]
 
     def _copy(self, node: VrmlNode, instance: _Instance) -> VrmlNode:
+        """Returns a node for this instance, or the node itself if all instances can share it."""
         copy = VrmlNode(node.type, node.location, node.name, dict(node.fields), node.links)
         # A ROUTE may change a named node, and a user a sensor, so each instance needs its own.
         varies = bool(node.name or node.links) or node.kind.endswith("Sensor")
@@ -111,6 +112,7 @@ class VrmlLinker:
         return self._definitions[declared]
 
     def _exported(self, name: str, fragment: str) -> NodeType:
+        """Returns the PROTO that a URL's `#fragment` names in a file, or else the file's first."""
         prototypes = self._parse(name).prototypes
         first = next((each for each in prototypes.values() if each.body is not None), None)
         declared = prototypes.get(fragment) if fragment else first
@@ -152,6 +154,7 @@ class VrmlLinker:
 
     @contextmanager
     def _entering(self, key: str | NodeType, what: str, location: FileLocation) -> Iterator[None]:
+        """Refuses a file or a PROTO that contains itself. `what` is its name in the error."""
         if key in self._active:
             raise SceneError(location, f"{what} is recursive: it contains itself")
         self._active.add(key)

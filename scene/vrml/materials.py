@@ -8,10 +8,10 @@ from oris.scene.colors import WHITE, clamp, rgb
 from oris.scene.images import ImageLoader
 from oris.scene.mesh import Material, Mesh, Texture
 from oris.scene.reading import LoadContext
-from oris.scene.videos import decode_video
+from oris.scene.videos import decode_image_or_video
 from oris.scene.vrml.graph import VrmlNode
 
-# For 1 to 4 components: which bytes of a pixel are red, green, blue and opacity. Byte 4 is 255.
+# For 1 to 4 components: which bytes of a pixel are red, green, blue and opacity. See `_pixels`.
 _PIXEL_BYTES = {1: [0, 0, 0, 4], 2: [1, 1, 1, 0], 3: [2, 1, 0, 4], 4: [3, 2, 1, 0]}
 
 
@@ -63,8 +63,8 @@ class TextureLoader:
         self._context = context
         self._by_node: dict[VrmlNode, Texture | None] = {}
         self.images = ImageLoader(context)
-        self._videos = ImageLoader(context, decode_video)
-        self._wrapped: dict[tuple[Texture, tuple[bool, bool]], Texture] = {}
+        self._videos = ImageLoader(context, decode_image_or_video)
+        self._wrapped: dict[tuple[Texture, tuple[bool, bool]], Texture] = {}  # By wrap mode.
 
     def of(self, node: VrmlNode) -> Texture | None:
         if node not in self._by_node:
@@ -82,6 +82,10 @@ class TextureLoader:
         return files.first_usable(*node.strings("url"))
 
     def _pixels(self, node: VrmlNode) -> Texture | None:
+        """Unpacks a PixelTexture, which has one integer for each pixel.
+
+        Each is widened to eight bytes, of which byte 4 is 255: the opacity for an image with none.
+        """
         image = node.integers("image")
         width, height, components = image[:3].tolist()
         if not width * height:

@@ -67,7 +67,7 @@ class MeshBuilder:
         if (indexed := self._indexed(node, shortest=2)) is None:
             return None
         points, runs = indexed
-        firsts = np.flatnonzero(runs.numbers[:-1] == runs.numbers[1:])
+        firsts = np.flatnonzero(runs.numbers[:-1] == runs.numbers[1:])  # All but each line's last.
         segments = np.column_stack([firsts, firsts + 1])
         colors = bind_colors(node, runs, self._context)
         return geometry.lines_or_points(points[runs.points], segments, colors)
@@ -93,7 +93,7 @@ class MeshBuilder:
         z, x = np.divmod(np.arange(count), columns)
         across, along = x * node.number("xSpacing"), z * node.number("zSpacing")
         points = np.column_stack([across, heights[:count], along])
-        faces = Faces.regular(points, grid_quads(rows, columns)[:, [0, 3, 2, 1]])
+        faces = Faces.regular(points, grid_quads(rows, columns)[:, [0, 3, 2, 1]])  # Facing up.
         runs = IndexRuns(faces.corners, np.arange(len(faces.corners)), faces.face_of, faces.sizes)
         uvs = bind(node, "texCoord", runs, self._context)
         if uvs is None:
@@ -111,7 +111,7 @@ class MeshBuilder:
         points, index = field_values(node, "coord", self._context), node.integers("coordIndex")
         if points is None:
             return None
-        # A triangle takes up to four entries, and nothing takes more.
+        # No element takes more of the index list than a lone triangle: three points and a -1.
         self._elements.spend(len(index) // 4, node.location)
         runs = IndexRuns.split(index, shortest)
         if not len(runs.sizes):

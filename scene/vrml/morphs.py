@@ -12,7 +12,7 @@ from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.meshes import MeshBuilder
 from oris.scene.vrml.routing import Routing
 
-_FIELDS = {"coord": "point", "normal": "vector"}
+_FIELDS = {"coord": "point", "normal": "vector"}  # The list in the node that each field holds.
 
 
 class MorphBuilder:
@@ -56,6 +56,7 @@ class MorphBuilder:
     def _morph(
         self, geometry: VrmlNode, holder_field: str, keys: dict[float, VrmlNode], attribute: str
     ) -> Morph | None:
+        """Returns the positions or the normals (`attribute`) in the file and at each key."""
         holder = geometry.child(holder_field)
         if holder is None or not keys:
             return None

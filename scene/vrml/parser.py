@@ -19,15 +19,16 @@ _OTHER_FORMATS = {
     "#X3D": "this is X3D, not VRML97",
 }
 _DECLARATIONS = ("field", "exposedField", "eventIn", "eventOut")
-_X3D_STATEMENTS = {"COMPONENT": 1, "EXPORT": 1, "IMPORT": 1, "META": 2, "PROFILE": 1}  # Operands.
+# These statements are skipped, each with this many operands.
+_X3D_STATEMENTS = {"COMPONENT": 1, "EXPORT": 1, "IMPORT": 1, "META": 2, "PROFILE": 1}
 _NO_SCRIPTS = (
     "Script nodes are not run; write their behaviour in oRis, "
     "in the callbacks onTouch, onEnter, onExit, onSlide and onTurn"
 )
 _NODE_FIELD_TYPES = ("SFNode", "MFNode")
-_X3D_FIELDS = {("LOD", "children"): "level", ("Switch", "children"): "choice"}
+_X3D_FIELDS = {("LOD", "children"): "level", ("Switch", "children"): "choice"}  # VRML's names.
 _REQUIRED_FIELDS = (("Coordinate", "point"), ("ElevationGrid", "height"))  # No default will do.
-_MAX_NAME_WORDS = 20
+_MAX_NAME_WORDS = 20  # In a DEF name that has spaces.
 
 
 class NotVrml97Error(SceneError):
@@ -39,7 +40,8 @@ def parse(
 ) -> VrmlScene:
     """Parses a file.
 
-    A `.wrl` that is part of another may lack the header, as robot parts often do.
+    `nodes` is charged for each node. `is_part` says that another file includes this one. Such a
+    `.wrl` may lack the header, as robot parts often do.
     """
     text, location = decode_text(data), FileLocation(name, 1)
     start = " ".join(text[:80].split()[:2])
@@ -56,6 +58,8 @@ def parse(
 
 @dataclass
 class _Scope:
+    """A scope has the node types and DEF names that a file or a PROTO's body has defined."""
+
     types: ChainMap[str, NodeType] = field(default_factory=ChainMap)
     prototype: NodeType | None = None  # The PROTO whose body this scope is.
     scene: VrmlScene = field(default_factory=VrmlScene)
@@ -68,7 +72,7 @@ class _Parser:
         self._context = context
         self._nodes = nodes
         self._scope = self._file_scope = _Scope()
-        self._open_nodes: list[VrmlNode] = []
+        self._open_nodes: list[VrmlNode] = []  # The nodes whose closing brace is still to come.
         self._open_prototypes: list[str] = []
         self._spaced_names: set[str] = set()  # The names that have spaces, and their prefixes.
 
@@ -224,7 +228,7 @@ class _Parser:
                     scanner.fail("a node")
                 words.append(scanner.take())
         if words and scanner.token == "{":
-            location, type_name = start, words.pop()
+            location, type_name = start, words.pop()  # The last word was the type.
         elif scanner.at_name:
             location, type_name = scanner.location, scanner.take()
         else:
@@ -369,6 +373,7 @@ class _Parser:
                 depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(scanner.take(), 0)
 
     def _closes(self, closer: str, what: str, opened: FileLocation) -> bool:
+        """Takes `closer` if it is next. If the file ends, the error says that `what` is open."""
         if not self._scanner.token:
             self._scanner.fail(f"'{closer}' to close {what} of line {opened.line}")
         return self._scanner.accept(closer)

@@ -19,6 +19,7 @@ MOVABLE = frozenset(
 )
 POSE_FIELDS = ("translation", "rotation", "scale", "scaleOrientation", "center")
 
+# These types can be animated, and have this many numbers. A list of points has a frame's number.
 _WIDTHS = {"SFVec2f": 2, "SFVec3f": 3, "SFColor": 3, "SFRotation": 4}
 _WIDTHS |= dict.fromkeys(("SFBool", "SFFloat", "SFInt32", "SFTime", "MFVec3f"), 1)
 _TIMED_OUTPUTS = ("fraction_changed", "isActive", "cycleTime", "time")
@@ -32,7 +33,7 @@ class Routing:
         self.names: dict[VrmlNode, str] = {}
         self.nodes: dict[str, VrmlNode] = {}
         self._context = context
-        self._uses: Counter[str] = Counter()
+        self._uses: Counter[str] = Counter()  # How many times each name has been taken again.
         self._frames = 1  # The next unused number of a morph frame.
         self._followed = Quota(context.limits.nodes, "ROUTEs, counting each one followed")
         self._locations: dict[Port, FileLocation] = {}
@@ -118,6 +119,7 @@ class Routing:
     def _connect(
         self, source: VrmlNode, output: str, target: VrmlNode, field: str, location: FileLocation
     ) -> None:
+        """Adds a route, unless its ends differ in type, or have one that cannot be animated."""
         start, end = (self.name(source), output), (self.name(target), field)
         infos = self.behaviour.nodes
         if infos[start[0]].types.get(output, "none") == infos[end[0]].types.get(field):
@@ -125,6 +127,7 @@ class Routing:
             self._locations[start] = location
 
     def _find_drivers(self) -> None:
+        """Marks the nodes that timers and sensors reach, and lists each field's timed sources."""
         behaviour = self.behaviour
         for port in behaviour.routes:
             node, output = port
@@ -139,6 +142,7 @@ class Routing:
                     behaviour.drivers.setdefault(target, []).append(port)
 
     def _add_keyframes(self, name: str, node: VrmlNode) -> None:
+        """Stores an interpolator's keys. Lists of points are replaced by morph frame numbers."""
         keys, values = np.maximum.accumulate(node.floats("key")), node.floats("keyValue")
         if node.type.field_types["value_changed"] == "MFVec3f":
             count = len(keys) if 0 < len(keys) <= len(values) else 0
@@ -156,11 +160,14 @@ def set_timing(timer: NodeInfo, interval: float) -> None:
 
     A file's times count from 1970, so what it plays once is long over, and what it loops is under
     way.
+
+    The start moves by whole cycles, which keeps its phase, to at least one cycle before 0. A stop
+    that came after the start moves to halfway between that and 0.
     """
     values = timer.values
     (start,), (stop,) = values["startTime"], values["stopTime"]
     interval = max(interval, 1e-6)
-    shifted = math.fmod(start, interval) - interval * (1 + (math.fmod(start, interval) > 0))
+    shifted = math.fmod(start, interval) - interval * (2 if math.fmod(start, interval) > 0 else 1)
     values["startTime"] = (shifted,)
     values["stopTime"] = (shifted / 2 if stop > start else shifted,)
     values["cycleInterval"] = (interval,)
@@ -210,6 +217,7 @@ def _interface(node_type: NodeType, movable: bool) -> tuple[dict[str, str], dict
 
 
 def _declare(node_type: NodeType) -> tuple[dict[str, str], dict[str, Value]]:
+    """Returns the types and the defaults of a node type's fields that can be animated."""
     types = {name: kind for name, kind in node_type.field_types.items() if kind in _WIDTHS}
     return types, {name: _value(node_type.defaults.get(name), kind) for name, kind in types.items()}
 

@@ -11,10 +11,10 @@ from oris.scene.errors import FileLocation, SceneError
 from oris.scene.limits import MAX_FLOAT32
 
 _SPACE = r"\x00-\x20\xa0,"  # Text that was pasted from a web page has no-break spaces.
-_GAP = rf"(?:[{_SPACE}]++|#.*+)*+"
+_GAP = rf"(?:[{_SPACE}]++|#.*+)*+"  # Space and comments. `++` and `*+` never backtrack.
 _WORD = rf"""[^{_SPACE}#"\[\]{{}}]++"""
 _STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
-_WINDOWS_NAN = r"1\.#(?:IN[DF]|[QS]NAN)[\w+]*+"  # Its '#' starts no comment.
+_WINDOWS_NAN = r"1\.#(?:IN[DF]|[QS]NAN)[\w+]*+"  # As in 1.#QNAN, whose '#' starts no comment.
 _TOKEN = re.compile(rf"{_GAP}([+-]?{_WINDOWS_NAN}|{_WORD}|{_STRING}|[\s\S]?)")
 _UP_TO_BRACKET = re.compile(r"""(?:[^#"\[\]{}]++|#.*+)*+""")
 _COMMENT = re.compile(r"#.*")
@@ -28,7 +28,11 @@ class BadNumberError(SceneError):
 
 
 class Scanner:
-    """The scanner reads tokens on demand, so that the parser can have long lists read in bulk."""
+    """The scanner reads tokens on demand, so that the parser can have long lists read in bulk.
+
+    `_start` and `_end` bound the next token in the text. Lines are counted only when asked for:
+    `_line` is the line at the offset `_counted`.
+    """
 
     def __init__(self, file: str, text: str) -> None:
         self.token = ""  # The next token, which is empty at the end of the file.
@@ -118,9 +122,10 @@ class Scanner:
         return values
 
     def _bulk_numbers(self, whole: bool) -> NDArray[np.float64] | None:
+        """Reads a list's numbers in one NumPy call. Returns None if any needs the slow path."""
         run = _UP_TO_BRACKET.match(self._text, self._start)
         assert run is not None  # The pattern can be empty.
-        if "1.#" in run[0]:
+        if "1.#" in run[0]:  # Windows's spelling of NaN, which would read as a comment.
             return None
         text = _COMMENT.sub("", run[0]).replace(",", " ").replace("\n", " ")
         try:

@@ -22,7 +22,7 @@ class BuiltShape(NamedTuple):
     mesh: Mesh
     material: Material
     appearance: AppearanceNodes
-    solid: bool
+    solid: bool  # Whether it is an obstacle. Lines, points and text are not.
 
 
 class ShapeBuilder:
@@ -57,7 +57,7 @@ class ShapeBuilder:
             texture = self.textures.of(node)
             nodes = nodes._replace(movie=self._movie(node, texture))
         if texture is not None:
-            if texture.components >= 3 and mesh.colors is not None:
+            if texture.components >= 3 and mesh.colors is not None:  # RGB replaces vertex colours.
                 mesh = replace(mesh, colors=None)
             if transform := appearance.child_in("textureTransform", ["TextureTransform"], context):
                 nodes = nodes._replace(texture_transform=names.get(transform), untransformed=mesh)

@@ -9,7 +9,7 @@ from oris.scene.reading import LoadContext
 from oris.scene.vrml.graph import VrmlNode
 from oris.scene.vrml.routing import Routing, set_media_timing, set_timing
 
-# A clip that the file plays once ended this many cycles ago, so a lower pitch cannot revive it.
+# A clip's times move this many cycles back, so that lowering its pitch cannot revive a spent one.
 _CYCLES_AGO = 1000
 
 

@@ -19,6 +19,11 @@ _LETTER_COST = 20  # In triangles: charged before a letter's own are known, and 
 
 
 def text_mesh(text: VrmlNode, context: LoadContext, elements: Quota) -> Mesh | None:
+    """Returns a Text node's mesh, or None if it shows nothing.
+
+    VRML's major justification is along a line, and its minor one across the lines. Lengths are in
+    ems until the mesh is scaled by the font's size.
+    """
     style = text.child_in("fontStyle", ["FontStyle"], context) or default_node("FontStyle")
     strings = text.strings("string").items
     elements.spend(_LETTER_COST * sum(len(line) + 1 for line in strings), text.location)

@@ -54,7 +54,10 @@ def _integers(scanner: Scanner) -> Integers:
 
 
 def _image(scanner: Scanner) -> Integers:
-    """Parses an SFImage: its width, height and components, and then one number for each pixel."""
+    """Parses an SFImage: its width, height and components, and then one number for each pixel.
+
+    An image with no pixels may have 0 components.
+    """
     location = scanner.location
     width, height, components = (int(scanner.number(whole=True)) for _ in range(3))
     if min(width, height) < 0 or not (1 if width * height else 0) <= components <= 4:

@@ -28,18 +28,22 @@ class BoneMesh:
     mesh: BakedMesh
     bones: Indices
     offset: Floats | None  # The mesh's transform on its bone, if that could not be baked in.
-    appearance: AppearanceNodes  # This names only the nodes that can change.
-    has_sensors: bool
+    appearance: AppearanceNodes  # Only those of the mesh's appearance nodes that can change.
+    has_sensors: bool  # Whether pointing at the mesh can operate a sensor.
 
     @property
     def has_animated_appearance(self) -> bool:
         return self.appearance != _NOT_ANIMATED
 
     def animate_appearance(self, colors: Floats32, extras: Floats32, state: AnimationState) -> None:
-        """Writes the material, texture and morph fields into each body's colour and extras."""
+        """Writes the material, texture and morph fields into each body's colour and extras.
+
+        A morph's frames of normals are stored after its frames of positions, as in `bake_morph`.
+        """
         nodes, value = self.appearance, state.value
 
         def frame(morph: Morph | None) -> Floats | float:
+            """Returns each body's frame number. Its fraction blends in the frame after."""
             if morph is None:
                 return 0.0
             numbers = value(morph.node, morph.field)[:, 0]
@@ -80,7 +84,11 @@ class BoneMeshSpec(NamedTuple):
 
 
 def group_by_bone(rig: Rig, skeleton: Skeleton, dynamic: Set[str]) -> dict[Hashable, BoneMeshSpec]:
-    """Groups a rig's pieces. A group's key is its contents, so that an earlier bake is found."""
+    """Groups the pieces that share a bone and the nodes that animate their appearance.
+
+    `dynamic` has the nodes that can change. A group's key is its contents, so that bones with the
+    same pieces share a group, and a rebuilt model finds its earlier bakes.
+    """
     groups: dict[tuple[int, AppearanceNodes, int], list[ModelPiece]] = defaultdict(list)
     for index, (joint, piece, appearance) in enumerate(rig.pieces):
         if attachment := skeleton.attachment(joint, piece.transform):
@@ -114,6 +122,7 @@ def bake_bone_mesh(spec: BoneMeshSpec, earlier: BoneMesh | None) -> BoneMesh:
 
 
 def _dynamic_only(nodes: AppearanceNodes, dynamic: Set[str]) -> AppearanceNodes:
+    """Returns the nodes without a material or a texture transform that never changes."""
     if nodes.material is not None and nodes.material not in dynamic:
         nodes = nodes._replace(material=None, color_field=None, fades=False)
     if nodes.untransformed is not None and nodes.texture_transform not in dynamic:

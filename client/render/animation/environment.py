@@ -20,7 +20,7 @@ from oris.scene.transforms import unit
 
 _LOCAL_LIGHTS = "PointLight", "SpotLight"
 
-_MakeSensor = Callable[[str, int, Floats], SensorInstance]
+_MakeSensor = Callable[[str, int, Floats], SensorInstance]  # Node, body, world transform.
 
 
 class _NodeGroup(NamedTuple):
@@ -67,6 +67,7 @@ class EnvironmentNodes:
     def sensor_volumes(
         self, pose: SkeletonPose, state: AnimationState, make_sensor: _MakeSensor
     ) -> Iterator[SensorVolumes]:
+        """Yields each region sensor's boxes, for the bodies in which it is visible and enabled."""
         for kind in (each for each in REGION_SENSORS if each in self.kinds):
             group = self.kinds[kind]
             for node, world, shown in zip(group.nodes, *group.world_transforms(pose), strict=True):
@@ -91,7 +92,7 @@ class EnvironmentNodes:
     def navigation(self, pose: SkeletonPose, state: AnimationState) -> Navigation:
         if (node := self._bound_node("NavigationInfo", state)) is None:
             return Navigation()
-        scale = float(_max_scale(pose.matrices(0, 0)))
+        scale = float(_max_scale(pose.matrices(0, 0)))  # Of the root bone, in the first body.
         speed, limit = (state.value(node, name)[0, 0] for name in ("speed", "visibilityLimit"))
         return Navigation(
             headlight=bool(state.value(node, "headlight")[0, 0]),
@@ -101,6 +102,7 @@ class EnvironmentNodes:
         )
 
     def viewpoints(self, pose: SkeletonPose, state: AnimationState) -> Iterator[Viewpoint]:
+        """Yields the first body's viewpoints, but for any that a transform has flattened."""
         if (group := self.kinds.get("Viewpoint")) is None:
             return
         bound = self._bound_node("Viewpoint", state)
@@ -112,11 +114,12 @@ class EnvironmentNodes:
         rights = unit(np.cross(forwards, world[:, 1, :3]))
         axes = np.stack([rights, np.cross(rights, forwards), forwards], axis=1)
         for index in np.flatnonzero(rights.any(axis=1)).tolist():
-            node, fov = group.nodes[index], float(angles[index, 0].clip(0.01, 3))
+            node, fov = group.nodes[index], float(angles[index, 0].clip(0.01, 3))  # Within (0, pi).
             description = self._nodes[node].strings["description"]
             yield Viewpoint(node, description, world[index, 3, :3], axes[index], fov, node == bound)
 
     def _bound_node(self, kind: str, state: AnimationState) -> str | None:
+        """Returns the node of a bindable kind that is now in force, which VRML calls bound."""
         if kind not in self.kinds:
             return None
         nodes, first = self.kinds[kind].nodes, self._rig.bound.get(kind)
@@ -130,7 +133,12 @@ def _max_scale(matrices: Floats) -> Floats:
 
 
 def _lights(kind: str, group: _NodeGroup, pose: SkeletonPose, state: AnimationState) -> Floats:
-    """Returns a row of the light array for each of the group's lights that is on, in each body."""
+    """Returns a row of the light array for each of the group's lights that is on, in each body.
+
+    A model's scale stretches a light's range, and so divides its constant, linear and quadratic
+    attenuation by the scale's powers 0, 1 and 2. A spot's beam is kept just inside its cut-off
+    angle, so that its edge is soft.
+    """
     world, visible = group.world_transforms(pose)
     field = partial(state.values, group.nodes)
 

@@ -20,7 +20,7 @@ from oris.scene.rig import ROOT, AppearanceNodes, PlacedNode, Rig, RiggedPiece
 from oris.scene.sensors import REGION_SENSORS
 
 # Beyond either limit a frame would take seconds, so the model is frozen as it is at time 0. Moving
-# parts are bone meshes, driven fields or sensor volumes, each of which costs some Python a frame.
+# parts are bone meshes, sensor volumes or fields that timers drive; each runs Python every frame.
 MAX_BONES = 5000
 MAX_MOVING_PARTS = 1000
 MAX_SOUND_NODES = 128  # A model's later Sound nodes are silent.
@@ -35,12 +35,12 @@ class AnimatedModel:
     """
 
     def __init__(self, model: Model) -> None:
-        self.is_frozen = False
+        self.is_frozen = False  # Whether it has too much to animate, and is shown still.
         self._model = model
         self._rig = model.rig or _static_rig(model)
         self.animation = Animation(self._rig.behaviour)
         self.sounds = self._rig.sounds[:MAX_SOUND_NODES]
-        self.bone_meshes: dict[Hashable, BoneMesh] = {}
+        self.bone_meshes: dict[Hashable, BoneMesh] = {}  # The keys are `group_by_bone`'s.
         self._rebuild(self._rig.behaviour.dynamic)
         for bone_mesh in self.bone_meshes.values():
             bone_mesh.mesh.build_accelerators()
@@ -106,6 +106,7 @@ class PosedInstances:
     def batches(
         self, apply_texture: Callable[[BakedMesh], BakedMesh], mirrored: Bools
     ) -> Iterator[InstanceBatch]:
+        """Yields the batches to draw. `mirrored` says which bodies have a negative scale."""
         for bone_mesh in self._model.bone_meshes.values():
             batch = replace(self._bodies, mesh=apply_texture(bone_mesh.mesh))
             if bone_mesh.has_animated_appearance:
@@ -113,7 +114,7 @@ class PosedInstances:
                 extras = defaults if batch.extras is None else batch.extras.copy()
                 batch = replace(batch, colors=batch.colors.copy(), extras=extras)
                 bone_mesh.animate_appearance(batch.colors, extras, self._state)
-            if bone_mesh.bones.any() or bone_mesh.offset is not None:
+            if bone_mesh.bones.any() or bone_mesh.offset is not None:  # Bone 0 is the body.
                 yield from self._place_on_bones(bone_mesh, batch)
             else:
                 yield from batch.split_by_state(mirrored)
@@ -150,7 +151,7 @@ class PosedInstances:
         if bone_mesh.offset is not None:
             world = compose(bone_mesh.offset[:, :3, None], world)
 
-        def sensors(index: int) -> tuple[SensorInstance, ...]:
+        def sensors(index: int) -> tuple[SensorInstance, ...]:  # Instances run bone by bone.
             return self._pointing_sensors(int(bones[index // bodies]), index % bodies)
 
         placed = InstanceBatch(
@@ -186,7 +187,7 @@ class PosedInstances:
 
 
 def _is_mirrored(transforms: Floats32) -> Bools:
-    """Returns whether each determinant is negative. A large one needs double precision."""
+    """Returns whether each determinant is negative, in double precision lest it overflow."""
     first, (bx, by, bz), (cx, cy, cz) = transforms[:3]
     x, y, z = first.astype(np.float64)
     mirrors: Bools = x * (by * cz - bz * cy) + y * (bz * cx - bx * cz) + z * (bx * cy - by * cx) < 0

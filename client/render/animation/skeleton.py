@@ -1,6 +1,6 @@
 """This module finds the joints of a rig that can move, and poses them for many bodies at once.
 
-Arrays of transforms end in 4 x 3 x bodies, as an `InstanceBatch`'s do.
+An array of transforms has the shape ... x 4 x 3 x bodies: three axes and an origin for each body.
 """
 
 from collections import defaultdict
@@ -24,7 +24,7 @@ class AnimationState(NamedTuple):
     """An animation state is all that the pose of a model's bodies depends on in one frame."""
 
     fields: AnimatedFields
-    states: Indices  # Each body's state, among those of `fields`.
+    states: Indices  # For each body, the index of its state in `fields.states`.
     camera: Camera | None  # With no camera, LODs are at their finest and billboards do not turn.
 
     def value(self, node: str, name: str) -> Floats:
@@ -32,7 +32,7 @@ class AnimationState(NamedTuple):
         return self.fields.value(node, name).take(self.states, axis=0)
 
     def values(self, nodes: tuple[str, ...], name: str) -> Floats:
-        """Returns a field of many nodes, as nodes x bodies x width, or one body if all agree."""
+        """Returns many nodes' field, as nodes x bodies x width, or nodes x 1 x width if unset."""
         values = self.fields.stack(nodes, name)
         return values if values.shape[1] == 1 else values.take(self.states, axis=1)
 
@@ -44,7 +44,7 @@ class SkeletonPose(NamedTuple):
     visible: Bools  # bones x bodies
 
     def matrices(self, bones: Indices | int, bodies: slice | int = slice(None)) -> Floats:
-        """Returns bones x bodies x 4 x 4, less a dimension for each argument that is one number."""
+        """Returns bones x bodies x 4 x 4 matrices. An int argument drops its dimension."""
         affine = np.moveaxis(self.transforms[bones], -1, -3)[..., bodies, :, :]
         last_column = np.broadcast_to(np.eye(4)[:, 3:], (*affine.shape[:-1], 1))
         return np.concatenate([affine, last_column], axis=-1)
@@ -61,7 +61,7 @@ class _BoneGroup(NamedTuple):
 
     bones: Indices
     parents: Indices
-    offsets: Floats | None
+    offsets: Floats | None  # Each bone's transform on its parent, or None if all are the identity.
     animate: _Animator
 
 
@@ -69,6 +69,9 @@ class Skeleton:
     """A skeleton is a rig with its static joints folded away. The joints that remain are bones.
 
     Bone 0 is the model's own frame.
+
+    An attachment is a bone and a fixed offset from it. Each of the rig's joints has one, unless it
+    is in a Switch's choice that can never show.
     """
 
     def __init__(self, source: Rig, dynamic_nodes: Set[str]) -> None:
@@ -116,7 +119,10 @@ class Skeleton:
 
 
 def compose(local: Floats | Floats32, parents: Floats32) -> Floats32:
-    """Multiplies local transforms by their parents'. `local` may have one body for them all."""
+    """Multiplies local transforms by their parents'.
+
+    If the last dimension of `local` has length 1, that one transform serves every body.
+    """
     own, axes = local.astype(np.float32, copy=False), parents[..., :3, :, :]
     if own.shape[-1] == 1:
         world = (own[..., 0] @ axes.reshape(*axes.shape[:-2], -1)).reshape(parents.shape)
@@ -127,6 +133,7 @@ def compose(local: Floats | Floats32, parents: Floats32) -> Floats32:
 
 
 def _group_bones(bones: list[Joint]) -> list[_BoneGroup]:
+    """Groups the bones by depth and kind, with parents in earlier groups than their children."""
     depths = [0]
     alike: dict[tuple[int, type], list[int]] = defaultdict(list)
     for index, bone in enumerate(bones[1:], start=1):
@@ -141,7 +148,8 @@ def _group_bones(bones: list[Joint]) -> list[_BoneGroup]:
 
 
 def _animator(kinds: tuple[rig.JointKind, ...]) -> _Animator:
-    columns = tuple(zip(*kinds, strict=True))
+    """Returns the animator for joints that are all of one kind."""
+    columns = tuple(zip(*kinds, strict=True))  # One tuple for each of that kind's fields.
     match kinds[0]:
         case NodeTransform():
             return partial(_animate_transform, columns[0])
@@ -183,7 +191,7 @@ def _animate_lod(
     centres: Floats, nears: Floats, fars: Floats, world: Floats32, state: AnimationState
 ) -> _Animated:
     if state.camera is None:
-        return world, nears == -np.inf
+        return world, nears == -np.inf  # Only the finest level has no near limit.
     affine = np.moveaxis(world, -1, 1).astype(np.float64)
     eyes = _to_local(state.camera.eye - affine[..., 3, :], affine)
     distances = np.linalg.norm(eyes - centres, axis=-1)
@@ -195,13 +203,13 @@ def _animate_billboard(axes: Floats, world: Floats32, state: AnimationState) -> 
         return world, True
     affine = np.moveaxis(world, -1, 1).astype(np.float64)
     eyes = _to_local(state.camera.eye - affine[..., 3, :], affine)
-    free = ~axes.any(axis=-1, keepdims=True)
     # A billboard with no axis points +Z at the eye, and keeps +Y as near to the eye's up as it can.
+    free = ~axes.any(axis=-1, keepdims=True)
     ups = _to_local(np.broadcast_to(state.camera.axes[1], eyes.shape), affine)
     before = _basis(np.where(free, (0, 1, 0), axes), np.array([0.0, 0.0, 1.0]))
     after = _basis(np.where(free, np.cross(eyes, np.cross(ups, eyes)), axes), eyes)
     rotations = before.swapaxes(-1, -2) @ after
-    rotations[np.abs(np.linalg.det(rotations)) < 0.5] = np.eye(3)  # The eye is on the axis.
+    rotations[np.abs(np.linalg.det(rotations)) < 0.5] = np.eye(3)  # Zero if the eye is on the axis.
     world[:, :3] = np.moveaxis(rotations @ affine[..., :3, :], 1, -1)
     return world, True
 

@@ -11,7 +11,7 @@ from oris.protocol.picture import Picture, Shape
 from oris.scene.animation import AnimatedFields
 from oris.scene.behaviour import Behaviour, Event, State
 
-_UNSET: State = {}
+_UNSET: State = {}  # The state of a copy in which nothing has been set. It is always state 0.
 
 
 class AnimationStateCache:
@@ -27,7 +27,8 @@ class AnimationStateCache:
     ) -> tuple[AnimatedFields, Indices]:
         """Returns the model's fields in each distinct state, and the state of each copy.
 
-        Bodies that share a shape share a state, and so the work of evaluating it.
+        A copy is the part `parts[n]` of the body in `rows[n]`. Bodies that share a shape share a
+        state, and so the work of evaluating it.
         """
         earlier, progress = picture, 1.0
         if isinstance(picture, InterpolatedPicture):
@@ -41,7 +42,7 @@ class AnimationStateCache:
         rows, ids, parts = rows[posed], ids[posed], parts[posed]
         is_same_body = earlier.serials.take(rows, mode="clip") == picture.serials[rows]
         earlier_ids = np.where(is_same_body, earlier.shape_ids.take(rows, mode="clip"), ids)
-        distinct: dict[tuple[int, int, int], int] = {}
+        distinct: dict[tuple[int, int, int], int] = {}  # By shape id, earlier id and part.
         keys = zip(ids.tolist(), earlier_ids.tolist(), parts.tolist(), strict=True)
         states[posed] = [distinct.setdefault(key, len(distinct) + 1) for key in keys]
 
@@ -54,6 +55,7 @@ class AnimationStateCache:
         return AnimatedFields(model.animation, picture.time, now, before, progress), states
 
     def _refresh(self, shapes: Mapping[int, Shape], earlier: Mapping[int, Shape]) -> None:
+        """Notes the shapes that have settings, and forgets the states of those that are gone."""
         if shapes is not self._shapes:
             self._shapes = shapes
             self._posed_ids = np.array([key for key, each in shapes.items() if each.settings], int)
@@ -61,6 +63,7 @@ class AnimationStateCache:
             self._cached = {key: self._cached[key] for key in in_use}
 
     def _state(self, shape_id: int, shape: Shape, part: int, model: AnimatedModel) -> State:
+        """Returns a part's state. A new one also makes the nodes that it sets movable."""
         cached_shape, state = self._cached.get((shape_id, part), (None, _UNSET))
         if cached_shape is not shape:
             state = _state_of(shape, part, model.animation.behaviour)

@@ -40,7 +40,7 @@ class AssetLoader:
         self._clips: dict[Asset, AssetHandle[Clip]] = {}
         self._problems: list[str] = []
         self._tasks: set[asyncio.Task[None]] = set()
-        self._decode_lock = asyncio.Lock()  # More threads would only starve frames of the GIL.
+        self._decode_lock = asyncio.Lock()  # A second decoder would starve frames of the GIL.
 
     def model(self, asset: Asset) -> AssetHandle[AnimatedModel]:
         return self._request(self._models, asset, lambda *file: AnimatedModel(load_model(*file)))
@@ -69,6 +69,7 @@ class AssetLoader:
         return problems
 
     def evict_unused(self, in_use: Collection[Asset]) -> None:
+        """Forgets the assets that are not in use, but for the few that were requested last."""
         for handles in self._models, self._textures, self._clips:
             for asset in [each for each in handles if each not in in_use][:-_MAX_UNUSED]:
                 del handles[asset]

@@ -27,12 +27,18 @@ class EffectCollector:
         self._assets = assets
         self._shapes: Mapping[int, Shape] = {}
         self._parameters: dict[int, dict[_EffectClass, Any]] = {}  # By shape id, if it has any.
-        self._previous: dict[_EffectClass, Effect[Any]] = {}
+        self._previous: dict[_EffectClass, Effect[Any]] = {}  # The last frame's effects.
 
     def add(
         self, scene: Scene, picture: Picture, ids: Indices, bodies: Floats32, eye: Floats | None
     ) -> None:
-        """Adds the effects of the shapes `ids`, on the bodies whose transforms are `bodies`."""
+        """Adds the bodies' effects to a scene.
+
+        `ids` has each row's shape id, or 0 if its body is invisible. `bodies` has the world
+        transforms, as 4 x 3 x rows: three axes and then the origin.
+
+        Each body's values are gathered in the order of `EffectInstance`'s fields.
+        """
         if picture.shapes is not self._shapes:
             self._shapes = shapes = picture.shapes
             self._parameters = {key: _decode(s) for key, s in shapes.items() if s.has_effects}
@@ -44,7 +50,7 @@ class EffectCollector:
             distances[np.isin(ids[rows], list(filter(self._is_global, self._parameters)))] = 0
             rows = np.sort(rows[np.argsort(distances)[:MAX_EFFECTS]])
 
-        world = bodies[..., rows].transpose(2, 0, 1).astype(np.float64)
+        world = bodies[..., rows].transpose(2, 0, 1).astype(np.float64)  # rows x 4 x 3
         scales, axes = np.linalg.norm(world[:, 0], axis=1).tolist(), unit(world[:, :3])
         tints = picture.colors[rows] / 255
         colors = to_linear(tints[:, :3]) * tints[:, 3:]

@@ -1,4 +1,4 @@
-"""This module makes an instance of every part of every body, and groups them by drawable.
+"""This module prepares instancing: each part of each body is an instance, grouped by drawable.
 
 The groups last until a body appears, disappears or changes its parts. A frame only moves them.
 """
@@ -18,7 +18,7 @@ from oris.scene.transforms import rotation_rows
 
 _NO_MESH = bake([])
 _IDENTITY = np.eye(4, dtype=np.float32)[:, :3, None]
-_DEFAULT_SURFACE = (1.0, 1.0, 0.0, 0.0, 0.0)
+_DEFAULT_SURFACE = (1.0, 1.0, 0.0, 0.0, 0.0)  # As in `InstanceGroup.surfaces`.
 _ANY_DISTANCE = (0.0, np.inf)
 
 
@@ -38,12 +38,12 @@ class InstanceGroup(NamedTuple):
     """
 
     drawable: Drawable
-    rows: Indices
+    rows: Indices  # The row of each part's body.
     parts: Indices  # Each part's index in its shape.
     offsets: Floats32 | None  # 4 x 3 x instances: each part's transform in its body's frame.
-    colors: Floats32 | None  # A part with a negative colour takes its body's.
-    surfaces: Floats | None  # Each part's texture repeat (2), texture flow (2) and glow.
-    distances: Floats | None  # Each part is seen only from between two distances.
+    colors: Floats32 | None  # Each part's own colour, or -1s if it takes its body's.
+    surfaces: Floats | None  # A texture's repeats in u and v, its speed in each, and the glow.
+    distances: Floats | None  # The nearest and the farthest from which each part is seen.
 
     def in_lod_range(self, picture: Picture, eye: Floats | None) -> "InstanceGroup":
         """Returns the instances that are seen from the eye. With no eye, the distance is zero."""
@@ -92,7 +92,7 @@ class InstanceGroup(NamedTuple):
         if video is not None:
             extras[:, instances.VIDEO_PROGRESS] = time / video.seconds % 1
         if self.surfaces is not None:
-            extras[:, instances.UV_MATRIX][:, ::3] = self.surfaces[:, :2]
+            extras[:, instances.UV_MATRIX][:, ::3] = self.surfaces[:, :2]  # The diagonal.
             extras[:, instances.UV_OFFSET] = self.surfaces[:, 2:4] * -time % 1
             extras[:, instances.GLOW] = self.surfaces[:, 4]
         return extras
@@ -101,21 +101,22 @@ class InstanceGroup(NamedTuple):
 class Instancer:
     """An instancer expands bodies into instance groups.
 
-    It keeps the parts of all shapes as a table of columns, in which a shape's parts are adjacent.
+    It keeps the parts of all shapes in parallel arrays, in which a shape's parts are adjacent. An
+    "entry" is an index into those arrays.
     """
 
     def __init__(self, shapes: list[ResolvedShape]) -> None:
         self.shapes = shapes
-        table = [each for shape in shapes for each in shape.parts]
-        parts = [each.part for each in table]
-        self._drawables = list(dict.fromkeys(each.drawable for each in table))
+        resolved = [each for shape in shapes for each in shape.parts]
+        parts = [each.part for each in resolved]
+        self._drawables = list(dict.fromkeys(each.drawable for each in resolved))
         index_of = {drawable: index for index, drawable in enumerate(self._drawables)}
 
-        # The index -1 means no shape, so the last count is zero.
+        # These count each shape's parts. A body with no shape has the index -1, and gets the zero.
         self._counts = np.array([*(len(shape.parts) for shape in shapes), 0])
-        self._drawable_indices = np.array([index_of[each.drawable] for each in table], np.int64)
-        self._parts = np.array([each.number for each in table], np.int64)
-        offsets = np.array([each.transform for each in table], np.float32).reshape(-1, 4, 4)
+        self._drawable_indices = np.array([index_of[each.drawable] for each in resolved], np.int64)
+        self._parts = np.array([each.number for each in resolved], np.int64)
+        offsets = np.array([each.transform for each in resolved], np.float32).reshape(-1, 4, 4)
         self._offsets = np.ascontiguousarray(offsets[..., :3].transpose(1, 2, 0))
         self._colors = clamp([each.color or (-1,) * 4 for each in parts], 1).astype(np.float32)
         self._surfaces = clamp([(*each.repeat, *each.flow, each.glow) for each in parts])
@@ -124,7 +125,11 @@ class Instancer:
         self._groups: list[InstanceGroup] = []
 
     def groups(self, shape_indices: Indices) -> list[InstanceGroup]:
-        """Returns the groups for bodies whose shapes have these indices in `shapes`."""
+        """Returns the groups for bodies whose shapes have these indices in `shapes`.
+
+        Each body is repeated once for each of its parts, whose entries count up from its shape's
+        first. Sorting the entries by drawable then leaves each group as one run.
+        """
         if not np.array_equal(shape_indices, self._shape_indices):
             counts = self._counts[shape_indices]
             starts = (np.cumsum(self._counts) - self._counts)[shape_indices]

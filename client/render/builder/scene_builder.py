@@ -17,7 +17,7 @@ from oris.client.render.scene.camera import Camera
 from oris.client.render.scene.scene import Scene
 from oris.protocol.picture import Picture
 
-MAX_TRANSFORMS = 1_000_000  # One model may need this many a frame. The nearest bodies are kept.
+MAX_TRANSFORMS = 1_000_000  # For all copies of one model in a frame. The nearest are kept.
 
 
 class SceneBuilder:
@@ -39,7 +39,7 @@ class SceneBuilder:
         scene = Scene(time=picture.time, grounds=picture.grounds, space=picture.space)
         scene.framed_points += list(picture.positions[list(picture.labels)])
         visible = (picture.serials != 0) & (picture.scales != 0) & (picture.colors[:, 3] != 0)
-        shape_ids = np.where(visible, picture.shape_ids, 0)
+        shape_ids = np.where(visible, picture.shape_ids, 0)  # The id 0 means no shape.
         bodies, eye = body_transforms(picture), camera.eye if camera else None
         model_lights = []
         for candidates in self._instance_groups(picture, shape_ids):
@@ -55,7 +55,7 @@ class SceneBuilder:
                 posed = PosedInstances(model, batch, group.parts, state)
                 scene.batches += posed.batches(drawable.apply_texture, mirrored)
                 scene.sounds += posed.sounds()
-                model_lights += posed.add_environment(scene, drawable.scenery)
+                model_lights += posed.add_environment(scene, drawable.is_scenery)
             else:
                 batch = replace(batch, mesh=drawable.apply_texture(model))
                 scene.batches += batch.split_by_state(mirrored)
@@ -70,10 +70,10 @@ class SceneBuilder:
 
     def _instance_groups(self, picture: Picture, shape_ids: Indices) -> list[InstanceGroup]:
         """Returns the groups with the scenery's first, so that its sky is the one that shows."""
-        indices = self._shapes.indices(picture.shapes, shape_ids)
+        indices = self._shapes.update(picture.shapes, shape_ids)
         if self._instancer.shapes is not self._shapes.resolved:
             self._instancer = Instancer(self._shapes.resolved)
-        return sorted(self._instancer.groups(indices), key=lambda each: not each.drawable.scenery)
+        return sorted(self._instancer.groups(indices), key=lambda g: not g.drawable.is_scenery)
 
 
 def _finish_lighting(scene: Scene, model_lights: list[Floats]) -> None:

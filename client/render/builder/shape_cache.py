@@ -24,7 +24,7 @@ _DEFAULT_MATERIAL = Material(diffuse=(1.0, 1.0, 1.0), specular=(0.25, 0.25, 0.25
 _MIN_THICKNESS = 1e-4  # A part with no thickness at all would have no normals.
 _LOADING_PLACEHOLDER = Part("box", color=(0.8, 0.85, 0.9, 0.5))
 _FAILED_PLACEHOLDER = Part("box", color=(1.0, 0.2, 0.8, 1.0))
-# Below each radius in pixels, a polygon with that many sides is within a pixel of a circle.
+# Each pair is a radius in pixels, and enough sides for a round primitive that appears smaller.
 _LOD_SIDES = ((40.0, 16), (8.0, 8))
 
 
@@ -34,8 +34,8 @@ class Drawable:
 
     model: BakedMesh | AnimatedModel
     texture: Texture | None
-    scenery: bool
-    _textured: dict[BakedMesh, BakedMesh] = field(default_factory=dict)
+    is_scenery: bool  # Whether the model's sun, fog, viewpoints and navigation apply to the world.
+    _textured: dict[BakedMesh, BakedMesh] = field(default_factory=dict)  # By the plain mesh.
 
     def apply_texture(self, mesh: BakedMesh) -> BakedMesh:
         if self.texture is not None and mesh not in self._textured:
@@ -43,8 +43,8 @@ class Drawable:
         return self._textured.get(mesh, mesh)
 
 
-class PartInstance(NamedTuple):
-    """A part instance is a drawable, placed in its body's frame."""
+class ResolvedPart(NamedTuple):
+    """A resolved part is a part with its drawable, and its transform in its body's frame."""
 
     drawable: Drawable
     transform: Floats
@@ -59,11 +59,16 @@ class ResolvedShape:
     Shapes that differ only in their settings, effects and sounds share one.
     """
 
-    parts: list[PartInstance]
+    parts: list[ResolvedPart]
 
 
 class ShapeCache:
-    """A shape cache resolves a picture's shapes, and resolves them again when an asset arrives."""
+    """A shape cache resolves a picture's shapes, and resolves them again when an asset arrives.
+
+    `_by_key` shares results among shapes with the same parts, texture and scenery flag. `_ids` has
+    the sorted shape ids, after a 0 for no shape, and `_indices` has the index in `resolved` for
+    each, so that one binary search looks up all bodies.
+    """
 
     def __init__(self, assets: AssetLoader) -> None:
         self.resolved: list[ResolvedShape] = []  # This is a new list whenever it changes.
@@ -77,8 +82,11 @@ class ShapeCache:
         self._meshes: WeakValueDictionary[object, BakedMesh] = WeakValueDictionary()
         self._drawables: WeakValueDictionary[object, Drawable] = WeakValueDictionary()
 
-    def indices(self, shapes: Mapping[int, Shape], shape_ids: Indices) -> Indices:
-        """Returns the index in `resolved` for each shape id, or -1 for no shape."""
+    def update(self, shapes: Mapping[int, Shape], shape_ids: Indices) -> Indices:
+        """Resolves new shapes and evicts unused assets, and looks up the bodies' shape ids.
+
+        Returns the index in `resolved` for each id, or -1 for no shape.
+        """
         if self._version != self._assets.version:
             self._version, self._by_key = self._assets.version, {}
             self._refresh(shapes, {})
@@ -88,6 +96,7 @@ class ShapeCache:
         return self._indices.take(np.searchsorted(self._ids, shape_ids), mode="clip")
 
     def _refresh(self, shapes: Mapping[int, Shape], known: Mapping[int, Shape]) -> None:
+        """Resolves the shapes, but for those that are the same objects as in `known`."""
         self._by_id = {
             key: self._by_id[key] if known.get(key) is shapes[key] else self._resolve(shapes[key])
             for key in sorted(shapes)
@@ -107,7 +116,7 @@ class ShapeCache:
             self._by_key[key] = ResolvedShape(parts)
         return self._by_key[key]
 
-    def _resolve_part(self, shape: Shape, number: int) -> PartInstance:
+    def _resolve_part(self, shape: Shape, number: int) -> ResolvedPart:
         part, model = shape.parts[number], None
         local = transforms.from_quaternion(part.orientation) @ transforms.translation(part.position)
         asset = part.texture or shape.texture
@@ -115,13 +124,13 @@ class ShapeCache:
         if part.model is not None:
             handle = self._assets.model(part.model)
             if (model := handle.item) is None:
-                local = transforms.translation((0, 0.5, 0)) @ local
+                local = transforms.translation((0, 0.5, 0)) @ local  # The box stands on the origin.
                 part, texture = _FAILED_PLACEHOLDER if handle.failed else _LOADING_PLACEHOLDER, None
         elif part.kind != "mesh":
             local = transforms.scaling(_primitive_scale(part)) @ local
         key = model or self._mesh(part), texture, shape.scenery and model is not None
         drawable = self._drawables.setdefault(key, Drawable(*key))
-        return PartInstance(drawable, clamp(local), number, part)
+        return ResolvedPart(drawable, clamp(local), number, part)
 
     def _mesh(self, part: Part) -> BakedMesh:
         if part.kind != "mesh":
@@ -147,6 +156,10 @@ def _round_primitive(kind: str, sides: int) -> BakedMesh:
 
 
 def _primitive_scale(part: Part) -> Floats:
-    """Returns the scale that takes the unit primitive to the part's size."""
-    sides = {"box": (0, 1, 2), "sphere": (0, 0, 0)}.get(part.kind, (0, 1, 0))
-    return np.array([max(abs(part.size[side]), _MIN_THICKNESS) for side in sides])
+    """Returns the scale that takes the unit primitive to the part's size.
+
+    X, Y and Z each take one entry of `size`. A box has three, a sphere has its radius, and a
+    cylinder or a cone has its radius and its height.
+    """
+    entries = {"box": (0, 1, 2), "sphere": (0, 0, 0)}.get(part.kind, (0, 1, 0))
+    return np.array([max(abs(part.size[entry]), _MIN_THICKNESS) for entry in entries])

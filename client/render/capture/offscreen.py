@@ -53,16 +53,17 @@ class OffscreenRenderer:
         return self.capture_loaded(picture, body)
 
     def capture_loaded(self, picture: Picture, body: str | None = None) -> Image.Image:
+        """Draws a picture with the assets that have loaded, following `body` if it is there."""
         camera = self._camera(picture, self._builder.build(picture), body)
         scene = self._builder.build(picture, camera)
-        sprites = label_sprites(picture, scene, camera, max(11, self._size[1] // 52))
+        sprites = label_sprites(picture, scene, camera, text_size=max(11, self._size[1] // 52))
         self._renderer.draw(scene, camera, self._target, sprites, self.quality)
         image = Image.frombytes("RGB", self._size, self._target.read())
         return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
 
     def _camera(self, picture: Picture, scene: Scene, body: str | None) -> Camera:
         if (row := row_of(picture, body)) is not None:
-            view = framing.BodyView(0.0).aligned_with_body(picture, row)
+            view = framing.BodyView(yaw=0.0).aligned_with_body(picture, row)
             return view.avoiding_walls(picture, scene, row).camera(picture, scene, row, self._size)
         if self._from_viewpoint and (viewpoint := framing.bound_viewpoint(scene)):
             return framing.viewpoint_camera(viewpoint, scene, self._size)

@@ -58,7 +58,7 @@ def _mp4_writer(file: BinaryIO, size: Size, rate: int) -> Iterator[AddFrame]:
             container.mux(stream.encode(yuv))
 
         yield add
-        container.mux(stream.encode())
+        container.mux(stream.encode())  # With no frame, this flushes the encoder.
 
 
 @contextmanager

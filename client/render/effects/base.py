@@ -33,13 +33,13 @@ class EffectInstance(NamedTuple, Generic[P]):
     """An effect instance is one body's use of an effect, with that body's pose and colour."""
 
     parameters: P
-    serial: int
+    serial: int  # This identifies the body from frame to frame.
     origin: Floats
     axes: Floats  # The body's X, Y and Z axes, as unit rows.
     scale: float
     tint: Floats  # The body's colour, as sRGB and opacity.
     color: Floats  # The same colour as linear light, multiplied by the opacity.
-    texture: Texture | None
+    texture: Texture | None  # The body's texture, once it has loaded.
 
 
 @dataclass(eq=False)

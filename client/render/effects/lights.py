@@ -28,6 +28,11 @@ class Lights(Effect[Light]):
 
 
 def _light_row(instance: EffectInstance[Light]) -> Floats:
+    """Returns a light as a row of the scene's array. It shines along its body's -Z.
+
+    The ambient share of a directional light is halfway between its colour and white. Any other
+    light's attenuation is constant, linear and quadratic, in that order.
+    """
     light = instance.parameters
     row: Floats = lighting.blank_lights(1)[0]
     intensity, reach, ambient = clamp([light.intensity, light.reach, light.ambient]).clip(0)

@@ -6,7 +6,7 @@
 #include "lighting.glsl"
 
 const int PATH_STEPS = 16;
-const int ROWS_PER_EMITTER = 7 + 2 * PATH_STEPS;  // `particles.py` writes these rows.
+const int ROWS_PER_EMITTER = 7 + 2 * PATH_STEPS;  // `_data_rows` in `particles.py` lists them.
 const float TAU = 6.2831853;
 const vec2 CORNERS[6] = vec2[](
     vec2(-1, -1), vec2(1, -1), vec2(1, 1), vec2(-1, -1), vec2(1, 1), vec2(-1, 1));
@@ -16,7 +16,7 @@ uniform mat3 camera_axes;
 uniform float pixel_angle;
 uniform float first_particle;  // Where this draw call starts, among the frame's particles.
 
-in float in_emitter;
+in float in_emitter;  // The index of this vertex's emitter. Each particle has six vertices.
 
 out vec2 corner;
 out vec4 color;  // With premultiplied alpha. A glowing particle has an alpha of 0, so it only adds.
@@ -26,7 +26,7 @@ float random(inout uint state) {
     state = state * 747796405u + 2891336453u;
     uint word = ((state >> ((state >> 28u) + 4u)) ^ state) * 277803737u;
     state = (word >> 22u) ^ word;
-    return float(state >> 8u) / 16777216.0;
+    return float(state >> 8u) / 16777216.0;  // A float holds 24 bits exactly.
 }
 
 // Returns the emitter's origin or axis as it was a share of a lifetime ago.
@@ -47,8 +47,10 @@ void main() {
     int older = int(timing.x + timing.y) - 1 - int(first_particle) - gl_VertexID / 6;
     float age = timing.z + float(older) * timing.w;
     float life = clamp(age / emitter.z, 0.0, 1.0);
+    // The particle's number wraps round as in `particles.py`. The factor spreads the seed's bits.
     uint state = (uint(int(emitter.x) - older) & 0xFFFFFu) + uint(emitter.y) * 2654435769u;
 
+    // The particle leaves from a random point of a disc, in a random direction within a cone.
     vec3 axis = unit(sample_path(base + 8, life));
     vec3 side = unit(cross(axis, abs(axis.x) < 0.9 ? vec3(1, 0, 0) : vec3(0, 0, 1)));
     mat2x3 disc = mat2x3(side, cross(axis, side));
@@ -69,7 +71,7 @@ void main() {
 
     // A particle that is smaller than a pixel would flicker, so it is drawn larger and fainter.
     float range = distance(centre, eye);
-    vec2 sizes = data_row(base + 4).xy;
+    vec2 sizes = data_row(base + 4).xy;  // At birth and at death.
     float radius = 0.5 * mix(sizes.x, sizes.y, life) * (0.7 + 0.6 * random(state));
     float drawn = max(radius, range * pixel_angle * 1.2 + 1e-12);
     float spin = random(state) * TAU;
@@ -78,7 +80,7 @@ void main() {
     gl_Position = view_projection * vec4(centre + camera_axes * vec3(rotated * drawn, 0.0), 1.0);
     gl_Position.z = min(gl_Position.z, gl_Position.w * 0.99999);  // It may pass the far plane.
 
-    vec4 albedo = mix(data_row(base + 5), data_row(base + 6), life);
+    vec4 albedo = mix(data_row(base + 5), data_row(base + 6), life);  // From birth to death.
     float opacity = albedo.a * radius * radius / (drawn * drawn) * min((1.0 - life) * 12.0, 1.0);
     if (forces.w > 0.5) {
         color = vec4(albedo.rgb * opacity * (1.0 - fog_amount(range)), 0.0);

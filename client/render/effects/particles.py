@@ -22,8 +22,8 @@ from oris.protocol.picture import MAX_PARTICLES, Emitter
 from oris.scene.mesh import Texture
 
 MAX_IN_VIEW = 100_000  # Beyond this many particles, the farthest emitters are left out.
-_PATH_STEPS = 16  # This must match `particles.glsl`.
-_PATH_SAMPLES = 120  # An emitter's path is sampled this often over a particle's lifetime.
+_PATH_STEPS = 16  # The poses of a path that are uploaded. This must match `particles.glsl`.
+_PATH_SAMPLES = 120  # An emitter's pose is recorded this many times in a particle's lifetime.
 _MAX_RATE = 1e7  # In particles a second.
 _NUMBER_PERIOD = 1 << 20  # Particles' numbers wrap round, to stay exact in single precision.
 
@@ -40,7 +40,10 @@ def live_particles(emitter: Emitter, now: float) -> tuple[int, float, int]:
 
 
 class EmitterPath:
-    """An emitter's path records its recent poses, so that particles do not move along with it."""
+    """An emitter's path records its recent poses, so that particles do not move along with it.
+
+    A sample is seven numbers: the time, the origin and the axis.
+    """
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, ...]] = deque(maxlen=_PATH_SAMPLES + 2)
@@ -48,11 +51,11 @@ class EmitterPath:
     def follow(self, now: float, origin: Floats, axis: Floats, lifetime: float) -> Floats:
         """Records a pose, and returns the origin and axis at even steps back over a lifetime."""
         samples, sample = self._samples, (now, *origin.tolist(), *axis.tolist())
-        if samples and now < samples[-1][0]:
+        if samples and now < samples[-1][0]:  # The world's time has gone back.
             samples.clear()
         if not samples or now - samples[-1][0] >= lifetime / _PATH_SAMPLES:
             samples.append(sample)
-        if samples[0][1:] == samples[len(samples) // 2][1:] == sample[1:]:
+        if samples[0][1:] == samples[len(samples) // 2][1:] == sample[1:]:  # It stands still.
             return np.broadcast_to(np.array([origin, axis]), (_PATH_STEPS, 2, 3))
         times, *columns = np.array([*samples, sample]).T
         steps = now - np.linspace(0, lifetime, _PATH_STEPS)
@@ -63,11 +66,11 @@ class _Cloud(NamedTuple):
     """A cloud is the live particles of one emitter."""
 
     instance: EffectInstance[Emitter]
-    path: Floats
-    midpoint: Floats
-    newest: int
+    path: Floats  # steps x 2 x 3: the emitter's origin and axis, from now back over a lifetime.
+    midpoint: Floats  # The cloud is sorted by the depth of this point.
+    newest: int  # The number of the last particle to leave.
     newest_age: float
-    alive: int
+    alive: int  # How many particles there are.
 
 
 class Particles(Effect[Emitter]):
@@ -85,7 +88,7 @@ class Particles(Effect[Emitter]):
             path = history.follow(scene.time, each.origin, each.axes[1], emitter.lifetime)
             midpoint = _midpoint(emitter, path, each.scale)
             self._clouds.append(_Cloud(each, path, midpoint, *live_particles(emitter, scene.time)))
-            if emitter.until is None:
+            if emitter.until is None:  # An overview makes room only for emitters that never stop.
                 scene.framed_points += [path[0, 0], midpoint]
 
     def transparent_draws(self, render_pass: RenderPass) -> Iterator[TransparentDraw]:
@@ -134,7 +137,11 @@ def _midpoint(emitter: Emitter, path: Floats, scale: float) -> Floats:
 
 
 def _data_rows(cloud: _Cloud, first: int) -> Floats:
-    """Returns the rows of the data texture that `particles.glsl` reads for one emitter."""
+    """Returns the rows of the data texture that `particles.glsl` reads for one emitter.
+
+    `first` counts the particles of the clouds before this one. Five rows of parameters are followed
+    by the colours at birth and at death, and then an origin and an axis for each step of the path.
+    """
     emitter, scale, seed = cloud.instance.parameters, cloud.instance.scale, cloud.instance.serial
     rows = np.zeros((7 + 2 * _PATH_STEPS, 4))
     rows[:5] = (

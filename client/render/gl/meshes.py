@@ -24,6 +24,13 @@ _EXTRAS |= {"in_morph_frames": 2, "in_video_progress": 1}
 
 
 class _GpuSubmesh:
+    """A GPU submesh has the buffers and the shader settings of one `Submesh`.
+
+    `instances` and `sorted_indices` are filled for each draw; they start with 4 bytes, since a
+    buffer cannot be empty. `arrays` has a vertex array for each program and for whether the
+    triangles are in their stored order.
+    """
+
     def __init__(self, context: moderngl.Context, submesh: Submesh) -> None:
         self.vertices = context.buffer(submesh.vertices)
         self.indices = context.buffer(submesh.indices)
@@ -95,7 +102,8 @@ def _layout(
 ) -> list[tuple[object, ...]]:
     """Describes an interleaved buffer, with padding for attributes that the compiler dropped.
 
-    ModernGL's `skip_errors` would bind such an attribute to gl_VertexID.
+    `divisor` is "v" for data per vertex, or "i" per instance. In a format, "3f" is three floats and
+    "3x4" skips as much. ModernGL's `skip_errors` would bind a dropped attribute to gl_VertexID.
     """
     used = [name for name in sizes if program.get(name, None) is not None]
     formats = " ".join(f"{size}{'f' if name in used else 'x4'}" for name, size in sizes.items())
@@ -117,6 +125,7 @@ def _material_maps(material: MaterialKey) -> dict[str, Texture]:
 
 
 def _features(submesh: Submesh) -> frozenset[str]:
+    """Returns the preprocessor defines that choose the shader's variant for a submesh."""
     material = submesh.material
     flags = {
         "LIT": material.lit,
@@ -131,6 +140,7 @@ def _features(submesh: Submesh) -> frozenset[str]:
 
 
 def _uniforms(submesh: Submesh) -> Uniforms:
+    """Returns a submesh's uniforms. VRML's shininess is the specular exponent over 128."""
     material, pbr = submesh.material, submesh.material.pbr
     factors = (pbr.metallic, pbr.roughness, pbr.normal_scale, pbr.occlusion_strength) if pbr else ()
     return {

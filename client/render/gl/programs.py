@@ -17,7 +17,7 @@ Uniforms = Mapping[str, ArrayLike]
 Attributes = Mapping[str, ArrayLike]  # Each array has a row for each vertex, or for each instance.
 
 _SAMPLERS = "image", "shadow_map", "sky_gradient", "panorama", "data", "depths"
-MATERIAL_MAPS = "metal_map", "normal_map", "occlusion_map", "emissive_map"  # Of `PbrMaterial`.
+MATERIAL_MAPS = "metal_map", "normal_map", "occlusion_map", "emissive_map"  # `PbrMaterial`'s.
 # Each sampler has a texture unit of its own, which is the same in every program.
 TEXTURE_UNITS = {name: unit for unit, name in enumerate(_SAMPLERS + MATERIAL_MAPS)}
 
@@ -69,7 +69,11 @@ def draw_arrays(
     instances: Attributes | None = None,
     mode: int = moderngl.TRIANGLES,
 ) -> None:
-    """Uploads the attributes and draws them. A program must get the same attributes every time."""
+    """Uploads the attributes and draws them.
+
+    The first call keeps a vertex array and its buffers in `program.extra`, so a program must get
+    the same attributes every time.
+    """
     context, instances = program.ctx, instances or {}
     attributes = {**vertices, **instances}
     data = {name: np.ascontiguousarray(each, np.float32) for name, each in attributes.items()}

@@ -26,12 +26,13 @@ class Gpu:
 class RenderPass:
     """A render pass is one drawing of the scene, such as the shadow pass or the main pass.
 
-    Every program that is used in the pass gets its uniforms and its features.
+    Every program that is used in the pass gets the pass's uniforms, once, and its features, which
+    are preprocessor defines.
     """
 
     gpu: Gpu
     camera: Camera
-    mesh_shader: str
+    mesh_shader: str  # The name of the shader that meshes are drawn with.
     uniforms: Uniforms
     features: frozenset[str] = frozenset()
     _initialised: set[moderngl.Program] = field(default_factory=set)

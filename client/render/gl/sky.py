@@ -42,8 +42,10 @@ class SkyRenderer:
             self._panorama.use(TEXTURE_UNITS["panorama"])
 
     def draw(self, scene: Scene, render_pass: RenderPass) -> None:
+        """Draws the sky and the ground. The grid's step is a power of ten that suits the zoom."""
         sky, space, camera = scene.sky or DEFAULT_SKY, scene.space, render_pass.camera
-        features = ["GRID"] * (scene.sky is None) + ["PANORAMA"] * bool(sky.panorama)
+        flags = {"GRID": scene.sky is None, "PANORAMA": bool(sky.panorama)}
+        features = [name for name, wanted in flags.items() if wanted]
         uniforms: Uniforms = {
             "ray_matrix": camera.ray_matrix,
             "floor_height": scene.floor_height,
@@ -55,6 +57,7 @@ class SkyRenderer:
         draw_arrays(render_pass.program("sky", features, uniforms), {"in_corner": _TRIANGLE})
 
     def _write_gradient(self, sky: Sky) -> None:
+        """Fills the gradient by the signed square root of height, which favours the horizon."""
         rises = (np.arange(_GRADIENT_TEXELS) + 0.5) / _GRADIENT_TEXELS * 2 - 1
         texels = np.full((_GRADIENT_TEXELS, 4), 255, np.uint8)
         texels[:, :3] = np.round(sky_colors(sky, np.arccos(rises * np.abs(rises))).clip(0, 1) * 255)

@@ -7,11 +7,15 @@ from oris.client.render.gl.textures import SRGB8_ALPHA8, depth_texture
 
 
 class MainTarget:
-    """The main target is the framebuffer that the scene is drawn into, remade when it resizes."""
+    """The main target is the framebuffer that the scene is drawn into, remade when it resizes.
+
+    With multisampling, `_main` is resolved into `_resolved`; without, they are the same. `_overlay`
+    has the image alone, so that overlays can read the depths while they draw.
+    """
 
     def __init__(self, context: moderngl.Context) -> None:
         self._context = context
-        self._create((1, 1), 0)
+        self._create((1, 1), samples=0)
 
     def framebuffer(self, size: Size, samples: int) -> moderngl.Framebuffer:
         """Returns the framebuffer. It stores sRGB, and blends and resolves linear light."""
@@ -48,7 +52,7 @@ class DepthTarget:
 
     def __init__(self, context: moderngl.Context, compare: str = "") -> None:
         self._context = context
-        self._compare = compare
+        self._compare = compare  # A depth comparison such as "<=", for a shadow map.
         self._framebuffer: moderngl.Framebuffer | None = None
 
     def begin(self, size: Size) -> moderngl.Texture:

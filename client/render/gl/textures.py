@@ -58,14 +58,14 @@ class TextureCache:
     def _upload_image(self, pixels: NDArray[np.uint8], internal_format: int) -> moderngl.Texture:
         max_size = self._context.info["GL_MAX_TEXTURE_SIZE"]
         size = min(pixels.shape[1], max_size), min(pixels.shape[0], max_size)
-        if size != pixels.shape[1::-1]:
+        if size != (pixels.shape[1], pixels.shape[0]):
             pixels = np.asarray(Image.fromarray(pixels).resize(size))
         return self._context.texture(size, 4, pixels.tobytes(), internal_format=internal_format)
 
 
 def data_texture(context: moderngl.Context, rows: Floats32) -> moderngl.Texture:
     """Uploads rows of three or four numbers, for `data_row(index)` in a vertex shader."""
-    height, components = max(-(-len(rows) // _DATA_WIDTH), 1), rows.shape[1]
+    height, components = max((len(rows) + _DATA_WIDTH - 1) // _DATA_WIDTH, 1), rows.shape[1]
     padded = np.zeros((height * _DATA_WIDTH, components), np.float32)
     padded[: len(rows)] = rows
     texture = context.texture((_DATA_WIDTH, height), components, padded, dtype="f4")

@@ -19,7 +19,7 @@ from oris.protocol.picture import Picture
 from oris.scene import transforms
 
 HIGHLIGHT_COLOR = (1.0, 0.72, 0.1)
-_DEPTH_CLAMP = 0x864F  # A field of perception may reach past the far plane.
+_DEPTH_CLAMP = 0x864F  # GL's switch against clipping: a field may reach past the far plane.
 _ARC_STEPS = 48
 _MAX_RANGE = 1e4  # A field with no limit is drawn this far.
 _LIFT = 0.04  # A field is raised this much, to keep clear of the ground.
@@ -34,7 +34,11 @@ class Highlight(NamedTuple):
 
 
 def make_highlight(picture: Picture, row: int, field: Perception | None, scale: float) -> Highlight:
-    """Makes one sector for a flat field. A cone gets its side, and two sectors along its axis."""
+    """Makes a body's highlight. `scale` multiplies the thickness of its outline.
+
+    A flat field of perception is drawn as one sector. A cone is drawn as its side, and two sectors
+    that cross along its axis.
+    """
     if field is None or not (field.range > 0 and field.aperture > 0):
         return Highlight(row, (), 2.5 * scale)
     angles = np.linspace(-0.5, 0.5, _ARC_STEPS + 1) * min(field.aperture, math.tau)
@@ -44,7 +48,7 @@ def make_highlight(picture: Picture, row: int, field: Perception | None, scale: 
     else:
         (radius, _, z), circle = arc[-1], np.linspace(0, math.tau, _ARC_STEPS + 1)
         rim = np.column_stack([radius * np.cos(circle), radius * np.sin(circle), circle * 0 + z])
-        arcs = [arc, arc[:, [1, 0, 2]], rim]
+        arcs = [arc, arc[:, [1, 0, 2]], rim]  # Swapping X and Y stands the second arc upright.
         rotation = transforms.from_quaternion(picture.orientations[row])
     apex = clamp(picture.positions[row]) + np.array([0, _LIFT, 0])
     to_world = rotation[:3, :3] * min(field.range, _MAX_RANGE)
@@ -66,7 +70,7 @@ class HighlightRenderer:
         context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
         context.enable_direct(_DEPTH_CLAMP)
         framebuffer.depth_mask = False
-        fill = 0.2 if len(highlight.fans) == 1 else 0.08
+        fill = 0.2 if len(highlight.fans) == 1 else 0.08  # A cone's fans overlap, so are fainter.
         for fan in highlight.fans:
             edge = fan[1:] if np.allclose(fan[1], fan[-1]) else fan  # A full circle has no radii.
             draws = (fan, moderngl.TRIANGLE_FAN, fill), (edge, moderngl.LINE_LOOP, 0.9)

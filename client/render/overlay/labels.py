@@ -17,7 +17,7 @@ def label_sprites(picture: Picture, scene: Scene, camera: Camera, text_size: int
     """Returns a sprite for each label in view, with the farthest first."""
     rows = np.fromiter(picture.labels, np.int64, len(picture.labels))
     pixels, depths = camera.project(clamp(picture.positions[rows]))
-    # The margin is for a body whose feet are out of view while its head is not.
+    # The view spans 0.5 each way. The margin is for a body whose head is in view but not its feet.
     near_view = (np.abs(pixels / camera.size - 0.5) < (0.6, 2.0)).all(axis=1)
     wanted = near_view & (depths > 0) & (rows != camera.hidden_row)
     rows = rows[wanted][np.argsort(depths[wanted])[:MAX_LABELS]][::-1]

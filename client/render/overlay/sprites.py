@@ -27,7 +27,11 @@ class Sprite(NamedTuple):
 
 
 class SpriteRenderer:
-    """A sprite renderer packs images into an atlas by shelves, and empties it when it is full."""
+    """A sprite renderer packs images into an atlas by shelves, and empties it when it is full.
+
+    A shelf is a row of images in the atlas. Each sprite is drawn from a pair of rectangles: its
+    target on the screen, and its source in texture coordinates.
+    """
 
     def __init__(self, context: moderngl.Context, programs: ProgramCache) -> None:
         self._context = context
@@ -58,7 +62,7 @@ class SpriteRenderer:
         """Covers the target with a rendered image, which is bottom-up and reads as linear light."""
         self._context.enable_only(moderngl.NOTHING)
         set_uniforms(self._program, {"is_linear": 1, "screen": (1, 1)})
-        self._render(texture, [((0, 0, 1, 1), (0, 1, 1, -1))])
+        self._render(texture, [((0, 0, 1, 1), (0, 1, 1, -1))])  # The source is upside down.
 
     def _pack(self, image: Image.Image) -> bool:
         """Copies an image into the atlas, and returns whether there was room."""

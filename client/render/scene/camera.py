@@ -48,7 +48,7 @@ class Camera:
 
     @property
     def near(self) -> float:
-        """Returns the distance to the near plane."""
+        """Returns the distance to the near plane, which scales with the zoom to save precision."""
         return self.focus * 0.03
 
     @property
@@ -72,4 +72,4 @@ class Camera:
         local = (points - self.eye) @ self.axes.T
         depths = local[:, 2]
         normalised = local[:, :2] / np.maximum(depths, 1e-9)[:, None] / self.half_extent
-        return (normalised * (1, -1) + 1) / 2 * self.size, depths
+        return (normalised * (1, -1) + 1) / 2 * self.size, depths  # Pixels count downward.

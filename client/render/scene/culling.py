@@ -24,7 +24,10 @@ class DrawCall(NamedTuple):
 
 
 def frustum_planes(view_projection: Floats) -> Floats:
-    """Returns the four side planes of a view frustum, with unit normals that point inward."""
+    """Returns the four side planes of a view frustum, with unit normals that point inward.
+
+    They are sums and differences of the matrix's columns, by Gribb and Hartmann's method.
+    """
     x, y, _, w = view_projection.T
     planes = np.stack([w + x, w - x, w + y, w - y])
     normalised: Floats = planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
@@ -55,6 +58,7 @@ class FrustumCuller:
 
 
 def _lod_levels(batch: InstanceBatch, camera: Camera) -> Indices | None:
+    """Returns each instance's level of detail, where 0 is the finest, or None with no LODs."""
     if not batch.mesh.lods:
         return None
     offsets = batch.centres - camera.eye[:, None]

@@ -40,7 +40,8 @@ def orbit_from(camera: Camera) -> Orbit:
     """Returns the orbit that has the camera's view, without any roll."""
     (x, _, z), _, forward = camera.axes
     target, pitch = camera.eye + forward * camera.focus, math.asin(min(max(forward[1], -1), 1))
-    return Orbit(target, math.atan2(-z, x), pitch, camera.focus, 0.0, camera.field_of_view, False)
+    yaw, fov = math.atan2(-z, x), camera.field_of_view
+    return Orbit(target, yaw, pitch, camera.focus, field_of_view=fov, is_overview=False)
 
 
 def bound_viewpoint(scene: Scene) -> Viewpoint | None:
@@ -49,7 +50,10 @@ def bound_viewpoint(scene: Scene) -> Viewpoint | None:
 
 
 def viewpoint_camera(viewpoint: Viewpoint, scene: Scene, size: Size) -> Camera:
-    """Returns a camera at the viewpoint, focused on whatever lies in the middle of its view."""
+    """Returns a camera at the viewpoint, focused on whatever lies in the middle of its view.
+
+    A viewpoint's angle spans the view's shorter side, and a camera's spans its height.
+    """
     centre, radius = scene.bounding_sphere
     hit = pick(scene, Ray(viewpoint.eye, viewpoint.axes[2]))
     max_focus = max(math.dist(centre, viewpoint.eye), radius * 0.3)
@@ -59,7 +63,11 @@ def viewpoint_camera(viewpoint: Viewpoint, scene: Scene, size: Size) -> Camera:
 
 
 def overview(scene: Scene, size: Size) -> Orbit:
-    """Returns the closest view that holds the whole scene, from an angle that suits its shape."""
+    """Returns the closest view that holds the whole scene, from an angle that suits its shape.
+
+    `relief` goes from 0 to 1 as the scene's height goes from 6% to 20% of its longest side, and
+    moves the camera from 52° above the ground down to 12.5°.
+    """
     points, (centre, radius) = scene.hull_points(), scene.bounding_sphere
     if not len(points) or np.ptp(points, axis=0).max() < 1e-6:
         points = _DEFAULT_BOUNDS + centre
@@ -70,7 +78,7 @@ def overview(scene: Scene, size: Size) -> Orbit:
 
     axes = view_axes(yaw, pitch)
     local = points @ axes.T
-    slopes = Orbit(np.zeros(3), yaw, pitch, 0.0).camera(size).half_extent * _FILL
+    slopes = Orbit(np.zeros(3), yaw, pitch, distance=0.0).camera(size).half_extent * _FILL
     # Slide each side of the frustum inward until it touches a point. Opposite sides meet in a line,
     # and the eye goes on whichever of the two lines is farther back.
     low = (local[:, :2] + local[:, 2:] * slopes).min(axis=0)
@@ -95,7 +103,7 @@ class BodyView:
 
     def aligned_with_body(self, picture: Picture, row: int) -> "BodyView":
         """Returns the view that faces as the body does, so that `lookAt` can aim a user's view."""
-        rise = -transforms.from_quaternion(picture.orientations[row])[2, 1]
+        rise = -transforms.from_quaternion(picture.orientations[row])[2, 1]  # The Y of its -Z.
         pitch = BodyView.pitch + math.asin(min(max(rise, -0.95), 0.95))
         return replace(self, yaw=heading(picture, row), pitch=pitch)
 
@@ -112,12 +120,15 @@ class BodyView:
     def camera(self, picture: Picture, scene: Scene, row: int, size: Size) -> Camera:
         head, boom, eye_height = self._geometry(picture, scene, row)
         length = float(np.linalg.norm(boom)) * self.boom_fraction
-        hidden_row = row if length < eye_height * 0.4 else None
+        hidden_row = row if length < eye_height * 0.4 else None  # The camera is in the head.
         eye, focus = head + boom * self.boom_fraction, max(length, eye_height * 3)
         return Camera(eye, view_axes(self.yaw, self.pitch), _BODY_FOV, size, focus, hidden_row)
 
     def _geometry(self, picture: Picture, scene: Scene, row: int) -> tuple[Floats, Floats, float]:
-        """Returns where the body's eyes are, the offset to the camera, and the eyes' height."""
+        """Returns where the body's eyes are, the offset to the camera, and the eyes' height.
+
+        A person's eyes are at 91.5% of their height. The camera never sinks to their feet.
+        """
         feet = clamp(picture.positions[row])
         # The body need not be a person's, so its eyes are put in proportion to its height.
         height = float(scene.top_heights(np.array([row]))[0] - feet[1])

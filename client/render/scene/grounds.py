@@ -17,13 +17,17 @@ class GroundCache:
     """A ground cache makes a ground's texture again only when its levels or its colours change."""
 
     def __init__(self) -> None:
-        self._cached: dict[int, tuple[Ground, InstanceBatch]] = {}
+        self._cached: dict[int, tuple[Ground, InstanceBatch]] = {}  # By serial.
 
     def batches(self, grounds: tuple[Ground, ...]) -> list[InstanceBatch]:
         self._cached = {g.serial: (g, self._batch(g)) for g in grounds if g.levels.size}
         return [batch for _, batch in self._cached.values()]
 
     def _batch(self, ground: Ground) -> InstanceBatch:
+        """Returns a quad that lies on the floor, with a texel for each of the ground's cells.
+
+        A cell's level, from 0 to 255, picks a colour between the ground's `low` and `high`.
+        """
         if ground.serial in self._cached:
             old, batch = self._cached[ground.serial]
             same_colors = (old.low, old.high) == (ground.low, ground.high)
@@ -32,10 +36,10 @@ class GroundCache:
         palette = np.round(np.linspace(ground.low, ground.high, 256).clip(0, 1) * 255)
         texture = Texture(palette.astype(np.uint8)[ground.levels], repeat=(False, False))
         depth, width = ground.levels.shape
-        transform = (width, 0, 0), (0, 0, -depth), (0, 1, 0), (0, 0, 0)  # It turns Y to -Z.
+        transform = (width, 0, 0), (0, 0, -depth), (0, 1, 0), (0, 0, 0)  # Y turns to -Z.
         return InstanceBatch(
             _QUAD_MESH.with_texture(texture),
-            rows=np.array([-1]),
+            rows=np.array([-1]),  # A ground belongs to no body.
             transforms=np.array(transform, np.float32)[..., None],
             colors=np.ones((1, 4), np.float32),
         )

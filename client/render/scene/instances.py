@@ -1,4 +1,10 @@
-"""This module has the batches of instanced rendering: many copies of a mesh in one draw call."""
+"""This module has the batches for instancing, which draws many copies of a mesh in one call.
+
+Extras are the attributes that an instance needs only if its appearance is animated or unusual.
+EMISSIVE is an sRGB colour that it gives off, and GLOW the share of its own colour that it gives off
+too. UV_MATRIX (2 x 2) and UV_OFFSET transform its texture coordinates. POSITION_FRAME and
+NORMAL_FRAME are its morph's frame numbers, with fractions. VIDEO_PROGRESS runs from 0 to 1.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,18 +17,18 @@ from oris.client.render.arrays import Bools, Floats, Floats32, Indices
 from oris.client.render.scene.mesh import BakedMesh
 from oris.scene.behaviour import NodeInfo
 
-# Extras are the attributes that an instance needs only if its appearance is animated or unusual.
-# These are their columns.
+# These are the columns of the extras.
 EMISSIVE, GLOW, UV_MATRIX, UV_OFFSET = slice(0, 3), 3, slice(4, 8), slice(8, 10)
 POSITION_FRAME, NORMAL_FRAME, VIDEO_PROGRESS = 10, 11, 12
-DEFAULT_EXTRAS = np.array([0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0], np.float32)
+DEFAULT_EXTRAS = np.zeros(VIDEO_PROGRESS + 1, np.float32)
+DEFAULT_EXTRAS[UV_MATRIX] = np.eye(2).ravel()
 
 
 class SensorInstance(NamedTuple):
     """A sensor instance is an enabled VRML sensor in one body's model, as posed in this frame."""
 
-    row: int
-    part: int
+    row: int  # The body's index in the picture's arrays.
+    part: int  # The model's index among the parts of the body's shape.
     name: str
     node: NodeInfo
     transform: Floats  # Maps the sensor's coordinates to the world's.
@@ -42,8 +48,8 @@ class InstanceBatch:
     colors: Floats32  # instances x 4: sRGB and opacity.
     extras: Floats32 | None = None  # A row for each instance, if any needs one.
     sensors: Callable[[int], tuple[SensorInstance, ...]] | None = None  # By instance index.
-    transparent: bool = False
-    mirrored: bool = False
+    transparent: bool = False  # Whether the instances' colours need blending.
+    mirrored: bool = False  # Whether the transforms reflect, which reverses the winding order.
 
     @cached_property
     def instance_data(self) -> Floats32:
@@ -72,17 +78,18 @@ class InstanceBatch:
         points: Floats = self.mesh.hull @ transforms[:, :3] + transforms[:, None, 3]
         return points.reshape(-1, 3)
 
-    def min_height(self, ceiling: float) -> float:
-        """Returns the height of the lowest point, or `ceiling` if that is lower."""
-        ys = self.transforms[:, 1]
+    def min_height(self, limit: float) -> float:
+        """Returns the height of the instances' lowest point, or `limit` if that is lower."""
+        ys = self.transforms[:, 1]  # The Y of each axis, and of the origin.
         half_heights = self.mesh.half_size.astype(np.float32) @ np.abs(ys[:3])
-        # The tolerance spares whatever stands on the floor the exact test in every frame.
-        low = self.centres[1] - np.minimum(half_heights, self.radii) * 0.9999 < ceiling
+        # Only instances whose bounds dip below the limit have their hulls tested. Without the
+        # tolerance, rounding would add all those that rest exactly on it.
+        low = self.centres[1] - np.minimum(half_heights, self.radii) * 0.9999 < limit
         if not low.any():
-            return ceiling
+            return limit
         ys = ys.compress(low, axis=1)
         heights = self.mesh.hull.astype(np.float32) @ ys[:3]
-        return float((heights.min(axis=0) + ys[3]).min(initial=ceiling))
+        return float((heights.min(axis=0) + ys[3]).min(initial=limit))
 
     def subset(self, instances: Indices) -> "InstanceBatch":
         if len(instances) == len(self.rows):
@@ -98,7 +105,10 @@ class InstanceBatch:
         )
 
     def split_by_state(self, mirrored: Bools) -> Iterator["InstanceBatch"]:
-        """Splits the batch by blending and by winding order, which one draw call cannot mix."""
+        """Splits the batch by blending and by winding order, which one draw call cannot mix.
+
+        An instance's state has bit 0 set if it is transparent, and bit 1 if it is mirrored.
+        """
         states = (self.colors[:, 3] < 1).view(np.uint8) + 2 * mirrored.view(np.uint8)
         if self.mesh.submeshes and len(states) and not states.any():
             yield self

@@ -1,4 +1,8 @@
-"""This module holds lights as rows of an array, and computes the daylight and the sky's colours."""
+"""This module holds lights as rows of an array, and computes the daylight and the sky's colours.
+
+A light fades to nothing at its RANGE, and its ATTENUATION is constant, linear and quadratic. A spot
+light is full within the angle whose cosine is COS_INNER, and dark beyond COS_OUTER's.
+"""
 
 import math
 from typing import NamedTuple
@@ -37,24 +41,28 @@ class Daylight(NamedTuple):
 
     sun_direction: Floats  # Points towards the sun.
     sunlight: Floats
-    skylight: Floats
-    ground_light: Floats
+    skylight: Floats  # The ambient light on what faces up.
+    ground_light: Floats  # The ambient light on what faces down.
 
 
 DEFAULT_DAYLIGHT = Daylight(SUN, *np.array([(1, 0.89, 0.7), (0.34, 0.42, 0.56), (0.4, 0.36, 0.28)]))
 
 
 def blank_lights(count: int = 0) -> Floats:
-    """Returns rows to fill in. Each starts as a dark, directional light with no cone."""
+    """Returns rows to fill in. Each starts as a dark, directional light with no cone.
+
+    No cosine is below -1, so a cone that fades from -1 to -2 lets all light through.
+    """
     lights = np.zeros((count, AMBIENT.stop))
     lights[:, [RANGE, COS_OUTER, COS_INNER, ATTENUATION.start]] = 1, -2, -1, 1
     return lights
 
 
 def compute_daylight(lights: Floats, sky: Sky | None, *, sunless: bool) -> tuple[Daylight, Floats]:
-    """Makes the brightest directional light the sun, and returns the other lit ones too.
+    """Returns the daylight, and the other lights that are not dark.
 
-    A `sunless` world has only the light that `lights` give. Any other has the default daylight.
+    The brightest directional light becomes the sun. A `sunless` world has only the light that
+    `lights` give, and any other starts with the default daylight.
     """
     sun, sunlight, skylight, ground_light = DEFAULT_DAYLIGHT
     if sunless:
@@ -70,7 +78,11 @@ def compute_daylight(lights: Floats, sky: Sky | None, *, sunless: bool) -> tuple
 
 
 def select_lights(lights: Floats, camera: Camera) -> Floats:
-    """Returns the lights that matter most to a view, padded to the shader's array."""
+    """Returns the lights that matter most to a view, padded to the shader's array.
+
+    A light scores its brightness over its squared distance from the subject, in units of its range.
+    A directional light counts as being at no distance.
+    """
     if len(lights) > MAX_LIGHTS:
         subject = camera.eye + camera.axes[2] * min(camera.focus, 10.0)
         distances = np.linalg.norm(lights[:, POSITION] - subject, axis=1) / lights[:, RANGE]
@@ -88,7 +100,7 @@ def sky_colors(sky: Sky, angles: Floats | float) -> Floats:
 
 def horizon_color(sky: Sky | None) -> Floats:
     """Returns the sRGB colour that distant things fade to."""
-    return sky_colors(sky or DEFAULT_SKY, 1.565)
+    return sky_colors(sky or DEFAULT_SKY, 1.565)  # Just above the horizon, at pi / 2.
 
 
 def _sky_tint(sky: Sky) -> Floats:

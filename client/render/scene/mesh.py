@@ -17,7 +17,7 @@ from oris.scene.transforms import unit
 AlphaMode = Literal["opaque", "cutout", "blended"]
 
 POSITION, NORMAL, UV, COLOR = slice(0, 3), slice(3, 6), slice(6, 8), slice(8, 12)
-_HULL_DIRECTIONS = 160
+_HULL_DIRECTIONS = 160  # A hull keeps the farthest vertex in each of this many directions.
 _MAX_VERTEX_COORDINATE = 1e12  # This is generous, since a model may be in any unit.
 
 
@@ -132,7 +132,10 @@ def bake_mesh(mesh: Mesh, material: Material) -> BakedMesh:
 
 
 def bake_morph(mesh: Mesh, material: Material, positions: Floats32, normals: Floats32) -> BakedMesh:
-    """Bakes a mesh whose morph targets are the frames of `positions`, then those of `normals`."""
+    """Bakes a mesh whose morph targets are the frames of `positions`, then those of `normals`.
+
+    The last frame is repeated, since the shader always blends a frame with the next.
+    """
     (submesh,) = bake_mesh(mesh, material).submeshes
     points = clamp(positions, _MAX_VERTEX_COORDINATE)
     targets = np.concatenate([points, normals, normals[-1:]], dtype=np.float32)
@@ -164,7 +167,10 @@ def _material_key(mesh: Mesh, material: Material, texture_mode: AlphaMode) -> Ma
 
 
 def _alpha_mode(texture: Texture | None) -> AlphaMode:
-    """Chooses alpha testing for leaves and fences, which then need no sorting and cast shadows."""
+    """Chooses alpha testing for leaves and fences, which then need no sorting and cast shadows.
+
+    A texture is a cutout if under a tenth of its pixels are neither nearly clear nor nearly opaque.
+    """
     if texture is None:
         return "opaque"
     opacity = (texture.pixels if texture.video is None else texture.video.frames)[..., 3]
@@ -174,6 +180,7 @@ def _alpha_mode(texture: Texture | None) -> AlphaMode:
 
 
 def _place_copies(mesh: Mesh, material: Material, key: MaterialKey, transforms: Floats) -> Submesh:
+    """Returns one submesh with a copy of the mesh at each transform."""
     linear, origins = transforms[:, :3, :3], transforms[:, None, 3, :3]
     mirrored = np.linalg.det(linear) < 0
     vertices = np.zeros((len(transforms), len(mesh.positions), COLOR.stop), np.float32)
@@ -202,9 +209,12 @@ def _merge(submeshes: list[Submesh]) -> Submesh:
 
 
 def _approximate_hull(points: Floats) -> Floats:
-    """Returns the farthest point along each axis, and each direction of a Fibonacci sphere."""
+    """Returns the farthest point along each axis, and each direction of a Fibonacci sphere.
+
+    The directions are taken in chunks of about 2**22 products, to bound the memory.
+    """
     heights = np.linspace(-1, 1, _HULL_DIRECTIONS)
-    angles = np.arange(_HULL_DIRECTIONS) * np.pi * (3 - np.sqrt(5))
+    angles = np.arange(_HULL_DIRECTIONS) * np.pi * (3 - np.sqrt(5))  # Steps of the golden angle.
     radii = np.sqrt(1 - heights**2)
     spiral = np.stack([radii * np.cos(angles), heights, radii * np.sin(angles)], axis=1)
     directions = np.concatenate([np.eye(3), -np.eye(3), spiral])

@@ -29,7 +29,10 @@ class Hit:
 def pick(
     scene: Scene, ray: Ray, ignored: int | None = None, small: float = SMALL_ANGLE
 ) -> Hit | None:
-    """Returns the nearest body along the ray, other than the one in row `ignored`."""
+    """Returns the nearest body along the ray, other than the one in row `ignored`.
+
+    A body whose radius spans less than the angle `small` is hit anywhere on its bounding sphere.
+    """
     return _nearest_hit(scene.batches, ray, ignored, small)
 
 
@@ -62,7 +65,7 @@ def _nearest_hit(
     nearest, best = np.inf, None
     for batch in batches:
         along, crossed = _intersect_spheres(batch, ray, ignored)
-        entries = along - batch.radii
+        entries = along - batch.radii  # No hit on an instance can be nearer than this.
         for index in sorted(crossed.tolist(), key=entries.__getitem__):
             if entries[index] >= nearest:
                 break
@@ -91,6 +94,7 @@ def _intersect_spheres(batch: InstanceBatch, ray: Ray, skip: int | None) -> tupl
 def _intersect_mesh(
     batch: InstanceBatch, mesh: RayAccelerator, index: int, ray: Ray, limit: float
 ) -> float:
+    """Returns the distance along the ray to one instance's triangles, or else infinity."""
     transform = batch.transforms[..., index].astype(np.float64)
     to_local = np.linalg.pinv(transform[:3])
     return mesh.distance((ray.origin - transform[3]) @ to_local, ray.direction @ to_local, limit)

@@ -19,7 +19,7 @@ class RayAccelerator:
     def __init__(self, triangles: Floats32) -> None:
         if len(triangles) > _CLUSTER_SIZE:
             triangles = triangles[_morton_order(triangles.mean(axis=1))]
-        padding = triangles[-1:].repeat(-len(triangles) % _CLUSTER_SIZE, 0)
+        padding = triangles[-1:].repeat(-len(triangles) % _CLUSTER_SIZE, 0)  # To fill a cluster.
         self._clusters = np.concatenate([triangles, padding]).reshape(-1, _CLUSTER_SIZE, 3, 3)
         corners = self._clusters.reshape(-1, _CLUSTER_SIZE * 3, 3).transpose(2, 0, 1)
         self._boxes = np.stack([corners.min(axis=2), corners.max(axis=2)]).astype(np.float64)
@@ -27,7 +27,8 @@ class RayAccelerator:
     def distance(self, origin: Floats, direction: Floats, limit: float = np.inf) -> float:
         """Returns the distance to the first hit, in lengths of `direction`, or else infinity.
 
-        Boxes get the slab test, and triangles the Möller-Trumbore test.
+        Boxes get the slab test, with a little tolerance for rounding. Triangles get the
+        Möller-Trumbore test, in which u and v are barycentric and t is the distance.
         """
         with np.errstate(all="ignore"):
             nonzero = np.where(direction == 0, 1e-30, direction)
@@ -45,6 +46,11 @@ class RayAccelerator:
 
 
 def _morton_order(points: Floats32) -> np.ndarray:
+    """Returns the order of points by Morton code, which interleaves their coordinates' bits.
+
+    `interleaved` gives any coordinate with its bits spread three apart. Multiplying those of X, Y
+    and Z by 1, 2 and 4 shifts each into the others' gaps.
+    """
     low, side = points.min(axis=0), float(np.ptp(points, axis=0).max()) or 1.0
     cells = ((points - low) / side * (2**_MORTON_BITS - 1)).astype(np.int64)
     numbers = np.arange(2**_MORTON_BITS)

@@ -31,16 +31,16 @@ class Viewpoint(NamedTuple):
     eye: Floats
     axes: Floats  # The rows right, up and forward.
     field_of_view: float  # The angle across the view's shorter side.
-    bound: bool
+    bound: bool  # Whether it is the scenery's current viewpoint.
 
 
 class Navigation(NamedTuple):
     """Navigation holds the fields of the scenery's bound NavigationInfo node."""
 
     headlight: bool = True  # The default daylight stands in for a headlight.
-    speed: float | None = None
+    speed: float | None = None  # In metres a second, unless the file leaves it at its default.
     flying: bool = False
-    visibility: float = np.inf
+    visibility: float = np.inf  # Nothing is drawn beyond this distance.
 
 
 class SensorVolumes(NamedTuple):
@@ -51,7 +51,7 @@ class SensorVolumes(NamedTuple):
 
     kind: str
     boxes: Floats  # volumes x 4 x 4: from the cube of side 2 to the world.
-    bodies: Indices
+    bodies: Indices  # For each volume, its body's index among the copies of the model.
     transforms: Floats  # volumes x 4 x 4: from the sensor's coordinates to the world's.
     make_sensor: Callable[[int, Floats], SensorInstance]
 
@@ -98,7 +98,10 @@ class Scene:
         return np.concatenate([self._extra_points(), *map(InstanceBatch.hull_points, self.batches)])
 
     def top_heights(self, rows: Indices) -> Floats:
-        """Returns the height of each body's top, or minus infinity for a body with no shape."""
+        """Returns the height of each body's top, or minus infinity for a body with no shape.
+
+        `wanted` has one spare, false entry at its end, to which all later rows are clipped.
+        """
         end = rows.max(initial=0) + 1
         tops, wanted = np.full(end, -np.inf), np.zeros(end + 1, bool)
         wanted[rows] = True

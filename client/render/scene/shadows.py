@@ -31,7 +31,7 @@ def fit_shadow_view(scene: Scene, camera: Camera, map_size: int) -> ShadowView:
         centre, radius = camera.eye + camera.axes[2] * max_radius * 0.6, max_radius
 
     # The size goes in steps and the centre snaps to texels, or shadows' edges would shimmer.
-    radius = 2 ** (math.ceil(math.log2(radius) * 4) / 4)
+    radius = 2 ** (math.ceil(math.log2(radius) * 4) / 4)  # Four steps for each doubling.
     texel = 2 * radius / map_size
     x, y, _ = np.round(transforms.apply(view, centre) / texel) * texel
     depth = -transforms.apply(view, middle)[2]

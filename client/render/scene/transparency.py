@@ -7,7 +7,7 @@ import numpy as np
 
 from oris.client.render.arrays import Floats
 
-MAX_RUNS = 32
+MAX_RUNS = 32  # The order is exact unless it would take more draw calls than this.
 
 
 class TransparentDraw(NamedTuple):
@@ -31,7 +31,7 @@ def _runs(depths: list[Floats]) -> Iterator[tuple[int, int]]:
     """Merges the lists by depth, and yields each run as a list's index and a count of its items."""
     merged = np.concatenate(depths)
     order = np.argsort(-merged, kind="stable")
-    owners = np.repeat(np.arange(len(depths)), list(map(len, depths)))[order]
+    owners = np.repeat(np.arange(len(depths)), list(map(len, depths)))[order]  # Each item's list.
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     if len(starts) <= max(MAX_RUNS, len(depths)):
         counts = np.diff(starts, append=len(owners))

@@ -35,7 +35,7 @@ void main() {
 #else
     normal = cofactors * in_normal;
 #endif
-    if (dot(x, cofactors[0]) < 0.0) normal = -normal;
+    if (dot(x, cofactors[0]) < 0.0) normal = -normal;  // The transform mirrors.
 
     color = vec4(to_linear(in_color.rgb * in_tint.rgb), in_color.a * in_tint.a);
 #ifdef EXTRAS

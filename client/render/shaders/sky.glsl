@@ -30,6 +30,7 @@ in vec3 ray;
 out vec4 pixel;
 
 // Returns the share of a pixel that the grid lines cover. They fade out before they would alias.
+// `footprint` is the size of a pixel on the ground.
 float grid(vec2 point, vec2 footprint, float spacing) {
     vec2 gap = abs(fract(point / spacing + 0.5) - 0.5) * spacing / footprint;
     vec2 lines = max(1.0 - gap, 0.0) * (1.0 - smoothstep(0.02, 0.25, footprint / spacing));
@@ -39,6 +40,7 @@ float grid(vec2 point, vec2 footprint, float spacing) {
 void main() {
     vec3 direction = normalize(ray);
     float sunward = max(dot(direction, sun_direction), 1e-6);
+    // The sun is a wide, warm glow and a small, bright disc.
     vec3 halo = vec3(0.5, 0.3, 0.12) * pow(sunward, 12.0) + 2.4 * pow(sunward, 1500.0);
     vec3 sky = to_linear(min(sky_color(direction) * (1.0 + min(sunlight, 1.0) * halo), 1.0));
 
@@ -51,6 +53,7 @@ void main() {
     vec2 footprint = max(fwidth(position.xz), 1e-9);
     albedo *= 1.0 - 0.13 * grid(position.xz, footprint, grid_step)
         - 0.2 * grid(position.xz, footprint, grid_step * 10.0);
+    // The bounded plane is lighter than the ground round it.
     vec2 inset = (space * 0.5 - abs(vec2(position.x, -position.z) - space * 0.5)) / footprint;
     albedo *= 1.0 + 0.3 * clamp(min(inset.x, inset.y), 0.0, 1.0);
 #endif

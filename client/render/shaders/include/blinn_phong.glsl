@@ -19,6 +19,7 @@ vec3 direct_light(Material material, vec3 normal, vec3 to_eye, vec3 to_light) {
     vec3 light = material.diffuse * n_dot_l;
 #ifdef GLOSSY
     float n_dot_h = max(dot(normal, unit(to_eye + to_light)), 1e-6);
+    // The last factor fades the highlight out where the surface turns away from the light.
     light += specular.rgb * pow(n_dot_h, specular.w) * min(n_dot_l * 4.0, 1.0);
 #endif
     return light;

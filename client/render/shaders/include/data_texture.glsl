@@ -2,6 +2,8 @@
 
 uniform sampler2D data;
 
+const int DATA_WIDTH = 2048;  // This must match `gl/textures.py`.
+
 vec4 data_row(int index) {
-    return texelFetch(data, ivec2(index % 2048, index / 2048), 0);
+    return texelFetch(data, ivec2(index % DATA_WIDTH, index / DATA_WIDTH), 0);
 }

@@ -6,7 +6,7 @@ uniform mat4 view_projection;
 in vec3 in_position;
 in vec2 in_uv;
 
-// Per instance.
+// Per instance. The first four are its transform: three axes and an origin.
 in vec3 in_x;
 in vec3 in_y;
 in vec3 in_z;

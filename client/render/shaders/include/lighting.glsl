@@ -23,7 +23,10 @@ vec3 sky_color(vec3 direction) {
 }
 
 #ifdef LIGHTS
-uniform vec4 lights[64];  // Each light has four vectors, with the columns of `scene/lighting.py`.
+// Each of the 16 lights has four vectors, as in `scene/lighting.py`: its position, and 1 unless it
+// is directional; its colour and range; its direction and outer cosine; its attenuation and inner
+// cosine.
+uniform vec4 lights[64];
 uniform float light_count;
 #define LIGHT_COUNT int(light_count)
 
@@ -34,6 +37,7 @@ vec3 incoming_light(int index, vec3 position, out vec3 to_light) {
     vec3 offset = (source.xyz - position) * source.w;
     float range = length(offset);
     to_light = mix(-direction.xyz, offset / max(range, 1e-12), source.w);
+    // The window takes the light smoothly to zero at its range.
     float ratio = min(range / color.w, 1.0), window = 1.0 - ratio * ratio * ratio * ratio;
     float inward = -dot(to_light, direction.xyz) - direction.w;
     float cone = clamp(inward / max(attenuation.w - direction.w, 1e-4), 0.0, 1.0);
@@ -70,6 +74,7 @@ float sun_visibility(vec3 position, vec3 normal) {
 #else
     float lit = texture(shadow_map, point);
 #endif
+    // Shadows fade out at the map's edge.
     vec2 outward = abs(point.xy - 0.5);
     return mix(lit, 1.0, smoothstep(0.46, 0.5, max(outward.x, outward.y)));
 }

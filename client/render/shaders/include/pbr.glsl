@@ -18,6 +18,7 @@ Material material_of(vec3 albedo) {
     factors *= texture(metal_map, uv.xy).bg;
 #endif
     float metal = factors.x;
+    // What is not metal reflects 4% head on. With no roughness, a highlight would have no size.
     return Material(albedo * (1.0 - metal), mix(vec3(0.04), albedo, metal), max(factors.y, 0.06));
 }
 
@@ -41,10 +42,11 @@ vec3 direct_light(Material material, vec3 normal, vec3 to_eye, vec3 to_light) {
     vec3 halfway = unit(to_eye + to_light);
     float n_dot_l = max(dot(normal, to_light), 0.0), n_dot_v = max(dot(normal, to_eye), 1e-3);
     float alpha2 = pow(material.roughness, 4.0), n_dot_h = max(dot(normal, halfway), 0.0);
+    // `alpha2 / (peak * peak)` is the GGX distribution, and `visibility` is Smith's masking term.
     float peak = n_dot_h * n_dot_h * (alpha2 - 1.0) + 1.0;
     float visibility = 1.0 / ((n_dot_l + sqrt(mix(n_dot_l * n_dot_l, 1.0, alpha2)))
         * (n_dot_v + sqrt(mix(n_dot_v * n_dot_v, 1.0, alpha2))));
-    float grazing = pow(clamp(1.0 - dot(to_eye, halfway), 1e-4, 1.0), 5.0);
+    float grazing = pow(clamp(1.0 - dot(to_eye, halfway), 1e-4, 1.0), 5.0);  // Schlick's Fresnel.
     vec3 fresnel = mix(material.f0, vec3(1.0), grazing);
     return (material.diffuse + fresnel * alpha2 / (peak * peak) * visibility) * n_dot_l;
 }
