@@ -44,6 +44,7 @@ def library_source(name: str) -> Source:
 @cache
 def library_items(default_addons: bool) -> list[tree.Item]:
     """Returns the parsed standard library: its oRis files, and a declaration of each native."""
-    sources = map(library_source, ["core.ors", "effects.ors", *["addons.ors"] * default_addons])
+    addons = ["addons.ors"] if default_addons else []
+    sources = map(library_source, ["core.ors", "effects.ors", *addons])
     natives = Source("<natives>", "\n".join(topic.declarations() for topic in TOPICS), library=True)
     return [item for source in (*sources, natives) for item in parse_items(source)]

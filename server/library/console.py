@@ -12,7 +12,7 @@ from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
 
-MAX_NAMES = 10_000  # This bounds the columns, and also the results.
+MAX_NAMES = 10_000  # A row may have this many columns, and a run this many results.
 MAX_NAME_LENGTH = 200
 
 

@@ -80,6 +80,10 @@ topic.add("T T[]::removeAt(int index)", "Removes an element, and gives it.", _Re
 
 
 def _index_of(env: Environment, flow: Flow, i: i64, f: i64, r: i64) -> i64:
+    """Returns the index of the first element that equals the call's argument, or -1.
+
+    The array is in reference register `r`, so an argument that is a reference is in the next.
+    """
     array = as_array(flow.refs[r])
     index: i64 = 0
     while index < array.length and not _equals_at(array, index, flow, i, f, r + 1):
@@ -97,7 +101,7 @@ def _equals_at(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> 
         return str(array.refs[index]) == str(flow.refs[r])
     if element.file == REFS:
         return array.refs[index] is flow.refs[r]
-    for axis in range(i64(1) if element is BOUNDED else element.width):
+    for axis in range(i64(1) if element is BOUNDED else element.width):  # A range is not compared.
         if array.floats[index * element.width + axis] != flow.floats[f + axis]:
             return False
     return True

@@ -24,13 +24,17 @@ topic = Topic(
 )
 
 MAX_FILE_BYTES = 64 << 20
-_WORK_PER_BYTE = 30
+_WORK_PER_BYTE = 30  # These are costs in micro-instructions.
 _WORK_PER_CELL = 400
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class TableData(NativeState):
-    """This state holds a `Table`'s cells as text, which becomes a number only when asked for."""
+    """This state holds a `Table`'s cells as text, which becomes a number only when asked for.
+
+    A file that spaces may separate is kept in both readings: split into columns, and with each line
+    whole. The less likely reading is in the last `unlisted` columns, which `getColumns` omits.
+    """
 
     format = StateFormat(
         "table",
@@ -41,17 +45,17 @@ class TableData(NativeState):
 
     def __init__(self) -> None:
         self.file = ""  # It is the name as the program wrote it.
-        self.path = ""  # With the next two, it tells how to read the file again if that changes.
+        self.path = ""  # It is the name in the content store, for reading it again if it changes.
         self.sheet = ""
         self.has_header: bool | None = None
         self.names: list[str] = []
-        self.unlisted = 0  # This many last columns are another reading of the file's spaces.
+        self.unlisted = 0
         self.header_row = 1  # It is 0 if there is no header.
-        self.row_numbers: list[int] = []  # They are as a spreadsheet shows them.
+        self.row_numbers: list[int] = []  # Each row has this number in the file, counting from 1.
         self.cells: list[list[str]] = []  # It has a list for each column.
         self.decimal_marks: list[list[str]] = []  # Each column may use any of these.
-        self.numbers: list[list[float | None]] = []  # A workbook's numbers need no mark.
-        self.size = 0
+        self.numbers: list[list[float | None]] = []  # A workbook's numeric cells are here too.
+        self.size = 0  # It is charged as this many bytes.
 
     def byte_size(self) -> int:
         return self.size
@@ -96,7 +100,8 @@ class TableData(NativeState):
             hint = 'call setDecimalMark(".") or setDecimalMark(",") on the table'
             raise self._fault(row, column, f"may be {readings[0]} or {readings[1]}: {hint}")
         if not readings:
-            hint = "; getFloat can take a value to give instead" * self.is_missing(row, column)
+            is_missing = self.is_missing(row, column)
+            hint = "; getFloat can take a value to give instead" if is_missing else ""
             raise self._fault(row, column, f"is not a number{hint}")
         return readings[0]
 
@@ -131,7 +136,7 @@ def read_table(
 ) -> Instance:
     options = TableOptions(sheet, True if header is None and content.assumes_header else header)
     path = content.find_data(file, env.author())
-    if (length := len(content.bytes_of(path))) <= MAX_FILE_BYTES:
+    if (length := len(content.bytes_of(path))) <= MAX_FILE_BYTES:  # A larger one is refused unread.
         env.state.spend(_WORK_PER_BYTE * length)
     table = load_table(content, file, path, options)
     content.record_table_options(path, options)
@@ -146,8 +151,8 @@ def set_table_data(instance: Instance, table: TableData) -> None:
 
 
 def load_table(content: ContentStore, file: str, path: str, options: TableOptions) -> TableData:
-    """Parses the file that the store has as `path`, and that errors call `file`."""
-    # Most worlds read no table, and need not wait for this.
+    """Parses the file that the store has as `path`. Error messages name it as `file`."""
+    # Most worlds read no table, and need not wait for this import.
     from oris.server.library.tables.sheets import read_sheet
 
     data = content.bytes_of(path)
@@ -159,27 +164,27 @@ def load_table(content: ContentStore, file: str, path: str, options: TableOption
         raise Fault(f"cannot read '{file}': {fault}") from None
     content.warnings += [f"{file}: {warning}" for warning in sheet.warnings]
 
-    named = {
+    kept = {  # Each column that has a name or any value is kept, under its index in the file.
         at: [row.cells[at] for row in sheet.rows]
         for at, name in enumerate(sheet.header.cells)
         if name != "" or any(row.cells[at] != "" for row in sheet.rows)
     }
-    texts = [[*map(numerals.cell_text, cells)] for cells in named.values()]
+    texts = [[*map(numerals.cell_text, cells)] for cells in kept.values()]
     size = sum(STRING_BYTES + 2 * WORD_BYTES + len(text) for each in texts for text in each)
 
     table = TableData()
     table.path, table.sheet, table.has_header = path, options.sheet, options.header
     table.file, table.size, table.cells = file, size, texts
-    table.names = [numerals.cell_text(sheet.header.cells[at]) for at in named]
+    table.names = [numerals.cell_text(sheet.header.cells[at]) for at in kept]
     table.unlisted = sheet.unlisted
     table.header_row, table.row_numbers = sheet.header.number, [row.number for row in sheet.rows]
-    for cells in named.values():
+    for cells in kept.values():
         written = [cell for cell in cells if isinstance(cell, str)]
         # Where commas separate the cells, 1.234 is a decimal, unless the column has commas too.
         is_plain = sheet.separator == "," and not any("," in text for text in written)
         marks = ["."] if is_plain else numerals.detect_decimal_marks(written)
         table.decimal_marks.append(marks or [*numerals.DECIMAL_MARKS])
-        if not sheet.separator:
+        if not sheet.separator:  # It is a workbook.
             table.numbers.append([None if isinstance(cell, str) else cell for cell in cells])
     return table
 
@@ -219,8 +224,8 @@ def set_decimal_mark(env: Environment, this: Instance, mark: str) -> None:
     table.decimal_marks = [[mark] for _ in table.names]
 
 
-def _cell(read: Callable[[TableData, int, int], object]) -> Callable[..., object]:
-    """Returns the native that reads one cell in that way."""
+def _cell_getter(read: Callable[[TableData, int, int], object]) -> Callable[..., object]:
+    """Returns a native that finds one cell, and converts it with `read`."""
 
     def get(env: Environment, this: Instance, row: int, name: str) -> object:
         table = state_of(this, TableData)
@@ -232,8 +237,10 @@ def _cell(read: Callable[[TableData, int, int], object]) -> Callable[..., object
     return get
 
 
-def _column(read: Callable[[TableData, int, int], object], type: Type) -> Callable[..., Array]:
-    """Returns the native that reads a whole column in that way."""
+def _column_getter(
+    read: Callable[[TableData, int, int], object], type: Type
+) -> Callable[..., Array]:
+    """Returns a native that converts each cell of a column with `read`."""
 
     def get(env: Environment, this: Instance, name: str) -> Array:
         table = state_of(this, TableData)
@@ -245,15 +252,19 @@ def _column(read: Callable[[TableData, int, int], object], type: Type) -> Callab
 
 
 def _float_or(env: Environment, this: Instance, row: int, name: str, instead: float) -> object:
-    is_missing = _cell(TableData.is_missing)(env, this, row, name)
-    return instead if is_missing else _cell(TableData.as_float)(env, this, row, name)
+    is_missing = _cell_getter(TableData.is_missing)(env, this, row, name)
+    return instead if is_missing else _cell_getter(TableData.as_float)(env, this, row, name)
 
 
 topic.add(
-    "string Table::getString(int row, string column)", "A cell's text.", _cell(TableData.text)
+    "string Table::getString(int row, string column)",
+    "A cell's text.",
+    _cell_getter(TableData.text),
 )
-topic.add("int Table::getInt(int row, string column)", "A whole number.", _cell(TableData.as_int))
-topic.add("float Table::getFloat(int row, string column)", "", _cell(TableData.as_float))
+topic.add(
+    "int Table::getInt(int row, string column)", "A whole number.", _cell_getter(TableData.as_int)
+)
+topic.add("float Table::getFloat(int row, string column)", "", _cell_getter(TableData.as_float))
 topic.add(
     "float Table::getFloat(int row, string column, float ifMissing)",
     "A number. A cell that is empty, or says NA, N/A, NaN or NULL, is an error or `ifMissing`.",
@@ -262,7 +273,7 @@ topic.add(
 topic.add(
     "bool Table::getBool(int row, string column)",
     "From true, yes or 1, and false, no or 0.",
-    _cell(TableData.as_bool),
+    _cell_getter(TableData.as_bool),
 )
 for _name, _type, _read in (
     ("Strings", STRING, TableData.text),
@@ -271,4 +282,4 @@ for _name, _type, _read in (
     ("Bools", BOOL, TableData.as_bool),
 ):
     _signature = f"{_type}[] Table::get{_name}(string column)"
-    topic.add(_signature, "A whole column.", _column(_read, _type))
+    topic.add(_signature, "A whole column.", _column_getter(_read, _type))

@@ -20,7 +20,7 @@ from oris.server.scheduler.scheduler import SchedulingMode
 
 topic: Final = Topic("flow", "Flows and time")
 
-MIN_STEP: Final = 1e-9
+MIN_STEP: Final = 1e-9  # A cycle's step is within these, in seconds.
 MAX_STEP: Final = 1e12
 # Only the host may change a world's setting, and with regions only while the world loads.
 _setting: Final = partial(topic.native, host_only=True, in_region=WHILE_LOADING)
@@ -77,7 +77,7 @@ class _WaitCycles(Raw):
         flows, count = self.env.flow_table, flow.ints[i]
         if count < 0:
             raise Fault(f"cannot wait {count} cycles")
-        if count == 1:
+        if count == 1:  # 0 does not wait at all.
             flows.yield_turn(flow)
         elif count > 1:
             flows.wait_for_cycle(flow, flows.clock.cycle + min(count, i64(1 << 52)))
@@ -189,6 +189,10 @@ def restart(failures: FailureTracker, this: Instance) -> None:
 
 
 def _set_turns(env: Environment, quantum: i64, slice: float) -> None:
+    """Limits each turn, from the next cycle, to `quantum` micro-instructions and `slice` ms.
+
+    `UNLIMITED` and 0.0 mean no limit.
+    """
     env.scheduler.next_mode = SchedulingMode(quantum, slice, env.scheduler.next_mode.shuffled)
 
 

@@ -18,7 +18,7 @@ class PadState(NativeState):
     format = StateFormat("controller", 1, "axes buttons")
 
     def __init__(self) -> None:
-        self.axes: dict[str, float] = {}
+        self.axes: dict[str, float] = {}  # An axis at rest is left out.
         self.buttons: list[str] = []
 
     def byte_size(self) -> int:

@@ -19,7 +19,11 @@ topic = Topic("headset", "Headsets")
 
 
 class HeadsetState(NativeState):
-    """This state has the tracking data of an avatar whose user wears a headset, or may."""
+    """This state has the tracking data of an avatar whose user wears a headset, or may.
+
+    A part is an instance that follows the head, a hand or a tracker. The room is one more, in whose
+    frame the user's poses arrive.
+    """
 
     format = StateFormat(
         "headset",
@@ -28,14 +32,14 @@ class HeadsetState(NativeState):
     )
 
     def __init__(self) -> None:
-        self.parts: dict[str, Instance] = {}  # The avatar carries these, the room included.
-        self.tracked: list[str] = []
+        self.parts: dict[str, Instance] = {}  # They are attached to the avatar, and keyed by name.
+        self.tracked: list[str] = []  # These parts were tracked in the last input.
         self.joints: dict[str, bytes] = {}  # Each hand has its joints, still packed.
-        self.holding_names: dict[str, str] = {}  # Each hand claims to hold this.
+        self.holding_names: dict[str, str] = {}  # The client names what each hand holds.
         # Each hand really holds this object, at this place in the hand's frame.
         self.holding: dict[str, tuple[Instance, Vector]] = {}
-        self.turn: float | None = None  # It is None until the room is first placed.
-        self.stoop = 0.0  # The default figure is lowered this far, to stay under the head.
+        self.turn: float | None = None  # It sums the user's snap turns, once the room is placed.
+        self.stoop = 0.0  # The default avatar's model is lowered this far, to stay under the head.
         self.teleport_range = TELEPORT_RANGE
         self.teleported_at = -1.0  # It is in seconds of world time.
 

@@ -51,13 +51,14 @@ def to_json(env: Environment, this: Array) -> str:
 def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> str:
     program = env.program
     env.state.spend(WORK_PER_TEXT + _WORK_PER_CHARACTER * len(arguments))
-    given, owners = _list_in(arguments), owners_of(env, this)
-    overloads = [] if name in ("new", "delete") else program.find_functions(owners, name, False)
+    given, owners = _parse_arguments(arguments), owners_of(env, this)
+    is_special = name in ("new", "delete")
+    overloads = [] if is_special else program.find_functions(owners, name, in_library=False)
     if not overloads:
-        return f"[{_attribute(env, this, name, given)}]"
+        return f"[{_attribute_json(env, this, name, given)}]"
     for method in overloads:
         try:
-            values = _arguments(env, method, given)
+            values = _convert_arguments(env, method, given)
             break
         except Fault:
             if method is overloads[-1]:
@@ -69,10 +70,10 @@ def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> 
             raise Fault(str(refusal)) from None
     env.linker.link_numbers()
     env.state.tail_call(code, [this, *values])
-    return ""
+    return ""  # The tail call's result takes the place of this.
 
 
-def _list_in(text: str) -> list[Any]:
+def _parse_arguments(text: str) -> list[Any]:
     try:
         if isinstance(given := json.loads(text), list):
             json.dumps(given, ensure_ascii=False).encode()  # JSON can spell half a surrogate pair.
@@ -82,7 +83,7 @@ def _list_in(text: str) -> list[Any]:
     raise Fault(f"the arguments must be a JSON list, found {text!r:.60}")
 
 
-def _attribute(env: Environment, this: Instance, name: str, given: list[Any]) -> str:
+def _attribute_json(env: Environment, this: Instance, name: str, given: list[Any]) -> str:
     attributes = attributes_of(env, this)
     if name not in attributes or given:
         raise no_such_member(this, "method" if given else "method or attribute", name, [])
@@ -91,7 +92,7 @@ def _attribute(env: Environment, this: Instance, name: str, given: list[Any]) ->
     return _json(env, holder.get(env.linker.member(variable.member)), variable.type)
 
 
-def _arguments(env: Environment, method: Function, given: list[Any]) -> list[object]:
+def _convert_arguments(env: Environment, method: Function, given: list[Any]) -> list[object]:
     types = method.signature.parameters
     if len(given) > len(types) or not all(method.defaults[len(given) :]):
         raise Fault(f"'{method}' cannot take {len(given)} arguments")
@@ -99,7 +100,10 @@ def _arguments(env: Environment, method: Function, given: list[Any]) -> list[obj
 
 
 def _caller(program: Program, method: Function, given: int) -> typed.Routine:
-    """Returns a routine that stands for `return [this.method(...)].toJson();`."""
+    """Returns a routine that stands for `return [this.method(...)].toJson();`.
+
+    The call passes `given` arguments, and leaves the rest to their defaults.
+    """
     this = typed.Local("this", class_type(method.owner.partition(".")[0]), const=True)
     parameters = [typed.Local("", type) for type in method.signature.parameters[:given]]
     receiver, *arguments = (typed.LocalRef(each.type, _SPAN, each) for each in (this, *parameters))

@@ -16,7 +16,7 @@ from oris.server.runtime.topic import Topic
 
 topic = Topic("edit", "Live change")
 
-_BYTES_PER_CHARACTER = 200
+_BYTES_PER_CHARACTER = 200  # Compiled code keeps about this much memory for each of its text.
 
 
 @topic.native(

@@ -30,11 +30,14 @@ class SemaphoreState(NativeState):
         self.waiters = WaitQueue()
 
     def acquire(self, env: Environment, milliseconds: float) -> bool:
-        """Takes a permit, or returns False. If the flow waits, a hand-off overwrites that."""
+        """Takes a permit and returns True, or else returns False, and waits if given time to.
+
+        If a permit comes during the wait, `give_permit` overwrites that False in the flow.
+        """
         if self.permits > 0:
             self.permits -= 1
             return True
-        if not milliseconds <= 0.0:
+        if not milliseconds <= 0.0:  # Nan goes this way, to be refused.
             env.flow_table.wait(env.flow, self.waiters, deadline_after(env, milliseconds))
         return False
 
@@ -46,7 +49,7 @@ class SemaphoreState(NativeState):
             return None
         place = env.rng.below(len(waiting)) if self.random_wake else 0
         flow = next(islice(waiting, place, None))
-        flow.ints[flow.result_index(INTS)] = 1
+        flow.ints[flow.result_index(INTS)] = 1  # Its `acquire` returns true after all.
         env.flow_table.wake(flow)
         return flow
 
@@ -72,7 +75,7 @@ class MutexState(SemaphoreState):
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         super().restore(systems, owner, fields | {"holder": None})
         systems[HeldLocks].set_holder(self, fields["holder"])
-        self.permits = int(self.holder is None)
+        self.permits = int(self.holder is None)  # It has its one permit unless it is held.
 
 
 class HeldLocks(Subsystem):

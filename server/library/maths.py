@@ -15,7 +15,7 @@ from oris.server.runtime.topic import Topic
 from oris.server.space import elementary
 
 topic: Final = Topic("math", "Numbers")
-_SERIES_WORK: Final = 15
+_SERIES_WORK: Final = 15  # A sine or the like costs this many micro-instructions.
 
 
 def _undefined(function: str, x: float) -> Fault:
@@ -23,7 +23,7 @@ def _undefined(function: str, x: float) -> Fault:
 
 
 def _is_angle(function: str, x: float) -> bool:
-    """Returns False for nan, which every function passes on. It refuses an infinity."""
+    """Tells whether x is finite. It raises for an infinity, and is False for nan, which passes."""
     if math.isinf(x):
         raise _undefined(function, x)
     return not math.isnan(x)
@@ -175,7 +175,7 @@ def log(env: Environment, x: float) -> float:
 def power(env: Environment, x: float, y: float) -> float:
     if math.isinf(y) or math.isnan(y):
         return elementary.power(abs(x), y) if x != -1.0 or math.isinf(y) else y
-    parity = abs(math.fmod(y, 2.0))
+    parity = abs(math.fmod(y, 2.0))  # It is 0 for an even y, and 1 for an odd one.
     is_root = parity != 0.0 and parity != 1.0
     if (x == 0.0 and y < 0.0) or (is_root and x < 0.0 and not math.isinf(x)):
         raise Fault(f"pow({x!r}, {y!r}) is not defined")
@@ -210,7 +210,7 @@ def bounded(env: Environment, value: float, low: float, high: float) -> tuple[fl
 def within(
     env: Environment, range: tuple[float, float, float], value: float, name: str
 ) -> tuple[float, float, float]:
-    """Sets a bounded value from outside, which is refused where a program's would be clamped."""
+    """Returns a bounded number with a user's value, which is refused, not clamped, out of range."""
     _, low, high = range
     if not low <= value <= high:
         raise Fault(f"{value!r} is outside the range of '{name}', which is {low!r} to {high!r}")

@@ -34,7 +34,8 @@ class MessageState(NativeState):
         self.mailboxes = 0
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        systems[MessageBus].deletions += self.mailboxes > 0
+        if self.mailboxes > 0:
+            systems[MessageBus].deletions += 1
 
     def references(self) -> list[object]:
         return [self.emitter]
@@ -50,7 +51,7 @@ class Mailbox(NativeState):
         self.waiters_by_class: dict[str, WaitQueue] = {}
         # Each class has a count, so that asking costs the same however full the mailbox is.
         self._counts: defaultdict[Layout, int] = defaultdict(int)
-        self._deletions_seen = -1
+        self._deletions_seen = -1  # The counts are right while `MessageBus.deletions` equals this.
 
     def add(self, message: Instance) -> None:
         self.messages.append(message)
@@ -104,7 +105,7 @@ class Subscriptions(NativeState):
 
     def __init__(self) -> None:
         self.rank = 0  # It orders all subscribers by their first subscription.
-        self.reactions: dict[str, str] = {}  # Each class has a method, or "" for the mailbox.
+        self.reactions: dict[str, str] = {}  # By class: a method's name, or "" for the mailbox.
 
     def byte_size(self) -> int:
         return heap.ENTRY_BYTES * (1 + 2 * len(self.reactions))
@@ -172,9 +173,9 @@ def get_emitter(this: Instance) -> Instance | None:
 
 @topic.native("void Message::_stamp()")
 def set_emitter(env: Environment, this: Instance) -> None:
-    """Records the sender. A message that sends itself does so for whoever called it."""
+    """Records the sender, which is the nearest object on the stack other than the message."""
     flow = env.flow
-    emitter = flow.nearest_this(False)
+    emitter = flow.nearest_this(skip_current=False)
     if emitter is this:
         frames = flow.frames()
         env.state.spend(10 * len(frames))
@@ -276,7 +277,7 @@ def set_sensitivity(
 ) -> None:
     kind = _message_class(env, class_name)
     if method:
-        _reaction(env, this, method, kind)
+        _reaction(env, this, method, kind)  # This raises now if the method is unfit.
     env.state.charge(2 * heap.ENTRY_BYTES)
     subscriptions = state_of(this, Subscriptions)
     if not subscriptions.reactions:
@@ -293,6 +294,7 @@ def remove_sensitivity(env: Environment, bus: MessageBus, this: Instance, class_
 
 
 def _reaction(env: Environment, this: Instance, name: str, kind: Layout) -> Code:
+    """Returns the code of the method that reacts to a class of message, cached for each class."""
     if f"{this.kind.key}.{this.number}" in env.program.functions:
         return _find_reaction(env, this, name, kind)  # It has methods of its own.
     known, key = env.linker.reactions, (this.layout, name, kind)
@@ -334,6 +336,6 @@ def react(env: Environment, subscriber: Instance, message: Instance) -> None:
     key = next((kind.key for kind in message.kind.ancestors if kind.key in reactions), None)
     if key is not None and message.stage < DESTROYING:
         method = reactions[key]
-        post = env.program.compiled["", "@_post"].code
+        post = env.program.compiled["", "@_post"].code  # `_post`, in core.ors, fills a mailbox.
         code = _reaction(env, subscriber, method, message.kind) if method else post
         env.state.tail_call(code, [subscriber, message])

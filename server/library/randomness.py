@@ -35,11 +35,11 @@ class _RandomInt(Raw):
         low, high, rng = flow.ints[i], flow.ints[i + 1], self.env.rng
         if low > high:
             raise Fault(f"cannot draw an int from {low} to {high}")
-        count = wrap(high - low + 1)
+        count = wrap(high - low + 1)  # It overflows to 0 or less for a huge range.
         if count > 0:
             flow.ints[i] = low + rng.below(count)
             return
-        draw = rng.bits()  # The range is over half of all ints, too many to count in one.
+        draw = rng.bits()  # The range has half of all ints or more, so few draws miss it.
         while not low <= draw <= high:
             draw = rng.bits()
         flow.ints[i] = draw
@@ -60,7 +60,7 @@ class _Gaussian(Raw):
         if not sd >= 0.0:
             raise Fault(f"a standard deviation cannot be {sd!r}")
         self.env.state.spend(40)
-        radius = math.sqrt(-2.0 * elementary.log(1.0 - rng.fraction()))
+        radius = math.sqrt(-2.0 * elementary.log(1.0 - rng.fraction()))  # The Box-Muller transform.
         flow.floats[f] = mean + sd * radius * elementary.cos(2.0 * math.pi * rng.fraction())
 
 

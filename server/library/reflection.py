@@ -34,7 +34,7 @@ def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
         demangle(variable.name): variable
         for owner in reversed(owners_of(env, this))
         for variable in program.variables.get(owner, {}).values()
-        if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # Those are the library's.
+        if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # The library's private ones.
         and (variable.is_global or this.layout.slot(linker.member(variable.member).number) >= 0)
     }
 
@@ -58,11 +58,11 @@ def _methods_of(env: Environment, this: Instance) -> dict[str, Function]:
 
 def no_such_member(this: Instance, what: str, name: str, known: list[str]) -> Fault:
     hint = did_you_mean(name, known)
-    return Fault(f"{this.name} has no {what} '{name[:80]}'" + (hint and f"; {hint}"))
+    return Fault(f"{this.name} has no {what} '{name[:80]}'" + (f"; {hint}" if hint else ""))
 
 
 def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, Instance]:
-    """Returns an attribute and the instance that holds it: for a static one, the globals."""
+    """Returns an attribute, and what holds its value: the instance, or if static the globals."""
     attributes = attributes_of(env, this)
     env.state.spend(20 * len(attributes))
     if name not in attributes:
@@ -109,8 +109,9 @@ def set_attribute(env: Environment, this: Instance, name: str, text: str) -> Non
     member, type = env.linker.member(variable.member), variable.type
     value = value_from_text(env.state, text, FLOAT if type is BOUNDED else type)
     if isinstance(old := holder.get(member), tuple) and isinstance(value, float):
-        value = clamp(value, old[1], old[2]), old[1], old[2]
-    if holder.watched:
+        _, low, high = old  # It is a bounded number, which keeps its range.
+        value = clamp(value, low, high), low, high
+    if holder.watched:  # Its setter fires the reflex links.
         env.state.tail_call(env.linker.setter(member), [this, value])
     else:
         holder.set(member, value)

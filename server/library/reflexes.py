@@ -90,12 +90,13 @@ def links_of(env: Environment, subject: Instance, attribute: str) -> Array:
 def may_fire(env: Environment, link: Instance) -> bool:
     """Tells whether a link is alive, and not already firing in this flow.
 
-    It looks for a `_fire` frame and keeps no flag, so no error can leave a link stuck.
+    A link is firing if the stack has a call of `_fire`, in `core.ors`, whose first argument it is.
+    A flag would stay set after an error, and leave the link stuck.
     """
     flow, state = env.flow, find_state(link, ReflexLink)
     subject = state.subject if state else None
     if subject is None or link.stage >= DESTROYING or subject.stage > DESTROYING:
-        return False
+        return False  # The subject's own destructor still fires its links.
     frames = flow.frames()
     env.state.spend(10 * len(frames))
     return not any(

@@ -23,7 +23,7 @@ from oris.server.scheduler.scheduler import SystemTask
 # A request is an "errand" in oRis code. Those names stay, since the engine's version hashes them.
 topic = Topic("errand", "Requests")
 
-PendingCall = tuple[Code, list[object]]
+PendingCall = tuple[Code, list[object]]  # It is the code to call, and its arguments.
 
 
 class RequestRunner(Subsystem):
@@ -38,7 +38,8 @@ class RequestRunner(Subsystem):
 class RequestTask(SystemTask):
     """This task makes each call that `steps` yields, one after another, until one fails.
 
-    Its flow runs alone and cannot wait, so no snapshot ever holds the generator.
+    A step that needs no oRis code yields None. `requester` is a source whose author is the user.
+    The task's flow runs alone and cannot wait, so no snapshot ever holds the generator.
     """
 
     def __init__(
@@ -60,11 +61,11 @@ class RequestTask(SystemTask):
 
     def next_flow(self) -> Flow | None:
         captured = self.runner.failures.captured
-        if self.flow is not None:
+        if self.flow is not None:  # Its one flow has ended.
             captured.pop(self.flow)
             self.cancel()
             return None
-        flow = new_flow(self._loop(), None, [])
+        flow = new_flow(self._generate_loop(), None, [])
         self.env.flow_table.assign_number(flow)
         self.runner.current, captured[flow] = self, self.failures
         return flow
@@ -73,7 +74,7 @@ class RequestTask(SystemTask):
         self.runner.current = None
         self.when_done(self)
 
-    def _loop(self) -> Code:
+    def _generate_loop(self) -> Code:
         """Returns the code of `while (_hasErrand()) _runErrand();`."""
         span = whole_span(self.requester)
         condition, step = (

@@ -124,7 +124,7 @@ def format_values(text: str) -> str:
 def fixed(env: Environment, x: float, digits: int) -> str:
     if not 0 <= digits <= 100:
         raise Fault(f"fixed takes from 0 to 100 digits, found {digits}")
-    text = f"{x:z.{digits}f}"
+    text = f"{x:z.{digits}f}"  # `z` drops the sign of a negative zero.
     env.state.charge_text(len(text))
     return text
 

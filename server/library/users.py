@@ -34,11 +34,11 @@ class AvatarState(NativeState):
         self.user = 0
         self.name = ""
         self.role = "actor"
-        self.velocity: Vector = ZERO
-        self.yaw: float | None = None
+        self.velocity: Vector = ZERO  # The user asks for this, in the world's frame.
+        self.yaw: float | None = None  # The user looks this way, if they have said.
         self.flying = False
         self.changed = False  # The input has changed since the last cycle.
-        self.agent: Instance | None = None
+        self.agent: Instance | None = None  # The user has taken this agent over, and steers it.
 
     def references(self) -> list[object]:
         return [self.agent]
@@ -60,7 +60,7 @@ class TakeoverState(NativeState):
 
     def __init__(self) -> None:
         self.avatar: Instance | None = None
-        # The agent gets this back, unless `onControl` did the moving.
+        # The agent gets this velocity back afterwards. It is None if `onControl` does the moving.
         self.own_velocity: Vector | None = None
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
@@ -83,6 +83,7 @@ class Users(Subsystem):
         self.on_speech: Callable[[Instance, str, list[Instance]], None] | None = None
 
     def speak(self, speaker: Instance, label: str, text: str) -> None:
+        """Shows a text to every user under `label`, and starts each other instance's `onHear`."""
         env, text = self._env, text[:MAX_SPEECH_LENGTH]
         self._events.send(EVERYONE, Speech(speaker.name, label, text, bodiless=not speaker.body))
         on_hear = env.linker.selector("onHear", OBJECT, STRING)
@@ -97,6 +98,7 @@ class Users(Subsystem):
 
 
 def take_over(env: Environment, avatar: Instance, agent: Instance) -> None:
+    """Lets an avatar's user steer an agent, whose `main` is blocked meanwhile."""
     state, takeover = state_of(avatar, AvatarState), state_of(agent, TakeoverState)
     end_takeover(env, state)
     state.agent, state.velocity, state.yaw, state.changed = agent, ZERO, None, False
@@ -146,7 +148,7 @@ def _moves_itself(env: Environment, agent: Instance, on_control: int) -> bool:
     """
     takeover = state_of(agent, TakeoverState)
     has_control = bool(env.find_callback(agent.layout, on_control))
-    if has_control != (takeover.own_velocity is None):
+    if has_control != (takeover.own_velocity is None):  # The answer has changed.
         motion = env.space.motion_of(body_of(agent))
         takeover.own_velocity, motion.velocity = None if has_control else motion.velocity, ZERO
     return has_control
@@ -157,7 +159,7 @@ def _face(env: Environment, body: Body, yaw: float | None, heading: Vector) -> N
     if heading[0] or heading[2]:
         yaw = algebra.bearing(0.0 - heading[0], 0.0 - heading[2])
     if yaw is not None and body.flat:
-        env.space.set_heading(body, yaw + math.pi / 2)
+        env.space.set_heading(body, yaw + math.pi / 2)  # Yaw is from -Z, and a heading from +X.
     elif yaw is not None:
         env.space.set_rotation(body, algebra.from_axis_angle(algebra.UP, algebra.wrap_angle(yaw)))
 
@@ -186,13 +188,14 @@ def _vertical_speed(env: Environment, body: Body, rise: float) -> float:
     if is_sunk or 0.0 < abs(y) < CONTACT_TOLERANCE:
         env.space.move(body, (x, 0.0, z))
         return 0.0
+    # A fall from above the ground is slowed to end exactly on it.
     rise = max(rise - GRAVITY * step, -y / step if y >= 0.0 else -math.inf) + 0.0
     if rise >= 0.0:
         return rise
     landing = env.walk(body, (0.0, rise * step, 0.0))[1]
     if landing < y - CONTACT_TOLERANCE:
         return rise
-    # It needs some weight to follow a floor that rises.
+    # It stands on a floor. If that has risen, a little downward speed makes it step up too.
     return -GRAVITY * step if landing > y + CONTACT_TOLERANCE else 0.0
 
 

@@ -23,7 +23,7 @@ class BackgroundJobs:
     """The queue runs one job at a time, since each may take much memory. Snapshots omit it."""
 
     def __init__(self) -> None:
-        self._queue: deque[tuple[int, Work[Answer]]] = deque()
+        self._queue: deque[tuple[int, Work[Answer]]] = deque()  # The int is the user who asked.
 
     def __bool__(self) -> bool:
         return bool(self._queue)

@@ -11,22 +11,25 @@ from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.subsystems import Subsystem
 
-MAX_OVERRUNS = 3
+MAX_OVERRUNS = 3  # A function is withdrawn once it has overrun this often.
 _CYCLES_BETWEEN_AUDITS = 60  # This applies while a user's code is refused memory.
-START_BLOCK_PREFIX = "start in "  # A `start` block's name is this and its function's.
+START_BLOCK_PREFIX = "start in "  # A `start` block in `f` is named "start in f".
 
 
 StoredOverruns = list[tuple[str, int, int, int]]  # Each has a function, author, line and count.
 
 
 class BudgetEnforcer(Subsystem):
-    """The enforcer counts each function's overruns, and withdraws it until it is redefined."""
+    """The enforcer counts each function's overruns, and withdraws it until it is redefined.
+
+    An overrun is a call that exceeded a limit, such as a turn's length or the stack's depth.
+    """
 
     def __init__(self, env: Environment, events: EventQueue, history: EditHistory) -> None:
         self.env = env
         self._events = events
         self._history = history
-        # The keys are a name, an author and a line, which stay when code is compiled again.
+        # Code is keyed by its name, author and first line, which stay when it is compiled again.
         self.overruns: dict[tuple[str, int, int], int] = {}
 
     def withdrawal_reason(self, code: Code) -> str:
@@ -35,7 +38,7 @@ class BudgetEnforcer(Subsystem):
         return _withdrawal_notice(code) if is_withdrawn else ""
 
     def record_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
-        if self.env.state.limits.turn == UNLIMITED:
+        if self.env.state.limits.turn == UNLIMITED:  # The world is not served.
             return  # With no other user to protect, an error is only an error.
         code = self._code_to_blame(flow, frames, endless)
         if code is None or (code.is_block and not code.name.startswith(START_BLOCK_PREFIX)):
@@ -49,7 +52,9 @@ class BudgetEnforcer(Subsystem):
     def _code_to_blame(self, flow: Flow, frames: list[Frame], endless: bool) -> Code | None:
         """Returns the call that holds an endless loop, or for another overrun the innermost call.
 
-        A user's code is blamed before the host's, which worked until theirs came.
+        `frames` has the innermost call first. The calls down to `min_depth` never returned, so the
+        loop is in the last of those. A user's code, whose `author` is not 0, is blamed before the
+        host's, which worked until theirs came.
         """
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
@@ -74,7 +79,7 @@ class BudgetEnforcer(Subsystem):
         """Measures the heap if a user is out of memory, since only that shows what was freed."""
         state = self.env.state
         if any(account.out_of_memory for account in state.accounts.values()):
-            state.charged = state.limits.memory
+            state.charged = state.limits.memory  # Otherwise `measure_heap` may see no need.
             with suppress(Fault):
                 state.measure_heap(0)
 

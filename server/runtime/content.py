@@ -26,7 +26,7 @@ from oris.server.runtime.subsystems import Subsystem
 if TYPE_CHECKING:
     from oris.scene.model import Model
 
-UPLOADS = "@uploads"
+UPLOADS = "@uploads"  # This folder of the store has the files that users have uploaded.
 _MODEL_CACHE_SIZE = 16
 ONLY_WRITTEN = (
     "a served world reads only names that its host wrote, and folders given to --allow-read"
@@ -41,13 +41,17 @@ class StoredContent(Struct):
 
     hashes: dict[str, str]  # Each name has the SHA-256 of its contents, in hex.
     blobs: dict[str, bytes]  # Each hash has its contents.
-    found: dict[str, str]  # Each name that code wrote in some folder has the name that it meant.
+    found: dict[str, str]  # This is `ContentStore.resolved`.
     assets: dict[str, Asset]  # The keys are a kind and a name, as in "model sheep.wrl".
     notes: FileMetadata = msgspec.field(default_factory=FileMetadata)  # Format 1 has none.
 
 
 class ContentStore(Subsystem):
-    """The store resolves the names that code gives, keeps their bytes, and decodes the assets."""
+    """The store resolves the names that code gives, keeps their bytes, and decodes the assets.
+
+    `read` returns a file's bytes, or a text that says why it cannot. `written_names` returns the
+    strings in the host's code, which are the names that a served world may read.
+    """
 
     def __init__(
         self,
@@ -61,11 +65,11 @@ class ContentStore(Subsystem):
         self.blobs: dict[str, bytes] = {}
         # These assets were decoded without error. The keys are a kind and a name.
         self.assets: dict[str, Asset] = {}
-        self.resolved: dict[str, str] = {}  # This caches the results of `find`.
+        self.resolved: dict[str, str] = {}  # It caches `find`, by its arguments joined as lines.
         self.metadata = FileMetadata()
         # This is set while a journal of format 1 plays: its `readTable` assumed a header.
         self.assumes_header = False
-        self._models: dict[Asset, Model] = {}  # This cache has the latest used last.
+        self._models: dict[Asset, Model] = {}  # This LRU cache has the most recently used last.
         self._lengths: dict[Asset, float] = {}  # These are the sounds' lengths in seconds.
         self.warnings: list[str] = []  # The file readers' warnings wait here for the host.
 
@@ -122,7 +126,8 @@ class ContentStore(Subsystem):
     def find(self, written: str, source: Source, bundled_folder: str, in_file: bool = False) -> str:
         """Resolves a name as code wrote it to a name in the store, and reads that file.
 
-        It looks beside the source, then in the world's folder, then among the bundled files. With
+        It looks beside the source, then in the world's folder, then in `bundled_folder` of oris's
+        own assets: "lib" for sources and tables, or "vrml" for models, images and sounds. With
         `in_file`, the name stands in a source file, so no creator can have chosen it.
         """
         folder = posixpath.dirname(source.path)
@@ -142,8 +147,9 @@ class ContentStore(Subsystem):
             except OSError as error:
                 raise Fault(f"cannot read '{written}': {error}") from None
             return self.resolved.setdefault(key, name)
-        where = "beside the code" if may_read[0] else "among the world's files"
-        hint = f"; {ONLY_WRITTEN}" if source.trusted and not may_read[0] else ""
+        looked_beside = may_read[0]
+        where = "beside the code" if looked_beside else "among the world's files"
+        hint = f"; {ONLY_WRITTEN}" if source.trusted and not looked_beside else ""
         raise Fault(f"there is no file '{written[:200]}' {where} or bundled with oris{hint}")
 
     def unique_data_file(self, written: str) -> str:
@@ -155,7 +161,10 @@ class ContentStore(Subsystem):
         return not name.endswith(".ors") and any(name == n for _, n in self.resolved_names("lib"))
 
     def resolved_names(self, bundled_folder: str = "") -> Iterator[tuple[str, str]]:
-        """Yields each name as code wrote it, with its file. A folder narrows that to one kind."""
+        """Yields each name as code wrote it, with the name in the store that it resolved to.
+
+        Given a `bundled_folder`, it yields only the names that `find` was asked with that folder.
+        """
         for key, name in self.resolved.items():
             folder, _, _, written = key.split("\n", 3)
             if bundled_folder in ("", folder):
@@ -178,6 +187,7 @@ class ContentStore(Subsystem):
             self.metadata = replace(self.metadata, tables=tables | {name: (*known, options)})
 
     def read_include(self, written: str, includer: Source) -> Source:
+        """Returns an included source. Errors will name it by its path from the includer's name."""
         name = self.find_data(written, includer, in_file=bool(includer.path))
         is_relative = includer.path and not name.startswith(BUNDLED)
         shown = posixpath.join(posixpath.dirname(includer.name), written) if is_relative else name
@@ -199,8 +209,8 @@ class ContentStore(Subsystem):
         from oris.scene.errors import SceneError
         from oris.scene.loading import load_clip, load_model, load_texture
 
-        needed: dict[str, str] = {}
-        sought: dict[str, None] = {}
+        needed: dict[str, str] = {}  # Each file that the reader got has its hash.
+        sought: dict[str, None] = {}  # It asked for these, whether they exist or not.
 
         def read(other: str) -> bytes:
             sought[other] = None
@@ -212,7 +222,7 @@ class ContentStore(Subsystem):
             model = load_model(name, read) if kind == "model" else None
             clip = load_clip(name, read) if kind == "sound" else None
             if kind == "image":
-                load_texture(name, read)
+                load_texture(name, read)  # Only its errors, and the files that it reads, matter.
         except SceneError as error:
             raise Fault(str(error)) from None
         asset = self.assets[_asset_key(kind, name)] = Asset(name, tuple(needed.items()))
@@ -261,6 +271,7 @@ class ContentStore(Subsystem):
         return list(triangles.astype("f4").ravel().tolist())
 
     def model(self, asset: Asset) -> "Model":
+        """Returns a decoded model, from the cache if it is still there."""
         from oris.scene.loading import load_model
 
         model = self._models.pop(asset, None) or load_model(asset.entry, self._reader(asset))
@@ -284,7 +295,7 @@ class ContentStore(Subsystem):
         return read
 
     def add_upload(self, files: Sequence[tuple[str, bytes]], is_model: bool) -> str:
-        """Stores uploaded files, and returns the name of the first.
+        """Stores uploaded files, each a name and its bytes, and returns the first's stored name.
 
         Their folder is named for their contents, so that no name ever changes its meaning.
         """

@@ -12,12 +12,13 @@ from oris.server.interp.unparse import nodes_of
 from oris.server.interp.vm.code import Source
 
 SourceNumbering = Callable[[Source], int]  # A snapshot stores each text once, under a number.
-SourcePosition = tuple[Source, int]  # It is where a definition starts.
+SourcePosition = tuple[Source, int]  # A definition starts at this character of this text.
 Positions = dict[str, list[SourcePosition]]  # The keys are full names.
 PlainValue = bool | int | float | str | tuple[float, ...]
 
 
 def positions_of(definition: Function | Variable | None) -> list[SourcePosition]:
+    """Returns where each piece of text that makes up a definition starts."""
     nodes = nodes_of(definition) if definition else []
     return [(node.span.source, node.span.start) for node in nodes]
 
@@ -26,8 +27,9 @@ def positions_of(definition: Function | Variable | None) -> list[SourcePosition]
 class UndoRecord:
     """An undo record has the earlier state of what an edit changed besides its own definitions.
 
-    It covers changes by the edit's text and by its calls of `parse`. None stands for a type or a
-    file that the world did not have.
+    It covers changes by the edit's text and by its calls of `parse`. `bases` has each changed
+    class's earlier base classes, and `enums` each changed enum's earlier values. None stands for a
+    type or a file that the world did not have.
     """
 
     members: Positions = field(default_factory=dict)  # These were changed through `parse`.
@@ -36,8 +38,8 @@ class UndoRecord:
     bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # The keys are classes.
     enums: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     files: dict[str, Source | None] = field(default_factory=dict)  # These paths were included.
-    withdrawn: list[str] = field(default_factory=list)  # This code was withdrawn before the edit.
-    has_blocks: bool = False
+    withdrawn: list[str] = field(default_factory=list)  # These functions were withdrawn before.
+    has_blocks: bool = False  # The edit had top-level blocks, whose effects no undo reverses.
     # These classes were removed with their instances.
     emptied: list[str] = field(default_factory=list)
 
@@ -47,15 +49,15 @@ class EditRecord:
     """An edit record is one numbered change to the program: who made it, and what it replaced."""
 
     number: int
-    clock: int
+    clock: int  # It was made in this cycle.
     user: int
-    author: str
+    author: str  # This is the user's name.
     sources: list[Source]
     changed: list[str]  # These are the full names of the definitions whose text it changed.
     # Each name that it defined or removed has the positions of its earlier definitions.
     replaced: Positions
-    settings: dict[str, str]  # The edit ended these settings.
-    undoes: int = 0
+    settings: dict[str, str]  # It overrode these `--set` values, by variable, which undo restores.
+    undoes: int = 0  # If it is an undo, this is the number of the edit that it took back.
     undone: bool = False
     # Each name in `changed` has its text before and after.
     texts: dict[str, Sequence[str]] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class EditRecord:
         return source in self.sources or source in self.extra_sources
 
     def has_changed(self, name: str) -> bool:
+        """Tells whether the edit changed a definition, by its text or through `parse`."""
         parsed = self.undo_record.members if self.undo_record else ()
         return name in self.changed or name in parsed
 
@@ -127,6 +130,7 @@ class StoredEdit(Struct):
 
 
 def save_edit(entry: EditRecord, number: SourceNumbering) -> StoredEdit:
+    """Copies a record's fields, and then replaces each source in them by its number."""
     stored = StoredEdit(**vars(entry))
     stored.sources = [*map(number, entry.sources)]
     stored.replaced = _save_positions(entry.replaced, number)

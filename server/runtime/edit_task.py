@@ -29,7 +29,12 @@ def instance_status(state: VmState, name: str) -> InstanceStatus:
 
 
 class ApplyEditTask(SystemTask):
-    """This task runs an edit's effects in order, each in its own flow, to isolate errors."""
+    """This task runs an edit's effects in order, each in its own flow, to isolate errors.
+
+    Each of `initialisers` is the code that gives a new attribute its first value, with the existing
+    instances to run it on. `removed` has the classes that an undo has taken out of the program,
+    whose instances are deleted first.
+    """
 
     def __init__(
         self,
@@ -42,10 +47,10 @@ class ApplyEditTask(SystemTask):
         super().__init__()
         self.env = env
         self._tracker = tracker
-        self.effects = effects[::-1]  # In this and the next lists, the first to run is last.
+        self.effects = effects[::-1]  # The three lists of work are reversed, to be popped.
         calls = ((code, instance) for code, instances in initialisers for instance in instances)
         self.initialisers = sorted(calls, key=lambda each: -each[1].serial)
-        self.removed = removed  # An undo has removed these classes.
+        self.removed = removed
         orphans = (instance for kind in removed for instance in kind.instances.values())
         self._to_delete = sorted(orphans, key=lambda instance: -instance.serial)
         # If this is set, failures go here and are not sent.
@@ -54,7 +59,7 @@ class ApplyEditTask(SystemTask):
 
     def next_flow(self) -> Flow | None:
         captured = self._tracker.captured
-        captured.pop(self.flow, None)
+        captured.pop(self.flow, None)  # That is the previous step's flow, which has ended.
         while self._to_delete or self.effects:
             if flow := self._next_step():
                 self.env.flow_table.assign_number(flow)
@@ -65,6 +70,7 @@ class ApplyEditTask(SystemTask):
         return None
 
     def cancel(self) -> None:
+        """Abandons the effects, and removes the removed classes' instances with no destructors."""
         for kind in self.removed:
             for instance in kind.instances.values():
                 self.env.flow_table.remove(instance)
@@ -89,7 +95,7 @@ class ApplyEditTask(SystemTask):
             if effect.at_once:
                 return flow
             env.flow_table.add(flow)
-        elif instance is not None:
+        elif instance is not None:  # The effect gives one instance a member of its own.
             had_main = instance.layout.method(env.flow_table.main_selector)
             env.linker.set_own_member(instance, effect)
             if not had_main:

@@ -33,16 +33,19 @@ from oris.server.space.contour import Contour
 from oris.server.space.space import Space
 
 OBJECTS: Final = array_of(OBJECT)
-_ARRAY_WORK: Final = 20
-MIN_COLLECTION_INTERVAL: Final = 2000  # It counts new collectable instances.
+_ARRAY_WORK: Final = 20  # A new array costs this many micro-instructions, before its elements.
+MIN_COLLECTION_INTERVAL: Final = 2000  # Collections are at least this many new collectables apart.
 
 
 class Environment:
-    """The environment is the core of a running world: its program, heap, flows, clock, random
-    number generator and space.
+    """The environment is the core of a running world, which every native may ask for.
 
-    It leads to no subsystem. Output, files, the edit history and the users are injected separately,
+    It has the program, the heap, the flows, the clock, the random number generator and space. It
+    leads to no subsystem. Output, files, the edit history and the users are injected separately,
     into the natives that ask for them.
+
+    Natives pay for what they do through `state`: `spend` counts time, in micro-instructions, and
+    `charge` counts memory, in bytes.
     """
 
     def __init__(self, seed: i64, contour_of: Callable[[Body], Contour | None]) -> None:
@@ -55,8 +58,8 @@ class Environment:
         self.scheduler: Final = Scheduler(self.flow_table, self.rng)
         self.space: Final = Space()
         self.broad_phase: Final = BroadPhase(self.space, contour_of)
-        self.exit_status: int | None = None
-        self.until_collection: i64 = MIN_COLLECTION_INTERVAL
+        self.exit_status: int | None = None  # It is None until the program calls `exit`.
+        self.until_collection: i64 = MIN_COLLECTION_INTERVAL  # Each new collectable counts it down.
         # The subsystems `GarbageCollector` and `HeldLocks` set these.
         self.on_collection_due: Callable[[], None] = lambda: None
         self.release_locks: Callable[[Flow], None] = lambda flow: None
@@ -70,7 +73,7 @@ class Environment:
         return flow
 
     def make_collectable(self, instance: Instance) -> None:
-        """Lets the garbage collector delete an instance, and starts a pass if one is due."""
+        """Lets the garbage collector delete an instance, and starts a collection if one is due."""
         instance.collectable = True
         self.until_collection -= 1
         if self.until_collection <= 0 and self.flow_table.current is not None:
@@ -103,7 +106,7 @@ class Environment:
     def instances(self, kind: Layout) -> list[Instance]:
         """Returns the instances of a class and its subclasses, oldest first."""
         found = [each for layout in kind.descendants for each in layout.instances.values()]
-        if len(kind.descendants) == 1:
+        if len(kind.descendants) == 1:  # It has no subclasses, and one class's are in order.
             return found
         sorter, count = BucketSorter(), len(found)
         sorter.reserve(count)
@@ -116,7 +119,8 @@ class Environment:
         """Returns the source whose authority the running code has.
 
         That is a user's if any function on the stack is theirs, or was on the stack that started
-        the flow.
+        the flow, in which case `flow.authority` has their number and not 0. Otherwise it is the
+        innermost source of the host's. Hidden frames are the library's, and do not count.
         """
         flow = self.flow
         nearest: Source | None = None
@@ -133,6 +137,7 @@ class Environment:
         return nearest
 
     def require_host(self, what: str) -> None:
+        """Raises `Fault` unless only the host's code is running. `what` names the native called."""
         if not self.author().trusted:
             raise Fault(f"'{what}' needs the host, and a user's code is on the call stack")
 
@@ -152,7 +157,7 @@ class Environment:
         """Starts a flow for one of the instance's callbacks, if the program defines it."""
         code = self.find_callback(instance.layout, selector)
         if code is not None:
-            self.state.charged += FLOW_BYTES
+            self.state.charged += FLOW_BYTES  # Unlike `charge`, this cannot fail.
             self.flow_table.spawn(new_flow(code, instance, [instance, *arguments]))
 
     def walk(self, body: Body, offset: Vector) -> Vector:
@@ -171,7 +176,10 @@ def new_flow(code: Code, owner: Instance | None, arguments: list[object]) -> Flo
 
 
 def require_alive(value: object, role: str = "the object") -> Instance:
-    """Returns an argument as an instance. It raises `Fault` for NONE or a deleted one."""
+    """Returns an argument as an instance. It raises `Fault` for NONE or a deleted one.
+
+    `role` is what the error calls the argument, as in "the recipient is NONE".
+    """
     if isinstance(value, Instance) and value.stage != DELETED:
         return value
     raise _not_alive(value, role)

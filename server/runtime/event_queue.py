@@ -10,9 +10,9 @@ from oris.protocol.plots import Curve, PlotHistory
 from oris.server.runtime.subsystems import Subsystem
 
 _MAX_MESSAGES_PER_STACK = 3  # Further errors on the same stack are counted with the last of these.
-_MAX_DELAYS = 15  # A failure that keeps coming is held back this often, to be counted whole.
+_MAX_DELAYS = 15  # A recurring failure is held back for this many updates, to count its repeats.
 
-# These limits apply on a server.
+# These limits apply on a server. An update is one call of `EventQueue.take`.
 OUTPUT_BURST = 1 << 20  # An author's code may print this many characters at once.
 OUTPUT_PER_CYCLE = 4 << 10  # Its allowance refills at this rate.
 EVENTS_PER_UPDATE: dict[type, int] = {Speech: 200, Plotted: 5000, Rejection: 20, Failure: 50}
@@ -23,6 +23,7 @@ class _FailureGroup:
     """A group holds the unreported failures that have the same stack."""
 
     def __init__(self, audiences: tuple[int, ...], stack: Hashable) -> None:
+        self.audiences = audiences
         self.key = audiences, stack
         self._failures: dict[str, Failure] = {}  # It keeps the first of each wording.
         self._counts: Counter[str] = Counter()
@@ -30,39 +31,43 @@ class _FailureGroup:
         self._delays = 0
 
     def add(self, failure: Failure) -> None:
-        wording = failure.message.replace(failure.owner, "")
+        wording = failure.message.replace(failure.owner, "")  # The object's name is left out.
         if wording not in self._failures and len(self._failures) == _MAX_MESSAGES_PER_STACK:
-            wording = next(reversed(self._failures))
+            wording = next(reversed(self._failures))  # It counts as the last wording that fitted.
         self._failures.setdefault(wording, failure)
         self._counts[wording] += 1
         self._has_grown = True
 
     def should_wait(self, more_may_fail: bool) -> bool:
+        """Tells whether to hold the group back for one more update, and counts that delay."""
         has_grown, self._has_grown = self._has_grown, False
         self._delays += 1
         return more_may_fail and has_grown and self._delays < _MAX_DELAYS
 
     def reports(self) -> list[tuple[int, Event]]:
         counted = [replace(each, count=self._counts[key]) for key, each in self._failures.items()]
-        return [(audience, failure) for failure in counted for audience in self.key[0]]
+        return [(audience, failure) for failure in counted for audience in self.audiences]
 
 
 class EventQueue(Subsystem):
     """The queue holds output, speech, plots and failures until the caller takes them.
 
     No program can read it, so dropping or merging events cannot change a world's course.
+
+    An audience is a user's number, or `EVERYONE`. Printed text waits as a list of pieces, with its
+    author for an audience, and is joined into one `Output` when it is taken.
     """
 
     def __init__(self) -> None:
-        self.is_limited = False
+        self.is_limited = False  # A server sets this, to apply the rate limits.
         # Snapshots keep the points plotted so far, outside the digest.
         self.plots = PlotHistory()
-        self._cycle = 0
+        self._cycle = 0  # The events were last taken in this cycle.
         self._events: list[tuple[int, Event | list[str] | _FailureGroup]] = []
         self._failures: dict[object, _FailureGroup] = {}
-        self._sent: Counter[type] = Counter()
-        self._printed: dict[int, int] = {}  # Each author's characters, less the refills, are here.
-        self._quiet_until: dict[object, int] = {}
+        self._sent: Counter[type] = Counter()  # It counts each class of event since then.
+        self._printed: dict[int, int] = {}  # Each author has used this much of `OUTPUT_BURST`.
+        self._quiet_until: dict[object, int] = {}  # No notice or failure repeats before its cycle.
 
     def send(self, audience: int, event: Event) -> None:
         if self._is_within_limit(type(event)):
@@ -78,7 +83,7 @@ class EventQueue(Subsystem):
         return False
 
     def notify(self, user: int, topic: object, text: str) -> None:
-        """Sends a notice to a user and the host, unless one on that topic went lately."""
+        """Sends a notice to a user and the host, unless one with the same `topic` went lately."""
         if self._quiet_until.get((user, topic), 0) <= self._cycle:
             self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
             self._events += [(audience, Notice(text)) for audience in {user, HOST}]
@@ -137,7 +142,7 @@ class EventQueue(Subsystem):
                 events.append((audience, whole))
             elif event.should_wait(more_may_fail) or event.key in self._quiet_until:
                 self._events.append((audience, event))
-            elif self._failures.pop(event.key, None):
+            elif self._failures.pop(event.key, None):  # `forget_failures` may have dropped it.
                 events += event.reports()
                 if self.is_limited:
                     self._quiet_until[event.key] = cycle + QUIET_CYCLES

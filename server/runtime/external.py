@@ -9,12 +9,12 @@ from oris.server.interp.vm.code import Fault
 from oris.server.runtime.handles import CallLost, HandleTable
 
 # "time" asks for the wall clock's milliseconds.
-# "slice" asks whether a timed turn is over, given its ms and whether it has just begun.
-# "overtime" asks how many micro-instructions to add for the real time that this many just took.
+# "slice" asks whether a preemptive turn is over, given its milliseconds and whether it just began.
+# "overtime" asks how many micro-instructions to add, if a given number took too much real time.
 # "file" asks for the bytes of a name in the world's folder, or a text that says why not.
 Question: TypeAlias = Literal["time", "slice", "overtime", "file"]
-BUNDLED = "@oris"  # This folder stands for the package's own assets.
-MISSING = "no such file"
+BUNDLED = "@oris"  # Names under this folder stand for the files in oris's own `assets`.
+MISSING = "no such file"  # This is the answer to "file" for a file that does not exist.
 # A task is the call of an async native. It takes its handles at once, and returns a coroutine.
 Task: TypeAlias = Callable[[HandleTable], Coroutine[Any, Any, Any]]
 
@@ -22,10 +22,10 @@ Task: TypeAlias = Callable[[HandleTable], Coroutine[Any, Any, Any]]
 class Returned(Struct, frozen=True, tag="Returned"):
     """This input brings the result of a blocking call into the world."""
 
-    flow: int
+    flow: int  # This is the number of the flow that waits for it.
     value: Any = None
     error: str = ""
-    lost: bool = False  # The world was saved and restored meanwhile.
+    lost: bool = False  # The call failed only because the world was restored from a snapshot.
 
 
 def failed_call(flow: int, error: BaseException) -> Returned:
@@ -42,9 +42,11 @@ class ExternalSource(Protocol):
     def note_running(self) -> None:
         """Notes that oRis code is about to run, and is not to be charged for the time until now."""
 
-    def start_call(self, flow: int, call: Callable[[], Any]) -> None: ...
+    def start_call(self, flow: int, call: Callable[[], Any]) -> None:
+        """Starts a blocking call in a thread, on behalf of the flow with that number."""
 
-    def start_task(self, flow: int, task: Task) -> None: ...
+    def start_task(self, flow: int, task: Task) -> None:
+        """Starts an async call on an event loop, on behalf of the flow with that number."""
 
     def wait_for(self, flow: int) -> Returned:
         """Blocks until a started call ends. Its result is no input, and is not journalled."""
@@ -55,4 +57,5 @@ class ExternalSource(Protocol):
     def release(self, serial: int) -> None:
         """Closes the handle of an instance that has gone."""
 
-    def finished_calls(self) -> list[Returned]: ...
+    def finished_calls(self) -> list[Returned]:
+        """Removes and returns the results that have arrived."""

@@ -17,8 +17,8 @@ class ExternalIO(Subsystem):
 
     def __init__(self, source: ExternalSource) -> None:
         self.source = source
-        self.questions = 0
-        # Each waiting flow has a name and a result type.
+        self.questions = 0  # This many have been asked, so it is the last one's number.
+        # Each waiting flow's number has the name and the result type of the native that it called.
         self.calls: dict[int, tuple[str, Type]] = {}
         self.final_flow: Flow | None = None  # The flow of `onRunEnd` makes its calls synchronously.
         self.on_answer: Callable[[int, Any, str], None] = lambda number, answer, file: None
@@ -26,7 +26,11 @@ class ExternalIO(Subsystem):
         self.perform: Callable[[Callable[[], None]], None] = lambda start: start()
 
     def ask(self, question: Question, *arguments: object) -> Any:
-        """Returns the source's answer, and passes it to `on_answer` unless it is False."""
+        """Returns the source's answer, and passes it to `on_answer` for the journal.
+
+        False is the usual answer to "slice" and "overtime". It is not journalled, since a replay
+        assumes it.
+        """
         self.questions += 1
         answer = self.source.answer(self.questions, question, *arguments)
         if answer is not False:

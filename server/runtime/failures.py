@@ -27,7 +27,7 @@ class FailedMain(NativeState):
 
     def __init__(self) -> None:
         self.fixes: list[str] = []  # A change to one of these definitions restarts it.
-        self.cycle: int | None = None  # It failed in this one. Format 1 does not say.
+        self.cycle: int | None = None  # It failed in this cycle, which format 1 did not store.
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         systems[FailureTracker].failed_mains.pop(owner, None)
@@ -47,11 +47,11 @@ class FailureTracker(Subsystem):
         self._env = env
         self._events = events
         self._history = history
-        self.count = 0
+        self.count = 0  # There have been this many failures.
         self.failed_mains: dict[Instance, FailedMain] = {}
         # The failures of these flows go into the answer to a request, and are not sent as events.
         self.captured: dict[Flow | None, list[Failure]] = {}
-        self._to_restart: list[Instance] = []
+        self._to_restart: list[Instance] = []  # This and the next are work for `flush`.
         self._to_fail: list[tuple[WaitQueue, str]] = []
 
     def add(
@@ -70,7 +70,11 @@ class FailureTracker(Subsystem):
         self.add((span.source.author,), failure, captured)
 
     def report(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        """Reports a flow's run-time error. For a `main`, it also notes which edits may fix that."""
+        """Reports a flow's run-time error. For a `main`, it also notes which edits may fix that.
+
+        `frames` has the innermost call first. A `fatal` error ends the flow: no `attempt` caught
+        it.
+        """
         env, owner = self._env, flow.owner
         visible = [frame for frame in frames if not frame.site.hidden]
         name = owner.name if owner else ""
@@ -87,7 +91,7 @@ class FailureTracker(Subsystem):
                 fixes = {name for frame in distinct for name in _possible_fixes(frame)}
                 failed.fixes = sorted(fixes | _native_called(env, frames[0]))
                 failed.cycle = env.clock.cycle
-        elif fatal and not flow.atomic and frames and frames[-1].code.is_block:
+        elif fatal and not flow.atomic and frames and frames[-1].code.is_block:  # It is a `start`.
             self._history.record_failed_start(frames[-1].code, env.clock.cycle)
 
     def restart_main(self, instance: Instance) -> None:
@@ -116,11 +120,11 @@ class FailureTracker(Subsystem):
 
 
 def _native_called(env: Environment, frame: Frame) -> set[str]:
-    """Returns the name of the native that failed, if one did.
+    """Returns a set of the name of the native that failed, or an empty one if none did.
 
     A native has no frame, and yet a program can redefine it with a body that does not fail.
     """
-    opcode, *_, number = opcodes.decode(frame.code.instructions[frame.pc])
+    opcode, *_, number = opcodes.decode(frame.code.instructions[frame.pc])  # A call's last operand.
     if opcode != opcodes.CALL:
         return set()
     slot = env.program.numbers.slot.items[number]

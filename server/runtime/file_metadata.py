@@ -15,15 +15,15 @@ class ReadPolicy(Struct, frozen=True, tag="ReadPolicy"):
     A server posts it as an input once the world has loaded.
     """
 
-    folders: tuple[str, ...] = ()  # They are written as names in the content store are.
-    values: tuple[str, ...] = ()  # The world's description gives these to variables.
+    folders: tuple[str, ...] = ()  # These are from `--allow-read`, as paths in the content store.
+    values: tuple[str, ...] = ()  # The world's description sets variables to these strings.
 
 
 class TableOptions(Struct, frozen=True):
     """These options are what `readTable` was given besides the file's name."""
 
-    sheet: str = ""
-    header: bool | None = None
+    sheet: str = ""  # It names a workbook's sheet, or is empty for the only one.
+    header: bool | None = None  # It says whether the first row is the header, or None to guess.
 
 
 class RefusedSave(Struct, frozen=True):
@@ -37,7 +37,7 @@ class FileMetadata(Struct, frozen=True):
     """The metadata is immutable, so that a region can tell by identity whether it has changed."""
 
     policy: ReadPolicy | None = None  # It is None until the world is served.
-    typed: tuple[str, ...] = ()  # These are the strings in the host's latest requests.
+    typed: tuple[str, ...] = ()  # The host typed these strings in their latest requests.
     lacking: dict[str, tuple[str, ...]] = {}  # Each model names these files, which it did not find.
     tables: dict[str, tuple[TableOptions, ...]] = {}  # Each file has been read in these ways.
     refused: dict[str, RefusedSave] = {}  # The keys are paths.
@@ -63,7 +63,7 @@ class ReadRule(NamedTuple):
 
     metadata: FileMetadata
     in_code: frozenset[str]  # These are the strings in the host's code.
-    sources: tuple[str, ...] = ()  # No code may write these, since their strings are the host's.
+    sources: tuple[str, ...] = ()  # No code may overwrite these files, whose strings are trusted.
 
     def allows(self, written: str, name: str) -> bool:
         """Tells whether `name` may be read, as a place to look for what code gave as `written`."""

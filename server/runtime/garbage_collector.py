@@ -15,7 +15,7 @@ class GarbageCollector(Subsystem):
 
     def __init__(self, env: Environment) -> None:
         self.env = env
-        self.has_pending_destructors = False  # Such garbage waits for the end of the cycle.
+        self.has_pending_destructors = False  # Garbage with destructors waits for the cycle's end.
         env.on_collection_due = partial(self.collect, with_destructors=False)
 
     def is_due(self) -> bool:
@@ -42,13 +42,14 @@ class _CollectionTask(SystemTask):
         self.collector = collector
         self.env = collector.env
         self.with_destructors = with_destructors
-        self.garbage: list[Instance] | None = None
+        self.garbage: list[Instance] | None = None  # It is None until the mark phase has run.
 
     def next_flow(self) -> Flow | None:
         if self.garbage is None:
             self.garbage = self._find_garbage()
         while self.garbage:
             instance = self.garbage.pop()
+            # An earlier destructor may have deleted it, or made it uncollectable.
             is_garbage = instance.stage < DESTROYING and instance.collectable
             if is_garbage and (flow := delete_instance(self.env, instance)):
                 self.env.flow_table.assign_number(flow)
@@ -61,14 +62,14 @@ class _CollectionTask(SystemTask):
         Instances with destructors are deleted before the others, which they may still use.
         """
         env = self.env
-        walk = walk_heap(env.state, env.all_flows(), False)
+        walk = walk_heap(env.state, env.all_flows(), collectables_too=False)
         instances = env.instances(env.state.classes["Object"])
         garbage = [each for each in instances if not walk.reached(each)]
         destructible = [each for each in garbage if each.layout.destructor]
         self.collector.has_pending_destructors = bool(destructible) and not self.with_destructors
         if not self.with_destructors:
             for instance in destructible:
-                walk.visit(instance)
+                walk.visit(instance)  # This spares it, and all that its destructor may use.
         # The next walk comes after as much new work as this one took, so their cost stays linear.
         env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
         garbage = [each for each in garbage if not walk.reached(each)]

@@ -13,7 +13,7 @@ from oris.server.runtime.file_metadata import ReadRule
 T = TypeVar("T")
 # "look" asks whether it exists, or lists a folder. "pass" gives its name to another program.
 FileUse: TypeAlias = Literal["read", "look", "write", "pass"]
-# The name is absolute, or starts at the world's folder.
+# This notes one use of a file, whose name is absolute or starts at the world's folder.
 NoteFile: TypeAlias = Callable[[str, FileUse], None]
 
 
@@ -28,7 +28,7 @@ class Handle:
     """A handle holds one resource, such as a socket, and closes it when its owner is deleted."""
 
     def __init__(self, name: str) -> None:
-        self.name = name  # It is the owner's name.
+        self.name = name  # It is the name of the instance or the library that owns it.
         self.value: Any = None  # It is None until `keep`, and again after a restart.
         self._close: Callable[[], object] | None = None
         self._is_orphan = False
@@ -47,6 +47,7 @@ class Handle:
             close()
 
     def orphan(self) -> None:
+        """Closes the handle for good: any resource that it is given later is closed at once."""
         self._is_orphan = True
         self.close()
 
@@ -64,7 +65,7 @@ class Call:
 
 
 class HandleTable:
-    """The table owns all the handles of one world."""
+    """The table owns all the handles of one world. Its arguments are as the fields of `Call`."""
 
     def __init__(
         self,
@@ -78,7 +79,7 @@ class HandleTable:
         self._note_file = note_file
         self._hidden = hidden
         self.read_rule: ReadRule | None = None
-        self._handles: dict[int | str, Handle] = {}  # The keys are serials or libraries' names.
+        self._handles: dict[int | str, Handle] = {}  # By an instance's serial or a library's name.
 
     def call_context(self, library: str) -> Call:
         allowed, shared = self._allowed.get(library, ()), self.handle(library, library)

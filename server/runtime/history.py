@@ -20,9 +20,9 @@ from oris.server.runtime.subsystems import Subsystem
 
 MAX_EDITS = 1000
 MAX_CHARACTERS = 4_000_000  # This bounds the total size of the edits kept.
-MAX_ABSENT_NAMES = 1000
+MAX_ABSENT_NAMES = 1000  # What users had seen is remembered for this many who have left.
 MAX_FAILED_STARTS = 100
-_AS_OF = re.compile(r"^// as of edit ([0-9]{1,18})$", re.MULTILINE)
+_AS_OF = re.compile(r"^// as of edit ([0-9]{1,18})$", re.MULTILINE)  # It matches `stamp`.
 
 
 def block_location(code: Code) -> str:
@@ -37,7 +37,7 @@ class Participant(Struct):
     role: Role
     # Each definition that they opened or wrote has the number of the latest edit at that time.
     seen: dict[str, int]
-    joined_at: int = msgspec.field(default=0, name="arrived")  # The edit count was this.
+    joined_at: int = msgspec.field(default=0, name="arrived")  # It is the last edit's number then.
 
 
 class StoredHistory(Struct):
@@ -57,15 +57,15 @@ class EditHistory(Subsystem):
 
     def __init__(self) -> None:
         self.entries: deque[EditRecord] = deque()
-        self.count = 0
+        self.count = 0  # This is the last edit's number. `entries` keeps only the latest.
         # The keys are the users' numbers.
         self.participants = {HOST: Participant(HOST, "host", "host", {})}
-        self.last_user = 0
-        # Each user who has left keeps their `seen` here, by name.
+        self.last_user = 0  # It is the highest number that a user has had.
+        # Each user who has left keeps their `seen` here, by name. The latest to leave is last.
         self.absent: dict[str, dict[str, int]] = {}
         self.files: dict[str, Source] = {}  # These are the world's files as last applied, by path.
-        self.refused_includes: set[str] = set()  # Refused edits included these. They are not saved.
-        # Each `start` block whose flow has failed has the last cycle of that, by its location.
+        self.refused_includes: set[str] = set()  # Refused edits read these files. Not saved.
+        # Each `start` block whose flow has failed, as "file:line", has its last failure's cycle.
         self.failed_starts: dict[str, int] = {}
 
     def join(self, user: int, name: str, role: Role) -> None:
@@ -81,6 +81,7 @@ class EditHistory(Subsystem):
                 del self.absent[next(iter(self.absent))]
 
     def participant(self, user: int) -> Participant:
+        """Returns a connected user, or a throwaway stand-in for one who has left."""
         return self.participants.get(user) or Participant(user, f"user {user}", "creator", {})
 
     def entry(self, number: int) -> EditRecord | None:
@@ -100,7 +101,7 @@ class EditHistory(Subsystem):
         self.mark_seen(user, [name.strip(), *(full_name((name, member)) for member in members)])
 
     def stamp(self) -> str:
-        """Returns the comment that heads a text given out, and tells its age when it comes back."""
+        """Returns the comment that heads source sent to a user, to date it if they resend it."""
         return f"// as of edit {self.count}\n"
 
     def add(self, entry: EditRecord) -> None:
@@ -113,7 +114,7 @@ class EditHistory(Subsystem):
 
     def record_failed_start(self, block: Code, cycle: int) -> None:
         place = block_location(block)
-        self.failed_starts.pop(place, None)
+        self.failed_starts.pop(place, None)  # It moves to the end, so the oldest is dropped first.
         self.failed_starts[place] = cycle
         if len(self.failed_starts) > MAX_FAILED_STARTS:
             del self.failed_starts[next(iter(self.failed_starts))]
@@ -121,7 +122,8 @@ class EditHistory(Subsystem):
     def is_by(self, entry: EditRecord, user: int) -> bool:
         """Tells whether a user made an edit.
 
-        Each command is a new connection, so an author of the same name who has left counts too.
+        Each command, such as `oris send`, is a new connection, so an author of the same name who
+        has left counts too.
         """
         name = self.participant(user).name
         return entry.user == user or (entry.author == name and entry.user not in self.participants)
@@ -137,7 +139,10 @@ class EditHistory(Subsystem):
         return self.is_by(entry, user) or (came_back and entry.user != HOST)
 
     def stamp_of(self, text: str) -> int | None:
-        """Returns the edit number in a text's stamp. One in the future is another world's."""
+        """Returns the oldest edit number among a text's stamps, or None if it has none.
+
+        A number that this world has yet to reach is from another world, and is ignored.
+        """
         return min((n for n in map(int, _AS_OF.findall(text)) if n <= self.count), default=None)
 
     def unseen_changes(

@@ -20,8 +20,8 @@ from oris.server.scheduler.flow_table import FlowListener
 from oris.server.scheduler.prefetch import Prefetcher
 from oris.server.space.body import Body
 
-_BYTES_PER_INSTRUCTION: Final = 600  # This includes the text and the trees that it came from.
-_BYTES_PER_OWN_LAYOUT: Final = 4000
+_BYTES_PER_INSTRUCTION: Final = 600  # This includes its source text and syntax trees.
+_BYTES_PER_OWN_LAYOUT: Final = 4000  # An instance with members of its own has such a layout.
 
 
 def install_hooks(systems: SubsystemRegistry) -> None:
@@ -62,6 +62,7 @@ class _VmHooks(VmHooks):
         return self.env.linker.setter(member)
 
     def check_code(self, code: Code) -> str:
+        """Also sets the code's author: the first user who wrote any of it, or else the host."""
         for site in code.sites:
             if site.source.author != 0:
                 code.author = site.source.author
@@ -70,7 +71,7 @@ class _VmHooks(VmHooks):
 
     def bytes_in_use(self) -> i64:
         env = self.env
-        size = walk_heap(env.state, env.all_flows(), True).byte_size
+        size = walk_heap(env.state, env.all_flows(), True).byte_size  # Collectables count too.
         for each in [*env.program.compiled.values(), *env.program.initialisers.values()]:
             size += _BYTES_PER_INSTRUCTION * len(each.code.instructions)
         return size + _BYTES_PER_OWN_LAYOUT * len(env.linker.own)
@@ -90,7 +91,7 @@ class _FlowListener(FlowListener):
             for state in list(instance.native_states.values()):
                 assert isinstance(state, NativeState)
                 state.release(self.systems, instance)
-        if instance.layout is not instance.kind:
+        if instance.layout is not instance.kind:  # It had members of its own.
             self.env.linker.own.pop(instance, None)
 
     def on_ended(self, flow: Flow) -> None:
@@ -110,6 +111,11 @@ class _FlowListener(FlowListener):
 
 
 class _BodyPrefetcher(Prefetcher):
+    """This prefetcher also reads an agent's body and grid cell into the CPU's cache.
+
+    The sum in `sink` means nothing: it only keeps the C compiler from dropping the reads.
+    """
+
     def prefetch_instance(self, owner: Instance) -> None:
         body, occupant = owner.body, owner.occupant
         if isinstance(body, Body):

@@ -16,7 +16,7 @@ from oris.server.runtime.history import EditHistory
 
 PARSE_SOURCE_NAME = "<parse>"  # A text that a program gives to `parse` has this name.
 _MAX_NAME_LENGTH = 4096
-_WRITERS = ("writeFile", "appendFile", "deleteFile")  # The bridge to files has these.
+_WRITERS = ("writeFile", "appendFile", "deleteFile")  # These natives change the file named first.
 
 
 def names_in_values(values: Iterable[str]) -> list[str]:
@@ -32,7 +32,7 @@ def names_in_code(source: Source) -> list[str]:
     except CompileError:
         return []
     outputs = {
-        index + 2
+        index + 2  # This is the call's first argument, after the name and the bracket.
         for index, (callee, bracket) in enumerate(pairwise(tokens))
         if callee.kind == "name" and callee.value in _WRITERS and bracket.kind == "("
     }
@@ -46,7 +46,7 @@ class HostFileNames:
     def __init__(self, program: Program, history: EditHistory) -> None:
         self._program = program
         self._history = history
-        self._as_of: object = None
+        self._as_of: object = None  # The cache holds while the edit count and the files equal this.
         self._by_source: dict[Source, list[str]] = {}
         self._names = frozenset[str]()
 

@@ -21,7 +21,7 @@ from oris.server.runtime.plugin_libraries import IncludableLibrary, LibraryNeede
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
 
-# Compiling runs no micro-instructions, so it is charged at about what it costs.
+# Compiling runs no micro-instructions, so it is charged as many as would take about as long.
 WORK_PER_TEXT = 20_000
 WORK_PER_CHARACTER = 90
 
@@ -47,7 +47,7 @@ class Installer(Subsystem):
         self._systems = systems
         self.natives = {name: entry for topic in topics for name, entry in topic.entries.items()}
         self.find_library = find_library
-        # A region takes all of an edit's definitions, but runs only the effects that this passes.
+        # A region takes all of an edit's definitions, but runs only the effects that this accepts.
         self.effect_filter: Callable[[Effect], bool] | None = None
 
     def check(
@@ -70,8 +70,8 @@ class Installer(Subsystem):
     ) -> ApplyEditTask:
         """Links the texts' functions and classes, and returns the task that runs the rest.
 
-        It raises `CodeError` if they are refused, as `review` may do once they have been checked.
-        An undo of `entry` will take the change back.
+        It raises `CodeError` if they are refused. `review` sees the checked edit before it takes
+        effect, and may refuse it too. The change is recorded in `entry`, for an undo to take back.
         """
         systems, env, failures = self._systems, self._systems.env, self._systems[FailureTracker]
         edit, before = self._compile(texts, settings, review, compiler, commit=True)
@@ -97,7 +97,7 @@ class Installer(Subsystem):
     ) -> tuple[Edit, undo_log.ProgramOutline]:
         """Returns the compiled edit, and an outline of the program as it was just before."""
         program, context = self._systems.env.program, WorldCompileContext(self._systems)
-        while True:
+        while True:  # It starts again after installing each plug-in's library that is included.
             before = undo_log.ProgramOutline(program)
             try:
                 edit = compile_edit(program, context, texts, settings, review, compiler, commit)
@@ -153,6 +153,10 @@ class WorldCompileContext:
     def find_native(
         self, name: str, parameters: list[Type], result: Type
     ) -> tuple[Native, int, str]:
+        """Returns a bound native, with the argument and the attribute whose reflex links it fires.
+
+        The argument is an index among the references, or -1 if it assigns no attribute.
+        """
         entry = self.natives[name]
         native = entry.bind(self._systems, parameters, result)
         return native, entry.subject if entry.assigns else -1, entry.assigns

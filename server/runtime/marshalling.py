@@ -23,7 +23,7 @@ def python_value(state: VmState, value: Any, type: Type) -> Any:
         }
     if type.kind == "enum":
         return state.enums[type.name][value]
-    return value[0] if type is BOUNDED else value
+    return value[0] if type is BOUNDED else value  # A bounded number is (value, low, high).
 
 
 def oris_value(state: VmState, plain: Any, type: Type) -> object:

@@ -26,6 +26,7 @@ class StateFormat:
     ) -> None:
         self.tag = tag
         self.version = version
+        # `fields` maps each stored name to the attribute's, and `stored_names` maps them back.
         self.fields = {name: name for name in fields.split()} | (renamed or {})
         self.stored_names = {key: name for name, key in self.fields.items()}
 
@@ -56,7 +57,7 @@ class NativeState(Traceable):
 def state_classes() -> dict[str, type[NativeState]]:
     """Returns every subclass of `NativeState` by its tag. Call it once the topics are imported."""
     found = NativeState.__subclasses__()
-    for kind in found:
+    for kind in found:  # The list grows as it is walked, to take in subclasses at any depth.
         found += kind.__subclasses__()
     return {kind.format.tag: kind for kind in found}
 

@@ -11,19 +11,23 @@ from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.lattice import Lattice
 from oris.server.space.query_results import QueryResults
 
-CELL_BYTES: Final = 24
+CELL_BYTES: Final = 24  # A cell has a word in each of `contents`, `order` and `ranks`.
 
 
 class Occupant:
-    """An occupant is one instance's place in one grid, and a node in its cell's linked list."""
+    """An occupant is one instance's place in one grid, and a node in its cell's linked list.
+
+    The list is in order of arrival. Its head's `previous` is its tail, so that appending needs no
+    search, or None if the head is alone.
+    """
 
     def __init__(self, instance: Instance, grid: "GridCells") -> None:
         self.instance = instance
-        self.next: Occupant | None = None  # A cell's list is in order of arrival.
-        self.previous: Occupant | None = None  # The first has the last here, unless it is alone.
+        self.next: Occupant | None = None
+        self.previous: Occupant | None = None
         self.grid = grid
         self.cell: i64 = -1
-        # An instance's first occupant lists those in its other grids.
+        # An instance points to one occupant, which has here the occupants for its other grids.
         self.others: dict[GridCells, Occupant] | None = None
 
 
@@ -37,7 +41,7 @@ class GridCells(NativeState):
         # Each cell has None, its only instance, or the first `Occupant` of several.
         self.contents: list[object] = []
         self.occupant_count: i64 = 0
-        self.vacancies: i64 = 0
+        self.vacancies: i64 = 0  # This many cells are empty.
         # `order` lists the cells with the empty ones first, so that a random empty one needs no
         # search. `ranks` has each cell's index in it.
         self.order = vec[i64]()
@@ -90,6 +94,7 @@ class GridCells(NativeState):
             latest.next = first.previous = occupant
 
     def _first_in(self, content: object) -> Occupant:
+        """Returns the head of a cell's list, given the `contents` of a cell that is not empty."""
         occupant = self.occupant_of(content) if isinstance(content, Instance) else content
         assert isinstance(occupant, Occupant)
         return occupant
@@ -108,8 +113,9 @@ class GridCells(NativeState):
             del others[self]
 
     def _leave(self, occupant: Occupant) -> None:
+        """Unlinks an occupant from its cell's list."""
         cell, after, before = occupant.cell, occupant.next, occupant.previous
-        if before is None:
+        if before is None:  # It was alone.
             self.contents[cell] = None
             self._move_in_order(cell, self.vacancies)
             self.vacancies += 1
@@ -119,7 +125,7 @@ class GridCells(NativeState):
             first = after
         else:
             before.next = after
-        (first if after is None else after).previous = before
+        (first if after is None else after).previous = before  # The head points to the tail.
         occupant.next = occupant.previous = None
         if first.next is None:
             first.previous = None
@@ -128,7 +134,7 @@ class GridCells(NativeState):
     def collect(
         self, start: i64, end: i64, skipped: i64, kind: Layout, found: QueryResults
     ) -> None:
-        """Adds the instances of a class in a range of cells to `found`, skipping one cell."""
+        """Adds a class's instances in a range of cells to `found`. `skipped` is a cell, or -1."""
         contents = self.contents
         for cell in range(start, end):
             content = contents[cell]

@@ -18,7 +18,7 @@ class IncludableLibrary:
 
     def __init__(self, name: str, source: str) -> None:
         self.name = name
-        self.source = source
+        self.source = source  # This is the text of its oRis code.
         self.topic = Topic(name, name)
         self.path = f"{_FOLDER}{name}{_SUFFIX}"
 

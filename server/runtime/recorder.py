@@ -22,7 +22,7 @@ class RowRecorder(Subsystem):
     """The recorder holds this cycle's rows of the run's tables, and the run's results."""
 
     def __init__(self) -> None:
-        self.row: Row = {}
+        self.row: Row = {}  # A row has a value for each column's name.
         self.agent_rows: dict[str, Row] = {}  # The keys are the agents' names.
         self.results: Row = {}
         self.on_rows: Callable[[int, Row, dict[str, Row]], None] = lambda clock, row, agents: None

@@ -23,7 +23,7 @@ class InRegion(NamedTuple):
     refusal: str = ""  # Any call is a run-time error, which gives this reason.
     guard: Callable[..., None] | None = None  # It runs before the native, and may raise `Fault`.
     implementation: Callable[..., Any] | None = None  # It runs in place of the native.
-    uses: tuple[type, ...] = ()  # These are the function's subsystems, if it is compiled.
+    uses: tuple[type, ...] = ()  # A compiled function, having no annotations, gets these.
     # A method's `this` may be only a local instance, a ghost as well, or any remote instance.
     receiver: Literal["local", "ghost", "remote"] = "local"
 
@@ -46,7 +46,7 @@ class RemoteOutbox(Subsystem, ABC):
 
     @abstractmethod
     def broadcast(self, message: Instance, served: list[Instance]) -> None:
-        """Sends a message to all its subscribers but those who have been served already."""
+        """Sends a message to all its subscribers but those in this region, who have it already."""
 
 
 class RemoteFlows(Subsystem):
@@ -56,7 +56,7 @@ class RemoteFlows(Subsystem):
     """
 
     def __init__(self) -> None:
-        self.numbers: set[int] | None = None
+        self.numbers: set[int] | None = None  # It is None unless the regions exchange them.
 
     def has(self, number: int) -> bool:
         if self.numbers is None:

@@ -6,7 +6,7 @@ from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
 from oris.server.runtime.installer import Installer
 
-_NAME = "<retired>"
+_NAME = "<retired>"  # The retired classes' sources have this name.
 
 
 def install_retired(installer: Installer, texts: list[str]) -> None:

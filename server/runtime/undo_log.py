@@ -35,14 +35,14 @@ def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: Program
             if old.get(name) != new.get(name):
                 recorded.setdefault(name, old.get(name))
     for key in sorted(before.settings.keys() - after.settings.keys()):
-        entry.settings[".".join(filter(None, key))] = before.settings[key]
+        entry.settings[".".join(filter(None, key))] = before.settings[key]  # A global has no class.
     for variable in edit.reset:
         member = env.linker.member(variable.member)
         value = env.state.globals.get(member) if variable.is_global else None
         plain = value if isinstance(value, int | float | str | tuple) else None
         record.values.setdefault(full_name(variable.key), plain)
     for file in edit.files:
-        record.files.setdefault(file.path, None)
+        record.files.setdefault(file.path, None)  # An undo will drop the file.
     entry.extra_sources += edit.files
     record.has_blocks |= edit.has_blocks
 
@@ -57,7 +57,7 @@ def record_parse(env: Environment, entry: EditRecord, source: Source, edit: Edit
         assert definition is not None
         if (name := full_name(definition.key)) not in recorded and is_rewritten(before, after):
             members[name] = members.get(name, []) + positions_of(before)
-    # A `main` may parse in every cycle, so the texts that are no longer in use are let go.
+    # A `main` may parse in every cycle, so the unused texts are let go, at each power of two.
     if (count := len(entry.extra_sources)) >= _MIN_SOURCES_TO_PRUNE and count.bit_count() == 1:
         in_use = _sources_in_use(env)
         entry.extra_sources = [each for each in entry.extra_sources if each in in_use]
@@ -78,11 +78,11 @@ def is_code_of(entry: EditRecord, frame: Frame) -> bool:
 
 def running_edit(env: Environment, history: EditHistory) -> EditRecord | None:
     """Returns the latest edit that has code on the stack of the running flow."""
-    frames = {frame.site: frame for frame in env.flow.frames()}.values()
+    frames = {frame.site: frame for frame in env.flow.frames()}.values()  # One for each site.
     sources = {frame.site.source for frame in frames}
     for entry in reversed(history.entries):
-        is_open = entry.undo_record is not None and not entry.undone
-        is_near = is_open and any(map(entry.has_source, sources))
-        if is_near and any(is_code_of(entry, frame) for frame in frames):
+        can_be_undone = entry.undo_record is not None and not entry.undone
+        may_match = can_be_undone and any(map(entry.has_source, sources))
+        if may_match and any(is_code_of(entry, frame) for frame in frames):
             return entry
     return None

@@ -1,4 +1,8 @@
-"""This module does vector and quaternion algebra on tuples, which compile to registers."""
+"""This module does vector and quaternion algebra on tuples, which compile to registers.
+
+Y is up, and -Z is forward. Here and in all spatial code, `0.0 - x` and `x + 0.0` stand for `-x`
+and `x` where the result must not be a negative zero, which would show in output and in `atan2`.
+"""
 
 import math
 from typing import TypeAlias
@@ -77,7 +81,7 @@ def normalized(a: Vector) -> Vector:
 
 
 def from_plane(x: float, y: float) -> Vector:
-    """Returns the plane's (x, y) as (x, 0, -y). Subtracting from 0.0 makes no negative zero."""
+    """Returns the ground plane's point (x, y) as the world's (x, 0, -y)."""
     return x, 0.0, 0.0 - y
 
 
@@ -120,7 +124,7 @@ def from_angles(yaw: float, pitch: float, roll: float) -> Rotation:
 def to_angles(q: Rotation) -> Vector:
     """Returns yaw, pitch and roll. Facing straight up or down, all of the turn counts as yaw."""
     ahead, right, up = rotated(q, FORWARD), rotated(q, RIGHT), rotated(q, UP)
-    level = length((ahead[0], 0.0, ahead[2]))
+    level = length((ahead[0], 0.0, ahead[2]))  # This is the heading's horizontal part.
     pitch = atan2(ahead[1], level) + 0.0
     if level < 1e-9:
         return bearing(0.0 - right[2], right[0]), pitch, 0.0
@@ -134,7 +138,10 @@ def look_rotation(direction: Vector) -> Rotation:
 
 
 def bearing(left: float, ahead: float) -> float:
-    """Returns an angle in (-PI, PI]. Straight behind is PI, whichever way it was rounded."""
+    """Returns the angle of a direction to the left of straight ahead, in (-PI, PI].
+
+    Straight behind is PI, whichever way it was rounded.
+    """
     angle = atan2(left + 0.0, ahead + 0.0)
     return math.pi if angle <= 1e-14 - math.pi else angle
 

@@ -25,7 +25,10 @@ class Kinematics:
 
 
 class IndexEntry:
-    """An index entry is a body's place in a spatial index, which must hear of its moves."""
+    """An index entry is a body's place in a spatial index, which must be told when the body moves.
+
+    `prefetch` reads it into the CPU's cache, and returns a sum that means nothing.
+    """
 
     def update(self) -> None:
         raise NotImplementedError
@@ -44,16 +47,16 @@ class Body:
     """
 
     def __init__(self, instance: Instance, flat: bool, row: i64) -> None:
-        # What each turn needs comes first, in as few lines of the cache as can be.
+        # What each turn needs comes first, so that it takes few of the CPU's cache lines.
         self.position: Vector = (0.0, 0.0, 0.0)
         self.flat = flat
         self.is_avatar = False  # Solids stop only avatars.
         self.solid = False
         self.instance = instance
         self.attachment: Attachment | None = None
-        self.entry: IndexEntry | None = None  # Its entry in the k-d tree of origins.
+        self.entry: IndexEntry | None = None  # Its entry in its class's k-d tree of positions.
         self.contour_entry: IndexEntry | None = None  # Its entry in the broad phase.
-        self.theta = 0.0
+        self.theta = 0.0  # A flat body's heading, with its sine and cosine cached below.
         self.sine = 0.0
         self.cosine = 1.0
         self.aperture = 0.0  # The angle and range last perceived, for the workbench to draw.
@@ -61,13 +64,13 @@ class Body:
         self.motion: Kinematics | None = None
         self.rotation: Rotation = (0.0, 0.0, 0.0, 1.0)  # A flat body uses `theta` instead.
 
-        self.row = row
+        self.row = row  # Its index in `Space.rows`, and its row in pictures.
         self.scale = 1.0
         self.color: i64 = WHITE  # Red in the lowest byte, opacity in the highest.
         self.label = ""
-        self.shape: object = None  # A `Shape` of the protocol's, in its own frame.
+        self.shape: object = None  # A `protocol.picture.Shape`, or None.
         self.shape_id: i64 = 0  # The shape's id in pictures, or -1 if it changed since the last.
-        self.contour: object = None  # Made from the shape when it is needed.
+        self.contour: object = None  # A `Contour`, which the broad phase makes from the shape.
 
     def orientation(self) -> Rotation:
         return algebra.from_axis_angle(UP, self.theta) if self.flat else self.rotation
@@ -130,6 +133,7 @@ def _no_body(value: object) -> Fault:
 
 
 def check_number(value: float) -> float:
+    """Returns a number, or raises `Fault` if it is nan or too large to use in space."""
     if not abs(value) <= MAX_MAGNITUDE:
         raise _out_of_range(value)
     return value

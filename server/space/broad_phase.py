@@ -30,6 +30,7 @@ class BroadPhase:
         self._contour_of = contour_of
 
     def _refresh(self) -> None:
+        """Builds the trees on first use, and later updates the bodies whose contours are stale."""
         space = self.space
         if space.stale_contours is None:
             self.trees, stale = {}, space.bodies()
@@ -60,7 +61,7 @@ class BroadPhase:
         return 0.0 if contour is None else _bounding_radius(body, contour)
 
     def _poses(self, body: Body, contour: Contour, point: Vector, radius: float) -> list[SolidPose]:
-        """Returns a body's pose relative to a point, for each image on a torus that may be near."""
+        """Returns a body's pose relative to a point, for each copy on a torus that may be near."""
         reach = radius + _bounding_radius(body, contour)
         offsets = self.space.plane.offsets(point, body.position, reach)
         return [SolidPose(offset, body.orientation(), body.scale) for offset in offsets]
@@ -96,7 +97,10 @@ class BroadPhase:
         return False
 
     def obstructs(self, body: Body, probe: Convex, at: Vector) -> bool:
-        """Tells whether an upright probe meets a body. A mesh is hollow, as a house is."""
+        """Tells whether an unrotated probe, put at `at`, meets a body.
+
+        Only a mesh's surface counts, so that one can stand inside a house.
+        """
         contour = self.contour(body)
         if contour is not None:
             for pose in self._poses(body, contour, at, probe.bounding_radius):
@@ -130,7 +134,10 @@ class BroadPhase:
         return best
 
     def _torus_shifts(self, ray: RayCast, reach: float) -> list[Vector]:
-        """Returns the shifts of the copies of a torus that the ray may meet, nearest first."""
+        """Returns the shifts of the copies of a torus that the ray may meet, nearest first.
+
+        It also shortens the ray to `MAX_LAPS`. `reach` is the largest body's radius.
+        """
         plane = self.space.plane
         if not plane.wrap:
             return [ZERO]
@@ -168,6 +175,10 @@ class BroadPhase:
         return best
 
     def _hits(self, ray: RayCast, body: Body, origin: Vector, best: Body | None) -> bool:
+        """Tells whether the ray hits a body before `best`, and if so records that hit in the ray.
+
+        The trial ray is a little longer, so that rounding cannot hide a tie, which the older wins.
+        """
         contour = self.contour(body)
         max_distance = ray.distance * (1.0 + 1e-12) + CONTACT_TOLERANCE
         trial = RayCast(ray.origin, ray.direction, ray.min_distance, max_distance)
@@ -181,6 +192,7 @@ class BroadPhase:
 
 
 def _bounding_radius(body: Body, contour: Contour) -> float:
+    """Returns a body's bounding radius, padded so that rounding never hides a contact."""
     return contour.bounding_radius * body.scale * (1.0 + 1e-12) + 2.0 * CONTACT_TOLERANCE
 
 
@@ -190,7 +202,11 @@ def _crosses_node(ray: RayCast, node: KdNode, shift: Vector) -> bool:
 
 
 def _tiles(start: float, run: float, reach: float, size: float) -> list[float]:
-    """Returns where each copy of an axis begins whose bodies may reach a ray's run along it."""
+    """Returns the offsets of the copies of a torus that a ray may meet along one axis, in order.
+
+    On that axis the ray goes `run` from `start`, the torus is `size` round, and bodies overhang
+    their copy by up to `reach`.
+    """
     overhang = min(reach, 1.5 * size)
     first = math.floor((start + min(run, 0.0) - overhang) / size)
     last = math.floor((start + max(run, 0.0) + overhang) / size)

@@ -32,7 +32,7 @@ class Contour:
             local = RayCast(origin, direction, ray.min_distance / scale, ray.distance / scale)
             local.hit = ray.hit
             solid.intersect_ray(local)
-            if not algebra.is_zero(local.normal):
+            if not algebra.is_zero(local.normal):  # Only a new hit sets the normal.
                 normal = algebra.normalized(algebra.rotated(placed.rotation, local.normal))
                 is_away = algebra.dot(normal, ray.direction) > 0.0
                 ray.normal = algebra.minus(ZERO, normal) if is_away else algebra.plus(ZERO, normal)
@@ -73,6 +73,7 @@ def _overlap(first: Solid, first_pose: SolidPose, second: Solid, second_pose: So
     distance = algebra.length(algebra.minus(first_pose.origin, second_pose.origin))
     if distance > first_radius + second_radius + CONTACT_TOLERANCE:
         return False
+    # A mesh goes first, or of two meshes the larger.
     if isinstance(second, CollisionMesh) and (
         not isinstance(first, CollisionMesh) or second_radius > first_radius
     ):
@@ -94,4 +95,5 @@ def _overlap(first: Solid, first_pose: SolidPose, second: Solid, second_pose: So
 def _inside(
     inner: CollisionMesh, inner_pose: SolidPose, outer: CollisionMesh, outer_pose: SolidPose
 ) -> bool:
+    """Tells whether one mesh lies inside another, given that their surfaces do not cross."""
     return outer.contains(outer_pose.to_local(inner_pose.to_outer(inner.some_point)))

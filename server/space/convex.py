@@ -28,6 +28,7 @@ class SolidPose:
         return algebra.rotated(algebra.inverse(self.rotation), direction)
 
     def then(self, outer: "SolidPose") -> "SolidPose":
+        """Returns the transform that applies this pose, and then `outer`."""
         rotation = algebra.composed(outer.rotation, self.rotation)
         return SolidPose(outer.to_outer(self.origin), rotation, outer.scale * self.scale)
 
@@ -89,7 +90,7 @@ def gjk_intersects(
 ) -> bool:
     """Tells whether two convexes touch, by how near their Minkowski difference is to the origin."""
     margin = first.margin * first_pose.scale + second.margin * second_pose.scale + CONTACT_TOLERANCE
-    nearest = minus(first_pose.origin, second_pose.origin)
+    nearest = minus(first_pose.origin, second_pose.origin)  # Any first guess will do, but zero.
     nearest = algebra.RIGHT if algebra.is_zero(nearest) else nearest
     simplex: list[Vector] = []
     for _ in range(_MAX_ITERATIONS):
@@ -121,10 +122,11 @@ def _nearest_on(vertices: list[Vector]) -> tuple[Vector, list[Vector]]:
         b, c = vertices[1], vertices[2]
         normal = cross(ab, minus(c, a))
         u, v, w = dot(cross(a, b), normal), dot(cross(b, c), normal), dot(cross(c, a), normal)
-        if min(min(u, v), w) > 0.0:
+        if min(min(u, v), w) > 0.0:  # By its barycentric weights, the origin projects inside.
             return scaled(normal, dot(a, normal) / dot(normal, normal)), vertices
     elif _encloses_origin(a, vertices[1], vertices[2], vertices[3]):
         return ZERO, vertices
+    # The nearest point is on the boundary, so each simplex with one vertex fewer is tried.
     best, best_vertices = _nearest_on(vertices[1:])
     for left_out in range(1, len(vertices)):
         point, fewer = _nearest_on(vertices[:left_out] + vertices[left_out + 1 :])
@@ -134,6 +136,7 @@ def _nearest_on(vertices: list[Vector]) -> tuple[Vector, list[Vector]]:
 
 
 def _encloses_origin(a: Vector, b: Vector, c: Vector, d: Vector) -> bool:
+    """Tells whether a tetrahedron holds the origin, by the signed volume that each face makes."""
     volumes = [dot(b, cross(c, d)), -dot(a, cross(c, d)), dot(a, cross(b, d)), -dot(a, cross(b, c))]
     size = algebra.length(plus(plus(minus(b, a), minus(c, a)), minus(d, a)))
     noise = 1e-14 * size * size * size  # A flat simplex has volumes of any sign.

@@ -9,18 +9,21 @@ Pair: TypeAlias = tuple[float, float]
 
 
 def two_sum(a: float, b: float) -> Pair:
+    """Returns a rounded sum and its exact rounding error (Knuth's TwoSum)."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
 
 
 def _split(a: float) -> Pair:
+    """Splits a float into two halves whose products are exact (Veltkamp's splitting)."""
     scaled = a * 134217729.0  # 2 ** 27 + 1
     high = scaled - (scaled - a)
     return high, a - high
 
 
 def two_product(a: float, b: float) -> Pair:
+    """Returns a rounded product and its exact rounding error (Dekker's algorithm)."""
     product = a * b
     a_high, a_low = _split(a)
     b_high, b_low = _split(b)

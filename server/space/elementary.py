@@ -14,16 +14,17 @@ from mypy_extensions import i64
 from oris.server.space import elementary_tables
 from oris.server.space.double_double import Pair, divide, minus, plus, times, two_product, two_sum
 
-_HALF_PI: Final = vec[float](elementary_tables.HALF_PI)  # In three parts.
+_HALF_PI: Final = vec[float](elementary_tables.HALF_PI)  # It is the sum of these three.
 _LOG_TWO: Final = vec[float](elementary_tables.LOG_TWO)
-_SINES: Final = vec[float](elementary_tables.SINES)  # This table and the next three step by 1/32.
+_SINES: Final = vec[float](elementary_tables.SINES)  # This and the next three are at n / 32.
 _COSINES: Final = vec[float](elementary_tables.COSINES)
 _ARCTANGENTS: Final = vec[float](elementary_tables.ARCTANGENTS)
 _POWERS: Final = vec[float](elementary_tables.POWERS_OF_TWO)
-_LOGS: Final = vec[float](elementary_tables.LOGS)  # This table steps by 1/64, from 0.75.
+_LOGS: Final = vec[float](elementary_tables.LOGS)  # These are at n / 64, for n from 48 to 96.
 
 
 def _at(table: vec[float], index: i64) -> Pair:
+    """Returns a table's entry, which is a double-double stored as two floats."""
     return table[2 * index], table[2 * index + 1]
 
 
@@ -36,7 +37,7 @@ def _reduce_angle(x: float) -> tuple[i64, Pair]:
     if abs(x) > 1e9:
         count, angle = elementary_tables.reduce_huge_angle(x)
         return count, angle
-    turns = _round(x * 0.6366197723675814)
+    turns = _round(x * 0.6366197723675814)  # 2 / PI
     if turns == 0.0:
         return 0, (x, 0.0)
     high, low = two_product(turns, _HALF_PI[0])
@@ -52,8 +53,8 @@ def _sine_pair(quadrant: i64, angle: Pair) -> Pair:
     if step < 0.0:
         sine = -sine[0], -sine[1]
     value, slope = (cosine, (-sine[0], -sine[1])) if quadrant & 1 else (sine, cosine)
-    r = angle[0] - step * 0.03125
-    s = r * r
+    r = angle[0] - step * 0.03125  # This is what is left past the table's point, step / 32.
+    s = r * r  # The next two are the Taylor series of sin(r) - r and cos(r) - 1.
     sine_rest = angle[1] - r * s * (1 / 6 - s * (1 / 120 - s * (1 / 5040 - s * (1 / 362880))))
     cosine_rest = -r * angle[1] - s * (0.5 - s * (1 / 24 - s * (1 / 720 - s * (1 / 40320))))
     rise, rise_error = two_product(slope[0], r)
@@ -87,7 +88,10 @@ def tan(x: float) -> float:
 
 
 def _angle(rise: Pair, run: Pair, backwards: bool) -> float:
-    """Returns the angle of a direction whose rise and run are positive and moderate in size."""
+    """Returns the angle of a direction whose rise and run are positive and moderate in size.
+
+    With `backwards`, the run counts as negative.
+    """
     steep = rise[0] > run[0]
     slope = divide(run, rise) if steep else divide(rise, run)
     step = _round(slope[0] * 32.0)
@@ -133,7 +137,7 @@ def acos(x: float) -> float:
 
 
 def _exp(x: Pair) -> float:
-    if not -746.0 < x[0] < 710.0:
+    if not -746.0 < x[0] < 710.0:  # Beyond these a float underflows or overflows. Nan stays nan.
         return 0.0 if x[0] < 0.0 else x[0] * math.inf
     steps = _round(x[0] * 46.16624130844683)  # 32 / log 2
     r, r_error = minus(x, times(_at(_LOG_TWO, 0), (steps * 0.03125, 0.0)))
@@ -142,7 +146,7 @@ def _exp(x: Pair) -> float:
     count: i64 = int(steps)
     power = _at(_POWERS, count & 31)
     mantissa = plus(power, times(power, two_sum(r, rest)))[0]
-    half = count >> 6  # In two steps, so that an overflow gives inf and not an exception.
+    half = count >> 6  # It scales by 2 ** (count // 32) in halves: `ldexp` raises on overflow.
     return math.ldexp(mantissa, half) * math.ldexp(1.0, (count >> 5) - half)
 
 
@@ -155,7 +159,7 @@ def _log(x: float) -> Pair:
     if mantissa < 0.75:
         mantissa, exponent = 2.0 * mantissa, exponent - 1
     step = _round(mantissa * 64.0)
-    near = step * 0.015625
+    near = step * 0.015625  # This is the table's nearest point, step / 64.
     r = divide((mantissa - near, 0.0), (near, 0.0))
     t = r[0]
     tail = 1 / 7 - t * (1 / 8 - t * (1 / 9 - t * (1 / 10 - t * (1 / 11))))
@@ -178,6 +182,6 @@ def power(x: float, y: float) -> float:
         return math.nan
     if y == 2.0:
         return x * x
-    if x == 0.0 or math.isinf(x) or abs(y) > 1e19:
+    if x == 0.0 or math.isinf(x) or abs(y) > 1e19:  # The result is 0 or infinite.
         return math.inf if (x > 1.0) == (y > 0.0) else 0.0
     return _exp(times(_log(x), (y, 0.0)))

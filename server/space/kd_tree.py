@@ -18,8 +18,8 @@ from oris.server.space.plane import Plane
 from oris.server.space.query_results import QueryResults
 
 _LEAF_SIZE: Final = 24
-_STRIDE: Final = 5  # Floats for each entry of a leaf.
-_CACHED_BODIES: Final = 2000  # Up to this many bodies stay in the cache, and need no prefetch.
+_STRIDE: Final = 5  # Each entry has this many floats in its leaf's `spheres`.
+_CACHED_BODIES: Final = 2000  # This many bodies fit in the CPU's cache, and need no prefetch.
 _REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inserts for each entry.
 SERIAL_AXIS: Final = 3  # Bodies on one point are split by their serials, as a fourth axis.
 _ROUNDING: Final = 1.0 + 1e-12  # Squares are compared loosely first, and then roots exactly.
@@ -50,30 +50,36 @@ class KdEntry(IndexEntry):
 
 
 class KdNode:
-    """A k-d node bounds every entry beneath it. Its bounds only grow, until it is rebuilt."""
+    """A k-d node bounds every entry beneath it. Its bounds only grow, until it is rebuilt.
+
+    A leaf has `entries`, with a copy of each in `spheres` and `instances`. An inner node has
+    `children`: the first for keys up to `split` on its `axis`, and the second for those past it. A
+    crowd of bodies on one point is split by serial, and has a third child for any that come later
+    to another point.
+    """
 
     def __init__(self) -> None:
         self.low: Vector = (math.inf, math.inf, math.inf)
         self.high: Vector = (-math.inf, -math.inf, -math.inf)
         self.max_radius = 0.0
-        # A search that passes over a node goes on to `after`, and so needs no stack.
+        # The tree is threaded: `after` is the node after this subtree, so a search needs no stack.
         self.first_child: KdNode | None = None
         self.after: KdNode | None = None
         # Each entry's x, y, z, radius and serial, and its instance: a search reads nothing else.
         self.spheres = vec[float]()
         self.instances: list[object] = []
         self.entries: list[KdEntry] = []
-        self.children: list[KdNode] = []  # Up to `split`, past it, and any off `crowd_position`.
+        self.children: list[KdNode] = []
         self.axis: i64 = 0
         self.split = 0.0
-        self.crowd_position: Vector = (0.0, 0.0, 0.0)  # The shared point, with `SERIAL_AXIS`.
+        self.crowd_position: Vector = (0.0, 0.0, 0.0)  # The crowd's point, if split by serial.
         self.inserts_until_rebuild: i64 = 0
-        self.oldest: i64 = 1 << 62
+        self.oldest: i64 = 1 << 62  # The lowest serial beneath it, or this huge one if none.
 
     def prefetch(self) -> float:
         """Reads from each cache line that a search of this leaf needs."""
         total = self.low[0] + self.max_radius + float(len(self.instances))
-        for at in range(0, len(self.spheres), 8):
+        for at in range(0, len(self.spheres), 8):  # A cache line holds 8 floats.
             total += self.spheres[at]
         return total
 
@@ -106,6 +112,7 @@ class KdNode:
         spheres[at + 3], spheres[at + 4] = entry.radius, entry.serial
 
     def remove(self, entry: KdEntry) -> None:
+        """Removes an entry from this leaf, by moving the last entry into its slot."""
         last, instance = self.entries.pop(), self.instances.pop()
         if last is not entry:
             last.slot = index = entry.slot
@@ -147,7 +154,7 @@ class KdNode:
         mean = total / float(len(entries))
         self.split, self.crowd_position = mean if low_key <= mean < high_key else low_key, self.low
         self.children = [KdNode() for _ in range(3 if self.axis == SERIAL_AXIS else 2)]
-        self.first_child = self.after
+        self.first_child = self.after  # The loop links the children in a chain that ends here.
         for child in reversed(self.children):
             child.after, self.first_child = self.first_child, child
         self.entries, self.instances, self.spheres = [], [], vec[float]()
@@ -172,6 +179,7 @@ class QueryVolume:
         self.cosine = 0.0
 
     def scan(self, leaf: KdNode, found: QueryResults) -> None:
+        """Adds a leaf's instances that are in the volume to `found`, with serials and distances."""
         size: i64 = len(leaf.instances)
         found.reserve(size)
         spheres, serials, distances = leaf.spheres, found.sorter.keys, found.distances
@@ -183,7 +191,7 @@ class QueryVolume:
             limit = radius + spheres[at + 3]
             dx, dz = abs(spheres[at] - x), abs(spheres[at + 2] - z)
             dx, dz = min(dx, period_x - dx), min(dz, period_z - dz)
-            dy = (spheres[at + 1] - y) * height
+            dy = (spheres[at + 1] - y) * height  # A factor of 0 or 1 saves a branch.
             square = dx * dx + dy * dy + dz * dz
             if square > limit * limit * _ROUNDING:
                 continue
@@ -213,6 +221,7 @@ class QueryVolume:
         return self.is_cone and (node.is_empty() or self._node_outside_cone(node))
 
     def _node_outside_cone(self, node: KdNode) -> bool:
+        """Tells whether the sphere round a node's box misses the cone, with slack for rounding."""
         x, y, z = algebra.scaled(algebra.minus(node.high, node.low), 0.5)
         plane = self.plane
         offset = plane.offset(self.centre, algebra.plus(node.low, (x, y, z)))
@@ -239,7 +248,7 @@ class KdTree:
         self.root = KdNode()
         self.size: i64 = 0
         self.visits: i64 = 0  # Nodes and entries looked at, ever, in queries and in upkeep.
-        self._removals: i64 = 0
+        self._removals: i64 = 0  # The entries removed since the whole tree was last rebuilt.
 
     def add(self, body: Body, radius: float) -> KdEntry:
         entry = KdEntry(self, body, radius)

@@ -22,6 +22,7 @@ class Lattice:
         return 0 <= i < self.columns and 0 <= j < self.rows
 
     def cell(self, i: i64, j: i64) -> i64:
+        """Returns the number of the cell in column i and row j, wrapping or raising if outside."""
         return j * self.columns + i if self.contains(i, j) else self._wrapped_cell(i, j)
 
     def _wrapped_cell(self, i: i64, j: i64) -> i64:
@@ -42,5 +43,5 @@ class Lattice:
 def new_lattice(state: VmState, columns: int, rows: int, wrap: bool, cell_bytes: i64) -> Lattice:
     if columns < 1 or rows < 1:
         raise Fault(f"a lattice cannot be {columns} by {rows}")
-    state.charge_items(min(columns * rows, 1 << 50), cell_bytes)
+    state.charge_items(min(columns * rows, 1 << 50), cell_bytes)  # The cap keeps it within an i64.
     return Lattice(columns, rows, wrap)

@@ -13,7 +13,7 @@ from oris.server.space.convex import CONTACT_TOLERANCE, Triangle
 from oris.server.space.solids import RayCast, Solid
 
 _LEAF_SIZE: Final = 6
-_SKEW: Vector = algebra.normalized((0.5377, 0.6916, 0.4823))  # No edge is likely to be parallel.
+_SKEW: Vector = algebra.normalized((0.5377, 0.6916, 0.4823))  # Few edges are parallel to this.
 
 
 class _BvhNode:
@@ -49,7 +49,7 @@ class CollisionMesh(Solid):
             triangles.append(Triangle(a, b, c))
         super().__init__(max([triangle.bounding_radius for triangle in triangles]))
         self.root = _BvhNode(triangles)
-        self.some_point = triangles[0].a
+        self.some_point = triangles[0].a  # Any point of the surface serves to test containment.
 
     def support(self, direction: Vector) -> Vector:
         """Returns the support point of the bounding box, since a mesh is not convex."""
@@ -105,7 +105,7 @@ class CollisionMesh(Solid):
         if ahead == 0:
             return False
         behind = self._winding(RayCast(point, minus(ZERO, _SKEW), 0.0, math.inf))
-        return ahead & behind & 1 == 1 or ahead == behind
+        return ahead & behind & 1 == 1 or ahead == behind  # Both are odd, or they agree.
 
     def _winding(self, ray: RayCast) -> i64:
         """Returns the count of faces that a ray crosses from behind, less those from the front."""
@@ -145,7 +145,7 @@ def _ray_distance(ray: RayCast, triangle: Triangle) -> float:
     ab, ac = minus(triangle.b, triangle.a), minus(triangle.c, triangle.a)
     normal = cross(ab, ac)
     facing = -dot(ray.direction, normal)
-    if facing * facing > 1e-24 * dot(normal, normal):
+    if facing * facing > 1e-24 * dot(normal, normal):  # The ray is not parallel to the triangle.
         start = minus(ray.origin, triangle.a)
         moment = cross(start, ray.direction)
         u, v = dot(ac, moment) / facing, -dot(ab, moment) / facing

@@ -11,7 +11,7 @@ class Plane:
 
     def __init__(self, width: float = 0.0, height: float = 0.0, wrap: bool = False) -> None:
         self.width = width  # 0 if there are no bounds.
-        self.height = height
+        self.height = height  # The extent along the plane's y, which is the world's -z.
         self.wrap = wrap
         self.period_x = width if wrap else math.inf  # How far it is round the torus.
         self.period_z = height if wrap else math.inf
@@ -60,6 +60,7 @@ class Area:
 
 
 def _spans(low: float, high: float, value: float, reach: float, period: float) -> bool:
+    """Tells whether a range holds a value and all within reach of it, on one axis of a torus."""
     if period < math.inf:
         value = value - period if value > high else value + period if value < low else value
     return low <= value - reach and value + reach <= high
@@ -76,7 +77,7 @@ def _wrap(value: float, size: float) -> float:
     if abs(rest) >= size:
         rest = math.fmod(value, size)
     rest = rest + size if rest < 0.0 else rest
-    return rest if rest < size else 0.0
+    return rest if rest < size else 0.0  # A tiny negative value may have rounded up to `size`.
 
 
 def _shortest(difference: float, size: float) -> float:

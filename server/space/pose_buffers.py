@@ -9,7 +9,7 @@ from mypy_extensions import i64
 from oris.server.space.body import Body
 from oris.server.space.space import Space
 
-FLOATS_PER_ROW: Final = 8  # Position, orientation, scale.
+FLOATS_PER_ROW: Final = 8  # Position (0 to 2), quaternion x, y, z, w (3 to 6) and scale (7).
 INTS_PER_ROW: Final = 3  # Serial, colour, shape id.
 
 
@@ -24,12 +24,13 @@ class PoseBuffers:
         self.reshaped: list[Body] = []  # The bodies that need a new shape id.
         for row in range(rows):
             body, at = space.rows[row], FLOATS_PER_ROW * row
-            floats[at + 6] = 1.0
+            floats[at + 6] = 1.0  # Even an unused row has a valid quaternion.
             if body is None:
                 continue
             floats[at], floats[at + 1], floats[at + 2] = body.position
             if body.flat:
-                # In a picture all bodies face -Z. A picture is not world state, so libm will do.
+                # A flat body faces +X, but in a picture all face -Z, so its yaw is theta - PI / 2.
+                # A picture is not world state, so the C library's sine will do.
                 half_yaw = 0.5 * body.theta - 0.25 * math.pi
                 floats[at + 4], floats[at + 6] = math.sin(half_yaw), math.cos(half_yaw)
             else:

@@ -20,8 +20,8 @@ class QueryResults:
         self.count: i64 = 0
         self.instances: list[object] = []
         self.distances = vec[float]()
-        self.sorter = BucketSorter()  # A query puts each result's serial in the keys.
-        self._sink = 0.0
+        self.sorter = BucketSorter()  # A query that will be sorted puts its serials in `keys`.
+        self._sink = 0.0  # Prefetches are summed here, so that the C compiler keeps the reads.
 
     def clear(self) -> "QueryResults":
         if self.count > _MAX_RETAINED:
@@ -30,6 +30,7 @@ class QueryResults:
         return self
 
     def add(self, instance: object) -> None:
+        """Adds a result with no serial or distance, so only `as_found` may return it."""
         count = self.count
         if count == len(self.distances):
             self.reserve(1)
@@ -55,6 +56,7 @@ class QueryResults:
         return instance
 
     def as_found(self) -> list[object]:
+        """Returns the results unsorted. An empty result is the shared list `NO_REFS`."""
         return NO_REFS if self.count == 0 else self.instances[: self.count]
 
     def oldest_first(self) -> list[object]:

@@ -56,7 +56,7 @@ def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
     discriminant = half_b * half_b - a * c
     if discriminant < 0.0 or (a == 0.0 and half_b == 0.0):
         return -math.inf, -math.inf
-    q = -(half_b + math.copysign(math.sqrt(discriminant), half_b))
+    q = -(half_b + math.copysign(math.sqrt(discriminant), half_b))  # This form does not cancel.
     return (q / a if a != 0.0 else -math.inf), (c / q if q != 0.0 else 0.0)
 
 
@@ -119,13 +119,13 @@ class BoxSolid(Solid):
 
 
 class FrustumSolid(Solid):
-    """A frustum solid is a cylinder or a cone, round the Y axis."""
+    """A frustum solid is a cylinder or a cone round the Y axis, given its radius at each end."""
 
     def __init__(self, bottom: float, top: float, height: float) -> None:
         super().__init__(algebra.length((bottom, 0.5 * height, 0.0)))
-        self.half = 0.5 * height
+        self.half = 0.5 * height  # It reaches this far above and below its origin.
         self.middle_radius = 0.5 * (bottom + top)
-        self.slope = (top - bottom) / height if height > 0.0 else 0.0
+        self.slope = (top - bottom) / height if height > 0.0 else 0.0  # Radius gained per height.
 
     def radius_at(self, y: float) -> float:
         return self.middle_radius + self.slope * y
@@ -150,7 +150,7 @@ class FrustumSolid(Solid):
                 px, py, pz = along((x, y, z), ray.direction, root)
                 normal = (px, -self.slope * self.radius_at(py), pz) if px or pz else UP
                 ray.record_hit(closest + root, normal)
-        if dy != 0.0:
+        if dy != 0.0:  # The side is done, and these are the two caps.
             for level in (-self.half, self.half):
                 distance = (level - ray.origin[1]) / dy
                 px, _, pz = ray.at(distance)

@@ -24,16 +24,16 @@ class Space:
         self.plane = Plane()
         self.known_area: Area | None = None  # In a region, the area in which every body is known.
         self.results: Final = QueryResults()
-        self.rows: list[Body | None] = []
+        self.rows: list[Body | None] = []  # Each body keeps its row, and None marks a free one.
         self._free_rows = vec[i64]()
         self.moving: dict[Body, None] = {}  # In the order in which they are integrated.
         self.stale_contours: dict[Body, None] | None = None  # None until the broad phase is used.
-        # In a region, the bodies whose shape or scale has changed since they were last measured.
+        # In a region, the bodies whose shape or scale has changed since their radii were last read.
         self.reshaped: dict[Body, None] | None = None
-        self.carried: i64 = 0  # Bodies that parents have moved, for natives to count as work.
+        self.carried: i64 = 0  # Moves of attached bodies that no native has yet been charged for.
         self.has_solids = False  # Until a body is made solid, walking needs no collision tests.
         self.contacts: set[tuple[int, int]] = set()  # The serials of the pairs that touch.
-        self._trees: list[KdTree | None] = []  # By class number, made when first asked for.
+        self._trees: list[KdTree | None] = []  # By class number. Each is built when first needed.
 
     def add_body(self, instance: Instance) -> Body:
         kind = instance.kind
@@ -80,6 +80,7 @@ class Space:
         ]
 
     def require_known(self, centre: Vector, reach: float) -> None:
+        """Raises `Fault` if a query of that reach would look beyond the region's halo."""
         if self.known_area is not None and not self.known_area.contains(centre, reach):
             raise Fault(
                 "this looks farther across a border than the region sees: "
@@ -94,7 +95,7 @@ class Space:
             self.put(body, body.position)
 
     def put(self, body: Body, position: Vector) -> None:
-        """Sets a body's position without moving what is attached to it, as `move` also does."""
+        """Sets a body's position. Unlike `move`, this leaves what is attached to it behind."""
         position = (position[0], 0.0, position[2]) if body.flat else position
         body.position = self.plane.confined(position)
         if body.entry is not None:

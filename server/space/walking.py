@@ -10,16 +10,16 @@ from oris.server.space.broad_phase import BroadPhase
 from oris.server.space.convex import SweptConvex
 from oris.server.space.solids import FrustumSolid, RayCast
 
-RADIUS = 0.3
+RADIUS = 0.3  # A walker is an upright cylinder of this size, in metres.
 HEIGHT = 1.75
-STEP_UP = 0.45  # What is lower than this is stepped on, and not walked into.
+STEP_UP = 0.45  # An obstacle lower than this is stepped onto, and does not block.
 _CLIMB = STEP_UP + 0.02  # The extra height lets one who hangs on a ledge step back up.
 _RADII = (RADIUS, 0.01)  # A walker's usual radius, and that of one who squeezes along a wall.
 _STRIDE = 0.25  # A move goes in strides that are short enough to find each step of a stair.
 _MAX_STRIDES = 400
-_STRIDE_WORK = 2000
+_STRIDE_WORK = 2000  # A stride costs this many micro-instructions.
 _DOWN = algebra.scaled(UP, -1.0)
-_DEFLECTIONS = [
+_DEFLECTIONS = [  # A blocked walker tries turning by 20, 45 and 70 degrees, to slide along.
     algebra.from_axis_angle(UP, angle) for angle in (math.pi / 9, math.pi / 4, 7 * math.pi / 18)
 ]
 
@@ -53,6 +53,8 @@ def walk(broad_phase: BroadPhase, body: Body, offset: Vector) -> Vector:
 
 
 class _Walker:
+    """A walker takes one stride from `feet`. Each obstacle has the radius to test against it."""
+
     def __init__(
         self, broad_phase: BroadPhase, body: Body, solids: list[Body], feet: Vector
     ) -> None:
@@ -67,9 +69,15 @@ class _Walker:
                 self.obstacles.append((solid, radius))
 
     def advance(self, stride: Vector) -> Vector:
+        """Returns where the stride ends, which is `feet` if every way is blocked."""
         return next(filter(None, self._attempts(stride)), self.feet)
 
     def _attempts(self, stride: Vector) -> Iterator[Vector | None]:
+        """Yields where each way to take a stride ends, or None if it is blocked, the best first.
+
+        The ways are the stride itself, the stride without one of its axes, the stride turned aside,
+        and at last its vertical part alone.
+        """
         x, y, z = stride
         for step in dict.fromkeys([stride, (x, 0.0, z), (x, y, 0.0), (0.0, y, z)]):
             if step[0] or step[2] or step is stride:

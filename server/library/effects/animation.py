@@ -27,7 +27,7 @@ _MAX_HINT_NAMES = 200  # A "did you mean" hint compares at most this many names.
 _SCALARS, _VECTORS = ("SFFloat", "SFInt32", "SFTime"), ("SFVec3f", "SFColor")
 
 _Filter = Callable[[NodeInfo], bool]
-_Types = tuple[str, ...]
+_Types = tuple[str, ...]  # These are names of VRML field types.
 
 
 def _is_timer(node: NodeInfo) -> bool:
@@ -35,6 +35,7 @@ def _is_timer(node: NodeInfo) -> bool:
 
 
 def _is_part(node: NodeInfo) -> bool:
+    """Tells whether a node can be moved and turned, as a Transform can."""
     return node.types.get("rotation") == "SFRotation"
 
 
@@ -53,13 +54,17 @@ class ModelNodes(Subsystem):
         self._content = content
 
     def all(self, this: Instance, wanted: _Filter) -> Iterator[tuple[BodyModel, str]]:
+        """Yields the model and the name of each node of a body that passes a filter."""
         for model in self._models(this):
             nodes = model.behaviour.nodes
             self.env.state.spend(len(nodes))
             yield from ((model, name) for name, each in nodes.items() if wanted(each))
 
     def model_with(self, this: Instance, name: str, what: str) -> BodyModel:
-        """Returns the first model that has such a node, or raises a fault with a hint."""
+        """Returns the first model with a node of that name, or raises a fault with a hint.
+
+        `what` is the kind of node wanted: "animation", "part", or "node" for any.
+        """
         for model in self._models(this):
             if (node := model.behaviour.nodes.get(name)) and _FILTERS[what](node):
                 return model
@@ -95,6 +100,7 @@ class ModelNodes(Subsystem):
 
 
 def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
+    """Sends values to a node's fields, and through its routes to the fields downstream."""
     behaviour = model.behaviour
     with model_state.editing_state(env, model) as state:
         for field, value in values.items():
@@ -103,10 +109,10 @@ def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, 
             # Where the time cannot matter it is left out, so that bodies in one pose share a
             # shape, and a joint that stands still costs nothing.
             timed = any(
-                port in behaviour.drivers
-                or port[1].startswith("set_")
-                or _is_timer(behaviour.nodes[port[0]])
-                for port in ports
+                (to_node, to_field) in behaviour.drivers
+                or to_field.startswith("set_")
+                or _is_timer(behaviour.nodes[to_node])
+                for to_node, to_field in ports
             )
             behaviour.assign(state, ports[0], Event(world_seconds(env) if timed else 0.0, value))
 
@@ -117,7 +123,7 @@ def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, 
     "It loops if its file says so.",
 )
 def play(nodes: ModelNodes, this: Instance, name: str, loop: bool | None = None) -> None:
-    now = (world_seconds(nodes.env),)
+    now = (world_seconds(nodes.env),)  # Every field's value is a tuple of floats.
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
@@ -146,7 +152,7 @@ def stop(nodes: ModelNodes, this: Instance, name: str) -> None:
     'Whether an animation runs; "" means any. One that another timer starts does not count.',
 )
 def is_playing(nodes: ModelNodes, this: Instance, name: str) -> bool:
-    soon = world_seconds(nodes.env) + 1e-6
+    soon = world_seconds(nodes.env) + 1e-6  # This is past the `stopTime` of one just stopped.
     timers = nodes.timers(this, name)
     return any(model.behaviour.is_running(model.state(), each, soon) for model, each in timers)
 

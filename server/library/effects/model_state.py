@@ -20,7 +20,7 @@ class BodyModel(NamedTuple):
     """A body model is one of a body's parts that is a model with named nodes."""
 
     body: Body
-    part: int
+    part: int  # This is its index among the shape's parts.
     behaviour: Behaviour
 
     def state(self) -> State:
@@ -36,7 +36,7 @@ def models_of(content: ContentStore, body: Body) -> Iterator[BodyModel]:
 
 @contextmanager
 def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Event]]:
-    """Yields a model's state, and stores what the block changes. Contours do not follow it."""
+    """Yields a model's state, and stores what the block changes. The contour stays as it was."""
     before = model.state()
     state = dict(before)
     yield state
@@ -49,7 +49,7 @@ def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Eve
         raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
     env.state.charge(SETTING_BYTES * (len(new.settings) - len(old.settings)))
     state_of(body.instance, Appearance).settings = len(new.settings)
-    body.shape, body.shape_id = new, -1
+    body.shape, body.shape_id = new, -1  # The next picture gives it a new id.
 
 
 def world_seconds(env: Environment) -> float:

@@ -14,7 +14,7 @@ from oris.server.library.spatial.shapes import change_shape, set_shape, shape_of
 from oris.server.runtime.environment import Environment
 from oris.server.space.body import body_of, check_number
 
-# These are the first parameters of the effects that have a field of `Shape`.
+# These effects each have a field of `Shape`, which starts so. Others live in its `settings`.
 _INITIAL = {"light": Light("point"), "flare": Flare(), "emitter": Emitter(until=0.0)}
 
 

@@ -16,7 +16,7 @@ from oris.server.space.body import check_vector
 topic = Topic("particles", "Particles")
 
 MAX_LIFETIME = 600.0
-_BURST_SECONDS = 0.05
+_BURST_SECONDS = 0.05  # A burst is a steady flow that lasts this long.
 
 
 @topic.native(
@@ -38,6 +38,7 @@ def emit(env: Environment, this: Instance, rate: float) -> None:
 def burst(env: Environment, this: Instance, count: int) -> None:
     if not 1 <= count <= MAX_PARTICLES:
         raise Fault(f"a burst has from 1 to {MAX_PARTICLES} particles, found {count}")
+    # The first leaves at once. Half a particle less keeps rounding from letting out one more.
     now, rate = world_seconds(env), (count - 0.5) / _BURST_SECONDS
     set_effect(env, this, "emitter", rate=rate, since=now, until=now + _BURST_SECONDS)
 

@@ -20,7 +20,7 @@ from oris.server.space.body import body_of
 
 MAX_HOLDS = 256  # One user can be over, pressing or inside this many sensors at a time.
 _HOLD_BYTES = 200
-_HOLDING_EVENTS = ("over", "press", "enter")
+_HOLDING_EVENTS = ("over", "press", "enter")  # Each of these begins a hold.
 _AVATAR = class_type("Avatar")
 
 
@@ -39,7 +39,7 @@ class SensorHolders(NativeState):
 
     def __init__(self) -> None:
         self.generation = 0  # The holders belong to the shape of this `Appearance.generation`.
-        self.holders: dict[int, Holders] = {}  # The keys are the parts' indices.
+        self.holders: dict[int, Holders] = {}  # The keys are the indices of the body's parts.
 
 
 class HeldSensors(NativeState):
@@ -66,7 +66,10 @@ def apply_sensor_event(
     event: str,
     values: Value,
 ) -> SensorCallback | None:
-    """Applies a user's event to a sensor, or ignores it if the model could not have made it."""
+    """Applies a user's event to a sensor, or ignores it if the model could not have made it.
+
+    `sensor` is a node's name, which may also say which part of the target's shape has it.
+    """
     part, name = split_sensor(sensor)
     held = state_of(avatar, HeldSensors)
     held.bodies = {body: n for body, n in held.bodies.items() if body.stage == ALIVE}
@@ -92,6 +95,7 @@ def release_sensors(
 
 
 def _holders(model: BodyModel) -> Holders:
+    """Returns who holds each sensor of a model. Nobody does once its shape has been rebuilt."""
     instance = model.body.instance
     stored = state_of(instance, SensorHolders)
     generation = state_of(instance, Appearance).generation
@@ -101,12 +105,14 @@ def _holders(model: BodyModel) -> Holders:
 
 
 def _holds(avatar: Instance, holders: Holders) -> list[tuple[str, str]]:
+    """Returns each sensor that an avatar holds, with how: "over" or "active"."""
     return [hold for hold, serials in holders.items() if avatar.serial in serials]
 
 
 def _operate(
     env: Environment, avatar: Instance, model: BodyModel, sensor: str, event: str, values: Value
 ) -> SensorCallback | None:
+    """Passes an event to a sensor, recounts the avatar's holds, and returns any callback."""
     target, outcome = model.body.instance, None
     # If the body can keep no more settings, its model stays as it is, and the program is told.
     with suppress(Fault), model_state.editing_state(env, model) as state:
@@ -135,7 +141,7 @@ def _callback(
             arguments.append(output)
         case _, "drag":
             found = selector("onTurn", _AVATAR, STRING, VEC3, FLOAT)
-            arguments += [output[:3], output[3]]
+            arguments += [output[:3], output[3]]  # A rotation is an axis and an angle.
         case _:
             return None
     return SensorCallback(model.body.instance, found, arguments)

@@ -18,7 +18,7 @@ _SOUND_BYTES = 300
 _PARAMETERS = "string file, float volume = 1.0, float pitch = 1.0, float reach = 40.0"
 
 
-def _sounds(env: Environment, this: Instance) -> list[Playing]:
+def _live_sounds(env: Environment, this: Instance) -> list[Playing]:
     """Returns the body's sounds that a client, even a late one, may still be playing."""
     cutoff = world_seconds(env) - MAX_SOUND_DELAY
     sounds = shape_of(body_of(this)).sounds
@@ -34,6 +34,7 @@ def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None
 def _make_sound(
     env: Environment, content: ContentStore, file: str, volume: float, pitch: float, reach: float
 ) -> Playing:
+    """Returns a sound that starts now. Its `until` is None, so it loops unless that is set."""
     if not 0.0 <= volume <= 1.0:
         raise Fault(f"a volume is from 0 to 1, found {volume!r}")
     if not PITCH_RANGE[0] <= pitch <= PITCH_RANGE[1]:
@@ -45,7 +46,7 @@ def _make_sound(
 
 def _add(env: Environment, this: Instance, sound: Playing) -> None:
     """Adds a sound. If the body has too many, the one that would end first gives way."""
-    sounds = _sounds(env, this)
+    sounds = _live_sounds(env, this)
     if len(sounds) == MAX_SOUNDS:
         one_shots = [each for each in sounds if each.until is not None]
         if not one_shots:
@@ -75,7 +76,7 @@ def play(
 def loop(
     env: Environment, content: ContentStore, this: Instance, file: str, *options: float
 ) -> None:
-    sound, sounds = _make_sound(env, content, file, *options), _sounds(env, this)
+    sound, sounds = _make_sound(env, content, file, *options), _live_sounds(env, this)
     for number, each in enumerate(sounds):
         if each.clip == sound.clip and each.until is None:
             sounds[number] = replace(sound, since=each.since)
@@ -85,14 +86,15 @@ def loop(
 
 
 def _of_file(env: Environment, content: ContentStore, this: Instance, file: str) -> list[Playing]:
+    """Returns the body's sounds that play this file, or all of them if the name is empty."""
     clip = content.asset("sound", file, env.author()) if file else None
-    return [each for each in _sounds(env, this) if clip in (None, each.clip)]
+    return [each for each in _live_sounds(env, this) if clip in (None, each.clip)]
 
 
 @topic.native('void Situated::stopSound(string file = "")', 'Stops a file; "" stops them all.')
 def stop(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
     stopped = _of_file(env, content, this, file)
-    _set_sounds(env, this, [each for each in _sounds(env, this) if each not in stopped])
+    _set_sounds(env, this, [each for each in _live_sounds(env, this) if each not in stopped])
 
 
 @topic.native(

@@ -60,7 +60,10 @@ class PluginCalls(Subsystem):
         return value
 
     def wait_for(self, name: str, result: Type, start: Callable[[int], None]) -> object:
-        """Starts a blocking call for the running flow. `finish` overwrites the value returned."""
+        """Starts a blocking call for the running flow, by giving `start` the flow's number.
+
+        It returns a placeholder, which `finish` overwrites with the real result.
+        """
         if self.env.state.regions > 1:
             reason = "it waits for the outside"
             raise Fault(f"'{name}' cannot be used in a world with regions: {reason}")
@@ -100,26 +103,26 @@ class PluginNative(NamedTuple):
     """A plug-in's native is a Python function or method, or a class that stands for `new`."""
 
     target: Callable[..., Any]
-    name: str
+    name: str  # A method's is "Class::method".
     signature: NativeSignature
-    library: str  # Natives share a handle and their permissions under this name.
+    library: str  # The natives of this library share one handle, and what `--allow` gives it.
     host_only: bool  # Its whole library is for the host's code.
     is_guarded: bool  # Its library is off unless `--allow` names it.
-    blocking: bool
+    blocking: bool  # It runs in a thread, while its flow waits.
 
     def call(self, calls: PluginCalls, *arguments: Any) -> object:
         target, name, signature, *_ = self
         self._check_permission(calls.env)
-        if isinstance(target, type):
+        if isinstance(target, type):  # It is a constructor, and the first argument is `this`.
             values = [*map(to_python, arguments[1:], signature.parameters)]
-            calls.objects.attach(arguments[0], _guarded(name, target, values))
+            calls.objects.attach(arguments[0], _call_plugin(name, target, values))
             return None
         values, result = self._python_arguments(arguments), signature.result
         if not self.blocking:
-            return calls.from_python(name, _guarded(name, target, values), result)
+            return calls.from_python(name, _call_plugin(name, target, values), result)
 
         def call() -> Any:
-            return check_result(name, _guarded(name, target, values), result)
+            return check_result(name, _call_plugin(name, target, values), result)
 
         return calls.wait_for(name, result, partial(calls.external.source.start_call, call=call))
 
@@ -132,7 +135,7 @@ class PluginNative(NamedTuple):
             call = handles.call_context(library)
             given = [handles.handle(*each) if isinstance(each, _Owner) else each for each in values]
             if signature.takes_call:
-                given.insert("::" in name, call)
+                given.insert(1 if "::" in name else 0, call)  # A method's `self` stays first.
             return run(given, is_off=self.is_guarded and not call.allowed)
 
         async def run(given: list[Any], is_off: bool) -> Any:
@@ -149,12 +152,12 @@ class PluginNative(NamedTuple):
             env.require_host(self.library)
 
     def _python_arguments(self, arguments: tuple[Any, ...]) -> list[Any]:
-        is_method = "::" in self.name
-        values = [to_python(each, types.OBJECT) for each in arguments[:is_method]]
-        for argument, type in zip(arguments[is_method:], self.signature.parameters, strict=True):
-            if type is types.OBJECT:
+        first = 1 if "::" in self.name else 0  # A method's `this` comes before its parameters.
+        values = [to_python(each, types.OBJECT) for each in arguments[:first]]
+        for argument, type in zip(arguments[first:], self.signature.parameters, strict=True):
+            if type is types.OBJECT:  # The function's hint is `Handle`.
                 owner = require_alive(argument, "the argument")
-                state_of(owner, PluginHandle)  # This has its deletion close the handle.
+                state_of(owner, PluginHandle)  # With this mark, deleting it closes the handle.
                 values.append(_Owner(int(owner.serial), owner.name))
             else:
                 values.append(to_python(argument, type))
@@ -182,6 +185,6 @@ def _as_faults(name: str, passing: tuple[type[Exception], ...] = ()) -> Iterator
         raise Fault(f"native '{name}' raised {type(error).__name__}: {cause}") from None
 
 
-def _guarded(name: str, target: Callable[..., Any], arguments: list[Any]) -> Any:
+def _call_plugin(name: str, target: Callable[..., Any], arguments: list[Any]) -> Any:
     with _as_faults(name):
         return target(*arguments)

@@ -49,6 +49,7 @@ def check_result(name: str, value: Any, type: Type) -> Any:
         if type.kind not in ("array", "map", "vector"):
             plain = msgspec.convert(value, _SCALARS[type])
             if type is not types.INT or -(1 << 63) <= plain < 1 << 63:
+                # Encoding refuses a string with a lone surrogate.
                 return plain.encode().decode() if type is types.STRING else plain
     except (msgspec.ValidationError, UnicodeError):
         pass

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-_ARRAY, _SCALAR = "\0numpy array", "\0numpy scalar"
+_ARRAY, _SCALAR = "\0numpy array", "\0numpy scalar"  # The NUL keeps these tags unlike real data.
 
 
 def encoded(state: object) -> Any:
@@ -42,11 +42,12 @@ def _decode(value: Any) -> Any:
             import numpy as np
 
             array = np.load(io.BytesIO(data), allow_pickle=False)
-            return array if tag == _ARRAY else array[()]
+            return array if tag == _ARRAY else array[()]  # `[()]` takes the scalar out.
     return value
 
 
 def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Rebuilds nested containers, with `convert` applied to each item, list and tuple in them."""
     if type(value) is dict:
         return {_mapped(key, convert): _mapped(item, convert) for key, item in value.items()}
     if type(value) in (list, tuple, deque):

@@ -56,7 +56,7 @@ class PluginObject(NativeState):
         if hasattr(value, "__setstate__"):
             value.__setstate__(state)
         else:
-            # A tuple has the slots second.
+            # The default state is a dict of attributes, or that and a dict of slots.
             for attributes in state if isinstance(state, tuple) else [state]:
                 for name, each in (attributes or {}).items():
                     object.__setattr__(value, name, each)

@@ -25,7 +25,10 @@ class NativeOptions:
 
 
 class PluginLibrary(IncludableLibrary):
-    """A plug-in library is what `oris.library` returns, and Python functions are added to it."""
+    """A plug-in library is what `oris.library` returns, and Python functions are added to it.
+
+    One with a `guard` is off until `--allow NAME=WHAT`. The guard checks each WHAT.
+    """
 
     def __init__(
         self, name: str, source: str, guard: Callable[[str], str] | None, host_only: bool
@@ -61,7 +64,7 @@ class Plugins:
         self,
         target: Callable[..., Any],
         options: NativeOptions,
-        methods: Callable[[object], NativeOptions],
+        options_of_method: Callable[[object], NativeOptions],
     ) -> None:
         """Registers a function or a class. A rerun of a notebook's cell replaces the old one."""
         prefix, _, name = (options.name or target.__name__).rpartition(".")
@@ -79,7 +82,7 @@ class Plugins:
             for method_name, method in inspect.getmembers(target, inspect.isfunction):
                 is_static = isinstance(inspect.getattr_static(target, method_name), staticmethod)
                 if not method_name.startswith("_") and not is_static:
-                    chosen = methods(method)
+                    chosen = options_of_method(method)
                     require_name(method_name := chosen.name or method_name)
                     _declare(topic, method, f"{name}::{method_name}", chosen, classes)
         self.topics[name], self.classes = topic, classes

@@ -45,7 +45,7 @@ def require_name(name: str, may_be_private: bool = False) -> None:
 
 def require_unused(name: str) -> None:
     """Refuses a name that the library has, since one meaning would hide or change the other."""
-    for item in library_items(True):
+    for item in library_items(default_addons=True):
         match item:
             case tree.FunctionDefinition(owner=None) | tree.ClassDefinition() if item.name == name:
                 raise OrisError(f"the library has a '{name}' already: give another with name=")
@@ -68,7 +68,7 @@ def signature_of(
     is_async = inspect.iscoroutinefunction(target)
     if not is_async and any(hint in (Call, Handle) for hint in hints.values()):
         raise OrisError(f"native '{name}': only an async one can take a Call or a Handle")
-    parameters = parameters[1:] if "::" in name and not is_class else parameters
+    parameters = parameters[1:] if "::" in name and not is_class else parameters  # Drops `self`.
     takes_call = bool(parameters) and hints.get(parameters[0].name) is Call
 
     def hinted(key: str) -> Type:
@@ -83,12 +83,12 @@ def signature_of(
         return type
 
     given, written = [], []
-    for parameter in parameters[takes_call:]:
+    for parameter in parameters[1:] if takes_call else parameters:
         if parameter.kind not in _POSITIONAL:
             raise OrisError(f"native '{name}': '{parameter.name}' must be one positional value")
         given.append(hinted(parameter.name))
         word = parameter.name if parameter.name.isascii() else f"argument{len(given)}"
-        word += "_" * (word in KEYWORDS or word in types.BUILT_IN)
+        word += "_" if word in KEYWORDS or word in types.BUILT_IN else ""
         written.append(f"{given[-1]} {word}{_default(name, parameter, given[-1])}")
     result = types.VOID if is_class else hinted("return")
     return NativeSignature(f"{result} {name}({', '.join(written)})", given, result, takes_call)
@@ -112,6 +112,7 @@ def _type_of(hint: object, classes: Mapping[str, type]) -> Type | None:
 
 
 def _default(name: str, parameter: inspect.Parameter, type: Type) -> str:
+    """Returns a parameter's default as oRis text, such as " = 1.5", or "" if it has none."""
     value = to_builtin(parameter.default)
     if value is inspect.Parameter.empty:
         return ""

@@ -33,7 +33,10 @@ def _throw_ray_in_halo(
 
 
 def _require_in_halo(env: Environment, start: Vector, way: Vector, length: float) -> None:
-    """Requires that the region sees all of a line, which on a torus may leave and come back."""
+    """Raises `Fault` unless the region sees all of the line from `start` to `start + way * length`.
+
+    Each axis is tested without wrapping, since on a torus a line may leave the halo and come back.
+    """
     known, plane = env.space.known_area, env.space.plane
     assert known is not None
     env.space.require_known(start, 0.0)
@@ -43,7 +46,7 @@ def _require_in_halo(env: Environment, start: Vector, way: Vector, length: float
     ):
         at += -period if at > high else period if at < low else 0.0
         if slope and not low <= at + slope * length <= high:
-            env.space.require_known(start, math.inf)
+            env.space.require_known(start, math.inf)  # An endless reach raises the usual error.
 
 
 @topic.native(
@@ -84,14 +87,15 @@ def throw_ray(
     }
     hit = env.create_instance("@Hit")
     for variable in env.program.variables["@Hit"].values():
-        if variable.node.span.source.library:
-            hit.set(env.linker.member(variable.member), values[variable.member[0]])
+        if variable.node.span.source.library:  # A program may have added attributes of its own.
+            name, _ = variable.member
+            hit.set(env.linker.member(variable.member), values[name])
     return hit
 
 
 def _require_sight_in_halo(env: Environment, this: Instance, other: Instance | None) -> None:
     start = body_of(this).position
-    _require_in_halo(env, start, env.space.plane.offset(start, body_of(other).position), 1.0)
+    _require_in_halo(env, start, env.space.plane.offset(start, body_of(other).position), length=1.0)
 
 
 @topic.native(
@@ -150,5 +154,5 @@ def detect_collisions(env: Environment) -> None:
             env.space.contacts.add(pair)
             if pair not in before:
                 env.start_callback(first, selector, [second])
-                if second.stage == ALIVE:  # If not, its own region calls it.
+                if second.stage == ALIVE:  # A ghost's callback is its own region's to start.
                     env.start_callback(second, selector, [first])

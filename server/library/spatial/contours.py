@@ -13,7 +13,10 @@ from oris.server.space.solids import BoxSolid, FrustumSolid, Solid, SphereSolid
 
 
 def contour_maker(triangles_of: Callable[[Part], list[float]]) -> Callable[[Body], Contour | None]:
-    """Returns a function from a body to its contour. Bodies with the same parts share one."""
+    """Returns a function from a body to its contour. Bodies with the same parts share one.
+
+    A mesh is cached without its part's pose and colour, so that all copies of it share one too.
+    """
 
     @lru_cache(maxsize=256)
     def mesh_of(part: Part) -> CollisionMesh | None:

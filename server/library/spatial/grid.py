@@ -41,7 +41,7 @@ def _put(env: Environment, cells: GridCells, instance: Instance, cell: i64) -> N
     cells.put(instance, cell)
     if instance.body is not None:
         body, columns = body_of(instance), cells.lattice.columns
-        x, y = float(cell % columns) + 0.5, float(cell // columns) + 0.5
+        x, y = float(cell % columns) + 0.5, float(cell // columns) + 0.5  # The cell's centre.
         poses.place(env, body, (x, body.position[1], -y))
 
 
@@ -55,7 +55,7 @@ class _Put(Raw):
 class _MoveToEmpty(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells, instance = _cells(flow.refs[r]), require_alive(flow.refs[r + 1])
-        flow.ints[i] = min(cells.vacancies, i64(1))
+        flow.ints[i] = min(cells.vacancies, i64(1))  # The result is true if any cell is empty.
         if cells.vacancies > 0:
             _put(self.env, cells, instance, cells.order[self.env.rng.below(cells.vacancies)])
 
@@ -98,7 +98,7 @@ class _Around(Raw):
         first_column, width = lattice.span(centre % columns, radius, columns)
         first_row, height = lattice.span(centre // columns, radius, lattice.rows)
         env.state.spend(width * height)
-        before_the_edge = min(width, columns - first_column % columns)
+        before_the_edge = min(width, columns - first_column % columns)  # The rest wraps round.
         for row in range(first_row, first_row + height):
             start = lattice.cell(first_column, row)
             cells.collect(start, start + before_the_edge, centre, kind, found)

@@ -16,7 +16,7 @@ from oris.server.space.algebra import Vector, from_plane, is_zero, to_plane
 from oris.server.space.body import Body, Kinematics, body_of, check_number, check_vector
 
 topic: Final = Topic("motion", "Poses and motion")
-_AT_REST: Final = Kinematics()
+_AT_REST: Final = Kinematics()  # This stands in for a body that has never moved, for reading.
 
 
 def _motion(this: object) -> Kinematics:
@@ -148,7 +148,7 @@ def integrate(env: Environment) -> list[Instance]:
             watched.append(body.instance)
         else:
             apply_velocity(env, body.instance)
-    space.carried = 0
+    space.carried = 0  # The engine's own moves are charged to nobody.
     return watched
 
 

@@ -31,12 +31,12 @@ class LayerCells(NativeState):
     def __init__(self) -> None:
         self.lattice = Lattice(0, 0, False)
         self.values = vec[float]()
-        self.colors = [0.45, 0.36, 0.24, 0.25, 0.65, 0.2]  # These are earth and grass.
-        self.range: list[float] = []  # If it is empty, the scale follows the values.
+        self.colors = [0.45, 0.36, 0.24, 0.25, 0.65, 0.2]  # RGB for low (earth), then high (grass).
+        self.range: list[float] = []  # Those colours' values, or empty to follow the cells.
         self.visible = True
 
     def cell_at(self, point: Point) -> i64:
-        """Returns a point's cell, clamped at a hard edge, where a position may lie."""
+        """Returns the cell under a point, or the nearest cell if the layer does not wrap."""
         lattice = self.lattice
         i: i64 = math.floor(check_number(point[0]))
         j: i64 = math.floor(check_number(point[1]))
@@ -45,7 +45,7 @@ class LayerCells(NativeState):
         return lattice.cell(max(0, min(i, lattice.columns - 1)), max(0, min(j, lattice.rows - 1)))
 
     def byte_size(self) -> int:
-        return int(2 * WORD_BYTES * len(self.values))
+        return int(2 * WORD_BYTES * len(self.values))  # `diffuse` needs a second copy.
 
     def fields(self) -> dict[str, Any]:
         style = {"colors": self.colors, "range": self.range, "visible": self.visible}

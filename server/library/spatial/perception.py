@@ -22,9 +22,9 @@ from oris.server.space.query_results import QueryResults
 
 topic: Final = Topic("perception", "Perception")
 
-# This margin, in radians, keeps a field's edge inside it whatever the rounding.
+# A field of view is widened by this many radians, so that rounding cannot lose a body on its edge.
 _EDGE: Final = 1e-12
-_SEARCH_WORK: Final = 100
+_SEARCH_WORK: Final = 100  # A query costs this many micro-instructions.
 _FIND_WORK: Final = 10  # Each result costs this, with its share of the sort.
 _add_getter: Final = partial(topic.add, in_region=ON_GHOSTS)  # It may be called on a ghost.
 
@@ -52,7 +52,7 @@ class _DistanceTo(Raw):
 
 class _Neighbors(Raw):
     def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        found = _query_field(self.env, flow, r, math.inf, flow.floats[f])
+        found = _query_field(self.env, flow, r, math.inf, flow.floats[f])  # It sees all round.
         flow.refs[r] = self.env.new_object_array(found.oldest_first())
 
 
@@ -129,6 +129,7 @@ topic.add(
 
 
 def _field_of_view(env: Environment, viewer: Body, aperture: float, range: float) -> QueryVolume:
+    """Returns the volume that a viewer sees, and notes it in the body for the workbench to draw."""
     if not range >= 0.0:
         raise Fault(f"a range cannot be {range!r}")
     if not aperture >= 0.0:

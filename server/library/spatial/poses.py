@@ -20,7 +20,7 @@ from oris.server.space.body import MAX_MAGNITUDE, Body, body_of, check_number, c
 from oris.server.space.plane import Plane
 
 topic: Final = Topic("pose", "Poses and motion")
-_MOVING_WORK: Final = 10
+_MOVING_WORK: Final = 10  # These are costs in micro-instructions.
 _TURNING_WORK: Final = 20
 # A mover fires the reflex links of "position". A getter may be called on a ghost.
 _add_mover: Final = partial(topic.add, assigns="position")
@@ -28,6 +28,7 @@ _add_getter: Final = partial(topic.add, in_region=ON_GHOSTS)
 
 
 def charge_for_carried(env: Environment) -> None:
+    """Charges for the attached bodies that the last move or turn took along."""
     if env.space.carried:
         env.state.spend(20 * env.space.carried)
         env.space.carried = 0

@@ -25,10 +25,12 @@ topic = Topic("shape", "Shapes")
 FLAT_THICKNESS = 0.1  # A 2D shape is this thick, with half of it above the ground.
 MAX_PARTS = 1000  # One body has at most this many.
 MAX_POINTS = 100_000  # One part has at most this many.
+MAX_INDICES = 6 * MAX_POINTS  # A closed mesh has about two triangles for each point.
 MAX_LABEL_LENGTH = 200
-SETTING_BYTES = 250
-_PART_BYTES = 400
-_MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # A model faces -Z.
+SETTING_BYTES = 250  # These are charged against the memory budget.
+_APPEARANCE_BYTES = 400
+_POINT_BYTES = 150
+_MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # It turns -Z to face +X.
 _Faces = list[tuple[int, ...]]
 
 
@@ -42,11 +44,11 @@ class Appearance(NativeState):
 
     def __init__(self) -> None:
         self.generation = 0
-        self.points = 0
-        self.settings = 0
+        self.points = 0  # It counts the parts' points and faces, and 3 more for each part.
+        self.settings = 0  # It counts the fields that have been set in its models.
 
     def byte_size(self) -> int:
-        return _PART_BYTES + 150 * self.points + SETTING_BYTES * self.settings
+        return _APPEARANCE_BYTES + _POINT_BYTES * self.points + SETTING_BYTES * self.settings
 
 
 class PartHandle(NativeState):
@@ -66,7 +68,7 @@ def shape_of(body: Body) -> Shape:
 
 def set_shape(env: Environment, body: Body, shape: Shape) -> None:
     env.state.spend(50 + len(shape.parts))
-    body.shape, body.shape_id = shape, -1
+    body.shape, body.shape_id = shape, -1  # The next picture gives it a new id.
     env.space.mark_reshaped(body)
 
 
@@ -80,7 +82,7 @@ def add_part(env: Environment, this: Instance, part: Part) -> Instance:
     if len(shape.parts) >= MAX_PARTS:
         raise Fault(f"{this.name} has {MAX_PARTS} parts already; shapes add up until noShape()")
     size = 3 + len(part.points) + len(part.faces)
-    env.state.charge_items(size, 150)
+    env.state.charge_items(size, _POINT_BYTES)
     if part.kind == "mesh":
         env.state.spend(3000)  # This pays ahead for its contour, which is costly to build.
     appearance.points += size
@@ -92,6 +94,7 @@ def add_part(env: Environment, this: Instance, part: Part) -> Instance:
 
 
 def not_negative(value: float, what: str) -> float:
+    """Returns a number, or raises `Fault` if it is negative. `what` is as in "a radius"."""
     if check_number(value) < 0.0:
         raise Fault(f"{what} cannot be {value!r}")
     return value
@@ -122,7 +125,7 @@ def polygon(env: Environment, this: Instance, points: Array) -> Instance:
     if not 3 <= count <= MAX_POINTS // 2:
         raise Fault(f"a polygon has from 3 to {MAX_POINTS // 2} points, found {count}")
     outline: list[Any] = points.values()
-    levels = FLAT_THICKNESS / 2, -FLAT_THICKNESS / 2
+    levels = FLAT_THICKNESS / 2, -FLAT_THICKNESS / 2  # It is a thin prism, with the top first.
     corners = tuple(check_vector((x, level, 0.0 - y)) for level in levels for x, y in outline)
     top, bottom = tuple(range(count)), tuple(reversed(range(count, 2 * count)))
     sides = [(at, at + count, (at + 1) % count + count, (at + 1) % count) for at in top]
@@ -174,17 +177,17 @@ def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: 
 )
 def mesh(env: Environment, this: Instance, points: Array, faces: Array) -> Instance:
     rows: list[Any] = faces.refs
-    if sum(row.length for row in rows) > 6 * MAX_POINTS:
+    if sum(row.length for row in rows) > MAX_INDICES:
         raise _too_large()
     return _mesh(env, this, points, [tuple(row.ints) for row in rows])
 
 
 def _too_large() -> Fault:
-    return Fault(f"a mesh has at most {MAX_POINTS} points and {6 * MAX_POINTS} indices")
+    return Fault(f"a mesh has at most {MAX_POINTS} points and {MAX_INDICES} indices")
 
 
 def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Instance:
-    if points.length > MAX_POINTS or sum(map(len, faces)) > 6 * MAX_POINTS:
+    if points.length > MAX_POINTS or sum(map(len, faces)) > MAX_INDICES:
         raise _too_large()
     if not faces:
         raise Fault("a mesh needs at least one face")
@@ -238,6 +241,7 @@ def set_texture(env: Environment, content: ContentStore, this: Instance, file: s
 
 @topic.native("void Situated::setScale(float scale)", "Scales its whole shape.")
 def set_scale(env: Environment, this: Instance, scale: float) -> None:
+    """Sets a body's scale. A tiny one becomes 0, since collision tests divide by it."""
     body_of(this).scale = scale if not_negative(scale, "a scale") >= 1e-12 else 0.0
     env.space.mark_reshaped(body_of(this))
 

@@ -16,17 +16,18 @@ from oris.server.library.tables.numerals import Cell, cell_text, possible_number
 
 SAMPLE_ROWS = 100  # The separator and the header are guessed from this many rows.
 SPACE = " "
-_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?\n')
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?\n')  # Excel honours such a first line.
 
 
 class TableRow(NamedTuple):
     """A row has the cells of one line of a file."""
 
-    number: int  # It is as a spreadsheet shows it.
+    number: int  # It counts from 1, empty rows included, as a spreadsheet does.
     cells: list[Cell]
 
     @property
     def filled(self) -> int:
+        """Returns how many cells are not empty."""
         return len(self.cells) - self.cells.count("")
 
 
@@ -73,8 +74,8 @@ def detect_separator(text: str) -> str:
         widths = Counter(len(row.cells) for row in _sample(text, separator) if len(row.cells) > 1)
         return max(widths.values(), default=0)
 
-    best = max("\t;,", key=evenness)
-    lines = [cell_text(row.cells[0]) for row in _sample(text, "\t")]
+    best = max(("\t", ";", ","), key=evenness)
+    lines = [cell_text(row.cells[0]) for row in _sample(text, "\t")]  # These are whole lines.
     has_one_name = best == "," and lines and "," not in lines[0]
     if has_one_name and all(read_number(line, ",") is not None for line in lines[1:]):
         return "\t"  # It is one column of numbers with decimal commas.

@@ -13,7 +13,8 @@ _TO_ASCII = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 
 
 def _numeral(mark: str, grouper: str) -> re.Pattern[str]:
-    # The second form of groups is India's, as in 12,34,567.
+    """Returns the pattern of a number with that decimal mark, and `grouper` between thousands."""
+    # A group may have two digits, as in India's 12,34,567.
     groups = rf"[1-9]\d{{0,2}}(?P<group>[{grouper} '])(?:\d{{2,3}}(?P=group))*\d{{3}}"
     digits = rf"(?:{groups}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+"
     return re.compile(
@@ -39,8 +40,8 @@ def read_number(cell: Cell, mark: str) -> int | float | None:
     if match is None:
         return float(text) if _INFINITY.fullmatch(text) else None
     digits = match["digits"].replace(match["group"] or " ", "").replace(mark, ".")
-    power = int(match["power"] or 0) - 2 * bool(match["percent"])
-    if not power and "." not in digits and len(digits) <= 20:
+    power = int(match["power"] or 0) - 2 * bool(match["percent"])  # A percent is 10 ** -2.
+    if not power and "." not in digits and len(digits) <= 20:  # No oRis int is longer.
         return int(digits)
     number = float(f"{digits}e{power}")
     return number if math.isfinite(number) else None

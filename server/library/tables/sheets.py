@@ -20,7 +20,7 @@ from oris.server.library.tables.space_separated import SpaceSeparatedTable
 MAX_CELLS = 5_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NO_BREAK_SPACE = "\u00a0"
-_COMMENTS = re.compile(r"(?:[ \t]*(?:#[ \t].*|#)?\n)*")
+_COMMENTS = re.compile(r"(?:[ \t]*(?:#[ \t].*|#)?\n)*")  # It matches leading blank and `# ` lines.
 _NO_VALUE = numerals.MISSING_VALUES | {"-", "?", "."}
 _TOTAL = re.compile(
     r"(grand )?totals?|sum|somme|summe|gesamt|totale|totaal|итого|合计|合計", re.IGNORECASE
@@ -32,13 +32,16 @@ class ParsedTable(NamedTuple):
 
     header: TableRow  # If the file has none, its number is 0, and the columns are 1, 2 and so on.
     rows: list[TableRow]
-    separator: str
+    separator: str  # It is empty for a workbook.
     warnings: list[str]
-    unlisted: int = 0  # This many of the last columns are another way to read the same text.
+    unlisted: int = 0  # This many last columns are the less likely of `_both_readings`.
 
 
 def read_sheet(data: bytes, file: str, sheet: str, has_header: bool | None = None) -> ParsedTable:
-    """Parses a file's table. It raises `Fault`, to which the caller adds the file's name."""
+    """Parses a file's table. It raises `Fault`, to which the caller adds the file's name.
+
+    If `has_header` is None, the first row is the header, unless the file leaves that in doubt.
+    """
     if file.lower().endswith(_WORKBOOKS):
         return _find_table(_non_empty_rows(_workbook_rows(data, sheet)), "", has_header)
     if sheet:
@@ -151,11 +154,11 @@ def _is_second_header(body: list[TableRow]) -> bool:
 def _numeric_start(rows: list[TableRow]) -> TableRow | None:
     """Returns the first row if it is all numbers, or such a row below what must be a title."""
     is_title = len(rows) > 1 and rows[0].filled == 1 and rows[1].filled > 2
-    return next(filter(_is_numeric, rows[: 1 + is_title]), None)
+    return next(filter(_is_numeric, rows[: 2 if is_title else 1]), None)
 
 
 def _is_numeric(row: TableRow) -> bool:
-    """Tells whether a row is all numbers. A cell of several counts, as spaces may separate them."""
+    """Tells whether a row is all numbers. A cell may hold several, with spaces between them."""
     words = [word for cell in row.cells for word in cell_text(cell).split()]
     return are_numbers(row.cells) or are_numbers([*words])
 
@@ -199,7 +202,7 @@ def _workbook_rows(data: bytes, name: str) -> Iterator[TableRow]:
             raise Fault(f"it has no sheet '{name[:80]}', but {', '.join(shown)}")
         wanted = [name] if name else shown
         sheets = (book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted)
-        used = [sheet for sheet in sheets if sheet.end]
+        used = [sheet for sheet in sheets if sheet.end]  # An empty sheet has no `end`.
         # A sheet of notes has one column, and is not worth asking about.
         used = [sheet for sheet in used if sheet.width > 1] or used
         if len(used) > 1:
@@ -221,13 +224,14 @@ def _rows_above_table(rows: list[TableRow], has_header: bool | None) -> int:
 
     A title has one cell. Other notes are narrower than the table, and a gap sets them off.
     """
-    width = Counter(row.filled for row in reversed(rows)).most_common(1)[0][0]
+    # The table's width is the commonest one. In a tie, the rows farthest down the file win.
+    [(width, _)] = Counter(row.filled for row in reversed(rows)).most_common(1)
     if width == 1 and has_header is not False and (above := _rows_above_column(rows)):
         return above
     first_full = next(at for at, row in enumerate(rows) if row.filled >= width)
     cells = rows[first_full].cells
     has_names = has_header is not False and all(_is_word(cell) for cell in cells if cell != "")
-    # Unless told, words straight above numbers may be a header that names only its first column.
+    # With no `has_header`, words above numbers may be a header that names only its first column.
     is_data = has_header is not None and are_numbers(cells)
     above = 0
     for at, row in enumerate(rows[:first_full]):
@@ -241,12 +245,12 @@ def _rows_above_table(rows: list[TableRow], has_header: bool | None) -> int:
 
 def _rows_above_column(rows: list[TableRow]) -> int:
     """Counts the rows above a single column, where a title shows only by a gap before the name."""
-    numbers = next((at for at, row in enumerate(rows) if are_numbers(row.cells)), 0)
-    if numbers < 2 or not are_numbers([cell for row in rows[numbers:] for cell in row.cells]):
+    start = next((at for at, row in enumerate(rows) if are_numbers(row.cells)), 0)  # Of the data.
+    if start < 2 or not are_numbers([cell for row in rows[start:] for cell in row.cells]):
         return 0
-    title, name = rows[numbers - 2 : numbers]
+    title, name = rows[start - 2 : start]
     is_name = any(cell_text(cell).casefold() not in _NO_VALUE for cell in name.cells)
-    return numbers - 1 if is_name and name.number > title.number + 1 else 0
+    return start - 1 if is_name and name.number > title.number + 1 else 0
 
 
 def _is_word(cell: Cell) -> bool:

@@ -26,7 +26,7 @@ def find_table(rows: list[TableRow], first_line: str) -> SpaceSeparatedTable | N
     width = len(body[0].cells)
     if width < 2 or any(len(row.cells) != width for row in body):
         return None
-    is_laid_out = '"' in first_line or "  " in first_line
+    is_laid_out = '"' in first_line or "  " in first_line  # Quotes or padding suggest columns.
     return SpaceSeparatedTable(body, is_laid_out or _has_numeric_column(body))
 
 
@@ -62,6 +62,7 @@ def _without_titles(rows: list[TableRow]) -> list[TableRow]:
 
 
 def _has_numeric_column(rows: list[TableRow]) -> bool:
+    """Tells whether any column is all numbers, below a first row that may be the header."""
     body = rows[1:SAMPLE_ROWS] or rows
     columns = zip(*(row.cells for row in body), strict=False)
     return any(are_numbers([*column]) for column in columns)
