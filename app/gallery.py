@@ -11,8 +11,9 @@ from oris.server.interp.syntax.diagnostics import did_you_mean
 
 @dataclass(frozen=True)
 class Example:
-    """An example is a bundled world. Its `NAME.ors` opens with `// Title: summary.`, and then gives
-    its rules.
+    """An example is a bundled world.
+
+    Its `NAME.ors` opens with a comment: the headline `// Title: summary.`, and then its rules.
     """
 
     name: str
@@ -61,5 +62,6 @@ def edits_in(folder: Path) -> list[Path]:
 
 
 def opening_comment(path: Path) -> str:
+    """Returns the comment at the top of a file, without the `// ` of each line."""
     lines = path.read_text(encoding="utf-8").splitlines()
     return "\n".join(line[3:] for line in takewhile(lambda line: line.startswith("//"), lines))

@@ -73,9 +73,10 @@ def load_spec(
 
 def _read_spec(paths: list[Path], read_source: Callable[[str, Span], Source]) -> WorldSpec:
     first, spec = paths[0], WorldSpec(paths[0].stem)
-    if has_xml := first.suffix.lower() == ".xml":
+    if first.suffix.lower() == ".xml":
         spec = read_world_xml(read_text_file(first), str(first), read_source)
-    for path in paths[has_xml:]:
+        paths = paths[1:]
+    for path in paths:
         if path.suffix.lower() == ".xml":
             raise OrisError(f"{path}: a world has one description, and it comes first")
         name = _relative_name(first.parent, path)
@@ -91,6 +92,7 @@ def _relative_name(folder: Path, path: Path) -> str:
 
 
 def _override(name: str, text: str) -> VariableSetting:
+    """Returns a value of `--set` as a setting, whose errors are reported as being in "--set"."""
     span = whole_span(Source("--set", ""))
     try:
         text.encode()

@@ -14,12 +14,12 @@ from oris.common.errors import OrisError
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.library.plugins.registry import NativeOptions, PluginLibrary, Plugins
 
-ENTRY_POINTS = "oris.plugins"
+ENTRY_POINTS = "oris.plugins"  # An installed package declares its plug-ins in this group.
 T = TypeVar("T", bound=Callable[..., Any])
 
 _registered = Plugins()
 _libraries: dict[str, PluginLibrary] = {}
-_OPTIONS = "_oris_options"
+_OPTIONS = "_oris_options"  # A decorated method keeps its `NativeOptions` in this attribute.
 
 
 @overload
@@ -53,6 +53,7 @@ def native(
         if not (inspect.isfunction(inspect.unwrap(target)) or inspect.isclass(target)):
             raise OrisError(f"a native is a class or a function with type hints, found {target!r}")
         enclosing = target.__qualname__.rpartition(".")[0]
+        # A method is only marked here. It is registered with its class.
         if enclosing and not enclosing.endswith("<locals>") and not isinstance(target, type):
             setattr(target, _OPTIONS, options)
         else:
@@ -70,8 +71,7 @@ def library(
     guard: Callable[[str], str] | None = None,
     host_only: bool = False,
 ) -> PluginLibrary:
-    """Registers oRis code, and the natives that are added to it, for programs that include
-    NAME.ors.
+    """Registers oRis code, and the natives added to it, for programs that include NAME.ors.
 
     With `host_only`, its natives are for the host's code alone. With a `guard`, its async natives
     are also off until `--allow NAME[=WHAT]`. The guard is given each WHAT, or "", and raises

@@ -66,8 +66,8 @@ class World:
         self._external = external
         self._rows: list[Row] = []
         self._agent_rows: list[Row] = []
-        self._answer = Answer(0)  # It is the answer to the latest request.
-        self._unfinished: Callable[[int], bool] | None = None
+        self._answer = Answer(0)  # It is the answer to the latest request, or else an empty one.
+        self._unfinished: Callable[[int], bool] | None = None  # Ctrl+C may leave work here.
         world.recorder.on_rows = self._store_rows
         self._drive(world.apply_inputs)
         return self
@@ -104,7 +104,8 @@ class World:
     ) -> Self:
         """Opens a world from its specification.
 
-        A sweep turns off `refuses_lost_settings`, since it judges all its runs' settings together.
+        A setting is lost if the program overwrites it before reading it. A sweep turns off
+        `refuses_lost_settings`, since it judges all its runs' settings together.
         """
         opened = SingleWorld.from_spec(replace(spec, is_closed=True), external, natives.plugins())
         world = cls.__new__(cls)._init_reporting(report, raise_errors)
@@ -188,8 +189,9 @@ class World:
         self._ask(Submit(0, text, source))
 
     def eval(self, text: str) -> Any:
-        """Evaluates oRis code. An instance or an enum's value comes as its name, a vector as a
-        tuple.
+        """Evaluates oRis code, and returns its value.
+
+        An instance or an enum's value comes as its name, and a vector as a tuple.
         """
         return self._ask(Evaluate(0, text)).value
 
@@ -233,9 +235,11 @@ class World:
         return self.engine.can_run_again() or self._external.pending_calls > 0
 
     def _needs_no_flows(self, has_limit: bool) -> bool:
-        """Says whether the run goes on although no flow can run.
+        """Says whether the run continues although no flow can run.
 
-        With no limit, a run that went on for every `onCycleEnd` or motion would never end.
+        With a limit of cycles, it does if anything can still change, as by motion or `onCycleEnd`.
+        With none, that might never end, so it does only if it has not begun and `onCycleEnd` may
+        call `exit`.
         """
         if has_limit:
             return self.engine.can_change()
@@ -297,10 +301,11 @@ class World:
         replace_file(Path(path), self.engine.save())
 
     def _ask(self, request: Submit | Evaluate) -> Answer:
+        """Posts a request as the host, applies it, and returns its answer, or raises its error."""
         self._finish_interrupted()
         self._settings.stop()  # A caller who changes a setting by hand means to.
         self._answer = Answer(0)
-        self.engine.reopen()
+        self.engine.reopen()  # Code may still be evaluated after `exit`.
         self.engine.post(HOST, request)
         self._drive(self.engine.apply_inputs)
         return check_answer(self._answer)
@@ -311,7 +316,7 @@ class World:
             self._drive(self._unfinished)
 
     def _drive(self, work: Callable[[int], bool]) -> None:
-        """Does the work in slices, and passes on the events after each."""
+        """Calls `work` with fuel until it returns True, and reports the events after each call."""
         self._unfinished = work
         while self._unfinished is not None:
             with defer_interrupt():

@@ -1,4 +1,4 @@
-"""What a flock's updates weigh, how true they are, and what they cost to make."""
+"""Measures a flock's updates: their size, their error, and the time to encode them."""
 
 import random
 import statistics
@@ -24,7 +24,7 @@ execute {{ for (int i = 0; i < {STILL_OBJECTS}; i++) new Rock; }}"""
 
 
 def measure(*texts: str) -> tuple[float, float, float]:
-    """The mean bytes of an update's message, the worst error in mm, and the ms to encode one."""
+    """Returns an update's mean bytes, the worst error in mm, and the ms to encode one."""
     world, encoder, decoder = oris.World(), Encoder(), Decoder()
     for text in texts:
         world.parse(text)
@@ -45,7 +45,7 @@ def measure(*texts: str) -> tuple[float, float, float]:
 
 
 def scattered(birds: int) -> str:
-    """Each of the users looks from a place of their own, and is sent the cells there."""
+    """Reports the cost of users who each look from one place, and are sent the cells there."""
     world, places, side = oris.World(), random.Random(0), side_for(birds)
     world.parse(flock(birds))
     held: list[Subscription] = [()] * USERS

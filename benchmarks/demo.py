@@ -1,6 +1,4 @@
-"""The demo, served to two walking users and a spectator: updates a second, and the server's
-load.
-"""
+"""Measures the demo's update rate and server load, with two walking users and a spectator."""
 
 import asyncio
 import math

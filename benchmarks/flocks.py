@@ -1,4 +1,4 @@
-"""A flock to watch: the rules of `models/flocking.ors` at 2 m/s, with shapes and headings."""
+"""This module writes a flock: the rules of `models/flocking.ors` at 2 m/s, with shapes to see."""
 
 import math
 from string import Template
@@ -30,6 +30,7 @@ execute {
   for (int i = 0; i < $birds; i++) new Bird;
 }
 """)
+# For 2D and 3D, these draw a random heading ("anyway") and a random position ("anywhere").
 _DRAWS = {
     2: {
         "anyway": "vec2(gaussian(), gaussian())",

@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""This module starts servers for the benchmarks, and reads their use of CPU and memory."""
 
 import json
 import resource
@@ -16,18 +16,21 @@ from oris.protocol.links import Link
 
 
 def _status(pid: int) -> list[str]:
+    """Returns the fields of /proc/PID/stat from the third on, so field N of proc(5) is at N - 3."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
 def resident_bytes(pid: int) -> int:
-    return int(_status(pid)[21]) * resource.getpagesize()
+    return int(_status(pid)[21]) * resource.getpagesize()  # The field is rss, in pages.
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(map(int, _status(pid)[11:13])) / 100
+    return sum(map(int, _status(pid)[11:13])) / 100  # utime and stime, in ticks of 1/100 s.
 
 
 class Served(NamedTuple):
+    """A Served is a running server or relay."""
+
     links: dict[str, str]
     pid: int
 
@@ -35,7 +38,7 @@ class Served(NamedTuple):
         return cpu_seconds(self.pid)
 
     def updates(self) -> float:
-        """How many it has made."""
+        """Returns how many updates it has made."""
         with closing(HTTPConnection(Link.parse(self.links["spectator"]).address)) as page:
             page.request("GET", "/metrics")
             text = page.getresponse().read().decode()
@@ -47,7 +50,7 @@ class Served(NamedTuple):
 
 @contextmanager
 def serving(world: str) -> Iterator[Served]:
-    """A bundled world's name, or a program's text. It reads /proc, and so needs Linux."""
+    """Serves a bundled world's name, or a program's text. It reads /proc, and so needs Linux."""
     with tempfile.TemporaryDirectory() as folder:
         if not world.isidentifier():
             (Path(folder) / "world.ors").write_text(world)
@@ -58,7 +61,7 @@ def serving(world: str) -> Iterator[Served]:
 
 @contextmanager
 def listening(*arguments: str) -> Iterator[Served]:
-    """A command of oris that takes --state."""
+    """Runs a command of oris that takes --state, and yields it once it has written its links."""
     with tempfile.TemporaryDirectory() as state:
         command = [sys.executable, "-P", "-m", "oris", *arguments, "--state", state]
         links_file, nowhere = Path(state) / "links.json", subprocess.DEVNULL

@@ -1,4 +1,4 @@
-"""The twins of the programs in `in_oris.ors`."""
+"""This module has the programs of `in_oris.ors` in Python, for `machine.py` to compare."""
 
 from math import sqrt
 
@@ -51,7 +51,7 @@ def dispatch() -> float:
 
 
 class Body:
-    """With a float for each axis, which is far quicker in Python than a class of vectors."""
+    """A body has a float for each axis, which is far quicker in Python than a class of vectors."""
 
     def __init__(self, n: int) -> None:
         self.x, self.y, self.z = float(n), 0.1 * n * n, 1 / (n + 1)

@@ -1,4 +1,4 @@
-"""The machine on four small programs, beside the same work in Python; and how fast flows switch."""
+"""Times the VM on four small programs, beside the same in Python, and times a switch of flows."""
 
 import math
 import statistics
@@ -25,7 +25,7 @@ def timed(work: Callable[[], object]) -> tuple[float, object]:
 
 
 def compare(world: oris.World, name: str) -> tuple[float, float]:
-    """Millions of micro-instructions a second, and the speed over CPython."""
+    """Returns the millions of micro-instructions a second, and the speed relative to CPython's."""
     scheduler, ours, theirs = world.engine.env.scheduler, [], []
     before = scheduler.executed
     for _ in range(ROUNDS):
@@ -42,6 +42,7 @@ def compare(world: oris.World, name: str) -> tuple[float, float]:
 
 
 def switches() -> float:
+    """Returns the switches a second, over 2,000 cycles in which 1,000 flows each take a turn."""
     world = oris.World()
     world.parse(SPINNING)
     return (

@@ -1,6 +1,4 @@
-"""A creator's worst mistakes among 10,000 agents: how long the clock halts, and what memory it
-takes.
-"""
+"""Measures how long a creator's worst mistakes halt 10,000 agents, and what memory they take."""
 
 import asyncio
 import time
@@ -37,7 +35,7 @@ MISTAKES = {
 
 
 async def make(served: Served, text: str) -> tuple[float, float, float]:
-    """The longest halt in seconds, the cycles a second, and the most memory in MiB."""
+    """Sends a mistake, and returns the longest halt in seconds, cycles a second, and peak MiB."""
     async with (
         oris.connect(served.links["creator"], avatar=False) as creator,
         oris.connect(served.links["spectator"]) as spectator,

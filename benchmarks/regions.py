@@ -28,6 +28,7 @@ WARM_CYCLES = 2
 
 
 def enter_loopback() -> None:
+    """Restarts this script in a network namespace that has only loopback, unless it is in one."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         unshare = ["unshare", *["-r"] * bool(os.geteuid()), "-npf", "--kill-child", "--mount-proc"]
         os.execvp("unshare", [*unshare, sys.executable, *sys.argv])
@@ -54,7 +55,7 @@ def actors() -> list[int]:
 
 
 def timed(world: oris.World, cycles: int, processes: list[int]) -> list[float]:
-    """The ms of a cycle: by the clock, and of each process's CPU."""
+    """Returns the ms of a cycle: by the clock, and then of each process's CPU."""
     before = [time.perf_counter(), *map(cpu_seconds, processes)]
     world.step(cycles)
     after = [time.perf_counter(), *map(cpu_seconds, processes)]

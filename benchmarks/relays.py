@@ -19,7 +19,7 @@ WARM_UPDATES = 30
 
 
 def cost(origin: Served, joined: Served, audience: int, updates: int) -> tuple[float, float, float]:
-    """The ms of the origin and of the process that is joined, and the bytes to each spectator."""
+    """Returns an update's ms in the origin and in `joined`, and the bytes to each spectator."""
     crowd, link = Crowd(), Link.parse(joined.links["spectator"])
     with ExitStack() as stack:
         for _ in range(audience):

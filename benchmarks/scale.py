@@ -29,6 +29,7 @@ execute {{ for (int i = 0; i < {agents}; i++) new Sleeper; }}"""
 
 
 def apart(measure: Callable[..., Any], *arguments: object) -> Any:
+    """Runs a measure in a new process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(measure, *arguments).result()
 
@@ -50,7 +51,7 @@ def running(text: str) -> oris.World:
 
 
 def cycle_and_memory(program: Callable[[int], str], agents: int, cycles: int) -> tuple[float, int]:
-    """The ms of a cycle, and the bytes beyond those of the same world with one agent."""
+    """Returns the ms of a cycle, and the bytes beyond those of the same world with one agent."""
     running(program(1))
     before = resident_bytes(os.getpid())
     world = running(program(agents))
@@ -78,6 +79,7 @@ def million() -> None:
 
 
 def beside_sleepers(wait: str) -> tuple[float, float]:
+    """Returns the ms of a cycle of 1,000 counters, alone and beside many agents that wait."""
     alone, beside = running(counters(1000)), running(counters(1000))
     beside.parse(SLEEPERS.format(wait=wait, agents=MANY))
     beside.step(2)
@@ -96,6 +98,7 @@ def waiting() -> None:
 
 
 def replacement() -> tuple[float, float, float]:
+    """Returns the ms of an edit of `main`, of the cycle after it, and of any other cycle."""
     world = running(counters(MANY))
     usual, edits, afters = cpu_ms(world.step, 5), [], []
     for amount in range(2, 7):
@@ -116,6 +119,7 @@ def edit() -> None:
 
 
 def saving(birds: int) -> tuple[float, float, int]:
+    """Returns the ms to save a flock, the ms to load it, and the file's bytes."""
     world = running(flock(birds))
     with TemporaryDirectory() as folder:
         path = Path(folder) / "flock.world"

@@ -46,10 +46,10 @@ ROUTE Clock.fraction_changed TO Turn.set_fraction ROUTE Turn.value_changed TO El
 
 
 def write_model(path: Path, megabytes: float) -> None:
-    """As exporters write them: named parts, each a smooth mesh with a list of keys to move it."""
+    """Writes VRML as exporters do: named parts, each a smooth mesh with keyframes to move it."""
     random, side = np.random.default_rng(0), 40
     u, v = np.divmod(np.arange(side * side), side)
-    cells = np.flatnonzero((u < side - 1) & (v < side - 1))[:, None]
+    cells = np.flatnonzero((u < side - 1) & (v < side - 1))[:, None]  # Each square's first corner.
     faces = np.concatenate([cells + np.array([0, 1, side]), cells + np.array([1, side + 1, side])])
     index = "\n".join(f"{a}, {b}, {c}, -1," for a, b, c in faces.tolist())
     keys = " ".join(f"{key:.5f}" for key in np.linspace(0, 1, 1000))
@@ -106,7 +106,7 @@ def modelled(name: str) -> Shape:
 
 
 def crowd(count: int, shapes: list[Shape], posed: int = 0) -> Iterator[Picture]:
-    """Every body walks its own circle. The first `posed` also move two joints in each cycle."""
+    """Yields pictures of bodies that walk in circles. The first `posed` also move two joints."""
     random = np.random.default_rng(0)
     homes = random.uniform(-1, 1, (count, 3)) * (math.sqrt(count), 0, math.sqrt(count))
     phases, colors = random.uniform(0, math.tau, count), random.integers(99, 256, (count, 4))
@@ -140,7 +140,7 @@ def bent(shape: Shape, angle: float) -> Shape:
 
 @contextmanager
 def without_drawing() -> Iterator[None]:
-    """Buffers are still filled. On a software GPU, the draws would swamp all else."""
+    """Skips the draw calls, which would swamp a software GPU. Buffers are still filled."""
 
     def nothing(*arguments: Any, **options: Any) -> None:
         return None
@@ -154,7 +154,7 @@ def without_drawing() -> Iterator[None]:
 async def frame_cost(
     context: moderngl.Context, pictures: Iterator[Picture], drawn: bool
 ) -> tuple[float, int]:
-    """The median milliseconds and the draw calls of a frame, at two frames for each update."""
+    """Returns the median ms and the draw calls of a frame, at two frames for each update."""
     assets = AssetLoader(fetch)
     builder, playback, renderer = SceneBuilder(assets), Playback(), Renderer(context)
     target, known = context.framebuffer(context.renderbuffer(SIZE)), [next(pictures)]

@@ -1,4 +1,4 @@
-"""The server's memory while 50 avatars move, and some come and go: soak.py [MINUTES]."""
+"""Watches the server's memory while 50 avatars move, and some come and go: soak.py [MINUTES]."""
 
 import asyncio
 import math

@@ -23,11 +23,13 @@ from oris.protocol.links import Link
 from oris.protocol.messages import VERSION, Delta, Hello, Look
 from oris.protocol.serialisation import pack
 
-SWEEP_SECONDS = 0.02
-DELTA = pack(Delta(b""))[1:12]  # How its message goes on after the count of its fields.
+SWEEP_SECONDS = 0.02  # The spectators' sockets are read this often.
+DELTA = pack(Delta(b""))[1:12]  # Every delta has these bytes, after the count of its fields.
 
 
 class Scene(NamedTuple):
+    """A scene is one size of flock and of audience."""
+
     birds: int
     spectators: int
     scattered: bool = False  # Each looks from a place of their own, and is sent the cells there.
@@ -41,6 +43,8 @@ SCENES = {
 
 
 class Spectator:
+    """A spectator is a bare WebSocket client that counts the deltas and the bytes that it gets."""
+
     def __init__(self, link: Link, look: Look) -> None:
         self.deltas = self.bytes = 0
         self.socket = socket.create_connection((link.host, link.port))
@@ -56,7 +60,7 @@ class Spectator:
         self.bytes += len(data)
         self._protocol.receive_data(data)
         for event in self._protocol.events_received():
-            if not isinstance(event, Frame):
+            if not isinstance(event, Frame):  # It is the response to the handshake.
                 for message in self._greeting:
                     self._protocol.send_binary(pack(message))
             elif event.opcode is Opcode.BINARY and event.data[1:12] == DELTA:
@@ -72,6 +76,8 @@ class Spectator:
 
 
 class Crowd:
+    """A crowd reads all its spectators' sockets from one thread."""
+
     def __init__(self) -> None:
         self.members: dict[int, Spectator] = {}
         self._poll = select.poll()

@@ -25,6 +25,7 @@ COMMANDS = (
 
 
 def takes_of(name):
+    """Yields each command, and its samples in that voice, resampled and with noise added."""
     voice = Voice(name, lambda _: None)
     for command in COMMANDS:
         (sentence,) = voice(command)
@@ -32,7 +33,7 @@ def takes_of(name):
         said = np.interp(
             np.arange(0, len(said), sentence.rate / SAMPLE_RATE), np.arange(len(said)), said
         )
-        take = np.pad(said, SAMPLE_RATE // 4)
+        take = np.pad(said, SAMPLE_RATE // 4)  # A quarter of a second of silence is on each side.
         take += np.random.default_rng(0).normal(0, said.std() / 10**0.5, len(take))
         yield command, take.clip(-32767, 32767).astype(np.int16).tobytes()
 

@@ -1,4 +1,4 @@
-"""`oris run` on an empty file, beside a Python that does nothing: the median of many starts."""
+"""Times `oris run` on an empty file, beside a bare Python: the median of many starts."""
 
 import resource
 import statistics
@@ -16,6 +16,7 @@ def children_cpu_seconds() -> float:
 
 
 def start(arguments: list[str]) -> tuple[float, float]:
+    """Returns the seconds that one start takes, by the clock and of CPU."""
     began, cpu = time.perf_counter(), children_cpu_seconds()
     subprocess.run([sys.executable, "-P", *arguments], check=True)
     return time.perf_counter() - began, children_cpu_seconds() - cpu

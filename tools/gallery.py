@@ -14,8 +14,8 @@ from oris.protocol.intents import Join
 from oris.protocol.picture import Asset
 
 DOCS = Path(__file__).parent.parent / "docs"
-DRAWN, SAVED = (1280, 720), (640, 360)
-# The cycles that each runs before its picture, if 150 does not show it at its best.
+DRAWN, SAVED = (1280, 720), (640, 360)  # Pictures are scaled down, which smooths their edges.
+# A world runs for 150 cycles before its picture, unless this says when it looks its best.
 WARM_UP = {
     "factory": 1200,
     "firefighters": 425,
@@ -25,6 +25,7 @@ WARM_UP = {
     "race": 3316,
     "schelling": 900,
 }
+# This matches a class's opening, or a line such as `def speed = [0.0, 9.0].number(2.0); // Why.`
 SLIDER = re.compile(
     r"^(?:class (\w+)|( *)(?:static )?def (\w+) = \[(.+), (.+)\]\.(?:number\((.+)\)|(random));"
     r" +// (.+))",
@@ -52,7 +53,7 @@ Each picture is what the first user to join sees. In a checkout, `make gallery` 
 
 
 def sliders(world: Example) -> list[tuple[str, str, str, str]]:
-    """Name, range, start and meaning, for each bounded number that has a comment."""
+    """Returns the name, range, start and meaning of each bounded number that has a comment."""
     rows, owner = [], ""
     for found in SLIDER.findall(world.model.read_text(encoding="utf-8")):
         opened, indent, name, low, high, start, drawn, meaning = found
@@ -95,7 +96,7 @@ def page() -> str:
 async def photograph(world: Example, path: Path) -> None:
     running = oris.World.open(world.folder)
     running.step(WARM_UP.get(world.name, 150))
-    running.engine.post(1, Join("Ada", "actor"))
+    running.engine.post(1, Join("Ada", "actor"))  # She is user 1, whose view is taken.
     running.step(2)
 
     async def fetch(asset: Asset) -> dict[str, bytes]:

@@ -30,8 +30,8 @@ from oris.protocol.tracking import TrackedPose
 
 ORIS = sys.executable, "-P", "-m", "oris"
 RUNTIME = "/usr/share/openxr/1/openxr_monado.json"
-PORT = 4242
-TIMEOUT = 90
+PORT = 4242  # Monado's remote driver listens here.
+TIMEOUT = 90  # Each check may wait this many seconds.
 PROPS = """
 string[] log;
 class Mug : Object3d {
@@ -91,6 +91,8 @@ async def until(what: str, condition: Callable[[], object]) -> None:
 
 @dataclass
 class Trial:
+    """A trial is a served world with a wearer in it, and a second client that checks on them."""
+
     watcher: oris.User
     links: dict[str, str]
     out: Path
@@ -98,10 +100,11 @@ class Trial:
     window_display: str
 
     async def holds(self, what: str, condition: str) -> None:
+        """Waits until the oRis condition is true."""
         await until(what, lambda: self.watcher.eval(condition))
 
     async def look(self, name: str) -> None:
-        """Monado's own window shows what it was given for each eye."""
+        """Saves the client's window, and Monado's, which shows what it was given for each eye."""
         await asyncio.sleep(15)  # For the models, and for a few frames drawn in software.
         eyes = ImageGrab.grab(xdisplay=self.headset_display)
         eyes.crop(eyes.getbbox()).save(self.out / f"{name}-eyes.png")
@@ -156,7 +159,7 @@ async def trial(out: Path, name: str, monado: dict[str, str]) -> AsyncIterator[T
 
 
 async def places_of(run: Trial) -> Callable[[], dict[str, Vector]]:
-    """Gives where the head and the hands are by the pictures alone, as any other user has them."""
+    """Returns a function that says where another user's pictures show the head and the hands."""
     names = {}
     for part in "head", "left", "right":
         await run.holds(f"{part} is tracked", f'Avatar.1.getTracked("{part}") != NONE')
@@ -179,16 +182,17 @@ async def simulated(out: Path) -> None:
 
 @dataclass
 class Hand:
-    """One of the remote driver's controllers, which are Valve Index ones."""
+    """A hand is one of the remote driver's controllers, which are Valve Index ones."""
 
     pose: TrackedPose
     curl: float = 0.0
     trigger: float = 0.0
     squeeze: float = 0.0
     stick: tuple[float, float] = (0.0, 0.0)
-    b: bool = False
+    b: bool = False  # This is the B button, which calls up the panels.
 
     def packed(self) -> bytes:
+        """Returns Monado's `r_remote_controller_data`. Its velocities and unused controls are 0."""
         analogue = *[self.curl] * 5, self.trigger, self.squeeze, 0, *self.stick, 0, 0, 0
         switches = True, True, *[False] * 4, self.b, self.b  # It has joints, and it is on.
         return _packed(self.pose) + struct.pack("<24x13f8?8x", *analogue, *switches)
@@ -200,7 +204,7 @@ def _packed(pose: TrackedPose) -> bytes:
 
 @dataclass
 class RemoteDriver:
-    """Speaks version 3 of the remote driver's protocol: a head and two hands, in 376 bytes."""
+    """This speaks version 3 of Monado's remote protocol: a head and two hands, in 376 bytes."""
 
     line: socket.socket
     head: TrackedPose = field(default_factory=lambda: TrackedPose((0.0, 1.6, 0.0)))
@@ -208,10 +212,11 @@ class RemoteDriver:
     right: Hand = field(default_factory=lambda: Hand(TrackedPose((0.2, 1.3, -0.5))))
 
     async def send(self, **right: object) -> None:
+        """Sets those fields of the right hand, and sends the whole state."""
         vars(self.right).update(right)
         eyes = b""
         for side in -1, 1:  # Each sees farther to its own side, as in a real headset.
-            angles = -0.75 + 0.15 * side, 0.75 + 0.15 * side, 0.75, -0.85
+            angles = -0.75 + 0.15 * side, 0.75 + 0.15 * side, 0.75, -0.85  # Left, right, up, down.
             eyes += (
                 struct.pack("<4f", *angles) + _packed(TrackedPose((0.032 * side, 0, 0))) + bytes(4)
             )

@@ -18,11 +18,11 @@ DEBIAN_FRONTEND=noninteractive chroot "$root" apt-get install -y -qq --no-instal
 rm -rf "$root/oris"
 mkdir -p "$root/oris" "$root/out"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$root/oris"
-cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"  # What this machine trusts, it trusts.
+cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"  # So pip there trusts what ours does.
 [ -d "$root/venv" ] || chroot "$root" /usr/bin/python3 -m venv /venv
 ORIS_COMPILE=0 chroot "$root" /venv/bin/pip install -q -c /oris/constraints.txt '/oris[xr]'
 
-# With a network of its own, since Monado's remote driver listens on every address.
+# It runs with a network of its own, since Monado's remote driver listens on every address.
 exec unshare --mount --net sh -ec '
     mount -t proc proc "$1/proc"; mount --rbind /dev "$1/dev"; mount --bind "$2" "$1/out"
     chroot "$1" ip link set lo up

@@ -35,7 +35,7 @@ of type `Base` or `Base[]` takes that class. |
 
 @dataclass(frozen=True)
 class Row:
-    """One description, and the definitions that share it."""
+    """A row is one description, and the definitions that share it."""
 
     heading: str
     names: tuple[str, ...]
@@ -49,7 +49,7 @@ def is_public(name: str) -> bool:
 
 
 def rows_of_topic(topic: Topic) -> Iterator[Row]:
-    """An entry with no doc shares that of the next."""
+    """Yields a topic's classes and natives. One with no description shares that of the next."""
     items = parse_items(Source(topic.name, topic.classes, library=True))
     yield from rows_of_items(items, topic.title)
     entries = list(topic.entries.values())
@@ -67,7 +67,7 @@ def rows_of_topic(topic: Topic) -> Iterator[Row]:
 
 
 def rows_of_items(items: list[tree.Item], heading: str, note: str = "") -> Iterator[Row]:
-    """Each takes the `///` lines just above it, and the nearest `////` heading."""
+    """Yields each item's row, from the `///` lines just above it and the last `////` heading."""
     for item in items:
         name, signature = declaration(item)
         if not name or not is_public(name):
@@ -88,7 +88,7 @@ def is_callback(item: tree.Item) -> bool:
 
 
 def declaration(item: tree.Item) -> tuple[str, str]:
-    """Its full name and its signature, both empty if it defines nothing."""
+    """Returns an item's full name and its signature, both empty if it defines nothing."""
     match item:
         case tree.ClassDefinition():
             bases = ", ".join(base.name for base in item.bases)
@@ -114,7 +114,7 @@ def prefix_of(owner: tree.Owner) -> str:
 
 
 def all_rows() -> list[Row]:
-    """Under each heading: classes, then natives, then what is written in oRis."""
+    """Returns the rows by heading: first classes, then natives, then what is written in oRis."""
     rows = [row for topic in TOPICS for row in rows_of_topic(topic)]
     always_loaded = {item.span.source.name for item in library_items(True)}
     for name in sorted(each.name for each in (files("oris.assets") / "lib").iterdir()):
@@ -131,7 +131,7 @@ def all_rows() -> list[Row]:
 
 
 def with_overloads_gathered(rows: Iterator[Row]) -> list[Row]:
-    """The first one's description serves them all."""
+    """Merges the overloads of a function into one row, with the first one's description."""
     gathered: list[Row] = []
     for row in rows:
         if gathered and row.names == gathered[-1].names and not row.doc:
@@ -144,7 +144,7 @@ def with_overloads_gathered(rows: Iterator[Row]) -> list[Row]:
 
 
 def with_classes_gathered(rows: list[Row]) -> list[Row]:
-    """A class's description also serves its other openings, and a constructor that has none."""
+    """Merges into a class's row its other openings, and any constructor with no description."""
     described = {row.names[0]: row for row in rows if is_class(row) and row.doc}
     for row in rows:
         name, _, member = row.names[0].partition("::")

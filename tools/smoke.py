@@ -27,11 +27,11 @@ CYCLES = 50
 TIMEOUT = 180  # Seconds for one command.
 # A picture that has only sky and ground has fewer colours than this.
 LEAST_COLOURS = 10_000
-LEAST_CONTRAST = 10
+LEAST_CONTRAST = 10  # This is a standard deviation of grey levels, which run from 0 to 255.
 
 
 def require_success(command: str, status: int, said: str) -> None:
-    """An asset that does not load is only a warning to oris, and must fail this check."""
+    """Exits if a command failed or warned, since an asset that does not load is only a warning."""
     if status or any(word in said.lower() for word in ("warning", "error", "traceback")):
         sys.exit(f"`oris {command}` failed, with status {status}:\n{said}")
 
@@ -45,7 +45,7 @@ def oris(*arguments: object) -> str:
 
 @contextmanager
 def served(world: str, folder: Path) -> Iterator[str]:
-    """Gives a spectator's link."""
+    """Serves a world for the block, and yields a spectator's link."""
     state, log = folder / "state", folder / "server.log"
     links, deadline = state / "links.json", time.monotonic() + TIMEOUT
     with log.open("wb") as file:

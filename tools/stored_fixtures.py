@@ -1,8 +1,9 @@
 """Stores the worlds that `tests/stored` opens: stored_fixtures.py tests/stored/format-N [STATE...]
 
 Run it once for each format, with the first version of oris that writes that format. Beside each
-world goes what that version made of it by running on unbroken. For a format that changes only a
-journal, name the state folders to store, such as `killed-regions`, and nothing else is stored.
+world go the results that it gave when it kept running, which a restored copy must match. For a
+format that changes only a journal, name the state folders to store, such as `killed-regions`, and
+nothing else is stored.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ from oris.protocol.tracking import TrackedPose, pack_pose
 TESTS = Path(__file__).resolve().parent.parent / "tests" / "stored"
 DESCRIBING = runpy.run_path(str(TESTS / "describing.py"))
 
-# Each mode, with enough cycles for a worker to get through its work.
+# Each scheduling mode has its code, and enough cycles for flows.ors's workers to do their work.
 MODES = {
     "cooperative": ("setCooperative()", 60),
     "preemptive": ("setPreemptive(1e9); setRandomOrder(false)", 60),
@@ -34,6 +35,7 @@ MODES = {
     "deep-parallel-7": ("setDeepParallel(7)", 240),
 }
 SERVED = {"killed": "served.ors", "killed-regions": "served.xml"}  # By state folder.
+# These texts are evaluated after the save, and their values are stored as the expected results.
 ABOUT_FLOWS = ["reports()", "takings", "heard()", 'countInstances("Tool")', "lane.waiting()"]
 ABOUT_NATIVES = [
     'doses.getFloats("dose")',
@@ -60,7 +62,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def store(world: oris.World, path: Path, *rounds: tuple[int, Sequence[str]]) -> None:
-    """Each round is a number of cycles to run, and then the texts to evaluate."""
+    """Saves a world, and then its results. A round is cycles to run, then texts to evaluate."""
     world.save(path.with_suffix(".world"))
     expected = {"described": DESCRIBING["describe"](world), "rounds": []}
     for cycles, texts in rounds:
@@ -118,7 +120,7 @@ def store_bundled(folder: Path) -> None:
 
 @contextlib.contextmanager
 def killed_server(world: str, state: Path) -> Iterator[dict[str, str]]:
-    """Gives the links of a paused server, which is killed when the block ends."""
+    """Yields the links of a paused server, which is killed when the block ends."""
     command = [sys.executable, "-m", "oris", "serve", world, "--paused", "--port", "0"]
     with subprocess.Popen([*command, "--state", str(state)]) as server:
         try:
@@ -132,7 +134,7 @@ def killed_server(world: str, state: Path) -> Iterator[dict[str, str]]:
 
 
 def forget_place(state: Path) -> None:
-    """The fixture is not to name the folder that it was made in."""
+    """Removes the temporary folder's path from `server.json`."""
     origin = state / "server.json"
     origin.write_text(origin.read_text("utf-8").replace(str(Path.cwd().parent), ""), "utf-8")
 
@@ -160,7 +162,7 @@ async def edit(links: dict[str, str]) -> None:
 
 
 def store_killed_servers(folder: Path, names: Iterable[str]) -> None:
-    """The second server begins with a snapshot, which has the first one's flows in mid-call."""
+    """Serves each world twice, so its journal starts from a snapshot with flows in mid-call."""
     for name in names:
         with killed_server(SERVED[name], folder / name) as links:
             asyncio.run(step(links["host"], 8))

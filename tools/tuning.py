@@ -1,4 +1,4 @@
-"""Hints to the C compiler that mypyc cannot give. `setup.py` adds them to the C that it writes.
+"""This module has hints for the C compiler, which `setup.py` adds to the C that mypyc writes.
 
 None changes what the engine does, and every index is still checked. Each stops the build if the
 text that it looks for is gone, so a new mypyc cannot make the engine slow unnoticed.
@@ -6,8 +6,8 @@ text that it looks for is gone, so a new mypyc cannot make the engine slow unnot
 
 import re
 
-# Small, and called for each instruction or turn. In a function as large as the machine's loop, the
-# compiler takes every call for a rare one.
+# These functions are small, and are called for each instruction or turn. The C compiler would not
+# inline them, since in a function as large as the machine's loop it takes every call to be rare.
 INLINED = """
     CPyList_GetItemInt64 CPyList_GetItemInt64Borrow CPyList_SetItemInt64 CPyTagged_FromFloat
     machine._copy machine._global_slot machine._method machine._function
@@ -25,15 +25,15 @@ INLINED = """
     occupancy._first_occupant lattice.Lattice.cell
 """
 
-# `subject == value`, and the jump that follows, in each of the three ways that mypyc writes it.
+# This matches `subject == value` and the jump after it, in the three ways that mypyc writes them.
 _TEST = re.compile(
     r"    (\w+) = (?P<subject>\w+) == (?P<value>\d+);\n    if (?:"
     r"\(!\1\) goto (?P<skip>\w+)|"
     r"\(\1\)(?: {)?\s+goto (?P<then>\w+)(?:;\s+} else\s+goto (?P<otherwise>\w+))?);\n"
 )
 
-# An index that is outside a `vec` gets a second test, counted from the end. The engine never counts
-# so, and that code is in the way of every access. Without it, a negative index is an IndexError.
+# mypyc tests an index that is outside a `vec` again, counted from the end. The engine uses no such
+# index, and that test slows every access. `tuned` removes it, so a negative index is an IndexError.
 _FROM_THE_END = (
     r"(?P<before>    (?P<sum>\w+) = \(int64_t\)\(\(uint64_t\)\w+ \+ \(uint64_t\)(?P<size>\w+)\);\n"
     r"    \w+ = )\(uint64_t\)(?P=sum) < \(uint64_t\)(?P=size);"
@@ -56,7 +56,7 @@ def _replace(pattern: str, replacement, source: str) -> str:
 
 
 def _inlined(name: str, source: str) -> str:
-    if name.startswith("CPy"):  # Of mypyc's own library, which the C includes.
+    if name.startswith("CPy"):  # It is in mypyc's own library, which the C includes.
         declared = f"inline Py_ALWAYS_INLINE __typeof__({name}) {name};"
         return f'#include "CPy.h"\n#ifdef __GNUC__\n{declared}\n#endif\n{source}'
     function = f"CPyDef_{name.replace('.', '___')}"
@@ -64,7 +64,7 @@ def _inlined(name: str, source: str) -> str:
 
 
 def _with_jump_table(function: str) -> str:
-    """mypyc tests the cases of a `match` one by one. A `switch` goes straight to the right one."""
+    """Puts a `switch` before the longest `match`, whose cases mypyc would test one by one."""
     tests = max(map(_chain_from, _TEST.finditer(function)), key=len)
     cases = [
         f"case {test['value']}: goto {test['then'] or 'case_' + test['value']};" for test in tests
@@ -77,7 +77,7 @@ def _with_jump_table(function: str) -> str:
 
 
 def _chain_from(first: re.Match[str]) -> list[re.Match[str]]:
-    """The tests of one subject that run, with nothing between them, for as long as each fails."""
+    """Returns the tests of one subject that run one straight after another, as each fails."""
     tests, text, test = [], first.string, first
     while test and test["subject"] == first["subject"]:
         tests.append(test)

@@ -24,7 +24,7 @@ from tests.app.serving.processes import ServerProcess  # noqa: E402
 from tests.client.ui import tutorial  # noqa: E402
 from tests.client.ui.driver import Driver, driving, xvfb  # noqa: E402
 
-# What another user adds to the meadow, so that every panel has something to show.
+# Another user adds this to the meadow, so that every panel has something to show.
 SHEPHERDS_EDIT = """
 include "panels.ors";
 
@@ -60,13 +60,15 @@ execute {
 
 
 class Tour:
+    """A tour works the workbench's panels and saves their pictures. `other` is a second user."""
+
     def __init__(self, window: Driver, other: User, folder: Path, whole: bool) -> None:
         self._window, self._other, self._folder, self._whole = window, other, folder, whole
 
     async def save(self, name: str, panel: str | None = None) -> None:
-        """Of one panel, or of the whole window."""
+        """Saves a picture of one panel, or of the whole window."""
         window = self._window
-        await window.do("mousemove 600 8")
+        await window.do("mousemove 600 8")  # The pointer goes where it lights up no control.
         await window.settled()
         with patch.object(AdaptiveQuality, "quality", BEST):
             await window.frames(2)
@@ -163,7 +165,7 @@ class Tour:
 
 @asynccontextmanager
 async def tour_of(world: str, size: Size, folder: Path, whole: bool) -> AsyncIterator[Tour]:
-    """Between pictures it draws as cheaply as it can."""
+    """Serves a world, and yields a tour of it. Between pictures it draws as cheaply as it can."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         xvfb(*size) as display,

@@ -1,6 +1,4 @@
-"""This module has the natives that read the values from Prolog and Java, which a world holds as
-JSON.
-"""
+"""This module has the natives that read Prolog's and Java's values, which are held as JSON."""
 
 import json
 from typing import Any
@@ -18,6 +16,7 @@ def to_json(value: object) -> str:
 
 
 def text_of(value: Any) -> str:
+    """Returns a value's text. A compound term or a Java object carries its own, as "text"."""
     match value:
         case str():
             return value
@@ -36,10 +35,11 @@ def _value(text: str) -> Any:
     return value
 
 
-def _of_kind(text: str, what: str, *kinds: type) -> Any:
+def _of_kind(text: str, expected: str, *kinds: type) -> Any:
+    """Decodes a value, or raises if it has none of those types. `expected` words them for that."""
     value = _value(text)
     if type(value) not in kinds:
-        raise oris.OrisError(f"{text_of(value)!r:.60} is not {what}")
+        raise oris.OrisError(f"{text_of(value)!r:.60} is not {expected}")
     return value
 
 

@@ -11,7 +11,7 @@ from oris.server.runtime.handles import Call
 from oris.system.protected_paths import PROTECTED, is_protected
 
 PROCESS_BRIDGES = ("pipes", "prolog", "java")  # These bridges run programs.
-METHODS = ("namespace", "Landlock")  # launcher.py has these; the better comes first.
+METHODS = ("namespace", "Landlock")  # These are launcher.py's ways to hide, the better first.
 
 
 def confined(command: Sequence[str], hidden: str) -> Sequence[str]:
@@ -44,6 +44,7 @@ def _method_for(folder: str) -> str:
 
 
 def _launcher(method: str, folder: str) -> list[str]:
+    """Returns launcher.py's command. `-I -S` keep Python from loading anything but its own code."""
     script = str(Path(__file__).with_name("launcher.py"))
     return [sys.executable, "-I", "-S", script, method, folder]
 

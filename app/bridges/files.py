@@ -16,7 +16,7 @@ from oris.system.files import replace_file
 from oris.system.protected_paths import PROTECTED, is_one_of, is_protected, is_state_folder
 
 T = TypeVar("T")
-# Any verb that is not here writes.
+# This says how each verb of `_run` uses its file. Any verb that is not here writes.
 _USES: dict[str, FileUse] = {"read": "read", "look for": "look", "list": "look"}
 _ONLY_WRITTEN = (
     "a served world reads only names that its host wrote, and folders given as --allow files=FOLDER"
@@ -24,6 +24,7 @@ _ONLY_WRITTEN = (
 
 
 def _check_folder(what: str) -> str:
+    """Returns the real path of the FOLDER in `--allow files=FOLDER`, or "" if none is named."""
     if what and not Path(what).is_dir():
         raise oris.OrisError("there is no such folder")
     return what and str(Path(what).resolve())
@@ -36,6 +37,7 @@ async def _run(call: oris.Call, verb: str, name: str, work: Callable[[Path], T])
     """Runs a file operation in the world's one file thread.
 
     Operations happen in the order of the calls, even if their flows or their world end meanwhile.
+    `verb` names the operation in errors, as in "cannot read 'x'".
     """
 
     def guarded() -> T:
@@ -62,7 +64,7 @@ def _allowed_path(call: oris.Call, name: str, is_folder: bool = False) -> Path:
     written = Path(call.folder, name.replace("\\", "/"))
     path, folders = written.resolve(), [Path(each or call.folder) for each in call.allowed]
     if not any(path.is_relative_to(each.resolve()) for each in folders):
-        # The advice reveals nothing outside them, other than where an allowed link leads.
+        # The advice follows a link only if it lies in an allowed folder, so it reveals no others.
         plain = Path(os.path.normpath(written))
         shown = path if any(map(plain.is_relative_to, folders)) else plain
         folder = shown if is_folder else shown.parent
@@ -89,6 +91,7 @@ def _check_read_rule(call: oris.Call, use: FileUse, name: str, path: Path) -> No
 
 
 def read_text(path: Path, name: str) -> str:
+    """Reads a file of at most `MAX_BYTES`. Errors in decoding call it by `name`."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -125,7 +128,7 @@ async def _fileList(call: oris.Call, name: str) -> list[str]:
     def names(folder: Path) -> list[str]:
         holds_state, world_folder = is_state_folder(folder), Path(call.folder)
         return sorted(
-            os.fsencode(each.name).decode(errors="replace") + "/" * each.is_dir()
+            os.fsencode(each.name).decode(errors="replace") + ("/" if each.is_dir() else "")
             for each in folder.iterdir()
             if not ((holds_state or each.is_dir()) and is_protected(each.resolve(), world_folder))
         )

@@ -14,6 +14,7 @@ from oris.common.extras import require_extra
 
 
 def _check_class_path(what: str) -> str:
+    """Checks the PATH in `--allow java=PATH`. As in Java, `FOLDER/*` means the jars in a folder."""
     with require_extra("java", "The bridge to Java"):
         importlib.import_module("jpype")
     if what and not Path(what.removesuffix("*")).exists():
@@ -25,6 +26,7 @@ java = oris.library("java", source("java"), guard=_check_class_path)
 
 
 def _command(call: oris.Call) -> list[str]:
+    """Returns the JVM's command, and notes each file on its class path, for a sweep to hash."""
     class_path = [*filter(None, call.allowed)]
     for entry in class_path:
         path = Path(entry.removesuffix("*"))
@@ -42,7 +44,10 @@ def _runtime(call: oris.Call) -> RuntimeProcess:
 async def _javaAsk(
     call: oris.Call, result: oris.Handle, what: str, target: str, name: str, arguments: list[str]
 ) -> str:
-    """Sends a request. Any objects in the answer stay in the JVM for as long as `result` lives."""
+    """Sends a request. Any objects in the answer stay in the JVM for as long as `result` lives.
+
+    `what` is "new", "call", "get", "set" or "items". `name` is the method's or the field's.
+    """
     runtime = _runtime(call)
     result.keep(runtime, partial(runtime.notify, do="forget", holder=result.name))
     given = {"target": json.loads(target), "arguments": [*map(json.loads, arguments)]}

@@ -1,8 +1,9 @@
 """This script hosts the JVM for the Java bridge. runtime_process.py describes its protocol.
 
 Its arguments are the class path. An object travels as `{"holder": ..., "index": ..., "text": ...}`,
-and is held here until its holder is forgotten. A copied value that is no int, double, boolean or
-String travels as `{"typed": [...], "value": ...}`, so that it goes back to Java with the same type.
+and is held here until the world deletes its holder, which is the name of an oRis instance. A copied
+value that is no int, double, boolean or String travels as `{"typed": [...], "value": ...}`, so that
+it goes back to Java with the same type.
 """
 
 import json
@@ -20,8 +21,9 @@ import jpype
 _MAX_CHARACTERS = 4_000_000  # In one answer. At four bytes each, they fit the bridge's limit.
 _MAX_ITEMS = 1_000_000
 _PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double")
+# These primitives travel as "typed" values. Each has the name of its wrapper class.
 _BOXES = {"byte": "Byte", "char": "Character", "short": "Short", "long": "Long", "float": "Float"}
-_INTS = range(-(1 << 31), 1 << 31)
+_JAVA_INT_RANGE = range(-(1 << 31), 1 << 31)
 
 
 class RequestError(Exception):
@@ -50,9 +52,9 @@ class JavaServer:
         self._lock = threading.Lock()
         # The pool's threads stay attached to the JVM, where they also release objects.
         self._threads = ThreadPoolExecutor(max_workers=sys.maxsize)
-        self._held: dict[str, list[Any]] = {}
-        self._pending: dict[int, JavaRequest] = {}
-        self._latest: dict[int, JavaRequest] = {}  # By the identity of the object called.
+        self._held: dict[str, list[Any]] = {}  # Each holder has the objects of one answer.
+        self._pending: dict[int, JavaRequest] = {}  # The keys are the requests' ids.
+        self._latest: dict[int, JavaRequest] = {}  # This has each object's last queued call.
 
     def handle(self, fields: dict[str, Any]) -> None:
         if fields["do"] == "forget":
@@ -93,6 +95,8 @@ class JavaServer:
     def _work(
         self, request: JavaRequest, identity: int | None, target: Any, arguments: Any
     ) -> None:
+        """Runs a request in a pooled thread, once the previous call on its object has ended."""
+
         def answer() -> None:
             value = _execute(request, _to_java(target), [*map(_to_java, arguments)])
             self._send({"id": request.id, "value": value})
@@ -155,6 +159,7 @@ def _identity(target: Any) -> int | None:
 
 
 def _to_java(value: Any) -> Any:
+    """Converts a value that names a class or a type. In JPype, `kind @ value` is a cast."""
     match value:
         case dict({"class": name}):
             return _type(name)
@@ -188,7 +193,7 @@ def _execute(request: JavaRequest, target: Any, arguments: list[Any]) -> Any:
         return [_to_json(request, each) for each in items]
     if what == "call":
         return _to_json(request, _call(_method(target, name), arguments))
-    owner = None if isinstance(target, jpype.JClass) else target
+    owner = None if isinstance(target, jpype.JClass) else target  # A static field has none.
     field = (target.class_ if owner is None else target.getClass()).getField(name)
     if what == "set":
         _call(partial(setattr, target, name), arguments)
@@ -208,7 +213,7 @@ def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
 
 
 def _loose(value: Any) -> Any:
-    """Types a list's ints, which JPype would box as `Long`, so that no `int` would equal them."""
+    """Makes a list's ints Java `int`s. JPype would make `Long`s, which equal no `Integer`."""
     if type(value) is list:
         return [_literal(each) if type(each) is int else each for each in value]
     return value
@@ -221,7 +226,7 @@ def _literal(value: Any) -> Any:
         kind = jpype.JLong if jpype.JLong in kinds else kinds.pop()
         return jpype.JArray(jpype.JString if kind is str else kind)(value)
     if type(value) is int:
-        return jpype.JInt(value) if value in _INTS else jpype.JLong(value)
+        return jpype.JInt(value) if value in _JAVA_INT_RANGE else jpype.JLong(value)
     kind = {bool: jpype.JBoolean, float: jpype.JDouble}.get(type(value))
     return value if kind is None else kind(value)
 
@@ -236,6 +241,8 @@ def _method(target: Any, name: str) -> Any:
 
 
 def _to_json(request: JavaRequest, value: Any) -> Any:
+    """Returns a copy of a simple value, or else holds the object and returns a reference to it."""
+
     def is_a(name: str) -> bool:
         return isinstance(value, jpype.JClass(f"java.lang.{name}"))
 
@@ -257,6 +264,7 @@ def _to_json(request: JavaRequest, value: Any) -> Any:
 
 
 def _start_jvm(class_path: list[str]) -> str:
+    """Starts the JVM, and returns "", or else why it could not."""
     try:
         jpype.startJVM("-Djava.awt.headless=true", classpath=class_path, interrupt=False)
     except Exception as error:

@@ -13,19 +13,20 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_CLONE_NEWUSER, _CLONE_NEWNS = 0x1000_0000, 0x0002_0000
-_MS_RDONLY = 1
+_CLONE_NEWUSER, _CLONE_NEWNS = 0x1000_0000, 0x0002_0000  # These come from linux/sched.h.
+_MS_RDONLY = 1  # This comes from linux/mount.h.
 _CANNOT_RUN = 126  # A shell uses this status for the same purpose.
 
 # These come from linux/landlock.h, linux/prctl.h and asm-generic/unistd.h.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _CREATE_RULESET_VERSION = _RULE_PATH_BENEATH = 1
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
-_COUNT_OF_RIGHTS = {1: 13, 2: 14, 3: 15}  # Each version of Landlock knows this many.
+_COUNT_OF_RIGHTS = {1: 13, 2: 14, 3: 15}  # Each version of Landlock has this many access bits.
 _PR_SET_NO_NEW_PRIVS = 38
 
 
-def _call(function: str, *arguments: int | bytes | None) -> int:
+def _call_libc(function: str, *arguments: int | bytes | None) -> int:
+    """Calls a function of the C library, and raises `OSError` if it fails."""
     words = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
     result: int = ctypes.CDLL(None, use_errno=True)[function](*words)
     if result < 0:
@@ -36,15 +37,16 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 def _enter_namespaces() -> None:
     """Gives the process its own table of mounts, and leaves its user and group as they are."""
     user, group = os.geteuid(), os.getegid()
-    _call("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
+    _call_libc("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in maps.items():
         Path("/proc/self", name).write_text(text, encoding="ascii")
 
 
 def _mount_over(folder: Path) -> None:
+    """Hides the folder under an empty, read-only file system."""
     _enter_namespaces()
-    _call("mount", b"none", bytes(folder), b"tmpfs", _MS_RDONLY, None)
+    _call_libc("mount", b"none", bytes(folder), b"tmpfs", _MS_RDONLY, None)
     _enter_namespaces()  # Even root cannot undo a mount that its namespace has inherited.
 
 
@@ -53,20 +55,21 @@ def _restrict_with_landlock(folder: Path) -> None:
 
     Listing stays free everywhere, since the folders on that path could not be listed otherwise.
     """
-    version = _call("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
+    version = _call_libc("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
     on_folders = ((1 << _COUNT_OF_RIGHTS[min(version, 3)]) - 1) & ~_READ_DIR
     on_files = on_folders & (_EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE)
-    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("=Q", on_folders), 8, 0)
+    handled = struct.pack("=Q", on_folders)  # These rights are denied unless a rule grants them.
+    ruleset = _call_libc("syscall", _CREATE_RULESET, handled, len(handled), 0)
     ancestors = {folder, *folder.parents}
     for entry in {each for parent in folder.parents for each in parent.iterdir()} - ancestors:
         with suppress(OSError):  # It may have gone meanwhile.
             if not entry.is_symlink():  # What a link leads to has its own rule, or must have none.
                 descriptor = os.open(entry, os.O_PATH | os.O_NOFOLLOW)
                 rule = struct.pack("=Qi", on_folders if entry.is_dir() else on_files, descriptor)
-                _call("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
+                _call_libc("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
                 os.close(descriptor)
-    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+    _call_libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)  # Landlock requires this first.
+    _call_libc("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
 def main(method: str, folder: str, *command: str) -> None:

@@ -54,6 +54,7 @@ async def _start(call: oris.Call, command: list[str]) -> _Pipe:
 
 
 def _allowed_program(call: oris.Call, written: str) -> str:
+    """Returns a program's path, if `--allow pipes` names that program or allows all."""
     if "" in call.allowed:
         return _locate(written, call.folder)
     try:
@@ -95,6 +96,7 @@ async def _pipeRun(call: oris.Call, command: list[str], input: str) -> str:
 
 
 async def _read_all(reader: asyncio.StreamReader) -> str:
+    """Reads to the end. Asking for one byte over the limit succeeds only if there is too much."""
     try:
         await reader.readexactly(MAX_BYTES + 1)
     except asyncio.IncompleteReadError as end:

@@ -41,6 +41,7 @@ def kill(process: Process) -> None:
 
 
 async def _reap(process: Process) -> None:
+    """Drains a process's output, which would otherwise keep `wait` from returning, and waits."""
     assert process.stdin is not None
     assert process.stdout is not None
     process.stdin.close()
@@ -51,4 +52,5 @@ async def _reap(process: Process) -> None:
 
 
 def describe_status(status: int) -> str:
+    """Words an exit status, which asyncio gives as minus the signal's number if one killed it."""
     return f"status {status}" if status >= 0 else f"signal {-status}"

@@ -8,10 +8,10 @@
 :- dynamic loaded/2.               % Module, Source
 :- dynamic generation/2.           % Module, its generation after the latest load
 :- thread_local serving/2.         % Request, Module
-:- thread_local complaint/1.
+:- thread_local complaint/1.       % An error of the load that is under way
 
-most_characters(4_000_000).        % Of an answer: none of them takes more than four bytes.
-deepest_term(100).
+max_characters(4_000_000).         % In one answer. At four bytes each, they fit the bridge's limit.
+max_term_depth(100).
 
 % Programs' own output goes to standard error, and they read nothing.
 serve :-
@@ -36,6 +36,7 @@ serve :-
         fail
     ).
 
+% A request to stop, resume or forget is done at once. Any other starts a thread.
 take(stop, Request) :-
     forall(working(Request.id, Thread), catch(thread_signal(Thread, abort), _, true)).
 take(resume, Request) :-
@@ -52,7 +53,7 @@ take(Kind, Request) :-
                  assertz(working(Id, Thread))
                )).
 
-% That a stopped request's thread was aborted is no news.
+% This silences the warning that a stopped request's thread was aborted.
 :- multifile user:message_hook/3.
 user:message_hook(abnormal_thread_completion(_, exception(Ball)), _, _) :-
     is_abort(Ball).
@@ -65,6 +66,7 @@ leave(Id) :-
     with_mutex(oris_working, retractall(working(Id, _))),
     answer(_{id: Id, error: "the query was aborted"}).
 
+% Head is a dynamic predicate that the module defines itself.
 own_dynamic(Module, Head) :-
     current_predicate(_, Module:Head),
     predicate_property(Module:Head, dynamic),
@@ -85,7 +87,7 @@ refuse(solve, _, Error) :-
 
 carry_out(load, Request) :-
     _{id: Id, module: Module, name: Name, text: Text} :< Request,
-    % Prolog loads a file into one module only, so each loading is a file of its own to it.
+    % Prolog loads a file into one module only, so each load gets a source name of its own.
     format(atom(Source), '~w (~w)', [Name, Id]),
     setup_call_cleanup(
         ( open_string(Text, Stream), set_stream(Stream, file_name(Name)) ),
@@ -108,6 +110,7 @@ carry_out(solve, Request) :-
     findall(Solution, ( Limited, solution(Variables, Solution) ), Solutions),
     step(_{solutions: Solutions}).
 
+% Parses a goal, and refuses any text after it but a full stop.
 read_goal(Text, Module, Goal, Variables) :-
     term_string(Goal, Text, [variable_names(Variables), module(Module), subterm_positions(Place)]),
     (   Goal \== end_of_file,
@@ -149,6 +152,7 @@ complain(Message, Level) :-
     ),
     assertz(complaint(Placed)).
 
+% Words an exception or a message as one line. The bridge's own errors are oris(Text).
 explanation(oris(Text), Text) :- !.
 explanation(error(resource_error(_), _), "out of stack or memory: the search may have no end") :- !.
 explanation(error(Formal, context(_, Detail)), Text) :-
@@ -212,6 +216,7 @@ latest_change(Module, Latest) :-
             Generations),
     max_list([0|Generations], Latest).
 
+% Sends a search's next answer: its solutions, its error, or a call that oRis is to make.
 step(Step) :-
     serving(Id, Module),
     ( has_changed(Module) -> Changed = true ; Changed = false ),
@@ -219,7 +224,7 @@ step(Step) :-
 
 answer(Answer) :-
     atom_json_dict(Line, Answer, [as(string), width(0)]),
-    most_characters(Most),
+    max_characters(Most),
     (   string_length(Line, Length), Length > Most
     ->  format(string(Text), 'the answer has more than ~D characters', [Most]),
         throw(oris(Text))
@@ -232,13 +237,13 @@ send_line(Line) :-
     flush_output(answers).
 
 term_json(Term, Json) :-
-    deepest_term(Deepest),
-    term_json(Term, Deepest, Json).
+    max_term_depth(MaxDepth),
+    term_json(Term, MaxDepth, Json).
 
 term_json(_, 0, _) :-
     !,
-    deepest_term(Deepest),
-    format(string(Text), 'a term is cyclic, or nested more than ~d deep', [Deepest]),
+    max_term_depth(MaxDepth),
+    format(string(Text), 'a term is cyclic, or nested more than ~d deep', [MaxDepth]),
     throw(oris(Text)).
 term_json(Term, _, null) :- var(Term), !.
 term_json(Term, _, Term) :- ( integer(Term) ; Term == true ; Term == false ), !.

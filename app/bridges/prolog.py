@@ -26,9 +26,10 @@ def command() -> list[str]:
 
 
 def _check_installed(what: str) -> str:
+    """Accepts `--allow prolog`, if SWI-Prolog is installed."""
     if what:
         raise oris.OrisError("Prolog is allowed whole, with no =")
-    command()
+    command()  # This raises if there is no `swipl`.
     return what
 
 
@@ -51,7 +52,10 @@ def _is_live(handle: oris.Handle) -> bool:
 async def _loaded_base(
     call: oris.Call, handle: oris.Handle, texts: list[str], changed: bool
 ) -> _KnowledgeBase:
-    """Returns the knowledge base with all its texts loaded, which a restarted Prolog lacks."""
+    """Returns the knowledge base with all its texts loaded, which a restarted Prolog lacks.
+
+    `changed` says that queries have asserted or retracted facts, which loading cannot bring back.
+    """
     if not _is_live(handle):
         if changed:
             raise oris.OrisError(
@@ -77,7 +81,10 @@ async def _load(base: _KnowledgeBase, handle: oris.Handle, name: str, text: str)
 
 @prolog.native
 def _prologGoal(goal: str) -> str:
-    """Returns the goal. A goal is code, so this native keeps users from making one for the host."""
+    """Returns the goal as it is, but only for the host's code, like every native here.
+
+    A goal is code, so a user must not be able to prepare a query that the host's code then runs.
+    """
     return goal
 
 
@@ -119,6 +126,10 @@ async def _prologSolve(
     values: dict[str, str],
     limit: int,
 ) -> list[str]:
+    """Starts a search for up to `limit` solutions, or for all with 0. `_to_strings` has the result.
+
+    `values` has the JSON of each bound variable. Deleting `search` stops the search.
+    """
     runtime = (await _loaded_base(call, handle, texts, changed)).runtime
     id = runtime.new_id()
     search.keep((runtime, id), partial(runtime.notify, id=id, do="stop"))
@@ -129,6 +140,7 @@ async def _prologSolve(
 
 @prolog.native
 async def _prologResume(search: oris.Handle, result: str) -> list[str]:
+    """Gives a search the result of the oRis call that it asked for, and awaits its next answer."""
     if search.value is None:
         raise oris.CallLost("the world was restarted during a query")
     runtime, id = search.value
@@ -136,7 +148,10 @@ async def _prologResume(search: oris.Handle, result: str) -> list[str]:
 
 
 def _to_strings(answer: dict[str, Any]) -> list[str]:
-    """Returns what happened, whether the knowledge base has changed, and then the details."""
+    """Flattens an answer for prolog.ors, as its kind, "changed" or "", and then its details.
+
+    The kind is "call", "error" or "solved". "changed" says that queries have changed the facts.
+    """
     changed = "changed" if answer["changed"] else ""
     match answer:
         case {"call": [callee, member, arguments]}:

@@ -1,5 +1,4 @@
-"""This module talks to another language's runtime in a child process, so that its crash is only an
-error.
+"""This module runs another language's runtime in a child process, so a crash is only an error.
 
 The protocol is JSON Lines both ways. A request has an `id`, which its answer repeats, with a
 `value` or an `error`. `{"id": ..., "do": "stop"}` says that nobody waits for that answer any more.
@@ -27,10 +26,10 @@ class RuntimeProcess:
         self.title = title  # Error messages call the runtime by this name.
         self.exit_reason = ""  # It stays empty while the process lives.
         self._call = call
-        self._numbers = itertools.count(1)
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[Any]] = {}  # The keys are the requests' ids.
         self._process: Process | None = None
-        self._unsent: list[bytes] = []
+        self._unsent: list[bytes] = []  # These lines wait for the process to start.
         self._running = asyncio.get_running_loop().create_task(self._run(command, call))
 
     @classmethod
@@ -43,7 +42,7 @@ class RuntimeProcess:
         return runtime
 
     def new_id(self) -> int:
-        return next(self._numbers)
+        return next(self._ids)
 
     def notify(self, **request: object) -> None:
         """Sends a line, and waits for no answer."""

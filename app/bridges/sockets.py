@@ -29,6 +29,7 @@ sockets = oris.library("sockets", source("sockets"), guard=_parse_address)
 
 
 def _require_allowed(call: oris.Call, host: str, port: int) -> None:
+    """Raises unless `--allow sockets` allows every address, this whole host, or this one port."""
     if port not in _PORTS or not host:
         raise ValueError("a host has a name, and a port is from 0 to 65535")
     if {"", f"{host.lower()} *", f"{host.lower()} {port}"}.isdisjoint(call.allowed):
@@ -50,12 +51,12 @@ async def _socketConnect(call: oris.Call, handle: oris.Handle, host: str, port: 
 
 
 class _Listener:
-    """A listener accepts only while a flow asks, so the system's backlog bounds those who wait."""
+    """A listener accepts only while a flow asks, so other clients wait in the system's backlog."""
 
     def __init__(self, listening: socket.socket) -> None:
         listening.setblocking(False)
         self.socket = listening
-        self.lock = asyncio.Lock()
+        self.lock = asyncio.Lock()  # One flow accepts at a time.
         self.accepting: asyncio.Task[tuple[socket.socket, object]] | None = None
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ import oris
 from oris.bridges import MAX_BYTES, source
 from oris.common.errors import cause_of
 
-_CHUNK = 1 << 16
+_READ_BYTES = 1 << 16
 
 streams = oris.library("streams", source("streams"), host_only=True)
 
@@ -28,10 +28,13 @@ class LineStream:
         self._partial_size = 0
 
     async def receive(self, whole_lines: bool) -> list[str]:
-        """Returns at least one piece, each with its newline if it has one, or [""] at the end."""
+        """Returns at least one piece, each with its newline if it has one, or [""] at the end.
+
+        With `whole_lines`, an unfinished last line is kept for the next call.
+        """
         if whole_lines or not self._partial:
             while True:
-                data = await self.reader.read(_CHUNK)
+                data = await self.reader.read(_READ_BYTES)
                 text = self._decoder.decode(data, final=not data)
                 self._partial += filter(None, [text])
                 self._partial_size += len(data)
@@ -39,7 +42,7 @@ class LineStream:
                     break
                 if self._partial_size > MAX_BYTES:
                     raise ValueError(f"a line is longer than {MAX_BYTES >> 20} MiB")
-            whole_lines &= bool(data)
+            whole_lines &= bool(data)  # At the end, an unfinished line is given too.
         pieces = io.StringIO("".join(self._partial), newline="\n").readlines()
         self._partial = [pieces.pop()] if whole_lines and not pieces[-1].endswith("\n") else []
         self._partial_size = sum(map(len, self._partial))
@@ -66,7 +69,7 @@ def failing_to(action: str) -> Iterator[None]:
 
 @streams.native
 async def _streamReceive(handle: oris.Handle, whole_lines: bool, ms: float) -> list[str]:
-    """Returns the pieces with the oldest last, or none after the time-out."""
+    """Returns the pieces with the oldest last, for `pop` to take, or none after the time-out."""
     stream: LineStream = opened(handle)
     if stream.is_being_read:
         raise oris.OrisError(f"another flow is reading {handle.name}")

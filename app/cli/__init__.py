@@ -18,11 +18,11 @@ from oris.protocol.errors import CodeError, RunError
 from oris.system.gc_tuning import infrequent_gc
 from oris.system.signals import ignore_closed_terminal
 
-FAILED = 1
-REFUSED = 2
-INTERRUPTED = 130
+FAILED = 1  # These are exit statuses. This one is for a run-time error.
+REFUSED = 2  # This one is for refused files or options.
+INTERRUPTED = 130  # Shells use this one for Ctrl+C.
 
-_MODULES = {
+_MODULE_BY_COMMAND = {
     "demo": "serve",
     "new": "new",
     "check": "run",
@@ -72,7 +72,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=_LazyCommands(_MODULES),
+    commands=_LazyCommands(_MODULE_BY_COMMAND),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="oris-vr", prog_name="oris")

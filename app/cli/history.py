@@ -18,7 +18,7 @@ from oris.system.files import replace_file
 if TYPE_CHECKING:
     from oris.client import User
 
-_Question = tuple[Literal["history", "export", "source"], str]
+_Question = tuple[Literal["history", "export", "source"], str]  # A "source" names its definition.
 
 _MAX_NAMES_SHOWN = 4
 _name_option = name_option("Who you are in the history.")
@@ -26,7 +26,8 @@ _name_option = name_option("Who you are in the history.")
 
 def _inquire(where: str, name: str, *questions: _Question) -> list[Any]:
     """Puts the questions to a served world by its link, or to a stored world by its folder."""
-    if where != "-" and ":/" not in where[2:]:  # A mistyped link must not be echoed as a path.
+    # Even a mistyped link must not be echoed as a path. The slice skips a Windows drive, as in C:/.
+    if where != "-" and ":/" not in where[2:]:
         return _inquire_of_folder(Path(where), questions)
 
     async def ask(user: "User") -> list[Any]:
@@ -70,9 +71,10 @@ def history(where: str, edit: int | None, name: str) -> None:
 def _describe_edit(entry: dict[str, Any]) -> str:
     changed = entry["changed"]
     what = ", ".join(changed[:_MAX_NAMES_SHOWN]) or " ".join(entry["text"].split())[:60]
-    what += f" and {len(changed) - _MAX_NAMES_SHOWN} more" * (len(changed) > _MAX_NAMES_SHOWN)
+    if len(changed) > _MAX_NAMES_SHOWN:
+        what += f" and {len(changed) - _MAX_NAMES_SHOWN} more"
     place = "" if entry["source"].startswith("<edit") else f"  {entry['source']}"
-    mark = "  (undone)" * entry["undone"]
+    mark = "  (undone)" if entry["undone"] else ""
     columns = f"{entry['number']:4}  cycle {entry['clock']:<8} {entry['author']:12}"
     return f"{columns} {what}{place}{mark}"
 

@@ -12,8 +12,8 @@ from oris.common.errors import OrisError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PLUGINS = "oris.plugins"  # A command's context has what --plugin named under this key.
-_ALLOWED = "oris.allowed"
+PLUGINS = "oris.plugins"  # Under this key, click's `context.meta` has what --plugin named.
+_ALLOWED = "oris.allowed"  # Under this key, it has what --allow named.
 FILE = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 screenshot = click.option(
@@ -34,7 +34,7 @@ def _load_plugins(context: click.Context, option: click.Parameter, names: tuple[
     from oris.natives import load_plugin
 
     # The engine's modules live to the end, so the garbage collector need not walk them. Plug-ins
-    # load afterwards, since a frozen object's file might never be flushed.
+    # load afterwards: frozen objects are never collected, so their files might never be flushed.
     gc.freeze()
     context.meta[PLUGINS] = names
     for name in names:
@@ -93,6 +93,7 @@ def allowed_bridges() -> tuple[str, ...]:
 
 
 def world_options(command: F) -> F:
+    """Adds WORLD and the options that load it. They are listed last first, as decorators apply."""
     for option in (
         plugin_option,
         allow_option,

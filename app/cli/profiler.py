@@ -13,8 +13,8 @@ from oris.server.world.world import SingleWorld
 
 _INSTRUCTION_NS = 4  # A micro-instruction takes about this long.
 _TIMER_NS = 150  # Timing a call takes about this long.
-_ROWS = 12
-_MIN_SHARE = 0.005
+_MAX_ROWS = 12
+_MIN_SHARE = 0.005  # A function or a line with less of the work is left out.
 _MAX_TEXT_WIDTH = 70
 
 
@@ -24,7 +24,7 @@ class _TimedProfile(ProfileSampler):
     def __init__(self, state: VmState) -> None:
         super().__init__()
         self._state = state
-        self._unpriced = 0
+        self._unpriced = 0  # Natives have taken this many micro-instructions beyond their costs.
 
     def call_native(
         self, flow: Flow, native: Callable[..., object], arguments: list[object]
@@ -43,7 +43,7 @@ class _TimedProfile(ProfileSampler):
 def profiling(engine: SingleWorld) -> Iterator[None]:
     """Profiles the block, and prints the report at its end, even if the run is interrupted."""
     profile = _TimedProfile(engine.env.state)
-    phases: Counter[str] = Counter()
+    phases: Counter[str] = Counter()  # Each phase of a cycle has its CPU time, in ns.
 
     @contextmanager
     def timing(phase: str) -> Iterator[None]:
@@ -76,10 +76,10 @@ def _report(profile: ProfileSampler, phases: Counter[str]) -> Iterator[str]:
 
     threshold = _MIN_SHARE * profile.total
     yield "\n   own  with calls  function"
-    for name, work in profile.with_calls.most_common(_ROWS):
+    for name, work in profile.with_calls.most_common(_MAX_ROWS):
         if work >= threshold:
             yield f"{share(profile.own[name])}      {share(work)}  {name}"
-    lines = [each for each in profile.lines.most_common(_ROWS) if each[1] >= threshold]
+    lines = [(at, work) for at, work in profile.lines.most_common(_MAX_ROWS) if work >= threshold]
     places = [f"{source.path or source.name}:{line}" for (source, line), _ in lines]
     yield "\n   own  line"
     for place, ((source, line), work) in zip(places, lines, strict=True):

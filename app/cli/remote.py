@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 def default_name() -> str:
     try:
-        return getpass.getuser()[:32]
+        return getpass.getuser()[:32]  # A server refuses a longer name.
     except (OSError, KeyError):
         return "guest"
 

@@ -47,7 +47,7 @@ def replay(
     if serve:
         asyncio.run(serve_replay(Replay(folder, plugins, to), ListenOptions(**listening)))
         return
-    # A fork needs only the last segment. A replay checks and shows them all.
+    # A fork starts from the nearest snapshot. A replay checks and shows the whole recording.
     player = JournalPlayer(folder, plugins, near=(LATEST if to is None else to) if fork else None)
     first, show = player.world.clock, Reporter()
     _play(player, to, (lambda event: None) if fork else show)
@@ -60,10 +60,11 @@ def replay(
 
 
 def _play(player: "JournalPlayer", to: int | None, show: Callable[[Event], None]) -> None:
+    """Replays until cycle `to`, or the end, and shows what the host saw and every failure."""
     if to is not None and to < player.world.clock:
         raise OrisError(f"cycle {to} is no longer kept: the first is {player.world.clock}")
     for is_at_boundary in player.play():
-        shown = None  # One failure comes once for each of its audiences.
+        shown = None  # One failure is sent to several users, and is shown once.
         for audience, event in player.world.take_events():
             if (audience in (HOST, EVERYONE) or isinstance(event, Failure)) and event is not shown:
                 show(shown := event)

@@ -31,7 +31,7 @@ def check(world: tuple[str, ...], disassemble: bool, **options: Any) -> None:
     from oris.server.world.subsystems import Subsystems
 
     spec, external = load_spec(world, **options)
-    systems = Subsystems(0, external, natives.plugins())
+    systems = Subsystems(0, external, natives.plugins())  # Nothing runs, so any seed will do.
     if disassemble:
         click.echo(escape_controls(loader.disassembly(systems, spec)))
     else:
@@ -139,6 +139,7 @@ def run(
 
 
 def _finish(outputs: ExitStack) -> None:
+    """Closes the outputs, with Ctrl+C held back so that it cannot tear a file."""
     with defer_interrupt():
         outputs.close()
 

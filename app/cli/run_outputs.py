@@ -53,13 +53,14 @@ class RunOutputs:
             self._curves = curves.RunCurves()
         self._bar = ProgressBar("cycles", cycles)
         self.reporter = Reporter()
-        self._bar_must_wait = False
+        self._bar_must_wait = False  # The program's output has left a line open.
         self._backups = OutputBackups()
 
     @contextmanager
     def hide_old_files(self) -> Iterator[type[SystemSource]]:
-        """Moves old outputs aside, and yields a kind of source that puts back any that the world
-        reads.
+        """Moves old outputs aside for the block.
+
+        It yields a subclass of `SystemSource` that puts back any of them that the world reads.
         """
         with backed_up(*self._paths) as backups:
             self._backups = backups
@@ -119,7 +120,7 @@ class RunOutputs:
 
         require_unread()
         world.engine.recorder.on_rows = add
-        with ExitStack() as stack:
+        with ExitStack() as stack:  # The callbacks run last first.
             stack.callback(draw)
             for table in filter(None, [*self._tables, self._agents]):
                 stack.callback(close, table)

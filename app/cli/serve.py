@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from oris.serving.server import ListenOptions
 
 DEFAULT_DEMO = "meadow"
-_CYCLES_BEFORE_PICTURE = 150  # This is long enough for a flock to form.
+_CYCLES_BEFORE_SCREENSHOT = 150  # This is long enough for a flock to form.
 _BUDGETS = ("turn", "share", "memory", "allocation", "flows", "objects", "text")
 
 
@@ -94,7 +94,7 @@ def serve(
     from oris.serving.server import ListenOptions
 
     world = WorldOptions(*map(options.pop, ("world", "seed", "settings", "allow_read")))
-    folder = StateFolder(state or world.default_folder(), keep << 20)
+    folder = StateFolder(state or world.default_folder(), keep << 20)  # --keep is in MiB.
     listening = ListenOptions(**options)
     with folder.locked():
         listening.load_tls(folder.path)  # A wrong certificate must fail before --fresh acts.
@@ -138,8 +138,8 @@ def demo(name: str, screenshot: Path | None) -> None:
     world = World.open(name, report=report)
     in_window = screenshot is None and has_display()
     if not in_window:
-        world.step(_CYCLES_BEFORE_PICTURE)
-    world.engine.recorder.on_rows = lambda clock, row, agents: None
+        world.step(_CYCLES_BEFORE_SCREENSHOT)
+    world.engine.recorder.on_rows = lambda clock, row, agents: None  # They would pile up for ever.
     world.engine.post(HOST, Budgets())
     world.engine.post(HOST, read_policy([name], []))
 

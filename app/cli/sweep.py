@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from oris.sweeps.jobs import Experiment, JobOutcome, JobRunner, TimeLimit
     from oris.sweeps.sweep import Sweep
 
-_CYCLE_SECONDS = 60
-_OPEN_RUN_SECONDS = 600
-_MAX_CAUSES_SHOWN = 3
+_CYCLE_SECONDS = 60  # With --cycles and no --timeout, each cycle may take this long.
+_OPEN_RUN_SECONDS = 600  # With neither, a whole run may take this long.
+_MAX_CAUSES_SHOWN = 3  # This is for each kind of bad outcome.
 
 
 @click.command()
@@ -160,17 +160,17 @@ class _SweepProgress:
 
         self._experiment, self._grid = experiment, grid
         self._done = grid.size - len(sweep.pending(limit))
-        self._shown: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self.bar = ProgressBar("runs", grid.size, self._done)
         if self._done:
             tell(f"resuming: {self._done:,} of {grid.size:,} runs are done")
 
     def show(self, outcomes: list["JobOutcome"]) -> None:
         for outcome in outcomes:
-            self._shown[outcome.status] += 1
-            if outcome.status != "ok" and self._shown[outcome.status] <= _MAX_CAUSES_SHOWN:
+            self._counts[outcome.status] += 1
+            if outcome.status != "ok" and self._counts[outcome.status] <= _MAX_CAUSES_SHOWN:
                 self.bar.hide()
-                hint = "; --timeout sets another limit" * (outcome.status == "hung")
+                hint = "; --timeout sets another limit" if outcome.status == "hung" else ""
                 again = _command_for(self._experiment, self._grid.job(outcome.number))
                 tell(f"{outcome.status}: {again}\n{outcome.cause}{hint}")
         self._done += len(outcomes)
@@ -188,4 +188,6 @@ def _command_for(experiment: "Experiment", job: "SweepJob") -> str:
         "--allow": experiment.bridges,
     }.items():
         words += [word for value in values for word in (option, value)]
-    return shlex.join(words + ["--lockstep"] * bool(experiment.plugins or experiment.bridges))
+    if experiment.plugins or experiment.bridges:  # Only these make blocking calls.
+        words.append("--lockstep")
+    return shlex.join(words)

@@ -1,4 +1,4 @@
-"""This module loads Ray with a token and with no outside contacts, and connects to a cluster."""
+"""This module loads Ray with a secret token and with telemetry off, and connects to a cluster."""
 
 import importlib
 import logging
@@ -67,9 +67,10 @@ def load_ray() -> Any:
 
 
 def resolve_head(address: str) -> tuple[str, str]:
-    """Returns the head node's address as Ray takes it, and this machine's on the route to it.
+    """Returns the head node's address as Ray takes it, and ours as the head sees it.
 
-    Ray would try a wrong address for minutes, and takes some words as a wish for a new cluster.
+    The address is tried here, since Ray would try a wrong one for minutes. Ray would also take
+    "auto" or "local" as a wish for whatever cluster it finds or starts.
     """
     try:
         parts = urlsplit(f"//{address.strip()}")
@@ -91,11 +92,11 @@ def resolve_head(address: str) -> tuple[str, str]:
 
 def _may_be_ray(probe: socket.socket) -> bool:
     """Tells a head from another service, such as Redis, whose usual port is the same."""
-    if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
+    if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):  # With TLS it cannot be asked.
         return True
     probe.sendall(_HTTP2_PREFACE)
     with probe.makefile("rb") as answer:
-        return answer.read(4)[3:] == _SETTINGS_FRAME
+        return answer.read(4)[3:] == _SETTINGS_FRAME  # The type follows a length of 3 bytes.
 
 
 @contextmanager

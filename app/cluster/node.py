@@ -34,8 +34,8 @@ class RayNode:
     """A node is the Ray processes that one `oris node` command has started."""
 
     def __init__(self, processes: Any, logs: str) -> None:
-        self.cluster: str = processes.address
-        self.has_failed = False
+        self.cluster: str = processes.address  # This is the head's address, for --ray.
+        self.has_failed = False  # A failed node's folder is kept, for its logs.
         self._processes, self._logs = processes, logs
 
     def watch(self) -> None:
@@ -43,7 +43,8 @@ class RayNode:
         while not (dead := self._processes.dead_processes()):
             time.sleep(0.5)
         self.has_failed = True
-        raise OrisError(f"the node's {dead[0][0]} has ended: see the logs in {self._logs}")
+        name, _ = dead[0]
+        raise OrisError(f"the node's {name} has ended: see the logs in {self._logs}")
 
     def stop(self) -> None:
         self._processes.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
@@ -95,6 +96,7 @@ def _start_processes(
         no_monitor=True,
         **settings,
     )
+    # This subclass of Ray's `Node` leaves out the process that gathers usage statistics.
     without_statistics = {"start_api_server": lambda *arguments, **options: None}
     kind = type("Node", (importlib.import_module("ray._private.node").Node,), without_statistics)
     try:
@@ -121,8 +123,9 @@ def _make_folder() -> str:
 
 
 def _listening_address(host: str, port: int) -> str:
-    """Returns a host's address, if it can be listened on. Ray would fail later, and only in its
-    logs.
+    """Returns a host's address, in IPv4 if it has one, or raises if that cannot be listened on.
+
+    Ray would fail later, and say so only in its logs.
     """
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)

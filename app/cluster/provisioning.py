@@ -37,16 +37,18 @@ class RemoteFiles(SystemSource):
 
 
 class NodeEnvironment(Struct, frozen=True):
-    """This record describes the software that a run needs from a node, which is not sent to it."""
+    """A node environment describes the software on a node, which must match the caller's."""
 
-    host: str
-    engine: str
-    natives: list[str]
+    host: str  # This is the node's host name.
+    engine: str  # This is its `engine_hash`.
+    natives: list[str]  # These are the names of its plug-ins' topics.
     modules: dict[str, str]  # The hash of each module that the plug-ins imported.
 
     def require_matching(self) -> list[Path]:
-        """Raises `OrisError` if the node differs from this machine, and otherwise returns this
-        machine's files of the modules that the plug-ins imported.
+        """Raises `OrisError` if the node differs from this machine.
+
+        It returns this machine's files of the modules that the plug-ins imported, for a sweep to
+        hash.
         """
         if self.engine != engine_hash():
             raise OrisError(f"the node {self.host} has another version of oris than this machine")
@@ -61,7 +63,7 @@ class NodeEnvironment(Struct, frozen=True):
 class PluginBundle(Struct, frozen=True):
     """A bundle has a node's plug-ins: each file with its contents, and each module by name."""
 
-    plugins: tuple[tuple[str, bytes | None], ...]
+    plugins: tuple[tuple[str, bytes | None], ...]  # A module's contents are None.
 
     @classmethod
     def of(cls, plugins: Sequence[str], bridges: Sequence[str]) -> "PluginBundle":

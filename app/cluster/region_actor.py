@@ -42,7 +42,7 @@ class RegionActor:
         self._thread = ThreadPoolExecutor(1)
         self._to_caller: queue.SimpleQueue[FileRequest | Future[Any]] = queue.SimpleQueue()
         self._from_caller: queue.SimpleQueue[bytes | str] = queue.SimpleQueue()
-        self._files: FilesRead = {}
+        self._files: FilesRead = {}  # The current step has read these.
 
     def set_up(self) -> NodeEnvironment:
         return self._bundle.install_and_describe()
@@ -71,6 +71,7 @@ class RegionActor:
         return self._wait()
 
     def _wait(self) -> Any:
+        """Waits until the region's thread has finished its call, or needs a file."""
         with infrequent_gc():
             answer = self._to_caller.get()
         return answer if isinstance(answer, FileRequest) else answer.result()

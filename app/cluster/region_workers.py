@@ -20,13 +20,13 @@ from oris.server.regions.region import ReadFile
 from oris.server.runtime.background_jobs import Work
 from oris.system.external import SLOWEST_INSTRUCTION_NS
 
-# An exchange is a coroutine: it yields calls on an actor, is sent their results, and returns one.
+# An exchange is a coroutine. It yields each call that it makes on an actor, and is sent the result.
 Exchange: TypeAlias = Generator[Any, Any, Any]
 
 MAX_ATTEMPTS = 8  # This is for one call. Ray lists a dead node as alive for some seconds.
 SNAPSHOT_SECONDS = 5.0  # Regions work for at least this long between two snapshots.
 MAX_SNAPSHOT_SHARE = 0.05  # Snapshots take at most this fraction of the time.
-MAX_JOURNAL_BYTES = 256 << 20
+MAX_JOURNAL_BYTES = 256 << 20  # A longer journal makes a snapshot due at once.
 _MIN_WAIT_SECONDS = 0.005
 
 
@@ -34,11 +34,11 @@ _MIN_WAIT_SECONDS = 0.005
 class _RegionSlot:
     """A slot has all that is needed to restore one region, and outlasts any of its actors."""
 
-    spec: RegionSpec
+    spec: RegionSpec  # This has the region's last snapshot.
     journal: list[JournalEntry] = field(default_factory=list)
     journal_bytes: int = 0
     actor: Any = None
-    node: str = ""
+    node: str = ""  # This is Ray's id of the actor's node.
 
 
 class RayWorkers:
@@ -56,12 +56,16 @@ class RayWorkers:
         # A region reserves no core, so that no sweep can keep it waiting for one.
         self._actor_class = ray.remote(num_cpus=0)(RegionActor)
         self._slots = [_RegionSlot(spec) for spec in specs]
-        self._failure = ""
-        self._began = 0.0
+        self._failure = ""  # Once a call has failed, every later one raises this.
+        self._began = 0.0  # The current `run` began, or last ended a snapshot, at this time.
         self._work_seconds = 0.0  # The regions have worked this long since the last snapshot.
         self._snapshot_seconds = 0.0  # The last snapshot took this long.
 
     def run(self, calls: Sequence[RegionCall | None], fuel: int) -> Work[list[Any]]:
+        """Makes each region's call, all at once, and returns the results. None skips a region.
+
+        While it waits, it yields as often as running `fuel` micro-instructions here would.
+        """
         if self._failure:  # A call that failed may have left its actor waiting for a file.
             raise OrisError(self._failure)
         seconds = max(_MIN_WAIT_SECONDS, fuel * SLOWEST_INSTRUCTION_NS / 1e9)
@@ -84,7 +88,8 @@ class RayWorkers:
                 exchange = self._exchange(slot, call, saves and isinstance(call, RegionStep))
                 resume(index, exchange, None)
         while pending:
-            if ready := self._ray.wait([*pending], timeout=seconds)[0]:
+            ready, _ = self._ray.wait([*pending], timeout=seconds)
+            if ready:
                 resume(*pending.pop(ready[0]), ready[0])
             else:
                 yield

@@ -22,7 +22,7 @@ _MAX_CACHED_BYTES = 256 << 20
 class JobRequest(Struct, frozen=True):
     """A request has all that a node needs to start one job."""
 
-    number: int
+    number: int  # This is the job's number in its sweep.
     spec: WorldSpec
     cycles: int | None
     limit: TimeLimit
@@ -39,7 +39,7 @@ class SweepActor:
 
     def __init__(self, bundle: PluginBundle) -> None:
         self._bundle = bundle
-        self._files: dict[str, bytes | str] = {}
+        self._files: dict[str, bytes | str] = {}  # Each has its bytes, or why it is unreadable.
 
     def set_up(self) -> NodeEnvironment:
         return self._bundle.install_and_describe()

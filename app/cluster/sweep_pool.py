@@ -21,15 +21,13 @@ from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, load_job
 from oris.system.external import SystemSource
 
 MAX_ATTEMPTS = 3  # A run that loses its process this often is taken to be the cause.
-_TICK_SECONDS = 0.5
-_RECOUNT_SECONDS = 2.0
-_NOTICE_SECONDS = 30.0
+_TICK_SECONDS = 0.5  # One wait for the actors lasts at most this long.
+_RECOUNT_SECONDS = 2.0  # The cluster's cores are counted this often.
+_NOTICE_SECONDS = 30.0  # The user is told if no job has had a core for this long.
 
 
 class RayPool:
-    """This `JobRunner` keeps `size` actors, or else one for each core that the cluster has or
-    gains.
-    """
+    """This `JobRunner` keeps `size` actors, or with None one for each core that the cluster has."""
 
     def __init__(
         self, ray: Any, bundle: PluginBundle, size: int | None, tell: Callable[[str], None]
@@ -55,7 +53,7 @@ class RayPool:
                     busy_at = now
                 elif now - busy_at > _NOTICE_SECONDS:
                     self._tell("waiting for a free core in the cluster")
-                    busy_at = float("inf")
+                    busy_at = float("inf")  # This keeps the notice from coming again.
                 yield session.work(size)
         finally:
             session.close()
@@ -66,8 +64,8 @@ class _Run:
     """A run is one attempt at a job, with the files that the caller has read for it."""
 
     job: SweepJob
-    attempts: int = 0
-    inputs: dict[tuple[str, str], None] = field(default_factory=dict)  # Names, with hashes.
+    attempts: int = 0  # This counts the job's attempts so far.
+    inputs: dict[tuple[str, str], None] = field(default_factory=dict)  # A set of (name, hash).
     external: SystemSource = field(default_factory=lambda: SystemSource(None))
 
 
@@ -100,10 +98,11 @@ class _SweepSession:
         """Hands out runs to at most `size` actors, waits briefly, and returns new outcomes."""
         while self._idle and self.queue:
             self._start_run(self.queue.popleft())
-        # No run is left for these. They would hold cores, and one that died unnoticed would cost a
-        # retried run an attempt.
+        # Any actor that is still idle has no run left. It would hold a core, and if it died
+        # unnoticed, it would cost a retried run an attempt.
         while self._idle:
             self._ray.kill(self._idle.pop())
+        # The sweep gives up once actors have died `MAX_ATTEMPTS` times for each waiting run.
         if self._failed_starts >= MAX_ATTEMPTS * len(self.queue) > 0 and not self.is_busy:
             raise OrisError("the cluster's workers keep dying as they start: see the nodes' logs")
         starting = sum(run is None for _, run in self._calls.values())
@@ -135,6 +134,7 @@ class _SweepSession:
         self._calls[actor.start_job.remote(request)] = actor, run
 
     def _handle_result(self, call: Any) -> None:
+        """Handles an actor's answer: its environment, a needed file's name, or an outcome."""
         actor, run = self._calls.pop(call)
         try:
             answer = get_result(self._ray, call)
@@ -157,6 +157,7 @@ class _SweepSession:
         self._idle.append(actor)
 
     def _finish(self, run: _Run, outcome: JobOutcome) -> None:
+        """Keeps a run's outcome, with the files that it read, or queues a crashed run again."""
         if outcome.status == "crashed" and run.attempts < MAX_ATTEMPTS:
             self.queue.appendleft(_Run(run.job, run.attempts))
         else:

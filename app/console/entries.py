@@ -10,6 +10,7 @@ from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.syntax.parser import parse_prompt
 from oris.server.interp.vm.code import Source
 
+# This skips strings and whole comments, and captures a bracket or a comment that stays open.
 _BRACKET_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//.*|/\*.*?\*/|(/\*.*|[(\[{]|[)\]}])')
 
 
@@ -27,7 +28,7 @@ class EntryBuffer:
     def add(self, line: str) -> None:
         self.lines.append(line)
         self._length += len(line) + 1
-        found = _BRACKET_OR_COMMENT.findall("/*" * self._is_in_comment + " " + line)
+        found = _BRACKET_OR_COMMENT.findall(f"/* {line}" if self._is_in_comment else line)
         marks = [each for each in found if each]
         self.depth += sum((each in "([{") - (each in ")]}") for each in marks)
         self._is_in_comment = bool(marks) and marks[-1].startswith("/*")
@@ -48,14 +49,14 @@ class EntryBuffer:
             return None
         text = self.text
         try:
-            end = tokenize(Source("", text))[-1].span.start
+            end = tokenize(Source("", text))[-1].span.start  # The last token marks the end.
         except CompileError:
             return text
         error_at = _syntax_error_at(text)
         if error_at is None or error_at < end:
-            return text if end else ""
+            return text if end else ""  # A text with no tokens is an empty entry.
         closed = f"{text[:end]};{text[end:]}"
-        awaits_body = _syntax_error_at(text + "\n{}") is None
+        awaits_body = _syntax_error_at(text + "\n{}") is None  # As `while (x)` does.
         return closed if _syntax_error_at(closed) is None and not awaits_body else None
 
     def may_take_else(self) -> bool:

@@ -20,7 +20,7 @@ from oris.protocol.limits import MAX_CLIENT_MESSAGE_BYTES
 from oris.protocol.source_text import decode_source
 from oris.system.waits import await_failures
 
-_LINE_REFERENCE = re.compile(r"(?<= on line )\d+")
+_LINE_REFERENCE = re.compile(r"(?<= on line )\d+")  # This finds a line's number inside a message.
 
 
 async def read_pipe(console: TerminalConsole, stream: BinaryIO) -> None:
@@ -90,7 +90,7 @@ async def _read_line(stream: BinaryIO) -> bytes:
     An executor's thread would keep the process alive while the pipe is silent.
     """
     future: Future[bytes] = Future()
-    future.set_running_or_notify_cancel()
+    future.set_running_or_notify_cancel()  # A running future cannot be cancelled.
 
     def read() -> None:
         try:

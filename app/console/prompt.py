@@ -37,7 +37,7 @@ async def run_prompt(console: TerminalConsole) -> None:
     with suppress(EOFError, Quit):
         while True:
             try:
-                with patch_stdout(raw=True):  # Patching delays output, so it lasts no longer.
+                with patch_stdout(raw=True):  # It delays output, so it covers only the prompt.
                     text = await session.prompt_async()
                 entry = (EntryBuffer(text).complete_text() or text) if text.strip() else ""
                 await console.enter(entry)
@@ -54,7 +54,7 @@ def _open_history() -> History:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600)
-        path.open("ab").close()
+        path.open("ab").close()  # This fails now if the file cannot be written.
     except OSError as error:
         tell(f"warning: the history will not be kept in {path}: {error.strerror}")
         return InMemoryHistory()

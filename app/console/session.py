@@ -14,7 +14,7 @@ from oris.output.terminal import Reporter, tell
 from oris.protocol.errors import RunError, describe_failure
 from oris.protocol.events import Failure
 
-_MAX_CALLS_TRIED = 3  # A failure is shown with the first of these calls whose text is known.
+_MAX_CALLS_TRIED = 3  # So many of a failure's innermost calls are asked for a source line.
 
 
 class TerminalConsole(Console):
@@ -55,7 +55,8 @@ class TerminalConsole(Console):
             with suppress(OrisError, IndexError):
                 found = await self.user.locate(call.function, call.source, call.line)
                 excerpt = found.text.split("\n")[found.line - 1].strip()[:200]
-                lines.insert(len(lines) - len(failure.stack) + at + 1, f"{call.line:5} | {excerpt}")
+                below_call = len(lines) - len(failure.stack) + at + 1  # The stack ends the text.
+                lines.insert(below_call, f"{call.line:5} | {excerpt}")
                 break
         tell("\n".join(lines))
 

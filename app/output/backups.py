@@ -17,7 +17,7 @@ class OutputBackups:
 
     def __init__(self) -> None:
         self._hidden: dict[Path, Path] = {}  # It maps each output's real path to its backup.
-        self._left_over: dict[Path, Path] = {}  # A killed command left these backups.
+        self._left_over: dict[Path, Path] = {}  # This maps likewise to a killed command's backups.
 
     def hide(self, path: Path) -> None:
         with writing(path):

@@ -8,11 +8,11 @@ from oris.output.tables import CLOCK, Row, column_for
 from oris.output.terminal import tell
 from oris.protocol.events import Plotted
 
-_MAX_SPANS = 4000  # This is more than a panel has pixels.
+_MAX_SPANS = 4000  # A curve keeps this many spans, which is more than a panel has pixels.
 _MAX_CURVES = 200
 _MAX_HEIGHT_RATIO = 20  # Columns whose heights differ more do not share a panel.
 
-Point = tuple[int, float]
+Point = tuple[int, float]  # A point is a cycle and a value.
 
 
 class DecimatedCurve:
@@ -45,14 +45,15 @@ class DecimatedCurve:
         return max(abs(value) for _, value in self.points())
 
 
-Panel = tuple[str, dict[str, DecimatedCurve]]
+Panel = tuple[str, dict[str, DecimatedCurve]]  # A panel has its chart's name, and its curves.
 
 
 class RunCurves:
     """A RunCurves holds the series that a run gave to `plot`, and the columns that it recorded."""
 
     def __init__(self) -> None:
-        self._curves: dict[tuple[str | None, str], DecimatedCurve] = {}  # A column's chart is None.
+        # The keys are a chart and a series, or None and a recorded column.
+        self._curves: dict[tuple[str | None, str], DecimatedCurve] = {}
 
     def add_point(self, event: Plotted) -> None:
         self._add(event.chart, event.series, (event.clock, event.value))
@@ -78,7 +79,8 @@ class RunCurves:
         for (chart, name), curve in self._curves.items():
             if chart is None and name not in charted:
                 group = next((each for each in groups if _has_room(each, curve)), {})
-                groups += [] if group else [group]
+                if not group:
+                    groups.append(group)
                 group[name] = curve
         return [*charts.items(), *(("", group) for group in groups)]
 
@@ -103,5 +105,6 @@ class RunCurves:
 
 
 def _has_room(group: dict[str, DecimatedCurve], curve: DecimatedCurve) -> bool:
+    """Says whether a curve can join a panel: a colour is left, and their heights are alike."""
     heights = [height for each in (*group.values(), curve) if (height := each.height())] or [0.0]
     return len(group) < figures.MAX_SERIES and max(heights) <= _MAX_HEIGHT_RATIO * min(heights)

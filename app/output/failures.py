@@ -11,7 +11,7 @@ class FailureCollector:
     """A collector merges errors that are alike, so that its memory stays bounded."""
 
     def __init__(self) -> None:
-        self._failures: dict[tuple[tuple[Call, ...], str], Failure] = {}
+        self._failures: dict[tuple[tuple[Call, ...], str], Failure] = {}  # By stack and message.
 
     def __bool__(self) -> bool:
         return bool(self._failures)

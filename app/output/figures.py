@@ -70,6 +70,7 @@ def panels(path: Path, count: int, title: str) -> Iterator[list["Axes"]]:
     columns = 1 if count <= 3 else 2
     rows = math.ceil(count / columns)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        # The size is in inches, with 1.6 for the title and the margins, and 2.6 for each row.
         figure = Figure((8 if columns == 1 else 14, 1.6 + 2.6 * rows), layout="constrained")
         figure.suptitle(title)
         yield [figure.add_subplot(rows, columns, at + 1) for at in range(count)]

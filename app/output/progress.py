@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_DELAY_SECONDS = 0.5
+_DELAY_SECONDS = 0.5  # The bar first appears after this long.
 _REFRESH_SECONDS = 0.1
 
 

@@ -19,11 +19,12 @@ from oris.common.csv_cells import escape_cell, unlimited_cell_size
 from oris.common.errors import OrisError
 from oris.system.files import is_special, replacing, require_writable, writing
 
-CLOCK = "cycle"
+CLOCK = "cycle"  # This and the next are the names of the built-in columns.
 AGENT = "agent"
+# Files with these suffixes are sources, checkpoints or spreadsheets, and are never overwritten.
 _NOT_TABLES = (".ors", ".xml", ".py", ".sweep", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_CELLS_PER_GROUP = 200_000
-_MAX_EXACT_INT = 1 << 53
+_CELLS_PER_GROUP = 200_000  # A Parquet row group, which is built in memory, has about this many.
+_MAX_EXACT_INT = 1 << 53  # A double would round a larger int, whose type is noted as "long".
 
 Row = dict[str, object]
 
@@ -100,7 +101,7 @@ class CsvWriter:
         self._path = path
         self._columns = dict.fromkeys(first_columns)
         self._file: IO[str] | None = None
-        self._header_width = 0
+        self._header_width = 0  # The file's header has this many columns.
         self._copied = 0  # All the changes of header so far have copied this many bytes.
         # A pipe cannot be given another header, so it gets the table at the end.
         self._scratch = tempfile.TemporaryDirectory() if is_special(path) else None
@@ -115,7 +116,7 @@ class CsvWriter:
                 columns.update(dict.fromkeys(row))
         with writing(self._path):
             file = self._file
-            # A program that never stops adding columns must not have its table copied for each.
+            # A new header copies the file, so it waits once the copies total four times its size.
             if file is None or (self._is_header_short() and self._copied <= 4 * file.tell()):
                 file = self._write_header()
             csv.writer(file).writerows(
@@ -155,7 +156,10 @@ def _open_csv(path: Path, mode: str) -> IO[str]:
 
 
 class ParquetWriter:
-    """A ParquetWriter spools rows to disk until the end, since a Parquet file has one schema."""
+    """A ParquetWriter spools rows to disk until the end, since a Parquet file has one schema.
+
+    Meanwhile it notes the types that each column's values have had.
+    """
 
     def __init__(self, path: Path, first_columns: Sequence[str]) -> None:
         self._arrow = import_data_extra("pyarrow", "Parquet")
@@ -183,7 +187,7 @@ class ParquetWriter:
             parquet.ParquetWriter(file, schema) as writer,
         ):
             self._spool.seek(0)
-            rows = msgpack.Unpacker(self._spool, max_buffer_size=0)
+            rows = msgpack.Unpacker(self._spool, max_buffer_size=0)  # 0 lifts the limit.
             while group := list(islice(rows, 1 + _CELLS_PER_GROUP // len(schema))):
                 columns = [self._cells(group, field) for field in schema]
                 writer.write_table(arrow.table(columns, schema=schema))

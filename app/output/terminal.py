@@ -7,6 +7,7 @@ from oris.common.control_chars import escape_controls
 from oris.protocol.errors import describe_diagnostic, describe_failure
 from oris.protocol.events import Event, Failure, Notice, Output, Rejection, Speech
 
+# These colour the words of errors, and a diagnostic's carets, margin and hint, and links.
 _STYLES = {
     r"(?m)\b(run-time )?error\b(?=[: ])": "bold red",
     r"(?m)^warning\b": "bold yellow",
@@ -59,7 +60,7 @@ class Reporter:
         report(event)
 
     def end_line(self) -> None:
-        self(Output("\n" * self._line_is_open))
+        self(Output("\n" if self._line_is_open else ""))
 
 
 def log(text: str) -> None:

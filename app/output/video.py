@@ -36,15 +36,20 @@ class _VideoRecorder:
         self._add_frame = add_frame
         self._interval = 1 / rate
         self._last: Picture | None = None
-        self._due = 0.0
+        self._due = 0.0  # The next frame shows this moment of the world's time.
 
     async def add(self, picture: Picture, body: str | None = None) -> None:
+        """Draws the frames that are due up to this picture, as the user of `body` would see them.
+
+        The first picture, and any after a jump in time, is one frame, with no interpolation.
+        """
         last, self._last = self._last, picture
         cycles = 0 if last is None else picture.clock - last.clock
         if last is None or not 0 <= picture.time - last.time <= _MAX_STEP_SECONDS * cycles:
             self._add_frame(await self.renderer.capture(picture, body))
             self._due = picture.time + self._interval
             return
+        # The 1e-6 keeps rounding from putting off a frame that is due exactly now.
         for _ in range(math.floor((picture.time - self._due) / self._interval + 1e-6) + 1):
             progress = (self._due - last.time) / (picture.time - last.time)
             self._add_frame(await self.renderer.capture(interpolate(last, picture, progress), body))

@@ -25,7 +25,7 @@ CONFIG_FORMAT = 2
 
 
 class _Format(msgspec.Struct):
-    """Every format of `server.json` keeps this field."""
+    """This is the one field that every format of `server.json` has, so it is decoded first."""
 
     format: int = 1
 
@@ -39,14 +39,14 @@ class ServerConfig(msgspec.Struct):
 
     world: Annotated[list[str], msgspec.Meta(min_length=1)]  # The paths are absolute.
     seed: int
-    settings: dict[str, str]
+    settings: dict[str, str]  # These are the values of `--set`, by name.
     allow_read: list[str]
     description: str = ""  # It is the `fingerprint` of world.xml.
-    keys: dict[Role, str] | None = None
-    port: int = 0
-    paused: bool = False  # The host paused the world. `--paused` is for one start alone.
+    keys: dict[Role, str] | None = None  # These are the secrets in the roles' links.
+    port: int = 0  # A restart tries this port again, so that the links still work.
+    paused: bool = False  # The host paused the world. `--paused` is not stored.
     speed: Annotated[float, msgspec.Meta(gt=0, le=MAX_SPEED)] = 1.0
-    format: int = 1
+    format: int = 1  # Files of the first format lack this field.
 
 
 @dataclass
@@ -72,11 +72,11 @@ class WorldOptions:
         return load_spec(self.world, self.seed, self.settings, self.readable())
 
     def default_folder(self) -> Path:
-        """Returns a state folder named after the world's path, so that namesakes never meet."""
+        """Returns a state folder named after the world's path, so that no two worlds share one."""
         first = Path(self.paths()[0]).resolve()
         name = first.parent.name if first.suffix == ".xml" else first.stem
-        stamp = hash_of(bytes(first))[:8]
-        return platformdirs.user_data_path("oris") / "worlds" / f"{name}-{stamp}"
+        path_hash = hash_of(bytes(first))[:8]
+        return platformdirs.user_data_path("oris") / "worlds" / f"{name}-{path_hash}"
 
 
 def read_config(path: Path) -> ServerConfig:
@@ -92,7 +92,11 @@ def read_config(path: Path) -> ServerConfig:
 
 
 def read_policy(world: Sequence[str], allow_read: Sequence[str]) -> ReadPolicy:
-    """Lists the allowed folders in every form that a name in the world's code may give them."""
+    """Returns the policy that says which new files a served world may read.
+
+    It lists each `--allow-read` folder in every form that a name in the world's code may give it:
+    absolute and relative, with and without its links followed.
+    """
     home, folders = locate(world[0]).absolute().parent, set[str]()
     for form in (os.path.normpath, os.path.realpath):
         for allowed in (Path(form(each)) for each in allow_read):
@@ -104,14 +108,14 @@ def read_policy(world: Sequence[str], allow_read: Sequence[str]) -> ReadPolicy:
     try:
         spec, _ = load_spec(world, allow_read=allow_read)
     except OrisError:
-        spec = WorldSpec()  # A resumed world goes on, and its host is told of the error elsewhere.
+        spec = WorldSpec()  # A resumed world keeps running, and the error is reported elsewhere.
     settings = [*spec.settings, *(each for agents in spec.agents for each in agents.settings)]
     values = names_in_values(each.text for each in settings)
     return ReadPolicy(tuple(sorted(folders)), tuple(values))
 
 
 def fingerprint(spec: WorldSpec) -> str:
-    """Hashes all that a description says other than its sources, to tell when that has changed."""
+    """Hashes all that a world.xml says other than its sources, to tell when that has changed."""
     mode = spec.mode and (spec.mode.quantum, spec.mode.slice, spec.mode.shuffled)
     agents = [
         (each.class_name, each.count, [(s.name, s.text) for s in each.settings])

@@ -20,7 +20,7 @@ from oris.system.external import SystemSource
 _POLL_SECONDS = 0.2
 _FILES_PER_POLL = 400  # A world with more takes them in turns, so that no poll holds up a cycle.
 
-# Each path has its stamp and its inode, or None if it is not there.
+# Each path has its stamp (its time and size) and its inode, or None if it is not there.
 _Stamps = dict[str, tuple[FileStamp, int] | None]
 
 
@@ -30,20 +30,22 @@ class FileWatcher:
     def __init__(
         self, world: Simulation, external: SystemSource, root: str, sources: Callable[[], list[str]]
     ) -> None:
-        """Takes the world's first file as `root`. `sources` lists those that it should have."""
+        """Takes the world's first file as `root`. `sources` returns the sources named now."""
         self._external = external
         self._sources = _SourceFiles(world, external, root, sources)
         self._data = _DataFiles(world, external)
 
     def apply_changes(self, may_be_unsaved: bool = False) -> None:
-        """Applies data first, so that new code finds the tables and models saved with it."""
+        """Applies data first, so that new code finds the tables and models saved with it.
+
+        `may_be_unsaved` says that a file may have a new time although nobody saved it, as a copy
+        does.
+        """
         self._data.apply(_stamps(self._external, self._data.paths()))
         self._sources.apply(find_sources=True, may_be_unsaved=may_be_unsaved)
 
     async def watch(self) -> None:
-        """Polls for ever. A world's files are cheap to poll, and polling works on every kind of
-        disk.
-        """
+        """Polls for ever. Unlike change notifications, polling works on every kind of disk."""
         last_sources = self._sources.handled
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -64,10 +66,11 @@ class _SourceFiles:
         self._external = external
         self._description = [root] if root.lower().endswith(".xml") else []
         self._sources = sources
-        self._named: list[str] = []
-        self.handled = self.stamps()
+        self._named: list[str] = []  # world.xml and the command line name these sources.
+        self.handled = self.stamps()  # The files were like this when they were last applied.
 
     def stamps(self) -> _Stamps:
+        """Returns the stamps of the sources, and of any file whose mending may lift a refusal."""
         to_mend = *self._world.refused_includes(), *self._world.content.metadata.refused
         return _stamps(self._external, [*self._description, *self._paths(), *to_mend])
 
@@ -79,13 +82,13 @@ class _SourceFiles:
     def apply(self, find_sources: bool, may_be_unsaved: bool = False) -> None:
         """Posts the changed sources.
 
-        A refused file is offered again only after some save, and one with a conflict only after its
-        own.
+        A refused file is held back until any of the files is saved. If it would replace a user's
+        edit, it is held back until it is saved itself. `find_sources` reads world.xml again first.
         """
         if find_sources:
             self._named = self._sources()
         self.handled = self.stamps()  # This comes first, so that no save from now on is missed.
-        stamps = {path: each[0] for path, each in self.handled.items() if each}
+        stamps = {path: each[0] for path, each in self.handled.items() if each}  # With no inodes.
         try:
             changed = self._changed()
         except CodeError as error:
@@ -94,18 +97,16 @@ class _SourceFiles:
         refused = self._world.content.metadata.refused
         unsaved = {path for path, save in refused.items() if save.stamp == stamps.get(path)}
         held = unsaved & changed.keys()
-        if not unsaved >= {*changed, *refused}:
+        if not unsaved >= {*changed, *refused}:  # Some file has been saved since the refusal.
             held = {path for path in held if refused[path].is_conflict}
         for path in sorted(held):
             why = "would replace a user's edit" if refused[path].is_conflict else "was refused"
             self._world.send(HOST, Notice(f"{path} {why}, and waits until it is saved again"))
-        if offered := tuple(each for each in changed.items() if each[0] not in held):
+        if offered := tuple((path, text) for path, text in changed.items() if path not in held):
             self._world.post(HOST, Reloaded(offered, stamps, may_be_unsaved))
 
     def _changed(self) -> dict[str, str]:
-        """Returns the changed texts. A missing or empty file counts as in the middle of being
-        saved.
-        """
+        """Returns the changed texts. A missing or empty file is skipped, as being in mid-save."""
         applied, changed = self._world.sources(), {}
         for path in self._paths():
             data = self._external.read(path)
@@ -120,7 +121,7 @@ class _SourceFiles:
 
 
 class _DataFiles:
-    """These are the tables, models, images and sounds, with the files that models lack."""
+    """These are the tables, models, images and sounds, and any missing file that a model names."""
 
     def __init__(self, world: Simulation, external: SystemSource) -> None:
         self._world = world
@@ -128,7 +129,7 @@ class _DataFiles:
         self._handled: _Stamps = {}  # A file that is not here may have changed since it was read.
         self._changing: _Stamps = {}  # These had changed at the last poll.
         self._next_paths: list[str] = []  # These have yet to be polled in this round.
-        self._refused: dict[str, str] = {}  # These are tried again whenever another file changes.
+        self._refused: dict[str, str] = {}  # Each has its reason, and is retried at any save.
         self._referenced: set[str] = set()  # The refused files refer to these.
         self._posted: dict[str, str] = {}  # The world may have yet to apply these hashes.
 
@@ -142,8 +143,10 @@ class _DataFiles:
         ]
 
     def poll(self, everything: bool) -> None:
-        """Applies each file that is as it was at the last poll, since another may be written all
-        the time.
+        """Applies each changed file that has been still since the last poll.
+
+        It does not wait for all to be still, since one may be written all the time. Without
+        `everything`, it looks only at the next `_FILES_PER_POLL`, and at those that are changing.
         """
         if everything or not self._next_paths:
             self._next_paths = self.paths()

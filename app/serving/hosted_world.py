@@ -36,7 +36,7 @@ from oris.system.external import SystemSource
 from oris.system.files import replace_file, replacing
 from oris.workers import worker_factory
 
-_FRESH = "--fresh starts anew, and sets this state aside"
+_FRESH = "--fresh starts anew, and sets this state aside"  # Several messages end with this hint.
 
 
 class HostedWorld:
@@ -45,11 +45,11 @@ class HostedWorld:
     def __init__(self, folder: StateFolder, bridges: Sequence[str] = ()) -> None:
         """Takes a folder that the caller has locked. `open` or `fork` then gives it a world."""
         self.folder = folder
-        self._allowed = natives.allowances(bridges)  # They are never stored: each start gives them.
+        self._allowed = natives.allowances(bridges)  # `--allow` is never stored.
         self._may_be_unsaved = False  # A file's new time may not mean that the host has saved it.
         self.links_file = folder.path / "links.json"
         self._config_file = folder.path / "server.json"
-        self.links_file.unlink(missing_ok=True)  # That file says that a server is listening.
+        self.links_file.unlink(missing_ok=True)  # The file exists only while a server is listening.
 
     def open(self, options: WorldOptions, fresh: bool, budgets: Budgets) -> None:
         """Resumes the folder's world, with the files that changed meanwhile, or creates one."""
@@ -61,7 +61,7 @@ class HostedWorld:
             self.watcher.apply_changes(self._may_be_unsaved)
 
     def _apply_limits(self, budgets: Budgets) -> None:
-        """Posts the rules for a world with users, which apply only once loading is over."""
+        """Posts the budgets and the read policy, which apply only once loading is over."""
         self.world.post(HOST, budgets)
         self.world.post(HOST, read_policy(self.config.world, self.config.allow_read))
 
@@ -80,7 +80,7 @@ class HostedWorld:
         tell(f"the world is kept in {self.folder.path}")
 
     def _resume(self, options: WorldOptions) -> bool:
-        """Returns False if the world had ended, and so leaves nothing to resume."""
+        """Restores the stored world, or returns False if that had called `exit`."""
         paths, place = options.paths(), self.folder.path
         external = _source_for(paths, options.readable())
         player = JournalPlayer.at_end(
@@ -120,7 +120,7 @@ class HostedWorld:
         return True
 
     def fork(self, played: Simulation, state: Path) -> None:
-        """Goes on from another folder's recording, with keys of its own, and with no users."""
+        """Continues `played`, a replay of the folder `state`, with new keys and no users."""
         config = read_config(state / self._config_file.name)
         self.config = replace(config, keys=None, port=0, paused=False, speed=1.0)
         self._save_config(self.config)
@@ -131,6 +131,7 @@ class HostedWorld:
         _apply_inputs(self.world)
 
     def _persist(self, simulation: Simulation, external: SystemSource) -> None:
+        """Starts journalling a loaded world, and gives it its bridges and its file watcher."""
         external.allowed, external.read_rule = self._allowed, self._read_rule
         self.simulation = simulation
         self.world = PersistentWorld(simulation, self.folder, external)
@@ -167,7 +168,7 @@ class HostedWorld:
         replace_file(self._config_file, _json(replace(config, format=CONFIG_FORMAT)), private=True)
 
     def publish(self, keys: Mapping[Role, str], port: int, links: Mapping[Role, str]) -> None:
-        """Saves the keys and the links. If that fails, a restart takes the keys that it had."""
+        """Saves the keys and the links. If that fails, a restart takes the old keys."""
         config = replace(self.config, keys=dict(keys), port=port)
         with replacing(self.links_file, private=True) as draft:
             draft.write_bytes(_json(dict(links)))
@@ -175,7 +176,10 @@ class HostedWorld:
         self.config = config
 
     def save_pace(self, paused: bool | None, speed: float) -> None:
-        """Syncs the journal too, so that a paused world resumes at the cycle that its host saw."""
+        """Stores the pause and the speed. A `paused` of None leaves the pause as it is stored.
+
+        It syncs the journal too, so that a paused world resumes at the cycle that its host saw.
+        """
         self.world.sync()
         config = self.config
         changed = replace(config, paused=config.paused if paused is None else paused, speed=speed)
@@ -213,7 +217,10 @@ def _apply_inputs(world: ServedWorld) -> None:
 
 
 def _identity(path: str) -> tuple[str, ...]:
-    """Returns the end of a path, which survives a move. Every description is named world.xml."""
+    """Returns what identifies a world even after a move: its file's name.
+
+    Every description is named world.xml, so there the folder's name counts too.
+    """
     return Path(path).parts[-2:] if path.endswith(".xml") else Path(path).parts[-1:]
 
 

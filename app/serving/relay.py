@@ -16,7 +16,7 @@ from oris.serving.uplink import Uplink
 from oris.system.files import replace_file
 from oris.system.waits import until_first
 
-USER_NAME = "relay"  # The origin lists the relay among its users by this name.
+USER_NAME = "relay"  # The world's server lists the relay among its users by this name.
 
 
 class _Identity(msgspec.Struct):
@@ -27,7 +27,7 @@ class _Identity(msgspec.Struct):
 
 
 async def serve_relay(origin: Link, listening: ListenOptions, folder: Path) -> None:
-    """Relays the origin until told to stop. The caller has locked the folder."""
+    """Relays the world at `origin` until told to stop. The caller has locked the folder."""
     identity_file, links_file = folder / "relay.json", folder / "links.json"
     if (folder / "server.json").exists():
         raise OrisError(f"{folder} holds a world: choose another --state")

@@ -26,7 +26,7 @@ class ListenOptions:
     """The options say where a server listens, with which certificate, and whether it is paused."""
 
     host: str = "127.0.0.1"
-    port: int | None = None
+    port: int | None = None  # None takes the last port, or else any.
     cert: Path | None = None
     key: Path | None = None
     paused: bool = False
@@ -122,7 +122,10 @@ async def serve_replay(recording: Replay, listening: ListenOptions) -> None:
 async def on_last_port(
     server_on: Callable[[int], Server], asked: int | None, last: int
 ) -> AsyncIterator[Server]:
-    """Starts a server on its last port, unless that is taken, so that the old links still work."""
+    """Starts a server on the `asked` port, or else on its `last`, so that the old links still work.
+
+    If the last port is taken, the system chooses another.
+    """
     async with AsyncExitStack() as stack:
         wanted = last if asked is None else asked
         try:

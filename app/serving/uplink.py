@@ -27,11 +27,14 @@ class Uplink:
     """An uplink joins the origin as one spectator, and presents what it sees as a `RelayFeed`.
 
     While the origin is away, it holds the last picture and keeps trying to reconnect.
+
+    `updates` and `keyframes` count what has arrived. `epoch` counts the times that the origin has
+    jumped to another timeline, as after a restart or a seek.
     """
 
     step_seconds = UPDATE_SECONDS
     exit_status = None
-    last_user = 0
+    last_user = 0  # The relay's world has had no user, so numbers start from 1.
 
     def __init__(self, link: Link, name: str, log: Callable[[str], None]) -> None:
         self.epoch = self.updates = self.keyframes = 0
@@ -40,9 +43,10 @@ class Uplink:
         self._session.replica = _ForwardingReplica(self)
         self._events: list[Event] = []
         self._received = asyncio.Event()
-        self._shapes: Mapping[int, Shape] = {}
-        # This has only the files that pictures have named. Spectators who could ask for any other
-        # would make work for the origin, and could read this machine's cache of other worlds.
+        self._shapes: Mapping[int, Shape] = {}  # The last picture had these.
+        # By hash, this has the files that pictures have named, with None until one is fetched.
+        # Spectators who could ask for any other would make work for the origin, and could read this
+        # machine's cache of other worlds.
         self._files: dict[str, bytes | None] = {}
 
     @asynccontextmanager
@@ -97,7 +101,7 @@ class Uplink:
         self._received.set()
 
     async def wait(self, seconds: float) -> None:
-        await asyncio.sleep(0)
+        await asyncio.sleep(0)  # Other tasks get a turn even if something has arrived.
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._received.wait()

@@ -22,4 +22,4 @@ def holds_sweep(table: Path) -> bool:
     if not (table.is_file() and checkpoint_path(table).exists()):
         return False
     with writing(table), table.open("rb") as file:
-        return b"seed,status" in file.readline(1 << 16)
+        return b"seed,status" in file.readline(1 << 16)  # Every sweep's header has these.

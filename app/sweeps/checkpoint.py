@@ -17,7 +17,8 @@ from oris.system.files import replace_file, writing
 
 _FIRST_LINE = b'"oris sweep, format 1"\n'
 
-Identity = dict[str, Any]  # Its keys are the words by which error messages call each part.
+# An identity has all that must match for a sweep to resume. Error messages quote its keys.
+Identity = dict[str, Any]
 
 
 class ChangedInputError(OrisError):
@@ -27,7 +28,8 @@ class ChangedInputError(OrisError):
 class Checkpoint:
     """A checkpoint is the file beside the table that identifies the sweep, and has its outcomes.
 
-    It is append-only JSON Lines, and the table is made from it.
+    It is append-only JSON Lines, and the table is made from it. After the format's line and the
+    identity, each line is an outcome (a list), or the hashes of newly read files (a dict).
     """
 
     def __init__(self, path: Path) -> None:
@@ -35,8 +37,8 @@ class Checkpoint:
         self._path = path
         self.identity: Identity | None = None
         self.entries: list[JobOutcome] = []  # A run that was tried again has several.
-        self.inputs: dict[str, str] = {}
-        self._ends_torn = False
+        self.inputs: dict[str, str] = {}  # Each file that a run has read has its hash.
+        self._ends_torn = False  # A crash has left the last line without its end.
         if os.path.lexists(path):
             with writing(path), path.open("rb") as file:
                 if file.readline(len(_FIRST_LINE)) != _FIRST_LINE:
@@ -59,17 +61,18 @@ class Checkpoint:
                 pass  # A crash tore this line, so its run is done again.
 
     def begin(self, identity: Identity) -> None:
+        """Empties the file, for a new sweep."""
         replace_file(self._path, _FIRST_LINE + _line(identity))
         self.identity, self.entries, self.inputs, self._ends_torn = identity, [], {}, False
 
     def add(self, outcome: JobOutcome) -> None:
         """Appends an outcome, unless its run saw another version of a file than earlier runs."""
         new: dict[str, str] = {}
-        for name, seen in outcome.inputs:
-            if seen != (self.inputs.get(name) or new.setdefault(name, seen)):
+        for name, file_hash in outcome.inputs:
+            if file_hash != (self.inputs.get(name) or new.setdefault(name, file_hash)):
                 raise ChangedInputError(name.removesuffix(LISTING))
         outcome = replace(outcome, inputs=[])
-        lines = [b"\n" * self._ends_torn, _line(new) if new else b""]
+        lines = [b"\n" if self._ends_torn else b"", _line(new) if new else b""]
         with writing(self._path), self._path.open("ab") as file:
             file.write(b"".join([*lines, _line(msgspec.to_builtins(outcome))]))
         self._ends_torn = False

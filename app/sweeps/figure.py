@@ -14,7 +14,7 @@ from oris.sweeps.jobs import JobOutcome
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Samples = dict[str, dict[str, list[float]]]  # By series, and then by the axis's value.
+Samples = dict[str, dict[str, list[float]]]  # A result's values, by curve and then by x value.
 
 
 def spread_of(sample: list[float]) -> tuple[float, float]:
@@ -25,8 +25,10 @@ def spread_of(sample: list[float]) -> tuple[float, float]:
 
 
 def axis_of(grid: ParameterGrid) -> str:
-    """Returns the name for the x axis: the first with several numbers, or else the first of all."""
-    numeric = (n for n, values in grid.varied.items() if values[1:] and all(map(is_number, values)))
+    """Returns the varied name for the x axis: the first with several numbers, or else the first."""
+    numeric = (
+        n for n, values in grid.varied.items() if len(values) > 1 and all(map(is_number, values))
+    )
     return next(numeric, next(iter(grid.varied), ""))
 
 
@@ -52,7 +54,7 @@ def draw(grid: ParameterGrid, outcomes: list[JobOutcome], path: Path, world: str
     results = figures.truncate(figures.MAX_PANELS, [*samples], "results")
     every_series = dict.fromkeys(series for name in results for series in samples[name])
     shown = figures.truncate(figures.MAX_SERIES, [*every_series], "curves")
-    title = f"{figures.label(world)}: {grid.seeds} seed{'s' * (grid.seeds > 1)}"
+    title = f"{figures.label(world)}: {grid.seeds} seed{'s' if grid.seeds > 1 else ''}"
     title += ", mean ± standard deviation" if axis and grid.seeds > 1 else ""
     if left_out := sum(each.status != "ok" for each in outcomes):
         title += f"\nwithout the {left_out} of {len(outcomes)} runs that are not ok"
@@ -61,7 +63,7 @@ def draw(grid: ParameterGrid, outcomes: list[JobOutcome], path: Path, world: str
             if axis:
                 _draw_curves(axes, grid.varied[axis], {s: samples[name].get(s, {}) for s in shown})
                 axes.set(xlabel=figures.label(axis), ylabel=figures.label(name))
-            else:
+            else:  # Nothing varies, so there is one curve and one x value, both named "".
                 axes.hist(samples[name][""][""], bins="sturges", edgecolor="white")
                 axes.set(xlabel=figures.label(name), ylabel="runs")
 
@@ -74,18 +76,18 @@ def _draw_curves(axes: "Axes", values: list[str], samples: Samples) -> None:
     for at, (series, by_value) in enumerate(samples.items()):
         spreads = [spread_of(by_value.get(value, [])) for value in values]
         means = [mean for mean, _ in spreads]
-        low, high = ([mean + sign * off for mean, off in spreads] for sign in (-1, 1))
+        low, high = ([mean + sign * deviation for mean, deviation in spreads] for sign in (-1, 1))
         if is_numeric and len(values) > 1:
             places = [*map(float, values)]
             (line,) = axes.plot(places, means, marker="o", markersize=3.5)
             axes.fill_between(places, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
         else:
-            offset = 0.4 * ((at + 0.5) / len(samples) - 0.5)
+            offset = 0.4 * ((at + 0.5) / len(samples) - 0.5)  # Series stand side by side.
             places = [place + offset for place in range(len(values))]
             (line,) = axes.plot(places, means, "o")
             axes.vlines(places, low, high, color=line.get_color())
             axes.set_xticks(range(len(values)), [*map(figures.label, values)])
             axes.set_xlim(-0.5, len(values) - 0.5)
         entries.append((line, series))
-    if "" not in samples:
+    if "" not in samples:  # A lone curve has no name, and needs no legend.
         figures.add_legend(axes, entries)

@@ -12,16 +12,22 @@ from oris.system.files import Stamp, stamp_of
 
 
 class FileTracker:
-    """A tracker records what a run reads. A file that the run makes, such as a log, is no input."""
+    """A tracker records what a run reads. A file that the run makes, such as a log, is no input.
+
+    A file that Python opens or a bridge looks for may yet be written by the run, so the hash of
+    each version is kept until `finish`. A name that is passed to a program counts if its file stays
+    the same.
+    """
 
     def __init__(self, folder: Path, record: InputRecorder) -> None:
         self._folder, self._record = folder, record
         self._read: set[str] = set()
         self._written: set[str] = set()
-        self._unless_written: dict[tuple[str, Stamp], str] = {}  # It has each version's hash.
-        self._passed: dict[str, Stamp] = {}
+        self._unless_written: dict[tuple[str, Stamp], str] = {}  # Each version has its hash.
+        self._passed: dict[str, Stamp] = {}  # Each was like this when a program got its name.
 
     def note(self, name: str, use: FileUse) -> None:
+        """Notes one use of a file. Writing a file also changes the folders above it."""
         path = self._folder / name
         name = relative_name(self._folder, path)
         if use == "write":
@@ -45,6 +51,7 @@ class FileTracker:
         roots = [folder.absolute() for folder in folders]
 
         def audit(event: str, details: tuple[Any, ...]) -> None:
+            """Is given a rename's (source, target, ...), or an open's (file, mode, flags)."""
             if event == "os.rename":
                 self.note(str(Path(os.fsdecode(details[1])).absolute()), "write")
             elif event == "open" and not isinstance(details[0], int):
@@ -59,9 +66,9 @@ class FileTracker:
     def finish(self) -> None:
         """Records the inputs. What a bridge read is hashed again, in case it was saved since."""
         looked_at = set()
-        for (name, _), seen in [*self._unless_written.items()]:
-            if seen and name.removesuffix(LISTING) not in self._written:
-                self._record(name, seen)
+        for (name, _), file_hash in [*self._unless_written.items()]:
+            if file_hash and name.removesuffix(LISTING) not in self._written:
+                self._record(name, file_hash)
                 looked_at.update([name] if name.endswith(LISTING) else [])
         # A file that has changed since it was passed to a program counts as that program's output.
         unchanged = {

@@ -12,10 +12,10 @@ from msgspec import Struct
 from oris.common.errors import OrisError
 
 MAX_RUNS = 1_000_000
-SEED, STATUS = "seed", "status"
+SEED, STATUS = "seed", "status"  # Every table has these columns.
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?", re.ASCII)
-_PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
-_EXACT = Context(prec=400)  # No sum of such numbers has more digits.
+_PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)  # A quoted string, or one character.
+_EXACT = Context(prec=400)  # No sum of numbers that match `_NUMBER` has more digits.
 
 
 class SweepJob(Struct, frozen=True):
@@ -34,7 +34,7 @@ class ParameterGrid(Struct, frozen=True):
 
     varied: dict[str, list[str]]
     first_seed: int
-    seeds: int
+    seeds: int  # This is how many there are. They count up from `first_seed`.
 
     def __post_init__(self) -> None:
         if self.size > MAX_RUNS:
@@ -51,8 +51,9 @@ class ParameterGrid(Struct, frozen=True):
         return self.combinations * self.seeds
 
     def place(self, number: int) -> tuple[int, int]:
-        """Returns a run's sort key in the table, where the first name varies slowest, the seed
-        fastest.
+        """Returns the indices of a run's combination and of its seed, by which the table is sorted.
+
+        Among the combinations, the first name varies slowest.
         """
         seed, combination = divmod(number, self.combinations)
         return combination, seed
@@ -73,7 +74,7 @@ def is_number(text: str) -> bool:
 def parse_varied(options: Sequence[str], settings: Sequence[str]) -> dict[str, list[str]]:
     """Parses each NAME=VALUES. `settings` are the names that `--set` has taken."""
     varied = {}
-    taken = [name.strip().replace("::", ".") for name in settings]
+    taken = [name.strip().replace("::", ".") for name in settings]  # `A::b` is `A.b`.
     for option in options:
         name, equals, text = (part.strip() for part in option.partition("="))
         try:
@@ -91,6 +92,7 @@ def parse_varied(options: Sequence[str], settings: Sequence[str]) -> dict[str, l
 
 
 def _values(text: str) -> list[str]:
+    """Expands the VALUES of `--vary`, which are words, quoted strings and ranges."""
     values: list[str] = []
     for item in _items(text):
         parts = [part.strip() for part in item.split(":")]
@@ -124,7 +126,7 @@ def _range(parts: list[str], max_count: int) -> list[str]:
     """Expands FROM:TO:STEP in decimal, so that each value is the one that a person would write."""
     if len(parts) > 3 or not all(map(is_number, parts)):
         raise ValueError("a range is FROM:TO:STEP, or FROM:TO for whole numbers")
-    start, end, step = map(Decimal, [*parts, "1"][:3])
+    start, end, step = map(Decimal, [*parts, "1"][:3])  # The step is 1 if none is given.
     if len(parts) == 2 and (Fraction(start) % 1 or Fraction(end) % 1):
         raise ValueError("a range of fractions needs its step: FROM:TO:STEP")
     if not step or (steps := (Fraction(end) - Fraction(start)) / Fraction(step)) < 0:

@@ -13,7 +13,9 @@ from oris.system.external import SystemSource, bundled_folder
 
 # A recorder is given a file's name, relative to the world's folder, and its hash.
 InputRecorder = Callable[[str, str], None]
-LISTING = "/"  # With this suffix, a name stands for whether it exists, and for what a folder holds.
+# An input whose name has this suffix was only looked for or listed. Its hash covers whether it
+# exists, and the names in it if it is a folder.
+LISTING = "/"
 
 
 def hash_file(folder: Path, name: str) -> str:
@@ -48,12 +50,13 @@ def relative_name(folder: Path, path: Path) -> str:
 
 
 def record_read(record: InputRecorder, name: str, data: bytes | str) -> None:
+    """Records a file that was read or is missing. `data` is its bytes, or why it was not read."""
     if isinstance(data, bytes) or data == MISSING:
         record(name, hash_of(data) if isinstance(data, bytes) else MISSING)
 
 
 def recording_source(record: InputRecorder) -> type[SystemSource]:
-    """Returns a kind of `SystemSource` that records each file that it reads."""
+    """Returns a subclass of `SystemSource` that records each file that it reads."""
 
     class _Recording(SystemSource):
         def read(self, name: str) -> bytes | str:

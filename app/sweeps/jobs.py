@@ -29,11 +29,14 @@ from oris.sweeps.inputs import (
 from oris.system.external import SystemSource
 from oris.world import World
 
-_MAX_CAUSE_LENGTH = 2000
+_MAX_CAUSE_LENGTH = 2000  # An outcome keeps this much of its error's text.
 
 
 class Experiment(Struct, frozen=True):
-    """An experiment is what all the runs of a sweep share."""
+    """An experiment is what all the runs of a sweep share.
+
+    Its fields are WORLD, `--set`, `--cycles`, `--allow-read`, `--plugin` and `--allow`, as given.
+    """
 
     world: tuple[str, ...]
     settings: dict[str, str]
@@ -57,14 +60,19 @@ class TimeLimit(Struct, frozen=True):
 
 
 class JobOutcome(Struct, frozen=True, array_like=True):
-    """An outcome says how one run ended, and what it gave to `result`."""
+    """An outcome says how one run ended, and what it gave to `result`.
+
+    A run has "failed" if its world was refused or went wrong, "hung" if it passed the time limit,
+    and "crashed" if its process died. `cause` has the details. `lost_settings` has a message for
+    each setting that the program overwrote before it had read it.
+    """
 
     number: int
     status: Literal["ok", "failed", "hung", "crashed"]
     cause: str = ""
     results: dict[str, bool | int | float | str] = {}
     inputs: list[tuple[str, str]] = []  # The run read these files, which then had these hashes.
-    lost_settings: dict[str, str] = {}  # The run overwrote these unread; each has a message.
+    lost_settings: dict[str, str] = {}
 
     @classmethod
     def refused(cls, number: int, error: OrisError) -> "JobOutcome":
@@ -120,7 +128,7 @@ def run_world(
         world = World.from_spec(*prepare(), report, refuses_lost_settings=False)
     except OrisError as error:
         return JobOutcome.refused(number, error)
-    world.engine.recorder.on_rows = lambda clock, row, agents: None
+    world.engine.recorder.on_rows = lambda clock, row, agents: None  # A sweep keeps no rows.
     world.lockstep = True  # Otherwise a blocking call's cycle would depend on the machine's load.
     with closing(world.allow(*bridges)):
         world.run(cycles, after_cycle)
@@ -151,7 +159,7 @@ def _load_plugins(experiment: Experiment, record: InputRecorder) -> None:
     try:
         for name in experiment.plugins:
             natives.load_plugin(name)
-        natives.plugins()
+        natives.plugins()  # This loads the installed plug-ins too.
     finally:
         _record_files(experiment, [*paths, *python_files(sys.modules.keys() - imported)], record)
 

@@ -23,8 +23,8 @@ from oris.sweeps.inputs import InputRecorder
 from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, run_job
 from oris.system.signals import hangup_signals, ignore_closed_terminal, signal_handler
 
-TICK_SECONDS = 0.25
-_HEARTBEAT = None
+TICK_SECONDS = 0.25  # The pool polls its runs, and each run sends a heartbeat, this often.
+_HEARTBEAT = None  # A run sends this message to show that its cycles still end.
 _MAX_WORKERS_ON_WINDOWS = 61  # A wait there takes at most 63 handles; see `concurrent.futures`.
 
 # A task is given a recorder, and a function to call after each cycle.
@@ -75,8 +75,9 @@ class Stopwatch:
         self._last = time.monotonic()
 
     def lap(self) -> float:
-        """Returns the time since the last lap, capped, since a long gap means that all were
-        suspended.
+        """Returns the time since the last lap.
+
+        It is capped, since a long gap means that the whole sweep was suspended, as by Ctrl+Z.
         """
         last, self._last = self._last, time.monotonic()
         return min(self._last - last, 4 * TICK_SECONDS)
@@ -87,8 +88,8 @@ class JobProcess:
 
     def __init__(self, task: JobTask, number: int, limit: TimeLimit) -> None:
         self._number, self._limit = number, limit
-        self._inputs: dict[tuple[str, str], None] = {}
-        self._seconds: float | None = None  # The count starts at the first heartbeat.
+        self._inputs: dict[tuple[str, str], None] = {}  # This is an ordered set of (name, hash).
+        self._seconds: float | None = None  # The time charged; None until a first heartbeat.
         with _starting():
             self.pipe, self._child_pipe = _context().Pipe(duplex=False)
         arguments = task, number, self._child_pipe, gc.get_threshold()
@@ -99,9 +100,7 @@ class JobProcess:
             self._process.start()
 
     def poll(self, passed: float) -> JobOutcome | None:
-        """Charges the run for the seconds that have passed, and returns its outcome once it has
-        one.
-        """
+        """Charges the run for the seconds that have passed, and returns any outcome."""
         if self._seconds is not None:
             self._seconds += passed
         outcome = self._receive()
@@ -120,7 +119,7 @@ class JobProcess:
                 elif self._seconds is None or self._limit.is_for_each_cycle:
                     self._seconds = 0.0
         except (EOFError, OSError):
-            self._process.join(5)
+            self._process.join(timeout=5)
             status = self._process.exitcode or 0
             how = signal.strsignal(-status) if status < 0 else f"status {status}"
             return JobOutcome(self._number, "crashed", f"its process ended: {how}")
@@ -179,9 +178,9 @@ def _work(task: JobTask, number: int, pipe: Connection, thresholds: tuple[int, .
             due = time.monotonic() + TICK_SECONDS
 
     with suppress(BrokenPipeError):
-        after_cycle()
+        after_cycle()  # This first heartbeat starts the time limit.
         try:
-            outcome = task(lambda *seen: send(seen), after_cycle)
+            outcome = task(lambda name, file_hash: send((name, file_hash)), after_cycle)
         except Exception as error:  # After a MemoryError, say, the other runs may well succeed.
             outcome = JobOutcome(number, "crashed", f"{type(error).__name__}: {error}")
         sys.stdout.flush()

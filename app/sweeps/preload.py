@@ -7,5 +7,5 @@ import oris.sweeps.pool  # noqa: F401
 from oris.server.library.catalog import library_items
 
 importlib.metadata.entry_points()  # This warms its imports. Each run loads the plug-ins itself.
-library_items(True)
-gc.freeze()
+library_items(True)  # This parses the standard library, and caches it.
+gc.freeze()  # A child's collector then leaves these objects' shared pages alone.

@@ -25,8 +25,8 @@ from oris.sweeps.table import EditedTableError, SweepTable
 from oris.system.files import is_special, writing
 from oris.system.signals import defer_interrupt
 
-_MAX_VALUES_CHECKED = 20
-_TABLE_SECONDS = 1.0
+_MAX_VALUES_CHECKED = 20  # So many of a name's values are tried before the sweep starts.
+_TABLE_SECONDS = 1.0  # The table is rewritten at most this often.
 
 
 class Sweep:
@@ -57,8 +57,8 @@ class Sweep:
         )
         if seeds > self._grid.seeds:
             return f"holds runs of {seeds} seeds, which is more than --seeds"
-        for name, seen in self._checkpoint.inputs.items():
-            if hash_file(folder, name) != seen:
+        for name, file_hash in self._checkpoint.inputs.items():
+            if hash_file(folder, name) != file_hash:
                 return f"holds runs from before {name.removesuffix(LISTING)} changed"
         return ""
 
@@ -89,7 +89,7 @@ class Sweep:
                     on_outcomes(outcomes)
                     if is_stale and (began := time.monotonic()) >= due:
                         is_stale = not self._try_writing_table()
-                        # However long the table gets, writing it takes a small share of the time.
+                        # However long the table gets, writing it takes at most 1/50 of the time.
                         pause = max(_TABLE_SECONDS, 50 * (time.monotonic() - began))
                         due = began + pause
         except ChangedInputError as name:
@@ -103,9 +103,9 @@ class Sweep:
                     self._write_table()
 
     def require_effective_settings(self) -> None:
-        """Raises if every run overwrote a setting unread.
+        """Raises if in every run the program overwrote one setting before it had read it.
 
-        Some runs may do that, as a control does that sets a dose to 0.
+        Some runs may rightly do that, such as a control group whose code sets a varied dose to 0.
         """
         lost = [each.lost_settings for each in self.outcomes.values() if each.status == "ok"]
         for name, message in lost[0].items() if lost else ():
@@ -170,7 +170,7 @@ def _check(experiment: Experiment, grid: ParameterGrid) -> None:
 
 
 def _boundary_values(values: list[str]) -> list[str]:
-    """Returns the values that are refused if any is: of numbers, the ends and one fraction."""
+    """Returns the few values to try. Of numbers, the two ends and one fraction stand for all."""
     if not all(map(is_number, values)):
         return values[:_MAX_VALUES_CHECKED]
     fractions = [value for value in values if not value.lstrip("+-").isdigit()]

@@ -22,7 +22,7 @@ class SweepTable:
 
     def __init__(self, path: Path, grid: ParameterGrid) -> None:
         self._path, self._grid = path, grid
-        self._keys = [*grid.varied, SEED]
+        self._keys = [*grid.varied, SEED]  # These columns identify a run.
         self._stamp: Stamp = None  # It identifies the file as it was last written.
 
     def is_blank(self) -> bool:
@@ -54,12 +54,16 @@ class SweepTable:
         return key | {STATUS: outcome.status} | results
 
     def _require_unedited(self, history: Iterable[JobOutcome]) -> None:
-        """Raises if rewriting would lose anything. The file may lack rows, or end in a torn one."""
+        """Raises if rewriting would lose anything. The file may lack rows, or end in a torn one.
+
+        A whole row passes if it is one that its run has had, or if the checkpoint has lost that
+        run, which will be done again.
+        """
         versions: dict[tuple[str, ...], list[dict[str, str]]] = {
             self._key(number): [] for number in range(self._grid.size)
         }
         for outcome in history:
-            versions[self._key(outcome.number)].append(_filled(self._row(outcome).items()))
+            versions[self._key(outcome.number)].append(_non_empty(self._row(outcome).items()))
         with (
             self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
             unlimited_cell_size(),
@@ -68,9 +72,9 @@ class SweepTable:
         start = [*self._keys, STATUS]
         if header[: len(start)] != start:
             raise self._edited(1)
-        for number, row in enumerate(rows, 2):
+        for number, row in enumerate(rows, start=2):  # The header is row 1.
             known = versions.get(tuple(row[: len(self._keys)]))
-            cells = _filled(zip(header, row, strict=False))
+            cells = _non_empty(zip(header, row, strict=False))
             is_whole = len(row) == len(header) and known is not None
             if row and not (is_whole and (not known or cells in known)):
                 is_last = number == len(rows) + 1
@@ -96,5 +100,5 @@ def _value_cell(text: str) -> str:
     return text if is_plain else csv_cell(text)
 
 
-def _filled(cells: Iterable[tuple[str, str]]) -> dict[str, str]:
+def _non_empty(cells: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {name: text for name, text in cells if text}

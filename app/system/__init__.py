@@ -1,3 +1,1 @@
-"""This package is how worlds and commands reach the operating system: files, clocks, threads and
-signals.
-"""
+"""This package is the way to the operating system: files, clocks, threads and signals."""

@@ -10,11 +10,11 @@ from typing import Any
 from oris.server.runtime.external import Returned, Task, failed_call
 from oris.server.runtime.handles import HandleTable
 
-_SHUTDOWN_SECONDS = 10.0
+_SHUTDOWN_SECONDS = 10.0  # Closing waits this long for the tasks that are left.
 
 
 class AsyncCalls:
-    """An AsyncCalls owns that loop and its tasks.
+    """An AsyncCalls owns the event loop and the tasks of one world's async natives.
 
     Its public methods are called from the world's thread, and take effect in the order of the
     calls.
@@ -33,6 +33,7 @@ class AsyncCalls:
         self._loop.call_soon_threadsafe(self._start, flow, task)
 
     def release(self, serial: int) -> None:
+        """Closes the handle of the deleted instance that had this serial."""
         self._after_first_steps(partial(self._handles.release, serial))
 
     def cancel(self, flows: Container[int]) -> None:
@@ -44,7 +45,7 @@ class AsyncCalls:
             self._thread.join(2 * _SHUTDOWN_SECONDS)
 
     def _after_first_steps(self, action: Callable[[], None]) -> None:
-        """Schedules the action two rounds ahead, by when each task started so far has begun."""
+        """Runs the action two loop iterations later, when each task started so far has begun."""
         self._loop.call_soon_threadsafe(self._loop.call_soon, action)
 
     def _run(self) -> None:

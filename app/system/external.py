@@ -22,11 +22,11 @@ from oris.system.protected_paths import PROTECTED, is_protected
 if TYPE_CHECKING:
     from oris.system.async_calls import AsyncCalls
 
-SLOWEST_INSTRUCTION_NS = 15
+SLOWEST_INSTRUCTION_NS = 15  # This rate converts between real time and micro-instructions.
 # Windows counts a thread's time in ticks of 15.625 ms. Several may fall close together by chance.
 _COARSE_CLOCK_SLACK = 4 * 15_625_000 // SLOWEST_INSTRUCTION_NS  # In micro-instructions.
 MAX_FILE_BYTES = 512 << 20
-MAX_THREADS = 32
+MAX_THREADS = 32  # So many blocking calls run at once, and others wait.
 _TASK_WAIT_SECONDS = 1 / 30  # A cycle of a served world lasts this long.
 _STALE_TASK_SECONDS = 5.0  # An older task may never end, so cycles no longer wait for it.
 
@@ -46,14 +46,18 @@ class SystemSource:
 
     It reads only the world's folder, the `readable` folders and the bundled files. Blocking natives
     run in a pool of threads, and async natives as tasks on an event loop.
+
+    A blocking call waits in `_calls` for a thread. Its result, like a task's, comes back through
+    the thread-safe `_finished`, and waits in `_arrived` until the world takes it. Calls go by the
+    number of the flow that made them.
     """
 
     def __init__(self, folder: Path | None, readable: Sequence[Path] = ()) -> None:
         """Takes None as the folder of a world that may read only bundled files."""
         self.folder = folder
         self.readable = [_resolve(each) for each in (folder, *readable) if each is not None]
-        self._slice_began = 0.0
-        self._running_since = 0
+        self._slice_began = 0.0  # The current preemptive turn began at this time.
+        self._running_since = 0  # This was the thread's CPU time at the last reading, in ns.
         self._slack = 0  # The clock's error can explain this many micro-instructions.
         self._excess = 0  # Recent work has used this much of the slack.
         self._calls: deque[tuple[int, Callable[[], Any]]] = deque()
@@ -61,9 +65,9 @@ class SystemSource:
         self._threads = 0
         self._lock = threading.Lock()  # It guards `_calls` and `_threads`.
         self._arrived: list[Returned] = []
-        self._in_threads: set[int] = set()  # These flows wait for a thread.
+        self._in_threads: set[int] = set()  # These flows wait for a blocking call.
         self._in_tasks: dict[int, float] = {}  # By flow, when each task began, oldest first.
-        self._cancelled: set[int] = set()
+        self._cancelled: set[int] = set()  # These flows' tasks have been told to stop.
         self._tasks: AsyncCalls | None = None
         self.allowed: dict[str, list[str]] = {}  # It says what each guarded library may do.
         self.note_file: NoteFile = lambda name, use: None  # A sweep tracks files through it.
@@ -77,7 +81,7 @@ class SystemSource:
             return self._overtime(*arguments)
         if question == "file":
             return self.read(*arguments)
-        milliseconds, has_just_begun = arguments
+        milliseconds, has_just_begun = arguments  # The question is "slice": is a timed turn over?
         if has_just_begun:
             self._slice_began = time.perf_counter()
         return (
@@ -88,20 +92,20 @@ class SystemSource:
         self._running_since = time.thread_time_ns()
 
     def _overtime(self, work: int) -> int | bool:
-        """Returns what the work since the last reading is worth in micro-instructions, if that is
-        over twice `work`, and otherwise False.
+        """Returns how many micro-instructions to add to `work` for the time since the last reading.
 
-        It goes by this thread's CPU time, so that a busy machine costs nobody their turn.
+        It returns False unless that time is worth over twice `work`. It goes by this thread's CPU
+        time, so that a busy machine costs nobody their turn.
         """
         began = self._running_since
         self.note_running()
         if self._running_since == began:  # Only a coarse clock stands still through real work.
             self._slack = _COARSE_CLOCK_SLACK
         worth = (self._running_since - began) // SLOWEST_INSTRUCTION_NS
-        # A tick pays for the readings that showed no time, so running totals are compared.
+        # A coarse clock's tick includes the readings that showed no time, so totals are compared.
         excess = max(self._excess + worth - 2 * work, 0)
         self._excess = min(excess, self._slack)
-        return excess > self._slack and excess - self._slack + work
+        return excess - self._slack + work if excess > self._slack else False
 
     def read(self, name: str) -> bytes | str:
         """Returns the file's bytes, or a text that says why it cannot be read."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from oris.common.atomic_write import atomic_write
 from oris.common.errors import OrisError, cause_of
 
-Stamp = tuple[int, ...] | None
+Stamp = tuple[int, ...] | None  # A stamp tells one version of a file from another.
 
 
 @contextmanager
@@ -47,7 +47,10 @@ def require_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
-    """Yields a path to write, which replaces `path` only if the block succeeds."""
+    """Yields a path to write, which replaces `path` only if the block succeeds.
+
+    A `private` file can be read only by its owner.
+    """
     with writing(path):
         if path.is_dir():
             raise OrisError(f"cannot write {path}: it is a folder")

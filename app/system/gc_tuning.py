@@ -1,6 +1,4 @@
-"""This module tunes Python's garbage collector, which would walk a world's many long-lived objects
-too often.
-"""
+"""This module slows Python's garbage collector, which would walk a world's objects too often."""
 
 import gc
 from collections.abc import Iterator
@@ -11,6 +9,7 @@ _YOUNG_OBJECTS = 50_000  # So many objects are allocated between two collections
 
 @contextmanager
 def infrequent_gc() -> Iterator[None]:
+    """Raises the collector's threshold for the block, unless it is 0, which means never."""
     previous = gc.get_threshold()
     gc.set_threshold(previous[0] and max(previous[0], _YOUNG_OBJECTS), *previous[1:])
     try:

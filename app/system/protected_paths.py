@@ -1,5 +1,4 @@
-"""This module keeps oRis code out of state folders, which hold a server's keys and all that its
-users sent.
+"""This module keeps oRis code out of state folders, which hold keys and all that users sent.
 
 A TLS key that the host keeps elsewhere is protected too.
 """
@@ -12,7 +11,7 @@ from pathlib import Path
 PROTECTED = "it is a server's key or in its state folder, which no code may use"
 
 _SERVER_FILES = ("course", "lock", "server.json", "relay.json", "links.json", "tls.pem")
-_SERVER_PREFIXES = ("set-aside-", ".oris-")
+_SERVER_PREFIXES = ("set-aside-", ".oris-")  # These start old states and half-written files.
 
 _keys: list[Path] = []  # No world in this process may use these files.
 

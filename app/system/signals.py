@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_DEBOUNCE_SECONDS = 1.0
+_DEBOUNCE_SECONDS = 1.0  # Signals that come within this time count as one.
 
 
 def hangup_signals() -> list[signal.Signals]:

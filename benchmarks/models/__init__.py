@@ -1,1 +1,1 @@
-"""Flocking, Schelling and WolfSheep in oRis, Lua and Mesa. `benchmarks/peers.py` times them."""
+"""This package has Flocking, Schelling and WolfSheep in oRis, Lua and Mesa, for `peers.py`."""

@@ -1,4 +1,4 @@
-"""The standard models' sizes, which are ABMFrameworksComparison's, and their right answers.
+"""This module has the standard models' sizes, from ABMFrameworksComparison, and right answers.
 
 In all three, agents act one at a time in an order that is shuffled for each step, and each sees
 what the earlier ones did. The `.ors` files state the rules.
@@ -9,11 +9,11 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-REFERENCE_SEEDS = 20
+REFERENCE_SEEDS = 20  # Each `Answer` was measured over this many seeds.
 
 
 class Answer(NamedTuple):
-    """A measure's mean and standard deviation over seeds, in an independent implementation."""
+    """An answer is a measure's mean and standard deviation in an independent implementation."""
 
     step: int
     measure: str
@@ -21,10 +21,13 @@ class Answer(NamedTuple):
     deviation: float
 
     def allowance(self, seeds: int) -> float:
+        """Returns how far a mean over that many seeds may be off: four standard errors."""
         return 4 * self.deviation * math.sqrt(1 / REFERENCE_SEEDS + 1 / seeds)
 
 
 class Case(NamedTuple):
+    """A case is one model at one size, with the answers that it must give."""
+
     model: str
     size: str
     steps: int
@@ -40,7 +43,7 @@ class Case(NamedTuple):
         return sorted({answer.step for answer in self.answers})
 
     def mistakes(self, runs: Sequence[Sequence[float]]) -> list[str]:
-        """`runs` has each seed's measures."""
+        """Describes each measure whose mean is off. `runs` has each seed's measures."""
         means = [statistics.fmean(values) for values in zip(*runs, strict=True)]
         return [
             f"{answer.measure} after step {answer.step} is {mean:.4g}, "

@@ -9,6 +9,7 @@ return function(settings)
   local width = side / across
 
   -- A bird is listed in its own bucket and in the two beside it, so it need only look in three.
+  -- `beside` has those three of a row, and `around` the three of a column in which a bird looks.
   local buckets, around, beside = {}, {}, {}
   for at = 1, across * across do buckets[at] = {} end
   for row = 0, across - 1 do

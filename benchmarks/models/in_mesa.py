@@ -1,4 +1,4 @@
-"""The three models in Mesa, with the spaces that its own examples of them use."""
+"""This module has the three models in Mesa, with the spaces that its own examples of them use."""
 
 from collections.abc import Mapping
 

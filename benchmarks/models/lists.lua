@@ -10,7 +10,7 @@ function lists.shuffle(list)
   end
 end
 
--- The last item fills the gap.
+-- Removes an item, and moves the last one into its place.
 function lists.discard(list, item)
   local last, at = #list, 1
   while list[at] ~= item do at = at + 1 end

@@ -1,4 +1,7 @@
-"""One timed run of a case on each side. A run is construction and all steps, without compiling."""
+"""This module times one run of a case on each side, which is oRis, Lua, LuaJIT or Mesa.
+
+A run is construction and all steps, without compiling.
+"""
 
 import gc
 import multiprocessing
@@ -18,14 +21,18 @@ HERE = Path(__file__).parent
 
 
 class Run(NamedTuple):
+    """A run has its CPU time, and the measures in the order of its case's answers."""
+
     seconds: float
     measures: list[float]
 
 
-Side = Callable[[Case, int], Run]
+Side = Callable[[Case, int], Run]  # A side runs a case with a seed.
 
 
 class Model(Protocol):
+    """A model is a built case that can be stepped and measured."""
+
     def step(self) -> None: ...
     def measure(self) -> list[float]: ...
 
@@ -44,7 +51,7 @@ def timed(case: Case, build: Callable[[], Model]) -> Run:
     return Run(seconds + time.process_time() - began, measures)
 
 
-# The cycles in a step, and what gives the measures.
+# Each model has the cycles in one of its steps, and the code that gives its measures.
 IN_ORIS = {
     "flocking": (1, "[meanNeighbors()]"),
     "schelling": (1, "[happyShare()]"),
@@ -53,6 +60,8 @@ IN_ORIS = {
 
 
 class OrisModel:
+    """This `Model` is compiled at once, and is built only by `populated`, which is timed."""
+
     def __init__(self, case: Case, seed: int) -> None:
         import oris
 
@@ -82,7 +91,7 @@ def run_mesa(case: Case, seed: int) -> Run:
 
 @contextmanager
 def _python(side: Side) -> Iterator[Side]:
-    """In a process of its own, so that no side's collector walks another's objects."""
+    """Runs a side in a process of its own, so that no side's collector walks another's objects."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         yield lambda case, seed: process.submit(side, case, seed).result()
 
