@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from oris.protocol.errors import ProtocolError
-from oris.protocol.limits import MAX_TARGET_LENGTH
+from oris.protocol.limits import MAX_SHORT_TEXT_LENGTH
 from oris.protocol.picture import Quaternion, Vector
 
 HEAD, ROOM = "head", "room"
@@ -87,7 +87,7 @@ def check_tracking(
         raise ProtocolError("only a tracked hand has joints, or holds anything")
     if any(len(data) != len(JOINTS) * _POINT.size for data in joints.values()):
         raise ProtocolError(f"a hand has {len(JOINTS)} joints, of {_POINT.size} bytes each")
-    if any(len(name) > MAX_TARGET_LENGTH for name in holding.values()):
-        raise ProtocolError(f"an object's name may have at most {MAX_TARGET_LENGTH} characters")
+    if any(len(name) > MAX_SHORT_TEXT_LENGTH for name in holding.values()):
+        raise ProtocolError(f"an object's name may have at most {MAX_SHORT_TEXT_LENGTH} characters")
     if not abs(turn) <= _MAX_TURN:  # NaN fails too.
         raise ProtocolError("a turn must be within one whole turn of zero")

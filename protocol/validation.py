@@ -15,7 +15,7 @@ from oris.protocol.errors import ProtocolError
 from oris.protocol.picture import Vector
 
 
-def one_line(what: str, max_length: int = limits.MAX_TARGET_LENGTH) -> Callable[[str], None]:
+def one_line(what: str, max_length: int = limits.MAX_SHORT_TEXT_LENGTH) -> Callable[[str], None]:
     """Returns a validator for a short text with no control characters."""
 
     def validate(text: str) -> None:

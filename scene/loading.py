@@ -51,7 +51,7 @@ def load_texture(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> 
         return decode_image_or_video(context.contents(name), FileLocation(name), context)
 
 
-def load_clip(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
+def load_sound(name: str, read: ReadFile, limits: Limits = DEFAULT_LIMITS) -> Clip:
     """Loads a sound clip from a sound file, or from a video's sound track. Raises SceneError."""
     context = LoadContext(read, limits)
     with _as_scene_error(name):

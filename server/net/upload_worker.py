@@ -75,7 +75,7 @@ def _is_installed(path: str) -> bool:
 def decode(job: DecodeJob) -> DecodeResult:
     from oris.protocol.uploads import is_sound_name
     from oris.scene.errors import SceneError
-    from oris.scene.loading import load_clip, load_model, load_texture
+    from oris.scene.loading import load_model, load_sound, load_texture
 
     entry, needed = next(iter(job.files)), set[str]()
 
@@ -90,7 +90,7 @@ def decode(job: DecodeJob) -> DecodeResult:
         if job.is_model:
             warnings = [each[:_MAX_TEXT_LENGTH] for each in load_model(entry, read).warnings]
         elif is_sound_name(entry):
-            load_clip(entry, read)
+            load_sound(entry, read)
         else:
             load_texture(entry, read)
     except SceneError as error:

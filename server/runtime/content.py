@@ -207,7 +207,7 @@ class ContentStore(Subsystem):
         """Decodes an asset, to refuse a broken file and to learn which other files it needs."""
         # NumPy and the readers are slow to import, and many worlds never need them.
         from oris.scene.errors import SceneError
-        from oris.scene.loading import load_clip, load_model, load_texture
+        from oris.scene.loading import load_model, load_sound, load_texture
 
         needed: dict[str, str] = {}  # Each file that the reader got has its hash.
         sought: dict[str, None] = {}  # It asked for these, whether they exist or not.
@@ -220,7 +220,7 @@ class ContentStore(Subsystem):
 
         try:
             model = load_model(name, read) if kind == "model" else None
-            clip = load_clip(name, read) if kind == "sound" else None
+            clip = load_sound(name, read) if kind == "sound" else None
             if kind == "image":
                 load_texture(name, read)  # Only its errors, and the files that it reads, matter.
         except SceneError as error:
@@ -243,10 +243,10 @@ class ContentStore(Subsystem):
     def seconds_of(self, clip: Asset) -> float:
         if clip not in self._lengths:
             from oris.scene.errors import SceneError
-            from oris.scene.loading import load_clip
+            from oris.scene.loading import load_sound
 
             try:
-                self._lengths[clip] = load_clip(clip.entry, self._reader(clip)).seconds
+                self._lengths[clip] = load_sound(clip.entry, self._reader(clip)).seconds
             except SceneError as error:
                 raise Fault(str(error)) from None
         return self._lengths[clip]

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from oris.scene import measure, videos
 from oris.scene.errors import SceneError
 from oris.scene.limits import Limits
-from oris.scene.loading import load_clip, load_texture
+from oris.scene.loading import load_sound, load_texture
 from tests.scene.tones import tone, wav
 
 BOX = "Shape { geometry Box { } }"
@@ -72,7 +72,7 @@ def test_a_title_need_not_be_utf_8(folder, container):
     )
     folder["sound"] = with_latin_1_title(wav(tone(440, 0.5)), container)
     assert len(load_texture("video", folder.read).video.frames) == 3
-    assert load_clip("sound", folder.read).seconds == 0.5
+    assert load_sound("sound", folder.read).seconds == 0.5
 
 
 def marked():

@@ -10,7 +10,7 @@ from oris.client.render.animation.model import AnimatedModel
 from oris.protocol.picture import Asset
 from oris.scene.clips import Clip
 from oris.scene.errors import SceneError
-from oris.scene.loading import load_clip, load_model, load_texture
+from oris.scene.loading import load_model, load_sound, load_texture
 from oris.scene.mesh import Texture
 from oris.scene.reading import ReadFile
 
@@ -49,7 +49,7 @@ class AssetLoader:
         return self._request(self._textures, asset, load_texture)
 
     def clip(self, asset: Asset) -> AssetHandle[Clip]:
-        return self._request(self._clips, asset, load_clip)
+        return self._request(self._clips, asset, load_sound)
 
     def add_model(self, asset: Asset, model: AnimatedModel) -> None:
         """Caches a model that the caller has loaded itself."""

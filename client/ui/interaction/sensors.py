@@ -15,7 +15,7 @@ from oris.client.render.scene.scene import SensorVolumes
 from oris.client.ui.interaction.drag_sensors import SensorDrag
 from oris.client.ui.interaction.gestures import SceneView
 from oris.protocol.intents import Sense
-from oris.protocol.limits import MAX_TARGET_LENGTH
+from oris.protocol.limits import MAX_SHORT_TEXT_LENGTH
 from oris.protocol.picture import EYE_HEIGHT, join_sensor
 from oris.scene import transforms
 from oris.scene.behaviour import Value
@@ -149,7 +149,7 @@ def _by_key(view: SceneView, sensors: tuple[SensorInstance, ...]) -> _Sensors:
     return {
         (view.picture.names[sensor.row], name): sensor
         for name, sensor in named
-        if len(name) <= MAX_TARGET_LENGTH and name.isprintable()
+        if len(name) <= MAX_SHORT_TEXT_LENGTH and name.isprintable()
     }
 
 

@@ -6,7 +6,7 @@ import pytest
 import oris
 from oris.scene.errors import SceneError
 from oris.scene.limits import Limits
-from oris.scene.loading import load_clip
+from oris.scene.loading import load_sound
 from oris.server.net import Server
 from tests.scene.tones import encoded, tone, wav
 from tests.support import EventLog
@@ -97,7 +97,7 @@ async def test_a_creator_uploads_a_sound_and_plays_it(world, tmp_path):
     ],
 )
 def test_each_format_gives_the_same_tone(container, codec, layout, channels):
-    clip = load_clip("a", lambda _: encoded(container, codec, layout))
+    clip = load_sound("a", lambda _: encoded(container, codec, layout))
     assert (clip.samples.shape[1], clip.seconds) == (channels, pytest.approx(0.5, abs=0.03))
     peak = np.argmax(abs(np.fft.rfft(clip.samples[:, 0])))
     assert peak / clip.seconds == pytest.approx(440, abs=3)
@@ -106,16 +106,16 @@ def test_each_format_gives_the_same_tone(container, codec, layout, channels):
 @pytest.mark.parametrize("data", [b"", b"RIFF", wav(tone(200, 1))[:44], b"MThd\0\0\0\6\0\0\0\1\0`"])
 def test_what_is_no_sound_is_refused(data):
     with pytest.raises(SceneError, match=r"a\.wav: .*sound"):
-        load_clip("a.wav", lambda _: data)
+        load_sound("a.wav", lambda _: data)
 
 
 @pytest.mark.parametrize(("container", "codec"), [("mp3", "libmp3lame"), ("wav", "pcm_s24le")])
 def test_a_file_that_is_cut_short_or_padded_still_plays(container, codec):
     data = encoded(container, codec, "stereo")
     for damaged in data[:-301], data + b"LYRICSBEGIN" + bytes(2000):
-        assert load_clip("a", {"a": damaged}.get).seconds == pytest.approx(0.5, abs=0.04)
+        assert load_sound("a", {"a": damaged}.get).seconds == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_sound_past_the_limit_is_refused():
     with pytest.raises(SceneError, match="more than the limit of 1,000 samples"):
-        load_clip("a.wav", lambda _: wav(tone(200, 1)), Limits(samples=1000))
+        load_sound("a.wav", lambda _: wav(tone(200, 1)), Limits(samples=1000))
