@@ -1,8 +1,7 @@
 """This module has the base classes and the policy with which every client message is declared.
 
 A message is a tagged subclass of `ClientMessage`. An untagged subclass only groups messages.
-The declaration says all that the server needs in order to decode, validate, authorise, route and
-journal it. No other list of messages is kept.
+The declaration says how the server decodes, validates, authorises, routes and journals it.
 """
 
 import operator
@@ -20,8 +19,8 @@ Routing: TypeAlias = Literal[
     "server",  # In the network layer. It never reaches the world.
     "avatar",  # In the region that holds the sender's avatar.
     "aimed",  # Only for a gesture: in the region that holds the object at which the avatar aims it.
-    "owner",  # In the region that owns the object or the flow that it names, or else in the first.
-    "all",  # In every region. Their answers are merged.
+    "owner",  # In the region that has its `target`, `owner` or `flow` field's value, or the first.
+    "all",  # In every region. `SplitWorld.answer_query` must say how to merge a query's results.
     "edit",  # In every region, once all have checked it, beginning with the one that "owner" means.
 ]
 

@@ -1,8 +1,9 @@
 """This module is a world's content-addressed store: every file that it has read, by name and hash.
 
-A name is a POSIX path from the world's folder. The first reading of a name stands until an input
-replaces it. Only the host's code makes the store read a new file, and on a server only by a name
-that the host wrote or allowed. Users' code reaches what is there already, or is bundled.
+A name is a POSIX path from the world's folder. Each file is read once, and changes only through a
+journalled input, such as a hot reload. Only the host's code may read a new file from disk, and on a
+server only by a name that the host wrote or allowed. Users' code reaches the files that are in the
+store already, and the bundled ones.
 """
 
 import posixpath
@@ -43,7 +44,8 @@ class StoredContent(Struct):
     blobs: dict[str, bytes]  # Each hash has its contents.
     found: dict[str, str]  # This is `ContentStore.resolved`.
     assets: dict[str, Asset]  # The keys are a kind and a name, as in "model sheep.wrl".
-    notes: FileMetadata = msgspec.field(default_factory=FileMetadata)  # Format 1 has none.
+    # This is `ContentStore.metadata`, which snapshots of format 1 lack.
+    notes: FileMetadata = msgspec.field(default_factory=FileMetadata)
 
 
 class ContentStore(Subsystem):
@@ -254,7 +256,7 @@ class ContentStore(Subsystem):
     def triangles(self, part: Part) -> list[float]:
         """Returns a part's triangles, with nine coordinates for each.
 
-        A model's coordinates are rounded to 32 bits, below which machines may differ.
+        A model's coordinates are rounded to float32, since their lower bits may differ by machine.
         """
         import numpy as np
 

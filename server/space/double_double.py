@@ -1,6 +1,6 @@
 """This module is double-double arithmetic, which gets about 106 bits from + and * alone.
 
-A number is a pair of floats: a value and its rounding error.
+A number is a pair of floats: a value and its rounding error. `elementary` is built on it.
 """
 
 from typing import TypeAlias

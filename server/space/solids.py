@@ -16,7 +16,7 @@ class RayCast:
         self.min_distance = near
         self.distance = far  # The ray's length, or the nearest hit's distance once `hit`.
         self.hit = False
-        self.normal = ZERO
+        self.normal = ZERO  # It is perpendicular to the surface, with any length and either sign.
 
     def at(self, distance: float) -> Vector:
         return along(self.origin, self.direction, distance)
@@ -119,7 +119,10 @@ class BoxSolid(Solid):
 
 
 class FrustumSolid(Solid):
-    """A frustum solid is a cylinder or a cone round the Y axis, given its radius at each end."""
+    """A frustum solid is a cylinder or a cone round the Y axis, given its radius at each end.
+
+    `top` must not exceed `bottom`, from which the bounding radius is taken.
+    """
 
     def __init__(self, bottom: float, top: float, height: float) -> None:
         super().__init__(algebra.length((bottom, 0.5 * height, 0.0)))

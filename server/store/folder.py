@@ -17,7 +17,8 @@ from oris.server.store.segment import Segment, StoreError
 
 DEFAULT_RETENTION_BYTES = 1 << 30
 MAX_SEGMENTS = 1000
-_SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")  # The groups: number, clock.
+# The groups are the segment's number, and its clock: the cycle after which it was saved.
+_SEGMENT = re.compile(r"([0-9]+)-([0-9]+)\.(?:journal|snapshot)")
 
 
 class StateFolder:

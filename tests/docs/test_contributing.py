@@ -19,13 +19,14 @@ import oris
 from tests.docs.pages import ROOT, blocks_of
 
 PAGE = ROOT / "CONTRIBUTING.md"
+FILES = [block for block in blocks_of(PAGE) if block.kind != "text"]
 
 
 @pytest.fixture(scope="module")
 def extended_package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("contributing")
     shutil.copytree(oris.__path__[0], folder / "oris")
-    for block in blocks_of(PAGE):
+    for block in FILES:
         path, text = folder / "oris" / block.options["file"], block.text
         if "above" in block.options:
             old = path.read_text("utf-8")
@@ -95,7 +96,7 @@ def test_the_effect_is_drawn_after_a_restart(serve):
 
 @pytest.mark.parametrize("page", [PAGE, ROOT / "docs/design.md"], ids=lambda page: page.name)
 def test_the_source_files_that_a_page_names_exist(page):
-    added = {block.options["file"] for block in blocks_of(PAGE)}
+    added = {block.options["file"] for block in FILES}
     named = set(re.findall(r"`([\w/]+\.py)`", page.read_text("utf-8"))) - added
     folders = ("app", "client", "common", "protocol", "scene", "server", "tests", "tools")
     paths = [ROOT / "setup.py", *(path for each in folders for path in (ROOT / each).rglob("*.py"))]

@@ -13,6 +13,7 @@ from oris.protocol.client_message import Request, messages_among, why_denied
 from oris.protocol.intents import Gesture, Input, Intent, Join, Leave, Uploaded
 from oris.protocol.queries import Query
 from oris.protocol.roles import Role
+from oris.protocol.validation import FlowNumber, ObjectName
 from oris.protocol.wire import CLIENT_MESSAGES
 
 MODULES = [
@@ -51,6 +52,12 @@ def test_every_message_declares_a_policy_that_suits_its_kind(kind):
         assert issubclass(kind, Request)
     if policy.needs in ("change", "schedule"):
         assert policy.durable
+
+
+@pytest.mark.parametrize("kind", [each for each in DECLARED if each.policy.routing == "owner"])
+def test_a_message_for_an_owner_names_it_in_a_field_that_routing_reads(kind):
+    names = {each.name for each in structs.fields(kind) if each.type in (ObjectName, FlowNumber)}
+    assert not names or names & {"target", "owner", "flow"}
 
 
 def test_the_wire_and_the_journal_decode_what_is_declared():

@@ -23,8 +23,8 @@ from oris.server.world.subsystems import Subsystems
 def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
     """Returns each file's text by its name. The world may change wherever this job yields.
 
-    If the export does not compile, it is tried without what the language no longer accepts, and
-    then with the libraries' code written out in place of `include` lines.
+    If the export does not compile, it is tried without the stored definitions that this version's
+    compiler rejects, and then with the libraries' code written out in place of `include` lines.
     """
     with suppress(CodeError):
         return (yield from _export_with_trials(systems, set(), as_includes=True))
@@ -36,7 +36,7 @@ def export_sources(systems: Subsystems) -> Work[dict[str, str]]:
 
 
 def _export_with_trials(
-    systems: Subsystems, aside: set[DefinitionId], as_includes: bool
+    systems: Subsystems, excluded: set[DefinitionId], as_includes: bool
 ) -> Work[dict[str, str]]:
     """Exports, loads the result in a scratch world, and sets aside what fails, until nothing does.
 
@@ -44,15 +44,15 @@ def _export_with_trials(
     """
     while True:
         yield
-        contents, sources, others = _export_once(systems, aside, as_includes)
+        contents, sources, others = _export_once(systems, excluded, as_includes)
         failing = yield from failing_definitions(systems, sources, contents)
         if not (failing := failing & contents.members.keys()):
             return sources | others
-        aside = aside | failing
+        excluded = excluded | failing
 
 
 def _export_once(
-    systems: Subsystems, failing: set[DefinitionId], as_includes: bool
+    systems: Subsystems, excluded: set[DefinitionId], as_includes: bool
 ) -> tuple[ExportContents, dict[str, str], dict[str, str]]:
     """Returns what a new world is to load, the source files that hold it, and the other files."""
     env, history, setup = systems.env, systems.history, systems.setup
@@ -61,8 +61,8 @@ def _export_once(
     order = InitOrder(graph, history)
     own = {name: each for name, each in graph.definitions.items() if libraries.is_own(each)}
     dependents = graph.dependents(graph.needed_by)
-    unloadable = [name for name in own if is_instance_key(name.key[0]) or name in failing]
-    # Their dependents are set aside too, except the library's, which reverts to its own code.
+    unloadable = [name for name in own if is_instance_key(name.key[0]) or name in excluded]
+    # The world's own dependents are set aside too. A library's load unchanged from the library.
     aside = reachable(unloadable, lambda name: dependents[name] & own.keys())
     members = {name: each for name, each in own.items() if name not in aside}
     # A library's global is written again if it needs one of the world's own, which load after it.

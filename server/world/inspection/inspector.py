@@ -1,17 +1,26 @@
 """This module dispatches queries. None of them changes the world, or is charged to a budget."""
 
 from oris.protocol import queries
+from oris.protocol.errors import Denied
 from oris.protocol.roles import Role, why_not
+from oris.server.interp.vm.code import Fault
 from oris.server.world.inspection import completion, flows, forms, history, instances, sources
 from oris.server.world.inspection.profiler import Profiler
 from oris.server.world.subsystems import Subsystems
 
 
 def answer_query(systems: Subsystems, role: Role, query: queries.Query) -> object:
-    """Returns the query's finding, or raises `Denied`. Call it only between cycles.
+    """Returns the query's finding, or raises `Denied`. Call it only between cycles."""
+    try:
+        return _dispatch(systems, role, query)
+    except Fault as fault:
+        raise Denied(str(fault)) from None
 
-    `withheld` is the reason why the role may see only bodies, or "" if it may read everything. A
-    new query gets a case here.
+
+def _dispatch(systems: Subsystems, role: Role, query: queries.Query) -> object:
+    """Calls the query's handler, which may raise `Denied` or `Fault`. A new query gets a case here.
+
+    `withheld` is the reason why the role may see only bodies, or "" if it may read everything.
     """
     env, edits, withheld = systems.env, systems.history, why_not(role, "read")
     match query:

@@ -68,7 +68,8 @@ def list_instances(
         )
 
     kinds, needle = _classes(env, bodies_only), search_key(query.search)
-    if name := query.class_name:  # A denial's hint would reveal classes that are withheld.
+    if name := query.class_name:
+        # The "did you mean" in a denial from `lookup` could name a class that is withheld.
         wanted = env.state.find_class(name) if bodies_only else find_class(env, name)
         kinds = [each for each in kinds if each is wanted]
     shown: list[Instance] = []
@@ -139,7 +140,10 @@ def inspect(
 def brief_fields(
     env: Environment, instance: Instance, limit: int, names: Sequence[str] = ()
 ) -> tuple[Field, ...]:
-    """Returns the values of an instance's attributes, or of the named ones, in short form."""
+    """Returns the values of an instance's attributes, or of the named ones, in short form.
+
+    With no names it leaves out the statics, whose holder is not the instance itself.
+    """
     fields = (
         values.field_of(env.state, name, variable.type, holder.get(member), is_brief=True)
         for name, variable, holder, member in variables_of(env, instance)

@@ -13,8 +13,10 @@ from oris.protocol.messages import VERSION, Hello
 from oris.protocol.queries import Query
 from oris.protocol.serialisation import pack
 from oris.protocol.wire import CLIENT_MESSAGES
+from oris.server.interp.vm.code import Fault
 from oris.server.net import Server
 from tests.server.net.fakes import bare_client, closing_frame, receive
+from tests.server.regions.worlds import opened
 from tests.server.world.harness import loaded
 
 SCALARS = {inspect.IntType: 1, inspect.FloatType: 1.0, inspect.BoolType: True, inspect.StrType: "x"}
@@ -37,12 +39,24 @@ def sample(info):
     return SCALARS[type(info)]
 
 
+@pytest.mark.parametrize("is_split", [False, True])
 @pytest.mark.parametrize("kind", REQUESTS)
-async def test_a_real_world_answers_every_request(kind, caplog):
-    async with Server(loaded("")) as server, bare_client(server.links["host"]) as client:
+async def test_a_real_world_answers_every_request(kind, is_split, tmp_path, caplog):
+    world = opened(tmp_path, "").engine if is_split else loaded("")
+    async with Server(world) as server, bare_client(server.links["host"]) as client:
         await client.send(pack(sample(inspect.type_info(kind))))
         assert (await receive(client, Answer)).request == 1
     assert [record.message for record in caplog.records if record.exc_info] == []
+
+
+async def test_a_fault_in_a_querys_handler_is_its_denial(monkeypatch):
+    def fail(*arguments):
+        raise Fault("Post.1 has no body")
+
+    monkeypatch.setattr("oris.server.world.inspection.flows.overview", fail)
+    async with Server(loaded("")) as server, connect(server.links["creator"]) as user:
+        with pytest.raises(Denied, match=r"^Post\.1 has no body$"):
+            await user.overview()
 
 
 async def test_a_query_that_fails_is_denied_and_the_world_goes_on(server, world, caplog):
