@@ -35,7 +35,9 @@ lint: $(WITH_EXTRAS)
 
 coverage: $(WITH_EXTRAS)
 	@sh tools/system-packages.sh test
-	$(BIN)/pytest -q -n 2 --dist loadgroup --cov --cov-report=term-missing:skip-covered
+	$(BIN)/pytest -q -n 2 --dist loadgroup --cov --cov-report=
+	@# Compiled modules cannot be traced, and some tests run a copy of the package.
+	$(BIN)/coverage report -m --skip-covered --omit="*/pytest-of-*/*,$$(echo '$(COMPILED_PATHS)' | tr ' ' ,)"
 
 test-newest:
 	@sh tools/system-packages.sh draw
