@@ -5,7 +5,8 @@ commit them:
 
     python -m tests.client.render.test_reference_images
 
-They are drawn by Mesa's software renderer. On a machine with a GPU, set LIBGL_ALWAYS_SOFTWARE=1.
+The stored ones are drawn by Mesa's software renderer, and NVIDIA's driver matches them too. To
+write them on a machine with a GPU, set LIBGL_ALWAYS_SOFTWARE=1.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ from oris.client.render.gl.context import gl_context
 from oris.client.render.overlay import text
 from oris.client.render.overlay.highlight import make_highlight
 from oris.client.render.overlay.labels import label_sprites
-from oris.client.render.quality import Quality, is_software_renderer
+from oris.client.render.quality import Quality
 from oris.protocol.findings import Perception
 from oris.protocol.picture import Emitter, Flare, Ground, Light, Part, Shape
 from oris.scene import fonts
@@ -136,12 +137,6 @@ def reference(make_picture):
 def count_differences(first, second):
     blurred = (each.filter(ImageFilter.GaussianBlur(BLUR_RADIUS)) for each in (first, second))
     return int((np.asarray(ImageChops.difference(*blurred)).max(axis=2) > MAX_LEVELS).sum())
-
-
-@pytest.fixture(autouse=True)
-def software_renderer(harness):
-    if not is_software_renderer(harness.context.info["GL_RENDERER"]):
-        pytest.skip("the reference images are a software renderer's: set LIBGL_ALWAYS_SOFTWARE=1")
 
 
 @pytest.mark.parametrize("make_picture", PICTURES)
