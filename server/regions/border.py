@@ -1,12 +1,12 @@
 """This module builds and applies the packets that regions exchange between two steps."""
 
-import hashlib
 from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
 from oris.common.errors import OrisError
+from oris.common.hashes import hash_of
 from oris.protocol.events import HOST, Failure
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.reachability import walk_heap
@@ -200,4 +200,4 @@ def stored_digest(data: bytes) -> str:
 
 
 def _digest(inbox: list[RemoteMessage], newcomers: list[int]) -> str:
-    return hashlib.sha256(pack([inbox, newcomers])).hexdigest()
+    return hash_of(pack([inbox, newcomers]))

@@ -13,6 +13,7 @@ import pytest
 from oris.client.speech.model import SpeechModel
 from tests.end_to_end.client_process import RATE, joined_client, run, running
 from tests.scene.tones import tone, wav
+from tests.support import wait_until
 
 pytestmark = [pytest.mark.immersion, pytest.mark.window, pytest.mark.timeout(400)]
 
@@ -46,9 +47,8 @@ def machine(tmp_path_factory):
             "ORIS_WORKBENCH": str(home / "workbench"),
             "LP_NUM_THREADS": "1",
         }
-        while not socket.exists():
-            assert sound_server.poll() is None
-            time.sleep(0.02)
+        wait_until(lambda: socket.exists() or sound_server.poll() is not None)
+        assert socket.exists()
         for choice in ("set-default-sink", "speakers"), ("set-default-source", "room.monitor"):
             subprocess.run(["pactl", *choice], env=own | environment, check=True)
         yield environment

@@ -3,12 +3,12 @@
 The world opens either way. The answer only decides whether a replay must match the stored digests.
 """
 
-import hashlib
 from functools import cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from oris.common.hashes import hash_of
 from oris.server.interp.instructions import SPECS
 from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.vm.opcodes import MAX_REGISTERS
@@ -29,7 +29,7 @@ def engine_version() -> str:
     """Returns a hash of the revision, the instruction set and the library's tokens."""
     sources = dict.fromkeys(item.span.source for item in library_items(True))
     words = [token.span.text for source in sources for token in tokenize(source)]
-    return hashlib.sha256(pack([REVISION, sorted(SPECS), words])).hexdigest()[:16]
+    return hash_of(pack([REVISION, sorted(SPECS), words]))[:16]
 
 
 class StoredEngine(Struct):

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-import time
+
+from tests.support import wait_until
 
 
 class ServerProcess:
@@ -23,9 +24,8 @@ class ServerProcess:
         links_file = self.state / "links.json"
         links_file.unlink(missing_ok=True)
         self.launch(*more)
-        while not links_file.exists():
-            assert self.process.poll() is None, self.said
-            time.sleep(0.01)
+        wait_until(lambda: links_file.exists() or self.process.poll() is not None)
+        assert links_file.exists(), self.said
         self.links = json.loads(links_file.read_text())
         return self
 

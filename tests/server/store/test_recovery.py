@@ -91,6 +91,15 @@ def with_new_snapshot(harness):
         harness.world.take_events()
 
 
+def crash_with_an_edit_in_each_of_two_segments(folder):
+    harness = begun(folder)
+    harness.submit(ADA, "int first = 1;")
+    with_new_snapshot(harness)
+    harness.submit(ADA, "int second = 2;")
+    crash(harness)
+    return folder.segments()
+
+
 def test_an_acknowledged_edit_survives_a_crash_with_no_second_loading(folder):
     harness = begun(folder)
     harness.step(7)
@@ -294,12 +303,7 @@ def test_with_no_snapshot_that_opens_nothing_is_touched(folder):
 
 
 def test_a_gap_before_acknowledged_edits_is_refused(folder):
-    harness = begun(folder)
-    harness.submit(ADA, "int first = 1;")
-    with_new_snapshot(harness)
-    harness.submit(ADA, "int second = 2;")
-    crash(harness)
-    older, newer = folder.segments()
+    older, newer = crash_with_an_edit_in_each_of_two_segments(folder)
     newer.snapshot.unlink()
     older.journal.write_bytes(older.journal.read_bytes()[:60])
     with pytest.raises(StoreError, match=r"is lost\n(.*\n)*.* --to 0 --fork"):
@@ -520,12 +524,7 @@ def test_an_end_that_cannot_be_saved_is_reported_and_loses_no_edit(folder, monke
 
 
 def test_a_served_recording_stops_at_a_gap_and_tells_the_host(folder):
-    harness = begun(folder)
-    harness.submit(ADA, "int first = 1;")
-    with_new_snapshot(harness)
-    harness.submit(ADA, "int second = 2;")
-    crash(harness)
-    older, newer = folder.segments()
+    older, newer = crash_with_an_edit_in_each_of_two_segments(folder)
     newer.snapshot.unlink()
     older.journal.unlink()
     replay = Replay(folder, Plugins(), 1)
