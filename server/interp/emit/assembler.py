@@ -33,6 +33,7 @@ class Assembler:
         self.ints: dict[int, int] = {}
         self.floats: dict[str, int] = {}  # Keyed by their hex form, since 0.0 == -0.0.
         self.constants: dict[object, int] = {}
+        self.containers: dict[int, Type] = {}  # As in `Code`.
         self.locals: list[LocalVariable] = []
         self._in_scope: list[LocalVariable] = []
         self.handlers: list[tuple[int, int]] = []  # The start and end of each `attempt` block.
@@ -64,6 +65,10 @@ class Assembler:
         self.sites.append(site)
         self.instructions.append((opcode, a, b, c, d))
         self.span = span
+
+    def note_container(self, type: Type) -> None:
+        """Records the type of the array or map that the next instruction works on."""
+        self.containers[self.address] = type
 
     def bind(self, label: Label) -> None:
         label.address = self._last_label = self.address
@@ -118,6 +123,7 @@ class Assembler:
         code.sites = self.sites
         code.locals = self.locals
         code.constants = list(self.constants)
+        code.containers = self.containers
         code.handlers = self.handlers
         code.int_registers, code.float_registers, code.ref_registers = self.frame_size
         return code

@@ -140,6 +140,7 @@ class _StatementEmitter(ExpressionEmitter):
                 with self.exit_to(self.continues):
                     self.statement(node.body)
             self.bind(test)
+            self.note_container(node.items.type)
             self.emit(span, op.NEXT, item, items, index, top)
 
     def switch(self, node: typed.Switch) -> None:

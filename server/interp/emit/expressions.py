@@ -123,6 +123,7 @@ class ExpressionEmitter(Assembler):
                 return _GET_ELEMENT[file], array, index, width
             case typed.MapEntry():
                 table, key = self.operands(node.map, node.key)
+                self.note_container(node.map.type)
                 return op.GET_ENTRY, table, key, 0
             case typed.Concat():
                 return op.JOIN, self.push_values(node.parts)[REFS], len(node.parts), 0
@@ -162,7 +163,9 @@ class ExpressionEmitter(Assembler):
                 array = self.into(typed.Operation(type, span, op.NEW_CONTAINER, (), type), None)
                 for item in node.items:
                     with self.temporaries():
-                        self.emit(item.span, op.PUSH, array, self.value(item))
+                        value = self.value(item)
+                        self.note_container(type)
+                        self.emit(item.span, op.PUSH, array, value)
                 return array
         return 0  # A void constant, which takes no register.
 
@@ -244,6 +247,7 @@ class ExpressionEmitter(Assembler):
                 self.emit(span, _SET_ELEMENT[file], value, array, index, width)
             case typed.MapEntry():
                 table, key, value = self.operands(place.map, place.key, node.value)
+                self.note_container(place.map.type)
                 self.emit(span, op.SET_ENTRY, value, table, key)
             case _:
                 value = self.into(node.value, self.value(place))

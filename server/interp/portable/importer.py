@@ -8,7 +8,7 @@ from oris.server.interp.emit.assembler import Label
 from oris.server.interp.emit.expressions import ExpressionEmitter
 from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.exporter import Exporter
-from oris.server.interp.portable.liveness import argument_types
+from oris.server.interp.portable.liveness import argument_types, container_types
 from oris.server.interp.portable.resolver import CallResolver
 from oris.server.interp.portable.routine import (
     BlockRef,
@@ -83,6 +83,7 @@ class Importer:
         for each in routine.instructions:
             if SPECS[each.name].b_is_float:  # Interned first, so that their indexes fit in b.
                 emitter.float_constant(each.b)
+        containers = container_types(routine, self._routines)
         labels = [Label() for _ in range(len(routine.instructions) + 1)]
         lines, line = {each.start: each for each in routine.lines}, routine.lines[0]
         for at, instruction in enumerate(routine.instructions):
@@ -93,6 +94,8 @@ class Importer:
             spec = SPECS[instruction.name]
             b = emitter.float_constant(instruction.b) if spec.b_is_float else int(instruction.b)
             d = self._operand(emitter, instruction, labels)
+            if at in containers:
+                emitter.note_container(containers[at])
             emitter.emit(span, spec.opcode, instruction.a, b, instruction.c, d)
         emitter.bind(labels[-1])
 

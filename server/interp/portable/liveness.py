@@ -18,13 +18,20 @@ from oris.server.interp.portable.routine import (
     TypeRef,
 )
 from oris.server.interp.portable.type_data import decode_type
-from oris.server.interp.vm.types import BUILT_IN, FLOAT, INT, OBJECT, REFS, Type
+from oris.server.interp.vm.types import BUILT_IN, FLOAT, INT, OBJECT, REFS, Type, array_of, map_of
 
 # A set of registers is an int, in which register n of a file has the bit `FILES * n + file`.
 RegisterSet: TypeAlias = int
 FILES = 3  # The register files: ints, floats and references.
 
 _UNTYPED = {"i": INT, "f": FLOAT, "r": OBJECT}  # A stand-in type for each register file's letter.
+# The instructions that `Code.containers` covers, each with a stand-in type for unreachable code.
+_ON_CONTAINERS = {
+    "next": array_of(INT),
+    "push": array_of(INT),
+    "get_entry": map_of(INT, INT),
+    "set_entry": map_of(INT, INT),
+}
 
 
 class RegisterAccess(NamedTuple):
@@ -54,7 +61,7 @@ def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -
 
     `table` is the list of routines, in which those of `start` blocks are looked up.
     """
-    reads, writes = _accesses(routine, table)
+    reads, writes, _ = _accesses(routine, table)
     live = [0] * len(routine.instructions)
     is_stable = False
     while not is_stable:
@@ -68,6 +75,13 @@ def live_registers(routine: PortableRoutine, table: Sequence[PortableRoutine]) -
             if found != live[at]:
                 live[at], is_stable = found, False
     return live
+
+
+def container_types(routine: PortableRoutine, table: Sequence[PortableRoutine]) -> dict[int, Type]:
+    """Returns the types that `Code.containers` needs, by the index of the instruction."""
+    names = enumerate(each.name for each in routine.instructions)
+    unreachable = {at: _ON_CONTAINERS[name] for at, name in names if name in _ON_CONTAINERS}
+    return unreachable | _accesses(routine, table)[2]
 
 
 def successors(routine: PortableRoutine, at: int) -> Iterator[int]:
@@ -87,13 +101,14 @@ def handlers_at(routine: PortableRoutine, at: int) -> list[int]:
 
 def _accesses(
     routine: PortableRoutine, table: Sequence[PortableRoutine]
-) -> tuple[dict[int, RegisterSet], dict[int, RegisterSet]]:
-    """Returns what each reachable instruction reads, and what it writes.
+) -> tuple[dict[int, RegisterSet], dict[int, RegisterSet], dict[int, Type]]:
+    """Returns what each reachable instruction reads and writes, and its container's type.
 
     That may depend on a container's type, so the types of the references are followed forwards. One
     path to each instruction is enough, since the checker has made all of them agree.
     """
     reads, writes = dict[int, RegisterSet](), dict[int, RegisterSet]()
+    containers: dict[int, Type] = {}
     parameters = lay_out(map(decode_type, routine.parameters), (0, 0, 0))
     pending = [(0, _with_types({}, parameters))]
     while pending:
@@ -101,10 +116,12 @@ def _accesses(
         if at not in reads:
             read, written = accesses_of(routine.instructions[at], types, table)
             reads[at], writes[at] = register_set(read), register_set(written)
+            if routine.instructions[at].name in _ON_CONTAINERS:
+                containers[at] = types[read[0].register]
             pending += [(handler, types) for handler in handlers_at(routine, at)]
             after = _with_types(types, written)
             pending += [(successor, after) for successor in successors(routine, at)]
-    return reads, writes
+    return reads, writes, containers
 
 
 def _with_types(types: dict[int, Type], written: list[RegisterAccess]) -> dict[int, Type]:

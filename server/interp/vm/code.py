@@ -91,6 +91,8 @@ class Code:
         self.int_constants = vec[i64]()
         self.float_constants = vec[float]()
         self.constants: list[object] = []  # Strings, types, and the code of `start` blocks.
+        # The type of the array or map that each NEXT, PUSH, GET_ENTRY or SET_ENTRY works on.
+        self.containers: dict[int, Type] = {}  # By address.
         self.int_registers: i64 = 0  # These three are the size of its frame.
         self.float_registers: i64 = 0
         self.ref_registers: i64 = 0
