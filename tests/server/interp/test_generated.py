@@ -1,32 +1,82 @@
-"""Generated programs print what an independent evaluator says they print."""
+"""Generated programs do as an independent evaluator says, and the same however they are run."""
+
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.server.interp.program_generator import TooLarge, program
-from tests.support import world_of
+from tests.server.interp.generator.comparison import differences, generate, run_all
+from tests.server.interp.generator.ways import WAYS
+
+BATCH = 25
+TOOL = Path(__file__).parents[3] / "tools" / "differential.py"
 
 
-def programs(seeds):
-    for seed in seeds:
-        try:
-            yield program(seed)
-        except TooLarge:
-            continue
+def compared(family, seeds):
+    programs, batch = generate(family, seeds)
+    outcomes = run_all(batch, WAYS)
+    return [*differences(programs, outcomes)], outcomes["plain"]
 
 
-@pytest.mark.parametrize("first", range(0, 60, 10))
-def test_the_engine_agrees_with_the_evaluator(first):
-    completed = 0
-    for text, lines, fails in programs(range(first, first + 10)):
-        world = world_of(text)
-        world.run()
-        assert (world.report.lines, bool(world.report.failures)) == (lines, fails), text
-        completed += not fails
-    assert completed >= 3
+@pytest.mark.parametrize("first", range(0, 200, BATCH))
+def test_every_way_agrees_with_the_evaluator(first):
+    found, outcome = compared("evaluated", range(first, first + BATCH))
+    assert found == []
+    assert len(outcome.lines) > 2 * len(outcome.failures) > 0
 
 
-def test_one_instruction_a_turn_changes_no_result():
-    for text, lines, fails in programs(range(100, 108)):
-        world = world_of("execute { setDeepParallel(1); }" + text)
-        world.run()
-        assert (world.report.lines, bool(world.report.failures)) == (lines, fails), text
+@pytest.mark.parametrize("first", range(0, 100, BATCH))
+def test_every_way_agrees_on_wild_programs(first):
+    found, outcome = compared("wild", range(first, first + BATCH))
+    assert found == []
+    assert len(outcome.lines) > len(outcome.failures) > 0
+
+
+@pytest.mark.parametrize("family", ["evaluated", "wild"])
+def test_a_seed_gives_the_same_program_in_any_batch(family):
+    [_, second, third], _ = generate(family, range(3))
+    assert generate(family, [2])[0] == [third]
+    assert second.text.replace("_1", "_2") != third.text
+
+
+@pytest.fixture(scope="module")
+def agreeing():
+    programs, batch = generate("evaluated", range(10))
+    return programs, run_all(batch, WAYS)
+
+
+@pytest.mark.parametrize("field", ["lines", "failures"])
+def test_a_wrong_prediction_is_reported_with_its_seed(agreeing, field):
+    programs, outcomes = agreeing
+    wrong = programs[3]._replace(**{field: [*getattr(programs[3], field), "more"]})
+    report = next(differences([wrong], outcomes))
+    assert report.startswith(f"seed 3: plain against the evaluator: {field}: ")
+    assert report.endswith("expected 'more', found None")
+
+
+@pytest.mark.parametrize(
+    "change", [{"lines": []}, {"failures": []}, {"instructions": 0}, {"digest": ""}], ids=str
+)
+def test_a_way_that_differs_is_reported(agreeing, change):
+    programs, outcomes = agreeing
+    changed = outcomes | {"saved": outcomes["saved"]._replace(**change)}
+    [report] = differences(programs, changed)
+    assert report.startswith(f"saved against plain: {next(iter(change))}: ")
+
+
+def run_tool(*arguments):
+    line = [sys.executable, TOOL, *arguments, "--batch", "2", "--jobs", "1", "--ways", "plain"]
+    return subprocess.run(line, capture_output=True, text=True, encoding="utf-8")
+
+
+def test_the_tool_compares_with_another_installation():
+    result = run_tool("4", "--against", sys.executable)
+    assert (result.returncode, result.stdout) == (0, "4 programs in 2 batches, 0 with a fault\n")
+
+
+def test_the_tool_reports_a_worker_that_dies_and_goes_on():
+    result = run_tool("4", "--first", "10", "--timeout", "0.000001")
+    assert result.returncode == 1
+    assert "seeds 10 to 11: plain: the process ended" in result.stdout
+    assert "seeds 12 to 13: plain: the process ended" in result.stdout

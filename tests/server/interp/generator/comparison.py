@@ -1,0 +1,87 @@
+"""This module makes batches of programs, and finds where the ways of running one disagree."""
+
+import re
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tests.server.interp.generator import programs, wild
+from tests.server.interp.generator.ways import WAYS, Batch, run
+
+
+class Family(NamedTuple):
+    prelude: str
+    program: object  # It takes a seed.
+    cycles: int
+
+
+FAMILIES = {
+    "evaluated": Family(programs.PRELUDE, programs.program, 100_000),
+    "wild": Family(wild.PRELUDE, wild.program, 150),
+}
+
+
+def generate(family, seeds):
+    """Returns the programs of those seeds, and the batch that runs them in one world."""
+    prelude, program, cycles = FAMILIES[family]
+    made = [program(seed) for seed in seeds]
+    return made, Batch(seeds[0], "\n".join([prelude, *(each.text for each in made)]), cycles)
+
+
+def first_difference(expected, found):
+    if not isinstance(expected, list):
+        return f"expected {expected!r}, found {found!r}"
+    pairs = enumerate(zip_longest(expected, found))
+    return next(f"at {at}: expected {a!r}, found {b!r}" for at, (a, b) in pairs if a != b)
+
+
+def outcome_differences(expected, found, fields):
+    for field in fields:
+        if (a := getattr(expected, field)) != (b := getattr(found, field)):
+            yield f"{field}: {first_difference(a, b)}"
+
+
+def _failures_of(program, outcome):
+    """Returns the message and the stack of the failures in a program's own functions."""
+    own = re.compile(rf"_{program.seed}\b")
+    return [(message, stack) for message, _, stack in outcome.failures if own.search(str(stack))]
+
+
+def _wrong_predictions(program, outcome):
+    prefix = f"_{program.seed} "
+    lines = [line.removeprefix(prefix) for line in outcome.lines if line.startswith(prefix)]
+    if lines != program.lines:
+        yield f"lines: {first_difference(program.lines, lines)}"
+    messages = [message for message, _ in _failures_of(program, outcome)]
+    parts = [a if a and b and a in b else b for a, b in zip_longest(program.failures, messages)]
+    if parts != program.failures:
+        yield f"failures: {first_difference(program.failures, parts)}"
+
+
+def run_all(batch, names, run=run):
+    """Returns each way's outcome. A way that saves takes the run's length from an earlier one."""
+    outcomes, cycles = {}, {}
+    for name in names:
+        quantum = WAYS[name].quantum
+        if WAYS[name].saves and quantum not in cycles:
+            cycles[quantum] = run(batch, name, 0).cycles
+        outcomes[name] = run(batch, name, cycles.get(quantum, 0))
+        cycles.setdefault(quantum, outcomes[name].cycles)
+    return outcomes
+
+
+def differences(made, outcomes):
+    """Yields a sentence for each disagreement with the evaluator, or between two ways."""
+    first, references = next(iter(outcomes.values())), {}
+    yield from (f"refused: {error}" for error in first.refused)
+    for name, outcome in outcomes.items():
+        reference = references.setdefault(WAYS[name].quantum, name)
+        for difference in outcome_differences(outcomes[reference], outcome, outcome._fields):
+            yield f"{name} against {reference}: {difference}"
+        if reference != name:
+            continue
+        for program in (each for each in made if each.lines is not None):
+            for difference in _wrong_predictions(program, outcome):
+                yield f"seed {program.seed}: {name} against the evaluator: {difference}"
+            expected, found = _failures_of(program, first), _failures_of(program, outcome)
+            if expected != found:
+                yield f"seed {program.seed}: {name}: stacks: {first_difference(expected, found)}"
