@@ -45,11 +45,12 @@ from oris.server.interp.preprocessor import (
 )
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
-from oris.server.interp.vm.code import Code, Source
+from oris.server.interp.vm.code import Code, Native, Source
 from oris.server.interp.vm.types import VOID, Type
 
 BUILDER = "<build>"  # The name of the synthetic method that `new` calls to build an instance.
 MAX_DIAGNOSTICS = 20
+_UNWATCHED = " unwatched"  # This ends the second name of a native that assigns an attribute.
 _RECURSION_LIMIT = 30_000  # This lets every pass walk the deepest tree that the parser accepts.
 
 
@@ -90,9 +91,25 @@ def compile_edit(
         require_instances(program, context, items)
         edit = (compiler or Compiler)(program, context, items).compile(settings)
         edit.files = files
+        _record_earlier(program, edit)
         if review is not None:
             review(edit)
         return edit
+
+
+def _record_earlier(program: Program, edit: Edit) -> None:
+    """Notes in the edit the types and the settings that the open transaction has changed."""
+    for key, old in program.classes.earlier().items():
+        before, now = old.bases if old else None, program.classes.get(key)
+        if before != (now.bases if now else None):
+            edit.earlier_bases[key] = before
+    for name, enum in program.enums.earlier().items():
+        before, current = enum.values if enum else None, program.enums.get(name)
+        if before != (current.values if current else None):
+            edit.earlier_enums[name] = before
+    for variable, text in program.settings.earlier().items():
+        if text is not None and variable not in program.settings:
+            edit.dropped_settings[variable] = text
 
 
 def compile_expression(program: Program, node: tree.Expression, owner: str = "") -> Code:
@@ -137,7 +154,7 @@ class Compiler:
         for key in program.descendants(self.stale_builders | changes.classes):
             mentions = () if program.classes[key].node.span.source.library else program.owners(key)
             builder = CompiledCode(generate(synthetic.builder(program, key)), frozenset(mentions))
-            program.writable(program.compiled)[key, BUILDER] = builder
+            program.compiled[key, BUILDER] = builder
             edit.classes.add(key)
         edit.effects.insert(self.new_attributes_position(), InitNewAttributes())
         edit.effects[:0] = constants
@@ -187,7 +204,7 @@ class Compiler:
                             raise CompileError(needed.span, message, "write the type") from None
                         waiting[key] = needed.variable
                         continue
-                    variables = program.writable_members(program.variables, variable.owner)
+                    variables = program.members(program.variables, variable.owner)
                     variables[variable.name] = variable
                     self.changes.declared[id(variable.node)] = variable
                 waiting.popitem()
@@ -207,10 +224,10 @@ class Compiler:
                 declarer, reset_name = key
                 for owner, name in list(program.settings):
                     if name == reset_name and declarer in program.owners(owner):
-                        del program.writable(program.settings)[owner, name]
+                        del program.settings[owner, name]
         for setting in settings:
             owner, variable = resolve_setting(program, setting)
-            program.writable(program.settings)[owner, variable.name] = setting.text
+            program.settings[owner, variable.name] = setting.text
 
     def needs_reset(self, key: Key) -> bool:
         """Tells whether the edit adds, removes, retypes or reinitialises a variable."""
@@ -220,19 +237,24 @@ class Compiler:
         return new.node.spelling not in ("", old.node.spelling)  # No initialiser means no reset.
 
     def check_hierarchy(self) -> None:
+        """Checks the classes and instances that have new bases, or a member with new types."""
         program, changes = self.program, self.changes
-        owners = {owner for owner, _ in [*changes.functions, *changes.variables]} | changes.classes
-        classes = program.descendants(owners)
-        affected, new = set(classes), set(changes.declared)
-        instances = [
-            owner
-            for owner in {**program.functions, **program.variables}
-            if is_instance_key(owner)
-            and (owner in owners or owner.partition(".")[0] in affected)
-            and self.context.instance_status(owner) != "deleted"
-        ]
-        for owner in classes + instances:
-            hierarchy.check_members(program, owner, new)
+        pairs: list[tuple[Function | Variable | None, Function | Variable | None]]
+        pairs = [(old, program.function(key)) for key, old in changes.functions.items()]
+        pairs += [(old, program.variable(key)) for key, old in changes.variables.items()]
+        retyped = [new for old, new in pairs if new and _types(old) != _types(new)]
+        owners, names = {each.owner for each in retyped}, {demangle(each.name) for each in retyped}
+        classes = program.descendants(owners | changes.classes)
+        rebased = set(program.descendants(changes.classes))
+        instances: dict[str, None] = {}
+        for tables in (program.functions, program.variables):
+            for owner in tables.in_order({*filter(is_instance_key, owners), *tables.find(classes)}):
+                if owner.partition(".")[0] in rebased or not names.isdisjoint(tables[owner]):
+                    instances[owner] = None
+        live = [each for each in instances if self.context.instance_status(each) != "deleted"]
+        declared = set(changes.declared)
+        for owner in classes + live:
+            hierarchy.check_members(program, owner, declared)
 
     def dependents(self) -> list[Function | Variable]:
         """Returns the definitions of earlier edits in which a name may now mean something else."""
@@ -245,16 +267,14 @@ class Compiler:
         for (owner, name), variable in changes.variables.items():
             if _interface(variable) != _interface(program.variable((owner, name))):
                 names.add(owner if is_instance_key(owner) else name)
-        if not names and not changes.rebased:
-            return []
         found = [
             lookup(key)
             for table, lookup, redefined in (
                 (program.compiled, program.function, changes.functions),
                 (program.initialisers, program.variable, changes.variables),
             )
-            for key, compiled in table.items()
-            if key not in redefined and (changes.rebased or not names.isdisjoint(compiled.mentions))
+            for key in (table if changes.rebased else table.find(names))
+            if key not in redefined
         ]
         return [each for each in found if each is not None and not each.node.span.source.library]
 
@@ -301,7 +321,7 @@ class Compiler:
             table = program.compiled
         code = generate(routine)
         mentions = () if definition.node.span.source.library else checker.mentions
-        program.writable(table)[key] = CompiledCode(
+        table[key] = CompiledCode(
             code,
             frozenset(mentions),
             frozenset(checker.constructors_called),
@@ -319,27 +339,16 @@ class Compiler:
         """Makes the code that stands for a library native.
 
         A native that assigns an attribute also gets a wrapper that fires the attribute's reflex
-        links. The wrapper calls the native itself under a second name, which ends in "unwatched".
+        links. The wrapper calls the native itself under a second name.
         """
-        parameters, result = function.signature
-        types = [*filter(None, [function.receiver]), *parameters]
-        native, argument, attribute = self.context.find_native(name, types, result)
-        compiled = self.program.writable(self.program.compiled)
-
-        def install_as(key: Key) -> Code:
-            code = Code(full_name(function.key), types, result)
-            code.native = native
-            compiled[key] = CompiledCode(code, frozenset())
-            return code
-
-        code = install_as(function.key)
+        program, result = self.program, function.signature.result
+        parameters = native_parameters(function)
+        native, argument, attribute = self.context.find_native(name, parameters, result)
+        code = install_native(program, function, native, argument)
         if argument >= 0:
-            bare_name = f"{function.name} unwatched"
-            install_as((function.owner, bare_name))
-            routine = synthetic.watched_native(
-                self.program, function, bare_name, argument, attribute
-            )
-            code.watched_argument, code.watched = argument, generate(routine)
+            bare_name = function.name + _UNWATCHED
+            routine = synthetic.watched_native(program, function, bare_name, argument, attribute)
+            code.watched = generate(routine)
         self.edit.recompiled.add(function.key)
         return code
 
@@ -353,7 +362,7 @@ class Compiler:
         for key in changes.functions:
             edit.redefined.add(full_name(key))
             if program.function(key) is None:
-                program.writable(program.compiled).pop(key, None)
+                program.compiled.pop(key, None)
                 edit.recompiled.add(key)
                 owner, name = key
                 if name == "new":
@@ -364,10 +373,11 @@ class Compiler:
             if old is not None and self.needs_reset(key):
                 edit.reset.append(old)
             if new is None:
-                program.writable(program.initialisers).pop(key, None)
+                program.initialisers.pop(key, None)
             for variable in filter(None, (old, new)):
-                edit.globals_changed |= variable.is_global
-                if not variable.is_global and not is_instance_key(variable.owner):
+                if variable.is_global:
+                    edit.global_owners.add(variable.owner)
+                elif not is_instance_key(variable.owner):
                     self.stale_builders.add(variable.owner)
                     if self.needs_reset(key):
                         reinitialised.add(variable.owner)
@@ -395,6 +405,29 @@ class Compiler:
 
 
 CompilerFactory: TypeAlias = Callable[[Program, CompileContext, list[tree.Item]], Compiler]
+
+
+def native_parameters(function: Function) -> list[Type]:
+    parameters = function.signature.parameters
+    return [function.receiver, *parameters] if function.receiver else [*parameters]
+
+
+def install_native(program: Program, function: Function, native: Native, watched: int) -> Code:
+    """Makes a native a function's code, with `watched` as in `Code.watched_argument`."""
+    owner, name = function.key
+    parameters, result = native_parameters(function), function.signature.result
+    for each in (name, name + _UNWATCHED) if watched >= 0 else (name,):
+        code = Code(full_name(function.key), parameters, result)
+        code.native, code.watched_argument = native, watched if each == name else -1
+        program.compiled[owner, each] = CompiledCode(code, frozenset())
+    return program.compiled[owner, name].code
+
+
+def _types(definition: Function | Variable | None) -> object:
+    """Returns the part of a member that must agree with those which it overrides."""
+    if isinstance(definition, Function):
+        return definition.signature
+    return definition and (definition.type, definition.is_global)
 
 
 def _interface(definition: Function | Variable | None) -> object:

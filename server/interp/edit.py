@@ -53,7 +53,11 @@ class Edit:
     effects: list[Effect] = field(default_factory=list)
     recompiled: set[Key] = field(default_factory=set)  # Functions with new code, or removed.
     classes: set[str] = field(default_factory=set)  # The classes that must be linked again.
-    globals_changed: bool = False
+    global_owners: set[str] = field(default_factory=set)  # It changes globals of these owners.
+    # What each type that it adds, changes or removes had before, or None if the type is new.
+    earlier_bases: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    earlier_enums: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    dropped_settings: dict[Key, str] = field(default_factory=dict)
     has_blocks: bool = False  # It has a top-level `execute` or `start`.
     # The full names of the functions that it changes. A `main` that failed in one is restarted.
     redefined: set[str] = field(default_factory=set)

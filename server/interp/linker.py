@@ -1,12 +1,13 @@
 """This module links compiled edits into a running VM, which is the second half of hot reload.
 
 It updates the tables that code refers to by number, and moves live instances to their classes' new
-layouts.
+layouts. It touches only the entries, the classes and the instances that an edit changes.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from oris.server.interp.check import synthetic
 from oris.server.interp.check.calls import builder_selector
@@ -16,6 +17,7 @@ from oris.server.interp.check.typed import Routine
 from oris.server.interp.compiler import BUILDER, compiling
 from oris.server.interp.edit import Edit, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.emit.codegen import generate
+from oris.server.interp.own_members import OwnMembers, OwnMemberTable
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.heap import Instance, Layout, Member
 from oris.server.interp.vm.state import VmState
@@ -24,15 +26,11 @@ from oris.server.interp.vm.types import LIBRARY_PREFIX, VOID, Type
 SITUATED = "@Situated"  # The library's base class of all instances that have bodies.
 
 
-@dataclass
-class OwnMembers:
-    """Own members are the methods and attributes that one instance has beyond its class's.
+class _Methods(NamedTuple):
+    """These are the methods that one class defines, by selector."""
 
-    Both are by name, and a method is its selector and its code.
-    """
-
-    methods: dict[str, tuple[int, Code]] = field(default_factory=dict)
-    attributes: dict[str, Member] = field(default_factory=dict)
+    library: dict[int, Code]
+    program: dict[int, Code]
 
 
 class _ClassTable(dict[str, Layout]):
@@ -70,10 +68,16 @@ class Linker:
         self.state = state
         state.classes = _ClassTable()
         self.main = self.selector("main")
-        self.own: dict[Instance, OwnMembers] = {}
+        self.own = OwnMemberTable(program)
         self.setter = cache(self._make_setter)
         self._invokers: dict[tuple[Key, int], Code] = {}  # By method and count of arguments.
-        self._classes_defining: dict[int, list[Layout]] = {}
+        self._functions: list[Code | None] = []  # This is what each function slot calls.
+        self._slots_of: dict[Key, list[int]] = {}  # These slots may call each function.
+        self._global_owners: set[str] = set()
+        self._defined: dict[str, _Methods] = {}  # This is a cache, by class.
+        self._methods: dict[Layout, dict[int, Code]] = {}  # Each class's table, as last linked.
+        self._destructors: dict[Layout, list[int]] = {}  # Each class's destructor calls these.
+        self._classes_defining: dict[int, dict[Layout, None]] = {}  # The values are ordered sets.
         self._current_code: set[Code] | None = None
         self.reactions: dict[tuple[Layout, str, Layout], Code] = {}
 
@@ -94,30 +98,36 @@ class Linker:
     def link(self, edit: Edit) -> LinkResult:
         program, state, result = self.program, self.state, LinkResult()
         self._invokers, self._current_code = {}, None
-        for key in edit.classes:
+        classes = program.classes.in_order(edit.classes)
+        for key in classes:
             program.numbers.layout(key)  # This gives a new class its number.
-        self.link_numbers(relink=any(owner not in program.classes for owner, _ in edit.recompiled))
-        state.enums = {name: enum.values for name, enum in program.enums.items()}
-        if edit.globals_changed:
-            self._link_globals()
-        result.removed = [kind for key, kind in state.classes.items() if key not in program.classes]
+        self.link_numbers(edit.recompiled)
+        for owner, _ in edit.recompiled:
+            self._defined.pop(owner, None)
+        for name in edit.earlier_enums:
+            if name in program.enums:
+                state.enums[name] = program.enums[name].values
+            else:
+                del state.enums[name]
+        if edit.global_owners:
+            self._link_globals(edit.global_owners)
+        result.removed = [state.classes[k] for k in edit.earlier_bases if k not in program.classes]
         for layout in result.removed:
             self._unlink_class(layout)
         self._refresh_own_methods(edit)
-        classes = [key for key in program.classes if key in edit.classes]
         for key in classes:
             state.classes[key] = state.layouts[program.numbers.layout(key)]
         for key in classes:
             self._link_class(state.classes[key], result)
         self.link_numbers()
-        self._classes_defining, self.reactions = {}, {}
+        self.reactions = {}
         result.gained_main.sort(key=lambda instance: instance.serial)
         return result
 
-    def link_numbers(self, relink: bool = False) -> None:
+    def link_numbers(self, recompiled: Collection[Key] = ()) -> None:
         """Gives the VM a table entry for each number that the compiler has handed out since.
 
-        With `relink`, every function slot is resolved again.
+        The slots that may call one of the `recompiled` functions are resolved again.
         """
         numbers, state = self.program.numbers, self.state
         for name, type in numbers.member.items[len(state.members) :]:
@@ -126,13 +136,25 @@ class Linker:
             state.layouts.append(Layout(len(state.layouts), key))
         for layout, selector in numbers.base_call.items[len(state.base_calls) :]:
             state.base_calls.append((state.layouts[layout], selector))
-        state.selector_names += [
-            each.name for each in numbers.selector.items[len(state.selector_names) :]
-        ]
-        slots = numbers.slot.items
-        if relink or len(slots) > len(state.functions):
-            state.set_functions([*map(self._resolve_slot, slots)])
-            state.function_names = [slot.name or slot.library_name for slot in slots]
+        for each in numbers.selector.items[len(state.selector_names) :]:
+            state.selector_names.append(each.name)
+        if recompiled or len(numbers.slot.items) > len(self._functions):
+            self._link_slots(recompiled)
+
+    def _link_slots(self, recompiled: Collection[Key]) -> None:
+        slots, functions = self.program.numbers.slot.items, self._functions
+        stale = [number for key in recompiled for number in self._slots_of.get(key, ())]
+        for number in range(len(functions), len(slots)):
+            slot = slots[number]
+            self._slots_of.setdefault((slot.owner, slot.name), []).append(number)
+            self._slots_of.setdefault((slot.library_owner, slot.library_name), []).append(number)
+            self.state.function_names.append(slot.name or slot.library_name)
+            functions.append(None)
+            stale.append(number)
+        for number in stale:
+            functions[number] = self._resolve_slot(slots[number])
+        if stale:
+            self.state.set_functions(functions)
 
     def _resolve_slot(self, slot: FunctionSlot) -> Code | None:
         compiled = self.program.compiled.get(self.program.slot_target(slot))
@@ -144,11 +166,15 @@ class Linker:
             self.link_numbers()
         return self.state.members[number]
 
-    def _link_globals(self) -> None:
-        variables = [each for table in self.program.variables.values() for each in table.values()]
-        layout = self.state.globals.layout
-        layout.set_members([self.member(each.member) for each in variables if each.is_global])
-        self.state.globals.set_layout(layout)
+    def _link_globals(self, changed_owners: set[str]) -> None:
+        tables, layout = self.program.variables, self.state.globals.layout
+        owners = tables.in_order(self._global_owners | changed_owners)
+        variables = [each for owner in owners for each in tables[owner].values() if each.is_global]
+        self._global_owners = {each.owner for each in variables}
+        members = [self.member(each.member) for each in variables]
+        if members != layout.members:
+            layout.set_members(members)
+            self.state.globals.set_layout(layout)
 
     def _refresh_own_methods(self, edit: Edit) -> None:
         """Installs instances' own methods that were recompiled only as dependents.
@@ -160,10 +186,10 @@ class Linker:
         }
         for owner, name in edit.recompiled - defined:
             instance = self.instance(owner) if is_instance_key(owner) else None
-            if instance in self.own and name in self.own[instance].methods:
+            if instance is not None and name in self._own_of(instance).methods:
                 selector, _ = self.own[instance].methods[name]
-                self.own[instance].methods[name] = selector, self.program.compiled[owner, name].code
-                self._link_own(instance)
+                code = self.program.compiled[owner, name].code
+                self._set_own_method(instance, name, (selector, code))
 
     def _unlink_class(self, layout: Layout) -> None:
         """Removes a class, but leaves its instances what the remaining bases' destructors need."""
@@ -172,8 +198,13 @@ class Linker:
         for ancestor in layout.ancestors:
             ancestor.descendants.remove(layout)
         bases = tuple(each.key for each in layout.ancestors if each.key in self.program.classes)
-        self._set_methods(layout, self._methods_from(bases), bases)
-        for instance in [each for each in self.own if each.kind is layout]:
+        methods = self._methods_from(bases)
+        _set_methods(layout, methods)
+        _set_destructor(layout, self._destructors_among(methods, bases))
+        del self._methods[layout], self._destructors[layout]
+        for classes in self._classes_defining.values():
+            classes.pop(layout, None)
+        for instance in self.own.instances(layout):
             del self.own[instance]
             instance.set_layout(layout)
         # A later class of this name starts with no instances, and numbers its own from 1.
@@ -183,28 +214,18 @@ class Linker:
         ]
 
     def _link_class(self, layout: Layout, result: LinkResult) -> None:
-        program, key = self.program, layout.key
         had_main, was_situated = layout.method(self.main) is not None, layout.situated
-        old_members = layout.members
-        ancestors = [self.state.classes[each] for each in program.owners(key)]
-        for ancestor in ancestors:
-            if ancestor not in layout.ancestors:
-                ancestor.descendants.append(layout)
-        for ancestor in layout.ancestors:
-            if ancestor not in ancestors:
-                ancestor.descendants.remove(layout)
-        layout.set_ancestors(ancestors)
-        layout.situated = SITUATED in program.owners(key)
-        layout.collectable = "Message" in program.owners(key)
-        self._set_methods(layout, self._methods_of(key), program.owners(key))
-        members = list(dict.fromkeys(self.member(each.member) for each in program.attributes(key)))
-        if members != old_members:
-            layout.set_members(members)
-            gained = [member for member in members if member not in old_members]
-            if gained and layout.instances:
-                self._plan_initialisers(layout, gained, result)
-        for instance in [each for each in self.own if each.kind is layout]:
-            self._link_own(instance)
+        is_rebased = self._link_ancestors(layout)
+        changed = self._link_methods(layout)
+        has_new_destructor = self._link_destructor(layout)
+        has_new_attributes = self._link_attributes(layout, result)
+        if is_rebased or has_new_destructor or has_new_attributes:
+            for instance in self.own.instances(layout):
+                self._link_own(instance)
+        else:
+            for selector, code in changed.items():
+                for instance in self.own.instances(layout, inheriting=selector):
+                    instance.layout.set_method(selector, code)
         if layout.situated and not was_situated:
             for instance in layout.instances.values():
                 self.state.hooks.on_created(instance)
@@ -212,46 +233,98 @@ class Linker:
             result.gained_main += [
                 each
                 for each in layout.instances.values()
-                if "main" not in self.own.get(each, OwnMembers()).methods
+                if "main" not in self._own_of(each).methods
             ]
 
-    def _methods_of(self, class_key: str) -> dict[int, Code]:
-        """Returns a class's methods by selector, with the builder that `new` calls."""
-        program = self.program
-        builder = program.numbers.selector(builder_selector(program, class_key))
-        methods = self._methods_from(program.owners(class_key))
-        return methods | {builder: program.compiled[class_key, BUILDER].code}
+    def _link_ancestors(self, layout: Layout) -> bool:
+        """Gives a class its ancestors, and tells whether they have changed."""
+        owners = self.program.owners(layout.key)
+        ancestors = [self.state.classes[each] for each in owners]
+        if ancestors == layout.ancestors:
+            return False
+        for ancestor in ancestors:
+            if ancestor not in layout.ancestors:
+                ancestor.descendants.append(layout)
+        for ancestor in layout.ancestors:
+            if ancestor not in ancestors:
+                ancestor.descendants.remove(layout)
+        layout.set_ancestors(ancestors)
+        layout.situated = SITUATED in owners
+        layout.collectable = "Message" in owners
+        return True
+
+    def _link_methods(self, layout: Layout) -> dict[int, Code | None]:
+        """Gives a class its methods and its builder, and returns the entries that have changed."""
+        program, key = self.program, layout.key
+        methods = self._methods_from(program.owners(key))
+        builder = program.numbers.selector(builder_selector(program, key))
+        methods[builder] = program.compiled[key, BUILDER].code
+        old, self._methods[layout] = self._methods.get(layout), methods
+        changed: dict[int, Code | None] = {}
+        if old is None:
+            _set_methods(layout, methods)
+        else:
+            for selector in sorted({selector for selector, _ in old.items() ^ methods.items()}):
+                changed[selector] = methods.get(selector)
+                layout.set_method(selector, changed[selector])
+        for selector, classes in self._classes_defining.items():
+            if _is_from_program(layout, selector):
+                classes[layout] = None
+            else:
+                classes.pop(layout, None)
+        return changed
+
+    def _link_destructor(self, layout: Layout) -> bool:
+        """Gives a class the routine that runs its destructors, and tells whether that is new."""
+        selectors = self._destructors_among(self._methods[layout], self.program.owners(layout.key))
+        if selectors == self._destructors.get(layout):
+            return False
+        self._destructors[layout] = selectors
+        _set_destructor(layout, selectors)
+        return True
+
+    def _link_attributes(self, layout: Layout, result: LinkResult) -> bool:
+        """Gives a class its attributes, and tells whether they have changed."""
+        old, attributes = layout.members, self.program.attributes(layout.key)
+        members = list(dict.fromkeys(self.member(each.member) for each in attributes))
+        if members == old:
+            return False
+        layout.set_members(members)
+        gained = [member for member in members if member not in old]
+        if gained and layout.instances:
+            self._plan_initialisers(layout, gained, result)
+        return True
 
     def _methods_from(self, ancestors: tuple[str, ...]) -> dict[int, Code]:
         """Builds a method table, in which any of the program's methods hides the library's."""
-        program = self.program
-        functions = [
-            function
-            for owner in reversed(ancestors)
-            for function in program.functions.get(owner, {}).values()
-        ]
-        return {
-            program.numbers.selector(function.selector): program.compiled[function.key].code
-            for function in sorted(functions, key=lambda function: not function.in_library)
-        }
+        defined = [*map(self._defined_by, reversed(ancestors))]
+        methods: dict[int, Code] = {}
+        for each in defined:
+            methods |= each.library
+        for each in defined:
+            methods |= each.program
+        return methods
 
-    def _set_methods(
-        self, layout: Layout, methods: dict[int, Code], owners: tuple[str, ...]
-    ) -> None:
-        """Sets a layout's method table, and generates the routine that runs its destructors.
+    def _defined_by(self, class_key: str) -> _Methods:
+        if class_key not in self._defined:
+            program = self.program
+            defined = self._defined[class_key] = _Methods({}, {})
+            for method in program.functions.get(class_key, {}).values():
+                table = defined.library if method.in_library else defined.program
+                table[program.numbers.selector(method.selector)] = program.compiled[method.key].code
+        return self._defined[class_key]
+
+    def _destructors_among(self, methods: Collection[int], owners: tuple[str, ...]) -> list[int]:
+        """Returns the selectors of the owners' destructors, in the order in which they run.
 
         Among `owners`, "instance" stands for the destructor that a single instance has as its own.
         """
-        layout.set_methods([*map(methods.get, range(max(methods) + 1))])
         selectors = [
             self.selector(f"{owner}::delete")
             for owner in owners
             if owner == "instance" or self.program.find_functions((owner,), "delete", False)
         ]
-        destructors = [selector for selector in selectors if selector in methods]
-        layout.destructor = (
-            generate(synthetic.destructor(layout.key, destructors)) if destructors else None
-        )
+        return [selector for selector in selectors if selector in methods]
 
     def _plan_initialisers(self, layout: Layout, gained: list[Member], result: LinkResult) -> None:
         """Groups instances by the attributes that they must initialise.
@@ -260,8 +333,9 @@ class Linker:
         """
         groups: dict[tuple[str, ...], list[Instance]] = {}
         names = tuple(member.name for member in gained)
+        owned = {each: self.own[each].attributes.values() for each in self.own.instances(layout)}
         for instance in layout.instances.values():
-            own = self.own[instance].attributes.values() if instance in self.own else None
+            own = owned.get(instance)
             missing = tuple(each.name for each in gained if each not in own) if own else names
             groups.setdefault(missing, []).append(instance)
         for missing, instances in groups.items():
@@ -284,16 +358,33 @@ class Linker:
         return code
 
     def set_own_member(self, instance: Instance, change: SetOwnMethod | SetOwnAttribute) -> None:
-        own = self.own.setdefault(instance, OwnMembers())
         if isinstance(change, SetOwnMethod):
-            own.methods.pop(change.name, None)
-            if change.code is not None:
-                own.methods[change.name] = change.selector, change.code
-        else:
-            own.attributes.pop(change.name, None)
-            if change.member is not None:
-                own.attributes[change.name] = self.state.members[change.member]
+            method = None if change.code is None else (change.selector, change.code)
+            self._set_own_method(instance, change.name, method)
+            return
+        own = self._own_of(instance)
+        attributes = {name: each for name, each in own.attributes.items() if name != change.name}
+        if change.member is not None:
+            attributes[change.name] = self.state.members[change.member]
+        self.own[instance] = own._replace(attributes=attributes)
         self._link_own(instance)
+
+    def _own_of(self, instance: Instance) -> OwnMembers:
+        return self.own.get(instance) or OwnMembers()
+
+    def _set_own_method(
+        self, instance: Instance, name: str, method: tuple[int, Code] | None
+    ) -> None:
+        """Sets or removes an own method. One that only has a new body is replaced in place."""
+        old = self._own_of(instance)
+        methods = {key: each for key, each in old.methods.items() if key != name}
+        own = old._replace(methods=methods | {name: method} if method else methods)
+        self.own[instance] = own
+        if method and own.selectors == old.selectors:
+            instance.layout.set_method(*method)
+            self.reactions = {}
+        else:
+            self._link_own(instance)
 
     def _link_own(self, instance: Instance) -> None:
         """Gives the instance a new hidden subclass, which has its own members."""
@@ -301,9 +392,10 @@ class Linker:
         layout = Layout(kind.number, kind.key)
         layout.set_ancestors(kind.ancestors)
         layout.situated = kind.situated
-        inherited = {number: code for number, code in enumerate(kind.methods) if code is not None}
+        methods = self._methods[kind] | dict(own.methods.values())
+        _set_methods(layout, methods)
         owners = "instance", *self.program.owners(kind.key)
-        self._set_methods(layout, inherited | dict(own.methods.values()), owners)
+        _set_destructor(layout, self._destructors_among(methods, owners))
         layout.set_members(list(dict.fromkeys([*kind.members, *own.attributes.values()])))
         instance.set_layout(layout)
 
@@ -327,12 +419,27 @@ class Linker:
     def classes_defining(self, selector: int) -> list[Layout]:
         """Returns the classes for which the program, and not only the library, has that method."""
         if selector not in self._classes_defining:
-            methods = ((kind, kind.method(selector)) for kind in self.state.classes.values())
-            self._classes_defining[selector] = [
-                kind for kind, code in methods if code and not code.sites[0].hidden
-            ]
-        return self._classes_defining[selector]
+            classes = (each for each in self._methods if _is_from_program(each, selector))
+            self._classes_defining[selector] = dict.fromkeys(classes)
+        return list(self._classes_defining[selector])
 
     def function(self, name: str) -> Code | None:
         compiled = self.program.compiled.get(("", name))
         return compiled.code if compiled else None
+
+
+def _is_from_program(layout: Layout, selector: int) -> bool:
+    """Tells whether a class has that method from the program, and not from the library."""
+    code = layout.method(selector)
+    return code is not None and not code.sites[0].hidden
+
+
+def _set_methods(layout: Layout, methods: dict[int, Code]) -> None:
+    table: list[Code | None] = [None] * (max(methods) + 1)
+    for selector, code in methods.items():
+        table[selector] = code
+    layout.set_methods(table)
+
+
+def _set_destructor(layout: Layout, selectors: list[int]) -> None:
+    layout.destructor = generate(synthetic.destructor(layout.key, selectors)) if selectors else None

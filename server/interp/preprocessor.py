@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from oris.server.interp.check.program import Program, is_instance_key
+from oris.server.interp.check.program import Program
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.parser import parse_items
@@ -46,7 +46,7 @@ def expand_includes(
             items.append(item)
         elif item.path not in program.included:
             if item.path:
-                program.writable(program.included)[item.path] = True
+                program.included[item.path] = True
                 files.append(item)
             pending += reversed(parse_items(item))
     return items, files
@@ -54,19 +54,12 @@ def expand_includes(
 
 def prune_deleted(program: Program, context: CompileContext) -> None:
     """Drops the code of deleted instances, and their declarations once no code names them."""
-    instances = filter(is_instance_key, {*program.functions, *program.variables})
-    deleted = {each for each in instances if context.instance_status(each) == "deleted"}
-    if deleted:
-        mentioned: set[str] = set()
-        for table in (program.compiled, program.initialisers):
-            for key, compiled in list(table.items()):
-                if key[0] in deleted:
-                    del program.writable(table)[key]
-                else:
-                    mentioned |= compiled.mentions & deleted
-        for owner in deleted - mentioned:
-            program.writable(program.functions).pop(owner, None)
-            program.writable(program.variables).pop(owner, None)
+    deleted = [each for each in program.unlinked if context.instance_status(each) == "deleted"]
+    for instance in deleted:
+        program.remove_instance_code(instance)
+    for instance in deleted:
+        if not program.mentioning(instance):
+            program.remove_instance(instance)
 
 
 def require_instances(program: Program, context: CompileContext, items: list[tree.Item]) -> None:

@@ -26,7 +26,7 @@ def restore_types(
     """
     with compiling():
         declare(program, items)
-        classes = program.writable(program.classes)
+        classes = program.classes
         for key, its_bases in bases.items():
             classes[key] = replace(classes[key], bases=tuple(its_bases))
         hierarchy.linearise(program, set(bases))
@@ -53,6 +53,7 @@ class _RestoreCompiler(Compiler):
         super().__init__(program, context, items)
         self.types = types
         self.stale_builders.update(program.classes)
+        self.edit.earlier_enums = dict.fromkeys(program.enums)
 
     def infer_type(self, variable: Variable) -> Type:
         return self.types[variable.key]

@@ -87,8 +87,8 @@ class UndoCompiler(Compiler):
         lines += [f"enum {name} {{ {', '.join(values)} }}" for name, values in enums.items()]
         declare(program, parse_items(Source("<restored types>", "\n".join(lines))))
         for name, values in enums.items():
-            program.writable(program.enums)[name] = Enum(values, program.enums[name].node)
-        classes = program.writable(program.classes)
+            program.enums[name] = Enum(values, program.enums[name].node)
+        classes = program.classes
         for key, its_bases in bases.items():
             missing = [base for base in its_bases if base not in classes]
             if missing and key in absent:
@@ -104,16 +104,18 @@ class UndoCompiler(Compiler):
         removed = {name for name, each in {**target.bases, **target.enums}.items() if each is None}
         for name in removed:
             if name in target.enums:
-                program.writable(program.enums).pop(name, None)
+                program.enums.pop(name, None)
             else:
-                program.writable(program.classes).pop(name, None)
-            program.writable(program.compiled).pop((name, BUILDER), None)
+                program.classes.pop(name, None)
+            program.compiled.pop((name, BUILDER), None)
         for owner in [each for each in program.functions if each.partition(".")[0] in removed]:
-            for function in program.writable(program.functions).pop(owner).values():
+            for function in program.functions.pop(owner).values():
                 changes.functions.setdefault(function.key, function)
         for owner in [each for each in program.variables if each.partition(".")[0] in removed]:
-            for variable in program.writable(program.variables).pop(owner).values():
+            for variable in program.variables.pop(owner).values():
                 changes.variables.setdefault(variable.key, variable)
+        for owner in [each for each in program.unlinked if each.partition(".")[0] in removed]:
+            del program.unlinked[owner]
         self._require_unused(removed)
 
     def _require_unused(self, removed: set[str]) -> None:

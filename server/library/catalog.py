@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 from importlib.resources import files
 
+from oris.server.interp.precompiled import PrecompiledLibrary
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
@@ -42,9 +43,14 @@ def library_source(name: str) -> Source:
 
 
 @cache
-def library_items(default_addons: bool) -> list[tree.Item]:
-    """Returns the parsed standard library: its oRis files, and a declaration of each native."""
+def standard_library(default_addons: bool) -> PrecompiledLibrary:
+    """Returns the standard library: its oRis files, and a declaration of each native."""
     addons = ["addons.ors"] if default_addons else []
     sources = map(library_source, ["core.ors", "effects.ors", *addons])
     natives = Source("<natives>", "\n".join(topic.declarations() for topic in TOPICS), library=True)
-    return [item for source in (*sources, natives) for item in parse_items(source)]
+    items = [item for source in (*sources, natives) for item in parse_items(source)]
+    return PrecompiledLibrary(items)
+
+
+def library_items(default_addons: bool) -> list[tree.Item]:
+    return standard_library(default_addons).items

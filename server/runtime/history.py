@@ -67,6 +67,11 @@ class EditHistory(Subsystem):
         self.refused_includes: set[str] = set()  # Refused edits read these files. Not saved.
         # Each `start` block whose flow has failed, as "file:line", has its last failure's cycle.
         self.failed_starts: dict[str, int] = {}
+        # These are derived from `entries`, so that no edit has to read them all.
+        self._latest: dict[str, EditRecord] = {}  # This edit last changed each definition.
+        self._sizes: dict[int, int] = {}  # Each entry has its size as last measured, by number.
+        self._total_size = 0
+        self._grown: dict[int, EditRecord] = {}  # These must be measured again.
 
     def join(self, user: int, name: str, role: Role) -> None:
         seen = dict(self.absent.get(name, {}))
@@ -105,12 +110,37 @@ class EditHistory(Subsystem):
         return f"// as of edit {self.count}\n"
 
     def add(self, entry: EditRecord) -> None:
-        self.entries.append(entry)
+        self._append(entry)
         self.count = entry.number
         self.mark_seen(entry.user, list(entry.replaced))
-        size = sum(each.size() for each in self.entries)
-        while len(self.entries) > MAX_EDITS or (size > MAX_CHARACTERS and len(self.entries) > 1):
-            size -= self.entries.popleft().size()
+        self._measure_grown()
+        while len(self.entries) > (MAX_EDITS if self._total_size <= MAX_CHARACTERS else 1):
+            self._drop_oldest()
+
+    def note_growth(self, entry: EditRecord) -> None:
+        """Has a record measured again at the next edit. Call it whenever one is extended."""
+        if entry.number in self._sizes:
+            self._grown[entry.number] = entry
+
+    def _append(self, entry: EditRecord) -> None:
+        self.entries.append(entry)
+        self._latest |= dict.fromkeys(entry.changed, entry)
+        self._sizes[entry.number] = 0
+        self.note_growth(entry)
+
+    def _measure_grown(self) -> None:
+        while self._grown:
+            number, entry = self._grown.popitem()
+            size = entry.size()
+            self._total_size += size - self._sizes[number]
+            self._sizes[number] = size
+
+    def _drop_oldest(self) -> None:
+        entry = self.entries.popleft()
+        self._total_size -= self._sizes.pop(entry.number)
+        for name in entry.changed:
+            if self._latest.get(name) is entry:
+                del self._latest[name]
 
     def record_failed_start(self, block: Code, cycle: int) -> None:
         place = block_location(block)
@@ -149,8 +179,8 @@ class EditHistory(Subsystem):
         self, user: int, names: list[str], stamp: int | None
     ) -> dict[str, EditRecord]:
         """Returns others' edits to these definitions since the user opened them, if they did."""
-        seen, wanted = self.participant(user).seen, set(names)
-        latest = {name: each for each in self.entries for name in each.changed if name in wanted}
+        seen = self.participant(user).seen
+        latest = {name: self._latest[name] for name in names if name in self._latest}
 
         def opened_at(name: str) -> int:
             return max((n for n in (seen.get(name), stamp) if n is not None), default=self.count)
@@ -173,7 +203,8 @@ class EditHistory(Subsystem):
         )
 
     def restore(self, stored: StoredHistory, sources: list[Source]) -> None:
-        self.entries.extend(edit_record.restore_edit(edit, sources) for edit in stored.edits)
+        for edit in stored.edits:
+            self._append(edit_record.restore_edit(edit, sources))
         self.count, self.last_user = stored.count, stored.last_user
         self.participants = {each.user: each for each in stored.people}
         self.absent = stored.absent

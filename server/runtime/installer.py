@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.compiler import CompilerFactory, compile_edit, compiling
 from oris.server.interp.edit import Edit, Effect
+from oris.server.interp.precompiled import PrecompiledLibrary
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.vm.code import Fault, Native, Source
@@ -73,12 +74,20 @@ class Installer(Subsystem):
         It raises `CodeError` if they are refused. `review` sees the checked edit before it takes
         effect, and may refuse it too. The change is recorded in `entry`, for an undo to take back.
         """
+        return self._link(self._compile(texts, settings, review, compiler, commit=True), entry)
+
+    def install_first(self, library: PrecompiledLibrary) -> ApplyEditTask:
+        """Installs the standard library, as `install` would, in a world that has no code yet."""
+        context = WorldCompileContext(self._systems)
+        return self._link(library.load(self._systems.env.program, context), None)
+
+    def _link(self, edit: Edit, entry: EditRecord | None) -> ApplyEditTask:
         systems, env, failures = self._systems, self._systems.env, self._systems[FailureTracker]
-        edit, before = self._compile(texts, settings, review, compiler, commit=True)
         if self.effect_filter:
             edit.effects = [*filter(self.effect_filter, edit.effects)]
         if entry is not None:
-            undo_log.record_edit(env, entry, edit, before)
+            undo_log.record_edit(env, entry, edit)
+            systems[EditHistory].note_growth(entry)
         systems[EditHistory].files.update({each.path: each for each in edit.files})
         systems[BudgetEnforcer].reset_overruns(edit.redefined)
         linked = env.linker.link(edit)
@@ -94,14 +103,11 @@ class Installer(Subsystem):
         review: Callable[[Edit], None] | None,
         compiler: CompilerFactory | None,
         commit: bool,
-    ) -> tuple[Edit, undo_log.ProgramOutline]:
-        """Returns the compiled edit, and an outline of the program as it was just before."""
+    ) -> Edit:
         program, context = self._systems.env.program, WorldCompileContext(self._systems)
         while True:  # It starts again after installing each plug-in's library that is included.
-            before = undo_log.ProgramOutline(program)
             try:
-                edit = compile_edit(program, context, texts, settings, review, compiler, commit)
-                return edit, before
+                return compile_edit(program, context, texts, settings, review, compiler, commit)
             except LibraryNeeded as needed:
                 self.install_library(needed.library)
 

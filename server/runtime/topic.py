@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
@@ -41,22 +42,34 @@ class NativeEntry(NamedTuple):
             return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
         injected = injections(systems, function, self.uses)
-        try:
-            python_signature(self.implementation).bind(*injected, *parameters)
-        except TypeError as error:
+        if error := _call_error(self.implementation, len(injected) + len(parameters)):
             given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
             hint = "; name its subsystems in `uses`" if is_in_compiled_module(function) else ""
-            raise TypeError(f"the native {self.name} is given ({given}): {error}{hint}") from None
+            raise TypeError(f"the native {self.name} is given ({given}): {error}{hint}")
         return Boxed(env, function, parameters, result, permission, injected)
+
+
+@cache
+def _call_error(function: Callable[..., Any], count: int) -> str:
+    """Returns why a function cannot take that many arguments, or "" if it can."""
+    try:
+        python_signature(function).bind(*range(count))
+    except TypeError as error:
+        return str(error)
+    return ""
 
 
 def injections(
     systems: SubsystemRegistry, function: Callable[..., Any], uses: tuple[type, ...]
 ) -> list[object]:
     """Returns the subsystems that a native's function takes before its oRis arguments."""
+    return [systems[each] for each in uses or _asked_for(function)]
+
+
+@cache
+def _asked_for(function: Callable[..., Any]) -> list[type]:
     is_annotated = not is_in_compiled_module(function) and getattr(function, "__annotations__", {})
-    asked = uses or (dependencies(function) if is_annotated else [Environment])
-    return [systems[each] for each in asked]
+    return dependencies(function) if is_annotated else [Environment]
 
 
 class Topic:

@@ -1,6 +1,6 @@
 """This module records what an undo will need, as an edit or its calls of `parse` take effect."""
 
-from oris.server.interp.check.program import Program, full_name
+from oris.server.interp.check.program import full_name
 from oris.server.interp.edit import Edit
 from oris.server.interp.unparse import is_rewritten
 from oris.server.interp.vm.code import Source
@@ -13,29 +13,16 @@ from oris.server.runtime.history import EditHistory
 _MIN_SOURCES_TO_PRUNE = 64
 
 
-class ProgramOutline:
-    """An outline is a copy of a program's base classes, enums and settings at one moment."""
-
-    def __init__(self, program: Program) -> None:
-        self.bases = {key: each.bases for key, each in program.classes.items()}
-        self.enums = {name: each.values for name, each in program.enums.items()}
-        self.settings = dict(program.settings)
-
-
-def record_edit(env: Environment, entry: EditRecord, edit: Edit, before: ProgramOutline) -> None:
+def record_edit(env: Environment, entry: EditRecord, edit: Edit) -> None:
     """Records what an edit replaces. Call it before linking, while globals keep their values."""
     record = entry.undo_record
     assert record is not None
-    after = ProgramOutline(env.program)
-    for recorded, old, new in (
-        (record.bases, before.bases, after.bases),
-        (record.enums, before.enums, after.enums),
-    ):
-        for name in old | new:
-            if old.get(name) != new.get(name):
-                recorded.setdefault(name, old.get(name))
-    for key in sorted(before.settings.keys() - after.settings.keys()):
-        entry.settings[".".join(filter(None, key))] = before.settings[key]  # A global has no class.
+    for key, bases in edit.earlier_bases.items():
+        record.bases.setdefault(key, bases)
+    for name, values in edit.earlier_enums.items():
+        record.enums.setdefault(name, values)
+    for setting, text in sorted(edit.dropped_settings.items()):
+        entry.settings[".".join(filter(None, setting))] = text  # A global has no class.
     for variable in edit.reset:
         member = env.linker.member(variable.member)
         value = env.state.globals.get(member) if variable.is_global else None

@@ -21,7 +21,7 @@ ABOUT = "format(reports(), takings, heard())"
 def later_library():
     """Gives a `MonkeyPatch` to change the library with."""
     with ExitStack() as stack:
-        for cached in (catalog.library_items, engine_version):
+        for cached in (catalog.standard_library, engine_version):
             cached.cache_clear()
             stack.callback(cached.cache_clear)
         yield stack.enter_context(pytest.MonkeyPatch.context())

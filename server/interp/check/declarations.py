@@ -87,10 +87,9 @@ class _Declarer:
         if is_known or LIBRARY_PREFIX + name not in program.classes:
             return
         # Values of the library's class may exist, and could not become the program's.
-        for key, compiled in [*program.compiled.items(), *program.initialisers.items()]:
-            if LIBRARY_PREFIX + name in compiled.mentions:
-                message = f"this would hide the library's {name}, which {full_name(key)} uses"
-                raise CompileError(span, message, "choose another name")
+        if users := program.mentioning(LIBRARY_PREFIX + name):
+            message = f"this would hide the library's {name}, which {full_name(users[0])} uses"
+            raise CompileError(span, message, "choose another name")
 
     def class_key(self, node: tree.ClassDefinition) -> str:
         hideable = node.span.source.library and node.name not in OPEN_CLASSES
@@ -100,7 +99,7 @@ class _Declarer:
         program, key = self.program, self.class_key(node)
         self.claim_type_name(key, node.span, key in program.enums)
         if key not in program.classes:
-            program.writable(program.classes)[key] = Class(key, (), node)
+            program.classes[key] = Class(key, (), node)
             self.changes.classes.add(key)
 
     def bases(self, node: tree.ClassDefinition) -> None:
@@ -124,7 +123,7 @@ class _Declarer:
             self.changes.rebased |= bool(old.ancestors)
             self.changes.classes.add(key)
             latest = old.node if old.node.span.source.library else node
-            program.writable(program.classes)[key] = replace(old, bases=bases, node=latest)
+            program.classes[key] = replace(old, bases=bases, node=latest)
 
     def ancestors(self, keys: list[str]) -> set[str]:
         """Follows the bases as they now stand, since this edit's classes are not linearised yet."""
@@ -149,7 +148,7 @@ class _Declarer:
             written[value.name] = None
         self.changes.enums.add(node.name)
         old = program.enums[node.name].values if node.name in program.enums else ()
-        program.writable(program.enums)[node.name] = Enum(tuple(dict.fromkeys(old) | written), node)
+        program.enums[node.name] = Enum(tuple(dict.fromkeys(old) | written), node)
 
     def owner(self, node: tree.Owner) -> tuple[str, Type | None]:
         """Returns the key of a definition's owner, and the type that `this` has in it."""
@@ -179,9 +178,9 @@ class _Declarer:
             function = self.merge_duplicate(old, function)
         self.changes.functions.setdefault(function.key, old)
         self.changes.declared[id(function.node)] = function
-        program.writable_members(program.functions, owner)[name] = function
+        program.members(program.functions, owner)[name] = function
         if node.native is not None and function.in_library:
-            program.writable(program.natives)[str(node.native.value)] = function.key
+            program.natives[str(node.native.value)] = function.key
 
     def check_function(self, function: Function) -> None:
         node, receiver = function.node, function.receiver
@@ -256,19 +255,19 @@ class _Declarer:
             self.require_other_file(old.node, node, variable.key)
         self.changes.variables.setdefault(variable.key, old)
         self.changes.declared[id(node)] = variable
-        program.writable_members(program.variables, owner)[name] = variable
+        program.members(program.variables, owner)[name] = variable
 
     def removal(self, node: tree.Removal) -> None:
         program = self.program
         key = owner, name = self.owner(node.owner)[0], node.name
         if function := program.function(key):
             self.changes.functions.setdefault(key, function)
-            del program.writable_members(program.functions, owner)[name]
+            del program.members(program.functions, owner)[name]
             if not is_instance_key(owner):
                 self.changes.declared.pop(id(function.node), None)
         elif variable := program.variable(key):
             self.changes.variables.setdefault(key, variable)
-            del program.writable_members(program.variables, owner)[name]
+            del program.members(program.variables, owner)[name]
             self.changes.declared.pop(id(variable.node), None)
         else:
             own = visible_names(program.functions, (owner,))

@@ -13,9 +13,9 @@ MAX_ANCESTORS = 100
 
 def linearise(program: Program, changed: set[str]) -> None:
     """Computes the ancestors of these classes, whose bases changed, and of their subclasses."""
-    classes = program.writable(program.classes)
+    classes = program.classes
     stale = {*changed, *program.descendants(changed)}
-    graph = {key: classes[key].bases for key in classes if key in stale}
+    graph = {key: classes[key].bases for key in classes.in_order(stale)}
     try:
         order = [key for key in TopologicalSorter(graph).static_order() if key in stale]
     except CycleError as error:

@@ -49,6 +49,9 @@ class InternTable(Generic[T]):
             self.items.append(item)
         return number
 
+    def copy_from(self, other: "InternTable[T]") -> None:
+        self.items, self._numbers = other.items.copy(), other._numbers.copy()
+
     def truncate(self, count: int) -> None:
         while len(self.items) > count:
             del self._numbers[self.items.pop()]
@@ -70,3 +73,7 @@ class Numbering:
 
     def tables(self) -> dict[str, InternTable[Any]]:
         return vars(self)
+
+    def copy_from(self, other: "Numbering") -> None:
+        for name, table in self.tables().items():
+            table.copy_from(getattr(other, name))

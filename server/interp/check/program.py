@@ -5,13 +5,14 @@ Every definition has an owner: "" at top level, a class, an instance ("Sheep.3")
 never replaces them. The `OPEN_CLASSES` are not mangled, so a program can add members to them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from oris.server.interp.check.numbering import FunctionSlot, Numbering, Selector, Signature
+from oris.server.interp.check.tables import Journal, Table
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
@@ -20,7 +21,6 @@ OPEN_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
 OVERLOAD_SUFFIX = "'"  # The library's overloads are named f, f', f'' and so on. A program has none.
 
 Key: TypeAlias = tuple[str, str]  # An owner and a name.
-K = TypeVar("K")
 V = TypeVar("V")
 
 
@@ -145,58 +145,78 @@ class Program:
 
     def __init__(self) -> None:
         self.numbers = Numbering()
-        self.classes: dict[str, Class] = {}
-        self.enums: dict[str, Enum] = {}
-        self.functions: dict[str, dict[str, Function]] = {}  # By owner, then by name.
-        self.variables: dict[str, dict[str, Variable]] = {}
-        self.compiled: dict[Key, CompiledCode] = {}  # The code of functions and of builders.
-        self.initialisers: dict[Key, CompiledCode] = {}  # The code that initialises each variable.
-        self.settings: dict[Key, str] = {}  # Values, as text, that stand in for initialisers.
-        self.natives: dict[str, Key] = {}  # The library's function for each registered name.
-        self.included: dict[str, bool] = {}  # The paths of the files that are read, as a set.
-        # During a transaction, this holds each table that was written, and its earlier contents.
-        self._undo_log: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] | None = None
+        self.journal = journal = Journal()
+        self.classes: Table[str, Class] = Table(journal, _ancestors)
+        self.enums: Table[str, Enum] = Table(journal)
+        # These two are by owner, and then by name.
+        self.functions: Table[str, Table[str, Function]] = Table(journal, _class_of_instance)
+        self.variables: Table[str, Table[str, Variable]] = Table(journal, _class_of_instance)
+        # These have the code of functions and builders, and the code that initialises variables.
+        self.compiled: Table[Key, CompiledCode] = Table(journal, _mentions)
+        self.initialisers: Table[Key, CompiledCode] = Table(journal, _mentions)
+        self.settings: Table[Key, str] = Table(journal)  # These texts stand in for initialisers.
+        self.natives: Table[str, Key] = Table(journal)  # The function for each registered name.
+        self.included: Table[str, bool] = Table(journal)  # The files that are read, as a set.
+        # This set has the instances with definitions that no live instance holds. The linker hears
+        # when the others go, so only these may have been deleted.
+        self.unlinked: Table[str, bool] = Table(journal)
 
     @contextmanager
     def transaction(self, commit: bool = True) -> Iterator[None]:
         """Rolls the program back if the block raises. Without `commit` it always does."""
         counts = [(each, len(each.items)) for each in self.numbers.tables().values()]
-        undo_log = self._undo_log = {}
+        self.journal.begin()
         committed = False
         try:
             yield
             committed = commit
         finally:
-            self._undo_log = None
+            self.journal.end(committed)
             if not committed:
-                for table, contents in undo_log.values():
-                    table.clear()
-                    table.update(contents)
                 for numbers, count in counts:
                     numbers.truncate(count)
 
-    def writable(self, table: dict[K, V]) -> dict[K, V]:
-        """Returns one of this program's tables, after saving it for a rollback."""
-        if self._undo_log is not None and id(table) not in self._undo_log:
-            self._undo_log[id(table)] = table, table.copy()
-        return table
+    def copy_from(self, other: "Program") -> None:
+        """Gives this empty program the contents of another. They then share nothing mutable."""
+        self.numbers.copy_from(other.numbers)
+        for name, table in vars(self).items():
+            if isinstance(table, Table):
+                table.copy_from(getattr(other, name))
+        self._copy_members(self.functions)
+        self._copy_members(self.variables)
 
-    def writable_members(self, tables: dict[str, dict[str, V]], owner: str) -> dict[str, V]:
-        """Returns an owner's table of functions or variables, after saving it for a rollback."""
+    def _copy_members(self, tables: Table[str, Table[str, V]]) -> None:
+        for owner, shared in list(tables.items()):
+            tables[owner] = Table(self.journal)
+            tables[owner].copy_from(shared)
+
+    def members(self, tables: Table[str, Table[str, V]], owner: str) -> Table[str, V]:
+        """Returns an owner's table of functions or variables, which it adds if there is none."""
         if owner not in tables:
-            self.writable(tables)[owner] = {}
-        return self.writable(tables[owner])
+            tables[owner] = Table(self.journal)
+            if is_instance_key(owner):
+                self.unlinked[owner] = True
+        return tables[owner]
 
     def remove_instance(self, instance: str) -> None:
-        """Drops the definitions for an instance that was never created."""
-        self.functions.pop(instance, None)
-        self.variables.pop(instance, None)
+        """Drops an instance's definitions."""
+        self.remove_instance_code(instance)
+        for table in (self.functions, self.variables, self.unlinked):
+            table.pop(instance, None)
+
+    def remove_instance_code(self, instance: str) -> None:
         for table in (self.compiled, self.initialisers):
-            for key in [key for key in table if key[0] == instance]:
-                del table[key]
+            for key in table.find([instance]):  # An instance's own code always mentions it.
+                if key[0] == instance:
+                    del table[key]
+
+    def mentioning(self, name: str) -> list[Key]:
+        """Returns the functions, and then the variables, whose code looked that name up."""
+        return self.compiled.find([name]) + self.initialisers.find([name])
 
     def function(self, key: Key) -> Function | None:
-        return self.functions.get(key[0], {}).get(key[1])
+        table = self.functions.get(key[0])
+        return table.get(key[1]) if table else None
 
     def slot_target(self, slot: FunctionSlot) -> Key:
         """Returns the key of the function that a slot calls: the program's, or the library's."""
@@ -206,7 +226,8 @@ class Program:
         return slot.library_owner, slot.library_name
 
     def variable(self, key: Key) -> Variable | None:
-        return self.variables.get(key[0], {}).get(key[1])
+        table = self.variables.get(key[0])
+        return table.get(key[1]) if table else None
 
     def definitions(self) -> Iterator[Function | Variable]:
         """Yields every variable and function, the library's included."""
@@ -229,9 +250,9 @@ class Program:
             return owner, *self.owners(owner.partition(".")[0])
         return self.classes[owner].ancestors if owner in self.classes else (owner,)
 
-    def descendants(self, keys: set[str]) -> list[str]:
+    def descendants(self, keys: Iterable[str]) -> list[str]:
         """Returns these classes and all their subclasses."""
-        return [key for key, each in self.classes.items() if not keys.isdisjoint(each.ancestors)]
+        return self.classes.find(keys)
 
     def is_subtype(self, type: Type, base: Type) -> bool:
         if type.kind != "class" or base.kind != "class" or base is NONE_TYPE:
@@ -244,7 +265,7 @@ class Program:
         """Returns the program's nearest definition, or else the library's with its overloads."""
         for mangled in _mangled_names(name, in_library):
             for owner in owners:
-                table = self.functions.get(owner, {})
+                table: Mapping[str, Function] = self.functions.get(owner, {})
                 overloads = []
                 while mangled in table:
                     overloads.append(table[mangled])
@@ -291,13 +312,25 @@ class Program:
         ]
 
 
+def _ancestors(key: str, entry: Class) -> Iterable[str]:
+    return entry.ancestors
+
+
+def _class_of_instance(owner: str, members: object) -> Iterable[str]:
+    return owner.split(".")[:-1]
+
+
+def _mentions(key: Key, compiled: CompiledCode) -> Iterable[str]:
+    return compiled.mentions
+
+
 def _mangled_names(name: str, in_library: bool) -> tuple[str, ...]:
     if in_library:
         return (LIBRARY_PREFIX + name,)
     return (name,) if name.startswith("_") else (name, LIBRARY_PREFIX + name)
 
 
-def visible_names(tables: dict[str, dict[str, V]], owners: tuple[str, ...]) -> list[str]:
+def visible_names(tables: Mapping[str, Mapping[str, V]], owners: tuple[str, ...]) -> list[str]:
     """Returns the names of these owners' members that a program can use, for suggestions."""
     names = (name for owner in owners for name in tables.get(owner, ()))
     return [demangle(name) for name in names if not is_private(name)]

@@ -155,6 +155,11 @@ class Layout:
     def set_methods(self, methods: list[Code | None]) -> None:
         self.methods = vec[Code | None](methods)
 
+    def set_method(self, selector: i64, code: Code | None) -> None:
+        while len(self.methods) <= selector:
+            self.methods = append(self.methods, None)
+        self.methods[selector] = code
+
     def is_a(self, other: "Layout") -> bool:
         return self is other or other.number in self._ancestor_numbers
 

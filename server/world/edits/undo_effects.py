@@ -18,7 +18,7 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailedMain
 from oris.server.runtime.history import block_location
 from oris.server.runtime.native_state import find_state
-from oris.server.runtime.undo_log import ProgramOutline, is_code_of
+from oris.server.runtime.undo_log import is_code_of
 from oris.server.world.edits.definitions import by_full_name
 from oris.server.world.edits.dependencies import DependencyGraph, reachable
 from oris.server.world.edits.retyping import Retyper, delete_stubs, drop_lost_bases, is_of_type
@@ -35,7 +35,7 @@ class UndoEffects:
     Construct them before the undo is committed, since they compare with the old program, and call
     `apply` after it.
 
-    `_outline`, `_ancestors` and `_members` describe the old program: its types, each class's
+    `_enums`, `_ancestors` and `_members` describe the old program: its enums, each class's
     ancestors, and the name and type under which each variable to be reset was stored.
     """
 
@@ -47,7 +47,7 @@ class UndoEffects:
         self._undo_record = undone.undo_record or UndoRecord()
         self._changed = changed
         program = env.program
-        self._outline = ProgramOutline(program)
+        self._enums = {name: each.values for name, each in program.enums.items()}
         self._ancestors = {key: each.ancestors for key, each in program.classes.items()}
         self._members = {name: each.member for name, each in self._variables_reset().items()}
         self._related = self._related_names()
@@ -161,7 +161,7 @@ class UndoEffects:
                 drop_lost_bases(env, env.state.classes[key], "Message" in old)
                 lost_bases |= lost
         surviving, lost_values = dict[str, int](), set[tuple[str, str]]()
-        for name, old in self._outline.enums.items():
+        for name, old in self._enums.items():
             new = env.state.enums.get(name, ())
             count = next((n for n, each in enumerate(old) if new[n : n + 1] != (each,)), None)
             if count is not None:
@@ -169,7 +169,7 @@ class UndoEffects:
                 lost_values.update((name, value) for value in old[count:])
         if not (lost_bases or surviving):
             return
-        gone = self._outline.enums.keys() - program.enums.keys()
+        gone = self._enums.keys() - program.enums.keys()
         uses_lost = cache(lambda code: _uses(code, gone, lost_values))
 
         def is_invalid(frame: Frame) -> bool:

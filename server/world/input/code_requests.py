@@ -4,13 +4,14 @@ Each text becomes an `EditDraft`, and then a `ProposedEdit` that is committed. O
 the prompt is not an edit: it is compiled and run by itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from oris.protocol.events import Failure
 from oris.protocol.intents import Evaluate, Promote, Submit
+from oris.server.interp.check.program import Function
 from oris.server.interp.compiler import compile_expression
 from oris.server.interp.syntax import tree
-from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.code import Code, Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import VOID
@@ -23,6 +24,7 @@ from oris.server.scheduler.scheduler import SystemTask
 from oris.server.world.edits.commit import ProposedEdit, check_edit, commit_edit
 from oris.server.world.edits.draft import UNNAMED, EditDraft
 from oris.server.world.edits.source_text import editable_text
+from oris.server.world.input.expression_cache import ExpressionCache
 from oris.server.world.input.handlers import LARGE_WORK, InputContext, handles
 from oris.server.world.lookup import find_instance, owner_of, unknown_name
 
@@ -47,7 +49,7 @@ def submit(context: InputContext, request: Submit) -> None:
 def promote(context: InputContext, request: Promote) -> None:
     """Gives one instance's own method to its whole class."""
     instance, name = find_instance(context.env, request.target), request.method
-    own = context.env.program.functions.get(owner_of(instance), {})
+    own: Mapping[str, Function] = context.env.program.functions.get(owner_of(instance), {})
     if name not in own:
         raise unknown_name(f"{instance.name} has no method of its own called", name, list(own))
     draft = _draft(context, UNNAMED, editable_text(own[name]))
@@ -60,13 +62,23 @@ def promote(context: InputContext, request: Promote) -> None:
 def evaluate(context: InputContext, request: Evaluate) -> None:
     context.systems.budgets.audit_memory()
     this = find_instance(context.env, request.target) if request.target else None
-    draft = _draft(context, "<prompt>", request.text)
-    with draft.original_positions():
-        parsed = draft.parse_at_prompt(this)
-        if not isinstance(parsed, tree.Expression):
-            _commit(context, ProposedEdit(context.user, [draft.source], parsed), tell_number=False)
-        elif not context.check_only:
-            context.env.scheduler.add_task(_EvaluationTask(context, parsed, this))
+    env, text, cache = context.env, request.text, context.systems[ExpressionCache]
+    owner, source = owner_of(this) if this else "", context.source("<prompt>", text)
+    scope = owner, source.author, source.trusted, env.state.limits.text
+    code = cache.get(text, scope)
+    if code is None:
+        draft = EditDraft(env, context.systems.history, source)
+        with draft.original_positions():
+            parsed = draft.parse_at_prompt(this)
+            if not isinstance(parsed, tree.Expression):
+                edit = ProposedEdit(context.user, [draft.source], parsed)
+                _commit(context, edit, tell_number=False)
+            elif not context.check_only:
+                code = compile_expression(env.program, parsed, owner)
+                env.linker.link_numbers()
+                cache.add(text, scope, code)
+    if code is not None and not context.check_only:
+        env.scheduler.add_task(_EvaluationTask(context, code, this))
 
 
 def _draft(context: InputContext, name: str, text: str) -> EditDraft:
@@ -101,13 +113,10 @@ class _EvaluationTask(SystemTask):
     Its flow takes no number, so that looking at a value leaves no trace in the world.
     """
 
-    def __init__(self, context: InputContext, node: tree.Expression, this: Instance | None) -> None:
-        """Compiles the expression, or raises `CodeError`."""
+    def __init__(self, context: InputContext, code: Code, this: Instance | None) -> None:
         super().__init__()
-        self.context, self.this = context, this
+        self.context, self.code, self.this = context, code, this
         self.captured = context.systems.failures.captured  # Flows in it keep their own failures.
-        self.code = compile_expression(context.env.program, node, owner_of(this) if this else "")
-        context.env.linker.link_numbers()
 
     def next_flow(self) -> Flow | None:
         """Returns the expression's flow when first called, and answers once that flow has ended."""

@@ -17,7 +17,7 @@ from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import BOUNDED
-from oris.server.library.catalog import library_items
+from oris.server.library.catalog import standard_library
 from oris.server.library.spatial.shapes import set_shape
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
@@ -37,7 +37,12 @@ def load_library(systems: Subsystems, default_addons: bool) -> None:
     declarations = "\n".join(topic.declarations() for topic in systems.plugins.topics.values())
     plugins = parse_items(Source(PLUGIN_SOURCE_NAME, declarations, library=True))
     systems.setup.default_addons = default_addons
-    task = systems.installer.install([library_items(default_addons), plugins])
+    _run(systems, systems.installer.install_first(standard_library(default_addons)))
+    if plugins:
+        _run(systems, systems.installer.install([plugins]))
+
+
+def _run(systems: Subsystems, task: ApplyEditTask) -> None:
     systems.env.scheduler.add_task(task)
     systems.env.scheduler.run(UNLIMITED)
 

@@ -111,7 +111,8 @@ def restore_program(
     with compiling():
         restore_types(program, parse_items(Source("<classes>", types)), bases)
         items = [item_at(sources[number], start) for number, start in data.places]
-    program.included = dict.fromkeys(data.included, True)
+    program.included.clear()
+    program.included.update(dict.fromkeys(data.included, True))
     inferred = {(owner, name): decode_type(type) for owner, name, type in data.inferred}
     edit = restore_members(program, _RestoreContext(systems, alive), items, inferred)
     systems.env.linker.link(edit)

@@ -72,7 +72,7 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     sources = [each.source() for each in stored.sources]
     _restore_library(systems, stored)
     systems.content.restore(stored.content)
-    env.program.settings = {(owner, name): text for owner, name, text in state.settings}
+    env.program.settings.update({(owner, name): text for owner, name, text in state.settings})
     alive = {f"{each.class_key}.{each.number}" for each in state.instances}
     alive.update(f"{key}.{number}" for _, key, number, _ in state.heap.far)  # Other regions'.
     edit = definitions.restore_program(systems, stored.program, sources, alive)
