@@ -16,6 +16,7 @@ from oris.protocol.events import Diagnostic
 from oris.server.interp.check import definitions, hierarchy, synthetic
 from oris.server.interp.check.declarations import DeclarationChanges, declare
 from oris.server.interp.check.program import (
+    ANY_OWNER,
     CompiledCode,
     Function,
     Key,
@@ -259,14 +260,14 @@ class Compiler:
     def dependents(self) -> list[Function | Variable]:
         """Returns the definitions of earlier edits in which a name may now mean something else."""
         program, changes = self.program, self.changes
-        names = set(changes.enums)
-        for (owner, name), function in changes.functions.items():
-            if _interface(function) != _interface(program.function((owner, name))):
-                mention = f"{owner}::new" if name == "new" else name
-                names.add(owner if is_instance_key(owner) else mention)
-        for (owner, name), variable in changes.variables.items():
-            if _interface(variable) != _interface(program.variable((owner, name))):
-                names.add(owner if is_instance_key(owner) else name)
+        names: set[str | Key] = set(changes.enums)
+        for key, function in changes.functions.items():
+            if _interface(function) != _interface(program.function(key)):
+                names.add(f"{key[0]}::new" if key[1] == "new" else self.dependency_on(key))
+                names.add((ANY_OWNER, key[1]))
+        for key, variable in changes.variables.items():
+            if _interface(variable) != _interface(program.variable(key)):
+                names.add(self.dependency_on(key))
         found = [
             lookup(key)
             for table, lookup, redefined in (
@@ -277,6 +278,13 @@ class Compiler:
             if key not in redefined
         ]
         return [each for each in found if each is not None and not each.node.span.source.library]
+
+    def dependency_on(self, key: Key) -> str | Key:
+        """Returns the mention or the lookup that all code has to which a definition may matter."""
+        owner, name = key
+        if owner in self.program.classes:
+            return key
+        return owner if is_instance_key(owner) else name
 
     def compile_item(self, item: tree.Item) -> list[Effect]:
         """Compiles one item, and returns the effects that it has on the running world."""
@@ -320,13 +328,14 @@ class Compiler:
             routine, checker = definitions.function_routine(program, definition)
             table = program.compiled
         code = generate(routine)
-        mentions = () if definition.node.span.source.library else checker.mentions
+        is_fixed = definition.node.span.source.library  # No edit changes what its names mean.
         table[key] = CompiledCode(
             code,
-            frozenset(mentions),
+            frozenset(() if is_fixed else checker.mentions),
             frozenset(checker.constructors_called),
             frozenset(checker.functions_used),
             frozenset(checker.variables_used),
+            frozenset(() if is_fixed else checker.lookups),
         )
         if table is program.compiled:
             self.edit.recompiled.add(key)

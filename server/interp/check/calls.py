@@ -6,7 +6,14 @@ from msgspec.structs import replace
 
 from oris.server.interp.check import typed
 from oris.server.interp.check.numbering import FunctionSlot, Selector, Signature
-from oris.server.interp.check.program import Function, Program, demangle, full_name, visible_names
+from oris.server.interp.check.program import (
+    ANY_OWNER,
+    Function,
+    Program,
+    demangle,
+    full_name,
+    visible_names,
+)
 from oris.server.interp.check.scope import (
     LetBuilder,
     Scope,
@@ -39,9 +46,8 @@ def call(scope: Scope, node: tree.Call) -> typed.Expression:
         return _base_call(scope, callee, node)
     if callee.name in ("vec2", "vec3"):
         return _vector(scope, types.BUILT_IN[callee.name], node)
-    in_library = node.span.source.library
-    methods = scope.program.find_functions(_method_owners(scope), callee.name, in_library)
-    functions = scope.program.find_functions(("",), callee.name, in_library)
+    methods = scope.find_functions(_method_owners(scope), callee.name, node.span)
+    functions = scope.find_functions(("",), callee.name, node.span)
     if methods and not _prefers_function(scope, methods[0], functions, len(node.arguments)):
         this = scope.read_this(callee.span, full_name(methods[0].key))
         return invoke(scope, methods, this, node.arguments, node.span)
@@ -90,17 +96,17 @@ def find_methods(
     Numbers, and array literals of numbers, also have the methods of float and float[].
     """
     scope.mentions.add(name)
-    type, find, in_library = receiver.type, scope.program.find_functions, span.source.library
+    type, find = receiver.type, scope.find_functions
     if type.kind == "class":
-        return must_exist(receiver), find(scope.owners_of(receiver), name, in_library)
-    methods = find(_built_in_owners(type), name, in_library)
+        return must_exist(receiver), find(scope.owners_of(receiver), name, span)
+    methods = find(_built_in_owners(type), name, span)
     if methods and not methods[0].in_library:
         return receiver, methods
     widened = as_float(receiver) if is_number(type) else receiver
     if isinstance(receiver, typed.MakeArray) and is_number(type.element):
         items = tuple(map(as_float, receiver.items))
         widened = typed.MakeArray(types.array_of(FLOAT), receiver.span, items)
-    wider = find((widened.type.name,), name, in_library)
+    wider = find((widened.type.name,), name, span)
     # The program's method hides the library's, whichever of the two types it is on.
     if wider and not (methods and wider[0].in_library):
         return widened, wider
@@ -169,7 +175,7 @@ def _base_call(scope: Scope, callee: tree.Scoped, node: tree.Call) -> typed.Expr
             return typed.Constant(VOID, node.span, None)
         scope.constructors_called.add(constructor.owner)
         return invoke(scope, [constructor], this, node.arguments, node.span)
-    methods = program.find_functions(program.owners(base), name, node.span.source.library)
+    methods = scope.find_functions(program.owners(base), name, node.span)
     if not methods:
         as_base = typed.Constant(types.class_type(base), callee.span, None)
         raise no_member_error(scope, as_base, name, callee.span, "method")
@@ -254,16 +260,18 @@ def invoke(
         opcode,
         number,
         (receiver, *arguments) if receiver else tuple(arguments),
-        fresh=result.kind == "array" and _is_library_query(scope.program, function),
+        fresh=result.kind == "array" and _is_library_query(scope, function),
         returns=function.key not in (("", "@error"), ("", "@exit")),
     )
 
 
-def _is_library_query(program: Program, function: Function) -> bool:
+def _is_library_query(scope: Scope, function: Function) -> bool:
     """Tells whether a function lists a class's instances, and the program overrides it nowhere."""
-    return any(_names_class(function, each) for each in function.node.parameters) and not any(
-        demangle(function.name) in table for table in program.functions.values()
-    )
+    if not any(_names_class(function, each) for each in function.node.parameters):
+        return False
+    name = demangle(function.name)
+    scope.lookups.add((ANY_OWNER, name))
+    return not scope.program.has_function_named(name)
 
 
 def is_ordered(type: Type) -> bool:

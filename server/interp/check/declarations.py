@@ -178,7 +178,7 @@ class _Declarer:
             function = self.merge_duplicate(old, function)
         self.changes.functions.setdefault(function.key, old)
         self.changes.declared[id(function.node)] = function
-        program.members(program.functions, owner)[name] = function
+        program.add_function(function)
         if node.native is not None and function.in_library:
             program.natives[str(node.native.value)] = function.key
 

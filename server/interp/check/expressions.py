@@ -84,7 +84,7 @@ class ExpressionChecker(Scope):
             return typed.Component(FLOAT, node.span, self.read_this(node.span), offset)
         self.mentions.add(node.name)
         owners = (*self.owners, "")
-        variable = self.program.find_variable(owners, node.name, node.span.source.library)
+        variable = self.find_variable(owners, node.name, node.span)
         return self.variable(variable, node.span) if variable else None
 
     def name(self, node: tree.Name) -> typed.Expression:
@@ -125,7 +125,7 @@ class ExpressionChecker(Scope):
         self.mentions.add(node.name)
         key = resolve_class(self.program, node.owner.name, node.owner.span)
         owners = self.program.owners(key)
-        variable = self.program.find_variable(owners, node.name, node.span.source.library)
+        variable = self.find_variable(owners, node.name, node.span)
         if variable is None:
             as_class = typed.Constant(types.class_type(key), node.span, None)
             raise calls.no_member_error(self, as_class, node.name, node.span, "attribute")
@@ -147,9 +147,7 @@ class ExpressionChecker(Scope):
             receiver, methods = calls.find_methods(self, target, name, node.span)
             if methods:
                 return calls.invoke(self, methods, receiver, [], node.span)
-        elif variable := self.program.find_variable(
-            self.owners_of(target), name, node.span.source.library
-        ):
+        elif variable := self.find_variable(self.owners_of(target), name, node.span):
             is_simple = isinstance(written, tree.Name | tree.This | tree.InstanceName)
             if variable.is_global and not is_simple:
                 message = f"'{name}' is static, and needs no instance"

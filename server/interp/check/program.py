@@ -18,6 +18,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.types import LIBRARY_PREFIX, NONE_TYPE, Type
 
 OPEN_CLASSES = ("Object", "Object2d", "Object3d", "Message", "Avatar")
+ANY_OWNER = "*"  # A lookup with this owner depends on every function of its name.
 OVERLOAD_SUFFIX = "'"  # The library's overloads are named f, f', f'' and so on. A program has none.
 
 Key: TypeAlias = tuple[str, str]  # An owner and a name.
@@ -134,6 +135,7 @@ class CompiledCode(Struct, frozen=True):
     # The definitions that `mentions` resolved to.
     functions_used: frozenset[Key] = frozenset()
     variables_used: frozenset[Key] = frozenset()
+    lookups: frozenset[Key] = frozenset()  # Each owner in which a name was sought, with the name.
 
 
 class Program:
@@ -151,9 +153,11 @@ class Program:
         # These two are by owner, and then by name.
         self.functions: Table[str, Table[str, Function]] = Table(journal, _class_of_instance)
         self.variables: Table[str, Table[str, Variable]] = Table(journal, _class_of_instance)
+        # This set, indexed by name, has the key of each function, and may have removed ones too.
+        self._function_keys: Table[Key, bool] = Table(journal, _name)
         # These have the code of functions and builders, and the code that initialises variables.
-        self.compiled: Table[Key, CompiledCode] = Table(journal, _mentions)
-        self.initialisers: Table[Key, CompiledCode] = Table(journal, _mentions)
+        self.compiled: Table[Key, CompiledCode] = Table(journal, _dependencies)
+        self.initialisers: Table[Key, CompiledCode] = Table(journal, _dependencies)
         self.settings: Table[Key, str] = Table(journal)  # These texts stand in for initialisers.
         self.natives: Table[str, Key] = Table(journal)  # The function for each registered name.
         self.included: Table[str, bool] = Table(journal)  # The files that are read, as a set.
@@ -198,9 +202,20 @@ class Program:
                 self.unlinked[owner] = True
         return tables[owner]
 
+    def add_function(self, function: Function) -> None:
+        self.members(self.functions, function.owner)[function.name] = function
+        if not function.in_library:
+            self._function_keys[function.key] = True
+
+    def has_function_named(self, name: str) -> bool:
+        """Tells whether the program, and not the library, defines that name for any owner."""
+        return any(map(self.function, self._function_keys.find([name])))
+
     def remove_instance(self, instance: str) -> None:
         """Drops an instance's definitions."""
         self.remove_instance_code(instance)
+        for name in self.functions.get(instance) or ():
+            self._function_keys.pop((instance, name), None)
         for table in (self.functions, self.variables, self.unlinked):
             table.pop(instance, None)
 
@@ -320,8 +335,12 @@ def _class_of_instance(owner: str, members: object) -> Iterable[str]:
     return owner.split(".")[:-1]
 
 
-def _mentions(key: Key, compiled: CompiledCode) -> Iterable[str]:
-    return compiled.mentions
+def _name(key: Key, value: object) -> Iterable[str]:
+    return key[1:]
+
+
+def _dependencies(key: Key, compiled: CompiledCode) -> Iterable[str | Key]:
+    return *compiled.mentions, *compiled.lookups
 
 
 def _mangled_names(name: str, in_library: bool) -> tuple[str, ...]:

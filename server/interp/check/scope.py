@@ -6,7 +6,14 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from oris.server.interp.check import typed
-from oris.server.interp.check.program import Key, Program, Variable, full_name, is_instance_key
+from oris.server.interp.check.program import (
+    Function,
+    Key,
+    Program,
+    Variable,
+    full_name,
+    is_instance_key,
+)
 from oris.server.interp.check.type_names import resolve_type
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError, Span
@@ -37,7 +44,7 @@ class Scope:
     """A scope knows the names that one routine can see, and records those that it looks up.
 
     `owner` is the class, instance or built-in type that the code belongs to, and `owners` is where
-    its members are sought, nearest first. `mentions` and the three sets after it are the code's
+    its members are sought, nearest first. `mentions` and the four sets after it are the code's
     dependencies, which `CompiledCode` keeps.
     """
 
@@ -47,6 +54,7 @@ class Scope:
         self.owners = program.owners(owner) if owner else ()
         self.this = this
         self.mentions: set[str] = {owner} if is_instance_key(owner) else set()
+        self.lookups: set[Key] = set()
         self.constructors_called: set[str] = set()
         self.functions_used: set[Key] = set()
         self.variables_used: set[Key] = set()
@@ -63,7 +71,7 @@ class Scope:
     def for_defaults_of(self, owner: str) -> "Scope":
         """Returns the scope for default arguments, which sees no locals and no `this`."""
         scope = type(self)(self.program, owner)
-        scope.mentions = self.mentions
+        scope.mentions, scope.lookups = self.mentions, self.lookups
         scope.functions_used, scope.variables_used = self.functions_used, self.variables_used
         scope.in_default = True
         return scope
@@ -88,6 +96,18 @@ class Scope:
                         captured[local] = None
                 return local
         return None
+
+    def find_functions(self, owners: tuple[str, ...], name: str, span: Span) -> list[Function]:
+        self._note_lookup(owners, name)
+        return self.program.find_functions(owners, name, span.source.library)
+
+    def find_variable(self, owners: tuple[str, ...], name: str, span: Span) -> Variable | None:
+        self._note_lookup(owners, name)
+        return self.program.find_variable(owners, name, span.source.library)
+
+    def _note_lookup(self, owners: tuple[str, ...], name: str) -> None:
+        for owner in owners:
+            self.lookups.add((owner, name))
 
     def read_this(self, span: Span, what: str = "this") -> typed.Expression:
         """Returns `this`. If there is none, the error says that `what` needed it."""

@@ -26,23 +26,23 @@ class Journal:
             table.end_transaction(commit)
 
 
-def _no_terms(key: object, value: object) -> Iterable[str]:
+def _no_terms(key: object, value: object) -> Iterable[Hashable]:
     return ()
 
 
 class Table(dict[K, V], MutableMapping[K, V]):
     """A table is a dictionary with an inverted index, whose writes a transaction can take back.
 
-    `terms` gives the words by which `find` finds an entry. No value may be None. An entry's rank
+    `terms` gives the values by which `find` finds an entry. No value may be None. An entry's rank
     grows with its place in the table, so a few keys can be put in order without reading the rest.
     """
 
     def __init__(
-        self, journal: Journal, terms: Callable[[K, V], Iterable[str]] = _no_terms
+        self, journal: Journal, terms: Callable[[K, V], Iterable[Hashable]] = _no_terms
     ) -> None:
         self._journal = journal
         self._terms = terms
-        self._index: dict[str, set[K]] = {}
+        self._index: dict[Hashable, set[K]] = {}
         self._ranks: dict[K, int] = {}
         self._earlier: dict[K, tuple[int, V | None]] = {}  # The transaction replaced these.
 
@@ -79,7 +79,7 @@ class Table(dict[K, V], MutableMapping[K, V]):
             if not keys:
                 del self._index[term]
 
-    def find(self, terms: Iterable[str]) -> list[K]:
+    def find(self, terms: Iterable[Hashable]) -> list[K]:
         """Returns the keys of the entries that have any of these terms, in the table's order."""
         return self.in_order({key for term in terms for key in self._index.get(term, ())})
 

@@ -85,6 +85,24 @@ def test_an_inherited_method_reaches_the_instances_that_have_their_own_members()
     assert world.eval("[Sheep.1.energy, Sheep.2.energy, Sheep.1.size()]") == [20, 1000, 7]
 
 
+@pytest.mark.parametrize(
+    "use",
+    ["return size();", "return this.size();", "return Lamb.1.size();", "return Lamb::size();"],
+)
+def test_a_new_member_recompiles_the_code_that_sought_it_in_that_class(use):
+    world = world_of(
+        "class Animal { int size(void) { return 1; } } class Sheep : Animal { }"
+        "class Lamb : Sheep { } execute { new Lamb; }"
+        "class Rock { int size(void) { return 1; } int twice(void) { return 2 * size(); } }"
+    )
+    world.parse(f"int Lamb::ask(void) {{ {use} }}")
+    compiled = world.engine.env.program.compiled
+    before = dict(compiled)
+    world.parse("int Sheep::size(void) { return 2; }")
+    assert [key for key in before if compiled[key] is not before[key]] == [("Lamb", "ask")]
+    assert world.eval("Lamb.1.ask()") == 2
+
+
 def test_a_deleted_instances_definitions_go_once_no_code_names_it():
     world = world_of(SHEEP + "void Sheep.1::eat(void) { } int Sheep.2::age = 3;")
     program = world.engine.env.program
