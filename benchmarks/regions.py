@@ -63,7 +63,7 @@ def timed(world: oris.World, cycles: int, processes: list[int]) -> list[float]:
 
 
 @click.command(help=__doc__)
-@click.option("--birds", type=click.IntRange(1), default=100_000, show_default=True)
+@click.option("--birds", type=click.IntRange(1), default=400_000, show_default=True)
 @click.option("--cycles", type=click.IntRange(1), default=20, show_default=True, help="In a turn.")
 @click.option("--turns", type=click.IntRange(1), default=5, show_default=True)
 def main(birds: int, cycles: int, turns: int) -> None:

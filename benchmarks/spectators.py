@@ -38,6 +38,7 @@ class Scene(NamedTuple):
 SCENES = {
     "small": Scene(200, 1000),
     "flock": Scene(10_000, 100),
+    "large": Scene(50_000, 100),
     "scattered": Scene(10_000, 100, scattered=True),
 }
 
