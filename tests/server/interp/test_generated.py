@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 
 from tests.server.interp.generator.comparison import differences, generate, run_all
+from tests.server.interp.generator.edges import ON_NUMBERS
 from tests.server.interp.generator.ways import WAYS
 
 BATCH = 25
 TOOL = Path(__file__).parents[3] / "tools" / "differential.py"
 
 
-def compared(family, seeds):
+def compared(family, seeds, ways=WAYS):
     programs, batch = generate(family, seeds)
-    outcomes = run_all(batch, WAYS)
+    outcomes = run_all(batch, ways)
     return [*differences(programs, outcomes)], outcomes["plain"]
 
 
@@ -24,6 +25,13 @@ def test_every_way_agrees_with_the_evaluator(first):
     found, outcome = compared("evaluated", range(first, first + BATCH))
     assert found == []
     assert len(outcome.lines) > 2 * len(outcome.failures) > 0
+
+
+def test_every_operation_on_numbers_agrees_with_the_evaluator_at_the_edges():
+    ways = [name for name, way in WAYS.items() if not way.quantum]  # Each pair takes two cycles.
+    found, outcome = compared("edges", range(len(ON_NUMBERS)), ways)
+    assert found == []
+    assert len(outcome.lines) > len(outcome.failures) > 0
 
 
 @pytest.mark.parametrize("first", range(0, 100, BATCH))

@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tests.server.interp.generator import programs, wild
+from tests.server.interp.generator import edges, programs, wild
 from tests.server.interp.generator.ways import WAYS, Batch, run
 
 
@@ -16,6 +16,7 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "evaluated": Family(programs.PRELUDE, programs.program, 100_000),
+    "edges": Family(programs.PRELUDE, edges.program, 100_000),
     "wild": Family(wild.PRELUDE, wild.program, 150),
 }
 
@@ -72,7 +73,9 @@ def run_all(batch, names, run=run):
 def differences(made, outcomes):
     """Yields a sentence for each disagreement with the evaluator, or between two ways."""
     first, references = next(iter(outcomes.values())), {}
-    yield from (f"refused: {error}" for error in first.refused)
+    if first.refused:
+        yield from (f"refused: {error}" for error in first.refused)
+        return
     for name, outcome in outcomes.items():
         reference = references.setdefault(WAYS[name].quantum, name)
         for difference in outcome_differences(outcomes[reference], outcome, outcome._fields):

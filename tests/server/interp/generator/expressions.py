@@ -209,8 +209,10 @@ class ExpressionWriter:
         return variable_place(self.rng.choice(variables)) if variables else None
 
     def assignment(self, type, depth):
-        if not (place := self.place(type, depth - 1)):
-            return None
+        place = self.place(type, depth - 1)
+        return place and self.assignment_to(place, type, depth)
+
+    def assignment_to(self, place, type, depth):
         plain = [("", type, None)] * max(1, len(COMPOUND[type]) // 2)
         symbol, right, meaning = self.rng.choice(COMPOUND[type] + plain)
         value = self.operand(right, depth)

@@ -241,7 +241,7 @@ def _add_objects():
 
 
 def _add_class(kind):
-    add("bool", f"((({kind}$) {{}}) != NONE)", [OBJECT], lambda o: bool(cast(o, kind)))
+    add("bool", f"((({kind}$) ({{}})) != NONE)", [OBJECT], lambda o: bool(cast(o, kind)))
     add("bool", f'{{}}.isA("{kind}$")', [OBJECT], lambda o: bool(cast(alive(o), kind)))
     add("int", f'countInstances("{kind}$")', ["world"], lambda w: len(w.instances_of(kind)), OBJECT)
     add(OBJECT, f"((A$) {kind}$.1)", ["world"], lambda w: w.find(kind, 1), is_risky=True)

@@ -1,13 +1,15 @@
 """This module writes random statements, each with a function that does what the contract says."""
 
 from contextlib import contextmanager
+from functools import partial
 
-from tests.server.interp.generator.evaluator import Break, Continue, Return
+from tests.server.interp.generator.evaluator import Break, Continue, Return, World
 from tests.server.interp.generator.expressions import (
     WORLD,
     ExpressionWriter,
     Piece,
     Variable,
+    attribute_place,
     combined,
     constant,
     element_place,
@@ -124,11 +126,13 @@ class StatementWriter(ExpressionWriter):
         return Piece(text, lambda frame: frame.world.wait())
 
     def link(self, depth, jumps):
+        """Returns statements that watch an attribute and assign it, or that delete all links."""
         if self.chance(0.15):
             return Piece('deleteAll("Link$");', lambda frame: frame.world.links.clear())
-        name = constant(self.rng.choice(self.attributes).name)
-        operands = [WORLD, self.leaf(OBJECT), name]
-        return combined("new Link$({}, {});", operands, lambda world, *xs: world.link(*xs))
+        (name, type, *_), subject = self.rng.choice(self.attributes), self.leaf(OBJECT)
+        watch = combined("new Link$({}, {});", [WORLD, subject, constant(name)], World.link)
+        place = combined(f"{{}}.{name}", [WORLD, subject], partial(attribute_place, name))
+        return sequence([watch, terminated(self.assignment_to(place, type, 1))])
 
     def leave(self, way):
         value = self.expression(self.result) if way is Return else NOTHING

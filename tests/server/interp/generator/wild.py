@@ -100,7 +100,13 @@ def _natives(topic):
             yield Native(result, owner, name, [x.split()[0] for x in parameters.split(",") if x])
 
 
-NATIVES = [native for topic in TOPICS for native in _natives(topic)]
+# Models call the natives of these topics most, so they are drawn more often.
+_HOT_TOPICS = {"container", "flow", "message", "perception", "grid", "layer", "object", "lock"}
+NATIVES = [
+    native
+    for topic in TOPICS
+    for native in [*_natives(topic)] * (3 if topic.name in _HOT_TOPICS else 1)
+]
 
 # Each `<type>` in these stands for a random value. They are what the table of natives lacks.
 _STATEMENTS = [
@@ -121,7 +127,7 @@ _STATEMENTS = [
     "theMapVec2Ints[<vec2>] = <int[]>; println(theMapVec2Ints[<vec2>]);",
     "<Object[]>[<int>] = <Object>;",
     "println(<vec3[]>[<int>], new int[<int>][2].size());",
-    "bounded b = bounded(<float>, 0, 2); b += <float>; println(b);",
+    "{ bounded b = bounded(<float>, 0, 2); b += <float>; println(b); }",
     "theMutex.acquire(); count++; yield(); theMutex.release();",
     "switch ((Mood) <int>) { case CALM: count--; default: println(Mood.WILD, Thing::pokes); }",
     'switch (<string>) { case "count": println(that); break; case "link": println(link); }',
@@ -193,7 +199,7 @@ class _Writer:
         return f"{call};" if result == "void" else f"println({call});"
 
     def statement(self):
-        if self.rng.random() < 0.7:
+        if self.rng.random() < 0.6:
             return self.call()
         return re.sub(r"<([\w\[\]]+)>", lambda x: self.value(x[1]), self.rng.choice(_STATEMENTS))
 
