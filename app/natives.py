@@ -13,12 +13,14 @@ from oris.bridges import BUNDLED_LIBRARIES
 from oris.common.errors import OrisError
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.library.plugins.registry import NativeOptions, PluginLibrary, Plugins
+from oris.system.entry_points import entry_point_modules
 
 ENTRY_POINTS = "oris.plugins"  # An installed package declares its plug-ins in this group.
 T = TypeVar("T", bound=Callable[..., Any])
 
 _registered = Plugins()
 _libraries: dict[str, PluginLibrary] = {}
+_loaded: set[str] = set()  # These are the names that `load_plugin` has been given.
 _OPTIONS = "_oris_options"  # A decorated method keeps its `NativeOptions` in this attribute.
 
 
@@ -113,6 +115,7 @@ def allowances(given: Iterable[str]) -> dict[str, list[str]]:
 
 def load_plugin(name: str) -> None:
     """Imports a plug-in, given the path of a Python file or the name of a module."""
+    _loaded.add(name)
     try:
         if name.endswith(".py"):
             _run_file(name)
@@ -121,6 +124,10 @@ def load_plugin(name: str) -> None:
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, OrisError) else f"{type(error).__name__}: {error}"
         raise OrisError(f"cannot load the plug-in {name}: {cause}") from error
+
+
+def has_loaded_plugins() -> bool:
+    return bool(_loaded)
 
 
 def _run_file(path: str) -> None:
@@ -140,10 +147,8 @@ def _run_file(path: str) -> None:
 @cache
 def _load_installed() -> None:
     """Loads the plug-ins that installed packages declare as entry points."""
-    from importlib.metadata import entry_points
-
-    for entry_point in sorted(entry_points(group=ENTRY_POINTS), key=lambda each: each.name):
-        load_plugin(entry_point.module)
+    for module in entry_point_modules(ENTRY_POINTS):
+        load_plugin(module)
 
 
 def plugins() -> Plugins:

@@ -10,6 +10,7 @@ import click
 from oris.cli.options import FILE, allowed_bridges, regions_option, world_options
 from oris.common.control_chars import escape_controls
 from oris.output.terminal import tell
+from oris.system.gc_tuning import skip_final_collection
 from oris.system.signals import defer_interrupt, terminate_as_interrupt
 
 if TYPE_CHECKING:
@@ -96,6 +97,8 @@ def run(
         spec, external = load_spec(names, **options, make_external=make_external)
         world = World.from_spec(spec, external, outputs.report).allow(*allowed_bridges())
         stack.enter_context(closing(world))
+        if not natives.has_loaded_plugins():  # A plug-in may count on its files being flushed.
+            skip_final_collection()
         world.lockstep = lockstep
         engine = world.engine
         single = engine if isinstance(engine, SingleWorld) else None

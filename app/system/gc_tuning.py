@@ -1,5 +1,6 @@
 """This module slows Python's garbage collector, which would walk a world's objects too often."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,3 +17,8 @@ def infrequent_gc() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*previous)
+
+
+def skip_final_collection() -> None:
+    """Spares the process its walks over every object as it ends. Cycles then get no finaliser."""
+    atexit.register(gc.freeze)

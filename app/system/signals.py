@@ -1,5 +1,6 @@
 """This module handles the signals that stop a command, and the loss of its terminal."""
 
+import _signal  # type: ignore[import-not-found]
 import errno
 import io
 import math
@@ -72,8 +73,12 @@ def defer_interrupt() -> Iterator[None]:
             raise KeyboardInterrupt
         held = True
 
-    with signal_handler([signal.SIGINT], hold):
+    # `signal.signal` wraps this in enum conversions, which are much of a small `eval`'s time.
+    previous = _signal.signal(_signal.SIGINT, hold)
+    try:
         yield
+    finally:
+        _signal.signal(_signal.SIGINT, previous)
     if held:
         signal.raise_signal(signal.SIGINT)
 

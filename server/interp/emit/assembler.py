@@ -1,8 +1,5 @@
 """This module assembles one function's code: its instructions, labels, constants and registers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
 from oris.server.interp.vm.code import Code, LocalVariable, Site
@@ -104,11 +101,12 @@ class Assembler:
             self.locals.append(LocalVariable(name, type, register, self.address, end))
             self._in_scope.append(self.locals[-1])
 
-    @contextmanager
-    def temporaries(self) -> Iterator[None]:
+    def temporaries(self) -> "_Temporaries":
         """Frees, at the end of the block, the registers that were allocated inside it."""
-        tops, named = self.tops.copy(), len(self._in_scope)
-        yield
+        return _Temporaries(self, self.tops.copy(), len(self._in_scope))
+
+    def free_above(self, tops: list[int], named: int) -> None:
+        """Frees the registers from `tops` up, and ends all names but the first `named`."""
         while len(self._in_scope) > named:
             self._in_scope.pop().end = self.address
         self.tops = tops
@@ -127,3 +125,16 @@ class Assembler:
         code.handlers = self.handlers
         code.int_registers, code.float_registers, code.ref_registers = self.frame_size
         return code
+
+
+class _Temporaries:
+    """This context manager is a class because a generator would cost more than most blocks do."""
+
+    def __init__(self, assembler: Assembler, tops: list[int], named: int) -> None:
+        self._assembler, self._tops, self._named = assembler, tops, named
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        self._assembler.free_above(self._tops, self._named)

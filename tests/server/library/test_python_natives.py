@@ -336,6 +336,13 @@ def test_many_calls_share_a_few_threads_that_end_with_them(gate):
 PLUGIN = "import oris\n@oris.native\ndef triple(x: int) -> int:\n    return 3 * x\n"
 
 
+def test_a_file_that_a_plug_in_leaves_open_is_flushed(tmp_path):
+    plugin = PLUGIN + "log = open('log.txt', 'w')\nlog.write('kept')\n"
+    write(tmp_path, {"a.ors": "", "logging_plugin.py": plugin})
+    command("run", "a.ors", "--plugin", "logging_plugin.py", cwd=tmp_path)
+    assert (tmp_path / "log.txt").read_text() == "kept"
+
+
 def test_plug_ins_come_from_the_command_line_or_an_entry_point(tmp_path):
     write(tmp_path, {"a.ors": "execute { println(triple(2)); }", "site/tripling.py": PLUGIN})
     paths = [str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])]
