@@ -12,7 +12,7 @@ from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_prompt
 from oris.server.interp.vm.code import Source
 from oris.server.runtime.external import Returned
-from oris.server.world.edits.draft import normalise_text
+from oris.server.world.edits.source_text import normalise_text
 from oris.server.world.hot_reload.sources import Reloaded
 from oris.server.world.journal import AnyInput
 

@@ -25,7 +25,6 @@ from oris.server.world.loading import loader
 from oris.server.world.loading.scheduling import override_mode
 from oris.server.world.loading.spec import WorldSpec
 from oris.server.world.simulation import SideEffect, Simulation
-from oris.server.world.snapshot.save import save_world, world_digest
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow, schedule_call, schedule_flows
 
@@ -91,9 +90,13 @@ class SingleWorld(Simulation):
         return self.systems.history.refused_includes
 
     def digest(self) -> str:
+        from oris.server.world.snapshot.save import world_digest  # Many runs need no snapshot.
+
         return world_digest(self.systems)
 
     def save(self) -> bytes:
+        from oris.server.world.snapshot.save import save_world
+
         return save_world(self.systems)
 
     def close(self) -> None:

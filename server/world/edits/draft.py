@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
-from oris.protocol.source_text import decode_source
 from oris.server.interp.check.program import Function, demangle, full_name, is_instance_key
 from oris.server.interp.compiler import compiling
 from oris.server.interp.syntax import tree
@@ -29,7 +28,7 @@ from oris.server.runtime.history import EditHistory
 from oris.server.runtime.installer import too_long_message
 from oris.server.world.edits.definitions import AnyDefinition, removal_text
 from oris.server.world.edits.dependencies import reachable
-from oris.server.world.edits.source_text import editable_text
+from oris.server.world.edits.source_text import editable_text, normalise_text
 from oris.server.world.lookup import find_owner, owner_of
 
 UNNAMED = "<edit>"  # A user's text of this name is renamed with its number, as in <edit 7>.
@@ -44,11 +43,6 @@ class _Replacement(NamedTuple):
     start: int
     end: int
     text: str
-
-
-def normalise_text(text: str) -> str:
-    """Normalises pasted text, such as its line endings, as if it had been read from a file."""
-    return decode_source(text.encode(errors="replace"), "")
 
 
 class EditDraft:

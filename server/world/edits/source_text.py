@@ -1,7 +1,8 @@
-"""This module extracts a definition's text as an editor shows it: unindented, with its comments."""
+"""This module converts text for editors: what they paste, and definitions as they show them."""
 
 import re
 
+from oris.protocol.source_text import decode_source
 from oris.server.interp.check.program import Function, Variable
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import Span
@@ -68,3 +69,8 @@ def editable_text(definition: Function | Variable) -> str:
     if trailing := _trailing_comment(definition):
         lines[-1] += f"  {trailing}"
     return "\n".join([*_leading_comments(definition), *lines, ""])
+
+
+def normalise_text(text: str) -> str:
+    """Normalises pasted text, such as its line endings, as if it had been read from a file."""
+    return decode_source(text.encode(errors="replace"), "")

@@ -11,7 +11,7 @@ from oris.server.interp.vm.code import Source
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.host_file_names import names_in_code, names_in_values
-from oris.server.world.edits.draft import normalise_text
+from oris.server.world.edits.source_text import normalise_text
 from oris.server.world.journal import AnyInput
 
 MAX_TYPED_NAMES = 1000  # Older ones are dropped, since a host's bot may send new strings for ever.

@@ -28,8 +28,7 @@ from oris.server.interp.vm.types import BOUNDED, FLOAT, INT, LIBRARY_PREFIX, Typ
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import too_long_message
 from oris.server.runtime.topic import NativeEntry
-from oris.server.world.edits.draft import normalise_text
-from oris.server.world.edits.source_text import comment_of
+from oris.server.world.edits.source_text import comment_of, normalise_text
 from oris.server.world.inspection.sources import kind_of
 from oris.server.world.lookup import find_owner
 

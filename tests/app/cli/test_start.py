@@ -11,6 +11,7 @@ HEAVY = (
     *("asyncio", "concurrent", "ctypes", "http", "logging", "multiprocessing", "sqlite3", "ssl"),
     *("subprocess", "oris.client", "oris.server.net", "oris.server.store", "oris.scene.vrml"),
     *("oris.cli.serve", "oris.server.world.edits.undo", "oris.server.world.export"),
+    *("importlib.metadata", "oris.server.world.edits.draft", "oris.server.world.snapshot.save"),
 )
 SCRIPT = """
 import atexit, sys
