@@ -21,7 +21,7 @@ from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter, Transfer
 from oris.server.runtime.regions import RemoteOutbox
 from oris.server.world.edits.retyping import Retyper
-from oris.server.world.snapshot.envelope import pack
+from oris.server.world.snapshot.envelope import pack_canonical
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow
 
@@ -63,7 +63,7 @@ class MessageExchange(RemoteOutbox):
 
     def _add(self, kind: Any, subject: Instance, served: list[Instance], value: object) -> None:
         state, writer = self._env.state, PayloadWriter()
-        contents = pack((writer.value(value), writer.payload()))
+        contents = pack_canonical((writer.value(value), writer.payload()))
         state.charge(len(contents))
         state.spend(_MESSAGE_WORK + len(contents))
         serials = [int(each.serial) for each in served]

@@ -233,7 +233,7 @@ class Ghosts:
             instance.watched = True
         for member, data in zip(members, values, strict=True):
             if layout.slot(member.number) >= 0:  # An edit may have removed it since it was sent.
-                instance.set(member, value := reader.value(data))
+                instance.set(member, value := reader.value_as(data, member.type))
                 if member.type.is_container:
                     self._checks.append(_ContainerCheck(instance, member, MutationCheck(value)))
 

@@ -94,10 +94,11 @@ class GlobalsSync:
     def _apply(self, member: Member, write: _Write) -> None:
         holder = self._env.state.globals
         old = holder.get(member)
-        new = PayloadReader(self._systems, self._directory, write.payload).value(write.value)
-        if write.in_place and isinstance(old, Array):
+        reader = PayloadReader(self._systems, self._directory, write.payload)
+        new = reader.value_as(write.value, member.type)
+        if write.in_place and isinstance(old, Array) and isinstance(new, Array):
             old.replace(new.values())
-        elif write.in_place and isinstance(old, Map):
+        elif write.in_place and isinstance(old, Map) and isinstance(new, Map):
             old.entries = new.entries
         else:
             holder.set(member, new)

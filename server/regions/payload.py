@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from oris.server.interp.portable.type_data import decode_type, encode_type
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import BUILDING, DELETED, REMOTE, Instance, Member
+from oris.server.interp.vm.types import Type
 from oris.server.interp.vm.values import Array, Map
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of, is_copied
 from oris.server.runtime.subsystems import SubsystemRegistry
@@ -151,6 +152,10 @@ class PayloadReader(ValueReader):
             member = self._env.linker.member((data[1], decode_type(data[2])))
             return self._env.state.globals.get(member)
         return super().value(data)
+
+    def lost_ordinal(self, ordinal: int, enum: Type) -> int:
+        """Returns the enum's first value, as an undo does. It may have come since this was sent."""
+        return 0
 
 
 def references_in(container: Array | Map) -> list[object]:

@@ -17,8 +17,8 @@ from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.history import EditHistory
 from oris.server.world.snapshot.definitions import SourceTable, StoredSource
-from oris.server.world.snapshot.envelope import pack
-from oris.server.world.snapshot.flows import FlowWriter, StoredFlow, restore_flow
+from oris.server.world.snapshot.envelope import pack, reporting_corruption
+from oris.server.world.snapshot.flows import FlowReader, FlowWriter, StoredFlow
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
 _MAX_CACHED_STACKS = 1000
@@ -44,7 +44,9 @@ class StackCodec:
         return flow_writer.flow(flow, writer), table
 
     def unpack(self, flow: Flow, stored: StoredFlow, table: bytes, reader: ValueReader) -> None:
-        restore_flow(flow, stored, self._imported(table), reader)
+        """Fills a new flow from what `pack` returned. Raises `SnapshotError`."""
+        with reporting_corruption():
+            self._imported(table).restore(flow, stored, reader)
         self._env.linker.link_numbers()
 
     def _export(self, stack: tuple[Code, ...]) -> tuple[FlowWriter, bytes]:
@@ -55,9 +57,10 @@ class StackCodec:
         exporter.add_library_callees()
         return FlowWriter(exporter), pack(_RoutineTable(exporter.routines, sources.data()))
 
-    def _import(self, data: bytes) -> Importer:
+    def _import(self, data: bytes) -> FlowReader:
         table = msgspec.msgpack.decode(data, type=_RoutineTable)
-        return Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
+        importer = Importer(self._env.program, table.routines, [*map(self._source, table.sources)])
+        return FlowReader(importer, self._env.state.enums)
 
     def _source(self, sent: StoredSource) -> Source:
         """Returns the history's own `Source` for an edit's text, by which an undo finds flows."""

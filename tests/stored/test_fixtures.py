@@ -14,6 +14,8 @@ import pytest
 import oris
 from oris import natives
 from oris.loader import bundled_worlds
+from oris.server.interp.portable.importer import Importer
+from oris.server.interp.portable.verifier import verify
 from oris.server.store import StateFolder, segment
 from oris.server.world.snapshot import envelope
 from tests.stored.describing import describe, library_definitions, name_of
@@ -65,6 +67,20 @@ def test_it_is_whole_when_stored_again_in_the_present_format(path, plugin, folde
     second = oris.World.load(folder / "again", report=EventLog())
     assert second.digest() == first.digest()
     check(second, path)
+
+
+@pytest.mark.parametrize("path", WORLDS, ids=name_of)
+def test_all_of_its_code_passes_the_verifier(path, plugin, monkeypatch):
+    """Loading leaves out the routines that the present compiler would emit again."""
+    create, loaded = Importer.__init__, []
+
+    def create_and_verify(importer, program, routines, sources):
+        create(importer, program, routines, sources)
+        loaded.append([verify(program, routines, at, len(sources)) for at in range(len(routines))])
+
+    monkeypatch.setattr(Importer, "__init__", create_and_verify)
+    oris.World.load(path)
+    assert loaded
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("format-*/library.json.gz")), ids=name_of)

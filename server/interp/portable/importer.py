@@ -7,8 +7,9 @@ from oris.server.interp.check.program import CompiledCode, Key, Program
 from oris.server.interp.emit.assembler import Label
 from oris.server.interp.emit.expressions import ExpressionEmitter
 from oris.server.interp.instructions import SPECS
+from oris.server.interp.portable.accesses import argument_types, window_of
 from oris.server.interp.portable.exporter import Exporter
-from oris.server.interp.portable.liveness import argument_types, container_types
+from oris.server.interp.portable.inference import TypeInference
 from oris.server.interp.portable.resolver import CallResolver
 from oris.server.interp.portable.routine import (
     BlockRef,
@@ -22,19 +23,23 @@ from oris.server.interp.portable.routine import (
     fingerprint,
 )
 from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.portable.verifier import verify
+from oris.server.interp.portable.well_formed import require
 from oris.server.interp.syntax.diagnostics import Span, whole_span
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code, LocalVariable, Source
+from oris.server.interp.vm.types import Type
 
 
 class ImportedCode(NamedTuple):
-    """Imported code is the code for one portable routine, with a map of its addresses."""
+    """Imported code is the code for one portable routine, with its addresses and types."""
 
     code: Code
     addresses: Sequence[int]  # Where each of the routine's instructions starts in the code.
+    types: TypeInference
 
 
 class Importer:
-    """An importer assembles code on demand from a table of portable routines.
+    """An importer verifies and assembles code on demand, from a table of portable routines.
 
     That may give numbers to new members and functions, so call `Linker.link_numbers` afterwards.
     """
@@ -50,25 +55,37 @@ class Importer:
         self._loaded: dict[int, ImportedCode] = {}
         self._by_definition = {each.definition: at for at, each in enumerate(routines)}
         self._fingerprints: list[bytes] = []
-        for routine in routines:
+        for index, routine in enumerate(routines):
+            for each in routine.instructions:
+                is_late = isinstance(each.d, BlockRef) and not 0 <= each.d.routine < index
+                require(not is_late, f"a block of '{routine.name}' does not come before it")
             self._fingerprints.append(fingerprint(routine, self._fingerprints))
 
     def load(self, index: int) -> ImportedCode:
-        """Returns a routine's code: the program's own if that is the same, or else a new copy."""
+        """Returns a routine's code: the program's own if that is the same, or else a new copy.
+
+        It raises `InvalidCode`.
+        """
         if index in self._loaded:
             return self._loaded[index]
+        require(0 <= index < len(self._routines), f"there is no routine {index}")
         routine = self._routines[index]
         compiled = self._program.compiled.get(routine.definition or ("", ""))
         if compiled is not None and self._is_same(compiled.code, index):
-            self._loaded[index] = ImportedCode(compiled.code, range(len(routine.instructions)))
+            # A fingerprint leaves out stack maps and variables, so the stored ones are not used.
+            table = self._exporter.routines
+            types = TypeInference(table[self._exporter.export(compiled.code)], table)
+            addresses = [*range(len(routine.instructions))]
+            self._loaded[index] = ImportedCode(compiled.code, addresses, types)
             return self._loaded[index]
+        types = verify(self._program, self._routines, index, len(self._sources))
         parameters = [*map(decode_type, routine.parameters)]
         code = Code(routine.name, parameters, decode_type(routine.result))
         if compiled is not None and compiled.code.parameters == code.parameters:
             code.current_version = compiled.code
-        addresses: list[int] = []
-        self._loaded[index] = ImportedCode(code, addresses)  # This comes first, for recursion.
-        addresses += self._assemble(routine, code)
+        addresses = []
+        self._loaded[index] = ImportedCode(code, addresses, types)  # It is first, for recursion.
+        addresses += self._assemble(types.routine, types.containers(), code)
         return self._loaded[index]
 
     def _is_same(self, code: Code, index: int) -> bool:
@@ -77,13 +94,14 @@ class Importer:
         at = self._exporter.export(code)
         return self._exporter.fingerprints[at] == self._fingerprints[index]
 
-    def _assemble(self, routine: PortableRoutine, code: Code) -> list[int]:
+    def _assemble(
+        self, routine: PortableRoutine, containers: dict[int, Type], code: Code
+    ) -> list[int]:
         emitter = ExpressionEmitter(whole_span(ENGINE_SOURCE))
         emitter.frame_size = list(routine.registers)
         for each in routine.instructions:
             if SPECS[each.name].b_is_float:  # Interned first, so that their indexes fit in b.
                 emitter.float_constant(each.b)
-        containers = container_types(routine, self._routines)
         labels = [Label() for _ in range(len(routine.instructions) + 1)]
         lines, line = {each.start: each for each in routine.lines}, routine.lines[0]
         for at, instruction in enumerate(routine.instructions):
@@ -141,7 +159,7 @@ class Importer:
         substitute = self._substitute(callee) if isinstance(callee, FunctionRef) else None
         number, defaults = self._resolver.resolve(callee, instruction.name == "new", substitute)
         # The defaults go in the registers that follow the stored arguments in the call's window.
-        emitter.tops = [instruction.a, int(instruction.b), instruction.c]
+        emitter.tops = list(window_of(instruction))
         for type in argument_types(callee):
             emitter.allocate(type)
         emitter.push_values(defaults)

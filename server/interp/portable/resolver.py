@@ -4,16 +4,35 @@ A library may move an overload, or give a function more parameters that have def
 then goes to the new definition, and passes those defaults.
 """
 
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from oris.server.interp.check import typed
-from oris.server.interp.check.calls import builder_selector
+from oris.server.interp.check.calls import builder_selector, is_ordered
 from oris.server.interp.check.numbering import FunctionSlot, Selector, Signature
 from oris.server.interp.check.program import Function, Key, Program, demangle
 from oris.server.interp.check.statements import Checker
-from oris.server.interp.portable.routine import BaseMethodRef, CallRef, FunctionRef, MethodRef
-from oris.server.interp.portable.type_data import decode_type
-from oris.server.interp.vm.types import ELEMENT, KEY, Type
+from oris.server.interp.portable.routine import (
+    BaseMethodRef,
+    CallRef,
+    FunctionRef,
+    MethodRef,
+    PortableRoutine,
+)
+from oris.server.interp.portable.type_data import decode_type, erased, is_value_type
+from oris.server.interp.portable.well_formed import require
+from oris.server.interp.vm.types import (
+    BUILT_IN,
+    ELEMENT,
+    KEY,
+    VOID,
+    Type,
+    array_of,
+    class_type,
+    enum_type,
+    map_of,
+    specialise,
+)
 
 
 class CallResolver:
@@ -45,6 +64,46 @@ class CallResolver:
         name, _, _ = callee.library_name.partition(" ")  # As in "NAME unwatched".
         overloads = self._program.find_functions((callee.library_owner,), demangle(name), True)
         return _best_fit(overloads, _signature(callee))
+
+    def checked_arguments(
+        self, callee: FunctionRef, table: Sequence[PortableRoutine], enums: Container[str]
+    ) -> list[Type]:
+        """Returns the types of a stored call's arguments, with its receiver's exact type.
+
+        It raises `InvalidCode` unless they fit each definition that the call may reach: the
+        program's, the library's, or a stored copy in `table`. `enums` has the names of the enums.
+        """
+        signature, receiver = _signature(callee), self._receiver(callee, enums)
+        arguments = [*filter(None, [receiver]), *signature.parameters]
+        own = self._program.function((callee.owner, callee.name))
+        found = self.library_function(callee)
+        definitions = []  # Each has the types of its parameters, and then of its result.
+        for function in filter(None, [own if own and own.signature == signature else None, found]):
+            parameters, result = function.signature
+            given = parameters[: len(signature.parameters)]  # The others get their defaults.
+            types = [*filter(None, [function.receiver]), *given, result]
+            definitions.append([specialise(each, receiver or VOID) for each in types])
+        if found is None:
+            key = callee.library_owner, callee.library_name
+            copies = (each for each in table if each.definition == key)
+            definitions += [[*map(decode_type, [*e.parameters, e.result])] for e in copies]
+        elif receiver and found.key == ("T[]", "@sort"):
+            require(is_ordered(receiver.element), f"{receiver.element} has no order")
+        expected = [*map(erased, [*arguments, signature.result])]
+        is_fit = all([*map(erased, each)] == expected for each in definitions)
+        require(is_fit, f"the call does not fit '{demangle(callee.name or callee.library_name)}'")
+        return arguments
+
+    def _receiver(self, callee: FunctionRef, enums: Container[str]) -> Type | None:
+        """Returns the type of a call's receiver, which is stored only as its owner's name."""
+        owner = callee.owner or callee.library_owner
+        if callee.owner.isidentifier() and owner not in BUILT_IN:  # As `argument_types` says.
+            require(owner not in self._program.classes, f"{owner} is a class")
+            return enum_type(owner)
+        receiver = _type_named(owner, enums) if owner else None
+        is_valid = receiver is None or (is_value_type(receiver) and receiver.kind != "enum")
+        require(is_valid, f"no method belongs to {owner}")
+        return receiver
 
     def _slot(
         self, callee: FunctionRef, substitute: Key | None
@@ -95,6 +154,15 @@ class CallResolver:
             for default, type in pairs[len(stored.parameters) :]
             if default is not None
         ]
+
+
+def _type_named(name: str, enums: Container[str]) -> Type:
+    if name.endswith("[]"):
+        return array_of(_type_named(name.removesuffix("[]"), enums))
+    if name.startswith("map<"):
+        key, _, element = name.removeprefix("map<").removesuffix(">").partition(", ")
+        return map_of(_type_named(key, enums), _type_named(element, enums))
+    return enum_type(name) if name in enums else BUILT_IN.get(name) or class_type(name)
 
 
 def _signature(callee: FunctionRef | MethodRef) -> Signature:

@@ -251,13 +251,15 @@ def end_flows(env: Environment, is_affected: Callable[[Frame], bool]) -> list[Fr
 
 
 def _uses(code: Code, enums: set[str], values: set[tuple[str, str]]) -> bool:
-    """Returns whether the code uses one of these enums or enum values.
+    """Returns whether the code, or a block that it starts, uses one of these enums or enum values.
 
     A value is compiled to its number, so only the code's text shows which ones it names.
     """
     types = [*code.parameters, code.result, *(each.type for each in code.locals)]
     types += [each for each in code.constants if isinstance(each, Type)]
     if any(not enums.isdisjoint(named_types(each)) for each in types):
+        return True
+    if any(isinstance(block, Code) and _uses(block, enums, values) for block in code.constants):
         return True
     source = code.sites[0].source
     lines = [site.line for site in code.sites if site.source is source]

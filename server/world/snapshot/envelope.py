@@ -1,6 +1,8 @@
 """This module handles a snapshot's outer layer: magic word, format number, checksum and zlib."""
 
 import hashlib
+import math
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +11,24 @@ from typing import TypeVar, cast
 import msgspec
 
 from oris.common.errors import OrisError
+from oris.server.interp.portable.well_formed import InvalidCode
 from oris.server.interp.vm.code import Fault
 
 FORMAT = 2  # Snapshots and journals share this version number.
 SINGLE = "oris snapshot"  # These are the magic words of a single and a split world.
 SPLIT = "oris regions"
 T = TypeVar("T")
+# This matches a packed float whose exponent has all bits set, unless it is infinite or `math.nan`.
+# Other data may look the same by chance.
+_ODD_NAN = re.compile(rb"\xcb(?=[\x7f\xff][\xf0-\xff])(?!(?:[\x7f\xff]\xf0|\x7f\xf8)\x00{6})")
 
 
 class SnapshotError(OrisError):
     """A snapshot error says why a world cannot be saved, or a snapshot cannot be opened."""
+
+
+def inconsistent(problem: str) -> SnapshotError:
+    return SnapshotError(f"its contents do not fit together ({problem})")
 
 
 @contextmanager
@@ -29,6 +39,8 @@ def reporting_corruption() -> Iterator[None]:
     """
     try:
         yield
+    except InvalidCode as error:
+        raise inconsistent(str(error)) from None
     except (
         ArithmeticError,
         AssertionError,
@@ -40,19 +52,39 @@ def reporting_corruption() -> Iterator[None]:
         ValueError,
         msgspec.DecodeError,
     ) as error:
-        raise SnapshotError(f"its contents do not fit together ({error!r})") from None
+        raise inconsistent(repr(error)) from None
 
 
 def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value)
 
 
+def pack_canonical(value: object) -> bytes:
+    """Packs a value with one bit pattern for every NaN, as a digest needs.
+
+    A NaN's sign and payload depend on the processor and on how code was compiled. Few records have
+    one, so the packed bytes are searched first.
+    """
+    data = pack(value)
+    return pack(_with_one_nan(msgspec.msgpack.decode(data))) if _ODD_NAN.search(data) else data
+
+
+def _with_one_nan(data: object) -> object:
+    if isinstance(data, float):
+        return math.nan if math.isnan(data) else data
+    if isinstance(data, list):
+        return [*map(_with_one_nan, data)]
+    if isinstance(data, dict):
+        return {key: _with_one_nan(each) for key, each in data.items()}
+    return data
+
+
 def prepack(value: T) -> T:
     """Packs a value now, and returns a stand-in that is good only for packing a larger value.
 
-    That way a large world's records never all exist at once.
+    That way a large world's records never all exist at once. Its NaNs are made canonical.
     """
-    return cast(T, msgspec.Raw(pack(value)))
+    return cast(T, msgspec.Raw(pack_canonical(value)))
 
 
 def seal(contents: object, magic: str = SINGLE) -> bytes:
@@ -92,7 +124,7 @@ def unpack(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(body, type=kind)
     except (RecursionError, msgspec.DecodeError) as error:
-        raise SnapshotError(f"its contents do not fit together ({error})") from None
+        raise inconsistent(str(error)) from None
 
 
 def unseal_as(data: bytes, kind: type[T], magic: str = SINGLE) -> T:

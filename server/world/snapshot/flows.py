@@ -3,8 +3,7 @@
 Nothing here depends on how the machine lays out a stack, so any later engine can resume them.
 """
 
-from itertools import accumulate
-from operator import xor
+from collections.abc import Mapping, Sized
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -12,13 +11,19 @@ from msgspec.structs import replace
 
 from oris.server.interp.instructions import OPCODE_NAMES, SPECS
 from oris.server.interp.portable import liveness
+from oris.server.interp.portable.accesses import result_type
 from oris.server.interp.portable.exporter import Exporter, set_bits
 from oris.server.interp.portable.importer import Importer
-from oris.server.interp.portable.liveness import RegisterAccess
+from oris.server.interp.portable.inference import TypeInference
+from oris.server.interp.portable.routine import CallRef
+from oris.server.interp.portable.well_formed import InvalidCode, require
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
-from oris.server.interp.vm.types import FLOAT, FLOATS, INT, INTS, OBJECT, REFS
+from oris.server.interp.vm.state import MAX_CALL_DEPTH
+from oris.server.interp.vm.types import FLOATS, INTS, REFS, Type
+from oris.server.interp.vm.values import zero_value
+from oris.server.world.snapshot.frame_layouts import FrameLayout, FrameLayouts
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
 BlockReason: TypeAlias = Literal["waiting", "suspended", "taken over"]
@@ -67,8 +72,7 @@ class FlowWriter:
 
     def __init__(self, exporter: Exporter) -> None:
         self.exporter = exporter
-        self._liveness: dict[int, list[liveness.RegisterSet]] = {}  # By routine.
-        self._variables: dict[int, list[liveness.RegisterSet]] = {}  # By routine.
+        self._analyses: dict[int, tuple[TypeInference, list[liveness.RegisterSet]]] = {}
         self._stored_registers: dict[_StopPoint, list[list[int]]] = {}
 
     def flow(self, flow: Flow, writer: ValueWriter) -> StoredFlow:
@@ -124,57 +128,79 @@ class FlowWriter:
         """
         code, routines = frame.code, self.exporter.routines
         routine, place, is_in_call, window = stop
-        if routine not in self._liveness:
-            self._liveness[routine] = liveness.live_registers(routines[routine], routines)
-            self._variables[routine] = _variables_in_scope(code)
-        variables = self._variables[routine]
-        roots = [RegisterAccess(OBJECT, each) for each in set_bits(frame.live_refs | code.has_this)]
-        kept = self._liveness[routine][place] | liveness.register_set(roots) | variables[place]
+        if routine not in self._analyses:
+            types = TypeInference(routines[routine], routines)
+            self._analyses[routine] = types, liveness.live_registers(types)
+        types, live = self._analyses[routine]
+        roots = [(REFS, each) for each in set_bits(frame.live_refs | code.has_this)]
+        kept = live[place] | liveness.register_set([*roots, *types.variables[place]])
         if is_in_call:
-            kept |= variables[place - 1]
+            kept |= liveness.register_set(types.variables[place - 1])
         return [
             [each for each in liveness.numbers_in(kept, file) if not window or each < window[file]]
             for file in (INTS, FLOATS, REFS)
         ]
 
 
-def _variables_in_scope(code: Code) -> list[liveness.RegisterSet]:
-    """Returns the registers of the variables in scope at each instruction.
+class FlowReader:
+    """A flow reader restores flows, and refuses a stack that their code could not have built."""
 
-    No two variables in scope share a register, so each can be toggled on and off.
-    """
-    count = len(code.instructions)
-    toggles = [0] * (count + 1)
-    for each in code.locals:
-        registers = liveness.register_set([RegisterAccess(each.type, each.register)])
-        toggles[each.start] ^= registers
-        toggles[min(each.end, count)] ^= registers
-    return [*accumulate(toggles, xor)]
+    def __init__(self, importer: Importer, enums: Mapping[str, Sized]) -> None:
+        self._importer = importer
+        self._layouts = FrameLayouts(importer, enums)
+
+    def restore(self, flow: Flow, stored: StoredFlow, reader: ValueReader) -> None:
+        """Fills a new flow. Registers that were not stored start blank."""
+        flow.number, flow.owner = stored.number, reader.instance(stored.owner)
+        if stored.is_main and flow.owner is not None:
+            flow.owner.main = flow
+        flow.blocked_by = sum(_BLOCKS[name] for name in {*stored.blocks})
+        flow.in_native, flow.authority = stored.in_native, stored.authority
+        flow.wake_cycle = -1 if stored.wake_cycle is None else stored.wake_cycle
+        flow.wake_time = -1.0 if stored.wake_time is None else stored.wake_time
+        frames = stored.frames
+        is_idle_main = stored.is_main and flow.owner is not None
+        require(frames or is_idle_main, "a flow has no frames")
+        require(len(frames) <= MAX_CALL_DEPTH + 1, "a flow has too many frames")
+        for depth, frame in enumerate(frames, 1):
+            callee = frames[depth].routine if depth < len(frames) else None
+            in_native = callee is None and stored.in_native
+            layout = self._layouts.at(frame.routine, frame.place, callee, in_native)
+            code, addresses, _ = self._importer.load(frame.routine)
+            if depth == 1:
+                flow.begin(code)
+            else:
+                flow.push(code, *_window_of_call(flow.code, flow.pc - 1))
+            flow.pc = addresses[frame.place]
+            _fill_frame(flow, frame, layout, reader)
+
+    def awaited_type(self, stored: StoredFlow) -> Type | None:
+        """Returns the result type of the native in which a restored flow is stopped, if any."""
+        if not (stored.in_native and stored.frames):
+            return None
+        frame = stored.frames[-1]
+        callee = self._importer.load(frame.routine).types.routine.instructions[frame.place - 1].d
+        return result_type(callee) if isinstance(callee, CallRef) else None
 
 
-def restore_flow(flow: Flow, stored: StoredFlow, importer: Importer, reader: ValueReader) -> None:
-    """Fills a new flow. Registers that were not stored start blank."""
-    flow.number, flow.owner = stored.number, reader.value(stored.owner)
-    if stored.is_main and flow.owner is not None:
-        flow.owner.main = flow
-    flow.blocked_by, flow.authority = sum(_BLOCKS[name] for name in stored.blocks), stored.authority
-    flow.in_native = stored.in_native
-    flow.wake_cycle = -1 if stored.wake_cycle is None else stored.wake_cycle
-    flow.wake_time = -1.0 if stored.wake_time is None else stored.wake_time
-    for frame in stored.frames:
-        code, addresses = importer.load(frame.routine)
-        if frame is stored.frames[0]:
-            flow.begin(code)
-        else:
-            flow.push(code, *_window_of_call(flow.code, flow.pc - 1))
-        flow.pc = addresses[frame.place]
-        i, f, r = flow.bases()
-        for register, number in frame.ints.items():
-            flow.write(INT, i + register, number)
-        for register, real in frame.floats.items():
-            flow.write(FLOAT, f + register, real)
-        for register, value in frame.refs.items():
-            flow.write(OBJECT, r + register, reader.value(value))
+def _fill_frame(flow: Flow, frame: StoredFrame, layout: FrameLayout, reader: ValueReader) -> None:
+    """Writes the registers that the layout has. Format 1 stored the dead ones too."""
+    bases, files = flow.bases(), (frame.ints, frame.floats, frame.refs)
+    for type, register, is_live, allowed in layout:
+        stored: Mapping[int, Any] = files[type.file]
+        if register in stored:
+            value = reader.value_as(stored[register], type)
+            if allowed is not None and value not in allowed:
+                raise InvalidCode(
+                    f"a frame of '{flow.code.name}' cannot hold {value} where it does"
+                )
+        elif is_live:
+            raise InvalidCode(f"a frame of '{flow.code.name}' lacks a value that it will read")
+        else:  # Another compiler kept fewer registers for the same instructions.
+            value = zero_value(type)
+        flow.write(type, bases[type.file] + register, value)
+    if flow.code.has_this and flow.refs[bases[REFS]] is None:
+        raise InvalidCode(f"a frame of '{flow.code.name}' has no `this`")
 
 
 def _window_of_call(code: Code, address: int) -> tuple[int, int, int]:

@@ -162,7 +162,7 @@ class InstanceReader:
         instance.main_blocked_by = TAKEN_OVER if stored.taken_over else 0
         for member, value in zip(self._headers[stored.header], stored.values, strict=True):
             if instance.layout.slot(member.number) >= 0:  # A later library may have dropped it.
-                instance.set(member, self.reader.value(value))
+                instance.set(member, self.reader.value_as(value, member.type))
         for tag, (version, fields) in stored.native_states.items():
             self._native_state(instance, tag, version, fields)
         if stored.body is not None:

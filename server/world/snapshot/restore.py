@@ -10,7 +10,7 @@ from oris.protocol.errors import CodeError
 from oris.server.interp.compiler import compiling
 from oris.server.interp.edit import InitNewAttributes, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.portable.importer import Importer
-from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.portable.type_data import decode_type, erased
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
@@ -23,8 +23,8 @@ from oris.server.runtime.plugin_libraries import library_names
 from oris.server.runtime.retired_classes import install_retired
 from oris.server.world.loading.loader import load_library
 from oris.server.world.snapshot import accounts, definitions
-from oris.server.world.snapshot.envelope import SnapshotError, reporting_corruption
-from oris.server.world.snapshot.flows import restore_flow
+from oris.server.world.snapshot.envelope import SnapshotError, inconsistent, reporting_corruption
+from oris.server.world.snapshot.flows import FlowReader
 from oris.server.world.snapshot.instances import InstanceReader, StoredInstance
 from oris.server.world.snapshot.migrations.upgrade import upgrade_snapshot
 from oris.server.world.snapshot.state import StoredState, restore_counters
@@ -90,7 +90,7 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     for name, type, value in state.globals:
         member = env.linker.member((name, decode_type(type)))
         if env.state.globals.layout.slot(member.number) >= 0:
-            env.state.globals.set(member, reader.value(value))
+            env.state.globals.set(member, reader.value_as(value, member.type))
     for each in state.instances:
         instances.instance(each)
     _restore_flows(env, stored, Importer(env.program, stored.routines, sources), reader)
@@ -134,12 +134,19 @@ def _restore_flows(
     if stored.engine.is_current:
         for flow, capacity in zip(reader.flows.values(), stored.engine.capacities, strict=True):
             flow.reserve(*capacity)
+    flow_reader = FlowReader(importer, env.state.enums)
     with compiling():
         for each in stored.flows:
-            restore_flow(flow := reader.flows[each.number], each, importer, reader)
+            flow_reader.restore(flow := reader.flows[each.number], each, reader)
             env.flow_table.register(flow)
             env.clock.set_timer(flow)
     env.linker.link_numbers()
+    results = {flow: decode_type(type) for flow, _, type in stored.state.counters.scheduler.calls}
+    for each in stored.flows:
+        if each.number in results and "waiting" in each.blocks:  # The call will write its result.
+            awaited = flow_reader.awaited_type(each)
+            if awaited is None or erased(awaited) is not erased(results[each.number]):
+                raise inconsistent(f"flow {each.number} waits for another call than it is in")
 
 
 def _initialise_gained_attributes(

@@ -7,7 +7,7 @@ from oris.server.interp.portable.type_data import encode_type
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.snapshot import accounts, definitions
 from oris.server.world.snapshot.engine import StoredEngine, engine_version
-from oris.server.world.snapshot.envelope import pack, prepack, seal
+from oris.server.world.snapshot.envelope import pack, pack_canonical, prepack, seal
 from oris.server.world.snapshot.flows import FlowWriter, StoredFlow
 from oris.server.world.snapshot.instances import InstanceWriter
 from oris.server.world.snapshot.state import StoredState, save_counters
@@ -56,10 +56,10 @@ def _hashed_part(
     writer, flow_writer, flows = ValueWriter(), FlowWriter(exporter), []
     for flow in systems.env.flow_table.flows.values():
         stored = flow_writer.flow(flow, writer)
-        hasher.update(pack(flow_writer.for_digest(stored)))
+        hasher.update(pack_canonical(flow_writer.for_digest(stored)))
         flows.append(prepack(stored))
     state = _state(systems, writer)
-    hasher.update(pack(state))
+    hasher.update(pack(state))  # Each part that may have a NaN is prepacked.
     return hasher.hexdigest(), flows, state
 
 
@@ -70,15 +70,15 @@ def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
             writer.value(stub)  # This puts it in the stored heap, even if nothing refers to it.
     globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
     return StoredState(
-        counters=save_counters(systems),
+        counters=prepack(save_counters(systems)),
         settings=sorted((*key, text) for key, text in systems.env.program.settings.items()),
         globals=[
-            (each.name, encode_type(each.type), writer.value(state.globals.get(each)))
+            prepack((each.name, encode_type(each.type), writer.value(state.globals.get(each))))
             for each in globals_by_name
         ],
         instances=[
             prepack(instances.instance(each)) for each in env.instances(state.classes["Object"])
         ],
-        shared=instances.shared(),
+        shared=prepack(instances.shared()),
         heap=writer.heap(),
     )

@@ -6,16 +6,25 @@ from typing import Any
 
 from msgspec import Struct
 
-from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
+from oris.server.interp.portable.type_data import (
+    TypeData,
+    decode_type,
+    encode_type,
+    erased,
+    is_value_type,
+)
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance
 from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, Type
 from oris.server.interp.vm.values import Array, Map
 from oris.server.scheduler.flow_table import WaitQueue
-from oris.server.world.snapshot.envelope import SnapshotError, prepack
+from oris.server.world.snapshot.envelope import SnapshotError, inconsistent, prepack
 
 _MAX_INLINE_TEXT = 40  # A longer string is stored once, however often it is held.
 _MAX_DEPTH = 64  # This bounds the nesting of the Python lists and dicts in native state.
+_MAX_INT = (1 << 63) - 1  # The format has larger ints, but no smaller ones, than oRis.
+_VECTOR_CLASSES = {2: [str, float, float], 3: [str, float, float, float]}  # The tag is first.
 _SCALARS = frozenset({type(None), bool, float, bytes})
 _SEQUENCES = {"list": list, "tuple": tuple, "deque": deque}
 _SEQUENCE_TAGS: dict[type, str] = {kind: tag for tag, kind in _SEQUENCES.items()}
@@ -100,6 +109,7 @@ class ValueReader:
         self, state: VmState, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
     ) -> None:
         self._texts = heap.texts
+        self._enums = state.enums
         self.flows = flows
         self.instances = dict(live)  # By serial. The deleted and the remote ones are added.
         for serial, class_key, number in heap.deleted:
@@ -111,16 +121,64 @@ class ValueReader:
             if is_listed:
                 instance.kind.remote_instances[number] = instance
         kinds = [decode_type(type) for type, _ in heap.containers]
-        self._containers = [Array(type) if type.kind == "array" else Map(type) for type in kinds]
+        self._containers = [*map(_empty_container, kinds)]
         for container, (_, contents) in zip(self._containers, heap.containers, strict=True):
-            values = [self.value(each) for each in contents]
             if isinstance(container, Map):
-                container.entries = _as_dict(values)
-            elif (width := container.type.element.width) > 1:  # Vectors are stored flat.
-                starts = range(0, len(values), width)
-                container.replace([tuple(values[at : at + width]) for at in starts])
+                keys = [self.value_as(each, container.type.key) for each in contents[::2]]
+                values = [self.value_as(each, container.type.element) for each in contents[1::2]]
+                container.entries = dict(zip(keys, values, strict=True))
             else:
-                container.replace(values)
+                container.replace(self._elements(contents, container.type.element))
+
+    def _elements(self, contents: list[Any], element: Type) -> list[Any]:
+        """Returns an array's live elements. Numbers are checked in bulk, as there may be many."""
+        classes = {*map(type, contents)}
+        if element.file == FLOATS and classes <= {float} and len(contents) % element.width == 0:
+            parts = [iter(contents)] * element.width  # Vectors are stored flat.
+            return contents if element.width == 1 else [*zip(*parts, strict=True)]
+        if element.kind in ("int", "bool") and classes == {int} and max(contents) <= _MAX_INT:
+            return contents
+        return [self.value_as(each, element) for each in contents]
+
+    def value_as(self, data: Any, declared: Type) -> object:
+        """Returns a live value, or raises `SnapshotError` unless it fits the declared type.
+
+        As for the verifier, all classes are alike.
+        """
+        kind, stored = declared.kind, type(data)
+        if declared.file == INTS:
+            if (stored is int or stored is bool) and data <= _MAX_INT:
+                return self._ordinal(data, declared) if kind == "enum" else data
+        elif kind == "float":
+            if stored is float:
+                return data
+        elif declared.file == FLOATS:
+            if stored is list and [*map(type, data)] == _VECTOR_CLASSES[declared.width]:
+                return tuple(data[1:])
+        elif kind == "class":
+            return self.instance(data)
+        else:
+            value = self.value(data)
+            if kind == "string" and isinstance(value, str):
+                return value
+            if isinstance(value, Array | Map) and erased(value.type) is erased(declared):
+                return value
+        raise _misfit(data, declared)
+
+    def instance(self, data: Any) -> Instance | None:
+        value = self.value(data)
+        if value is None or isinstance(value, Instance):
+            return value
+        raise _misfit(data, OBJECT)
+
+    def _ordinal(self, ordinal: int, enum: Type) -> int:
+        values = self._enums.get(enum.name)  # After an undo, garbage may outlast its enum.
+        is_valid = values is None or 0 <= ordinal < len(values)
+        return ordinal if is_valid else self.lost_ordinal(ordinal, enum)
+
+    def lost_ordinal(self, ordinal: int, enum: Type) -> int:
+        """Deals with a number that is none of an enum's values, which a snapshot cannot have."""
+        raise _misfit(ordinal, enum)
 
     def value(self, data: Any) -> Any:
         """Returns a live value. A flow that was not restored reads as None, and is in no queue."""
@@ -144,6 +202,16 @@ class ValueReader:
                 return queue
         values = [self.value(each) for each in data[1:]]
         return _as_dict(values) if data[0] == "dict" else _SEQUENCES[data[0]](values)
+
+
+def _empty_container(type: Type) -> Array | Map:
+    if not type.is_container or not is_value_type(type):
+        raise inconsistent(f"no container can be a {type}")
+    return Array(type) if type.kind == "array" else Map(type)
+
+
+def _misfit(data: Any, declared: Type) -> SnapshotError:
+    return inconsistent(f"{data!r:.60} is no {declared}")
 
 
 def _is_listed(stub: Instance) -> bool:
