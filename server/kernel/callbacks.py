@@ -1,0 +1,87 @@
+"""This module is Python's side of the calls that compiled code makes to it.
+
+Arguments and results cross in the memory's exchange area, a word for each scalar.
+"""
+
+import struct
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Final
+
+from msgspec import Struct
+
+from oris.common.hashes import hash_of
+from oris.server.kernel.memory import EXCHANGE, Memory
+from oris.server.kernel.records import type_of
+from oris.server.kernel.types import FixedPointer, Number, Pointer, Tuple, Type
+
+CALL_PYTHON: Final = "PyObject_CallOneArg"
+
+
+class Callback(Struct, frozen=True):
+    """A callback names some Python that compiled code calls, in a form that can be cached."""
+
+    module: str
+    source: str  # An expression in that module, which gives a function.
+    parameters: str  # This and `result` are annotations.
+    result: str
+    raises: bool  # The function returns an error, which is to be raised.
+
+    @property
+    def symbol(self) -> str:
+        return f"python.{hash_of(repr(self).encode())[:16]}"
+
+
+class _Target:
+    """A target is the object that compiled code calls. It resolves its callback on first use."""
+
+    def __init__(self, callback: Callback) -> None:
+        self._callback = callback
+        self._call: Callable[[Memory], None] | None = None
+
+    def __call__(self, memory: Memory) -> None:
+        if self._call is None:
+            self._call = _bind(self._callback)
+        self._call(memory)
+
+
+@cache
+def target_of(callback: Callback) -> object:
+    """Returns the object for a callback's symbol. The cache keeps it alive, and so in its place."""
+    return _Target(callback)
+
+
+def _bind(callback: Callback) -> Callable[[Memory], None]:
+    scope = vars(sys.modules[callback.module])
+    function = eval(callback.source, scope)  # Only the kernel's own source comes here.
+    parameters, result = type_of(callback.parameters), type_of(callback.result)
+    assert isinstance(parameters, Tuple)
+    read, words = exchange_reader(parameters), _words(result)
+
+    def call(memory: Memory) -> None:
+        value = function(*(read(memory) or ()))
+        if callback.raises:
+            raise value
+        if words.size:
+            words.pack_into(memory.bytes, EXCHANGE, *result.flatten(value))
+
+    return call
+
+
+def _words(type: Type) -> struct.Struct:
+    return struct.Struct("".join("d" if each == "double" else "q" for each in type.scalars))
+
+
+def exchange_reader(type: Type) -> Callable[[Memory], Any]:
+    """Returns a function that reads a value from the exchange area. Common types get quick ones."""
+    unpack = _words(type).unpack_from
+    if isinstance(type, Number):
+        format, index = type.format, EXCHANGE >> type.shift
+        return lambda memory: memory.arrays[format][index]
+    if isinstance(type, Pointer):
+        return lambda memory: type.read(memory, EXCHANGE)
+    if isinstance(type, Tuple) and len(type.items) == 1 and isinstance(type.items[0], FixedPointer):
+        record = type.items[0].record
+        return lambda memory: (memory.singletons[record],)
+    return lambda memory: type.assemble(memory, iter(unpack(memory.bytes, EXCHANGE)))

@@ -1,0 +1,148 @@
+"""This module has the kernel's functions that Python has no operator for.
+
+Each has a body that Python runs, and a line of IR that compiled code gets in its place.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any, Final, NoReturn, TypeVar
+
+from oris.server.kernel.directives import intrinsic
+from oris.server.kernel.ir import Builder, Value
+from oris.server.kernel.memory import ADDRESS_MASK
+from oris.server.kernel.records import Record
+from oris.server.kernel.types import BOOL, FLOAT, INT, VOID, Static, Type
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_INT: Final = (1 << 63) - 1
+_ALL_BITS: Final = (1 << 64) - 1
+
+
+def _instructions(result: Type, *lines: str) -> Callable[[F], F]:
+    """Makes an intrinsic of lines of IR. `{n}` is the nth of the operands and earlier results."""
+
+    def emit(builder: Builder, *values: Value) -> Value:
+        operands = [operand for value in values for operand in value.operands]
+        for line in lines:
+            operands.append(builder.emit(line.format(*operands)))
+        return Value(result, (operands[-1],))
+
+    return intrinsic(emit)
+
+
+@intrinsic(lambda builder: Value(Static(True)))
+def is_compiled() -> bool:
+    """Tells whether this runs as machine code. A branch that this rules out is not compiled."""
+    return False
+
+
+@intrinsic(lambda builder, value: value)
+def wrap(value: int) -> int:
+    """Wraps an int to 64 bits, as all of compiled code's arithmetic does by itself."""
+    return (value + MAX_INT + 1 & _ALL_BITS) - MAX_INT - 1
+
+
+@_instructions(INT, "and i64 {1}, 63", "lshr i64 {0}, {2}")
+def shift_unsigned(value: int, count: int) -> int:
+    """Shifts right and fills with zeros. The count is taken modulo 64."""
+    return wrap((value & _ALL_BITS) >> (count & 63))
+
+
+@_instructions(BOOL, "icmp ult i64 {0}, {1}")
+def is_index(index: int, length: int) -> bool:
+    """Tells with one comparison whether 0 <= index < length. The length must not be negative."""
+    return 0 <= index < length
+
+
+@_instructions(INT, "call i64 @llvm.umax.i64(i64 {1}, i64 1)", "udiv i64 {0}, {2}")
+def divide_unsigned(dividend: int, divisor: int) -> int:
+    """Divides two ints as if neither had a sign. A divisor of 0, which would trap, counts as 1."""
+    return wrap((dividend & _ALL_BITS) // max(divisor & _ALL_BITS, 1))
+
+
+@_instructions(INT, "call i64 @llvm.ctlz.i64(i64 {0}, i1 false)", "sub i64 64, {1}")
+def bit_length(value: int) -> int:
+    return (value & _ALL_BITS).bit_length()
+
+
+@_instructions(INT, "call i64 @llvm.ctpop.i64(i64 {0})")
+def bit_count(value: int) -> int:
+    return (value & _ALL_BITS).bit_count()
+
+
+@_instructions(INT, "bitcast double {0} to i64")
+def bits_of(value: float) -> int:
+    """Returns the 64 bits of a float."""
+    return int.from_bytes(struct.pack("<d", value), "little", signed=True)
+
+
+@_instructions(FLOAT, "bitcast i64 {0} to double")
+def float_of(bits: int) -> float:
+    """Returns the float that has these 64 bits."""
+    return float(struct.unpack("<d", struct.pack("<q", bits))[0])
+
+
+@_instructions(BOOL, "call i1 @llvm.expect.i1(i1 {0}, i1 false)")
+def unlikely(condition: bool) -> bool:
+    """Returns the condition, and tells LLVM that it is seldom true."""
+    return condition
+
+
+def _emit_propagate(builder: Builder) -> Value:
+    builder.fail()
+    return Value(VOID)
+
+
+@intrinsic(_emit_propagate)
+def propagate() -> NoReturn:
+    """Fails as `raise` does, but sets no error. It passes on one that is set already."""
+    raise NotImplementedError("only compiled code can fail with no error")
+
+
+def _pointer(builder: Builder, address: Value) -> str:
+    return builder.pointer(builder.emit(f"and i64 {address.operand}, {ADDRESS_MASK}", 0))
+
+
+def _length(builder: Builder, size: Value, *addresses: Value) -> str:
+    """Returns a count of bytes, cut so that no run from these addresses leaves the memory."""
+    length = size.operand
+    for address in addresses:
+        start = builder.emit(f"and i64 {address.operand}, {ADDRESS_MASK}", 0)
+        room = builder.emit(f"sub i64 {ADDRESS_MASK + 4096}, {start}", 0)  # Small sizes fold.
+        length = builder.emit(f"call i64 @llvm.umin.i64(i64 {length}, i64 {room})", 0)
+    return length
+
+
+def _emit_prefetch(builder: Builder, address: Value) -> Value:
+    builder.add(f"call void @llvm.prefetch(ptr {_pointer(builder, address)}, i32 0, i32 3, i32 1)")
+    return Value(VOID)
+
+
+@intrinsic(_emit_prefetch)
+def prefetch(address: int) -> None:
+    """Starts fetching an address into the processor's cache, and does not wait for it."""
+
+
+def _emit_copy(builder: Builder, world: Value, target: Value, source: Value, size: Value) -> Value:
+    pointers = f"ptr {_pointer(builder, target)}, ptr {_pointer(builder, source)}"
+    length = _length(builder, size, target, source)
+    builder.add(f"call void @llvm.memmove.p0.p0.i64({pointers}, i64 {length}, i1 false)")
+    return Value(VOID)
+
+
+@intrinsic(_emit_copy)
+def copy_bytes(world: Record, target: int, source: int, size: int) -> None:
+    """Copies between addresses in the world of the given record. The two runs may overlap."""
+    world.memory.bytes[target : target + size] = world.memory.bytes[source : source + size]
+
+
+def _emit_clear(builder: Builder, world: Value, target: Value, size: Value) -> Value:
+    pointer, length = _pointer(builder, target), _length(builder, size, target)
+    builder.add(f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 0, i64 {length}, i1 false)")
+    return Value(VOID)
+
+
+@intrinsic(_emit_clear)
+def clear_bytes(world: Record, target: int, size: int) -> None:
+    world.memory.bytes[target : target + size] = bytes(size)

@@ -1,0 +1,74 @@
+"""This module has the kernel's growable list."""
+
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.heap import resized
+from oris.server.kernel.records import Buffer, Record
+from oris.server.kernel.types import u32
+
+T = TypeVar("T")
+
+
+class List(Record, Generic[T]):
+    """A list is a buffer with a length. `new(world, List[float])` makes an empty one.
+
+    Only the checked kernel tests an index. Like every record, it is true even when it is empty.
+    """
+
+    length: u32
+    capacity: u32
+    items: Buffer[T]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> T:
+        assert 0 <= index < self.length
+        return self.items[index]
+
+    def __setitem__(self, index: int, value: T) -> None:
+        assert 0 <= index < self.length
+        self.items[index] = value
+
+    def __iter__(self) -> Iterator[T]:
+        """Walks a copy, in Python. A compiled loop walks the list itself, as it grows or shrinks."""
+        return iter(self.items.values(self.length))
+
+    def append(self, value: T) -> None:
+        length = self.length
+        if length == self.capacity:
+            self._grow(length + 1)
+        self.items[length] = value
+        self.length = length + 1
+
+    def extend(self, values: Iterable[T]) -> None:
+        """Appends several values. It is for Python alone."""
+        for value in values:
+            self.append(value)
+
+    def pop(self) -> T:
+        assert self.length > 0
+        self.length -= 1
+        return self.items[self.length]
+
+    def clear(self) -> None:
+        self.length = 0
+
+    def reserve(self, capacity: int) -> None:
+        """Makes room for that many elements in all."""
+        if capacity > self.capacity:
+            self._grow(capacity)
+
+    def shrink(self) -> None:
+        """Gives up room that is mostly unused, and with it the stale elements past the end."""
+        if self.capacity > 4 * self.length + 64:
+            self.items = resized(self.items, self.length, 2 * self.length)
+            self.capacity = 2 * self.length
+
+    @noinline
+    def _grow(self, needed: int) -> None:
+        capacity = max(needed, self.capacity + self.capacity // 2, 4)
+        self.items = resized(self.items, self.length, capacity)
+        self.capacity = capacity

@@ -1,0 +1,154 @@
+"""This module compiles, caches and links kernel code, and lets Python call it.
+
+A unit is the machine code for one module's roots, which are its exported functions and its natives,
+with a copy of all that they call. It is linked when a root is first needed. All state lies in a
+world's memory, so the units are independent of each other, and all worlds share them.
+"""
+
+import ctypes
+import functools
+import inspect
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple, TypeVar, cast
+
+import msgspec
+
+from oris.server.kernel import cache, llvm
+from oris.server.kernel.callbacks import Callback, exchange_reader, target_of
+from oris.server.kernel.directives import LISTENERS, full_name
+from oris.server.kernel.ir import Function, module_text
+from oris.server.kernel.records import type_of
+from oris.server.kernel.types import VOID, Tuple, Type
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The checked kernel tests each index and each `assert`. It is for finding faults in the kernel.
+IS_CHECKED: Final = os.environ.get("ORIS_CHECK_KERNEL") == "1"
+SYMBOLS: Final[dict[str, int]] = {}  # The addresses of the process's data that IR refers to.
+
+
+class _Root(NamedTuple):
+    function: Callable[..., Any]
+    arguments: Callable[[], Sequence[Type]]  # It gives the types, once all classes are defined.
+    is_export: bool
+
+
+class _Lowered(msgspec.Struct):
+    """This record is a unit before LLVM has seen it. The JIT inlines from its functions."""
+
+    roots: dict[str, str]  # The name of the function for each root.
+    functions: dict[str, Function]
+    callbacks: dict[str, Callback]
+
+
+_roots: Final[defaultdict[str, dict[str, _Root]]] = defaultdict(dict)  # By module, then by name.
+
+
+class Unit:
+    """A unit is one module's linked machine code, with the IR that it was made from."""
+
+    def __init__(self, module: str) -> None:
+        source = cache.source_hash(str(sys.modules[module].__file__))
+        key = repr([module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED])
+        data = cache.cached(key, lambda: msgspec.msgpack.encode(_lower(module)))
+        lowered = msgspec.msgpack.decode(data, type=_Lowered)
+        self.functions = lowered.functions
+        self.roots = {name: self.functions[each] for name, each in lowered.roots.items()}
+        linked = [each for each in self.functions.values() if not each.is_inline]
+        # The IR is the key of its object file, so an edit that leaves it as it was costs little.
+        text, _ = module_text(linked, self.functions, with_all_bodies=True)
+        image = cache.cached(llvm.target_name() + text, lambda: llvm.compile_module(text))
+        imports = {symbol: id(target_of(each)) for symbol, each in lowered.callbacks.items()}
+        self._library = llvm.Library(image, imports | SYMBOLS, (each.name for each in linked))
+        self.addresses = self._library.addresses
+
+
+def unit_of(module: str) -> Unit:
+    return _unit(module, len(_roots[module]), len(LISTENERS))
+
+
+@functools.cache
+def _unit(module: str, roots: int, listeners: int) -> Unit:
+    """Returns a module's unit. The two counts make a new one if more has been imported since."""
+    return Unit(module)
+
+
+def _lower(module: str) -> _Lowered:
+    from oris.server.kernel.lowering.compiler import Compiler, signature_of
+
+    compiler, roots = Compiler(IS_CHECKED), {}
+    for name, (function, arguments, is_export) in _roots[module].items():
+        if is_export:
+            roots[name] = compiler.entry(name, function, arguments()).name
+        else:
+            roots[name] = compiler.lower(function, signature_of(function, arguments())).name
+    return _Lowered(roots, compiler.functions, compiler.callbacks)
+
+
+def add_root(
+    module: str, name: str, function: Callable[..., Any], types: Sequence[Type] | None = None
+) -> None:
+    """Has a module's unit hold a function, for other machine code to call or to inline.
+
+    `types` are those of its arguments, if its annotations do not give them.
+    """
+    function = inspect.unwrap(function)
+    _roots[module][name] = _Root(function, lambda: types or parameter_types(function), False)
+
+
+def parameter_types(function: Callable[..., Any]) -> list[Type]:
+    """Returns the kernel types of a function's parameters, where `self` has that of its class."""
+    owner, scope = function.__qualname__.rpartition(".")[0], inspect.unwrap(function).__globals__
+    parameters = inspect.signature(function).parameters.values()
+    return [type_of(owner if p.annotation is p.empty else p.annotation, scope) for p in parameters]
+
+
+def export(function: F) -> F:
+    """Makes Python's calls of a function run its machine code.
+
+    Its first argument must be a record, which says in which world it runs.
+    """
+    name, signature = f"export {full_name(function)}", inspect.signature(function)
+    _roots[function.__module__][name] = _Root(function, lambda: parameter_types(function), True)
+    count, listeners = len(signature.parameters), -1
+    call: Callable[..., Any]
+
+    @functools.wraps(function)
+    def exported(*arguments: Any, **named: Any) -> Any:
+        nonlocal call, listeners
+        if listeners != len(LISTENERS):
+            call, listeners = _bind(name, function), len(LISTENERS)
+        if len(arguments) != count:
+            bound = signature.bind(*arguments, **named)
+            bound.apply_defaults()
+            arguments = bound.args
+        return call(arguments[0].memory, arguments)
+
+    return cast(F, exported)
+
+
+def _bind(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a function of a memory and the arguments, which calls an export through `ctypes`.
+
+    The call keeps Python's global lock, so that a callback need not wait to take it again.
+    """
+    unit, types = unit_of(function.__module__), parameter_types(function)
+    scalars = unit.roots[name].parameters
+    # `c_void_p` takes an int, a record or None alike.
+    c_types = [ctypes.c_double if each == "double" else ctypes.c_void_p for each in scalars]
+    run = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *c_types)(unit.addresses[name])
+    result = type_of(inspect.signature(function).return_annotation, function.__globals__)
+    read = None if result == VOID else exchange_reader(result)
+    has_tuples = any(isinstance(each, Tuple) for each in types)
+
+    def call(memory: Any, arguments: Sequence[Any]) -> Any:
+        if has_tuples:
+            pairs = zip(types, arguments, strict=True)
+            arguments = [scalar for type, each in pairs for scalar in type.flatten(each) or [0]]
+        run(memory.base, *arguments)
+        return read and read(memory)
+
+    return call
