@@ -32,7 +32,7 @@ class _TimedProfile(ProfileSampler):
         began = time.perf_counter_ns()
         result = native(*arguments)
         work = (time.perf_counter_ns() - began - _TIMER_NS) // _INSTRUCTION_NS
-        self._unpriced += max(0, work - self._state.native_cost)
+        self._unpriced += max(0, work - self._state.native_work)
         if self._unpriced >= self.period:
             self.count(flow, self._unpriced, just_ran=True)
             self._unpriced = 0

@@ -19,9 +19,10 @@ from oris.server.interp.edit import Edit, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.own_members import OwnMembers, OwnMemberTable
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.heap import Instance, Layout, Member
-from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import LIBRARY_PREFIX, VOID, Type
+from oris.server.interp.vm.decoder import Callee, Decoder
+from oris.server.interp.vm.heap import REMOTE, Instance, Layout, Member, new_layout
+from oris.server.interp.vm.state import VmState, on_created
+from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, VOID, Type, receiver_of
 
 SITUATED = "@Situated"  # The library's base class of all instances that have bodies.
 
@@ -36,11 +37,14 @@ class _Methods(NamedTuple):
 class _ClassTable(dict[str, Layout]):
     """A class table holds the layouts of the program's classes, by key."""
 
+    def __init__(self, state: VmState) -> None:
+        self._state = state
+
     def __missing__(self, key: str) -> Layout:
         """Returns an empty layout, as a deleted instance may outlast a class after an undo."""
         if key.startswith(LIBRARY_PREFIX):
             raise KeyError(key)
-        return Layout(-1, key)
+        return new_layout(self._state, -1, key)
 
 
 @dataclass
@@ -66,12 +70,12 @@ class Linker:
     def __init__(self, program: Program, state: VmState) -> None:
         self.program = program
         self.state = state
-        state.classes = _ClassTable()
+        state.classes = _ClassTable(state)
+        self.decoder = Decoder(state, self.callee, self.link_numbers)
         self.main = self.selector("main")
         self.own = OwnMemberTable(program)
         self.setter = cache(self._make_setter)
         self._invokers: dict[tuple[Key, int], Code] = {}  # By method and count of arguments.
-        self._functions: list[Code | None] = []  # This is what each function slot calls.
         self._slots_of: dict[Key, list[int]] = {}  # These slots may call each function.
         self._global_owners: set[str] = set()
         self._defined: dict[str, _Methods] = {}  # This is a cache, by class.
@@ -93,7 +97,8 @@ class Linker:
         """Returns the live instance that a key such as "Sheep.3" names."""
         class_key, _, number = owner.partition(".")
         layout = self.state.classes.get(class_key)
-        return layout.instances.get(int(number)) if layout and number else None
+        found = layout.find_instance(int(number)) if layout and number else None
+        return found if found and found.stage != REMOTE else None
 
     def link(self, edit: Edit) -> LinkResult:
         program, state, result = self.program, self.state, LinkResult()
@@ -121,6 +126,7 @@ class Linker:
             self._link_class(state.classes[key], result)
         self.link_numbers()
         self.reactions = {}
+        state.class_epoch += bool(classes or result.removed)
         result.gained_main.sort(key=lambda instance: instance.serial)
         return result
 
@@ -133,28 +139,35 @@ class Linker:
         for name, type in numbers.member.items[len(state.members) :]:
             state.members.append(Member(len(state.members), name, type))
         for key in numbers.layout.items[len(state.layouts) :]:
-            state.layouts.append(Layout(len(state.layouts), key))
-        for layout, selector in numbers.base_call.items[len(state.base_calls) :]:
-            state.base_calls.append((state.layouts[layout], selector))
+            state.layouts.append(new_layout(state, len(state.layouts), key))
         for each in numbers.selector.items[len(state.selector_names) :]:
             state.selector_names.append(each.name)
-        if recompiled or len(numbers.slot.items) > len(self._functions):
+        if recompiled or len(numbers.slot.items) > len(state.function_codes):
             self._link_slots(recompiled)
 
     def _link_slots(self, recompiled: Collection[Key]) -> None:
-        slots, functions = self.program.numbers.slot.items, self._functions
+        slots, state = self.program.numbers.slot.items, self.state
         stale = [number for key in recompiled for number in self._slots_of.get(key, ())]
-        for number in range(len(functions), len(slots)):
+        for number in range(len(state.function_codes), len(slots)):
             slot = slots[number]
             self._slots_of.setdefault((slot.owner, slot.name), []).append(number)
             self._slots_of.setdefault((slot.library_owner, slot.library_name), []).append(number)
-            self.state.function_names.append(slot.name or slot.library_name)
-            functions.append(None)
+            state.function_names.append(slot.name or slot.library_name)
             stale.append(number)
         for number in stale:
-            functions[number] = self._resolve_slot(slots[number])
-        if stale:
-            self.state.set_functions(functions)
+            state.set_function(number, self._resolve_slot(slots[number]))
+
+    def callee(self, kind: str, number: int) -> Callee:
+        """Explains a call's operand d, whose `kind` is as `instructions.py` has it."""
+        numbers, layout = self.program.numbers, 0
+        if kind == "function":
+            slot = numbers.slot.items[number]
+            receiver = receiver_of(slot.owner, slot.library_owner)
+            return Callee((*receiver, *slot.signature.parameters), slot.signature.result, number)
+        if kind == "base method":
+            layout, number = numbers.base_call.items[number]
+        parameters, result = numbers.selector.items[number].signature
+        return Callee((OBJECT, *parameters), result, number, layout)
 
     def _resolve_slot(self, slot: FunctionSlot) -> Code | None:
         compiled = self.program.compiled.get(self.program.slot_target(slot))
@@ -174,7 +187,6 @@ class Linker:
         members = [self.member(each.member) for each in variables]
         if members != layout.members:
             layout.set_members(members)
-            self.state.globals.set_layout(layout)
 
     def _refresh_own_methods(self, edit: Edit) -> None:
         """Installs instances' own methods that were recompiled only as dependents.
@@ -208,10 +220,7 @@ class Linker:
             del self.own[instance]
             instance.set_layout(layout)
         # A later class of this name starts with no instances, and numbers its own from 1.
-        fresh = state.layouts[layout.number] = Layout(layout.number, layout.key)
-        state.base_calls = [
-            (fresh if base is layout else base, selector) for base, selector in state.base_calls
-        ]
+        state.layouts[layout.number] = new_layout(state, layout.number, layout.key)
 
     def _link_class(self, layout: Layout, result: LinkResult) -> None:
         had_main, was_situated = layout.method(self.main) is not None, layout.situated
@@ -228,7 +237,7 @@ class Linker:
                     instance.layout.set_method(selector, code)
         if layout.situated and not was_situated:
             for instance in layout.instances.values():
-                self.state.hooks.on_created(instance)
+                on_created(self.state, instance)
         if not had_main and layout.method(self.main) is not None:
             result.gained_main += [
                 each
@@ -389,7 +398,7 @@ class Linker:
     def _link_own(self, instance: Instance) -> None:
         """Gives the instance a new hidden subclass, which has its own members."""
         kind, own = instance.kind, self.own[instance]
-        layout = Layout(kind.number, kind.key)
+        layout = new_layout(self.state, kind.number, kind.key)
         layout.set_ancestors(kind.ancestors)
         layout.situated = kind.situated
         methods = self._methods[kind] | dict(own.methods.values())

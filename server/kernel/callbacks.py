@@ -14,7 +14,7 @@ from msgspec import Struct
 from oris.common.hashes import hash_of
 from oris.server.kernel.memory import EXCHANGE, Memory
 from oris.server.kernel.records import type_of
-from oris.server.kernel.types import FixedPointer, Number, Pointer, Tuple, Type
+from oris.server.kernel.types import FLOAT, INT, FixedPointer, Number, Pointer, Tuple, Type
 
 CALL_PYTHON: Final = "PyObject_CallOneArg"
 
@@ -81,7 +81,7 @@ def exchange_reader(type: Type) -> Callable[[Memory], Any]:
         return lambda memory: memory.arrays[format][index]
     if isinstance(type, Pointer):
         return lambda memory: type.read(memory, EXCHANGE)
-    if isinstance(type, Tuple) and len(type.items) == 1 and isinstance(type.items[0], FixedPointer):
-        record = type.items[0].record
-        return lambda memory: (memory.singletons[record],)
+    match type:
+        case Tuple((FixedPointer(record), *others)) if {*others} <= {INT, FLOAT}:
+            return lambda memory: (memory.singletons[record], *unpack(memory.bytes, EXCHANGE))
     return lambda memory: type.assemble(memory, iter(unpack(memory.bytes, EXCHANGE)))

@@ -14,7 +14,7 @@ T = TypeVar("T")
 class List(Record, Generic[T]):
     """A list is a buffer with a length. `new(world, List[float])` makes an empty one.
 
-    Only the checked kernel tests an index. Like every record, it is true even when it is empty.
+    Only the checked kernel tests an index.
     """
 
     length: u32
@@ -47,6 +47,13 @@ class List(Record, Generic[T]):
         """Appends several values. It is for Python alone."""
         for value in values:
             self.append(value)
+
+    def remove(self, value: T) -> None:
+        """Removes the first element that equals a value. It is for Python alone."""
+        values = list(self)
+        values.remove(value)
+        self.clear()
+        self.extend(values)
 
     def pop(self) -> T:
         assert self.length > 0

@@ -42,6 +42,12 @@ _TAGGED: Final[dict[int, type["Tagged"]]] = {}
 _SINGLETONS: Final[dict[int, type["Singleton"]]] = {}
 
 
+@cache
+def _specialised(generic: type["Record"], argument: Any) -> type:
+    body = {"generic": generic, "arguments": (argument,), "__module__": generic.__module__}
+    return type(f"{generic.__name__}[{argument}]", (generic,), body)
+
+
 class Record:
     """A record is a block of fields in a world's memory. `heap.new` makes one, full of zeros.
 
@@ -62,10 +68,6 @@ class Record:
 
     def __class_getitem__(cls, argument: Any) -> type:
         return _specialised(cls, argument if isinstance(argument, TypeVar) else type_of(argument))
-
-    def __bool__(self) -> bool:
-        """Says that a record is true even if it is empty, as an address is in compiled code."""
-        return True
 
     @classmethod
     def view(cls, memory: Memory, address: int) -> Any:
@@ -271,12 +273,6 @@ def holds_addresses(record: type[Record]) -> bool:
     """
     held = record.arguments[:1] if issubclass(record, Buffer) else [types.INT]
     return any(each in (ADDRESS, types.INT) for type in held for each, _ in type.leaves(0))
-
-
-@cache
-def _specialised(generic: type[Record], argument: Any) -> type:
-    body = {"generic": generic, "arguments": (argument,), "__module__": generic.__module__}
-    return type(f"{generic.__name__}[{argument}]", (generic,), body)
 
 
 def bindings_of(record: type[Record]) -> dict[Any, Type]:

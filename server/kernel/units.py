@@ -20,7 +20,7 @@ from oris.server.kernel import cache, llvm
 from oris.server.kernel.callbacks import Callback, exchange_reader, target_of
 from oris.server.kernel.directives import LISTENERS, full_name
 from oris.server.kernel.ir import Function, module_text
-from oris.server.kernel.records import type_of
+from oris.server.kernel.records import bindings_of, type_of
 from oris.server.kernel.types import VOID, Tuple, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,7 +51,7 @@ class Unit:
     """A unit is one module's linked machine code, with the IR that it was made from."""
 
     def __init__(self, module: str) -> None:
-        source = cache.source_hash(str(sys.modules[module].__file__))
+        source = cache.source_hash(str(sys.modules[module.split()[0]].__file__))
         key = repr([module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED])
         data = cache.cached(key, lambda: msgspec.msgpack.encode(_lower(module)))
         lowered = msgspec.msgpack.decode(data, type=_Lowered)
@@ -99,48 +99,59 @@ def add_root(
     _roots[module][name] = _Root(function, lambda: types or parameter_types(function), False)
 
 
-def parameter_types(function: Callable[..., Any]) -> list[Type]:
+def parameter_types(function: Callable[..., Any], generic: Any = None) -> list[Type]:
     """Returns the kernel types of a function's parameters, where `self` has that of its class."""
-    owner, scope = function.__qualname__.rpartition(".")[0], inspect.unwrap(function).__globals__
+    owner, scope = generic or function.__qualname__.rpartition(".")[0], function.__globals__
     parameters = inspect.signature(function).parameters.values()
-    return [type_of(owner if p.annotation is p.empty else p.annotation, scope) for p in parameters]
+    hints = [owner if each.annotation is each.empty else each.annotation for each in parameters]
+    return [type_of(hint, scope, bindings_of(generic) if generic else {}) for hint in hints]
 
 
-def export(function: F) -> F:
+def export(function: F, is_generic: bool = False) -> F:
     """Makes Python's calls of a function run its machine code.
 
     Its first argument must be a record, which says in which world it runs.
     """
     name, signature = f"export {full_name(function)}", inspect.signature(function)
-    _roots[function.__module__][name] = _Root(function, lambda: parameter_types(function), True)
-    count, listeners = len(signature.parameters), -1
-    call: Callable[..., Any]
+    if not is_generic:
+        _roots[function.__module__][name] = _Root(function, lambda: parameter_types(function), True)
+    count, calls = len(signature.parameters), dict[tuple[type, int], Callable[..., Any]]()
 
     @functools.wraps(function)
     def exported(*arguments: Any, **named: Any) -> Any:
-        nonlocal call, listeners
-        if listeners != len(LISTENERS):
-            call, listeners = _bind(name, function), len(LISTENERS)
         if len(arguments) != count:
             bound = signature.bind(*arguments, **named)
             bound.apply_defaults()
             arguments = bound.args
-        return call(arguments[0].memory, arguments)
+        key = type(arguments[0]), len(LISTENERS)
+        if key not in calls:
+            calls[key] = _bind(name, function, key[0] if is_generic else None)
+        return calls[key](arguments[0].memory, arguments)
 
     return cast(F, exported)
 
 
-def _bind(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def export_generic(method: F) -> F:
+    """Exports a generic record's method, which gets a small unit for each class that it meets."""
+    return export(method, is_generic=True)
+
+
+def _bind(name: str, function: Callable[..., Any], generic: Any) -> Callable[..., Any]:
     """Returns a function of a memory and the arguments, which calls an export through `ctypes`.
 
     The call keeps Python's global lock, so that a callback need not wait to take it again.
     """
-    unit, types = unit_of(function.__module__), parameter_types(function)
+    module, types = function.__module__, parameter_types(function, generic)
+    if generic is not None:
+        module = f"{module} {name} {generic.__name__}"
+        _roots[module][name] = _Root(function, lambda: types, True)
+    unit = unit_of(module)
     scalars = unit.roots[name].parameters
     # `c_void_p` takes an int, a record or None alike.
     c_types = [ctypes.c_double if each == "double" else ctypes.c_void_p for each in scalars]
     run = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *c_types)(unit.addresses[name])
-    result = type_of(inspect.signature(function).return_annotation, function.__globals__)
+    bindings = bindings_of(generic) if generic else {}
+    result = type_of(function.__annotations__["return"], function.__globals__, bindings)
     read = None if result == VOID else exchange_reader(result)
     has_tuples = any(isinstance(each, Tuple) for each in types)
 

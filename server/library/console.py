@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import ENTRY_BYTES, Instance
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.runtime.environment import Environment, require_alive
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.recorder import RowRecorder

@@ -2,36 +2,31 @@
 
 from typing import Any, Final
 
-from mypy_extensions import i64
-
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import CONTAINER_BYTES, WORD_BYTES
-from oris.server.interp.vm.slow_path import as_array
-from oris.server.interp.vm.types import BOUNDED, FLOATS, INTS, REFS, STRING, array_of
-from oris.server.interp.vm.values import Array, Map
-from oris.server.runtime.binding import Raw
+from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.operations import arrays as operations
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.types import BOUNDED, array_of
+from oris.server.interp.vm.values import CONTAINER_BYTES
+from oris.server.interp.vm.words import WORD_BYTES, Words, load_words
+from oris.server.kernel.directives import inline
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
+from oris.server.scheduler.rng import Rng
 
 topic: Final = Topic("container", "Arrays and maps")
 
 
-class _Size(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.ints[i] = as_array(flow.refs[r]).length
+@topic.kernel("int T[]::size()", "How many elements it has.")
+def size(this: Array) -> int:
+    return this.length
 
 
-class _Push(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        array = as_array(flow.refs[r])
-        element = array.type.element
-        self.env.state.charge(WORD_BYTES * element.width)
-        array.push_from(flow, i if element.file == INTS else f if element.file == FLOATS else r + 1)
-
-
-topic.add("int T[]::size()", "How many elements it has.", _Size)
-topic.add("void T[]::push(T value)", "Adds an element at the end.", _Push)
+@topic.kernel("void T[]::push(T value)", "Adds an element at the end.")
+@inline
+def push(state: VmState, this: Array, value: Words) -> None:
+    operations.push(state, this, value, this.width)
 
 
 def _require_elements(array: Array, method: str) -> None:
@@ -45,15 +40,11 @@ def _comparable(array: Array) -> list[Any]:
     return [value[0] for value in values] if array.type.element is BOUNDED else values
 
 
-class _Pop(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        array = as_array(flow.refs[r])
-        _require_elements(array, "pop")
-        array.get_into(array.length - 1, flow, i, f, r)
-        array.remove(array.length - 1)
-
-
-topic.add("T T[]::pop()", "Removes the last element, and gives it.", _Pop)
+@topic.kernel("T T[]::pop()", "Removes the last element, and gives it.")
+def pop(this: Array) -> Words:
+    _require_elements(this, "pop")
+    this.truncate(this.length - 1)
+    return load_words(this.items, this.words(), this.width)
 
 
 @topic.native(
@@ -64,63 +55,31 @@ def insert(env: Environment, this: Array, index: int, value: object) -> None:
         this.check_index(index)
     env.state.charge(WORD_BYTES * this.type.element.width)
     env.state.spend((this.length - index) // 8)
-    this.insert(index, value)
+    values = this.values()
+    values.insert(index, value)
+    this.replace(values)
 
 
-class _RemoveAt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        array, index = as_array(flow.refs[r]), flow.ints[i]
-        array.check_index(index)
-        self.env.state.spend((array.length - index) // 8)
-        array.get_into(index, flow, i, f, r)
-        array.remove(index)
+@topic.native("T T[]::removeAt(int index)", "Removes an element, and gives it.")
+def remove_at(env: Environment, this: Array, index: int) -> object:
+    this.check_index(index)
+    env.state.spend((this.length - index) // 8)
+    values = this.values()
+    value = values.pop(index)
+    this.replace(values)
+    return value
 
 
-topic.add("T T[]::removeAt(int index)", "Removes an element, and gives it.", _RemoveAt)
+@topic.native("int T[]::indexOf(T value)", "The index of the first equal element, or -1.")
+def index_of(env: Environment, this: Array, value: Any) -> int:
+    wanted = value[0] if this.type.element is BOUNDED else value
+    env.state.spend(this.length)
+    return next((at for at, each in enumerate(_comparable(this)) if each == wanted), -1)
 
 
-def _index_of(env: Environment, flow: Flow, i: i64, f: i64, r: i64) -> i64:
-    """Returns the index of the first element that equals the call's argument, or -1.
-
-    The array is in reference register `r`, so an argument that is a reference is in the next.
-    """
-    array = as_array(flow.refs[r])
-    index: i64 = 0
-    while index < array.length and not _equals_at(array, index, flow, i, f, r + 1):
-        index += 1
-    env.state.spend(index)
-    return index if index < array.length else i64(-1)
-
-
-def _equals_at(array: Array, index: i64, flow: Flow, i: i64, f: i64, r: i64) -> bool:
-    """Tells whether the element at an index equals the value in the flow's registers."""
-    element = array.type.element
-    if element.file == INTS:
-        return array.ints[index] == flow.ints[i]
-    if element is STRING:
-        return str(array.refs[index]) == str(flow.refs[r])
-    if element.file == REFS:
-        return array.refs[index] is flow.refs[r]
-    for axis in range(i64(1) if element is BOUNDED else element.width):  # A range is not compared.
-        if array.floats[index * element.width + axis] != flow.floats[f + axis]:
-            return False
-    return True
-
-
-class _IndexOf(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.ints[i] = _index_of(self.env, flow, i, f, r)
-
-
-topic.add("int T[]::indexOf(T value)", "The index of the first equal element, or -1.", _IndexOf)
-
-
-class _Contains(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.ints[i] = 0 if _index_of(self.env, flow, i, f, r) < 0 else 1
-
-
-topic.add("bool T[]::contains(T value)", "Whether an element equals the value.", _Contains)
+@topic.native("bool T[]::contains(T value)", "Whether an element equals the value.")
+def contains(env: Environment, this: Array, value: Any) -> bool:
+    return index_of(env, this, value) >= 0
 
 
 @topic.native("void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first.")
@@ -149,18 +108,17 @@ topic.add(
 @topic.native("void T[]::shuffle()", "Puts the elements in a uniformly random order.")
 def shuffle(env: Environment, this: Array) -> None:
     env.state.spend(4 * this.length)
+    values = this.values()
     for last in range(this.length - 1, 0, -1):
-        this.swap(last, env.rng.below(last + 1))
+        other = env.rng.below(last + 1)
+        values[last], values[other] = values[other], values[last]
+    this.replace(values)
 
 
-class _RandomChoice(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        array = as_array(flow.refs[r])
-        _require_elements(array, "choose from")
-        array.get_into(self.env.rng.below(array.length), flow, i, f, r)
-
-
-topic.add("T T[]::choice()", "One of the elements, at random.", _RandomChoice)
+@topic.kernel("T T[]::choice()", "One of the elements, at random.")
+def choice(rng: Rng, this: Array) -> Words:
+    _require_elements(this, "choose from")
+    return this.load(rng.below(this.length))
 
 
 @topic.native("T[] T[]::copy()", "A new array with the same elements.")
@@ -170,14 +128,9 @@ def copy(env: Environment, this: Array) -> Array:
     return this.copy()
 
 
-class _Clear(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        array = as_array(flow.refs[r])
-        array.clear_storage()
-        array.length = 0
-
-
-topic.add("void T[]::clear()", "Removes every element.", _Clear)
+@topic.kernel("void T[]::clear()", "Removes every element.")
+def clear(this: Array) -> None:
+    this.truncate(0)
 
 
 @topic.native("int map<K, T>::size()", "How many keys it has.")

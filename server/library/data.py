@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from oris.server.interp.syntax.diagnostics import did_you_mean
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import STRING_BYTES, WORD_BYTES, Instance
+from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, STRING, Type, array_of
-from oris.server.interp.vm.values import Array
+from oris.server.interp.vm.values import STRING_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.library.tables import numerals
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment

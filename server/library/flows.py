@@ -27,17 +27,17 @@ _setting: Final = partial(topic.native, host_only=True, in_region=WHILE_LOADING)
 
 
 class _Yield(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        self.env.flow_table.yield_turn(flow)
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+        self.env.flow_table.yield_turn(self.env.flow)
 
 
 class _GetClock(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = self.env.clock.cycle
 
 
 class _GetStep(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.clock.step
 
 
@@ -54,7 +54,7 @@ def set_step(env: Environment, seconds: float) -> None:
 
 
 class _GetTime(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.clock.time()
 
 
@@ -73,14 +73,14 @@ def get_wall_time(env: Environment, external: ExternalIO) -> float:
 
 
 class _WaitCycles(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flows, count = self.env.flow_table, flow.ints[i]
         if count < 0:
             raise Fault(f"cannot wait {count} cycles")
         if count == 1:  # 0 does not wait at all.
-            flows.yield_turn(flow)
+            flows.yield_turn(self.env.flow)
         elif count > 1:
-            flows.wait_for_cycle(flow, flows.clock.cycle + min(count, i64(1 << 52)))
+            flows.wait_for_cycle(self.env.flow, flows.clock.cycle + min(count, i64(1 << 52)))
 
 
 topic.add(

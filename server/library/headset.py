@@ -2,10 +2,10 @@
 
 from oris.protocol.tracking import HANDS, JOINTS, PARTS, ROOM, TELEPORT_RANGE, unpack_points
 from oris.server.interp.syntax.diagnostics import did_you_mean
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DELETED, Instance
 from oris.server.interp.vm.types import VEC3, array_of
-from oris.server.interp.vm.values import Array
 from oris.server.library.spatial.shapes import not_negative
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of

@@ -9,11 +9,12 @@ from oris.server.interp.check.statements import Checker
 from oris.server.interp.compiler import compiling
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.syntax.diagnostics import CompileError, whole_span
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.calls import tail_call
 from oris.server.interp.vm.code import ENGINE_SOURCE, Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, VOID, Type, array_of, class_type
 from oris.server.interp.vm.value_printer import format_value
-from oris.server.interp.vm.values import Array
 from oris.server.library.reflection import attributes_of, no_such_member, owners_of
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import WORK_PER_TEXT
@@ -69,7 +70,7 @@ def invoke_json(env: Environment, this: Instance, name: str, arguments: str) -> 
         except CompileError as refusal:
             raise Fault(str(refusal)) from None
     env.linker.link_numbers()
-    env.state.tail_call(code, [this, *values])
+    tail_call(env.state, code, [this, *values])
     return ""  # The tail call's result takes the place of this.
 
 

@@ -4,17 +4,17 @@ from itertools import islice
 from typing import Any
 
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.flow import Flow, WaitQueue
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.integers import MAX_INT
-from oris.server.interp.vm.types import INTS
+from oris.server.interp.vm.types import INT, INTS
+from oris.server.kernel.heap import new
+from oris.server.kernel.intrinsics import MAX_INT
 from oris.server.library.flows import deadline_after
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.native_state import NativeState, StateFormat, state_of
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
-from oris.server.scheduler.flow_table import WaitQueue
 
 topic = Topic("lock", "Semaphores and mutexes")
 
@@ -27,7 +27,7 @@ class SemaphoreState(NativeState):
     def __init__(self) -> None:
         self.permits = 1
         self.random_wake = False
-        self.waiters = WaitQueue()
+        self.waiters: Any = None
 
     def acquire(self, env: Environment, milliseconds: float) -> bool:
         """Takes a permit and returns True, or else returns False, and waits if given time to.
@@ -49,7 +49,7 @@ class SemaphoreState(NativeState):
             return None
         place = env.rng.below(len(waiting)) if self.random_wake else 0
         flow = next(islice(waiting, place, None))
-        flow.ints[flow.result_index(INTS)] = 1  # Its `acquire` returns true after all.
+        flow.write(INT, flow.result_index(INTS), 1)  # Its `acquire` returns true after all.
         env.flow_table.wake(flow)
         return flow
 
@@ -109,7 +109,7 @@ class HeldLocks(Subsystem):
 def new_semaphore(this: Instance, count: int, random_wake: bool) -> None:
     if count < 0:
         raise Fault(f"a semaphore cannot start with {count} permits")
-    semaphore = state_of(this, SemaphoreState)
+    semaphore = _state(this, SemaphoreState)
     semaphore.permits, semaphore.random_wake = count, random_wake
 
 
@@ -118,12 +118,12 @@ def new_semaphore(this: Instance, count: int, random_wake: bool) -> None:
     "Takes a permit, waiting for it at most that long. Says whether it got one.",
 )
 def acquire_semaphore(env: Environment, this: Instance, milliseconds: float) -> bool:
-    return state_of(this, SemaphoreState).acquire(env, milliseconds)
+    return _state(this, SemaphoreState).acquire(env, milliseconds)
 
 
 @topic.native("void Semaphore::release()", "Gives a permit. Any flow may.")
 def release_semaphore(env: Environment, this: Instance) -> None:
-    semaphore = state_of(this, SemaphoreState)
+    semaphore = _state(this, SemaphoreState)
     if semaphore.permits == MAX_INT:
         raise Fault(f"{this.name} cannot count more permits")
     semaphore.give_permit(env)
@@ -131,14 +131,14 @@ def release_semaphore(env: Environment, this: Instance) -> None:
 
 @topic.native("int Semaphore::waiting()", "How many flows wait for it.")
 def waiting_for_semaphore(this: Instance) -> int:
-    return len(state_of(this, SemaphoreState).waiters.flows)
+    return len(_state(this, SemaphoreState).waiters.flows)
 
 
 @topic.native(
     "void Mutex::new(bool randomWake = false)", "A lock that belongs to the flow that took it."
 )
 def new_mutex(this: Instance, random_wake: bool) -> None:
-    state_of(this, MutexState).random_wake = random_wake
+    _state(this, MutexState).random_wake = random_wake
 
 
 @topic.native(
@@ -146,7 +146,7 @@ def new_mutex(this: Instance, random_wake: bool) -> None:
     "Takes it, waiting at most that long. It is released however this flow ends.",
 )
 def acquire_mutex(env: Environment, held: HeldLocks, this: Instance, milliseconds: float) -> bool:
-    lock = state_of(this, MutexState)
+    lock = _state(this, MutexState)
     lock.serial = this.serial
     if lock.holder is env.flow:
         raise Fault(f"this flow holds {this.name} already")
@@ -158,7 +158,7 @@ def acquire_mutex(env: Environment, held: HeldLocks, this: Instance, millisecond
 
 @topic.native("void Mutex::release()", "Releases it. Only the flow that holds it may.")
 def release_mutex(env: Environment, held: HeldLocks, this: Instance) -> None:
-    lock = state_of(this, MutexState)
+    lock = _state(this, MutexState)
     if lock.holder is not env.flow:
         raise Fault(f"this flow does not hold {this.name}")
     held.set_holder(lock, lock.give_permit(env))
@@ -166,4 +166,10 @@ def release_mutex(env: Environment, held: HeldLocks, this: Instance) -> None:
 
 @topic.native("int Mutex::waiting()", "How many flows wait for it.")
 def waiting_for_mutex(this: Instance) -> int:
-    return len(state_of(this, MutexState).waiters.flows)
+    return len(_state(this, MutexState).waiters.flows)
+
+
+def _state(this: Instance, kind: Any) -> Any:
+    state = state_of(this, kind)
+    state.waiters = state.waiters or new(this, WaitQueue)
+    return state

@@ -7,8 +7,9 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.integers import truncate, wrap
-from oris.server.interp.vm.slow_path import clamp
+from oris.server.interp.vm.integers import truncate
+from oris.server.interp.vm.operations.numbers import clamp
+from oris.server.kernel.intrinsics import wrap
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
@@ -30,83 +31,83 @@ def _is_angle(function: str, x: float) -> bool:
 
 
 class _IntAbs(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         if flow.ints[i] < 0:
             flow.ints[i] = wrap(-flow.ints[i])
 
 
 class _Abs(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = abs(flow.floats[f])
 
 
 class _IntMin(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = min(flow.ints[i], flow.ints[i + 1])
 
 
 class _Min(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = min(flow.floats[f], flow.floats[f + 1])
 
 
 class _IntMax(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = max(flow.ints[i], flow.ints[i + 1])
 
 
 class _Max(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = max(flow.floats[f], flow.floats[f + 1])
 
 
 class _RoundInt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         """Leaves an int as it is. The float overload would lose its digits."""
 
 
 class _Floor(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         flow.ints[i] = whole - 1 if float(whole) > flow.floats[f] else whole
 
 
 class _Ceil(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         flow.ints[i] = whole + 1 if float(whole) < flow.floats[f] else whole
 
 
 class _Round(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         whole = truncate(flow.floats[f])
         fraction = flow.floats[f] - float(whole)
         flow.ints[i] = whole + 1 if fraction >= 0.5 else whole - 1 if fraction <= -0.5 else whole
 
 
 class _Sqrt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         if flow.floats[f] < 0.0:
             raise _undefined("sqrt", flow.floats[f])
         flow.floats[f] = math.sqrt(flow.floats[f])
 
 
 class _Sin(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         if _is_angle("sin", flow.floats[f]):
             flow.floats[f] = elementary.sin(flow.floats[f])
 
 
 class _Cos(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         if _is_angle("cos", flow.floats[f]):
             flow.floats[f] = elementary.cos(flow.floats[f])
 
 
 class _Atan2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         flow.floats[f] = elementary.atan2(flow.floats[f], flow.floats[f + 1])
 
@@ -156,7 +157,7 @@ def atan(env: Environment, x: float) -> float:
 
 
 class _Exp(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         self.env.state.spend(_SERIES_WORK)
         flow.floats[f] = elementary.exp(flow.floats[f])
 
@@ -184,7 +185,7 @@ def power(env: Environment, x: float, y: float) -> float:
 
 
 class _Clamp(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high = flow.floats[f + 1], flow.floats[f + 2]
         _require_range(low, high)
         flow.floats[f] = max(min(flow.floats[f], high), low)

@@ -8,18 +8,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from oris.server.interp.check.program import visible_names
-from oris.server.interp.vm import heap
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.calls import tail_call
 from oris.server.interp.vm.code import Code, Fault
+from oris.server.interp.vm.flow import WaitQueue
 from oris.server.interp.vm.heap import DELETED, DESTROYING, REMOTE, Instance, Layout
 from oris.server.interp.vm.types import class_type
-from oris.server.interp.vm.values import Array
+from oris.server.interp.vm.values import ENTRY_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.heap import new
 from oris.server.library.reflection import no_such_member, owners_of
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.regions import InRegion, RemoteOutbox
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
-from oris.server.scheduler.flow_table import WaitQueue
 
 topic = Topic("message", "Messages")
 
@@ -87,7 +90,7 @@ class Mailbox(NativeState):
         return [*self.messages]
 
     def byte_size(self) -> int:
-        return 600 + heap.WORD_BYTES * len(self.messages)
+        return 600 + WORD_BYTES * len(self.messages)
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         self.wake(systems.env, sorted(self.waiters_by_class))  # They find the owner gone.
@@ -108,7 +111,7 @@ class Subscriptions(NativeState):
         self.reactions: dict[str, str] = {}  # By class: a method's name, or "" for the mailbox.
 
     def byte_size(self) -> int:
-        return heap.ENTRY_BYTES * (1 + 2 * len(self.reactions))
+        return ENTRY_BYTES * (1 + 2 * len(self.reactions))
 
     def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
         for key in self.reactions:
@@ -205,7 +208,7 @@ def deliver(env: Environment, recipient: Instance, message: Instance) -> None:
     if recipient.stage == DELETED:
         return
     mailbox = state_of(recipient, Mailbox)
-    env.state.charge(heap.WORD_BYTES)
+    env.state.charge(WORD_BYTES)
     mailbox.add(require_alive(message))
     state_of(message, MessageState).mailboxes += 1
     if mailbox.waiters_by_class:
@@ -228,7 +231,7 @@ def _announce_if_local(env: Environment, recipient: Instance) -> None:
 def announce(env: Environment, recipient: Instance) -> None:
     """Finds and calls `onMessage` in one step, so that no flow deletes the recipient in between."""
     if code := env.find_callback(recipient.layout, env.linker.on_message):
-        env.state.tail_call(code, [recipient])
+        tail_call(env.state, code, [recipient])
 
 
 @topic.native(
@@ -264,7 +267,7 @@ def await_message(
         if env.clock.has_reached(deadline):
             return False
         waiters, key = state_of(this, Mailbox).waiters_by_class, _message_class(env, class_name).key
-        env.flow_table.wait(env.flow, waiters.setdefault(key, WaitQueue()), deadline)
+        env.flow_table.wait(env.flow, waiters.setdefault(key, new(env, WaitQueue)), deadline)
     return True
 
 
@@ -278,7 +281,7 @@ def set_sensitivity(
     kind = _message_class(env, class_name)
     if method:
         _reaction(env, this, method, kind)  # This raises now if the method is unfit.
-    env.state.charge(2 * heap.ENTRY_BYTES)
+    env.state.charge(2 * ENTRY_BYTES)
     subscriptions = state_of(this, Subscriptions)
     if not subscriptions.reactions:
         subscriptions.rank = bus.next_rank()
@@ -338,4 +341,4 @@ def react(env: Environment, subscriber: Instance, message: Instance) -> None:
         method = reactions[key]
         post = env.program.compiled["", "@_post"].code  # `_post`, in core.ors, fills a mailbox.
         code = _reaction(env, subscriber, method, message.kind) if method else post
-        env.state.tail_call(code, [subscriber, message])
+        tail_call(env.state, code, [subscriber, message])

@@ -4,12 +4,11 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, Instance
-from oris.server.interp.vm.slow_path import as_instance
 from oris.server.interp.vm.types import STRING, array_of
-from oris.server.interp.vm.values import Array
-from oris.server.runtime.binding import Raw
+from oris.server.runtime.binding import Raw, as_instance
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_REMOTE, InRegion
 from oris.server.runtime.topic import Topic
@@ -18,7 +17,7 @@ topic: Final = Topic("object", "Instances")
 
 
 class _IsValid(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         value = flow.refs[r]
         flow.ints[i] = 1 if isinstance(value, Instance) and value.stage != DELETED else 0
 
@@ -38,7 +37,7 @@ def get_class(env: Environment, this: Instance) -> str:
 
 
 class _IsA(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         kind = self.env.state.find_class(str(flow.refs[r + 1]))
         flow.ints[i] = 1 if kind is not None and as_instance(flow.refs[r]).kind.is_a(kind) else 0
 
@@ -68,7 +67,7 @@ def get_instances(env: Environment, class_name: str) -> Array:
 
 
 class _CountInstances(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.ints[i] = 0
         for kind in self.env.state.require_class(str(flow.refs[r])).descendants:
             flow.ints[i] += kind.instances.size

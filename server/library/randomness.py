@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.integers import wrap
+from oris.server.kernel.intrinsics import wrap
 from oris.server.runtime.binding import Raw
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
@@ -17,12 +17,12 @@ topic: Final = Topic("random", "Chance")
 
 
 class _RandomFraction(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = self.env.rng.fraction()
 
 
 class _RandomBetween(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high = flow.floats[f], flow.floats[f + 1]
         if not low <= high or math.isinf(high - low):
             raise Fault(f"cannot draw a number from {low!r} to {high!r}")
@@ -31,7 +31,7 @@ class _RandomBetween(Raw):
 
 
 class _RandomInt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         low, high, rng = flow.ints[i], flow.ints[i + 1], self.env.rng
         if low > high:
             raise Fault(f"cannot draw an int from {low} to {high}")
@@ -55,7 +55,7 @@ topic.add("int randomInt(int low, int high)", "Uniform, with both ends included.
 
 
 class _Gaussian(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         mean, sd, rng = flow.floats[f], flow.floats[f + 1], self.env.rng
         if not sd >= 0.0:
             raise Fault(f"a standard deviation cannot be {sd!r}")

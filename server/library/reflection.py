@@ -3,13 +3,15 @@
 from oris.server.interp.check.program import Function, Variable, demangle, full_name
 from oris.server.interp.syntax.diagnostics import did_you_mean
 from oris.server.interp.unparse import unparse_definition
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.calls import tail_call
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Frame
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.slow_path import clamp, value_from_text
+from oris.server.interp.vm.operations.numbers import clamp
 from oris.server.interp.vm.types import BOUNDED, FLOAT, LIBRARY_PREFIX
+from oris.server.interp.vm.value_parser import value_from_text
 from oris.server.interp.vm.value_printer import format_value
-from oris.server.interp.vm.values import Array
 from oris.server.library.strings import STRINGS
 from oris.server.runtime.environment import OBJECTS, Environment
 from oris.server.runtime.history import EditHistory
@@ -35,7 +37,7 @@ def attributes_of(env: Environment, this: Instance) -> dict[str, Variable]:
         for owner in reversed(owners_of(env, this))
         for variable in program.variables.get(owner, {}).values()
         if not variable.name.startswith(f"{LIBRARY_PREFIX}_")  # The library's private ones.
-        and (variable.is_global or this.layout.slot(linker.member(variable.member).number) >= 0)
+        and (variable.is_global or this.layout.has(linker.member(variable.member)))
     }
 
 
@@ -112,7 +114,7 @@ def set_attribute(env: Environment, this: Instance, name: str, text: str) -> Non
         _, low, high = old  # It is a bounded number, which keeps its range.
         value = clamp(value, low, high), low, high
     if holder.watched:  # Its setter fires the reflex links.
-        env.state.tail_call(env.linker.setter(member), [this, value])
+        tail_call(env.state, env.linker.setter(member), [this, value])
     else:
         holder.set(member, value)
 
@@ -127,7 +129,7 @@ def invoke(env: Environment, this: Instance, name: str) -> None:
     if not all(found[0].defaults):
         raise Fault(f"'{found[0]}' takes arguments, and invoke gives none")
     env.state.spend(100)
-    env.state.tail_call(env.linker.invoker(found[0]), [this])
+    tail_call(env.state, env.linker.invoker(found[0]), [this])
 
 
 @topic.native(

@@ -3,11 +3,13 @@
 The calls round an assignment are written in oRis over these, in `core.ors`.
 """
 
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.calls import tail_call
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import DESTROYING, ENTRY_BYTES, REMOTE, Instance
+from oris.server.interp.vm.heap import DESTROYING, REMOTE, Instance
 from oris.server.interp.vm.state import remote_error
-from oris.server.interp.vm.types import REFS
-from oris.server.interp.vm.values import Array
+from oris.server.interp.vm.types import OBJECT, REFS
+from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.library.reflection import attribute_names, no_such_member
 from oris.server.runtime.environment import OBJECTS, Environment, require_alive
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
@@ -100,7 +102,9 @@ def may_fire(env: Environment, link: Instance) -> bool:
     frames = flow.frames()
     env.state.spend(10 * len(frames))
     return not any(
-        frame.code.name == "_fire" and frame.site.hidden and flow.refs[frame.bases[REFS]] is link
+        frame.code.name == "_fire"
+        and frame.site.hidden
+        and flow.read(OBJECT, frame.bases[REFS]) is link
         for frame in frames
     )
 
@@ -110,4 +114,4 @@ def call_link(env: Environment, link: Instance, after: bool) -> None:
     """Finds and calls `before` or `after` in one step, so that no flow deletes the link between."""
     selector = env.linker.selector("after" if after else "before")
     if link.stage < DESTROYING and (code := env.find_callback(link.layout, selector)):
-        env.state.tail_call(code, [link])
+        tail_call(env.state, code, [link])

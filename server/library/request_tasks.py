@@ -11,10 +11,11 @@ from oris.protocol.events import Failure
 from oris.server.interp.check import calls, typed
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.syntax.diagnostics import whole_span
+from oris.server.interp.vm.calls import tail_call
 from oris.server.interp.vm.code import Code, Fault, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import VOID
-from oris.server.runtime.environment import Environment, new_flow
+from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.runtime.topic import Topic
@@ -65,7 +66,7 @@ class RequestTask(SystemTask):
             captured.pop(self.flow)
             self.cancel()
             return None
-        flow = new_flow(self._generate_loop(), None, [])
+        flow = self.env.new_flow(self._generate_loop(), None, [])
         self.env.flow_table.assign_number(flow)
         self.runner.current, captured[flow] = self, self.failures
         return flow
@@ -99,7 +100,7 @@ def run_request_step(env: Environment, runner: RequestRunner) -> None:
     env.state.spend(40)
     try:
         if call := next(task.steps):
-            env.state.tail_call(*call)
+            tail_call(env.state, *call)
     except StopIteration:
         task.is_done = True
     except (Fault, OrisError) as error:

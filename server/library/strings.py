@@ -1,10 +1,10 @@
 """This module has the natives for strings. Indices count characters, from 0."""
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import STRING_BYTES
-from oris.server.interp.vm.slow_path import value_from_text
 from oris.server.interp.vm.types import FLOAT, INT, STRING, array_of
-from oris.server.interp.vm.values import Array
+from oris.server.interp.vm.value_parser import value_from_text
+from oris.server.interp.vm.values import STRING_BYTES
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 

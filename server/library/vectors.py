@@ -31,34 +31,34 @@ def put_point(flow: Flow, f: i64, value: Vector) -> None:
 
 
 class _Length2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.length((flow.floats[f], flow.floats[f + 1], 0.0))
 
 
 class _Length3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.length(vector_at(flow, f))
 
 
 class _Normalized2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         floats = flow.floats
         floats[f], floats[f + 1], _ = algebra.normalized((floats[f], floats[f + 1], 0.0))
 
 
 class _Normalized3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, algebra.normalized(vector_at(flow, f)))
 
 
 class _Dot2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         floats = flow.floats
         floats[f] = floats[f] * floats[f + 2] + floats[f + 1] * floats[f + 3]
 
 
 class _Dot3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = algebra.dot(vector_at(flow, f), vector_at(flow, f + 3))
 
 

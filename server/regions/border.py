@@ -9,7 +9,6 @@ from oris.common.errors import OrisError
 from oris.common.hashes import hash_of
 from oris.protocol.events import HOST, Failure
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.reachability import walk_heap
 from oris.server.regions import natives
 from oris.server.regions.agent_messages import MessageExchange, RemoteMessage
 from oris.server.regions.calls import HOME
@@ -164,13 +163,17 @@ class BorderExchange:
         flows, is_home = env.all_flows(), state.region == HOME
         if not is_home:  # A message that only its own flows reach stays in the home region.
             flows = [each for each in flows if not (each.owner and is_copied(each.owner.kind))]
-        walk = walk_heap(state, flows, collectables_too=False)
+        walk, renumbered = env.walk_heap(False, flows), []
         for instance in copied:
             if not walk.reached(instance) and not (is_home and instance.layout.destructor):
                 env.flow_table.remove(instance)
             elif not is_home:
-                instance.kind.instances.discard(instance.number)
-                self._directory.assign_id(instance)
+                renumbered.append(instance)
+                instance.kind.instances.discard(instance)
+        for kind in {each.kind for each in renumbered}:
+            kind.instances.in_order()  # This drops their old places, which their numbers ordered.
+        for instance in renumbered:
+            self._directory.assign_id(instance)
 
     def save(self) -> bytes:
         inbox, newcomers = self.messages.inbox, sorted(self.messages.newcomers)

@@ -6,14 +6,23 @@ back or is deleted.
 """
 
 from msgspec import Struct
-from mypy_extensions import i64
 
 from oris.server.interp.edit import SetOwnAttribute, SetOwnMethod
 from oris.server.interp.syntax.diagnostics import whole_span
-from oris.server.interp.vm import heap
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code
 from oris.server.interp.vm.flow import Flow, Frame
-from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
+from oris.server.interp.vm.heap import (
+    DELETED,
+    REMOTE,
+    Instance,
+    Layout,
+    Member,
+    new_instance,
+    new_layout,
+    new_placeholder,
+)
+from oris.server.interp.vm.values import INSTANCE_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.regions.natives import methods_with_receiver
 from oris.server.runtime.occupancy import remove_from_grids
 from oris.server.scheduler.flow_table import FlowListener
@@ -55,6 +64,7 @@ class RemoteDirectory:
         self._last_announced = {kind: int(kind.last_number) for kind in env.state.classes.values()}
         self._stub_layouts: dict[Layout, Layout] = {}
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
+        env.flow_table.reports_all_removals = True
         for kind in env.state.classes.values():
             for instance in kind.remote_instances.values():
                 self.make_stub(instance)
@@ -80,7 +90,7 @@ class RemoteDirectory:
             kind = state.classes[key]
             state.last_serial = max(state.last_serial, serial)
             self._last_announced[kind] = kind.last_number = max(kind.last_number, number)
-            self._register(Instance(kind, number, serial))
+            self._register(new_placeholder(kind, number, serial, REMOTE))
         for _, key, number in changes.deleted:
             if instance := state.classes[key].remote_instances.get(number):
                 self._unregister(instance)
@@ -95,17 +105,14 @@ class RemoteDirectory:
     def placeholder(self, id: InstanceId, stage: int) -> Instance:
         """Returns an instance that has only this id, and that the directory does not list."""
         serial, key, number = id
-        instance = Instance(self._env.state.classes[key], number, serial)
-        instance.stage = stage
-        return instance
+        return new_placeholder(self._env.state.classes[key], number, serial, stage)
 
     def new_copy(self, key: str) -> Instance:
         """Creates an empty instance. It bypasses `charge`, since what was sent must arrive."""
         state = self._env.state
-        copy = Instance(state.classes[key], 0, 0)
+        copy = new_instance(state.classes[key], 0, 0)
         self.assign_id(copy)
-        copy.set_layout(copy.kind)
-        state.charged += heap.INSTANCE_BYTES + heap.WORD_BYTES * copy.table.template.words()
+        state.charged += INSTANCE_BYTES + WORD_BYTES * copy.kind.row_words
         return copy
 
     def assign_id(self, instance: Instance) -> None:
@@ -113,17 +120,17 @@ class RemoteDirectory:
         state, kind = self._env.state, instance.kind
         instance.number = kind.last_number = state.next_number(kind.last_number)
         instance.serial = state.last_serial = state.next_number(state.last_serial)
-        kind.instances.add(instance.number, instance)
+        kind.instances.add(instance)
 
     def make_remote(self, instance: Instance) -> None:
         """Turns a local instance into a stub, once its flows and native states are released."""
         if instance.body is not None:
             self._env.space.remove_body(instance)
         self._env.linker.own.pop(instance, None)  # It loses any members of its own.
-        instance.kind.instances.discard(instance.number)
+        instance.kind.instances.discard(instance)
         if instance.account is not None:
             instance.account.objects -= 1
-        instance.account = instance.flows = instance.native_states = None
+        instance.account = instance.flows = instance.states = instance.native_states = None
         instance.release_row()
         self._register(instance)
 
@@ -131,7 +138,7 @@ class RemoteDirectory:
         """Turns a stub into a local instance, with its own members and blank attributes."""
         env, kind = self._env, instance.kind
         self._unregister(instance)
-        kind.instances.add(instance.number, instance)
+        kind.instances.add(instance)
         instance.set_layout(kind)
         (methods, attributes), span = self._own_members(instance), whole_span(ENGINE_SOURCE)
         for name, (selector, code) in methods.items():
@@ -185,12 +192,12 @@ class RemoteDirectory:
     def _unregister(self, instance: Instance) -> None:
         self.make_stub(instance)
         del instance.kind.remote_instances[instance.number]
-        instance.table.free_row(int(instance.row))
-        instance.layout, instance.table, instance.native_states = TOMBSTONE, TOMBSTONE.table, None
+        instance.release_row()
+        instance.states = instance.native_states = None
 
 
 def _layout(kind: Layout, members: list[Member], methods: list[Code | None]) -> Layout:
-    layout = Layout(kind.number, kind.key)
+    layout = new_layout(kind, kind.number, kind.key)
     layout.set_ancestors(kind.ancestors)
     layout.set_methods(methods)
     layout.set_members(members)
@@ -209,15 +216,12 @@ class _DeletionListener(FlowListener):
             self.deleted.append(id_of(instance))
         self._inner.on_removed(instance)
 
-    def on_ended(self, flow: Flow) -> None:
-        self._inner.on_ended(flow)
-
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
         self._inner.on_failed(flow, message, frames, fatal)
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
         self._inner.on_overrun(flow, frames, endless)
 
-    def overtime(self, work: i64) -> i64:
+    def overtime(self, work: int) -> int:
         """Reports none, since real time would make results depend on where a region runs."""
         return 0

@@ -147,7 +147,7 @@ class Ghosts:
                 shapes.setdefault(body.shape, len(shapes)),
                 stored_motion(body.motion),
                 layouts.setdefault(instance.layout, len(layouts)),
-                [writer.value(instance.get(member)) for member in instance.table.members],
+                [writer.value(instance.get(member)) for member in instance.layout.members],
             )
             ghosts.append(ghost)
         headers = [[(m.name, encode_type(m.type)) for m in layout.members] for layout in layouts]
@@ -232,7 +232,7 @@ class Ghosts:
             # `_links`, whose guard in a region refuses any remote instance.
             instance.watched = True
         for member, data in zip(members, values, strict=True):
-            if layout.slot(member.number) >= 0:  # An edit may have removed it since it was sent.
+            if layout.has(member):  # An edit may have removed it since it was sent.
                 instance.set(member, value := reader.value_as(data, member.type))
                 if member.type.is_container:
                     self._checks.append(_ContainerCheck(instance, member, MutationCheck(value)))

@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from oris.server.interp.portable.type_data import decode_type, encode_type
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import Member
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.types import BOOL
-from oris.server.interp.vm.values import Array, Map
 from oris.server.regions.directory import RemoteDirectory
 from oris.server.regions.mutation_check import MutationCheck, comparable
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
@@ -82,7 +83,7 @@ class GlobalsSync:
             member = env.linker.member((write.name, decode_type(write.type)))
             if member not in first:
                 first[member] = write.value
-                if region != env.state.region and env.state.globals.layout.slot(member.number) >= 0:
+                if region != env.state.region and env.state.globals.layout.has(member):
                     self._apply(member, write)
             elif member.type is not BOOL or write.value != first[member]:
                 conflicts[member] = (

@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from oris.server.interp.vm.accounts import Account
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import ALIVE, FLOW_BYTES, INSTANCE_BYTES, Instance
+from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.heap import ALIVE, Instance
+from oris.server.interp.vm.values import FLOW_BYTES, INSTANCE_BYTES
 from oris.server.library.locks import HeldLocks, MutexState, SemaphoreState
 from oris.server.library.messages import Mailbox, MessageBus, Subscriptions
 from oris.server.library.plugins.objects import PluginObject
@@ -120,7 +121,7 @@ class Migration:
         Its memory is counted without `charge`, since no budget may refuse it.
         """
         env, migrants = self._env, _MIGRANTS.decode(data)
-        flows = {each.flow.number: Flow(None) for each in migrants.flows}
+        flows = {each.flow.number: new_flow(env.state.heap, None) for each in migrants.flows}
         reader = PayloadReader(self._systems, self._directory, migrants.payload, flows)
         group = [self._install(each, reader) for each in migrants.members]
         for each in migrants.flows:

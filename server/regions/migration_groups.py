@@ -7,10 +7,11 @@ with no body that they refer to and that are free to move.
 from functools import cached_property
 
 from oris.server.interp.portable.exporter import set_bits
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
-from oris.server.interp.vm.types import REFS
-from oris.server.interp.vm.values import Array, Map
+from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.types import OBJECT, REFS
 from oris.server.library.locks import MutexState, SemaphoreState
 from oris.server.library.reflexes import ReflexLink, ReflexWatchers
 from oris.server.library.spatial.layer import LayerCells
@@ -118,7 +119,7 @@ def _live_references(flow: Flow) -> list[object]:
     `live_refs` is a mask of registers, to which `has_this` adds bit 0, the register of `this`.
     """
     return [
-        flow.refs[frame.bases[REFS] + register]
+        flow.read(OBJECT, frame.bases[REFS] + register)
         for frame in flow.frames()
         for register in set_bits(frame.live_refs | frame.code.has_this)
     ]

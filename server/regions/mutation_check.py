@@ -1,8 +1,9 @@
 """This module detects changes inside arrays, maps and messages, which no write barrier sees."""
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import DELETED, Instance, Member
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.types import REFS
-from oris.server.interp.vm.values import Array, Map
 from oris.server.regions.directory import is_copied
 from oris.server.regions.payload import references_in
 from oris.server.world.snapshot.envelope import pack
@@ -43,6 +44,6 @@ def _shallow_copy(value: Array | Map | Instance) -> object:
         return [comparable(value, member) for member in value.layout.members]
     if isinstance(value, Map):
         return list(value.entries.items())
-    if value.refs:
-        return value.refs[:]
-    return bytes(memoryview(value.ints)), bytes(memoryview(value.floats))  # So nan equals nan.
+    if value.file == REFS:
+        return value.scalars()
+    return value.items.raw(value.words()).tobytes()  # So nan equals nan.

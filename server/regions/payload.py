@@ -13,10 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oris.server.interp.portable.type_data import decode_type, encode_type
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import BUILDING, DELETED, REMOTE, Instance, Member
-from oris.server.interp.vm.types import Type
-from oris.server.interp.vm.values import Array, Map
+from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.types import REFS, Type
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of, is_copied
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.world.snapshot.instances import (
@@ -162,4 +163,4 @@ def references_in(container: Array | Map) -> list[object]:
     """Returns the references that an array or a map holds."""
     if isinstance(container, Map):
         return [*container.entries, *container.entries.values()]
-    return container.refs
+    return container.scalars() if container.file == REFS else []

@@ -1,34 +1,15 @@
-"""This module binds Python code to oRis signatures, with two calling conventions: raw and boxed."""
+"""This module binds plain Python functions to oRis signatures."""
 
 from collections.abc import Callable
-from functools import partial
-from types import FunctionType, MethodType
 from typing import Any, Final
 
-from mypy_extensions import i64
-
 from oris.server.interp.vm.code import Native
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.types import ELEMENT, FLOATS, INTS, KEY, VOID, Type
-from oris.server.interp.vm.values import Array, Map
-from oris.server.runtime.compiled_modules import is_in_compiled_module
+from oris.server.interp.vm.types import ELEMENT, KEY, VOID, Type
+from oris.server.interp.vm.words import WORD_BYTES, read_value, write_value
 from oris.server.runtime.environment import Environment
 
-# These are the costs of boxing and of a short function, in micro-instructions.
-_COMPILED_WORK: Final = 30
-_PYTHON_WORK: Final = 150
-_INTERPRETED: Final = FunctionType, MethodType, partial
-
-
-class Raw(Native):
-    """A raw native works directly on the registers. It is for the few in a model's inner loops.
-
-    In `call`, `i`, `f` and `r` index the first int, float and reference argument. The result goes
-    to the same place.
-    """
-
-    def __init__(self, env: Environment) -> None:
-        self.env: Final = env
+# This is the cost of calling Python and of a short function there, in micro-instructions.
+PYTHON_WORK: Final = 150
 
 
 class Boxed(Native):
@@ -43,45 +24,66 @@ class Boxed(Native):
         permission: str,
         injected: list[object],
     ) -> None:
-        self.env: Final = env
+        self.env = env
         self.function = function
         self.injected = injected  # The function takes these before its oRis arguments.
         self.parameters = parameters
         self.result = result
-        is_slow = isinstance(function, _INTERPRETED) and not is_in_compiled_module(function)
-        self.work: i64 = _PYTHON_WORK if is_slow else _COMPILED_WORK
         self.permission = permission  # A host-only native has the name for its error here.
 
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        self.env.state.spend(self.work)
+    def call(self, ints: int, floats: int, refs: int) -> None:
+        env, memory = self.env, self.env.memory
+        env.state.spend_little(PYTHON_WORK)
         if self.permission:
-            self.env.require_host(self.permission)
-        arguments = self.injected.copy()
-        next_int, next_float, next_ref = i, f, r
-        for parameter in self.parameters:
-            type = self._concrete(parameter, arguments)
-            if type.file == INTS:
-                arguments.append(flow.read(type, next_int))
-                next_int += 1
-            elif type.file == FLOATS:
-                arguments.append(flow.read(type, next_float))
-                next_float += type.width
-            else:
-                arguments.append(flow.refs[next_ref])
-                next_ref += 1
-        sampler = self.env.scheduler.meter.sampler
+            env.require_host(self.permission)
+        arguments, window = self.injected.copy(), [ints, floats, refs]
+        for type in self.parameters:
+            if type.kind == "variable":
+                type = self._concrete(type, arguments)
+            arguments.append(read_value(memory, type, window[type.file]))
+            window[type.file] += WORD_BYTES * type.width
+        sampler = env.scheduler.meter.sampler
         if sampler is None:
             value = self.function(*arguments)
         else:
-            value = sampler.call_native(flow, self.function, arguments)
+            value = sampler.call_native(env.flow, self.function, arguments)
         if self.result is not VOID:
             type = self._concrete(self.result, arguments)
-            flow.write(type, i if type.file == INTS else f if type.file == FLOATS else r, value)
+            write_value(memory, type, (ints, floats, refs)[type.file], value)
 
-    def _concrete(self, type: Type, arguments: list[object]) -> Type:
+    def _concrete(self, type: Type, arguments: list[Any]) -> Type:
         """Resolves `T` and `K` to the element and key types of the receiver."""
         if type is not ELEMENT and type is not KEY:
             return type
-        receiver = arguments[len(self.injected)]
-        assert isinstance(receiver, Array | Map)
-        return receiver.type.element if type is ELEMENT else receiver.type.key
+        receiver: Type = arguments[len(self.injected)].type
+        return receiver.element if type is ELEMENT else receiver.key
+
+
+class _Refs:
+    def __init__(self, memory: Any) -> None:
+        self.memory = memory
+
+    def __getitem__(self, at: int) -> Any:
+        return read_value(self.memory, ELEMENT, 8 * at)
+
+    def __setitem__(self, at: int, value: Any) -> None:
+        write_value(self.memory, ELEMENT, 8 * at, value)
+
+
+class Raw(Native):
+    """TEMPORARY: runs the natives that are not yet in the kernel. It goes with the last of them."""
+
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.ints, self.floats = env.memory.arrays["q"], env.memory.arrays["d"]
+        self.refs = _Refs(env.memory)
+
+    def call(self, ints: int, floats: int, refs: int) -> None:
+        self.raw(self, ints >> 3, floats >> 3, refs >> 3)  # type: ignore[attr-defined]
+
+
+def as_array(value: Any) -> Any:
+    return value
+
+
+as_instance = as_array

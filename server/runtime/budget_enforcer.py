@@ -45,7 +45,7 @@ class BudgetEnforcer(Subsystem):
             return  # A top-level block never runs again anyway.
         count = self.overruns[_code_key(code)] = self.overruns.get(_code_key(code), 0) + 1
         if count == MAX_OVERRUNS:
-            self.env.state.withdrawal_epoch += 1
+            self.env.state.check_code_again()
             for audience in {code.author, HOST}:
                 self._events.send(audience, Notice(_withdrawal_notice(code)))
 
@@ -58,7 +58,8 @@ class BudgetEnforcer(Subsystem):
         """
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
-        suspects = [*(code for code in codes if code.author), self.env.state.billed_code, *codes]
+        billed = self.env.state.billed
+        suspects = [*(code for code in codes if code.author), billed and billed.code, *codes]
         return next(filter(None, suspects), None)
 
     def end_cycle(self) -> None:
@@ -79,7 +80,7 @@ class BudgetEnforcer(Subsystem):
         """Measures the heap if a user is out of memory, since only that shows what was freed."""
         state = self.env.state
         if any(account.out_of_memory for account in state.accounts.values()):
-            state.charged = state.limits.memory  # Otherwise `measure_heap` may see no need.
+            state.charged = state.limits.heap_bytes  # Otherwise `measure_heap` may see no need.
             with suppress(Fault):
                 state.measure_heap(0)
 

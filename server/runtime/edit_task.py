@@ -11,7 +11,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, Instance, Layout
 from oris.server.interp.vm.state import VmState
-from oris.server.runtime.environment import Environment, new_flow
+from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.garbage_collector import delete_instance
 from oris.server.scheduler.scheduler import SystemTask
@@ -83,7 +83,7 @@ class ApplyEditTask(SystemTask):
         env, effect = self.env, self.effects[-1]
         if isinstance(effect, InitNewAttributes) and self.initialisers:
             code, target = self.initialisers.pop()
-            return None if target.stage == DELETED else new_flow(code, target, [target])
+            return None if target.stage == DELETED else env.new_flow(code, target, [target])
         self.effects.pop()
         if isinstance(effect, InitNewAttributes):
             return None
@@ -91,7 +91,7 @@ class ApplyEditTask(SystemTask):
         if effect.instance and instance is None:
             self._report_missing(effect.instance, effect.span)
         elif isinstance(effect, RunCode):
-            flow = new_flow(effect.code, instance, [instance] if instance else [])
+            flow = env.new_flow(effect.code, instance, [instance] if instance else [])
             if effect.at_once:
                 return flow
             env.flow_table.add(flow)

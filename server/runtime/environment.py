@@ -1,28 +1,29 @@
 """This module defines the execution context that natives run in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final
-
-from mypy_extensions import i64
 
 from oris.server.interp.check.program import Program
 from oris.server.interp.linker import Linker
 from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
+from oris.server.interp.vm.arrays import Array, array_of_values
 from oris.server.interp.vm.code import Code, Fault, Source
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import (
-    CONTAINER_BYTES,
-    DELETED,
-    FLOW_BYTES,
-    WORD_BYTES,
-    Instance,
-    Layout,
-)
-from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.heap import DELETED, Instance, Layout
+from oris.server.interp.vm.machine_code import CallArea
+from oris.server.interp.vm.reachability import HeapWalk
+from oris.server.interp.vm.state import VmState, on_created
 from oris.server.interp.vm.types import OBJECT, Type, array_of
-from oris.server.interp.vm.values import Array
-from oris.server.scheduler.bucket_sort import BucketSorter
-from oris.server.scheduler.flow_table import FlowTable
+from oris.server.interp.vm.values import CONTAINER_BYTES, FLOW_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.directives import host
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Singleton
+from oris.server.kernel.sorting import Keyed, sort_by_key
+from oris.server.kernel.units import export
+from oris.server.scheduler.clock import Clock
+from oris.server.scheduler.flow_table import FlowTable, on_ended, on_removed, on_spawn
 from oris.server.scheduler.rng import Rng
 from oris.server.scheduler.scheduler import Scheduler
 from oris.server.space import algebra, walking
@@ -37,7 +38,7 @@ _ARRAY_WORK: Final = 20  # A new array costs this many micro-instructions, befor
 MIN_COLLECTION_INTERVAL: Final = 2000  # Collections are at least this many new collectables apart.
 
 
-class Environment:
+class Environment(Singleton, slot=14):
     """The environment is the core of a running world, which every native may ask for.
 
     It has the program, the heap, the flows, the clock, the random number generator and space. It
@@ -48,39 +49,60 @@ class Environment:
     `charge` counts memory, in bytes.
     """
 
-    def __init__(self, seed: i64, contour_of: Callable[[Body], Contour | None]) -> None:
-        self.state: Final = VmState()
+    until_collection: int  # Each new collectable counts this down.
+    state: VmState
+    flow_table: FlowTable
+    clock: Clock
+    rng: Rng
+
+    def __init__(self, seed: int, contour_of: Callable[[Body], Contour | None]) -> None:
+        state = VmState()
+        super().__init__(state.memory)
         self.program = Program()
-        self.linker = Linker(self.program, self.state)
-        self.flow_table: Final = FlowTable(self.state, self.linker.main)
-        self.clock: Final = self.flow_table.clock
-        self.rng: Final = Rng(seed)
-        self.scheduler: Final = Scheduler(self.flow_table, self.rng)
-        self.space: Final = Space()
-        self.broad_phase: Final = BroadPhase(self.space, contour_of)
+        self.linker = Linker(self.program, state)
+        self.scheduler = Scheduler(FlowTable(state, self.linker.main))
+        Rng(self.memory, seed)
+        HeapWalk(state)
+        CallArea(self.memory)
+        self.space = Space()
+        self.broad_phase = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None  # It is None until the program calls `exit`.
-        self.until_collection: i64 = MIN_COLLECTION_INTERVAL  # Each new collectable counts it down.
+        self.until_collection = MIN_COLLECTION_INTERVAL
         # The subsystems `GarbageCollector` and `HeldLocks` set these.
         self.on_collection_due: Callable[[], None] = lambda: None
         self.release_locks: Callable[[Flow], None] = lambda flow: None
-        self.state.limits.text = MAX_SOURCE_LENGTH
+        state.limits.text = MAX_SOURCE_LENGTH
 
     @property
     def flow(self) -> Flow:
         """Returns the flow whose native is running."""
-        flow = self.flow_table.current
-        assert flow is not None
-        return flow
+        return self.state.running()
 
     def make_collectable(self, instance: Instance) -> None:
         """Lets the garbage collector delete an instance, and starts a collection if one is due."""
         instance.collectable = True
         self.until_collection -= 1
-        if self.until_collection <= 0 and self.flow_table.current is not None:
-            self.on_collection_due()
+        if self.until_collection <= 0 and self.state.current is not None:
+            self._start_collection()
+
+    @host
+    def _start_collection(self) -> None:
+        self.on_collection_due()
 
     def all_flows(self) -> list[Flow]:
         return self.flow_table.flows.values() + self.scheduler.task_flows()
+
+    def walk_heap(self, collectables_too: bool, flows: list[Flow] | None = None) -> HeapWalk:
+        """Marks all that the globals, the instances and the flows reach, or only the given flows."""
+        others = new(self, List[Flow])
+        others.extend(self.scheduler.task_flows() if flows is None else flows)
+        registered = [self.flow_table.flows.in_order()] if flows is None else []
+        return self.singleton(HeapWalk).begin([*registered, others], collectables_too)
+
+    def new_flow(self, code: Code, owner: Instance | None, arguments: list[object]) -> Flow:
+        flow = new_flow(self.state.heap, owner)
+        flow.push(code, arguments)
+        return flow
 
     def create_instance(self, class_key: str) -> Instance:
         """Returns a new collectable instance of a library class that has no constructor."""
@@ -89,31 +111,18 @@ class Environment:
         self.make_collectable(instance)
         return instance
 
-    def new_array(self, type: Type, values: list[object]) -> Array:
+    def new_array(self, type: Type, values: Sequence[object]) -> Array:
         """Returns a new array of these values, and charges for it."""
         self.state.charge(CONTAINER_BYTES + WORD_BYTES * type.element.width * len(values))
-        self.state.spend(4 * len(values))
-        array = Array(type)
-        array.replace(values)
-        return array
+        self.state.spend(_ARRAY_WORK + 4 * len(values))
+        return array_of_values(self, type, values)
 
-    def new_object_array(self, instances: list[object]) -> Array:
-        """Returns a new `Object[]` that takes the list over, and charges for it."""
-        self.state.charge(CONTAINER_BYTES + WORD_BYTES * len(instances))
-        self.state.spend(_ARRAY_WORK + 2 * len(instances))
-        return Array(OBJECTS, instances)
+    def new_object_array(self, instances: Sequence[object]) -> Array:
+        return self.new_array(OBJECTS, instances)
 
     def instances(self, kind: Layout) -> list[Instance]:
         """Returns the instances of a class and its subclasses, oldest first."""
-        found = [each for layout in kind.descendants for each in layout.instances.values()]
-        if len(kind.descendants) == 1:  # It has no subclasses, and one class's are in order.
-            return found
-        sorter, count = BucketSorter(), len(found)
-        sorter.reserve(count)
-        for place in range(count):
-            sorter.keys[place] = float(found[place].serial)
-        sorter.sort(count)
-        return [found[sorter.order[at]] for at in range(count)]
+        return list(instances_of(kind))
 
     def author(self) -> Source:
         """Returns the source whose authority the running code has.
@@ -124,8 +133,7 @@ class Environment:
         """
         flow = self.flow
         nearest: Source | None = None
-        for depth in range(flow.depth, -1, -1):
-            site = flow.site_at(depth)
+        for _, site in flow.calls():
             if not site.hidden:
                 if not site.source.trusted or not (self.state.has_users or flow.authority != 0):
                     return site.source
@@ -141,24 +149,24 @@ class Environment:
         if not self.author().trusted:
             raise Fault(f"'{what}' needs the host, and a user's code is on the call stack")
 
-    def find_callback(self, layout: Layout, selector: i64) -> Code | None:
+    def find_callback(self, layout: Layout, selector: int) -> Code | None:
         """Returns the program's definition of a callback, or None if only the library has one."""
         code = layout.method(selector)
         return None if code is None or code.sites[0].hidden else code
 
-    def instances_with_callback(self, selector: i64) -> list[Instance]:
+    def instances_with_callback(self, selector: int) -> list[Instance]:
         """Returns the instances for which the program defines a callback, oldest first."""
         kinds = self.linker.classes_defining(selector)
         found = {each for kind in kinds for each in kind.instances.values()}
         found |= {each for each in self.linker.own if self.find_callback(each.layout, selector)}
         return sorted(found, key=lambda each: each.serial)
 
-    def start_callback(self, instance: Instance, selector: i64, arguments: list[object]) -> None:
+    def start_callback(self, instance: Instance, selector: int, arguments: list[object]) -> None:
         """Starts a flow for one of the instance's callbacks, if the program defines it."""
         code = self.find_callback(instance.layout, selector)
         if code is not None:
             self.state.charged += FLOW_BYTES  # Unlike `charge`, this cannot fail.
-            self.flow_table.spawn(new_flow(code, instance, [instance, *arguments]))
+            self.flow_table.spawn(self.new_flow(code, instance, [instance, *arguments]))
 
     def walk(self, body: Body, offset: Vector) -> Vector:
         """Returns where an avatar's move ends among the solids, and charges for the work."""
@@ -168,23 +176,77 @@ class Environment:
         return walking.walk(self.broad_phase, body, offset)
 
 
-def new_flow(code: Code, owner: Instance | None, arguments: list[object]) -> Flow:
-    flow = Flow(owner)
-    flow.begin(code)
-    flow.pass_arguments(arguments)
-    return flow
+@export
+def instances_of(kind: Layout) -> List[Instance]:
+    """Returns the instances of a class and its subclasses, oldest first, in a list to only read."""
+    if len(kind.descendants) == 1:  # It has no subclasses, and one class's are in order.
+        return kind.instances.in_order()
+    pairs, found = new(kind, List[Keyed]), new(kind, List[Instance])
+    for layout in kind.descendants:
+        for instance in layout.instances.in_order():
+            pairs.append((instance.serial, instance.address))
+    sort_by_key(pairs)
+    for _, address in pairs:
+        found.append(kind.at(Instance, address))
+    return found
 
 
-def require_alive(value: object, role: str = "the object") -> Instance:
+def require_alive(value: Instance | None, role: str = "the object") -> Instance:
     """Returns an argument as an instance. It raises `Fault` for NONE or a deleted one.
 
     `role` is what the error calls the argument, as in "the recipient is NONE".
     """
-    if isinstance(value, Instance) and value.stage != DELETED:
-        return value
-    raise _not_alive(value, role)
+    if value is None or value.stage == DELETED:
+        raise Fault(f"{role} is NONE" if value is None else f"{value} was deleted")
+    return value
 
 
-def _not_alive(value: object, role: str) -> Fault:
-    """Makes the error apart from `require_alive`, which is inlined into the hot natives."""
-    return Fault(f"{role} is NONE" if value is None else f"{value} was deleted")
+@on_created.listen
+def _count_collectable(state: VmState, instance: Instance) -> None:
+    if instance.kind.collectable:
+        state.singleton(Environment).make_collectable(instance)
+
+
+@on_spawn.listen
+def _lend_no_authority(table: FlowTable, flow: Flow) -> None:
+    """Keeps a `start` from giving its block an authority that the starting flow lacks."""
+    if table.state.has_users or table.state.running().authority != 0:
+        _inherit_authority(table.singleton(Environment), flow)
+
+
+@host
+def _inherit_authority(env: Environment, flow: Flow) -> None:
+    author = env.author()
+    if not author.trusted:
+        flow.authority = author.author
+
+
+# TEMPORARY: the listeners from here on go to their own topics, as those move to the kernel.
+
+
+@on_created.listen
+def _maybe_add_body(state: VmState, instance: Instance) -> None:
+    if instance.kind.situated and instance.body is None:
+        _add_body(state.singleton(Environment), instance)
+
+
+@host
+def _add_body(env: Environment, instance: Instance) -> None:
+    env.space.add_body(instance)
+
+
+@on_removed.listen
+def _maybe_remove_body(table: FlowTable, instance: Instance) -> None:
+    if instance.body is not None:
+        _remove_body(table.singleton(Environment), instance)
+
+
+@host
+def _remove_body(env: Environment, instance: Instance) -> None:
+    env.space.remove_body(instance)
+
+
+@on_ended.listen
+@host
+def _release_locks(table: FlowTable, flow: Flow) -> None:
+    table.singleton(Environment).release_locks(flow)

@@ -7,14 +7,13 @@ from oris.protocol.events import HOST, Call, Failure
 from oris.server.interp.check.program import demangle, full_name
 from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm import opcodes
-from oris.server.interp.vm.flow import Flow, Frame
+from oris.server.interp.vm.flow import Flow, Frame, WaitQueue
 from oris.server.interp.vm.heap import Instance
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
-from oris.server.scheduler.flow_table import WaitQueue
 
 MAX_MESSAGE_LENGTH = 1000
 _CALLS_AT_EACH_END = 10  # A deeper stack is shown without its middle.
@@ -113,8 +112,8 @@ class FailureTracker(Subsystem):
         """Carries out the deferred failures and restarts. Call it while no flow is running."""
         while self._to_fail:
             waiters, message = self._to_fail.pop()
-            while waiters.flows:
-                self._env.flow_table.fail(next(iter(waiters.flows)), message)
+            while waiters.first is not None:
+                self._env.flow_table.fail(waiters.first, message)
         while self._to_restart:
             self.restart_main(self._to_restart.pop())
 

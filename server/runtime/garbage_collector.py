@@ -4,8 +4,7 @@ from functools import partial
 
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DESTROYING, Instance
-from oris.server.interp.vm.reachability import walk_heap
-from oris.server.runtime.environment import MIN_COLLECTION_INTERVAL, Environment, new_flow
+from oris.server.runtime.environment import MIN_COLLECTION_INTERVAL, Environment
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.scheduler.scheduler import SystemTask
 
@@ -62,14 +61,15 @@ class _CollectionTask(SystemTask):
         Instances with destructors are deleted before the others, which they may still use.
         """
         env = self.env
-        walk = walk_heap(env.state, env.all_flows(), collectables_too=False)
+        walk = env.walk_heap(collectables_too=False)
         instances = env.instances(env.state.classes["Object"])
         garbage = [each for each in instances if not walk.reached(each)]
         destructible = [each for each in garbage if each.layout.destructor]
         self.collector.has_pending_destructors = bool(destructible) and not self.with_destructors
         if not self.with_destructors:
             for instance in destructible:
-                walk.visit(instance)  # This spares it, and all that its destructor may use.
+                walk.visit(instance.address)  # This spares it, and all that its destructor may use.
+            walk.drain()
         # The next walk comes after as much new work as this one took, so their cost stays linear.
         env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
         garbage = [each for each in garbage if not walk.reached(each)]
@@ -80,6 +80,6 @@ def delete_instance(env: Environment, instance: Instance) -> Flow | None:
     """Removes an instance at once, or returns the flow of the destructor that will remove it."""
     if instance.stage < DESTROYING and (destructor := instance.layout.destructor):
         env.flow_table.begin_destruction(instance)
-        return new_flow(destructor, None, [instance])
+        return env.new_flow(destructor, None, [instance])
     env.flow_table.remove(instance)
     return None

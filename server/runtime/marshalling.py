@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from oris.server.interp.vm.arrays import Array, array_of_values
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import CONTAINER_BYTES, ENTRY_BYTES, Instance
-from oris.server.interp.vm.slow_path import value_from_text
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.maps import Map, map_of_entries
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import BOUNDED, FLOAT, Type
-from oris.server.interp.vm.values import Array, Map
+from oris.server.interp.vm.value_parser import value_from_text
+from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES
 
 
 def python_value(state: VmState, value: Any, type: Type) -> Any:
@@ -39,15 +41,12 @@ def oris_value(state: VmState, plain: Any, type: Type) -> object:
             return tuple([oris_value(state, item, FLOAT) for item in plain])
         case list() | tuple() if type.kind == "array":
             state.charge_items(len(plain), CONTAINER_BYTES // 2)
-            array = Array(type)
-            array.replace([oris_value(state, item, type.element) for item in plain])
-            return array
+            return array_of_values(state, type, [oris_value(state, e, type.element) for e in plain])
         case dict() if type.kind == "map":
             state.charge(CONTAINER_BYTES + ENTRY_BYTES * len(plain))
-            table = Map(type)
-            table.entries = {
+            entries = {
                 oris_value(state, key, type.key): oris_value(state, item, type.element)
                 for key, item in plain.items()
             }
-            return table
+            return map_of_entries(state, type, entries)
     raise Fault(f"{plain!r:.60} is not a value of type {type}")

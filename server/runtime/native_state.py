@@ -3,9 +3,7 @@
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
-from mypy_extensions import mypyc_attr
-
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import Instance, InstanceState
 from oris.server.interp.vm.reachability import Traceable
 from oris.server.runtime.subsystems import SubsystemRegistry
 
@@ -31,12 +29,15 @@ class StateFormat:
         self.stored_names = {key: name for name, key in self.fields.items()}
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class NativeState(Traceable):
     """A native state belongs to one instance, and is invisible to oRis code.
 
     A subclass has a `format`, and a constructor with no arguments. It overrides `references` if it
     keeps oRis values alive, and `byte_size` if it can grow.
+
+    One that compiled natives use is an `InstanceState` too. That starts as zeros, and has its own
+    `fields` and `restore`. In place of `references`, `byte_size` and `release`, its topic listens
+    to the hooks `on_state_visited` and `on_removed`.
     """
 
     format: ClassVar[StateFormat]
@@ -67,16 +68,28 @@ K = TypeVar("K", bound=NativeState)
 
 def find_state(instance: Instance, kind: type[K]) -> K | None:
     """Returns the instance's state of that class, or None."""
-    states: dict[Any, Any] | None = instance.native_states
-    found: K | None = None if states is None else states.get(kind)
-    return found
+    if issubclass(kind, InstanceState):
+        return instance.find_state(kind)
+    states = instance.native_states
+    return None if states is None else states.get(kind)
 
 
 def state_of(instance: Instance, kind: type[K]) -> K:
     """Returns the instance's state of that class, and creates it if there is none."""
+    if issubclass(kind, InstanceState):
+        return instance.state(kind)
     found = find_state(instance, kind)
     if found is None:
-        if instance.native_states is None:
-            instance.native_states = {}
-        found = instance.native_states[kind] = kind()
+        found = kind()
+        instance.native_states = {**(instance.native_states or {}), kind: found}
     return found
+
+
+def states_of(instance: Instance) -> list[NativeState]:
+    """Returns all of an instance's states: compiled code's, by their tags, and then Python's."""
+    compiled, state = list[Any](), instance.states
+    while state is not None:
+        compiled.append(state)
+        state = state.next
+    compiled.sort(key=lambda each: each.tag)
+    return [*compiled, *(instance.native_states or {}).values()]

@@ -5,23 +5,28 @@ from typing import Any, ClassVar, Final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from oris.server.interp.vm.heap import ENTRY_BYTES, Instance, Layout
+from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.interp.vm.values import ENTRY_BYTES
+from oris.server.kernel.directives import host
+from oris.server.kernel.heap import new
+from oris.server.kernel.records import Tagged
 from oris.server.runtime.native_state import NativeState, StateFormat
 from oris.server.runtime.subsystems import SubsystemRegistry
+from oris.server.scheduler.flow_table import FlowTable, on_removed
 from oris.server.space.lattice import Lattice
 from oris.server.space.query_results import QueryResults
 
 CELL_BYTES: Final = 24  # A cell has a word in each of `contents`, `order` and `ranks`.
 
 
-class Occupant:
+class Occupant(Tagged, tag=6):
     """An occupant is one instance's place in one grid, and a node in its cell's linked list.
 
     The list is in order of arrival. Its head's `previous` is its tail, so that appending needs no
     search, or None if the head is alone.
     """
 
-    def __init__(self, instance: Instance, grid: "GridCells") -> None:
+    def set_up(self, instance: Instance, grid: "GridCells") -> None:
         self.instance = instance
         self.next: Occupant | None = None
         self.previous: Occupant | None = None
@@ -67,7 +72,8 @@ class GridCells(NativeState):
         return None if first.others is None else first.others.get(self)
 
     def _new_occupant(self, instance: Instance) -> Occupant:
-        occupant, first = Occupant(instance, self), _first_occupant(instance)
+        occupant, first = new(instance, Occupant), _first_occupant(instance)
+        occupant.set_up(instance, self)
         self.occupant_count += 1
         if first is None:
             instance.occupant = occupant
@@ -192,6 +198,13 @@ def _first_occupant(instance: Instance) -> Occupant | None:
     return occupant if isinstance(occupant, Occupant) else None
 
 
+@host
 def remove_from_grids(instance: Instance) -> None:
     while (occupant := _first_occupant(instance)) is not None:
         occupant.grid.remove(occupant)
+
+
+@on_removed.listen
+def _leave_grids(table: FlowTable, instance: Instance) -> None:
+    if instance.occupant is not None:
+        remove_from_grids(instance)

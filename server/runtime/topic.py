@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
+from oris.server.interp.vm.natives import kernel_native
 from oris.server.interp.vm.types import Type
 from oris.server.runtime.binding import Boxed, Raw
-from oris.server.runtime.compiled_modules import is_in_compiled_module
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
 from oris.server.runtime.subsystems import SubsystemRegistry, dependencies, python_signature
@@ -23,12 +23,12 @@ class NativeEntry(NamedTuple):
     name: str  # A declaration refers to it by this, as in `= native "math.sqrt"`.
     signature: str  # A name that starts with `_` is for the library's own oRis code.
     doc: str
-    implementation: Callable[..., Any]  # It is a subclass of `Raw`, or a plain function.
+    implementation: Callable[..., Any]  # It is a plain function, or one for the kernel.
     host_only: bool = False
     assigns: str = ""  # The reflex links of this attribute fire round a call.
     subject: int = 0  # This reference argument has that attribute.
-    # A lambda has no annotations, and nor has a function in one of the `compiled_modules`. Such a
-    # native gets these subsystems, or if there are none, the environment alone.
+    is_kernel: bool = False  # The function is compiled, as `vm/natives.py` describes.
+    # A lambda has no annotations. It gets these subsystems, or with none the environment alone.
     uses: tuple[type, ...] = ()
     in_region: InRegion | None = None  # It says how a world with regions differs.
 
@@ -38,14 +38,18 @@ class NativeEntry(NamedTuple):
         It raises `TypeError` unless the function takes just those, and then its oRis arguments.
         """
         env, function = systems.env, self.implementation
+        if self.is_kernel:
+            native = kernel_native(function)
+            if self.host_only or not native.fits(tuple(parameters), result):
+                raise TypeError(f"the native {self.name} does not fit {self.signature}")
+            return native
         if isinstance(function, type) and issubclass(function, Raw):
             return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
         injected = injections(systems, function, self.uses)
         if error := _call_error(self.implementation, len(injected) + len(parameters)):
             given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
-            hint = "; name its subsystems in `uses`" if is_in_compiled_module(function) else ""
-            raise TypeError(f"the native {self.name} is given ({given}): {error}{hint}")
+            raise TypeError(f"the native {self.name} is given ({given}): {error}")
         return Boxed(env, function, parameters, result, permission, injected)
 
 
@@ -68,8 +72,7 @@ def injections(
 
 @cache
 def _asked_for(function: Callable[..., Any]) -> list[type]:
-    is_annotated = not is_in_compiled_module(function) and getattr(function, "__annotations__", {})
-    return dependencies(function) if is_annotated else [Environment]
+    return dependencies(function) if getattr(function, "__annotations__", {}) else [Environment]
 
 
 class Topic:
@@ -94,6 +97,8 @@ class Topic:
             overloads += 1
             name = f"{first}.{overloads}"
         self.entries[name] = NativeEntry(name, signature, doc, implementation, **options)
+        if self.entries[name].is_kernel:
+            kernel_native(implementation)  # Its module's unit must hold all of them from the start.
 
     def native(self, signature: str, doc: str = "", **options: Any) -> Callable[[F], F]:
         """Declares the decorated function as a native, as `add` does.
@@ -107,6 +112,13 @@ class Topic:
             return function
 
         return register
+
+    def kernel(self, signature: str, doc: str = "", **options: Any) -> Callable[[F], F]:
+        """Declares the decorated function as a native that is compiled to machine code.
+
+        `vm/natives.py` says what it takes. Several of these may decorate one function.
+        """
+        return self.native(signature, doc, is_kernel=True, **options)
 
     def declarations(self) -> str:
         """Returns the oRis text that declares the topic's classes and natives."""

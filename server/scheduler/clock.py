@@ -1,33 +1,89 @@
 """This module keeps simulated time, and the timers of flows that wait for a cycle or a time."""
 
-import heapq
-import math
-from typing import Final
+from typing import Final, TypeAlias
 
-from mypy_extensions import i64
+from oris.server.interp.vm.flow import NO_TIMER, TIME_TIMER, Flow
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.memory import Memory
+from oris.server.kernel.records import Record, Singleton
+from oris.server.kernel.units import export
 
-from oris.server.interp.vm.flow import Flow
-from oris.server.scheduler.bucket_sort import BucketSorter
-
+DEFAULT_STEP: Final = 1 / 30
 # Three steps of 1/30 s must reach a deadline of 100 ms, whichever way the sums were rounded.
 _TOLERANCE_MS: Final = 1e-6
 
+_Timer: TypeAlias = tuple[float, int, Flow]  # A deadline, and the flow's number to break a tie.
 
-class Clock:
+
+class _TimerQueue(Record):
+    """A timer queue is a binary heap of flows. Each knows its place, so it can be taken out."""
+
+    timers: List[_Timer]
+
+    @noinline
+    def add(self, flow: Flow) -> None:
+        timer = flow.deadline, flow.number, flow
+        self.timers.append(timer)
+        self._sift_up(timer, len(self.timers) - 1)
+
+    @noinline
+    def remove(self, flow: Flow) -> None:
+        """Moves the hole that a timer leaves down to a leaf, and fills it with the last timer."""
+        timers, place = self.timers, flow.timer_place
+        last = timers.pop()
+        if last[2] is not flow:
+            while 2 * place + 1 < len(timers):
+                child = 2 * place + 1
+                child += child + 1 < len(timers) and _is_before(timers[child + 1], timers[child])
+                self._put(timers[child], place)
+                place = child
+            self._sift_up(last, place)
+
+    def first_due(self, now: float) -> Flow | None:
+        if len(self.timers) == 0 or self.timers[0][0] > now:
+            return None
+        return self.timers[0][2]
+
+    def _sift_up(self, timer: _Timer, place: int) -> None:
+        while place > 0 and _is_before(timer, self.timers[place - 1 >> 1]):
+            self._put(self.timers[place - 1 >> 1], place)
+            place = place - 1 >> 1
+        self._put(timer, place)
+
+    def _put(self, timer: _Timer, place: int) -> None:
+        self.timers[place] = timer
+        timer[2].timer_place = place
+
+
+def _is_before(first: _Timer, second: _Timer) -> bool:
+    return first[0] < second[0] or (first[0] == second[0] and first[1] < second[1])
+
+
+class Clock(Singleton, slot=10):
     """A clock counts cycles, derives the world's time from them, and says which timers are due."""
 
-    def __init__(self, sorter: BucketSorter) -> None:
-        self.cycle: i64 = 0
-        self.step = 1 / 30  # The simulated seconds in one cycle.
-        # When `step` last changed. Time is multiplied out from then, so no rounding errors pile up.
-        self.epoch_cycle: i64 = 0
-        self.epoch_time = 0.0
-        self._by_cycle = _TimerQueue(True, sorter)  # Its deadlines are cycles.
-        self._by_time = _TimerQueue(False, sorter)  # Its deadlines are milliseconds.
+    cycle: int
+    step: float  # The simulated seconds in one cycle.
+    # When `step` last changed. Time is multiplied out from then, so no rounding errors pile up.
+    epoch_cycle: int
+    epoch_time: float
+    by_cycle: _TimerQueue  # Its deadlines are cycles.
+    by_time: _TimerQueue  # Its deadlines are milliseconds.
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__(memory)
+        self.step = DEFAULT_STEP
+        self.by_cycle, self.by_time = new(self, _TimerQueue), new(self, _TimerQueue)
+        self.by_cycle.timers, self.by_time.timers = new(self, List[_Timer]), new(self, List[_Timer])
 
     def time(self) -> float:
         """Returns the world's time in milliseconds."""
-        return self.epoch_time + float(self.cycle - self.epoch_cycle) * (self.step * 1000.0)
+        return self._time_in(self.cycle)
+
+    def _time_in(self, cycle: int) -> float:
+        return self.epoch_time + float(cycle - self.epoch_cycle) * (self.step * 1000.0)
 
     def set_step(self, seconds: float) -> None:
         self.epoch_time, self.epoch_cycle, self.step = self.time(), self.cycle, seconds
@@ -35,92 +91,29 @@ class Clock:
     def has_reached(self, time: float) -> bool:
         return time <= self.time() + _TOLERANCE_MS
 
+    def _queue_of(self, flow: Flow) -> _TimerQueue:
+        return self.by_time if flow.timer == TIME_TIMER else self.by_cycle
+
+    @export
     def set_timer(self, flow: Flow) -> None:
-        if flow.wake_cycle >= 0:
-            self._by_cycle.add(flow)
-        elif flow.wake_time >= 0.0:
-            self._by_time.add(flow)
+        """Queues the timer that a flow's `timer` and `deadline` describe, if it has one."""
+        if flow.timer != NO_TIMER:
+            self._queue_of(flow).add(flow)
 
     def cancel_timer(self, flow: Flow) -> None:
-        if flow.wake_cycle >= 0:
-            flow.wake_cycle = -1
-            self._by_cycle.note_cancelled()
-        elif flow.wake_time >= 0.0:
-            flow.wake_time = -1.0
-            self._by_time.note_cancelled()
+        if flow.timer != NO_TIMER:
+            self._queue_of(flow).remove(flow)
+            flow.timer = NO_TIMER
 
     def has_timers(self) -> bool:
-        return self._by_cycle.pending + self._by_time.pending > 0
+        return len(self.by_cycle.timers) + len(self.by_time.timers) > 0
 
-    def due_next_cycle(self) -> list[Flow]:
-        """Takes out the flows whose timers end in the next cycle.
+    def due_next_cycle(self) -> Flow | None:
+        """Returns the first flow whose timer ends in the next cycle.
 
         Their order depends on the flows alone, and not on when they set their timers.
         """
-        due: list[Flow] = []
-        self.cycle += 1  # Only for the length of this call.
-        self._by_cycle.pop_due(float(self.cycle), due)
-        self._by_time.pop_due(self.time() + _TOLERANCE_MS, due)
-        self.cycle -= 1
-        return due
-
-
-class _TimerQueue:
-    """A timer queue holds flows by deadline, with lazy deletion.
-
-    A cancelled timer stays until its deadline, or until cancelled ones outnumber the others.
-    """
-
-    def __init__(self, counts_cycles: bool, sorter: BucketSorter) -> None:
-        self.pending: i64 = 0  # The timers that are set and not cancelled.
-        self._counts_cycles = counts_cycles
-        self._sorter = sorter
-        self._deadlines: list[float] = []  # A heap.
-        self._flows: dict[float, list[Flow]] = {}
-        self._entries: i64 = 0  # The flows in `_flows`, those with cancelled timers included.
-
-    def _deadline_of(self, flow: Flow) -> float:
-        return float(flow.wake_cycle) if self._counts_cycles else flow.wake_time
-
-    def add(self, flow: Flow) -> None:
-        self.pending += 1
-        self._insert(flow)
-
-    def _insert(self, flow: Flow) -> None:
-        deadline = self._deadline_of(flow)
-        flows = self._flows.get(deadline)
-        if flows is None:
-            flows = self._flows[deadline] = []
-            heapq.heappush(self._deadlines, deadline)
-        flows.append(flow)
-        self._entries += 1
-
-    def note_cancelled(self) -> None:
-        """Counts a cancelled timer, and rebuilds the queue once such timers are the majority."""
-        self.pending -= 1
-        if self._entries > 2 * self.pending + 64:
-            flows: list[Flow] = []
-            self.pop_due(math.inf, flows)
-            for flow in flows:
-                self._insert(flow)
-
-    def pop_due(self, now: float, due: list[Flow]) -> None:
-        while self._deadlines and self._deadlines[0] <= now:
-            deadline: float = heapq.heappop(self._deadlines)
-            flows = self._flows.pop(deadline)
-            self._entries -= len(flows)
-            last: Flow | None = None  # A flow may have set the same timer again.
-            for flow in sort_by_age(flows, self._sorter):
-                if flow is not last and self._deadline_of(flow) == deadline:
-                    due.append(flow)
-                last = flow
-
-
-def sort_by_age(flows: list[Flow], sorter: BucketSorter) -> list[Flow]:
-    """Returns the flows, oldest first."""
-    count: i64 = len(flows)
-    sorter.reserve(count)
-    for index in range(count):
-        sorter.keys[index] = float(flows[index].number)
-    sorter.sort(count)
-    return [flows[sorter.order[at]] for at in range(count)]
+        flow = self.by_cycle.first_due(float(self.cycle + 1))
+        if flow is None:
+            return self.by_time.first_due(self._time_in(self.cycle + 1) + _TOLERANCE_MS)
+        return flow

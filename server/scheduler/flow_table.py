@@ -1,37 +1,45 @@
 """This module manages the life cycle of flows: they start, wait, wake, are suspended and end."""
 
-from collections import OrderedDict
+import math
 from typing import Final
 
-from mypy_extensions import i64, mypyc_attr, u8
-
-from oris.server.interp.vm.code import IDLE, BudgetExceeded, Fault
-from oris.server.interp.vm.flow import ENDED, SUSPENDED, WAITING, Flow, Frame
-from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, FLOW_BYTES, Instance
-from oris.server.interp.vm.id_map import IdMap
+from oris.server.interp.vm.code import BudgetExceeded, Fault
+from oris.server.interp.vm.flow import (
+    CYCLE_TIMER,
+    ENDED,
+    SUSPENDED,
+    TIME_TIMER,
+    WAITING,
+    Flow,
+    Frame,
+    WaitQueue,
+    new_flow,
+)
+from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Instance
+from oris.server.interp.vm.id_map import IdMap, new_id_map
+from oris.server.interp.vm.operations import objects
 from oris.server.interp.vm.state import VmState
-from oris.server.scheduler.bucket_sort import BucketSorter
+from oris.server.interp.vm.values import FLOW_BYTES
+from oris.server.kernel.directives import Hook, host, inline, noinline
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Singleton
+from oris.server.kernel.units import export
 from oris.server.scheduler.clock import Clock
 
-NEVER: Final = float("inf")  # The deadline of a wait that has none.
+NEVER: Final = math.inf  # The deadline of a wait that has none.
+_START_WORK: Final = 30  # Starting a flow takes as long as this many micro-instructions,
+_REMOVAL_WORK: Final = 10  # and removing an instance or ending one of its flows this many.
 
 
-class WaitQueue:
-    """A wait queue holds flows in order of arrival. Locks and mailboxes all wait through one."""
-
-    def __init__(self) -> None:
-        self.flows: OrderedDict[Flow, None] = OrderedDict()  # Used as an ordered set.
-
-
-@mypyc_attr(allow_interpreted_subclasses=True)
 class FlowListener:
-    """A flow listener is the callbacks by which the scheduler reaches the layers above it."""
+    """A flow listener is the callbacks by which the scheduler reaches Python in the layers above."""
 
     def on_removed(self, instance: Instance) -> None:
-        """Handles an instance that has left the world, but still has its native state."""
+        """Handles an instance that has left the world, but still has its native state.
 
-    def on_ended(self, flow: Flow) -> None:
-        """Handles the end of a flow that `holds_locks`. It is not called for any other."""
+        It is called only if Python may keep something for the instance.
+        """
 
     def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
         """Handles a run-time error. It is `fatal` to the flow unless an `attempt` catches it."""
@@ -42,7 +50,7 @@ class FlowListener:
         `endless` says that the flow ran past the turn limit.
         """
 
-    def overtime(self, work: i64) -> i64:
+    def overtime(self, work: int) -> int:
         """Returns the micro-instructions to add to the last `work`, if it was slow to run."""
         return 0
 
@@ -51,38 +59,63 @@ class FlowListener:
         return False
 
 
-class FlowTable:
+@Hook
+def on_removed(table: "FlowTable", instance: Instance) -> None:
+    """Has compiled natives let go of an instance that has left the world.
+
+    A listener may wake flows, but must neither end one nor look at the current one's stack.
+    """
+
+
+@Hook
+def on_ended(table: "FlowTable", flow: Flow) -> None:
+    """Handles the end of a flow that `holds_locks`. It is not called for any other."""
+
+
+@Hook
+def on_spawn(table: "FlowTable", flow: Flow) -> None:
+    """Sees the flow of a `start` block before it is added."""
+
+
+class FlowTable(Singleton, slot=11):
     """A flow table is the scheduler's process table: every live flow, and the ready queue."""
 
-    def __init__(self, state: VmState, main_selector: i64) -> None:
-        self.state: Final = state
+    main_selector: int
+    last_number: int  # The number of the newest flow.
+    flows: IdMap[Flow]
+    ready: List[Flow]  # The next cycle's flows, some perhaps blocked since.
+    deferred: List[Flow]  # Put off for a spent share, and first in the next cycle.
+    yielded: bool  # The current flow has given up its turn.
+    reports_all_removals: bool  # The listener hears of every instance that is removed.
+    state: VmState
+    clock: Clock
+
+    def __init__(self, state: VmState, main_selector: int) -> None:
+        super().__init__(state.memory)
+        Clock(state.memory)
         self.main_selector = main_selector
         self.listener = FlowListener()
-        self.sorter: Final = BucketSorter()
-        self.clock: Final = Clock(self.sorter)
-        self.flows: Final[IdMap[Flow]] = IdMap()
-        self.last_number: i64 = 0  # The number of the newest flow.
-        self.ready: list[Flow] = []  # The next cycle's flows, some perhaps blocked since.
-        self.deferred: list[Flow] = []  # Put off for a spent share, and first in the next cycle.
-        self.current: Flow | None = None
-        self.yielded = False  # The current flow has given up its turn.
+        self.flows = new_id_map(self, IdMap[Flow])
+        self.ready, self.deferred = new(self, List[Flow]), new(self, List[Flow])
 
+    @export
     def assign_number(self, flow: Flow) -> None:
         """Gives a flow its number and registers it, without giving it turns."""
         self.last_number = self.state.next_number(self.last_number)
         flow.number = self.last_number
         self.register(flow)
 
+    @export
     def register(self, flow: Flow) -> None:
-        self.flows.add(flow.number, flow)
+        self.flows.add(flow)
         owner = flow.owner
-        if flow.started_by is not None and (owner is None or owner.main is not flow):
-            flow.started_by.flows += 1
-        if owner is not None and owner.main is not flow:
-            if owner.flows is None:
-                owner.flows = {}
-            owner.flows[flow.number] = flow
+        if owner is None or owner.main is not flow:
+            if flow.started_by is not None:
+                flow.started_by.flows += 1
+            if owner is not None:
+                _add_to_owner(owner, flow)
 
+    @export
     def spawn(self, flow: Flow) -> None:
         """Adds a flow that running code has started. Whoever pays for this turn pays for it too."""
         state = self.state
@@ -90,29 +123,34 @@ class FlowTable:
             if state.payer.flows >= state.limits.flows:
                 raise BudgetExceeded(f"a user's code may keep {state.limits.flows:,} flows")
             flow.started_by = state.payer
-        state.spend(100)  # Starting a flow takes as long as this many micro-instructions.
+        state.spend_little(_START_WORK)
         self.add(flow)
 
+    @export
     def add(self, flow: Flow) -> None:
         self.assign_number(flow)
         if flow.owner is not None and flow.owner.suspended:
             flow.blocked_by |= SUSPENDED
         self.enqueue(flow)
 
+    @export
+    @inline
     def enqueue(self, flow: Flow) -> None:
         """Queues a flow for the next cycle, unless it is blocked or is queued already."""
         if flow.blocked_by == 0 and flow.due_cycle != self.clock.cycle + 1:
             flow.due_cycle = self.clock.cycle + 1
             self.ready.append(flow)
 
+    @export
     def start_main(self, instance: Instance) -> None:
         idle = instance.main is None and instance.stage == ALIVE
-        if idle and instance.layout.method(self.main_selector) is not None:
+        if idle and instance.layout.has_method(self.main_selector):
             self.state.charged += FLOW_BYTES  # Not `charge`, since this must not fail.
-            instance.main = flow = Flow(instance)
+            instance.main = flow = new_flow(self.state.heap, instance)
             flow.blocked_by, flow.started_by = instance.main_blocked_by, instance.account
             self.add(flow)
 
+    @export
     def activate(self, instance: Instance) -> None:
         if instance.stage == BUILDING:
             instance.stage = ALIVE
@@ -127,23 +165,25 @@ class FlowTable:
         if flow.atomic:
             raise Fault("cannot wait inside 'execute' or an initialiser: no other flow can run")
 
-    def block(self, flow: Flow, reason: u8) -> None:
+    def block(self, flow: Flow, reason: int) -> None:
         """Stops a flow's turns. `reason` is a bit of its `blocked_by`, such as WAITING."""
         flow.blocked_by |= reason
-        if flow is self.current:
+        if flow is self.state.current:
             self.state.interrupt()
 
-    def unblock(self, flow: Flow, reason: u8) -> None:
+    @export
+    def unblock(self, flow: Flow, reason: int) -> None:
         if flow.blocked_by & reason:
             flow.blocked_by &= ~reason
             self.enqueue(flow)
 
-    def wait_for_cycle(self, flow: Flow, cycle: i64) -> None:
+    def wait_for_cycle(self, flow: Flow, cycle: int) -> None:
         self.require_may_wait(flow)
-        flow.wake_cycle = cycle
+        flow.timer, flow.deadline = CYCLE_TIMER, float(cycle)
         self.clock.set_timer(flow)
         self.block(flow, WAITING)
 
+    @export
     def wait(self, flow: Flow, queue: WaitQueue | None, deadline: float) -> None:
         """Blocks a flow until `wake`, or until the first later cycle at or past the deadline.
 
@@ -151,61 +191,96 @@ class FlowTable:
         """
         self.require_may_wait(flow)
         if queue is not None:
-            queue.flows[flow] = None
-            flow.queue = queue
+            queue.add(flow)
         if deadline < NEVER:
-            flow.wake_time = max(deadline, 0.0)
+            flow.timer, flow.deadline = TIME_TIMER, max(deadline, 0.0)
             self.clock.set_timer(flow)
         self.block(flow, WAITING)
 
+    @export
     def wake(self, flow: Flow) -> None:
         self._stop_waiting(flow)
         self.unblock(flow, WAITING)
 
     def _stop_waiting(self, flow: Flow) -> None:
         self.clock.cancel_timer(flow)
-        queue = flow.queue
-        if isinstance(queue, WaitQueue):
-            del queue.flows[flow]
-            flow.queue = None
+        if flow.queue is not None:
+            flow.queue.remove(flow)
 
     def suspend(self, flow: Flow) -> None:
         self.require_may_wait(flow)  # An atomic flow is running, or paused in a `parse`.
         self.block(flow, SUSPENDED)
 
-    def flows_of(self, instance: Instance) -> list[Flow]:
-        flows = [] if instance.main is None else [instance.main]
-        return flows if instance.flows is None else flows + list(instance.flows.values())
+    @export
+    def flows_of(self, instance: Instance) -> List[Flow]:
+        found = new(self, List[Flow])
+        if instance.main is not None:
+            found.append(instance.main)
+        if instance.flows is not None:
+            for flow in instance.flows:
+                if not flow.blocked_by & ENDED:
+                    found.append(flow)
+        return found
 
+    @export
     def end(self, flow: Flow) -> None:
-        self._tear_down([flow], [])
+        if flow.is_building_or_destroying():
+            flows = new(self, List[Flow])
+            flows.append(flow)
+            self._tear_down(flows, new(self, List[Instance]))
+        else:
+            self._end_one(flow)
 
+    @export
+    @noinline
     def begin_destruction(self, instance: Instance) -> None:
         """Ends an instance's other flows, so that they never see what its destructors leave."""
         instance.stage = DESTROYING
-        self._tear_down([each for each in self.flows_of(instance) if each is not self.current], [])
+        others = new(self, List[Flow])
+        for flow in self.flows_of(instance):
+            if flow is not self.state.current:
+                others.append(flow)
+        self._tear_down(others, new(self, List[Instance]))
 
+    @export
+    @noinline
     def remove(self, instance: Instance) -> None:
         main = instance.main
-        if instance.flows is not None or (main is not None and main.is_building_or_destroying()):
-            self._tear_down([], [instance])
-        elif instance.stage != DELETED:  # The usual case, in which nothing more follows.
-            self._remove_one(instance)
+        if instance.stage == DELETED:
+            return
+        is_simple = instance.flows is None and not self._must_report(instance)
+        if is_simple and (main is None or not self._may_be_building(main)):
+            self._remove_one(instance)  # This is the usual case, in which nothing more follows.
             if main is not None:
                 self._end_one(main)
+        else:
+            self.state.require_stack()
+            instances = new(self, List[Instance])
+            instances.append(instance)
+            self._tear_down(new(self, List[Flow]), instances)
 
-    def _tear_down(self, flows: list[Flow], instances: list[Instance]) -> None:
+    def _may_be_building(self, flow: Flow) -> bool:
+        is_hidden = flow is self.state.current and self.state.hidden_builders > 0
+        return is_hidden or flow.is_building_or_destroying()
+
+    def _must_report(self, instance: Instance) -> bool:
+        has_own_members = instance.layout is not instance.kind
+        return instance.has_python_states or has_own_members or self.reports_all_removals
+
+    @export
+    @noinline
+    def _tear_down(self, flows: List[Flow], instances: List[Instance]) -> None:
         """Ends flows and removes instances, until no more follow.
 
         A removal ends the instance's flows, and an ended flow removes what it was building or
         destroying.
         """
-        while flows or instances:
-            if flows:
+        while len(flows) + len(instances) > 0:
+            if len(flows) > 0:
                 flow = flows.pop()
-                if flow.is_building_or_destroying():
-                    instances += _unfinished_instances(flow.frames())
+                _add_unfinished_instances(flow, 0, instances)
                 self._end_one(flow)
+                self.state.spend_little(_REMOVAL_WORK)
             else:
                 instance = instances.pop()
                 if instance.stage != DELETED:
@@ -217,52 +292,108 @@ class FlowTable:
             return
         self._stop_waiting(flow)
         self.block(flow, ENDED)
-        self.flows.discard(flow.number)
+        self.flows.discard(flow)
         owner = flow.owner
         if owner is not None and owner.main is flow:
             owner.main = None
-        else:
-            if owner is not None and owner.flows is not None:
-                owner.flows.pop(flow.number, None)
-            if flow.started_by is not None:
-                flow.started_by.flows -= 1
-        flow.code, flow.depth = IDLE, 0
+        elif flow.started_by is not None:
+            flow.started_by.flows -= 1
+        flow.frame = None
         if flow.holds_locks:
-            self.listener.on_ended(flow)
+            on_ended(self, flow)
 
     def _remove_one(self, instance: Instance) -> None:
+        self.state.spend_little(_REMOVAL_WORK)
         instance.stage = DELETED
-        instance.kind.instances.discard(instance.number)
+        instance.kind.instances.discard(instance)
         if instance.account is not None:
             instance.account.objects -= 1
-        self.listener.on_removed(instance)
-        instance.watched = False
-        instance.native_states = None
+        on_removed(self, instance)
+        if self._must_report(instance):
+            self._report_removal(instance)
+        instance.is_watched, instance.states, instance.flows = False, None, None
         instance.release_row()
+
+    @host
+    def _report_removal(self, instance: Instance) -> None:
+        self.listener.on_removed(instance)
+        instance.native_states = None
 
     def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:
         """Ends a flow with an error, or only unwinds it to the library's nearest `attempt`."""
         frames = flow.frames()
-        for depth in range(len(frames) if catchable else 0):
-            frame = frames[depth]
+        for depth, frame in enumerate(frames if catchable else ()):
             for start, end in frame.code.handlers:
                 if start <= frame.pc < end:
                     self.listener.on_failed(flow, message, frames, False)
+                    unfinished = new(self, List[Instance])
+                    _add_unfinished_instances(flow, len(frames) - depth, unfinished)
                     for _ in range(depth):
                         flow.pop()
                     flow.pc, flow.in_native = end, False
-                    self._tear_down([], _unfinished_instances(frames[:depth]))
+                    self._tear_down(new(self, List[Flow]), unfinished)
                     self.wake(flow)
                     return
         self.listener.on_failed(flow, message, frames, True)
         self.end(flow)
 
+    @export
     def can_run_again(self) -> bool:
-        return self.clock.has_timers() or any(
-            flow.blocked_by == 0 for queue in (self.ready, self.deferred) for flow in queue
+        return (
+            self.clock.has_timers() or _any_unblocked(self.ready) or _any_unblocked(self.deferred)
         )
 
 
-def _unfinished_instances(frames: list[Frame]) -> list[Instance]:
-    """Returns the instances that these frames were building or destroying."""
-    return [frame.this for frame in frames if frame.code.removes_this and frame.this is not None]
+def _any_unblocked(flows: List[Flow]) -> bool:
+    for flow in flows:  # noqa: SIM110
+        if flow.blocked_by == 0:
+            return True
+    return False
+
+
+@noinline
+def _add_to_owner(owner: Instance, flow: Flow) -> None:
+    """Lists a flow with its owner. Those that have ended are dropped before the list would grow."""
+    flows = owner.flows
+    if flows is None:
+        owner.flows = flows = new(owner, List[Flow])
+    if len(flows) == flows.capacity:
+        kept = 0
+        for each in flows:
+            flows[kept] = each
+            kept += not each.blocked_by & ENDED
+        flows.length = kept
+        flows.reserve(2 * kept)
+    flows.append(flow)
+
+
+@export
+def _add_unfinished_instances(flow: Flow, lowest: int, instances: List[Instance]) -> None:
+    """Adds the instances that a flow's calls, from that depth up, are building or destroying."""
+    frame = flow.frame
+    while frame is not None and frame.depth >= lowest:
+        if frame.routine.removes_this and frame.words[frame.routine.ref_base] != 0:
+            instances.append(flow.at(Instance, frame.words[frame.routine.ref_base]))
+        frame = frame.caller()
+
+
+@objects.on_activate.listen
+def _activate(state: VmState, instance: Instance) -> None:
+    state.singleton(FlowTable).activate(instance)
+
+
+@objects.on_destroy.listen
+def _destroy(state: VmState, instance: Instance) -> None:
+    state.singleton(FlowTable).begin_destruction(instance)
+
+
+@objects.on_remove.listen
+def _remove(state: VmState, instance: Instance) -> None:
+    state.singleton(FlowTable).remove(instance)
+
+
+@objects.on_start.listen
+def _start(state: VmState, flow: Flow) -> None:
+    table = state.singleton(FlowTable)
+    on_spawn(table, flow)
+    table.spawn(flow)

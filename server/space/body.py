@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DELETED, REMOTE, Instance
+from oris.server.kernel.records import Tagged
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, ZERO, Rotation, Vector
 from oris.server.space.elementary import sin_cos
@@ -40,13 +41,13 @@ class IndexEntry:
         raise NotImplementedError
 
 
-class Body:
+class Body(Tagged, tag=5):
     """A body is a situated object's pose, motion and look, kept outside its attributes.
 
     A flat body, an `Object2d`, faces +x in its own frame. Any other faces -z.
     """
 
-    def __init__(self, instance: Instance, flat: bool, row: i64) -> None:
+    def set_up(self, instance: Instance, flat: bool, row: i64) -> None:
         # What each turn needs comes first, so that it takes few of the CPU's cache lines.
         self.position: Vector = (0.0, 0.0, 0.0)
         self.flat = flat

@@ -6,9 +6,8 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.values import NO_REFS
-from oris.server.scheduler.bucket_sort import BucketSorter
 from oris.server.space.body import Body
+from oris.server.space.bucket_sort import BucketSorter
 
 _MAX_RETAINED: Final = 10_000  # A larger buffer is dropped, to free one huge query's memory.
 
@@ -57,7 +56,7 @@ class QueryResults:
 
     def as_found(self) -> list[object]:
         """Returns the results unsorted. An empty result is the shared list `NO_REFS`."""
-        return NO_REFS if self.count == 0 else self.instances[: self.count]
+        return [] if self.count == 0 else self.instances[: self.count]
 
     def oldest_first(self) -> list[object]:
         if self.count < 2:

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.kernel.heap import new
 from oris.server.space import algebra
 from oris.server.space.algebra import RIGHT, Rotation, Vector
 from oris.server.space.body import Attachment, Body, Kinematics, body_of
@@ -46,7 +47,8 @@ class Space:
             self._free_rows = append(self._free_rows, len(self.rows))
             self.rows.append(None)
         self._free_rows, row = pop(self._free_rows)
-        body = Body(instance, flat, row)
+        body = new(instance, Body)
+        body.set_up(instance, flat, row)
         body.is_avatar = is_avatar
         instance.body = self.rows[row] = body
         tree = self._trees[kind.number] if kind.number < len(self._trees) else None

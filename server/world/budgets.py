@@ -19,7 +19,7 @@ class Budgets(Struct, frozen=True, tag="Budgets"):
 
     def apply(self, state: VmState, events: EventQueue) -> None:
         limits = state.limits
-        limits.turn, limits.share, limits.memory = self.turn, self.share, self.memory
+        limits.turn, limits.share, limits.heap_bytes = self.turn, self.share, self.memory
         limits.allocation, limits.flows, limits.objects = self.allocation, self.flows, self.objects
         limits.text = self.text
         state.next_measurement = 0  # The next allocation measures the heap, for the new limit.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
-from oris.server.runtime.environment import Environment, new_flow
+from oris.server.runtime.environment import Environment
 from oris.server.scheduler.scheduler import SystemTask
 
 
@@ -24,7 +24,7 @@ class _FlowSequenceTask(SystemTask):
 
 def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
     """Makes a flow that calls the code, and gives it the next flow number."""
-    flow = new_flow(code, None, list(arguments))
+    flow = env.new_flow(code, None, list(arguments))
     env.flow_table.assign_number(flow)
     return flow
 

@@ -4,8 +4,8 @@ from oris.server.interp.check import calls, typed
 from oris.server.interp.check.scope import LetBuilder, Scope, as_float, as_text, is_number
 from oris.server.interp.syntax.diagnostics import CompileError, Span
 from oris.server.interp.vm import opcodes as op
-from oris.server.interp.vm.integers import MAX_INT
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, NONE_TYPE, STRING, Type
+from oris.server.kernel.intrinsics import MAX_INT
 
 _ON_INTS = {
     **{"+": op.ADD_INT, "-": op.SUBTRACT_INT, "*": op.MULTIPLY_INT},

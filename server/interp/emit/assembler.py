@@ -117,7 +117,8 @@ class Assembler:
             op.encode(opcode, a, b, c, d if isinstance(d, int) else d.address)
             for opcode, a, b, c, d in self.instructions
         ]
-        code.set_words(words, list(self.ints), [*map(float.fromhex, self.floats)])
+        code.instructions, code.int_constants = words, list(self.ints)
+        code.float_constants = [*map(float.fromhex, self.floats)]
         code.sites = self.sites
         code.locals = self.locals
         code.constants = list(self.constants)

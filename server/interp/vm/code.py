@@ -1,14 +1,8 @@
 """This module defines code objects, their sources and debug data, natives and run-time errors."""
 
-from typing import TYPE_CHECKING, Final
-
-from librt.vecs import vec
-from mypy_extensions import i64
+from typing import Final
 
 from oris.server.interp.vm.types import VOID, Type
-
-if TYPE_CHECKING:
-    from oris.server.interp.vm.flow import Flow
 
 
 class Fault(Exception):
@@ -42,7 +36,7 @@ class Source:
 class Site:
     """A site says where an instruction came from, and holds its stack map."""
 
-    def __init__(self, source: Source, line: i64, hidden: bool, live_refs: int) -> None:
+    def __init__(self, source: Source, line: int, hidden: bool, live_refs: int) -> None:
         self.source = source
         self.line = line
         self.hidden = hidden  # The code is the engine's, and `that` and stack traces skip it.
@@ -55,7 +49,7 @@ class LocalVariable:
     It holds a value before each instruction from the address `start` up to `end`.
     """
 
-    def __init__(self, name: str, type: Type, register: i64, start: i64, end: i64) -> None:
+    def __init__(self, name: str, type: Type, register: int, start: int, end: int) -> None:
         self.name = name
         self.type = type
         self.register = register
@@ -64,12 +58,15 @@ class LocalVariable:
 
 
 class Native:
-    """A native is Python behind an oRis signature. It returns, waits, or makes a tail call."""
+    """A native is the implementation behind an oRis signature: kernel code, or Python.
 
-    def call(self, flow: "Flow", i: i64, f: i64, r: i64) -> None:
-        """Runs the native. Its arguments start at flow.ints[i], flow.floats[f] and flow.refs[r].
+    It returns, waits, or makes a tail call.
+    """
 
-        It leaves its result at the same place.
+    def call(self, ints: int, floats: int, refs: int) -> None:
+        """Runs a native that is written in Python.
+
+        Its arguments start at these three addresses, and it leaves its result at one of them.
         """
         raise NotImplementedError
 
@@ -85,36 +82,29 @@ class Code:
         self.name = name
         self.parameters = parameters  # The receiver first, if there is one.
         self.result = result
-        self.instructions = vec[i64]()
+        self.instructions: list[int] = []
         self.sites: list[Site] = []
         self.locals: list[LocalVariable] = []  # For debuggers.
-        self.int_constants = vec[i64]()
-        self.float_constants = vec[float]()
+        self.int_constants: list[int] = []
+        self.float_constants: list[float] = []
         self.constants: list[object] = []  # Strings, types, and the code of `start` blocks.
         # The type of the array or map that each NEXT, PUSH, GET_ENTRY or SET_ENTRY works on.
         self.containers: dict[int, Type] = {}  # By address.
-        self.int_registers: i64 = 0  # These three are the size of its frame.
-        self.float_registers: i64 = 0
-        self.ref_registers: i64 = 0
+        self.int_registers = 0  # These three are the size of its frame.
+        self.float_registers = 0
+        self.ref_registers = 0
         self.has_this = False  # Its first reference register holds an instance.
         self.is_block = False  # It is a block or a prompt's expression, which has no callers.
         self.removes_this = False  # It builds or destroys `this`, which goes if it is cut short.
         self.handlers: list[tuple[int, int]] = []
-        self.author: i64 = 0  # The user who pays for running it. `VmState.admit` sets this.
-        self.checked_epoch: i64 = 0  # The `withdrawal_epoch` in which it was last admitted.
+        self.author = 0  # The user who pays for running it. It is set before the code first runs.
         self.native: Native | None = None
         # A native may assign an attribute of the argument in this reference register. If that
         # argument has reflex links, the machine calls `watched`, a wrapper that fires them.
-        self.watched_argument: i64 = -1
+        self.watched_argument = -1
         self.watched: Code | None = None
         # If this code came from a snapshot, the present compiler's code for the same function.
         self.current_version: Code | None = None
-
-    def set_words(self, instructions: list[int], ints: list[int], floats: list[float]) -> None:
-        """Sets the vectors from compiled code, as mypyc leaks a `vec` that plain Python assigns."""
-        self.instructions = vec[i64](instructions)
-        self.int_constants = vec[i64](ints)
-        self.float_constants = vec[float](floats)
 
 
 ENGINE_SOURCE: Final = Source("<engine>", "", library=True)  # The source of synthetic code.

@@ -1,16 +1,27 @@
-"""This module defines flows, which are green threads, and the frames on their stacks."""
+"""This module defines flows, which are green threads, and Python's view of their stacks."""
 
-from typing import Final
-
-from librt.vecs import append, vec
-from mypy_extensions import i32, i64, u8
+from collections.abc import Iterator, Sequence
+from typing import Any, Final
 
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.opcodes import window_start
-from oris.server.interp.vm.types import REFS, Type
-from oris.server.interp.vm.values import NO_REFS, Storage
+from oris.server.interp.vm.opcodes import CALLS, window_start
+from oris.server.interp.vm.routine import (
+    FRAME_HEADER_BYTES,
+    STEP_BYTES,
+    Routine,
+    Routines,
+    StackFrame,
+)
+from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, Type
+from oris.server.interp.vm.words import read_value, write_value
+from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.heap import Heap, new
+from oris.server.kernel.intrinsics import clear_bytes, copy_bytes
+from oris.server.kernel.records import Record
+from oris.server.kernel.types import i32, u8, u16, u32
+from oris.server.kernel.units import export
 
 # These bits of `blocked_by` say why a flow cannot run. It is ready when none is set.
 WAITING: Final = 1
@@ -18,30 +29,266 @@ SUSPENDED: Final = 2
 TAKEN_OVER: Final = 4  # A user steers the agent, in place of its `main`.
 ENDED: Final = 8
 
-_NO_CALLERS: Final = vec[Code]()
-_PC_MASK: Final = (1 << 20) - 1  # This and the next unpack a return word, which `Flow` describes.
-_WINDOW_MASK: Final = (1 << 13) - 1
+# These say what a flow's `deadline` counts.
+NO_TIMER: Final = 0
+CYCLE_TIMER: Final = 1
+TIME_TIMER: Final = 2  # Milliseconds of the world's time.
+
+STACK_PAGE_BYTES: Final = 1024  # A stack is charged for in these, and the first is free.
+
+
+class WaitQueue(Record):
+    """A wait queue holds flows in order of arrival. Locks and mailboxes all wait through one."""
+
+    first: "Flow | None"
+    last: "Flow | None"
+    size: u32
+
+    def add(self, flow: "Flow") -> None:
+        last = self.last
+        flow.queue, flow.previous_waiter, flow.next_waiter = self, last, None
+        if last is None:
+            self.first = flow
+        else:
+            last.next_waiter = flow
+        self.last = flow
+        self.size += 1
+
+    def remove(self, flow: "Flow") -> None:
+        before, after = flow.previous_waiter, flow.next_waiter
+        if before is None:
+            self.first = after
+        else:
+            before.next_waiter = after
+        if after is None:
+            self.last = before
+        else:
+            after.previous_waiter = before
+        flow.queue = flow.previous_waiter = flow.next_waiter = None
+        self.size -= 1
+
+    @property
+    def flows(self) -> list["Flow"]:
+        found, flow = [], self.first
+        while flow is not None:
+            found.append(flow)
+            flow = flow.next_waiter
+        return found
+
+
+class Flow(Record):
+    """A flow is a green thread, whose stack of frames lies in one block of the heap.
+
+    All of it is plain data, so it can stop after any instruction, and be saved or migrate. While
+    machine code runs, the stack lacks that code's frames, and `VmState.require_stack` gets them.
+    """
+
+    due_cycle: int  # The cycle that it is queued for.
+    blocked_by: u8
+    atomic: bool  # It is inside `execute`, so no other flow may run.
+    returned: bool  # Its outermost call has returned at least once.
+    in_native: bool  # A native stopped it, as a wait does, and that call is under way.
+    frame: StackFrame | None  # The innermost. A `main` has none between two runs.
+    owner: Instance | None  # The instance whose removal ends this flow, if any.
+    stack: u32  # This and `stack_end` are the addresses of its block, or 0 if it has none.
+    stack_end: u32
+    paid_stack_bytes: u32  # So much of its stack is charged for, or 0 for just the free page.
+    min_depth: u16  # The least depth since the meter last reset it.
+    holds_locks: bool
+    timer: u8
+    number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
+    is_listed: bool  # This and the next are for the flow table's `IdMap`.
+    is_placed: bool
+    authority: i32  # The user, if any, whose code was on the stack at its `start`.
+    started_by: Account | None  # The user whose code started it or made its owner.
+    payer: Account | None  # The user who paid for its last turn.
+    queue: WaitQueue | None
+    previous_waiter: "Flow | None"
+    next_waiter: "Flow | None"
+    timer_place: u32  # Its index in the clock's queue of timers.
+    deadline: float
+
+    @property
+    def depth(self) -> int:
+        """Returns how many calls are below the innermost."""
+        frame = self.frame
+        return 0 if frame is None else frame.depth
+
+    def stack_bytes(self) -> int:
+        frame = self.frame
+        return 0 if frame is None else frame.end - self.stack
+
+    @inline
+    def push_frame(self, routine: Routine) -> StackFrame:
+        """Adds a frame for a decoded routine, whose registers hold whatever was there before.
+
+        The stack may move. Nothing is checked or charged.
+        """
+        caller = self.frame
+        distance = 0 if caller is None else caller.routine.frame_bytes
+        start = self.stack if caller is None else caller.address + distance
+        if start + routine.frame_bytes > self.stack_end:
+            used = start - self.stack
+            self.move_stack(2 * used + routine.frame_bytes)
+            start = self.stack + used
+        frame = self.at(StackFrame, start)
+        frame.depth = 0 if self.frame is None else self.frame.depth + 1
+        frame.routine, frame.next, frame.caller_distance = routine, routine.steps, distance
+        self.frame = frame
+        return frame
+
+    @noinline
+    def move_stack(self, size: int) -> None:
+        """Copies its stack to a new block of that many bytes."""
+        stack, frame = self.singleton(Heap).allocate(size, True), self.frame
+        if frame is not None:
+            copy_bytes(self, stack, self.stack, self.stack_bytes())
+            self.frame = self.at(StackFrame, stack + frame.address - self.stack)
+        self.stack, self.stack_end = stack, stack + size
+
+    def settle_stack(self) -> None:
+        """Counts just the pages in use as paid for, which is all that a snapshot can tell."""
+        size = self.stack_bytes()
+        self.paid_stack_bytes = size + STACK_PAGE_BYTES - 1 & -STACK_PAGE_BYTES
+        if size <= STACK_PAGE_BYTES:
+            self.paid_stack_bytes = 0
+
+    @export
+    def push_blank_frame(self, routine: Routine) -> None:
+        frame = self.push_frame(routine)
+        clear_bytes(self, frame.words.address, routine.frame_bytes - FRAME_HEADER_BYTES)
+        self.settle_stack()
+
+    def pop(self) -> None:
+        frame = self.frame
+        assert frame is not None
+        self.frame = frame.caller()
+        self.min_depth = min(self.min_depth, self.depth)
+
+    def is_building_or_destroying(self) -> bool:
+        frame = self.frame
+        while frame is not None and not frame.routine.removes_this:
+            frame = frame.caller()
+        return frame is not None
+
+    @export
+    def nearest_this(self, skip_current: bool) -> Instance | None:
+        """Returns the nearest object whose own code is on the stack, skipping plain functions."""
+        frame = self.frame
+        if skip_current and frame is not None:
+            frame = frame.caller()
+        while frame is not None:
+            if frame.routine.has_this and not frame.step_under_way().is_hidden:
+                return self.at(Instance, frame.words[frame.routine.ref_base])
+            frame = frame.caller()
+        return None
+
+    # The rest is for Python alone. An index counts words from the start of the stack.
+
+    @property
+    def code(self) -> Code:
+        frame = self.frame
+        return IDLE if frame is None else frame.routine.code
+
+    @property
+    def pc(self) -> int:
+        """Returns the address in its code of the next instruction."""
+        frame = self.frame
+        return 0 if frame is None else frame.pc
+
+    @pc.setter
+    def pc(self, pc: int) -> None:
+        assert self.frame is not None
+        self.frame.next = self.frame.routine.steps + STEP_BYTES * pc
+
+    @property
+    def wake_cycle(self) -> int:
+        """Returns the cycle in which its timer ends, or -1 if it has no such timer."""
+        return int(self.deadline) if self.timer == CYCLE_TIMER else -1
+
+    @property
+    def wake_time(self) -> float:
+        return self.deadline if self.timer == TIME_TIMER else -1.0
+
+    def push(self, code: Code, arguments: Sequence[object] = ()) -> None:
+        """Adds a frame for `code`, with these values in its first parameters and zeros elsewhere."""
+        self.push_blank_frame(self.singleton(Routines).decoded(code))
+        if arguments:
+            self.pass_arguments(arguments)
+
+    def pass_arguments(self, arguments: Sequence[object]) -> None:
+        """Fills the parameters of the frame just entered, from Python values."""
+        indexes = self.bases()
+        for type, argument in zip(self.code.parameters, arguments, strict=True):
+            self.write(type, indexes[type.file], argument)
+            indexes[type.file] += type.width
+
+    def read(self, type: Type, index: int) -> Any:
+        return read_value(self.memory, type, self.stack + 8 * index)
+
+    def write(self, type: Type, index: int, value: object) -> None:
+        write_value(self.memory, type, self.stack + 8 * index, value)
+
+    def result(self, type: Type) -> Any:
+        """Returns what its outermost call has returned."""
+        return self.read(type, FRAME_HEADER_BYTES // 8)
+
+    def bases(self) -> list[int]:
+        """Returns the index at which each register file of the innermost frame starts."""
+        assert self.frame is not None
+        return self._bases(self.frame)
+
+    def _bases(self, frame: StackFrame) -> list[int]:
+        first, routine = frame.word_address(0) - self.stack >> 3, frame.routine
+        return [first, first + routine.float_base, first + routine.ref_base]
+
+    def result_index(self, file: int) -> int:
+        """Returns the index at which the native under way must leave a result of that file."""
+        return window_start(self.code.instructions[self.pc - 1], file) + self.bases()[file]
+
+    def _stack_frames(self) -> Iterator[StackFrame]:
+        frame = self.frame
+        while frame is not None:
+            yield frame
+            frame = frame.caller()
+
+    def calls(self) -> Iterator[tuple[Code, Site]]:
+        """Yields each call's code and the site of its instruction under way, innermost first."""
+        for frame in self._stack_frames():
+            code = frame.routine.code
+            yield code, code.sites[max(frame.pc - 1, 0)]
+
+    def frames(self) -> list["Frame"]:
+        """Returns the frames, innermost first."""
+        frames: list[Frame] = []
+        for each in self._stack_frames():
+            code, pc = each.routine.code, each.pc
+            live = 0 if frames else code.sites[min(pc, len(code.sites) - 1)].live_refs
+            if frames or self.in_native:  # The registers below a call's window are still in use.
+                below = (1 << call_window(code, pc - 1)[REFS]) - 1
+                live |= code.sites[pc - 1].live_refs & below
+            frames.append(Frame(self, code, max(pc - 1, 0), self._bases(each), live))
+        return frames
 
 
 class Frame:
-    """A frame is a view of one call on a flow's stack, for all but the machine's loop."""
+    """A frame is Python's view of one call on a flow's stack."""
 
-    def __init__(self, flow: "Flow", code: Code, pc: i64, bases: list[int], live_refs: int) -> None:
+    def __init__(self, flow: Flow, code: Code, pc: int, bases: list[int], live_refs: int) -> None:
         self.flow = flow
         self.code = code
         self.pc = pc  # The address of the instruction under way.
         self.site: Site = code.sites[pc]
-        self.bases = bases  # Where the frame starts in each register file.
+        self.bases = bases  # The index on the stack at which each of its register files starts.
         self.live_refs = live_refs  # A bit for each of its reference registers that is in use.
-        this = flow.refs[bases[REFS]] if code.has_this else None
-        self.this = this if isinstance(this, Instance) else None
+        self.this: Instance | None = flow.read(OBJECT, bases[REFS]) if code.has_this else None
 
     def locals(self) -> list[tuple[str, Type, object]]:
         """Returns the name, type and value of each variable in scope, oldest first."""
         flow, pc = self.flow, self.pc
         # The innermost frame is between instructions, so the scope is that of its next one.
-        if self.code is flow.code and not flow.in_native:
-            pc = flow.pc if self.bases == flow.bases() else pc  # A jump may have led here.
+        if self.bases == flow.bases() and not flow.in_native:
+            pc = flow.pc  # A jump may have led here.
         return [
             (each.name, each.type, flow.read(each.type, self.bases[each.type.file] + each.register))
             for each in self.code.locals
@@ -49,195 +296,20 @@ class Frame:
         ]
 
 
-class Flow(Storage):
-    """A flow is a green thread: three register files and a stack of calls.
+def call_window(code: Code, address: int) -> tuple[int, int, int]:
+    """Returns the first int, float and reference register that an instruction gives its callee.
 
-    All of it is plain data, so it can stop after any instruction, and be saved or migrate.
-
-    The registers are the inherited `ints`, `floats` and `refs`, and the current frame starts in
-    them at `int_base`, `float_base` and `ref_base`. Each of the `depth` calls below it has its code
-    in `callers`, and one entry in `return_words`. From the lowest bit, a return word packs the
-    caller's pc in 20 bits, and then, 13 bits apart, how far the call moved each of the three bases.
+    An assignment that calls reflex links gives none, so its window lies past the whole frame.
     """
+    word = code.instructions[address]
+    if word & 0xFF not in CALLS:
+        return code.int_registers, code.float_registers, code.ref_registers
+    return window_start(word, INTS), window_start(word, FLOATS), window_start(word, REFS)
 
-    def __init__(self, owner: Instance | None) -> None:
-        super().__init__(NO_REFS)
-        self.callers = _NO_CALLERS
-        self.return_words = self.ints  # A shared empty vector, until the first call.
-        self.owner = owner  # The instance whose removal ends this flow, if any.
-        self.code = IDLE
-        self.due_cycle: i64 = -1  # The cycle that it is queued for.
-        self.blocked_by: u8 = 0
-        self.atomic = False  # It is inside `execute`, so no other flow may run.
-        self.returned = False  # Its outermost call has returned at least once.
-        self.holds_locks = False
-        self.in_native = False  # A native stopped it, as a wait does, and that call is under way.
-        self.min_depth: i32 = 0  # The least depth since the meter last reset it.
-        self.pc: i64 = 0  # The address of the next instruction.
-        self.int_base: i64 = 0
-        self.float_base: i64 = 0
-        self.ref_base: i64 = 0
-        self.depth: i64 = 0
-        self.started_by: Account | None = None  # The user whose code started it or made its owner.
-        self.payer: Account | None = None  # The user who paid for its last turn.
-        self.authority: i64 = 0  # The user, if any, whose code was on the stack at its `start`.
-        self.number: i64 = 0  # Its id, which rises with each new flow. It is 0 until registered.
-        self.wake_cycle: i64 = -1  # A timer sets this or `wake_time`. A negative one is unset.
-        self.wake_time = -1.0  # Milliseconds of the world's time.
-        self.queue: object = None  # The wait queue that it is in.
 
-    def begin(self, code: Code) -> i64:
-        """Starts `code` at the current bases, and returns by how many registers the stack grew."""
-        self.code = code
-        self.pc = 0
-        return i64(0) if self._has_room(code) else self._grow_registers(code)
-
-    def swap_stacks(self, other: "Flow") -> None:
-        """Exchanges stacks with another flow. Neither may have a call under way."""
-        self.ints, other.ints = other.ints, self.ints
-        self.floats, other.floats = other.floats, self.floats
-        self.refs, other.refs = other.refs, self.refs
-        self.callers, other.callers = other.callers, self.callers
-        self.return_words, other.return_words = other.return_words, self.return_words
-
-    def stack_words(self) -> i64:
-        return self.words() + 2 * len(self.return_words)  # A call takes a caller and a return word.
-
-    def capacity(self) -> tuple[int, int, int, int]:
-        """Returns how many ints, floats, references and calls the stack has room for."""
-        return len(self.ints), len(self.floats), len(self.refs), len(self.return_words)
-
-    def reserve(self, ints: int, floats: int, refs: int, calls: int) -> None:
-        """Gives a new flow a stack of that capacity."""
-        self.ints, self.floats = vec[i64]([0] * ints), vec[float]([0.0] * floats)
-        self.callers, self.return_words = vec[Code]([IDLE] * calls), vec[i64]([0] * calls)
-        for _ in range(refs):
-            self.add_ref(None)
-
-    def _has_room(self, code: Code) -> bool:
-        return (
-            self.int_base + code.int_registers <= len(self.ints)
-            and self.float_base + code.float_registers <= len(self.floats)
-            and self.ref_base + code.ref_registers <= i64(len(self.refs))
-        )
-
-    def _grow_registers(self, code: Code) -> i64:
-        """Grows the files to hold the current frame, and returns by how many registers."""
-        before = self.words()
-        while len(self.ints) < self.int_base + code.int_registers:
-            self.ints = append(self.ints, 0)
-        while len(self.floats) < self.float_base + code.float_registers:
-            self.floats = append(self.floats, 0.0)
-        while len(self.refs) < self.ref_base + code.ref_registers:
-            self.add_ref(None)
-        return self.words() - before
-
-    def push(self, code: Code, i: i64, f: i64, r: i64) -> i64:
-        """Calls `code`, and returns by how many words the stack grew.
-
-        Its frame starts at the current frame's int register i, float register f and reference
-        register r.
-        """
-        grown: i64 = 0
-        if self.depth == len(self.return_words):
-            grown = self._grow_call_stack()
-        self.callers[self.depth] = self.code
-        self.return_words[self.depth] = self.pc | i << 20 | f << 33 | r << 46
-        self.depth += 1
-        self.int_base += i
-        self.float_base += f
-        self.ref_base += r
-        return grown + self.begin(code)
-
-    def _grow_call_stack(self) -> i64:
-        """Makes room for one more call, and returns by how many words the stack grew."""
-        self.callers, self.return_words = append(self.callers, IDLE), append(self.return_words, 0)
-        return 2
-
-    def bases(self) -> list[int]:
-        return [int(self.int_base), int(self.float_base), int(self.ref_base)]
-
-    def pass_arguments(self, arguments: list[object]) -> None:
-        """Fills the parameters of the frame just entered, from boxed values."""
-        indexes = self.bases()
-        for index, type in enumerate(self.code.parameters):
-            self.write(type, indexes[type.file], arguments[index])
-            indexes[type.file] += type.width
-
-    def pop(self) -> None:
-        self.depth -= 1
-        self.min_depth = min(self.min_depth, i32(self.depth))
-        word = self.return_words[self.depth]
-        self.code = self.callers[self.depth]
-        self.pc = word & _PC_MASK
-        self.int_base -= word >> 20 & _WINDOW_MASK
-        self.float_base -= word >> 33 & _WINDOW_MASK
-        self.ref_base -= word >> 46
-
-    def result_index(self, file: i64) -> i64:
-        """Returns the index in a register file where the native under way must leave its result."""
-        return window_start(self.code.instructions[self.pc - 1], file) + self.bases()[file]
-
-    def site_at(self, depth: i64) -> Site:
-        """Returns the site of the instruction under way in the call at that depth."""
-        if depth == self.depth:
-            return self.code.sites[max(self.pc - 1, 0)]
-        return self.callers[depth].sites[(self.return_words[depth] & _PC_MASK) - 1]
-
-    def is_building_or_destroying(self) -> bool:
-        for depth in range(self.depth):
-            if self.callers[depth].removes_this:
-                return True
-        return self.code.removes_this
-
-    def frames(self) -> list[Frame]:
-        """Returns the frames, innermost first."""
-        if self.code is IDLE:
-            return []
-        sites = self.code.sites
-        live = sites[min(self.pc, len(sites) - 1)].live_refs
-        if self.in_native:  # The call may be the last of a block, whose variables are still in use.
-            window = self.result_index(REFS) - self.ref_base
-            live |= sites[self.pc - 1].live_refs & (1 << int(window)) - 1
-        frames = [Frame(self, self.code, max(self.pc - 1, 0), self.bases(), live)]
-        i, f, r = self.int_base, self.float_base, self.ref_base
-        for depth in range(self.depth - 1, -1, -1):
-            code, word = self.callers[depth], self.return_words[depth]
-            pc = (word & _PC_MASK) - 1
-            i -= word >> 20 & _WINDOW_MASK
-            f -= word >> 33 & _WINDOW_MASK
-            r -= word >> 46
-            live = code.sites[pc].live_refs & (1 << int(word >> 46)) - 1  # Below the window.
-            frames.append(Frame(self, code, pc, [int(i), int(f), int(r)], live))
-        return frames
-
-    def clear_dead_refs(self) -> None:
-        """Clears the references that linger in registers which no call is using.
-
-        A frame's `this` is always kept.
-        """
-        end: i64 = len(self.refs)
-        for frame in self.frames():
-            base: i64 = frame.bases[REFS]
-            live = frame.live_refs | int(frame.code.has_this)
-            for at in range(base, end):
-                if not live >> int(at - base) & 1:
-                    self.refs[at] = None
-            end = base
-        for at in range(end):
-            self.refs[at] = None
-
-    def nearest_this(self, skip_current: bool) -> Instance | None:
-        """Returns the nearest object whose own code is on the stack, skipping plain functions."""
-        code, pc, ref_base, depth = self.code, self.pc, self.ref_base, self.depth
-        while True:
-            if not skip_current and code.has_this and not code.sites[pc - 1].hidden:
-                this = self.refs[ref_base]
-                return this if isinstance(this, Instance) else None
-            if depth == 0:
-                return None
-            skip_current = False
-            depth -= 1
-            code, word = self.callers[depth], self.return_words[depth]
-            pc = word & _PC_MASK
-            ref_base -= word >> 46
+@export
+def new_flow(world: Heap, owner: Instance | None) -> Flow:
+    """Returns a flow with no frames, which no table lists yet."""
+    flow = new(world, Flow)
+    flow.owner, flow.due_cycle = owner, -1
+    return flow

@@ -1,27 +1,26 @@
-"""This module defines the heap: instances, their classes' layouts, and their attribute tables."""
+"""This module defines instances, and the layouts that say where their members are."""
 
-from typing import TYPE_CHECKING, Final
-
-from librt.vecs import append, extend, pop, vec
-from mypy_extensions import i32, i64, u8
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.id_map import IdMap
-from oris.server.interp.vm.types import INTS, LIBRARY_PREFIX, REFS, Type
-from oris.server.interp.vm.values import NO_REFS, Storage, zero_value
+from oris.server.interp.vm.descriptors import Descriptor, Descriptors
+from oris.server.interp.vm.id_map import IdMap, new_id_map
+from oris.server.interp.vm.routine import Routine, Routines
+from oris.server.interp.vm.types import LIBRARY_PREFIX, REFS, Type
+from oris.server.interp.vm.values import zero_word
 from oris.server.interp.vm.watchpoint import Watchpoint
+from oris.server.interp.vm.words import WORD_BYTES, read_value, write_value
+from oris.server.kernel.directives import inline
+from oris.server.kernel.heap import Heap, new, new_buffer
+from oris.server.kernel.intrinsics import is_index
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Buffer, Record, Singleton, Tagged, Trailing, size_of
+from oris.server.kernel.types import u8, u32
+from oris.server.kernel.units import export
 
 if TYPE_CHECKING:
     from oris.server.interp.vm.flow import Flow
-
-# Memory is charged at these sizes, and not at what Python takes, to be the same everywhere.
-WORD_BYTES: Final = 8  # One register, or one int, float or reference in an array or an instance.
-STRING_BYTES: Final = 56  # A string, besides one byte for each character.
-CONTAINER_BYTES: Final = 128  # An empty array or map.
-ENTRY_BYTES: Final = 112  # One entry of a map.
-INSTANCE_BYTES: Final = 400
-FLOW_BYTES: Final = 400
 
 # These are the stages of an instance's life, in order. Code compares them: a stage below DELETED
 # means that the instance exists in this region.
@@ -31,182 +30,258 @@ DESTROYING: Final = 2
 DELETED: Final = 3
 REMOTE: Final = 4  # The instance is a stub for one that lives in another region.
 
+# A layout holds its entries for this many members and selectors itself, and any more in lists.
+_NEAR_ENTRIES: Final = 480
+
+S = TypeVar("S", bound="InstanceState")
+
 
 class Member:
     """A member is a variable's name and type, under a number that never changes its meaning."""
 
-    def __init__(self, number: i64, name: str, type: Type) -> None:
+    def __init__(self, number: int, name: str, type: Type) -> None:
         self.number = number
         self.name = name
         self.type = type
         self.watchpoints: list[Watchpoint] = []  # These find settings that are overwritten unread.
 
 
-class AttributeTable(Storage):
-    """An attribute table stores the attributes of a class's instances, with a row for each.
-
-    Rows lie side by side, so that few cache lines hold them. A row has a part in each of `ints`,
-    `floats` and `refs`, and the three widths are those parts' lengths. `template` is one row of
-    zero values. A member's slot is its offset in the part that holds its type.
-    """
-
-    def __init__(self, members: list[Member]) -> None:
-        super().__init__(NO_REFS)
-        template = Storage(NO_REFS)
-        count: int = max([-1, *[int(member.number) for member in members]]) + 1
-        slots = vec[i64]([-1] * count)
-        for member in members:
-            slots[member.number] = template.add(member.type, zero_value(member.type))
-        self.fast_slots = slots[:]  # The machine's copy, with -1 where a watchpoint is set.
-        self.int_width = len(template.ints)
-        self.float_width = len(template.floats)
-        self.ref_width: i64 = len(template.refs)
-        self.members = members
-        self.containers = [member for member in members if member.type.is_container]
-        self.template = template
-        self.rows: i64 = 0  # Free rows included.
-        self._free_rows = vec[i64]()
-        self.slots = slots  # By member number. It is -1 for a member that the class lacks.
-        for member in members:
-            self.trap_watchpoints(member)
-
-    def trap_watchpoints(self, member: Member) -> None:
-        """Sends accesses to a member off the machine's fast path, if it has watchpoints."""
-        if member.watchpoints:
-            self.fast_slots[member.number] = -1
-
-    def slot(self, member: i64) -> i64:
-        return self.slots[member] if member < len(self.slots) else i64(-1)
-
-    def index_of(self, row: i64, member: Member) -> i64:
-        """Returns where a row's member is in `ints`, `floats` or `refs`, whichever holds it."""
-        file = member.type.file
-        width = (
-            self.ref_width if file == REFS else self.int_width if file == INTS else self.float_width
-        )
-        return row * width + self.slots[member.number]
-
-    def allocate_row(self) -> i64:
-        """Returns a row in which every member has its zero value."""
-        if len(self._free_rows) > 0:
-            self._free_rows, row = pop(self._free_rows)
-            for at in range(self.int_width):
-                self.ints[row * self.int_width + at] = 0
-            for at in range(self.float_width):
-                self.floats[row * self.float_width + at] = 0.0
-        else:
-            row = self.rows
-            self.rows += 1
-            self.ints = extend(self.ints, self.template.ints)
-            self.floats = extend(self.floats, self.template.floats)
-            for value in self.template.refs:
-                self.add_ref(value)
-        for member in self.containers:  # Each instance needs arrays and maps of its own.
-            self.refs[row * self.ref_width + self.slots[member.number]] = zero_value(member.type)
-        return row
-
-    def free_row(self, row: i64) -> None:
-        for at in range(self.ref_width):
-            self.refs[row * self.ref_width + at] = self.template.refs[at]
-        self._free_rows = append(self._free_rows, row)
-
-    def is_sparse(self) -> bool:
-        """Tells whether over three quarters of the rows are free, and more than a handful."""
-        return 4 * len(self._free_rows) > 3 * self.rows + 16
-
-
-class Layout:
-    """A layout is a class as the VM sees it: a method table, an attribute table and instances.
+class Layout(Record):
+    """A layout is a class as the VM sees it: its attributes' places, its methods and its instances.
 
     An instance with members of its own has its own layout, which is a hidden subclass.
+
+    Each member's number leads to its place, which is its word's index in a row plus one, or 0 if
+    the class lacks it. Each selector leads to a routine. That table is only a cache of `methods`,
+    which is filled as calls miss it. Since the layout of None reads as zeros, the same test that
+    finds a missing member also finds NONE.
     """
 
-    def __init__(self, number: i64, key: str) -> None:
-        self.number = number
-        self.methods = vec[Code | None]()  # By selector number.
-        self._ancestor_numbers = vec[i64]()
-        self.key = key  # Its unique name, which for most of the library's starts with "@".
-        self.name = key.replace(LIBRARY_PREFIX, "")  # The name that users see.
-        self.table = AttributeTable([])
-        self.destructor: Code | None = None  # This runs every destructor, if there is any.
-        self.situated = False  # Its instances have bodies in space.
-        self.collectable = False  # Its instances are garbage collected.
+    number: int
+    ancestor_bits: int  # A bit for each ancestor whose number is below 63.
+    last_number: int  # The N of its newest instance, which may be deleted by now.
+    row_words: u32
+    situated: bool  # Its instances have bodies in space.
+    collectable: bool  # Its instances are garbage collected.
+    container_count: u32  # How many of its attributes are arrays or maps.
+    references: List[tuple[u32, Descriptor]]  # The word and type of each that is a reference.
+    ancestor_list: "List[Layout]"
+    descendants: "List[Layout]"  # The class itself and every subclass.
+    instances: "IdMap[Instance]"  # By the N of their names, `Class.N`.
+    destructor_routine: Routine | None
+    selector_count: u32
+    defined: Buffer[u8]  # For each of so many selectors, whether it has that method.
+    far_entries: List[tuple[u32, Routine | None]]
+    near_entries: Trailing[tuple[u32, Routine | None]]
+
+    key: str = ""  # Its unique name, which for most of the library's starts with "@".
+    name: str = ""  # The name that users see.
+
+    def set_up(self, number: int, key: str) -> None:
+        self.number, self.key, self.name = number, key, key.replace(LIBRARY_PREFIX, "")
+        self.references = new(self, List[tuple[u32, Descriptor]])
+        self.ancestor_list, self.descendants = new(self, List[Layout]), new(self, List[Layout])
+        self.instances = new_id_map(self, IdMap[Instance])
+        self.members: list[Member] = []
+        self.places: dict[int, int] = {}  # By member number.
+        self.methods: list[Code | None] = []  # By selector number.
         self.ancestors: list[Layout] = []  # The class itself, then its bases in C3 order.
-        self.descendants: list[Layout] = []  # The class itself and every subclass.
-        self.instances: IdMap[Instance] = IdMap()  # By the N of their names, `Class.N`.
         self.remote_instances: dict[int, Instance] = {}  # Stubs for other regions' instances.
-        self.last_number: i64 = 0  # The N of its newest instance, which may be deleted by now.
+        self._cached_selectors: set[int] = set()
+
+    @inline
+    def entry(self, number: int) -> tuple[int, Routine | None]:
+        """Returns the place of the member with that number, and the routine of that selector."""
+        if is_index(number, _NEAR_ENTRIES):
+            return self.near_entries[number]
+        far = self.far_entries
+        if far is None or not is_index(number - _NEAR_ENTRIES, len(far)):
+            return 0, None
+        return far[number - _NEAR_ENTRIES]
+
+    def has_method(self, selector: int) -> bool:
+        return selector < self.selector_count and self.defined[selector] != 0
+
+    def _set_entry(self, number: int, place: int, routine: Routine | None) -> None:
+        if number < _NEAR_ENTRIES:
+            self.near_entries[number] = place, routine
+            return
+        far = self.far_entries
+        if far is None:
+            far = self.far_entries = new(self, List[tuple[u32, Routine | None]])
+        far.reserve(number - _NEAR_ENTRIES + 1)
+        far.length = far.capacity
+        far[number - _NEAR_ENTRIES] = place, routine
+
+    @inline
+    def is_a(self, other: "Layout") -> bool:
+        if is_index(other.number, 63):
+            return self.ancestor_bits >> other.number & 1 != 0 or self is other
+        return self._has_far_ancestor(other)
+
+    def _has_far_ancestor(self, other: "Layout") -> bool:
+        for ancestor in self.ancestor_list:  # noqa: SIM110
+            if ancestor.number == other.number:
+                return True
+        return self is other
+
+    # The rest is for Python alone.
 
     @property
-    def members(self) -> list[Member]:
-        return self.table.members
+    def destructor(self) -> Code | None:
+        """Returns the code that runs every destructor, if there is any."""
+        routine = self.destructor_routine
+        return routine and routine.code
+
+    @destructor.setter
+    def destructor(self, code: Code | None) -> None:
+        self.destructor_routine = code and self.singleton(Routines).of(code)
 
     def find_instance(self, number: int) -> "Instance | None":
         """Returns the instance with that number, whether it is in this region or another."""
-        found = self.instances.get(number)
-        return self.remote_instances.get(number) if found is None else found
+        found = self.instances.get(number) if 0 < number < 1 << 62 else None
+        return found or self.remote_instances.get(number)
 
-    def slot(self, member: i64) -> i64:
-        return self.table.slot(member)
+    def has(self, member: Member) -> bool:
+        return member.number in self.places
 
-    def method(self, selector: i64) -> Code | None:
+    def method(self, selector: int) -> Code | None:
         return self.methods[selector] if selector < len(self.methods) else None
 
     def set_methods(self, methods: list[Code | None]) -> None:
-        self.methods = vec[Code | None](methods)
+        self.methods, self.selector_count = methods, len(methods)
+        self.defined = new_buffer(self, Buffer[u8], len(methods))
+        self.defined.raw(len(methods))[:] = bytes(map(bool, methods))
+        for selector in list(self._cached_selectors):
+            self._forget_method(selector)
 
-    def set_method(self, selector: i64, code: Code | None) -> None:
-        while len(self.methods) <= selector:
-            self.methods = append(self.methods, None)
-        self.methods[selector] = code
+    def set_method(self, selector: int, code: Code | None) -> None:
+        if selector >= len(self.methods):
+            self.set_methods(self.methods + [None] * (selector + 1 - len(self.methods)))
+        self.methods[selector], self.defined[selector] = code, code is not None
+        self._forget_method(selector)
 
-    def is_a(self, other: "Layout") -> bool:
-        return self is other or other.number in self._ancestor_numbers
+    def _forget_method(self, selector: int) -> None:
+        if selector in self._cached_selectors:
+            self._cached_selectors.remove(selector)
+            self._set_entry(selector, self.places.get(selector, 0), None)
+            self.singleton(Layouts).on_methods_changed()
+
+    def cache_method(self, selector: int, routine: Routine) -> None:
+        self._cached_selectors.add(selector)
+        self._set_entry(selector, self.places.get(selector, 0), routine)
 
     def set_ancestors(self, ancestors: list["Layout"]) -> None:
         self.ancestors = ancestors
-        self._ancestor_numbers = vec[i64]([each.number for each in ancestors])
+        self.ancestor_bits = sum({1 << each.number for each in ancestors if 0 <= each.number < 63})
+        self.ancestor_list.clear()
+        self.ancestor_list.extend(ancestors)
 
     def set_members(self, members: list[Member]) -> None:
-        """Makes a new attribute table, and moves the instances to it."""
-        self.table = AttributeTable(members)
-        for instance in self.instances.values():
-            if instance.layout is self:
-                instance.set_layout(self)
+        """Gives the members their places, and moves the instances' attributes to those."""
+        old_places, descriptors = self.places, self.singleton(Descriptors)
+        self.members, self.places, end = members, {}, 0
+        self.references.clear()
+        for member in members:
+            self.places[member.number] = end + 1
+            if member.type.file == REFS:
+                self.references.append((end, descriptors.of(member.type)))
+            end += member.type.width
+        self.row_words = end
+        self.container_count = sum(member.type.is_container for member in members)
+        for number in old_places | self.places:
+            self._set_entry(number, self.places.get(number, 0), self.entry(number)[1])
+        if len(self.instances):
+            _move_all_rows(self, self.moves_from(old_places))
+
+    def moves_from(self, old_places: dict[int, int]) -> List[tuple[u32, u32]]:
+        """Returns each word's index in a row with those places, and its index in this layout's."""
+        moves = new(self, List[tuple[u32, u32]])
+        for member in self.members:
+            if old := old_places.get(member.number):
+                place = self.places[member.number]
+                moves.extend((old - 1 + at, place - 1 + at) for at in range(member.type.width))
+        return moves
 
 
-TOMBSTONE: Final = Layout(-1, "")  # Deleted instances get this empty layout, so every use fails.
+def new_layout(world: Record, number: int, key: str) -> Layout:
+    layout = new(world, Layout, _NEAR_ENTRIES * size_of(Buffer[tuple[u32, Routine | None]]))
+    layout.set_up(number, key)
+    return layout
 
 
-class Instance:
-    """An instance is an oRis object. Its attributes are one row of its layout's table.
+class Layouts(Singleton, slot=5):
+    """This singleton has what all of a world's layouts share."""
+
+    tombstone: Layout  # Deleted instances get this empty layout, so every use of a member fails.
+    has_watched: bool  # Some instance is or was `watched`. Until then no store needs to ask.
+
+    def __init__(self, heap: Heap) -> None:
+        super().__init__(heap.memory)
+        self.tombstone = new_layout(heap, -1, "")
+        # The JIT sets this. It is called when something that machine code assumes has changed.
+        self.on_methods_changed = lambda: None
+
+
+class InstanceState(Tagged):
+    """An instance state is what compiled natives keep for an instance, such as its mailbox."""
+
+    next: "InstanceState | None"
+
+
+class Instance(Tagged, tag=4):
+    """An instance is an oRis object. Its attributes are a row of words, which at first follows it.
 
     `kind` is its class. `layout` is where its members are looked up: the same class, a hidden
-    subclass if it has members of its own, or `TOMBSTONE` once it is deleted. `table` is that
-    layout's, kept here to save the machine a step.
+    subclass if it has members of its own, or the tombstone once it is deleted. A deleted instance
+    keeps its name for error messages, until nothing refers to it.
     """
 
-    def __init__(self, kind: Layout, number: i64, serial: i64) -> None:
-        """Makes an instance that has no members until `set_layout` is called."""
-        # What most uses need comes first, to share a line of the cache with the object's header.
-        self.table = TOMBSTONE.table
-        self.row: i32 = 0
-        self.watched = False  # Stores to it are trapped: it has reflex links, or is a ghost.
-        self.stage: u8 = BUILDING
-        self.suspended = False  # Its flows are suspended, and so is any that it gains.
-        self.collectable = False
-        self.layout = TOMBSTONE
-        self.kind = kind
-        self.serial = serial  # Its place in the order of creation of all instances.
-        self.body: object = None  # Its body in space, if it is situated.
-        self.occupant: object = None  # Its place in a grid, if it is in one.
-        self.number = number  # The N of its name, `Class.N`.
-        self.main_blocked_by: u8 = 0  # The `blocked_by` bits with which a new `main` flow starts.
-        self.account: Account | None = None  # The user whose code made it.
-        self.main: Flow | None = None
-        self.flows: dict[int, Flow] | None = None  # Its flows other than `main`, by number.
-        self.native_states: dict[type, object] | None = None  # Its mailbox and such, by type.
-        self.mark: i64 = 0  # The last heap walk that reached it.
+    stage: u8
+    is_watched: bool  # Stores to it are trapped: it has reflex links, or is a ghost.
+    suspended: bool  # Its flows are suspended, and so is any that it gains.
+    collectable: bool
+    main_blocked_by: u8  # The `blocked_by` bits with which a new `main` flow starts.
+    is_listed: bool  # This and the next are for its class's `IdMap`.
+    is_placed: bool
+    number: int  # The N of its name, `Class.N`.
+    serial: int  # Its place in the order of creation of all instances.
+    account: Account | None  # The user whose code made it.
+    flows: "List[Flow] | None"  # Its flows other than `main`, some of which may have ended.
+    states: InstanceState | None
+    has_python_states: bool
+    main: "Flow | None"
+    # What other agents read comes last, to share a line of the cache with the attributes.
+    kind: Layout
+    occupant: Tagged | None  # Its place in a grid, if it is in one.
+    body: Tagged | None  # Its body in space, if it is situated.
+    layout: Layout
+    row: Buffer[int]
+
+    _python_states: dict[type, Any] | None = None
+
+    @inline
+    def find_state(self, kind: type[S]) -> S | None:
+        state = self.states
+        while state is not None and state.tag != kind.TAG:
+            state = state.next
+        return self.at(kind, 0 if state is None else state.address)
+
+    def state(self, kind: type[S]) -> S:
+        """Returns its state of that class, and adds one that is all zeros if there is none."""
+        state = self.find_state(kind)
+        if state is None:
+            state = new(self, kind)
+            state.next, self.states = self.states, state
+        return state
+
+    def release_row(self) -> None:
+        """Leaves it with no members, and lets go of what they referred to."""
+        for word, _ in self.layout.references:
+            self.row[word] = 0
+        self.layout = self.singleton(Layouts).tombstone
+
+    # The rest is for Python alone.
 
     @property
     def name(self) -> str:
@@ -215,34 +290,90 @@ class Instance:
     def __repr__(self) -> str:
         return self.name
 
+    @property
+    def watched(self) -> bool:
+        return self.is_watched
+
+    @watched.setter
+    def watched(self, is_watched: bool) -> None:
+        self.is_watched, layouts = is_watched, self.singleton(Layouts)
+        if is_watched and not layouts.has_watched:
+            layouts.has_watched = True
+            layouts.on_methods_changed()
+
+    @property
+    def native_states(self) -> dict[type, Any] | None:
+        """Returns what Python's natives keep for it, by type."""
+        return self._python_states
+
+    @native_states.setter
+    def native_states(self, states: dict[type, Any] | None) -> None:
+        self.has_python_states = states is not None
+        if states is None:
+            vars(self).clear()  # A view with no attributes need not be kept.
+        else:
+            self._python_states = states
+
     def set_layout(self, layout: Layout) -> None:
-        """Moves the instance to a new row in a layout's table.
-
-        Members that it had keep their values, and others are zero.
-        """
-        old, old_row, table = self.table, i64(self.row), layout.table
-        self.layout, self.table, self.row = layout, table, i32(table.allocate_row())
-        if old is not TOMBSTONE.table:
-            for member in table.members:
-                if old.slot(member.number) >= 0:
-                    self.set(member, old.read(member.type, old.index_of(old_row, member)))
-            old.free_row(old_row)
-
-    def release_row(self) -> None:
-        """Frees a deleted instance's row, and compacts its class's table if that is mostly free."""
-        self.table.free_row(i64(self.row))
-        self.layout, self.table = TOMBSTONE, TOMBSTONE.table
-        if self.kind.table.is_sparse():
-            self.kind.set_members(self.kind.members)  # The new table has no free rows.
+        """Gives it a layout's members. Those that it had keep their values, and others are zero."""
+        old = self.layout
+        _move_row(self, layout, layout.moves_from(old.places) if old.places else None)
 
     def references(self) -> list[object]:
-        width = self.table.ref_width
-        return self.table.refs[i64(self.row) * width : (i64(self.row) + 1) * width]
+        return [self.get(each) for each in self.layout.members if each.type.file == REFS]
 
-    def get(self, member: Member) -> object:
+    def address_of(self, member: Member) -> int:
+        return self.row.address + WORD_BYTES * (self.layout.places[member.number] - 1)
+
+    def get(self, member: Member) -> Any:
         for watchpoint in member.watchpoints:
             watchpoint.on_access(self, None)
-        return self.table.read(member.type, self.table.index_of(i64(self.row), member))
+        return read_value(self.memory, member.type, self.address_of(member))
 
     def set(self, member: Member, value: object) -> None:
-        self.table.write(member.type, self.table.index_of(i64(self.row), member), value)
+        write_value(self.memory, member.type, self.address_of(member), value)
+
+
+@export
+@inline
+def new_instance(kind: Layout, number: int, serial: int) -> Instance:
+    """Returns an instance with its class's members at their zero values. No class lists it yet."""
+    header = size_of(Instance) + 7 & -8
+    instance = new(kind, Instance, header - size_of(Instance) + WORD_BYTES * kind.row_words)
+    instance.kind = instance.layout = kind
+    instance.number, instance.serial = number, serial
+    instance.row = kind.at(Buffer[int], instance.address + header)
+    _set_zero_references(instance)
+    return instance
+
+
+@export
+def new_placeholder(kind: Layout, number: int, serial: int, stage: int) -> Instance:
+    """Returns an instance that has a name and a stage, but no members."""
+    instance = new(kind, Instance)
+    instance.kind, instance.layout = kind, kind.singleton(Layouts).tombstone
+    instance.number, instance.serial, instance.stage = number, serial, stage
+    return instance
+
+
+def _set_zero_references(instance: Instance) -> None:
+    for word, type in instance.layout.references:
+        instance.row[word] = zero_word(type)
+
+
+@export
+def _move_row(instance: Instance, layout: Layout, moves: List[tuple[u32, u32]] | None) -> None:
+    old, heap = instance.row, layout.singleton(Heap)
+    instance.layout = layout
+    instance.row = heap.at(Buffer[int], heap.allocate(WORD_BYTES * layout.row_words, True))
+    _set_zero_references(instance)
+    if moves is not None:
+        for source, target in moves:
+            instance.row[target], old[source] = old[source], 0
+
+
+@export
+def _move_all_rows(layout: Layout, moves: List[tuple[u32, u32]]) -> None:
+    for instance in layout.instances.in_order():
+        if instance.layout is layout:
+            _move_row(instance, layout, moves)

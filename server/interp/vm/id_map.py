@@ -1,57 +1,108 @@
-"""This module provides a compact map from rising numbers to objects."""
+"""This module provides a compact map from rising numbers to the records that have them."""
 
-from typing import Generic, TypeVar
+from typing import Final, Generic, Protocol, TypeVar
 
-from librt.vecs import append, vec
-from mypy_extensions import i64
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Record
+from oris.server.kernel.sorting import Keyed, sort_by_key
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export_generic
 
-T = TypeVar("T")
+_MAX_UNSORTED: Final = 1024
 
 
-class IdMap(Generic[T]):
+class Numbered(Protocol):
+    """A numbered record can be in one id map, which keeps two flags in it."""
+
+    address: int
+    number: int
+    is_listed: bool  # It is in the map.
+    is_placed: bool  # It is in the map's list, even if it has been discarded since.
+
+
+T = TypeVar("T", bound=Numbered)
+
+
+class IdMap(Record, Generic[T]):
     """An id map holds a class's live instances, or a world's flows, by number.
 
-    Numbers rise, so a sorted array serves, in a quarter of the memory of a dict. Only items that
-    migrate from another region arrive out of order. They wait in a dict until all the values are
-    asked for, so that adding one costs no more than a lookup.
+    Numbers rise, so a sorted list serves. Discarding an item only clears its flag, until most of
+    the list is discarded. Only items that migrate from another region arrive out of order, and they
+    wait at the end until there are many.
     """
 
-    def __init__(self) -> None:
-        self.size: i64 = 0
-        self._numbers = vec[i64]()
-        self._items: list[T | None] = []  # A removal leaves a hole, until holes outnumber items.
-        self._unsorted: dict[int, T] = {}
+    size: int
+    items: List[T]
+    sorted_count: u32  # So many of `items` are in order.
+    last_number: int  # That of the last of those.
 
-    def add(self, number: i64, item: T) -> None:
-        count = len(self._numbers)
-        if count > 0 and number <= self._numbers[count - 1]:
-            self._unsorted[number] = item
-            self.size += 1
-            return
-        self._numbers = append(self._numbers, number)
-        self._items.append(item)
+    @export_generic
+    def add(self, item: T) -> None:
+        item.is_listed = True
         self.size += 1
+        if not item.is_placed:
+            item.is_placed = True
+            if self.sorted_count == len(self.items) and item.number > self.last_number:
+                self.sorted_count, self.last_number = self.sorted_count + 1, item.number
+            self.items.append(item)
+            if len(self.items) > self.sorted_count + _MAX_UNSORTED:
+                self.compact()
 
-    def discard(self, number: i64) -> None:
-        index = self._index_of(number)
-        if index >= 0 and self._items[index] is not None:
-            self._items[index] = None
+    @export_generic
+    def discard(self, item: T) -> None:
+        if item.is_listed:
+            item.is_listed = False
             self.size -= 1
-            if len(self._items) > 2 * self.size + 16:  # The 16 spares a small map frequent work.
-                self._compact()
-        elif self._unsorted and self._unsorted.pop(number, None) is not None:
-            self.size -= 1
+            if len(self.items) > 2 * self.size + 16:  # The 16 spares a small map frequent work.
+                self.compact()
 
+    @export_generic
     def get(self, number: int) -> T | None:
-        index = self._index_of(number) if 0 < number < 1 << 62 else i64(-1)  # It must fit an i64.
-        item = None if index < 0 else self._items[index]
-        return self._unsorted.get(number) if item is None and self._unsorted else item
+        items, low, count = self.items, 0, self.sorted_count
+        while count > 1:  # A binary search with no branch to mispredict.
+            half = count >> 1
+            low += half * (items[low + half].number <= number)
+            count -= half
+        if count == 1 and items[low].number == number and items[low].is_listed:
+            return items[low]
+        for at in range(self.sorted_count, len(items)):
+            if items[at].number == number and items[at].is_listed:
+                return items[at]
+        return None
+
+    @export_generic
+    def in_order(self) -> List[T]:
+        """Returns the map's own list, with just its items, oldest first. Do not change it."""
+        if self.size != len(self.items) or self.size != self.sorted_count:
+            self.compact()
+        return self.items
+
+    @noinline
+    def compact(self) -> None:
+        """Drops the discarded items, and sorts the others in."""
+        items, is_sorted, kept = self.items, self.sorted_count == len(self.items), 0
+        for at in range(len(items)):
+            item = items[at]
+            items[kept], item.is_placed = item, item.is_listed
+            kept += item.is_listed
+        items.length = self.sorted_count = kept
+        items.shrink()
+        if not is_sorted:
+            pairs = new(self, List[Keyed])
+            for item in items:
+                pairs.append((item.number, item.address))
+            sort_by_key(pairs)
+            for at in range(kept):
+                items[at] = self.at(type(items[at]), pairs[at][1])
+        self.last_number = items[kept - 1].number if kept else 0
+
+    # The rest is for Python alone.
 
     def values(self) -> list[T]:
         """Returns the items, oldest first."""
-        if self._unsorted:
-            self._compact()
-        return [item for item in self._items if item is not None]
+        return list(self.in_order())
 
     def __getitem__(self, number: int) -> T:
         item = self.get(number)
@@ -63,30 +114,13 @@ class IdMap(Generic[T]):
         return isinstance(number, int) and self.get(number) is not None
 
     def __len__(self) -> int:
-        return int(self.size)
+        return self.size
 
-    def _index_of(self, number: i64) -> i64:
-        """Returns a number's index or -1, by a binary search with no branch to mispredict."""
-        numbers = self._numbers
-        low: i64 = 0
-        count = len(numbers)
-        while count > 1:
-            half = count >> 1
-            # This adds `half` unless `number` is the smaller, as the shift gives -1 just then.
-            low += half & ~((number - numbers[low + half]) >> 63)
-            count -= half
-        return low if count == 1 and numbers[low] == number else i64(-1)
 
-    def _compact(self) -> None:
-        """Removes the holes, and merges the unsorted items in."""
-        old_numbers, old_items, unsorted = self._numbers, self._items, self._unsorted
-        self._numbers, self._items, self._unsorted = vec[i64](capacity=2 * self.size), [], {}
-        self.size = 0
-        waiting = sorted(unsorted, reverse=True)
-        for index in range(len(old_numbers)):
-            item = old_items[index]
-            while waiting and waiting[-1] <= old_numbers[index]:
-                self.add(waiting[-1], unsorted[waiting[-1]])
-                waiting.pop()
-            if item is not None:
-                self.add(old_numbers[index], item)
+M = TypeVar("M", bound=IdMap)  # type: ignore[type-arg]
+
+
+def new_id_map(world: Record, kind: type[M]) -> M:
+    made = new(world, kind)
+    made.items = new(world, List[kind.arguments[0]])  # type: ignore[name-defined]
+    return made

@@ -14,8 +14,6 @@ another flow can see, so flows can interleave between any two reads or writes.
 
 from typing import Final
 
-from mypy_extensions import i64
-
 MAX_REGISTERS: Final = 4000  # For one frame in each register file. An operand can name them all.
 MAX_WIDE_OPERAND: Final = (1 << 19) - 1  # The largest d.
 MAX_OPERAND: Final = (1 << 12) - 1  # The largest a, b or c.
@@ -100,8 +98,6 @@ SET_ELEMENT_REF: Final = 68
 SET_ELEMENT_FLOATS: Final = 69
 SET_ELEMENT_INT: Final = 70
 
-# The rest need neither the program counter nor speed, and run in `slow_path.py`. It tells the three
-# groups below, for numbers, containers and objects, apart by comparing opcodes.
 AND: Final = 71
 OR: Final = 72
 XOR: Final = 73
@@ -136,16 +132,18 @@ ENTER: Final = 99
 LEAVE: Final = 100
 FAIL: Final = 101
 
+CALLS: Final = frozenset({CALL_METHOD, CALL, CALL_BASE, NEW, DELETE})  # These may push a frame.
+
 
 def encode(opcode: int, a: int, b: int, c: int, d: int) -> int:
     return opcode | a << 8 | b << 20 | c << 32 | d << 44
 
 
 def decode(word: int) -> tuple[int, int, int, int, int]:
-    """Returns the opcode, a, b, c and d. The machine's loop does the same inline, for speed."""
+    """Returns the opcode, a, b, c and d."""
     return word & 0xFF, word >> 8 & 0xFFF, word >> 20 & 0xFFF, word >> 32 & 0xFFF, word >> 44
 
 
-def window_start(word: i64, file: i64) -> i64:
+def window_start(word: int, file: int) -> int:
     """Returns the register at which a call's window starts in one file: its a, b or c."""
     return word >> (8 + 12 * file) & MAX_OPERAND

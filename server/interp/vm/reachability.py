@@ -1,27 +1,39 @@
-"""This module is the mark phase, which measures the heap and finds unreachable instances."""
+"""This module walks the values that a program can reach, to measure them or to find garbage.
 
-from collections import deque
+Its results show in a world's future, so unlike the kernel's collector it is exact. It follows only
+the registers that each instruction's stack map lists.
+"""
 
-from mypy_extensions import i64, mypyc_attr
+from collections.abc import Iterable
+from typing import Final
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import (
+from oris.server.interp.vm.heap import Instance, InstanceState
+from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.routine import STEP_BYTES, StackFrame, Step
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.texts import Text
+from oris.server.interp.vm.types import REFS
+from oris.server.interp.vm.values import (
     CONTAINER_BYTES,
     ENTRY_BYTES,
     FLOW_BYTES,
     INSTANCE_BYTES,
     STRING_BYTES,
-    WORD_BYTES,
-    Instance,
 )
-from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import REFS
-from oris.server.interp.vm.values import Array, Map
+from oris.server.interp.vm.words import WORD_BYTES, reference_to
+from oris.server.kernel.directives import Hook, host
+from oris.server.kernel.heap import VISITS, Heap, new
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Buffer, Singleton, Tagged
+from oris.server.kernel.units import export
+
+MASK_BITS: Final = 63  # One word of a stack map has the bits of this many registers.
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class Traceable:
-    """A traceable is state that natives keep for an instance, which the heap walk must see."""
+    """A traceable is state that Python's natives keep for an instance, which the walk must see."""
 
     def references(self) -> list[object]:
         """Returns the values that this state keeps reachable."""
@@ -31,85 +43,135 @@ class Traceable:
         return CONTAINER_BYTES
 
 
-class HeapWalk:
-    """A heap walk marks and measures all that its roots reach, without recursion."""
+class HeapWalk(Singleton, slot=7):
+    """The heap walk marks and measures all that its roots reach, without recursion."""
+
+    byte_size: int
+    visited: int  # Instances and containers.
+    pending: List[Tagged]
+    state: VmState
+    heap: Heap
 
     def __init__(self, state: VmState) -> None:
-        state.mark_epoch += 1
-        self.mark = state.mark_epoch  # The walk sets this as the `mark` of all that it reaches.
-        self.byte_size: i64 = 0
-        self.visited: i64 = 0  # Instances and containers.
-        self._pending: deque[object] = deque()
+        super().__init__(state.memory)
+        self.pending = new(state, List[Tagged])
         self._long_strings: set[str] = set()
 
+    def begin(self, flows: Iterable[List[Flow]], collectables_too: bool) -> "HeapWalk":
+        """Walks from the globals, these lists of flows, and the instances.
+
+        Instances that are garbage collected are roots only with `collectables_too`.
+        """
+        self._walk_from_instances(collectables_too)
+        for each in flows:
+            self._walk_from_flows(each)
+        self._long_strings = set()
+        return self
+
+    @export
+    def _walk_from_instances(self, collectables_too: bool) -> None:
+        self.heap.clear_marks(VISITS)
+        self.byte_size = self.visited = 0
+        self.visit(self.state.globals.address)
+        for layout in self.state.layouts:
+            for instance in layout.instances.items:
+                if instance.is_listed and (collectables_too or not instance.collectable):
+                    self.visit(instance.address)
+                    self.drain()
+        self.drain()
+
+    @export
+    def _walk_from_flows(self, flows: List[Flow]) -> None:
+        for flow in flows:
+            self.byte_size += FLOW_BYTES + flow.stack_bytes()
+            self.visit(0 if flow.owner is None else flow.owner.address)
+            frame = flow.frame
+            if frame is not None:
+                last = frame.routine.steps + STEP_BYTES * (frame.routine.length - 1)
+                self._visit_registers(frame, self.at(Step, min(frame.next, last)), -1)
+                frame = frame if flow.in_native else frame.caller()
+            while frame is not None:  # The registers below a call's window are still in use.
+                call = frame.step_under_way()
+                self._visit_registers(frame, call, call.window_end(frame.routine))
+                frame = frame.caller()
+            self.drain()
+
+    def _visit_registers(self, frame: StackFrame, step: Step, count: int) -> None:
+        routine = frame.routine
+        for register in range(routine.ref_registers if count < 0 else count):
+            mask = step.live_refs
+            if routine.ref_registers > MASK_BITS:
+                mask = self.at(Buffer[int], mask)[register // MASK_BITS]
+            if mask >> register % MASK_BITS & 1:
+                self.visit(frame.words[routine.ref_base + register])
+
+    @export
     def reached(self, instance: Instance) -> bool:
-        return instance.mark == self.mark
+        return self.heap.is_marked(VISITS, instance.address)
 
-    def visit_flow(self, flow: Flow) -> None:
-        """Visits a flow's live registers. A value that is out of scope may linger in the others."""
-        self.byte_size += FLOW_BYTES + WORD_BYTES * flow.stack_words()
-        self._pending.append(flow.owner)
-        for frame in flow.frames():
-            live = frame.live_refs
-            for register in range(live.bit_length()):
-                if live >> register & 1:
-                    self._pending.append(flow.refs[frame.bases[REFS] + register])
-        self._drain()
+    @export
+    def visit(self, address: int) -> None:
+        """Counts what a reference leads to. `drain` goes on from there."""
+        value = self.at(Tagged, address)
+        if value is None:
+            return
+        if isinstance(value, Text):
+            if value.length <= 2 * STRING_BYTES:
+                self.byte_size += STRING_BYTES + value.length if value.length else 0
+            elif self.heap.mark(VISITS, address):
+                self._count_long_string(value)
+        elif self.heap.mark(VISITS, address):
+            self.visited += 1
+            self.pending.append(value)
 
-    def visit(self, root: object) -> None:
-        self._pending.append(root)
-        self._drain()
-
-    def _drain(self) -> None:
-        pending, mark = self._pending, self.mark
-        while pending:
-            value = pending.pop()
+    @export
+    def drain(self) -> None:
+        while len(self.pending) > 0:
+            value = self.pending.pop()
             if isinstance(value, Instance):
-                if value.mark != mark:
-                    value.mark = mark
-                    self.visited += 1
-                    self.byte_size += INSTANCE_BYTES + WORD_BYTES * value.table.template.words()
-                    pending.extend(value.references())
-                    for native_state in (value.native_states or {}).values():
-                        assert isinstance(native_state, Traceable)
-                        self.byte_size += native_state.byte_size()
-                        pending.extend(native_state.references())
+                self._expand_instance(value)
             elif isinstance(value, Array):
-                if value.mark != mark:
-                    value.mark = mark
-                    self.visited += 1
-                    self.byte_size += CONTAINER_BYTES + WORD_BYTES * value.words()
-                    pending.extend(value.refs)
+                self.byte_size += CONTAINER_BYTES + WORD_BYTES * value.words()
+                for at in range(value.length if value.file == REFS else 0):
+                    self.visit(value.items[at])
             elif isinstance(value, Map):
-                if value.mark != mark:
-                    value.mark = mark
-                    self.visited += 1
-                    self.byte_size += CONTAINER_BYTES + ENTRY_BYTES * len(value.entries)
-                    pending.extend(value.entries)
-                    pending.extend(value.entries.values())
-            elif isinstance(value, str) and value:
-                self._count_string(value)
+                self._expand_map(value)
 
-    def _count_string(self, text: str) -> None:
+    def _expand_instance(self, instance: Instance) -> None:
+        self.byte_size += INSTANCE_BYTES + WORD_BYTES * instance.layout.row_words
+        for word, _ in instance.layout.references:
+            self.visit(instance.row[word])
+        state = instance.states
+        while state is not None:
+            on_state_visited(self, state)
+            state = state.next
+        if instance.has_python_states:
+            self._expand_python_states(instance)
+
+    @host
+    def _expand_map(self, table: Map) -> None:
+        self.byte_size += CONTAINER_BYTES + ENTRY_BYTES * len(table.entries)
+        self._visit_values([*table.entries, *table.entries.values()])
+
+    @host
+    def _expand_python_states(self, instance: Instance) -> None:
+        for state in (instance.native_states or {}).values():
+            self.byte_size += state.byte_size()
+            self._visit_values(state.references())
+
+    def _visit_values(self, values: list[object]) -> None:
+        for value in values:
+            if isinstance(value, Tagged | str):
+                self.visit(reference_to(self.memory, value))
+
+    @host
+    def _count_long_string(self, text: Text) -> None:
         """Counts equal long strings once, since their identity is no part of the state."""
-        if len(text) > 2 * STRING_BYTES:
-            if text in self._long_strings:
-                return
-            self._long_strings.add(text)
-        self.byte_size += STRING_BYTES + len(text)
+        if (string := str(text)) not in self._long_strings:
+            self._long_strings.add(string)
+            self.byte_size += STRING_BYTES + len(string)
 
 
-def walk_heap(state: VmState, flows: list[Flow], collectables_too: bool) -> HeapWalk:
-    """Walks the heap from its roots: the globals, the flows and the instances.
-
-    Instances that are garbage collected are roots only with `collectables_too`.
-    """
-    walk = HeapWalk(state)
-    walk.visit(state.globals)
-    for flow in flows:
-        walk.visit_flow(flow)
-    for layout in state.classes.values():
-        for instance in layout.instances.values():
-            if collectables_too or not instance.collectable:
-                walk.visit(instance)
-    return walk
+@Hook
+def on_state_visited(walk: HeapWalk, state: InstanceState) -> None:
+    """Has the state's own topic add its bytes to the walk, and visit what it keeps reachable."""

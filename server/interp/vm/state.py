@@ -1,50 +1,46 @@
-"""This module holds what all of a world's flows share, and the errors for unusable members."""
+"""This module holds what all of a world's flows share: the tables of code, and the budgets."""
 
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import i64, mypyc_attr
-
 from oris.server.interp.vm.accounts import Account, ResourceLimits
 from oris.server.interp.vm.code import BudgetExceeded, Code, Fault
+from oris.server.interp.vm.descriptors import Descriptor, Descriptors
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import (
-    CONTAINER_BYTES,
     DELETED,
-    INSTANCE_BYTES,
     REMOTE,
-    STRING_BYTES,
-    WORD_BYTES,
     Instance,
     Layout,
+    Layouts,
     Member,
+    new_instance,
+    new_layout,
 )
-from oris.server.interp.vm.types import LIBRARY_PREFIX
+from oris.server.interp.vm.routine import Routine, Routines
+from oris.server.interp.vm.texts import Text, Texts
+from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, array_of
+from oris.server.interp.vm.values import CONTAINER_BYTES, INSTANCE_BYTES, STRING_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel import collector
+from oris.server.kernel.directives import Hook, effect, host, inline, noinline
+from oris.server.kernel.heap import Heap, new
+from oris.server.kernel.intrinsics import is_compiled, propagate
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Singleton
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
 
 MAX_CALL_DEPTH: Final = 10_000
-_FREE_CALL_DEPTH: Final = 16  # A user who is out of memory may still call this deep, to free some.
-_MAX_NATIVE_COST: Final = 50_000_000  # The micro-instructions that one native call may count as.
+_MAX_NATIVE_WORK: Final = 50_000_000  # The micro-instructions that one native call may count as.
+INTERRUPT: Final = 1 << 62  # This bit of `work` outweighs any budget, and so stops the machine.
+
+# These are the effects that the JIT looks for in what an instruction calls.
+SPENDS: Final = "spends"
+NEEDS_STACK: Final = "needs stack"
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class VmHooks:
-    """VM hooks are the callbacks by which the machine reaches the layers above it."""
-
-    def spawn(self, flow: Flow) -> None:
-        raise NotImplementedError
-
-    def on_created(self, instance: Instance) -> None:
-        raise NotImplementedError
-
-    def activate(self, instance: Instance) -> None:
-        """Handles an instance whose constructors have all returned, so that its `main` starts."""
-        raise NotImplementedError
-
-    def begin_destruction(self, instance: Instance) -> None:
-        raise NotImplementedError
-
-    def remove(self, instance: Instance) -> None:
-        raise NotImplementedError
+    """VM hooks are the callbacks by which the machine reaches the Python of the layers above it."""
 
     def setter(self, member: Member) -> Code:
         """Returns code that takes an instance and a value, and stores it between reflex links."""
@@ -54,113 +50,184 @@ class VmHooks:
         """Sets the code's `author`, and returns why it is withdrawn, or "" if it may run."""
         raise NotImplementedError
 
-    def bytes_in_use(self) -> i64:
+    def bytes_in_use(self) -> int:
         raise NotImplementedError
 
 
-class VmState:
+class VmState(Singleton, slot=6):
     """The VM state has the tables that code refers to by number, the globals and the budgets.
 
     Work is priced in micro-instructions: each number that is passed to `spend` estimates how many
-    of those would take as long as the work does.
+    of those the interpreter would run in the same time. The machine goes on while `steps_left` is
+    above `work`, and so stops after the same instruction whichever tier runs it.
     """
 
+    steps_left: int  # The budget of the machine's present run, less the instructions so far.
+    work: int  # What natives have spent in that run, and perhaps the bit INTERRUPT.
+    work_before_native: int  # What `work` was as the Python code under way was called.
+    charged: int  # An upper bound on the bytes in use, garbage included.
+    measured: int  # The bytes in use when the heap was last measured.
+    next_measurement: int  # The heap is measured when `charged` passes this.
+    last_serial: int  # The serial of the newest instance.
+    region: int  # This world's index among `regions`.
+    regions: int  # How many regions the whole world has.
+    current: Flow | None  # The flow that runs, or whose failure is being handled.
+    globals: Instance
+    functions: List[Routine | None]  # By slot. It is a cache of `function_codes`.
+    layouts: List[Layout]  # By number.
+    objects_type: Descriptor  # That of `Object[]`.
+    class_epoch: u32  # This rises when a name may come to mean another class.
+    host: Account
+    payer: Account  # The last user whose code the current turn entered.
+    billed: Routine | None  # The routine by which `payer` was chosen.
+    has_users: bool  # Until then, nobody but the host can pay for a turn.
+    is_running: bool  # A flow is running. Natives' code also runs between turns.
+    is_measurement_due: bool
+    in_machine_code: bool  # The JIT's code runs, so the current flow's stack is not complete.
+    wants_interpreter: bool  # It has failed with no error, for the interpreter to take over.
+    hidden_builders: u32  # How many of its frames have `removes_this`.
+    stopped_frame: u32  # The address of the innermost frame that it has written out.
+    stack_limit: u32  # It makes no call whose frame would end past this address.
+    limits: ResourceLimits
+    shared: Layouts
+    heap: Heap
+
     def __init__(self) -> None:
+        heap = Heap()
+        super().__init__(heap.memory)
+        ResourceLimits(heap.memory)
+        self.texts, self.descriptors = Texts(heap), Descriptors(heap)
+        self.routines = Routines(heap)
+        Layouts(heap)
         self.hooks = VmHooks()
         self.members: list[Member] = []
         self.selector_names: list[str] = []
         self.function_names: list[str] = []
-        self.functions = vec[Code | None]()
-        self.base_calls: list[tuple[Layout, i64]] = []  # `Base::m()`: a class and a selector.
-        self.layouts: list[Layout] = []
+        self.function_codes: list[Code | None] = []
         self.classes: dict[str, Layout] = {}  # By key. `layouts` has the same classes by number.
         self.enums: dict[str, tuple[str, ...]] = {}
-        self.globals: Final = Instance(Layout(-1, ""), 0, 0)  # The only row of its table.
-        self.globals.set_layout(self.globals.kind)
-        self.last_serial: i64 = 0  # The serial of the newest instance.
-        self.mark_epoch: i64 = 0  # How many heap walks there have been.
-        self.region: i64 = 0  # This world's index among `regions`.
-        self.regions: i64 = 1  # How many regions the whole world has.
-
-        self.limits: Final = ResourceLimits()
-        self.host: Final = Account(0)
         self.accounts: dict[int, Account] = {}  # The users' accounts, by user number.
-        self.has_users = False  # Until then, nobody but the host can pay for a turn.
-        self.payer = self.host  # The last user whose code the current turn entered.
-        self.billed_code: Code | None = None  # The code by which `payer` was chosen.
-        # This rises when code is withdrawn, so that all code is checked again.
-        self.withdrawal_epoch: i64 = 1
-        self.charged: i64 = 0  # An upper bound on the bytes in use, garbage included.
-        self.measured: i64 = 0  # The bytes in use when the heap was last measured.
-        self.next_measurement: i64 = 0  # The heap is measured when `charged` passes this.
+        self.functions, self.layouts = new(self, List[Routine | None]), new(self, List[Layout])
+        self.objects_type = self.descriptors.of(array_of(OBJECT))
+        self.globals = new_instance(new_layout(self, -1, ""), 0, 0)
+        self.globals.kind.instances.add(self.globals)  # So it follows changes to its layout.
+        self.host = self.payer = new(self, Account)
+        self.regions = self.class_epoch = 1
 
-        self.is_running = False  # A flow is running. Natives' code also runs between turns.
-        self.native_cost: i64 = 0  # Natives' work that the machine has yet to take from its budget.
-        # This makes the machine leave its inner loop. Whatever sets the three after it sets it too.
-        self.break_loop = False
-        self.tail_callee: Code | None = None
-        self.tail_arguments: list[object] = []
-        self.interrupted = False  # The machine must return to the scheduler.
+    def running(self) -> Flow:
+        """Returns the flow whose instruction is under way."""
+        flow = self.current
+        assert flow is not None
+        return flow
 
-    def set_functions(self, functions: list[Code | None]) -> None:
-        self.functions = vec[Code | None](functions)
+    # Work.
 
-    def account(self, user: i64) -> Account:
-        if user != 0 and user not in self.accounts:
-            self.accounts[user] = Account(user)
-            self.has_users = True
-        return self.host if user == 0 else self.accounts[user]
-
-    def spend(self, instructions: i64) -> None:
+    @inline
+    @effect(SPENDS)
+    def spend(self, instructions: int) -> None:
         """Counts a native's work against its flow's turn. Call this before doing the work."""
         if instructions > self.limits.turn and self.is_running:
             raise Fault("this is too much work for one turn")
-        self.native_cost += instructions
+        self.work += instructions
 
-    def check_native_cost(self) -> None:
+    @inline
+    @effect(SPENDS)
+    def spend_little(self, instructions: int) -> None:
+        """Does the same for an amount that no input can make large, and so cannot fail."""
+        self.work += instructions
+
+    @property
+    def native_work(self) -> int:
+        """Returns what the Python code under way has spent."""
+        return self.work - self.work_before_native & ~INTERRUPT
+
+    def begin_native(self) -> None:
+        self.work_before_native = self.work & ~INTERRUPT
+
+    def check_native_work(self) -> None:
         """Stops a native whose work is known only as it goes, since no scheduler can preempt it."""
-        if self.native_cost > _MAX_NATIVE_COST:
+        if self.native_work > _MAX_NATIVE_WORK:
             raise Fault("this value is too large to handle in one step")
 
-    def tail_call(self, code: Code, arguments: list[object]) -> None:
-        """Runs `code`, which is not a native, in place of the void native that asks."""
-        self.tail_callee = code
-        self.tail_arguments = arguments
-        self.break_loop = True
-
+    @effect(SPENDS)
     def interrupt(self) -> None:
         """Makes the machine return to the scheduler after this instruction."""
-        self.interrupted = True
-        self.break_loop = True
+        self.work |= INTERRUPT
 
-    def charge(self, size: i64) -> None:
+    @property
+    def interrupted(self) -> bool:
+        return self.work & INTERRUPT != 0
+
+    @inline
+    @effect(NEEDS_STACK)
+    def require_stack(self) -> None:
+        """Makes sure that the current flow's stack has all its frames, to read or to add to.
+
+        In the JIT's code it abandons the instruction, which the interpreter then runs from its
+        start. So an instruction must call this before it has any effect, `spend` included.
+        """
+        if is_compiled() and self.in_machine_code:
+            self.wants_interpreter = True
+            propagate()
+
+    # Memory.
+
+    @inline
+    def charge(self, size: int) -> None:
         """Counts bytes against the memory budget. Call this before allocating them.
 
-        It may raise `Fault`. Code that must not fail adds to `charged` directly instead.
+        It may raise `Fault`. Code that must not fail adds to `charged` directly instead. If the heap
+        must be measured, compiled code has that done after its instruction, when the stack is whole.
         """
-        if size > self.limits.allocation or self.payer.out_of_memory:
-            raise self._allocation_error(size)
-        self.payer.allocated += size
+        payer = self.payer
+        if size > self.limits.allocation or payer.out_of_memory:
+            raise self.allocation_error(size)
+        payer.allocated += size
         self.charged += size
         if self.charged > self.next_measurement:
+            if is_compiled():
+                self._measure_later(size)
+            else:
+                self.measure_heap(size)
+
+    @noinline
+    def _measure_later(self, size: int) -> None:
+        if size > self.limits.heap_bytes:
+            self.charged -= size
+            raise self.memory_error()
+        self.is_measurement_due = True
+        self.interrupt()
+
+    def charge_now(self, size: int) -> None:
+        """Charges, and refuses at once what does not fit. The flow's stack must be whole."""
+        self.charge(size)
+        if self.is_measurement_due:
             self.measure_heap(size)
 
-    def _allocation_error(self, size: i64) -> Fault:
-        limit = self.limits.allocation
-        if size > limit:
-            return BudgetExceeded(f"one value may take {limit >> 20} MiB, and this needs more")
-        return self._user_memory_error()
-
-    def charge_items(self, count: i64, size: i64) -> None:
+    def charge_items(self, count: int, size: int) -> None:
         """Charges for making `count` things of `size` bytes each, in memory and in time."""
-        self.charge(min(count, self.limits.memory) * size)  # The cap prevents an overflow.
+        count = min(count, self.limits.heap_bytes)  # The cap prevents an overflow.
+        self.charge(count * size)
         self.spend(count * (1 + size // 4))
 
-    def charge_text(self, length: i64) -> None:
+    def charge_text(self, length: int) -> None:
         self.charge(STRING_BYTES + length)
         self.spend(10 + length // 16)
 
-    def measure_heap(self, requested: i64) -> None:
+    def allocation_error(self, size: int) -> Fault:
+        limit = self.limits.allocation
+        if size > limit:
+            return BudgetExceeded(f"one value may take {limit >> 20} MiB, and this needs more")
+        allowed = self.limits.heap_bytes - self.limits.heap_bytes // 4
+        return Fault(
+            f"out of memory: users' code may fill {allowed >> 20} MiB; let go of some data"
+        )
+
+    def memory_error(self) -> Fault:
+        return Fault(f"out of memory: the world may use {self.limits.heap_bytes >> 20} MiB")
+
+    @host
+    def measure_heap(self, requested: int) -> None:
         """Measures what is really in use, if the charges leave a doubt that it fits.
 
         Users' code may fill three quarters of the memory, so that it can never starve the host's. A
@@ -170,7 +237,7 @@ class VmState:
         the whole limit is refused without a walk. Growth of under 1/64 of the limit blames nobody,
         and about 1/16 of the limit is charged between two measurements.
         """
-        limit = self.limits.memory
+        self.is_measurement_due, limit = False, self.limits.heap_bytes
         users_limit = limit - limit // 4 if self.accounts else limit
         if self.charged > users_limit:
             in_use = self.charged - requested if requested > limit else self.hooks.bytes_in_use()
@@ -187,55 +254,53 @@ class VmState:
             # Some slack lets other users go on, without each paying for a measurement.
             self.next_measurement = min(max(users_limit, in_use + limit // 16), limit + limit // 8)
             if in_use + requested > limit:
-                raise Fault(f"out of memory: the world may use {limit >> 20} MiB")
+                raise self.memory_error()
             if self.payer.out_of_memory:
-                raise self._user_memory_error()
+                raise self.allocation_error(0)
             self.charged += requested
         self.next_measurement = max(users_limit, self.charged + limit // 16)
 
-    def _user_memory_error(self) -> Fault:
-        allowed = self.limits.memory - self.limits.memory // 4
-        return Fault(
-            f"out of memory: users' code may fill {allowed >> 20} MiB; let go of some data"
-        )
+    def free_unused_blocks(self) -> None:
+        """Runs the kernel's collector. No compiled code may be under way."""
+        self.texts.forget()
+        collector.collect(self.heap)
+        self.routines.drop_unmarked()
 
-    def admit(self, code: Code) -> None:
-        """Refuses withdrawn code, and makes its author the payer. Call this before code runs.
+    # Accounts and code.
 
-        It returns at once for code that has been checked since the last withdrawal, if the payer
-        stays the same.
-        """
-        is_stale = code.checked_epoch != self.withdrawal_epoch
-        if is_stale or (code.author != 0 and code is not self.billed_code):
-            self._check_code(code)
+    def account(self, user: int) -> Account:
+        if user != 0 and user not in self.accounts:
+            self.accounts[user] = new(self, Account)
+            self.accounts[user].user, self.has_users = user, True
+        return self.host if user == 0 else self.accounts[user]
 
-    def _check_code(self, code: Code) -> None:
-        reason = ""
-        if code.checked_epoch != self.withdrawal_epoch:
-            reason = self.hooks.check_code(code)
-            code.checked_epoch = 0 if reason else self.withdrawal_epoch
-        if code.author != 0:
-            self.payer, self.billed_code = self.account(code.author), code
-        if reason:
-            raise Fault(reason)
+    @inline
+    def bill(self, routine: Routine) -> None:
+        """Makes the author of a routine the payer, if that is a user."""
+        account = routine.account
+        if account is not None:
+            self.payer, self.billed = account, routine
 
-    def enter(self, flow: Flow, callee: Code, i: i64, f: i64, r: i64) -> bool:
-        """Pushes a frame for `callee`, and tells whether the stack had to grow."""
-        if flow.depth >= MAX_CALL_DEPTH:
-            raise _stack_overflow()
-        grown = flow.push(callee, i, f, r)
-        self.admit(callee)
-        if grown != 0:
-            self._charge_stack(flow, WORD_BYTES * grown)
-        return grown != 0
+    def set_function(self, slot: int, code: Code | None) -> None:
+        """Says what a slot calls. A new slot must be the next."""
+        if slot == len(self.function_codes):
+            self.function_codes.append(code)
+            self.functions.append(None)
+        elif code is not self.function_codes[slot]:
+            self.function_codes[slot] = code
+            if self.functions[slot] is not None:
+                self.functions[slot] = None
+                self.shared.on_methods_changed()
 
-    def _charge_stack(self, flow: Flow, size: i64) -> None:
-        if flow.depth > _FREE_CALL_DEPTH:
-            self.charge(size)
-        else:
-            self.charged += size
+    def check_code_again(self) -> None:
+        """Has each routine admitted anew before its next call, since some may be withdrawn."""
+        for routine in self.routines.all():
+            routine.is_admitted = False
+        self.shared.on_methods_changed()
 
-    def next_number(self, last: i64) -> i64:
+    # Instances and classes.
+
+    def next_number(self, last: int) -> int:
         """Returns the first id after `last` that is this region's to give.
 
         Regions interleave their ids, so that none collide: region k of n gives k + 1, k + 1 + n,
@@ -245,22 +310,22 @@ class VmState:
             return last + 1
         return last + 1 + (self.region - last) % self.regions
 
+    @export
     def create(self, layout: Layout) -> Instance:
         payer = self.payer
         if payer.objects >= self.limits.objects and payer is not self.host:
             raise BudgetExceeded(f"a user's code may keep {self.limits.objects:,} instances")
-        words, containers = layout.table.template.words(), i64(len(layout.table.containers))
+        words, containers = layout.row_words, layout.container_count
         self.charge(INSTANCE_BYTES + WORD_BYTES * words + CONTAINER_BYTES * containers)
-        self.spend(60 + words + 20 * containers)
+        self.spend_little(20 + words // 4 + 5 * containers)
         layout.last_number = self.next_number(layout.last_number)
         self.last_serial = self.next_number(self.last_serial)
-        instance = Instance(layout, layout.last_number, self.last_serial)
-        instance.set_layout(layout)
+        instance = new_instance(layout, layout.last_number, self.last_serial)
         if payer is not self.host:
             instance.account = payer
             payer.objects += 1
-        layout.instances.add(instance.number, instance)
-        self.hooks.on_created(instance)
+        layout.instances.add(instance)
+        on_created(self, instance)
         return instance
 
     def find_class(self, name: str) -> Layout | None:
@@ -276,6 +341,25 @@ class VmState:
             raise Fault(f"there is no class '{name}'")
         return layout
 
+    @inline
+    def find_class_named(self, name: Text) -> Layout | None:
+        """Does what `find_class` does, for compiled code. The text remembers the answer."""
+        if name.class_epoch != self.class_epoch:
+            self._look_up_class(name)
+        return self.at(Layout, name.class_address)
+
+    @inline
+    def require_class_named(self, name: Text) -> Layout:
+        layout = self.find_class_named(name)
+        if layout is None:
+            raise Fault(f"there is no class '{name}'")
+        return layout
+
+    @host
+    def _look_up_class(self, name: Text) -> None:
+        layout = self.find_class(str(name))
+        name.class_epoch, name.class_address = self.class_epoch, layout.address if layout else 0
+
     def find(self, name: str) -> Instance | None:
         """Returns the instance that a name such as "Sheep.3" means, if there is one.
 
@@ -288,10 +372,15 @@ class VmState:
         return layout.find_instance(int(number))
 
 
-def member_error(target: object, member: str) -> Fault:
+@Hook
+def on_created(state: VmState, instance: Instance) -> None:
+    """Is called for a new instance, and for each that there is when its class becomes situated."""
+
+
+def member_error(target: Instance | None, member: str) -> Fault:
     """Returns the fault that says why `target` has no such member."""
     member = member.replace(LIBRARY_PREFIX, "")
-    if not isinstance(target, Instance):
+    if target is None:
         return Fault(f"cannot use '{member}' of NONE")
     if target.stage == DELETED:
         return Fault(f"cannot use '{member}' of {target.name}, which was deleted")
@@ -302,10 +391,6 @@ def member_error(target: object, member: str) -> Fault:
 
 def remote_error(action: str, target: Instance) -> Fault:
     return Fault(f"cannot {action} {target.name}, which is in another region: send it a message")
-
-
-def _stack_overflow() -> Fault:
-    return BudgetExceeded(f"the call stack is more than {MAX_CALL_DEPTH} deep")
 
 
 def removed_error(name: str) -> Fault:

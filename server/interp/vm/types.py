@@ -2,8 +2,6 @@
 
 from typing import Final
 
-from mypy_extensions import i64
-
 # These number the three register files. Lists with an entry for each file have this order.
 INTS: Final = 0
 FLOATS: Final = 1
@@ -24,8 +22,8 @@ class Type:
         self,
         kind: str,
         name: str,
-        file: i64,
-        width: i64,
+        file: int,
+        width: int,
         element: "Type | None" = None,
         key: "Type | None" = None,
     ) -> None:
@@ -36,7 +34,7 @@ class Type:
         self.element: Type = self if element is None else element
         self.key: Type = self if key is None else key
         self.is_container = element is not None
-        self.depth: i64 = 0 if element is None else element.depth + 1
+        self.depth: int = 0 if element is None else element.depth + 1
 
     def __repr__(self) -> str:
         return self.name.replace(LIBRARY_PREFIX, "")
@@ -46,7 +44,7 @@ _interned: Final[dict[tuple[str, str, Type | None, Type | None], Type]] = {}
 
 
 def _intern(
-    kind: str, name: str, file: i64, width: i64, element: Type | None, key: Type | None
+    kind: str, name: str, file: int, width: int, element: Type | None, key: Type | None
 ) -> Type:
     return _interned.setdefault(
         (kind, name, element, key), Type(kind, name, file, width, element, key)
@@ -100,3 +98,13 @@ def specialise(generic: Type, receiver: Type) -> Type:
     if generic.kind == "map":
         return map_of(specialise(generic.key, receiver), specialise(generic.element, receiver))
     return generic
+
+
+def receiver_of(owner: str, library_owner: str) -> list[Type]:
+    """Returns a list of a type with the registers of a static call's receiver, if it has one.
+
+    A plain name that is not built in is an enum's, since classes' methods are not called so.
+    """
+    if not (owner or library_owner):
+        return []
+    return [BUILT_IN.get(owner or library_owner, INT if owner.isidentifier() else OBJECT)]

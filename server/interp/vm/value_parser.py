@@ -4,10 +4,15 @@ import json
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 
+from oris.server.interp.vm.arrays import array_of_values
 from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.maps import map_of_entries
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import BOOL, FLOAT, INT, Type
-from oris.server.interp.vm.values import Array, Map
+from oris.server.interp.vm.values import CONTAINER_BYTES
+from oris.server.kernel.records import Record
 
 _INT = re.compile(r"[+-]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|inf)")
@@ -18,10 +23,32 @@ _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\](){},:]+|.', re.DOTALL)
 NameResolver = Callable[[str, Type], object]
 
 
-def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
+def value_from_text(state: VmState, text: str, type: Type) -> object:
+    """Parses a value, with the names of this world's enums and instances, and charges for it.
+
+    What a container's text will make is not known yet, so each two characters are charged as one
+    container, as `[]` would be.
+    """
+    state.charge_items(len(text), CONTAINER_BYTES // 2 if type.is_container else 1)
+    return parse_value(text, type, partial(_resolve_name, state), state)
+
+
+def _resolve_name(state: VmState, name: str, type: Type) -> object:
+    if type.kind == "enum":
+        return parse_enum(name, type, state.enums[type.name])
+    instance = state.find(name)
+    if name != "NONE" and (instance is None or not instance.kind.is_a(state.classes[type.name])):
+        raise parse_error(name, type)
+    return instance
+
+
+def parse_value(
+    text: str, type: Type, resolve: NameResolver, world: Record | None = None
+) -> object:
     """Parses a value in the form in which it is printed.
 
-    A string is taken as it is, but may be quoted inside a container.
+    A string is taken as it is, but may be quoted inside a container. With no `world` to make
+    it in, a container comes as a list or a dict.
     """
     if type.kind == "string":
         return text
@@ -42,18 +69,17 @@ def parse_value(text: str, type: Type, resolve: NameResolver) -> object:
         if len(parts) == type.width:
             return tuple([parse_value(part, FLOAT, resolve) for part in parts])
     if type.kind == "array" and word[:1] + word[-1:] == "[]":
-        array = Array(type)
         parts = _split(word[1:-1], ",")
-        array.replace([_parse_item(part, type.element, resolve) for part in parts])
-        return array
+        items = [_parse_item(part, type.element, resolve, world) for part in parts]
+        return items if world is None else array_of_values(world, type, items)
     if type.kind == "map" and word[:1] + word[-1:] == "{}":
         pairs = [_split(part, ":") for part in _split(word[1:-1], ",")]
         if all(len(pair) == 2 for pair in pairs):
-            table = Map(type)
+            entries = {}
             for key, item in pairs:
-                value = _parse_item(item, type.element, resolve)
-                table.entries[_parse_item(key, type.key, resolve)] = value
-            return table
+                value = _parse_item(item, type.element, resolve, world)
+                entries[_parse_item(key, type.key, resolve, world)] = value
+            return entries if world is None else map_of_entries(world, type, entries)
     raise parse_error(text, type)
 
 
@@ -65,10 +91,10 @@ def parse_error(text: str, type: Type) -> Fault:
     return Fault(f"{shown!r} is not a value of type {type}{hint}")
 
 
-def _parse_item(text: str, type: Type, resolve: NameResolver) -> object:
+def _parse_item(text: str, type: Type, resolve: NameResolver, world: Record | None) -> object:
     word = text.strip()
     if type.kind != "string" or not word.startswith('"'):
-        return parse_value(word, type, resolve)
+        return parse_value(word, type, resolve, world)
     try:
         decoded: str = json.loads(word)
         decoded.encode()  # JSON can spell half a surrogate pair, which is not text.

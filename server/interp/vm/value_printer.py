@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import VOID, Type
-from oris.server.interp.vm.values import Array, Map
 
 
 def quote(text: str) -> str:
@@ -31,7 +32,7 @@ def format_value(state: VmState, value: object, type: Type, nested: bool = False
     if nested:
         # Arrays that share rows print far more than they hold, and no heap walk sees the pieces.
         state.spend(8 + len(text) // 8)
-        state.check_native_cost()
+        state.check_native_work()
     return text
 
 

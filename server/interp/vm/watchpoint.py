@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Final
 from oris.server.interp.vm.code import Code, Site
 
 if TYPE_CHECKING:
-    from oris.server.interp.vm.flow import Flow
     from oris.server.interp.vm.heap import Instance, Layout
 
 _MAX_HOLDERS: Final = 1_000_000  # This bounds the memory for an attribute that nothing uses.
@@ -17,8 +16,8 @@ _MAX_HOLDERS: Final = 1_000_000  # This bounds the memory for an attribute that 
 class Watchpoint:
     """A watchpoint finds out whether a variable's first value is overwritten before it is read.
 
-    It adds no instruction, so a run is the same with or without it. An attribute table hides the
-    member from the machine's fast path until the watchpoint is disabled.
+    It adds no instruction, so a run is the same with or without it. The steps that use the
+    member trap to Python until the watchpoint is disabled.
     """
 
     def __init__(self, kind: "Layout", initialiser: Code | None) -> None:
@@ -31,21 +30,21 @@ class Watchpoint:
         self._initialiser = initialiser
         self._holders: set[int] = set()  # The serials of instances that still hold that value.
         self._first_overwrite: Site | None = None
-        self._enabled = True
+        self.is_enabled = True
 
     def overwritten_at(self) -> Site | None:
         """Returns the first overwrite, if every holder has had one and none was read before."""
-        return self._first_overwrite if self._enabled and not self._holders else None
+        return self._first_overwrite if self.is_enabled and not self._holders else None
 
     def disable(self) -> None:
-        self._enabled = False
+        self.is_enabled = False
         self._holders.clear()
 
-    def on_access(self, owner: "Instance", writer: "Flow | None") -> bool:
-        """Notes a store by `writer`, or a read, and tells whether the class is still watched."""
-        if not (self._enabled and owner.kind.is_a(self._kind)):
-            return False
-        if writer is not None and self._initialises(writer.code):
+    def on_access(self, owner: "Instance", writer: Code | None, pc: int = 0) -> None:
+        """Notes a store by the instruction at `pc` in `writer`, or else a read."""
+        if not (self.is_enabled and owner.kind.is_a(self._kind)):
+            return
+        if writer is not None and self._initialises(writer):
             self._holders.add(owner.serial)
             if len(self._holders) > _MAX_HOLDERS:
                 self.disable()
@@ -55,8 +54,7 @@ class Watchpoint:
             else:
                 self._holders.remove(owner.serial)
                 if self._first_overwrite is None:
-                    self._first_overwrite = writer.site_at(writer.depth)
-        return self._enabled
+                    self._first_overwrite = writer.sites[pc]
 
     def _initialises(self, code: Code) -> bool:
         return code.removes_this if self._initialiser is None else code is self._initialiser

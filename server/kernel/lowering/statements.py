@@ -22,6 +22,12 @@ class StatementLowering(ExpressionLowering):
         self.exit = self.new_label()
         self._loops: list[tuple[str, str]] = []  # The labels for `continue` and for `break`.
 
+    def value(self, node: ast.expr) -> Value:
+        if isinstance(node, ast.NamedExpr):
+            self._assign(node.target, self.value(node.value))
+            return self.value(node.target)
+        return super().value(node)
+
     def raise_error(self, node: ast.expr) -> None:
         """Has Python evaluate and raise an error. The lowering of whole functions does this."""
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """This module converts values between the kernel's types, and takes tuples apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from oris.server.kernel.intrinsics import wrap
 from oris.server.kernel.ir import Builder, Value, float_operand
@@ -70,8 +71,9 @@ def convert(builder: Builder, value: Value, type: Type) -> Value:
     if value == NONE and type == VOID:
         return Value(VOID)
     if isinstance(type, Pointer):
-        is_record = isinstance(found, Pointer | FixedPointer)
-        if value == NONE or (is_record and issubclass(found.record, type.record)):  # type: ignore[attr-defined]
+        if value == NONE or (
+            isinstance(found, Pointer | FixedPointer) and _is_a(found.record, type.record)
+        ):
             return Value(type, (address_of(value),))
     if isinstance(type, Tuple) and isinstance(found, Tuple) and len(found.items) == len(type.items):
         pairs = zip(items_of(value), type.items, strict=True)
@@ -82,6 +84,13 @@ def convert(builder: Builder, value: Value, type: Type) -> Value:
     if found == INT and type == FLOAT:
         return Value(FLOAT, (builder.emit(f"sitofp i64 {value.operand} to double"),))
     raise KernelError(f"expected {type}, found {found}")
+
+
+def _is_a(record: Any, base: Any) -> bool:
+    """Tells whether one class derives from another, as `Trailing[int]` does from `Buffer[int]`."""
+    if record.generic and base.generic:
+        return issubclass(record, base.generic) and record.arguments == base.arguments
+    return issubclass(record, base)
 
 
 def common_type(first: Type, second: Type) -> Type:
@@ -103,6 +112,8 @@ def truth(builder: Builder, value: Value) -> Value:
         return value
     if value.type == FLOAT:
         return Value(BOOL, (builder.emit(f"fcmp une double {value.operand}, 0.0"),))
+    if isinstance(value.type, Pointer) and hasattr(value.type.record, "__len__"):
+        raise KernelError("say whether this is to test for None, or the length")
     operand = value.operand if value.type == INT else address_of(value)
     return Value(BOOL, (builder.emit(f"icmp ne i64 {operand}, 0"),))
 

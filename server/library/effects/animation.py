@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 
 from oris.scene.behaviour import TIMERS, Event, NodeInfo, Value
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, array_of
-from oris.server.interp.vm.values import Array
 from oris.server.library.effects import model_state
 from oris.server.library.effects.model_state import BodyModel, world_seconds
 from oris.server.library.spatial.shapes import shape_of

@@ -10,9 +10,9 @@ from oris.common.errors import OrisError
 from oris.server.interp.vm import types
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import WAITING
-from oris.server.interp.vm.heap import CONTAINER_BYTES, ENTRY_BYTES
+from oris.server.interp.vm.maps import map_of_entries
 from oris.server.interp.vm.types import Type
-from oris.server.interp.vm.values import Map, zero_value
+from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES, zero_value
 from oris.server.library.plugins.conversion import check_result, to_python
 from oris.server.library.plugins.objects import PluginHandle, PluginObjects
 from oris.server.library.plugins.signatures import NativeSignature
@@ -46,9 +46,8 @@ class PluginCalls(Subsystem):
             return env.new_array(type, [self._to_oris(name, item, type.element) for item in value])
         if type.kind == "map":
             env.state.charge(CONTAINER_BYTES + ENTRY_BYTES * len(value))
-            table = Map(type)
-            table.entries = {k: self._to_oris(name, v, type.element) for k, v in value.items()}
-            return table
+            entries = {k: self._to_oris(name, v, type.element) for k, v in value.items()}
+            return map_of_entries(env, type, entries)
         if type.kind == "class" and value is not None:
             if not isinstance(value, objects.classes[str(type)]):
                 raise Fault(f"native '{name}' returned {value!r:.60}, which is not {type}")
@@ -74,7 +73,7 @@ class PluginCalls(Subsystem):
         self.env.flow_table.wait(flow, None, math.inf)
         external.calls[flow.number] = name, result
         external.perform(partial(start, int(flow.number)))
-        return zero_value(result)
+        return zero_value(self.env, result)
 
     def finish(self, returned: Returned) -> None:
         """Wakes the flow whose blocking call has returned, or fails it if the call did."""

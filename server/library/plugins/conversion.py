@@ -6,9 +6,10 @@ import msgspec
 
 from oris.protocol.values import to_builtin
 from oris.server.interp.vm import types
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.types import Type
-from oris.server.interp.vm.values import Array, Map
 from oris.server.library.plugins.objects import PluginObject
 from oris.server.library.plugins.signatures import SIMPLE_TYPES
 from oris.server.runtime.environment import require_alive

@@ -28,7 +28,7 @@ def pack_color(red: float, green: float, blue: float, opacity: float) -> i64:
 class SetColor(Raw):
     """This is the native `Situated::setColor`, which `shapes` declares."""
 
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         floats = flow.floats
         color = pack_color(floats[f], floats[f + 1], floats[f + 2], floats[f + 3])
         body_of(flow.refs[r]).color = color

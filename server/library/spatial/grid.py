@@ -6,10 +6,10 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import ENTRY_BYTES, Instance
-from oris.server.interp.vm.slow_path import as_instance
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.library.spatial import poses
-from oris.server.runtime.binding import Raw
+from oris.server.runtime.binding import Raw, as_instance
 from oris.server.runtime.environment import Environment, require_alive
 from oris.server.runtime.native_state import find_state, state_of
 from oris.server.runtime.occupancy import CELL_BYTES, GridCells, Occupant
@@ -46,14 +46,14 @@ def _put(env: Environment, cells: GridCells, instance: Instance, cell: i64) -> N
 
 
 class _Put(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         instance = require_alive(flow.refs[r + 1])
         _put(self.env, cells, instance, cells.lattice.cell(flow.ints[i], flow.ints[i + 1]))
 
 
 class _MoveToEmpty(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells, instance = _cells(flow.refs[r]), require_alive(flow.refs[r + 1])
         flow.ints[i] = min(cells.vacancies, i64(1))  # The result is true if any cell is empty.
         if cells.vacancies > 0:
@@ -61,26 +61,26 @@ class _MoveToEmpty(Raw):
 
 
 class _ColumnOf(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         occupant = _occupant(flow.refs[r], flow.refs[r + 1])
         flow.ints[i] = occupant.cell % occupant.grid.lattice.columns
 
 
 class _RowOf(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         occupant = _occupant(flow.refs[r], flow.refs[r + 1])
         flow.ints[i] = occupant.cell // occupant.grid.lattice.columns
 
 
 class _IsEmpty(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         cell = cells.lattice.cell(flow.ints[i], flow.ints[i + 1])
         flow.ints[i] = 1 if cells.contents[cell] is None else 0
 
 
 class _At(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env, cells = self.env, _cells(flow.refs[r])
         cell, found = cells.lattice.cell(flow.ints[i], flow.ints[i + 1]), env.space.results.clear()
         cells.collect(cell, cell + 1, -1, env.state.require_class(str(flow.refs[r + 1])), found)
@@ -88,7 +88,7 @@ class _At(Raw):
 
 
 class _Around(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env, radius = self.env, flow.ints[i + 2]
         if radius < 0:
             raise Fault(f"a radius cannot be {radius}")

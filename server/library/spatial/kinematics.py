@@ -25,23 +25,23 @@ def _motion(this: object) -> Kinematics:
 
 
 class _GetVelocity2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, _motion(flow.refs[r]).velocity)
 
 
 class _GetVelocity3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, _motion(flow.refs[r]).velocity)
 
 
 class _SetVelocity2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         velocity = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
         self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
 
 
 class _SetVelocity3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         velocity = check_vector(vector_at(flow, f))
         self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
 

@@ -8,10 +8,10 @@ from mypy_extensions import i64
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import WORD_BYTES, Instance
-from oris.server.interp.vm.slow_path import as_instance
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.library.vectors import Point
-from oris.server.runtime.binding import Raw
+from oris.server.runtime.binding import Raw, as_instance
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
 from oris.server.runtime.subsystems import SubsystemRegistry
@@ -74,7 +74,7 @@ def new_layer(env: Environment, this: Instance, columns: int, rows: int, wrap: b
 
 
 class _Get(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         flow.floats[f] = cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])]
 
@@ -83,7 +83,7 @@ topic.add("float Layer::get(int i, int j)", "A cell's value.", _Get)
 
 
 class _Set(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])] = flow.floats[f]
 
@@ -98,7 +98,7 @@ def value_under(env: Environment, this: Instance, point: Vector) -> float:
 
 
 class _ValueAt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         flow.floats[f] = cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))]
 
@@ -117,7 +117,7 @@ def add_under(env: Environment, this: Instance, point: Vector, amount: float) ->
 
 
 class _AddAt(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         cells = _cells(flow.refs[r])
         cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))] += flow.floats[f + 2]
 

@@ -35,23 +35,23 @@ def _offset(env: Environment, viewer: Body, other: Body) -> Vector:
 
 
 class _OffsetTo2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1])))
 
 
 class _OffsetTo3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1])))
 
 
 class _DistanceTo(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         way = _offset(self.env, body_of(flow.refs[r]), body_of(flow.refs[r + 1]))
         flow.floats[f] = algebra.length(way)
 
 
 class _Neighbors(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         found = _query_field(self.env, flow, r, math.inf, flow.floats[f])  # It sees all round.
         flow.refs[r] = self.env.new_object_array(found.oldest_first())
 
@@ -71,7 +71,7 @@ topic.add(
 
 
 class _BearingTo(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         x, _, z = body.to_local(_offset(self.env, body, body_of(flow.refs[r + 1])))
         left, ahead = (0.0 - z, x) if body.flat else (0.0 - x, 0.0 - z)
@@ -97,7 +97,7 @@ def elevation_to(env: Environment, this: Instance, other: object) -> float:
 
 
 class _ViewAll(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         found = _query_field(self.env, flow, r, flow.floats[f], flow.floats[f + 1])
         flow.refs[r] = self.env.new_object_array(found.nearest_first())
 
@@ -110,7 +110,7 @@ topic.add(
 
 
 class _ViewFirst(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         env = self.env
         volume = _field_of_view(env, body_of(flow.refs[r]), flow.floats[f], flow.floats[f + 1])
         env.state.spend(_SEARCH_WORK)

@@ -65,48 +65,48 @@ def _set_rotation(env: Environment, body: Body, rotation: algebra.Rotation) -> N
 
 
 class _GetPosition2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_point(flow, f, body_of(flow.refs[r]).position)
 
 
 class _GetPosition3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         put_vector(flow, f, body_of(flow.refs[r]).position)
 
 
 class _SetPosition2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         place(self.env, body_of(flow.refs[r]), from_plane(flow.floats[f], flow.floats[f + 1]))
 
 
 class _SetPosition3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         place(self.env, body_of(flow.refs[r]), vector_at(flow, f))
 
 
 class _GetX(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = body_of(flow.refs[r]).position[0]
 
 
 class _GetY(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = 0.0 - body_of(flow.refs[r]).position[2]
 
 
 class _GetTheta(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         flow.floats[f] = body_of(flow.refs[r]).theta
 
 
 class _Forward(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         shift(self.env, body, algebra.scaled(body.forward(), check_number(flow.floats[f])))
 
 
 class _Rotate(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         _set_heading(self.env, body, body.theta + flow.floats[f])
 
@@ -126,7 +126,7 @@ _add_mover("void Object3d::forward(float distance)", "Moves the way it faces.", 
 
 
 class _SetTheta(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _set_heading(self.env, body_of(flow.refs[r]), flow.floats[f])
 
 
@@ -134,7 +134,7 @@ topic.add("void Object2d::setTheta(float angle)", "Sets its heading.", _SetTheta
 
 
 class _SetLocation(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         position = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
         body.set_theta(check_number(flow.floats[f + 2]))
@@ -145,7 +145,7 @@ _add_mover("void Object2d::setLocation(float x, float y, float theta)", "Sets bo
 
 
 class _Translate2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _translate(self.env, body_of(flow.refs[r]), from_plane(flow.floats[f], flow.floats[f + 1]))
 
 
@@ -153,7 +153,7 @@ _add_mover("void Object2d::translate(vec2 v)", "", _Translate2)
 
 
 class _Translate3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         _translate(self.env, body_of(flow.refs[r]), vector_at(flow, f))
 
 
@@ -178,7 +178,7 @@ def set_orientation(
 
 
 class _LookAt2(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         point = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
         way = self.env.space.plane.offset(body.position, point)
@@ -190,7 +190,7 @@ topic.add("void Object2d::lookAt(vec2 p)", "", _LookAt2)
 
 
 class _LookAt3(Raw):
-    def call(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
+    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
         body = body_of(flow.refs[r])
         way = self.env.space.plane.offset(body.position, check_vector(vector_at(flow, f)))
         if not algebra.is_zero(way):

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from oris.protocol.picture import EFFECT_PART, Color, Part, PartKind, Shape
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import REMOTE, Instance
 from oris.server.interp.vm.state import remote_error
-from oris.server.interp.vm.values import Array
 from oris.server.library.spatial import colors
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
@@ -159,7 +159,7 @@ def cone(env: Environment, this: Instance, radius: float, height: float) -> Inst
 
 @topic.native("ShapePart Object3d::mesh(vec3[] points, int[] faces)")
 def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: Array) -> Instance:
-    numbers = list(indices.ints)
+    numbers = indices.values()
     if -1 in numbers:
         ends = [-1, *(at for at, number in enumerate(numbers) if number == -1), len(numbers)]
         faces = [tuple(numbers[a + 1 : b]) for a, b in pairwise(ends) if b > a + 1]
@@ -176,10 +176,10 @@ def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: 
     "One flat list holds triangles, or faces that end in -1.",
 )
 def mesh(env: Environment, this: Instance, points: Array, faces: Array) -> Instance:
-    rows: list[Any] = faces.refs
+    rows: list[Any] = faces.values()
     if sum(row.length for row in rows) > MAX_INDICES:
         raise _too_large()
-    return _mesh(env, this, points, [tuple(row.ints) for row in rows])
+    return _mesh(env, this, points, [tuple(row.values()) for row in rows])
 
 
 def _too_large() -> Fault:

@@ -6,10 +6,11 @@ from functools import cache
 from oris.server.interp.portable.liveness import FILES
 from oris.server.interp.portable.temporaries import Temporary, TemporaryAnalysis
 from oris.server.interp.undo import named_types
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance, Layout, Member
+from oris.server.interp.vm.heap import DELETED, REMOTE, Instance, Layout, Member
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.types import Type
-from oris.server.interp.vm.values import Array, Map
 from oris.server.library import users
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state, state_of
@@ -136,5 +137,6 @@ def delete_stubs(env: Environment, kind: Layout) -> None:
         if instance.body is not None:
             env.space.remove_body(instance)
         remove_from_grids(instance)
-        instance.stage, instance.layout, instance.table = DELETED, TOMBSTONE, TOMBSTONE.table
+        instance.stage = DELETED
+        instance.release_row()
     kind.remote_instances = {}

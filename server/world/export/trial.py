@@ -147,7 +147,7 @@ def _scratch_like(live: Subsystems) -> Subsystems:
     scratch.env.space.set_plane(Plane(plane.width, plane.height, plane.wrap))
     limits, own = scratch.env.state.limits, env.state.limits
     limits.turn = max(_MAX_TURN, own.turn if own.has_quotas() else 0)
-    limits.memory, limits.allocation = own.memory, own.allocation
+    limits.heap_bytes, limits.allocation = own.heap_bytes, own.allocation
     limits.share = own.share  # As on a server, a bug in a native then fails only its flow.
     # The models have been decoded once already.
     scratch.content.assets = dict(live.content.assets)

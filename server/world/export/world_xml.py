@@ -10,8 +10,7 @@ from oris.server.interp.undo import named_types
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.value_printer import format_value
 from oris.server.runtime.environment import Environment
-from oris.server.scheduler.bucket_sort import BucketSorter
-from oris.server.scheduler.clock import Clock
+from oris.server.scheduler.clock import DEFAULT_STEP
 from oris.server.world.edits.dependencies import DefinitionId
 from oris.server.world.loading.scheduling import describe_mode, override_mode
 from oris.server.world.subsystems import WorldSetup
@@ -53,7 +52,7 @@ def write_world_xml(
     world, plane = ElementTree.Element("world"), env.space.plane
     if setup.seed:
         world.set("seed", str(setup.seed))
-    if env.clock.step != Clock(BucketSorter()).step:  # A new clock has the default step.
+    if env.clock.step != DEFAULT_STEP:
         world.set("step", repr(env.clock.step))
     if plane.width:
         size = {"width": repr(plane.width), "height": repr(plane.height)}

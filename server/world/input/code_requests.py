@@ -17,7 +17,6 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import VOID
 from oris.server.interp.vm.value_printer import format_value
 from oris.server.runtime.edit_task import ApplyEditTask
-from oris.server.runtime.environment import new_flow
 from oris.server.runtime.installer import WORK_PER_CHARACTER, WORK_PER_TEXT
 from oris.server.runtime.marshalling import python_value
 from oris.server.scheduler.scheduler import SystemTask
@@ -122,15 +121,15 @@ class _EvaluationTask(SystemTask):
         """Returns the expression's flow when first called, and answers once that flow has ended."""
         state, captured, type = self.context.env.state, self.captured, self.code.result
         if self.flow is None:
-            flow = new_flow(self.code, None, [self.this] if self.this else [])
+            flow = self.context.env.new_flow(self.code, None, [self.this] if self.this else [])
             captured[flow] = []
             return flow
         failures = captured.pop(self.flow)
         if failures or type is VOID or not self.flow.returned:
             self.context.answer(failures=tuple(failures[:_MAX_FAILURES]))
             return None
-        value = self.flow.read(type, 0)  # A result is left in the first register.
-        state.native_cost = 0  # This counts the work of formatting, which has a limit.
+        value = self.flow.result(type)
+        state.begin_native()  # This counts the work of formatting, which has a limit.
         try:
             text = format_value(state, value, type)  # This refuses what is too large.
             self.context.answer(text=text, value=python_value(state, value, type))

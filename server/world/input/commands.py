@@ -16,8 +16,9 @@ from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code, Fault
 from oris.server.interp.vm.flow import SUSPENDED
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout
-from oris.server.interp.vm.slow_path import clamp, value_from_text
+from oris.server.interp.vm.operations.numbers import clamp
 from oris.server.interp.vm.types import BOUNDED, FLOAT, STRING, Type
+from oris.server.interp.vm.value_parser import value_from_text
 from oris.server.interp.vm.value_printer import format_clipped
 from oris.server.library import flows
 from oris.server.library.request_tasks import PendingCall, RequestRunner, RequestTask
@@ -142,7 +143,7 @@ class _SteppedCommand:
         member, type = env.linker.member(variable.member), variable.type
         value = self._value(request.attribute, request.value, type)
         for count, holder in enumerate([env.state.globals] if variable.is_global else holders, 1):
-            if holder.layout.slot(member.number) < 0:
+            if not holder.layout.has(member):
                 continue  # A reflex link has deleted it, or taken the attribute away.
             stored = value
             if type.is_container:  # Each holder gets its own container.

@@ -1,11 +1,13 @@
 """This module describes flows: where each one is, what it waits for, and its call stack."""
 
 from functools import cache
+from itertools import islice
 
 from oris.protocol import queries
 from oris.protocol.findings import FlowDetail, FlowState, FlowSummary, Overview, Page, StackEntry
 from oris.server.interp.vm.code import IDLE, Code, Site
 from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
+from oris.server.interp.vm.routine import StackFrame
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.history import EditHistory
@@ -38,14 +40,14 @@ def _entry_code(env: Environment, flow: Flow) -> Code:
     """Returns the function that a flow started in. A `main` has no stack between two runs."""
     if flow.code is IDLE and flow.owner is not None:
         return flow.owner.layout.method(env.flow_table.main_selector) or IDLE
-    return flow.callers[0] if flow.depth else flow.code
+    return flow.at(StackFrame, flow.stack).routine.code if flow.frame else IDLE
 
 
 def list_flows(
     env: Environment, external: ExternalIO, query: queries.ListFlows
 ) -> Page[FlowSummary]:
     owner = find_instance(env, query.owner) if query.owner else None
-    found = env.flow_table.flows_of(owner) if owner else list(env.flow_table.flows.values())
+    found = list(env.flow_table.flows_of(owner)) if owner else env.flow_table.flows.values()
     if needle := search_key(query.search):
         matches = cache(lambda name: needle in name.casefold())
         found = [
@@ -62,9 +64,9 @@ def _current_site(env: Environment, flow: Flow) -> tuple[Code, Site | None]:
     if flow.code is IDLE:
         code = _entry_code(env, flow)
         return code, code.sites[0] if code.sites else None
-    for depth in range(flow.depth, max(flow.depth - _MAX_CALLS, -1), -1):
-        if not (site := flow.site_at(depth)).hidden:
-            return flow.code if depth == flow.depth else flow.callers[depth], site
+    for code, site in islice(flow.calls(), _MAX_CALLS):
+        if not site.hidden:
+            return code, site
     return flow.code, None
 
 

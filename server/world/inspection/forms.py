@@ -72,7 +72,7 @@ class _InitialValues:
         elif text is None and initialiser is not None:
             text = self._text(initialiser)
         elif text is None:
-            zero = values.field_of(self._env.state, name, type, zero_value(type))
+            zero = values.field_of(self._env.state, name, type, zero_value(self._env, type))
             return values.with_declaration(zero, variable)
         return values.with_declaration(self._field(name, type, text, bounds), variable)
 

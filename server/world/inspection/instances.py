@@ -125,7 +125,7 @@ def inspect(
     if withheld:
         return result
     has_main = instance.layout.method(env.flow_table.main_selector) is not None
-    own_flows = env.flow_table.flows_of(instance)
+    own_flows = list(env.flow_table.flows_of(instance))
     variables = islice(variables_of(env, instance), values.MAX_FIELDS)
     return replace(
         result,

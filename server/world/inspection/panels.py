@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from oris.protocol.events import EVERYONE
 from oris.protocol.limits import MAX_MAGNITUDE
 from oris.protocol.panels import Panel, Widget
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import ALIVE, Instance, Layout, Member
 from oris.server.interp.vm.types import BOOL, FLOAT, OBJECT, STRING, Type, array_of, class_type
-from oris.server.interp.vm.values import Array, zero_value
+from oris.server.interp.vm.values import zero_value
 from oris.server.library.users import AvatarState
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state
@@ -49,7 +50,7 @@ class PanelReader:
 
     def get(self, instance: Instance, name: str, type: Type) -> Any:
         member = self.member(instance, name, type)
-        return instance.get(member) if member else zero_value(type)
+        return instance.get(member) if member else zero_value(instance, type)
 
     def items(self, instance: Instance, name: str, type: Type, limit: int) -> Iterator[Any]:
         array = cast(Array, self.get(instance, name, type))

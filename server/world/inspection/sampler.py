@@ -5,13 +5,14 @@ Work is measured in micro-instructions. A native counts as many as would take th
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 
 from oris.server.interp.vm.code import IDLE, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.scheduler.meter import Sampler
-from oris.server.scheduler.rng import Rng
 
 _TARGET_SAMPLES = 2000  # A long run is sampled ever more rarely, and so is hardly slowed.
+_GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly, and never repeat.
 _MAX_DEPTH = 200  # One sample looks at this many frames.
 
 
@@ -29,7 +30,7 @@ class ProfileSampler(Sampler):
         self.with_calls: Counter[str] = Counter()
         self.authors: Counter[int] = Counter()  # By user.
         self._min_period = self.period = period
-        self._random = Rng(0)  # A fixed period could fall in step with a loop.
+        self._jitter = 0.0  # A fixed period could fall in step with a loop.
 
     def sample(self, flow: Flow, excess: int) -> int:
         """Takes a sample, and returns the work until the next, from 0.5 to 1.5 periods.
@@ -39,7 +40,8 @@ class ProfileSampler(Sampler):
         periods, over = divmod(excess, self.period)
         self.count(flow, self.period * (1 + periods), just_ran=excess > 0)
         self.period = max(self._min_period, self.total // _TARGET_SAMPLES)
-        return max(1, round(self.period * (0.5 + self._random.fraction())) - over)
+        self._jitter = (self._jitter + _GOLDEN_RATIO) % 1.0
+        return max(1, round(self.period * (0.5 + self._jitter)) - over)
 
     def call_native(
         self, flow: Flow, native: Callable[..., object], arguments: list[object]
@@ -48,12 +50,11 @@ class ProfileSampler(Sampler):
 
     def count(self, flow: Flow, weight: int, just_ran: bool) -> None:
         """Adds `weight` to the flow's stack, at the instruction that just ran or else the next."""
-        code, depth = flow.code, flow.depth
+        code, calls = flow.code, [*islice(flow.calls(), _MAX_DEPTH)]
         if code is IDLE:  # What has just run ended the flow, and left no line to blame.
             return
-        site = flow.site_at(depth) if just_ran else code.sites[min(flow.pc, len(code.sites) - 1)]
-        callers = range(depth - 1, max(depth - _MAX_DEPTH, -1), -1)
-        calls = [(code, site), *((flow.callers[at], flow.site_at(at)) for at in callers)]
+        if not just_ran:
+            calls[0] = code, code.sites[min(flow.pc, len(code.sites) - 1)]
         calls = [call for call in calls if not call[1].hidden] or calls[-1:]
         code, site = calls[0]
         self.total += weight

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from oris.protocol.findings import Field, Item, Kind
 from oris.server.interp.check.program import Variable, demangle
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import DELETED, Instance
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import BOUNDED, Type
 from oris.server.interp.vm.value_printer import format_clipped
-from oris.server.interp.vm.values import Array, Map
 from oris.server.runtime.marshalling import python_value
 from oris.server.world.edits.source_text import comment_of
 from oris.server.world.lookup import BoundVariable

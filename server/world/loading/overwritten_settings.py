@@ -37,9 +37,9 @@ class SettingWatcher:
                 watchpoint = Watchpoint(kind, None)
             member = env.linker.member(variable.member)
             member.watchpoints.append(watchpoint)
-            for layout in (kind, *kind.descendants):
-                layout.table.trap_watchpoints(member)
             self._watched.append(_Watched(setting, variable.is_global, watchpoint))
+        if settings:
+            env.linker.decoder.set_traps()
 
     def lost(self, has_ended: bool) -> dict[str, Diagnostic]:
         """Returns a diagnostic for each lost setting, by name.

@@ -61,7 +61,7 @@ def save_accounts(env: Environment) -> StoredAccounts:
     return StoredAccounts(
         limits=StoredLimits(
             turn=stored_limit(limits.turn),
-            memory=stored_limit(limits.memory),
+            memory=stored_limit(limits.heap_bytes),
             allocation=stored_limit(limits.allocation),
             share=stored_limit(limits.share),
             flows=stored_limit(limits.flows),
@@ -88,7 +88,7 @@ def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, I
     state, flows = env.state, env.flow_table.flows
     limits, given = state.limits, stored.limits
     limits.turn, limits.share = limit_from(given.turn), limit_from(given.share)
-    limits.memory, limits.allocation = limit_from(given.memory), limit_from(given.allocation)
+    limits.heap_bytes, limits.allocation = limit_from(given.memory), limit_from(given.allocation)
     limits.flows, limits.objects = limit_from(given.flows), limit_from(given.objects)
     limits.text = given.text
     state.charged, state.measured = stored.charged, stored.audited

@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oris.server.interp.instructions import OPCODE_NAMES, SPECS
 from oris.server.interp.portable import liveness
 from oris.server.interp.portable.accesses import result_type
 from oris.server.interp.portable.exporter import Exporter, set_bits
@@ -17,11 +16,18 @@ from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.inference import TypeInference
 from oris.server.interp.portable.routine import CallRef
 from oris.server.interp.portable.well_formed import InvalidCode, require
-from oris.server.interp.vm import opcodes
-from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
+from oris.server.interp.vm.flow import (
+    CYCLE_TIMER,
+    SUSPENDED,
+    TAKEN_OVER,
+    TIME_TIMER,
+    WAITING,
+    Flow,
+    Frame,
+    call_window,
+)
 from oris.server.interp.vm.state import MAX_CALL_DEPTH
-from oris.server.interp.vm.types import FLOATS, INTS, REFS, Type
+from oris.server.interp.vm.types import FLOAT, FLOATS, INT, INTS, OBJECT, REFS, Type
 from oris.server.interp.vm.values import zero_value
 from oris.server.world.snapshot.frame_layouts import FrameLayout, FrameLayouts
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
@@ -107,7 +113,7 @@ class FlowWriter:
         if inner is None:
             stop = _StopPoint(routine, flow.pc, flow.in_native, None)
         else:
-            window = inner.bases[INTS] - i, inner.bases[FLOATS] - f, inner.bases[REFS] - r
+            window = call_window(frame.code, frame.pc)
             stop = _StopPoint(routine, frame.pc + 1, True, window)
         if stop not in self._stored_registers:
             self._stored_registers[stop] = self._registers_to_store(frame, stop)
@@ -115,9 +121,9 @@ class FlowWriter:
         return StoredFrame(
             routine,
             stop.place,
-            {each: flow.ints[i + each] for each in ints},
-            {each: flow.floats[f + each] for each in floats},
-            {each: writer.value(flow.refs[r + each]) for each in refs},
+            {each: flow.read(INT, i + each) for each in ints},
+            {each: flow.read(FLOAT, f + each) for each in floats},
+            {each: writer.value(flow.read(OBJECT, r + each)) for each in refs},
         )
 
     def _registers_to_store(self, frame: Frame, stop: _StopPoint) -> list[list[int]]:
@@ -156,8 +162,10 @@ class FlowReader:
             flow.owner.main = flow
         flow.blocked_by = sum(_BLOCKS[name] for name in {*stored.blocks})
         flow.in_native, flow.authority = stored.in_native, stored.authority
-        flow.wake_cycle = -1 if stored.wake_cycle is None else stored.wake_cycle
-        flow.wake_time = -1.0 if stored.wake_time is None else stored.wake_time
+        if stored.wake_cycle is not None:
+            flow.timer, flow.deadline = CYCLE_TIMER, stored.wake_cycle
+        elif stored.wake_time is not None:
+            flow.timer, flow.deadline = TIME_TIMER, stored.wake_time
         frames = stored.frames
         is_idle_main = stored.is_main and flow.owner is not None
         require(frames or is_idle_main, "a flow has no frames")
@@ -167,10 +175,7 @@ class FlowReader:
             in_native = callee is None and stored.in_native
             layout = self._layouts.at(frame.routine, frame.place, callee, in_native)
             code, addresses, _ = self._importer.load(frame.routine)
-            if depth == 1:
-                flow.begin(code)
-            else:
-                flow.push(code, *_window_of_call(flow.code, flow.pc - 1))
+            flow.push(code)
             flow.pc = addresses[frame.place]
             _fill_frame(flow, frame, layout, reader)
 
@@ -197,18 +202,7 @@ def _fill_frame(flow: Flow, frame: StoredFrame, layout: FrameLayout, reader: Val
         elif is_live:
             raise InvalidCode(f"a frame of '{flow.code.name}' lacks a value that it will read")
         else:  # Another compiler kept fewer registers for the same instructions.
-            value = zero_value(type)
+            value = zero_value(flow, type)
         flow.write(type, bases[type.file] + register, value)
-    if flow.code.has_this and flow.refs[bases[REFS]] is None:
+    if flow.code.has_this and flow.read(OBJECT, bases[REFS]) is None:
         raise InvalidCode(f"a frame of '{flow.code.name}' has no `this`")
-
-
-def _window_of_call(code: Code, address: int) -> tuple[int, int, int]:
-    """Returns the callee's first int, float and ref registers, which a call has as operands.
-
-    An assignment that calls reflex links has no such operands, so they run past its whole frame.
-    """
-    opcode, a, b, c, _ = opcodes.decode(code.instructions[address])
-    if SPECS[OPCODE_NAMES[opcode]].calls:
-        return a, b, c
-    return code.int_registers, code.float_registers, code.ref_registers

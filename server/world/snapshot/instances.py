@@ -8,7 +8,7 @@ from oris.protocol.picture import Quaternion, Shape, Vector
 from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DESTROYING, Instance, Member
-from oris.server.runtime.native_state import NativeState, state_classes, state_of
+from oris.server.runtime.native_state import state_classes, state_of, states_of
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.space.body import Attachment, Body, Kinematics, body_of
 from oris.server.world.snapshot.envelope import SnapshotError
@@ -110,8 +110,7 @@ class InstanceWriter:
 
     def _native_states(self, instance: Instance) -> NativeStates:
         states: NativeStates = {}
-        for state in (instance.native_states or {}).values():
-            assert isinstance(state, NativeState)
+        for state in states_of(instance):
             format, names = state.format, state.format.stored_names
             fields = {names[key]: self.writer.value(value) for key, value in state.fields().items()}
             states[format.tag] = format.version, fields
@@ -161,7 +160,7 @@ class InstanceReader:
         instance.suspended, instance.collectable = stored.suspended, stored.collectable
         instance.main_blocked_by = TAKEN_OVER if stored.taken_over else 0
         for member, value in zip(self._headers[stored.header], stored.values, strict=True):
-            if instance.layout.slot(member.number) >= 0:  # A later library may have dropped it.
+            if instance.layout.has(member):  # A later library may have dropped it.
                 instance.set(member, self.reader.value_as(value, member.type))
         for tag, (version, fields) in stored.native_states.items():
             self._native_state(instance, tag, version, fields)

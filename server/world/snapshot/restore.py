@@ -12,8 +12,8 @@ from oris.server.interp.edit import InitNewAttributes, SetOwnAttribute, SetOwnMe
 from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.type_data import decode_type, erased
 from oris.server.interp.vm.accounts import UNLIMITED
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.flow import new_flow
+from oris.server.interp.vm.heap import Instance, new_instance
 from oris.server.library.plugins.registry import Plugins
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
@@ -84,12 +84,12 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
             owner := env.linker.instance(effect.instance)
         ):
             env.linker.set_own_member(owner, effect)
-    flows = {each.number: Flow(None) for each in stored.flows}
+    flows = {each.number: new_flow(env.state.heap, None) for each in stored.flows}
     reader = ValueReader(env.state, state.heap, live, flows)
     instances = InstanceReader(systems, reader, state.shared)
     for name, type, value in state.globals:
         member = env.linker.member((name, decode_type(type)))
-        if env.state.globals.layout.slot(member.number) >= 0:
+        if env.state.globals.layout.has(member):
             env.state.globals.set(member, reader.value_as(value, member.type))
     for each in state.instances:
         instances.instance(each)
@@ -120,9 +120,8 @@ def _restore_library(systems: Subsystems, stored: StoredWorld) -> None:
 
 def _blank_instance(env: Environment, stored: StoredInstance) -> Instance:
     kind = env.state.classes[stored.class_key]
-    instance = Instance(kind, stored.number, stored.serial)
-    kind.instances.add(stored.number, instance)
-    instance.set_layout(kind)
+    instance = new_instance(kind, stored.number, stored.serial)
+    kind.instances.add(instance)
     if kind.situated:
         env.space.add_body(instance)
     return instance
@@ -131,9 +130,6 @@ def _blank_instance(env: Environment, stored: StoredInstance) -> Instance:
 def _restore_flows(
     env: Environment, stored: StoredWorld, importer: Importer, reader: ValueReader
 ) -> None:
-    if stored.engine.is_current:
-        for flow, capacity in zip(reader.flows.values(), stored.engine.capacities, strict=True):
-            flow.reserve(*capacity)
     flow_reader = FlowReader(importer, env.state.enums)
     with compiling():
         for each in stored.flows:

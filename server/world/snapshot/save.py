@@ -27,12 +27,11 @@ def save_world(systems: Subsystems) -> bytes:
     exporter = Exporter(program, sources.number)
     digest, flows, state = _hashed_part(systems, exporter)
     exporter.add_library_callees()
-    capacities = [prepack(flow.capacity()) for flow in systems.env.flow_table.flows.values()]
     plugins = list(systems.plugins.topics)
     return seal(
         StoredWorld(
             digest=digest,
-            engine=StoredEngine(engine_version(), systems.external.questions, capacities),
+            engine=StoredEngine(engine_version(), systems.external.questions),
             library=StoredLibrary(systems.setup.default_addons, plugins, retired_texts(program)),
             program=definitions.save_program(program, sources),
             routines=exporter.routines,

@@ -1,5 +1,6 @@
 """This module defines the record of a world's state, and stores its counters and queues."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -117,7 +118,7 @@ def save_counters(systems: Subsystems) -> StoredCounters:
     )
 
 
-def _unended(queue: list[Flow]) -> list[int]:
+def _unended(queue: Iterable[Flow]) -> list[int]:
     """Returns the numbers of the queued flows that have not ended.
 
     It tests each flow and not its number, since one that has left a region and come back is queued
@@ -152,7 +153,7 @@ def _restore_scheduler(env: Environment, stored: StoredScheduler) -> None:
     table, quantum = env.flow_table, limit_from(stored.quantum)
     env.scheduler.next_mode = SchedulingMode(quantum, stored.slice, stored.shuffled)
     table.last_number = stored.last_flow
-    table.ready = [table.flows[number] for number in stored.ready]
-    table.deferred = [table.flows[number] for number in stored.deferred]
-    for flow in table.ready + table.deferred:
+    table.ready.extend(table.flows[number] for number in stored.ready)
+    table.deferred.extend(table.flows[number] for number in stored.deferred)
+    for flow in (*table.ready, *table.deferred):
         flow.due_cycle = table.clock.cycle + 1

@@ -13,12 +13,14 @@ from oris.server.interp.portable.type_data import (
     erased,
     is_value_type,
 )
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import DELETED, REMOTE, TOMBSTONE, Instance
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.flow import Flow, WaitQueue
+from oris.server.interp.vm.heap import DELETED, REMOTE, Instance, new_placeholder
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, Type
-from oris.server.interp.vm.values import Array, Map
-from oris.server.scheduler.flow_table import WaitQueue
+from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, Type
+from oris.server.interp.vm.values import zero_value
+from oris.server.kernel.heap import new
 from oris.server.world.snapshot.envelope import SnapshotError, inconsistent, prepack
 
 _MAX_INLINE_TEXT = 40  # A longer string is stored once, however often it is held.
@@ -99,7 +101,11 @@ class ValueWriter:
     def _contents(self, container: Array | Map) -> list[Any]:
         if isinstance(container, Map):
             return [self.value(each) for pair in container.entries.items() for each in pair]
-        return [*container.ints, *container.floats, *map(self.value, container.refs)]
+        return (
+            [*map(self.value, container.scalars())]
+            if container.file == REFS
+            else container.scalars()
+        )
 
 
 class ValueReader:
@@ -108,20 +114,22 @@ class ValueReader:
     def __init__(
         self, state: VmState, heap: StoredHeap, live: dict[int, Instance], flows: dict[int, Flow]
     ) -> None:
+        self._state = state
         self._texts = heap.texts
         self._enums = state.enums
         self.flows = flows
         self.instances = dict(live)  # By serial. The deleted and the remote ones are added.
         for serial, class_key, number in heap.deleted:
-            instance = self.instances[serial] = Instance(state.classes[class_key], number, serial)
-            instance.stage, instance.layout = DELETED, TOMBSTONE
+            kind = state.classes[class_key]
+            self.instances[serial] = new_placeholder(kind, number, serial, DELETED)
         for serial, class_key, number, is_listed in heap.far:
-            instance = self.instances[serial] = Instance(state.classes[class_key], number, serial)
-            instance.stage = REMOTE
+            instance = self.instances[serial] = new_placeholder(
+                state.classes[class_key], number, serial, REMOTE
+            )
             if is_listed:
                 instance.kind.remote_instances[number] = instance
         kinds = [decode_type(type) for type, _ in heap.containers]
-        self._containers = [*map(_empty_container, kinds)]
+        self._containers = [_empty_container(state, type) for type in kinds]
         for container, (_, contents) in zip(self._containers, heap.containers, strict=True):
             if isinstance(container, Map):
                 keys = [self.value_as(each, container.type.key) for each in contents[::2]]
@@ -196,18 +204,18 @@ class ValueReader:
             case ["flow", number]:
                 return self.flows.get(number)
             case ["queue", *numbers]:
-                queue = WaitQueue()
+                queue = new(self._state, WaitQueue)
                 for flow in filter(None, map(self.flows.get, numbers)):
-                    queue.flows[flow], flow.queue = None, queue
+                    queue.add(flow)
                 return queue
         values = [self.value(each) for each in data[1:]]
         return _as_dict(values) if data[0] == "dict" else _SEQUENCES[data[0]](values)
 
 
-def _empty_container(type: Type) -> Array | Map:
+def _empty_container(state: VmState, type: Type) -> Array | Map:
     if not type.is_container or not is_value_type(type):
         raise inconsistent(f"no container can be a {type}")
-    return Array(type) if type.kind == "array" else Map(type)
+    return zero_value(state, type)
 
 
 def _misfit(data: Any, declared: Type) -> SnapshotError:

@@ -2,10 +2,11 @@
 
 import pytest
 
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import BOOL, BOUNDED, STRING, VEC2, array_of, enum_type, map_of
 from oris.server.interp.vm.value_printer import format_clipped, format_value
-from oris.server.interp.vm.values import Array, Map
 
 
 def array(element, *items):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.id_map import IdMap
-from oris.server.interp.vm.values import Array
 from oris.server.scheduler.bucket_sort import BucketSorter
 from tests.support import world_of
 

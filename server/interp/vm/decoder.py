@@ -1,0 +1,211 @@
+"""This module decodes bytecode into a routine's steps, the first time that a world needs them."""
+
+import struct
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from oris.server.interp.instructions import OPCODE_NAMES, SPECS, Spec
+from oris.server.interp.vm import opcodes, routine
+from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.natives import pack_shapes
+from oris.server.interp.vm.operations.catalog import HANDLERS, NUMBERS, READS, WRITES
+from oris.server.interp.vm.reachability import MASK_BITS
+from oris.server.interp.vm.routine import ENTRY, FRAME_HEADER_BYTES, STEP_BYTES, TRAP, Routine
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, VOID, Type
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.heap import new_buffer
+from oris.server.kernel.intrinsics import bits_of
+from oris.server.kernel.records import Buffer
+
+_STEP: Final = struct.Struct("BBB?HHHHIqq")  # These are the fields of a `Step`.
+_FILES: Final = {"i": INTS, "f": FLOATS, "r": REFS}
+_OWN_HANDLERS: Final = {
+    "call": routine.CALL,
+    "call_method": routine.CALL_METHOD,
+    "call_base": routine.CALL_BASE,
+    "new": routine.NEW,
+    "delete": routine.DELETE,
+    "jump": routine.JUMP,
+    **dict.fromkeys(("return", "return_int", "return_floats", "return_ref"), routine.RETURN),
+}
+_HANDLER_NUMBERS: Final = {key: NUMBERS[handler] for key, handler in HANDLERS.items()}
+# For each instruction, this has the letter of each operand that is a register's number.
+_LETTERS: Final = {
+    name: dict(zip("abc", "ifr", strict=True))
+    if spec.calls
+    else {each.operand: each.letter for each in READS[name] + WRITES[name]}
+    for name, spec in SPECS.items()
+}
+
+
+class Callee(NamedTuple):
+    """A callee is what a call's operand d stands for."""
+
+    parameters: tuple[Type, ...]  # The receiver comes first, if there is one.
+    result: Type
+    number: int  # A function's slot, or a method's selector.
+    layout: int = 0  # For `Base::method()` and `new`, the number of the class.
+
+
+class Instruction(NamedTuple):
+    """An instruction is one word of bytecode, with its operands resolved in one world."""
+
+    name: str
+    operands: dict[str, int]  # These are a, b and c. A register is the index of its word.
+    constant: int  # The word that d stands for.
+    width: int  # The words of the value that it moves, or of a call's result.
+    target: int | None = None
+    callee: Callee | None = None
+    result: int = 0  # For a call, the index of its result's first word.
+    key_width: int = 0  # For a map's entry, the words of the key.
+
+
+class Decoder:
+    """A decoder resolves one world's bytecode.
+
+    `find_callee` explains the operand d of a call, and `link` brings the state's tables up to date
+    with the numbers that the compiler has handed out.
+    """
+
+    def __init__(
+        self, state: VmState, find_callee: Callable[[str, int], Callee], link: Callable[[], None]
+    ) -> None:
+        self._state = state
+        self._find_callee = find_callee
+        self._link = link
+        state.routines.decode = self.decode
+
+    def decode(self, made: Routine) -> None:
+        code, state = made.code, self._state
+        self._link()
+        made.float_base, made.ref_registers = code.int_registers, code.ref_registers
+        made.ref_base = ref_base = code.int_registers + code.float_registers
+        made.frame_bytes = FRAME_HEADER_BYTES + WORD_BYTES * (ref_base + code.ref_registers)
+        widths = [0, 0, 0]
+        for type in code.parameters:
+            widths[type.file] += type.width
+        made.int_parameters, made.float_parameters, made.ref_parameters = widths
+        made.has_this, made.removes_this = code.has_this, code.removes_this
+        made.result_width, made.length = code.result.width, len(code.instructions)
+        steps = state.heap.allocate(STEP_BYTES * len(code.instructions), True)
+        instructions = self.instructions(code)
+        entries = entry_points(instructions)
+        for pc, (instruction, site) in enumerate(zip(instructions, code.sites, strict=True)):
+            name, operands, constant, width, target, callee, result, _ = instruction
+            flags = ENTRY * (pc in entries) | TRAP * self.is_trapped(instruction)
+            extra = 0 if target is None else steps + STEP_BYTES * target
+            if callee is not None:
+                extra = pack_shapes(*callee[:2]) if name == "call" else callee.layout
+            _STEP.pack_into(
+                state.memory.bytes,
+                steps + STEP_BYTES * pc,
+                _OWN_HANDLERS[name]
+                if name in _OWN_HANDLERS
+                else _HANDLER_NUMBERS[name, width or 1],
+                flags,
+                width if name in _OWN_HANDLERS else 0,
+                site.hidden,
+                *operands.values(),
+                result,
+                extra,
+                constant,
+                self._stack_map(code, site.live_refs),
+            )
+        made.steps = steps
+
+    def _stack_map(self, code: Code, live_refs: int) -> int:
+        if code.ref_registers <= MASK_BITS:
+            return live_refs
+        starts = range(0, code.ref_registers, MASK_BITS)
+        masks = new_buffer(self._state, Buffer[int], len(starts))
+        for at, start in enumerate(starts):
+            masks[at] = live_refs >> start & (1 << MASK_BITS) - 1
+        return masks.address
+
+    def is_trapped(self, instruction: Instruction) -> bool:
+        """Tells whether an instruction uses a member that a watchpoint is still watching."""
+        if SPECS[instruction.name].d != "member" or instruction.name == "store":
+            return False
+        watchpoints = self._state.members[instruction.constant].watchpoints
+        return bool(watchpoints) and any(each.is_enabled for each in watchpoints)
+
+    def set_traps(self) -> None:
+        """Brings the decoded routines into step with the watchpoints that have been added."""
+        for each in self._state.routines.all():
+            for pc, instruction in enumerate(self.instructions(each.code) if each.steps else ()):
+                each.step(pc).flags |= TRAP * self.is_trapped(instruction)
+        self._state.shared.on_methods_changed()
+
+    def instructions(self, code: Code) -> list[Instruction]:
+        bases = 0, code.int_registers, code.int_registers + code.float_registers
+        return [self._instruction(code, pc, bases) for pc in range(len(code.instructions))]
+
+    def _instruction(self, code: Code, pc: int, bases: tuple[int, int, int]) -> Instruction:
+        opcode, a, b, c, d = opcodes.decode(code.instructions[pc])
+        name = OPCODE_NAMES[opcode]
+        spec, operands = SPECS[name], {"a": a, "b": b, "c": c}
+        if name in ("move_two_ints", "move_two_refs") and c == a:
+            operands["c"] = b  # The second move takes what the first has just written.
+        file, width = self._shape(code, pc, name, d)
+        key = code.containers[pc].key if name.endswith("_entry") else VOID
+        for operand, letter in _LETTERS[name].items():
+            operands[operand] += bases[file if letter == "v" else _FILES.get(letter, key.file)]
+        if spec.d == "target":
+            constant = bits_of(code.float_constants[b]) if spec.b_is_float else b
+            return Instruction(name, operands, constant, width, target=d)
+        if spec.d in ("function", "method", "base method"):
+            callee = self._find_callee(spec.d, d)
+            result = OBJECT if name == "new" else callee.result
+            word = operands["abc"[result.file]]
+            return Instruction(name, operands, callee.number, result.width, None, callee, word)
+        if name == "return":  # A builder's caller takes its `this` as the result.
+            operands["a"] = bases[REFS]
+        return Instruction(
+            name, operands, self._constant(code, spec, d), width, key_width=key.width
+        )
+
+    def _shape(self, code: Code, pc: int, name: str, d: int) -> tuple[int, int]:
+        """Returns the file and the width of the value that an instruction moves."""
+        spec, type = SPECS[name], code.containers.get(pc)
+        if type is not None:
+            return type.element.file, type.element.width
+        if spec.d in ("member", "type"):
+            type = self._state.members[d].type if spec.d == "member" else code.constants[d]  # type: ignore[assignment]
+            assert isinstance(type, Type)
+            return type.file, type.width
+        if name.endswith(("_vector", "_floats")):
+            return FLOATS, d
+        return REFS if name.endswith("_ref") else INTS, 0 if name in ("return", "delete") else 1
+
+    def _constant(self, code: Code, spec: Spec, d: int) -> int:
+        state = self._state
+        match spec.d:
+            case "int":
+                return code.int_constants[d]
+            case "float":
+                return bits_of(code.float_constants[d])
+            case "text" | "type" | "block":
+                match code.constants[d]:
+                    case str(string):
+                        return state.texts.encode(string)
+                    case Type() as type:
+                        return state.descriptors.of(type).address
+                    case Code() as block:
+                        return state.routines.of(block).address
+                return 0
+        return d
+
+
+def entry_points(instructions: list[Instruction]) -> set[int]:
+    """Returns the first instruction, and the one at which each loop is entered.
+
+    A loop's test is at its bottom, so one that tests first is entered by a jump to there.
+    """
+    entries = {0}
+    for pc, instruction in enumerate(instructions):
+        if (top := instruction.target) is not None and top <= pc:
+            before = instructions[top - 1]
+            tests_first = top > 0 and before.name == "jump" and top <= (before.target or 0) <= pc
+            entries.add(before.target or 0 if tests_first else top)
+    return entries
