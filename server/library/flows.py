@@ -4,46 +4,43 @@ import math
 from functools import partial
 from typing import Final
 
-from mypy_extensions import i64
-
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import SUSPENDED, Flow
+from oris.server.interp.vm.flow import SUSPENDED
 from oris.server.interp.vm.heap import Instance
-from oris.server.runtime.binding import Raw
+from oris.server.interp.vm.state import VmState
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.regions import NEEDS_REAL_TIME, WHILE_LOADING, InRegion, RemoteFlows
 from oris.server.runtime.topic import Topic
+from oris.server.scheduler.clock import Clock
+from oris.server.scheduler.flow_table import FlowTable
 from oris.server.scheduler.scheduler import SchedulingMode
 
 topic: Final = Topic("flow", "Flows and time")
 
 MIN_STEP: Final = 1e-9  # A cycle's step is within these, in seconds.
 MAX_STEP: Final = 1e12
+WAIT_WORK: Final = 20  # Beginning and ending a wait cost this many micro-instructions.
+_MAX_CYCLES: Final = 1 << 52  # A longer wait would end in a cycle that a float cannot hold.
 # Only the host may change a world's setting, and with regions only while the world loads.
 _setting: Final = partial(topic.native, host_only=True, in_region=WHILE_LOADING)
 
 
-class _Yield(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        self.env.flow_table.yield_turn(self.env.flow)
+@topic.kernel("void yield()", "Ends this flow's turn.")
+def yield_turn(table: FlowTable) -> None:
+    table.yield_turn(table.state.running())
 
 
-class _GetClock(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.ints[i] = self.env.clock.cycle
+@topic.kernel("int getClock()", "The cycle: 0 while loading, and 1 in the first.")
+def get_clock(clock: Clock) -> int:
+    return clock.cycle
 
 
-class _GetStep(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.floats[f] = self.env.clock.step
-
-
-topic.add("void yield()", "Ends this flow's turn.", _Yield)
-topic.add("int getClock()", "The cycle: 0 while loading, and 1 in the first.", _GetClock)
-topic.add("float getStep()", "The seconds of world time that each cycle adds.", _GetStep)
+@topic.kernel("float getStep()", "The seconds of world time that each cycle adds.")
+def get_step(clock: Clock) -> float:
+    return clock.step
 
 
 @_setting("void setStep(float seconds)", "Sets it. It starts at 1/30.")
@@ -53,18 +50,14 @@ def set_step(env: Environment, seconds: float) -> None:
     env.clock.set_step(seconds)
 
 
-class _GetTime(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.floats[f] = self.env.clock.time()
-
-
-topic.add("float getTime()", "World time in milliseconds.", _GetTime)
+@topic.kernel("float getTime()", "World time in milliseconds.")
+def get_time(clock: Clock) -> float:
+    return clock.time()
 
 
 @topic.native(
     "float getWallTime()",
     "Physical milliseconds since 1970. It makes runs differ.",
-    uses=(Environment, ExternalIO),
     in_region=NEEDS_REAL_TIME,
 )
 def get_wall_time(env: Environment, external: ExternalIO) -> float:
@@ -72,41 +65,35 @@ def get_wall_time(env: Environment, external: ExternalIO) -> float:
     return float(external.ask("time"))
 
 
-class _WaitCycles(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flows, count = self.env.flow_table, flow.ints[i]
-        if count < 0:
-            raise Fault(f"cannot wait {count} cycles")
-        if count == 1:  # 0 does not wait at all.
-            flows.yield_turn(self.env.flow)
-        elif count > 1:
-            flows.wait_for_cycle(self.env.flow, flows.clock.cycle + min(count, i64(1 << 52)))
+@topic.kernel("void waitCycles(int count)", "Goes on that many cycles later. 1 is `yield()`.")
+def wait_cycles(table: FlowTable, count: int) -> None:
+    if count < 0:
+        raise Fault(f"cannot wait {count} cycles")
+    if count == 1:  # 0 does not wait at all.
+        table.yield_turn(table.state.running())
+    elif count > 1:
+        table.state.spend_little(WAIT_WORK)
+        table.wait_for_cycle(table.state.running(), table.clock.cycle + min(count, _MAX_CYCLES))
 
 
-topic.add(
-    "void waitCycles(int count)", "Goes on that many cycles later. 1 is `yield()`.", _WaitCycles
-)
-
-
-@topic.native(
+@topic.kernel(
     "void sleep(float ms)", "Goes on in the first later cycle at or past that much world time."
 )
-def sleep(env: Environment, milliseconds: float) -> None:
-    env.flow_table.wait(env.flow, None, deadline_after(env, milliseconds))
+def sleep(table: FlowTable, milliseconds: float) -> None:
+    table.state.spend_little(WAIT_WORK)
+    table.wait(table.state.running(), None, deadline_after(table.clock, milliseconds))
 
 
-def deadline_after(env: Environment, milliseconds: float) -> float:
+@topic.kernel("float _deadline(float ms)")
+def deadline_after(clock: Clock, milliseconds: float) -> float:
     if math.isnan(milliseconds):
         raise Fault("cannot wait for nan milliseconds")
-    return env.clock.time() + milliseconds
+    return clock.time() + milliseconds
 
 
-topic.add("float _deadline(float ms)", "", deadline_after)
-
-
-@topic.native("int getFlow()", "This flow's number.")
-def get_flow(env: Environment) -> int:
-    return int(env.flow.number)
+@topic.kernel("int getFlow()", "This flow's number.")
+def get_flow(state: VmState) -> int:
+    return state.running().number
 
 
 def _is_flow_alive_anywhere(env: Environment, remote: RemoteFlows, number: int) -> bool:
@@ -182,13 +169,12 @@ def resume(env: Environment, this: Instance) -> None:
 @topic.native(
     "void Object::restart()",
     "Starts a `main` that died or was killed. A live one goes on.",
-    uses=(FailureTracker,),
 )
 def restart(failures: FailureTracker, this: Instance) -> None:
     failures.restart_main(this)
 
 
-def _set_turns(env: Environment, quantum: i64, slice: float) -> None:
+def _set_turns(env: Environment, quantum: int, slice: float) -> None:
     """Limits each turn, from the next cycle, to `quantum` micro-instructions and `slice` ms.
 
     `UNLIMITED` and 0.0 mean no limit.
