@@ -3,53 +3,108 @@
 They use only + * / and sqrt, so they give the same bits on every machine, as the C library's do
 not. Each reduces its argument to a nearby point of a table, and a short series does the rest. The
 leading terms are double-doubles, which makes nearly every result the correctly rounded one.
+They are written in the kernel language, and Python can run them too.
 """
 
 import math
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import i64
-
-from oris.server.space import elementary_tables
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.intrinsics import bits_of, float_of
 from oris.server.space.double_double import Pair, divide, minus, plus, times, two_product, two_sum
+from oris.server.space.elementary_tables import (
+    ARCTANGENTS,
+    COSINES,
+    HALF_PI,
+    HALF_PI_TAIL,
+    LIMB_BITS,
+    LIMB_MASK,
+    LOG_TWO,
+    LOGS,
+    POWERS_OF_TWO,
+    SINES,
+    TWO_OVER_PI,
+)
 
-_HALF_PI: Final = vec[float](elementary_tables.HALF_PI)  # It is the sum of these three.
-_LOG_TWO: Final = vec[float](elementary_tables.LOG_TWO)
-_SINES: Final = vec[float](elementary_tables.SINES)  # This and the next three are at n / 32.
-_COSINES: Final = vec[float](elementary_tables.COSINES)
-_ARCTANGENTS: Final = vec[float](elementary_tables.ARCTANGENTS)
-_POWERS: Final = vec[float](elementary_tables.POWERS_OF_TWO)
-_LOGS: Final = vec[float](elementary_tables.LOGS)  # These are at n / 64, for n from 48 to 96.
-
-
-def _at(table: vec[float], index: i64) -> Pair:
-    """Returns a table's entry, which is a double-double stored as two floats."""
-    return table[2 * index], table[2 * index + 1]
+_MANTISSA_BITS: Final = 52
+_EXPONENT_BIAS: Final = 1023
+_FRACTION_LIMBS: Final = 10  # No float is so near a quarter turn that it needs more.
 
 
 def _round(x: float) -> float:
     return (x + 6755399441055744.0) - 6755399441055744.0  # 1.5 * 2 ** 52 pushes the fraction out.
 
 
-def _reduce_angle(x: float) -> tuple[i64, Pair]:
+def _power_of_two(exponent: int) -> float:
+    """Returns 2 to a power from -1022 to 1023."""
+    return float_of(exponent + _EXPONENT_BIAS << _MANTISSA_BITS)
+
+
+def _scaled(x: float, exponent: int) -> float:
+    """Returns x * 2 ** exponent. The part of the power that a float cannot hold goes first."""
+    most = max(min(exponent, _EXPONENT_BIAS), 1 - _EXPONENT_BIAS)
+    return x * _power_of_two(exponent - most) * _power_of_two(most)
+
+
+def _frexp(x: float) -> tuple[float, int]:
+    """Splits a positive, finite float into a mantissa from 0.5 to 1 and a power of two."""
+    exponent = 1 - _EXPONENT_BIAS
+    if x < 2.0**-1022:  # A subnormal number has no leading 1, until it is scaled.
+        x, exponent = x * 2.0**54, exponent - 54
+    bits = bits_of(x)
+    fraction = bits & (1 << _MANTISSA_BITS) - 1
+    mantissa = float_of(fraction | _EXPONENT_BIAS - 1 << _MANTISSA_BITS)
+    return mantissa, exponent + (bits >> _MANTISSA_BITS)
+
+
+@noinline
+def _reduce_huge_angle(x: float) -> tuple[int, Pair]:
+    """Reduces an angle by Payne and Hanek's method, which is a long multiplication by 2 / PI.
+
+    It leaves out the columns that only count whole turns. The digits of the product are signed, so
+    that they give the nearest quarter turn, and a remainder in which nothing cancels.
+    """
+    mantissa, exponent = _frexp(abs(x))
+    place, shift = (exponent - 53) // LIMB_BITS, (exponent - 53) % LIMB_BITS
+    whole = int(mantissa * 2.0**53)
+    upper = whole >> LIMB_BITS - shift
+    limbs = (
+        (whole & LIMB_MASK >> shift) << shift,
+        upper & LIMB_MASK,
+        upper >> LIMB_BITS & LIMB_MASK,
+        upper >> 2 * LIMB_BITS,
+    )
+    total, fraction = 0, (0.0, 0.0)
+    for column in range(_FRACTION_LIMBS, -1, -1):
+        for limb in range(4):
+            total += limbs[limb] * TWO_OVER_PI[1 + place + column + limb]
+        if column > 0:
+            carry = total + (1 << LIMB_BITS - 1) >> LIMB_BITS
+            digit = float(total - (carry << LIMB_BITS))
+            fraction = plus(fraction, (digit * _power_of_two(-LIMB_BITS * column), 0.0))
+            total = carry
+    if fraction[0] < -0.5:
+        total, fraction = total - 1, plus(fraction, (1.0, 0.0))
+    high, low = times(fraction, HALF_PI)
+    return (total & 3, (high, low)) if x > 0.0 else (-total & 3, (-high, -low))
+
+
+def _reduce_angle(x: float) -> tuple[int, Pair]:
     """Returns x as a number of quarter turns, modulo 4, and the remaining angle."""
     if abs(x) > 1e9:
-        count, angle = elementary_tables.reduce_huge_angle(x)
-        return count, angle
+        return _reduce_huge_angle(x)
     turns = _round(x * 0.6366197723675814)  # 2 / PI
     if turns == 0.0:
         return 0, (x, 0.0)
-    high, low = two_product(turns, _HALF_PI[0])
-    rest = minus(two_sum(x - high, -low), two_product(turns, _HALF_PI[1]))
-    quadrant: i64 = int(turns)
-    return quadrant & 3, (rest[0], rest[1] - turns * _HALF_PI[2])
+    high, low = two_product(turns, HALF_PI[0])
+    rest = minus(two_sum(x - high, -low), two_product(turns, HALF_PI[1]))
+    return int(turns) & 3, (rest[0], rest[1] - turns * HALF_PI_TAIL)
 
 
-def _sine_pair(quadrant: i64, angle: Pair) -> Pair:
+def _sine_pair(quadrant: int, angle: Pair) -> Pair:
     """Returns the sine of `quadrant` quarter turns plus an angle within an eighth of a turn."""
     step = _round(angle[0] * 32.0)
-    sine, cosine = _at(_SINES, int(abs(step))), _at(_COSINES, int(abs(step)))
+    sine, cosine = SINES[int(abs(step))], COSINES[int(abs(step))]
     if step < 0.0:
         sine = -sine[0], -sine[1]
     value, slope = (cosine, (-sine[0], -sine[1])) if quadrant & 1 else (sine, cosine)
@@ -99,10 +154,10 @@ def _angle(rise: Pair, run: Pair, backwards: bool) -> float:
     r = divide(minus(slope, near), plus((1.0, 0.0), times(slope, near)))
     s = r[0] * r[0]
     rest = r[0] * s * (1 / 3 - s * (1 / 5 - s * (1 / 7 - s * (1 / 9 - s * (1 / 11)))))
-    angle = plus(_at(_ARCTANGENTS, int(step)), (r[0], r[1] - rest))
+    angle = plus(ARCTANGENTS[int(step)], (r[0], r[1] - rest))
     if steep:
-        angle = minus(_at(_HALF_PI, 0), angle)
-    return minus((2.0 * _HALF_PI[0], 2.0 * _HALF_PI[1]), angle)[0] if backwards else angle[0]
+        angle = minus(HALF_PI, angle)
+    return minus((2.0 * HALF_PI[0], 2.0 * HALF_PI[1]), angle)[0] if backwards else angle[0]
 
 
 def atan2(y: float, x: float) -> float:
@@ -115,8 +170,8 @@ def atan2(y: float, x: float) -> float:
     if larger == 0.0:
         run = 1.0
     elif not 1e-100 < larger < 1e100:
-        exponent = math.frexp(larger)[1]
-        rise, run = math.ldexp(rise, -exponent), math.ldexp(run, -exponent)
+        exponent = _frexp(larger)[1]
+        rise, run = _scaled(rise, -exponent), _scaled(run, -exponent)
     return math.copysign(_angle((rise, 0.0), (run, 0.0), math.copysign(1.0, x) < 0.0), y)
 
 
@@ -140,14 +195,13 @@ def _exp(x: Pair) -> float:
     if not -746.0 < x[0] < 710.0:  # Beyond these a float underflows or overflows. Nan stays nan.
         return 0.0 if x[0] < 0.0 else x[0] * math.inf
     steps = _round(x[0] * 46.16624130844683)  # 32 / log 2
-    r, r_error = minus(x, times(_at(_LOG_TWO, 0), (steps * 0.03125, 0.0)))
+    r, r_error = minus(x, times(LOG_TWO, (steps * 0.03125, 0.0)))
     tail = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320)))
     rest = r_error + r * r_error + r * r * (0.5 + r * (1 / 6 + r * (1 / 24 + r * tail)))
-    count: i64 = int(steps)
-    power = _at(_POWERS, count & 31)
+    count = int(steps)
+    power = POWERS_OF_TWO[count & 31]
     mantissa = plus(power, times(power, two_sum(r, rest)))[0]
-    half = count >> 6  # It scales by 2 ** (count // 32) in halves: `ldexp` raises on overflow.
-    return math.ldexp(mantissa, half) * math.ldexp(1.0, (count >> 5) - half)
+    return _scaled(mantissa, count >> 5)
 
 
 def exp(x: float) -> float:
@@ -155,7 +209,7 @@ def exp(x: float) -> float:
 
 
 def _log(x: float) -> Pair:
-    mantissa, exponent = math.frexp(x)
+    mantissa, exponent = _frexp(x)
     if mantissa < 0.75:
         mantissa, exponent = 2.0 * mantissa, exponent - 1
     step = _round(mantissa * 64.0)
@@ -165,8 +219,8 @@ def _log(x: float) -> Pair:
     tail = 1 / 7 - t * (1 / 8 - t * (1 / 9 - t * (1 / 10 - t * (1 / 11))))
     rest = t * t * t * (1 / 3 - t * (0.25 - t * (0.2 - t * (1 / 6 - t * tail))))
     series = plus(minus(r, times(r, (0.5 * t, 0.5 * r[1]))), (rest, 0.0))
-    of_exponent = times(_at(_LOG_TWO, 0), (float(exponent), 0.0))
-    return plus(plus(of_exponent, _at(_LOGS, int(step) - 48)), series)
+    of_exponent = times(LOG_TWO, (float(exponent), 0.0))
+    return plus(plus(of_exponent, LOGS[int(step) - 48]), series)
 
 
 def log(x: float) -> float:

@@ -2,8 +2,12 @@
 
 from decimal import Context, Decimal, localcontext
 
+from oris.server.space.double_double import Pair
+
 _TABLE_DIGITS = 40
-_REDUCTION_DIGITS = 380  # Enough to take whole turns out of the largest float.
+_REDUCTION_DIGITS = 400  # Enough to take whole turns out of the largest float.
+LIMB_BITS = 24
+LIMB_MASK = (1 << LIMB_BITS) - 1
 
 
 def _series(first: Decimal, square: Decimal, order: int, factorial: bool) -> Decimal:
@@ -26,32 +30,28 @@ def _atan(x: Decimal) -> Decimal:
     return 8 * _series(x, x * x, 1, factorial=False)
 
 
-def _pairs(*values: Decimal) -> list[float]:
-    """Returns each value as a double-double: its nearest float, and then the remainder."""
-    return [
-        part for value in values for part in (float(value), float(value - Decimal(float(value))))
-    ]
+def _pair(value: Decimal) -> Pair:
+    """Returns a value as a double-double: its nearest float, and then the remainder."""
+    return float(value), float(value - Decimal(float(value)))
 
 
 with localcontext(Context(prec=_REDUCTION_DIGITS)):
     _QUARTER_TURN = 2 * _atan(Decimal(1))
-    HALF_PI = _pairs(_QUARTER_TURN)
-    HALF_PI.append(float(_QUARTER_TURN - sum(map(Decimal, HALF_PI))))
+    HALF_PI = _pair(_QUARTER_TURN)
+    HALF_PI_TAIL = float(_QUARTER_TURN - sum(map(Decimal, HALF_PI)))
+    # These are the digits of 2 / PI in base 2 ** LIMB_BITS. Two zeros come before the point.
+    _SCALED = int((1 << 53 * LIMB_BITS) / _QUARTER_TURN)
+    TWO_OVER_PI = tuple(_SCALED >> place * LIMB_BITS & LIMB_MASK for place in range(54, -1, -1))
 
 with localcontext(Context(prec=_TABLE_DIGITS)):
     _LOG_TWO = Decimal(2).ln()
     _STEPS = [Decimal(step) / 32 for step in range(33)]  # The first 27 reach past PI / 4.
-    LOG_TWO = _pairs(_LOG_TWO)
-    SINES = _pairs(*(_series(x, x * x, 1, factorial=True) for x in _STEPS[:27]))
-    COSINES = _pairs(*(_series(Decimal(1), x * x, 0, factorial=True) for x in _STEPS[:27]))
-    ARCTANGENTS = _pairs(*map(_atan, _STEPS))
-    POWERS_OF_TWO = _pairs(*((x * _LOG_TWO).exp() for x in _STEPS[:32]))
-    LOGS = _pairs(*((Decimal(step) / 64).ln() for step in range(48, 97)))
-
-
-def reduce_huge_angle(x: float) -> tuple[int, tuple[float, float]]:
-    """Returns x as a number of quarter turns, modulo 4, and the remaining angle."""
-    with localcontext(Context(prec=_REDUCTION_DIGITS)):
-        whole = (Decimal(x) / _QUARTER_TURN).to_integral_value()
-        high, low = _pairs(Decimal(x) - whole * _QUARTER_TURN)
-        return int(whole) % 4, (high, low)
+    LOG_TWO = _pair(_LOG_TWO)
+    # These four are at n / 32.
+    SINES = tuple(_pair(_series(x, x * x, 1, factorial=True)) for x in _STEPS[:27])
+    COSINES = tuple(_pair(_series(Decimal(1), x * x, 0, factorial=True)) for x in _STEPS[:27])
+    ARCTANGENTS = tuple(_pair(_atan(x)) for x in _STEPS)
+    POWERS_OF_TWO = tuple(_pair((x * _LOG_TWO).exp()) for x in _STEPS[:32])
+    LOGS = tuple(
+        _pair((Decimal(step) / 64).ln()) for step in range(48, 97)
+    )  # At n / 64, from 0.75.

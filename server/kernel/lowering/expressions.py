@@ -210,7 +210,10 @@ class ExpressionLowering(Builder):
             self.apply(check_access, Value(FixedPointer(Heap)), *addresses, Value(Static(is_store)))
 
     def _table_entry(self, table: tuple[Any, ...], index: Value) -> Value:
-        """Reads a constant tuple of numbers. An index outside it gives its last entry."""
+        """Reads a constant tuple of numbers or of rows. An index outside gives its last entry."""
+        if isinstance(table[0], tuple):
+            columns = zip(*table, strict=True)
+            return values.tuple_of([self._table_entry(column, index) for column in columns])
         entries = [concrete(Value(Static(each))) for each in table]
         (scalar,) = entries[0].type.scalars
         contents = ", ".join(f"{scalar} {each.operand}" for each in entries)
