@@ -8,7 +8,7 @@ import ctypes
 from typing import Final
 
 from oris.server.kernel.directives import intrinsic
-from oris.server.kernel.ir import UNLIKELY, Builder, Value
+from oris.server.kernel.ir import FAILURE, Builder, Value
 from oris.server.kernel.types import BOOL, INT, Tuple
 from oris.server.kernel.units import SYMBOLS
 
@@ -33,16 +33,13 @@ def vacate_slot(slot: int) -> None:
         _free_slots.append(slot)
 
 
-def emit_call(builder: Builder, slot: Value, *arguments: Value) -> Value:
+def emit_call(builder: Builder, slot: Value, *arguments: Value, on_empty: str = FAILURE) -> Value:
     builder.definitions["@code_table = external global ptr"] = None
     index = builder.emit(f"and i64 {slot.operand}, {_SIZE - 1}")
     entry = builder.emit(f"getelementptr ptr, ptr @code_table, i64 {index}")
     target = builder.emit(f"load ptr, ptr {entry}")
-    empty, filled = builder.new_label(), builder.new_label()
-    builder.branch(builder.emit(f"icmp eq ptr {target}, null"), empty, filled, UNLIKELY)
-    builder.start(empty)
-    builder.fail()
-    builder.start(filled)
+    builder.may_fail = True
+    builder.leave_if(builder.emit(f"icmp eq ptr {target}, null"), on_empty)
     operands = "".join(f", i64 {each.operand}" for each in arguments)
     returned = builder.emit(f"call {{i64, i1}} {target}(ptr %base{operands})")
     parts = (builder.emit(f"extractvalue {{i64, i1}} {returned}, {at}") for at in (0, 1))

@@ -55,7 +55,7 @@ class Record:
     from Python, they run as Python, unless they are marked `export`.
     """
 
-    __slots__ = "__dict__", "address", "memory"
+    __slots__ = "__dict__", "__weakref__", "address", "memory"
     memory: Memory
     address: int
     TAG: ClassVar[int] = 0  # Only a `Tagged` class has another.
@@ -192,7 +192,7 @@ class Field(NamedTuple):
 
     type: Type
     offset: int
-    owner: str  # The class that declares it. Stores to other fields cannot change this one.
+    alias: str  # Its full name, which tells LLVM that stores to other fields cannot change it.
 
     @property
     def is_trailing(self) -> bool:
@@ -208,7 +208,7 @@ def fields_of(record: type[Record]) -> dict[str, Field]:
     fields: dict[str, Field] = {}
     end = 0
     for owner, name, type in _declarations(record):
-        field = Field(type, 0, owner.__name__)
+        field = Field(type, 0, f"{owner.__name__}.{name}")
         held = field.type.record.arguments[0] if field.is_trailing else type  # type: ignore[attr-defined]
         fields[name] = field = field._replace(offset=types.aligned(end, held.alignment))
         end = field.offset + (0 if field.is_trailing else type.size)

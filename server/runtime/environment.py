@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from oris.server.interp.check.program import Program
+from oris.server.interp.jit.tiering import Jit
 from oris.server.interp.linker import Linker
 from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.vm.arrays import Array, array_of_values
@@ -64,6 +65,7 @@ class Environment(Singleton, slot=14):
         Rng(self.memory, seed)
         HeapWalk(state)
         CallArea(self.memory)
+        Jit(state, self.linker.decoder)
         self.space = Space()
         self.broad_phase = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None  # It is None until the program calls `exit`.

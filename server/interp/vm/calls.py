@@ -8,7 +8,7 @@ from oris.server.interp.vm.flow import STACK_PAGE_BYTES, Flow
 from oris.server.interp.vm.heap import DELETED, REMOTE, Instance, Layout
 from oris.server.interp.vm.routine import Routine, StackFrame
 from oris.server.interp.vm.state import MAX_CALL_DEPTH, VmState, member_error, removed_error
-from oris.server.kernel.directives import Hook, host, inline, noinline
+from oris.server.kernel.directives import host, inline, noinline
 from oris.server.kernel.units import export
 
 _FREE_CALL_DEPTH: Final = 16  # A user who is out of memory may still call this deep, to free some.
@@ -81,13 +81,8 @@ def resolve_method(layout: Layout, selector: int) -> Routine | None:
     if code is None:
         return None
     layout.cache_method(selector, routine := state.routines.of(code))
-    on_method_resolved(state, selector, routine)
+    state.routines.on_method_resolved(layout, selector, code)
     return routine
-
-
-@Hook
-def on_method_resolved(state: VmState, selector: int, routine: Routine) -> None:
-    """Is called when a layout's table gains an entry, before any call goes through that."""
 
 
 @host

@@ -10,7 +10,14 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.natives import pack_shapes
 from oris.server.interp.vm.operations.catalog import HANDLERS, NUMBERS, READS, WRITES
 from oris.server.interp.vm.reachability import MASK_BITS
-from oris.server.interp.vm.routine import ENTRY, FRAME_HEADER_BYTES, STEP_BYTES, TRAP, Routine
+from oris.server.interp.vm.routine import (
+    ENTRY,
+    FRAME_HEADER_BYTES,
+    MAX_WEIGHT,
+    STEP_BYTES,
+    TRAP,
+    Routine,
+)
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, VOID, Type
 from oris.server.interp.vm.words import WORD_BYTES
@@ -19,6 +26,7 @@ from oris.server.kernel.intrinsics import bits_of
 from oris.server.kernel.records import Buffer
 
 _STEP: Final = struct.Struct("BBB?HHHHIqq")  # These are the fields of a `Step`.
+_CALL_STEPS: Final = 4  # Entering a routine or a loop takes as long as this many steps.
 _FILES: Final = {"i": INTS, "f": FLOATS, "r": REFS}
 _OWN_HANDLERS: Final = {
     "call": routine.CALL,
@@ -93,7 +101,9 @@ class Decoder:
         entries = entry_points(instructions)
         for pc, (instruction, site) in enumerate(zip(instructions, code.sites, strict=True)):
             name, operands, constant, width, target, callee, result, _ = instruction
-            flags = ENTRY * (pc in entries) | TRAP * self.is_trapped(instruction)
+            flags = TRAP * self.is_trapped(instruction)
+            if pc in entries:
+                flags |= ENTRY | min(entries[pc] + _CALL_STEPS, MAX_WEIGHT) & MAX_WEIGHT
             extra = 0 if target is None else steps + STEP_BYTES * target
             if callee is not None:
                 extra = pack_shapes(*callee[:2]) if name == "call" else callee.layout
@@ -197,15 +207,15 @@ class Decoder:
         return d
 
 
-def entry_points(instructions: list[Instruction]) -> set[int]:
-    """Returns the first instruction, and the one at which each loop is entered.
+def entry_points(instructions: list[Instruction]) -> dict[int, int]:
+    """Returns the instructions at which the routine and each loop are entered, with their lengths.
 
     A loop's test is at its bottom, so one that tests first is entered by a jump to there.
     """
-    entries = {0}
+    entries = {0: len(instructions)}
     for pc, instruction in enumerate(instructions):
         if (top := instruction.target) is not None and top <= pc:
             before = instructions[top - 1]
             tests_first = top > 0 and before.name == "jump" and top <= (before.target or 0) <= pc
-            entries.add(before.target or 0 if tests_first else top)
+            entries[before.target or 0 if tests_first else top] = pc - top
     return entries

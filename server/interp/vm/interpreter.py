@@ -40,9 +40,9 @@ def run(state: VmState, flow: Flow) -> None:
             if step.flags & TRAP:
                 _hit_watchpoints(state, flow, step)
             elif left - state.work > frame.routine.length and step is not refused:
-                if frame.routine.slot == 0:
-                    warm_up(state, frame.routine)
-                if frame.routine.slot != 0:
+                if frame.routine.routine_slot == 0:
+                    warm_up(state, frame.routine, step)
+                if frame.routine.routine_slot != 0:
                     has_returned = run_machine_code(state, flow, frame)
                     if has_returned:
                         _return(flow, frame, load_words(state.singleton(CallArea).words, 0, 3))
@@ -154,12 +154,12 @@ def _call_native(state: VmState, native: Routine, frame: StackFrame, step: Step)
         frame.word_address(step.b),
         frame.word_address(step.c),
     )
-    if native.slot == 0 and not native.is_admitted:
+    if native.native_slot == 0 and not native.is_admitted:
         _link_native(native)
-    if native.slot == 0:
+    if native.native_slot == 0:
         state.begin_native()
         _call_python(state, native.address, ints, floats, refs)
-    elif call_slot(native.slot, ints, floats, refs, step.target, 0)[1]:
+    elif call_slot(native.native_slot, ints, floats, refs, step.target, 0)[1]:
         propagate()
 
 
@@ -167,7 +167,7 @@ def _call_native(state: VmState, native: Routine, frame: StackFrame, step: Step)
 def _link_native(native: Routine) -> None:
     native.is_admitted = True
     if isinstance(kernel := native.code.native, KernelNative):
-        native.slot = kernel.slot()
+        native.native_slot = kernel.slot()
 
 
 @host

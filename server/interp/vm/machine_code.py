@@ -7,7 +7,7 @@ such functions directly, so it writes no frame. It ends in one of three ways:
 - It returns the budget that is left, with the routine's result in the call area.
 - It stops, because the budget is nearly spent or the next instruction is one that it leaves to the
   interpreter. Then it and each of its callers write their frames, and return `STOPPED`.
-- It fails, and does the same.
+- It fails with an error set, does the same, and returns `FAILED`.
 
 So Python and the scheduler never see a flow in any state but those that the interpreter could leave.
 """
@@ -16,7 +16,7 @@ from typing import Final
 
 from oris.server.interp.vm.calls import paid_stack_end
 from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, STEP_BYTES, Routine, StackFrame
+from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, STEP_BYTES, Routine, StackFrame, Step
 from oris.server.interp.vm.state import MAX_CALL_DEPTH, VmState
 from oris.server.kernel.code_table import call_slot
 from oris.server.kernel.directives import host, inline, noinline
@@ -24,12 +24,12 @@ from oris.server.kernel.intrinsics import propagate
 from oris.server.kernel.records import Singleton, Trailing
 
 STOPPED: Final = -1
+FAILED: Final = -2
 FRESH: Final = -1  # As the pc, this starts a routine with its arguments in the call area.
 CALL_AREA_WORDS: Final = 64
 # Machine code nests calls only so far, which bounds its use of the processor's own stack.
 _MAX_NESTED_BYTES: Final = 8192
 _MAX_ENTRY_DEPTH: Final = MAX_CALL_DEPTH - _MAX_NESTED_BYTES // FRAME_HEADER_BYTES
-_LOOP_STEPS: Final = 16  # A round of a loop counts as this many steps towards being hot.
 
 
 class CallArea(Singleton, slot=8):
@@ -39,9 +39,9 @@ class CallArea(Singleton, slot=8):
 
 
 @inline
-def warm_up(state: VmState, routine: Routine) -> None:
+def warm_up(state: VmState, routine: Routine, entry: Step) -> None:
     """Counts a call or a round of a loop, and tells the JIT when the routine has become hot."""
-    routine.until_hot -= _LOOP_STEPS
+    routine.until_hot -= entry.flags
     if routine.until_hot < 0:
         _report_hot(state, routine)
 
@@ -59,12 +59,12 @@ def run_machine_code(state: VmState, flow: Flow, frame: StackFrame) -> bool:
     routine = frame.routine
     state.stack_limit = min(flow.stack_end, paid_stack_end(flow), frame.end + _MAX_NESTED_BYTES)
     state.in_machine_code = True
-    left, has_failed = call_slot(
-        routine.slot, routine.address, frame.address, frame.pc, state.steps_left, 0
+    left, _ = call_slot(
+        routine.routine_slot, routine.address, frame.address, frame.pc, state.steps_left, 0
     )
     state.in_machine_code = False
-    if left == STOPPED or has_failed:
-        _adopt_frames(state, flow, frame, has_failed)
+    if left < 0:
+        _adopt_frames(state, flow, frame, left == FAILED)
         return False
     state.steps_left = left
     return True

@@ -5,7 +5,7 @@ steps are the same instructions one for one, decoded so that the interpreter has
 """
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from oris.server.interp.vm.accounts import UNLIMITED, Account
 from oris.server.interp.vm.code import IDLE, Code
@@ -22,6 +22,7 @@ FRAME_HEADER_BYTES: Final = 16
 # These are the bits of a step's `flags`, each of which makes the interpreter stop to look.
 ENTRY: Final = 1  # Machine code can be entered here. It is the first step, or a loop's.
 TRAP: Final = 2  # The step uses a member that has a watchpoint.
+MAX_WEIGHT: Final = 0xFC  # An entry's other bits guess how many steps run until the next.
 
 # These are the handlers that the interpreter and the JIT each have their own code for, since they
 # move between frames. Those of `operations` follow.
@@ -71,7 +72,9 @@ class Routine(Record):
     the parameters of that kind.
     """
 
-    slot: u16  # Its machine code's place in the code table, or 0 if it has none.
+    # These are places in the code table, or 0: that of its machine code, and of a native's thunk.
+    routine_slot: u16
+    native_slot: u16
     is_native: bool
     is_admitted: bool  # It is decoded and is not withdrawn, so it may run.
     steps: u32  # The address of its first step, or 0 until it is decoded.
@@ -90,6 +93,7 @@ class Routine(Record):
     watched_argument: u16  # This and `watched` are as a native's `Code` has them.
     watched: "Routine | None"
     until_hot: int  # The JIT is asked for machine code once this many more steps have run.
+    hot_after: int  # What the JIT last set that to.
     # The user who paid for a turn that began in it, and the cycle in which that was.
     payer: Account | None
     payer_cycle: int
@@ -153,10 +157,6 @@ class StackFrame(Record):
         return self.address + FRAME_HEADER_BYTES + WORD_BYTES * index
 
 
-def _never_ask_again(routine: Routine) -> None:
-    routine.until_hot = UNLIMITED
-
-
 class Routines(Singleton, slot=4):
     """This singleton keeps a world's one routine for each code that it has used."""
 
@@ -165,7 +165,9 @@ class Routines(Singleton, slot=4):
         self._addresses: dict[Code, int] = {}  # It holds no view, which would keep a routine alive.
         self.warm_up_steps = UNLIMITED  # This is a new routine's `until_hot`.
         self.decode: Callable[[Routine], None] = lambda routine: None  # The decoder sets this.
-        self.on_hot: Callable[[Routine], None] = _never_ask_again  # The JIT sets this.
+        # The JIT sets these. The second is called when a layout's table gains a selector's entry.
+        self.on_hot: Callable[[Routine], None] = lambda routine: None
+        self.on_method_resolved: Callable[[Any, int, Code], None] = lambda *entry: None
 
     def of(self, code: Code) -> Routine:
         """Returns a code's routine, which need not be decoded yet."""

@@ -15,7 +15,7 @@ from typing import Any, Final, TypeVar
 
 from oris.server.kernel.callbacks import CALL_PYTHON, Callback
 from oris.server.kernel.directives import directives_of, full_name
-from oris.server.kernel.ir import FAILURE, Builder, Function, Value
+from oris.server.kernel.ir import FAILURE, HOST_EFFECT, Builder, Function, Value
 from oris.server.kernel.lowering import values
 from oris.server.kernel.lowering.statements import StatementLowering
 from oris.server.kernel.lowering.values import concrete, convert
@@ -35,7 +35,6 @@ from oris.server.kernel.types import (
     in_registers,
 )
 
-HOST_EFFECT: Final = "host"  # The effect of a callback that returns.
 _EXCHANGED: Final[dict[str, Type]] = {"i64": INT, "double": FLOAT, "i1": BOOL}
 
 

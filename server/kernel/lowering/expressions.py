@@ -11,11 +11,11 @@ from typing import Any, Final
 from oris.server.kernel import records
 from oris.server.kernel.directives import Hook, directives_of
 from oris.server.kernel.heap import Heap, check_access
-from oris.server.kernel.ir import Builder, Value
+from oris.server.kernel.ir import WORD_ALIAS, Builder, Value
 from oris.server.kernel.lowering import operators, values
 from oris.server.kernel.lowering.values import NONE, Variable, address_of, concrete, convert
 from oris.server.kernel.memory import ADDRESS_MASK, MAX_FIELD_OFFSET
-from oris.server.kernel.records import Buffer, Field, Record, fields_of, type_of
+from oris.server.kernel.records import Buffer, Record, fields_of, type_of
 from oris.server.kernel.types import (
     BOOL,
     FLOAT,
@@ -28,7 +28,6 @@ from oris.server.kernel.types import (
     Type,
 )
 
-WORD_ALIAS: Final = "word"  # A word may be stored as an int and loaded as a float.
 _STATIC_FUNCTIONS: Final = records.size_of, records.holds_addresses
 
 
@@ -147,7 +146,7 @@ class ExpressionLowering(Builder):
         if field := fields_of(record).get(name):
             if field.is_trailing:
                 return Value(field.type, (self.emit(f"add i64 {address}, {field.offset}", 0),))
-            return self.load(field.type, address, field.offset, _field_alias(field, name))
+            return self.load(field.type, address, field.offset, field.alias)
         member = getattr(record, name, None)
         if isinstance(member, property) and member.fget:
             return self.call_function(member.fget, owner)
@@ -161,7 +160,7 @@ class ExpressionLowering(Builder):
         if field := fields_of(record).get(name):
             self._check_access(address, address, is_store=True)
             operands = convert(self, value, field.type).operands
-            self.store(field.type, address, field.offset, _field_alias(field, name), operands)
+            self.store(field.type, address, field.offset, field.alias, operands)
         elif isinstance(member, property) and member.fset:
             self.call_function(member.fset, owner, value)
         else:
@@ -298,7 +297,3 @@ def _static(value: Value) -> Any:
     if not isinstance(value.type, Static):
         raise KernelError(f"this {value.type} must be known while compiling")
     return value.type.value
-
-
-def _field_alias(field: Field, name: str) -> str:
-    return f"{field.owner}.{name}"

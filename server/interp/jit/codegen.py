@@ -1,0 +1,331 @@
+"""This module writes a plan as a function in LLVM's IR.
+
+Each instruction becomes a call of the kernel function that defines it, with constants for its
+operands, and LLVM inlines and folds those. So nothing here knows what any operation does. It knows
+only control: jumps, calls, returns, and where the budget must be tested.
+
+The budget is tested at the start, at the top of each loop, and after whatever may have spent some.
+A test asks whether the longest path to the next one fits. If not, the interpreter takes over, and
+stops at the very instruction at which it would have without the JIT.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+from oris.server.interp.jit import support
+from oris.server.interp.jit.frames import ENTRY, FRAME, ROUTINE, STATE, FrameBuilder
+from oris.server.interp.jit.liveness import successors
+from oris.server.interp.jit.plan import Call, Node, Plan, Reach
+from oris.server.interp.vm import calls
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.machine_code import FRESH, CallArea
+from oris.server.interp.vm.marshalling import from_words, parameters_of, to_words
+from oris.server.interp.vm.natives import KernelNative
+from oris.server.interp.vm.operations import catalog, objects
+from oris.server.interp.vm.routine import STEP_BYTES, Routine, Step
+from oris.server.interp.vm.state import NEEDS_STACK, SPENDS, VmState
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel import code_table
+from oris.server.kernel.ir import HOST_EFFECT, Function, Value
+from oris.server.kernel.memory import ADDRESS_MASK
+from oris.server.kernel.types import INT
+
+ROOT: Final = "routine"  # The name of the function that goes in the code table.
+_PARAMETERS: Final = ("i64",) * 5
+_ROOT_SIGNATURE: Final = Function(ROOT, _PARAMETERS, ("i64",), True, frozenset())
+
+
+class Module:
+    """A module is a plan's function and those that it inlines, with the units that they call."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.units = {support.unit(): None}
+        self._inlined: dict[Plan, Function] = {}
+        self._names = (f"inlined {number}" for number in itertools.count())
+        self.root = _RoutineBuilder(self, plan).build(ROOT)
+
+    def inlined(self, plan: Plan) -> Function:
+        if plan not in self._inlined:
+            self._inlined[plan] = _RoutineBuilder(self, plan).build(next(self._names))
+        return self._inlined[plan]
+
+    def functions(self) -> dict[str, Function]:
+        functions = {each.name: each for each in self._inlined.values()}
+        for unit in self.units:
+            functions |= unit.functions
+        return functions
+
+
+class _RoutineBuilder(FrameBuilder):
+    def __init__(self, module: Module, plan: Plan) -> None:
+        super().__init__(plan)
+        self.module = module
+        self.pc = 0
+        jumps = [(pc, node.target) for pc, node in enumerate(plan.nodes) if node.target is not None]
+        self._labels = {pc: self.new_label() for pc in (*plan.entries, *(to for _, to in jumps))}
+        self._loop_tops = {target for pc, target in jumps if target <= pc}
+        self._longest = self._longest_paths()
+
+    def build(self, name: str) -> Function:
+        self._enter(is_root=name == ROOT)
+        for self.pc, node in enumerate(self.plan.nodes):  # noqa: B020
+            if self.pc in self._labels:
+                if self.is_reachable:
+                    self.settle()
+                self.start(self._labels[self.pc])
+                self.pending = 0
+                if self.pc in self._loop_tops:
+                    self.require_budget(self._longest[self.pc], self.exit_before(self.pc))
+            if self.is_reachable:
+                self._instruction(node)
+        self.write_exits()
+        self.start(self.done)
+        self.may_fail = name == ROOT  # The code table needs the flag. The outcome says it all.
+        return self.finish(
+            name, _PARAMETERS, [("i64", self.get(self.outcome, "i64"))], name != ROOT
+        )
+
+    def _enter(self, is_root: bool) -> None:
+        """Starts with the arguments in the call area, or for the interpreter with its frame."""
+        plan = self.plan
+        if is_root:
+            fresh, entries = self.new_label(), {pc: self.new_label() for pc in plan.entries}
+            self.switch(ENTRY, fresh, entries)
+            for pc, label in entries.items():
+                self.start(label)
+                self.load_frame(self.live[pc])
+                self.jump(self._labels[pc])
+            self.start(fresh)
+        for at, word in enumerate(plan.parameters):
+            self.set_word(word, self._from_call_area(at))
+        if plan.has_author:
+            self._call_support(support.bill, ROUTINE)
+        self.require_budget(self._longest[0], self.exit_before(0))
+
+    # Where the budget is tested.
+
+    def _longest_paths(self) -> list[int]:
+        """Returns for each instruction the most that can run from there until the next test."""
+        longest = [0] * len(self.plan.nodes)
+        for pc in reversed(range(len(longest))):
+            untested = (
+                [] if self._is_tested_after(self.plan.nodes[pc]) else successors(self.plan, pc)
+            )
+            longest[pc] = 1 + max(
+                [0, *(longest[at] for at in untested if at not in self._loop_tops)]
+            )
+        return longest
+
+    def _is_tested_after(self, node: Node) -> bool:
+        if node.call and not isinstance(node.call.callee, KernelNative):
+            return True
+        function = self._kernel_function(node)
+        return function is not None and not function.effects.isdisjoint((SPENDS, HOST_EFFECT))
+
+    def _kernel_function(self, node: Node) -> Function | None:
+        if node.call and isinstance(node.call.callee, KernelNative):
+            self.module.units[node.call.callee.unit()] = None
+            return node.call.callee.compiled()
+        definition = self._definition(node)
+        return definition and support.compiled(definition)
+
+    def _definition(self, node: Node) -> Callable[..., Any] | None:
+        if node.name == "delete":
+            return objects.delete_or_find_destructor
+        operation = catalog.OPERATIONS.get(node.name)
+        if operation is None or operation.uses_frame:
+            return None
+        return (
+            operation.function
+            if self.plan.has_watched
+            else operation.unwatched or operation.function
+        )
+
+    def _test_budget(self, node: Node) -> None:
+        if self._is_tested_after(node):
+            self.settle()
+            self.require_budget(self._longest[self.pc + 1], self.exit_after(self.pc))
+
+    # Instructions.
+
+    def _instruction(self, node: Node) -> None:
+        if node.name.startswith("return"):
+            self._leave(node)
+        elif node.name == "jump":
+            self.pending += 1
+            self.settle()
+            self.jump(self._labels[node.target or 0])
+        elif node.name == "delete":
+            (destructor,) = self._call_kernel(node, [self._address(node.c)])
+            self.leave_if(self.emit(f"icmp ne i64 {destructor}, 0"), self.exit_before(self.pc))
+            self.pending += 1
+            self._test_budget(node)
+        elif node.call is not None and node.call.callee is not Reach.INTERPRETER:
+            self._call(node, node.call)
+        elif definition := self._definition(node):
+            self._operation(node, definition)
+        else:
+            self.jump(self.exit_before(self.pc))
+
+    def _operation(self, node: Node, definition: Callable[..., Any]) -> None:
+        def call(arguments: Sequence[Value]) -> Value:
+            operands = [operand for each in arguments for operand in each.operands]
+            return Value(parameters_of(definition).result, self._call_kernel(node, operands))
+
+        handler = catalog.HANDLERS[node.name, node.width or 1]
+        is_taken = catalog.emit_operation(
+            self, handler, definition, _NodeOperands(self, node), call
+        )
+        self.pending += 1
+        if is_taken is None:
+            self._test_budget(node)
+            return
+        self.settle()
+        taken, onward = self.new_label(), self.new_label()
+        self.branch(is_taken, taken, onward)
+        self.start(taken)
+        target = node.target or 0
+        if self._is_tested_after(node):
+            self.require_budget(self._longest[target], self.exit_before(target))
+        self.jump(self._labels[target])
+        self.start(onward)
+        self._test_budget(node)
+
+    def _call_kernel(self, node: Node, operands: Sequence[str]) -> tuple[str, ...]:
+        function = self._kernel_function(node)
+        assert function is not None
+        may_go_on = not function.effects.isdisjoint((NEEDS_STACK, HOST_EFFECT))
+        failure = self.exit_failed(self.pc, may_go_on) if function.may_fail else ""
+        return self.call(function, operands, failure)
+
+    def _call_support(self, definition: Callable[..., Any], *operands: str) -> tuple[str, ...]:
+        function = support.compiled(definition)
+        may_go_on = HOST_EFFECT in function.effects
+        return self.call(
+            function, operands, self.exit_failed(self.pc, may_go_on) if function.may_fail else ""
+        )
+
+    def _address(self, word: int) -> str:
+        return self.emit(f"and i64 {self.word(word)}, {ADDRESS_MASK}")
+
+    # Calls and returns.
+
+    def _from_call_area(self, at: int) -> str:
+        return self.load(INT, str(CallArea.ADDRESS), WORD_BYTES * at, f"call area {at}").operand
+
+    def _to_call_area(self, words: Sequence[str]) -> None:
+        for at, word in enumerate(words):
+            self.store(INT, str(CallArea.ADDRESS), WORD_BYTES * at, f"call area {at}", [word])
+
+    def _leave(self, node: Node) -> None:
+        width = node.width or self.plan.removes_this  # A builder returns its `this`.
+        self._to_call_area([self.word(node.a + offset) for offset in range(width)])
+        self.pending += 1
+        self.set(self.outcome, "i64", self.settle())
+        self.jump(self.done)
+
+    def _call(self, node: Node, call: Call) -> None:
+        refused = self.exit_before(self.pc)
+        if isinstance(call.callee, KernelNative):
+            if node.name != "call":  # The method's table says whether the receiver is alive.
+                self._look_up(node, call, refused)
+            if call.watched_word >= 0:
+                self.leave_if(
+                    self.field(Instance, self._address(call.watched_word), "is_watched"), refused
+                )
+            self._call_native(node, call, call.callee)
+        else:
+            self._call_routine(node, call, self._look_up(node, call, refused), refused)
+        self._test_budget(node)
+
+    def _look_up(self, node: Node, call: Call, refused: str) -> str:
+        """Returns the callee's routine from its table. The interpreter handles a miss."""
+        number, layout = str(node.constant), str(call.layout)
+        if node.name == "call":
+            (routine,) = self._call_support(calls.cached_function, number)
+        elif node.name == "new":
+            (routine,) = self._call_support(calls.cached_class_method, layout, number)
+        elif node.name == "call_base":
+            (routine,) = self._call_support(
+                calls.cached_base_method, self._address(node.c), layout, number
+            )
+        else:
+            (routine,) = self._call_support(calls.cached_method, self._address(node.c), number)
+        if node.name in ("call_method", "call_base"):  # The planner has filled the other entries.
+            self.leave_if(self.emit(f"icmp eq i64 {routine}, 0"), refused)
+        return routine
+
+    def _call_native(self, node: Node, call: Call, native: KernelNative) -> None:
+        declared, operands = parameters_of(native.function), list[str]()
+        for type, (first, width) in zip(declared.passed().values(), call.arguments, strict=True):
+            words = [self.word(first + offset) for offset in range(width)]
+            operands += from_words(self, type, words).operands
+        result = to_words(self, Value(declared.result, self._call_kernel(node, operands)))
+        for offset in range(call.result[1]):
+            self.set_word(call.result[0] + offset, result[offset])
+        self.pending += 1
+
+    def _call_routine(self, node: Node, call: Call, routine: str, refused: str) -> None:
+        callee, is_new = call.callee, node.name == "new"
+        if callee is Reach.TABLE:
+            slot = self.field(Routine, routine, "routine_slot")
+            self.leave_if(self.emit(f"icmp eq i64 {slot}, 0"), refused)
+        size = (
+            callee.frame_bytes
+            if isinstance(callee, Plan)
+            else self.field(Routine, routine, "frame_bytes")
+        )
+        frame = self.emit(f"add i64 {FRAME}, {self.plan.frame_bytes}")
+        end, limit = (
+            self.emit(f"add i64 {frame}, {size}"),
+            self.field(VmState, STATE, "stack_limit"),
+        )
+        self.leave_if(self.emit(f"icmp ugt i64 {end}, {limit}"), refused)
+        if is_new:
+            self.set_word(node.c, *self._call_support(support.create, str(call.layout), routine))
+            self._count_builders(1)
+        self._to_call_area(
+            [self.word(at + n) for at, width in call.arguments for n in range(width)]
+        )
+        self.pending += 1
+        operands = routine, frame, str(FRESH), self.settle(), "0"
+        if callee is Reach.TABLE:
+            values = (Value(INT, (each,)) for each in (slot, *operands))
+            outcome = code_table.emit_call(self, *values, on_empty=refused).operands[0]
+        else:
+            function = self.module.inlined(callee) if isinstance(callee, Plan) else _ROOT_SIGNATURE
+            (outcome,) = self.call(function, operands, refused)
+        self.leave_if(self.emit(f"icmp slt i64 {outcome}, 0"), self.exit_in_call(self.pc, outcome))
+        self.set_budget(outcome)
+        if is_new:
+            self._count_builders(-1)
+        else:
+            for offset in range(call.result[1]):
+                self.set_word(call.result[0] + offset, self._from_call_area(offset))
+
+    def _count_builders(self, change: int) -> None:
+        count = self.emit(f"add i64 {self.field(VmState, STATE, 'hidden_builders')}, {change}")
+        self.set_field(VmState, STATE, "hidden_builders", count)
+
+
+class _NodeOperands:
+    """These are an instruction's operands as machine code has them, in variables and constants."""
+
+    def __init__(self, builder: _RoutineBuilder, node: Node) -> None:
+        self._builder = builder
+        self._node = node
+
+    def read(self, operand: str, offset: int) -> str:
+        word = getattr(self._node, operand) + offset
+        return self._builder.word(word) if self._node.reads >> word & 1 else "0"
+
+    def write(self, operand: str, offset: int, word: str) -> None:
+        self._builder.set_word(getattr(self._node, operand) + offset, word)
+
+    def immediate(self, name: str) -> str:
+        builder, node = self._builder, self._node
+        if name == "flag" or node.constant is not None:
+            return str(node.c if name == "flag" else node.constant)
+        steps = builder.field(Routine, ROUTINE, "steps")
+        return builder.field(Step, builder.emit(f"add i64 {steps}, {STEP_BYTES * builder.pc}"), "d")

@@ -1,0 +1,238 @@
+"""This module describes a routine for the code generator, with nothing of any one world in it.
+
+A plan is the routine's instructions, and what each call is assumed to reach. Equal plans give equal
+machine code, so a plan is also the key under which worlds share that.
+"""
+
+from collections.abc import Callable
+from enum import Enum
+from itertools import accumulate
+from operator import xor
+from typing import Final, NamedTuple, TypeAlias
+
+from oris.server.interp.instructions import SPECS
+from oris.server.interp.vm import calls
+from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.decoder import Decoder, Instruction, entry_points
+from oris.server.interp.vm.machine_code import CALL_AREA_WORDS
+from oris.server.interp.vm.natives import KernelNative
+from oris.server.interp.vm.operations.catalog import READS, WRITES, Access
+from oris.server.interp.vm.routine import Routine
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.types import Type
+
+# LLVM's time grows faster than a function does. These bound it, and so what a program can ask of it.
+MAX_NODES: Final = 600  # A longer routine is only ever interpreted.
+MAX_WORDS: Final = 200  # So is one with more registers.
+_MAX_INLINED_NODES: Final = 80  # This is for one callee,
+_INLINING_BUDGET: Final = 300  # and this for a routine with all that it inlines.
+_MAX_INLINING_DEPTH: Final = 4
+
+Words: TypeAlias = int  # A set of a frame's words, with a bit for each.
+Run: TypeAlias = tuple[int, int]  # The first word of a value, and its width.
+
+
+class Reach(Enum):
+    """These are the ways of making a call whose callee is not part of the machine code."""
+
+    ITSELF = "itself"
+    TABLE = "table"  # It goes through the code table, if the callee has machine code by then.
+    INTERPRETER = "interpreter"  # The callee is written in Python, or is missing.
+
+
+class Call(NamedTuple):
+    """A call says what an instruction calls, and where the arguments and the result lie."""
+
+    callee: "Plan | KernelNative | Reach"
+    arguments: tuple[Run, ...]  # They are in the order of the parameters.
+    result: Run
+    layout: int
+    watched_word: int = -1  # The interpreter must make the call if this instance is watched.
+
+
+class Node(NamedTuple):
+    """A node is one instruction of a plan."""
+
+    name: str
+    a: int
+    b: int
+    c: int
+    constant: int | None  # None stands for an address, which is read from the routine's step.
+    width: int
+    key_width: int
+    target: int | None
+    reads: Words
+    writes: Words
+    kept: Words  # The collector, a snapshot or a debugger may look at these before it runs.
+    call: Call | None
+
+
+class Plan(NamedTuple):
+    """A plan is all that a routine's machine code is made from."""
+
+    nodes: tuple[Node, ...]
+    entries: tuple[int, ...]
+    handlers: tuple[tuple[int, int], ...]
+    parameters: tuple[int, ...]  # Their words, in the order in which the call area has them.
+    float_base: int
+    ref_base: int
+    frame_bytes: int
+    has_this: bool
+    removes_this: bool
+    has_author: bool
+    has_watched: bool
+
+    def size(self) -> int:
+        """Returns how many nodes it has, with those of the callees that it inlines."""
+        callees = (node.call.callee for node in self.nodes if node.call)
+        return len(self.nodes) + sum(each.size() for each in callees if isinstance(each, Plan))
+
+
+class Planner:
+    """A planner makes one routine's plan.
+
+    `assume_method` returns the one code that a selector leads to, if there is such, and sees to it
+    that the machine code is dropped when there comes to be another.
+    """
+
+    def __init__(
+        self, state: VmState, decoder: Decoder, assume_method: Callable[[int], Code | None]
+    ) -> None:
+        self._state = state
+        self._decoder = decoder
+        self._assume_method = assume_method
+        self._budget = _INLINING_BUDGET
+        self._callers: list[Routine] = []
+
+    def plan(self, routine: Routine) -> Plan | None:
+        """Returns an admitted routine's plan, or None if it cannot be compiled as things are."""
+        code, state = routine.code, self._state
+        if routine.length > MAX_NODES or routine.ref_base + routine.ref_registers > MAX_WORDS:
+            return None
+        instructions, bases = self._decoder.instructions(code), _bases(routine)
+        parameters = _words_of(_lay_out(code.parameters, bases))
+        if len(parameters) > CALL_AREA_WORDS or any(map(self._decoder.is_trapped, instructions)):
+            return None
+        self._budget -= len(instructions)
+        self._callers.append(routine)
+        kept = _kept_words(code, bases)
+        nodes = tuple(
+            self._node(each, words) for each, words in zip(instructions, kept, strict=True)
+        )
+        self._callers.pop()
+        return Plan(
+            nodes,
+            tuple(sorted(entry_points(instructions))),
+            tuple(code.handlers),
+            parameters,
+            routine.float_base,
+            routine.ref_base,
+            routine.frame_bytes,
+            code.has_this,
+            code.removes_this,
+            routine.account is not None,
+            state.shared.has_watched,
+        )
+
+    def _node(self, instruction: Instruction, kept: Words) -> Node:
+        name, operands, constant, width, target, callee, result, key_width = instruction
+        window, call = tuple(operands.values()), None
+        reads, writes = (_accessed(table[name], instruction) for table in (READS, WRITES))
+        if callee is not None:
+            arguments = _lay_out(callee.parameters, window)
+            found, watched = self._callee(instruction)
+            watched_word = operands["c"] + watched if watched >= 0 else -1
+            call = Call(found, arguments, (result, width), callee.layout, watched_word)
+            reads, writes = word_set(*arguments[name == "new" :]), word_set(call.result)
+        elif name == "start":
+            reads = word_set(*_lay_out(self._state.at(Routine, constant).code.parameters, window))
+        is_address = SPECS[name].d in ("text", "type", "block") and constant != 0
+        word = None if is_address else constant
+        a, b, c = window
+        return Node(name, a, b, c, word, width, key_width, target, reads, writes, kept, call)
+
+    def _callee(self, instruction: Instruction) -> tuple[Plan | KernelNative | Reach, int]:
+        """Returns how a call is made, and which reference argument may be watched, or -1."""
+        code = self._code_called(instruction)
+        if code is None:
+            return Reach.TABLE if instruction.name == "call_method" else Reach.INTERPRETER, -1
+        if isinstance(code.native, KernelNative):
+            return code.native, code.watched_argument if self._state.shared.has_watched else -1
+        if code.native is not None or sum(each.width for each in code.parameters) > CALL_AREA_WORDS:
+            return Reach.INTERPRETER, -1
+        routine = self._state.routines.decoded(code)
+        if routine is self._callers[0]:
+            return Reach.ITSELF, -1
+        is_small = routine.length <= min(_MAX_INLINED_NODES, self._budget)
+        is_near = len(self._callers) <= _MAX_INLINING_DEPTH and routine not in self._callers
+        inlined = is_small and is_near and self._admit(routine) and self.plan(routine)
+        return inlined or Reach.TABLE, -1
+
+    def _code_called(self, instruction: Instruction) -> Code | None:
+        """Returns a call's one callee. It enters that in its table, so that a change is noticed."""
+        state, callee = self._state, instruction.callee
+        assert callee is not None
+        if instruction.name == "call_method":
+            return self._assume_method(callee.number)
+        if instruction.name == "call":
+            is_defined = state.function_codes[callee.number] is not None
+            return calls.find_function(state, callee.number).code if is_defined else None
+        routine = calls.method_or_none(state.layouts[callee.layout], callee.number)
+        return routine and routine.code
+
+    def _admit(self, routine: Routine) -> bool:
+        """Admits a callee that has not run yet, unless that would open a user's account early."""
+        if not routine.is_admitted:
+            is_withdrawn = self._state.hooks.check_code(routine.code)
+            routine.is_admitted = not is_withdrawn and routine.code.author == 0
+        return routine.is_admitted
+
+
+def word_set(*runs: Run) -> Words:
+    words = 0
+    for first, width in runs:
+        words |= (1 << width) - 1 << first
+    return words
+
+
+def _words_of(runs: tuple[Run, ...]) -> tuple[int, ...]:
+    return tuple(word for first, width in runs for word in range(first, first + width))
+
+
+def _bases(routine: Routine) -> tuple[int, ...]:
+    return 0, routine.float_base, routine.ref_base
+
+
+def _lay_out(types: tuple[Type, ...] | list[Type], starts: tuple[int, ...]) -> tuple[Run, ...]:
+    """Gives values consecutive words, from `starts` in each register file."""
+    tops, runs = list(starts), []
+    for type in types:
+        runs.append((tops[type.file], type.width))
+        tops[type.file] += type.width
+    return tuple(runs)
+
+
+def _accessed(accesses: tuple[Access, ...], instruction: Instruction) -> Words:
+    def width(access: Access) -> int:
+        if instruction.name == "join":
+            return access.width or instruction.operands["c"]
+        return access.width or (
+            instruction.key_width if access.letter == "k" else instruction.width
+        )
+
+    return word_set(*((instruction.operands[each.operand], width(each)) for each in accesses))
+
+
+def _kept_words(code: Code, bases: tuple[int, ...]) -> list[Words]:
+    """Returns for each instruction the words of `this`, its stack map and the variables in scope.
+
+    No two variables in scope share a register, so each can be toggled on and off.
+    """
+    count = len(code.instructions)
+    toggles = [0] * (count + 1)
+    for each in code.locals:
+        words = word_set((bases[each.type.file] + each.register, each.type.width))
+        toggles[each.start] ^= words
+        toggles[min(each.end, count)] ^= words
+    scopes = zip(accumulate(toggles, xor), code.sites, strict=False)
+    return [variables | (site.live_refs | code.has_this) << bases[-1] for variables, site in scopes]

@@ -1,0 +1,119 @@
+"""This module decides when a routine gets machine code, and drops that code when it is out of date.
+
+A routine is compiled once the interpreter has spent about as long in it as LLVM will take. So code
+that runs once never waits for LLVM, and no run is more than twice as slow as if it had known.
+
+Machine code assumes which functions its calls reach. While Python runs, no machine code is under
+way, so when an assumption fails it is enough to forget all of it. Each routine that is still hot
+then makes its plan again, and finds its old code under that unless the change concerns it.
+"""
+
+from collections import defaultdict
+from enum import Enum
+from typing import Final
+from weakref import WeakSet
+
+from oris.server.interp.jit.compiled import MachineCode, record_of
+from oris.server.interp.jit.plan import Planner
+from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.decoder import Decoder
+from oris.server.interp.vm.heap import Layout
+from oris.server.interp.vm.natives import KernelNative
+from oris.server.interp.vm.routine import Routine
+from oris.server.interp.vm.state import VmState
+
+
+class Policy(Enum):
+    """A policy says when to compile. No result depends on it, and tests try them all."""
+
+    NEVER = "never"
+    WHEN_HOT = "when hot"
+    ALWAYS = "always"
+
+
+POLICY = Policy.WHEN_HOT  # A world reads this as it is made.
+
+# All these count the interpreter's steps.
+_WARM_UP_STEPS: Final = 10_000  # Making a plan takes about as long as these.
+_COMPILE_STEPS: Final = 2_000_000  # Compiling takes as long as these,
+_COMPILE_STEPS_PER_NODE: Final = 100_000  # and these for each instruction.
+_SECOND_WORLD_DISCOUNT: Final = 20  # Source that a second world runs will likely run in many more.
+_NEVER: Final = 1 << 60
+
+
+class Jit:
+    """A JIT gives one world's hot routines their machine code."""
+
+    def __init__(self, state: VmState, decoder: Decoder) -> None:
+        self._state = state
+        self._decoder = decoder
+        self._policy = POLICY
+        self._identity = object()
+        self._installed: dict[Routine, MachineCode] = {}
+        self._resolved: defaultdict[int, WeakSet[Layout]] = defaultdict(WeakSet)  # By selector.
+        self._assumed: dict[int, object] = {}  # What each selector must lead to.
+        routines = state.routines
+        routines.warm_up_steps = {Policy.NEVER: _NEVER, Policy.ALWAYS: 0}.get(
+            POLICY, _WARM_UP_STEPS
+        )
+        routines.on_hot, routines.on_method_resolved = self._on_hot, self._on_method_resolved
+        state.shared.on_methods_changed = self._forget_all
+
+    def _on_hot(self, routine: Routine) -> None:
+        """Installs the routine's machine code, or else says when to be asked again."""
+        waited = max(routine.hot_after, _WARM_UP_STEPS)
+        planner = Planner(self._state, self._decoder, self._assume_method)
+        plan = planner.plan(routine) if routine.is_admitted else None
+        if plan is not None:
+            record = record_of(plan)
+            record.steps += waited
+            record.first_world = record.first_world or self._identity
+            cost = _COMPILE_STEPS + _COMPILE_STEPS_PER_NODE * record.size
+            if record.first_world is not self._identity:
+                cost //= _SECOND_WORLD_DISCOUNT
+            if record.code is None and (record.steps >= cost or self._policy is Policy.ALWAYS):
+                record.code = MachineCode(plan)
+            if record.code is not None and record.code.slot:
+                routine.routine_slot, self._installed[routine] = record.code.slot, record.code
+                return
+        # A callee that has yet to run can change the plan, so it is looked up now and then.
+        remaining = _NEVER if plan is None or record.code else cost - record.steps
+        routine.until_hot = routine.hot_after = min(8 * waited, remaining)
+
+    def _forget_all(self) -> None:
+        for routine in self._installed:
+            routine.routine_slot = routine.hot_after = 0
+            routine.until_hot = self._state.routines.warm_up_steps
+        self._installed, self._assumed = {}, {}
+
+    def _assume_method(self, selector: int) -> Code | None:
+        """Returns the one method that a selector leads to, if it has or is likely to have one.
+
+        Methods that several classes define are called through their tables, unless they are natives
+        and only one has been used.
+        """
+        used = _distinct(
+            selector, [each for each in self._resolved[selector] if each.entry(selector)[1]]
+        )
+        defined = used | _distinct(selector, list(self._state.classes.values()))
+        is_native = all(code.native is not None for code in used.values())
+        likely = used if is_native and len(defined) > 1 else defined
+        if len(likely) != 1:
+            return None
+        ((self._assumed[selector], code),) = likely.items()
+        return code
+
+    def _on_method_resolved(self, layout: Layout, selector: int, code: Code) -> None:
+        self._resolved[selector].add(layout)
+        if self._assumed.get(selector, _identity(code)) is not _identity(code):
+            self._forget_all()
+
+
+def _identity(code: Code) -> object:
+    """Returns what machine code calls for a code. Several natives may share one function."""
+    return code.native if isinstance(code.native, KernelNative) else code
+
+
+def _distinct(selector: int, layouts: list[Layout]) -> dict[object, Code]:
+    codes = filter(None, (layout.method(selector) for layout in layouts))
+    return {_identity(code): code for code in codes}
