@@ -1,21 +1,15 @@
-# `make demo` and `make test` set up all that they need. ORIS_COMPILE=0 leaves the engine as
-# plain Python: far slower to run, but an edit needs no new build.
+# `make demo` and `make test` set up all that they need.
 PYTHON ?= python3
-ORIS_COMPILE ?= 1
-export ORIS_COMPILE
 
 BIN := .venv/bin
 FOLDERS := app assets client common protocol scene server
-# Not what the build itself, or an editor, leaves beside the sources.
-FILES := $(filter-out %.pyc %.so %~ %.swp,$(shell find $(FOLDERS) -type f ! -name '.*' | sort))
-# The install links to each file, so it is made again when one comes or goes, or is compiled in.
-INSTALLED := .venv/installed-$(ORIS_COMPILE)-$(firstword $(shell echo $(FILES) | cksum))
+# Not what Python, or an editor, leaves beside the sources.
+FILES := $(filter-out %.pyc %~ %.swp,$(shell find $(FOLDERS) -type f ! -name '.*' | sort))
+# The install links to each file, so it is made again when one comes or goes.
+INSTALLED := .venv/installed-$(firstword $(shell echo $(FILES) | cksum))
 # The tests and the type check need the extras. The demo does without.
 EXTRAS := dev,cluster,java,prolog,sound,speech,xr
 WITH_EXTRAS := .venv/installed-extras
-COMPILED_LIST := server/runtime/compiled_modules.py
-COMPILED_PATHS := $(shell $(PYTHON) -c 'exec(open("$(COMPILED_LIST)").read()); print(*(f"{folder}/{name}.py" for folder in COMPILED for name in COMPILED[folder].split()))')
-COMPILED_IN := $(if $(filter 0,$(ORIS_COMPILE)),,$(COMPILED_LIST) $(wildcard $(COMPILED_PATHS)))
 
 .PHONY: demo test lint coverage test-newest bench docs gallery pictures clean
 
@@ -36,8 +30,8 @@ lint: $(WITH_EXTRAS)
 coverage: $(WITH_EXTRAS)
 	@sh tools/system-packages.sh test
 	$(BIN)/pytest -q -n 2 --dist loadgroup --cov --cov-report=
-	@# Compiled modules cannot be traced, and some tests run a copy of the package.
-	$(BIN)/coverage report -m --skip-covered --omit="*/pytest-of-*/*,$$(echo '$(COMPILED_PATHS)' | tr ' ' ,)"
+	@# Some tests run a copy of the package.
+	$(BIN)/coverage report -m --skip-covered --omit="*/pytest-of-*/*"
 
 test-newest:
 	@sh tools/system-packages.sh draw
@@ -61,14 +55,13 @@ pictures: $(WITH_EXTRAS)
 
 clean:
 	rm -rf .venv build dist *.egg-info
-	find $(FOLDERS) -name '*.so' -delete
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oris needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-$(INSTALLED): pyproject.toml setup.py tools/tuning.py constraints.txt $(COMPILED_IN) | $(BIN)/python
-	@echo "Installing oris in .venv.$(if $(COMPILED_IN), Compiling its engine takes two or three minutes.)"
+$(INSTALLED): pyproject.toml setup.py constraints.txt | $(BIN)/python
+	@echo "Installing oris in .venv."
 	@rm -f .venv/installed-*
 	$(BIN)/python -m pip install -q -c constraints.txt -e . --config-settings editable_mode=strict
 	@# pip compiles no bytecode for an editable install, and Python may be told never to write any.

@@ -149,7 +149,7 @@ def start(bench: Bench) -> Rows:
 
     def empty() -> None:
         with TemporaryDirectory() as folder:
-            caches = dict.fromkeys(["ORIS_CACHE", "XDG_CACHE_HOME"], folder)
+            caches = {"ORIS_CODE_CACHE": folder}
             run = partial(bench.ours.run, bench.empty_file, variables=caches)
             bench.limit("the first time", run(), 5, "s")
             bench.limit("later", statistics.median(run() for _ in range(bench.rounds)), 0.5, "s")

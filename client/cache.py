@@ -1,19 +1,10 @@
 """This module caches downloaded files on disk, so that a client fetches each only once."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
-
-import platformdirs
 
 from oris.common.atomic_write import write_atomically
+from oris.common.cache_folder import cache_folder
 from oris.common.hashes import hash_of
-
-
-def cache_folder() -> Path:
-    return Path(
-        os.environ.get("ORIS_CACHE") or platformdirs.user_cache_dir("oris", appauthor=False)
-    )
 
 
 class AssetCache:

@@ -1,10 +1,20 @@
 """Fixtures that the tests of several areas use."""
 
+import os
+
 import pytest
 
+from oris.engine_code import announce_first_run
+from oris.server.kernel.cache import code_folder
 from oris.serving import file_watcher
 from tests.app.serving.harness import ServedFolder
 from tests.app.serving.processes import ServerProcess
+
+
+def pytest_configure():
+    """Has all tests share the user's compiled code, whatever home or cache they give a process."""
+    os.environ["ORIS_CODE_CACHE"] = str(code_folder())
+    announce_first_run()  # Otherwise one test would find the notice on its process's stderr.
 
 
 @pytest.fixture

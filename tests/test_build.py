@@ -1,35 +1,38 @@
-"""The compiled engine and the plain Python one are the same engine."""
+"""oris installs with no compiler, from what a checkout holds."""
 
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
 import oris
-from oris.server.interp.vm import machine
 
-PRICES = """
+ROOT = Path(__file__).parents[1]
+FOLDERS = "app", "assets", "client", "common", "protocol", "scene", "server"
+BUILD = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+RUN = """
 import oris
-from oris.server.interp.vm import machine
-
-print(machine.__file__.endswith(".py"))
-for key, compiled in oris.World().engine.env.program.compiled.items():
-    print(key, getattr(compiled.code.native, "work", None))
 world = oris.World.open("meadow")
 world.step(2)
-print(world.engine.gauges()["instructions"], world.digest())
+print(oris.__file__, world.digest(), sep="\\n")
 """
 
 
-def test_the_engine_is_compiled_unless_that_is_switched_off():
-    assert machine.__file__.endswith(".py") == (os.environ.get("ORIS_COMPILE") == "0")
-
-
-def test_budgets_run_out_at_the_same_point_in_an_uncompiled_build(tmp_path):
-    def printed(**variables):
-        command = [sys.executable, "-P", "-c", PRICES]
-        return subprocess.check_output(command, env=os.environ | variables, text=True).splitlines()
-
-    shutil.copytree(oris.__path__[0], tmp_path / "oris", ignore=shutil.ignore_patterns("*.so"))
-    _, *prices = printed()
-    assert printed(PYTHONPATH=str(tmp_path)) == ["True", *prices]
+def test_the_wheel_is_pure_python_and_runs_a_world_as_the_checkout_does(tmp_path):
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "setup.py", "README.md":
+        shutil.copy(ROOT / name, tmp_path)
+    no_compiler = os.environ | {"PATH": "", "CC": "false"}
+    subprocess.run([sys.executable, "-P", "-c", BUILD], cwd=tmp_path, env=no_compiler, check=True)
+    (wheel,) = (tmp_path / "dist").iterdir()
+    assert wheel.name.endswith("-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    installed = no_compiler | {"PYTHONPATH": str(tmp_path / "site")}
+    printed = subprocess.check_output([sys.executable, "-P", "-c", RUN], env=installed, text=True)
+    world = oris.World.open("meadow")
+    world.step(2)
+    assert printed.splitlines() == [str(tmp_path / "site/oris/__init__.py"), world.digest()]

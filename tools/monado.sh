@@ -20,7 +20,7 @@ mkdir -p "$root/oris" "$root/out"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$root/oris"
 cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"  # So pip there trusts what ours does.
 [ -d "$root/venv" ] || chroot "$root" /usr/bin/python3 -m venv /venv
-ORIS_COMPILE=0 chroot "$root" /venv/bin/pip install -q -c /oris/constraints.txt '/oris[xr]'
+chroot "$root" /venv/bin/pip install -q -c /oris/constraints.txt '/oris[xr]'
 
 # It runs with a network of its own, since Monado's remote driver listens on every address.
 exec unshare --mount --net sh -ec '

@@ -17,8 +17,8 @@ micromamba create -q -y -p "$work/python" --override-channels -c conda-forge "py
 
 # pip builds in the folder that it is given, and the checkout's own build must stay as it is.
 mkdir "$work/source"
-tar -c -C "$project" --exclude='./.*' --exclude=./build --exclude='*.egg-info' --exclude='*.so' . |
+tar -c -C "$project" --exclude='./.*' --exclude=./build --exclude='*.egg-info' . |
     tar -x -C "$work/source"
-ORIS_COMPILE=1 "$work/venv/bin/python" -m pip install -q "$work/source"
+"$work/venv/bin/python" -m pip install -q "$work/source"
 
 "$work/venv/bin/python" -P "$project/tools/smoke.py" "$1"

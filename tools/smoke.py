@@ -19,7 +19,7 @@ import av
 from PIL import Image, ImageStat
 
 from oris.gallery import examples
-from oris.server.interp.vm import machine
+from oris.server.kernel.cache import code_folder
 
 ORIS = Path(sysconfig.get_path("scripts")) / "oris"
 SERVED = "plaza"  # It has models, textures, videos and sounds.
@@ -75,8 +75,6 @@ def require_scene(image: Image.Image, path: Path) -> None:
 
 def main(out: Path) -> None:
     print(f"Python {platform.python_version()}, PyAV {av.__version__}")
-    if machine.__file__.endswith(".py"):
-        sys.exit("the engine is not compiled")
     for world in examples():
         digest = oris("run", world.name, "--cycles", CYCLES, "--digest").split()[-1]
         print(f"{world.name} ran, with digest {digest}")
@@ -86,6 +84,7 @@ def main(out: Path) -> None:
     for earlier in picture, video:
         earlier.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["ORIS_CODE_CACHE"] = str(code_folder())
         os.environ["ORIS_CACHE"] = folder  # An empty cache has the client fetch every asset.
         with served(SERVED, Path(folder)) as link:
             oris("join", link, "--screenshot", picture, "--record", video, "--seconds", 0.1)

@@ -38,13 +38,16 @@ def replay(
     import asyncio
 
     from oris import natives
+    from oris.engine_code import announce_first_run, link_engine
     from oris.server.store import LATEST, JournalPlayer, Replay, StateFolder
     from oris.serving.server import ListenOptions, serve_replay
 
     folder, plugins = StateFolder(state), natives.plugins()
     if serve and fork:
         raise click.UsageError("give --serve or --fork, and not both")
+    announce_first_run()
     if serve:
+        link_engine()
         asyncio.run(serve_replay(Replay(folder, plugins, to), ListenOptions(**listening)))
         return
     # A fork starts from the nearest snapshot. A replay checks and shows the whole recording.

@@ -27,11 +27,13 @@ if TYPE_CHECKING:
 def check(world: tuple[str, ...], disassemble: bool, **options: Any) -> None:
     """Type-check a world, and run none of it."""
     from oris import natives
+    from oris.engine_code import announce_first_run
     from oris.loader import load_spec
     from oris.server.world.loading import loader
     from oris.server.world.subsystems import Subsystems
 
     spec, external = load_spec(world, **options)
+    announce_first_run()
     systems = Subsystems(0, external, natives.plugins())  # Nothing runs, so any seed will do.
     if disassemble:
         click.echo(escape_controls(loader.disassembly(systems, spec)))
@@ -84,6 +86,7 @@ def run(
     from oris import natives
     from oris.cli.profiler import profiling
     from oris.cli.run_outputs import RunOutputs
+    from oris.engine_code import announce_first_run
     from oris.loader import load_spec
     from oris.output.tables import text_of
     from oris.server.world.world import SingleWorld
@@ -95,6 +98,7 @@ def run(
         make_external = stack.enter_context(outputs.hide_old_files())
         natives.allowances(allowed_bridges())  # A wrong --allow is refused before any code runs.
         spec, external = load_spec(names, **options, make_external=make_external)
+        announce_first_run()
         world = World.from_spec(spec, external, outputs.report).allow(*allowed_bridges())
         stack.enter_context(closing(world))
         if not natives.has_loaded_plugins():  # A plug-in may count on its files being flushed.

@@ -129,12 +129,15 @@ def demo(name: str, screenshot: Path | None) -> None:
     import asyncio
 
     from oris.client.ui.windowing.display import has_display, no_display_reason
+    from oris.engine_code import announce_first_run, link_engine
     from oris.server.net import Server
     from oris.server.world.budgets import Budgets
     from oris.serving.config import read_policy
     from oris.serving.server import print_links, until_stopped
     from oris.world import World
 
+    announce_first_run()
+    link_engine()
     world = World.open(name, report=report)
     in_window = screenshot is None and has_display()
     if not in_window:

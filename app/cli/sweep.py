@@ -131,8 +131,10 @@ def _runner(
     experiment: "Experiment", jobs: int | None, address: str | None
 ) -> Iterator["JobRunner"]:
     if address is None:
+        from oris.engine_code import announce_first_run
         from oris.sweeps.pool import LocalPool, core_count
 
+        announce_first_run()
         yield LocalPool(jobs or core_count())
     else:
         from oris.cluster.connection import connected

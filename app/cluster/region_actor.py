@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from oris import natives
 from oris.cluster.provisioning import NodeEnvironment, PluginBundle
+from oris.engine_code import link_engine
 from oris.server.regions.calls import RegionCall, RegionSpec, RegionStep
 from oris.server.regions.region import Region
 from oris.system.gc_tuning import infrequent_gc
@@ -45,6 +46,7 @@ class RegionActor:
         self._files: FilesRead = {}  # The current step has read these.
 
     def set_up(self) -> NodeEnvironment:
+        link_engine()
         return self._bundle.install_and_describe()
 
     def restore(self, spec: RegionSpec, journal: list[JournalEntry]) -> Any:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from oris import natives
 from oris.bridges.confinement import PROCESS_BRIDGES, why_not_hidden
 from oris.common.errors import OrisError
+from oris.engine_code import announce_first_run, link_engine
 from oris.loader import load_spec
 from oris.output.terminal import report, tell
 from oris.protocol.events import HOST
@@ -50,6 +51,8 @@ class HostedWorld:
         self.links_file = folder.path / "links.json"
         self._config_file = folder.path / "server.json"
         self.links_file.unlink(missing_ok=True)  # The file exists only while a server is listening.
+        announce_first_run()
+        link_engine()
 
     def open(self, options: WorldOptions, fresh: bool, budgets: Budgets) -> None:
         """Resumes the folder's world, with the files that changed meanwhile, or creates one."""

@@ -18,6 +18,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from oris.common.errors import OrisError, cause_of
+from oris.engine_code import link_engine
 from oris.sweeps.grid import SweepJob
 from oris.sweeps.inputs import InputRecorder
 from oris.sweeps.jobs import Experiment, JobOutcome, TimeLimit, run_job
@@ -165,6 +166,7 @@ def _work(task: JobTask, number: int, pipe: Connection, thresholds: tuple[int, .
     ignore_closed_terminal()
     gc.set_threshold(*thresholds)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    link_engine()  # A child of the fork server has done so already.
     due, lock = 0.0, threading.Lock()
 
     def send(message: object) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from faster_whisper import WhisperModel
 from filelock import FileLock
 
-from oris.client.cache import cache_folder
 from oris.client.speech.hub import ProgressCallback, fetch_model_file
 from oris.client.speech.messages import LoadProgress, Transcript
 from oris.client.speech.whisper_converter import convert
+from oris.common.cache_folder import cache_folder
 from oris.common.errors import OrisError
 
 

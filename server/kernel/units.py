@@ -7,16 +7,17 @@ world's memory, so the units are independent of each other, and all worlds share
 
 import ctypes
 import functools
+import importlib
 import inspect
 import os
-import sys
+import pkgutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, TypeVar, cast
 
 import msgspec
 
-from oris.server.kernel import cache, llvm
+from oris.server.kernel import cache, llvm, sources
 from oris.server.kernel.callbacks import Callback, exchange_reader, target_of
 from oris.server.kernel.directives import LISTENERS, full_name
 from oris.server.kernel.ir import Function, module_text
@@ -24,6 +25,7 @@ from oris.server.kernel.records import bindings_of, type_of
 from oris.server.kernel.types import VOID, Tuple, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 # The checked kernel tests each index and each `assert`. It is for finding faults in the kernel.
 IS_CHECKED: Final = os.environ.get("ORIS_CHECK_KERNEL") == "1"
@@ -44,26 +46,74 @@ class _Lowered(msgspec.Struct):
     callbacks: dict[str, Callback]
 
 
+class _Linkable(msgspec.Struct):
+    """This record is all that a start needs of a unit. It has no IR, which is many times larger."""
+
+    image: bytes
+    symbols: list[str]
+    roots: dict[str, tuple[str, tuple[str, ...]]]  # Each has its symbol, and its parameters' types.
+    callbacks: dict[str, Callback]
+
+
 _roots: Final[defaultdict[str, dict[str, _Root]]] = defaultdict(dict)  # By module, then by name.
+_generic_methods: Final[defaultdict[str, list[Callable[..., Any]]]] = defaultdict(list)  # By class.
 
 
 class Unit:
-    """A unit is one module's linked machine code, with the IR that it was made from."""
+    """A unit is one module's linked machine code. Its IR is read only if that is asked for."""
 
     def __init__(self, module: str) -> None:
-        source = cache.source_hash(str(sys.modules[module.split()[0]].__file__))
-        key = repr([module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED])
-        data = cache.cached(key, lambda: msgspec.msgpack.encode(_lower(module)))
-        lowered = msgspec.msgpack.decode(data, type=_Lowered)
-        self.functions = lowered.functions
-        self.roots = {name: self.functions[each] for name, each in lowered.roots.items()}
+        source = sources.module_hash(module.split()[0])
+        self._module = module
+        self.key = repr([module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED])
+        linkable = _cached(llvm.target_name() + self.key, _Linkable, self._compile)
+        imports = {symbol: id(target_of(each)) for symbol, each in linkable.callbacks.items()}
+        self._library = llvm.Library(linkable.image, imports | SYMBOLS, linkable.symbols)
+        self._entries = linkable.roots
+        self.addresses = self._library.addresses  # By the name of the function.
+
+    def address_of(self, root: str) -> int:
+        return self.addresses[self._entries[root][0]]
+
+    def parameters_of(self, root: str) -> tuple[str, ...]:
+        return self._entries[root][1]
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        return self._lowered.functions
+
+    @functools.cached_property
+    def roots(self) -> dict[str, Function]:
+        return {name: self.functions[each] for name, each in self._lowered.roots.items()}
+
+    @functools.cached_property
+    def _lowered(self) -> _Lowered:
+        return _cached(self.key, _Lowered, lambda: _lower(self._module))
+
+    def _compile(self) -> _Linkable:
         linked = [each for each in self.functions.values() if not each.is_inline]
         # The IR is the key of its object file, so an edit that leaves it as it was costs little.
         text, _ = module_text(linked, self.functions, with_all_bodies=True)
         image = cache.cached(llvm.target_name() + text, lambda: llvm.compile_module(text))
-        imports = {symbol: id(target_of(each)) for symbol, each in lowered.callbacks.items()}
-        self._library = llvm.Library(image, imports | SYMBOLS, (each.name for each in linked))
-        self.addresses = self._library.addresses
+        roots = {name: (each.name, each.parameters) for name, each in self.roots.items()}
+        return _Linkable(image, [each.name for each in linked], roots, self._lowered.callbacks)
+
+
+def _cached(key: str, record: type[T], make: Callable[[], T]) -> T:
+    data = cache.cached(key, lambda: msgspec.msgpack.encode(make()))
+    return msgspec.msgpack.decode(data, type=record)
+
+
+def link_all() -> None:
+    """Links every unit of the engine, with those of the generic records specialised so far."""
+    for module in sources.kernel_users():
+        importlib.import_module(module)
+    for name in _generic_methods:
+        for record in pkgutil.resolve_name(name).__subclasses__():
+            if bindings_of(record):
+                _specialise(name, record)
+    for module in [*_roots]:
+        unit_of(module)
 
 
 def unit_of(module: str) -> Unit:
@@ -112,44 +162,63 @@ def export(function: F, is_generic: bool = False) -> F:
 
     Its first argument must be a record, which says in which world it runs.
     """
-    name, signature = f"export {full_name(function)}", inspect.signature(function)
-    if not is_generic:
-        _roots[function.__module__][name] = _Root(function, lambda: parameter_types(function), True)
-    count, calls = len(signature.parameters), dict[tuple[type, int], Callable[..., Any]]()
+    if is_generic:
+        _generic_methods[_class_name(function)].append(function)
+    else:
+        _add_export(function.__module__, function, None)
+    count, calls = function.__code__.co_argcount, dict[tuple[type, int], Callable[..., Any]]()
 
     @functools.wraps(function)
     def exported(*arguments: Any, **named: Any) -> Any:
         if len(arguments) != count:
-            bound = signature.bind(*arguments, **named)
+            bound = inspect.signature(function).bind(*arguments, **named)
             bound.apply_defaults()
             arguments = bound.args
         key = type(arguments[0]), len(LISTENERS)
         if key not in calls:
-            calls[key] = _bind(name, function, key[0] if is_generic else None)
+            calls[key] = _bind(function, key[0] if is_generic else None)
         return calls[key](arguments[0].memory, arguments)
 
     return cast(F, exported)
 
 
 def export_generic(method: F) -> F:
-    """Exports a generic record's method, which gets a small unit for each class that it meets."""
+    """Exports a generic record's method, of which each specialisation has its own unit."""
     return export(method, is_generic=True)
 
 
-def _bind(name: str, function: Callable[..., Any], generic: Any) -> Callable[..., Any]:
+def _specialise(class_name: str, record: type) -> str:
+    """Adds a generic class's exports to the unit of one specialisation, and returns its name."""
+    module = f"{record.__module__} {record.__name__}"
+    for method in _generic_methods[class_name]:
+        _add_export(module, method, record)
+    return module
+
+
+def _add_export(module: str, function: Callable[..., Any], generic: Any) -> None:
+    root = _Root(function, lambda: parameter_types(function, generic), True)
+    _roots[module][_export_name(function)] = root
+
+
+def _export_name(function: Callable[..., Any]) -> str:
+    return f"export {full_name(function)}"
+
+
+def _class_name(method: Callable[..., Any]) -> str:
+    return f"{method.__module__}:{method.__qualname__.rpartition('.')[0]}"
+
+
+def _bind(function: Callable[..., Any], generic: Any) -> Callable[..., Any]:
     """Returns a function of a memory and the arguments, which calls an export through `ctypes`.
 
     The call keeps Python's global lock, so that a callback need not wait to take it again.
     """
-    module, types = function.__module__, parameter_types(function, generic)
-    if generic is not None:
-        module = f"{module} {name} {generic.__name__}"
-        _roots[module][name] = _Root(function, lambda: types, True)
-    unit = unit_of(module)
-    scalars = unit.roots[name].parameters
+    module = function.__module__ if generic is None else _specialise(_class_name(function), generic)
+    unit, name, types = unit_of(module), _export_name(function), parameter_types(function, generic)
+    scalars = unit.parameters_of(name)
     # `c_void_p` takes an int, a record or None alike.
     c_types = [ctypes.c_double if each == "double" else ctypes.c_void_p for each in scalars]
-    run = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *c_types)(unit.addresses[name])
+    run = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *c_types)(unit.address_of(name))
     bindings = bindings_of(generic) if generic else {}
     result = type_of(function.__annotations__["return"], function.__globals__, bindings)
     read = None if result == VOID else exchange_reader(result)

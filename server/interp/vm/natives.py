@@ -49,8 +49,7 @@ class KernelNative(Native):
 
     def slot(self) -> int:
         """Returns its thunk's place in the code table. The first call links its module."""
-        unit = self.unit()
-        return _slot_of(unit.addresses[unit.roots[f"thunk {self.name}"].name])
+        return _slot_of(self.unit().address_of(f"thunk {self.name}"))
 
     @cache  # noqa: B019
     def fits(self, parameters: tuple[types.Type, ...], result: types.Type) -> bool:

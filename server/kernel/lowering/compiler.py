@@ -7,7 +7,6 @@ all elements, and an argument such as a class costs nothing at run time.
 
 import ast
 import inspect
-import sys
 import typing
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -21,6 +20,7 @@ from oris.server.kernel.lowering.statements import StatementLowering
 from oris.server.kernel.lowering.values import concrete, convert
 from oris.server.kernel.memory import EXCHANGE, OWNER_OFFSET
 from oris.server.kernel.records import Record, bindings_of, type_of
+from oris.server.kernel.sources import source_of
 from oris.server.kernel.types import (
     BOOL,
     FLOAT,
@@ -224,7 +224,7 @@ class _FunctionLowering(StatementLowering):
 @cache
 def _definitions(module: str) -> dict[int, ast.FunctionDef]:
     """Returns a module's functions by their first line, which is that of any decorator."""
-    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    tree = ast.parse(source_of(module))
     bodies = [tree.body, *(each.body for each in tree.body if isinstance(each, ast.ClassDef))]
     return {
         min(each.lineno for each in (node, *node.decorator_list)): node

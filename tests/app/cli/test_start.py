@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 LIGHT = {
-    *("click", "cython_runtime", "librt", "msgpack", "msgspec", "mypy_extensions", "oris"),
+    *("click", "cython_runtime", "llvmlite", "msgpack", "msgspec", "oris", "platformdirs"),
     "typing_extensions",
 }
 HEAVY = (
