@@ -32,7 +32,7 @@ def test_only_the_app_imports_the_app(imports):
 def test_the_only_import_cycle_is_among_the_data_types_of_the_vm(imports):
     """Unlike the contract on siblings, this also sees a cycle through a package's `__init__`."""
     cycles = [each for each in networkx.strongly_connected_components(imports) if len(each) > 1]
-    data_types = ("code", "flow", "heap", "values", "watchpoint")
+    data_types = ("flow", "heap", "watchpoint")
     assert cycles == [{f"oris.server.interp.vm.{name}" for name in data_types}]
 
 

@@ -4,11 +4,11 @@ It reads the portable form of the code, in which each operand has its name.
 """
 
 from oris.server.interp.check.program import Program, demangle, full_name
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable import routine
 from oris.server.interp.portable.exporter import Exporter
 from oris.server.interp.portable.type_data import decode_type
 from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.value_printer import quote
 
 

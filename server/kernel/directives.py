@@ -94,5 +94,10 @@ class Hook(Generic[P]):
             listener(*arguments, **keywords)
 
 
+@Hook
+def on_access(world: Any, start: int, address: int, is_store: bool) -> None:
+    """Runs in the checked kernel, before each use of an address that was reached from `start`."""
+
+
 def full_name(function: Callable[..., Any]) -> str:
     return f"{function.__module__}.{function.__qualname__}"

@@ -7,11 +7,13 @@ by sweeping one page at a time for the blocks that the last collection left unma
 A page is either scanned or plain. The collector looks for addresses only in scanned ones.
 """
 
+import gc
 from typing import Final, TypeVar
+from weakref import WeakSet
 
-from oris.server.kernel.directives import host, inline, noinline, unchecked
-from oris.server.kernel.intrinsics import bit_length, clear_bytes, copy_bytes
-from oris.server.kernel.memory import ADDRESS_MASK, EXCHANGE, FIXED_END, Memory
+from oris.server.kernel.directives import host, inline, noinline, on_access, unchecked
+from oris.server.kernel.intrinsics import bit_length, clear_bytes, commit_bytes, copy_bytes
+from oris.server.kernel.memory import ADDRESS_MASK, EXCHANGE, FIXED_END, MAX_FIELD_OFFSET, Memory
 from oris.server.kernel.records import Buffer, Record, Singleton, holds_addresses, size_of
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
@@ -66,6 +68,7 @@ STACK: Final = VISITS + BITMAP_BYTES  # The collector's stack of blocks to scan.
 STACK_DEPTH: Final = 1 << 22
 FIRST_PAGE: Final = (STACK + 4 * STACK_DEPTH >> 21) + 1 << 21 - PAGE_BITS  # It starts a huge page.
 MIN_COLLECTION_BYTES: Final = 1 << 20  # At least this much is allocated between two collections.
+_MIN_CENSUS_PAGES: Final = 256 << 20 - PAGE_BITS  # Dropped worlds may keep this many for a while.
 
 
 class HeapExhausted(MemoryError):
@@ -86,10 +89,11 @@ class Heap(Singleton, slot=0):
     has_overflowed: bool  # The collector has marked blocks that its stack had no room for.
 
     def __init__(self) -> None:
-        super().__init__(Memory())
+        _census.collect_if_due()
+        super().__init__(Memory(FIRST_PAGE << PAGE_BITS))
         self.end_page = self.search_page = FIRST_PAGE
         self.allowance = MIN_COLLECTION_BYTES
-        self.memory.prefer_huge_pages(FIRST_PAGE << PAGE_BITS)
+        _census.heaps.add(self)
 
     def page(self, number: int) -> Page:
         return self.at(Page, _PAGE_TABLE + _PAGE_ENTRY_BYTES * number)
@@ -180,7 +184,11 @@ class Heap(Singleton, slot=0):
                 first = end
         if first + count >= PAGE_COUNT:
             raise HeapExhausted
-        self.end_page = max(self.end_page, first + count)
+        if first + count > self.end_page:
+            # A read of a few words may run past the end of the last block.
+            if not commit_bytes(self, first << PAGE_BITS, (count << PAGE_BITS) + MAX_FIELD_OFFSET):
+                raise HeapExhausted
+            self.end_page = first + count
         return first
 
     @inline
@@ -219,6 +227,28 @@ class Heap(Singleton, slot=0):
         self.memory.release(first << PAGE_BITS, count << PAGE_BITS)
 
 
+class _Census:
+    """The census runs Python's collector whenever the process's heaps have doubled in all.
+
+    Only that frees a world that was dropped, and it cannot see how much memory a heap holds.
+    """
+
+    def __init__(self) -> None:
+        self.heaps = WeakSet[Heap]()
+        self._due_at = _MIN_CENSUS_PAGES
+
+    def collect_if_due(self) -> None:
+        if gc.isenabled() and self._pages() > self._due_at:
+            gc.collect()
+            self._due_at = max(_MIN_CENSUS_PAGES, 2 * self._pages())
+
+    def _pages(self) -> int:
+        return sum(heap.end_page - FIRST_PAGE for heap in self.heaps)
+
+
+_census: Final = _Census()
+
+
 @inline
 def _size_class(size: int) -> int:
     if size <= 16 * _EVEN_CLASSES:
@@ -249,10 +279,12 @@ def resized(buffer: R, kept: int, count: int) -> R:
     return larger
 
 
+@on_access.listen
 @noinline
 @unchecked
-def check_access(heap: Heap, start: int, address: int, is_store: bool) -> None:
-    """Raises unless an address lies in the same block as `start`. The checked kernel calls it."""
+def _check_access(world: Record, start: int, address: int, is_store: bool) -> None:
+    """Raises unless an address lies in the same block as `start`."""
+    heap = world.singleton(Heap)
     if start < EXCHANGE:  # Reading through None is meant to give zeros.
         is_valid = not is_store and 0 <= address < EXCHANGE
     elif start < FIRST_PAGE << PAGE_BITS:

@@ -4,6 +4,7 @@ Each has a body that Python runs, and a line of IR that compiled code gets in it
 """
 
 import struct
+import sys
 from collections.abc import Callable
 from typing import Any, Final, NoReturn, TypeVar
 
@@ -11,6 +12,7 @@ from oris.server.kernel.directives import intrinsic
 from oris.server.kernel.ir import Builder, Value
 from oris.server.kernel.memory import ADDRESS_MASK
 from oris.server.kernel.records import Record
+from oris.server.kernel.reservations import MEM_COMMIT, PAGE_READWRITE
 from oris.server.kernel.types import BOOL, FLOAT, INT, VOID, Static, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -146,3 +148,21 @@ def _emit_clear(builder: Builder, world: Value, target: Value, size: Value) -> V
 @intrinsic(_emit_clear)
 def clear_bytes(world: Record, target: int, size: int) -> None:
     world.memory.bytes[target : target + size] = bytes(size)
+
+
+def _emit_commit(builder: Builder, world: Value, start: Value, size: Value) -> Value:
+    if sys.platform != "win32":
+        return Value(BOOL, ("true",))
+    builder.definitions["declare ptr @VirtualAlloc(ptr, i64, i32, i32)"] = None
+    pages = f"ptr {_pointer(builder, start)}, i64 {size.operand}"
+    made = builder.emit(f"call ptr @VirtualAlloc({pages}, i32 {MEM_COMMIT}, i32 {PAGE_READWRITE})")
+    return Value(BOOL, (builder.emit(f"icmp ne ptr {made}, null"),))
+
+
+@intrinsic(_emit_commit)
+def commit_bytes(world: Record, start: int, size: int) -> bool:
+    """Asks the system for the use of addresses, as Windows needs, and tells whether it agreed.
+
+    A callback would do, but then what allocates would have another effect, and price, on Windows.
+    """
+    raise NotImplementedError("only compiled code takes new pages")

@@ -1,6 +1,9 @@
 """This module is all that oris asks of LLVM: to turn IR into an object file, and to link that."""
 
+import ctypes
 import itertools
+import os
+import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -10,12 +13,30 @@ from llvmlite import binding
 
 _library_numbers = itertools.count()
 
+if hasattr(os, "register_at_fork"):
+    # A fork waits until no thread is inside LLVM, or the child would find it locked for ever.
+    _lock = binding.ffi.lib._lock._lock
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
 
 @cache
 def target_name() -> str:
     """Returns a name for all that machine code depends on, besides its IR."""
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    return " ".join([llvmlite.__version__, binding.get_process_triple(), *processor])
+    return " ".join([llvmlite.__version__, _triple(), binding.get_host_cpu_name(), _features()])
+
+
+def _triple() -> str:
+    """Returns the system's name, with ELF in place of COFF, which LLVM links less well."""
+    return str(binding.get_process_triple()) + "-elf" * (sys.platform == "win32")
+
+
+def _features() -> str:
+    try:
+        return str(binding.get_host_cpu_features().flatten())
+    except RuntimeError:  # LLVM cannot list them on every system, and then goes by the name.
+        return ""
 
 
 @cache
@@ -27,9 +48,9 @@ def _machine() -> Any:
     """
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+    return binding.Target.from_triple(_triple()).create_target_machine(
         cpu=binding.get_host_cpu_name(),
-        features=binding.get_host_cpu_features().flatten(),
+        features=_features(),
         opt=2,
         reloc="pic",
         codemodel="small",
@@ -41,6 +62,21 @@ def _linker() -> Any:
     return binding.create_lljit_compiler(_machine(), use_jit_link=True)
 
 
+@cache
+def _process_symbols() -> dict[str, int]:
+    """Returns the functions that a search of the process could miss, or find in a wrong library."""
+    libraries: dict[ctypes.CDLL, str] = {ctypes.pythonapi: "PyObject_CallOneArg Py_DecRef"}
+    if sys.platform == "win32":
+        libraries[ctypes.CDLL("kernel32")] = "VirtualAlloc"
+        libraries[ctypes.CDLL("ntdll")] = "__chkstk"  # It probes the stack for a large frame.
+        libraries[ctypes.CDLL("ucrtbase")] = "ceil floor fmod memcpy memmove memset trunc"
+    return {
+        name: ctypes.cast(library[name], ctypes.c_void_p).value or 0
+        for library, names in libraries.items()
+        for name in names.split()
+    }
+
+
 def compile_module(text: str) -> bytes:
     """Optimises a module of IR, and returns its object file."""
     machine = _machine()
@@ -50,8 +86,11 @@ def compile_module(text: str) -> bytes:
         with binding.create_pipeline_tuning_options(speed_level=2) as options:
             options.loop_unrolling = options.loop_interleaving = False
             with binding.create_pass_builder(machine, options) as builder:
-                with builder.getModulePassManager() as passes:
-                    passes.run(module, builder)
+                passes = builder.getModulePassManager()
+                passes.run(module, builder)
+                # llvmlite's own `close` frees nothing here, and would leave some 90 KB behind.
+                binding.NewPassManager._dispose(passes)
+                passes.detach()
         return bytes(machine.emit_object(module))
 
 
@@ -60,7 +99,7 @@ class Library:
 
     def __init__(self, image: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> None:
         builder = binding.JITLibraryBuilder().add_object_img(image).add_current_process()
-        for name, address in imports.items():
+        for name, address in {**_process_symbols(), **imports}.items():
             builder.import_symbol(name, address)
         names = list(exports)
         for name in names:

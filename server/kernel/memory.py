@@ -10,9 +10,11 @@ mistake in the kernel stays inside the world's own reservation. The lowest addre
 """
 
 import ctypes
-import mmap
-import sys
+import gc
 from typing import Any, Final
+
+from oris.common.errors import OrisError, cause_of
+from oris.server.kernel.reservations import Reservation
 
 ADDRESS_MASK: Final = 0xFFFFFFFF
 EXCHANGE: Final = 1 << 16
@@ -26,22 +28,30 @@ OWNER_OFFSET: Final = -8
 
 _HUGE_PAGE: Final = 2 << 20
 _RESERVED: Final = ADDRESS_MASK + 1 + 2 * _HUGE_PAGE
-_MAP_NORESERVE: Final = 0x4000 if sys.platform == "linux" else 0  # Python names it from 3.13.
 
 
 class Memory:
     """A memory is one world's address space, with the Python views of its records.
 
-    The system gives it real pages only as they are first touched.
+    The system gives it real pages only as they are first touched. The addresses below `heap_start`
+    are ready for use, and the allocator commits the others as it comes to them.
     """
 
-    def __init__(self) -> None:
-        self._mapping = mmap.mmap(-1, _RESERVED, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
-        self._skipped = _HUGE_PAGE - start % _HUGE_PAGE
-        self.base = start + self._skipped
+    def __init__(self, heap_start: int) -> None:
+        try:
+            self._reserve(heap_start)
+        except OSError:
+            gc.collect()  # Worlds that were dropped may still hold their addresses.
+            try:
+                self._reserve(heap_start)
+            except OSError as error:
+                raise OrisError(
+                    f"cannot reserve a world's 4 GiB of addresses ({cause_of(error)}); they take "
+                    "no memory until they are used, so raise any limit such as `ulimit -v`"
+                ) from None
+        self.base = self._reservation.address + self._skipped
         ctypes.c_void_p.from_address(self.base + OWNER_OFFSET).value = id(self)
-        self.bytes = memoryview(self._mapping)[self._skipped :][: ADDRESS_MASK + 1]
+        self.bytes = self._reservation.bytes[self._skipped :][: ADDRESS_MASK + 1]
         # Each has the whole memory as an array of one kind of number, by its `struct` format.
         self.arrays: dict[str, Any] = {
             format: self.bytes.cast(format)  # type: ignore[call-overload]
@@ -50,17 +60,14 @@ class Memory:
         self.views: dict[int, Any] = {}  # By address, so that a record has only one view.
         self.singletons: dict[type, Any] = {}
 
-    def prefer_huge_pages(self, start: int) -> None:
-        """Asks for huge pages from an address on, which take far fewer faults and lookups."""
-        if sys.platform == "linux":
-            self._advise(mmap.MADV_HUGEPAGE, start, ADDRESS_MASK + 1 - start)
+    def _reserve(self, heap_start: int) -> None:
+        reservation = Reservation(_RESERVED)
+        self._skipped = _HUGE_PAGE - reservation.address % _HUGE_PAGE
+        reservation.commit(0, self._skipped + heap_start)
+        # Huge pages take far fewer faults and lookups.
+        reservation.prefer_huge_pages(self._skipped + heap_start, ADDRESS_MASK + 1 - heap_start)
+        self._reservation = reservation
 
     def release(self, start: int, size: int) -> None:
         """Gives whole pages back to the system. What they hold afterwards is undefined."""
-        self._advise(mmap.MADV_DONTNEED, start, size)
-
-    def _advise(self, advice: int, start: int, size: int) -> None:
-        try:  # noqa: SIM105
-            self._mapping.madvise(advice, self._skipped + start, size)
-        except OSError:
-            pass  # Advice changes no result, and some systems take none.
+        self._reservation.release(self._skipped + start, size)

@@ -19,7 +19,7 @@ _PACKAGES: Final = "common", "protocol", "scene", "server"  # The server can imp
 
 @cache
 def engine_hash() -> str:
-    return hash_of(" ".join([sys.version, *map(_file_hash, _files())]).encode())
+    return hash_of(" ".join([sys.platform, sys.version, *map(_file_hash, _files())]).encode())
 
 
 def module_hash(module: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import inspect
 
-from oris.server.interp.instructions import SPECS
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.regions import border, ghosts, payload, split_world
 from oris.server.runtime.native_state import state_classes
 from oris.server.store.segment import JournalHeader

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.jit.plan import Plan, Words
+from oris.server.interp.vm.instructions import SPECS
 
 
 def successors(plan: Plan, pc: int) -> Iterator[int]:

@@ -10,10 +10,10 @@ from itertools import accumulate
 from operator import xor
 from typing import Final, NamedTuple, TypeAlias
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.vm import calls
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.decoder import Decoder, Instruction, entry_points
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.machine_code import CALL_AREA_WORDS
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations.catalog import READS, WRITES, Access

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.routine import (
     BaseMethodRef,
     BlockRef,
@@ -16,6 +15,7 @@ from oris.server.interp.portable.routine import (
     TypeRef,
 )
 from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.types import (
     BUILT_IN,
     FLOAT,

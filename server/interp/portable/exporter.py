@@ -5,7 +5,6 @@ from functools import cached_property
 
 from oris.server.interp.check.numbering import Selector
 from oris.server.interp.check.program import Key, Program
-from oris.server.interp.instructions import OPCODE_NAMES, SPECS, OperandKind
 from oris.server.interp.portable.routine import (
     BaseMethodRef,
     BlockRef,
@@ -24,6 +23,7 @@ from oris.server.interp.portable.routine import (
 from oris.server.interp.portable.type_data import encode_type
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.code import Code, Source
+from oris.server.interp.vm.instructions import OPCODE_NAMES, SPECS, OperandKind
 from oris.server.interp.vm.types import Type
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from oris.server.interp.check.program import CompiledCode, Key, Program
 from oris.server.interp.emit.assembler import Label
 from oris.server.interp.emit.expressions import ExpressionEmitter
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.accesses import argument_types, window_of
 from oris.server.interp.portable.exporter import Exporter
 from oris.server.interp.portable.inference import TypeInference
@@ -27,6 +26,7 @@ from oris.server.interp.portable.verifier import verify
 from oris.server.interp.portable.well_formed import require
 from oris.server.interp.syntax.diagnostics import Span, whole_span
 from oris.server.interp.vm.code import ENGINE_SOURCE, Code, LocalVariable, Source
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.types import Type
 
 

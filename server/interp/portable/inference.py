@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.accesses import (
     CONTAINER_OPERANDS,
     RegisterAccess,
@@ -18,6 +17,7 @@ from oris.server.interp.portable.accesses import (
 )
 from oris.server.interp.portable.routine import Instruction, PortableRoutine
 from oris.server.interp.portable.type_data import decode_type
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.types import FLOAT, FLOATS, INT, REFS, VOID, Type, array_of, map_of
 
 Register: TypeAlias = tuple[int, int]  # A register file, and a number in it.

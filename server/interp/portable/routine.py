@@ -85,7 +85,7 @@ class Instruction(Struct, array_like=True):
     """An instruction is a name and four operands.
 
     a, b and c are mostly registers' numbers, though some comparisons have a constant as b. d is a
-    constant, a jump's target or a name. `interp/instructions.py` says what each means for each
+    constant, a jump's target or a name. `interp/vm/instructions.py` says what each means for each
     instruction.
     """
 

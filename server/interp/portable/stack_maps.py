@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.inference import Held, Register, TypeInference, types_in
 from oris.server.interp.portable.routine import LineEntry, PortableRoutine
 from oris.server.interp.portable.type_data import erased
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.types import REFS
 
 THIS: Register = REFS, 0

@@ -13,7 +13,6 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from oris.server.interp.check.program import Program
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.accesses import (
     CONTAINER_OPERANDS,
     INDEX,
@@ -40,6 +39,7 @@ from oris.server.interp.portable.stack_maps import (
 )
 from oris.server.interp.portable.type_data import decode_type, erased
 from oris.server.interp.portable.well_formed import InvalidCode, check_form, require
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, VOID, Type
 
 _FILE_BY_SUFFIX = {"int": INTS, "floats": FLOATS, "ref": REFS}

@@ -8,7 +8,6 @@ from collections.abc import Collection, Container, Iterable
 from itertools import pairwise
 from types import NoneType, UnionType
 
-from oris.server.interp.instructions import SPECS, OperandKind
 from oris.server.interp.portable.accesses import argument_types, named_type, result_type
 from oris.server.interp.portable.routine import (
     BaseMethodRef,
@@ -23,6 +22,7 @@ from oris.server.interp.portable.routine import (
     TypeRef,
 )
 from oris.server.interp.portable.type_data import decode_type, is_value_type
+from oris.server.interp.vm.instructions import SPECS, OperandKind
 from oris.server.interp.vm.opcodes import MAX_OPERAND, MAX_WIDE_OPERAND
 from oris.server.interp.vm.types import VOID, Type
 

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from oris.server.interp.instructions import OPCODE_NAMES, SPECS, Spec
 from oris.server.interp.vm import opcodes, routine
 from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.instructions import OPCODE_NAMES, SPECS, Spec
 from oris.server.interp.vm.natives import pack_shapes
 from oris.server.interp.vm.operations.catalog import HANDLERS, NUMBERS, READS, WRITES
 from oris.server.interp.vm.reachability import MASK_BITS

@@ -7,10 +7,10 @@ enters its machine code if it has some. That code comes back here for whatever i
 
 from typing import Any, Final
 
-from oris.server.interp.instructions import OPCODE_NAMES, SPECS
 from oris.server.interp.vm import calls, opcodes, routine
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.instructions import OPCODE_NAMES, SPECS
 from oris.server.interp.vm.machine_code import CallArea, run_machine_code, warm_up
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations import catalog, objects

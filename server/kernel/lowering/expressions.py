@@ -9,8 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 from oris.server.kernel import records
-from oris.server.kernel.directives import Hook, directives_of
-from oris.server.kernel.heap import Heap, check_access
+from oris.server.kernel.directives import Hook, directives_of, on_access
 from oris.server.kernel.ir import WORD_ALIAS, Builder, Value
 from oris.server.kernel.lowering import operators, values
 from oris.server.kernel.lowering.values import NONE, Variable, address_of, concrete, convert
@@ -205,8 +204,9 @@ class ExpressionLowering(Builder):
 
     def _check_access(self, start: str, address: str, is_store: bool) -> None:
         if self.is_checked:
+            world = Value(Pointer(records.Record), ("0",))
             addresses = Value(INT, (start,)), Value(INT, (address,))
-            self.apply(check_access, Value(FixedPointer(Heap)), *addresses, Value(Static(is_store)))
+            self.apply(on_access, world, *addresses, Value(Static(is_store)))
 
     def _table_entry(self, table: tuple[Any, ...], index: Value) -> Value:
         """Reads a constant tuple of numbers or of rows. An index outside gives its last entry."""

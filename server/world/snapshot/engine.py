@@ -9,8 +9,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from oris.common.hashes import hash_of
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.syntax.lexer import tokenize
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.opcodes import MAX_REGISTERS
 from oris.server.interp.vm.state import MAX_CALL_DEPTH
 from oris.server.library.catalog import library_items

@@ -2,8 +2,8 @@
 
 import re
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.vm import opcodes
+from oris.server.interp.vm.instructions import SPECS
 from tests.support import command
 
 NAMES = {

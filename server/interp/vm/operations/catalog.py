@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, Protocol
 
-from oris.server.interp.instructions import SPECS
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.marshalling import from_words, parameters_of, to_words
 from oris.server.interp.vm.operations import (  # noqa: F401
     arrays,

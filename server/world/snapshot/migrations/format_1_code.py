@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from oris.server.interp.instructions import SPECS
 from oris.server.interp.portable.exporter import set_bits
+from oris.server.interp.vm.instructions import SPECS
 
 # Format 1 has the version of the engine that wrote it. This one is that of oris 0.2.0.
 ENGINE = "8f9641d634278107"

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 import oris
-from oris.server.interp.instructions import SPECS
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.world.snapshot import envelope
 from tests.support import EventLog
 
