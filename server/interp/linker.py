@@ -20,7 +20,7 @@ from oris.server.interp.emit.codegen import generate
 from oris.server.interp.own_members import OwnMembers, OwnMemberTable
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.decoder import Callee, Decoder
-from oris.server.interp.vm.heap import REMOTE, Instance, Layout, Member, new_layout
+from oris.server.interp.vm.heap import MAIN_SELECTOR, REMOTE, Instance, Layout, Member, new_layout
 from oris.server.interp.vm.state import VmState, on_created
 from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, VOID, Type, receiver_of
 
@@ -73,6 +73,7 @@ class Linker:
         state.classes = _ClassTable(state)
         self.decoder = Decoder(state, self.callee, self.link_numbers)
         self.main = self.selector("main")
+        assert self.main == MAIN_SELECTOR
         self.own = OwnMemberTable(program)
         self.setter = cache(self._make_setter)
         self._invokers: dict[tuple[Key, int], Code] = {}  # By method and count of arguments.

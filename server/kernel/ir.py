@@ -212,19 +212,33 @@ class Builder:
         """
         types, effects = tuple(type for type, _ in results), frozenset(self.effects)
         function = Function(name, tuple(parameters), types, self.may_fail, effects)
-        self._return(function, enumerate([*results, *[("i1", "false")] * self.may_fail]))
-        if self.may_fail:
-            self.start(FAILURE)
-            self._return(function, [(len(results), ("i1", "true"))])
+        self._return(function, results)
         function.size = self._size
         function.is_inline = self._size <= _MAX_INLINE_SIZE if is_inline is None else is_inline
         function.body = "\n".join([*self._variables, *self._lines])
         function.callees, function.definitions = tuple(self.callees), tuple(self.definitions)
         return function
 
-    def _return(self, function: Function, parts: Iterable[tuple[int, tuple[str, str]]]) -> None:
+    def _return(self, function: Function, results: Sequence[tuple[str, str]]) -> None:
+        """Writes the function's one `ret`.
+
+        With the flag merged as a value of its own, LLVM can send an inlined failure straight on to
+        the caller's, and so a test of the flag costs nothing.
+        """
+        if self.may_fail:
+            parts, end = [*results, ("i1", "false")], self.new_label()
+            variables = [self.new_variable(type) for type, _ in parts]
+            for variable, (type, operand) in zip(variables, parts, strict=True):
+                self.set(variable, type, operand)
+            self.jump(end)
+            self.start(FAILURE)
+            self.set(variables[-1], "i1", "true")
+            self.start(end)
+            results = [
+                (t, self.get(each, t)) for each, (t, _) in zip(variables, parts, strict=True)
+            ]
         returned = "zeroinitializer"
-        for index, (type, operand) in parts:
+        for index, (type, operand) in enumerate(results):
             text = f"insertvalue {function.returned} {returned}, {type} {operand}, {index}"
             returned = self.emit(text, 0)
         self.end(f"ret {function.returned} {returned}", 0)

@@ -82,7 +82,7 @@ class MigrationGroups:
     def _is_movable(self, instance: Instance) -> bool:
         if instance.stage != ALIVE or instance.body or is_copied(instance.kind):
             return False
-        has_main = instance.layout.method(self._env.flow_table.main_selector)
+        has_main = instance.layout.method(self._env.linker.main)
         return not has_main and instance not in self._anchored
 
     def _moves_with(self, instance: Instance, group: Group) -> bool:

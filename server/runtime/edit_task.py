@@ -96,7 +96,7 @@ class ApplyEditTask(SystemTask):
                 return flow
             env.flow_table.add(flow)
         elif instance is not None:  # The effect gives one instance a member of its own.
-            had_main = instance.layout.method(env.flow_table.main_selector)
+            had_main = instance.layout.method(env.linker.main)
             env.linker.set_own_member(instance, effect)
             if not had_main:
                 env.flow_table.start_main(instance)

@@ -61,7 +61,7 @@ class Environment(Singleton, slot=14):
         super().__init__(state.memory)
         self.program = Program()
         self.linker = Linker(self.program, state)
-        self.scheduler = Scheduler(FlowTable(state, self.linker.main))
+        self.scheduler = Scheduler(FlowTable(state))
         Rng(self.memory, seed)
         HeapWalk(state)
         CallArea(self.memory)

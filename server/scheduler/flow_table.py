@@ -15,7 +15,7 @@ from oris.server.interp.vm.flow import (
     WaitQueue,
     new_flow,
 )
-from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Instance
+from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, MAIN_SELECTOR, Instance
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.operations import objects
 from oris.server.interp.vm.state import VmState
@@ -80,21 +80,21 @@ def on_spawn(table: "FlowTable", flow: Flow) -> None:
 class FlowTable(Singleton, slot=11):
     """A flow table is the scheduler's process table: every live flow, and the ready queue."""
 
-    main_selector: int
     last_number: int  # The number of the newest flow.
     flows: IdMap[Flow]
     ready: List[Flow]  # The next cycle's flows, some perhaps blocked since.
     deferred: List[Flow]  # Put off for a spent share, and first in the next cycle.
+    has_blocked: bool  # Some of `ready` may be blocked.
     yielded: bool  # The current flow has given up its turn.
     reports_all_removals: bool  # The listener hears of every instance that is removed.
     state: VmState
     clock: Clock
 
-    def __init__(self, state: VmState, main_selector: int) -> None:
+    def __init__(self, state: VmState) -> None:
         super().__init__(state.memory)
         Clock(state.memory)
-        self.main_selector = main_selector
         self.listener = FlowListener()
+        self.has_blocked = True  # A restored queue may have some.
         self.flows = new_id_map(self, IdMap[Flow])
         self.ready, self.deferred = new(self, List[Flow]), new(self, List[Flow])
 
@@ -138,13 +138,17 @@ class FlowTable(Singleton, slot=11):
     def enqueue(self, flow: Flow) -> None:
         """Queues a flow for the next cycle, unless it is blocked or is queued already."""
         if flow.blocked_by == 0 and flow.due_cycle != self.clock.cycle + 1:
-            flow.due_cycle = self.clock.cycle + 1
-            self.ready.append(flow)
+            self.queue(flow)
+
+    @inline
+    def queue(self, flow: Flow) -> None:
+        flow.due_cycle = self.clock.cycle + 1
+        self.ready.append(flow)
 
     @export
     def start_main(self, instance: Instance) -> None:
         idle = instance.main is None and instance.stage == ALIVE
-        if idle and instance.layout.has_method(self.main_selector):
+        if idle and instance.layout.has_method(MAIN_SELECTOR):
             self.state.charged += FLOW_BYTES  # Not `charge`, since this must not fail.
             instance.main = flow = new_flow(self.state.heap, instance)
             flow.blocked_by, flow.started_by = instance.main_blocked_by, instance.account
@@ -168,6 +172,7 @@ class FlowTable(Singleton, slot=11):
     def block(self, flow: Flow, reason: int) -> None:
         """Stops a flow's turns. `reason` is a bit of its `blocked_by`, such as WAITING."""
         flow.blocked_by |= reason
+        self.has_blocked |= flow.due_cycle > self.clock.cycle
         if flow is self.state.current:
             self.state.interrupt()
 

@@ -3,18 +3,19 @@
 It runs on fuel: it can stop after any instruction, and go on as if it had not stopped.
 """
 
-from typing import Final
+from typing import Final, cast
 
 from oris.server.interp.vm import calls, interpreter
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import BudgetExceeded
 from oris.server.interp.vm.flow import STACK_PAGE_BYTES, Flow
-from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.routine import CALL_BASE, Routine
-from oris.server.interp.vm.state import INTERRUPT, VmState
+from oris.server.interp.vm.heap import MAIN_SELECTOR, Instance
+from oris.server.interp.vm.machine_code import FRESH, CallArea, adopt_frames, call_machine_code
+from oris.server.interp.vm.routine import CALL_BASE, Routine, StackFrame, Step
+from oris.server.interp.vm.state import WORK_MASK, VmState
 from oris.server.kernel.directives import Hook, host, inline, noinline
 from oris.server.kernel.heap import new
-from oris.server.kernel.intrinsics import prefetch
+from oris.server.kernel.intrinsics import prefetch, unlikely
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Singleton
 from oris.server.kernel.sorting import Keyed, sort_by_key
@@ -78,11 +79,10 @@ class Turns(Singleton, slot=13):
         while (due := self.clock.due_next_cycle()) is not None:
             table.wake(due)
         self.clock.cycle += 1
-        batch, kept = table.ready, 0
-        for at in range(len(batch)):
-            batch[kept] = batch[at]
-            kept += batch[at].blocked_by == 0
-        batch.length = kept
+        batch = table.ready
+        if table.has_blocked:
+            table.has_blocked = False
+            _drop_blocked(batch)
         if is_shuffled:
             self.rng.shuffle(batch)
         else:
@@ -99,24 +99,131 @@ class Turns(Singleton, slot=13):
     @export
     def run(self) -> bool:
         """Runs turns while there is fuel and no task, and tells whether the cycle has any left."""
-        flow = self.turn
         while self.fuel > 0 and not self.must_pause:
-            if flow is None:
-                if self.position == len(self.batch):
-                    return False
-                if len(self.batch) > _MIN_PREFETCHED_FLOWS:
-                    self._prefetch()
-                flow = self.batch[self.position]
-                self.position += 1
-                self.turn = flow = flow if self._begin_turn(flow) else None
-            if flow is not None and self._take_turn(flow):
-                self._end_turn(flow)
-                self.turn = flow = None
-        return flow is not None or self.position < len(self.batch)
+            flow = self.turn
+            if flow is not None:
+                is_over = self._take_turn(flow)
+            elif self.position == len(self.batch):
+                return False
+            else:
+                is_over = self._run_next_turns()
+            if is_over and self.turn is not None:
+                self._end_turn(self.turn)
+                self.turn = None
+        return self.turn is not None or self.position < len(self.batch)
+
+    @inline
+    def _run_next_turns(self) -> bool:
+        """Starts the next turn or several, and tells whether `turn`, if that is set, is over."""
+        flow = self.batch[self.position]
+        if self.meter.is_idle() and self.slice == 0.0:
+            if self.quantum == UNLIMITED and self._compiled_main_of(flow) is not None:
+                return self._run_compiled_mains()
+            if self.quantum < self.fuel and self._is_in_mid_call(flow):
+                return self._run_quanta()
+        self._prefetch(self.position)
+        self.position += 1
+        if self._begin_turn(flow):
+            self.turn = flow
+        return False
+
+    # These two loops take the usual turns of a run with no limits, which need no more than a few
+    # stores each. They leave the first turn in which anything else happens to the code below.
 
     @noinline
-    def _prefetch(self) -> None:
-        batch, at = self.batch, self.position + (PREFETCH_STAGES + 2) * PREFETCH_DISTANCE
+    def _run_compiled_mains(self) -> bool:
+        """Calls one `main` after another, in one run of the machine and with no frames."""
+        state, batch, stack = self.state, self.batch.items, self.shared_stack
+        self._begin_run(self.fuel)
+        state.stack_limit, state.in_machine_code = stack + STACK_PAGE_BYTES, True
+        left, position, count = self.fuel, self.position, len(self.batch)
+        while position < count:
+            self._prefetch(position)
+            flow = batch[position]
+            main = self._compiled_main_of(flow)
+            if unlikely(main is None):
+                if self._is_due(flow):
+                    break
+            else:
+                assert main is not None and flow.owner is not None
+                state.current, state.singleton(CallArea).words[0] = flow, flow.owner.address
+                left = call_machine_code(main, stack, FRESH, left)
+                if unlikely(left < 0):
+                    self.position = position + 1
+                    return self._go_on_with_main(flow, left)
+                self.table.queue(flow)
+            position += 1
+        self.position, state.steps_left, state.in_machine_code = position, left, False
+        state.is_running = False
+        self.fuel -= self.count_instructions()
+        return False
+
+    @inline
+    def _compiled_main_of(self, flow: Flow) -> Routine | None:
+        """Returns the `main` that a due flow starts with, if that has machine code and no stack."""
+        owner = flow.owner
+        assert owner is not None or flow.stack != 0 or flow.blocked_by != 0
+        main = cast(Instance, owner).layout.entry(MAIN_SELECTOR)[1]
+        is_compiled = cast(Routine, main).routine_slot != 0
+        return main if self._is_due(flow) & (flow.stack == 0) & is_compiled else None
+
+    @noinline
+    def _go_on_with_main(self, flow: Flow, outcome: int) -> bool:
+        state, frame = self.state, self.at(StackFrame, self.shared_stack)
+        self.turn, state.in_machine_code = flow, False
+        flow.stack, flow.stack_end = frame.address, frame.address + _SHARED_STACK_BYTES
+        frame.caller_distance = frame.depth = 0
+        adopt_frames(state, flow, frame, outcome)
+        if flow.frame is not None:
+            interpreter.run(state, flow, self.at(Step, flow.frame.next))
+        self._end_run(flow)
+        return self._is_turn_over(flow)
+
+    @noinline
+    def _run_quanta(self) -> bool:
+        """Gives one flow after another its quantum of instructions."""
+        state, batch, quantum = self.state, self.batch.items, self.quantum
+        self._begin_run(quantum)
+        self.used, position = 0, self.position
+        end = min(len(self.batch), position + self.fuel // quantum)
+        while position < end and self._is_in_mid_call(batch[position]):
+            self._prefetch(position)
+            self.turn = state.current = flow = batch[position]
+            self.position = position = position + 1
+            state.steps_left, flow.in_native = quantum, False
+            interpreter.run(state, flow, None)
+            if unlikely(
+                (state.work != 0)
+                | (flow.frame is None)
+                | flow.atomic
+                | (flow.paid_stack_bytes != 0)
+            ):
+                self._end_run(flow)
+                return self._is_turn_over(flow)
+            self.fuel -= quantum
+            self.executed += quantum
+            self.table.queue(flow)
+        self.turn, state.is_running = None, False
+        return False
+
+    @inline
+    def _is_in_mid_call(self, flow: Flow) -> bool:
+        frame = cast(StackFrame, flow.frame)
+        return self._is_due(flow) & (frame.next != frame.routine.steps) & (not flow.atomic)
+
+    @inline
+    def _is_due(self, flow: Flow) -> bool:
+        """Tells whether a flow has its turn. One that was suspended and resumed is due later."""
+        return (flow.blocked_by == 0) & (flow.due_cycle == self.clock.cycle)
+
+    @inline
+    def _prefetch(self, position: int) -> None:
+        if unlikely(len(self.batch) > _MIN_PREFETCHED_FLOWS):
+            self._prefetch_ahead(position)
+
+    @noinline
+    def _prefetch_ahead(self, position: int) -> None:
+        batch, at = self.batch, position + (PREFETCH_STAGES + 2) * PREFETCH_DISTANCE
         if at < len(batch):
             prefetch(batch[at].address)
             owner = batch[at - PREFETCH_DISTANCE].owner
@@ -131,8 +238,7 @@ class Turns(Singleton, slot=13):
     @inline
     def _begin_turn(self, flow: Flow) -> bool:
         """Prepares a flow's turn, and tells whether it has one after all."""
-        # A flow that was suspended and resumed before its turn is due in the next cycle.
-        if flow.blocked_by != 0 or flow.due_cycle != self.clock.cycle:
+        if not self._is_due(flow):
             return False
         frame = flow.frame
         routine = self._main_of(flow) if frame is None else frame.routine
@@ -151,9 +257,7 @@ class Turns(Singleton, slot=13):
     @inline
     def _main_of(self, flow: Flow) -> Routine | None:
         owner = flow.owner
-        return (
-            None if owner is None else calls.method_or_none(owner.layout, self.table.main_selector)
-        )
+        return None if owner is None else calls.method_or_none(owner.layout, MAIN_SELECTOR)
 
     @inline
     def _begin_main(self, flow: Flow, main: Routine) -> None:
@@ -191,6 +295,10 @@ class Turns(Singleton, slot=13):
             if allowance <= 0:
                 return True
         self.advance(flow, allowance)
+        return self._is_turn_over(flow)
+
+    @inline
+    def _is_turn_over(self, flow: Flow) -> bool:
         if flow.frame is None:
             if flow.owner is None or flow.owner.main is not flow:
                 self.table.end(flow)
@@ -212,18 +320,15 @@ class Turns(Singleton, slot=13):
         return self.table.listener.slice_is_over(self.slice, self.next_clock_read == 0)
 
     @export
-    @noinline
+    @inline
     def advance(self, flow: Flow, allowance: int) -> None:
         """Runs a flow for up to `allowance` instructions, within the fuel and the meter's limit.
 
         If that raises, `state.is_running` stays set, and the caller must count the work.
         """
-        state = self.state
-        state.current, state.is_running, state.is_measurement_due = flow, True, False
-        self.table.yielded = flow.in_native = False
-        self.budget = state.steps_left = min(allowance, self.fuel, self.meter.allowance())
-        state.work = 0
-        is_starting, self.is_starting = self.is_starting, False
+        state, is_starting = self.state, self.is_starting
+        state.current, flow.in_native, self.is_starting = flow, False, False
+        self._begin_run(min(allowance, self.fuel, self.meter.allowance()))
         if self.budget <= 0:
             limit = state.limits.turn
             raise BudgetExceeded(
@@ -231,12 +336,22 @@ class Turns(Singleton, slot=13):
             )
         if is_starting and flow.frame is not None:
             calls.admit(state, flow.frame.routine)
-        interpreter.run(state, flow)
-        if state.interrupted:
+        interpreter.run(state, flow, None)
+        self._end_run(flow)
+
+    @inline
+    def _begin_run(self, budget: int) -> None:
+        self.budget = self.state.steps_left = budget
+        self.state.work, self.state.is_running, self.table.yielded = 0, True, False
+
+    @inline
+    def _end_run(self, flow: Flow) -> None:
+        if self.state.interrupted:
             self._note_interrupt(flow)
-        state.is_running = False
+        self.state.is_running = False
         self.fuel -= self.meter.count(flow, self.count_instructions())
 
+    @noinline
     def _note_interrupt(self, flow: Flow) -> None:
         frame = flow.frame
         if frame is not None and frame.next != frame.routine.steps:
@@ -249,7 +364,15 @@ class Turns(Singleton, slot=13):
         instructions = self.budget - self.state.steps_left
         self.used += instructions
         self.executed += instructions
-        return instructions + (self.state.work & ~INTERRUPT)
+        return instructions + (self.state.work & WORK_MASK)
+
+
+def _drop_blocked(flows: List[Flow]) -> None:
+    items, kept = flows.items, 0
+    for at in range(len(flows)):
+        items[kept] = flow = items[at]
+        kept += flow.blocked_by == 0
+    flows.length = kept
 
 
 @noinline

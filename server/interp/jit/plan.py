@@ -14,16 +14,19 @@ from oris.server.interp.vm import calls
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.decoder import Decoder, Instruction, entry_points
 from oris.server.interp.vm.instructions import SPECS
+from oris.server.interp.vm.flow import STACK_PAGE_BYTES
 from oris.server.interp.vm.machine_code import CALL_AREA_WORDS
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations.catalog import READS, WRITES, Access
-from oris.server.interp.vm.routine import Routine
+from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, Routine
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.words import WORD_BYTES
 
 # LLVM's time grows faster than a function does. These bound it, and so what a program can ask of it.
 MAX_NODES: Final = 600  # A longer routine is only ever interpreted.
-MAX_WORDS: Final = 200  # So is one with more registers.
+# So is one with more registers than fit in the free page of a stack.
+MAX_WORDS: Final = (STACK_PAGE_BYTES - FRAME_HEADER_BYTES) // WORD_BYTES
 _MAX_INLINED_NODES: Final = 80  # This is for one callee,
 _INLINING_BUDGET: Final = 300  # and this for a routine with all that it inlines.
 _MAX_INLINING_DEPTH: Final = 4

@@ -30,6 +30,7 @@ DESTROYING: Final = 2
 DELETED: Final = 3
 REMOTE: Final = 4  # The instance is a stub for one that lives in another region.
 
+MAIN_SELECTOR: Final = 0  # The linker numbers `main` before any other method.
 # A layout holds its entries for this many members and selectors itself, and any more in lists.
 _NEAR_ENTRIES: Final = 480
 

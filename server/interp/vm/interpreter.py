@@ -25,16 +25,16 @@ from oris.server.kernel.ir import Value
 from oris.server.kernel.types import INT, FixedPointer, Static
 
 
-@inline
-def run(state: VmState, flow: Flow) -> None:
+@noinline
+def run(state: VmState, flow: Flow, refused: Step | None) -> None:
     """Runs a flow until its budget is spent, the scheduler is needed, or its code returns.
 
     The budget is `state.steps_left`. A `Fault` leaves the flow just after the step that failed.
+    `refused` is a step that machine code has just left to the interpreter, if there is one.
     """
     frame, left = flow.frame, state.steps_left
     assert frame is not None
     step = state.at(Step, frame.next)
-    refused: Step | None = None  # Machine code has just stopped before this step.
     while left > state.work:
         if step.flags != 0:
             if step.flags & TRAP:
@@ -43,14 +43,11 @@ def run(state: VmState, flow: Flow) -> None:
                 if frame.routine.routine_slot == 0:
                     warm_up(state, frame.routine, step)
                 if frame.routine.routine_slot != 0:
-                    has_returned = run_machine_code(state, flow, frame)
-                    if has_returned:
-                        _return(flow, frame, load_words(state.singleton(CallArea).words, 0, 3))
+                    refused = _enter_machine_code(state, flow, frame)
                     if flow.frame is None:
                         return
                     frame, left = flow.frame, state.steps_left
                     step = state.at(Step, frame.next)
-                    refused = None if has_returned else step
                     continue
             refused = None
         left -= 1
@@ -77,6 +74,15 @@ def run(state: VmState, flow: Flow) -> None:
             case _:
                 _run_operation(frame, step)
         step = state.at(Step, frame.next)
+
+
+@inline
+def _enter_machine_code(state: VmState, flow: Flow, frame: StackFrame) -> Step | None:
+    """Runs a frame's machine code, and returns the step before which it has stopped, if it has."""
+    if run_machine_code(state, flow, frame):
+        _return(flow, frame, load_words(state.singleton(CallArea).words, 0, 3))
+        return None
+    return state.at(Step, 0 if flow.frame is None else flow.frame.next)
 
 
 @inline

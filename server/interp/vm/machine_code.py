@@ -15,7 +15,7 @@ So Python and the scheduler never see a flow in any state but those that the int
 from typing import Final
 
 from oris.server.interp.vm.calls import paid_stack_end
-from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.flow import ENDED, Flow
 from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, STEP_BYTES, Routine, StackFrame, Step
 from oris.server.interp.vm.state import MAX_CALL_DEPTH, VmState
 from oris.server.kernel.code_table import call_slot
@@ -59,30 +59,34 @@ def run_machine_code(state: VmState, flow: Flow, frame: StackFrame) -> bool:
     routine = frame.routine
     state.stack_limit = min(flow.stack_end, paid_stack_end(flow), frame.end + _MAX_NESTED_BYTES)
     state.in_machine_code = True
-    left, _ = call_slot(
-        routine.routine_slot, routine.address, frame.address, frame.pc, state.steps_left, 0
-    )
+    outcome = call_machine_code(routine, frame.address, frame.pc, state.steps_left)
     state.in_machine_code = False
-    if left < 0:
-        _adopt_frames(state, flow, frame, left == FAILED)
+    if outcome < 0:
+        adopt_frames(state, flow, frame, outcome)
         return False
-    state.steps_left = left
+    state.steps_left = outcome
     return True
 
 
+@inline
+def call_machine_code(routine: Routine, frame: int, pc: int, budget: int) -> int:
+    """Returns the outcome of a routine's machine code. Set the state's two fields for it first."""
+    return call_slot(routine.routine_slot, routine.address, frame, pc, budget, 0)[0]
+
+
 @noinline
-def _adopt_frames(state: VmState, flow: Flow, frame: StackFrame, has_failed: bool) -> None:
+def adopt_frames(state: VmState, flow: Flow, frame: StackFrame, outcome: int) -> None:
     """Links the frames that machine code has written above the one that it was entered with."""
     state.hidden_builders = 0
     while frame.address < state.stopped_frame:
         inner = state.at(StackFrame, frame.end)
         inner.caller_distance, inner.depth = frame.routine.frame_bytes, frame.depth + 1
         frame = inner
-    if flow.frame is not None:  # Otherwise the flow has ended itself.
+    if not flow.blocked_by & ENDED:
         flow.frame = frame
     if state.wants_interpreter:
         state.wants_interpreter = False
         frame.next -= STEP_BYTES
         state.steps_left += 1
-    elif has_failed:
+    elif outcome == FAILED:
         propagate()

@@ -32,7 +32,9 @@ from oris.server.kernel.units import export
 
 MAX_CALL_DEPTH: Final = 10_000
 _MAX_NATIVE_WORK: Final = 50_000_000  # The micro-instructions that one native call may count as.
-INTERRUPT: Final = 1 << 62  # This bit of `work` outweighs any budget, and so stops the machine.
+_INTERRUPT: Final = 1 << 62  # This bit of `work` outweighs any budget, and so stops the machine.
+_MEASUREMENT_DUE: Final = 1 << 61  # This one asks for the heap to be measured then.
+WORK_MASK: Final = _MEASUREMENT_DUE - 1
 
 # These are the effects that the JIT looks for in what an instruction calls.
 SPENDS: Final = "spends"
@@ -63,7 +65,7 @@ class VmState(Singleton, slot=6):
     """
 
     steps_left: int  # The budget of the machine's present run, less the instructions so far.
-    work: int  # What natives have spent in that run, and perhaps the bit INTERRUPT.
+    work: int  # What natives have spent in that run, and perhaps some bits above WORK_MASK.
     work_before_native: int  # What `work` was as the Python code under way was called.
     charged: int  # An upper bound on the bytes in use, garbage included.
     measured: int  # The bytes in use when the heap was last measured.
@@ -82,7 +84,6 @@ class VmState(Singleton, slot=6):
     billed: Routine | None  # The routine by which `payer` was chosen.
     has_users: bool  # Until then, nobody but the host can pay for a turn.
     is_running: bool  # A flow is running. Natives' code also runs between turns.
-    is_measurement_due: bool
     in_machine_code: bool  # The JIT's code runs, so the current flow's stack is not complete.
     wants_interpreter: bool  # It has failed with no error, for the interpreter to take over.
     hidden_builders: u32  # How many of its frames have `removes_this`.
@@ -139,10 +140,10 @@ class VmState(Singleton, slot=6):
     @property
     def native_work(self) -> int:
         """Returns what the Python code under way has spent."""
-        return self.work - self.work_before_native & ~INTERRUPT
+        return self.work - self.work_before_native & WORK_MASK
 
     def begin_native(self) -> None:
-        self.work_before_native = self.work & ~INTERRUPT
+        self.work_before_native = self.work & WORK_MASK
 
     def check_native_work(self) -> None:
         """Stops a native whose work is known only as it goes, since no scheduler can preempt it."""
@@ -152,11 +153,11 @@ class VmState(Singleton, slot=6):
     @effect(SPENDS)
     def interrupt(self) -> None:
         """Makes the machine return to the scheduler after this instruction."""
-        self.work |= INTERRUPT
+        self.work |= _INTERRUPT
 
     @property
     def interrupted(self) -> bool:
-        return self.work & INTERRUPT != 0
+        return self.work >= _INTERRUPT
 
     @inline
     @effect(NEEDS_STACK)
@@ -195,8 +196,12 @@ class VmState(Singleton, slot=6):
         if size > self.limits.heap_bytes:
             self.charged -= size
             raise self.memory_error()
-        self.is_measurement_due = True
+        self.work |= _MEASUREMENT_DUE
         self.interrupt()
+
+    @property
+    def is_measurement_due(self) -> bool:
+        return self.work & _MEASUREMENT_DUE != 0
 
     def charge_now(self, size: int) -> None:
         """Charges, and refuses at once what does not fit. The flow's stack must be whole."""
@@ -237,7 +242,8 @@ class VmState(Singleton, slot=6):
         the whole limit is refused without a walk. Growth of under 1/64 of the limit blames nobody,
         and about 1/16 of the limit is charged between two measurements.
         """
-        self.is_measurement_due, limit = False, self.limits.heap_bytes
+        self.work &= ~_MEASUREMENT_DUE
+        limit = self.limits.heap_bytes
         users_limit = limit - limit // 4 if self.accounts else limit
         if self.charged > users_limit:
             in_use = self.charged - requested if requested > limit else self.hooks.bytes_in_use()

@@ -39,7 +39,7 @@ def overview(env: Environment, history: EditHistory) -> Overview:
 def _entry_code(env: Environment, flow: Flow) -> Code:
     """Returns the function that a flow started in. A `main` has no stack between two runs."""
     if flow.code is IDLE and flow.owner is not None:
-        return flow.owner.layout.method(env.flow_table.main_selector) or IDLE
+        return flow.owner.layout.method(env.linker.main) or IDLE
     return flow.at(StackFrame, flow.stack).routine.code if flow.frame else IDLE
 
 

@@ -124,7 +124,7 @@ def inspect(
         )
     if withheld:
         return result
-    has_main = instance.layout.method(env.flow_table.main_selector) is not None
+    has_main = instance.layout.method(env.linker.main) is not None
     own_flows = list(env.flow_table.flows_of(instance))
     variables = islice(variables_of(env, instance), values.MAX_FIELDS)
     return replace(
