@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from oris.server.interp.jit import support
+from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.frames import ENTRY, FRAME, ROUTINE, STATE, FrameBuilder
 from oris.server.interp.jit.liveness import successors
 from oris.server.interp.jit.plan import Call, Node, Plan, Reach
@@ -66,6 +67,10 @@ class _RoutineBuilder(FrameBuilder):
         self._labels = {pc: self.new_label() for pc in (*plan.entries, *(to for _, to in jumps))}
         self._loop_tops = {target for pc, target in jumps if target <= pc}
         self._longest = self._longest_paths()
+        sites, self._reusable = find_temporaries(plan, self.live)
+        self._temporaries = {pc: self.new_variable("i64") for pc in sites}  # Each one's last array.
+        for variable in self._temporaries.values():
+            self.set(variable, "i64", "0")
 
     def build(self, name: str) -> Function:
         self._enter(is_root=name == ROOT)
@@ -197,7 +202,15 @@ class _RoutineBuilder(FrameBuilder):
         assert function is not None
         may_go_on = not function.effects.isdisjoint((NEEDS_STACK, HOST_EFFECT))
         failure = self.exit_failed(self.pc, may_go_on) if function.may_fail else ""
-        return self.call(function, operands, failure)
+        if self.pc in self._reusable:
+            self._release(self.pc)
+        results = self.call(function, operands, failure)
+        if self.pc in self._temporaries:
+            self.set(self._temporaries[self.pc], "i64", results[0])
+        return results
+
+    def _release(self, site: int) -> None:
+        self._call_support(support.release, self.get(self._temporaries[site], "i64"))
 
     def _call_support(self, definition: Callable[..., Any], *operands: str) -> tuple[str, ...]:
         function = support.compiled(definition)
@@ -219,6 +232,8 @@ class _RoutineBuilder(FrameBuilder):
             self.store(INT, str(CallArea.ADDRESS), WORD_BYTES * at, f"call area {at}", [word])
 
     def _leave(self, node: Node) -> None:
+        for site in self._temporaries:
+            self._release(site)
         width = node.width or self.plan.removes_this  # A builder returns its `this`.
         self._to_call_area([self.word(node.a + offset) for offset in range(width)])
         self.pending += 1

@@ -15,6 +15,7 @@ from oris.server.interp.jit.plan import Node, Plan, Words, word_set
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.marshalling import parameters_of
 from oris.server.interp.vm.natives import KernelNative
+from oris.server.kernel.ir import HOST_EFFECT
 from oris.server.kernel.types import Pointer
 
 _ARRAY: Final = Pointer(Array)
@@ -66,16 +67,27 @@ def _union(holders: dict[int, _Sites], words: Words) -> _Sites:
     return sites
 
 
+def _native_of(node: Node) -> KernelNative | None:
+    """Returns the kernel native that is called, unless Python may get a view of its arrays."""
+    native = node.call and node.call.callee
+    if (
+        isinstance(native, KernelNative)
+        and f"{HOST_EFFECT} {_ARRAY}" not in native.compiled().effects
+    ):
+        return native
+    return None
+
+
 def _is_site(node: Node) -> bool:
-    if node.call and isinstance(node.call.callee, KernelNative):
-        return parameters_of(node.call.callee.function).result == _ARRAY
+    if native := _native_of(node):
+        return parameters_of(native.function).result == _ARRAY
     return node.name in ("copy", "new_container")
 
 
 def _harmless_reads(node: Node) -> Words:
     """Returns the words that an instruction reads without keeping them."""
-    if node.call and isinstance(node.call.callee, KernelNative):
-        types = parameters_of(node.call.callee.function).passed().values()
+    if node.call and (native := _native_of(node)):
+        types = parameters_of(native.function).passed().values()
         pairs = zip(types, node.call.arguments, strict=True)
         return word_set(*(run for type, run in pairs if type == _ARRAY))
     if node.name in ("move_ref", "move_two_refs", "copy", "next") or node.name.startswith(

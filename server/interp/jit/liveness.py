@@ -14,14 +14,14 @@ def successors(plan: Plan, pc: int) -> Iterator[int]:
         yield node.target
 
 
-def live_words(plan: Plan, with_kept: bool = True) -> list[Words]:
+def live_words(plan: Plan) -> list[Words]:
     """Returns, before each instruction, the words that the code or an observer may yet read."""
     live, is_stable = [0] * len(plan.nodes), False
     while not is_stable:
         is_stable = True
         for pc in reversed(range(len(plan.nodes))):
             node = plan.nodes[pc]
-            words = node.reads | node.kept * with_kept
+            words = node.reads | node.kept
             for successor in successors(plan, pc):
                 words |= live[successor] & ~node.writes
             for start, end in plan.handlers:  # An instruction that fails writes nothing.

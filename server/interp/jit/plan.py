@@ -13,8 +13,8 @@ from typing import Final, NamedTuple, TypeAlias
 from oris.server.interp.vm import calls
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.decoder import Decoder, Instruction, entry_points
-from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.flow import STACK_PAGE_BYTES
+from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.machine_code import CALL_AREA_WORDS
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations.catalog import READS, WRITES, Access

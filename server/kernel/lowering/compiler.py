@@ -75,7 +75,11 @@ class Compiler:
                 word = convert(builder, word, INT) if word.type == BOOL else word
                 builder.store(word.type, str(EXCHANGE), 8 * at, "exchange", word.operands)
             _call_python(builder, callback.symbol)
-            builder.effects |= set() if callback.raises else {HOST_EFFECT}
+            if not callback.raises:
+                crossing = (
+                    each for each in (*parameters.items, result) if isinstance(each, Pointer)
+                )
+                builder.effects |= {HOST_EFFECT, *(f"{HOST_EFFECT} {each}" for each in crossing)}
             results = [
                 (
                     scalar,
