@@ -186,12 +186,12 @@ class RemoteDirectory:
 
     def _register(self, instance: Instance) -> None:
         instance.stage = REMOTE
-        instance.kind.remote_instances[instance.number] = instance
+        instance.kind.remote_instances.add(instance)
         self.make_stub(instance)
 
     def _unregister(self, instance: Instance) -> None:
         self.make_stub(instance)
-        del instance.kind.remote_instances[instance.number]
+        instance.kind.remote_instances.discard(instance.number)
         instance.release_row()
         instance.states = instance.native_states = None
 

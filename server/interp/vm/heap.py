@@ -11,11 +11,13 @@ from oris.server.interp.vm.types import LIBRARY_PREFIX, REFS, Type
 from oris.server.interp.vm.values import zero_word
 from oris.server.interp.vm.watchpoint import Watchpoint
 from oris.server.interp.vm.words import WORD_BYTES, read_value, write_value
-from oris.server.kernel.directives import inline
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import Heap, new, new_buffer
+from oris.server.kernel.int_map import IntMap
 from oris.server.kernel.intrinsics import is_index
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record, Singleton, Tagged, Trailing, size_of
+from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
 
@@ -69,6 +71,7 @@ class Layout(Record):
     ancestor_list: "List[Layout]"
     descendants: "List[Layout]"  # The class itself and every subclass.
     instances: "IdMap[Instance]"  # By the N of their names, `Class.N`.
+    remote_instances: "StubTable"
     destructor_routine: Routine | None
     selector_count: u32
     defined: Buffer[u8]  # For each of so many selectors, whether it has that method.
@@ -83,11 +86,11 @@ class Layout(Record):
         self.references = new(self, List[tuple[u32, Descriptor]])
         self.ancestor_list, self.descendants = new(self, List[Layout]), new(self, List[Layout])
         self.instances = new_id_map(self, IdMap[Instance])
+        self.remote_instances = new(self, StubTable)
         self.members: list[Member] = []
         self.places: dict[int, int] = {}  # By member number.
         self.methods: list[Code | None] = []  # By selector number.
         self.ancestors: list[Layout] = []  # The class itself, then its bases in C3 order.
-        self.remote_instances: dict[int, Instance] = {}  # Stubs for other regions' instances.
         self._cached_selectors: set[int] = set()
 
     @inline
@@ -140,8 +143,9 @@ class Layout(Record):
 
     def find_instance(self, number: int) -> "Instance | None":
         """Returns the instance with that number, whether it is in this region or another."""
-        found = self.instances.get(number) if 0 < number < 1 << 62 else None
-        return found or self.remote_instances.get(number)
+        if not 0 < number < 1 << 62:
+            return None
+        return self.instances.get(number) or self.remote_instances.get(number)
 
     def has(self, member: Member) -> bool:
         return member.number in self.places
@@ -209,6 +213,33 @@ def new_layout(world: Record, number: int, key: str) -> Layout:
     layout = new(world, Layout, _NEAR_ENTRIES * size_of(Buffer[tuple[u32, Routine | None]]))
     layout.set_up(number, key)
     return layout
+
+
+class StubTable(IntMap):
+    """A stub table has a class's stubs for other regions' instances, by number."""
+
+    def get(self, number: int) -> "Instance | None":
+        return self.at(Instance, self.find(number))
+
+    def add(self, stub: "Instance") -> None:
+        self.put(stub.number, stub.address)
+
+    def __len__(self) -> int:
+        return self.size
+
+    @export
+    def in_order(self) -> "List[Instance]":
+        """Returns a new list of the stubs, oldest first."""
+        stubs = new(self, List[Instance])
+        for at in range(self.capacity):
+            if self.entries[at][1] != 0:
+                stubs.append(self.at(Instance, self.entries[at][1]))
+        sort_oldest_first(stubs)
+        return stubs
+
+    def values(self) -> list["Instance"]:
+        """Returns the same, for Python alone."""
+        return list(self.in_order()) if self.size else []
 
 
 class Layouts(Singleton, slot=5):
@@ -355,6 +386,18 @@ def new_placeholder(kind: Layout, number: int, serial: int, stage: int) -> Insta
     instance.kind, instance.layout = kind, kind.singleton(Layouts).tombstone
     instance.number, instance.serial, instance.stage = number, serial, stage
     return instance
+
+
+@export
+@noinline
+def sort_oldest_first(instances: List[Instance]) -> None:
+    pairs = new(instances, List[Keyed])
+    pairs.reserve(len(instances))
+    for instance in instances:
+        pairs.append((instance.serial, instance.address))
+    sort_by_key(pairs)
+    for at in range(len(pairs)):
+        instances[at] = instances.at(Instance, pairs[at][1])
 
 
 def _set_zero_references(instance: Instance) -> None:

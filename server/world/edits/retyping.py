@@ -137,6 +137,6 @@ def delete_stubs(env: Environment, kind: Layout) -> None:
         if instance.body is not None:
             env.space.remove_body(instance)
         remove_from_grids(instance)
+        kind.remote_instances.discard(instance.number)
         instance.stage = DELETED
         instance.release_row()
-    kind.remote_instances = {}

@@ -127,7 +127,7 @@ class ValueReader:
                 state.classes[class_key], number, serial, REMOTE
             )
             if is_listed:
-                instance.kind.remote_instances[number] = instance
+                instance.kind.remote_instances.add(instance)
         kinds = [decode_type(type) for type, _ in heap.containers]
         self._containers = [_empty_container(state, type) for type in kinds]
         for container, (_, contents) in zip(self._containers, heap.containers, strict=True):
