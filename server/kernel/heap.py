@@ -135,7 +135,7 @@ class Heap(Singleton, slot=0):
     @noinline
     @unchecked
     def _refill(self, index: int) -> int:
-        """Returns a new free list, from a page that waits to be swept or else from an unused one."""
+        """Returns a new free list, from a page that waits to be swept or from an unused one."""
         unswept, size = self.at(Buffer[u32], UNSWEPT), _CLASS_BYTES[index >> 1]
         first = 0
         while first == 0:

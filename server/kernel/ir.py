@@ -18,7 +18,8 @@ from oris.server.kernel.types import Type, in_registers
 FAILURE: Final = "failure"  # The label at which a function returns as failed.
 UNLIKELY: Final = ", !prof !1"  # This ends a branch whose first target is seldom taken.
 WORD_ALIAS: Final = "word"  # A word may be stored as an int and loaded as a float.
-# A callback that returns has this effect, and one such as "host Array" for each record that it sees.
+# A callback that returns has this effect, and one such as "host Array" for each record that it
+# sees.
 HOST_EFFECT: Final = "host"
 _PRELUDE: Final = ('!0 = !{!"memory"}', '!1 = !{!"branch_weights", i32 1, i32 2000}')
 _MAX_INLINE_SIZE: Final = 60  # A function of this many instructions is inlined unasked.

@@ -33,7 +33,7 @@ class List(Record, Generic[T]):
         self.items[index] = value
 
     def __iter__(self) -> Iterator[T]:
-        """Walks a copy, in Python. A compiled loop walks the list itself, as it grows or shrinks."""
+        """Walks a copy, in Python. A compiled loop walks the list itself, as it changes."""
         return iter(self.items.values(self.length))
 
     def append(self, value: T) -> None:

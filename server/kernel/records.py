@@ -13,7 +13,7 @@ value in the class body is Python's alone, and lives in the view.
 import sys
 import typing
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Final, Generic, NamedTuple, Self, TypeVar
@@ -32,6 +32,7 @@ from oris.server.kernel.types import (
 )
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R", bound="Record")
 S = TypeVar("S", bound="Singleton")
 
@@ -42,7 +43,12 @@ _TAGGED: Final[dict[int, type["Tagged"]]] = {}
 _SINGLETONS: Final[dict[int, type["Singleton"]]] = {}
 
 
-@cache
+def _cached(function: F) -> F:
+    """Does what `cache` does, but keeps the signature, which mypy needs to accept a class."""
+    return typing.cast(F, cache(function))
+
+
+@_cached
 def _specialised(generic: type["Record"], argument: Any) -> type:
     body = {"generic": generic, "arguments": (argument,), "__module__": generic.__module__}
     return type(f"{generic.__name__}[{argument}]", (generic,), body)
@@ -199,7 +205,7 @@ class Field(NamedTuple):
         return isinstance(self.type, Pointer) and self.type.record.generic is Trailing
 
 
-@cache
+@_cached
 def fields_of(record: type[Record]) -> dict[str, Field]:
     """Lays a record's fields out in the order written, and gives its views a property for each.
 
@@ -216,7 +222,7 @@ def fields_of(record: type[Record]) -> dict[str, Field]:
     return fields
 
 
-@cache
+@_cached
 def _field_names(record: type) -> list[str]:
     """Returns the fields that a class itself declares. The cache outlasts their properties."""
     annotations = {} if record is Record else typing.cast(Any, record).__annotations__
@@ -256,7 +262,7 @@ def _property(field: Field) -> property:
     )
 
 
-@cache
+@_cached
 def size_of(record: type[Record]) -> int:
     """Returns the bytes that a record takes before its trailing buffer, or a buffer's element."""
     if issubclass(record, Buffer):
@@ -265,7 +271,7 @@ def size_of(record: type[Record]) -> int:
     return max([0, *(each.offset + (0 if each.is_trailing else each.type.size) for each in fields)])
 
 
-@cache
+@_cached
 def holds_addresses(record: type[Record]) -> bool:
     """Tells whether the collector must look inside a record, or a buffer's elements.
 

@@ -33,7 +33,7 @@ _REMOVAL_WORK: Final = 10  # and removing an instance or ending one of its flows
 
 
 class FlowListener:
-    """A flow listener is the callbacks by which the scheduler reaches Python in the layers above."""
+    """A flow listener is the callbacks by which the scheduler reaches Python above it."""
 
     def on_removed(self, instance: Instance) -> None:
         """Handles an instance that has left the world, but still has its native state.

@@ -145,9 +145,9 @@ class Turns(Singleton, slot=13):
                 if self._is_due(flow):
                     break
             else:
-                assert main is not None and flow.owner is not None
-                state.current, state.singleton(CallArea).words[0] = flow, flow.owner.address
-                left = call_machine_code(main, stack, FRESH, left)
+                state.current = flow
+                state.singleton(CallArea).words[0] = cast(Instance, flow.owner).address
+                left = call_machine_code(cast(Routine, main), stack, FRESH, left)
                 if unlikely(left < 0):
                     self.position = position + 1
                     return self._go_on_with_main(flow, left)

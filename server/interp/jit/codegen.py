@@ -24,6 +24,7 @@ from oris.server.interp.vm.machine_code import FRESH, CallArea
 from oris.server.interp.vm.marshalling import from_words, parameters_of, to_words
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations import catalog, objects
+from oris.server.interp.vm.operations.table import OPERATIONS
 from oris.server.interp.vm.routine import STEP_BYTES, Routine, Step
 from oris.server.interp.vm.state import NEEDS_STACK, SPENDS, VmState
 from oris.server.interp.vm.words import WORD_BYTES
@@ -138,7 +139,7 @@ class _RoutineBuilder(FrameBuilder):
     def _definition(self, node: Node) -> Callable[..., Any] | None:
         if node.name == "delete":
             return objects.delete_or_find_destructor
-        operation = catalog.OPERATIONS.get(node.name)
+        operation = OPERATIONS.get(node.name)
         if operation is None or operation.uses_frame:
             return None
         return (

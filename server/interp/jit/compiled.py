@@ -13,7 +13,7 @@ _MAX_RECORDS: Final = 500
 
 
 class MachineCode:
-    """Machine code is one plan's linked function. It has a slot in the code table while it lives."""
+    """Machine code is one plan's linked function, with a slot in the code table."""
 
     def __init__(self, plan: Plan) -> None:
         from oris.server.interp.jit.codegen import ROOT, Module  # Short runs never need it.

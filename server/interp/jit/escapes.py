@@ -1,7 +1,8 @@
 """This module is an escape analysis, which finds the arrays that only their routine ever sees.
 
-Most results of `neighbors` and the like are walked once and dropped. Machine code frees such an array
-as soon as it is done with it, so the next one takes the same block, which is still in the cache.
+Most results of `neighbors` and the like are walked once and dropped. Machine code frees such an
+array as soon as it is done with it, so the next one takes the same block, which is still in the
+cache.
 
 A site is an instruction that makes an array. A native that returns an `Array` is one, since it must
 return a new one, and a native that takes one must not keep it. A copy shares the elements of its

@@ -94,7 +94,7 @@ class FrameBuilder(Builder):
         return left
 
     def require_budget(self, count: int, exit: str) -> None:
-        """Leaves unless the interpreter would run so many more instructions. None may be pending."""
+        """Leaves unless the interpreter would run so many more instructions."""
         spare = self.emit(f"sub i64 {self.settle()}, {count}")
         self.leave_if(
             self.emit(f"icmp slt i64 {spare}, {self.field(VmState, STATE, 'work')}"), exit

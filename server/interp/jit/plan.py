@@ -23,7 +23,8 @@ from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import Type
 from oris.server.interp.vm.words import WORD_BYTES
 
-# LLVM's time grows faster than a function does. These bound it, and so what a program can ask of it.
+# LLVM's time grows faster than a function does. These bound it, and so what a program can ask of
+# it.
 MAX_NODES: Final = 600  # A longer routine is only ever interpreted.
 # So is one with more registers than fit in the free page of a stack.
 MAX_WORDS: Final = (STACK_PAGE_BYTES - FRAME_HEADER_BYTES) // WORD_BYTES
@@ -181,7 +182,7 @@ class Planner:
             is_defined = state.function_codes[callee.number] is not None
             return calls.find_function(state, callee.number).code if is_defined else None
         routine = calls.method_or_none(state.layouts[callee.layout], callee.number)
-        return routine and routine.code
+        return routine.code if routine else None
 
     def _admit(self, routine: Routine) -> bool:
         """Admits a callee that has not run yet, unless that would open a user's account early."""

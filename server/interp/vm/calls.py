@@ -87,7 +87,7 @@ def resolve_method(layout: Layout, selector: int) -> Routine | None:
 
 @host
 def _require_method(state: VmState, target: Instance | None, selector: int) -> Routine:
-    routine = target and resolve_method(target.layout, selector)
+    routine = resolve_method(target.layout, selector) if target else None
     if routine is None:
         raise member_error(target, state.selector_names[selector])
     return routine

@@ -211,7 +211,7 @@ class Flow(Record):
         return self.deadline if self.timer == TIME_TIMER else -1.0
 
     def push(self, code: Code, arguments: Sequence[object] = ()) -> None:
-        """Adds a frame for `code`, with these values in its first parameters and zeros elsewhere."""
+        """Adds a frame for `code`, with these values in its parameters and zeros elsewhere."""
         self.push_blank_frame(self.singleton(Routines).decoded(code))
         if arguments:
             self.pass_arguments(arguments)

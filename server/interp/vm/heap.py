@@ -1,5 +1,6 @@
 """This module defines instances, and the layouts that say where their members are."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from oris.server.interp.vm.accounts import Account
@@ -124,7 +125,7 @@ class Layout(Record):
         return self._has_far_ancestor(other)
 
     def _has_far_ancestor(self, other: "Layout") -> bool:
-        for ancestor in self.ancestor_list:  # noqa: SIM110
+        for ancestor in self.ancestor_list:
             if ancestor.number == other.number:
                 return True
         return self is other
@@ -135,11 +136,11 @@ class Layout(Record):
     def destructor(self) -> Code | None:
         """Returns the code that runs every destructor, if there is any."""
         routine = self.destructor_routine
-        return routine and routine.code
+        return routine.code if routine else None
 
     @destructor.setter
     def destructor(self, code: Code | None) -> None:
-        self.destructor_routine = code and self.singleton(Routines).of(code)
+        self.destructor_routine = self.singleton(Routines).of(code) if code else None
 
     def find_instance(self, number: int) -> "Instance | None":
         """Returns the instance with that number, whether it is in this region or another."""
@@ -252,7 +253,7 @@ class Layouts(Singleton, slot=5):
         super().__init__(heap.memory)
         self.tombstone = new_layout(heap, -1, "")
         # The JIT sets this. It is called when something that machine code assumes has changed.
-        self.on_methods_changed = lambda: None
+        self.on_methods_changed: Callable[[], None] = lambda: None
 
 
 class InstanceState(Tagged):

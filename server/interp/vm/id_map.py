@@ -95,7 +95,7 @@ class IdMap(Record, Generic[T]):
                 pairs.append((item.number, item.address))
             sort_by_key(pairs)
             for at in range(kept):
-                items[at] = self.at(type(items[at]), pairs[at][1])
+                items[at] = self.at(type(items[at]), pairs[at][1])  # type: ignore[type-var]
         self.last_number = items[kept - 1].number if kept else 0
 
     # The rest is for Python alone.

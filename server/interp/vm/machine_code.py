@@ -9,7 +9,8 @@ such functions directly, so it writes no frame. It ends in one of three ways:
   interpreter. Then it and each of its callers write their frames, and return `STOPPED`.
 - It fails with an error set, does the same, and returns `FAILED`.
 
-So Python and the scheduler never see a flow in any state but those that the interpreter could leave.
+So Python and the scheduler never see a flow in any state but those that the interpreter could
+leave.
 """
 
 from typing import Final

@@ -21,8 +21,8 @@ from oris.server.interp.vm.texts import Text, Texts
 from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, array_of
 from oris.server.interp.vm.values import CONTAINER_BYTES, INSTANCE_BYTES, STRING_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
-from oris.server.kernel import collector
-from oris.server.kernel.directives import Hook, effect, host, inline, noinline
+from oris.server.kernel import collector, directives
+from oris.server.kernel.directives import Hook, effect, inline, noinline
 from oris.server.kernel.heap import Heap, new
 from oris.server.kernel.intrinsics import is_compiled, propagate
 from oris.server.kernel.lists import List
@@ -177,8 +177,9 @@ class VmState(Singleton, slot=6):
     def charge(self, size: int) -> None:
         """Counts bytes against the memory budget. Call this before allocating them.
 
-        It may raise `Fault`. Code that must not fail adds to `charged` directly instead. If the heap
-        must be measured, compiled code has that done after its instruction, when the stack is whole.
+        It may raise `Fault`. Code that must not fail adds to `charged` directly instead. If the
+        heap must be measured, compiled code has that done after its instruction, when the stack is
+        whole.
         """
         payer = self.payer
         if size > self.limits.allocation or payer.out_of_memory:
@@ -231,7 +232,7 @@ class VmState(Singleton, slot=6):
     def memory_error(self) -> Fault:
         return Fault(f"out of memory: the world may use {self.limits.heap_bytes >> 20} MiB")
 
-    @host
+    @directives.host
     def measure_heap(self, requested: int) -> None:
         """Measures what is really in use, if the charges leave a doubt that it fits.
 
@@ -361,7 +362,7 @@ class VmState(Singleton, slot=6):
             raise Fault(f"there is no class '{name}'")
         return layout
 
-    @host
+    @directives.host
     def _look_up_class(self, name: Text) -> None:
         layout = self.find_class(str(name))
         name.class_epoch, name.class_address = self.class_epoch, layout.address if layout else 0

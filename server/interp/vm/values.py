@@ -1,4 +1,4 @@
-"""This module gives each type its zero value, and says what values count against the memory limit."""
+"""This module gives each type its zero value, and says how much memory a value is charged."""
 
 from typing import Any, Final
 

@@ -69,4 +69,4 @@ def reference_to(memory: Memory, value: Any) -> int:
     """Returns the address that stands for a Python value."""
     if isinstance(value, str):
         return memory.singletons[Texts].encode(value)  # type: ignore[no-any-return]
-    return 0 if value is None else value.address  # type: ignore[no-any-return]
+    return 0 if value is None else value.address

@@ -231,7 +231,7 @@ def _definitions(module: str) -> dict[int, ast.FunctionDef]:
     tree = ast.parse(source_of(module))
     bodies = [tree.body, *(each.body for each in tree.body if isinstance(each, ast.ClassDef))]
     return {
-        min(each.lineno for each in (node, *node.decorator_list)): node
+        min([node.lineno, *(each.lineno for each in node.decorator_list)]): node
         for body in bodies
         for node in body
         if isinstance(node, ast.FunctionDef)

@@ -233,10 +233,10 @@ class ExpressionLowering(Builder):
         if function is typing.cast:
             return self.value(node.args[1])._replace(type=self.annotated_type(node.args[0]))
         for each in node.args:
-            is_starred = isinstance(each, ast.Starred)
-            arguments += (
-                values.items_of(self.value(each.value)) if is_starred else [self.value(each)]
-            )  # type: ignore[attr-defined]
+            if isinstance(each, ast.Starred):
+                arguments += values.items_of(self.value(each.value))
+            else:
+                arguments.append(self.value(each))
         named = {str(each.arg): self.value(each.value) for each in node.keywords}
         return self.apply(function, *arguments, **named)
 

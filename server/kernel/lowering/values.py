@@ -70,11 +70,8 @@ def convert(builder: Builder, value: Value, type: Type) -> Value:
         return value
     if value == NONE and type == VOID:
         return Value(VOID)
-    if isinstance(type, Pointer):
-        if value == NONE or (
-            isinstance(found, Pointer | FixedPointer) and _is_a(found.record, type.record)
-        ):
-            return Value(type, (address_of(value),))
+    if isinstance(type, Pointer) and (value == NONE or _is_a(found, type.record)):
+        return Value(type, (address_of(value),))
     if isinstance(type, Tuple) and isinstance(found, Tuple) and len(found.items) == len(type.items):
         pairs = zip(items_of(value), type.items, strict=True)
         return tuple_of([convert(builder, item, wanted) for item, wanted in pairs])
@@ -86,8 +83,11 @@ def convert(builder: Builder, value: Value, type: Type) -> Value:
     raise KernelError(f"expected {type}, found {found}")
 
 
-def _is_a(record: Any, base: Any) -> bool:
-    """Tells whether one class derives from another, as `Trailing[int]` does from `Buffer[int]`."""
+def _is_a(found: Type, base: Any) -> bool:
+    """Tells whether a type points to a subclass, as `Trailing[int]` is one of `Buffer[int]`."""
+    if not isinstance(found, Pointer | FixedPointer):
+        return False
+    record = found.record
     if record.generic and base.generic:
         return issubclass(record, base.generic) and record.arguments == base.arguments
     return issubclass(record, base)

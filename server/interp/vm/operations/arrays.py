@@ -62,7 +62,7 @@ def push(state: VmState, array: Array, value: Words, width: int) -> None:
 
 
 def charge_for_copy(state: VmState, array: Array) -> None:
-    """Charges as if the elements were copied now, since whether they ever are depends on the past."""
+    """Charges as if the elements were copied now. Whether they ever are depends on the past."""
     state.charge(CONTAINER_BYTES + WORD_BYTES * array.words())
     state.spend(CONTAINER_WORK + array.length // 16)
 

@@ -64,8 +64,9 @@ def _find_elsewhere(state: VmState, kind: int, number: int, must_exist: bool) ->
 
 
 @operation("activate")
-def activate(state: VmState, instance: Instance) -> None:
-    on_activate(state, instance)
+def activate(state: VmState, instance: Instance | None) -> None:
+    if instance is not None:  # Only a damaged snapshot could give it NONE.
+        on_activate(state, instance)
 
 
 @inline
@@ -82,7 +83,8 @@ def delete_or_find_destructor(state: VmState, target: Instance | None) -> Routin
 
 @frame_operation("remove")
 def remove(state: VmState, frame: StackFrame, step: Step) -> None:
-    on_remove(state, state.at(Instance, frame.words[step.b]))
+    if frame.words[step.b] != 0:
+        on_remove(state, state.at(Instance, frame.words[step.b]))
 
 
 @frame_operation("start")
