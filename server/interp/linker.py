@@ -4,9 +4,9 @@ It updates the tables that code refers to by number, and moves live instances to
 layouts. It touches only the entries, the classes and the instances that an edit changes.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from oris.server.interp.check import synthetic
@@ -62,9 +62,8 @@ class LinkResult:
 class Linker:
     """A linker keeps a VM's tables in step with a program, and makes synthetic code on demand.
 
-    `main` is that method's selector. `reactions` is the message bus's cache of the code that
-    handles a message, by the subscriber's layout, the method's name and the message's class. It is
-    kept here because each edit must empty it.
+    `main` is that method's selector. Each of `observers` is called when a name may have come to
+    mean other code, so that it can empty a cache.
     """
 
     def __init__(self, program: Program, state: VmState) -> None:
@@ -84,15 +83,22 @@ class Linker:
         self._destructors: dict[Layout, list[int]] = {}  # Each class's destructor calls these.
         self._classes_defining: dict[int, dict[Layout, None]] = {}  # The values are ordered sets.
         self._current_code: set[Code] | None = None
-        self.reactions: dict[tuple[Layout, str, Layout], Code] = {}
+        self.observers: list[Callable[[], None]] = []
 
     def selector(self, name: str, *parameters: Type) -> int:
         """Returns the selector number of a void method that the engine calls."""
         return self.program.numbers.selector(Selector(name, Signature(parameters, VOID)))
 
-    @cached_property
-    def on_message(self) -> int:
-        return self.selector("onMessage")
+    def layout(self, class_key: str) -> Layout:
+        """Returns the layout with a class's permanent number, even if an undo has removed it."""
+        number = self.program.numbers.layout(class_key)
+        if number >= len(self.state.layouts):
+            self.link_numbers()
+        return self.state.layouts[number]
+
+    def _notify_observers(self) -> None:
+        for observer in self.observers:
+            observer()
 
     def instance(self, owner: str) -> Instance | None:
         """Returns the live instance that a key such as "Sheep.3" names."""
@@ -126,7 +132,7 @@ class Linker:
         for key in classes:
             self._link_class(state.classes[key], result)
         self.link_numbers()
-        self.reactions = {}
+        self._notify_observers()
         state.class_epoch += bool(classes or result.removed)
         result.gained_main.sort(key=lambda instance: instance.serial)
         return result
@@ -392,7 +398,7 @@ class Linker:
         self.own[instance] = own
         if method and own.selectors == old.selectors:
             instance.layout.set_method(*method)
-            self.reactions = {}
+            self._notify_observers()
         else:
             self._link_own(instance)
 

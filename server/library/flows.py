@@ -1,14 +1,17 @@
 """This module has the natives for flows, time and the scheduler's modes."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Final
+from typing import Final, TypeAlias
 
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import SUSPENDED
+from oris.server.interp.vm.flow import SUSPENDED, Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.state import VmState
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.lists import List
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.failures import FailureTracker
@@ -23,7 +26,9 @@ topic: Final = Topic("flow", "Flows and time")
 MIN_STEP: Final = 1e-9  # A cycle's step is within these, in seconds.
 MAX_STEP: Final = 1e12
 WAIT_WORK: Final = 20  # Beginning and ending a wait cost this many micro-instructions.
+_FLOW_WORK: Final = 10  # Finding a flow costs this many.
 _MAX_CYCLES: Final = 1 << 52  # A longer wait would end in a cycle that a float cannot hold.
+_FlowNative: TypeAlias = Callable[[FlowTable, int], None]
 # Only the host may change a world's setting, and with regions only while the world loads.
 _setting: Final = partial(topic.native, host_only=True, in_region=WHILE_LOADING)
 
@@ -100,70 +105,83 @@ def _is_flow_alive_anywhere(env: Environment, remote: RemoteFlows, number: int) 
     return number in env.flow_table.flows or remote.has(number)
 
 
-@topic.native(
+@topic.kernel(
     "bool isFlowAlive(int flow)",
     "Whether it has started and not yet ended.",
     in_region=InRegion(implementation=_is_flow_alive_anywhere, uses=(Environment, RemoteFlows)),
 )
-def is_flow_alive(env: Environment, number: int) -> bool:
-    return number in env.flow_table.flows
+def is_flow_alive(table: FlowTable, number: int) -> bool:
+    return _find_flow(table, number) is not None
 
 
-def _require_local_flow(env: Environment, remote: RemoteFlows, number: int) -> None:
-    if number not in env.flow_table.flows and remote.has(number):
-        raise Fault(f"flow {number} is in another region: send its owner a message")
+@noinline
+def _find_flow(table: FlowTable, number: int) -> Flow | None:
+    table.state.spend_little(_FLOW_WORK)
+    return table.flows.get(number)
 
 
-_LOCAL_FLOW: Final = InRegion(guard=_require_local_flow, uses=(Environment, RemoteFlows))
+def _local_flow_native(signature: str, doc: str) -> Callable[[_FlowNative], _FlowNative]:
+    """Declares a native that acts on a flow, and so refuses one that is in another region."""
+
+    def declare(native: _FlowNative) -> _FlowNative:
+        def in_region(env: Environment, remote: RemoteFlows, number: int) -> None:
+            if number not in env.flow_table.flows and remote.has(number):
+                raise Fault(f"flow {number} is in another region: send its owner a message")
+            native(env.flow_table, number)
+
+        declared = InRegion(implementation=in_region, uses=(Environment, RemoteFlows))
+        return topic.kernel(signature, doc, in_region=declared)(native)
+
+    return declare
 
 
-@topic.native(
-    "void suspendFlow(int flow)",
-    "Takes its turns away. A flow that has ended is passed over.",
-    in_region=_LOCAL_FLOW,
+@_local_flow_native(
+    "void suspendFlow(int flow)", "Takes its turns away. A flow that has ended is passed over."
 )
-def suspend_flow(env: Environment, number: int) -> None:
-    if number in env.flow_table.flows:
-        env.flow_table.suspend(env.flow_table.flows[number])
+def suspend_flow(table: FlowTable, number: int) -> None:
+    if (flow := _find_flow(table, number)) is not None:
+        table.suspend(flow)
 
 
-@topic.native(
-    "void resumeFlow(int flow)",
-    "Gives them back from the next cycle. A wait goes on.",
-    in_region=_LOCAL_FLOW,
+@_local_flow_native(
+    "void resumeFlow(int flow)", "Gives them back from the next cycle. A wait goes on."
 )
-def resume_flow(env: Environment, number: int) -> None:
-    if number in env.flow_table.flows:
-        env.flow_table.unblock(env.flow_table.flows[number], SUSPENDED)
+def resume_flow(table: FlowTable, number: int) -> None:
+    if (flow := _find_flow(table, number)) is not None:
+        table.unblock(flow, SUSPENDED)
 
 
-@topic.native(
-    "void killFlow(int flow)",
-    "Ends it. A `main` stays ended until `restart()`.",
-    in_region=_LOCAL_FLOW,
-)
-def kill_flow(env: Environment, number: int) -> None:
-    if number in env.flow_table.flows:
-        env.flow_table.end(env.flow_table.flows[number])
+@_local_flow_native("void killFlow(int flow)", "Ends it. A `main` stays ended until `restart()`.")
+def kill_flow(table: FlowTable, number: int) -> None:
+    table.state.require_stack()
+    if (flow := _find_flow(table, number)) is not None:
+        table.end(flow)
 
 
-@topic.native(
+@noinline
+def _flows_of(table: FlowTable, instance: Instance) -> List[Flow]:
+    flows = table.flows_of(instance)
+    table.state.spend_little(_FLOW_WORK + 2 * len(flows))
+    return flows
+
+
+@topic.kernel(
     "void Object::suspend()", "Suspends all its flows, and those that it starts meanwhile."
 )
-def suspend(env: Environment, this: Instance) -> None:
-    flows = env.flow_table.flows_of(this)
+def suspend(table: FlowTable, this: Instance) -> None:
+    flows = _flows_of(table, this)
     for flow in flows:
-        env.flow_table.require_may_wait(flow)
+        table.require_may_wait(flow)
     this.suspended = True
     for flow in flows:
-        env.flow_table.suspend(flow)
+        table.suspend(flow)
 
 
-@topic.native("void Object::resume()", "Resumes all its flows.")
-def resume(env: Environment, this: Instance) -> None:
+@topic.kernel("void Object::resume()", "Resumes all its flows.")
+def resume(table: FlowTable, this: Instance) -> None:
     this.suspended = False
-    for flow in env.flow_table.flows_of(this):
-        env.flow_table.unblock(flow, SUSPENDED)
+    for flow in _flows_of(table, this):
+        table.unblock(flow, SUSPENDED)
 
 
 @topic.native(

@@ -16,7 +16,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
 from oris.server.interp.vm.types import OBJECT, STRING
-from oris.server.library.messages import MessageBus
+from oris.server.library.subscriptions import MessageBus
 from oris.server.regions.directory import InstanceId, RemoteDirectory, id_of
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter, Transfer
 from oris.server.runtime.regions import RemoteOutbox
@@ -48,6 +48,7 @@ class MessageExchange(RemoteOutbox):
         self._systems = systems
         self._env = systems.env
         self._directory = directory
+        systems[MessageBus].outbox = self
         self.outbox: list[RemoteMessage] = []
         self.inbox: list[RemoteMessage] = []
         self.newcomers: set[int] = set()  # The serials of all who migrated in since the last cycle.

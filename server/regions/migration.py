@@ -9,16 +9,17 @@ from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.flow import Flow, new_flow
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.values import FLOW_BYTES, INSTANCE_BYTES
-from oris.server.library.locks import HeldLocks, MutexState, SemaphoreState
-from oris.server.library.messages import Mailbox, MessageBus, Subscriptions
+from oris.server.library.locks import MutexState, SemaphoreState, locks_held_by
+from oris.server.library.mailboxes import Mailbox
 from oris.server.library.plugins.objects import PluginObject
+from oris.server.library.subscriptions import Subscriptions
 from oris.server.library.users import AvatarState
 from oris.server.regions.directory import RemoteDirectory
 from oris.server.regions.migration_groups import Group
 from oris.server.regions.payload import Payload, PayloadReader, PayloadWriter
 from oris.server.regions.stacks import StackCodec
 from oris.server.runtime.failures import FailedMain
-from oris.server.runtime.native_state import find_state
+from oris.server.runtime.native_state import find_state, states_of
 from oris.server.space.body import body_of
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.flows import StoredFlow
@@ -104,12 +105,16 @@ class Migration:
         """Ends a group's flows here, and leaves a stub in place of each member."""
         env = self._env
         for lock in filter(None, (find_state(each, MutexState) for each in group)):
-            self._systems[HeldLocks].set_holder(lock, None)
+            lock.set_holder(None)
         for flow in self._flows_of(group):
             env.flow_table.end(flow)
         for member in group:
-            for state in (member.native_states or {}).values():
-                if isinstance(state, Mailbox | Subscriptions | FailedMain | PluginObject):
+            for state in states_of(member):
+                if isinstance(state, Mailbox):
+                    state.close(env.flow_table)
+                elif isinstance(state, Subscriptions):
+                    state.clear()
+                elif isinstance(state, FailedMain | PluginObject):
                     state.release(self._systems, member)
                 elif isinstance(state, AvatarState):
                     del self._systems.users.avatars[state.user]
@@ -149,7 +154,7 @@ class Migration:
             if migrant.is_moving:
                 env.space.motion_of(body)  # Asking for it lists the body among those that move.
         if subscriptions := find_state(member, Subscriptions):
-            subscriptions.rank = self._systems[MessageBus].next_rank()
+            subscriptions.move_to_end(self._systems, member)
         return member
 
     def _account(self, user: int | None) -> Account | None:
@@ -161,13 +166,13 @@ class Migration:
 
     def _fail_blocked_flows(self, group: Group) -> None:
         """Fails the group's flows that hold or wait for something which stays behind."""
-        states = [each for member in group for each in (member.native_states or {}).values()]
+        states = [each for member in group for each in states_of(member)]
         # A flow may go if it waits in one of these. None is the queue of a flow that waits in none.
         queues = [None, *(each.waiters for each in states if isinstance(each, SemaphoreState))]
         mailboxes = [each for each in states if isinstance(each, Mailbox)]
         queues += [queue for each in mailboxes for queue in each.waiters_by_class.values()]
         for flow in self._flows_of(group):
-            locks = self._systems[HeldLocks].by_flow.get(flow, ())
+            locks = locks_held_by(flow)
             if flow.queue not in queues or any(each not in states for each in locks):
                 verb = "waits for" if flow.queue not in queues else "holds"
                 message = f"{flow.owner} crossed a border, and what this flow {verb} stays behind"

@@ -19,7 +19,7 @@ from oris.server.library.users import AvatarState, TakeoverState
 from oris.server.regions.directory import is_copied
 from oris.server.regions.payload import references_in
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import find_state
+from oris.server.runtime.native_state import find_state, states_of
 from oris.server.runtime.occupancy import GridCells
 from oris.server.space.body import Body, body_of
 
@@ -90,7 +90,7 @@ class MigrationGroups:
         if not self._is_movable(instance):
             return False
         users: list[Flow | None] = []
-        for state in (instance.native_states or {}).values():
+        for state in states_of(instance):
             if isinstance(state, _IMMOVABLE):
                 return False
             users += state.waiters.flows if isinstance(state, SemaphoreState) else ()
@@ -141,7 +141,7 @@ def _ties(instance: Instance) -> list[Instance]:
         tied += [
             each.instance for each in (body.attachment.parent, *body.attachment.children) if each
         ]
-    for state in (instance.native_states or {}).values():
+    for state in states_of(instance):
         if isinstance(state, AvatarState):
             tied.append(state.agent)
         elif isinstance(state, TakeoverState):

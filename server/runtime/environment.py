@@ -9,7 +9,7 @@ from oris.server.interp.linker import Linker
 from oris.server.interp.syntax.lexer import MAX_SOURCE_LENGTH
 from oris.server.interp.vm.arrays import Array, array_of_values
 from oris.server.interp.vm.code import Code, Fault, Source
-from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.flow import Flow, WaitQueue, new_flow
 from oris.server.interp.vm.heap import DELETED, Instance, Layout
 from oris.server.interp.vm.machine_code import CallArea
 from oris.server.interp.vm.reachability import HeapWalk
@@ -24,7 +24,7 @@ from oris.server.kernel.records import Singleton
 from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.units import export
 from oris.server.scheduler.clock import Clock
-from oris.server.scheduler.flow_table import FlowTable, on_ended, on_removed, on_spawn
+from oris.server.scheduler.flow_table import FlowTable, on_removed, on_spawn
 from oris.server.scheduler.rng import Rng
 from oris.server.scheduler.scheduler import Scheduler
 from oris.server.space import algebra, walking
@@ -70,9 +70,9 @@ class Environment(Singleton, slot=14):
         self.broad_phase = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None  # It is None until the program calls `exit`.
         self.until_collection = MIN_COLLECTION_INTERVAL
-        # The subsystems `GarbageCollector` and `HeldLocks` set these.
+        # The subsystems `GarbageCollector` and `FailureTracker` set these.
         self.on_collection_due: Callable[[], None] = lambda: None
-        self.release_locks: Callable[[Flow], None] = lambda flow: None
+        self.fail_later: Callable[[WaitQueue, str], None] = lambda waiters, message: None
         state.limits.text = MAX_SOURCE_LENGTH
 
     @property
@@ -94,12 +94,24 @@ class Environment(Singleton, slot=14):
     def all_flows(self) -> list[Flow]:
         return self.flow_table.flows.values() + self.scheduler.task_flows()
 
+    def task_flows(self) -> List[Flow]:
+        return self._list_of(self.scheduler.task_flows())
+
+    def _list_of(self, flows: list[Flow]) -> List[Flow]:
+        listed = new(self, List[Flow])
+        listed.extend(flows)
+        return listed
+
     def walk_heap(self, collectables_too: bool, flows: list[Flow] | None = None) -> HeapWalk:
         """Marks all that the globals, the instances and the flows reach, or only the given flows."""
-        others = new(self, List[Flow])
-        others.extend(self.scheduler.task_flows() if flows is None else flows)
-        registered = [self.flow_table.flows.in_order()] if flows is None else []
-        return self.singleton(HeapWalk).begin([*registered, others], collectables_too)
+        walk = self.singleton(HeapWalk)
+        walk.begin(is_measuring=True)
+        walk.add_instances(collectables_too)
+        if flows is None:
+            walk.add_flows(self.flow_table.flows.in_order())
+        walk.add_flows(self.task_flows() if flows is None else self._list_of(flows))
+        walk.end()
+        return walk
 
     def new_flow(self, code: Code, owner: Instance | None, arguments: list[object]) -> Flow:
         flow = new_flow(self.state.heap, owner)
@@ -246,9 +258,3 @@ def _maybe_remove_body(table: FlowTable, instance: Instance) -> None:
 @host
 def _remove_body(env: Environment, instance: Instance) -> None:
     env.space.remove_body(instance)
-
-
-@on_ended.listen
-@host
-def _release_locks(table: FlowTable, flow: Flow) -> None:
-    table.singleton(Environment).release_locks(flow)

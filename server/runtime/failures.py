@@ -52,6 +52,7 @@ class FailureTracker(Subsystem):
         self.captured: dict[Flow | None, list[Failure]] = {}
         self._to_restart: list[Instance] = []  # This and the next are work for `flush`.
         self._to_fail: list[tuple[WaitQueue, str]] = []
+        env.fail_later = self.fail_later
 
     def add(
         self, users: tuple[int, ...], failure: Failure, captured: list[Failure] | None = None

@@ -1,12 +1,22 @@
 """This module is the garbage collector, which deletes unreachable collectable instances."""
 
 from functools import partial
+from typing import Final
 
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DESTROYING, Instance
+from oris.server.interp.vm.reachability import HeapWalk
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.sorting import Keyed, sort_by_key
+from oris.server.kernel.units import export
 from oris.server.runtime.environment import MIN_COLLECTION_INTERVAL, Environment
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.scheduler.scheduler import SystemTask
+from oris.server.scheduler.turns import Turns
+
+_FIRST: Final = 1 << 62  # Added to an instance's key, this has it deleted before those without.
+_VISIT_WORK: Final = 8  # The fuel that a pass uses for each instance or container.
 
 
 class GarbageCollector(Subsystem):
@@ -41,39 +51,75 @@ class _CollectionTask(SystemTask):
         self.collector = collector
         self.env = collector.env
         self.with_destructors = with_destructors
-        self.garbage: list[Instance] | None = None  # It is None until the mark phase has run.
+        self.garbage: List[Keyed] | None = None  # It is None until the mark phase has run.
 
     def next_flow(self) -> Flow | None:
+        env = self.env
         if self.garbage is None:
-            self.garbage = self._find_garbage()
-        while self.garbage:
-            instance = self.garbage.pop()
-            # An earlier destructor may have deleted it, or made it uncollectable.
-            is_garbage = instance.stage < DESTROYING and instance.collectable
-            if is_garbage and (flow := delete_instance(self.env, instance)):
-                self.env.flow_table.assign_number(flow)
-                return flow
+            self.garbage, is_sparing = _find_garbage(env, env.task_flows(), self.with_destructors)
+            self.collector.has_pending_destructors = is_sparing
+        instance = _remove_until_destructor(env, self.garbage)
+        if instance is not None and (flow := delete_instance(env, instance)):
+            env.flow_table.assign_number(flow)
+            return flow
         return None
 
-    def _find_garbage(self) -> list[Instance]:
-        """Returns the garbage in reverse order of deletion.
 
-        Instances with destructors are deleted before the others, which they may still use.
-        """
-        env = self.env
-        walk = env.walk_heap(collectables_too=False)
-        instances = env.instances(env.state.classes["Object"])
-        garbage = [each for each in instances if not walk.reached(each)]
-        destructible = [each for each in garbage if each.layout.destructor]
-        self.collector.has_pending_destructors = bool(destructible) and not self.with_destructors
-        if not self.with_destructors:
-            for instance in destructible:
-                walk.visit(instance.address)  # This spares it, and all that its destructor may use.
-            walk.drain()
-        # The next walk comes after as much new work as this one took, so their cost stays linear.
-        env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
-        garbage = [each for each in garbage if not walk.reached(each)]
-        return sorted(garbage, key=lambda each: (bool(each.layout.destructor), -each.serial))
+@export
+def _find_garbage(
+    env: Environment, task_flows: List[Flow], with_destructors: bool
+) -> tuple[List[Keyed], bool]:
+    """Returns the garbage in reverse order of deletion, and whether some is spared for later.
+
+    Instances with destructors are deleted before the others, which they may still use.
+    """
+    walk, garbage = env.singleton(HeapWalk), new(env, List[Keyed])
+    walk.begin(is_measuring=False)
+    walk.add_instances(collectables_too=False)
+    walk.add_flows(env.flow_table.flows.in_order())
+    walk.add_flows(task_flows)
+    is_sparing = False
+    for number in range(len(env.state.layouts) - 1, -1, -1):
+        instances = env.state.layouts[number].instances.items
+        for at in range(len(instances) - 1, -1, -1):
+            instance = instances[at]
+            if instance.is_listed and not walk.reached(instance):
+                has_destructor = instance.layout.destructor_routine is not None
+                is_sparing |= has_destructor and not with_destructors
+                garbage.append((_FIRST * has_destructor - instance.serial, instance.address))
+    if is_sparing:
+        _spare_destructible(walk, garbage)
+    # The next walk comes after as much new work as this one took, so their cost stays linear.
+    env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
+    env.singleton(Turns).fuel -= _VISIT_WORK * (walk.visited + len(garbage))
+    sort_by_key(garbage)
+    return garbage, is_sparing
+
+
+def _spare_destructible(walk: HeapWalk, garbage: List[Keyed]) -> None:
+    """Takes out the instances that have destructors, and all that those may use."""
+    for key, address in garbage:
+        if key > 0:
+            walk.visit(address)
+    walk.drain()
+    kept = 0
+    for entry in garbage:
+        garbage[kept] = entry
+        kept += not walk.reached(walk.at(Instance, entry[1]))
+    garbage.length = kept
+
+
+@export
+def _remove_until_destructor(env: Environment, garbage: List[Keyed]) -> Instance | None:
+    """Removes garbage until it comes to an instance with a destructor, and returns that."""
+    while len(garbage) > 0:
+        instance = env.at(Instance, garbage.pop()[1])
+        # An earlier destructor may have deleted it, or made it uncollectable.
+        if instance.stage < DESTROYING and instance.collectable:
+            if instance.layout.destructor_routine is not None:
+                return instance
+            env.flow_table.remove(instance)
+    return None
 
 
 def delete_instance(env: Environment, instance: Instance) -> Flow | None:

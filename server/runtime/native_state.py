@@ -63,6 +63,13 @@ def state_classes() -> dict[str, type[NativeState]]:
     return {kind.format.tag: kind for kind in found}
 
 
+def require_stored(value: object, kind: Any) -> Any:
+    """Returns a stored value for a record's field, where compiled code will trust its class."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{value!r:.60} is no {kind}")
+    return value
+
+
 K = TypeVar("K", bound=NativeState)
 
 

@@ -38,7 +38,7 @@ NEEDS_REAL_TIME: Final = InRegion("a result must not depend on how fast each reg
 class RemoteOutbox(Subsystem, ABC):
     """A region's outbox takes the messages that other regions deliver in the next cycle.
 
-    A single world has none, so only the functions of an `InRegion` may ask for it.
+    A single world has none, so no native may ask for it. A region gives it to the `MessageBus`.
     """
 
     @abstractmethod

@@ -69,7 +69,7 @@ def on_removed(table: "FlowTable", instance: Instance) -> None:
 
 @Hook
 def on_ended(table: "FlowTable", flow: Flow) -> None:
-    """Handles the end of a flow that `holds_locks`. It is not called for any other."""
+    """Handles the end of a flow that holds a lock. It is not called for any other."""
 
 
 @Hook
@@ -304,7 +304,7 @@ class FlowTable(Singleton, slot=11):
         elif flow.started_by is not None:
             flow.started_by.flows -= 1
         flow.frame = None
-        if flow.holds_locks:
+        if flow.first_lock is not None:
             on_ended(self, flow)
 
     def _remove_one(self, instance: Instance) -> None:

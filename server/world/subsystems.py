@@ -10,7 +10,9 @@ from functools import partial
 from oris.server.library.catalog import TOPICS
 from oris.server.library.plugins.objects import PluginObjects
 from oris.server.library.plugins.registry import Plugins
+from oris.server.library.reflexes import ReflexCode
 from oris.server.library.spatial.contours import contour_maker
+from oris.server.library.subscriptions import MessageBus
 from oris.server.library.users import Users
 from oris.server.runtime.background_jobs import BackgroundJobs
 from oris.server.runtime.budget_enforcer import BudgetEnforcer
@@ -61,6 +63,10 @@ class Subsystems(SubsystemRegistry):
         self.budgets = self[BudgetEnforcer]
         self.collector = self[GarbageCollector]
         self.users = self[Users]
+        self.bus, self.reflex_code = (
+            self[MessageBus],
+            self[ReflexCode],
+        )  # Compiled natives use these.
         host_names = HostFileNames(self.env.program, self.history)
         read = partial(self.external.ask, "file")
         self.content: ContentStore = self.add(ContentStore(read, host_names.current))

@@ -66,6 +66,27 @@ def method_or_none(layout: Layout, selector: int) -> Routine | None:
     return routine
 
 
+@inline
+def find_callback(state: VmState, layout: Layout, selector: int) -> Routine | None:
+    """Returns the program's definition of a callback, or None if only the library has one.
+
+    It may call `require_stack`, so it must come before any effect.
+    """
+    routine = layout.entry(selector)[1]
+    if routine is None or routine.steps == 0:
+        if not layout.has_method(selector):
+            return None
+        state.require_stack()
+        routine = _resolve_callback(state, layout, selector)
+    return None if routine is None or routine.step(0).is_hidden else routine
+
+
+@host
+def _resolve_callback(state: VmState, layout: Layout, selector: int) -> Routine | None:
+    routine = layout.entry(selector)[1] or resolve_method(layout, selector)
+    return None if routine is None or routine.is_native else state.routines.decoded(routine.code)
+
+
 @host
 def resolve_function(state: VmState, slot: int) -> Routine:
     code = state.function_codes[slot]
@@ -173,10 +194,24 @@ def _charge_stack(state: VmState, flow: Flow) -> None:
         state.charged += paid_stack_end(flow) - before
 
 
+@noinline
+def tail_call_on(
+    state: VmState, routine: Routine, first: Instance, second: Instance | None
+) -> None:
+    """Has a compiled void native end by calling a routine that takes one instance, or two."""
+    state.require_stack()
+    flow = state.running()
+    frame = push_call(state, flow, routine)
+    frame.words[routine.ref_base] = first.address
+    if second is not None:
+        frame.words[routine.ref_base + 1] = second.address
+    enter(state, flow, frame)
+
+
 def tail_call(state: VmState, code: Code, arguments: Sequence[object]) -> None:
     """Has the void native under way end by calling `code`, which is not a native.
 
-    It must be the last thing that the native does. Compiled natives use `push_call` and `enter`.
+    It must be the last thing that the native does. Compiled natives use `tail_call_on`.
     """
     flow = state.running()
     _push_call(state, flow, state.routines.of(code))

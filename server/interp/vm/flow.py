@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import IDLE, Code, Site
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import Instance, InstanceState
 from oris.server.interp.vm.opcodes import CALLS, window_start
 from oris.server.interp.vm.routine import (
     FRAME_HEADER_BYTES,
@@ -94,7 +94,6 @@ class Flow(Record):
     stack_end: u32
     paid_stack_bytes: u32  # So much of its stack is charged for, or 0 for just the free page.
     min_depth: u16  # The least depth since the meter last reset it.
-    holds_locks: bool
     timer: u8
     number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
     is_listed: bool  # This and the next are for the flow table's `IdMap`.
@@ -105,6 +104,7 @@ class Flow(Record):
     queue: WaitQueue | None
     previous_waiter: "Flow | None"
     next_waiter: "Flow | None"
+    first_lock: InstanceState | None  # The locks that it holds are listed from here.
     timer_place: u32  # Its index in the clock's queue of timers.
     deadline: float
 

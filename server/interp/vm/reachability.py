@@ -4,7 +4,6 @@ Its results show in a world's future, so unlike the kernel's collector it is exa
 the registers that each instruction's stack map lists.
 """
 
-from collections.abc import Iterable
 from typing import Final
 
 from oris.server.interp.vm.arrays import Array
@@ -48,6 +47,7 @@ class HeapWalk(Singleton, slot=7):
 
     byte_size: int
     visited: int  # Instances and containers.
+    is_measuring: bool
     pending: List[Tagged]
     state: VmState
     heap: Heap
@@ -57,21 +57,19 @@ class HeapWalk(Singleton, slot=7):
         self.pending = new(state, List[Tagged])
         self._long_strings: set[str] = set()
 
-    def begin(self, flows: Iterable[List[Flow]], collectables_too: bool) -> "HeapWalk":
-        """Walks from the globals, these lists of flows, and the instances.
+    @export
+    def begin(self, is_measuring: bool) -> None:
+        """Starts a walk that has reached nothing. Unless it measures, `byte_size` means nothing."""
+        self.heap.clear_marks(VISITS)
+        self.is_measuring, self.byte_size, self.visited = is_measuring, 0, 0
 
-        Instances that are garbage collected are roots only with `collectables_too`.
-        """
-        self._walk_from_instances(collectables_too)
-        for each in flows:
-            self._walk_from_flows(each)
+    def end(self) -> None:
+        """Lets go of what a measuring walk has remembered."""
         self._long_strings = set()
-        return self
 
     @export
-    def _walk_from_instances(self, collectables_too: bool) -> None:
-        self.heap.clear_marks(VISITS)
-        self.byte_size = self.visited = 0
+    def add_instances(self, collectables_too: bool) -> None:
+        """Walks from the globals and the instances, but for the collectable ones unless asked."""
         self.visit(self.state.globals.address)
         for layout in self.state.layouts:
             for instance in layout.instances.items:
@@ -81,7 +79,7 @@ class HeapWalk(Singleton, slot=7):
         self.drain()
 
     @export
-    def _walk_from_flows(self, flows: List[Flow]) -> None:
+    def add_flows(self, flows: List[Flow]) -> None:
         for flow in flows:
             self.byte_size += FLOW_BYTES + flow.stack_bytes()
             self.visit(0 if flow.owner is None else flow.owner.address)
@@ -118,7 +116,7 @@ class HeapWalk(Singleton, slot=7):
         if isinstance(value, Text):
             if value.length <= 2 * STRING_BYTES:
                 self.byte_size += STRING_BYTES + value.length if value.length else 0
-            elif self.heap.mark(VISITS, address):
+            elif self.is_measuring and self.heap.mark(VISITS, address):
                 self._count_long_string(value)
         elif self.heap.mark(VISITS, address):
             self.visited += 1

@@ -76,6 +76,7 @@ class VmState(Singleton, slot=6):
     current: Flow | None  # The flow that runs, or whose failure is being handled.
     globals: Instance
     functions: List[Routine | None]  # By slot. It is a cache of `function_codes`.
+    setters: List[Routine | None]  # By member. It is a cache of `hooks.setter`.
     layouts: List[Layout]  # By number.
     objects_type: Descriptor  # That of `Object[]`.
     class_epoch: u32  # This rises when a name may come to mean another class.
@@ -109,6 +110,7 @@ class VmState(Singleton, slot=6):
         self.enums: dict[str, tuple[str, ...]] = {}
         self.accounts: dict[int, Account] = {}  # The users' accounts, by user number.
         self.functions, self.layouts = new(self, List[Routine | None]), new(self, List[Layout])
+        self.setters = new(self, List[Routine | None])
         self.objects_type = self.descriptors.of(array_of(OBJECT))
         self.globals = new_instance(new_layout(self, -1, ""), 0, 0)
         self.globals.kind.instances.add(self.globals)  # So it follows changes to its layout.

@@ -12,8 +12,8 @@ from oris.protocol.errors import Denied
 from oris.protocol.findings import Field, Mail, Method, Origin, Page
 from oris.protocol.limits import PAGE_LENGTH
 from oris.server.interp.check.program import Function, demangle, full_name, is_private
-from oris.server.interp.vm.heap import ALIVE, DELETED, Instance, Layout
-from oris.server.library.messages import Mailbox, MessageState
+from oris.server.interp.vm.heap import ALIVE, Instance, Layout
+from oris.server.library.mailboxes import Mailbox, MessageState
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.native_state import find_state
@@ -24,7 +24,6 @@ from oris.server.world.inspection.pages import page, search_key
 from oris.server.world.lookup import find_class, find_instance, owner_of, variables_of
 
 _MAX_MAIL = 20
-_MAX_MAIL_SCANNED = 1000  # Only this much of a mailbox is searched for undeleted messages.
 _MAX_MAIL_FIELDS = 8
 _MAX_FLOWS = 20
 
@@ -185,7 +184,4 @@ def _mailbox(env: Environment, instance: Instance) -> Page[Mail]:
     mailbox = find_state(instance, Mailbox)
     if mailbox is None:
         return Page((), 0)
-    oldest = list(islice(mailbox.messages, _MAX_MAIL_SCANNED))
-    live = [each for each in oldest if each.stage != DELETED]
-    total = len(mailbox.messages) - len(oldest) + len(live)
-    return Page(tuple(map(mail, live[:_MAX_MAIL])), total)
+    return Page(tuple(map(mail, mailbox.oldest(_MAX_MAIL))), mailbox.size)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from oris.server.interp.portable.type_data import TypeData
 from oris.server.interp.vm.flow import ENDED, Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.messages import MessageBus
+from oris.server.library.subscriptions import MessageBus
 from oris.server.runtime.budget_enforcer import StoredOverruns
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import StoredCalls

@@ -1,12 +1,12 @@
 """This module defines the instructions that read and write attributes and globals."""
 
-from oris.server.interp.vm import opcodes
-from oris.server.interp.vm.calls import tail_call
+from oris.server.interp.vm import calls
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.operations.table import operation
+from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState, member_error, removed_error
 from oris.server.interp.vm.words import Words, load_words, store_words
-from oris.server.kernel.directives import host, inline
+from oris.server.kernel.directives import host, inline, noinline
 
 
 @inline
@@ -41,20 +41,29 @@ def set_attribute(state: VmState, owner: Instance, value: Words, constant: int, 
     index = _attribute(state, owner, constant)
     if owner.is_watched:
         state.require_stack()
-        _call_setter(state, owner)
+        _call_setter(state, owner, value, constant, width)
         state.interrupt()  # The interpreter must start again from the new frame.
     else:
         store_words(owner.row, index, value, width)
 
 
-@host
-def _call_setter(state: VmState, owner: Instance) -> None:
+@noinline
+def _call_setter(state: VmState, owner: Instance, value: Words, member: int, width: int) -> None:
     """Turns the store under way into a call of the setter that fires the member's reflex links."""
-    flow = state.running()
-    _, register, _, _, number = opcodes.decode(flow.code.instructions[flow.pc - 1])
-    member = state.members[number]
-    value = flow.read(member.type, flow.bases()[member.type.file] + register)
-    tail_call(state, state.hooks.setter(member), [owner, value])
+    known = state.setters[member] if member < len(state.setters) else None
+    setter, flow = _make_setter(state, member) if known is None else known, state.running()
+    frame = calls.push_call(state, flow, setter)
+    frame.words[setter.ref_base] = owner.address
+    first = setter.float_base if setter.float_parameters else setter.ref_base + 1
+    store_words(frame.words, 0 if setter.int_parameters else first, value, width)
+    calls.enter(state, flow, frame)
+
+
+@host
+def _make_setter(state: VmState, member: int) -> Routine:
+    state.setters.extend([None] * (member + 1 - len(state.setters)))
+    setter = state.setters[member] = state.routines.of(state.hooks.setter(state.members[member]))
+    return setter
 
 
 @operation("get_global_int get_global_floats get_global_ref")
