@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 DEFAULT_DEMO = "meadow"
 _CYCLES_BEFORE_SCREENSHOT = 150  # This is long enough for a flock to form.
 _BUDGETS = ("turn", "share", "memory", "allocation", "flows", "objects", "text")
+_MAX_AMOUNTS = {"memory": 4 << 30}  # A world has no more addresses than this.
 
 
 def listening_options(command: F) -> F:
@@ -52,7 +53,7 @@ def _parse_budgets(
     for name, _, amount in (each.partition("=") for each in given):
         if name not in _BUDGETS:
             raise click.BadParameter(f"'{name}' is not one of {', '.join(_BUDGETS)}")
-        budgets[name] = click.IntRange(1, 1 << 50)(amount, option, context)
+        budgets[name] = click.IntRange(1, _MAX_AMOUNTS.get(name, 1 << 50))(amount, option, context)
     return budgets
 
 

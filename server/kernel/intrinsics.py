@@ -165,4 +165,4 @@ def commit_bytes(world: Record, start: int, size: int) -> bool:
 
     A callback would do, but then what allocates would have another effect, and price, on Windows.
     """
-    raise NotImplementedError("only compiled code takes new pages")
+    return world.memory.commit(start, size)

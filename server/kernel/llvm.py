@@ -4,13 +4,17 @@ import ctypes
 import itertools
 import os
 import sys
+import weakref
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, Final
 
 import llvmlite
 from llvmlite import binding
 
+# On Windows, llvmlite has only LLVM's older linker, which may put sections any distance apart.
+_IS_WINDOWS: Final = sys.platform == "win32"
+_LIBRARIES_PER_LINKER: Final = 64
 _library_numbers = itertools.count()
 
 if hasattr(os, "register_at_fork"):
@@ -29,7 +33,7 @@ def target_name() -> str:
 
 def _triple() -> str:
     """Returns the system's name, with ELF in place of COFF, which LLVM links less well."""
-    return str(binding.get_process_triple()) + "-elf" * (sys.platform == "win32")
+    return str(binding.get_process_triple()) + "-elf" * _IS_WINDOWS
 
 
 def _features() -> str:
@@ -52,21 +56,22 @@ def _machine() -> Any:
         cpu=binding.get_host_cpu_name(),
         features=_features(),
         opt=2,
-        reloc="pic",
-        codemodel="small",
+        reloc="static" if _IS_WINDOWS else "pic",
+        codemodel="large" if _IS_WINDOWS else "small",
     )
 
 
-@cache
-def _linker() -> Any:
-    return binding.create_lljit_compiler(_machine(), use_jit_link=True)
+@lru_cache(maxsize=1)
+def _linker(batch: int) -> Any:
+    """Returns the linker for a batch of libraries. It keeps some KB of each until it is dropped."""
+    return binding.create_lljit_compiler(_machine(), use_jit_link=not _IS_WINDOWS)
 
 
 @cache
 def _process_symbols() -> dict[str, int]:
     """Returns the functions that a search of the process could miss, or find in a wrong library."""
     libraries: dict[ctypes.CDLL, str] = {ctypes.pythonapi: "PyObject_CallOneArg Py_DecRef"}
-    if sys.platform == "win32":
+    if _IS_WINDOWS:
         libraries[ctypes.CDLL("kernel32")] = "VirtualAlloc"
         libraries[ctypes.CDLL("ntdll")] = "__chkstk"  # It probes the stack for a large frame.
         libraries[ctypes.CDLL("ucrtbase")] = "ceil floor fmod memcpy memmove memset trunc"
@@ -104,5 +109,13 @@ class Library:
         names = list(exports)
         for name in names:
             builder.export_symbol(name)
-        self._tracker = builder.link(_linker(), f"library{next(_library_numbers)}")
-        self.addresses: dict[str, int] = {name: self._tracker[name] for name in names}
+        number = next(_library_numbers)
+        linker = _linker(number // _LIBRARIES_PER_LINKER)
+        tracker = builder.link(linker, f"library{number}")
+        self.addresses: dict[str, int] = {name: tracker[name] for name in names}
+        weakref.finalize(self, _unlink, tracker, linker).atexit = False
+
+
+def _unlink(tracker: Any, linker: Any) -> None:
+    """Frees a library's code. It takes the linker so that this lasts until then."""
+    tracker.close()

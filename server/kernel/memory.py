@@ -68,6 +68,13 @@ class Memory:
         reservation.prefer_huge_pages(self._skipped + heap_start, ADDRESS_MASK + 1 - heap_start)
         self._reservation = reservation
 
+    def commit(self, start: int, size: int) -> bool:
+        try:
+            self._reservation.commit(self._skipped + start, size)
+        except OSError:
+            return False
+        return True
+
     def release(self, start: int, size: int) -> None:
         """Gives whole pages back to the system. What they hold afterwards is undefined."""
         self._reservation.release(self._skipped + start, size)

@@ -72,6 +72,8 @@ class Record:
         super().__init_subclass__()
         _NAMES[cls.__name__] = cls
 
+    @classmethod
+    @cache
     def __class_getitem__(cls, argument: Any) -> type:
         return _specialised(cls, argument if isinstance(argument, TypeVar) else type_of(argument))
 

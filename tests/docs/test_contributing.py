@@ -58,6 +58,22 @@ def test_the_native_prints_and_its_state_is_saved():
     assert python("-c", textwrap.dedent(script)) == "Object.1 is at 1\nObject.1 is at 3\n"
 
 
+def test_the_kernel_native_counts_and_refuses():
+    script = """
+        import oris
+
+        world = oris.World()
+        print(world.eval("shareAbove([0.5, 2.0, 1.0, 7.0], 1)"))
+        try:
+            world.eval("float[] none; shareAbove(none, 1);")
+        except oris.RunError as error:
+            print(error)
+    """
+    printed = python("-c", textwrap.dedent(script))
+    assert printed.startswith("0.5\n")
+    assert "an empty array has no share above 1.0" in printed
+
+
 def test_the_message_changes_the_world_durably(serve):
     server = serve("execute { new Object3d; }")
     script = """

@@ -18,6 +18,8 @@ from oris.server.kernel.types import u8, u16, u32
 STEP_BITS: Final = 5
 STEP_BYTES: Final = 1 << STEP_BITS
 FRAME_HEADER_BYTES: Final = 16
+_CODE_BYTES: Final = 2048  # A `Code` takes about this much, and this more for each instruction.
+_BYTES_PER_STEP: Final = 128
 
 # These are the bits of a step's `flags`, each of which makes the interpreter stop to look.
 ENTRY: Final = 1  # Machine code can be entered here. It is the first step, or a loop's.
@@ -176,7 +178,10 @@ class Routines(Singleton, slot=4):
         routine = new(self, Routine)
         routine.code, self._addresses[code] = code, routine.address
         routine.until_hot = self.warm_up_steps
-        if code.native is not None:
+        if code.native is None:
+            # Only a collection frees the code, so its Python objects bring the next one nearer.
+            self.singleton(Heap).allowance -= _CODE_BYTES + _BYTES_PER_STEP * len(code.instructions)
+        else:
             routine.is_native = True
             if code.watched is not None:
                 routine.watched_argument = code.watched_argument

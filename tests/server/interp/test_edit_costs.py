@@ -122,11 +122,19 @@ def test_edits_leave_nothing_behind_once_the_history_is_full(monkeypatch):
             for name in "a class's method", "an instance's method", "a function", "a block":
                 world.parse(numbered(EDITS[name], number))
             world.step()
+        world.engine.env.state.free_unused_blocks()
         gc.collect()
         return len(gc.get_objects())
 
     before = objects_after(20)
     assert objects_after(100) - before < 50
+
+
+def test_code_that_has_run_is_freed_though_the_world_allocates_nothing():
+    world = oris.World()
+    for number in range(3000):
+        world.eval(f"{number} + 1")
+    assert len(world.engine.env.state.routines.all()) < 1000
 
 
 def test_a_later_world_does_not_compile_the_library_again():

@@ -1,0 +1,62 @@
+"""A world's addresses are reserved as it is made, and given back once it is dropped."""
+
+import gc
+import os
+import subprocess
+import sys
+import weakref
+
+import oris
+from oris.server.kernel.heap import Heap
+
+LIMITED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[1]) << 30,) * 2)
+import gc, oris
+gc.disable()
+try:
+    print(sum(oris.World().eval("1") for _ in range(4)))
+except oris.OrisError as error:
+    print(error)
+"""
+
+
+def under_limit(gib):
+    return subprocess.check_output([sys.executable, "-P", "-c", LIMITED, str(gib)], text=True)
+
+
+def test_too_few_addresses_are_a_clear_error():
+    assert under_limit(3).startswith("cannot reserve a world's 4 GiB of addresses")
+
+
+def test_dropped_worlds_make_room_for_a_new_one():
+    assert under_limit(7) == "4\n"
+
+
+def test_nothing_keeps_the_memory_of_a_dropped_world():
+    world = oris.World.open("meadow")
+    world.step(30)
+    world.digest()
+    memory = weakref.ref(world.engine.env.memory)
+    del world
+    gc.collect()
+    assert memory() is None
+
+
+def test_large_dropped_heaps_do_not_pile_up_however_few_objects_they_have():
+    heaps = weakref.WeakSet()
+    for _ in range(40):
+        heaps.add(heap := Heap())
+        heap.allocate_dirty(1 << 30, False)
+        assert len(heaps) <= 8
+
+
+def test_a_forked_child_has_its_own_copy():
+    heap = Heap()
+    address = heap.allocate(8, False)
+    heap.memory.bytes[address] = 1
+    if (child := os.fork()) == 0:
+        heap.memory.bytes[address] += 1
+        os._exit(heap.memory.bytes[address])
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+    assert heap.memory.bytes[address] == 1
