@@ -2,27 +2,26 @@
 
 from typing import Final
 
-from mypy_extensions import i64
-
 from oris.server.interp.vm.arrays import Array
-from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DELETED, Instance
+from oris.server.interp.vm.operations.arrays import CONTAINER_WORK
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.types import STRING, array_of
-from oris.server.runtime.binding import Raw, as_instance
+from oris.server.interp.vm.values import CONTAINER_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.directives import inline, noinline
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_REMOTE, InRegion
+from oris.server.runtime.rosters import MIN_ROSTER_SIZE, array_of_instances, population_of
 from oris.server.runtime.topic import Topic
 
 topic: Final = Topic("object", "Instances")
 
 
-class _IsValid(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        value = flow.refs[r]
-        flow.ints[i] = 1 if isinstance(value, Instance) and value.stage != DELETED else 0
-
-
-topic.add("bool isValid(Object object)", "False for NONE and for a deleted instance.", _IsValid)
+@topic.kernel("bool isValid(Object object)", "False for NONE and for a deleted instance.")
+def is_valid(value: Instance | None) -> bool:
+    return value is not None and value.stage != DELETED
 
 
 @topic.native("string Object::getName()", 'Its name, such as "Sheep.3".', in_region=ON_REMOTE)
@@ -36,18 +35,15 @@ def get_class(env: Environment, this: Instance) -> str:
     return this.kind.name
 
 
-class _IsA(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        kind = self.env.state.find_class(str(flow.refs[r + 1]))
-        flow.ints[i] = 1 if kind is not None and as_instance(flow.refs[r]).kind.is_a(kind) else 0
-
-
-topic.add(
+@topic.kernel(
     "bool Object::isA(Class<Object> className)",
     "Whether it is of that class or a subclass.",
-    _IsA,
     in_region=ON_REMOTE,
 )
+@inline
+def is_a(state: VmState, this: Instance, class_name: Text) -> bool:
+    kind = state.find_class_named(class_name)
+    return kind is not None and this.kind.is_a(kind)
 
 
 def _get_instances_everywhere(env: Environment, class_name: str) -> Array:
@@ -57,20 +53,20 @@ def _get_instances_everywhere(env: Environment, class_name: str) -> Array:
     return env.new_object_array([*sorted(found, key=lambda each: each.serial)])
 
 
-@topic.native(
+@topic.kernel(
     "Object[] getInstances(Class<Object> className)",
     "The live instances of a class and its subclasses, oldest first.",
     in_region=InRegion(implementation=_get_instances_everywhere),
 )
-def get_instances(env: Environment, class_name: str) -> Array:
-    return env.new_object_array(list(env.instances(env.state.require_class(class_name))))
-
-
-class _CountInstances(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        flow.ints[i] = 0
-        for kind in self.env.state.require_class(str(flow.refs[r])).descendants:
-            flow.ints[i] += kind.instances.size
+@noinline
+def get_instances(state: VmState, class_name: Text) -> Array:
+    kind = state.require_class_named(class_name)
+    population = population_of(kind)
+    state.charge(CONTAINER_BYTES + WORD_BYTES * population)
+    # A large array is shared, and the price of its occasional copy is spread over all calls.
+    work = population // 2 if population < MIN_ROSTER_SIZE else population // 256
+    state.spend(CONTAINER_WORK + len(kind.descendants) + work)
+    return array_of_instances(state, kind, population)
 
 
 def _count_instances_everywhere(env: Environment, class_name: str) -> int:
@@ -78,12 +74,15 @@ def _count_instances_everywhere(env: Environment, class_name: str) -> int:
     return sum([len(kind.instances) + len(kind.remote_instances) for kind in kinds])
 
 
-topic.add(
+@topic.kernel(
     "int countInstances(Class<Object> className)",
     "How many of them there are.",
-    _CountInstances,
     in_region=InRegion(implementation=_count_instances_everywhere),
 )
+def count_instances(state: VmState, class_name: Text) -> int:
+    kind = state.require_class_named(class_name)
+    state.spend_little(len(kind.descendants) // 2)
+    return population_of(kind)
 
 
 @topic.native("string[] getClasses()", "The name of every class, the library's first.")

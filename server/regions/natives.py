@@ -52,7 +52,7 @@ def _function_for(systems: Subsystems, code: Code, declared: InRegion) -> Callab
     bound = partial(function, *injections(systems, function, declared.uses))
     if declared.guard is None:
         return bound
-    assert isinstance(code.native, Boxed), f"{code.name} is `Raw`, so it cannot have a guard"
+    assert isinstance(code.native, Boxed), f"{code.name} is compiled, so it must guard itself"
     return partial(_call_guarded, bound, code.native)
 
 

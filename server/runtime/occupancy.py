@@ -1,210 +1,278 @@
-"""This module tracks which instances are in which cells of a `Grid`."""
+"""This module tracks which instances are in which cells of a `Grid`.
 
-from typing import Any, ClassVar, Final
+Whether a cell is empty is as hard to predict as the model itself. So entering a cell, leaving it
+and searching it are written with arithmetic in place of branches.
+"""
 
-from librt.vecs import vec
-from mypy_extensions import i64
+from array import array
+from typing import Any, ClassVar, Final, TypeAlias
 
-from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.interp.vm.arrays import Array
+from oris.server.interp.vm.heap import DELETED, Instance, InstanceState, Layout
+from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import ENTRY_BYTES
-from oris.server.kernel.directives import host
-from oris.server.kernel.heap import new
-from oris.server.kernel.records import Tagged
+from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.heap import Heap, new, new_buffer
+from oris.server.kernel.intrinsics import prefetch
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Buffer, Record, size_of
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
 from oris.server.runtime.native_state import NativeState, StateFormat
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.scheduler.flow_table import FlowTable, on_removed
+from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.lattice import Lattice
-from oris.server.space.query_results import QueryResults
 
-CELL_BYTES: Final = 24  # A cell has a word in each of `contents`, `order` and `ranks`.
+CELL_BYTES: Final = 24  # A cell counts for this much of a world's memory.
+_Place: TypeAlias = tuple[Instance, u32]  # An instance, and the number of its cell.
 
 
-class Occupant(Tagged, tag=6):
-    """An occupant is one instance's place in one grid, and a node in its cell's linked list.
+class Link(Record):
+    """A link is a node in the ring that joins a cell and its occupants, in order of arrival.
 
-    The list is in order of arrival. Its head's `previous` is its tail, so that appending needs no
-    search, or None if the head is alone.
+    Python never views one, since the same address is now a link and now a cell or an occupant.
     """
 
-    def set_up(self, instance: Instance, grid: "GridCells") -> None:
-        self.instance = instance
-        self.next: Occupant | None = None
-        self.previous: Occupant | None = None
-        self.grid = grid
-        self.cell: i64 = -1
-        # An instance points to one occupant, which has here the occupants for its other grids.
-        self.others: dict[GridCells, Occupant] | None = None
+    next: "Link"
+    previous: "Link"
+    instance: Instance
+    kind: Layout  # That of the instance, so that a search need not visit it.
 
 
-class GridCells(NativeState):
+class Cell(Link):
+    """A cell repeats its first occupant's `instance` and `kind`, or has None for both."""
+
+    count: u32
+    rank: u32  # Its index in its grid's `order`.
+
+
+class Occupant(Link):
+    """An occupant is one instance's place in one grid."""
+
+    grid: "GridCells"
+    column: u32
+    row: u32
+    sibling: "Occupant | None"  # The same instance's place in another grid.
+
+
+class GridCells(Lattice, NativeState, tag=6):
     """This state holds the contents of a `Grid`'s cells."""
 
     format: ClassVar = StateFormat("grid", 1, "lattice occupants empty_cells")
 
-    def __init__(self) -> None:
-        self.lattice = Lattice(0, 0, False)
-        # Each cell has None, its only instance, or the first `Occupant` of several.
-        self.contents: list[object] = []
-        self.occupant_count: i64 = 0
-        self.vacancies: i64 = 0  # This many cells are empty.
-        # `order` lists the cells with the empty ones first, so that a random empty one needs no
-        # search. `ranks` has each cell's index in it.
-        self.order = vec[i64]()
-        self.ranks = vec[i64]()
+    first_cell: u32  # The address of the block in which the cells lie side by side.
+    occupant_count: u32
+    vacancies: u32  # This many cells are empty.
+    # The cells' numbers, with the empty ones first, so that a random empty one needs no search.
+    order: Buffer[u32]
 
-    def allocate(self, lattice: Lattice) -> None:
-        self.lattice = lattice
-        self.contents = [None] * int(lattice.size)
-        self.vacancies = lattice.size
-        self.order = vec[i64]([cell for cell in range(lattice.size)])  # noqa: C416
-        self.ranks = self.order[:]
+    @export
+    def allocate(self, columns: int, rows: int, wraps: bool) -> None:
+        self.first_cell = self.singleton(Heap).allocate(size_of(Cell) * columns * rows, True)
+        self.order = new_buffer(self, Buffer[u32], columns * rows)
+        self.columns, self.rows, self.wraps = columns, rows, wraps  # Nothing can fail from here on.
+        self.vacancies = self.size
+        for index in range(self.size):
+            cell = self.cell(index)
+            cell.next = cell.previous = cell
+            self.order[index] = cell.rank = index
 
-    def _move_in_order(self, cell: i64, place: i64) -> None:
-        """Swaps a cell in `order` with the one at that place."""
-        other, old_place = self.order[place], self.ranks[cell]
-        self.order[old_place], self.ranks[other] = other, old_place
-        self.order[place], self.ranks[cell] = cell, place
+    @inline
+    def cell(self, index: int) -> Cell:
+        return self.at(Cell, self.first_cell + size_of(Cell) * index)
 
+    @inline
+    def index_of(self, occupant: Occupant) -> int:
+        return occupant.row * self.columns + occupant.column
+
+    @inline
     def occupant_of(self, instance: Instance) -> Occupant | None:
-        first = _first_occupant(instance)
-        if first is None or first.grid is self:
-            return first
-        return None if first.others is None else first.others.get(self)
+        first = self.at(Occupant, instance.occupant)
+        if first.sibling is not None:
+            return self._find_among_siblings(first)
+        return first if first.grid is self else None
 
-    def _new_occupant(self, instance: Instance) -> Occupant:
-        occupant, first = new(instance, Occupant), _first_occupant(instance)
-        occupant.set_up(instance, self)
+    @noinline
+    def _find_among_siblings(self, occupant: Occupant | None) -> Occupant | None:
+        """Walks them all, since the price must not depend on their order, which is not saved."""
+        found: Occupant | None = None
+        while occupant is not None:
+            self.singleton(VmState).spend_little(1)
+            found = occupant if occupant.grid is self else found
+            occupant = occupant.sibling
+        return found
+
+    @inline
+    def new_occupant(self, instance: Instance) -> Occupant:
+        """Returns a place in this grid for an instance that has none. It must enter a cell next."""
+        occupant = new(self, Occupant)
+        occupant.instance, occupant.kind, occupant.grid = instance, instance.kind, self
+        occupant.sibling, instance.occupant = self.at(Occupant, instance.occupant), occupant.address
         self.occupant_count += 1
-        if first is None:
-            instance.occupant = occupant
-        elif first.others is None:
-            first.others = {self: occupant}
-        else:
-            first.others[self] = occupant
         return occupant
 
-    def put(self, instance: Instance, cell: i64) -> None:
-        occupant = self.occupant_of(instance)
-        if occupant is None:
-            occupant = self._new_occupant(instance)
-        else:
-            self._leave(occupant)
-        occupant.cell, content = cell, self.contents[cell]
-        if content is None:
-            self.contents[cell] = instance
-            self.vacancies -= 1
-            self._move_in_order(cell, self.vacancies)
-        else:
-            first = self.contents[cell] = self._first_in(content)
-            latest = occupant.previous = first if first.previous is None else first.previous
-            latest.next = first.previous = occupant
+    @inline
+    def enter(self, occupant: Occupant, column: int, row: int) -> None:
+        occupant.column, occupant.row = column, row
+        index = self.index_of(occupant)
+        cell = self.cell(index)
+        last, was_empty = cell.previous, cell.count == 0
+        occupant.previous, occupant.next = last, cell
+        last.next = cell.previous = occupant
+        cell.count += 1
+        self.vacancies -= was_empty
+        self._reorder(index, cell.rank + was_empty * (self.vacancies - cell.rank))
+        cell.instance, cell.kind = cell.next.instance, cell.next.kind
 
-    def _first_in(self, content: object) -> Occupant:
-        """Returns the head of a cell's list, given the `contents` of a cell that is not empty."""
-        occupant = self.occupant_of(content) if isinstance(content, Instance) else content
-        assert isinstance(occupant, Occupant)
-        return occupant
+    @inline
+    def leave(self, occupant: Occupant) -> None:
+        index = self.index_of(occupant)
+        cell, before, after = self.cell(index), occupant.previous, occupant.next
+        before.next, after.previous = after, before
+        cell.count -= 1
+        is_empty = cell.count == 0
+        self._reorder(index, cell.rank + is_empty * (self.vacancies - cell.rank))
+        self.vacancies += is_empty
+        # An empty cell is its own `next`, and so keeps these.
+        cell.instance, cell.kind = self.at(Instance, 0), self.at(Layout, 0)
+        cell.instance, cell.kind = cell.next.instance, cell.next.kind
 
+    @inline
+    def _reorder(self, index: int, rank: int) -> None:
+        """Swaps a cell in `order` with the one that has that rank, which may be itself."""
+        cell, order = self.cell(index), self.order
+        other, old_rank = order[rank], cell.rank
+        order[old_rank], self.cell(other).rank = other, old_rank
+        order[rank], cell.rank = index, rank
+
+    @noinline
     def remove(self, occupant: Occupant) -> None:
-        self._leave(occupant)
+        self.leave(occupant)
         self.occupant_count -= 1
-        first = _first_occupant(occupant.instance)
-        others = None if first is None else first.others
-        if not others:
-            occupant.instance.occupant = None
-        elif first is occupant:
-            _, successor = others.popitem()
-            occupant.instance.occupant, successor.others = successor, others
+        instance = occupant.instance
+        before = self.at(Occupant, instance.occupant)
+        if before is occupant:
+            instance.occupant = 0 if occupant.sibling is None else occupant.sibling.address
         else:
-            del others[self]
+            while before.sibling is not None and before.sibling is not occupant:
+                before = before.sibling
+            before.sibling = occupant.sibling
 
-    def _leave(self, occupant: Occupant) -> None:
-        """Unlinks an occupant from its cell's list."""
-        cell, after, before = occupant.cell, occupant.next, occupant.previous
-        if before is None:  # It was alone.
-            self.contents[cell] = None
-            self._move_in_order(cell, self.vacancies)
-            self.vacancies += 1
-            return
-        first = self._first_in(self.contents[cell])
-        if first is occupant and after is not None:
-            first = after
-        else:
-            before.next = after
-        (first if after is None else after).previous = before  # The head points to the tail.
-        occupant.next = occupant.previous = None
-        if first.next is None:
-            first.previous = None
-        self.contents[cell] = first.instance if first.next is None else first
+    @inline
+    def is_sparse(self) -> bool:
+        """Tells whether no cell has more than one occupant."""
+        return self.occupant_count + self.vacancies == self.size
 
-    def collect(
-        self, start: i64, end: i64, skipped: i64, kind: Layout, found: QueryResults
-    ) -> None:
-        """Adds a class's instances in a range of cells to `found`. `skipped` is a cell, or -1."""
-        contents = self.contents
-        for cell in range(start, end):
-            content = contents[cell]
-            if cell == skipped or content is None:
-                continue
-            if isinstance(content, Instance):
-                if content.kind is kind or content.kind.is_a(kind):
-                    found.add(content)
-                continue
-            occupant: Occupant | None = self._first_in(content)
-            while occupant is not None:
-                if occupant.instance.kind.is_a(kind):
-                    found.add(occupant.instance)
-                occupant = occupant.next
+    @noinline
+    def clear(self) -> None:
+        while self.vacancies < self.size:
+            self.remove(self.at(Occupant, self.cell(self.order[self.vacancies]).next.address))
 
-    def _occupants(self) -> list[Occupant]:
-        """Returns all occupants cell by cell, in an order that a snapshot does not keep."""
-        occupants = []
-        for place in range(self.vacancies, self.lattice.size):
-            occupant: Occupant | None = self._first_in(self.contents[self.order[place]])
-            while occupant is not None:
-                occupants.append(occupant)
-                occupant = occupant.next
-        return occupants
+    @export
+    def _occupants(self) -> List[_Place]:
+        """Returns the places cell by cell, and in each in order of arrival."""
+        found = new(self, List[_Place])
+        for index in range(self.size):
+            link: Link = self.cell(index)
+            for _ in range(self.cell(index).count):
+                link = link.next
+                found.append((link.instance, index))
+        return found
 
-    def references(self) -> list[object]:
-        return [occupant.instance for occupant in self._occupants()]
+    @export
+    def _restore_occupant(self, instance: Instance, index: int) -> None:
+        self.enter(self.new_occupant(instance), index % self.columns, index // self.columns)
 
-    def byte_size(self) -> int:
-        return int(CELL_BYTES * self.lattice.size + ENTRY_BYTES * self.occupant_count)
-
-    def release(self, systems: SubsystemRegistry, owner: Instance) -> None:
-        for occupant in self._occupants():
-            self.remove(occupant)
+    @export
+    def _restore_order(self, empty_cells: List[u32]) -> bool:
+        """Puts the empty cells in that order, and tells whether they are just those."""
+        for rank in range(len(empty_cells)):
+            cell = self.cell(empty_cells[rank])
+            if cell.count != 0 or cell.rank < rank:
+                return False
+            self._reorder(empty_cells[rank], rank)
+        return len(empty_cells) == self.vacancies
 
     def fields(self) -> dict[str, Any]:
-        cells = {each.instance: _cell_of(each) for each in sorted(self._occupants(), key=_cell_of)}
-        empty = list(self.order[: self.vacancies])
-        return {"lattice": self.lattice.fields(), "occupants": cells, "empty_cells": empty}
+        occupants, empty = dict(self._occupants()), self.order.values(self.vacancies)
+        return {"lattice": self.stored_shape(), "occupants": occupants, "empty_cells": empty}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
-        self.allocate(Lattice(*fields["lattice"]))
-        for instance, cell in fields["occupants"].items():
-            self.put(instance, cell)
-        for place, cell in enumerate(fields["empty_cells"]):
-            self._move_in_order(cell, place)
+        columns, rows, wraps = fields["lattice"]
+        occupants, empty_cells = fields["occupants"], new(self, List[u32])
+        indexes = [*occupants.values(), *fields["empty_cells"]]
+        size = columns * rows
+        if not 0 < columns <= size <= len(indexes) or min(indexes) < 0 or max(indexes) >= size:
+            raise ValueError("a grid's cells do not fit its lattice")
+        self.allocate(columns, rows, wraps)
+        for instance, index in occupants.items():
+            if not isinstance(instance, Instance) or instance.stage == DELETED:
+                raise ValueError(f"a grid cannot hold {instance!r}")
+            self._restore_occupant(instance, index)
+        empty_cells.reserve(count := len(fields["empty_cells"]))
+        empty_cells.length = count
+        empty_cells.items.raw(count)[:] = array("I", fields["empty_cells"])
+        if not self._restore_order(empty_cells):
+            raise ValueError("a grid's empty cells do not fit its occupants")
 
 
-def _cell_of(occupant: Occupant) -> int:
-    return int(occupant.cell)
+@inline
+def collect(cell: Cell, kind: Layout, is_wanted: bool, found: Array, length: int) -> int:
+    """Writes a cell's instances of a class to an array from `length` on, and returns their end.
+
+    The array needs room for all of the cell's instances, and one more.
+    """
+    link: Link = cell
+    found.items[length] = link.instance.address
+    length += is_wanted & link.kind.is_a(kind)
+    if cell.count > 1 and is_wanted:
+        link = cell.next.next
+        while link is not cell:
+            found.items[length] = link.instance.address
+            length += link.kind.is_a(kind)
+            link = link.next
+    return length
 
 
-def _first_occupant(instance: Instance) -> Occupant | None:
-    occupant = instance.occupant
-    return occupant if isinstance(occupant, Occupant) else None
-
-
-@host
+@export
 def remove_from_grids(instance: Instance) -> None:
-    while (occupant := _first_occupant(instance)) is not None:
+    while instance.occupant != 0:
+        occupant = instance.at(Occupant, instance.occupant)
         occupant.grid.remove(occupant)
 
 
 @on_removed.listen
-def _leave_grids(table: FlowTable, instance: Instance) -> None:
-    if instance.occupant is not None:
-        remove_from_grids(instance)
+def _release(table: FlowTable, instance: Instance) -> None:
+    remove_from_grids(instance)
+    grid = instance.find_state(GridCells)
+    if grid is not None:
+        grid.clear()
+
+
+@on_state_visited.listen
+def _visit_occupants(walk: HeapWalk, state: InstanceState) -> None:
+    if isinstance(state, GridCells):
+        walk.byte_size += CELL_BYTES * state.size + ENTRY_BYTES * state.occupant_count
+        for rank in range(state.vacancies, state.size):
+            cell = state.cell(state.order[rank])
+            link = cell.next
+            while link is not cell:
+                walk.visit(link.instance.address)
+                link = link.next
+
+
+@on_prefetch.listen
+def _prefetch_place(owner: Instance, stage: int) -> None:
+    """Fetches an agent's occupant, and then its cell and those in the rows on either side."""
+    if owner.occupant != 0:
+        occupant = owner.at(Occupant, owner.occupant)
+        if stage == 0:
+            prefetch(occupant.address)
+        elif stage == 1:
+            grid = occupant.grid
+            for rows in range(-1, 2):
+                prefetch(grid.cell(grid.index_of(occupant) + rows * grid.columns).address)
+            prefetch(occupant.next.address)
+            prefetch(occupant.previous.address)

@@ -113,12 +113,14 @@ def _ground(layer: Instance) -> Ground | None:
     Infinities become large numbers whose difference is still finite.
     """
     cells = find_state(layer, LayerCells)
-    if cells is None or not cells.visible:
+    if cells is None or cells.is_hidden:
         return None
-    values = np.nan_to_num(np.array(memoryview(cells.values)), posinf=1e300, neginf=-1e300)
-    low, high = cells.range or (min(values.min(), 0.0), values.max())
+    values = np.nan_to_num(np.array(cells.values.raw(cells.size)), posinf=1e300, neginf=-1e300)
+    low, high = cells.range
+    if low == high:
+        low, high = min(values.min(), 0.0), values.max()
     levels = np.clip(values, low, high) - low
     levels = np.rint(levels / (high - low) * 255 if high > low else levels).astype(np.uint8)
-    red, green, blue, *top = cells.colors  # The colours of the lowest and the highest level.
-    rows = levels.reshape(cells.lattice.rows, cells.lattice.columns)
-    return Ground(layer.serial, rows, (red, green, blue, 1.0), (top[0], top[1], top[2], 1.0))
+    bottom, top = cells.colors  # The colours of the lowest and the highest level.
+    rows = levels.reshape(cells.rows, cells.columns)
+    return Ground(layer.serial, rows, (*bottom, 1.0), (*top, 1.0))

@@ -286,7 +286,7 @@ class Instance(Tagged, tag=4):
     main: "Flow | None"
     # What other agents read comes last, to share a line of the cache with the attributes.
     kind: Layout
-    occupant: Tagged | None  # Its place in a grid, if it is in one.
+    occupant: u32  # The address of its place in a grid, or 0 if it is in none.
     body: Tagged | None  # Its body in space, if it is situated.
     layout: Layout
     row: Buffer[int]

@@ -1,164 +1,221 @@
 """This module has the natives of `Grid`, a lattice whose cells hold any objects."""
 
+from collections.abc import Callable
 from typing import Final
 
-from mypy_extensions import i64
-
+from oris.server.interp.vm.arrays import Array, array_with_room
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import Instance
-from oris.server.interp.vm.values import ENTRY_BYTES
+from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.texts import Text
+from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.directives import host, inline, noinline
+from oris.server.kernel.intrinsics import copy_bytes
 from oris.server.library.spatial import poses
-from oris.server.runtime.binding import Raw, as_instance
 from oris.server.runtime.environment import Environment, require_alive
-from oris.server.runtime.native_state import find_state, state_of
-from oris.server.runtime.occupancy import CELL_BYTES, GridCells, Occupant
+from oris.server.runtime.occupancy import CELL_BYTES, Cell, GridCells, Occupant, collect
 from oris.server.runtime.topic import Topic
+from oris.server.scheduler.rng import Rng
 from oris.server.space.body import body_of
-from oris.server.space.lattice import new_lattice
+from oris.server.space.lattice import charge_for_lattice
 
 topic: Final = Topic("grid", "Grids and layers")
+_MOVE_WORK: Final = 3  # These are costs in micro-instructions.
+_SEARCH_WORK: Final = 3
+_MAX_SPARE_ROOM: Final = 64  # A result is charged for its elements, so it may keep no more room.
 
 
-def _cells(this: object) -> GridCells:
-    cells = find_state(as_instance(this), GridCells)
+@inline
+def _cells(this: Instance) -> GridCells:
+    cells = this.find_state(GridCells)
     if cells is None:
         raise Fault(f"{this} has no cells: its constructor must call Grid::new")
     return cells
 
 
-def _occupant(this: object, value: object) -> Occupant:
-    occupant = _cells(this).occupant_of(require_alive(value))
-    if occupant is None:
-        raise Fault(f"{value} is not in {this}")
-    return occupant
-
-
-def _put(env: Environment, cells: GridCells, instance: Instance, cell: i64) -> None:
-    if cells.occupant_of(instance) is None:
-        env.state.charge(ENTRY_BYTES)
-    env.state.spend(10)
-    cells.put(instance, cell)
-    if instance.body is not None:
-        body, columns = body_of(instance), cells.lattice.columns
-        x, y = float(cell % columns) + 0.5, float(cell // columns) + 0.5  # The cell's centre.
-        poses.place(env, body, (x, body.position[1], -y))
-
-
-class _Put(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        instance = require_alive(flow.refs[r + 1])
-        _put(self.env, cells, instance, cells.lattice.cell(flow.ints[i], flow.ints[i + 1]))
-
-
-class _MoveToEmpty(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells, instance = _cells(flow.refs[r]), require_alive(flow.refs[r + 1])
-        flow.ints[i] = min(cells.vacancies, i64(1))  # The result is true if any cell is empty.
-        if cells.vacancies > 0:
-            _put(self.env, cells, instance, cells.order[self.env.rng.below(cells.vacancies)])
-
-
-class _ColumnOf(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        occupant = _occupant(flow.refs[r], flow.refs[r + 1])
-        flow.ints[i] = occupant.cell % occupant.grid.lattice.columns
-
-
-class _RowOf(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        occupant = _occupant(flow.refs[r], flow.refs[r + 1])
-        flow.ints[i] = occupant.cell // occupant.grid.lattice.columns
-
-
-class _IsEmpty(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        cell = cells.lattice.cell(flow.ints[i], flow.ints[i + 1])
-        flow.ints[i] = 1 if cells.contents[cell] is None else 0
-
-
-class _At(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        env, cells = self.env, _cells(flow.refs[r])
-        cell, found = cells.lattice.cell(flow.ints[i], flow.ints[i + 1]), env.space.results.clear()
-        cells.collect(cell, cell + 1, -1, env.state.require_class(str(flow.refs[r + 1])), found)
-        flow.refs[r] = env.new_object_array(found.as_found())
-
-
-class _Around(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        env, radius = self.env, flow.ints[i + 2]
-        if radius < 0:
-            raise Fault(f"a radius cannot be {radius}")
-        cells, kind = _cells(flow.refs[r]), env.state.require_class(str(flow.refs[r + 1]))
-        lattice, found = cells.lattice, env.space.results.clear()
-        columns, centre = lattice.columns, lattice.cell(flow.ints[i], flow.ints[i + 1])
-        first_column, width = lattice.span(centre % columns, radius, columns)
-        first_row, height = lattice.span(centre // columns, radius, lattice.rows)
-        env.state.spend(width * height)
-        before_the_edge = min(width, columns - first_column % columns)  # The rest wraps round.
-        for row in range(first_row, first_row + height):
-            start = lattice.cell(first_column, row)
-            cells.collect(start, start + before_the_edge, centre, kind, found)
-            if before_the_edge < width:
-                start = lattice.cell(0, row)
-                cells.collect(start, start + width - before_the_edge, centre, kind, found)
-        flow.refs[r] = env.new_object_array(found.as_found())
-
-
-@topic.native(
+@topic.kernel(
     "void Grid::new(int columns, int rows, bool wrap = false)", "A lattice that holds any objects."
 )
-def new_grid(env: Environment, this: Instance, columns: int, rows: int, wrap: bool) -> None:
-    if find_state(this, GridCells) is not None:
+@noinline
+def new_grid(state: VmState, this: Instance, columns: int, rows: int, wraps: bool) -> None:
+    if this.find_state(GridCells) is not None:
         raise Fault(f"{this.name} has its cells already")
-    lattice = new_lattice(env.state, columns, rows, wrap, CELL_BYTES)
-    state_of(this, GridCells).allocate(lattice)
+    charge_for_lattice(state, columns, rows, CELL_BYTES)
+    this.state(GridCells).allocate(columns, rows, wraps)
 
 
-topic.add(
+@noinline
+def _move(state: VmState, cells: GridCells, instance: Instance, column: int, row: int) -> None:
+    state.spend_little(_MOVE_WORK)
+    occupant = cells.occupant_of(instance)
+    if occupant is None:
+        state.charge(ENTRY_BYTES)
+        occupant = cells.new_occupant(instance)
+    else:
+        cells.leave(occupant)
+    cells.enter(occupant, column, row)
+    if instance.body is not None:
+        _place_in_cell(state.singleton(Environment), instance, column, row)
+
+
+@host
+def _place_in_cell(env: Environment, instance: Instance, column: int, row: int) -> None:
+    body = body_of(instance)
+    poses.place(env, body, (column + 0.5, body.position[1], -(row + 0.5)))
+
+
+@topic.kernel(
     "void Grid::put(Object object, int i, int j)",
     "Puts it in a cell, or moves it there. A situated object goes to the cell's centre.",
-    _Put,
     assigns="position",
     subject=1,
 )
-topic.add(
+@inline
+def put(state: VmState, this: Instance, value: Instance | None, i: int, j: int) -> None:
+    cells = _cells(this)
+    _move(state, cells, require_alive(value), *cells.confined(i, j))
+
+
+@topic.kernel(
     "bool Grid::moveToEmpty(Object object)",
     "Puts it in an empty cell, drawn uniformly. False if there is none.",
-    _MoveToEmpty,
     assigns="position",
     subject=1,
 )
+def move_to_empty(state: VmState, rng: Rng, this: Instance, value: Instance | None) -> bool:
+    cells, instance = _cells(this), require_alive(value)
+    if cells.vacancies == 0:
+        return False
+    index = cells.order[rng.below(cells.vacancies)]
+    _move(state, cells, instance, index % cells.columns, index // cells.columns)
+    return True
 
 
-@topic.native(
+@topic.kernel(
     "void Grid::remove(Object object)",
     "Takes it out, if it is in. A deleted object leaves by itself.",
 )
-def remove(env: Environment, this: Instance, value: object) -> None:
-    if isinstance(value, Instance) and (occupant := _cells(this).occupant_of(value)) is not None:
+def remove(state: VmState, this: Instance, value: Instance | None) -> None:
+    state.spend_little(_MOVE_WORK)
+    if value is not None and (occupant := _cells(this).occupant_of(value)) is not None:
         occupant.grid.remove(occupant)
 
 
-@topic.native("bool Grid::has(Object object)", "Whether it is in a cell.")
-def has(env: Environment, this: Instance, value: object) -> bool:
+@topic.kernel("bool Grid::has(Object object)", "Whether it is in a cell.")
+@inline
+def has(this: Instance, value: Instance | None) -> bool:
     cells = _cells(this)
-    return isinstance(value, Instance) and cells.occupant_of(value) is not None
+    return value is not None and cells.occupant_of(value) is not None
 
 
-topic.add("int Grid::columnOf(Object object)", "The i of its cell.", _ColumnOf)
-topic.add("int Grid::rowOf(Object object)", "The j of its cell.", _RowOf)
-topic.add("bool Grid::isEmpty(int i, int j)", "Whether a cell holds nothing.", _IsEmpty)
-topic.add(
+@inline
+def _occupant(this: Instance, value: Instance) -> Occupant:
+    """Returns an instance's place. NONE and a deleted instance have none, so one test serves."""
+    occupant = _cells(this).occupant_of(value)
+    if occupant is None:
+        raise Fault(f"{require_alive(value)} is not in {this}")
+    return occupant
+
+
+@topic.kernel("int Grid::columnOf(Object object)", "The i of its cell.")
+@inline
+def column_of(this: Instance, value: Instance) -> int:
+    return _occupant(this, value).column
+
+
+@topic.kernel("int Grid::rowOf(Object object)", "The j of its cell.")
+@inline
+def row_of(this: Instance, value: Instance) -> int:
+    return _occupant(this, value).row
+
+
+@topic.kernel("bool Grid::isEmpty(int i, int j)", "Whether a cell holds nothing.")
+@inline
+def is_empty(this: Instance, i: int, j: int) -> bool:
+    cells = _cells(this)
+    return cells.cell(cells.index(i, j)).count == 0
+
+
+@topic.kernel(
     "Object[] Grid::at(Class<Object> className, int i, int j)",
     "Those of that class in a cell, in order of arrival.",
-    _At,
 )
-topic.add(
+def at(state: VmState, this: Instance, class_name: Text, i: int, j: int) -> Array:
+    cells = _cells(this)
+    cell, kind = cells.cell(cells.index(i, j)), state.require_class_named(class_name)
+    state.spend(_SEARCH_WORK + cell.count)
+    found = array_with_room(state.objects_type, cell.count + 1)
+    return _finished(state, found, collect(cell, kind, True, found, 0))
+
+
+@topic.kernel(
     "Object[] Grid::around(Class<Object> className, int i, int j, int radius = 1)",
     "Those in the square of that radius round a cell, without the cell itself.",
-    _Around,
 )
+def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, radius: int) -> Array:
+    if radius < 0:
+        raise Fault(f"a radius cannot be {radius}")
+    cells, kind = _cells(this), state.require_class_named(class_name)
+    column, row = cells.confined(i, j)
+    first_column, width = cells.span(column, radius, cells.columns)
+    first_row, height = cells.span(row, radius, cells.rows)
+    square, centre = (first_column, width, first_row, height), cells.cell(cells.index(column, row))
+    state.spend(_SEARCH_WORK + width * height // 4)
+    if cells.is_sparse() and len(kind.descendants) == 1:
+        found = array_with_room(state.objects_type, min(width * height, cells.occupant_count) + 1)
+        return _finished(state, found, _fold(cells, square, _add_exact, centre, kind, found))
+    count = _fold(cells, square, _add_count, centre, kind, state.at(Array, 0))
+    state.spend(width * height // 4 + count)
+    found = array_with_room(state.objects_type, count + 1)
+    return _finished(state, found, _fold(cells, square, collect, centre, kind, found))
+
+
+@inline
+def _fold(
+    cells: GridCells,
+    square: tuple[int, int, int, int],
+    add: Callable[[Cell, Layout, bool, Array, int], int],
+    centre: Cell,
+    kind: Layout,
+    found: Array,
+) -> int:
+    """Passes a running total through `add` for each cell of a square, row by row."""
+    first_column, width, row, height = square
+    columns, total = cells.columns, 0
+    before_edge = min(width, columns - first_column)  # The rest wraps round.
+    for _ in range(height):
+        start = row * columns
+        for index in range(start + first_column, start + first_column + before_edge):
+            total = add(cells.cell(index), kind, cells.cell(index) is not centre, found, total)
+        for index in range(start, start + width - before_edge):
+            total = add(cells.cell(index), kind, cells.cell(index) is not centre, found, total)
+        row = 0 if row + 1 == cells.rows else row + 1
+    return total
+
+
+@inline
+def _add_exact(cell: Cell, kind: Layout, is_wanted: bool, found: Array, length: int) -> int:
+    """Does what `collect` does, for a class with no subclasses and a cell that is not shared."""
+    found.items[length] = cell.instance.address
+    return length + (is_wanted & (cell.kind is kind))
+
+
+@inline
+def _add_count(cell: Cell, kind: Layout, is_wanted: bool, found: Array, count: int) -> int:
+    return count + cell.count
+
+
+@inline
+def _finished(state: VmState, found: Array, length: int) -> Array:
+    state.charge(CONTAINER_BYTES + WORD_BYTES * length)
+    found.length = length
+    return found if found.capacity <= length + _MAX_SPARE_ROOM else _trimmed(found)
+
+
+@noinline
+def _trimmed(array: Array) -> Array:
+    trimmed = array_with_room(array.descriptor, array.length)
+    copy_bytes(array, trimmed.items.address, array.items.address, WORD_BYTES * array.length)
+    trimmed.length = array.length
+    return trimmed

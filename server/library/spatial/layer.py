@@ -1,187 +1,229 @@
 """This module has the natives of `Layer`, a scalar field that is drawn on the ground."""
 
 import math
+from array import array
 from typing import Any, ClassVar, Final
 
-from librt.vecs import vec
-from mypy_extensions import i64
-
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import Flow
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import Instance, InstanceState
+from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.heap import new_buffer
+from oris.server.kernel.records import Buffer
 from oris.server.library.vectors import Point
-from oris.server.runtime.binding import Raw, as_instance
-from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of
+from oris.server.runtime.native_state import NativeState, StateFormat
 from oris.server.runtime.subsystems import SubsystemRegistry
 from oris.server.runtime.topic import Topic
-from oris.server.space.algebra import Vector, to_plane
-from oris.server.space.body import check_number
-from oris.server.space.lattice import Lattice, new_lattice
+from oris.server.space.algebra import ZERO, Vector, maximum, minimum, to_plane
+from oris.server.space.body import check_number, check_vector
+from oris.server.space.lattice import Lattice, charge_for_lattice
 
 topic: Final = Topic("layer", "Grids and layers")
+_CELL_BYTES: Final = 2 * WORD_BYTES  # `diffuse` needs a second copy.
+_EDGE_WORK: Final = 8  # Diffusing a cell at the edge costs this many micro-instructions.
+_EARTH: Final = 0.45, 0.36, 0.24
+_GRASS: Final = 0.25, 0.65, 0.2
 
 
-class LayerCells(NativeState):
+class LayerCells(Lattice, NativeState, tag=30):
     """This state holds a `Layer`'s values, and how they are drawn."""
 
     format: ClassVar = StateFormat("layer", 1, "lattice values colors range visible")
 
-    def __init__(self) -> None:
-        self.lattice = Lattice(0, 0, False)
-        self.values = vec[float]()
-        self.colors = [0.45, 0.36, 0.24, 0.25, 0.65, 0.2]  # RGB for low (earth), then high (grass).
-        self.range: list[float] = []  # Those colours' values, or empty to follow the cells.
-        self.visible = True
+    values: Buffer[float]
+    spare: Buffer[float]  # `diffuse` writes here, and swaps the two. The first call allocates it.
+    colors: tuple[Vector, Vector]  # Red, green and blue for the low end, and then for the high.
+    range: tuple[float, float]  # Those colours' values. If they are equal, they follow the cells.
+    is_hidden: bool
 
-    def cell_at(self, point: Point) -> i64:
+    def allocate(self, columns: int, rows: int, wraps: bool) -> None:
+        self.values = new_buffer(self, Buffer[float], columns * rows)
+        self.columns, self.rows, self.wraps = columns, rows, wraps
+        self.spare = self.at(Buffer[float], 0)
+
+    @inline
+    def index_at(self, point: Point) -> int:
         """Returns the cell under a point, or the nearest cell if the layer does not wrap."""
-        lattice = self.lattice
-        i: i64 = math.floor(check_number(point[0]))
-        j: i64 = math.floor(check_number(point[1]))
-        if lattice.wrap:
-            return lattice.cell(i, j)
-        return lattice.cell(max(0, min(i, lattice.columns - 1)), max(0, min(j, lattice.rows - 1)))
-
-    def byte_size(self) -> int:
-        return int(2 * WORD_BYTES * len(self.values))  # `diffuse` needs a second copy.
+        i, j = math.floor(check_number(point[0])), math.floor(check_number(point[1]))
+        if self.wraps:
+            return self.index(i, j)
+        return max(0, min(j, self.rows - 1)) * self.columns + max(0, min(i, self.columns - 1))
 
     def fields(self) -> dict[str, Any]:
-        style = {"colors": self.colors, "range": self.range, "visible": self.visible}
-        return {"lattice": self.lattice.fields(), "values": list(self.values), **style}
+        low, high = self.range
+        return {
+            "lattice": self.stored_shape(),
+            "values": self.values.values(self.size),
+            "colors": [*self.colors[0], *self.colors[1]],
+            "range": [low, high] if low < high else [],
+            "visible": not self.is_hidden,
+        }
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
-        self.lattice, self.values = Lattice(*fields["lattice"]), vec[float](fields["values"])
-        self.colors, self.range, self.visible = fields["colors"], fields["range"], fields["visible"]
+        (columns, rows, wraps), values = fields["lattice"], array("d", fields["values"])
+        if not 0 < columns <= columns * rows == len(values):
+            raise ValueError("a layer's values do not fit its lattice")
+        self.allocate(columns, rows, wraps)
+        self.values.raw(len(values))[:] = values
+        self.colors = fields["colors"][:3], fields["colors"][3:]
+        self.range, self.is_hidden = fields["range"] or (0.0, 0.0), not fields["visible"]
 
 
-def _cells(this: object) -> LayerCells:
-    cells = find_state(as_instance(this), LayerCells)
+@on_state_visited.listen
+def _measure(walk: HeapWalk, state: InstanceState) -> None:
+    if isinstance(state, LayerCells):
+        walk.byte_size += _CELL_BYTES * state.size
+
+
+@inline
+def _cells(this: Instance) -> LayerCells:
+    cells = this.find_state(LayerCells)
     if cells is None:
         raise Fault(f"{this} has no cells: its constructor must call Layer::new")
     return cells
 
 
-@topic.native(
+@topic.kernel(
     "void Layer::new(int columns, int rows, bool wrap = false)",
     "A float for each cell, all 0. Cell (i, j) covers [i, i+1) x [j, j+1) of the plane.",
 )
-def new_layer(env: Environment, this: Instance, columns: int, rows: int, wrap: bool) -> None:
-    lattice = new_lattice(env.state, columns, rows, wrap, 2 * WORD_BYTES)
-    cells = state_of(this, LayerCells)
-    cells.lattice, cells.values = lattice, vec[float]([0.0] * lattice.size)
+@noinline
+def new_layer(state: VmState, this: Instance, columns: int, rows: int, wraps: bool) -> None:
+    charge_for_lattice(state, columns, rows, _CELL_BYTES)
+    if this.find_state(LayerCells) is None:
+        this.state(LayerCells).colors = _EARTH, _GRASS
+    _cells(this).allocate(columns, rows, wraps)
 
 
-class _Get(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        flow.floats[f] = cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])]
-
-
-topic.add("float Layer::get(int i, int j)", "A cell's value.", _Get)
-
-
-class _Set(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        cells.values[cells.lattice.cell(flow.ints[i], flow.ints[i + 1])] = flow.floats[f]
-
-
-topic.add("void Layer::set(int i, int j, float value)", "Sets it.", _Set)
-
-
-@topic.native("float Layer::valueAt(vec3 p)")
-def value_under(env: Environment, this: Instance, point: Vector) -> float:
+@topic.kernel("float Layer::get(int i, int j)", "A cell's value.")
+@inline
+def get_value(this: Instance, i: int, j: int) -> float:
     cells = _cells(this)
-    return cells.values[cells.cell_at(to_plane(point))]
+    return cells.values[cells.index(i, j)]
 
 
-class _ValueAt(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        flow.floats[f] = cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))]
+@topic.kernel("void Layer::set(int i, int j, float value)", "Sets it.")
+@inline
+def set_value(this: Instance, i: int, j: int, value: float) -> None:
+    cells = _cells(this)
+    cells.values[cells.index(i, j)] = value
 
 
-topic.add(
-    "float Layer::valueAt(vec2 p)",
-    "The value of the cell under a point, or of the nearest.",
-    _ValueAt,
+@topic.kernel("float Layer::valueAt(vec3 p)")
+def value_under(this: Instance, point: Vector) -> float:
+    return value_at(this, to_plane(point))
+
+
+@topic.kernel(
+    "float Layer::valueAt(vec2 p)", "The value of the cell under a point, or of the nearest."
 )
-
-
-@topic.native("void Layer::addAt(vec3 p, float amount)")
-def add_under(env: Environment, this: Instance, point: Vector, amount: float) -> None:
+def value_at(this: Instance, point: Point) -> float:
     cells = _cells(this)
-    cells.values[cells.cell_at(to_plane(point))] += amount
+    return cells.values[cells.index_at(point)]
 
 
-class _AddAt(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        cells = _cells(flow.refs[r])
-        cells.values[cells.cell_at((flow.floats[f], flow.floats[f + 1]))] += flow.floats[f + 2]
+@topic.kernel("void Layer::addAt(vec3 p, float amount)")
+def add_under(this: Instance, point: Vector, amount: float) -> None:
+    add_at(this, to_plane(point), amount)
 
 
-topic.add("void Layer::addAt(vec2 p, float amount)", "Adds to that cell.", _AddAt)
+@topic.kernel("void Layer::addAt(vec2 p, float amount)", "Adds to that cell.")
+def add_at(this: Instance, point: Point, amount: float) -> None:
+    cells = _cells(this)
+    cells.values[cells.index_at(point)] += amount
 
 
-@topic.native("void Layer::scale(float factor)", "Multiplies every cell.")
-def scale(env: Environment, this: Instance, factor: float) -> None:
-    values = _cells(this).values
-    env.state.spend(len(values) // 4)
-    for cell in range(len(values)):
-        values[cell] *= factor
+@topic.kernel("void Layer::scale(float factor)", "Multiplies every cell.")
+@noinline
+def scale(state: VmState, this: Instance, factor: float) -> None:
+    cells = _cells(this)
+    state.spend(cells.size // 8)
+    values = cells.values
+    for index in range(cells.size):
+        values[index] *= factor
 
 
-@topic.native("float Layer::sum()", "The total of all cells.")
-def total(env: Environment, this: Instance) -> float:
-    values = _cells(this).values
-    env.state.spend(len(values) // 4)
-    result = 0.0
-    for value in values:
-        result += value
+@topic.kernel("float Layer::sum()", "The total of all cells.")
+@noinline
+def total(state: VmState, this: Instance) -> float:
+    cells, result = _cells(this), 0.0
+    state.spend(cells.size // 4)
+    for index in range(cells.size):
+        result += cells.values[index]
     return result
 
 
-@topic.native(
+@topic.kernel(
     "void Layer::diffuse(float share)",
     "Each cell gives an eighth of that share to each neighbour. At a hard edge it keeps the rest.",
 )
-def diffuse(env: Environment, this: Instance, share: float) -> None:
+def diffuse(state: VmState, this: Instance, share: float) -> None:
     if not 0.0 <= share <= 1.0:
         raise Fault(f"a share is from 0 to 1, found {share!r}")
     cells = _cells(this)
-    lattice, old = cells.lattice, cells.values
-    env.state.spend(4 * len(old))
-    new = vec[float]([0.0] * len(old))
-    for j in range(lattice.rows):
-        for i in range(lattice.columns):
-            own, gained = old[j * lattice.columns + i], 0.0
-            for row in range(j - 1, j + 2):
-                for column in range(i - 1, i + 2):
-                    if lattice.wrap or lattice.contains(column, row):
-                        gained += old[lattice.cell(column, row)] - own
-            new[j * lattice.columns + i] = own + gained * share * 0.125
-    cells.values = new
+    columns, rows = cells.columns, cells.rows
+    state.spend(cells.size // 2 + _EDGE_WORK * 2 * (columns + rows))
+    if cells.spare.address == 0:
+        cells.spare = new_buffer(cells, Buffer[float], cells.size)
+    for j in range(rows):
+        is_inner = 0 < j < rows - 1
+        if is_inner:
+            _diffuse_inner_cells(cells, j, share)
+        for i in range(0, columns, max(columns - 1, 1) if is_inner else 1):
+            _diffuse_edge_cell(cells, i, j, share)
+    cells.values, cells.spare = cells.spare, cells.values
 
 
-@topic.native(
+@noinline
+def _diffuse_inner_cells(cells: LayerCells, j: int, share: float) -> None:
+    """Diffuses a row without its ends. It adds in the order that `_diffuse_edge_cell` does."""
+    old, new, columns = cells.values, cells.spare, cells.columns
+    for index in range(j * columns + 1, (j + 1) * columns - 1):
+        own = old[index]
+        gained = _add_differences(0.0, old, index - columns, own)
+        gained = _add_differences(gained, old, index, own)
+        gained = _add_differences(gained, old, index + columns, own)
+        new[index] = own + gained * share * 0.125
+
+
+@inline
+def _add_differences(total: float, values: Buffer[float], middle: int, own: float) -> float:
+    return total + (values[middle - 1] - own) + (values[middle] - own) + (values[middle + 1] - own)
+
+
+@noinline
+def _diffuse_edge_cell(cells: LayerCells, i: int, j: int, share: float) -> None:
+    own, gained = cells.values[cells.index(i, j)], 0.0
+    for row in range(j - 1, j + 2):
+        for column in range(i - 1, i + 2):
+            if cells.wraps or cells.contains(column, row):
+                gained += cells.values[cells.index(column, row)] - own
+    cells.spare[cells.index(i, j)] = own + gained * share * 0.125
+
+
+@topic.kernel(
     "void Layer::setColors(vec3 low, vec3 high)", "The colours at the two ends of its scale."
 )
-def set_colors(env: Environment, this: Instance, low: Vector, high: Vector) -> None:
-    _cells(this).colors = [max(0.0, min(check_number(channel), 1.0)) for channel in [*low, *high]]
+def set_colors(this: Instance, low: Vector, high: Vector) -> None:
+    _cells(this).colors = _color(low), _color(high)
 
 
-@topic.native(
+def _color(channels: Vector) -> Vector:
+    return maximum(ZERO, minimum(check_vector(channels), (1.0, 1.0, 1.0)))
+
+
+@topic.kernel(
     "void Layer::setRange(float low, float high)",
     "The values at those ends. Until then they follow the cells.",
 )
-def set_range(env: Environment, this: Instance, low: float, high: float) -> None:
+def set_range(this: Instance, low: float, high: float) -> None:
     if not check_number(low) < check_number(high):
         raise Fault(f"the range {low!r} to {high!r} is empty")
-    _cells(this).range = [low, high]
+    _cells(this).range = low, high
 
 
-@topic.native("void Layer::setVisible(bool visible)", "Whether it is drawn.")
-def set_visible(env: Environment, this: Instance, visible: bool) -> None:
-    _cells(this).visible = visible
+@topic.kernel("void Layer::setVisible(bool visible)", "Whether it is drawn.")
+def set_visible(this: Instance, visible: bool) -> None:
+    _cells(this).is_hidden = not visible
