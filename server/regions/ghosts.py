@@ -26,7 +26,7 @@ from oris.server.runtime.regions import RemoteFlows
 from oris.server.space.body import Body
 from oris.server.world.lookup import owner_of
 from oris.server.world.snapshot.envelope import pack
-from oris.server.world.snapshot.instances import StoredMotion, motion_from, stored_motion
+from oris.server.world.snapshot.instances import StoredMotion, restore_motion, stored_motion
 from oris.server.world.snapshot.values import ValueReader
 from oris.server.world.subsystems import Subsystems
 
@@ -215,7 +215,7 @@ class Ghosts:
         if body.shape is not shape or body.scale != ghost.scale:
             body.shape, body.scale = shape, ghost.scale
             space.mark_reshaped(body)
-        body.motion = motion_from(ghost.motion)
+        restore_motion(body, ghost.motion)
 
     def _update_attributes(
         self, instance: Instance, members: list[Member], values: list[Any], reader: ValueReader

@@ -85,9 +85,7 @@ class Migration:
         env = self._env
         self._fail_blocked_flows(group)
         members = [
-            _MigratingInstance(
-                writer.value(each), _user(each.account), each.body in env.space.moving
-            )
+            _MigratingInstance(writer.value(each), _user(each.account), _is_moving(each))
             for each in group
         ]
         flows = [
@@ -182,3 +180,8 @@ class Migration:
 
 def _user(account: Account | None) -> int | None:
     return int(account.user) if account and account.user else None
+
+
+def _is_moving(instance: Instance) -> bool:
+    motion = body_of(instance).motion if instance.body else None
+    return motion is not None and motion.is_moving

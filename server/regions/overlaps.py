@@ -46,13 +46,12 @@ class Overlaps:
     def _near_borders(self) -> list[Body]:
         """Measures the reshaped bodies, and returns all that may reach out of the interior."""
         space = self._env.space
-        for body in _local(space.bodies() if space.reshaped is None else space.reshaped):
+        for body in _local(space.take_reshaped()):
             if (reach := self._broad_phase.bounding_radius(body)) > self._partition.margin:
                 self._wide.add(body)
             else:
                 self._wide.discard(body)
                 self._narrow_reach = max(self._narrow_reach, reach)
-        space.reshaped = {}
         self._wide = {body for body in self._wide if body.instance.body is body}
         private = self._partition.private_to(self._env.state.region, self._narrow_reach)
         return (

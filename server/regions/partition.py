@@ -3,7 +3,7 @@
 import math
 
 from oris.server.space.algebra import Vector
-from oris.server.space.plane import Area, Plane
+from oris.server.space.plane import Area, Plane, new_area
 from oris.server.world.loading.spec import Split
 
 _SLACK = 1e-9  # This fraction of the plane's size exceeds any rounding error at a border.
@@ -38,7 +38,7 @@ class Partition:
     def _grown(self, region: int, margin: float) -> Area:
         row, column = divmod(region, self._split.columns)
         plane = self._plane
-        return Area(
+        return new_area(
             plane,
             *self._span(column, self._split.columns, plane.width, margin),
             *self._span(row, self._split.rows, plane.height, margin),

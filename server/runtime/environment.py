@@ -24,7 +24,7 @@ from oris.server.kernel.records import Singleton
 from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.units import export
 from oris.server.scheduler.clock import Clock
-from oris.server.scheduler.flow_table import FlowTable, on_removed, on_spawn
+from oris.server.scheduler.flow_table import FlowTable, on_spawn
 from oris.server.scheduler.rng import Rng
 from oris.server.scheduler.scheduler import Scheduler
 from oris.server.space import algebra, walking
@@ -32,6 +32,7 @@ from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
 from oris.server.space.broad_phase import BroadPhase
 from oris.server.space.contour import Contour
+from oris.server.space.field_queries import FieldQueries
 from oris.server.space.space import Space
 
 OBJECTS: Final = array_of(OBJECT)
@@ -55,6 +56,7 @@ class Environment(Singleton, slot=14):
     flow_table: FlowTable
     clock: Clock
     rng: Rng
+    space: Space
 
     def __init__(self, seed: int, contour_of: Callable[[Body], Contour | None]) -> None:
         state = VmState()
@@ -66,7 +68,7 @@ class Environment(Singleton, slot=14):
         HeapWalk(state)
         CallArea(self.memory)
         Jit(state, self.linker.decoder)
-        self.space = Space()
+        FieldQueries(Space(state))
         self.broad_phase = BroadPhase(self.space, contour_of)
         self.exit_status: int | None = None  # It is None until the program calls `exit`.
         self.until_collection = MIN_COLLECTION_INTERVAL
@@ -182,6 +184,7 @@ class Environment(Singleton, slot=14):
             self.state.charged += FLOW_BYTES  # Unlike `charge`, this cannot fail.
             self.flow_table.spawn(self.new_flow(code, instance, [instance, *arguments]))
 
+    @host
     def walk(self, body: Body, offset: Vector) -> Vector:
         """Returns where an avatar's move ends among the solids, and charges for the work."""
         if not self.space.has_solids:
@@ -236,25 +239,3 @@ def _inherit_authority(env: Environment, flow: Flow) -> None:
 
 
 # TEMPORARY: the listeners from here on go to their own topics, as those move to the kernel.
-
-
-@on_created.listen
-def _maybe_add_body(state: VmState, instance: Instance) -> None:
-    if instance.kind.situated and instance.body is None:
-        _add_body(state.singleton(Environment), instance)
-
-
-@host
-def _add_body(env: Environment, instance: Instance) -> None:
-    env.space.add_body(instance)
-
-
-@on_removed.listen
-def _maybe_remove_body(table: FlowTable, instance: Instance) -> None:
-    if instance.body is not None:
-        _remove_body(table.singleton(Environment), instance)
-
-
-@host
-def _remove_body(env: Environment, instance: Instance) -> None:
-    env.space.remove_body(instance)

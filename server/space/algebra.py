@@ -5,22 +5,21 @@ and `x` where the result must not be a negative zero, which would show in output
 """
 
 import math
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
-from mypy_extensions import i64
-
+from oris.server.kernel.directives import noinline
 from oris.server.space.elementary import atan2, sin_cos
 
+Point: TypeAlias = tuple[float, float]  # A point on the plane, as a `vec2` has it.
 Vector: TypeAlias = tuple[float, float, float]
 Rotation: TypeAlias = tuple[float, float, float, float]  # A unit quaternion: x, y, z, w.
 
-# These are not Final, since mypyc 2.5 takes a Final tuple of floats for one that was never set.
-ZERO: Vector = (0.0, 0.0, 0.0)
-RIGHT: Vector = (1.0, 0.0, 0.0)
-UP: Vector = (0.0, 1.0, 0.0)
-BACK: Vector = (0.0, 0.0, 1.0)
-FORWARD: Vector = (0.0, 0.0, -1.0)
-IDENTITY: Rotation = (0.0, 0.0, 0.0, 1.0)
+ZERO: Final[Vector] = (0.0, 0.0, 0.0)
+RIGHT: Final[Vector] = (1.0, 0.0, 0.0)
+UP: Final[Vector] = (0.0, 1.0, 0.0)
+BACK: Final[Vector] = (0.0, 0.0, 1.0)
+FORWARD: Final[Vector] = (0.0, 0.0, -1.0)
+IDENTITY: Final[Rotation] = (0.0, 0.0, 0.0, 1.0)
 
 
 def plus(a: Vector, b: Vector) -> Vector:
@@ -47,7 +46,7 @@ def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-def component(a: Vector, axis: i64) -> float:
+def component(a: Vector, axis: int) -> float:
     return a[0] if axis == 0 else a[1] if axis == 1 else a[2]
 
 
@@ -68,6 +67,7 @@ def length(a: Vector) -> float:
     return math.sqrt(square) if 1e-290 < square < 1e290 else _extreme_length(a, square)
 
 
+@noinline
 def _extreme_length(a: Vector, square: float) -> float:
     """Returns a length whose square is out of range, by scaling with an exact power of two."""
     factor = 2.0**-600 if square > 1.0 else 2.0**600
@@ -85,7 +85,7 @@ def from_plane(x: float, y: float) -> Vector:
     return x, 0.0, 0.0 - y
 
 
-def to_plane(a: Vector) -> tuple[float, float]:
+def to_plane(a: Vector) -> Point:
     return a[0], 0.0 - a[2]
 
 
@@ -113,11 +113,11 @@ def rotated(q: Rotation, a: Vector) -> Vector:
     return plus(along(a, twice, q[3]), cross(axis, twice))
 
 
+@noinline
 def from_angles(yaw: float, pitch: float, roll: float) -> Rotation:
-    right, up, back = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)  # Faster than globals.
     return composed(
-        composed(from_axis_angle(up, yaw), from_axis_angle(right, pitch)),
-        from_axis_angle(back, roll),
+        composed(from_axis_angle(UP, yaw), from_axis_angle(RIGHT, pitch)),
+        from_axis_angle(BACK, roll),
     )
 
 

@@ -1,103 +1,178 @@
 """This module defines bodies, which are the poses and looks of situated objects."""
 
-from typing import Final
+from typing import TYPE_CHECKING, Final, cast
 
-from mypy_extensions import i64
-
+from oris.protocol.picture import Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DELETED, REMOTE, Instance
-from oris.server.kernel.records import Tagged
+from oris.server.interp.vm.texts import Text, Texts
+from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.directives import inline
+from oris.server.kernel.heap import new
+from oris.server.kernel.records import Record, Tagged, Trailing
+from oris.server.kernel.types import u32
 from oris.server.space import algebra
-from oris.server.space.algebra import IDENTITY, UP, ZERO, Rotation, Vector
+from oris.server.space.algebra import IDENTITY, UP, Rotation, Vector
 from oris.server.space.elementary import sin_cos
+from oris.server.space.shape_record import ShapeRecord, shape_record_of
+
+if TYPE_CHECKING:
+    from oris.server.space.kd_tree import KdEntry
 
 MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
 WHITE: Final = 0xFFFFFFFF
 
 
-class Kinematics:
-    """Kinematics are a moving body's velocities and accelerations, linear and angular."""
+class Kinematics(Record):
+    """Kinematics are a body's velocities and accelerations. Those of None read as zeros."""
 
-    def __init__(self) -> None:
-        self.velocity = ZERO
-        self.acceleration = ZERO
-        self.angular_velocity = ZERO  # Its axis, times radians a second.
-        self.angular_acceleration = ZERO
+    velocity: Vector
+    acceleration: Vector
+    angular_velocity: Vector  # Its axis, times radians a second.
+    angular_acceleration: Vector
+    is_moving: bool  # The body is in `Space.moving`,
+    slot: u32  # at this index.
 
 
-class IndexEntry:
-    """An index entry is a body's place in a spatial index, which must be told when the body moves.
+class FieldOfView(Record):
+    """A field of view is the angle and range of a query. It never changes, so bodies share it."""
 
-    `prefetch` reads it into the CPU's cache, and returns a sum that means nothing.
-    """
+    aperture: float
+    range: float
+    is_cone: bool
+    sine: float  # A cone has the sine and cosine of half its angle.
+    cosine: float
 
-    def update(self) -> None:
-        raise NotImplementedError
 
-    def remove(self) -> None:
-        raise NotImplementedError
+class Attachment(Record):
+    """An attachment is a body's node in the transform hierarchy. Its children form a linked list."""
 
-    def prefetch(self) -> float:
-        raise NotImplementedError
+    parent: "Body | None"
+    first_child: "Body | None"
+    last_child: "Body | None"
+    previous_sibling: "Body | None"
+    next_sibling: "Body | None"
+    offset: Vector  # In the parent's frame, as are the next two.
+    rotation: Rotation
+    theta: float
+
+    @property
+    def children(self) -> list["Body"]:
+        """Returns the children in the order in which they were attached. It is for Python alone."""
+        children, child = [], self.first_child
+        while child is not None:
+            children.append(child)
+            child = child.ensure_attachment().next_sibling
+        return children
+
+
+class BodyDetails(Record):
+    """A body's details are the parts that most bodies of a large crowd do without."""
+
+    scale: float
+    label_text: Text | None
+    attachment: Attachment | None
+    entry: "KdEntry | None"  # Its entry in its class's k-d tree of positions.
+    contour_entry: "KdEntry | None"  # Its entry in the broad phase.
+    is_contour_stale: bool  # It is in `Space.stale_contours`.
+    is_reshaped: bool  # It is in `Space.reshaped`.
 
 
 class Body(Tagged, tag=5):
     """A body is a situated object's pose, motion and look, kept outside its attributes.
 
-    A flat body, an `Object2d`, faces +x in its own frame. Any other faces -z.
+    A flat body, an `Object2d`, faces +x in its own frame, and has a heading. Any other faces -z, and
+    has a rotation. The two share their room, so that a flat body takes 80 bytes.
     """
 
-    def set_up(self, instance: Instance, flat: bool, row: i64) -> None:
-        # What each turn needs comes first, so that it takes few of the CPU's cache lines.
-        self.position: Vector = (0.0, 0.0, 0.0)
-        self.flat = flat
-        self.is_avatar = False  # Solids stop only avatars.
-        self.solid = False
-        self.instance = instance
-        self.attachment: Attachment | None = None
-        self.entry: IndexEntry | None = None  # Its entry in its class's k-d tree of positions.
-        self.contour_entry: IndexEntry | None = None  # Its entry in the broad phase.
-        self.theta = 0.0  # A flat body's heading, with its sine and cosine cached below.
-        self.sine = 0.0
-        self.cosine = 1.0
-        self.aperture = 0.0  # The angle and range last perceived, for the workbench to draw.
-        self.range = 0.0
-        self.motion: Kinematics | None = None
-        self.rotation: Rotation = (0.0, 0.0, 0.0, 1.0)  # A flat body uses `theta` instead.
+    flat: bool
+    is_avatar: bool  # Solids stop only avatars.
+    solid: bool
+    instance: Instance
+    position: Vector
+    row: u32  # Its index in `Space.rows`, and its row in pictures.
+    color: u32  # Red is in the lowest byte, and opacity in the highest.
+    shape_record: ShapeRecord | None
+    field_of_view: FieldOfView | None  # What it last perceived, which the workbench draws.
+    motion: Kinematics | None
+    details: BodyDetails | None
+    angles: Trailing[float]  # The heading with its sine and cosine, or else the rotation.
 
-        self.row = row  # Its index in `Space.rows`, and its row in pictures.
-        self.scale = 1.0
-        self.color: i64 = WHITE  # Red in the lowest byte, opacity in the highest.
-        self.label = ""
-        self.shape: object = None  # A `protocol.picture.Shape`, or None.
-        self.shape_id: i64 = 0  # The shape's id in pictures, or -1 if it changed since the last.
-        self.contour: object = None  # A `Contour`, which the broad phase makes from the shape.
+    @property
+    def theta(self) -> float:
+        return self.angles[0] if self.flat else 0.0
+
+    def set_theta(self, theta: float) -> None:
+        """Sets the heading of a flat body. Any other has none."""
+        if self.flat:
+            self.angles[0] = algebra.wrap_angle(theta)
+            self.angles[1], self.angles[2] = sin_cos(self.angles[0])
+
+    @property
+    def rotation(self) -> Rotation:
+        angles = self.angles
+        return IDENTITY if self.flat else (angles[0], angles[1], angles[2], angles[3])
+
+    @rotation.setter
+    def rotation(self, rotation: Rotation) -> None:
+        if not self.flat:
+            self.angles[0], self.angles[1], self.angles[2], self.angles[3] = rotation
+
+    @property
+    def scale(self) -> float:
+        details = self.details
+        return 1.0 if details is None else details.scale
+
+    @scale.setter
+    def scale(self, scale: float) -> None:
+        if scale != 1.0 or self.details is not None:
+            self.ensure_details().scale = scale
+
+    @property
+    def attachment(self) -> Attachment | None:
+        details = self.details
+        return None if details is None else details.attachment
+
+    def ensure_details(self) -> BodyDetails:
+        details = self.details
+        if details is None:
+            details = self.details = new(self, BodyDetails)
+            details.scale = 1.0
+        return details
+
+    def ensure_attachment(self) -> Attachment:
+        attachment = self.attachment
+        if attachment is None:
+            attachment = self.ensure_details().attachment = new(self, Attachment)
+            attachment.rotation = IDENTITY
+        return attachment
 
     def orientation(self) -> Rotation:
         return algebra.from_axis_angle(UP, self.theta) if self.flat else self.rotation
-
-    def set_theta(self, theta: float) -> None:
-        self.theta = algebra.wrap_angle(theta)
-        self.sine, self.cosine = sin_cos(self.theta)
 
     def to_world(self, local: Vector) -> Vector:
         """Rotates a direction from the body's own frame to the world's."""
         if not self.flat:
             return algebra.rotated(self.rotation, local)
         x, y, z = local
-        return x * self.cosine + z * self.sine, y, z * self.cosine - x * self.sine
+        sine, cosine = self.angles[1], self.angles[2]
+        return x * cosine + z * sine, y, z * cosine - x * sine
 
     def to_local(self, world: Vector) -> Vector:
         if not self.flat:
             return algebra.rotated(algebra.inverse(self.rotation), world)
         x, y, z = world
-        return x * self.cosine - z * self.sine, y, z * self.cosine + x * self.sine
+        sine, cosine = self.angles[1], self.angles[2]
+        return x * cosine - z * sine, y, z * cosine + x * sine
 
     def forward(self) -> Vector:
-        return (self.cosine, 0.0, 0.0 - self.sine) if self.flat else self.to_world((0.0, 0.0, -1.0))
+        if self.flat:
+            return self.angles[2], 0.0, 0.0 - self.angles[1]
+        return algebra.rotated(self.rotation, algebra.FORWARD)
 
     def parent(self) -> "Body | None":
-        return None if self.attachment is None else self.attachment.parent
+        attachment = self.attachment
+        return None if attachment is None else attachment.parent
 
     def is_carried_by(self, other: "Body") -> bool:
         """Tells whether this is `other`, or is attached to it, directly or not."""
@@ -106,26 +181,77 @@ class Body(Tagged, tag=5):
             body = body.parent()
         return body is not None
 
+    def link_to(self, parent: "Body") -> None:
+        """Makes a body that has no parent the last child of another."""
+        own, family = self.ensure_attachment(), parent.ensure_attachment()
+        last = family.last_child
+        own.parent, own.previous_sibling, family.last_child = parent, last, self
+        if last is None:
+            family.first_child = self
+        else:
+            last.ensure_attachment().next_sibling = self
 
-class Attachment:
-    """An attachment is a body's node in the transform hierarchy: its parent and its children."""
+    def unlink(self) -> None:
+        """Takes it from its parent, if it has one."""
+        parent = self.parent()
+        if parent is None:
+            return
+        own, family = self.ensure_attachment(), parent.ensure_attachment()
+        before, after = own.previous_sibling, own.next_sibling
+        if before is None:
+            family.first_child = after
+        else:
+            before.ensure_attachment().next_sibling = after
+        if after is None:
+            family.last_child = before
+        else:
+            after.ensure_attachment().previous_sibling = before
+        own.parent = own.previous_sibling = own.next_sibling = None
 
-    def __init__(self) -> None:
-        self.parent: Body | None = None
-        self.children: dict[Body, None] = {}
-        self.offset = ZERO  # In the parent's frame, as are the next two.
-        self.rotation = IDENTITY
-        self.theta = 0.0
+    # The rest is for Python alone.
+
+    @property
+    def shape(self) -> Shape | None:
+        record = self.shape_record
+        return None if record is None else record.shape
+
+    @shape.setter
+    def shape(self, shape: Shape | None) -> None:
+        self.shape_record = None if shape is None else shape_record_of(self, shape)
+
+    @property
+    def label(self) -> str:
+        details = self.details
+        return "" if details is None or details.label_text is None else str(details.label_text)
+
+    @label.setter
+    def label(self, label: str) -> None:
+        if label or self.details is not None:
+            self.ensure_details().label_text = self.singleton(Texts).of(label) if label else None
 
 
-def body_of(value: object) -> Body:
-    if isinstance(value, Instance) and isinstance(body := value.body, Body):
-        return body
-    raise _no_body(value)
+@inline
+def new_body(instance: Instance, flat: bool) -> Body:
+    """Returns a white body at the origin, which is in no space yet."""
+    if flat:  # A constant size makes each allocation short.
+        body = new(instance, Body, 3 * WORD_BYTES)
+        body.angles[2] = 1.0
+    else:
+        body = new(instance, Body, 4 * WORD_BYTES)
+        body.angles[3] = 1.0
+    body.flat, body.instance, body.color = flat, instance, WHITE
+    return body
 
 
-def _no_body(value: object) -> Fault:
-    if not isinstance(value, Instance):
+@inline
+def body_of(instance: Instance | None) -> Body:
+    if instance is None or instance.body is None:
+        raise _no_body(instance)
+    return cast(Body, instance.body)
+
+
+def _no_body(value: Instance | None) -> Fault:
+    if value is None:
         return Fault("the object is NONE")
     if value.stage == REMOTE and value.kind.situated:
         return Fault(f"{value.name} is in another region, and beyond the margin that this one sees")
@@ -133,16 +259,14 @@ def _no_body(value: object) -> Fault:
     return Fault(f"{value.name} {why}")
 
 
+@inline
 def check_number(value: float) -> float:
     """Returns a number, or raises `Fault` if it is nan or too large to use in space."""
     if not abs(value) <= MAX_MAGNITUDE:
-        raise _out_of_range(value)
+        raise Fault(f"{value!r} is no use in space, whose numbers are at most {MAX_MAGNITUDE:g}")
     return value
 
 
-def _out_of_range(value: float) -> Fault:
-    return Fault(f"{value!r} is no use in space, whose numbers are at most {MAX_MAGNITUDE:g}")
-
-
+@inline
 def check_vector(value: Vector) -> Vector:
     return check_number(value[0]), check_number(value[1]), check_number(value[2])

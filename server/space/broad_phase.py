@@ -5,14 +5,18 @@ from collections.abc import Callable
 from typing import Final
 
 from oris.server.interp.vm.heap import Layout
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.sorting import Keyed
 from oris.server.space import algebra
 from oris.server.space.algebra import ZERO, Vector
-from oris.server.space.body import Body, body_of
+from oris.server.space.body import Body
 from oris.server.space.contour import Contour
 from oris.server.space.convex import CONTACT_TOLERANCE, Convex, SolidPose
-from oris.server.space.kd_tree import SERIAL_AXIS, KdNode, KdTree, QueryVolume
+from oris.server.space.kd_tree import SERIAL_AXIS, KdNode, KdTree, new_tree
 from oris.server.space.solids import RayCast
 from oris.server.space.space import Space
+from oris.server.space.volume import new_volume
 
 MAX_LAPS: Final = 4.0  # A ray goes at most this many times round a torus.
 
@@ -34,26 +38,27 @@ class BroadPhase:
         space = self.space
         if space.stale_contours is None:
             self.trees, stale = {}, space.bodies()
-        elif space.stale_contours:
-            stale = list(space.stale_contours)
+        elif len(space.stale_contours):
+            stale = [body for body in space.stale_contours if body.instance.body is body]
         else:
             return
-        space.stale_contours = {}
+        space.stale_contours = new(space, List[Body])
         for body in stale:
-            if body.contour_entry is not None:
-                body.contour_entry.remove()
-                body.contour_entry = None
+            details = body.ensure_details()
+            details.is_contour_stale = False
+            if details.contour_entry is not None:
+                details.contour_entry.remove()
+                details.contour_entry = None
             body.contour = contour = self._contour_of(body) if body.scale > 0.0 else None
             if contour is not None:
                 kind = body.instance.kind
                 if kind not in self.trees:
-                    self.trees[kind] = KdTree()
-                body.contour_entry = self.trees[kind].add(body, _bounding_radius(body, contour))
+                    self.trees[kind] = new_tree(space)
+                details.contour_entry = self.trees[kind].add(body, _bounding_radius(body, contour))
 
     def contour(self, body: Body) -> Contour | None:
         self._refresh()
-        contour = body.contour
-        return contour if isinstance(contour, Contour) else None
+        return vars(body).get("contour")
 
     def bounding_radius(self, body: Body) -> float:
         """Returns how far a body's shape reaches from its origin, without building any tree."""
@@ -70,11 +75,11 @@ class BroadPhase:
         """Returns the bodies whose bounding spheres meet a sphere, oldest first."""
         self._refresh()
         plane = self.space.plane
-        volume = QueryVolume(plane, plane.confined(centre) if plane.wrap else centre, radius)
-        found = self.space.results.clear()
+        volume = new_volume(plane, plane.confined(centre) if plane.wrap else centre, radius)
+        found = new(plane, List[Keyed])
         for tree in self.trees.values():
             tree.query(volume, found)
-        return [body_of(instance) for instance in found.oldest_first()]
+        return [plane.at(Body, address) for _, address in sorted(found)]
 
     def contains(self, body: Body, point: Vector) -> bool:
         contour = self.contour(body)
@@ -167,7 +172,9 @@ class BroadPhase:
             # The nearer half goes on top, so that a hit there rules the other out.
             axis = node.axis
             forwards = axis == SERIAL_AXIS or algebra.component(ray.direction, axis) >= 0.0
-            pending += node.children[::-1] if forwards else node.children
+            count = 0 if node.first_child is None else 3 if axis == SERIAL_AXIS else 2
+            children = [node.child(index) for index in range(count)]
+            pending += children[::-1] if forwards else children
             for entry in node.entries:
                 origin = algebra.plus(entry.body.position, shift)
                 if ray.crosses_box(origin, origin, entry.radius) and accepts(entry.body):

@@ -1,44 +1,109 @@
-"""This module copies the bodies' poses into flat arrays, from which pictures are built."""
+"""This module copies the bodies' poses and looks into flat arrays, from which pictures are built."""
 
 import math
-from typing import Final
+from typing import Any, Final
 
-from librt.vecs import vec
-from mypy_extensions import i64
+import numpy as np
 
+from oris.server.interp.vm.heap import Layout
+from oris.server.kernel.heap import new, new_buffer
+from oris.server.kernel.intrinsics import prefetch
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Buffer, Record
+from oris.server.kernel.sorting import Keyed
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
+from oris.server.space.algebra import IDENTITY, ZERO, Rotation, Vector
 from oris.server.space.body import Body
 from oris.server.space.space import Space
 
-FLOATS_PER_ROW: Final = 8  # Position (0 to 2), quaternion x, y, z, w (3 to 6) and scale (7).
-INTS_PER_ROW: Final = 3  # Serial, colour, shape id.
+# A look is the address of a shape's record, with these flags in its low bits. It is 0 for no shape.
+IS_FLAT: Final = 1
+IS_SCENERY: Final = 2
+LOOK_FLAGS: Final = IS_FLAT | IS_SCENERY
+_PREFETCH_DISTANCE: Final = 8
 
 
-class PoseBuffers:
-    """Pose buffers have a row for each body, and NumPy reads them through the buffer protocol."""
+class PoseBuffers(Record):
+    """Pose buffers have a column for each part of a picture, with a row for each body."""
 
-    def __init__(self, space: Space) -> None:
-        rows: i64 = len(space.rows)
-        self.floats = floats = vec[float]([0.0] * (FLOATS_PER_ROW * rows))
-        self.ints = ints = vec[i64]([0] * (INTS_PER_ROW * rows))
-        self.labels: dict[int, str] = {}
-        self.reshaped: list[Body] = []  # The bodies that need a new shape id.
-        for row in range(rows):
-            body, at = space.rows[row], FLOATS_PER_ROW * row
-            floats[at + 6] = 1.0  # Even an unused row has a valid quaternion.
-            if body is None:
-                continue
-            floats[at], floats[at + 1], floats[at + 2] = body.position
-            if body.flat:
-                # A flat body faces +X, but in a picture all face -Z, so its yaw is theta - PI / 2.
-                # A picture is not world state, so the C library's sine will do.
-                half_yaw = 0.5 * body.theta - 0.25 * math.pi
-                floats[at + 4], floats[at + 6] = math.sin(half_yaw), math.cos(half_yaw)
+    count: int
+    capacity: int
+    positions: Buffer[Vector]
+    orientations: Buffer[Rotation]
+    scales: Buffer[float]
+    serials: Buffer[int]  # An unused row has 0.
+    colors: Buffer[u32]
+    looks: Buffer[u32]
+    labelled: List[Body]
+
+    @export
+    def fill(self, space: Space, scenery: Layout) -> None:
+        rows = space.rows
+        self.count, self.labelled = len(rows), new(self, List[Body])
+        if self.count > self.capacity:
+            self._reallocate(rows.capacity)
+        for row in range(self.count):
+            ahead = rows[min(row + _PREFETCH_DISTANCE, self.count - 1)]
+            if ahead is not None:
+                prefetch(ahead.instance.address)
+            body = rows[row]
+            if body is None:  # Even an unused row has a valid quaternion.
+                self.positions[row], self.orientations[row], self.scales[row] = ZERO, IDENTITY, 0.0
+                self.serials[row] = self.colors[row] = self.looks[row] = 0
             else:
-                floats[at + 3], floats[at + 4], floats[at + 5], floats[at + 6] = body.rotation
-            floats[at + 7] = body.scale
-            at = INTS_PER_ROW * row
-            ints[at], ints[at + 1], ints[at + 2] = body.instance.serial, body.color, body.shape_id
-            if body.label:
-                self.labels[row] = body.label
-            if body.shape_id < 0:
-                self.reshaped.append(body)
+                self._copy(body, row, scenery)
+
+    def _copy(self, body: Body, row: int, scenery: Layout) -> None:
+        self.positions[row], self.scales[row] = body.position, body.scale
+        self.orientations[row] = _flat_orientation(body) if body.flat else body.rotation
+        self.serials[row], self.colors[row] = body.instance.serial, body.color
+        flags = IS_FLAT * body.flat | IS_SCENERY * body.instance.kind.is_a(scenery)
+        self.looks[row] = 0 if body.shape_record is None else body.shape_record.address | flags
+        if body.details is not None and body.details.label_text is not None:
+            self.labelled.append(body)
+
+    def _reallocate(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.positions = new_buffer(self, Buffer[Vector], capacity)
+        self.orientations = new_buffer(self, Buffer[Rotation], capacity)
+        self.scales = new_buffer(self, Buffer[float], capacity)
+        self.serials = new_buffer(self, Buffer[int], capacity)
+        self.colors = new_buffer(self, Buffer[u32], capacity)
+        self.looks = new_buffer(self, Buffer[u32], capacity)
+
+    def column(self, buffer: "Buffer[Any]", dtype: str) -> np.ndarray:
+        """Returns a copy of one of its buffers, as a flat array. It is for Python alone."""
+        return np.frombuffer(buffer.raw(self.count), dtype).copy()
+
+
+def _flat_orientation(body: Body) -> Rotation:
+    """Returns a flat body's rotation in a picture, where all face -Z. Its yaw is theta - PI / 2.
+
+    Half of that angle needs no sine of its own: (sin a, 1 + cos a) points along it, and so does
+    (1 - cos a, sin a), which is the more exact of the two when the angle is over a quarter turn.
+    """
+    ahead = body.forward()
+    sine, cosine = -ahead[0], -ahead[2]  # Those of the yaw.
+    y, w = (sine, 1.0 + cosine) if cosine >= 0.0 else (cosine - 1.0, -sine)
+    size = math.sqrt(y * y + w * w)
+    return 0.0, y / size, 0.0, w / size
+
+
+def names_of(space: Space, rows: np.ndarray) -> list[str]:
+    """Returns the names of the bodies in some rows, with "" for a free row. It makes no views."""
+    table = new_buffer(space, Buffer[Keyed], len(rows))
+    pairs = np.frombuffer(table.raw(len(rows)), np.int64).reshape(-1, 2)
+    pairs[:, 0] = rows
+    _identify(space, table, len(rows))
+    kinds, numbers = pairs.T.tolist()
+    prefixes = {kind: f"{space.at(Layout, kind).name}." for kind in set(kinds) if kind}
+    return [f"{prefixes[kind]}{n}" if kind else "" for kind, n in zip(kinds, numbers, strict=True)]
+
+
+@export
+def _identify(space: Space, table: Buffer[Keyed], count: int) -> None:
+    """Replaces each row's index in a table by its body's class and number, or by zeros."""
+    for at in range(count):
+        body = space.rows[table[at][0]]
+        table[at] = (0, 0) if body is None else (body.instance.kind.address, body.instance.number)

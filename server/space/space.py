@@ -1,136 +1,164 @@
 """This module places bodies, attaches them to one another, and keeps their indexes current."""
 
-from typing import Final
-
-from librt.vecs import append, pop, vec
-from mypy_extensions import i64
+from typing import Final, cast
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.interp.vm.state import VmState, on_created
+from oris.server.interp.vm.texts import Text
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Singleton
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
+from oris.server.scheduler.flow_table import FlowTable, on_removed
 from oris.server.space import algebra
 from oris.server.space.algebra import RIGHT, Rotation, Vector
-from oris.server.space.body import Attachment, Body, Kinematics, body_of
-from oris.server.space.kd_tree import KdTree
+from oris.server.space.body import Attachment, Body, BodyDetails, Kinematics, body_of, new_body
+from oris.server.space.body_index import BodyIndex, index_of
 from oris.server.space.plane import Area, Plane
 from oris.server.space.query_results import QueryResults
 
 MAX_CHAIN_LENGTH: Final = 1000  # The most ancestors that a body may get by being attached.
 
 
-class Space:
-    """A space holds all of a world's bodies, the plane that they are on, and their k-d trees."""
+class Space(Singleton, slot=15):
+    """Space holds all of a world's bodies, and the plane that they are on.
 
-    def __init__(self) -> None:
-        self.plane = Plane()
-        self.known_area: Area | None = None  # In a region, the area in which every body is known.
-        self.results: Final = QueryResults()
-        self.rows: list[Body | None] = []  # Each body keeps its row, and None marks a free one.
-        self._free_rows = vec[i64]()
-        self.moving: dict[Body, None] = {}  # In the order in which they are integrated.
-        self.stale_contours: dict[Body, None] | None = None  # None until the broad phase is used.
-        # In a region, the bodies whose shape or scale has changed since their radii were last read.
-        self.reshaped: dict[Body, None] | None = None
-        self.carried: i64 = 0  # Moves of attached bodies that no native has yet been charged for.
-        self.has_solids = False  # Until a body is made solid, walking needs no collision tests.
+    Each method that moves or turns a body returns how many attached bodies it took along, for a
+    native to charge for.
+    """
+
+    state: VmState
+    plane: Plane
+    known_area: Area | None  # In a region, the area in which every body is known.
+    rows: List[Body | None]  # Each body keeps its row, and None marks a free one.
+    free_rows: List[u32]
+    moving: List[Body | None]  # In the order of their integration, which also closes the gaps.
+    moving_count: int
+    # These list the bodies whose shape or scale has changed, some of which may have been removed.
+    stale_contours: List[Body] | None  # The broad phase reads it. It is None until that is used.
+    reshaped: List[Body] | None  # A region reads it.
+    has_solids: bool  # Until a body is made solid, walking needs no collision tests.
+    flat_class: Text  # These are the names of two classes.
+    avatar_class: Text
+
+    def __init__(self, state: VmState) -> None:
+        super().__init__(state.memory)
+        Plane(state.memory)
+        self.rows, self.moving = new(self, List[Body | None]), new(self, List[Body | None])
+        self.free_rows = new(self, List[u32])
+        self.flat_class, self.avatar_class = state.texts.of("Object2d"), state.texts.of("Avatar")
+        self.results = QueryResults()
         self.contacts: set[tuple[int, int]] = set()  # The serials of the pairs that touch.
-        self._trees: list[KdTree | None] = []  # By class number. Each is built when first needed.
 
+    # Adding and removing.
+
+    @export
+    @noinline
     def add_body(self, instance: Instance) -> Body:
         kind = instance.kind
-        flat = False
-        is_avatar = False
-        for ancestor in kind.ancestors:
-            flat = flat or ancestor.key == "Object2d"
-            is_avatar = is_avatar or ancestor.key == "Avatar"
-        if len(self._free_rows) == 0:
-            self._free_rows = append(self._free_rows, len(self.rows))
-            self.rows.append(None)
-        self._free_rows, row = pop(self._free_rows)
-        body = new(instance, Body)
-        body.set_up(instance, flat, row)
-        body.is_avatar = is_avatar
-        instance.body = self.rows[row] = body
-        tree = self._trees[kind.number] if kind.number < len(self._trees) else None
-        if tree is not None:
-            body.entry = tree.add(body, 0.0)
+        body = instance.body = new_body(instance, self._is_a(kind, self.flat_class))
+        body.is_avatar = self._is_a(kind, self.avatar_class)
+        if len(self.free_rows) == 0:
+            body.row = len(self.rows)
+            self.rows.append(body)
+        else:
+            body.row = self.free_rows.pop()
+            self.rows[body.row] = body
+        if kind.body_index is None:
+            index = kind.body_index = new(self, BodyIndex)
+            index.kind = kind
+        _index_of(body).add(body)
         return body
 
+    def _is_a(self, kind: Layout, name: Text) -> bool:
+        base = self.state.find_class_named(name)
+        return base is not None and kind.is_a(base)
+
+    @export
+    @noinline
     def remove_body(self, instance: Instance) -> None:
         body = body_of(instance)
-        if body.attachment is not None:
-            self.detach(body)
-            for child in list(body.attachment.children):
-                self.detach(child)
-        if body.entry is not None:
-            body.entry.remove()
-        if body.contour_entry is not None:
-            body.contour_entry.remove()
-        if body.motion is not None:
-            self.moving.pop(body, None)
-        if self.stale_contours is not None:
-            self.stale_contours.pop(body, None)
-        body.entry = body.contour_entry = instance.body = self.rows[body.row] = None
-        self._free_rows = append(self._free_rows, body.row)
+        details = body.details
+        if details is not None:
+            body.unlink()
+            while details.attachment is not None and details.attachment.first_child is not None:
+                details.attachment.first_child.unlink()
+            if details.contour_entry is not None:
+                details.contour_entry.remove()
+                details.contour_entry = None
+        _index_of(body).remove(body)
+        self.stop(body)
+        instance.body = self.rows[body.row] = None
+        self.free_rows.append(body.row)
 
-    def bodies(self) -> list[Body]:
-        return [body for body in self.rows if body is not None]
+    # Poses.
 
-    def bodies_outside(self, area: Area) -> list[Body]:
-        return [
-            body for body in self.rows if body is not None and not area.contains(body.position, 0.0)
-        ]
-
-    def require_known(self, centre: Vector, reach: float) -> None:
-        """Raises `Fault` if a query of that reach would look beyond the region's halo."""
-        if self.known_area is not None and not self.known_area.contains(centre, reach):
-            raise Fault(
-                "this looks farther across a border than the region sees: "
-                "shorten the range, or widen the margin of <regions>"
-            )
-
-    def set_plane(self, plane: Plane) -> None:
+    @export
+    def set_plane(self, width: float, height: float, wrap: bool) -> None:
         """Changes the plane, and drops the indexes, whose bounds may lie outside the new one."""
-        self.plane, self._trees, self.stale_contours = plane, [], None
-        for body in self.bodies():
-            body.entry = body.contour_entry = None
-            self.put(body, body.position)
+        self.plane.set_bounds(width, height, wrap)
+        self.stale_contours = None
+        for body in self.rows:
+            if body is not None:
+                details = body.details
+                if details is not None:
+                    details.entry = details.contour_entry = None
+                    details.is_contour_stale = False
+                body.position = self.plane.confined(body.position)
+        for kind in self.state.layouts:
+            index = index_of(kind)
+            if index is not None:
+                index.drop()
 
+    @export
     def put(self, body: Body, position: Vector) -> None:
         """Sets a body's position. Unlike `move`, this leaves what is attached to it behind."""
-        position = (position[0], 0.0, position[2]) if body.flat else position
-        body.position = self.plane.confined(position)
-        if body.entry is not None:
-            body.entry.update()
-        if body.contour_entry is not None:
-            body.contour_entry.update()
+        old, details = body.position, body.details
+        body.position = self.plane.confined(
+            (position[0], 0.0 if body.flat else position[1], position[2])
+        )
+        _index_of(body).move(body, old)
+        if details is not None and details.contour_entry is not None:
+            details.contour_entry.update()
 
-    def move(self, body: Body, position: Vector) -> None:
+    @export
+    @inline
+    def move(self, body: Body, position: Vector) -> int:
         self.put(body, position)
-        self.update_attachments(body)
+        return self._carry(body)
 
-    def set_heading(self, body: Body, theta: float) -> None:
+    @export
+    def set_heading(self, body: Body, theta: float) -> int:
         body.set_theta(theta)
-        self.update_attachments(body)
+        return self._carry(body)
 
-    def set_rotation(self, body: Body, rotation: Rotation) -> None:
+    @export
+    def set_rotation(self, body: Body, rotation: Rotation) -> int:
         body.rotation = rotation
-        self.update_attachments(body)
+        return self._carry(body)
 
-    def update_attachments(self, body: Body) -> None:
+    # Attachments.
+
+    @inline
+    def _carry(self, body: Body) -> int:
+        return 0 if body.attachment is None else self._update_attachments(body)
+
+    @noinline
+    def _update_attachments(self, root: Body) -> int:
         """Records a body's new pose relative to its parent, and moves its descendants with it."""
-        if body.attachment is None:
-            return
-        self._record_offset(body, body.attachment)
-        pending = [body]
-        while pending:
-            parent = pending.pop()
-            for child in _attachment_of(parent).children:
-                self._follow(child, parent)
-                pending.append(child)
-                self.carried += 1
+        self._record_offset(root)
+        count, body = 0, _next_descendant(root, root)
+        while body is not None:
+            self._follow_parent(body)
+            count, body = count + 1, _next_descendant(body, root)
+        return count
 
-    def _record_offset(self, body: Body, attachment: Attachment) -> None:
+    @noinline
+    def _record_offset(self, body: Body) -> None:
+        attachment = _attachment_of(body)
         parent = attachment.parent
         if parent is not None:
             attachment.offset = parent.to_local(self.plane.offset(parent.position, body.position))
@@ -140,8 +168,9 @@ class Space:
                 to_parent = algebra.inverse(parent.orientation())
                 attachment.rotation = algebra.composed(to_parent, body.orientation())
 
-    def _follow(self, child: Body, parent: Body) -> None:
+    def _follow_parent(self, child: Body) -> None:
         attachment = _attachment_of(child)
+        parent = cast(Body, attachment.parent)
         self.put(child, algebra.plus(parent.position, parent.to_world(attachment.offset)))
         if parent.flat and child.flat:
             child.set_theta(parent.theta + attachment.theta)
@@ -153,59 +182,138 @@ class Space:
         else:
             child.rotation = rotation
 
-    def attach(self, body: Body, parent: Body) -> None:
+    @export
+    def attach(self, body: Body, parent: Body) -> int:
+        """Attaches a body to a parent, and returns how many ancestors that gives it."""
         ancestor: Body | None = parent
-        for _ in range(MAX_CHAIN_LENGTH):
+        length = 0
+        while ancestor is not None:
+            if length == MAX_CHAIN_LENGTH:
+                raise Fault(f"a chain of attachments is at most {MAX_CHAIN_LENGTH} long")
             if ancestor is body:
                 raise Fault(
                     f"attaching {body.instance.name} to {parent.instance.name} makes a loop"
                 )
-            ancestor = None if ancestor is None else ancestor.parent()
-            if ancestor is None:
-                self.detach(body)
-                _attachment_of(parent).children[body] = None
-                _attachment_of(body).parent = parent
-                self._record_offset(body, _attachment_of(body))
-                return
-        raise Fault(f"a chain of attachments is at most {MAX_CHAIN_LENGTH} long")
+            ancestor, length = ancestor.parent(), length + 1
+        body.unlink()
+        body.link_to(parent)
+        self._record_offset(body)
+        return length
 
     def detach(self, body: Body) -> None:
-        parent = body.parent()
-        if parent is not None:
-            del _attachment_of(parent).children[body]
-            _attachment_of(body).parent = None
+        body.unlink()
 
+    # Motion.
+
+    @export
     def motion_of(self, body: Body) -> Kinematics:
         """Returns a body's kinematics for the caller to change, and lists the body as moving."""
-        self.moving[body] = None
-        if body.motion is None:
-            body.motion = Kinematics()
-        return body.motion
+        motion = body.motion
+        if motion is None:
+            motion = body.motion = new(self, Kinematics)
+        if not motion.is_moving:
+            if len(self.moving) > 2 * self.moving_count + 16:  # Few gaps are not worth closing.
+                self.close_gaps()
+            motion.is_moving, motion.slot = True, len(self.moving)
+            self.moving.append(body)
+            self.moving_count += 1
+        return motion
 
+    def stop(self, body: Body) -> None:
+        """Takes a body off the list of those that move, if it is on it."""
+        motion = body.motion
+        if motion is not None and motion.is_moving:
+            motion.is_moving, self.moving[motion.slot] = False, None
+            self.moving_count -= 1
+
+    @noinline
+    def close_gaps(self) -> None:
+        kept = 0
+        for body in self.moving:
+            if body is not None:
+                self.moving[kept], cast(Kinematics, body.motion).slot = body, kept
+                kept += 1
+        self.moving.length = kept
+
+    # Shapes and regions.
+
+    @export
     def mark_reshaped(self, body: Body) -> None:
         """Notes that a body's shape or scale has changed."""
-        if self.stale_contours is not None:
-            self.stale_contours[body] = None
-        if self.reshaped is not None:
-            self.reshaped[body] = None
+        if self.stale_contours is not None and not body.ensure_details().is_contour_stale:
+            body.ensure_details().is_contour_stale = True
+            self.stale_contours.append(body)
+        if self.reshaped is not None and not body.ensure_details().is_reshaped:
+            body.ensure_details().is_reshaped = True
+            self.reshaped.append(body)
 
-    def tree_of(self, kind: Layout) -> KdTree:
-        """Returns the k-d tree of exactly that class, ghosts included, built on first use."""
-        while len(self._trees) <= kind.number:
-            self._trees.append(None)
-        tree = self._trees[kind.number]
-        if tree is None:
-            tree = self._trees[kind.number] = KdTree()
-            for instance in kind.instances.values():
-                body = body_of(instance)
-                body.entry = tree.add(body, 0.0)
-            for instance in kind.remote_instances.values():
-                if isinstance(ghost := instance.body, Body):
-                    ghost.entry = tree.add(ghost, 0.0)
-        return tree
+    @export
+    def take_reshaped(self) -> List[Body]:
+        """Returns the bodies that were reshaped since the last call, or at the first call all."""
+        found = new(self, List[Body])
+        if self.reshaped is None:
+            for each in self.rows:
+                if each is not None:
+                    found.append(each)
+        else:
+            for body in self.reshaped:
+                cast(BodyDetails, body.details).is_reshaped = False
+                if body.instance.body is body:
+                    found.append(body)
+        self.reshaped = new(self, List[Body])
+        return found
+
+    @export
+    def bodies_outside(self, area: Area) -> List[Body]:
+        found = new(self, List[Body])
+        for body in self.rows:
+            if body is not None and not area.contains(body.position, 0.0):
+                found.append(body)
+        return found
+
+    @inline
+    def require_known(self, centre: Vector, reach: float) -> None:
+        """Raises `Fault` if a query of that reach would look beyond the region's halo."""
+        if self.known_area is not None and not self.known_area.contains(centre, reach):
+            raise Fault(
+                "this looks farther across a border than the region sees: "
+                "shorten the range, or widen the margin of <regions>"
+            )
+
+    # The rest is for Python alone.
+
+    def bodies(self) -> list[Body]:
+        return [body for body in self.rows if body is not None]
+
+    def moving_bodies(self) -> list[Body]:
+        return [body for body in self.moving if body is not None]
+
+
+@inline
+def _index_of(body: Body) -> BodyIndex:
+    return cast(BodyIndex, body.instance.kind.body_index)
 
 
 def _attachment_of(body: Body) -> Attachment:
-    if body.attachment is None:
-        body.attachment = Attachment()
-    return body.attachment
+    return cast(Attachment, body.attachment)
+
+
+def _next_descendant(body: Body, root: Body) -> Body | None:
+    """Returns the body that follows another in a walk of all that `root` carries, parents first."""
+    following = _attachment_of(body).first_child
+    while following is None and body is not root:
+        following = _attachment_of(body).next_sibling
+        body = cast(Body, body.parent())
+    return following
+
+
+@on_created.listen
+def _add_body(state: VmState, instance: Instance) -> None:
+    if instance.kind.situated and instance.body is None:
+        state.singleton(Space).add_body(instance)
+
+
+@on_removed.listen
+def _remove_body(table: FlowTable, instance: Instance) -> None:
+    if instance.body is not None:
+        table.singleton(Space).remove_body(instance)

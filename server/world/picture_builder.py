@@ -5,14 +5,14 @@ from msgspec.structs import replace
 
 from oris.protocol.picture import Ground, Part, Picture, Shape, SpaceBounds
 from oris.server.interp.vm.heap import Instance
+from oris.server.kernel.heap import new
 from oris.server.library.spatial.layer import LayerCells
-from oris.server.library.spatial.shapes import shape_of
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.space import algebra
-from oris.server.space.body import Body
-from oris.server.space.pose_buffers import FLOATS_PER_ROW, INTS_PER_ROW, PoseBuffers
+from oris.server.space.pose_buffers import IS_FLAT, IS_SCENERY, LOOK_FLAGS, PoseBuffers, names_of
+from oris.server.space.shape_record import ShapeRecord
 
 _FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # This turns +X ahead to -Z.
 _STACK_STEP = 0.002  # Metres by which each part of a flat shape lies above the one before.
@@ -27,54 +27,68 @@ class PictureBuilder(Subsystem):
 
     def __init__(self, env: Environment) -> None:
         self.env = env
+        self._buffers = new(env, PoseBuffers)
         self._ids: dict[tuple[Shape, bool], int] = {}  # By shape, and whether the body is 2D.
         self._shapes: dict[int, Shape] = {}  # By id.
         self._last_id = 0
-        self._serials = np.zeros(0, np.int64)  # This and `_names` are the last picture's, by row.
+        # Each look in use has its id, and its record, which keeps its address from being reused.
+        self._known_looks: dict[int, tuple[int, ShapeRecord | None]] = {}
+        # These are the last picture's, by row.
+        self._looks = np.zeros(0, np.uint32)
+        self._shape_ids = np.zeros(0, np.int64)
+        self._serials = np.zeros(0, np.int64)
         self._names: list[str] = []
 
     def picture(self) -> Picture:
-        """Returns a picture of the world as it is now.
-
-        A body's row of floats has its position (3), orientation (4) and scale (1). Its colour is
-        four bytes in one int, with red in the lowest.
-        """
-        env, plane = self.env, self.env.space.plane
-        columns = PoseBuffers(env.space)
-        floats = np.array(memoryview(columns.floats), np.float64).reshape(-1, FLOATS_PER_ROW)
-        ints = np.array(memoryview(columns.ints), np.int64).reshape(-1, INTS_PER_ROW)
-        serials, colors, shape_ids = ints.T.copy()
-        for body in columns.reshaped:
-            shape_ids[body.row] = body.shape_id = self._shape_id(body)
-        self._drop_unused_shapes(set(np.unique(shape_ids).tolist()))
+        """Returns a picture of the world as it is now."""
+        env, plane, buffers = self.env, self.env.space.plane, self._buffers
+        buffers.fill(env.space, env.state.classes["@Scenery"])
+        serials = buffers.column(buffers.serials, "i8")
+        shape_ids = self._current_shape_ids(buffers.column(buffers.looks, "u4"))
         return Picture(
             clock=env.clock.cycle,
             time=env.clock.time() / 1000,  # From milliseconds to seconds.
             serials=serials,
-            positions=floats[:, :3].copy(),
-            orientations=floats[:, 3:7].copy(),
-            scales=floats[:, 7].copy(),
-            colors=colors.astype("<u4").view(np.uint8).reshape(-1, 4),
+            positions=buffers.column(buffers.positions, "f8").reshape(-1, 3),
+            orientations=buffers.column(buffers.orientations, "f8").reshape(-1, 4),
+            scales=buffers.column(buffers.scales, "f8"),
+            colors=buffers.column(buffers.colors, "u1").reshape(-1, 4),
             shape_ids=shape_ids,
             names=self._current_names(serials),
-            labels=columns.labels,
+            labels={body.row: body.label for body in buffers.labelled},
             shapes=dict(self._shapes),
             grounds=tuple(filter(None, map(_ground, env.instances(env.state.classes["@Layer"])))),
             space=SpaceBounds(plane.width, plane.height, plane.wrap) if plane.width else None,
         )
 
-    def _shape_id(self, body: Body) -> int:
-        """Returns the id of a body's shape, which is 0 if there is nothing to draw or hear."""
-        shape = shape_of(body)
+    def _current_shape_ids(self, looks: np.ndarray) -> np.ndarray:
+        """Returns each row's shape id, and looks up only the looks that are new."""
+        if not np.array_equal(looks, self._looks):
+            distinct, firsts, rows = np.unique(looks, return_index=True, return_inverse=True)
+            known = self._known_looks
+            # Ids are given in the order of the rows, so that no address shows in them.
+            in_order = distinct[np.argsort(firsts)].tolist()
+            self._known_looks = {look: known.get(look) or self._look_up(look) for look in in_order}
+            ids = [self._known_looks[look][0] for look in distinct.tolist()]
+            self._looks, self._shape_ids = looks, np.array(ids, np.int64)[rows]
+            self._drop_unused_shapes(set(ids))
+        return self._shape_ids.copy()
+
+    def _look_up(self, look: int) -> tuple[int, ShapeRecord | None]:
+        """Returns a look's id, which is 0 if there is nothing to draw or hear, and its record."""
+        if look == 0:
+            return 0, None
+        record, is_flat = self.env.at(ShapeRecord, look & ~LOOK_FLAGS), bool(look & IS_FLAT)
+        shape = record.shape
         if not (shape.parts or shape.has_effects or shape.sounds):
-            return 0
-        if body.instance.kind.is_a(self.env.state.classes["@Scenery"]):
+            return 0, record
+        if look & IS_SCENERY:
             shape = replace(shape, scenery=True)
-        shape_id = self._ids.setdefault((shape, body.flat), self._last_id + 1)
+        shape_id = self._ids.setdefault((shape, is_flat), self._last_id + 1)
         if shape_id > self._last_id:
             self._last_id = shape_id
-            self._shapes[shape_id] = _flat_shape(shape) if body.flat else shape
-        return shape_id
+            self._shapes[shape_id] = _flat_shape(shape) if is_flat else shape
+        return shape_id, record
 
     def _drop_unused_shapes(self, in_use: set[int]) -> None:
         if not in_use.issuperset(self._shapes):
@@ -84,12 +98,11 @@ class PictureBuilder(Subsystem):
     def _current_names(self, serials: np.ndarray) -> list[str]:
         """Returns each row's name, and looks up only the rows whose body has changed."""
         known = np.pad(self._serials, (0, len(serials) - len(self._serials)), constant_values=-1)
-        changed = np.flatnonzero(serials != known).tolist()
-        if changed:  # Earlier pictures hold the old list, so it is copied.
+        changed = np.flatnonzero(serials != known)
+        if len(changed):  # Earlier pictures hold the old list, so it is copied.
             self._names = self._names + [""] * (len(serials) - len(self._names))
-            for row in changed:
-                body = self.env.space.rows[row]
-                self._names[row] = body.instance.name if body else ""
+            for row, name in zip(changed.tolist(), names_of(self.env.space, changed), strict=True):
+                self._names[row] = name
         self._serials = serials
         return self._names
 

@@ -195,15 +195,15 @@ class SingleWorld(Simulation):
         """
         if self.env.flow_table.can_run_again() or self.inputs:
             return True
-        moving = self.env.space.moving
-        may_collide = (moving or self.clock == 0) and self._awaits_collisions()
-        return may_collide or any(body.instance.watched for body in moving)
+        space = self.env.space
+        may_collide = (space.moving_count or self.clock == 0) and self._awaits_collisions()
+        return may_collide or kinematics.has_watched_mover(space)
 
     def can_change(self) -> bool:
         space = self.env.space
         return bool(
             self.env.linker.function("onCycleEnd")
-            or space.moving
+            or space.moving_count
             or self.systems.collector.is_due()
             or self._awaits_collisions()
             or any(_may_be_animated(shape_of(body)) for body in space.rows if body)
@@ -299,7 +299,7 @@ class SingleWorld(Simulation):
     def _move_bodies(self) -> None:
         """Moves the bodies. One with reflex links moves in a flow, so that those can run."""
         with self.timing("motion"):
-            watched = kinematics.integrate(self.env)
+            watched = list(kinematics.integrate(self.env)) if self.env.space.moving_count else []
         if watched:
             drift = library_code(self.env, "_drift")
             schedule_flows(self.env, (numbered_flow(self.env, drift, each) for each in watched))

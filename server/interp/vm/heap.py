@@ -73,6 +73,7 @@ class Layout(Record):
     descendants: "List[Layout]"  # The class itself and every subclass.
     instances: "IdMap[Instance]"  # By the N of their names, `Class.N`.
     remote_instances: "StubTable"
+    body_index: Record | None  # Space keeps this for a class that has had a body.
     destructor_routine: Routine | None
     selector_count: u32
     defined: Buffer[u8]  # For each of so many selectors, whether it has that method.

@@ -49,7 +49,7 @@ def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Eve
         raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
     env.state.charge(SETTING_BYTES * (len(new.settings) - len(old.settings)))
     state_of(body.instance, Appearance).settings = len(new.settings)
-    body.shape, body.shape_id = new, -1  # The next picture gives it a new id.
+    body.shape = new
 
 
 def world_seconds(env: Environment) -> float:

@@ -10,15 +10,16 @@ from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
-from oris.server.kernel.directives import host, inline, noinline
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.intrinsics import copy_bytes
 from oris.server.library.spatial import poses
-from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.environment import require_alive
 from oris.server.runtime.occupancy import CELL_BYTES, Cell, GridCells, Occupant, collect
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.rng import Rng
 from oris.server.space.body import body_of
 from oris.server.space.lattice import charge_for_lattice
+from oris.server.space.space import Space
 
 topic: Final = Topic("grid", "Grids and layers")
 _MOVE_WORK: Final = 3  # These are costs in micro-instructions.
@@ -56,13 +57,13 @@ def _move(state: VmState, cells: GridCells, instance: Instance, column: int, row
         cells.leave(occupant)
     cells.enter(occupant, column, row)
     if instance.body is not None:
-        _place_in_cell(state.singleton(Environment), instance, column, row)
+        _place_in_cell(state.singleton(Space), instance, column, row)
 
 
-@host
-def _place_in_cell(env: Environment, instance: Instance, column: int, row: int) -> None:
+@noinline
+def _place_in_cell(space: Space, instance: Instance, column: int, row: int) -> None:
     body = body_of(instance)
-    poses.place(env, body, (column + 0.5, body.position[1], -(row + 0.5)))
+    poses.place(space, body, (column + 0.5, body.position[1], -(row + 0.5)))
 
 
 @topic.kernel(

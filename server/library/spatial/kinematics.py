@@ -1,172 +1,168 @@
 """This module has the natives for velocity and acceleration, and integrates them in each cycle."""
 
-from typing import Final
+from functools import partial
+from typing import Final, cast
 
-from mypy_extensions import i64
-
-from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.vectors import Point, put_point, put_vector, vector_at
-from oris.server.runtime.binding import Raw
+from oris.server.kernel.directives import inline
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.units import export
+from oris.server.library.spatial.poses import charge_for_move
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
-from oris.server.space.algebra import Vector, from_plane, is_zero, to_plane
-from oris.server.space.body import Body, Kinematics, body_of, check_number, check_vector
+from oris.server.space.algebra import Point, Vector, from_plane, is_zero, to_plane
+from oris.server.space.body import Body, Kinematics, body_of, check_vector
+from oris.server.space.space import Space
 
 topic: Final = Topic("motion", "Poses and motion")
-_AT_REST: Final = Kinematics()  # This stands in for a body that has never moved, for reading.
+_getter: Final = partial(topic.kernel, in_region=ON_GHOSTS)  # It may be called on a ghost.
 
 
-def _motion(this: object) -> Kinematics:
-    motion = body_of(this).motion
-    return _AT_REST if motion is None else motion
+@inline
+def _motion(this: Instance) -> Kinematics:
+    """Returns a body's kinematics for reading. Compiled code reads zeros if it has none."""
+    return cast(Kinematics, body_of(this).motion)
 
 
-class _GetVelocity2(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        put_point(flow, f, _motion(flow.refs[r]).velocity)
+@_getter("vec2 Object2d::getVelocity()")
+def get_velocity_flat(this: Instance) -> Point:
+    return to_plane(_motion(this).velocity)
 
 
-class _GetVelocity3(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        put_vector(flow, f, _motion(flow.refs[r]).velocity)
+@_getter("vec3 Object3d::getVelocity()", "Metres a second, in the world's frame.")
+def get_velocity(this: Instance) -> Vector:
+    return _motion(this).velocity
 
 
-class _SetVelocity2(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        velocity = check_vector(from_plane(flow.floats[f], flow.floats[f + 1]))
-        self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
+@topic.kernel("void Object2d::setVelocity(vec2 v)")
+def set_velocity_flat(space: Space, this: Instance, value: Point) -> None:
+    set_velocity(space, this, from_plane(*value))
 
 
-class _SetVelocity3(Raw):
-    def raw(self, flow: Flow, i: i64, f: i64, r: i64) -> None:
-        velocity = check_vector(vector_at(flow, f))
-        self.env.space.motion_of(body_of(flow.refs[r])).velocity = velocity
+@topic.kernel("void Object3d::setVelocity(vec3 v)", "It moves so at the end of each cycle.")
+def set_velocity(space: Space, this: Instance, value: Vector) -> None:
+    space.motion_of(body_of(this)).velocity = check_vector(value)
 
 
-topic.add("vec2 Object2d::getVelocity()", "", _GetVelocity2, in_region=ON_GHOSTS)
-topic.add(
-    "vec3 Object3d::getVelocity()",
-    "Metres a second, in the world's frame.",
-    _GetVelocity3,
-    in_region=ON_GHOSTS,
-)
-topic.add("void Object2d::setVelocity(vec2 v)", "", _SetVelocity2)
-topic.add(
-    "void Object3d::setVelocity(vec3 v)", "It moves so at the end of each cycle.", _SetVelocity3
-)
-
-
-@topic.native("vec2 Object2d::getAcceleration()", in_region=ON_GHOSTS)
-def get_acceleration_flat(env: Environment, this: Instance) -> Point:
+@_getter("vec2 Object2d::getAcceleration()")
+def get_acceleration_flat(this: Instance) -> Point:
     return to_plane(_motion(this).acceleration)
 
 
-@topic.native("vec3 Object3d::getAcceleration()", "In the world's frame.", in_region=ON_GHOSTS)
-def get_acceleration(env: Environment, this: Instance) -> Vector:
+@_getter("vec3 Object3d::getAcceleration()", "In the world's frame.")
+def get_acceleration(this: Instance) -> Vector:
     return _motion(this).acceleration
 
 
-@topic.native("void Object2d::setAcceleration(vec2 a)")
-def set_acceleration_flat(env: Environment, this: Instance, value: Point) -> None:
-    set_acceleration(env, this, from_plane(value[0], value[1]))
+@topic.kernel("void Object2d::setAcceleration(vec2 a)")
+def set_acceleration_flat(space: Space, this: Instance, value: Point) -> None:
+    set_acceleration(space, this, from_plane(*value))
 
 
-@topic.native("void Object3d::setAcceleration(vec3 a)", "Changes the velocity before each move.")
-def set_acceleration(env: Environment, this: Instance, value: Vector) -> None:
-    env.space.motion_of(body_of(this)).acceleration = check_vector(value)
+@topic.kernel("void Object3d::setAcceleration(vec3 a)", "Changes the velocity before each move.")
+def set_acceleration(space: Space, this: Instance, value: Vector) -> None:
+    space.motion_of(body_of(this)).acceleration = check_vector(value)
 
 
-@topic.native("float Object2d::getAngularVelocity()", in_region=ON_GHOSTS)
-def get_spin_flat(env: Environment, this: Instance) -> float:
+@_getter("float Object2d::getAngularVelocity()")
+def get_spin_flat(this: Instance) -> float:
     return _motion(this).angular_velocity[1]
 
 
-@topic.native(
-    "vec3 Object3d::getAngularVelocity()",
-    "Radians a second; in 3D, times the axis in the world.",
-    in_region=ON_GHOSTS,
+@_getter(
+    "vec3 Object3d::getAngularVelocity()", "Radians a second; in 3D, times the axis in the world."
 )
-def get_spin(env: Environment, this: Instance) -> Vector:
+def get_spin(this: Instance) -> Vector:
     return _motion(this).angular_velocity
 
 
-@topic.native("void Object2d::setAngularVelocity(float w)")
-def set_spin_flat(env: Environment, this: Instance, value: float) -> None:
-    set_spin(env, this, (0.0, check_number(value), 0.0))
+@topic.kernel("void Object2d::setAngularVelocity(float w)")
+def set_spin_flat(space: Space, this: Instance, value: float) -> None:
+    set_spin(space, this, (0.0, value, 0.0))
 
 
-@topic.native("void Object3d::setAngularVelocity(vec3 w)", "It turns so at the end of each cycle.")
-def set_spin(env: Environment, this: Instance, value: Vector) -> None:
-    env.space.motion_of(body_of(this)).angular_velocity = check_vector(value)
+@topic.kernel("void Object3d::setAngularVelocity(vec3 w)", "It turns so at the end of each cycle.")
+def set_spin(space: Space, this: Instance, value: Vector) -> None:
+    space.motion_of(body_of(this)).angular_velocity = check_vector(value)
 
 
-@topic.native("float Object2d::getAngularAcceleration()", in_region=ON_GHOSTS)
-def get_spin_acceleration_flat(env: Environment, this: Instance) -> float:
+@_getter("float Object2d::getAngularAcceleration()")
+def get_spin_acceleration_flat(this: Instance) -> float:
     return _motion(this).angular_acceleration[1]
 
 
-@topic.native("vec3 Object3d::getAngularAcceleration()", "In the same terms.", in_region=ON_GHOSTS)
-def get_spin_acceleration(env: Environment, this: Instance) -> Vector:
+@_getter("vec3 Object3d::getAngularAcceleration()", "In the same terms.")
+def get_spin_acceleration(this: Instance) -> Vector:
     return _motion(this).angular_acceleration
 
 
-@topic.native("void Object2d::setAngularAcceleration(float a)")
-def set_spin_acceleration_flat(env: Environment, this: Instance, value: float) -> None:
-    set_spin_acceleration(env, this, (0.0, check_number(value), 0.0))
+@topic.kernel("void Object2d::setAngularAcceleration(float a)")
+def set_spin_acceleration_flat(space: Space, this: Instance, value: float) -> None:
+    set_spin_acceleration(space, this, (0.0, value, 0.0))
 
 
-@topic.native(
+@topic.kernel(
     "void Object3d::setAngularAcceleration(vec3 a)",
     "Changes the angular velocity before each turn.",
 )
-def set_spin_acceleration(env: Environment, this: Instance, value: Vector) -> None:
-    env.space.motion_of(body_of(this)).angular_acceleration = check_vector(value)
+def set_spin_acceleration(space: Space, this: Instance, value: Vector) -> None:
+    space.motion_of(body_of(this)).angular_acceleration = check_vector(value)
 
 
-def integrate(env: Environment) -> list[Instance]:
+@export
+def integrate(env: Environment) -> List[Instance]:
     """Advances the moving bodies by one step (semi-implicit Euler).
 
     It returns the instances whose move must be made in a flow, since reflex links watch them.
     """
-    watched: list[Instance] = []
-    space, step = env.space, env.clock.step
-    for body in list(space.moving):
-        motion = _motion(body.instance)
+    space, step, watched = env.space, env.clock.step, new(env, List[Instance])
+    for body in space.moving:
+        if body is None:
+            continue
+        motion = cast(Kinematics, body.motion)
         motion.velocity = algebra.along(motion.velocity, motion.acceleration, step)
         spin = algebra.along(motion.angular_velocity, motion.angular_acceleration, step)
         motion.angular_velocity = spin
         if not is_zero(spin):
-            _turn(env, body, algebra.scaled(spin, step))
+            _turn(space, body, algebra.scaled(spin, step))
         if is_zero(motion.velocity):
             is_coasting = is_zero(motion.acceleration) and is_zero(motion.angular_acceleration)
             if is_coasting and is_zero(spin):
-                del space.moving[body]
-        elif body.instance.watched:
+                space.stop(body)
+        elif body.instance.is_watched:
             watched.append(body.instance)
         else:
-            apply_velocity(env, body.instance)
-    space.carried = 0  # The engine's own moves are charged to nobody.
+            _coast(env, body)
+    if len(space.moving) != space.moving_count:
+        space.close_gaps()
     return watched
 
 
-def _turn(env: Environment, body: Body, turn: Vector) -> None:
+@export
+def has_watched_mover(space: Space) -> bool:
+    for body in space.moving:  # noqa: SIM110
+        if body is not None and body.instance.is_watched:
+            return True
+    return False
+
+
+def _turn(space: Space, body: Body, turn: Vector) -> None:
     if body.flat:
-        env.space.set_heading(body, body.theta + turn[1])
+        space.set_heading(body, body.theta + turn[1])
     else:
         rotation = algebra.from_axis_angle(algebra.normalized(turn), algebra.length(turn))
-        env.space.set_rotation(body, algebra.composed(rotation, body.rotation))
+        space.set_rotation(body, algebra.composed(rotation, body.rotation))
 
 
-def apply_velocity(env: Environment, this: Instance) -> None:
-    body = body_of(this)
-    offset = algebra.scaled(_motion(this).velocity, env.clock.step)
-    target = algebra.plus(body.position, offset)
-    if body.is_avatar:
-        target = env.walk(body, offset)
-    env.space.move(body, target)
+def _coast(env: Environment, body: Body) -> int:
+    offset = algebra.scaled(cast(Kinematics, body.motion).velocity, env.clock.step)
+    target = env.walk(body, offset) if body.is_avatar else algebra.plus(body.position, offset)
+    return env.space.move(body, target)
 
 
-topic.add("void _coast(Object object)", "", apply_velocity, assigns="position")
+@topic.kernel("void _coast(Object object)", assigns="position")
+def apply_velocity(env: Environment, this: Instance | None) -> None:
+    charge_for_move(env.space, _coast(env, body_of(this)))

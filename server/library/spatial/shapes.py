@@ -68,7 +68,7 @@ def shape_of(body: Body) -> Shape:
 
 def set_shape(env: Environment, body: Body, shape: Shape) -> None:
     env.state.spend(50 + len(shape.parts))
-    body.shape, body.shape_id = shape, -1  # The next picture gives it a new id.
+    body.shape = shape
     env.space.mark_reshaped(body)
 
 
@@ -226,7 +226,8 @@ def color_of(*channels: float) -> Color:
 topic.add(
     "void Situated::setColor(float r, float g, float b, float a = 1.0)",
     "Each channel is from 0 to 1. It colours the parts that have no colour, and tints a model.",
-    colors.SetColor,
+    colors.set_color,
+    is_kernel=True,
 )
 
 

@@ -20,7 +20,6 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import BUNDLED, MISSING
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.plugin_libraries import library_names
-from oris.server.space.plane import Plane
 from oris.server.world.edits.dependencies import DefinitionId, DependencyGraph, reachable
 from oris.server.world.export.files import data_files
 from oris.server.world.export.texts import ExportContents
@@ -144,7 +143,7 @@ def _scratch_like(live: Subsystems) -> Subsystems:
     scratch = Subsystems(live.setup.seed, _trial_source(live.content), live.plugins)
     load_library(scratch, live.setup.default_addons)
     scratch.env.clock.set_step(env.clock.step)
-    scratch.env.space.set_plane(Plane(plane.width, plane.height, plane.wrap))
+    scratch.env.space.set_plane(plane.width, plane.height, plane.wrap)
     limits, own = scratch.env.state.limits, env.state.limits
     limits.turn = max(_MAX_TURN, own.turn if own.has_quotas() else 0)
     limits.heap_bytes, limits.allocation = own.heap_bytes, own.allocation

@@ -100,7 +100,7 @@ def _update_bodies(
     updated = cache(partial(_updated_shape, content, replacements))
     for body in env.space.bodies():
         if isinstance(old := body.shape, Shape) and (new := updated(old)) != old:
-            body.shape, body.shape_id = new, -1  # The next picture gives it a new id.
+            body.shape = new
             env.space.mark_reshaped(body)
             if appearance := find_state(body.instance, Appearance):
                 appearance.settings = len(new.settings)  # This count is charged as memory.

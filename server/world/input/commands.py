@@ -220,7 +220,7 @@ class _SteppedCommand:
         scenery = env.state.create(env.state.classes["@Scenery"])
         env.flow_table.activate(scenery)
         shapes.load_shape(env, self._content, scenery, request.file)
-        poses.place(env, body_of(scenery), at)
+        poses.place(env.space, body_of(scenery), at)
         self.outcome = {"value": scenery.name}
 
     def _place(self, instance: Instance, to: Vector) -> PendingCall | None:
@@ -229,5 +229,5 @@ class _SteppedCommand:
         setter = "Object2d" if body.flat else "Object3d", "@setPosition"
         if instance.watched and (watched_setter := self._program.compiled[setter].code.watched):
             return watched_setter, [instance, algebra.to_plane(to) if body.flat else to]
-        poses.place(self._env, body, (to[0], 0.0, to[2]) if body.flat else to)
+        poses.place(self._env.space, body, (to[0], 0.0, to[2]) if body.flat else to)
         return None

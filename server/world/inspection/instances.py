@@ -113,13 +113,15 @@ def inspect(
     ancestors = tuple(each.name for each in instance.kind.ancestors)
     result = findings.Inspection(instance.name, ancestors, _label(instance), withheld=withheld)
     if isinstance(body := instance.body, Body):
-        perception = findings.Perception(min(body.aperture, math.tau), body.range, body.flat)
+        field = body.field_of_view
+        aperture, range = (min(field.aperture, math.tau), field.range) if field else (0.0, 0.0)
+        perception = findings.Perception(aperture, range, body.flat)
         result = replace(
             result,
             position=body.position,
             orientation=body.orientation(),
             velocity=body.motion.velocity if body.motion else ZERO,
-            perception=perception if body.range or body.aperture else None,
+            perception=perception if range or aperture else None,
         )
     if withheld:
         return result

@@ -23,7 +23,6 @@ from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.space.body import body_of
-from oris.server.space.plane import Plane
 from oris.server.world.loading.spec import AgentGroup, AgentsSpec, WorldSpec
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import numbered_flow, schedule_call, schedule_flows
@@ -100,7 +99,7 @@ def _install(
         env.scheduler.next_mode = spec.mode
     systems.setup.scheduling = spec.scheduling
     if spec.space is not None:
-        env.space.set_plane(Plane(*spec.space))
+        env.space.set_plane(*spec.space)
     return systems.installer.install([*filter(None, [spec.addons]), *spec.sources], settings)
 
 

@@ -8,9 +8,11 @@ from oris.protocol.picture import Quaternion, Shape, Vector
 from oris.server.interp.portable.type_data import TypeData, decode_type, encode_type
 from oris.server.interp.vm.flow import TAKEN_OVER
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DESTROYING, Instance, Member
+from oris.server.kernel.heap import new
 from oris.server.runtime.native_state import state_classes, state_of, states_of
 from oris.server.runtime.subsystems import SubsystemRegistry
-from oris.server.space.body import Attachment, Body, Kinematics, body_of
+from oris.server.space.body import Body, Kinematics, body_of
+from oris.server.space.shape_record import shape_record_of
 from oris.server.world.snapshot.envelope import SnapshotError
 from oris.server.world.snapshot.values import ValueReader, ValueWriter
 
@@ -152,7 +154,7 @@ class InstanceReader:
             [member((name, decode_type(type))) for name, type in header]
             for header in shared.headers
         ]
-        self._shapes = shared.shapes
+        self._shapes = [shape_record_of(systems.env, shape) for shape in shared.shapes]
 
     def instance(self, stored: StoredInstance) -> None:
         instance = self.reader.instances[stored.serial]
@@ -184,17 +186,18 @@ class InstanceReader:
         body.position, body.rotation, body.scale = stored.position, stored.rotation, stored.scale
         body.color, body.label, body.solid = stored.color, stored.label, stored.solid
         body.set_theta(stored.theta)
-        body.motion = motion_from(stored.motion)
+        restore_motion(body, stored.motion)
         self.systems.env.space.has_solids |= body.solid
         if stored.shape is not None:
-            body.shape, body.shape_id = self._shapes[stored.shape], -1  # -1 asks for a new id.
+            body.shape_record = self._shapes[stored.shape]
         if (attachment := stored.attachment) is not None:
-            live = body.attachment = body.attachment or Attachment()
+            live = body.ensure_attachment()
             live.offset, live.rotation = attachment.offset, attachment.rotation
             live.theta = attachment.theta
             for child in (body_of(self.reader.instances[serial]) for serial in attachment.children):
-                child.attachment = child.attachment or Attachment()
-                live.children[child], child.attachment.parent = None, body
+                if child.parent() is not None or body.is_carried_by(child):
+                    raise SnapshotError(f"{child.instance.name} is attached twice, or in a loop")
+                child.link_to(body)
 
 
 def stored_motion(motion: Kinematics | None) -> StoredMotion | None:
@@ -205,11 +208,12 @@ def stored_motion(motion: Kinematics | None) -> StoredMotion | None:
     )
 
 
-def motion_from(stored: StoredMotion | None) -> Kinematics | None:
+def restore_motion(body: Body, stored: StoredMotion | None) -> None:
+    """Gives a body that is not listed as moving these kinematics."""
     if stored is None:
-        return None
-    motion = Kinematics()
+        body.motion = None
+        return
+    motion = body.motion = new(body, Kinematics)
     motion.velocity, motion.acceleration = stored.velocity, stored.acceleration
     motion.angular_velocity = stored.angular_velocity
     motion.angular_acceleration = stored.angular_acceleration
-    return motion

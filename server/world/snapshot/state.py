@@ -15,7 +15,6 @@ from oris.server.runtime.external_io import StoredCalls
 from oris.server.runtime.recorder import StoredRecords
 from oris.server.scheduler.scheduler import SchedulingMode
 from oris.server.space.body import body_of
-from oris.server.space.plane import Plane
 from oris.server.world.snapshot.accounts import limit_from, stored_limit
 from oris.server.world.snapshot.instances import StoredInstance, StoredShared
 from oris.server.world.snapshot.values import StoredHeap
@@ -104,7 +103,7 @@ def save_counters(systems: Subsystems) -> StoredCounters:
             width=plane.width,
             height=plane.height,
             wrap=plane.wrap,
-            moving=[body.instance.serial for body in env.space.moving],
+            moving=[body.instance.serial for body in env.space.moving_bodies()],
             contacts=sorted(env.space.contacts),
         ),
         records=systems.recorder.save(),
@@ -137,8 +136,9 @@ def restore_counters(
     _restore_scheduler(env, stored.scheduler)
     systems.setup.scheduling = stored.scheduler.imposed
     systems.budgets.restore(stored.scheduler.overruns)
-    env.space.plane = Plane(space.width, space.height, space.wrap)
-    env.space.moving = {body_of(live[serial]): None for serial in space.moving}
+    env.space.plane.set_bounds(space.width, space.height, space.wrap)
+    for serial in space.moving:
+        env.space.motion_of(body_of(live[serial]))
     env.space.contacts = set(space.contacts)
     systems.recorder.restore(stored.records)
     env.rng.state, env.exit_status = stored.generator, stored.exit_status
