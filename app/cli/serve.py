@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 DEFAULT_DEMO = "meadow"
 _CYCLES_BEFORE_SCREENSHOT = 150  # This is long enough for a flock to form.
-_BUDGETS = ("turn", "share", "memory", "allocation", "flows", "objects", "text")
+_BUDGETS = ("turn", "share", "cycle", "memory", "allocation", "flows", "objects", "text")
 _MAX_AMOUNTS = {"memory": 4 << 30}  # A world has no more addresses than this.
 
 

@@ -22,7 +22,7 @@ from oris.system.protected_paths import PROTECTED, is_protected
 if TYPE_CHECKING:
     from oris.system.async_calls import AsyncCalls
 
-SLOWEST_INSTRUCTION_NS = 15  # This rate converts between real time and micro-instructions.
+SLOWEST_INSTRUCTION_NS = 8  # This rate converts between real time and micro-instructions.
 # Windows counts a thread's time in ticks of 15.625 ms. Several may fall close together by chance.
 _COARSE_CLOCK_SLACK = 4 * 15_625_000 // SLOWEST_INSTRUCTION_NS  # In micro-instructions.
 MAX_FILE_BYTES = 512 << 20

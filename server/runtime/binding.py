@@ -4,12 +4,21 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from oris.server.interp.vm.code import Native
-from oris.server.interp.vm.types import ELEMENT, KEY, VOID, Type
-from oris.server.interp.vm.words import WORD_BYTES, read_value, write_value
+from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.types import BOOL, ELEMENT, INTS, KEY, OBJECT, REFS, VOID, Type
+from oris.server.interp.vm.words import WORD_BYTES, read_value, referent, write_value
+from oris.server.kernel.memory import Memory
+from oris.server.kernel.records import fields_of
 from oris.server.runtime.environment import Environment
 
 # This is the cost of calling Python and of a short function there, in micro-instructions.
-PYTHON_WORK: Final = 150
+PYTHON_WORK: Final = 500
+# This is the index of `state.work` among a memory's words, which is quicker than its property.
+_WORK: Final = VmState.ADDRESS + fields_of(VmState)["work"].offset >> 3
+
+# These take the addresses of a call's first int, float and reference.
+_Window = tuple[int, int, int]
+_Reader = Callable[[_Window], Any]
 
 
 class Boxed(Native):
@@ -30,33 +39,50 @@ class Boxed(Native):
         self.parameters = parameters
         self.result = result
         self.permission = permission  # A host-only native has the name for its error here.
+        self._meter, self._memory = env.scheduler.meter, env.memory
+        self._words = env.memory.arrays["q"]
+        self._is_generic = any(each in (ELEMENT, KEY) for each in (*parameters, result))
+        self._forms: dict[Type | None, tuple[list[_Reader], Type]] = {}  # By the receiver's type.
 
     def call(self, ints: int, floats: int, refs: int) -> None:
-        env, memory = self.env, self.env.memory
-        env.state.spend_little(PYTHON_WORK)
+        self._words[_WORK] += PYTHON_WORK
         if self.permission:
-            env.require_host(self.permission)
-        arguments, window = self.injected.copy(), [ints, floats, refs]
-        for type in self.parameters:
-            if type.kind == "variable":
-                type = self._concrete(type, arguments)
-            arguments.append(read_value(memory, type, window[type.file]))
-            window[type.file] += WORD_BYTES * type.width
-        sampler = env.scheduler.meter.sampler
-        if sampler is None:
+            self.env.require_host(self.permission)
+        window = ints, floats, refs
+        receiver = read_value(self._memory, OBJECT, refs).type if self._is_generic else None
+        readers, result = self._forms.get(receiver) or self._add_form(receiver)
+        arguments = self.injected.copy()
+        for read in readers:
+            arguments.append(read(window))
+        if self._meter.sampler is None:
             value = self.function(*arguments)
         else:
-            value = sampler.call_native(env.flow, self.function, arguments)
-        if self.result is not VOID:
-            type = self._concrete(self.result, arguments)
-            write_value(memory, type, (ints, floats, refs)[type.file], value)
+            value = self._meter.sampler.call_native(self.env.flow, self.function, arguments)
+        if result is not VOID:
+            write_value(self._memory, result, window[result.file], value)
 
-    def _concrete(self, type: Type, arguments: list[Any]) -> Type:
-        """Resolves `T` and `K` to the element and key types of the receiver."""
-        if type is not ELEMENT and type is not KEY:
-            return type
-        receiver: Type = arguments[len(self.injected)].type
-        return receiver.element if type is ELEMENT else receiver.key
+    def _add_form(self, receiver: Type | None) -> tuple[list[_Reader], Type]:
+        """Returns the readers of the arguments and the result's type, with `T` and `K` resolved."""
+        known = {ELEMENT: receiver.element, KEY: receiver.key} if receiver else {}
+        readers, offsets = [], [0, 0, 0]
+        for parameter in self.parameters:
+            type = known.get(parameter, parameter)
+            readers.append(_reader(self._memory, type, offsets[type.file]))
+            offsets[type.file] += WORD_BYTES * type.width
+        form = self._forms[receiver] = readers, known.get(self.result, self.result)
+        return form
+
+
+def _reader(memory: Memory, type: Type, offset: int) -> _Reader:
+    """Returns a function that reads one argument. The common types are spared a second call."""
+    file = type.file
+    if file == REFS:
+        addresses = memory.arrays["I"]
+        return lambda window: referent(memory, addresses[window[REFS] + offset >> 2])
+    if type.width == 1 and type is not BOOL:
+        numbers = memory.arrays["q" if file == INTS else "d"]
+        return lambda window: numbers[window[file] + offset >> 3]
+    return lambda window: read_value(memory, type, window[file] + offset)
 
 
 class _Refs:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from oris.protocol.events import HOST, Notice
+from oris.protocol.roles import Role
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Code, Fault
 from oris.server.interp.vm.flow import Flow, Frame
@@ -31,6 +32,11 @@ class BudgetEnforcer(Subsystem):
         self._history = history
         # Code is keyed by its name, author and first line, which stay when it is compiled again.
         self.overruns: dict[tuple[str, int, int], int] = {}
+        history.on_join = self._on_join
+
+    def _on_join(self, role: Role) -> None:
+        """Ends the fitting of the world's own share, once a user other than the host can act."""
+        self.env.scheduler.meter.is_fitted |= role in ("actor", "creator")
 
     def withdrawal_reason(self, code: Code) -> str:
         """Returns why the code is withdrawn, or "" if it is not."""
@@ -59,7 +65,11 @@ class BudgetEnforcer(Subsystem):
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
         billed = self.env.state.billed
-        suspects = [*(code for code in codes if code.author), billed and billed.code, *codes]
+        suspects = [
+            *(code for code in codes if code.author),
+            billed.code if billed else None,
+            *codes,
+        ]
         return next(filter(None, suspects), None)
 
     def end_cycle(self) -> None:
@@ -73,8 +83,23 @@ class BudgetEnforcer(Subsystem):
                     f"micro-instructions), so {account.deferred:,} flows wait, in rotation"
                 )
                 self._events.notify(user, "share", text)
+        if state.host.deferred:
+            self._tell_of_own_share()
         if self.env.clock.cycle % _CYCLES_BETWEEN_AUDITS == 0:
             self.audit_memory()
+
+    def _tell_of_own_share(self) -> None:
+        """Tells the host and every creator, since any of them may have set the value to blame."""
+        text = (
+            f"the world's own code has spent its share of a cycle "
+            f"({self.env.scheduler.meter.cycle_limit():,} micro-instructions), so "
+            f"{self.env.state.host.deferred:,} flows wait, in rotation; "
+            f"'oris serve --budget cycle=N' raises it"
+        )
+        creators = [
+            each.user for each in self._history.participants.values() if each.role == "creator"
+        ]
+        self._events.notify(HOST, "cycle", text, also=creators)
 
     def audit_memory(self) -> None:
         """Measures the heap if a user is out of memory, since only that shows what was freed."""

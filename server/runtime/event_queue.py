@@ -1,7 +1,7 @@
 """This module queues the events that leave a world, and rate-limits them on a server."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
@@ -82,11 +82,11 @@ class EventQueue(Subsystem):
         self.notify(HOST, kind, text)
         return False
 
-    def notify(self, user: int, topic: object, text: str) -> None:
+    def notify(self, user: int, topic: object, text: str, also: Iterable[int] = ()) -> None:
         """Sends a notice to a user and the host, unless one with the same `topic` went lately."""
         if self._quiet_until.get((user, topic), 0) <= self._cycle:
             self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
-            self._events += [(audience, Notice(text)) for audience in {user, HOST}]
+            self._events += [(audience, Notice(text)) for audience in {user, HOST, *also}]
 
     def write(self, author: int, text: str) -> None:
         """Queues printed text, joined to the event before if that is the same author's output."""

@@ -6,6 +6,7 @@ it.
 
 import re
 from collections import deque
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -72,11 +73,13 @@ class EditHistory(Subsystem):
         self._sizes: dict[int, int] = {}  # Each entry has its size as last measured, by number.
         self._total_size = 0
         self._grown: dict[int, EditRecord] = {}  # These must be measured again.
+        self.on_join: Callable[[Role], None] = lambda role: None
 
     def join(self, user: int, name: str, role: Role) -> None:
         seen = dict(self.absent.get(name, {}))
         self.participants[user] = Participant(user, name, role, seen, self.count)
         self.last_user = max(self.last_user, user)
+        self.on_join(role)
 
     def leave(self, user: int) -> None:
         participant = self.participants.pop(user, None)

@@ -2,6 +2,9 @@
 
 Work is counted in micro-instructions, and a native counts as those that would take as long.
 
+The world's own code has a share too, since a user can set the values that it goes by. That one is
+fitted to the world: it is a multiple of the costliest cycle before any user could change anything.
+
 Overtime is work that a server adds to the count when code takes longer in real time than its count
 suggests.
 """
@@ -12,12 +15,16 @@ from typing import Final
 from oris.server.interp.vm.accounts import UNLIMITED, Account, ResourceLimits
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.routine import Routine
-from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.state import WORK_MASK, VmState
 from oris.server.kernel.directives import host, inline
 from oris.server.kernel.records import Singleton
 from oris.server.scheduler.flow_table import FlowTable
 
-OVERTIME_INTERVAL: Final = 20_000  # The work between two readings of the real time.
+_OVERTIME_INTERVAL: Final = 100_000  # The work between two readings of the real time,
+_SHORT_OVERTIME_INTERVAL: Final = 10_000  # and that after a reading which has found overtime.
+_HEADROOM: Final = 4  # A world's own share is at least this many times its costliest cycle.
+# Once that share is spent, a function's turns still run until they have taken this part of it.
+_LIGHT_FRACTION: Final = 16
 _TURN_WORK: Final = 20  # What any turn costs.
 
 
@@ -42,6 +49,9 @@ class Meter(Singleton, slot=12):
     """A meter counts work, bills it to users, and defers the turns of those who are over quota."""
 
     work: int  # The work of the current turn, with the tasks that it caused.
+    peak_work: int  # The most that the world's own code and phases took in a cycle, until fitted.
+    is_fitted: bool  # A user who can change the world has joined, so its own share applies.
+    overtime_interval: int
     until_overtime_check: int
     until_sample: int
     first_routine: Routine | None  # The routine in which the current turn began.
@@ -64,8 +74,19 @@ class Meter(Singleton, slot=12):
         is_limited = self.limits.turn != UNLIMITED or self.limits.has_quotas()
         return not (is_limited or self.state.has_users or self.until_sample < UNLIMITED >> 1)
 
+    def is_billing(self) -> bool:
+        """Tells whether turns have payers, so that `try_defer` and `end_turn` must be called."""
+        return self.state.has_users | self.limits.has_quotas()
+
+    def cycle_limit(self) -> int:
+        """Returns the work that the world's own code may do in a cycle, as may each later phase."""
+        if not self.is_fitted:
+            return UNLIMITED
+        return max(self.limits.cycle, _HEADROOM * self.peak_work)
+
     def begin_cycle(self) -> None:
-        self._schedule_overtime_check()
+        self.state.host.spent = self.state.host.deferred = 0
+        self._schedule_overtime_check(_OVERTIME_INTERVAL)
         if self.state.has_users:
             self._reset_accounts()
 
@@ -80,35 +101,67 @@ class Meter(Singleton, slot=12):
         A turn that has begun is never cut short for a share.
         """
         account = flow.started_by if flow.payer is None else flow.payer
-        if account is None and routine.payer_cycle == self.flow_table.clock.cycle:
+        self._renew(routine)
+        if account is None:
             account = routine.payer
-        if account is None or account.spent < self.limits.share:
+        if account is None:
+            account = self.state.host
+            if not self._exceeds_own_share(routine):
+                return False
+        elif account.spent < self.limits.share:
             return False
         account.deferred += 1
         flow.due_cycle += 1
         self.flow_table.deferred.append(flow)
         return True
 
+    def _renew(self, routine: Routine) -> None:
+        """Clears what a routine remembers of an earlier cycle's turns."""
+        cycle = self.flow_table.clock.cycle
+        if routine.payer_cycle != cycle:
+            routine.payer, routine.spent, routine.payer_cycle = None, 0, cycle
+
+    def _exceeds_own_share(self, routine: Routine) -> bool:
+        """Tells whether the host's turn must wait. Light functions go on, up to a second share."""
+        limit, spent = self.cycle_limit(), self.state.host.spent
+        return spent >= limit and (routine.spent >= limit // _LIGHT_FRACTION or spent >= 2 * limit)
+
     def begin_turn(self, flow: Flow, routine: Routine, is_starting: bool) -> None:
         self.work = 0
-        if self.state.has_users:
+        if self.is_billing():
             self.first_routine = routine
             self.bill(flow.started_by if is_starting else flow.payer)
 
     def end_turn(self, flow: Flow) -> None:
         payer, first = self.state.payer, self.first_routine
         flow.payer = None if payer is self.state.host else payer
-        if flow.payer is not None:
-            # A flow with no payer yet is deferred by the code that it starts in. The host's code is
-            # recorded only once the share is spent, since its first payer may be an odd case.
-            is_spent = payer.spent >= self.limits.share
-            if first is not None and (is_spent or first.account is not None):
-                first.payer, first.payer_cycle = payer, self.flow_table.clock.cycle
-            payer.spent += self.work + _TURN_WORK
+        if first is not None:
+            if flow.payer is None:
+                first.spent += self.work + _TURN_WORK
+            elif payer.spent >= self.limits.share or first.account is not None:
+                # A flow with no payer yet is deferred by the code that it starts in. The host's is
+                # recorded only once the share is spent, since its first payer may be an odd case.
+                first.payer = payer
+        self._charge(payer, self.work + _TURN_WORK)
+
+    def begin_phase(self) -> None:
+        """Starts to count what the engine itself spends in a phase of the cycle, such as motion."""
+        self.state.work = 0
+
+    def end_phase(self) -> int:
+        """Charges the phase's work to the world's own share, and returns it."""
+        work = self.state.work & WORK_MASK
+        self._charge(self.state.host, work)
+        return work
+
+    def _charge(self, account: Account, work: int) -> None:
+        account.spent += work
+        if not self.is_fitted and self.limits.has_quotas():
+            self.peak_work = max(self.peak_work, self.state.host.spent)
 
     def begin_task(self) -> None:
         self._task_work = self.work = self._precharged = 0
-        self._schedule_overtime_check()
+        self._schedule_overtime_check(_OVERTIME_INTERVAL)
 
     def begin_task_flow(self) -> None:
         """Sets the limit on work for a task's next flow.
@@ -156,14 +209,18 @@ class Meter(Singleton, slot=12):
         if self.until_sample <= 0 and self.sampler is not None:
             self.until_sample = self.sampler.sample(flow, -self.until_sample)
         if self.until_overtime_check <= 0:
+            counted = self.overtime_interval - self.until_overtime_check
             # The cap keeps one reading from ending a turn: the whole process may have paused.
-            work += min(self.flow_table.listener.overtime(OVERTIME_INTERVAL), self.limits.turn // 4)
-            self._schedule_overtime_check()
+            overtime = min(self.flow_table.listener.overtime(counted), self.limits.turn // 4)
+            work += overtime
+            interval = _SHORT_OVERTIME_INTERVAL if overtime else _OVERTIME_INTERVAL
+            self._schedule_overtime_check(interval)
         return work
 
-    def _schedule_overtime_check(self) -> None:
+    def _schedule_overtime_check(self, interval: int) -> None:
         """Sets when the real time is next read.
 
         Only a server reads it, because no formula prices every native on every input.
         """
-        self.until_overtime_check = OVERTIME_INTERVAL if self.limits.has_quotas() else UNLIMITED
+        self.overtime_interval = interval if self.limits.has_quotas() else UNLIMITED
+        self.until_overtime_check = self.overtime_interval

@@ -245,7 +245,7 @@ class Turns(Singleton, slot=13):
         if routine is None:
             self.table.end(flow)
             return False
-        if self.state.has_users and self.meter.try_defer(flow, routine):
+        if self.meter.is_billing() and self.meter.try_defer(flow, routine):
             return False
         self.is_starting = frame is None or (frame.next == routine.steps and frame.depth == 0)
         if frame is None:
@@ -278,7 +278,7 @@ class Turns(Singleton, slot=13):
                 flow.move_stack(flow.stack_bytes())
         if flow.paid_stack_bytes != 0:
             flow.settle_stack()
-        if self.state.has_users:
+        if self.meter.is_billing():
             self.meter.end_turn(flow)
         self.table.enqueue(flow)
 

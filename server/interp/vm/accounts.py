@@ -27,6 +27,7 @@ class ResourceLimits(Singleton, slot=1):
     heap_bytes: int  # The bytes of the whole heap.
     allocation: int  # The bytes of one allocation.
     text: int  # The characters of one edit.
+    cycle: int  # The least share of the world's own code. The meter may fit a larger one.
     # The next three apply to each user. A share is the micro-instructions of one cycle.
     share: int
     flows: int
@@ -35,7 +36,7 @@ class ResourceLimits(Singleton, slot=1):
     def __init__(self, memory: Memory) -> None:
         super().__init__(memory)
         self.turn = self.allocation = self.text = self.share = UNLIMITED
-        self.flows = self.objects = UNLIMITED
+        self.cycle = self.flows = self.objects = UNLIMITED
         self.heap_bytes = 4 << 30
 
     def has_quotas(self) -> bool:

@@ -96,8 +96,9 @@ class Routine(Record):
     watched: "Routine | None"
     until_hot: int  # The JIT is asked for machine code once this many more steps have run.
     hot_after: int  # What the JIT last set that to.
-    # The user who paid for a turn that began in it, and the cycle in which that was.
+    # Of the turns that began in it in one cycle, these are a user who paid and what the host paid.
     payer: Account | None
+    spent: int
     payer_cycle: int
     code = IDLE
 

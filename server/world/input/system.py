@@ -37,7 +37,7 @@ def set_read_policy(context: InputContext, policy: ReadPolicy) -> None:
 
 @handles(Budgets)
 def set_budgets(context: InputContext, budgets: Budgets) -> None:
-    budgets.apply(context.env.state, context.systems.events)
+    budgets.apply(context.env, context.systems.events)
 
 
 @handles(intents.Uploaded, work=LARGE_WORK)

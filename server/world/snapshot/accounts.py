@@ -17,6 +17,7 @@ class StoredLimits(Struct):
     flows: int | None
     objects: int | None
     text: int
+    cycle: int | None = None
 
 
 class StoredAccount(Struct):
@@ -41,6 +42,8 @@ class StoredAccounts(Struct):
     users: list[StoredAccount]
     instances: list[tuple[int, int]]  # Each is a serial, and the user whose code made it.
     flows: list[tuple[int, int, int]]  # Its number, who started it, who paid its last turn.
+    peak_work: int = 0  # This and the next are the meter's, for the world's own share of a cycle.
+    is_fitted: bool = False
 
 
 def stored_limit(limit: int) -> int | None:
@@ -67,7 +70,10 @@ def save_accounts(env: Environment) -> StoredAccounts:
             flows=stored_limit(limits.flows),
             objects=stored_limit(limits.objects),
             text=limits.text,
+            cycle=stored_limit(limits.cycle),
         ),
+        peak_work=env.scheduler.meter.peak_work,
+        is_fitted=env.scheduler.meter.is_fitted,
         charged=state.charged,
         audited=state.measured,
         next_audit=state.next_measurement,
@@ -90,7 +96,9 @@ def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, I
     limits.turn, limits.share = limit_from(given.turn), limit_from(given.share)
     limits.heap_bytes, limits.allocation = limit_from(given.memory), limit_from(given.allocation)
     limits.flows, limits.objects = limit_from(given.flows), limit_from(given.objects)
-    limits.text = given.text
+    limits.text, limits.cycle = given.text, limit_from(given.cycle)
+    meter = env.scheduler.meter
+    meter.peak_work, meter.is_fitted = stored.peak_work, stored.is_fitted
     state.charged, state.measured = stored.charged, stored.audited
     state.next_measurement = stored.next_audit
     for each in stored.users:

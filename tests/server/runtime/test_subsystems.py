@@ -123,14 +123,6 @@ def test_a_native_that_cannot_be_called_is_refused_as_it_is_bound(function, comp
         injected(world_of().engine.systems, function)
 
 
-def test_a_native_of_a_compiled_module_is_told_to_name_its_subsystems():
-    def talks(env: Environment, events: EventQueue, text: str) -> None: ...
-
-    talks.__module__ = "oris.server.library.objects"
-    with pytest.raises(TypeError, match="name its subsystems in `uses`"):
-        injected(world_of().engine.systems, talks)
-
-
 def test_a_subsystem_that_is_in_use_cannot_be_replaced():
     systems = world_of().engine.systems
     with pytest.raises(TypeError, match="ExternalIO is in use already"):

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from oris.server.kernel.heap import Heap, new
+from oris.server.kernel.lists import List
 from oris.server.scheduler.rng import Rng
 from tests.support import world_of
 
@@ -12,9 +14,13 @@ REFERENCE = {
 }
 
 
+def seeded(seed):
+    return Rng(Heap().memory, seed)
+
+
 def test_the_reference_values():
     for seed, words in REFERENCE.items():
-        rng = Rng(seed)
+        rng = seeded(seed)
         assert [rng.bits() % 2**64 for _ in words] == words
 
 
@@ -31,15 +37,16 @@ def test_a_seed_replays_and_seeds_differ():
 
 def test_a_range_that_does_not_divide_the_words_favours_no_part():
     for count in (3 << 29, 3 << 61):
-        rng = Rng(1)
+        rng = seeded(1)
         thirds = Counter(rng.below(count) * 3 // count for _ in range(3000))
         assert sum((thirds[third] - 1000) ** 2 / 1000 for third in range(3)) < 13.8  # p = 0.001
 
 
 def test_every_order_of_a_shuffle_is_as_likely():
-    rng, orders = Rng(2), Counter()
+    rng, orders = seeded(2), Counter()
     for _ in range(4800):
-        items = [0, 1, 2, 3]
+        items = new(rng, List[int])
+        items.extend(range(4))
         rng.shuffle(items)
         orders[tuple(items)] += 1
     assert len(orders) == 24

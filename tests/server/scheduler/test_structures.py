@@ -1,12 +1,16 @@
-"""The engine's own sort, id map and tables behave as Python's plain ones do."""
+"""The engine's own sort, id map and timers behave as Python's plain ones do."""
 
 import random
 
 import pytest
 
-from oris.server.interp.vm.arrays import Array
-from oris.server.interp.vm.id_map import IdMap
-from oris.server.scheduler.bucket_sort import BucketSorter
+from oris.server.interp.vm.flow import CYCLE_TIMER, TIME_TIMER, Flow, new_flow
+from oris.server.interp.vm.id_map import IdMap, new_id_map
+from oris.server.kernel.heap import Heap, new
+from oris.server.kernel.lists import List
+from oris.server.kernel.sorting import Keyed, float_key, sort_by_key
+from oris.server.scheduler.clock import Clock
+from tests.server.kernel.test_heap import bytes_in_large_blocks
 from tests.support import world_of
 
 SPREADS = {
@@ -14,37 +18,79 @@ SPREADS = {
     "ties": lambda rng: float(rng.randrange(4)),
     "one far from the rest": lambda rng: 1e15 if rng.random() < 0.01 else rng.random(),
     "all magnitudes": lambda rng: 10.0 ** rng.randrange(-300, 15),
+    "both signs": lambda rng: rng.choice([-0.0, 0.0, rng.uniform(-9, 9), -float("inf")]),
     "all equal": lambda rng: 7.0,
 }
 
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_a_sort_is_stable_however_the_keys_are_spread(spread):
-    rng, sorter = random.Random(1), BucketSorter()
-    for count in [*range(20), 700, 3, 100]:
+    rng, heap = random.Random(1), Heap()
+    for count in [*range(30), 700, 100]:
         keys = [SPREADS[spread](rng) for _ in range(count)]
-        sorter.reserve(count)
-        for place, key in enumerate(keys):
-            sorter.keys[place] = key
-        sorter.sort(count)
-        assert list(sorter.order)[:count] == sorted(range(count), key=keys.__getitem__)
+        pairs = new(heap, List[Keyed])
+        pairs.extend((float_key(key), place) for place, key in enumerate(keys))
+        sort_by_key(pairs)
+        assert [place for _, place in pairs] == sorted(range(count), key=keys.__getitem__)
 
 
-def test_an_id_map_behaves_as_a_dict():
-    rng, id_map, plain = random.Random(2), IdMap(), {}
-    for number in range(1, 2000):
-        id_map.add(number, str(number))
-        plain[number] = str(number)
-        for _ in range(rng.choice([0, 0, 1, 5])):
-            gone = rng.choice([*plain, number + 1, 0])
-            id_map.discard(gone)
-            plain.pop(gone, None)
-        sought = rng.choice([rng.randrange(number + 2), -1, 2**70])
+def numbered_flow(heap, number):
+    flow = new_flow(heap, None)
+    flow.number = number
+    return flow
+
+
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_an_id_map_behaves_as_a_dict(is_in_order):
+    rng, heap, plain, gone = random.Random(2), Heap(), {}, []
+    id_map, numbers = new_id_map(heap, IdMap[Flow]), [*range(1, 3000)]
+    for number in numbers if is_in_order else rng.sample(numbers, len(numbers)):
+        plain[number] = numbered_flow(heap, number)
+        id_map.add(plain[number])
+        for _ in range(rng.choice([0, 0, 0, 1, 3]) if len(plain) > 3 else 0):
+            gone.append(plain.pop(rng.choice([*plain])))
+            id_map.discard(gone[-1])
+            id_map.discard(rng.choice(gone))
+        if gone and not is_in_order and rng.random() < 0.1:  # A migrant comes back.
+            id_map.add(back := gone.pop(rng.randrange(len(gone))))
+            plain[back.number] = back
+        sought = rng.choice([rng.choice(numbers), number, 0, -1, 2**62])
         assert (id_map.get(sought), len(id_map)) == (plain.get(sought), len(plain))
-    assert id_map.values() == list(plain.values())
+    assert id_map.values() == [plain[number] for number in sorted(plain)]
 
 
-def test_a_table_shrinks_and_its_survivors_keep_their_values():
+def test_an_id_map_lets_go_of_what_is_discarded():
+    heap = Heap()
+    id_map = new_id_map(heap, IdMap[Flow])
+    for number in range(1, 5000):
+        id_map.add(flow := numbered_flow(heap, number))
+        id_map.discard(flow)
+    assert id_map.items.capacity < 100
+
+
+@pytest.mark.parametrize("timer", [CYCLE_TIMER, TIME_TIMER])
+def test_timers_end_by_deadline_and_then_by_age_unless_they_are_cancelled(timer):
+    rng, heap, waiting = random.Random(3), Heap(), []
+    clock = Clock(heap.memory)
+    clock.set_step(0.001)  # So a cycle is a millisecond.
+    numbers = rng.sample(range(1, 10_000), 2000)
+    while numbers or waiting:
+        for _ in range(min(10, len(numbers))):
+            waiting.append(flow := numbered_flow(heap, numbers.pop()))
+            flow.timer, flow.deadline = timer, float(clock.cycle + rng.randrange(1, 30))
+            clock.set_timer(flow)
+        for flow in rng.sample(waiting, min(3, len(waiting))):
+            clock.cancel_timer(flow)
+            waiting.remove(flow)
+        waiting.sort(key=lambda flow: (flow.deadline, flow.number))
+        while waiting and waiting[0].deadline <= clock.cycle + 1:
+            assert clock.due_next_cycle() is waiting[0]
+            clock.cancel_timer(waiting.pop(0))
+        assert (clock.due_next_cycle(), clock.has_timers()) == (None, bool(waiting))
+        clock.cycle += 1
+
+
+def test_the_survivors_of_many_deletions_keep_their_values():
     world = world_of("""
         class Ant { int n; vec2 at; string name; int[] log; }
         execute {
@@ -55,13 +101,16 @@ def test_a_table_shrinks_and_its_survivors_keep_their_values():
           for (Ant ant : getInstances("Ant")) if (ant.n % 100 != 0) delete ant;
           new Ant;
         }""")
-    assert world.engine.env.state.classes["Ant"].table.rows < 100
+    state = world.engine.env.state
+    state.free_unused_blocks()
+    world.parse('execute { for (int i = 0; i < 5000; i++) { int[] scrap = [i]; "b" + i; } }')
+    assert len(state.classes["Ant"].instances.items) < 100
     show = "format(Ant.{0}.n, Ant.{0}.at, Ant.{0}.name, Ant.{0}.log)".format
     assert world.eval(show(700)) == "700(700.0, -700.0)a700[700]"
     assert world.eval(show(1001)) == "0(0.0, 0.0)[]"
 
 
-def test_a_timer_outlasts_the_sweeping_of_cancelled_ones():
+def test_a_timer_outlasts_many_cancelled_ones():
     world = world_of("""
         Semaphore gate = new Semaphore(0);
         execute {
@@ -93,6 +142,7 @@ def test_a_flow_that_waits_does_not_hold_on_to_the_garbage_of_others():
         }
         execute { setRandomOrder(false); new Clerk; }""")
     world.step(12)
-    flows = world.engine.env.flow_table.flows.values()
-    assert len(flows) == 13
-    assert not any(isinstance(each, Array) for flow in flows for each in flow.refs)
+    env = world.engine.env
+    env.state.free_unused_blocks()
+    assert len(env.flow_table.flows) == 13
+    assert bytes_in_large_blocks(env.state.heap) < 3 * 80_000  # The shared stack may keep one.
