@@ -1,7 +1,11 @@
 """Compiled code must give what the same function gives when Python runs it."""
 
 import math
+import os
 import random
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,10 +14,11 @@ from oris.server.kernel.directives import Hook, host
 from oris.server.kernel.heap import FIRST_PAGE, Heap, new, new_buffer
 from oris.server.kernel.intrinsics import shift_unsigned, wrap
 from oris.server.kernel.lists import List
+from oris.server.kernel.lowering.compiler import Compiler, signature_of
 from oris.server.kernel.records import Buffer, Record, Tagged
 from oris.server.kernel.sorting import Keyed, sort_by_key
-from oris.server.kernel.types import i32, u8
-from oris.server.kernel.units import export
+from oris.server.kernel.types import KernelError, i32, u8
+from oris.server.kernel.units import export, parameter_types
 
 SQUARES = (0.0, 1.0, 4.0, 9.0)
 
@@ -153,3 +158,58 @@ def test_the_collector_keeps_what_python_holds_and_reuses_the_rest():
         collect(heap)
     assert (sum_chain(first), first.next.note) == (-999_000, "kept")
     assert heap.end_page - FIRST_PAGE < 400
+
+
+def recurses(heap: Heap) -> int:
+    return recurses(heap)
+
+
+def uses_a_list(heap: Heap) -> int:
+    return len([1, 2])
+
+
+def changes_type(heap: Heap) -> int:
+    count = 1
+    count = 0.5
+    return count
+
+
+def reads_python(link: Link) -> int:
+    return len(link.note)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (recurses, "recursive"),
+        (uses_a_list, "List is not in the kernel language"),
+        (changes_type, "expected int, found float"),
+        (reads_python, "Link has no field 'note'"),
+    ],
+)
+def test_what_is_outside_the_subset_is_refused_with_its_line(function, message):
+    with pytest.raises(KernelError, match=message) as refusal:
+        Compiler(is_checked=False).lower(
+            function, signature_of(function, parameter_types(function))
+        )
+    assert "test_language.py, line" in refusal.value.__notes__[0]
+
+
+@export
+def fill(heap: Heap, count: int, written: int) -> None:
+    buffer = new_buffer(heap, Buffer[float], count)
+    for at in range(written):
+        buffer[at] = 1.0
+
+
+def test_the_checked_kernel_finds_an_index_past_its_block():
+    script = f"from {__name__} import Heap, fill; h = Heap(); fill(h, 4, 4); print('fits'); fill(h, 4, 5)"
+    variables = os.environ | {
+        "ORIS_CHECK_KERNEL": "1",
+        "PYTHONPATH": str(Path(__file__).parents[3]),
+    }
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=variables, capture_output=True, text=True
+    )
+    assert run.stdout == "fits\n"
+    assert "the kernel went from the address" in run.stderr

@@ -1,0 +1,111 @@
+"""Machine code must give the interpreter's results, also when what it assumed stops being true."""
+
+import pytest
+
+import oris
+from oris.server.interp.jit import tiering
+from oris.server.interp.jit.escapes import find_temporaries
+from oris.server.interp.jit.liveness import live_words
+from oris.server.interp.jit.plan import MAX_NODES, Planner
+from oris.server.interp.jit.tiering import Policy
+
+SHEEP = """
+int total;
+int gain(void) { return 1; }
+class Sheep {
+  int wool;
+  int grow(void) { return gain(); }
+  void main(void) { for (int i = 0; i < 5; i++) wool += grow(); total += wool; }
+}
+execute { for (int i = 0; i < 3; i++) new Sheep; }
+"""
+EDITS = {
+    "a function": "int gain(void) { return 10; }",
+    "a method": "int Sheep::grow(void) { return 20; }",
+    "one instance": "int Sheep.2::grow(void) { return 30; }",
+    "a subclass": "class Ram : Sheep { int grow(void) { return 40; } } execute { new Ram; }",
+    "an attribute": "class Sheep { float age = 2; } int Sheep::grow(void) { return (int) age; }",
+    "a withdrawal": "int gain(void);",
+    "a deletion": "Sheep lost = Sheep.1; execute { delete lost; } int gain() { return lost.wool; }",
+    "a reflex link": """class Count : Reflex {
+        void new(void) { Reflex::new(Sheep.1, "wool"); } void after(void) { total += 1000; }
+    } execute { new Count; }""",
+}
+
+
+def open_world(monkeypatch, policy, text):
+    monkeypatch.setattr(tiering, "POLICY", policy)
+    world = oris.World()
+    world.parse(text)
+    return world
+
+
+def compiled_names(world):
+    routines = world.engine.env.state.routines.all()
+    return {each.code.name for each in routines if each.routine_slot}
+
+
+def outcome(world):
+    return world.eval("total"), world.engine.env.scheduler.executed, world.engine.digest()
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_reaches_code_that_has_inlined_what_it_changes(monkeypatch, edit):
+    outcomes = []
+    for policy in (Policy.NEVER, Policy.ALWAYS):
+        world = open_world(monkeypatch, policy, SHEEP)
+        world.step(3)
+        assert ("Sheep::main" in compiled_names(world)) == (policy is Policy.ALWAYS)
+        before = world.eval("total")
+        world.parse(EDITS[edit])
+        for _ in range(3):
+            while not world.engine.advance(100_000):
+                pass
+        outcomes.append((before, world.engine.failure_count, *outcome(world)))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_only_hot_code_is_compiled_and_a_later_world_reuses_it(monkeypatch):
+    text = "int spin(int n) { int s; for (int i = 0; i < n; i++) s = s * 77 + i; return s; }"
+    first = open_world(monkeypatch, Policy.WHEN_HOT, text)
+    small = first.eval("spin(10000)")
+    assert not compiled_names(first)
+    first.eval("spin(5000000)")
+    assert compiled_names(first) == {"spin"}
+    monkeypatch.setattr(tiering, "MachineCode", None)
+    second = open_world(monkeypatch, Policy.WHEN_HOT, text)
+    assert (second.eval("spin(10000)"), compiled_names(second)) == (small, {"spin"})
+
+
+def test_a_long_routine_never_reaches_llvm(monkeypatch):
+    text = f"int long(int x) {{ {'x = x * 3 + 1;' * MAX_NODES} return x % 2; }}"
+    world = open_world(monkeypatch, Policy.ALWAYS, text)
+    assert world.eval("long(0) + long(0)") == 0
+    assert "long" not in compiled_names(world)
+
+
+def test_recursion_goes_as_deep_as_in_the_interpreter(monkeypatch):
+    text = "int depth(int n) { return n == 0 ? 0 : 1 + depth(n - 1); }"
+    world = open_world(monkeypatch, Policy.ALWAYS, text)
+    assert world.eval("depth(9999)") == 9999
+    with pytest.raises(oris.OrisError, match="more than 10000 deep"):
+        world.eval("depth(10000)")
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("int[] a = [1, 2]; for (int x : a) total += x;", 2),
+        ("int[] a = [1, 2]; total = a.size() + a[0];", 1),
+        ("int[] a = [1, 2]; kept = a;", 0),
+        ("int[] a = [1, 2]; int[] b = total > 0 ? a : kept; use(b);", 0),
+        ("int[] a = [1, 2]; kept = a.copy();", 0),
+        ("int[] a = [1, 2]; rows.push(a);", 0),
+    ],
+)
+def test_an_array_is_temporary_only_if_nothing_else_can_see_it(monkeypatch, body, count):
+    text = f"int total; int[] kept; int[][] rows; void use(int[] a) {{ }} void f(void) {{ {body} }}"
+    env = open_world(monkeypatch, Policy.NEVER, text).engine.env
+    routine = env.state.routines.decoded(env.linker.function("f"))
+    plan = Planner(env.state, env.linker.decoder, lambda selector: None).plan(routine)
+    assert len(find_temporaries(plan, live_words(plan)).sites) == count
