@@ -1,6 +1,5 @@
 """This module has `oris.World`, which runs a world in this process, for scripts and notebooks."""
 
-import math
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
 
 PathName = str | os.PathLike[str]
 _FUEL = 2_000_000  # The output and Ctrl+C are attended to after this many micro-instructions.
+_FOR_EVER = 1 << 62  # No run reaches this cycle.
 Report = Callable[[Event], None]
 
 
@@ -197,23 +197,27 @@ class World:
 
     def step(self, cycles: int = 1) -> None:
         """Runs that many cycles, and then raises `RunError` if a flow has failed."""
+        end = self.clock + whole_number(cycles, "a number of cycles")
         with infrequent_gc():
-            for _ in range(whole_number(cycles, "a number of cycles")):
-                if self.exit_status is not None:
-                    break
-                self._cycle()
+            while self.clock < end and self.exit_status is None:
+                self._run_cycles(end, needs_flows=False)
         self._raise_failures()
         self._refuse_lost_settings(has_ended=False)
 
     def run(
         self,
         cycles: int | None = None,
-        after_cycle: Callable[[], None] = lambda: None,
+        after_cycle: Callable[[], None] | None = None,
         *,
+        on_progress: Callable[[], None] = lambda: None,
         stop_on_error: bool = False,
     ) -> None:
-        """Runs as `oris run` does, then calls `onRunEnd`, and then raises as `step` does."""
-        limit = math.inf if cycles is None else whole_number(cycles, "a number of cycles")
+        """Runs as `oris run` does, then calls `onRunEnd`, and then raises as `step` does.
+
+        `on_progress` is called between cycles, but only every few milliseconds if those are short.
+        That lets them run much faster than `after_cycle` does.
+        """
+        limit = _FOR_EVER if cycles is None else whole_number(cycles, "a number of cycles")
         end, goes_on_without_flows = self.clock + limit, False
         with infrequent_gc():
             while self.clock < end and self.exit_status is None:
@@ -224,8 +228,10 @@ class World:
                     goes_on_without_flows = self._needs_no_flows(has_limit=cycles is not None)
                     if not goes_on_without_flows:
                         break
-                self._cycle()
-                after_cycle()
+                self._run_cycles(self.clock + 1 if after_cycle else end, not goes_on_without_flows)
+                if after_cycle:
+                    after_cycle()
+                on_progress()
         self.engine.finish()
         self._drive(self.engine.apply_inputs)
         self._raise_failures()
@@ -245,11 +251,15 @@ class World:
             return self.engine.can_change()
         return self.clock == 0 and self.engine.exits_at_cycle_end()
 
-    def _cycle(self) -> None:
+    def _run_cycles(self, last: int, needs_flows: bool) -> None:
+        """Runs one cycle, or several up to the `last` if nothing needs attention between them."""
         if self._external.pending_calls:
             is_idle = not self.engine.can_run_again()
             self._external.wait_for_calls(is_idle=is_idle, lockstep=self.lockstep)
-        self._drive(self.engine.advance)
+            self._drive(self.engine.advance)
+        else:
+            last = min(last, _FOR_EVER)
+            self._drive(lambda fuel: self.engine.advance_many(fuel, last, needs_flows))
 
     def _raise_failures(self) -> None:
         failures = self._failures.take()

@@ -112,19 +112,18 @@ def run(
             single.env.scheduler.turn_limit = turn_limit
         if single and profile:
             stack.enter_context(profiling(single))
+        add_picture = None
         if record:
             from oris.output.video import record_run
 
             add_picture = stack.enter_context(record_run(engine, record))
         stack.enter_context(outputs.recording(world, title=" ".join(names)))
 
-        def after_cycle() -> None:
-            if record:
-                add_picture()
+        def show_progress() -> None:
             outputs.show_progress(world.clock)
 
         try:
-            world.run(cycles, after_cycle, stop_on_error=stop_on_error)
+            world.run(cycles, add_picture, on_progress=show_progress, stop_on_error=stop_on_error)
             # The digest is taken while the last rows are still part of the state.
             final_digest = world.digest() if digest else None
         except (KeyboardInterrupt, BrokenPipeError):

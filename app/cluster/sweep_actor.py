@@ -79,7 +79,7 @@ def _run_job(
     request: JobRequest,
     file_pipe: Connection,
     record_input: InputRecorder,
-    after_cycle: Callable[[], None],
+    on_progress: Callable[[], None],
 ) -> JobOutcome:
     """Runs a job in its own process, which asks the actor for each file through the pipe."""
 
@@ -93,4 +93,4 @@ def _run_job(
         bundle.install()
         return request.spec, RemoteFiles(fetch)
 
-    return run_world(request.number, prepare, request.cycles, (), after_cycle)
+    return run_world(request.number, prepare, request.cycles, (), on_progress)

@@ -92,7 +92,7 @@ class JobRunner(Protocol):
 
 
 def run_job(
-    experiment: Experiment, job: SweepJob, record: InputRecorder, after_cycle: Callable[[], None]
+    experiment: Experiment, job: SweepJob, record: InputRecorder, on_progress: Callable[[], None]
 ) -> JobOutcome:
     """Runs a job as `oris run` would. The process must be fresh, since a plug-in may keep state."""
     tracker = FileTracker(experiment.folder(), record)
@@ -105,7 +105,7 @@ def run_job(
         external.note_file = tracker.note
         return spec, external
 
-    outcome = run_world(job.number, prepare, experiment.cycles, experiment.bridges, after_cycle)
+    outcome = run_world(job.number, prepare, experiment.cycles, experiment.bridges, on_progress)
     tracker.finish()
     return outcome
 
@@ -115,7 +115,7 @@ def run_world(
     prepare: Callable[[], tuple[WorldSpec, SystemSource]],
     cycles: int | None,
     bridges: tuple[str, ...],
-    after_cycle: Callable[[], None],
+    on_progress: Callable[[], None],
 ) -> JobOutcome:
     """Runs the world that `prepare` returns, and turns its end into an outcome."""
     failures: list[Failure] = []
@@ -131,7 +131,7 @@ def run_world(
     world.engine.recorder.on_rows = lambda clock, row, agents: None  # A sweep keeps no rows.
     world.lockstep = True  # Otherwise a blocking call's cycle would depend on the machine's load.
     with closing(world.allow(*bridges)):
-        world.run(cycles, after_cycle)
+        world.run(cycles, on_progress=on_progress)
     cause = describe_failure(failures[0]) if failures else ""
     cause = cause or (f"it called exit({world.exit_status})" if world.exit_status else "")
     results: dict[str, Any] = world.results  # `result` stores anything but a scalar as text.

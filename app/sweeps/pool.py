@@ -173,16 +173,16 @@ def _work(task: JobTask, number: int, pipe: Connection, thresholds: tuple[int, .
         with lock:  # Bridges name their files from other threads.
             pipe.send(message)
 
-    def after_cycle() -> None:
+    def on_progress() -> None:
         nonlocal due
         if time.monotonic() >= due:
             send(_HEARTBEAT)
             due = time.monotonic() + TICK_SECONDS
 
     with suppress(BrokenPipeError):
-        after_cycle()  # This first heartbeat starts the time limit.
+        on_progress()  # This first heartbeat starts the time limit.
         try:
-            outcome = task(lambda name, file_hash: send((name, file_hash)), after_cycle)
+            outcome = task(lambda name, file_hash: send((name, file_hash)), on_progress)
         except Exception as error:  # After a MemoryError, say, the other runs may well succeed.
             outcome = JobOutcome(number, "crashed", f"{type(error).__name__}: {error}")
         sys.stdout.flush()

@@ -414,6 +414,7 @@ class Linker:
         _set_destructor(layout, self._destructors_among(methods, owners))
         layout.set_members(list(dict.fromkeys([*kind.members, *own.attributes.values()])))
         instance.set_layout(layout)
+        self._notify_observers()
 
     def _make_setter(self, member: Member) -> Code:
         return self._generate(synthetic.setter(self.program, member.number))
@@ -438,6 +439,11 @@ class Linker:
             classes = (each for each in self._methods if _is_from_program(each, selector))
             self._classes_defining[selector] = dict.fromkeys(classes)
         return list(self._classes_defining[selector])
+
+    def is_defined(self, selector: int) -> bool:
+        """Tells whether the program has that method for any class or instance."""
+        own = (_is_from_program(each.layout, selector) for each in self.own)
+        return bool(self.classes_defining(selector)) or any(own)
 
     def function(self, name: str) -> Code | None:
         compiled = self.program.compiled.get(("", name))

@@ -12,7 +12,7 @@ from typing import Any, Final
 from msgspec import Struct
 
 from oris.common.hashes import hash_of
-from oris.server.kernel.memory import EXCHANGE, Memory
+from oris.server.kernel.memory import CALLBACK_FLAG, EXCHANGE, Memory
 from oris.server.kernel.records import type_of
 from oris.server.kernel.types import FLOAT, INT, FixedPointer, Number, Pointer, Tuple, Type
 
@@ -60,6 +60,7 @@ def _bind(callback: Callback) -> Callable[[Memory], None]:
     read, words = exchange_reader(parameters), _words(result)
 
     def call(memory: Memory) -> None:
+        memory.bytes[CALLBACK_FLAG] = 1
         value = function(*(read(memory) or ()))
         if callback.raises:
             raise value

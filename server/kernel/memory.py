@@ -19,6 +19,7 @@ from oris.server.kernel.reservations import Reservation
 ADDRESS_MASK: Final = 0xFFFFFFFF
 EXCHANGE: Final = 1 << 16
 SINGLETONS: Final = EXCHANGE + 1024
+CALLBACK_FLAG: Final = SINGLETONS - 1  # Each call from compiled code to Python sets this byte.
 SINGLETON_BYTES: Final = 576  # An odd number of cache lines spreads them over the cache's sets.
 SINGLETON_SLOTS: Final = 32
 FIXED_END: Final = 1 << 17

@@ -1,20 +1,18 @@
 """This module has the natives that print, plot, record data, fail and end the run."""
 
-from collections.abc import Callable
-
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import ENTRY_BYTES
+from oris.server.kernel.intrinsics import bits_of
+from oris.server.runtime.buffered_recorder import BOOL_CELL, FLOAT_CELL, INT_CELL, BufferedRecorder
 from oris.server.runtime.environment import Environment, require_alive
 from oris.server.runtime.event_queue import EventQueue
-from oris.server.runtime.recorder import RowRecorder
+from oris.server.runtime.recorder import RowRecorder, require_short, store
 from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
-
-MAX_NAMES = 10_000  # A row may have this many columns, and a run this many results.
-MAX_NAME_LENGTH = 200
 
 
 @topic.native("void print(any... values)", "Writes the values, with nothing between them.")
@@ -46,61 +44,76 @@ def exit_run(env: Environment, status: int) -> None:
     env.scheduler.stop()
 
 
-def _require_short(name: str) -> None:
-    if len(name) > MAX_NAME_LENGTH:
-        raise Fault(f"a name may have {MAX_NAME_LENGTH} characters, and this has {len(name)}")
-
-
 @topic.native(
     "void plot(string chart, string series, float value)",
     "Adds a point, at this cycle, to a curve that every user sees.",
 )
 def plot(env: Environment, events: EventQueue, chart: str, series: str, value: float) -> None:
-    _require_short(chart)
-    _require_short(series)
+    require_short(chart)
+    require_short(series)
     env.state.spend(100)
     events.send(EVERYONE, Plotted(chart, series, env.clock.cycle, value))
 
 
-def _store(env: Environment, table: dict[str, object], name: str, value: object) -> None:
-    _require_short(name)
-    if name not in table and len(table) >= MAX_NAMES:
-        raise Fault(f"there are {MAX_NAMES} names already, which is the limit")
-    env.state.charge(ENTRY_BYTES)
-    table[name] = value
+@topic.kernel("void record(string column, int value)")
+def record_int(recorder: BufferedRecorder, column: Text, value: int) -> None:
+    recorder.add(None, column, INT_CELL, value)
 
 
-def record(env: Environment, recorder: RowRecorder, column: str, value: object) -> None:
-    _store(env, recorder.row, column, value)
+@topic.kernel("void record(string column, float value)")
+def record_float(recorder: BufferedRecorder, column: Text, value: float) -> None:
+    recorder.add(None, column, FLOAT_CELL, bits_of(value))
 
 
-def record_for(
-    env: Environment, recorder: RowRecorder, agent: Instance | None, column: str, value: object
-) -> None:
-    rows, name = recorder.agent_rows, require_alive(agent, "the agent").name
-    row = rows.get(name, {})
-    _store(env, row, column, value)
-    rows[name] = row
+@topic.kernel("void record(string column, bool value)")
+def record_bool(recorder: BufferedRecorder, column: Text, value: bool) -> None:
+    recorder.add(None, column, BOOL_CELL, int(value))
 
 
-def result(env: Environment, recorder: RowRecorder, name: str, value: object) -> None:
-    _store(env, recorder.results, name, value)
-
-
-def _add_overloads(signature: str, doc: str, function: Callable[..., None]) -> None:
-    """Declares a native for each type of value. The manual has the text once, on the last."""
-    for type in ("int", "float", "bool", "any..."):
-        topic.add(signature.format(type), doc if type == "any..." else "", function)
-
-
-_add_overloads(
-    "void record(string column, {} value)",
+@topic.native(
+    "void record(string column, any... value)",
     "Fills a cell in this cycle's row of the run's table. The last write wins.",
-    record,
 )
-_add_overloads(
-    "void record(Object agent, string column, {} value)",
+def record_text(env: Environment, column: str, value: str) -> None:
+    env.state.charge(ENTRY_BYTES)
+    env.singleton(BufferedRecorder).store(None, column, value)
+
+
+@topic.kernel("void record(Object agent, string column, int value)")
+def record_int_for(
+    recorder: BufferedRecorder, agent: Instance | None, column: Text, value: int
+) -> None:
+    recorder.add(require_alive(agent, "the agent"), column, INT_CELL, value)
+
+
+@topic.kernel("void record(Object agent, string column, float value)")
+def record_float_for(
+    recorder: BufferedRecorder, agent: Instance | None, column: Text, value: float
+) -> None:
+    recorder.add(require_alive(agent, "the agent"), column, FLOAT_CELL, bits_of(value))
+
+
+@topic.kernel("void record(Object agent, string column, bool value)")
+def record_bool_for(
+    recorder: BufferedRecorder, agent: Instance | None, column: Text, value: bool
+) -> None:
+    recorder.add(require_alive(agent, "the agent"), column, BOOL_CELL, int(value))
+
+
+@topic.native(
+    "void record(Object agent, string column, any... value)",
     "The same in the agents' table, which has a row for each agent in each cycle.",
-    record_for,
 )
-_add_overloads("void result(string name, {} value)", "Sets one of the run's outcomes.", result)
+def record_text_for(env: Environment, agent: Instance | None, column: str, value: str) -> None:
+    agent = require_alive(agent, "the agent")
+    env.state.charge(ENTRY_BYTES)
+    env.singleton(BufferedRecorder).store(agent, column, value)
+
+
+@topic.native("void result(string name, any... value)", "Sets one of the run's outcomes.")
+@topic.native("void result(string name, bool value)")
+@topic.native("void result(string name, float value)")
+@topic.native("void result(string name, int value)")
+def result(env: Environment, recorder: RowRecorder, name: str, value: object) -> None:
+    env.state.charge(ENTRY_BYTES)
+    store(recorder.results, require_short(name), value)

@@ -303,7 +303,7 @@ class SplitWorld(Simulation):
             if isinstance(event, Plotted):
                 self._plots.add(event.chart, event.series, [(event.clock, event.value)])
         recorder = self.recorder
-        recorder.row |= reply.row
+        recorder.row.update(reply.row)
         recorder.results |= reply.results
         for agent, row in reply.agent_rows.items():
             recorder.agent_rows[agent] = recorder.agent_rows.get(agent, {}) | row

@@ -122,6 +122,10 @@ class EventQueue(Subsystem):
         """Ends all quiet periods, so that an edit's author hears at once if an error remains."""
         self._quiet_until.clear()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._events
+
     def take(self, cycle: int, more_may_fail: bool) -> list[tuple[int, Event]]:
         """Removes and returns the events, each with its audience.
 

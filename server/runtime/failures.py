@@ -109,6 +109,10 @@ class FailureTracker(Subsystem):
         """Has `flush` fail the waiting flows. Failing them now could nest removals without end."""
         self._to_fail.append((waiters, message))
 
+    @property
+    def has_deferred_work(self) -> bool:
+        return bool(self._to_fail or self._to_restart)
+
     def flush(self) -> None:
         """Carries out the deferred failures and restarts. Call it while no flow is running."""
         while self._to_fail:

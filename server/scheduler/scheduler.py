@@ -1,5 +1,6 @@
 """This module is Python's side of the scheduler: system tasks, run-time errors and the modes."""
 
+from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from oris.server.interp.vm.accounts import UNLIMITED
@@ -77,6 +78,14 @@ class Scheduler:
         self.turns.must_pause = True
         self.state.interrupt()
 
+    def adopt_task(self, task: SystemTask) -> None:
+        """Takes over a task that compiled code has begun, below any that it has caused."""
+        self._tasks.insert(0, task)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._tasks) or self._has_turns
+
     def task_flows(self) -> list[Flow]:
         """Returns the flows of system tasks that are not in the flow table."""
         flows = [task.flow for task in self._tasks]
@@ -104,7 +113,7 @@ class Scheduler:
         self.stopped = self._has_turns = turns.must_pause = False
 
     def begin_cycle(self) -> None:
-        if self.mode is not self.next_mode:
+        if self.mode != self.next_mode:
             self.mode = self.next_mode
             self.turns.quantum, self.turns.slice, _ = self.mode
         self.turns.begin_cycle(self.mode.shuffled)
@@ -116,22 +125,36 @@ class Scheduler:
             return fuel
         turns = self.turns
         while fuel > 0 and (self._tasks or self._has_turns) and not self.stopped:
-            if self._heap.allowance < 0:
-                self.state.free_unused_blocks()
-            turns.fuel = given = min(fuel, _MAX_FUEL_AT_ONCE)
-            try:
-                if self._tasks:
-                    self._run_task()
-                else:
-                    turns.must_pause = False
-                    self._has_turns = turns.run()
-            except BaseException as error:
-                self._fail(error)
-            fuel -= given - turns.fuel
+            fuel = self._spend(fuel, self._run_task if self._tasks else self._run_turns)
         self.state.current = None
         if not self._tasks and turns.turn is None:
             self.meter.bill(None)
         return fuel
+
+    def may_run_compiled(self) -> bool:
+        return not (self.has_work or self.stopped or self.mode.slice) and self.meter.is_idle()
+
+    def run_compiled(self, fuel: int, run_cycles: Callable[[], bool]) -> int:
+        """Lets compiled code begin and run cycles, and returns the fuel that is left.
+
+        The world must be between cycles. The function returns whether it has left turns to `run`.
+        """
+        return self._spend(fuel, lambda: self._run_turns(run_cycles))
+
+    def _spend(self, fuel: int, work: Callable[[], None]) -> int:
+        """Gives compiled code some of the fuel, handles its errors, and returns the fuel left."""
+        if self._heap.allowance < 0:
+            self.state.free_unused_blocks()
+        self.turns.fuel = given = min(fuel, _MAX_FUEL_AT_ONCE)
+        try:
+            work()
+        except BaseException as error:
+            self._fail(error)
+        return fuel - given + self.turns.fuel
+
+    def _run_turns(self, run: Callable[[], bool] | None = None) -> None:
+        self.turns.must_pause, self._has_turns = False, True
+        self._has_turns = (run or self.turns.run)()
 
     def _run_task(self) -> None:
         task, turns = self._tasks[-1], self.turns

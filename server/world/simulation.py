@@ -114,6 +114,14 @@ class Simulation(ServedWorld, Protocol):
     def is_at_boundary(self) -> bool:
         """Says whether the world is between two cycles, with no input half applied."""
 
+    def advance_many(self, fuel: int, last: int, needs_flows: bool) -> bool:
+        """Does what `advance` does, but may go on to later cycles, up to the `last`.
+
+        It stops after a cycle that leaves an event or a blocking call, and with `needs_flows` after
+        one that leaves no flow able to run. A call that begins in mid-cycle only ends that cycle.
+        """
+        return self.advance(fuel)
+
     def run_to_boundary(self, fuel: int) -> None:
         """Completes the cycle or the inputs that are under way."""
 

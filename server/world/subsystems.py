@@ -16,6 +16,7 @@ from oris.server.library.subscriptions import MessageBus
 from oris.server.library.users import Users
 from oris.server.runtime.background_jobs import BackgroundJobs
 from oris.server.runtime.budget_enforcer import BudgetEnforcer
+from oris.server.runtime.buffered_recorder import BufferedRecorder
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
@@ -58,7 +59,7 @@ class Subsystems(SubsystemRegistry):
         self.external = self.add(ExternalIO(source))
         self.events = self[EventQueue]
         self.history = self[EditHistory]
-        self.recorder = self[RowRecorder]
+        self.recorder = self.add(BufferedRecorder(self.env.state), RowRecorder)
         self.failures = self[FailureTracker]
         self.budgets = self[BudgetEnforcer]
         self.collector = self[GarbageCollector]

@@ -22,6 +22,17 @@ class _FlowSequenceTask(SystemTask):
         return next(self.flows, None)
 
 
+class CallTask(SystemTask):
+    """A call task finishes one flow, which has begun to run already."""
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__()
+        self.flow = flow
+
+    def next_flow(self) -> None:
+        return None
+
+
 def numbered_flow(env: Environment, code: Code, *arguments: object) -> Flow:
     """Makes a flow that calls the code, and gives it the next flow number."""
     flow = env.new_flow(code, None, list(arguments))

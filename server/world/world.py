@@ -1,7 +1,7 @@
 """This module has the main loop of a single world: inputs in, a cycle's phases, and events out."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Self
 
@@ -11,6 +11,7 @@ from oris.protocol.plots import Curve
 from oris.protocol.roles import Role
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import OBJECT
+from oris.server.kernel.heap import new
 from oris.server.library import users
 from oris.server.library.plugins.registry import Plugins
 from oris.server.library.spatial import collisions, kinematics
@@ -24,6 +25,7 @@ from oris.server.world.journal import Answered, AnyInput, Applied, Record
 from oris.server.world.loading import loader
 from oris.server.world.loading.scheduling import override_mode
 from oris.server.world.loading.spec import WorldSpec
+from oris.server.world.plain_cycles import BOUNDARY, COLLISIONS, TURNS, PlainCycles
 from oris.server.world.simulation import SideEffect, Simulation
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow, schedule_call, schedule_flows
@@ -50,7 +52,13 @@ class SingleWorld(Simulation):
         # A profiler replaces this, to time each named phase.
         self.timing: Callable[[str], AbstractContextManager[object]] = nullcontext
         self._journal: Callable[[Record], None] = lambda record: None
-        self._phases_left: list[Callable[[], None]] = []  # It is empty between cycles.
+        self._next_phase = BOUNDARY  # The first phase of the cycle under way that has not begun.
+        self._collisions: Iterator[int] | None = None  # That phase, while it is under way.
+        # Whether the program defines `onCollision`, or None if no cycle has seen its present code.
+        self._may_collide: bool | None = None
+        self._plain_cycles = new(self.env, PlainCycles)
+        self._plain_cycles.set_up(self._is_plain)
+        self.env.linker.observers.append(self._on_code_changed)
         self._last_sender = HOST  # The flows that an input starts count as its sender's work.
 
     @classmethod
@@ -124,7 +132,7 @@ class SingleWorld(Simulation):
         self.inputs.post(user, input)
 
     def take_events(self) -> list[tuple[int, Event]]:
-        more_may_fail = bool(self._phases_left or self.env.flow_table.deferred)
+        more_may_fail = self._next_phase != BOUNDARY or bool(self.env.flow_table.deferred)
         while self.content.warnings:
             self.send(HOST, Notice(self.content.warnings.pop(0)))
         return self.systems.events.take(self.clock, more_may_fail and self.exit_status is None)
@@ -156,11 +164,12 @@ class SingleWorld(Simulation):
 
     @property
     def is_at_boundary(self) -> bool:
-        return self.exit_status is not None or not (self._phases_left or self.inputs.is_in_batch)
+        is_between = self._next_phase == BOUNDARY and not self.inputs.is_in_batch
+        return is_between or self.exit_status is not None
 
     def run_to_boundary(self, fuel: int) -> None:
         while not self.is_at_boundary:
-            (self.advance if self._phases_left else self.apply_inputs)(fuel)
+            (self.apply_inputs if self._next_phase == BOUNDARY else self.advance)(fuel)
 
     def asset_bytes(self, sha256: str) -> bytes | None:
         return self.content.asset_bytes(sha256)
@@ -223,25 +232,44 @@ class SingleWorld(Simulation):
         return self._apply_inputs(fuel) > 0
 
     def advance(self, fuel: int) -> bool:
-        if not self._phases_left:
+        if self._next_phase == BOUNDARY:
             fuel = self._apply_inputs(fuel)
             if fuel <= 0 or self.exit_status is not None:
                 return fuel > 0
-            self._phases_left = [
-                self._begin_cycle,
-                self._move_bodies,
-                self._collide_and_observe,
-                self._collect_garbage,
-                self._end_cycle,
-            ]
-        while self._phases_left:
+            self._next_phase = TURNS
+        return self._run_phases(fuel)
+
+    def advance_many(self, fuel: int, last: int, needs_flows: bool) -> bool:
+        is_ready = self._next_phase == BOUNDARY and not self.inputs.is_in_batch
+        scheduler, cycles = self.env.scheduler, self._plain_cycles
+        if not (is_ready and self._is_plain() and scheduler.may_run_compiled()):
+            return self.advance(fuel)
+        self.recorder.flush(self.clock)
+        try:
+            fuel = cycles.run(fuel, last, needs_flows)
+        finally:
+            self._next_phase = cycles.next_phase
+        self.recorder.catch_up()
+        return self._run_phases(fuel)
+
+    def _run_phases(self, fuel: int) -> bool:
+        """Goes on with the cycle under way, and says whether it is over."""
+        phases = (
+            self._begin_cycle,
+            self._move_bodies,
+            self._collide_and_observe,
+            self._collect_garbage,
+            self._end_cycle,
+        )
+        while self._next_phase != BOUNDARY:
             fuel = self._run(fuel)  # This runs what the phase before has scheduled.
             if self.exit_status is not None:
-                self._phases_left = []
+                self._next_phase = BOUNDARY
             elif fuel <= 0:
                 return False
             else:
-                self._phases_left.pop(0)()
+                self._next_phase += 1
+                fuel -= phases[self._next_phase - 1]() or 0
         return True
 
     def reopen(self) -> None:
@@ -285,15 +313,34 @@ class SingleWorld(Simulation):
 
     def _run(self, fuel: int) -> int:
         """Runs the scheduler, and returns the fuel that is left."""
+        scheduler = self.env.scheduler
+        if not scheduler.has_work:
+            return fuel
         self.systems.external.source.note_running()
-        return int(self.env.scheduler.run(fuel))
+        return scheduler.run(fuel)
+
+    def _is_plain(self) -> bool:
+        """Says whether a cycle needs nothing but what `PlainCycles` does."""
+        systems, scheduler = self.systems, self.env.scheduler
+        return (
+            self._may_collide is False
+            and systems.events.is_empty
+            and scheduler.mode == scheduler.next_mode
+            and not (self.inputs or systems.external.calls or systems.users.avatars)
+            and not (systems.failures.has_deferred_work or self.content.warnings)
+            and not (systems.collector.has_pending_destructors or self.env.space.moving)
+        )
+
+    def _on_code_changed(self) -> None:
+        self._may_collide = None
 
     def _begin_cycle(self) -> None:
         """Starts the flows' turns. A region extends this, to deliver other regions' messages."""
         self.recorder.flush(self.clock)
         if scheduling := self.systems.setup.scheduling:
             self.env.scheduler.next_mode = override_mode(scheduling, self.env.scheduler.next_mode)
-        users.apply_steering(self.env, self.systems.users)
+        if self.systems.users.avatars:
+            users.apply_steering(self.env, self.systems.users)
         self.env.scheduler.begin_cycle()
 
     def _move_bodies(self) -> None:
@@ -304,11 +351,24 @@ class SingleWorld(Simulation):
             drift = library_code(self.env, "_drift")
             schedule_flows(self.env, (numbered_flow(self.env, drift, each) for each in watched))
 
-    def _collide_and_observe(self) -> None:
-        users.apply_gravity(self.env, self.systems.users)
+    def _collide_and_observe(self) -> int:
+        """Does a slice of the phase, and returns the fuel that it took."""
+        env = self.env
+        if self._collisions is None:
+            users.apply_gravity(env, self.systems.users)
+            is_needed = self._may_collide is not False
+            self._collisions = iter(is_needed and collisions.detect_collisions(env) or ())
         with self.timing("collisions"):
-            collisions.detect_collisions(self.env)
+            work = next(self._collisions, None)
+        if work is not None:
+            self._next_phase = COLLISIONS
+            return work
+        self._collisions = None
+        if self._may_collide is None:
+            self._may_collide = env.linker.is_defined(env.linker.selector("onCollision", OBJECT))
+            self._plain_cycles.set_callback(env.linker.function("onCycleEnd"))
         self._call_between_turns("onCycleEnd")
+        return 0
 
     def _collect_garbage(self) -> None:
         if self.systems.collector.is_due():

@@ -6,8 +6,7 @@ from oris import RunError
 from oris.protocol import intents
 from oris.protocol.errors import Denied
 from oris.protocol.events import EVERYONE, HOST, Speech
-from oris.server.library import console
-from oris.server.runtime import event_queue, history
+from oris.server.runtime import event_queue, history, recorder
 from tests.server.world.harness import ADA, BOB, WorldHarness
 
 
@@ -28,7 +27,7 @@ def test_a_native_refuses(expression, error):
 
 
 def test_a_full_table_takes_no_new_name_but_still_its_old_ones(monkeypatch):
-    monkeypatch.setattr(console, "MAX_NAMES", 1)
+    monkeypatch.setattr(recorder, "MAX_NAMES", 1)
     harness = WorldHarness('execute { result("a", 1); }')
     with pytest.raises(RunError, match="names already"):
         harness.eval('result("b", 2)')

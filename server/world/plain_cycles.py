@@ -1,0 +1,118 @@
+"""This module runs many cycles in one call of the kernel, for as long as they need no Python.
+
+A plain cycle has only turns, motion and `onCycleEnd`. The first cycle that turns out to need more
+is left in the middle, for `SingleWorld` to finish. So it never shows which of the two ran a cycle.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from oris.server.interp.vm.accounts import UNLIMITED
+from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.routine import Routine
+from oris.server.kernel.directives import host
+from oris.server.kernel.memory import CALLBACK_FLAG
+from oris.server.kernel.records import Buffer, Record
+from oris.server.kernel.types import u8
+from oris.server.kernel.units import export
+from oris.server.runtime.environment import Environment
+from oris.server.scheduler.turns import Turns
+from oris.server.world.tasks import CallTask
+
+# These are the phases of a cycle, in order.
+TURNS: Final = 0
+MOTION: Final = 1
+COLLISIONS: Final = 2
+GARBAGE: Final = 3
+BUDGETS: Final = 4
+BOUNDARY: Final = 5  # The cycle is over.
+
+_CYCLE_WORK: Final = 10  # The fuel that even an idle cycle uses.
+
+
+class PlainCycles(Record):
+    """This record is the kernel's loop over cycles.
+
+    `is_still_plain` tells whether Python has nothing to do in the coming phases. Only Python's own
+    code can change that, so it is asked only after compiled code has called some.
+    """
+
+    next_phase: int  # The first phase of the latest cycle that has not begun.
+    on_cycle_end: Routine | None
+    call: Flow | None  # A call of that which has not ended.
+    env: Environment
+    turns: Turns
+
+    def set_up(self, is_still_plain: Callable[[], bool]) -> None:
+        self._is_still_plain = is_still_plain
+
+    def set_callback(self, code: Code | None) -> None:
+        self.on_cycle_end = code and self.env.state.routines.decoded(code)
+
+    def run(self, fuel: int, last: int, needs_flows: bool) -> int:
+        """Runs cycles up to the `last`, and returns the fuel that is left.
+
+        With `needs_flows` it stops after a cycle that leaves no flow able to run.
+        """
+        scheduler = self.env.scheduler
+        shuffled = scheduler.mode.shuffled
+        fuel = scheduler.run_compiled(fuel, lambda: self._run(last, needs_flows, shuffled))
+        if (call := self.call) is not None:
+            self.call = None
+            scheduler.adopt_task(CallTask(call))
+        return fuel
+
+    @export
+    def _run(self, last: int, needs_flows: bool, is_shuffled: bool) -> bool:
+        """Returns whether the cycle in which it stops has turns left."""
+        env, turns = self.env, self.turns
+        self.at(Buffer[u8], CALLBACK_FLAG)[0] = 0
+        while True:
+            self.next_phase = MOTION
+            turns.begin_cycle(is_shuffled)
+            if turns.run():
+                return True
+            if not self._may_go_on():
+                return False
+            self.next_phase = GARBAGE
+            if self.on_cycle_end is not None and not self._call_back(self.on_cycle_end):
+                return False
+            if env.until_collection <= 0:
+                return False
+            self.next_phase = BOUNDARY
+            turns.fuel -= _CYCLE_WORK
+            if env.clock.cycle >= last or turns.fuel <= 0 or env.state.heap.allowance < 0:
+                return False
+            if needs_flows and not env.flow_table.can_run_again():
+                return False
+
+    def _call_back(self, routine: Routine) -> bool:
+        """Calls a function as a system task would, and tells whether the cycle is still plain."""
+        table, turns = self.env.flow_table, self.turns
+        self.call = flow = new_flow(table.state.heap, None)
+        flow.push_blank_frame(routine)
+        table.assign_number(flow)
+        flow.atomic = turns.is_starting = True
+        while flow.frame is not None:
+            if turns.fuel <= 0 or turns.must_pause:
+                return False
+            turns.advance(flow, UNLIMITED)
+        table.end(flow)
+        self.call = None
+        return self._may_go_on()
+
+    def _may_go_on(self) -> bool:
+        self.env.state.current = None
+        if self.turns.must_pause:
+            return False
+        flag = self.at(Buffer[u8], CALLBACK_FLAG)
+        if flag[0] == 0:
+            return True
+        is_plain = self._ask_python()
+        flag[0] = 0
+        return is_plain
+
+    @host
+    def _ask_python(self) -> bool:
+        return self._is_still_plain()
