@@ -1,5 +1,6 @@
 """This module lets compiled code record numbers, which Python then puts into rows in bulk."""
 
+from collections.abc import Sequence
 from typing import Final, TypeAlias
 
 from oris.server.interp.vm.heap import Instance
@@ -97,7 +98,7 @@ class BufferedRecorder(Singleton, RowRecorder, slot=27):
             self._fill_rows(words, floats)
         self._turn_to(self.clock.cycle)
 
-    def _fill_rows(self, words: list[int], floats: list[float]) -> None:
+    def _fill_rows(self, words: list[int], floats: Sequence[float]) -> None:
         names, classes = [*self._numbers], dict[int, str]()
         cells = zip(*[iter(words)] * _CELL_WORDS, floats, strict=True)
         for cycle, column, type, bits, kind, number, as_float in cells:

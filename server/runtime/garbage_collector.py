@@ -16,7 +16,7 @@ from oris.server.scheduler.scheduler import SystemTask
 from oris.server.scheduler.turns import Turns
 
 _FIRST: Final = 1 << 62  # Added to an instance's key, this has it deleted before those without.
-_VISIT_WORK: Final = 8  # The fuel that a pass uses for each instance or container.
+_VISIT_WORK: Final = 8  # A pass takes this many micro-instructions for each instance or array.
 
 
 class GarbageCollector(Subsystem):
@@ -91,7 +91,10 @@ def _find_garbage(
         _spare_destructible(walk, garbage)
     # The next walk comes after as much new work as this one took, so their cost stays linear.
     env.until_collection = max(MIN_COLLECTION_INTERVAL, walk.visited)
-    env.singleton(Turns).fuel -= _VISIT_WORK * (walk.visited + len(garbage))
+    turns = env.singleton(Turns)
+    turns.meter.begin_phase()
+    env.state.spend_little(_VISIT_WORK * (walk.visited + len(garbage)))
+    turns.fuel -= turns.meter.end_phase()
     sort_by_key(garbage)
     return garbage, is_sparing
 

@@ -16,6 +16,7 @@ from oris.server.kernel.memory import CALLBACK_FLAG
 from oris.server.kernel.records import Buffer, Record
 from oris.server.kernel.types import u8
 from oris.server.kernel.units import export
+from oris.server.library.spatial import kinematics
 from oris.server.runtime.environment import Environment
 from oris.server.scheduler.turns import Turns
 from oris.server.world.tasks import CallTask
@@ -28,7 +29,8 @@ GARBAGE: Final = 3
 BUDGETS: Final = 4
 BOUNDARY: Final = 5  # The cycle is over.
 
-_CYCLE_WORK: Final = 10  # The fuel that even an idle cycle uses.
+_CYCLE_WORK: Final = 10  # The fuel that even an idle cycle uses,
+MOTION_WORK: Final = 10  # and that of moving one body.
 
 
 class PlainCycles(Record):
@@ -48,7 +50,7 @@ class PlainCycles(Record):
         self._is_still_plain = is_still_plain
 
     def set_callback(self, code: Code | None) -> None:
-        self.on_cycle_end = code and self.env.state.routines.decoded(code)
+        self.on_cycle_end = self.env.state.routines.decoded(code) if code else None
 
     def run(self, fuel: int, last: int, needs_flows: bool) -> int:
         """Runs cycles up to the `last`, and returns the fuel that is left.
@@ -75,6 +77,8 @@ class PlainCycles(Record):
                 return True
             if not self._may_go_on():
                 return False
+            if env.space.moving_count > 0 and not self._move_bodies():
+                return False
             self.next_phase = GARBAGE
             if self.on_cycle_end is not None and not self._call_back(self.on_cycle_end):
                 return False
@@ -86,6 +90,16 @@ class PlainCycles(Record):
                 return False
             if needs_flows and not env.flow_table.can_run_again():
                 return False
+
+    def _move_bodies(self) -> bool:
+        """Moves the bodies unless some have reflex links, and tells whether the cycle is plain."""
+        env = self.env
+        if kinematics.has_watched_mover(env.space):
+            return False
+        self.turns.fuel -= MOTION_WORK * env.space.moving_count
+        kinematics.integrate(env)
+        self.next_phase = COLLISIONS
+        return self._may_go_on()
 
     def _call_back(self, routine: Routine) -> bool:
         """Calls a function as a system task would, and tells whether the cycle is still plain."""

@@ -25,7 +25,7 @@ from oris.server.world.journal import Answered, AnyInput, Applied, Record
 from oris.server.world.loading import loader
 from oris.server.world.loading.scheduling import override_mode
 from oris.server.world.loading.spec import WorldSpec
-from oris.server.world.plain_cycles import BOUNDARY, COLLISIONS, TURNS, PlainCycles
+from oris.server.world.plain_cycles import BOUNDARY, COLLISIONS, MOTION_WORK, TURNS, PlainCycles
 from oris.server.world.simulation import SideEffect, Simulation
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import library_code, numbered_flow, schedule_call, schedule_flows
@@ -261,6 +261,7 @@ class SingleWorld(Simulation):
             self._collect_garbage,
             self._end_cycle,
         )
+        meter = self.env.scheduler.meter
         while self._next_phase != BOUNDARY:
             fuel = self._run(fuel)  # This runs what the phase before has scheduled.
             if self.exit_status is not None:
@@ -269,7 +270,9 @@ class SingleWorld(Simulation):
                 return False
             else:
                 self._next_phase += 1
-                fuel -= phases[self._next_phase - 1]() or 0
+                meter.begin_phase()
+                phases[self._next_phase - 1]()
+                fuel -= meter.end_phase()
         return True
 
     def reopen(self) -> None:
@@ -328,7 +331,7 @@ class SingleWorld(Simulation):
             and scheduler.mode == scheduler.next_mode
             and not (self.inputs or systems.external.calls or systems.users.avatars)
             and not (systems.failures.has_deferred_work or self.content.warnings)
-            and not (systems.collector.has_pending_destructors or self.env.space.moving)
+            and not systems.collector.has_pending_destructors
         )
 
     def _on_code_changed(self) -> None:
@@ -342,33 +345,35 @@ class SingleWorld(Simulation):
         if self.systems.users.avatars:
             users.apply_steering(self.env, self.systems.users)
         self.env.scheduler.begin_cycle()
+        self.env.state.spend_little(len(self.env.scheduler.turns.batch))
 
     def _move_bodies(self) -> None:
         """Moves the bodies. One with reflex links moves in a flow, so that those can run."""
+        self.env.state.spend_little(MOTION_WORK * self.env.space.moving_count)
         with self.timing("motion"):
             watched = list(kinematics.integrate(self.env)) if self.env.space.moving_count else []
         if watched:
             drift = library_code(self.env, "_drift")
             schedule_flows(self.env, (numbered_flow(self.env, drift, each) for each in watched))
 
-    def _collide_and_observe(self) -> int:
-        """Does a slice of the phase, and returns the fuel that it took."""
+    def _collide_and_observe(self) -> None:
+        """Does one slice of the phase."""
         env = self.env
         if self._collisions is None:
             users.apply_gravity(env, self.systems.users)
-            is_needed = self._may_collide is not False
-            self._collisions = iter(is_needed and collisions.detect_collisions(env) or ())
+            slices = None if self._may_collide is False else collisions.detect_collisions(env)
+            self._collisions = iter(slices or ())
         with self.timing("collisions"):
             work = next(self._collisions, None)
         if work is not None:
             self._next_phase = COLLISIONS
-            return work
+            env.state.spend_little(work)
+            return
         self._collisions = None
         if self._may_collide is None:
             self._may_collide = env.linker.is_defined(env.linker.selector("onCollision", OBJECT))
             self._plain_cycles.set_callback(env.linker.function("onCycleEnd"))
         self._call_between_turns("onCycleEnd")
-        return 0
 
     def _collect_garbage(self) -> None:
         if self.systems.collector.is_due():

@@ -9,7 +9,9 @@ import pytest
 import oris
 from oris.server.interp.emit import peephole
 from oris.server.interp.vm.code import Source
+from oris.server.kernel.records import Singleton
 from oris.server.library import catalog, flows, locks
+from oris.server.runtime.environment import Environment
 from oris.server.world.snapshot.engine import engine_version
 from tests.support import EventLog, world_of
 
@@ -43,23 +45,19 @@ def rewrite(patch, *changes):
 
 
 def add_parameters(patch, topic, name):
-    """Gives a native one more parameter in each register file, and checks what it gets there."""
+    """Gives a kernel native one more parameter in each register file, and checks their values."""
     entry = topic.entries[name]
 
-    def implementation(*arguments):
+    def implementation(env: Environment, *arguments):
         assert arguments[-3:] == (7, (0.5, float("inf")), "extra")
-        return entry.implementation(*arguments[:-3])
+        wanted = inspect.signature(entry.implementation).parameters.values()
+        kinds = [each.annotation for each in wanted if issubclass(each.annotation, Singleton)]
+        return entry.implementation(*map(env.singleton, kinds), *arguments[:-3])
 
-    # A native asks for its subsystems by annotations, which a compiled one lacks.
-    implementation.__annotations__ = getattr(entry.implementation, "__annotations__", {})
-    parameters = inspect.signature(entry.implementation).parameters.values()
-    rest = inspect.Parameter("rest", inspect.Parameter.VAR_POSITIONAL)
-    implementation.__signature__ = inspect.Signature([*parameters, rest])
     extra = ', int n = 7, vec2 v = vec2(0.5, INFINITY), string s = "extra")'
     longer = entry.signature.removesuffix(")") + extra
-    patch.setitem(
-        topic.entries, name, entry._replace(signature=longer, implementation=implementation)
-    )
+    changed = entry._replace(signature=longer, implementation=implementation, is_kernel=False)
+    patch.setitem(topic.entries, name, changed)
 
 
 def another_compiler(patch):
@@ -164,7 +162,11 @@ def test_a_call_of_a_native_that_changed_its_types_fails_that_flow_alone(tmp_pat
     world.step()
     world.save(tmp_path / "saved")
     with later_library() as patch:
-        entry = flows.topic.entries["flow.sleep"]._replace(signature="void sleep(string text)")
+        entry = flows.topic.entries["flow.sleep"]._replace(
+            signature="void sleep(string text)",
+            implementation=lambda env, text: None,
+            is_kernel=False,
+        )
         patch.setitem(flows.topic.entries, "flow.sleep", entry)
         rewrite(patch, ("sleep(length + 500.0)", 'sleep("")'))
         later = oris.World.load(tmp_path / "saved", report=EventLog())

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import oris
-from oris.server.runtime.native_state import NativeState, state_classes
+from oris.server.runtime.native_state import NativeState, state_classes, state_of
 from oris.server.world.snapshot import envelope
 from tests.support import world_of
 
@@ -21,7 +21,12 @@ def test_every_kind_has_a_tag_of_its_own():
 
 @pytest.mark.parametrize("kind", state_classes().values(), ids=state_classes())
 def test_every_field_has_a_stored_name(kind):
-    unlisted = kind().fields().keys() - kind.format.fields.values()
+    unlisted = (
+        state_of(world_of("Object a = new Object;").engine.env.state.find("Object.1"), kind)
+        .fields()
+        .keys()
+        - kind.format.fields.values()
+    )
     assert not unlisted
 
 

@@ -21,7 +21,7 @@ PROGRAMS = {
       if (n % 3 == 0) record("text", "n is ", n);
       if (n % 5 == 0) { record(Counter.2, "half", n / 2.0); record(Counter.1, "odd", n % 2 == 1); }
     }""",
-    "many cells": 'void onCycleEnd(void) { for (int i = 0; i < 700; i++) record(format(i % 9), i); }',
+    "many cells": "void onCycleEnd(void) { for (int i = 0; i < 700; i++) record(format(i % 9), i); }",
     "output": "void onCycleEnd(void) { if (n % 7 == 0) println(n); }",
     "an error in a turn": 'start { waitCycles(9); error("late"); }',
     "an error at the end": 'void onCycleEnd(void) { if (n % 7 == 0) error("seven"); n++; }',
@@ -44,7 +44,10 @@ PROGRAMS = {
       start { Ball ball = new Ball; waitCycles(9); ball.setVelocity(vec3(1, 0, 0)); }
       void onCycleEnd(void) { record("x", Ball.1.getPosition().x); }""",
     "watched motion": """class Ball : Object3d { }
-      class Gauge : Reflex { void new(Ball b) { Reflex::new(b, "position"); } void after(void) { n++; } }
+      class Gauge : Reflex {
+        void new(Ball b) { Reflex::new(b, "position"); }
+        void after(void) { n++; }
+      }
       start { Ball b = new Ball; b.setVelocity(vec3(1, 0, 0)); waitCycles(9); new Gauge(b); }""",
     "collisions come later": """class Ball : Object3d { void new(void) { sphere(1); } }
       start {
