@@ -117,10 +117,7 @@ class Linker:
         for owner, _ in edit.recompiled:
             self._defined.pop(owner, None)
         for name in edit.earlier_enums:
-            if name in program.enums:
-                state.enums[name] = program.enums[name].values
-            else:
-                del state.enums[name]
+            state.set_enum(name, program.enums[name].values if name in program.enums else None)
         if edit.global_owners:
             self._link_globals(edit.global_owners)
         result.removed = [state.classes[k] for k in edit.earlier_bases if k not in program.classes]

@@ -63,6 +63,19 @@ def divide_unsigned(dividend: int, divisor: int) -> int:
     return wrap((dividend & _ALL_BITS) // max(divisor & _ALL_BITS, 1))
 
 
+@_instructions(
+    INT,
+    "zext i64 {0} to i128",
+    "zext i64 {1} to i128",
+    "mul i128 {2}, {3}",
+    "lshr i128 {4}, 64",
+    "trunc i128 {5} to i64",
+)
+def multiply_high(left: int, right: int) -> int:
+    """Returns the upper 64 bits of the product of two ints, as if neither had a sign."""
+    return wrap((left & _ALL_BITS) * (right & _ALL_BITS) >> 64)
+
+
 @_instructions(INT, "call i64 @llvm.ctlz.i64(i64 {0}, i1 false)", "sub i64 64, {1}")
 def bit_length(value: int) -> int:
     return (value & _ALL_BITS).bit_length()
@@ -148,6 +161,32 @@ def _emit_clear(builder: Builder, world: Value, target: Value, size: Value) -> V
 @intrinsic(_emit_clear)
 def clear_bytes(world: Record, target: int, size: int) -> None:
     world.memory.bytes[target : target + size] = bytes(size)
+
+
+def _emit_load(builder: Builder, world: Value, address: Value) -> Value:
+    return Value(INT, (builder.emit(f"load i64, ptr {_pointer(builder, address)}, align 1"),))
+
+
+@intrinsic(_emit_load)
+def load_unaligned(world: Record, address: int) -> int:
+    """Returns the eight bytes at any address, whatever stored them. The first is the lowest."""
+    return int.from_bytes(world.memory.bytes[address : address + 8], "little", signed=True)
+
+
+def _emit_find(builder: Builder, world: Value, start: Value, size: Value, byte: Value) -> Value:
+    builder.definitions["declare ptr @memchr(ptr, i32, i64)"] = None
+    emit, pointer, length = builder.emit, _pointer(builder, start), _length(builder, size, start)
+    wanted = emit(f"trunc i64 {byte.operand} to i32")
+    found = emit(f"call ptr @memchr(ptr {pointer}, i32 {wanted}, i64 {length})")
+    end, first = (emit(f"ptrtoint ptr {each} to i64") for each in (found, pointer))
+    offset = emit(f"sub i64 {end}, {first}")  # A null pointer makes this huge.
+    return Value(INT, (emit(f"call i64 @llvm.umin.i64(i64 {offset}, i64 {length})"),))
+
+
+@intrinsic(_emit_find)
+def find_byte(world: Record, start: int, size: int, byte: int) -> int:
+    """Returns how far into a run of memory a byte first stands, or else the run's size."""
+    return (bytes(world.memory.bytes[start : start + size]) + bytes([byte])).index(byte)
 
 
 def _emit_commit(builder: Builder, world: Value, start: Value, size: Value) -> Value:

@@ -21,7 +21,7 @@ EXCHANGE: Final = 1 << 16
 SINGLETONS: Final = EXCHANGE + 1024
 CALLBACK_FLAG: Final = SINGLETONS - 1  # Each call from compiled code to Python sets this byte.
 SINGLETON_BYTES: Final = 576  # An odd number of cache lines spreads them over the cache's sets.
-SINGLETON_SLOTS: Final = 32
+SINGLETON_SLOTS: Final = 40
 FIXED_END: Final = 1 << 17
 MAX_FIELD_OFFSET: Final = 1 << 16  # Adding this much to an address still stays in the reservation.
 # The word before the base holds the `Memory` object, for callbacks. No address can reach it.

@@ -1,14 +1,17 @@
-"""This module has the kernel's one sort, a stable merge sort of pairs by their first item."""
+"""This module has the kernel's one sort, a stable merge sort of pairs."""
 
+from collections.abc import Callable
 from typing import Final, TypeAlias
 
-from oris.server.kernel.directives import noinline
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new_buffer
 from oris.server.kernel.intrinsics import MAX_INT, bits_of
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer
 
 Keyed: TypeAlias = tuple[int, int]  # A key, and anything that fits in a word, such as an address.
+# An order tells whether one pair comes before another. It is given the list, and so their world.
+Order: TypeAlias = Callable[[List[Keyed], Keyed, Keyed], bool]
 _RUN: Final = 12  # Runs of this length are sorted by insertion.
 
 
@@ -18,13 +21,22 @@ def float_key(value: float) -> int:
     return bits ^ bits >> 63 & MAX_INT
 
 
-@noinline
 def sort_by_key(pairs: List[Keyed]) -> None:
+    sort_by(pairs, _has_lower_key)
+
+
+@inline
+def _has_lower_key(pairs: List[Keyed], one: Keyed, other: Keyed) -> bool:
+    return one[0] < other[0]
+
+
+@noinline
+def sort_by(pairs: List[Keyed], is_before: Order) -> None:
     count, source = len(pairs), pairs.items
     for at in range(1, count):
         pair, first = source[at], at - at % _RUN
         place = at
-        while place > first and source[place - 1][0] > pair[0]:
+        while place > first and is_before(pairs, pair, source[place - 1]):
             source[place] = source[place - 1]
             place -= 1
         source[place] = pair
@@ -33,15 +45,18 @@ def sort_by_key(pairs: List[Keyed]) -> None:
     target, width = new_buffer(pairs, Buffer[Keyed], count), _RUN
     while width < count:
         for start in range(0, count, 2 * width):
-            _merge(source, target, start, min(start + width, count), min(start + 2 * width, count))
-        source, target, width = target, source, 2 * width
-    pairs.items, pairs.capacity = source, count
+            middle, end = min(start + width, count), min(start + 2 * width, count)
+            _merge(pairs, is_before, target, start, middle, end)
+        pairs.items, target, width = target, pairs.items, 2 * width
+    pairs.capacity = count
 
 
-def _merge(source: Buffer[Keyed], target: Buffer[Keyed], start: int, middle: int, end: int) -> None:
-    left, right, at = start, middle, start
+def _merge(
+    pairs: List[Keyed], is_before: Order, target: Buffer[Keyed], start: int, middle: int, end: int
+) -> None:
+    source, left, right, at = pairs.items, start, middle, start
     while left < middle and right < end:  # It has no branch on the keys, which would mispredict.
-        takes_right = source[right][0] < source[left][0]
+        takes_right = is_before(pairs, source[right], source[left])
         target[at] = source[right if takes_right else left]
         left, right, at = left + (not takes_right), right + takes_right, at + 1
     rest = left if left < middle else right

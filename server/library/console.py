@@ -3,38 +3,61 @@
 from oris.protocol.events import EVERYONE, Plotted
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import ENTRY_BYTES
+from oris.server.kernel.directives import host, noinline
 from oris.server.kernel.intrinsics import bits_of
 from oris.server.runtime.buffered_recorder import BOOL_CELL, FLOAT_CELL, INT_CELL, BufferedRecorder
 from oris.server.runtime.environment import Environment, require_alive
 from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.print_buffer import PrintBuffer
 from oris.server.runtime.recorder import RowRecorder, require_short, store
 from oris.server.runtime.topic import Topic
 
 topic = Topic("console", "Output and results")
 
-
-@topic.native("void print(any... values)", "Writes the values, with nothing between them.")
-def print_values(env: Environment, events: EventQueue, text: str) -> None:
-    env.state.spend(100 + len(text) // 8)
-    events.write(env.author().author, text)
+_PRINT_WORK = 20
+_SEARCH_WORK = 1000  # This is the price of a print whose author Python must look for.
 
 
-@topic.native("void println(any... values)", "The same, and ends the line.")
-def print_line(env: Environment, events: EventQueue, text: str) -> None:
-    print_values(env, events, text + "\n")
+@topic.kernel("void print(any... values)", "Writes the values, with nothing between them.")
+def print_values(state: VmState, text: Text) -> None:
+    _print(state, text, False)
 
 
-@topic.native("void error(any... text)", "Ends this flow with a run-time error.")
-def error(text: str) -> None:
-    raise Fault(text)
+@topic.kernel("void println(any... values)", "The same, and ends the line.")
+def print_line(state: VmState, text: Text) -> None:
+    _print(state, text, True)
 
 
-@topic.native("void assert(bool condition, any... text)", "An error, unless the condition holds.")
-def assert_that(condition: bool, text: str) -> None:
+@noinline
+def _print(state: VmState, text: Text, ends_line: bool) -> None:
+    """Looks for the output's author only if that may be other than the host."""
+    may_be_users = state.has_users or state.running().authority != 0
+    if may_be_users:
+        state.require_stack()
+    state.spend((_SEARCH_WORK if may_be_users else _PRINT_WORK) + text.byte_count // 8)
+    if may_be_users:
+        _print_as_author(state.singleton(Environment), text, ends_line)
+    else:
+        state.singleton(PrintBuffer).write(text, ends_line)
+
+
+@host
+def _print_as_author(env: Environment, text: Text, ends_line: bool) -> None:
+    env.singleton(PrintBuffer).events.write(env.author().author, str(text) + "\n" * ends_line)
+
+
+@topic.kernel("void error(any... text)", "Ends this flow with a run-time error.")
+def error(text: Text) -> None:
+    raise Fault(str(text))
+
+
+@topic.kernel("void assert(bool condition, any... text)", "An error, unless the condition holds.")
+def assert_that(condition: bool, text: Text) -> None:
     if not condition:
-        raise Fault(f"assertion failed: {text}" if text else "assertion failed")
+        raise Fault(f"assertion failed: {text}" if text.length else "assertion failed")
 
 
 @topic.native("void exit(int status = 0)", "Ends the run at once.", host_only=True)

@@ -1,17 +1,21 @@
 """This module has the natives for arrays and maps."""
 
-from typing import Any, Final
+from typing import Final
 
+from oris.server.interp.vm.array_sorting import sort_by_keys
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.descriptors import BOUNDED_KIND, STRING_KIND
+from oris.server.interp.vm.maps import Map, are_equal_floats
 from oris.server.interp.vm.operations import arrays as operations
+from oris.server.interp.vm.operations.maps import ENTRY_WORK, look_up
+from oris.server.interp.vm.operations.texts import comparison_work
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import BOUNDED, array_of
+from oris.server.interp.vm.texts import Text
+from oris.server.interp.vm.types import FLOATS
 from oris.server.interp.vm.values import CONTAINER_BYTES
-from oris.server.interp.vm.words import WORD_BYTES, Words, load_words
-from oris.server.kernel.directives import inline
-from oris.server.runtime.environment import Environment
+from oris.server.interp.vm.words import WORD_BYTES, Words
+from oris.server.kernel.directives import inline, noinline
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.rng import Rng
 
@@ -29,137 +33,151 @@ def push(state: VmState, this: Array, value: Words) -> None:
     operations.push(state, this, value, this.width)
 
 
-def _require_elements(array: Array, method: str) -> None:
-    if array.length == 0:
-        raise Fault(f"cannot {method} an empty array")
-
-
-def _comparable(array: Array) -> list[Any]:
-    """Returns the elements as sort keys. Bounded numbers compare by their values alone."""
-    values: list[Any] = array.values()
-    return [value[0] for value in values] if array.type.element is BOUNDED else values
-
-
 @topic.kernel("T T[]::pop()", "Removes the last element, and gives it.")
+@inline
 def pop(this: Array) -> Words:
-    _require_elements(this, "pop")
-    this.truncate(this.length - 1)
-    return load_words(this.items, this.words(), this.width)
+    if this.length == 0:
+        raise Fault("cannot pop an empty array")
+    return this.remove_last()
 
 
-@topic.native(
+@inline
+def _spend_on_shift(state: VmState, array: Array, index: int) -> None:
+    state.spend(2 + min(index, array.length - index) * array.width // 8)
+
+
+@topic.kernel(
     "void T[]::insert(int index, T value)", "Puts an element in at that index, up to size()."
 )
-def insert(env: Environment, this: Array, index: int, value: object) -> None:
+def insert(state: VmState, this: Array, index: int, value: Words) -> None:
     if index != this.length:
         this.check_index(index)
-    env.state.charge(WORD_BYTES * this.type.element.width)
-    env.state.spend((this.length - index) // 8)
-    values = this.values()
-    values.insert(index, value)
-    this.replace(values)
+    state.charge(WORD_BYTES * this.width)
+    _spend_on_shift(state, this, index)
+    this.insert(index, value)
 
 
-@topic.native("T T[]::removeAt(int index)", "Removes an element, and gives it.")
-def remove_at(env: Environment, this: Array, index: int) -> object:
+@topic.kernel("T T[]::removeAt(int index)", "Removes an element, and gives it.")
+def remove_at(state: VmState, this: Array, index: int) -> Words:
     this.check_index(index)
-    env.state.spend((this.length - index) // 8)
-    values = this.values()
-    value = values.pop(index)
-    this.replace(values)
-    return value
+    _spend_on_shift(state, this, index)
+    return this.remove(index)
 
 
-@topic.native("int T[]::indexOf(T value)", "The index of the first equal element, or -1.")
-def index_of(env: Environment, this: Array, value: Any) -> int:
-    wanted = value[0] if this.type.element is BOUNDED else value
-    env.state.spend(this.length)
-    return next((at for at, each in enumerate(_comparable(this)) if each == wanted), -1)
+@topic.kernel("int T[]::indexOf(T value)", "The index of the first equal element, or -1.")
+@noinline
+def index_of(state: VmState, this: Array, value: Words) -> int:
+    """Pays for the elements that it has passed. Bounded numbers compare by their values alone."""
+    at, length, kind = 0, this.length, this.descriptor.element.kind
+    if kind == STRING_KIND:
+        wanted = state.at(Text, value[0])
+        state.spend(length * comparison_work(wanted))
+        while at < length and not wanted.equals(state.at(Text, this.items[at])):
+            at += 1
+        state.spend(1 + 2 * at)
+    elif this.file == FLOATS:
+        width = 1 if kind == BOUNDED_KIND else this.width
+        while at < length and not are_equal_floats(this.load(at), value, width):
+            at += 1
+        state.spend(1 + at // 2)
+    else:
+        while at < length and this.items[at] != value[0]:
+            at += 1
+        state.spend(1 + at // 4)
+    return at if at < length else -1
 
 
-@topic.native("bool T[]::contains(T value)", "Whether an element equals the value.")
-def contains(env: Environment, this: Array, value: Any) -> bool:
-    return index_of(env, this, value) >= 0
+@topic.kernel("bool T[]::contains(T value)", "Whether an element equals the value.")
+def contains(state: VmState, this: Array, value: Words) -> bool:
+    return index_of(state, this, value) >= 0
 
 
-@topic.native("void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first.")
-def sort(env: Environment, this: Array) -> None:
-    sort_by(env, this, this)
+@topic.kernel("void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first.")
+def sort(state: VmState, this: Array) -> None:
+    sort_by_keys(state, this, this)
 
 
-def sort_by(env: Environment, this: Array, keys: Array) -> None:
-    if keys.length != this.length:
-        raise Fault(f"sortBy needs a key for each of {this.length} elements, and has {keys.length}")
-    env.state.spend(20 * this.length)
-    ranks = _comparable(keys)
-    order = sorted(range(len(ranks)), key=ranks.__getitem__)
-    this.replace([this.get(index) for index in order])
-
-
-topic.add("void T[]::sortBy(int[] keys)", "", sort_by)
-topic.add("void T[]::sortBy(string[] keys)", "", sort_by)
-topic.add(
+@topic.kernel(
     "void T[]::sortBy(float[] keys)",
     "Sorts by a key for each element. Ties keep their order, and the keys stay as they are.",
-    sort_by,
 )
+@topic.kernel("void T[]::sortBy(string[] keys)")
+@topic.kernel("void T[]::sortBy(int[] keys)")
+def sort_by(state: VmState, this: Array, keys: Array) -> None:
+    if keys.length != this.length:
+        raise Fault(f"sortBy needs a key for each of {this.length} elements, and has {keys.length}")
+    sort_by_keys(state, this, keys)
 
 
-@topic.native("void T[]::shuffle()", "Puts the elements in a uniformly random order.")
-def shuffle(env: Environment, this: Array) -> None:
-    env.state.spend(4 * this.length)
-    values = this.values()
+@topic.kernel("void T[]::shuffle()", "Puts the elements in a uniformly random order.")
+@noinline
+def shuffle(state: VmState, rng: Rng, this: Array) -> None:
+    state.spend(2 * this.length)
+    this.unshare()
     for last in range(this.length - 1, 0, -1):
-        other = env.rng.below(last + 1)
-        values[last], values[other] = values[other], values[last]
-    this.replace(values)
+        other, value = rng.below(last + 1), this.load(last)
+        this.store(last, this.load(other))
+        this.store(other, value)
 
 
 @topic.kernel("T T[]::choice()", "One of the elements, at random.")
+@inline
 def choice(rng: Rng, this: Array) -> Words:
-    _require_elements(this, "choose from")
+    if this.length == 0:
+        raise Fault("cannot choose from an empty array")
     return this.load(rng.below(this.length))
 
 
-@topic.native("T[] T[]::copy()", "A new array with the same elements.")
-def copy(env: Environment, this: Array) -> Array:
-    env.state.charge(CONTAINER_BYTES + WORD_BYTES * this.words())
-    env.state.spend(this.length // 8)
-    return this.copy()
+@topic.kernel("T[] T[]::copy()", "A new array with the same elements.")
+def copy(state: VmState, this: Array) -> Array:
+    return operations.copy(state, this)
 
 
 @topic.kernel("void T[]::clear()", "Removes every element.")
 def clear(this: Array) -> None:
-    this.truncate(0)
+    this.clear()
 
 
-@topic.native("int map<K, T>::size()", "How many keys it has.")
-def map_size(env: Environment, this: Map) -> int:
-    return len(this.entries)
+@topic.kernel("int map<K, T>::size()", "How many keys it has.")
+def map_size(this: Map) -> int:
+    return this.size
 
 
-@topic.native("bool map<K, T>::has(K key)", "Whether it has the key.")
-def has(env: Environment, this: Map, key: object) -> bool:
-    return key in this.entries
+@topic.kernel("bool map<K, T>::has(K key)", "Whether it has the key.")
+@inline
+def has(state: VmState, this: Map, key: Words) -> bool:
+    return look_up(state, this, key)[0] is not None
 
 
-@topic.native("bool map<K, T>::remove(K key)", "Removes the key, and says whether it was there.")
-def remove(env: Environment, this: Map, key: object) -> bool:
-    present = key in this.entries
-    this.entries.pop(key, None)
-    return present
+@topic.kernel("bool map<K, T>::remove(K key)", "Removes the key, and says whether it was there.")
+@noinline
+def remove(state: VmState, this: Map, key: Words) -> bool:
+    entry, _ = look_up(state, this, key)
+    if entry is not None:
+        this.check_writable()
+        state.spend_little(ENTRY_WORK)
+        this.remove(entry)
+    return entry is not None
 
 
-@topic.native("K[] map<K, T>::keys()", "The keys, in the order in which they were added.")
-def keys(env: Environment, this: Map) -> Array:
-    return env.new_array(array_of(this.type.key), list(this.entries))
+def _charge_for_column(state: VmState, table: Map, width: int) -> None:
+    state.charge(CONTAINER_BYTES + WORD_BYTES * width * table.size)
+    state.spend(operations.CONTAINER_WORK + table.size)
 
 
-@topic.native("T[] map<K, T>::values()", "The values, in the same order.")
-def values(env: Environment, this: Map) -> Array:
-    return env.new_array(array_of(this.type.element), list(this.entries.values()))
+@topic.kernel("K[] map<K, T>::keys()", "The keys, in the order in which they were added.")
+def keys(state: VmState, this: Map) -> Array:
+    _charge_for_column(state, this, this.key_width)
+    return this.key_array()
 
 
-@topic.native("void map<K, T>::clear()", "Removes every key.")
-def clear_map(env: Environment, this: Map) -> None:
-    this.entries.clear()
+@topic.kernel("T[] map<K, T>::values()", "The values, in the same order.")
+def values(state: VmState, this: Map) -> Array:
+    _charge_for_column(state, this, this.value_width)
+    return this.value_array()
+
+
+@topic.kernel("void map<K, T>::clear()", "Removes every key.")
+def clear_map(this: Map) -> None:
+    this.check_writable()
+    this.clear()

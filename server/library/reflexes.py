@@ -10,7 +10,6 @@ from oris.server.interp.vm.arrays import Array, array_with_room
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DESTROYING, REMOTE, Instance, InstanceState
 from oris.server.interp.vm.id_map import IdMap, new_id_map
-from oris.server.interp.vm.operations.texts import are_equal
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState, remote_error
@@ -62,7 +61,7 @@ class ReflexWatchers(InstanceState, NativeState, tag=40):
     @export
     def find(self, name: Text) -> _WatchedAttribute | None:
         attribute = self.newest
-        while attribute is not None and not are_equal(attribute.name, name):
+        while attribute is not None and not attribute.name.equals(name):
             self.singleton(VmState).spend_little(2)
             attribute = attribute.next
         return attribute

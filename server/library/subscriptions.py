@@ -6,7 +6,6 @@ from oris.server.interp.check.program import visible_names
 from oris.server.interp.vm.code import Code, Fault
 from oris.server.interp.vm.heap import Instance, InstanceState, Layout
 from oris.server.interp.vm.id_map import IdMap, new_id_map
-from oris.server.interp.vm.operations.texts import are_equal
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState
@@ -195,7 +194,7 @@ class MessageBus(Singleton, Subsystem, slot=25):
         known = self.reactions[bucket]
         while known is not None:
             is_match = known.layout is layout and known.kind is kind
-            if is_match and (known.method is method or are_equal(known.method, method)):
+            if is_match and known.method.equals(method):
                 return known.routine
             known = known.next
         routine, known = self._resolve(subscriber, method, kind), new(self, _Reaction)

@@ -15,6 +15,7 @@ from oris.server.interp.vm.machine_code import CallArea
 from oris.server.interp.vm.reachability import HeapWalk
 from oris.server.interp.vm.state import VmState, on_created
 from oris.server.interp.vm.types import OBJECT, Type, array_of
+from oris.server.interp.vm.value_printer import Printer
 from oris.server.interp.vm.values import CONTAINER_BYTES, FLOW_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import host
@@ -66,6 +67,7 @@ class Environment(Singleton, slot=14):
         self.scheduler = Scheduler(FlowTable(state))
         Rng(self.memory, seed)
         HeapWalk(state)
+        Printer(state)
         CallArea(self.memory)
         Jit(state, self.linker.decoder)
         FieldQueries(Space(state))

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from oris.protocol.events import HOST, Event, Failure, Notice, Output, Plotted, Rejection, Speech
 from oris.protocol.plots import Curve, PlotHistory
+from oris.server.runtime.environment import Environment
+from oris.server.runtime.print_buffer import PrintBuffer
 from oris.server.runtime.subsystems import Subsystem
 
 _MAX_MESSAGES_PER_STACK = 3  # Further errors on the same stack are counted with the last of these.
@@ -58,7 +60,8 @@ class EventQueue(Subsystem):
     author for an audience, and is joined into one `Output` when it is taken.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, env: Environment) -> None:
+        self._buffer = PrintBuffer(env, self)
         self.is_limited = False  # A server sets this, to apply the rate limits.
         # Snapshots keep the points plotted so far, outside the digest.
         self.plots = PlotHistory()
@@ -70,6 +73,7 @@ class EventQueue(Subsystem):
         self._quiet_until: dict[object, int] = {}  # No notice or failure repeats before its cycle.
 
     def send(self, audience: int, event: Event) -> None:
+        self.take_printed()
         if self._is_within_limit(type(event)):
             self._events.append((audience, event))
 
@@ -84,12 +88,14 @@ class EventQueue(Subsystem):
 
     def notify(self, user: int, topic: object, text: str, also: Iterable[int] = ()) -> None:
         """Sends a notice to a user and the host, unless one with the same `topic` went lately."""
+        self.take_printed()
         if self._quiet_until.get((user, topic), 0) <= self._cycle:
             self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
             self._events += [(audience, Notice(text)) for audience in {user, HOST, *also}]
 
     def write(self, author: int, text: str) -> None:
         """Queues printed text, joined to the event before if that is the same author's output."""
+        self.take_printed()
         if self.is_limited:
             printed = self._printed.get(author, 0) + len(text)
             if printed > OUTPUT_BURST:
@@ -104,8 +110,14 @@ class EventQueue(Subsystem):
         else:
             self._events.append((author, [text]))
 
+    def take_printed(self) -> None:
+        """Queues what waits in the print buffer, which is older than any event still to come."""
+        for text in self._buffer.take(OUTPUT_BURST - self._printed.get(HOST, 0)):
+            self.write(HOST, text)
+
     def send_failure(self, audiences: tuple[int, ...], failure: Failure) -> None:
         """Queues a failure. Those that differ only in their object become one, with a count."""
+        self.take_printed()
         key = audiences, failure.stack
         if key not in self._failures:
             if not self._is_within_limit(Failure):
@@ -131,6 +143,7 @@ class EventQueue(Subsystem):
 
         With `more_may_fail`, a failure that is still recurring is held back.
         """
+        self.take_printed()
         allowed = OUTPUT_PER_CYCLE * max(cycle - self._cycle, 1)
         self._printed = {author: n - allowed for author, n in self._printed.items() if n > allowed}
         self._quiet_until = {key: end for key, end in self._quiet_until.items() if end > cycle}

@@ -16,7 +16,7 @@ from typing import Any, Final
 from oris.server.interp.jit import support
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.frames import ENTRY, FRAME, ROUTINE, STATE, FrameBuilder
-from oris.server.interp.jit.liveness import successors
+from oris.server.interp.jit.liveness import members, successors
 from oris.server.interp.jit.plan import Call, Node, Plan, Reach
 from oris.server.interp.vm import calls
 from oris.server.interp.vm.heap import Instance
@@ -25,7 +25,7 @@ from oris.server.interp.vm.marshalling import from_words, parameters_of, to_word
 from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations import catalog, objects
 from oris.server.interp.vm.operations.table import OPERATIONS
-from oris.server.interp.vm.routine import STEP_BYTES, Routine, Step
+from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, STEP_BYTES, Routine, Step
 from oris.server.interp.vm.state import NEEDS_STACK, SPENDS, VmState
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel import code_table
@@ -338,6 +338,12 @@ class _NodeOperands:
 
     def write(self, operand: str, offset: int, word: str) -> None:
         self._builder.set_word(getattr(self._node, operand) + offset, word)
+
+    def run(self, operand: str) -> str:
+        """Puts the words in their places in the frame, which machine code seldom writes."""
+        self._builder.store_frame([*members(self._node.reads)])
+        offset = FRAME_HEADER_BYTES + WORD_BYTES * getattr(self._node, operand)
+        return self._builder.emit(f"add i64 {FRAME}, {offset}")
 
     def immediate(self, name: str) -> str:
         builder, node = self._builder, self._node

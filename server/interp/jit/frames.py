@@ -74,7 +74,7 @@ class FrameBuilder(Builder):
             place = FRAME, FRAME_HEADER_BYTES + WORD_BYTES * index, WORD_ALIAS
             self.set(variable, type, self.load(INT if type == "i64" else FLOAT, *place).operand)
 
-    def _store_frame(self, words: Sequence[int]) -> None:
+    def store_frame(self, words: Sequence[int]) -> None:
         for index in words:
             variable, type = self._words[index]
             place = FRAME, FRAME_HEADER_BYTES + WORD_BYTES * index, WORD_ALIAS
@@ -143,7 +143,7 @@ class FrameBuilder(Builder):
         innermost, header = self.new_label(), self.new_label()
         for (words, is_innermost), spill in self._spills.items():
             self.start(spill)
-            self._store_frame(members(words))
+            self.store_frame(members(words))
             self.jump(innermost if is_innermost else header)
         self.start(innermost)
         count = self.emit(f"lshr i64 {self.get(self._place, 'i64')}, 32")

@@ -25,7 +25,8 @@ from oris.server.kernel.records import Buffer, Record, Tagged, size_of
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
 
-_MIN_CAPACITY: Final = 4
+_MIN_ROOM: Final = 4
+_MAX_IDLE_ROOM: Final = 64  # However short an array gets, it may keep room for this many elements.
 
 
 class Array(Tagged, tag=2):
@@ -33,15 +34,20 @@ class Array(Tagged, tag=2):
 
     A copy shares its elements with the original, until either would change one that the other can
     see. So `for` walks a copy at no cost, and appending to the original stays cheap meanwhile.
+
+    There may be room before the elements as well as after them, so both ends change in constant
+    time. An array that shrinks gives room back, since only its length counts against the budget.
     """
 
     file: u8  # This and `width` are those of its elements.
     width: u8
+    is_frozen: bool  # It is a copy of another region's, so oRis code may not change it.
     length: u32
     items: Buffer[int]
-    capacity: u32
+    capacity: u32  # It counts from the first element.
     shared: u32  # Another array may see the elements below this index.
     descriptor: Descriptor
+    front_room: u32
 
     @inline
     def check_index(self, index: int) -> None:
@@ -53,33 +59,131 @@ class Array(Tagged, tag=2):
         return load_words(self.items, index * self.width, self.width)
 
     @inline
+    def store(self, index: int, value: Words) -> None:
+        """Changes an element, which must not be shared."""
+        store_words(self.items, index * self.width, value, self.width)
+
+    @inline
     def append(self, value: Words, width: int) -> None:
         length = self.length
         if length == self.capacity:
-            self.reallocate(max(length + length // 2, length + _MIN_CAPACITY))
+            self._grow(False)
         store_words(self.items, length * width, value, width)
         self.length = length + 1
 
+    @inline
+    def remove_last(self) -> Words:
+        last = self.length - 1
+        if last < self.shared or self._has_too_much_room():
+            self._move(last + last // 2 + 1, 0)
+        value = self.load(last)
+        self.items[last * self.width] = 0  # It may have kept a large value alive.
+        self.length = last
+        return value
+
+    @noinline
+    def insert(self, index: int, value: Words) -> None:
+        """Moves the elements on whichever side of the index has fewer."""
+        length = self.length
+        if index < length:
+            self.unshare()
+        if 2 * index + _MIN_ROOM < length:
+            if self.front_room == 0:
+                self._grow(True)
+            self._move_start(-1)
+            self._shift(1, 0, index)
+        else:
+            if length == self.capacity:
+                self._grow(False)
+            self._shift(index, index + 1, length - index)
+        self.store(index, value)
+        self.length = length + 1
+
+    @noinline
+    def remove(self, index: int) -> Words:
+        """Moves the elements on whichever side of the index has fewer."""
+        last = self.length - 1
+        if self.shared != 0 or self._has_too_much_room():
+            self._move(last + last // 2 + 1, 0)
+        value = self.load(index)
+        if 2 * index < last:
+            self._shift(0, 1, index)
+            self.items[0] = 0
+            self._move_start(1)
+        else:
+            self._shift(index + 1, index, last - index)
+            self.items[last * self.width] = 0
+        self.length = last
+        return value
+
     @export
-    def truncate(self, length: int) -> None:
-        self.length = length
-        if length < self.shared:
-            self.capacity = length  # So the next append does not overwrite what is shared.
+    def clear(self) -> None:
+        self.check_writable()
+        if self.shared != 0 or self.front_room + self.capacity > _MAX_IDLE_ROOM:
+            self.items = self.at(Buffer[int], 0)
+            self.capacity = self.shared = self.front_room = 0
+        elif self.file == REFS:
+            clear_bytes(self, self.items.address, WORD_BYTES * self.length)
+        self.length = 0
+
+    @inline
+    def _has_too_much_room(self) -> bool:
+        return self.front_room + self.capacity > 4 * self.length + _MAX_IDLE_ROOM
+
+    @inline
+    def _address_of(self, index: int) -> int:
+        return self.items.address + WORD_BYTES * self.width * index
+
+    @inline
+    def _shift(self, source: int, target: int, count: int) -> None:
+        if count > 0:
+            size = WORD_BYTES * self.width * count
+            copy_bytes(self, self._address_of(target), self._address_of(source), size)
+
+    @inline
+    def _move_start(self, count: int) -> None:
+        """Starts the elements that many places later. Any address in a block keeps it alive."""
+        self.items = self.at(Buffer[int], self._address_of(count))
+        self.capacity, self.front_room = self.capacity - count, self.front_room + count
 
     def unshare(self) -> None:
         """Lets all its elements be changed."""
         if self.shared != 0:
-            self.reallocate(self.length)
+            self._move(self.length, 0)
+
+    @noinline
+    def _grow(self, at_front_too: bool) -> None:
+        """Always leaves room at the back, so that growing at each end in turn stays cheap."""
+        room = self.length // 2 + _MIN_ROOM
+        self._move(self.length + room, room if at_front_too else 0)
+
+    @noinline
+    def _move(self, capacity: int, front_room: int) -> None:
+        self.check_writable()
+        self.reallocate(capacity, front_room)
 
     @export
     @noinline
-    def reallocate(self, capacity: int) -> None:
-        """Moves the elements to a buffer of their own, with room for that many."""
+    def reallocate(self, capacity: int, front_room: int = 0) -> None:
+        """Moves the elements to a buffer of their own, with room for that many, which is zeros."""
         stride = WORD_BYTES * self.width
-        size = min(capacity, MAX_BLOCK_BYTES) * stride
-        address = self.singleton(Heap).allocate(size, self.file == REFS)
+        front, size = front_room * stride, min(capacity, MAX_BLOCK_BYTES) * stride
+        address = self.singleton(Heap).allocate(front + size, self.file == REFS) + front
         copy_bytes(self, address, self.items.address, self.length * stride)
-        self.items, self.capacity, self.shared = self.at(Buffer[int], address), capacity, 0
+        self.items, self.capacity = self.at(Buffer[int], address), capacity
+        self.shared, self.front_room = 0, front_room
+
+    def freeze(self) -> None:
+        """Makes it look shared and full, so that only a change's slow path need test the flag."""
+        self.is_frozen, self.capacity, self.shared = True, self.length, max(self.length, 1)
+
+    def thaw(self) -> None:
+        self.is_frozen = False
+
+    @inline
+    def check_writable(self) -> None:
+        if self.is_frozen:
+            raise far_write_error("an array")
 
     @export
     def copy(self) -> "Array":
@@ -107,7 +211,7 @@ class Array(Tagged, tag=2):
     def push(self, value: object) -> None:
         length, element = self.length, self.type.element
         if length == self.capacity:
-            self.reallocate(2 * length + _MIN_CAPACITY)
+            self.reallocate(2 * length + _MIN_ROOM, 0)
         address = self.items.address + WORD_BYTES * length * element.width
         write_value(self.memory, element, address, value)
         self.length = length + 1
@@ -132,9 +236,15 @@ class Array(Tagged, tag=2):
             scalars = chain.from_iterable(values) if self.width > 1 else values
             words = packed("q" if self.file == INTS else "d", scalars)
         self.length = 0
-        self.reallocate(len(values))
+        self.reallocate(len(values), 0)
         self.length = len(values)
         self.items.raw(len(words)).cast("B")[:] = words.tobytes()
+        if self.is_frozen:
+            self.freeze()
+
+
+def far_write_error(container: str) -> Fault:
+    return Fault(f"cannot change {container} that is in another region: send its owner a message")
 
 
 @export
@@ -148,7 +258,7 @@ def empty_array(descriptor: Descriptor) -> Array:
 @inline
 def array_with_room(descriptor: Descriptor, capacity: int) -> Array:
     """Returns an empty array for its caller to fill. A small one takes a single block."""
-    header, width = size_of(Array), descriptor.element.width
+    header, width = size_of(Array) + 7 & -8, descriptor.element.width
     if capacity * width > (MAX_SMALL_BYTES - header) // WORD_BYTES:
         large = empty_array(descriptor)
         large.reallocate(capacity)

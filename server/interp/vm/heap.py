@@ -8,6 +8,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.descriptors import Descriptor, Descriptors
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.routine import Routine, Routines
+from oris.server.interp.vm.texts import Text, Texts
 from oris.server.interp.vm.types import LIBRARY_PREFIX, REFS, Type
 from oris.server.interp.vm.values import zero_word
 from oris.server.interp.vm.watchpoint import Watchpoint
@@ -75,6 +76,7 @@ class Layout(Record):
     remote_instances: "StubTable"
     body_index: Record | None  # Space keeps this for a class that has had a body.
     destructor_routine: Routine | None
+    name_text: Text  # This is `name`, for compiled code.
     selector_count: u32
     defined: Buffer[u8]  # For each of so many selectors, whether it has that method.
     far_entries: List[tuple[u32, Routine | None]]
@@ -85,6 +87,7 @@ class Layout(Record):
 
     def set_up(self, number: int, key: str) -> None:
         self.number, self.key, self.name = number, key, key.replace(LIBRARY_PREFIX, "")
+        self.name_text = self.singleton(Texts).of(self.name)
         self.references = new(self, List[tuple[u32, Descriptor]])
         self.ancestor_list, self.descendants = new(self, List[Layout]), new(self, List[Layout])
         self.instances = new_id_map(self, IdMap[Instance])

@@ -17,7 +17,7 @@ from oris.server.interp.vm.operations import catalog, objects
 from oris.server.interp.vm.routine import STEP_BYTES, TRAP, Routine, StackFrame, Step
 from oris.server.interp.vm.state import VmState, removed_error
 from oris.server.interp.vm.types import OBJECT, REFS
-from oris.server.interp.vm.words import Words, load_words, store_words
+from oris.server.interp.vm.words import WORD_BYTES, Words, load_words, store_words
 from oris.server.kernel.code_table import call_slot
 from oris.server.kernel.directives import host, inline, intrinsic, noinline
 from oris.server.kernel.intrinsics import propagate
@@ -215,6 +215,10 @@ class _FrameOperands:
 
     def write(self, operand: str, offset: int, word: str) -> None:
         self._builder.set_item(self._words, self._index(operand, offset), Value(INT, (word,)))
+
+    def run(self, operand: str) -> str:
+        distance = self._builder.emit(f"mul i64 {self._indexes[operand]}, {WORD_BYTES}")
+        return str(self._builder.emit(f"add i64 {self._words.operand}, {distance}"))
 
     def immediate(self, name: str) -> str:
         return str(self._builder.attribute(self._step, self._FIELDS[name]).operand)

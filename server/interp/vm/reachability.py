@@ -9,11 +9,11 @@ from typing import Final
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance, InstanceState
-from oris.server.interp.vm.maps import Map
+from oris.server.interp.vm.maps import Map, empty_map
 from oris.server.interp.vm.routine import STEP_BYTES, StackFrame, Step
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
-from oris.server.interp.vm.types import REFS
+from oris.server.interp.vm.types import BOOL, REFS, STRING, map_of
 from oris.server.interp.vm.values import (
     CONTAINER_BYTES,
     ENTRY_BYTES,
@@ -22,7 +22,7 @@ from oris.server.interp.vm.values import (
     STRING_BYTES,
 )
 from oris.server.interp.vm.words import WORD_BYTES, reference_to
-from oris.server.kernel.directives import Hook, host
+from oris.server.kernel.directives import Hook, host, noinline
 from oris.server.kernel.heap import VISITS, Heap, new
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Singleton, Tagged
@@ -49,13 +49,14 @@ class HeapWalk(Singleton, slot=7):
     visited: int  # Instances and containers.
     is_measuring: bool
     pending: List[Tagged]
+    long_strings: Map  # Only its keys are used.
     state: VmState
     heap: Heap
 
     def __init__(self, state: VmState) -> None:
         super().__init__(state.memory)
         self.pending = new(state, List[Tagged])
-        self._long_strings: set[str] = set()
+        self.long_strings = empty_map(state.descriptors.of(map_of(STRING, BOOL)))
 
     @export
     def begin(self, is_measuring: bool) -> None:
@@ -65,7 +66,7 @@ class HeapWalk(Singleton, slot=7):
 
     def end(self) -> None:
         """Lets go of what a measuring walk has remembered."""
-        self._long_strings = set()
+        self.long_strings.clear()
 
     @export
     def add_instances(self, collectables_too: bool) -> None:
@@ -146,10 +147,13 @@ class HeapWalk(Singleton, slot=7):
         if instance.has_python_states:
             self._expand_python_states(instance)
 
-    @host
     def _expand_map(self, table: Map) -> None:
-        self.byte_size += CONTAINER_BYTES + ENTRY_BYTES * len(table.entries)
-        self._visit_values([*table.entries, *table.entries.values()])
+        self.byte_size += CONTAINER_BYTES + ENTRY_BYTES * table.size
+        key_file, value_file = table.descriptor.key.file, table.descriptor.element.file
+        for index in range(table.used if REFS in (key_file, value_file) else 0):
+            words = table.entry(index).words  # Those of a removed entry are zeros.
+            self.visit(words[0] if key_file == REFS else 0)
+            self.visit(words[table.key_width] if value_file == REFS else 0)
 
     @host
     def _expand_python_states(self, instance: Instance) -> None:
@@ -162,12 +166,14 @@ class HeapWalk(Singleton, slot=7):
             if isinstance(value, Tagged | str):
                 self.visit(reference_to(self.memory, value))
 
-    @host
+    @noinline
     def _count_long_string(self, text: Text) -> None:
         """Counts equal long strings once, since their identity is no part of the state."""
-        if (string := str(text)) not in self._long_strings:
-            self._long_strings.add(string)
-            self.byte_size += STRING_BYTES + len(string)
+        key = text.address, 0, 0
+        entry, hash = self.long_strings.locate(key)
+        if entry is None:
+            self.long_strings.add(key, hash)
+            self.byte_size += STRING_BYTES + text.length
 
 
 @Hook

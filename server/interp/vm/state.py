@@ -18,11 +18,12 @@ from oris.server.interp.vm.heap import (
 )
 from oris.server.interp.vm.routine import Routine, Routines
 from oris.server.interp.vm.texts import Text, Texts
-from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, array_of
+from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, STRING, array_of, enum_type
 from oris.server.interp.vm.values import CONTAINER_BYTES, INSTANCE_BYTES, STRING_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel import collector, directives
 from oris.server.kernel.directives import Hook, effect, inline, noinline
+from oris.server.kernel.hashing import Hasher
 from oris.server.kernel.heap import Heap, new
 from oris.server.kernel.intrinsics import is_compiled, propagate
 from oris.server.kernel.lists import List
@@ -79,6 +80,7 @@ class VmState(Singleton, slot=6):
     setters: List[Routine | None]  # By member. It is a cache of `hooks.setter`.
     layouts: List[Layout]  # By number.
     objects_type: Descriptor  # That of `Object[]`.
+    strings_type: Descriptor  # That of `string[]`.
     class_epoch: u32  # This rises when a name may come to mean another class.
     host: Account
     payer: Account  # The last user whose code the current turn entered.
@@ -98,6 +100,7 @@ class VmState(Singleton, slot=6):
         heap = Heap()
         super().__init__(heap.memory)
         ResourceLimits(heap.memory)
+        Hasher(heap.memory)
         self.texts, self.descriptors = Texts(heap), Descriptors(heap)
         self.routines = Routines(heap)
         Layouts(heap)
@@ -112,6 +115,7 @@ class VmState(Singleton, slot=6):
         self.functions, self.layouts = new(self, List[Routine | None]), new(self, List[Layout])
         self.setters = new(self, List[Routine | None])
         self.objects_type = self.descriptors.of(array_of(OBJECT))
+        self.strings_type = self.descriptors.of(array_of(STRING))
         self.globals = new_instance(new_layout(self, -1, ""), 0, 0)
         self.globals.kind.instances.add(self.globals)  # So it follows changes to its layout.
         self.host = self.payer = new(self, Account)
@@ -336,6 +340,14 @@ class VmState(Singleton, slot=6):
         layout.instances.add(instance)
         on_created(self, instance)
         return instance
+
+    def set_enum(self, name: str, values: tuple[str, ...] | None) -> None:
+        """Gives an enum the names of its values, or with None removes it."""
+        if values is None:
+            del self.enums[name]
+        else:
+            self.enums[name] = values
+        self.descriptors.set_names(enum_type(name), values or ())
 
     def find_class(self, name: str) -> Layout | None:
         """Returns the program's class of that name, or else the library's, unless it is private."""

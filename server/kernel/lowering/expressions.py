@@ -27,7 +27,7 @@ from oris.server.kernel.types import (
     Type,
 )
 
-_STATIC_FUNCTIONS: Final = records.size_of, records.holds_addresses
+_STATIC_FUNCTIONS: Final = records.size_of, records.holds_addresses, ord
 
 
 class ExpressionLowering(Builder):

@@ -40,7 +40,7 @@ def field_of(state: VmState, name: str, type: Type, value: object, is_brief: boo
         return replace(field, value=None if clipped else value, size=len(value))
     if isinstance(value, Array | Map):
         items = () if is_brief else tuple(islice(_items(state, value), _MAX_ITEMS))
-        size = value.length if isinstance(value, Array) else len(value.entries)
+        size = value.length if isinstance(value, Array) else value.size
         return replace(field, size=size, items=items)
     bounds = value[1:] if type is BOUNDED and isinstance(value, tuple) else None
     plain_value = None if type.kind == "class" else python_value(state, value, type)
@@ -72,7 +72,7 @@ def _items(state: VmState, container: Array | Map) -> Iterator[Item]:
 
     type = container.type
     if isinstance(container, Map):
-        for key, value in container.entries.items():
+        for key, value in container.items():
             yield Item(brief(key, type.key), brief(value, type.element), _link(value) or _link(key))
     else:
         for index in range(container.length):

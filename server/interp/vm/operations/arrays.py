@@ -83,7 +83,7 @@ def get_element(array: Array, index: int, width: int) -> Words:
 def set_element(array: Array, index: int, value: Words, width: int) -> None:
     array.check_index(index)
     if index < array.shared:
-        array.reallocate(array.length)
+        array.unshare()
     store_words(array.items, index * width, value, width)
 
 

@@ -16,7 +16,10 @@ from oris.server.interp.vm.operations import (  # noqa: F401
 from oris.server.interp.vm.operations.table import IMMEDIATES, OPERATIONS, Operation
 from oris.server.interp.vm.routine import FIRST_OPERATION
 from oris.server.kernel.ir import Builder, Value
+from oris.server.kernel.records import Buffer, type_of
 from oris.server.kernel.types import Tuple
+
+_RUN: Final = type_of(Buffer[int])
 
 
 class Access(NamedTuple):
@@ -52,6 +55,9 @@ class Operands(Protocol):
     def read(self, operand: str, offset: int) -> str: ...
 
     def write(self, operand: str, offset: int, word: str) -> None: ...
+
+    def run(self, operand: str) -> str:
+        """Returns the address of a buffer that has all the words which the instruction reads."""
 
     def immediate(self, name: str) -> str:
         """Returns the word of `constant` or of `flag`."""
@@ -105,6 +111,8 @@ def emit_operation(
     for name, type in declared.passed().items():
         if name in IMMEDIATES:
             words = [str(handler.width) if name == "width" else operands.immediate(name)]
+        elif type == _RUN:
+            words = [operands.run(next(reads)[0])]
         else:
             operand, width = next(reads)
             words = [operands.read(operand, offset) for offset in range(width)]

@@ -3,7 +3,8 @@
 An operation takes any singletons that it needs, and then the values that its instruction reads, in
 the order of `instructions.py`. It returns the values that the instruction writes, and last, for a
 conditional jump, its test's result. Three names of parameters stand for operands that are no
-registers: `constant` for d, `flag` for c, and `width` for the words in a value of its type.
+registers: `constant` for d, `flag` for c, and `width` for the words in a value of its type. A run
+of registers whose length varies is passed as a `Buffer[int]`.
 
     @operation("add_small")
     def add_small(value: int, constant: int) -> int:

@@ -1,40 +1,46 @@
-"""This module defines the instructions that make, read and compare strings."""
+"""This module defines the instructions that make, read and compare strings.
+
+No price depends on whether two texts share their characters, since a snapshot does not keep that.
+"""
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.descriptors import Descriptor
 from oris.server.interp.vm.operations.table import frame_operation, operation
 from oris.server.interp.vm.routine import StackFrame, Step
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.texts import Text
-from oris.server.interp.vm.types import STRING
+from oris.server.interp.vm.texts import Text, Texts
 from oris.server.interp.vm.value_parser import value_from_text
-from oris.server.interp.vm.value_printer import format_value
-from oris.server.interp.vm.words import read_value, write_value
-from oris.server.kernel.directives import host
+from oris.server.interp.vm.value_printer import Printer
+from oris.server.interp.vm.words import Words, write_value
+from oris.server.kernel.directives import host, inline, noinline
+from oris.server.kernel.intrinsics import is_index
+from oris.server.kernel.records import Buffer
 
 
-@host
-def _compare(left: Text, right: Text) -> int:
-    return (str(left) > str(right)) - (str(left) < str(right))
+@inline
+def comparison_work(text: Text) -> int:
+    """Returns the most that comparing a text with another costs, besides a call's own price."""
+    return text.byte_count // 32
 
 
 @operation("jump_equal_string")
-def are_equal(left: Text, right: Text) -> bool:
-    return _compare(left, right) == 0
+def are_equal(state: VmState, left: Text, right: Text) -> bool:
+    if left.length != right.length or left.is_wide != right.is_wide:
+        return False
+    state.spend(comparison_work(left))
+    return left.equals(right)
 
 
 @operation("jump_less_string")
-def is_less(left: Text, right: Text) -> bool:
-    return _compare(left, right) < 0
+def is_less(state: VmState, left: Text, right: Text) -> bool:
+    shorter = min(left.length, right.length)
+    state.spend(1 + (shorter // 4 if left.is_wide | right.is_wide else shorter // 32))
+    return left.is_before(right)
 
 
-@frame_operation("to_text")
-@host
-def to_text(state: VmState, frame: StackFrame, step: Step) -> None:
-    state.begin_native()
-    type = state.at(Descriptor, step.d).type
-    text = format_value(state, read_value(state.memory, type, frame.word_address(step.b)), type)
-    write_value(state.memory, STRING, frame.word_address(step.a), text)
+@operation("to_text")
+def to_text(printer: Printer, value: Words, constant: Descriptor) -> Text:
+    return printer.text_of(constant, value)
 
 
 @frame_operation("from_text")
@@ -44,24 +50,36 @@ def from_text(state: VmState, frame: StackFrame, step: Step) -> None:
     write_value(state.memory, type, frame.word_address(step.a), value_from_text(state, text, type))
 
 
-@frame_operation("join")
-@host
-def join(state: VmState, frame: StackFrame, step: Step) -> None:
-    pieces = [state.texts.decode(frame.words[step.b + offset]) for offset in range(step.c)]
-    state.charge_text(sum(map(len, pieces)))
-    frame.words[step.a] = state.texts.encode("".join(pieces))
+@operation("join")
+def join(state: VmState, texts: Texts, pieces: Buffer[int], flag: int) -> Text:
+    return join_with(state, pieces, flag, texts.empty)
+
+
+@noinline
+def join_with(state: VmState, pieces: Buffer[int], count: int, separator: Text) -> Text:
+    state.spend(2 * count)
+    length, is_wide = separator.length * max(count - 1, 0), separator.is_wide and count > 1
+    for index in range(count):
+        piece = state.at(Text, pieces[index])
+        length, is_wide = length + piece.length, is_wide | piece.is_wide
+    state.charge_text(length)
+    if length == 0:
+        return state.singleton(Texts).empty
+    first = state.at(Text, pieces[0])
+    joined, at = first.extended(length, is_wide), first.length
+    for index in range(1, count):
+        if separator.length > 0:
+            at = joined.fill(at, separator, 0, separator.length)
+        piece = state.at(Text, pieces[index])
+        at = joined.fill(at, piece, 0, piece.length)
+    return joined
 
 
 @operation("to_enum")
-def to_enum(state: VmState, ordinal: int, constant: Descriptor) -> int:
-    if not 0 <= ordinal < _count_values(state, constant):
+def to_enum(ordinal: int, constant: Descriptor) -> int:
+    if not is_index(ordinal, len(constant.names)):
         raise Fault(f"{constant.type} has no value number {ordinal}")
     return ordinal
-
-
-@host
-def _count_values(state: VmState, enum: Descriptor) -> int:
-    return len(state.enums[enum.type.name])
 
 
 @frame_operation("fail")
