@@ -98,6 +98,12 @@ def float_of(bits: int) -> float:
     return float(struct.unpack("<d", struct.pack("<q", bits))[0])
 
 
+@_instructions(FLOAT, "call double @llvm.fma.f64(double {0}, double {1}, double {2})")
+def fused_multiply_add(a: float, b: float, c: float) -> float:
+    """Returns a * b + c, rounded only once. A processor with no such instruction emulates it."""
+    raise NotImplementedError("only compiled code has a fused multiply-add")
+
+
 @_instructions(BOOL, "call i1 @llvm.expect.i1(i1 {0}, i1 false)")
 def unlikely(condition: bool) -> bool:
     """Returns the condition, and tells LLVM that it is seldom true."""

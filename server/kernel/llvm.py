@@ -74,7 +74,7 @@ def _process_symbols() -> dict[str, int]:
     if _IS_WINDOWS:
         libraries[ctypes.CDLL("kernel32")] = "VirtualAlloc"
         libraries[ctypes.CDLL("ntdll")] = "__chkstk"  # It probes the stack for a large frame.
-        libraries[ctypes.CDLL("ucrtbase")] = "ceil floor fmod memcpy memmove memset trunc"
+        libraries[ctypes.CDLL("ucrtbase")] = "ceil floor fma fmod memcpy memmove memset trunc"
     return {
         name: ctypes.cast(library[name], ctypes.c_void_p).value or 0
         for library, names in libraries.items()

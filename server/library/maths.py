@@ -13,7 +13,7 @@ from oris.server.runtime.topic import Topic
 from oris.server.space import elementary
 
 topic: Final = Topic("math", "Numbers")
-SERIES_WORK: Final = 6  # A sine or the like costs this many micro-instructions.
+SERIES_WORK: Final = 4  # A sine or the like costs this many micro-instructions.
 
 
 def _undefined(function: str, x: float) -> Fault:
@@ -124,7 +124,7 @@ def tan(state: VmState, x: float) -> float:
 @inline
 def _is_sine(state: VmState, function: str, x: float) -> bool:
     """Charges, and tells whether x is from -1 to 1. It raises if not, but lets nan pass."""
-    state.spend_little(3 * SERIES_WORK)
+    state.spend_little(4 * SERIES_WORK)
     if abs(x) > 1.0:
         raise _undefined(function, x)
     return not math.isnan(x)

@@ -3,58 +3,65 @@
 They use only + * / and sqrt, so they give the same bits on every machine, as the C library's do
 not. Each reduces its argument to a nearby point of a table, and a short series does the rest. The
 leading terms are double-doubles, which makes nearly every result the correctly rounded one.
-They are written in the kernel language, and Python can run them too.
+They are written in the kernel language, and Python can run them too. Compiled code first tries a
+quick estimate, which gives the same bits or none.
 """
 
 import math
 from typing import Final
 
-from oris.server.kernel.directives import noinline
-from oris.server.kernel.intrinsics import bits_of, float_of
-from oris.server.space.double_double import Pair, divide, minus, plus, times, two_product, two_sum
+from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.intrinsics import bits_of, float_of, is_compiled
+from oris.server.space import elementary_estimates as estimates
+from oris.server.space.double_double import (
+    EXPONENT_BIAS,
+    MANTISSA_BITS,
+    ROUNDER,
+    Pair,
+    divide,
+    minus,
+    plus,
+    power_of_two,
+    times,
+    two_product,
+    two_sum,
+)
 from oris.server.space.elementary_tables import (
     ARCTANGENTS,
-    COSINES,
     HALF_PI,
     HALF_PI_TAIL,
     LIMB_BITS,
     LIMB_MASK,
     LOG_TWO,
     LOGS,
+    MAX_SINE_STEP,
     POWERS_OF_TWO,
     SINES,
     TWO_OVER_PI,
 )
 
-_MANTISSA_BITS: Final = 52
-_EXPONENT_BIAS: Final = 1023
 _FRACTION_LIMBS: Final = 10  # No float is so near a quarter turn that it needs more.
 
 
 def _round(x: float) -> float:
-    return (x + 6755399441055744.0) - 6755399441055744.0  # 1.5 * 2 ** 52 pushes the fraction out.
-
-
-def _power_of_two(exponent: int) -> float:
-    """Returns 2 to a power from -1022 to 1023."""
-    return float_of(exponent + _EXPONENT_BIAS << _MANTISSA_BITS)
+    return (x + ROUNDER) - ROUNDER
 
 
 def _scaled(x: float, exponent: int) -> float:
     """Returns x * 2 ** exponent. The part of the power that a float cannot hold goes first."""
-    most = max(min(exponent, _EXPONENT_BIAS), 1 - _EXPONENT_BIAS)
-    return x * _power_of_two(exponent - most) * _power_of_two(most)
+    most = max(min(exponent, EXPONENT_BIAS), 1 - EXPONENT_BIAS)
+    return x * power_of_two(exponent - most) * power_of_two(most)
 
 
 def _frexp(x: float) -> tuple[float, int]:
     """Splits a positive, finite float into a mantissa from 0.5 to 1 and a power of two."""
-    exponent = 1 - _EXPONENT_BIAS
+    exponent = 1 - EXPONENT_BIAS
     if x < 2.0**-1022:  # A subnormal number has no leading 1, until it is scaled.
         x, exponent = x * 2.0**54, exponent - 54
     bits = bits_of(x)
-    fraction = bits & (1 << _MANTISSA_BITS) - 1
-    mantissa = float_of(fraction | _EXPONENT_BIAS - 1 << _MANTISSA_BITS)
-    return mantissa, exponent + (bits >> _MANTISSA_BITS)
+    fraction = bits & (1 << MANTISSA_BITS) - 1
+    mantissa = float_of(fraction | EXPONENT_BIAS - 1 << MANTISSA_BITS)
+    return mantissa, exponent + (bits >> MANTISSA_BITS)
 
 
 @noinline
@@ -81,7 +88,7 @@ def _reduce_huge_angle(x: float) -> tuple[int, Pair]:
         if column > 0:
             carry = total + (1 << LIMB_BITS - 1) >> LIMB_BITS
             digit = float(total - (carry << LIMB_BITS))
-            fraction = plus(fraction, (digit * _power_of_two(-LIMB_BITS * column), 0.0))
+            fraction = plus(fraction, (digit * power_of_two(-LIMB_BITS * column), 0.0))
             total = carry
     if fraction[0] < -0.5:
         total, fraction = total - 1, plus(fraction, (1.0, 0.0))
@@ -89,25 +96,27 @@ def _reduce_huge_angle(x: float) -> tuple[int, Pair]:
     return (total & 3, (high, low)) if x > 0.0 else (-total & 3, (-high, -low))
 
 
+@inline
 def _reduce_angle(x: float) -> tuple[int, Pair]:
     """Returns x as a number of quarter turns, modulo 4, and the remaining angle."""
     if abs(x) > 1e9:
         return _reduce_huge_angle(x)
     turns = _round(x * 0.6366197723675814)  # 2 / PI
-    if turns == 0.0:
-        return 0, (x, 0.0)
     high, low = two_product(turns, HALF_PI[0])
     rest = minus(two_sum(x - high, -low), two_product(turns, HALF_PI[1]))
     return int(turns) & 3, (rest[0], rest[1] - turns * HALF_PI_TAIL)
 
 
+@inline
+def _table_sine(quadrant: int, step: int) -> Pair:
+    return SINES[(quadrant & 3) * (2 * MAX_SINE_STEP + 1) + MAX_SINE_STEP + step]
+
+
+@inline
 def _sine_pair(quadrant: int, angle: Pair) -> Pair:
     """Returns the sine of `quadrant` quarter turns plus an angle within an eighth of a turn."""
     step = _round(angle[0] * 32.0)
-    sine, cosine = SINES[int(abs(step))], COSINES[int(abs(step))]
-    if step < 0.0:
-        sine = -sine[0], -sine[1]
-    value, slope = (cosine, (-sine[0], -sine[1])) if quadrant & 1 else (sine, cosine)
+    value, slope = _table_sine(quadrant, int(step)), _table_sine(quadrant + 1, int(step))
     r = angle[0] - step * 0.03125  # This is what is left past the table's point, step / 32.
     s = r * r  # The next two are the Taylor series of sin(r) - r and cos(r) - 1.
     sine_rest = angle[1] - r * s * (1 / 6 - s * (1 / 120 - s * (1 / 5040 - s * (1 / 362880))))
@@ -115,26 +124,29 @@ def _sine_pair(quadrant: int, angle: Pair) -> Pair:
     rise, rise_error = two_product(slope[0], r)
     total, error = two_sum(value[0], rise)
     small = value[1] + slope[1] * r + slope[0] * sine_rest + value[0] * cosine_rest
-    high, low = two_sum(total, error + rise_error + small)
-    return (-high, -low) if quadrant & 2 else (high, low)
+    return two_sum(total, error + rise_error + small)
 
 
+@noinline
 def sin(x: float) -> float:
     """Returns the sine. The argument must be finite, as it must for `cos` and `tan`."""
     quadrant, angle = _reduce_angle(x)
     return x if x == 0.0 else _sine_pair(quadrant, angle)[0]
 
 
+@noinline
 def cos(x: float) -> float:
     quadrant, angle = _reduce_angle(x)
     return _sine_pair(quadrant + 1, angle)[0]
 
 
+@noinline
 def sin_cos(x: float) -> Pair:
     quadrant, angle = _reduce_angle(x)
     return _sine_pair(quadrant, angle)[0], _sine_pair(quadrant + 1, angle)[0]
 
 
+@noinline
 def tan(x: float) -> float:
     quadrant, angle = _reduce_angle(x)
     return (
@@ -160,7 +172,15 @@ def _angle(rise: Pair, run: Pair, backwards: bool) -> float:
     return minus((2.0 * HALF_PI[0], 2.0 * HALF_PI[1]), angle)[0] if backwards else angle[0]
 
 
+@noinline
 def atan2(y: float, x: float) -> float:
+    if is_compiled() and not math.isnan(estimate := estimates.atan2(y, x)):
+        return estimate
+    return _atan2(y, x)
+
+
+@noinline
+def _atan2(y: float, x: float) -> float:
     if math.isnan(x) or math.isnan(y):
         return math.nan
     rise, run = abs(y), abs(x)
@@ -191,6 +211,7 @@ def acos(x: float) -> float:
     return _angle(_complement(x), (abs(x), 0.0), x < 0.0)
 
 
+@noinline
 def _exp(x: Pair) -> float:
     if not -746.0 < x[0] < 710.0:  # Beyond these a float underflows or overflows. Nan stays nan.
         return 0.0 if x[0] < 0.0 else x[0] * math.inf
@@ -204,10 +225,14 @@ def _exp(x: Pair) -> float:
     return _scaled(mantissa, count >> 5)
 
 
+@noinline
 def exp(x: float) -> float:
+    if is_compiled() and not math.isnan(estimate := estimates.exp(x)):
+        return estimate
     return _exp((x, 0.0))
 
 
+@noinline
 def _log(x: float) -> Pair:
     mantissa, exponent = _frexp(x)
     if mantissa < 0.75:
@@ -223,19 +248,25 @@ def _log(x: float) -> Pair:
     return plus(plus(of_exponent, LOGS[int(step) - 48]), series)
 
 
+@noinline
 def log(x: float) -> float:
     """Returns the natural logarithm. The argument must be positive."""
+    if is_compiled() and not math.isnan(estimate := estimates.log(x)):
+        return estimate
     return x if math.isinf(x) else _log(x)[0]
 
 
+@noinline
 def power(x: float, y: float) -> float:
     """Returns x to the power y. x must not be negative, nor 0 with a negative y."""
+    if y == 2.0:
+        return x * x
+    if is_compiled() and not math.isnan(estimate := estimates.power(x, y)):
+        return estimate
     if y == 0.0 or x == 1.0:
         return 1.0
     if math.isnan(x) or math.isnan(y):
         return math.nan
-    if y == 2.0:
-        return x * x
     if x == 0.0 or math.isinf(x) or abs(y) > 1e19:  # The result is 0 or infinite.
         return math.inf if (x > 1.0) == (y > 0.0) else 0.0
     return _exp(times(_log(x), (y, 0.0)))

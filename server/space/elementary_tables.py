@@ -6,6 +6,7 @@ from oris.server.space.double_double import Pair
 
 _TABLE_DIGITS = 40
 _REDUCTION_DIGITS = 400  # Enough to take whole turns out of the largest float.
+MAX_SINE_STEP = 26  # So many steps of 1 / 32 reach past PI / 4.
 LIMB_BITS = 24
 LIMB_MASK = (1 << LIMB_BITS) - 1
 
@@ -45,13 +46,18 @@ with localcontext(Context(prec=_REDUCTION_DIGITS)):
 
 with localcontext(Context(prec=_TABLE_DIGITS)):
     _LOG_TWO = Decimal(2).ln()
-    _STEPS = [Decimal(step) / 32 for step in range(33)]  # The first 27 reach past PI / 4.
+    _STEPS = [Decimal(step) / 32 for step in range(33)]
     LOG_TWO = _pair(_LOG_TWO)
-    # These four are at n / 32.
-    SINES = tuple(_pair(_series(x, x * x, 1, factorial=True)) for x in _STEPS[:27])
-    COSINES = tuple(_pair(_series(Decimal(1), x * x, 0, factorial=True)) for x in _STEPS[:27])
+    _ANGLES = _STEPS[: MAX_SINE_STEP + 1]
+    _SINES = [_series(x, x * x, 1, factorial=True) for x in _ANGLES]
+    _COSINES = [_series(Decimal(1), x * x, 0, factorial=True) for x in _ANGLES]
+    _HALF_TURN = [*map(_pair, [*(-x for x in _SINES[:0:-1]), *_SINES, *_COSINES[:0:-1], *_COSINES])]
+    # These are at n / 32 on either side of each of the four quarter turns, so none needs a branch.
+    SINES = (*_HALF_TURN, *((-high, -low) for high, low in _HALF_TURN))
+    # These two are at n / 32, from 0.
     ARCTANGENTS = tuple(_pair(_atan(x)) for x in _STEPS)
     POWERS_OF_TWO = tuple(_pair((x * _LOG_TWO).exp()) for x in _STEPS[:32])
     LOGS = tuple(
         _pair((Decimal(step) / 64).ln()) for step in range(48, 97)
     )  # At n / 64, from 0.75.
+RECIPROCALS = tuple(64 / step for step in range(48, 97))  # These are at the same points.
