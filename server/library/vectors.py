@@ -1,29 +1,13 @@
-"""This module has the natives for vec2 and vec3, and moves vectors to and from registers."""
+"""This module has the natives for vec2 and vec3."""
 
 from typing import Final
 
-from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
 
 topic: Final = Topic("vector", "Vectors")
 Point = tuple[float, float]  # Natives get a vec2 as this.
-
-
-def vector_at(flow: Flow, f: int) -> Vector:
-    return flow.floats[f], flow.floats[f + 1], flow.floats[f + 2]
-
-
-def put_vector(flow: Flow, f: int, value: Vector) -> None:
-    floats = flow.floats
-    floats[f], floats[f + 1], floats[f + 2] = value
-
-
-def put_point(flow: Flow, f: int, value: Vector) -> None:
-    """Writes a vector of the world to the registers as a vec2 of the plane."""
-    floats = flow.floats
-    floats[f], floats[f + 1] = algebra.to_plane(value)
 
 
 @topic.kernel("float vec2::length()")
