@@ -264,6 +264,7 @@ def _visit_occupants(walk: HeapWalk, state: InstanceState) -> None:
 
 
 @on_prefetch.listen
+@inline
 def _prefetch_place(owner: Instance, stage: int) -> None:
     """Fetches an agent's occupant, and then its cell and those in the rows on either side."""
     if owner.occupant != 0:

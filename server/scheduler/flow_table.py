@@ -13,9 +13,9 @@ from oris.server.interp.vm.flow import (
     Flow,
     Frame,
     WaitQueue,
-    new_flow,
+    new_main_flow,
 )
-from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, MAIN_SELECTOR, Instance
+from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Instance
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.operations import objects
 from oris.server.interp.vm.state import VmState
@@ -148,9 +148,9 @@ class FlowTable(Singleton, slot=11):
     @export
     def start_main(self, instance: Instance) -> None:
         idle = instance.main is None and instance.stage == ALIVE
-        if idle and instance.layout.has_method(MAIN_SELECTOR):
+        if idle and instance.layout.has_main:
             self.state.charged += FLOW_BYTES  # Not `charge`, since this must not fail.
-            instance.main = flow = new_flow(self.state.heap, instance)
+            instance.main = flow = new_main_flow(instance)
             flow.blocked_by, flow.started_by = instance.main_blocked_by, instance.account
             self.add(flow)
 

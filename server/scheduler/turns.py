@@ -32,7 +32,8 @@ _SHARED_STACK_BYTES: Final = 4096
 # link of that chain is fetched into the processor's cache this many turns before the next link is.
 PREFETCH_DISTANCE: Final = 4
 PREFETCH_STAGES: Final = 3  # The listeners of `on_prefetch` have this many links.
-_MIN_PREFETCHED_FLOWS: Final = 10_000  # Fewer stay in the cache anyway.
+_MIN_PREFETCHED_FLOWS: Final = 2000  # Fewer stay in the cache anyway.
+_MIN_FLOWS_IN_MAIN_MEMORY: Final = 20_000  # For fewer, only the first links are worth the work.
 
 
 @Hook
@@ -218,22 +219,24 @@ class Turns(Singleton, slot=13):
 
     @inline
     def _prefetch(self, position: int) -> None:
-        if unlikely(len(self.batch) > _MIN_PREFETCHED_FLOWS):
-            self._prefetch_ahead(position)
+        batch, at = self.batch, position + (PREFETCH_STAGES + 1) * PREFETCH_DISTANCE
+        if len(batch) > _MIN_PREFETCHED_FLOWS and at < len(batch):
+            prefetch(batch[at].address - 48)  # An agent's attributes lie just before its `main`.
+            prefetch(batch[at].address + 16)
+            self._prefetch_stage(at - PREFETCH_DISTANCE, 0)
+            if len(batch) > _MIN_FLOWS_IN_MAIN_MEMORY:
+                self._prefetch_later_stages(at)
 
     @noinline
-    def _prefetch_ahead(self, position: int) -> None:
-        batch, at = self.batch, position + (PREFETCH_STAGES + 2) * PREFETCH_DISTANCE
-        if at < len(batch):
-            prefetch(batch[at].address)
-            owner = batch[at - PREFETCH_DISTANCE].owner
-            if owner is not None:
-                prefetch(owner.address)
-                prefetch(owner.address + 64)
-            for stage in range(PREFETCH_STAGES):
-                owner = batch[at - (stage + 2) * PREFETCH_DISTANCE].owner
-                if owner is not None:
-                    on_prefetch(owner, stage)
+    def _prefetch_later_stages(self, at: int) -> None:
+        for stage in range(1, PREFETCH_STAGES):
+            self._prefetch_stage(at - (stage + 1) * PREFETCH_DISTANCE, stage)
+
+    @inline
+    def _prefetch_stage(self, at: int, stage: int) -> None:
+        owner = self.batch[at].owner
+        if owner is not None:
+            on_prefetch(owner, stage)
 
     @inline
     def _begin_turn(self, flow: Flow) -> bool:

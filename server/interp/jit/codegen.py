@@ -142,11 +142,7 @@ class _RoutineBuilder(FrameBuilder):
         operation = OPERATIONS.get(node.name)
         if operation is None or operation.uses_frame:
             return None
-        return (
-            operation.function
-            if self.plan.has_watched
-            else operation.unwatched or operation.function
-        )
+        return operation.special if operation.special and node.is_special else operation.function
 
     def _test_budget(self, node: Node) -> None:
         if self._is_tested_after(node):
@@ -347,7 +343,8 @@ class _NodeOperands:
 
     def immediate(self, name: str) -> str:
         builder, node = self._builder, self._node
-        if name == "flag" or node.constant is not None:
-            return str(node.c if name == "flag" else node.constant)
+        known = {"flag": node.c, "place": node.place, "constant": node.constant}[name]
+        if known is not None:
+            return str(known)
         steps = builder.field(Routine, ROUTINE, "steps")
         return builder.field(Step, builder.emit(f"add i64 {steps}, {STEP_BYTES * builder.pc}"), "d")

@@ -69,6 +69,8 @@ class Node(NamedTuple):
     writes: Words
     kept: Words  # The collector, a snapshot or a debugger may look at these before it runs.
     call: Call | None
+    place: int  # As an operation takes it.
+    is_special: bool  # Its operation's special function will do.
 
 
 class Plan(NamedTuple):
@@ -84,7 +86,6 @@ class Plan(NamedTuple):
     has_this: bool
     removes_this: bool
     has_author: bool
-    has_watched: bool
 
     def size(self) -> int:
         """Returns how many nodes it has, with those of the callees that it inlines."""
@@ -110,7 +111,7 @@ class Planner:
 
     def plan(self, routine: Routine) -> Plan | None:
         """Returns an admitted routine's plan, or None if it cannot be compiled as things are."""
-        code, state = routine.code, self._state
+        code = routine.code
         if routine.length > MAX_NODES or routine.ref_base + routine.ref_registers > MAX_WORDS:
             return None
         instructions, bases = self._decoder.instructions(code), _bases(routine)
@@ -135,7 +136,6 @@ class Planner:
             code.has_this,
             code.removes_this,
             routine.account is not None,
-            state.shared.has_watched,
         )
 
     def _node(self, instruction: Instruction, kept: Words) -> Node:
@@ -153,7 +153,18 @@ class Planner:
         is_address = SPECS[name].d in ("text", "type", "block") and constant != 0
         word = None if is_address else constant
         a, b, c = window
-        return Node(name, a, b, c, word, width, key_width, target, reads, writes, kept, call)
+        known = self._known(name, constant) if SPECS[name].d == "member" else (0, False)
+        return Node(
+            name, a, b, c, word, width, key_width, target, reads, writes, kept, call, *known
+        )
+
+    def _known(self, name: str, member: int) -> tuple[int, bool]:
+        """Returns a member's place if that is known, and whether the special function will do."""
+        state = self._state
+        if "global" in name:
+            place = state.globals.layout.places.get(member, 0)
+            return place, place != 0
+        return state.shared.common_places.get(member, 0), not state.shared.has_watched
 
     def _callee(self, instruction: Instruction) -> tuple[Plan | KernelNative | Reach, int]:
         """Returns how a call is made, and which reference argument may be watched, or -1."""

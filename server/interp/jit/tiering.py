@@ -57,7 +57,7 @@ class Jit:
             POLICY, _WARM_UP_STEPS
         )
         routines.on_hot, routines.on_method_resolved = self._on_hot, self._on_method_resolved
-        state.shared.on_methods_changed = self._forget_all
+        state.shared.on_assumption_broken = self._forget_all
 
     def _on_hot(self, routine: Routine) -> None:
         """Installs the routine's machine code, or else says when to be asked again."""

@@ -145,7 +145,7 @@ class Decoder:
         for each in self._state.routines.all():
             for pc, instruction in enumerate(self.instructions(each.code) if each.steps else ()):
                 each.step(pc).flags |= TRAP * self.is_trapped(instruction)
-        self._state.shared.on_methods_changed()
+        self._state.shared.on_assumption_broken()
 
     def instructions(self, code: Code) -> list[Instruction]:
         bases = 0, code.int_registers, code.int_registers + code.float_registers

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import IDLE, Code, Site
-from oris.server.interp.vm.heap import Instance, InstanceState
+from oris.server.interp.vm.heap import MAIN_FLOW_BYTES, Instance, InstanceState
 from oris.server.interp.vm.opcodes import CALLS, window_start
 from oris.server.interp.vm.routine import (
     FRAME_HEADER_BYTES,
@@ -19,7 +19,7 @@ from oris.server.interp.vm.words import read_value, write_value
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import Heap, new
 from oris.server.kernel.intrinsics import clear_bytes, copy_bytes
-from oris.server.kernel.records import Record
+from oris.server.kernel.records import Record, size_of
 from oris.server.kernel.types import i32, u8, u16, u32
 from oris.server.kernel.units import export
 
@@ -95,9 +95,10 @@ class Flow(Record):
     paid_stack_bytes: u32  # So much of its stack is charged for, or 0 for just the free page.
     min_depth: u16  # The least depth since the meter last reset it.
     timer: u8
-    number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
     is_listed: bool  # This and the next are for the flow table's `IdMap`.
     is_placed: bool
+    number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
+    deadline: float
     authority: i32  # The user, if any, whose code was on the stack at its `start`.
     started_by: Account | None  # The user whose code started it or made its owner.
     payer: Account | None  # The user who paid for its last turn.
@@ -106,7 +107,6 @@ class Flow(Record):
     next_waiter: "Flow | None"
     first_lock: InstanceState | None  # The locks that it holds are listed from here.
     timer_place: u32  # Its index in the clock's queue of timers.
-    deadline: float
 
     @property
     def depth(self) -> int:
@@ -312,4 +312,14 @@ def new_flow(world: Heap, owner: Instance | None) -> Flow:
     """Returns a flow with no frames, which no table lists yet."""
     flow = new(world, Flow)
     flow.owner, flow.due_cycle = owner, -1
+    return flow
+
+
+@inline
+def new_main_flow(owner: Instance) -> Flow:
+    """Does the same for an instance's `main`, in the room that its block has for that, if any."""
+    if size_of(Flow) > MAIN_FLOW_BYTES or owner.main_offset == 0:
+        return new_flow(owner.singleton(Heap), owner)
+    flow = owner.at(Flow, owner.address + owner.main_offset)
+    flow.owner, flow.due_cycle, owner.main_offset = owner, -1, 0
     return flow

@@ -20,7 +20,7 @@ from oris.server.kernel.intrinsics import is_index
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record, Singleton, Tagged, Trailing, size_of
 from oris.server.kernel.sorting import Keyed, sort_by_key
-from oris.server.kernel.types import u8, u32
+from oris.server.kernel.types import u8, u16, u32
 from oris.server.kernel.units import export
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ DESTROYING: Final = 2
 DELETED: Final = 3
 REMOTE: Final = 4  # The instance is a stub for one that lives in another region.
 
+# An agent's `main` flow follows its attributes, so that a turn waits for few lines of the cache.
+MAIN_FLOW_BYTES: Final = 88
 MAIN_SELECTOR: Final = 0  # The linker numbers `main` before any other method.
 # A layout holds its entries for this many members and selectors itself, and any more in lists.
 _NEAR_ENTRIES: Final = 480
@@ -108,6 +110,10 @@ class Layout(Record):
             return 0, None
         return far[number - _NEAR_ENTRIES]
 
+    @property
+    def has_main(self) -> bool:
+        return self.has_method(MAIN_SELECTOR)
+
     def has_method(self, selector: int) -> bool:
         return selector < self.selector_count and self.defined[selector] != 0
 
@@ -175,7 +181,7 @@ class Layout(Record):
         if selector in self._cached_selectors:
             self._cached_selectors.remove(selector)
             self._set_entry(selector, self.places.get(selector, 0), None)
-            self.singleton(Layouts).on_methods_changed()
+            self.singleton(Layouts).on_assumption_broken()
 
     def cache_method(self, selector: int, routine: Routine) -> None:
         self._cached_selectors.add(selector)
@@ -201,6 +207,7 @@ class Layout(Record):
         self.container_count = sum(member.type.is_container for member in members)
         for number in old_places | self.places:
             self._set_entry(number, self.places.get(number, 0), self.entry(number)[1])
+        self.singleton(Layouts).note_places(self, old_places)
         if len(self.instances):
             _move_all_rows(self, self.moves_from(old_places))
 
@@ -257,7 +264,17 @@ class Layouts(Singleton, slot=5):
         super().__init__(heap.memory)
         self.tombstone = new_layout(heap, -1, "")
         # The JIT sets this. It is called when something that machine code assumes has changed.
-        self.on_methods_changed: Callable[[], None] = lambda: None
+        self.on_assumption_broken: Callable[[], None] = lambda: None
+        # This has each attribute's place in all layouts that ever had it, or 0 if they differed.
+        self.common_places: dict[int, int] = {}
+
+    def note_places(self, layout: Layout, old_places: dict[int, int]) -> None:
+        has_changed = not old_places.items() <= layout.places.items()
+        for number, place in layout.places.items() if layout.key else ():  # Globals have no key.
+            if self.common_places.setdefault(number, place) not in (0, place):
+                self.common_places[number], has_changed = 0, True
+        if has_changed:
+            self.on_assumption_broken()
 
 
 class InstanceState(Tagged):
@@ -287,6 +304,7 @@ class Instance(Tagged, tag=4):
     flows: "List[Flow] | None"  # Its flows other than `main`, some of which may have ended.
     states: InstanceState | None
     has_python_states: bool
+    main_offset: u16  # Its block has room here for its first `main` flow, unless this is 0.
     main: "Flow | None"
     # What other agents read comes last, to share a line of the cache with the attributes.
     kind: Layout
@@ -336,7 +354,7 @@ class Instance(Tagged, tag=4):
         self.is_watched, layouts = is_watched, self.singleton(Layouts)
         if is_watched and not layouts.has_watched:
             layouts.has_watched = True
-            layouts.on_methods_changed()
+            layouts.on_assumption_broken()
 
     @property
     def native_states(self) -> dict[type, Any] | None:
@@ -376,7 +394,9 @@ class Instance(Tagged, tag=4):
 def new_instance(kind: Layout, number: int, serial: int) -> Instance:
     """Returns an instance with its class's members at their zero values. No class lists it yet."""
     header = size_of(Instance) + 7 & -8
-    instance = new(kind, Instance, header - size_of(Instance) + WORD_BYTES * kind.row_words)
+    size = header + WORD_BYTES * kind.row_words
+    instance = new(kind, Instance, size + MAIN_FLOW_BYTES * kind.has_main - size_of(Instance))
+    instance.main_offset = size if kind.has_main and size < 1 << 16 else 0
     instance.kind = instance.layout = kind
     instance.number, instance.serial = number, serial
     instance.row = kind.at(Buffer[int], instance.address + header)

@@ -221,6 +221,8 @@ class _FrameOperands:
         return str(self._builder.emit(f"add i64 {self._words.operand}, {distance}"))
 
     def immediate(self, name: str) -> str:
+        if name == "place":
+            return "0"
         return str(self._builder.attribute(self._step, self._FIELDS[name]).operand)
 
 

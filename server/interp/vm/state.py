@@ -303,13 +303,13 @@ class VmState(Singleton, slot=6):
             self.function_codes[slot] = code
             if self.functions[slot] is not None:
                 self.functions[slot] = None
-                self.shared.on_methods_changed()
+                self.shared.on_assumption_broken()
 
     def check_code_again(self) -> None:
         """Has each routine admitted anew before its next call, since some may be withdrawn."""
         for routine in self.routines.all():
             routine.is_admitted = False
-        self.shared.on_methods_changed()
+        self.shared.on_assumption_broken()
 
     # Instances and classes.
 

@@ -60,7 +60,7 @@ class Operands(Protocol):
         """Returns the address of a buffer that has all the words which the instruction reads."""
 
     def immediate(self, name: str) -> str:
-        """Returns the word of `constant` or of `flag`."""
+        """Returns the word of `constant`, `flag` or `place`."""
 
 
 READS: Final = {name: _accesses(spec.reads) for name, spec in SPECS.items()}

@@ -10,35 +10,40 @@ from oris.server.kernel.directives import host, inline, noinline
 
 
 @inline
-def _attribute(state: VmState, owner: Instance, member: int) -> int:
-    """Returns the index of an attribute's word in its owner's row."""
-    place = owner.layout.entry(member)[0]
-    if place == 0:
+def _attribute(state: VmState, owner: Instance, member: int, place: int) -> int:
+    """Returns the index of an attribute's word in its owner's row.
+
+    With a known place, the value's load need not wait for the table's.
+    """
+    found = owner.layout.entry(member)[0]
+    if found == 0:
         raise member_error(owner, state.members[member].name)
-    return place - 1
+    return (found if place == 0 else place) - 1
 
 
 @inline
-def _global(state: VmState, member: int) -> int:
+def _place_of_global(state: VmState, member: int) -> int:
     place = state.globals.layout.entry(member)[0]
     if place == 0:
         raise removed_error(state.members[member].name)
-    return place - 1
+    return place
 
 
 @operation("get_int get_floats get_ref")
-def get_attribute(state: VmState, owner: Instance, constant: int, width: int) -> Words:
-    return load_words(owner.row, _attribute(state, owner, constant), width)
+def get_attribute(state: VmState, owner: Instance, constant: int, width: int, place: int) -> Words:
+    return load_words(owner.row, _attribute(state, owner, constant, place), width)
 
 
 @operation("store")
-def store(state: VmState, owner: Instance, value: Words, constant: int, width: int) -> None:
-    store_words(owner.row, _attribute(state, owner, constant), value, width)
+def store(
+    state: VmState, owner: Instance, value: Words, constant: int, width: int, place: int
+) -> None:
+    store_words(owner.row, _attribute(state, owner, constant, place), value, width)
 
 
-@operation("set_int set_floats set_ref", unwatched=store)
+@operation("set_int set_floats set_ref", special=store)
 def set_attribute(state: VmState, owner: Instance, value: Words, constant: int, width: int) -> None:
-    index = _attribute(state, owner, constant)
+    index = _attribute(state, owner, constant, 0)
     if owner.is_watched:
         state.require_stack()
         _call_setter(state, owner, value, constant, width)
@@ -66,11 +71,21 @@ def _make_setter(state: VmState, member: int) -> Routine:
     return setter
 
 
-@operation("get_global_int get_global_floats get_global_ref")
+@inline
+def get_placed_global(state: VmState, width: int, place: int) -> Words:
+    return load_words(state.globals.row, place - 1, width)
+
+
+@inline
+def set_placed_global(state: VmState, value: Words, width: int, place: int) -> None:
+    store_words(state.globals.row, place - 1, value, width)
+
+
+@operation("get_global_int get_global_floats get_global_ref", special=get_placed_global)
 def get_global(state: VmState, constant: int, width: int) -> Words:
-    return load_words(state.globals.row, _global(state, constant), width)
+    return get_placed_global(state, width, _place_of_global(state, constant))
 
 
-@operation("set_global_int set_global_floats set_global_ref")
+@operation("set_global_int set_global_floats set_global_ref", special=set_placed_global)
 def set_global(state: VmState, value: Words, constant: int, width: int) -> None:
-    store_words(state.globals.row, _global(state, constant), value, width)
+    set_placed_global(state, value, width, _place_of_global(state, constant))

@@ -2,9 +2,10 @@
 
 An operation takes any singletons that it needs, and then the values that its instruction reads, in
 the order of `instructions.py`. It returns the values that the instruction writes, and last, for a
-conditional jump, its test's result. Three names of parameters stand for operands that are no
+conditional jump, its test's result. Some names of parameters stand for operands that are no
 registers: `constant` for d, `flag` for c, and `width` for the words in a value of its type. A run
-of registers whose length varies is passed as a `Buffer[int]`.
+of registers whose length varies is passed as a `Buffer[int]`. `place` is a member's place in
+every layout that has it, if the JIT knows of such, and otherwise 0.
 
     @operation("add_small")
     def add_small(value: int, constant: int) -> int:
@@ -21,7 +22,7 @@ from oris.server.kernel.directives import inline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-IMMEDIATES: Final = "constant", "flag", "width"
+IMMEDIATES: Final = "constant", "flag", "width", "place"
 
 
 class Operation(NamedTuple):
@@ -29,18 +30,19 @@ class Operation(NamedTuple):
 
     function: Callable[..., Any]
     uses_frame: bool = False
-    # The JIT uses this function instead while the world has no watched instance.
-    unwatched: Callable[..., Any] | None = None
+    # The JIT uses this shorter function where it knows enough: for a store, that the world has no
+    # watched instance, and for a global, its place.
+    special: Callable[..., Any] | None = None
 
 
 OPERATIONS: Final[dict[str, Operation]] = {}  # By the instruction's name.
 
 
-def operation(names: str, unwatched: Callable[..., Any] | None = None) -> Callable[[F], F]:
+def operation(names: str, special: Callable[..., Any] | None = None) -> Callable[[F], F]:
     """Declares the decorated function as the definition of these instructions."""
 
     def register(function: F) -> F:
-        OPERATIONS.update(dict.fromkeys(names.split(), Operation(function, False, unwatched)))
+        OPERATIONS.update(dict.fromkeys(names.split(), Operation(function, False, special)))
         return inline(function)
 
     return register
