@@ -257,7 +257,7 @@ class Linker:
             return False
         for ancestor in ancestors:
             if ancestor not in layout.ancestors:
-                ancestor.descendants.append(layout)
+                ancestor.add_descendant(layout)
         for ancestor in layout.ancestors:
             if ancestor not in ancestors:
                 ancestor.descendants.remove(layout)

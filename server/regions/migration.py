@@ -147,7 +147,6 @@ class Migration:
             member.account.objects += 1
         if member.body:
             body = body_of(member)
-            env.space.put(body, body.position)  # The spatial index has yet to learn where it is.
             env.space.mark_reshaped(body)
             if migrant.is_moving:
                 env.space.motion_of(body)  # Asking for it lists the body among those that move.

@@ -17,6 +17,7 @@ from oris.server.space.elementary import sin_cos
 from oris.server.space.shape_record import ShapeRecord, shape_record_of
 
 if TYPE_CHECKING:
+    from oris.server.space.hash_grid import HashGrid
     from oris.server.space.kd_tree import KdEntry
 
 MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
@@ -35,13 +36,14 @@ class Kinematics(Record):
 
 
 class FieldOfView(Record):
-    """A field of view is the angle and range of a query. It never changes, so bodies share it."""
+    """A field of view is the angle and range of a query. Bodies share it."""
 
     aperture: float
     range: float
     is_cone: bool
     sine: float  # A cone has the sine and cosine of half its angle.
     cosine: float
+    grid: "HashGrid | None"  # The last that was searched with it, as a guess for prefetching.
 
 
 class Attachment(Record):

@@ -69,7 +69,7 @@ class Space(Singleton, slot=15):
             self.rows[body.row] = body
         if kind.body_index is None:
             index = kind.body_index = new(self, BodyIndex)
-            index.kind = kind
+            index.kind, index.rows = kind, self.rows
         _index_of(body).add(body)
         return body
 
@@ -105,13 +105,13 @@ class Space(Singleton, slot=15):
             if body is not None:
                 details = body.details
                 if details is not None:
-                    details.entry = details.contour_entry = None
-                    details.is_contour_stale = False
+                    details.entry = None
+                    details.contour_entry, details.is_contour_stale = None, False
                 body.position = self.plane.confined(body.position)
         for kind in self.state.layouts:
             index = index_of(kind)
             if index is not None:
-                index.drop()
+                index.clear()
 
     @export
     def put(self, body: Body, position: Vector) -> None:

@@ -1,5 +1,6 @@
 """This module defines instances, and the layouts that say where their members are."""
 
+from bisect import bisect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
@@ -73,10 +74,10 @@ class Layout(Record):
     container_count: u32  # How many of its attributes are arrays or maps.
     references: List[tuple[u32, Descriptor]]  # The word and type of each that is a reference.
     ancestor_list: "List[Layout]"
-    descendants: "List[Layout]"  # The class itself and every subclass.
+    descendants: "List[Layout]"  # The class itself and every subclass, by key.
     instances: "IdMap[Instance]"  # By the N of their names, `Class.N`.
     remote_instances: "StubTable"
-    body_index: Record | None  # Space keeps this for a class that has had a body.
+    body_index: Tagged | None  # Space keeps this for a class that has had a body.
     destructor_routine: Routine | None
     name_text: Text  # This is `name`, for compiled code.
     selector_count: u32
@@ -192,6 +193,14 @@ class Layout(Record):
         self.ancestor_bits = sum({1 << each.number for each in ancestors if 0 <= each.number < 63})
         self.ancestor_list.clear()
         self.ancestor_list.extend(ancestors)
+
+    def add_descendant(self, layout: "Layout") -> None:
+        """Lists a subclass. The order must not show in which order classes were defined."""
+        descendants = self.descendants
+        at = bisect(descendants, layout.key, key=lambda each: each.key)
+        descendants.append(layout)
+        words = descendants.items.raw(len(descendants))
+        words[at + 1 :], words[at] = words[at:-1], layout.address
 
     def set_members(self, members: list[Member]) -> None:
         """Gives the members their places, and moves the instances' attributes to those."""

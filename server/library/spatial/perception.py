@@ -5,27 +5,29 @@ from functools import partial
 from typing import Final
 
 from oris.server.interp.vm.arrays import Array, array_with_room
-from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.heap import Instance, Layout
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import inline
+from oris.server.kernel.intrinsics import copy_bytes
 from oris.server.kernel.lists import List
-from oris.server.kernel.sorting import Keyed
 from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, elementary
 from oris.server.space.algebra import Point, Vector
-from oris.server.space.body import Body, body_of
+from oris.server.space.body import body_of
+from oris.server.space.body_index import index_of
 from oris.server.space.field_queries import FieldQueries
 from oris.server.space.plane import Plane
 
 topic: Final = Topic("perception", "Perception")
 
 _ANGLE_WORK: Final = 10  # These are costs in micro-instructions.
-_SEARCH_WORK: Final = 100
-_FIND_WORK: Final = 10  # Each result costs this, with its share of the sort.
+_SEARCH_WORK: Final = 30  # This is for each class that has bodies.
+_FIND_WORK: Final = 2  # Each result costs this,
+_SORT_WORK: Final = 12  # or this if they are sorted.
 _getter: Final = partial(topic.kernel, in_region=ON_GHOSTS)  # It may be called on a ghost.
 
 
@@ -56,14 +58,15 @@ def distance_to(plane: Plane, this: Instance, other: Instance | None) -> float:
 
 @topic.kernel(
     "Object[] Situated::neighbors(Class<Object> className, float range)",
-    "The others of that class within range, all round, oldest first.",
+    "The others of that class within range, all round, in an order that repeats from run to run.",
 )
 def neighbors(
     state: VmState, queries: FieldQueries, this: Instance, class_name: Text, range: float
 ) -> Array:
     kind = state.require_class_named(class_name)
-    queries.look(body_of(this), math.inf, range)
-    return _array_of(state, queries.oldest_first(kind))
+    viewer = body_of(this)
+    queries.find_all(viewer, queries.look(viewer, math.inf, range), kind)
+    return _array_of(state, queries.found, _search_work(kind), _FIND_WORK)
 
 
 @_getter(
@@ -98,8 +101,12 @@ def view(
     range: float,
 ) -> Array:
     kind = state.require_class_named(class_name)
-    queries.look(body_of(this), aperture, range)
-    return _array_of(state, queries.nearest_first(kind))
+    viewer = body_of(this)
+    field = queries.look(viewer, aperture, range)
+    queries.find_all(viewer, field, kind)
+    if len(queries.found) > 1:
+        queries.sort_nearest_first(viewer, field)
+    return _array_of(state, queries.found, _search_work(kind), _SORT_WORK)
 
 
 @topic.kernel(
@@ -114,18 +121,29 @@ def view_first(
     aperture: float,
     range: float,
 ) -> Instance | None:
-    queries.look(body_of(this), aperture, range)
-    state.spend_little(_SEARCH_WORK)
-    best = queries.nearest(state.require_class_named(class_name))
+    viewer = body_of(this)
+    field, kind = queries.look(viewer, aperture, range), state.require_class_named(class_name)
+    state.spend(2 * _search_work(kind))
+    best = queries.find_nearest(viewer, field, kind)
     return None if best is None else best.instance
 
 
-def _array_of(state: VmState, found: List[Keyed]) -> Array:
+@inline
+def _search_work(kind: Layout) -> int:
+    """Returns the price of looking through a class and its subclasses, before any results."""
+    work = 0
+    for each in kind.descendants:
+        index = index_of(each)
+        work += _SEARCH_WORK if index is not None and index.size > 0 else 1
+    return work
+
+
+@inline
+def _array_of(state: VmState, found: List[int], work: int, work_each: int) -> Array:
     count = len(found)
-    state.spend(_SEARCH_WORK + _FIND_WORK * count)
+    state.spend(work + work_each * count)
     state.charge(CONTAINER_BYTES + WORD_BYTES * count)
     array = array_with_room(state.objects_type, count)
-    for at in range(count):
-        array.items[at] = state.at(Body, found[at][1]).instance.address
+    copy_bytes(state, array.items.address, found.items.address, WORD_BYTES * count)
     array.length = count
     return array

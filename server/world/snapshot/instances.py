@@ -183,7 +183,8 @@ class InstanceReader:
         state_of(owner, kind).restore(self.systems, owner, fields)
 
     def _body(self, body: Body, stored: StoredBody) -> None:
-        body.position, body.rotation, body.scale = stored.position, stored.rotation, stored.scale
+        self.systems.env.space.put(body, stored.position)
+        body.rotation, body.scale = stored.rotation, stored.scale
         body.color, body.label, body.solid = stored.color, stored.label, stored.solid
         body.set_theta(stored.theta)
         restore_motion(body, stored.motion)

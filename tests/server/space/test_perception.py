@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -91,7 +92,9 @@ def test_perception_equals_brute_force(space, on_lattice):
             nearest = sorted(seen, key=lambda name: round(seen[name], 9))
             assert view == f"[{', '.join(nearest)}]"
             assert first == (nearest or ["NONE"])[0]
-            assert around == f"[{', '.join(model.seen(viewer, kind, 7, reach))}]"
+            assert sorted(re.findall(r"[\w.]+", around)) == sorted(
+                model.seen(viewer, kind, 7, reach)
+            )
 
 
 def pair(first, second, before=""):
@@ -143,7 +146,7 @@ def test_a_change_of_space_is_seen_at_once():
     )
     assert world.eval('Flat.1.neighbors("Flat", 1)') == ["Flat.2"]
     world.eval("setSpace(99, 99, true)")
-    assert world.eval('Flat.1.neighbors("Flat", 1)') == ["Flat.2", "Flat.99"]
+    assert sorted(world.eval('Flat.1.neighbors("Flat", 1)')) == ["Flat.2", "Flat.99"]
     assert world.eval('Flat.10.neighbors("Flat", 1)') == ["Flat.9", "Flat.11"]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.server.space.indexes import grids_of, index_of
 from tests.support import world_of
 
 SCATTER = "setLocation(random(0, side), random(0, side), random(-PI, PI));"
@@ -41,8 +42,8 @@ def visits_each(case, count):
         }}""")
     world.step(3)
     assert not world.report.failures
-    env = world.engine.env
-    indexes = [env.space.tree_of(env.state.classes["Sheep"])]
+    sheep = index_of(world, "Sheep")
+    indexes = [*grids_of(sheep), *filter(None, [sheep.tree])]
     indexes += world.engine.systems.env.broad_phase.trees.values()
     return sum(index.visits for index in indexes) / count
 
