@@ -205,6 +205,7 @@ class Heap(Singleton, slot=0):
             return 0
         return (page.link if page.state == CONTINUATION else number) << PAGE_BITS
 
+    @export
     @unchecked
     def is_marked(self, bitmap: int, address: int) -> bool:
         granule = address >> GRANULE_BITS

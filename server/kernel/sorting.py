@@ -22,7 +22,12 @@ def float_key(value: float) -> int:
 
 
 def sort_by_key(pairs: List[Keyed]) -> None:
-    sort_by(pairs, _has_lower_key)
+    """Sorts by the keys. It first looks whether they are in order, as the engine's often are."""
+    at = 1
+    while at < len(pairs) and pairs[at - 1][0] <= pairs[at][0]:
+        at += 1
+    if at < len(pairs):
+        sort_by(pairs, _has_lower_key)
 
 
 @inline

@@ -96,7 +96,7 @@ def find_object(env: Environment, name: str) -> Instance | None:
     return env.state.find(name)
 
 
-@topic.native(
+@topic.kernel(
     "void Object::setCollectable(bool collectable)",
     "Whether it is deleted by itself once nothing reaches it. Messages start so.",
 )

@@ -171,16 +171,13 @@ class MessageBus(Singleton, Subsystem, slot=25):
         """Returns the rank and the address of the subscriber of each subscription to a class or to
         its bases, in order. The list is valid until the next call.
         """
-        audience, is_sorted, rank = self.audience, True, 0
+        audience = self.audience
         audience.clear()
         for ancestor in kind.ancestor_list:
             if (index := self._indexed(ancestor)) is not None:
                 for subscription in index.in_order():
-                    is_sorted &= rank <= subscription.number
-                    rank = subscription.number
-                    audience.append((rank, subscription.subscriber.address))
-        if not is_sorted:
-            sort_by_key(audience)
+                    audience.append((subscription.number, subscription.subscriber.address))
+        sort_by_key(audience)
         return audience
 
     def subscribers_to(self, kind: Layout) -> list[Instance]:

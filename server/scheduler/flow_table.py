@@ -221,10 +221,12 @@ class FlowTable(Singleton, slot=11):
         found = new(self, List[Flow])
         if instance.main is not None:
             found.append(instance.main)
-        if instance.flows is not None:
-            for flow in instance.flows:
-                if not flow.blocked_by & ENDED:
-                    found.append(flow)
+        flow = instance.flows
+        while flow is not None and flow.older_sibling is not None:
+            flow = flow.older_sibling
+        while flow is not None:
+            found.append(flow)
+            flow = flow.newer_sibling
         return found
 
     @export
@@ -303,6 +305,8 @@ class FlowTable(Singleton, slot=11):
             owner.main = None
         elif flow.started_by is not None:
             flow.started_by.flows -= 1
+        if flow.is_sibling:
+            _remove_from_owner(flow)
         flow.frame = None
         if flow.first_lock is not None:
             on_ended(self, flow)
@@ -316,7 +320,7 @@ class FlowTable(Singleton, slot=11):
         on_removed(self, instance)
         if self._must_report(instance):
             self._report_removal(instance)
-        instance.is_watched, instance.states, instance.flows = False, None, None
+        instance.is_watched, instance.states = False, None
         instance.release_row()
 
     @host
@@ -356,20 +360,24 @@ def _any_unblocked(flows: List[Flow]) -> bool:
     return False
 
 
-@noinline
+@inline
 def _add_to_owner(owner: Instance, flow: Flow) -> None:
-    """Lists a flow with its owner. Those that have ended are dropped before the list would grow."""
-    flows = owner.flows
-    if flows is None:
-        owner.flows = flows = new(owner, List[Flow])
-    if len(flows) == flows.capacity:
-        kept = 0
-        for each in flows:
-            flows[kept] = each
-            kept += not each.blocked_by & ENDED
-        flows.length = kept
-        flows.reserve(2 * kept)
-    flows.append(flow)
+    older = owner.flows
+    flow.is_sibling, flow.older_sibling, owner.flows = True, older, flow
+    if older is not None:
+        older.newer_sibling = flow
+
+
+@inline
+def _remove_from_owner(flow: Flow) -> None:
+    owner, older, newer = flow.owner, flow.older_sibling, flow.newer_sibling
+    if older is not None:
+        older.newer_sibling = newer
+    if newer is not None:
+        newer.older_sibling = older
+    elif owner is not None and owner.flows is flow:
+        owner.flows = older
+    flow.older_sibling = flow.newer_sibling = None
 
 
 @export

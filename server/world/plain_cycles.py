@@ -9,7 +9,7 @@ from typing import Final
 
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.flow import Flow, new_flow_with_stack
 from oris.server.interp.vm.routine import Routine
 from oris.server.kernel.directives import host
 from oris.server.kernel.memory import CALLBACK_FLAG
@@ -104,7 +104,7 @@ class PlainCycles(Record):
     def _call_back(self, routine: Routine) -> bool:
         """Calls a function as a system task would, and tells whether the cycle is still plain."""
         table, turns = self.env.flow_table, self.turns
-        self.call = flow = new_flow(table.state.heap, None)
+        self.call = flow = new_flow_with_stack(table.state.heap, None, routine.frame_bytes)
         flow.push_blank_frame(routine)
         table.assign_number(flow)
         flow.atomic = turns.is_starting = True

@@ -35,6 +35,7 @@ CYCLE_TIMER: Final = 1
 TIME_TIMER: Final = 2  # Milliseconds of the world's time.
 
 STACK_PAGE_BYTES: Final = 1024  # A stack is charged for in these, and the first is free.
+_SIBLING_BYTES: Final = 8  # The size of the last two fields of a flow.
 
 
 class WaitQueue(Record):
@@ -97,6 +98,7 @@ class Flow(Record):
     timer: u8
     is_listed: bool  # This and the next are for the flow table's `IdMap`.
     is_placed: bool
+    is_sibling: bool  # It is in its owner's list of flows.
     number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
     deadline: float
     authority: i32  # The user, if any, whose code was on the stack at its `start`.
@@ -107,6 +109,9 @@ class Flow(Record):
     next_waiter: "Flow | None"
     first_lock: InstanceState | None  # The locks that it holds are listed from here.
     timer_place: u32  # Its index in the clock's queue of timers.
+    # These link its owner's flows other than `main`. A `main` may have no room for them.
+    older_sibling: "Flow | None"
+    newer_sibling: "Flow | None"
 
     @property
     def depth(self) -> int:
@@ -318,8 +323,18 @@ def new_flow(world: Heap, owner: Instance | None) -> Flow:
 @inline
 def new_main_flow(owner: Instance) -> Flow:
     """Does the same for an instance's `main`, in the room that its block has for that, if any."""
-    if size_of(Flow) > MAIN_FLOW_BYTES or owner.main_offset == 0:
+    if size_of(Flow) - _SIBLING_BYTES > MAIN_FLOW_BYTES or owner.main_offset == 0:
         return new_flow(owner.singleton(Heap), owner)
     flow = owner.at(Flow, owner.address + owner.main_offset)
     flow.owner, flow.due_cycle, owner.main_offset = owner, -1, 0
+    return flow
+
+
+@inline
+def new_flow_with_stack(heap: Heap, owner: Instance | None, stack_bytes: int) -> Flow:
+    """Returns a new flow that has that much stack in its own block."""
+    # The spare byte keeps `stack_end` in this block. Otherwise it would keep the next flow alive.
+    flow = new(heap, Flow, stack_bytes + 1)
+    flow.owner, flow.due_cycle, flow.stack = owner, -1, flow.address + size_of(Flow)
+    flow.stack_end = flow.stack + stack_bytes
     return flow

@@ -310,7 +310,7 @@ class Instance(Tagged, tag=4):
     number: int  # The N of its name, `Class.N`.
     serial: int  # Its place in the order of creation of all instances.
     account: Account | None  # The user whose code made it.
-    flows: "List[Flow] | None"  # Its flows other than `main`, some of which may have ended.
+    flows: "Flow | None"  # The newest of its flows other than `main`, which leads to the older.
     states: InstanceState | None
     has_python_states: bool
     main_offset: u16  # Its block has room here for its first `main` flow, unless this is 0.

@@ -1,9 +1,13 @@
 """It never shows whether the kernel's loop ran a cycle, or Python did."""
 
+from itertools import groupby
+
 import pytest
 
 import oris
 from oris import world as api
+from oris.protocol.events import Output
+from oris.server.kernel.heap import PAGE_BYTES
 from oris.server.runtime import buffered_recorder, recorder
 from oris.server.world.world import SingleWorld
 from tests.support import EventLog, world_of
@@ -21,7 +25,9 @@ PROGRAMS = {
       if (n % 3 == 0) record("text", "n is ", n);
       if (n % 5 == 0) { record(Counter.2, "half", n / 2.0); record(Counter.1, "odd", n % 2 == 1); }
     }""",
-    "many cells": "void onCycleEnd(void) { for (int i = 0; i < 700; i++) record(format(i % 9), i); }",
+    "many cells": """void onCycleEnd(void) {
+      for (int i = 0; i < 700; i++) record(format(i % 9), i);
+    }""",
     "output": "void onCycleEnd(void) { if (n % 7 == 0) println(n); }",
     "an error in a turn": 'start { waitCycles(9); error("late"); }',
     "an error at the end": 'void onCycleEnd(void) { if (n % 7 == 0) error("seven"); n++; }',
@@ -62,7 +68,10 @@ def outcome_of(text, run):
     world = world_of(COUNTER + text)
     world.raise_errors = False
     run(world)
-    return world.clock, world.table, world.agent_table, list(world.report), world.digest()
+    # Printed text comes in pieces that depend on where the engine pauses.
+    runs = groupby(world.report, lambda event: isinstance(event, Output))
+    events = ["".join(each.text for each in run) if is_text else [*run] for is_text, run in runs]
+    return world.clock, world.table, world.agent_table, events, world.digest()
 
 
 @pytest.mark.parametrize("fuel", [37, 2_000_000])
@@ -79,6 +88,18 @@ def test_idle_cycles_need_few_returns_to_python_and_end_with_the_last_flow():
     world.run(on_progress=lambda: clocks.append(world.clock))
     assert clocks[-1] == 100_001
     assert len(clocks) < 10
+
+
+def test_flows_that_have_ended_take_no_memory():
+    world = world_of("""
+      class A { void main(void) { int a, b; start { a++; } start { a += b; } } }
+      execute { for (int i = 0; i < 500; i++) new A; }
+    """)
+    heap = world.engine.env.state.heap
+    world.step(100)
+    before = heap.end_page
+    world.step(1500)
+    assert (heap.end_page - before) * PAGE_BYTES < 2 << 20
 
 
 def test_after_cycle_still_sees_every_cycle():

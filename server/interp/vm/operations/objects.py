@@ -5,7 +5,7 @@ What happens to the flows of an instance is the scheduler's business, so these c
 
 from oris.server.interp.vm.calls import decode
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.flow import Flow, new_flow_with_stack
 from oris.server.interp.vm.heap import DELETED, DESTROYING, REMOTE, Instance
 from oris.server.interp.vm.operations.table import frame_operation, operation
 from oris.server.interp.vm.routine import Routine, StackFrame, Step
@@ -98,7 +98,7 @@ def start(state: VmState, frame: StackFrame, step: Step) -> None:
     if block.steps == 0:
         decode(state, block)
     state.charge(FLOW_BYTES + block.frame_bytes)
-    flow = new_flow(state.heap, owner)
+    flow = new_flow_with_stack(state.heap, owner, block.frame_bytes)
     flow.push_frame(block).take_arguments(frame, step)
     flow.settle_stack()
     on_start(state, flow)
