@@ -11,6 +11,7 @@ looked at, so a collection may start only while no compiled code is under way.
 
 import sys
 from array import array
+from collections.abc import Iterable
 from typing import Final
 
 from oris.server.kernel.directives import noinline, unchecked
@@ -38,6 +39,8 @@ from oris.server.kernel.units import export
 
 _MARK_WORDS: Final = PAGE_BYTES >> GRANULE_BITS + 6  # The words of one page's marks.
 _MIN_RELEASED_PAGES: Final = 512  # A shorter run of free pages is not worth giving back.
+# Compiled code runs on past its allowance. It may do so again, so up to this much is kept for it.
+_MAX_KEPT_OVERRUN: Final = 32 << 20
 
 
 def collect(heap: Heap) -> None:
@@ -48,9 +51,15 @@ def collect(heap: Heap) -> None:
     roots.raw(len(held))[:] = array("I", held)
     _mark(heap, roots, len(held))
     # A view that has attributes of its own must last as long as its record does.
-    kept = [at for at, view in views.items() if vars(view) and heap.is_marked(MARKS, at)]
+    kept = marked_among(heap, (address for address, view in views.items() if vars(view)))
     memory.views = {address: views[address] for address in held + kept}
     _sweep(heap)
+
+
+def marked_among(heap: Heap, addresses: Iterable[int]) -> list[int]:
+    """Returns the blocks that the last collection kept. Python's `is_marked` is far slower."""
+    marks, shift = heap.memory.bytes[MARKS:], GRANULE_BITS + 3
+    return [at for at in addresses if marks[at >> shift] >> (at >> GRANULE_BITS & 7) & 1]
 
 
 @export
@@ -119,14 +128,15 @@ def _sweep(heap: Heap) -> None:
             elif page.state == SMALL and (blocks + 1) * page.block_bytes <= PAGE_BYTES:
                 page.link, unswept[page.free_list] = unswept[page.free_list], number
     heap.search_page = FIRST_PAGE
+    overrun = min(max(-heap.allowance, 0), _MAX_KEPT_OVERRUN)
     heap.allowance = max(MIN_COLLECTION_BYTES, live)
-    _release_pages(heap)
+    _release_pages(heap, 2 * heap.allowance + overrun >> PAGE_BITS)
 
 
 @unchecked
-def _release_pages(heap: Heap) -> None:
-    """Gives the system the long runs of unused pages that will not be needed again soon."""
-    needed, first = 2 * heap.allowance >> PAGE_BITS, FIRST_PAGE
+def _release_pages(heap: Heap, needed: int) -> None:
+    """Gives the system the long runs of unused pages beyond those that will soon be needed."""
+    first = FIRST_PAGE
     for number in range(FIRST_PAGE, heap.end_page + 1):
         is_unused = number < heap.end_page and heap.page(number).state == UNUSED
         if not is_unused or needed > 0:

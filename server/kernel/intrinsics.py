@@ -18,6 +18,7 @@ from oris.server.kernel.types import BOOL, FLOAT, INT, VOID, Static, Type
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_INT: Final = (1 << 63) - 1
+MATCHED_BYTES: Final = 32
 _ALL_BITS: Final = (1 << 64) - 1
 
 
@@ -79,6 +80,11 @@ def multiply_high(left: int, right: int) -> int:
 @_instructions(INT, "call i64 @llvm.ctlz.i64(i64 {0}, i1 false)", "sub i64 64, {1}")
 def bit_length(value: int) -> int:
     return (value & _ALL_BITS).bit_length()
+
+
+@_instructions(INT, "call i64 @llvm.cttz.i64(i64 {0}, i1 false)")
+def trailing_zeros(value: int) -> int:
+    return (value & -value).bit_length() - 1 if value else 64
 
 
 @_instructions(INT, "call i64 @llvm.ctpop.i64(i64 {0})")
@@ -179,20 +185,23 @@ def load_unaligned(world: Record, address: int) -> int:
     return int.from_bytes(world.memory.bytes[address : address + 8], "little", signed=True)
 
 
-def _emit_find(builder: Builder, world: Value, start: Value, size: Value, byte: Value) -> Value:
-    builder.definitions["declare ptr @memchr(ptr, i32, i64)"] = None
-    emit, pointer, length = builder.emit, _pointer(builder, start), _length(builder, size, start)
-    wanted = emit(f"trunc i64 {byte.operand} to i32")
-    found = emit(f"call ptr @memchr(ptr {pointer}, i32 {wanted}, i64 {length})")
-    end, first = (emit(f"ptrtoint ptr {each} to i64") for each in (found, pointer))
-    offset = emit(f"sub i64 {end}, {first}")  # A null pointer makes this huge.
-    return Value(INT, (emit(f"call i64 @llvm.umin.i64(i64 {offset}, i64 {length})"),))
+def _emit_match(builder: Builder, world: Value, start: Value, byte: Value) -> Value:
+    emit, vector = builder.emit, f"<{MATCHED_BYTES} x i8>"
+    wanted = emit(f"trunc i64 {byte.operand} to i8")
+    first = emit(f"insertelement {vector} poison, i8 {wanted}, i64 0")
+    order = f"<{MATCHED_BYTES} x i32> zeroinitializer"
+    repeated = emit(f"shufflevector {vector} {first}, {vector} poison, {order}")
+    loaded = emit(f"load {vector}, ptr {_pointer(builder, start)}, align 1")
+    equal = emit(f"icmp eq {vector} {loaded}, {repeated}")
+    bits = emit(f"bitcast <{MATCHED_BYTES} x i1> {equal} to i{MATCHED_BYTES}")
+    return Value(INT, (emit(f"zext i{MATCHED_BYTES} {bits} to i64"),))
 
 
-@intrinsic(_emit_find)
-def find_byte(world: Record, start: int, size: int, byte: int) -> int:
-    """Returns how far into a run of memory a byte first stands, or else the run's size."""
-    return (bytes(world.memory.bytes[start : start + size]) + bytes([byte])).index(byte)
+@intrinsic(_emit_match)
+def match_bytes(world: Record, start: int, byte: int) -> int:
+    """Returns a bit for each of the `MATCHED_BYTES` from an address on that equals a byte."""
+    run = world.memory.bytes[start : start + MATCHED_BYTES]
+    return sum((each == byte & 0xFF) << at for at, each in enumerate(run))
 
 
 def _emit_commit(builder: Builder, world: Value, start: Value, size: Value) -> Value:

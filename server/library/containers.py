@@ -92,7 +92,9 @@ def contains(state: VmState, this: Array, value: Words) -> bool:
     return index_of(state, this, value) >= 0
 
 
-@topic.kernel("void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first.")
+@topic.kernel(
+    "void T[]::sort()", "Sorts numbers, strings or an enum's values, smallest first and `nan` last."
+)
 def sort(state: VmState, this: Array) -> None:
     sort_by_keys(state, this, this)
 

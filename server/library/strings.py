@@ -11,7 +11,7 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.operations.texts import comparison_work, join_with
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.text_search import find_all, find_first
-from oris.server.interp.vm.texts import Text, new_text
+from oris.server.interp.vm.texts import MAX_NARROW, Text, new_text
 from oris.server.interp.vm.types import FLOAT, INT, STRING, array_of
 from oris.server.interp.vm.value_parser import value_from_text
 from oris.server.interp.vm.value_printer import Printer
@@ -27,6 +27,7 @@ STRINGS = array_of(STRING)
 _PYTHON_WORK: Final = 1000  # Leaving a case to Python costs this many micro-instructions.
 _PIECE_WORK: Final = 6
 _MAX_ASCII: Final = 0x7F
+_TABULATED: Final = 0x500  # The kernel knows the cases of Latin, Greek and Cyrillic letters.
 
 
 @topic.kernel("int string::size()", "How many characters it has.")
@@ -185,6 +186,20 @@ def words(state: VmState, this: Text) -> Array:
     return pieces
 
 
+def _simple_case(code: int, to_capitals: bool) -> int:
+    """Returns what a character becomes, or -1 where that is not so simple.
+
+    It is not if the result is longer, is of the other width, or depends on the letters around.
+    """
+    result = chr(code).upper() if to_capitals else chr(code).lower()
+    is_simple = len(result) == 1 and (ord(result) > MAX_NARROW) == (code > MAX_NARROW)
+    return ord(result) if is_simple and chr(code) != "\N{GREEK CAPITAL LETTER SIGMA}" else -1
+
+
+# This has each character's small letter and then its capital. A higher index gives the last entry.
+_CASES: Final = *(_simple_case(at >> 1, at & 1 != 0) for at in range(2 * _TABULATED)), -1
+
+
 @topic.kernel("string string::lower()", "In small letters.")
 def lower(state: VmState, this: Text) -> Text:
     return _change_case(state, this, False)
@@ -199,14 +214,18 @@ def upper(state: VmState, this: Text) -> Text:
 def _change_case(state: VmState, text: Text, to_capitals: bool) -> Text:
     state.charge_text(text.length)
     state.spend(text.length // 4)
-    changed, first = new_text(state, text.length, False), ord("a") if to_capitals else ord("A")
-    for index in range(text.length):
-        character = text.character(index)
-        if character > _MAX_ASCII:
-            state.spend(_PYTHON_WORK + 2 * text.length)
-            return _change_unicode_case(state, text, to_capitals)
-        changed.characters[index] = character ^ 0x20 * is_index(character - first, 26)
-    return changed
+    changed, combined = new_text(state, text.length, text.is_wide), 0
+    for index in range(text.length if text.is_wide else 0):
+        code = _CASES[2 * text.character(index) + to_capitals]
+        changed.set_character(index, code)
+        combined |= code
+    for index in range(0 if text.is_wide else text.length):  # This does the same with fewer tests.
+        code = changed.characters[index] = _CASES[2 * text.characters[index] + to_capitals]
+        combined |= code
+    if combined >= 0:
+        return changed
+    state.spend(_PYTHON_WORK + 2 * text.length)
+    return _change_unicode_case(state, text, to_capitals)
 
 
 @host

@@ -31,7 +31,7 @@ class PrintBuffer(Singleton, slot=32):
     def __init__(self, world: Record, events: Events) -> None:
         super().__init__(world.memory)
         self.text, self.ends = new(self, TextBuilder), new(self, List[u32])
-        self.events = events
+        self.events, self._ends = events, self.ends  # Python finds the latter sooner.
 
     @inline
     def write(self, text: Text, ends_line: bool) -> None:
@@ -48,7 +48,7 @@ class PrintBuffer(Singleton, slot=32):
 
     def take(self, room: int) -> list[str]:
         """Empties it, and returns the text of the calls that fit in the room, and of any others."""
-        count = len(self.ends)
+        count = self._ends.length
         if count == 0:
             return []
         text, ends = str(self.text), self.ends.items.raw(count)

@@ -3,7 +3,6 @@
 A decimal here is an int of digits, and a count of how many of those lie after the point.
 """
 
-import math
 from typing import Final
 
 from oris.server.interp.vm.text_builder import TextBuilder
@@ -11,8 +10,10 @@ from oris.server.interp.vm.texts import Text
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.intrinsics import (
     MAX_INT,
+    bit_length,
     bits_of,
     divide_unsigned,
+    float_of,
     multiply_high,
     shift_unsigned,
     wrap,
@@ -20,8 +21,9 @@ from oris.server.kernel.intrinsics import (
 
 _MAX_DIGITS: Final = 18  # An int holds any number of this many digits.
 _POWERS_OF_TEN: Final = tuple(10**power for power in range(_MAX_DIGITS + 1))
-_MAX_EXACT: Final = 1 << 52  # A float holds every multiple of a half below this.
+_MAX_READ_LENGTH: Final = 24  # A float's 17 digits fit, with the zeros that may come before them.
 _FRACTION_BITS: Final = 52
+_HIDDEN_BIT: Final = 1 << _FRACTION_BITS  # A float holds every multiple of a half below this.
 _EXPONENT_BIAS: Final = 1023 + _FRACTION_BITS
 _LOWEST_SCALE: Final = -292  # This and the next are the powers of ten that floats are scaled by.
 _HIGHEST_SCALE: Final = 324
@@ -73,15 +75,22 @@ def write_float(out: TextBuilder, value: float) -> None:
 
 
 def try_write_fixed(out: TextBuilder, value: float, decimals: int) -> bool:
-    """Writes a float rounded to that many decimals, unless that takes exact arithmetic.
+    """Writes a float rounded to that many decimals, unless it has more digits than a float holds.
 
-    The product's own rounding cannot carry it across a half, but can leave it on one.
+    The product's own rounding cannot carry it across a half, but can leave it on one. Then its
+    error decides, which is small enough to be found from the lowest 64 bits of each side.
     """
     scaled = abs(value) * _POWERS_OF_TEN[decimals]
-    whole = int(scaled)
-    if decimals > _MAX_DIGITS or not scaled < _MAX_EXACT or scaled - whole == 0.5:
+    if decimals > _MAX_DIGITS or not scaled < _HIDDEN_BIT:
         return False
-    digits = whole + (scaled - whole > 0.5)
+    digits = int(scaled)
+    if scaled - digits == 0.5:
+        significand, exponent = _split(abs(value))
+        half = 2 * digits + 1 << -exponent - 1 if exponent >= -64 else 0
+        error = wrap(significand * _POWERS_OF_TEN[decimals] - half)
+        digits += error + (digits & 1) > 0
+    else:
+        digits += scaled - digits > 0.5
     if value < 0.0 and digits != 0:
         out.add(ord("-"))
     _write_decimal(out, digits, decimals)
@@ -89,31 +98,41 @@ def try_write_fixed(out: TextBuilder, value: float, decimals: int) -> bool:
 
 
 def try_read_int(text: Text) -> tuple[int, bool]:
-    """Returns the value of a plain, short int, and whether the text is one."""
+    """Returns the value of a plain int, and whether the text is one."""
     digits, decimals, is_negative = _read_decimal(text)
     return -digits if is_negative else digits, digits >= 0 and decimals == 0
 
 
 def try_read_float(text: Text) -> tuple[float, bool]:
-    """Does the same for a float. Both sides of the division are exact, so it rounds rightly."""
+    """Does the same for a float, by Eisel and Lemire's method.
+
+    The top word of the digits times their scale is within 2 of the truth. So it rounds rightly
+    unless it lies that near a half.
+    """
     digits, decimals, is_negative = _read_decimal(text)
-    value = digits / _POWERS_OF_TEN[decimals]
-    return math.copysign(value, -1.0 if is_negative else 1.0), 0 <= digits < 2 * _MAX_EXACT
+    sign = -1.0 if is_negative else 1.0
+    if digits <= 0:
+        return sign * 0.0, digits == 0
+    spare = 63 - bit_length(digits)
+    product = multiply_high(digits << spare, _SCALES[-decimals - _LOWEST_SCALE][0])
+    half = 1 << bit_length(product) - _FRACTION_BITS - 2
+    unit = float_of(_binary_exponent(-decimals) + 1 - spare + 1023 << _FRACTION_BITS)
+    return sign * float(product) * unit, abs((product & 2 * half - 1) - half) > 2
 
 
 @noinline
 def _read_decimal(text: Text) -> tuple[int, int, bool]:
     """Returns the digits, the decimals and the sign of a text such as "-1.25".
 
-    The digits are -1 for any other form, such as one with a space or an exponent.
+    The digits are -1 if they are too many, and for any other form, such as one with an exponent.
     """
     is_negative = text.length > 0 and text.character(0) == ord("-")
     first, digits, decimals = int(is_negative), 0, 0
-    if not 0 < text.length - first <= _MAX_DIGITS:
+    if not 0 < text.length - first <= _MAX_READ_LENGTH:
         return -1, 0, False
     for at in range(first, text.length):
         character = text.character(at)
-        if ord("0") <= character <= ord("9"):
+        if ord("0") <= character <= ord("9") and digits < _POWERS_OF_TEN[_MAX_DIGITS - 1]:
             digits = 10 * digits + character - ord("0")
         elif character == ord(".") and decimals == 0 and at + 1 < text.length:
             decimals = text.length - at - 1
@@ -143,6 +162,13 @@ def _count_digits(digits: int) -> int:
 
 
 @inline
+def _split(value: float) -> tuple[int, int]:
+    """Returns the int and the power of two whose product is a positive float."""
+    biased, fraction = bits_of(value) >> _FRACTION_BITS, bits_of(value) & _HIDDEN_BIT - 1
+    return fraction | _HIDDEN_BIT * (biased > 0), max(biased, 1) - _EXPONENT_BIAS
+
+
+@inline
 def _shortest(value: float) -> tuple[int, int]:
     """Returns the digits and the power of ten of the shortest decimal that rounds to a float.
 
@@ -150,10 +176,9 @@ def _shortest(value: float) -> tuple[int, int]:
     so that it holds at least one int, and at most one multiple of ten. The scaled numbers are in
     quarters.
     """
-    biased, fraction = bits_of(value) >> _FRACTION_BITS, bits_of(value) & _MAX_EXACT - 1
-    significand = fraction | _MAX_EXACT if biased > 0 else fraction
-    exponent = max(biased, 1) - _EXPONENT_BIAS
-    is_lopsided = fraction == 0 and biased > 1  # The float below is closer than the one above.
+    significand, exponent = _split(value)
+    # At a power of two, the float below is closer than the one above.
+    is_lopsided = significand == _HIDDEN_BIT and exponent > 1 - _EXPONENT_BIAS
     # This is the floor of the interval's width's log10.
     power = exponent * 1262611 - 524031 * is_lopsided >> 22
     scale, shift = _SCALES[-power - _LOWEST_SCALE], exponent + _binary_exponent(-power) + 1

@@ -10,8 +10,9 @@ from typing import Any, Final
 from oris.server.interp.vm.accounts import UNLIMITED, Account
 from oris.server.interp.vm.code import IDLE, Code
 from oris.server.interp.vm.words import WORD_BYTES, Words
+from oris.server.kernel.collector import marked_among
 from oris.server.kernel.directives import inline, unchecked
-from oris.server.kernel.heap import MARKS, Heap, new
+from oris.server.kernel.heap import Heap, new
 from oris.server.kernel.records import Record, Singleton, Trailing
 from oris.server.kernel.types import u8, u16, u32
 
@@ -200,5 +201,5 @@ class Routines(Singleton, slot=4):
 
     def drop_unmarked(self) -> None:
         """Forgets the routines that a collection has just found to be unused."""
-        heap, known = self.singleton(Heap), self._addresses.items()
-        self._addresses = {code: at for code, at in known if heap.is_marked(MARKS, at)}
+        kept = {*marked_among(self.singleton(Heap), self._addresses.values())}
+        self._addresses = {code: at for code, at in self._addresses.items() if at in kept}

@@ -1,10 +1,10 @@
 """This module finds one text in another in linear time, by the Knuth-Morris-Pratt method."""
 
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.texts import MAX_NARROW, Text
+from oris.server.interp.vm.texts import Text
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new, new_buffer
-from oris.server.kernel.intrinsics import find_byte
+from oris.server.kernel.intrinsics import MATCHED_BYTES, match_bytes, trailing_zeros
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer
 from oris.server.kernel.types import u32
@@ -26,17 +26,17 @@ def find_all(state: VmState, text: Text, part: Text) -> List[u32]:
 def _search(state: VmState, text: Text, part: Text, matches: List[u32] | None) -> int:
     """Adds each match to a list, or with none returns the first.
 
-    Its price is known only as it goes, since skipping to a first character is so much quicker than
+    Its price is known only as it goes, since skipping to a likely start is so much quicker than
     matching. So it looks at the turn's limit itself.
     """
-    if part.length > text.length:
+    if part.length > text.length or part.is_wide > text.is_wide:
         return -1
     state.spend(part.length)
     borders, found = _borders(part), -1
     at = matched = work = 0
     while at < text.length and found < 0:
         if matched == 0:
-            start, at = at, _skip_to(text, part.character(0), at)
+            start, at = at, _skip_to(text, part, at)
             work += 2 + (at - start >> (2 if text.is_wide else 5))
             if at == text.length:
                 break
@@ -72,12 +72,26 @@ def _advance(part: Text, borders: Buffer[u32], matched: int, character: int) -> 
 
 
 @inline
-def _skip_to(text: Text, character: int, at: int) -> int:
-    """Returns the next index of a character, or the text's length if there is none."""
+def _skip_to(text: Text, part: Text, at: int) -> int:
+    """Returns the next index at which a part may start, or the text's length if there is none.
+
+    In a narrow text it tries the part's first, middle and last characters at many places at once.
+    """
+    last, middle = part.length - 1, part.length // 2
+    end = text.length - last
     if text.is_wide:
-        while at < text.length and text.character(at) != character:
+        while at < end and text.character(at) != part.character(0):
             at += 1
-        return at
-    if character > MAX_NARROW:
-        return text.length
-    return at + find_byte(text, text.address_of(at), text.length - at, character)
+        return at if at < end else text.length
+    while at < end:
+        start = text.characters.address + at
+        candidates = (
+            match_bytes(text, start, part.characters[0])
+            & match_bytes(text, start + middle, part.characters[middle])
+            & match_bytes(text, start + last, part.characters[last])
+        )
+        if candidates != 0:
+            at += trailing_zeros(candidates)
+            break
+        at += MATCHED_BYTES
+    return at if at < end else text.length

@@ -9,7 +9,7 @@ from typing import Final
 from oris.server.kernel.directives import noinline
 from oris.server.kernel.hashing import Hasher
 from oris.server.kernel.heap import MAX_BLOCK_BYTES, Heap, new, new_buffer
-from oris.server.kernel.intrinsics import bit_length, clear_bytes, copy_bytes, load_unaligned
+from oris.server.kernel.intrinsics import clear_bytes, copy_bytes, load_unaligned, trailing_zeros
 from oris.server.kernel.records import Buffer, Record, Singleton, Tagged, size_of
 from oris.server.kernel.types import u8, u16, u32
 
@@ -83,7 +83,7 @@ class Text(Tagged, tag=1):
         for at in range(0, size, 8):
             differing = load_unaligned(self, left + at) ^ load_unaligned(self, right + at)
             if differing != 0:  # Its lowest bit is in the first byte that differs.
-                return min(at + (bit_length(differing & -differing) - 1 >> 3) >> shift, count)
+                return min(at + (trailing_zeros(differing) >> 3) >> shift, count)
         return count
 
     @noinline
