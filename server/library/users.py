@@ -17,7 +17,7 @@ from oris.server.runtime.topic import Topic
 from oris.server.space import algebra, walking
 from oris.server.space.algebra import ZERO, Vector
 from oris.server.space.body import Body, body_of
-from oris.server.space.convex import CONTACT_TOLERANCE
+from oris.server.space.rays import CONTACT_TOLERANCE
 
 topic = Topic("user", "Users")
 

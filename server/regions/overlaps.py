@@ -12,6 +12,7 @@ from oris.server.interp.vm.types import OBJECT
 from oris.server.regions.partition import Partition
 from oris.server.runtime.environment import Environment
 from oris.server.space.body import Body
+from oris.server.space.broad_phase import bounding_radius
 
 
 class Overlaps:
@@ -34,7 +35,7 @@ class Overlaps:
         near = self._near_ghosts(ghosts)
         found = [set(near) for _ in range(self._env.state.regions)]
         for body in _local(self._near_borders()):
-            if not (reach := self._broad_phase.bounding_radius(body)):
+            if not (reach := bounding_radius(body)):
                 continue
             # Two shapes that stick out of their regions' halos may meet in a third region.
             sticks_out = not known_to(here).contains(body.position, reach)
@@ -47,7 +48,7 @@ class Overlaps:
         """Measures the reshaped bodies, and returns all that may reach out of the interior."""
         space = self._env.space
         for body in _local(space.take_reshaped()):
-            if (reach := self._broad_phase.bounding_radius(body)) > self._partition.margin:
+            if (reach := bounding_radius(body)) > self._partition.margin:
                 self._wide.add(body)
             else:
                 self._wide.discard(body)
@@ -69,9 +70,11 @@ class Overlaps:
         for sender, bodies in ghosts.items():
             known = partition.known_to(sender)
             for ghost in (e for e in bodies if env.find_callback(e.instance.layout, on_collision)):
-                reach = self._broad_phase.bounding_radius(ghost)
+                reach = bounding_radius(ghost)
                 if reach and not known.contains(ghost.position, reach):
-                    near.update(self._broad_phase.near(ghost.position, reach + partition.margin))
+                    near.update(
+                        self._broad_phase.all_near(ghost.position, reach + partition.margin)
+                    )
         return _local(near)
 
 

@@ -8,6 +8,7 @@ store already, and the bundled ones.
 
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import msgpack
@@ -260,15 +261,16 @@ class ContentStore(Subsystem):
         """
         import numpy as np
 
-        from oris.scene import geometry, measure
+        from oris.scene import measure
+        from oris.scene.faces import Faces
 
         if part.model is None:
-            mesh = geometry.polygons(part.points, part.faces)
-            # The mesh has 32-bit corners; a program's own points keep all their bits.
-            rounded = np.array(part.points, np.float32).tolist()
-            exact = dict(zip(map(tuple, rounded), part.points, strict=True))
-            corners = mesh.positions[mesh.indices.ravel()].tolist()
-            return [coordinate for corner in corners for coordinate in exact[tuple(corner)]]
+            if not part.faces:
+                return []
+            corners = np.fromiter(chain.from_iterable(part.faces), np.int64)
+            sizes = np.fromiter(map(len, part.faces), np.int64)
+            faces = Faces(np.array(part.points, float), corners, sizes)
+            return list(faces.positions[faces.triangulate()].ravel().tolist())
         triangles = measure.triangles(self.model(part.model))
         return list(triangles.astype("f4").ravel().tolist())
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
+from oris.protocol.picture import Part
 from oris.server.interp.check.program import Program
 from oris.server.interp.jit.tiering import Jit
 from oris.server.interp.linker import Linker
@@ -32,8 +33,8 @@ from oris.server.space import algebra, walking
 from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
 from oris.server.space.broad_phase import BroadPhase
-from oris.server.space.contour import Contour
 from oris.server.space.field_queries import FieldQueries
+from oris.server.space.shape_cache import ShapeCache
 from oris.server.space.space import Space
 
 OBJECTS: Final = array_of(OBJECT)
@@ -59,7 +60,7 @@ class Environment(Singleton, slot=14):
     rng: Rng
     space: Space
 
-    def __init__(self, seed: int, contour_of: Callable[[Body], Contour | None]) -> None:
+    def __init__(self, seed: int, triangles_of: Callable[[Part], Sequence[float]]) -> None:
         state = VmState()
         super().__init__(state.memory)
         self.program = Program()
@@ -71,7 +72,8 @@ class Environment(Singleton, slot=14):
         CallArea(self.memory)
         Jit(state, self.linker.decoder)
         FieldQueries(Space(state))
-        self.broad_phase = BroadPhase(self.space, contour_of)
+        self.broad_phase = BroadPhase(self.space)
+        ShapeCache(state.heap, triangles_of)
         self.exit_status: int | None = None  # It is None until the program calls `exit`.
         self.until_collection = MIN_COLLECTION_INTERVAL
         # The subsystems `GarbageCollector` and `FailureTracker` set these.
@@ -124,7 +126,11 @@ class Environment(Singleton, slot=14):
 
     def create_instance(self, class_key: str) -> Instance:
         """Returns a new collectable instance of a library class that has no constructor."""
-        instance = self.state.create(self.state.classes[class_key])
+        return self.new_collectable(self.state.classes[class_key])
+
+    def new_collectable(self, kind: Layout) -> Instance:
+        """Does the same for compiled code."""
+        instance = self.state.create(kind)
         self.flow_table.activate(instance)
         self.make_collectable(instance)
         return instance
@@ -191,8 +197,8 @@ class Environment(Singleton, slot=14):
         """Returns where an avatar's move ends among the solids, and charges for the work."""
         if not self.space.has_solids:
             return algebra.plus(body.position, offset)
-        self.state.spend(walking.work_of(offset))
-        return walking.walk(self.broad_phase, body, offset)
+        with self.broad_phase.budget.limited_to(walking.MAX_WORK):
+            return walking.walk(self.broad_phase, body, offset)
 
 
 @export

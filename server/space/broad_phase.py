@@ -1,225 +1,198 @@
-"""This module is the broad phase of collision detection, for spheres, rays and contacts."""
+"""This module is the broad phase of collision detection, which finds the bodies worth testing.
 
-import math
-from collections.abc import Callable
-from typing import Final
+Each query here draws on the `QueryBudget`, which its caller begins and then pays.
+"""
+
+from typing import Final, cast
 
 from oris.server.interp.vm.heap import Layout
+from oris.server.kernel.directives import noinline
 from oris.server.kernel.heap import new
 from oris.server.kernel.lists import List
-from oris.server.kernel.sorting import Keyed
-from oris.server.space import algebra
+from oris.server.kernel.records import Singleton
+from oris.server.kernel.sorting import Keyed, sort_by_key
+from oris.server.kernel.units import export
+from oris.server.space import contour as contours
 from oris.server.space.algebra import ZERO, Vector
 from oris.server.space.body import Body
-from oris.server.space.contour import Contour
-from oris.server.space.convex import CONTACT_TOLERANCE, Convex, SolidPose
-from oris.server.space.kd_tree import SERIAL_AXIS, KdNode, KdTree, new_tree
-from oris.server.space.solids import RayCast
+from oris.server.space.kd_tree import KdTree, new_tree
+from oris.server.space.query_budget import QueryBudget
+from oris.server.space.rays import CONTACT_TOLERANCE
+from oris.server.space.shape_record import ShapeRecord
+from oris.server.space.solid_pose import SolidPose
+from oris.server.space.solids import Solid
 from oris.server.space.space import Space
-from oris.server.space.volume import new_volume
+from oris.server.space.volume import QueryVolume
 
-MAX_LAPS: Final = 4.0  # A ray goes at most this many times round a torus.
+TREE_WORK: Final = 40  # Searching one class's tree costs this many micro-instructions,
+_FIND_WORK: Final = 12  # each body that is found this, with its share of the sort,
+POSE_WORK: Final = 20  # and working out where a body lies this.
 
 
-class BroadPhase:
+class BroadPhase(Singleton, slot=18):
     """The broad phase finds shaped bodies by their bounding spheres, and then tests their contours.
 
     It has one k-d tree for each class, so that a crowd does not slow a ray that is cast at walls.
     Nothing is built until the first query.
     """
 
-    def __init__(self, space: Space, contour_of: Callable[[Body], Contour | None]) -> None:
-        self.space = space
-        self.trees: dict[Layout, KdTree] = {}
-        self._contour_of = contour_of
+    space: Space
+    budget: QueryBudget
+    trees: List[tuple[Layout, KdTree]]
+    places: List[int]  # By class number, the index of its tree plus one.
+    volume: QueryVolume
+    found: List[Keyed]
+    ray_queue: List[tuple[float, int, int]]  # `ray_casts` keeps this here, to use it again.
 
-    def _refresh(self) -> None:
+    def __init__(self, space: Space) -> None:
+        super().__init__(space.memory)
+        QueryBudget(space.memory)
+        self.trees, self.places = new(self, List[tuple[Layout, KdTree]]), new(self, List[int])
+        self.volume, self.found = new(self, QueryVolume), new(self, List[Keyed])
+        self.ray_queue = new(self, List[tuple[float, int, int]])
+
+    def refresh(self) -> None:
         """Builds the trees on first use, and later updates the bodies whose contours are stale."""
-        space = self.space
-        if space.stale_contours is None:
-            self.trees, stale = {}, space.bodies()
-        elif len(space.stale_contours):
-            stale = [body for body in space.stale_contours if body.instance.body is body]
-        else:
-            return
-        space.stale_contours = new(space, List[Body])
-        for body in stale:
-            details = body.ensure_details()
-            details.is_contour_stale = False
-            if details.contour_entry is not None:
-                details.contour_entry.remove()
-                details.contour_entry = None
-            body.contour = contour = self._contour_of(body) if body.scale > 0.0 else None
-            if contour is not None:
-                kind = body.instance.kind
-                if kind not in self.trees:
-                    self.trees[kind] = new_tree(space)
-                details.contour_entry = self.trees[kind].add(body, _bounding_radius(body, contour))
+        stale = self.space.stale_contours
+        if stale is None or len(stale) > 0:
+            self._update_trees()
 
-    def contour(self, body: Body) -> Contour | None:
-        self._refresh()
-        return vars(body).get("contour")
+    @noinline
+    def _update_trees(self) -> None:
+        stale = self.space.stale_contours
+        if stale is None:
+            self.trees.clear()
+            self.places.clear()
+            stale = new(self, List[Body])
+            for each in self.space.rows:
+                if each is not None and each.shape_record is not None:
+                    stale.append(each)
+            self.space.stale_contours = stale
+        while len(stale) > 0:  # A body stays listed if its model fails to load.
+            self._update(stale[len(stale) - 1])
+            stale.pop()
 
-    def bounding_radius(self, body: Body) -> float:
-        """Returns how far a body's shape reaches from its origin, without building any tree."""
-        contour = self._contour_of(body) if body.scale > 0.0 else None
-        return 0.0 if contour is None else _bounding_radius(body, contour)
+    def _update(self, body: Body) -> None:
+        radius = bounding_radius(body) if body.instance.body is body else 0.0
+        details = body.ensure_details()
+        entry, details.is_contour_stale = details.contour_entry, False
+        if entry is not None:
+            if entry.radius == radius:
+                return
+            entry.remove()
+        details.contour_entry = self._tree_of(body).add(body, radius) if radius > 0.0 else None
 
-    def _poses(self, body: Body, contour: Contour, point: Vector, radius: float) -> list[SolidPose]:
-        """Returns a body's pose relative to a point, for each copy on a torus that may be near."""
-        reach = radius + _bounding_radius(body, contour)
-        offsets = self.space.plane.offsets(point, body.position, reach)
-        return [SolidPose(offset, body.orientation(), body.scale) for offset in offsets]
+    def _tree_of(self, body: Body) -> KdTree:
+        kind = body.instance.kind
+        while len(self.places) <= kind.number:
+            self.places.append(0)
+        if self.places[kind.number] == 0:
+            self.trees.append((kind, new_tree(self)))
+            self.places[kind.number] = len(self.trees)
+        return self.trees[self.places[kind.number] - 1][1]
 
-    def near(self, centre: Vector, radius: float) -> list[Body]:
-        """Returns the bodies whose bounding spheres meet a sphere, oldest first."""
-        self._refresh()
-        plane = self.space.plane
-        volume = new_volume(plane, plane.confined(centre) if plane.wrap else centre, radius)
-        found = new(plane, List[Keyed])
-        for tree in self.trees.values():
-            tree.query(volume, found)
-        return [plane.at(Body, address) for _, address in sorted(found)]
+    @noinline
+    def near(self, centre: Vector, radius: float) -> List[Keyed]:
+        """Returns the serial and address of each body whose bounding sphere meets a sphere.
+
+        They are in no order, and last until the next call. If the budget cannot pay for them all,
+        it is spent and there are none.
+        """
+        self.refresh()
+        plane, budget, volume, found = self.space.plane, self.budget, self.volume, self.found
+        volume.centre, volume.radius = plane.confined(centre) if plane.wrap else centre, radius
+        found.clear()
+        most = budget.left // _FIND_WORK
+        for _, tree in self.trees:
+            if tree.size > 0:
+                budget.take(TREE_WORK)
+                tree.query(volume, found, most)
+        if not budget.take(_FIND_WORK * min(len(found), max(most + 1, 0))):
+            found.clear()
+        return found
+
+    def oldest_near(self, centre: Vector, radius: float) -> List[Keyed]:
+        """Does the same, and puts the oldest first."""
+        found = self.near(centre, radius)
+        sort_by_key(found)
+        return found
 
     def contains(self, body: Body, point: Vector) -> bool:
-        contour = self.contour(body)
-        if contour is not None:
-            for pose in self._poses(body, contour, point, 0.0):
-                if contour.contains(ZERO, pose):
-                    return True
+        reach = bounding_radius(body)
+        for copy in range(self._copies(reach) if reach > 0.0 else 0):
+            if contours.contains_origin(contour_of(body), self._pose(body, point, copy)):
+                return True
         return False
 
+    @noinline
     def are_touching(self, body: Body, other: Body) -> bool:
         if other.instance.serial < body.instance.serial:
             body, other = other, body  # A fixed order gives both bodies the same answer.
-        contour, other_contour = self.contour(body), self.contour(other)
-        if contour is not None and other_contour is not None:
-            own = SolidPose(ZERO, body.orientation(), body.scale)
-            radius = _bounding_radius(body, contour)
-            for pose in self._poses(other, other_contour, body.position, radius):
-                if contour.touches(own, other_contour, pose):
+        radius, other_radius = bounding_radius(body), bounding_radius(other)
+        if radius > 0.0 and other_radius > 0.0:
+            own = ZERO, body.orientation(), body.scale
+            for copy in range(self._copies(radius + other_radius)):
+                pose = self._pose(other, body.position, copy)
+                if contours.touches(contour_of(body), own, contour_of(other), pose):
                     return True
         return False
 
-    def obstructs(self, body: Body, probe: Convex, at: Vector) -> bool:
-        """Tells whether an unrotated probe, put at `at`, meets a body.
+    @noinline
+    def obstructs(self, body: Body, probe: Solid, at: Vector) -> bool:
+        """Tells whether an unrotated probe, put at `at`, meets a body that `near` has found.
 
         Only a mesh's surface counts, so that one can stand inside a house.
         """
-        contour = self.contour(body)
-        if contour is not None:
-            for pose in self._poses(body, contour, at, probe.bounding_radius):
-                if contour.obstructs(pose, probe):
-                    return True
+        for copy in range(self._copies(probe.bounding_radius + bounding_radius(body))):
+            if contours.obstructs(contour_of(body), self._pose(body, at, copy), probe):
+                return True
         return False
 
-    def contacts(self, bodies: list[Body]) -> list[tuple[Body, Body]]:
-        """Returns, once each, the touching pairs that include one of these bodies."""
-        pairs: list[tuple[Body, Body]] = []
-        tested: set[Body] = set()
-        for body in bodies:
-            contour = self.contour(body)
-            if contour is not None:
-                tested.add(body)
-                for other in self.near(body.position, _bounding_radius(body, contour)):
-                    if other not in tested and self.are_touching(body, other):
-                        pairs.append((body, other))
-        return pairs
-
-    def cast_ray(
-        self, ray: RayCast, kind: Layout | None, accepts: Callable[[Body], bool]
-    ) -> Body | None:
-        """Returns the first body of a class, or of any, that a ray hits. The oldest wins a tie."""
-        self._refresh()
-        best: Body | None = None
-        for each, tree in self.trees.items():
-            if tree.size > 0 and (kind is None or each.is_a(kind)):
-                for shift in self._torus_shifts(ray, tree.root.max_radius):
-                    best = self._cast_in_tree(tree, ray, shift, accepts, best)
-        return best
-
-    def _torus_shifts(self, ray: RayCast, reach: float) -> list[Vector]:
-        """Returns the shifts of the copies of a torus that the ray may meet, nearest first.
-
-        It also shortens the ray to `MAX_LAPS`. `reach` is the largest body's radius.
-        """
+    def _copies(self, reach: float) -> int:
+        """Returns how many copies of a body may be within reach: on a small torus, 3 by 3."""
         plane = self.space.plane
-        if not plane.wrap:
-            return [ZERO]
-        x, _, z = ray.origin
-        dx, _, dz = ray.direction
-        laps_per_metre = max(abs(dx) / plane.width, abs(dz) / plane.height)
-        if laps_per_metre > 0.0:
-            ray.distance = min(ray.distance, MAX_LAPS / laps_per_metre)
-        xs = _tiles(x, dx * ray.distance if dx != 0.0 else 0.0, reach, plane.width)
-        ys = _tiles(-z, -dz * ray.distance if dz != 0.0 else 0.0, reach, plane.height)
-        return [algebra.from_plane(i, j) for i in xs for j in ys]
+        return 9 if plane.wrap and 2.0 * reach >= min(plane.width, plane.height) else 1
 
-    def _cast_in_tree(
-        self,
-        tree: KdTree,
-        ray: RayCast,
-        shift: Vector,
-        accepts: Callable[[Body], bool],
-        best: Body | None,
-    ) -> Body | None:
-        pending = [tree.root]
-        while pending:
-            node = pending.pop()
-            if node.is_empty() or not _crosses_node(ray, node, shift):
-                continue
-            tree.enter(node)
-            # The nearer half goes on top, so that a hit there rules the other out.
-            axis = node.axis
-            forwards = axis == SERIAL_AXIS or algebra.component(ray.direction, axis) >= 0.0
-            count = 0 if node.first_child is None else 3 if axis == SERIAL_AXIS else 2
-            children = [node.child(index) for index in range(count)]
-            pending += children[::-1] if forwards else children
-            for entry in node.entries:
-                origin = algebra.plus(entry.body.position, shift)
-                if ray.crosses_box(origin, origin, entry.radius) and accepts(entry.body):
-                    best = entry.body if self._hits(ray, entry.body, origin, best) else best
-        return best
+    @noinline
+    def _pose(self, body: Body, point: Vector, copy: int) -> SolidPose:
+        """Returns the pose of a copy of a body, relative to a point. Copy 0 is the nearest."""
+        self.budget.take(POSE_WORK)
+        plane = self.space.plane
+        x, y, z = plane.offset(point, body.position)
+        x = (x, x - plane.width, x + plane.width)[copy // 3]
+        z = (z, z - plane.height, z + plane.height)[copy % 3]
+        return (x, y, z), body.orientation(), body.scale
 
-    def _hits(self, ray: RayCast, body: Body, origin: Vector, best: Body | None) -> bool:
-        """Tells whether the ray hits a body before `best`, and if so records that hit in the ray.
+    def is_carried_by(self, body: Body, other: Body | None) -> bool:
+        """Does what `Body.is_carried_by` does, and counts each link of the chain."""
+        link: Body | None = body
+        while link is not None and link is not other:
+            link = link.parent()
+            self.budget.take(1)
+        return link is not None
 
-        The trial ray is a little longer, so that rounding cannot hide a tie, which the older wins.
-        """
-        contour = self.contour(body)
-        max_distance = ray.distance * (1.0 + 1e-12) + CONTACT_TOLERANCE
-        trial = RayCast(ray.origin, ray.direction, ray.min_distance, max_distance)
-        pose = SolidPose(origin, body.orientation(), body.scale)
-        if contour is None or not contour.intersect_ray(trial, pose):
-            return False
-        if best is not None and (trial.distance, _serial(body)) >= (ray.distance, _serial(best)):
-            return False
-        ray.distance, ray.normal, ray.hit = trial.distance, trial.normal, True
-        return True
+    @export
+    def all_near(self, centre: Vector, radius: float) -> List[Body]:
+        """Returns the bodies that `near` finds, oldest first, however many they are."""
+        self.budget.begin(1 << 60)
+        bodies = new(self, List[Body])
+        for _, address in self.oldest_near(centre, radius):
+            bodies.append(self.at(Body, address))
+        return bodies
 
 
-def _bounding_radius(body: Body, contour: Contour) -> float:
-    """Returns a body's bounding radius, padded so that rounding never hides a contact."""
-    return contour.bounding_radius * body.scale * (1.0 + 1e-12) + 2.0 * CONTACT_TOLERANCE
+@export
+@noinline
+def bounding_radius(body: Body) -> float:
+    """Returns how far a body's contour reaches from its origin, or 0 if it has none.
 
-
-def _crosses_node(ray: RayCast, node: KdNode, shift: Vector) -> bool:
-    low, high = algebra.plus(node.low, shift), algebra.plus(node.high, shift)
-    return ray.crosses_box(low, high, node.max_radius)
-
-
-def _tiles(start: float, run: float, reach: float, size: float) -> list[float]:
-    """Returns the offsets of the copies of a torus that a ray may meet along one axis, in order.
-
-    On that axis the ray goes `run` from `start`, the torus is `size` round, and bodies overhang
-    their copy by up to `reach`.
+    It is padded, so that rounding never hides a contact.
     """
-    overhang = min(reach, 1.5 * size)
-    first = math.floor((start + min(run, 0.0) - overhang) / size)
-    last = math.floor((start + max(run, 0.0) + overhang) / size)
-    starts = [size * lap for lap in range(first, last + 1)]
-    return starts if run >= 0.0 else starts[::-1]
+    if not (body.scale > 0.0 and contours.is_contour(body.shape_record)):
+        return 0.0
+    return contour_of(body).bounding_radius * body.scale * (1.0 + 1e-12) + 2.0 * CONTACT_TOLERANCE
 
 
-def _serial(body: Body) -> int:
-    return int(body.instance.serial)
+def contour_of(body: Body) -> ShapeRecord:
+    """Returns the contour of a body whose bounding radius has been found to be above 0."""
+    return cast(ShapeRecord, body.shape_record)

@@ -1,55 +1,52 @@
 """This module tests triangle meshes, through a bounding volume hierarchy (BVH)."""
 
 import math
-from collections.abc import Iterable
+from array import array
+from collections.abc import Sequence
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import i64
-
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.heap import new, new_buffer
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Buffer, Record
+from oris.server.kernel.sorting import Keyed, float_key, sort_by_key
+from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
 from oris.server.space import algebra
-from oris.server.space.algebra import ZERO, Vector, cross, dot, maximum, minimum, minus, plus
-from oris.server.space.convex import CONTACT_TOLERANCE, Triangle
-from oris.server.space.solids import RayCast, Solid
+from oris.server.space.algebra import ZERO, Vector, dot, maximum, minimum, minus, plus
+from oris.server.space.query_budget import QueryBudget
+from oris.server.space.rays import CONTACT_TOLERANCE, Hit, Ray, box_entry, nearer_hit, no_hit
+from oris.server.space.solids import Solid, Triangle, new_triangle
 
 _LEAF_SIZE: Final = 6
-_SKEW: Vector = algebra.normalized((0.5377, 0.6916, 0.4823))  # Few edges are parallel to this.
+_SKEW: Final = algebra.normalized((0.5377, 0.6916, 0.4823))  # Few edges are parallel to this.
+_NODE_WORK: Final = 5  # Testing a node's box costs this many micro-instructions,
+_LEAF_WORK: Final = 20  # and going through a leaf's triangles this many more.
 
 
-class _BvhNode:
-    def __init__(self, triangles: list[Triangle]) -> None:
-        self.low = self.high = triangles[0].a
-        for triangle in triangles:
-            self.low = minimum(self.low, _low(triangle))
-            self.high = maximum(self.high, _high(triangle))
-        self.triangles = triangles
-        self.children: list[_BvhNode] = []
+class BvhNode(Record):
+    """A BVH node bounds a run of its mesh's triangles.
 
-    def split(self) -> None:
-        """Splits a node when first entered, so that a mesh's unused parts cost nothing."""
-        if len(self.triangles) > _LEAF_SIZE:
-            x, y, z = minus(self.high, self.low)
-            axis = algebra.RIGHT if x >= y and x >= z else algebra.UP if y >= z else algebra.BACK
-            keys = [dot(plus(plus(each.a, each.b), each.c), axis) for each in self.triangles]
-            ordered = [self.triangles[at] for at in sorted(range(len(keys)), key=keys.__getitem__)]
-            middle = len(ordered) // 2
-            self.children = [_BvhNode(ordered[:middle]), _BvhNode(ordered[middle:])]
-            self.triangles = []
+    The tree is threaded: `after` is the node after this subtree, so a search needs no stack.
+    """
+
+    low: Vector
+    high: Vector
+    start: u32
+    end: u32
+    first_child: "BvhNode | None"
+    after: "BvhNode | None"
+
+    def is_leaf(self) -> bool:
+        return self.end - self.start <= _LEAF_SIZE
 
 
-class CollisionMesh(Solid):
+class CollisionMesh(Solid, tag=20):
     """A collision mesh is a solid made of triangles, which need not be convex or closed."""
 
-    def __init__(self, coordinates: Iterable[float]) -> None:
-        """Takes nine numbers for each triangle, and at least one triangle."""
-        numbers = vec[float](coordinates)
-        triangles: list[Triangle] = []
-        for at in range(0, len(numbers), 9):
-            a, b, c = _vertex(numbers, at), _vertex(numbers, at + 3), _vertex(numbers, at + 6)
-            triangles.append(Triangle(a, b, c))
-        super().__init__(max([triangle.bounding_radius for triangle in triangles]))
-        self.root = _BvhNode(triangles)
-        self.some_point = triangles[0].a  # Any point of the surface serves to test containment.
+    root: BvhNode
+    triangles: Buffer[Triangle]
+    some_point: Vector  # Any point of the surface serves to test containment.
 
     def support(self, direction: Vector) -> Vector:
         """Returns the support point of the bounding box, since a mesh is not convex."""
@@ -61,35 +58,17 @@ class CollisionMesh(Solid):
             high[2] if z > 0.0 else low[2],
         )
 
-    def intersect_ray(self, ray: RayCast) -> None:
-        for triangle in self._triangles_along(ray):
-            ray.record_hit(_ray_distance(ray, triangle), _normal(triangle))
+    @noinline
+    def intersect_ray(self, ray: Ray, hit: Hit) -> Hit:
+        leaf = self._leaf_along(self.root, ray, hit[0])
+        while leaf is not None:
+            for at in range(leaf.start, leaf.end):
+                triangle = self.triangles[at]
+                hit = nearer_hit(ray, hit, triangle.ray_distance(ray), triangle.normal())
+            leaf = self._leaf_along(leaf.after, ray, hit[0])
+        return hit
 
-    def _triangles_along(self, ray: RayCast) -> list[Triangle]:
-        found: list[Triangle] = []
-        pending = [self.root]
-        while pending:
-            node = pending.pop()
-            if ray.crosses_box(node.low, node.high, CONTACT_TOLERANCE):
-                node.split()
-                pending += node.children
-                found += node.triangles
-        return found
-
-    def triangles_in(self, low: Vector, high: Vector) -> list[Triangle]:
-        """Returns the triangles whose bounding boxes meet the given box."""
-        found: list[Triangle] = []
-        pending = [self.root]
-        while pending:
-            node = pending.pop()
-            if _overlap(node.low, node.high, low, high):
-                node.split()
-                pending += node.children
-                for triangle in node.triangles:
-                    if _overlap(_low(triangle), _high(triangle), low, high):
-                        found.append(triangle)
-        return found
-
+    @noinline
     def contains(self, point: Vector) -> bool:
         """Tells whether a point is on the surface, or inside it by rays in two opposite directions.
 
@@ -97,58 +76,107 @@ class CollisionMesh(Solid):
         wound. Where a model's closed pieces overlap the count is even, but the winding number is
         not 0.
         """
-        touching = RayCast(point, _SKEW, -2.0 * CONTACT_TOLERANCE, 2.0 * CONTACT_TOLERANCE)
-        self.intersect_ray(touching)
-        if touching.hit:
+        reach = 2.0 * CONTACT_TOLERANCE
+        if self.intersect_ray((point, _SKEW, -reach), no_hit(reach))[2]:
             return True
-        ahead = self._winding(RayCast(point, _SKEW, 0.0, math.inf))
+        ahead = self._winding((point, _SKEW, 0.0))
         if ahead == 0:
             return False
-        behind = self._winding(RayCast(point, minus(ZERO, _SKEW), 0.0, math.inf))
+        behind = self._winding((point, minus(ZERO, _SKEW), 0.0))
         return ahead & behind & 1 == 1 or ahead == behind  # Both are odd, or they agree.
 
-    def _winding(self, ray: RayCast) -> i64:
+    @noinline
+    def _winding(self, ray: Ray) -> int:
         """Returns the count of faces that a ray crosses from behind, less those from the front."""
-        count: i64 = 0
-        for triangle in self._triangles_along(ray):
-            if _ray_distance(ray, triangle) >= 0.0:
-                count += 1 if dot(_normal(triangle), ray.direction) > 0.0 else -1
+        count, leaf = 0, self._leaf_along(self.root, ray, math.inf)
+        while leaf is not None:
+            for at in range(leaf.start, leaf.end):
+                if self.triangles[at].ray_distance(ray) >= 0.0:
+                    count += 1 if dot(self.triangles[at].normal(), ray[1]) > 0.0 else -1
+            leaf = self._leaf_along(leaf.after, ray, math.inf)
         return count
 
+    @noinline
+    def _leaf_along(self, node: BvhNode | None, ray: Ray, length: float) -> BvhNode | None:
+        """Returns the next leaf, from this node on, whose box a ray crosses."""
+        budget = self.singleton(QueryBudget)
+        while node is not None and budget.take(_NODE_WORK):
+            if box_entry(ray, length, node.low, node.high, CONTACT_TOLERANCE) == math.inf:
+                node = node.after
+            elif node.is_leaf():
+                budget.take(_LEAF_WORK)
+                return node
+            else:
+                node = self._first_child(node)
+        return None
 
-def _vertex(numbers: vec[float], at: i64) -> Vector:
-    return numbers[at], numbers[at + 1], numbers[at + 2]
+    @noinline
+    def leaf_in(self, node: BvhNode | None, low: Vector, high: Vector) -> BvhNode | None:
+        """Returns the next leaf, from this node on, whose box meets the given one."""
+        budget = self.singleton(QueryBudget)
+        while node is not None and budget.take(_NODE_WORK):
+            if not boxes_meet(node.low, node.high, low, high):
+                node = node.after
+            elif node.is_leaf():
+                budget.take(_LEAF_WORK)
+                return node
+            else:
+                node = self._first_child(node)
+        return None
+
+    def _first_child(self, node: BvhNode) -> BvhNode | None:
+        """Splits a node when first entered, so that a mesh's unused parts cost nothing."""
+        if node.first_child is None:
+            self._split(node)
+        return node.first_child
+
+    @noinline
+    def _split(self, node: BvhNode) -> None:
+        """Halves a node's triangles, by their centres along its longest side."""
+        x, y, z = minus(node.high, node.low)
+        axis, pairs = 0 if x >= y and x >= z else 1 if y >= z else 2, new(self, List[Keyed])
+        pairs.reserve(node.end - node.start)
+        for at in range(node.start, node.end):
+            each = self.triangles[at]
+            pairs.append((float_key(plus(plus(each.a, each.b), each.c)[axis]), each.address))
+        sort_by_key(pairs)
+        for at in range(len(pairs)):
+            self.triangles[node.start + at] = self.at(Triangle, pairs[at][1])
+        middle = node.start + len(pairs) // 2
+        lower = self.new_node(node.start, middle, node.after)
+        node.first_child = self.new_node(middle, node.end, lower)
+
+    @noinline
+    def new_node(self, start: int, end: int, after: BvhNode | None) -> BvhNode:
+        node = new(self, BvhNode)
+        node.start, node.end, node.after = start, end, after
+        low = high = self.triangles[start].a
+        for at in range(start, end):
+            low = minimum(low, self.triangles[at].low())
+            high = maximum(high, self.triangles[at].high())
+        node.low, node.high = low, high
+        return node
 
 
-def _low(triangle: Triangle) -> Vector:
-    return minimum(triangle.a, minimum(triangle.b, triangle.c))
-
-
-def _high(triangle: Triangle) -> Vector:
-    return maximum(triangle.a, maximum(triangle.b, triangle.c))
-
-
-def _normal(triangle: Triangle) -> Vector:
-    return cross(minus(triangle.b, triangle.a), minus(triangle.c, triangle.a))
-
-
-def _overlap(low: Vector, high: Vector, other_low: Vector, other_high: Vector) -> bool:
+def boxes_meet(low: Vector, high: Vector, other_low: Vector, other_high: Vector) -> bool:
     x, y, z = minus(minimum(high, other_high), maximum(low, other_low))
-    return x >= 0.0 and y >= 0.0 and z >= 0.0
+    return (x >= 0.0) & (y >= 0.0) & (z >= 0.0)
 
 
-def _ray_distance(ray: RayCast, triangle: Triangle) -> float:
-    """Returns how far along the ray's line a triangle is crossed, or minus infinity.
+def new_mesh(world: Record, coordinates: Sequence[float]) -> CollisionMesh:
+    """Takes nine numbers for each triangle, and at least one triangle. It is for Python alone."""
+    numbers = new_buffer(world, Buffer[float], len(coordinates))
+    numbers.raw(len(coordinates))[:] = array("d", coordinates)
+    return _mesh_of(world.at(Buffer[Vector], numbers.address), len(coordinates) // 9)
 
-    This is the Moeller-Trumbore test, with the edges included so that no ray slips between two.
-    """
-    ab, ac = minus(triangle.b, triangle.a), minus(triangle.c, triangle.a)
-    normal = cross(ab, ac)
-    facing = -dot(ray.direction, normal)
-    if facing * facing > 1e-24 * dot(normal, normal):  # The ray is not parallel to the triangle.
-        start = minus(ray.origin, triangle.a)
-        moment = cross(start, ray.direction)
-        u, v = dot(ac, moment) / facing, -dot(ab, moment) / facing
-        if u >= -1e-12 and v >= -1e-12 and u + v <= 1.0 + 1e-12:
-            return dot(start, normal) / facing
-    return -math.inf
+
+@export
+def _mesh_of(corners: Buffer[Vector], count: int) -> CollisionMesh:
+    mesh = new(corners, CollisionMesh)
+    mesh.triangles, mesh.some_point = new_buffer(mesh, Buffer[Triangle], count), corners[0]
+    for at in range(count):
+        triangle = new_triangle(mesh, corners[3 * at], corners[3 * at + 1], corners[3 * at + 2])
+        mesh.triangles[at] = triangle
+        mesh.bounding_radius = max(mesh.bounding_radius, triangle.bounding_radius)
+    mesh.root = mesh.new_node(0, count, None)
+    return mesh

@@ -66,15 +66,6 @@ class Plane(Singleton, slot=16):
         x, z = end[0] - start[0], end[2] - start[2]
         return _shortest(x, self.period_x), end[1] - start[1], _shortest(z, self.period_z)
 
-    def offsets(self, start: Vector, end: Vector, reach: float) -> list[Vector]:
-        """Returns the shortest offset, and on a torus any others that may be within reach."""
-        x, y, z = self.offset(start, end)
-        if not self.wrap or 2.0 * reach < min(self.width, self.height):
-            return [(x, y, z)]
-        xs = [each for each in [x, x - self.width, x + self.width] if abs(each) <= reach]
-        zs = [each for each in [z, z - self.height, z + self.height] if abs(each) <= reach]
-        return [(i, y, k) for i in xs for k in zs]
-
 
 class Area(Record):
     """An area is a rectangle on the plane. A side may be at infinity, or past a torus's edge."""

@@ -17,6 +17,7 @@ from oris.server.space import algebra
 from oris.server.space.algebra import RIGHT, Rotation, Vector
 from oris.server.space.body import Attachment, Body, BodyDetails, Kinematics, body_of, new_body
 from oris.server.space.body_index import BodyIndex, index_of
+from oris.server.space.contact_set import ContactSet
 from oris.server.space.plane import Area, Plane
 from oris.server.space.query_results import QueryResults
 
@@ -40,6 +41,7 @@ class Space(Singleton, slot=15):
     # These list the bodies whose shape or scale has changed, some of which may have been removed.
     stale_contours: List[Body] | None  # The broad phase reads it. It is None until that is used.
     reshaped: List[Body] | None  # A region reads it.
+    contacts: ContactSet  # The pairs that the last collision phase found to touch.
     has_solids: bool  # Until a body is made solid, walking needs no collision tests.
     flat_class: Text  # These are the names of two classes.
     avatar_class: Text
@@ -51,7 +53,7 @@ class Space(Singleton, slot=15):
         self.free_rows = new(self, List[u32])
         self.flat_class, self.avatar_class = state.texts.of("Object2d"), state.texts.of("Avatar")
         self.results = QueryResults()
-        self.contacts: set[tuple[int, int]] = set()  # The serials of the pairs that touch.
+        self.contacts = new(self, ContactSet)
 
     # Adding and removing.
 

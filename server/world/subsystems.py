@@ -11,7 +11,6 @@ from oris.server.library.catalog import TOPICS
 from oris.server.library.plugins.objects import PluginObjects
 from oris.server.library.plugins.registry import Plugins
 from oris.server.library.reflexes import ReflexCode
-from oris.server.library.spatial.contours import contour_maker
 from oris.server.library.subscriptions import MessageBus
 from oris.server.library.users import Users
 from oris.server.runtime.background_jobs import BackgroundJobs
@@ -50,9 +49,7 @@ class Subsystems(SubsystemRegistry):
     """This registry names the subsystems that the world's own code uses. It has no other state."""
 
     def __init__(self, seed: int, source: ExternalSource, plugins: Plugins) -> None:
-        super().__init__(
-            Environment(seed, contour_maker(lambda part: self.content.triangles(part)))
-        )
+        super().__init__(Environment(seed, lambda part: self.content.triangles(part)))
         self.setup = WorldSetup(seed)
         self.plugins = plugins
         self.jobs = BackgroundJobs()

@@ -14,8 +14,9 @@ from oris.server.interp.vm.types import OBJECT
 from oris.server.kernel.heap import new
 from oris.server.library import users
 from oris.server.library.plugins.registry import Plugins
-from oris.server.library.spatial import collisions, kinematics
-from oris.server.library.spatial.shapes import shape_of
+from oris.server.library.spatial import kinematics
+from oris.server.library.spatial.appearance import shape_of
+from oris.server.library.spatial.contacts import CollisionDetector
 from oris.server.runtime.external import ExternalSource, Returned
 from oris.server.runtime.native_state import state_of
 from oris.server.world.edits.dependencies import reachable
@@ -361,8 +362,8 @@ class SingleWorld(Simulation):
         env = self.env
         if self._collisions is None:
             users.apply_gravity(env, self.systems.users)
-            slices = None if self._may_collide is False else collisions.detect_collisions(env)
-            self._collisions = iter(slices or ())
+            is_needed = self._may_collide is not False
+            self._collisions = self.systems[CollisionDetector].detect() if is_needed else iter(())
         with self.timing("collisions"):
             work = next(self._collisions, None)
         if work is not None:

@@ -11,7 +11,7 @@ from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import STRING, array_of
 from oris.server.library.effects import model_state
 from oris.server.library.effects.model_state import BodyModel, world_seconds
-from oris.server.library.spatial.shapes import shape_of
+from oris.server.library.spatial.appearance import PART_DESCRIPTION_WORK, shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.subsystems import Subsystem
@@ -95,7 +95,8 @@ class ModelNodes(Subsystem):
     def _models(self, this: Instance) -> Iterator[BodyModel]:
         body = body_of(this)
         shape = shape_of(body)
-        self.env.state.spend(_BASE_COST + len(shape.parts) + 10 * len(shape.settings))
+        self.env.state.spend(_BASE_COST + PART_DESCRIPTION_WORK * len(shape.parts))
+        self.env.state.spend(10 * len(shape.settings))
         return model_state.models_of(self._content, body)
 
 

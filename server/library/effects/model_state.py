@@ -7,7 +7,13 @@ from typing import NamedTuple
 from oris.protocol.picture import FieldSetting
 from oris.scene.behaviour import Behaviour, Event, Port, State
 from oris.server.interp.vm.code import Fault
-from oris.server.library.spatial.shapes import SETTING_BYTES, Appearance, shape_of
+from oris.server.library.spatial.appearance import (
+    SETTING_BYTES,
+    Appearance,
+    change_extras,
+    extras_of,
+    shape_of,
+)
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import state_of
@@ -24,7 +30,7 @@ class BodyModel(NamedTuple):
     behaviour: Behaviour
 
     def state(self) -> State:
-        settings = (each for each in shape_of(self.body).settings if each.part == self.part)
+        settings = (each for each in extras_of(self.body).settings if each.part == self.part)
         return {(each.node, each.field): Event(each.time, each.value) for each in settings}
 
 
@@ -42,14 +48,14 @@ def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Eve
     yield state
     if state == before:
         return
-    body, old = model.body, shape_of(model.body)
+    body, old = model.body, extras_of(model.body)
     changed = ((port, event) for port, event in state.items() if event != before.get(port))
     new = old.with_settings(FieldSetting(model.part, *port, *event) for port, event in changed)
     if len(new.settings) > MAX_SETTINGS:
         raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
     env.state.charge(SETTING_BYTES * (len(new.settings) - len(old.settings)))
     state_of(body.instance, Appearance).settings = len(new.settings)
-    body.shape = new
+    change_extras(env, body, settings=new.settings)
 
 
 def world_seconds(env: Environment) -> float:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oris.protocol.picture import EFFECT_FIELDS, EFFECT_PART, Emitter, FieldSetting, Flare, Light
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.spatial.shapes import change_shape, set_shape, shape_of
+from oris.server.library.spatial.appearance import change_extras, extras_of
 from oris.server.runtime.environment import Environment
 from oris.server.space.body import body_of, check_number
 
@@ -20,7 +20,7 @@ _INITIAL = {"light": Light("point"), "flare": Flare(), "emitter": Emitter(until=
 
 def get_effect(this: Instance, name: str) -> Any:
     """Returns an effect's parameters: a struct, or a dict of those set, or None if it is off."""
-    return shape_of(body_of(this)).effects().get(name, _INITIAL.get(name))
+    return extras_of(body_of(this)).effects().get(name, _INITIAL.get(name))
 
 
 def set_effect(env: Environment, this: Instance, name: str, /, **parameters: Any) -> None:
@@ -29,18 +29,19 @@ def set_effect(env: Environment, this: Instance, name: str, /, **parameters: Any
     Unless the effect has a field of `Shape`, each parameter is a number or a tuple of numbers.
     """
     if name in EFFECT_FIELDS:
-        change_shape(env, this, **{name: replace(get_effect(this, name), **parameters)})
+        change_extras(env, body_of(this), **{name: replace(get_effect(this, name), **parameters)})
         return
     settings = []
     for field, value in (parameters or {"": ()}).items():  # With no parameters, it needs a marker.
         numbers = value if isinstance(value, tuple) else (value,)
         checked = tuple(check_number(float(each)) for each in numbers)
         settings.append(FieldSetting(EFFECT_PART, name, field, 0.0, checked))
-    set_shape(env, body_of(this), shape_of(body_of(this)).with_settings(settings))
+    body = body_of(this)
+    change_extras(env, body, settings=extras_of(body).with_settings(settings).settings)
 
 
 def remove_effect(env: Environment, this: Instance, name: str) -> None:
     """Switches off an effect that has no field of `Shape`, and forgets its parameters."""
-    settings = shape_of(body_of(this)).settings
+    settings = extras_of(body_of(this)).settings
     kept = (each for each in settings if (each.part, each.node) != (EFFECT_PART, name))
-    change_shape(env, this, settings=tuple(kept))
+    change_extras(env, body_of(this), settings=tuple(kept))

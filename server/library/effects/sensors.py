@@ -11,7 +11,7 @@ from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import FLOAT, STRING, VEC3, class_type
 from oris.server.library.effects import model_state
 from oris.server.library.effects.model_state import BodyModel, models_of, world_seconds
-from oris.server.library.spatial.shapes import Appearance
+from oris.server.library.spatial.appearance import Appearance
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import NativeState, StateFormat, find_state, state_of

@@ -6,7 +6,8 @@ from oris.protocol.picture import MAX_SOUND_DELAY, MAX_SOUNDS, PITCH_RANGE, Play
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.effects.model_state import world_seconds
-from oris.server.library.spatial.shapes import change_shape, not_negative, shape_of
+from oris.server.library.spatial.appearance import change_extras, extras_of
+from oris.server.library.spatial.shapes import not_negative
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
@@ -21,14 +22,14 @@ _PARAMETERS = "string file, float volume = 1.0, float pitch = 1.0, float reach =
 def _live_sounds(env: Environment, this: Instance) -> list[Playing]:
     """Returns the body's sounds that a client, even a late one, may still be playing."""
     cutoff = world_seconds(env) - MAX_SOUND_DELAY
-    sounds = shape_of(body_of(this)).sounds
+    sounds = extras_of(body_of(this)).sounds
     return [each for each in sounds if each.until is None or each.until > cutoff]
 
 
 def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None:
-    if tuple(sounds) != shape_of(body_of(this)).sounds:
+    if tuple(sounds) != extras_of(body_of(this)).sounds:
         env.state.charge(_SOUND_BYTES * len(sounds))
-        change_shape(env, this, sounds=tuple(sounds))
+        change_extras(env, body_of(this), sounds=tuple(sounds))
 
 
 def _make_sound(

@@ -2,7 +2,8 @@
 
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
-from oris.server.library.spatial.shapes import change_part, not_negative
+from oris.server.library.spatial.appearance import change_part
+from oris.server.library.spatial.shapes import not_negative
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space.body import MAX_MAGNITUDE, check_number

@@ -1,158 +1,146 @@
-"""This module has the natives for ray casts and overlap tests, and detects collisions."""
+"""This module has the natives for ray casts and overlap tests."""
 
 import math
-from typing import Any, cast
 
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import ALIVE, REMOTE, Instance
-from oris.server.interp.vm.types import FLOAT, OBJECT
-from oris.server.library.vectors import Point
+from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.texts import Text
+from oris.server.kernel.directives import noinline
+from oris.server.kernel.intrinsics import bits_of
+from oris.server.library.spatial.result_classes import result_classes
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.regions import ON_GHOSTS, InRegion
+from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
-from oris.server.space.body import body_of, check_vector
-from oris.server.space.convex import CONTACT_TOLERANCE
-from oris.server.space.solids import RayCast
+from oris.server.space.body import Body, body_of, check_vector
+from oris.server.space.broad_phase import BroadPhase
+from oris.server.space.plane import Plane
+from oris.server.space.ray_casts import cast_ray
+from oris.server.space.rays import CONTACT_TOLERANCE, Hit, Ray, point_at
+from oris.server.space.shape_record import Point
+from oris.server.space.space import Space
 
 topic = Topic("contact", "Contours")
-_WORK = 300  # One test costs this many micro-instructions.
 
 
-def _throw_ray_in_halo(
-    env: Environment, this: Instance, class_name: str, way: tuple[float, ...], range: float
-) -> Instance | None:
-    """Throws a ray of any range, which must end before it leaves the area that the region sees."""
-    direction = algebra.from_plane(*way) if len(way) == 2 else (way[0], way[1], way[2])
-    hit, body = throw_ray(env, this, class_name, direction, range), body_of(this)
-    if hit is not None:
-        range = cast(float, hit.get(env.linker.member(("distance", FLOAT))))
-    _require_in_halo(env, body.position, algebra.normalized(body.to_world(direction)), range)
-    return hit
-
-
-def _require_in_halo(env: Environment, start: Vector, way: Vector, length: float) -> None:
+@noinline
+def _require_in_halo(space: Space, start: Vector, way: Vector, length: float) -> None:
     """Raises `Fault` unless the region sees all of the line from `start` to `start + way * length`.
 
     Each axis is tested without wrapping, since on a torus a line may leave the halo and come back.
     """
-    known, plane = env.space.known_area, env.space.plane
+    known, plane = space.known_area, space.plane
     assert known is not None
-    env.space.require_known(start, 0.0)
-    for low, high, at, slope, period in (
-        (known.west, known.east, start[0], way[0], plane.period_x),
-        (known.south, known.north, -start[2], -way[2], plane.period_z),
+    space.require_known(start, 0.0)
+    if _leaves(known.west, known.east, plane.period_x, start[0], way[0], length) or _leaves(
+        known.south, known.north, plane.period_z, -start[2], -way[2], length
     ):
-        at += -period if at > high else period if at < low else 0.0
-        if slope and not low <= at + slope * length <= high:
-            env.space.require_known(start, math.inf)  # An endless reach raises the usual error.
+        space.require_known(start, math.inf)  # An endless reach raises the usual error.
 
 
-@topic.native(
-    "Hit Object2d::throwRay(Class<Object> className, vec2 direction, float range)",
-    in_region=InRegion(implementation=_throw_ray_in_halo),
-)
+def _leaves(low: float, high: float, period: float, at: float, slope: float, length: float) -> bool:
+    at += -period if at > high else period if at < low else 0.0
+    return slope != 0.0 and not low <= at + slope * length <= high
+
+
+@topic.kernel("Hit Object2d::throwRay(Class<Object> className, vec2 direction, float range)")
 def throw_flat_ray(
-    env: Environment, this: Instance, class_name: str, direction: Point, range: float
+    env: Environment, this: Instance, class_name: Text, direction: Point, range: float
 ) -> Instance | None:
     return throw_ray(env, this, class_name, algebra.from_plane(*direction), range)
 
 
-@topic.native(
+@topic.kernel(
     "Hit Object3d::throwRay(Class<Object> className, vec3 direction, float range)",
     "The first contour of that class in a direction of its own frame, or NONE. "
     "It never hits itself or what it carries.",
-    in_region=InRegion(implementation=_throw_ray_in_halo),
 )
+@noinline
 def throw_ray(
-    env: Environment, this: Instance, class_name: str, direction: Vector, range: float
+    env: Environment, this: Instance, class_name: Text, direction: Vector, range: float
 ) -> Instance | None:
-    body, kind, plane = body_of(this), env.state.require_class(class_name), env.space.plane
+    body, kind = body_of(this), env.state.require_class_named(class_name)
     if algebra.is_zero(check_vector(direction)) or not range >= 0.0:
         raise Fault("a ray needs a direction that is not zero, and a range of 0 or more")
-    env.state.spend(_WORK)
-    ray = RayCast(body.position, algebra.normalized(body.to_world(direction)), 0.0, range)
-    target = env.broad_phase.cast_ray(ray, kind, lambda other: not other.is_carried_by(body))
-    if target is None:
-        return None
-    point = plane.confined(ray.at(ray.distance)) if plane.wrap else ray.at(ray.distance)
-    values: dict[str, Any] = {
-        "object": target.instance,
-        "distance": ray.distance,
-        "point": point,
-        "normal": ray.normal,
-        "point2d": algebra.to_plane(point),
-        "normal2d": algebra.to_plane(ray.normal),
-    }
-    hit = env.create_instance("@Hit")
-    for variable in env.program.variables["@Hit"].values():
-        if variable.node.span.source.library:  # A program may have added attributes of its own.
-            name, _ = variable.member
-            hit.set(env.linker.member(variable.member), values[name])
-    return hit
+    broad_phase = env.singleton(BroadPhase)
+    ray = body.position, algebra.normalized(body.to_world(direction)), 0.0
+    broad_phase.budget.begin()
+    target, hit = cast_ray(broad_phase, ray, range, (kind, body, None, False))
+    broad_phase.budget.pay()
+    found = None if target is None else _new_hit(env, target, ray, hit)
+    if broad_phase.space.known_area is not None:  # In a region, it must end within sight.
+        _require_in_halo(broad_phase.space, ray[0], ray[1], range if target is None else hit[0])
+    return found
 
 
-def _require_sight_in_halo(env: Environment, this: Instance, other: Instance | None) -> None:
-    start = body_of(this).position
-    _require_in_halo(env, start, env.space.plane.offset(start, body_of(other).position), length=1.0)
+def _new_hit(env: Environment, target: Body, ray: Ray, hit: Hit) -> Instance:
+    plane, classes, (distance, normal, _) = env.singleton(Plane), result_classes(env), hit
+    point = plane.confined(point_at(ray, distance)) if plane.wrap else point_at(ray, distance)
+    instance, members = env.new_collectable(classes.hit), classes.hit_members
+    if place := instance.layout.entry(members[0])[0]:
+        instance.row[place - 1] = target.instance.address
+    _set_floats(instance, members[1], (distance, 0.0, 0.0), 1)
+    _set_floats(instance, members[2], point, 3)
+    _set_floats(instance, members[3], normal, 3)
+    (x, y), (normal_x, normal_y) = algebra.to_plane(point), algebra.to_plane(normal)
+    _set_floats(instance, members[4], (x, y, 0.0), 2)
+    _set_floats(instance, members[5], (normal_x, normal_y, 0.0), 2)
+    return instance
 
 
-@topic.native(
-    "bool Situated::canSee(Object other)",
-    "Whether no third contour lies between their origins.",
-    in_region=InRegion(guard=_require_sight_in_halo),
+@noinline
+def _set_floats(instance: Instance, member: int, numbers: Vector, width: int) -> None:
+    if place := instance.layout.entry(member)[0]:
+        for at in range(width):
+            instance.row[place - 1 + at] = bits_of(numbers[at])
+
+
+@topic.kernel(
+    "bool Situated::canSee(Object other)", "Whether no third contour lies between their origins."
 )
-def can_see(env: Environment, this: Instance, other: Instance | None) -> bool:
-    body, target = body_of(this), body_of(other)
-    x, y, z = env.space.plane.offset(body.position, target.position)
+@noinline
+def can_see(broad_phase: BroadPhase, this: Instance, other: Instance | None) -> bool:
+    body, target, space = body_of(this), body_of(other), broad_phase.space
+    x, y, z = space.plane.offset(body.position, target.position)
+    if space.known_area is not None:
+        _require_in_halo(space, body.position, (x, y, z), 1.0)
     way = x, 0.0 if body.flat else y, z
-    if (length := algebra.length(way)) <= 2 * CONTACT_TOLERANCE:
+    length = algebra.length(way)
+    if length <= 2 * CONTACT_TOLERANCE:
         return True
-    env.state.spend(_WORK)
-    near, far = CONTACT_TOLERANCE, length - CONTACT_TOLERANCE
-    ray = RayCast(body.position, algebra.normalized(way), near, far)
-    return not env.broad_phase.cast_ray(
-        ray, None, lambda each: not (each.is_carried_by(body) or each.is_carried_by(target))
-    )
+    ray = body.position, algebra.normalized(way), CONTACT_TOLERANCE
+    broad_phase.budget.begin()
+    found, _ = cast_ray(broad_phase, ray, length - CONTACT_TOLERANCE, (None, body, target, False))
+    broad_phase.budget.pay()
+    return found is None
 
 
-@topic.native(
+@topic.kernel(
     "bool Situated::intersects(Object other)",
     "Whether their shapes overlap or touch.",
     in_region=ON_GHOSTS,
 )
-def intersects(env: Environment, this: Instance, other: Instance | None) -> bool:
-    env.state.spend(_WORK)
-    return env.broad_phase.are_touching(body_of(this), body_of(other))
+def intersects(broad_phase: BroadPhase, this: Instance, other: Instance | None) -> bool:
+    broad_phase.budget.begin()
+    is_touching = broad_phase.are_touching(body_of(this), body_of(other))
+    broad_phase.budget.pay()
+    return is_touching
 
 
-@topic.native("bool Object2d::contains(vec2 p)", in_region=ON_GHOSTS)
-def contains_flat(env: Environment, this: Instance, point: Point) -> bool:
-    return contains(env, this, algebra.from_plane(*point))
+@topic.kernel("bool Object2d::contains(vec2 p)", in_region=ON_GHOSTS)
+def contains_flat(broad_phase: BroadPhase, this: Instance, point: Point) -> bool:
+    return contains(broad_phase, this, algebra.from_plane(*point))
 
 
-@topic.native(
+@topic.kernel(
     "bool Object3d::contains(vec3 p)",
     "Whether a point of the world is in its shape, or on it.",
     in_region=ON_GHOSTS,
 )
-def contains(env: Environment, this: Instance, point: Vector) -> bool:
-    env.state.spend(_WORK)
-    return env.broad_phase.contains(body_of(this), check_vector(point))
-
-
-def detect_collisions(env: Environment) -> None:
-    """Starts `onCollision` on both sides of each contact that the last cycle did not have."""
-    selector = env.linker.selector("onCollision", OBJECT)
-    listeners = [body_of(each) for each in env.instances_with_callback(selector) if each.body]
-    before, env.space.contacts = env.space.contacts, set()
-    for body, other_body in env.broad_phase.contacts(listeners):
-        first, second = body.instance, other_body.instance
-        if first.stage == ALIVE and second.stage in (ALIVE, REMOTE):
-            pair = min(first.serial, second.serial), max(first.serial, second.serial)
-            env.space.contacts.add(pair)
-            if pair not in before:
-                env.start_callback(first, selector, [second])
-                if second.stage == ALIVE:  # A ghost's callback is its own region's to start.
-                    env.start_callback(second, selector, [first])
+@noinline
+def contains(broad_phase: BroadPhase, this: Instance, point: Vector) -> bool:
+    broad_phase.budget.begin()
+    is_inside = broad_phase.contains(body_of(this), check_vector(point))
+    broad_phase.budget.pay()
+    return is_inside

@@ -2,97 +2,65 @@
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, Final
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
-from oris.protocol.picture import EFFECT_PART, Color, Part, PartKind, Shape
+from oris.protocol.picture import EFFECT_PART, Color, Part
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
-from oris.server.interp.vm.heap import REMOTE, Instance
-from oris.server.interp.vm.state import remote_error
+from oris.server.interp.vm.heap import Instance
+from oris.server.kernel.directives import host, inline, noinline
+from oris.server.kernel.heap import new
+from oris.server.kernel.records import Buffer
 from oris.server.library.spatial import colors
+from oris.server.library.spatial.appearance import (
+    Appearance,
+    add_part,
+    change_extras,
+    change_part,
+    find_part,
+    parts_of,
+    put_part,
+)
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, StateFormat, state_of
 from oris.server.runtime.topic import Topic
 from oris.server.space import algebra
-from oris.server.space.algebra import Vector
+from oris.server.space.algebra import IDENTITY, Vector
 from oris.server.space.body import Body, body_of, check_number, check_vector
+from oris.server.space.shape_cache import ShapeCache
+from oris.server.space.shape_record import (
+    BOX,
+    CONE,
+    CYLINDER,
+    FLAT_THICKNESS,
+    MESH,
+    NO_COLOR,
+    SPHERE,
+    PartRecord,
+    PartSource,
+    Point,
+    ShapeRecord,
+    part_record_of,
+)
+from oris.server.space.space import Space
 
 topic = Topic("shape", "Shapes")
 
-FLAT_THICKNESS = 0.1  # A 2D shape is this thick, with half of it above the ground.
-MAX_PARTS = 1000  # One body has at most this many.
-MAX_POINTS = 100_000  # One part has at most this many.
-MAX_INDICES = 6 * MAX_POINTS  # A closed mesh has about two triangles for each point.
-MAX_LABEL_LENGTH = 200
-SETTING_BYTES = 250  # These are charged against the memory budget.
-_APPEARANCE_BYTES = 400
-_POINT_BYTES = 150
-_MODEL_ON_FLAT = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # It turns -Z to face +X.
+MAX_POINTS: Final = 100_000  # One part has at most this many.
+MAX_INDICES: Final = 6 * MAX_POINTS  # A closed mesh has about two triangles for each point.
+MAX_LABEL_LENGTH: Final = 200
+# These prices, in micro-instructions, include the collision mesh, whenever that comes to be built.
+_MESH_WORK: Final = 10_000
+_POINT_WORK: Final = 100
+_INDEX_WORK: Final = 30
+_MODEL_WORK: Final = 5000
+_MODEL_ON_FLAT: Final = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # It turns -Z to face +X.
 _Faces = list[tuple[int, ...]]
 
 
-class Appearance(NativeState):
-    """An appearance records the memory that a body's shape uses, and the shape's generation.
-
-    The generation rises when `noShape` removes the parts, which makes their handles stale.
-    """
-
-    format = StateFormat("appearance", 1, "generation points settings")
-
-    def __init__(self) -> None:
-        self.generation = 0
-        self.points = 0  # It counts the parts' points and faces, and 3 more for each part.
-        self.settings = 0  # It counts the fields that have been set in its models.
-
-    def byte_size(self) -> int:
-        return _APPEARANCE_BYTES + _POINT_BYTES * self.points + SETTING_BYTES * self.settings
-
-
-class PartHandle(NativeState):
-    """A part handle is the state of a `ShapePart`, which refers to one part of a body's shape."""
-
-    format = StateFormat("shape part", 1, "owner generation index")
-
-    def __init__(self) -> None:
-        self.owner: Instance | None = None
-        self.generation = 0
-        self.index = 0
-
-
-def shape_of(body: Body) -> Shape:
-    return body.shape if isinstance(body.shape, Shape) else Shape(())
-
-
-def set_shape(env: Environment, body: Body, shape: Shape) -> None:
-    env.state.spend(50 + len(shape.parts))
-    body.shape = shape
-    env.space.mark_reshaped(body)
-
-
-def change_shape(env: Environment, this: Instance, **fields: Any) -> None:
-    body = body_of(this)
-    set_shape(env, body, replace(shape_of(body), **fields))
-
-
-def add_part(env: Environment, this: Instance, part: Part) -> Instance:
-    shape, appearance = shape_of(body_of(this)), state_of(this, Appearance)
-    if len(shape.parts) >= MAX_PARTS:
-        raise Fault(f"{this.name} has {MAX_PARTS} parts already; shapes add up until noShape()")
-    size = 3 + len(part.points) + len(part.faces)
-    env.state.charge_items(size, _POINT_BYTES)
-    if part.kind == "mesh":
-        env.state.spend(3000)  # This pays ahead for its contour, which is costly to build.
-    appearance.points += size
-    change_shape(env, this, parts=(*shape.parts, part))
-    handle = env.create_instance("@ShapePart")
-    state = state_of(handle, PartHandle)
-    state.owner, state.generation, state.index = this, appearance.generation, len(shape.parts)
-    return handle
-
-
+@inline
 def not_negative(value: float, what: str) -> float:
     """Returns a number, or raises `Fault` if it is negative. `what` is as in "a radius"."""
     if check_number(value) < 0.0:
@@ -100,65 +68,87 @@ def not_negative(value: float, what: str) -> float:
     return value
 
 
-def _primitive(env: Environment, this: Instance, kind: PartKind, *size: float) -> Instance:
-    return add_part(env, this, Part(kind, tuple(not_negative(each, "a size") for each in size)))
+@inline
+def _new_part(world: Environment, kind: int) -> PartRecord:
+    part = new(world, PartRecord)
+    part.kind, part.orientation, part.color = kind, IDENTITY, NO_COLOR
+    return part
 
 
-@topic.native("ShapePart Object2d::circle(float radius)", "Adds a disc.")
+@noinline
+def _add_primitive(env: Environment, this: Instance, kind: int, size: Vector) -> Instance:
+    for axis in range(3):
+        not_negative(size[axis], "a size")
+    part = _new_part(env, kind)
+    part.size = size
+    return add_part(env, this, part, 0)
+
+
+def _build_if_served(env: Environment, source: PartSource) -> None:
+    """Builds a collision mesh as it is paid for, so that no later query has thousands to build."""
+    if env.state.limits.has_quotas():
+        env.singleton(ShapeCache).mesh_of(source)
+
+
+@topic.kernel("ShapePart Object2d::circle(float radius)", "Adds a disc.")
 def circle(env: Environment, this: Instance, radius: float) -> Instance:
-    return _primitive(env, this, "cylinder", radius, FLAT_THICKNESS)
+    return _add_primitive(env, this, CYLINDER, (radius, FLAT_THICKNESS, 0.0))
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart Object2d::rectangle(float width, float height)",
     "Adds a rectangle, with its width along the heading.",
 )
 def rectangle(env: Environment, this: Instance, width: float, height: float) -> Instance:
-    return _primitive(env, this, "box", width, FLAT_THICKNESS, height)
+    return _add_primitive(env, this, BOX, (width, FLAT_THICKNESS, height))
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart Object2d::polygon(vec2[] points)", "Adds a polygon, concave or not. Ahead is +x."
 )
+@noinline
 def polygon(env: Environment, this: Instance, points: Array) -> Instance:
     count = points.length
     if not 3 <= count <= MAX_POINTS // 2:
         raise Fault(f"a polygon has from 3 to {MAX_POINTS // 2} points, found {count}")
-    outline: list[Any] = points.values()
-    levels = FLAT_THICKNESS / 2, -FLAT_THICKNESS / 2  # It is a thin prism, with the top first.
-    corners = tuple(check_vector((x, level, 0.0 - y)) for level in levels for x, y in outline)
-    top, bottom = tuple(range(count)), tuple(reversed(range(count, 2 * count)))
-    sides = [(at, at + count, (at + 1) % count + count, (at + 1) % count) for at in top]
-    return add_part(env, this, Part("mesh", points=corners, faces=(top, bottom, *sides)))
+    env.state.spend(_MESH_WORK + (2 * _POINT_WORK + 6 * _INDEX_WORK) * count)
+    outline = env.at(Buffer[Point], points.items.address)
+    for at in range(count):
+        check_vector(algebra.from_plane(*outline[at]))
+    part = _new_part(env, MESH)
+    part.source = source = env.singleton(ShapeCache).polygon(outline, count)
+    _build_if_served(env, source)
+    return add_part(env, this, part, 3 * count + 2)
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart Object3d::box(float x, float y, float z)",
     "Adds a box. Each primitive is centred on the origin.",
 )
 def box(env: Environment, this: Instance, x: float, y: float, z: float) -> Instance:
-    return _primitive(env, this, "box", x, y, z)
+    return _add_primitive(env, this, BOX, (x, y, z))
 
 
-@topic.native("ShapePart Object3d::sphere(float radius)", "Adds a sphere.")
+@topic.kernel("ShapePart Object3d::sphere(float radius)", "Adds a sphere.")
 def sphere(env: Environment, this: Instance, radius: float) -> Instance:
-    return _primitive(env, this, "sphere", radius)
+    return _add_primitive(env, this, SPHERE, (radius, 0.0, 0.0))
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart Object3d::cylinder(float radius, float height)", "Adds an upright cylinder."
 )
 def cylinder(env: Environment, this: Instance, radius: float, height: float) -> Instance:
-    return _primitive(env, this, "cylinder", radius, height)
+    return _add_primitive(env, this, CYLINDER, (radius, height, 0.0))
 
 
-@topic.native("ShapePart Object3d::cone(float radius, float height)", "Adds a cone that points up.")
+@topic.kernel("ShapePart Object3d::cone(float radius, float height)", "Adds a cone that points up.")
 def cone(env: Environment, this: Instance, radius: float, height: float) -> Instance:
-    return _primitive(env, this, "cone", radius, height)
+    return _add_primitive(env, this, CONE, (radius, height, 0.0))
 
 
 @topic.native("ShapePart Object3d::mesh(vec3[] points, int[] faces)")
 def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: Array) -> Instance:
+    env.state.spend(_INDEX_WORK * indices.length)
     numbers = indices.values()
     if -1 in numbers:
         ends = [-1, *(at for at, number in enumerate(numbers) if number == -1), len(numbers)]
@@ -176,9 +166,11 @@ def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: 
     "One flat list holds triangles, or faces that end in -1.",
 )
 def mesh(env: Environment, this: Instance, points: Array, faces: Array) -> Instance:
+    env.state.spend(4 * _POINT_WORK * faces.length)
     rows: list[Any] = faces.values()
-    if sum(row.length for row in rows) > MAX_INDICES:
+    if (count := sum(row.length for row in rows)) > MAX_INDICES:
         raise _too_large()
+    env.state.spend(_INDEX_WORK * count)
     return _mesh(env, this, points, [tuple(row.values()) for row in rows])
 
 
@@ -195,9 +187,13 @@ def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Ins
         if len(face) < 3 or min(face) < 0 or max(face) >= points.length:
             found = list(face[:9])
             raise Fault(f"a face needs 3 or more indices below {points.length}, found {found}")
+    env.state.spend(_MESH_WORK + _POINT_WORK * points.length)
     values: list[Any] = points.values()
     corners = tuple(map(check_vector, values))
-    return add_part(env, this, Part("mesh", points=corners, faces=tuple(faces)))
+    part = part_record_of(env, Part("mesh", points=corners, faces=tuple(faces)))
+    assert part.source is not None
+    _build_if_served(env, part.source)
+    return add_part(env, this, part, len(corners) + len(faces))
 
 
 @topic.native(
@@ -206,21 +202,40 @@ def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Ins
 )
 def load_shape(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
     model = content.asset("model", file, env.author())
-    orientation = _MODEL_ON_FLAT if body_of(this).flat else algebra.IDENTITY
-    return add_part(env, this, Part("model", model=model, orientation=orientation))
+    orientation = _MODEL_ON_FLAT if body_of(this).flat else IDENTITY
+    env.state.spend(_MODEL_WORK)
+    part = part_record_of(env, Part("model", model=model, orientation=orientation))
+    return add_part(env, this, part, 0)
 
 
-@topic.native("void Situated::noShape()", "Removes every part.")
+@topic.kernel("void Situated::noShape()", "Removes every part.")
 def no_shape(env: Environment, this: Instance) -> None:
-    appearance = state_of(this, Appearance)
+    appearance = this.state(Appearance)
     appearance.generation, appearance.points, appearance.settings = appearance.generation + 1, 0, 0
-    effects = (each for each in shape_of(body_of(this)).settings if each.part == EFFECT_PART)
-    change_shape(env, this, parts=(), settings=tuple(effects))
+    body = body_of(this)
+    old, body.shape_record = body.shape_record, env.singleton(ShapeCache).empty
+    env.state.spend_little(10)
+    env.singleton(Space).mark_reshaped(body)
+    if old is not None and old.base is not None:
+        _keep_extras(env, body, old)
 
 
-def color_of(*channels: float) -> Color:
-    red, green, blue, opacity = map(colors.clamp_channel, channels)
-    return red, green, blue, opacity
+@host
+def _keep_extras(env: Environment, body: Body, old: ShapeRecord) -> None:
+    """Gives a body the extras of its old shape, but for the settings of its models."""
+    extras = asdict(old.extras)
+    env.state.spend(10 * len(extras["settings"]))
+    effects = tuple(each for each in extras["settings"] if each.part == EFFECT_PART)
+    change_extras(env, body, **extras | {"settings": effects})
+
+
+def color_of(red: float, green: float, blue: float, opacity: float) -> Color:
+    return (
+        colors.clamp_channel(red),
+        colors.clamp_channel(green),
+        colors.clamp_channel(blue),
+        colors.clamp_channel(opacity),
+    )
 
 
 topic.add(
@@ -237,14 +252,14 @@ topic.add(
 )
 def set_texture(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
     texture = content.asset("image", file, env.author()) if file else None
-    change_shape(env, this, texture=texture)
+    change_extras(env, body_of(this), texture=texture)
 
 
-@topic.native("void Situated::setScale(float scale)", "Scales its whole shape.")
-def set_scale(env: Environment, this: Instance, scale: float) -> None:
+@topic.kernel("void Situated::setScale(float scale)", "Scales its whole shape.")
+def set_scale(space: Space, this: Instance, scale: float) -> None:
     """Sets a body's scale. A tiny one becomes 0, since collision tests divide by it."""
     body_of(this).scale = scale if not_negative(scale, "a scale") >= 1e-12 else 0.0
-    env.space.mark_reshaped(body_of(this))
+    space.mark_reshaped(body_of(this))
 
 
 @topic.native("void Situated::setLabel(any... text)", "Text that users see above it.")
@@ -252,71 +267,65 @@ def set_label(env: Environment, this: Instance, text: str) -> None:
     body_of(this).label = text[:MAX_LABEL_LENGTH]
 
 
-@topic.native(
+@topic.kernel(
     "void Situated::setSolid(bool solid)", "A solid stops avatars, who can also stand on it."
 )
-def set_solid(env: Environment, this: Instance, solid: bool) -> None:
+def set_solid(space: Space, this: Instance, solid: bool) -> None:
     body_of(this).solid = solid
-    env.space.has_solids |= solid
+    space.has_solids |= solid
 
 
-def _part(this: Instance) -> tuple[Body, int]:
-    """Returns the body and the index of the part that a `ShapePart` refers to."""
-    state = state_of(this, PartHandle)
-    if state.owner is not None and state.owner.stage == REMOTE:
-        raise remote_error("change the shape of", state.owner)
-    body = None if state.owner is None else body_of(state.owner)
-    if body is None or state_of(body.instance, Appearance).generation != state.generation:
-        raise Fault(f"{this.name} is no longer part of a shape")
-    return body, state.index
+@topic.kernel("ShapePart ShapePart::setPosition(vec2 p)")
+def place_flat_part(this: Instance, point: Point) -> Instance:
+    return place_part(this, algebra.from_plane(*point))
 
 
-def change_part(env: Environment, this: Instance, **fields: Any) -> Instance:
-    body, index = _part(this)
-    parts = list(shape_of(body).parts)
-    parts[index] = replace(parts[index], **fields)
-    change_shape(env, body.instance, parts=tuple(parts))
-    return this
-
-
-@topic.native("ShapePart ShapePart::setPosition(vec2 p)")
-def place_flat_part(env: Environment, this: Instance, point: tuple[float, float]) -> Instance:
-    return place_part(env, this, algebra.from_plane(*point))
-
-
-@topic.native(
+@topic.kernel(
     "ShapePart ShapePart::setPosition(vec3 p)",
     "Places the part in its body's frame. Each method returns the part, so calls chain.",
 )
-def place_part(env: Environment, this: Instance, point: Vector) -> Instance:
-    return change_part(env, this, position=check_vector(point))
+@noinline
+def place_part(this: Instance, point: Vector) -> Instance:
+    check_vector(point)
+    body, index = find_part(this)
+    part = parts_of(body).parts[index].copy()
+    part.position = point
+    put_part(body, index, part)
+    return this
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart ShapePart::setOrientation(float yaw, float pitch = 0.0, float roll = 0.0)",
     "Turns the part in its body's frame.",
 )
-def turn_part(env: Environment, this: Instance, *angles: float) -> Instance:
-    body, index = _part(this)
-    orientation = algebra.from_angles(*map(check_number, angles))
-    if body.flat and shape_of(body).parts[index].model:
-        orientation = algebra.composed(_MODEL_ON_FLAT, orientation)
-    return change_part(env, this, orientation=orientation)
+@noinline
+def turn_part(this: Instance, yaw: float, pitch: float, roll: float) -> Instance:
+    body, index = find_part(this)
+    part = parts_of(body).parts[index].copy()
+    part.orientation = algebra.from_angles(*check_vector((yaw, pitch, roll)))
+    if body.flat and part.source is not None and part.source.is_model:
+        part.orientation = algebra.composed(_MODEL_ON_FLAT, part.orientation)
+    put_part(body, index, part)
+    return this
 
 
-topic.add(
-    "ShapePart ShapePart::setTheta(float angle)",
-    "Turns the part by a yaw alone.",
-    lambda env, this, angle: turn_part(env, this, angle, 0.0, 0.0),
-)
+@topic.kernel("ShapePart ShapePart::setTheta(float angle)", "Turns the part by a yaw alone.")
+def turn_flat_part(this: Instance, angle: float) -> Instance:
+    return turn_part(this, angle, 0.0, 0.0)
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart ShapePart::setColor(float r, float g, float b, float a = 1.0)",
     "Gives the part a colour of its own.",
 )
-def color_part(env: Environment, this: Instance, *channels: float) -> Instance:
-    return change_part(env, this, color=color_of(*channels))
+@noinline
+def color_part(this: Instance, red: float, green: float, blue: float, opacity: float) -> Instance:
+    color = color_of(red, green, blue, opacity)
+    body, index = find_part(this)
+    part = parts_of(body).parts[index].copy()
+    part.color = color
+    put_part(body, index, part)
+    return this
 
 
 @topic.native("ShapePart ShapePart::setTexture(string file)", "Gives the part its own image.")

@@ -10,7 +10,7 @@ from oris.protocol.events import HOST, Notice
 from oris.protocol.picture import EFFECT_PART, Asset, FieldSetting, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.library.data import TableData, load_table, set_table_data
-from oris.server.library.spatial.shapes import Appearance
+from oris.server.library.spatial.appearance import Appearance
 from oris.server.runtime.content import AssetKind, ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue

@@ -13,16 +13,15 @@ from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, DELETED, Instance
 from oris.server.library import gamepads
 from oris.server.library.effects import sensors
-from oris.server.library.spatial import colors, shapes
+from oris.server.library.spatial import colors
+from oris.server.library.spatial.appearance import set_shape
 from oris.server.library.users import AvatarState, TakeoverState, Users, end_takeover, take_over
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.native_state import find_state, state_of
-from oris.server.space import algebra
+from oris.server.space import algebra, walking
 from oris.server.space.algebra import Vector
 from oris.server.space.body import body_of
-from oris.server.space.convex import SweptConvex
-from oris.server.space.solids import FrustumSolid
-from oris.server.space.walking import HEIGHT, RADIUS, STEP_UP
+from oris.server.space.query_budget import MAX_QUERY_WORK
 from oris.server.world.input import tracking
 from oris.server.world.input.handlers import InputContext, handles
 from oris.server.world.subsystems import Subsystems
@@ -65,7 +64,7 @@ def _spawn(systems: Subsystems, user: int, intent: intents.Join) -> Iterator[Flo
             env.flow_table.activate(avatar)
         if body_of(avatar).shape is None:
             model = tracking.bundled_model(systems.content, "avatar")
-            shapes.set_shape(env, body_of(avatar), Shape((Part("model", model=model),)))
+            set_shape(env, body_of(avatar), Shape((Part("model", model=model),)))
     except Fault:  # Memory is full.
         systems.events.send(user, Embodied(None))
         return
@@ -91,15 +90,11 @@ def _create_avatar(env: Environment, users: Users, user: int, intent: intents.Jo
 
 def _free_spawn_point(env: Environment, wanted: Vector) -> Vector:
     """Returns the nearest spot clear of solids, since a model's origin is often in a wall."""
-    broad_phase = env.broad_phase
-    reach = algebra.length(_SPAWN_OFFSETS[-1]) + 2 * HEIGHT
-    solids = [each for each in broad_phase.near(wanted, reach) if each.solid]
-    middle = 0.0, (STEP_UP + HEIGHT) / 2, 0.0  # A walker's column starts above any step.
-    column = SweptConvex(FrustumSolid(RADIUS, RADIUS, HEIGHT - STEP_UP), middle, middle)
-    for offset in _SPAWN_OFFSETS:
-        spot = algebra.plus(wanted, offset)
-        if not any(broad_phase.obstructs(each, column, spot) for each in solids):
-            return spot
+    with env.broad_phase.budget.limited_to(MAX_QUERY_WORK):
+        for offset in _SPAWN_OFFSETS:
+            spot = algebra.plus(wanted, offset)
+            if not (env.space.has_solids and walking.is_occupied(env.broad_phase, spot)):
+                return spot
     return wanted
 
 

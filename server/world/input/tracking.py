@@ -17,7 +17,7 @@ from oris.server.interp.vm.code import ENGINE_SOURCE
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.types import LIBRARY_PREFIX, STRING, VEC3, class_type
 from oris.server.library.headset import HeadsetState
-from oris.server.library.spatial.shapes import set_shape, shape_of
+from oris.server.library.spatial.appearance import set_shape, shape_of
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external import BUNDLED

@@ -18,7 +18,7 @@ from oris.server.interp.vm.code import Fault, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.types import BOUNDED
 from oris.server.library.catalog import standard_library
-from oris.server.library.spatial.shapes import set_shape
+from oris.server.library.spatial.appearance import set_shape
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker

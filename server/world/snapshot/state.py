@@ -104,7 +104,7 @@ def save_counters(systems: Subsystems) -> StoredCounters:
             height=plane.height,
             wrap=plane.wrap,
             moving=[body.instance.serial for body in env.space.moving_bodies()],
-            contacts=sorted(env.space.contacts),
+            contacts=list(env.space.contacts),
         ),
         records=systems.recorder.save(),
         generator=env.rng.state,
@@ -139,7 +139,7 @@ def restore_counters(
     env.space.plane.set_bounds(space.width, space.height, space.wrap)
     for serial in space.moving:
         env.space.motion_of(body_of(live[serial]))
-    env.space.contacts = set(space.contacts)
+    env.space.contacts.update(space.contacts)
     systems.recorder.restore(stored.records)
     env.rng.state, env.exit_status = stored.generator, stored.exit_status
     env.state.last_serial = stored.last_serial
