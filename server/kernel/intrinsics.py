@@ -110,6 +110,12 @@ def fused_multiply_add(a: float, b: float, c: float) -> float:
     raise NotImplementedError("only compiled code has a fused multiply-add")
 
 
+@_instructions(INT, "select i1 {0}, i64 {1}, i64 {2}, !unpredictable !{{}}")
+def select(condition: bool, then: int, otherwise: int) -> int:
+    """Returns one of two ints, and tells LLVM that a branch on the condition would mispredict."""
+    return then if condition else otherwise
+
+
 @_instructions(BOOL, "call i1 @llvm.expect.i1(i1 {0}, i1 false)")
 def unlikely(condition: bool) -> bool:
     """Returns the condition, and tells LLVM that it is seldom true."""

@@ -8,6 +8,7 @@ from oris.server.interp.vm.operations.arrays import CONTAINER_WORK
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.types import STRING, array_of
+from oris.server.interp.vm.value_printer import Printer
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import inline, noinline
@@ -24,15 +25,14 @@ def is_valid(value: Instance | None) -> bool:
     return value is not None and value.stage != DELETED
 
 
-@topic.native("string Object::getName()", 'Its name, such as "Sheep.3".', in_region=ON_REMOTE)
-def get_name(env: Environment, this: Instance) -> str:
-    env.state.charge_text(len(this.name))
-    return this.name
+@topic.kernel("string Object::getName()", 'Its name, such as "Sheep.3".', in_region=ON_REMOTE)
+def get_name(state: VmState, printer: Printer, this: Instance) -> Text:
+    return printer.text_of(state.objects_type.element, (this.address, 0, 0))
 
 
-@topic.native("string Object::getClass()", "The name of its class.", in_region=ON_REMOTE)
-def get_class(env: Environment, this: Instance) -> str:
-    return this.kind.name
+@topic.kernel("string Object::getClass()", "The name of its class.", in_region=ON_REMOTE)
+def get_class(this: Instance) -> Text:
+    return this.kind.name_text
 
 
 @topic.kernel(

@@ -1,11 +1,11 @@
 """This module tracks which instances are in which cells of a `Grid`.
 
 Whether a cell is empty is as hard to predict as the model itself. So entering a cell, leaving it
-and searching it are written with arithmetic in place of branches.
+and searching it are written with no branch on that.
 """
 
 from array import array
-from typing import Any, ClassVar, Final, TypeAlias
+from typing import Any, ClassVar, Final, TypeAlias, cast
 
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.heap import DELETED, Instance, InstanceState, Layout
@@ -14,7 +14,7 @@ from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import Heap, new, new_buffer
-from oris.server.kernel.intrinsics import prefetch
+from oris.server.kernel.intrinsics import prefetch, select
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record, size_of
 from oris.server.kernel.types import u32
@@ -27,6 +27,8 @@ from oris.server.space.lattice import Lattice
 
 CELL_BYTES: Final = 24  # A cell counts for this much of a world's memory.
 _Place: TypeAlias = tuple[Instance, u32]  # An instance, and the number of its cell.
+_Head: TypeAlias = tuple[Instance, Layout]
+_HEAD_BYTES: Final = size_of(Buffer[_Head])
 
 
 class Link(Record):
@@ -37,12 +39,10 @@ class Link(Record):
 
     next: "Link"
     previous: "Link"
-    instance: Instance
-    kind: Layout  # That of the instance, so that a search need not visit it.
 
 
 class Cell(Link):
-    """A cell repeats its first occupant's `instance` and `kind`, or has None for both."""
+    """A cell is the start and the end of its ring."""
 
     count: u32
     rank: u32  # Its index in its grid's `order`.
@@ -51,6 +51,8 @@ class Cell(Link):
 class Occupant(Link):
     """An occupant is one instance's place in one grid."""
 
+    instance: Instance
+    kind: Layout  # That of the instance, so that a search need not visit it.
     grid: "GridCells"
     column: u32
     row: u32
@@ -66,14 +68,21 @@ class GridCells(Lattice, NativeState, tag=6):
     occupant_count: u32
     vacancies: u32  # This many cells are empty.
     # The cells' numbers, with the empty ones first, so that a random empty one needs no search.
+    # There is one spare entry, so that `vacancies` is always an index.
     order: Buffer[u32]
+    # Each cell's first instance and its class, or zeros. A search of single occupants reads no more
+    # than these. One more entry takes the stores that are not wanted.
+    heads: Buffer[_Head]
 
     @export
     def allocate(self, columns: int, rows: int, wraps: bool) -> None:
-        self.first_cell = self.singleton(Heap).allocate(size_of(Cell) * columns * rows, True)
-        self.order = new_buffer(self, Buffer[u32], columns * rows)
+        heap, size = self.singleton(Heap), columns * rows
+        self.first_cell = heap.allocate(size_of(Cell) * size, True)
+        self.order = new_buffer(self, Buffer[u32], size + 1)
+        # The collector need not scan these, since it reaches the same records through the cells.
+        self.heads = self.at(Buffer[_Head], heap.allocate(_HEAD_BYTES * (size + 1), False))
         self.columns, self.rows, self.wraps = columns, rows, wraps  # Nothing can fail from here on.
-        self.vacancies = self.size
+        self.vacancies = size
         for index in range(self.size):
             cell = self.cell(index)
             cell.next = cell.previous = cell
@@ -123,8 +132,8 @@ class GridCells(Lattice, NativeState, tag=6):
         last.next = cell.previous = occupant
         cell.count += 1
         self.vacancies -= was_empty
-        self._reorder(index, cell.rank + was_empty * (self.vacancies - cell.rank))
-        cell.instance, cell.kind = cell.next.instance, cell.next.kind
+        self._swap_ranks(index, select(was_empty, self.order[self.vacancies], index))
+        self.heads[select(was_empty, index, self.size)] = occupant.instance, occupant.kind
 
     @inline
     def leave(self, occupant: Occupant) -> None:
@@ -132,20 +141,18 @@ class GridCells(Lattice, NativeState, tag=6):
         cell, before, after = self.cell(index), occupant.previous, occupant.next
         before.next, after.previous = after, before
         cell.count -= 1
-        is_empty = cell.count == 0
-        self._reorder(index, cell.rank + is_empty * (self.vacancies - cell.rank))
+        is_empty = before is after
+        self._swap_ranks(index, select(is_empty, self.order[self.vacancies], index))
         self.vacancies += is_empty
-        # An empty cell is its own `next`, and so keeps these.
-        cell.instance, cell.kind = self.at(Instance, 0), self.at(Layout, 0)
-        cell.instance, cell.kind = cell.next.instance, cell.next.kind
+        successor = self.at(Occupant, select(after is cell, 0, after.address))
+        self.heads[select(before is cell, index, self.size)] = successor.instance, successor.kind
 
     @inline
-    def _reorder(self, index: int, rank: int) -> None:
-        """Swaps a cell in `order` with the one that has that rank, which may be itself."""
-        cell, order = self.cell(index), self.order
-        other, old_rank = order[rank], cell.rank
-        order[old_rank], self.cell(other).rank = other, old_rank
-        order[rank], cell.rank = index, rank
+    def _swap_ranks(self, index: int, other: int) -> None:
+        """Swaps two cells in `order`. They may be the same."""
+        first, second = self.cell(index), self.cell(other)
+        first.rank, second.rank = second.rank, first.rank
+        self.order[first.rank], self.order[second.rank] = index, other
 
     @noinline
     def remove(self, occupant: Occupant) -> None:
@@ -159,6 +166,7 @@ class GridCells(Lattice, NativeState, tag=6):
             while before.sibling is not None and before.sibling is not occupant:
                 before = before.sibling
             before.sibling = occupant.sibling
+        self.singleton(Heap).free(occupant.address)  # The next one finds its memory in the cache.
 
     @inline
     def is_sparse(self) -> bool:
@@ -178,7 +186,7 @@ class GridCells(Lattice, NativeState, tag=6):
             link: Link = self.cell(index)
             for _ in range(self.cell(index).count):
                 link = link.next
-                found.append((link.instance, index))
+                found.append((cast(Occupant, link).instance, index))
         return found
 
     @export
@@ -192,7 +200,7 @@ class GridCells(Lattice, NativeState, tag=6):
             cell = self.cell(empty_cells[rank])
             if cell.count != 0 or cell.rank < rank:
                 return False
-            self._reorder(empty_cells[rank], rank)
+            self._swap_ranks(empty_cells[rank], self.order[rank])
         return len(empty_cells) == self.vacancies
 
     def fields(self) -> dict[str, Any]:
@@ -219,19 +227,22 @@ class GridCells(Lattice, NativeState, tag=6):
 
 
 @inline
-def collect(cell: Cell, kind: Layout, is_wanted: bool, found: Array, length: int) -> int:
+def collect(
+    grid: GridCells, index: int, kind: Layout, is_wanted: bool, found: Array, length: int
+) -> int:
     """Writes a cell's instances of a class to an array from `length` on, and returns their end.
 
     The array needs room for all of the cell's instances, and one more.
     """
-    link: Link = cell
-    found.items[length] = link.instance.address
-    length += is_wanted & link.kind.is_a(kind)
+    cell, (first, first_kind) = grid.cell(index), grid.heads[index]
+    found.items[length] = first.address
+    length += is_wanted & first_kind.is_a(kind)
     if cell.count > 1 and is_wanted:
         link = cell.next.next
         while link is not cell:
-            found.items[length] = link.instance.address
-            length += link.kind.is_a(kind)
+            occupant = cast(Occupant, link)
+            found.items[length] = occupant.instance.address
+            length += occupant.kind.is_a(kind)
             link = link.next
     return length
 
@@ -259,7 +270,7 @@ def _visit_occupants(walk: HeapWalk, state: InstanceState) -> None:
             cell = state.cell(state.order[rank])
             link = cell.next
             while link is not cell:
-                walk.visit(link.instance.address)
+                walk.visit(cast(Occupant, link).instance.address)
                 link = link.next
 
 
@@ -272,8 +283,9 @@ def _prefetch_place(owner: Instance, stage: int) -> None:
         if stage == 0:
             prefetch(occupant.address)
         elif stage == 1:
-            grid = occupant.grid
+            grid, index = occupant.grid, occupant.grid.index_of(occupant)
             for rows in range(-1, 2):
-                prefetch(grid.cell(grid.index_of(occupant) + rows * grid.columns).address)
+                prefetch(grid.cell(index + rows * grid.columns).address)
+                prefetch(grid.heads.address + _HEAD_BYTES * (index + rows * grid.columns))
             prefetch(occupant.next.address)
             prefetch(occupant.previous.address)

@@ -14,7 +14,7 @@ from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.intrinsics import copy_bytes
 from oris.server.library.spatial import poses
 from oris.server.runtime.environment import require_alive
-from oris.server.runtime.occupancy import CELL_BYTES, Cell, GridCells, Occupant, collect
+from oris.server.runtime.occupancy import CELL_BYTES, GridCells, Occupant, collect
 from oris.server.runtime.topic import Topic
 from oris.server.scheduler.rng import Rng
 from oris.server.space.body import body_of
@@ -144,10 +144,11 @@ def is_empty(this: Instance, i: int, j: int) -> bool:
 )
 def at(state: VmState, this: Instance, class_name: Text, i: int, j: int) -> Array:
     cells = _cells(this)
-    cell, kind = cells.cell(cells.index(i, j)), state.require_class_named(class_name)
-    state.spend(_SEARCH_WORK + cell.count)
-    found = array_with_room(state.objects_type, cell.count + 1)
-    return _finished(state, found, collect(cell, kind, True, found, 0))
+    index, kind = cells.index(i, j), state.require_class_named(class_name)
+    count = cells.cell(index).count
+    state.spend(_SEARCH_WORK + count)
+    found = array_with_room(state.objects_type, count + 1)
+    return _finished(state, found, collect(cells, index, kind, True, found, 0))
 
 
 @topic.kernel(
@@ -161,13 +162,13 @@ def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, rad
     column, row = cells.confined(i, j)
     first_column, width = cells.span(column, radius, cells.columns)
     first_row, height = cells.span(row, radius, cells.rows)
-    square, centre = (first_column, width, first_row, height), cells.cell(cells.index(column, row))
-    state.spend(_SEARCH_WORK + width * height // 4)
+    square, centre = (first_column, width, first_row, height), row * cells.columns + column
+    state.spend(_SEARCH_WORK + (width * height >> 2))
     if cells.is_sparse() and len(kind.descendants) == 1:
         found = array_with_room(state.objects_type, min(width * height, cells.occupant_count) + 1)
         return _finished(state, found, _fold(cells, square, _add_exact, centre, kind, found))
     count = _fold(cells, square, _add_count, centre, kind, state.at(Array, 0))
-    state.spend(width * height // 4 + count)
+    state.spend((width * height >> 2) + count)
     found = array_with_room(state.objects_type, count + 1)
     return _finished(state, found, _fold(cells, square, collect, centre, kind, found))
 
@@ -176,8 +177,8 @@ def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, rad
 def _fold(
     cells: GridCells,
     square: tuple[int, int, int, int],
-    add: Callable[[Cell, Layout, bool, Array, int], int],
-    centre: Cell,
+    add: Callable[[GridCells, int, Layout, bool, Array, int], int],
+    centre: int,
     kind: Layout,
     found: Array,
 ) -> int:
@@ -188,23 +189,28 @@ def _fold(
     for _ in range(height):
         start = row * columns
         for index in range(start + first_column, start + first_column + before_edge):
-            total = add(cells.cell(index), kind, cells.cell(index) is not centre, found, total)
+            total = add(cells, index, kind, index != centre, found, total)
         for index in range(start, start + width - before_edge):
-            total = add(cells.cell(index), kind, cells.cell(index) is not centre, found, total)
+            total = add(cells, index, kind, index != centre, found, total)
         row = 0 if row + 1 == cells.rows else row + 1
     return total
 
 
 @inline
-def _add_exact(cell: Cell, kind: Layout, is_wanted: bool, found: Array, length: int) -> int:
+def _add_exact(
+    cells: GridCells, index: int, kind: Layout, is_wanted: bool, found: Array, length: int
+) -> int:
     """Does what `collect` does, for a class with no subclasses and a cell that is not shared."""
-    found.items[length] = cell.instance.address
-    return length + (is_wanted & (cell.kind is kind))
+    instance, its_kind = cells.heads[index]
+    found.items[length] = instance.address
+    return length + (is_wanted & (its_kind is kind))
 
 
 @inline
-def _add_count(cell: Cell, kind: Layout, is_wanted: bool, found: Array, count: int) -> int:
-    return count + cell.count
+def _add_count(
+    cells: GridCells, index: int, kind: Layout, is_wanted: bool, found: Array, count: int
+) -> int:
+    return count + cells.cell(index).count
 
 
 @inline
