@@ -10,14 +10,20 @@ from oris.server.world.subsystems import Subsystems
 from oris.system.external import SystemSource
 
 
-def announce_first_run() -> None:
-    """Tells the user why they must wait, unless this version of oris has run here before."""
+def announce_first_run(needs_all: bool = False) -> None:
+    """Tells the user why they must wait, unless this version of oris has run here before.
+
+    A server or a sweep `needs_all` of the engine, of which a run compiles only what it uses.
+    """
 
     def announce() -> bytes:
         log(f"compiling the engine for this machine; later runs find it in {code_folder()}")
         return b""
 
-    cached(f"announced {sources.engine_hash()}", announce)
+    key = f"announced {sources.engine_hash()}"
+    if needs_all:
+        cached(f"{key} in full", announce)
+    cached(key, bytes if needs_all else announce)
 
 
 @cache

@@ -14,7 +14,7 @@ from tests.app.serving.processes import ServerProcess
 def pytest_configure():
     """Has all tests share the user's compiled code, whatever home or cache they give a process."""
     os.environ["ORIS_CODE_CACHE"] = str(code_folder())
-    announce_first_run()  # Otherwise one test would find the notice on its process's stderr.
+    announce_first_run(needs_all=True)  # Otherwise one test would find the notice on its stderr.
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def replay(
     folder, plugins = StateFolder(state), natives.plugins()
     if serve and fork:
         raise click.UsageError("give --serve or --fork, and not both")
-    announce_first_run()
+    announce_first_run(needs_all=serve)
     if serve:
         link_engine()
         asyncio.run(serve_replay(Replay(folder, plugins, to), ListenOptions(**listening)))

@@ -137,7 +137,7 @@ def demo(name: str, screenshot: Path | None) -> None:
     from oris.serving.server import print_links, until_stopped
     from oris.world import World
 
-    announce_first_run()
+    announce_first_run(needs_all=True)
     link_engine()
     world = World.open(name, report=report)
     in_window = screenshot is None and has_display()

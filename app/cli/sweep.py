@@ -134,7 +134,7 @@ def _runner(
         from oris.engine_code import announce_first_run
         from oris.sweeps.pool import LocalPool, core_count
 
-        announce_first_run()
+        announce_first_run(needs_all=True)
         yield LocalPool(jobs or core_count())
     else:
         from oris.cluster.connection import connected

@@ -51,7 +51,7 @@ class HostedWorld:
         self.links_file = folder.path / "links.json"
         self._config_file = folder.path / "server.json"
         self.links_file.unlink(missing_ok=True)  # The file exists only while a server is listening.
-        announce_first_run()
+        announce_first_run(needs_all=True)
         link_engine()
 
     def open(self, options: WorldOptions, fresh: bool, budgets: Budgets) -> None:

@@ -251,11 +251,11 @@ def float_operand(value: float) -> str:
 
 
 def module_text(
-    roots: Iterable[Function], functions: Mapping[str, Function], with_all_bodies: bool
+    roots: Iterable[Function], functions: Mapping[str, Function]
 ) -> tuple[str, list[str]]:
     """Returns a module that defines `roots`, and the names of the functions that it only declares.
 
-    It also defines the inline functions that they call, and with `with_all_bodies` the others.
+    It also defines the inline functions that they call.
     """
     found = {each.name: each for each in roots}
     pending, declared = list(found.values()), []
@@ -266,7 +266,7 @@ def module_text(
         for name in function.callees:
             if name not in found:
                 callee = found[name] = functions[name]
-                if callee.is_inline or with_all_bodies:
+                if callee.is_inline:
                     pending.append(callee)
                 else:
                     declared.append(name)

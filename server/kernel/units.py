@@ -1,8 +1,9 @@
 """This module compiles, caches and links kernel code, and lets Python call it.
 
-A unit is the machine code for one module's roots, which are its exported functions and its natives,
-with a copy of all that they call. It is linked when a root is first needed. All state lies in a
-world's memory, so the units are independent of each other, and all worlds share them.
+A unit is the machine code for one module's roots, which are its exported functions and its natives.
+It is linked when a root is first needed, and all worlds share it, since all state lies in a world's
+memory. One unit is the base, which every world needs. Any other calls the base's functions, and has
+its own copy of all else that it calls. So no unit needs more than one other.
 """
 
 import ctypes
@@ -17,6 +18,7 @@ from typing import Any, Final, NamedTuple, TypeVar, cast
 
 import msgspec
 
+from oris.common.hashes import hash_of
 from oris.server.kernel import cache, llvm, sources
 from oris.server.kernel.callbacks import Callback, exchange_reader, target_of
 from oris.server.kernel.directives import LISTENERS, full_name
@@ -51,12 +53,14 @@ class _Linkable(msgspec.Struct):
 
     image: bytes
     symbols: list[str]
+    borrowed: list[str]  # It calls these functions of the base.
     roots: dict[str, tuple[str, tuple[str, ...]]]  # Each has its symbol, and its parameters' types.
     callbacks: dict[str, Callback]
 
 
 _roots: Final[defaultdict[str, dict[str, _Root]]] = defaultdict(dict)  # By module, then by name.
 _generic_methods: Final[defaultdict[str, list[Callable[..., Any]]]] = defaultdict(list)  # By class.
+_base_module: str | None = None
 
 
 class Unit:
@@ -65,12 +69,16 @@ class Unit:
     def __init__(self, module: str) -> None:
         source = sources.module_hash(module.split()[0])
         self._module = module
-        self.key = repr([module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED])
+        self._base = unit_of(_base_module) if _base_module and module != _base_module else None
+        parts = module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED
+        self.key: str = hash_of(repr([parts, self._base and self._base.key]).encode())
         linkable = _cached(llvm.target_name() + self.key, _Linkable, self._compile)
+        shared = self._base.addresses if self._base else {}
         imports = {symbol: id(target_of(each)) for symbol, each in linkable.callbacks.items()}
-        self._library = llvm.Library(linkable.image, imports | SYMBOLS, linkable.symbols)
+        imports |= {name: shared[name] for name in linkable.borrowed} | SYMBOLS
+        self._library = llvm.Library(linkable.image, imports, linkable.symbols)
         self._entries = linkable.roots
-        self.addresses = self._library.addresses  # By the name of the function.
+        self.addresses: dict[str, int] = shared | self._library.addresses  # By function.
 
     def address_of(self, root: str) -> int:
         return self.addresses[self._entries[root][0]]
@@ -78,9 +86,13 @@ class Unit:
     def parameters_of(self, root: str) -> tuple[str, ...]:
         return self._entries[root][1]
 
-    @property
+    @functools.cached_property
     def functions(self) -> dict[str, Function]:
-        return self._lowered.functions
+        """Returns its own functions and the base's, by name."""
+        return self._base_functions() | self._lowered.functions
+
+    def _base_functions(self) -> dict[str, Function]:
+        return self._base.functions if self._base else {}
 
     @functools.cached_property
     def roots(self) -> dict[str, Function]:
@@ -88,20 +100,27 @@ class Unit:
 
     @functools.cached_property
     def _lowered(self) -> _Lowered:
-        return _cached(self.key, _Lowered, lambda: _lower(self._module))
+        return _cached(self.key, _Lowered, lambda: _lower(self._module, self._base_functions()))
 
     def _compile(self) -> _Linkable:
-        linked = [each for each in self.functions.values() if not each.is_inline]
+        linked = [each for each in self._lowered.functions.values() if not each.is_inline]
         # The IR is the key of its object file, so an edit that leaves it as it was costs little.
-        text, _ = module_text(linked, self.functions, with_all_bodies=True)
+        text, borrowed = module_text(linked, self.functions)
         image = cache.cached(llvm.target_name() + text, lambda: llvm.compile_module(text))
         roots = {name: (each.name, each.parameters) for name, each in self.roots.items()}
-        return _Linkable(image, [each.name for each in linked], roots, self._lowered.callbacks)
+        symbols = [each.name for each in linked]
+        return _Linkable(image, symbols, borrowed, roots, self._lowered.callbacks)
 
 
 def _cached(key: str, record: type[T], make: Callable[[], T]) -> T:
     data = cache.cached(key, lambda: msgspec.msgpack.encode(make()))
     return msgspec.msgpack.decode(data, type=record)
+
+
+def set_base(module: str) -> None:
+    """Makes a module's unit the base of all that are linked from now on."""
+    global _base_module
+    _base_module = module
 
 
 def link_all() -> None:
@@ -126,16 +145,18 @@ def _unit(module: str, roots: int, listeners: int) -> Unit:
     return Unit(module)
 
 
-def _lower(module: str) -> _Lowered:
+def _lower(module: str, known: dict[str, Function]) -> _Lowered:
     from oris.server.kernel.lowering.compiler import Compiler, signature_of
 
     compiler, roots = Compiler(IS_CHECKED), {}
+    compiler.functions |= known
     for name, (function, arguments, is_export) in _roots[module].items():
         if is_export:
             roots[name] = compiler.entry(name, function, arguments()).name
         else:
             roots[name] = compiler.lower(function, signature_of(function, arguments())).name
-    return _Lowered(roots, compiler.functions, compiler.callbacks)
+    own = {name: each for name, each in compiler.functions.items() if name not in known}
+    return _Lowered(roots, own, compiler.callbacks)
 
 
 def add_root(

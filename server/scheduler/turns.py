@@ -20,7 +20,7 @@ from oris.server.kernel.lists import List
 from oris.server.kernel.records import Singleton
 from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.types import u32
-from oris.server.kernel.units import export
+from oris.server.kernel.units import export, set_base
 from oris.server.scheduler.clock import Clock
 from oris.server.scheduler.flow_table import FlowTable
 from oris.server.scheduler.meter import Meter
@@ -390,3 +390,6 @@ def _sort_by_age(flows: List[Flow]) -> None:
         sort_by_key(pairs)
         for at in range(len(flows)):
             flows[at] = flows.at(Flow, pairs[at][1])
+
+
+set_base(__name__)  # Its unit has the interpreter, and so most of what any other calls.

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from oris.engine_code import announce_first_run
+
 SERVED = """
 import pathlib, sys
 from oris.server.kernel import units
@@ -33,6 +35,18 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path):
         (0, "", notice),
         (0, "", ""),
     ]
+
+
+def test_a_first_server_says_so_even_after_a_run_but_not_the_other_way(
+    tmp_path, monkeypatch, capsys
+):
+    said = []
+    for order in (False, True, True), (True, False):
+        monkeypatch.setenv("ORIS_CODE_CACHE", str(tmp_path / str(order)))
+        for needs_all in order:
+            announce_first_run(needs_all)
+            said.append("compiling" in capsys.readouterr().err)
+    assert said == [True, True, False, True, False]
 
 
 def late_units(start, folder):

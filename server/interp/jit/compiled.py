@@ -19,7 +19,7 @@ class MachineCode:
         from oris.server.interp.jit.codegen import ROOT, Module  # Short runs never need it.
 
         module = Module(plan)
-        text, declared = module_text([module.root], module.functions(), with_all_bodies=False)
+        text, declared = module_text([module.root], module.functions())
         addresses = {name: at for unit in module.units for name, at in unit.addresses.items()}
         imports = {name: addresses[name] for name in declared} | units.SYMBOLS
         self._library = llvm.Library(llvm.compile_module(text), imports, [ROOT])

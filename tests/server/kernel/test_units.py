@@ -40,6 +40,19 @@ def test_only_the_first_start_after_an_edit_needs_the_ir(run, tmp_path):
     assert [run(), run()] == ["43 True", "43 False"]
 
 
+def test_a_unit_calls_the_functions_of_the_base_and_has_no_copy(run, tmp_path):
+    (tmp_path / "plug.py").write_text(MODULE.replace("42", "heap.allocate(8, False) % 16 + 42"))
+    script = """
+import plug
+from oris.server.kernel import units
+units.set_base(plug.Heap.__module__)
+own, base = units.unit_of("plug"), units.unit_of(plug.Heap.__module__)
+(refill,) = [name for name in base.addresses if "_refill" in name]
+print(plug.answer(plug.Heap()), own.addresses[refill] == base.addresses[refill])
+"""
+    assert [run(script), run(script)] == ["42 True", "42 True"]
+
+
 def test_a_damaged_cache_is_filled_again(run, tmp_path):
     run()
     for entry in (tmp_path / "code").iterdir():
