@@ -19,6 +19,7 @@ class Plane(Singleton, slot=16):
     wrap: bool
     period_x: float  # How far it is round the torus, or infinity.
     period_z: float
+    half_period: float  # Half the lesser of those.
     # A point whose x and y lie strictly between these needs no confining.
     low: float
     high_x: float
@@ -32,6 +33,7 @@ class Plane(Singleton, slot=16):
         """Changes the extent. If there may be bodies, call `Space.set_plane` instead."""
         self.width, self.height, self.wrap = width, height, wrap
         self.period_x, self.period_z = (width, height) if wrap else (math.inf, math.inf)
+        self.half_period = 0.5 * min(self.period_x, self.period_z)
         self.low = 0.0 if width > 0.0 else -MAX_MAGNITUDE
         self.high_x, self.high_y = (width, height) if width > 0.0 else (-self.low, -self.low)
 
@@ -64,7 +66,9 @@ class Plane(Singleton, slot=16):
     def offset_within(self, start: Vector, end: Vector) -> Vector:
         """Does the same in less time, for two points that are confined, such as bodies' origins."""
         x, z = end[0] - start[0], end[2] - start[2]
-        return _shortest(x, self.period_x), end[1] - start[1], _shortest(z, self.period_z)
+        if unlikely(max(abs(x), abs(z)) > self.half_period):
+            x, z = _shortest(x, self.period_x), _shortest(z, self.period_z)
+        return x, end[1] - start[1], z
 
 
 class Area(Record):
