@@ -7,7 +7,8 @@ and `x` where the result must not be a negative zero, which would show in output
 import math
 from typing import Final, TypeAlias
 
-from oris.server.kernel.directives import noinline
+from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.intrinsics import bits_of, is_index, unlikely
 from oris.server.space.elementary import atan2, sin_cos
 
 Point: TypeAlias = tuple[float, float]  # A point on the plane, as a `vec2` has it.
@@ -20,6 +21,9 @@ UP: Final[Vector] = (0.0, 1.0, 0.0)
 BACK: Final[Vector] = (0.0, 0.0, 1.0)
 FORWARD: Final[Vector] = (0.0, 0.0, -1.0)
 IDENTITY: Final[Rotation] = (0.0, 0.0, 0.0, 1.0)
+# A square has lost no precision if its bits are one of so many ints from this one on.
+_LEAST_SQUARE: Final = bits_of(1e-290) + 1
+_SQUARES: Final = bits_of(1e290) - _LEAST_SQUARE
 
 
 def plus(a: Vector, b: Vector) -> Vector:
@@ -62,17 +66,15 @@ def is_zero(a: Vector) -> bool:
     return a[0] == 0.0 and a[1] == 0.0 and a[2] == 0.0
 
 
+@inline
 def length(a: Vector) -> float:
+    """Returns a vector's length. It calls nothing, so a loop can keep its values in registers."""
     square = dot(a, a)
-    return math.sqrt(square) if 1e-290 < square < 1e290 else _extreme_length(a, square)
-
-
-@noinline
-def _extreme_length(a: Vector, square: float) -> float:
-    """Returns a length whose square is out of range, by scaling with an exact power of two."""
-    factor = 2.0**-600 if square > 1.0 else 2.0**600
-    b = scaled(a, factor)
-    return math.sqrt(dot(b, b)) / factor
+    if unlikely(not is_index(bits_of(square) - _LEAST_SQUARE, _SQUARES)):
+        factor = 2.0**-600 if square > 1.0 else 2.0**600  # Scaling by a power of two is exact.
+        b = scaled(a, factor)
+        return math.sqrt(dot(b, b)) / factor
+    return math.sqrt(square)
 
 
 def normalized(a: Vector) -> Vector:
