@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # The generator is among the tests.
 
 from tests.server.interp.generator import comparison
-from tests.server.interp.generator.ways import WAYS
+from tests.server.interp.generator.ways import QUICK_WAYS, WAYS
 from tests.server.interp.generator.workers import Worker, WorkerDied
 
 # Another version of oris may count other instructions, and hash another state.
@@ -30,10 +30,12 @@ MAX_REPORT_LENGTH = 400
 
 def faults(options: argparse.Namespace, seeds: range, own: Worker, other: Worker) -> Iterator[str]:
     programs, batch = comparison.generate(options.family, seeds)
-    outcomes = comparison.run_all(batch, options.ways, own.run)
+    compiles = (seeds[0] - options.first) // options.batch % options.compile_every == 0
+    ways = [name for name in options.ways if compiles or name in QUICK_WAYS] or options.ways
+    outcomes = comparison.run_all(batch, ways, own.run)
     yield from comparison.differences(programs, outcomes)
     if options.against:
-        name = options.ways[0]
+        name = ways[0]
         expected = other.run(batch, name, outcomes[name].cycles)
         for each in comparison.outcome_differences(expected, outcomes[name], PORTABLE_FIELDS):
             yield f"{name} against {options.against}: {each}"
@@ -76,7 +78,9 @@ def parse_options() -> argparse.Namespace:
     add("count", type=positive, help="how many programs to run")
     add("--first", type=int, default=0, help="the first seed")
     add("--family", choices=comparison.FAMILIES, default="evaluated")
-    add("--ways", nargs="+", choices=WAYS, default=[*WAYS])
+    add("--ways", nargs="+", choices=WAYS, default=[*WAYS], metavar="WAY", help=", ".join(WAYS))
+    every = "the ways that compile every function are slow, and run in one batch of so many"
+    add("--compile-every", type=positive, default=1, metavar="N", help=every)
     add("--against", type=executable, metavar="PYTHON", help="also run the first way with its oris")
     add("--batch", type=positive, default=25, help="how many programs share a world")
     add("--jobs", type=positive, default=os.cpu_count() or 1, help="how many worlds run at once")

@@ -9,6 +9,7 @@ from oris.server.interp.vm.code import Code, Fault
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
+from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.subsystems import Subsystem
 
@@ -26,13 +27,16 @@ class BudgetEnforcer(Subsystem):
     An overrun is a call that exceeded a limit, such as a turn's length or the stack's depth.
     """
 
-    def __init__(self, env: Environment, events: EventQueue, history: EditHistory) -> None:
+    def __init__(
+        self, env: Environment, events: EventQueue, history: EditHistory, external: ExternalIO
+    ) -> None:
         self.env = env
         self._events = events
         self._history = history
         # Code is keyed by its name, author and first line, which stay when it is compiled again.
         self.overruns: dict[tuple[str, int, int], int] = {}
         history.on_join = self._on_join
+        env.jit.on_worked = lambda: external.source.note_running()  # The source may be replaced.
 
     def _on_join(self, role: Role) -> None:
         """Ends the fitting of the world's own share, once a user other than the host can act."""
@@ -74,7 +78,7 @@ class BudgetEnforcer(Subsystem):
 
     def end_cycle(self) -> None:
         """Tells the users whose flows were deferred, and now and then audits the memory."""
-        state = self.env.state
+        state, self.env.jit.planned_nodes = self.env.state, 0
         for user, account in state.accounts.items():
             if account.deferred:
                 name = self._history.name_of(user)

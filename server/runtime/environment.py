@@ -70,7 +70,7 @@ class Environment(Singleton, slot=14):
         HeapWalk(state)
         Printer(state)
         CallArea(self.memory)
-        Jit(state, self.linker.decoder)
+        self.jit = Jit(state, self.linker.decoder)
         FieldQueries(Space(state))
         self.broad_phase = BroadPhase(self.space)
         ShapeCache(state.heap, triangles_of)

@@ -3,12 +3,16 @@
 A routine is compiled once the interpreter has spent about as long in it as LLVM will take. So code
 that runs once never waits for LLVM, and no run is more than twice as slow as if it had known.
 
+A served world must never wait for LLVM, which a hostile routine can keep for seconds. So it has
+that run in the background, and makes only so many plans in a cycle.
+
 Machine code assumes which functions its calls reach. While Python runs, no machine code is under
 way, so when an assumption fails it is enough to forget all of it. Each routine that is still hot
 then makes its plan again, and finds its old code under that unless the change concerns it.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from enum import Enum
 from typing import Final
 from weakref import WeakSet
@@ -39,6 +43,7 @@ _COMPILE_STEPS: Final = 2_000_000  # Compiling takes as long as these,
 _COMPILE_STEPS_PER_NODE: Final = 100_000  # and these for each instruction.
 _SECOND_WORLD_DISCOUNT: Final = 20  # Source that a second world runs will likely run in many more.
 _NEVER: Final = 1 << 60
+PLANNED_NODES_PER_CYCLE: Final = 500  # A served world plans these in a cycle, in about 5 ms.
 
 
 class Jit:
@@ -49,6 +54,8 @@ class Jit:
         self._decoder = decoder
         self._policy = POLICY
         self._identity = object()
+        self.planned_nodes = 0  # A served world's budget enforcer clears this after each cycle,
+        self.on_worked: Callable[[], None] = lambda: None  # and charges nobody for the JIT's time.
         self._installed: dict[Routine, MachineCode] = {}
         self._resolved: defaultdict[int, WeakSet[Layout]] = defaultdict(WeakSet)  # By selector.
         self._assumed: dict[int, object] = {}  # What each selector must lead to.
@@ -60,6 +67,14 @@ class Jit:
         state.shared.on_assumption_broken = self._forget_all
 
     def _on_hot(self, routine: Routine) -> None:
+        is_served = self._state.limits.has_quotas() and self._policy is not Policy.ALWAYS
+        if is_served and self.planned_nodes >= PLANNED_NODES_PER_CYCLE:
+            routine.until_hot = 8 * _WARM_UP_STEPS
+        else:
+            self._promote(routine, is_served)
+            self.on_worked()
+
+    def _promote(self, routine: Routine, is_served: bool) -> None:
         """Installs the routine's machine code, or else says when to be asked again."""
         waited = max(routine.hot_after, _WARM_UP_STEPS)
         planner = Planner(self._state, self._decoder, self._assume_method)
@@ -67,17 +82,20 @@ class Jit:
         if plan is not None:
             record = record_of(plan)
             record.steps += waited
+            self.planned_nodes += record.size
             record.first_world = record.first_world or self._identity
             cost = _COMPILE_STEPS + _COMPILE_STEPS_PER_NODE * record.size
             if record.first_world is not self._identity:
                 cost //= _SECOND_WORLD_DISCOUNT
             if record.code is None and (record.steps >= cost or self._policy is Policy.ALWAYS):
-                record.code = MachineCode(plan)
+                (record.compile_in_background if is_served else record.compile)(plan)
             if record.code is not None and record.code.slot:
                 routine.routine_slot, self._installed[routine] = record.code.slot, record.code
                 return
         # A callee that has yet to run can change the plan, so it is looked up now and then.
         remaining = _NEVER if plan is None or record.code else cost - record.steps
+        if remaining <= 0:  # It waits for the background.
+            remaining = _COMPILE_STEPS
         routine.until_hot = routine.hot_after = min(8 * waited, remaining)
 
     def _forget_all(self) -> None:

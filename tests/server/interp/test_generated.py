@@ -8,13 +8,13 @@ import pytest
 
 from tests.server.interp.generator.comparison import differences, generate, run_all
 from tests.server.interp.generator.edges import ON_NUMBERS
-from tests.server.interp.generator.ways import WAYS
+from tests.server.interp.generator.ways import QUICK_WAYS, WAYS
 
 BATCH = 25
 TOOL = Path(__file__).parents[3] / "tools" / "differential.py"
 
 
-def compared(family, seeds, ways=WAYS):
+def compared(family, seeds, ways=QUICK_WAYS):
     programs, batch = generate(family, seeds)
     outcomes = run_all(batch, ways)
     return [*differences(programs, outcomes)], outcomes["plain"]
@@ -28,7 +28,7 @@ def test_every_way_agrees_with_the_evaluator(first):
 
 
 def test_every_operation_on_numbers_agrees_with_the_evaluator_at_the_edges():
-    ways = [name for name, way in WAYS.items() if not way.quantum]  # Each pair takes two cycles.
+    ways = ["plain", "sliced", "saved", "compiled"]  # With a quantum, it would take too long.
     found, outcome = compared("edges", range(len(ON_NUMBERS)), ways)
     assert found == []
     assert len(outcome.lines) > len(outcome.failures) > 0
@@ -41,6 +41,14 @@ def test_every_way_agrees_on_wild_programs(first):
     assert len(outcome.lines) > len(outcome.failures) > 0
 
 
+@pytest.mark.parametrize("first", range(1000, 1012, 3))
+@pytest.mark.parametrize("family", ["evaluated", "wild"])
+def test_machine_code_agrees_with_the_interpreter(family, first):
+    found, outcome = compared(family, range(first, first + 3), WAYS)
+    assert found == []
+    assert outcome.lines
+
+
 @pytest.mark.parametrize("family", ["evaluated", "wild"])
 def test_a_seed_gives_the_same_program_in_any_batch(family):
     [_, second, third], _ = generate(family, range(3))
@@ -51,7 +59,7 @@ def test_a_seed_gives_the_same_program_in_any_batch(family):
 @pytest.fixture(scope="module")
 def agreeing():
     programs, batch = generate("evaluated", range(10))
-    return programs, run_all(batch, WAYS)
+    return programs, run_all(batch, ["plain", "saved"])
 
 
 @pytest.mark.parametrize("field", ["lines", "failures"])

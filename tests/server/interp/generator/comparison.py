@@ -62,11 +62,11 @@ def run_all(batch, names, run=run):
     """Returns each way's outcome. A way that saves takes the run's length from an earlier one."""
     outcomes, cycles = {}, {}
     for name in names:
-        quantum = WAYS[name].quantum
-        if WAYS[name].saves and quantum not in cycles:
-            cycles[quantum] = run(batch, name, 0).cycles
-        outcomes[name] = run(batch, name, cycles.get(quantum, 0))
-        cycles.setdefault(quantum, outcomes[name].cycles)
+        rules = WAYS[name].rules
+        if WAYS[name].saves and rules not in cycles:
+            cycles[rules] = run(batch, name, 0).cycles
+        outcomes[name] = run(batch, name, cycles.get(rules, 0))
+        cycles.setdefault(rules, outcomes[name].cycles)
     return outcomes
 
 
@@ -77,10 +77,10 @@ def differences(made, outcomes):
         yield from (f"refused: {error}" for error in first.refused)
         return
     for name, outcome in outcomes.items():
-        reference = references.setdefault(WAYS[name].quantum, name)
+        reference = references.setdefault(WAYS[name].rules, name)
         for difference in outcome_differences(outcomes[reference], outcome, outcome._fields):
             yield f"{name} against {reference}: {difference}"
-        if reference != name:
+        if reference != name or WAYS[name].rules.is_served:  # The evaluator knows no budgets.
             continue
         for program in (each for each in made if each.lines is not None):
             for difference in _wrong_predictions(program, outcome):

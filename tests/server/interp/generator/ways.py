@@ -2,40 +2,67 @@
 
 import random
 import tempfile
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import oris
 from oris.protocol.events import HOST, Answer, Failure, Output, Rejection
-from oris.protocol.intents import Submit
+from oris.protocol.intents import Join, Submit
+from oris.server.world.budgets import Budgets
 from oris.system.gc_tuning import infrequent_gc
+from tests.server.world.harness import ADA, UntimedSource
 
-_EDIT = "edit "  # The host submits the rest of a line of output that starts so.
+_EDIT = "edit "  # The sender submits the rest of a line of output that starts so.
+
+
+class Rules(NamedTuple):
+    """Rules are what may change a run's outcome. Ways with the same rules agree in everything."""
+
+    quantum: int = 0  # A turn has this many micro-instructions, or with 0 is cooperative.
+    is_served: bool = False  # A creator sends the programs, under budgets that they often exceed.
 
 
 class Way(NamedTuple):
-    """A way says how to run a world. Those that have the same quantum must agree in everything.
+    """A way says how to run a world."""
 
-    `setting` returns a context manager that is open for the whole run. A tier of the engine is a
-    way such as `Way(setting=partial(mock.patch.object, module, "NAME", value))`.
-    """
-
-    quantum: int = 0  # A turn has this many micro-instructions, or with 0 is cooperative.
+    rules: Rules = Rules()
+    policy: str = ""  # This is the name of the JIT's policy, or "" for the installation's own.
     fuel: tuple[int, ...] = (10**9,)  # The size of each slice of a cycle is drawn from these.
     saves: int = 0  # The world is saved and loaded at this many random cycles.
-    setting: Callable = nullcontext
 
 
 _SLICES = (1, 1, 2, 3, 5, 8, 13, 50, 400)
+# Machine code is entered only with a budget above its routine's length, so these are longer.
+_LONG_SLICES = (1, 7, 40, 90, 150, 250, 400, 700, 2000)
+_BUDGETS = {"turn": 6000, "share": 15_000, "flows": 60, "objects": 150, "text": 10**6}
+_QUANTUM_1, _QUANTUM_211, _SERVED = Rules(quantum=1), Rules(quantum=211), Rules(is_served=True)
 WAYS = {
     "plain": Way(),
+    "interpreted": Way(policy="NEVER"),
     "sliced": Way(fuel=_SLICES),
     "saved": Way(fuel=_SLICES, saves=1),
-    "quantum-1": Way(quantum=1),
-    "quantum-1-saved": Way(quantum=1, fuel=_SLICES, saves=1),
+    "quantum-1": Way(_QUANTUM_1),
+    "quantum-1-saved": Way(_QUANTUM_1, fuel=_SLICES, saves=1),
+    "quantum-211": Way(_QUANTUM_211, "NEVER"),
+    "served": Way(_SERVED, "NEVER"),
+    "served-saved": Way(_SERVED, fuel=_SLICES, saves=1),
+    "compiled": Way(policy="ALWAYS"),
+    "compiled-sliced": Way(policy="ALWAYS", fuel=_LONG_SLICES),
+    "compiled-saved": Way(policy="ALWAYS", fuel=_LONG_SLICES, saves=1),
+    "compiled-quantum-211": Way(_QUANTUM_211, "ALWAYS"),
+    "compiled-served": Way(_SERVED, "ALWAYS"),
+    "compiled-served-saved": Way(_SERVED, "ALWAYS", fuel=_LONG_SLICES, saves=1),
 }
+QUICK_WAYS = [name for name, way in WAYS.items() if way.policy != "ALWAYS"]
+
+
+def jit_policy(name):
+    """Returns a context in which new worlds have the JIT's policy of that name."""
+    from oris.server.interp.jit import tiering  # An older installation has no such module.
+
+    return mock.patch.object(tiering, "POLICY", tiering.Policy[name])
 
 
 class Batch(NamedTuple):
@@ -53,6 +80,7 @@ class Outcome(NamedTuple):
     rejections: list[str]  # These are the errors in the edits.
     cycles: int
     instructions: int
+    charged_bytes: int
     digest: str
 
 
@@ -60,18 +88,29 @@ def _reloaded(engine):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "world.snapshot"
         path.write_bytes(engine.save())
-        return oris.World.load(path).engine
+        return _untimed(oris.World.load(path).engine)
+
+
+def _untimed(engine):
+    engine.systems.external.source = UntimedSource(None)
+    return engine
 
 
 class _Run:
     def __init__(self, batch, way):
         self.way, self.rng = way, random.Random(batch.seed)
-        self.engine = oris.World(batch.seed).engine
+        self.engine = _untimed(oris.World(batch.seed).engine)
+        self.sender = ADA if way.rules.is_served else HOST
         self.lines, self.failures, self.rejections = [], [], []
         self.instructions = 0
         self.edits = []
+        if way.rules.is_served:
+            self.engine.post(HOST, Budgets(**_BUDGETS))
+            self.engine.post(ADA, Join("ada", "creator", avatar=False))
+            self.drive(self.engine.apply_inputs)
 
     def drive(self, work):
+        self.engine.systems.events.is_limited = False  # What it holds back is not saved.
         while not work(self.rng.choice(self.way.fuel)):
             pass
         for _, event in self.engine.take_events():
@@ -91,7 +130,7 @@ class _Run:
 
     def submit(self, texts, source):
         for text in texts:
-            self.engine.post(HOST, Submit(0, text, source))
+            self.engine.post(self.sender, Submit(0, text, source))
         self.drive(self.engine.apply_inputs)
 
     def cycle(self):
@@ -112,10 +151,11 @@ class _Run:
 def run(batch, name, expected_cycles=0):
     """Runs a batch in the named way. Its saves fall in the `expected_cycles`, most often early."""
     way = WAYS[name]
-    with way.setting(), infrequent_gc():
+    with jit_policy(way.policy) if way.policy else nullcontext(), infrequent_gc():
         state = _Run(batch, way)
         saves = {int(expected_cycles * state.rng.random() ** 2) for _ in range(way.saves)}
-        mode = [f"execute {{ setDeepParallel({way.quantum}); }}"] if way.quantum else []
+        quantum = way.rules.quantum
+        mode = [f"execute {{ setDeepParallel({quantum}); }}"] if quantum else []
         state.submit([batch.text, *mode], "<batch>")
         refused, state.rejections = state.rejections, []
         while state.engine.clock < batch.cycles and state.engine.can_run_again():
@@ -124,4 +164,5 @@ def run(batch, name, expected_cycles=0):
             state.cycle()
         engine, instructions = state.engine, state.instructions + state.executed()
         shown = state.lines, state.failures, state.rejections
-        return Outcome(refused, *shown, engine.clock, instructions, engine.digest())
+        charged = engine.gauges()["charged_bytes"]
+        return Outcome(refused, *shown, engine.clock, instructions, charged, engine.digest())

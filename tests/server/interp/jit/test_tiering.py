@@ -3,7 +3,7 @@
 import pytest
 
 import oris
-from oris.server.interp.jit import tiering
+from oris.server.interp.jit import compiled, tiering
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.liveness import live_words
 from oris.server.interp.jit.plan import MAX_NODES, Planner
@@ -72,7 +72,7 @@ def test_only_hot_code_is_compiled_and_a_later_world_reuses_it(monkeypatch):
     assert not compiled_names(first)
     first.eval("spin(5000000)")
     assert compiled_names(first) == {"spin"}
-    monkeypatch.setattr(tiering, "MachineCode", None)
+    monkeypatch.setattr(compiled, "MachineCode", None)
     second = open_world(monkeypatch, Policy.WHEN_HOT, text)
     assert (second.eval("spin(10000)"), compiled_names(second)) == (small, {"spin"})
 
