@@ -19,9 +19,10 @@ from oris.server.interp.vm.state import VmState, removed_error
 from oris.server.interp.vm.types import OBJECT, REFS
 from oris.server.interp.vm.words import WORD_BYTES, Words, load_words, store_words
 from oris.server.kernel.code_table import call_slot
-from oris.server.kernel.directives import host, inline, intrinsic, noinline
+from oris.server.kernel.directives import host, inline, intrinsic, noinline, unchecked
 from oris.server.kernel.intrinsics import propagate
 from oris.server.kernel.ir import Value
+from oris.server.kernel.records import Buffer
 from oris.server.kernel.types import INT, FixedPointer, Static
 
 
@@ -196,6 +197,13 @@ def _hit_watchpoints(state: VmState, flow: Flow, step: Step) -> None:
         step.flags &= ~TRAP
 
 
+@inline
+@unchecked
+def _later_word(words: Buffer[int], index: int) -> int:
+    """Reads past a value's first word. A key is read as three, which may overhang its frame."""
+    return words[index]
+
+
 class _FrameOperands:
     """These are a step's operands as the interpreter has them, in the words of a stack frame."""
 
@@ -211,7 +219,10 @@ class _FrameOperands:
         return Value(INT, (self._builder.emit(f"add i64 {self._indexes[operand]}, {offset}"),))
 
     def read(self, operand: str, offset: int) -> str:
-        return str(self._builder.item(self._words, self._index(operand, offset)).operand)
+        index = self._index(operand, offset)
+        if offset > 0:
+            return str(self._builder.apply(_later_word, self._words, index).operand)
+        return str(self._builder.item(self._words, index).operand)
 
     def write(self, operand: str, offset: int, word: str) -> None:
         self._builder.set_item(self._words, self._index(operand, offset), Value(INT, (word,)))

@@ -18,16 +18,18 @@ from oris.server.interp.vm.words import Words, load_words, store_words
 from oris.server.kernel.directives import inline, noinline
 
 ENTRY_WORK: Final = 8  # Adding or removing an entry costs this, besides its lookup.
+# A lookup in a large map misses the cache. It costs one more for each 2 ** 15 entries, to a limit.
+_CACHED_BITS: Final = 15
+_MISS_WORK: Final = 20
 _MAX_SHOWN_KEY: Final = 80
 
 
 @inline
 def look_up(state: VmState, table: Map, key: Words) -> tuple[Entry | None, int]:
     """Charges for finding a key, and returns its entry if it has one, and its hash."""
+    state.spend_little(2 + min(table.size >> _CACHED_BITS, _MISS_WORK))
     if table.comparison == BY_TEXT:
-        state.spend(4 + state.at(Text, key[0]).byte_count // 8)
-    else:
-        state.spend_little(2)
+        state.spend(2 + state.at(Text, key[0]).byte_count // 8)
     return table.locate(key)
 
 

@@ -63,6 +63,7 @@ def join_with(state: VmState, pieces: Buffer[int], count: int, separator: Text) 
         piece = state.at(Text, pieces[index])
         length, is_wide = length + piece.length, is_wide | piece.is_wide
     state.charge_text(length)
+    state.spend(length // 4 * is_wide)
     if length == 0:
         return state.singleton(Texts).empty
     first = state.at(Text, pieces[0])
