@@ -1,7 +1,5 @@
 """This module decodes source files, so that a server and a client read them in the same way."""
 
-import io
-
 from oris.protocol.errors import CodeError
 from oris.protocol.events import Diagnostic
 
@@ -12,8 +10,9 @@ def decode_source(data: bytes, name: str) -> str:
     Raises `CodeError` unless the bytes are UTF-8.
     """
     try:
-        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
+        text = data.decode()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         message = f"byte 0x{error.object[error.start]:02X} is not UTF-8"
         raise CodeError([Diagnostic(message, name, line, hint="save the file as UTF-8")]) from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -320,7 +320,8 @@ class SingleWorld(Simulation):
         scheduler = self.env.scheduler
         if not scheduler.has_work:
             return fuel
-        self.systems.external.source.note_running()
+        if self.env.state.limits.has_quotas():  # Only then is overtime measured.
+            self.systems.external.source.note_running()
         return scheduler.run(fuel)
 
     def _is_plain(self) -> bool:
