@@ -5,15 +5,13 @@ words that are read past its end are ignored. As with the kernel's own intrinsic
 a body for Python, which says what its IR does.
 """
 
+import struct
 from typing import Final, TypeAlias
-
-import numpy as np
 
 from oris.server.kernel.directives import intrinsic
 from oris.server.kernel.ir import Builder, Value
-from oris.server.kernel.lowering.values import concrete
 from oris.server.kernel.memory import ADDRESS_MASK
-from oris.server.kernel.records import Buffer, Record
+from oris.server.kernel.records import Buffer
 from oris.server.kernel.types import BOOL, INT, Tuple, u32
 
 LANES: Final = 16
@@ -60,7 +58,7 @@ def _emit_single_bits(builder: Builder, value: Value) -> Value:
 @intrinsic(_emit_single_bits)
 def single_bits(value: float) -> int:
     """Returns the 32 bits of the nearest single-precision float."""
-    return int(np.float32(value).view(np.uint32))
+    return int.from_bytes(struct.pack("<f", value), "little")
 
 
 def _emit_find(builder: Builder, column: Value, wanted: Value) -> Value:
@@ -95,6 +93,8 @@ def _emit_keep_near(
     excluded: Value,
     target: Value,
 ) -> Value:
+    from oris.server.kernel.lowering.values import concrete  # Only compiling needs it.
+
     emit, axes, (inner, outer) = builder.emit, concrete(axes), concrete(squares).operands
     total = _emit_square(builder, *axes.operands[:3])
     for at in range(3, len(axes.operands), 3):
@@ -129,20 +129,16 @@ def keep_near(
     """Copies the words of the rows that are near a centre, in order, all but one `excluded` word.
 
     `squares` are those of an inner and an outer radius. It returns how many of the first `count`
-    rows lie within the outer, and whether any of those is not within the inner. It works in single
-    precision, and may write to all of the target's first `LANES` elements.
+    rows lie within the outer, and whether any of those is not within the inner. The IR works in
+    single precision, and may write to all of the target's first `LANES` elements.
     """
-    count = min(count, LANES)
-    total = np.zeros(count, np.float32)
-    for address, centre, period in axes:
-        direct = abs(_singles(column, address, count) - np.float32(centre))
-        total += np.minimum(direct, np.float32(period) - direct) ** 2
-    words, (inner, outer) = np.array(column.values(count)), np.array(squares, np.float32)
-    kept = (words != excluded) & (total <= outer)
-    for at, word in enumerate(words[kept].tolist()):
-        target[at] = word
-    return int(kept.sum()), bool((total[kept] >= inner).any())
-
-
-def _singles(world: Record, address: int, count: int) -> np.ndarray:
-    return np.frombuffer(world.memory.bytes, np.float32, count, address)
+    singles, kept, is_doubtful = column.memory.bytes.cast("f"), 0, False
+    for row in range(min(count, LANES)):
+        square = 0.0
+        for address, centre, period in axes:
+            direct = abs(singles[address // 4 + row] - centre)
+            square += min(direct, period - direct) ** 2
+        if column[row] != excluded and square <= squares[1]:
+            target[kept] = column[row]
+            kept, is_doubtful = kept + 1, is_doubtful or square >= squares[0]
+    return kept, is_doubtful
