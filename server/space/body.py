@@ -1,6 +1,6 @@
 """This module defines bodies, which are the poses and looks of situated objects."""
 
-from typing import TYPE_CHECKING, Final, cast
+from typing import Final, cast
 
 from oris.protocol.picture import Shape
 from oris.server.interp.vm.code import Fault
@@ -15,10 +15,6 @@ from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, Rotation, Vector
 from oris.server.space.elementary import sin_cos
 from oris.server.space.shape_record import ShapeRecord, shape_record_of
-
-if TYPE_CHECKING:
-    from oris.server.space.hash_grid import HashGrid
-    from oris.server.space.kd_tree import KdEntry
 
 MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
 WHITE: Final = 0xFFFFFFFF
@@ -43,7 +39,7 @@ class FieldOfView(Record):
     is_cone: bool
     sine: float  # A cone has the sine and cosine of half its angle.
     cosine: float
-    grid: "HashGrid | None"  # The last that was searched with it, as a guess for prefetching.
+    grid: Tagged | None  # The last hash grid that was searched with it, as a guess for prefetching.
 
 
 class Attachment(Record):
@@ -74,8 +70,8 @@ class BodyDetails(Record):
     scale: float
     label_text: Text | None
     attachment: Attachment | None
-    entry: "KdEntry | None"  # Its entry in its class's k-d tree of positions.
-    contour_entry: "KdEntry | None"  # Its entry in the broad phase.
+    entry: Tagged | None  # Its entry in its class's k-d tree of positions.
+    contour_entry: Tagged | None  # Its entry in the broad phase.
     is_contour_stale: bool  # It is in `Space.stale_contours`.
     is_reshaped: bool  # It is in `Space.reshaped`.
 

@@ -19,7 +19,7 @@ from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
 from oris.server.space.hash_grid import HashGrid, new_grid
-from oris.server.space.kd_tree import KdTree, new_tree
+from oris.server.space.kd_tree import KdEntry, KdTree, new_tree
 
 _MAX_GRIDS: Final = 6
 _MAX_IDLE_MOVES: Final = 16  # An index is dropped when each body has moved this often unsought.
@@ -67,7 +67,7 @@ class BodyIndex(Tagged, tag=10):
             grid.remove(body, body.position)
             grid = self._review(grid)
         if details is not None and details.entry is not None:
-            details.entry.remove()
+            cast(KdEntry, details.entry).remove()
             details.entry = None
 
     @inline
@@ -82,9 +82,7 @@ class BodyIndex(Tagged, tag=10):
     @noinline
     def _move_in_tree(self, body: Body) -> None:
         self.idle_moves += 1
-        entry = body.ensure_details().entry
-        if entry is not None:
-            entry.update()
+        cast(KdEntry, body.ensure_details().entry).update()
         if self.idle_moves > _MAX_IDLE_MOVES * len(self.rows):
             self.tree = None
             for each in self._bodies():

@@ -15,7 +15,7 @@ from oris.server.kernel.units import export
 from oris.server.space import contour as contours
 from oris.server.space.algebra import ZERO, Vector
 from oris.server.space.body import Body
-from oris.server.space.kd_tree import KdTree, new_tree
+from oris.server.space.kd_tree import KdEntry, KdTree, new_tree
 from oris.server.space.query_budget import QueryBudget
 from oris.server.space.rays import CONTACT_TOLERANCE
 from oris.server.space.shape_record import ShapeRecord
@@ -75,7 +75,7 @@ class BroadPhase(Singleton, slot=18):
     def _update(self, body: Body) -> None:
         radius = bounding_radius(body) if body.instance.body is body else 0.0
         details = body.ensure_details()
-        entry, details.is_contour_stale = details.contour_entry, False
+        entry, details.is_contour_stale = cast("KdEntry | None", details.contour_entry), False
         if entry is not None:
             if entry.radius == radius:
                 return

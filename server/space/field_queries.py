@@ -223,4 +223,4 @@ def _prefetch_surroundings(owner: Instance, stage: int) -> None:
         return
     field = body.field_of_view
     if field is not None and field.grid is not None:
-        field.grid.prefetch(body.position, field.range, has_slots=stage > 1)
+        cast(HashGrid, field.grid).prefetch(body.position, field.range, has_slots=stage > 1)

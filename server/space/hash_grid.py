@@ -49,7 +49,7 @@ class Cell(Record):
         return self.at(Buffer[u32], self.columns.address + offset)
 
 
-class HashGrid(Tiling):
+class HashGrid(Tiling, tag=13):
     """A hash grid holds one class's bodies by cell, in a table with linear probing.
 
     A crowded cell makes it slow. So it keeps an account of the work that it has saved and wasted,

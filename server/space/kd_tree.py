@@ -11,7 +11,7 @@ from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new
 from oris.server.kernel.intrinsics import MAX_INT
 from oris.server.kernel.lists import List
-from oris.server.kernel.records import Record
+from oris.server.kernel.records import Record, Tagged
 from oris.server.kernel.sorting import Keyed
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
@@ -27,7 +27,7 @@ _REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inser
 SERIAL_AXIS: Final = 3  # Bodies on one point are split by their serials, as a fourth axis.
 
 
-class KdEntry(Record):
+class KdEntry(Tagged, tag=11):
     """A k-d entry is one body in a tree, with the leaf and the slot that hold it."""
 
     body: Body

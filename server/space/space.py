@@ -18,6 +18,7 @@ from oris.server.space.algebra import RIGHT, Rotation, Vector
 from oris.server.space.body import Attachment, Body, BodyDetails, Kinematics, body_of, new_body
 from oris.server.space.body_index import BodyIndex, index_of
 from oris.server.space.contact_set import ContactSet
+from oris.server.space.kd_tree import KdEntry
 from oris.server.space.plane import Area, Plane
 from oris.server.space.query_results import QueryResults
 
@@ -89,7 +90,7 @@ class Space(Singleton, slot=15):
             while details.attachment is not None and details.attachment.first_child is not None:
                 details.attachment.first_child.unlink()
             if details.contour_entry is not None:
-                details.contour_entry.remove()
+                cast(KdEntry, details.contour_entry).remove()
                 details.contour_entry = None
         _index_of(body).remove(body)
         self.stop(body)
@@ -124,7 +125,7 @@ class Space(Singleton, slot=15):
         )
         _index_of(body).move(body, old)
         if details is not None and details.contour_entry is not None:
-            details.contour_entry.update()
+            cast(KdEntry, details.contour_entry).update()
 
     @export
     @inline

@@ -10,7 +10,8 @@ from typing import Final, TypeAlias
 
 from oris.server.kernel.directives import inline
 from oris.server.kernel.intrinsics import MAX_INT, bits_of, float_of
-from oris.server.kernel.records import Record
+from oris.server.kernel.records import Tagged
+from oris.server.kernel.types import u16
 from oris.server.space.algebra import Vector
 from oris.server.space.plane import Plane
 
@@ -35,12 +36,12 @@ def level_of(range: float) -> int:
     return bits + (1 << _MANTISSA_BITS) - 1 >> _MANTISSA_BITS
 
 
-class Tiling(Record):
+class Tiling(Tagged, tag=12):
     """A tiling is the cells for the ranges of one level. A flat one's cells are columns."""
 
     plane: Plane
-    level: int
     is_flat: bool
+    level: u16
     scale: Vector  # How many cells there are to a metre, in the order of `Coordinates`.
     laps: tuple[int, int]  # How many cells there are round a torus, or else 0.
     last: tuple[int, int]  # No coordinate is higher.
