@@ -63,7 +63,7 @@ class MessageExchange(RemoteOutbox):
         self._add("speech", speaker, served, (speaker, text))
 
     def _add(self, kind: Any, subject: Instance, served: list[Instance], value: object) -> None:
-        state, writer = self._env.state, PayloadWriter()
+        state, writer = self._env.state, PayloadWriter.begin(self._systems)
         contents = pack_canonical((writer.value(value), writer.payload()))
         state.charge(len(contents))
         state.spend(_MESSAGE_WORK + len(contents))
@@ -134,7 +134,7 @@ class MessageExchange(RemoteOutbox):
         """
         value, payload = _CONTENTS.decode(sent.contents)
         self._env.state.charged += len(sent.contents)  # Unlike `charge`, this cannot refuse it.
-        reader = PayloadReader(self._systems, self._directory, payload)
+        reader = PayloadReader.begin(self._systems, self._directory, payload)
         if retyper:
             for copy in reader.copies:
                 retyper.retype_instance(copy)

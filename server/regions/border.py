@@ -55,6 +55,7 @@ class BorderExchange:
 
     def __init__(self, systems: Subsystems, split: Split) -> None:
         self._env = env = systems.env
+        self._systems = systems
         self._failures = systems.failures
         self._partition = Partition(split, env.space.plane)
         self._directory = RemoteDirectory(systems)
@@ -79,22 +80,21 @@ class BorderExchange:
         instance in `forced` leaves for the given region, wherever it stands.
         """
         env, here, groups = self._env, self._env.state.region, MigrationGroups(self._env)
-        self._fail(self.ghosts.take_illegal_writes())
-        near = self.ghosts.near_borders() if sends_views else []
+        near = self.ghosts.near_borders() if sends_views else None
         moves = [(groups.of(instance), region) for instance, region in forced]
-        for body in near if migrates else ():
+        for body in self.ghosts.crossing(near) if migrates and near else ():
             if (region := self._partition.region_at(body.position)) != here:
                 moves.append((groups.led_by(body), region))
         moves = self._make_disjoint([(group, to) for group, to in moves if to != here])
         leaving = [member for group, _ in moves for member in group]
-        views = self.ghosts.pack(near, leaving) if sends_views else [None] * env.state.regions
+        views = [None] * env.state.regions if near is None else self.ghosts.pack(near, leaving)
         changes, writes = self._directory.take_changes(), self._globals.take_writes()
         outbox, self.messages.outbox = self.messages.outbox, []
         packets = [_Packet(here, changes, writes, outbox, [], view) for view in views]
         shared, contacts = self._globals.containers(), self._migration.contacts() if moves else {}
         for group, region in moves:
             try:
-                writer = PayloadWriter(group, global_containers=shared)
+                writer = PayloadWriter.begin(self._systems, group, shared)
                 packets[region].migrants.append(self._migration.send(group, writer, contacts))
             except OrisError as error:
                 self._fail([f"{next(iter(group))} cannot cross a border: {error}"])
@@ -129,7 +129,9 @@ class BorderExchange:
             for migrants in packet.migrants:
                 group = self._migration.receive(migrants)
                 self.messages.newcomers.update(each.serial for each in group)
-        if views := {each.origin: each.view for each in packets if each.view is not None}:
+        views = {each.origin: each.view for each in packets if each.view is not None}
+        # A restored region has fresh copies of its ghosts' containers, so any other needs them too.
+        if views or self.ghosts.have_containers():
             self.ghosts.views |= views
             self.ghosts.refresh()
 

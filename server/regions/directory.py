@@ -17,15 +17,18 @@ from oris.server.interp.vm.heap import (
     Instance,
     Layout,
     Member,
+    StubTable,
     new_instance,
     new_layout,
     new_placeholder,
 )
 from oris.server.interp.vm.values import INSTANCE_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
+from oris.server.kernel.units import export
 from oris.server.regions.natives import methods_with_receiver
 from oris.server.runtime.occupancy import remove_from_grids
 from oris.server.scheduler.flow_table import FlowListener
+from oris.server.space.space import Space
 from oris.server.world.lookup import owner_of
 from oris.server.world.subsystems import Subsystems
 
@@ -66,8 +69,8 @@ class RemoteDirectory:
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
         env.flow_table.reports_all_removals = True
         for kind in env.state.classes.values():
-            for instance in kind.remote_instances.values():
-                self.make_stub(instance)
+            if kind.remote_instances.size:
+                _strip_all(kind.remote_instances, self.stub_layout(kind))
 
     def take_changes(self) -> DirectoryChanges:
         """Returns the births and deaths since the last call.
@@ -149,15 +152,14 @@ class RemoteDirectory:
             env.space.add_body(instance)
 
     def make_stub(self, instance: Instance) -> None:
-        """Strips an instance of its body, its attributes and every method that needs them."""
-        if instance.body is not None:
-            self._env.space.remove_body(instance)
-        kind = instance.kind
+        strip(instance, self.stub_layout(instance.kind))
+
+    def stub_layout(self, kind: Layout) -> Layout:
+        """Returns a layout with no attributes, and only the methods that need none."""
         if kind not in self._stub_layouts:
             allowed = [m if m and m.name in self._stub_methods else None for m in kind.methods]
             self._stub_layouts[kind] = _layout(kind, [], allowed)
-        instance.set_layout(self._stub_layouts[kind])
-        instance.watched = False
+        return self._stub_layouts[kind]
 
     def ghost_layout(self, instance: Instance) -> Layout:
         """Returns a layout with an instance's members, less the natives that a ghost cannot run."""
@@ -194,6 +196,21 @@ class RemoteDirectory:
         instance.kind.remote_instances.discard(instance.number)
         instance.release_row()
         instance.states = instance.native_states = None
+
+
+@export
+def strip(instance: Instance, stub_layout: Layout) -> None:
+    """Takes a remote instance's body and attributes, and every method that needs them."""
+    if instance.body is not None:
+        instance.singleton(Space).remove_body(instance)
+    instance.release_row()
+    instance.layout, instance.is_watched = stub_layout, False
+
+
+@export
+def _strip_all(stubs: StubTable, stub_layout: Layout) -> None:
+    for instance in stubs.in_order():
+        strip(instance, stub_layout)
 
 
 def _layout(kind: Layout, members: list[Member], methods: list[Code | None]) -> Layout:

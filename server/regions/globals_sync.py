@@ -57,7 +57,7 @@ class GlobalsSync:
         self._synced = {each: self._synced[each] for each in members if each in self._synced}
         for member in members:
             if self._has_changed(member):
-                writer, value = PayloadWriter(), holder.get(member)
+                writer, value = PayloadWriter.begin(self._systems), holder.get(member)
                 in_place = member in self._synced and self._synced[member].value is value
                 self._mark_synced(member)
                 name, type, data = member.name, encode_type(member.type), writer.value(value)
@@ -95,7 +95,7 @@ class GlobalsSync:
     def _apply(self, member: Member, write: _Write) -> None:
         holder = self._env.state.globals
         old = holder.get(member)
-        reader = PayloadReader(self._systems, self._directory, write.payload)
+        reader = PayloadReader.begin(self._systems, self._directory, write.payload)
         new = reader.value_as(write.value, member.type)
         if write.in_place and isinstance(old, Array) and isinstance(new, Array):
             old.replace(new.values())

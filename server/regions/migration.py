@@ -3,10 +3,10 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from oris.server.interp.vm.accounts import Account
-from oris.server.interp.vm.flow import Flow, new_flow
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import ALIVE, Instance
 from oris.server.interp.vm.values import FLOW_BYTES, INSTANCE_BYTES
 from oris.server.library.locks import MutexState, SemaphoreState, locks_held_by
@@ -22,7 +22,6 @@ from oris.server.runtime.failures import FailedMain
 from oris.server.runtime.native_state import find_state, states_of
 from oris.server.space.body import body_of
 from oris.server.world.snapshot.envelope import pack
-from oris.server.world.snapshot.flows import StoredFlow
 from oris.server.world.subsystems import Subsystems
 
 Contacts = dict[int, list[tuple[int, int]]]  # The pairs that touch, by either one's serial.
@@ -35,7 +34,8 @@ class _MigratingInstance(Struct, array_like=True):
 
 
 class _MigratingFlow(Struct, array_like=True):
-    flow: StoredFlow
+    number: int
+    flow: Raw  # It is a `StoredFlow`.
     routines: bytes  # The portable code of its frames.
     starter: int | None  # The user who started it.
     payer: int | None  # The user whose budget it spends.
@@ -58,10 +58,10 @@ class Migration:
         self._systems = systems
         self._env = systems.env
         self._directory = directory
-        self._stacks = StackCodec(systems.env, systems.history)
+        self._stacks = StackCodec(systems)
 
     def after_edit(self) -> None:
-        self._stacks = StackCodec(self._env, self._systems.history)
+        self._stacks = StackCodec(self._systems)
 
     def is_ready(self, group: Group) -> bool:
         """Tells whether a group may leave. A constructor or destructor must end where it began."""
@@ -82,7 +82,6 @@ class Migration:
 
         It raises `OrisError`, with the group still here, if a native object is not plain data.
         """
-        env = self._env
         self._fail_blocked_flows(group)
         members = [
             _MigratingInstance(writer.value(each), _user(each.account), _is_moving(each))
@@ -90,7 +89,10 @@ class Migration:
         ]
         flows = [
             _MigratingFlow(
-                *self._stacks.pack(each, writer), _user(each.started_by), _user(each.payer)
+                each.number,
+                *self._stacks.pack(each, writer),
+                _user(each.started_by),
+                _user(each.payer),
             )
             for each in self._flows_of(group)
         ]
@@ -124,16 +126,15 @@ class Migration:
         Its memory is counted without `charge`, since no budget may refuse it.
         """
         env, migrants = self._env, _MIGRANTS.decode(data)
-        flows = {each.flow.number: new_flow(env.state.heap, None) for each in migrants.flows}
-        reader = PayloadReader(self._systems, self._directory, migrants.payload, flows)
+        flows = [each.flow for each in migrants.flows]
+        reader = PayloadReader.begin(self._systems, self._directory, migrants.payload, flows)
         group = [self._install(each, reader) for each in migrants.members]
         for each in migrants.flows:
-            flow = flows[each.flow.number]
-            self._stacks.unpack(flow, each.flow, each.routines, reader)
+            flow = reader.flow(each.number)
+            assert flow is not None
             flow.started_by, flow.payer = self._account(each.starter), self._account(each.payer)
+            self._stacks.unpack(each.flow, each.routines, reader)
             env.flow_table.last_number = max(env.flow_table.last_number, flow.number)
-            env.flow_table.register(flow)
-            env.clock.set_timer(flow)
             env.flow_table.enqueue(flow)
         env.space.contacts.update(migrants.contacts)
         env.state.charged += INSTANCE_BYTES * len(group) + FLOW_BYTES * len(flows) + len(data)
@@ -145,11 +146,8 @@ class Migration:
         member.account = self._account(migrant.owner)
         if member.account is not None:
             member.account.objects += 1
-        if member.body:
-            body = body_of(member)
-            env.space.mark_reshaped(body)
-            if migrant.is_moving:
-                env.space.motion_of(body)  # Asking for it lists the body among those that move.
+        if migrant.is_moving:
+            env.space.motion_of(body_of(member))  # Asking for it lists the body as moving.
         if subscriptions := find_state(member, Subscriptions):
             subscriptions.move_to_end(self._systems, member)
         return member

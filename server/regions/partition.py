@@ -27,13 +27,17 @@ class Partition:
         row = min(int(-position[2] / self._plane.height * rows), rows - 1)
         return row * columns + column
 
-    def known_to(self, region: int, reach: float = 0.0) -> Area:
-        """Returns the area that a region sees: its rectangle and halo, grown by `reach`."""
-        return self._grown(region, self.margin + reach + self._slack)
+    def known_to(self, region: int) -> Area:
+        """Returns the area that a region sees: its rectangle and halo."""
+        return self._grown(region, self.margin + self._slack)
 
     def private_to(self, region: int, reach: float = 0.0) -> Area:
         """Returns a region's interior, which is farther than `reach` from every other's halo."""
         return self._grown(region, -self.margin - reach - 2 * self._slack)  # Halos have slack too.
+
+    def surely_in(self, region: int) -> Area:
+        """Returns a region's rectangle, less the edge in which rounding decides `region_at`."""
+        return self._grown(region, -self._slack)
 
     def _grown(self, region: int, margin: float) -> Area:
         row, column = divmod(region, self._split.columns)
@@ -54,3 +58,16 @@ class Partition:
             is_first, is_last = at == 0 or low <= 0, at == count - 1 or high >= size
             return -math.inf if is_first else low, math.inf if is_last else high
         return (-math.inf, math.inf) if count == 1 or high - low >= size else (low, high)
+
+
+def is_near(area: Area, point: Vector, reach: float) -> bool:
+    """Tells whether a point lies in an area that is grown by `reach` on each side."""
+    plane = area.plane
+    in_x = _holds(area.west - reach, area.east + reach, point[0], plane.period_x)
+    return in_x and _holds(area.south - reach, area.north + reach, 0.0 - point[2], plane.period_z)
+
+
+def _holds(low: float, high: float, value: float, period: float) -> bool:
+    if period < math.inf and (low <= value - period <= high or low <= value + period <= high):
+        return True
+    return low <= value <= high

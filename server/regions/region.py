@@ -204,8 +204,7 @@ class Region:
         """Returns the region's picture, with its ghosts' rows marked as free by a serial of 0."""
         picture = self._world.picture()
         serials = picture.serials.copy()
-        ghosts = self._border.ghosts.bodies.items()
-        serials[[body.row for each, body in ghosts if each.body is body]] = 0
+        serials[self._border.ghosts.rows()] = 0
         return replace(picture, serials=serials)
 
 

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, TypeVar
 
 from oris.server.interp.vm.heap import Instance, InstanceState
 from oris.server.interp.vm.reachability import Traceable
+from oris.server.kernel.records import fields_of
+from oris.server.kernel.types import Pointer
 from oris.server.runtime.subsystems import SubsystemRegistry
 
 
@@ -35,9 +37,10 @@ class NativeState(Traceable):
     A subclass has a `format`, and a constructor with no arguments. It overrides `references` if it
     keeps oRis values alive, and `byte_size` if it can grow.
 
-    One that compiled natives use is an `InstanceState` too. That starts as zeros, and has its own
-    `fields` and `restore`. In place of `references`, `byte_size` and `release`, its topic listens
-    to the hooks `on_state_visited` and `on_removed`.
+    One that compiled natives use is an `InstanceState` too. That starts as zeros, and needs its
+    own `fields` and `restore` unless it stores just numbers and instances. In place of
+    `references`, `byte_size` and `release`, its topic listens to the hooks `on_state_visited` and
+    `on_removed`.
     """
 
     format: ClassVar[StateFormat]
@@ -47,11 +50,19 @@ class NativeState(Traceable):
 
     def fields(self) -> dict[str, Any]:
         """Returns what a snapshot stores: plain data, oRis values, flows and wait queues."""
+        if isinstance(self, InstanceState):
+            return {name: getattr(self, name) for name in self.format.fields.values()}
         return dict(vars(self))
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         """Fills a new state from the fields that a snapshot stored."""
-        vars(self).update(fields)
+        if not isinstance(self, InstanceState):
+            vars(self).update(fields)
+            return
+        for name, value in fields.items():
+            held = fields_of(type(self))[name].type
+            kind = held.record | None if isinstance(held, Pointer) else type(getattr(self, name))
+            setattr(self, name, require_stored(value, kind))
 
 
 @cache

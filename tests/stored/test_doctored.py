@@ -24,12 +24,19 @@ def refuses(world, path, magic, change):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda body: body["engine"].update(capacities=[[1 << 40, 0, 0, 0]]),
-        lambda body: body["engine"].update(capacities=[[0, 0, 1 << 62, 0]]),
+        lambda body: body["state"]["instances"].append(body["state"]["instances"][0]),
+        lambda body: body["flows"].append(body["flows"][0]),
+        lambda body: body["state"]["counters"]["space"].update(wrap=True),
         lambda body: body["routines"][0].update(registers=[1 << 40, 0, 0]),
         lambda body: body["program"]["classes"].append(["Walker", ["Object"]]),
     ],
-    ids=["too many ints", "too many references", "too large a frame", "a stray body"],
+    ids=[
+        "one serial twice",
+        "one flow twice",
+        "an endless torus",
+        "too large a frame",
+        "a stray body",
+    ],
 )
 def test_a_single_world(tmp_path, change):
     text = "class Walker : Object2d { } execute { new Walker; } start { sleep(1e6); }"

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import inspect
 
 from oris.server.interp.vm.instructions import SPECS
-from oris.server.regions import border, ghosts, payload, split_world
+from oris.server.regions import border, payload, split_world, views
 from oris.server.runtime.native_state import state_classes
 from oris.server.store.segment import JournalHeader
 from oris.server.world.journal import Record
@@ -24,7 +24,7 @@ ROOTS = {
     "snapshot": StoredWorld,
     "regions": split_world._StoredRegions,
     "border": border._StoredBorder,
-    "view": ghosts._View,
+    "view": views.View,
     "cargo": payload.Payload,
     "journal header": JournalHeader,
     "journal": Record,
@@ -51,6 +51,8 @@ class Schema:
 
     def text(self, type, path):
         match type:
+            case inspect.Metadata():  # Compiled code packs this field, as its note says.
+                return self.text(inspect.type_info(type.extra["schema"]), path)
             case inspect.StructType() | inspect.NamedTupleType():
                 return f"<{self._record(type, path)}>"
             case inspect.UnionType():

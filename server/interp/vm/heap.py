@@ -381,7 +381,7 @@ class Instance(Tagged, tag=4):
     def set_layout(self, layout: Layout) -> None:
         """Gives it a layout's members. Those that it had keep their values, and others are zero."""
         old = self.layout
-        _move_row(self, layout, layout.moves_from(old.places) if old.places else None)
+        move_row(self, layout, layout.moves_from(old.places) if old.places else None)
 
     def references(self) -> list[object]:
         return [self.get(each) for each in self.layout.members if each.type.file == REFS]
@@ -440,7 +440,7 @@ def _set_zero_references(instance: Instance) -> None:
 
 
 @export
-def _move_row(instance: Instance, layout: Layout, moves: List[tuple[u32, u32]] | None) -> None:
+def move_row(instance: Instance, layout: Layout, moves: List[tuple[u32, u32]] | None) -> None:
     old, heap = instance.row, layout.singleton(Heap)
     instance.layout = layout
     instance.row = heap.at(Buffer[int], heap.allocate(WORD_BYTES * layout.row_words, True))
@@ -454,4 +454,4 @@ def _move_row(instance: Instance, layout: Layout, moves: List[tuple[u32, u32]] |
 def _move_all_rows(layout: Layout, moves: List[tuple[u32, u32]]) -> None:
     for instance in layout.instances.in_order():
         if instance.layout is layout:
-            _move_row(instance, layout, moves)
+            move_row(instance, layout, moves)

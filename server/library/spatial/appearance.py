@@ -11,12 +11,10 @@ from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.state import remote_error
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.kernel.directives import inline, noinline
-from oris.server.kernel.types import u32
 from oris.server.kernel.units import export
 from oris.server.library.spatial.result_classes import result_classes
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.native_state import NativeState, StateFormat, require_stored
-from oris.server.runtime.subsystems import SubsystemRegistry
+from oris.server.runtime.native_state import NativeState, StateFormat
 from oris.server.space.body import Body, body_of
 from oris.server.space.shape_cache import ShapeCache
 from oris.server.space.shape_record import (
@@ -51,13 +49,6 @@ class Appearance(InstanceState, NativeState, tag=21):
     points: int  # It counts the parts' points and faces, and 3 more for each part.
     settings: int  # It counts the fields that have been set in its models.
 
-    def fields(self) -> dict[str, Any]:
-        return {"generation": self.generation, "points": self.points, "settings": self.settings}
-
-    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
-        for name in ("generation", "points", "settings"):
-            setattr(self, name, require_stored(fields.get(name, 0), int))
-
 
 class PartHandle(InstanceState, NativeState, tag=22):
     """A part handle is the state of a `ShapePart`, which refers to one part of a body's shape."""
@@ -65,16 +56,8 @@ class PartHandle(InstanceState, NativeState, tag=22):
     format = StateFormat("shape part", 1, "owner generation index")
 
     owner: Instance | None
-    index: u32
     generation: int
-
-    def fields(self) -> dict[str, Any]:
-        return {"owner": self.owner, "generation": self.generation, "index": self.index}
-
-    def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
-        self.owner = require_stored(fields.get("owner"), Instance | None)
-        self.generation = require_stored(fields.get("generation", 0), int)
-        self.index = require_stored(fields.get("index", 0), int)
+    index: int
 
 
 @on_state_visited.listen
@@ -133,7 +116,7 @@ def find_part(handle: Instance) -> tuple[Body, int]:
             raise remote_error("change the shape of", owner)
         body = body_of(owner)
         is_current = owner.state(Appearance).generation == state.generation
-        if is_current and state.index < parts_of(body).count:
+        if is_current and 0 <= state.index < parts_of(body).count:
             return body, state.index
     raise Fault(f"{handle.name} is no longer part of a shape")
 

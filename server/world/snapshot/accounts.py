@@ -3,8 +3,13 @@
 from msgspec import Struct
 
 from oris.server.interp.vm.accounts import UNLIMITED, Account
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
-from oris.server.runtime.environment import Environment
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.units import export
+from oris.server.runtime.environment import Environment, instances_of
+from oris.server.world.snapshot.value_reader import ValueReader
 
 
 class StoredLimits(Struct):
@@ -60,7 +65,7 @@ def save_accounts(env: Environment) -> StoredAccounts:
     def user(account: Account | None) -> int:
         return account.user if account else 0
 
-    instances = env.instances(state.classes["Object"]) if state.accounts else []
+    instances = _of_users(instances_of(state.classes["Object"])) if state.accounts else ()
     return StoredAccounts(
         limits=StoredLimits(
             turn=stored_limit(limits.turn),
@@ -83,14 +88,31 @@ def save_accounts(env: Environment) -> StoredAccounts:
         instances=[(each.serial, each.account.user) for each in instances if each.account],
         flows=[
             (flow.number, user(flow.started_by), user(flow.payer))
-            for flow in env.flow_table.flows.values()
-            if flow.started_by or flow.payer
+            for flow in _with_accounts(env.flow_table.flows.in_order())
         ],
     )
 
 
-def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, Instance]) -> None:
-    """Restores the accounts, and counts their objects and flows. `live` has instances by serial."""
+@export
+def _of_users(instances: List[Instance]) -> List[Instance]:
+    found = new(instances, List[Instance])
+    for instance in instances:
+        if instance.account is not None:
+            found.append(instance)
+    return found
+
+
+@export
+def _with_accounts(flows: List[Flow]) -> List[Flow]:
+    found = new(flows, List[Flow])
+    for flow in flows:
+        if flow.started_by is not None or flow.payer is not None:
+            found.append(flow)
+    return found
+
+
+def restore_accounts(env: Environment, stored: StoredAccounts, reader: ValueReader) -> None:
+    """Restores the accounts, and counts their objects and flows."""
     state, flows = env.state, env.flow_table.flows
     limits, given = state.limits, stored.limits
     limits.turn, limits.share = limit_from(given.turn), limit_from(given.share)
@@ -105,7 +127,7 @@ def restore_accounts(env: Environment, stored: StoredAccounts, live: dict[int, I
         account = state.account(each.user)
         account.allocated, account.out_of_memory = each.allocated, each.starved
     for serial, user in stored.instances:
-        account = live[serial].account = state.account(user)
+        account = reader.instance(serial).account = state.account(user)
         account.objects += 1
     for number, starter, payer in stored.flows:
         flow = flows[number]

@@ -1,5 +1,6 @@
 """This module stores the program as source texts and the positions of its definitions in them."""
 
+from collections.abc import Container
 from typing import Literal, Self
 
 from msgspec import Struct
@@ -93,7 +94,7 @@ def save_program(program: Program, sources: SourceTable) -> StoredProgram:
 class _RestoreContext(WorldCompileContext):
     """This context knows instances by name alone, since they are restored after their classes."""
 
-    def __init__(self, systems: Subsystems, alive: set[str]) -> None:
+    def __init__(self, systems: Subsystems, alive: Container[str]) -> None:
         super().__init__(systems)
         self.alive = alive
 
@@ -102,7 +103,7 @@ class _RestoreContext(WorldCompileContext):
 
 
 def restore_program(
-    systems: Subsystems, data: StoredProgram, sources: list[Source], alive: set[str]
+    systems: Subsystems, data: StoredProgram, sources: list[Source], alive: Container[str]
 ) -> Edit:
     """Compiles and links a stored program. `alive` has the keys of the instances that exist."""
     program, item_at = systems.env.program, item_finder()

@@ -4,24 +4,18 @@ The world opens either way. The answer only decides whether a replay must match 
 """
 
 from functools import cache
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from oris.common.hashes import hash_of
 from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.vm.instructions import SPECS
-from oris.server.interp.vm.opcodes import MAX_REGISTERS
-from oris.server.interp.vm.state import MAX_CALL_DEPTH
 from oris.server.library.catalog import library_items
 from oris.server.world.snapshot.envelope import pack, unseal_as
 
 # Raise this when a seed comes to give another run or another digest, other than by a change to
 # the library's oRis text or to the instruction set. A test of recorded digests says when.
-REVISION = 2
-
-# The bound is far above any real stack, and keeps a damaged file from exhausting the memory.
-_Capacity = Annotated[int, Meta(ge=0, le=2 * MAX_CALL_DEPTH * MAX_REGISTERS)]
+REVISION = 3
 
 
 @cache
@@ -37,9 +31,6 @@ class StoredEngine(Struct):
 
     version: str
     questions: int  # How many external questions the world has asked.
-    # Each flow's stack has room for so many ints, floats, references and calls. Memory is charged
-    # by that, so an exact replay needs it. Another engine ignores it.
-    capacities: list[tuple[_Capacity, _Capacity, _Capacity, _Capacity]] = []
 
     @property
     def is_current(self) -> bool:

@@ -27,6 +27,10 @@ class SnapshotError(OrisError):
     """A snapshot error says why a world cannot be saved, or a snapshot cannot be opened."""
 
 
+class PackedInPieces(msgspec.Struct):
+    """Such a record may be too large to copy. It has under 16 fields, and renames none."""
+
+
 def inconsistent(problem: str) -> SnapshotError:
     return SnapshotError(f"its contents do not fit together ({problem})")
 
@@ -87,9 +91,23 @@ def prepack(value: T) -> T:
     return cast(T, msgspec.Raw(pack_canonical(value)))
 
 
+def packed_pieces(value: object) -> Iterator[bytes | memoryview]:
+    """Yields the bytes of `pack(value)`, without copying the large `Raw` fields of its records."""
+    if isinstance(value, msgspec.Raw):
+        yield memoryview(value)
+    elif isinstance(value, PackedInPieces):
+        yield pack(dict.fromkeys(value.__struct_fields__))[:1]  # A short map starts with its size.
+        for name in value.__struct_fields__:
+            yield pack(name)
+            yield from packed_pieces(getattr(value, name))
+    else:
+        yield pack(value)
+
+
 def seal(contents: object, magic: str = SINGLE) -> bytes:
     """Packs and compresses the contents, and wraps them in the envelope."""
-    body = zlib.compress(pack(contents), zlib.Z_BEST_SPEED)
+    compressor = zlib.compressobj(zlib.Z_BEST_SPEED)
+    body = b"".join([*map(compressor.compress, packed_pieces(contents)), compressor.flush()])
     return pack([magic, FORMAT, hashlib.sha256(body).digest(), body])
 
 
@@ -120,7 +138,7 @@ def unseal(data: bytes, magic: str = SINGLE) -> tuple[int, bytes]:
     raise SnapshotError("it is damaged or cut short")
 
 
-def unpack(body: bytes, kind: type[T]) -> T:
+def unpack(body: bytes | msgspec.Raw, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(body, type=kind)
     except (RecursionError, msgspec.DecodeError) as error:

@@ -1,21 +1,16 @@
 """This module stores suspended flows, each frame as its code, its position and its live values.
 
-Nothing here depends on how the machine lays out a stack, so any later engine can resume them.
+Nothing that is stored depends on how the machine lays out a stack, so any later engine can resume
+them. Python works out once what a frame has at each place, and compiled code does the copying.
 """
 
-from collections.abc import Mapping, Sized
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Final, Literal, Self, TypeAlias
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Raw, Struct
 
 from oris.server.interp.portable import liveness
-from oris.server.interp.portable.accesses import result_type
 from oris.server.interp.portable.exporter import Exporter, set_bits
-from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.inference import TypeInference
-from oris.server.interp.portable.routine import CallRef
-from oris.server.interp.portable.well_formed import InvalidCode, require
 from oris.server.interp.vm.flow import (
     CYCLE_TIMER,
     SUSPENDED,
@@ -23,24 +18,34 @@ from oris.server.interp.vm.flow import (
     TIME_TIMER,
     WAITING,
     Flow,
-    Frame,
     call_window,
 )
-from oris.server.interp.vm.state import MAX_CALL_DEPTH
-from oris.server.interp.vm.types import FLOAT, FLOATS, INT, INTS, OBJECT, REFS, Type
-from oris.server.interp.vm.values import zero_value
-from oris.server.world.snapshot.frame_layouts import FrameLayout, FrameLayouts
-from oris.server.world.snapshot.values import ValueReader, ValueWriter
+from oris.server.interp.vm.routine import Routine, StackFrame
+from oris.server.interp.vm.types import FLOATS, INTS, REFS
+from oris.server.kernel.directives import host, noinline
+from oris.server.kernel.heap import new
+from oris.server.kernel.int_map import IntMap
+from oris.server.kernel.intrinsics import bit_count, float_of
+from oris.server.kernel.lists import List
+from oris.server.kernel.records import Record, Tagged
+from oris.server.kernel.types import u8, u32
+from oris.server.kernel.units import export
+from oris.server.world.snapshot.envelope import pack
+from oris.server.world.snapshot.formats import byte_list
+from oris.server.world.snapshot.packing import NIL, literal, packed_as
+from oris.server.world.snapshot.values import ValueWriter
 
-BlockReason: TypeAlias = Literal["waiting", "suspended", "taken over"]
-_BLOCKS: dict[BlockReason, int] = {
-    "waiting": WAITING,
-    "suspended": SUSPENDED,
-    "taken over": TAKEN_OVER,
-}
+IS_WAITING: Final = literal("waiting")
+IS_SUSPENDED: Final = literal("suspended")
+IS_TAKEN_OVER: Final = literal("taken over")
+
+# These are the ways in which a frame can be stopped.
+BETWEEN_INSTRUCTIONS: Final = 0
+IN_NATIVE: Final = 1
+IN_CALL: Final = 2  # Another frame is above it.
 
 
-class StoredFrame(Struct, array_like=True, gc=False):
+class StoredFrame(Struct, array_like=True):
     """A stored frame is one call under way. Its registers are numbered from the frame's start."""
 
     routine: int  # An index in the table of routines.
@@ -50,13 +55,16 @@ class StoredFrame(Struct, array_like=True, gc=False):
     refs: dict[int, Any]
 
 
-class StoredFlow(Struct, array_like=True, gc=False):
-    """A stored flow is a flow's call stack, with whatever it is waiting for."""
+class StoredFlow(Struct, array_like=True):
+    """A stored flow is a flow's call stack, with whatever it is waiting for.
+
+    Compiled code writes and reads these fields and a frame's, in this order.
+    """
 
     number: int
     owner: Any  # The instance that the flow belongs to, as a stored value.
     is_main: bool
-    blocks: list[BlockReason]  # The reasons why the flow cannot run.
+    blocks: list[Literal["waiting", "suspended", "taken over"]]  # The reasons why it cannot run.
     in_native: bool  # The instruction before its place is a call that has not ended, as in a wait.
     wake_cycle: int | None
     wake_time: float | None  # In milliseconds of world time.
@@ -64,145 +72,139 @@ class StoredFlow(Struct, array_like=True, gc=False):
     frames: list[StoredFrame]  # The outermost is first. A `main` has none between two runs.
 
 
-class _StopPoint(NamedTuple):
+PackedFlows: TypeAlias = Annotated[Raw, packed_as(list[StoredFlow])]
+FLOW_FIELDS: Final = len(StoredFlow.__struct_fields__)
+FRAME_FIELDS: Final = len(StoredFrame.__struct_fields__)
+
+
+class _StopPoint(Record):
     """A stop point is where a frame is suspended, which decides the registers that are stored."""
 
-    routine: int
-    place: int
-    is_in_call: bool  # The instruction before the place is still under way.
-    window: tuple[int, int, int] | None  # The callee's first int, float and ref registers.
+    routine: int  # Its index in the table,
+    fingerprint: List[u8]  # and the packed hash that stands for that in a digest.
+    ints: List[u32]
+    floats: List[u32]
+    refs: List[u32]
 
 
-class FlowWriter:
-    """A flow writer serialises flows. The exporter turns their code into portable routines."""
+class FlowWriter(Record):
+    """A flow writer serialises flows. Its exporter turns their code into portable routines."""
 
-    def __init__(self, exporter: Exporter) -> None:
-        self.exporter = exporter
-        self._analyses: dict[int, tuple[TypeInference, list[liveness.RegisterSet]]] = {}
-        self._stored_registers: dict[_StopPoint, list[list[int]]] = {}
+    stops: IntMap  # By the address of a frame's next step, plus the way in which it is stopped.
 
-    def flow(self, flow: Flow, writer: ValueWriter) -> StoredFlow:
-        frames, inner = [], None
-        for frame in flow.frames():
-            frames.append(self._frame(frame, inner, writer))
-            inner = frame
-        return StoredFlow(
-            flow.number,
-            writer.value(flow.owner),
-            flow.owner is not None and flow.owner.main is flow,
-            [name for name, bit in _BLOCKS.items() if flow.blocked_by & bit],
-            flow.in_native,
-            None if flow.wake_cycle < 0 else flow.wake_cycle,
-            None if flow.wake_time < 0 else flow.wake_time,
-            flow.authority,
-            frames[::-1],
-        )
+    @classmethod
+    def create(cls, world: Record, exporter: Exporter) -> Self:
+        writer = new(world, cls)
+        writer.stops = new(world, IntMap)
+        writer._set_up(exporter)
+        return writer
 
-    def for_digest(self, stored: StoredFlow) -> StoredFlow:
-        """Replaces each routine's index, which is arbitrary, with a fingerprint of its code."""
-        fingerprints: list[Any] = self.exporter.fingerprints
-        frames = [replace(each, routine=fingerprints[each.routine]) for each in stored.frames]
-        return replace(stored, frames=frames)
+    def _set_up(self, exporter: Exporter) -> None:
+        self._exporter = exporter
+        # Holding the routines keeps their steps' addresses from being used again.
+        self._analyses: dict[Routine, tuple[TypeInference, list[liveness.RegisterSet]]] = {}
 
-    def _frame(self, frame: Frame, inner: Frame | None, writer: ValueWriter) -> StoredFrame:
-        """Stores a frame. `inner` is that of its callee, if it has one.
+    @export
+    def write_all(self, out: ValueWriter, flows: List[Flow], for_digest: bool) -> None:
+        if not for_digest:
+            out.write_array(len(flows))
+        for flow in flows:
+            self.write(out, flow, for_digest)
 
-        `i`, `f` and `r` are where the frame starts among the flow's int, float and ref registers.
-        """
-        flow, routine, (i, f, r) = frame.flow, self.exporter.export(frame.code), frame.bases
-        if inner is None:
-            stop = _StopPoint(routine, flow.pc, flow.in_native, None)
+    @export
+    @noinline
+    def write(self, out: ValueWriter, flow: Flow, for_digest: bool) -> None:
+        """Writes a flow. A digest has each routine's fingerprint, since its index is arbitrary."""
+        owner, innermost = flow.owner, flow.frame
+        out.write_array(FLOW_FIELDS)
+        out.write_int(flow.number)
+        out.write_reference(owner)
+        out.write_bool(owner is not None and owner.main is flow)
+        _write_blocks(out, flow.blocked_by)
+        out.write_bool(flow.in_native)
+        if flow.timer == CYCLE_TIMER:
+            out.write_int(int(flow.deadline))
         else:
-            window = call_window(frame.code, frame.pc)
-            stop = _StopPoint(routine, frame.pc + 1, True, window)
-        if stop not in self._stored_registers:
-            self._stored_registers[stop] = self._registers_to_store(frame, stop)
-        ints, floats, refs = self._stored_registers[stop]
-        return StoredFrame(
-            routine,
-            stop.place,
-            {each: flow.read(INT, i + each) for each in ints},
-            {each: flow.read(FLOAT, f + each) for each in floats},
-            {each: writer.value(flow.read(OBJECT, r + each)) for each in refs},
-        )
+            out.write_byte(NIL)
+        if flow.timer == TIME_TIMER:
+            out.write_float(flow.deadline)
+        else:
+            out.write_byte(NIL)
+        out.write_int(flow.authority)
+        out.write_array(0 if innermost is None else flow.depth + 1)
+        if innermost is not None:
+            frame = self.at(StackFrame, flow.stack)
+            while frame is not innermost:
+                self._write_frame(out, frame, IN_CALL, for_digest)
+                frame = self.at(StackFrame, frame.end)
+            self._write_frame(out, frame, IN_NATIVE * flow.in_native, for_digest)
 
-    def _registers_to_store(self, frame: Frame, stop: _StopPoint) -> list[list[int]]:
+    @noinline
+    def _write_frame(self, out: ValueWriter, frame: StackFrame, way: int, for_digest: bool) -> None:
+        routine, words = frame.routine, frame.words
+        if self.stops.find(frame.next + way) == 0:
+            self.stops.put(frame.next + way, self._stop_point(routine, frame.pc, way).address)
+        stop = self.at(_StopPoint, self.stops.find(frame.next + way))
+        out.write_array(FRAME_FIELDS)
+        if for_digest:
+            out.write_bytes(stop.fingerprint)
+        else:
+            out.write_int(stop.routine)
+        out.write_int(frame.pc)
+        out.write_map(len(stop.ints))
+        for register in stop.ints:
+            out.write_int(register)
+            out.write_int(words[register])
+        out.write_map(len(stop.floats))
+        for register in stop.floats:
+            out.write_int(register)
+            out.write_float(float_of(words[routine.float_base + register]))
+        out.write_map(len(stop.refs))
+        for register in stop.refs:
+            out.write_int(register)
+            out.write_reference(self.at(Tagged, words[routine.ref_base + register]))
+
+    @host
+    def _stop_point(self, routine: Routine, place: int, way: int) -> _StopPoint:
+        stop = new(self, _StopPoint)
+        stop.routine = self._exporter.export(routine.code)
+        stop.fingerprint = byte_list(self, pack(self._exporter.fingerprints[stop.routine]))
+        stop.ints, stop.floats, stop.refs = files = [new(self, List[u32]) for _ in range(3)]
+        for file, registers in zip(files, self._to_store(routine, place, way), strict=True):
+            file.extend(registers)
+        return stop
+
+    def _to_store(self, routine: Routine, place: int, way: int) -> list[list[int]]:
         """Returns the int, float and ref registers that may yet be read.
 
         The code reads the live ones, the garbage collector the roots, and the inspector the
         variables in scope. `this` is in ref register 0, so `has_this` serves as its bit.
         """
-        code, routines = frame.code, self.exporter.routines
-        routine, place, is_in_call, window = stop
+        code, table = routine.code, self._exporter.routines
         if routine not in self._analyses:
-            types = TypeInference(routines[routine], routines)
+            types = TypeInference(table[self._exporter.export(code)], table)
             self._analyses[routine] = types, liveness.live_registers(types)
         types, live = self._analyses[routine]
-        roots = [(REFS, each) for each in set_bits(frame.live_refs | code.has_this)]
-        kept = live[place] | liveness.register_set([*roots, *types.variables[place]])
-        if is_in_call:
-            kept |= liveness.register_set(types.variables[place - 1])
+        roots, variables = code.has_this | 0, [*types.variables[place]]
+        if way != IN_CALL:
+            roots |= code.sites[place].live_refs
+        if way != BETWEEN_INSTRUCTIONS:  # What lies below the call's window is still in use.
+            window = call_window(code, place - 1)
+            roots |= code.sites[place - 1].live_refs & (1 << window[REFS]) - 1
+            variables += types.variables[place - 1]
+        seen = [*variables, *((REFS, each) for each in set_bits(roots))]
+        kept = live[place] | liveness.register_set(seen)
         return [
-            [each for each in liveness.numbers_in(kept, file) if not window or each < window[file]]
+            [e for e in liveness.numbers_in(kept, file) if way != IN_CALL or e < window[file]]
             for file in (INTS, FLOATS, REFS)
         ]
 
 
-class FlowReader:
-    """A flow reader restores flows, and refuses a stack that their code could not have built."""
-
-    def __init__(self, importer: Importer, enums: Mapping[str, Sized]) -> None:
-        self._importer = importer
-        self._layouts = FrameLayouts(importer, enums)
-
-    def restore(self, flow: Flow, stored: StoredFlow, reader: ValueReader) -> None:
-        """Fills a new flow. Registers that were not stored start blank."""
-        flow.number, flow.owner = stored.number, reader.instance(stored.owner)
-        if stored.is_main and flow.owner is not None:
-            flow.owner.main = flow
-        flow.blocked_by = sum(_BLOCKS[name] for name in {*stored.blocks})
-        flow.in_native, flow.authority = stored.in_native, stored.authority
-        if stored.wake_cycle is not None:
-            flow.timer, flow.deadline = CYCLE_TIMER, stored.wake_cycle
-        elif stored.wake_time is not None:
-            flow.timer, flow.deadline = TIME_TIMER, stored.wake_time
-        frames = stored.frames
-        is_idle_main = stored.is_main and flow.owner is not None
-        require(frames or is_idle_main, "a flow has no frames")
-        require(len(frames) <= MAX_CALL_DEPTH + 1, "a flow has too many frames")
-        for depth, frame in enumerate(frames, 1):
-            callee = frames[depth].routine if depth < len(frames) else None
-            in_native = callee is None and stored.in_native
-            layout = self._layouts.at(frame.routine, frame.place, callee, in_native)
-            code, addresses, _ = self._importer.load(frame.routine)
-            flow.push(code)
-            flow.pc = addresses[frame.place]
-            _fill_frame(flow, frame, layout, reader)
-
-    def awaited_type(self, stored: StoredFlow) -> Type | None:
-        """Returns the result type of the native in which a restored flow is stopped, if any."""
-        if not (stored.in_native and stored.frames):
-            return None
-        frame = stored.frames[-1]
-        callee = self._importer.load(frame.routine).types.routine.instructions[frame.place - 1].d
-        return result_type(callee) if isinstance(callee, CallRef) else None
-
-
-def _fill_frame(flow: Flow, frame: StoredFrame, layout: FrameLayout, reader: ValueReader) -> None:
-    """Writes the registers that the layout has. Format 1 stored the dead ones too."""
-    bases, files = flow.bases(), (frame.ints, frame.floats, frame.refs)
-    for type, register, is_live, allowed in layout:
-        stored: Mapping[int, Any] = files[type.file]
-        if register in stored:
-            value = reader.value_as(stored[register], type)
-            if allowed is not None and value not in allowed:
-                raise InvalidCode(
-                    f"a frame of '{flow.code.name}' cannot hold {value} where it does"
-                )
-        elif is_live:
-            raise InvalidCode(f"a frame of '{flow.code.name}' lacks a value that it will read")
-        else:  # Another compiler kept fewer registers for the same instructions.
-            value = zero_value(flow, type)
-        flow.write(type, bases[type.file] + register, value)
-    if flow.code.has_this and flow.read(OBJECT, bases[REFS]) is None:
-        raise InvalidCode(f"a frame of '{flow.code.name}' has no `this`")
+def _write_blocks(out: ValueWriter, blocked_by: int) -> None:
+    out.write_array(bit_count(blocked_by & (WAITING | SUSPENDED | TAKEN_OVER)))
+    if blocked_by & WAITING:
+        out.write_literal(IS_WAITING)
+    if blocked_by & SUSPENDED:
+        out.write_literal(IS_SUSPENDED)
+    if blocked_by & TAKEN_OVER:
+        out.write_literal(IS_TAKEN_OVER)

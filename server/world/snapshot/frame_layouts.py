@@ -1,6 +1,6 @@
 """This module works out what a stored frame must hold, from its code and its place in it."""
 
-from collections.abc import Container, Mapping, Sized
+from collections.abc import Mapping, Sized
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -25,23 +25,23 @@ class Slot(NamedTuple):
     type: Type
     register: int
     is_live: bool
-    allowed: Container[object] | None  # The values that an int register may have, if not all.
+    limit: int | None = None  # If set, an int must be an index below it, or one of `constants`.
+    constants: tuple[int, ...] = ()
 
 
 FrameLayout: TypeAlias = list[Slot]
 
 
 class FrameLayouts:
-    """This class finds the layouts of frames. It caches them, since many flows stop alike."""
+    """This class finds the layouts of frames. It analyses each routine once."""
 
     def __init__(self, importer: Importer, enums: Mapping[str, Sized]) -> None:
         self._importer = importer
         self._enums = enums
         self._live = cache(liveness.live_registers)
         self._roots = cache(lambda types: roots_by_instruction(types.routine))
-        self.at = cache(self._at)
 
-    def _at(self, routine: int, place: int, callee: int | None, in_native: bool) -> FrameLayout:
+    def at(self, routine: int, place: int, callee: int | None, in_native: bool) -> FrameLayout:
         """Returns a frame's layout, or raises `InvalidCode` if no frame can stop that way.
 
         `callee` is the routine of the frame above it, if there is one.
@@ -74,13 +74,13 @@ class FrameLayouts:
     def _slot(self, register: int, file: int, held: Held, is_live: bool) -> Slot:
         types = types_in(held)
         if file != INTS:
-            return Slot(types[0], register, is_live, None)
+            return Slot(types[0], register, is_live)
         if INDEX in types:
-            return Slot(INT, register, is_live, range(INT_RANGE.stop))
+            return Slot(INT, register, is_live, INT_RANGE[-1])
         if any(each.kind != "enum" or each.name not in self._enums for each in types):
-            return Slot(INT, register, is_live, None)
-        ordinals = range(max((len(self._enums[each.name]) for each in types), default=0))
-        return Slot(INT, register, is_live, {*ordinals, *held.difference(types)})
+            return Slot(INT, register, is_live)
+        ordinals = max((len(self._enums[each.name]) for each in types), default=0)
+        return Slot(INT, register, is_live, ordinals, tuple(e for e in held if isinstance(e, int)))
 
 
 def _fits(call: Instruction, callee: Code) -> bool:

@@ -2,13 +2,16 @@
 
 import hashlib
 
+from msgspec import Raw
+
 from oris.server.interp.portable.exporter import Exporter
 from oris.server.interp.portable.type_data import encode_type
+from oris.server.runtime.environment import instances_of
 from oris.server.runtime.retired_classes import retired_texts
 from oris.server.world.snapshot import accounts, definitions
 from oris.server.world.snapshot.engine import StoredEngine, engine_version
-from oris.server.world.snapshot.envelope import pack, pack_canonical, prepack, seal
-from oris.server.world.snapshot.flows import FlowWriter, StoredFlow
+from oris.server.world.snapshot.envelope import pack, packed_pieces, prepack, seal
+from oris.server.world.snapshot.flows import FlowWriter
 from oris.server.world.snapshot.instances import InstanceWriter
 from oris.server.world.snapshot.state import StoredState, save_counters
 from oris.server.world.snapshot.values import ValueWriter
@@ -25,7 +28,7 @@ def save_world(systems: Subsystems) -> bytes:
     """Returns a snapshot of a world that is between two cycles. Raises `SnapshotError`."""
     program, sources = systems.env.program, definitions.SourceTable()
     exporter = Exporter(program, sources.number)
-    digest, flows, state = _hashed_part(systems, exporter)
+    digest, flows, state = _hashed_part(systems, exporter, with_flows=True)
     exporter.add_library_callees()
     plugins = list(systems.plugins.topics)
     return seal(
@@ -48,36 +51,40 @@ def save_world(systems: Subsystems) -> bytes:
 
 
 def _hashed_part(
-    systems: Subsystems, exporter: Exporter
-) -> tuple[str, list[StoredFlow], StoredState]:
-    """Returns the digest, with the flows and the state that went into it."""
-    hasher = hashlib.sha256(pack(definitions.program_text(systems.env.program)))
-    writer, flow_writer, flows = ValueWriter(), FlowWriter(exporter), []
-    for flow in systems.env.flow_table.flows.values():
-        stored = flow_writer.flow(flow, writer)
-        hasher.update(pack_canonical(flow_writer.for_digest(stored)))
-        flows.append(prepack(stored))
-    state = _state(systems, writer)
-    hasher.update(pack(state))  # Each part that may have a NaN is prepacked.
-    return hasher.hexdigest(), flows, state
+    systems: Subsystems, exporter: Exporter, with_flows: bool = False
+) -> tuple[str, Raw, StoredState]:
+    """Returns the digest, with the state that went into it, and the flows if they are wanted."""
+    env = systems.env
+    if env.state.heap.allowance < 0 and not env.state.is_running:
+        env.state.free_unused_blocks()  # A world may be saved often while it takes no step.
+    hasher = hashlib.sha256(pack(definitions.program_text(env.program)))
+    out, writer = ValueWriter.create(systems), FlowWriter.create(env, exporter)
+    flows = env.flow_table.flows.in_order()
+    writer.write_all(out, flows, True)
+    hasher.update(out.take())
+    if with_flows:
+        writer.write_all(out, flows, False)
+    packed_flows, state = Raw(out.take()), _state(systems, out)
+    for piece in packed_pieces(state):  # Each part that may have a NaN is packed already.
+        hasher.update(piece)
+    return hasher.hexdigest(), packed_flows, state
 
 
-def _state(systems: Subsystems, writer: ValueWriter) -> StoredState:
-    env, state, instances = systems.env, systems.env.state, InstanceWriter(writer)
+def _state(systems: Subsystems, out: ValueWriter) -> StoredState:
+    state, writer = systems.env.state, InstanceWriter.create(out)
     for kind in state.classes.values():
-        for stub in kind.remote_instances.values():
-            writer.value(stub)  # This puts it in the stored heap, even if nothing refers to it.
-    globals_by_name = sorted(state.globals.layout.members, key=lambda member: member.name)
+        if kind.remote_instances.size:
+            out.mention_stubs(kind)
+    stored_globals = [
+        (each.name, encode_type(each.type), out.value(state.globals.get(each)))
+        for each in sorted(state.globals.layout.members, key=lambda member: member.name)
+    ]
+    writer.write_all(instances_of(state.classes["Object"]))
     return StoredState(
         counters=prepack(save_counters(systems)),
         settings=sorted((*key, text) for key, text in systems.env.program.settings.items()),
-        globals=[
-            prepack((each.name, encode_type(each.type), writer.value(state.globals.get(each))))
-            for each in globals_by_name
-        ],
-        instances=[
-            prepack(instances.instance(each)) for each in env.instances(state.classes["Object"])
-        ],
-        shared=prepack(instances.shared()),
-        heap=writer.heap(),
+        globals=prepack(stored_globals),
+        instances=Raw(out.take()),
+        shared=prepack(writer.shared()),
+        heap=out.heap(),
     )

@@ -1,22 +1,27 @@
 """This module defines the record of a world's state, and stores its counters and queues."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from oris.server.interp.portable.type_data import TypeData
 from oris.server.interp.vm.flow import ENDED, Flow
-from oris.server.interp.vm.heap import Instance
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.units import export
 from oris.server.library.subscriptions import MessageBus
 from oris.server.runtime.budget_enforcer import StoredOverruns
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import StoredCalls
 from oris.server.runtime.recorder import StoredRecords
+from oris.server.scheduler.clock import Clock
 from oris.server.scheduler.scheduler import SchedulingMode
-from oris.server.space.body import body_of
+from oris.server.space.body import MAX_MAGNITUDE, body_of
+from oris.server.space.space import Space
 from oris.server.world.snapshot.accounts import limit_from, stored_limit
-from oris.server.world.snapshot.instances import StoredInstance, StoredShared
+from oris.server.world.snapshot.envelope import PackedInPieces, inconsistent, pack
+from oris.server.world.snapshot.instances import PackedInstances, StoredShared
+from oris.server.world.snapshot.value_reader import ValueReader
 from oris.server.world.snapshot.values import StoredHeap
 from oris.server.world.subsystems import Subsystems
 
@@ -70,13 +75,13 @@ class StoredCounters(Struct):
     subscriptions: int  # How many have been made, which ranks the next subscriber to messages.
 
 
-class StoredState(Struct):
+class StoredState(PackedInPieces):
     """The stored state, the flows and the program's text decide a world's whole future."""
 
     counters: StoredCounters
     settings: list[tuple[str, str, str]]  # Each has an owner, a name and the value as text.
     globals: list[tuple[str, TypeData, Any]]  # Each has a name, a type and a stored value.
-    instances: list[StoredInstance]
+    instances: PackedInstances
     shared: StoredShared
     heap: StoredHeap
 
@@ -94,8 +99,8 @@ def save_counters(systems: Subsystems) -> StoredCounters:
             shuffled=mode.shuffled,
             imposed=systems.setup.scheduling,
             last_flow=table.last_number,
-            ready=_unended(table.ready),
-            deferred=_unended(table.deferred),
+            ready=list(flow_numbers(table.ready)),
+            deferred=list(flow_numbers(table.deferred)),
             calls=systems.external.save(),
             overruns=systems.budgets.save(),
         ),
@@ -103,7 +108,7 @@ def save_counters(systems: Subsystems) -> StoredCounters:
             width=plane.width,
             height=plane.height,
             wrap=plane.wrap,
-            moving=[body.instance.serial for body in env.space.moving_bodies()],
+            moving=list(_moving_serials(env.space)),
             contacts=list(env.space.contacts),
         ),
         records=systems.recorder.save(),
@@ -117,28 +122,43 @@ def save_counters(systems: Subsystems) -> StoredCounters:
     )
 
 
-def _unended(queue: Iterable[Flow]) -> list[int]:
-    """Returns the numbers of the queued flows that have not ended.
+@export
+def flow_numbers(queue: List[Flow]) -> List[int]:
+    """Returns the numbers of those flows that have not ended.
 
     It tests each flow and not its number, since one that has left a region and come back is queued
     twice.
     """
-    return [each.number for each in queue if not each.blocked_by & ENDED]
+    numbers = new(queue, List[int])
+    for flow in queue:
+        if not flow.blocked_by & ENDED:
+            numbers.append(flow.number)
+    return numbers
 
 
-def restore_counters(
-    systems: Subsystems, stored: StoredCounters, live: dict[int, Instance]
-) -> None:
+@export
+def _moving_serials(space: Space) -> List[int]:
+    serials = new(space, List[int])
+    for body in space.moving:
+        if body is not None:
+            serials.append(body.instance.serial)
+    return serials
+
+
+def restore_counters(systems: Subsystems, stored: StoredCounters, reader: ValueReader) -> None:
     """Restores the counters. Call it once the instances and the flows are restored."""
     env, clock, space = systems.env, stored.clock, stored.space
     env.clock.cycle, env.clock.step = clock.cycle, clock.step
     env.clock.epoch_cycle, env.clock.epoch_time = clock.epoch_cycle, clock.epoch_time
-    _restore_scheduler(env, stored.scheduler)
+    _restore_scheduler(env, stored.scheduler, reader)
     systems.setup.scheduling = stored.scheduler.imposed
     systems.budgets.restore(stored.scheduler.overruns)
-    env.space.plane.set_bounds(space.width, space.height, space.wrap)
-    for serial in space.moving:
-        env.space.motion_of(body_of(live[serial]))
+    is_unbounded = (space.width, space.height, space.wrap) == (0.0, 0.0, False)
+    if not is_unbounded and not all(0 < e <= MAX_MAGNITUDE for e in (space.width, space.height)):
+        raise inconsistent(f"no space can be {space.width} by {space.height}")
+    env.space.set_plane(space.width, space.height, space.wrap)
+    reader.load(pack(space.moving))
+    _read_moving(reader)
     env.space.contacts.update(space.contacts)
     systems.recorder.restore(stored.records)
     env.rng.state, env.exit_status = stored.generator, stored.exit_status
@@ -149,11 +169,28 @@ def restore_counters(
     systems[MessageBus].restore(stored.subscriptions)
 
 
-def _restore_scheduler(env: Environment, stored: StoredScheduler) -> None:
+def _restore_scheduler(env: Environment, stored: StoredScheduler, reader: ValueReader) -> None:
     table, quantum = env.flow_table, limit_from(stored.quantum)
     env.scheduler.next_mode = SchedulingMode(quantum, stored.slice, stored.shuffled)
     table.last_number = stored.last_flow
-    table.ready.extend(table.flows[number] for number in stored.ready)
-    table.deferred.extend(table.flows[number] for number in stored.deferred)
-    for flow in (*table.ready, *table.deferred):
-        flow.due_cycle = table.clock.cycle + 1
+    for numbers, queue in ((stored.ready, table.ready), (stored.deferred, table.deferred)):
+        reader.load(pack(numbers))
+        _read_queue(reader, queue)
+
+
+@export
+def _read_queue(data: ValueReader, queue: List[Flow]) -> None:
+    queue.clear()
+    for _ in range(data.read_array()):
+        number = data.read_int()
+        flow = data.flow(number)
+        if flow is None:
+            raise inconsistent(f"there is no flow {number}")
+        flow.due_cycle = data.singleton(Clock).cycle + 1
+        queue.append(flow)
+
+
+@export
+def _read_moving(data: ValueReader) -> None:
+    for _ in range(data.read_array()):
+        data.singleton(Space).motion_of(body_of(data.instance(data.read_int())))

@@ -9,7 +9,8 @@ from oris.server.runtime.history import StoredHistory
 from oris.server.world.snapshot.accounts import StoredAccounts
 from oris.server.world.snapshot.definitions import StoredProgram, StoredSource
 from oris.server.world.snapshot.engine import StoredEngine
-from oris.server.world.snapshot.flows import StoredFlow
+from oris.server.world.snapshot.envelope import PackedInPieces
+from oris.server.world.snapshot.flows import PackedFlows
 from oris.server.world.snapshot.state import StoredState
 
 
@@ -21,7 +22,7 @@ class StoredLibrary(Struct):
     retired: list[str]  # These texts define what its library had, and a later one has dropped.
 
 
-class StoredWorld(Struct):
+class StoredWorld(PackedInPieces):
     """A stored world is the whole body of a snapshot."""
 
     digest: str
@@ -30,7 +31,7 @@ class StoredWorld(Struct):
     sources: list[StoredSource]
     program: StoredProgram
     routines: list[PortableRoutine]  # The code that the flows are in.
-    flows: list[StoredFlow]
+    flows: PackedFlows
     state: StoredState
     content: StoredContent
     history: StoredHistory

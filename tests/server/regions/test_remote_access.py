@@ -93,14 +93,37 @@ def flow_of(world, name):
     return world.engine.answer_query("host", ListFlows(0, owner=name)).items[0].number
 
 
-def test_a_change_inside_a_far_array_is_told_of(split):
-    world = split(PAIR + "Walker.1::start { Walker.2.notes.push(2); }")
+INDEXED = PAIR + "map<int, int[]> Walker::index; Walker.2::execute { index[1] = [1]; }"
+
+
+@pytest.mark.parametrize(
+    ("write", "what"),
+    [
+        ("notes.push(2)", "an array"),
+        ("notes[0] = 2", "an array"),
+        ("notes.clear()", "an array"),
+        ("index[1][0]++", "an array"),
+        ("index[2] = [2]", "a map"),
+        ("index.remove(1)", "a map"),
+    ],
+)
+def test_a_write_into_a_far_container_fails_at_the_write(split, write, what):
+    world = split(INDEXED + f"Walker.1::start {{ Walker.2.{write}; pace = 1; }}")
     world.step(2)
     assert errors(world) == [
-        "'notes' of Walker.2 was changed from another region, so the change is lost: "
-        "send it a message"
+        f"cannot change {what} that is in another region: send its owner a message"
     ]
-    assert world.eval("Walker.2.notes") == [1]
+    assert world.eval("format(Walker.2.notes, Walker.2.index, Walker.1.pace)") == "[1]{1: [1]}0.0"
+
+
+def test_a_far_array_that_is_kept_becomes_a_local_copy(split, tmp_path):
+    world = split(PAIR + "Walker.1::start { notes = Walker.2.notes; yield(); notes.push(2); }")
+    world.step()
+    world.save(tmp_path / "saved")
+    for each in (world, oris.World.load(tmp_path / "saved")):
+        each.step(2)
+        assert each.eval("[Walker.1.notes, Walker.2.notes]") == [[1, 2], [1]]
+    assert errors(world) == []
 
 
 def test_a_reference_follows_its_target_there_and_back_and_to_its_end(split):

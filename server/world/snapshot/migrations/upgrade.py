@@ -23,7 +23,7 @@ def upgrade_snapshot(data: bytes) -> tuple[StoredWorld, list[str]]:
     contents, notes = unpack(body, dict[str, Any]), list[str]()
     for each in range(format, FORMAT):
         contents = _FROM_FORMAT[each](contents, notes)
-    return msgspec.convert(contents, StoredWorld), notes
+    return unpack(pack(contents), StoredWorld), notes
 
 
 def upgrade_message(contents: bytes, format: int) -> bytes:
