@@ -132,7 +132,7 @@ class GridCells(Lattice, NativeState, tag=6):
         last.next = cell.previous = occupant
         cell.count += 1
         self.vacancies -= was_empty
-        self._swap_ranks(index, select(was_empty, self.order[self.vacancies], index))
+        self._swap_if(was_empty, index, self.vacancies)
         self.heads[select(was_empty, index, self.size)] = occupant.instance, occupant.kind
 
     @inline
@@ -142,17 +142,19 @@ class GridCells(Lattice, NativeState, tag=6):
         before.next, after.previous = after, before
         cell.count -= 1
         is_empty = before is after
-        self._swap_ranks(index, select(is_empty, self.order[self.vacancies], index))
+        self._swap_if(is_empty, index, self.vacancies)
         self.vacancies += is_empty
         successor = self.at(Occupant, select(after is cell, 0, after.address))
         self.heads[select(before is cell, index, self.size)] = successor.instance, successor.kind
 
     @inline
-    def _swap_ranks(self, index: int, other: int) -> None:
-        """Swaps two cells in `order`. They may be the same."""
-        first, second = self.cell(index), self.cell(other)
-        first.rank, second.rank = second.rank, first.rank
-        self.order[first.rank], self.order[second.rank] = index, other
+    def _swap_if(self, condition: bool, index: int, rank: int) -> None:
+        """Swaps a cell in `order` with the one that has that rank, or else with itself."""
+        cell, order = self.cell(index), self.order
+        other, old_rank = select(condition, order[rank], index), cell.rank
+        new_rank = select(condition, rank, old_rank)
+        order[old_rank], self.cell(other).rank = other, old_rank
+        order[new_rank], cell.rank = index, new_rank
 
     @noinline
     def remove(self, occupant: Occupant) -> None:
@@ -200,7 +202,7 @@ class GridCells(Lattice, NativeState, tag=6):
             cell = self.cell(empty_cells[rank])
             if cell.count != 0 or cell.rank < rank:
                 return False
-            self._swap_ranks(empty_cells[rank], self.order[rank])
+            self._swap_if(True, empty_cells[rank], rank)
         return len(empty_cells) == self.vacancies
 
     def fields(self) -> dict[str, Any]:
