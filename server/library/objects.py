@@ -63,8 +63,8 @@ def get_instances(state: VmState, class_name: Text) -> Array:
     kind = state.require_class_named(class_name)
     population = population_of(kind)
     state.charge(CONTAINER_BYTES + WORD_BYTES * population)
-    # A large array is shared, and the price of its occasional copy is spread over all calls.
-    work = population // 2 if population < MIN_ROSTER_SIZE else population // 256
+    # A large array is shared. Its copies depend on a cache, so a server counts them as overtime.
+    work = population // 2 if population < MIN_ROSTER_SIZE else population >> 10
     state.spend(CONTAINER_WORK + len(kind.descendants) + work)
     return array_of_instances(state, kind, population)
 

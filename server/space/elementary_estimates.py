@@ -108,7 +108,7 @@ def power(x: float, y: float) -> float:
 def atan2(y: float, x: float) -> float:
     rise, run = abs(y), abs(x)
     small, large = min(rise, run), max(rise, run)
-    if not (1e-100 < small and rise + run < 1e100):
+    if not (small > 1e-100 and rise + run < 1e100):
         return math.nan
     step, index = _nearest(small / large, 32.0)
     near = step * 0.03125

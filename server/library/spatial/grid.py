@@ -1,7 +1,6 @@
 """This module has the natives of `Grid`, a lattice whose cells hold any objects."""
 
-from collections.abc import Callable
-from typing import Final
+from typing import Final, TypeAlias
 
 from oris.server.interp.vm.arrays import Array, array_with_room
 from oris.server.interp.vm.code import Fault
@@ -11,7 +10,7 @@ from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import inline, noinline
-from oris.server.kernel.intrinsics import copy_bytes
+from oris.server.kernel.intrinsics import copy_bytes, select
 from oris.server.library.spatial import poses
 from oris.server.runtime.environment import require_alive
 from oris.server.runtime.occupancy import CELL_BYTES, GridCells, Occupant, collect
@@ -25,6 +24,7 @@ topic: Final = Topic("grid", "Grids and layers")
 _MOVE_WORK: Final = 3  # These are costs in micro-instructions.
 _SEARCH_WORK: Final = 3
 _MAX_SPARE_ROOM: Final = 64  # A result is charged for its elements, so it may keep no more room.
+_Square: TypeAlias = tuple[int, int, int, int]  # Its first column, width, first row and height.
 
 
 @inline
@@ -160,57 +160,69 @@ def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, rad
         raise Fault(f"a radius cannot be {radius}")
     cells, kind = _cells(this), state.require_class_named(class_name)
     column, row = cells.confined(i, j)
-    first_column, width = cells.span(column, radius, cells.columns)
-    first_row, height = cells.span(row, radius, cells.rows)
-    square, centre = (first_column, width, first_row, height), row * cells.columns + column
-    state.spend(_SEARCH_WORK + (width * height >> 2))
-    if cells.is_sparse() and len(kind.descendants) == 1:
-        found = array_with_room(state.objects_type, min(width * height, cells.occupant_count) + 1)
-        return _finished(state, found, _fold(cells, square, _add_exact, centre, kind, found))
-    count = _fold(cells, square, _add_count, centre, kind, state.at(Array, 0))
-    state.spend((width * height >> 2) + count)
-    found = array_with_room(state.objects_type, count + 1)
-    return _finished(state, found, _fold(cells, square, collect, centre, kind, found))
+    west, width = cells.span(column, radius, cells.columns)
+    south, height = cells.span(row, radius, cells.rows)
+    square, centre = (west, width, south, height), row * cells.columns + column
+    is_whole = (west + width <= cells.columns) & (south + height <= cells.rows)
+    if not (is_whole and cells.is_sparse()):
+        return _search_cells(state, cells, square, centre, kind)
+    if len(kind.descendants) == 1:  # Each of the two calls compiles to a loop of its own.
+        return _search_heads(state, cells, square, centre, kind, has_subclasses=False)
+    return _search_heads(state, cells, square, centre, kind, has_subclasses=True)
 
 
 @inline
-def _fold(
+def _search_heads(
+    state: VmState,
     cells: GridCells,
-    square: tuple[int, int, int, int],
-    add: Callable[[GridCells, int, Layout, bool, Array, int], int],
+    square: _Square,
     centre: int,
     kind: Layout,
-    found: Array,
-) -> int:
-    """Passes a running total through `add` for each cell of a square, row by row."""
-    first_column, width, row, height = square
-    columns, total = cells.columns, 0
-    before_edge = min(width, columns - first_column)  # The rest wraps round.
+    has_subclasses: bool,
+) -> Array:
+    """Searches a square that does not wrap, in a grid where no cell is shared."""
+    west, width, south, height = square
+    state.spend(_SEARCH_WORK + (width * height >> 2))
+    found = array_with_room(state.objects_type, min(width * height, cells.occupant_count) + 1)
+    items, heads, length = found.items, cells.heads, 0
+    start, hidden = south * cells.columns + west, heads[centre]
+    heads[centre] = hidden[0], state.at(Layout, 0)  # So no other cell need be compared with it.
     for _ in range(height):
-        start = row * columns
-        for index in range(start + first_column, start + first_column + before_edge):
-            total = add(cells, index, kind, index != centre, found, total)
-        for index in range(start, start + width - before_edge):
-            total = add(cells, index, kind, index != centre, found, total)
-        row = 0 if row + 1 == cells.rows else row + 1
-    return total
+        for index in range(start, start + width):
+            instance, its_kind = heads[index]
+            items[length] = instance.address
+            length += its_kind.is_a(kind) if has_subclasses else its_kind is kind
+        start += cells.columns
+    heads[centre] = hidden
+    return _finished(state, found, length)
+
+
+@noinline
+def _search_cells(
+    state: VmState, cells: GridCells, square: _Square, centre: int, kind: Layout
+) -> Array:
+    _, width, _, height = square
+    state.spend(_SEARCH_WORK + width * height)
+    count = length = 0
+    for up in range(height):
+        for across in range(width):
+            count += cells.cell(_index_in(cells, square, across, up)).count
+    state.spend(count)
+    found = array_with_room(state.objects_type, count + 1)
+    for up in range(height):
+        for across in range(width):
+            index = _index_in(cells, square, across, up)
+            length = collect(cells, index, kind, index != centre, found, length)
+    return _finished(state, found, length)
 
 
 @inline
-def _add_exact(
-    cells: GridCells, index: int, kind: Layout, is_wanted: bool, found: Array, length: int
-) -> int:
-    """Does what `collect` does, for a class with no subclasses and a cell that is not shared."""
-    instance, its_kind = cells.heads[index]
-    found.items[length] = instance.address
-    return length + (is_wanted & (its_kind is kind))
-
-
-@inline
-def _add_count(
-    cells: GridCells, index: int, kind: Layout, is_wanted: bool, found: Array, count: int
-) -> int:
-    return count + cells.cell(index).count
+def _index_in(cells: GridCells, square: _Square, across: int, up: int) -> int:
+    """Returns the number of a square's cell. A square wraps at most once."""
+    column, row = square[0] + across, square[2] + up
+    column -= select(column < cells.columns, 0, cells.columns)
+    row -= select(row < cells.rows, 0, cells.rows)
+    return row * cells.columns + column
 
 
 @inline

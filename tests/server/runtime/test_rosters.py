@@ -6,6 +6,7 @@ import pytest
 
 import oris
 from oris.server.runtime.rosters import MAX_ROSTERS, MIN_ROSTER_SIZE
+from tests.server.world.harness import WorldHarness
 from tests.support import world_of
 
 FAMILY = """class Animal { int id; } class Sheep : Animal { } class Lamb : Sheep { } class Rock { }
@@ -21,7 +22,11 @@ FAMILY = """class Animal { int id; } class Sheep : Animal { } class Lamb : Sheep
       }
     }
     void drop(int[] ids) { for (int id : ids) delete all[id]; }
-    int[] ids(Object[] found) { int[] r; for (Object o : found) r.push(((Animal) o).id); return r; }"""
+    int[] ids(Object[] found) {
+      int[] result;
+      for (Object each : found) result.push(((Animal) each).id);
+      return result;
+    }"""
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -90,3 +95,11 @@ def test_what_is_kept_does_not_show_in_a_world(tmp_path):
     for each in world, twin:
         each.step(2)
     assert twin.digest() == world.digest()
+
+
+def test_a_served_world_can_draw_from_a_large_population_many_times_in_a_turn():
+    harness = WorldHarness("""class Animal { } class Sheep : Animal { } int drawn;
+        execute { for (int i = 0; i < 50000; i++) { new Animal; new Sheep; } }
+        start { for (int i = 0; i < 20000; i++) if (isValid(getInstances("Animal").choice())) drawn++; }""")
+    harness.step(2)
+    assert harness.eval("drawn") == 20000

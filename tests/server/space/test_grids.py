@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import oris
+from oris.server.interp.vm.state import VmState
+from oris.server.library.spatial.layer import LayerCells
+from oris.server.runtime.occupancy import GridCells
 from tests.support import world_of
 
 CAST = "class Thing { } class Ant : Thing, Object2d { } class Tower : Thing, Object3d { }"
@@ -43,6 +46,56 @@ def test_a_grid_agrees_with_a_dictionary(wrap):
         cells = {(x % 5, y % 4) if wrap == "true" else (x, y) for x, y in square} - {(i, j)}
         ants = [each for each in places if places[each] in cells and "Ant" in each]
         assert sorted(world.eval(f'grid.around("Ant", {i}, {j}, {radius})')) == sorted(ants)
+
+
+@pytest.mark.parametrize("wrap", ["false", "true"])
+def test_a_grid_of_single_occupants_is_searched_row_by_row(wrap):
+    world = world_of(f"""{CAST} Grid grid = new Grid(7, 6, {wrap});
+        execute {{
+          for (int i = 0; i < 9; i++) {{
+            grid.moveToEmpty(new Thing); grid.moveToEmpty(new Ant); grid.moveToEmpty(new Tower);
+          }}
+        }}""")
+    names = world.eval('getInstances("Thing")')
+    places = {tuple(world.eval(f"[grid.columnOf({n}), grid.rowOf({n})]")): n for n in names}
+    for i, j, radius in itertools.product([0, 1, 3, 6], [0, 2, 5], [0, 1, 2]):
+        square = itertools.product(*(range(at - radius, at + radius + 1) for at in (j, i)))
+        cells = [(x % 7, y % 6) if wrap == "true" else (x, y) for y, x in square]
+        near = [places[cell] for cell in cells if cell in places and cell != (i, j)]
+        assert world.eval(f'grid.around("Thing", {i}, {j}, {radius})') == near
+        ants = [each for each in near if "Ant" in each]
+        assert world.eval(f'grid.around("Ant", {i}, {j}, {radius})') == ants
+
+
+def test_a_search_that_finds_few_among_many_gives_just_those():
+    world = world_of(f"""{CAST} Grid grid = new Grid(2, 1);
+        execute {{
+          for (int i = 0; i < 900; i++) grid.put(new Thing, 1, 0);
+          grid.put(new Ant, 1, 0);
+        }}""")
+    assert world.eval('grid.at("Ant", 1, 0)') == world.eval('grid.around("Ant", 0, 0)') == ["Ant.1"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "damage"),
+    [
+        (GridCells, {"lattice": [3, 1, False]}),
+        (GridCells, {"lattice": [-2, -1, False]}),
+        (GridCells, {"empty_cells": [0, 2]}),
+        (GridCells, {"empty_cells": [1, 1]}),
+        (GridCells, {"occupants": {"text": 0}, "empty_cells": [1]}),
+        (LayerCells, {"values": [0.0]}),
+        (LayerCells, {"lattice": [-2, -1, False]}),
+    ],
+)
+def test_stored_cells_that_do_not_fit_their_lattice_are_refused(kind, damage):
+    sound = {"lattice": [2, 1, False], "occupants": {}, "empty_cells": [1, 0], "values": [0.0, 1.0]}
+    sound |= {"colors": [0.5] * 6, "range": [], "visible": True}
+    first, second = VmState().globals, VmState().globals
+    first.state(kind).restore(None, first, sound)
+    assert first.state(kind).fields().items() <= sound.items()
+    with pytest.raises(ValueError, match=r"not fit|cannot hold"):
+        second.state(kind).restore(None, second, sound | damage)
 
 
 def test_a_situated_object_is_shown_in_its_cell():
