@@ -83,33 +83,3 @@ def _reader(memory: Memory, type: Type, offset: int) -> _Reader:
         numbers = memory.arrays["q" if file == INTS else "d"]
         return lambda window: numbers[window[file] + offset >> 3]
     return lambda window: read_value(memory, type, window[file] + offset)
-
-
-class _Refs:
-    def __init__(self, memory: Any) -> None:
-        self.memory = memory
-
-    def __getitem__(self, at: int) -> Any:
-        return read_value(self.memory, ELEMENT, 8 * at)
-
-    def __setitem__(self, at: int, value: Any) -> None:
-        write_value(self.memory, ELEMENT, 8 * at, value)
-
-
-class Raw(Native):
-    """TEMPORARY: runs the natives that are not yet in the kernel. It goes with the last of them."""
-
-    def __init__(self, env: Environment) -> None:
-        self.env = env
-        self.ints, self.floats = env.memory.arrays["q"], env.memory.arrays["d"]
-        self.refs = _Refs(env.memory)
-
-    def call(self, ints: int, floats: int, refs: int) -> None:
-        self.raw(self, ints >> 3, floats >> 3, refs >> 3)  # type: ignore[attr-defined]
-
-
-def as_array(value: Any) -> Any:
-    return value
-
-
-as_instance = as_array

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.natives import kernel_native
 from oris.server.interp.vm.types import Type
-from oris.server.runtime.binding import Boxed, Raw
+from oris.server.runtime.binding import Boxed
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
 from oris.server.runtime.subsystems import SubsystemRegistry, dependencies, python_signature
@@ -43,8 +43,6 @@ class NativeEntry(NamedTuple):
             if self.host_only or not native.fits(tuple(parameters), result):
                 raise TypeError(f"the native {self.name} does not fit {self.signature}")
             return native
-        if isinstance(function, type) and issubclass(function, Raw):
-            return function(env)
         permission = self.name.rpartition(".")[2] if self.host_only else ""
         injected = injections(systems, function, self.uses)
         if error := _call_error(self.implementation, len(injected) + len(parameters)):
