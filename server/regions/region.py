@@ -42,9 +42,10 @@ class _RegionWorld(SingleWorld):
         systems.setup.split = spec.split.columns, spec.split.rows, spec.split.margin
         self.border = BorderExchange(systems, spec.split)
 
-    def _begin_cycle(self) -> None:
-        super()._begin_cycle()
+    def _begin_cycle(self) -> int:
+        work = super()._begin_cycle()
         schedule_flows(self.env, self.border.messages.deliveries())
+        return work
 
     def _call_between_turns(self, function: str) -> Flow | None:
         return super()._call_between_turns(function) if self.env.state.region == HOME else None

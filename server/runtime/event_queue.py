@@ -63,6 +63,7 @@ class EventQueue(Subsystem):
     def __init__(self, env: Environment) -> None:
         self._buffer = PrintBuffer(env, self)
         self.is_limited = False  # A server sets this, to apply the rate limits.
+        self.is_urgent = False  # It holds more than printed text and plotted points.
         # Snapshots keep the points plotted so far, outside the digest.
         self.plots = PlotHistory()
         self._cycle = 0  # The events were last taken in this cycle.
@@ -76,6 +77,7 @@ class EventQueue(Subsystem):
         self.take_printed()
         if self._is_within_limit(type(event)):
             self._events.append((audience, event))
+            self.is_urgent |= not isinstance(event, Plotted)
 
     def _is_within_limit(self, kind: type) -> bool:
         self._sent[kind] += 1
@@ -92,6 +94,7 @@ class EventQueue(Subsystem):
         if self._quiet_until.get((user, topic), 0) <= self._cycle:
             self._quiet_until[user, topic] = self._cycle + QUIET_CYCLES
             self._events += [(audience, Notice(text)) for audience in {user, HOST, *also}]
+            self.is_urgent = True
 
     def write(self, author: int, text: str) -> None:
         """Queues printed text, joined to the event before if that is the same author's output."""
@@ -125,6 +128,7 @@ class EventQueue(Subsystem):
             self._failures[key] = _FailureGroup(*key)
             self._events.append((HOST, self._failures[key]))
         self._failures[key].add(failure)
+        self.is_urgent = True
 
     def forget_failures(self) -> None:
         self._failures.clear()
@@ -133,10 +137,6 @@ class EventQueue(Subsystem):
     def forget_repeats(self) -> None:
         """Ends all quiet periods, so that an edit's author hears at once if an error remains."""
         self._quiet_until.clear()
-
-    @property
-    def is_empty(self) -> bool:
-        return not self._events
 
     def take(self, cycle: int, more_may_fail: bool) -> list[tuple[int, Event]]:
         """Removes and returns the events, each with its audience.
@@ -163,6 +163,7 @@ class EventQueue(Subsystem):
                 events += event.reports()
                 if self.is_limited:
                     self._quiet_until[event.key] = cycle + QUIET_CYCLES
+        self.is_urgent = bool(self._events)
         return events
 
     def save(self) -> list[Curve]:

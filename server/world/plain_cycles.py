@@ -1,7 +1,7 @@
-"""This module runs many cycles in one call of the kernel, for as long as they need no Python.
+"""This module runs many cycles in one call of the kernel, for as long as they are plain.
 
-A plain cycle has only turns, motion and `onCycleEnd`. The first cycle that turns out to need more
-is left in the middle, for `SingleWorld` to finish. So it never shows which of the two ran a cycle.
+A plain cycle has only turns, motion, collisions and `onCycleEnd`. The first that turns out to need
+more is left in the middle, for `SingleWorld` to finish. Which of the two ran it never shows.
 """
 
 from collections.abc import Callable
@@ -25,9 +25,10 @@ from oris.server.world.tasks import CallTask
 TURNS: Final = 0
 MOTION: Final = 1
 COLLISIONS: Final = 2
-GARBAGE: Final = 3
-BUDGETS: Final = 4
-BOUNDARY: Final = 5  # The cycle is over.
+CALLBACK: Final = 3  # It calls `onCycleEnd`.
+GARBAGE: Final = 4
+BUDGETS: Final = 5
+BOUNDARY: Final = 6  # The cycle is over.
 
 _CYCLE_WORK: Final = 10  # The fuel that even an idle cycle uses,
 MOTION_WORK: Final = 10  # and that of moving one body.
@@ -37,20 +38,25 @@ class PlainCycles(Record):
     """This record is the kernel's loop over cycles.
 
     `is_still_plain` tells whether Python has nothing to do in the coming phases. Only Python's own
-    code can change that, so it is asked only after compiled code has called some.
+    code can change that, so it is asked only after compiled code has called some. `collide` goes on
+    with that phase for some fuel, and returns the work that it did and whether the phase is over.
     """
 
     next_phase: int  # The first phase of the latest cycle that has not begun.
+    may_collide: bool
     on_cycle_end: Routine | None
     call: Flow | None  # A call of that which has not ended.
     env: Environment
     turns: Turns
 
-    def set_up(self, is_still_plain: Callable[[], bool]) -> None:
-        self._is_still_plain = is_still_plain
+    def set_up(
+        self, is_still_plain: Callable[[], bool], collide: Callable[[int], tuple[int, bool]]
+    ) -> None:
+        self._is_still_plain, self._collide = is_still_plain, collide
 
-    def set_callback(self, code: Code | None) -> None:
-        self.on_cycle_end = self.env.state.routines.decoded(code) if code else None
+    def set_program(self, may_collide: bool, on_cycle_end: Code | None) -> None:
+        self.may_collide = may_collide
+        self.on_cycle_end = self.env.state.routines.decoded(on_cycle_end) if on_cycle_end else None
 
     def run(self, fuel: int, last: int, needs_flows: bool) -> int:
         """Runs cycles up to the `last`, and returns the fuel that is left.
@@ -79,6 +85,8 @@ class PlainCycles(Record):
                 return False
             if env.space.moving_count > 0 and not self._move_bodies():
                 return False
+            if self.may_collide and not self._detect_collisions():
+                return False
             self.next_phase = GARBAGE
             if self.on_cycle_end is not None and not self._call_back(self.on_cycle_end):
                 return False
@@ -100,6 +108,13 @@ class PlainCycles(Record):
         kinematics.integrate(env)
         self.next_phase = COLLISIONS
         return self._may_go_on()
+
+    @host
+    def _detect_collisions(self) -> bool:
+        work, is_over = self._collide(self.turns.fuel)
+        self.turns.fuel -= work
+        self.next_phase = CALLBACK if is_over else COLLISIONS
+        return is_over
 
     def _call_back(self, routine: Routine) -> bool:
         """Calls a function as a system task would, and tells whether the cycle is still plain."""

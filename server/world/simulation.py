@@ -117,7 +117,7 @@ class Simulation(ServedWorld, Protocol):
     def advance_many(self, fuel: int, last: int, needs_flows: bool) -> bool:
         """Does what `advance` does, but may go on to later cycles, up to the `last`.
 
-        It stops after a cycle that leaves a blocking call, or an event other than printed text.
+        It stops after a cycle that leaves a blocking call, or an event other than text or a plot.
         With `needs_flows` it also stops once no flow can run. In mid-cycle it only ends that one.
         """
         return self.advance(fuel)

@@ -58,7 +58,7 @@ class SingleWorld(Simulation):
         # Whether the program defines `onCollision`, or None if no cycle has seen its present code.
         self._may_collide: bool | None = None
         self._plain_cycles = new(self.env, PlainCycles)
-        self._plain_cycles.set_up(self._is_plain)
+        self._plain_cycles.set_up(self._is_plain, self._detect_collisions)
         self.env.linker.observers.append(self._on_code_changed)
         self._last_sender = HOST  # The flows that an input starts count as its sender's work.
 
@@ -258,11 +258,11 @@ class SingleWorld(Simulation):
         phases = (
             self._begin_cycle,
             self._move_bodies,
-            self._collide_and_observe,
+            self._collide,
+            self._observe,
             self._collect_garbage,
             self._end_cycle,
         )
-        meter = self.env.scheduler.meter
         while self._next_phase != BOUNDARY:
             fuel = self._run(fuel)  # This runs what the phase before has scheduled.
             if self.exit_status is not None:
@@ -271,9 +271,7 @@ class SingleWorld(Simulation):
                 return False
             else:
                 self._next_phase += 1
-                meter.begin_phase()
-                phases[self._next_phase - 1]()
-                fuel -= meter.end_phase()
+                fuel -= phases[self._next_phase - 1]() or 0
         return True
 
     def reopen(self) -> None:
@@ -291,6 +289,8 @@ class SingleWorld(Simulation):
         if not inputs.is_in_batch:
             for returned in self.systems.external.source.finished_calls():
                 inputs.post(HOST, returned)
+            if not (inputs or scheduler.has_work or self._needs_clean_up()):
+                return 1 if scheduler.stopped else fuel
             inputs.begin_batch()
         while True:
             left = self._run(fuel)
@@ -311,6 +311,9 @@ class SingleWorld(Simulation):
         self.inputs.work[user] += work
         return work
 
+    def _needs_clean_up(self) -> bool:
+        return self.systems.failures.has_deferred_work or bool(self.systems.external.calls)
+
     def _clean_up(self) -> None:
         self.systems.failures.flush()
         self.systems.external.cancel_orphaned_calls(self.env.flow_table.flows)
@@ -328,53 +331,76 @@ class SingleWorld(Simulation):
         """Says whether a cycle needs nothing but what `PlainCycles` does."""
         systems, scheduler = self.systems, self.env.scheduler
         return (
-            self._may_collide is False
-            and systems.events.is_empty
+            self._may_collide is not None
+            and not systems.events.is_urgent
             and scheduler.mode == scheduler.next_mode
-            and not (self.inputs or systems.external.calls or systems.users.avatars)
-            and not (systems.failures.has_deferred_work or self.content.warnings)
-            and not systems.collector.has_pending_destructors
+            and not (self.inputs or systems.users.avatars or self._needs_clean_up())
+            and not (systems.collector.has_pending_destructors or self.content.warnings)
         )
 
     def _on_code_changed(self) -> None:
         self._may_collide = None
 
-    def _begin_cycle(self) -> None:
+    # Each phase returns the work that it has done, if that counts.
+
+    def _begin_cycle(self) -> int:
         """Starts the flows' turns. A region extends this, to deliver other regions' messages."""
+        scheduler = self.env.scheduler
         self.recorder.flush(self.clock)
         if scheduling := self.systems.setup.scheduling:
-            self.env.scheduler.next_mode = override_mode(scheduling, self.env.scheduler.next_mode)
+            scheduler.next_mode = override_mode(scheduling, scheduler.next_mode)
+        scheduler.meter.begin_phase()
         if self.systems.users.avatars:
             users.apply_steering(self.env, self.systems.users)
-        self.env.scheduler.begin_cycle()
-        self.env.state.spend_little(len(self.env.scheduler.turns.batch))
+        scheduler.begin_cycle()
+        return self._end_phase(len(scheduler.turns.batch))
 
-    def _move_bodies(self) -> None:
+    def _move_bodies(self) -> int:
         """Moves the bodies. One with reflex links moves in a flow, so that those can run."""
-        self.env.state.spend_little(MOTION_WORK * self.env.space.moving_count)
-        with self.timing("motion"):
-            watched = list(kinematics.integrate(self.env)) if self.env.space.moving_count else []
-        if watched:
-            drift = library_code(self.env, "_drift")
-            schedule_flows(self.env, (numbered_flow(self.env, drift, each) for each in watched))
-
-    def _collide_and_observe(self) -> None:
-        """Does one slice of the phase."""
         env = self.env
-        if self._collisions is None:
+        if not (count := env.space.moving_count):
+            return 0
+        env.scheduler.meter.begin_phase()
+        with self.timing("motion"):
+            watched = list(kinematics.integrate(env))
+        if watched:
+            drift = library_code(env, "_drift")
+            schedule_flows(env, (numbered_flow(env, drift, each) for each in watched))
+        return self._end_phase(MOTION_WORK * count)
+
+    def _collide(self) -> int:
+        """Does one slice of the phase."""
+        env, avatars = self.env, self.systems.users.avatars
+        if self._may_collide is False and not avatars:
+            return 0
+        env.scheduler.meter.begin_phase()
+        if self._collisions is None and avatars:
             users.apply_gravity(env, self.systems.users)
-            is_needed = self._may_collide is not False
-            self._collisions = self.systems[CollisionDetector].detect() if is_needed else iter(())
         with self.timing("collisions"):
-            work = next(self._collisions, None)
-        if work is not None:
+            work, is_over = self._detect_collisions(1)
+        if not is_over:
             self._next_phase = COLLISIONS
-            env.state.spend_little(work)
-            return
-        self._collisions = None
-        if self._may_collide is None:
+        elif self._may_collide is None:
             self._may_collide = env.linker.is_defined(env.linker.selector("onCollision", OBJECT))
-            self._plain_cycles.set_callback(env.linker.function("onCycleEnd"))
+            self._plain_cycles.set_program(self._may_collide, env.linker.function("onCycleEnd"))
+        return self._end_phase(work)
+
+    def _detect_collisions(self, fuel: int) -> tuple[int, bool]:
+        """Goes on for about that much fuel, and returns the work done and whether that was all."""
+        self._collisions, work = self._collisions or self.systems[CollisionDetector].detect(), 0
+        for slice_work in self._collisions:
+            work += slice_work
+            if work >= fuel:
+                return work, False
+        self._collisions = None
+        return work, True
+
+    def _end_phase(self, work: int) -> int:
+        """Charges that work, with what has been spent since `begin_phase`, and returns the sum."""
+        self.env.state.spend_little(work)
+        return self.env.scheduler.meter.end_phase()
+
+    def _observe(self) -> None:
         self._call_between_turns("onCycleEnd")
 
     def _collect_garbage(self) -> None:

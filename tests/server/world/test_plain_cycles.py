@@ -55,6 +55,13 @@ PROGRAMS = {
         void after(void) { n++; }
       }
       start { Ball b = new Ball; b.setVelocity(vec3(1, 0, 0)); waitCycles(9); new Gauge(b); }""",
+    "collisions": """class Ball : Object3d {
+        void new(void) { sphere(1); setVelocity(vec3(random() * 9, 0, 0)); }
+        void onCollision(Object other) { n = n * 2 % 1000; setPosition(vec3(-random() * 9, 0, 0)); }
+      }
+      execute { for (int i = 0; i < 9; i++) new Ball; }
+      void onCycleEnd(void) { record("n", n); }""",
+    "plots": 'void onCycleEnd(void) { plot("chart", "n", n); if (n % 7 == 0) println(n); }',
     "collisions come later": """class Ball : Object3d { void new(void) { sphere(1); } }
       start {
         new Ball; new Ball;
@@ -64,10 +71,10 @@ PROGRAMS = {
 }
 
 
-def outcome_of(text, run):
+def outcome_of(text):
     world = world_of(COUNTER + text)
     world.raise_errors = False
-    run(world)
+    world.step(CYCLES)
     # Printed text comes in pieces that depend on where the engine pauses.
     runs = groupby(world.report, lambda event: isinstance(event, Output))
     events = ["".join(each.text for each in run) if is_text else [*run] for is_text, run in runs]
@@ -78,9 +85,9 @@ def outcome_of(text, run):
 @pytest.mark.parametrize("text", PROGRAMS.values(), ids=PROGRAMS)
 def test_a_run_is_the_same_with_no_plain_cycles(text, fuel, monkeypatch):
     monkeypatch.setattr(api, "_FUEL", fuel)
-    quick = outcome_of(text, lambda world: world.step(CYCLES))
+    quick = outcome_of(text)
     monkeypatch.setattr(SingleWorld, "_is_plain", lambda self: False)
-    assert quick == outcome_of(text, lambda world: world.step(CYCLES))
+    assert quick == outcome_of(text)
 
 
 def test_idle_cycles_need_few_returns_to_python_and_end_with_the_last_flow():
