@@ -32,7 +32,6 @@ from oris.server.kernel.types import u32
 from oris.server.kernel.units import export
 
 MAX_CALL_DEPTH: Final = 10_000
-_MAX_NATIVE_WORK: Final = 50_000_000  # The micro-instructions that one native call may count as.
 _INTERRUPT: Final = 1 << 62  # This bit of `work` outweighs any budget, and so stops the machine.
 _MEASUREMENT_DUE: Final = 1 << 61  # This one asks for the heap to be measured then.
 WORK_MASK: Final = _MEASUREMENT_DUE - 1
@@ -150,11 +149,6 @@ class VmState(Singleton, slot=6):
 
     def begin_native(self) -> None:
         self.work_before_native = self.work & WORK_MASK
-
-    def check_native_work(self) -> None:
-        """Stops a native whose work is known only as it goes, since no scheduler can preempt it."""
-        if self.native_work > _MAX_NATIVE_WORK:
-            raise Fault("this value is too large to handle in one step")
 
     @effect(SPENDS)
     def interrupt(self) -> None:

@@ -129,7 +129,6 @@ class _EvaluationTask(SystemTask):
             self.context.answer(failures=tuple(failures[:_MAX_FAILURES]))
             return None
         value = self.flow.result(type)
-        state.begin_native()  # This counts the work of formatting, which has a limit.
         try:
             text = format_value(state, value, type)  # This refuses what is too large.
             self.context.answer(text=text, value=python_value(state, value, type))
