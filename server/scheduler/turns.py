@@ -32,7 +32,7 @@ _SHARED_STACK_BYTES: Final = 4096
 # link of that chain is fetched into the processor's cache this many turns before the next link is.
 PREFETCH_DISTANCE: Final = 4
 PREFETCH_STAGES: Final = 3  # The listeners of `on_prefetch` have this many links.
-_MIN_PREFETCHED_FLOWS: Final = 2000  # Fewer stay in the cache anyway.
+_MIN_PREFETCHED_FLOWS: Final = 1000  # Fewer stay in the cache anyway.
 _MIN_FLOWS_IN_MAIN_MEMORY: Final = 20_000  # For fewer, only the first links are worth the work.
 
 
@@ -118,7 +118,8 @@ class Turns(Singleton, slot=13):
         """Starts the next turn or several, and tells whether `turn`, if that is set, is over."""
         flow = self.batch[self.position]
         if self.meter.is_idle() and self.slice == 0.0:
-            if self.quantum == UNLIMITED and self._compiled_main_of(flow) is not None:
+            is_compiled = self._compiled_main_of(flow) is not None or self._is_compiled_block(flow)
+            if self.quantum == UNLIMITED and is_compiled:
                 return self._run_compiled_mains()
             if self.quantum < self.fuel and self._is_in_mid_call(flow):
                 return self._run_quanta()
@@ -141,9 +142,15 @@ class Turns(Singleton, slot=13):
         while position < count:
             self._prefetch(position)
             flow = batch[position]
-            main = self._compiled_main_of(flow)
+            # Started flows come at random among the others, so their test must be known soon.
+            main = self._compiled_main_of(flow) if flow.stack == 0 else None
             if unlikely(main is None):
-                if self._is_due(flow):
+                if self._is_compiled_block(flow):
+                    left = self._call_block(flow, left)
+                    if left < 0:
+                        self.position = position + 1
+                        return self._go_on_with_main(flow, left)
+                elif self._is_due(flow):
                     break
             else:
                 state.current = flow
@@ -167,6 +174,28 @@ class Turns(Singleton, slot=13):
         main = cast(Instance, owner).layout.entry(MAIN_SELECTOR)[1]
         is_compiled = cast(Routine, main).routine_slot != 0
         return main if self._is_due(flow) & (flow.stack == 0) & is_compiled else None
+
+    @inline
+    def _is_compiled_block(self, flow: Flow) -> bool:
+        """Tells whether a due flow other than a `main` has yet to begin, and has machine code."""
+        frame = cast(StackFrame, flow.frame)
+        is_new = (frame.next == frame.routine.steps) & (frame.depth == 0)
+        is_block = (frame.routine.routine_slot != 0) & (cast(Instance, flow.owner).main is not flow)
+        return self._is_due(flow) & is_new & is_block
+
+    @noinline
+    def _call_block(self, flow: Flow, left: int) -> int:
+        """Runs such a flow on the shared stack, and ends it if its code returns."""
+        state, frame = self.state, cast(StackFrame, flow.frame)
+        routine, words = frame.routine, self.at(StackFrame, self.shared_stack).words
+        for at in range(routine.ref_base + routine.ref_parameters):
+            words[at] = frame.words[at]
+        state.current, flow.frame = flow, None
+        left = call_machine_code(routine, self.shared_stack, 0, left)
+        if left >= 0:
+            state.current, flow.returned = None, True
+            self.table.end(flow)
+        return left
 
     @noinline
     def _go_on_with_main(self, flow: Flow, outcome: int) -> bool:

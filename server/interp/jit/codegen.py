@@ -139,6 +139,8 @@ class _RoutineBuilder(FrameBuilder):
     def _definition(self, node: Node) -> Callable[..., Any] | None:
         if node.name == "delete":
             return objects.delete_or_find_destructor
+        if self._is_known_start(node):
+            return objects.start_owned
         operation = OPERATIONS.get(node.name)
         if operation is None or operation.uses_frame:
             return None
@@ -163,12 +165,27 @@ class _RoutineBuilder(FrameBuilder):
             self.leave_if(self.emit(f"icmp ne i64 {destructor}, 0"), self.exit_before(self.pc))
             self.pending += 1
             self._test_budget(node)
+        elif self._is_known_start(node):
+            self._start_flow(node)
         elif node.call is not None and node.call.callee is not Reach.INTERPRETER:
             self._call(node, node.call)
         elif definition := self._definition(node):
             self._operation(node, definition)
         else:
             self.jump(self.exit_before(self.pc))
+
+    def _is_known_start(self, node: Node) -> bool:
+        """Tells whether a node starts a flow whose owner does not depend on the callers."""
+        return node.name == "start" and (self.plan.has_this or self.plan.is_block)
+
+    def _start_flow(self, node: Node) -> None:
+        self.store_frame(members(node.reads))
+        steps = self.field(Routine, ROUTINE, "steps")
+        step = self.emit(f"add i64 {steps}, {STEP_BYTES * self.pc}")
+        owner = self._address(self.plan.ref_base) if self.plan.has_this else "0"
+        self.set_word(node.a, *self._call_kernel(node, (owner, FRAME, step)))
+        self.pending += 1
+        self._test_budget(node)
 
     def _operation(self, node: Node, definition: Callable[..., Any]) -> None:
         def call(arguments: Sequence[Value]) -> Value:

@@ -84,6 +84,7 @@ class Plan(NamedTuple):
     ref_base: int
     frame_bytes: int
     has_this: bool
+    is_block: bool
     removes_this: bool
     has_author: bool
 
@@ -134,6 +135,7 @@ class Planner:
             routine.ref_base,
             routine.frame_bytes,
             code.has_this,
+            code.is_block,
             code.removes_this,
             routine.account is not None,
         )

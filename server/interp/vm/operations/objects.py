@@ -11,7 +11,7 @@ from oris.server.interp.vm.operations.table import frame_operation, operation
 from oris.server.interp.vm.routine import Routine, StackFrame, Step
 from oris.server.interp.vm.state import VmState, remote_error
 from oris.server.interp.vm.values import FLOW_BYTES
-from oris.server.kernel.directives import Hook, host, inline
+from oris.server.kernel.directives import Hook, host, inline, noinline
 
 
 @Hook
@@ -90,7 +90,24 @@ def remove(state: VmState, frame: StackFrame, step: Step) -> None:
 @frame_operation("start")
 def start(state: VmState, frame: StackFrame, step: Step) -> None:
     """Starts a flow for a block, with copies of the locals that the block has captured."""
-    owner, block = state.running().nearest_this(skip_current=False), state.at(Routine, step.d)
+    owner = state.running().nearest_this(skip_current=False)
+    frame.words[step.a] = _start_flow(state, owner, frame, step)
+
+
+@inline
+def start_owned(state: VmState, this: Instance | None, frame: StackFrame, step: Step) -> int:
+    """Does the same for the JIT, in a method or a block, and returns the flow's number.
+
+    Only the captured locals need be in the frame. Hidden or users' code needs the whole stack.
+    """
+    if step.is_hidden or state.has_users or state.running().authority != 0:
+        state.require_stack()
+    return _start_flow(state, this, frame, step)
+
+
+@noinline
+def _start_flow(state: VmState, owner: Instance | None, frame: StackFrame, step: Step) -> int:
+    block = state.at(Routine, step.d)
     if owner is not None and owner.stage == DELETED:
         raise Fault(f"cannot start a flow of {owner.name}, which was deleted")
     if owner is not None and owner.stage == REMOTE:
@@ -102,7 +119,7 @@ def start(state: VmState, frame: StackFrame, step: Step) -> None:
     flow.push_frame(block).take_arguments(frame, step)
     flow.settle_stack()
     on_start(state, flow)
-    frame.words[step.a] = flow.number
+    return flow.number
 
 
 @operation("enter")
