@@ -5,6 +5,9 @@ their pointers, and a stale register is harmless. A wrong guess only keeps some 
 no address ever shows in a result, neither does anything that this collector does. It is not the one
 that deletes unreachable oRis instances, which must be exact.
 
+Only an aligned address near the start of a block counts. Half of every float is as good as random,
+so with more than that, the floats of a large world would keep every large block that it ever made.
+
 The roots are the singletons, and the records whose views Python holds. Machine registers are not
 looked at, so a collection may start only while no compiled code is under way.
 """
@@ -20,6 +23,7 @@ from oris.server.kernel.heap import (
     GRANULE_BITS,
     LARGE,
     MARKS,
+    MAX_INNER_OFFSET,
     MIN_COLLECTION_BYTES,
     PAGE_BITS,
     PAGE_BYTES,
@@ -66,6 +70,8 @@ def marked_among(heap: Heap, addresses: Iterable[int]) -> list[int]:
 @unchecked
 def _mark(heap: Heap, roots: Buffer[u32], count: int) -> None:
     heap.clear_marks(MARKS)
+    for index in range(count):
+        roots[index] = heap.block_at(roots[index])  # A view is exact, so it may lie anywhere.
     top = _scan(heap, SINGLETONS, SINGLETON_BYTES * SINGLETON_SLOTS, 0)
     _drain(heap, _scan(heap, roots.address, 4 * count, top))
     while heap.has_overflowed:
@@ -98,8 +104,10 @@ def _scan(heap: Heap, start: int, size: int, top: int) -> int:
     """Marks the blocks that a run of memory may refer to, and returns the new top of the stack."""
     words, stack = heap.at(Buffer[u32], start), heap.at(Buffer[u32], STACK)
     for index in range(size >> 2):
-        block = heap.block_at(words[index])
-        if block != 0 and heap.mark(MARKS, block) and heap.page(block >> PAGE_BITS).is_scanned:
+        word = words[index]
+        block = heap.block_at(word)
+        is_reference = block != 0 and word & 3 == 0 and word - block < MAX_INNER_OFFSET
+        if is_reference and heap.mark(MARKS, block) and heap.page(block >> PAGE_BITS).is_scanned:
             if top < STACK_DEPTH:
                 prefetch(block)
                 stack[top] = block

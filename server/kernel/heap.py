@@ -26,6 +26,7 @@ PAGE_BYTES: Final = 1 << PAGE_BITS
 PAGE_COUNT: Final = ADDRESS_MASK + 1 >> PAGE_BITS
 MAX_SMALL_BYTES: Final = 4096  # A larger block takes whole pages.
 MAX_BLOCK_BYTES: Final = 1 << 31
+MAX_INNER_OFFSET: Final = 256  # An address this far into a block no longer keeps it alive.
 
 # Classes are 16 bytes apart up to 256, and then four to each doubling.
 _EVEN_CLASSES: Final = 16

@@ -48,6 +48,7 @@ class Array(Tagged, tag=2):
     shared: u32  # Another array may see the elements below this index.
     descriptor: Descriptor
     front_room: u32
+    block: u32  # It keeps the elements alive, since `items` may point far into their block.
 
     @inline
     def check_index(self, index: int) -> None:
@@ -121,7 +122,7 @@ class Array(Tagged, tag=2):
         self.check_writable()
         if self.shared != 0 or self.front_room + self.capacity > _MAX_IDLE_ROOM:
             self.items = self.at(Buffer[int], 0)
-            self.capacity = self.shared = self.front_room = 0
+            self.capacity = self.shared = self.front_room = self.block = 0
         elif self.file == REFS:
             clear_bytes(self, self.items.address, WORD_BYTES * self.length)
         self.length = 0
@@ -142,7 +143,7 @@ class Array(Tagged, tag=2):
 
     @inline
     def _move_start(self, count: int) -> None:
-        """Starts the elements that many places later. Any address in a block keeps it alive."""
+        """Starts the elements that many places later."""
         self.items = self.at(Buffer[int], self._address_of(count))
         self.capacity, self.front_room = self.capacity - count, self.front_room + count
 
@@ -168,9 +169,9 @@ class Array(Tagged, tag=2):
         """Moves the elements to a buffer of their own, with room for that many, which is zeros."""
         stride = WORD_BYTES * self.width
         front, size = front_room * stride, min(capacity, MAX_BLOCK_BYTES) * stride
-        address = self.singleton(Heap).allocate(front + size, self.file == REFS) + front
-        copy_bytes(self, address, self.items.address, self.length * stride)
-        self.items, self.capacity = self.at(Buffer[int], address), capacity
+        self.block = self.singleton(Heap).allocate(front + size, self.file == REFS)
+        copy_bytes(self, self.block + front, self.items.address, self.length * stride)
+        self.items, self.capacity = self.at(Buffer[int], self.block + front), capacity
         self.shared, self.front_room = 0, front_room
 
     def freeze(self) -> None:
@@ -186,9 +187,10 @@ class Array(Tagged, tag=2):
             raise far_write_error("an array")
 
     @export
+    @inline
     def copy(self) -> "Array":
         duplicate, length = empty_array(self.descriptor), self.length
-        duplicate.items = self.items
+        duplicate.items, duplicate.block = self.items, self.block
         duplicate.length = duplicate.capacity = duplicate.shared = length
         self.shared = max(self.shared, length)
         return duplicate
@@ -267,7 +269,7 @@ def array_with_room(descriptor: Descriptor, capacity: int) -> Array:
     array = heap.at(Array, heap.allocate_dirty(header + WORD_BYTES * capacity * width, True))
     clear_bytes(heap, array.address, header)
     array.tag, array.file, array.width = Array.TAG, descriptor.element.file, width
-    array.descriptor, array.capacity = descriptor, capacity
+    array.descriptor, array.capacity, array.block = descriptor, capacity, array.address
     array.items = heap.at(Buffer[int], array.address + header)
     return array
 

@@ -15,7 +15,7 @@ from oris.server.interp.vm.values import zero_word
 from oris.server.interp.vm.watchpoint import Watchpoint
 from oris.server.interp.vm.words import WORD_BYTES, read_value, write_value
 from oris.server.kernel.directives import inline, noinline
-from oris.server.kernel.heap import Heap, new, new_buffer
+from oris.server.kernel.heap import MAX_INNER_OFFSET, Heap, new, new_buffer
 from oris.server.kernel.int_map import IntMap
 from oris.server.kernel.intrinsics import is_index
 from oris.server.kernel.lists import List
@@ -405,7 +405,7 @@ def new_instance(kind: Layout, number: int, serial: int) -> Instance:
     header = size_of(Instance) + 7 & -8
     size = header + WORD_BYTES * kind.row_words
     instance = new(kind, Instance, size + MAIN_FLOW_BYTES * kind.has_main - size_of(Instance))
-    instance.main_offset = size if kind.has_main and size < 1 << 16 else 0
+    instance.main_offset = size if kind.has_main and size < MAX_INNER_OFFSET else 0
     instance.kind = instance.layout = kind
     instance.number, instance.serial = number, serial
     instance.row = kind.at(Buffer[int], instance.address + header)

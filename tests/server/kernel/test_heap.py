@@ -10,6 +10,7 @@ from oris.server.kernel.heap import (
     LARGE,
     MARKS,
     MAX_BLOCK_BYTES,
+    MAX_INNER_OFFSET,
     MAX_SMALL_BYTES,
     PAGE_BYTES,
     Heap,
@@ -64,9 +65,19 @@ def test_an_address_inside_a_block_keeps_it_only_from_a_scanned_block(size, is_s
         heap.allocate(size, False),
     )
     roots.append(holder)
-    heap.memory.arrays["I"][holder >> 2] = held + size - 1
+    heap.memory.arrays["I"][holder >> 2] = held + min(size, MAX_INNER_OFFSET) - 4
     collect(heap)
     assert heap.is_marked(MARKS, held) == is_scanned
+
+
+def test_random_words_keep_few_large_blocks():
+    heap, draw = Heap(), random.Random(1)
+    roots, noise = new(heap, List[u32]), heap.allocate(1 << 20, True)
+    roots.append(noise)
+    heap.memory.bytes[noise : noise + (1 << 20)] = draw.randbytes(1 << 20)
+    garbage = [heap.allocate_dirty(1 << 20, False) for _ in range(20)]
+    collect(heap)
+    assert sum(heap.is_marked(MARKS, block) for block in garbage) <= 1
 
 
 def test_a_long_ring_is_kept_while_python_holds_it_and_freed_afterwards():

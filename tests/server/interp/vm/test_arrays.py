@@ -82,3 +82,20 @@ def test_a_frozen_array_refuses_a_change_but_its_copy_takes_it(change):
     assert array.values() == [3, 2]
     array.thaw()
     world.parse(f"execute {{ {change}; }}")
+
+
+def test_a_queue_and_its_copy_outlast_collections():
+    world = world_of("""
+        int[] queue, kept;
+        class Waster { void main() { int[] a; for (int i = 0; i < 3000; i++) a.push(-1); } }
+        execute {
+          for (int i = 0; i < 3000; i++) queue.push(i);
+          for (int i = 0; i < 1000; i++) queue.removeAt(0);
+          kept = queue.copy();
+          queue[0] = 1000;
+          for (int i = 0; i < 500; i++) queue.removeAt(0);
+          new Waster;
+        }""")
+    world.step(200)
+    assert world.eval("kept") == [*range(1000, 3000)]
+    assert world.eval("queue") == [*range(1500, 3000)]
