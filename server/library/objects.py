@@ -13,8 +13,8 @@ from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import inline, noinline
 from oris.server.runtime.environment import Environment
-from oris.server.runtime.regions import ON_REMOTE, InRegion
-from oris.server.runtime.rosters import MIN_ROSTER_SIZE, array_of_instances, population_of
+from oris.server.runtime.regions import ON_REMOTE
+from oris.server.runtime.rosters import array_of_instances, population_of
 from oris.server.runtime.topic import Topic
 
 topic: Final = Topic("object", "Instances")
@@ -46,39 +46,20 @@ def is_a(state: VmState, this: Instance, class_name: Text) -> bool:
     return kind is not None and this.kind.is_a(kind)
 
 
-def _get_instances_everywhere(env: Environment, class_name: str) -> Array:
-    found: list[Instance] = []
-    for kind in env.state.require_class(class_name).descendants:
-        found += [*kind.instances.values(), *kind.remote_instances.values()]
-    return env.new_object_array([*sorted(found, key=lambda each: each.serial)])
-
-
 @topic.kernel(
     "Object[] getInstances(Class<Object> className)",
     "The live instances of a class and its subclasses, oldest first.",
-    in_region=InRegion(implementation=_get_instances_everywhere),
 )
 @noinline
 def get_instances(state: VmState, class_name: Text) -> Array:
     kind = state.require_class_named(class_name)
     population = population_of(kind)
     state.charge(CONTAINER_BYTES + WORD_BYTES * population)
-    # A large array is shared. Its copies depend on a cache, so a server counts them as overtime.
-    work = population // 2 if population < MIN_ROSTER_SIZE else population >> 10
-    state.spend(CONTAINER_WORK + len(kind.descendants) + work)
+    state.spend(CONTAINER_WORK + len(kind.descendants))
     return array_of_instances(state, kind, population)
 
 
-def _count_instances_everywhere(env: Environment, class_name: str) -> int:
-    kinds = env.state.require_class(class_name).descendants
-    return sum([len(kind.instances) + len(kind.remote_instances) for kind in kinds])
-
-
-@topic.kernel(
-    "int countInstances(Class<Object> className)",
-    "How many of them there are.",
-    in_region=InRegion(implementation=_count_instances_everywhere),
-)
+@topic.kernel("int countInstances(Class<Object> className)", "How many of them there are.")
 def count_instances(state: VmState, class_name: Text) -> int:
     kind = state.require_class_named(class_name)
     state.spend_little(len(kind.descendants) // 2)

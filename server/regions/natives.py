@@ -12,7 +12,7 @@ from oris.server.world.subsystems import Subsystems
 
 
 def rebind_natives(systems: Subsystems) -> None:
-    """Binds each native that has a refusal, a guard or another implementation in a region."""
+    """Binds each native that has a refusal or another implementation in a region."""
     env, rebound = systems.env, dict[Native | None, Native]()
     for _, code, declared in _declarations(systems):
         if function := _function_for(systems, code, declared):
@@ -47,19 +47,10 @@ def _declarations(systems: Subsystems) -> Iterator[tuple[str, Code, InRegion]]:
 def _function_for(systems: Subsystems, code: Code, declared: InRegion) -> Callable[..., Any] | None:
     if declared.refusal:
         return partial(_refuse, code.name, declared.refusal)
-    if (function := declared.guard or declared.implementation) is None:
+    if (function := declared.implementation) is None:
         return None
-    bound = partial(function, *injections(systems, function, declared.uses))
-    if declared.guard is None:
-        return bound
-    assert isinstance(code.native, Boxed), f"{code.name} is compiled, so it must guard itself"
-    return partial(_call_guarded, bound, code.native)
+    return partial(function, *injections(systems, function, declared.uses))
 
 
 def _refuse(name: str, reason: str, *arguments: object) -> None:
     raise Fault(f"'{name}' cannot be used in a world with regions: {reason}")
-
-
-def _call_guarded(guard: Callable[..., None], native: Boxed, *arguments: object) -> Any:
-    guard(*arguments)
-    return native.function(*native.injected, *arguments)

@@ -8,7 +8,7 @@ from array import array
 from typing import Any, ClassVar, Final, TypeAlias, cast
 
 from oris.server.interp.vm.arrays import Array
-from oris.server.interp.vm.heap import DELETED, Instance, InstanceState, Layout
+from oris.server.interp.vm.heap import Instance, InstanceState, Layout
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import ENTRY_BYTES
@@ -218,7 +218,7 @@ class GridCells(Lattice, NativeState, tag=6):
             raise ValueError("a grid's cells do not fit its lattice")
         self.allocate(columns, rows, wraps)
         for instance, index in occupants.items():
-            if not isinstance(instance, Instance) or instance.stage == DELETED:
+            if not isinstance(instance, Instance):
                 raise ValueError(f"a grid cannot hold {instance!r}")
             self._restore_occupant(instance, index)
         empty_cells.reserve(count := len(fields["empty_cells"]))

@@ -16,13 +16,12 @@ from oris.server.runtime.subsystems import Subsystem
 class InRegion(NamedTuple):
     """This record is the part of a native's entry that applies only inside a region.
 
-    At most one of `refusal`, `guard` and `implementation` is given. The two functions take
-    subsystems and oRis arguments as any native does, and run as Python. A kernel native takes no
-    guard. It tests `state.regions` itself, as it also does to stay compiled in a region.
+    At most one of `refusal` and `implementation` is given. The function takes subsystems and oRis
+    arguments as any native does, and runs as Python. A kernel native that must stay compiled in a
+    region tests `state.regions` instead.
     """
 
     refusal: str = ""  # Any call is a run-time error, which gives this reason.
-    guard: Callable[..., None] | None = None  # It runs before the native, and may raise `Fault`.
     implementation: Callable[..., Any] | None = None  # It runs in place of the native.
     uses: tuple[type, ...] = ()  # A lambda, having no annotations, gets these.
     # A method's `this` may be only a local instance, a ghost as well, or any remote instance.

@@ -7,7 +7,7 @@ unchanged. New instances are appended to it, and deleted ones cost one copy of t
 from typing import Final
 
 from oris.server.interp.vm.arrays import Array, array_with_room, empty_array
-from oris.server.interp.vm.heap import Instance, Layout
+from oris.server.interp.vm.heap import Instance, Layout, sort_oldest_first
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import noinline
@@ -23,6 +23,7 @@ from oris.server.scheduler.turns import Turns
 
 MIN_ROSTER_SIZE: Final = 256  # A shorter list is quick to make afresh.
 MAX_ROSTERS: Final = 8  # This bounds their memory, and what they add to each deletion.
+_SORT_WORK: Final = 4  # Sorting costs this many micro-instructions for each instance.
 _REBUILD_SHARE: Final = 32  # Once one in this many is deleted, searching for each takes too long.
 
 
@@ -92,8 +93,8 @@ class Rosters(Singleton, slot=23):
                 return roster
         roster = new(self, Roster)
         roster.kind, roster.class_epoch = kind, state.class_epoch
-        roster.instances, roster.last_serial = _listed_afresh(state, kind), state.last_serial
-        roster.deleted = new(self, List[Keyed])
+        roster.instances = _array_of(state, instances_of(kind))
+        roster.deleted, roster.last_serial = new(self, List[Keyed]), state.last_serial
         _use_fuel(self.singleton(Turns), roster.instances.length)
         self._keep(roster)
         return roster
@@ -113,20 +114,26 @@ class Rosters(Singleton, slot=23):
 
 
 def population_of(kind: Layout) -> int:
-    """Returns how many instances a class and its subclasses have."""
+    """Returns how many instances a class and its subclasses have, in all regions."""
     count = 0
     for layout in kind.descendants:
-        count += layout.instances.size
+        count += layout.instances.size + layout.remote_instances.size
     return count
 
 
 def array_of_instances(state: VmState, kind: Layout, population: int) -> Array:
     """Returns a new array of the instances of a class and its subclasses, oldest first.
 
-    It is not for a region, where instances also arrive with old serials.
+    It charges for the time. A roster's copies depend on the past, so a server counts them only as
+    overtime.
     """
+    if state.regions > 1:  # There, instances also arrive with old serials.
+        state.spend(_SORT_WORK * population)
+        return _array_of(state, _instances_everywhere(kind))
     if population < MIN_ROSTER_SIZE:
-        return _listed_afresh(state, kind)
+        state.spend(population // 2 if len(kind.descendants) == 1 else _SORT_WORK * population)
+        return _array_of(state, instances_of(kind))
+    state.spend(population >> 10)
     roster = state.singleton(Rosters).roster_of(state, kind)
     if len(roster.deleted) > 0:
         roster.drop_deleted()
@@ -136,8 +143,18 @@ def array_of_instances(state: VmState, kind: Layout, population: int) -> Array:
     return roster.instances.copy()
 
 
-def _listed_afresh(state: VmState, kind: Layout) -> Array:
-    instances = instances_of(kind)
+def _instances_everywhere(kind: Layout) -> List[Instance]:
+    found = new(kind, List[Instance])
+    for layout in kind.descendants:
+        for instance in layout.instances.in_order():
+            found.append(instance)
+        for stub in layout.remote_instances.in_order():
+            found.append(stub)
+    sort_oldest_first(found)
+    return found
+
+
+def _array_of(state: VmState, instances: List[Instance]) -> Array:
     array = array_with_room(state.objects_type, len(instances))
     array.length = len(instances)
     for at in range(len(instances)):

@@ -3,7 +3,6 @@
 import pytest
 
 import oris
-from oris.server.interp.vm.code import Fault
 from oris.server.library import objects
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
@@ -11,11 +10,6 @@ from tests.server.regions.worlds import WALKER
 
 # Walker.2 is a ghost in the first region, and Walker.3 is only a stub there.
 TRIO = WALKER + "execute { new Walker(48); new Walker(52); new Walker(75); }"
-
-
-def refuse_the_first(this: object):
-    if this.number == 1:
-        raise Fault("guarded")
 
 
 def name_the_region(env: Environment, this: object):
@@ -29,7 +23,6 @@ def name_the_region(env: Environment, this: object):
         (InRegion(receiver="ghost"), ["Walker", "Walker", "another region"]),
         (InRegion(receiver="remote"), ["Walker"] * 3),
         (InRegion("no reason", receiver="remote"), ["regions: no reason"] * 3),
-        (InRegion(guard=refuse_the_first, receiver="remote"), ["guarded", "Walker", "Walker"]),
         (InRegion(implementation=name_the_region, receiver="remote"), ["region 0"] * 3),
     ],
 )
