@@ -100,6 +100,8 @@ def test_what_is_kept_does_not_show_in_a_world(tmp_path):
 def test_a_served_world_can_draw_from_a_large_population_many_times_in_a_turn():
     harness = WorldHarness("""class Animal { } class Sheep : Animal { } int drawn;
         execute { for (int i = 0; i < 50000; i++) { new Animal; new Sheep; } }
-        start { for (int i = 0; i < 20000; i++) if (isValid(getInstances("Animal").choice())) drawn++; }""")
+        start {
+          for (int i = 0; i < 20000; i++) if (isValid(getInstances("Animal").choice())) drawn++;
+        }""")
     harness.step(2)
     assert harness.eval("drawn") == 20000
