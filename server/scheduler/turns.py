@@ -31,7 +31,7 @@ _SHARED_STACK_BYTES: Final = 4096
 # In a large world each turn would wait for its flow, then for that flow's owner, and so on. So each
 # link of that chain is fetched into the processor's cache this many turns before the next link is.
 PREFETCH_DISTANCE: Final = 4
-PREFETCH_STAGES: Final = 3  # The listeners of `on_prefetch` have this many links.
+PREFETCH_STAGES: Final = 4  # The listeners of `on_prefetch` have this many links.
 _MIN_PREFETCHED_FLOWS: Final = 1000  # Fewer stay in the cache anyway.
 _MIN_FLOWS_IN_MAIN_MEMORY: Final = 20_000  # For fewer, only the first links are worth the work.
 

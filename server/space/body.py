@@ -43,7 +43,7 @@ class FieldOfView(Record):
 
 
 class Attachment(Record):
-    """An attachment is a body's node in the transform hierarchy. Its children form a linked list."""
+    """An attachment is a body's node in the transform hierarchy. Its children are linked."""
 
     parent: "Body | None"
     first_child: "Body | None"
@@ -79,8 +79,8 @@ class BodyDetails(Record):
 class Body(Tagged, tag=5):
     """A body is a situated object's pose, motion and look, kept outside its attributes.
 
-    A flat body, an `Object2d`, faces +x in its own frame, and has a heading. Any other faces -z, and
-    has a rotation. The two share their room, so that a flat body takes 80 bytes.
+    A flat body, an `Object2d`, faces +x in its own frame, and has a heading. Any other faces -z,
+    and has a rotation. The two share their room, so that a flat body takes 80 bytes.
     """
 
     flat: bool

@@ -115,8 +115,9 @@ class BodyIndex(Tagged, tag=10):
 
     def clear(self) -> None:
         """Drops every index. The caller must clear the bodies' entries."""
-        self.first_grid = self.tree = None
-        self.grid_count = self.debt = 0
+        while self.first_grid is not None:
+            self._drop(self.first_grid)
+        self.tree = None
 
     # Choosing.
 

@@ -7,9 +7,9 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance, Layout
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new, new_buffer
-from oris.server.kernel.intrinsics import bits_of, prefetch, shift_unsigned, unlikely
+from oris.server.kernel.intrinsics import MAX_INT, bits_of, prefetch, shift_unsigned, unlikely
 from oris.server.kernel.lists import List
-from oris.server.kernel.records import Buffer, Singleton
+from oris.server.kernel.records import Buffer, Singleton, fields_of
 from oris.server.kernel.sorting import Keyed, float_key, sort_by_key
 from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.body import Body, FieldOfView
@@ -25,8 +25,9 @@ _EDGE: Final = 1e-12
 _FIELD_BITS: Final = 6  # Two to this power fields of view are remembered.
 _RANK_SHIFT: Final = 60  # A key has a cell's rank from this bit on, and a serial below it.
 _MAX_COMPARED: Final = 64  # Among more bodies than this, a tree finds the nearest sooner.
-_CACHED_BODIES: Final = 4000  # This many bodies stay in the processor's cache.
-_BODY_OFFSET: Final = 64  # An instance has its `body` and its first attributes about here.
+_MAX_EXPECTED: Final = 256  # A guess at a query's results tests no more of a cell's bodies.
+_BODY_OFFSET: Final = fields_of(Instance)["body"].offset  # The first attributes follow soon after.
+_POSITION_OFFSET: Final = 8
 
 
 class FieldQueries(Singleton, slot=17):
@@ -37,6 +38,7 @@ class FieldQueries(Singleton, slot=17):
 
     space: Space
     found: List[int]
+    expected: List[int]  # What a coming turn will probably find.
     pairs: List[Keyed]
     volume: QueryVolume
     tiling: Tiling
@@ -45,6 +47,7 @@ class FieldQueries(Singleton, slot=17):
     def __init__(self, space: Space) -> None:
         super().__init__(space.memory)
         self.found, self.pairs = new(self, List[int]), new(self, List[Keyed])
+        self.expected = new(self, List[int])
         self.volume, self.tiling = new(self, QueryVolume), new(self, Tiling)
         self.fields = new_buffer(self, Buffer[FieldOfView | None], 1 << _FIELD_BITS)
 
@@ -98,22 +101,29 @@ class FieldQueries(Singleton, slot=17):
             self._keep_exact(self._volume_of(viewer, field), start)
         index.note_saving(cast(HashGrid, grid), len(self.found) - start, tested)
 
-    @noinline
+    @inline
     def _gather(
         self, index: BodyIndex, viewer: Body, field: FieldOfView
     ) -> tuple[HashGrid | None, bool]:
-        """Has a grid find what may be in range, if one can. Returns it, and whether it has doubts."""
-        found, start = self.found, len(self.found)
+        """Has a grid find what may be in range. Returns it, if any, and whether it has doubts."""
         grid = field.grid = index.grid_for(level_of(field.range), viewer.flat)
         if grid is None:
             return None, False
-        could, is_doubtful = grid.gather(viewer, field.range, found)
-        if len(self.space.rows) > _CACHED_BODIES:  # The caller will want them, so ask for all now.
-            for at in range(start, len(found)):
-                prefetch(found[at] + _BODY_OFFSET)
-            for at in range(start, len(found)):
-                prefetch(self._body_at(at).address + 8)
-        return grid if could else None, is_doubtful
+        tested, is_doubtful = grid.gather(viewer, field.range, self.found, MAX_INT)
+        grid.note_query(tested)
+        return grid if tested >= 0 else None, is_doubtful
+
+    @noinline
+    def prefetch_neighbours(self, grid: HashGrid, viewer: Body, reach: float) -> None:
+        """Fetches the instances that a query would find, and the bodies of the last call's."""
+        expected = self.expected
+        for address in expected:
+            _prefetch_position(self.at(Instance, address))
+        expected.clear()
+        grid.gather(viewer, reach, expected, _MAX_EXPECTED)
+        for address in expected:
+            prefetch(address + _BODY_OFFSET)
+            prefetch(address + _BODY_OFFSET + 24)
 
     @inline
     def _body_at(self, at: int) -> Body:
@@ -210,6 +220,13 @@ class FieldQueries(Singleton, slot=17):
         return best
 
 
+@inline
+def _prefetch_position(instance: Instance) -> None:
+    body = cast(Body, instance.body)
+    prefetch(body.address + _POSITION_OFFSET)
+    prefetch(body.address + _POSITION_OFFSET + 16)
+
+
 @on_prefetch.listen
 @inline
 def _prefetch_surroundings(owner: Instance, stage: int) -> None:
@@ -223,4 +240,8 @@ def _prefetch_surroundings(owner: Instance, stage: int) -> None:
         return
     field = body.field_of_view
     if field is not None and field.grid is not None:
-        cast(HashGrid, field.grid).prefetch(body.position, field.range, has_slots=stage > 1)
+        grid = cast(HashGrid, field.grid)
+        if stage < 3:
+            grid.prefetch(body.position, field.range, has_slots=stage == 2)
+        else:
+            owner.singleton(FieldQueries).prefetch_neighbours(grid, body, field.range)

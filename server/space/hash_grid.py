@@ -18,7 +18,7 @@ from oris.server.kernel.types import u16, u32
 from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
 from oris.server.space.lanes import LANES, find_lane, keep_near, single_bits
-from oris.server.space.tiling import AXIS_BITS, MAX_RANGE, Coordinates, Tiling, key_of
+from oris.server.space.tiling import AXIS_BITS, MAX_RANGE, Coordinates, Tiling, flat_cell_of, key_of
 
 GOLDEN_RATIO: Final = -0x61C8864680B583EB  # Multiplying by this spreads a lattice's keys evenly.
 _MIN_SLOTS: Final = 64
@@ -58,8 +58,9 @@ class HashGrid(Tiling, tag=13):
 
     next: "HashGrid | None"
     slots: Buffer[tuple[int, int]]  # The cells, each in two words.
+    slot_count: u32  # It is a power of two, unless the table is dense.
     shift: u32  # This many bits are cut from a hash to give a slot.
-    mask: u32
+    stride: u32  # A dense table has a slot for every cell of the plane, and this many to a row.
     used: u32  # The slots that have a key, even those that are empty by now.
     credit: int
     visits: int  # The rows that its queries have tested.
@@ -71,6 +72,9 @@ class HashGrid(Tiling, tag=13):
 
     @inline
     def _home(self, key: int) -> int:
+        if self.stride != 0:  # A border of unused slots serves the queries that reach past a wall.
+            x, y = flat_cell_of(key + key_of((1, 1, 0)))
+            return x + y * self.stride
         return shift_unsigned(key * GOLDEN_RATIO, self.shift)
 
     @inline
@@ -79,20 +83,27 @@ class HashGrid(Tiling, tag=13):
         index = self._home(key)
         cell = self._slot(index)
         while unlikely((cell.key != key) & (cell.key != 0)):
-            index = index + 1 & self.mask
+            index = index + 1 & self.slot_count - 1
             cell = self._slot(index)
             self.credit -= 1
         return cell
 
     @noinline
     def rehash(self) -> None:
-        """Drops the empty cells, and makes the table three to six times as large as the rest."""
-        old, old_count, self.used = self.slots.address, self.mask + (self.mask != 0), 0
+        """Drops the empty cells, and makes the table three to six times as large as the rest.
+
+        It makes the table dense instead if that is not much larger.
+        """
+        old, old_count, self.used = self.slots.address, self.slot_count, 0
         for index in range(old_count):
             self.used += self._slot(index).count != 0
         bits = bit_length(max(3 * self.used, _MIN_SLOTS) - 1)
-        self.slots = new_buffer(self, type(self.slots), 1 << bits)
-        self.shift, self.mask = 64 - bits, (1 << bits) - 1
+        self.shift, self.slot_count, self.stride = 64 - bits, 1 << bits, 0
+        if self.is_flat and self.plane.width > 0.0:
+            columns, rows, _ = self.cell_of((self.plane.width, 0.0, -self.plane.height))
+            if (columns + 3.0) * (rows + 4.0) <= 4 * self.slot_count:
+                self.slot_count, self.stride = (columns + 3) * (rows + 4), columns + 3
+        self.slots = new_buffer(self, type(self.slots), self.slot_count)
         for index in range(old_count):
             cell = self.at(Cell, old + size_of(Cell) * index)
             if cell.count != 0:
@@ -102,15 +113,15 @@ class HashGrid(Tiling, tag=13):
 
     def clear(self) -> None:
         """Lets go of every cell, since a field of view may go on referring to the grid."""
-        self.mask = 0
-        self.rehash()
+        self.slots = new_buffer(self, type(self.slots), 2)
+        self.slot_count, self.shift, self.stride = 2, 63, 0
 
     # Upkeep.
 
     @noinline
     def add(self, body: Body) -> None:
         key, instance = self.key_of(body.position), body.instance
-        if 2 * self.used > self.mask:
+        if 2 * self.used >= self.slot_count and self.stride == 0:
             self.rehash()
         cell = self._cell(key)
         self.used += cell.key == 0
@@ -213,66 +224,72 @@ class HashGrid(Tiling, tag=13):
         key = key_of(first)
         return key, key ^ key_of(self.next_cell(first)), more[0] | more[1] << 1 | more[2] << 2
 
-    @inline
-    def gather(self, viewer: Body, reach: float, found: List[int]) -> tuple[bool, bool]:
-        """Appends the addresses of the other instances within range, in the tiling's order.
+    @noinline
+    def gather(self, viewer: Body, reach: float, found: List[int], most: int) -> tuple[int, bool]:
+        """Appends the addresses of the other instances within reach, in the tiling's order.
 
-        It returns whether it could, and whether it may have added some that are out of range.
+        It tests at most `most` rows of each cell. It returns how many it tested, or -1 if it cannot
+        serve that query, and whether it may have added some that are out of reach.
         """
         x, y, z = centre = viewer.position
         first, more = self.cells_near(centre, reach)
         if unlikely(more[0] | more[1] | more[2] > 1):
-            return False, False
+            return -1, False
         reach = min(reach, MAX_RANGE)
         error = _ERROR * (abs(x) + abs(y) + abs(z) + reach + self.extent) + 1e-18
         inner, outer = max(reach - error, 0.0), reach + error
-        squares, plane, own = (inner * inner, outer * outer), self.plane, viewer.instance.address
+        squares, own = (inner * inner, outer * outer), viewer.instance.address
+        period_x, period_z, is_flat = self.plane.period_x, self.plane.period_z, self.is_flat
         key, changes, axes = self._keys_near(first, more)
         length, tested, corner, is_doubtful = len(found), 0, 0, False
         while True:
             cell = self._cell(key ^ changes & AXIS_BITS[corner])
-            count, row = cell.count, 0
+            count, row = min(cell.count, most), 0
             if unlikely(length + count + LANES > found.capacity):
                 found.length = length
                 found.reserve(length + count + LANES)
+            at, stride, items = cell.columns.address, _ROW_WORD * cell.capacity, found.items.address
             while True:  # Even an empty cell has one round, which costs less than a branch.
-                words = cell.column(0, row)
-                target = self.at(Buffer[int], found.items.address + WORD_BYTES * length)
-                along = cell.column(1, row).address, x, plane.period_x
-                across = cell.column(2, row).address, z, plane.period_z
-                if self.is_flat:
+                words = self.at(Buffer[u32], at)
+                target = self.at(Buffer[int], items + WORD_BYTES * length)
+                along, across = (at + stride, x, period_x), (at + 2 * stride, z, period_z)
+                if is_flat:
                     near = keep_near(words, count - row, (along, across), squares, own, target)
                 else:
-                    all_axes = along, across, (cell.column(3, row).address, y, math.inf)
+                    all_axes = along, across, (at + 3 * stride, y, math.inf)
                     near = keep_near(words, count - row, all_axes, squares, own, target)
-                length, is_doubtful, row = length + near[0], is_doubtful | near[1], row + LANES
+                length, is_doubtful = length + near[0], is_doubtful | near[1]
+                row, at = row + LANES, at + _ROW_WORD * LANES
                 if row >= count:
                     break
             tested, corner = tested + count, _next_corner(corner, axes)
             if corner == 0:
                 break
-        found.length, self.idle_moves = length, 0
+        found.length = length
+        return tested, is_doubtful
+
+    @inline
+    def note_query(self, tested: int) -> None:
+        self.idle_moves = 0
         self.credit -= tested >> 3
         self.visits += tested
-        return True, is_doubtful
 
     @noinline
     def prefetch(self, centre: Vector, reach: float, has_slots: bool) -> None:
-        """Prefetches the slots of a query's cells, or their rows if the slots have been."""
-        key, changes, axes = self._keys_near(*self.cells_near(centre, reach))
-        corner = 0
-        while True:
-            cell = self._slot(self._home(key ^ changes & AXIS_BITS[corner]))
+        """Prefetches the slots of a query's cells, or their first rows if the slots have been."""
+        first, more = self.cells_near(centre, reach)
+        if more[0] | more[1] | more[2] > 1:
+            return
+        key, changes, axes = self._keys_near(first, more)
+        for corner in range(4 if self.is_flat else 8):  # Repeats cost less than a branch would.
+            cell = self._slot(self._home(key ^ changes & AXIS_BITS[corner & axes]))
             if has_slots:
-                cell = self._cell(key ^ changes & AXIS_BITS[corner])
-                start, size = cell.columns.address, _ROW_WORD * self._column_count() * cell.capacity
+                start = cell.columns.address
+                size = _ROW_WORD * ((self._column_count() - 1) * cell.capacity + LANES) - 1
                 for line in range(4):
                     prefetch(start + min(_CACHE_LINE * line, size))
             else:
                 prefetch(cell.address)
-            corner = _next_corner(corner, axes & 7)
-            if corner == 0:
-                break
 
 
 @inline

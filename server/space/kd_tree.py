@@ -121,9 +121,9 @@ class KdNode(Record):
             self.entries[slot], self.spheres[slot] = last, sphere
 
     def child_for(self, entry: KdEntry) -> "KdNode":
-        if self.axis == SERIAL_AXIS:
-            if not algebra.is_zero(algebra.minus(entry.body.position, self.crowd_position)):
-                return self.child(2)
+        offset = algebra.minus(entry.body.position, self.crowd_position)
+        if self.axis == SERIAL_AXIS and not algebra.is_zero(offset):
+            return self.child(2)
         first = self.child(0)
         return first if entry.key(self.axis) <= self.split else self.child(1)
 

@@ -1,4 +1,4 @@
-"""This module copies the bodies' poses and looks into flat arrays, from which pictures are built."""
+"""This module copies the bodies' poses and looks into the flat arrays of a picture."""
 
 import math
 from typing import Any, Final

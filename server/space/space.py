@@ -20,7 +20,6 @@ from oris.server.space.body_index import BodyIndex, index_of
 from oris.server.space.contact_set import ContactSet
 from oris.server.space.kd_tree import KdEntry
 from oris.server.space.plane import Area, Plane
-from oris.server.space.query_results import QueryResults
 
 MAX_CHAIN_LENGTH: Final = 1000  # The most ancestors that a body may get by being attached.
 
@@ -53,7 +52,6 @@ class Space(Singleton, slot=15):
         self.rows, self.moving = new(self, List[Body | None]), new(self, List[Body | None])
         self.free_rows = new(self, List[u32])
         self.flat_class, self.avatar_class = state.texts.of("Object2d"), state.texts.of("Avatar")
-        self.results = QueryResults()
         self.contacts = new(self, ContactSet)
 
     # Adding and removing.

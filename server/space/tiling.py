@@ -1,8 +1,8 @@
 """This module cuts space into cells for a query's range, and so defines the order of neighbours.
 
 The cells follow from the range and the plane alone. They are a little over twice as wide as the
-range or more, so a query meets at most two along each axis. Its results come cell by cell, and oldest
-first within a cell, whichever index has found them.
+range or more, so a query meets at most two along each axis. Its results come cell by cell, and
+oldest first within a cell, whichever index has found them.
 """
 
 import math
@@ -105,3 +105,9 @@ def key_of(cell: Coordinates) -> int:
     """Returns a cell's key, which is never 0."""
     x, y, z = cell[0] & _KEY_MASK, cell[1] & _KEY_MASK, cell[2] & _KEY_MASK
     return x | y << _KEY_BITS | z << 2 * _KEY_BITS | 1 << 3 * _KEY_BITS
+
+
+@inline
+def flat_cell_of(key: int) -> tuple[int, int]:
+    """Returns the low bits of the first two coordinates in a key."""
+    return key & _KEY_MASK, key >> _KEY_BITS & _KEY_MASK

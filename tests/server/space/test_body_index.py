@@ -3,6 +3,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 
 import oris
@@ -82,7 +83,8 @@ def herd(count, placing):
         class Ant : Object2d {{ void new() {{ {placing} }} }}
         Ant eye = new Ant;
         void look(int times, float range) {{ while (times-- > 0) eye.neighbors("Ant", range); }}
-        execute {{ for (int i = 0; i < {count}; i++) new Ant; eye.setPosition(vec2(0.1, 0.1)); }}""")
+        execute {{ for (int i = 0; i < {count}; i++) new Ant; }}
+        execute {{ eye.setPosition(vec2(0.1, 0.1)); }}""")
 
 
 def test_a_crowd_just_out_of_range_is_left_to_the_tree():
@@ -103,10 +105,12 @@ def test_a_class_has_few_grids_and_drops_the_indexes_that_it_no_longer_uses():
     for power in range(-10, 30):
         world.eval(f"look(99, {2.0**power})")
     index = index_of(world, "Ant")
-    assert len(grids_of(index)) == 6 and index.tree is not None
+    assert len(grids_of(index)) == 6
+    assert index.tree is not None
     world.parse("void Ant::main() { forward(0.1); }")
     world.step(20)
-    assert not grids_of(index) and index.tree is None
+    assert not grids_of(index)
+    assert index.tree is None
     assert len(world.eval('eye.neighbors("Ant", 999)')) == 50
 
 
@@ -135,3 +139,30 @@ def test_the_vector_instructions_do_what_their_python_bodies_say():
         target[0] = 0
         assert compiled(space, columns, count, target) == expected
         assert target.values(expected[0]) == kept
+
+
+def test_a_flock_large_enough_to_be_prefetched_survives_deaths_and_a_smaller_plane():
+    world = world_of("""
+        int pairs;
+        class Bird : Object2d {
+          void new() { setPosition(vec2(random(0, 900), random(0, 900))); }
+          void main() { for (Bird other : neighbors("Bird", 3)) pairs++; }
+        }
+        execute { setSpace(900, 900); for (int i = 0; i < 24000; i++) new Bird; }""")
+    deaths = 'for (int i = 0; i < 999; i++) delete getInstances("Bird").choice();'
+    for change in "", "setSpace(300, 900, true);", deaths:
+        world.parse(f"execute {{ pairs = 0; {change} }}")
+        world.step()
+        picture = world.engine.picture()
+        points = picture.positions[picture.serials != 0][:, ::2]
+        assert world.eval("pairs") == 2 * close_pairs(points, 3, picture.space)
+
+
+def close_pairs(points, reach, space):
+    """Counts the pairs within reach by a sweep along z. On a torus the ends of both axes meet."""
+    periods = np.array([space.width, space.height]) if space.wrap else np.inf
+    points, count = points[np.argsort(points[:, 1])], 0
+    for shift in range(1, 200):
+        way = np.abs(points - np.roll(points, shift, axis=0))
+        count += np.count_nonzero(np.hypot(*np.minimum(way, periods - way).T) <= reach)
+    return count

@@ -44,7 +44,7 @@ def visits_each(case, count):
     assert not world.report.failures
     sheep = index_of(world, "Sheep")
     indexes = [*grids_of(sheep), *filter(None, [sheep.tree])]
-    indexes += [tree for _, tree in env.broad_phase.trees]
+    indexes += [tree for _, tree in world.engine.env.broad_phase.trees]
     return sum(index.visits for index in indexes) / count
 
 
