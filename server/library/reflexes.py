@@ -9,7 +9,7 @@ from oris.server.interp.vm import calls
 from oris.server.interp.vm.arrays import Array, array_with_room
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DESTROYING, REMOTE, Instance, InstanceState
-from oris.server.interp.vm.id_map import IdMap, new_id_map
+from oris.server.interp.vm.id_map import IdMap
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState, remote_error
@@ -18,10 +18,12 @@ from oris.server.interp.vm.values import CONTAINER_BYTES, ENTRY_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import host, noinline
 from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
 from oris.server.kernel.records import Record, Singleton
 from oris.server.kernel.units import export
 from oris.server.library.reflection import attribute_names, no_such_member
 from oris.server.runtime.environment import Environment, require_alive
+from oris.server.runtime.name_cache import NameCache, new_name_cache
 from oris.server.runtime.native_state import NativeState, StateFormat, require_stored
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.runtime.topic import Topic
@@ -66,17 +68,26 @@ class ReflexWatchers(InstanceState, NativeState, tag=40):
             attribute = attribute.next
         return attribute
 
-    # The rest is for Python alone.
-
-    def add(self, name: str, links: list[Instance]) -> None:
-        text = self.singleton(VmState).texts.of(name)
-        attribute = self.find(text)
+    @export
+    def attribute(self, name: Text) -> _WatchedAttribute:
+        attribute = self.find(name)
         if attribute is None:
             attribute = new(self, _WatchedAttribute)
-            attribute.name, attribute.watches = text, new_id_map(self, IdMap[_Watch])
+            attribute.name, attribute.watches = name, new(self, IdMap[_Watch])
+            attribute.watches.items = new(self, List[_Watch])
             attribute.next, self.newest = self.newest, attribute
-        for link in links:
-            _add_watch(self, attribute, link)
+        return attribute
+
+    @export
+    def add(self, attribute: _WatchedAttribute, link: Instance) -> None:
+        watch = new(self, _Watch)
+        attribute.last_number += 1
+        watch.number, watch.link = attribute.last_number, link
+        attribute.watches.add(watch)
+        link.state(ReflexLink).watch = watch
+        self.link_count += 1
+
+    # The rest is for Python alone.
 
     @property
     def by_attribute(self) -> dict[str, dict[Instance, None]]:
@@ -92,7 +103,9 @@ class ReflexWatchers(InstanceState, NativeState, tag=40):
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         for name, links in fields.get("by_attribute", {}).items():
-            self.add(require_stored(name, str), [require_stored(each, Instance) for each in links])
+            attribute = self.attribute(systems.env.state.texts.of(require_stored(name, str)))
+            for link in links:
+                self.add(attribute, require_stored(link, Instance))
 
 
 class ReflexLink(InstanceState, NativeState, tag=41):
@@ -113,27 +126,18 @@ class ReflexLink(InstanceState, NativeState, tag=41):
         self.attribute = systems.env.state.texts.of(require_stored(fields.get("attribute"), str))
 
 
-@export
-def _add_watch(watchers: ReflexWatchers, attribute: _WatchedAttribute, link: Instance) -> None:
-    watch = new(watchers, _Watch)
-    attribute.last_number += 1
-    watch.number, watch.link = attribute.last_number, link
-    attribute.watches.add(watch)
-    link.state(ReflexLink).watch = watch
-    watchers.link_count += 1
-
-
 class ReflexCode(Singleton, Subsystem, slot=26):
-    """This subsystem remembers the library's code that fires links, for compiled natives."""
+    """This subsystem remembers what the natives of links have looked up in the program."""
 
     is_linked: bool
     before: int  # This and `after` are selectors.
     after: int
     fire: Routine | None  # A version of `_fire`. A stored flow may run another.
+    watchable: NameCache
 
     def __init__(self, env: Environment) -> None:
         super().__init__(env.memory)
-        self._linker = env.linker
+        self._env, self.watchable = env, new_name_cache(env.linker)
 
     def selector(self, is_after: bool) -> int:
         if not self.is_linked:
@@ -142,8 +146,21 @@ class ReflexCode(Singleton, Subsystem, slot=26):
 
     @host
     def _link(self) -> None:
-        self.before, self.after = self._linker.selector("before"), self._linker.selector("after")
+        linker = self._env.linker
+        self.before, self.after = linker.selector("before"), linker.selector("after")
         self.is_linked = True
+
+    def require_watchable(self, subject: Instance, name: Text) -> None:
+        if self.watchable.find(subject.layout, name, None) is None:
+            self._check_attribute(subject, name)
+            self.watchable.add(subject.layout, name, None)
+
+    @host
+    def _check_attribute(self, subject: Instance, name: Text) -> None:
+        known = attribute_names(self._env, subject)
+        known += ["mailbox", "position"] if subject.body else ["mailbox"]
+        if str(name) not in known:
+            raise no_such_member(subject, "attribute to watch called", str(name), known)
 
     @host
     def is_fire(self, routine: Routine) -> bool:
@@ -152,25 +169,35 @@ class ReflexCode(Singleton, Subsystem, slot=26):
         return routine is self.fire
 
 
-@topic.native(
+@topic.kernel(
     "void Reflex::new(Object object, string attribute)",
     'Watches one attribute of one instance. "position" and "mailbox" can be watched too.',
 )
-def new_link(env: Environment, this: Instance, value: Instance | None, attribute: str) -> None:
+@noinline
+def new_link(
+    state: VmState, code: ReflexCode, this: Instance, value: Instance | None, name: Text
+) -> None:
+    if not state.shared.has_watched:
+        state.require_stack()  # The machine code under way assumes that nothing is watched.
     subject = require_alive(value, "the object to watch")
     if subject.stage == REMOTE:
         raise remote_error("watch", subject)
-    known = attribute_names(env, subject)
-    env.state.spend(2000 + 400 * len(known))
-    known += ["mailbox", "position"] if subject.body else ["mailbox"]
-    if attribute not in known:
-        raise no_such_member(subject, "attribute to watch called", attribute, known)
+    code.require_watchable(subject, name)
     link = this.state(ReflexLink)
     if link.subject is not None:
         raise Fault(f"{this.name} watches {link.subject.name} already")
-    env.state.charge(4 * ENTRY_BYTES)
-    link.subject, link.attribute = subject, env.state.texts.of(attribute)
-    subject.state(ReflexWatchers).add(attribute, [this])
+    state.charge(4 * ENTRY_BYTES)
+    state.spend_little(4 * _LINK_WORK)
+    link.subject, link.attribute = subject, name
+    watchers = subject.state(ReflexWatchers)
+    watchers.add(watchers.attribute(name), this)
+    subject.is_watched = True
+    if not state.shared.has_watched:
+        _watch_first(subject)
+
+
+@host
+def _watch_first(subject: Instance) -> None:
     subject.watched = True
 
 

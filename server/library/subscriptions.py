@@ -1,6 +1,6 @@
 """This module keeps who subscribes to which broadcasts, and finds the code by which each reacts."""
 
-from typing import Any, Final
+from typing import Any
 
 from oris.server.interp.check.program import visible_names
 from oris.server.interp.vm.code import Code, Fault
@@ -13,19 +13,18 @@ from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.types import class_type
 from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.kernel.directives import host, inline, noinline
-from oris.server.kernel.heap import new, new_buffer
+from oris.server.kernel.heap import new
 from oris.server.kernel.lists import List
-from oris.server.kernel.records import Buffer, Record, Singleton
+from oris.server.kernel.records import Record, Singleton
 from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.units import export
 from oris.server.library.reflection import no_such_member, owners_of
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.name_cache import NameCache, new_name_cache
 from oris.server.runtime.native_state import NativeState, StateFormat, require_stored
 from oris.server.runtime.regions import RemoteOutbox
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 from oris.server.scheduler.flow_table import FlowTable, on_removed
-
-_REACTION_BUCKETS: Final = 256
 
 
 class _Subscription(Record):
@@ -109,23 +108,13 @@ class Subscriptions(InstanceState, NativeState, tag=37):
             self.set(owner, env.linker.layout(key), env.state.texts.of(require_stored(method, str)))
 
 
-class _Reaction(Record):
-    """A reaction is the routine that a method's name means, for one layout and message class."""
-
-    layout: Layout
-    kind: Layout
-    method: Text
-    routine: Routine
-    next: "_Reaction | None"  # The next in its bucket.
-
-
 class MessageBus(Singleton, Subsystem, slot=25):
     """The bus indexes a world's subscriptions by their class of message."""
 
     last_rank: int
     by_class: List[IdMap[_Subscription] | None]  # By the class's number.
     audience: List[Keyed]  # The result of `gather`.
-    reactions: Buffer[_Reaction | None]  # A hash table, which is emptied whenever code changes.
+    reactions: NameCache
     message_class: Layout | None  # This and the next are set by `link`.
     on_message: int  # A selector.
 
@@ -135,8 +124,7 @@ class MessageBus(Singleton, Subsystem, slot=25):
         self.outbox: RemoteOutbox | None = None  # Only a region has one.
         self.by_class = new(self, List[IdMap[_Subscription] | None])
         self.audience = new(self, List[Keyed])
-        self._forget_reactions()
-        env.linker.observers.append(self._forget_reactions)
+        self.reactions = new_name_cache(env.linker)
 
     @inline
     def link(self) -> Layout:
@@ -186,17 +174,11 @@ class MessageBus(Singleton, Subsystem, slot=25):
 
     def reaction(self, subscriber: Instance, method: Text, kind: Layout) -> Routine:
         """Returns the routine that takes the subscriber and a message. It may raise `Fault`."""
-        layout = subscriber.layout
-        bucket = (layout.address >> 12) + 31 * kind.number + method.length & _REACTION_BUCKETS - 1
-        known = self.reactions[bucket]
-        while known is not None:
-            is_match = known.layout is layout and known.kind is kind
-            if is_match and known.method.equals(method):
-                return known.routine
-            known = known.next
-        routine, known = self._resolve(subscriber, method, kind), new(self, _Reaction)
-        known.layout, known.kind, known.method, known.routine = layout, kind, method, routine
-        known.next, self.reactions[bucket] = self.reactions[bucket], known
+        known = self.reactions.find(subscriber.layout, method, kind)
+        if known is not None and known.routine is not None:
+            return known.routine
+        routine = self._resolve(subscriber, method, kind)
+        self.reactions.add(subscriber.layout, method, kind).routine = routine
         return routine
 
     @host
@@ -205,9 +187,6 @@ class MessageBus(Singleton, Subsystem, slot=25):
         if name:
             return env.state.routines.of(_find_reaction(env, subscriber, name, kind))
         return env.state.routines.of(env.program.compiled["", "@_post"].code)  # It is in core.ors.
-
-    def _forget_reactions(self) -> None:
-        self.reactions = new_buffer(self, Buffer[_Reaction | None], _REACTION_BUCKETS)
 
     def save(self) -> int:
         """Returns the last rank. Each `Subscriptions` enters the index again as it is restored."""
