@@ -42,7 +42,7 @@ class Asset(Struct, frozen=True, cache_hash=True):
     files: tuple[tuple[str, str], ...]
 
 
-class Part(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+class Part(Struct, frozen=True, omit_defaults=True, cache_hash=True, gc=False):
     """A part is one piece of a shape, placed in its body's frame.
 
     A primitive is centred on its origin, with its axis along Y. A part with no colour or texture

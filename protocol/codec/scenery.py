@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Annotated, TypeAlias, TypeVar
 
 import numpy as np
@@ -208,10 +209,13 @@ def _sanitise(shape: Shape) -> Shape:
 
 
 def _is_valid(part: Part) -> bool:
+    # A world may send thousands of parts a second, for which `_is_finite` would be too slow.
+    numbers = part.size, part.position, part.orientation, part.repeat, part.flow, (part.glow,)
+    optional = part.color or (), part.distances or ()
     return (
         len(part.size) == _SIZE_LENGTHS.get(part.kind, len(part.size))
         and (part.kind != "model" or part.model is not None)
-        and _is_finite(replace(part, faces=()))
+        and all(map(math.isfinite, chain(*numbers, *optional, *part.points)))
         and all(0 <= corner < len(part.points) for face in part.faces for corner in face)
     )
 

@@ -21,7 +21,7 @@ from oris.server.space.solids import (
 )
 
 _MAX_ITERATIONS: Final = 100
-_ITERATION_WORK: Final = 35  # An iteration costs this many micro-instructions,
+_ITERATION_WORK: Final = 25  # An iteration costs this many micro-instructions,
 _BOUNDS_WORK: Final = 60  # and a bounding box this many.
 
 # This is a simplex's point nearest the origin, with a bit for each of the vertices that span it.

@@ -14,7 +14,6 @@ from oris.server.kernel.intrinsics import bits_of, shift_unsigned
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Singleton
 from oris.server.kernel.types import u32
-from oris.server.kernel.units import export
 from oris.server.space.algebra import Vector
 from oris.server.space.mesh import CollisionMesh, new_mesh
 from oris.server.space.shape_record import PartRecord, PartSource, Point, ShapeRecord
@@ -44,12 +43,11 @@ class ShapeCache(Singleton, slot=20):
         self.derivations = new_buffer(heap, Buffer[_Derivation], 1 << _SLOT_BITS)
         self.polygons = new_buffer(heap, Buffer[PartSource], 1 << _SLOT_BITS)
 
-    @export
     @noinline
     def with_part(self, shape: ShapeRecord, index: int, part: PartRecord) -> ShapeRecord:
         """Returns an unpacked shape with one part replaced, or added if the index is its count.
 
-        Nothing else may refer to the part, since it is freed if an equal one is found.
+        The part must be new, since it is freed if an equal one is found. It is for compiled code.
         """
         slot = _slot(_hash(part) + shape.address + index)
         before, changed, after = self.derivations[slot]

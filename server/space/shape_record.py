@@ -6,7 +6,7 @@ Both conversions wait until they are needed.
 """
 
 import struct
-from typing import Any, Final, TypeAlias
+from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from oris.server.kernel.heap import new, new_buffer
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record
 from oris.server.kernel.types import u32
+from oris.server.kernel.units import export
 from oris.server.space.algebra import Rotation, Vector
 from oris.server.space.solids import Solid
 
@@ -57,6 +58,11 @@ class PartSource(Record):
             self._part = _prism(list(self.outline))
         return self._part
 
+    @part.setter
+    def part(self, part: Part) -> None:
+        self._part, self.is_model = part, part.model is not None
+        self.is_coarse = part.distances is not None and part.distances[0] > 0.0
+
 
 def _prism(outline: list[Point]) -> Part:
     """Returns a polygon as a thin prism, with the top first."""
@@ -92,8 +98,7 @@ def part_record_of(world: Record, part: Part) -> PartRecord:
     pose = {"position": part.position, "orientation": part.orientation}
     if kind == MESH or part != Part(part.kind, part.size, color=part.color, **pose):  # type: ignore[arg-type]
         made = new(world, PartSource)
-        made._part, made.is_model, source = part, part.model is not None, made.address
-        made.is_coarse = part.distances is not None and part.distances[0] > 0.0
+        made.part, source = part, made.address
     size = (*part.size, 0.0, 0.0, 0.0)[:3]
     numbers = *size, *part.position, *part.orientation, *(part.color or NO_COLOR)
     _PART_FIELDS.pack_into(world.memory.bytes, record.address, *numbers, kind, source)
@@ -138,6 +143,15 @@ class ShapeRecord(Record):
         for index, address in enumerate(addresses):
             slots[index] = address
 
+    @export
+    def _copy(self, has_extras: bool) -> "ShapeRecord":
+        record = new(self, ShapeRecord)
+        record.base = record if has_extras else None
+        record.parts, record.count, record.is_packed = self.parts, self.count, self.is_packed
+        record.is_measured, record.has_contour = self.is_measured, self.has_contour
+        record.bounding_radius = self.bounding_radius
+        return record
+
     # The rest is for Python alone.
 
     @property
@@ -151,28 +165,22 @@ class ShapeRecord(Record):
     @property
     def extras(self) -> Shape:
         """Returns the shape without its parts."""
-        base = self.base
+        base = self if self._extras is not NO_SHAPE else self.base
         return NO_SHAPE if base is None else base._extras
 
-    def with_extras(self, **fields: Any) -> "ShapeRecord":
-        """Returns a record with the same parts, and with these other fields of `Shape` changed."""
-        record = new(self, ShapeRecord)
-        record._set_extras(replace(self.extras, **fields))
-        record.parts, record.count, record.is_packed = self.parts, self.count, self.is_packed
-        record.is_measured, record.has_contour = self.is_measured, self.has_contour
-        record.bounding_radius = self.bounding_radius
+    def with_extras(self, extras: Shape) -> "ShapeRecord":
+        """Returns a record with the same parts, and with other extras."""
+        record = self._copy(extras != NO_SHAPE)
+        record._extras = extras
         if self._shape is not None:
-            record._shape = replace(self._shape, **fields)
+            record._shape = replace(extras, parts=self._shape.parts)
         return record
-
-    def _set_extras(self, extras: Shape) -> None:
-        if extras != NO_SHAPE:
-            self.base, self._extras = self, extras
 
 
 def shape_record_of(world: Record, shape: Shape) -> ShapeRecord:
     """Returns the record of a shape. It is for Python alone."""
     record = new(world, ShapeRecord)
     record._shape, record.is_packed = shape, True
-    record._set_extras(replace(shape, parts=()))
+    if (extras := replace(shape, parts=())) != NO_SHAPE:
+        record.base, record._extras = record, extras
     return record

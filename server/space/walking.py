@@ -22,7 +22,7 @@ from oris.server.space.solids import SweptColumn, new_column
 RADIUS: Final = 0.3  # A walker is an upright cylinder of this size, in metres.
 HEIGHT: Final = 1.75
 STEP_UP: Final = 0.45  # An obstacle lower than this is stepped onto, and does not block.
-MAX_WORK: Final = 2_000_000  # A move ends where it has cost this many micro-instructions.
+MAX_WORK: Final = 4_000_000  # A move ends where it has cost this many micro-instructions.
 _CLIMB: Final = STEP_UP + 0.02  # The extra height lets one who hangs on a ledge step back up.
 _SQUEEZED: Final = 0.01  # This is the radius of a walker who squeezes along a wall.
 _STRIDE: Final = 0.25  # A move goes in strides that are short enough to find each step of a stair.

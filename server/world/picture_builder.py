@@ -17,6 +17,12 @@ from oris.server.space.shape_record import ShapeRecord
 _FLAT_TO_PICTURE = algebra.from_axis_angle(algebra.UP, np.pi / 2)  # This turns +X ahead to -Z.
 _STACK_STEP = 0.002  # Metres by which each part of a flat shape lies above the one before.
 _MAX_STACKED = 20  # Later parts rise no further.
+# A served world's pictures describe new shapes at a rate that clients can follow: a token bucket.
+PARTS_PER_PICTURE = 500
+MAX_SAVED_PARTS = 5000
+_FIRST_PARTS = 50_000  # The first picture may describe this many, to show the world as it loaded.
+_ITEMS_PER_PART = 20  # This many points, faces or settings count as one part.
+_WAITING = -1  # This stands for the id of a shape that a later picture will describe.
 
 
 class PictureBuilder(Subsystem):
@@ -33,6 +39,8 @@ class PictureBuilder(Subsystem):
         self._last_id = 0
         # Each look in use has its id, and its record, which keeps its address from being reused.
         self._known_looks: dict[int, tuple[int, ShapeRecord | None]] = {}
+        self._room = _FIRST_PARTS  # This many parts may be described now.
+        self._next_row: int | None = None  # If shapes are waiting, the row whose turn comes next.
         # These are the last picture's, by row.
         self._looks = np.zeros(0, np.uint32)
         self._shape_ids = np.zeros(0, np.int64)
@@ -44,7 +52,7 @@ class PictureBuilder(Subsystem):
         env, plane, buffers = self.env, self.env.space.plane, self._buffers
         buffers.fill(env.space, env.state.classes["@Scenery"])
         serials = buffers.column(buffers.serials, "i8")
-        shape_ids = self._current_shape_ids(buffers.column(buffers.looks, "u4"))
+        shape_ids = self._current_shape_ids(buffers.column(buffers.looks, "u4"), serials)
         return Picture(
             clock=env.clock.cycle,
             time=env.clock.time() / 1000,  # From milliseconds to seconds.
@@ -61,18 +69,37 @@ class PictureBuilder(Subsystem):
             space=SpaceBounds(plane.width, plane.height, plane.wrap) if plane.width else None,
         )
 
-    def _current_shape_ids(self, looks: np.ndarray) -> np.ndarray:
-        """Returns each row's shape id, and looks up only the looks that are new."""
-        if not np.array_equal(looks, self._looks):
+    def _current_shape_ids(self, looks: np.ndarray, serials: np.ndarray) -> np.ndarray:
+        """Returns each row's shape id. A body whose new shape must wait keeps the one it showed."""
+        if self._next_row is not None or not np.array_equal(looks, self._looks):
             distinct, firsts, rows = np.unique(looks, return_index=True, return_inverse=True)
-            known = self._known_looks
             # Ids are given in the order of the rows, so that no address shows in them.
-            in_order = distinct[np.argsort(firsts)].tolist()
-            self._known_looks = {look: known.get(look) or self._look_up(look) for look in in_order}
-            ids = [self._known_looks[look][0] for look in distinct.tolist()]
-            self._looks, self._shape_ids = looks, np.array(ids, np.int64)[rows]
-            self._drop_unused_shapes(set(ids))
+            order = np.argsort((firsts - (self._next_row or 0)) % max(len(looks), 1))
+            ids = np.empty(len(distinct), np.int64)
+            ids[order] = self._ids_of(distinct[order].tolist(), firsts[order].tolist())
+            shape_ids = ids[rows]
+            if self._next_row is not None:
+                more = 0, len(looks) - len(self._looks)
+                shown = np.pad(self._shape_ids, more) * (np.pad(self._serials, more) == serials)
+                ids = shape_ids = np.where(shape_ids == _WAITING, shown, shape_ids)
+            self._looks, self._shape_ids = looks, shape_ids
+            self._drop_unused_shapes(set(ids.tolist()))
+        self._room = min(max(self._room, -MAX_SAVED_PARTS) + PARTS_PER_PICTURE, MAX_SAVED_PARTS)
         return self._shape_ids.copy()
+
+    def _ids_of(self, looks: list[int], first_rows: list[int]) -> list[int]:
+        """Returns the looks' ids, and looks up only those that are new, as far as there is room."""
+        known, self._known_looks, self._next_row = self._known_looks, {}, None
+        is_limited = self.env.state.limits.has_quotas()
+        for look, row in zip(looks, first_rows, strict=True):
+            if look in known:
+                self._known_looks[look] = known[look]
+            elif self._room > 0 or look == 0 or not is_limited:
+                _, record = self._known_looks[look] = self._look_up(look)
+                self._room -= _size_in_parts(record.shape) if record else 0
+            elif self._next_row is None:
+                self._next_row = row
+        return [self._known_looks.get(look, (_WAITING,))[0] for look in looks]
 
     def _look_up(self, look: int) -> tuple[int, ShapeRecord | None]:
         """Returns a look's id, which is 0 if there is nothing to draw or hear, and its record."""
@@ -105,6 +132,11 @@ class PictureBuilder(Subsystem):
                 self._names[row] = name
         self._serials = serials
         return self._names
+
+
+def _size_in_parts(shape: Shape) -> int:
+    items = len(shape.settings) + sum(len(part.points) + len(part.faces) for part in shape.parts)
+    return max(len(shape.parts), 1) + items // _ITEMS_PER_PART
 
 
 def _flat_shape(shape: Shape) -> Shape:

@@ -11,6 +11,7 @@ from oris.server.library.catalog import TOPICS
 from oris.server.library.plugins.objects import PluginObjects
 from oris.server.library.plugins.registry import Plugins
 from oris.server.library.reflexes import ReflexCode
+from oris.server.library.spatial.models import Models
 from oris.server.library.subscriptions import MessageBus
 from oris.server.library.users import Users
 from oris.server.runtime.background_jobs import BackgroundJobs
@@ -68,6 +69,7 @@ class Subsystems(SubsystemRegistry):
         host_names = HostFileNames(self.env.program, self.history)
         read = partial(self.external.ask, "file")
         self.content: ContentStore = self.add(ContentStore(read, host_names.current))
+        Models(self.env, self.content)
         topics = [*TOPICS, *plugins.topics.values()]
         self.installer = self.add(Installer(self, topics, plugins.find_library))
         self.add(PluginObjects(plugins.classes))

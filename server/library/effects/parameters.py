@@ -28,15 +28,16 @@ def set_effect(env: Environment, this: Instance, name: str, /, **parameters: Any
 
     Unless the effect has a field of `Shape`, each parameter is a number or a tuple of numbers.
     """
+    body = body_of(this)
     if name in EFFECT_FIELDS:
-        change_extras(env, body_of(this), **{name: replace(get_effect(this, name), **parameters)})
+        effect = getattr(extras_of(body), name) or _INITIAL[name]
+        change_extras(env, body, **{name: replace(effect, **parameters)})
         return
     settings = []
     for field, value in (parameters or {"": ()}).items():  # With no parameters, it needs a marker.
         numbers = value if isinstance(value, tuple) else (value,)
         checked = tuple(check_number(float(each)) for each in numbers)
         settings.append(FieldSetting(EFFECT_PART, name, field, 0.0, checked))
-    body = body_of(this)
     change_extras(env, body, settings=extras_of(body).with_settings(settings).settings)
 
 

@@ -11,6 +11,7 @@ from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.state import remote_error
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.kernel.directives import inline, noinline
+from oris.server.kernel.heap import new
 from oris.server.kernel.units import export
 from oris.server.library.spatial.result_classes import result_classes
 from oris.server.runtime.environment import Environment
@@ -20,9 +21,9 @@ from oris.server.space.shape_cache import ShapeCache
 from oris.server.space.shape_record import (
     NO_SHAPE,
     PartRecord,
+    PartSource,
     ShapeRecord,
     part_at,
-    part_record_of,
     shape_record_of,
 )
 from oris.server.space.space import Space
@@ -31,7 +32,7 @@ MAX_PARTS: Final = 1000  # One body has at most this many.
 SETTING_BYTES: Final = 250  # These are charged against the memory budget.
 _APPEARANCE_BYTES: Final = 400
 _POINT_BYTES: Final = 150
-_CHANGE_WORK: Final = 20  # Changing a part costs this many micro-instructions,
+_CHANGE_WORK: Final = 40  # Changing a part costs this many micro-instructions,
 _KEPT_PART_WORK: Final = 2  # and this for each other part, which is copied and measured again.
 _PYTHON_CHANGE_WORK: Final = 3000
 PART_DESCRIPTION_WORK: Final = 300  # `shape_of` may cost this for each part.
@@ -96,7 +97,6 @@ def add_part(env: Environment, this: Instance, part: PartRecord, points: int) ->
     return handle
 
 
-@export
 @noinline
 def put_part(body: Body, index: int, part: PartRecord) -> None:
     """Puts a new part in the place of one of a body's, or after the last."""
@@ -121,6 +121,19 @@ def find_part(handle: Instance) -> tuple[Body, int]:
     raise Fault(f"{handle.name} is no longer part of a shape")
 
 
+@export
+def _renew_source(handle: Instance) -> tuple[int, PartSource]:
+    """Gives a part a blank source for Python to fill. Returns the old part's address, and that."""
+    body, index = find_part(handle)
+    old = parts_of(body).parts[index]
+    part = old.copy()
+    part.source = source = new(body, PartSource)
+    if old.source is not None:
+        source.mesh, source.is_built = old.source.mesh, old.source.is_built
+    put_part(body, index, part)
+    return old.address, source
+
+
 # The rest is for Python alone.
 
 
@@ -143,17 +156,15 @@ def set_shape(env: Environment, body: Body, shape: Shape) -> None:
 
 def change_extras(env: Environment, body: Body, **fields: Any) -> None:
     """Changes fields of a body's shape other than its parts. Its contour stays as it was."""
-    env.state.spend(_PYTHON_CHANGE_WORK + 10 * len(extras_of(body).settings))
-    body.shape_record = (body.shape_record or env.singleton(ShapeCache).empty).with_extras(**fields)
+    old = body.shape_record or env.singleton(ShapeCache).empty
+    extras = old.extras
+    env.state.spend(_PYTHON_CHANGE_WORK + 10 * len(extras.settings))
+    body.shape_record = old.with_extras(replace(extras, **fields))
 
 
 def change_part(env: Environment, handle: Instance, **fields: Any) -> Instance:
     """Changes fields of a part other than its geometry, and returns its handle."""
     env.state.spend(_PYTHON_CHANGE_WORK)
-    body, index = find_part(handle)
-    old = parts_of(body).parts[index]
-    part = part_record_of(body, replace(part_at(body, old.address), **fields))
-    if part.source is not None and old.source is not None:
-        part.source.mesh, part.source.is_built = old.source.mesh, old.source.is_built
-    put_part(body, index, part)
+    old, source = _renew_source(handle)
+    source.part = replace(part_at(handle, old), **fields)
     return handle

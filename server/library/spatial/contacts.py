@@ -77,7 +77,8 @@ class _Search(Record):
     position: int  # So many of the listeners have had their turn.
     share: int
     pool: int
-    room: int  # So many more contacts may begin in this cycle. Any others wait for the next.
+    room: int  # So many more contacts may begin in this cycle, and after that one for each body.
+    has_begun: bool  # The present body has begun a contact.
     listeners: List[Keyed]  # Each is a serial and the address of a body.
     is_done: List[u8]  # By row, whether all of that body's contacts have been found.
     before: ContactSet  # The last cycle's contacts.
@@ -98,9 +99,7 @@ class _Search(Record):
         sort_by_key(self.listeners)
         self.position, self.pool = 0, limit // 2
         self.share = max(self.pool // max(len(self.listeners), 1), _MIN_SHARE)
-        # Each new contact starts two flows, which may never end.
-        spare_flows = limits.heap_bytes // (2 * FLOW_BYTES) - len(self.env.flow_table.flows)
-        self.room = min(limits.flows, spare_flows) // 2
+        self.room = limits.flows // 2
         self.is_done.reserve(rows)
         self.is_done.length = rows
         clear_bytes(self, self.is_done.items.address, rows)
@@ -124,6 +123,7 @@ class _Search(Record):
     def _find_contacts(self, body: Body) -> None:
         broad_phase, budget = self.broad_phase, self.broad_phase.budget
         budget.take(_BODY_WORK)
+        self.has_begun = False
         radius = bounding_radius(body)
         if radius > 0.0:
             found, kept = broad_phase.near(body.position, radius), 0
@@ -147,14 +147,21 @@ class _Search(Record):
         contact = min(first.serial, second.serial), max(first.serial, second.serial)
         if first.stage != ALIVE or second.stage not in (ALIVE, REMOTE):
             return
+        may_begin = (self.room > 0 or not self.has_begun) and not self._is_full()
         if self.before.has(contact):
             contacts.add(contact)
-        elif self.room > 0 and len(contacts) < MAX_CONTACTS and not contacts.has(contact):
+        elif may_begin and not contacts.has(contact):  # Otherwise it waits for a later cycle.
             contacts.add(contact)
-            self.room -= 1
+            self.room, self.has_begun = self.room - 1, True
             self._start(first, second)
             if second.stage == ALIVE:  # A ghost's callback is its own region's to start.
                 self._start(second, first)
+
+    def _is_full(self) -> bool:
+        """Tells whether contacts, or flows that may never end, have taken all that they may."""
+        most_flows = self.env.state.limits.heap_bytes // (2 * FLOW_BYTES)
+        flows = len(self.env.flow_table.flows)
+        return len(self.space.contacts) >= MAX_CONTACTS or flows >= most_flows
 
     @noinline
     def _start(self, instance: Instance, other: Instance) -> None:

@@ -10,9 +10,11 @@ from oris.protocol.picture import EFFECT_PART, Color, Part
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.texts import Text
 from oris.server.kernel.directives import host, inline, noinline
 from oris.server.kernel.heap import new
 from oris.server.kernel.records import Buffer
+from oris.server.kernel.units import export
 from oris.server.library.spatial import colors
 from oris.server.library.spatial.appearance import (
     Appearance,
@@ -23,6 +25,7 @@ from oris.server.library.spatial.appearance import (
     parts_of,
     put_part,
 )
+from oris.server.library.spatial.models import Models
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
@@ -55,7 +58,6 @@ MAX_LABEL_LENGTH: Final = 200
 _MESH_WORK: Final = 10_000
 _POINT_WORK: Final = 100
 _INDEX_WORK: Final = 30
-_MODEL_WORK: Final = 5000
 _MODEL_ON_FLAT: Final = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # It turns -Z to face +X.
 _Faces = list[tuple[int, ...]]
 
@@ -196,15 +198,20 @@ def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Ins
     return add_part(env, this, part, len(corners) + len(faces))
 
 
-@topic.native(
+@topic.kernel(
     "ShapePart Situated::loadShape(string file)",
     "Adds a model: VRML97, glTF, GLB, OBJ, STL or PLY.",
 )
-def load_shape(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
-    model = content.asset("model", file, env.author())
-    orientation = _MODEL_ON_FLAT if body_of(this).flat else IDENTITY
-    env.state.spend(_MODEL_WORK)
-    part = part_record_of(env, Part("model", model=model, orientation=orientation))
+def load_shape(models: Models, this: Instance, file: Text) -> Instance:
+    models.env.state.require_stack()
+    return add_model(models.env, this, models.find(file))
+
+
+@export
+@noinline
+def add_model(env: Environment, this: Instance, source: PartSource) -> Instance:
+    part = _new_part(env, MESH)
+    part.source, part.orientation = source, _MODEL_ON_FLAT if body_of(this).flat else IDENTITY
     return add_part(env, this, part, 0)
 
 

@@ -11,6 +11,7 @@ from oris.protocol.picture import EFFECT_PART, Asset, FieldSetting, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.library.data import TableData, load_table, set_table_data
 from oris.server.library.spatial.appearance import Appearance
+from oris.server.library.spatial.models import Models
 from oris.server.runtime.content import AssetKind, ContentStore
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
@@ -66,6 +67,7 @@ def reload_data_files(
         events.send(HOST, Notice(f"the world keeps what it had of {shown}: {fault}"))
         return
     content.adopt(revised)
+    env.singleton(Models).forget()
     events.send(HOST, Notice(f"the world now has the latest version of {shown}"))
     _update_tables(env, content, events, change.files)
     if replacements:

@@ -23,7 +23,7 @@ from oris.server.interp.vm.value_printer import format_clipped
 from oris.server.library import flows
 from oris.server.library.request_tasks import PendingCall, RequestRunner, RequestTask
 from oris.server.library.spatial import poses, shapes
-from oris.server.runtime.content import ContentStore
+from oris.server.library.spatial.models import Models
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.installer import too_long_message
 from oris.server.space import algebra
@@ -78,7 +78,7 @@ def set_scheduling(context: InputContext, request: intents.SetScheduling) -> Non
 @handles(intents.Assign, intents.AddAgents, intents.AddModel, intents.Place)
 def run_in_steps(context: InputContext, request: intents.Alteration) -> None:
     """Queues a command that may run oRis code or take long, as a task under the user's budgets."""
-    command = _SteppedCommand(context.env, context.systems.content)
+    command = _SteppedCommand(context.env)
 
     def finish(task: RequestTask) -> None:
         context.answer(**command.outcome, denial=task.denial, failures=tuple(task.failures[:1]))
@@ -90,9 +90,8 @@ def run_in_steps(context: InputContext, request: intents.Alteration) -> None:
 class _SteppedCommand:
     """A stepped command yields the steps of one request, and collects the fields of its answer."""
 
-    def __init__(self, env: Environment, content: ContentStore) -> None:
+    def __init__(self, env: Environment) -> None:
         self._env = env
-        self._content = content
         self._program = env.program
         self.outcome: dict[str, Any] = {}
 
@@ -216,10 +215,10 @@ class _SteppedCommand:
 
     def _add_model(self, request: intents.AddModel) -> None:
         env, at = self._env, check_vector(request.at)
-        self._content.asset("model", request.file, env.author())  # Fail before making anything.
+        model = env.singleton(Models).named(request.file)  # Fail before making anything.
         scenery = env.state.create(env.state.classes["@Scenery"])
         env.flow_table.activate(scenery)
-        shapes.load_shape(env, self._content, scenery, request.file)
+        shapes.add_model(env, scenery, model)
         poses.place(env.space, body_of(scenery), at)
         self.outcome = {"value": scenery.name}
 
