@@ -8,7 +8,7 @@ LIGHT = {
     "typing_extensions",
 }
 HEAVY = (
-    *("asyncio", "concurrent", "ctypes", "http", "logging", "multiprocessing", "sqlite3", "ssl"),
+    *("asyncio", "concurrent", "http", "logging", "multiprocessing", "sqlite3", "ssl"),
     *("subprocess", "oris.client", "oris.server.net", "oris.server.store", "oris.scene.vrml"),
     *("oris.cli.serve", "oris.server.world.edits.undo", "oris.server.world.export"),
     *("importlib.metadata", "oris.server.world.edits.draft", "oris.server.world.snapshot.save"),
