@@ -6,10 +6,10 @@ from oris.protocol.picture import Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import DELETED, REMOTE, Instance
 from oris.server.interp.vm.texts import Text, Texts
-from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.directives import inline
 from oris.server.kernel.heap import new
-from oris.server.kernel.records import Record, Tagged, Trailing
+from oris.server.kernel.intrinsics import bits_of
+from oris.server.kernel.records import Record, Tagged
 from oris.server.kernel.types import u32
 from oris.server.space import algebra
 from oris.server.space.algebra import IDENTITY, UP, Rotation, Vector
@@ -18,6 +18,20 @@ from oris.server.space.shape_record import ShapeRecord, shape_record_of
 
 MAX_MAGNITUDE: Final = 1e15  # No coordinate, size, speed or angle may be larger.
 WHITE: Final = 0xFFFFFFFF
+
+
+class Heading(Record):
+    """A heading is the way that a flat body faces."""
+
+    theta: float
+    sine: float
+    cosine: float
+
+
+class Attitude(Record):
+    """An attitude is the way that a body in three dimensions faces."""
+
+    rotation: Rotation
 
 
 class Kinematics(Record):
@@ -79,8 +93,8 @@ class BodyDetails(Record):
 class Body(Tagged, tag=5):
     """A body is a situated object's pose, motion and look, kept outside its attributes.
 
-    A flat body, an `Object2d`, faces +x in its own frame, and has a heading. Any other faces -z,
-    and has a rotation. The two share their room, so that a flat body takes 80 bytes.
+    A flat body, an `Object2d`, faces +x in its own frame. Any other faces -z. It fills one line of
+    the processor's cache, and gets each of its side records when it first needs that.
     """
 
     flat: bool
@@ -94,27 +108,42 @@ class Body(Tagged, tag=5):
     field_of_view: FieldOfView | None  # What it last perceived, which the workbench draws.
     motion: Kinematics | None
     details: BodyDetails | None
-    angles: Trailing[float]  # The heading with its sine and cosine, or else the rotation.
+    heading: Heading | None
+    attitude: Attitude | None
 
     @property
     def theta(self) -> float:
-        return self.angles[0] if self.flat else 0.0
+        heading = self.heading
+        return 0.0 if heading is None else heading.theta
 
     def set_theta(self, theta: float) -> None:
         """Sets the heading of a flat body. Any other has none."""
-        if self.flat:
-            self.angles[0] = algebra.wrap_angle(theta)
-            self.angles[1], self.angles[2] = sin_cos(self.angles[0])
+        heading, theta = self.heading, algebra.wrap_angle(theta)
+        if heading is None:
+            if not self.flat or bits_of(theta) == 0:
+                return
+            heading = self.heading = new(self, Heading)
+        heading.theta = theta
+        heading.sine, heading.cosine = sin_cos(theta)
+
+    def _sine_and_cosine(self) -> tuple[float, float]:
+        heading = self.heading
+        return (0.0, 1.0) if heading is None else (heading.sine, heading.cosine)
 
     @property
     def rotation(self) -> Rotation:
-        angles = self.angles
-        return IDENTITY if self.flat else (angles[0], angles[1], angles[2], angles[3])
+        attitude = self.attitude
+        return IDENTITY if attitude is None else attitude.rotation
 
     @rotation.setter
     def rotation(self, rotation: Rotation) -> None:
-        if not self.flat:
-            self.angles[0], self.angles[1], self.angles[2], self.angles[3] = rotation
+        """Sets the rotation, unless the body is flat."""
+        attitude = self.attitude
+        if attitude is None:
+            if self.flat:
+                return
+            attitude = self.attitude = new(self, Attitude)
+        attitude.rotation = rotation
 
     @property
     def scale(self) -> float:
@@ -153,19 +182,20 @@ class Body(Tagged, tag=5):
         if not self.flat:
             return algebra.rotated(self.rotation, local)
         x, y, z = local
-        sine, cosine = self.angles[1], self.angles[2]
+        sine, cosine = self._sine_and_cosine()
         return x * cosine + z * sine, y, z * cosine - x * sine
 
     def to_local(self, world: Vector) -> Vector:
         if not self.flat:
             return algebra.rotated(algebra.inverse(self.rotation), world)
         x, y, z = world
-        sine, cosine = self.angles[1], self.angles[2]
+        sine, cosine = self._sine_and_cosine()
         return x * cosine - z * sine, y, z * cosine + x * sine
 
     def forward(self) -> Vector:
         if self.flat:
-            return self.angles[2], 0.0, 0.0 - self.angles[1]
+            sine, cosine = self._sine_and_cosine()
+            return cosine, 0.0, 0.0 - sine
         return algebra.rotated(self.rotation, algebra.FORWARD)
 
     def parent(self) -> "Body | None":
@@ -226,19 +256,6 @@ class Body(Tagged, tag=5):
     def label(self, label: str) -> None:
         if label or self.details is not None:
             self.ensure_details().label_text = self.singleton(Texts).of(label) if label else None
-
-
-@inline
-def new_body(instance: Instance, flat: bool) -> Body:
-    """Returns a white body at the origin, which is in no space yet."""
-    if flat:  # A constant size makes each allocation short.
-        body = new(instance, Body, 3 * WORD_BYTES)
-        body.angles[2] = 1.0
-    else:
-        body = new(instance, Body, 4 * WORD_BYTES)
-        body.angles[3] = 1.0
-    body.flat, body.instance, body.color = flat, instance, WHITE
-    return body
 
 
 @inline

@@ -9,7 +9,7 @@ from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new, new_buffer
 from oris.server.kernel.intrinsics import MAX_INT, bits_of, prefetch, shift_unsigned, unlikely
 from oris.server.kernel.lists import List
-from oris.server.kernel.records import Buffer, Singleton, fields_of
+from oris.server.kernel.records import Buffer, Record, Singleton, fields_of
 from oris.server.kernel.sorting import Keyed, float_key, sort_by_key
 from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.body import Body, FieldOfView
@@ -27,7 +27,6 @@ _RANK_SHIFT: Final = 60  # A key has a cell's rank from this bit on, and a seria
 _MAX_COMPARED: Final = 64  # Among more bodies than this, a tree finds the nearest sooner.
 _MAX_EXPECTED: Final = 256  # A guess at a query's results tests no more of a cell's bodies.
 _BODY_OFFSET: Final = fields_of(Instance)["body"].offset  # The first attributes follow soon after.
-_POSITION_OFFSET: Final = 8
 
 
 class FieldQueries(Singleton, slot=17):
@@ -118,7 +117,7 @@ class FieldQueries(Singleton, slot=17):
         """Fetches the instances that a query would find, and the bodies of the last call's."""
         expected = self.expected
         for address in expected:
-            _prefetch_position(self.at(Instance, address))
+            prefetch(cast(Body, self.at(Instance, address).body).address)
         expected.clear()
         grid.gather(viewer, reach, expected, _MAX_EXPECTED)
         for address in expected:
@@ -220,13 +219,6 @@ class FieldQueries(Singleton, slot=17):
         return best
 
 
-@inline
-def _prefetch_position(instance: Instance) -> None:
-    body = cast(Body, instance.body)
-    prefetch(body.address + _POSITION_OFFSET)
-    prefetch(body.address + _POSITION_OFFSET + 16)
-
-
 @on_prefetch.listen
 @inline
 def _prefetch_surroundings(owner: Instance, stage: int) -> None:
@@ -236,8 +228,9 @@ def _prefetch_surroundings(owner: Instance, stage: int) -> None:
         return
     if stage == 0:
         prefetch(body.address)
-        prefetch(body.address + 64)
         return
+    if stage == 1:
+        prefetch(cast(Record, body.heading if body.flat else body.attitude).address)
     field = body.field_of_view
     if field is not None and field.grid is not None:
         grid = cast(HashGrid, field.grid)

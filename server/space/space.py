@@ -15,7 +15,7 @@ from oris.server.kernel.units import export
 from oris.server.scheduler.flow_table import FlowTable, on_removed
 from oris.server.space import algebra
 from oris.server.space.algebra import RIGHT, Rotation, Vector
-from oris.server.space.body import Attachment, Body, BodyDetails, Kinematics, body_of, new_body
+from oris.server.space.body import WHITE, Attachment, Body, BodyDetails, Kinematics, body_of
 from oris.server.space.body_index import BodyIndex, index_of
 from oris.server.space.contact_set import ContactSet
 from oris.server.space.kd_tree import KdEntry
@@ -60,7 +60,8 @@ class Space(Singleton, slot=15):
     @noinline
     def add_body(self, instance: Instance) -> Body:
         kind = instance.kind
-        body = instance.body = new_body(instance, self._is_a(kind, self.flat_class))
+        body = instance.body = new(self, Body)
+        body.instance, body.color, body.flat = instance, WHITE, self._is_a(kind, self.flat_class)
         body.is_avatar = self._is_a(kind, self.avatar_class)
         if len(self.free_rows) == 0:
             body.row = len(self.rows)

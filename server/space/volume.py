@@ -5,6 +5,7 @@ from typing import Final
 
 from oris.server.kernel.directives import inline
 from oris.server.kernel.heap import new
+from oris.server.kernel.intrinsics import unlikely
 from oris.server.kernel.records import Record
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
@@ -41,13 +42,21 @@ class QueryVolume(Record):
         Only its centre counts for a cone.
         """
         limit = self.radius + radius
-        if square > limit * limit * ROUNDING or (self.is_cone and self._is_outside_cone(point)):
+        if square > limit * limit * ROUNDING:
             return False
-        return math.sqrt(square) <= limit
+        distance = math.sqrt(square)
+        if self.is_cone:
+            return (distance <= limit) & self._is_in_cone(point, distance)
+        return distance <= limit
 
-    def _is_outside_cone(self, point: Vector) -> bool:
+    @inline
+    def _is_in_cone(self, point: Vector, distance: float) -> bool:
         x, y, z = self.plane.offset_within(self.centre, point)
-        return self._cone_distance((x, 0.0 if self.ignores_height else y, z)) > 0.0
+        offset = x, 0.0 if self.ignores_height else y, z
+        lead = algebra.dot(self.forward, offset) - self.cosine * distance
+        if unlikely(abs(lead) <= 1e-6 * distance + 1e-100):  # A cosine is too blunt near the edge.
+            return self._cone_distance(offset) <= 0.0
+        return lead > 0.0
 
     @inline
     def squared_gap(self, low: Vector, high: Vector) -> float:
@@ -64,7 +73,7 @@ class QueryVolume(Record):
         x, y, z = algebra.scaled(algebra.minus(high, low), 0.5)
         plane = self.plane
         offset = plane.offset(self.centre, algebra.plus(low, (x, y, z)))
-        slack = 1e-12 * (algebra.length(self.centre) + algebra.length(offset) + x + y + z)
+        slack = 1e-12 * (_manhattan(self.centre) + _manhattan(offset) + x + y + z)
         if plane.wrap and (
             abs(offset[0]) + x + slack >= 0.5 * plane.width
             or abs(offset[2]) + z + slack >= 0.5 * plane.height
@@ -78,6 +87,10 @@ class QueryVolume(Record):
         """Returns a lower bound on the distance to the cone, which is positive only outside it."""
         lateral = algebra.length(algebra.cross(self.forward, offset))
         return lateral * self.cosine - algebra.dot(self.forward, offset) * self.sine
+
+
+def _manhattan(a: Vector) -> float:
+    return abs(a[0]) + abs(a[1]) + abs(a[2])
 
 
 def new_volume(world: Record, centre: Vector, radius: float) -> QueryVolume:
