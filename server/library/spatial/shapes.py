@@ -10,6 +10,7 @@ from oris.protocol.picture import EFFECT_PART, Color, Part
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.texts import Text
 from oris.server.kernel.directives import host, inline, noinline
 from oris.server.kernel.heap import new
@@ -86,6 +87,11 @@ def _add_primitive(env: Environment, this: Instance, kind: int, size: Vector) ->
     return add_part(env, this, part, 0)
 
 
+def _clipping_work(corners: int) -> int:
+    """Returns the price of triangulating a face, which at worst compares all its corners."""
+    return corners * corners
+
+
 def _build_if_served(env: Environment, source: PartSource) -> None:
     """Builds a collision mesh as it is paid for, so that no later query has thousands to build."""
     if env.state.limits.has_quotas():
@@ -113,7 +119,9 @@ def polygon(env: Environment, this: Instance, points: Array) -> Instance:
     count = points.length
     if not 3 <= count <= MAX_POINTS // 2:
         raise Fault(f"a polygon has from 3 to {MAX_POINTS // 2} points, found {count}")
-    env.state.spend(_MESH_WORK + (2 * _POINT_WORK + 6 * _INDEX_WORK) * count)
+    env.state.spend(
+        _MESH_WORK + (2 * _POINT_WORK + 6 * _INDEX_WORK) * count + _clipping_work(count)
+    )
     outline = env.at(Buffer[Point], points.items.address)
     for at in range(count):
         check_vector(algebra.from_plane(*outline[at]))
@@ -190,6 +198,7 @@ def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Ins
             found = list(face[:9])
             raise Fault(f"a face needs 3 or more indices below {points.length}, found {found}")
     env.state.spend(_MESH_WORK + _POINT_WORK * points.length)
+    env.state.spend(sum(_clipping_work(len(face)) for face in faces if len(face) > 4))
     values: list[Any] = points.values()
     corners = tuple(map(check_vector, values))
     part = part_record_of(env, Part("mesh", points=corners, faces=tuple(faces)))
@@ -269,9 +278,16 @@ def set_scale(space: Space, this: Instance, scale: float) -> None:
     space.mark_reshaped(body_of(this))
 
 
-@topic.native("void Situated::setLabel(any... text)", "Text that users see above it.")
-def set_label(env: Environment, this: Instance, text: str) -> None:
-    body_of(this).label = text[:MAX_LABEL_LENGTH]
+@topic.kernel("void Situated::setLabel(any... text)", "Text that users see above it.")
+@noinline
+def set_label(state: VmState, this: Instance, text: Text) -> None:
+    body = body_of(this)
+    state.spend_little(5)
+    if text.length > MAX_LABEL_LENGTH:
+        state.spend_little(MAX_LABEL_LENGTH // 4)
+        text = text.slice(0, MAX_LABEL_LENGTH)
+    if text.length > 0 or body.details is not None:
+        body.ensure_details().label_text = text if text.length > 0 else None
 
 
 @topic.kernel(

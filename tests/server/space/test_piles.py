@@ -146,6 +146,23 @@ def test_a_part_costs_more_with_each_that_the_shape_has():
     assert work(900) > work(0) + 900
 
 
+@pytest.mark.parametrize(
+    "drawing", ["(new Object2d).polygon(outline);", "(new Object3d).mesh(points, [face]);"]
+)
+def test_a_face_that_could_take_too_long_to_triangulate_is_refused(drawing):
+    harness = WorldHarness("""
+        vec2[] outline; vec3[] points; int[] face;
+        void add(int count) {
+          for (int i = 0; i < count; i++) {
+            outline.push(vec2(i % 7, i % 9)); points.push(vec3(i % 7, i % 9, 0));
+            face.push(face.size());
+          }
+        }""")
+    harness.submit(ADA, f"execute {{ add(100); {drawing} }}")
+    with pytest.raises(OrisError, match="too much work for one turn"):
+        harness.submit(ADA, f"execute {{ add(5000); {drawing} }}")
+
+
 def parts_shown(picture):
     return [len(picture.shapes[each].parts) for each in picture.shape_ids.tolist()]
 
