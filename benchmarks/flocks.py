@@ -1,4 +1,4 @@
-"""This module writes a flock: the rules of `models/flocking.ors` at 2 m/s, with shapes to see."""
+"""This module writes a flock: the rules of `models/flocking.ors` at 2 m/s, at any size."""
 
 import math
 from string import Template
@@ -9,7 +9,7 @@ _PROGRAM = Template("""
 const float SIDE = $side;
 class Bird : Object${n}d {
   vec$n heading = $anyway.normalized();
-  void new(void) { loadShape("bird.wrl"); setPosition($anywhere); }
+  void new(void) { $shaping setPosition($anywhere); }
   void main(void) {
     Bird[] near = neighbors("Bird", 5);
     vec$n cohere, separate, match;
@@ -21,8 +21,7 @@ class Bird : Object${n}d {
     }
     vec$n steering = (0.03 * cohere + 0.015 * separate + 0.05 * match) / max(near.size(), 1);
     heading = (heading + steering).normalized();
-    lookAt(getPosition() + heading);
-    forward(2 * getStep());
+    $moving
   }
 }
 execute {
@@ -41,11 +40,19 @@ _DRAWS = {
         "anywhere": "vec3(random(0, SIDE), random(0, 5), -random(0, SIDE))",
     },
 }
+# Birds that are to be seen have a shape, and face the way that they fly.
+_VISIBLE = {
+    "shaping": 'loadShape("bird.wrl");',
+    "moving": "lookAt(getPosition() + heading);\n    forward(2 * getStep());",
+}
+_BARE = {"shaping": "", "moving": "setPosition(getPosition() + 2 * getStep() * heading);"}
 
 
 def side_for(birds: int) -> float:
     return math.sqrt(birds * SQUARE_METRES_EACH)
 
 
-def flock(birds: int, dimensions: int = 2) -> str:
-    return _PROGRAM.substitute(_DRAWS[dimensions], n=dimensions, birds=birds, side=side_for(birds))
+def flock(birds: int, dimensions: int = 2, *, is_bare: bool = False) -> str:
+    """Returns a flock's program. Bare birds are points that never turn, as the standard ones."""
+    pieces = _DRAWS[dimensions] | (_BARE if is_bare else _VISIBLE)
+    return _PROGRAM.substitute(pieces, n=dimensions, birds=birds, side=side_for(birds))

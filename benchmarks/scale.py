@@ -9,6 +9,7 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -51,8 +52,8 @@ def running(text: str) -> oris.World:
 
 
 def cycle_and_memory(program: Callable[[int], str], agents: int, cycles: int) -> tuple[float, int]:
-    """Returns the ms of a cycle, and the bytes beyond those of the same world with one agent."""
-    running(program(1))
+    """Returns the ms of a cycle, and the bytes beyond those of the same world with few agents."""
+    running(program(1000)).step(500)  # So the compiler's own memory does not count.
     before = resident_bytes(os.getpid())
     world = running(program(agents))
     return cpu_ms(world.step, cycles), resident_bytes(os.getpid()) - before
@@ -74,8 +75,14 @@ def counters(agents: int) -> str:
 
 
 def million() -> None:
-    ms, size = apart(cycle_and_memory, counters, MILLION, 3)
-    print(f"{MILLION:,} agents that count: {size / MILLION:.0f} bytes each, {ms:.0f} ms a cycle")
+    programs = {
+        "agents that count": counters,
+        "bare birds": partial(flock, is_bare=True),
+        "birds with shapes": flock,
+    }
+    for name, program in programs.items():
+        ms, size = apart(cycle_and_memory, program, MILLION, 3)
+        print(f"{MILLION:,} {name}: {size / MILLION:.0f} bytes each, {ms:.0f} ms a cycle")
 
 
 def beside_sleepers(wait: str) -> tuple[float, float]:

@@ -106,10 +106,10 @@ def edits(count: int) -> tuple[float, float]:
 def large_flock(birds: int) -> tuple[float, float, float, float]:
     """Returns the seconds of a cycle, the bytes of a bird, and the seconds to save and to load."""
     warm, world = oris.World(), oris.World()
-    warm.parse(flock(1000))
+    warm.parse(flock(1000, is_bare=True))
     warm.step(20)
     before = resident_bytes(os.getpid())
-    world.parse(flock(birds))
+    world.parse(flock(birds, is_bare=True))
     world.step()
     cycle = cpu_seconds(world.step, 3)
     size = (resident_bytes(os.getpid()) - before) / birds
