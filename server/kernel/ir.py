@@ -17,6 +17,7 @@ from oris.server.kernel.types import Type, in_registers
 
 FAILURE: Final = "failure"  # The label at which a function returns as failed.
 UNLIKELY: Final = ", !prof !1"  # This ends a branch whose first target is seldom taken.
+UNPREDICTABLE: Final = ", !unpredictable !{}"  # This ends a `select` that must not become a branch.
 WORD_ALIAS: Final = "word"  # A word may be stored as an int and loaded as a float.
 # A callback that returns has this effect, and one such as "host Array" for each record that it
 # sees.

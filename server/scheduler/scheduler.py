@@ -11,8 +11,6 @@ from oris.server.scheduler.flow_table import FlowTable
 from oris.server.scheduler.turns import Turns
 
 MAX_TASK_DEPTH: Final = 100
-# Compiled code returns after this much work, so that unused memory is freed and Ctrl+C is seen.
-_MAX_FUEL_AT_ONCE: Final = 500_000
 _TASK_STEP_WORK: Final = 50  # The fuel that it costs to ask a task for its next flow.
 _FAILURE_WORK: Final = 3000  # Reporting an error costs this many micro-instructions,
 _FRAME_WORK: Final = 250  # and this many more for each call on its stack.
@@ -142,15 +140,15 @@ class Scheduler:
         return self._spend(fuel, lambda: self._run_turns(run_cycles))
 
     def _spend(self, fuel: int, work: Callable[[], None]) -> int:
-        """Gives compiled code some of the fuel, handles its errors, and returns the fuel left."""
+        """Gives compiled code the fuel, handles its errors, and returns the fuel left."""
         if self._heap.allowance < 0:
             self.state.free_unused_blocks()
-        self.turns.fuel = given = min(fuel, _MAX_FUEL_AT_ONCE)
+        self.turns.fuel = fuel
         try:
             work()
         except BaseException as error:
             self._fail(error)
-        return fuel - given + self.turns.fuel
+        return self.turns.fuel
 
     def _run_turns(self, run: Callable[[], bool] | None = None) -> None:
         self.turns.must_pause, self._has_turns = False, True

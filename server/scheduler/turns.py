@@ -28,6 +28,7 @@ from oris.server.scheduler.rng import Rng
 
 _CLOCK_READ_INTERVAL: Final = 20_000  # Micro-instructions between reads of a time slice's clock.
 _SHARED_STACK_BYTES: Final = 4096
+_MAX_RUN: Final = 100_000  # After this much work, the machine sees whether a collection is due.
 # In a large world each turn would wait for its flow, then for that flow's owner, and so on. So each
 # link of that chain is fetched into the processor's cache this many turns before the next link is.
 PREFETCH_DISTANCE: Final = 4
@@ -99,8 +100,8 @@ class Turns(Singleton, slot=13):
 
     @export
     def run(self) -> bool:
-        """Runs turns while there is fuel and no task, and tells whether the cycle has any left."""
-        while self.fuel > 0 and not self.must_pause:
+        """Runs turns until Python is needed, and tells whether the cycle has any left."""
+        while self.may_go_on():
             flow = self.turn
             if flow is not None:
                 is_over = self._take_turn(flow)
@@ -114,6 +115,11 @@ class Turns(Singleton, slot=13):
         return self.turn is not None or self.position < len(self.batch)
 
     @inline
+    def may_go_on(self) -> bool:
+        """Tells whether there is fuel, and neither a task nor a collection is waiting."""
+        return self.fuel > 0 and not self.must_pause and self.state.heap.allowance >= 0
+
+    @inline
     def _run_next_turns(self) -> bool:
         """Starts the next turn or several, and tells whether `turn`, if that is set, is over."""
         flow = self.batch[self.position]
@@ -121,7 +127,7 @@ class Turns(Singleton, slot=13):
             is_compiled = self._compiled_main_of(flow) is not None or self._is_compiled_block(flow)
             if self.quantum == UNLIMITED and is_compiled:
                 return self._run_compiled_mains()
-            if self.quantum < self.fuel and self._is_in_mid_call(flow):
+            if self.quantum < min(self.fuel, _MAX_RUN) and self._is_in_mid_call(flow):
                 return self._run_quanta()
         self._prefetch(self.position)
         self.position += 1
@@ -136,9 +142,9 @@ class Turns(Singleton, slot=13):
     def _run_compiled_mains(self) -> bool:
         """Calls one `main` after another, in one run of the machine and with no frames."""
         state, batch, stack = self.state, self.batch.items, self.shared_stack
-        self._begin_run(self.fuel)
+        self._begin_run(min(self.fuel, _MAX_RUN))
         state.stack_limit, state.in_machine_code = stack + STACK_PAGE_BYTES, True
-        left, position, count = self.fuel, self.position, len(self.batch)
+        left, position, count = self.budget, self.position, len(self.batch)
         while position < count:
             self._prefetch(position)
             flow = batch[position]
@@ -215,7 +221,7 @@ class Turns(Singleton, slot=13):
         state, batch, quantum = self.state, self.batch.items, self.quantum
         self._begin_run(quantum)
         self.used, position = 0, self.position
-        end = min(len(self.batch), position + self.fuel // quantum)
+        end = min(len(self.batch), position + min(self.fuel, _MAX_RUN) // quantum)
         while position < end and self._is_in_mid_call(batch[position]):
             self._prefetch(position)
             self.turn = state.current = flow = batch[position]
@@ -360,7 +366,7 @@ class Turns(Singleton, slot=13):
         """
         state, is_starting = self.state, self.is_starting
         state.current, flow.in_native, self.is_starting = flow, False, False
-        self._begin_run(min(allowance, self.fuel, self.meter.allowance()))
+        self._begin_run(min(allowance, self.fuel, _MAX_RUN, self.meter.allowance()))
         if self.budget <= 0:
             limit = state.limits.turn
             raise BudgetExceeded(

@@ -94,7 +94,7 @@ class PlainCycles(Record):
                 return False
             self.next_phase = BOUNDARY
             turns.fuel -= _CYCLE_WORK
-            if env.clock.cycle >= last or turns.fuel <= 0 or env.state.heap.allowance < 0:
+            if env.clock.cycle >= last or not turns.may_go_on():
                 return False
             if needs_flows and not env.flow_table.can_run_again():
                 return False
@@ -124,7 +124,7 @@ class PlainCycles(Record):
         table.assign_number(flow)
         flow.atomic = turns.is_starting = True
         while flow.frame is not None:
-            if turns.fuel <= 0 or turns.must_pause:
+            if not turns.may_go_on():
                 return False
             turns.advance(flow, UNLIMITED)
         table.end(flow)

@@ -11,9 +11,12 @@ stops at the very instruction at which it would have without the JIT.
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, Final
 
 from oris.server.interp.jit import support
+from oris.server.interp.jit.choices import Choice, find_choices
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.frames import ENTRY, FRAME, ROUTINE, STATE, FrameBuilder
 from oris.server.interp.jit.liveness import members, successors
@@ -29,7 +32,7 @@ from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, STEP_BYTES, Routin
 from oris.server.interp.vm.state import NEEDS_STACK, SPENDS, VmState
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel import code_table
-from oris.server.kernel.ir import HOST_EFFECT, Function, Value
+from oris.server.kernel.ir import HOST_EFFECT, UNPREDICTABLE, Function, Value
 from oris.server.kernel.memory import ADDRESS_MASK
 from oris.server.kernel.types import INT
 
@@ -68,6 +71,11 @@ class _RoutineBuilder(FrameBuilder):
         self._labels = {pc: self.new_label() for pc in (*plan.entries, *(to for _, to in jumps))}
         self._loop_tops = {target for pc, target in jumps if target <= pc}
         self._longest = self._longest_paths()
+        self._choices = {
+            pc: choice
+            for pc, choice in find_choices(plan).items()
+            if not self._is_tested_after(plan.nodes[pc])
+        }
         sites, self._reusable = find_temporaries(plan, self.live)
         self._temporaries = {pc: self.new_variable("i64") for pc in sites}  # Each one's last array.
         for variable in self._temporaries.values():
@@ -75,7 +83,10 @@ class _RoutineBuilder(FrameBuilder):
 
     def build(self, name: str) -> Function:
         self._enter(is_root=name == ROOT)
+        arms = {at for pc, choice in self._choices.items() for at in range(pc + 1, choice.end)}
         for self.pc, node in enumerate(self.plan.nodes):  # noqa: B020
+            if self.pc in arms:
+                continue
             if self.pc in self._labels:
                 if self.is_reachable:
                     self.settle()
@@ -199,7 +210,35 @@ class _RoutineBuilder(FrameBuilder):
         self.pending += 1
         if is_taken is None:
             self._test_budget(node)
-            return
+        elif self.pc in self._choices:
+            self._choose(self._choices[self.pc], is_taken)
+        else:
+            self._branch(node, is_taken)
+
+    def _choose(self, choice: Choice, is_taken: str) -> None:
+        """Runs both arms, and keeps the words and the budget of one."""
+        nodes = self.plan.nodes
+        written = members(
+            reduce(or_, (nodes[at].writes for at in (*choice.onward, *choice.taken)), 0)
+        )
+        left, before, results = self.settle(), [*map(self.word, written)], []
+        for arm in choice.taken, choice.onward:
+            for word, value in zip(written, before, strict=True):
+                self.set_word(word, value)
+            for self.pc in arm:  # noqa: B020
+                if nodes[self.pc].target is None:
+                    self._instruction(nodes[self.pc])
+            results.append([str(len(arm)), *map(self.word, written)])
+        count, *values = (
+            self.emit(f"select i1 {is_taken}, i64 {taken}, i64 {onward}{UNPREDICTABLE}")
+            for taken, onward in zip(*results, strict=True)
+        )
+        for word, value in zip(written, values, strict=True):
+            self.set_word(word, value)
+        self.set_budget(self.emit(f"sub i64 {left}, {count}"))
+        self.pending = 0
+
+    def _branch(self, node: Node, is_taken: str) -> None:
         self.settle()
         taken, onward = self.new_label(), self.new_label()
         self.branch(is_taken, taken, onward)

@@ -6,6 +6,7 @@ machine code, so a plan is also the key under which worlds share that.
 
 from collections.abc import Callable
 from enum import Enum
+from functools import lru_cache
 from itertools import accumulate
 from operator import xor
 from typing import Final, NamedTuple, TypeAlias
@@ -20,7 +21,7 @@ from oris.server.interp.vm.natives import KernelNative
 from oris.server.interp.vm.operations.catalog import READS, WRITES, Access
 from oris.server.interp.vm.routine import FRAME_HEADER_BYTES, Routine
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.types import REFS, Type
 from oris.server.interp.vm.words import WORD_BYTES
 
 # LLVM's time grows faster than a function does. These bound it, and so what a program can ask of
@@ -141,13 +142,12 @@ class Planner:
         )
 
     def _node(self, instruction: Instruction, kept: Words) -> Node:
-        name, operands, constant, width, target, callee, result, key_width = instruction
-        window, call = tuple(operands.values()), None
-        reads, writes = (_accessed(table[name], instruction) for table in (READS, WRITES))
+        name, window, constant, width, target, callee, result, key_width = instruction
+        (reads, writes), call = _accessed(name, window, width, key_width), None
         if callee is not None:
             arguments = _lay_out(callee.parameters, window)
             found, watched = self._callee(instruction)
-            watched_word = operands["c"] + watched if watched >= 0 else -1
+            watched_word = window[REFS] + watched if watched >= 0 else -1
             call = Call(found, arguments, (result, width), callee.layout, watched_word)
             reads, writes = word_set(*arguments[name == "new" :]), word_set(call.result)
         elif name == "start":
@@ -229,15 +229,16 @@ def _lay_out(types: tuple[Type, ...] | list[Type], starts: tuple[int, ...]) -> t
     return tuple(runs)
 
 
-def _accessed(accesses: tuple[Access, ...], instruction: Instruction) -> Words:
-    def width(access: Access) -> int:
-        if instruction.name == "join":
-            return access.width or instruction.operands["c"]
-        return access.width or (
-            instruction.key_width if access.letter == "k" else instruction.width
-        )
+@lru_cache(4096)
+def _accessed(name: str, window: tuple[int, ...], width: int, key_width: int) -> tuple[Words, ...]:
+    """Returns the words that an instruction reads, and those that it writes."""
+    operands = dict(zip("abc", window, strict=True))
 
-    return word_set(*((instruction.operands[each.operand], width(each)) for each in accesses))
+    def run(access: Access) -> Run:
+        varying = operands["c"] if name == "join" else key_width if access.letter == "k" else width
+        return operands[access.operand], access.width or varying
+
+    return tuple(word_set(*map(run, table[name])) for table in (READS, WRITES))
 
 
 def _kept_words(code: Code, bases: tuple[int, ...]) -> list[Words]:

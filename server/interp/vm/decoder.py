@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from oris.server.interp.vm import opcodes, routine
@@ -26,6 +27,7 @@ from oris.server.kernel.intrinsics import bits_of
 from oris.server.kernel.records import Buffer
 
 _STEP: Final = struct.Struct("BBB?HHHHIqq")  # These are the fields of a `Step`.
+_CACHED_WORDS: Final = 4096
 _CALL_STEPS: Final = 4  # Entering a routine or a loop takes as long as this many steps.
 _FILES: Final = {"i": INTS, "f": FLOATS, "r": REFS}
 _OWN_HANDLERS: Final = {
@@ -60,7 +62,7 @@ class Instruction(NamedTuple):
     """An instruction is one word of bytecode, with its operands resolved in one world."""
 
     name: str
-    operands: dict[str, int]  # These are a, b and c. A register is the index of its word.
+    operands: tuple[int, int, int]  # These are a, b and c. A register is the index of its word.
     constant: int  # The word that d stands for.
     width: int  # The words of the value that it moves, or of a call's result.
     target: int | None = None
@@ -116,7 +118,7 @@ class Decoder:
                 flags,
                 width if name in _OWN_HANDLERS else 0,
                 site.hidden,
-                *operands.values(),
+                *operands,
                 result,
                 extra,
                 constant,
@@ -152,25 +154,19 @@ class Decoder:
         return [self._instruction(code, pc, bases) for pc in range(len(code.instructions))]
 
     def _instruction(self, code: Code, pc: int, bases: tuple[int, int, int]) -> Instruction:
-        opcode, a, b, c, d = opcodes.decode(code.instructions[pc])
-        name = OPCODE_NAMES[opcode]
-        spec, operands = SPECS[name], {"a": a, "b": b, "c": c}
-        if name in ("move_two_ints", "move_two_refs") and c == a:
-            operands["c"] = b  # The second move takes what the first has just written.
+        word = code.instructions[pc]
+        name, spec, b, d = _split(word)
         file, width = self._shape(code, pc, name, d)
         key = code.containers[pc].key if name.endswith("_entry") else VOID
-        for operand, letter in _LETTERS[name].items():
-            operands[operand] += bases[file if letter == "v" else _FILES.get(letter, key.file)]
+        operands = _operand_words(word, bases, file, key.file)
         if spec.d == "target":
             constant = bits_of(code.float_constants[b]) if spec.b_is_float else b
             return Instruction(name, operands, constant, width, target=d)
         if spec.d in ("function", "method", "base method"):
             callee = self._find_callee(spec.d, d)
             result = OBJECT if name == "new" else callee.result
-            word = operands["abc"[result.file]]
-            return Instruction(name, operands, callee.number, result.width, None, callee, word)
-        if name == "return":  # A builder's caller takes its `this` as the result.
-            operands["a"] = bases[REFS]
+            first = operands[result.file]
+            return Instruction(name, operands, callee.number, result.width, None, callee, first)
         return Instruction(
             name, operands, self._constant(code, spec, d), width, key_width=key.width
         )
@@ -205,6 +201,32 @@ class Decoder:
                         return state.routines.of(block).address
                 return 0
         return d
+
+
+# A program has few distinct words, and each world of it decodes the same ones.
+
+
+@lru_cache(_CACHED_WORDS)
+def _split(word: int) -> tuple[str, Spec, int, int]:
+    """Returns an instruction's name and spec, and its operands b and d."""
+    opcode, _, b, _, d = opcodes.decode(word)
+    return OPCODE_NAMES[opcode], SPECS[OPCODE_NAMES[opcode]], b, d
+
+
+@lru_cache(_CACHED_WORDS)
+def _operand_words(
+    word: int, bases: tuple[int, int, int], value_file: int, key_file: int
+) -> tuple[int, int, int]:
+    """Returns the operands a, b and c, with the index of its word in place of each register."""
+    opcode, a, b, c, _ = opcodes.decode(word)
+    name, operands = OPCODE_NAMES[opcode], {"a": a, "b": b, "c": c}
+    if name in ("move_two_ints", "move_two_refs") and c == a:
+        operands["c"] = b  # The second move takes what the first has just written.
+    for operand, letter in _LETTERS[name].items():
+        operands[operand] += bases[value_file if letter == "v" else _FILES.get(letter, key_file)]
+    if name == "return":  # A builder's caller takes its `this` as the result.
+        operands["a"] = bases[REFS]
+    return operands["a"], operands["b"], operands["c"]
 
 
 def entry_points(instructions: list[Instruction]) -> dict[int, int]:
