@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from oris.server.interp.jit.plan import Plan
 from oris.server.kernel import llvm, units
+from oris.server.kernel.cache import cached
 from oris.server.kernel.code_table import occupy_slot, vacate_slot
 from oris.server.kernel.ir import module_text
 
@@ -48,7 +49,8 @@ class PlanRecord:
 
     def compile(self, plan: Plan) -> None:
         text, imports = _module_of(plan)
-        self.code, self._pending = MachineCode(llvm.compile_module(text), imports), None
+        image = cached(f"{llvm.target_name()} {text}", lambda: llvm.compile_module(text))
+        self.code, self._pending = MachineCode(image, imports), None
 
     def compile_in_background(self, plan: Plan) -> None:
         """Starts the compilation if no other is under way, or links its result if that is ready.

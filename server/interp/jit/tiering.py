@@ -38,7 +38,7 @@ class Policy(Enum):
 POLICY = Policy.WHEN_HOT  # A world reads this as it is made.
 
 # All these count the interpreter's steps.
-_WARM_UP_STEPS: Final = 10_000  # Making a plan takes about as long as these.
+_WARM_UP_STEPS: Final = 50_000  # Making a plan takes about as long as these.
 _COMPILE_STEPS: Final = 2_000_000  # Compiling takes as long as these,
 _COMPILE_STEPS_PER_NODE: Final = 100_000  # and these for each instruction.
 _SECOND_WORLD_DISCOUNT: Final = 20  # Source that a second world runs will likely run in many more.
@@ -69,7 +69,7 @@ class Jit:
     def _on_hot(self, routine: Routine) -> None:
         is_served = self._state.limits.has_quotas() and self._policy is not Policy.ALWAYS
         if is_served and self.planned_nodes >= PLANNED_NODES_PER_CYCLE:
-            routine.until_hot = 8 * _WARM_UP_STEPS
+            routine.until_hot = 2 * _WARM_UP_STEPS
         else:
             self._promote(routine, is_served)
             self.on_worked()
