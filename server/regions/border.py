@@ -8,18 +8,26 @@ from msgspec import Struct
 from oris.common.errors import OrisError
 from oris.common.hashes import hash_of
 from oris.protocol.events import HOST, Failure
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
+from oris.server.kernel.heap import new
+from oris.server.kernel.lists import List
+from oris.server.kernel.units import export
 from oris.server.regions import natives
 from oris.server.regions.agent_messages import MessageExchange, RemoteMessage
 from oris.server.regions.calls import HOME
 from oris.server.regions.directory import DirectoryChanges, RemoteDirectory, is_copied
 from oris.server.regions.ghosts import Ghosts
 from oris.server.regions.globals_sync import GlobalsSync
+from oris.server.regions.loners import drop_foreign_loners, without_bodies
 from oris.server.regions.migration import Migration
 from oris.server.regions.migration_groups import Group, MigrationGroups
 from oris.server.regions.partition import Partition
 from oris.server.regions.payload import PayloadWriter
+from oris.server.runtime.environment import instances_of
 from oris.server.runtime.regions import RemoteOutbox
+from oris.server.scheduler.flow_table import FlowTable
+from oris.server.space.body import body_of
 from oris.server.world.loading.spec import Split
 from oris.server.world.snapshot.envelope import FORMAT, pack, reporting_corruption
 from oris.server.world.snapshot.migrations.upgrade import upgrade_message
@@ -138,16 +146,18 @@ class BorderExchange:
     def drop_foreign(self) -> None:
         """Cuts a newly loaded whole world down to this region's part, as every region does."""
         env, here, groups = self._env, self._env.state.region, MigrationGroups(self._env)
-        instances = env.instances(env.state.classes["Object"])
+        everything = instances_of(env.state.classes["Object"])
+        may_carry = any(map(groups.is_movable, without_bodies(everything)))
+        areas = self._partition.surely_in(here), self._partition.possibly_in(here)
+        instances = list(drop_foreign_loners(everything, *areas, may_carry))
+        self._directory.strip_stubs()
         owners: dict[Instance, int] = {}
-        for body in env.space.bodies():
+        for body in (body_of(each) for each in instances if each.body is not None):
             region = self._partition.region_at(body.position)
             for member in groups.led_by(body):
                 owners.setdefault(member, region)
         if here != HOME:
-            for flow in env.flow_table.flows.values():
-                if flow.owner is None:
-                    env.flow_table.end(flow)
+            _end_ownerless_flows(env.flow_table)
         copied = [each for each in instances if is_copied(each.kind)]
         self._migration.remove(
             {e: None for e in instances if owners.get(e, HOME) != here and not is_copied(e.kind)}
@@ -196,6 +206,16 @@ class BorderExchange:
     def _fail(self, messages: list[str]) -> None:
         for message in messages:
             self._failures.add((HOST,), Failure(message, ()))
+
+
+@export
+def _end_ownerless_flows(table: FlowTable) -> None:
+    ownerless = new(table, List[Flow])
+    for flow in table.flows.in_order():
+        if flow.owner is None:
+            ownerless.append(flow)
+    for flow in ownerless:
+        table.end(flow)
 
 
 def stored_digest(data: bytes) -> str:

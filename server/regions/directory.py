@@ -68,9 +68,7 @@ class RemoteDirectory:
         self._stub_layouts: dict[Layout, Layout] = {}
         self._listener = env.flow_table.listener = _DeletionListener(env.flow_table.listener)
         env.flow_table.reports_all_removals = True
-        for kind in env.state.classes.values():
-            if kind.remote_instances.size:
-                _strip_all(kind.remote_instances, self.stub_layout(kind))
+        self.strip_stubs()
 
     def take_changes(self) -> DirectoryChanges:
         """Returns the births and deaths since the last call.
@@ -127,15 +125,16 @@ class RemoteDirectory:
 
     def make_remote(self, instance: Instance) -> None:
         """Turns a local instance into a stub, once its flows and native states are released."""
-        if instance.body is not None:
-            self._env.space.remove_body(instance)
         self._env.linker.own.pop(instance, None)  # It loses any members of its own.
-        instance.kind.instances.discard(instance)
-        if instance.account is not None:
-            instance.account.objects -= 1
-        instance.account = instance.flows = instance.states = instance.native_states = None
-        instance.release_row()
-        self._register(instance)
+        instance.native_states = None
+        unlist(instance)
+        self.make_stub(instance)
+
+    def strip_stubs(self) -> None:
+        """Gives each remote instance the layout of a stub. There must be no ghosts yet."""
+        for kind in self._env.state.classes.values():
+            if kind.remote_instances.size:
+                _strip_all(kind.remote_instances, self.stub_layout(kind))
 
     def make_local(self, instance: Instance) -> None:
         """Turns a stub into a local instance, with its own members and blank attributes."""
@@ -196,6 +195,17 @@ class RemoteDirectory:
         instance.kind.remote_instances.discard(instance.number)
         instance.release_row()
         instance.states = instance.native_states = None
+
+
+@export
+def unlist(instance: Instance) -> None:
+    """Moves an instance whose flows have ended to its class's stubs. It has yet to be stripped."""
+    instance.kind.instances.discard(instance)
+    if instance.account is not None:
+        instance.account.objects -= 1
+    instance.account, instance.flows, instance.states = None, None, None
+    instance.stage = REMOTE
+    instance.kind.remote_instances.add(instance)
 
 
 @export

@@ -75,11 +75,11 @@ class MigrationGroups:
                 each
                 for each in references_in(container)
                 if isinstance(each, Array | Map)
-                or (isinstance(each, Instance) and self._is_movable(each))
+                or (isinstance(each, Instance) and self.is_movable(each))
             ]
         return self._movable[container]
 
-    def _is_movable(self, instance: Instance) -> bool:
+    def is_movable(self, instance: Instance) -> bool:
         if instance.stage != ALIVE or instance.body or is_copied(instance.kind):
             return False
         has_main = instance.layout.method(self._env.linker.main)
@@ -87,7 +87,7 @@ class MigrationGroups:
 
     def _moves_with(self, instance: Instance, group: Group) -> bool:
         """Tells whether an object goes with a group. A lock stays if a flow outside it uses it."""
-        if not self._is_movable(instance):
+        if not self.is_movable(instance):
             return False
         users: list[Flow | None] = []
         for state in states_of(instance):

@@ -39,6 +39,10 @@ class Partition:
         """Returns a region's rectangle, less the edge in which rounding decides `region_at`."""
         return self._grown(region, -self._slack)
 
+    def possibly_in(self, region: int) -> Area:
+        """Returns a region's rectangle, with that edge."""
+        return self._grown(region, self._slack)
+
     def _grown(self, region: int, margin: float) -> Area:
         row, column = divmod(region, self._split.columns)
         plane = self._plane
