@@ -196,10 +196,10 @@ class Layout(Record):
 
     def add_descendant(self, layout: "Layout") -> None:
         """Lists a subclass. The order must not show in which order classes were defined."""
-        descendants = self.descendants
-        at = bisect(descendants, layout.key, key=lambda each: each.key)
+        descendants, views = self.descendants, self.memory.views  # A layout never loses its view.
         descendants.append(layout)
         words = descendants.items.raw(len(descendants))
+        at = bisect(words[:-1], layout.key, key=lambda address: views[address].key)
         words[at + 1 :], words[at] = words[at:-1], layout.address
 
     def set_members(self, members: list[Member]) -> None:
