@@ -1,6 +1,7 @@
 """A snapshot that was damaged and sealed again is refused, or else it opens and runs."""
 
 import random
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from oris.server.world.snapshot import envelope
 from tests.support import EventLog
 
 PROGRAM = Path(__file__).with_name("resealed.ors")
+REFUSAL = re.compile("its contents do not fit together|is from a later oris")
 ODDITIES = [
     *(-1, 0, 1, 2, 3, 5000, 1 << 40, (1 << 64) - 1, 0.5, True, False, None, "", "void", "T", []),
     *("int", "float", "string", "vec3", ["class", "Ant"], ["enum", "Mood"], ["array", "string"]),
@@ -56,6 +58,7 @@ def damage(body, rng):
             (state, "globals"),
             (state["heap"], "containers"),
             (rng.choice(state["instances"]), 9),
+            (state["instances"], rng.randrange(len(state["instances"]))),
         ]
     )
     found = [*places(holder, key)]
@@ -76,7 +79,7 @@ def outcome(body, folder):
     try:
         world = loaded(body, folder)
     except oris.OrisError as error:
-        return "refused" if "its contents do not fit together" in str(error) else str(error)
+        return "refused" if REFUSAL.search(str(error)) else str(error)
     world.engine.env.scheduler.turn_limit = 5000
     world.step(12)
     world.digest()
