@@ -2,8 +2,12 @@
 
 import pytest
 
+from oris.protocol.events import HOST
 from oris.protocol.picture import Part
 from oris.server.space.body import body_of
+from oris.server.space.broad_phase import bounding_radius
+from oris.server.world.hot_reload.data_files import FilesChanged
+from tests.server.world.harness import FUEL, loaded
 from tests.support import world_of
 
 ARROW = "polygon([vec2(1, 0), vec2(-1, 0.5), vec2(-0.5, 0), vec2(-1, -0.5)]);"
@@ -75,3 +79,20 @@ def test_parts_and_extras_keep_each_other():
     world.parse("execute { Dot.1.noShape(); }")
     assert (body.shape.parts, body.shape.texture) == ((), texture)
     assert not world.eval("Dot.1.contains(vec2(3.9, 0))")
+
+
+def test_a_call_that_has_loaded_a_model_gets_its_next_version(tmp_path):
+    def box(size):
+        return f"#VRML V2.0 utf8\nShape {{ geometry Box {{ size {size} 1 1 }} }}".encode()
+
+    (tmp_path / "box.wrl").write_bytes(box(1))
+    text = """
+        class Crate : Object3d { void main() { noShape(); loadShape("box.wrl"); } }
+        execute { new Crate; }"""
+    world, radii = loaded(text, tmp_path), []
+    for size in 7, 9:
+        while not world.advance(FUEL):
+            pass
+        radii.append(bounding_radius(body_of(world.env.state.find("Crate.1"))))
+        world.post(HOST, FilesChanged({"box.wrl": box(size)}))
+    assert radii == pytest.approx([3**0.5 / 2, 51**0.5 / 2])
