@@ -3,6 +3,7 @@
 Each has a body that Python runs, and a line of IR that compiled code gets in its place.
 """
 
+import math
 import struct
 import sys
 from collections.abc import Callable
@@ -114,6 +115,14 @@ def fused_multiply_add(a: float, b: float, c: float) -> float:
 def select(condition: bool, then: int, otherwise: int) -> int:
     """Returns one of two ints, and tells LLVM that a branch on the condition would mispredict."""
     return then if condition else otherwise
+
+
+@_instructions(
+    INT, "call double @llvm.floor.f64(double {0})", "fptosi double {1} to i64", "freeze i64 {2}"
+)
+def floor_in_range(value: float) -> int:
+    """Does what `math.floor` does in less time. If the result does not fit, it gives any int."""
+    return math.floor(value)
 
 
 @_instructions(BOOL, "call i1 @llvm.expect.i1(i1 {0}, i1 false)")

@@ -26,6 +26,8 @@ _FIELD_BITS: Final = 6  # Two to this power fields of view are remembered.
 _RANK_SHIFT: Final = 60  # A key has a cell's rank from this bit on, and a serial below it.
 _MAX_COMPARED: Final = 64  # Among more bodies than this, a tree finds the nearest sooner.
 _MAX_EXPECTED: Final = 256  # A guess at a query's results tests no more of a cell's bodies.
+_CACHED_SLOTS: Final = 100_000  # A smaller table stays in the processor's cache,
+_CACHED_CELLS: Final = 20_000  # and so do the rows of one that is smaller than this.
 _BODY_OFFSET: Final = fields_of(Instance)["body"].offset  # The first attributes follow soon after.
 
 
@@ -222,7 +224,10 @@ class FieldQueries(Singleton, slot=17):
 @on_prefetch.listen
 @inline
 def _prefetch_surroundings(owner: Instance, stage: int) -> None:
-    """Fetches an agent's body, and then what its last query would read if it were made again."""
+    """Fetches an agent's body, and then what its last query would read if it were made again.
+
+    That is the slots of a grid, then their rows, and then the neighbours.
+    """
     body = cast("Body | None", owner.body)
     if body is None:
         return
@@ -234,7 +239,7 @@ def _prefetch_surroundings(owner: Instance, stage: int) -> None:
     field = body.field_of_view
     if field is not None and field.grid is not None:
         grid = cast(HashGrid, field.grid)
-        if stage < 3:
-            grid.prefetch(body.position, field.range, has_slots=stage == 2)
-        else:
+        if stage == 3:
             owner.singleton(FieldQueries).prefetch_neighbours(grid, body, field.range)
+        elif grid.slot_count > (_CACHED_SLOTS if stage == 1 else _CACHED_CELLS):
+            grid.prefetch(body.position, field.range, has_slots=stage == 2)

@@ -5,11 +5,10 @@ range or more, so a query meets at most two along each axis. Its results come ce
 oldest first within a cell, whichever index has found them.
 """
 
-import math
 from typing import Final, TypeAlias
 
 from oris.server.kernel.directives import inline
-from oris.server.kernel.intrinsics import MAX_INT, bits_of, float_of
+from oris.server.kernel.intrinsics import MAX_INT, bits_of, float_of, floor_in_range
 from oris.server.kernel.records import Tagged
 from oris.server.kernel.types import u16
 from oris.server.space.algebra import Vector
@@ -64,8 +63,9 @@ class Tiling(Tagged, tag=12):
     @inline
     def _coordinates(self, point: Vector, offset: float) -> Coordinates:
         along, across, up = self.scale
-        x, y = math.floor((point[0] + offset) * along), math.floor((offset - point[2]) * across)
-        return x, y, 0 if self.is_flat else math.floor((point[1] + offset) * up)
+        x = floor_in_range((point[0] + offset) * along)
+        y = floor_in_range((offset - point[2]) * across)
+        return x, y, 0 if self.is_flat else floor_in_range((point[1] + offset) * up)
 
     @inline
     def cell_of(self, point: Vector) -> Coordinates:
