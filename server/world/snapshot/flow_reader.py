@@ -12,6 +12,7 @@ from oris.server.interp.vm.flow import (
     WAITING,
     Flow,
     new_flow,
+    new_main_flow,
 )
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.routine import STEP_BYTES, Routine, StackFrame
@@ -39,6 +40,7 @@ from oris.server.world.snapshot.formats import Formats, ValueFormat
 from oris.server.world.snapshot.frame_layouts import FrameLayouts
 from oris.server.world.snapshot.packing import NIL
 from oris.server.world.snapshot.value_reader import ValueReader
+from oris.server.world.snapshot.values import INSTANCE_TAG
 
 _INDEX_BITS: Final = 20  # A place or a routine's index fits in so many.
 _MAX_INDEX: Final = 1 << _INDEX_BITS
@@ -167,12 +169,18 @@ def make_blank_flows(data: ValueReader) -> None:
 
 @export
 def make_blank_flow(data: ValueReader) -> None:
+    """Makes one. The live instances must exist, since a `main` runs faster beside its agent."""
     data.expect_array(FLOW_FIELDS)
-    flow = new_flow(data.singleton(Heap), None)
-    flow.number = data.read_int()
-    if flow.number <= 0 or data.flows.find(flow.number) != 0:
-        raise InvalidCode(f"a flow cannot have the number {flow.number}")
-    data.flows.put(flow.number, flow.address)
+    number, start = data.read_int(), data.position
+    if number <= 0 or data.flows.find(number) != 0:
+        raise InvalidCode(f"a flow cannot have the number {number}")
+    owner = data.instances.find(data.read_int()) if data.accept(INSTANCE_TAG) else 0
+    if owner != 0 and data.read_bool():
+        flow = new_main_flow(data.at(Instance, owner))
+    else:
+        flow = new_flow(data.singleton(Heap), None)
+    flow.number, data.position = number, start
+    data.flows.put(number, flow.address)
     data.skip(FLOW_FIELDS - 1)
 
 

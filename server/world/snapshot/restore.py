@@ -88,12 +88,12 @@ def _restore(systems: Subsystems, stored: StoredWorld) -> list[str]:
     # Instances and flows refer to each other, so all exist before any is filled.
     reader = ValueReader.create(systems)
     instances = InstanceReader.create(reader, state.shared)
-    reader.load(stored.flows)
-    make_blank_flows(reader)
-    flow_records = reader.bookmark()
     reader.load(state.instances)
     instances.make_blanks()
     instance_records = reader.bookmark()
+    reader.load(stored.flows)
+    make_blank_flows(reader)
+    flow_records = reader.bookmark()
     for effect in edit.effects:
         if isinstance(effect, SetOwnMethod | SetOwnAttribute) and (
             owner := env.linker.instance(effect.instance)

@@ -71,3 +71,15 @@ def test_each_form_is_skipped_whole():
     data.load(envelope.pack([1, 2])[:-1])
     with pytest.raises(envelope.SnapshotError, match="cut short"):
         data.skip(1)
+
+
+def test_a_restored_main_lies_where_a_new_one_does(tmp_path):
+    """Apart from its agent, it would cost each turn another miss of the cache."""
+    world = world_of("class A { int n; void main(void) { n++; } } execute { new A; new A; }")
+    world.save(tmp_path / "saved")
+
+    def distances(world):
+        agents = world.engine.env.state.classes["A"].instances.values()
+        return [each.main.address - each.address for each in agents]
+
+    assert distances(oris.World.load(tmp_path / "saved")) == distances(world)
