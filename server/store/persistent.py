@@ -10,11 +10,10 @@ from oris.common.errors import cause_of
 from oris.protocol.client_message import Request
 from oris.protocol.events import HOST, Answer, Embodied, Event, Notice
 from oris.server.interp import FUEL
-from oris.server.regions.split_world import SplitWorld
 from oris.server.runtime.external import ExternalSource
 from oris.server.store.folder import StateFolder
 from oris.server.store.proxy import WorldProxy
-from oris.server.store.segment import FORMAT, JournalHeader, JournalWriter, Segment, StoreError
+from oris.server.store.segment import JournalHeader, JournalWriter, Segment, StoreError
 from oris.server.store.snapshots import BackgroundSnapshot, write_snapshot
 from oris.server.world.journal import AnyInput, Record
 from oris.server.world.simulation import SideEffect, Simulation
@@ -53,8 +52,7 @@ class PersistentWorld(WorldProxy):
         simulation.go_live(source)
         simulation.set_journal(self._records.append, self._pending_calls.append)
         segment = folder.next_segment(simulation.clock)
-        format = FORMAT if isinstance(simulation, SplitWorld) else envelope.FORMAT
-        header = JournalHeader(format, simulation.edit_count)
+        header = JournalHeader(envelope.FORMAT, simulation.edit_count)
         try:
             self._write_snapshot(segment)
             self._writer = JournalWriter(segment, header)

@@ -24,8 +24,6 @@ from oris.protocol.intents import Undo
 from oris.server.world.journal import Applied, Format1Undo, Record
 from oris.server.world.snapshot import envelope
 
-# Format 3 is only for a split world's journal, which holds files that older readers would skip.
-FORMAT = max(envelope.FORMAT, 3)
 _PREFIX = struct.Struct(">II")  # The payload's length and its CRC-32.
 _FRAME = msgspec.msgpack.Decoder(tuple[int, list[Record]])
 # After damage, this finds the next payload by its first bytes: a msgpack pair of uint and array.
@@ -54,7 +52,7 @@ class JournalContents:
     end: int  # This is the clock that the last whole frame had reached.
     records: list[Record] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
-    format: int = FORMAT
+    format: int = envelope.FORMAT
 
     @property
     def follows(self) -> bool:
@@ -123,7 +121,7 @@ class Segment:
         try:
             return envelope.format_of(self.snapshot.read_bytes())
         except (OSError, msgspec.DecodeError):
-            return FORMAT
+            return envelope.FORMAT
 
     def _decode(self, contents: JournalContents, payload: memoryview, is_header: bool) -> None:
         try:
@@ -134,7 +132,7 @@ class Segment:
                 contents.records += records
         except msgspec.DecodeError as error:
             raise StoreError(f"{self.journal} is from a later oris ({error}): upgrade") from None
-        if contents.header and contents.header.format > FORMAT:
+        if contents.header and contents.header.format > envelope.FORMAT:
             raise StoreError(f"{self.journal} has format {contents.header.format}: upgrade oris")
 
 

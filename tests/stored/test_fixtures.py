@@ -16,7 +16,7 @@ from oris import natives
 from oris.loader import bundled_worlds
 from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.verifier import verify
-from oris.server.store import StateFolder, segment
+from oris.server.store import StateFolder
 from oris.server.world.snapshot import envelope
 from tests.stored.describing import describe, library_definitions, name_of
 from tests.support import EventLog, isolate_libraries
@@ -106,4 +106,4 @@ def test_every_format_has_its_fixtures():
     states = sorted(HERE.glob("format-*/killed*"))
     formats = [StateFolder(path).segments()[-1].read().format for path in states]
     assert [f"format-{each}" for each in formats] == [path.parent.name for path in states]
-    assert set(formats) == set(range(1, segment.FORMAT + 1))
+    assert set(formats) == set(range(1, envelope.FORMAT + 1))

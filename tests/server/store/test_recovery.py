@@ -504,7 +504,7 @@ def test_a_journal_of_a_later_oris_is_refused(folder):
     crash(begun(folder))
     (only,) = folder.segments()
     only.journal.unlink()
-    segment.JournalWriter(only, segment.JournalHeader(segment.FORMAT + 1)).close()
+    segment.JournalWriter(only, segment.JournalHeader(envelope.FORMAT + 1)).close()
     with pytest.raises(StoreError, match="upgrade oris"):
         resumed(folder)
 

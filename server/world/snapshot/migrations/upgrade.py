@@ -8,21 +8,23 @@ from typing import Any
 
 import msgspec
 
-from oris.server.world.snapshot.envelope import FORMAT, pack, unpack, unseal
+from oris.server.world.snapshot.envelope import pack, unpack, unseal
 from oris.server.world.snapshot.migrations import format_1, format_1_instances
 from oris.server.world.snapshot.world import StoredWorld
 
+# A format that is not here only lacks fields of the next one, and those have defaults.
 _FROM_FORMAT = {1: format_1.upgrade}
 
 
 def upgrade_snapshot(data: bytes) -> tuple[StoredWorld, list[str]]:
     """Returns a snapshot's body in the present format, and a note for each thing that was lost."""
     format, body = unseal(data)
-    if format == FORMAT:
+    migrations = [migrate for old, migrate in _FROM_FORMAT.items() if old >= format]
+    if not migrations:
         return unpack(body, StoredWorld), []
     contents, notes = unpack(body, dict[str, Any]), list[str]()
-    for each in range(format, FORMAT):
-        contents = _FROM_FORMAT[each](contents, notes)
+    for migrate in migrations:
+        contents = migrate(contents, notes)
     return unpack(pack(contents), StoredWorld), notes
 
 
