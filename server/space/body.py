@@ -209,6 +209,20 @@ class Body(Tagged, tag=5):
             body = body.parent()
         return body is not None
 
+    def next_descendant(self, root: "Body") -> "Body | None":
+        """Returns the body after this in a walk of all that `root` carries, parents first."""
+        body, following = self, self.ensure_attachment().first_child
+        while following is None and body is not root:
+            following = body.ensure_attachment().next_sibling
+            body = cast(Body, body.parent())
+        return following
+
+    def carries_more_than(self, count: int) -> bool:
+        body = None if self.attachment is None else self.next_descendant(self)
+        while body is not None and count > 0:
+            body, count = body.next_descendant(self), count - 1
+        return body is not None
+
     def link_to(self, parent: "Body") -> None:
         """Makes a body that has no parent the last child of another."""
         own, family = self.ensure_attachment(), parent.ensure_attachment()

@@ -152,10 +152,10 @@ class Space(Singleton, slot=15):
     def _update_attachments(self, root: Body) -> int:
         """Records a body's new pose relative to its parent, and moves its descendants with it."""
         self._record_offset(root)
-        count, body = 0, _next_descendant(root, root)
+        count, body = 0, root.next_descendant(root)
         while body is not None:
             self._follow_parent(body)
-            count, body = count + 1, _next_descendant(body, root)
+            count, body = count + 1, body.next_descendant(root)
         return count
 
     @noinline
@@ -298,15 +298,6 @@ def _index_of(body: Body) -> BodyIndex:
 
 def _attachment_of(body: Body) -> Attachment:
     return cast(Attachment, body.attachment)
-
-
-def _next_descendant(body: Body, root: Body) -> Body | None:
-    """Returns the body that follows another in a walk of all that `root` carries, parents first."""
-    following = _attachment_of(body).first_child
-    while following is None and body is not root:
-        following = _attachment_of(body).next_sibling
-        body = cast(Body, body.parent())
-    return following
 
 
 @on_created.listen

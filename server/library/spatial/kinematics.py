@@ -6,9 +6,10 @@ from typing import Final, cast
 from oris.server.interp.vm.heap import Instance
 from oris.server.kernel.directives import inline
 from oris.server.kernel.heap import new
+from oris.server.kernel.intrinsics import MAX_INT
 from oris.server.kernel.lists import List
 from oris.server.kernel.units import export
-from oris.server.library.spatial.poses import charge_for_move
+from oris.server.library.spatial.poses import CARRYING_WORK, charge_for_move
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import ON_GHOSTS
 from oris.server.runtime.topic import Topic
@@ -18,6 +19,8 @@ from oris.server.space.body import Body, Kinematics, body_of, check_vector
 from oris.server.space.space import Space
 
 topic: Final = Topic("motion", "Poses and motion")
+_MAX_CARRIED: Final = 100_000  # A served cycle carries this many attached bodies, and two for each.
+_FEW_CARRIED: Final = 16  # A body with no more descendants than this always moves.
 _getter: Final = partial(topic.kernel, in_region=ON_GHOSTS)  # It may be called on a ghost.
 
 
@@ -117,17 +120,21 @@ def integrate(env: Environment) -> List[Instance]:
     """Advances the moving bodies by one step (semi-implicit Euler).
 
     It returns the instances whose move must be made in a flow, since reflex links watch them.
+
+    A moving body takes its descendants along, which in a chain of moving bodies is quadratic work.
+    So on a server, once a cycle has carried its limit, those with many descendants stand still.
     """
     space, step, watched = env.space, env.clock.step, new(env, List[Instance])
+    carried, limit = 0, _carrying_limit(space)
     for body in space.moving:
-        if body is None:
+        if body is None or (carried > limit and body.carries_more_than(_FEW_CARRIED)):
             continue
         motion = cast(Kinematics, body.motion)
         motion.velocity = algebra.along(motion.velocity, motion.acceleration, step)
         spin = algebra.along(motion.angular_velocity, motion.angular_acceleration, step)
         motion.angular_velocity = spin
         if not is_zero(spin):
-            _turn(space, body, algebra.scaled(spin, step))
+            carried += _turn(space, body, algebra.scaled(spin, step))
         if is_zero(motion.velocity):
             is_coasting = is_zero(motion.acceleration) and is_zero(motion.angular_acceleration)
             if is_coasting and is_zero(spin):
@@ -135,10 +142,16 @@ def integrate(env: Environment) -> List[Instance]:
         elif body.instance.is_watched:
             watched.append(body.instance)
         else:
-            _coast(env, body)
+            carried += _coast(env, body)
     if len(space.moving) != space.moving_count:
         space.close_gaps()
+    env.state.spend_little(CARRYING_WORK * carried)
     return watched
+
+
+def _carrying_limit(space: Space) -> int:
+    bodies = len(space.rows) - len(space.free_rows)
+    return _MAX_CARRIED + 2 * bodies if space.state.limits.has_quotas() else MAX_INT
 
 
 @export
@@ -149,12 +162,11 @@ def has_watched_mover(space: Space) -> bool:
     return False
 
 
-def _turn(space: Space, body: Body, turn: Vector) -> None:
+def _turn(space: Space, body: Body, turn: Vector) -> int:
     if body.flat:
-        space.set_heading(body, body.theta + turn[1])
-    else:
-        rotation = algebra.from_axis_angle(algebra.normalized(turn), algebra.length(turn))
-        space.set_rotation(body, algebra.composed(rotation, body.rotation))
+        return space.set_heading(body, body.theta + turn[1])
+    rotation = algebra.from_axis_angle(algebra.normalized(turn), algebra.length(turn))
+    return space.set_rotation(body, algebra.composed(rotation, body.rotation))
 
 
 def _coast(env: Environment, body: Body) -> int:

@@ -19,7 +19,7 @@ from oris.server.space.space import Space
 topic: Final = Topic("pose", "Poses and motion")
 _MOVING_WORK: Final = 8  # These are costs in micro-instructions.
 _ANGLE_WORK: Final = 8  # That of one sine and cosine, or of one arctangent.
-_CARRYING_WORK: Final = 30  # Each attached body that is taken along costs this.
+CARRYING_WORK: Final = 30  # Each attached body that is taken along costs this.
 # A mover fires the reflex links of "position". A getter may be called on a ghost.
 _mover: Final = partial(topic.kernel, assigns="position")
 _getter: Final = partial(topic.kernel, in_region=ON_GHOSTS)
@@ -29,7 +29,7 @@ _getter: Final = partial(topic.kernel, in_region=ON_GHOSTS)
 def _charge(space: Space, work: int, carried: int) -> None:
     space.state.spend_little(work)
     if carried != 0:
-        space.state.spend(_CARRYING_WORK * carried)
+        space.state.spend(CARRYING_WORK * carried)
 
 
 @inline
@@ -223,7 +223,7 @@ def attach_to(space: Space, this: Instance, parent: Instance | None) -> None:
     if parent is not None and parent.stage == REMOTE:
         raise remote_error("attach anything to", parent)
     ancestors = space.attach(body_of(this), body_of(parent))
-    space.state.spend_little(_CARRYING_WORK + ancestors)
+    space.state.spend_little(CARRYING_WORK + ancestors)
 
 
 @topic.kernel("void Situated::detach()", "Leaves its parent, and keeps its pose.")

@@ -220,3 +220,19 @@ def test_a_link_may_correct_the_move_or_delete_the_mover():
     world.step(2)
     assert not world.eval("isValid(a)")
     assert not world.report.failures
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_served_cycle_carries_a_bounded_number_of_attached_bodies(is_served):
+    world = world_of("""
+        class Link : Object2d { void new() { setVelocity(vec2(1, 0)); } }
+        Link last = new Link;
+        execute {
+          for (int i = 1; i < 900; i++) { Link next = new Link; next.attachTo(last); last = next; }
+        }""")
+    if is_served:
+        world.engine.env.state.limits.share = 10**9
+    world.step()
+    # Each link moves itself and all later ones. The first 122 carry 102,297, and the last 17 few.
+    moves = 122 + 17 if is_served else 900
+    assert world.eval("last.getX() / getStep()") == pytest.approx(moves)
