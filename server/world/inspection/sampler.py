@@ -30,6 +30,7 @@ class ProfileSampler(Sampler):
         self.with_calls: Counter[str] = Counter()
         self.authors: Counter[int] = Counter()  # By user.
         self._min_period = self.period = period
+        self._sampled_work = 0
         self._jitter = 0.0  # A fixed period could fall in step with a loop.
 
     def sample(self, flow: Flow, excess: int) -> int:
@@ -38,10 +39,16 @@ class ProfileSampler(Sampler):
         A long native may have run `excess` past the sampling point, and so count for several.
         """
         periods, over = divmod(excess, self.period)
-        self.count(flow, self.period * (1 + periods), just_ran=excess > 0)
-        self.period = max(self._min_period, self.total // _TARGET_SAMPLES)
+        work = self.period * (1 + periods)
+        self.count(flow, self.weigh(flow, work, excess), just_ran=excess > 0)
+        self._sampled_work += work
+        self.period = max(self._min_period, self._sampled_work // _TARGET_SAMPLES)
         self._jitter = (self._jitter + _GOLDEN_RATIO) % 1.0
         return max(1, round(self.period * (0.5 + self._jitter)) - over)
+
+    def weigh(self, flow: Flow, work: int, excess: int) -> int:
+        """Returns the weight of a sample that stands for so much work."""
+        return work
 
     def call_native(
         self, flow: Flow, native: Callable[..., object], arguments: list[object]
