@@ -40,7 +40,7 @@ test-newest:
 bench: $(INSTALLED)
 	@sh tools/system-packages.sh bench
 	$(BIN)/python -m pip install -q -c constraints.txt 'oris-vr[bench,cluster]'
-	for name in peers engine machine start scale deltas spectators relays regions demo mistakes scene; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in peers engine machine start scale deltas spectators relays regions demo mistakes prices scene; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 docs: $(INSTALLED)
 	$(BIN)/python tools/reference.py > docs/library.md

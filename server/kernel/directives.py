@@ -99,5 +99,10 @@ def on_access(world: Any, start: int, address: int, is_store: bool) -> None:
     """Runs in the checked kernel, before each use of an address that was reached from `start`."""
 
 
+@Hook
+def on_bulk_access(world: Any, size: int) -> None:
+    """Runs in the checked kernel, before so many bytes are copied or cleared."""
+
+
 def full_name(function: Callable[..., Any]) -> str:
     return f"{function.__module__}.{function.__qualname__}"

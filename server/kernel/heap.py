@@ -11,7 +11,14 @@ import gc
 from typing import Final, TypeVar
 from weakref import WeakSet
 
-from oris.server.kernel.directives import host, inline, noinline, on_access, unchecked
+from oris.server.kernel.directives import (
+    host,
+    inline,
+    noinline,
+    on_access,
+    on_bulk_access,
+    unchecked,
+)
 from oris.server.kernel.intrinsics import bit_length, clear_bytes, commit_bytes, copy_bytes
 from oris.server.kernel.memory import ADDRESS_MASK, EXCHANGE, FIXED_END, MAX_FIELD_OFFSET, Memory
 from oris.server.kernel.records import Buffer, Record, Singleton, holds_addresses, size_of
@@ -88,6 +95,7 @@ class Heap(Singleton, slot=0):
     search_page: int  # No page before this one is unused.
     allowance: int  # A collection is due once this many more bytes have been handed out.
     has_overflowed: bool  # The collector has marked blocks that its stack had no room for.
+    accesses: int  # The checked kernel counts its uses of memory, as a measure of real work.
 
     def __init__(self) -> None:
         _census.collect_if_due()
@@ -287,6 +295,7 @@ def resized(buffer: R, kept: int, count: int) -> R:
 def _check_access(world: Record, start: int, address: int, is_store: bool) -> None:
     """Raises unless an address lies in the same block as `start`."""
     heap = world.singleton(Heap)
+    heap.accesses += 1
     if start < EXCHANGE:  # Reading through None is meant to give zeros.
         is_valid = not is_store and 0 <= address < EXCHANGE
     elif start < FIRST_PAGE << PAGE_BITS:
@@ -297,3 +306,9 @@ def _check_access(world: Record, start: int, address: int, is_store: bool) -> No
         is_valid = block != 0 and block <= address < end
     if not is_valid:
         raise AssertionError(f"the kernel went from the address {start} to {address}")
+
+
+@on_bulk_access.listen
+@unchecked
+def _count_bulk_access(world: Record, size: int) -> None:
+    world.singleton(Heap).accesses += size >> GRANULE_BITS

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Final, NoReturn, TypeVar
 
-from oris.server.kernel.directives import intrinsic
+from oris.server.kernel.directives import intrinsic, on_bulk_access
 from oris.server.kernel.ir import Builder, Value
 from oris.server.kernel.memory import ADDRESS_MASK
 from oris.server.kernel.records import Record
@@ -166,7 +166,13 @@ def prefetch(address: int) -> None:
     """Starts fetching an address into the processor's cache, and does not wait for it."""
 
 
+def _note_bulk_access(builder: Any, world: Value, size: Value) -> None:
+    if builder.is_checked:
+        builder.apply(on_bulk_access, world, size)
+
+
 def _emit_copy(builder: Builder, world: Value, target: Value, source: Value, size: Value) -> Value:
+    _note_bulk_access(builder, world, size)
     pointers = f"ptr {_pointer(builder, target)}, ptr {_pointer(builder, source)}"
     length = _length(builder, size, target, source)
     builder.add(f"call void @llvm.memmove.p0.p0.i64({pointers}, i64 {length}, i1 false)")
@@ -180,6 +186,7 @@ def copy_bytes(world: Record, target: int, source: int, size: int) -> None:
 
 
 def _emit_clear(builder: Builder, world: Value, target: Value, size: Value) -> Value:
+    _note_bulk_access(builder, world, size)
     pointer, length = _pointer(builder, target), _length(builder, size, target)
     builder.add(f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 0, i64 {length}, i1 false)")
     return Value(VOID)

@@ -20,6 +20,10 @@ from oris.server.runtime.topic import Topic
 
 topic = Topic("reflection", "Reflection")
 
+_FRAME_WORK = 1000  # These are in micro-instructions, for each frame, member or character.
+_MEMBER_WORK = 100
+_SOURCE_WORK = 50
+
 
 def owners_of(env: Environment, this: Instance) -> tuple[str, ...]:
     """Returns the keys under which an instance's members are defined, its own first."""
@@ -48,10 +52,12 @@ def attribute_names(env: Environment, this: Instance) -> list[str]:
 
 def _methods_of(env: Environment, this: Instance) -> dict[str, Function]:
     program = env.program
+    tables = [*filter(None, map(program.functions.get, reversed(owners_of(env, this))))]
+    env.state.spend(_MEMBER_WORK * sum(map(len, tables)))
     return {
         function.name: function
-        for owner in reversed(owners_of(env, this))
-        for function in program.functions.get(owner, {}).values()
+        for table in tables
+        for function in table.values()
         if not function.in_library
         and function.name not in ("new", "delete")
         and this.layout.method(program.numbers.selector(function.selector))
@@ -66,7 +72,7 @@ def no_such_member(this: Instance, what: str, name: str, known: list[str]) -> Fa
 def _attribute(env: Environment, this: Instance, name: str) -> tuple[Variable, Instance]:
     """Returns an attribute, and what holds its value: the instance, or if static the globals."""
     attributes = attributes_of(env, this)
-    env.state.spend(20 * len(attributes))
+    env.state.spend(_MEMBER_WORK * len(attributes))
     if name not in attributes:
         raise no_such_member(this, "attribute", name, list(attributes))
     return attributes[name], env.state.globals if attributes[name].is_global else this
@@ -141,13 +147,14 @@ def get_source(env: Environment, history: EditHistory, name: str) -> str:
     if text is None:
         raise Fault(f"there is no definition of '{name[:80]}'")
     env.state.charge_text(len(text))
+    env.state.spend(_SOURCE_WORK * len(text))
     history.mark_opened(env.author().author, name, env.program)
     return text
 
 
 def _visible_frames(env: Environment) -> list[Frame]:
     frames = env.flow.frames()
-    env.state.spend(10 * len(frames))
+    env.state.spend(_FRAME_WORK * len(frames))
     return [frame for frame in frames if not frame.site.hidden]
 
 

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.state import VmState
-from oris.server.interp.vm.types import BOOL, ELEMENT, INTS, KEY, OBJECT, REFS, VOID, Type
+from oris.server.interp.vm.types import BOOL, ELEMENT, INTS, KEY, OBJECT, REFS, STRING, VOID, Type
 from oris.server.interp.vm.words import WORD_BYTES, read_value, referent, write_value
 from oris.server.kernel.memory import Memory
 from oris.server.kernel.records import fields_of
@@ -76,10 +76,18 @@ class Boxed(Native):
 def _reader(memory: Memory, type: Type, offset: int) -> _Reader:
     """Returns a function that reads one argument. The common types are spared a second call."""
     file = type.file
+    addresses, words = memory.arrays["I"], memory.arrays["q"]
+
+    def read_string(window: _Window) -> Any:
+        string = referent(memory, addresses[window[REFS] + offset >> 2])
+        words[_WORK] += len(string) >> 1  # Python copies it, and most natives then search it.
+        return string
+
+    if type is STRING:
+        return read_string
     if file == REFS:
-        addresses = memory.arrays["I"]
         return lambda window: referent(memory, addresses[window[REFS] + offset >> 2])
     if type.width == 1 and type is not BOOL:
-        numbers = memory.arrays["q" if file == INTS else "d"]
+        numbers = words if file == INTS else memory.arrays["d"]
         return lambda window: numbers[window[file] + offset >> 3]
     return lambda window: read_value(memory, type, window[file] + offset)

@@ -21,7 +21,7 @@ from oris.protocol.picture import Asset, Part
 from oris.protocol.source_text import decode_source
 from oris.protocol.uploads import is_sound_name
 from oris.server.interp.vm.code import Fault, Source
-from oris.server.runtime.external import BUNDLED, MISSING
+from oris.server.runtime.external import BUNDLED, MAX_NAME_LENGTH, MISSING
 from oris.server.runtime.file_metadata import FileMetadata, ReadRule, TableOptions
 from oris.server.runtime.subsystems import Subsystem
 
@@ -133,6 +133,8 @@ class ContentStore(Subsystem):
         own assets: "lib" for sources and tables, or "vrml" for models, images and sounds. With
         `in_file`, the name stands in a source file, so no creator can have chosen it.
         """
+        if len(written) > MAX_NAME_LENGTH:
+            raise Fault(f"there is no file '{written[:200]}', whose name is too long")
         folder = posixpath.dirname(source.path)
         key = f"{bundled_folder}\n{folder}\n{source.trusted}\n{written}"
         if key in self.resolved:

@@ -15,7 +15,7 @@ from oris.server.interp.vm.heap import DELETED, Instance, Layout
 from oris.server.interp.vm.machine_code import CallArea
 from oris.server.interp.vm.reachability import HeapWalk
 from oris.server.interp.vm.state import VmState, on_created
-from oris.server.interp.vm.types import OBJECT, Type, array_of
+from oris.server.interp.vm.types import OBJECT, STRING, Type, array_of
 from oris.server.interp.vm.value_printer import Printer
 from oris.server.interp.vm.values import CONTAINER_BYTES, FLOW_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
@@ -39,6 +39,7 @@ from oris.server.space.space import Space
 
 OBJECTS: Final = array_of(OBJECT)
 _ARRAY_WORK: Final = 20  # A new array costs this many micro-instructions, before its elements.
+_STRING_WORK: Final = 200  # Copying one of Python's strings into the heap costs this many.
 MIN_COLLECTION_INTERVAL: Final = 2000  # Collections are at least this many new collectables apart.
 
 
@@ -109,7 +110,7 @@ class Environment(Singleton, slot=14):
         return listed
 
     def walk_heap(self, collectables_too: bool, flows: list[Flow] | None = None) -> HeapWalk:
-        """Marks all that the globals, the instances and the flows reach, or only the given flows."""
+        """Marks all that the globals, the instances and the flows reach, or only these flows."""
         walk = self.singleton(HeapWalk)
         walk.begin(is_measuring=True)
         walk.add_instances(collectables_too)
@@ -138,7 +139,9 @@ class Environment(Singleton, slot=14):
     def new_array(self, type: Type, values: Sequence[object]) -> Array:
         """Returns a new array of these values, and charges for it."""
         self.state.charge(CONTAINER_BYTES + WORD_BYTES * type.element.width * len(values))
-        self.state.spend(_ARRAY_WORK + 4 * len(values))
+        self.state.spend(
+            _ARRAY_WORK + (_STRING_WORK if type.element is STRING else 4) * len(values)
+        )
         return array_of_values(self, type, values)
 
     def new_object_array(self, instances: Sequence[object]) -> Array:

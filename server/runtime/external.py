@@ -14,6 +14,7 @@ from oris.server.runtime.handles import CallLost, HandleTable
 # "file" asks for the bytes of a name in the world's folder, or a text that says why not.
 Question: TypeAlias = Literal["time", "slice", "overtime", "file"]
 BUNDLED = "@oris"  # Names under this folder stand for the files in oris's own `assets`.
+MAX_NAME_LENGTH = 4096  # No file has a longer name.
 MISSING = "no such file"  # This is the answer to "file" for a file that does not exist.
 # A task is the call of an async native. It takes its handles at once, and returns a coroutine.
 Task: TypeAlias = Callable[[HandleTable], Coroutine[Any, Any, Any]]

@@ -11,18 +11,17 @@ from oris.server.interp.syntax.diagnostics import CompileError
 from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.unparse import user_definitions
 from oris.server.interp.vm.code import Source
-from oris.server.runtime.external import BUNDLED
+from oris.server.runtime.external import BUNDLED, MAX_NAME_LENGTH
 from oris.server.runtime.history import EditHistory
 
 PARSE_SOURCE_NAME = "<parse>"  # A text that a program gives to `parse` has this name.
-_MAX_NAME_LENGTH = 4096
 _WRITERS = ("writeFile", "appendFile", "deleteFile")  # These natives change the file named first.
 
 
 def names_in_values(values: Iterable[str]) -> list[str]:
     """Returns each value, and the pieces of it in quotes, as in an array or a text for `parse`."""
     pieces = (piece.rstrip("\\") for value in values for piece in (value, *value.split('"')))
-    return [each for each in dict.fromkeys(pieces) if 0 < len(each) <= _MAX_NAME_LENGTH]
+    return [each for each in dict.fromkeys(pieces) if 0 < len(each) <= MAX_NAME_LENGTH]
 
 
 def names_in_code(source: Source) -> list[str]:

@@ -13,7 +13,7 @@ from oris.server.scheduler.turns import Turns
 MAX_TASK_DEPTH: Final = 100
 _TASK_STEP_WORK: Final = 50  # The fuel that it costs to ask a task for its next flow.
 _FAILURE_WORK: Final = 3000  # Reporting an error costs this many micro-instructions,
-_FRAME_WORK: Final = 250  # and this many more for each call on its stack.
+_FRAME_WORK: Final = 1000  # and this many more for each call on its stack.
 
 
 class SchedulingMode(NamedTuple):

@@ -25,7 +25,8 @@ from oris.server.space.space import Space
 from oris.server.space.volume import QueryVolume
 
 TREE_WORK: Final = 40  # Searching one class's tree costs this many micro-instructions,
-_FIND_WORK: Final = 12  # each body that is found this, with its share of the sort,
+_FIND_WORK: Final = 12  # each body that is found this,
+_SORT_WORK: Final = 30  # putting it in order of age this,
 POSE_WORK: Final = 20  # and working out where a body lies this.
 
 
@@ -114,6 +115,7 @@ class BroadPhase(Singleton, slot=18):
     def oldest_near(self, centre: Vector, radius: float) -> List[Keyed]:
         """Does the same, and puts the oldest first."""
         found = self.near(centre, radius)
+        self.budget.take(_SORT_WORK * len(found))
         sort_by_key(found)
         return found
 

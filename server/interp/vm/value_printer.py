@@ -59,7 +59,9 @@ class Printer(Singleton, slot=22):
         state = self.state
         limit = min(_MAX_LENGTH, state.limits.allocation)
         self.write(type, value, False, min(limit, state.limits.turn) if state.is_running else limit)
-        state.spend(self.out.length)
+        state.spend_little(self.out.length)  # That work is done, even if the text is refused.
+        if state.is_running and self.out.length > state.limits.turn:
+            raise Fault("this is too much work for one turn")
         state.charge_text(self.out.length)
         if self.out.length > _MAX_LENGTH:
             raise Fault("this value is too large to handle in one step")

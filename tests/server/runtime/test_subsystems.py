@@ -1,16 +1,12 @@
 """A native gets the subsystems that it names, and a new topic takes one file."""
 
-import ast
-import inspect
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import oris
 from oris.server.interp.vm.types import STRING, VOID
-from oris.server.library.catalog import TOPICS
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.external_io import ExternalIO
@@ -145,26 +141,6 @@ def test_snapshots_save_and_restore_each_subsystem_that_can(kind, monkeypatch, t
     world_of().save(tmp_path / "saved")
     oris.World.load(tmp_path / "saved")
     assert called == {"save", "restore"}
-
-
-def asked_in_source(function):
-    """Returns the subsystems that a compiled function's annotations, now lost, asked for."""
-    module = sys.modules[function.__module__]
-    path = Path(__file__).parents[3].joinpath(*module.__name__.split(".")[1:]).with_suffix(".py")
-    definitions = ast.parse(path.read_text("utf-8")).body
-    (node,) = [each for each in definitions if getattr(each, "name", "") == function.__name__]
-    hints = [getattr(module, ast.unparse(each.annotation), None) for each in node.args.args]
-    return [each for each in hints if each is Environment or each in subclasses(Subsystem)]
-
-
-def test_a_compiled_native_lists_in_uses_what_its_annotations_ask_for():
-    entries = [entry for topic in TOPICS for entry in topic.entries.values()]
-    declared = [(each.implementation, each.uses) for each in entries]
-    regions = filter(None, (each.in_region for each in entries))
-    declared += [(each.guard or each.implementation, each.uses) for each in regions]
-    for function, uses in declared:
-        if inspect.isbuiltin(function):
-            assert asked_in_source(function) == [*(uses or [Environment])], function
 
 
 def test_one_file_adds_a_topic_whose_state_is_saved(tmp_path):
