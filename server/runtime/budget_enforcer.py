@@ -68,6 +68,8 @@ class BudgetEnforcer(Subsystem):
         """
         candidates = frames[::-1][flow.min_depth :] if endless else frames
         codes = [frame.code for frame in candidates if not frame.site.hidden]
+        for code in set(codes):  # One from a snapshot has run without having its author set.
+            self.env.state.hooks.check_code(code)
         billed = self.env.state.billed
         suspects = [
             *(code for code in codes if code.author),

@@ -273,3 +273,18 @@ def test_a_small_turn_limit_does_not_bind_the_engines_own_work():
     harness.submit(ADA, "execute { Avatar.1.setVelocity(vec3(3000, 0, 0)); }")
     harness.step()
     assert -1.2 < harness.eval("Avatar.1.getPosition().x") < -0.5
+
+
+def test_the_same_function_is_blamed_in_a_world_that_was_loaded(tmp_path):
+    harness = WorldHarness("", **SMALL)
+    harness.submit(
+        ADA, "void f(void) { start { waitCycles(2); while (true) { } } } execute { f(); }"
+    )
+    harness.step()
+    (tmp_path / "saved").write_bytes(harness.world.save())
+    resumed = World.load(tmp_path / "saved", report=EventLog())
+    harness.step(3)
+    resumed.step(3)
+    [(name, author, _, count)] = overruns = harness.world.systems.budgets.save()
+    assert (name.startswith("start"), author, count) == (True, ADA, 1)
+    assert resumed.engine.systems.budgets.save() == overruns
