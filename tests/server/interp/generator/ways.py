@@ -110,10 +110,11 @@ class _Run:
             self.drive(self.engine.apply_inputs)
 
     def drive(self, work):
-        self.engine.systems.events.is_limited = False  # What it holds back is not saved.
+        events = self.engine.systems.events
+        events.is_limited = False  # No snapshot has what it holds back, so it must hold nothing.
         while not work(self.rng.choice(self.way.fuel)):
             pass
-        for _, event in self.engine.take_events():
+        for _, event in [*self.engine.take_events(), *events.take(self.engine.clock, False)]:
             self.note(event)
 
     def note(self, event):
