@@ -18,8 +18,8 @@ class TextBuilder(Record):
     buffer: Text  # Its length is the capacity. At first it is None, whose length reads as 0.
 
     def clear(self) -> None:
-        self.length = 0
-        if self.buffer.is_wide or self.buffer.length > _MAX_KEPT_CAPACITY:
+        self.length, buffer = 0, self.buffer
+        if buffer is not None and (buffer.is_wide or buffer.length > _MAX_KEPT_CAPACITY):
             self.buffer = self.at(Text, 0)
 
     @noinline

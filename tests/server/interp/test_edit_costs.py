@@ -126,7 +126,7 @@ def test_edits_leave_nothing_behind_once_the_history_is_full(monkeypatch):
         gc.collect()
         return len(gc.get_objects())
 
-    before = objects_after(20)
+    before = objects_after(100)  # This also fills the decoder's bounded cache of instructions.
     assert objects_after(100) - before < 50
 
 

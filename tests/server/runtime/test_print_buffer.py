@@ -1,5 +1,6 @@
 """Output that waits in the kernel comes out as if each call had gone straight to the queue."""
 
+import oris
 from oris.protocol.events import HOST, Output
 from oris.server.runtime.event_queue import OUTPUT_BURST
 from tests.server.world.harness import WorldHarness
@@ -27,3 +28,10 @@ def test_the_rate_limit_drops_exactly_the_calls_that_do_not_fit():
     printed = "".join(each.text for each in harness.told(HOST, Output))
     assert printed == f"{line}\n" * (OUTPUT_BURST // 1000)
     assert "output is being dropped" in harness.reasons(HOST)
+
+
+def test_the_first_text_that_a_world_prints_may_be_empty(capsys):
+    world = oris.World()
+    world.parse('execute { print(""); }')
+    world.parse('execute { print("a"); }')
+    assert capsys.readouterr().out == "a"
