@@ -10,6 +10,12 @@ from mesa.experimental.continuous_space import ContinuousSpace, ContinuousSpaceA
 Settings = Mapping[str, float]
 
 
+class SteppedModel(Model):
+    def advance(self, steps: int) -> None:
+        for _ in range(steps):
+            self.step()
+
+
 class Bird(ContinuousSpaceAgent):
     def __init__(self, model: "Flocking") -> None:
         super().__init__(model.space, model)
@@ -28,7 +34,7 @@ class Bird(ContinuousSpaceAgent):
         self.position = self.position + self.velocity
 
 
-class Flocking(Model):
+class Flocking(SteppedModel):
     def __init__(self, settings: Settings, seed: int) -> None:
         super().__init__(seed=seed)
         self.side, self.vision, birds = settings["side"], settings["vision"], settings["birds"]
@@ -60,7 +66,7 @@ class Resident(CellAgent):
             self.cell = self.model.grid.select_random_empty_cell()
 
 
-class Schelling(Model):
+class Schelling(SteppedModel):
     def __init__(self, settings: Settings, seed: int) -> None:
         super().__init__(seed=seed)
         self.radius, self.needed, side = settings["radius"], settings["needed"], settings["side"]
@@ -109,7 +115,7 @@ class Wolf(Animal):
             self.energy += 13
 
 
-class WolfSheep(Model):
+class WolfSheep(SteppedModel):
     def __init__(self, settings: Settings, seed: int) -> None:
         super().__init__(seed=seed)
         self.regrowth, shape = settings["regrowth"], (settings["side"], settings["side"])

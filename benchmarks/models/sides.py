@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -33,18 +34,17 @@ Side = Callable[[Case, int], Run]  # A side runs a case with a seed.
 class Model(Protocol):
     """A model is a built case that can be stepped and measured."""
 
-    def step(self) -> None: ...
+    def advance(self, steps: int) -> None: ...
     def measure(self) -> list[float]: ...
 
 
 def timed(case: Case, build: Callable[[], Model]) -> Run:
     gc.collect()
-    seconds, measures, measured_steps = 0.0, [], case.measured_steps
-    began = time.process_time()
+    seconds, measures, began = 0.0, list[float](), time.process_time()
     model = build()
-    for step in range(1, case.steps + 1):
-        model.step()
-        if step in measured_steps:
+    for done, step in pairwise(sorted({0, *case.measured_steps, case.steps})):
+        model.advance(step - done)
+        if step in case.measured_steps:
             seconds += time.process_time() - began
             measures += model.measure()
             began = time.process_time()
@@ -72,8 +72,8 @@ class OrisModel:
         self.world.step()
         return self
 
-    def step(self) -> None:
-        self.world.step(self.cycles)
+    def advance(self, steps: int) -> None:
+        self.world.step(steps * self.cycles)
 
     def measure(self) -> list[float]:
         return list(self.world.eval(self.measures))

@@ -23,8 +23,8 @@ class _TimerQueue(Record):
     timers: List[_Timer]
 
     @noinline
-    def add(self, flow: Flow) -> None:
-        timer = flow.deadline, flow.number, flow
+    def add(self, flow: Flow, deadline: float) -> None:
+        timer = deadline, flow.number, flow
         self.timers.append(timer)
         self._sift_up(timer, len(self.timers) - 1)
 
@@ -95,10 +95,14 @@ class Clock(Singleton, slot=10):
         return self.by_time if flow.timer == TIME_TIMER else self.by_cycle
 
     @export
-    def set_timer(self, flow: Flow) -> None:
-        """Queues the timer that a flow's `timer` and `deadline` describe, if it has one."""
-        if flow.timer != NO_TIMER:
-            self._queue_of(flow).add(flow)
+    def set_timer(self, flow: Flow, kind: int, deadline: float) -> None:
+        flow.timer = kind
+        if kind != NO_TIMER:
+            self._queue_of(flow).add(flow, deadline)
+
+    def deadline_of(self, flow: Flow) -> float:
+        """Returns the cycle or the time at which a flow's timer ends. It must have one."""
+        return self._queue_of(flow).timers[flow.timer_place][0]
 
     def cancel_timer(self, flow: Flow) -> None:
         if flow.timer != NO_TIMER:

@@ -184,8 +184,7 @@ class FlowTable(Singleton, slot=11):
 
     def wait_for_cycle(self, flow: Flow, cycle: int) -> None:
         self.require_may_wait(flow)
-        flow.timer, flow.deadline = CYCLE_TIMER, float(cycle)
-        self.clock.set_timer(flow)
+        self.clock.set_timer(flow, CYCLE_TIMER, float(cycle))
         self.block(flow, WAITING)
 
     @export
@@ -198,8 +197,7 @@ class FlowTable(Singleton, slot=11):
         if queue is not None:
             queue.add(flow)
         if deadline < NEVER:
-            flow.timer, flow.deadline = TIME_TIMER, max(deadline, 0.0)
-            self.clock.set_timer(flow)
+            self.clock.set_timer(flow, TIME_TIMER, max(deadline, 0.0))
         self.block(flow, WAITING)
 
     @export

@@ -100,7 +100,6 @@ class Flow(Record):
     is_placed: bool
     is_sibling: bool  # It is in its owner's list of flows.
     number: int  # Its id, which rises with each new flow. It is 0 until it is registered.
-    deadline: float
     authority: i32  # The user, if any, whose code was on the stack at its `start`.
     started_by: Account | None  # The user whose code started it or made its owner.
     payer: Account | None  # The user who paid for its last turn.
@@ -205,15 +204,6 @@ class Flow(Record):
     def pc(self, pc: int) -> None:
         assert self.frame is not None
         self.frame.next = self.frame.routine.steps + STEP_BYTES * pc
-
-    @property
-    def wake_cycle(self) -> int:
-        """Returns the cycle in which its timer ends, or -1 if it has no such timer."""
-        return int(self.deadline) if self.timer == CYCLE_TIMER else -1
-
-    @property
-    def wake_time(self) -> float:
-        return self.deadline if self.timer == TIME_TIMER else -1.0
 
     def push(self, code: Code, arguments: Sequence[object] = ()) -> None:
         """Adds a frame for `code`, with these values in its parameters and zeros elsewhere."""

@@ -36,7 +36,7 @@ DELETED: Final = 3
 REMOTE: Final = 4  # The instance is a stub for one that lives in another region.
 
 # An agent's `main` flow follows its attributes, so that a turn waits for few lines of the cache.
-MAIN_FLOW_BYTES: Final = 88
+MAIN_FLOW_BYTES: Final = 80
 MAIN_SELECTOR: Final = 0  # The linker numbers `main` before any other method.
 # A layout holds its entries for this many members and selectors itself, and any more in lists.
 _NEAR_ENTRIES: Final = 480

@@ -6,7 +6,15 @@ from itertools import islice
 from oris.protocol import queries
 from oris.protocol.findings import FlowDetail, FlowState, FlowSummary, Overview, Page, StackEntry
 from oris.server.interp.vm.code import IDLE, Code, Site
-from oris.server.interp.vm.flow import SUSPENDED, TAKEN_OVER, WAITING, Flow, Frame
+from oris.server.interp.vm.flow import (
+    CYCLE_TIMER,
+    SUSPENDED,
+    TAKEN_OVER,
+    TIME_TIMER,
+    WAITING,
+    Flow,
+    Frame,
+)
 from oris.server.interp.vm.routine import StackFrame
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
@@ -98,10 +106,11 @@ def _wait_state(env: Environment, external: ExternalIO, flow: Flow) -> tuple[Flo
     if flow.queue is not None:
         is_for_mail = flow.code.name == "Object::waitMessage"
         return "waiting", "for a message" if is_for_mail else "for a semaphore or a mutex"
-    if flow.wake_cycle >= 0:
-        return "sleeping", f"until cycle {flow.wake_cycle}"
-    if flow.wake_time >= 0:
-        return "sleeping", f"for {max(0.0, flow.wake_time - env.clock.time()):,.0f} ms more"
+    if flow.timer == CYCLE_TIMER:
+        return "sleeping", f"until cycle {int(env.clock.deadline_of(flow))}"
+    if flow.timer == TIME_TIMER:
+        left = max(0.0, env.clock.deadline_of(flow) - env.clock.time())
+        return "sleeping", f"for {left:,.0f} ms more"
     return "sleeping", "for ever"
 
 

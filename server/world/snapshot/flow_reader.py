@@ -6,6 +6,7 @@ from oris.server.interp.portable.importer import Importer
 from oris.server.interp.portable.well_formed import InvalidCode
 from oris.server.interp.vm.flow import (
     CYCLE_TIMER,
+    NO_TIMER,
     SUSPENDED,
     TAKEN_OVER,
     TIME_TIMER,
@@ -101,10 +102,11 @@ class FlowReader(Record):
         if is_main:
             owner.main = flow
         flow.blocked_by, flow.in_native = _read_blocks(data), data.read_bool()
+        timer, deadline = NO_TIMER, 0.0
         if not data.accept_byte(NIL):
-            flow.timer, flow.deadline = CYCLE_TIMER, float(data.read_int())
+            timer, deadline = CYCLE_TIMER, float(data.read_int())
         if not data.accept_byte(NIL):
-            flow.timer, flow.deadline = TIME_TIMER, data.read_float()
+            timer, deadline = TIME_TIMER, data.read_float()
         flow.authority = data.read_int()
         count = data.read_array()
         if not (is_main or count > 0) or count > MAX_CALL_DEPTH + 1:
@@ -113,7 +115,7 @@ class FlowReader(Record):
             self._read_frame(data, flow, depth == count - 1)
         table = self.singleton(FlowTable)
         table.register(flow)
-        table.clock.set_timer(flow)
+        table.clock.set_timer(flow, timer, deadline)
         return flow
 
     def _read_frame(self, data: ValueReader, flow: Flow, is_innermost: bool) -> None:

@@ -30,6 +30,7 @@ from oris.server.kernel.lists import List
 from oris.server.kernel.records import Record, Tagged
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
+from oris.server.scheduler.clock import Clock
 from oris.server.world.snapshot.envelope import pack
 from oris.server.world.snapshot.formats import byte_list
 from oris.server.world.snapshot.packing import NIL, literal, packed_as
@@ -123,11 +124,11 @@ class FlowWriter(Record):
         _write_blocks(out, flow.blocked_by)
         out.write_bool(flow.in_native)
         if flow.timer == CYCLE_TIMER:
-            out.write_int(int(flow.deadline))
+            out.write_int(int(flow.singleton(Clock).deadline_of(flow)))
         else:
             out.write_byte(NIL)
         if flow.timer == TIME_TIMER:
-            out.write_float(flow.deadline)
+            out.write_float(flow.singleton(Clock).deadline_of(flow))
         else:
             out.write_byte(NIL)
         out.write_int(flow.authority)

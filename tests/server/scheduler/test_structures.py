@@ -70,20 +70,21 @@ def test_an_id_map_lets_go_of_what_is_discarded():
 
 @pytest.mark.parametrize("timer", [CYCLE_TIMER, TIME_TIMER])
 def test_timers_end_by_deadline_and_then_by_age_unless_they_are_cancelled(timer):
-    rng, heap, waiting = random.Random(3), Heap(), []
+    rng, heap, waiting, deadlines = random.Random(3), Heap(), [], {}
     clock = Clock(heap.memory)
     clock.set_step(0.001)  # So a cycle is a millisecond.
     numbers = rng.sample(range(1, 10_000), 2000)
     while numbers or waiting:
         for _ in range(min(10, len(numbers))):
             waiting.append(flow := numbered_flow(heap, numbers.pop()))
-            flow.timer, flow.deadline = timer, float(clock.cycle + rng.randrange(1, 30))
-            clock.set_timer(flow)
+            deadlines[flow] = float(clock.cycle + rng.randrange(1, 30))
+            clock.set_timer(flow, timer, deadlines[flow])
         for flow in rng.sample(waiting, min(3, len(waiting))):
             clock.cancel_timer(flow)
             waiting.remove(flow)
-        waiting.sort(key=lambda flow: (flow.deadline, flow.number))
-        while waiting and waiting[0].deadline <= clock.cycle + 1:
+        waiting.sort(key=lambda flow: (deadlines[flow], flow.number))
+        assert [*map(clock.deadline_of, waiting)] == [deadlines[flow] for flow in waiting]
+        while waiting and deadlines[waiting[0]] <= clock.cycle + 1:
             assert clock.due_next_cycle() is waiting[0]
             clock.cancel_timer(waiting.pop(0))
         assert (clock.due_next_cycle(), clock.has_timers()) == (None, bool(waiting))
