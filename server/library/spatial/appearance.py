@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from oris.protocol.picture import Shape
+from oris.protocol.picture import Part, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import REMOTE, Instance, InstanceState
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
@@ -166,5 +166,10 @@ def change_part(env: Environment, handle: Instance, **fields: Any) -> Instance:
     """Changes fields of a part other than its geometry, and returns its handle."""
     env.state.spend(_PYTHON_CHANGE_WORK)
     old, source = _renew_source(handle)
-    source.part = replace(part_at(handle, old), **fields)
+    # A snapshot omits a field only if it holds the default object itself, as it does once restored.
+    defaults = {name: getattr(Part("box"), name) for name in fields}
+    changes = {
+        name: defaults[name] if each == defaults[name] else each for name, each in fields.items()
+    }
+    source.part = replace(part_at(handle, old), **changes)
     return handle
