@@ -29,6 +29,7 @@ from oris.server.store import (
 from oris.server.world.budgets import Budgets
 from oris.server.world.journal import Applied
 from oris.server.world.loading.spec import Split
+from oris.server.world.snapshot import envelope
 from oris.system.external import SystemSource
 from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
 
@@ -492,12 +493,12 @@ def test_a_world_that_called_exit_is_replayed_to_its_end_and_still_answers(folde
             player.inquire(intents.Inquire(0, "source", "frist"))
 
 
-def test_only_a_split_world_s_journals_have_a_format_that_version_0_3_refuses(folder):
+def test_each_journal_has_the_present_format(folder):
     """That version would pass over the files in them, and read what is on disk by then."""
     harness = begun(folder)
     with_new_snapshot(harness)
     harness.world.close()
-    assert [each.read().format for each in folder.segments()] == [3 if folder.split else 2] * 3
+    assert [each.read().format for each in folder.segments()] == [envelope.FORMAT] * 3
 
 
 def test_a_journal_of_a_later_oris_is_refused(folder):
