@@ -6,14 +6,16 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from oris.scene.errors import FileLocation, SceneError
 from oris.scene.mesh import Texture
 from oris.scene.reading import LoadContext
+
+if TYPE_CHECKING:  # Pillow is slow to import, and many models have no image.
+    from PIL import Image
 
 Decode: TypeAlias = Callable[[bytes, FileLocation, LoadContext], Texture]
 
@@ -58,11 +60,13 @@ def decode_texture(data: bytes, location: FileLocation, context: LoadContext) ->
 @contextmanager
 def opened_image(
     data: bytes, location: FileLocation, context: LoadContext
-) -> Iterator[Image.Image]:
+) -> Iterator["Image.Image"]:
     """Opens an image and charges one frame to the pixel quota.
 
     Whatever Pillow raises within the block comes out as OSError.
     """
+    from PIL import Image, UnidentifiedImageError
+
     try:
         with warnings.catch_warnings(action="ignore"):  # The quota replaces Pillow's size warning.
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
@@ -77,7 +81,9 @@ def opened_image(
         raise OSError(f"a broken image: {error}") from error
 
 
-def texture_of(image: Image.Image) -> Texture:
+def texture_of(image: "Image.Image") -> Texture:
+    from PIL import Image
+
     has_palette = image.mode in ("P", "PA")
     is_grey = not has_palette and Image.getmodebase(image.mode) == "L"
     components = (1 if is_grey else 3) + int(image.has_transparency_data)

@@ -7,34 +7,35 @@ vectors, and the inverse rotation for a quaternion.
 
 import math
 import warnings
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-with warnings.catch_warnings():
-    # Its docstrings have escapes that Python 3.12 warns of, when it compiles them.
-    warnings.simplefilter("ignore", SyntaxWarning)
-    from pyrr import matrix44
 
 Matrix: TypeAlias = NDArray[np.float64]
 Column: TypeAlias = NDArray[np.floating[Any]]
 
 
 def translation(offset: ArrayLike) -> Matrix:
-    return _floats(matrix44.create_from_translation(_floats(offset)))
+    matrix = np.eye(4)
+    matrix[3, :3] = _floats(offset)[:3]
+    return matrix
 
 
 def scaling(factors: ArrayLike) -> Matrix:
-    return _floats(matrix44.create_from_scale(_floats(factors)))
+    return np.diag([*_floats(factors)[:3], 1.0])
 
 
 def rotation(axis: ArrayLike, angle: float) -> Matrix:
     """Returns a counter-clockwise rotation, seen from the axis's tip. A zero axis does not turn."""
-    direction = _floats(axis)
-    if angle == 0 or direction @ direction == 0:
-        return np.eye(4)
-    return _floats(matrix44.create_from_axis_rotation(direction, float(angle)))
+    matrix, direction = np.eye(4), _floats(axis)
+    if angle != 0 and direction @ direction != 0:  # This is Rodrigues' formula.
+        direction = direction / np.sqrt(np.sum(direction * direction))
+        (x, y, z), cosine = direction * np.sin(float(angle)), np.cos(float(angle))
+        matrix[:3, :3] = np.outer(direction, direction) * (1 - cosine)
+        matrix[:3, :3] += [[cosine, z, -y], [-z, cosine, x], [y, -x, cosine]]
+    return matrix
 
 
 def from_quaternion(quaternion: ArrayLike) -> Matrix:
@@ -49,19 +50,21 @@ def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike) -> Matrix:
         forward = np.array([0.0, 0.0, -1.0])
     if np.linalg.norm(np.cross(forward, upward)) < 1e-9:
         upward = -np.roll(np.eye(3)[np.abs(forward).argmax()], 1)  # Any other axis will do.
-    return _floats(matrix44.create_look_at(origin, origin + forward, upward))
+    return _floats(_matrix44().create_look_at(origin, origin + forward, upward))
 
 
 def perspective(fov_y_radians: float, aspect: float, near: float, far: float) -> Matrix:
     degrees = math.degrees(fov_y_radians)
-    return _floats(matrix44.create_perspective_projection(degrees, aspect, near, far, np.float64))
+    return _floats(
+        _matrix44().create_perspective_projection(degrees, aspect, near, far, np.float64)
+    )
 
 
 def orthographic(
     left: float, right: float, bottom: float, top: float, near: float, far: float
 ) -> Matrix:
     box = left, right, bottom, top, near, far
-    return _floats(matrix44.create_orthogonal_projection(*box, np.float64))
+    return _floats(_matrix44().create_orthogonal_projection(*box, np.float64))
 
 
 def apply(matrix: Matrix, points: ArrayLike) -> NDArray[np.float64]:
@@ -135,6 +138,16 @@ def unit(vectors: ArrayLike) -> NDArray[np.float64]:
     values = _floats(vectors)
     lengths = np.sqrt(np.einsum("...i,...i->...", values, values))[..., None]
     return _floats(values / np.where(lengths > 0, lengths, 1))
+
+
+@cache
+def _matrix44() -> Any:
+    """Returns pyrr's module of matrices, which is slow to import, and which only cameras need."""
+    with warnings.catch_warnings():
+        # Its docstrings have escapes that Python 3.12 warns of, when it compiles them.
+        warnings.simplefilter("ignore", SyntaxWarning)
+        from pyrr import matrix44
+    return matrix44
 
 
 def _floats(values: ArrayLike) -> NDArray[np.float64]:

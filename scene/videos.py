@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, ImageSequence
 
 from oris.scene.containers import open_container
 from oris.scene.errors import FileLocation
@@ -16,8 +15,9 @@ from oris.scene.limits import Quota
 from oris.scene.mesh import Texture, Video
 from oris.scene.reading import LoadContext
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These are slow to import, and many models have no image.
     from av import VideoFrame
+    from PIL import Image
 
 MAX_FRAMES = 256  # GL 3.3 guarantees this many texture layers. Longer videos are thinned out.
 _FRAME_AREA = 256 * 256  # Larger frames are shrunk to this many pixels.
@@ -28,7 +28,7 @@ _MIN_DELAY, _DEFAULT_DELAY = 0.011, 0.1  # As in browsers, a shorter delay becom
 _FORMATS = "avi,matroska,mov,mpeg,mpegts,mpegvideo,ogg"
 _UNKNOWN = "not an image or a video in a known format"  # The error for other data.
 
-_Frame = tuple[Image.Image, float]  # An image, and the seconds for which it shows.
+_Frame = tuple["Image.Image", float]  # An image, and the seconds for which it shows.
 _Matrix = tuple[int, int, int, int]  # (a, b, c, d) shows the pixel (x, y) at (ax + cy, bx + dy).
 
 
@@ -47,8 +47,10 @@ def decode_image_or_video(data: bytes, location: FileLocation, context: LoadCont
         return _texture(_video_frames(data, context), location, context)
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _upright(image: "Image.Image") -> "Image.Image":
     """Turns a photograph as its Exif data says. Broken Exif data is ignored."""
+    from PIL import ImageOps
+
     image.load()
     try:
         return ImageOps.exif_transpose(image)
@@ -56,7 +58,9 @@ def _upright(image: Image.Image) -> Image.Image:
         return image
 
 
-def _image_frames(image: Image.Image) -> Iterator[_Frame]:
+def _image_frames(image: "Image.Image") -> Iterator[_Frame]:
+    from PIL import ImageSequence
+
     for frame in ImageSequence.Iterator(image):
         pixels = _upright(frame).convert("RGBA")
         seconds = frame.info.get("duration", 0) / 1000
@@ -65,6 +69,7 @@ def _image_frames(image: Image.Image) -> Iterator[_Frame]:
 
 def _video_frames(data: bytes, context: LoadContext) -> Iterator[_Frame]:
     import av  # Slow to import, and seldom needed.
+    from PIL import Image
 
     max_pixels = str(context.limits.pixels)
     with open_container(data, _FORMATS, _UNKNOWN, max_pixels=max_pixels) as container:
@@ -129,7 +134,7 @@ def _texture(frames: Iterable[_Frame], location: FileLocation, context: LoadCont
     )
 
 
-def _reduced_size(image: Image.Image) -> tuple[int, int]:
+def _reduced_size(image: "Image.Image") -> tuple[int, int]:
     """Returns the size at which an image fits `_FRAME_AREA`, with no side over 1024."""
     scale = min((_FRAME_AREA / (image.width * image.height)) ** 0.5, 1024 / max(image.size), 1)
     return max(round(image.width * scale), 1), max(round(image.height * scale), 1)

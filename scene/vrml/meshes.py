@@ -12,7 +12,6 @@ from oris.scene.transforms import unit
 from oris.scene.vrml.bindings import IndexRuns, bind, bind_colors, check_indices, field_values
 from oris.scene.vrml.extrusion import extrude
 from oris.scene.vrml.graph import VrmlNode
-from oris.scene.vrml.text import text_mesh
 
 GEOMETRY_KINDS = frozenset(
     {"Box", "Cone", "Cylinder", "Sphere", "Text"}
@@ -48,6 +47,8 @@ class MeshBuilder:
             case "Extrusion":
                 return self._extrusion(node)
             case "Text":
+                from oris.scene.vrml.text import text_mesh  # Fonts are slow to import.
+
                 return text_mesh(node, self._context, self._elements)
         # Equal primitives share a mesh, so that they can be drawn as instances.
         key = (node.kind, *(np.array(node.value(name)).tobytes() for name in node.type.defaults))
