@@ -18,6 +18,9 @@ from oris.server.kernel.types import FLOAT, INT, FixedPointer, Number, Pointer, 
 
 CALL_PYTHON: Final = "PyObject_CallOneArg"
 
+# This has a callback's function, the reader of its arguments, and the writer of its result if any.
+_Resolved = tuple[Callable[..., Any], Callable[[Memory], Any], Callable[[Memory, Any], None] | None]
+
 
 class Callback(Struct, frozen=True):
     """A callback names some Python that compiled code calls, in a form that can be cached."""
@@ -33,41 +36,38 @@ class Callback(Struct, frozen=True):
         return f"python.{hash_of(repr(self).encode())[:16]}"
 
 
-class _Target:
-    """A target is the object that compiled code calls. It resolves its callback on first use."""
-
-    def __init__(self, callback: Callback) -> None:
-        self._callback = callback
-        self._call: Callable[[Memory], None] | None = None
-
-    def __call__(self, memory: Memory) -> None:
-        if self._call is None:
-            self._call = _bind(self._callback)
-        self._call(memory)
-
-
 @cache
-def target_of(callback: Callback) -> object:
-    """Returns the object for a callback's symbol. The cache keeps it alive, and so in its place."""
-    return _Target(callback)
+def target_of(callback: Callback) -> Callable[[Memory], None]:
+    """Returns the function for a callback's symbol. The cache keeps it alive, and so in its place.
 
-
-def _bind(callback: Callback) -> Callable[[Memory], None]:
-    scope = vars(sys.modules[callback.module])
-    function = eval(callback.source, scope)  # Only the kernel's own source comes here.
-    parameters, result = type_of(callback.parameters), type_of(callback.result)
-    assert isinstance(parameters, Tuple)
-    read, words = exchange_reader(parameters), _words(result)
+    It resolves the callback on first use, since most are never called.
+    """
+    resolved: _Resolved | None = None
 
     def call(memory: Memory) -> None:
+        nonlocal resolved
+        function, read, write = resolved = resolved or _resolve(callback)
         memory.bytes[CALLBACK_FLAG] = 1
         value = function(*(read(memory) or ()))
         if callback.raises:
             raise value
-        if words.size:
-            words.pack_into(memory.bytes, EXCHANGE, *result.flatten(value))
+        if write:
+            write(memory, value)
 
     return call
+
+
+def _resolve(callback: Callback) -> _Resolved:
+    scope = vars(sys.modules[callback.module])
+    function = eval(callback.source, scope)  # Only the kernel's own source comes here.
+    parameters, result = type_of(callback.parameters), type_of(callback.result)
+    assert isinstance(parameters, Tuple)
+    words = _words(result)
+
+    def write(memory: Memory, value: Any) -> None:
+        words.pack_into(memory.bytes, EXCHANGE, *result.flatten(value))
+
+    return function, exchange_reader(parameters), write if words.size else None
 
 
 def _words(type: Type) -> struct.Struct:

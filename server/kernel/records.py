@@ -245,8 +245,9 @@ def _declarations(record: type[Record]) -> Iterator[tuple[type, str, Type]]:
 
 
 def _property(field: Field) -> property:
+    """Returns what a type's `read` and `write` do, with one call less for the common types."""
     type, offset = field.type, field.offset
-    if isinstance(type, Number):  # This does what `read` and `write` do, with one call less.
+    if isinstance(type, Number):
         format, shift = type.format, type.shift
 
         def set_number(self: Record, value: Any) -> None:
@@ -258,10 +259,19 @@ def _property(field: Field) -> property:
     if isinstance(type, Pointer) and field.is_trailing:
         return property(lambda self: type.record.view(self.memory, self.address + offset))
     read, write = type.read, type.write
-    return property(
-        lambda self: read(self.memory, self.address + offset),
-        lambda self, value: write(self.memory, self.address + offset, value),
-    )
+
+    def set_value(self: Record, value: Any) -> None:
+        write(self.memory, self.address + offset, value)
+
+    if isinstance(type, FixedPointer):
+        return property(lambda self: self.memory.singletons[type.record], set_value)
+    if isinstance(type, Pointer):
+        view = type.record.view
+        return property(
+            lambda self: view(self.memory, self.memory.arrays["I"][self.address + offset >> 2]),
+            set_value,
+        )
+    return property(lambda self: read(self.memory, self.address + offset), set_value)
 
 
 @_cached

@@ -7,6 +7,7 @@ store already, and the bundled ones.
 """
 
 import posixpath
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
@@ -256,7 +257,7 @@ class ContentStore(Subsystem):
                 raise Fault(str(error)) from None
         return self._lengths[clip]
 
-    def triangles(self, part: Part) -> list[float]:
+    def triangles(self, part: Part) -> Sequence[float]:
         """Returns a part's triangles, with nine coordinates for each.
 
         A model's coordinates are rounded to float32, since their lower bits may differ by machine.
@@ -272,9 +273,9 @@ class ContentStore(Subsystem):
             corners = np.fromiter(chain.from_iterable(part.faces), np.int64)
             sizes = np.fromiter(map(len, part.faces), np.int64)
             faces = Faces(np.array(part.points, float), corners, sizes)
-            return list(faces.positions[faces.triangulate()].ravel().tolist())
+            return array("d", faces.positions[faces.triangulate()].tobytes())
         triangles = measure.triangles(self.model(part.model))
-        return list(triangles.astype("f4").ravel().tolist())
+        return array("d", triangles.astype("f4").astype(float).tobytes())
 
     def model(self, asset: Asset) -> "Model":
         """Returns a decoded model, from the cache if it is still there."""

@@ -24,7 +24,7 @@ from oris.server.space.solids import Solid
 from oris.server.space.space import Space
 from oris.server.space.volume import QueryVolume
 
-TREE_WORK: Final = 40  # Searching one class's tree costs this many micro-instructions,
+TREE_WORK: Final = 40  # Starting on one class's tree costs this many micro-instructions,
 _FIND_WORK: Final = 12  # each body that is found this,
 _SORT_WORK: Final = 30  # putting it in order of age this,
 POSE_WORK: Final = 20  # and working out where a body lies this.
@@ -106,7 +106,7 @@ class BroadPhase(Singleton, slot=18):
         most = budget.left // _FIND_WORK
         for _, tree in self.trees:
             if tree.size > 0:
-                budget.take(TREE_WORK)
+                budget.take(TREE_WORK + tree.descent_work())
                 tree.query(volume, found, most)
         if not budget.take(_FIND_WORK * min(len(found), max(most + 1, 0))):
             found.clear()

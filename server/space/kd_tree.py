@@ -1,7 +1,8 @@
 """This module has a k-d tree of bodies as spheres, which is split lazily and rebuilt by parts.
 
 A tree is only a cache. Callers sort what it finds, and charge nothing by its shape, so its history
-cannot show in a world's results.
+cannot show in a world's results. They charge by its bodies instead: `descent_work` and
+`crossing_work` give what a search takes in a balanced tree of them.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Final, TypeAlias, cast
 
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new
-from oris.server.kernel.intrinsics import MAX_INT
+from oris.server.kernel.intrinsics import MAX_INT, bit_length, bits_of, float_of
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Record, Tagged
 from oris.server.kernel.sorting import Keyed
@@ -25,6 +26,10 @@ Sphere: TypeAlias = tuple[Vector, float]  # Its centre and its radius.
 _LEAF_SIZE: Final = 24
 _REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inserts for each entry.
 SERIAL_AXIS: Final = 3  # Bodies on one point are split by their serials, as a fourth axis.
+_LEVEL_WORK: Final = 16  # Going down one level costs this many micro-instructions,
+_CROSSING_WORK: Final = 12  # and a ray this for each row of bodies that it passes.
+# The top bits of a positive float are close to its logarithm, and add up exactly in any order.
+_LOG_SHIFT: Final = 44
 
 
 class KdEntry(Tagged, tag=11):
@@ -52,6 +57,7 @@ class KdEntry(Tagged, tag=11):
         tree = self.tree
         self.leaf.remove(self)
         tree.size -= 1
+        tree.log_radii -= bits_of(self.radius) >> _LOG_SHIFT
         tree.removals += 1
         if tree.removals > tree.size:  # Otherwise searches would visit empty leaves.
             tree.removals = 0
@@ -193,6 +199,7 @@ class KdTree(Record):
     root: KdNode
     pending: List[KdNode]  # The stack of a search for the nearest.
     size: int
+    log_radii: int  # The sum of the logarithms of its entries' radii.
     removals: int  # The entries removed since the whole tree was last rebuilt.
     visits: int  # Nodes and entries looked at, ever, in queries and in upkeep.
 
@@ -203,6 +210,7 @@ class KdTree(Record):
         entry.body, entry.tree, entry.radius = body, self, radius
         entry.serial = body.instance.serial
         self.size += 1
+        self.log_radii += bits_of(radius) >> _LOG_SHIFT
         self.insert(entry)
         return entry
 
@@ -217,6 +225,20 @@ class KdTree(Record):
                 node.enclose(entry)
                 node = node.child_for(entry)
         node.add(entry)
+
+    def descent_work(self) -> int:
+        """Returns the price of finding the leaves round a point."""
+        return _LEVEL_WORK * bit_length(self.size // _LEAF_SIZE)
+
+    def crossing_work(self, length: float, laps: float) -> int:
+        """Returns the price of the nodes along a ray, in a tree that is not empty.
+
+        Bodies that are spread over a plane lie in as many rows as the root of their count. The rows
+        are at least a typical body apart, so a short ray passes few.
+        """
+        radius = float_of(self.log_radii // self.size << _LOG_SHIFT)
+        rows = min(length / (2.0 * radius), laps * math.sqrt(float(self.size)))
+        return int(_CROSSING_WORK * rows)
 
     @inline
     def enter(self, node: KdNode) -> None:

@@ -46,8 +46,8 @@ def cast_ray(
     hit = no_hit(_shortened(plane, ray, length))
     queue.clear()
     for kind, tree in broad_phase.trees:
-        if tree.size > 0 and (filter[0] is None or kind.is_a(filter[0])):
-            budget.take(TREE_WORK * (4 if plane.wrap else 1))
+        if _searches(filter, kind, tree):
+            budget.take(TREE_WORK * (4 if plane.wrap else 1) + tree.descent_work())
             _queue_roots(queue, tree, ray, hit[0])
     while len(queue) > 0 and queue[0][0] <= hit[0]:
         _, rank, address = _pop(queue)
@@ -70,7 +70,14 @@ def cast_ray(
                 best is None or trial[0] < hit[0] or (trial[0] == hit[0] and is_older)
             ):
                 best, hit = body, trial
+    for kind, tree in broad_phase.trees:  # Only now is it known how far the ray has gone.
+        if _searches(filter, kind, tree):
+            budget.take(tree.crossing_work(hit[0], max(1.0, _laps(plane, ray, hit[0]))))
     return best, hit
+
+
+def _searches(filter: RayFilter, kind: Layout, tree: KdTree) -> bool:
+    return tree.size > 0 and (filter[0] is None or kind.is_a(filter[0]))
 
 
 def _accepts(broad_phase: BroadPhase, filter: RayFilter, body: Body) -> bool:
@@ -80,11 +87,15 @@ def _accepts(broad_phase: BroadPhase, filter: RayFilter, body: Body) -> bool:
     return other is None or not broad_phase.is_carried_by(body, other)
 
 
-def _shortened(plane: Plane, ray: Ray, length: float) -> float:
-    if not plane.wrap:
-        return length
+def _laps(plane: Plane, ray: Ray, length: float) -> float:
+    """Returns how often a ray goes round a torus within a length."""
     dx, _, dz = ray[1]
-    laps_per_metre = max(abs(dx) / plane.width, abs(dz) / plane.height)
+    per_metre = max(abs(dx) / plane.width, abs(dz) / plane.height) if plane.wrap else 0.0
+    return per_metre * length if per_metre > 0.0 else 0.0
+
+
+def _shortened(plane: Plane, ray: Ray, length: float) -> float:
+    laps_per_metre = _laps(plane, ray, 1.0)
     return min(length, MAX_LAPS / laps_per_metre) if laps_per_metre > 0.0 else length
 
 

@@ -16,7 +16,6 @@ from oris.server.kernel.heap import new, new_buffer
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record
 from oris.server.kernel.types import u32
-from oris.server.kernel.units import export
 from oris.server.space.algebra import Rotation, Vector
 from oris.server.space.solids import Solid
 
@@ -143,10 +142,9 @@ class ShapeRecord(Record):
         for index, address in enumerate(addresses):
             slots[index] = address
 
-    @export
-    def _copy(self, has_extras: bool) -> "ShapeRecord":
+    def copy(self) -> "ShapeRecord":
+        """Returns a record of the same parts, with no extras."""
         record = new(self, ShapeRecord)
-        record.base = record if has_extras else None
         record.parts, record.count, record.is_packed = self.parts, self.count, self.is_packed
         record.is_measured, record.has_contour = self.is_measured, self.has_contour
         record.bounding_radius = self.bounding_radius
@@ -168,13 +166,11 @@ class ShapeRecord(Record):
         base = self if self._extras is not NO_SHAPE else self.base
         return NO_SHAPE if base is None else base._extras
 
-    def with_extras(self, extras: Shape) -> "ShapeRecord":
-        """Returns a record with the same parts, and with other extras."""
-        record = self._copy(extras != NO_SHAPE)
-        record._extras = extras
-        if self._shape is not None:
-            record._shape = replace(extras, parts=self._shape.parts)
-        return record
+    def describe(self, extras: Shape, original: "ShapeRecord | None") -> None:
+        """Gives a new copy its extras, and the parts' descriptions if its original has them."""
+        self._extras = extras
+        if original is not None and original._shape is not None:
+            self._shape = replace(extras, parts=original._shape.parts)
 
 
 def shape_record_of(world: Record, shape: Shape) -> ShapeRecord:

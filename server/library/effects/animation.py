@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from oris.scene.behaviour import TIMERS, Event, NodeInfo, Value
+from oris.scene.behaviour import TIMERS, Behaviour, Event, NodeInfo, Port, Value
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
@@ -23,6 +23,8 @@ from oris.server.space.body import body_of, check_number, check_vector
 topic = Topic("animation", "Animation")
 
 _BASE_COST = 100  # A call is charged this many instructions, and more for each field it reads.
+_PORT_WORK = 400  # Each field that an event reaches costs this.
+_SETTING_WORK = 40  # Each field that is set already costs this, since all are copied.
 _MAX_HINT_NAMES = 200  # A "did you mean" hint compares at most this many names.
 _SCALARS, _VECTORS = ("SFFloat", "SFInt32", "SFTime"), ("SFVec3f", "SFColor")
 
@@ -85,8 +87,8 @@ class ModelNodes(Subsystem):
         """Sends a value to a node's field, which must have one of the VRML `types`."""
         model = self.model_with(this, node, what)
         declared = model.behaviour.nodes[node].types
-        name = next((each for each in (field, f"set_{field}") if each in declared), None)
-        if name is None:
+        name = field if field in declared else f"set_{field}"
+        if name not in declared:
             raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
         if declared[name] not in types:
             raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
@@ -95,27 +97,27 @@ class ModelNodes(Subsystem):
     def _models(self, this: Instance) -> Iterator[BodyModel]:
         body = body_of(this)
         shape = shape_of(body)
-        self.env.state.spend(_BASE_COST + PART_DESCRIPTION_WORK * len(shape.parts))
-        self.env.state.spend(10 * len(shape.settings))
+        work = PART_DESCRIPTION_WORK * len(shape.parts) + _SETTING_WORK * len(shape.settings)
+        self.env.state.spend(_BASE_COST + work)
         return model_state.models_of(self._content, body)
 
 
 def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
     """Sends values to a node's fields, and through its routes to the fields downstream."""
-    behaviour = model.behaviour
-    with model_state.editing_state(env, model) as state:
-        for field, value in values.items():
-            ports = [(node, field), *behaviour.downstream((node, field))]
-            env.state.spend(_BASE_COST + 10 * (len(ports) + len(state)))
-            # Where the time cannot matter it is left out, so that bodies in one pose share a
-            # shape, and a joint that stands still costs nothing.
-            timed = any(
-                (to_node, to_field) in behaviour.drivers
-                or to_field.startswith("set_")
-                or _is_timer(behaviour.nodes[to_node])
-                for to_node, to_field in ports
-            )
-            behaviour.assign(state, ports[0], Event(world_seconds(env) if timed else 0.0, value))
+    behaviour, events = model.behaviour, dict[Port, Event]()
+    for field, value in values.items():
+        ports = [(node, field), *behaviour.downstream((node, field))]
+        env.state.spend(_BASE_COST + _PORT_WORK * len(ports))
+        # Where the time cannot matter it is left out, so that bodies in one pose share a shape,
+        # and a joint that stands still costs nothing.
+        is_timed = any(_depends_on_time(behaviour, port) for port in ports)
+        events |= dict.fromkeys(ports, Event(world_seconds(env) if is_timed else 0.0, value))
+    model_state.store_events(env, model, events)
+
+
+def _depends_on_time(behaviour: Behaviour, port: Port) -> bool:
+    node, field = port
+    return port in behaviour.drivers or field.startswith("set_") or _is_timer(behaviour.nodes[node])
 
 
 @topic.native(

@@ -1,11 +1,10 @@
 """This module keeps the state of a body's models in its shape, as the last event on each field."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from oris.protocol.picture import FieldSetting
-from oris.scene.behaviour import Behaviour, Event, Port, State
+from oris.scene.behaviour import Behaviour, Event, State
 from oris.server.interp.vm.code import Fault
 from oris.server.library.spatial.appearance import (
     SETTING_BYTES,
@@ -40,22 +39,20 @@ def models_of(content: ContentStore, body: Body) -> Iterator[BodyModel]:
             yield BodyModel(body, number, rig.behaviour)
 
 
-@contextmanager
-def editing_state(env: Environment, model: BodyModel) -> Iterator[dict[Port, Event]]:
-    """Yields a model's state, and stores what the block changes. The contour stays as it was."""
-    before = model.state()
-    state = dict(before)
-    yield state
-    if state == before:
+def store_events(env: Environment, model: BodyModel, events: State) -> None:
+    """Makes these the last events on their fields. The contour stays as it was."""
+    body, part, _ = model
+    old = extras_of(body)
+    changed = [FieldSetting(part, *port, *event) for port, event in events.items()]
+    settings = old.with_settings(changed).settings
+    if settings == old.settings:
         return
-    body, old = model.body, extras_of(model.body)
-    changed = ((port, event) for port, event in state.items() if event != before.get(port))
-    new = old.with_settings(FieldSetting(model.part, *port, *event) for port, event in changed)
-    if len(new.settings) > MAX_SETTINGS:
-        raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
-    env.state.charge(SETTING_BYTES * (len(new.settings) - len(old.settings)))
-    state_of(body.instance, Appearance).settings = len(new.settings)
-    change_extras(env, body, settings=new.settings)
+    if added := len(settings) - len(old.settings):
+        if len(settings) > MAX_SETTINGS:
+            raise Fault(f"{body.instance.name} would have more than {MAX_SETTINGS} fields set")
+        env.state.charge(SETTING_BYTES * added)
+        state_of(body.instance, Appearance).settings = len(settings)
+    change_extras(body, settings=settings)
 
 
 def world_seconds(env: Environment) -> float:

@@ -115,9 +115,11 @@ def _operate(
     """Passes an event to a sensor, recounts the avatar's holds, and returns any callback."""
     target, outcome = model.body.instance, None
     # If the body can keep no more settings, its model stays as it is, and the program is told.
-    with suppress(Fault), model_state.editing_state(env, model) as state:
+    with suppress(Fault):
+        state = dict(model.state())
         sensors = SensorInput(model.behaviour, state, _holders(model))
         outcome = sensors.handle(int(avatar.serial), sensor, event, values, world_seconds(env))
+        model_state.store_events(env, model, state)
     bodies, by_part = state_of(avatar, HeldSensors).bodies, state_of(target, SensorHolders).holders
     bodies[target] = sum(len(_holds(avatar, each)) for each in by_part.values())
     if not bodies[target]:

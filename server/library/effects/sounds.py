@@ -29,7 +29,7 @@ def _live_sounds(env: Environment, this: Instance) -> list[Playing]:
 def _set_sounds(env: Environment, this: Instance, sounds: list[Playing]) -> None:
     if tuple(sounds) != extras_of(body_of(this)).sounds:
         env.state.charge(_SOUND_BYTES * len(sounds))
-        change_extras(env, body_of(this), sounds=tuple(sounds))
+        change_extras(body_of(this), sounds=tuple(sounds))
 
 
 def _make_sound(

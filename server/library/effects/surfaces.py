@@ -4,7 +4,6 @@ from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import Instance
 from oris.server.library.spatial.appearance import change_part
 from oris.server.library.spatial.shapes import not_negative
-from oris.server.runtime.environment import Environment
 from oris.server.runtime.topic import Topic
 from oris.server.space.body import MAX_MAGNITUDE, check_number
 
@@ -15,24 +14,24 @@ topic = Topic("surface", "Surfaces")
     "ShapePart ShapePart::setTextureRepeat(float across, float up)",
     "How many times the part's image fits on it.",
 )
-def set_repeat(env: Environment, this: Instance, across: float, up: float) -> Instance:
-    return change_part(env, this, repeat=(check_number(across), check_number(up)))
+def set_repeat(this: Instance, across: float, up: float) -> Instance:
+    return change_part(this, repeat=(check_number(across), check_number(up)))
 
 
 @topic.native(
     "ShapePart ShapePart::setTextureFlow(float across, float up)",
     "Slides its image, in images a second. An animated image or a video plays by itself.",
 )
-def set_flow(env: Environment, this: Instance, across: float, up: float) -> Instance:
-    return change_part(env, this, flow=(check_number(across), check_number(up)))
+def set_flow(this: Instance, across: float, up: float) -> Instance:
+    return change_part(this, flow=(check_number(across), check_number(up)))
 
 
 @topic.native(
     "ShapePart ShapePart::setGlow(float share)",
     "The part gives off that share of its colour, even in the dark. It lights nothing else.",
 )
-def set_glow(env: Environment, this: Instance, share: float) -> Instance:
-    return change_part(env, this, glow=not_negative(share, "a glow"))
+def set_glow(this: Instance, share: float) -> Instance:
+    return change_part(this, glow=not_negative(share, "a glow"))
 
 
 @topic.native(
@@ -40,7 +39,7 @@ def set_glow(env: Environment, this: Instance, share: float) -> Instance:
     "A user sees the part only from between those distances to its body's origin. "
     "It is a contour only if `near` is 0.",
 )
-def set_distances(env: Environment, this: Instance, near: float, far: float) -> Instance:
+def set_distances(this: Instance, near: float, far: float) -> Instance:
     if not far >= not_negative(near, "a distance"):
         raise Fault(f"the far distance must be {near!r} or more, found {far!r}")
-    return change_part(env, this, distances=(near, min(far, MAX_MAGNITUDE)))
+    return change_part(this, distances=(near, min(far, MAX_MAGNITUDE)))

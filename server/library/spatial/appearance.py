@@ -8,7 +8,7 @@ from oris.protocol.picture import Part, Shape
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.heap import REMOTE, Instance, InstanceState
 from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
-from oris.server.interp.vm.state import remote_error
+from oris.server.interp.vm.state import VmState, remote_error
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new
@@ -124,6 +124,7 @@ def find_part(handle: Instance) -> tuple[Body, int]:
 @export
 def _renew_source(handle: Instance) -> tuple[int, PartSource]:
     """Gives a part a blank source for Python to fill. Returns the old part's address, and that."""
+    handle.singleton(VmState).spend_little(_PYTHON_CHANGE_WORK)
     body, index = find_part(handle)
     old = parts_of(body).parts[index]
     part = old.copy()
@@ -132,6 +133,16 @@ def _renew_source(handle: Instance) -> tuple[int, PartSource]:
         source.mesh, source.is_built = old.source.mesh, old.source.is_built
     put_part(body, index, part)
     return old.address, source
+
+
+@export
+def _renew_shape(body: Body, has_extras: bool, work: int) -> ShapeRecord:
+    """Gives a body a new record of the same parts, whose extras Python must then describe."""
+    body.singleton(VmState).spend(work)
+    old = body.shape_record
+    body.shape_record = record = (body.singleton(ShapeCache).empty if old is None else old).copy()
+    record.base = record if has_extras else None
+    return record
 
 
 # The rest is for Python alone.
@@ -154,17 +165,16 @@ def set_shape(env: Environment, body: Body, shape: Shape) -> None:
     env.space.mark_reshaped(body)
 
 
-def change_extras(env: Environment, body: Body, **fields: Any) -> None:
+def change_extras(body: Body, **fields: Any) -> None:
     """Changes fields of a body's shape other than its parts. Its contour stays as it was."""
-    old = body.shape_record or env.singleton(ShapeCache).empty
-    extras = old.extras
-    env.state.spend(_PYTHON_CHANGE_WORK + 10 * len(extras.settings))
-    body.shape_record = old.with_extras(replace(extras, **fields))
+    extras = replace(extras_of(body), **fields)
+    work = _PYTHON_CHANGE_WORK + 10 * len(extras.settings)
+    old = body.shape_record
+    _renew_shape(body, extras != NO_SHAPE, work).describe(extras, old)
 
 
-def change_part(env: Environment, handle: Instance, **fields: Any) -> Instance:
+def change_part(handle: Instance, **fields: Any) -> Instance:
     """Changes fields of a part other than its geometry, and returns its handle."""
-    env.state.spend(_PYTHON_CHANGE_WORK)
     old, source = _renew_source(handle)
     # A snapshot omits a field only if it holds the default object itself, as it does once restored.
     defaults = {name: getattr(Part("box"), name) for name in fields}

@@ -1,7 +1,9 @@
 """This module has the natives that build a body's shape from parts, and set its appearance."""
 
 import math
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any, Final
 
 from msgspec.structs import asdict
@@ -56,9 +58,12 @@ MAX_POINTS: Final = 100_000  # One part has at most this many.
 MAX_INDICES: Final = 6 * MAX_POINTS  # A closed mesh has about two triangles for each point.
 MAX_LABEL_LENGTH: Final = 200
 # These prices, in micro-instructions, include the collision mesh, whenever that comes to be built.
-_MESH_WORK: Final = 10_000
-_POINT_WORK: Final = 100
-_INDEX_WORK: Final = 30
+_MESH_WORK: Final = 25_000
+_POINT_WORK: Final = 300
+_INDEX_WORK: Final = 50
+_ROW_WORK: Final = 800  # A face that is given as an array of its own costs this more,
+_CLIPPING_WORK: Final = 1000  # and one that may be concave at least this.
+_CORNER_WORK: Final = 1700  # Each corner of a polygon makes two points, and a side.
 _MODEL_ON_FLAT: Final = algebra.from_axis_angle(algebra.UP, -math.pi / 2)  # It turns -Z to face +X.
 _Faces = list[tuple[int, ...]]
 
@@ -89,7 +94,7 @@ def _add_primitive(env: Environment, this: Instance, kind: int, size: Vector) ->
 
 def _clipping_work(corners: int) -> int:
     """Returns the price of triangulating a face, which at worst compares all its corners."""
-    return corners * corners
+    return 0 if corners == 3 else _CLIPPING_WORK + corners * corners
 
 
 def _build_if_served(env: Environment, source: PartSource) -> None:
@@ -119,9 +124,7 @@ def polygon(env: Environment, this: Instance, points: Array) -> Instance:
     count = points.length
     if not 3 <= count <= MAX_POINTS // 2:
         raise Fault(f"a polygon has from 3 to {MAX_POINTS // 2} points, found {count}")
-    env.state.spend(
-        _MESH_WORK + (2 * _POINT_WORK + 6 * _INDEX_WORK) * count + _clipping_work(count)
-    )
+    env.state.spend(_MESH_WORK + _CORNER_WORK * count + _clipping_work(count))
     outline = env.at(Buffer[Point], points.items.address)
     for at in range(count):
         check_vector(algebra.from_plane(*outline[at]))
@@ -166,7 +169,7 @@ def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: 
     elif len(numbers) % 3:
         raise Fault(f"{len(numbers)} indices make no whole triangles; end other faces with -1")
     else:
-        faces = [tuple(numbers[at : at + 3]) for at in range(0, len(numbers), 3)]
+        faces = list(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
     return _mesh(env, this, points, faces)
 
 
@@ -176,7 +179,7 @@ def mesh_from_indices(env: Environment, this: Instance, points: Array, indices: 
     "One flat list holds triangles, or faces that end in -1.",
 )
 def mesh(env: Environment, this: Instance, points: Array, faces: Array) -> Instance:
-    env.state.spend(4 * _POINT_WORK * faces.length)
+    env.state.spend(_ROW_WORK * faces.length)
     rows: list[Any] = faces.values()
     if (count := sum(row.length for row in rows)) > MAX_INDICES:
         raise _too_large()
@@ -188,17 +191,22 @@ def _too_large() -> Fault:
     return Fault(f"a mesh has at most {MAX_POINTS} points and {MAX_INDICES} indices")
 
 
+def _are_below(indices: Sequence[int], count: int) -> bool:
+    return min(indices) >= 0 and max(indices) < count
+
+
 def _mesh(env: Environment, this: Instance, points: Array, faces: _Faces) -> Instance:
-    if points.length > MAX_POINTS or sum(map(len, faces)) > MAX_INDICES:
+    sizes, indices = [*map(len, faces)], [*chain.from_iterable(faces)]
+    if points.length > MAX_POINTS or len(indices) > MAX_INDICES:
         raise _too_large()
     if not faces:
         raise Fault("a mesh needs at least one face")
-    for face in faces:
-        if len(face) < 3 or min(face) < 0 or max(face) >= points.length:
-            found = list(face[:9])
-            raise Fault(f"a face needs 3 or more indices below {points.length}, found {found}")
-    env.state.spend(_MESH_WORK + _POINT_WORK * points.length)
-    env.state.spend(sum(_clipping_work(len(face)) for face in faces if len(face) > 4))
+    count = points.length
+    if min(sizes) < 3 or not _are_below(indices, count):
+        bad = next(face for face in faces if len(face) < 3 or not _are_below(face, count))
+        raise Fault(f"a face needs 3 or more indices below {count}, found {list(bad[:9])}")
+    env.state.spend(_MESH_WORK + _POINT_WORK * count)
+    env.state.spend(sum(_clipping_work(size) * times for size, times in Counter(sizes).items()))
     values: list[Any] = points.values()
     corners = tuple(map(check_vector, values))
     part = part_record_of(env, Part("mesh", points=corners, faces=tuple(faces)))
@@ -242,7 +250,7 @@ def _keep_extras(env: Environment, body: Body, old: ShapeRecord) -> None:
     extras = asdict(old.extras)
     env.state.spend(10 * len(extras["settings"]))
     effects = tuple(each for each in extras["settings"] if each.part == EFFECT_PART)
-    change_extras(env, body, **extras | {"settings": effects})
+    change_extras(body, **extras | {"settings": effects})
 
 
 def color_of(red: float, green: float, blue: float, opacity: float) -> Color:
@@ -268,7 +276,7 @@ topic.add(
 )
 def set_texture(env: Environment, content: ContentStore, this: Instance, file: str) -> None:
     texture = content.asset("image", file, env.author()) if file else None
-    change_extras(env, body_of(this), texture=texture)
+    change_extras(body_of(this), texture=texture)
 
 
 @topic.kernel("void Situated::setScale(float scale)", "Scales its whole shape.")
@@ -354,4 +362,4 @@ def color_part(this: Instance, red: float, green: float, blue: float, opacity: f
 @topic.native("ShapePart ShapePart::setTexture(string file)", "Gives the part its own image.")
 def texture_part(env: Environment, content: ContentStore, this: Instance, file: str) -> Instance:
     texture = content.asset("image", file, env.author()) if file else None
-    return change_part(env, this, texture=texture)
+    return change_part(this, texture=texture)

@@ -55,6 +55,77 @@ def test_a_query_is_charged_for_each_body_of_a_pile(query):
     assert work(2000) - work(1000) > 1000 * 50
 
 
+def scattered(count, radius):
+    """Returns a world of bodies in rows, and a viewer between two rows, which touches none."""
+    return WorldHarness(f"""
+        class Dot : Object2d {{ void new() {{ circle({radius}); setSolid(true); }} }}
+        execute {{
+          for (int i = 0; i < {count * count}; i++)
+            (new Dot).setPosition(vec2(i % {count}, i / {count}));
+          (new Object2d).setPosition(vec2(0, 0.5));
+        }}""")
+
+
+def work_of(harness, query):
+    harness.eval(query)
+    return last_query_work(harness.world)
+
+
+def test_a_ray_that_misses_is_charged_for_the_rows_that_it_passes():
+    few, many = scattered(10, 0.25), scattered(100, 0.25)
+    ray = 'Object2d.1.throwRay("Dot", vec2(1, 0), {})'.format
+    assert many.eval(ray(1000)) is None
+    assert work_of(many, ray(1000)) - work_of(few, ray(1000)) > 90 * 10
+    assert work_of(many, ray(1000)) - work_of(many, ray(1)) > 90 * 10
+    assert work_of(many, ray("INFINITY")) == work_of(many, ray(1000))
+
+
+def test_an_overlap_test_that_finds_nothing_is_charged_for_the_depth_of_the_tree():
+    query = "isClear(vec2(0.5, 0.5), vec2(0.51, 0.5), 0.01)"
+    few, many = scattered(4, 0.1), scattered(100, 0.1)
+    assert many.eval(query) is True
+    assert 8 * 10 < work_of(many, query) - work_of(few, query) < 1000
+
+
+def test_a_ray_costs_no_more_for_bodies_that_have_gone():
+    kept, purged = scattered(30, 0.25), scattered(30, 0.25)
+    ray = 'Object2d.1.throwRay("Dot", vec2(1, 0), 5)'
+    purged.submit(
+        ADA, "Dot[] extra; execute { for (int i = 0; i < 900; i++) extra.push(new Dot); }"
+    )
+    purged.submit(ADA, "execute { for (Dot each : extra) each.setScale(0.01); }")
+    crowded = work_of(purged, ray)
+    purged.submit(ADA, "execute { for (Dot each : extra) delete each; }")
+    assert work_of(purged, ray) == work_of(kept, ray) < crowded
+
+
+@pytest.mark.parametrize(
+    ("drawing", "least"),
+    [
+        ("(new Object2d).polygon([vec2(0, 0), vec2(1, 0), vec2(0, 1)]);", 30_000),
+        ("(new Object3d).mesh(points, triangles);", 25_000 + 1000 * 400),
+        ("(new Object3d).mesh(points, quads);", 25_000 + 1000 * 2000),
+    ],
+)
+def test_a_mesh_is_charged_in_full_whether_or_not_it_was_built_before(drawing, least):
+    harness = WorldHarness(f"""
+        vec3[] points; int[] triangles; int[][] quads;
+        class Maker {{ void main() {{ {drawing} }} }}
+        execute {{
+          for (int i = 0; i < 1000; i++) {{
+            points.push(vec3(i % 7, i % 9, i));
+            for (int k = 0; k < 3; k++) triangles.push((i + k) % 1000);
+            quads.push([i, (i + 1) % 1000, (i + 2) % 1000, (i + 3) % 1000]);
+          }}
+          new Maker;
+        }}""")
+    works = []
+    for _ in range(2):
+        harness.step()
+        works.append(harness.world.env.state.host.spent)
+    assert least < works[0] == works[1] < 2 * least
+
+
 def test_rays_from_a_pile_are_put_off_when_the_share_is_spent():
     harness = WorldHarness(DOTS + "int rays; execute { pile(10000); }")
     harness.submit(ADA, 'void Dot::main() { throwRay("Dot", vec2(1, 0), 100); rays++; }')

@@ -18,35 +18,35 @@ HALO = {"halo": {"radius": 2.0, "offset": (0.0, 1.0, 0.0)}}
 
 
 def body(world, name="Object3d.1"):
-    return world.engine.env, find_instance(world.engine.env, name)
+    return find_instance(world.engine.env, name)
 
 
 @pytest.fixture
 def haloed():
     """Returns a world whose one body has an effect and no parts."""
     world = world_of("execute { new Object3d; }")
-    set_effect(*body(world), "halo", **HALO["halo"])
+    set_effect(body(world), "halo", **HALO["halo"])
     return world
 
 
 def test_a_later_call_changes_only_the_parameters_that_it_gives(haloed):
-    env, this = body(haloed)
-    set_effect(env, this, "halo", radius=3, on=True)
+    this = body(haloed)
+    set_effect(this, "halo", radius=3, on=True)
     assert get_effect(this, "halo") == {"radius": 3.0, "offset": (0.0, 1.0, 0.0), "on": 1.0}
 
 
 def test_effects_are_switched_on_and_off_one_by_one(haloed):
-    set_effect(*body(haloed), "shimmer")
-    remove_effect(*body(haloed), "halo")
+    set_effect(body(haloed), "shimmer")
+    remove_effect(body(haloed), "halo")
     assert list(shape_of(haloed, "Object3d.1").effects()) == ["shimmer"]
-    remove_effect(*body(haloed), "shimmer")
+    remove_effect(body(haloed), "shimmer")
     assert shape_of(haloed, "Object3d.1") is None
 
 
 @pytest.mark.parametrize("radius", [math.nan, (1.0, math.inf)])
 def test_a_parameter_that_is_not_finite_is_refused(haloed, radius):
     with pytest.raises(Fault):
-        set_effect(*body(haloed), "halo", radius=radius)
+        set_effect(body(haloed), "halo", radius=radius)
     assert shape_of(haloed, "Object3d.1").effects() == HALO
 
 
@@ -57,7 +57,7 @@ def test_an_effect_survives_saving_and_loading(haloed, tmp_path):
 
 
 def test_an_effect_outlasts_the_parts_and_their_poses(world):
-    set_effect(*body(world, "Robot.1"), "halo", **HALO["halo"])
+    set_effect(body(world, "Robot.1"), "halo", **HALO["halo"])
     world.eval('Robot.1.turnPart("Shoulder", vec3(0, 1, 0), 1.0)')
     world.eval("Robot.1.noShape()")
     shape = shape_of(world, "Robot.1")
@@ -65,7 +65,7 @@ def test_an_effect_outlasts_the_parts_and_their_poses(world):
 
 
 def test_an_effect_outlasts_a_hot_reload_of_the_model(world):
-    set_effect(*body(world, "Robot.1"), "halo", **HALO["halo"])
+    set_effect(body(world, "Robot.1"), "halo", **HALO["halo"])
     before = shape_of(world, "Robot.1")
     world.engine.post(HOST, FilesChanged({"robot.wrl": b"#VRML V2.0 utf8\nDEF Other Group { }"}))
     world.step()
@@ -78,7 +78,7 @@ def test_a_world_with_an_effect_does_not_go_idle():
     world = world_of("execute { new Object3d; }")
     world.step()
     assert not world.engine.can_change()
-    set_effect(*body(world), "shimmer")
+    set_effect(body(world), "shimmer")
     assert world.engine.can_change()
 
 
