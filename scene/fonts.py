@@ -149,11 +149,20 @@ def _tessellate(rings: list[Floats]) -> tuple[Floats, Integers]:
     # A trapezoid grows upward for as long as the same two edges bound it.
     trapezoids: list[tuple[int, int, float, float]] = []
     growing: dict[tuple[int, int], float] = {}
+    # Few edges cross any one level, so plain lists are quicker here than arrays.
+    base, slope, low, high = bases.tolist(), slopes.tolist(), lows.tolist(), highs.tolist()
+    windings, waiting = np.sign(end_y - y).tolist(), np.argsort(-lows).tolist()
+    crossed: list[int] = []
     for bottom, top in pairwise([*levels, np.inf]):
-        crossed = np.flatnonzero((lows <= bottom) & (top <= highs))
-        crossed = crossed[np.argsort(bases[crossed] + slopes[crossed] * (bottom + top) / 2)]
-        inside = np.cumsum(np.sign(end_y - y)[crossed]) != 0
-        bounds = crossed[np.diff(inside, prepend=False)].tolist()
+        while waiting and low[waiting[-1]] <= bottom:
+            crossed.append(waiting.pop())
+        crossed = [edge for edge in crossed if top <= high[edge]]
+        order = sorted((base[edge] + slope[edge] * (bottom + top) / 2, edge) for edge in crossed)
+        bounds, winding = [], 0
+        for _, edge in order:
+            if winding == 0 or winding + windings[edge] == 0:
+                bounds.append(edge)
+            winding += windings[edge]
         spans = {
             pair: growing.pop(pair, bottom) for pair in zip(bounds[::2], bounds[1::2], strict=True)
         }
