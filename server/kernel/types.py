@@ -120,9 +120,14 @@ class Tuple(Type):
     def size(self) -> int:
         return aligned(self._offsets[-1], self.alignment)
 
+    @cached_property
+    def _leaves(self) -> list[tuple[Number, int]]:
+        placed = zip(self.items, self._offsets, strict=False)
+        return [leaf for item, start in placed for leaf in item.leaves(start)]
+
     def leaves(self, offset: int) -> Iterator[tuple[Number, int]]:
-        for item, start in zip(self.items, self._offsets, strict=False):
-            yield from item.leaves(offset + start)
+        for number, start in self._leaves:
+            yield number, offset + start
 
     def flatten(self, value: Any) -> list[Any]:
         pairs = zip(self.items, value or (), strict=True)
