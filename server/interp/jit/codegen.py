@@ -225,7 +225,7 @@ class _RoutineBuilder(FrameBuilder):
         for arm in choice.taken, choice.onward:
             for word, value in zip(written, before, strict=True):
                 self.set_word(word, value)
-            for self.pc in arm:  # noqa: B020
+            for self.pc in arm:
                 if nodes[self.pc].target is None:
                     self._instruction(nodes[self.pc])
             results.append([str(len(arm)), *map(self.word, written)])

@@ -26,6 +26,7 @@ def to_python(value: object, type: Type) -> Any:
         return {key: to_python(item, type.element) for key, item in value.entries.items()}
     if type.kind != "class":
         return value
+    assert value is None or isinstance(value, Instance)
     instance = require_alive(value, "the argument")
     if (wrapped := state_of(instance, PluginObject).value) is None:
         raise Fault(f"{instance.name} has no Python object: its constructor must call its base's")

@@ -203,7 +203,8 @@ def fill(heap: Heap, count: int, written: int) -> None:
 
 
 def test_the_checked_kernel_finds_an_index_past_its_block():
-    script = f"from {__name__} import Heap, fill; h = Heap(); fill(h, 4, 4); print('fits'); fill(h, 4, 5)"
+    script = f"from {__name__} import Heap, fill; h = Heap()"
+    script += "; fill(h, 4, 4); print('fits'); fill(h, 4, 5)"
     variables = os.environ | {
         "ORIS_CHECK_KERNEL": "1",
         "PYTHONPATH": str(Path(__file__).parents[3]),
