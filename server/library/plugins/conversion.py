@@ -8,6 +8,7 @@ from oris.protocol.values import to_builtin
 from oris.server.interp.vm import types
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.code import Fault
+from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.maps import Map
 from oris.server.interp.vm.types import Type
 from oris.server.library.plugins.objects import PluginObject
