@@ -20,6 +20,7 @@ from oris.server.interp.jit.choices import Choice, find_choices
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.frames import ENTRY, FRAME, ROUTINE, STATE, FrameBuilder
 from oris.server.interp.jit.liveness import members, successors
+from oris.server.interp.jit.loops import Loop, find_loops_to_peel
 from oris.server.interp.jit.plan import Call, Node, Plan, Reach
 from oris.server.interp.vm import calls
 from oris.server.interp.vm.heap import Instance
@@ -76,6 +77,7 @@ class _RoutineBuilder(FrameBuilder):
             for pc, choice in find_choices(plan).items()
             if not self._is_tested_after(plan.nodes[pc])
         }
+        self._arms = {at for pc, each in self._choices.items() for at in range(pc + 1, each.end)}
         sites, self._reusable = find_temporaries(plan, self.live)
         self._temporaries = {pc: self.new_variable("i64") for pc in sites}  # Each one's last array.
         for variable in self._temporaries.values():
@@ -83,25 +85,50 @@ class _RoutineBuilder(FrameBuilder):
 
     def build(self, name: str) -> Function:
         self._enter(is_root=name == ROOT)
-        arms = {at for pc, choice in self._choices.items() for at in range(pc + 1, choice.end)}
-        for self.pc, node in enumerate(self.plan.nodes):  # noqa: B020
-            if self.pc in arms:
-                continue
-            if self.pc in self._labels:
-                if self.is_reachable:
-                    self.settle()
-                self.start(self._labels[self.pc])
-                self.pending = 0
-                if self.pc in self._loop_tops:
-                    self.require_budget(self._longest[self.pc], self.exit_before(self.pc))
-            if self.is_reachable:
-                self._instruction(node)
+        pc = 0
+        for loop in find_loops_to_peel(self.plan):
+            self._write(range(pc, loop.nodes.start))
+            self._write_peeled(loop)
+            pc = loop.nodes.stop
+        self._write(range(pc, len(self.plan.nodes)))
         self.write_exits()
         self.start(self.done)
         self.may_fail = name == ROOT  # The code table needs the flag. The outcome says it all.
         return self.finish(
             name, _PARAMETERS, [("i64", self.get(self.outcome, "i64"))], name != ROOT
         )
+
+    def _write(self, nodes: range, first_label: str = "") -> None:
+        """Writes those nodes. The first may have another label than jumps in them know it by."""
+        for self.pc in nodes:  # noqa: B020
+            if self.pc in self._labels and self.pc not in self._arms:
+                label, first_label = first_label or self._labels[self.pc], ""
+                self._go_to(label)
+                self.start(label)
+                if self.pc in self._loop_tops:
+                    self.require_budget(self._longest[self.pc], self.exit_before(self.pc))
+            if self.is_reachable and self.pc not in self._arms:
+                self._instruction(self.plan.nodes[self.pc])
+
+    def _write_peeled(self, loop: Loop) -> None:
+        """Writes a loop twice. The first copy runs from its entry until it is there again."""
+        first, entry, end = self._labels, loop.entry, loop.nodes.stop
+        first.setdefault(end, self.new_label())
+        later = first | {pc: self.new_label() for pc in loop.nodes if pc in first}
+        self._labels = first | {entry: later[entry]}
+        self._write(range(entry, end), first[entry])
+        self._go_to(first[end])
+        self._write(range(loop.nodes.start, entry))
+        self._go_to(later[entry])
+        self._labels = later
+        self._write(loop.nodes)
+        self._labels = first
+
+    def _go_to(self, label: str) -> None:
+        if self.is_reachable:
+            self.settle()
+            self.jump(label)
+        self.pending = 0
 
     def _enter(self, is_root: bool) -> None:
         """Starts with the arguments in the call area, or for the interpreter with its frame."""
@@ -169,8 +196,7 @@ class _RoutineBuilder(FrameBuilder):
             self._leave(node)
         elif node.name == "jump":
             self.pending += 1
-            self.settle()
-            self.jump(self._labels[node.target or 0])
+            self._go_to(self._labels[node.target or 0])
         elif node.name == "delete":
             (destructor,) = self._call_kernel(node, [self._address(node.c)])
             self.leave_if(self.emit(f"icmp ne i64 {destructor}, 0"), self.exit_before(self.pc))
