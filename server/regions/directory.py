@@ -22,6 +22,7 @@ from oris.server.interp.vm.heap import (
     new_layout,
     new_placeholder,
 )
+from oris.server.interp.vm.traces import Trace
 from oris.server.interp.vm.values import INSTANCE_BYTES
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.units import export
@@ -243,8 +244,8 @@ class _DeletionListener(FlowListener):
             self.deleted.append(id_of(instance))
         self._inner.on_removed(instance)
 
-    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        self._inner.on_failed(flow, message, frames, fatal)
+    def on_failed(self, flow: Flow, message: str, trace: Trace, fatal: bool) -> None:
+        self._inner.on_failed(flow, message, trace, fatal)
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
         self._inner.on_overrun(flow, frames, endless)

@@ -9,6 +9,7 @@ from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm import opcodes
 from oris.server.interp.vm.flow import Flow, Frame, WaitQueue
 from oris.server.interp.vm.heap import Instance
+from oris.server.interp.vm.traces import CALLS_AT_EACH_END, Trace
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.history import EditHistory
@@ -16,7 +17,6 @@ from oris.server.runtime.native_state import NativeState, StateFormat, find_stat
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
 
 MAX_MESSAGE_LENGTH = 1000
-_CALLS_AT_EACH_END = 10  # A deeper stack is shown without its middle.
 
 
 class FailedMain(NativeState):
@@ -69,16 +69,15 @@ class FailureTracker(Subsystem):
         failure = Failure(message, (Call("top level", span.source.name, span.line),))
         self.add((span.source.author,), failure, captured)
 
-    def report(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
+    def report(self, flow: Flow, message: str, trace: Trace, fatal: bool) -> None:
         """Reports a flow's run-time error. For a `main`, it also notes which edits may fix that.
 
-        `frames` has the innermost call first. A `fatal` error ends the flow: no `attempt` caught
-        it.
+        A `fatal` error ends the flow: no `attempt` caught it.
         """
-        env, owner = self._env, flow.owner
+        env, owner, frames = self._env, flow.owner, trace.frames
         visible = [frame for frame in frames if not frame.site.hidden]
         name = owner.name if owner else ""
-        failure = Failure(message[:MAX_MESSAGE_LENGTH], _stack(visible), name)
+        failure = Failure(message[:MAX_MESSAGE_LENGTH], _stack(visible, trace.call_count), name)
         # An error that shows in the host's code may come from a user's, which has returned by now.
         authors = {frame.site.source.author for frame in visible} | {env.state.payer.user}
         self.add(tuple(sorted(authors - {HOST})) or (HOST,), failure, self.captured.get(flow))
@@ -135,13 +134,13 @@ def _native_called(env: Environment, frame: Frame) -> set[str]:
     return {full_name((slot.owner, slot.name))}
 
 
-def _stack(frames: list[Frame]) -> tuple[Call, ...]:
-    """Returns the calls of a stack, with one line in place of a deep stack's middle."""
-    ends, left_out = _CALLS_AT_EACH_END, len(frames) - 2 * _CALLS_AT_EACH_END
-    if left_out <= 1:
-        return tuple(Call(each.code.name, each.site.source.name, each.site.line) for each in frames)
-    gap = Call(f"... {left_out} more calls ...", "", 0)
-    return *_stack(frames[:ends]), gap, *_stack(frames[-ends:])
+def _stack(frames: list[Frame], count: int) -> tuple[Call, ...]:
+    """Returns the calls of a stack of that depth, with one line in place of a deep one's middle."""
+    calls = [Call(each.code.name, each.site.source.name, each.site.line) for each in frames]
+    ends, left_out = CALLS_AT_EACH_END, count - 2 * CALLS_AT_EACH_END
+    if left_out > 1:
+        calls[ends:-ends] = [Call(f"... {left_out} more calls ...", "", 0)]
+    return tuple(calls)
 
 
 def _possible_fixes(frame: Frame) -> list[str]:

@@ -6,6 +6,7 @@ from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import Instance, Member
 from oris.server.interp.vm.state import VmHooks
+from oris.server.interp.vm.traces import Trace
 from oris.server.runtime.budget_enforcer import BudgetEnforcer
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
@@ -60,8 +61,8 @@ class _FlowListener(FlowListener):
         if instance.layout is not instance.kind:  # It had members of its own.
             self.env.linker.own.pop(instance, None)
 
-    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
-        self.systems[FailureTracker].report(flow, message, frames, fatal)
+    def on_failed(self, flow: Flow, message: str, trace: Trace, fatal: bool) -> None:
+        self.systems[FailureTracker].report(flow, message, trace, fatal)
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
         self.systems[BudgetEnforcer].record_overrun(flow, frames, endless)

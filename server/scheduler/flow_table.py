@@ -19,6 +19,7 @@ from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Ins
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.operations import objects
 from oris.server.interp.vm.state import VmState
+from oris.server.interp.vm.traces import Trace, trace_of
 from oris.server.interp.vm.values import FLOW_BYTES
 from oris.server.kernel.directives import Hook, host, inline, noinline
 from oris.server.kernel.heap import new
@@ -41,7 +42,7 @@ class FlowListener:
         It is called only if Python may keep something for the instance.
         """
 
-    def on_failed(self, flow: Flow, message: str, frames: list[Frame], fatal: bool) -> None:
+    def on_failed(self, flow: Flow, message: str, trace: Trace, fatal: bool) -> None:
         """Handles a run-time error. It is `fatal` to the flow unless an `attempt` catches it."""
 
     def on_overrun(self, flow: Flow, frames: list[Frame], endless: bool) -> None:
@@ -328,20 +329,20 @@ class FlowTable(Singleton, slot=11):
 
     def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:
         """Ends a flow with an error, or only unwinds it to the library's nearest `attempt`."""
-        frames = flow.frames()
-        for depth, frame in enumerate(frames if catchable else ()):
+        trace = trace_of(flow)
+        for frame in trace.frames if catchable else ():
             for start, end in frame.code.handlers:
                 if start <= frame.pc < end:
-                    self.listener.on_failed(flow, message, frames, False)
+                    self.listener.on_failed(flow, message, trace, False)
                     unfinished = new(self, List[Instance])
-                    _add_unfinished_instances(flow, len(frames) - depth, unfinished)
-                    for _ in range(depth):
+                    _add_unfinished_instances(flow, frame.depth + 1, unfinished)
+                    for _ in range(flow.depth - frame.depth):
                         flow.pop()
                     flow.pc, flow.in_native = end, False
                     self._tear_down(new(self, List[Flow]), unfinished)
                     self.wake(flow)
                     return
-        self.listener.on_failed(flow, message, frames, True)
+        self.listener.on_failed(flow, message, trace, True)
         self.end(flow)
 
     @export

@@ -29,7 +29,7 @@ SUSPENDED: Final = 2
 TAKEN_OVER: Final = 4  # A user steers the agent, in place of its `main`.
 ENDED: Final = 8
 
-# These say what a flow's `deadline` counts.
+# These say what the deadline of a flow's timer counts.
 NO_TIMER: Final = 0
 CYCLE_TIMER: Final = 1
 TIME_TIMER: Final = 2  # Milliseconds of the world's time.
@@ -255,22 +255,25 @@ class Flow(Record):
 
     def frames(self) -> list["Frame"]:
         """Returns the frames, innermost first."""
-        frames: list[Frame] = []
-        for each in self._stack_frames():
-            code, pc = each.routine.code, each.pc
-            live = 0 if frames else code.sites[min(pc, len(code.sites) - 1)].live_refs
-            if frames or self.in_native:  # The registers below a call's window are still in use.
-                below = (1 << call_window(code, pc - 1)[REFS]) - 1
-                live |= code.sites[pc - 1].live_refs & below
-            frames.append(Frame(self, code, max(pc - 1, 0), self._bases(each), live))
-        return frames
+        return [*map(self.view_of, self._stack_frames())]
+
+    def view_of(self, frame: StackFrame) -> "Frame":
+        code, pc, is_caller = frame.routine.code, frame.pc, frame.depth < self.depth
+        live = 0 if is_caller else code.sites[min(pc, len(code.sites) - 1)].live_refs
+        if is_caller or self.in_native:  # The registers below a call's window are still in use.
+            below = (1 << call_window(code, pc - 1)[REFS]) - 1
+            live |= code.sites[pc - 1].live_refs & below
+        return Frame(self, code, max(pc - 1, 0), self._bases(frame), live, frame.depth)
 
 
 class Frame:
     """A frame is Python's view of one call on a flow's stack."""
 
-    def __init__(self, flow: Flow, code: Code, pc: int, bases: list[int], live_refs: int) -> None:
+    def __init__(
+        self, flow: Flow, code: Code, pc: int, bases: list[int], live_refs: int, depth: int
+    ) -> None:
         self.flow = flow
+        self.depth = depth  # How many calls are below it.
         self.code = code
         self.pc = pc  # The address of the instruction under way.
         self.site: Site = code.sites[pc]

@@ -4,8 +4,10 @@ import pytest
 
 import oris
 from oris.server.interp.jit import compiled, tiering
+from oris.server.interp.jit.choices import find_choices
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.liveness import live_words
+from oris.server.interp.jit.loops import find_loops_to_peel
 from oris.server.interp.jit.plan import MAX_NODES, Planner
 from oris.server.interp.jit.tiering import Policy
 
@@ -43,6 +45,12 @@ def open_world(monkeypatch, policy, text):
 def compiled_names(world):
     routines = world.engine.env.state.routines.all()
     return {each.code.name for each in routines if each.routine_slot}
+
+
+def plan_of_f(monkeypatch, text):
+    env = open_world(monkeypatch, Policy.NEVER, text).engine.env
+    routine = env.state.routines.decoded(env.linker.function("f"))
+    return Planner(env.state, env.linker.decoder, lambda selector: None).plan(routine)
 
 
 def outcome(world):
@@ -105,7 +113,31 @@ def test_recursion_goes_as_deep_as_in_the_interpreter(monkeypatch):
 )
 def test_an_array_is_temporary_only_if_nothing_else_can_see_it(monkeypatch, body, count):
     text = f"int total; int[] kept; int[][] rows; void use(int[] a) {{ }} void f(void) {{ {body} }}"
-    env = open_world(monkeypatch, Policy.NEVER, text).engine.env
-    routine = env.state.routines.decoded(env.linker.function("f"))
-    plan = Planner(env.state, env.linker.decoder, lambda selector: None).plan(routine)
+    plan = plan_of_f(monkeypatch, text)
     assert len(find_temporaries(plan, live_words(plan)).sites) == count
+
+
+@pytest.mark.parametrize(
+    ("body", "choices", "loops"),
+    [
+        ("for (int each : [3, 8, 1, 9]) if (each > 2) n++;", 1, 1),
+        ("for (int i = 0; i < 9; i++) if (i > 4) n += i; else x = x * 2 + 1;", 1, 1),
+        ("for (int i = 0; i < 9; i++) if (i > 4) n += 100 / i;", 0, 1),
+        ("do { n++; if (n == 3) continue; x += n; } while (n < 5 || x < 40);", 1, 1),
+        ("while (n < 4) { n++; for (int i = 0; i < n; i++) { if (i == 2) break; x++; } }", 0, 1),
+        ("while (n < 9) n += n < 0 ? g() : 2;", 0, 0),
+    ],
+)
+def test_rearranged_code_stops_where_the_interpreter_does(monkeypatch, body, choices, loops):
+    text = f"""float total; int g(void) {{ return 1; }}
+        void f(void) {{ int n; float x; {body} total += n + x; }}
+        start {{ while (true) f(); }}"""
+    plan = plan_of_f(monkeypatch, text)
+    assert (len(find_choices(plan)), len(find_loops_to_peel(plan))) == (choices, loops)
+    text += " execute { setDeepParallel(47); }"
+    worlds = [open_world(monkeypatch, each, text) for each in (Policy.NEVER, Policy.ALWAYS)]
+    for _ in range(100):
+        for world in worlds:
+            world.step()
+        assert outcome(worlds[0]) == outcome(worlds[1])
+    assert "f" in compiled_names(worlds[1])
