@@ -126,7 +126,7 @@ class Turns(Singleton, slot=13):
         if self.meter.is_idle() and self.slice == 0.0:
             is_compiled = self._compiled_main_of(flow) is not None or self._is_compiled_block(flow)
             if self.quantum == UNLIMITED and is_compiled:
-                return self._run_compiled_mains()
+                return self._run_compiled_turns()
             if self.quantum < min(self.fuel, _MAX_RUN) and self._is_in_mid_call(flow):
                 return self._run_quanta()
         self._prefetch(self.position)
@@ -139,8 +139,8 @@ class Turns(Singleton, slot=13):
     # stores each. They leave the first turn in which anything else happens to the code below.
 
     @noinline
-    def _run_compiled_mains(self) -> bool:
-        """Calls one `main` after another, in one run of the machine and with no frames."""
+    def _run_compiled_turns(self) -> bool:
+        """Calls one `main` or new flow after another, in one run of the machine."""
         state, batch, stack = self.state, self.batch.items, self.shared_stack
         self._begin_run(min(self.fuel, _MAX_RUN))
         state.stack_limit, state.in_machine_code = stack + STACK_PAGE_BYTES, True
@@ -155,7 +155,7 @@ class Turns(Singleton, slot=13):
                     left = self._call_block(flow, left)
                     if left < 0:
                         self.position = position + 1
-                        return self._go_on_with_main(flow, left)
+                        return self._go_on_in_interpreter(flow, left)
                 elif self._is_due(flow):
                     break
             else:
@@ -164,7 +164,7 @@ class Turns(Singleton, slot=13):
                 left = call_machine_code(cast(Routine, main), stack, FRESH, left)
                 if unlikely(left < 0):
                     self.position = position + 1
-                    return self._go_on_with_main(flow, left)
+                    return self._go_on_in_interpreter(flow, left)
                 self.table.queue(flow)
             position += 1
         self.position, state.steps_left, state.in_machine_code = position, left, False
@@ -204,7 +204,7 @@ class Turns(Singleton, slot=13):
         return left
 
     @noinline
-    def _go_on_with_main(self, flow: Flow, outcome: int) -> bool:
+    def _go_on_in_interpreter(self, flow: Flow, outcome: int) -> bool:
         state, frame = self.state, self.at(StackFrame, self.shared_stack)
         self.turn, state.in_machine_code = flow, False
         flow.stack, flow.stack_end = frame.address, frame.address + _SHARED_STACK_BYTES

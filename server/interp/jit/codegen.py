@@ -4,7 +4,7 @@ Each instruction becomes a call of the kernel function that defines it, with con
 operands, and LLVM inlines and folds those. So nothing here knows what any operation does. It knows
 only control: jumps, calls, returns, and where the budget must be tested.
 
-The budget is tested at the start, at the top of each loop, and after whatever may have spent some.
+The budget is tested at each entry, at the top of each loop, and after whatever may have spent some.
 A test asks whether the longest path to the next one fits. If not, the interpreter takes over, and
 stops at the very instruction at which it would have without the JIT.
 """
@@ -100,7 +100,7 @@ class _RoutineBuilder(FrameBuilder):
 
     def _write(self, nodes: range, first_label: str = "") -> None:
         """Writes those nodes. The first may have another label than jumps in them know it by."""
-        for self.pc in nodes:  # noqa: B020
+        for self.pc in nodes:
             if self.pc in self._labels and self.pc not in self._arms:
                 label, first_label = first_label or self._labels[self.pc], ""
                 self._go_to(label)
@@ -116,10 +116,13 @@ class _RoutineBuilder(FrameBuilder):
         first.setdefault(end, self.new_label())
         later = first | {pc: self.new_label() for pc in loop.nodes if pc in first}
         self._labels = first | {entry: later[entry]}
+        # The first round goes from the entry to the bottom,
         self._write(range(entry, end), first[entry])
         self._go_to(first[end])
+        # and then from the top back to the entry, if the loop tests first.
         self._write(range(loop.nodes.start, entry))
         self._go_to(later[entry])
+        # All later rounds have labels of their own.
         self._labels = later
         self._write(loop.nodes)
         self._labels = first
@@ -139,6 +142,7 @@ class _RoutineBuilder(FrameBuilder):
             for pc, label in entries.items():
                 self.start(label)
                 self.load_frame(self.live[pc])
+                self.require_budget(self._longest[pc], self.exit_before(pc))
                 self.jump(self._labels[pc])
             self.start(fresh)
         for at, word in enumerate(plan.parameters):
@@ -399,6 +403,7 @@ class _RoutineBuilder(FrameBuilder):
                 self.set_word(call.result[0] + offset, self._from_call_area(offset))
 
     def _count_builders(self, change: int) -> None:
+        """Lets natives know that a constructor is under way, whose frame the stack still lacks."""
         count = self.emit(f"add i64 {self.field(VmState, STATE, 'hidden_builders')}, {change}")
         self.set_field(VmState, STATE, "hidden_builders", count)
 

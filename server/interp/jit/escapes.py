@@ -97,5 +97,5 @@ def _harmless_reads(node: Node) -> Words:
         return node.reads
     if node.name == "push" or node.name.startswith("set_element"):
         array, value = (node.a, node.b) if node.name == "push" else (node.b, node.a)
-        return word_set((array, array != value))
+        return 0 if array == value else 1 << array  # The value that is stored does escape.
     return 0

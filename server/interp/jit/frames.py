@@ -122,16 +122,17 @@ class FrameBuilder(Builder):
     def exit_in_call(self, pc: int, outcome: str) -> str:
         """Passes on that the callee of the instruction at `pc` has stopped or failed."""
         node = self.plan.nodes[pc]
-        words = (
-            self.live[pc + 1] & ~node.writes | self.live[pc] & ~node.reads | node.kept & ~node.reads
-        )
+        # The result is not there yet, and the callee now holds the arguments.
+        needed_after = self.live[pc + 1] & ~node.writes
+        words = needed_after | (self.live[pc] | node.kept) & ~node.reads
         return self._exit(pc + 1, words, 0, outcome, False)
 
     def _exit(self, pc: int, words: Words, count: int, outcome: str, is_innermost: bool) -> str:
         spill = self._spills.setdefault((words, is_innermost), self.new_label())
-        self._stubs.append(
-            (label := self.new_label(), count << 32 | pc * STEP_BYTES, outcome, spill)
-        )
+        # One constant has the instructions not yet counted, above the offset of the next step. A
+        # frame's `next` has 32 bits, so storing the sum there drops the count.
+        label, place = self.new_label(), count << 32 | pc * STEP_BYTES
+        self._stubs.append((label, place, outcome, spill))
         return label
 
     def write_exits(self) -> None:

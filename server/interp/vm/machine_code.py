@@ -9,8 +9,8 @@ such functions directly, so it writes no frame. It ends in one of three ways:
   interpreter. Then it and each of its callers write their frames, and return `STOPPED`.
 - It fails with an error set, does the same, and returns `FAILED`.
 
-So Python and the scheduler never see a flow in any state but those that the interpreter could
-leave.
+A negative result is an outcome, so the budget must never run below zero, and each entry tests it.
+Python and the scheduler never see a flow in any state but those that the interpreter could leave.
 """
 
 from typing import Final
@@ -71,7 +71,10 @@ def run_machine_code(state: VmState, flow: Flow, frame: StackFrame) -> bool:
 
 @inline
 def call_machine_code(routine: Routine, frame: int, pc: int, budget: int) -> int:
-    """Returns the outcome of a routine's machine code. Set the state's two fields for it first."""
+    """Returns the outcome of a routine's machine code.
+
+    Set the state's `stack_limit` and `in_machine_code` first.
+    """
     return call_slot(routine.routine_slot, routine.address, frame, pc, budget, 0)[0]
 
 

@@ -141,3 +141,15 @@ def test_rearranged_code_stops_where_the_interpreter_does(monkeypatch, body, cho
             world.step()
         assert outcome(worlds[0]) == outcome(worlds[1])
     assert "f" in compiled_names(worlds[1])
+
+
+@pytest.mark.parametrize("statements", range(1, 5))
+def test_short_flows_run_whole_wherever_a_run_of_the_machine_ends(monkeypatch, statements):
+    text = f"""int total; class A {{ void main(void) {{
+        for (int i = 0; i < 30000; i++) start {{ {"total++; " * statements} }} }} }}
+        execute {{ new A; }}"""
+    worlds = [open_world(monkeypatch, each, text) for each in (Policy.NEVER, Policy.ALWAYS)]
+    for world in worlds:
+        world.step(5)
+        assert world.eval("total") == 4 * 30_000 * statements
+    assert outcome(worlds[0]) == outcome(worlds[1])
