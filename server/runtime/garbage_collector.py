@@ -1,13 +1,16 @@
 """This module is the garbage collector, which deletes unreachable collectable instances."""
 
 from functools import partial
-from typing import Final
+from typing import Final, cast
 
-from oris.server.interp.vm.flow import Flow
+from oris.server.interp.vm.calls import decode
+from oris.server.interp.vm.flow import Flow, new_flow_with_stack
 from oris.server.interp.vm.heap import DESTROYING, Instance
 from oris.server.interp.vm.reachability import HeapWalk
+from oris.server.interp.vm.routine import Routine, StackFrame
 from oris.server.kernel.heap import new
 from oris.server.kernel.lists import List
+from oris.server.kernel.records import Record
 from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.units import export
 from oris.server.runtime.environment import MIN_COLLECTION_INTERVAL, Environment
@@ -43,8 +46,12 @@ class GarbageCollector(Subsystem):
         self.has_pending_destructors = has_pending_destructors
 
 
+class _Destruction(Record):
+    flow: Flow | None  # That of the latest destructor, or None once all the garbage is gone.
+
+
 class _CollectionTask(SystemTask):
-    """This task is one pass of the collector. It yields a flow for each destructor."""
+    """This task is one pass of the collector. It yields each destructor that has to pause."""
 
     def __init__(self, collector: GarbageCollector, with_destructors: bool) -> None:
         super().__init__()
@@ -52,17 +59,18 @@ class _CollectionTask(SystemTask):
         self.env = collector.env
         self.with_destructors = with_destructors
         self.garbage: List[Keyed] | None = None  # It is None until the mark phase has run.
+        self._destruction = new(self.env, _Destruction)
 
     def next_flow(self) -> Flow | None:
         env = self.env
         if self.garbage is None:
             self.garbage, is_sparing = _find_garbage(env, env.task_flows(), self.with_destructors)
             self.collector.has_pending_destructors = is_sparing
-        instance = _remove_until_destructor(env, self.garbage)
-        if instance is not None and (flow := delete_instance(env, instance)):
-            env.flow_table.assign_number(flow)
-            return flow
-        return None
+        try:
+            _delete_garbage(env, self.garbage, self._destruction)
+        finally:  # A destructor that fails goes on with those of the other classes.
+            self.flow = self._destruction.flow
+        return self.flow
 
 
 @export
@@ -113,6 +121,27 @@ def _spare_destructible(walk: HeapWalk, garbage: List[Keyed]) -> None:
 
 
 @export
+def _delete_garbage(env: Environment, garbage: List[Keyed], destruction: _Destruction) -> None:
+    """Deletes garbage until the scheduler is needed, as it is for each flow that is billed."""
+    table, turns = env.flow_table, env.singleton(Turns)
+    turns.must_pause = False
+    while True:
+        destruction.flow, env.state.current = None, None
+        instance = _remove_until_destructor(env, garbage)
+        if instance is None:
+            return
+        destructor = cast(Routine, instance.layout.destructor_routine)
+        if destructor.steps == 0:
+            decode(env.state, destructor)
+        table.begin_destruction(instance)
+        destruction.flow = flow = new_flow_with_stack(env.state.heap, None, destructor.frame_bytes)
+        flow.push_blank_frame(destructor)
+        cast(StackFrame, flow.frame).words[destructor.ref_base] = instance.address
+        table.assign_number(flow)
+        if not (turns.meter.is_idle() and turns.run_alone(flow) and turns.may_go_on()):
+            return
+
+
 def _remove_until_destructor(env: Environment, garbage: List[Keyed]) -> Instance | None:
     """Removes garbage until it comes to an instance with a destructor, and returns that."""
     while len(garbage) > 0:

@@ -357,6 +357,16 @@ class Turns(Singleton, slot=13):
     def _slice_is_over(self) -> bool:
         return self.table.listener.slice_is_over(self.slice, self.next_clock_read == 0)
 
+    def run_alone(self, flow: Flow) -> bool:
+        """Runs a new flow as a system task would, and tells whether it could do so to the end."""
+        flow.atomic = self.is_starting = True
+        while flow.frame is not None:
+            if not self.may_go_on():
+                return False
+            self.advance(flow, UNLIMITED)
+        self.table.end(flow)
+        return True
+
     @export
     @inline
     def advance(self, flow: Flow, allowance: int) -> None:

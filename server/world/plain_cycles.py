@@ -7,7 +7,6 @@ more is left in the middle, for `SingleWorld` to finish. Which of the two ran it
 from collections.abc import Callable
 from typing import Final
 
-from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow, new_flow_with_stack
 from oris.server.interp.vm.routine import Routine
@@ -122,12 +121,8 @@ class PlainCycles(Record):
         self.call = flow = new_flow_with_stack(table.state.heap, None, routine.frame_bytes)
         flow.push_blank_frame(routine)
         table.assign_number(flow)
-        flow.atomic = turns.is_starting = True
-        while flow.frame is not None:
-            if not turns.may_go_on():
-                return False
-            turns.advance(flow, UNLIMITED)
-        table.end(flow)
+        if not turns.run_alone(flow):
+            return False
         self.call = None
         return self._may_go_on()
 
