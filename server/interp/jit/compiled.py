@@ -43,9 +43,15 @@ class PlanRecord:
     def __init__(self, plan: Plan) -> None:
         self.size = plan.size()
         self.steps = 0  # The interpreter has run about this many of its instructions.
-        self.first_world: object = None
+        self.latest_steps = 0  # So many of those were in the latest world to run it.
+        self._latest_world: object = None
         self.code: MachineCode | None = None
         self._pending: tuple[Compilation, dict[str, int]] | None = None
+
+    def count_steps(self, count: int, world: object) -> None:
+        self.steps += count
+        self.latest_steps = count + self.latest_steps * (world is self._latest_world)
+        self._latest_world = world
 
     def compile(self, plan: Plan) -> None:
         text, imports = _module_of(plan)

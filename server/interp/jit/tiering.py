@@ -17,7 +17,7 @@ from enum import Enum
 from typing import Final
 from weakref import WeakSet
 
-from oris.server.interp.jit.compiled import MachineCode, record_of
+from oris.server.interp.jit.compiled import MachineCode, PlanRecord, record_of
 from oris.server.interp.jit.plan import Planner
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.decoder import Decoder
@@ -81,20 +81,18 @@ class Jit:
         plan = planner.plan(routine) if routine.is_admitted else None
         if plan is not None:
             record = record_of(plan)
-            record.steps += waited
+            record.count_steps(waited, self._identity)
             self.planned_nodes += record.size
-            record.first_world = record.first_world or self._identity
-            cost = _COMPILE_STEPS + _COMPILE_STEPS_PER_NODE * record.size
-            if record.first_world is not self._identity:
-                cost //= _SECOND_WORLD_DISCOUNT
-            if record.code is None and (record.steps >= cost or self._policy is Policy.ALWAYS):
+            remaining = _steps_until_worth_compiling(record)
+            if record.code is None and (remaining <= 0 or self._policy is Policy.ALWAYS):
                 (record.compile_in_background if is_served else record.compile)(plan)
             if record.code is not None and record.code.slot:
                 routine.routine_slot, self._installed[routine] = record.code.slot, record.code
                 return
         # A callee that has yet to run can change the plan, so it is looked up now and then.
-        remaining = _NEVER if plan is None or record.code else cost - record.steps
-        if remaining <= 0:  # It waits for the background.
+        if plan is None or record.code:
+            remaining = _NEVER
+        elif remaining <= 0:  # It waits for the background.
             remaining = _COMPILE_STEPS
         routine.until_hot = routine.hot_after = min(8 * waited, remaining)
 
@@ -125,6 +123,14 @@ class Jit:
         self._resolved[selector].add(layout)
         if self._assumed.get(selector, _identity(code)) is not _identity(code):
             self._forget_all()
+
+
+def _steps_until_worth_compiling(record: PlanRecord) -> int:
+    """Goes by all worlds' steps, or by a later world's own, so that the second does the most."""
+    cost = _COMPILE_STEPS + _COMPILE_STEPS_PER_NODE * record.size
+    if record.steps == record.latest_steps:
+        return cost - record.steps
+    return min(cost - record.steps, cost // _SECOND_WORLD_DISCOUNT - record.latest_steps)
 
 
 def _identity(code: Code) -> object:

@@ -21,6 +21,7 @@ STEP_BYTES: Final = 1 << STEP_BITS
 FRAME_HEADER_BYTES: Final = 16
 _CODE_BYTES: Final = 2048  # A `Code` takes about this much, and this more for each instruction.
 _BYTES_PER_STEP: Final = 128
+_CODE_WEIGHT: Final = 16  # So replaced code never takes much memory beside a large heap.
 
 # These are the bits of a step's `flags`, each of which makes the interpreter stop to look.
 ENTRY: Final = 1  # Machine code can be entered here. It is the first step, or a loop's.
@@ -182,7 +183,8 @@ class Routines(Singleton, slot=4):
         routine.until_hot = self.warm_up_steps
         if code.native is None:
             # Only a collection frees the code, so its Python objects bring the next one nearer.
-            self.singleton(Heap).allowance -= _CODE_BYTES + _BYTES_PER_STEP * len(code.instructions)
+            size = _CODE_BYTES + _BYTES_PER_STEP * len(code.instructions)
+            self.singleton(Heap).allowance -= _CODE_WEIGHT * size
         else:
             routine.is_native = True
             if code.watched is not None:
