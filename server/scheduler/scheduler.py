@@ -142,6 +142,7 @@ class Scheduler:
     def _spend(self, fuel: int, work: Callable[[], None]) -> int:
         """Gives compiled code the fuel, handles its errors, and returns the fuel left."""
         if self._heap.allowance < 0:
+            self.flow_table.flows.in_order()  # This drops ended flows, whose stacks keep old code.
             self.state.free_unused_blocks()
         self.turns.fuel = fuel
         try:

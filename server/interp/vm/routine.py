@@ -21,7 +21,7 @@ STEP_BYTES: Final = 1 << STEP_BITS
 FRAME_HEADER_BYTES: Final = 16
 _CODE_BYTES: Final = 2048  # A `Code` takes about this much, and this more for each instruction.
 _BYTES_PER_STEP: Final = 128
-_CODE_WEIGHT: Final = 16  # So replaced code never takes much memory beside a large heap.
+_CODE_WEIGHT: Final = 8  # So replaced code never takes much memory beside a large heap.
 
 # These are the bits of a step's `flags`, each of which makes the interpreter stop to look.
 ENTRY: Final = 1  # Machine code can be entered here. It is the first step, or a loop's.

@@ -137,6 +137,15 @@ def test_code_that_has_run_is_freed_though_the_world_allocates_nothing():
     assert len(world.engine.env.state.routines.all()) < 1000
 
 
+def test_code_that_has_run_is_freed_beside_many_flows():
+    world = world_of(
+        "class A { void main(void) { } } execute { for (int i = 0; i < 9000; i++) new A; }"
+    )
+    for number in range(3000):
+        world.eval(f"{number} + 1")
+    assert len(world.engine.env.state.routines.all()) < 1000
+
+
 def test_a_later_world_does_not_compile_the_library_again():
     first, second = oris.World(), oris.World()
     ours, theirs = (world.engine.env.program.compiled for world in (first, second))
