@@ -320,6 +320,11 @@ class World:
         self._drive(self.engine.apply_inputs)
         return check_answer(self._answer)
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Says whether Ctrl+C has left a cycle or a request unfinished."""
+        return self._unfinished is not None
+
     def _finish_interrupted(self) -> None:
         """Completes what Ctrl+C cut short, since nothing else may happen in mid-cycle."""
         if self._unfinished is not None:

@@ -101,6 +101,10 @@ class RunOutputs:
                 if world.has_read(path):
                     raise OrisError(f"{path} would be replaced, and the world reads it")
 
+        def add_last_rows() -> None:
+            if not world.is_interrupted:  # Otherwise they are only some of their cycle's.
+                world.engine.recorder.flush(world.clock)
+
         def add(clock: int, row: Row, agents: Mapping[str, Row]) -> None:
             starts_a_file = (row and not self._has_rows) or (agents and not self._has_agents)
             if starts_a_file:
@@ -124,7 +128,7 @@ class RunOutputs:
             stack.callback(draw)
             for table in filter(None, [*self._tables, self._agents]):
                 stack.callback(close, table)
-            stack.callback(lambda: world.engine.recorder.flush(world.clock))
+            stack.callback(add_last_rows)
             stack.callback(self._bar.hide)
             yield
         if self._agents and not self._has_agents:

@@ -47,6 +47,19 @@ def test_a_hangup_writes_the_rows_so_far_although_it_comes_twice():
     assert "<svg" in Path("out.svg").read_text()
 
 
+def test_a_cycle_that_is_cut_short_leaves_no_part_of_a_row():
+    text = """void onCycleEnd(void) {
+        record("n", getClock());
+        if (getClock() == 3) { println("stuck"); while (true) { } }
+        record("m", 1);
+    }"""
+    with started("run", model(text), FOREVER, "--csv=out.csv") as process:
+        assert "stuck" in str(process.stdout.readline())
+        process.send_signal(signal.SIGHUP)
+        assert process.wait() == 130
+    assert rows_so_far() == 2
+
+
 def test_a_run_outlives_its_terminal():
     near, far = pty.openpty()
     line = [*ORIS, "run", model(ENDLESS + "start { while (true) { println(1); yield(); } }")]

@@ -204,14 +204,14 @@ def _costs_of(topic, size, folder, meter, repeats):
     for at, (native, call) in enumerate(calls):
         if topic.name == "container":
             _queue(world, "refill")()
-        if world.env.state.heap.allowance < MIN_COLLECTION_BYTES:  # No small call should meet one.
-            world.env.state.free_unused_blocks()
         _queue(world, f"probe{at}", False)()  # This decodes it.
         count = 1
         for is_first in True, False:
             if topic.name == "perception" and not is_first:
                 # An index that does not suit a query is dropped only once its credit is spent.
                 _queue(world, f"probe{at}", True, flows=40)()
+            if world.env.state.heap.allowance < MIN_COLLECTION_BYTES:
+                world.env.state.free_unused_blocks()  # That garbage is an earlier call's.
             failures = world.failure_count
             charged, real = meter(world, _queue(world, f"probe{at}", True, flows=count))
             yield Cost(native, f"{count} x {call}", charged, real, world.failure_count > failures)
