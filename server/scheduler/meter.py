@@ -17,11 +17,13 @@ from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import WORK_MASK, VmState
 from oris.server.kernel.directives import host, inline
+from oris.server.kernel.heap import FIRST_PAGE, PAGE_BYTES
 from oris.server.kernel.records import Singleton
 from oris.server.scheduler.flow_table import FlowTable
 
 _OVERTIME_INTERVAL: Final = 100_000  # The work between two readings of the real time,
 _SHORT_OVERTIME_INTERVAL: Final = 10_000  # and that after a reading which has found overtime.
+_NEW_PAGE_WORK: Final = PAGE_BYTES // 3
 _HEADROOM: Final = 4  # A world's own share is at least this many times its costliest cycle.
 # Once that share is spent, a function's turns still run until they have taken this part of it.
 _LIGHT_FRACTION: Final = 16
@@ -63,6 +65,7 @@ class Meter(Singleton, slot=12):
         super().__init__(flow_table.memory)
         self.until_overtime_check = self.until_sample = UNLIMITED
         self.sampler: Sampler | None = None
+        self._end_page = FIRST_PAGE  # The pages below this one have been excused from overtime.
         self._task_work = 0  # The work so far of a task that no turn caused.
         self._precharged = 0  # The part of `work` added only to shorten a flow's limit.
 
@@ -209,13 +212,23 @@ class Meter(Singleton, slot=12):
         if self.until_sample <= 0 and self.sampler is not None:
             self.until_sample = self.sampler.sample(flow, -self.until_sample)
         if self.until_overtime_check <= 0:
-            counted = self.overtime_interval - self.until_overtime_check
+            counted = self.overtime_interval - self.until_overtime_check + self._work_of_new_pages()
             # The cap keeps one reading from ending a turn: the whole process may have paused.
             overtime = min(self.flow_table.listener.overtime(counted), self.limits.turn // 4)
             work += overtime
             interval = _SHORT_OVERTIME_INTERVAL if overtime else _OVERTIME_INTERVAL
             self._schedule_overtime_check(interval)
         return work
+
+    def _work_of_new_pages(self) -> int:
+        """Excuses the system's time for memory that the heap has never had before.
+
+        A virtual machine can take twenty times as long to give a page as code takes to fill it.
+        Each page is excused only once, so the memory budget bounds what code can gain by this.
+        """
+        count = max(self.state.heap.end_page - self._end_page, 0)
+        self._end_page += count
+        return count * _NEW_PAGE_WORK
 
     def _schedule_overtime_check(self, interval: int) -> None:
         """Sets when the real time is next read.

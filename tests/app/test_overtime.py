@@ -2,7 +2,10 @@
 
 import pytest
 
+from oris.protocol.events import HOST
+from oris.server.world.budgets import Budgets
 from oris.system.external import SLOWEST_INSTRUCTION_NS, SystemSource
+from tests.server.world.harness import FUEL, UntimedSource, loaded
 
 WORK, READINGS = 20_000, 4000
 TICKS = [1, 15_625_000]  # Linux has the first, and Windows the second.
@@ -32,3 +35,14 @@ def test_work_within_its_price_is_charged_nothing_more(monkeypatch, tick):
 def test_slow_work_is_charged_about_its_time(monkeypatch, tick, slowness):
     added = charges(monkeypatch, tick, slowness * SLOWEST_INSTRUCTION_NS)
     assert sum(added) == pytest.approx((slowness - 1) * WORK * READINGS, rel=0.15)
+
+
+def test_memory_that_the_heap_has_never_had_is_excused_once(monkeypatch):
+    text = "class A { void main(void) { int[] big = new int[2000000]; } } execute { new A; }"
+    world, counted = loaded(text), []
+    world.post(HOST, Budgets())
+    world.apply_inputs(FUEL)
+    monkeypatch.setattr(UntimedSource, "answer", lambda *asked: counted.append(asked[3]) or False)
+    for _ in range(20):
+        world.advance(FUEL)
+    assert counted[0] > 3 * counted[-1] > 3 * 2_000_000
