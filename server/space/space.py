@@ -287,9 +287,6 @@ class Space(Singleton, slot=15):
     def bodies(self) -> list[Body]:
         return [body for body in self.rows if body is not None]
 
-    def moving_bodies(self) -> list[Body]:
-        return [body for body in self.moving if body is not None]
-
 
 @inline
 def _index_of(body: Body) -> BodyIndex:

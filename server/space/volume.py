@@ -4,7 +4,6 @@ import math
 from typing import Final
 
 from oris.server.kernel.directives import inline
-from oris.server.kernel.heap import new
 from oris.server.kernel.intrinsics import unlikely
 from oris.server.kernel.records import Record
 from oris.server.space import algebra
@@ -91,13 +90,6 @@ class QueryVolume(Record):
 
 def _manhattan(a: Vector) -> float:
     return abs(a[0]) + abs(a[1]) + abs(a[2])
-
-
-def new_volume(world: Record, centre: Vector, radius: float) -> QueryVolume:
-    """Returns a sphere. On a torus its centre must be confined."""
-    volume = new(world, QueryVolume)
-    volume.centre, volume.radius = centre, radius
-    return volume
 
 
 @inline
