@@ -4,7 +4,7 @@ from functools import partial
 from typing import Final, cast
 
 from oris.server.interp.vm.calls import decode
-from oris.server.interp.vm.flow import Flow, new_flow_with_stack
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DESTROYING, Instance
 from oris.server.interp.vm.reachability import HeapWalk
 from oris.server.interp.vm.routine import Routine, StackFrame
@@ -134,10 +134,8 @@ def _delete_garbage(env: Environment, garbage: List[Keyed], destruction: _Destru
         if destructor.steps == 0:
             decode(env.state, destructor)
         table.begin_destruction(instance)
-        destruction.flow = flow = new_flow_with_stack(env.state.heap, None, destructor.frame_bytes)
-        flow.push_blank_frame(destructor)
+        destruction.flow = flow = table.new_call(destructor)
         cast(StackFrame, flow.frame).words[destructor.ref_base] = instance.address
-        table.assign_number(flow)
         if not (turns.meter.is_idle() and turns.run_alone(flow) and turns.may_go_on()):
             return
 

@@ -13,11 +13,13 @@ from oris.server.interp.vm.flow import (
     Flow,
     Frame,
     WaitQueue,
+    new_flow_with_stack,
     new_main_flow,
 )
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Instance
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.operations import objects
+from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.traces import Trace, trace_of
 from oris.server.interp.vm.values import FLOW_BYTES
@@ -326,6 +328,13 @@ class FlowTable(Singleton, slot=11):
     def _report_removal(self, instance: Instance) -> None:
         self.listener.on_removed(instance)
         instance.native_states = None
+
+    def new_call(self, routine: Routine) -> Flow:
+        """Returns a numbered flow with no owner, for a decoded routine. Its arguments are zeros."""
+        flow = new_flow_with_stack(self.state.heap, None, routine.frame_bytes)
+        flow.push_blank_frame(routine)
+        self.assign_number(flow)
+        return flow
 
     def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:
         """Ends a flow with an error, or only unwinds it to the library's nearest `attempt`."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Final
 
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.flow import Flow, new_flow_with_stack
+from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.routine import Routine
 from oris.server.kernel.directives import host
 from oris.server.kernel.memory import CALLBACK_FLAG
@@ -117,11 +117,8 @@ class PlainCycles(Record):
 
     def _call_back(self, routine: Routine) -> bool:
         """Calls a function as a system task would, and tells whether the cycle is still plain."""
-        table, turns = self.env.flow_table, self.turns
-        self.call = flow = new_flow_with_stack(table.state.heap, None, routine.frame_bytes)
-        flow.push_blank_frame(routine)
-        table.assign_number(flow)
-        if not turns.run_alone(flow):
+        self.call = flow = self.env.flow_table.new_call(routine)
+        if not self.turns.run_alone(flow):
             return False
         self.call = None
         return self._may_go_on()
