@@ -46,7 +46,7 @@ from oris.server.interp.preprocessor import (
 )
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
-from oris.server.interp.vm.code import Code, Native, Source
+from oris.server.interp.vm.code import Code, Source
 from oris.server.interp.vm.types import VOID, Type
 
 BUILDER = "<build>"  # The name of the synthetic method that `new` calls to build an instance.
@@ -351,13 +351,20 @@ class Compiler:
         links. The wrapper calls the native itself under a second name.
         """
         program, result = self.program, function.signature.result
-        parameters = native_parameters(function)
-        native, argument, attribute = self.context.find_native(name, parameters, result)
-        code = install_native(program, function, native, argument)
+        parameters = [*filter(None, [function.receiver]), *function.signature.parameters]
+        native, argument, attribute = self.context.find_native(name).implement(parameters, result)
+
+        def install(own_name: str) -> Code:
+            code = Code(full_name(function.key), parameters, result)
+            code.native = native
+            program.compiled[function.owner, own_name] = CompiledCode(code, frozenset())
+            return code
+
+        code = install(function.name)
         if argument >= 0:
-            bare_name = function.name + _UNWATCHED
+            install(bare_name := function.name + _UNWATCHED)
             routine = synthetic.watched_native(program, function, bare_name, argument, attribute)
-            code.watched = generate(routine)
+            code.watched, code.watched_argument = generate(routine), argument
         self.edit.recompiled.add(function.key)
         return code
 
@@ -414,22 +421,6 @@ class Compiler:
 
 
 CompilerFactory: TypeAlias = Callable[[Program, CompileContext, list[tree.Item]], Compiler]
-
-
-def native_parameters(function: Function) -> list[Type]:
-    parameters = function.signature.parameters
-    return [function.receiver, *parameters] if function.receiver else [*parameters]
-
-
-def install_native(program: Program, function: Function, native: Native, watched: int) -> Code:
-    """Makes a native a function's code, with `watched` as in `Code.watched_argument`."""
-    owner, name = function.key
-    parameters, result = native_parameters(function), function.signature.result
-    for each in (name, name + _UNWATCHED) if watched >= 0 else (name,):
-        code = Code(full_name(function.key), parameters, result)
-        code.native, code.watched_argument = native, watched if each == name else -1
-        program.compiled[owner, each] = CompiledCode(code, frozenset())
-    return program.compiled[owner, name].code
 
 
 def _types(definition: Function | Variable | None) -> object:

@@ -5,9 +5,12 @@ layouts. It touches only the entries, the classes and the instances that an edit
 """
 
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from oris.server.interp.check import synthetic
 from oris.server.interp.check.calls import builder_selector
@@ -18,7 +21,7 @@ from oris.server.interp.compiler import BUILDER, compiling
 from oris.server.interp.edit import Edit, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.own_members import OwnMembers, OwnMemberTable
-from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.code import Code, Native
 from oris.server.interp.vm.decoder import Callee, Decoder
 from oris.server.interp.vm.heap import MAIN_SELECTOR, REMOTE, Instance, Layout, Member, new_layout
 from oris.server.interp.vm.state import VmState, on_created
@@ -133,6 +136,18 @@ class Linker:
         state.class_epoch += bool(classes or result.removed)
         result.gained_main.sort(key=lambda instance: instance.serial)
         return result
+
+    def replace_natives(self, replacements: Mapping[Native, Native]) -> None:
+        """Has this world call other natives. It gets copies of their code, which worlds share."""
+        program, edit = self.program, Edit()
+        for key, compiled in list(program.compiled.items()):
+            if (native := compiled.code.native) and native in replacements:
+                code = copy(compiled.code)
+                code.native = replacements[native]
+                program.compiled[key] = replace(compiled, code=code)
+                edit.recompiled.add(key)
+        edit.classes.update(program.descendants({owner for owner, _ in edit.recompiled}))
+        self.link(edit)
 
     def link_numbers(self, recompiled: Collection[Key] = ()) -> None:
         """Gives the VM a table entry for each number that the compiler has handed out since.

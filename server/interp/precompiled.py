@@ -1,52 +1,139 @@
-"""This module compiles the standard library once for all the worlds of a process."""
+"""This module compiles the texts that worlds open with once, for all the worlds of a process.
 
+Definitions and bytecode hold nothing of any world. What the compiler makes of a text depends only
+on the program so far, the settings, and its context's answers. So a world that has taken the same
+steps, and whose context gives the same answers, copies the tables that an earlier one ended with.
+"""
+
+from collections.abc import Hashable, Sequence
 from copy import copy
+from itertools import accumulate
+from typing import Final, NamedTuple
 
-from oris.server.interp.check.program import Function, Program
-from oris.server.interp.compiler import compile_edit, install_native, native_parameters
+from oris.server.interp.check.program import Program
+from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.compiler import compile_edit, compiling
 from oris.server.interp.edit import Edit
-from oris.server.interp.preprocessor import CompileContext
+from oris.server.interp.preprocessor import CompileContext, DeclaredNative, InstanceStatus
 from oris.server.interp.syntax import tree
-from oris.server.interp.vm.code import Native
+from oris.server.interp.vm.code import Source
+
+# These bound what is kept to some tens of megabytes.
+MAX_COMPILATIONS: Final = 32
+MAX_CHARACTERS: Final = 500_000
 
 
-class PrecompiledLibrary:
-    """A precompiled library is a text that many programs begin with.
-
-    They share its definitions and its bytecode, which hold nothing of any world. Only its natives
-    are bound again for each.
-    """
+class Library:
+    """A library is parsed text that many programs begin with."""
 
     def __init__(self, items: list[tree.Item]) -> None:
         self.items = items
-        # The engine numbers a few symbols before any code is compiled, and bytecode depends on
-        # those numbers, so they are the key.
-        self._compiled: dict[object, tuple[Program, Edit]] = {}
-
-    def load(self, program: Program, context: CompileContext) -> Edit:
-        """Enters the library in an empty program, and returns the edit that the linker needs."""
-        numbered = tuple(tuple(table.items) for table in program.numbers.tables().values())
-        if numbered in self._compiled:
-            template, edit = self._compiled[numbered]
-            program.copy_from(template)
-            for function, name in _natives(program):
-                parameters, result = native_parameters(function), function.signature.result
-                _rebind(program, function, context.find_native(name, parameters, result)[0])
-        else:
-            template, edit = Program(), compile_edit(program, context, [self.items])
-            template.copy_from(program)
-            for function, _ in _natives(template):
-                _rebind(template, function, Native())  # A bound one would keep its world alive.
-            self._compiled[numbered] = template, edit
-        return copy(edit)
 
 
-def _natives(program: Program) -> list[tuple[Function, str]]:
-    """Returns each function that is a native, with the name that it is registered under."""
-    functions = (each for table in program.functions.values() for each in table.values())
-    return [(each, str(each.node.native.value)) for each in functions if each.node.native]
+class _Answers(NamedTuple):
+    """These are the questions that the compiler has asked of a context, with the answers."""
+
+    includes: list[tuple[tree.Include, Hashable]]
+    statuses: dict[str, InstanceStatus]
+    natives: dict[str, DeclaredNative]
+
+    def hold_in(self, context: CompileContext) -> bool:
+        """Asks another context the same, so that its world also reads the included files."""
+        return (
+            all(_key_of(context.read_include(node)) == key for node, key in self.includes)
+            and all(context.instance_status(each) == was for each, was in self.statuses.items())
+            and all(context.find_native(name) == was for name, was in self.natives.items())
+        )
 
 
-def _rebind(program: Program, function: Function, native: Native) -> None:
-    old = program.compiled[function.key].code
-    install_native(program, function, native, old.watched_argument).watched = old.watched
+class _RecordingContext:
+    def __init__(self, context: CompileContext) -> None:
+        self._context = context
+        self.answers = _Answers([], {}, {})
+
+    def read_include(self, node: tree.Include) -> Source:
+        source = self._context.read_include(node)
+        self.answers.includes.append((node, _key_of(source)))
+        return source
+
+    def instance_status(self, instance: str) -> InstanceStatus:
+        return self.answers.statuses.setdefault(instance, self._context.instance_status(instance))
+
+    def find_native(self, name: str) -> DeclaredNative:
+        return self.answers.natives.setdefault(name, self._context.find_native(name))
+
+
+class Compilation:
+    """A compilation is one step of opening a world: what it depended on, and what it gave."""
+
+    def __init__(
+        self,
+        program: Program,
+        context: CompileContext,
+        texts: Sequence[Source | Library],
+        settings: Sequence[VariableSetting],
+    ) -> None:
+        self._numbered, recording = _numbered(program), _RecordingContext(context)
+        parsed = [each.items if isinstance(each, Library) else each for each in texts]
+        self.edit = compile_edit(program, recording, parsed, settings)
+        self._answers, self._result = recording.answers, Program()
+        self._result.copy_from(program)
+        sources = {*self.edit.files, *(each for each in texts if isinstance(each, Source))}
+        self.size = sum(len(x.text) for x in sources) + sum(len(x.text) for x in settings)
+        self.checked_for: object = None  # The loader last found the settings to be live for this.
+
+    def repeat(self, program: Program, context: CompileContext) -> bool:
+        """Gives a program the result if compiling would, and tells whether it has."""
+        with compiling():
+            is_same = _numbered(program) == self._numbered and self._answers.hold_in(context)
+        if is_same:
+            program.copy_from(self._result)
+        return is_same
+
+
+_compilations: Final[dict[Hashable, Compilation]] = {}  # The most recently used is last.
+
+
+class Opening:
+    """An opening takes one program through its first edits, and reuses what other worlds made."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.latest: Compilation | None = None
+        self._version = 0  # It is the program's, as `latest` left it.
+
+    def compile(
+        self,
+        context: CompileContext,
+        texts: Sequence[Source | Library],
+        settings: Sequence[VariableSetting],
+    ) -> Edit:
+        """Does what `compile_edit` does."""
+        program, assigned = self._program, [(each.name, each.text) for each in settings]
+        key = self.latest, *map(_key_of, texts), *assigned
+        is_shared = program.journal.version == self._version  # It has had no edit of its own.
+        found = _compilations.pop(key, None) if is_shared else None
+        if found is None or not found.repeat(program, context):
+            found = Compilation(program, context, texts, settings)
+        if is_shared:
+            _keep(key, found)
+        self.latest, self._version = found, program.journal.version
+        return copy(found.edit)
+
+
+def _keep(key: Hashable, compilation: Compilation) -> None:
+    if compilation.size <= MAX_CHARACTERS:
+        _compilations[key] = compilation
+    kept = [*_compilations.items()][::-1]
+    for count, size in enumerate(accumulate(each.size for _, each in kept)):
+        if count >= MAX_COMPILATIONS or size > MAX_CHARACTERS:
+            _compilations.pop(kept[count][0], None)
+
+
+def _key_of(text: Source | Library) -> Hashable:
+    return tuple(vars(text).values()) if isinstance(text, Source) else text
+
+
+def _numbered(program: Program) -> list[list[object]]:
+    """Returns the numbered symbols. The linker numbers some, and bytecode depends on those."""
+    return [table.items.copy() for table in program.numbers.tables().values()]

@@ -10,6 +10,19 @@ from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Native, Source
 from oris.server.interp.vm.types import Type
 
+InstanceStatus = Literal["unborn", "alive", "deleted"]
+
+
+class DeclaredNative(Protocol):
+    """A declared native is what a library's `= native "name"` stands for."""
+
+    def implement(self, parameters: list[Type], result: Type) -> tuple[Native, int, str]:
+        """Returns the native, and which attribute it assigns, so that reflex links can fire.
+
+        That is the index of the attribute's owner among the reference arguments, or -1 if it
+        assigns none, and the attribute's name.
+        """
+
 
 class CompileContext(Protocol):
     """A compile context answers the compiler's questions about the world that it compiles for."""
@@ -17,16 +30,9 @@ class CompileContext(Protocol):
     def read_include(self, node: tree.Include) -> Source:
         """Returns an included file, or raises `CompileError` if that cannot be read."""
 
-    def instance_status(self, instance: str) -> Literal["unborn", "alive", "deleted"]: ...
+    def instance_status(self, instance: str) -> InstanceStatus: ...
 
-    def find_native(
-        self, name: str, parameters: list[Type], result: Type
-    ) -> tuple[Native, int, str]:
-        """Returns a native, and which attribute it assigns, so that reflex links can fire.
-
-        That is the index of the attribute's owner among the reference arguments, or -1 if it
-        assigns none, and the attribute's name.
-        """
+    def find_native(self, name: str) -> DeclaredNative: ...
 
 
 def expand_includes(

@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from importlib.resources import files
 
-from oris.server.interp.precompiled import PrecompiledLibrary
+from oris.server.interp.precompiled import Library
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.code import Source
@@ -43,13 +43,13 @@ def library_source(name: str) -> Source:
 
 
 @cache
-def standard_library(default_addons: bool) -> PrecompiledLibrary:
+def standard_library(default_addons: bool) -> Library:
     """Returns the standard library: its oRis files, and a declaration of each native."""
     addons = ["addons.ors"] if default_addons else []
     sources = map(library_source, ["core.ors", "effects.ors", *addons])
     natives = Source("<natives>", "\n".join(topic.declarations() for topic in TOPICS), library=True)
     items = [item for source in (*sources, natives) for item in parse_items(source)]
-    return PrecompiledLibrary(items)
+    return Library(items)
 
 
 def library_items(default_addons: bool) -> list[tree.Item]:

@@ -1,28 +1,22 @@
 """This module applies what the natives' entries declare about regions, in `InRegion` records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from oris.server.interp.vm.code import Code, Fault, Native
-from oris.server.runtime.binding import Boxed
+from oris.server.runtime.binding import PythonNative
 from oris.server.runtime.regions import InRegion, RemoteFlows
-from oris.server.runtime.topic import injections
+from oris.server.runtime.topic import subsystems_of
 from oris.server.world.subsystems import Subsystems
 
 
 def rebind_natives(systems: Subsystems) -> None:
-    """Binds each native that has a refusal or another implementation in a region."""
-    env, rebound = systems.env, dict[Native | None, Native]()
+    """Replaces each native that has a refusal or another implementation in a region."""
+    replacements: dict[Native, Native] = {}
     for _, code, declared in _declarations(systems):
-        if function := _function_for(systems, code, declared):
-            usual = code.native
-            host_only = (
-                usual.permission if isinstance(usual, Boxed) and not declared.refusal else ""
-            )
-            rebound[usual] = Boxed(env, function, code.parameters, code.result, host_only, [])
-    for compiled in env.program.compiled.values():  # Two codes may share one native.
-        compiled.code.native = rebound.get(compiled.code.native, compiled.code.native)
+        if code.native and (native := _native_in_region(code, declared)):
+            replacements[code.native] = native
+    systems.env.linker.replace_natives(replacements)
 
 
 def methods_with_receiver(systems: Subsystems, receiver: str) -> frozenset[str]:
@@ -44,12 +38,13 @@ def _declarations(systems: Subsystems) -> Iterator[tuple[str, Code, InRegion]]:
             yield key[1], program.compiled[key].code, declared
 
 
-def _function_for(systems: Subsystems, code: Code, declared: InRegion) -> Callable[..., Any] | None:
+def _native_in_region(code: Code, declared: InRegion) -> Native | None:
     if declared.refusal:
-        return partial(_refuse, code.name, declared.refusal)
+        return PythonNative(partial(_refuse, code.name, declared.refusal))
     if (function := declared.implementation) is None:
         return None
-    return partial(function, *injections(systems, function, declared.uses))
+    permission = code.native.permission if isinstance(code.native, PythonNative) else ""
+    return PythonNative(function, subsystems_of(function, declared.uses), permission)
 
 
 def _refuse(name: str, reason: str, *arguments: object) -> None:

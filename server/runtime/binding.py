@@ -1,6 +1,6 @@
 """This module binds plain Python functions to oRis signatures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from oris.server.interp.vm.code import Native
@@ -9,7 +9,7 @@ from oris.server.interp.vm.types import BOOL, ELEMENT, INTS, KEY, OBJECT, REFS, 
 from oris.server.interp.vm.words import WORD_BYTES, read_value, referent, write_value
 from oris.server.kernel.memory import Memory
 from oris.server.kernel.records import fields_of
-from oris.server.runtime.environment import Environment
+from oris.server.runtime.subsystems import SubsystemRegistry
 
 # This is the cost of calling Python and of a short function there, in micro-instructions.
 PYTHON_WORK: Final = 500
@@ -21,24 +21,28 @@ _Window = tuple[int, int, int]
 _Reader = Callable[[_Window], Any]
 
 
-class Boxed(Native):
-    """A boxed native is a plain function of Python values. Vectors are tuples, and enums ints."""
+class PythonNative(Native):
+    """A Python native is a plain function of Python values. Vectors are tuples, and enums ints."""
 
     def __init__(
-        self,
-        env: Environment,
-        function: Callable[..., Any],
-        parameters: list[Type],
-        result: Type,
-        permission: str,
-        injected: list[object],
+        self, function: Callable[..., Any], uses: Sequence[type] = (), permission: str = ""
     ) -> None:
-        self.env = env
         self.function = function
-        self.injected = injected  # The function takes these before its oRis arguments.
+        self.uses = uses  # The function takes these subsystems before its oRis arguments.
+        self.permission = permission  # A host-only native has the name for its error here.
+
+
+class Boxed:
+    """A boxed native is a Python native as one world calls it."""
+
+    def __init__(
+        self, systems: SubsystemRegistry, native: PythonNative, parameters: list[Type], result: Type
+    ) -> None:
+        self.env = env = systems.env
+        self.function, self.permission = native.function, native.permission
+        self.injected: list[object] = [systems[each] for each in native.uses]
         self.parameters = parameters
         self.result = result
-        self.permission = permission  # A host-only native has the name for its error here.
         self._meter, self._memory = env.scheduler.meter, env.memory
         self._words = env.memory.arrays["q"]
         self._is_generic = any(each in (ELEMENT, KEY) for each in (*parameters, result))

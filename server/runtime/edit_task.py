@@ -1,11 +1,11 @@
 """This module runs the effects of an accepted edit: its initialisers, blocks and deletions."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 from oris.protocol.events import Failure
 from oris.server.interp.check.program import demangle
 from oris.server.interp.edit import Effect, InitNewAttributes, RunCode
+from oris.server.interp.preprocessor import InstanceStatus
 from oris.server.interp.syntax.diagnostics import Span
 from oris.server.interp.vm.code import Code
 from oris.server.interp.vm.flow import Flow
@@ -15,8 +15,6 @@ from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.garbage_collector import delete_instance
 from oris.server.scheduler.scheduler import SystemTask
-
-InstanceStatus = Literal["unborn", "alive", "deleted"]
 
 
 def instance_status(state: VmState, name: str) -> InstanceStatus:

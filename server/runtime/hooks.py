@@ -2,13 +2,13 @@
 
 from typing import Final
 
-from oris.server.interp.vm.code import Code
+from oris.server.interp.vm.code import Code, PythonCall
 from oris.server.interp.vm.flow import Flow, Frame
 from oris.server.interp.vm.heap import Instance, Member
 from oris.server.interp.vm.state import VmHooks
 from oris.server.interp.vm.traces import Trace
+from oris.server.runtime.binding import Boxed, PythonNative
 from oris.server.runtime.budget_enforcer import BudgetEnforcer
-from oris.server.runtime.environment import Environment
 from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.subsystems import SubsystemRegistry
@@ -21,14 +21,19 @@ _BYTES_PER_OWN_LAYOUT: Final = 4000  # An instance with members of its own has s
 def install_hooks(systems: SubsystemRegistry) -> None:
     """Connects a world's VM and scheduler to its subsystems."""
     env = systems.env
-    env.state.hooks = _VmHooks(env, systems[BudgetEnforcer])
+    env.state.hooks = _VmHooks(systems)
     env.flow_table.listener = _FlowListener(systems)
 
 
 class _VmHooks(VmHooks):
-    def __init__(self, env: Environment, budgets: BudgetEnforcer) -> None:
-        self.env = env
-        self.budgets = budgets
+    def __init__(self, systems: SubsystemRegistry) -> None:
+        self.env = systems.env
+        self.systems = systems
+        self.budgets = systems[BudgetEnforcer]
+
+    def bind(self, code: Code) -> PythonCall:
+        assert isinstance(code.native, PythonNative)
+        return Boxed(self.systems, code.native, code.parameters, code.result).call
 
     def setter(self, member: Member) -> Code:
         return self.env.linker.setter(member)

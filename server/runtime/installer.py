@@ -5,22 +5,22 @@ from collections.abc import Callable, Iterable, Sequence
 from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.compiler import CompilerFactory, compile_edit, compiling
 from oris.server.interp.edit import Edit, Effect
-from oris.server.interp.precompiled import PrecompiledLibrary
+from oris.server.interp.precompiled import Library, Opening
+from oris.server.interp.preprocessor import InstanceStatus
 from oris.server.interp.syntax import tree
 from oris.server.interp.syntax.diagnostics import CompileError
-from oris.server.interp.vm.code import Fault, Native, Source
-from oris.server.interp.vm.types import Type
+from oris.server.interp.vm.code import Fault, Source
 from oris.server.runtime import undo_log
 from oris.server.runtime.budget_enforcer import BudgetEnforcer
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.edit_record import EditRecord
-from oris.server.runtime.edit_task import ApplyEditTask, InstanceStatus, instance_status
+from oris.server.runtime.edit_task import ApplyEditTask, instance_status
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.runtime.history import EditHistory
 from oris.server.runtime.plugin_libraries import IncludableLibrary, LibraryNeeded
 from oris.server.runtime.subsystems import Subsystem, SubsystemRegistry
-from oris.server.runtime.topic import Topic
+from oris.server.runtime.topic import NativeEntry, Topic
 
 # Compiling runs no micro-instructions, so it is charged as many as would take about as long.
 WORK_PER_TEXT = 20_000
@@ -48,6 +48,7 @@ class Installer(Subsystem):
         self._systems = systems
         self.natives = {name: entry for topic in topics for name, entry in topic.entries.items()}
         self.find_library = find_library
+        self.opening = Opening(systems.env.program)
         # A region takes all of an edit's definitions, but runs only the effects that this accepts.
         self.effect_filter: Callable[[Effect], bool] | None = None
 
@@ -59,7 +60,10 @@ class Installer(Subsystem):
         compiler: CompilerFactory | None,
     ) -> None:
         """Raises the `CodeError` that `install` would. It installs only the included libraries."""
-        self._compile(texts, settings, review, compiler, commit=False)
+        program = self._systems.env.program
+        self._compile(
+            lambda context: compile_edit(program, context, texts, settings, review, compiler, False)
+        )
 
     def install(
         self,
@@ -74,12 +78,18 @@ class Installer(Subsystem):
         It raises `CodeError` if they are refused. `review` sees the checked edit before it takes
         effect, and may refuse it too. The change is recorded in `entry`, for an undo to take back.
         """
-        return self._link(self._compile(texts, settings, review, compiler, commit=True), entry)
+        program = self._systems.env.program
+        edit = self._compile(
+            lambda context: compile_edit(program, context, texts, settings, review, compiler)
+        )
+        return self._link(edit, entry)
 
-    def install_first(self, library: PrecompiledLibrary) -> ApplyEditTask:
-        """Installs the standard library, as `install` would, in a world that has no code yet."""
-        context = WorldCompileContext(self._systems)
-        return self._link(library.load(self._systems.env.program, context), None)
+    def install_opening(
+        self, texts: Sequence[Source | Library], settings: Sequence[VariableSetting] = ()
+    ) -> ApplyEditTask:
+        """Installs texts that a world opens with, which an earlier world may have compiled."""
+        edit = self._compile(lambda context: self.opening.compile(context, texts, settings))
+        return self._link(edit, None)
 
     def _link(self, edit: Edit, entry: EditRecord | None) -> ApplyEditTask:
         systems, env, failures = self._systems, self._systems.env, self._systems[FailureTracker]
@@ -96,18 +106,11 @@ class Installer(Subsystem):
         failures.restart_where(lambda failed: not edit.redefined.isdisjoint(failed.fixes))
         return ApplyEditTask(env, failures, edit.effects, linked.initialisers, linked.removed)
 
-    def _compile(
-        self,
-        texts: Sequence[Source | list[tree.Item]],
-        settings: Sequence[VariableSetting],
-        review: Callable[[Edit], None] | None,
-        compiler: CompilerFactory | None,
-        commit: bool,
-    ) -> Edit:
-        program, context = self._systems.env.program, WorldCompileContext(self._systems)
+    def _compile(self, attempt: "Callable[[WorldCompileContext], Edit]") -> Edit:
+        context = WorldCompileContext(self._systems)
         while True:  # It starts again after installing each plug-in's library that is included.
             try:
-                return compile_edit(program, context, texts, settings, review, compiler, commit)
+                return attempt(context)
             except LibraryNeeded as needed:
                 self.install_library(needed.library)
 
@@ -156,13 +159,5 @@ class WorldCompileContext:
     def instance_status(self, instance: str) -> InstanceStatus:
         return instance_status(self._systems.env.state, instance)
 
-    def find_native(
-        self, name: str, parameters: list[Type], result: Type
-    ) -> tuple[Native, int, str]:
-        """Returns a bound native, with the argument and the attribute whose reflex links it fires.
-
-        The argument is an index among the references, or -1 if it assigns no attribute.
-        """
-        entry = self.natives[name]
-        native = entry.bind(self._systems, parameters, result)
-        return native, entry.subject if entry.assigns else -1, entry.assigns
+    def find_native(self, name: str) -> NativeEntry:
+        return self.natives[name]

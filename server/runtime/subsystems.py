@@ -20,7 +20,7 @@ class Subsystem:
     """A subsystem owns one part of a world's state.
 
     One that the world does not add itself is constructed when it is first asked for, which for a
-    native is as the world loads. It starts empty in a restored world too. To keep its state, either
+    native is at its first call. It starts empty in a restored world too. To keep its state, either
     rebuild that in `NativeState.restore`, or give it `save` and `restore` methods and call them
     from `server/world/snapshot`, which changes the stored format.
     """

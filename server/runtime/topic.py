@@ -1,17 +1,16 @@
 """This module defines the table of natives, from which the checker and the manual are derived."""
 
 import re
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from oris.server.interp.vm.code import Native
 from oris.server.interp.vm.natives import kernel_native
 from oris.server.interp.vm.types import Type
-from oris.server.runtime.binding import Boxed
+from oris.server.runtime.binding import PythonNative
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.regions import InRegion
-from oris.server.runtime.subsystems import SubsystemRegistry, dependencies, python_signature
+from oris.server.runtime.subsystems import dependencies, python_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 _NAME = re.compile(r"(?:([\w\[\]]+|map<K, T>)::)?(\w+)\(")
@@ -32,26 +31,24 @@ class NativeEntry(NamedTuple):
     uses: tuple[type, ...] = ()
     in_region: InRegion | None = None  # It says how a world with regions differs.
 
-    def bind(self, systems: SubsystemRegistry, parameters: list[Type], result: Type) -> Native:
-        """Returns the native as one world's VM calls it, with the subsystems that it asks for.
+    def implement(self, parameters: list[Type], result: Type) -> tuple[Native, int, str]:
+        return self._native(parameters, result), self.subject if self.assigns else -1, self.assigns
 
-        It raises `TypeError` unless the function takes just those, and then its oRis arguments.
-        """
-        env, function = systems.env, self.implementation
+    def _native(self, parameters: list[Type], result: Type) -> Native:
+        """Raises `TypeError` unless the function takes its subsystems, and then those arguments."""
+        function = self.implementation
         if self.is_kernel:
             native = kernel_native(function)
             if self.host_only or not native.fits(tuple(parameters), result):
                 raise TypeError(f"the native {self.name} does not fit {self.signature}")
             return native
-        permission = self.name.rpartition(".")[2] if self.host_only else ""
-        injected = injections(systems, function, self.uses)
-        if error := _call_error(self.implementation, len(injected) + len(parameters)):
-            given = ", ".join([*(type(x).__name__ for x in injected), *map(str, parameters)])
+        uses = subsystems_of(function, self.uses)
+        if error := _call_error(function, len(uses) + len(parameters)):
+            given = ", ".join([*(each.__name__ for each in uses), *map(str, parameters)])
             raise TypeError(f"the native {self.name} is given ({given}): {error}")
-        return Boxed(env, function, parameters, result, permission, injected)
+        return PythonNative(function, uses, self.name.rpartition(".")[2] if self.host_only else "")
 
 
-@cache
 def _call_error(function: Callable[..., Any], count: int) -> str:
     """Returns why a function cannot take that many arguments, or "" if it can."""
     try:
@@ -61,16 +58,10 @@ def _call_error(function: Callable[..., Any], count: int) -> str:
     return ""
 
 
-def injections(
-    systems: SubsystemRegistry, function: Callable[..., Any], uses: tuple[type, ...]
-) -> list[object]:
+def subsystems_of(function: Callable[..., Any], uses: tuple[type, ...]) -> Sequence[type]:
     """Returns the subsystems that a native's function takes before its oRis arguments."""
-    return [systems[each] for each in uses or _asked_for(function)]
-
-
-@cache
-def _asked_for(function: Callable[..., Any]) -> list[type]:
-    return dependencies(function) if getattr(function, "__annotations__", {}) else [Environment]
+    is_annotated = bool(getattr(function, "__annotations__", {}))
+    return uses or (dependencies(function) if is_annotated else [Environment])
 
 
 class Topic:

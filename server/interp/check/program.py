@@ -181,7 +181,7 @@ class Program:
                     numbers.truncate(count)
 
     def copy_from(self, other: "Program") -> None:
-        """Gives this empty program the contents of another. They then share nothing mutable."""
+        """Replaces this program's contents with another's. They then share nothing mutable."""
         self.numbers.copy_from(other.numbers)
         for name, table in vars(self).items():
             if isinstance(table, Table):
@@ -191,8 +191,9 @@ class Program:
 
     def _copy_members(self, tables: Table[str, Table[str, V]]) -> None:
         for owner, shared in list(tables.items()):
-            tables[owner] = Table(self.journal)
-            tables[owner].copy_from(shared)
+            own = Table[str, V](self.journal)
+            own.copy_from(shared)
+            dict.__setitem__(tables, owner, own)  # Its rank and its terms are as they were.
 
     def members(self, tables: Table[str, Table[str, V]], owner: str) -> Table[str, V]:
         """Returns an owner's table of functions or variables, which it adds if there is none."""

@@ -107,7 +107,8 @@ class Table(dict[K, V], MutableMapping[K, V]):
                 super().__setitem__(key, super().pop(key))
 
     def copy_from(self, other: "Table[K, V]") -> None:
-        """Fills this empty table with the entries of another, which has the same `terms`."""
+        """Replaces its entries with those of another table, which has the same `terms`."""
+        super().clear()
         super().update(other)
         self._ranks = other._ranks.copy()
         self._index = {term: keys.copy() for term, keys in other._index.items()}

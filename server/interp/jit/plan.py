@@ -9,11 +9,12 @@ from enum import Enum
 from functools import lru_cache
 from itertools import accumulate
 from operator import xor
-from typing import Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 from oris.server.interp.vm import calls
 from oris.server.interp.vm.code import Code
-from oris.server.interp.vm.decoder import Decoder, Instruction, entry_points
+from oris.server.interp.vm.decoder import Decoded, Decoder, Instruction
 from oris.server.interp.vm.flow import STACK_PAGE_BYTES
 from oris.server.interp.vm.instructions import SPECS
 from oris.server.interp.vm.machine_code import CALL_AREA_WORDS
@@ -95,6 +96,13 @@ class Plan(NamedTuple):
         return len(self.nodes) + sum(each.size() for each in callees if isinstance(each, Plan))
 
 
+# A finding is what a world says of a call or of a member: its callee and the reference argument
+# that may be watched, or its place and whether the special function will do.
+_Finding: TypeAlias = tuple[Any, int] | None
+# Each code has its latest plan here, with the findings for that. The next world's are often equal.
+_latest: Final = WeakKeyDictionary[Code, tuple[object, Plan]]()
+
+
 class Planner:
     """A planner makes one routine's plan.
 
@@ -116,49 +124,23 @@ class Planner:
         code = routine.code
         if routine.length > MAX_NODES or routine.ref_base + routine.ref_registers > MAX_WORDS:
             return None
-        instructions, bases = self._decoder.instructions(code), _bases(routine)
-        parameters = _words_of(_lay_out(code.parameters, bases))
-        if len(parameters) > CALL_AREA_WORDS or any(map(self._decoder.is_trapped, instructions)):
+        if _width(code) > CALL_AREA_WORDS or self._decoder.traps(code):
             return None
-        self._budget -= len(instructions)
+        decoded = self._decoder.decoded(code)
+        self._budget -= routine.length
         self._callers.append(routine)
-        kept = _kept_words(code, bases)
-        nodes = tuple(
-            self._node(each, words) for each, words in zip(instructions, kept, strict=True)
-        )
+        findings = [*map(self._find, decoded.instructions)]
         self._callers.pop()
-        return Plan(
-            nodes,
-            tuple(sorted(entry_points(instructions))),
-            tuple(code.handlers),
-            parameters,
-            routine.float_base,
-            routine.ref_base,
-            routine.frame_bytes,
-            code.has_this,
-            code.is_block,
-            code.removes_this,
-            routine.account is not None,
-        )
+        basis, latest = (findings, routine.account is not None), _latest.get(code)
+        if latest is None or latest[0] != basis:
+            latest = _latest[code] = basis, _make_plan(routine, decoded, findings)
+        return latest[1]
 
-    def _node(self, instruction: Instruction, kept: Words) -> Node:
-        name, window, constant, width, target, callee, result, key_width = instruction
-        (reads, writes), call = _accessed(name, window, width, key_width), None
-        if callee is not None:
-            arguments = _lay_out(callee.parameters, window)
-            found, watched = self._callee(instruction)
-            watched_word = window[REFS] + watched if watched >= 0 else -1
-            call = Call(found, arguments, (result, width), callee.layout, watched_word)
-            reads, writes = word_set(*arguments[name == "new" :]), word_set(call.result)
-        elif name == "start":
-            reads = word_set(*_lay_out(self._state.at(Routine, constant).code.parameters, window))
-        is_address = SPECS[name].d in ("text", "type", "block") and constant != 0
-        word = None if is_address else constant
-        a, b, c = window
-        known = self._known(name, constant) if SPECS[name].d == "member" else (0, False)
-        return Node(
-            name, a, b, c, word, width, key_width, target, reads, writes, kept, call, *known
-        )
+    def _find(self, instruction: Instruction) -> _Finding:
+        if instruction.callee is not None:
+            return self._callee(instruction)
+        name = instruction.name
+        return self._known(name, instruction.constant) if SPECS[name].d == "member" else None
 
     def _known(self, name: str, member: int) -> tuple[int, bool]:
         """Returns a member's place if that is known, and whether the special function will do."""
@@ -175,7 +157,7 @@ class Planner:
             return Reach.TABLE if instruction.name == "call_method" else Reach.INTERPRETER, -1
         if isinstance(code.native, KernelNative):
             return code.native, code.watched_argument if self._state.shared.has_watched else -1
-        if code.native is not None or sum(each.width for each in code.parameters) > CALL_AREA_WORDS:
+        if code.native is not None or _width(code) > CALL_AREA_WORDS:
             return Reach.INTERPRETER, -1
         routine = self._state.routines.decoded(code)
         if routine is self._callers[0]:
@@ -205,6 +187,46 @@ class Planner:
         return routine.is_admitted
 
 
+def _make_plan(routine: Routine, decoded: Decoded, findings: list[_Finding]) -> Plan:
+    code, bases = routine.code, (0, routine.float_base, routine.ref_base)
+    return Plan(
+        tuple(map(_node, decoded.instructions, _kept_words(code, bases), findings)),
+        tuple(sorted(decoded.entries)),
+        tuple(code.handlers),
+        _words_of(_lay_out(code.parameters, bases)),
+        routine.float_base,
+        routine.ref_base,
+        routine.frame_bytes,
+        code.has_this,
+        code.is_block,
+        code.removes_this,
+        routine.account is not None,
+    )
+
+
+def _node(instruction: Instruction, kept: Words, finding: _Finding) -> Node:
+    name, window, constant, width, target, callee, result, key_width, literal = instruction
+    (reads, writes), call = _accessed(name, window, width, key_width), None
+    place, is_special = 0, False
+    if finding and callee is not None:
+        arguments, (found, watched) = _lay_out(callee.parameters, window), finding
+        watched_word = window[REFS] + watched if watched >= 0 else -1
+        call = Call(found, arguments, (result, width), callee.layout, watched_word)
+        reads, writes = word_set(*arguments[name == "new" :]), word_set(call.result)
+    elif finding:
+        place, is_special = finding[0], bool(finding[1])
+    elif isinstance(literal, Code):
+        reads = word_set(*_lay_out(literal.parameters, window))
+    word = constant if literal is None else None
+    return Node(
+        name, *window, word, width, key_width, target, reads, writes, kept, call, place, is_special
+    )
+
+
+def _width(code: Code) -> int:
+    return sum(each.width for each in code.parameters)
+
+
 def word_set(*runs: Run) -> Words:
     words = 0
     for first, width in runs:
@@ -214,10 +236,6 @@ def word_set(*runs: Run) -> Words:
 
 def _words_of(runs: tuple[Run, ...]) -> tuple[int, ...]:
     return tuple(word for first, width in runs for word in range(first, first + width))
-
-
-def _bases(routine: Routine) -> tuple[int, ...]:
-    return 0, routine.float_base, routine.ref_base
 
 
 def _lay_out(types: tuple[Type, ...] | list[Type], starts: tuple[int, ...]) -> tuple[Run, ...]:

@@ -39,11 +39,14 @@ POLICY = Policy.WHEN_HOT  # A world reads this as it is made.
 
 # All these count the interpreter's steps.
 _WARM_UP_STEPS: Final = 50_000  # Making a plan takes about as long as these.
+_KNOWN_WARM_UP_STEPS: Final = 1_000  # These resolve most calls, on which its plan depends.
 _COMPILE_STEPS: Final = 2_000_000  # Compiling takes as long as these,
 _COMPILE_STEPS_PER_NODE: Final = 100_000  # and these for each instruction.
 _SECOND_WORLD_DISCOUNT: Final = 20  # Source that a second world runs will likely run in many more.
 _NEVER: Final = 1 << 60
 PLANNED_NODES_PER_CYCLE: Final = 500  # A served world plans these in a cycle, in about 5 ms.
+
+_known: Final = WeakSet[Code]()  # These have had machine code, in some world.
 
 
 class Jit:
@@ -60,11 +63,14 @@ class Jit:
         self._resolved: defaultdict[int, WeakSet[Layout]] = defaultdict(WeakSet)  # By selector.
         self._assumed: dict[int, object] = {}  # What each selector must lead to.
         routines = state.routines
-        routines.warm_up_steps = {Policy.NEVER: _NEVER, Policy.ALWAYS: 0}.get(
-            POLICY, _WARM_UP_STEPS
-        )
+        routines.warm_up_steps = self._warm_up_steps
         routines.on_hot, routines.on_method_resolved = self._on_hot, self._on_method_resolved
         state.shared.on_assumption_broken = self._forget_all
+
+    def _warm_up_steps(self, code: Code) -> int:
+        if self._policy is not Policy.WHEN_HOT:
+            return _NEVER if self._policy is Policy.NEVER else 0
+        return _KNOWN_WARM_UP_STEPS if code in _known else _WARM_UP_STEPS
 
     def _on_hot(self, routine: Routine) -> None:
         is_served = self._state.limits.has_quotas() and self._policy is not Policy.ALWAYS
@@ -76,30 +82,29 @@ class Jit:
 
     def _promote(self, routine: Routine, is_served: bool) -> None:
         """Installs the routine's machine code, or else says when to be asked again."""
-        waited = max(routine.hot_after, _WARM_UP_STEPS)
         planner = Planner(self._state, self._decoder, self._assume_method)
         plan = planner.plan(routine) if routine.is_admitted else None
-        if plan is not None:
-            record = record_of(plan)
-            record.count_steps(waited, self._identity)
-            self.planned_nodes += record.size
-            remaining = _steps_until_worth_compiling(record)
-            if record.code is None and (remaining <= 0 or self._policy is Policy.ALWAYS):
-                (record.compile_in_background if is_served else record.compile)(plan)
-            if record.code is not None and record.code.slot:
-                routine.routine_slot, self._installed[routine] = record.code.slot, record.code
-                return
-        # A callee that has yet to run can change the plan, so it is looked up now and then.
-        if plan is None or record.code:
-            remaining = _NEVER
-        elif remaining <= 0:  # It waits for the background.
-            remaining = _COMPILE_STEPS
-        routine.until_hot = routine.hot_after = min(8 * waited, remaining)
+        if plan is None:
+            _ask_again(routine, _NEVER)
+            return
+        record = record_of(plan)
+        record.count_steps(routine.hot_after, self._identity)
+        self.planned_nodes += record.size
+        remaining = _steps_until_worth_compiling(record)
+        if record.code is None and (remaining <= 0 or self._policy is Policy.ALWAYS):
+            (record.compile_in_background if is_served else record.compile)(plan)
+        if record.code is None:  # It is not worth compiling yet, or it waits for the background.
+            _ask_again(routine, remaining if remaining > 0 else _COMPILE_STEPS)
+        elif record.code.slot:
+            routine.routine_slot, self._installed[routine] = record.code.slot, record.code
+            _known.add(routine.code)
+        else:  # The code table is full.
+            _ask_again(routine, _NEVER)
 
     def _forget_all(self) -> None:
         for routine in self._installed:
-            routine.routine_slot = routine.hot_after = 0
-            routine.until_hot = self._state.routines.warm_up_steps
+            routine.routine_slot = 0
+            routine.until_hot = routine.hot_after = self._warm_up_steps(routine.code)
         self._installed, self._assumed = {}, {}
 
     def _assume_method(self, selector: int) -> Code | None:
@@ -123,6 +128,12 @@ class Jit:
         self._resolved[selector].add(layout)
         if self._assumed.get(selector, _identity(code)) is not _identity(code):
             self._forget_all()
+
+
+def _ask_again(routine: Routine, latest: int) -> None:
+    """Sets the next wait. A callee that has yet to run can change the plan, so none is endless."""
+    waited = max(routine.hot_after, _KNOWN_WARM_UP_STEPS)
+    routine.until_hot = routine.hot_after = min(8 * waited, latest)
 
 
 def _steps_until_worth_compiling(record: PlanRecord) -> int:

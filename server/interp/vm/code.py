@@ -1,6 +1,7 @@
 """This module defines code objects, their sources and debug data, natives and run-time errors."""
 
-from typing import Final
+from collections.abc import Callable
+from typing import Final, TypeAlias
 
 from oris.server.interp.vm.types import VOID, Type
 
@@ -60,19 +61,19 @@ class LocalVariable:
 class Native:
     """A native is the implementation behind an oRis signature: kernel code, or Python.
 
-    It returns, waits, or makes a tail call.
+    It returns, waits, or makes a tail call. It belongs to no world.
     """
 
-    def call(self, ints: int, floats: int, refs: int) -> None:
-        """Runs a native that is written in Python.
 
-        Its arguments start at these three addresses, and it leaves its result at one of them.
-        """
-        raise NotImplementedError
+# This runs a native that is written in Python, in one world. The arguments start at the addresses
+# of an int, a float and a reference, and it leaves its result at one of those.
+PythonCall: TypeAlias = Callable[[int, int, int], None]
 
 
 class Code:
     """A code object is one function's bytecode. An edit makes another, and never changes one.
+
+    Worlds that open the same text share it.
 
     `handlers` has the addresses of each `attempt` block. After an error in [start, end), the flow
     resumes at `end`.

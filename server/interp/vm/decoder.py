@@ -1,9 +1,14 @@
-"""This module decodes bytecode into a routine's steps, the first time that a world needs them."""
+"""This module decodes bytecode into a routine's steps, the first time that a world needs them.
+
+All but a few addresses in the steps are the same in every world that shares the code. So the steps
+are decoded once, and each world copies them and fills in its own addresses.
+"""
 
 import struct
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Final, NamedTuple
+from weakref import WeakKeyDictionary
 
 from oris.server.interp.vm import opcodes, routine
 from oris.server.interp.vm.code import Code
@@ -18,15 +23,18 @@ from oris.server.interp.vm.routine import (
     STEP_BYTES,
     TRAP,
     Routine,
+    Step,
 )
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import FLOATS, INTS, OBJECT, REFS, VOID, Type
 from oris.server.interp.vm.words import WORD_BYTES
 from oris.server.kernel.heap import new_buffer
 from oris.server.kernel.intrinsics import bits_of
-from oris.server.kernel.records import Buffer
+from oris.server.kernel.records import Buffer, fields_of
 
 _STEP: Final = struct.Struct("BBB?HHHHIqq")  # These are the fields of a `Step`.
+# These are the offsets of those that a world fills in.
+_TARGET, _D, _LIVE_REFS = (fields_of(Step)[name].offset for name in ("target", "d", "live_refs"))
 _CACHED_WORDS: Final = 4096
 _CALL_STEPS: Final = 4  # Entering a routine or a loop takes as long as this many steps.
 _FILES: Final = {"i": INTS, "f": FLOATS, "r": REFS}
@@ -59,16 +67,32 @@ class Callee(NamedTuple):
 
 
 class Instruction(NamedTuple):
-    """An instruction is one word of bytecode, with its operands resolved in one world."""
+    """An instruction is one word of bytecode, with its operands resolved."""
 
     name: str
     operands: tuple[int, int, int]  # These are a, b and c. A register is the index of its word.
-    constant: int  # The word that d stands for.
+    constant: int  # The word that d stands for, unless that is the address of `literal`.
     width: int  # The words of the value that it moves, or of a call's result.
     target: int | None = None
     callee: Callee | None = None
     result: int = 0  # For a call, the index of its result's first word.
     key_width: int = 0  # For a map's entry, the words of the key.
+    literal: object = None  # This is a string, a type or a `start` block's code.
+
+
+class Decoded(NamedTuple):
+    """This record is a code's instructions and steps, with nothing of any one world in them."""
+
+    instructions: list[Instruction]
+    entries: dict[int, int]  # As `entry_points` gives them.
+    steps: bytes
+    # These list the instructions that have a target, a literal, and a member that may be watched.
+    jumps: list[tuple[int, int]]
+    literals: list[tuple[int, object]]
+    accesses: list[tuple[int, int]]
+
+
+_decoded: Final = WeakKeyDictionary[Code, Decoded]()
 
 
 class Decoder:
@@ -98,20 +122,80 @@ class Decoder:
         made.int_parameters, made.float_parameters, made.ref_parameters = widths
         made.has_this, made.removes_this = code.has_this, code.removes_this
         made.result_width, made.length = code.result.width, len(code.instructions)
-        steps = state.heap.allocate(STEP_BYTES * len(code.instructions), True)
-        instructions = self.instructions(code)
-        entries = entry_points(instructions)
+        decoded, memory = self.decoded(code), state.memory
+        steps = state.heap.allocate(len(decoded.steps), True)
+        memory.bytes[steps : steps + len(decoded.steps)] = decoded.steps
+        addresses, words = memory.arrays["I"], memory.arrays["q"]
+        for pc, target in decoded.jumps:
+            addresses[steps + STEP_BYTES * pc + _TARGET >> 2] = steps + STEP_BYTES * target
+        for pc, literal in decoded.literals:
+            words[steps + STEP_BYTES * pc + _D >> 3] = self._address_of(literal)
+        for pc, site in enumerate(code.sites if code.ref_registers > MASK_BITS else ()):
+            words[steps + STEP_BYTES * pc + _LIVE_REFS >> 3] = self._long_map(code, site.live_refs)
+        made.steps = steps
+        self._set_traps(made)
+
+    def _address_of(self, literal: object) -> int:
+        if isinstance(literal, Type):
+            return self._state.descriptors.of(literal).address
+        if isinstance(literal, Code):
+            return self._state.routines.of(literal).address
+        return self._state.texts.encode(str(literal))
+
+    def _long_map(self, code: Code, live_refs: int) -> int:
+        """Returns the address of a stack map that takes several words."""
+        starts = range(0, code.ref_registers, MASK_BITS)
+        masks = new_buffer(self._state, Buffer[int], len(starts))
+        for at, start in enumerate(starts):
+            masks[at] = live_refs >> start & (1 << MASK_BITS) - 1
+        return masks.address
+
+    def traps(self, code: Code) -> list[int]:
+        """Returns the instructions that use a member which a watchpoint is still watching."""
+        members = self._state.members
+        return [
+            pc
+            for pc, member in self.decoded(code).accesses
+            for watchpoint in members[member].watchpoints
+            if watchpoint.is_enabled
+        ]
+
+    def _set_traps(self, decoded: Routine) -> None:
+        for pc in self.traps(decoded.code):
+            decoded.step(pc).flags |= TRAP
+
+    def set_traps(self) -> None:
+        """Brings the decoded routines into step with the watchpoints that have been added."""
+        for each in self._state.routines.all():
+            if each.steps:
+                self._set_traps(each)
+        self._state.shared.on_assumption_broken()
+
+    def decoded(self, code: Code) -> Decoded:
+        found = _decoded.get(code)
+        if found is None:
+            found = _decoded[code] = self._decode(code)
+        return found
+
+    def _decode(self, code: Code) -> Decoded:
+        bases = 0, code.int_registers, code.int_registers + code.float_registers
+        instructions = [self._instruction(code, pc, bases) for pc in range(len(code.instructions))]
+        entries, steps = entry_points(instructions), bytearray()
+        jumps, literals, accesses = [], [], []
         for pc, (instruction, site) in enumerate(zip(instructions, code.sites, strict=True)):
-            name, operands, constant, width, target, callee, result, _ = instruction
-            flags = TRAP * self.is_trapped(instruction)
+            name, operands, constant, width, target, callee, result, _, literal = instruction
+            flags = extra = 0
             if pc in entries:
-                flags |= ENTRY | min(entries[pc] + _CALL_STEPS, MAX_WEIGHT) & MAX_WEIGHT
-            extra = 0 if target is None else steps + STEP_BYTES * target
+                flags = ENTRY | min(entries[pc] + _CALL_STEPS, MAX_WEIGHT) & MAX_WEIGHT
             if callee is not None:
                 extra = pack_shapes(*callee[:2]) if name == "call" else callee.layout
-            _STEP.pack_into(
-                state.memory.bytes,
-                steps + STEP_BYTES * pc,
+            elif target is not None:
+                jumps.append((pc, target))
+            elif literal is not None:
+                literals.append((pc, literal))
+            elif SPECS[name].d == "member" and name != "store":
+                accesses.append((pc, constant))
+            steps += _STEP.pack(
                 _OWN_HANDLERS[name]
                 if name in _OWN_HANDLERS
                 else _HANDLER_NUMBERS[name, width or 1],
@@ -122,36 +206,9 @@ class Decoder:
                 result,
                 extra,
                 constant,
-                self._stack_map(code, site.live_refs),
+                site.live_refs if code.ref_registers <= MASK_BITS else 0,
             )
-        made.steps = steps
-
-    def _stack_map(self, code: Code, live_refs: int) -> int:
-        if code.ref_registers <= MASK_BITS:
-            return live_refs
-        starts = range(0, code.ref_registers, MASK_BITS)
-        masks = new_buffer(self._state, Buffer[int], len(starts))
-        for at, start in enumerate(starts):
-            masks[at] = live_refs >> start & (1 << MASK_BITS) - 1
-        return masks.address
-
-    def is_trapped(self, instruction: Instruction) -> bool:
-        """Tells whether an instruction uses a member that a watchpoint is still watching."""
-        if SPECS[instruction.name].d != "member" or instruction.name == "store":
-            return False
-        watchpoints = self._state.members[instruction.constant].watchpoints
-        return bool(watchpoints) and any(each.is_enabled for each in watchpoints)
-
-    def set_traps(self) -> None:
-        """Brings the decoded routines into step with the watchpoints that have been added."""
-        for each in self._state.routines.all():
-            for pc, instruction in enumerate(self.instructions(each.code) if each.steps else ()):
-                each.step(pc).flags |= TRAP * self.is_trapped(instruction)
-        self._state.shared.on_assumption_broken()
-
-    def instructions(self, code: Code) -> list[Instruction]:
-        bases = 0, code.int_registers, code.int_registers + code.float_registers
-        return [self._instruction(code, pc, bases) for pc in range(len(code.instructions))]
+        return Decoded(instructions, entries, bytes(steps), jumps, literals, accesses)
 
     def _instruction(self, code: Code, pc: int, bases: tuple[int, int, int]) -> Instruction:
         word = code.instructions[pc]
@@ -167,9 +224,11 @@ class Decoder:
             result = OBJECT if name == "new" else callee.result
             first = operands[result.file]
             return Instruction(name, operands, callee.number, result.width, None, callee, first)
-        return Instruction(
-            name, operands, self._constant(code, spec, d), width, key_width=key.width
-        )
+        if spec.d in ("text", "type", "block"):
+            return Instruction(name, operands, 0, width, literal=code.constants[d])
+        if spec.d in ("int", "float"):
+            d = code.int_constants[d] if spec.d == "int" else bits_of(code.float_constants[d])
+        return Instruction(name, operands, d, width, key_width=key.width)
 
     def _shape(self, code: Code, pc: int, name: str, d: int) -> tuple[int, int]:
         """Returns the file and the width of the value that an instruction moves."""
@@ -184,26 +243,8 @@ class Decoder:
             return FLOATS, d
         return REFS if name.endswith("_ref") else INTS, 0 if name in ("return", "delete") else 1
 
-    def _constant(self, code: Code, spec: Spec, d: int) -> int:
-        state = self._state
-        match spec.d:
-            case "int":
-                return code.int_constants[d]
-            case "float":
-                return bits_of(code.float_constants[d])
-            case "text" | "type" | "block":
-                match code.constants[d]:
-                    case str(string):
-                        return state.texts.encode(string)
-                    case Type() as type:
-                        return state.descriptors.of(type).address
-                    case Code() as block:
-                        return state.routines.of(block).address
-                return 0
-        return d
 
-
-# A program has few distinct words, and each world of it decodes the same ones.
+# A program has few distinct words, and its edits and prompts repeat them.
 
 
 @lru_cache(_CACHED_WORDS)

@@ -172,14 +172,16 @@ def _call_native(state: VmState, native: Routine, frame: StackFrame, step: Step)
 
 @host
 def _link_native(native: Routine) -> None:
-    native.is_admitted = True
     if isinstance(kernel := native.code.native, KernelNative):
         native.native_slot = kernel.slot()
+    else:
+        native.call = native.singleton(VmState).hooks.bind(native.code)
+    native.is_admitted = True
 
 
 @host
 def _call_python(state: VmState, native: int, ints: int, floats: int, refs: int) -> None:
-    state.memory.views[native].code.native.call(ints, floats, refs)
+    state.memory.views[native].call(ints, floats, refs)
 
 
 @host

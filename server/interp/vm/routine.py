@@ -103,6 +103,7 @@ class Routine(Record):
     spent: int
     payer_cycle: int
     code = IDLE
+    call: Any = None  # A native that is written in Python has its `PythonCall` here.
 
     def step(self, pc: int) -> Step:
         return self.at(Step, self.steps + STEP_BYTES * pc)
@@ -168,9 +169,10 @@ class Routines(Singleton, slot=4):
     def __init__(self, heap: Heap) -> None:
         super().__init__(heap.memory)
         self._addresses: dict[Code, int] = {}  # It holds no view, which would keep a routine alive.
-        self.warm_up_steps = UNLIMITED  # This is a new routine's `until_hot`.
         self.decode: Callable[[Routine], None] = lambda routine: None  # The decoder sets this.
-        # The JIT sets these. The second is called when a layout's table gains a selector's entry.
+        # The JIT sets these. The first gives a new routine's `until_hot`, and the last is called
+        # when a layout's table gains a selector's entry.
+        self.warm_up_steps: Callable[[Code], int] = lambda code: UNLIMITED
         self.on_hot: Callable[[Routine], None] = lambda routine: None
         self.on_method_resolved: Callable[[Any, int, Code], None] = lambda *entry: None
 
@@ -180,8 +182,8 @@ class Routines(Singleton, slot=4):
             return self.at(Routine, self._addresses[code])
         routine = new(self, Routine)
         routine.code, self._addresses[code] = code, routine.address
-        routine.until_hot = self.warm_up_steps
         if code.native is None:
+            routine.until_hot = routine.hot_after = self.warm_up_steps(code)
             # Only a collection frees the code, so its Python objects bring the next one nearer.
             size = _CODE_BYTES + _BYTES_PER_STEP * len(code.instructions)
             self.singleton(Heap).allowance -= _CODE_WEIGHT * size

@@ -3,7 +3,7 @@
 from typing import Final
 
 from oris.server.interp.vm.accounts import Account, ResourceLimits
-from oris.server.interp.vm.code import BudgetExceeded, Code, Fault
+from oris.server.interp.vm.code import BudgetExceeded, Code, Fault, PythonCall
 from oris.server.interp.vm.descriptors import Descriptor, Descriptors
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import (
@@ -50,6 +50,10 @@ class VmHooks:
 
     def check_code(self, code: Code) -> str:
         """Sets the code's `author`, and returns why it is withdrawn, or "" if it may run."""
+        raise NotImplementedError
+
+    def bind(self, code: Code) -> PythonCall:
+        """Returns what runs a native that is written in Python."""
         raise NotImplementedError
 
     def bytes_in_use(self) -> int:

@@ -10,10 +10,10 @@ from oris.server.interp.check.settings import VariableSetting
 from oris.server.interp.compiler import compiling
 from oris.server.interp.edit import RunCode
 from oris.server.interp.syntax.diagnostics import CompileError, whole_span
-from oris.server.interp.vm.code import ENGINE_SOURCE, Fault, Source
+from oris.server.interp.vm.code import ENGINE_SOURCE, Fault, Native, Source
 from oris.server.interp.vm.flow import Flow
 from oris.server.runtime.background_jobs import Work
-from oris.server.runtime.binding import Boxed
+from oris.server.runtime.binding import PythonNative
 from oris.server.runtime.content import ContentStore
 from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
@@ -115,11 +115,12 @@ def _failures(
     # The task takes its effects from the end, so the callbacks run last.
     task.effects[:0] = [RunCode(code, whole_span(ENGINE_SOURCE)) for code in codes]
     failures = task.failures = []
-    for function in scratch.env.program.definitions():
-        compiled = scratch.env.program.compiled.get(function.key)
+    program, refusals = scratch.env.program, dict[Native, Native]()
+    for function in program.definitions():
+        compiled = program.compiled.get(function.key)
         if compiled and compiled.code.native and _is_plugin(function.node.span.source):
-            code = compiled.code
-            code.native = Boxed(scratch.env, _refuse_call, code.parameters, code.result, "", [])
+            refusals[compiled.code.native] = PythonNative(_refuse_call)
+    scratch.env.linker.replace_natives(refusals)
     schedule_flows(scratch.env, _each_with_a_whole_turn(task))
     while scratch.env.scheduler.run(FUEL) <= 0:  # The fuel has run out before the work.
         yield

@@ -12,7 +12,6 @@ from oris.server.interp.compiler import compiling
 from oris.server.interp.disassembler import disassemble
 from oris.server.interp.edit import RunCode
 from oris.server.interp.syntax.diagnostics import CompileError
-from oris.server.interp.syntax.parser import parse_items
 from oris.server.interp.vm.accounts import UNLIMITED
 from oris.server.interp.vm.code import Fault, Source
 from oris.server.interp.vm.flow import Flow
@@ -34,11 +33,11 @@ _PROBE_FUEL = 200_000_000  # This bounds the initialisers that are run just to l
 def load_library(systems: Subsystems, default_addons: bool) -> None:
     """Installs the oRis library and the declarations of the plug-ins' natives."""
     declarations = "\n".join(topic.declarations() for topic in systems.plugins.topics.values())
-    plugins = parse_items(Source(PLUGIN_SOURCE_NAME, declarations, library=True))
     systems.setup.default_addons = default_addons
-    _run(systems, systems.installer.install_first(standard_library(default_addons)))
-    if plugins:
-        _run(systems, systems.installer.install([plugins]))
+    _run(systems, systems.installer.install_opening([standard_library(default_addons)]))
+    if declarations:
+        plugins = Source(PLUGIN_SOURCE_NAME, declarations, library=True)
+        _run(systems, systems.installer.install_opening([plugins]))
 
 
 def _run(systems: Subsystems, task: ApplyEditTask) -> None:
@@ -55,10 +54,7 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
         groups = [_resolve_agents(env.program, agents, spec.overrides) for agents in spec.agents]
         _check_ranges(systems, spec, settings)
         if settings or any(group.presets for group in groups):
-            # The analysis is imported late, since many runs have no settings.
-            from oris.server.world.loading.dead_settings import DeadSettingChecker
-
-            DeadSettingChecker(env.program, _runs(task), groups, spec.is_closed).check(settings)
+            _refuse_dead_settings(systems, spec, task, groups, settings)
         for scenery in spec.scenery:
             try:
                 model = systems.content.asset("model", scenery.file, scenery.span.source)
@@ -72,6 +68,31 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
     schedule_flows(env, _make_agents(env, systems.failures, groups))
     env.scheduler.add_task(task)
     return task
+
+
+def _refuse_dead_settings(
+    systems: Subsystems,
+    spec: WorldSpec,
+    task: ApplyEditTask,
+    groups: list[AgentGroup],
+    settings: list[VariableSetting],
+) -> None:
+    """Runs the analysis, unless the same program and agents have passed it in another world."""
+    # It is imported late, since many runs have no settings.
+    from oris.server.world.loading.dead_settings import DeadSettingChecker
+
+    compilation = systems.installer.opening.latest
+    assert compilation is not None
+    case = spec.is_closed, [_outline(each) for each in groups]
+    if compilation.checked_for != case:
+        DeadSettingChecker(systems.env.program, _runs(task), groups, spec.is_closed).check(settings)
+        compilation.checked_for = case
+
+
+def _outline(group: AgentGroup) -> object:
+    """Returns all that an `<agents>` element says, without its place in its file."""
+    assigned = [(each.name, each.text) for each in group.spec.settings]
+    return group.class_key, group.spec.count, group.presets, assigned
 
 
 def disassembly(systems: Subsystems, spec: WorldSpec) -> str:
@@ -100,7 +121,8 @@ def _install(
     systems.setup.scheduling = spec.scheduling
     if spec.space is not None:
         env.space.set_plane(*spec.space)
-    return systems.installer.install([*filter(None, [spec.addons]), *spec.sources], settings)
+    sources = [*filter(None, [spec.addons]), *spec.sources]
+    return systems.installer.install_opening(sources, settings)
 
 
 def _resolve_agents(

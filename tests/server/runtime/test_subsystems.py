@@ -60,7 +60,8 @@ def injected(systems, function, **options):
     """Returns what the function is given before the one argument of `void f(string text)`."""
     topic = Topic("test", "Test")
     topic.add("void f(string text)", "", function, **options)
-    return topic.entries["test.f"].bind(systems, [STRING], VOID).injected
+    native, *_ = topic.entries["test.f"].implement([STRING], VOID)
+    return [systems[each] for each in native.uses]
 
 
 def test_a_subsystem_is_made_once_for_each_world_with_what_it_names():
