@@ -103,11 +103,13 @@ def _override(name: str, text: str) -> VariableSetting:
 
 def locate(name: str) -> Path:
     """Returns the file that a world's name stands for."""
-    path, bundled = Path(name), bundled_worlds()
+    path = Path(name)
     # Path's own methods raise for a name that is too long.
     if os.path.isfile(path / DESCRIPTION_FILE):  # noqa: PTH113
         return path / DESCRIPTION_FILE
-    if name in bundled and not path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    if name in (bundled := bundled_worlds()):
         return bundled[name]
     if os.path.isdir(path):  # noqa: PTH112
         raise OrisError(f"{name} is a folder with no {DESCRIPTION_FILE}: name the .ors files in it")

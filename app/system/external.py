@@ -9,6 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ _TASK_WAIT_SECONDS = 1 / 30  # A cycle of a served world lasts this long.
 _STALE_TASK_SECONDS = 5.0  # An older task may never end, so cycles no longer wait for it.
 
 
+@cache
 def bundled_folder() -> Path:
     return Path(str(files("oris.assets")))
 

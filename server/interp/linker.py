@@ -227,7 +227,7 @@ class Linker:
         state = self.state
         del state.classes[layout.key]
         for ancestor in layout.ancestors:
-            ancestor.descendants.remove(layout)
+            ancestor.remove_descendant(layout)
         bases = tuple(each.key for each in layout.ancestors if each.key in self.program.classes)
         methods = self._methods_from(bases)
         _set_methods(layout, methods)
@@ -247,6 +247,8 @@ class Linker:
         changed = self._link_methods(layout)
         has_new_destructor = self._link_destructor(layout)
         has_new_attributes = self._link_attributes(layout, result)
+        if not layout.instances:
+            return
         if is_rebased or has_new_destructor or has_new_attributes:
             for instance in self.own.instances(layout):
                 self._link_own(instance)
@@ -275,7 +277,7 @@ class Linker:
                 ancestor.add_descendant(layout)
         for ancestor in layout.ancestors:
             if ancestor not in ancestors:
-                ancestor.descendants.remove(layout)
+                ancestor.remove_descendant(layout)
         layout.set_ancestors(ancestors)
         layout.situated = SITUATED in owners
         layout.collectable = "Message" in owners

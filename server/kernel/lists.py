@@ -45,8 +45,12 @@ class List(Record, Generic[T]):
 
     def extend(self, values: Iterable[T]) -> None:
         """Appends several values. It is for Python alone."""
-        for value in values:
-            self.append(value)
+        added, length = [*values], self.length
+        self.reserve(length + len(added))
+        items = self.items
+        for index, value in enumerate(added, length):
+            items[index] = value
+        self.length = length + len(added)
 
     def remove(self, value: T) -> None:
         """Removes the first element that equals a value. It is for Python alone."""

@@ -92,11 +92,6 @@ class Record:
         view.memory, view.address = memory, address
         return view
 
-    @property
-    def _as_parameter_(self) -> int:
-        """Returns what `ctypes` passes for a record."""
-        return self.address
-
     def at(self, record: type[R], address: int) -> R:
         """Returns the record of that class at an address in the same world. Nothing checks it."""
         view: R = record.view(self.memory, address)
@@ -106,6 +101,10 @@ class Record:
         """Returns the same world's one record of that class."""
         found: S = self.memory.singletons[record]
         return found
+
+
+# This is what `ctypes` passes for a record. Sharing the slot spares it a call of Python.
+Record._as_parameter_ = vars(Record)["address"]  # type: ignore[attr-defined]
 
 
 class Tagged(Record):

@@ -7,6 +7,7 @@ never replaces them. The `OPEN_CLASSES` are not mangled, so a program can add me
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -61,7 +62,7 @@ class Enum(Struct, frozen=True):
     node: tree.EnumDefinition
 
 
-class Function(Struct, frozen=True):
+class Function(Struct, frozen=True, dict=True):
     """A function is the symbol table's entry for one function or method."""
 
     owner: str
@@ -80,7 +81,7 @@ class Function(Struct, frozen=True):
     def in_library(self) -> bool:
         return self.name.startswith(LIBRARY_PREFIX)
 
-    @property
+    @cached_property
     def selector(self) -> Selector:
         name = demangle(self.name)
         if name in ("new", "delete"):  # Each class's own is called, never an override.

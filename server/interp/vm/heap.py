@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeAlias, TypeVar
 
 from oris.server.interp.vm.accounts import Account
 from oris.server.interp.vm.code import Code
@@ -42,6 +42,8 @@ MAIN_SELECTOR: Final = 0  # The linker numbers `main` before any other method.
 _NEAR_ENTRIES: Final = 480
 
 S = TypeVar("S", bound="InstanceState")
+_Entry: TypeAlias = tuple[u32, Routine | None]  # A member's place, and a selector's routine.
+_Reference: TypeAlias = tuple[u32, Descriptor]
 
 
 class Member:
@@ -72,7 +74,7 @@ class Layout(Record):
     situated: bool  # Its instances have bodies in space.
     collectable: bool  # Its instances are garbage collected.
     container_count: u32  # How many of its attributes are arrays or maps.
-    references: List[tuple[u32, Descriptor]]  # The word and type of each that is a reference.
+    references: List[_Reference]  # The word and type of each that is a reference.
     ancestor_list: "List[Layout]"
     descendants: "List[Layout]"  # The class itself and every subclass, by key.
     instances: "IdMap[Instance]"  # By the N of their names, `Class.N`.
@@ -82,19 +84,16 @@ class Layout(Record):
     name_text: Text  # This is `name`, for compiled code.
     selector_count: u32
     defined: Buffer[u8]  # For each of so many selectors, whether it has that method.
-    far_entries: List[tuple[u32, Routine | None]]
-    near_entries: Trailing[tuple[u32, Routine | None]]
+    far_entries: List[_Entry]
+    near_entries: Trailing[_Entry]
 
     key: str = ""  # Its unique name, which for most of the library's starts with "@".
     name: str = ""  # The name that users see.
 
-    def set_up(self, number: int, key: str) -> None:
-        self.number, self.key, self.name = number, key, key.replace(LIBRARY_PREFIX, "")
+    def set_up(self, key: str) -> None:
+        self.key, self.name = key, key.replace(LIBRARY_PREFIX, "")
         self.name_text = self.singleton(Texts).of(self.name)
-        self.references = new(self, List[tuple[u32, Descriptor]])
-        self.ancestor_list, self.descendants = new(self, List[Layout]), new(self, List[Layout])
-        self.instances = new_id_map(self, IdMap[Instance])
-        self.remote_instances = new(self, StubTable)
+        self._descendant_keys: list[str] = []
         self.members: list[Member] = []
         self.places: dict[int, int] = {}  # By member number.
         self.methods: list[Code | None] = []  # By selector number.
@@ -124,7 +123,7 @@ class Layout(Record):
             return
         far = self.far_entries
         if far is None:
-            far = self.far_entries = new(self, List[tuple[u32, Routine | None]])
+            far = self.far_entries = new(self, List[_Entry])
         far.reserve(number - _NEAR_ENTRIES + 1)
         far.length = far.capacity
         far[number - _NEAR_ENTRIES] = place, routine
@@ -190,17 +189,34 @@ class Layout(Record):
 
     def set_ancestors(self, ancestors: list["Layout"]) -> None:
         self.ancestors = ancestors
-        self.ancestor_bits = sum({1 << each.number for each in ancestors if 0 <= each.number < 63})
+        self.ancestor_bits = 0
         self.ancestor_list.clear()
-        self.ancestor_list.extend(ancestors)
+        for each in ancestors:
+            self._add_ancestor(each)
+
+    @export
+    def _add_ancestor(self, ancestor: "Layout") -> None:
+        self.ancestor_list.append(ancestor)
+        if is_index(ancestor.number, 63):
+            self.ancestor_bits |= 1 << ancestor.number
 
     def add_descendant(self, layout: "Layout") -> None:
         """Lists a subclass. The order must not show in which order classes were defined."""
-        descendants, views = self.descendants, self.memory.views  # A layout never loses its view.
+        at = bisect(self._descendant_keys, layout.key)
+        self._descendant_keys.insert(at, layout.key)
+        self._insert_descendant(at, layout)
+
+    @export
+    def _insert_descendant(self, at: int, layout: "Layout") -> None:
+        descendants = self.descendants
         descendants.append(layout)
-        words = descendants.items.raw(len(descendants))
-        at = bisect(words[:-1], layout.key, key=lambda address: views[address].key)
-        words[at + 1 :], words[at] = words[at:-1], layout.address
+        for later in range(len(descendants) - 1, at, -1):
+            descendants[later] = descendants[later - 1]
+        descendants[at] = layout
+
+    def remove_descendant(self, layout: "Layout") -> None:
+        self._descendant_keys.remove(layout.key)
+        self.descendants.remove(layout)
 
     def set_members(self, members: list[Member]) -> None:
         """Gives the members their places, and moves the instances' attributes to those."""
@@ -231,8 +247,18 @@ class Layout(Record):
 
 
 def new_layout(world: Record, number: int, key: str) -> Layout:
-    layout = new(world, Layout, _NEAR_ENTRIES * size_of(Buffer[tuple[u32, Routine | None]]))
-    layout.set_up(number, key)
+    layout = _allocate_layout(world.singleton(Heap), number)
+    layout.set_up(key)
+    return layout
+
+
+@export
+def _allocate_layout(heap: Heap, number: int) -> Layout:
+    layout = new(heap, Layout, _NEAR_ENTRIES * size_of(Buffer[_Entry]))
+    layout.number, layout.references = number, new(heap, List[_Reference])
+    layout.ancestor_list, layout.descendants = new(heap, List[Layout]), new(heap, List[Layout])
+    layout.instances = new_id_map(heap, IdMap[Instance])
+    layout.remote_instances = new(heap, StubTable)
     return layout
 
 
