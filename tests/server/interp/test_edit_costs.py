@@ -151,7 +151,7 @@ def test_a_later_world_does_not_compile_the_library_again():
     ours, theirs = (world.engine.env.program.compiled for world in (first, second))
     assert ours.keys() == theirs.keys()
     for key, compiled in ours.items():
-        assert (compiled.code is theirs[key].code) == (compiled.code.native is None)
+        assert compiled.code is theirs[key].code
     first.parse("float sqrt(float x) { return 0; } int Object::legs(void) { return 4; }")
     assert (first.eval("sqrt(4)"), second.eval("sqrt(4)")) == (0, 2)
     assert oris.World().engine.env.program.function(("Object", "legs")) is None
