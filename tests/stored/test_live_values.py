@@ -55,6 +55,12 @@ def test_the_second_of_two_fused_moves_may_read_the_first(tmp_path):
     goes_on_alike(text, tmp_path, ["1"])
 
 
+def test_a_variable_that_is_never_read_keeps_all_of_its_first_value(tmp_path):
+    """Its first part is computed before it is in scope, and only the inspector sees that later."""
+    text = "start { vec3 unread = vec3(random(), getClock(), 3); yield(); println(1); }"
+    goes_on_alike(text, tmp_path, ["1"])
+
+
 def test_memory_is_weighed_alike_after_loading(tmp_path):
     """A stack stays as large as it once grew, and a replay must run out at the same moment."""
     world = world_of(

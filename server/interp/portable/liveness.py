@@ -27,12 +27,17 @@ def numbers_in(registers: RegisterSet, file: int) -> list[int]:
     ]
 
 
-def live_registers(types: TypeInference) -> list[RegisterSet]:
-    """Returns the registers that are live before each instruction."""
+def live_registers(types: TypeInference, is_inspected: bool = False) -> list[RegisterSet]:
+    """Returns the registers that are live before each instruction.
+
+    The inspector reads each variable in scope. So it needs the first part of a vector while the
+    second is computed, even if the code never reads that variable.
+    """
     live = [0] * len(types.routine.instructions)
     edges: list[tuple[int, int, RegisterSet]] = []  # From, to, and what is written on the way.
     for at in sorted(types.accesses, reverse=True):
         live[at] = register_set(holding(types.accesses[at][0]))
+        live[at] |= register_set(types.variables[at]) if is_inspected else 0
         edges += [(at, target, register_set(written)) for target, written in types.edges(at)]
     is_stable = False
     while not is_stable:

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from oris.server.interp.portable import liveness
 from oris.server.interp.portable.exporter import Exporter, set_bits
-from oris.server.interp.portable.inference import TypeInference
+from oris.server.interp.portable.inference import Register, TypeInference
 from oris.server.interp.vm.flow import (
     CYCLE_TIMER,
     SUSPENDED,
@@ -184,9 +184,9 @@ class FlowWriter(Record):
         code, table = routine.code, self._exporter.routines
         if routine not in self._analyses:
             types = TypeInference(table[self._exporter.export(code)], table)
-            self._analyses[routine] = types, liveness.live_registers(types)
+            self._analyses[routine] = types, liveness.live_registers(types, is_inspected=True)
         types, live = self._analyses[routine]
-        roots, variables = code.has_this | 0, [*types.variables[place]]
+        roots, variables = code.has_this | 0, list[Register]()
         if way != IN_CALL:
             roots |= code.sites[place].live_refs
         if way != BETWEEN_INSTRUCTIONS:  # What lies below the call's window is still in use.

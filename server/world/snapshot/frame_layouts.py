@@ -55,11 +55,12 @@ class FrameLayouts:
         except InvalidCode as error:
             raise InvalidCode(f"'{code.name}' cannot stop at {place}: {error}") from None
         live, roots = self._live(types)[place], self._roots(types)
-        seen = {*roots[at], *roots[place], *types.variables[at], *types.variables[place]}
+        seen = {*roots[at], *roots[place], *types.variables[at]}
+        shown = self._live(types, is_inspected=True)[place] | liveness.register_set(seen)
         return [
-            self._slot(key[1], key[0], held, is_live)
+            self._slot(key[1], key[0], held, bool(live & bit))
             for key, held in contents.items()
-            if (is_live := bool(live & liveness.register_set([key]))) or key in seen
+            if shown & (bit := liveness.register_set([key]))
         ]
 
     def _during_call(self, types: TypeInference, at: int, callee: int | None) -> Contents:
