@@ -1,6 +1,7 @@
 """Runs generated programs in every way, and reports where they disagree.
 
     python tools/differential.py 100000 --ways plain saved quantum-1
+    python tools/differential.py 5000 --family models --batch 10
     python tools/differential.py 1000 --family wild --against OTHER/bin/python
     python tools/differential.py 1 --first 1234 --show
 
@@ -98,7 +99,8 @@ def main() -> int:
     batches = [seeds[at : at + options.batch] for at in range(0, len(seeds), options.batch)]
     if options.show:
         for each in batches:
-            print(comparison.generate(options.family, each)[1].text)
+            batch = comparison.generate(options.family, each)[1]
+            print(batch.prelude, batch.text, sep="\n")
         return 0
     shares = [batches[job :: options.jobs] for job in range(options.jobs)]
     with ThreadPool(options.jobs) as pool:  # Its threads, unlike an executor's, let Ctrl+C end it.

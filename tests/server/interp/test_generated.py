@@ -41,15 +41,22 @@ def test_every_way_agrees_on_wild_programs(first):
     assert len(outcome.lines) > len(outcome.failures) > 0
 
 
+@pytest.mark.parametrize("first", range(0, 75, BATCH))
+def test_every_way_agrees_on_models_and_their_grids_are_sound(first):
+    found, outcome = compared("models", range(first, first + BATCH))
+    assert found == []
+    assert outcome.instructions > 1000 * len(outcome.failures) > 0
+
+
 @pytest.mark.parametrize("first", range(1000, 1012, 3))
-@pytest.mark.parametrize("family", ["evaluated", "wild"])
+@pytest.mark.parametrize("family", ["evaluated", "wild", "models"])
 def test_machine_code_agrees_with_the_interpreter(family, first):
     found, outcome = compared(family, range(first, first + 3), WAYS)
     assert found == []
     assert outcome.lines
 
 
-@pytest.mark.parametrize("family", ["evaluated", "wild"])
+@pytest.mark.parametrize("family", ["evaluated", "wild", "models"])
 def test_a_seed_gives_the_same_program_in_any_batch(family):
     [_, second, third], _ = generate(family, range(3))
     assert generate(family, [2])[0] == [third]
@@ -79,6 +86,18 @@ def test_a_way_that_differs_is_reported(agreeing, change):
     changed = outcomes | {"saved": outcomes["saved"]._replace(**change)}
     [report] = differences(programs, changed)
     assert report.startswith(f"saved against plain: {next(iter(change))}: ")
+
+
+def test_a_served_way_may_come_first_though_its_errors_are_others():
+    programs, batch = generate("evaluated", range(10))
+    outcomes = run_all(batch, ["tight", "plain", "quanta"])
+    assert outcomes["tight"].failures != outcomes["plain"].failures
+    assert [*differences(programs, outcomes)] == []
+    failures = [
+        (message, owner, stack * 2) for message, owner, stack in outcomes["quanta"].failures
+    ]
+    outcomes["quanta"] = outcomes["quanta"]._replace(failures=failures)
+    assert ": quanta: stacks: " in next(differences(programs, outcomes))
 
 
 def run_tool(*arguments):

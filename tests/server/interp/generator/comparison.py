@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tests.server.interp.generator import edges, programs, wild
+from tests.server.interp.generator import edges, models, programs, wild
 from tests.server.interp.generator.ways import WAYS, Batch, run
 
 
@@ -12,20 +12,22 @@ class Family(NamedTuple):
     prelude: str
     program: object  # It takes a seed.
     cycles: int
+    stride: int = 1
 
 
 FAMILIES = {
     "evaluated": Family(programs.PRELUDE, programs.program, 100_000),
     "edges": Family(programs.PRELUDE, edges.program, 100_000),
     "wild": Family(wild.PRELUDE, wild.program, 150),
+    "models": Family(models.PRELUDE, models.program, 60, stride=4),
 }
 
 
 def generate(family, seeds):
     """Returns the programs of those seeds, and the batch that runs them in one world."""
-    prelude, program, cycles = FAMILIES[family]
+    prelude, program, *lengths = FAMILIES[family]
     made = [program(seed) for seed in seeds]
-    return made, Batch(seeds[0], "\n".join([prelude, *(each.text for each in made)]), cycles)
+    return made, Batch(seeds[0], prelude, "\n".join(each.text for each in made), *lengths)
 
 
 def first_difference(expected, found):
@@ -52,6 +54,8 @@ def _wrong_predictions(program, outcome):
     lines = [line.removeprefix(prefix) for line in outcome.lines if line.startswith(prefix)]
     if lines != program.lines:
         yield f"lines: {first_difference(program.lines, lines)}"
+    if program.failures is None:
+        return
     messages = [message for message, _ in _failures_of(program, outcome)]
     parts = [a if a and b and a in b else b for a, b in zip_longest(program.failures, messages)]
     if parts != program.failures:
@@ -76,15 +80,17 @@ def differences(made, outcomes):
     if first.refused:
         yield from (f"refused: {error}" for error in first.refused)
         return
+    unserved = None  # Errors have the same stacks under all rules but a server's.
     for name, outcome in outcomes.items():
         reference = references.setdefault(WAYS[name].rules, name)
         for difference in outcome_differences(outcomes[reference], outcome, outcome._fields):
             yield f"{name} against {reference}: {difference}"
-        if reference != name or WAYS[name].rules.is_served:  # The evaluator knows no budgets.
+        if reference != name or WAYS[name].rules.budgets:  # The evaluator knows no budgets.
             continue
+        unserved = unserved or outcome
         for program in (each for each in made if each.lines is not None):
             for difference in _wrong_predictions(program, outcome):
                 yield f"seed {program.seed}: {name} against the evaluator: {difference}"
-            expected, found = _failures_of(program, first), _failures_of(program, outcome)
-            if expected != found:
+            expected, found = _failures_of(program, unserved), _failures_of(program, outcome)
+            if program.failures is not None and expected != found:
                 yield f"seed {program.seed}: {name}: stacks: {first_difference(expected, found)}"

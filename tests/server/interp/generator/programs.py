@@ -79,7 +79,7 @@ _NONE = Piece("NONE", lambda _: None)
 class Program(NamedTuple):
     seed: int
     text: str
-    lines: list | None = None  # This and the next are predictions, which a wild program lacks.
+    lines: list | None = None  # This and the next are predictions, which a program may lack.
     failures: list | None = None  # Each is a part of an error's message.
 
 

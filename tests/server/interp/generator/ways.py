@@ -2,7 +2,8 @@
 
 import random
 import tempfile
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -18,10 +19,14 @@ _EDIT = "edit "  # The sender submits the rest of a line of output that starts s
 
 
 class Rules(NamedTuple):
-    """Rules are what may change a run's outcome. Ways with the same rules agree in everything."""
+    """Rules are what may change a run's outcome. Ways with the same rules agree in everything.
 
-    quantum: int = 0  # A turn has this many micro-instructions, or with 0 is cooperative.
-    is_served: bool = False  # A creator sends the programs, under budgets that they often exceed.
+    A batch's seed draws one of the quanta, and one amount for each budget.
+    """
+
+    quanta: tuple[int, ...] = (0,)  # A turn has this many micro-instructions, or with 0 any number.
+    budgets: tuple[tuple[str, tuple[int, ...]], ...] = ()  # With these, a creator sends the text.
+    has_host_prelude: bool = False  # So the host's code and the creator's call each other.
 
 
 class Way(NamedTuple):
@@ -31,29 +36,49 @@ class Way(NamedTuple):
     policy: str = ""  # This is the name of the JIT's policy, or "" for the installation's own.
     fuel: tuple[int, ...] = (10**9,)  # The size of each slice of a cycle is drawn from these.
     saves: int = 0  # The world is saved and loaded at this many random cycles.
+    warm_up: int = 0  # A routine first runs this many steps in the interpreter, so the tiers mix.
+    collects: bool = False  # Unused blocks are freed after every few KB, and so are soon reused.
+    runs_many: bool = False  # Plain cycles run in the kernel's own loop.
+
+
+def _served(**budgets):
+    return Rules(budgets=(*budgets.items(), ("text", (10**6,))))
 
 
 _SLICES = (1, 1, 2, 3, 5, 8, 13, 50, 400)
 # Machine code is entered only with a budget above its routine's length, so these are longer.
-_LONG_SLICES = (1, 7, 40, 90, 150, 250, 400, 700, 2000)
-_BUDGETS = {"turn": 6000, "share": 15_000, "flows": 60, "objects": 150, "text": 10**6}
-_QUANTUM_1, _QUANTUM_211, _SERVED = Rules(quantum=1), Rules(quantum=211), Rules(is_served=True)
+_LONG_SLICES = (*range(1, 400, 3), *range(400, 4000, 97))
+_ALLOWANCES = (0, 300, 2000, 20_000, 100_000)
+_QUANTUM_1, _QUANTA = Rules(quanta=(1,)), Rules(quanta=tuple(range(23, 400)))
+_SERVED = _served(turn=(6000,), share=(15_000,), flows=(60,), objects=(150,))
+_TIGHT = _served(
+    turn=tuple(range(1000, 9000)),
+    share=(3000, 20_000, 10**6),
+    flows=(100, 10_000, 10_000),
+    objects=(150, 10_000),
+    memory=(700_000, 2_000_000, 10**8),
+)._replace(has_host_prelude=True)
 WAYS = {
     "plain": Way(),
     "interpreted": Way(policy="NEVER"),
     "sliced": Way(fuel=_SLICES),
+    "collected": Way(fuel=_LONG_SLICES, collects=True, runs_many=True),
     "saved": Way(fuel=_SLICES, saves=1),
     "quantum-1": Way(_QUANTUM_1),
     "quantum-1-saved": Way(_QUANTUM_1, fuel=_SLICES, saves=1),
-    "quantum-211": Way(_QUANTUM_211, "NEVER"),
+    "quanta": Way(_QUANTA, "NEVER"),
     "served": Way(_SERVED, "NEVER"),
     "served-saved": Way(_SERVED, fuel=_SLICES, saves=1),
-    "compiled": Way(policy="ALWAYS"),
+    "tight": Way(_TIGHT, "NEVER"),
+    "compiled": Way(policy="ALWAYS", runs_many=True),
     "compiled-sliced": Way(policy="ALWAYS", fuel=_LONG_SLICES),
-    "compiled-saved": Way(policy="ALWAYS", fuel=_LONG_SLICES, saves=1),
-    "compiled-quantum-211": Way(_QUANTUM_211, "ALWAYS"),
+    "compiled-collected": Way(policy="ALWAYS", fuel=_LONG_SLICES, collects=True, runs_many=True),
+    "compiled-saved": Way(policy="ALWAYS", fuel=_LONG_SLICES, saves=2),
+    "compiled-late": Way(policy="ALWAYS", fuel=_LONG_SLICES, warm_up=300),
+    "compiled-quanta": Way(_QUANTA, "ALWAYS"),
     "compiled-served": Way(_SERVED, "ALWAYS"),
     "compiled-served-saved": Way(_SERVED, "ALWAYS", fuel=_LONG_SLICES, saves=1),
+    "compiled-tight": Way(_TIGHT, "ALWAYS", fuel=_LONG_SLICES, warm_up=300, collects=True),
 }
 QUICK_WAYS = [name for name, way in WAYS.items() if way.policy != "ALWAYS"]
 
@@ -65,10 +90,23 @@ def jit_policy(name):
     return mock.patch.object(tiering, "POLICY", tiering.Policy[name])
 
 
+@contextmanager
+def _tiered(way):
+    with ExitStack() as stack:
+        if way.policy:
+            stack.enter_context(jit_policy(way.policy))
+        if way.warm_up:
+            target = "oris.server.interp.jit.tiering.Jit._warm_up_steps"
+            stack.enter_context(mock.patch(target, lambda jit, code: way.warm_up))
+        yield
+
+
 class Batch(NamedTuple):
     seed: int
+    prelude: str  # The programs share it.
     text: str
     cycles: int  # The run ends after this many cycles, or when no flow can run again.
+    stride: int = 1  # The sender submits edits only once in so many cycles.
 
 
 class Outcome(NamedTuple):
@@ -100,12 +138,13 @@ class _Run:
     def __init__(self, batch, way):
         self.way, self.rng = way, random.Random(batch.seed)
         self.engine = _untimed(oris.World(batch.seed).engine)
-        self.sender = ADA if way.rules.is_served else HOST
+        self.sender = ADA if way.rules.budgets else HOST
+        self.quantum = self.rng.choice(way.rules.quanta)
         self.lines, self.failures, self.rejections = [], [], []
         self.instructions = 0
         self.edits = []
-        if way.rules.is_served:
-            self.engine.post(HOST, Budgets(**_BUDGETS))
+        if budgets := {name: self.rng.choice(amounts) for name, amounts in way.rules.budgets}:
+            self.engine.post(HOST, Budgets(**budgets))
             self.engine.post(ADA, Join("ada", "creator", avatar=False))
             self.drive(self.engine.apply_inputs)
 
@@ -113,7 +152,9 @@ class _Run:
         events = self.engine.systems.events
         events.is_limited = False  # No snapshot has what it holds back, so it must hold nothing.
         while not work(self.rng.choice(self.way.fuel)):
-            pass
+            if self.way.collects and self.rng.random() < 0.1:
+                heap = self.engine.env.state.heap
+                heap.allowance = min(heap.allowance, self.rng.choice(_ALLOWANCES))
         for _, event in [*self.engine.take_events(), *events.take(self.engine.clock, False)]:
             self.note(event)
 
@@ -129,16 +170,20 @@ class _Run:
             for failure in getattr(event, "failures", ()):
                 self.note(failure)
 
-    def submit(self, texts, source):
+    def submit(self, texts, source, sender):
         for text in texts:
-            self.engine.post(self.sender, Submit(0, text, source))
+            self.engine.post(sender, Submit(0, text, source))
         self.drive(self.engine.apply_inputs)
 
-    def cycle(self):
-        if self.edits:
+    def cycle(self, stride):
+        """Runs one cycle, or if the way allows it all those until edits are next submitted."""
+        clock = self.engine.clock
+        last = clock - clock % stride + stride
+        if self.edits and clock % stride == 0:
             edits, self.edits = self.edits, []
-            self.submit([line.removeprefix(_EDIT) for line in edits], "<edit>")
-        self.drive(self.engine.advance)
+            self.submit([line.removeprefix(_EDIT) for line in edits], "<edit>", self.sender)
+        many = partial(self.engine.advance_many, last=last, needs_flows=True)
+        self.drive(many if self.way.runs_many else self.engine.advance)
 
     def executed(self):
         return self.engine.gauges()["instructions"]
@@ -152,17 +197,19 @@ class _Run:
 def run(batch, name, expected_cycles=0):
     """Runs a batch in the named way. Its saves fall in the `expected_cycles`, most often early."""
     way = WAYS[name]
-    with jit_policy(way.policy) if way.policy else nullcontext(), infrequent_gc():
+    with _tiered(way), infrequent_gc():
         state = _Run(batch, way)
         saves = {int(expected_cycles * state.rng.random() ** 2) for _ in range(way.saves)}
-        quantum = way.rules.quantum
+        quantum = state.quantum
         mode = [f"execute {{ setDeepParallel({quantum}); }}"] if quantum else []
-        state.submit([batch.text, *mode], "<batch>")
+        sender = HOST if way.rules.has_host_prelude else state.sender
+        state.submit([batch.prelude], "<prelude>", sender)
+        state.submit([batch.text, *mode], "<batch>", state.sender)
         refused, state.rejections = state.rejections, []
         while state.engine.clock < batch.cycles and state.engine.can_run_again():
             if state.engine.clock in saves:
                 state.reload()
-            state.cycle()
+            state.cycle(batch.stride)
         engine, instructions = state.engine, state.instructions + state.executed()
         shown = state.lines, state.failures, state.rejections
         charged = engine.gauges()["charged_bytes"]
