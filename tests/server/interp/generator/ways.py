@@ -97,7 +97,7 @@ def _tiered(way):
             stack.enter_context(jit_policy(way.policy))
         if way.warm_up:
             target = "oris.server.interp.jit.tiering.Jit._warm_up_steps"
-            stack.enter_context(mock.patch(target, lambda jit, code: way.warm_up))
+            stack.enter_context(mock.patch(target, return_value=way.warm_up))
         yield
 
 
