@@ -22,6 +22,7 @@ from oris.server.runtime.edit_task import ApplyEditTask
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.failures import FailureTracker
 from oris.server.space.body import body_of
+from oris.server.world.loading.assigned_globals import may_be_overwritten
 from oris.server.world.loading.spec import AgentGroup, AgentsSpec, WorldSpec
 from oris.server.world.subsystems import Subsystems
 from oris.server.world.tasks import numbered_flow, schedule_call, schedule_flows
@@ -78,15 +79,17 @@ def _refuse_dead_settings(
     settings: list[VariableSetting],
 ) -> None:
     """Runs the analysis, unless the same program and agents have passed it in another world."""
-    # It is imported late, since many runs have no settings.
-    from oris.server.world.loading.dead_settings import DeadSettingChecker
-
-    compilation = systems.installer.opening.latest
+    program, runs, compilation = systems.env.program, _runs(task), systems.installer.opening.latest
     assert compilation is not None
     case = spec.is_closed, [_outline(each) for each in groups]
-    if compilation.checked_for != case:
-        DeadSettingChecker(systems.env.program, _runs(task), groups, spec.is_closed).check(settings)
-        compilation.checked_for = case
+    if compilation.checked_for == case:
+        return
+    suspects = may_be_overwritten(program, (each.code for each in runs), settings)
+    if suspects or any(group.presets for group in groups):
+        from oris.server.world.loading.dead_settings import DeadSettingChecker  # Few runs need it.
+
+        DeadSettingChecker(program, runs, groups, spec.is_closed).check(suspects)
+    compilation.checked_for = case
 
 
 def _outline(group: AgentGroup) -> object:
