@@ -102,6 +102,7 @@ class Heap(Singleton, slot=0):
         super().__init__(Memory(FIRST_PAGE << PAGE_BITS))
         self.end_page = self.search_page = FIRST_PAGE
         self.allowance = MIN_COLLECTION_BYTES
+        self.drop_free_lists()
         _census.heaps.add(self)
 
     def page(self, number: int) -> Page:
@@ -197,6 +198,7 @@ class Heap(Singleton, slot=0):
             # A read of a few words may run past the end of the last block.
             if not commit_bytes(self, first << PAGE_BITS, (count << PAGE_BITS) + MAX_FIELD_OFFSET):
                 raise HeapExhausted
+            self._clear_marks_of(MARKS, self.end_page, first + count)
             self.end_page = first + count
         return first
 
@@ -229,8 +231,11 @@ class Heap(Singleton, slot=0):
         return before >> (granule & 7) & 1 == 0
 
     def clear_marks(self, bitmap: int) -> None:
+        self._clear_marks_of(bitmap, FIRST_PAGE, self.end_page)
+
+    def _clear_marks_of(self, bitmap: int, first_page: int, end_page: int) -> None:
         shift = PAGE_BITS - GRANULE_BITS - 3
-        clear_bytes(self, bitmap + (FIRST_PAGE << shift), self.end_page - FIRST_PAGE << shift)
+        clear_bytes(self, bitmap + (first_page << shift), end_page - first_page << shift)
 
     @host
     def release_pages(self, first: int, count: int) -> None:

@@ -1,6 +1,6 @@
 """This module reserves a range of addresses, which takes no memory until it is used.
 
-A reservation is given back once nothing refers to it, or to any view of its `bytes`.
+A reservation is given back once nothing refers to it.
 """
 
 import ctypes
@@ -35,11 +35,9 @@ if sys.platform == "win32":
 
         def __init__(self, size: int) -> None:
             self.address = _allocate(0, size, _MEM_RESERVE)
-            array = (ctypes.c_ubyte * size).from_address(self.address)
             weakref.finalize(
-                array, _system.VirtualFree, self.address, 0, _MEM_RELEASE
+                self, _system.VirtualFree, self.address, 0, _MEM_RELEASE
             ).atexit = False
-            self.bytes = memoryview(array).cast("B")
 
         def commit(self, start: int, size: int) -> None:
             _allocate(self.address + start, size, MEM_COMMIT)
@@ -60,7 +58,6 @@ else:
         def __init__(self, size: int) -> None:
             self._mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
             self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
-            self.bytes = memoryview(self._mapping)
 
         def commit(self, start: int, size: int) -> None:
             """Does nothing, since the system gives each page as it is first touched."""

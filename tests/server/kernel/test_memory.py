@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 import weakref
+from unittest import mock
 
 import oris
-from oris.server.kernel.heap import Heap
+from oris.server.kernel.heap import FIRST_PAGE, PAGE_BITS, Heap
+from oris.server.kernel.memory import FIXED_END, SINGLETONS
+from oris.server.kernel.reservations import Reservation
 
 LIMITED = """
 import resource, sys
@@ -60,3 +63,34 @@ def test_a_forked_child_has_its_own_copy():
         os._exit(heap.memory.bytes[address])
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
     assert heap.memory.bytes[address] == 1
+
+
+def test_a_world_runs_the_same_in_the_memory_that_another_has_left():
+    def run():
+        world = oris.World.open("wolves", seed=1)
+        world.step(20)
+        world.engine.env.state.free_unused_blocks()
+        world.step(20)
+        return world.digest(), world.engine.env.memory.base
+
+    gc.collect()
+    _others = [Heap() for _ in range(10)]  # These take the spares of earlier tests.
+    digest, _ = run()
+    gc.collect()
+    dirty = Heap()
+    base, size = dirty.memory.base, (FIRST_PAGE << PAGE_BITS) + (8 << 20)
+    dirty.memory.bytes[FIXED_END:size] = b"\xff" * (size - FIXED_END)
+    del dirty
+    with mock.patch.object(Reservation, "release"):  # Some systems keep what the pages held.
+        gc.collect()
+    assert run() == (digest, base)
+
+
+def test_a_view_of_a_dropped_worlds_bytes_keeps_them_from_the_next_world():
+    heap = Heap()
+    base, view = heap.memory.base, heap.memory.bytes[SINGLETONS:][:8]
+    held = bytes(view)
+    del heap
+    gc.collect()
+    assert bytes(view) == held != bytes(8)
+    assert base not in [each.memory.base for each in [Heap() for _ in range(10)]]
