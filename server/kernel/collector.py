@@ -42,6 +42,7 @@ from oris.server.kernel.types import u32
 from oris.server.kernel.units import export
 
 _MARK_WORDS: Final = PAGE_BYTES >> GRANULE_BITS + 6  # The words of one page's marks.
+_PREFETCH_DISTANCE: Final = 8  # A block is fetched when so many lie above it on the stack.
 _MIN_RELEASED_PAGES: Final = 512  # A shorter run of free pages is not worth giving back.
 # Compiled code runs on past its allowance. It may do so again, so up to this much is kept for it.
 _MAX_KEPT_OVERRUN: Final = 32 << 20
@@ -95,7 +96,9 @@ def _mark_overflow(heap: Heap) -> None:
 def _drain(heap: Heap, top: int) -> None:
     stack = heap.at(Buffer[u32], STACK)
     while top > 0:
-        block = stack[top - 1]
+        block, later = stack[top - 1], stack[max(top - _PREFETCH_DISTANCE, 0)]
+        for offset in range(0, 192, 64):  # An agent takes about three lines of the cache.
+            prefetch(later + offset)
         top = _scan(heap, block, heap.page(block >> PAGE_BITS).block_bytes, top - 1)
 
 
