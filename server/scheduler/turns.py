@@ -145,9 +145,13 @@ class Turns(Singleton, slot=13):
         self._begin_run(min(self.fuel, _MAX_RUN))
         state.stack_limit, state.in_machine_code = stack + STACK_PAGE_BYTES, True
         left, position, count = self.budget, self.position, len(self.batch)
+        next_slot = _main_of_owner(batch[position]).routine_slot
         while position < count:
             self._prefetch(position)
-            flow = batch[position]
+            flow, slot = batch[position], next_slot
+            # Agents of several classes come at random, so the processor often guesses the wrong
+            # `main`. It finds that out sooner if the right one was looked up a turn ago.
+            next_slot = _main_of_owner(batch[min(position + 1, count - 1)]).routine_slot
             # Started flows come at random among the others, so their test must be known soon.
             main = self._compiled_main_of(flow) if flow.stack == 0 else None
             if unlikely(main is None):
@@ -158,6 +162,8 @@ class Turns(Singleton, slot=13):
                         return self._go_on_in_interpreter(flow, left)
                 elif self._is_due(flow):
                     break
+            elif unlikely(cast(Routine, main).routine_slot != slot):
+                break
             else:
                 state.current = flow
                 state.singleton(CallArea).words[0] = cast(Instance, flow.owner).address
@@ -175,11 +181,9 @@ class Turns(Singleton, slot=13):
     @inline
     def _compiled_main_of(self, flow: Flow) -> Routine | None:
         """Returns the `main` that a due flow starts with, if that has machine code and no stack."""
-        owner = flow.owner
-        assert owner is not None or flow.stack != 0 or flow.blocked_by != 0
-        main = cast(Instance, owner).layout.entry(MAIN_SELECTOR)[1]
-        is_compiled = cast(Routine, main).routine_slot != 0
-        return main if self._is_due(flow) & (flow.stack == 0) & is_compiled else None
+        assert flow.owner is not None or flow.stack != 0 or flow.blocked_by != 0
+        main = _main_of_owner(flow)
+        return main if self._is_due(flow) & (flow.stack == 0) & (main.routine_slot != 0) else None
 
     @inline
     def _is_compiled_block(self, flow: Flow) -> bool:
@@ -413,6 +417,12 @@ class Turns(Singleton, slot=13):
         self.used += instructions
         self.executed += instructions
         return instructions + (self.state.work & WORK_MASK)
+
+
+@inline
+def _main_of_owner(flow: Flow) -> Routine:
+    """Returns the `main` in the table of a flow's owner. If there is none, it reads as zeros."""
+    return cast(Routine, calls.cached_method(cast(Instance, flow.owner), MAIN_SELECTOR))
 
 
 def _drop_blocked(flows: List[Flow]) -> None:
