@@ -174,14 +174,20 @@ class Builder:
             self.add(f"store {number.stored} {operand}, ptr {pointer}{self._alias(alias)}")
 
     def _alias(self, name: str) -> str:
-        """Returns the metadata of LLVM's type-based alias analysis for a name.
+        """Returns the metadata of LLVM's type-based alias analysis for a name."""
+        kind = self._alias_kind(name)
+        self.definitions[f"!{kind - 1} = !{{!{kind}, !{kind}, i64 0}}"] = None
+        return f", !tbaa !{kind - 1}"
+
+    def _alias_kind(self, name: str) -> int:
+        """Defines a node in the tree of aliases, where "a/b" is a part of "a".
 
         Its number comes from the name, so that functions which were lowered apart agree on it.
         """
-        tag = 2 + 2 * (zlib.crc32(name.encode()) >> 3)
-        self.definitions[f'!{tag + 1} = !{{!"{tag}", !0}}'] = None
-        self.definitions[f"!{tag} = !{{!{tag + 1}, !{tag + 1}, i64 0}}"] = None
-        return f", !tbaa !{tag}"
+        number, whole = 3 + 2 * (zlib.crc32(name.encode()) >> 3), name.rpartition("/")[0]
+        parent = self._alias_kind(whole) if whole else 0
+        self.definitions[f'!{number} = !{{!"{number}", !{parent}}}'] = None
+        return number
 
     def call(
         self, callee: Function, operands: Sequence[str], on_failure: str = FAILURE, hint: str = ""

@@ -332,3 +332,11 @@ def common_pointer(pointers: list[Any]) -> Pointer:
     """Returns a pointer to the nearest base class of all that these point to."""
     bases = pointers[0].record.__mro__
     return Pointer(next(b for b in bases if all(issubclass(p.record, b) for p in pointers)))
+
+
+class DistinctWords(Buffer[int]):
+    """A subclass of this is a kind of words that are never those of another subclass.
+
+    So LLVM knows that a store to one kind leaves the others as they were. A plain `Buffer[int]`
+    may still hold any of them.
+    """

@@ -207,7 +207,7 @@ def _make_plan(routine: Routine, decoded: Decoded, findings: list[_Finding]) -> 
 def _node(instruction: Instruction, kept: Words, finding: _Finding) -> Node:
     name, window, constant, width, target, callee, result, key_width, literal = instruction
     (reads, writes), call = _accessed(name, window, width, key_width), None
-    place, is_special = 0, False
+    place, is_special = 0, True
     if finding and callee is not None:
         arguments, (found, watched) = _lay_out(callee.parameters, window), finding
         watched_word = window[REFS] + watched if watched >= 0 else -1

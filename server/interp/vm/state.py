@@ -1,6 +1,6 @@
 """This module holds what all of a world's flows share: the tables of code, and the budgets."""
 
-from typing import Final
+from typing import Final, NoReturn
 
 from oris.server.interp.vm.accounts import Account, ResourceLimits
 from oris.server.interp.vm.code import BudgetExceeded, Code, Fault, PythonCall
@@ -164,7 +164,6 @@ class VmState(Singleton, slot=6):
         return self.work >= _INTERRUPT
 
     @inline
-    @effect(NEEDS_STACK)
     def require_stack(self) -> None:
         """Makes sure that the current flow's stack has all its frames, to read or to add to.
 
@@ -172,8 +171,14 @@ class VmState(Singleton, slot=6):
         start. So an instruction must call this before it has any effect, `spend` included.
         """
         if is_compiled() and self.in_machine_code:
-            self.wants_interpreter = True
-            propagate()
+            self.leave_to_interpreter()
+
+    @inline
+    @effect(NEEDS_STACK)
+    def leave_to_interpreter(self) -> NoReturn:
+        """Abandons an instruction of the JIT's code, which must have had no effect yet."""
+        self.wants_interpreter = True
+        propagate()
 
     # Memory.
 

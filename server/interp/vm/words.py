@@ -7,7 +7,7 @@ address, or 0 for NONE. Nothing in a word says what it is: the checker and the v
 In Python a vector is a tuple, a string is a `str`, and any other reference is its record's view.
 """
 
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, TypeVar
 
 from oris.server.interp.vm.texts import Text, Texts
 from oris.server.interp.vm.types import BOOL, FLOATS, INTS, Type
@@ -19,14 +19,16 @@ WORD_BYTES: Final = 8
 # This is a value of any type, for code that only moves it. Words past its width mean nothing.
 Words: TypeAlias = tuple[int, int, int]
 
+B = TypeVar("B", bound=Buffer[int])
+
 
 @inline
-def load_words(words: Buffer[int], at: int, width: int) -> Words:
+def load_words(words: B, at: int, width: int) -> Words:
     return words[at], words[at + 1] if width > 1 else 0, words[at + 2] if width > 2 else 0
 
 
 @inline
-def store_words(words: Buffer[int], at: int, value: Words, width: int) -> None:
+def store_words(words: B, at: int, value: Words, width: int) -> None:
     words[at] = value[0]
     if width > 1:
         words[at + 1] = value[1]

@@ -194,6 +194,8 @@ class ExpressionLowering(Builder):
         """Returns the type, address, offset and alias of a buffer's element."""
         type = _record_of(buffer).arguments[0]
         alias = WORD_ALIAS if type in (INT, FLOAT) else str(type)
+        if issubclass(_record_of(buffer), records.DistinctWords):
+            alias += f"/{_record_of(buffer).__name__}"
         is_near = isinstance(index.type, Static) and not self.is_checked
         if is_near and 0 <= (offset := index.type.value * type.size) < MAX_FIELD_OFFSET // 2:  # type: ignore[attr-defined]
             return type, buffer.operand, offset, alias

@@ -11,11 +11,22 @@ from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.types import REFS
 from oris.server.interp.vm.values import CONTAINER_BYTES, zero_word
 from oris.server.interp.vm.words import WORD_BYTES, Words, load_words, store_words
+from oris.server.kernel.directives import inline
 from oris.server.kernel.heap import new
 from oris.server.kernel.intrinsics import is_index
 from oris.server.kernel.lists import List
+from oris.server.kernel.records import DistinctWords
 
 CONTAINER_WORK: Final = 6  # Making an array or a map costs this many micro-instructions.
+
+
+class _Elements(DistinctWords):
+    """These are the words of an array's elements."""
+
+
+@inline
+def _elements(array: Array) -> _Elements:
+    return array.at(_Elements, array.items.address)
 
 
 @operation("new_container")
@@ -76,19 +87,28 @@ def copy(state: VmState, array: Array) -> Array:
 @operation("get_element_int get_element_floats get_element_ref")
 def get_element(array: Array, index: int, width: int) -> Words:
     array.check_index(index)
-    return load_words(array.items, index * width, width)
+    return load_words(_elements(array), index * width, width)
 
 
-@operation("set_element_int set_element_floats set_element_ref")
+@inline
+def set_own_element(state: VmState, array: Array, index: int, value: Words, width: int) -> None:
+    """Leaves a shared array to the interpreter, since a call would make LLVM reload everything."""
+    array.check_index(index)
+    if index < array.shared:
+        state.leave_to_interpreter()
+    store_words(_elements(array), index * width, value, width)
+
+
+@operation("set_element_int set_element_floats set_element_ref", special=set_own_element)
 def set_element(array: Array, index: int, value: Words, width: int) -> None:
     array.check_index(index)
     if index < array.shared:
         array.unshare()
-    store_words(array.items, index * width, value, width)
+    store_words(_elements(array), index * width, value, width)
 
 
 @operation("next")
 def next_element(array: Array, index: int, width: int) -> tuple[Words, int, bool]:
     if not is_index(index, array.length):
         return (0, 0, 0), index, False
-    return load_words(array.items, index * width, width), index + 1, True
+    return load_words(_elements(array), index * width, width), index + 1, True

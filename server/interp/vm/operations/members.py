@@ -7,6 +7,25 @@ from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import VmState, member_error, removed_error
 from oris.server.interp.vm.words import Words, load_words, store_words
 from oris.server.kernel.directives import host, inline, noinline
+from oris.server.kernel.records import DistinctWords
+
+
+class _Attributes(DistinctWords):
+    """These are the words of an instance's row."""
+
+
+class _Globals(DistinctWords):
+    """These are the words of the globals' row."""
+
+
+@inline
+def _row(owner: Instance) -> _Attributes:
+    return owner.at(_Attributes, owner.row.address)
+
+
+@inline
+def _globals(state: VmState) -> _Globals:
+    return state.at(_Globals, state.globals.row.address)
 
 
 @inline
@@ -31,14 +50,14 @@ def _place_of_global(state: VmState, member: int) -> int:
 
 @operation("get_int get_floats get_ref")
 def get_attribute(state: VmState, owner: Instance, constant: int, width: int, place: int) -> Words:
-    return load_words(owner.row, _attribute(state, owner, constant, place), width)
+    return load_words(_row(owner), _attribute(state, owner, constant, place), width)
 
 
 @operation("store")
 def store(
     state: VmState, owner: Instance, value: Words, constant: int, width: int, place: int
 ) -> None:
-    store_words(owner.row, _attribute(state, owner, constant, place), value, width)
+    store_words(_row(owner), _attribute(state, owner, constant, place), value, width)
 
 
 @operation("set_int set_floats set_ref", special=store)
@@ -49,7 +68,7 @@ def set_attribute(state: VmState, owner: Instance, value: Words, constant: int, 
         _call_setter(state, owner, value, constant, width)
         state.interrupt()  # The interpreter must start again from the new frame.
     else:
-        store_words(owner.row, index, value, width)
+        store_words(_row(owner), index, value, width)
 
 
 @noinline
@@ -73,12 +92,12 @@ def _make_setter(state: VmState, member: int) -> Routine:
 
 @inline
 def get_placed_global(state: VmState, width: int, place: int) -> Words:
-    return load_words(state.globals.row, place - 1, width)
+    return load_words(_globals(state), place - 1, width)
 
 
 @inline
 def set_placed_global(state: VmState, value: Words, width: int, place: int) -> None:
-    store_words(state.globals.row, place - 1, value, width)
+    store_words(_globals(state), place - 1, value, width)
 
 
 @operation("get_global_int get_global_floats get_global_ref", special=get_placed_global)

@@ -30,8 +30,8 @@ class Operation(NamedTuple):
 
     function: Callable[..., Any]
     uses_frame: bool = False
-    # The JIT uses this shorter function where it knows enough: for a store, that the world has no
-    # watched instance, and for a global, its place.
+    # The JIT uses this shorter function where it knows enough: for an attribute, that the world has
+    # no watched instance, and for a global, its place.
     special: Callable[..., Any] | None = None
 
 
