@@ -2,6 +2,9 @@
 
 Whether a cell is empty is as hard to predict as the model itself. So entering a cell, leaving it
 and searching it are written with no branch on that.
+
+A grid gets an index of its empty cells and first occupants only once a program needs that, since
+keeping it up is a quarter of the cost of a move.
 """
 
 from array import array
@@ -13,7 +16,7 @@ from oris.server.interp.vm.reachability import HeapWalk, on_state_visited
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.kernel.directives import inline, noinline
-from oris.server.kernel.heap import Heap, new, new_buffer
+from oris.server.kernel.heap import MAX_BLOCK_BYTES, Heap, new, new_buffer
 from oris.server.kernel.intrinsics import prefetch, select
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record, size_of
@@ -26,6 +29,7 @@ from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.lattice import Lattice
 
 CELL_BYTES: Final = 24  # A cell counts for this much of a world's memory.
+_MAX_CELLS: Final = MAX_BLOCK_BYTES // 16  # More would not fit in one block.
 _Place: TypeAlias = tuple[Instance, u32]  # An instance, and the number of its cell.
 _Head: TypeAlias = tuple[Instance, Layout]
 _HEAD_BYTES: Final = size_of(Buffer[_Head])
@@ -62,11 +66,12 @@ class Occupant(Link):
 class GridCells(Lattice, NativeState, tag=6):
     """This state holds the contents of a `Grid`'s cells."""
 
-    format: ClassVar = StateFormat("grid", 1, "lattice occupants empty_cells")
+    format: ClassVar = StateFormat("grid", 2, "lattice occupants empty_cells")
 
     first_cell: u32  # The address of the block in which the cells lie side by side.
     occupant_count: u32
     vacancies: u32  # This many cells are empty.
+    is_indexed: bool  # It has `order` and `heads`.
     # The cells' numbers, with the empty ones first, so that a random empty one needs no search.
     # There is one spare entry, so that `vacancies` is always an index.
     order: Buffer[u32]
@@ -76,17 +81,26 @@ class GridCells(Lattice, NativeState, tag=6):
 
     @export
     def allocate(self, columns: int, rows: int, wraps: bool) -> None:
-        heap, size = self.singleton(Heap), columns * rows
-        self.first_cell = heap.allocate(size_of(Cell) * size, True)
-        self.order = new_buffer(self, Buffer[u32], size + 1)
-        # The collector need not scan these, since it reaches the same records through the cells.
-        self.heads = self.at(Buffer[_Head], heap.allocate(_HEAD_BYTES * (size + 1), False))
+        self.first_cell = self.singleton(Heap).allocate(size_of(Cell) * columns * rows, True)
         self.columns, self.rows, self.wraps = columns, rows, wraps  # Nothing can fail from here on.
-        self.vacancies = size
+        self.vacancies = self.size
         for index in range(self.size):
             cell = self.cell(index)
             cell.next = cell.previous = cell
-            self.order[index] = cell.rank = index
+
+    @export
+    @noinline
+    def make_index(self) -> None:
+        heap, size = self.singleton(Heap), self.size
+        self.order = new_buffer(self, Buffer[u32], size + 1)
+        # The collector need not scan these, since it reaches the same records through the cells.
+        self.heads = self.at(Buffer[_Head], heap.allocate(_HEAD_BYTES * (size + 1), False))
+        self.is_indexed, empty = True, 0
+        for index in range(size):
+            cell = self.cell(index)
+            cell.rank = select(cell.count == 0, empty, self.vacancies + index - empty)
+            empty += cell.count == 0
+            self.order[cell.rank], self.heads[index] = index, _head_of(cell)
 
     @inline
     def cell(self, index: int) -> Cell:
@@ -132,8 +146,9 @@ class GridCells(Lattice, NativeState, tag=6):
         last.next = cell.previous = occupant
         cell.count += 1
         self.vacancies -= was_empty
-        self._swap_if(was_empty, index, self.vacancies)
-        self.heads[select(was_empty, index, self.size)] = occupant.instance, occupant.kind
+        if self.is_indexed:
+            self._swap_if(was_empty, index, self.vacancies)
+            self.heads[select(was_empty, index, self.size)] = occupant.instance, occupant.kind
 
     @inline
     def leave(self, occupant: Occupant) -> None:
@@ -142,10 +157,10 @@ class GridCells(Lattice, NativeState, tag=6):
         before.next, after.previous = after, before
         cell.count -= 1
         is_empty = before is after
-        self._swap_if(is_empty, index, self.vacancies)
+        if self.is_indexed:
+            self._swap_if(is_empty, index, self.vacancies)
+            self.heads[index] = _head_of(cell)
         self.vacancies += is_empty
-        successor = self.at(Occupant, select(after is cell, 0, after.address))
-        self.heads[select(before is cell, index, self.size)] = successor.instance, successor.kind
 
     @inline
     def _swap_if(self, condition: bool, index: int, rank: int) -> None:
@@ -177,8 +192,9 @@ class GridCells(Lattice, NativeState, tag=6):
 
     @noinline
     def clear(self) -> None:
-        while self.vacancies < self.size:
-            self.remove(self.at(Occupant, self.cell(self.order[self.vacancies]).next.address))
+        for index in range(self.size):
+            while self.cell(index).count > 0:
+                self.remove(cast(Occupant, self.cell(index).next))
 
     @export
     def _occupants(self) -> List[_Place]:
@@ -206,26 +222,34 @@ class GridCells(Lattice, NativeState, tag=6):
         return len(empty_cells) == self.vacancies
 
     def fields(self) -> dict[str, Any]:
-        occupants, empty = dict(self._occupants()), self.order.values(self.vacancies)
+        occupants = dict(self._occupants())
+        empty = self.order.values(self.vacancies) if self.is_indexed else None
         return {"lattice": self.stored_shape(), "occupants": occupants, "empty_cells": empty}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
         columns, rows, wraps = fields["lattice"]
-        occupants, empty_cells = fields["occupants"], new(self, List[u32])
-        indexes = [*occupants.values(), *fields["empty_cells"]]
-        size = columns * rows
-        if not 0 < columns <= size <= len(indexes) or min(indexes) < 0 or max(indexes) >= size:
+        occupants, empty_cells, size = fields["occupants"], fields["empty_cells"], columns * rows
+        indexes = [0, *occupants.values(), *(empty_cells or ())]
+        if not (0 < columns <= size <= _MAX_CELLS and min(indexes) >= 0 and max(indexes) < size):
             raise ValueError("a grid's cells do not fit its lattice")
         self.allocate(columns, rows, wraps)
         for instance, index in occupants.items():
             if not isinstance(instance, Instance):
                 raise ValueError(f"a grid cannot hold {instance!r}")
             self._restore_occupant(instance, index)
-        empty_cells.reserve(count := len(fields["empty_cells"]))
-        empty_cells.length = count
-        empty_cells.items.raw(count)[:] = array("I", fields["empty_cells"])
-        if not self._restore_order(empty_cells):
-            raise ValueError("a grid's empty cells do not fit its occupants")
+        if empty_cells is not None:
+            self.make_index()
+            order = new(self, List[u32])
+            order.reserve(count := len(empty_cells))
+            order.length, order.items.raw(count)[:] = count, array("I", empty_cells)
+            if not self._restore_order(order):
+                raise ValueError("a grid's empty cells do not fit its occupants")
+
+
+@inline
+def _head_of(cell: Cell) -> _Head:
+    first = cell.at(Occupant, select(cell.next is cell, 0, cell.next.address))
+    return first.instance, first.kind
 
 
 @inline
@@ -236,7 +260,8 @@ def collect(
 
     The array needs room for all of the cell's instances, and one more.
     """
-    cell, (first, first_kind) = grid.cell(index), grid.heads[index]
+    cell = grid.cell(index)
+    first, first_kind = _head_of(cell)
     found.items[length] = first.address
     length += is_wanted & first_kind.is_a(kind)
     if cell.count > 1 and is_wanted:
@@ -268,8 +293,8 @@ def _release(table: FlowTable, instance: Instance) -> None:
 def _visit_occupants(walk: HeapWalk, state: InstanceState) -> None:
     if isinstance(state, GridCells):
         walk.byte_size += CELL_BYTES * state.size + ENTRY_BYTES * state.occupant_count
-        for rank in range(state.vacancies, state.size):
-            cell = state.cell(state.order[rank])
+        for index in range(state.size):
+            cell = state.cell(index)
             link = cell.next
             while link is not cell:
                 walk.visit(cast(Occupant, link).instance.address)
@@ -288,6 +313,7 @@ def _prefetch_place(owner: Instance, stage: int) -> None:
             grid, index = occupant.grid, occupant.grid.index_of(occupant)
             for rows in range(-1, 2):
                 prefetch(grid.cell(index + rows * grid.columns).address)
-                prefetch(grid.heads.address + _HEAD_BYTES * (index + rows * grid.columns))
+                if grid.is_indexed:
+                    prefetch(grid.heads.address + _HEAD_BYTES * (index + rows * grid.columns))
             prefetch(occupant.next.address)
             prefetch(occupant.previous.address)

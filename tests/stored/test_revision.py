@@ -11,4 +11,4 @@ def test_the_revision_is_raised_with_any_change_of_digest():
     world = oris.World.open(Path(__file__).parent / "programs" / "flows.ors", seed=1)
     world.parse("execute { setDeepParallel(7); }")
     world.step(200)
-    assert (REVISION, world.digest()[:16]) == (3, "3804164cad19799b")
+    assert (REVISION, world.digest()[:16]) == (4, "3804164cad19799b")

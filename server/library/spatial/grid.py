@@ -51,6 +51,7 @@ def _move(state: VmState, cells: GridCells, instance: Instance, column: int, row
     state.spend_little(_MOVE_WORK)
     occupant = cells.occupant_of(instance)
     if occupant is None:
+        require_alive(instance)  # NONE and a deleted instance have no place.
         state.charge(ENTRY_BYTES)
         occupant = cells.new_occupant(instance)
     else:
@@ -73,9 +74,16 @@ def _place_in_cell(space: Space, instance: Instance, column: int, row: int) -> N
     subject=1,
 )
 @inline
-def put(state: VmState, this: Instance, value: Instance | None, i: int, j: int) -> None:
+def put(state: VmState, this: Instance, value: Instance, i: int, j: int) -> None:
     cells = _cells(this)
-    _move(state, cells, require_alive(value), *cells.confined(i, j))
+    _move(state, cells, value, *cells.confined(i, j))
+
+
+@inline
+def _require_index(state: VmState, cells: GridCells) -> None:
+    if not cells.is_indexed:
+        state.spend(cells.size)
+        cells.make_index()
 
 
 @topic.kernel(
@@ -88,6 +96,7 @@ def move_to_empty(state: VmState, rng: Rng, this: Instance, value: Instance | No
     cells, instance = _cells(this), require_alive(value)
     if cells.vacancies == 0:
         return False
+    _require_index(state, cells)
     index = cells.order[rng.below(cells.vacancies)]
     _move(state, cells, instance, index % cells.columns, index // cells.columns)
     return True
@@ -166,6 +175,7 @@ def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, rad
     is_whole = (west + width <= cells.columns) & (south + height <= cells.rows)
     if not (is_whole and cells.is_sparse()):
         return _search_cells(state, cells, square, centre, kind)
+    _require_index(state, cells)
     if len(kind.descendants) == 1:  # Each of the two calls compiles to a loop of its own.
         return _search_heads(state, cells, square, centre, kind, has_subclasses=False)
     return _search_heads(state, cells, square, centre, kind, has_subclasses=True)

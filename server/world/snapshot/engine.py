@@ -15,7 +15,7 @@ from oris.server.world.snapshot.envelope import pack, unseal_as
 
 # Raise this when a seed comes to give another run or another digest, other than by a change to
 # the library's oRis text or to the instruction set. A test of recorded digests says when.
-REVISION = 3
+REVISION = 4
 
 
 @cache

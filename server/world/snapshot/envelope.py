@@ -14,7 +14,7 @@ from oris.common.errors import OrisError
 from oris.server.interp.portable.well_formed import InvalidCode
 from oris.server.interp.vm.code import Fault
 
-FORMAT = 4  # Snapshots and journals share this version number.
+FORMAT = 5  # Snapshots and journals share this version number.
 SINGLE = "oris snapshot"  # These are the magic words of a single and a split world.
 SPLIT = "oris regions"
 T = TypeVar("T")

@@ -14,6 +14,7 @@ from oris.server.runtime.occupancy import GridCells
 from tests.support import world_of
 
 CAST = "class Thing { } class Ant : Thing, Object2d { } class Tower : Thing, Object3d { }"
+AROUND = 'grid.around("Thing", 2, 2);'
 
 
 @pytest.mark.parametrize("wrap", ["false", "true"])
@@ -167,6 +168,22 @@ def test_a_grid_keeps_its_occupants_from_the_collector_and_its_order_through_a_s
     twin = oris.World.load(tmp_path / "saved")
     for each in world, twin:
         each.eval("churn()")
+    assert twin.digest() == world.digest()
+
+
+@pytest.mark.parametrize("first_use", ["", "grid.moveToEmpty(new Thing);", AROUND])
+@pytest.mark.parametrize("count", [7, 30])
+def test_a_grid_goes_on_alike_whether_or_not_it_was_saved_with_an_index(tmp_path, first_use, count):
+    world = world_of(f"""{CAST} Grid grid = new Grid(6, 5);
+        void shift(int by) {{
+          Thing[] all = getInstances("Thing");
+          for (int i = 0; i < all.size(); i++) grid.put(all[i], (i * by) % 6, (i / 6 + by) % 5);
+        }}
+        execute {{ for (int i = 0; i < {count}; i++) new Thing; shift(1); {first_use} shift(5); }}""")
+    world.save(tmp_path / "saved")
+    twin = oris.World.load(tmp_path / "saved")
+    for each in world, twin:
+        each.eval(f"shift(7); delete Thing.2; delete Thing.1; {AROUND} grid.moveToEmpty(Thing.3);")
     assert twin.digest() == world.digest()
 
 
