@@ -50,11 +50,13 @@ def work_of(action):
         return count
 
     earlier = sys.gettrace()
+    gc.disable()  # A collection would run the finalizers of other tests' worlds.
     sys.settrace(count)
     try:
         action()
     finally:
         sys.settrace(earlier)
+        gc.enable()
     return lines
 
 
