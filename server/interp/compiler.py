@@ -113,9 +113,11 @@ def _record_earlier(program: Program, edit: Edit) -> None:
             edit.dropped_settings[variable] = text
 
 
-def compile_expression(program: Program, node: tree.Expression, owner: str = "") -> Code:
-    with compiling():
-        return generate(definitions.expression_routine(program, node, owner))
+def compile_expression(
+    program: Program, node: tree.Expression, owner: str, lifted: Sequence[tree.Literal]
+) -> Code:
+    """Compiles an expression, within `compiling`. The `lifted` literals become its parameters."""
+    return generate(definitions.expression_routine(program, node, owner, lifted))
 
 
 class Compiler:

@@ -1,5 +1,7 @@
 """This module checks whole definitions: functions, initialisers and top-level blocks."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from oris.server.interp.check import calls, operators, typed
@@ -110,8 +112,12 @@ def block_routine(program: Program, block: tree.TopBlock, owner: str) -> typed.R
     return replace(checker.routine(name, [], VOID, block.body), is_block=True)
 
 
-def expression_routine(program: Program, node: tree.Expression, owner: str) -> typed.Routine:
+def expression_routine(
+    program: Program, node: tree.Expression, owner: str, lifted: Sequence[tree.Literal]
+) -> typed.Routine:
     checker = checker_for(program, owner, has_this=bool(owner))
-    value = checker.expression(node)
+    checker.lifted = {x.span: typed.Local("", checker.value(x).type, const=True) for x in lifted}
+    value, parameters = checker.expression(node), [*checker.lifted.values()]
     body = typed.Return(node.span, value)
-    return replace(checker.finish("expression", [], value.type, body, node.span), is_block=True)
+    routine = checker.finish("expression", parameters, value.type, body, node.span)
+    return replace(routine, is_block=True)

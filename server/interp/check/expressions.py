@@ -30,6 +30,8 @@ class ExpressionChecker(Scope):
         span = node.span
         match node:
             case tree.Literal(value=value):
+                if self.lifted and (parameter := self.lifted.get(span)):
+                    return typed.LocalRef(parameter.type, span, parameter)
                 return typed.Constant(_LITERAL_TYPES[type(value)], span, value)
             case tree.Name():
                 return self.name(node)

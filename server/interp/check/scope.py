@@ -61,6 +61,7 @@ class Scope:
         self.in_constructor = False
         self.in_default = False  # The code is a parameter's default value.
         self.blocks: list[dict[str, typed.Local]] = [{}]  # The locals of each open block, by name.
+        self.lifted: dict[Span, typed.Local] = {}  # These parameters stand for the literals there.
         # For each open `start`: how many blocks lie outside it, and the locals that it captures.
         self.captures: list[tuple[int, dict[typed.Local, None]]] = []
 

@@ -15,6 +15,7 @@ MAX_SOURCE_LENGTH = 1_000_000  # Characters.
 
 _TOKEN = re.compile(
     r"""
+    [ ]*(?:  # Taking the spaces with the token halves the number of matches.
     (?P<skip>\s+|//[^\n]*|/\*.*?\*/)
   | (?P<name>[^\W\d]\w*(?:\.[0-9]+\b)?)
   | (?P<number>0[xX][0-9a-fA-F]+\w*
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
   | (?P<string>"(?:[^"\\\n]|\\[^\n])*+")
   | (?P<symbol>>>>=|>>>|<<=|>>=|\.\.\.|::|\+\+|--|&&|\|\||<<|>>|[-+*/%&|^<>=!]=
       |/(?!\*)|[-+*%&|^<>=!~?:;,.(){}\[\]])
-  | (?P<stray>.)
+  | (?P<stray>.))
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -55,11 +56,12 @@ def tokenize(source: Source) -> list[Token]:
     tokens = []
     line = 1
     for match in _TOKEN.finditer(text):
-        kind, word = match.lastgroup, match.group()
+        kind = match.lastgroup or ""
+        word = match[kind]
         if kind == "skip":
             line += word.count("\n")
             continue
-        span = Span(source, match.start(), match.end(), line)
+        span = Span(source, match.start(kind), match.end(), line)
         if kind == "symbol" or word in KEYWORDS:
             tokens.append(Token(word, word, span))
         elif kind == "name":

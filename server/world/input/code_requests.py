@@ -11,7 +11,7 @@ from oris.protocol.intents import Evaluate, Promote, Submit
 from oris.server.interp.check.program import Function
 from oris.server.interp.compiler import compile_expression
 from oris.server.interp.syntax import tree
-from oris.server.interp.vm.code import Code, Fault
+from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import Instance
 from oris.server.interp.vm.types import VOID
@@ -23,7 +23,7 @@ from oris.server.scheduler.scheduler import SystemTask
 from oris.server.world.edits.commit import ProposedEdit, check_edit, commit_edit
 from oris.server.world.edits.draft import UNNAMED, EditDraft
 from oris.server.world.edits.source_text import editable_text
-from oris.server.world.input.expression_cache import ExpressionCache
+from oris.server.world.input.expression_cache import ExpressionCache, Prepared, pattern_of
 from oris.server.world.input.handlers import LARGE_WORK, InputContext, handles
 from oris.server.world.lookup import find_instance, owner_of, unknown_name
 
@@ -61,23 +61,32 @@ def promote(context: InputContext, request: Promote) -> None:
 def evaluate(context: InputContext, request: Evaluate) -> None:
     context.systems.budgets.audit_memory()
     this = find_instance(context.env, request.target) if request.target else None
-    env, text, cache = context.env, request.text, context.systems[ExpressionCache]
+    if (prepared := _prepare(context, request.text, this)) and not context.check_only:
+        context.env.scheduler.add_task(_EvaluationTask(context, prepared, this))
+
+
+def _prepare(context: InputContext, text: str, this: Instance | None) -> Prepared | None:
+    """Returns an expression's code. Any other text is committed as an edit."""
+    env, cache = context.env, context.systems[ExpressionCache]
     owner, source = owner_of(this) if this else "", context.source("<prompt>", text)
     scope = owner, source.author, source.trusted, env.state.limits.text
-    code = cache.get(text, scope)
-    if code is None:
-        draft = EditDraft(env, context.systems.history, source)
-        with draft.original_positions():
+    if prepared := cache.get(text, scope):
+        return prepared
+    draft = EditDraft(env, context.systems.history, source)
+    with draft.original_positions():
+        pattern = pattern_of(draft.source)
+        if (code := cache.code_of(pattern, scope)) is None:
             parsed = draft.parse_at_prompt(this)
             if not isinstance(parsed, tree.Expression):
                 edit = ProposedEdit(context.user, [draft.source], parsed)
                 _commit(context, edit, tell_number=False)
-            elif not context.check_only:
-                code = compile_expression(env.program, parsed, owner)
-                env.linker.link_numbers()
-                cache.add(text, scope, code)
-    if code is not None and not context.check_only:
-        env.scheduler.add_task(_EvaluationTask(context, code, this))
+                return None
+            if context.check_only:
+                return None
+            lifted = [tree.Literal(each.span, each.value) for each in pattern.numbers]
+            code = compile_expression(env.program, parsed, owner, lifted)
+            env.linker.link_numbers()
+    return cache.add(text, pattern, scope, code)
 
 
 def _draft(context: InputContext, name: str, text: str) -> EditDraft:
@@ -112,16 +121,17 @@ class _EvaluationTask(SystemTask):
     Its flow takes no number, so that looking at a value leaves no trace in the world.
     """
 
-    def __init__(self, context: InputContext, code: Code, this: Instance | None) -> None:
+    def __init__(self, context: InputContext, prepared: Prepared, this: Instance | None) -> None:
         super().__init__()
-        self.context, self.code, self.this = context, code, this
+        self.context, self.code = context, prepared.code
+        self.arguments = [this, *prepared.numbers] if this else prepared.numbers
         self.captured = context.systems.failures.captured  # Flows in it keep their own failures.
 
     def next_flow(self) -> Flow | None:
         """Returns the expression's flow when first called, and answers once that flow has ended."""
         state, captured, type = self.context.env.state, self.captured, self.code.result
         if self.flow is None:
-            flow = self.context.env.new_flow(self.code, None, [self.this] if self.this else [])
+            flow = self.context.env.new_flow(self.code, None, self.arguments)
             captured[flow] = []
             return flow
         failures = captured.pop(self.flow)

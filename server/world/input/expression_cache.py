@@ -1,37 +1,86 @@
-"""This module keeps the code of recent expressions, since scripts ask for the same ones often."""
+"""This module keeps the code of recent expressions, since scripts ask for the same ones often.
 
-from collections.abc import Hashable
+They also put values into texts, as in `f"total({day})"`. So a short expression's numbers are
+compiled as parameters, as a database does with a query, and texts that differ only in those share
+their code.
+"""
 
-from oris.server.interp.vm.code import Code
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeVar
+
+from oris.server.interp.syntax.lexer import Token, tokenize
+from oris.server.interp.vm.code import Code, Source
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.subsystems import Subsystem
 
 MAX_EXPRESSIONS = 256
 MAX_CHARACTERS = 500
 
+T = TypeVar("T")
+
+
+class Prepared(NamedTuple):
+    """A prepared expression is code, with the arguments that make it one text's."""
+
+    code: Code
+    numbers: list[object]
+
+
+class Pattern(NamedTuple):
+    """A pattern is a text without its numbers. One whose code is not to be kept has no pieces."""
+
+    pieces: tuple[str, ...]  # These are the text between the numbers, and their types, in turn.
+    numbers: Sequence[Token]
+
+
+def pattern_of(source: Source) -> Pattern:
+    """Returns a text's pattern, which is empty if it is long or has a block.
+
+    A `start` block's flow outlives its expression, and would share its source with another's only
+    if the world had not been loaded in between, which a snapshot would show.
+    """
+    text = source.text
+    if len(text) > MAX_CHARACTERS or "{" in text:
+        return Pattern((), ())
+    # The magnitude of the least int is no int.
+    numbers = [x for x in tokenize(source) if x.kind in ("int", "float") and x.value != 1 << 63]
+    pieces, end = list[str](), 0
+    for number in numbers:
+        pieces += text[end : number.span.start], number.kind
+        end = number.span.end
+    return Pattern((*pieces, text[end:]), numbers)
+
 
 class ExpressionCache(Subsystem):
-    """The expression cache holds compiled expressions, until anything in the program changes."""
+    """The expression cache holds compiled expressions, until anything in the program changes.
+
+    In its methods, `scope` stands for all that the code depends on besides its text.
+    """
 
     def __init__(self, env: Environment) -> None:
         self._journal = env.program.journal
         self._version = self._journal.version
-        self._codes: dict[tuple[str, Hashable], Code] = {}
+        self._by_text: dict[Hashable, Prepared] = {}
+        self._by_pattern: dict[Hashable, Code] = {}
 
-    def get(self, text: str, scope: Hashable) -> Code | None:
-        """Returns a text's code. `scope` stands for all else that the code depends on."""
+    def get(self, text: str, scope: Hashable) -> Prepared | None:
+        """Finds a text that has been added. Call this before the other methods."""
         if self._version != self._journal.version:
-            self._version, self._codes = self._journal.version, {}
-        return self._codes.get((text, scope))
+            self._version, self._by_text, self._by_pattern = self._journal.version, {}, {}
+        return self._by_text.get((text, scope))
 
-    def add(self, text: str, scope: Hashable, code: Code) -> None:
-        """Keeps code that `get` has just failed to find, unless it is long or starts a flow.
+    def code_of(self, pattern: Pattern, scope: Hashable) -> Code | None:
+        return self._by_pattern.get((pattern.pieces, scope))
 
-        Such a flow outlives its expression, and would share its source with another's only if the
-        world had not been loaded in between, which a snapshot would show.
-        """
-        if len(text) > MAX_CHARACTERS or any(isinstance(each, Code) for each in code.constants):
-            return
-        if len(self._codes) >= MAX_EXPRESSIONS:
-            del self._codes[next(iter(self._codes))]
-        self._codes[text, scope] = code
+    def add(self, text: str, pattern: Pattern, scope: Hashable, code: Code) -> Prepared:
+        prepared = Prepared(code, [each.value for each in pattern.numbers])
+        if pattern.pieces:
+            _remember(self._by_text, (text, scope), prepared)
+            _remember(self._by_pattern, (pattern.pieces, scope), code)
+        return prepared
+
+
+def _remember(table: dict[Hashable, T], key: Hashable, value: T) -> None:
+    table[key] = value
+    if len(table) > MAX_EXPRESSIONS:
+        del table[next(iter(table))]

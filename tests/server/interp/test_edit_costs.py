@@ -165,3 +165,34 @@ def test_an_expression_is_compiled_once_until_the_program_changes():
     assert second < first / 2
     world.parse("float total = 0.5;")
     assert world.eval("total + 2 * total") == 1.5
+
+
+def test_expressions_that_differ_only_in_their_numbers_share_their_code():
+    world = world_of("int total = 1;")
+    first, second = (work_of(lambda n=n: world.eval(f"total + {n} * total")) for n in (2, 3))
+    assert second < first / 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "values"),
+    [
+        ("7 / {}", {"2": 3, "2.0": 3.5, "0x7": 1, "0xFFFFFFFFFFFFFFFF": -7}),
+        ("-{}", {"5": -5, "9223372036854775808": -(2**63), "9223372036854775807": 1 - 2**63}),
+        ('"{0}" + {0} /* {0} */', {"1": "11", "2": "22"}),
+        ("Sheep.{0}.energy = {0}", {"1": 1, "2": 2}),
+        ("[{0}, {0} + 0.5]", {"1": [1.0, 1.5], "4": [4.0, 4.5]}),
+        ("Sheep.1.energy++ * 0 + {}", {"8": 8, "9": 9}),
+    ],
+)
+def test_an_expression_has_its_own_numbers(pattern, values):
+    world = world_of(SHEEP)
+    assert {text: world.eval(pattern.format(text)) for text in values} == values
+
+
+def test_an_error_is_not_hidden_by_code_for_other_numbers():
+    world = world_of()
+    assert world.eval("7 / 1") == 7
+    with pytest.raises(oris.RunError, match="zero"):
+        world.eval("7 / 0")
+    with pytest.raises(oris.CodeError, match="does not fit"):
+        world.eval("7 / 9223372036854775808")
