@@ -35,6 +35,7 @@ class PoseBuffers(Record):
     serials: Buffer[int]  # An unused row has 0.
     colors: Buffer[u32]
     looks: Buffer[u32]
+    makers: Buffer[u32]  # The user whose code made each, or 0 for the host.
     labelled: List[Body]
 
     @export
@@ -50,7 +51,7 @@ class PoseBuffers(Record):
             body = rows[row]
             if body is None:  # Even an unused row has a valid quaternion.
                 self.positions[row], self.orientations[row], self.scales[row] = ZERO, IDENTITY, 0.0
-                self.serials[row] = self.colors[row] = self.looks[row] = 0
+                self.serials[row] = self.colors[row] = self.looks[row] = self.makers[row] = 0
             else:
                 self._copy(body, row, scenery)
 
@@ -60,6 +61,8 @@ class PoseBuffers(Record):
         self.serials[row], self.colors[row] = body.instance.serial, body.color
         flags = IS_FLAT * body.flat | IS_SCENERY * body.instance.kind.is_a(scenery)
         self.looks[row] = 0 if body.shape_record is None else body.shape_record.address | flags
+        account = body.instance.account
+        self.makers[row] = 0 if account is None else account.user
         if body.details is not None and body.details.label_text is not None:
             self.labelled.append(body)
 
@@ -71,6 +74,7 @@ class PoseBuffers(Record):
         self.serials = new_buffer(self, Buffer[int], capacity)
         self.colors = new_buffer(self, Buffer[u32], capacity)
         self.looks = new_buffer(self, Buffer[u32], capacity)
+        self.makers = new_buffer(self, Buffer[u32], capacity)
 
     def column(self, buffer: "Buffer[Any]", dtype: str) -> np.ndarray:
         """Returns a copy of one of its buffers, as a flat array. It is for Python alone."""

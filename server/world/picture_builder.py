@@ -1,13 +1,17 @@
 """This module makes the pictures of a world that clients draw."""
 
+from collections import Counter
+
 import numpy as np
 from msgspec.structs import replace
 
+from oris.protocol.events import HOST, Notice
 from oris.protocol.picture import Ground, Part, Picture, Shape, SpaceBounds
 from oris.server.interp.vm.heap import Instance
 from oris.server.kernel.heap import new
 from oris.server.library.spatial.layer import LayerCells
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.native_state import find_state
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.space import algebra
@@ -21,6 +25,8 @@ _MAX_STACKED = 20  # Later parts rise no further.
 PARTS_PER_PICTURE = 500
 MAX_SAVED_PARTS = 5000
 _FIRST_PARTS = 50_000  # The first picture may describe this many, to show the world as it loaded.
+# A keyframe describes every shape at once, so each user's bodies may show only so many parts.
+MAX_SHOWN_PARTS = 25_000
 _ITEMS_PER_PART = 20  # This many points, faces or settings count as one part.
 _WAITING = -1  # This stands for the id of a shape that a later picture will describe.
 
@@ -31,8 +37,9 @@ class PictureBuilder(Subsystem):
     Nothing that it keeps or changes is part of the world's state.
     """
 
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, events: EventQueue) -> None:
         self.env = env
+        self._quotas = _ShapeQuotas(events)
         self._buffers = new(env, PoseBuffers)
         self._ids: dict[tuple[Shape, bool], int] = {}  # By shape, and whether the body is 2D.
         self._shapes: dict[int, Shape] = {}  # By id.
@@ -76,7 +83,10 @@ class PictureBuilder(Subsystem):
             # Ids are given in the order of the rows, so that no address shows in them.
             order = np.argsort((firsts - (self._next_row or 0)) % max(len(looks), 1))
             ids = np.empty(len(distinct), np.int64)
-            ids[order] = self._ids_of(distinct[order].tolist(), firsts[order].tolist())
+            firsts, makers = firsts[order], self._buffers.column(self._buffers.makers, "u4")
+            ids[order] = self._ids_of(
+                distinct[order].tolist(), firsts.tolist(), makers[firsts].tolist()
+            )
             shape_ids = ids[rows]
             if self._next_row is not None:
                 more = 0, len(looks) - len(self._looks)
@@ -84,24 +94,28 @@ class PictureBuilder(Subsystem):
                 ids = shape_ids = np.where(shape_ids == _WAITING, shown, shape_ids)
             self._looks, self._shape_ids = looks, shape_ids
             self._drop_unused_shapes(set(ids.tolist()))
+        if self._next_row is None and self.env.scheduler.meter.is_fitted:
+            self._quotas.fit()
         self._room = min(max(self._room, -MAX_SAVED_PARTS) + PARTS_PER_PICTURE, MAX_SAVED_PARTS)
         return self._shape_ids.copy()
 
-    def _ids_of(self, looks: list[int], first_rows: list[int]) -> list[int]:
+    def _ids_of(self, looks: list[int], first_rows: list[int], makers: list[int]) -> list[int]:
         """Returns the looks' ids, and looks up only those that are new, as far as there is room."""
         known, self._known_looks, self._next_row = self._known_looks, {}, None
-        is_limited = self.env.state.limits.has_quotas()
-        for look, row in zip(looks, first_rows, strict=True):
+        is_limited, refused = self.env.state.limits.has_quotas(), set()
+        for look, row, maker in zip(looks, first_rows, makers, strict=True):
             if look in known:
                 self._known_looks[look] = known[look]
+            elif is_limited and look != 0 and self._quotas.refuses(maker):
+                refused.add(look)  # It shows nothing, so that an old shape does not keep the room.
             elif self._room > 0 or look == 0 or not is_limited:
-                _, record = self._known_looks[look] = self._look_up(look)
+                _, record = self._known_looks[look] = self._look_up(look, maker)
                 self._room -= _size_in_parts(record.shape) if record else 0
             elif self._next_row is None:
                 self._next_row = row
-        return [self._known_looks.get(look, (_WAITING,))[0] for look in looks]
+        return [0 if e in refused else self._known_looks.get(e, (_WAITING,))[0] for e in looks]
 
-    def _look_up(self, look: int) -> tuple[int, ShapeRecord | None]:
+    def _look_up(self, look: int, maker: int) -> tuple[int, ShapeRecord | None]:
         """Returns a look's id, which is 0 if there is nothing to draw or hear, and its record."""
         if look == 0:
             return 0, None
@@ -114,11 +128,14 @@ class PictureBuilder(Subsystem):
         shape_id = self._ids.setdefault((shape, is_flat), self._last_id + 1)
         if shape_id > self._last_id:
             self._last_id = shape_id
+            self._quotas.add(shape_id, maker, _size_in_parts(shape))
             self._shapes[shape_id] = _flat_shape(shape) if is_flat else shape
         return shape_id, record
 
     def _drop_unused_shapes(self, in_use: set[int]) -> None:
         if not in_use.issuperset(self._shapes):
+            if self._quotas.remove(self._shapes.keys() - in_use):
+                self._next_row = self._next_row or 0  # The refused shapes have another turn.
             self._shapes = {key: shape for key, shape in self._shapes.items() if key in in_use}
             self._ids = {key: shape_id for key, shape_id in self._ids.items() if shape_id in in_use}
 
@@ -132,6 +149,47 @@ class PictureBuilder(Subsystem):
                 self._names[row] = name
         self._serials = serials
         return self._names
+
+
+class _ShapeQuotas:
+    """These quotas count each shape's parts against the maker of the first body that showed it.
+
+    The host's bodies have their quota on top of what the world showed before users could change it.
+    """
+
+    def __init__(self, events: EventQueue) -> None:
+        self._events = events
+        self._charges: dict[int, tuple[int, int]] = {}  # By a shape's id, its maker and its parts.
+        self._used = Counter[int]()
+        self._refused: set[int] = set()  # These makers have shapes that wait for room.
+        self._told: set[int] = set()
+        self._is_fitted = False
+
+    def fit(self) -> None:
+        if not self._is_fitted:
+            self._is_fitted, self._used[HOST] = True, 0
+
+    def refuses(self, maker: int) -> bool:
+        if self._used[maker] < MAX_SHOWN_PARTS or (maker == HOST and not self._is_fitted):
+            return False
+        self._refused.add(maker)
+        if maker not in self._told:
+            self._told.add(maker)
+            text = f"shapes that differ may have {MAX_SHOWN_PARTS:,} parts; more are not shown"
+            self._events.send(maker, Notice(text))
+        return True
+
+    def add(self, shape_id: int, maker: int, parts: int) -> None:
+        self._charges[shape_id] = maker, parts
+        self._used[maker] += parts
+
+    def remove(self, shape_ids: set[int]) -> bool:
+        """Forgets those shapes, and tells whether that makes room for some that were refused."""
+        for maker, parts in map(self._charges.pop, shape_ids):
+            self._used[maker] -= parts
+        freed = {maker for maker in self._refused if self._used[maker] < MAX_SHOWN_PARTS}
+        self._refused -= freed
+        return bool(freed)
 
 
 def _size_in_parts(shape: Shape) -> int:

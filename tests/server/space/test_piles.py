@@ -3,12 +3,14 @@
 import pytest
 
 from oris.protocol.errors import OrisError
+from oris.protocol.events import HOST
 from oris.server.space.body import body_of
 from oris.server.space.query_budget import MAX_QUERY_WORK, QueryBudget
 from oris.server.space.walking import MAX_WORK
+from oris.server.world import picture_builder
 from oris.server.world.budgets import Budgets
 from oris.server.world.picture_builder import MAX_SAVED_PARTS, PARTS_PER_PICTURE
-from tests.server.world.harness import ADA, FUEL, WorldHarness, loaded
+from tests.server.world.harness import ADA, BOB, FUEL, WorldHarness, loaded
 
 DOTS = """
 class Dot : Object2d { void new() { circle(1); setSolid(true); } }
@@ -254,6 +256,46 @@ def test_a_served_picture_describes_a_bounded_number_of_new_parts_and_catches_up
     for _ in range(21_000 // PARTS_PER_PICTURE + 1):
         picture = harness.world.picture()
     assert set(parts_shown(picture)) == {21}
+
+
+ODD = """class Odd : Object2d { void new() { circle(random(1, 2)); } }
+void add(int count) { for (int i = 0; i < count; i++) new Odd; }"""
+
+
+@pytest.fixture
+def odd(monkeypatch):
+    """Each body has a shape of its own, and the host's are more than a quota."""
+    monkeypatch.setattr(picture_builder, "MAX_SHOWN_PARTS", 100)
+    harness = WorldHarness(ODD + "execute { add(150); }")
+    assert count_shown(harness) == 150
+    return harness
+
+
+def count_shown(harness):
+    for _ in range(3):
+        harness.step()
+        picture = harness.world.picture()
+    assert len(picture.shapes) == len(set(picture.shape_ids.tolist()) - {0})
+    return len(picture.shapes)
+
+
+def test_a_newcomer_is_sent_a_bounded_number_of_each_users_parts(odd):
+    odd.submit(ADA, "execute { add(300); }")
+    assert count_shown(odd) == 250
+    odd.submit(BOB, "execute { add(7); }")
+    assert count_shown(odd) == 257
+    assert (odd.reasons(ADA).count("more are not shown"), odd.reasons(BOB)) == (1, "")
+    odd.submit(ADA, 'execute { for (int i = 0; i < 220; i++) delete getInstances("Odd")[150]; }')
+    assert count_shown(odd) == 237
+
+
+def test_a_creator_can_add_only_a_quota_to_the_hosts_shapes_and_can_take_it_back(odd):
+    each = 'execute {{ for (Odd each : getInstances("Odd")) {{ {} }} }}'.format
+    odd.submit(ADA, each("for (int i = 0; i < 9; i++) each.circle(1);"))
+    assert count_shown(odd) == 25
+    assert "more are not shown" in odd.reasons(HOST)
+    odd.submit(ADA, each("each.noShape(); each.circle(random(1, 2));"))
+    assert count_shown(odd) == 150
 
 
 def test_a_picture_of_a_world_that_is_not_served_is_whole():
