@@ -19,11 +19,12 @@ from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.types import u32
 from oris.server.runtime.environment import instances_of
 from oris.server.scheduler.flow_table import FlowTable, on_removed
-from oris.server.scheduler.turns import Turns
+from oris.server.scheduler.meter import Meter
 
 MIN_ROSTER_SIZE: Final = 256  # A shorter list is quick to make afresh.
 MAX_ROSTERS: Final = 8  # This bounds their memory, and what they add to each deletion.
 _SORT_WORK: Final = 4  # Sorting costs this many micro-instructions for each instance.
+_REBUILD_WORK: Final = 8  # Making a roster afresh takes up to this many.
 _REBUILD_SHARE: Final = 32  # Once one in this many is deleted, searching for each takes too long.
 
 
@@ -56,7 +57,6 @@ class Roster(Record):
         _append_run(kept, old, start, old.length)
         self.instances = kept
         self.deleted.clear()
-        _use_fuel(self.singleton(Turns), old.length // 8)
 
     def _index_of(self, serial: int) -> int:
         items, low, count = self.instances.items, 0, self.instances.length
@@ -95,7 +95,6 @@ class Rosters(Singleton, slot=23):
         roster.kind, roster.class_epoch = kind, state.class_epoch
         roster.instances = _array_of(state, instances_of(kind))
         roster.deleted, roster.last_serial = new(self, List[Keyed]), state.last_serial
-        _use_fuel(self.singleton(Turns), roster.instances.length)
         self._keep(roster)
         return roster
 
@@ -134,6 +133,7 @@ def array_of_instances(state: VmState, kind: Layout, population: int) -> Array:
         state.spend(population // 2 if len(kind.descendants) == 1 else _SORT_WORK * population)
         return _array_of(state, instances_of(kind))
     state.spend(population >> 10)
+    state.singleton(Meter).risk(_REBUILD_WORK * population)
     roster = state.singleton(Rosters).roster_of(state, kind)
     if len(roster.deleted) > 0:
         roster.drop_deleted()
@@ -168,16 +168,6 @@ def _append_run(target: Array, source: Array, start: int, end: int) -> None:
         target, address, source.items.address + WORD_BYTES * start, WORD_BYTES * (end - start)
     )
     target.length += end - start
-
-
-def _use_fuel(turns: Turns, work: int) -> None:
-    """Counts work that depends on a cache, and so must not show in a price.
-
-    Fuel changes no result. It only decides when the server and the heap's collector next run.
-    """
-    turns.fuel -= work
-    if turns.fuel <= 0:
-        turns.state.interrupt()
 
 
 @on_removed.listen

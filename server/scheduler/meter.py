@@ -16,13 +16,14 @@ from oris.server.interp.vm.accounts import UNLIMITED, Account, ResourceLimits
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.routine import Routine
 from oris.server.interp.vm.state import WORK_MASK, VmState
-from oris.server.kernel.directives import host, inline
+from oris.server.kernel.directives import host, inline, noinline
 from oris.server.kernel.heap import FIRST_PAGE, PAGE_BYTES
 from oris.server.kernel.records import Singleton
 from oris.server.scheduler.flow_table import FlowTable
 
 _OVERTIME_INTERVAL: Final = 100_000  # The work between two readings of the real time,
 _SHORT_OVERTIME_INTERVAL: Final = 10_000  # and that after a reading which has found overtime.
+_MAX_RISK: Final = 400  # At worst, natives take this many times as long until the next reading.
 _NEW_PAGE_WORK: Final = PAGE_BYTES // 3
 _HEADROOM: Final = 4  # A world's own share is at least this many times its costliest cycle.
 # Once that share is spent, a function's turns still run until they have taken this part of it.
@@ -55,6 +56,7 @@ class Meter(Singleton, slot=12):
     is_fitted: bool  # A user who can change the world has joined, so its own share applies.
     overtime_interval: int
     until_overtime_check: int
+    risk_left: int
     until_sample: int
     first_routine: Routine | None  # The routine in which the current turn began.
     flow_table: FlowTable
@@ -220,6 +222,25 @@ class Meter(Singleton, slot=12):
             self._schedule_overtime_check(interval)
         return work
 
+    @inline
+    def risk(self, work: int) -> None:
+        """Notes the most that a native may do, if a cache usually spares it and its price that.
+
+        Enough of those end the machine's run, and have a server read the real time. A journal
+        counts the readings, so `work` must depend on no cache either.
+        """
+        self.risk_left -= work
+        if self.risk_left < 0:
+            self._check_overtime_now()
+
+    @noinline
+    def _check_overtime_now(self) -> None:
+        self.risk_left = _MAX_RISK * _OVERTIME_INTERVAL
+        if self.limits.has_quotas():
+            self.overtime_interval -= self.until_overtime_check
+            self.until_overtime_check = 0
+        self.state.interrupt()
+
     def _work_of_new_pages(self) -> int:
         """Excuses the system's time for memory that the heap has never had before.
 
@@ -236,4 +257,4 @@ class Meter(Singleton, slot=12):
         Only a server reads it, because no formula prices every native on every input.
         """
         self.overtime_interval = interval if self.limits.has_quotas() else UNLIMITED
-        self.until_overtime_check = self.overtime_interval
+        self.until_overtime_check, self.risk_left = self.overtime_interval, _MAX_RISK * interval

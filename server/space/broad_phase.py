@@ -106,7 +106,7 @@ class BroadPhase(Singleton, slot=18):
         most = budget.left // _FIND_WORK
         for _, tree in self.trees:
             if tree.size > 0:
-                budget.take(TREE_WORK + tree.descent_work())
+                budget.take_search(tree, TREE_WORK)
                 tree.query(volume, found, most)
         if not budget.take(_FIND_WORK * min(len(found), max(most + 1, 0))):
             found.clear()

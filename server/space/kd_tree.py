@@ -2,12 +2,14 @@
 
 A tree is only a cache. Callers sort what it finds, and charge nothing by its shape, so its history
 cannot show in a world's results. They charge by its bodies instead: `descent_work` and
-`crossing_work` give what a search takes in a balanced tree of them.
+`crossing_work` give what a search takes in a balanced tree of them. Some layouts make it visit
+them all, as a ring round the viewer does, and `risk_search` has a server count that as overtime.
 """
 
 import math
 from typing import Final, TypeAlias, cast
 
+from oris.server.interp.vm.state import VmState
 from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new
 from oris.server.kernel.intrinsics import MAX_INT, bit_length, bits_of, float_of
@@ -16,6 +18,7 @@ from oris.server.kernel.records import Record, Tagged
 from oris.server.kernel.sorting import Keyed
 from oris.server.kernel.types import u8, u32
 from oris.server.kernel.units import export
+from oris.server.scheduler.meter import Meter
 from oris.server.space import algebra
 from oris.server.space.algebra import Vector
 from oris.server.space.body import Body
@@ -28,6 +31,7 @@ _REBUILD_INSERTS_PER_ENTRY: Final = 6  # A node is rebuilt after this many inser
 SERIAL_AXIS: Final = 3  # Bodies on one point are split by their serials, as a fourth axis.
 _LEVEL_WORK: Final = 16  # Going down one level costs this many micro-instructions,
 _CROSSING_WORK: Final = 12  # and a ray this for each row of bodies that it passes.
+_VISIT_WORK: Final = 3  # Looking at one body takes this many.
 # The top bits of a positive float are close to its logarithm, and add up exactly in any order.
 _LOG_SHIFT: Final = 44
 
@@ -307,6 +311,13 @@ class KdTree(Record):
             near, far = far, near
         self.pending.append(far)
         self.pending.append(near)
+
+
+@inline
+def risk_search(state: VmState, bodies: int) -> None:
+    """Notes that a native searches among so many bodies, whichever index then serves."""
+    if state.limits.has_quotas():
+        state.singleton(Meter).risk(_VISIT_WORK * bodies)
 
 
 def new_tree(world: Record) -> KdTree:

@@ -7,6 +7,7 @@ from typing import Final
 from oris.server.interp.vm.code import Fault
 from oris.server.interp.vm.state import VmState
 from oris.server.kernel.records import Singleton
+from oris.server.space.kd_tree import KdTree, risk_search
 
 MAX_QUERY_WORK: Final = 20_000_000  # One query gives up after this many micro-instructions.
 _QUERY_WORK: Final = 20  # It costs this many before it has found anything,
@@ -24,14 +25,21 @@ class QueryBudget(Singleton, slot=19):
     state: VmState
     given: int
     left: int
+    searched: int  # The trees that it has searched hold this many bodies.
 
     def begin(self, work: int = MAX_QUERY_WORK) -> None:
         self.given = self.left = work
+        self.searched = 0
 
     def take(self, work: int) -> bool:
         """Counts some work, and tells whether the query may go on."""
         self.left -= work
         return self.left >= 0
+
+    def take_search(self, tree: KdTree, work: int) -> None:
+        """Counts that work, and the usual work of finding a place in a tree."""
+        self.take(work + tree.descent_work())
+        self.searched += tree.size
 
     def is_spent(self) -> bool:
         return self.left < 0
@@ -42,6 +50,7 @@ class QueryBudget(Singleton, slot=19):
     def pay(self) -> None:
         """Charges a native for its query, and raises `Fault` if that has given up."""
         self.state.spend_little(_QUERY_WORK + self.used())
+        risk_search(self.state, self.searched)
         if self.is_spent():
             raise Fault("there are too many shapes here, or too many parts, to test in one step")
 

@@ -47,7 +47,7 @@ def cast_ray(
     queue.clear()
     for kind, tree in broad_phase.trees:
         if _searches(filter, kind, tree):
-            budget.take(TREE_WORK * (4 if plane.wrap else 1) + tree.descent_work())
+            budget.take_search(tree, TREE_WORK * (4 if plane.wrap else 1))
             _queue_roots(queue, tree, ray, hit[0])
     while len(queue) > 0 and queue[0][0] <= hit[0]:
         _, rank, address = _pop(queue)

@@ -1,11 +1,15 @@
 """Code is charged for slow natives, and never for the coarseness of the system's clock."""
 
+import itertools
+
 import pytest
 
+import oris
 from oris.protocol.events import HOST
+from oris.server.space.body_index import index_of
 from oris.server.world.budgets import Budgets
 from oris.system.external import SLOWEST_INSTRUCTION_NS, SystemSource
-from tests.server.world.harness import FUEL, UntimedSource, loaded
+from tests.server.world.harness import ADA, FUEL, UntimedSource, WorldHarness, loaded
 
 WORK, READINGS = 20_000, 4000
 TICKS = [1, 15_625_000]  # Linux has the first, and Windows the second.
@@ -46,3 +50,53 @@ def test_memory_that_the_heap_has_never_had_is_excused_once(monkeypatch):
     for _ in range(20):
         world.advance(FUEL)
     assert counted[0] > 3 * counted[-1] > 3 * 2_000_000
+
+
+RING = """class Dot : Object2d { } class Eye : Object2d { } Eye eye = new Eye; int calls;
+execute {
+  for (int i = 0; i < 100000; i++) {
+    Dot dot = new Dot; dot.circle(0.001); dot.setPosition(vec2(cos(i), sin(i)) * 50);
+  }
+}"""
+CACHED_CALLS = [
+    'eye.viewFirst("Dot", 7, 100)',
+    'eye.neighbors("Dot", 49.999)',
+    'eye.throwRay("Dot", vec2(1, 0), 1)',
+    'getInstances("Dot")',
+]
+
+
+def calls_at_readings(monkeypatch, world, call):
+    """Returns how many calls a creator's loop had made at each reading of the real time."""
+    harness, readings = WorldHarness(world), []
+    harness.submit(ADA, f"start {{ while (calls < 600) {{ {call}; calls++; }} }}")
+    row = world.env.state.globals
+    (member,) = (each for each in row.layout.members if each.name == "calls")
+    with monkeypatch.context() as patch:
+        patch.setattr(UntimedSource, "answer", lambda *_: readings.append(row.get(member)) or False)
+        harness.step()
+    return readings
+
+
+@pytest.mark.parametrize("call", CACHED_CALLS)
+def test_the_time_is_read_soon_whatever_a_cache_holds(monkeypatch, tmp_path, call):
+    """Each of these may have to look at every body, which 150 times takes about 0.1 s."""
+    world = loaded(f"{RING} execute {{ {call}; }}")
+    (tmp_path / "saved").write_bytes(world.save())
+    twin = oris.World.load(tmp_path / "saved").engine
+    twin.systems.external.source = UntimedSource(None)
+    readings = calls_at_readings(monkeypatch, world, call)
+    assert max(b - a for a, b in itertools.pairwise([0, *readings, 600])) < 150
+    assert calls_at_readings(monkeypatch, twin, call) == readings
+
+
+def test_a_search_that_visits_every_body_ends_its_turn_by_overtime(monkeypatch):
+    """The clock here runs by the tree's own count of what it has looked at."""
+    harness = WorldHarness(f"{RING} execute {{ {CACHED_CALLS[0]}; }}")
+    tree = index_of(harness.world.env.state.classes["Dot"]).tree
+    monkeypatch.setattr("time.thread_time_ns", lambda: 7 * tree.visits)
+    harness.world.systems.external.source = SystemSource(None)
+    harness.submit(ADA, f"start {{ while (true) {CACHED_CALLS[0]}; }}")
+    harness.step()
+    assert "without giving up its turn" in harness.reasons(ADA)
+    assert 100_000_000 < 7 * tree.visits < 300_000_000

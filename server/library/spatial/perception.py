@@ -20,6 +20,7 @@ from oris.server.space.algebra import Point, Vector
 from oris.server.space.body import body_of
 from oris.server.space.body_index import index_of
 from oris.server.space.field_queries import FieldQueries
+from oris.server.space.kd_tree import risk_search
 from oris.server.space.plane import Plane
 
 topic: Final = Topic("perception", "Perception")
@@ -66,7 +67,7 @@ def neighbors(
     kind = state.require_class_named(class_name)
     viewer = body_of(this)
     queries.find_all(viewer, queries.look(viewer, math.inf, range), kind)
-    return _array_of(state, queries.found, _search_work(kind), _FIND_WORK)
+    return _array_of(state, queries.found, _search_work(state, kind), _FIND_WORK)
 
 
 @_getter(
@@ -106,7 +107,7 @@ def view(
     queries.find_all(viewer, field, kind)
     if len(queries.found) > 1:
         queries.sort_nearest_first(viewer, field)
-    return _array_of(state, queries.found, _search_work(kind), _SORT_WORK)
+    return _array_of(state, queries.found, _search_work(state, kind), _SORT_WORK)
 
 
 @topic.kernel(
@@ -123,18 +124,20 @@ def view_first(
 ) -> Instance | None:
     viewer = body_of(this)
     field, kind = queries.look(viewer, aperture, range), state.require_class_named(class_name)
-    state.spend(2 * _search_work(kind))
+    state.spend(2 * _search_work(state, kind))
     best = queries.find_nearest(viewer, field, kind)
     return None if best is None else best.instance
 
 
 @inline
-def _search_work(kind: Layout) -> int:
+def _search_work(state: VmState, kind: Layout) -> int:
     """Returns the price of looking through a class and its subclasses, before any results."""
-    work = 0
+    work = bodies = 0
     for each in kind.descendants:
         index = index_of(each)
-        work += _SEARCH_WORK if index is not None and index.size > 0 else 1
+        size = 0 if index is None else index.size
+        work, bodies = work + (_SEARCH_WORK if size > 0 else 1), bodies + size
+    risk_search(state, bodies)
     return work
 
 

@@ -97,6 +97,17 @@ def test_what_is_kept_does_not_show_in_a_world(tmp_path):
     assert twin.digest() == world.digest()
 
 
+def test_the_slicing_of_a_cycle_does_not_show_where_a_roster_is_copied():
+    text = f"""{FAMILY} execute {{ add(1000); setDeepParallel(1); }}
+        start {{ while (true) delete getInstances("Animal")[0]; }}"""
+    whole, sliced = world_of(text), world_of(text)
+    for _ in range(20):
+        whole.step()
+        while not sliced.engine.advance(5):
+            pass
+        assert sliced.digest() == whole.digest()
+
+
 def test_a_served_world_can_draw_from_a_large_population_many_times_in_a_turn():
     harness = WorldHarness("""class Animal { } class Sheep : Animal { } int drawn;
         execute { for (int i = 0; i < 50000; i++) { new Animal; new Sheep; } }
