@@ -79,7 +79,7 @@ def test_a_wrong_prediction_is_reported_with_its_seed(agreeing, field):
 
 
 @pytest.mark.parametrize(
-    "change", [{"lines": []}, {"failures": []}, {"instructions": 0}, {"digest": ""}], ids=str
+    "change", [{"lines": []}, {"failures": []}, {"instructions": 0}, {"digests": []}], ids=str
 )
 def test_a_way_that_differs_is_reported(agreeing, change):
     programs, outcomes = agreeing

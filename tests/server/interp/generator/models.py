@@ -96,7 +96,7 @@ _EXPRESSIONS = {
         "<any agent>",
     ],
     "ints": [
-        *("[<int>, <int>, 3]", "(new int[1 + (<int> & 7)])", "<ints>.copy()", "<ints call>"),
+        *("[<int>, <int>, 3]", "(new int[1 + (<int> & 15)])", "<ints>.copy()", "<ints call>"),
         "(<bool> ? <ints> : <ints>)",
     ],
     "agents": [
@@ -137,10 +137,17 @@ _STATEMENTS = {
     ],
     "arrays": [
         *("<ints=> = <ints>;", "<agents=> = <agents>;", "<ints>.shuffle();", "<ints>.sort();"),
-        "{ int[] @ = <ints>; <body ints> for (int each : @) <int=> += each; }",
-        "{ Agent$[] @ = <agents>; <body agents> model$.sum += @.indexOf(<subject>) + @.size(); }",
+        "{ int[] @ = <ints>; <body ints> <fold ints> }",
+        "{ Agent$[] @ = <agents>; <body agents> <fold agents> }",
         "{ int[] @ = <ints>; if (@.size() < 9) @.push(<int>); else @.removeAt(0); @[0] = <int>; }",
         "for (Agent$ @ : <agents>) if (isValid(@)) <loop agent>",
+        # A temporary array outlives the next from its place, its copy's source, or its routine.
+        "{ int[] @; for (int i@ : [4, 5]) { int[] j@ = [i@, 2]; <fold ints> @ = j@; } }",
+        "{ Agent$[] @; for (int i@ : [4, 5]) { def j@ = <seen>; <fold agents> @ = j@; } }",
+        "{ int[] @ = new int[1 + (<int> & 63)]; @[0] = <int>; <subject>.marks = @.copy(); }",
+        "{ Agent$[] @ = <seen>; <subject>.known = @.copy(); }",
+        "{ int[] @ = [<int>, 7]; start { <fold ints> } }",
+        "{ Agent$[] @ = <seen>; start { <fold agents> } }",
         "{ Agent$[] @ = <agents>; if (@.size() > 0) <agent=> = @.pop(); }",
         "{ int[] @ = <ints>; table$[<int> & 3] = @; <int=> += table$.values().choice().size(); }",
     ],
@@ -187,6 +194,11 @@ _STATEMENTS = {
         ),
     ],
     "edits": ["if (getClock() > <late>) <edit>"],
+}
+# These put the array that the template has declared, `?`, into the checksum.
+_FOLDS = {
+    "ints": "for (int @ : ?) model$.sum = model$.sum * 31 + @;",
+    "agents": "for (Agent$ @ : ?) model$.sum = model$.sum * 31 + (isValid(@) ? @.count : 1);",
 }
 _EDITS = [
     'edit("<redefinition>", <flag>);',
@@ -257,6 +269,8 @@ class _Writer:
             return self.variable(first.rstrip("="), scope, hole.endswith("="))
         if second == "call":
             return self.call(first, scope)
+        if first == "fold":
+            return self.fill(_FOLDS[second].replace("?", name), scope)
         return getattr(self, first)(scope.declaring(second, name) if second else scope)
 
     # Expressions.

@@ -48,6 +48,7 @@ def _served(**budgets):
 _SLICES = (1, 1, 2, 3, 5, 8, 13, 50, 400)
 # Machine code is entered only with a budget above its routine's length, so these are longer.
 _LONG_SLICES = (*range(1, 400, 3), *range(400, 4000, 97))
+_DIGEST_CYCLES = (12, 32)
 _ALLOWANCES = (0, 300, 2000, 20_000, 100_000)
 _QUANTUM_1, _QUANTA = Rules(quanta=(1,)), Rules(quanta=tuple(range(23, 400)))
 _SERVED = _served(turn=(6000,), share=(15_000,), flows=(60,), objects=(150,))
@@ -119,7 +120,7 @@ class Outcome(NamedTuple):
     cycles: int
     instructions: int
     charged_bytes: int
-    digest: str
+    digests: list[str]  # Some are taken on the way, since a wrong value may not last.
 
 
 def _reloaded(engine):
@@ -206,11 +207,16 @@ def run(batch, name, expected_cycles=0):
         state.submit([batch.prelude], "<prelude>", sender)
         state.submit([batch.text, *mode], "<batch>", state.sender)
         refused, state.rejections = state.rejections, []
+        digests = []
         while state.engine.clock < batch.cycles and state.engine.can_run_again():
             if state.engine.clock in saves:
                 state.reload()
             state.cycle(batch.stride)
+            if state.engine.clock in _DIGEST_CYCLES:
+                digests.append(state.engine.digest())
         engine, instructions = state.engine, state.instructions + state.executed()
         shown = state.lines, state.failures, state.rejections
         charged = engine.gauges()["charged_bytes"]
-        return Outcome(refused, *shown, engine.clock, instructions, charged, engine.digest())
+        return Outcome(
+            refused, *shown, engine.clock, instructions, charged, [*digests, engine.digest()]
+        )
