@@ -1,8 +1,7 @@
 """This module calls the natives of plug-ins: at once, in a thread, or on an event loop."""
 
 import math
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -140,8 +139,12 @@ class PluginNative(NamedTuple):
         async def run(given: list[Any], is_off: bool) -> Any:
             if is_off:  # This is decided outside the world, so that a replay needs no permission.
                 raise Fault(f"'{library}' is off: add --allow {library}")
-            with _as_faults(name, passing=(CallLost,)):
+            try:
                 value = await target(*given)
+            except CallLost:
+                raise
+            except (Exception, SystemExit) as error:
+                raise _as_fault(name, error) from None
             return check_result(name, value, result)
 
         return calls.wait_for(name, result, partial(calls.external.source.start_task, task=task))
@@ -152,7 +155,7 @@ class PluginNative(NamedTuple):
 
     def _python_arguments(self, arguments: tuple[Any, ...]) -> list[Any]:
         first = 1 if "::" in self.name else 0  # A method's `this` comes before its parameters.
-        values = [to_python(each, types.OBJECT) for each in arguments[:first]]
+        values = [to_python(arguments[0], types.OBJECT)] if first else []
         for argument, type in zip(arguments[first:], self.signature.parameters, strict=True):
             if type is types.OBJECT:  # The function's hint is `Handle`.
                 owner = require_alive(argument, "the argument")
@@ -170,20 +173,16 @@ class _Owner(NamedTuple):
     name: str
 
 
-@contextmanager
-def _as_faults(name: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Turns what a plug-in raises into a run-time error of the calling flow."""
-    try:
-        yield
-    except passing:
-        raise
-    except (Exception, SystemExit) as error:
-        cause = str(error).encode(errors="backslashreplace").decode()  # It may be journalled.
-        if isinstance(error, OrisError):
-            raise Fault(cause) from None
-        raise Fault(f"native '{name}' raised {type(error).__name__}: {cause}") from None
+def _as_fault(name: str, error: BaseException) -> Fault:
+    """Turns what a plug-in has raised into a run-time error of the calling flow."""
+    cause = str(error).encode(errors="backslashreplace").decode()  # It may be journalled.
+    if isinstance(error, OrisError):
+        return Fault(cause)
+    return Fault(f"native '{name}' raised {type(error).__name__}: {cause}")
 
 
 def _call_plugin(name: str, target: Callable[..., Any], arguments: list[Any]) -> Any:
-    with _as_faults(name):
+    try:
         return target(*arguments)
+    except (Exception, SystemExit) as error:
+        raise _as_fault(name, error) from None
