@@ -11,13 +11,21 @@ from oris.server.kernel.hashing import Hasher
 from oris.server.kernel.heap import MAX_BLOCK_BYTES, Heap, new, new_buffer
 from oris.server.kernel.intrinsics import clear_bytes, copy_bytes, load_unaligned, trailing_zeros
 from oris.server.kernel.records import Buffer, Record, Singleton, Tagged, size_of
-from oris.server.kernel.types import u8, u16, u32
+from oris.server.kernel.types import u8, u32
 
 MAX_NARROW: Final = 0xFF  # A text with any higher character is wide.
 _MIN_CACHED_LENGTH: Final = 200  # Converting a shorter string costs less than remembering it.
 _MIN_EXTENSIBLE_BYTES: Final = 128  # Copying a shorter text costs no more than sharing it.
-_MAX_ROOM: Final = 0xFFFF
-_HEADER: Final = struct.Struct("B?HII12x")  # These are the fields of a new `Text`.
+_MAX_ROOM: Final = 1 << 16
+_HEADER: Final = struct.Struct("B?II12x")  # These are the fields of a new `Text`.
+
+
+class _Room(Record):
+    """The room follows a text whose characters lie in a buffer that others may share."""
+
+    buffer: Buffer[u8]  # The characters may start too far into this to keep it alive.
+    before: u32  # This text alone may fill so many bytes before its characters,
+    after: u32  # and so many after them.
 
 
 class Text(Tagged, tag=1):
@@ -26,11 +34,10 @@ class Text(Tagged, tag=1):
     Otherwise it is wide, and takes four. So equal texts have equal bytes.
 
     The characters follow the record, unless it extends a shorter text and shares that one's. So
-    `s += piece` in a loop mostly copies just the piece.
+    `s += piece` or `s = piece + s` in a loop mostly copies just the piece.
     """
 
     is_wide: bool
-    room: u16  # It alone may fill this many bytes after its characters.
     length: u32
     characters: Buffer[u8]
     hash: u32  # It is 0 until it is first needed.
@@ -117,32 +124,52 @@ class Text(Tagged, tag=1):
                 self.set_character(index + offset, source.character(start + offset))
         return index + end - start
 
-    def extended(self, length: int, is_wide: bool) -> "Text":
-        """Returns a text of that length that starts with this one. The caller fills the rest."""
-        added = length - self.length << 2 * is_wide
-        if added == 0:
+    def extended(self, start: int, length: int, is_wide: bool) -> "Text":
+        """Returns a text of that length with this one at an index. The caller fills the rest."""
+        before, after = start << 2 * is_wide, length - start - self.length << 2 * is_wide
+        if length == self.length:
             return self
-        if added <= self.room and is_wide == self.is_wide:
-            longer = new(self, Text)
-            longer.is_wide, longer.length, longer.characters = is_wide, length, self.characters
-            longer.room, self.room = self.room - added, 0
+        if self.byte_count < _MIN_EXTENSIBLE_BYTES:
+            longer = new_text(self, length, is_wide)
+            longer.fill(start, self, 0, self.length)
             return longer
-        room = self.byte_count // 2 if self.byte_count >= _MIN_EXTENSIBLE_BYTES else 0
-        longer = new_text(self, length, is_wide, min(room, _MAX_ROOM))
-        longer.fill(0, self, 0, self.length)
+        longer = new(self, Text, size_of(_Room))
+        longer.is_wide, longer.length = is_wide, length
+        room, old = longer._room(), self._room()
+        is_sharing = self.characters.address != old.address and is_wide == self.is_wide
+        if is_sharing and before <= old.before and after <= old.after:
+            room.buffer, room.before, room.after = (
+                old.buffer,
+                old.before - before,
+                old.after - after,
+            )
+            old.before = old.after = 0
+            longer.characters = self.at(Buffer[u8], self.characters.address - before)
+            return longer
+        spare = min(self.byte_count >> 3 << 2, _MAX_ROOM)  # Wide characters must stay aligned.
+        room.before = spare * (before > 0 or (is_sharing and old.before > 0))
+        room.after = spare * (after > 0 or (is_sharing and old.after > 0))
+        size = room.before + (min(length, MAX_BLOCK_BYTES) << 2 * is_wide) + room.after
+        room.buffer = self.at(Buffer[u8], self.singleton(Heap).allocate_dirty(size, False))
+        longer.characters = self.at(Buffer[u8], room.buffer.address + room.before)
+        longer.fill(start, self, 0, self.length)
         return longer
+
+    def _room(self) -> _Room:
+        """Returns what follows the record, which is a room unless it is the characters."""
+        return self.at(_Room, self.address + size_of(Text))
 
     def __str__(self) -> str:
         return self.singleton(Texts).decode(self.address)
 
 
 @noinline
-def new_text(world: Record, length: int, is_wide: bool, room: int = 0) -> Text:
+def new_text(world: Record, length: int, is_wide: bool) -> Text:
     """Returns a text whose characters the caller must fill in. It refers to no other block."""
-    size = size_of(Text) + (min(length, MAX_BLOCK_BYTES) << 2 * is_wide) + room
+    size = size_of(Text) + (min(length, MAX_BLOCK_BYTES) << 2 * is_wide)
     text = world.at(Text, world.singleton(Heap).allocate_dirty(size, False))
     clear_bytes(world, text.address, size_of(Text))
-    text.tag, text.is_wide, text.room, text.length = Text.TAG, is_wide, room, length
+    text.tag, text.is_wide, text.length = Text.TAG, is_wide, length
     text.characters = world.at(Buffer[u8], text.address + size_of(Text))
     return text
 
@@ -199,13 +226,13 @@ class Texts(Singleton, slot=2):
         size, memory = len(data), self.memory.bytes
         address = self._heap.allocate(_HEADER.size + size, False)
         start = address + _HEADER.size
-        _HEADER.pack_into(memory, address, Text.TAG, size > length, 0, length, start)
+        _HEADER.pack_into(memory, address, Text.TAG, size > length, length, start)
         memory[start : start + size] = data
         return address
 
     def decode(self, address: int) -> str:
         memory = self.memory.bytes
-        _, is_wide, _, length, start = _HEADER.unpack_from(memory, address)
+        _, is_wide, length, start = _HEADER.unpack_from(memory, address)
         if length >= _MIN_CACHED_LENGTH and address in self._strings:
             return self._strings[address]
         if is_wide:

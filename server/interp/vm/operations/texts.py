@@ -58,21 +58,26 @@ def join(state: VmState, texts: Texts, pieces: Buffer[int], flag: int) -> Text:
 @noinline
 def join_with(state: VmState, pieces: Buffer[int], count: int, separator: Text) -> Text:
     state.spend(2 * count)
-    length, is_wide = separator.length * max(count - 1, 0), separator.is_wide and count > 1
+    length, is_wide = 0, separator.is_wide and count > 1
+    longest, longest_index, longest_start = state.singleton(Texts).empty, -1, 0
     for index in range(count):
         piece = state.at(Text, pieces[index])
+        length += separator.length * (index > 0)
+        if piece.length > longest.length:
+            longest, longest_index, longest_start = piece, index, length
         length, is_wide = length + piece.length, is_wide | piece.is_wide
     state.charge_text(length)
     state.spend(length // 4 * is_wide)
     if length == 0:
         return state.singleton(Texts).empty
-    first = state.at(Text, pieces[0])
-    joined, at = first.extended(length, is_wide), first.length
-    for index in range(1, count):
-        if separator.length > 0:
+    joined, at = longest.extended(longest_start, length, is_wide), 0
+    for index in range(count):
+        if separator.length > 0 and index > 0:
             at = joined.fill(at, separator, 0, separator.length)
         piece = state.at(Text, pieces[index])
-        at = joined.fill(at, piece, 0, piece.length)
+        if index != longest_index:
+            joined.fill(at, piece, 0, piece.length)
+        at += piece.length
     return joined
 
 
