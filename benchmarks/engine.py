@@ -10,7 +10,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 
@@ -87,12 +87,13 @@ def standard(bench: Bench) -> Rows:
 
 
 def process(bench: Bench) -> Rows:
-    """Times `oris run` as a whole process, less the same installation's run of an empty file."""
-    start_up = cache(lambda: bench.medians(lambda side: side.run(bench.empty_file)))
+    """Times `oris run` as a whole process, less the same installation's run of an empty file.
+
+    The two are run in pairs, since start-up drifts by more than a small model takes.
+    """
 
     def measure(*arguments: object) -> None:
-        ours, theirs = bench.medians(lambda side: side.run(*arguments))
-        bench.ratio(ours - start_up()[0], theirs - start_up()[1], 1)
+        bench.ratio(*bench.medians(lambda x: x.run(*arguments) - x.run(bench.empty_file)), 1)
 
     for case in CASES:
         path, cycles = HERE / "models" / f"{case.model}.ors", IN_ORIS[case.model][0] * case.steps

@@ -70,7 +70,7 @@ def open_only(path: Path) -> float:
 
 
 def evaluate(is_repeated: bool) -> float:
-    """Times a scalar expression: the same each time, or one that no world has seen."""
+    """Times a scalar expression: the same each time, or with a number that no world has seen."""
     world = oris.World()
     world.parse("int count = 3;")
     addends = itertools.repeat(1) if is_repeated else itertools.count(time.time_ns())
@@ -81,7 +81,8 @@ def edits(count: int) -> tuple[float, float]:
     """Edits methods beside 100,000 agents, of which 1,000 have a `main` of their own.
 
     Returns the median seconds until an edit's code has run, and the bytes that each of `count`
-    edits leaves behind once the history is full.
+    edits leaves behind. Replaced code waits for a collection, so memory rises until the history is
+    full and a few of those have passed. Only what comes after that would go on for ever.
     """
     world, amounts = oris.World(), itertools.count(1)
     world.parse(SHEEP)
@@ -99,7 +100,7 @@ def edits(count: int) -> tuple[float, float]:
         return resident_bytes(os.getpid())
 
     seconds = statistics.median(cpu_seconds(edit) for _ in range(21))
-    before = resident_after(1500)
+    before = resident_after(5000)
     return seconds, (resident_after(count) - before) / count
 
 

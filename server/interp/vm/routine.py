@@ -19,8 +19,8 @@ from oris.server.kernel.types import u8, u16, u32
 STEP_BITS: Final = 5
 STEP_BYTES: Final = 1 << STEP_BITS
 FRAME_HEADER_BYTES: Final = 16
-_CODE_BYTES: Final = 2048  # A `Code` takes about this much, and this more for each instruction.
-_BYTES_PER_STEP: Final = 128
+_CODE_BYTES: Final = 3072  # A decoded `Code` takes about this much, and this more for each step.
+_BYTES_PER_STEP: Final = 320
 _CODE_WEIGHT: Final = 8  # So replaced code never takes much memory beside a large heap.
 
 # These are the bits of a step's `flags`, each of which makes the interpreter stop to look.
