@@ -20,6 +20,7 @@ from oris.server.kernel.types import u32
 from oris.server.runtime.environment import instances_of
 from oris.server.scheduler.flow_table import FlowTable, on_removed
 from oris.server.scheduler.meter import Meter
+from oris.server.scheduler.turns import Turns
 
 MIN_ROSTER_SIZE: Final = 256  # A shorter list is quick to make afresh.
 MAX_ROSTERS: Final = 8  # This bounds their memory, and what they add to each deletion.
@@ -57,6 +58,7 @@ class Roster(Record):
         _append_run(kept, old, start, old.length)
         self.instances = kept
         self.deleted.clear()
+        self.singleton(Turns).fuel -= old.length // 8
 
     def _index_of(self, serial: int) -> int:
         items, low, count = self.instances.items, 0, self.instances.length
@@ -95,6 +97,7 @@ class Rosters(Singleton, slot=23):
         roster.kind, roster.class_epoch = kind, state.class_epoch
         roster.instances = _array_of(state, instances_of(kind))
         roster.deleted, roster.last_serial = new(self, List[Keyed]), state.last_serial
+        self.singleton(Turns).fuel -= roster.instances.length
         self._keep(roster)
         return roster
 
@@ -124,7 +127,7 @@ def array_of_instances(state: VmState, kind: Layout, population: int) -> Array:
     """Returns a new array of the instances of a class and its subclasses, oldest first.
 
     It charges for the time. A roster's copies depend on the past, so a server counts them only as
-    overtime.
+    overtime. They do use fuel, which changes no result.
     """
     if state.regions > 1:  # There, instances also arrive with old serials.
         state.spend(_SORT_WORK * population)

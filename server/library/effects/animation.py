@@ -1,8 +1,9 @@
 """This module has the natives that play a model's animations and set its named nodes' fields."""
 
 import difflib
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from oris.scene.behaviour import TIMERS, Behaviour, Event, NodeInfo, Port, Value
 from oris.server.interp.vm.arrays import Array
@@ -55,12 +56,15 @@ class ModelNodes(Subsystem):
         self.env = env
         self._content = content
 
-    def all(self, this: Instance, wanted: _Filter) -> Iterator[tuple[BodyModel, str]]:
-        """Yields the model and the name of each node of a body that passes a filter."""
+    def by_model(self, this: Instance, wanted: _Filter) -> Iterator[tuple[BodyModel, list[str]]]:
+        """Yields each model of a body, with the names of its nodes that pass a filter."""
         for model in self._models(this):
             nodes = model.behaviour.nodes
             self.env.state.spend(len(nodes))
-            yield from ((model, name) for name, each in nodes.items() if wanted(each))
+            yield model, [name for name, each in nodes.items() if wanted(each)]
+
+    def names(self, this: Instance, wanted: _Filter) -> list[str]:
+        return [name for _, names in self.by_model(this, wanted) for name in names]
 
     def model_with(self, this: Instance, name: str, what: str) -> BodyModel:
         """Returns the first model with a node of that name, or raises a fault with a hint.
@@ -70,16 +74,23 @@ class ModelNodes(Subsystem):
         for model in self._models(this):
             if (node := model.behaviour.nodes.get(name)) and _FILTERS[what](node):
                 return model
-        known = [each[:100] for _, each in self.all(this, _FILTERS[what])][:_MAX_HINT_NAMES]
+        known = [each[:100] for each in self.names(this, _FILTERS[what])[:_MAX_HINT_NAMES]]
         close = difflib.get_close_matches(name[:100], known, 1)
         hint = f"; did you mean '{close[0]}'?" if close else ""
         raise Fault(f"{this.name} has no {what} called '{name[:100]}'{hint}")
 
-    def timers(self, this: Instance, name: str) -> list[tuple[BodyModel, str]]:
+    def timers(self, this: Instance, name: str) -> list[tuple[BodyModel, list[str]]]:
         """Returns the timer with this name, or every timer if the name is empty."""
         if name:
-            return [(self.model_with(this, name, "animation"), name)]
-        return list(self.all(this, _is_timer))
+            return [(self.model_with(this, name, "animation"), [name])]
+        found = [each for each in self.by_model(this, _is_timer) if each[1]]
+        self.env.state.spend(_SETTING_WORK * len(shape_of(body_of(this)).settings) * len(found))
+        return found
+
+    def running(self, model: BodyModel, timers: list[str], time: float) -> list[str]:
+        self.env.state.spend(_PORT_WORK * len(timers))
+        state = model.state()
+        return [each for each in timers if model.behaviour.is_running(state, each, time)]
 
     def set(
         self, this: Instance, node: str, field: str, types: _Types, value: Value, what: str = "node"
@@ -92,7 +103,7 @@ class ModelNodes(Subsystem):
             raise Fault(f"'{node}' has no field '{field[:100]}' that a program can set")
         if declared[name] not in types:
             raise Fault(f"{node}.{field} is an {declared[name]}, which this value cannot be")
-        _assign(self.env, model, node, {name: value})
+        _assign(self.env, model, [node], {name: value})
 
     def _models(self, this: Instance) -> Iterator[BodyModel]:
         body = body_of(this)
@@ -102,10 +113,10 @@ class ModelNodes(Subsystem):
         return model_state.models_of(self._content, body)
 
 
-def _assign(env: Environment, model: BodyModel, node: str, values: Mapping[str, Value]) -> None:
-    """Sends values to a node's fields, and through its routes to the fields downstream."""
+def _assign(env: Environment, model: BodyModel, nodes: list[str], values: dict[str, Value]) -> None:
+    """Sends values to some nodes' fields, and through their routes to the fields downstream."""
     behaviour, events = model.behaviour, dict[Port, Event]()
-    for field, value in values.items():
+    for node, (field, value) in itertools.product(nodes, values.items()):
         ports = [(node, field), *behaviour.downstream((node, field))]
         env.state.spend(_BASE_COST + _PORT_WORK * len(ports))
         # Where the time cannot matter it is left out, so that bodies in one pose share a shape,
@@ -130,8 +141,8 @@ def play(nodes: ModelNodes, this: Instance, name: str, loop: bool | None = None)
     values: dict[str, Value] = {"startTime": now, "stopTime": now, "enabled": (1.0,)}
     if loop is not None:
         values["loop"] = (float(loop),)
-    for model, timer in nodes.timers(this, name):
-        _assign(nodes.env, model, timer, values)
+    for model, timers in nodes.timers(this, name):
+        _assign(nodes.env, model, timers, values)
 
 
 topic.add(
@@ -144,10 +155,11 @@ topic.add(
 )
 def stop(nodes: ModelNodes, this: Instance, name: str) -> None:
     now = world_seconds(nodes.env)
-    for model, timer in nodes.timers(this, name):
-        if model.behaviour.is_running(model.state(), timer, now):
+    for model, timers in nodes.timers(this, name):
+        if running := nodes.running(model, timers, now):
             # A stop that is no later than the start would mean "never".
-            _assign(nodes.env, model, timer, {"stopTime": (math.nextafter(now + 1e-9, math.inf),)})
+            stop_time = math.nextafter(now + 1e-9, math.inf)
+            _assign(nodes.env, model, running, {"stopTime": (stop_time,)})
 
 
 @topic.native(
@@ -156,8 +168,7 @@ def stop(nodes: ModelNodes, this: Instance, name: str) -> None:
 )
 def is_playing(nodes: ModelNodes, this: Instance, name: str) -> bool:
     soon = world_seconds(nodes.env) + 1e-6  # This is past the `stopTime` of one just stopped.
-    timers = nodes.timers(this, name)
-    return any(model.behaviour.is_running(model.state(), each, soon) for model, each in timers)
+    return any(nodes.running(model, timers, soon) for model, timers in nodes.timers(this, name))
 
 
 @topic.native(
@@ -205,7 +216,7 @@ def set_number(nodes: ModelNodes, this: Instance, node: str, field: str, value: 
 
 def _lister(wanted: _Filter) -> Callable[..., Array]:
     def list_names(nodes: ModelNodes, this: Instance) -> Array:
-        return nodes.env.new_array(array_of(STRING), [name for _, name in nodes.all(this, wanted)])
+        return nodes.env.new_array(array_of(STRING), nodes.names(this, wanted))
 
     return list_names
 

@@ -13,6 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from PIL import Image
+
 from oris.protocol.events import HOST
 from oris.server.kernel.heap import MIN_COLLECTION_BYTES
 from oris.server.library.catalog import TOPICS
@@ -31,11 +33,11 @@ class Thing : Object2d {
 class Rare : Message { }
 class Solid : Object3d { }
 class Link : Reflex { }
-string long, blank, digits, twin;
+string long, blank, digits, twin, listed;
 int[] ints, faces; float[] floats; string[] strings, longs; vec2[] outline; vec3[] points;
 int[][] triangles; map<string, int> byName; map<int, int> byNumber;
-Thing thing; Solid solid; ShapePart part; Grid grid; Layer layer; Table table;
-Semaphore gate = new Semaphore(0); Mutex lock = new Mutex;
+Thing thing; Solid solid, robot; ShapePart part; Grid grid; Layer layer; Table table;
+Semaphore gate = new Semaphore(0); Mutex lock = new Mutex, spare = new Mutex;
 Avatar avatar = new Avatar; SpotLight lamp = new SpotLight;
 DirectionalLight sun = new DirectionalLight;
 LensFlare flare = new LensFlare; ParticleSystem spray = new ParticleSystem;
@@ -51,7 +53,7 @@ execute {
   long = "ab "; blank = "   "; digits = "000";
   while (long.size() < 10 * SIZE) { long += long; blank += blank; digits += digits; }
   twin = long + "x"; long += "y";
-  refill();
+  refill(); listed = format(ints);
   grid = new Grid(SIZE / 100, 100); layer = new Layer(SIZE / 100, 100);
   table = readTable("table.csv");
   for (int i = 0; i < SIZE; i++) {
@@ -68,6 +70,7 @@ execute {
   }
   thing = Thing.1; thing.text = long; thing.numbers = ints;
   part = new Solid.mesh(points, faces);
+  robot = new Solid; robot.loadShape("robot.wrl");
 }
 """
 _BY_TYPE = {
@@ -128,6 +131,31 @@ _CONTAINERS = {
     "T[]": [("ints", "-1", ""), ("strings", "long", ""), ("longs", "blank", "")],
     "map<K, T>": [("byName", "1", "long"), ("byName", "1", '"s1"'), ("byNumber", "1", "0")],
 }
+# These natives accept none of the values above, or would find nothing to do. Each key is a part
+# of a signature.
+_OWN_CALLS = {
+    "toInt": ['toInt("7")'],
+    "setAttribute": ['thing.setAttribute("numbers", listed)'],
+    "Mutex::release": ["spare.acquire(); spare.release()"],
+    "Situated::setTexture": ['thing.setTexture("dot.png")'],
+    "ShapePart::setTexture": ['part.setTexture("dot.png")'],
+    "columnOf": ["grid.columnOf(Thing.2)"],
+    "rowOf": ["grid.rowOf(Thing.2)"],
+    "getTracked": ['avatar.getTracked("head")'],
+    'playAnimation(string name = "")': ["robot.playAnimation()", 'robot.playAnimation("Clock")'],
+    "bool loop": ['robot.playAnimation("", true)', 'robot.playAnimation("Clock", false)'],
+    "stopAnimation": ["robot.playAnimation(); robot.stopAnimation()"],
+    "isPlaying": ["robot.isPlaying()", 'robot.isPlaying("Clock")'],
+    "movePart": ['robot.movePart("Hub", vec3(random(), 0, 0))'],
+    "turnPart": ['robot.turnPart("Hub", vec3(0, 1, 0), random())'],
+    "field, bool value": ['robot.setField("Clock", "loop", random() < 0.5)'],
+    "field, vec2 value": ['robot.setField("Skin", "scale", vec2(random(), 1))'],
+    "field, vec3 value": ['robot.setField("Hub", "translation", vec3(random(), 0, 0))'],
+    "field, float value": ['robot.setField("Skin", "rotation", random())'],
+    "getAnimations": ["robot.getAnimations()"],
+    "getParts": ["robot.getParts()"],
+    "getSensors": ["robot.getSensors()"],
+}
 # These reach a topic's private natives through the library's own code, or spoil one of its caches.
 _WRAPPERS = {
     "message": ["new Rare.sendTo(thing)", "new Rare.broadcast()", 'thing.waitMessage("Rare", 1)'],
@@ -174,7 +202,22 @@ def _calls_of(entry):
         calls += [
             f"{f}({', '.join(values)})" for f, *values in itertools.product(callees, *choices)
         ]
-    return [calls[0], *random.Random(0).sample(calls[1:], min(_CALLS_OF_EACH, len(calls)) - 1)]
+    drawn = random.Random(0).sample(calls[1:], min(_CALLS_OF_EACH, len(calls)) - 1)
+    own = [call for part, some in _OWN_CALLS.items() if part in entry.signature for call in some]
+    return [calls[0], *drawn, *own]
+
+
+def _robot(size):
+    """Returns a model of many named parts. Some follow its hub, and some have timers."""
+    parts = "".join(f"DEF Part{n} Transform {{ }}\n" for n in range(size // 5))
+    linked = "".join(
+        f"DEF Timer{n} TimeSensor {{ }} DEF Touch{n} TouchSensor {{ }}\n"
+        f"ROUTE Hub.translation TO Part{n}.translation\n"
+        for n in range(size // 100)
+    )
+    skin = "appearance Appearance { textureTransform DEF Skin TextureTransform { } }"
+    hub = f"DEF Hub Transform {{ children Shape {{ geometry Box {{ }} {skin} }} }}"
+    return f"#VRML V2.0 utf8\n{hub}\nDEF Clock TimeSensor {{ }}\n{parts}{linked}"
 
 
 def _queue(world, function, *arguments, flows=1):
@@ -228,11 +271,13 @@ def costs(size, meter, repeats, topics=TOPICS):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "box.wrl").write_text("#VRML V2.0 utf8\nShape { geometry Box { } }")
+        Image.new("RGB", (1, 1)).save(folder / "dot.png")
         (folder / "bell.wav").write_bytes(
             (bundled_folder() / "worlds/plaza/sounds/bell.wav").read_bytes()
         )
         for topic, each in itertools.product(topics, [200, size]):
             (folder / "table.csv").write_text("n,m\n" + "1,0\n" * each)
+            (folder / "robot.wrl").write_text(_robot(each if topic.name == "animation" else 0))
             found = [
                 *_costs_of(topic, each, folder, meter, repeats if each == size else lambda real: 1)
             ]

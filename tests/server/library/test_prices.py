@@ -44,7 +44,7 @@ def is_underpriced(cost):
 def test_every_native_is_tried_and_pays_for_its_work(costs):
     public = {name for topic in TOPICS for name, each in topic.entries.items() if is_callable(each)}
     assert public <= {each.native for each in costs}
-    assert len({each.native for each in costs if not each.has_failed}) > 0.9 * len(public)
+    assert public - {each.native for each in costs if not each.has_failed} == {"console.error"}
     assert [*filter(is_underpriced, costs)] == []
     work = {each.call: each.real for each in costs}
     assert min(work["1 x (ints).indexOf(-1)"], work["1 x (ints).toJson()"]) > FREE_WORK
