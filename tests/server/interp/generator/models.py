@@ -20,7 +20,7 @@ class Model {
   void new(string n, int i, int j, bool w, int most) {
     name = n; columns = i; rows = j; wraps = w; limit = most; grid = new Grid(i, j, w);
   }
-  void populate(void) { }
+  void populate(bool isDue) { }
 }
 map<string, bool> edited;
 
@@ -59,7 +59,7 @@ void audit(Model model, string kind) {
 
 void tend(Model model) {
   string kind = "Agent" + model.name;
-  if (countInstances(kind) <= model.limit / 2) model.populate();
+  model.populate(countInstances(kind) <= model.limit / 2);
   for (Object each : getInstances(kind)) if (random() < 0.3) start { revive(each); }
   start { audit(model, kind); }
 }
@@ -111,6 +111,10 @@ _WORDS = {
     "cell": ["randomInt(0, model$.columns - 1), randomInt(0, model$.rows - 1)", "1, 0"],
     "any agent": ['getInstances("Agent$").choice()'],
     "birth": ["new Agent$(<int>)", "new Young$(<int>)"],
+    "death": [
+        *("if (<rare>) delete <subject>;", "if (<rare>) delete <agent>;"),
+        *("if (<bool>) delete (Agent$) that;", "for (Agent$ @ : <agents>) if (<rare>) delete @;"),
+    ],
     "wait": ["yield();", "yield();", "waitCycles(2);", "sleep(50);"],
     "sum": ["<int=> += <int leaf>;", "<int=>++;", "<float=> = <float leaf> * 0.5;", "{ }"],
 }
@@ -163,10 +167,9 @@ _STATEMENTS = {
         "if (lock$.acquire(70)) { <body> lock$.release(); }",
     ],
     "lives": [
-        *("if (<rare>) delete <subject>;", "if (<rare>) delete <agent>;"),
+        *("<death>", "<death>", "if (<rare>) { <agent>.setCollectable(true); collect(); }"),
         'if (countInstances("Agent$") < model$.limit) <agent=> = <birth>;',
-        "for (Agent$ @ : <agents>) if (<rare>) delete @;",
-        "if (<rare>) { <agent>.setCollectable(true); collect(); }",
+        'if (countInstances("Agent$") < model$.limit) <birth>;',
     ],
     "moves": [
         *("grid$.put(<agent>, <cell>);", "grid$.moveToEmpty(<subject>);", "grid$.remove(<agent>);"),
@@ -201,8 +204,7 @@ _FOLDS = {
     "agents": "for (Agent$ @ : ?) model$.sum = model$.sum * 31 + (isValid(@) ? @.count : 1);",
 }
 _EDITS = [
-    'edit("<redefinition>", <flag>);',
-    'edit("<redefinition>", <flag>);',
+    *['edit("<redefinition>", <flag>);'] * 4,
     'edit("class Agent$ { vec3 added = vec3(count, 1, 2); int[] more = [1]; }", <flag>);',
     'edit("class Old$ : Young$ { } execute { new Old$(1); }", <flag>);',
     """edit("execute { new Spy(getInstances(\\"Agent$\\")[0], \\"count\\"); }", <flag>);""",
@@ -343,7 +345,7 @@ class _Writer:
         if not self.routines:
             return "int unused$;"
         cost, at = self.cost, self.rng.randrange(len(self.routines))
-        owner = self.rng.choice(["Agent$", "Young$", "Agent$.1"])
+        owner = self.rng.choice(["Agent$", "Young$", "Agent$.1", "Young$.1"])
         text = self.definition(self.routines[at], owner, self.routines[:at], without=["edits"])
         self.cost = cost
         return text.replace('"', '\\"').replace("\n", " ")
@@ -365,6 +367,8 @@ class _Writer:
             lines.append(self.fill(f"{_TYPES.get(type, type)} x{at} = <{type}>;", scope))
             scope = scope.declaring(type, f"x{at}", is_assignable=True)
         lines += [self.statement(scope) for _ in range(self.rng.randint(most - 1, most))]
+        if "lives" in without and "lives" in self.groups:
+            lines.append(self.fill("<death>", scope))
         lines += ["model$.sum += x0;", self.fill(leave, scope)]
         heading = f"{_TYPES.get(result, result)} {f'{owner}::' * is_method}{name}"
         return f"{heading}({', '.join(declared)}) {{\n" + "\n".join(lines) + "\n}"
@@ -379,9 +383,10 @@ class _Writer:
             yield self.definition(routine, "Agent$", self.routines[:])
             self.routines.append(routine._replace(cost=self.cost))
         yield self.definition(Routine("main", "void", [], True), "Agent$", self.routines, most=4)
-        # These run in the middle of a birth, a death or a delivery, and must cause no other.
-        for name, parameters in ("new", ["int"]), ("delete", []), ("onMessage", []):
-            if rng.random() < (0.3 if name != "onMessage" or "messages" in self.groups else 0):
+        # These run in the middle of a birth, a death or a delivery, and may cause only deaths.
+        for name, group in ("new", "lives"), ("delete", "lives"), ("onMessage", "messages"):
+            if group in self.groups and rng.random() < 0.6:
+                parameters = ["int"] * (name == "new")
                 routine = Routine(name, "void", parameters, True)
                 yield self.definition(routine, "Young$", [], ["lives", "messages", "edits"])
 
@@ -391,12 +396,14 @@ int count; float level = 0.5; vec2 heading; Agent$ friend = this; int[] marks = 
 void new(int n) {{ count = n; {placing} }}
 }}
 class Young$ : Agent$ {{ }}
-class Model$ : Model {{ void populate(void) {{ new Agent$(sum & 7); new Young$(1); }} }}
+class Model$ : Model {{
+void populate(bool isDue) {{ if (isDue) {{ new Agent$(sum & 7); new Young$(1); }} }}
+}}
 Model model$ = new Model$("$", {columns}, {rows}, {wraps}, {limit});
 Grid grid$ = model$.grid;
 Semaphore lock$ = new Semaphore(2);
 map<int, int[]> table$;
-start {{ model$.populate(); }}
+start {{ model$.populate(true); }}
 """
 
 

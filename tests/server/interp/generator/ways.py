@@ -120,6 +120,7 @@ class Outcome(NamedTuple):
     cycles: int
     instructions: int
     charged_bytes: int
+    billed: int  # This is the work that the creator has paid for.
     digests: list[str]  # Some are taken on the way, since a wrong value may not last.
 
 
@@ -142,7 +143,7 @@ class _Run:
         self.sender = ADA if way.rules.budgets else HOST
         self.quantum = self.rng.choice(way.rules.quanta)
         self.lines, self.failures, self.rejections = [], [], []
-        self.instructions = 0
+        self.instructions = self.billed = 0
         self.edits = []
         if budgets := {name: self.rng.choice(amounts) for name, amounts in way.rules.budgets}:
             self.engine.post(HOST, Budgets(**budgets))
@@ -185,6 +186,7 @@ class _Run:
             self.submit([line.removeprefix(_EDIT) for line in edits], "<edit>", self.sender)
         many = partial(self.engine.advance_many, last=last, needs_flows=True)
         self.drive(many if self.way.runs_many else self.engine.advance)
+        self.billed += sum(each.spent for each in self.engine.env.state.accounts.values())
 
     def executed(self):
         return self.engine.gauges()["instructions"]
@@ -216,7 +218,5 @@ def run(batch, name, expected_cycles=0):
                 digests.append(state.engine.digest())
         engine, instructions = state.engine, state.instructions + state.executed()
         shown = state.lines, state.failures, state.rejections
-        charged = engine.gauges()["charged_bytes"]
-        return Outcome(
-            refused, *shown, engine.clock, instructions, charged, [*digests, engine.digest()]
-        )
+        counts = engine.clock, instructions, engine.gauges()["charged_bytes"], state.billed
+        return Outcome(refused, *shown, *counts, [*digests, engine.digest()])
