@@ -2,10 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Sequence
+from typing import Final, TypeVar
 
-from oris.server.kernel.directives import noinline
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new, new_buffer
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Buffer, Record
@@ -17,6 +17,8 @@ from oris.server.space.algebra import ZERO, Vector, dot, maximum, minimum, minus
 from oris.server.space.query_budget import QueryBudget
 from oris.server.space.rays import CONTACT_TOLERANCE, Hit, Ray, box_entry, nearer_hit, no_hit
 from oris.server.space.solids import Solid, Triangle, new_triangle
+
+T = TypeVar("T")
 
 _LEAF_SIZE: Final = 6
 _SKEW: Final = algebra.normalized((0.5377, 0.6916, 0.4823))  # Few edges are parallel to this.
@@ -98,24 +100,20 @@ class CollisionMesh(Solid, tag=20):
 
     @noinline
     def _leaf_along(self, node: BvhNode | None, ray: Ray, length: float) -> BvhNode | None:
-        """Returns the next leaf, from this node on, whose box a ray crosses."""
-        budget = self.singleton(QueryBudget)
-        while node is not None and budget.take(_NODE_WORK):
-            if box_entry(ray, length, node.low, node.high, CONTACT_TOLERANCE) == math.inf:
-                node = node.after
-            elif node.is_leaf():
-                budget.take(_LEAF_WORK)
-                return node
-            else:
-                node = self._first_child(node)
-        return None
+        return self._next_leaf(node, _is_crossed, (ray, length))
 
     @noinline
     def leaf_in(self, node: BvhNode | None, low: Vector, high: Vector) -> BvhNode | None:
-        """Returns the next leaf, from this node on, whose box meets the given one."""
+        return self._next_leaf(node, _is_met, (low, high))
+
+    @inline
+    def _next_leaf(
+        self, node: BvhNode | None, test: Callable[[BvhNode, T], bool], probe: T
+    ) -> BvhNode | None:
+        """Returns the next leaf, from this node on, whose box passes a test against a probe."""
         budget = self.singleton(QueryBudget)
         while node is not None and budget.take(_NODE_WORK):
-            if not boxes_meet(node.low, node.high, low, high):
+            if not test(node, probe):
                 node = node.after
             elif node.is_leaf():
                 budget.take(_LEAF_WORK)
@@ -156,6 +154,16 @@ class CollisionMesh(Solid, tag=20):
             high = maximum(high, self.triangles[at].high())
         node.low, node.high = low, high
         return node
+
+
+@inline
+def _is_crossed(node: BvhNode, segment: tuple[Ray, float]) -> bool:
+    return box_entry(segment[0], segment[1], node.low, node.high, CONTACT_TOLERANCE) != math.inf
+
+
+@inline
+def _is_met(node: BvhNode, box: tuple[Vector, Vector]) -> bool:
+    return boxes_meet(node.low, node.high, box[0], box[1])
 
 
 def boxes_meet(low: Vector, high: Vector, other_low: Vector, other_high: Vector) -> bool:
