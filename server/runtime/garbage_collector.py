@@ -1,13 +1,12 @@
 """This module is the garbage collector, which deletes unreachable collectable instances."""
 
 from functools import partial
-from typing import Final, cast
+from typing import Final
 
 from oris.server.interp.vm.calls import decode
 from oris.server.interp.vm.flow import Flow
 from oris.server.interp.vm.heap import DESTROYING, Instance
 from oris.server.interp.vm.reachability import HeapWalk
-from oris.server.interp.vm.routine import Routine, StackFrame
 from oris.server.kernel.heap import new
 from oris.server.kernel.lists import List
 from oris.server.kernel.records import Record
@@ -123,39 +122,28 @@ def _spare_destructible(walk: HeapWalk, garbage: List[Keyed]) -> None:
 @export
 def _delete_garbage(env: Environment, garbage: List[Keyed], destruction: _Destruction) -> None:
     """Deletes garbage until the scheduler is needed, as it is for each flow that is billed."""
-    table, turns = env.flow_table, env.singleton(Turns)
-    turns.must_pause = False
-    while True:
-        destruction.flow, env.state.current = None, None
-        instance = _remove_until_destructor(env, garbage)
-        if instance is None:
-            return
-        destructor = cast(Routine, instance.layout.destructor_routine)
-        if destructor.steps == 0:
-            decode(env.state, destructor)
-        table.begin_destruction(instance)
-        destruction.flow = flow = table.new_call(destructor)
-        cast(StackFrame, flow.frame).words[destructor.ref_base] = instance.address
-        if not (turns.meter.is_idle() and turns.run_alone(flow) and turns.may_go_on()):
-            return
-
-
-def _remove_until_destructor(env: Environment, garbage: List[Keyed]) -> Instance | None:
-    """Removes garbage until it comes to an instance with a destructor, and returns that."""
+    turns = env.singleton(Turns)
+    turns.must_pause, destruction.flow, env.state.current = False, None, None
     while len(garbage) > 0:
         instance = env.at(Instance, garbage.pop()[1])
         # An earlier destructor may have deleted it, or made it uncollectable.
-        if instance.stage < DESTROYING and instance.collectable:
-            if instance.layout.destructor_routine is not None:
-                return instance
-            env.flow_table.remove(instance)
-    return None
+        is_garbage = instance.stage < DESTROYING and instance.collectable
+        if is_garbage and (flow := delete_instance(env, instance)) is not None:
+            destruction.flow = flow
+            env.flow_table.assign_number(flow)
+            if not (turns.meter.is_idle() and turns.run_alone(flow) and turns.may_go_on()):
+                return
+            destruction.flow, env.state.current = None, None
 
 
+@export
 def delete_instance(env: Environment, instance: Instance) -> Flow | None:
     """Removes an instance at once, or returns the flow of the destructor that will remove it."""
-    if instance.stage < DESTROYING and (destructor := instance.layout.destructor):
-        env.flow_table.begin_destruction(instance)
-        return env.new_flow(destructor, None, [instance])
-    env.flow_table.remove(instance)
-    return None
+    destructor = instance.layout.destructor_routine
+    if destructor is None or instance.stage >= DESTROYING:
+        env.flow_table.remove(instance)
+        return None
+    if destructor.steps == 0:
+        decode(env.state, destructor)
+    env.flow_table.begin_destruction(instance)
+    return env.flow_table.new_call(destructor, instance)

@@ -1,7 +1,7 @@
 """This module manages the life cycle of flows: they start, wait, wake, are suspended and end."""
 
 import math
-from typing import Final
+from typing import Final, cast
 
 from oris.server.interp.vm.code import BudgetExceeded, Fault
 from oris.server.interp.vm.flow import (
@@ -19,7 +19,7 @@ from oris.server.interp.vm.flow import (
 from oris.server.interp.vm.heap import ALIVE, BUILDING, DELETED, DESTROYING, Instance
 from oris.server.interp.vm.id_map import IdMap, new_id_map
 from oris.server.interp.vm.operations import objects
-from oris.server.interp.vm.routine import Routine
+from oris.server.interp.vm.routine import Routine, StackFrame
 from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.traces import Trace, trace_of
 from oris.server.interp.vm.values import FLOW_BYTES
@@ -329,11 +329,17 @@ class FlowTable(Singleton, slot=11):
         self.listener.on_removed(instance)
         instance.native_states = None
 
-    def new_call(self, routine: Routine) -> Flow:
-        """Returns a numbered flow with no owner, for a decoded routine. Its arguments are zeros."""
-        flow = new_flow_with_stack(self.state.heap, None, routine.frame_bytes)
+    def new_call(
+        self, routine: Routine, this: Instance | None = None, owner: Instance | None = None
+    ) -> Flow:
+        """Returns a flow with no number yet, for a decoded routine and any `this`.
+
+        Its other arguments are zeros.
+        """
+        flow = new_flow_with_stack(self.state.heap, owner, routine.frame_bytes)
         flow.push_blank_frame(routine)
-        self.assign_number(flow)
+        if this is not None:
+            cast(StackFrame, flow.frame).words[routine.ref_base] = this.address
         return flow
 
     def fail(self, flow: Flow, message: str, catchable: bool = True) -> None:

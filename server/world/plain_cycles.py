@@ -118,6 +118,7 @@ class PlainCycles(Record):
     def _call_back(self, routine: Routine) -> bool:
         """Calls a function as a system task would, and tells whether the cycle is still plain."""
         self.call = flow = self.env.flow_table.new_call(routine)
+        self.env.flow_table.assign_number(flow)
         if not self.turns.run_alone(flow):
             return False
         self.call = None

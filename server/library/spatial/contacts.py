@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import Final, cast
 
 from oris.server.interp.vm.calls import find_callback
-from oris.server.interp.vm.flow import new_flow
 from oris.server.interp.vm.heap import ALIVE, REMOTE, Instance, Layout
 from oris.server.interp.vm.routine import StackFrame
 from oris.server.interp.vm.types import OBJECT
@@ -169,8 +168,6 @@ class _Search(Record):
         routine = find_callback(state, instance.layout, self.selector)
         if routine is not None:
             state.charged += FLOW_BYTES  # Unlike `charge`, this cannot fail.
-            flow = new_flow(state.heap, instance)
-            flow.push_blank_frame(routine)
-            words = cast(StackFrame, flow.frame).words
-            words[routine.ref_base], words[routine.ref_base + 1] = instance.address, other.address
+            flow = self.env.flow_table.new_call(routine, instance, owner=instance)
+            cast(StackFrame, flow.frame).words[routine.ref_base + 1] = other.address
             self.env.flow_table.add(flow)
