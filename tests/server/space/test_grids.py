@@ -179,7 +179,10 @@ def test_a_grid_goes_on_alike_whether_or_not_it_was_saved_with_an_index(tmp_path
           Thing[] all = getInstances("Thing");
           for (int i = 0; i < all.size(); i++) grid.put(all[i], (i * by) % 6, (i / 6 + by) % 5);
         }}
-        execute {{ for (int i = 0; i < {count}; i++) new Thing; shift(1); {first_use} shift(5); }}""")
+        execute {{
+          for (int i = 0; i < {count}; i++) new Thing;
+          shift(1); {first_use} shift(5);
+        }}""")
     world.save(tmp_path / "saved")
     twin = oris.World.load(tmp_path / "saved")
     for each in world, twin:
