@@ -58,7 +58,8 @@ class _TimerQueue(Record):
 
 
 def _is_before(first: _Timer, second: _Timer) -> bool:
-    return first[0] < second[0] or (first[0] == second[0] and first[1] < second[1])
+    """Compares with no branch, since either child in a heap is as likely to be the earlier."""
+    return (first[0] < second[0]) | (first[0] == second[0]) & (first[1] < second[1])
 
 
 class Clock(Singleton, slot=10):
