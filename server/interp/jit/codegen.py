@@ -285,12 +285,16 @@ class _RoutineBuilder(FrameBuilder):
         assert function is not None
         may_go_on = not function.effects.isdisjoint((NEEDS_STACK, HOST_EFFECT))
         failure = self.exit_failed(self.pc, may_go_on) if function.may_fail else ""
-        if self.pc in self._reusable:
-            self._release(self.pc)
+        self._release_last_result()
         results = self.call(function, operands, failure)
         if self.pc in self._temporaries:
             self.set(self._temporaries[self.pc], "i64", results[0])
         return results
+
+    def _release_last_result(self) -> None:
+        """Frees the array that this instruction made before, if nothing needs that any more."""
+        if self.pc in self._reusable:
+            self._release(self.pc)
 
     def _release(self, site: int) -> None:
         self._call_support(support.release, self.get(self._temporaries[site], "i64"))
@@ -380,6 +384,7 @@ class _RoutineBuilder(FrameBuilder):
             self.field(VmState, STATE, "stack_limit"),
         )
         self.leave_if(self.emit(f"icmp ugt i64 {end}, {limit}"), refused)
+        self._release_last_result()
         if is_new:
             self.set_word(node.c, *self._call_support(support.create, str(call.layout), routine))
             self._count_builders(1)
@@ -401,6 +406,8 @@ class _RoutineBuilder(FrameBuilder):
         else:
             for offset in range(call.result[1]):
                 self.set_word(call.result[0] + offset, self._from_call_area(offset))
+        if self.pc in self._temporaries:
+            self.set(self._temporaries[self.pc], "i64", self.word(call.result[0]))
 
     def _count_builders(self, change: int) -> None:
         """Lets natives know that a constructor is under way, whose frame the stack still lacks."""

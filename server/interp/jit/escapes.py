@@ -6,13 +6,16 @@ cache.
 
 A site is an instruction that makes an array. A native that returns an `Array` is one, since it must
 return a new one, and a native that takes one must not keep it. A copy shares the elements of its
-original, so whatever holds the copy holds both.
+original, so whatever holds the copy holds both. A callee that is inlined is analysed too, and may
+turn out to be like such a native.
 """
 
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Final, NamedTuple, TypeAlias
 
 from oris.server.interp.jit.liveness import members, successors
-from oris.server.interp.jit.plan import Node, Plan, Words, word_set
+from oris.server.interp.jit.plan import MAX_NODES, Node, Plan, Words, word_set
 from oris.server.interp.vm.arrays import Array
 from oris.server.interp.vm.marshalling import parameters_of
 from oris.server.interp.vm.natives import KernelNative
@@ -20,7 +23,11 @@ from oris.server.kernel.ir import HOST_EFFECT
 from oris.server.kernel.types import Pointer
 
 _ARRAY: Final = Pointer(Array)
-_Sites: TypeAlias = int  # A set of sites, with a bit for each one's pc.
+# A set of origins has a bit for each site's pc, then one for all that is unknown, and then one for
+# each word that is a parameter.
+_Origins: TypeAlias = int
+_Holders: TypeAlias = dict[int, _Origins]  # By word. Those that it lacks hold what is unknown.
+_UNKNOWN: Final = 1 << MAX_NODES
 
 
 class Temporaries(NamedTuple):
@@ -30,42 +37,72 @@ class Temporaries(NamedTuple):
     reusable: set[int]  # Nothing still needs the last array of these when they run again.
 
 
+class _Summary(NamedTuple):
+    """A summary says what a callee does with arrays."""
+
+    returns_new: bool  # Nothing else holds its result.
+    harmless: Words  # It keeps none of these parameters.
+
+
 def find_temporaries(plan: Plan, live: list[Words]) -> Temporaries:
-    held = _held_sites(plan)
-    escaped = 0
-    for pc, holders in held.items():
-        escaped |= _union(holders, plan.nodes[pc].reads & ~_harmless_reads(plan.nodes[pc]))
-    sites = [pc for pc in sorted(held) if _is_site(plan.nodes[pc]) and not escaped >> pc & 1]
+    held = _held_origins(plan, {pc: {} for pc in plan.entries})
+    kept, returned = _escapes(plan, held)
+    sites = [
+        pc for pc in sorted(held) if _is_site(plan.nodes[pc]) and not (kept | returned) >> pc & 1
+    ]
     return Temporaries(sites, {pc for pc in sites if not _union(held[pc], live[pc]) >> pc & 1})
 
 
-def _held_sites(plan: Plan) -> dict[int, dict[int, _Sites]]:
-    """Returns, before each instruction, the sites whose arrays each word may hold."""
-    held: dict[int, dict[int, _Sites]] = {pc: {} for pc in plan.entries}
-    pending = list(plan.entries)
+@lru_cache(256)
+def _summary(callee: Plan) -> _Summary:
+    parameters = {word: _UNKNOWN << 1 + word for word in callee.parameters}
+    kept, returned = _escapes(callee, _held_origins(callee, {0: parameters}))
+    returns_new = 0 < returned < _UNKNOWN and not returned & kept
+    return _Summary(returns_new, ~(kept | returned) >> MAX_NODES + 1)
+
+
+def _escapes(plan: Plan, held: dict[int, _Holders]) -> tuple[_Origins, _Origins]:
+    """Returns the origins of what a routine may keep somewhere, and of what it may return."""
+    kept = returned = 0
+    for pc, holders in held.items():
+        node = plan.nodes[pc]
+        if node.name == "return_ref":
+            returned |= _union(holders, node.reads)
+        else:
+            kept |= _union(holders, node.reads & ~_harmless_reads(node))
+    return kept, returned
+
+
+def _held_origins(plan: Plan, at_entries: dict[int, _Holders]) -> dict[int, _Holders]:
+    """Returns, before each instruction, the origins of the arrays that each word may hold."""
+    held, pending = dict(at_entries), list(at_entries)
     while pending:
         node, before = plan.nodes[pc := pending.pop()], held[pc]
-        after = {word: sites for word, sites in before.items() if not node.writes >> word & 1}
+        after = {word: origins for word, origins in before.items() if not node.writes >> word & 1}
         if _is_site(node):
             (word,) = members(node.writes)
-            after[word] = 1 << pc | _union(before, node.reads)
+            after[word] = 1 << pc | _union(before, node.reads) & ~_UNKNOWN
         elif node.name in ("move_ref", "move_two_refs"):
             for word, source in zip(members(node.writes), (node.b, node.c), strict=False):
-                after[word] = before.get(source, 0)
+                after[word] = before.get(source, _UNKNOWN)
         for successor in successors(plan, pc):
-            known = held.get(successor, {})
-            merged = {word: known.get(word, 0) | after.get(word, 0) for word in known | after}
+            known = held.get(successor, after)
+            merged = {
+                word: known.get(word, _UNKNOWN) | after.get(word, _UNKNOWN)
+                for word in known | after
+            }
             if successor not in held or merged != known:
                 held[successor] = merged
                 pending.append(successor)
     return held
 
 
-def _union(holders: dict[int, _Sites], words: Words) -> _Sites:
-    sites = 0
-    for word, some in holders.items():
-        sites |= some * (words >> word & 1)
-    return sites
+def _union(holders: _Holders, words: Words) -> _Origins:
+    return reduce(or_, (holders.get(word, _UNKNOWN) for word in members(words)), 0)
+
+
+def _inlined(node: Node) -> Plan | None:
+    return node.call.callee if node.call and isinstance(node.call.callee, Plan) else None
 
 
 def _native_of(node: Node) -> KernelNative | None:
@@ -82,6 +119,8 @@ def _native_of(node: Node) -> KernelNative | None:
 def _is_site(node: Node) -> bool:
     if native := _native_of(node):
         return parameters_of(native.function).result == _ARRAY
+    if callee := _inlined(node):
+        return _summary(callee).returns_new
     return node.name in ("copy", "new_container")
 
 
@@ -91,6 +130,11 @@ def _harmless_reads(node: Node) -> Words:
         types = parameters_of(native.function).passed().values()
         pairs = zip(types, node.call.arguments, strict=True)
         return word_set(*(run for type, run in pairs if type == _ARRAY))
+    if node.call and (callee := _inlined(node)):
+        passed = (first + at for first, width in node.call.arguments for at in range(width))
+        harmless = _summary(callee).harmless
+        words = zip(passed, callee.parameters, strict=True)
+        return word_set(*((word, harmless >> parameter & 1) for word, parameter in words))
     if node.name in ("move_ref", "move_two_refs", "copy", "next") or node.name.startswith(
         ("get_element", "jump")
     ):

@@ -34,6 +34,19 @@ EDITS = {
     } execute { new Count; }""",
 }
 
+ARRAY_HELPERS = """
+int total; int[] kept; int[][] rows;
+void keep(int[] a) { kept = a; }
+void keepSecond(int[] a, int[] b) { total += a.size(); keep(b); }
+int sum(int[] a) { int n; for (int x : a) n += x; return n; }
+int[] same(int[] a) { return a; }
+int[] copied(int[] a) { return a.copy(); }
+int[] made(void) { int[] a; for (int i = 0; i < 3; i++) a.push(i); return a; }
+int[] passedOn(void) { return made(); }
+int[] madeAndKept(void) { int[] a = made(); keep(a); return a; }
+int[] madeOrOld(void) { return total > 0 ? made() : kept; }
+"""
+
 
 def open_world(monkeypatch, policy, text):
     monkeypatch.setattr(tiering, "POLICY", policy)
@@ -106,14 +119,21 @@ def test_recursion_goes_as_deep_as_in_the_interpreter(monkeypatch):
         ("int[] a = [1, 2]; for (int x : a) total += x;", 2),
         ("int[] a = [1, 2]; total = a.size() + a[0];", 1),
         ("int[] a = [1, 2]; kept = a;", 0),
-        ("int[] a = [1, 2]; int[] b = total > 0 ? a : kept; use(b);", 0),
+        ("int[] a = [1, 2]; int[] b = total > 0 ? a : kept; keep(b);", 0),
         ("int[] a = [1, 2]; kept = a.copy();", 0),
         ("int[] a = [1, 2]; rows.push(a);", 0),
+        ("total = sum([1, 2]);", 1),
+        ("total = sum(made());", 1),
+        ("total = sum(passedOn());", 1),
+        ("total = sum(same([1, 2]));", 0),
+        ("kept = copied([1, 2]);", 0),
+        ("total = sum(madeAndKept());", 0),
+        ("total = sum(madeOrOld());", 0),
+        ("keepSecond([1], [2]);", 1),
     ],
 )
 def test_an_array_is_temporary_only_if_nothing_else_can_see_it(monkeypatch, body, count):
-    text = f"int total; int[] kept; int[][] rows; void use(int[] a) {{ }} void f(void) {{ {body} }}"
-    plan = plan_of_f(monkeypatch, text)
+    plan = plan_of_f(monkeypatch, f"{ARRAY_HELPERS} void f(void) {{ {body} }}")
     assert len(find_temporaries(plan, live_words(plan)).sites) == count
 
 
