@@ -27,19 +27,27 @@ def code_folder() -> Path:
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """Returns what `make` gave for this key before, or else calls it and keeps the result."""
+    data = find(key)
+    if data is None:
+        keep(key, data := make())
+    return data
+
+
+def find(key: str) -> bytes | None:
+    folder = code_folder()
+    return _read(folder / hash_of(key.encode())) if _make_private(folder) else None
+
+
+def keep(key: str, data: bytes) -> None:
     folder = code_folder()
     if not _make_private(folder):
-        return make()
+        return
     path = folder / hash_of(key.encode())
-    data = _read(path)
-    if data is None:
-        data = make()
-        with suppress(OSError):
-            _write(path, data)
-        # The name is as good as a random draw, so no process needs a count of what was written.
-        if int(path.name, 16) % (MAX_BYTES // _PRUNINGS) < len(data) + _BLOCK_BYTES:
-            _prune(folder)
-    return data
+    with suppress(OSError):
+        _write(path, data)
+    # The name is as good as a random draw, so no process needs a count of what was written.
+    if int(path.name, 16) % (MAX_BYTES // _PRUNINGS) < len(data) + _BLOCK_BYTES:
+        _prune(folder)
 
 
 def _make_private(folder: Path) -> bool:

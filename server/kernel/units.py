@@ -68,7 +68,7 @@ class Unit:
 
     def __init__(self, module: str) -> None:
         source = sources.module_hash(module.split()[0])
-        self._module = module
+        self.module = module
         self._base = unit_of(_base_module) if _base_module and module != _base_module else None
         parts = module, source, sorted(_roots[module]), sorted(LISTENERS), IS_CHECKED
         self.key: str = hash_of(repr([parts, self._base and self._base.key]).encode())
@@ -100,7 +100,7 @@ class Unit:
 
     @functools.cached_property
     def _lowered(self) -> _Lowered:
-        return _cached(self.key, _Lowered, lambda: _lower(self._module, self._base_functions()))
+        return _cached(self.key, _Lowered, lambda: _lower(self.module, self._base_functions()))
 
     def _compile(self) -> _Linkable:
         linked = [each for each in self._lowered.functions.values() if not each.is_inline]

@@ -91,6 +91,8 @@ class Jit:
         record.count_steps(routine.hot_after, self._identity)
         self.planned_nodes += record.size
         remaining = _steps_until_worth_compiling(record)
+        if record.code is None and self._policy is Policy.WHEN_HOT and not is_served:
+            record.look_in_cache(plan)
         if record.code is None and (remaining <= 0 or self._policy is Policy.ALWAYS):
             (record.compile_in_background if is_served else record.compile)(plan)
         if record.code is None:  # It is not worth compiling yet, or it waits for the background.

@@ -33,7 +33,9 @@ def may_be_overwritten(
 def _stores_by_member(program: Program, blocks: Iterable[Code]) -> Counter[int]:
     """Counts the instructions that assign each global, of which its initialiser has one."""
     defined = [each.code for each in (*program.compiled.values(), *program.initialisers.values())]
-    pending, stores = [*{*defined, *blocks}], Counter[int]()
+    # The library's code can name none of a program's globals.
+    pending = [code for code in {*defined, *blocks} if not all(x.hidden for x in code.sites)]
+    stores = Counter[int]()
     while pending:
         code = pending.pop()
         pending += [each for each in code.constants if isinstance(each, Code)]

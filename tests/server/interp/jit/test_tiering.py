@@ -1,9 +1,11 @@
 """Machine code must give the interpreter's results, also when what it assumed stops being true."""
 
+from collections import OrderedDict
+
 import pytest
 
 import oris
-from oris.server.interp.jit import compiled, tiering
+from oris.server.interp.jit import compiled, support, tiering
 from oris.server.interp.jit.choices import find_choices
 from oris.server.interp.jit.escapes import find_temporaries
 from oris.server.interp.jit.liveness import live_words
@@ -88,6 +90,7 @@ def test_an_edit_reaches_code_that_has_inlined_what_it_changes(monkeypatch, edit
 
 def test_only_hot_code_is_compiled_and_a_later_world_reuses_it(monkeypatch):
     text = "int spin(int n) { int s; for (int i = 0; i < n; i++) s = s * 77 + i; return s; }"
+    monkeypatch.setattr(compiled.PlanRecord, "look_in_cache", lambda self, plan: None)
     first = open_world(monkeypatch, Policy.WHEN_HOT, text)
     small = first.eval("spin(10000)")
     assert not compiled_names(first)
@@ -96,6 +99,22 @@ def test_only_hot_code_is_compiled_and_a_later_world_reuses_it(monkeypatch):
     monkeypatch.setattr(compiled, "MachineCode", None)
     second = open_world(monkeypatch, Policy.WHEN_HOT, text)
     assert (second.eval("spin(10000)"), compiled_names(second)) == (small, {"spin"})
+
+
+@pytest.mark.parametrize("change", ["nothing", "the code", "a unit"])
+def test_a_later_process_finds_the_code_of_a_plan_unless_that_is_out_of_date(monkeypatch, change):
+    wide = "".join(f"int v{n} = n + {n};" for n in range(70))  # A set of its words exceeds 64 bits.
+    text = f"float spin(int n) {{ {wide} float s; while (n-- > 0) s += sqrt(n + v69); return s; }}"
+    monkeypatch.setattr(compiled, "_records", OrderedDict())
+    expected = open_world(monkeypatch, Policy.ALWAYS, text).eval("spin(30000)")
+    monkeypatch.setattr(compiled, "_records", OrderedDict())
+    if change == "a unit":
+        monkeypatch.setattr(support.unit(), "key", "another")
+    elif change == "the code":
+        text = text.replace("v69);", "v68);")
+    later = open_world(monkeypatch, Policy.WHEN_HOT, text)
+    found = later.eval("spin(30000)") == expected, compiled_names(later) == {"spin"}
+    assert found == (change != "the code", change == "nothing")
 
 
 def test_a_long_routine_never_reaches_llvm(monkeypatch):
