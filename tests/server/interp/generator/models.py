@@ -198,10 +198,10 @@ _STATEMENTS = {
     ],
     "edits": ["if (getClock() > <late>) <edit>"],
 }
-# These put the array that the template has declared, `?`, into the checksum.
+# These put the array that the template has declared, `#`, into the checksum.
 _FOLDS = {
-    "ints": "for (int @ : ?) model$.sum = model$.sum * 31 + @;",
-    "agents": "for (Agent$ @ : ?) model$.sum = model$.sum * 31 + (isValid(@) ? @.count : 1);",
+    "ints": "for (int @ : #) model$.sum = model$.sum * 31 + @;",
+    "agents": "for (Agent$ @ : #) model$.sum = model$.sum * 31 + (isValid(@) ? @.count : 1);",
 }
 _EDITS = [
     *['edit("<redefinition>", <flag>);'] * 4,
@@ -272,7 +272,7 @@ class _Writer:
         if second == "call":
             return self.call(first, scope)
         if first == "fold":
-            return self.fill(_FOLDS[second].replace("?", name), scope)
+            return self.fill(_FOLDS[second].replace("#", name), scope)
         return getattr(self, first)(scope.declaring(second, name) if second else scope)
 
     # Expressions.
