@@ -6,6 +6,7 @@ an agent computes goes into a checksum, which is compared between the ways of ru
 audits its grid by brute force, and the one prediction is that this prints nothing.
 """
 
+import itertools
 import random
 import re
 from typing import NamedTuple
@@ -155,6 +156,15 @@ _STATEMENTS = {
         "{ Agent$[] @ = <agents>; if (@.size() > 0) <agent=> = @.pop(); }",
         "{ int[] @ = <ints>; table$[<int> & 3] = @; <int=> += table$.values().choice().size(); }",
     ],
+    "passing": [
+        *("<ints=> = <ints call>;", "<agents=> = <agents call>;", "<ints call>.sort();"),
+        "{ int[] @ = [<int>, 6]; def j@ = <passer ints>(@); <body ints> <fold ints> @ = j@; }",
+        "{ int[] @ = <passer ints>([<int>, 8]); <body ints> <fold ints> }",
+        "{ Agent$[] @ = <passer agents>(<seen>); <body agents> <fold agents> }",
+        "{ int[] @; for (int i@ : [4, 5]) { def j@ = <passer ints>([i@]); <fold ints> @ = j@; } }",
+        "{ int[] @ = [3]; for (int i@ : [4, 5]) { @ = <passer ints>(@); <fold ints> } }",
+        "for (Agent$ @ : <passer agents>(<agents>)) if (isValid(@)) <loop agent>",
+    ],
     "flows": [
         *("start { <sum> }", "start { <sum> <sum> <sum> }", "<flow>;", "<int=> = <flow>;"),
         "for (int @ = 0; @ < 4; @++) start { model$.sum += @; }",
@@ -203,6 +213,17 @@ _FOLDS = {
     "ints": "for (int @ : #) model$.sum = model$.sum * 31 + @;",
     "agents": "for (Agent$ @ : #) model$.sum = model$.sum * 31 + (isValid(@) ? @.count : 1);",
 }
+# These are the bodies of small methods that take an array `@` and give one, whose type is `T`.
+_PASSERS = [
+    *("return @;", "return @.copy();", "return <T>;", "return <fresh>;", "return <T=>;"),
+    *("return <bool> ? @ : <fresh>;", "<T=> = @; return <fresh>;", "<T=> = @.copy(); return @;"),
+    *("@ = <fresh>; <T=> = @; return @;", "@ = <fresh>; <T=> = @.copy(); return @;"),
+    *("<fold T> return <fresh>;", "<wait> <fold T> return @;", "start { <fold T> } return <T>;"),
+    *("@ = <fresh>; start { <fold T> } return @;", "@ = <fresh>; if (<rare>) <wait> return @;"),
+    "if (@.size() > 0 && @.size() < 20) @.push(@[0]); return @;",
+    "def j@ = <fresh>; if (<rare>) j@.pop(); if (<bool>) return j@; return @.copy();",
+]
+_FRESH = {"ints": "[<int>, 9]", "agents": "<seen>"}
 _EDITS = [
     *['edit("<redefinition>", <flag>);'] * 4,
     'edit("class Agent$ { vec3 added = vec3(count, 1, 2); int[] more = [1]; }", <flag>);',
@@ -271,6 +292,8 @@ class _Writer:
             return self.variable(first.rstrip("="), scope, hole.endswith("="))
         if second == "call":
             return self.call(first, scope)
+        if first == "passer":
+            return f"{scope.subject}.{second}{self.rng.randrange(2)}$"
         if first == "fold":
             return self.fill(_FOLDS[second].replace("#", name), scope)
         return getattr(self, first)(scope.declaring(second, name) if second else scope)
@@ -355,6 +378,8 @@ class _Writer:
     def definition(self, routine, owner, callees, without=(), most=2):
         """Returns a routine's text. It calls only those `callees`, so that every call ends."""
         name, result, parameters, is_method, _ = routine
+        if len(callees) < 2 * len(_FRESH):
+            without = [*without, "passing"]  # The passers come first, and it may not call them all.
         groups = [each for each in self.groups if each not in without]
         leave = "return;" if result == "void" else f"return <{result}>;"
         scope = Scope("this" if is_method else "me", callees, groups, jumps=(leave,))
@@ -373,8 +398,17 @@ class _Writer:
         heading = f"{_TYPES.get(result, result)} {f'{owner}::' * is_method}{name}"
         return f"{heading}({', '.join(declared)}) {{\n" + "\n".join(lines) + "\n}"
 
+    def passer(self, type, name):
+        """Returns a method that is small enough to inline, and that passes on some array."""
+        body = self.rng.choice(_PASSERS).replace("<fresh>", _FRESH[type]).replace("T", type)
+        template = f"{_TYPES[type]} Agent$::{name}({_TYPES[type]} @) {{ {body} }}"
+        return self.fill(template, Scope("this", self.routines, self.groups, depth=1))
+
     def definitions(self):
         rng = self.rng
+        for type, number in itertools.product(_FRESH, range(2 * ("passing" in self.groups))):
+            yield self.passer(type, f"{type}{number}$")
+            self.routines.append(Routine(f"{type}{number}$", type, [type], True, 2))
         for number in range(rng.randint(1, 3)):
             result, *parameters = rng.choices(["int", "int", *_ATTRIBUTES], k=rng.randint(1, 3))
             routine = Routine(f"help{number}$", result, parameters, rng.random() < 0.75)
