@@ -8,16 +8,15 @@ from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from oris.server.interp.check import synthetic
-from oris.server.interp.check.calls import builder_selector
 from oris.server.interp.check.numbering import FunctionSlot, Selector, Signature
 from oris.server.interp.check.program import Function, Key, Program, is_instance_key
 from oris.server.interp.check.typed import Routine
-from oris.server.interp.compiler import BUILDER, compiling
+from oris.server.interp.class_resolver import ClassResolver, ResolvedClass, method_table
+from oris.server.interp.compiler import compiling
 from oris.server.interp.edit import Edit, SetOwnAttribute, SetOwnMethod
 from oris.server.interp.emit.codegen import generate
 from oris.server.interp.own_members import OwnMembers, OwnMemberTable
@@ -28,13 +27,6 @@ from oris.server.interp.vm.state import VmState, on_created
 from oris.server.interp.vm.types import LIBRARY_PREFIX, OBJECT, VOID, Type, receiver_of
 
 SITUATED = "@Situated"  # The library's base class of all instances that have bodies.
-
-
-class _Methods(NamedTuple):
-    """These are the methods that one class defines, by selector."""
-
-    library: dict[int, Code]
-    program: dict[int, Code]
 
 
 class _ClassTable(dict[str, Layout]):
@@ -81,8 +73,8 @@ class Linker:
         self._invokers: dict[tuple[Key, int], Code] = {}  # By method and count of arguments.
         self._slots_of: dict[Key, list[int]] = {}  # These slots may call each function.
         self._global_owners: set[str] = set()
-        self._defined: dict[str, _Methods] = {}  # This is a cache, by class.
-        self._methods: dict[Layout, dict[int, Code]] = {}  # Each class's table, as last linked.
+        self._resolver = ClassResolver(program)
+        self._methods: dict[Layout, Mapping[int, Code]] = {}  # Each class's table, as last linked.
         self._destructors: dict[Layout, list[int]] = {}  # Each class's destructor calls these.
         self._classes_defining: dict[int, dict[Layout, None]] = {}  # The values are ordered sets.
         self._current_code: set[Code] | None = None
@@ -110,15 +102,13 @@ class Linker:
         found = layout.find_instance(int(number)) if layout and number else None
         return found if found and found.stage != REMOTE else None
 
-    def link(self, edit: Edit) -> LinkResult:
+    def link(self, edit: Edit, resolved: Mapping[str, ResolvedClass] | None = None) -> LinkResult:
+        """Installs an edit. `resolved` has its classes, if another world has resolved them."""
         program, state, result = self.program, self.state, LinkResult()
         self._invokers, self._current_code = {}, None
-        classes = program.classes.in_order(edit.classes)
-        for key in classes:
-            program.numbers.layout(key)  # This gives a new class its number.
+        self._resolver.forget(edit.recompiled)
+        classes = resolved or self._resolver.resolve(edit.classes)
         self.link_numbers(edit.recompiled)
-        for owner, _ in edit.recompiled:
-            self._defined.pop(owner, None)
         for name in edit.earlier_enums:
             state.set_enum(name, program.enums[name].values if name in program.enums else None)
         if edit.global_owners:
@@ -129,8 +119,8 @@ class Linker:
         self._refresh_own_methods(edit)
         for key in classes:
             state.classes[key] = state.layouts[program.numbers.layout(key)]
-        for key in classes:
-            self._link_class(state.classes[key], result)
+        for key, each in classes.items():
+            self._link_class(state.classes[key], each, result)
         self.link_numbers()
         self._notify_observers()
         state.class_epoch += bool(classes or result.removed)
@@ -157,16 +147,18 @@ class Linker:
         numbers, state = self.program.numbers, self.state
         for name, type in numbers.member.items[len(state.members) :]:
             state.members.append(Member(len(state.members), name, type))
-        for key in numbers.layout.items[len(state.layouts) :]:
-            state.layouts.append(new_layout(state, len(state.layouts), key))
-        for each in numbers.selector.items[len(state.selector_names) :]:
-            state.selector_names.append(each.name)
+        if keys := numbers.layout.items[(count := len(state.layouts)) :]:
+            state.layouts.extend(new_layout(state, *each) for each in enumerate(keys, count))
+        state.selector_names += [
+            x.name for x in numbers.selector.items[len(state.selector_names) :]
+        ]
         if recompiled or len(numbers.slot.items) > len(state.function_codes):
             self._link_slots(recompiled)
 
     def _link_slots(self, recompiled: Collection[Key]) -> None:
         slots, state = self.program.numbers.slot.items, self.state
         stale = [number for key in recompiled for number in self._slots_of.get(key, ())]
+        state.functions.reserve(len(slots))
         for number in range(len(state.function_codes), len(slots)):
             slot = slots[number]
             self._slots_of.setdefault((slot.owner, slot.name), []).append(number)
@@ -229,9 +221,9 @@ class Linker:
         for ancestor in layout.ancestors:
             ancestor.remove_descendant(layout)
         bases = tuple(each.key for each in layout.ancestors if each.key in self.program.classes)
-        methods = self._methods_from(bases)
-        _set_methods(layout, methods)
-        _set_destructor(layout, self._destructors_among(methods, bases))
+        methods = self._resolver.methods_from(bases)
+        layout.set_methods(method_table(methods))
+        _set_destructor(layout, self._resolver.destructors_among(methods, bases))
         del self._methods[layout], self._destructors[layout]
         for classes in self._classes_defining.values():
             classes.pop(layout, None)
@@ -241,12 +233,12 @@ class Linker:
         # A later class of this name starts with no instances, and numbers its own from 1.
         state.layouts[layout.number] = new_layout(state, layout.number, layout.key)
 
-    def _link_class(self, layout: Layout, result: LinkResult) -> None:
+    def _link_class(self, layout: Layout, resolved: ResolvedClass, result: LinkResult) -> None:
         had_main, was_situated = layout.method(self.main) is not None, layout.situated
         is_rebased = self._link_ancestors(layout)
-        changed = self._link_methods(layout)
-        has_new_destructor = self._link_destructor(layout)
-        has_new_attributes = self._link_attributes(layout, result)
+        changed = self._link_methods(layout, resolved)
+        has_new_destructor = self._link_destructor(layout, resolved.destructors)
+        has_new_attributes = self._link_attributes(layout, resolved.members, result)
         if not layout.instances:
             return
         if is_rebased or has_new_destructor or has_new_attributes:
@@ -283,16 +275,13 @@ class Linker:
         layout.collectable = "Message" in owners
         return True
 
-    def _link_methods(self, layout: Layout) -> dict[int, Code | None]:
+    def _link_methods(self, layout: Layout, resolved: ResolvedClass) -> dict[int, Code | None]:
         """Gives a class its methods and its builder, and returns the entries that have changed."""
-        program, key = self.program, layout.key
-        methods = self._methods_from(program.owners(key))
-        builder = program.numbers.selector(builder_selector(program, key))
-        methods[builder] = program.compiled[key, BUILDER].code
+        methods = resolved.methods
         old, self._methods[layout] = self._methods.get(layout), methods
         changed: dict[int, Code | None] = {}
         if old is None:
-            _set_methods(layout, methods)
+            layout.set_methods(resolved.table.copy())
         else:
             for selector in sorted({selector for selector, _ in old.items() ^ methods.items()}):
                 changed[selector] = methods.get(selector)
@@ -304,19 +293,17 @@ class Linker:
                 classes.pop(layout, None)
         return changed
 
-    def _link_destructor(self, layout: Layout) -> bool:
+    def _link_destructor(self, layout: Layout, selectors: list[int]) -> bool:
         """Gives a class the routine that runs its destructors, and tells whether that is new."""
-        selectors = self._destructors_among(self._methods[layout], self.program.owners(layout.key))
         if selectors == self._destructors.get(layout):
             return False
         self._destructors[layout] = selectors
         _set_destructor(layout, selectors)
         return True
 
-    def _link_attributes(self, layout: Layout, result: LinkResult) -> bool:
+    def _link_attributes(self, layout: Layout, numbers: list[int], result: LinkResult) -> bool:
         """Gives a class its attributes, and tells whether they have changed."""
-        old, attributes = layout.members, self.program.attributes(layout.key)
-        members = list(dict.fromkeys(self.member(each.member) for each in attributes))
+        old, members = layout.members, [self.state.members[each] for each in numbers]
         if members == old:
             return False
         layout.set_members(members)
@@ -324,37 +311,6 @@ class Linker:
         if gained and layout.instances:
             self._plan_initialisers(layout, gained, result)
         return True
-
-    def _methods_from(self, ancestors: tuple[str, ...]) -> dict[int, Code]:
-        """Builds a method table, in which any of the program's methods hides the library's."""
-        defined = [*map(self._defined_by, reversed(ancestors))]
-        methods: dict[int, Code] = {}
-        for each in defined:
-            methods |= each.library
-        for each in defined:
-            methods |= each.program
-        return methods
-
-    def _defined_by(self, class_key: str) -> _Methods:
-        if class_key not in self._defined:
-            program = self.program
-            defined = self._defined[class_key] = _Methods({}, {})
-            for method in program.functions.get(class_key, {}).values():
-                table = defined.library if method.in_library else defined.program
-                table[program.numbers.selector(method.selector)] = program.compiled[method.key].code
-        return self._defined[class_key]
-
-    def _destructors_among(self, methods: Collection[int], owners: tuple[str, ...]) -> list[int]:
-        """Returns the selectors of the owners' destructors, in the order in which they run.
-
-        Among `owners`, "instance" stands for the destructor that a single instance has as its own.
-        """
-        selectors = [
-            self.selector(f"{owner}::delete")
-            for owner in owners
-            if owner == "instance" or self.program.find_functions((owner,), "delete", False)
-        ]
-        return [selector for selector in selectors if selector in methods]
 
     def _plan_initialisers(self, layout: Layout, gained: list[Member], result: LinkResult) -> None:
         """Groups instances by the attributes that they must initialise.
@@ -422,10 +378,10 @@ class Linker:
         layout = new_layout(self.state, kind.number, kind.key)
         layout.set_ancestors(kind.ancestors)
         layout.situated = kind.situated
-        methods = self._methods[kind] | dict(own.methods.values())
-        _set_methods(layout, methods)
+        methods = {**self._methods[kind], **dict(own.methods.values())}
+        layout.set_methods(method_table(methods))
         owners = "instance", *self.program.owners(kind.key)
-        _set_destructor(layout, self._destructors_among(methods, owners))
+        _set_destructor(layout, self._resolver.destructors_among(methods, owners))
         layout.set_members(list(dict.fromkeys([*kind.members, *own.attributes.values()])))
         instance.set_layout(layout)
         self._notify_observers()
@@ -468,13 +424,6 @@ def _is_from_program(layout: Layout, selector: int) -> bool:
     """Tells whether a class has that method from the program, and not from the library."""
     code = layout.method(selector)
     return code is not None and not code.sites[0].hidden
-
-
-def _set_methods(layout: Layout, methods: dict[int, Code]) -> None:
-    table: list[Code | None] = [None] * (max(methods) + 1)
-    for selector, code in methods.items():
-        table[selector] = code
-    layout.set_methods(table)
 
 
 def _set_destructor(layout: Layout, selectors: list[int]) -> None:

@@ -6,14 +6,13 @@ steps, and whose context gives the same answers, copies the tables that an earli
 """
 
 from collections.abc import Hashable, Sequence
-from copy import copy
 from itertools import accumulate
 from typing import Final, NamedTuple
 
 from oris.server.interp.check.program import Program
 from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.class_resolver import ClassResolver
 from oris.server.interp.compiler import compile_edit, compiling
-from oris.server.interp.edit import Edit
 from oris.server.interp.preprocessor import CompileContext, DeclaredNative, InstanceStatus
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Source
@@ -76,6 +75,7 @@ class Compilation:
         self._numbered, recording = _numbered(program), _RecordingContext(context)
         parsed = [each.items if isinstance(each, Library) else each for each in texts]
         self.edit = compile_edit(program, recording, parsed, settings)
+        self.classes = ClassResolver(program).resolve(self.edit.classes)
         self._answers, self._result = recording.answers, Program()
         self._result.copy_from(program)
         sources = {*self.edit.files, *(each for each in texts if isinstance(each, Source))}
@@ -107,8 +107,8 @@ class Opening:
         context: CompileContext,
         texts: Sequence[Source | Library],
         settings: Sequence[VariableSetting],
-    ) -> Edit:
-        """Does what `compile_edit` does."""
+    ) -> Compilation:
+        """Changes the program as `compile_edit` does."""
         program, assigned = self._program, [(each.name, each.text) for each in settings]
         key = self.latest, *map(_key_of, texts), *assigned
         is_shared = program.journal.version == self._version  # It has had no edit of its own.
@@ -118,7 +118,7 @@ class Opening:
         if is_shared:
             _keep(key, found)
         self.latest, self._version = found, program.journal.version
-        return copy(found.edit)
+        return found
 
 
 def _keep(key: Hashable, compilation: Compilation) -> None:

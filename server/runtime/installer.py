@@ -1,8 +1,11 @@
 """This module installs code in a world, both at loading and while it runs (hot code reloading)."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from typing import TypeVar
 
 from oris.server.interp.check.settings import VariableSetting
+from oris.server.interp.class_resolver import ResolvedClass
 from oris.server.interp.compiler import CompilerFactory, compile_edit, compiling
 from oris.server.interp.edit import Edit, Effect
 from oris.server.interp.precompiled import Library, Opening
@@ -25,6 +28,8 @@ from oris.server.runtime.topic import NativeEntry, Topic
 # Compiling runs no micro-instructions, so it is charged as many as would take about as long.
 WORK_PER_TEXT = 20_000
 WORK_PER_CHARACTER = 90
+
+T = TypeVar("T")
 
 
 def compile_work(text: str) -> int:
@@ -88,10 +93,15 @@ class Installer(Subsystem):
         self, texts: Sequence[Source | Library], settings: Sequence[VariableSetting] = ()
     ) -> ApplyEditTask:
         """Installs texts that a world opens with, which an earlier world may have compiled."""
-        edit = self._compile(lambda context: self.opening.compile(context, texts, settings))
-        return self._link(edit, None)
+        shared = self._compile(lambda context: self.opening.compile(context, texts, settings))
+        return self._link(copy(shared.edit), None, shared.classes)
 
-    def _link(self, edit: Edit, entry: EditRecord | None) -> ApplyEditTask:
+    def _link(
+        self,
+        edit: Edit,
+        entry: EditRecord | None,
+        classes: Mapping[str, ResolvedClass] | None = None,
+    ) -> ApplyEditTask:
         systems, env, failures = self._systems, self._systems.env, self._systems[FailureTracker]
         if self.effect_filter:
             edit.effects = [*filter(self.effect_filter, edit.effects)]
@@ -100,13 +110,13 @@ class Installer(Subsystem):
             systems[EditHistory].note_growth(entry)
         systems[EditHistory].files.update({each.path: each for each in edit.files})
         systems[BudgetEnforcer].reset_overruns(edit.redefined)
-        linked = env.linker.link(edit)
+        linked = env.linker.link(edit, classes)
         for instance in linked.gained_main:
             env.flow_table.start_main(instance)
         failures.restart_where(lambda failed: not edit.redefined.isdisjoint(failed.fixes))
         return ApplyEditTask(env, failures, edit.effects, linked.initialisers, linked.removed)
 
-    def _compile(self, attempt: "Callable[[WorldCompileContext], Edit]") -> Edit:
+    def _compile(self, attempt: "Callable[[WorldCompileContext], T]") -> T:
         context = WorldCompileContext(self._systems)
         while True:  # It starts again after installing each plug-in's library that is included.
             try:

@@ -182,7 +182,7 @@ class Program:
                     numbers.truncate(count)
 
     def copy_from(self, other: "Program") -> None:
-        """Replaces this program's contents with another's. They then share nothing mutable."""
+        """Replaces this program's contents with another's. A write to one leaves the other."""
         self.numbers.copy_from(other.numbers)
         for name, table in vars(self).items():
             if isinstance(table, Table):
@@ -192,7 +192,7 @@ class Program:
 
     def _copy_members(self, tables: Table[str, Table[str, V]]) -> None:
         for owner, shared in list(tables.items()):
-            own = Table[str, V](self.journal)
+            own: Table[str, V] = Table(self.journal)
             own.copy_from(shared)
             dict.__setitem__(tables, owner, own)  # Its rank and its terms are as they were.
 

@@ -44,6 +44,7 @@ class Table(dict[K, V], MutableMapping[K, V]):
         self._terms = terms
         self._index: dict[Hashable, set[K]] = {}
         self._ranks: dict[K, int] = {}
+        self._is_shared = False  # Another table has the same two, so a write must copy them first.
         self._earlier: dict[K, tuple[int, V | None]] = {}  # The transaction replaced these.
 
     def __setitem__(self, key: K, value: V) -> None:
@@ -69,6 +70,9 @@ class Table(dict[K, V], MutableMapping[K, V]):
         """Saves an entry that is about to change for a rollback, and takes it out of the index."""
         journal, old = self._journal, self.get(key)
         journal.version += 1
+        if self._is_shared:
+            self._ranks, self._is_shared = self._ranks.copy(), False
+            self._index = {term: keys.copy() for term, keys in self._index.items()}
         if journal.written is not None and key not in self._earlier:
             if not self._earlier:
                 journal.written.append(self)
@@ -110,6 +114,6 @@ class Table(dict[K, V], MutableMapping[K, V]):
         """Replaces its entries with those of another table, which has the same `terms`."""
         super().clear()
         super().update(other)
-        self._ranks = other._ranks.copy()
-        self._index = {term: keys.copy() for term, keys in other._index.items()}
+        self._index, self._ranks = other._index, other._ranks
+        self._is_shared = other._is_shared = True
         self._journal.version = max(self._journal.version, other._journal.version)
