@@ -34,9 +34,7 @@ from oris.server.space.elementary_tables import (
     LIMB_MASK,
     LOG_TWO,
     LOGS,
-    MAX_SINE_STEP,
     POWERS_OF_TWO,
-    SINES,
     TWO_OVER_PI,
 )
 
@@ -108,15 +106,13 @@ def _reduce_angle(x: float) -> tuple[int, Pair]:
 
 
 @inline
-def _table_sine(quadrant: int, step: int) -> Pair:
-    return SINES[(quadrant & 3) * (2 * MAX_SINE_STEP + 1) + MAX_SINE_STEP + step]
-
-
-@inline
 def _sine_pair(quadrant: int, angle: Pair) -> Pair:
     """Returns the sine of `quadrant` quarter turns plus an angle within an eighth of a turn."""
     step = _round(angle[0] * 32.0)
-    value, slope = _table_sine(quadrant, int(step)), _table_sine(quadrant + 1, int(step))
+    value, slope = (
+        estimates.table_sine(quadrant, int(step)),
+        estimates.table_sine(quadrant + 1, int(step)),
+    )
     r = angle[0] - step * 0.03125  # This is what is left past the table's point, step / 32.
     s = r * r  # The next two are the Taylor series of sin(r) - r and cos(r) - 1.
     sine_rest = angle[1] - r * s * (1 / 6 - s * (1 / 120 - s * (1 / 5040 - s * (1 / 362880))))
@@ -128,22 +124,33 @@ def _sine_pair(quadrant: int, angle: Pair) -> Pair:
 
 
 @noinline
+def _sine(x: float, quarter_turns: int) -> float:
+    """Returns the sine of an angle plus so many quarter turns."""
+    quadrant, angle = _reduce_angle(x)
+    return _sine_pair(quadrant + quarter_turns, angle)[0]
+
+
+@inline
+def _quick_sine(x: float, quarter_turns: int) -> float:
+    if is_compiled() and not math.isnan(estimate := estimates.sine(x, quarter_turns)):
+        return estimate
+    return _sine(x, quarter_turns)
+
+
+@noinline
 def sin(x: float) -> float:
     """Returns the sine. The argument must be finite, as it must for `cos` and `tan`."""
-    quadrant, angle = _reduce_angle(x)
-    return x if x == 0.0 else _sine_pair(quadrant, angle)[0]
+    return x if x == 0.0 else _quick_sine(x, 0)
 
 
 @noinline
 def cos(x: float) -> float:
-    quadrant, angle = _reduce_angle(x)
-    return _sine_pair(quadrant + 1, angle)[0]
+    return _quick_sine(x, 1)
 
 
 @noinline
 def sin_cos(x: float) -> Pair:
-    quadrant, angle = _reduce_angle(x)
-    return _sine_pair(quadrant, angle)[0], _sine_pair(quadrant + 1, angle)[0]
+    return _quick_sine(x, 0), _quick_sine(x, 1)
 
 
 @noinline

@@ -1,4 +1,4 @@
-"""This module has quick estimates of exp, log, pow and atan2, for Ziv's strategy.
+"""This module has quick estimates of sin, cos, exp, log, pow and atan2, for Ziv's strategy.
 
 Each is good to some ten bits more than a float holds, as `elementary`'s own series are. If all
 numbers that near it round to one float, then those series would give the same one. Otherwise, in
@@ -17,8 +17,10 @@ from oris.server.space.elementary_tables import (
     HALF_PI,
     LOG_TWO,
     LOGS,
+    MAX_SINE_STEP,
     POWERS_OF_TWO,
     RECIPROCALS,
+    SINES,
 )
 
 _MARGIN: Final = 2.0**-61  # This bounds the sum of the two methods' relative errors.
@@ -38,6 +40,32 @@ def _nearest(x: float, scale: float) -> tuple[float, int]:
     """Returns the whole number nearest to a product, as a float and as an int."""
     shifted = fma(x, scale, ROUNDER)
     return shifted - ROUNDER, bits_of(shifted) - bits_of(ROUNDER)
+
+
+@inline
+def table_sine(quadrant: int, step: int) -> Pair:
+    return SINES[(quadrant & 3) * (2 * MAX_SINE_STEP + 1) + MAX_SINE_STEP + step]
+
+
+@inline
+def sine(x: float, quarter_turns: int) -> float:
+    """Estimates the sine of an angle plus so many quarter turns."""
+    turns, quadrant = _nearest(x, 1.0 / HALF_PI[0])
+    angle, r_error = fma(turns, -HALF_PI[0], x), turns * -HALF_PI[1]  # The first is exact.
+    if not (abs(x) < 1e5 and abs(angle) > 1e-4):  # Otherwise PI needs more digits.
+        return math.nan
+    step, index = _nearest(angle, 32.0)
+    value, value_error = table_sine(quadrant + quarter_turns, index)
+    slope, slope_error = table_sine(quadrant + quarter_turns + 1, index)
+    r = fma(step, -0.03125, angle)
+    s = r * r
+    sine_series = fma(s * s, fma(s, 1 / 362880, -1 / 5040), fma(s, 1 / 120, -1 / 6))
+    cosine_series = fma(s * s, fma(s, 1 / 40320, -1 / 720), fma(s, 1 / 24, -0.5))
+    sine_rest = fma(r * s, sine_series, r_error * fma(s, cosine_series, 1.0))
+    cosine_rest = fma(s, cosine_series, -r_error * fma(r * s, sine_series, r))
+    high = fma(slope, r, value)
+    low = fma(slope, r, value - high) + fma(slope_error, r, value_error)
+    return _rounded((high, fma(value, cosine_rest, fma(slope, sine_rest, low))), _MARGIN)
 
 
 @inline

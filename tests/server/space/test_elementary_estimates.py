@@ -12,7 +12,7 @@ from oris.server.space import elementary
 from oris.server.space import elementary_estimates as estimates
 from oris.server.space.double_double import times
 
-EXP, LOG, POWER, ATAN2 = range(4)
+EXP, LOG, POWER, ATAN2, SIN, COS = range(6)
 DRAWS = 500_000
 
 
@@ -34,6 +34,8 @@ def count_outcomes(
                 estimates.power(x, y),
                 elementary._exp(times(elementary._log(x), (y, 0.0))),
             )
+        elif function >= SIN:
+            quick, full = estimates.sine(x, function - SIN), elementary._sine(x, function - SIN)
         else:
             quick, full = estimates.atan2(y, x), elementary._atan2(y, x)
         undecided += math.isnan(quick)
@@ -54,6 +56,12 @@ CASES = [
     (POWER, 1.0, 1e-7, 1e9),
     (ATAN2, 0.0, 1.0, 1.0),
     (ATAN2, 1.0, 0.5, 0.05),
+    (SIN, 0.0, 7.0, 0.0),
+    (SIN, 0.02, 0.01, 0.0),
+    (SIN, 0.0, 1e5, 0.0),
+    (SIN, 31830 * math.pi, 0.003, 0.0),
+    (COS, 0.0, 7.0, 0.0),
+    (COS, 31829.5 * math.pi, 0.05, 0.0),
 ]
 
 
