@@ -219,7 +219,8 @@ class Compiler:
     def apply_settings(self, settings: Sequence[VariableSetting]) -> None:
         """Records new settings, and drops those of variables that the edit resets.
 
-        A setting is a value from `--set` or `world.xml` that replaces an initialiser.
+        A setting is a value from `--set` or `world.xml` that replaces an initialiser. That of a
+        variable from an earlier edit is compiled again, but is not run.
         """
         program = self.program
         for key in self.changes.variables:
@@ -231,6 +232,8 @@ class Compiler:
         for setting in settings:
             owner, variable = resolve_setting(program, setting)
             program.settings[owner, variable.name] = setting.text
+            if variable.key not in self.changes.variables:
+                self.recompile(variable)
 
     def needs_reset(self, key: Key) -> bool:
         """Tells whether the edit adds, removes, retypes or reinitialises a variable."""

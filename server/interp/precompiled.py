@@ -1,18 +1,23 @@
 """This module compiles the texts that worlds open with once, for all the worlds of a process.
 
 Definitions and bytecode hold nothing of any world. What the compiler makes of a text depends only
-on the program so far, the settings, and its context's answers. So a world that has taken the same
-steps, and whose context gives the same answers, copies the tables that an earlier one ended with.
+on the program so far, and on its context's answers. So a world that has taken the same steps, and
+whose context gives the same answers, copies the tables that an earlier one ended with. Settings are
+applied after that, since each run of a sweep has its own.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
 from itertools import accumulate
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from oris.server.interp.check.program import Program
 from oris.server.interp.check.settings import VariableSetting
-from oris.server.interp.class_resolver import ClassResolver
+from oris.server.interp.class_resolver import ClassResolver, ResolvedClass
 from oris.server.interp.compiler import compile_edit, compiling
+from oris.server.interp.edit import Edit, RunCode
 from oris.server.interp.preprocessor import CompileContext, DeclaredNative, InstanceStatus
 from oris.server.interp.syntax import tree
 from oris.server.interp.vm.code import Source
@@ -66,21 +71,16 @@ class Compilation:
     """A compilation is one step of opening a world: what it depended on, and what it gave."""
 
     def __init__(
-        self,
-        program: Program,
-        context: CompileContext,
-        texts: Sequence[Source | Library],
-        settings: Sequence[VariableSetting],
+        self, program: Program, context: CompileContext, texts: Sequence[Source | Library]
     ) -> None:
         self._numbered, recording = _numbered(program), _RecordingContext(context)
         parsed = [each.items if isinstance(each, Library) else each for each in texts]
-        self.edit = compile_edit(program, recording, parsed, settings)
+        self.edit = compile_edit(program, recording, parsed)
         self.classes = ClassResolver(program).resolve(self.edit.classes)
         self._answers, self._result = recording.answers, Program()
         self._result.copy_from(program)
         sources = {*self.edit.files, *(each for each in texts if isinstance(each, Source))}
-        self.size = sum(len(x.text) for x in sources) + sum(len(x.text) for x in settings)
-        self.checked_for: object = None  # The loader last found the settings to be live for this.
+        self.size = sum(len(each.text) for each in sources)
 
     def repeat(self, program: Program, context: CompileContext) -> bool:
         """Gives a program the result if compiling would, and tells whether it has."""
@@ -99,25 +99,41 @@ class Opening:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.latest: Compilation | None = None
-        self._version = 0  # It is the program's, as `latest` left it.
+        self._latest: Compilation | None = None
+        self._version = 0  # It is the program's, as `_latest` left it.
 
     def compile(
         self,
         context: CompileContext,
         texts: Sequence[Source | Library],
         settings: Sequence[VariableSetting],
+    ) -> tuple[Edit, Mapping[str, ResolvedClass]]:
+        """Does what `compile_edit` does, and also returns the edit's classes."""
+        program, found = self._program, self._compilation_of(context, texts)
+        edit = copy(found.edit)
+        if not settings:
+            return edit, found.classes
+        usual = {compiled.code: key for key, compiled in program.initialisers.items()}
+        rebuilt = compile_edit(program, context, [], settings).classes
+        edit.effects = [
+            replace(each, code=program.initialisers[usual[each.code]].code)
+            if isinstance(each, RunCode) and each.code in usual
+            else each
+            for each in edit.effects
+        ]
+        return edit, found.classes | ClassResolver(program).resolve(rebuilt)
+
+    def _compilation_of(
+        self, context: CompileContext, texts: Sequence[Source | Library]
     ) -> Compilation:
-        """Changes the program as `compile_edit` does."""
-        program, assigned = self._program, [(each.name, each.text) for each in settings]
-        key = self.latest, *map(_key_of, texts), *assigned
+        program, key = self._program, (self._latest, *map(_key_of, texts))
         is_shared = program.journal.version == self._version  # It has had no edit of its own.
         found = _compilations.pop(key, None) if is_shared else None
         if found is None or not found.repeat(program, context):
-            found = Compilation(program, context, texts, settings)
+            found = Compilation(program, context, texts)
         if is_shared:
             _keep(key, found)
-        self.latest, self._version = found, program.journal.version
+        self._latest, self._version = found, program.journal.version
         return found
 
 

@@ -1,7 +1,6 @@
 """This module installs code in a world, both at loading and while it runs (hot code reloading)."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from typing import TypeVar
 
 from oris.server.interp.check.settings import VariableSetting
@@ -53,7 +52,7 @@ class Installer(Subsystem):
         self._systems = systems
         self.natives = {name: entry for topic in topics for name, entry in topic.entries.items()}
         self.find_library = find_library
-        self.opening = Opening(systems.env.program)
+        self._opening = Opening(systems.env.program)
         # A region takes all of an edit's definitions, but runs only the effects that this accepts.
         self.effect_filter: Callable[[Effect], bool] | None = None
 
@@ -93,8 +92,10 @@ class Installer(Subsystem):
         self, texts: Sequence[Source | Library], settings: Sequence[VariableSetting] = ()
     ) -> ApplyEditTask:
         """Installs texts that a world opens with, which an earlier world may have compiled."""
-        shared = self._compile(lambda context: self.opening.compile(context, texts, settings))
-        return self._link(copy(shared.edit), None, shared.classes)
+        edit, classes = self._compile(
+            lambda context: self._opening.compile(context, texts, settings)
+        )
+        return self._link(edit, None, classes)
 
     def _link(
         self,

@@ -55,7 +55,7 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
         groups = [_resolve_agents(env.program, agents, spec.overrides) for agents in spec.agents]
         _check_ranges(systems, spec, settings)
         if settings or any(group.presets for group in groups):
-            _refuse_dead_settings(systems, spec, task, groups, settings)
+            _refuse_dead_settings(env.program, _runs(task), groups, settings, spec.is_closed)
         for scenery in spec.scenery:
             try:
                 model = systems.content.asset("model", scenery.file, scenery.span.source)
@@ -72,30 +72,17 @@ def load(systems: Subsystems, spec: WorldSpec) -> ApplyEditTask:
 
 
 def _refuse_dead_settings(
-    systems: Subsystems,
-    spec: WorldSpec,
-    task: ApplyEditTask,
+    program: Program,
+    runs: list[RunCode],
     groups: list[AgentGroup],
     settings: list[VariableSetting],
+    is_closed: bool,
 ) -> None:
-    """Runs the analysis, unless the same program and agents have passed it in another world."""
-    program, runs, compilation = systems.env.program, _runs(task), systems.installer.opening.latest
-    assert compilation is not None
-    case = spec.is_closed, [_outline(each) for each in groups]
-    if compilation.checked_for == case:
-        return
     suspects = may_be_overwritten(program, (each.code for each in runs), settings)
     if suspects or any(group.presets for group in groups):
         from oris.server.world.loading.dead_settings import DeadSettingChecker  # Few runs need it.
 
-        DeadSettingChecker(program, runs, groups, spec.is_closed).check(suspects)
-    compilation.checked_for = case
-
-
-def _outline(group: AgentGroup) -> object:
-    """Returns all that an `<agents>` element says, without its place in its file."""
-    assigned = [(each.name, each.text) for each in group.spec.settings]
-    return group.class_key, group.spec.count, group.presets, assigned
+        DeadSettingChecker(program, runs, groups, is_closed).check(suspects)
 
 
 def disassembly(systems: Subsystems, spec: WorldSpec) -> str:

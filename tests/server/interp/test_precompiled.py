@@ -76,8 +76,11 @@ def test_an_included_file_is_read_again(model):
 
 
 def test_each_world_has_its_own_settings(model):
-    worlds = [oris.World.open(model, set={"herd": count}) for count in (5, 7, 5)]
-    assert [each.eval('countInstances("Sheep")') for each in worlds] == [5, 7, 5]
+    chosen = [{"herd": 5}, {"herd": 7, "Sheep.wool": 40}, {}, {"Sheep.wool": 2}]
+    worlds = [oris.World.open(model, set=each) for each in chosen]
+    assert [each.eval("total()") for each in worlds] == [0, 7 * 40, 0, 3 * 2]
+    assert [each.eval('countInstances("Sheep")') for each in worlds] == [5, 7, 3, 3]
+    assert len({*map(code_of, worlds)}) == 1
 
 
 def test_a_dead_setting_is_refused_every_time(model):
@@ -123,6 +126,9 @@ def test_what_is_shared_keeps_no_world_alive(model):
 @pytest.mark.parametrize(("limit", "value"), [("MAX_COMPILATIONS", 3), ("MAX_CHARACTERS", 900)])
 def test_only_so_much_is_kept(model, monkeypatch, limit, value):
     monkeypatch.setattr(precompiled, limit, value)
-    codes = [weakref.ref(code_of(oris.World.open(model, set={"herd": n}))) for n in range(5)]
+    codes = []
+    for version in range(5):
+        model.write_text(f"{MODEL} // {version}")
+        codes.append(weakref.ref(code_of(oris.World.open(model))))
     gc.collect()
     assert [each() is not None for each in codes] == [False, False, False, True, True]
