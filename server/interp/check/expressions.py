@@ -110,7 +110,7 @@ class ExpressionChecker(Scope):
     def instance(self, node: tree.InstanceName) -> typed.Expression:
         key = resolve_class(self.program, node.class_name, node.span)
         self.mentions.update((key, f"{key}.{node.number}"))
-        number = typed.Constant(INT, node.span, node.number)
+        number = self.expression(tree.Literal(node.span, node.number))
         layout = self.program.numbers.layout(key)
         return typed.Operation(types.class_type(key), node.span, op.FIND, (number,), layout)
 

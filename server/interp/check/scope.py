@@ -126,8 +126,8 @@ class Scope:
             return self.owners
         if isinstance(value, typed.Operation) and value.opcode == op.FIND:
             number = value.operands[0]
-            assert isinstance(number, typed.Constant)
-            return self.program.owners(f"{value.type.name}.{number.value}")
+            if isinstance(number, typed.Constant):  # One that is lifted has no members of its own.
+                return self.program.owners(f"{value.type.name}.{number.value}")
         return self.program.owners(value.type.name)
 
     def type(self, node: tree.TypeName) -> Type:

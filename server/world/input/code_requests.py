@@ -74,7 +74,7 @@ def _prepare(context: InputContext, text: str, this: Instance | None) -> Prepare
         return prepared
     draft = EditDraft(env, context.systems.history, source)
     with draft.original_positions():
-        pattern = pattern_of(draft.source)
+        pattern = pattern_of(env.program, draft.source)
         if (code := cache.code_of(pattern, scope)) is None:
             parsed = draft.parse_at_prompt(this)
             if not isinstance(parsed, tree.Expression):
@@ -83,8 +83,7 @@ def _prepare(context: InputContext, text: str, this: Instance | None) -> Prepare
                 return None
             if context.check_only:
                 return None
-            lifted = [tree.Literal(each.span, each.value) for each in pattern.numbers]
-            code = compile_expression(env.program, parsed, owner, lifted)
+            code = compile_expression(env.program, parsed, owner, pattern.numbers)
             env.linker.link_numbers()
     return cache.add(text, pattern, scope, code)
 

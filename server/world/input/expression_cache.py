@@ -1,14 +1,16 @@
 """This module keeps the code of recent expressions, since scripts ask for the same ones often.
 
-They also put values into texts, as in `f"total({day})"`. So a short expression's numbers are
-compiled as parameters, as a database does with a query, and texts that differ only in those share
-their code.
+They also put values into texts, as in `f"Sheep.{n}.feed({amount})"`. So a short expression's
+numbers are compiled as parameters, as a database does with a query, and texts that differ only in
+those share their code.
 """
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
-from oris.server.interp.syntax.lexer import Token, tokenize
+from oris.server.interp.check.program import Program
+from oris.server.interp.syntax import tree
+from oris.server.interp.syntax.lexer import tokenize
 from oris.server.interp.vm.code import Code, Source
 from oris.server.runtime.environment import Environment
 from oris.server.runtime.subsystems import Subsystem
@@ -29,11 +31,11 @@ class Prepared(NamedTuple):
 class Pattern(NamedTuple):
     """A pattern is a text without its numbers. One whose code is not to be kept has no pieces."""
 
-    pieces: tuple[str, ...]  # These are the text between the numbers, and their types, in turn.
-    numbers: Sequence[Token]
+    pieces: tuple[str, ...]  # These are the text between the numbers, and their kinds, in turn.
+    numbers: Sequence[tree.Literal]
 
 
-def pattern_of(source: Source) -> Pattern:
+def pattern_of(program: Program, source: Source) -> Pattern:
     """Returns a text's pattern, which is empty if it is long or has a block.
 
     A `start` block's flow outlives its expression, and would share its source with another's only
@@ -42,13 +44,22 @@ def pattern_of(source: Source) -> Pattern:
     text = source.text
     if len(text) > MAX_CHARACTERS or "{" in text:
         return Pattern((), ())
-    # The magnitude of the least int is no int.
-    numbers = [x for x in tokenize(source) if x.kind in ("int", "float") and x.value != 1 << 63]
-    pieces, end = list[str](), 0
-    for number in numbers:
-        pieces += text[end : number.span.start], number.kind
-        end = number.span.end
+    pieces, numbers, end = list[str](), list[tree.Literal](), 0
+    for token in tokenize(source):
+        kind, value = token.kind, token.value
+        if kind == "instance" and not _has_own_members(program, *value):
+            kind, value = f"{value[0]}.", value[1]
+        elif kind not in ("int", "float") or value == 1 << 63:  # That is an int only after a minus.
+            continue
+        pieces += text[end : token.span.start], kind
+        numbers.append(tree.Literal(token.span, value))
+        end = token.span.end
     return Pattern((*pieces, text[end:]), numbers)
+
+
+def _has_own_members(program: Program, class_name: str, number: int) -> bool:
+    owner = f"{program.class_key(class_name, in_library=False)}.{number}"
+    return owner in program.functions or owner in program.variables
 
 
 class ExpressionCache(Subsystem):

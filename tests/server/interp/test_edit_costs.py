@@ -189,6 +189,17 @@ def test_an_expression_has_its_own_numbers(pattern, values):
     assert {text: world.eval(pattern.format(text)) for text in values} == values
 
 
+def test_instances_share_an_expression_unless_they_have_members_of_their_own():
+    world = world_of(SHEEP + "execute { new Sheep; } int Sheep.3::bells = 7;")
+    first, second = (work_of(lambda n=n: world.eval(f"Sheep.{n}.energy + 1")) for n in (1, 2))
+    assert second < first / 2
+    assert world.eval("Sheep.3.bells") == 7
+    with pytest.raises(oris.CodeError, match="bells"):
+        world.eval("Sheep.1.bells")
+    with pytest.raises(oris.RunError, match=r"Sheep\.9"):
+        world.eval("Sheep.9.energy + 1")
+
+
 def test_an_error_is_not_hidden_by_code_for_other_numbers():
     world = world_of()
     assert world.eval("7 / 1") == 7
