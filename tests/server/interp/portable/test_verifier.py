@@ -44,8 +44,8 @@ def verify_all(program, codes, verified):
 def test_what_the_compiler_emits_passes(paths, monkeypatch):
     link, verified = Linker.link, set()
 
-    def link_and_verify(linker, edit):
-        result, compiled = link(linker, edit), linker.program.compiled
+    def link_and_verify(linker, edit, *resolved):
+        result, compiled = link(linker, edit, *resolved), linker.program.compiled
         codes = [getattr(effect, "code", None) for effect in edit.effects]
         codes += [code for code, _ in result.initialisers]
         codes += [kind.destructor for kind in linker.state.classes.values()]
