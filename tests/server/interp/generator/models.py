@@ -17,12 +17,17 @@ PRELUDE = """
 class Note : Message { int value; void new(int n) { value = n; } }
 class Spy : Reflex { int seen; void after(void) { seen++; } }
 class Model {
-  string name; Grid grid; int columns, rows, limit, sum; bool wraps;
+  string name; Grid grid; Object parent; int columns, rows, limit, sum; bool wraps;
+  Semaphore lock = new Semaphore(2); map<int, int[]> table;
   void new(string n, int i, int j, bool w, int most) {
     name = n; columns = i; rows = j; wraps = w; limit = most; grid = new Grid(i, j, w);
   }
   void populate(bool isDue) { }
 }
+class Visitor {
+  void main(void) { for (Model each : getInstances("Model")) each.populate(false); }
+}
+Visitor visitor = new Visitor;
 map<string, bool> edited;
 
 void edit(string text, bool byHost) {
@@ -114,7 +119,8 @@ _WORDS = {
     "birth": ["new Agent$(<int>)", "new Young$(<int>)"],
     "death": [
         *("if (<rare>) delete <subject>;", "if (<rare>) delete <agent>;"),
-        *("if (<bool>) delete (Agent$) that;", "for (Agent$ @ : <agents>) if (<rare>) delete @;"),
+        *("if (<bool>) delete model$.parent;", "if (<rare>) delete model$.parent;"),
+        "for (Agent$ @ : <agents>) if (<rare>) delete @;",
     ],
     "wait": ["yield();", "yield();", "waitCycles(2);", "sleep(50);"],
     "sum": ["<int=> += <int leaf>;", "<int=>++;", "<float=> = <float leaf> * 0.5;", "{ }"],
@@ -149,16 +155,18 @@ _STATEMENTS = {
         # A temporary array outlives the next from its place, its copy's source, or its routine.
         "{ int[] @; for (int i@ : [4, 5]) { int[] j@ = [i@, 2]; <fold ints> @ = j@; } }",
         "{ Agent$[] @; for (int i@ : [4, 5]) { def j@ = <seen>; <fold agents> @ = j@; } }",
-        "{ int[] @ = new int[1 + (<int> & 63)]; @[0] = <int>; <subject>.marks = @.copy(); }",
+        "<subject>.known = <seen>.copy();",
         "{ Agent$[] @ = <seen>; <subject>.known = @.copy(); }",
         "{ int[] @ = [<int>, 7]; start { <fold ints> } }",
         "{ Agent$[] @ = <seen>; start { <fold agents> } }",
         "{ Agent$[] @ = <agents>; if (@.size() > 0) <agent=> = @.pop(); }",
-        "{ int[] @ = <ints>; table$[<int> & 3] = @; <int=> += table$.values().choice().size(); }",
+        "{ int[] @ = <ints>; model$.table[<int> & 3] = @; <ints=> = model$.table.values()[0]; }",
     ],
     "passing": [
         *("<ints=> = <ints call>;", "<agents=> = <agents call>;", "<ints call>.sort();"),
         "{ int[] @ = [<int>, 6]; def j@ = <passer ints>(@); <body ints> <fold ints> @ = j@; }",
+        "<subject>.known = <passer agents>(<seen>);",
+        "<subject>.marks = <passer ints>([<int>, 1]);",
         "{ int[] @ = <passer ints>([<int>, 8]); <body ints> <fold ints> }",
         "{ Agent$[] @ = <passer agents>(<seen>); <body agents> <fold agents> }",
         "{ int[] @; for (int i@ : [4, 5]) { def j@ = <passer ints>([i@]); <fold ints> @ = j@; } }",
@@ -174,12 +182,12 @@ _STATEMENTS = {
     "waits": [
         *("<wait>", "if (<bool>) <wait>", "if (<rare>) execute <body>"),
         "for (Agent$ @ : <agents>) { if (<rare>) <wait> if (isValid(@)) @.count++; }",
-        "if (lock$.acquire(70)) { <body> lock$.release(); }",
+        "if (model$.lock.acquire(70)) { <body> model$.lock.release(); }",
     ],
     "lives": [
         *("<death>", "<death>", "if (<rare>) { <agent>.setCollectable(true); collect(); }"),
         'if (countInstances("Agent$") < model$.limit) <agent=> = <birth>;',
-        'if (countInstances("Agent$") < model$.limit) <birth>;',
+        'if (countInstances("Agent$") < model$.limit) { model$.parent = <subject>; <birth>; }',
     ],
     "moves": [
         *("grid$.put(<agent>, <cell>);", "grid$.moveToEmpty(<subject>);", "grid$.remove(<agent>);"),
@@ -269,7 +277,7 @@ class Scope(NamedTuple):
 class _Writer:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
-        self.groups = ["plain", *rng.sample([*_STATEMENTS][1:], rng.randint(2, 5))]
+        self.groups = ["plain", *rng.sample([*_STATEMENTS][1:], rng.randint(1, 4))]
         self.is_situated = rng.random() < 0.3
         self.routines, self.names, self.cost = [], 0, 0
 
@@ -416,7 +424,7 @@ class _Writer:
                 yield self.definition(routine, "Young$", self.routines[:])
             yield self.definition(routine, "Agent$", self.routines[:])
             self.routines.append(routine._replace(cost=self.cost))
-        yield self.definition(Routine("main", "void", [], True), "Agent$", self.routines, most=4)
+        yield self.definition(Routine("main", "void", [], True), "Agent$", self.routines, most=5)
         # These run in the middle of a birth, a death or a delivery, and may cause only deaths.
         for name, group in ("new", "lives"), ("delete", "lives"), ("onMessage", "messages"):
             if group in self.groups and rng.random() < 0.6:
@@ -433,18 +441,18 @@ class Young$ : Agent$ {{ }}
 class Model$ : Model {{
 void populate(bool isDue) {{ if (isDue) {{ new Agent$(sum & 7); new Young$(1); }} }}
 }}
-Model model$ = new Model$("$", {columns}, {rows}, {wraps}, {limit});
-Grid grid$ = model$.grid;
-Semaphore lock$ = new Semaphore(2);
-map<int, int[]> table$;
-start {{ model$.populate(true); }}
+Model model$; Grid grid$;
+start {{
+model$ = new Model$("$", {columns}, {rows}, {wraps}, {limit}); grid$ = model$.grid;
+model$.populate(true);
+}}
 """
 
 
 def program(seed):
     writer = _Writer(seed)
     rng = writer.rng
-    placings = ["grid$.moveToEmpty(this);", "grid$.put(this, n & 1, 0);", ""]
+    placings = [*["grid$.moveToEmpty(this);"] * 3, "grid$.put(this, n & 1, 0);", ""]
     model = _MODEL.format(
         base="Object2d" if writer.is_situated else "Object",
         placing=rng.choice(placings),

@@ -57,7 +57,7 @@ _TIGHT = _served(
     share=(3000, 20_000, 10**6),
     flows=(100, 10_000, 10_000),
     objects=(150, 10_000),
-    memory=(700_000, 2_000_000, 10**8),
+    memory=(700_000, 2_000_000, 5_000_000, 10**8),
 )._replace(has_host_prelude=True)
 WAYS = {
     "plain": Way(),
