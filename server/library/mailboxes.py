@@ -14,6 +14,7 @@ from oris.server.interp.vm.state import VmState
 from oris.server.interp.vm.values import CONTAINER_BYTES
 from oris.server.kernel.directives import host, inline, noinline
 from oris.server.kernel.heap import new
+from oris.server.kernel.intrinsics import MAX_INT
 from oris.server.kernel.records import Record
 from oris.server.kernel.types import u32
 from oris.server.kernel.units import export
@@ -258,7 +259,7 @@ class Mailbox(InstanceState, NativeState, tag=36):
         return {queue.kind.key: queue.waiters for queue in self._awaited_queues()}
 
     def fields(self) -> dict[str, Any]:
-        messages = deque(self.oldest(self.size))
+        messages = deque(self.oldest(MAX_INT))
         return {"messages": messages, "waiters_by_class": self.waiters_by_class}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
