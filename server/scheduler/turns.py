@@ -96,6 +96,7 @@ class Turns(Singleton, slot=13):
         table.ready, self.batch, self.position = self.batch, batch, 0
         table.ready.shrink()
         table.ready.clear()
+        table.ready.reserve(len(batch))  # Growing by steps would leave twice that as garbage.
         self.meter.begin_cycle()
 
     @export
