@@ -108,7 +108,7 @@ def large_flock(birds: int) -> tuple[float, float, float, float]:
     """Returns the seconds of a cycle, the bytes of a bird, and the seconds to save and to load."""
     warm, world = oris.World(), oris.World()
     warm.parse(flock(1000, is_bare=True))
-    warm.step(20)
+    warm.step(500)  # LLVM must have run, or its own memory would count as the birds'.
     before = resident_bytes(os.getpid())
     world.parse(flock(birds, is_bare=True))
     world.step()
