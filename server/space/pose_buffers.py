@@ -36,12 +36,12 @@ class PoseBuffers(Record):
     colors: Buffer[u32]
     looks: Buffer[u32]
     makers: Buffer[u32]  # The user whose code made each, or 0 for the host.
-    labelled: List[Body]
+    labelled: List[u32]  # These are the rows that have labels.
 
     @export
     def fill(self, space: Space, scenery: Layout) -> None:
         rows = space.rows
-        self.count, self.labelled = len(rows), new(self, List[Body])
+        self.count, self.labelled = len(rows), new(self, List[u32])
         if self.count > self.capacity:
             self._reallocate(rows.capacity)
         for row in range(self.count):
@@ -64,7 +64,7 @@ class PoseBuffers(Record):
         account = body.instance.account
         self.makers[row] = 0 if account is None else account.user
         if body.details is not None and body.details.label_text is not None:
-            self.labelled.append(body)
+            self.labelled.append(row)
 
     def _reallocate(self, capacity: int) -> None:
         self.capacity = capacity

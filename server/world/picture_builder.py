@@ -1,6 +1,8 @@
 """This module makes the pictures of a world that clients draw."""
 
 from collections import Counter
+from itertools import compress, starmap
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +17,7 @@ from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.native_state import find_state
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.space import algebra
+from oris.server.space.body import Body
 from oris.server.space.pose_buffers import IS_FLAT, IS_SCENERY, LOOK_FLAGS, PoseBuffers, names_of
 from oris.server.space.shape_record import ShapeRecord
 
@@ -27,6 +30,9 @@ MAX_SAVED_PARTS = 5000
 _FIRST_PARTS = 50_000  # The first picture may describe this many, to show the world as it loaded.
 # A keyframe describes every shape at once, so each user's bodies may show only so many parts.
 MAX_SHOWN_PARTS = 25_000
+# Each update goes through all labels and grounds, so a user's objects may show only so many.
+MAX_SHOWN_LABELS = 2000
+MAX_SHOWN_CELLS = 1 << 21
 _ITEMS_PER_PART = 20  # This many points, faces or settings count as one part.
 _WAITING = -1  # This stands for the id of a shape that a later picture will describe.
 
@@ -70,11 +76,37 @@ class PictureBuilder(Subsystem):
             colors=buffers.column(buffers.colors, "u1").reshape(-1, 4),
             shape_ids=shape_ids,
             names=self._current_names(serials),
-            labels={body.row: body.label for body in buffers.labelled},
+            labels=self._labels(),
             shapes=dict(self._shapes),
-            grounds=tuple(filter(None, map(_ground, env.instances(env.state.classes["@Layer"])))),
+            grounds=self._grounds(),
             space=SpaceBounds(plane.width, plane.height, plane.wrap) if plane.width else None,
         )
+
+    def _labels(self) -> dict[int, str]:
+        buffers, bodies = self._buffers, self.env.space.rows
+        if len(buffers.labelled) == 0:
+            return {}
+        rows = np.array(buffers.labelled.items.raw(len(buffers.labelled)))
+        makers = buffers.column(buffers.makers, "u4")[rows]
+        shown = rows[self._within_quotas(makers, np.ones(len(rows)), MAX_SHOWN_LABELS)]
+        return {row: cast(Body, bodies[row]).label for row in shown.tolist()}
+
+    def _grounds(self) -> tuple[Ground, ...]:
+        layers = self.env.instances(self.env.state.classes["@Layer"])
+        found = [(each, find_state(each, LayerCells)) for each in layers]
+        visible = [(each, cells) for each, cells in found if cells and not cells.is_hidden]
+        makers = np.array([each.account.user if each.account else HOST for each, _ in visible])
+        sizes = np.array([cells.size for _, cells in visible])
+        shown = compress(visible, self._within_quotas(makers, sizes, MAX_SHOWN_CELLS))
+        return tuple(starmap(_ground, shown))
+
+    def _within_quotas(self, makers: np.ndarray, sizes: np.ndarray, quota: int) -> np.ndarray:
+        """Returns whether each item fits in its maker's quota, after those before it."""
+        fits = np.ones(len(makers), bool)
+        if self.env.state.limits.has_quotas():
+            for user in set(np.unique(makers).tolist()) - {HOST}:
+                fits[makers == user] = sizes[makers == user].cumsum() <= quota
+        return fits
 
     def _current_shape_ids(self, looks: np.ndarray, serials: np.ndarray) -> np.ndarray:
         """Returns each row's shape id. A body whose new shape must wait keeps the one it showed."""
@@ -210,14 +242,11 @@ def _flat_part(part: Part, number: int) -> Part:
     return replace(part, position=(z, y, -x), orientation=orientation)
 
 
-def _ground(layer: Instance) -> Ground | None:
-    """Returns the image of a visible `Layer`, with its values scaled to levels from 0 to 255.
+def _ground(layer: Instance, cells: LayerCells) -> Ground:
+    """Returns the image of a `Layer`, with its values scaled to levels from 0 to 255.
 
     Infinities become large numbers whose difference is still finite.
     """
-    cells = find_state(layer, LayerCells)
-    if cells is None or cells.is_hidden:
-        return None
     values = np.nan_to_num(np.array(cells.values.raw(cells.size)), posinf=1e300, neginf=-1e300)
     low, high = cells.range
     if low == high:

@@ -298,6 +298,21 @@ def test_a_creator_can_add_only_a_quota_to_the_hosts_shapes_and_can_take_it_back
     assert count_shown(odd) == 150
 
 
+def test_each_user_shows_a_bounded_number_of_labels_and_cells(monkeypatch):
+    monkeypatch.setattr(picture_builder, "MAX_SHOWN_LABELS", 3)
+    monkeypatch.setattr(picture_builder, "MAX_SHOWN_CELLS", 8)
+    harness = WorldHarness("""class Sign : Object2d { }
+        void add(string text, int count) {
+          for (int i = 0; i < count; i++) { new Sign.setLabel(text); new Layer(2, 2); }
+        }
+        execute { add("host", 5); }""")
+    harness.submit(ADA, 'execute { add("ada", 9); }')
+    harness.submit(BOB, 'execute { add("bob", 1); }')
+    picture = harness.world.picture()
+    assert [*picture.labels.values()] == ["host"] * 5 + ["ada"] * 3 + ["bob"]
+    assert len(picture.grounds) == 5 + 2 + 1
+
+
 def test_a_picture_of_a_world_that_is_not_served_is_whole():
     world = loaded(DOTS + "execute { pile(8000); } void Dot::main() { circle(random(1, 2)); }")
     world.picture()
