@@ -8,7 +8,13 @@ from oris.server.interp.vm.texts import Text
 from oris.server.interp.vm.values import ENTRY_BYTES
 from oris.server.kernel.directives import host, noinline
 from oris.server.kernel.intrinsics import bits_of
-from oris.server.runtime.buffered_recorder import BOOL_CELL, FLOAT_CELL, INT_CELL, BufferedRecorder
+from oris.server.runtime.buffered_recorder import (
+    BOOL_CELL,
+    FLOAT_CELL,
+    INT_CELL,
+    TEXT_CELL,
+    BufferedRecorder,
+)
 from oris.server.runtime.environment import Environment, require_alive
 from oris.server.runtime.event_queue import EventQueue
 from oris.server.runtime.print_buffer import PrintBuffer
@@ -93,13 +99,12 @@ def record_bool(recorder: BufferedRecorder, column: Text, value: bool) -> None:
     recorder.add(None, column, BOOL_CELL, int(value))
 
 
-@topic.native(
+@topic.kernel(
     "void record(string column, any... value)",
     "Fills a cell in this cycle's row of the run's table. The last write wins.",
 )
-def record_text(env: Environment, column: str, value: str) -> None:
-    env.state.charge(ENTRY_BYTES)
-    env.singleton(BufferedRecorder).store(None, column, value)
+def record_text(recorder: BufferedRecorder, column: Text, value: Text) -> None:
+    recorder.add(None, column, TEXT_CELL, value.address)
 
 
 @topic.kernel("void record(Object agent, string column, int value)")
@@ -123,14 +128,14 @@ def record_bool_for(
     recorder.add(require_alive(agent, "the agent"), column, BOOL_CELL, int(value))
 
 
-@topic.native(
+@topic.kernel(
     "void record(Object agent, string column, any... value)",
     "The same in the agents' table, which has a row for each agent in each cycle.",
 )
-def record_text_for(env: Environment, agent: Instance | None, column: str, value: str) -> None:
-    agent = require_alive(agent, "the agent")
-    env.state.charge(ENTRY_BYTES)
-    env.singleton(BufferedRecorder).store(agent, column, value)
+def record_text_for(
+    recorder: BufferedRecorder, agent: Instance | None, column: Text, value: Text
+) -> None:
+    recorder.add(require_alive(agent, "the agent"), column, TEXT_CELL, value.address)
 
 
 @topic.native("void result(string name, any... value)", "Sets one of the run's outcomes.")

@@ -1,4 +1,4 @@
-"""This module lets compiled code record numbers, which Python then puts into rows in bulk."""
+"""This module lets compiled code record values, which Python then puts into rows in bulk."""
 
 from collections.abc import Sequence
 from typing import Final, TypeAlias
@@ -20,11 +20,13 @@ from oris.server.scheduler.clock import Clock
 INT_CELL: Final = 0
 FLOAT_CELL: Final = 1
 BOOL_CELL: Final = 2
+TEXT_CELL: Final = 3  # Its bits are the text's address.
 
 # A cycle, a column's number, a type, the value's bits, and an agent's class and number, or zeros.
 _Cell: TypeAlias = tuple[int, int, int, int, int, int]
 _CELL_WORDS: Final = 6
 _MAX_CELLS: Final = 1024
+_MAX_BUFFERED_LENGTH: Final = 256  # The buffer keeps its texts alive, and nobody pays for that.
 _CACHED_COLUMNS: Final = 256
 _CELL_WORK: Final = 100  # A cell costs this many micro-instructions, most of them later.
 
@@ -56,7 +58,9 @@ class BufferedRecorder(Singleton, RowRecorder, slot=27):
             self.columns[place] = name, self._number_of_text(name)
         self.state.charge(ENTRY_BYTES)
         self.state.spend_little(_CELL_WORK)
-        if self.is_crowded:
+        length = self.at(Text, bits).length if type == TEXT_CELL else 0
+        self.state.spend(length >> 1)  # Python copies it.
+        if self.is_crowded or length > _MAX_BUFFERED_LENGTH:
             self._store_now(agent, name, type, bits)
             return
         kind, number = (0, 0) if agent is None else (agent.kind.number, agent.number)
@@ -76,15 +80,14 @@ class BufferedRecorder(Singleton, RowRecorder, slot=27):
 
     @host
     def _store_now(self, agent: Instance | None, name: Text, type: int, bits: int) -> None:
-        value = float_of(bits) if type == FLOAT_CELL else bits != 0 if type == BOOL_CELL else bits
-        self.store(agent, str(name), value)
+        row = self.row if agent is None else self.agent_rows.setdefault(agent.name, {})
+        self._number_of(str(name))
+        store(row, str(name), self._value(type, bits))
 
-    def store(self, agent: Instance | None, name: str, value: object) -> None:
-        """Fills a cell at once, or raises `Fault`."""
-        self._number_of(require_short(name))
-        store(
-            self.row if agent is None else self.agent_rows.setdefault(agent.name, {}), name, value
-        )
+    def _value(self, type: int, bits: int) -> object:
+        if type == TEXT_CELL:
+            return self.state.texts.decode(bits)
+        return float_of(bits) if type == FLOAT_CELL else bits != 0 if type == BOOL_CELL else bits
 
     @host
     def _empty(self) -> None:
@@ -109,8 +112,10 @@ class BufferedRecorder(Singleton, RowRecorder, slot=27):
                 if kind not in classes:
                     classes[kind] = self.state.layouts[kind].name
                 row = self._agent_rows.setdefault(f"{classes[kind]}.{number}", {})
-            value = bits if type == INT_CELL else as_float if type == FLOAT_CELL else bits != 0
-            row[names[column]] = value
+            if type > FLOAT_CELL:
+                row[names[column]] = self._value(type, bits)
+            else:  # Most cells are numbers, which are spared a call.
+                row[names[column]] = as_float if type == FLOAT_CELL else bits
 
     def _turn_to(self, cycle: int) -> None:
         earlier, self._cycle = self._cycle, cycle

@@ -66,6 +66,20 @@ def test_record_fills_the_cycles_row_and_the_last_write_wins():
     ]
 
 
+def test_recorded_texts_outlast_collections_and_the_last_wins_whatever_its_length():
+    world = world_of("""
+        start {
+          string long = "é";
+          for (int i = 0; i < 9; i++) long += long;
+          record("a", "cell ", 1); record("b", "short"); record("b", long);
+          record("c", long); record("c", "cell ", 2);
+          for (int i = 0; i < 300000; i++) format("other ", i);
+        }
+    """)
+    world.run()
+    assert world.table == [{"cycle": 1, "a": "cell 1", "b": "é" * 512, "c": "cell 2"}]
+
+
 def test_result_keeps_the_last_value():
     world = world_of('execute { result("n", 1); } void onRunEnd(void) { result("n", 2); }')
     world.run()
