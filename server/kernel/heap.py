@@ -9,7 +9,7 @@ A page is either scanned or plain. The collector looks for addresses only in sca
 
 import gc
 from typing import Final, TypeVar
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from oris.server.kernel.directives import (
     host,
@@ -103,7 +103,7 @@ class Heap(Singleton, slot=0):
         self.end_page = self.search_page = FIRST_PAGE
         self.allowance = MIN_COLLECTION_BYTES
         self.drop_free_lists()
-        _census.heaps.add(self)
+        _census.heaps[id(self)] = self
 
     def page(self, number: int) -> Page:
         return self.at(Page, _PAGE_TABLE + _PAGE_ENTRY_BYTES * number)
@@ -249,7 +249,7 @@ class _Census:
     """
 
     def __init__(self) -> None:
-        self.heaps = WeakSet[Heap]()
+        self.heaps = WeakValueDictionary[int, Heap]()
         self._due_at = _MIN_CENSUS_PAGES
 
     def collect_if_due(self) -> None:
@@ -258,7 +258,8 @@ class _Census:
             self._due_at = max(_MIN_CENSUS_PAGES, 2 * self._pages())
 
     def _pages(self) -> int:
-        return sum(heap.end_page - FIRST_PAGE for heap in self.heaps)
+        heaps = (each() for each in self.heaps.valuerefs())  # Another thread may add to them.
+        return sum(heap.end_page - FIRST_PAGE for heap in heaps if heap)
 
 
 _census: Final = _Census()

@@ -12,6 +12,7 @@ import importlib
 import inspect
 import os
 import pkgutil
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, TypeVar, cast
@@ -32,6 +33,13 @@ T = TypeVar("T")
 # The checked kernel tests each index and each `assert`. It is for finding faults in the kernel.
 IS_CHECKED: Final = os.environ.get("ORIS_CHECK_KERNEL") == "1"
 SYMBOLS: Final[dict[str, int]] = {}  # The addresses of the process's data that IR refers to.
+
+# If two threads made the same unit, one would be freed while its addresses were in use.
+_lock: Final = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 class _Root(NamedTuple):
@@ -136,7 +144,8 @@ def link_all() -> None:
 
 
 def unit_of(module: str) -> Unit:
-    return _unit(module, len(_roots[module]), len(LISTENERS))
+    with _lock:
+        return _unit(module, len(_roots[module]), len(LISTENERS))
 
 
 @functools.cache
