@@ -3,8 +3,8 @@
 Whether a cell is empty is as hard to predict as the model itself. So entering a cell, leaving it
 and searching it are written with no branch on that.
 
-A grid gets an index of its empty cells and first occupants only once a program needs that, since
-keeping it up is a quarter of the cost of a move.
+A grid gets its indexes, of empty cells and of first occupants, only once a program needs them,
+since keeping them up is a quarter of the cost of a move.
 """
 
 from array import array
@@ -71,12 +71,13 @@ class GridCells(Lattice, NativeState, tag=6):
     first_cell: u32  # The address of the block in which the cells lie side by side.
     occupant_count: u32
     vacancies: u32  # This many cells are empty.
-    is_indexed: bool  # It has `order` and `heads`.
+    has_order: bool
+    has_heads: bool  # A query sets this, so it must show in no price and in no snapshot.
     # The cells' numbers, with the empty ones first, so that a random empty one needs no search.
     # There is one spare entry, so that `vacancies` is always an index.
     order: Buffer[u32]
     # Each cell's first instance and its class, or zeros. A search of single occupants reads no more
-    # than these. One more entry takes the stores that are not wanted.
+    # than these.
     heads: Buffer[_Head]
 
     @export
@@ -90,17 +91,22 @@ class GridCells(Lattice, NativeState, tag=6):
 
     @export
     @noinline
-    def make_index(self) -> None:
-        heap, size = self.singleton(Heap), self.size
-        self.order = new_buffer(self, Buffer[u32], size + 1)
-        # The collector need not scan these, since it reaches the same records through the cells.
-        self.heads = self.at(Buffer[_Head], heap.allocate(_HEAD_BYTES * (size + 1), False))
-        self.is_indexed, empty = True, 0
-        for index in range(size):
+    def make_order(self) -> None:
+        self.order, empty = new_buffer(self, Buffer[u32], self.size + 1), 0
+        self.has_order = True
+        for index in range(self.size):
             cell = self.cell(index)
             cell.rank = select(cell.count == 0, empty, self.vacancies + index - empty)
             empty += cell.count == 0
-            self.order[cell.rank], self.heads[index] = index, _head_of(cell)
+            self.order[cell.rank] = index
+
+    @noinline
+    def make_heads(self) -> None:
+        # The collector need not scan these, since it reaches the same records through the cells.
+        address = self.singleton(Heap).allocate(_HEAD_BYTES * self.size, False)
+        self.heads, self.has_heads = self.at(Buffer[_Head], address), True
+        for index in range(self.size):
+            self.heads[index] = _head_of(self.cell(index))
 
     @inline
     def cell(self, index: int) -> Cell:
@@ -146,9 +152,10 @@ class GridCells(Lattice, NativeState, tag=6):
         last.next = cell.previous = occupant
         cell.count += 1
         self.vacancies -= was_empty
-        if self.is_indexed:
+        if self.has_order:
             self._swap_if(was_empty, index, self.vacancies)
-            self.heads[select(was_empty, index, self.size)] = occupant.instance, occupant.kind
+        if self.has_heads:
+            self.heads[index] = _head_of(cell)
 
     @inline
     def leave(self, occupant: Occupant) -> None:
@@ -157,8 +164,9 @@ class GridCells(Lattice, NativeState, tag=6):
         before.next, after.previous = after, before
         cell.count -= 1
         is_empty = before is after
-        if self.is_indexed:
+        if self.has_order:
             self._swap_if(is_empty, index, self.vacancies)
+        if self.has_heads:
             self.heads[index] = _head_of(cell)
         self.vacancies += is_empty
 
@@ -223,7 +231,7 @@ class GridCells(Lattice, NativeState, tag=6):
 
     def fields(self) -> dict[str, Any]:
         occupants = dict(self._occupants())
-        empty = self.order.values(self.vacancies) if self.is_indexed else None
+        empty = self.order.values(self.vacancies) if self.has_order else None
         return {"lattice": self.stored_shape(), "occupants": occupants, "empty_cells": empty}
 
     def restore(self, systems: SubsystemRegistry, owner: Instance, fields: dict[str, Any]) -> None:
@@ -238,7 +246,7 @@ class GridCells(Lattice, NativeState, tag=6):
                 raise ValueError(f"a grid cannot hold {instance!r}")
             self._restore_occupant(instance, index)
         if empty_cells is not None:
-            self.make_index()
+            self.make_order()
             order = new(self, List[u32])
             order.reserve(count := len(empty_cells))
             order.length, order.items.raw(count)[:] = count, array("I", empty_cells)
@@ -313,7 +321,7 @@ def _prefetch_place(owner: Instance, stage: int) -> None:
             grid, index = occupant.grid, occupant.grid.index_of(occupant)
             for rows in range(-1, 2):
                 prefetch(grid.cell(index + rows * grid.columns).address)
-                if grid.is_indexed:
+                if grid.has_heads:
                     prefetch(grid.heads.address + _HEAD_BYTES * (index + rows * grid.columns))
             prefetch(occupant.next.address)
             prefetch(occupant.previous.address)

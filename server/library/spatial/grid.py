@@ -79,13 +79,6 @@ def put(state: VmState, this: Instance, value: Instance, i: int, j: int) -> None
     _move(state, cells, value, *cells.confined(i, j))
 
 
-@inline
-def _require_index(state: VmState, cells: GridCells) -> None:
-    if not cells.is_indexed:
-        state.spend(cells.size)
-        cells.make_index()
-
-
 @topic.kernel(
     "bool Grid::moveToEmpty(Object object)",
     "Puts it in an empty cell, drawn uniformly. False if there is none.",
@@ -96,7 +89,9 @@ def move_to_empty(state: VmState, rng: Rng, this: Instance, value: Instance | No
     cells, instance = _cells(this), require_alive(value)
     if cells.vacancies == 0:
         return False
-    _require_index(state, cells)
+    if not cells.has_order:
+        state.spend(cells.size)
+        cells.make_order()
     index = cells.order[rng.below(cells.vacancies)]
     _move(state, cells, instance, index % cells.columns, index // cells.columns)
     return True
@@ -175,7 +170,8 @@ def around(state: VmState, this: Instance, class_name: Text, i: int, j: int, rad
     is_whole = (west + width <= cells.columns) & (south + height <= cells.rows)
     if not (is_whole and cells.is_sparse()):
         return _search_cells(state, cells, square, centre, kind)
-    _require_index(state, cells)
+    if not cells.has_heads:  # This happens once, and the grid's constructor has paid for it.
+        cells.make_heads()
     if len(kind.descendants) == 1:  # Each of the two calls compiles to a loop of its own.
         return _search_heads(state, cells, square, centre, kind, has_subclasses=False)
     return _search_heads(state, cells, square, centre, kind, has_subclasses=True)

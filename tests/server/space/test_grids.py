@@ -190,6 +190,16 @@ def test_a_grid_goes_on_alike_whether_or_not_it_was_saved_with_an_index(tmp_path
     assert twin.digest() == world.digest()
 
 
+def test_a_look_round_a_cell_changes_neither_the_digest_nor_later_draws():
+    text = f"{CAST} Grid grid = new Grid(5, 5); execute {{ grid.put(new Thing, 1, 1); }}"
+    seen, unseen = world_of(text), world_of(text)
+    assert seen.eval('grid.around("Thing", 2, 2).size()') == 1
+    assert seen.digest() == unseen.digest()
+    for each in seen, unseen:
+        each.eval("grid.put(Thing.1, 3, 3); for (int i = 0; i < 6; i++) grid.moveToEmpty(Thing.1);")
+    assert seen.digest() == unseen.digest()
+
+
 @pytest.mark.parametrize("wrap", ["false", "true"])
 @pytest.mark.parametrize(("columns", "rows"), [(5, 4), (2, 1), (1, 1)])
 def test_diffusion_gives_an_eighth_to_each_neighbour_and_keeps_the_sum(columns, rows, wrap):
