@@ -115,10 +115,12 @@ class PictureBuilder(Subsystem):
             # Ids are given in the order of the rows, so that no address shows in them.
             order = np.argsort((firsts - (self._next_row or 0)) % max(len(looks), 1))
             ids = np.empty(len(distinct), np.int64)
-            firsts, makers = firsts[order], self._buffers.column(self._buffers.makers, "u4")
+            payers, refused = self._payers(firsts, rows), len(self._quotas.refused)
             ids[order] = self._ids_of(
-                distinct[order].tolist(), firsts.tolist(), makers[firsts].tolist()
+                *(each[order].tolist() for each in (distinct, firsts, payers))
             )
+            if len(self._quotas.refused) > refused:  # Others may pay for some of those shapes.
+                self._next_row = self._next_row or 0
             shape_ids = ids[rows]
             if self._next_row is not None:
                 more = 0, len(looks) - len(self._looks)
@@ -130,6 +132,19 @@ class PictureBuilder(Subsystem):
             self._quotas.fit()
         self._room = min(max(self._room, -MAX_SAVED_PARTS) + PARTS_PER_PICTURE, MAX_SAVED_PARTS)
         return self._shape_ids.copy()
+
+    def _payers(self, firsts: np.ndarray, indexes: np.ndarray) -> np.ndarray:
+        """Returns for each look a maker of its bodies, who has room for it if any of them has.
+
+        `firsts` has each look's first row, and `indexes` has each row's look.
+        """
+        makers = self._buffers.column(self._buffers.makers, "u4")
+        payers: np.ndarray = makers[firsts]
+        if self._quotas.refused:
+            has_room = ~np.isin(makers, [*self._quotas.refused])
+            found, at = np.unique(indexes[has_room], return_index=True)
+            payers[found] = makers[has_room][at]
+        return payers
 
     def _ids_of(self, looks: list[int], first_rows: list[int], makers: list[int]) -> list[int]:
         """Returns the looks' ids, and looks up only those that are new, as far as there is room."""
@@ -184,7 +199,7 @@ class PictureBuilder(Subsystem):
 
 
 class _ShapeQuotas:
-    """These quotas count each shape's parts against the maker of the first body that showed it.
+    """These quotas count each shape's parts against the maker of one body that showed it.
 
     The host's bodies have their quota on top of what the world showed before users could change it.
     """
@@ -193,7 +208,7 @@ class _ShapeQuotas:
         self._events = events
         self._charges: dict[int, tuple[int, int]] = {}  # By a shape's id, its maker and its parts.
         self._used = Counter[int]()
-        self._refused: set[int] = set()  # These makers have shapes that wait for room.
+        self.refused: set[int] = set()  # These makers have shapes that wait for room.
         self._told: set[int] = set()
         self._is_fitted = False
 
@@ -204,7 +219,7 @@ class _ShapeQuotas:
     def refuses(self, maker: int) -> bool:
         if self._used[maker] < MAX_SHOWN_PARTS or (maker == HOST and not self._is_fitted):
             return False
-        self._refused.add(maker)
+        self.refused.add(maker)
         if maker not in self._told:
             self._told.add(maker)
             text = f"shapes that differ may have {MAX_SHOWN_PARTS:,} parts; more are not shown"
@@ -219,8 +234,8 @@ class _ShapeQuotas:
         """Forgets those shapes, and tells whether that makes room for some that were refused."""
         for maker, parts in map(self._charges.pop, shape_ids):
             self._used[maker] -= parts
-        freed = {maker for maker in self._refused if self._used[maker] < MAX_SHOWN_PARTS}
-        self._refused -= freed
+        freed = {maker for maker in self.refused if self._used[maker] < MAX_SHOWN_PARTS}
+        self.refused -= freed
         return bool(freed)
 
 

@@ -279,6 +279,16 @@ def count_shown(harness):
     return len(picture.shapes)
 
 
+@pytest.mark.parametrize("is_refused_first", [False, True])
+def test_a_user_over_the_quota_hides_no_equal_body_of_anothers(odd, is_refused_first):
+    odd.submit(ADA, "class Dot : Object2d { void new(void) { circle(7); } }")
+    odd.submit(ADA, "execute { add(150); new Dot; }")
+    if is_refused_first:
+        assert count_shown(odd) == 250
+    odd.submit(BOB, "execute { new Dot; }")
+    assert count_shown(odd) == 251
+
+
 def test_a_newcomer_is_sent_a_bounded_number_of_each_users_parts(odd):
     odd.submit(ADA, "execute { add(300); }")
     assert count_shown(odd) == 250
