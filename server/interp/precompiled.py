@@ -100,7 +100,8 @@ class Opening:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._latest: Compilation | None = None
-        self._version = 0  # It is the program's, as `_latest` left it.
+        # The program's version after `_latest`. Any other means that it has had its own edit.
+        self._version = 0
 
     def compile(
         self,

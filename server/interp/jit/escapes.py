@@ -57,6 +57,7 @@ def find_temporaries(plan: Plan, live: list[Words]) -> Temporaries:
 def _summary(callee: Plan) -> _Summary:
     parameters = {word: _UNKNOWN << 1 + word for word in callee.parameters}
     kept, returned = _escapes(callee, _held_origins(callee, {0: parameters}))
+    # It must return only arrays from its own sites: no parameter, and nothing unknown.
     returns_new = 0 < returned < _UNKNOWN and not returned & kept
     return _Summary(returns_new, ~(kept | returned) >> MAX_NODES + 1)
 
