@@ -1,12 +1,15 @@
 """This module has the kernel's growable list."""
 
 from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar, cast
 
-from oris.server.kernel.directives import noinline
+from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import resized
+from oris.server.kernel.intrinsics import prefetch
 from oris.server.kernel.records import Buffer, Record
 from oris.server.kernel.types import u32
+
+_PREFETCH_DISTANCE: Final = 48
 
 T = TypeVar("T")
 
@@ -63,6 +66,11 @@ class List(Record, Generic[T]):
         assert self.length > 0
         self.length -= 1
         return self.items[self.length]
+
+    @inline
+    def prefetch_ahead(self, index: int) -> None:
+        """Starts fetching the record that a loop over a list of records will come to soon."""
+        prefetch(cast(Record, self.items[min(index + _PREFETCH_DISTANCE, self.length - 1)]).address)
 
     def clear(self) -> None:
         self.length = 0

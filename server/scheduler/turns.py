@@ -276,6 +276,8 @@ class Turns(Singleton, slot=13):
     def _prefetch_stage(self, at: int, stage: int) -> None:
         owner = self.batch[at].owner
         if owner is not None:
+            if stage == 1 and self.state.shared.has_watched:
+                prefetch(owner.address)  # Each store reads a flag at its start.
             on_prefetch(owner, stage)
 
     @inline
@@ -429,6 +431,7 @@ def _main_of_owner(flow: Flow) -> Routine:
 def _drop_blocked(flows: List[Flow]) -> None:
     items, kept = flows.items, 0
     for at in range(len(flows)):
+        flows.prefetch_ahead(at)
         items[kept] = flow = items[at]
         kept += flow.blocked_by == 0
     flows.length = kept

@@ -268,8 +268,9 @@ class Space(Singleton, slot=15):
     @export
     def bodies_outside(self, area: Area) -> List[Body]:
         found = new(self, List[Body])
-        for body in self.rows:
-            if body is not None and not area.contains(body.position, 0.0):
+        for row in range(len(self.rows)):
+            self.rows.prefetch_ahead(row)
+            if (body := self.rows[row]) is not None and not area.contains(body.position, 0.0):
                 found.append(body)
         return found
 
