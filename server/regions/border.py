@@ -163,6 +163,7 @@ class BorderExchange:
             {e: None for e in instances if owners.get(e, HOME) != here and not is_copied(e.kind)}
         )
         self._keep_reachable(copied)
+        env.space.close_up_rows()
         for _ in range(here + 1):  # Each region gets a stream of random numbers of its own.
             seed = env.rng.bits()
         env.rng.state = seed

@@ -274,6 +274,22 @@ class Space(Singleton, slot=15):
                 found.append(body)
         return found
 
+    @property
+    def body_count(self) -> int:
+        """Returns how many bodies there are. A price may go by that, but not by the free rows."""
+        return len(self.rows) - len(self.free_rows)
+
+    @export
+    def close_up_rows(self) -> None:
+        """Leaves no free row for loops to mispredict. Call it only before the first picture."""
+        rows, kept = self.rows, 0
+        for body in rows:
+            if body is not None:
+                rows[kept], body.row = body, kept
+                kept += 1
+        rows.length = kept
+        self.free_rows.clear()
+
     @inline
     def require_known(self, centre: Vector, reach: float) -> None:
         """Raises `Fault` if a query of that reach would look beyond the region's halo."""

@@ -150,8 +150,7 @@ def integrate(env: Environment) -> List[Instance]:
 
 
 def _carrying_limit(space: Space) -> int:
-    bodies = len(space.rows) - len(space.free_rows)
-    return _MAX_CARRIED + 2 * bodies if space.state.limits.has_quotas() else MAX_INT
+    return _MAX_CARRIED + 2 * space.body_count if space.state.limits.has_quotas() else MAX_INT
 
 
 @export

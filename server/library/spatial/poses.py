@@ -246,5 +246,5 @@ def get_parent(this: Instance) -> Instance | None:
 def set_space(env: Environment, width: float, height: float, wrap: bool) -> None:
     if not (0.0 < width <= MAX_MAGNITUDE and 0.0 < height <= MAX_MAGNITUDE):
         raise Fault(f"space cannot be {width!r} by {height!r}")
-    env.state.spend(20 * len(env.space.rows))
+    env.state.spend(20 * env.space.body_count)
     env.space.set_plane(width, height, wrap)

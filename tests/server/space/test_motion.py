@@ -236,3 +236,17 @@ def test_a_served_cycle_carries_a_bounded_number_of_attached_bodies(is_served):
     # Each link moves itself and all later ones. The first 122 carry 102,297, and the last 17 few.
     moves = 122 + 17 if is_served else 900
     assert world.eval("last.getX() / getStep()") == pytest.approx(moves)
+
+
+def test_bounding_the_plane_costs_the_same_after_a_save_whatever_was_deleted(tmp_path):
+    world = world_of(f"""{CAST}
+        execute {{
+          Flat[] many;
+          for (int i = 0; i < 1000; i++) many.push(new Flat);
+          for (Flat each : many) delete each;
+        }}""")
+    world.save(tmp_path / "saved")
+    for each in world, oris.World.load(tmp_path / "saved"):
+        each.engine.env.scheduler.turn_limit = 10_000
+        each.eval("setSpace(10, 5)")
+        assert each.engine.picture().space.width == 10
