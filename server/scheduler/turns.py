@@ -269,6 +269,8 @@ class Turns(Singleton, slot=13):
 
     @noinline
     def _prefetch_later_stages(self, at: int) -> None:
+        if self.meter.is_billing():
+            prefetch(self.batch[at].address + 64)  # Who pays for a flow lies further in.
         for stage in range(1, PREFETCH_STAGES):
             self._prefetch_stage(at - (stage + 1) * PREFETCH_DISTANCE, stage)
 

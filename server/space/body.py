@@ -112,6 +112,11 @@ class Body(Tagged, tag=5):
     attitude: Attitude | None
 
     @property
+    def facing_address(self) -> int:
+        """Returns the address of its heading or its attitude, or 0, for a prefetch."""
+        return cast(Record, self.heading if self.flat else self.attitude).address
+
+    @property
     def theta(self) -> float:
         heading = self.heading
         return 0.0 if heading is None else heading.theta

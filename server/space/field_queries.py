@@ -9,7 +9,7 @@ from oris.server.kernel.directives import inline, noinline
 from oris.server.kernel.heap import new, new_buffer
 from oris.server.kernel.intrinsics import MAX_INT, bits_of, prefetch, shift_unsigned, unlikely
 from oris.server.kernel.lists import List
-from oris.server.kernel.records import Buffer, Record, Singleton, fields_of
+from oris.server.kernel.records import Buffer, Singleton, fields_of
 from oris.server.kernel.sorting import Keyed, float_key, sort_by_key
 from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.body import Body, FieldOfView
@@ -26,8 +26,6 @@ _FIELD_BITS: Final = 6  # Two to this power fields of view are remembered.
 _RANK_SHIFT: Final = 60  # A key has a cell's rank from this bit on, and a serial below it.
 _MAX_COMPARED: Final = 64  # Among more bodies than this, a tree finds the nearest sooner.
 _MAX_EXPECTED: Final = 256  # A guess at a query's results tests no more of a cell's bodies.
-_CACHED_SLOTS: Final = 100_000  # A smaller table stays in the processor's cache,
-_CACHED_CELLS: Final = 20_000  # and so do the rows of one that is smaller than this.
 _BODY_OFFSET: Final = fields_of(Instance)["body"].offset  # The first attributes follow soon after.
 
 
@@ -235,11 +233,11 @@ def _prefetch_surroundings(owner: Instance, stage: int) -> None:
         prefetch(body.address)
         return
     if stage == 1:
-        prefetch(cast(Record, body.heading if body.flat else body.attitude).address)
+        prefetch(body.facing_address)
     field = body.field_of_view
     if field is not None and field.grid is not None:
         grid = cast(HashGrid, field.grid)
         if stage == 3:
             owner.singleton(FieldQueries).prefetch_neighbours(grid, body, field.range)
-        elif grid.slot_count > (_CACHED_SLOTS if stage == 1 else _CACHED_CELLS):
+        else:
             grid.prefetch(body.position, field.range, has_slots=stage == 2)

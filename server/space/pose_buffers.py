@@ -48,6 +48,7 @@ class PoseBuffers(Record):
             ahead = rows[min(row + _PREFETCH_DISTANCE, self.count - 1)]
             if ahead is not None:
                 prefetch(ahead.instance.address)
+                prefetch(ahead.facing_address)
             body = rows[row]
             if body is None:  # Even an unused row has a valid quaternion.
                 self.positions[row], self.orientations[row], self.scales[row] = ZERO, IDENTITY, 0.0
