@@ -51,7 +51,6 @@ def _move(state: VmState, cells: GridCells, instance: Instance, column: int, row
     state.spend_little(_MOVE_WORK)
     occupant = cells.occupant_of(instance)
     if occupant is None:
-        require_alive(instance)  # NONE and a deleted instance have no place.
         state.charge(ENTRY_BYTES)
         occupant = cells.new_occupant(instance)
     else:
@@ -74,9 +73,9 @@ def _place_in_cell(space: Space, instance: Instance, column: int, row: int) -> N
     subject=1,
 )
 @inline
-def put(state: VmState, this: Instance, value: Instance, i: int, j: int) -> None:
+def put(state: VmState, this: Instance, value: Instance | None, i: int, j: int) -> None:
     cells = _cells(this)
-    _move(state, cells, value, *cells.confined(i, j))
+    _move(state, cells, require_alive(value), *cells.confined(i, j))
 
 
 @topic.kernel(
