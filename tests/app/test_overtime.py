@@ -100,3 +100,31 @@ def test_a_search_that_visits_every_body_ends_its_turn_by_overtime(monkeypatch):
     harness.step()
     assert "without giving up its turn" in harness.reasons(ADA)
     assert 100_000_000 < 7 * tree.visits < 300_000_000
+
+
+def test_contacts_that_visit_every_body_end_their_phase_by_overtime(monkeypatch):
+    """The discs lie just inside the ring, and touch only one another."""
+    harness = WorldHarness(f"""{RING} int hits;
+        class Old : Object2d {{
+          void new(void) {{ circle(1); setPosition(vec2(500, 0)); }}
+          void onCollision(Object other) {{ hits++; }}
+        }}
+        class Disc : Object2d {{ void onCollision(Object other) {{ }} }}""")
+    harness.submit(HOST, "execute { new Old; }")
+    harness.step()
+    harness.submit(ADA, "execute { new Old; }")
+    harness.submit(ADA, "execute { for (int i = 0; i < 3000; i++) (new Disc).circle(49.949); }")
+
+    def visits():
+        return sum(tree.visits for _, tree in harness.world.env.broad_phase.trees)
+
+    def visits_in_a_cycle():
+        before = visits()
+        harness.step()
+        return visits() - before
+
+    untimed = visits_in_a_cycle()
+    monkeypatch.setattr("time.thread_time_ns", lambda: 7 * visits())
+    harness.world.systems.external.source = SystemSource(None)
+    assert visits_in_a_cycle() < 50_000_000 < untimed / 3
+    assert harness.eval("hits") == 2

@@ -3,7 +3,8 @@
 The bodies that listen for collisions search for their contacts one by one, oldest first. In a
 served world the phase has a budget. Half of it is shared out equally. The rest is a pool, of which
 each body may use up to half, and to which it returns what it does not need. So a pile of bodies
-spoils only its own contacts.
+spoils only its own contacts. A search is priced for the usual case, so a server also reads the real
+time, and ends a phase whose overtime has passed the whole budget.
 """
 
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from oris.server.kernel.sorting import Keyed, sort_by_key
 from oris.server.kernel.types import u8
 from oris.server.kernel.units import export
 from oris.server.runtime.environment import Environment
+from oris.server.runtime.external_io import ExternalIO
 from oris.server.runtime.subsystems import Subsystem
 from oris.server.space.body import Body, body_of
 from oris.server.space.broad_phase import BroadPhase, bounding_radius
@@ -33,6 +35,7 @@ from oris.server.space.space import Space
 MAX_CONTACTS: Final = 1_000_000  # A world keeps track of at most this many.
 _MIN_SHARE: Final = 200  # Each body may spend this many micro-instructions, however many there are.
 _SLICE_WORK: Final = 100_000  # The phase pauses after about this many.
+_SLICE_BODIES: Final = 10_000_000  # It also does once its searches may have visited this many.
 _BODY_WORK: Final = 20
 _CONTACT_WORK: Final = 20
 _START_WORK: Final = 40
@@ -41,8 +44,8 @@ _START_WORK: Final = 40
 class CollisionDetector(Subsystem):
     """The collision detector runs the phase. A world with no `onCollision` never compiles it."""
 
-    def __init__(self, env: Environment) -> None:
-        self._env = env
+    def __init__(self, env: Environment, external: ExternalIO) -> None:
+        self._env, self._external = env, external
         self._search = search = new(env, _Search)
         search.listeners, search.is_done = new(env, List[Keyed]), new(env, List[u8])
         search.before = new(env, ContactSet)
@@ -61,9 +64,15 @@ class CollisionDetector(Subsystem):
             search.add_class(kind)
         for instance in own:
             search.add_listener(instance)
-        search.begin(env.scheduler.meter.cycle_limit())
-        while search.position < len(search.listeners):
-            yield search.advance()
+        search.begin(spare := env.scheduler.meter.cycle_limit())
+        while search.position < len(search.listeners) and spare > 0:
+            self._external.source.note_running()
+            work = search.advance()
+            if env.state.limits.has_quotas() and search.position < len(search.listeners):
+                # The cap keeps one reading from ending the phase: the process may have stalled.
+                overtime = env.flow_table.listener.overtime(work)
+                spare -= min(overtime, env.scheduler.meter.cycle_limit() // 3 + 1)
+            yield work
 
 
 class _Search(Record):
@@ -108,8 +117,10 @@ class _Search(Record):
     @export
     def advance(self) -> int:
         """Gives the next listeners their turns, and returns the work that was done."""
-        budget, work = self.broad_phase.budget, 0
-        while work < _SLICE_WORK and self.position < len(self.listeners):
+        budget, work, searched = self.broad_phase.budget, 0, 0
+        while (
+            work < _SLICE_WORK and searched < _SLICE_BODIES and self.position < len(self.listeners)
+        ):
             body, room = self.at(Body, self.listeners[self.position][1]), self.room
             self.position += 1
             if not self.is_done[body.row]:
@@ -117,6 +128,7 @@ class _Search(Record):
                 self._find_contacts(body)
                 self.pool += min(self.share, MAX_QUERY_WORK) - budget.used()
                 work += budget.used() + 2 * _START_WORK * (room - self.room)
+                searched += budget.searched
         return work
 
     def _find_contacts(self, body: Body) -> None:
