@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 PathName = str | os.PathLike[str]
-_FUEL = 2_000_000  # The output and Ctrl+C are attended to after this many micro-instructions.
+_FUEL = 10_000_000  # The output and Ctrl+C are attended to after this many micro-instructions.
 _FOR_EVER = 1 << 62  # No run reaches this cycle.
 Report = Callable[[Event], None]
 
@@ -214,7 +214,7 @@ class World:
     ) -> None:
         """Runs as `oris run` does, then calls `onRunEnd`, and then raises as `step` does.
 
-        `on_progress` is called between cycles, but only every few milliseconds if those are short.
+        `on_progress` is called between cycles, but only every 5 to 20 ms if those are short.
         That lets them run much faster than `after_cycle` does.
         """
         limit = _FOR_EVER if cycles is None else whole_number(cycles, "a number of cycles")

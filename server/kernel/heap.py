@@ -75,7 +75,7 @@ VISITS: Final = MARKS + BITMAP_BYTES  # A second bitmap, for other walks of the 
 STACK: Final = VISITS + BITMAP_BYTES  # The collector's stack of blocks to scan.
 STACK_DEPTH: Final = 1 << 22
 FIRST_PAGE: Final = (STACK + 4 * STACK_DEPTH >> 21) + 1 << 21 - PAGE_BITS  # It starts a huge page.
-MIN_COLLECTION_BYTES: Final = 4 << 20  # At least this much is allocated between two collections.
+MIN_COLLECTION_BYTES: Final = 8 << 20  # At least this much is allocated between two collections.
 _MIN_CENSUS_PAGES: Final = 256 << 20 - PAGE_BITS  # Dropped worlds may keep this many for a while.
 
 
