@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Final, TypeAlias
 
+from msgspec import Struct
+
 from oris.server.interp.vm.types import VOID, Type
 
 
@@ -34,28 +36,29 @@ class Source:
         self.path = path  # Its name in the content store, if it is a file.
 
 
-class Site:
+# A program has very many of these two, and they form no cycle, so Python's collector skips them.
+
+
+class Site(Struct, eq=False, gc=False):
     """A site says where an instruction came from, and holds its stack map."""
 
-    def __init__(self, source: Source, line: int, hidden: bool, live_refs: int) -> None:
-        self.source = source
-        self.line = line
-        self.hidden = hidden  # The code is the engine's, and `that` and stack traces skip it.
-        self.live_refs = live_refs  # A bit for each reference register in use before it runs.
+    source: Source
+    line: int
+    hidden: bool  # The code is the engine's, and `that` and stack traces skip it.
+    live_refs: int  # A bit for each reference register in use before it runs.
 
 
-class LocalVariable:
+class LocalVariable(Struct, eq=False, gc=False):
     """A local variable names a register, for debuggers.
 
     It holds a value before each instruction from the address `start` up to `end`.
     """
 
-    def __init__(self, name: str, type: Type, register: int, start: int, end: int) -> None:
-        self.name = name
-        self.type = type
-        self.register = register
-        self.start = start
-        self.end = end
+    name: str
+    type: Type
+    register: int
+    start: int
+    end: int
 
 
 class Native:
