@@ -27,6 +27,8 @@ def timed(work: Callable[[], object]) -> tuple[float, object]:
 def compare(world: oris.World, name: str) -> tuple[float, float]:
     """Returns the millions of micro-instructions a second, and the speed relative to CPython's."""
     scheduler, ours, theirs = world.engine.env.scheduler, [], []
+    for _ in range(ROUNDS):  # These wait for LLVM, and for the system to give the heap its pages.
+        world.eval(f"{name}()")
     before = scheduler.executed
     for _ in range(ROUNDS):
         our_time, our_answer = timed(lambda: world.eval(f"{name}()"))
