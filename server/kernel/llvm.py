@@ -17,12 +17,16 @@ _IS_WINDOWS: Final = sys.platform == "win32"
 _LIBRARIES_PER_LINKER: Final = 64
 _library_numbers = itertools.count()
 
-if hasattr(os, "register_at_fork"):
-    # A fork waits until no thread is inside LLVM, or the child would find it locked for ever.
-    _lock = binding.ffi.lib._lock._lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+
+def hold_across_forks(lock: Any) -> None:
+    """Makes a fork wait until no thread holds a lock, or the child would find it held for ever."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+
+
+hold_across_forks(binding.ffi.lib._lock._lock)  # A thread holds this while it is inside LLVM.
 
 
 @cache

@@ -36,10 +36,7 @@ SYMBOLS: Final[dict[str, int]] = {}  # The addresses of the process's data that 
 
 # If two threads made the same unit, one would be freed while its addresses were in use.
 _lock: Final = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+llvm.hold_across_forks(_lock)
 
 
 class _Root(NamedTuple):
