@@ -64,14 +64,15 @@ class CollisionDetector(Subsystem):
             search.add_class(kind)
         for instance in own:
             search.add_listener(instance)
-        search.begin(spare := env.scheduler.meter.cycle_limit())
+        limit, is_served = env.scheduler.meter.cycle_limit(), env.state.limits.has_quotas()
+        search.begin(spare := limit)
         while search.position < len(search.listeners) and spare > 0:
-            self._external.source.note_running()
+            if is_served:
+                self._external.source.note_running()
             work = search.advance()
-            if env.state.limits.has_quotas() and search.position < len(search.listeners):
+            if is_served and search.position < len(search.listeners):
                 # The cap keeps one reading from ending the phase: the process may have stalled.
-                overtime = env.flow_table.listener.overtime(work)
-                spare -= min(overtime, env.scheduler.meter.cycle_limit() // 3 + 1)
+                spare -= min(env.flow_table.listener.overtime(work), limit // 3 + 1)
             yield work
 
 
