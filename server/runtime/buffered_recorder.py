@@ -81,8 +81,8 @@ class BufferedRecorder(Singleton, RowRecorder, slot=27):
     @host
     def _store_now(self, agent: Instance | None, name: Text, type: int, bits: int) -> None:
         row = self.row if agent is None else self.agent_rows.setdefault(agent.name, {})
-        self._number_of(str(name))
-        store(row, str(name), self._value(type, bits))
+        self._number_of(column := str(name))
+        store(row, column, self._value(type, bits))
 
     def _value(self, type: int, bits: int) -> object:
         if type == TEXT_CELL:

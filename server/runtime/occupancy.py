@@ -29,7 +29,6 @@ from oris.server.scheduler.turns import on_prefetch
 from oris.server.space.lattice import Lattice
 
 CELL_BYTES: Final = 24  # A cell counts for this much of a world's memory.
-_MAX_CELLS: Final = MAX_BLOCK_BYTES // 16  # More would not fit in one block.
 _Place: TypeAlias = tuple[Instance, u32]  # An instance, and the number of its cell.
 _Head: TypeAlias = tuple[Instance, Layout]
 _HEAD_BYTES: Final = size_of(Buffer[_Head])
@@ -238,7 +237,8 @@ class GridCells(Lattice, NativeState, tag=6):
         columns, rows, wraps = fields["lattice"]
         occupants, empty_cells, size = fields["occupants"], fields["empty_cells"], columns * rows
         indexes = [0, *occupants.values(), *(empty_cells or ())]
-        if not (0 < columns <= size <= _MAX_CELLS and min(indexes) >= 0 and max(indexes) < size):
+        most = MAX_BLOCK_BYTES // size_of(Cell)  # More would not fit in one block.
+        if not (0 < columns <= size <= most and min(indexes) >= 0 and max(indexes) < size):
             raise ValueError("a grid's cells do not fit its lattice")
         self.allocate(columns, rows, wraps)
         for instance, index in occupants.items():
